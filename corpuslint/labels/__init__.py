@@ -1,0 +1,17 @@
+"""What a trainer's labels are: an alphabet, UTF-8 bytes or a tokenizer's ids."""
+
+from corpuslint.labels.alphabet import Alphabet
+from corpuslint.labels.base import Bytes, Labels, UnknownSubwords
+from corpuslint.labels.tokenizers import load_tokenizer
+from corpuslint.settings.options import Options
+from corpuslint.settings.profile import LabelSettings
+
+
+def load_labels(options: Options, trainer: LabelSettings) -> Labels:
+    if options.bytes:
+        return Bytes()
+    if options.alphabet:
+        return Alphabet(options.alphabet, trainer.alphabet_reader, options.encoding)
+    if tokenizer := options.tokenizer or trainer.tokenizer:
+        return load_tokenizer(tokenizer)
+    return UnknownSubwords() if trainer.unit == "subword" else Labels()

@@ -1,0 +1,117 @@
+"""From a job to a Measurement for each of its views."""
+
+import functools
+import math
+import os
+from typing import Any
+
+from corpuslint.measure.blob import BUFFER_BYTES, Heartbeat, path_fault
+from corpuslint.measure.containers.header import Damage, Header
+from corpuslint.measure.effects import deliver
+from corpuslint.measure.facts import WHOLE, AudioFault, Fault, Job, Measurement, View
+from corpuslint.measure.meter import Meter, Spectra
+from corpuslint.measure.recording import decode, header_of, open_recording, parse_opener, probe
+
+_HEADER_BYTES = 4096
+_NO_SIGNAL = (None,) * 7
+# A Measurement's fields up to `cacheable`, and the meter that will have the rest.
+_Draft = tuple[tuple[Any, ...], Meter | None]
+
+
+class AudioMeasurer:
+    def __init__(self, beat: Heartbeat, depth: str) -> None:
+        self._beat = beat
+        self._decode = depth == "decode"
+        self._spectra = Spectra()
+        self._make_meter = functools.partial(Meter, self._spectra)
+
+    def work(self, job: Job) -> list[_Draft]:
+        opener = parse_opener(job.opener)
+        cacheable, header = opener.shell is None, None
+        try:
+            try:
+                blob = open_recording(job, self._beat, BUFFER_BYTES if self._decode else _HEADER_BYTES)
+            except OSError as error:
+                cacheable = False  # granting permission changes neither size nor time
+                raise path_fault(error) from None
+            try:
+                header = header_of(blob, opener)
+                if header.unsupported or not self._decode:
+                    header = probe(blob, header)
+                    damage = Damage(Fault.UNCHECKED, header.unsupported, 0) if header.unsupported else header.damage
+                    return [(_describe(header, header.samples, damage, view, "header", cacheable), None) for view in job.views]
+                decoded = decode(blob, header, job.views, self._make_meter)
+            finally:
+                os.close(blob.descriptor)
+        except AudioFault as problem:
+            return [(_failure(header, problem, cacheable), None)] * len(job.views)
+        return [
+            (_describe(decoded.header, decoded.samples, decoded.damage, view, "decoded", cacheable), meter)
+            for view, meter in zip(job.views, decoded.sinks, strict=True)
+        ]
+
+    def finish(self, drafts: list[list[_Draft]]) -> list[list[tuple[Any, ...]]]:
+        self._spectra.flush()
+        return [
+            [
+                (*facts, *meter.figures, meter.bandwidth_hz) if meter and not facts[_FAULT] else facts + _NO_SIGNAL
+                for facts, meter in views
+            ]
+            for views in drafts
+        ]
+
+
+_FAULT = Measurement._fields.index("fault")
+_FACTS = Measurement._fields.index("cacheable") + 1
+
+
+def _failure(header: Header | None, problem: AudioFault, cacheable: bool) -> tuple[Any, ...]:
+    known = Measurement(fault=problem.fault.value, detail=problem.detail, cacheable=cacheable)
+    if header:
+        known = known._replace(container=header.container, codec=header.codec)
+    return known[:_FACTS]
+
+
+def _describe(
+    header: Header, samples: int | None, damage: Damage | None, view: View, checked: str, cacheable: bool
+) -> tuple[Any, ...]:
+    assert header.sample_rate
+    if view == WHOLE[0] and samples and not damage:  # the usual case, spelt out for speed
+        return (
+            header.container, header.codec, header.sample_rate, header.channels, header.quirks, samples,
+            samples, 0.0, samples / header.sample_rate, None, 1.0, checked, None, None, cacheable,
+        )  # fmt: skip
+    try:
+        out = deliver(header, math.inf if samples is None else samples, view)
+    except AudioFault as problem:
+        return _failure(header, problem, cacheable)
+    first, last = out.bounds(view)
+    fault, detail = None, None
+    if damage and _is_touched(header, samples, damage, view):
+        fault, detail = damage.fault.value, damage.detail
+    elif out.samples == 0:
+        fault = Fault.EMPTY.value
+        detail = "its command leaves no samples" if samples else "it has a header but no samples"
+    if fault == Fault.UNCHECKED and checked == "decoded":
+        checked, samples = "header", None  # only a part was decoded, so the length is unknown
+    known = samples is not None
+    return Measurement(
+        out.container, out.codec, out.sample_rate, out.channels, out.quirks,
+        samples=max(int(last) - first, 0) if known else None,
+        recording_samples=int(out.samples) if known and not damage else None,
+        source_start=out.source_seconds(first),
+        source_end=out.source_seconds(last) if known else None,
+        source_channel=out.source_channel,
+        speed=out.speed,
+        audio_checked=checked, fault=fault, detail=detail, cacheable=cacheable,
+    )[:_FACTS]  # fmt: skip
+
+
+def _is_touched(header: Header, samples: int | None, damage: Damage, view: View) -> bool:
+    """Whether the view reaches past the sound part of a damaged recording."""
+    assert header.sample_rate
+    sound = (samples or 0) / header.sample_rate
+    if damage.sound_seconds is not None:
+        sound = min(sound, damage.sound_seconds)
+    intact = deliver(header, math.inf, view)
+    return intact.source_seconds(intact.bounds(view)[1]) > sound + 1e-9

@@ -1,0 +1,92 @@
+"""The decoder child: answers pickled requests on its standard streams until its parent goes away.
+
+It counts its progress in a shared page, so that the parent knows which file crashed or stalled it.
+"""
+
+import mmap
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from corpuslint.measure.blob import Heartbeat
+from corpuslint.measure.facts import Job
+from corpuslint.measure.status import Neighbours, status_of
+
+POSITION, BEATS = 0, 1
+PROGRESS_BYTES = 16
+READY, DONE, TROUBLE = "ready", "done", "trouble"
+
+
+def _read_plainly(job: Job, beat: Heartbeat) -> None:
+    from corpuslint.measure.recording import open_recording
+
+    blob = open_recording(job, beat)
+    try:
+        blob.read_through()
+    finally:
+        os.close(blob.descriptor)
+
+
+def _worker(kind: str, beat: Heartbeat) -> tuple[Callable[[Any], Any], Callable[[list[Any]], list[Any]]]:
+    """What to do with each item of a request, and then with all the results."""
+    worker: Any
+    if kind == "status":
+        neighbours = Neighbours()
+        return lambda path: status_of(path, neighbours), list
+    if kind == "read":
+        return lambda job: _read_plainly(job, beat), list
+    if kind == "features":
+        from corpuslint.measure.features import FeatureMeasurer
+
+        worker = FeatureMeasurer(beat)
+    elif kind == "convert":
+        from corpuslint.measure.convert import Converter
+
+        worker = Converter(beat)
+    else:
+        from corpuslint.measure.audio import AudioMeasurer
+
+        worker = AudioMeasurer(beat, depth=kind)
+    return worker.work, worker.finish
+
+
+def _die_with_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def serve(progress_descriptor: int, lifeline: int, expected_kind: str) -> None:
+    threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
+    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a decoder prints must not reach the replies
+    progress = memoryview(mmap.mmap(progress_descriptor, PROGRESS_BYTES)).cast("q")
+
+    def beat() -> None:
+        progress[BEATS] += 1
+
+    def reply(message: tuple[Any, ...]) -> None:
+        pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)
+        replies.flush()
+
+    _worker(expected_kind, beat)  # imports and compiles before any deadline runs
+    reply((READY,))
+    while requests.peek(1):
+        kind, items = pickle.load(requests)
+        work, finish = _worker(kind, beat)
+        results = []
+        try:
+            for position, item in enumerate(items):
+                progress[POSITION] = position
+                results.append(work(item))
+        except (OSError, MemoryError) as error:
+            reply((TROUBLE, getattr(error, "strerror", None) or str(error) or "out of memory"))
+        else:
+            reply((DONE, finish(results)))
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])

@@ -1,0 +1,110 @@
+"""Writing views as 16-bit mono WAV files, for `--fix` and for the players of the report."""
+
+import os
+import tempfile
+import uuid
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+import soxr
+
+from corpuslint.measure.blob import Heartbeat, path_fault
+from corpuslint.measure.containers.header import Header
+from corpuslint.measure.decoders import Block
+from corpuslint.measure.effects import deliver
+from corpuslint.measure.facts import AudioFault, Job
+from corpuslint.measure.recording import decode, header_of, open_recording, parse_opener
+
+_IN_MEMORY_BYTES = 1 << 23
+_HEADROOM = 0.99
+
+
+class Target(NamedTuple):
+    path: str
+    sample_rate: int
+    first_channel: bool = False  # take it alone, as the trainer would, instead of the average
+
+
+class Conversion(NamedTuple):
+    job: Job
+    targets: tuple[Target, ...]
+
+
+class _ClipWriter:
+    """Collects the converted samples first: only their peak says whether they must be scaled down."""
+
+    def __init__(self, target: Target, rate: float, channels: int) -> None:
+        self._target, self._channels = target, channels
+        same_rate = rate == target.sample_rate
+        self._resampler = None if same_rate else soxr.ResampleStream(rate, target.sample_rate, 1, "float32")
+        self._samples = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115 - closed in close()
+        self._peak = 0.0
+        self.draft = f"{target.path}.{uuid.uuid4().hex}.part"
+
+    def add(self, block: Block) -> None:
+        frames = block.reshape(-1, self._channels)
+        mono = frames[:, 0] if self._target.first_channel else frames.mean(axis=1, dtype=np.float32)
+        mono = np.nan_to_num(mono.astype(np.float32), posinf=0, neginf=0)
+        self._keep(mono / np.float32(32768) if block.itemsize == 2 else mono, last=False)
+
+    def _keep(self, mono: Block, last: bool) -> None:
+        if self._resampler:
+            mono = self._resampler.resample_chunk(mono, last=last)
+        self._peak = max(self._peak, float(np.abs(mono).max(initial=0)))
+        self._samples.write(mono.tobytes())
+
+    def close(self) -> None:
+        self._keep(np.empty(0, np.float32), last=True)
+        self._resampler = None
+        scale = 32768 * (_HEADROOM / self._peak if self._peak > 1 else 1)
+        self._samples.seek(0)
+        os.makedirs(os.path.dirname(self.draft), exist_ok=True)
+        try:
+            with self._samples, soundfile.SoundFile(self.draft, "w", self._target.sample_rate, 1, "PCM_16", format="WAV") as out:
+                while data := self._samples.read(_IN_MEMORY_BYTES):
+                    scaled = np.rint(np.frombuffer(data, np.float32) * scale)
+                    out.write(scaled.clip(-32768, 32767).astype(np.int16))
+        except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write
+            raise OSError(f"cannot write {self._target.path}: is the disk full?") from error
+
+
+class Converter:
+    """Answers each view with why it could not be written, or None."""
+
+    def __init__(self, beat: Heartbeat) -> None:
+        self._beat = beat
+
+    def work(self, conversion: Conversion) -> list[str | None]:
+        job, targets = conversion
+        made: list[_ClipWriter] = []
+
+        def make_writer(index: int, header: Header, channels: int) -> _ClipWriter:
+            speed = deliver(header, 0, job.views[index]).speed
+            made.append(_ClipWriter(targets[index], (header.sample_rate or 1) * speed, channels))
+            return made[-1]
+
+        try:
+            try:
+                blob = open_recording(job, self._beat)
+            except OSError as error:
+                raise path_fault(error) from None
+            try:
+                header = header_of(blob, parse_opener(job.opener))
+                if header.unsupported:
+                    return [header.unsupported] * len(targets)
+                writers = decode(blob, header, job.views, make_writer).sinks
+            finally:
+                os.close(blob.descriptor)
+            for writer, target in zip(writers, targets, strict=True):
+                os.replace(writer.draft, target.path)
+            return [None] * len(targets)
+        except AudioFault as problem:
+            return [problem.detail] * len(targets)
+        finally:
+            for writer in made:
+                if os.path.exists(writer.draft):
+                    os.unlink(writer.draft)
+
+    def finish(self, results: list[list[str | None]]) -> list[list[str | None]]:
+        return results

@@ -1,0 +1,1 @@
+"""Options, config files and trainer profiles."""

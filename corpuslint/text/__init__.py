@@ -1,0 +1,1 @@
+"""Knowledge about characters and encodings, shared by readers, rules and fixes."""

@@ -1,0 +1,90 @@
+"""The code points of a whole column of text, as one array.
+
+Rules ask Python about each distinct character once, and NumPy finds the rows that hold it.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from corpuslint.columns import Column, Mask, Positions, flat
+
+
+class Occurrences(NamedTuple):
+    """For each row with a match: its first one, and how many it has. Columns count from 1."""
+
+    rows: Positions
+    columns: Positions
+    codes: NDArray[Any]
+    counts: Positions
+
+
+def utf8_bytes(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    """The bytes of a column without nulls, and the offsets of its rows in them."""
+    _, offset_buffer, data = texts.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32)[texts.offset : texts.offset + len(texts) + 1]
+    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def count_repeats(labels: NDArray[Any], offsets: NDArray[Any]) -> Positions:
+    """For each row, the labels that equal the one before them."""
+    same = np.zeros(len(labels) + 1, bool)
+    np.equal(labels[1:], labels[:-1], out=same[1:-1])
+    same[offsets] = False
+    return np.diff(np.searchsorted(np.flatnonzero(same), offsets))
+
+
+class Census:
+    def __init__(self, texts: Column) -> None:
+        self.texts = flat(pc.fill_null(texts, ""))
+        self.codes: NDArray[Any]
+        self.codes, self.offsets = utf8_bytes(self.texts)
+        if self.codes.max(initial=0) > 127:
+            self.codes = np.frombuffer(str(self.codes.data, "utf-8").encode("utf-32-le"), np.uint32)
+            self.offsets = np.concatenate(([0], np.cumsum(pc.utf8_length(self.texts).to_numpy())))
+
+    @functools.cached_property
+    def counts(self) -> dict[str, int]:
+        if self.codes.itemsize == 1:  # counting pairs halves the work
+            even = len(self.codes) & ~1
+            pairs = np.bincount(self.codes[:even].view(np.uint16), minlength=1 << 15).reshape(-1, 256)[:, :128]
+            totals = pairs.sum(axis=0) + pairs.sum(axis=1) + np.bincount(self.codes[even:], minlength=128)
+        else:
+            totals = np.bincount(self.codes)
+        return {chr(code): int(totals[code]) for code in np.flatnonzero(totals)}
+
+    def has(self, test: Callable[[str], object]) -> bool:
+        return any(map(test, self.counts))
+
+    def positions(self, test: Callable[[str], object]) -> Positions:
+        """Where in `codes` the characters that pass the test are."""
+        wanted = [ord(character) for character in self.counts if test(character)]
+        if not wanted:
+            return np.empty(0, np.intp)
+        table = np.zeros(ord(max(self.counts)) + 1, bool)
+        table[wanted] = True
+        return np.flatnonzero(table[self.codes])
+
+    def rows_of(self, positions: Positions) -> Positions:
+        return np.searchsorted(self.offsets, positions, "right") - 1
+
+    def occurrences(self, positions: Positions, among: Mask | None = None) -> Occurrences:
+        bounds = np.searchsorted(positions, self.offsets) if len(positions) else np.zeros(len(self.offsets), np.intp)
+        counts = np.diff(bounds)
+        rows = np.flatnonzero(counts if among is None else counts * among)
+        first = positions[bounds[rows]]
+        return Occurrences(rows, first - self.offsets[rows] + 1, self.codes[first], counts[rows])
+
+    def find(self, test: Callable[[str], object], among: Mask | None = None) -> Occurrences:
+        return self.occurrences(self.positions(test), among)
+
+    def holds(self, test: Callable[[str], object]) -> Mask:
+        """The rows with such a character."""
+        rows = np.zeros(len(self.texts), bool)
+        rows[self.find(test).rows] = True
+        return rows

@@ -1,0 +1,71 @@
+"""Classes of characters, and how to name and show one safely."""
+
+import functools
+import re
+import unicodedata
+
+JOINERS = "\u200c\u200d"
+REPLACEMENT = "\ufffd"
+_BLANK_LETTERS = "\u034f\u115f\u1160\u3164\uffa0"
+# Format characters that are seen, or that shape their script: Arabic number signs, the Mongolian separator.
+_SPELLING_FORMATS = "\u0600\u0601\u0602\u0603\u0604\u0605\u06dd\u070f\u08e2\u180e"
+# Arabic, Syriac, N'Ko, the Indic scripts, Myanmar, Khmer and Mongolian; and emoji sequences.
+_JOINING_RANGES = ((0x600, 0xDFF), (0x1000, 0x109F), (0x1780, 0x18AF), (0xFB50, 0xFDFF), (0xFE70, 0xFEFC),
+                   (0x2600, 0x27BF), (0x1F000, 0x1FAFF))  # fmt: skip
+_CONTROL_NAMES = {"\0": "NUL", "\t": "TAB", "\n": "LINE FEED", "\r": "CARRIAGE RETURN", "\x1b": "ESCAPE"}
+_PLAIN = re.compile(r"[ -~]*")
+
+
+def is_odd_space(character: str) -> bool:
+    return character != " " and character.isspace() and character not in "\x1c\x1d\x1e\x1f"
+
+
+def is_invisible(character: str) -> bool:
+    if is_odd_space(character) or character in _SPELLING_FORMATS:
+        return False
+    return unicodedata.category(character) in ("Cc", "Cf", "Cn", "Co") or character in _BLANK_LETTERS
+
+
+def is_unprintable(character: str) -> bool:
+    """What Kaldi's validator refuses: control characters and unassigned code points."""
+    return unicodedata.category(character) in ("Cc", "Cn") and character != "\0"
+
+
+def uses_joiners(character: str) -> bool:
+    return any(low <= ord(character) <= high for low, high in _JOINING_RANGES)
+
+
+def may_be_unnormalized(character: str) -> bool:
+    """False only if no text of such characters can differ from its NFC form."""
+    is_jamo = "\u1100" <= character <= "\u11ff"
+    return is_jamo or unicodedata.category(character)[0] == "M" or not unicodedata.is_normalized("NFC", character)
+
+
+@functools.cache
+def script(character: str) -> str:
+    """The first word of a letter's Unicode name, such as LATIN; empty for anything but a letter."""
+    return unicodedata.name(character, " ").partition(" ")[0] if character.isalpha() else ""
+
+
+def code_point(character: str) -> str:
+    return f"U+{ord(character):04X}"
+
+
+def character_name(character: str) -> str:
+    return _CONTROL_NAMES.get(character) or unicodedata.name(character, "")
+
+
+def describe(character: str) -> str:
+    label = f"{code_point(character)} {character_name(character)}".strip()
+    return label if is_invisible(character) or is_odd_space(character) else f"'{character}' ({label})"
+
+
+def _acts_on_its_surroundings(character: str) -> bool:
+    return unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp") and character not in JOINERS
+
+
+def visible(text: str) -> str:
+    """Text that cannot move a cursor, reorder a line or hide: such characters are spelt out."""
+    if _PLAIN.fullmatch(text):
+        return text
+    return "".join(f"<{code_point(each)}>" if _acts_on_its_surroundings(each) else each for each in text)

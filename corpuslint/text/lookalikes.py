@@ -1,0 +1,52 @@
+"""Words that mix Latin letters with Cyrillic or Greek ones."""
+
+import re
+from collections import Counter
+
+from corpuslint.text.characters import script
+
+# For RE2. Mu and omega are left out: they stand in units such as μm.
+_OTHER = r"(?:\p{Cyrillic}|[^\P{Greek}μΩ])"
+MIXED = rf"\p{{Latin}}\p{{M}}*{_OTHER}|{_OTHER}\p{{M}}*\p{{Latin}}"
+
+_LATIN = "aeopcxyiëjsăĕçÿöäABEKMHOPCTXYIËJSĂĔÇŸÖÄ"
+_CYRILLIC = "аеорсхуіёјѕӑӗҫӳӧӓАВЕКМНОРСТХУІЁЈЅӐӖҪӲӦӒ"
+_TWINS = {
+    "CYRILLIC": dict(zip(_LATIN + "k", _CYRILLIC + "к", strict=True)),
+    "LATIN": dict(zip(_CYRILLIC + "ԐԑεγΣΓοΑΒΕΚΜΗΟΡΤΧ", _LATIN + "ƐɛɛɣƐƔoABEKMHOPTX", strict=True)),
+    "GREEK": dict(zip("oABEZHIKMNOPTYX", "οΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", strict=True)),
+}
+_WORD = re.compile(r"(?:[^\W\d_]|[\u0300-\u036f])+")
+
+
+def _scripts(text: str) -> Counter[str]:
+    return Counter(name for each in text if (name := script(each)) in _TWINS and each not in "μΩ")
+
+
+def first_intruder(text: str) -> tuple[str, str, int] | None:
+    """The first mixed word, a letter of the wrong script in it, and that letter's column."""
+    for match in _WORD.finditer(text):
+        if len(_scripts(match[0])) > 1:
+            main = _likely_scripts(match[0], text)[0]
+            index = next(i for i, each in enumerate(match[0]) if script(each) in _TWINS.keys() - {main})
+            return match[0], match[0][index], match.start() + index + 1
+    return None
+
+
+def _likely_scripts(word: str, text: str) -> list[str]:
+    """The word's scripts: first those it can be spelt in wholly, then by their share of the text."""
+    in_text = _scripts(text)
+    return sorted(_scripts(word), key=lambda name: (_spelt_in(word, name) is None, -in_text[name]))
+
+
+def _spelt_in(word: str, name: str) -> str | None:
+    swapped = "".join(_TWINS[name].get(each, each) for each in word)
+    return swapped if len(_scripts(swapped)) == 1 else None
+
+
+def swap_lookalikes(text: str) -> str:
+    def swap(match: re.Match[str]) -> str:
+        word = match[0]
+        return word if len(_scripts(word)) < 2 else _spelt_in(word, _likely_scripts(word, text)[0]) or word
+
+    return _WORD.sub(swap, text)
