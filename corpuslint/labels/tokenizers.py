@@ -3,6 +3,7 @@
 import functools
 import importlib
 import itertools
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from corpuslint.text.census import Census, count_repeats
 
 _TEXTS_AT_ONCE = 4096
 _SPECIAL = re.compile(r"<.+>|\[.+\]|#\d+")
+# The unknown token, and the names of the CTC blank.
+_NO_LABELS = ("<unk>", "[UNK]", "<pad>", "[PAD]", "<blank>", "<blk>")
 _SPACE_TOKENS = ("<space>", "▁", "|")
 
 
@@ -73,15 +76,16 @@ class SentencePiece(Tokenizer):
 
 
 class TokenizerJson(Tokenizer):
-    def __init__(self, path: Path, model: dict[str, Any]) -> None:
+    def __init__(self, path: Path, document: dict[str, Any]) -> None:
         super().__init__(path)
         library = _library("tokenizers", path)
+        model = document["model"]
         try:
-            self._tokenizer = library.Tokenizer.from_file(str(path))
+            tokenizer = library.Tokenizer.from_str(json.dumps(document | {"padding": None, "truncation": None}))
+            # From version 1.0 on, only a compiled tokenizer encodes.
+            self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         except Exception as error:  # the library raises nothing narrower
             raise UsageError(f"--tokenizer: {path} cannot be loaded: {error}") from None
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
         unknown = self._tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
         self.unknown_id = -1 if unknown is None else unknown
 
@@ -98,7 +102,7 @@ class CharacterTokens(Tokenizer):
     def __init__(self, path: Path, tokens: list[str], absorbs_spaces: bool, upper_cases: bool = False) -> None:
         super().__init__(path)
         self._upper_cases = upper_cases
-        self._ids = {token: index for index, token in enumerate(tokens) if token}
+        self._ids = {token: self.unknown_id if token in _NO_LABELS else i for i, token in enumerate(tokens) if token}
         if space := next((token for token in _SPACE_TOKENS if token in self._ids), None):
             self._ids[" "] = self._ids[space]
         longer = "|".join(map(re.escape, sorted((token for token in self._ids if len(token) > 1), key=len, reverse=True)))
@@ -115,8 +119,6 @@ class CharacterTokens(Tokenizer):
 
 class PieceList(Labels):
     """Subword pieces without their model: they show which characters exist, but not how text splits."""
-
-    restricts = True
 
     def __init__(self, path: Path, pieces: list[str]) -> None:
         self.path = str(path)
@@ -137,8 +139,8 @@ def load_tokenizer(choice: str) -> Labels:
         raise UsageError(f"--tokenizer: there is no file called {choice}.")
     if path.suffix == ".json":
         document = read_json(path)
-        model = document.get("model")
-        return TokenizerJson(path, model) if isinstance(model, dict) else _vocabulary(path, document)
+        is_whole = isinstance(document.get("model"), dict)
+        return TokenizerJson(path, document) if is_whole else _vocabulary(path, document)
     return _token_list(path) if path.suffix == ".txt" else SentencePiece(path)
 
 
@@ -151,11 +153,7 @@ def _vocabulary(path: Path, vocabulary: dict[str, Any]) -> Labels:
         raise UsageError(f"--tokenizer: {path} must map each token to an id.")
     if path.with_name("merges.txt").exists():
         raise UsageError(f"--tokenizer: {path} is half of a BPE model. Pass the model's tokenizer.json instead.")
-    # The unknown token is unknown, and the pad token is the CTC blank: neither can be a label.
-    barred = {"<unk>", "[UNK]", "<pad>", "[PAD]"}
-    tokenizer = CharacterTokens(path, list(vocabulary), True, upper_cases=bool(config.get("do_lower_case")))
-    tokenizer._ids.update(dict.fromkeys(barred & vocabulary.keys(), tokenizer.unknown_id))
-    return tokenizer
+    return CharacterTokens(path, list(vocabulary), True, upper_cases=bool(config.get("do_lower_case")))
 
 
 def _token_list(path: Path) -> Labels:

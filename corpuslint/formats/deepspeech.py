@@ -1,0 +1,100 @@
+"""DeepSpeech and Coqui CSVs: `wav_filename,wav_filesize,transcript`, read there by a strict `csv`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.columns import Column, as_text, mask, parse_numbers, present
+from corpuslint.formats.base import Source, Writer, holds_any
+from corpuslint.formats.fields import Quirks, find_name, plain_name
+from corpuslint.formats.records import Layout
+from corpuslint.formats.table import Cells, Table, TableWriter
+from corpuslint.formats.textfile import TextFile
+
+_AUDIO, _SIZE, _TEXT = _COLUMNS = ("wav_filename", "wav_filesize", "transcript")
+_DELIMITER_NAMES = {";": "semicolons", "\t": "tabs", "|": "pipes"}
+_FIELD_LIMIT = 131_072  # of Python's csv module
+
+
+class DeepSpeech(Table):
+    name = profile = "deepspeech"
+    suffix = ".csv"
+    audio_names = (_AUDIO,)
+    text_names = (_TEXT,)
+    delimiter = ","
+    trainer = "DeepSpeech"
+
+    def claims(self, columns: list[str], audio: int, text: int) -> bool:
+        # Its transcripts may be in a column named by --text-column, which the clean copy renames.
+        return plain_name(columns[audio]) == _AUDIO and find_name(columns, (_TEXT,)) in (None, text)
+
+    def fields(self, cells: Cells, source: Source) -> dict[str, Any]:
+        sizes = cells.named((_SIZE,))
+        if sizes is None:
+            return {}
+        if not mask(pc.ascii_is_decimal(sizes)).all():
+            # 1.28E+05 has lost its last digits, so it is as good as blank.
+            sizes = pc.if_else(pc.match_substring_regex(sizes, r"^[-+]?\d+([.,]0{1,2})?$"), sizes, None)
+            sizes = pc.replace_substring(sizes, ",", ".")
+        return {"declared_size": parse_numbers(sizes)}
+
+    def inspect(self, source: Source, file: TextFile, layout: Layout, quirks: Quirks) -> None:
+        if layout.delimiter != ",":
+            quirks.add(f"{_DELIMITER_NAMES[layout.delimiter]} between the fields")
+        if layout.header_line > 1:
+            quirks.add("lines above the header", 1)
+        if file.bom and 0 in (layout.audio, layout.text):
+            quirks.add("a byte order mark", 1)
+        if layout.padded or (layout.columns[layout.audio], layout.columns[layout.text]) != (_AUDIO, _TEXT):
+            quirks.add("column names that are not exactly its own", layout.header_line)
+
+    def inspect_rows(self, cells: Cells, quirks: Quirks) -> None:
+        layout = cells.layout
+        written = cells.column(layout.audio)
+        if holds_any(pc.fill_null(written, ""), "\\ \t"):
+            for what, pattern in (("backslashes in paths", r"\\[^x]"), ("spaces around paths", r"^\s|\s$")):
+                if (rows := mask(pc.match_substring_regex(written, pattern))).any():
+                    quirks.add(what, cells.first_line(rows))
+        if (index := find_name(layout.columns, (_SIZE,))) is not None:
+            sizes = cells.trimmed(index)
+            if (rows := present(sizes) & ~mask(pc.ascii_is_decimal(pc.ascii_ltrim(sizes, "+-")))).any():
+                quirks.add("a wav_filesize that is not a whole number", cells.first_line(rows))
+        values = cells.records.cells.values
+        if holds_any(values, "\0") or (pc.max(pc.binary_length(values)).as_py() or 0) > _FIELD_LIMIT:
+            self._reject_fatal_cells(cells)
+
+    def _reject_fatal_cells(self, cells: Cells) -> None:
+        for index, name in enumerate(cells.layout.columns):
+            column = cells.column(index)
+            fatal = {f"is over {_FIELD_LIMIT} characters long": mask(pc.greater(pc.utf8_length(column), _FIELD_LIMIT))}
+            if index != cells.layout.text:  # there the text rules report it, and --fix removes it
+                fatal["holds a NUL character"] = mask(pc.match_substring(column, "\0"))
+            for what, rows in fatal.items():
+                for position in np.flatnonzero(rows).tolist():
+                    message = f"Its '{name}' cell {what}, which stops DeepSpeech's CSV reader."
+                    cells.problems.setdefault(position, ("malformed-row", message, ""))
+
+    def writer(self, source: Source, target: Path, final_folder: str) -> Writer:
+        if source.format != self.name:
+            dialect = {"delimiter": ",", "quoted": True, "header": True}
+            return _ConvertingWriter(replace(source, columns=list(_COLUMNS), dialect=dialect), target)
+        columns = [plain_name(name) if plain_name(name) in _COLUMNS else name for name in source.columns]
+        columns[source.dialect["text"]] = _TEXT
+        return _Writer(replace(source, columns=columns), target)
+
+
+class _Writer(TableWriter):
+    def cells(self, rows: pa.Table) -> list[Column]:
+        cells = super().cells(rows)
+        if _SIZE in self._columns:
+            cells[self._columns.index(_SIZE)] = as_text(pc.coalesce(rows["declared_size"], rows["file_size"], 0))
+        return cells
+
+
+class _ConvertingWriter(TableWriter):
+    def cells(self, rows: pa.Table) -> list[Column]:
+        return [rows["path"], as_text(pc.coalesce(rows["file_size"], 0)), pc.fill_null(rows["transcript"], "")]

@@ -1,0 +1,98 @@
+"""Column names as people write them, and the steps that every manifest's fields go through."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pyarrow.compute as pc
+
+from corpuslint.columns import Column, only, present
+from corpuslint.errors import UsageError
+from corpuslint.formats.base import Faults, Source
+from corpuslint.formats.paths import choose_root, is_relative, mapped, resolved
+from corpuslint.formats.textfile import TextFile
+from corpuslint.schema import TRAINER_ERROR
+from corpuslint.settings.options import Options
+
+# Each in order of preference.
+AUDIO_NAMES = (
+    "wav_filename", "audio_filepath", "audio_filename", "audio_file", "audio_path", "wav_path", "wav_file",
+    "file_name", "filename", "file_path", "filepath", "path", "audio", "wav", "file", "clip",
+)  # fmt: skip
+TEXT_NAMES = (
+    "transcript", "transcription", "sentence", "text", "normalized_text", "wrd", "words", "label", "utterance",
+)  # fmt: skip
+SPEAKER_NAMES = ("speaker", "speaker_id", "speaker_name", "client_id", "spk_id", "spk")
+ID_NAMES = ("utterance_id", "utt_id", "id")
+RATE_NAMES = ("sample_rate", "sampling_rate")
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def find_name(columns: Sequence[str], wanted: Iterable[str]) -> int | None:
+    names = [plain_name(column) for column in columns]
+    return next((names.index(plain_name(name)) for name in wanted if plain_name(name) in names), None)
+
+
+def note_choice(source: Source, columns: Sequence[str], index: int, rivals: Iterable[str], flag: str) -> None:
+    others = [name for i, name in enumerate(columns) if i != index and plain_name(name) in rivals]
+    if others:
+        source.notes.append(f"{source.given}: read '{columns[index]}', not '{others[0]}'. {flag} chooses.")
+
+
+def missing_column(shown: str, columns: Sequence[str], options: Options, noun: str = "column") -> UsageError:
+    audio = (options.audio_column,) if options.audio_column else AUDIO_NAMES
+    text = (options.text_column,) if options.text_column else TEXT_NAMES
+    role, wanted, flag = ("transcript", text, "--text-column")
+    if find_name(columns, audio) is None:
+        role, wanted, flag = ("audio", audio, "--audio-column")
+    listed = ", ".join(repr(column[:40]) for column in columns[:15])
+    pairs = [(difflib.SequenceMatcher(None, plain_name(column[:40]), name).ratio(), column, name) for column in columns[:50] for name in wanted]
+    score, column, name = max(pairs, default=(0.0, "", ""))
+    if any(re.search(r"\.(wav|flac|mp3|ogg|opus)$", column, re.IGNORECASE) for column in columns):
+        hint = "The header seems to be missing: add a first line such as wav_filename,wav_filesize,transcript."
+    elif score >= 0.7:
+        hint = f"The nearest is '{column}': rename it to '{name}', or pass {flag} '{column}'."
+    else:
+        hint = f"Name it with {flag}."
+    return UsageError(f"{shown} has no {role} {noun} (such as '{wanted[0]}'). It has {listed}. {hint}")
+
+
+class Quirks:
+    """What is forgiven here but stops the format's own trainer. All of it makes one finding."""
+
+    def __init__(self) -> None:
+        self._first_lines: dict[str, int | None] = {}
+
+    def add(self, what: str, line: int | None = None) -> None:
+        self._first_lines.setdefault(what, line)
+
+    def report(self, file: TextFile, faults: Faults, trainer: str | None) -> None:
+        if file.is_legacy:
+            faults.add("invalid-encoding", file.legacy_message(), found=file.encoding, expected="utf-8")
+        elif file.encoding != "utf-8":
+            self.add(file.encoding[:6].upper())
+        if trainer and self._first_lines:
+            found = ", ".join(what + (f" (line {line})" if line else "") for what, line in self._first_lines.items())
+            first_line = min(filter(None, self._first_lines.values()), default=1)
+            message = f"{trainer} cannot read this file as it is: {found}. Train on the clean copy."
+            faults.add("manifest-dialect", message, severity=TRAINER_ERROR, line=first_line, found=found)
+
+
+def located(written: Column, source: Source, options: Options, folders: Sequence[str]) -> dict[str, Any]:
+    """The `audio` and `relative` columns. The first relative paths choose the root for the whole input."""
+    paths = mapped(only(present(written) & (pc.binary_length(pc.fill_null(written, "")).to_numpy() > 0), written), options)
+    if not source.dialect.get("root_chosen"):
+        base = options.audio_root or os.path.dirname(source.path)
+        ordered = ["", *folders] if options.audio_root else folders
+        source.root = choose_root(paths, [os.path.join(base, folder) for folder in ordered])
+        source.dialect["root_chosen"] = bool(is_relative(paths).any())
+    audio, relative = resolved(paths, source.root)
+    return {"audio": audio, "relative": relative}
+
+
+NO_PATH = "It names no audio file. Fill in the path, or remove the row."

@@ -1,0 +1,155 @@
+"""All the tables of a data dir, matched by id, with the faults that lie between them."""
+
+import os
+from collections.abc import Callable, Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.columns import fill, mask, present
+from corpuslint.errors import UsageError
+from corpuslint.formats.base import Faults, Source
+from corpuslint.formats.kaldi.speakers import check_spk2utt, expanded, speaker_conflict, unswap
+from corpuslint.formats.kaldi.tables import (
+    RECORDING, SPEAKER, UTTERANCE, Table, check_order, check_values, keyed_by, read_table, split_first,
+)
+from corpuslint.settings.options import Options
+
+CARRIED = ("frame_shift", "conf")
+DERIVED = ("utt2dur", "reco2dur", "utt2num_frames")
+# Without a line in one of these, an utterance cannot be trained on.
+_ESSENTIAL = ("text", "utt2spk", "segments", "wav.scp", "feats.scp")
+
+
+class DataDir:
+    def __init__(self, source: Source, options: Options, alphabet: Callable[[], Collection[str]], faults: Faults) -> None:
+        self._source, self._faults = source, faults
+        self.tables = self._read_tables(options, alphabet)
+        self.essential = [name for name in _ESSENTIAL if name in self.tables and not (name == "text" and options.no_text)]
+        self.conflict: tuple[str, int] | None = None
+        self._settle_speakers()
+        self.absent = self._absent_tables(options)
+        self.ids = self._utterance_ids()
+        # For each table, every utterance's position in it.
+        self.positions: dict[str, pa.Array] = {}
+        self._match(UTTERANCE, self.ids)
+        self.recordings = self.ids
+        if "segments" in self.tables:
+            self.recordings = split_first(self.tables["segments"].values)[0].take(self.positions["segments"])
+        self._match(RECORDING, self.recordings)
+        if "utt2spk" in self.tables:
+            self._match(SPEAKER, self.values("utt2spk", 0, len(self.ids)))
+
+    def path_of(self, name: str) -> str:
+        return os.path.join(self._source.given, name)
+
+    def values(self, name: str, start: int, count: int) -> pa.Array:
+        if name not in self.positions:
+            return pa.nulls(count, pa.string())
+        return self.tables[name].values.take(self.positions[name].slice(start, count))
+
+    def lines(self, name: str, start: int, count: int) -> pa.Array:
+        if name not in self.positions:
+            return pa.nulls(count, pa.int32())
+        return pa.array(self.tables[name].lines).take(self.positions[name].slice(start, count))
+
+    def _read_tables(self, options: Options, alphabet: Callable[[], Collection[str]]) -> dict[str, Table]:
+        try:
+            names = sorted(os.listdir(self._source.path))
+        except OSError as error:
+            raise UsageError(f"Cannot read {self._source.given}: {error.strerror}.") from None
+        files = [name for name in names if os.path.isfile(os.path.join(self._source.path, name))]
+        tables = {}
+        for name in filter(keyed_by, files):
+            # --no-text skips a text that is there, but the clean dir still gets its lines.
+            faults = Faults("") if name == "text" and options.no_text else self._faults
+            table = read_table(self._source, name, options, alphabet, faults)
+            if name != "utt2spk":
+                check_order(table, faults)
+            if name not in _ESSENTIAL or faults is not self._faults:
+                check_values(table, faults)
+            if len(table.ids) or name not in ("text", "utt2spk", "spk2utt", "wav.scp"):
+                tables[name] = table
+        others = [name for name in files if not keyed_by(name) and name not in CARRIED and name.isprintable() and name[0] != "."]
+        if others:
+            self._source.notes.append(f"{self._source.given}: not checked or copied: {', '.join(others[:8])}.")
+        return tables
+
+    def _settle_speakers(self) -> None:
+        utt2spk, spk2utt = self.tables.get("utt2spk"), self.tables.pop("spk2utt", None)
+        if utt2spk:
+            others = [self.tables[name].ids for name in ("text", "segments", "wav.scp") if name in self.tables]
+            if others:
+                unswap(utt2spk, others[0], self._faults)
+            check_order(utt2spk, self._faults)
+        if utt2spk and spk2utt:
+            check_spk2utt(spk2utt, utt2spk, self._faults)
+        elif utt2spk:
+            self._report_absent("spk2utt", "The clean dir rebuilds it from utt2spk.")
+        elif spk2utt:
+            self._report_absent("utt2spk", "The clean dir rebuilds it from spk2utt.")
+            utt2spk = self.tables["utt2spk"] = expanded(spk2utt)
+            check_order(utt2spk, Faults(""))
+            self.essential.append("utt2spk")
+        if utt2spk:
+            self.conflict = speaker_conflict(utt2spk, self._faults)
+            utt2spk.gaps = None
+
+    def _report_absent(self, name: str, remedy: str) -> None:
+        state = "is empty" if os.path.exists(os.path.join(self._source.path, name)) else "is missing"
+        self._faults.add("invalid-table", f"{name} {state}. {remedy}", file=self.path_of(name))
+
+    def _absent_tables(self, options: Options) -> list[str]:
+        """The needed tables that nothing can stand in for."""
+        absent = []
+        if "utt2spk" not in self.tables:
+            self._report_absent("utt2spk", "If the speakers are unknown, make each utterance its own.")
+            absent.append("utt2spk")
+        if "text" not in self.tables and not options.no_text:
+            self._report_absent("text", "Pass --no-text if the dir has no transcripts.")
+            absent.append("text")
+        if "wav.scp" not in self.tables and not options.no_wav:
+            self._report_absent("wav.scp", "Pass --no-wav if the dir has features only.")
+            absent += [] if "feats.scp" in self.tables else ["wav.scp"]
+        elif "wav.scp" not in self.tables and "segments" in self.tables:
+            self._report_absent("wav.scp", "Kaldi allows no segments without it, so the clean dir leaves them out.")
+        return absent
+
+    def _kind(self, name: str) -> str | None:
+        kind = keyed_by(name)
+        return UTTERANCE if kind == RECORDING and "segments" not in self.tables else kind
+
+    def _utterance_ids(self) -> pa.Array:
+        """In the order of `text`, then those that only other tables have."""
+        ids = pa.array([], pa.string())
+        for name in self.essential:
+            table = self.tables[name]
+            if self._kind(name) == UTTERANCE and not table.ids.equals(ids) and (name != "feats.scp" or not len(ids)):
+                ids = pa.concat_arrays([ids, table.ids.filter(pc.invert(pc.is_in(table.ids, ids)))]) if len(ids) else table.ids
+        return ids
+
+    def _match(self, kind: str, keys: pa.Array) -> None:
+        for name, table in self.tables.items():
+            if self._kind(name) != kind:
+                continue
+            if table.ids.equals(keys):
+                table.ids = keys  # one copy serves all
+            positions = self.positions[name] = table.positions_of(keys)
+            if name == "text" and name not in self.essential:
+                continue
+            used = np.zeros(len(table.ids), bool)
+            used[pc.drop_null(positions).to_numpy()] = True
+            user = "no segment uses" if kind == RECORDING else "the other tables lack"
+            table.report(self._faults, "unmatched-id", ~used, f"It lists the {kind} {{id}}, which {user}. The clean dir leaves it out.")
+            if name not in self.essential and positions.null_count:
+                lacking = pc.unique(keys.filter(~present(positions) & present(keys) & self._is_whole(kind)))
+                remedy = "The clean dir rebuilds the table if it can." if name in DERIVED else "The clean dir leaves the table out."
+                message = fill(f"It has no line for the {kind} {{id}}. {remedy}", id=lacking)
+                self._faults.add_many("unmatched-id", len(lacking), message, file=table.file, found=lacking)
+
+    def _is_whole(self, kind: str) -> np.ndarray:
+        """Leaves out what is no speaker's id, but the value of a broken utt2spk line."""
+        if kind != SPEAKER:
+            return np.ones(len(self.ids), bool)
+        return ~mask(pc.match_substring_regex(self.values("utt2spk", 0, len(self.ids)), r"\s|^$"))

@@ -1,0 +1,109 @@
+"""The values of wav.scp, feats.scp and segments, as columns of ROWS."""
+
+import functools
+import json
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.columns import Mask, fill, integers, mask, only, parse_numbers, present, replace_at
+from corpuslint.formats.base import holds_any
+from corpuslint.formats.kaldi.commands import PROGRAMS, interpret, split_offset
+from corpuslint.formats.kaldi.stages import Opaque
+from corpuslint.measure.effects import encode_steps
+from corpuslint.schema import ERROR, WARNING
+
+# rule, the rows, the message, the severity
+Complain = Callable[[str, Mask, Any, str], None]
+
+_LIKELY_COMMAND = rf"^(\S*/)?({'|'.join(PROGRAMS)}|wav-reverberate|python3?|bash)\s"
+_SPECIAL = rf"\||:\d+$|^~|^-?$|{_LIKELY_COMMAND}"
+_ARCHIVE_ENTRY = r"^(?P<path>.*?)(?::(?P<offset>\d{1,15}))?(?:\[(?P<range>[^\[\]]*)\])?$"
+
+
+@functools.lru_cache(maxsize=1 << 12)  # the segments of a recording are mostly neighbours
+def _wav_entry(value: str) -> tuple[str | None, str | None, str | None, str | None]:
+    """The path, the opener and the effects; or what is wrong."""
+    if value.endswith("|"):
+        try:
+            pipeline = interpret(value)
+        except Opaque:
+            return None, None, None, None
+        return pipeline.source, pipeline.opener_json(), encode_steps(pipeline.steps), None
+    problem = None
+    if not value:
+        problem = "The line has no value, which silently ends Kaldi's list there. Add the path."
+    elif value.startswith("~"):
+        problem = "The path starts with ~, which Kaldi does not expand. Write it in full."
+    elif value == "-":
+        problem = "The value - means standard input. Name a file."
+    elif "|" in value or (re.match(_LIKELY_COMMAND, value) and re.search(r"\s-", value) and not os.path.exists(value)):
+        problem = "It looks like a command but does not end with |, so Kaldi takes it for a file name. Add the |."
+    if problem:
+        return None, None, None, problem
+    path, offset = split_offset(value)
+    return path, f'{{"offset":{offset}}}' if path != value else None, None, None
+
+
+def wav_entries(values: pa.Array, complain: Complain) -> dict[str, pa.Array]:
+    """`audio` is as written, and null for a command that cannot be interpreted."""
+    nothing = pa.nulls(len(values), pa.string())
+    filled = pc.fill_null(values, "x")
+    if not holds_any(filled, "|:~ \t") and (pc.min(pc.binary_length(filled)).as_py() or 0) > 1:
+        return {"audio": values, "command": nothing, "opener": nothing, "effects": nothing}
+    at = np.flatnonzero(mask(pc.match_substring_regex(values, _SPECIAL)))
+    entries = [_wav_entry(value) for value in values.take(at).to_pylist()]
+    audio, opener, effects, problems = (
+        replace_at(base, at, [entry[index] for entry in entries]) for index, base in enumerate((values, nothing, nothing, nothing))
+    )
+    complain("invalid-table", present(problems), problems, ERROR)
+    is_command = ~present(problems) & (mask(pc.ends_with(values, "|")) | present(opener))
+    return {"audio": audio, "command": only(is_command, values), "opener": opener, "effects": effects}
+
+
+def shell_openers(commands: pa.Array, root: str) -> list[str]:
+    return [json.dumps({"shell": command[:-1], "cwd": root}) for command in commands.to_pylist()]
+
+
+def archive_entries(values: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """The path, the opener and the range of each entry; all null for a command."""
+    fields = pc.extract_regex(only(~mask(pc.ends_with(values, "|")), values), _ARCHIVE_ENTRY)
+    path, offset, ranges = (pc.struct_field(fields, name) for name in ("path", "offset", "range"))
+    opener = fill('{{"offset":{offset}}}', offset=parse_numbers(offset))
+    return path, only(mask(pc.not_equal(offset, "")), opener), only(mask(pc.not_equal(ranges, "")), ranges)
+
+
+def segment_field(fields: pa.ListArray, index: int) -> pa.Array:
+    starts = fields.offsets.to_numpy()
+    return fields.values.take(pa.array(starts[:-1] + index, mask=np.diff(starts) <= index))
+
+
+def segment_entries(values: pa.Array, complain: Complain) -> tuple[dict[str, Any], Mask]:
+    """The columns, and which rows are unusable."""
+    fields = pc.ascii_split_whitespace(values)
+    count = integers(pc.list_value_length(fields))
+    texts = [segment_field(fields, index) for index in (1, 2, 3)]
+    start, end, channel = (parse_numbers(text) for text in texts)
+    open_ended = end == -1
+    broken = np.zeros(len(values), bool)
+    for rows, template in (
+        ((count != 3) & (count != 4), "It has {fields} fields, but a segment is: utterance recording start end."),
+        (np.isnan(start) | np.isnan(end), "Its times are '{start}' and '{end}', but Kaldi needs numbers with a decimal point."),
+        ((count == 4) & ~((channel >= 0) & (channel < 1024) & (channel == np.floor(channel))), "Its channel '{channel}' is not a number counted from 0."),
+        (start < 0, "It starts at {start} s, before its recording, so Kaldi skips it."),
+        ((end <= start) & ~open_ended, "It ends at {end} s, which is not after its start at {start} s."),
+    ):
+        if (rows := rows & present(values) & ~broken).any():
+            message = fill(template, fields=count + 1, start=texts[0], end=texts[1], channel=texts[2])
+            complain("invalid-segment", rows, message, ERROR)
+            broken |= rows
+    refused = "Kaldi's tools accept that, but its validator does not."
+    complain("invalid-segment", open_ended & ~broken, f"It ends at -1. {refused} The clean dir has the measured end.", WARNING)
+    complain("invalid-segment", (count == 4) & ~broken, f"It has a channel field. {refused} The clean dir has a recording for each channel.", WARNING)
+    unknown = np.where(broken, np.nan, 0)
+    return {"start": start + unknown, "end": np.where(open_ended, np.nan, end) + unknown, "channel": channel + unknown}, broken

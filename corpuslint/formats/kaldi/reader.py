@@ -1,0 +1,165 @@
+"""A data dir as batches of utterances."""
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.columns import Mask, conform, fill, integers, lists_of, mask, only, parse_numbers, present, replace_at
+from corpuslint.formats.base import Faults, Part, Source
+from corpuslint.formats.kaldi.datadir import DataDir
+from corpuslint.formats.kaldi.entries import archive_entries, segment_entries, shell_openers, wav_entries
+from corpuslint.formats.kaldi.recipe import choose_recipe_dir, read_feature_settings
+from corpuslint.formats.paths import mapped, resolved
+from corpuslint.schema import BATCH_ROWS, ERROR, ROWS
+from corpuslint.settings.options import Options
+
+_ROOT_SAMPLES = 200
+
+
+def read_data_dir(source: Source, options: Options, alphabet: Callable[[], Collection[str]]) -> Iterator[Part]:
+    faults = Faults(source.given)
+    data = DataDir(source, options, alphabet, faults)
+    source.columns = list(data.positions)
+    source.has_spans = "segments" in data.tables
+    choose_recipe_dir(source, mapped(_sampled_paths(data), options, backslashes=False), options)
+    read_feature_settings(source)
+    if data.conflict and options.to not in (None, "kaldi"):  # the copy has no such order to keep
+        faults.add("speaker-order", data.conflict[0], file=data.tables["utt2spk"].file, line=data.conflict[1])
+        data.conflict = None
+    whole_file = faults.take()
+    for start in range(0, len(data.ids), BATCH_ROWS):
+        yield _Batch(data, source, options, start).part()
+    for start in range(0, len(whole_file), BATCH_ROWS):
+        yield Part(ROWS.empty_table(), whole_file.slice(start, BATCH_ROWS))
+
+
+def _sampled_paths(data: DataDir) -> pa.Array:
+    def sample(name: str) -> pa.Array:
+        values = data.tables[name].values if name in data.tables else pa.array([], pa.string())
+        return values.take(np.arange(0, len(values), max(len(values) // _ROOT_SAMPLES, 1)))
+
+    audio = wav_entries(sample("wav.scp"), lambda *_: None)["audio"]
+    return pa.concat_arrays([audio, archive_entries(sample("feats.scp"))[0]])
+
+
+class _Batch:
+    def __init__(self, data: DataDir, source: Source, options: Options, start: int) -> None:
+        self._data, self._source, self._options = data, source, options
+        self._ids = data.ids.slice(start, BATCH_ROWS)
+        self._span = (start, len(self._ids))
+        self._faults = Faults(source.given)
+        self._rejected = np.zeros(len(self._ids), bool)
+
+    def _values(self, name: str) -> pa.Array:
+        return self._data.values(name, *self._span)
+
+    def _lines(self, name: str) -> pa.Array:
+        return self._data.lines(name, *self._span)
+
+    def _complainer(self, name: str) -> Callable[[str, Mask, Any, str], None]:
+        def complain(rule: str, rows: Mask, message: Any, severity: str = ERROR) -> None:
+            at = np.flatnonzero(rows)
+            if len(at):
+                found = pc.utf8_slice_codeunits(self._values(name).take(at), 0, 300)
+                self._faults.add_many(
+                    rule, len(at), message if isinstance(message, str) else message.take(at), position=at,
+                    severity=severity, file=self._data.tables[name].file, line=self._lines(name).take(at), found=found,
+                )  # fmt: skip
+                self._rejected[at] |= severity == ERROR
+
+        return complain
+
+    def part(self) -> Part:
+        data = self._data
+        self._check_lines()
+        fields = self._audio() | self._features()
+        self._check_presence()
+        if data.conflict:
+            at = np.flatnonzero(~self._rejected)
+            message, line = data.conflict
+            self._faults.add_many("speaker-order", len(at), message, position=at, file=data.tables["utt2spk"].file, line=line)
+            self._rejected[at] = True
+        names = self._source.columns
+        fields |= {
+            "line": self._lines("text"),
+            "id": self._ids,
+            "speaker": self._values("utt2spk"),
+            "transcript": self._values("text") if "text" in data.essential else None,
+            "declared_duration": parse_numbers(self._values("utt2dur")),
+            "declared_recording_duration": parse_numbers(self._values("reco2dur")),
+            "declared_frames": parse_numbers(self._values("utt2num_frames")),
+            # The transcript has a column of its own.
+            "cells": only(~self._rejected, lists_of([self._values(name if name != "text" or name not in data.essential else "") for name in names])),
+            "cell_lines": lists_of([self._lines(name) for name in names]),
+        }
+        return Part(conform(ROWS, len(self._ids), fields), self._faults.take())
+
+    def _check_lines(self) -> None:
+        for name in self._data.essential:
+            if invalid := self._data.tables[name].invalid:
+                reasons = pa.array(map(invalid.get, integers(self._lines(name)).tolist()), pa.string())
+                self._complainer(name)("invalid-encoding", present(reasons) & ~self._rejected, reasons, ERROR)
+        if "utt2spk" in self._data.tables:
+            complain = self._complainer("utt2spk")
+            broken = mask(pc.match_substring_regex(self._values("utt2spk"), r"\s|^$"))
+            complain("invalid-table", broken, "The line must have two fields: the utterance and its speaker.", ERROR)
+            control = mask(pc.match_substring_regex(self._ids, r"[\x00-\x1f\x7f]"))
+            complain("invalid-table", control, "The id holds a control character, which aborts Kaldi's job. Rename it.", ERROR)
+
+    def _check_presence(self) -> None:
+        """One finding for an utterance, however many tables lack it, placed where it does appear."""
+        data = self._data
+        has = {name: present(self._lines(name)) for name in data.essential}
+        if "segments" in has and "wav.scp" in has:
+            unknown = has["segments"] & ~has.pop("wav.scp") & ~self._rejected
+            recordings = data.recordings.slice(*self._span)
+            if unknown.any():
+                message = fill("Its recording {id} is not in wav.scp. Add it there.", id=recordings)
+                self._complainer("segments")("unmatched-id", unknown, message, ERROR)
+        lacks = {name: ~rows for name, rows in has.items()} | dict.fromkeys(data.absent, np.ones(len(self._ids), bool))
+        unmatched = np.logical_or.reduce(list(lacks.values())) & ~self._rejected
+        if not unmatched.any():
+            return
+        tables = pc.binary_join_element_wise(*(pc.if_else(rows, f"{name}, ", "") for name, rows in lacks.items()), "")
+        message = fill("{id} has no line in {tables}. Add it, or train on the clean dir.", id=self._ids, tables=pc.ascii_rtrim(tables, ", "))
+        for name, rows in has.items():
+            self._complainer(name)("unmatched-id", unmatched & rows, message, ERROR)
+            unmatched &= ~rows
+
+    def _audio(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        values = self._values("wav.scp")
+        if "segments" in self._data.tables:
+            fields, broken = segment_entries(self._values("segments"), self._complainer("segments"))
+            values = only(~broken, values)
+        if "wav.scp" not in self._data.tables:
+            return fields
+        if invalid := self._data.tables["wav.scp"].invalid:
+            values = only(~np.isin(integers(self._lines("wav.scp")), list(invalid)), values)
+        fields |= wav_entries(values, self._complainer("wav.scp"))
+        fields["opener"] = self._with_shell(fields["opener"], only(~present(fields["audio"]), fields["command"]))
+        fields["audio"], fields["relative"] = self._resolved(fields["audio"])
+        return fields
+
+    def _features(self) -> dict[str, Any]:
+        fields = {}
+        for name, column in (("feats.scp", "features"), ("cmvn.scp", "cmvn")):
+            if name in self._data.positions:
+                values = self._values(name)
+                paths, opener, fields[f"{column}_range"] = archive_entries(values)
+                fields[column] = self._resolved(paths)[0]
+                fields[f"{column}_opener"] = self._with_shell(opener, only(~present(paths), values))
+        return fields
+
+    def _resolved(self, paths: pa.Array) -> tuple[pa.Array, Mask]:
+        return resolved(mapped(paths, self._options, backslashes=False), self._source.root)
+
+    def _with_shell(self, openers: pa.Array, commands: pa.Array) -> pa.Array:
+        """The only place where a manifest's text can become something to execute."""
+        if not self._options.run_commands:
+            return openers
+        at = np.flatnonzero(present(commands))
+        return replace_at(openers, at, shell_openers(commands.take(at), self._source.root))

@@ -1,0 +1,113 @@
+"""The sox options and effects whose outcome follows from the source's header."""
+
+import re
+from collections.abc import Iterator
+
+from corpuslint.formats.kaldi.stages import Opaque, Pipeline, count, hertz, seconds
+from corpuslint.measure.effects import Step
+
+_NEUTRAL = re.compile(r"-[qRDGS]|-V\d?|--no-dither|--guard|--no-show-progress|--ignore-length|--norm(=.*)?")
+_FORMAT_OPTIONS = {"-t": "type", "-r": "rate", "-b": "bits", "-c": "channels", "-e": "encoding", "-v": "volume"}
+_FORMAT_OPTIONS |= {f"--{name}": name for name in _FORMAT_OPTIONS.values()} | {"--vol": "volume", "--endian": "endian"}
+_CONTAINERS = {"wav": "wav rf64", "wavpcm": "wav rf64", "flac": "flac", "sph": "sphere", "nist": "sphere"}
+_CONTAINERS |= {"mp3": "mp3", "ogg": "ogg", "vorbis": "ogg", "opus": "ogg", "aiff": "aiff", "aif": "aiff", "au": "au"}
+_ENCODINGS = {"signed-integer": "s", "unsigned-integer": "u", "floating-point": "f"}
+_ENCODINGS |= {"mu-law": "mulaw", "u-law": "mulaw", "a-law": "alaw"}
+_LEVEL_EFFECTS = ("vol", "gain", "norm", "dither")
+_EFFECTS = ("remix", "channels", "rate", "downsample", "trim", "speed", *_LEVEL_EFFECTS)
+_ARGUMENT = re.compile(r"[-=+]?[\d.][\w.,:-]*|-[a-zA-Z]?|dB")
+
+
+def interpret_sox(words: Iterator[str], pipeline: Pipeline) -> None:
+    name, given = _file(words)
+    output, wanted = _file(words)
+    if output != "-" or wanted.get("type") not in ("wav", "wavpcm") or "endian" in wanted:
+        raise Opaque
+    is_raw = given.get("type") == "raw" or ("type" not in given and name.endswith(".raw"))
+    if is_raw and name != "-":
+        pipeline.read(name)
+        codec = _codec(given)
+        if codec in (None, "signed"):
+            raise Opaque
+        layout = [codec, hertz(given["rate"]), count(given.get("channels", "1")), given.get("endian") == "big"]
+        pipeline.opener["raw"] = layout
+    elif given.keys() - {"type", "volume"} or (name == "-" and given.get("type") != "wav"):
+        raise Opaque  # it overrides the header, or depends on what the last stage wrote
+    else:
+        pipeline.read(name, _CONTAINERS[given["type"]] if "type" in given else None)
+    for effect, *arguments in _effects(words):
+        pipeline.steps += _steps(effect, arguments)
+    if "channels" in wanted:
+        pipeline.steps.append(["channels", count(wanted["channels"])])
+    if "rate" in wanted:
+        pipeline.steps.append(["rate", hertz(wanted["rate"])])
+    pipeline.steps.append(["write", "wav", _codec(wanted), "nearest"])
+
+
+def _file(words: Iterator[str]) -> tuple[str, dict[str, str]]:
+    """The next file name, and the format options before it."""
+    options: dict[str, str] = {}
+    while (word := next(words)).startswith("-") and word != "-":
+        if word in ("-L", "-B"):
+            options["endian"] = "big" if word == "-B" else "little"
+        elif not _NEUTRAL.fullmatch(word):
+            flag, attached = word.partition("=")[::2] if word.startswith("--") else (word[:2], word[2:])
+            options[_FORMAT_OPTIONS[flag]] = attached or next(words)
+    if word.startswith("|"):
+        raise Opaque  # sox would run it
+    return word, options
+
+
+def _codec(options: dict[str, str]) -> str | None:
+    bits = count(options["bits"], 64) if "bits" in options else None
+    if bits and bits % 8:
+        raise Opaque
+    if "encoding" not in options:
+        return None if bits is None else "pcm_u8" if bits == 8 else f"pcm_s{bits}"
+    # sox takes any unambiguous start of a name.
+    (kind,) = {kind for name, kind in _ENCODINGS.items() if name.startswith(options["encoding"])}
+    if kind in ("mulaw", "alaw"):
+        return kind
+    if bits is None:
+        return {"s": "signed", "u": "pcm_u8", "f": "pcm_f32"}[kind]
+    if (kind == "u" and bits != 8) or (kind == "f" and bits < 32):
+        raise Opaque
+    return f"pcm_{kind}{bits}"
+
+
+def _effects(words: Iterator[str]) -> list[list[str]]:
+    effects: list[list[str]] = []
+    for word in words:
+        if word in _EFFECTS:
+            effects.append([word])
+        elif effects and _ARGUMENT.fullmatch(word):
+            effects[-1].append(word)
+        else:
+            raise Opaque
+    return effects
+
+
+def _steps(effect: str, arguments: list[str]) -> list[Step]:
+    if effect in _LEVEL_EFFECTS:
+        return []
+    if effect == "remix":
+        if not arguments or not all(re.fullmatch(r"[1-9]?\d*([,-]\d*)*", each) and each != "0" for each in arguments):
+            raise Opaque
+        single = len(arguments) == 1 and arguments[0].isdigit()
+        return [["pick", count(arguments[0]) - 1] if single else ["channels", len(arguments)]]
+    if effect == "trim":
+        start, length = arguments if len(arguments) != 1 else (arguments[0], None)
+        first = seconds(start.removeprefix("="))
+        last = None if length is None else seconds(length[1:]) if length[0] == "=" else first + seconds(length)
+        return [["trim", first, last]]
+    if effect == "rate":
+        rates = [each for each in arguments if not re.fullmatch("-[a-zA-Z]", each)]
+        if len(rates) > 1:
+            raise Opaque
+        return [["rate", hertz(rate)] for rate in rates]
+    (argument,) = arguments or (["2"] if effect == "downsample" else [])
+    if effect == "speed":
+        if not 0.01 < float(argument) < 100:
+            raise Opaque
+        return [["speed", float(argument)]]
+    return [[effect, count(argument)]]

@@ -1,0 +1,69 @@
+"""LJSpeech's metadata.csv: `id|text|normalised text`, no header, no quoting, clips in `wavs/`."""
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.columns import Column, mask, present
+from corpuslint.errors import UsageError
+from corpuslint.formats.base import Faults, Source, Writer
+from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, find_name
+from corpuslint.formats.records import Layout
+from corpuslint.formats.table import Cells, Table, TableWriter
+from corpuslint.formats.textfile import TextFile
+from corpuslint.settings.options import Options
+
+_COLUMNS = ("id", "text", "normalized_text")
+_HAS_EXTENSION = r"(?i)\.(wav|flac|mp3|ogg|opus|m4a)$"
+
+
+class LJSpeech(Table):
+    name = "ljspeech"
+    folders = ("wavs", "")
+    read_by_pandas = False
+
+    def layout(self, file: TextFile, options: Options) -> Layout | None:
+        rows = [line.split("|") for line in file.head(50) if line.strip()]
+        fitting = [row for row in rows if len(row) in (2, 3) and re.fullmatch(r"[^,;\t]*\S", row[0])]
+        if 2 * len(fitting) <= len(rows) or (len(rows[0]) > 1 and find_name(rows[0], AUDIO_NAMES + TEXT_NAMES) is not None):
+            return None
+        columns = _COLUMNS[: Counter(map(len, fitting)).most_common(1)[0][0]]
+        text = find_name(columns, (options.text_column,)) if options.text_column else len(columns) - 1
+        if not text:
+            raise UsageError(f"{file.shown} is in LJSpeech's format: --text-column can be {' or '.join(columns[1:])}.")
+        return Layout("|", False, columns, 0, text, 0)
+
+    def with_quoting(self, file: TextFile, layout: Layout, faults: Faults) -> Layout:
+        return layout
+
+    def audio_paths(self, written: Column) -> Column:
+        bare = pc.invert(pc.match_substring_regex(written, _HAS_EXTENSION))
+        return pc.if_else(bare, pc.binary_join_element_wise(written, ".wav", ""), written)
+
+    def fields(self, cells: Cells, source: Source) -> dict[str, Any]:
+        return {"explicit_id": cells.trimmed(0)}
+
+    def writer(self, source: Source, target: Path, final_folder: str) -> Writer:
+        return _Writer(source, target, final_folder)
+
+
+class _Writer(TableWriter):
+    """Loaders look for `wavs/ID.wav`, so the ids stay and `wavs` is linked beside the copy."""
+
+    def __init__(self, source: Source, target: Path, final_folder: str) -> None:
+        super().__init__(source, target)
+        link, route = target.with_name("wavs"), os.path.relpath(source.root, final_folder)
+        if not link.is_symlink():
+            link.symlink_to(route)
+        self._linked = os.readlink(link) == route
+
+    def cells(self, rows: pa.Table) -> list[Column]:
+        cells = super().cells(rows)
+        by_id = mask(rows["relative"]) & ~present(rows["original_audio"]) & self._linked
+        cells[0] = pc.if_else(by_id, rows["id"], rows["audio"])
+        return cells

@@ -1,0 +1,95 @@
+"""From a path as a manifest has it to one that can be opened, and back."""
+
+import functools
+import os
+from collections.abc import Iterable, Sequence
+
+import pyarrow.compute as pc
+
+from corpuslint.columns import Column, Mask, flat, map_where, mask, only, present
+from corpuslint.formats.base import holds_any
+from corpuslint.settings.options import Options
+
+_SAMPLED_PATHS = 40
+_ELSEWHERE = r"^([A-Za-z]:/|[a-z][a-z0-9+]*://)"  # a Windows drive or a URL: not relative, though not here
+
+
+def spread(items: Sequence[str], count: int = _SAMPLED_PATHS) -> list[str]:
+    return list(items[:: max(len(items) // count, 1)][:count])
+
+
+def sample_of(column: Column) -> list[str]:
+    valid = pc.drop_null(column)
+    return valid.take(list(range(0, len(valid), max(len(valid) // _SAMPLED_PATHS, 1)))).to_pylist() if len(valid) else []
+
+
+def mapped(written: Column, options: Options, backslashes: bool = True) -> Column:
+    """With forward slashes, and with the first `--map-path` that fits applied."""
+    if backslashes and holds_any(pc.fill_null(written, ""), "\\"):
+        written = pc.replace_substring(written, "\\", "/")
+    result = written
+    for mapping in reversed(options.map_path):
+        old, _, new = mapping.partition("=")
+        old = (old.replace("\\", "/") if backslashes else old).rstrip("/") + "/"
+        # NEW is typed at a shell, so it starts from the working directory when it is there.
+        new = os.path.abspath(new) if new and os.path.isdir(new) else new
+        rest = pc.utf8_slice_codeunits(written, len(old))
+        moved = pc.binary_join_element_wise(new.rstrip("/") + "/" if new else "", rest, "")
+        result = pc.if_else(pc.starts_with(written, old), moved, result)
+    return result
+
+
+def is_relative(paths: Column) -> Mask:
+    relative = present(paths) & ~mask(pc.starts_with(paths, "/"))
+    if relative.any() and holds_any(pc.fill_null(paths, ""), ":"):
+        relative &= ~mask(pc.match_substring_regex(paths, _ELSEWHERE))
+    return relative
+
+
+def choose_root(paths: Column, candidates: Iterable[str]) -> str:
+    """The first candidate under which most of the relative paths exist."""
+    samples = sample_of(only(is_relative(paths), paths))
+    roots = [os.path.realpath(candidate) for candidate in candidates]
+    return max(roots, key=lambda root: sum(os.path.lexists(os.path.join(root, path)) for path in samples))
+
+
+def resolved(paths: Column, root: str) -> tuple[Column, Mask]:
+    """Absolute paths, and which of them were relative."""
+    relative = is_relative(paths)
+    if relative.any():
+        joined = pc.binary_join_element_wise(root.rstrip("/") + "/", paths, "")
+        paths = joined if relative.all() else pc.if_else(relative, joined, paths)
+        paths = map_where(paths, relative & mask(pc.match_substring_regex(paths, r"/\.{0,2}/")), _normalized)
+    return flat(paths), relative
+
+
+def _normalized(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(_normalized_folder(folder), name)
+
+
+@functools.lru_cache(maxsize=4096)
+def _normalized_folder(folder: str) -> str:
+    # `..` after a symbolic link leads to the link's target's parent, so ask the file system.
+    up_to, dots, rest = (folder + "/").rpartition("/../")
+    if dots and "\0" not in up_to:
+        folder = os.path.join(os.path.realpath(up_to + "/.."), rest.lstrip("/"))
+    return os.path.normpath(folder)
+
+
+def relative_to(paths: Column, folder: str, likely_root: str) -> Column:
+    """Absolute paths as seen from `folder`. Those under `likely_root` are done at once."""
+    if not os.path.relpath(folder, likely_root).startswith(".."):
+        likely_root = folder
+    prefix = likely_root.rstrip("/") + "/"
+    route = os.path.relpath(likely_root, folder)
+    inside = pc.starts_with(paths, prefix)
+    quick = pc.binary_replace_slice(paths, 0, len(prefix.encode()), "" if route == "." else route + "/")
+    route_to = functools.cache(lambda parent: os.path.relpath(parent, folder))
+
+    def slowly(path: str) -> str:
+        parent, name = os.path.split(path)
+        return os.path.join(route_to(parent), name)
+
+    outside = mask(pc.starts_with(paths, "/")) & ~mask(inside)
+    return map_where(pc.if_else(inside, quick, paths), outside, slowly)

@@ -1,0 +1,201 @@
+"""Splitting delimited lines into records, so that one bad row never costs its neighbours."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.columns import Positions, integers, mask
+from corpuslint.formats.base import holds_any
+from corpuslint.formats.textfile import Lines
+
+_MAX_LINES_IN_RECORD = 100
+_FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}$|^[\w./-]*\d[\w./-]*$")
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    quoted: bool
+    columns: tuple[str, ...]
+    audio: int
+    text: int
+    header_line: int  # 0 without a header
+    padded: bool = False  # a space follows each delimiter
+    min_width: int = 0  # if set, a row may end after this many cells
+
+
+class Records(NamedTuple):
+    lines: Positions
+    cells: pa.ListArray  # null for a malformed record
+    problems: dict[int, tuple[str, str, str]]  # by position: rule, message, the record as written
+
+
+class _Unclosed(Exception):
+    pass
+
+
+def split_cells(record: str, delimiter: str, padded: bool = False) -> list[str]:
+    """As `csv` splits it, but a cell with text after its closing quote keeps its quotes."""
+    cells, position = [], 0
+    while position <= len(record):
+        while padded and record.startswith(" ", position):
+            position += 1
+        end = -1
+        if record.startswith('"', position):
+            closing = _QUOTED.match(record, position)
+            if closing is None:
+                raise _Unclosed
+            end = closing.end()
+            after = record.find(delimiter, end)
+            after = len(record) if after < 0 else after
+            if not record[end:after].strip(" "):
+                cells.append(closing[1].replace('""', '"'))
+                position = after + 1
+                continue
+        end = record.find(delimiter, max(position, end))
+        end = len(record) if end < 0 else end
+        cells.append(record[position:end])
+        position = end + 1
+    return cells
+
+
+_QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
+
+
+def header_cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return split_cells(line, delimiter, padded=True)
+    except _Unclosed:
+        return line.split(delimiter)
+
+
+class RecordSplitter:
+    """`quirk` is told of whatever is forgiven here that a strict reader would not forgive."""
+
+    def __init__(self, layout: Layout, quirk: Callable[[str, int], None]) -> None:
+        self._layout = layout
+        self._quirk = quirk
+        self._width = len(layout.columns)
+        self._audio_name = layout.columns[layout.audio].strip().lower() if layout.header_line else None
+
+    def split(self, blocks: Iterable[Lines]) -> Iterator[Records]:
+        held: Lines | None = None  # the start of a record that may go on in the next block
+        for block in blocks:
+            if skip := max(self._layout.header_line + 1 - block.first, 0):
+                invalid = {line: why for line, why in block.invalid.items() if line > self._layout.header_line}
+                block = Lines(block.first + skip, block.texts[skip:], invalid)
+            if held:
+                block = Lines(held.first, pa.concat_arrays([held.texts, block.texts]), held.invalid | block.invalid)
+            records, held = self._quickly(block), None
+            if records is None:
+                records, held = self._carefully(block, is_last=False)
+            if len(records.lines):
+                yield records
+        if held:
+            yield self._carefully(held, is_last=True)[0]
+
+    def _quickly(self, block: Lines) -> Records | None:
+        layout = self._layout
+        if block.invalid or layout.padded or holds_any(block.texts, '\r"' if layout.quoted else "\r"):
+            return None
+        cells = pc.split_pattern(block.texts, layout.delimiter)
+        if (integers(pc.list_value_length(cells)) != self._width).any():
+            return None
+        audio = pc.ascii_trim_whitespace(pc.list_element(cells, layout.audio))
+        if mask(pc.is_in(pc.ascii_lower(audio), pa.array(["", self._audio_name or ""]))).any():
+            return None
+        return Records(block.first + np.arange(len(cells)), cells, {})
+
+    def _carefully(self, block: Lines, is_last: bool) -> tuple[Records, Lines | None]:
+        texts = block.texts.to_pylist()
+        lines: list[int] = []
+        records: list[list[str] | None] = []
+        problems: dict[int, tuple[str, str, str]] = {}
+        index, held = 0, None
+        while index < len(texts):
+            line, used = block.first + index, 1
+            cells = self._cells(texts[index])
+            if cells is None:
+                if not is_last and index + _MAX_LINES_IN_RECORD > len(texts):
+                    held = Lines(line, block.texts[index:], {n: why for n, why in block.invalid.items() if n >= line})
+                    break
+                cells, used = self._joined(texts[index : index + _MAX_LINES_IN_RECORD])
+            invalid = block.invalid and next(filter(None, map(block.invalid.get, range(line, line + used))), None)
+            for row in self._rows(cells, texts[index], line):
+                if isinstance(row, str):
+                    problems[len(records)] = ("malformed-row", row, texts[index])
+                elif invalid:
+                    problems[len(records)] = ("invalid-encoding", invalid, texts[index])
+                lines.append(line)
+                records.append(None if isinstance(row, str) else row)
+            index += used
+        return Records(np.array(lines, np.intp), pa.array(records, pa.list_(pa.string())), problems), held
+
+    def _cells(self, record: str) -> list[str] | None:
+        """None if a quote is still open at the end."""
+        layout = self._layout
+        if not layout.quoted or '"' not in record:
+            cells = record.split(layout.delimiter)
+            return [cell.lstrip(" ") for cell in cells] if layout.padded else cells
+        try:
+            return next(csv.reader([record], delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True))
+        except csv.Error:
+            try:
+                return split_cells(record, layout.delimiter, layout.padded)
+            except _Unclosed:
+                return None
+
+    def _joined(self, texts: list[str]) -> tuple[list[str] | None, int]:
+        """A record with a quoted newline. Two lines that each look like a row are never joined."""
+        rows = self._looks_like_row(texts[0])
+        for count in range(2, len(texts) + 1):
+            rows += self._looks_like_row(texts[count - 1])
+            if rows > 1:
+                break
+            if '"' in texts[count - 1] and (cells := self._cells("\n".join(texts[:count]))) is not None:
+                if isinstance(self._fitted(cells), list):
+                    return cells, count
+                break
+        return None, 1
+
+    def _looks_like_row(self, text: str) -> bool:
+        cells = text.split(self._layout.delimiter)
+        if len(cells) < 2 or len(cells) <= self._layout.audio:
+            return False
+        # Cells before the audio column may hold stray delimiters, so it is also sought from the right.
+        from_right = cells[self._layout.audio - self._width] if len(cells) >= self._width else ""
+        return any(_FILE_NAME.search(cell.strip('" ')) for cell in (cells[self._layout.audio], from_right))
+
+    def _rows(self, cells: list[str] | None, text: str, line: int) -> list[list[str] | str]:
+        """What one record comes to: no row, a row, or the reason why it is malformed."""
+        if cells is None:
+            return ["A quote opens here and is never closed. Close it, or double it if it is part of the text."]
+        audio = cells[self._layout.audio].strip() if len(cells) > self._layout.audio else ""
+        if not audio and not "".join(cells).strip(" \t\x1a"):
+            if text:
+                self._quirk("empty rows", line)
+            return []
+        if audio.lower() == self._audio_name:
+            self._quirk("a repeated header", line)
+            same = [cell.strip().lower() for cell in cells if cell] == [name.strip().lower() for name in self._layout.columns if name]
+            return [] if same else ["This header differs from the first. Check the files separately, or align their columns."]
+        row = self._fitted(cells)
+        pieces = text.split("\r") if isinstance(row, str) else []
+        if len(pieces) > 1:  # files with CR and with LF line ends, joined
+            return [row for piece in pieces for row in self._rows(self._cells(piece), piece, line)]
+        return [row]
+
+    def _fitted(self, cells: list[str]) -> list[str] | str:
+        width = self._width
+        if len(cells) >= width and not "".join(cells[width:]).strip():
+            return cells[:width]
+        if 0 < self._layout.min_width <= len(cells) < width:
+            return cells + [""] * (width - len(cells))
+        remedy = f"Quote a cell that holds {self._layout.delimiter!r}." if len(cells) > width else "Complete the row."
+        return f"It has {len(cells)} field{'s' * (len(cells) != 1)}, and the manifest has {width} columns. {remedy}"

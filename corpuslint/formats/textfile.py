@@ -1,0 +1,234 @@
+"""The one place where a manifest's bytes become numbered lines of UTF-8 text."""
+
+import codecs
+import gzip
+import os
+import re
+import stat
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from corpuslint.errors import UsageError
+from corpuslint.measure.containers.impostors import describe_content, known_impostor
+from corpuslint.schema import BATCH_ROWS
+from corpuslint.text.legacy import encoding_label, guess_encoding
+
+MAX_RECORD_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 22
+_SAMPLED_LINES = 300
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_AUDIO_MAGIC = (b"RIFF", b"fLaC", b"OggS", b"ID3\x02", b"ID3\x03", b"ID3\x04", b"NIST_1A")
+_CONTROLS = bytes([*range(9), *range(14, 26)])
+_CRLF = re.compile(rb"\r+\n")
+
+
+class Lines(NamedTuple):
+    first: int  # the number of the first line
+    texts: pa.Array
+    invalid: dict[int, str]  # by line number: where it stops being UTF-8
+
+
+def file_digest(path: str) -> str:
+    digest = xxhash.xxh3_128()
+    with open(path, "rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.isascii() or len(data.decode("utf-8", "ignore").encode()) == len(data)
+
+
+class TextFile:
+    """`bom`, `crlf_lines` and `final_newline` are known once `blocks` has run to its end."""
+
+    def __init__(
+        self,
+        path: str,
+        shown: str,
+        encoding: str | None = None,
+        alphabet: Callable[[], Collection[str]] = tuple,
+        max_line: int = MAX_RECORD_BYTES,
+    ) -> None:
+        self.path, self.shown, self._max_line = path, shown, max_line
+        self.bom, self.crlf_lines, self.final_newline = False, 0, True
+        self.encoding = "utf-8"
+        self.legacy_sample = ""
+        self._head: list[str] | None = None
+        try:
+            if not stat.S_ISREG(os.stat(path).st_mode):
+                raise UsageError(f"{shown} is not a regular file. Save the manifest to one first.")
+            with open(path, "rb") as file:
+                self.gzipped = file.read(2) == b"\x1f\x8b"
+        except OSError as error:
+            raise UsageError(f"Cannot read {shown}: {error.strerror}.") from None
+        head = next(self._raw_chunks(1 << 16), b"")
+        self.encoding = self._unicode_form(head) or "utf-8"
+        sample = head.decode(self.encoding, "replace")
+        self.cr_only = sample.count("\r") > 2 * sample.count("\n") + 1 or ("\r" in sample and "\n" not in sample)
+        if self.encoding == "utf-8":
+            self._refuse_binary(head)
+            self._detect_legacy(encoding, alphabet)
+
+    @property
+    def is_legacy(self) -> bool:
+        return not self.encoding.startswith("utf")
+
+    def legacy_message(self) -> str:
+        return (
+            f"The file is saved as {encoding_label(self.encoding)}, not UTF-8, and reads '{self.legacy_sample}'."
+            " The clean copy is UTF-8. If that text looks wrong, pass --encoding."
+        )
+
+    def _raw_chunks(self, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
+        try:
+            with gzip.open(self.path) if self.gzipped else open(self.path, "rb") as file:
+                while chunk := file.read(size):
+                    yield chunk
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise UsageError(f"{self.shown} is a damaged or incomplete gzip file: {error}.") from None
+
+    @staticmethod
+    def _unicode_form(head: bytes) -> str | None:
+        for bom, encoding in _BOMS:
+            if head.startswith(bom):
+                return encoding
+        if re.match(rb"([\t\n\r -~]\0){4}", head):
+            return "utf-16-le"
+        return "utf-16-be" if re.match(rb"(\0[\t\n\r -~]){4}", head) else None
+
+    def _refuse_binary(self, head: bytes) -> None:
+        controls = len(head) - len(head.translate(None, _CONTROLS))
+        kind = known_impostor(head)
+        if head.startswith(b"PK\x03\x04") and (b"[Content_Types]" in head or b"xl/" in head or self.path.endswith(".xlsx")):
+            raise UsageError(f"{self.shown} is an Excel workbook (xlsx), not a manifest. Save it as CSV UTF-8.")
+        if head.startswith(_AUDIO_MAGIC) and controls:
+            kind = "an audio file"
+        elif head[257:262] == b"ustar":
+            kind = "a tar archive"
+        elif not controls and kind and "pointer" not in kind:
+            kind = None  # text that merely starts like a signature
+        elif kind is None and controls > 8 + len(head) // 25:
+            kind = describe_content(head)
+        if kind:
+            raise UsageError(f"{self.shown} is {kind}, not a manifest.")
+
+    def _detect_legacy(self, stated: str | None, alphabet: Callable[[], Collection[str]]) -> None:
+        total = valid = invalid = 0
+        samples: list[bytes] = []
+        for block in self._byte_blocks():
+            total += block.count(b"\n") + 1
+            if block.isascii():
+                continue
+            if _is_utf8(block):
+                valid += block.count(b"\n") + 1
+            else:
+                high = [line for line in block.split(b"\n") if not line.isascii()]
+                broken = [line for line in high if not _is_utf8(line)]
+                valid, invalid = valid + len(high) - len(broken), invalid + len(broken)
+                samples += [line[:400] for line in broken[: _SAMPLED_LINES - len(samples)]]
+            if valid + invalid > 20_000:
+                break
+        samples = [line for line in samples if not line.isascii()]
+        # A few legacy lines are valid UTF-8 by chance; more than that, and the bad lines are strays.
+        if not samples or self.bom or invalid < (1 if stated else 9) * valid:
+            return
+        if stated:
+            self.encoding, self.legacy_sample = stated, samples[0].decode(stated, "replace")[-40:]
+            return
+        guesses, certain = guess_encoding(samples, alphabet())
+        widespread = 2 * invalid >= total - 1 and (invalid > 1 or total <= 2)
+        # Only a language written in Latin letters can leave most lines plain ASCII.
+        if certain and (widespread or (invalid > 1 and guesses[0].encoding == "cp1252")):
+            self.encoding, self.legacy_sample = guesses[0].encoding, guesses[0].sample
+        elif widespread and sum(byte > 127 for line in samples for byte in line) > 2:
+            listed = "; ".join(f"{guess.encoding} reads '{guess.sample}'" for guess in guesses)
+            raise UsageError(f"{self.shown} is not UTF-8, and its encoding is uncertain: {listed}. Pass --encoding NAME.")
+
+    def _utf8_chunks(self) -> Iterator[bytes]:
+        if self.encoding == "utf-8":
+            yield from self._raw_chunks()
+            return
+        try:
+            for text in codecs.iterdecode(self._raw_chunks(), self.encoding, "replace"):
+                yield text.encode("utf-8", "replace")
+        except UnicodeError as error:
+            raise UsageError(f"{self.shown} cannot be read as {self.encoding}: {error}.") from None
+
+    def _byte_blocks(self) -> Iterator[bytes]:
+        """Whole lines, joined by LF, with none at the end."""
+        self.crlf_lines, rest, line = 0, b"", 1
+        for chunk in self._utf8_chunks():
+            data = rest + chunk
+            if self.cr_only:
+                held = data.endswith(b"\r")  # its LF may come with the next chunk
+                data = data[: len(data) - held].replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\r" * held
+            block, newline, rest = data.rpartition(b"\n")
+            if newline:
+                yield self._tidied(block)
+                line += block.count(b"\n") + 1
+            if len(rest) > self._max_line:
+                raise self._too_long(line, rest)
+        self.final_newline = not rest
+        if rest:
+            yield self._tidied(rest)
+
+    def _tidied(self, block: bytes) -> bytes:
+        if b"\r" in block:
+            block, count = _CRLF.subn(b"\n", block + b"\n")
+            block = block[:-1]
+            self.crlf_lines += count
+        if b"\xef" in block and (block.startswith(codecs.BOM_UTF8) or b"\n" + codecs.BOM_UTF8 in block):
+            self.bom = True  # `cat` leaves one in front of each file that it joins
+            block = block.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+        return block
+
+    def _too_long(self, line: int, start: bytes) -> UsageError:
+        kind = " It looks like one JSON array; write one object on each line." if start.startswith(b"[") else ""
+        return UsageError(f"{self.shown}:{line}: this line is over {self._max_line >> 20} MiB, the limit for a record.{kind}")
+
+    def blocks(self) -> Iterator[Lines]:
+        first = 1
+        for block in self._byte_blocks():
+            lines = pc.split_pattern(pa.array([block], pa.binary()), b"\n").values
+            if len(block) > self._max_line:
+                longest = pc.index(pc.greater(pc.binary_length(lines), self._max_line), True).as_py()
+                if longest >= 0:
+                    raise self._too_long(first + longest, lines[longest].as_py())
+            for start in range(0, len(lines), BATCH_ROWS):
+                yield _decoded(first + start, lines.slice(start, BATCH_ROWS))
+            first += len(lines)
+
+    def head(self, count: int) -> list[str]:
+        if self._head is None:
+            self._head = next((lines.texts[:_SAMPLED_LINES].to_pylist() for lines in self.blocks()), [])
+        return self._head[:count]
+
+
+def _decoded(first: int, lines: pa.Array) -> Lines:
+    try:
+        return Lines(first, lines.cast(pa.string()), {})
+    except pa.ArrowInvalid:
+        texts, invalid = [], {}
+        for number, line in enumerate(lines.to_pylist(), first):
+            try:
+                texts.append(line.decode())
+            except UnicodeDecodeError as error:
+                texts.append(line.decode(errors="backslashreplace"))
+                column = len(line[: error.start].decode()) + 1
+                invalid[number] = (
+                    f"Byte 0x{line[error.start]:02X} at column {column} of the line is not UTF-8."
+                    " Retype the row, or pass --encoding if the whole file is in another encoding."
+                )
+        return Lines(first, pa.array(texts, pa.string()), invalid)
