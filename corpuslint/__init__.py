@@ -1,0 +1,42 @@
+"""corpuslint: a linter for speech-recognition corpora.
+
+The names in `__all__` are the public interface. Every submodule is private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from corpuslint.errors import BrokenRuleError, CorpuslintError, RunError, UsageError
+from corpuslint.version import __version__
+
+if TYPE_CHECKING:
+    from corpuslint.api import check, load_report
+    from corpuslint.checks.custom import rule
+    from corpuslint.explore.compare import Comparison
+    from corpuslint.report import Report
+
+__all__ = [
+    "BrokenRuleError",
+    "Comparison",
+    "CorpuslintError",
+    "Report",
+    "RunError",
+    "UsageError",
+    "__version__",
+    "check",
+    "load_report",
+    "rule",
+]
+
+# Loaded on first use, so that `--help` and the decoder children start quickly.
+_HOMES = {"check": "api", "load_report": "api", "Report": "report", "Comparison": "explore.compare", "rule": "checks.custom"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'corpuslint' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"corpuslint.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,11 +1,8 @@
-"""The columns of everything that is stored, and the versions of those formats."""
+"""The columns of everything that is stored."""
 
 import pyarrow as pa
 
-# utterances.parquet, findings.parquet and summary.json
-FORMAT_VERSION = 1
-# evidence/: ROWS, FAULTS, STATUS, MEASUREMENTS, FEATURES and the run's description
-EVIDENCE_VERSION = 1
+from corpuslint.version import FORMAT_VERSION
 
 ERROR, WARNING = "error", "warning"
 BATCH_ROWS = 32_768

@@ -1,5 +1,7 @@
 """What a trainer's labels are: an alphabet, UTF-8 bytes or a tokenizer's ids."""
 
+from pathlib import Path
+
 from corpuslint.labels.alphabet import Alphabet
 from corpuslint.labels.base import Bytes, Labels, UnknownSubwords
 from corpuslint.labels.tokenizers import load_tokenizer
@@ -7,11 +9,11 @@ from corpuslint.settings.options import Options
 from corpuslint.settings.profile import LabelSettings
 
 
-def load_labels(options: Options, trainer: LabelSettings) -> Labels:
+def load_labels(options: Options, trainer: LabelSettings, alphabet_copy: Path | None = None) -> Labels:
     if options.bytes:
         return Bytes()
     if options.alphabet:
-        return Alphabet(options.alphabet, trainer.alphabet_reader, options.encoding)
+        return Alphabet(options.alphabet, trainer.alphabet_reader, options.encoding, alphabet_copy)
     if tokenizer := options.tokenizer or trainer.tokenizer:
         return load_tokenizer(tokenizer)
     return UnknownSubwords() if trainer.unit == "subword" else Labels()

@@ -28,9 +28,10 @@ def alphabet_path(choice: str) -> Path:
 class Alphabet(Labels):
     restricts = True
 
-    def __init__(self, choice: str, reader: str = "deepspeech", encoding: str | None = None) -> None:
+    def __init__(self, choice: str, reader: str, encoding: str | None, copy: Path | None = None) -> None:
+        """`copy` is read in place of the choice, for a report whose alphabet file may be gone."""
         self.name = f"alphabet {choice}"
-        self.path = str(alphabet_path(choice))
+        self.path = str(copy or alphabet_path(choice))
         try:
             with open(self.path, "rb") as file:
                 data = file.read(_MAX_BYTES + 1)

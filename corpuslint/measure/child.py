@@ -18,7 +18,13 @@ from corpuslint.measure.status import Neighbours, status_of
 
 POSITION, BEATS = 0, 1
 PROGRESS_BYTES = 16
-READY, DONE, TROUBLE = "ready", "done", "trouble"
+LENGTH_BYTES = 8  # before each reply
+DONE, TROUBLE = "done", "trouble"
+
+
+def _as_job(item: Any) -> Any:
+    """A whole plain file travels as its bare path, which pickles several times faster."""
+    return Job(item) if isinstance(item, str) else item
 
 
 def _read_plainly(job: Job, beat: Heartbeat) -> None:
@@ -38,7 +44,7 @@ def _worker(kind: str, beat: Heartbeat) -> tuple[Callable[[Any], Any], Callable[
         neighbours = Neighbours()
         return lambda path: status_of(path, neighbours), list
     if kind == "read":
-        return lambda job: _read_plainly(job, beat), list
+        return lambda job: _read_plainly(_as_job(job), beat), list
     if kind == "features":
         from corpuslint.measure.features import FeatureMeasurer
 
@@ -51,7 +57,7 @@ def _worker(kind: str, beat: Heartbeat) -> tuple[Callable[[Any], Any], Callable[
         from corpuslint.measure.audio import AudioMeasurer
 
         worker = AudioMeasurer(beat, depth=kind)
-    return worker.work, worker.finish
+    return lambda item: worker.work(_as_job(item)), worker.finish
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -59,7 +65,7 @@ def _die_with_parent(lifeline: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def serve(progress_descriptor: int, lifeline: int, expected_kind: str) -> None:
+def serve(progress_descriptor: int, lifeline: int) -> None:
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a decoder prints must not reach the replies
@@ -69,14 +75,13 @@ def serve(progress_descriptor: int, lifeline: int, expected_kind: str) -> None:
         progress[BEATS] += 1
 
     def reply(message: tuple[Any, ...]) -> None:
-        pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)
+        data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        replies.write(len(data).to_bytes(LENGTH_BYTES) + data)
         replies.flush()
 
-    _worker(expected_kind, beat)  # imports and compiles before any deadline runs
-    reply((READY,))
     while requests.peek(1):
         kind, items = pickle.load(requests)
-        work, finish = _worker(kind, beat)
+        work, finish = _worker(kind, beat)  # imports and compiles before any file is blamed
         results = []
         try:
             for position, item in enumerate(items):
@@ -86,7 +91,3 @@ def serve(progress_descriptor: int, lifeline: int, expected_kind: str) -> None:
             reply((TROUBLE, getattr(error, "strerror", None) or str(error) or "out of memory"))
         else:
             reply((DONE, finish(results)))
-
-
-if __name__ == "__main__":
-    serve(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])

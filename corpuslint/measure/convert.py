@@ -3,7 +3,6 @@
 import os
 import tempfile
 import uuid
-from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -13,22 +12,11 @@ from corpuslint.measure.blob import Heartbeat, path_fault
 from corpuslint.measure.containers.header import Header
 from corpuslint.measure.decoders import Block
 from corpuslint.measure.effects import deliver
-from corpuslint.measure.facts import AudioFault, Job
+from corpuslint.measure.facts import AudioFault, Conversion, Target
 from corpuslint.measure.recording import decode, header_of, open_recording, parse_opener
 
 _IN_MEMORY_BYTES = 1 << 23
 _HEADROOM = 0.99
-
-
-class Target(NamedTuple):
-    path: str
-    sample_rate: int
-    first_channel: bool = False  # take it alone, as the trainer would, instead of the average
-
-
-class Conversion(NamedTuple):
-    job: Job
-    targets: tuple[Target, ...]
 
 
 class _ClipWriter:

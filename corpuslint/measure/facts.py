@@ -64,6 +64,17 @@ class Job(NamedTuple):
     views: tuple[View, ...] = WHOLE
 
 
+class Target(NamedTuple):
+    path: str
+    sample_rate: int
+    first_channel: bool = False  # take it alone, as the trainer would, instead of the average
+
+
+class Conversion(NamedTuple):
+    job: Job
+    targets: tuple[Target, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Opener:
     """How to get at a recording that is not simply a self-describing file."""

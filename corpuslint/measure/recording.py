@@ -125,7 +125,9 @@ def probe(blob: Blob, header: Header) -> Header:
         except DecodeError as error:
             failures.append((decoder_type.name, error))
         else:
-            return replace(decoder.header, samples=decoder.estimate)
+            # Without a Xing tag the decoder only guesses an mp3's length; its frames have been counted.
+            guessed = header.at_least_samples and (decoder.estimate or 0) > header.at_least_samples + 8 * 1152
+            return replace(decoder.header, samples=header.at_least_samples if guessed else decoder.estimate)
     raise _cannot_open(blob, header, failures)
 
 

@@ -98,7 +98,7 @@ class Options:
     fail_on_unchecked: bool = _option(flag, False)
     max_dropped: float | None = _option(number(0, 100))
     format: str = _option(one_of("text", "json"), "text")
-    progress: bool = _option(flag, True)
+    no_progress: bool = _option(flag, False)
 
     def __post_init__(self) -> None:
         if self.unsafe_fixes:
@@ -131,12 +131,13 @@ def changed(options: Options, given: Mapping[str, Any], where: str = "Options") 
     return dataclasses.replace(options, **values)
 
 
-def resolve_options(given: Mapping[str, Any]) -> Options:
+def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options:
+    """`as_flags` names an option in an error as the command line spells it."""
     where, config = _find_config()
     for key in config:
         if key.replace("-", "_") in _NEVER_FROM_A_FILE:
             raise UsageError(f"{where}: '{key}' cannot be set in a file. Pass it on the command line.")
-    return changed(changed(Options(), config, where), given)
+    return changed(changed(Options(), config, where), given, "" if as_flags else "Options")
 
 
 def _find_config() -> tuple[str, dict[str, Any]]:

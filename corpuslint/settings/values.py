@@ -91,5 +91,6 @@ def checked(values: Any, checks: Mapping[str, Any], where: str, prefix: str = ""
             try:
                 result[key] = check(value)
             except Expected as expected:
-                raise UsageError(f"{where}: '{name}' must be {expected}, not {value!r}.") from None
+                subject = f"{where}: '{name}'" if where else "--" + name.replace("_", "-")
+                raise UsageError(f"{subject} must be {expected}, not {value!r}.") from None
     return result

@@ -4,6 +4,7 @@ Rules ask Python about each distinct character once, and NumPy finds the rows th
 """
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -88,3 +89,20 @@ class Census:
         rows = np.zeros(len(self.texts), bool)
         rows[self.find(test).rows] = True
         return rows
+
+    def without(self, test: Callable[[str], object]) -> pa.Array:
+        """The texts with such characters taken out."""
+        positions = self.positions(test)
+        if not len(positions):
+            return self.texts
+        text = np.delete(self.codes, positions).astype(np.uint32).tobytes().decode("utf-32-le")
+        bounds = (self.offsets - np.searchsorted(positions, self.offsets)).tolist()
+        return pa.array([text[start:end] for start, end in itertools.pairwise(bounds)], pa.string())
+
+    def double_spaces(self) -> Positions:
+        """Where a space follows a space of the same row."""
+        spaces = self.codes == ord(" ")
+        doubled = np.zeros(len(spaces) + 1, bool)
+        np.logical_and(spaces[1:], spaces[:-1], out=doubled[1:-1])
+        doubled[self.offsets] = False
+        return np.flatnonzero(doubled)

@@ -31,6 +31,10 @@ def is_unprintable(character: str) -> bool:
     return unicodedata.category(character) in ("Cc", "Cn") and character != "\0"
 
 
+def is_punctuation(character: str) -> bool:
+    return unicodedata.category(character)[0] == "P"
+
+
 def uses_joiners(character: str) -> bool:
     return any(low <= ord(character) <= high for low, high in _JOINING_RANGES)
 

@@ -16,6 +16,7 @@ _TWINS = {
     "LATIN": dict(zip(_CYRILLIC + "ԐԑεγΣΓοΑΒΕΚΜΗΟΡΤΧ", _LATIN + "ƐɛɛɣƐƔoABEKMHOPTX", strict=True)),
     "GREEK": dict(zip("oABEZHIKMNOPTYX", "οΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", strict=True)),
 }
+_LATIN_LETTER = re.compile("[A-Za-zÀ-ʯ]")
 _WORD = re.compile(r"(?:[^\W\d_]|[\u0300-\u036f])+")
 
 
@@ -49,4 +50,4 @@ def swap_lookalikes(text: str) -> str:
         word = match[0]
         return word if len(_scripts(word)) < 2 else _spelt_in(word, _likely_scripts(word, text)[0]) or word
 
-    return _WORD.sub(swap, text)
+    return _WORD.sub(swap, text) if _LATIN_LETTER.search(text) and not text.isascii() else text

@@ -30,7 +30,7 @@ def is_suspect_character(character: str) -> bool:
 
 def undo_mojibake(text: str) -> str:
     """The original, or the same text if it is not mojibake."""
-    for _ in range(3):  # text can be mangled more than once
+    for _ in range(0 if text.isascii() else 3):  # text can be mangled more than once
         restored = _undo_once(text)
         if restored == text:
             break

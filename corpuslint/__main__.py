@@ -1,0 +1,3 @@
+from corpuslint.cli import main
+
+main()

@@ -1,0 +1,57 @@
+"""`check` and `load_report`."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from corpuslint.errors import UsageError
+from corpuslint.execute.children import Children
+from corpuslint.execute.resources import default_workers
+from corpuslint.machine import machine_errors
+from corpuslint.report import Report
+from corpuslint.settings.options import resolve_options
+from corpuslint.settings.values import Expected, list_of, text
+
+if TYPE_CHECKING:
+    from corpuslint.checks.registry import Rule
+
+PathLike = str | os.PathLike[str]
+_EARLY_CHILDREN = 2  # more start when there is work for them
+
+
+def check(
+    inputs: PathLike | Iterable[PathLike] = (),
+    output: PathLike | None = None,
+    *,
+    rules: Iterable["Rule | Callable[..., Any]"] = (),
+    client: Any = None,
+    **options: Any,
+) -> Report:
+    """Lint manifests and Kaldi data dirs, and write a report and clean copies to `output`.
+
+    `options` are those of `corpuslint check` in snake case, and override the config file. `rules`
+    adds your own; `client` runs the decoding on a `dask.distributed` cluster.
+
+    Bad data gives findings. Raises UsageError for a bad option or an unusable input, RunError when
+    the machine fails, and BrokenRuleError when a rule does.
+    """
+    settled = resolve_options({"output": output, **options})
+    try:
+        paths = list_of(text)(inputs)
+    except Expected:
+        raise UsageError(f"'inputs' must be a path or a list of paths, not {inputs!r}.") from None
+    workers = settled.workers or default_workers()
+    with machine_errors(settled.output), contextlib.closing(Children()) as children:
+        if settled.depth != "manifest" and client is None and not settled.scheduler:
+            children.start(min(workers, _EARLY_CHILDREN), settled.depth)  # they load while we do
+        from corpuslint.checks.custom import all_rules
+        from corpuslint.pipeline import run_check
+
+        run_check(paths, settled, all_rules(rules), children, workers, client)
+    return Report(settled.output, rules=rules)
+
+
+def load_report(directory: PathLike) -> Report:
+    """Open the output dir of a finished run. Its tables load on first use, and no audio is needed."""
+    return Report(directory)

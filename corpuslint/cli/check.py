@@ -1,0 +1,27 @@
+from typing import Any
+
+import click
+
+from corpuslint.cli.options import CHECKING, given, with_options
+from corpuslint.cli.output import print_json, print_summary
+
+
+@click.command("check", short_help="Lint manifests and Kaldi data dirs.")
+@click.argument("inputs", nargs=-1, metavar="INPUT...")
+@with_options(CHECKING)
+def command(inputs: tuple[str, ...], **flags: Any) -> int:
+    """Lint each INPUT, and write a report and clean copies.
+
+    An INPUT is a CSV, TSV or JSON Lines manifest, a Kaldi data dir or a Common Voice release folder.
+    """
+    from corpuslint.api import check
+    from corpuslint.settings.options import resolve_options
+
+    options = given(flags)
+    settled = resolve_options(options, as_flags=True)
+    report = check(inputs, **options)
+    if settled.format == "json":
+        print_json(report.summary)
+    else:
+        print_summary(report, settled.output)
+    return int(report.summary["exit_status"])

@@ -1,0 +1,29 @@
+import click
+
+from corpuslint.cli.output import format_option, print_json, print_lines, print_summary
+from corpuslint.errors import UsageError, did_you_mean
+
+
+@click.command("report")
+@click.argument("directory", metavar="DIR")
+@click.option("--rule", metavar="NAME", help="Print every finding of this rule.")
+@format_option
+def command(directory: str, rule: str | None, format: str | None) -> None:
+    """Print a finished run's summary, or one rule's findings."""
+    from corpuslint.report import Report
+
+    report = Report(directory)
+    if rule is None:
+        return print_json(report.summary) if format == "json" else print_summary(report, directory)
+
+    from corpuslint.checks.registry import RULES
+    from corpuslint.explore.tables import Tables
+    from corpuslint.views.terminal import finding_line
+
+    if rule not in (known := [*RULES, *report.summary["by_rule"]]):
+        raise UsageError(f"There is no rule called '{rule}'.{did_you_mean(rule, known)}")
+    findings = (finding for table in Tables(report.directory).findings_of(rule) for finding in table.to_pylist())
+    if rule not in report.summary["by_rule"]:
+        reasons = "".join(f" {each['utterances']:,} rows went unchecked: {each['reason']}." for each in report.summary["unchecked"] if each["rule"] == rule)
+        click.echo(f"{rule} {'was switched off' if rule in report.summary['skipped_rules'] else 'has no findings'}.{reasons}", err=True)
+    return print_json(list(findings)) if format == "json" else print_lines(map(finding_line, findings))

@@ -1,0 +1,145 @@
+"""A training command, read as its own flag parser would read it."""
+
+import itertools
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from corpuslint.diagnose.releases import Release, infer_release
+from corpuslint.errors import UsageError
+from corpuslint.schema import ERROR, WARNING
+
+_FLAG = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.DOTALL)
+_BOOLEANS = dict.fromkeys(("true", "t", "1"), True) | dict.fromkeys(("false", "f", "0"), False)
+_MAX_FLAGFILE_DEPTH = 10
+
+
+class Remark(NamedTuple):
+    severity: str  # error, warning or note
+    message: str
+
+
+@dataclass
+class Flag:
+    values: list[str] = field(default_factory=list)
+    place: slice | None = None  # its words in the command; None if it comes from a flag file
+
+
+class Command:
+    def __init__(self, typed: list[str], profile: object) -> None:
+        self.remarks: list[Remark] = []
+        self.words = self._unmangled(_split_if_quoted(typed))
+        self._start = _end_of_program(self.words)
+        arguments = self._expanded([(word, index) for index, word in enumerate(self.words)][self._start :], 0)
+        names = [match[1] for word, _ in arguments if (match := _FLAG.fullmatch(word))]
+        self.release, self.why = infer_release(self.words[: self._start], names, profile)
+        self.flags: dict[str, Flag] = {}
+        self._parse(arguments, self.release)
+
+    def value(self, name: str, default: str = "") -> str:
+        return self.flags[name].values[-1] if name in self.flags and self.flags[name].values else default
+
+    def is_on(self, name: str, default: bool = False) -> bool:
+        return _BOOLEANS.get(self.value(name, "true").lower(), default) if name in self.flags else default
+
+    def number(self, name: str, default: int) -> int:
+        text = self.value(name, str(default))
+        if re.fullmatch(r"\d{1,9}", text):
+            return int(text) or default
+        self.remarks.append(Remark(ERROR, f"--{name} must be a whole number, not '{text}'."))
+        return default
+
+    def with_values(self, changes: dict[str, list[str]]) -> list[str]:
+        """The same command with other values. A flag from a flag file is overridden at the end."""
+        words = [[word] for word in self.words]
+        for name, values in changes.items():
+            place = self.flags[name].place
+            joined = place and len(values) == 1 and "=" in self.words[place.start]
+            new = [f"--{name}={values[0]}"] if joined else [f"--{name}", *values]
+            if place:
+                words[place] = [new] + [[]] * (place.stop - place.start - 1)
+            else:
+                words.append(new)
+        return [word for group in words for word in group]
+
+    def _unmangled(self, words: list[str]) -> list[str]:
+        """A backslash before a space, not a line end, glues that space to an argument."""
+        mended = []
+        for word in words:
+            pieces = re.split(r"\s+(?=--[a-z])", re.sub(r"^[\s\\]+|[\s\\]+$", "", word)) if word else [word]
+            if word and pieces != [word]:
+                self.remarks.append(
+                    Remark(ERROR, f"The argument {word!r} was mangled by a stray backslash and space (`\\ `), so the trainer misreads or ignores it. Remove that space.")
+                )
+            mended += [piece for piece in pieces if piece or not word]
+        return mended
+
+    def _expanded(self, arguments: list[tuple[str, int | None]], depth: int) -> list[tuple[str, int | None]]:
+        expanded, remaining = [], iter(arguments)
+        for word, index in remaining:
+            match = _FLAG.fullmatch(word)
+            if not match or match[1] != "flagfile":
+                expanded.append((word, index))
+                continue
+            path = match[2] if match[2] is not None else next(remaining, ("", None))[0]
+            if depth >= _MAX_FLAGFILE_DEPTH:
+                raise UsageError(f"The flag file {path} includes itself.")
+            try:
+                lines = [line.strip() for line in Path(path).expanduser().read_text("utf-8", "replace").splitlines()]
+            except OSError as error:
+                raise UsageError(f"--flagfile: cannot read {path}: {error.strerror}.") from None
+            expanded += self._expanded([(line, None) for line in lines if line and not line.startswith(("#", "//"))], depth + 1)
+        return expanded
+
+    def _parse(self, arguments: list[tuple[str, int | None]], release: Release) -> None:
+        position, unknown = 0, []
+        while position < len(arguments) and arguments[position][0] != "--":
+            word, index = arguments[position]
+            position += 1
+            if not (match := _FLAG.fullmatch(word)):
+                if word.startswith("--"):
+                    self.remarks.append(Remark(ERROR, f"'{word}' is not a flag. In a flag file, write --name=value."))
+                elif word.endswith((".csv", ".csv,")):
+                    self.remarks.append(Remark(ERROR, f"'{word}' belongs to no flag, and is ignored. Join files with commas and no spaces."))
+                continue
+            name, values = match[1], [] if match[2] is None else [match[2]]
+            following = list(_until_flag(word for word, _ in arguments[position:]))
+            if not release.has(name):
+                unknown.append(name)
+            if name not in release.flags and release.has(name):
+                name, values = name[2:], ["false"]
+            elif release.flags.get(name) and not release.is_coqui:
+                if not values and following and _BOOLEANS.get(following[0].lower()) is False:
+                    self.remarks.append(Remark(WARNING, f"`--{name} {following[0]}` turns it on: a boolean takes no separate value. Write --no{name}."))
+            elif not values:
+                values = following if release.is_coqui else following[:1]
+                position += len(values)
+                if not values and name in release.flags and not release.flags[name]:
+                    self.remarks.append(Remark(ERROR, f"--{name} has no value."))
+            count = 1 if match[2] is not None or name != match[1] else 1 + len(values)
+            self.flags[name] = Flag(values, None if index is None else slice(index, index + count))
+        for name in unknown:
+            if name not in self.value("undefok").split(","):
+                self.remarks.append(Remark(ERROR, f"{release.name} has no flag --{name}.{release.nearest(name)}"))
+
+
+def _until_flag(words: Iterable[str]) -> Iterator[str]:
+    return itertools.takewhile(lambda word: not _FLAG.fullmatch(word), words)
+
+
+def _split_if_quoted(words: list[str]) -> list[str]:
+    try:
+        return shlex.split(words[0].replace("\\\n", " ")) if len(words) == 1 else words
+    except ValueError as error:
+        raise UsageError(f"The command cannot be split into words: {error}.") from None
+
+
+def _end_of_program(words: list[str]) -> int:
+    """Where the trainer's own arguments start, after `docker run ...`, `python -u` and the like."""
+    for index, word in enumerate(words):
+        if not word.startswith("-") and (word.endswith(".py") or word.startswith(("coqui_stt_training", "deepspeech_training"))):
+            return index + 1
+    return next((index for index, word in enumerate(words) if word.startswith("--")), len(words))

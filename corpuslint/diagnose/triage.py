@@ -1,0 +1,81 @@
+"""From the failures in a log to a verdict on each, and the rows of a report that caused it."""
+
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.columns import Positions, mask
+from corpuslint.diagnose.logs import Failure, find_failures, squeezed
+from corpuslint.explore.tables import Tables
+from corpuslint.store.reports import read_summary
+
+_PLACE = ["row", "manifest", "line", "id"]
+_LONGEST_ROWS = 10
+
+
+class Diagnosis(NamedTuple):
+    verdict: str
+    cause: str
+    advice: str
+    rows: list[dict[str, Any]]
+    names_rows: bool  # whether a report could show rows for it
+
+
+def triage(log: IO[bytes], report: str | None) -> list[Diagnosis]:
+    tables = Tables(Path(report)) if report and read_summary(Path(report)) else None
+    diagnoses = []
+    for failure in find_failures(log):
+        signature, names = failure.signature, list(failure.names)
+        cause = signature["cause"].format(**failure.figures)
+        if names:
+            cause += f" The log names {names[0]}" + (f" and {len(names) - 1:,} more." if len(names) > 1 else ".")
+        rows = _guilty_rows(failure, tables) if tables and "rows" in signature else []
+        diagnoses.append(Diagnosis(signature["verdict"], cause, signature["advice"], rows, "rows" in signature))
+    return diagnoses
+
+
+def _guilty_rows(failure: Failure, tables: Tables) -> list[dict[str, Any]]:
+    choice = failure.signature["rows"]
+    if isinstance(choice, list):
+        return _rows_of_rules(choice, tables)
+    if choice == "named":
+        rows = _named(list(failure.names), tables)
+        if not failure.names:
+            return _rows_of_rules(failure.signature["fallback"], tables)
+    elif choice == "longest":
+        seconds = tables.numbers("duration")
+        rows = np.argsort(-seconds, kind="stable")[: min(_LONGEST_ROWS, int((seconds > 0).sum()))]
+    else:
+        figures = failure.figures if choice == "figures" else {"frames": 0}
+        rows = np.flatnonzero(np.logical_and.reduce([tables.numbers(name) == value for name, value in figures.items()]))
+    return tables.utterances_at(rows).select(_PLACE).to_pylist()
+
+
+def _rows_of_rules(rules: list[str], tables: Tables) -> list[dict[str, Any]]:
+    places = (place for rule in rules for table in tables.findings_of(rule) for place in table.select(_PLACE).to_pylist())
+    distinct = list({tuple(place.values()): place for place in places}.values())
+    rows = np.unique([place["row"] for place in distinct if place["row"] is not None]).astype(np.intp)
+    return [place for place in distinct if place["row"] is None] + tables.utterances_at(rows).select(_PLACE).to_pylist()
+
+
+def _named(names: list[str], tables: Tables) -> Positions:
+    """A path in a log may be relative, or from inside a container: the rows that share most of its end."""
+    columns = tables.utterances.read(["id", "audio", "original_audio"])
+    wanted = pa.array([os.path.basename(name) for name in names], pa.string())
+    candidates: defaultdict[str, list[tuple[int, list[str]]]] = defaultdict(list)
+    for column in columns.columns:
+        rows = np.flatnonzero(mask(pc.is_in(pc.replace_substring_regex(column, r"^.*/|\s", ""), wanted)))
+        for row, path in zip(rows.tolist(), column.take(rows).to_pylist(), strict=True):
+            parts = squeezed(path).split("/")[::-1]
+            candidates[parts[0]].append((row, parts))
+    found: set[int] = set()
+    for name in names:
+        parts = name.split("/")[::-1]
+        shared = [(len(os.path.commonprefix([parts, others])), row) for row, others in candidates[parts[0]]]
+        found |= {row for count, row in shared if count == max(shared)[0]}
+    return np.array(sorted(found), np.intp)

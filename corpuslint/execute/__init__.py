@@ -1,0 +1,1 @@
+"""Scheduling: decoder children, their supervision, batching and Dask."""

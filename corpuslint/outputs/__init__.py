@@ -1,0 +1,1 @@
+"""What a run writes: Parquet tables, the summary, clean manifests and the rejected rows."""

@@ -1,0 +1,112 @@
+"""The stages in order: read, measure, convert, judge, write."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from corpuslint import gather
+from corpuslint.checks.context import Context
+from corpuslint.checks.registry import Rule
+from corpuslint.columns import mask
+from corpuslint.contexts import Settings
+from corpuslint.execute.children import Children
+from corpuslint.execute.measuring import Measurer
+from corpuslint.execute.runners import runner_for
+from corpuslint.formats.inputs import find_sources, name_copies
+from corpuslint.judge import Judge
+from corpuslint.outputs.clean import CleanCopy
+from corpuslint.outputs.parquet import FINDINGS_FILE, UTTERANCES_FILE, parquet_writer
+from corpuslint.outputs.rejected import RejectedWriter
+from corpuslint.outputs.summary import Summary, summarize
+from corpuslint.outputs.tally import Tally
+from corpuslint.schema import FINDINGS, UTTERANCES
+from corpuslint.settings.options import Options
+from corpuslint.store.evidence import Evidence
+from corpuslint.store.publish import SUMMARY, OutputDir
+from corpuslint.views.page import write_page
+
+ALPHABET_COPY = "alphabet.txt"
+
+
+def run_check(
+    inputs: Sequence[str], options: Options, rules: Mapping[str, Rule], children: Children, workers: int, client: Any
+) -> None:
+    settings = Settings(options, rules)
+    sources = find_sources(inputs, options)
+    named_files = [path for path in (options.alphabet, options.tokenizer, options.profile, options.lang) if isinstance(path, str)]
+    with (
+        OutputDir(options.output).opened() as output,
+        runner_for(children, workers, options.scheduler, client, options.timeout) as runner,
+    ):
+        evidence = Evidence(output.staged / "evidence")
+        gather.read_inputs(evidence, sources, settings)
+        pa.default_memory_pool().release_unused()
+        name_copies(sources, options.to)
+        read = [*named_files, *(source.path for source in sources), *(path for source in sources for path in source.digests)]
+        output.protect(read, (source.name for source in sources))
+        contexts = settings.contexts(sources)
+
+        cache = None if options.no_cache else Path(options.cache_dir or output.path / ".cache")
+        measurer = Measurer(runner, output.scratch, cache, options)
+        files = gather.measure(evidence, measurer, options.depth)
+        gather.refuse_inexpressible(evidence, contexts)
+        if options.fix:
+            gather.Conversions(evidence, contexts, output.path / "audio", output.scratch).run(measurer)
+        pa.default_memory_pool().release_unused()
+        judge_and_publish(evidence, settings, contexts, output, files, children, workers)
+
+
+def judge_and_publish(
+    evidence: Evidence, settings: Settings, contexts: list[Context], output: OutputDir, files: dict[str, int], children: Children, workers: int
+) -> None:
+    judge = Judge(evidence, contexts, output.scratch, workers)
+    judge.run()
+    summary = _write_outputs(judge, contexts, output, files)
+    (output.staged / SUMMARY).write_text(json.dumps(summary, indent=2, ensure_ascii=False, default=str), "utf-8", "backslashreplace")
+    _save_settings(evidence, settings, contexts[0])
+    if not settings.options.no_html:
+        write_page(output.staged, children, settings.options.timeout)
+    output.publish()
+
+
+def _write_outputs(judge: Judge, contexts: list[Context], output: OutputDir, files: dict[str, int]) -> Summary:
+    tally, written = Tally(len(contexts)), []
+    with (
+        parquet_writer(output.staged / UTTERANCES_FILE, UTTERANCES) as utterances,
+        parquet_writer(output.staged / FINDINGS_FILE, FINDINGS) as findings,
+        contextlib.closing(RejectedWriter(output.staged / "rejected.csv")) as rejected,
+    ):
+        about_labels = judge.label_findings()
+        findings.write_table(about_labels)
+        tally.add_findings(about_labels, 0, np.empty(0))
+        for source, verdicts in itertools.groupby(judge.verdicts(), key=lambda judged: judged.piece.source):
+            copy = CleanCopy(contexts[source], output.staged / "clean", output.path / "clean")
+            for judged in verdicts:
+                for writer, table in ((utterances, judged.utterances), (findings, judged.findings)):
+                    if len(table):
+                        writer.write_table(table)
+                rejected.add(judged.utterances, judged.findings)
+                copy.add(judged.batch, mask(judged.utterances["kept"]))
+                tally.add(judged)
+            written.append(copy.close())
+    return summarize(contexts, judge, tally, written, files)
+
+
+def _save_settings(evidence: Evidence, settings: Settings, context: Context) -> None:
+    """With the resolved profiles and a copy of the alphabet, so that a copied report can be judged again."""
+    options = dataclasses.asdict(settings.options)
+    options |= {name: os.path.abspath(options[name]) for name in ("tokenizer", "lang") if options[name]}
+    copy = evidence.folder / ALPHABET_COPY
+    if context.options.alphabet and not context.options.bytes and context.labels.path:
+        shutil.copyfile(context.labels.path, copy)
+    evidence.settings = {"options": options, "profiles": settings.profiles}
+    evidence.save()

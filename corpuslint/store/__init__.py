@@ -1,0 +1,1 @@
+"""What a run keeps on disk: spooled batches, evidence, the cache, and the output dir itself."""

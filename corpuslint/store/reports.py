@@ -1,0 +1,21 @@
+"""Reading a finished output dir."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from corpuslint.errors import UsageError
+from corpuslint.version import FORMAT_VERSION
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    try:
+        summary = json.loads((folder / "summary.json").read_bytes())
+        version = int(summary["format_version"])
+    except OSError:
+        raise UsageError(f"{folder} holds no finished report: it has no readable summary.json.") from None
+    except (ValueError, KeyError, TypeError):
+        raise UsageError(f"{folder / 'summary.json'} is damaged, or is not corpuslint's.") from None
+    if version > FORMAT_VERSION:
+        raise UsageError(f"{folder} has format version {version}, and this corpuslint reads up to {FORMAT_VERSION}. Upgrade it.")
+    return summary

@@ -1,0 +1,75 @@
+"""The phrases that the terminal and the page share."""
+
+from typing import Any
+
+from corpuslint.text.characters import is_invisible, is_odd_space
+
+Summary = dict[str, Any]
+_RULES_NAMED = 3
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(hours: float) -> str:
+    if hours >= 1:
+        return f"{hours:,.1f} h"
+    return f"{hours * 60:.1f} min" if hours * 3600 >= 120 else f"{hours * 3600:.1f} s"
+
+
+def amount(entry: dict[str, Any]) -> str:
+    return count(entry["utterances"], "row") + (f" ({duration(entry['hours'])})" if entry["hours"] else "")
+
+
+def place(finding: dict[str, Any]) -> str:
+    return finding["file"] + (f":{finding['line']}" if finding["line"] else "")
+
+
+def grade(entry: dict[str, Any]) -> str:
+    return "error" if entry["errors"] else "warning" if entry["warnings"] else "fixed"
+
+
+def kept_line(summary: Summary) -> str:
+    kept, total = summary["kept"], summary["total"]
+    hours = f", {duration(kept['hours'])} of {duration(total['hours'])}" if total["hours"] else ""
+    declared = summary["kept_unchecked"]["hours"]
+    unmeasured = f" ({duration(declared)} declared, not measured)" if declared and summary["settings"]["depth"] != "header" else ""
+    return f"Kept {kept['utterances']:,} of {count(total['utterances'], 'row')}{hours}{unmeasured}."
+
+
+def findings_line(summary: Summary) -> str:
+    fixed = f", {summary['fixed']:,} fixed" if summary["fixed"] else ""
+    return f"{count(summary['errors'], 'error')}, {count(summary['warnings'], 'warning')}{fixed}."
+
+
+def fixable_line(summary: Summary) -> str:
+    offers = [f"--{level.replace('_', '-')} would save {amount(entry)}" for level, entry in summary["fixable"].items() if entry["utterances"]]
+    return "; ".join(offers) + "." if offers else ""
+
+
+def unchecked_lines(summary: Summary) -> list[str]:
+    """One line for each reason, the one that concerns most rows first."""
+    by_reason: dict[str, list[dict[str, Any]]] = {}
+    for entry in sorted(summary["unchecked"], key=lambda entry: -entry["utterances"]):
+        by_reason.setdefault(entry["reason"], []).append(entry)
+    lines = []
+    for reason, entries in by_reason.items():
+        names = [entry["rule"] for entry in entries]
+        rules = ", ".join(names) if len(names) <= _RULES_NAMED else f"{len(names)} rules"
+        lines.append(f"{rules} on {count(entries[0]['utterances'], 'row')}: {reason}")
+    if skipped := summary["skipped_rules"]:
+        lines.append(f"{', '.join(skipped) if len(skipped) <= _RULES_NAMED else f'{len(skipped)} rules'}: switched off")
+    return lines
+
+
+def shown_character(character: str) -> str:
+    return "" if is_invisible(character) or is_odd_space(character) else f"'{character}'"
+
+
+def vocabulary_line(summary: Summary, most: int = 8) -> str:
+    entry = summary["out_of_vocabulary"]
+    if not entry:
+        return ""
+    words = ", ".join(f"{word[:30]} ×{times:,}" for word, times in list(entry["most_common"].items())[:most])
+    return f"Out of vocabulary: {entry['unknown']:,} of {count(entry['words'], 'word')} ({entry['rate']:.2%})" + (f": {words}" if words else ".")

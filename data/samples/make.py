@@ -1,0 +1,143 @@
+"""Make the sample corpora: synthetic speech from espeak-ng, mostly sound, with planted faults.
+
+Run `python data/samples/make.py` with espeak-ng installed. planted.csv lists what each fault should give.
+"""
+
+import csv
+import io
+import shutil
+import subprocess
+import unicodedata
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import NDArray
+
+HERE = Path(__file__).parent
+RATE = 16000
+Audio = NDArray[np.float64]
+
+ENGLISH = (
+    "open the window", "the bread is warm", "call me at noon", "we missed the bus", "bring a red pen",
+    "the dog is asleep", "turn left here", "it may rain today", "she plays the flute", "shut the gate",
+    "the soup needs salt", "my boots are wet", "light the stove", "he lost his keys", "count the chairs",
+    "the lake is frozen", "pass the butter", "feed the hens", "the road is closed", "water the roses",
+    "sweep the porch", "the tea is ready", "mend the fence", "pick some plums", "wind the clock",
+    "the moon is full", "fold the map", "ring the bell",
+)  # fmt: skip
+RUSSIAN = (
+    "открой окно", "хлеб ещё тёплый", "позвони мне днём", "поезд уже ушёл", "собака спит", "поверни налево",
+    "завтра будет дождь", "закрой ворота", "чай уже готов", "он потерял ключи", "озеро замёрзло",
+    "передай масло", "дорога закрыта", "полей цветы", "заведи часы", "мой новый дом",
+)  # fmt: skip
+KALDI = {
+    "ann": ("the ferry is late", "buy fresh eggs", "lock the shed"),
+    "bob": ("the hill is steep", "dry the cups", "stack the wood"),
+}
+
+planted: list[tuple[str, str, str]] = []
+noise = np.random.default_rng(0)
+
+
+def speak(text: str, voice: str) -> Audio:
+    wav = subprocess.run(["espeak-ng", "-v", voice, "-z", "--stdout", text], capture_output=True, check=True).stdout
+    samples, rate = soundfile.read(io.BytesIO(wav))
+    speech = np.pad(0.6 * soxr.resample(samples, rate, RATE), RATE // 16)
+    return speech + noise.normal(0, 0.001, len(speech))  # a room is never digitally silent
+
+
+def wav_bytes(samples: Audio, rate: int = RATE, subtype: str = "PCM_16") -> bytes:
+    file = io.BytesIO()
+    soundfile.write(file, samples, rate, subtype, format="WAV")
+    return file.getvalue()
+
+
+def through_telephone(samples: Audio) -> Audio:
+    return soxr.resample(soxr.resample(samples, RATE, 8000), 8000, RATE)
+
+
+# By position in the list of sentences: the rule that should fire, and how the fault is made.
+AudioFaults = dict[int, tuple[str, Callable[[Audio], bytes | None]]]
+TextFaults = dict[int, tuple[str, Callable[[str], str]]]
+ENGLISH_AUDIO: AudioFaults = {
+    2: ("truncated-audio", lambda samples: wav_bytes(samples)[: len(samples)]),
+    5: ("wrong-sample-rate", lambda samples: wav_bytes(soxr.resample(samples, RATE, 22050), 22050)),
+    7: ("unreadable-audio", lambda _: b"<!doctype html><html><h1>404 Not Found</h1></html>\n"),
+    9: ("wrong-channel-count", lambda samples: wav_bytes(np.stack([samples, samples / 2], axis=1))),
+    11: ("upsampled-audio", lambda samples: wav_bytes(through_telephone(samples))),
+    13: ("missing-audio", lambda _: None),
+    15: ("clipped-audio", lambda samples: wav_bytes(np.clip(6 * samples, -1, 1))),
+    17: ("silent-audio", lambda samples: wav_bytes(0 * samples)),
+}
+ENGLISH_TEXT: TextFaults = {
+    3: ("out-of-alphabet", str.capitalize),
+    19: ("ctc-infeasible", lambda text: f"{text} and then weed the beds and rake the leaves and sweep the path by the door"),
+}
+RUSSIAN_AUDIO: AudioFaults = {4: ("too-short", lambda samples: wav_bytes(samples[4000:4300]))}
+RUSSIAN_TEXT: TextFaults = {
+    2: ("mojibake", lambda text: text.encode().decode("cp1251")),
+    7: ("mixed-script", lambda text: text.replace("о", "o", 1)),
+    9: ("invisible-character", lambda text: text.replace(" ", " \u200b", 1)),
+    12: ("out-of-alphabet", lambda text: text.capitalize() + "!"),
+    15: ("unnormalized-text", lambda text: unicodedata.normalize("NFD", text)),
+}
+
+
+def clips(language: str, sentences: tuple[str, ...], audio_faults: AudioFaults, text_faults: TextFaults) -> list[list[object]]:
+    (HERE / language / "clips").mkdir(parents=True)
+    rows: list[list[object]] = []
+    for index, sentence in enumerate(sentences):
+        name = f"clips/{language}_{index:02}.wav"
+        data = audio_faults.get(index, ("", wav_bytes))[1](speak(sentence, language))
+        if data is not None:
+            (HERE / language / name).write_bytes(data)
+        rows.append([name, len(data or b""), text_faults.get(index, ("", str))[1](sentence)])
+        planted.extend((language, name, faults[index][0]) for faults in (audio_faults, text_faults) if index in faults)
+    return rows
+
+
+def write_csv(path: Path, header: tuple[str, ...], rows: list[list[object]] | list[tuple[str, str, str]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
+
+
+def make_kaldi() -> None:
+    (HERE / "kaldi/audio").mkdir(parents=True)
+    tables: dict[str, list[str]] = {name: [] for name in ("text", "segments", "utt2spk", "spk2utt", "wav.scp")}
+    for (speaker, sentences), voice in zip(KALDI.items(), ("en+f3", "en+m3"), strict=True):
+        parts = [speak(sentence, voice) for sentence in sentences]
+        ends = np.cumsum([len(part) for part in parts]) / RATE
+        ids = [f"{speaker}-{index + 1}" for index in range(len(parts))]
+        for name, sentence, start, end in zip(ids, sentences, [0, *ends], ends, strict=False):
+            tables["text"].append(f"{name} {sentence}")
+            tables["utt2spk"].append(f"{name} {speaker}")
+            tables["segments"].append(f"{name} {speaker}_day1 {start:.2f} {end + 2 * (name == 'bob-3'):.2f}")
+        tables["spk2utt"].append(" ".join([speaker, *ids]))
+        soundfile.write(HERE / f"kaldi/audio/{speaker}.flac", np.concatenate(parts), RATE, "PCM_16")
+        tables["wav.scp"].append(f"{speaker}_day1 flac -c -d -s audio/{speaker}.flac |")
+    tables["text"][1] += " </s>"
+    tables["utt2spk"].reverse()
+    planted.extend([("kaldi", "bob-3", "invalid-segment"), ("kaldi", "ann-2", "reserved-symbol"), ("kaldi", "", "unsorted-table")])
+    (HERE / "kaldi/data/train").mkdir(parents=True)
+    for name, lines in tables.items():
+        (HERE / "kaldi/data/train" / name).write_text("".join(f"{line}\n" for line in lines), "utf-8")
+
+
+def main() -> None:
+    for folder in ("en", "ru", "kaldi"):
+        shutil.rmtree(HERE / folder, ignore_errors=True)
+    header = ("wav_filename", "wav_filesize", "transcript")
+    english = clips("en", ENGLISH, ENGLISH_AUDIO, ENGLISH_TEXT)
+    write_csv(HERE / "en/train.csv", header, english[:25])
+    write_csv(HERE / "en/dev.csv", header, english[24:])
+    planted.append(("en", str(english[24][0]), "leaked-audio"))
+    write_csv(HERE / "ru/train.csv", header, clips("ru", RUSSIAN, RUSSIAN_AUDIO, RUSSIAN_TEXT))
+    make_kaldi()
+    write_csv(HERE / "planted.csv", ("corpus", "id", "rule"), planted)
+
+
+if __name__ == "__main__":
+    main()
