@@ -125,7 +125,8 @@ def unchecked_audio(batch: Batch) -> Iterator[Hits]:
         yield hits(batch.has("command") & ~batch.has("audio"), message, table="wav.scp", found=batch["command"])
         if batch.context.source.format == "kaldi" and "feats.scp" in batch.context.source.columns:
             message = "Its features come from a command that was not run. Pass --run-commands if you trust it."
-            yield hits(~batch.has("features") & batch.has("cells"), message, table="feats.scp")
+            entries = pc.list_element(batch["cells"], batch.context.source.columns.index("feats.scp"))
+            yield hits(present(entries) & ~batch.has("features"), message, table="feats.scp")
 
 
 def needs_own_clip(batch: Batch) -> Mask:

@@ -83,7 +83,7 @@ def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
     key = corpus["text_key"]
     shared = _matches(partners(key, train, key, held_out), "Its transcript is also held out, at {other}.")
     if len(shared.rows):
-        rows = (train | held_out) & (key != 0)
+        rows = train & (key != 0)
         distinct = len(np.unique(key[rows]))
         is_short = np.median(corpus["characters"][rows]) <= _CLOSED_MAX_CHARACTERS
         if is_short and distinct <= _CLOSED_MAX_DISTINCT_SHARE * rows.sum():

@@ -33,7 +33,7 @@ def unsorted_table(batch: Batch) -> None:
 def unmatched_id(batch: Batch) -> None:
     """An id is in one table and not in another.
 
-    An utterance without text, speaker, audio or features is dropped. A gap or a surplus in any
+    An utterance without text, speaker or audio is dropped. A gap or a surplus in any
     other table costs no speech: the table is rebuilt or left out.
 
     Add the missing line, or train on the clean dir.

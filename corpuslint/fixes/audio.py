@@ -82,7 +82,8 @@ def with_converted_audio(batch: Batch, converted: pa.Table | None, foresee: bool
         if len(rows):
             old, new = batch.table.take(rows), converted["audio"].take(rows)
             message = fill(
-                "Converted from {container}/{codec}, {rate} Hz, {channels} ch to 16-bit mono WAV at {new_rate} Hz.",
+                "{action} {container}/{codec}, {rate} Hz, {channels} ch; it is now 16-bit mono WAV at {new_rate} Hz.",
+                action=pc.if_else(plan.clips[rows], "Cut from", "It was"),
                 container=old["container"], codec=old["codec"], rate=old["sample_rate"], channels=old["channels"], new_rate=plan.rates[rows],
             )  # fmt: skip
             drafts.append(drafted(batch, name, replace(found, rows=rows, message=message, found=old["audio"], expected=new), fixed=True))

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import fill, mask, present
+from corpuslint.columns import Mask, Positions, fill, mask, present
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Faults, Source
 from corpuslint.formats.kaldi.speakers import check_spk2utt, expanded, speaker_conflict, unswap
@@ -18,7 +18,7 @@ from corpuslint.settings.options import Options
 
 CARRIED = ("frame_shift", "conf")
 DERIVED = ("utt2dur", "reco2dur", "utt2num_frames")
-# Without a line in one of these, an utterance cannot be trained on.
+# Without a line in one of these, an utterance cannot be trained on. Features count only without audio.
 _ESSENTIAL = ("text", "utt2spk", "segments", "wav.scp", "feats.scp")
 
 
@@ -26,7 +26,8 @@ class DataDir:
     def __init__(self, source: Source, options: Options, alphabet: Callable[[], Collection[str]], faults: Faults) -> None:
         self._source, self._faults = source, faults
         self.tables = self._read_tables(options, alphabet)
-        self.essential = [name for name in _ESSENTIAL if name in self.tables and not (name == "text" and options.no_text)]
+        optional = {"text": options.no_text, "feats.scp": "wav.scp" in self.tables}
+        self.essential = [name for name in _ESSENTIAL if name in self.tables and not optional.get(name)]
         self.conflict: tuple[str, int] | None = None
         self._settle_speakers()
         self.absent = self._absent_tables(options)
@@ -67,7 +68,7 @@ class DataDir:
             table = read_table(self._source, name, options, alphabet, faults)
             if name != "utt2spk":
                 check_order(table, faults)
-            if name not in _ESSENTIAL or faults is not self._faults:
+            if name not in _ESSENTIAL or faults is not self._faults or (name == "feats.scp" and "wav.scp" in files):
                 check_values(table, faults)
             if len(table.ids) or name not in ("text", "utt2spk", "spk2utt", "wav.scp"):
                 tables[name] = table
@@ -125,7 +126,7 @@ class DataDir:
         ids = pa.array([], pa.string())
         for name in self.essential:
             table = self.tables[name]
-            if self._kind(name) == UTTERANCE and not table.ids.equals(ids) and (name != "feats.scp" or not len(ids)):
+            if self._kind(name) == UTTERANCE and not table.ids.equals(ids):
                 ids = pa.concat_arrays([ids, table.ids.filter(pc.invert(pc.is_in(table.ids, ids)))]) if len(ids) else table.ids
         return ids
 
@@ -146,10 +147,19 @@ class DataDir:
                 lacking = pc.unique(keys.filter(~present(positions) & present(keys) & self._is_whole(kind)))
                 remedy = "The clean dir rebuilds the table if it can." if name in DERIVED else "The clean dir leaves the table out."
                 message = fill(f"It has no line for the {kind} {{id}}. {remedy}", id=lacking)
-                self._faults.add_many("unmatched-id", len(lacking), message, file=table.file, found=lacking)
+                self._faults.add_many("unmatched-id", len(lacking), message, file=table.file, line=_lines_for(lacking, table), found=lacking)
 
-    def _is_whole(self, kind: str) -> np.ndarray:
+    def _is_whole(self, kind: str) -> Mask:
         """Leaves out what is no speaker's id, but the value of a broken utt2spk line."""
         if kind != SPEAKER:
             return np.ones(len(self.ids), bool)
         return ~mask(pc.match_substring_regex(self.values("utt2spk", 0, len(self.ids)), r"\s|^$"))
+
+
+def _lines_for(lacking: pa.Array, table: Table) -> Positions:
+    """Where each of these ids belongs in the table, once that is sorted."""
+    order = pc.sort_indices(pa.concat_arrays([lacking, table.ids])).to_numpy()
+    is_lacking = order < len(lacking)
+    lines = np.empty(len(lacking), np.intp)
+    lines[order[is_lacking]] = np.cumsum(~is_lacking)[is_lacking] + 1
+    return lines

@@ -20,6 +20,7 @@ from corpuslint.formats.textfile import TextFile
 from corpuslint.schema import BATCH_ROWS
 
 _FEATURE_TABLES = ("feats.scp", "cmvn.scp", "vad.scp", "utt2num_frames")
+_MAKERS = {"feats.scp": "steps/make_mfcc.sh", "cmvn.scp": "steps/compute_cmvn_stats.sh"}
 _NO_LINE_LIMIT = 1 << 30
 
 
@@ -132,13 +133,11 @@ class KaldiWriter(Writer):
             if name in values and f"{column}_path" in rows.column_names:
                 moved = pc.replace_substring_regex(values[name], r"^.*?((?::\d+)?(?:\[[^\[\]]*\])?)$", r"\1", max_replacements=1)
                 values[name] = pc.coalesce(pc.binary_join_element_wise(flat(rows[f"{column}_path"]), moved, ""), values[name])
+        # A segment whose end was clipped keeps its features: Kaldi clipped it alike.
         if present(rows["original_audio"]).any():
-            self._left_out |= {name: "--fix changed the audio; run steps/make_mfcc.sh" for name in _FEATURE_TABLES if name in values}
+            self._left_out |= {name: "--fix changed the audio" for name in _FEATURE_TABLES if name in values}
         elif "cmvn.scp" in values and mask(rows["cmvn_faulty"]).any():
-            self._leave_out_cmvn("some of its entries are unusable")
-
-    def _leave_out_cmvn(self, why: str) -> None:
-        self._left_out.setdefault("cmvn.scp", f"{why}; run steps/compute_cmvn_stats.sh {shlex.quote(self._shown)}")
+            self._left_out["cmvn.scp"] = "some of its entries are unusable"
 
     def _append(self, name: str, ids: pa.Array, values: pa.Array) -> None:
         previous = pa.concat_arrays([pa.array([self._last_ids.get(name, "")]), ids[:-1]])
@@ -153,17 +152,19 @@ class KaldiWriter(Writer):
         if not self._rows:
             shutil.rmtree(self._target)
             return Written(usable=False, notes=("no utterance is left, so no clean dir is written.",))
-        if "cmvn.scp" in self._source.columns and (self._rows < self._source.rows or "cmvn.scp" in self._left_out):
-            if self._left_out.get("cmvn.scp", "").startswith("it lacks"):
-                del self._left_out["cmvn.scp"]
-            self._leave_out_cmvn("it does not match the utterances that are kept")
+        if "cmvn.scp" in self._last_ids and (self._rows < self._source.rows or "feats.scp" in self._left_out):
+            self._left_out.setdefault("cmvn.scp", "it no longer matches the features")
         for name in self._left_out:
             (self._target / name).unlink(missing_ok=True)
         for name in self._unsorted - self._left_out.keys():
             self._sort(name)
         self._write_spk2utt()
         self._carry_settings()
-        return Written(notes=tuple(f"the clean dir has no {name}: {why}." for name, why in self._left_out.items()))
+        return Written(notes=tuple(self._note(name, why) for name, why in self._left_out.items()))
+
+    def _note(self, name: str, why: str) -> str:
+        remedy = f" Run {_MAKERS[name]} {shlex.quote(self._shown)}" if name in _MAKERS else ""
+        return f"the clean dir has no {name}: {why}.{remedy}"
 
     def _read_back(self, name: str) -> tuple[pa.Array, pa.Array]:
         file = TextFile(str(self._target / name), name, max_line=_NO_LINE_LIMIT)

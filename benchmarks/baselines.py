@@ -1,0 +1,38 @@
+"""What corpuslint is compared with. Each runs as a process: `baselines.py NAME ARGUMENT WORKERS`."""
+
+import sys
+from collections.abc import Callable
+from multiprocessing import Pool
+from pathlib import Path
+
+
+def read_bytes(path: str) -> int:
+    with open(path, "rb", buffering=0) as file:
+        return len(file.read())
+
+
+def decode(path: str) -> int:
+    import soundfile
+
+    return len(soundfile.read(path, dtype="int16" if path.endswith(".flac") else "float32")[0])
+
+
+def over_paths(work: Callable[[str], int], listing: str, workers: int) -> None:
+    with Pool(workers) as pool:
+        print(sum(pool.imap_unordered(work, Path(listing).read_text().splitlines(), chunksize=200)))
+
+
+def lhotse(data_dir: str, workers: int) -> None:
+    from lhotse import validate_recordings_and_supervisions
+    from lhotse.kaldi import load_kaldi_data_dir
+
+    recordings, supervisions, _ = load_kaldi_data_dir(data_dir, 16000, num_jobs=workers)
+    validate_recordings_and_supervisions(recordings, supervisions, read_data=True)
+
+
+if __name__ == "__main__":
+    name, argument, workers = sys.argv[1:]
+    if name == "lhotse":
+        lhotse(argument, int(workers))
+    else:
+        over_paths({"read": read_bytes, "decode": decode}[name], argument, int(workers))

@@ -1,0 +1,69 @@
+"""Corpora for the speed benchmarks: clips of 2 to 8 s, spliced from the sample speech."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+SAMPLES = Path(__file__).resolve().parent.parent / "data" / "samples"
+RATE = 16000
+_FILES_IN_FOLDER = 1000
+_CHARACTERS_A_SECOND = 14
+
+
+class Corpus:
+    """`rows` distinct paths, hard-linked to `pool` distinct files. Built once, then found again."""
+
+    def __init__(self, work: Path, rows: int, pool: int, extension: str = "wav", rate: int = RATE) -> None:
+        self.rows, self._pool_size, self._extension, self._rate = rows, min(pool, rows), extension, rate
+        self._pool = work / f"pool-{extension}-{rate}"
+        self.folder = work / f"{extension}-{rows}-{self._pool_size}"
+        self.csv, self.kaldi, self.paths = self.folder / "train.csv", self.folder / "train", self.folder / "paths.txt"
+        self._seconds = np.random.default_rng(0).uniform(2, 8, self._pool_size)
+        self.hours = float(np.resize(self._seconds, rows).sum()) / 3600
+        if not self.paths.exists():
+            self._build()
+
+    def _build(self) -> None:
+        pool = self._fill_pool()
+        sizes = [path.stat().st_size for path in pool]
+        text = " ".join(np.random.default_rng(0).choice((SAMPLES / "en/train.csv").read_text().lower().replace(",", " ").split()[3:], 400_000))
+        words = " ".join(word for word in text.split() if word.isalpha())
+        self.kaldi.mkdir(parents=True, exist_ok=True)
+        lines: dict[Path, list[str]] = {self.csv: ["wav_filename,wav_filesize,transcript"]}
+        lines |= {self.kaldi / name: [] for name in ("text", "wav.scp", "utt2spk", "spk2utt")} | {self.paths: []}
+        for row in range(self.rows):
+            clip, speaker = row % len(pool), f"speaker{row // _FILES_IN_FOLDER:05}"
+            name = f"{speaker}-{row:08}"
+            relative = f"clips/{speaker}/{name}.{self._extension}"
+            if row % _FILES_IN_FOLDER == 0:
+                (self.folder / "clips" / speaker).mkdir(parents=True, exist_ok=True)
+                lines[self.kaldi / "spk2utt"].append(speaker)
+            if not os.path.exists(path := f"{self.folder}/{relative}"):
+                os.link(pool[clip], path)
+            start = row * 7919 % (len(words) - 200)
+            transcript = words[start : start + int(self._seconds[clip] * _CHARACTERS_A_SECOND)].strip()
+            lines[self.kaldi / "spk2utt"][-1] += f" {name}"
+            lines[self.csv].append(f"{relative},{sizes[clip]},{transcript}")
+            for table, value in (("text", transcript), ("wav.scp", path), ("utt2spk", speaker)):
+                lines[self.kaldi / table].append(f"{name} {value}")
+            lines[self.paths].append(path)
+        for file, content in lines.items():
+            file.write_text("\n".join(content) + "\n")
+
+    def _fill_pool(self) -> list[Path]:
+        speech = np.concatenate([soundfile.read(path)[0] for path in sorted((SAMPLES / "ru/clips").glob("*.wav"))])
+        speech = soxr.resample(np.tile(speech, 2), RATE, self._rate)
+        noise = np.random.default_rng(0).normal(0, 0.002, len(speech))
+        self._pool.mkdir(parents=True, exist_ok=True)
+        paths = [self._pool / f"{index:06}.{self._extension}" for index in range(self._pool_size)]
+        for index, (path, seconds) in enumerate(zip(paths, self._seconds, strict=True)):
+            if not path.exists():
+                random, length = np.random.default_rng(index), int(seconds * self._rate)
+                one, other = random.integers(0, len(speech) - length, 2)
+                samples = speech[one : one + length] * random.uniform(0.3, 1) + noise[other : other + length]
+                soundfile.write(path.with_stem("draft"), samples, self._rate)
+                path.with_stem("draft").rename(path)
+        return paths
