@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from corpuslint.checks.registry import Rule
 
 PathLike = str | os.PathLike[str]
-_EARLY_CHILDREN = 2  # more start when there is work for them
 
 
 def check(
@@ -44,7 +43,7 @@ def check(
     workers = settled.workers or default_workers()
     with machine_errors(settled.output), contextlib.closing(Children()) as children:
         if settled.depth != "manifest" and client is None and not settled.scheduler:
-            children.start(min(workers, _EARLY_CHILDREN), settled.depth)  # they load while we do
+            children.start_one(settled.depth)  # it loads while we do
         from corpuslint.checks.custom import all_rules
         from corpuslint.pipeline import run_check
 

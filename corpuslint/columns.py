@@ -32,10 +32,14 @@ def is_blank(column: Column) -> bool:
 
 def mask(column: Column) -> Mask:
     """Null counts as false."""
-    return flat(pc.fill_null(column, False)).to_numpy(zero_copy_only=False)
+    if is_blank(column):
+        return np.zeros(len(column), bool)
+    return flat(pc.fill_null(column, False) if column.null_count else column).to_numpy(zero_copy_only=False)
 
 
 def present(column: Column) -> Mask:
+    if column.null_count in (0, len(column)):
+        return np.full(len(column), not column.null_count)
     return mask(pc.is_valid(column))
 
 
@@ -51,7 +55,7 @@ def integers(column: Column, null: int = 0) -> NDArray[Any]:
 def nullable(values: Numbers, kind: pa.DataType) -> pa.Array:
     """The reverse of `numbers`."""
     missing = ~np.isfinite(values)
-    return pa.array(np.where(missing, 0, values).astype(kind.to_pandas_dtype()), kind, mask=missing)
+    return pa.array(np.where(missing, 0, values).astype(np.float64 if pa.types.is_floating(kind) else np.int64), kind, mask=missing)
 
 
 def parse_numbers(texts: Column) -> Numbers:
@@ -139,6 +143,13 @@ def mix(key: Keys, *others: NDArray[Any]) -> Keys:
     for other in others:
         key = (key ^ (key >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15) + other.view(np.uint64)
     return key
+
+
+def groups(key: NDArray[Any]) -> tuple[Positions, Positions]:
+    """Where each distinct key first occurs, ascending, and each row's place in that list."""
+    group = pc.dictionary_encode(pa.array(key)).indices.to_numpy().astype(np.intp)
+    # Groups are numbered as they appear, so the running maximum rises at each one's first row.
+    return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group
 
 
 def as_text(value: Any, decimals: int | None = None) -> Any:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from corpuslint.checks.context import Batch, Context
 from corpuslint.checks.findings import DRAFTS, drafted, from_reader, hits_of, note_errors, run_row_rules
-from corpuslint.checks.fit import fit_pace
+from corpuslint.checks.pace import fit_pace
 from corpuslint.checks.kaldi import unknown_words
 from corpuslint.checks.keys import Corpus, Matches, keys_of
 from corpuslint.checks.registry import Hits

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.checks.pace import Pace
 from corpuslint.checks.policy import Policy
 from corpuslint.columns import Column, Mask, Numbers, is_blank, mask, numbers, present
 from corpuslint.formats.base import Source
@@ -16,15 +17,6 @@ from corpuslint.labels.base import Labels
 from corpuslint.settings.options import Options
 from corpuslint.settings.profile import Profile
 from corpuslint.text.census import Census
-
-
-@dataclass(frozen=True)
-class Pace:
-    """How long this input's transcripts take to say: log(seconds) = intercept + slope * log(characters)."""
-
-    intercept: float
-    slope: float
-    spread: float
 
 
 @dataclass

@@ -8,14 +8,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from corpuslint.checks import needs
-from corpuslint.checks.context import Batch, Pace
+from corpuslint.checks.context import Batch
+from corpuslint.checks.pace import ROWS_FOR_PACE
 from corpuslint.checks.registry import BY_PROFILE, Hits, hits, rule
-from corpuslint.columns import Mask, Numbers, integers, map_distinct
+from corpuslint.columns import Mask, Numbers, map_distinct
 from corpuslint.schema import ERROR, WARNING
 
-_ROWS_FOR_PACE = 20
-_MIN_SPREAD = 0.12
-_MAD_TO_SIGMA = 1.4826
 # Faster than anyone speaks in any script, for inputs too small to have a pace of their own.
 _FASTEST_CHARACTERS_A_SECOND, _CHARACTERS_FOR_FASTEST = 32, 16
 
@@ -145,28 +143,11 @@ def too_many_tokens(batch: Batch) -> Iterator[Hits]:
         yield hits((tokens > limits.max_tokens) & batch.legible(), message, severity, found=tokens, expected=limits.max_tokens, trainer=batch.profile.name)
 
 
-def fit_pace(characters: Numbers, seconds: Numbers) -> Pace | None:
-    """A line through the medians of the shortest and the longest third, which faulty rows cannot tilt.
-
-    A plain rate would flag every short clip, since each has silence at both ends.
-    """
-    if len(characters) < _ROWS_FOR_PACE:
-        return None
-    x, y = np.log(characters), np.log(seconds)
-    low, high = np.quantile(x, [1 / 3, 2 / 3])
-    short, long = x <= low, x >= high
-    run = np.median(x[long]) - np.median(x[short])
-    slope = float(np.clip((np.median(y[long]) - np.median(y[short])) / run, 0.5, 1)) if run > 0.1 else 1.0
-    residuals = y - slope * x
-    intercept = float(np.median(residuals))
-    return Pace(intercept, slope, max(_MAD_TO_SIGMA * float(np.median(abs(residuals - intercept))), _MIN_SPREAD))
-
-
 def _pace(batch: Batch) -> needs.Lacks:
-    yield f"an input needs {_ROWS_FOR_PACE} rows to have a usual pace", ~batch.none() & (batch.context.norms.pace is None)
+    yield f"an input needs {ROWS_FOR_PACE} rows to have a usual pace", ~batch.none() & (batch.context.norms.pace is None)
 
 
-@rule("fit", WARNING, needs=(needs.length, needs.transcript, _pace), threshold=3.2, badness=lambda column: abs(np.log(column("labels") / column("duration") / 12)))
+@rule("fit", WARNING, needs=(needs.length, needs.transcript, _pace), threshold=3.4, badness=lambda column: abs(np.log(column("labels") / column("duration") / 12)))
 def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
     """The audio is far too long or too short for its transcript, by the pace of its own input.
 
@@ -175,15 +156,14 @@ def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
 
     Listen to the worst. A run of neighbouring rows means that the transcripts are shifted.
     """
-    characters, seconds = integers(batch["characters"]), batch.number("length_seconds")
+    characters, seconds = batch.number("characters"), batch.number("length_seconds")
     pending = _judged(batch) & batch.legible() & ~batch.failed("ctc-infeasible", "too-short", "silent-audio")
     with np.errstate(divide="ignore", invalid="ignore"):
         rate = characters / seconds
         rushed = pending & (rate > _FASTEST_CHARACTERS_A_SECOND) & (characters >= _CHARACTERS_FOR_FASTEST)
         if pace := batch.context.norms.pace:
-            usual = np.exp(pace.intercept) * characters**pace.slope
-            odd = pending & (characters > 0) & (abs(np.log(seconds / usual)) > batch.context.threshold("implausible-speech-rate") * pace.spread)
+            odd = pending & (characters > 0) & (pace.deviations(characters, seconds) > batch.context.threshold("implausible-speech-rate"))
             message = "It has {found:1} characters a second, where {expected:1} is usual for its length here. Check that the transcript is this clip's."
-            yield hits(odd, message, found=rate, expected=characters / usual)
+            yield hits(odd, message, found=rate, expected=pace.usual_characters(seconds) / seconds)
             rushed &= ~odd
     yield hits(rushed, "It has {found:1} characters a second, faster than anyone speaks. Check that the transcript is this clip's.", found=rate)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from corpuslint.checks.context import Batch, Context
-from corpuslint.columns import Column, Keys, Mask, Positions, integers, is_blank, keys, mask, mix
+from corpuslint.columns import Column, Keys, Mask, Positions, groups, integers, is_blank, keys, mask, mix
 from corpuslint.text.characters import is_punctuation
 
 LONGEST_SECONDS = 1e6
@@ -86,7 +86,7 @@ class Corpus:
 
 def first_with_same(key: Keys, rows: Positions) -> Positions:
     """For each of `rows`, the first of them that has its key."""
-    _, first, group = np.unique(key[rows], return_index=True, return_inverse=True)
+    first, group = groups(key[rows])
     return rows[first[group]]
 
 

@@ -15,11 +15,13 @@ def command(inputs: tuple[str, ...], **flags: Any) -> int:
     An INPUT is a CSV, TSV or JSON Lines manifest, a Kaldi data dir or a Common Voice release folder.
     """
     from corpuslint.api import check
+    from corpuslint.cli.startup import lean_process
     from corpuslint.settings.options import resolve_options
 
     options = given(flags)
     settled = resolve_options(options, as_flags=True)
-    report = check(inputs, **options)
+    with lean_process(on_cluster=settled.scheduler is not None):
+        report = check(inputs, **options)
     if settled.format == "json":
         print_json(report.summary)
     else:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from corpuslint.columns import Keys, Numbers, Positions
+from corpuslint.columns import Keys, Numbers, Positions, groups
 
 _MAX_FILES = 1000
 _MAX_BYTES = 256 << 20
-_MIN_BYTES = 1 << 20
+_MIN_BYTES = 4 << 20  # less is not worth starting another child for
 _BYTES_FOR_OPENING = 20_000
 _TASKS_AHEAD = 4  # for each worker, in the work that is left
 
@@ -14,10 +14,10 @@ _TASKS_AHEAD = 4  # for each worker, in the work that is left
 def plan_batches(recordings: Keys, sizes: Numbers, workers: int) -> list[Positions]:
     """Positions in `recordings`, batch by batch. A recording is never split; long ones go first,
     the rest keep their order, which is kind to a cold disk; batches shrink towards the end."""
-    _, first, group = np.unique(recordings, return_index=True, return_inverse=True)
+    first, group = groups(recordings)
     cost = sizes[first] + _BYTES_FOR_OPENING
     is_long = cost > min(max(cost.sum() / (workers * _TASKS_AHEAD), _MIN_BYTES), _MAX_BYTES) / 2
-    order = np.lexsort((first, -cost * is_long))
+    order = np.argsort(-cost * is_long, kind="stable")
     rank = np.argsort(order)[group]
     rows = np.argsort(rank, kind="stable")
     row_ends, cost_ends = np.cumsum(np.bincount(rank)), np.cumsum(cost[order])

@@ -19,6 +19,8 @@ from corpuslint.measure.child import DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTE
 _START = "import sys; sys.path[:] = sys.argv[3:]; from corpuslint.measure.child import serve; serve(*map(int, sys.argv[1:3]))"
 # One thread each, and UTF-8 file names whatever the locale.
 _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONUTF8"), "1")
+# glibc otherwise returns each freed buffer to the kernel, and faulting it in again costs a third of the time.
+_ENVIRONMENT |= {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _POLL_SECONDS = 0.1
 _START_SECONDS = 300  # it may have to compile, on a slow shared disk
@@ -150,10 +152,10 @@ class Children:
         self._lock = threading.Lock()
         self._closed = False
 
-    def start(self, count: int, kind: str) -> None:
-        for _ in range(count):
-            self._idle.append(Child())
-            self._idle[-1].prepare(kind)
+    def start_one(self, kind: str) -> None:
+        """Ahead of need. The others start when there is work for them."""
+        self._idle.append(Child())
+        self._idle[-1].prepare(kind)
 
     @contextlib.contextmanager
     def borrow(self) -> Iterator[Child]:

@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from tqdm import tqdm
 
-from corpuslint.columns import Keys, Numbers, Positions, conform, integers, is_blank, keys, mask, mix, nullable, numbers, present, with_columns
+from corpuslint.columns import Column, Keys, Numbers, Positions, conform, groups, integers, is_blank, keys, mask, mix, nullable, numbers, present, with_columns
 from corpuslint.execute.batching import plan_batches
 from corpuslint.execute.runners import LocalRunner
 from corpuslint.execute.tasks import ANSWERS, REQUESTS, Task
@@ -22,6 +22,7 @@ from corpuslint.store.cache import KEYS, Cache, measuring_versions
 from corpuslint.store.spool import Spool, read_table
 
 _PATHS_IN_TASK = 8192
+_BYTES_OF_A_COMMAND = 1e6
 _ROWS_GATHERED_AT_ONCE = 1 << 18
 _ACTIVITIES = {"status": "finding", "decode": "decoding", "header": "headers", "features": "features", "convert": "converting"}
 
@@ -40,6 +41,13 @@ class Answers:
         index = self.index[start : start + count]
         sizes = nullable(self.sizes[start : start + count], pa.int64())
         return with_columns(self.table.take(pa.array(index, mask=index < 0)), {"file_size": sizes})
+
+
+class _Files(NamedTuple):
+    sizes: Numbers
+    stamps: Keys  # of size and time
+    faults: pa.Table  # of the paths that are no file
+    fault_index: Positions  # each row's place in `faults`, or -1
 
 
 class _Requests:
@@ -63,7 +71,9 @@ class _Requests:
         ends = np.cumsum([len(batch) for batch in batches]) // _ROWS_GATHERED_AT_ONCE
         for group in np.split(np.arange(len(batches)), np.flatnonzero(np.diff(ends)) + 1) if batches else ():
             places, tables = zip(*self._spool.gather(self._starts, np.concatenate([batches[i] for i in group])), strict=True)
-            gathered, start = pa.concat_tables(tables).take(np.argsort(np.concatenate(places))), 0
+            gathered, order, start = pa.concat_tables(tables), np.concatenate(places), 0
+            if (np.diff(order) < 0).any():
+                gathered = gathered.take(np.argsort(order))
             for index in group:
                 yield gathered.slice(start, len(batches[index]))
                 start += len(batches[index])
@@ -75,56 +85,55 @@ class Measurer:
 
     def answer(self, kind: str, batches: Iterable[pa.Table]) -> Answers:
         """`batches` have the schema REQUESTS."""
+        schema = pa.unify_schemas([KEYS, ANSWERS[kind]])
+        cache = Cache(self._cache_folder, kind, schema) if self._cache_folder and kind != "convert" else None
         with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            folder.chmod(0o755)
+            folder.chmod(0o755)  # cluster workers read it
             requests = _Requests(folder, batches)
-            sizes, stamps, path_faults, fault_index = self._look(requests, folder)
-            cache = Cache(self._cache_folder, kind, ANSWERS[kind]) if self._cache_folder and kind != "convert" else None
-            tables = [cache.load()] if cache else []
-            stamped = mix(requests.units, stamps)
-            index = _positions_in(tables[0]["key"].to_numpy(), stamped) if tables else np.full(len(stamped), -1)
-            wanted = (requests.recordings != 0) & (fault_index < 0)
-            index[~wanted] = -1
+            files = self._look(requests, folder)
+            known = cache.load() if cache else schema.empty_table()
+            stamped = mix(requests.units, files.stamps)
+            wanted = (requests.recordings != 0) & (files.fault_index < 0)
+            index = np.where(wanted, _positions_in(known["key"], stamped), -1)
+
             missed = np.flatnonzero(wanted & (index < 0))
-            _, first, same_as = np.unique(stamped[missed], return_index=True, return_inverse=True)
-            order = np.argsort(first)
-            new = missed[first[order]]
-            plan = [new[batch] for batch in plan_batches(requests.recordings[new], _shares(requests, sizes, new), self._runner.workers)]
-            index[np.concatenate([new[:0], *plan])] = sum(map(len, tables)) + np.arange(len(new))
-            index[missed] = index[missed[first]][same_as]
+            first, same_as = groups(stamped[missed])
+            new = missed[first]
+            shares = _shares(requests, files.sizes, new)
+            plan = [new[batch] for batch in plan_batches(requests.recordings[new], shares, self._runner.workers)]
+            index[np.concatenate([new[:0], *plan])] = len(known) + np.arange(len(new))
+            index[missed] = index[new][same_as]
 
             def keyed(rows: Positions, answers: pa.Table) -> pa.Table:
-                table = pa.table([requests.units[rows], stamped[rows], *answers.columns], schema=pa.unify_schemas([KEYS, answers.schema]))
+                table = pa.table([requests.units[rows], stamped[rows], *answers.columns], schema=schema)
                 if cache:
                     cache.add(table.filter(mask(table["cacheable"])))
                 return table
 
-            tables += self._run(kind, requests, plan, folder, keyed)
-        schema = pa.unify_schemas([KEYS, ANSWERS[kind]])
-        index[fault_index >= 0] = sum(map(len, tables)) + fault_index[fault_index >= 0]
-        unanswered = {"unit": 0, "key": 0, "cacheable": False, "fault": path_faults["fault"], "detail": path_faults["detail"]}
-        table = pa.concat_tables([*tables, conform(schema, len(path_faults), unanswered)]).combine_chunks()
-        tables.clear()
+            table = pa.concat_tables([known, *self._run(kind, requests, plan, folder, keyed)])
+        index[files.fault_index >= 0] = len(table) + files.fault_index[files.fault_index >= 0]
+        unanswered = {"unit": 0, "key": 0, "cacheable": False} | {name: files.faults[name] for name in ("fault", "detail")}
+        table = pa.concat_tables([table, conform(schema, len(files.faults), unanswered)]).combine_chunks()
         if cache:
             cache.compact(table)
-        opened = len(np.unique(requests.recordings[new]))
-        cached = len(np.unique(requests.recordings[wanted])) - opened
-        return Answers(table.drop_columns(KEYS.names), index, sizes, opened, cached)
+        opened = _distinct(requests.recordings[new])
+        cached = _distinct(requests.recordings[wanted]) - opened
+        return Answers(table.drop_columns(KEYS.names), index, files.sizes, opened, cached)
 
-    def _look(self, requests: _Requests, folder: Path) -> tuple[Numbers, Keys, pa.Table, Positions]:
-        """Each row's file size and a stamp of its size and time; then what is no file, and each row's place in that."""
-        distinct, first, path_of_row = np.unique(requests.paths, return_index=True, return_inverse=True)
-        rows = np.sort(first[distinct != 0])
+    def _look(self, requests: _Requests, folder: Path) -> _Files:
+        first, path_of_row = groups(requests.paths)
+        has_path = requests.paths[first] != 0
+        rows = first[has_path]
         plan = np.split(rows, range(_PATHS_IN_TASK, len(rows), _PATHS_IN_TASK)) if len(rows) else []
         found = self._run("status", requests, plan, folder, lambda _, answers: answers)
         # One row of nulls at the end stands for the rows without a path.
         status = pa.concat_tables([*found, conform(ANSWERS["status"], 1, {})])
-        place = np.where(distinct != 0, np.searchsorted(rows, first), len(rows))[path_of_row]
+        place = np.where(has_path, np.cumsum(has_path) - 1, len(rows))[path_of_row]
         faulty = present(status["fault"])
         stamps = mix(integers(status["size"]).view(np.uint64), integers(status["modified_ns"]))
         fault_index = np.where(faulty, np.cumsum(faulty) - 1, -1)
-        return numbers(status["size"])[place], stamps[place], status.filter(faulty), fault_index[place]
+        return _Files(numbers(status["size"])[place], stamps[place], status.filter(faulty), fault_index[place])
 
     def _run(
         self, kind: str, requests: _Requests, plan: list[Positions], folder: Path, keep: Callable[[Positions, pa.Table], pa.Table]
@@ -155,14 +164,20 @@ class Measurer:
         )  # fmt: skip
 
 
-def _positions_in(known: Keys, wanted: Keys) -> Positions:
-    if not len(known):
-        return np.full(len(wanted), -1)
-    return integers(pc.index_in(pa.array(wanted), pa.array(known)), -1).astype(np.intp)
+def _positions_in(known: Column, wanted: Keys) -> Positions:
+    if len(known) == len(wanted) and np.array_equal(known.to_numpy(), wanted):
+        return np.arange(len(wanted))  # the usual rerun
+    return integers(pc.index_in(pa.array(wanted), known), -1).astype(np.intp)
+
+
+def _distinct(values: Keys) -> int:
+    return int(np.count_nonzero(np.diff(np.sort(values)))) + bool(len(values))
 
 
 def _shares(requests: _Requests, sizes: Numbers, rows: Positions) -> Numbers:
     """Each recording's bytes: an archive's are shared out among the recordings in it."""
-    _, path = np.unique(requests.paths[rows], return_inverse=True)
-    _, first = np.unique(requests.recordings[rows], return_index=True)
-    return np.nan_to_num(sizes[rows], nan=1e6) / np.bincount(path[first])[path] if len(rows) else sizes[rows]
+    shares = np.nan_to_num(sizes[rows], nan=_BYTES_OF_A_COMMAND)
+    if _distinct(requests.paths[rows]) < _distinct(requests.recordings[rows]):
+        (_, path), (first, _) = groups(requests.paths[rows]), groups(requests.recordings[rows])
+        shares /= np.bincount(path[first])[path]
+    return shares

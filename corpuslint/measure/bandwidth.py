@@ -23,8 +23,9 @@ def frame_size(sample_rate: int) -> int:
 
 @functools.cache
 def _window(size: int) -> NDArray[np.float32]:
+    """Scaled so that white noise has its variance in every bin."""
     hann = np.hanning(size)
-    return (hann / np.sqrt((hann**2).sum())).astype(np.float32)
+    return (size * hann / np.sqrt((hann**2).sum())).astype(np.float32)
 
 
 def bandwidths(frames: NDArray[np.generic], sample_rate: int) -> NDArray[np.float64]:
@@ -34,7 +35,8 @@ def bandwidths(frames: NDArray[np.generic], sample_rate: int) -> NDArray[np.floa
     edges = [edge for edge in _EDGES_HZ if edge * (_ABOVE[0] + 0.1) <= nyquist]
     if not edges:
         return result
-    parts = np.fft.rfft(np.multiply(frames, _window(size), dtype=np.float32)).view(np.float32)
+    # With a norm, NumPy stays in single precision, which is several times faster.
+    parts = np.fft.rfft(np.multiply(frames, _window(size), dtype=np.float32), norm="forward").view(np.float32)
     squared = np.einsum("cfb,cfb->cb", parts, parts) / frames.shape[1]
     power = squared[:, ::2] + squared[:, 1::2] + 1e-6
     bin_hz = sample_rate / size

@@ -3,6 +3,7 @@
 It counts its progress in a shared page, so that the parent knows which file crashed or stalled it.
 """
 
+import gc
 import mmap
 import os
 import pickle
@@ -67,6 +68,7 @@ def _die_with_parent(lifeline: int) -> None:
 
 def serve(progress_descriptor: int, lifeline: int) -> None:
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
+    sys.modules["scipy"] = None  # type: ignore[assignment]  # numba would load it for a BLAS that we never use
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a decoder prints must not reach the replies
     progress = memoryview(mmap.mmap(progress_descriptor, PROGRESS_BYTES)).cast("q")
@@ -79,9 +81,15 @@ def serve(progress_descriptor: int, lifeline: int) -> None:
         replies.write(len(data).to_bytes(LENGTH_BYTES) + data)
         replies.flush()
 
+    loaded: set[str] = set()
     while requests.peek(1):
         kind, items = pickle.load(requests)
+        gc.disable()
         work, finish = _worker(kind, beat)  # imports and compiles before any file is blamed
+        if kind not in loaded:
+            loaded.add(kind)
+            gc.freeze()  # so that no collection walks through all of numba
+        gc.enable()
         results = []
         try:
             for position, item in enumerate(items):

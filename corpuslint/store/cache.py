@@ -7,10 +7,10 @@ import os
 import uuid
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import xxhash
 
+from corpuslint.columns import groups
 from corpuslint.measure.facts import MEASURE_VERSION
 from corpuslint.version import __version__
 
@@ -28,7 +28,7 @@ def measuring_versions() -> str:
 class Cache:
     def __init__(self, folder: Path, kind: str, schema: pa.Schema) -> None:
         self._folder, self._kind = folder, kind
-        self._schema = pa.unify_schemas([KEYS, schema])
+        self._schema = schema
         self._prefix = f"{kind}-{xxhash.xxh32_hexdigest(measuring_versions().encode())}-"
         self._files: list[Path] = []
 
@@ -71,8 +71,8 @@ class Cache:
         rows_in_file = 1 << 17
         if len(self._files) <= _MAX_LOOSE_FILES + len(everything) // rows_in_file:
             return
-        _, from_end = np.unique(everything["unit"].to_numpy()[::-1], return_index=True)
-        newest = np.sort(len(everything) - 1 - from_end)
+        from_end, _ = groups(everything["unit"].to_numpy()[::-1].copy())
+        newest = len(everything) - 1 - from_end[::-1]
         newest = newest[everything["cacheable"].to_numpy()[newest]]
         loose, self._files = self._files, []
         for start in range(0, len(newest), rows_in_file):

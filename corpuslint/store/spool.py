@@ -52,6 +52,6 @@ class Spool:
     def gather(self, starts: Positions, rows: Positions) -> Iterator[tuple[Positions, pa.Table]]:
         """For each batch that has some of these rows: their places in `rows`, and the rows themselves."""
         batches = np.searchsorted(starts, rows, "right") - 1
-        for index in np.unique(batches).tolist():
+        for index in np.flatnonzero(np.bincount(batches)).tolist():
             places = np.flatnonzero(batches == index)
             yield places, self.read(index).take(rows[places] - starts[index])
