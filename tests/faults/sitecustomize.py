@@ -1,0 +1,49 @@
+"""Loaded into every process that a test starts with the `sabotage` fixture.
+
+A file's name says how the decoder or the disk fails on it, until a file called `mended` exists.
+"""
+
+import errno
+import os
+import signal
+import sys
+import time
+
+_real_open = os.open
+
+
+def _called_from(function):
+    frame = sys._getframe()
+    while frame and frame.f_code.co_name != function:
+        frame = frame.f_back
+    return frame is not None
+
+
+def _open(path, *arguments, **options):
+    name = os.path.basename(path) if isinstance(path, str) else ""
+    if name.endswith(".wav"):
+        with open("opened.log", "a") as log:
+            log.write(name + "\n")
+    if name.endswith(".wav") and not os.path.exists("mended"):
+        decoding = not _called_from("_read_plainly")
+        if name.startswith("crash") and decoding:
+            os.kill(os.getpid(), signal.SIGSEGV)
+        if (name.startswith("stall") and decoding) or name.startswith("deadmount"):
+            time.sleep(600)
+        if name.startswith("denied"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        if name.startswith("blip"):
+            open("mended", "w").close()
+        if name.startswith(("eio", "blip")):
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+    return _real_open(path, *arguments, **options)
+
+
+def _stat(path, *arguments, real=os.stat, **options):
+    if os.environ.get("NO_MOUNT") and str(path).endswith(".wav"):
+        raise FileNotFoundError(errno.ENOENT, "No such file or directory")
+    return real(path, *arguments, **options)
+
+
+if any("corpuslint.measure.child" in argument for argument in sys.orig_argv):
+    os.open, os.stat = _open, _stat
