@@ -38,7 +38,9 @@ def by_ffmpeg(samples: Audio, old: int, new: int) -> Audio:
     frame = av.AudioFrame.from_ndarray(samples.astype(np.float32)[None], format="flt", layout="mono")
     frame.sample_rate = old
     resampler = av.AudioResampler("flt", "mono", new)
-    return np.concatenate([each.to_ndarray()[0] for each in resampler.resample(frame) + resampler.resample(None)])
+    return np.concatenate(
+        [each.to_ndarray()[0] for each in resampler.resample(frame) + resampler.resample(None)]
+    )
 
 
 def by_scipy(samples: Audio, old: int, new: int) -> Audio:
@@ -46,7 +48,9 @@ def by_scipy(samples: Audio, old: int, new: int) -> Audio:
 
 
 def narrowed(resample: Callable[[Audio, int, int], Audio]) -> Callable[[Clip], Clip]:
-    return lambda clip: clip._replace(samples=resample(resample(clip.samples, clip.rate, 8000), 8000, 16000), rate=16000)
+    return lambda clip: clip._replace(
+        samples=resample(resample(clip.samples, clip.rate, 8000), 8000, 16000), rate=16000
+    )
 
 
 def at_peak(peak: float) -> Callable[[Clip], Clip]:
@@ -60,10 +64,14 @@ PLANTS: dict[tuple[str, str], Callable[[Clip], Clip]] = {
     ("clipped-audio", "peak 4 times full scale"): at_peak(4),
     ("quiet-audio", "peak at -46 dB"): at_peak(0.005),
     ("silent-audio", "all zeros"): at_peak(0),
-    ("non-finite-audio", "one NaN"): lambda clip: clip._replace(samples=np.append(clip.samples, np.float32("nan"))),
+    ("non-finite-audio", "one NaN"): lambda clip: clip._replace(
+        samples=np.append(clip.samples, np.float32("nan"))
+    ),
     ("duplicate-audio", "a second copy"): lambda clip: clip,
     ("implausible-speech-rate", "text doubled"): lambda clip: clip._replace(text=f"{clip.text} {clip.text}"),
-    ("implausible-speech-rate", "text cut to a third"): lambda clip: clip._replace(text=clip.text[: len(clip.text) // 3 or 1]),
+    ("implausible-speech-rate", "text cut to a third"): lambda clip: clip._replace(
+        text=clip.text[: len(clip.text) // 3 or 1]
+    ),
     ("implausible-speech-rate", "text of the next row"): lambda clip: clip._replace(text=clip.next_text),
 }
 
@@ -71,7 +79,9 @@ PLANTS: dict[tuple[str, str], Callable[[Clip], Clip]] = {
 def flagged(folder: Path, rows: list[tuple[str, str]], rule: str) -> NDArray[np.bool_]:
     with (folder / "rows.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("path", "text"), *rows])
-    report = corpuslint.check(folder / "rows.csv", folder / "out", select=rule, no_html=True, no_progress=True)
+    report = corpuslint.check(
+        folder / "rows.csv", folder / "out", select=rule, no_html=True, no_progress=True
+    )
     return report.utterances["rules"].map(lambda rules: rule in rules).to_numpy(bool)
 
 
@@ -83,10 +93,15 @@ def save(path: Path, clip: Clip) -> tuple[str, str]:
 
 def score(manifest: str, folder: Path) -> dict[tuple[str, str], tuple[int, int, int]]:
     """For each fault: the clips, those found, and the untouched ones flagged."""
-    rows = corpuslint.check(manifest, folder / "out", profile="generic", no_html=True, no_progress=True).utterances
+    rows = corpuslint.check(
+        manifest, folder / "out", profile="generic", no_html=True, no_progress=True
+    ).utterances
     untouched = list(zip(rows["audio"], rows["transcript"], strict=True))
     texts = np.roll(rows["transcript"].to_numpy(), -1)
-    clips = [Clip(*soundfile.read(path, dtype="float32"), text, other) for (path, text), other in zip(untouched, texts, strict=True)]
+    clips = [
+        Clip(*soundfile.read(path, dtype="float32"), text, other)
+        for (path, text), other in zip(untouched, texts, strict=True)
+    ]
     saved = [save(folder / f"{index}.wav", clip) for index, clip in enumerate(clips)]
     scores = {}
     for number, ((rule, fault), plant) in enumerate(PLANTS.items()):

@@ -20,7 +20,11 @@ class Corpus:
         self.rows, self._pool_size, self._extension, self._rate = rows, min(pool, rows), extension, rate
         self._pool = work / f"pool-{extension}-{rate}"
         self.folder = work / f"{extension}-{rows}-{self._pool_size}"
-        self.csv, self.kaldi, self.paths = self.folder / "train.csv", self.folder / "train", self.folder / "paths.txt"
+        self.csv, self.kaldi, self.paths = (
+            self.folder / "train.csv",
+            self.folder / "train",
+            self.folder / "paths.txt",
+        )
         self._seconds = np.random.default_rng(0).uniform(2, 8, self._pool_size)
         self.hours = float(np.resize(self._seconds, rows).sum()) / 3600
         if not self.paths.exists():
@@ -29,11 +33,17 @@ class Corpus:
     def _build(self) -> None:
         pool = self._fill_pool()
         sizes = [path.stat().st_size for path in pool]
-        text = " ".join(np.random.default_rng(0).choice((SAMPLES / "en/train.csv").read_text().lower().replace(",", " ").split()[3:], 400_000))
+        text = " ".join(
+            np.random.default_rng(0).choice(
+                (SAMPLES / "en/train.csv").read_text().lower().replace(",", " ").split()[3:], 400_000
+            )
+        )
         words = " ".join(word for word in text.split() if word.isalpha())
         self.kaldi.mkdir(parents=True, exist_ok=True)
         lines: dict[Path, list[str]] = {self.csv: ["wav_filename,wav_filesize,transcript"]}
-        lines |= {self.kaldi / name: [] for name in ("text", "wav.scp", "utt2spk", "spk2utt")} | {self.paths: []}
+        lines |= {self.kaldi / name: [] for name in ("text", "wav.scp", "utt2spk", "spk2utt")} | {
+            self.paths: []
+        }
         for row in range(self.rows):
             clip, speaker = row % len(pool), f"speaker{row // _FILES_IN_FOLDER:05}"
             name = f"{speaker}-{row:08}"
@@ -54,7 +64,9 @@ class Corpus:
             file.write_text("\n".join(content) + "\n")
 
     def _fill_pool(self) -> list[Path]:
-        speech = np.concatenate([soundfile.read(path)[0] for path in sorted((SAMPLES / "ru/clips").glob("*.wav"))])
+        speech = np.concatenate(
+            [soundfile.read(path)[0] for path in sorted((SAMPLES / "ru/clips").glob("*.wav"))]
+        )
         speech = soxr.resample(np.tile(speech, 2), RATE, self._rate)
         noise = np.random.default_rng(0).normal(0, 0.002, len(speech))
         self._pool.mkdir(parents=True, exist_ok=True)

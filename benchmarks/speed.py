@@ -61,23 +61,35 @@ def lhotse(work: Path) -> None:
         lambda: baseline("lhotse", corpus.kaldi, WORKERS, python),
         lambda: baseline("read", corpus.paths, WORKERS),
     )
-    print(f"120,000 hard-linked WAV paths: {ours:.1f} s; Lhotse {theirs:.1f} s, {theirs / ours:.1f} times as long; reading the bytes {reading:.1f} s")
+    print(
+        f"120,000 hard-linked WAV paths: {ours:.1f} s; Lhotse {theirs:.1f} s, {theirs / ours:.1f} times as long; reading the bytes {reading:.1f} s"
+    )
 
 
 def reading(work: Path) -> None:
     corpus = Corpus(work, 100_000, POOL)
     baseline("read", corpus.paths, WORKERS)
-    ours, bare = medians(lambda: check(work, corpus.csv, "--alphabet", "en", *LINKED), lambda: baseline("read", corpus.paths, WORKERS))
-    print(f"100,000 hard-linked WAV paths: {ours:.1f} s, {ours / bare:.1f} times reading the bytes ({bare:.1f} s)")
+    ours, bare = medians(
+        lambda: check(work, corpus.csv, "--alphabet", "en", *LINKED),
+        lambda: baseline("read", corpus.paths, WORKERS),
+    )
+    print(
+        f"100,000 hard-linked WAV paths: {ours:.1f} s, {ours / bare:.1f} times reading the bytes ({bare:.1f} s)"
+    )
 
 
 def compressed(work: Path) -> None:
-    for corpus, name in ((Corpus(work, 60_000, 1000, "flac"), "FLAC"), (Corpus(work, 24_000, 400, "mp3", 48000), "48 kHz mp3")):
+    for corpus, name in (
+        (Corpus(work, 60_000, 1000, "flac"), "FLAC"),
+        (Corpus(work, 24_000, 400, "mp3", 48000), "48 kHz mp3"),
+    ):
         ours, bare = medians(
             lambda: check(work, corpus.csv, "--profile", "generic", "--alphabet", "en", *LINKED),  # noqa: B023
             lambda: baseline("decode", corpus.paths, WORKERS),  # noqa: B023
         )
-        print(f"{corpus.rows:,} {name} paths: {ours:.1f} s, {ours / bare:.2f} times a bare decode ({bare:.1f} s)")
+        print(
+            f"{corpus.rows:,} {name} paths: {ours:.1f} s, {ours / bare:.2f} times a bare decode ({bare:.1f} s)"
+        )
 
 
 def cold(work: Path) -> None:
@@ -94,7 +106,9 @@ def cold(work: Path) -> None:
         lambda: evicted(lambda: check(work, corpus.csv, "--alphabet", "en")),
         lambda: evicted(lambda: baseline("read", corpus.paths, WORKERS)),
     )
-    print(f"{corpus.hours:.0f} h of distinct WAVs, cold: {ours:.1f} s, {ours / bare:.2f} times reading them ({bare:.1f} s)")
+    print(
+        f"{corpus.hours:.0f} h of distinct WAVs, cold: {ours:.1f} s, {ours / bare:.2f} times reading them ({bare:.1f} s)"
+    )
 
 
 def scale(work: Path) -> None:
@@ -110,19 +124,28 @@ def scale(work: Path) -> None:
         )
         wider = work / "alphabet.txt"
         wider.write_text("".join(f"{label}\n" for label in " abcdefghijklmnopqrstuvwxyz'-"))
-        for change, flags in (("nothing changed", ("--alphabet", "en")), ("another alphabet and threshold", ("--alphabet", wider, "--threshold", "quiet-audio=0.02"))):
+        for change, flags in (
+            ("nothing changed", ("--alphabet", "en")),
+            ("another alphabet and threshold", ("--alphabet", wider, "--threshold", "quiet-audio=0.02")),
+        ):
             again = check(work, getattr(large, kind), *flags, *LINKED, fresh=False)
             assert summary(work)["decoded"] == 0
-            print(f"  again, {change}: {again.seconds:.1f} s, {again.seconds / first.seconds:.2f} of the first run, {again.gigabytes:.2f} GB")
+            print(
+                f"  again, {change}: {again.seconds:.1f} s, {again.seconds / first.seconds:.2f} of the first run, {again.gigabytes:.2f} GB"
+            )
 
 
 def faulty(work: Path) -> None:
     large = Corpus(work, 1_440_000, POOL)
     for kind in ("csv", "kaldi"):
-        cost = check(work, getattr(large, kind), "--alphabet", "ru", "--sample-rate", 8000, "--max-duration", 1)
+        cost = check(
+            work, getattr(large, kind), "--alphabet", "ru", "--sample-rate", 8000, "--max-duration", 1
+        )
         lines = len(cost.stdout.splitlines())
         page = (work / "out/report.html").stat().st_size / 1e6
-        print(f"1.44 million faulty rows as {kind}, {summary(work)['errors']:,} errors: {cost.seconds:.1f} s, {cost.gigabytes:.2f} GB, {lines} lines of summary, a page of {page:.1f} MB")
+        print(
+            f"1.44 million faulty rows as {kind}, {summary(work)['errors']:,} errors: {cost.seconds:.1f} s, {cost.gigabytes:.2f} GB, {lines} lines of summary, a page of {page:.1f} MB"
+        )
 
 
 def segments(work: Path) -> None:
@@ -133,25 +156,43 @@ def segments(work: Path) -> None:
             for minute in range(60 * hours):
                 file.write(np.random.default_rng(minute).normal(0, 0.05, 60 * RATE))
         ids, step = [f"a-{index:04}" for index in range(count)], 3600 * hours / count
-        (folder / "segments").write_text("".join(f"{name} long {i * step:.2f} {(i + 1) * step:.2f}\n" for i, name in enumerate(ids)))
+        (folder / "segments").write_text(
+            "".join(f"{name} long {i * step:.2f} {(i + 1) * step:.2f}\n" for i, name in enumerate(ids))
+        )
         (folder / "text").write_text("".join(f"{name} some words of speech\n" for name in ids))
         (folder / "utt2spk").write_text("".join(f"{name} a\n" for name in ids))
         (folder / "spk2utt").write_text(f"a {' '.join(ids)}\n")
         (folder / "wav.scp").write_text(f"long flac -cds {folder}/long.flac |\n")
     cost, floor = check(work, folder), check(work, SAMPLES / "kaldi/data/train")
-    print(f"A 3-hour recording with 5,000 segments: {cost.seconds:.1f} s, {1000 * cost.gigabytes:.0f} MB; six segments take {1000 * floor.gigabytes:.0f} MB")
+    print(
+        f"A 3-hour recording with 5,000 segments: {cost.seconds:.1f} s, {1000 * cost.gigabytes:.0f} MB; six segments take {1000 * floor.gigabytes:.0f} MB"
+    )
 
 
 def samples(work: Path) -> None:
     shutil.rmtree(work / "installed", ignore_errors=True)
     python = virtual_env(work / "installed", SAMPLES.parent.parent)
-    inputs = (SAMPLES / "en/train.csv", SAMPLES / "en/dev.csv", "--alphabet", "en", "--no-cache", "-o", work / "out")
+    inputs = (
+        SAMPLES / "en/train.csv",
+        SAMPLES / "en/dev.csv",
+        "--alphabet",
+        "en",
+        "--no-cache",
+        "-o",
+        work / "out",
+    )
     first = corpuslint(*inputs, python=python)
-    whole, no_page = medians(lambda: corpuslint(*inputs, python=python), lambda: corpuslint(*inputs, "--no-html", python=python))
-    print(f"data/samples: {whole:.1f} s, of which the page {whole - no_page:.1f} s; the first run after installing {first.seconds:.1f} s")
+    whole, no_page = medians(
+        lambda: corpuslint(*inputs, python=python), lambda: corpuslint(*inputs, "--no-html", python=python)
+    )
+    print(
+        f"data/samples: {whole:.1f} s, of which the page {whole - no_page:.1f} s; the first run after installing {first.seconds:.1f} s"
+    )
 
 
-SCENARIOS = {each.__name__: each for each in (lhotse, reading, compressed, cold, scale, faulty, segments, samples)}
+SCENARIOS = {
+    each.__name__: each for each in (lhotse, reading, compressed, cold, scale, faulty, segments, samples)
+}
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= SCENARIOS.keys():

@@ -29,7 +29,13 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `--help` and the decoder children start quickly.
-_HOMES = {"check": "api", "load_report": "api", "Report": "report", "Comparison": "explore.compare", "rule": "checks.custom"}
+_HOMES = {
+    "check": "api",
+    "load_report": "api",
+    "Report": "report",
+    "Comparison": "explore.compare",
+    "rule": "checks.custom",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -55,7 +55,11 @@ def integers(column: Column, null: int = 0) -> NDArray[Any]:
 def nullable(values: Numbers, kind: pa.DataType) -> pa.Array:
     """The reverse of `numbers`."""
     missing = ~np.isfinite(values)
-    return pa.array(np.where(missing, 0, values).astype(np.float64 if pa.types.is_floating(kind) else np.int64), kind, mask=missing)
+    return pa.array(
+        np.where(missing, 0, values).astype(np.float64 if pa.types.is_floating(kind) else np.int64),
+        kind,
+        mask=missing,
+    )
 
 
 def parse_numbers(texts: Column) -> Numbers:
@@ -89,7 +93,9 @@ def map_where(column: Column, where: Mask, change: Callable[[Any], Any]) -> pa.A
 def map_distinct(values: Any, change: Callable[[Any], str | None]) -> pa.Array:
     """Calls `change` once for each distinct value."""
     encoded = pc.dictionary_encode(pa.array(values) if isinstance(values, np.ndarray) else flat(values))
-    return pa.array([change(value) for value in encoded.dictionary.to_pylist()], pa.string()).take(encoded.indices)
+    return pa.array([change(value) for value in encoded.dictionary.to_pylist()], pa.string()).take(
+        encoded.indices
+    )
 
 
 def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:

@@ -24,7 +24,13 @@ class Settings:
     The profiles and the alphabet that an earlier run stored stand in for loading them again.
     """
 
-    def __init__(self, options: Options, rules: Mapping[str, Rule], profiles: Mapping[str, Any] | None = None, alphabet_copy: Path | None = None) -> None:
+    def __init__(
+        self,
+        options: Options,
+        rules: Mapping[str, Rule],
+        profiles: Mapping[str, Any] | None = None,
+        alphabet_copy: Path | None = None,
+    ) -> None:
         self.options, self.rules = options, rules
         self.profiles: dict[str, Any] = dict(profiles or {})
         self._alphabet_copy = alphabet_copy
@@ -61,7 +67,9 @@ class Settings:
         if profile.manifest == "kaldi" and source.recipe:
             profile = profile.overridden(source.recipe["changes"])
         if options.sample_rate:
-            profile = profile.overridden({"audio": {"sample_rate": options.sample_rate, "compare_with_corpus": False}})
+            profile = profile.overridden(
+                {"audio": {"sample_rate": options.sample_rate, "compare_with_corpus": False}}
+            )
         # Characters, rates and channels are counted over all inputs; the rest belongs to each.
         norms = Norms(corpus.characters, corpus.sample_rates, corpus.channels)
         policy = Policy(self.rules, options, profile)

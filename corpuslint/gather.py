@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import xxhash
 
 from corpuslint.checks.audio import needs_own_clip
@@ -29,7 +28,9 @@ from corpuslint.schema import FEATURES, ROWS, WARNING
 from corpuslint.store.evidence import CONVERTED, MEASURED, Evidence, Piece
 from corpuslint.store.spool import Spool
 
-_AUDIO_REQUEST = {"path": "audio"} | {name: name for name in ("opener", "start", "end", "length", "channel", "effects")}
+_AUDIO_REQUEST = {"path": "audio"} | {
+    name: name for name in ("opener", "start", "end", "length", "channel", "effects")
+}
 _BYTES_BESIDE_SAMPLES = 4096  # a header, and the file system's rounding
 _SPARE_BYTES = 16 << 20
 
@@ -60,9 +61,14 @@ def measure(evidence: Evidence, measurer: Measurer, depth: str) -> dict[str, int
     """Returns how many audio files were opened, and how many came from the cache."""
     if depth == "manifest":
         return {"decoded": 0, "cached": 0}
-    for table, column, spool in (("feats.scp", "features", evidence.features), ("cmvn.scp", "cmvn", evidence.cmvn)):
+    for table, column, spool in (
+        ("feats.scp", "features", evidence.features),
+        ("cmvn.scp", "cmvn", evidence.cmvn),
+    ):
         if any(source.format == "kaldi" and table in source.columns for source in evidence.sources):
-            columns = {"path": column, "opener": f"{column}_opener"} | ({"effects": "features_range"} if column == "features" else {})
+            columns = {"path": column, "opener": f"{column}_opener"} | (
+                {"effects": "features_range"} if column == "features" else {}
+            )
             _store(measurer.answer("features", _requests(evidence, columns)), evidence, spool, FEATURES)
     answers = measurer.answer(depth, _requests(evidence, _AUDIO_REQUEST))
     _store(answers, evidence, evidence.measured, MEASURED)
@@ -86,7 +92,10 @@ class Conversions:
 
     def __init__(self, evidence: Evidence, contexts: list[Context], folder: Path, scratch: Path) -> None:
         self._evidence, self._contexts, self._folder = evidence, contexts, folder
-        self._to_convert, self._to_measure = Spool(scratch, "to-convert", REQUESTS), Spool(scratch, "to-measure", REQUESTS)
+        self._to_convert, self._to_measure = (
+            Spool(scratch, "to-convert", REQUESTS),
+            Spool(scratch, "to-measure", REQUESTS),
+        )
         self._bytes_needed: dict[int, float] = {}
         self._planned = 0
 
@@ -107,7 +116,10 @@ class Conversions:
 
     def _plan(self, piece: Piece) -> None:
         context = self._contexts[piece.source]
-        batch = Batch(with_true_declarations(Batch(as_measured(self._evidence.table(piece), context), context), []), context)
+        batch = Batch(
+            with_true_declarations(Batch(as_measured(self._evidence.table(piece), context), context), []),
+            context,
+        )
         plan = plan_conversions(batch)
         columns = {field: batch[name] for field, name in _AUDIO_REQUEST.items()}
         spans = {name: columns[name] for name in ("start", "end", "length")}
@@ -118,9 +130,15 @@ class Conversions:
         rows = np.flatnonzero(plan.rows)
         pairs = zip(requests.take(rows).to_pylist(), batch["audio_hash"].take(rows).to_pylist(), strict=True)
         targets = [self._target(request, _version(request, audio_hash)) for request, audio_hash in pairs]
-        seconds = np.where(plan.clips, batch.number("duration"), np.fmax(batch.number("recording_duration"), batch.number("end")))
+        seconds = np.where(
+            plan.clips,
+            batch.number("duration"),
+            np.fmax(batch.number("recording_duration"), batch.number("end")),
+        )
         is_new = batch.none()
-        for row, target, size in zip(rows, targets, np.nan_to_num(2 * seconds * plan.rates)[rows], strict=True):
+        for row, target, size in zip(
+            rows, targets, np.nan_to_num(2 * seconds * plan.rates)[rows], strict=True
+        ):
             if not os.path.exists(target):
                 is_new[row] = True
                 self._bytes_needed[hash(target)] = size + _BYTES_BESIDE_SAMPLES

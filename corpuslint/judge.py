@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from corpuslint.checks.context import Batch, Context
 from corpuslint.checks.findings import DRAFTS, drafted, from_reader, hits_of, note_errors, run_row_rules
-from corpuslint.checks.pace import fit_pace
 from corpuslint.checks.kaldi import unknown_words
 from corpuslint.checks.keys import Corpus, Matches, keys_of
+from corpuslint.checks.pace import fit_pace
 from corpuslint.checks.registry import Hits
 from corpuslint.checks.utterances import utterance_columns
 from corpuslint.columns import Column, Mask, conform, fill, integers, present
@@ -51,7 +51,10 @@ class Judge:
 
     def __init__(self, evidence: Evidence, contexts: list[Context], scratch: Path, workers: int) -> None:
         self._evidence, self._contexts, self._workers = evidence, contexts, workers
-        self._prepared, self._drafts = Spool(scratch, "prepared"), Spool(scratch, "drafts", DRAFTS, compressed=True)
+        self._prepared, self._drafts = (
+            Spool(scratch, "prepared"),
+            Spool(scratch, "drafts", DRAFTS, compressed=True),
+        )
         self._fixes = Spool(scratch, "fixes", DRAFTS, compressed=True)
         self.corpus = Corpus(contexts)
         self.unchecked: Counter[tuple[str, str]] = Counter()
@@ -75,7 +78,9 @@ class Judge:
             norms.characters.update(batch.census.counts)
             norms.sample_rates.update(_counts(batch["sample_rate"]))
             norms.channels.update(_counts(batch["channels"]))
-            norms.feature_columns.update({columns: count for columns, count in _counts(batch["feature_columns"]).items() if columns})
+            norms.feature_columns.update(
+                {columns: count for columns, count in _counts(batch["feature_columns"]).items() if columns}
+            )
             pairs = np.array([batch.number("characters"), batch.number("length_seconds")], np.float32)
             paces[piece.source].append(pairs[:, (pairs > 0).all(axis=0)])
         for context, pace in zip(self._contexts, paces, strict=True):
@@ -123,8 +128,12 @@ class Judge:
         for level, changes in _FIX_LEVELS.items():
             if pending.any() and not getattr(context.options, level):
                 rows = np.flatnonzero(pending)
-                fixing = dataclasses.replace(context, options=dataclasses.replace(context.options, depth="decode", **changes))  # type: ignore[arg-type]
-                trial, _ = repaired(as_measured(self._evidence.table(piece).take(rows), fixing), fixing, None, foresee=True)
+                fixing = dataclasses.replace(
+                    context, options=dataclasses.replace(context.options, depth="decode", **changes)
+                )  # type: ignore[arg-type]
+                trial, _ = repaired(
+                    as_measured(self._evidence.table(piece).take(rows), fixing), fixing, None, foresee=True
+                )
                 for _ in run_row_rules(trial):
                     pass
                 saved[rows] = ~trial.failed(*trial.errors)
@@ -141,7 +150,9 @@ class Judge:
             for found in hits_of(rule, corpus):
                 counted = runs[corpus.source[found.rows]]
                 rows = found.rows[counted].astype(np.int32)
-                self._matches.append((name, Matches(rows, found.others[counted].astype(np.int32), found.message)))
+                self._matches.append(
+                    (name, Matches(rows, found.others[counted].astype(np.int32), found.message))
+                )
                 dropped = rows[drops[corpus.source[rows]]]
                 corpus.kept[dropped] = False
                 for savable in self._savable.values():
@@ -157,7 +168,12 @@ class Judge:
             for fault in context.labels.faults if context.policy.runs("faulty-alphabet") else ():
                 severity = context.policy.severity("faulty-alphabet", ERROR if fault.fatal else WARNING)
                 place = {"file": context.options.alphabet, "line": fault.line}
-                records[fault] = {"rule": "faulty-alphabet", "severity": severity, "message": fault.message, "fixed": False} | place
+                records[fault] = {
+                    "rule": "faulty-alphabet",
+                    "severity": severity,
+                    "message": fault.message,
+                    "fixed": False,
+                } | place
         return pa.Table.from_pylist(list(records.values()), FINDINGS)
 
     def verdicts(self) -> Iterator[Judged]:
@@ -170,18 +186,35 @@ class Judge:
         drafts = drafts.take(np.argsort(integers(drafts["position"], -1), kind="stable"))
         positions = drafts["position"]
         columns = dict(zip(drafts.column_names, drafts.columns, strict=True))
-        columns |= {"row": batch["row"].take(positions), "id": batch["id"].take(positions), "manifest": batch.context.source.given}
-        utterances = utterance_columns(batch, kept=self.corpus.kept[rows], rules=_rule_lists(drafts, piece.rows))
+        columns |= {
+            "row": batch["row"].take(positions),
+            "id": batch["id"].take(positions),
+            "manifest": batch.context.source.given,
+        }
+        utterances = utterance_columns(
+            batch, kept=self.corpus.kept[rows], rules=_rule_lists(drafts, piece.rows)
+        )
         savable = {level: saved[rows] for level, saved in self._savable.items()}
         return Judged(piece, batch, utterances, conform(FINDINGS, len(drafts), columns), savable)
 
     def _corpus_drafts(self, batch: Batch, rows: slice) -> Iterator[pa.Table]:
-        files = pa.array([f"{each.source.given}/text" if each.source.format == "kaldi" else each.source.given for each in self._contexts])
+        files = pa.array(
+            [
+                f"{each.source.given}/text" if each.source.format == "kaldi" else each.source.given
+                for each in self._contexts
+            ]
+        )
         for name, found in self._matches:
             ours = slice(*np.searchsorted(found.rows, [rows.start, rows.stop]))
             if len(others := found.others[ours]):
-                place = fill("{file}:{line}", file=files.take(self.corpus.source[others]), line=self.corpus["line"][others])
-                yield drafted(batch, name, Hits(found.rows[ours] - rows.start, fill(found.message, other=place), place))
+                place = fill(
+                    "{file}:{line}",
+                    file=files.take(self.corpus.source[others]),
+                    line=self.corpus["line"][others],
+                )
+                yield drafted(
+                    batch, name, Hits(found.rows[ours] - rows.start, fill(found.message, other=place), place)
+                )
 
 
 def _unchecked(batch: Batch) -> Counter[tuple[str, str]]:

@@ -38,11 +38,20 @@ ALPHABET_COPY = "alphabet.txt"
 
 
 def run_check(
-    inputs: Sequence[str], options: Options, rules: Mapping[str, Rule], children: Children, workers: int, client: Any
+    inputs: Sequence[str],
+    options: Options,
+    rules: Mapping[str, Rule],
+    children: Children,
+    workers: int,
+    client: Any,
 ) -> None:
     settings = Settings(options, rules)
     sources = find_sources(inputs, options)
-    named_files = [path for path in (options.alphabet, options.tokenizer, options.profile, options.lang) if isinstance(path, str)]
+    named_files = [
+        path
+        for path in (options.alphabet, options.tokenizer, options.profile, options.lang)
+        if isinstance(path, str)
+    ]
     with (
         OutputDir(options.output).opened() as output,
         runner_for(children, workers, options.scheduler, client, options.timeout) as runner,
@@ -51,7 +60,11 @@ def run_check(
         gather.read_inputs(evidence, sources, settings)
         pa.default_memory_pool().release_unused()
         name_copies(sources, options.to)
-        read = [*named_files, *(source.path for source in sources), *(path for source in sources for path in source.digests)]
+        read = [
+            *named_files,
+            *(source.path for source in sources),
+            *(path for source in sources for path in source.digests),
+        ]
         output.protect(read, (source.name for source in sources))
         contexts = settings.contexts(sources)
 
@@ -66,19 +79,29 @@ def run_check(
 
 
 def judge_and_publish(
-    evidence: Evidence, settings: Settings, contexts: list[Context], output: OutputDir, files: dict[str, int], children: Children, workers: int
+    evidence: Evidence,
+    settings: Settings,
+    contexts: list[Context],
+    output: OutputDir,
+    files: dict[str, int],
+    children: Children,
+    workers: int,
 ) -> None:
     judge = Judge(evidence, contexts, output.scratch, workers)
     judge.run()
     summary = _write_outputs(judge, contexts, output, files)
-    (output.staged / SUMMARY).write_text(json.dumps(summary, indent=2, ensure_ascii=False, default=str), "utf-8", "backslashreplace")
+    (output.staged / SUMMARY).write_text(
+        json.dumps(summary, indent=2, ensure_ascii=False, default=str), "utf-8", "backslashreplace"
+    )
     _save_settings(evidence, settings, contexts[0])
     if not settings.options.no_html:
         write_page(output.staged, children, settings.options.timeout)
     output.publish()
 
 
-def _write_outputs(judge: Judge, contexts: list[Context], output: OutputDir, files: dict[str, int]) -> Summary:
+def _write_outputs(
+    judge: Judge, contexts: list[Context], output: OutputDir, files: dict[str, int]
+) -> Summary:
     tally, written = Tally(len(contexts)), []
     with (
         parquet_writer(output.staged / UTTERANCES_FILE, UTTERANCES) as utterances,

@@ -55,7 +55,9 @@ class Report:
 
         if table not in ("utterances", "findings"):
             raise UsageError(f"The tables are 'utterances' and 'findings', not {table!r}.")
-        with dask.config.set({"dataframe.convert-string": False}):  # it would turn the lists of rules into text
+        with dask.config.set(
+            {"dataframe.convert-string": False}
+        ):  # it would turn the lists of rules into text
             return dask.dataframe.read_parquet(self.directory / f"{table}.parquet", split_row_groups=True)
 
     def worst(self, rule: str, count: int = 10) -> "pd.DataFrame":
@@ -67,7 +69,9 @@ class Report:
             raise UsageError(f"There is no rule called '{rule}'.{did_you_mean(rule, known)}")
         findings = self._tables.findings_at(self._tables.worst_findings([rule], count)[rule])
         rows = self._tables.utterances_at(findings["row"].drop_null().unique().to_numpy()).to_pandas()
-        frame = findings.to_pandas().merge(rows.drop(columns=["manifest", "line", "id"]), on="row", how="left")
+        frame = findings.to_pandas().merge(
+            rows.drop(columns=["manifest", "line", "id"]), on="row", how="left"
+        )
         return frame[[*_WORST_COLUMNS, *frame.columns.difference(_WORST_COLUMNS, sort=False)]]
 
     def show(self, utterance: int | str) -> Any:
@@ -95,7 +99,13 @@ class Report:
 
         return plot(kind, self.summary, self._tables)
 
-    def rejudge(self, output: str | os.PathLike[str] | None = None, *, rules: Iterable[Any] | None = None, **options: Any) -> "Report":
+    def rejudge(
+        self,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        rules: Iterable[Any] | None = None,
+        **options: Any,
+    ) -> "Report":
         """Judge the stored measurements under other options, opening no audio.
 
         Without `output`, the new report lives in a temporary folder for as long as it is in use.
@@ -104,7 +114,9 @@ class Report:
 
         rules = self._rules if rules is None else rules
         folder = os.fspath(output) if output else tempfile.mkdtemp(prefix="corpuslint-")
-        clean_up = functools.partial(shutil.rmtree, folder, ignore_errors=True) if output is None else lambda: None
+        clean_up = (
+            functools.partial(shutil.rmtree, folder, ignore_errors=True) if output is None else lambda: None
+        )
         try:
             rejudge(self.directory, folder, options, rules)
         except BaseException:
@@ -120,7 +132,9 @@ class Report:
 
         return compare(self.utterances, self.findings, later.utterances, later.findings)
 
-    def write_clean(self, where: Any, output: str | os.PathLike[str], *, keep_errors: bool = False) -> list[Path]:
+    def write_clean(
+        self, where: Any, output: str | os.PathLike[str], *, keep_errors: bool = False
+    ) -> list[Path]:
         """Write each input's kept rows that match a pandas mask or query string into `output`.
 
         `keep_errors` lets matching rows with errors through too. Raises UsageError if an input has changed.

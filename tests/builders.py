@@ -55,7 +55,11 @@ def put(path, content):
 
 
 def clip(path, count=16000, seed=None, rate=16000, channels=1):
-    seed = sum(str(path).encode()) * 1009 + int.from_bytes(Path(path).stem.encode()[-3:]) if seed is None else seed
+    seed = (
+        sum(str(path).encode()) * 1009 + int.from_bytes(Path(path).stem.encode()[-3:])
+        if seed is None
+        else seed
+    )
     return put(path, encoded(noise(count, seed, channels), rate, Path(path).suffix[1:].upper()))
 
 
@@ -63,8 +67,13 @@ def manifest(path, rows):
     """A DeepSpeech CSV of (audio path, transcript), with true sizes."""
     text = io.StringIO()
     folder = Path(path).parent
-    sized = [(name, (folder / name).stat().st_size if (folder / name).is_file() else 0, words) for name, words in rows]
-    csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL if any("\r" in row[2] for row in sized) else 0).writerows([HEADER, *sized])
+    sized = [
+        (name, (folder / name).stat().st_size if (folder / name).is_file() else 0, words)
+        for name, words in rows
+    ]
+    csv.writer(
+        text, lineterminator="\n", quoting=csv.QUOTE_ALL if any("\r" in row[2] for row in sized) else 0
+    ).writerows([HEADER, *sized])
     return put(path, text.getvalue())
 
 
@@ -90,10 +99,15 @@ def data_dir(path, audio, segments=None, **tables):
         "segments": segments,
     } | tables
     speakers = tables["utt2spk"]
-    tables["spk2utt"] = {s: " ".join(u for u in sorted(speakers) if speakers[u] == s) for s in speakers.values()}
+    tables["spk2utt"] = {
+        s: " ".join(u for u in sorted(speakers) if speakers[u] == s) for s in speakers.values()
+    }
     for name, lines in tables.items():
         if lines is not None:
-            put(Path(path, name.replace("_scp", ".scp")), "".join(f"{key} {lines[key]}\n" for key in sorted(lines)))
+            put(
+                Path(path, name.replace("_scp", ".scp")),
+                "".join(f"{key} {lines[key]}\n" for key in sorted(lines)),
+            )
     return Path(path)
 
 
@@ -115,7 +129,9 @@ def read_only(inputs, **options):
 
 
 def check_texts(transcripts, **options):
-    return read_only(manifest("m.csv", [(f"{index}.wav", text) for index, text in enumerate(transcripts)]), **options)
+    return read_only(
+        manifest("m.csv", [(f"{index}.wav", text) for index, text in enumerate(transcripts)]), **options
+    )
 
 
 def rules_by_row(report, severity=None):
@@ -142,7 +158,14 @@ def command(*arguments):
 
 
 def cli(*arguments, env=None, **options):
-    result = subprocess.run(command(*arguments), capture_output=True, encoding="utf-8", env=os.environ | (env or {}), timeout=240, **options)
+    result = subprocess.run(
+        command(*arguments),
+        capture_output=True,
+        encoding="utf-8",
+        env=os.environ | (env or {}),
+        timeout=240,
+        **options,
+    )
     assert "Traceback" not in result.stderr
     assert "corpuslint itself failed" not in result.stderr
     return result
@@ -151,5 +174,7 @@ def cli(*arguments, env=None, **options):
 def tool(*arguments, **options):
     """Run a real program, or skip. CI has them all, so there a missing one fails."""
     if not shutil.which(arguments[0]):
-        (pytest.fail if os.environ.get("CORPUSLINT_REQUIRE_TOOLS") else pytest.skip)(f"{arguments[0]} is not installed")
+        (pytest.fail if os.environ.get("CORPUSLINT_REQUIRE_TOOLS") else pytest.skip)(
+            f"{arguments[0]} is not installed"
+        )
     return subprocess.run(list(map(str, arguments)), capture_output=True, check=True, **options).stdout

@@ -4,7 +4,17 @@ import itertools
 import re
 from pathlib import Path
 
-BY_UTTERANCE = ("text", "segments", "feats.scp", "vad.scp", "utt2dur", "utt2num_frames", "utt2lang", "utt2uniq", "utt2warp")
+BY_UTTERANCE = (
+    "text",
+    "segments",
+    "feats.scp",
+    "vad.scp",
+    "utt2dur",
+    "utt2num_frames",
+    "utt2lang",
+    "utt2uniq",
+    "utt2warp",
+)
 BY_RECORDING = ("wav.scp", "reco2dur", "reco2file_and_channel")
 BY_SPEAKER = ("spk2utt", "cmvn.scp", "spk2gender", "spk2warp")
 VALUES = {
@@ -24,10 +34,18 @@ def number(field):
 
 
 def is_valid(folder):
-    raw = {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.name in ("utt2spk", *BY_UTTERANCE, *BY_RECORDING, *BY_SPEAKER)}
+    raw = {
+        path.name: path.read_bytes()
+        for path in Path(folder).iterdir()
+        if path.name in ("utt2spk", *BY_UTTERANCE, *BY_RECORDING, *BY_SPEAKER)
+    }
     if not all(raw.get(name) for name in ("utt2spk", "spk2utt", "text", "wav.scp")):
         return False
-    if not all(data.endswith(b"\n") for data in raw.values()) or re.search(rb"\r|(?<!\w)(</?s>|#0)(?!\w)", raw["text"]) or b"\r" in raw["utt2spk"]:
+    if (
+        not all(data.endswith(b"\n") for data in raw.values())
+        or re.search(rb"\r|(?<!\w)(</?s>|#0)(?!\w)", raw["text"])
+        or b"\r" in raw["utt2spk"]
+    ):
         return False
     rows = {name: [line.split() or [b""] for line in data.split(b"\n")[:-1]] for name, data in raw.items()}
     ids = {name: [row[0] for row in lines] for name, lines in rows.items()}
@@ -37,7 +55,11 @@ def is_valid(folder):
         return False
     after_id = [re.sub(rb"^\S+", b"", line) for line in raw["utt2spk"].splitlines()]
     recordings = sorted({row[1] for row in rows["segments"]}) if "segments" in rows else ids["utt2spk"]
-    wanted = dict.fromkeys(BY_UTTERANCE, ids["utt2spk"]) | dict.fromkeys(BY_RECORDING, recordings) | dict.fromkeys(BY_SPEAKER, ids["spk2utt"])
+    wanted = (
+        dict.fromkeys(BY_UTTERANCE, ids["utt2spk"])
+        | dict.fromkeys(BY_RECORDING, recordings)
+        | dict.fromkeys(BY_SPEAKER, ids["spk2utt"])
+    )
     return (
         after_id == sorted(after_id)
         and [[utterance, row[0]] for row in rows["spk2utt"] for utterance in row[1:]] == rows["utt2spk"]

@@ -7,7 +7,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from builders import check, clip, encoded, errors, fmt, manifest, message, noise, put, riff, rules_by_row, tool
+from builders import (
+    check,
+    clip,
+    encoded,
+    errors,
+    fmt,
+    manifest,
+    message,
+    noise,
+    put,
+    riff,
+    rules_by_row,
+    tool,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -33,7 +46,9 @@ def holed(data):
 def verdicts(files, **options):
     for name, data in files.items():
         put(name, data)
-    return check(manifest("m.csv", [(name, "a") for name in files]), profile="generic", ignore="corpus", **options)
+    return check(
+        manifest("m.csv", [(name, "a") for name in files]), profile="generic", ignore="corpus", **options
+    )
 
 
 def ffmpeg(*arguments, output):
@@ -45,7 +60,9 @@ def ffmpeg(*arguments, output):
 @pytest.mark.parametrize("extension", LIBSNDFILE)
 def test_whole_cut_and_holed_files(extension):
     data = encoded(SOUND, 16000, *LIBSNDFILE[extension])
-    report = verdicts({f"{name}.{extension}": change(data) for name, change in (("a", bytes), ("b", cut), ("c", holed))})
+    report = verdicts(
+        {f"{name}.{extension}": change(data) for name, change in (("a", bytes), ("b", cut), ("c", holed))}
+    )
     hole = [] if extension in ("wav", "sph", "aiff") else ["unreadable-audio"]  # zeros are valid PCM
     assert errors(report) == [[], ["truncated-audio"], hole]
     assert report.utterances.samples[0] == COUNT
@@ -71,7 +88,9 @@ def test_streams_without_a_stored_length_are_sound():
     report = verdicts(files)
     assert errors(report) == [[]] * len(files)
     assert np.allclose(report.utterances.duration, COUNT / 16000, atol=0.15)
-    damaged = verdicts({name: cut(files[name]) for name in ("vbr.mp3", "piped.flac", "live.webm", "indexed.m4a")})
+    damaged = verdicts(
+        {name: cut(files[name]) for name in ("vbr.mp3", "piped.flac", "live.webm", "indexed.m4a")}
+    )
     assert not damaged.utterances.kept.any()
 
 
@@ -96,7 +115,11 @@ def test_tags_around_an_mp3_and_joined_mp3s_are_sound():
         (b"", "empty-audio", "no bytes"),
         (encoded(SOUND[:0]), "empty-audio", "no samples"),
         (b"<HTML><body>404</body></HTML>", "unreadable-audio", "an HTML page"),
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "unreadable-audio", "a Git LFS pointer"),
+        (
+            b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n",
+            "unreadable-audio",
+            "a Git LFS pointer",
+        ),
         (bytes(5000), "unreadable-audio", "zero bytes"),
         (SOUND.tobytes(), "unreadable-audio", "binary data"),
         (encoded(SOUND)[:30], "truncated-audio", "inside the WAV header"),
@@ -138,8 +161,19 @@ def test_unfinished_sizes_use_the_bytes_present(size):
 
 def test_levels_agree_with_numpy_in_every_encoding():
     long = noise(1_300_001)  # several blocks
-    kinds = [("WAV", "PCM_16"), ("FLAC", "PCM_16"), ("WAV", "PCM_24"), ("WAV", "PCM_32"), ("AIFF", "PCM_16"), ("WAV", "DOUBLE"), ("NIST", "PCM_16")]
-    files = {f"{index}.x": encoded(long / 32768 if kind[1] == "DOUBLE" else long, 16000, *kind) for index, kind in enumerate(kinds)}
+    kinds = [
+        ("WAV", "PCM_16"),
+        ("FLAC", "PCM_16"),
+        ("WAV", "PCM_24"),
+        ("WAV", "PCM_32"),
+        ("AIFF", "PCM_16"),
+        ("WAV", "DOUBLE"),
+        ("NIST", "PCM_16"),
+    ]
+    files = {
+        f"{index}.x": encoded(long / 32768 if kind[1] == "DOUBLE" else long, 16000, *kind)
+        for index, kind in enumerate(kinds)
+    }
     rows = verdicts(files | {"mu.x": encoded(long, 16000, "WAV", "ULAW")}).utterances
     for row, samples in ((rows[:-1], long / 32768), (rows[-1:], soundfile.read("mu.x")[0])):
         assert np.allclose(row.peak, np.abs(samples).max())
@@ -155,7 +189,11 @@ def test_depths_say_what_they_skipped():
     header = check("m.csv", profile="generic", depth="header")
     assert list(header.utterances.audio_checked) == ["header", "header", "none"]
     assert list(header.utterances.samples[:2]) == [16000, COUNT]
-    assert {"rule": "unreadable-audio", "reason": "--depth header skips it", "utterances": 2} in header.summary["unchecked"]
+    assert {
+        "rule": "unreadable-audio",
+        "reason": "--depth header skips it",
+        "utterances": 2,
+    } in header.summary["unchecked"]
     unchecked = check("m.csv", depth="manifest").summary["unchecked"]
     assert {"rule": "missing-audio", "reason": "--depth manifest skips it", "utterances": 3} in unchecked
 
@@ -163,12 +201,16 @@ def test_depths_say_what_they_skipped():
 WHOLE_FILES = [encoded(SOUND[:9000], 16000, *kind) for kind in LIBSNDFILE.values()]
 
 
-@given(st.sampled_from(WHOLE_FILES), st.lists(st.tuples(st.integers(0, 120), st.binary(min_size=1, max_size=4)), max_size=4), st.integers(0, 20_000))
+@given(
+    st.sampled_from(WHOLE_FILES),
+    st.lists(st.tuples(st.integers(0, 120), st.binary(min_size=1, max_size=4)), max_size=4),
+    st.integers(0, 20_000),
+)
 def test_any_damage_gives_a_measurement_or_a_fault(data, edits, length):
     damaged = bytearray(data)
     for position, patch in edits:
         damaged[position : position + len(patch)] = patch
     measurer = AudioMeasurer(lambda: None, "decode")
-    (fields,), = measurer.finish([measurer.work(Job(str(put("a", bytes(damaged[:length])))))])
+    ((fields,),) = measurer.finish([measurer.work(Job(str(put("a", bytes(damaged[:length])))))])
     result = Measurement(*fields)
     assert result.fault or result.samples > 0

@@ -7,7 +7,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from builders import check, check_texts, clip, data_dir, encoded, errors, jsonl, manifest, noise, put, read_csv, spoken, table
+from builders import (
+    check,
+    check_texts,
+    clip,
+    data_dir,
+    encoded,
+    errors,
+    jsonl,
+    manifest,
+    noise,
+    put,
+    read_csv,
+    spoken,
+    table,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from kaldi_validator import is_valid
@@ -16,7 +30,10 @@ from corpuslint import RunError, UsageError
 
 
 def outcomes(report):
-    return [text if kept else None for text, kept in zip(report.utterances.transcript, report.utterances.kept, strict=True)]
+    return [
+        text if kept else None
+        for text, kept in zip(report.utterances.transcript, report.utterances.kept, strict=True)
+    ]
 
 
 # The text, what --fix makes of it, and what --unsafe-fixes does; None where the row is dropped.
@@ -39,18 +56,28 @@ RUSSIAN = [
 def test_text_fixes(level, column):
     texts, expected = [case[0] for case in RUSSIAN], [case[column] for case in RUSSIAN]
     before = check_texts(texts, alphabet="ru").summary
-    assert before["fixable"][level]["utterances"] == sum(text is not None for text in expected) - before["kept"]["utterances"]
+    assert (
+        before["fixable"][level]["utterances"]
+        == sum(text is not None for text in expected) - before["kept"]["utterances"]
+    )
     report = check_texts(texts, alphabet="ru", **{level: True})
     assert outcomes(report) == expected
     fixed = report.findings[report.findings.fixed & (report.findings.row == 1)]
-    assert (fixed.rule.item(), fixed.found.item(), fixed.expected.item()) == ("invisible-character", texts[1], "слово")
+    assert (fixed.rule.item(), fixed.found.item(), fixed.expected.item()) == (
+        "invisible-character",
+        texts[1],
+        "слово",
+    )
     assert report.utterances.original_transcript[1] == texts[1]
 
 
 def test_typography_and_case_follow_the_alphabet():
     assert outcomes(check_texts(["It’s", "a–b"], alphabet="en", fix=True)) == ["it's", None]
     assert outcomes(check_texts(["a–b"], alphabet=put("a.txt", " \nA\nB\n-\n"), fix=True)) == ["A-B"]
-    assert outcomes(check_texts(["É", "e\u0301"], alphabet=put("a.txt", " \ne\n\u0301\n"), fix=True)) == ["e\u0301"] * 2
+    assert (
+        outcomes(check_texts(["É", "e\u0301"], alphabet=put("a.txt", " \ne\n\u0301\n"), fix=True))
+        == ["e\u0301"] * 2
+    )
     assert outcomes(check_texts(["It’s", "می\u200cخواهم"], unsafe_fixes=True)) == ["It’s", "می\u200cخواهم"]
 
 
@@ -61,7 +88,10 @@ def test_replacements_come_from_the_config():
     assert outcomes(check_texts(["ёж", "Ёж"], alphabet="a.txt", fix=True)) == ["еж", "еж"]
 
 
-@given(st.lists(st.text("abAB'’ ,.-—«\t\xa0\u200b\u0301éÃ©5о", min_size=1, max_size=9), min_size=1, max_size=20), st.sampled_from(["en", None]))
+@given(
+    st.lists(st.text("abAB'’ ,.-—«\t\xa0\u200b\u0301éÃ©5о", min_size=1, max_size=9), min_size=1, max_size=20),
+    st.sampled_from(["en", None]),
+)
 def test_a_second_run_changes_nothing_and_no_digit_is_lost(texts, alphabet):
     first = check_texts(texts, alphabet=alphabet, unsafe_fixes=True)
     assert [text.count("5") for text in first.utterances.transcript] == [text.count("5") for text in texts]
@@ -87,7 +117,9 @@ def test_audio_is_converted_to_what_the_profile_needs():
     assert errors(report) == [[], [], ["wrong-sample-rate"], []]
     rows = read_csv("out/clean/m.csv")
     paths = [Path("out/clean", row["wav_filename"]) for row in rows]
-    assert [int(row["wav_filesize"]) for row in rows] == [path.stat().st_size for path in paths] == [32044] * 3
+    assert (
+        [int(row["wav_filesize"]) for row in rows] == [path.stat().st_size for path in paths] == [32044] * 3
+    )
     assert np.allclose(soundfile.read(paths[0])[0][100:-100], tone[::3][100:-100], atol=1e-3)
     assert np.abs(soundfile.read(paths[1])[0]).max() < 0.999
     assert list(report.utterances.original_audio.notna()) == [True, True, False, False]
@@ -110,14 +142,21 @@ def test_declared_values_are_corrected():
     clip("a.wav", 20001)
     check(put("m.csv", "wav_filename,wav_filesize,transcript\na.wav,7,a\n"), fix=True)
     assert read_csv("out/clean/m.csv")[0]["wav_filesize"] == "40046"
-    report = check(jsonl("m.json", [{"audio_filepath": "a.wav", "duration": 0.05, "text": "many letters"}]), fix=True)
+    report = check(
+        jsonl("m.json", [{"audio_filepath": "a.wav", "duration": 0.05, "text": "many letters"}]), fix=True
+    )
     assert report.utterances.kept[0]
     assert int(json.loads(Path("out/clean/m.json").read_text())["duration"] * 16000) == 20001
 
 
 def test_a_kaldi_fix_converts_recordings_and_leaves_stale_features_out():
     audio = {"r": clip("r.wav", 96000, rate=48000, channels=2)}
-    folder = data_dir("d", audio, {"a": "r 0 1 0", "b": "r 1 2.3 1", "c": "r 0 0.5 1"}, feats_scp=dict.fromkeys("abc", "gone.ark:2"))
+    folder = data_dir(
+        "d",
+        audio,
+        {"a": "r 0 1 0", "b": "r 1 2.3 1", "c": "r 0 0.5 1"},
+        feats_scp=dict.fromkeys("abc", "gone.ark:2"),
+    )
     report = check(folder, fix=True)
     assert list(report.utterances.samples[report.utterances.kept]) == [16000, 16000, 8000]
     assert is_valid("out/clean/d")
@@ -130,11 +169,18 @@ def test_a_kaldi_fix_converts_recordings_and_leaves_stale_features_out():
 def test_segments_become_clips_only_under_fix():
     samples = noise(48000)
     put("r.wav", encoded(samples))
-    folder = data_dir("d", {"r": "r.wav", "s": "sox r.wav -t wav - speed 0.9 |"}, {"a": "r 0.5 1.5", "b": "r 0 3", "c": "s 0 2"})
+    folder = data_dir(
+        "d",
+        {"r": "r.wav", "s": "sox r.wav -t wav - speed 0.9 |"},
+        {"a": "r 0.5 1.5", "b": "r 0 3", "c": "s 0 2"},
+    )
     with pytest.raises(UsageError, match="Pass --fix"):
         check(folder, to="deepspeech")
     check(folder, to="deepspeech", fix=True)
-    clips = [soundfile.read(Path("out/clean", row["wav_filename"]), dtype="int16")[0] for row in read_csv("out/clean/d.csv")]
+    clips = [
+        soundfile.read(Path("out/clean", row["wav_filename"]), dtype="int16")[0]
+        for row in read_csv("out/clean/d.csv")
+    ]
     assert list(map(len, clips)) == [16000, 48000, 32000]
     assert (clips[0] == samples[8000:24000]).all()
 
@@ -142,7 +188,23 @@ def test_segments_become_clips_only_under_fix():
 def test_a_round_trip_through_every_format_keeps_the_audio():
     clip("long one.wav", 64000)
     spans = [("s1", 0.0, 1.25), ("s10", 1.25, 1.0), ("s1-x", 2.5, 1.5)]
-    first = check(jsonl("m.json", [{"audio_filepath": "long one.wav", "offset": start, "duration": length, "text": "a b", "speaker": speaker} for speaker, start, length in spans]), "1", to="kaldi")
+    first = check(
+        jsonl(
+            "m.json",
+            [
+                {
+                    "audio_filepath": "long one.wav",
+                    "offset": start,
+                    "duration": length,
+                    "text": "a b",
+                    "speaker": speaker,
+                }
+                for speaker, start, length in spans
+            ],
+        ),
+        "1",
+        to="kaldi",
+    )
     assert is_valid("1/clean/m")
     check("1/clean/m", "2", to="nemo")
     check("2/clean/m.jsonl", "3", to="deepspeech", fix=True)

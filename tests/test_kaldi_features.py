@@ -12,7 +12,11 @@ def archive(path, matrices):
     for name, matrix in matrices.items():
         data += f"{name} ".encode()
         entries[name] = f"{path}:{len(data)}"
-        data += b"\0BFM " + struct.pack("<bibi", 4, len(matrix), 4, matrix.shape[1]) + matrix.astype("<f4").tobytes()
+        data += (
+            b"\0BFM "
+            + struct.pack("<bibi", 4, len(matrix), 4, matrix.shape[1])
+            + matrix.astype("<f4").tobytes()
+        )
     put(path, data)
     return entries
 
@@ -30,7 +34,15 @@ def test_a_nan_costs_its_utterance_and_the_statistics_but_not_the_speaker():
     spoilt[5, 5] = np.nan
     entries = archive("f.ark", {"s-1": features(), "s-2": spoilt})
     stats = archive("c.ark", {"s": np.full((2, 14), np.nan)})
-    report = check(data_dir("d", {name: clip(f"{name}.wav") for name in entries}, feats_scp=entries, cmvn_scp=stats, utt2spk=dict.fromkeys(entries, "s")))
+    report = check(
+        data_dir(
+            "d",
+            {name: clip(f"{name}.wav") for name in entries},
+            feats_scp=entries,
+            cmvn_scp=stats,
+            utt2spk=dict.fromkeys(entries, "s"),
+        )
+    )
     assert errors(report) == [[], ["non-finite-features"]]
     assert about_files(report) == [("non-finite-features", "error")]
     assert not Path("out/clean/d/cmvn.scp").exists()
@@ -38,11 +50,21 @@ def test_a_nan_costs_its_utterance_and_the_statistics_but_not_the_speaker():
 
 
 def test_entries_are_read_with_their_ranges():
-    entries = archive("f.ark", {"a": features(), "b": features(4), "c": features(columns=40), "z": features()})
+    entries = archive(
+        "f.ark", {"a": features(), "b": features(4), "c": features(columns=40), "z": features()}
+    )
     put("f.ark", Path("f.ark").read_bytes()[:-10])
     put("t.ark", "t  [\n" + "  " + "1 " * 13 + "\n  " + "2 " * 12 + "inf ]\n")
     whole = entries["a"]
-    entries |= {"d": whole + "[0:9]", "e": whole + "[90:100,0:12]", "f": whole + "[0:101]", "g": whole + "[:,0:13]", "h": "f.ark:5", "t": "t.ark:2", "u": "copy-feats x - |"}
+    entries |= {
+        "d": whole + "[0:9]",
+        "e": whole + "[90:100,0:12]",
+        "f": whole + "[0:101]",
+        "g": whole + "[:,0:13]",
+        "h": "f.ark:5",
+        "t": "t.ark:2",
+        "u": "copy-feats x - |",
+    }
     report = check(features_only(entries, text=dict.fromkeys(entries, "seven")), no_wav=True)
     assert dict(zip(report.utterances.id, rules_by_row(report), strict=True)) == {
         "a": [], "b": ["ctc-infeasible"], "d": [], "e": [], "t": ["ctc-infeasible", "non-finite-features"], "u": ["unchecked-audio"],
@@ -53,12 +75,26 @@ def test_entries_are_read_with_their_ranges():
 
 def test_frame_counts_must_agree_with_the_table_and_the_audio():
     entries = archive("f.ark", {"a": features(), "b": features(), "c": features(50)})
-    folder = data_dir("d", {name: clip(f"{name}.wav") for name in entries}, feats_scp=entries, utt2num_frames={"a": 98, "b": 97, "c": 50})
+    folder = data_dir(
+        "d",
+        {name: clip(f"{name}.wav") for name in entries},
+        feats_scp=entries,
+        utt2num_frames={"a": 98, "b": 97, "c": 50},
+    )
     assert rules_by_row(check(folder)) == [[], ["wrong-declared-value"], ["wrong-declared-value"]]
     assert table("out/clean/d/utt2num_frames")["b"] == "98"
 
 
-@pytest.mark.parametrize("method", ["", "--compress=true", "--compress=true --compression-method=3", "--compress=true --compression-method=5", "text"])
+@pytest.mark.parametrize(
+    "method",
+    [
+        "",
+        "--compress=true",
+        "--compress=true --compression-method=3",
+        "--compress=true --compression-method=5",
+        "text",
+    ],
+)
 def test_archives_written_by_kaldi(method):
     archive("f.ark", {"a": features(), "b": features(5)})
     flags, target = ([], "ark,t,scp") if method == "text" else (method.split(), "ark,scp")

@@ -4,13 +4,30 @@ import csv
 from pathlib import Path
 
 import pytest
-from builders import ORACLES, about_files, check, clip, data_dir, errors, message, put, read_only, rules_by_row, table
+from builders import (
+    ORACLES,
+    about_files,
+    check,
+    clip,
+    data_dir,
+    errors,
+    message,
+    put,
+    read_only,
+    rules_by_row,
+    table,
+)
 from kaldi_validator import is_valid
 
 RECIPE = ORACLES / "kaldi"
 with open(RECIPE / "verdicts.tsv", encoding="utf-8") as file:
     CASES = {row["case"]: row for row in csv.DictReader(file, delimiter="\t")}
-ONLY_WARN = ("bad-segments-channel-field", "bad-segments-end-minus-1", "miss-text-zero-width", "miss-utt2dur-stale")
+ONLY_WARN = (
+    "bad-segments-channel-field",
+    "bad-segments-end-minus-1",
+    "miss-text-zero-width",
+    "miss-utt2dur-stale",
+)
 NO_COPY = ("bad-speaker-order", "bad-speaker-prefix-trap", "bad-text-empty", "bad-wav-absent")
 LOSE_ONE = (
     "bad-segments-lacks-utt", "bad-text-bos", "bad-text-hash0", "bad-text-lacks-utt", "bad-utt2spk-3-fields", "bad-wav-tilde",
@@ -23,9 +40,16 @@ def test_oracle_case(case):
     folder = RECIPE / "data" / case
     assert is_valid(folder) == (CASES[case]["kaldi_valid"] == "yes")
     report = check(folder)
-    assert report.findings.empty == (case.startswith("ok-") and case not in ("ok-channel-1", "ok-empty-transcript", "ok-segments-small-overshoot"))
-    assert bool(report.summary["errors"]) == (case == "ok-empty-transcript" or not (case.startswith("ok-") or case in ONLY_WARN))
-    kept = 0 if case in NO_COPY else 2 if case == "bad-segments-unknown-reco" else 3 if case in LOSE_ONE else 4
+    assert report.findings.empty == (
+        case.startswith("ok-")
+        and case not in ("ok-channel-1", "ok-empty-transcript", "ok-segments-small-overshoot")
+    )
+    assert bool(report.summary["errors"]) == (
+        case == "ok-empty-transcript" or not (case.startswith("ok-") or case in ONLY_WARN)
+    )
+    kept = (
+        0 if case in NO_COPY else 2 if case == "bad-segments-unknown-reco" else 3 if case in LOSE_ONE else 4
+    )
     assert report.summary["kept"]["utterances"] == kept
     copy = Path("out/clean", case)
     assert copy.exists() == bool(kept)
@@ -37,7 +61,10 @@ def test_oracle_case(case):
 
 def test_a_sound_dir_is_copied_byte_for_byte():
     check(RECIPE / "data/ok-all-optional")
-    original, copy = ({path.name: path.read_bytes() for path in folder.iterdir()} for folder in (RECIPE / "data/ok-all-optional", Path("out/clean/ok-all-optional")))
+    original, copy = (
+        {path.name: path.read_bytes() for path in folder.iterdir()}
+        for folder in (RECIPE / "data/ok-all-optional", Path("out/clean/ok-all-optional"))
+    )
     assert copy == original
 
 
@@ -57,7 +84,10 @@ def test_all_faults_are_found_in_one_pass_and_every_table_is_filtered():
     put(folder / "frame_shift", "0.01\n")
     put(folder / "conf/pitch.conf", "--x\n")
     findings = check(folder).findings
-    places = {(Path(file).name, line, rule) for file, line, rule in zip(findings.file, findings.line, findings.rule, strict=True)}
+    places = {
+        (Path(file).name, line, rule)
+        for file, line, rule in zip(findings.file, findings.line, findings.rule, strict=True)
+    }
     assert places == {
         ("text", 1, "invalid-table"), ("text", 2, "unsorted-table"), ("text", 3, "invalid-table"), ("text", 4, "invalid-table"),
         ("text", 4, "reserved-symbol"), ("utt2dur", 1, "invalid-table"), ("utt2dur", 2, "unmatched-id"), ("reco2room", 2, "unmatched-id"),
@@ -66,11 +96,17 @@ def test_all_faults_are_found_in_one_pass_and_every_table_is_filtered():
     assert is_valid(copy)
     assert (table(copy / "utt2mood"), table(copy / "spk2age")) == ({"a-1": "x y", "a-2": "z"}, {"a": "3"})
     assert table(copy / "utt2dur") == {"a-1": "1", "a-2": "1"}
-    assert [(copy / name).exists() for name in ("reco2room", "frame_shift", "conf/pitch.conf")] == [False, True, True]
+    assert [(copy / name).exists() for name in ("reco2room", "frame_shift", "conf/pitch.conf")] == [
+        False,
+        True,
+        True,
+    ]
 
 
 def test_swapped_columns_are_named_and_cost_nothing():
-    folder = data_dir("d", {name: clip(f"{name}.wav") for name in "xy"}, utt2spk={"x": "global", "y": "global"})
+    folder = data_dir(
+        "d", {name: clip(f"{name}.wav") for name in "xy"}, utt2spk={"x": "global", "y": "global"}
+    )
     put(folder / "utt2spk", "global x\nglobal y\n")
     report = check(folder)
     assert about_files(report) == [("invalid-table", "error")]
@@ -83,7 +119,11 @@ def test_kaldis_rules_for_text():
         "<s>, a": "reserved-symbol", "#0.": "reserved-symbol", "a<s>b #01 #1 <S> <eps>": None, "a\tb  c": None, "日本語": None,
         "a\xa0b": "stray-whitespace", "a\u3000b": "stray-whitespace", "a\x01": "invisible-character", "a\u0378": "invisible-character",
     }  # fmt: skip
-    folder = data_dir("d", {f"u{index}": "a.wav" for index in range(len(cases))}, text={f"u{index}": text for index, text in enumerate(cases)})
+    folder = data_dir(
+        "d",
+        {f"u{index}": "a.wav" for index in range(len(cases))},
+        text={f"u{index}": text for index, text in enumerate(cases)},
+    )
     assert errors(read_only(folder)) == [[rule] if rule else [] for rule in cases.values()]
 
 
@@ -124,6 +164,13 @@ def test_feature_settings_come_from_the_dir_then_the_recipe():
 
 def test_unknown_words_are_counted():
     put("lang/words.txt", "<eps> 0\nyes 1\n")
-    report = read_only(data_dir("d", {"a": "a.wav", "b": "b.wav"}, text={"a": "yes", "b": "Yes yes Yes"}), lang="lang")
+    report = read_only(
+        data_dir("d", {"a": "a.wav", "b": "b.wav"}, text={"a": "yes", "b": "Yes yes Yes"}), lang="lang"
+    )
     assert rules_by_row(report) == [[], ["out-of-vocabulary"]]
-    assert report.summary["out_of_vocabulary"] == {"words": 4, "unknown": 2, "rate": 0.5, "most_common": {"Yes": 2}}
+    assert report.summary["out_of_vocabulary"] == {
+        "words": 4,
+        "unknown": 2,
+        "rate": 0.5,
+        "most_common": {"Yes": 2},
+    }

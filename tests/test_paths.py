@@ -23,21 +23,32 @@ def test_a_near_name_is_pointed_out():
     for name in ("Clips/A.wav", unicodedata.normalize("NFD", "й.wav"), "b.flac", "c.mp3"):
         clip(name)
     report = check(manifest("m.csv", [(name, "a") for name in ("clips/a.wav", "й.wav", "b.wav", "c")]))
-    assert [text.rpartition("only in ")[2] for text in report.findings.message] == ["case.", "Unicode form.", "extension.", "extension."]
+    assert [text.rpartition("only in ")[2] for text in report.findings.message] == [
+        "case.",
+        "Unicode form.",
+        "extension.",
+        "extension.",
+    ]
 
 
-@pytest.mark.parametrize(("style", "absolute"), [("keep", [False, True]), ("relative", [False] * 2), ("absolute", [True] * 2)])
+@pytest.mark.parametrize(
+    ("style", "absolute"), [("keep", [False, True]), ("relative", [False] * 2), ("absolute", [True] * 2)]
+)
 def test_copies_resolve_from_where_they_lie(style, absolute):
     os.makedirs("deep/down/here")
     os.symlink("deep/down/here", "link")
     files = [clip("corpus/a.wav").resolve(), clip("other/b.wav").resolve()]
-    check(manifest("corpus/lists/m.csv", [("../a.wav", "a"), (files[1], "b")]), "link/out", output_paths=style)
+    check(
+        manifest("corpus/lists/m.csv", [("../a.wav", "a"), (files[1], "b")]), "link/out", output_paths=style
+    )
     written = [row["wav_filename"] for row in read_csv("link/out/clean/m.csv")]
     assert list(map(os.path.isabs, written)) == absolute
     assert [Path("link/out/clean", path).resolve() for path in written] == files
 
 
 def test_colliding_names_get_their_parent_folders():
-    inputs = [manifest(path, []) for path in ("x/en/train.csv", "x/ru/train.csv", "y/ru/train.csv", "x/dev.csv")]
+    inputs = [
+        manifest(path, []) for path in ("x/en/train.csv", "x/ru/train.csv", "y/ru/train.csv", "x/dev.csv")
+    ]
     copies = [entry["clean"] for entry in check(inputs).summary["by_input"].values()]
     assert copies == ["clean/en/train.csv", "clean/x/ru/train.csv", "clean/y/ru/train.csv", "clean/dev.csv"]

@@ -5,7 +5,22 @@ import struct
 
 import numpy as np
 import pytest
-from builders import ORACLES, check, chunk, cli, clip, encoded, errors, fmt, manifest, noise, put, read_csv, riff, rules_by_row
+from builders import (
+    ORACLES,
+    check,
+    chunk,
+    cli,
+    clip,
+    encoded,
+    errors,
+    fmt,
+    manifest,
+    noise,
+    put,
+    read_csv,
+    riff,
+    rules_by_row,
+)
 
 from corpuslint import UsageError
 from corpuslint.settings.builtin import profile_names
@@ -18,13 +33,17 @@ FRAMES = read_csv(ORACLES / "frames.csv")
 def test_frames_match_the_trainer(name):
     geometry = load_profile(name).geometry
     for row in (row for row in FRAMES if row["profile"] == name):
-        assert geometry.frames(np.array([float(row["num_samples"])]), int(row["sample_rate"]))[0] == int(row["frames"]), row
+        assert geometry.frames(np.array([float(row["num_samples"])]), int(row["sample_rate"]))[0] == int(
+            row["frames"]
+        ), row
 
 
 @pytest.mark.parametrize(("name", "rate"), [("deepspeech", 16000), ("deepspeech", 8000), ("kaldi", 22050)])
 def test_frames_reach_the_report(name, rate):
     rows = [row for row in FRAMES if (row["profile"], int(row["sample_rate"])) == (name, rate)]
-    files = [(clip(f"{index}.wav", int(row["num_samples"]), rate=rate), "a") for index, row in enumerate(rows)]
+    files = [
+        (clip(f"{index}.wav", int(row["num_samples"]), rate=rate), "a") for index, row in enumerate(rows)
+    ]
     report = check(manifest("m.csv", files), profile=name, sample_rate=rate)
     assert list(report.utterances.frames) == [int(row["frames"]) for row in rows]
 
@@ -38,7 +57,9 @@ def test_ctc_verdicts_match_the_real_losses():
         files.append((clip(f"{index}.wav", 512 + 320 * (frames - 1) if frames else 511), text))
     report = check(manifest("m.csv", files), alphabet="en")
     assert list(report.utterances.kept) == [row["tensorflow"] == "finite" for row in rows]
-    assert ["ctc-infeasible" in found for found in errors(report)] == [bool(row["labels"]) and row["torch"] != "finite" for row in rows]
+    assert ["ctc-infeasible" in found for found in errors(report)] == [
+        bool(row["labels"]) and row["torch"] != "finite" for row in rows
+    ]
 
 
 S = noise()
@@ -67,7 +88,10 @@ LOADS = {
     "no_samples.wav": (riff(fmt(), chunk(b"data", b"")), "----"),
     "size_0.wav": (riff(fmt(), b"data\0\0\0\0" + S.tobytes()), "--+-"),
     "size_max.wav": (riff(fmt(), b"data\xff\xff\xff\xff" + S.tobytes(), size=0xFFFFFFFF), "++++"),
-    "size_sox.wav": (riff(fmt(), b"data" + struct.pack("<I", 0x7FFFF000) + S.tobytes(), size=0x7FFFF024), "++++"),
+    "size_sox.wav": (
+        riff(fmt(), b"data" + struct.pack("<I", 0x7FFFF000) + S.tobytes(), size=0x7FFFF024),
+        "++++",
+    ),
     "riff_small.wav": (riff(fmt(), DATA, size=9000), "--++"),
     "riff_0.wav": (riff(fmt(), DATA, size=0), "--++"),
     "byte_rate.wav": (riff(fmt(byte_rate=1), DATA), "++-+"),
@@ -79,11 +103,15 @@ LOADS = {
 }
 
 
-@pytest.mark.parametrize(("column", "name"), list(enumerate(["deepspeech", "coqui", "kaldi", "nemo-conformer"])))
+@pytest.mark.parametrize(
+    ("column", "name"), list(enumerate(["deepspeech", "coqui", "kaldi", "nemo-conformer"]))
+)
 def test_what_each_trainer_loads(column, name):
     files = [(put(file, data), "a") for file, (data, _) in LOADS.items()]
     report = check(manifest("m.csv", files), profile=name)
-    assert dict(zip(LOADS, map(len, errors(report)), strict=True)) == {file: int(loads[column] == "-") for file, (_, loads) in LOADS.items()}
+    assert dict(zip(LOADS, map(len, errors(report)), strict=True)) == {
+        file: int(loads[column] == "-") for file, (_, loads) in LOADS.items()
+    }
 
 
 def test_frames_are_counted_after_resampling_only_where_the_trainer_resamples():
@@ -105,7 +133,10 @@ def test_speed_shortens_training_rows_only():
 
 def test_limits_drop_training_rows_and_only_warn_on_held_out_ones():
     for name in ("train", "test"):
-        manifest(f"{name}.csv", [(clip(f"{name}{count}.wav", count), name) for count in (15999, 16000, 32000, 32001)])
+        manifest(
+            f"{name}.csv",
+            [(clip(f"{name}{count}.wav", count), name) for count in (15999, 16000, 32000, 32001)],
+        )
     report = check(["train.csv", "test.csv"], min_duration=1, max_duration=2)
     assert rules_by_row(report) == [["too-short"], [], [], ["too-long"]] * 2
     assert list(report.utterances.kept) == [False, True, True, False] + [True] * 4
@@ -125,7 +156,10 @@ def test_a_trainers_own_limits(name, counts, rule, severity):
 
 
 def test_a_profile_extends_another():
-    put("mine.toml", 'extends = "wav2vec2"\n[frames]\nsubsampling = [{ stride = 4 }]\n[severity]\nctc-infeasible = "warning"')
+    put(
+        "mine.toml",
+        'extends = "wav2vec2"\n[frames]\nsubsampling = [{ stride = 4 }]\n[severity]\nctc-infeasible = "warning"',
+    )
     report = check(manifest("m.csv", [(clip("a.wav"), "ab" * 7)]), profile="mine.toml")
     assert report.utterances.frames[0] == 13  # 49 frames, by 4, rounded up
     assert rules_by_row(report, "warning") == [["ctc-infeasible"]]
@@ -135,7 +169,10 @@ def test_a_profile_extends_another():
     ("text", "words"),
     [
         ('extends = "kaldi"\n[frames]\nhop_msec = 10', "'frames.hop_msec'. Did you mean 'frames.hop_ms'"),
-        ('extends = "kaldi"\n[frames]\nsubsampling = [{ stride = 0 }]', r"'frames.subsampling\[0\].stride' must be"),
+        (
+            'extends = "kaldi"\n[frames]\nsubsampling = [{ stride = 0 }]',
+            r"'frames.subsampling\[0\].stride' must be",
+        ),
         ('extends = "kaldi"\naudio = 3', "'audio' must be a table"),
         ('extends = "kaldi"\n[severity]\ntoo-shrt = "error"', "'severity.too-shrt'"),
         ('extends = "kaldy"', "'extends' names no profile"),
@@ -151,10 +188,18 @@ def test_a_faulty_profile_names_the_key(text, words):
 
 def test_a_model_folder_gives_geometry_rate_and_labels():
     kernels, strides = [10, 3, 3, 3, 3, 2, 2], [5, 2, 2, 2, 2, 2, 3]
-    put("model/config.json", json.dumps({"conv_kernel": kernels, "conv_stride": strides, "add_adapter": True, "num_adapter_layers": 1}))
+    put(
+        "model/config.json",
+        json.dumps(
+            {"conv_kernel": kernels, "conv_stride": strides, "add_adapter": True, "num_adapter_layers": 1}
+        ),
+    )
     put("model/preprocessor_config.json", '{"sampling_rate": 8000}')
     put("model/vocab.json", '{"<pad>": 0, "<unk>": 1, "|": 2, "a": 3}')
-    report = check(manifest("m.csv", [(clip("a.wav", 12345, rate=8000), "a a"), (clip("b.wav", rate=8000), "b")]), profile="model")
+    report = check(
+        manifest("m.csv", [(clip("a.wav", 12345, rate=8000), "a a"), (clip("b.wav", rate=8000), "b")]),
+        profile="model",
+    )
     frames = 12345
     for kernel, stride in [*zip(kernels, strides, strict=True), (1, 2)]:
         frames = (frames - kernel) // stride + 1
@@ -165,4 +210,7 @@ def test_a_model_folder_gives_geometry_rate_and_labels():
 def test_a_printed_profile_loads_as_the_same():
     assert set(profile_names()) == {line.split()[0] for line in cli("profiles").stdout.splitlines()}
     for name in ("coqui", "nemo-quartznet-v2.4"):
-        assert load_profile(str(put("copy.toml", cli("profiles", name).stdout))).document == load_profile(name).document
+        assert (
+            load_profile(str(put("copy.toml", cli("profiles", name).stdout))).document
+            == load_profile(name).document
+        )

@@ -9,7 +9,10 @@ SPEECH = soundfile.read(SAMPLES / "en/clips/en_01.wav")[0]
 
 def verdicts(*files, **options):
     names = [put(f"{index}.wav", data) for index, data in enumerate(files)]
-    return check(manifest("m.csv", [(name, "a") for name in names]), **{"profile": "generic", "select": "signal"} | options)
+    return check(
+        manifest("m.csv", [(name, "a") for name in names]),
+        **{"profile": "generic", "select": "signal"} | options,
+    )
 
 
 def with_samples(value, count):
@@ -53,9 +56,22 @@ def test_speech_rate_is_judged_by_each_inputs_own_pace():
     for name, pace in (("fast", 15), ("slow", 4)):
         seconds = random.uniform(2, 6, 40)
         lengths = (seconds * pace * random.uniform(0.85, 1.15, 40) * ([2.5, 0.3] + [1] * 38)).astype(int)
-        manifest(f"{name}.csv", [(clip(f"{name}{i}.wav", int(16000 * seconds[i])), ("ab" * 200)[: lengths[i]]) for i in range(40)])
-    assert list(check(["fast.csv", "slow.csv"], select="implausible-speech-rate").findings.row) == [0, 1, 40, 41]
+        manifest(
+            f"{name}.csv",
+            [
+                (clip(f"{name}{i}.wav", int(16000 * seconds[i])), ("ab" * 200)[: lengths[i]])
+                for i in range(40)
+            ],
+        )
+    assert list(check(["fast.csv", "slow.csv"], select="implausible-speech-rate").findings.row) == [
+        0,
+        1,
+        40,
+        41,
+    ]
 
 
 def test_an_impossible_rate_needs_no_statistics():
-    assert rules_by_row(check(manifest("m.csv", [(clip("a.wav"), "ab" * 20)]))) == [["implausible-speech-rate"]]
+    assert rules_by_row(check(manifest("m.csv", [(clip("a.wav"), "ab" * 20)]))) == [
+        ["implausible-speech-rate"]
+    ]

@@ -10,7 +10,11 @@ from builders import HEADER, about_files, check, clip, errors, message, put, rea
 
 from corpuslint import UsageError
 
-ROWS = [("clips/a.wav", "32044", "привет мир"), ("clips/b.wav", "32044", "как дела сегодня"), ("clips/c.wav", "32044", "хорошо спасибо")]
+ROWS = [
+    ("clips/a.wav", "32044", "привет мир"),
+    ("clips/b.wav", "32044", "как дела сегодня"),
+    ("clips/c.wav", "32044", "хорошо спасибо"),
+]
 PLAIN = "".join(",".join(row) + "\n" for row in [HEADER, *ROWS])
 HEAD, BODY = PLAIN.split("\n", 1)
 DIALECT, ENCODING = ("manifest-dialect", "error"), ("invalid-encoding", "error")
@@ -51,13 +55,17 @@ def test_a_dialect_reads_as_its_clean_twin(name):
     for path, _, _ in ROWS:
         clip(path)
     report = check(put("m.csv", content), alphabet="ru")
-    assert list(zip(report.findings.rule, report.findings.severity, strict=True)) == ([finding] if finding else [])
+    assert list(zip(report.findings.rule, report.findings.severity, strict=True)) == (
+        [finding] if finding else []
+    )
     copied = [tuple(row[column] for column in HEADER) for row in read_csv("out/clean/m.csv")]
     assert copied == [(f"../../{path}", size, text) for path, size, text in ROWS]
 
 
 def test_a_dialect_only_warns_under_another_trainer():
-    assert about_files(read_only(put("m.csv", TWINS["semicolons"][0]), profile="generic")) == [("manifest-dialect", "warning")]
+    assert about_files(read_only(put("m.csv", TWINS["semicolons"][0]), profile="generic")) == [
+        ("manifest-dialect", "warning")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -73,11 +81,20 @@ def test_a_dialect_only_warns_under_another_trainer():
     ],
 )
 def test_a_bad_row_costs_only_itself(line, rule):
-    content = f'{HEAD}\na.wav,1,"two\nlines"\n'.encode() + line + '\nb.wav,1,дом\nc.wav,1,ends with"\nd.wav,1,"x, y"\n'.encode()
+    content = (
+        f'{HEAD}\na.wav,1,"two\nlines"\n'.encode()
+        + line
+        + '\nb.wav,1,дом\nc.wav,1,ends with"\nd.wav,1,"x, y"\n'.encode()
+    )
     report = read_only(put("m.csv", content))
     assert errors(report) == [[], [rule], [], [], []]
     assert list(report.utterances.line) == [2, 4, 5, 6, 7]
-    assert [row["transcript"] for row in read_csv("out/clean/m.csv")] == ["two\nlines", "дом", 'ends with"', "x, y"]
+    assert [row["transcript"] for row in read_csv("out/clean/m.csv")] == [
+        "two\nlines",
+        "дом",
+        'ends with"',
+        "x, y",
+    ]
     assert [row["line"] for row in read_csv("out/rejected.csv")] == ["4"]
     assert errors(read_only("m.csv", select="fit"))[1] == [rule]  # nothing is lost unseen
 
@@ -86,7 +103,11 @@ def test_a_quoted_newline_may_straddle_two_batches():
     rows = [f"{index}.wav,1,a" for index in range(40_000)]
     rows[32_766] = 'x.wav,1,"one\ntwo"'
     report = read_only(put("m.csv", "\n".join([HEAD, *rows])))
-    assert (len(report.utterances), report.utterances.transcript[32_766], report.utterances.line[39_999]) == (40_000, "one\ntwo", 40_002)
+    assert (len(report.utterances), report.utterances.transcript[32_766], report.utterances.line[39_999]) == (
+        40_000,
+        "one\ntwo",
+        40_002,
+    )
 
 
 @pytest.mark.parametrize(
@@ -97,17 +118,28 @@ def test_a_quoted_newline_may_straddle_two_batches():
         ("koi8-r", ["Доброе утро, страна", "Сегодня хорошая погода"]),
         ("cp1252", ["déjà vu à côté", "plain", "plain", "plain", "it’s Straße"]),
         ("gb18030", ["今天天气很好", "我们一起去公园散步"]),
+        ("euc-kr", ["안녕하세요 오늘 날씨가 좋습니다", "우리 함께 공원에 갑시다"]),
         ("shift_jis", ["今日はいい天気ですね", "ソフトを表示する"]),
     ],
 )
 def test_a_legacy_file_is_recognised(encoding, texts):
-    report = read_only(put("m.tsv", "".join(f"{a}\t{b}\n" for a, b in [("path", "text"), *((f"{i}.wav", t) for i, t in enumerate(texts))]).encode(encoding)))
+    report = read_only(
+        put(
+            "m.tsv",
+            "".join(
+                f"{a}\t{b}\n" for a, b in [("path", "text"), *((f"{i}.wav", t) for i, t in enumerate(texts))]
+            ).encode(encoding),
+        )
+    )
     assert list(report.utterances.transcript) == texts
     assert about_files(report) == [ENCODING]
     assert texts[0] in Path("out/clean/m.tsv").read_text("utf-8")
 
 
-@pytest.mark.parametrize(("encoding", "text"), [("cp1253", "καλημέρα σε όλους τους φίλους μας"), ("cp1256", "صباح الخير يا أصدقائي"), ("euc-kr", "안녕하세요 오늘 날씨가 좋습니다")])
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [("cp1253", "καλημέρα σε όλους τους φίλους μας"), ("cp1256", "صباح الخير يا أصدقائي")],
+)
 def test_an_uncertain_encoding_asks(encoding, text):
     put("m.csv", f"{HEAD}\na.wav,1,{text}\nb.wav,1,{text}\n".encode(encoding))
     with pytest.raises(UsageError, match=r"uncertain: .* reads '.*--encoding"):
@@ -127,7 +159,9 @@ CV = "client_id\tpath\tsentence\tup_votes\n"
     ],
 )
 def test_common_voice_quoting_is_told_apart(cells, sentences, lost):
-    report = read_only(put("v.tsv", CV + "".join(f"s\t{index}.mp3\t{cell}\t2\n" for index, cell in enumerate(cells))))
+    report = read_only(
+        put("v.tsv", CV + "".join(f"s\t{index}.mp3\t{cell}\t2\n" for index, cell in enumerate(cells)))
+    )
     assert list(report.utterances.transcript) == sentences
     assert list(report.findings.found) == ([lost] if lost else [])
     assert list(read_only("out/clean/v.tsv", output="again").utterances.transcript) == sentences
@@ -137,7 +171,9 @@ def test_a_release_folder_means_its_three_splits():
     for split in ("train", "dev", "test", "validated"):
         put(f"ru/{split}.tsv", f"{CV}{split}\t{clip(f'ru/clips/{split}.mp3').name}\t{split}\t2\n")
     report = check("ru")
-    assert [(entry["role"], entry["kept"]["utterances"]) for entry in report.summary["by_input"].values()] == [("train", 1), ("held-out", 1), ("held-out", 1)]
+    assert [
+        (entry["role"], entry["kept"]["utterances"]) for entry in report.summary["by_input"].values()
+    ] == [("train", 1), ("held-out", 1), ("held-out", 1)]
     assert check("out/clean", "again").summary["kept"]["utterances"] == 3
 
 
@@ -172,7 +208,10 @@ def workbook():
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("wav_filename,wav_filesize,transcri\na.wav,1,a\n", "'wav_filesize', 'transcri'. The nearest is 'transcri': rename it to 'transcript'"),
+        (
+            "wav_filename,wav_filesize,transcri\na.wav,1,a\n",
+            "'wav_filesize', 'transcri'. The nearest is 'transcri': rename it to 'transcript'",
+        ),
         ("a.wav,1,hello\n", "header seems to be missing"),
         (f"{HEAD},transcript\n", "two columns"),
         (workbook(), "Excel workbook"),

@@ -16,7 +16,12 @@ def test_cells_are_strings_and_pandas_words_get_a_warning():
 
 def test_bytes_count_cyrillic_double_and_ignore_the_alphabet():
     rows = check_texts(["да", "нн", "丸", "aa"], bytes=True, alphabet="en").utterances
-    assert list(zip(rows.labels, rows.frames_needed, rows.kept, strict=True)) == [(4, 4, True), (4, 4, True), (3, 4, True), (2, 3, True)]
+    assert list(zip(rows.labels, rows.frames_needed, rows.kept, strict=True)) == [
+        (4, 4, True),
+        (4, 4, True),
+        (3, 4, True),
+        (2, 3, True),
+    ]
 
 
 def test_a_repeat_does_not_cross_rows():
@@ -24,7 +29,10 @@ def test_a_repeat_does_not_cross_rows():
 
 
 def test_missing_characters_are_named_and_counted():
-    report = check_texts(["fine", "say Hello", "H é H", "привет", "u\u0308ber"], alphabet=put("a.txt", "".join(f"{c}\n" for c in " abefhilnorsuyü")))
+    report = check_texts(
+        ["fine", "say Hello", "H é H", "привет", "u\u0308ber"],
+        alphabet=put("a.txt", "".join(f"{c}\n" for c in " abefhilnorsuyü")),
+    )
     assert errors(report) == [[]] + [["out-of-alphabet"]] * 4
     messages = list(report.findings.message[report.findings.rule == "out-of-alphabet"])
     assert "'H' (U+0048 LATIN CAPITAL LETTER H) at column 5" in messages[0]
@@ -35,7 +43,9 @@ def test_missing_characters_are_named_and_counted():
 
 
 def test_no_alphabet_is_said_to_be_unchecked():
-    assert {"rule": "out-of-alphabet", "reason": "no --alphabet was given", "utterances": 1} in check_texts(["É"]).summary["unchecked"]
+    assert {"rule": "out-of-alphabet", "reason": "no --alphabet was given", "utterances": 1} in check_texts(
+        ["É"]
+    ).summary["unchecked"]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +75,9 @@ def test_the_alphabet_is_read_as_the_trainer_reads_it(content, profile, fault, k
 
 @pytest.mark.parametrize("encoding", ["cp1251", "koi8-r"])
 def test_a_legacy_alphabet_is_reported_once_and_used(encoding):
-    report = check_texts([RUSSIAN], alphabet=put("a.txt", "\n".join(" абвгдеёжзийклмнопрстуфхцчшщъыьэюя").encode(encoding)))
+    report = check_texts(
+        [RUSSIAN], alphabet=put("a.txt", "\n".join(" абвгдеёжзийклмнопрстуфхцчшщъыьэюя").encode(encoding))
+    )
     assert about_files(report) == [("faulty-alphabet", "error")]
     assert report.utterances.kept[0]
 

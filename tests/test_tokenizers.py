@@ -14,7 +14,9 @@ TEXTS = ["the cat sat", "the the cat", "a  cat", "the ДД cat"]
 @pytest.fixture
 def pieces():
     sentences = iter(["the cat sat on a mat", "a hat and the rat"] * 20)
-    sentencepiece.SentencePieceTrainer.train(sentence_iterator=sentences, model_prefix="bpe", model_type="bpe", vocab_size=30, minloglevel=2)
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=sentences, model_prefix="bpe", model_type="bpe", vocab_size=30, minloglevel=2
+    )
     return sentencepiece.SentencePieceProcessor(model_file="bpe.model")
 
 
@@ -24,20 +26,27 @@ def counts(report):
 
 def test_sentencepiece_counts_ids(pieces):
     report = check_texts(TEXTS, tokenizer="bpe.model")
-    assert counts(report) == [(len(ids), len(ids) + sum(a == b for a, b in itertools.pairwise(ids))) for ids in pieces.encode(TEXTS)]
+    assert counts(report) == [
+        (len(ids), len(ids) + sum(a == b for a, b in itertools.pairwise(ids))) for ids in pieces.encode(TEXTS)
+    ]
     assert errors(report) == [[], [], [], ["out-of-alphabet"]]
 
 
 def test_pieces_need_their_model_to_be_counted(pieces):
     listing = "".join(f"{pieces.id_to_piece(index)} {index}\n" for index in range(30))
-    assert list(check_texts(TEXTS, tokenizer=put("tokens.txt", listing)).utterances.labels) == list(map(len, pieces.encode(TEXTS)))
+    assert list(check_texts(TEXTS, tokenizer=put("tokens.txt", listing)).utterances.labels) == list(
+        map(len, pieces.encode(TEXTS))
+    )
     alone = check_texts(TEXTS, tokenizer=put("elsewhere/tokens.txt", listing))
     assert alone.utterances.labels.isna().all()
     assert errors(alone) == [[], [], [], ["out-of-alphabet"]]
 
 
 def test_a_vocabulary_matches_longer_tokens_whole():
-    put("vocab.json", json.dumps({token: index for index, token in enumerate(["[PAD]", "[UNK]", "|", "a", "b", "ch"])}))
+    put(
+        "vocab.json",
+        json.dumps({token: index for index, token in enumerate(["[PAD]", "[UNK]", "|", "a", "b", "ch"])}),
+    )
     report = check_texts(["a  b", "a ch b", "aXY", "c", "a[PAD]"], tokenizer="vocab.json")
     assert counts(report)[:3] == [(4, 5), (3, 3), (3, 4)]
     assert errors(report) == [[], []] + [["out-of-alphabet"]] * 3
@@ -53,8 +62,23 @@ def test_character_token_lists(listing):
 def test_whisper_takes_448_ids_with_its_special_ones():
     model = {"type": "WordLevel", "vocab": {"[UNK]": 0, "yes": 1}, "unk_token": "[UNK]"}
     truncation = {"max_length": 8, "strategy": "LongestFirst", "stride": 0, "direction": "Right"}
-    put("tokenizer.json", json.dumps({"version": "1.0", "model": model, "pre_tokenizer": {"type": "WhitespaceSplit"}, "truncation": truncation, "added_tokens": []}))
-    report = check_texts([" ".join(["yes"] * 443), " ".join(["yes"] * 444), "no"], tokenizer="tokenizer.json", profile="whisper")
+    put(
+        "tokenizer.json",
+        json.dumps(
+            {
+                "version": "1.0",
+                "model": model,
+                "pre_tokenizer": {"type": "WhitespaceSplit"},
+                "truncation": truncation,
+                "added_tokens": [],
+            }
+        ),
+    )
+    report = check_texts(
+        [" ".join(["yes"] * 443), " ".join(["yes"] * 444), "no"],
+        tokenizer="tokenizer.json",
+        profile="whisper",
+    )
     assert errors(report) == [[], ["too-many-tokens"], ["out-of-alphabet"]]
 
 

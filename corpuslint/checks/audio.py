@@ -84,7 +84,9 @@ def truncated_audio(batch: Batch) -> Iterator[Hits]:
 
 def _first_quirk(batch: Batch, texts: dict[Quirk, str], among: int) -> object:
     quirks = integers(batch["quirks"]) & among
-    return map_distinct(quirks, lambda flags: next((text for quirk, text in texts.items() if flags & quirk), None))
+    return map_distinct(
+        quirks, lambda flags: next((text for quirk, text in texts.items() if flags & quirk), None)
+    )
 
 
 def _refused(batch: Batch) -> int:
@@ -106,7 +108,9 @@ def unfinished_header(batch: Batch) -> Iterator[Hits]:
     message = "Its WAV header {found}, so {trainer} loses the audio. --fix rewrites the file."
     yield hits(checked & present(fatal), message, ERROR, "wav.scp", found=fatal, trainer=batch.profile.name)
     harmless = _first_quirk(batch, _UNFINISHED, -1)
-    message = "Its WAV header {found}. The bytes that are there were used, but some tools will misread its length."
+    message = (
+        "Its WAV header {found}. The bytes that are there were used, but some tools will misread its length."
+    )
     yield hits(checked & present(harmless) & ~present(fatal), message, WARNING, "wav.scp", found=harmless)
 
 
@@ -122,9 +126,13 @@ def unchecked_audio(batch: Batch) -> Iterator[Hits]:
     yield _faulty(batch, Fault.UNCHECKED, "{found}: {detail}.")
     if not batch.options.run_commands:
         message = "Its command was not run, so its audio is unchecked. Pass --run-commands if you trust it."
-        yield hits(batch.has("command") & ~batch.has("audio"), message, table="wav.scp", found=batch["command"])
+        yield hits(
+            batch.has("command") & ~batch.has("audio"), message, table="wav.scp", found=batch["command"]
+        )
         if batch.context.source.format == "kaldi" and "feats.scp" in batch.context.source.columns:
-            message = "Its features come from a command that was not run. Pass --run-commands if you trust it."
+            message = (
+                "Its features come from a command that was not run. Pass --run-commands if you trust it."
+            )
             entries = pc.list_element(batch["cells"], batch.context.source.columns.index("feats.scp"))
             yield hits(present(entries) & ~batch.has("features"), message, table="feats.scp")
 
@@ -136,7 +144,9 @@ def needs_own_clip(batch: Batch) -> Mask:
         return batch.none()
     is_whole = (batch.number("samples") == batch.number("recording_samples")) | ~batch.has("start")
     is_part = ~is_whole & (not FORMATS[target].holds_spans)
-    return batch.sound & (is_part | batch.has("command") | (batch.has("channel") & (batch.number("channels") != 1)))
+    return batch.sound & (
+        is_part | batch.has("command") | (batch.has("channel") & (batch.number("channels") != 1))
+    )
 
 
 @rule("audio", BY_PROFILE, needs=(needs.header,))
@@ -151,9 +161,18 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
     audio, trainer = batch.profile.audio, batch.profile.name
     pending = batch.has("container") & batch.sound
     kinds = fill("{container}/{codec}", container=batch["container"], codec=batch["codec"])
-    refused = map_distinct(kinds, lambda kind: None if any(fnmatch(kind, known) for known in audio.formats) else kind)
+    refused = map_distinct(
+        kinds, lambda kind: None if any(fnmatch(kind, known) for known in audio.formats) else kind
+    )
     message = "It is {found}, but {trainer} loads only {expected}. --fix converts it."
-    yield hits(pending & present(refused), message, table="wav.scp", found=kinds, trainer=trainer, expected=", ".join(audio.formats))
+    yield hits(
+        pending & present(refused),
+        message,
+        table="wav.scp",
+        found=kinds,
+        trainer=trainer,
+        expected=", ".join(audio.formats),
+    )
     pending &= ~present(refused)
 
     layout = _first_quirk(batch, _LAYOUTS, _refused(batch))
@@ -168,11 +187,23 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
                 ending = pc.binary_slice(batch["audio"].cast("binary"), -len(extension) - 1)
                 rows &= ~mask(pc.match_substring(ending, f".{extension}", ignore_case=True))
             message = "{trainer} picks the decoder by name, and {found} does not end in .{expected}. --fix writes a copy that does."
-            yield hits(rows, message, table="wav.scp", found=batch["audio"], trainer=trainer, expected=extensions[0])
+            yield hits(
+                rows, message, table="wav.scp", found=batch["audio"], trainer=trainer, expected=extensions[0]
+            )
             pending &= ~rows
 
-    message = "A {format} manifest can hold it only as a clip of its own, and its audio cannot be decoded here."
-    yield hits(needs_own_clip(batch) & ~batch.has("peak") & ~batch.failed("invalid-segment") & (pending | ~batch.has("container")), message, table="wav.scp", format=batch.context.output_format)
+    message = (
+        "A {format} manifest can hold it only as a clip of its own, and its audio cannot be decoded here."
+    )
+    yield hits(
+        needs_own_clip(batch)
+        & ~batch.has("peak")
+        & ~batch.failed("invalid-segment")
+        & (pending | ~batch.has("container")),
+        message,
+        table="wav.scp",
+        format=batch.context.output_format,
+    )
 
 
 @rule("audio", BY_PROFILE, needs=(needs.header,))
@@ -187,14 +218,31 @@ def wrong_sample_rate(batch: Batch) -> Iterator[Hits]:
     audio, rate = batch.profile.audio, np.where(batch.sound, batch.number("sample_rate"), np.nan)
     if audio.compare_with_corpus:
         usual = commonest(batch.context.norms.sample_rates) or np.nan
-        yield hits(abs(rate - usual) > 0, "It is at {found} Hz, and most of the corpus at {expected} Hz.", WARNING, "wav.scp", found=rate, expected=usual)
+        yield hits(
+            abs(rate - usual) > 0,
+            "It is at {found} Hz, and most of the corpus at {expected} Hz.",
+            WARNING,
+            "wav.scp",
+            found=rate,
+            expected=usual,
+        )
         return
     values = {"found": rate, "expected": audio.sample_rate, "trainer": batch.profile.name}
     resampled = resampled_by_trainer(audio, rate)
-    yield hits(resampled, "It is at {found} Hz; {trainer} will resample it to {expected} Hz.", WARNING, "wav.scp", **values)
-    message = "It is at {found} Hz, but {trainer} expects {expected} Hz and does not resample. {flag} converts it."
+    yield hits(
+        resampled,
+        "It is at {found} Hz; {trainer} will resample it to {expected} Hz.",
+        WARNING,
+        "wav.scp",
+        **values,
+    )
+    message = (
+        "It is at {found} Hz, but {trainer} expects {expected} Hz and does not resample. {flag} converts it."
+    )
     flag = pc.if_else(rate > audio.sample_rate, "--fix", "--unsafe-fixes")
-    yield hits((abs(rate - audio.sample_rate) > 0) & ~resampled, message, ERROR, "wav.scp", flag=flag, **values)
+    yield hits(
+        (abs(rate - audio.sample_rate) > 0) & ~resampled, message, ERROR, "wav.scp", flag=flag, **values
+    )
 
 
 @rule("audio", BY_PROFILE, needs=(needs.header,))
@@ -210,12 +258,26 @@ def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
     channels = np.where(batch.sound & ~batch.has("channel"), batch.number("channels"), np.nan)
     values = {"found": channels, "expected": 1, "trainer": batch.profile.name}
     # extract-segments aborts the whole job on these.
-    fatal = (channels > 1) & ((audio.channels == "mono") | (batch.has("start") & (batch.profile.manifest == "kaldi")))
-    yield hits(fatal, "It has {found} channels, but {trainer} needs {expected}. --fix makes it mono.", ERROR, "wav.scp", **values)
+    fatal = (channels > 1) & (
+        (audio.channels == "mono") | (batch.has("start") & (batch.profile.manifest == "kaldi"))
+    )
+    yield hits(
+        fatal,
+        "It has {found} channels, but {trainer} needs {expected}. --fix makes it mono.",
+        ERROR,
+        "wav.scp",
+        **values,
+    )
     if audio.compare_with_corpus:
         usual = commonest(batch.context.norms.channels) or np.nan
         message = "Its channel count is {found}, and that of most of the corpus {expected}."
         yield hits(abs(channels - usual) > 0, message, WARNING, "wav.scp", found=channels, expected=usual)
     else:
         action = "average them" if audio.channels == "mix" else "use only the first"
-        yield hits((channels > 1) & ~fatal, f"It has {{found}} channels; {{trainer}} will {action}.", WARNING, "wav.scp", **values)
+        yield hits(
+            (channels > 1) & ~fatal,
+            f"It has {{found}} channels; {{trainer}} will {action}.",
+            WARNING,
+            "wav.scp",
+            **values,
+        )

@@ -96,7 +96,9 @@ class Batch:
 
     def failed(self, *rules: str) -> Mask:
         """Rows with an error from any of these rules. One cause gives one error, so later rules skip them."""
-        return functools.reduce(np.logical_or, (self.errors[name] for name in rules if name in self.errors), self.none())
+        return functools.reduce(
+            np.logical_or, (self.errors[name] for name in rules if name in self.errors), self.none()
+        )
 
     @functools.cached_property
     def census(self) -> Census:

@@ -18,9 +18,13 @@ _CLOSED_MAX_CHARACTERS, _CLOSED_MAX_DISTINCT_SHARE = 20, 0.35
 
 def _sides(corpus: Corpus, rule_name: str) -> tuple[Mask, Mask]:
     train, held_out, unknown = (corpus.with_role(role) for role in (TRAIN, HELD_OUT, None))
-    corpus.unchecked.append((rule_name, "its input has no role; name one with --train or --held-out", int(unknown.sum())))
+    corpus.unchecked.append(
+        (rule_name, "its input has no role; name one with --train or --held-out", int(unknown.sum()))
+    )
     if not held_out.any():
-        corpus.unchecked.append((rule_name, "no input is held out; name one with --held-out", int(train.sum())))
+        corpus.unchecked.append(
+            (rule_name, "no input is held out; name one with --held-out", int(train.sum()))
+        )
     return train, held_out
 
 
@@ -44,7 +48,9 @@ def _overlapping(corpus: Corpus, train: Mask, held_out: Mask) -> Positions:
     inside = by_middle[np.minimum(np.searchsorted(middle[by_middle], start[rows], "right"), len(held) - 1)]
     by_start = held[np.argsort(start[held], kind="stable")]
     # Of the held-out spans that have begun, the one that ends last.
-    ends_last = np.maximum.accumulate(np.where(end[by_start] == np.maximum.accumulate(end[by_start]), np.arange(len(held)), 0))
+    ends_last = np.maximum.accumulate(
+        np.where(end[by_start] == np.maximum.accumulate(end[by_start]), np.arange(len(held)), 0)
+    )
     around = by_start[ends_last[np.maximum(np.searchsorted(start[by_start], middle[rows]) - 1, 0)]]
     holds_theirs = (start[rows] < middle[inside]) & (middle[inside] < end[rows])
     is_held = (start[around] < middle[rows]) & (middle[rows] < end[around])

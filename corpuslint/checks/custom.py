@@ -18,7 +18,9 @@ ENTRY_POINT_GROUP = "corpuslint.rules"
 _one_at_a_time = threading.Lock()  # batches are judged in threads, which a user's function need not expect
 
 
-def rule(function: Callable[..., Any] | None = None, *, name: str | None = None, severity: str = WARNING) -> Any:
+def rule(
+    function: Callable[..., Any] | None = None, *, name: str | None = None, severity: str = WARNING
+) -> Any:
     """Turn a function into a rule, for `check(rules=[...])` or the `corpuslint.rules` entry point.
 
     The function gets a pandas frame with the utterance columns, a batch at a time. It returns one
@@ -60,11 +62,15 @@ def _as_hits(verdicts: Any, index: Any, summary: str) -> Hits:
 def all_rules(extra: Iterable[Any] = ()) -> dict[str, Rule]:
     """The built-in rules, those of installed plug-ins, then the caller's."""
     plugged = []
-    for entry in sorted(importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+    for entry in sorted(
+        importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name
+    ):
         try:
             plugged.append(entry.load())
         except Exception as error:
-            raise BrokenRuleError(f"The plug-in rule '{entry.name}' is broken: it fails to load ({error!r}).") from error
+            raise BrokenRuleError(
+                f"The plug-in rule '{entry.name}' is broken: it fails to load ({error!r})."
+            ) from error
     rules = dict(RULES)
     for each in [*plugged, *([extra] if callable(extra) or isinstance(extra, Rule | str) else extra)]:
         if not isinstance(each, Rule) and not hasattr(each, "__name__"):

@@ -16,7 +16,15 @@ from corpuslint.schema import ERROR, WARNING
 from corpuslint.text import lookalikes
 from corpuslint.text.census import Occurrences
 from corpuslint.text.characters import (
-    JOINERS, REPLACEMENT, code_point, describe, is_invisible, is_unprintable, may_be_unnormalized, script, uses_joiners,
+    JOINERS,
+    REPLACEMENT,
+    code_point,
+    describe,
+    is_invisible,
+    is_unprintable,
+    may_be_unnormalized,
+    script,
+    uses_joiners,
 )
 from corpuslint.text.mojibake import SUSPECT, is_suspect_character, undo_mojibake
 
@@ -30,7 +38,9 @@ def character_hits(found: Occurrences, template: str, severity: str | None = Non
         return Hits(found.rows, "")
     names = map_distinct(found.codes, lambda code: describe(chr(code)))
     message = fill(template, character=names, column=found.columns, **values)
-    return Hits(found.rows, message, map_distinct(found.codes, lambda code: code_point(chr(code))), severity=severity)
+    return Hits(
+        found.rows, message, map_distinct(found.codes, lambda code: code_point(chr(code))), severity=severity
+    )
 
 
 def marked_texts(batch: Batch, marked: Mask) -> Iterator[tuple[int, str]]:
@@ -55,7 +65,9 @@ def invalid_encoding(batch: Batch) -> Iterator[Hits]:
     Train on the clean copy, which is UTF-8, and retype the stray rows.
     """
     found = batch.census.find(REPLACEMENT.__eq__, ~batch.failed("invalid-encoding"))
-    yield character_hits(found, "{character} at column {column} marks text that an earlier tool could not decode. Retype it.")
+    yield character_hits(
+        found, "{character} at column {column} marks text that an earlier tool could not decode. Retype it."
+    )
 
 
 @rule("encoding", ERROR, needs=_NEEDS)
@@ -67,10 +79,18 @@ def mojibake(batch: Batch) -> Iterator[Hits]:
     --unsafe-fixes restores it; better, export the manifest again.
     """
     if batch.census.has(is_suspect_character):
-        suspect = mask(pc.match_substring_regex(batch.census.texts, SUSPECT)) & ~batch.failed("invalid-encoding")
+        suspect = mask(pc.match_substring_regex(batch.census.texts, SUSPECT)) & ~batch.failed(
+            "invalid-encoding"
+        )
         pairs = ((row, text, undo_mojibake(text)) for row, text in marked_texts(batch, suspect))
         message = "It was decoded with the wrong codec, and probably reads '{}'. --unsafe-fixes restores it."
-        yield row_hits([(row, message.format(meant[:_SHOWN_CHARACTERS]), text, meant) for row, text, meant in pairs if meant != text])
+        yield row_hits(
+            [
+                (row, message.format(meant[:_SHOWN_CHARACTERS]), text, meant)
+                for row, text, meant in pairs
+                if meant != text
+            ]
+        )
 
 
 def is_fatal_invisible(batch: Batch) -> Callable[[str], bool]:
@@ -98,7 +118,9 @@ def invisible_character(batch: Batch) -> Iterator[Hits]:
             positions = positions[~(spelling & np.isin(census.codes[positions], list(map(ord, JOINERS))))]
         found = census.occurrences(positions, pending)
         pending[found.rows] = False
-        yield character_hits(found, "{character} at column {column} cannot be seen. --fix removes it.", severity)
+        yield character_hits(
+            found, "{character} at column {column} cannot be seen. --fix removes it.", severity
+        )
 
 
 @rule("encoding", WARNING, needs=_NEEDS)
@@ -113,9 +135,13 @@ def unnormalized_text(batch: Batch) -> Iterator[Hits]:
     for row, text in marked_texts(batch, batch.census.holds(may_be_unnormalized) & batch.legible()):
         if not unicodedata.is_normalized("NFC", text):
             normal = unicodedata.normalize("NFC", text)
-            at = next((index for index, pair in enumerate(zip(text, normal, strict=False)) if pair[0] != pair[1]), 0)
+            at = next(
+                (index for index, pair in enumerate(zip(text, normal, strict=False)) if pair[0] != pair[1]), 0
+            )
             points = " ".join(map(code_point, text[at : at + 2]))
-            found.append((row, f"It is not in NFC: column {at + 1} has {points}. --fix normalises it.", text, normal))
+            found.append(
+                (row, f"It is not in NFC: column {at + 1} has {points}. --fix normalises it.", text, normal)
+            )
     yield row_hits(found)
 
 

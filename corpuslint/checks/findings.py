@@ -24,7 +24,9 @@ def hits_of(rule: Rule, subject: Any) -> list[Any]:
     except (MemoryError, OSError) if rule.family != "custom" else ():
         raise
     except Exception as error:
-        raise BrokenRuleError(f"The rule '{rule.name}' is broken: {type(error).__name__}: {error}. That says nothing about the data.") from error
+        raise BrokenRuleError(
+            f"The rule '{rule.name}' is broken: {type(error).__name__}: {error}. That says nothing about the data."
+        ) from error
 
 
 def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Table:
@@ -34,7 +36,10 @@ def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Tab
         choices = [found.table or "text", "wav.scp", "text", "feats.scp", "utt2spk"]
         table = next((choice for choice in choices if choice in source.columns), None)
         if table:
-            file, line = os.path.join(file, table), pc.list_element(batch["cell_lines"], source.columns.index(table))
+            file, line = (
+                os.path.join(file, table),
+                pc.list_element(batch["cell_lines"], source.columns.index(table)),
+            )
     columns = {
         "position": None if found.whole_file else found.rows,
         "rule": name,
@@ -59,14 +64,19 @@ def from_reader(faults: pa.Table, context: Context) -> Iterator[pa.Table]:
         if policy.runs(name):
             own = faults.filter(~binding & mask(pc.equal(faults["rule"], name)))
             for_trainer = ERROR if context.profile.manifest == context.source.format else WARNING
-            severity = map_distinct(own["severity"], lambda stated: policy.severity(name, for_trainer if stated == TRAINER_ERROR else stated))  # noqa: B023
+            severity = map_distinct(
+                own["severity"],
+                lambda stated: policy.severity(name, for_trainer if stated == TRAINER_ERROR else stated),
+            )  # noqa: B023
             yield with_columns(own, {"severity": severity})
 
 
 def note_errors(batch: Batch, drafts: pa.Table) -> None:
     errors = drafts.filter(present(drafts["position"]) & mask(pc.equal(drafts["severity"], ERROR)))
     for name in pc.unique(errors["rule"]).to_pylist():
-        batch.errors.setdefault(name, batch.none())[integers(errors["position"].filter(pc.equal(errors["rule"], name)))] = True
+        batch.errors.setdefault(name, batch.none())[
+            integers(errors["position"].filter(pc.equal(errors["rule"], name)))
+        ] = True
 
 
 def run_rule(batch: Batch, name: str) -> list[Hits]:

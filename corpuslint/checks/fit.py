@@ -31,7 +31,9 @@ def _origin(batch: Batch) -> Any:
 def _frames(batch: Batch) -> Numbers:
     """A row that is dropped for its rate is not also too short, unless it would be at the right one."""
     loaded = batch.number("length_frames")
-    return np.where(batch.failed("wrong-sample-rate"), np.fmax(loaded, batch.number("resampled_frames")), loaded)
+    return np.where(
+        batch.failed("wrong-sample-rate"), np.fmax(loaded, batch.number("resampled_frames")), loaded
+    )
 
 
 def _limit(batch: Batch, name: str) -> tuple[float | None, str]:
@@ -57,28 +59,63 @@ def too_short(batch: Batch) -> Iterator[Hits]:
     shortest, severity = _limit(batch, "min_duration")
     step = math.prod(layer.stride for layer in geometry.subsampling)
     chunk = -(-limits.min_chunk_frames // step) * step
-    features = np.where(batch.equals("length_from", "features"), batch.number("feature_rows"), geometry.features(samples, rate))
+    features = np.where(
+        batch.equals("length_from", "features"),
+        batch.number("feature_rows"),
+        geometry.features(samples, rate),
+    )
     is_segment = batch.has("start") & batch.has("end") & (limits.min_segment > 0)
     pending = _judged(batch)
     for rows, level, limit, reason in (
         (_frames(batch) == 0, ERROR, None, "gives {trainer} no frames; a batch of such clips crashes it."),
         (batch.number("feature_rows") == 0, ERROR, None, "has an empty feature matrix."),
-        (is_segment & (seconds <= limits.min_segment + 1e-9), ERROR, limits.min_segment, "is not over the {expected:2} s that Kaldi needs of a segment."),
-        (samples < limits.min_samples, ERROR, limits.min_samples / rate, "is under the {expected:3} s that {trainer} needs."),
+        (
+            is_segment & (seconds <= limits.min_segment + 1e-9),
+            ERROR,
+            limits.min_segment,
+            "is not over the {expected:2} s that Kaldi needs of a segment.",
+        ),
+        (
+            samples < limits.min_samples,
+            ERROR,
+            limits.min_samples / rate,
+            "is under the {expected:3} s that {trainer} needs.",
+        ),
         (seconds < (shortest or 0) - 1e-9, severity, shortest, "is under the minimum of {expected:2} s."),
-        (features < chunk, WARNING, chunk * geometry.hop_samples(rate) / rate, "is under the smallest chunk, {expected:2} s, so training skips it."),
+        (
+            features < chunk,
+            WARNING,
+            chunk * geometry.hop_samples(rate) / rate,
+            "is under the smallest chunk, {expected:2} s, so training skips it.",
+        ),
     ):
         if (rows := rows & pending).any():
             pending &= ~rows
-            values: dict[str, Any] = {"found": seconds, "origin": _origin(batch), "trainer": batch.profile.name}
-            yield hits(rows, "{found:3} s{origin} " + reason, level, "segments", **values, **({"expected": limit} if limit else {}))
+            values: dict[str, Any] = {
+                "found": seconds,
+                "origin": _origin(batch),
+                "trainer": batch.profile.name,
+            }
+            yield hits(
+                rows,
+                "{found:3} s{origin} " + reason,
+                level,
+                "segments",
+                **values,
+                **({"expected": limit} if limit else {}),
+            )
 
 
 def _has_longest(batch: Batch) -> bool:
     return _limit(batch, "max_duration")[0] is not None
 
 
-@rule("fit", BY_PROFILE, needs=(needs.only_if(_has_longest, needs.length),), badness=lambda column: column("duration"))
+@rule(
+    "fit",
+    BY_PROFILE,
+    needs=(needs.only_if(_has_longest, needs.length),),
+    badness=lambda column: column("duration"),
+)
 def too_long(batch: Batch) -> Iterator[Hits]:
     """The audio is above a limit of the trainer or of --max-duration.
 
@@ -92,13 +129,23 @@ def too_long(batch: Batch) -> Iterator[Hits]:
         seconds = batch.number("length_seconds")
         message = "{found:2} s{origin} is over the maximum of {expected:2} s. Split it."
         origin = pc.if_else(batch.equals("length_from", "declared"), " (declared, not measured)", "")
-        yield hits(_judged(batch) & (seconds > longest + 1e-9), message, severity, "segments", found=seconds, expected=longest, origin=origin)
+        yield hits(
+            _judged(batch) & (seconds > longest + 1e-9),
+            message,
+            severity,
+            "segments",
+            found=seconds,
+            expected=longest,
+            origin=origin,
+        )
 
 
 @rule(
     "fit",
     ERROR,
-    needs=(needs.only_if(lambda batch: batch.profile.labels.ctc, needs.length, needs.transcript, needs.labels),),
+    needs=(
+        needs.only_if(lambda batch: batch.profile.labels.ctc, needs.length, needs.transcript, needs.labels),
+    ),
     badness=lambda column: column("frames_needed") - column("frames"),
 )
 def ctc_infeasible(batch: Batch) -> Iterator[Hits]:
@@ -140,14 +187,30 @@ def too_many_tokens(batch: Batch) -> Iterator[Hits]:
         tokens = batch.number("labels") + limits.special_tokens
         message = "The transcript has {found} tokens, and {trainer} takes {expected}. Split the clip."
         severity = WARNING if limits.filtered_by_trainer else ERROR
-        yield hits((tokens > limits.max_tokens) & batch.legible(), message, severity, found=tokens, expected=limits.max_tokens, trainer=batch.profile.name)
+        yield hits(
+            (tokens > limits.max_tokens) & batch.legible(),
+            message,
+            severity,
+            found=tokens,
+            expected=limits.max_tokens,
+            trainer=batch.profile.name,
+        )
 
 
 def _pace(batch: Batch) -> needs.Lacks:
-    yield f"an input needs {ROWS_FOR_PACE} rows to have a usual pace", ~batch.none() & (batch.context.norms.pace is None)
+    yield (
+        f"an input needs {ROWS_FOR_PACE} rows to have a usual pace",
+        ~batch.none() & (batch.context.norms.pace is None),
+    )
 
 
-@rule("fit", WARNING, needs=(needs.length, needs.transcript, _pace), threshold=3.4, badness=lambda column: abs(np.log(column("labels") / column("duration") / 12)))
+@rule(
+    "fit",
+    WARNING,
+    needs=(needs.length, needs.transcript, _pace),
+    threshold=3.4,
+    badness=lambda column: abs(np.log(column("labels") / column("duration") / 12)),
+)
 def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
     """The audio is far too long or too short for its transcript, by the pace of its own input.
 
@@ -162,8 +225,16 @@ def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
         rate = characters / seconds
         rushed = pending & (rate > _FASTEST_CHARACTERS_A_SECOND) & (characters >= _CHARACTERS_FOR_FASTEST)
         if pace := batch.context.norms.pace:
-            odd = pending & (characters > 0) & (pace.deviations(characters, seconds) > batch.context.threshold("implausible-speech-rate"))
+            odd = (
+                pending
+                & (characters > 0)
+                & (pace.deviations(characters, seconds) > batch.context.threshold("implausible-speech-rate"))
+            )
             message = "It has {found:1} characters a second, where {expected:1} is usual for its length here. Check that the transcript is this clip's."
             yield hits(odd, message, found=rate, expected=pace.usual_characters(seconds) / seconds)
             rushed &= ~odd
-    yield hits(rushed, "It has {found:1} characters a second, faster than anyone speaks. Check that the transcript is this clip's.", found=rate)
+    yield hits(
+        rushed,
+        "It has {found:1} characters a second, faster than anyone speaks. Check that the transcript is this clip's.",
+        found=rate,
+    )

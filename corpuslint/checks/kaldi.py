@@ -63,12 +63,16 @@ def speaker_order(batch: Batch) -> None:
 
 def recording_seconds(batch: Batch) -> Numbers:
     measured = batch.number("recording_duration")
-    return np.where(batch.has("recording_duration") | ~batch.sound, measured, batch.number("declared_recording_duration"))
+    return np.where(
+        batch.has("recording_duration") | ~batch.sound, measured, batch.number("declared_recording_duration")
+    )
 
 
 def small_overshoot(batch: Batch) -> Hits:
     limit, end = batch.number("recording_duration"), batch.number("end")
-    over = (end - limit > _ROUNDING) & (end - limit <= _MAX_OVERSHOOT + 1e-9) & (batch.number("start") < limit)
+    over = (
+        (end - limit > _ROUNDING) & (end - limit <= _MAX_OVERSHOOT + 1e-9) & (batch.number("start") < limit)
+    )
     message = "It ends at {found:2} s, a little past its recording's {expected:2} s, and is clipped there. --fix corrects it."
     return hits(over & ~batch.has("length"), message, WARNING, "segments", found=end, expected=limit)
 
@@ -87,7 +91,13 @@ def invalid_segment(batch: Batch) -> Iterator[Hits]:
     start, end, limit = batch.number("start"), batch.number("end"), recording_seconds(batch)
     kind = pc.if_else(batch.has("recording_duration"), "", "declared ")
     backwards = (start < 0) | (end <= start)
-    yield hits(backwards, "It runs from {found:2} s to {end:2} s. Correct the times.", table="segments", found=start, end=end)
+    yield hits(
+        backwards,
+        "It runs from {found:2} s to {end:2} s. Correct the times.",
+        table="segments",
+        found=start,
+        end=end,
+    )
     late = (start >= limit) & ~backwards
     message = "It starts at {found:2} s, but the {kind}length of its recording is {expected:2} s. Correct the times."
     yield hits(late, message, table="segments", found=start, expected=limit, kind=kind)
@@ -96,7 +106,13 @@ def invalid_segment(batch: Batch) -> Iterator[Hits]:
     yield hits(overlong, message, table="segments", found=end, expected=limit, kind=kind)
     channel, channels = batch.number("channel"), batch.number("channels")
     message = "It names channel {found}, counting from 0, but its recording has {channels}."
-    yield hits((channel >= channels) & ~late & ~overlong & ~batch.has("original_audio"), message, table="segments", found=channel, channels=channels)
+    yield hits(
+        (channel >= channels) & ~late & ~overlong & ~batch.has("original_audio"),
+        message,
+        table="segments",
+        found=channel,
+        channels=channels,
+    )
     yield small_overshoot(batch)
 
 
@@ -110,7 +126,9 @@ def reserved_symbol(batch: Batch) -> Iterator[Hits]:
     """
     if batch.context.for_kaldi and batch.census.has("<#".__contains__):
         symbol = pc.struct_field(pc.extract_regex(batch.census.texts, _RESERVED), "symbol")
-        yield hits(present(symbol), "The transcript holds {found}, which Kaldi reserves. Remove it.", found=symbol)
+        yield hits(
+            present(symbol), "The transcript holds {found}, which Kaldi reserves. Remove it.", found=symbol
+        )
 
 
 def _once_for_each_speaker(batch: Batch, rows: Mask) -> Positions:
@@ -122,7 +140,9 @@ def _once_for_each_speaker(batch: Batch, rows: Mask) -> Positions:
 def _about_cmvn(batch: Batch, rows: Mask, problem: str, **values: object) -> Hits:
     """Statistics are derived, so their faults cost the table and never the speaker."""
     message = f"The entry of {{speaker}} {problem}. The clean dir leaves cmvn.scp out."
-    found = hits(_once_for_each_speaker(batch, rows), message, table="cmvn.scp", speaker=batch["speaker"], **values)
+    found = hits(
+        _once_for_each_speaker(batch, rows), message, table="cmvn.scp", speaker=batch["speaker"], **values
+    )
     return replace(found, whole_file=True)
 
 
@@ -135,13 +155,29 @@ def unreadable_features(batch: Batch) -> Iterator[Hits]:
     Make the features again with steps/make_mfcc.sh and steps/compute_cmvn_stats.sh.
     """
     message = "Its features in {found} cannot be read: {detail}. Make them again."
-    yield hits(batch.has("feature_fault"), message, table="feats.scp", found=batch["features"], detail=batch["feature_detail"])
+    yield hits(
+        batch.has("feature_fault"),
+        message,
+        table="feats.scp",
+        found=batch["features"],
+        detail=batch["feature_detail"],
+    )
     yield _about_cmvn(batch, batch.has("cmvn_fault"), "cannot be read: {detail}", detail=batch["cmvn_detail"])
     if usual := commonest(batch.context.norms.feature_columns):
         columns = batch.number("feature_columns")
-        message = "Its features have {found} columns, and most have {expected}. Make them again with one config."
-        yield hits((abs(columns - usual) > 0) & (batch.number("feature_rows") > 0), message, table="feats.scp", found=columns, expected=usual)
-        misshapen = (abs(batch.number("cmvn_columns") - usual - 1) > 0) | (abs(batch.number("cmvn_rows") - 2) > 0)
+        message = (
+            "Its features have {found} columns, and most have {expected}. Make them again with one config."
+        )
+        yield hits(
+            (abs(columns - usual) > 0) & (batch.number("feature_rows") > 0),
+            message,
+            table="feats.scp",
+            found=columns,
+            expected=usual,
+        )
+        misshapen = (abs(batch.number("cmvn_columns") - usual - 1) > 0) | (
+            abs(batch.number("cmvn_rows") - 2) > 0
+        )
         yield _about_cmvn(batch, misshapen, f"is not a 2 x {usual + 1} matrix")
 
 
@@ -182,4 +218,6 @@ def out_of_vocabulary(batch: Batch) -> Iterator[Hits]:
         rows, first, counts = np.unique(owners, return_index=True, return_counts=True)
         lists = pa.ListArray.from_arrays(np.append(first, len(words)).astype(np.int32), words)
         shown = pc.binary_join(pc.list_slice(lists, 0, _WORDS_SHOWN), " ")
-        yield Hits(rows, fill("The lexicon lacks {count} of its words: {words}", count=counts, words=shown), shown)
+        yield Hits(
+            rows, fill("The lexicon lacks {count} of its words: {words}", count=counts, words=shown), shown
+        )

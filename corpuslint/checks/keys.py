@@ -25,7 +25,11 @@ class Matches(NamedTuple):
 
 
 def _archive_offsets(openers: Column) -> Column:
-    return openers if is_blank(openers) else pc.struct_field(pc.extract_regex(openers, r'"offset":(?P<at>\d+)'), "at")
+    return (
+        openers
+        if is_blank(openers)
+        else pc.struct_field(pc.extract_regex(openers, r'"offset":(?P<at>\d+)'), "at")
+    )
 
 
 def keys_of(batch: Batch) -> dict[str, NDArray[Any]]:
@@ -34,11 +38,17 @@ def keys_of(batch: Batch) -> dict[str, NDArray[Any]]:
     texts = pc.utf8_lower(texts) if census.has(str.isupper) else texts
     # Where the samples come from, so that a clip matches itself even if it is absent or perturbed.
     origin = pc.coalesce(batch["original_audio"], batch["audio"], batch["command"])
-    channel = np.where(batch.has("source_start"), integers(batch["source_channel"], -1), integers(batch["channel"], -1))
+    channel = np.where(
+        batch.has("source_start"), integers(batch["source_channel"], -1), integers(batch["channel"], -1)
+    )
     place = mix(keys(origin), keys(_archive_offsets(batch["source_opener"])), channel.astype(np.int64))
     says_nothing = mask(batch["constant"]) | (batch.number("samples") == 0) | batch.equals("fault", "empty")
-    start = np.where(batch.has("source_start"), batch.number("source_start"), np.nan_to_num(batch.number("start")))
-    end = np.where(batch.has("source_end"), batch.number("source_end"), np.fmin(batch.number("end"), LONGEST_SECONDS))
+    start = np.where(
+        batch.has("source_start"), batch.number("source_start"), np.nan_to_num(batch.number("start"))
+    )
+    end = np.where(
+        batch.has("source_end"), batch.number("source_end"), np.fmin(batch.number("end"), LONGEST_SECONDS)
+    )
     return {
         "id_key": keys(batch["explicit_id"]),
         "text_key": keys(texts) * (integers(pc.binary_length(texts)) > 0),
@@ -46,7 +56,9 @@ def keys_of(batch: Batch) -> dict[str, NDArray[Any]]:
         "hash": integers(batch["audio_hash"]),
         "source_hash": integers(batch["source_hash"]),
         "place": place * (mask(pc.is_valid(origin)) & ~says_nothing),
-        "variant": np.where(batch.has("speed"), np.nan_to_num(batch.number("speed")).view(np.uint64), keys(batch["effects"])),
+        "variant": np.where(
+            batch.has("speed"), np.nan_to_num(batch.number("speed")).view(np.uint64), keys(batch["effects"])
+        ),
         "line": integers(batch["line"]),
         "characters": integers(batch["characters"]),
         "start": np.clip(start, 0, LONGEST_SECONDS),

@@ -49,7 +49,11 @@ def duplicate_id(corpus: Corpus) -> Iterator[Matches]:
     Give each row its own id.
     """
     key = corpus["id_key"]
-    yield repeats(mix(key, corpus.source.astype(np.int64)), (key != 0) & corpus.kept, "Its id is already used at {other}. Give it its own.")
+    yield repeats(
+        mix(key, corpus.source.astype(np.int64)),
+        (key != 0) & corpus.kept,
+        "Its id is already used at {other}. Give it its own.",
+    )
 
 
 @rule("manifest", WARNING, needs=(needs.header,))
@@ -63,13 +67,21 @@ def wrong_declared_value(batch: Batch) -> Iterator[Hits]:
     """
     yield from wrong_declarations(batch).values()
     rows, declared = batch.number("feature_rows"), batch.number("declared_frames")
-    message = "It declares {found} frames, but its features have {expected}. The clean dir has the true count."
+    message = (
+        "It declares {found} frames, but its features have {expected}. The clean dir has the true count."
+    )
     yield hits(abs(rows - declared) > 0, message, table="utt2num_frames", found=declared, expected=rows)
     if batch.has("feature_rows").any() and batch.profile.manifest == "kaldi":
         rate = batch.profile.audio.sample_rate
         from_audio = batch.profile.geometry.features(np.rint(batch.number("duration") * rate), rate)
         message = "Its features have {found} frames, but its audio gives {expected}. Make the features again."
-        yield hits((abs(rows - from_audio) > _FRAMES_SLACK) & batch.sound, message, table="feats.scp", found=rows, expected=from_audio)
+        yield hits(
+            (abs(rows - from_audio) > _FRAMES_SLACK) & batch.sound,
+            message,
+            table="feats.scp",
+            found=rows,
+            expected=from_audio,
+        )
 
 
 def wrong_declarations(batch: Batch) -> dict[str, Hits]:
@@ -82,14 +94,40 @@ def wrong_declarations(batch: Batch) -> dict[str, Hits]:
     excused = (abs(batch.number("declared_duration") - span) <= slack) | (seconds == 0)
     found = {}
     for column, measured, allowed, table, template in (
-        ("declared_size", batch.number("file_size"), 0, None, "It declares {found} bytes, but the file has {expected}."),
-        ("declared_rate", batch.number("sample_rate"), 0, None, "It declares {found} Hz, but the audio is at {expected} Hz."),
-        ("declared_duration", np.where(excused, np.nan, seconds), slack, "utt2dur", "It declares {found:3} s, but the audio lasts {expected:3} s."),
-        ("declared_recording_duration", batch.number("recording_duration"), slack, "reco2dur", "It declares {found:3} s, but the recording lasts {expected:3} s."),
+        (
+            "declared_size",
+            batch.number("file_size"),
+            0,
+            None,
+            "It declares {found} bytes, but the file has {expected}.",
+        ),
+        (
+            "declared_rate",
+            batch.number("sample_rate"),
+            0,
+            None,
+            "It declares {found} Hz, but the audio is at {expected} Hz.",
+        ),
+        (
+            "declared_duration",
+            np.where(excused, np.nan, seconds),
+            slack,
+            "utt2dur",
+            "It declares {found:3} s, but the audio lasts {expected:3} s.",
+        ),
+        (
+            "declared_recording_duration",
+            batch.number("recording_duration"),
+            slack,
+            "reco2dur",
+            "It declares {found:3} s, but the recording lasts {expected:3} s.",
+        ),
     ):
         declared = batch.number(column)
         wrong = (abs(declared - measured) > allowed) & batch.sound
-        found[column] = hits(wrong, template + " --fix corrects it.", table=table, found=declared, expected=measured)
+        found[column] = hits(
+            wrong, template + " --fix corrects it.", table=table, found=declared, expected=measured
+        )
     return found
 
 

@@ -14,7 +14,10 @@ def _why_no_audio(batch: Batch, lacking: Mask) -> Lacks:
     for reason, rows in (
         ("the audio is missing or damaged", ~batch.sound),
         ("there is no audio to open", ~batch.has("audio") & ~batch.has("command")),
-        (f"--depth {batch.options.depth} skips it", ~batch.equals("fault", "unchecked") & ~uninterpreted & (batch.options.depth != "decode")),
+        (
+            f"--depth {batch.options.depth} skips it",
+            ~batch.equals("fault", "unchecked") & ~uninterpreted & (batch.options.depth != "decode"),
+        ),
         ("a command was not run; --run-commands allows it", uninterpreted & (not batch.options.run_commands)),
         ("no decoder here supports the audio", batch.equals("fault", "unchecked")),
         ("the span holds no audio", lacking),

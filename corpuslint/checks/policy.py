@@ -14,7 +14,9 @@ class Policy:
         self.rules = rules
         self._by_profile = profile.severity
         for name in profile.severity.keys() - rules.keys():
-            raise UsageError(f"Profile {profile.name}: unknown key 'severity.{name}'.{did_you_mean(name, rules)}")
+            raise UsageError(
+                f"Profile {profile.name}: unknown key 'severity.{name}'.{did_you_mean(name, rules)}"
+            )
         adjustable = [name for name, rule in rules.items() if rule.threshold is not None]
         for name in options.thresholds.keys() - adjustable:
             raise UsageError(f"'{name}' has no threshold. These do: {', '.join(adjustable)}.")

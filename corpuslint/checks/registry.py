@@ -34,7 +34,11 @@ class Hits:
 
 
 def hits(
-    where: Mask | Positions, template: str, severity: str | None = None, table: str | None = None, **values: Any
+    where: Mask | Positions,
+    template: str,
+    severity: str | None = None,
+    table: str | None = None,
+    **values: Any,
 ) -> Hits:
     """Findings for these rows of a batch. `values` are scalars or columns of the whole batch.
 
@@ -44,7 +48,9 @@ def hits(
     if not len(rows):
         return Hits(rows, "")
     is_column = np.ndarray | pa.Array | pa.ChunkedArray
-    picked = {name: value.take(rows) if isinstance(value, is_column) else value for name, value in values.items()}
+    picked = {
+        name: value.take(rows) if isinstance(value, is_column) else value for name, value in values.items()
+    }
 
     def text_of(name: str) -> Any:
         field = re.search(rf"\{{{name}(:\d)?\}}", template)
@@ -76,13 +82,25 @@ class Rule:
 RULES: dict[str, Rule] = {}
 
 
-def described(function: Callable[..., Any], name: str | None, family: str, severity: str, **fields: Any) -> Rule:
+def described(
+    function: Callable[..., Any], name: str | None, family: str, severity: str, **fields: Any
+) -> Rule:
     """The docstring's first paragraph says what the rule finds, the last what to do, and the rest why."""
     name = name or function.__name__.strip("_").replace("_", "-")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or name in FAMILIES:
         raise UsageError(f"'{name}' cannot name a rule: use lower-case words joined by dashes.")
-    summary, *rest = (" ".join(paragraph.split()) for paragraph in (inspect.getdoc(function) or name).split("\n\n"))
-    return Rule(name, family, severity, summary, " ".join(rest[:-1]), "".join(rest[-1:]), **{"check": function} | fields)
+    summary, *rest = (
+        " ".join(paragraph.split()) for paragraph in (inspect.getdoc(function) or name).split("\n\n")
+    )
+    return Rule(
+        name,
+        family,
+        severity,
+        summary,
+        " ".join(rest[:-1]),
+        "".join(rest[-1:]),
+        **{"check": function} | fields,
+    )
 
 
 def rule(family: str, severity: str, **fields: Any) -> Callable[[Callable[..., Any]], Rule]:

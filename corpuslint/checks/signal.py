@@ -22,7 +22,12 @@ def non_finite_audio(batch: Batch) -> Iterator[Hits]:
     Find the processing step that divided by zero, often a normaliser on silence, and export again.
     """
     count = batch.number("non_finite")
-    yield hits(count > 0, "{found} of its samples are NaN or infinite. Export it again.", table="wav.scp", found=count)
+    yield hits(
+        count > 0,
+        "{found} of its samples are NaN or infinite. Export it again.",
+        table="wav.scp",
+        found=count,
+    )
 
 
 @rule("signal", ERROR, needs=_NEEDS, badness=lambda column: column("duration"))
@@ -34,7 +39,11 @@ def silent_audio(batch: Batch) -> Iterator[Hits]:
 
     Check the microphone, the channel or the segment times.
     """
-    silent = mask(batch["constant"]) & (batch.number("samples") > 1) & ~batch.failed("non-finite-audio", "invalid-segment")
+    silent = (
+        mask(batch["constant"])
+        & (batch.number("samples") > 1)
+        & ~batch.failed("non-finite-audio", "invalid-segment")
+    )
     message = "All {seconds:2} s of it have one value, so nothing can be heard. Check the recording."
     yield hits(silent, message, table="wav.scp", seconds=batch.number("duration"))
 
@@ -49,7 +58,9 @@ def quiet_audio(batch: Batch) -> Iterator[Hits]:
     """
     peak, limit = batch.number("peak"), batch.context.threshold("quiet-audio")
     message = "Its peak is {found:4} of full scale, below {expected:4}. Listen for speech."
-    yield hits((peak < limit) & ~mask(batch["constant"]), message, table="wav.scp", found=peak, expected=limit)
+    yield hits(
+        (peak < limit) & ~mask(batch["constant"]), message, table="wav.scp", found=peak, expected=limit
+    )
 
 
 @rule("signal", WARNING, needs=_NEEDS, threshold=0.001, badness=lambda column: column("clipped_fraction"))
@@ -62,7 +73,13 @@ def clipped_audio(batch: Batch) -> Iterator[Hits]:
     """
     share, limit = batch.number("clipped_fraction"), batch.context.threshold("clipped-audio")
     message = "{found:2}% of its samples are at full scale, above {expected:2}%. Listen for distortion."
-    yield hits((share > limit) & ~mask(batch["constant"]), message, table="wav.scp", found=100 * share, expected=100 * limit)
+    yield hits(
+        (share > limit) & ~mask(batch["constant"]),
+        message,
+        table="wav.scp",
+        found=100 * share,
+        expected=100 * limit,
+    )
 
 
 @rule("signal", WARNING, needs=_NEEDS, threshold=0.625, badness=lambda column: -column("bandwidth_hz"))
@@ -77,5 +94,13 @@ def upsampled_audio(batch: Batch) -> Iterator[Hits]:
     band = np.minimum(batch.number("sample_rate"), batch.profile.audio.sample_rate) / 2
     edge = batch.number("bandwidth_hz")
     # An edge at the source's own Nyquist frequency counts when a command upsamples it.
-    message = "Its spectrum ends at {found} Hz, though the trainer uses {expected} Hz. It was probably upsampled."
-    yield hits(edge < band * batch.context.threshold("upsampled-audio"), message, table="wav.scp", found=edge, expected=band)
+    message = (
+        "Its spectrum ends at {found} Hz, though the trainer uses {expected} Hz. It was probably upsampled."
+    )
+    yield hits(
+        edge < band * batch.context.threshold("upsampled-audio"),
+        message,
+        table="wav.scp",
+        found=edge,
+        expected=band,
+    )

@@ -38,7 +38,10 @@ def empty_transcript(batch: Batch) -> Iterator[Hits]:
     Transcribe the clip. For noise-only clips under a trainer that accepts them, pass --ignore empty-transcript.
     """
     texts = batch["transcript"]
-    yield hits(mask(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts))), "The transcript is empty. Transcribe the clip.")
+    yield hits(
+        mask(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts))),
+        "The transcript is empty. Transcribe the clip.",
+    )
 
 
 @rule("text", BY_PROFILE, needs=_NEEDS)
@@ -55,10 +58,15 @@ def stray_whitespace(batch: Batch) -> Iterator[Hits]:
     def is_stray(character: str) -> bool:
         return is_odd_space(character) and not (context.for_kaldi and character == "\t")
 
-    for severity, test in ((ERROR, lambda each: is_stray(each) and (context.for_kaldi or context.lacks(each))), (WARNING, is_stray)):
+    for severity, test in (
+        (ERROR, lambda each: is_stray(each) and (context.for_kaldi or context.lacks(each))),
+        (WARNING, is_stray),
+    ):
         found = census.find(test, pending)
         pending[found.rows] = False
-        yield character_hits(found, "{character} at column {column} is not a plain space. --fix replaces it.", severity)
+        yield character_hits(
+            found, "{character} at column {column} is not a plain space. --fix replaces it.", severity
+        )
     if context.for_kaldi:
         return
     for side, test in (("starts", pc.starts_with), ("ends", pc.ends_with)):
@@ -66,7 +74,9 @@ def stray_whitespace(batch: Batch) -> Iterator[Hits]:
         pending &= ~rows
         yield hits(rows, f"The transcript {side} with a space. --fix trims it.", WARNING)
     doubled = census.occurrences(census.double_spaces(), pending)
-    yield character_hits(doubled, "A second space follows the first, at column {column}. --fix merges them.", WARNING)
+    yield character_hits(
+        doubled, "A second space follows the first, at column {column}. --fix merges them.", WARNING
+    )
 
 
 @rule("text", ERROR, needs=(needs.transcript, needs.alphabet), badness=lambda column: column("duration"))
@@ -87,16 +97,27 @@ def out_of_alphabet(batch: Batch) -> Iterator[Hits]:
     positions = census.positions(context.lacks)
     for other_rule, test in (("invisible-character", is_invisible), ("stray-whitespace", is_odd_space)):
         if (reported := batch.failed(other_rule)).any():
-            positions = positions[~(reported[census.rows_of(positions)] & np.isin(positions, census.positions(test)))]
+            positions = positions[
+                ~(reported[census.rows_of(positions)] & np.isin(positions, census.positions(test)))
+            ]
             by_ids &= ~reported
     found = census.occurrences(positions, pending)
     if len(found.rows):
         listed = _listed(census, positions, found.rows, found.counts)
         hints = _hints(batch, found.rows, found.counts)
-        message = fill("The {labels} lacks {listed}. {hint}", labels="tokenizer" if isinstance(context.labels, Tokenizer | PieceList) else "alphabet", listed=listed, hint=hints)
+        message = fill(
+            "The {labels} lacks {listed}. {hint}",
+            labels="tokenizer" if isinstance(context.labels, Tokenizer | PieceList) else "alphabet",
+            listed=listed,
+            hint=hints,
+        )
         yield Hits(found.rows, message, map_distinct(found.codes, chr))
     pending[found.rows] = False
-    yield hits(pending & by_ids, "The tokenizer gives its unknown id for part of the transcript.", found=batch["transcript"])
+    yield hits(
+        pending & by_ids,
+        "The tokenizer gives its unknown id for part of the transcript.",
+        found=batch["transcript"],
+    )
 
 
 def _listed(census: Census, positions: Positions, rows: Positions, counts: Positions) -> pa.Array:
@@ -130,7 +151,10 @@ def _hints(batch: Batch, rows: Positions, counts: Positions) -> pa.Array:
         "Lower-casing fixes it: pass --fix.": ~needs_more_than(str.lower),
         "Upper-casing fixes it: pass --fix.": ~needs_more_than(str.upper),
         "Unicode form NFC fixes it: pass --fix.": composes[rows],
-        "Nothing is left without them: is it the right alphabet?": ~census.holds(lambda each: each.isalpha() and not lacks(each))[rows] & (counts > 1),
+        "Nothing is left without them: is it the right alphabet?": ~census.holds(
+            lambda each: each.isalpha() and not lacks(each)
+        )[rows]
+        & (counts > 1),
         "Add to the labels, or respell the text.": np.ones(len(rows), bool),
     }
     return pa.array(list(hints)).take(np.argmax(list(hints.values()), axis=0))
@@ -160,9 +184,13 @@ def rare_characters(counts: Counter[str], share: float) -> set[str]:
         # A small corpus may have one q, and any Chinese corpus has thousands of rare characters.
         basic = "a" <= character.lower() <= "z" or "а" <= character.lower() <= "я" or character in "ёЁ"
         common_case = any(counts[other] > 1 for other in {character.lower(), character.upper()} - {character})
-        return common_case or ((basic or script(character) in _LARGE_SCRIPTS) and scripts[script(character)] > total / 20)
+        return common_case or (
+            (basic or script(character) in _LARGE_SCRIPTS) and scripts[script(character)] > total / 20
+        )
 
-    return {each for each, count in counts.items() if count <= max(share * total, 1) and not is_expected(each)}
+    return {
+        each for each, count in counts.items() if count <= max(share * total, 1) and not is_expected(each)
+    }
 
 
 @rule("text", WARNING, needs=_NEEDS, threshold=1e-5)
@@ -177,11 +205,18 @@ def rare_character(batch: Batch) -> Iterator[Hits]:
     counts = context.norms.characters
     rare = rare_characters(counts, context.threshold("rare-character"))
     found = batch.census.find(
-        lambda each: each in rare and not (context.lacks(each) or is_invisible(each) or each.isspace()), batch.legible()
+        lambda each: each in rare and not (context.lacks(each) or is_invisible(each) or each.isspace()),
+        batch.legible(),
     )
     if len(found.rows):
-        times = map_distinct(found.codes, lambda code: "once" if counts[chr(code)] == 1 else f"{counts[chr(code)]} times")
-        yield character_hits(found, "{character} at column {column} occurs only {times} in the corpus. Is it a typo?", times=times)
+        times = map_distinct(
+            found.codes, lambda code: "once" if counts[chr(code)] == 1 else f"{counts[chr(code)]} times"
+        )
+        yield character_hits(
+            found,
+            "{character} at column {column} occurs only {times} in the corpus. Is it a typo?",
+            times=times,
+        )
 
 
 @rule("text", WARNING, needs=_NEEDS)
@@ -212,4 +247,9 @@ def unwanted_spelling(batch: Batch) -> Iterator[Hits]:
     for old, new in batch.options.replacements.items():
         rows = pending & mask(pc.match_substring(batch.census.texts, old))
         pending &= ~rows
-        yield hits(rows, "It holds '{found}', which the config replaces with '{expected}'. --fix applies that.", found=old, expected=new)
+        yield hits(
+            rows,
+            "It holds '{found}', which the config replaces with '{expected}'. --fix applies that.",
+            found=old,
+            expected=new,
+        )

@@ -14,14 +14,18 @@ _HEX_DIGITS = 16
 def _hex(hashes: Column) -> pa.Array:
     digits = integers(hashes).astype(">u8").tobytes().hex().encode()
     offsets = np.arange(len(hashes) + 1, dtype=np.int32) * _HEX_DIGITS
-    return only(present(hashes), pa.StringArray.from_buffers(len(hashes), pa.py_buffer(offsets), pa.py_buffer(digits)))
+    return only(
+        present(hashes), pa.StringArray.from_buffers(len(hashes), pa.py_buffer(offsets), pa.py_buffer(digits))
+    )
 
 
 def utterance_columns(batch: Batch, **verdicts: Column) -> pa.Table:
     columns = {name: batch[name] for name in UTTERANCES.names if name in batch.table.column_names}
     columns |= {
         "manifest": batch.context.source.given,
-        "end": np.where(batch.has("end"), batch.number("end"), batch.number("start") + batch.number("duration")),
+        "end": np.where(
+            batch.has("end"), batch.number("end"), batch.number("start") + batch.number("duration")
+        ),
         "audio_hash": _hex(batch["audio_hash"]),
         "audio_checked": pc.fill_null(batch["audio_checked"], "none"),
     }

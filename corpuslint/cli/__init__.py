@@ -54,7 +54,9 @@ def _run() -> int:
     except Exception as error:
         if os.environ.get("CORPUSLINT_DEBUG"):
             raise
-        return _fail(f"corpuslint itself failed ({error!r}). Please report it, with the output of a run with CORPUSLINT_DEBUG=1.")
+        return _fail(
+            f"corpuslint itself failed ({error!r}). Please report it, with the output of a run with CORPUSLINT_DEBUG=1."
+        )
     return status
 
 

@@ -11,7 +11,9 @@ from corpuslint.text.characters import character_name, code_point
 
 @click.command("alphabet")
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
-@click.option("-o", "--output", "target", metavar="FILE", help="Write an alphabet file that DeepSpeech and Coqui load.")
+@click.option(
+    "-o", "--output", "target", metavar="FILE", help="Write an alphabet file that DeepSpeech and Coqui load."
+)
 @with_options(READING)
 def command(inputs: tuple[str, ...], target: str | None, **flags: Any) -> None:
     """Count the characters in use; write an alphabet file."""
@@ -25,7 +27,9 @@ def command(inputs: tuple[str, ...], target: str | None, **flags: Any) -> None:
         raise UsageError(f"Writing {target} would replace an input. Choose another file.")
     for character, times in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         remark = "" if is_label(character) else "  (left out: --fix removes it from the text)"
-        click.echo(f"{times:>12,}  {code_point(character):7} {shown_character(character):4} {character_name(character)}{remark}")
+        click.echo(
+            f"{times:>12,}  {code_point(character):7} {shown_character(character):4} {character_name(character)}{remark}"
+        )
     if skipped:
         click.echo(f"{count(skipped, 'row')} could not be read; `corpuslint check` says why.", err=True)
     if target:

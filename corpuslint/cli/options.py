@@ -30,10 +30,16 @@ READING = (
 )
 CHECKING = (
     _value("-o --output", "DIR", "Where the report and clean copies go.  [default: corpuslint-out]"),
-    _value("--profile", "NAME|PATH", "The trainer: a name from `corpuslint profiles`, a TOML file or a model folder."),
+    _value(
+        "--profile",
+        "NAME|PATH",
+        "The trainer: a name from `corpuslint profiles`, a TOML file or a model folder.",
+    ),
     _value("--alphabet", "FILE|NAME", "The labels: an alphabet file, or en or ru."),
     _flag("--bytes", "The labels are UTF-8 bytes; any alphabet is ignored."),
-    _value("--tokenizer", "FILE", "The labels: a SentencePiece model, vocab.json, tokenizer.json or tokens.txt."),
+    _value(
+        "--tokenizer", "FILE", "The labels: a SentencePiece model, vocab.json, tokenizer.json or tokens.txt."
+    ),
     _value("--lang", "DIR", "A Kaldi lang dir, for its vocabulary."),
     _value("--sample-rate", "HZ", "The trainer's sample rate.", int),
     _value("--min-duration", "S", "Drop shorter rows; held-out inputs only warn.", float),
@@ -48,7 +54,11 @@ CHECKING = (
     _flag("--fix", "Repair in the outputs what can be repaired without changing its meaning."),
     _flag("--unsafe-fixes", "Also guess: undo mojibake, swap look-alikes, strip punctuation, upsample."),
     _choice("--to", "deepspeech kaldi nemo", "Write the clean copies in this format."),
-    _choice("--output-paths", "keep relative absolute", "The style of audio paths in the clean copies.  [default: keep]"),
+    _choice(
+        "--output-paths",
+        "keep relative absolute",
+        "The style of audio paths in the clean copies.  [default: keep]",
+    ),
     _value("--audio-root", "DIR", "Where relative audio paths start."),
     _value("--map-path", "OLD=NEW", "Rewrite a path prefix from another machine. Repeatable.", many=True),
     *READING,
@@ -66,7 +76,9 @@ CHECKING = (
     _flag("--no-progress", "Show no progress bar."),
     _choice("--fail-on", "error warning never", "What gives exit status 1.  [default: error]"),
     _flag("--fail-on-unchecked", "Also fail if any kept audio went unchecked."),
-    _value("--max-dropped", "PERCENT", "Errors give exit 0 while no input loses more than this share.", float),
+    _value(
+        "--max-dropped", "PERCENT", "Errors give exit 0 while no input loses more than this share.", float
+    ),
     format_option,
 )
 
@@ -85,7 +97,9 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
     options = {name: value for name, value in flags.items() if value is not None and value != ()}
     if "thresholds" in options:
         try:
-            options["thresholds"] = {rule: float(value) for rule, value in (pair.split("=") for pair in options["thresholds"])}
+            options["thresholds"] = {
+                rule: float(value) for rule, value in (pair.split("=") for pair in options["thresholds"])
+            }
         except ValueError:
             raise UsageError("--threshold takes RULE=NUMBER, such as quiet-audio=0.02.") from None
     return options

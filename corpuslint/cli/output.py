@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 _WIDTH_WHEN_PIPED = 160
 
-format_option = click.option("--format", type=click.Choice(["text", "json"]), help="JSON is for scripts.  [default: text]")
+format_option = click.option(
+    "--format", type=click.Choice(["text", "json"]), help="JSON is for scripts.  [default: text]"
+)
 
 
 def print_lines(lines: Iterable["Text"]) -> None:
@@ -37,4 +39,8 @@ def print_summary(report: "Report", directory: str) -> None:
 
     from corpuslint.views.terminal import summary_lines
 
-    print_lines(summary_lines(report.summary, directory, Console().width if sys.stdout.isatty() else _WIDTH_WHEN_PIPED))
+    print_lines(
+        summary_lines(
+            report.summary, directory, Console().width if sys.stdout.isatty() else _WIDTH_WHEN_PIPED
+        )
+    )

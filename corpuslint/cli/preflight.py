@@ -7,7 +7,11 @@ from corpuslint.cli.options import CHECKING, given, with_options
 from corpuslint.cli.output import print_json, print_lines, print_summary
 
 
-@click.command("preflight", short_help="Check the data that a DeepSpeech or Coqui command names.", context_settings={"allow_interspersed_args": False})
+@click.command(
+    "preflight",
+    short_help="Check the data that a DeepSpeech or Coqui command names.",
+    context_settings={"allow_interspersed_args": False},
+)
 @click.argument("words", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- CMD...")
 @with_options(CHECKING)
 def command(words: tuple[str, ...], **flags: Any) -> int:
@@ -24,15 +28,21 @@ def command(words: tuple[str, ...], **flags: Any) -> int:
     if result.options.format == "json":
         summary = result.report.summary if result.report else None
         remarks = [remark._asdict() for remark in result.remarks]
-        print_json({"release": result.release, "remarks": remarks, "summary": summary, "command": result.command})
+        print_json(
+            {"release": result.release, "remarks": remarks, "summary": summary, "command": result.command}
+        )
         return result.exit_status
     print_lines([line((result.release, "bold"), f": {result.why}")])
-    print_lines(line((f"{severity:8}", STYLES.get(severity, "dim")), message) for severity, message in result.remarks)
+    print_lines(
+        line((f"{severity:8}", STYLES.get(severity, "dim")), message) for severity, message in result.remarks
+    )
     if result.report:
         print_lines([Text()])
         print_summary(result.report, result.options.output)
     if result.command:
         has_errors = any(remark.severity == "error" for remark in result.remarks)
         lead = "Once the flags above are mended, train" if has_errors else "Train"
-        print_lines([Text(), line((f"{lead} on the clean manifests with:", "bold")), line(shlex.join(result.command))])
+        print_lines(
+            [Text(), line((f"{lead} on the clean manifests with:", "bold")), line(shlex.join(result.command))]
+        )
     return result.exit_status

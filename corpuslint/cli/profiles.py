@@ -12,7 +12,10 @@ def _toml(value: Any) -> str:
 
 
 def _pairs(table: dict[str, Any]) -> list[str]:
-    return [f"{key if re.fullmatch('[a-z0-9_-]+', key) else json.dumps(key)} = {_toml(value)}" for key, value in table.items()]
+    return [
+        f"{key if re.fullmatch('[a-z0-9_-]+', key) else json.dumps(key)} = {_toml(value)}"
+        for key, value in table.items()
+    ]
 
 
 @click.command("profiles")

@@ -22,8 +22,17 @@ def command(directory: str, rule: str | None, format: str | None) -> None:
 
     if rule not in (known := [*RULES, *report.summary["by_rule"]]):
         raise UsageError(f"There is no rule called '{rule}'.{did_you_mean(rule, known)}")
-    findings = (finding for table in Tables(report.directory).findings_of(rule) for finding in table.to_pylist())
+    findings = (
+        finding for table in Tables(report.directory).findings_of(rule) for finding in table.to_pylist()
+    )
     if rule not in report.summary["by_rule"]:
-        reasons = "".join(f" {each['utterances']:,} rows went unchecked: {each['reason']}." for each in report.summary["unchecked"] if each["rule"] == rule)
-        click.echo(f"{rule} {'was switched off' if rule in report.summary['skipped_rules'] else 'has no findings'}.{reasons}", err=True)
+        reasons = "".join(
+            f" {each['utterances']:,} rows went unchecked: {each['reason']}."
+            for each in report.summary["unchecked"]
+            if each["rule"] == rule
+        )
+        click.echo(
+            f"{rule} {'was switched off' if rule in report.summary['skipped_rules'] else 'has no findings'}.{reasons}",
+            err=True,
+        )
     return print_json(list(findings)) if format == "json" else print_lines(map(finding_line, findings))

@@ -20,4 +20,6 @@ def command(name: str | None, markdown: bool) -> None:
     elif name is None or name in FAMILIES:
         click.echo(reference.listing(rule for rule in rules.values() if name in (None, rule.family)))
     else:
-        raise UsageError(f"There is no rule or family called '{name}'.{did_you_mean(name, [*rules, *FAMILIES])}")
+        raise UsageError(
+            f"There is no rule or family called '{name}'.{did_you_mean(name, [*rules, *FAMILIES])}"
+        )

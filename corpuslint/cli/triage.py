@@ -27,12 +27,22 @@ def _lines(diagnoses: list["Diagnosis"], has_report: bool) -> Iterator["Text"]:
             yield line((f"  and {len(each.rows) - _ROWS_SHOWN:,} more; --format json lists them", "dim"))
         if each.names_rows and not each.rows:
             why = "No row of the report matches. Was it made with the same manifests, profile and labels?"
-            yield line((f"  {why if has_report else 'Run `corpuslint check`, then pass its output dir as --report to see the rows.'}", "dim"))
+            yield line(
+                (
+                    f"  {why if has_report else 'Run `corpuslint check`, then pass its output dir as --report to see the rows.'}",
+                    "dim",
+                )
+            )
 
 
 @click.command("triage", short_help="Explain a training crash; show the rows that caused it.")
 @click.argument("log", type=click.File("rb"), default="-")
-@click.option("--report", "directory", metavar="DIR", help="The output dir of a check of the same data, to list the guilty rows.")
+@click.option(
+    "--report",
+    "directory",
+    metavar="DIR",
+    help="The output dir of a check of the same data, to list the guilty rows.",
+)
 @format_option
 def command(log: IO[bytes], directory: str | None, format: str | None) -> int:
     """Say of each failure in LOG, or stdin, whether the data is at fault, and what to do next.
@@ -43,7 +53,12 @@ def command(log: IO[bytes], directory: str | None, format: str | None) -> int:
 
     diagnoses = triage(log, directory)
     if format == "json":
-        print_json([{name: getattr(each, name) for name in ("verdict", "cause", "advice", "rows")} for each in diagnoses])
+        print_json(
+            [
+                {name: getattr(each, name) for name in ("verdict", "cause", "advice", "rows")}
+                for each in diagnoses
+            ]
+        )
     else:
         print_lines(_lines(diagnoses, directory is not None))
     if not diagnoses:

@@ -72,7 +72,10 @@ class Command:
             pieces = re.split(r"\s+(?=--[a-z])", re.sub(r"^[\s\\]+|[\s\\]+$", "", word)) if word else [word]
             if word and pieces != [word]:
                 self.remarks.append(
-                    Remark(ERROR, f"The argument {word!r} was mangled by a stray backslash and space (`\\ `), so the trainer misreads or ignores it. Remove that space.")
+                    Remark(
+                        ERROR,
+                        f"The argument {word!r} was mangled by a stray backslash and space (`\\ `), so the trainer misreads or ignores it. Remove that space.",
+                    )
                 )
             mended += [piece for piece in pieces if piece or not word]
         return mended
@@ -88,10 +91,15 @@ class Command:
             if depth >= _MAX_FLAGFILE_DEPTH:
                 raise UsageError(f"The flag file {path} includes itself.")
             try:
-                lines = [line.strip() for line in Path(path).expanduser().read_text("utf-8", "replace").splitlines()]
+                lines = [
+                    line.strip()
+                    for line in Path(path).expanduser().read_text("utf-8", "replace").splitlines()
+                ]
             except OSError as error:
                 raise UsageError(f"--flagfile: cannot read {path}: {error.strerror}.") from None
-            expanded += self._expanded([(line, None) for line in lines if line and not line.startswith(("#", "//"))], depth + 1)
+            expanded += self._expanded(
+                [(line, None) for line in lines if line and not line.startswith(("#", "//"))], depth + 1
+            )
         return expanded
 
     def _parse(self, arguments: list[tuple[str, int | None]], release: Release) -> None:
@@ -101,9 +109,16 @@ class Command:
             position += 1
             if not (match := _FLAG.fullmatch(word)):
                 if word.startswith("--"):
-                    self.remarks.append(Remark(ERROR, f"'{word}' is not a flag. In a flag file, write --name=value."))
+                    self.remarks.append(
+                        Remark(ERROR, f"'{word}' is not a flag. In a flag file, write --name=value.")
+                    )
                 elif word.endswith((".csv", ".csv,")):
-                    self.remarks.append(Remark(ERROR, f"'{word}' belongs to no flag, and is ignored. Join files with commas and no spaces."))
+                    self.remarks.append(
+                        Remark(
+                            ERROR,
+                            f"'{word}' belongs to no flag, and is ignored. Join files with commas and no spaces.",
+                        )
+                    )
                 continue
             name, values = match[1], [] if match[2] is None else [match[2]]
             following = list(_until_flag(word for word, _ in arguments[position:]))
@@ -113,7 +128,12 @@ class Command:
                 name, values = name[2:], ["false"]
             elif release.flags.get(name) and not release.is_coqui:
                 if not values and following and _BOOLEANS.get(following[0].lower()) is False:
-                    self.remarks.append(Remark(WARNING, f"`--{name} {following[0]}` turns it on: a boolean takes no separate value. Write --no{name}."))
+                    self.remarks.append(
+                        Remark(
+                            WARNING,
+                            f"`--{name} {following[0]}` turns it on: a boolean takes no separate value. Write --no{name}.",
+                        )
+                    )
             elif not values:
                 values = following if release.is_coqui else following[:1]
                 position += len(values)
@@ -123,7 +143,9 @@ class Command:
             self.flags[name] = Flag(values, None if index is None else slice(index, index + count))
         for name in unknown:
             if name not in self.value("undefok").split(","):
-                self.remarks.append(Remark(ERROR, f"{release.name} has no flag --{name}.{release.nearest(name)}"))
+                self.remarks.append(
+                    Remark(ERROR, f"{release.name} has no flag --{name}.{release.nearest(name)}")
+                )
 
 
 def _until_flag(words: Iterable[str]) -> Iterator[str]:
@@ -140,6 +162,8 @@ def _split_if_quoted(words: list[str]) -> list[str]:
 def _end_of_program(words: list[str]) -> int:
     """Where the trainer's own arguments start, after `docker run ...`, `python -u` and the like."""
     for index, word in enumerate(words):
-        if not word.startswith("-") and (word.endswith(".py") or word.startswith(("coqui_stt_training", "deepspeech_training"))):
+        if not word.startswith("-") and (
+            word.endswith(".py") or word.startswith(("coqui_stt_training", "deepspeech_training"))
+        ):
             return index + 1
     return next((index for index, word in enumerate(words) if word.startswith("--")), len(words))

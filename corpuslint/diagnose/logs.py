@@ -35,7 +35,9 @@ class _Scanner:
     def __init__(self) -> None:
         self._signatures = read_toml(RULES / "diagnose" / "crashes.toml")["signature"]
         self._patterns = [_compiled(signature["pattern"]) for signature in self._signatures]
-        landmarks = {each[key] for each in self._signatures for key in ("after", "unless_after") if key in each}
+        landmarks = {
+            each[key] for each in self._signatures for key in ("after", "unless_after") if key in each
+        }
         self._unseen = {landmark: _compiled(landmark)[0] for landmark in landmarks}
         self._seen_at: dict[str, int] = {}
         self.failures: list[dict[tuple[int, ...], Failure]] = [{} for _ in self._signatures]
@@ -46,7 +48,9 @@ class _Scanner:
             if match := pattern.search(text):
                 self._seen_at[landmark] = base + match.start()
                 del self._unseen[landmark]
-        for signature, patterns, failures in zip(self._signatures, self._patterns, self.failures, strict=True):
+        for signature, patterns, failures in zip(
+            self._signatures, self._patterns, self.failures, strict=True
+        ):
             for match in (match for pattern in patterns for match in pattern.finditer(text)):
                 if match.start() < end and self._is_in_place(signature, base + match.start()):
                     _record(failures, signature, match, base)
@@ -58,7 +62,9 @@ class _Scanner:
         return ("after" not in signature or has_passed("after")) and not has_passed("unless_after")
 
 
-def _record(failures: dict[tuple[int, ...], Failure], signature: dict[str, Any], match: re.Match[bytes], base: int) -> None:
+def _record(
+    failures: dict[tuple[int, ...], Failure], signature: dict[str, Any], match: re.Match[bytes], base: int
+) -> None:
     groups = match.groupdict()
     name = groups.pop("name", None)
     figures = {key: int(value) for key, value in groups.items()}
@@ -66,7 +72,9 @@ def _record(failures: dict[tuple[int, ...], Failure], signature: dict[str, Any],
     if key in failures or len(failures) < _MAX_FAILURES_OF_A_KIND:
         failure = failures.setdefault(key, Failure(signature, figures, base + match.start()))
         if name and len(failure.names) < _MAX_NAMES:
-            failure.names |= dict.fromkeys(re.split(r"(?<=\.\w{3}),|(?<=\.\w{4}),", name.decode(errors="replace")))
+            failure.names |= dict.fromkeys(
+                re.split(r"(?<=\.\w{3}),|(?<=\.\w{4}),", name.decode(errors="replace"))
+            )
 
 
 def find_failures(log: IO[bytes]) -> list[Failure]:
@@ -79,4 +87,7 @@ def find_failures(log: IO[bytes]) -> list[Failure]:
             scanner.scan(text, base, done)
             text, base = text[done:], base + done
     scanner.scan(text, base, len(text))
-    return sorted((failure for failures in scanner.failures for failure in failures.values()), key=lambda failure: failure.position)
+    return sorted(
+        (failure for failures in scanner.failures for failure in failures.values()),
+        key=lambda failure: failure.position,
+    )

@@ -34,8 +34,12 @@ def preflight(words: list[str], given: dict[str, Any]) -> Preflight:
     command = Command(words, given.get("profile"))
     named = {flag: _listed_files(command, flag) for flag in _FILE_FLAGS if command.value(flag)}
     if not named:
-        raise UsageError("The command names no --train_files, --dev_files or --test_files. Put it after `--`, as you would run it.")
-    usable = {flag: [path for path in paths if _is_checkable(command, flag, path)] for flag, paths in named.items()}
+        raise UsageError(
+            "The command names no --train_files, --dev_files or --test_files. Put it after `--`, as you would run it."
+        )
+    usable = {
+        flag: [path for path in paths if _is_checkable(command, flag, path)] for flag, paths in named.items()
+    }
     derived = _roles(command, usable) | _front_end(command) | _labels(command)
     _check_scorer(command)
     if given.keys() & {"alphabet", "bytes", "tokenizer"}:
@@ -47,7 +51,9 @@ def preflight(words: list[str], given: dict[str, Any]) -> Preflight:
     clean = None
     if report:
         by_path = {os.path.realpath(path): entry for path, entry in report.summary["by_input"].items()}
-        entries = {flag: [by_path[os.path.realpath(path)] for path in paths] for flag, paths in usable.items()}
+        entries = {
+            flag: [by_path[os.path.realpath(path)] for path in paths] for flag, paths in usable.items()
+        }
         command.remarks += _batch_remarks(command, entries)
         clean = _pointed_at_copies(command, named, by_path, options.output)
     return Preflight(command.release.name, command.why, command.remarks, options, report, clean)
@@ -56,12 +62,19 @@ def preflight(words: list[str], given: dict[str, Any]) -> Preflight:
 def _listed_files(command: Command, flag: str) -> list[str]:
     values = command.flags[flag].values
     if command.release.is_coqui and any("," in value and not os.path.exists(value) for value in values):
-        command.remarks.append(Remark(ERROR, f"Coqui takes the files of --{flag} as separate arguments, not joined by commas."))
+        command.remarks.append(
+            Remark(ERROR, f"Coqui takes the files of --{flag} as separate arguments, not joined by commas.")
+        )
     elif command.release.is_coqui:
         return values
     paths = [path for value in values for path in value.split(",")]
     if "" in paths or any(path != path.strip() for path in paths):
-        command.remarks.append(Remark(ERROR, f"--{flag} has a trailing comma or a space beside one, which the trainer takes for part of a file name."))
+        command.remarks.append(
+            Remark(
+                ERROR,
+                f"--{flag} has a trailing comma or a space beside one, which the trainer takes for part of a file name.",
+            )
+        )
     return [path.strip() for path in paths if path.strip()]
 
 
@@ -76,10 +89,14 @@ def _is_checkable(command: Command, flag: str, path: str) -> bool:
     if not _exists(command, flag, path):
         return False
     if path.lower().endswith((".sdb", ".tar")):
-        command.remarks.append(Remark(WARNING, f"--{flag}: {path} is not a CSV manifest, and was not checked."))
+        command.remarks.append(
+            Remark(WARNING, f"--{flag}: {path} is not a CSV manifest, and was not checked.")
+        )
         return False
     if not path.lower().endswith(".csv"):
-        command.remarks.append(Remark(ERROR, f"--{flag}: the trainer takes only names that end in .csv or .sdb, not {path}."))
+        command.remarks.append(
+            Remark(ERROR, f"--{flag}: the trainer takes only names that end in .csv or .sdb, not {path}.")
+        )
     return True
 
 
@@ -92,7 +109,12 @@ def _roles(command: Command, files: dict[str, list[str]]) -> dict[str, Any]:
             if os.path.realpath(path) not in trained_on:
                 held_out.append(path)
             elif flag != "metrics_files":
-                command.remarks.append(Remark(ERROR, f"{path} is in both --train_files and --{flag}, so the score on it means nothing."))
+                command.remarks.append(
+                    Remark(
+                        ERROR,
+                        f"{path} is in both --train_files and --{flag}, so the score on it means nothing.",
+                    )
+                )
     return {"train": train, "held_out": held_out}
 
 
@@ -116,9 +138,16 @@ def _labels(command: Command) -> dict[str, Any]:
     bytes_flag = next((flag for flag in ("utf8", "bytes_output_mode") if command.is_on(flag)), None)
     alphabet = command.value("alphabet_config_path", "" if release.is_coqui else _DEFAULT_ALPHABET)
     if alphabet and "alphabet_config_path" not in command.flags and not os.path.isfile(alphabet):
-        command.remarks.append(Remark(WARNING, f"There is no --alphabet_config_path, and its default, {alphabet}, does not exist here."))
+        command.remarks.append(
+            Remark(
+                WARNING,
+                f"There is no --alphabet_config_path, and its default, {alphabet}, does not exist here.",
+            )
+        )
         alphabet = ""
-    elif alphabet and not _exists(command, "alphabet_config_path", alphabet):  # DeepSpeech wants it even in bytes mode
+    elif alphabet and not _exists(
+        command, "alphabet_config_path", alphabet
+    ):  # DeepSpeech wants it even in bytes mode
         alphabet = ""
     if not bytes_flag:
         return {"alphabet": alphabet} if alphabet else {}
@@ -129,7 +158,9 @@ def _labels(command: Command) -> dict[str, Any]:
     stated = "alphabet_config_path" in command.flags
     command.remarks.append(Remark(WARNING if stated else "note", message))
     if stated and release.is_coqui:
-        command.remarks.append(Remark(ERROR, f"Coqui refuses --{bytes_flag} together with --alphabet_config_path. Drop one."))
+        command.remarks.append(
+            Remark(ERROR, f"Coqui refuses --{bytes_flag} together with --alphabet_config_path. Drop one.")
+        )
     return {"bytes": True}
 
 
@@ -146,12 +177,18 @@ def _batch_remarks(command: Command, entries: dict[str, list[dict[str, Any]]]) -
         counts = [entry["kept"]["utterances"] for entry in entries.get(f"{split}_files", [])]
         for rows in [sum(counts)] if split == "train" and counts else counts:
             if (rows := min(rows, limit or rows)) < size:
-                effect = "training would take no steps and report a loss of 0" if split == "train" else "0.7.0 would score nothing"
+                effect = (
+                    "training would take no steps and report a loss of 0"
+                    if split == "train"
+                    else "0.7.0 would score nothing"
+                )
                 message = f"--{split}_files has {rows:,} usable rows, fewer than one batch (--{split}_batch_size {size}), so {effect}."
                 yield Remark(ERROR if split == "train" else WARNING, message)
 
 
-def _pointed_at_copies(command: Command, named: dict[str, list[str]], by_path: dict[str, Any], output: str) -> list[str]:
+def _pointed_at_copies(
+    command: Command, named: dict[str, list[str]], by_path: dict[str, Any], output: str
+) -> list[str]:
     def copy_of(path: str) -> str:
         entry = by_path.get(os.path.realpath(path))
         return os.path.join(output, entry["clean"]) if entry and entry["clean"] else path
@@ -160,5 +197,7 @@ def _pointed_at_copies(command: Command, named: dict[str, list[str]], by_path: d
     if command.release.is_coqui:
         return command.with_values(copies)
     if "," in output:
-        command.remarks.append(Remark(ERROR, f"The trainer would split {output} at its comma. Choose another --output."))
+        command.remarks.append(
+            Remark(ERROR, f"The trainer would split {output} at its comma. Choose another --output.")
+        )
     return command.with_values({flag: [",".join(paths)] for flag, paths in copies.items()})

@@ -33,9 +33,13 @@ def triage(log: IO[bytes], report: str | None) -> list[Diagnosis]:
         signature, names = failure.signature, list(failure.names)
         cause = signature["cause"].format(**failure.figures)
         if names:
-            cause += f" The log names {names[0]}" + (f" and {len(names) - 1:,} more." if len(names) > 1 else ".")
+            cause += f" The log names {names[0]}" + (
+                f" and {len(names) - 1:,} more." if len(names) > 1 else "."
+            )
         rows = _guilty_rows(failure, tables) if tables and "rows" in signature else []
-        diagnoses.append(Diagnosis(signature["verdict"], cause, signature["advice"], rows, "rows" in signature))
+        diagnoses.append(
+            Diagnosis(signature["verdict"], cause, signature["advice"], rows, "rows" in signature)
+        )
     return diagnoses
 
 
@@ -52,15 +56,24 @@ def _guilty_rows(failure: Failure, tables: Tables) -> list[dict[str, Any]]:
         rows = np.argsort(-seconds, kind="stable")[: min(_LONGEST_ROWS, int((seconds > 0).sum()))]
     else:
         figures = failure.figures if choice == "figures" else {"frames": 0}
-        rows = np.flatnonzero(np.logical_and.reduce([tables.numbers(name) == value for name, value in figures.items()]))
+        rows = np.flatnonzero(
+            np.logical_and.reduce([tables.numbers(name) == value for name, value in figures.items()])
+        )
     return tables.utterances_at(rows).select(_PLACE).to_pylist()
 
 
 def _rows_of_rules(rules: list[str], tables: Tables) -> list[dict[str, Any]]:
-    places = (place for rule in rules for table in tables.findings_of(rule) for place in table.select(_PLACE).to_pylist())
+    places = (
+        place
+        for rule in rules
+        for table in tables.findings_of(rule)
+        for place in table.select(_PLACE).to_pylist()
+    )
     distinct = list({tuple(place.values()): place for place in places}.values())
     rows = np.unique([place["row"] for place in distinct if place["row"] is not None]).astype(np.intp)
-    return [place for place in distinct if place["row"] is None] + tables.utterances_at(rows).select(_PLACE).to_pylist()
+    return [place for place in distinct if place["row"] is None] + tables.utterances_at(rows).select(
+        _PLACE
+    ).to_pylist()
 
 
 def _named(names: list[str], tables: Tables) -> Positions:

@@ -25,6 +25,8 @@ def plan_batches(recordings: Keys, sizes: Numbers, workers: int) -> list[Positio
     while start < len(order):
         spent = cost_ends[start - 1] if start else 0
         share = min(max((cost_ends[-1] - spent) / (workers * _TASKS_AHEAD), _MIN_BYTES), _MAX_BYTES)
-        start = min(max(int(np.searchsorted(cost_ends, spent + share, "right")), start + 1), start + _MAX_FILES)
+        start = min(
+            max(int(np.searchsorted(cost_ends, spent + share, "right")), start + 1), start + _MAX_FILES
+        )
         cuts.append(row_ends[start - 1])
     return np.split(rows, cuts[:-1]) if cuts else []

@@ -18,7 +18,9 @@ from corpuslint.measure.child import DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTE
 
 _START = "import sys; sys.path[:] = sys.argv[3:]; from corpuslint.measure.child import serve; serve(*map(int, sys.argv[1:3]))"
 # One thread each, and UTF-8 file names whatever the locale.
-_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONUTF8"), "1")
+_ENVIRONMENT = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONUTF8"), "1"
+)
 # glibc otherwise returns each freed buffer to the kernel, and faulting it in again costs a third of the time.
 _ENVIRONMENT |= {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
@@ -112,7 +114,11 @@ class Child:
                 seen, idle = self._progress.tolist(), 0.0
             else:
                 idle += _POLL_SECONDS  # polls, not the clock, so that Ctrl-Z blames nothing
-                if idle > (max(timeout, _START_SECONDS) if seen[POSITION] == _NOT_STARTED and not self._is_stopped() else timeout):
+                if idle > (
+                    max(timeout, _START_SECONDS)
+                    if seen[POSITION] == _NOT_STARTED and not self._is_stopped()
+                    else timeout
+                ):
                     raise Stall(seen[POSITION], f"no progress for {timeout:g} s")
         return request
 

@@ -13,7 +13,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tqdm import tqdm
 
-from corpuslint.columns import Column, Keys, Numbers, Positions, conform, groups, integers, is_blank, keys, mask, mix, nullable, numbers, present, with_columns
+from corpuslint.columns import (
+    Column,
+    Keys,
+    Numbers,
+    Positions,
+    conform,
+    groups,
+    integers,
+    is_blank,
+    keys,
+    mask,
+    mix,
+    nullable,
+    numbers,
+    present,
+    with_columns,
+)
 from corpuslint.execute.batching import plan_batches
 from corpuslint.execute.runners import LocalRunner
 from corpuslint.execute.tasks import ANSWERS, REQUESTS, Task
@@ -24,7 +40,13 @@ from corpuslint.store.spool import Spool, read_table
 _PATHS_IN_TASK = 8192
 _BYTES_OF_A_COMMAND = 1e6
 _ROWS_GATHERED_AT_ONCE = 1 << 18
-_ACTIVITIES = {"status": "finding", "decode": "decoding", "header": "headers", "features": "features", "convert": "converting"}
+_ACTIVITIES = {
+    "status": "finding",
+    "decode": "decoding",
+    "header": "headers",
+    "features": "features",
+    "convert": "converting",
+}
 
 
 @dataclass
@@ -61,7 +83,10 @@ class _Requests:
             starts.append(starts[-1] + len(batch))
             paths.append(keys(batch["path"]))
             recordings.append(mix(paths[-1], keys(batch["opener"])))
-            span = (np.nan_to_num(numbers(batch[name]), nan=-1.0) for name in ("start", "end", "length", "channel"))
+            span = (
+                np.nan_to_num(numbers(batch[name]), nan=-1.0)
+                for name in ("start", "end", "length", "channel")
+            )
             units.append(mix(recordings[-1], *span, keys(batch["effects"]), keys(batch["target"])))
         self._starts = np.array(starts[:-1], np.intp)
         self.paths, self.recordings, self.units = map(np.concatenate, (paths, recordings, units))
@@ -70,7 +95,9 @@ class _Requests:
         """The requests of each batch of rows. Many are gathered at once, as each gathering reads the spool."""
         ends = np.cumsum([len(batch) for batch in batches]) // _ROWS_GATHERED_AT_ONCE
         for group in np.split(np.arange(len(batches)), np.flatnonzero(np.diff(ends)) + 1) if batches else ():
-            places, tables = zip(*self._spool.gather(self._starts, np.concatenate([batches[i] for i in group])), strict=True)
+            places, tables = zip(
+                *self._spool.gather(self._starts, np.concatenate([batches[i] for i in group])), strict=True
+            )
             gathered, order, start = pa.concat_tables(tables), np.concatenate(places), 0
             if (np.diff(order) < 0).any():
                 gathered = gathered.take(np.argsort(order))
@@ -80,8 +107,15 @@ class _Requests:
 
 
 class Measurer:
-    def __init__(self, runner: LocalRunner, scratch: Path, cache_folder: Path | None, options: Options) -> None:
-        self._runner, self._scratch, self._cache_folder, self._options = runner, scratch, cache_folder, options
+    def __init__(
+        self, runner: LocalRunner, scratch: Path, cache_folder: Path | None, options: Options
+    ) -> None:
+        self._runner, self._scratch, self._cache_folder, self._options = (
+            runner,
+            scratch,
+            cache_folder,
+            options,
+        )
 
     def answer(self, kind: str, batches: Iterable[pa.Table]) -> Answers:
         """`batches` have the schema REQUESTS."""
@@ -101,7 +135,9 @@ class Measurer:
             first, same_as = groups(stamped[missed])
             new = missed[first]
             shares = _shares(requests, files.sizes, new)
-            plan = [new[batch] for batch in plan_batches(requests.recordings[new], shares, self._runner.workers)]
+            plan = [
+                new[batch] for batch in plan_batches(requests.recordings[new], shares, self._runner.workers)
+            ]
             index[np.concatenate([new[:0], *plan])] = len(known) + np.arange(len(new))
             index[missed] = index[new][same_as]
 
@@ -113,7 +149,9 @@ class Measurer:
 
             table = pa.concat_tables([known, *self._run(kind, requests, plan, folder, keyed)])
         index[files.fault_index >= 0] = len(table) + files.fault_index[files.fault_index >= 0]
-        unanswered = {"unit": 0, "key": 0, "cacheable": False} | {name: files.faults[name] for name in ("fault", "detail")}
+        unanswered = {"unit": 0, "key": 0, "cacheable": False} | {
+            name: files.faults[name] for name in ("fault", "detail")
+        }
         table = pa.concat_tables([table, conform(schema, len(files.faults), unanswered)]).combine_chunks()
         if cache:
             cache.compact(table)
@@ -133,19 +171,44 @@ class Measurer:
         faulty = present(status["fault"])
         stamps = mix(integers(status["size"]).view(np.uint64), integers(status["modified_ns"]))
         fault_index = np.where(faulty, np.cumsum(faulty) - 1, -1)
-        return _Files(numbers(status["size"])[place], stamps[place], status.filter(faulty), fault_index[place])
+        return _Files(
+            numbers(status["size"])[place], stamps[place], status.filter(faulty), fault_index[place]
+        )
 
     def _run(
-        self, kind: str, requests: _Requests, plan: list[Positions], folder: Path, keep: Callable[[Positions, pa.Table], pa.Table]
+        self,
+        kind: str,
+        requests: _Requests,
+        plan: list[Positions],
+        folder: Path,
+        keep: Callable[[Positions, pa.Table], pa.Table],
     ) -> list[pa.Table]:
         if not plan:
             return []
         asked, answered = Spool(folder, f"{kind}-asked"), Spool(folder, f"{kind}-answered")
         tasks = []
         for number, (rows, table) in enumerate(zip(plan, requests.tables(plan), strict=True)):
-            asked.write(number, table.select([name for name in table.column_names if name == "path" or (kind != "status" and not is_blank(table[name]))]))
+            asked.write(
+                number,
+                table.select(
+                    [
+                        name
+                        for name in table.column_names
+                        if name == "path" or (kind != "status" and not is_blank(table[name]))
+                    ]
+                ),
+            )
             files = 1 + int(np.count_nonzero(np.diff(requests.recordings[rows])))
-            tasks.append(Task(kind, str(asked.path(number)), str(answered.path(number)), files, self._options.timeout, measuring_versions()))
+            tasks.append(
+                Task(
+                    kind,
+                    str(asked.path(number)),
+                    str(answered.path(number)),
+                    files,
+                    self._options.timeout,
+                    measuring_versions(),
+                )
+            )
         tables: list[Any] = [None] * len(tasks)
         with self._progress(kind, sum(task.files for task in tasks)) as bar:
 

@@ -31,6 +31,10 @@ def default_workers(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path
     for quota, period in [*read("", "cpu.max"), *(quota + period for quota, period in old_quotas)]:
         if quota.isdigit():
             counts.append(math.ceil(int(quota) / int(period)))
-    memory = [int(limit) for (limit,) in read("", "memory.max") + read("memory", "memory.limit_in_bytes") if limit.isdigit()]
+    memory = [
+        int(limit)
+        for (limit,) in read("", "memory.max") + read("memory", "memory.limit_in_bytes")
+        if limit.isdigit()
+    ]
     memory.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
     return max(min(*counts, (min(memory) - _CLIENT_BYTES) // _CHILD_BYTES), 1)

@@ -44,7 +44,9 @@ class LocalRunner:
 
         queue = collections.deque(enumerate(tasks))
 
-        def run_next() -> int:  # Dask starts independent tasks in an order of its own; long ones must go first
+        def run_next() -> (
+            int
+        ):  # Dask starts independent tasks in an order of its own; long ones must go first
             position, task = queue.popleft()
             run_task(task, self.children)
             return position
@@ -52,7 +54,12 @@ class LocalRunner:
         graph = {("batch", index): (run_next,) for index in range(len(tasks))}
         with ThreadPoolExecutor(self.workers) as pool:
             try:
-                dask.threaded.get(graph, list(graph), pool=pool, callbacks=[(None, None, None, lambda _, position, *__: done(position), None)])
+                dask.threaded.get(
+                    graph,
+                    list(graph),
+                    pool=pool,
+                    callbacks=[(None, None, None, lambda _, position, *__: done(position), None)],
+                )
             except BaseException:
                 self.children.close()  # or the pool would wait for every batch under way
                 raise
@@ -72,13 +79,17 @@ class ClusterRunner(LocalRunner):
 
         for address, version in client.run(installed_version, on_error="ignore").items():
             if version != __version__:
-                raise RunError(f"The worker {address} has corpuslint {version}, but this is {__version__}. Install the same.")
+                raise RunError(
+                    f"The worker {address} has corpuslint {version}, but this is {__version__}. Install the same."
+                )
 
     def _wait_for_workers(self) -> None:
         deadline = time.monotonic() + self._timeout
         while not self._client.nthreads():
             if time.monotonic() > deadline:
-                raise RunError(f"The cluster has had no workers for {self._timeout:g} s. Start some, or raise --timeout.")
+                raise RunError(
+                    f"The cluster has had no workers for {self._timeout:g} s. Start some, or raise --timeout."
+                )
             time.sleep(0.2)
 
     def run(self, tasks: list[Task], done: Callable[[int], None]) -> None:
@@ -88,7 +99,7 @@ class ClusterRunner(LocalRunner):
             self._client.submit(run_task, task, pure=False, priority=-position): position
             for position, task in enumerate(tasks)
         }
-        finished = distributed.as_completed(futures)
+        finished = distributed.as_completed(futures, loop=self._client.loop)
         try:
             while not finished.is_empty():
                 for future in finished.next_batch(block=False) or self._idle():
@@ -114,7 +125,9 @@ class ClusterRunner(LocalRunner):
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt):
                 raise
-            raise RunError(f"A task failed on the cluster: {error!r}. Run the same command again to resume.") from None
+            raise RunError(
+                f"A task failed on the cluster: {error!r}. Run the same command again to resume."
+            ) from None
         if task.kind != "convert":
             self._cross_check(task)
 
@@ -131,11 +144,15 @@ class ClusterRunner(LocalRunner):
         here = answer(task.kind, sample, task.timeout, self.children)
         if (fine := ~present(here["fault"])).any():
             path = sample["path"][int(np.argmax(fine))]
-            raise RunError(f"A worker cannot see {path}, which is readable here. Workers must share the corpus, at the same path.")
+            raise RunError(
+                f"A worker cannot see {path}, which is readable here. Workers must share the corpus, at the same path."
+            )
 
 
 @contextlib.contextmanager
-def runner_for(children: Children, workers: int, scheduler: str | None, client: Any, timeout: float) -> Iterator[LocalRunner]:
+def runner_for(
+    children: Children, workers: int, scheduler: str | None, client: Any, timeout: float
+) -> Iterator[LocalRunner]:
     if client is not None:
         if not hasattr(client, "submit") or not hasattr(client, "nthreads"):
             raise UsageError(f"'client' must be a dask.distributed Client, not {client!r}.")
@@ -151,7 +168,9 @@ def _connected(address: str, timeout: float) -> Any:
     try:
         import distributed
     except ImportError:
-        raise UsageError("--scheduler needs dask.distributed. Install corpuslint with its [cluster] extra.") from None
+        raise UsageError(
+            "--scheduler needs dask.distributed. Install corpuslint with its [cluster] extra."
+        ) from None
     try:
         return distributed.Client(address, timeout=min(timeout, 15), set_as_default=False)
     except (OSError, ValueError) as error:

@@ -18,7 +18,9 @@ def job_of(item: Any) -> Job:
 class Supervisor:
     """`blame` makes the result for an item that is at fault, from the reason."""
 
-    def __init__(self, children: Children, kind: str, timeout: float, blame: Callable[[Any, str], Any]) -> None:
+    def __init__(
+        self, children: Children, kind: str, timeout: float, blame: Callable[[Any, str], Any]
+    ) -> None:
         self._children, self._kind, self._timeout, self._blame = children, kind, timeout, blame
 
     def run(self, items: list[Any]) -> list[Any]:
@@ -48,7 +50,11 @@ class Supervisor:
             return self._blame(item, f"its command made {failure.detail}, and was ended")
         strikes = 0
         for pause in (*_PAUSES, None):
-            if isinstance(failure, Crash | Stall) and failure.position >= 0 and (is_command or self._is_readable(job)):
+            if (
+                isinstance(failure, Crash | Stall)
+                and failure.position >= 0
+                and (is_command or self._is_readable(job))
+            ):
                 strikes += 1
                 if strikes == 2:
                     what = "stalls on it" if isinstance(failure, Stall) else "crashes on it"

@@ -46,9 +46,13 @@ class Task(NamedTuple):
 
 def run_task(task: Task, children: Children | None = None) -> None:
     if task.versions != measuring_versions():
-        raise RunError(f"The worker on {socket.gethostname()} has {measuring_versions()}, but this is {task.versions}.")
+        raise RunError(
+            f"The worker on {socket.gethostname()} has {measuring_versions()}, but this is {task.versions}."
+        )
     if not os.path.exists(task.requests):
-        raise RunError(f"The worker on {socket.gethostname()} cannot see {task.requests}. Workers must share the output dir.")
+        raise RunError(
+            f"The worker on {socket.gethostname()} cannot see {task.requests}. Workers must share the output dir."
+        )
     answers = answer(task.kind, read_table(task.requests), task.timeout, children or _worker_children)
     draft = f"{task.answers}.{uuid.uuid4().hex}"  # a cluster may run a task twice
     write_table(draft, answers)
@@ -75,10 +79,14 @@ def answer(kind: str, requests: pa.Table, timeout: float, children: Children) ->
 
 
 def _items(requests: pa.Table) -> list[Any]:
-    used = {name: requests[name].to_pylist() for name in requests.column_names if not is_blank(requests[name])}
+    used = {
+        name: requests[name].to_pylist() for name in requests.column_names if not is_blank(requests[name])
+    }
     if used.keys() & set(REQUESTS.names) == {"path"}:
         return used["path"]
-    rows = zip(*(used.get(name, itertools.repeat(None, len(requests))) for name in REQUESTS.names), strict=True)
+    rows = zip(
+        *(used.get(name, itertools.repeat(None, len(requests))) for name in REQUESTS.names), strict=True
+    )
     items: list[Any] = []
     for (path, opener), grouped in itertools.groupby(rows, key=lambda row: row[:2]):
         group = list(grouped)

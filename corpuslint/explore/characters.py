@@ -14,7 +14,9 @@ from corpuslint.text.characters import JOINERS, REPLACEMENT, is_invisible, is_od
 
 def is_label(character: str) -> bool:
     """A line end or a NUL would break the alphabet file, and the rest are faults of the text."""
-    return character in JOINERS or not (is_invisible(character) or is_odd_space(character) or character == REPLACEMENT)
+    return character in JOINERS or not (
+        is_invisible(character) or is_odd_space(character) or character == REPLACEMENT
+    )
 
 
 def count_characters(inputs: Sequence[str], options: Options) -> tuple[Counter[str], list[str], int]:

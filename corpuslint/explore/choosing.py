@@ -18,7 +18,11 @@ def chosen_rows(utterances: pd.DataFrame, where: Any) -> Mask:
         except Exception as error:  # pandas raises whatever the expression does
             raise UsageError(f"The query {where!r} fails: {error}") from None
     if isinstance(where, pd.Series) and where.index.is_unique and where.index.isin(utterances.index).all():
-        where = where.astype("boolean") if where.dtype == object and where.dropna().isin([True, False]).all() else where
+        where = (
+            where.astype("boolean")
+            if where.dtype == object and where.dropna().isin([True, False]).all()
+            else where
+        )
         if pd.api.types.is_bool_dtype(where):
             return where.reindex(utterances.index, fill_value=False).fillna(False).to_numpy(bool)
     chosen = np.asarray(where)

@@ -33,7 +33,9 @@ class Comparison:
 
     @property
     def by_rule(self) -> pd.DataFrame:
-        counts = {name: getattr(self, name)["rule"].value_counts() for name in ("new", "resolved", "unchanged")}
+        counts = {
+            name: getattr(self, name)["rule"].value_counts() for name in ("new", "resolved", "unchanged")
+        }
         return pd.DataFrame(counts).fillna(0).astype(int).sort_index()
 
     def _headline(self) -> str:
@@ -55,19 +57,32 @@ def _input_keys(manifests: pd.Series) -> pd.Series:
 
 
 def _keyed(utterances: pd.DataFrame, findings: pd.DataFrame) -> tuple[pd.MultiIndex, pd.MultiIndex]:
-    rows = pd.DataFrame({"input_key": _input_keys(utterances["manifest"]), "id_key": utterances["id"].fillna("")})
+    rows = pd.DataFrame(
+        {"input_key": _input_keys(utterances["manifest"]), "id_key": utterances["id"].fillna("")}
+    )
     rows["occurrence"] = rows.groupby(["input_key", "id_key"]).cumcount()
     keys = rows.reindex(findings["row"].fillna(-1).astype(int)).reset_index(drop=True)
     keys["input_key"] = keys["input_key"].fillna(_input_keys(findings["file"]))
-    keys = keys.fillna({"id_key": "", "occurrence": -1}).assign(rule=findings["rule"], fixed=findings["fixed"])
+    keys = keys.fillna({"id_key": "", "occurrence": -1}).assign(
+        rule=findings["rule"], fixed=findings["fixed"]
+    )
     keys["nth"] = keys.groupby([*_ROW_KEY, "rule", "fixed"]).cumcount()
     return pd.MultiIndex.from_frame(rows), pd.MultiIndex.from_frame(keys)
 
 
-def compare(old_rows: pd.DataFrame, old_findings: pd.DataFrame, new_rows: pd.DataFrame, new_findings: pd.DataFrame) -> Comparison:
-    (old_row_keys, old_keys), (new_row_keys, new_keys) = _keyed(old_rows, old_findings), _keyed(new_rows, new_findings)
+def compare(
+    old_rows: pd.DataFrame, old_findings: pd.DataFrame, new_rows: pd.DataFrame, new_findings: pd.DataFrame
+) -> Comparison:
+    (old_row_keys, old_keys), (new_row_keys, new_keys) = (
+        _keyed(old_rows, old_findings),
+        _keyed(new_rows, new_findings),
+    )
     was_kept, is_kept = old_rows["kept"].to_numpy(bool), new_rows["kept"].to_numpy(bool)
-    seen_before, open_before, open_now = new_keys.isin(old_keys), ~old_findings["fixed"], ~new_findings["fixed"]
+    seen_before, open_before, open_now = (
+        new_keys.isin(old_keys),
+        ~old_findings["fixed"],
+        ~new_findings["fixed"],
+    )
     return Comparison(
         new=new_findings[open_now & ~seen_before],
         resolved=old_findings[open_before & ~old_keys.isin(new_keys)],

@@ -29,10 +29,18 @@ class Listener:
             if '"shell"' in (recipe.get("opener") or ""):
                 return "its audio comes from a command"
             start = max(utterance["start"] or 0.0, 0.0)
-            view = View(start, min(start + longest, utterance["end"] or np.inf), None, recipe.get("channel"), recipe.get("effects"))
+            view = View(
+                start,
+                min(start + longest, utterance["end"] or np.inf),
+                None,
+                recipe.get("channel"),
+                recipe.get("effects"),
+            )
             with tempfile.TemporaryDirectory() as scratch:
                 target = Target(f"{scratch}/clip.wav", rate)
-                ((failure,),) = self._supervisor.run([Conversion(Job(self._path(utterance), recipe.get("opener"), (view,)), (target,))])
+                ((failure,),) = self._supervisor.run(
+                    [Conversion(Job(self._path(utterance), recipe.get("opener"), (view,)), (target,))]
+                )
                 return failure or Path(target.path).read_bytes()
         except CorpuslintError as error:
             return str(error)

@@ -68,5 +68,8 @@ def _take(file: pq.ParquetFile, positions: Positions) -> pa.Table:
     starts = np.cumsum([0, *sizes])
     groups = np.searchsorted(starts, positions, "right") - 1
     order = np.argsort(groups, kind="stable")
-    parts = [file.read_row_group(group).take(positions[groups == group] - starts[group]) for group in np.unique(groups).tolist()]
+    parts = [
+        file.read_row_group(group).take(positions[groups == group] - starts[group])
+        for group in np.unique(groups).tolist()
+    ]
     return pa.concat_tables([file.schema_arrow.empty_table(), *parts]).take(np.argsort(order))

@@ -36,7 +36,10 @@ def _settings(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any])
     stored = Options(**evidence.settings["options"])
     known = all_rules(rules)
     # A custom rule of the first run may not be at hand now.
-    lists = {name: tuple(each for each in getattr(stored, name) if each in known or each in FAMILIES) for name in ("ignore", "drop")}
+    lists = {
+        name: tuple(each for each in getattr(stored, name) if each in known or each in FAMILIES)
+        for name in ("ignore", "drop")
+    }
     stored = dataclasses.replace(stored, audio_root=None, no_html=True, **lists)  # type: ignore[arg-type]
     copy = evidence.folder / ALPHABET_COPY
     return Settings(
@@ -50,16 +53,32 @@ def _settings(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any])
 def rejudge(folder: Path, output: str, changes: dict[str, Any], rules: Iterable[Any]) -> None:
     for name in _NEED_A_NEW_RUN:
         if changes.get(name) is not None:
-            raise UsageError(f"'{name}' changes what is read, so it needs a new check. The cache makes that quick.")
+            raise UsageError(
+                f"'{name}' changes what is read, so it needs a new check. The cache makes that quick."
+            )
     if os.path.realpath(output) == os.path.realpath(folder):
         raise UsageError("A report cannot be judged again into its own folder. Choose another output.")
     original = Evidence.load(folder / "evidence")
     settings = _settings(original, changes | {"output": output}, rules)
-    with machine_errors(output), OutputDir(output).opened() as target, contextlib.closing(Children()) as children:
-        target.protect((source.path for source in original.sources), (source.name for source in original.sources))
+    with (
+        machine_errors(output),
+        OutputDir(output).opened() as target,
+        contextlib.closing(Children()) as children,
+    ):
+        target.protect(
+            (source.path for source in original.sources), (source.name for source in original.sources)
+        )
         evidence = original.copied_to(target.staged / "evidence")
         files = {"decoded": 0, "cached": 0}
-        judge_and_publish(evidence, settings, settings.contexts(evidence.sources), target, files, children, default_workers())
+        judge_and_publish(
+            evidence,
+            settings,
+            settings.contexts(evidence.sources),
+            target,
+            files,
+            children,
+            default_workers(),
+        )
 
 
 def _require_unchanged(evidence: Evidence) -> None:
@@ -77,7 +96,9 @@ def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -
     final = Path(os.path.realpath(output))
     for source in evidence.sources:
         if os.path.lexists(final / source.name):
-            raise UsageError(f"{os.path.join(output, source.name)} exists already. Remove it, or choose another output.")
+            raise UsageError(
+                f"{os.path.join(output, source.name)} exists already. Remove it, or choose another output."
+            )
     with machine_errors(output):
         final.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=final, prefix=".staging-", ignore_cleanup_errors=True) as staged:
@@ -86,7 +107,9 @@ def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -
                 copy = CleanCopy(contexts[index], Path(staged), final)
                 for piece in pieces:
                     batch, _ = prepare(evidence, piece, contexts[index])
-                    copy.add(batch, chosen[piece.first_row : piece.first_row + piece.rows] & batch.has("cells"))
+                    copy.add(
+                        batch, chosen[piece.first_row : piece.first_row + piece.rows] & batch.has("cells")
+                    )
                 if copy.close().usable:
                     written.append(Path(output, contexts[index].source.name))
             for name in files_under(Path(staged)):

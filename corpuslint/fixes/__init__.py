@@ -30,7 +30,9 @@ def as_measured(table: pa.Table, context: Context) -> pa.Table:
     return with_lengths(with_columns(table, blank), context)
 
 
-def repaired(table: pa.Table, context: Context, converted: pa.Table | None, foresee: bool = False) -> tuple[Batch, list[pa.Table]]:
+def repaired(
+    table: pa.Table, context: Context, converted: pa.Table | None, foresee: bool = False
+) -> tuple[Batch, list[pa.Table]]:
     """The rows as the options fix them, ready for the rules, and a finding for each fix.
 
     `converted` is what the run's conversions gave; `foresee` takes their outcome for granted instead.

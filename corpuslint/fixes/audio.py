@@ -17,7 +17,9 @@ from corpuslint.store.evidence import CONVERTED
 
 _RULES = ("unfinished-header", "wrong-audio-format", "wrong-sample-rate", "wrong-channel-count")
 # The source's identity stays, since leaks and duplicates are judged by it.
-_TAKEN_OVER = [name for name in CONVERTED.names if not name.startswith("source_") and name not in ("speed", "samples")]
+_TAKEN_OVER = [
+    name for name in CONVERTED.names if not name.startswith("source_") and name not in ("speed", "samples")
+]
 
 
 class Plan(NamedTuple):
@@ -29,7 +31,12 @@ class Plan(NamedTuple):
 
 def plan_conversions(batch: Batch) -> Plan:
     policy, audio = batch.context.policy, batch.profile.audio
-    causes = [(name, found) for name in _RULES for found in run_rule(batch, name) if policy.severity(name, found.severity) == ERROR]
+    causes = [
+        (name, found)
+        for name in _RULES
+        for found in run_rule(batch, name)
+        if policy.severity(name, found.severity) == ERROR
+    ]
     rate, wrong_rate = batch.number("sample_rate"), batch.failed("wrong-sample-rate")
     lowers = (rate > audio.sample_rate) & policy.runs("wrong-sample-rate")
     rates = np.where((wrong_rate | lowers) & (not audio.compare_with_corpus), audio.sample_rate, rate)
@@ -45,12 +52,24 @@ def plan_conversions(batch: Batch) -> Plan:
 def _foreseen(batch: Batch, plan: Plan) -> pa.Table:
     scale = plan.rates / batch.number("sample_rate")
     columns: dict[str, Any] = {name: batch[name] for name in CONVERTED.names}
-    columns |= {"audio": "converted.wav", "container": "wav", "codec": "pcm_s16", "channels": 1, "quirks": 0, "sample_rate": plan.rates}
-    columns |= {name: np.rint(batch.number(source) * scale) for name, source in (("samples", "measured_samples"), ("recording_samples", "recording_samples"))}
+    columns |= {
+        "audio": "converted.wav",
+        "container": "wav",
+        "codec": "pcm_s16",
+        "channels": 1,
+        "quirks": 0,
+        "sample_rate": plan.rates,
+    }
+    columns |= {
+        name: np.rint(batch.number(source) * scale)
+        for name, source in (("samples", "measured_samples"), ("recording_samples", "recording_samples"))
+    }
     return conform(CONVERTED, len(batch), columns)
 
 
-def with_converted_audio(batch: Batch, converted: pa.Table | None, foresee: bool, drafts: list[pa.Table]) -> pa.Table:
+def with_converted_audio(
+    batch: Batch, converted: pa.Table | None, foresee: bool, drafts: list[pa.Table]
+) -> pa.Table:
     if converted is None and not foresee:
         return batch.table
     plan = plan_conversions(batch)
@@ -64,12 +83,17 @@ def with_converted_audio(batch: Batch, converted: pa.Table | None, foresee: bool
 
     columns = {name: changed(name, converted[name]) for name in _TAKEN_OVER}
     columns |= {name: changed(name, None) for name in ("command", "opener", "effects")}
-    columns |= {name: changed(name, None, done & plan.clips) for name in ("start", "end", "length", "channel", "declared_duration", "declared_recording_duration")}
+    columns |= {
+        name: changed(name, None, done & plan.clips)
+        for name in ("start", "end", "length", "channel", "declared_duration", "declared_recording_duration")
+    }
     columns |= {
         "measured_samples": changed("measured_samples", converted["samples"]),
         "original_audio": changed("original_audio", pc.coalesce(batch["audio"], batch["command"])),
         "declared_size": changed("declared_size", converted["file_size"], done & batch.has("declared_size")),
-        "declared_rate": changed("declared_rate", converted["sample_rate"].cast(pa.int64()), done & batch.has("declared_rate")),
+        "declared_rate": changed(
+            "declared_rate", converted["sample_rate"].cast(pa.int64()), done & batch.has("declared_rate")
+        ),
         "redeclared": pc.or_(batch["redeclared"], pa.array(done & batch.has("declared_rate"))),
     }
     # Features of the old audio are left out of the clean dir, so they no longer count against a row.
@@ -86,5 +110,12 @@ def with_converted_audio(batch: Batch, converted: pa.Table | None, foresee: bool
                 action=pc.if_else(plan.clips[rows], "Cut from", "It was"),
                 container=old["container"], codec=old["codec"], rate=old["sample_rate"], channels=old["channels"], new_rate=plan.rates[rows],
             )  # fmt: skip
-            drafts.append(drafted(batch, name, replace(found, rows=rows, message=message, found=old["audio"], expected=new), fixed=True))
+            drafts.append(
+                drafted(
+                    batch,
+                    name,
+                    replace(found, rows=rows, message=message, found=old["audio"], expected=new),
+                    fixed=True,
+                )
+            )
     return with_columns(batch.table, columns)

@@ -43,6 +43,10 @@ def with_true_declarations(batch: Batch, drafts: list[pa.Table]) -> pa.Table:
             correct("cut", found.rows, np.nan)
         correct(column, found.rows, true)
         what = column.removeprefix("declared_").replace("_", " ")
-        message = fill(f"Its {what} was corrected from {{old}} to {{new}}.", old=found.found, new=found.expected)
+        message = fill(
+            f"Its {what} was corrected from {{old}} to {{new}}.", old=found.found, new=found.expected
+        )
         drafts.append(drafted(batch, name, replace(found, message=message), fixed=True))
-    return with_lengths(with_columns(batch.table, columns | {"redeclared": pa.array(redeclared)}), batch.context)
+    return with_lengths(
+        with_columns(batch.table, columns | {"redeclared": pa.array(redeclared)}), batch.context
+    )

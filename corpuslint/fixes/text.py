@@ -32,7 +32,9 @@ class _Repairer:
         self._restricts = context.labels.restricts
         runs = context.policy.runs
         self._replacements = context.options.replacements if runs("unwanted-spelling") else {}
-        self._replaceable = re.compile("|".join(map(re.escape, sorted(self._replacements, key=len, reverse=True))) or "(?!)")
+        self._replaceable = re.compile(
+            "|".join(map(re.escape, sorted(self._replacements, key=len, reverse=True))) or "(?!)"
+        )
         self._stand_in = functools.cache(self._find_stand_in)
         steps: list[tuple[str, Callable[[str], str], bool]] = [
             ("mojibake", undo_mojibake, self._unsafe),
@@ -56,7 +58,9 @@ class _Repairer:
                     changes.append((name, text, new))
                     text = new
             # One change can open the way for another, but not in plain ASCII.
-            if len(changes) == count or (text.isascii() and not self._replacements and changes[-1][0] == "out-of-alphabet"):
+            if len(changes) == count or (
+                text.isascii() and not self._replacements and changes[-1][0] == "out-of-alphabet"
+            ):
                 break
         return changes if text.strip() else []
 
@@ -76,7 +80,12 @@ class _Repairer:
         """The same thing in another case, Unicode form or typography, if the labels have that."""
         cases = [character.lower(), character.upper(), character.lower().replace("\u0307", "")]
         decomposed = [unicodedata.normalize("NFD", each) for each in (character, *cases)]
-        others = [*cases, *_TYPOGRAPHY.get(character, ""), *decomposed, *(["..."] if character == "…" else [])]
+        others = [
+            *cases,
+            *_TYPOGRAPHY.get(character, ""),
+            *decomposed,
+            *(["..."] if character == "…" else []),
+        ]
         return next((new for other in others if (new := self._replaced(other)) and self._fits(new)), None)
 
     def cannot_fit(self, character: str) -> bool:
@@ -119,7 +128,9 @@ def _without_invisible(text: str) -> str:
     if doomed & set(JOINERS) and any(map(uses_joiners, text)):
         doomed -= set(JOINERS)
     # A private or unassigned code point may be a letter that this Python does not know.
-    return text.translate({ord(each): None for each in doomed if unicodedata.category(each) not in ("Co", "Cn")})
+    return text.translate(
+        {ord(each): None for each in doomed if unicodedata.category(each) not in ("Co", "Cn")}
+    )
 
 
 def with_repaired_text(batch: Batch, drafts: list[pa.Table]) -> pa.Table:
@@ -130,7 +141,11 @@ def with_repaired_text(batch: Batch, drafts: list[pa.Table]) -> pa.Table:
         for found in run_rule(batch, name):
             marked[name][found.rows] = True
     # Stripping mojibake of its odd characters would destroy the way back.
-    hopeless = ~batch.has("cells") | batch.census.holds(REPLACEMENT.__eq__) | (marked["mojibake"] & (not batch.options.unsafe_fixes))
+    hopeless = (
+        ~batch.has("cells")
+        | batch.census.holds(REPLACEMENT.__eq__)
+        | (marked["mojibake"] & (not batch.options.unsafe_fixes))
+    )
     # Spares a corpus under the wrong alphabet a million attempts.
     marked["out-of-alphabet"] &= ~batch.census.holds(repairer.cannot_fit)
     rows = np.flatnonzero(np.logical_or.reduce(list(marked.values())) & ~hopeless)
@@ -147,7 +162,9 @@ def with_repaired_text(batch: Batch, drafts: list[pa.Table]) -> pa.Table:
         changed = np.array(list(changes))
         was_error = batch.failed(name)[changed] | (batch.context.policy.rules[name].severity == ERROR)
         for severity, part in ((ERROR, was_error), (WARNING, ~was_error)):
-            found = Hits(changed[part], message.filter(part), before.filter(part), after.filter(part), severity)
+            found = Hits(
+                changed[part], message.filter(part), before.filter(part), after.filter(part), severity
+            )
             drafts.append(drafted(batch, name, found, fixed=True))
     results = {row: pair for row, pair in results.items() if pair[0] != pair[1]}
     at = np.array(list(results), np.intp)

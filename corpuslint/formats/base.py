@@ -51,7 +51,9 @@ class Faults:
         self._tables: list[pa.Table] = []
 
     def add(self, rule: str, message: str, **fields: Any) -> None:
-        self._single.append({"rule": rule, "message": message, "severity": ERROR, "file": self._file} | fields)
+        self._single.append(
+            {"rule": rule, "message": message, "severity": ERROR, "file": self._file} | fields
+        )
 
     def add_many(self, rule: str, count: int, message: Any, **fields: Any) -> None:
         if count:
@@ -106,7 +108,9 @@ def open_output(target: Path) -> IO[bytes]:
 
 
 def write_lines(file: IO[bytes], separator: str, *fields: Column) -> None:
-    lines = pc.binary_join_element_wise(*fields[:-1], pc.binary_join_element_wise(fields[-1], "\n", ""), separator)
+    lines = pc.binary_join_element_wise(
+        *fields[:-1], pc.binary_join_element_wise(fields[-1], "\n", ""), separator
+    )
     if len(lines):
         file.write(utf8_bytes(flat(lines))[0].data)
 

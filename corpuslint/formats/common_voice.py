@@ -20,7 +20,9 @@ class CommonVoice(Table):
     quoted_by_default = False
 
     def claims(self, columns: list[str], audio: int, text: int) -> bool:
-        return super().claims(columns, audio, text) and find_name(columns, ("client_id", "up_votes")) is not None
+        return (
+            super().claims(columns, audio, text) and find_name(columns, ("client_id", "up_votes")) is not None
+        )
 
     def layout(self, file: TextFile, options: Options) -> Layout | None:
         layout = super().layout(file, options)

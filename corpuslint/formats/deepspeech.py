@@ -70,7 +70,11 @@ class DeepSpeech(Table):
     def _reject_fatal_cells(self, cells: Cells) -> None:
         for index, name in enumerate(cells.layout.columns):
             column = cells.column(index)
-            fatal = {f"is over {_FIELD_LIMIT} characters long": mask(pc.greater(pc.utf8_length(column), _FIELD_LIMIT))}
+            fatal = {
+                f"is over {_FIELD_LIMIT} characters long": mask(
+                    pc.greater(pc.utf8_length(column), _FIELD_LIMIT)
+                )
+            }
             if index != cells.layout.text:  # there the text rules report it, and --fix removes it
                 fatal["holds a NUL character"] = mask(pc.match_substring(column, "\0"))
             for what, rows in fatal.items():
@@ -91,10 +95,16 @@ class _Writer(TableWriter):
     def cells(self, rows: pa.Table) -> list[Column]:
         cells = super().cells(rows)
         if _SIZE in self._columns:
-            cells[self._columns.index(_SIZE)] = as_text(pc.coalesce(rows["declared_size"], rows["file_size"], 0))
+            cells[self._columns.index(_SIZE)] = as_text(
+                pc.coalesce(rows["declared_size"], rows["file_size"], 0)
+            )
         return cells
 
 
 class _ConvertingWriter(TableWriter):
     def cells(self, rows: pa.Table) -> list[Column]:
-        return [rows["path"], as_text(pc.coalesce(rows["file_size"], 0)), pc.fill_null(rows["transcript"], "")]
+        return [
+            rows["path"],
+            as_text(pc.coalesce(rows["file_size"], 0)),
+            pc.fill_null(rows["transcript"], ""),
+        ]

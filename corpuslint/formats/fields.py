@@ -51,10 +51,16 @@ def missing_column(shown: str, columns: Sequence[str], options: Options, noun: s
     if find_name(columns, audio) is None:
         role, wanted, flag = ("audio", audio, "--audio-column")
     listed = ", ".join(repr(column[:40]) for column in columns[:15])
-    pairs = [(difflib.SequenceMatcher(None, plain_name(column[:40]), name).ratio(), column, name) for column in columns[:50] for name in wanted]
+    pairs = [
+        (difflib.SequenceMatcher(None, plain_name(column[:40]), name).ratio(), column, name)
+        for column in columns[:50]
+        for name in wanted
+    ]
     score, column, name = max(pairs, default=(0.0, "", ""))
     if any(re.search(r"\.(wav|flac|mp3|ogg|opus)$", column, re.IGNORECASE) for column in columns):
-        hint = "The header seems to be missing: add a first line such as wav_filename,wav_filesize,transcript."
+        hint = (
+            "The header seems to be missing: add a first line such as wav_filename,wav_filesize,transcript."
+        )
     elif score >= 0.7:
         hint = f"The nearest is '{column}': rename it to '{name}', or pass {flag} '{column}'."
     else:
@@ -77,7 +83,9 @@ class Quirks:
         elif file.encoding != "utf-8":
             self.add(file.encoding[:6].upper())
         if trainer and self._first_lines:
-            found = ", ".join(what + (f" (line {line})" if line else "") for what, line in self._first_lines.items())
+            found = ", ".join(
+                what + (f" (line {line})" if line else "") for what, line in self._first_lines.items()
+            )
             first_line = min(filter(None, self._first_lines.values()), default=1)
             message = f"{trainer} cannot read this file as it is: {found}. Train on the clean copy."
             faults.add("manifest-dialect", message, severity=TRAINER_ERROR, line=first_line, found=found)
@@ -85,7 +93,10 @@ class Quirks:
 
 def located(written: Column, source: Source, options: Options, folders: Sequence[str]) -> dict[str, Any]:
     """The `audio` and `relative` columns. The first relative paths choose the root for the whole input."""
-    paths = mapped(only(present(written) & (pc.binary_length(pc.fill_null(written, "")).to_numpy() > 0), written), options)
+    paths = mapped(
+        only(present(written) & (pc.binary_length(pc.fill_null(written, "")).to_numpy() > 0), written),
+        options,
+    )
     if not source.dialect.get("root_chosen"):
         base = options.audio_root or os.path.dirname(source.path)
         ordered = ["", *folders] if options.audio_root else folders

@@ -15,7 +15,19 @@ from corpuslint.settings.options import Options
 
 TRAIN, HELD_OUT = "train", "held-out"
 _ROLE_WORDS = {"train": TRAIN, "training": TRAIN} | dict.fromkeys(
-    ("dev", "devel", "development", "val", "valid", "validation", "test", "testing", "eval", "evaluation", "heldout"),
+    (
+        "dev",
+        "devel",
+        "development",
+        "val",
+        "valid",
+        "validation",
+        "test",
+        "testing",
+        "eval",
+        "evaluation",
+        "heldout",
+    ),
     HELD_OUT,
 )
 _ANONYMOUS_NAMES = ("metadata", "manifest", "data")
@@ -56,7 +68,9 @@ def _expanded(given: str) -> list[str]:
         raise UsageError(f"There is no file or folder called {given}.")
     if not os.path.isdir(given) or is_data_dir(given):
         return [given]
-    found = release_splits(given) or [path for name in _FOLDER_MANIFESTS if os.path.isfile(path := os.path.join(given, name))]
+    found = release_splits(given) or [
+        path for name in _FOLDER_MANIFESTS if os.path.isfile(path := os.path.join(given, name))
+    ]
     if not found:
         raise UsageError(
             f"{given} is not a Kaldi data dir (no wav.scp, text or utt2spk) or a Common Voice release"
@@ -86,7 +100,11 @@ def name_copies(sources: list[Source], to: str | None) -> None:
         ]
         if not clashing:
             break
-        if twins := [index for index in clashing if routes.count(routes[index]) > 1 or depths[index] >= len(routes[index])]:
+        if twins := [
+            index
+            for index in clashing
+            if routes.count(routes[index]) > 1 or depths[index] >= len(routes[index])
+        ]:
             routes[twins[-1]][-1] = f"{twins[-1] + 1}-{routes[twins[-1]][-1]}"
         else:
             depths = [depth + (index in clashing) for index, depth in enumerate(depths)]

@@ -15,7 +15,15 @@ from corpuslint.columns import conform, from_tuples
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Faults, Format, Part, Source, Writer, Written, open_output
 from corpuslint.formats.fields import (
-    AUDIO_NAMES, ID_NAMES, NO_PATH, RATE_NAMES, SPEAKER_NAMES, TEXT_NAMES, Quirks, located, missing_column,
+    AUDIO_NAMES,
+    ID_NAMES,
+    NO_PATH,
+    RATE_NAMES,
+    SPEAKER_NAMES,
+    TEXT_NAMES,
+    Quirks,
+    located,
+    missing_column,
     note_choice,
 )
 from corpuslint.formats.textfile import Lines, TextFile
@@ -41,7 +49,8 @@ class _Malformed(Exception):
 def is_json(file: TextFile) -> bool:
     lines = [line.strip() for line in file.head(50) if line.strip()]
     return bool(lines) and (
-        bool(re.match(r'\{|\[\s*([\[{"\]]|$)', lines[0])) or 2 * sum(line[0] == "{" for line in lines) >= len(lines)
+        bool(re.match(r'\{|\[\s*([\[{"\]]|$)', lines[0]))
+        or 2 * sum(line[0] == "{" for line in lines) >= len(lines)
     )
 
 
@@ -61,8 +70,12 @@ def _parse(line: str, place: str) -> Record:
         record = json.loads(line)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
-            raise _Malformed(f"More follows the object, at column {error.colno}. Put each on its own line.") from None
-        raise _Malformed(f"It is not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}.") from None
+            raise _Malformed(
+                f"More follows the object, at column {error.colno}. Put each on its own line."
+            ) from None
+        raise _Malformed(
+            f"It is not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}."
+        ) from None
     except ValueError:
         raise _Malformed("It holds a number too long to read.") from None
     if not isinstance(record, dict):
@@ -87,7 +100,9 @@ def unreadable_json(file: TextFile, options: Options) -> UsageError:
     if keys and not _is_one_document(file):
         return missing_column(file.shown, keys, options, "key")
     kind = "one JSON document (pretty-printed, or an array)" if _is_one_document(file) else "not valid JSON"
-    return UsageError(f"{file.shown} is {kind}, not JSON Lines. Write one object on each line, as `jq -c '.[]'` does.")
+    return UsageError(
+        f"{file.shown} is {kind}, not JSON Lines. Write one object on each line, as `jq -c '.[]'` does."
+    )
 
 
 def _is_one_document(file: TextFile) -> bool:
@@ -125,7 +140,11 @@ class JsonLines(Format):
         audio = (options.audio_column,) if options.audio_column else self.audio_names
         text = (options.text_column,) if options.text_column else self.text_names
         audio_key, text_key = first_key(keys, audio), first_key(keys, text)
-        if not audio_key or not text_key or (audio_key not in self.audio_names and type(self) is not JsonLines):
+        if (
+            not audio_key
+            or not text_key
+            or (audio_key not in self.audio_names and type(self) is not JsonLines)
+        ):
             return None
         if self.trainer is None:  # only a trainer's own fallbacks may differ from row to row
             audio, text = (audio_key,), (text_key,)
@@ -135,7 +154,9 @@ class JsonLines(Format):
         named = (first_key(keys, SPEAKER_NAMES), first_key(keys, ID_NAMES), first_key(keys, RATE_NAMES))
         return self._parts(source, file, options, named)
 
-    def _parts(self, source: Source, file: TextFile, options: Options, named: tuple[str | None, ...]) -> Iterator[Part]:
+    def _parts(
+        self, source: Source, file: TextFile, options: Options, named: tuple[str | None, ...]
+    ) -> Iterator[Part]:
         faults, quirks = Faults(source.given), Quirks()
         for block in file.blocks():
             fields = from_tuples(_FIELDS, list(self._fields(block, source, named, faults, quirks)))
@@ -150,7 +171,9 @@ class JsonLines(Format):
         self, block: Lines, source: Source, named: tuple[str | None, ...], faults: Faults, quirks: Quirks
     ) -> Iterator[tuple[Any, ...]]:
         speaker_key, id_key, rate_key = named
-        lines = ((number, line) for number, line in enumerate(block.texts.to_pylist(), block.first) if line.strip())
+        lines = (
+            (number, line) for number, line in enumerate(block.texts.to_pylist(), block.first) if line.strip()
+        )
         for position, (number, line) in enumerate(lines):
             try:
                 if number in block.invalid:
@@ -181,7 +204,9 @@ class JsonLines(Format):
             offset = np.where(np.isnan(offset) & [path in spanned for path in paths], 0.0, offset)
         whole = np.isnan(offset)
         length = np.where(duration > 0, duration, 0.0)  # NeMo reads to the end for 0
-        columns = {name: fields[name] for name in ("line", "id", "transcript", "speaker", "explicit_id", "cells")}
+        columns = {
+            name: fields[name] for name in ("line", "id", "transcript", "speaker", "explicit_id", "cells")
+        }
         columns |= {
             "start": offset,
             "end": np.where(length > 0, offset + length, np.nan),
@@ -235,7 +260,10 @@ class JsonWriter(Writer):
         if row["original_transcript"] is not None:
             changes[first_key(record, self._dialect["text"]) or self._dialect["text"][0]] = row["transcript"]
         if row["redeclared"]:
-            for key, column in (("duration", "declared_duration"), (first_key(record, RATE_NAMES), "declared_rate")):
+            for key, column in (
+                ("duration", "declared_duration"),
+                (first_key(record, RATE_NAMES), "declared_rate"),
+            ):
                 if key and key in record and row[column] is not None:
                     changes[key] = row[column]
         return changes

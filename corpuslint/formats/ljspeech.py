@@ -30,12 +30,16 @@ class LJSpeech(Table):
     def layout(self, file: TextFile, options: Options) -> Layout | None:
         rows = [line.split("|") for line in file.head(50) if line.strip()]
         fitting = [row for row in rows if len(row) in (2, 3) and re.fullmatch(r"[^,;\t]*\S", row[0])]
-        if 2 * len(fitting) <= len(rows) or (len(rows[0]) > 1 and find_name(rows[0], AUDIO_NAMES + TEXT_NAMES) is not None):
+        if 2 * len(fitting) <= len(rows) or (
+            len(rows[0]) > 1 and find_name(rows[0], AUDIO_NAMES + TEXT_NAMES) is not None
+        ):
             return None
         columns = _COLUMNS[: Counter(map(len, fitting)).most_common(1)[0][0]]
         text = find_name(columns, (options.text_column,)) if options.text_column else len(columns) - 1
         if not text:
-            raise UsageError(f"{file.shown} is in LJSpeech's format: --text-column can be {' or '.join(columns[1:])}.")
+            raise UsageError(
+                f"{file.shown} is in LJSpeech's format: --text-column can be {' or '.join(columns[1:])}."
+            )
         return Layout("|", False, columns, 0, text, 0)
 
     def with_quoting(self, file: TextFile, layout: Layout, faults: Faults) -> Layout:

@@ -48,4 +48,6 @@ class _ConvertingWriter(JsonWriter):
     def line(self, row: Record) -> str:
         record = {"audio_filepath": row["path"], "duration": _duration(row), "text": row["transcript"] or ""}
         optional = {"offset": row["start"], "speaker": row["speaker"]}
-        return json.dumps(record | {key: value for key, value in optional.items() if value is not None}, ensure_ascii=False)
+        return json.dumps(
+            record | {key: value for key, value in optional.items() if value is not None}, ensure_ascii=False
+        )

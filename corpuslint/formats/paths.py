@@ -20,7 +20,11 @@ def spread(items: Sequence[str], count: int = _SAMPLED_PATHS) -> list[str]:
 
 def sample_of(column: Column) -> list[str]:
     valid = pc.drop_null(column)
-    return valid.take(list(range(0, len(valid), max(len(valid) // _SAMPLED_PATHS, 1)))).to_pylist() if len(valid) else []
+    return (
+        valid.take(list(range(0, len(valid), max(len(valid) // _SAMPLED_PATHS, 1)))).to_pylist()
+        if len(valid)
+        else []
+    )
 
 
 def mapped(written: Column, options: Options, backslashes: bool = True) -> Column:

@@ -88,10 +88,14 @@ class RecordSplitter:
         held: Lines | None = None  # the start of a record that may go on in the next block
         for block in blocks:
             if skip := max(self._layout.header_line + 1 - block.first, 0):
-                invalid = {line: why for line, why in block.invalid.items() if line > self._layout.header_line}
+                invalid = {
+                    line: why for line, why in block.invalid.items() if line > self._layout.header_line
+                }
                 block = Lines(block.first + skip, block.texts[skip:], invalid)
             if held:
-                block = Lines(held.first, pa.concat_arrays([held.texts, block.texts]), held.invalid | block.invalid)
+                block = Lines(
+                    held.first, pa.concat_arrays([held.texts, block.texts]), held.invalid | block.invalid
+                )
             records, held = self._quickly(block), None
             if records is None:
                 records, held = self._carefully(block, is_last=False)
@@ -123,10 +127,14 @@ class RecordSplitter:
             cells = self._cells(texts[index])
             if cells is None:
                 if not is_last and index + _MAX_LINES_IN_RECORD > len(texts):
-                    held = Lines(line, block.texts[index:], {n: why for n, why in block.invalid.items() if n >= line})
+                    held = Lines(
+                        line, block.texts[index:], {n: why for n, why in block.invalid.items() if n >= line}
+                    )
                     break
                 cells, used = self._joined(texts[index : index + _MAX_LINES_IN_RECORD])
-            invalid = block.invalid and next(filter(None, map(block.invalid.get, range(line, line + used))), None)
+            invalid = block.invalid and next(
+                filter(None, map(block.invalid.get, range(line, line + used))), None
+            )
             for row in self._rows(cells, texts[index], line):
                 if isinstance(row, str):
                     problems[len(records)] = ("malformed-row", row, texts[index])
@@ -144,7 +152,9 @@ class RecordSplitter:
             cells = record.split(layout.delimiter)
             return [cell.lstrip(" ") for cell in cells] if layout.padded else cells
         try:
-            return next(csv.reader([record], delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True))
+            return next(
+                csv.reader([record], delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True)
+            )
         except csv.Error:
             try:
                 return split_cells(record, layout.delimiter, layout.padded)
@@ -175,7 +185,9 @@ class RecordSplitter:
     def _rows(self, cells: list[str] | None, text: str, line: int) -> list[list[str] | str]:
         """What one record comes to: no row, a row, or the reason why it is malformed."""
         if cells is None:
-            return ["A quote opens here and is never closed. Close it, or double it if it is part of the text."]
+            return [
+                "A quote opens here and is never closed. Close it, or double it if it is part of the text."
+            ]
         audio = cells[self._layout.audio].strip() if len(cells) > self._layout.audio else ""
         if not audio and not "".join(cells).strip(" \t\x1a"):
             if text:
@@ -183,8 +195,16 @@ class RecordSplitter:
             return []
         if audio.lower() == self._audio_name:
             self._quirk("a repeated header", line)
-            same = [cell.strip().lower() for cell in cells if cell] == [name.strip().lower() for name in self._layout.columns if name]
-            return [] if same else ["This header differs from the first. Check the files separately, or align their columns."]
+            same = [cell.strip().lower() for cell in cells if cell] == [
+                name.strip().lower() for name in self._layout.columns if name
+            ]
+            return (
+                []
+                if same
+                else [
+                    "This header differs from the first. Check the files separately, or align their columns."
+                ]
+            )
         row = self._fitted(cells)
         pieces = text.split("\r") if isinstance(row, str) else []
         if len(pieces) > 1:  # files with CR and with LF line ends, joined
@@ -197,5 +217,9 @@ class RecordSplitter:
             return cells[:width]
         if 0 < self._layout.min_width <= len(cells) < width:
             return cells + [""] * (width - len(cells))
-        remedy = f"Quote a cell that holds {self._layout.delimiter!r}." if len(cells) > width else "Complete the row."
+        remedy = (
+            f"Quote a cell that holds {self._layout.delimiter!r}."
+            if len(cells) > width
+            else "Complete the row."
+        )
         return f"It has {len(cells)} field{'s' * (len(cells) != 1)}, and the manifest has {width} columns. {remedy}"

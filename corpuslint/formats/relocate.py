@@ -23,7 +23,11 @@ def suggest_flag(source: Source, missing: list[str], relative: bool) -> str | No
         for old in _prefixes(folder, missing[:: max(len(missing) // _PROBES, 1)]):
             rest = [path.removeprefix(old).lstrip("/") for path in missing]
             if 2 * sum(os.path.isfile(os.path.join(folder, path)) for path in rest) > len(rest):
-                return f"--map-path {shlex.quote(f'{old}={folder}')}" if old else f"--audio-root {shlex.quote(folder)}"
+                return (
+                    f"--map-path {shlex.quote(f'{old}={folder}')}"
+                    if old
+                    else f"--audio-root {shlex.quote(folder)}"
+                )
     return None
 
 
@@ -55,6 +59,10 @@ def _subfolders(folder: str) -> list[str]:
     try:
         with os.scandir(folder) as entries:
             listed = itertools.islice(entries, _MAX_ENTRIES)
-            return sorted(entry.path for entry in listed if entry.is_dir() and entry.name[0] != "." and entry.name.isprintable())
+            return sorted(
+                entry.path
+                for entry in listed
+                if entry.is_dir() and entry.name[0] != "." and entry.name.isprintable()
+            )
     except OSError:
         return []

@@ -11,10 +11,30 @@ import pyarrow.compute as pc
 
 from corpuslint.columns import Column, as_text, conform, flat, mask, only, parse_numbers, present, replace_at
 from corpuslint.errors import UsageError
-from corpuslint.formats.base import Faults, Format, Part, Source, Writer, Written, csv_quoted, open_output, write_lines
+from corpuslint.formats.base import (
+    Faults,
+    Format,
+    Part,
+    Source,
+    Writer,
+    Written,
+    csv_quoted,
+    open_output,
+    write_lines,
+)
 from corpuslint.formats.fields import (
-    AUDIO_NAMES, ID_NAMES, NO_PATH, RATE_NAMES, SPEAKER_NAMES, TEXT_NAMES, Quirks, find_name, located,
-    missing_column, note_choice, plain_name,
+    AUDIO_NAMES,
+    ID_NAMES,
+    NO_PATH,
+    RATE_NAMES,
+    SPEAKER_NAMES,
+    TEXT_NAMES,
+    Quirks,
+    find_name,
+    located,
+    missing_column,
+    note_choice,
+    plain_name,
 )
 from corpuslint.formats.quoting import detect_quoting
 from corpuslint.formats.records import Layout, Records, RecordSplitter, header_cells
@@ -62,14 +82,21 @@ class Table(Format):
                 while columns and not columns[-1].strip():
                     columns.pop()
                 audio, text = find_name(columns, audio_names), find_name(columns, text_names)
-                if audio is not None and text is not None and audio != text and self.claims(columns, audio, text):
+                if (
+                    audio is not None
+                    and text is not None
+                    and audio != text
+                    and self.claims(columns, audio, text)
+                ):
                     padded = line.count(delimiter + " ") >= len(columns) - 1
                     return Layout(delimiter, True, tuple(columns), audio, text, number, padded)
         return None
 
     def claims(self, columns: list[str], audio: int, text: int) -> bool:
         """A column named by a flag makes a known format an ordinary table, unless it is the usual one."""
-        usual = plain_name(columns[audio]) in self.audio_names and plain_name(columns[text]) in self.text_names
+        usual = (
+            plain_name(columns[audio]) in self.audio_names and plain_name(columns[text]) in self.text_names
+        )
         return usual or type(self) is Table
 
     def _parts(self, source: Source, file: TextFile, layout: Layout, options: Options) -> Iterator[Part]:
@@ -103,7 +130,13 @@ class Table(Format):
         return replace(layout, quoted=quoting.quoted)
 
     def _rows(
-        self, records: Records, source: Source, layout: Layout, options: Options, faults: Faults, quirks: Quirks
+        self,
+        records: Records,
+        source: Source,
+        layout: Layout,
+        options: Options,
+        faults: Faults,
+        quirks: Quirks,
     ) -> pa.Table:
         cells = Cells(records, layout)
         written = cells.trimmed(layout.audio)
@@ -138,7 +171,9 @@ class Table(Format):
         if start is None or (end is None and duration is None) or cells.named(("stop",)) is not None:
             return fields | {"declared_duration": duration}
         if not source.has_spans:
-            source.notes.append(f"{source.given}: its rows are spans of their files, with times read as seconds.")
+            source.notes.append(
+                f"{source.given}: its rows are spans of their files, with times read as seconds."
+            )
         source.has_spans = True
         if end is None:
             assert duration is not None
@@ -227,8 +262,16 @@ class TableWriter(Writer):
 
 def unreadable_header(file: TextFile, options: Options) -> UsageError:
     """Why no format took this file: judged from the line that looks most like a header."""
-    lines = [line for line in file.head(_HEADER_SEARCH_LINES) if line.strip() and not line.lower().startswith("sep=")]
-    splits = [[cell.strip() for cell in header_cells(line, delimiter) if cell.strip()] for line in lines[:8] for delimiter in _DELIMITERS]
+    lines = [
+        line
+        for line in file.head(_HEADER_SEARCH_LINES)
+        if line.strip() and not line.lower().startswith("sep=")
+    ]
+    splits = [
+        [cell.strip() for cell in header_cells(line, delimiter) if cell.strip()]
+        for line in lines[:8]
+        for delimiter in _DELIMITERS
+    ]
 
     def promise(cells: list[str]) -> tuple[bool, bool]:
         return len(cells) > 1, find_name(cells, AUDIO_NAMES + TEXT_NAMES) is not None

@@ -76,7 +76,9 @@ class TextFile:
         head = next(self._raw_chunks(1 << 16), b"")
         self.encoding = self._unicode_form(head) or "utf-8"
         sample = head.decode(self.encoding, "replace")
-        self.cr_only = sample.count("\r") > 2 * sample.count("\n") + 1 or ("\r" in sample and "\n" not in sample)
+        self.cr_only = sample.count("\r") > 2 * sample.count("\n") + 1 or (
+            "\r" in sample and "\n" not in sample
+        )
         if self.encoding == "utf-8":
             self._refuse_binary(head)
             self._detect_legacy(encoding, alphabet)
@@ -111,8 +113,12 @@ class TextFile:
     def _refuse_binary(self, head: bytes) -> None:
         controls = len(head) - len(head.translate(None, _CONTROLS))
         kind = known_impostor(head)
-        if head.startswith(b"PK\x03\x04") and (b"[Content_Types]" in head or b"xl/" in head or self.path.endswith(".xlsx")):
-            raise UsageError(f"{self.shown} is an Excel workbook (xlsx), not a manifest. Save it as CSV UTF-8.")
+        if head.startswith(b"PK\x03\x04") and (
+            b"[Content_Types]" in head or b"xl/" in head or self.path.endswith(".xlsx")
+        ):
+            raise UsageError(
+                f"{self.shown} is an Excel workbook (xlsx), not a manifest. Save it as CSV UTF-8."
+            )
         if head.startswith(_AUDIO_MAGIC) and controls:
             kind = "an audio file"
         elif head[257:262] == b"ustar":
@@ -154,7 +160,9 @@ class TextFile:
             self.encoding, self.legacy_sample = guesses[0].encoding, guesses[0].sample
         elif widespread and sum(byte > 127 for line in samples for byte in line) > 2:
             listed = "; ".join(f"{guess.encoding} reads '{guess.sample}'" for guess in guesses)
-            raise UsageError(f"{self.shown} is not UTF-8, and its encoding is uncertain: {listed}. Pass --encoding NAME.")
+            raise UsageError(
+                f"{self.shown} is not UTF-8, and its encoding is uncertain: {listed}. Pass --encoding NAME."
+            )
 
     def _utf8_chunks(self) -> Iterator[bytes]:
         if self.encoding == "utf-8":
@@ -195,8 +203,12 @@ class TextFile:
         return block
 
     def _too_long(self, line: int, start: bytes) -> UsageError:
-        kind = " It looks like one JSON array; write one object on each line." if start.startswith(b"[") else ""
-        return UsageError(f"{self.shown}:{line}: this line is over {self._max_line >> 20} MiB, the limit for a record.{kind}")
+        kind = (
+            " It looks like one JSON array; write one object on each line." if start.startswith(b"[") else ""
+        )
+        return UsageError(
+            f"{self.shown}:{line}: this line is over {self._max_line >> 20} MiB, the limit for a record.{kind}"
+        )
 
     def blocks(self) -> Iterator[Lines]:
         first = 1

@@ -38,7 +38,9 @@ class Alphabet(Labels):
         except OSError as error:
             raise UsageError(f"--alphabet: cannot read {choice}: {error.strerror}.") from None
         if len(data) > _MAX_BYTES:
-            raise UsageError(f"--alphabet: {choice} is over {_MAX_BYTES >> 20} MB, too large for an alphabet.")
+            raise UsageError(
+                f"--alphabet: {choice} is over {_MAX_BYTES >> 20} MB, too large for an alphabet."
+            )
         text, faults = _decoded(data, choice, encoding)
         labels = list(_labels(text, reader))
         self.characters = frozenset(label for _, label in labels if len(label) == 1)
@@ -61,7 +63,9 @@ def _decoded(data: bytes, name: str, encoding: str | None) -> tuple[str, list[La
             candidates = ", ".join(guess.encoding for guess in guesses)
             raise UsageError(f"{name} is not UTF-8, and could be {candidates}. Pass --encoding.")
         encoding = guesses[0].encoding
-    message = f"It is saved as {encoding_label(encoding)}, and the trainer reads only UTF-8. Save it as UTF-8."
+    message = (
+        f"It is saved as {encoding_label(encoding)}, and the trainer reads only UTF-8. Save it as UTF-8."
+    )
     return data.decode(encoding, "replace"), [LabelFault(None, True, message)]
 
 
@@ -86,17 +90,27 @@ def _lint(text: str, labels: list[tuple[int, str]], reader: str) -> Iterator[Lab
     first_lines: dict[str, int] = {}
     for number, label in labels:
         if number == 1 and label.startswith("\ufeff"):
-            effect = "a junk label that shifts every id" if label[1:2] in "#" else f"a label that {label[1:]!r} never matches"
-            yield LabelFault(1, True, f"Its byte order mark makes line 1 {effect}. Save it as UTF-8 without a BOM.")
+            effect = (
+                "a junk label that shifts every id"
+                if label[1:2] in "#"
+                else f"a label that {label[1:]!r} never matches"
+            )
+            yield LabelFault(
+                1, True, f"Its byte order mark makes line 1 {effect}. Save it as UTF-8 without a BOM."
+            )
         elif number == lost_line:
-            yield LabelFault(number, True, f"DeepSpeech 0.7 loses {lines[-1]!r}: no newline follows it. Add one.")
+            yield LabelFault(
+                number, True, f"DeepSpeech 0.7 loses {lines[-1]!r}: no newline follows it. Add one."
+            )
         elif any("\udc80" <= character <= "\udcff" for character in label):
             yield LabelFault(number, old, "This line is not valid UTF-8, so it can never match. Retype it.")
         elif not label:
             yield LabelFault(number, False, "In DeepSpeech 0.7 an empty line takes an id. Remove it.")
         elif len(label) > 1:
             message = f"The label {label!r} has {len(label)} code points, and text is matched one at a time"
-            yield LabelFault(number, False, f"{message}, so it can never match. Keep one character on a line.")
+            yield LabelFault(
+                number, False, f"{message}, so it can never match. Keep one character on a line."
+            )
         elif first_lines.setdefault(label, number) != number:
             effect = "Coqui aborts on it" if reader == "coqui" else "both count towards the alphabet's size"
             message = f"{describe(label)} repeats line {first_lines[label]}, and {effect}. Remove one."

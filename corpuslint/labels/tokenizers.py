@@ -40,7 +40,9 @@ class Tokenizer(Labels):
     def count(self, census: Census) -> LabelCounts | None:
         texts = census.texts.to_pylist()
         encoded = [
-            ids for start in range(0, len(texts), _TEXTS_AT_ONCE) for ids in self.encode(texts[start : start + _TEXTS_AT_ONCE])
+            ids
+            for start in range(0, len(texts), _TEXTS_AT_ONCE)
+            for ids in self.encode(texts[start : start + _TEXTS_AT_ONCE])
         ]
         lengths = np.fromiter(map(len, encoded), np.intp, len(encoded))
         offsets = np.concatenate(([0], np.cumsum(lengths)))
@@ -81,31 +83,45 @@ class TokenizerJson(Tokenizer):
         library = _library("tokenizers", path)
         model = document["model"]
         try:
-            tokenizer = library.Tokenizer.from_str(json.dumps(document | {"padding": None, "truncation": None}))
+            tokenizer = library.Tokenizer.from_str(
+                json.dumps(document | {"padding": None, "truncation": None})
+            )
             # From version 1.0 on, only a compiled tokenizer encodes.
             self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         except Exception as error:  # the library raises nothing narrower
             raise UsageError(f"--tokenizer: {path} cannot be loaded: {error}") from None
-        unknown = self._tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
+        unknown = (
+            self._tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
+        )
         self.unknown_id = -1 if unknown is None else unknown
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         try:
             return [each.ids for each in self._tokenizer.encode_batch(texts, add_special_tokens=False)]
         except Exception:  # a model with no unknown token raises on unknown text
-            return [ids for text in texts for ids in self.encode([text])] if len(texts) > 1 else [[self.unknown_id]]
+            return (
+                [ids for text in texts for ids in self.encode([text])]
+                if len(texts) > 1
+                else [[self.unknown_id]]
+            )
 
 
 class CharacterTokens(Tokenizer):
     """One id for each character; a longer token matches whole."""
 
-    def __init__(self, path: Path, tokens: list[str], absorbs_spaces: bool, upper_cases: bool = False) -> None:
+    def __init__(
+        self, path: Path, tokens: list[str], absorbs_spaces: bool, upper_cases: bool = False
+    ) -> None:
         super().__init__(path)
         self._upper_cases = upper_cases
-        self._ids = {token: self.unknown_id if token in _NO_LABELS else i for i, token in enumerate(tokens) if token}
+        self._ids = {
+            token: self.unknown_id if token in _NO_LABELS else i for i, token in enumerate(tokens) if token
+        }
         if space := next((token for token in _SPACE_TOKENS if token in self._ids), None):
             self._ids[" "] = self._ids[space]
-        longer = "|".join(map(re.escape, sorted((token for token in self._ids if len(token) > 1), key=len, reverse=True)))
+        longer = "|".join(
+            map(re.escape, sorted((token for token in self._ids if len(token) > 1), key=len, reverse=True))
+        )
         gap = r"\s*" if absorbs_spaces else ""
         self._token = re.compile(f"{gap}({longer or '(?!)'}){gap}|(.)", re.DOTALL)
 
@@ -152,14 +168,20 @@ def _vocabulary(path: Path, vocabulary: dict[str, Any]) -> Labels:
     if not vocabulary or not all(isinstance(index, int) for index in vocabulary.values()):
         raise UsageError(f"--tokenizer: {path} must map each token to an id.")
     if path.with_name("merges.txt").exists():
-        raise UsageError(f"--tokenizer: {path} is half of a BPE model. Pass the model's tokenizer.json instead.")
+        raise UsageError(
+            f"--tokenizer: {path} is half of a BPE model. Pass the model's tokenizer.json instead."
+        )
     return CharacterTokens(path, list(vocabulary), True, upper_cases=bool(config.get("do_lower_case")))
 
 
 def _token_list(path: Path) -> Labels:
     """WeNet and icefall write `symbol id` on each line, and ESPnet only the symbol."""
     try:
-        lines = [line.rstrip("\r") for line in path.read_bytes().decode("utf-8-sig").split("\n") if line.strip("\r")]
+        lines = [
+            line.rstrip("\r")
+            for line in path.read_bytes().decode("utf-8-sig").split("\n")
+            if line.strip("\r")
+        ]
     except (OSError, UnicodeError) as error:
         raise UsageError(f"--tokenizer: cannot read {path} as UTF-8 text: {error}.") from None
     numbered = [re.fullmatch(r"(.+?)[ \t]+\d+", line) for line in lines]

@@ -38,8 +38,15 @@ class AudioMeasurer:
                 header = header_of(blob, opener)
                 if header.unsupported or not self._decode:
                     header = probe(blob, header)
-                    damage = Damage(Fault.UNCHECKED, header.unsupported, 0) if header.unsupported else header.damage
-                    return [(_describe(header, header.samples, damage, view, "header", cacheable), None) for view in job.views]
+                    damage = (
+                        Damage(Fault.UNCHECKED, header.unsupported, 0)
+                        if header.unsupported
+                        else header.damage
+                    )
+                    return [
+                        (_describe(header, header.samples, damage, view, "header", cacheable), None)
+                        for view in job.views
+                    ]
                 decoded = decode(blob, header, job.views, self._make_meter)
             finally:
                 os.close(blob.descriptor)
@@ -54,7 +61,9 @@ class AudioMeasurer:
         self._spectra.flush()
         return [
             [
-                (*facts, *meter.figures, meter.bandwidth_hz) if meter and not facts[_FAULT] else facts + _NO_SIGNAL
+                (*facts, *meter.figures, meter.bandwidth_hz)
+                if meter and not facts[_FAULT]
+                else facts + _NO_SIGNAL
                 for facts, meter in views
             ]
             for views in drafts

@@ -7,14 +7,16 @@ from numpy.typing import NDArray
 
 # The Nyquist frequencies of the rates that audio is commonly upsampled from.
 _EDGES_HZ = (3000, 4000, 5512, 8000, 11025, 12000, 16000)
-# The bands compared, relative to an edge. The gap between them lets a gentle filter finish its fall.
-_BELOW, _ABOVE = (0.7, 0.9), (1.2, 1.5)
-_DROP_DB = 41.0
-# A notch is no cut-off: the spectrum must stay down, though a weak filter lets some images through.
-_BEYOND, _STAYS_DOWN_DB = 1.8, 29.0
+# Bands, relative to an edge. The gap between the first two lets a gentle filter finish its fall.
+_BELOW, _ABOVE = (0.7, 0.9), (1.175, 1.3)
+_NEAR, _FAR, _BEYOND = (1.2, 1.35), (1.4, 1.7), (1.5, 1.8)
+_DROP_DB = 48
 # A quiet clip cannot fall that far before it meets the rounding noise of 16 bits.
-_DROP_TO_FLOOR_DB = 30.0
-_FLOOR_POWER = 0.4  # dithered rounding noise has a variance of 0.25
+_DROP_TO_FLOOR_DB, _FLOOR_POWER = 30, 0.4  # dithered rounding noise has a variance of 0.25
+# After a cut-off the spectrum is flat, while a dull microphone's goes on falling. A huge drop needs no such proof.
+_FLAT_DB, _SURE_DROP_DB = 2, 55
+# A notch is no cut-off: the spectrum must stay down, though a weak filter lets some images through.
+_STAYS_DOWN_DB = 29
 
 
 def frame_size(sample_rate: int) -> int:
@@ -32,7 +34,7 @@ def bandwidths(frames: NDArray[np.generic], sample_rate: int) -> NDArray[np.floa
     """For (clips, frames, samples): where each clip's spectrum falls off a cliff, else the Nyquist frequency."""
     size, nyquist = frames.shape[2], sample_rate / 2
     result = np.full(len(frames), nyquist)
-    edges = [edge for edge in _EDGES_HZ if edge * (_ABOVE[0] + 0.1) <= nyquist]
+    edges = [edge for edge in _EDGES_HZ if edge * _ABOVE[1] <= nyquist]
     if not edges:
         return result
     # With a norm, NumPy stays in single precision, which is several times faster.
@@ -41,16 +43,29 @@ def bandwidths(frames: NDArray[np.generic], sample_rate: int) -> NDArray[np.floa
     power = squared[:, ::2] + squared[:, 1::2] + 1e-6
     bin_hz = sample_rate / size
     for edge in reversed(edges):  # the lowest edge wins
-        shares = (*_BELOW, *_ABOVE, _BEYOND)
-        low, fall, rest, high, top = (round(min(share * edge, nyquist) / bin_hz) for share in shares)
-        below, above = power[:, low:fall].mean(axis=1), power[:, rest:high].mean(axis=1)
-        drop = 10 * np.log10(below / above)
-        found = np.flatnonzero(drop >= np.where(above < _FLOOR_POWER, _DROP_TO_FLOOR_DB, _DROP_DB))
-        if len(found) and top > high:
-            found = found[below[found] >= power[found, high:top].mean(axis=1) * 10 ** (_STAYS_DOWN_DB / 10)]
-        if len(found):
-            # The edge is the last bin before the flat floor that is above the middle of the fall.
-            middle = np.sqrt(below[found] * above[found])[:, None]
-            from_top = (power[found, low:rest] > middle)[:, ::-1].argmax(axis=1)
-            result[found] = np.round((rest - 1 - from_top) * bin_hz)
+        found, bins = _cliffs(power, edge / bin_hz)
+        result[found] = np.round(bins * bin_hz)
     return result
+
+
+def _cliffs(power: NDArray[np.float32], edge: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The clips with a cliff near this bin, and the bin of each."""
+    last = power.shape[1] - 1
+
+    def bins(band: tuple[float, float]) -> slice:
+        return slice(min(round(band[0] * edge), last - 4), min(round(band[1] * edge), last))
+
+    below, above = (power[:, bins(band)].mean(axis=1) for band in (_BELOW, _ABOVE))
+    drop = 10 * np.log10(below / above)
+    found = np.flatnonzero(drop >= np.where(above < _FLOOR_POWER, _DROP_TO_FLOOR_DB, _DROP_DB))
+    if not len(found):
+        return found, found
+    near, far, beyond = (
+        10 * np.log10(power[found, bins(band)].mean(axis=1)) for band in (_NEAR, _FAR, _BEYOND)
+    )
+    is_flat = (near - far <= _FLAT_DB) | (drop[found] >= _SURE_DROP_DB)
+    found = found[is_flat & (10 * np.log10(below[found]) - beyond >= _STAYS_DOWN_DB)]
+    # The cliff is at the last bin that is above the middle of the fall.
+    start, stop = bins(_BELOW).start, bins(_ABOVE).start
+    is_high = power[found, start:stop] > np.sqrt(below[found] * above[found])[:, None]
+    return found, stop - 1 - is_high[:, ::-1].argmax(axis=1)

@@ -49,7 +49,12 @@ class _ClipWriter:
         self._samples.seek(0)
         os.makedirs(os.path.dirname(self.draft), exist_ok=True)
         try:
-            with self._samples, soundfile.SoundFile(self.draft, "w", self._target.sample_rate, 1, "PCM_16", format="WAV") as out:
+            with (
+                self._samples,
+                soundfile.SoundFile(
+                    self.draft, "w", self._target.sample_rate, 1, "PCM_16", format="WAV"
+                ) as out,
+            ):
                 while data := self._samples.read(_IN_MEMORY_BYTES):
                     scaled = np.rint(np.frombuffer(data, np.float32) * scale)
                     out.write(scaled.clip(-32768, 32767).astype(np.int16))

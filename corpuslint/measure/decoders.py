@@ -189,6 +189,8 @@ class FfmpegDecoder:
         expected = (self.header.sample_rate, self.header.channels)
         packets = self._file.demux(self._stream)
         for packet in _unbroken_flac(packets) if self.header.container == "flac" else packets:
+            if self.header.container == "mp3" and packet.size and memoryview(packet)[0] != 0xFF:
+                continue  # a tag between the frames, whose chain has been checked already
             for frame in packet.decode():
                 if (frame.sample_rate, frame.layout.nb_channels) != expected:
                     raise Unsupported("its rate or channel count changes in mid-stream")

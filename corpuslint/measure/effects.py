@@ -11,7 +11,7 @@ from corpuslint.measure.facts import AudioFault, Fault, View
 
 # Steps, as [name, *arguments]:
 #   rate HZ           resample             speed F      play faster, keeping the rate
-#   trim START END    seconds; END may be null            downsample N
+#   trim START END    seconds; END may be null
 #   pick N            keep channel N       channels N   mix down or duplicate
 #   write CONTAINER CODEC ROUNDING         the end of a stage; a null CODEC keeps the source's, and
 #                                          "signed" its width
@@ -63,7 +63,9 @@ class Delivery:
     def write(self, container: str, codec: str | None, rounding: str) -> None:
         kept = self.codec if str(self.codec).startswith(("pcm_", "mulaw", "alaw")) else "pcm_s16"
         if codec == "signed":
-            codec = {"pcm_s24": "pcm_s24", "pcm_s32": "pcm_s32", "pcm_f32": "pcm_s32"}.get(str(kept), "pcm_s16")
+            codec = {"pcm_s24": "pcm_s24", "pcm_s32": "pcm_s32", "pcm_f32": "pcm_s32"}.get(
+                str(kept), "pcm_s16"
+            )
         self.container, self.codec, self.quirks = container, codec or _WRITTEN_AS_WAV.get(str(kept), kept), 0
         if math.isfinite(self.samples):
             self.samples = math.ceil(self.samples) if rounding == "up" else math.floor(self.samples + 0.5)
@@ -83,14 +85,13 @@ class Delivery:
 
 def deliver(header: Header, samples: float, view: View) -> Delivery:
     assert header.sample_rate and header.channels
-    out = Delivery(header.container, header.codec, header.sample_rate, header.channels, header.quirks, samples)
+    out = Delivery(
+        header.container, header.codec, header.sample_rate, header.channels, header.quirks, samples
+    )
     for name, *arguments in _decode_steps(view.effects):
         if name == "rate":
             out.samples = out.samples * arguments[0] / out.sample_rate
             out.sample_rate = arguments[0]
-        elif name == "downsample":
-            out.samples /= arguments[0]
-            out.sample_rate = max(out.sample_rate // arguments[0], 1)
         elif name == "speed":
             out.samples /= arguments[0]
             out.speed *= arguments[0]

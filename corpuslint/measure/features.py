@@ -41,7 +41,9 @@ class FeatureMeasurer:
             finally:
                 os.close(blob.descriptor)
         except AudioFault as problem:
-            return [Features(fault=problem.fault.value, detail=problem.detail, cacheable=cacheable)] * len(job.views)
+            return [Features(fault=problem.fault.value, detail=problem.detail, cacheable=cacheable)] * len(
+                job.views
+            )
         return [_describe(matrix, view.effects, cacheable) for view in job.views]
 
     def finish(self, results: list[list[Features]]) -> list[list[Features]]:
@@ -87,7 +89,9 @@ def _read_matrix(blob: Blob) -> NDArray[np.floating]:
         blob.view(start + 16, _body_size(blob, start + 16, rows, columns, size))
         # Every value is low + span * fraction, so these two decide whether all are finite.
         return np.broadcast_to(np.float64(low + span), (rows, columns))
-    raise _unreadable(f"the offset does not point at a Kaldi matrix (the bytes there are {head[:6].hex(' ')})")
+    raise _unreadable(
+        f"the offset does not point at a Kaldi matrix (the bytes there are {head[:6].hex(' ')})"
+    )
 
 
 def _body_size(blob: Blob, start: int, rows: int, columns: int, size: int) -> int:

@@ -28,7 +28,11 @@ _SAMPLES = "Array(int16, 1, 'C', readonly=True)"
 
 @_compiled(f"void({_SAMPLES}, int64, int64, int64[::1], int16[:, ::1])")
 def scan(
-    samples: NDArray[np.int16], channels: int, ceiling: int, totals: NDArray[np.int64], loud: NDArray[np.int16]
+    samples: NDArray[np.int16],
+    channels: int,
+    ceiling: int,
+    totals: NDArray[np.int64],
+    loud: NDArray[np.int16],
 ) -> None:
     """Add to the totals, and keep the frames with the most treble: they show the bandwidth best."""
     size = loud.shape[1]

@@ -89,10 +89,14 @@ class Meter:
         if self._count:
             kernels.scan(self._rest, self._channels, self._ceiling, self._totals, self._loud)
             low, high, squares, clipped, *energies = self._totals.tolist()
-            lowest, highest = (self._low, self._high) if self._low <= self._high else (low / 32768, high / 32768)
+            lowest, highest = (
+                (self._low, self._high) if self._low <= self._high else (low / 32768, high / 32768)
+            )
             self.figures = (
                 max(highest, -lowest),
-                max(10 * math.log10(squares / self._count / 32768**2), _SILENCE_DB) if squares else _SILENCE_DB,
+                max(10 * math.log10(squares / self._count / 32768**2), _SILENCE_DB)
+                if squares
+                else _SILENCE_DB,
                 clipped / self._count,
                 self._non_finite,
                 lowest == highest,

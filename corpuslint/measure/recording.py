@@ -103,7 +103,9 @@ def header_of(blob: Blob, opener: Opener) -> Header:
     header = read_header(blob)
     if opener.container and header.container not in opener.container.split():
         expected = opener.container.split()[0]
-        raise AudioFault(Fault.UNREADABLE, f"its command reads {expected}, but the file is {header.container}")
+        raise AudioFault(
+            Fault.UNREADABLE, f"its command reads {expected}, but the file is {header.container}"
+        )
     if (header.sample_rate or 0) > _MAX_RATE:
         raise AudioFault(Fault.UNREADABLE, f"its header declares a rate of {header.sample_rate} Hz")
     header.needs_ffmpeg |= opener.ffmpeg and header.container == "ogg"
@@ -232,7 +234,9 @@ class _Spans(Generic[S]):
             index = active.pop() if active else self._start_next()
             first, last, channel = self._spans[index]
             part = frames[max(first - start, 0) : int(max(min(last, end) - start, 0))]
-            self._sinks[index].add(np.ascontiguousarray(part if channel is None else part[:, channel]).ravel())
+            self._sinks[index].add(
+                np.ascontiguousarray(part if channel is None else part[:, channel]).ravel()
+            )
             if last > end:
                 self._open.append(index)
             else:

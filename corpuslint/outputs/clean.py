@@ -21,7 +21,9 @@ class CleanCopy:
         self._context, self._source = context, context.source
         self._folder = str((final / self._source.name).parent)
         self._is_kaldi = context.output_format == "kaldi"
-        self._writer = FORMATS[context.output_format].writer(self._source, staged / self._source.name, self._folder)
+        self._writer = FORMATS[context.output_format].writer(
+            self._source, staged / self._source.name, self._folder
+        )
 
     def add(self, batch: Batch, chosen: Mask) -> None:
         rows = batch.table if chosen.all() else batch.table.filter(chosen)
@@ -31,7 +33,9 @@ class CleanCopy:
         if self._is_kaldi:
             width = numbers(rows["cmvn_columns"]) - numbers(rows["feature_columns"])
             misshapen = (abs(width - 1) > 0) | (abs(numbers(rows["cmvn_rows"]) - 2) > 0)
-            columns["cmvn_faulty"] = pa.array(present(rows["cmvn_fault"]) | (numbers(rows["cmvn_non_finite"]) > 0) | misshapen)
+            columns["cmvn_faulty"] = pa.array(
+                present(rows["cmvn_fault"]) | (numbers(rows["cmvn_non_finite"]) > 0) | misshapen
+            )
             if self._context.options.map_path or self._context.options.output_paths != "keep":
                 style = self._context.options.output_paths
                 for name in ("features", "cmvn"):
@@ -43,7 +47,9 @@ class CleanCopy:
         relative = mask(rows["relative"])
         if not self._is_kaldi:
             return self._styled(rows["audio"], relative, self._folder)
-        if self._source.format != "kaldi":  # its recipe dir is unknown, so only the working directory can stand in
+        if (
+            self._source.format != "kaldi"
+        ):  # its recipe dir is unknown, so only the working directory can stand in
             return self._styled(rows["audio"], relative & False, os.path.realpath(os.getcwd()))
         return self._styled(rows["audio"], relative & ~present(rows["original_audio"]), self._source.root)
 
@@ -52,7 +58,11 @@ class CleanCopy:
         if style == "absolute" or (style == "keep" and not were_relative.any()):
             return flat(paths)
         relative = relative_to(flat(paths), start, self._source.root)
-        return relative if style == "relative" or were_relative.all() else pc.if_else(were_relative, relative, flat(paths))
+        return (
+            relative
+            if style == "relative" or were_relative.all()
+            else pc.if_else(were_relative, relative, flat(paths))
+        )
 
     def close(self) -> Written:
         return self._writer.close()

@@ -29,8 +29,15 @@ def mass_failures(context: Context, tally: InputTally) -> Iterator[tuple[str, st
     total = tally.rows.total.utterances
     for name, dropped in tally.dropped_by.items():
         if name == "missing-audio" and 2 * dropped > total:
-            flag = suggest_flag(context.source, spread(tally.missing_paths), 2 * tally.missing_relative > dropped)
-            yield name, f"The files are elsewhere. Pass {flag}" if flag else "The root is probably wrong: pass --audio-root DIR or --map-path OLD=NEW."
+            flag = suggest_flag(
+                context.source, spread(tally.missing_paths), 2 * tally.missing_relative > dropped
+            )
+            yield (
+                name,
+                f"The files are elsewhere. Pass {flag}"
+                if flag
+                else "The root is probably wrong: pass --audio-root DIR or --map-path OLD=NEW.",
+            )
         elif dropped >= _NEARLY_ALL * total and total > 1:
             yield name, _cause(name, context, tally)
 
@@ -51,9 +58,18 @@ def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
             grouped.setdefault(failure, []).append(index)
     lines = []
     for (name, cause), inputs in grouped.items():
-        dropped, total = sum(tallies[i].dropped_by[name] for i in inputs), sum(tallies[i].rows.total.utterances for i in inputs)
-        names = ", ".join(contexts[i].source.given for i in inputs) if len(inputs) <= 3 else f"{len(inputs)} inputs"
-        lines.append(f"{name} drops {'all' if dropped == total else f'{dropped:,} of the'} {total:,} rows of {names}. {cause}")
+        dropped, total = (
+            sum(tallies[i].dropped_by[name] for i in inputs),
+            sum(tallies[i].rows.total.utterances for i in inputs),
+        )
+        names = (
+            ", ".join(contexts[i].source.given for i in inputs)
+            if len(inputs) <= 3
+            else f"{len(inputs)} inputs"
+        )
+        lines.append(
+            f"{name} drops {'all' if dropped == total else f'{dropped:,} of the'} {total:,} rows of {names}. {cause}"
+        )
     for context, tally in zip(contexts, tallies, strict=True):
         if context.held_out and (tally.rows.dropped.utterances or tally.edited):
             lines.append(

@@ -14,4 +14,6 @@ _REPETITIVE = (
 
 def parquet_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
     # Statistics on `row` and `rule` let a reader skip to what it wants.
-    return pq.ParquetWriter(path, schema, use_dictionary=list(_REPETITIVE), write_statistics=["row", "rule"], compression="snappy")
+    return pq.ParquetWriter(
+        path, schema, use_dictionary=list(_REPETITIVE), write_statistics=["row", "rule"], compression="snappy"
+    )

@@ -41,15 +41,25 @@ class RejectedWriter:
         dropped = utterances.filter(pc.invert(utterances["kept"]))
         if not len(dropped):
             return
-        errors = findings.filter(present(findings["row"]) & mask(pc.equal(findings["severity"], ERROR)) & ~mask(findings["fixed"]))
-        offsets = np.append(np.searchsorted(integers(errors["row"]), integers(dropped["row"])), len(errors)).astype(np.int32)
+        errors = findings.filter(
+            present(findings["row"]) & mask(pc.equal(findings["severity"], ERROR)) & ~mask(findings["fixed"])
+        )
+        offsets = np.append(
+            np.searchsorted(integers(errors["row"]), integers(dropped["row"])), len(errors)
+        ).astype(np.int32)
 
         def joined(name: str) -> Column:
             return pc.binary_join(pa.ListArray.from_arrays(offsets, flat(errors[name])), " ")
 
-        columns = {name: dropped[name] for name in _COLUMNS[:-2]} | {"rules": joined("rule"), "reason": joined("message")}
+        columns = {name: dropped[name] for name in _COLUMNS[:-2]} | {
+            "rules": joined("rule"),
+            "reason": joined("message"),
+        }
         columns["duration"] = pc.round(dropped["duration"], 3)
-        cells = (_inert(column) if column.type == pa.string() else pc.fill_null(as_text(column), "") for column in columns.values())
+        cells = (
+            _inert(column) if column.type == pa.string() else pc.fill_null(as_text(column), "")
+            for column in columns.values()
+        )
         write_lines(self._file, ",", *cells)
 
     def close(self) -> None:

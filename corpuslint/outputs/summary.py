@@ -19,26 +19,50 @@ _HOW_IT_RAN = ("output", "workers", "scheduler", "timeout", "cache_dir", "no_cac
 _WORDS_LISTED = 100
 
 
-def summarize(contexts: list[Context], judge: Judge, tally: Tally, copies: list[Written], files: dict[str, int]) -> Summary:
+def summarize(
+    contexts: list[Context], judge: Judge, tally: Tally, copies: list[Written], files: dict[str, int]
+) -> Summary:
     options, norms, policy = contexts[0].options, contexts[0].norms, contexts[0].policy
     inputs = list(zip(contexts, tally.inputs, copies, strict=True))
-    ranked = sorted(tally.rules.items(), key=lambda item: (not item[1].findings["error"], not item[1].findings["warning"], -item[1].findings.total(), item[0]))
+    ranked = sorted(
+        tally.rules.items(),
+        key=lambda item: (
+            not item[1].findings["error"],
+            not item[1].findings["warning"],
+            -item[1].findings.total(),
+            item[0],
+        ),
+    )
     summary = {
         "format_version": FORMAT_VERSION,
         "corpuslint_version": __version__,
         **tally.rows.as_json(),
-        **{plural: sum(each.findings[kind] for _, each in ranked) for plural, kind in (("errors", "error"), ("warnings", "warning"), ("fixed", "fixed"))},
+        **{
+            plural: sum(each.findings[kind] for _, each in ranked)
+            for plural, kind in (("errors", "error"), ("warnings", "warning"), ("fixed", "fixed"))
+        },
         "by_rule": {name: _rule_entry(contexts[0], name, each) for name, each in ranked},
         "by_input": {context.source.given: _input_entry(context, own, copy) for context, own, copy in inputs},
         "unchecked": [
-            {"rule": name, "reason": reason, "utterances": count} for (name, reason), count in judge.unchecked.items() if count
+            {"rule": name, "reason": reason, "utterances": count}
+            for (name, reason), count in judge.unchecked.items()
+            if count
         ],
         "kept_unchecked": tally.kept_unchecked.as_json(),
-        "skipped_rules": [name for name in policy.rules if not any(context.policy.runs(name) for context in contexts)],
-        "fixable": {level: tally.savable[level].as_json() for level in ("fix", "unsafe_fixes") if not getattr(options, level)},
+        "skipped_rules": [
+            name for name in policy.rules if not any(context.policy.runs(name) for context in contexts)
+        ],
+        "fixable": {
+            level: tally.savable[level].as_json()
+            for level in ("fix", "unsafe_fixes")
+            if not getattr(options, level)
+        },
         "missing_characters": [
-            {"character": character, "code_point": code_point(character), "name": character_name(character)} | entry
-            for character, entry in sorted(tally.missing_characters.items(), key=lambda item: (-item[1]["count"], item[0]))
+            {"character": character, "code_point": code_point(character), "name": character_name(character)}
+            | entry
+            for character, entry in sorted(
+                tally.missing_characters.items(), key=lambda item: (-item[1]["count"], item[0])
+            )
         ],
         "characters": dict(sorted(norms.characters.items(), key=lambda item: (-item[1], item[0]))),
         "sample_rates": {str(rate): count for rate, count in sorted(norms.sample_rates.items())},
@@ -48,14 +72,20 @@ def summarize(contexts: list[Context], judge: Judge, tally: Tally, copies: list[
             *(note for context, _, copy in inputs for note in _notes(context, copy)),
             *judge.corpus.notes,
         ],
-        "settings": {name: value for name, value in dataclasses.asdict(options).items() if name not in _HOW_IT_RAN},
+        "settings": {
+            name: value for name, value in dataclasses.asdict(options).items() if name not in _HOW_IT_RAN
+        },
         **files,
     }
     return summary | {"exit_status": exit_status(summary, options)}
 
 
 def _notes(context: Context, copy: Written) -> list[str]:
-    return [*context.source.notes, *recipe_note(context), *(f"{context.source.given}: {note}" for note in copy.notes)]
+    return [
+        *context.source.notes,
+        *recipe_note(context),
+        *(f"{context.source.given}: {note}" for note in copy.notes),
+    ]
 
 
 def _rule_entry(context: Context, name: str, tally: RuleTally) -> dict[str, Any]:
@@ -97,7 +127,11 @@ def _vocabulary(judge: Judge) -> dict[str, Any]:
 
 def _within_gate(summary: Summary, percent: float | None) -> bool:
     return percent is not None and all(
-        each["clean"] and all(100 * each["dropped"][unit] <= percent * each["total"][unit] + 1e-9 for unit in ("utterances", "hours"))
+        each["clean"]
+        and all(
+            100 * each["dropped"][unit] <= percent * each["total"][unit] + 1e-9
+            for unit in ("utterances", "hours")
+        )
         for each in summary["by_input"].values()
     )
 
@@ -106,4 +140,8 @@ def exit_status(summary: Summary, options: Options) -> int:
     if options.fail_on_unchecked and summary["kept_unchecked"]["utterances"]:
         return 1
     errors = summary["errors"] and not _within_gate(summary, options.max_dropped)
-    return int({"never": False, "error": bool(errors), "warning": bool(errors or summary["warnings"])}[options.fail_on])
+    return int(
+        {"never": False, "error": bool(errors), "warning": bool(errors or summary["warnings"])}[
+            options.fail_on
+        ]
+    )

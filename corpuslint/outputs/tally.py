@@ -82,9 +82,13 @@ class Tally:
         own.dropped_by += self.add_findings(judged.findings, judged.piece.first_row, seconds)
         for level, rows in judged.savable.items():
             self.savable[level].add(seconds[rows])
-        unchecked = ~dropped & ~batch.equals("audio_checked", "decoded") & (batch.has("audio") | batch.has("command"))
+        unchecked = (
+            ~dropped & ~batch.equals("audio_checked", "decoded") & (batch.has("audio") | batch.has("command"))
+        )
         self.kept_unchecked.add(batch.number("length_seconds")[unchecked])
-        rates, counts = np.unique(integers(batch["sample_rate"])[batch.has("sample_rate")], return_counts=True)
+        rates, counts = np.unique(
+            integers(batch["sample_rate"])[batch.has("sample_rate")], return_counts=True
+        )
         own.sample_rates.update(dict(zip(rates.tolist(), counts.tolist(), strict=True)))
         if (missing := batch.equals("fault", "missing")).any():
             own.missing_relative += int((missing & mask(batch["relative"])).sum())
@@ -100,7 +104,11 @@ class Tally:
         positions = integers(findings["row"]) - first_row
         for name in pc.unique(findings["rule"]).to_pylist():
             tally, own = self.rules[name], mask(pc.equal(findings["rule"], name))
-            for kind, which in (("error", own & is_error), ("warning", own & ~is_error & ~fixed), ("fixed", own & fixed)):
+            for kind, which in (
+                ("error", own & is_error),
+                ("warning", own & ~is_error & ~fixed),
+                ("fixed", own & fixed),
+            ):
                 tally.findings[kind] += int(which.sum())
                 if which.any() and kind not in tally.examples:
                     example = findings.select(_EXAMPLE_FIELDS).slice(int(np.argmax(which)), 1).to_pylist()[0]
@@ -115,7 +123,11 @@ class Tally:
     def _add_missing_characters(self, judged: Judged) -> None:
         findings, batch = judged.findings, judged.batch
         rules = pa.array(["out-of-alphabet", "invisible-character", "stray-whitespace"])
-        relevant = mask(pc.is_in(findings["rule"], rules)) & mask(pc.equal(findings["severity"], ERROR)) & ~mask(findings["fixed"])
+        relevant = (
+            mask(pc.is_in(findings["rule"], rules))
+            & mask(pc.equal(findings["severity"], ERROR))
+            & ~mask(findings["fixed"])
+        )
         rows = np.unique(integers(findings["row"].filter(relevant))) - judged.piece.first_row
         if not len(rows) or not batch.context.labels.restricts:
             return
@@ -124,5 +136,10 @@ class Tally:
             if batch.context.lacks(character):
                 if character not in self.missing_characters:
                     first = int(rows[census.rows_of(np.argmax(census.codes == ord(character)))])
-                    self.missing_characters[character] = {"count": 0, "row": judged.piece.first_row + first, "manifest": batch.context.source.given, "line": batch["line"][first].as_py()}
+                    self.missing_characters[character] = {
+                        "count": 0,
+                        "row": judged.piece.first_row + first,
+                        "manifest": batch.context.source.given,
+                        "line": batch["line"][first].as_py(),
+                    }
                 self.missing_characters[character]["count"] += count

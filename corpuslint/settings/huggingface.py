@@ -29,7 +29,9 @@ def model_profile(folder: Path) -> dict[str, Any]:
 
     def whole(key: str, value: Any) -> int:
         if not isinstance(value, int) or value < 1:
-            raise UsageError(f"{folder / 'config.json'}: '{key}' must hold whole numbers above 0, not {value!r}.")
+            raise UsageError(
+                f"{folder / 'config.json'}: '{key}' must hold whole numbers above 0, not {value!r}."
+            )
         return value
 
     if config.get("model_type") == "wav2vec2-bert":
@@ -45,7 +47,10 @@ def model_profile(folder: Path) -> dict[str, Any]:
             )
         window, hop = 1, 1
         for kernel, stride in zip(kernels, strides, strict=True):
-            window, hop = window + (whole("conv_kernel", kernel) - 1) * hop, hop * whole("conv_stride", stride)
+            window, hop = (
+                window + (whole("conv_kernel", kernel) - 1) * hop,
+                hop * whole("conv_stride", stride),
+            )
         base, frames, layers = "wav2vec2", {"window": window, "hop": hop}, []
 
     masked = config.get("apply_spec_augment", True) and config.get("mask_time_prob", 0.05)
@@ -59,7 +64,8 @@ def model_profile(folder: Path) -> dict[str, Any]:
         "extends": base,
         "description": f"The Hugging Face model in {folder}",
         "audio": {"sample_rate": preprocessor.get("sampling_rate", 16000)},
-        "frames": frames | {"subsampling": [{"kernel": kernel, "stride": stride} for kernel, stride in layers]},
+        "frames": frames
+        | {"subsampling": [{"kernel": kernel, "stride": stride} for kernel, stride in layers]},
         "labels": {"tokenizer": str(vocabulary.resolve())} if vocabulary.is_file() else {},
         "limits": {"min_samples": window + (mask_frames - 1) * stacking * hop},
     }

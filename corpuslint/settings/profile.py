@@ -136,8 +136,12 @@ def _resolved(written: Document, where: str, folder: Path, chain: tuple[Path, ..
     if tokenizer := document.get("labels", {}).get("tokenizer"):
         document["labels"]["tokenizer"] = str((folder / tokenizer).resolve())
     if "extends" not in document:
-        if not {"hop", "hop_ms"} & document.get("frames", {}).keys() and document.get("labels", {}).get("ctc", True):
-            raise UsageError(f"{where}: 'frames.hop_ms' is missing. Set it, or start from a profile with 'extends'.")
+        if not {"hop", "hop_ms"} & document.get("frames", {}).keys() and document.get("labels", {}).get(
+            "ctc", True
+        ):
+            raise UsageError(
+                f"{where}: 'frames.hop_ms' is missing. Set it, or start from a profile with 'extends'."
+            )
         return document
     base = _load(document.pop("extends"), folder, chain)
     return _merged({key: value for key, value in base.items() if key != "description"}, document)

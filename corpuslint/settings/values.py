@@ -29,7 +29,9 @@ def text(value: Any) -> str:
 
 def number(low: float, high: float = 1e9, whole: bool = False, above: bool = False) -> Check:
     def check(value: Any) -> float:
-        is_number = isinstance(value, numbers.Integral if whole else numbers.Real) and not isinstance(value, bool)
+        is_number = isinstance(value, numbers.Integral if whole else numbers.Real) and not isinstance(
+            value, bool
+        )
         if not is_number or not math.isfinite(value) or not low <= value <= high or (above and value == low):
             upper = f" and at most {high:g}" if high < 1e9 else ""
             raise Expected(f"a {'whole ' * whole}number {'above' if above else 'of at least'} {low:g}{upper}")
@@ -79,7 +81,9 @@ def checked(values: Any, checks: Mapping[str, Any], where: str, prefix: str = ""
         key = written.replace("-", "_")
         if key not in checks:
             known = [name.replace("_", "-") if "-" in written else name for name in checks]
-            raise UsageError(f"{where}: unknown key '{prefix}{written}'.{did_you_mean(written, known, prefix)}")
+            raise UsageError(
+                f"{where}: unknown key '{prefix}{written}'.{did_you_mean(written, known, prefix)}"
+            )
         check, name = checks[key], prefix + written
         if isinstance(check, dict):
             result[key] = checked(value, check, where, name + ".")

@@ -60,7 +60,9 @@ class Evidence:
 
     def table(self, piece: Piece) -> pa.Table:
         """The rows with their measurements; those of features have a prefix."""
-        columns: dict[str, Any] = {"row": pa.array(range(piece.first_row, piece.first_row + piece.rows), pa.int64())}
+        columns: dict[str, Any] = {
+            "row": pa.array(range(piece.first_row, piece.first_row + piece.rows), pa.int64())
+        }
         for spool, schema, prefix in (
             (self.measured, MEASURED, ""),
             (self.features, FEATURES, "feature_"),
@@ -68,7 +70,9 @@ class Evidence:
         ):
             stored = spool.read(piece.number) if spool.has(piece.number) else None
             for field in schema:
-                columns[prefix + field.name] = stored[field.name] if stored else pa.nulls(piece.rows, field.type)
+                columns[prefix + field.name] = (
+                    stored[field.name] if stored else pa.nulls(piece.rows, field.type)
+                )
         return with_columns(self.rows.read(piece.number), columns)
 
     def save(self) -> None:
@@ -96,6 +100,8 @@ class Evidence:
         return evidence
 
     def copied_to(self, folder: Path) -> "Evidence":
-        shutil.copytree(self.folder, folder, copy_function=shutil.copyfile, ignore=shutil.ignore_patterns("outputs.json"))
+        shutil.copytree(
+            self.folder, folder, copy_function=shutil.copyfile, ignore=shutil.ignore_patterns("outputs.json")
+        )
         folder.chmod(0o755)
         return Evidence.load(folder)

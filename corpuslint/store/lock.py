@@ -31,7 +31,9 @@ def _holder(path: Path) -> list[str]:
 def _refusal(path: Path) -> UsageError:
     holder = _holder(path)
     who = f" (process {holder[1]} on {holder[0]})" if len(holder) > 1 else ""
-    return UsageError(f"Another run{who} is writing to {path.parent}. Wait for it, or choose another --output.")
+    return UsageError(
+        f"Another run{who} is writing to {path.parent}. Wait for it, or choose another --output."
+    )
 
 
 def _acquire(path: Path) -> int:

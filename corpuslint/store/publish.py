@@ -33,7 +33,10 @@ def _uninterrupted() -> Iterator[None]:
         yield
         return
     caught: list[int] = []
-    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
         yield
     finally:
@@ -86,11 +89,22 @@ class OutputDir:
     def _ours_by_summary(self) -> list[str]:
         """For a report whose evidence was deleted to save space."""
         try:
-            copies = [each["clean"] for each in json.loads((self.path / SUMMARY).read_bytes())["by_input"].values()]
+            copies = [
+                each["clean"] for each in json.loads((self.path / SUMMARY).read_bytes())["by_input"].values()
+            ]
         except (OSError, ValueError, TypeError, KeyError, AttributeError):
             return []
-        inner = [f"{name}/{file}" for name in [*filter(None, copies), "evidence"] for file in files_under(self.path / name)]
-        return [*_TOP_FILES, *filter(None, copies), *inner, *(["clean/wavs"] if (self.path / "clean/wavs").is_symlink() else [])]
+        inner = [
+            f"{name}/{file}"
+            for name in [*filter(None, copies), "evidence"]
+            for file in files_under(self.path / name)
+        ]
+        return [
+            *_TOP_FILES,
+            *filter(None, copies),
+            *inner,
+            *(["clean/wavs"] if (self.path / "clean/wavs").is_symlink() else []),
+        ]
 
     def _is_direct(self, name: str) -> bool:
         parent = (self.path / name).parent
@@ -100,10 +114,16 @@ class OutputDir:
         """Refuse a run that would replace a file that it reads, or one that is somebody else's."""
         planned = [*_TOP_FILES, *(f"clean/{name}" for name in copies)]
         ours = self._ours()
-        doomed = {os.path.realpath(self.path / name) for name in [*planned, *ours] if name.rpartition("/")[2] != "wavs"}
+        doomed = {
+            os.path.realpath(self.path / name)
+            for name in [*planned, *ours]
+            if name.rpartition("/")[2] != "wavs"
+        }
         for path in inputs:
             if os.path.realpath(path) in doomed or os.path.realpath(path) == str(self.path):
-                raise UsageError(f"Writing to {self.given} would replace the input {path}. Choose another --output.")
+                raise UsageError(
+                    f"Writing to {self.given} would replace the input {path}. Choose another --output."
+                )
         self._refuse_foreign([name for name in planned if not (self.path / name).is_dir()], ours)
 
     def _refuse_foreign(self, names: Iterable[str], ours: set[str]) -> None:

@@ -19,7 +19,9 @@ def read_table(path: Path | str, columns: list[str] | None = None) -> pa.Table:
     # Read, not mapped: a mapped file on a failing mount ends the process instead of raising.
     with pa.OSFile(str(path)) as file:
         names = pa.ipc.open_file(file).schema.names
-        wanted = [index for index, name in enumerate(names) if columns is None or name in columns or index == 0]
+        wanted = [
+            index for index, name in enumerate(names) if columns is None or name in columns or index == 0
+        ]
         return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=wanted)).read_all()
 
 
@@ -27,7 +29,9 @@ class Spool:
     """Numbered batches. With a schema, columns of nothing but nulls are not stored; that is also
     how a batch from before a column was added still opens."""
 
-    def __init__(self, folder: Path, name: str, schema: pa.Schema | None = None, compressed: bool = False) -> None:
+    def __init__(
+        self, folder: Path, name: str, schema: pa.Schema | None = None, compressed: bool = False
+    ) -> None:
         self._folder, self._name, self._schema, self._compressed = folder, name, schema, compressed
 
     def path(self, index: int) -> Path:
@@ -36,7 +40,9 @@ class Spool:
     def write(self, index: int, table: pa.Table) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         if self._schema:
-            table = table.select([i for i, column in enumerate(table.columns) if i == 0 or not is_blank(column)])
+            table = table.select(
+                [i for i, column in enumerate(table.columns) if i == 0 or not is_blank(column)]
+            )
         write_table(self.path(index), table, self._compressed)
 
     def has(self, index: int) -> bool:

@@ -53,7 +53,9 @@ class Census:
     def counts(self) -> dict[str, int]:
         if self.codes.itemsize == 1:  # counting pairs halves the work
             even = len(self.codes) & ~1
-            pairs = np.bincount(self.codes[:even].view(np.uint16), minlength=1 << 15).reshape(-1, 256)[:, :128]
+            pairs = np.bincount(self.codes[:even].view(np.uint16), minlength=1 << 15).reshape(-1, 256)[
+                :, :128
+            ]
             totals = pairs.sum(axis=0) + pairs.sum(axis=1) + np.bincount(self.codes[even:], minlength=128)
         else:
             totals = np.bincount(self.codes)
@@ -75,7 +77,11 @@ class Census:
         return np.searchsorted(self.offsets, positions, "right") - 1
 
     def occurrences(self, positions: Positions, among: Mask | None = None) -> Occurrences:
-        bounds = np.searchsorted(positions, self.offsets) if len(positions) else np.zeros(len(self.offsets), np.intp)
+        bounds = (
+            np.searchsorted(positions, self.offsets)
+            if len(positions)
+            else np.zeros(len(self.offsets), np.intp)
+        )
         counts = np.diff(bounds)
         rows = np.flatnonzero(counts if among is None else counts * among)
         first = positions[bounds[rows]]

@@ -42,7 +42,11 @@ def uses_joiners(character: str) -> bool:
 def may_be_unnormalized(character: str) -> bool:
     """False only if no text of such characters can differ from its NFC form."""
     is_jamo = "\u1100" <= character <= "\u11ff"
-    return is_jamo or unicodedata.category(character)[0] == "M" or not unicodedata.is_normalized("NFC", character)
+    return (
+        is_jamo
+        or unicodedata.category(character)[0] == "M"
+        or not unicodedata.is_normalized("NFC", character)
+    )
 
 
 @functools.cache

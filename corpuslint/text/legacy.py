@@ -20,6 +20,7 @@ _CYRILLIC_SHARES = dict(zip(
 _TYPOGRAPHY = "‘’“”„«»–—…№°\xa0¿¡€£"
 _WESTERN_LETTERS = "éèêëáàâãäåæçíìîïñóòôõöøúùûüßœ"
 _UNLIKELY = 20.0
+_LISTED_LETTER = 4.2  # in an alphabet file, every letter is as likely as any other
 _CLEAR_MARGIN = 10.0
 
 
@@ -44,7 +45,11 @@ def _cyrillic(previous: str, character: str) -> float:
 def _western(previous: str, character: str) -> float:
     if character.lower() not in _WESTERN_LETTERS:
         return 5.0 if character in _TYPOGRAPHY else 14.0
-    return 4.0 + 8 * (character.isupper() and previous.islower()) + 4 * (previous > "\x7f" and previous.isalpha())
+    return (
+        4.0
+        + 8 * (character.isupper() and previous.islower())
+        + 4 * (previous > "\x7f" and previous.isalpha())
+    )
 
 
 def _chinese(previous: str, character: str) -> float:
@@ -53,6 +58,11 @@ def _chinese(previous: str, character: str) -> float:
         return 18.0 if "\u4e00" <= character <= "\u9fff" else 2 * _UNLIKELY
     common = 12.0 if 0xB0 <= code[0] <= 0xD7 else 9.0 if code[0] in (0xA1, 0xA3) else 19.0
     return common + 6 * _is_latin(previous)
+
+
+def _korean(previous: str, character: str) -> float:
+    is_common = "가" <= character <= "힣" and len(character.encode("euc-kr", "ignore")) == 2
+    return (11.0 if is_common else _UNLIKELY) + 6 * _is_latin(previous)
 
 
 def _japanese(previous: str, character: str) -> float:
@@ -69,6 +79,7 @@ _MODELS: dict[str, tuple[Callable[[str, str], float], float]] = {
     "cp1252": (_western, 6.0),
     "gb18030": (_chinese, 6.6),
     "cp932": (_japanese, 6.6),
+    "cp949": (_korean, 6.0),  # or Korean would pass for Chinese
 }
 
 
@@ -76,10 +87,13 @@ def encoding_label(encoding: str) -> str:
     return "Shift-JIS (cp932)" if encoding == "cp932" else encoding
 
 
-def guess_encoding(lines: list[bytes], alphabet: Collection[str] = (), prose: bool = True) -> tuple[list[Guess], bool]:
+def guess_encoding(
+    lines: list[bytes], alphabet: Collection[str] = (), prose: bool = True
+) -> tuple[list[Guess], bool]:
     """The candidates, best first, and whether the first is certain. A list of letters is not `prose`."""
     data = b"\n".join(lines)
     high_bytes = sum(byte > 127 for byte in data)
+    alphabet_tells = max(alphabet, default="") > "\x7f"
     guesses = []
     for encoding, (price, _) in _MODELS.items():
         text = data.decode(encoding, "replace")
@@ -88,17 +102,26 @@ def guess_encoding(lines: list[bytes], alphabet: Collection[str] = (), prose: bo
             if character == "\ufffd":
                 bits += 2 * _UNLIKELY
             elif character > "\x7f":
-                known = character in alphabet or character.lower() in alphabet or character.upper() in alphabet
                 cost = price(previous, character)
-                bits += min(cost - 1, 8) if known else cost + 4 * (bool(alphabet) and character.isalpha() and max(alphabet) > "\x7f")
+                if not prose and character.lower() in _CYRILLIC_SHARES:
+                    cost = _LISTED_LETTER + character.isupper()
+                if any(form in alphabet for form in (character, character.lower(), character.upper())):
+                    cost = min(cost - 1, 8)
+                elif character.isalpha() and alphabet_tells:
+                    cost += 4
+                bits += cost
         guesses.append(Guess(encoding, bits / high_bytes, _sample(lines[0], encoding)))
     guesses.sort(key=lambda guess: guess.bits)
     best = guesses[0]
     # Candidates that read these bytes alike, such as cp1251 and cp1252 for quotes, are no rivals.
-    alike = [guess for guess in guesses if data.decode(guess.encoding, "replace") == data.decode(best.encoding, "replace")]
+    alike = [
+        guess
+        for guess in guesses
+        if data.decode(guess.encoding, "replace") == data.decode(best.encoding, "replace")
+    ]
     rivals = [guess for guess in guesses if guess not in alike]
     clear = not rivals or (rivals[0].bits - best.bits) * high_bytes >= _CLEAR_MARGIN
-    fits = best.bits <= _MODELS[best.encoding][1] + (0 if prose else 1.5)
+    fits = best.bits <= _MODELS[best.encoding][1]
     if clear and fits:
         return guesses, True
     return [best, *rivals[:2], *_other_guesses(data, lines[0])], False
@@ -115,6 +138,8 @@ def _other_guesses(data: bytes, line: bytes) -> list[Guess]:
 
     with contextlib.suppress(LookupError):
         names = [match.encoding for match in charset_normalizer.from_bytes(data)]
-        others = [name for name in names if name.replace("_", "-") not in _MODELS and not name.startswith("utf")]
+        others = [
+            name for name in names if name.replace("_", "-") not in _MODELS and not name.startswith("utf")
+        ]
         return [Guess(name, math.inf, _sample(line, name)) for name in others[:2]]
     return []

@@ -20,7 +20,9 @@ _SEQUENCE = re.compile(f"{_UTF8_AS_WESTERN}|{_UTF8_AS_CYRILLIC}")
 _WESTERN_WORD = re.compile(_CYRILLIC_AS_WESTERN)
 _HIGH_LETTER, _ASCII_LETTER = re.compile("[À-ÿ]"), re.compile("[A-Za-z]")
 # A capital before a closing quote, a dash or a no-break space is as likely to be real: «IRMÃ».
-_INNOCENT = re.compile("(?<=[A-ZА-Я])[ÃÂÄÅÇÉÊÍÑÓÔÖÚÜРСГ][»”’“…—–®™\xa0](?![a-zà-ÿ])|ß[«»“”’…—–\xa0]|(?<![^\\W\\d])С\xa0|[РСГ][іїєёјљњ]")
+_INNOCENT = re.compile(
+    "(?<=[A-ZА-Я])[ÃÂÄÅÇÉÊÍÑÓÔÖÚÜРСГ][»”’“…—–®™\xa0](?![a-zà-ÿ])|ß[«»“”’…—–\xa0]|(?<![^\\W\\d])С\xa0|[РСГ][іїєёјљњ]"
+)
 _SURE_SEQUENCES = 3
 
 
@@ -49,7 +51,9 @@ def _undo_once(text: str) -> str:
                         return restored
         if not doubtful and (restored := ftfy.fix_encoding(text, fix_c1_controls=False)) != text:
             return restored
-    if _WESTERN_WORD.search(text) and len(_HIGH_LETTER.findall(text)) > max(3, len(_ASCII_LETTER.findall(text))):
+    if _WESTERN_WORD.search(text) and len(_HIGH_LETTER.findall(text)) > max(
+        3, len(_ASCII_LETTER.findall(text))
+    ):
         for codec in (_WESTERN, "latin-1"):
             with contextlib.suppress(UnicodeError):
                 return text.encode(codec).decode("cp1251")

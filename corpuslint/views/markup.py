@@ -26,7 +26,10 @@ def marked(transcript: str | None, messages: Iterable[str], missing: set[str]) -
         hidden = is_odd_space(character) or (is_invisible(character) and (faulty or character not in JOINERS))
         pieces.append((f"<{code_point(character)}>" if hidden else character, faulty or hidden))
     pieces += [("…", False)] * (len(text) > _MAX_TRANSCRIPT)
-    return [("".join(piece for piece, _ in run), faulty) for faulty, run in itertools.groupby(pieces, key=lambda piece: piece[1])]
+    return [
+        ("".join(piece for piece, _ in run), faulty)
+        for faulty, run in itertools.groupby(pieces, key=lambda piece: piece[1])
+    ]
 
 
 def data_url(kind: str, data: bytes) -> str:

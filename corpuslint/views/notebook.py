@@ -49,7 +49,9 @@ def _row_number(tables: Tables, wanted: Any) -> int:
 def utterance_view(folder: Path, tables: Tables, summary: Summary, wanted: int | str) -> UtteranceView:
     row = _row_number(tables, wanted)
     (utterance,) = tables.utterances_at(np.array([row])).to_pylist()
-    findings = tables.findings_at(np.flatnonzero(pc.fill_null(pc.equal(tables.findings.read(["row"])["row"], row), False))).to_pylist()
+    findings = tables.findings_at(
+        np.flatnonzero(pc.fill_null(pc.equal(tables.findings.read(["row"])["row"], row), False))
+    ).to_pylist()
     with contextlib.closing(Children()) as children:
         rate = min(max(utterance["sample_rate"] or 16000, 8000), 48000)
         wav = Listener(folder, children, _TIMEOUT_SECONDS).wav(utterance, rate, _LONGEST_SECONDS)
@@ -60,11 +62,18 @@ def utterance_view(folder: Path, tables: Tables, summary: Summary, wanted: int |
         "utterance.html",
         utterance=utterance,
         findings=findings,
-        runs=marked(utterance["transcript"], (each["message"] for each in findings if not each["fixed"]), missing),
-        player={"audio": data_url("audio/wav", wav), "image": data_url("image/png", _picture(wav))} if isinstance(wav, bytes) else None,
+        runs=marked(
+            utterance["transcript"], (each["message"] for each in findings if not each["fixed"]), missing
+        ),
+        player={"audio": data_url("audio/wav", wav), "image": data_url("image/png", _picture(wav))}
+        if isinstance(wav, bytes)
+        else None,
         reason=wav if isinstance(wav, str) else None,
     )
-    lines = [f"{utterance['id']}: {utterance['transcript']}", *(f"{each['rule']}: {each['message']}" for each in findings)]
+    lines = [
+        f"{utterance['id']}: {utterance['transcript']}",
+        *(f"{each['rule']}: {each['message']}" for each in findings),
+    ]
     return UtteranceView("\n".join(map(visible, lines)), html)
 
 
@@ -78,6 +87,14 @@ def _picture(wav: bytes) -> bytes:
     above.plot(np.arange(len(samples)) / rate, samples, color=KEPT, linewidth=0.5)
     above.set(ylim=(-1.05, 1.05), ylabel="level")
     decibels = librosa.amplitude_to_db(np.abs(librosa.stft(samples, n_fft=_WINDOW)), ref=np.max)
-    below.imshow(decibels, origin="lower", aspect="auto", cmap="magma", vmin=-80, vmax=0, extent=(0, len(samples) / rate, 0, rate / 2000))
+    below.imshow(
+        decibels,
+        origin="lower",
+        aspect="auto",
+        cmap="magma",
+        vmin=-80,
+        vmax=0,
+        extent=(0, len(samples) / rate, 0, rate / 2000),
+    )
     below.set(xlabel="seconds", ylabel="kHz")
     return figure._repr_png_()

@@ -34,31 +34,48 @@ def write_page(folder: Path, children: Children, timeout: float) -> None:
 def _examples(summary: dict[str, Any], tables: Tables) -> dict[str, list[Example]]:
     worst = tables.worst_findings(list(summary["by_rule"]), _EXAMPLES)
     findings = tables.findings_at(np.concatenate([np.empty(0, np.intp), *worst.values()]))
-    utterances = {each["row"]: each for each in tables.utterances_at(findings["row"].drop_null().unique().to_numpy()).to_pylist()}
+    utterances = {
+        each["row"]: each
+        for each in tables.utterances_at(findings["row"].drop_null().unique().to_numpy()).to_pylist()
+    }
     missing = {entry["character"] for entry in summary["missing_characters"]}
     examples: dict[str, list[Example]] = {rule: [] for rule in worst}
     for finding in findings.to_pylist():
         utterance = utterances.get(finding["row"])
-        runs = marked(utterance and utterance["transcript"], [] if finding["fixed"] else [finding["message"]], missing)
+        runs = marked(
+            utterance and utterance["transcript"], [] if finding["fixed"] else [finding["message"]], missing
+        )
         shown = {"message": finding["message"][:_MAX_MESSAGE], "id": (finding["id"] or "")[-200:]}
-        examples[finding["rule"]].append(finding | shown | {"utterance": utterance, "runs": runs, "player": None})
+        examples[finding["rule"]].append(
+            finding | shown | {"utterance": utterance, "runs": runs, "player": None}
+        )
     return examples
 
 
 def _is_playable(example: Example) -> bool:
     utterance = example["utterance"]
-    return bool(utterance and utterance["audio_checked"] == "decoded" and utterance["samples"] and (utterance["start"] or 0) <= _LATEST_START)
+    return bool(
+        utterance
+        and utterance["audio_checked"] == "decoded"
+        and utterance["samples"]
+        and (utterance["start"] or 0) <= _LATEST_START
+    )
 
 
 def _add_players(examples: dict[str, list[Example]], listener: Listener) -> None:
     """Every rule's worst example gets one before any rule's second does."""
     audible = [rule for rule in examples if rule not in RULES or RULES[rule].family not in _SILENT_FAMILIES]
-    queues = [[each for each in examples[rule] if _is_playable(each)][:_PLAYERS_FOR_A_RULE] for rule in audible]
+    queues = [
+        [each for each in examples[rule] if _is_playable(each)][:_PLAYERS_FOR_A_RULE] for rule in audible
+    ]
     chosen = [queue[turn] for turn in range(_PLAYERS_FOR_A_RULE) for queue in queues if turn < len(queue)]
     for example in chosen[:_PLAYERS]:
         wav = listener.wav(example["utterance"], _PLAYED_RATE, _PLAYED_SECONDS)
         if isinstance(wav, bytes):
-            example["player"] = {"audio": data_url("audio/wav", wav), "image": data_url("image/png", spectrogram_png(wav))}
+            example["player"] = {
+                "audio": data_url("audio/wav", wav),
+                "image": data_url("image/png", spectrogram_png(wav)),
+            }
 
 
 def _histogram(tables: Tables) -> dict[str, Any] | None:
@@ -69,5 +86,8 @@ def _histogram(tables: Tables) -> dict[str, Any] | None:
     top = float(np.ceil(max(np.quantile(seconds[known], 0.995), 0.5) / 2) * 2)
     clipped = np.minimum(seconds, top)  # the last bar holds all that is longer
     counts = [np.histogram(clipped[known & rows], _BINS, (0, top))[0].tolist() for rows in (kept, ~kept)]
-    bars = [{"start": top * index / _BINS, "kept": ours, "dropped": lost} for index, (ours, lost) in enumerate(zip(*counts, strict=True))]
+    bars = [
+        {"start": top * index / _BINS, "kept": ours, "dropped": lost}
+        for index, (ours, lost) in enumerate(zip(*counts, strict=True))
+    ]
     return {"bars": bars, "top": top, "tallest": max(bar["kept"] + bar["dropped"] for bar in bars)}

@@ -29,7 +29,13 @@ def _durations(axes: Axes, summary: Summary, tables: Tables) -> None:
     seconds, kept = tables.numbers("duration"), tables.numbers("kept") == 1
     known = ~np.isnan(seconds)
     if known.any():
-        axes.hist([seconds[known & kept], seconds[known & ~kept]], 40, stacked=True, color=[KEPT, DROPPED], label=["kept", "dropped"])
+        axes.hist(
+            [seconds[known & kept], seconds[known & ~kept]],
+            40,
+            stacked=True,
+            color=[KEPT, DROPPED],
+            label=["kept", "dropped"],
+        )
         axes.legend(frameon=False)
     axes.set(title="Durations", xlabel="seconds", ylabel="rows")
 
@@ -43,8 +49,15 @@ def _sample_rates(axes: Axes, summary: Summary, tables: Tables) -> None:
 def _characters(axes: Axes, summary: Summary, tables: Tables) -> None:
     missing = {entry["character"] for entry in summary["missing_characters"]}
     counts = summary["characters"]
-    shown = sorted(sorted(counts, key=lambda each: each not in missing)[:_MAX_CHARACTERS], key=lambda each: -counts[each])
-    axes.bar(range(len(shown)), [counts[each] for each in shown], color=[DROPPED if each in missing else KEPT for each in shown], log=bool(shown))
+    shown = sorted(
+        sorted(counts, key=lambda each: each not in missing)[:_MAX_CHARACTERS], key=lambda each: -counts[each]
+    )
+    axes.bar(
+        range(len(shown)),
+        [counts[each] for each in shown],
+        color=[DROPPED if each in missing else KEPT for each in shown],
+        log=bool(shown),
+    )
     # The default font has no more than these scripts.
     drawable = [" " < each < "\x7f" or script(each) in ("LATIN", "CYRILLIC", "GREEK") for each in shown]
     labels = [each if plain else code_point(each) for each, plain in zip(shown, drawable, strict=True)]
@@ -55,7 +68,11 @@ def _characters(axes: Axes, summary: Summary, tables: Tables) -> None:
 
 
 def _hours_lost(axes: Axes, summary: Summary, tables: Tables) -> None:
-    lost = sorted((entry["dropped"]["hours"], entry["dropped"]["utterances"], name) for name, entry in summary["by_rule"].items() if entry["dropped"]["utterances"])
+    lost = sorted(
+        (entry["dropped"]["hours"], entry["dropped"]["utterances"], name)
+        for name, entry in summary["by_rule"].items()
+        if entry["dropped"]["utterances"]
+    )
     scale, unit = (1, "hours") if summary["dropped"]["hours"] >= 1 else (3600, "seconds")
     bars = axes.barh([name for *_, name in lost], [hours * scale for hours, *_ in lost], color=DROPPED)
     axes.bar_label(bars, [f" {rows:,} rows" for _, rows, _ in lost], fontsize=8)
@@ -67,7 +84,15 @@ def _ctc(axes: Axes, summary: Summary, tables: Tables) -> None:
     for rows, colour, label in ((frames >= needed, KEPT, "fits"), (frames < needed, DROPPED, "infeasible")):
         at = np.flatnonzero(rows)
         at = at[:: len(at) // _MAX_POINTS + 1]
-        axes.scatter(frames[at], needed[at], s=14, color=colour, alpha=0.7, linewidths=0, label=f"{label} ({rows.sum():,})")
+        axes.scatter(
+            frames[at],
+            needed[at],
+            s=14,
+            color=colour,
+            alpha=0.7,
+            linewidths=0,
+            label=f"{label} ({rows.sum():,})",
+        )
     axes.axline((0, 0), slope=1, color="black", linewidth=1, label="CTC boundary")
     axes.set(title="Labels against frames", xlabel="frames", ylabel="labels + repeats")
     axes.legend(frameon=False)

@@ -21,11 +21,15 @@ A row that no manifest could hold, such as a malformed one, is reported whatever
 
 
 def _families(rules: Iterable[Rule]) -> Iterator[tuple[str, Iterator[Rule]]]:
-    return itertools.groupby(sorted(rules, key=lambda rule: FAMILIES.index(rule.family)), key=lambda rule: rule.family)
+    return itertools.groupby(
+        sorted(rules, key=lambda rule: FAMILIES.index(rule.family)), key=lambda rule: rule.family
+    )
 
 
 def _facts(rule: Rule) -> str:
-    return f"Severity: {rule.severity}." + (f" Threshold: {rule.threshold:g}." if rule.threshold is not None else "")
+    return f"Severity: {rule.severity}." + (
+        f" Threshold: {rule.threshold:g}." if rule.threshold is not None else ""
+    )
 
 
 def listing(rules: Iterable[Rule]) -> str:
@@ -37,7 +41,9 @@ def listing(rules: Iterable[Rule]) -> str:
 
 def explanation(rule: Rule) -> str:
     paragraphs = (f"{rule.name} ({rule.family}). {_facts(rule)}", rule.summary, rule.explanation, rule.remedy)
-    return "\n\n".join(textwrap.fill(paragraph, _WIDTH, break_on_hyphens=False) for paragraph in paragraphs if paragraph)
+    return "\n\n".join(
+        textwrap.fill(paragraph, _WIDTH, break_on_hyphens=False) for paragraph in paragraphs if paragraph
+    )
 
 
 def markdown(rules: Iterable[Rule]) -> str:

@@ -14,7 +14,9 @@ _COLOURS = np.array([(16, 18, 38), (62, 32, 110), (163, 48, 116), (243, 118, 83)
 
 def samples_of(wav: bytes) -> tuple[NDArray[np.float32], int]:
     with wave.open(io.BytesIO(wav)) as file:
-        return np.frombuffer(file.readframes(file.getnframes()), np.int16) / np.float32(32768), file.getframerate()
+        return np.frombuffer(file.readframes(file.getnframes()), np.int16) / np.float32(
+            32768
+        ), file.getframerate()
 
 
 def spectrogram_png(wav: bytes) -> bytes:
@@ -26,7 +28,11 @@ def spectrogram_png(wav: bytes) -> bytes:
     levels = np.clip(1 + (decibels - max(decibels.max(), -40)) / _RANGE_DB, 0, 1)
     image = Image.fromarray((levels.T[::-1] * 63).astype(np.uint8))
     stops = np.linspace(0, 63, len(_COLOURS))
-    image.putpalette(np.stack([np.interp(np.arange(64), stops, channel) for channel in _COLOURS.T], 1).astype(np.uint8).tobytes())
+    image.putpalette(
+        np.stack([np.interp(np.arange(64), stops, channel) for channel in _COLOURS.T], 1)
+        .astype(np.uint8)
+        .tobytes()
+    )
     file = io.BytesIO()
     image.save(file, "PNG", compress_level=3)
     return file.getvalue()

@@ -17,7 +17,9 @@ _MAX_RULE_LINES = 22
 
 
 def line(*parts: str | tuple[str, str]) -> Text:
-    return Text.assemble(*((visible(part[0]), part[1]) if isinstance(part, tuple) else visible(part) for part in parts))
+    return Text.assemble(
+        *((visible(part[0]), part[1]) if isinstance(part, tuple) else visible(part) for part in parts)
+    )
 
 
 def _cropped(text: Text, width: int) -> Text:
@@ -68,10 +70,15 @@ def _rules(summary: Summary, width: int) -> Iterator[Text]:
         lost = words.duration(entry["dropped"]["hours"]) if entry["dropped"]["hours"] else "-"
         head = line((f"{grade:8}", STYLES[grade]), (f"{name:{column}}", "bold"), f" {rows:>9} {lost:>9}")
         if len(rules) <= _RULES_WITH_ROOM:
-            lines += [head, _cropped(line((f"{'':8}{words.place(example)}: {example['message']}", "dim")), 3 * width)]
+            lines += [
+                head,
+                _cropped(line((f"{'':8}{words.place(example)}: {example['message']}", "dim")), 3 * width),
+            ]
         else:
             place = words.place(example | {"file": os.path.basename(example["file"])})
-            lines.append(_cropped(head + line((f"  {place}: {_without_folders(example['message'])}", "dim")), width))
+            lines.append(
+                _cropped(head + line((f"  {place}: {_without_folders(example['message'])}", "dim")), width)
+            )
     yield from _some(lines, _MAX_RULE_LINES)
 
 
@@ -82,8 +89,13 @@ def _without_folders(message: str) -> str:
 
 def _labels(summary: Summary) -> Iterator[Text]:
     if missing := summary["missing_characters"]:
-        listed = [f"{words.shown_character(each['character'])} {each['code_point']} ×{each['count']:,}".strip() for each in missing[:_MAX_CHARACTERS]]
-        more = f", and {len(missing) - len(listed)} more in summary.json" if len(missing) > len(listed) else ""
+        listed = [
+            f"{words.shown_character(each['character'])} {each['code_point']} ×{each['count']:,}".strip()
+            for each in missing[:_MAX_CHARACTERS]
+        ]
+        more = (
+            f", and {len(missing) - len(listed)} more in summary.json" if len(missing) > len(listed) else ""
+        )
         yield line(("Missing from the labels: ", "bold"), ", ".join(listed) + more)
     if len(rates := summary["sample_rates"]) > 1:
         common = sorted(rates.items(), key=lambda item: -item[1])[:8]
@@ -93,16 +105,25 @@ def _labels(summary: Summary) -> Iterator[Text]:
 
 
 def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
-    style = STYLES["error"] if summary["errors"] else STYLES["warning"] if summary["warnings"] else "bold green"
+    style = (
+        STYLES["error"] if summary["errors"] else STYLES["warning"] if summary["warnings"] else "bold green"
+    )
     yield line((words.findings_line(summary), style), " ", (words.kept_line(summary), "bold"))
     if fixable := words.fixable_line(summary):
         yield line(fixable)
     copies = [entry["clean"] for entry in summary["by_input"].values() if entry["clean"]]
-    clean = [f"Train on {os.path.join(directory, copies[0] if len(copies) == 1 else 'clean/')}"] if copies else []
+    clean = (
+        [f"Train on {os.path.join(directory, copies[0] if len(copies) == 1 else 'clean/')}"] if copies else []
+    )
     report = os.path.join(directory, "" if summary["settings"]["no_html"] else "report.html")
     yield line("   ".join([*(clean if summary["kept"]["utterances"] else []), f"Report: {report}"]))
 
 
 def finding_line(finding: dict[str, Any]) -> Text:
     grade = "fixed" if finding["fixed"] else finding["severity"]
-    return line((f"{words.place(finding)}: ", "bold"), (finding["rule"], STYLES[grade]), " (fixed)" * finding["fixed"], f": {finding['message']}")
+    return line(
+        (f"{words.place(finding)}: ", "bold"),
+        (finding["rule"], STYLES[grade]),
+        " (fixed)" * finding["fixed"],
+        f": {finding['message']}",
+    )

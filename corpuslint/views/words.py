@@ -34,7 +34,11 @@ def kept_line(summary: Summary) -> str:
     kept, total = summary["kept"], summary["total"]
     hours = f", {duration(kept['hours'])} of {duration(total['hours'])}" if total["hours"] else ""
     declared = summary["kept_unchecked"]["hours"]
-    unmeasured = f" ({duration(declared)} declared, not measured)" if declared and summary["settings"]["depth"] != "header" else ""
+    unmeasured = (
+        f" ({duration(declared)} declared, not measured)"
+        if declared and summary["settings"]["depth"] != "header"
+        else ""
+    )
     return f"Kept {kept['utterances']:,} of {count(total['utterances'], 'row')}{hours}{unmeasured}."
 
 
@@ -44,7 +48,11 @@ def findings_line(summary: Summary) -> str:
 
 
 def fixable_line(summary: Summary) -> str:
-    offers = [f"--{level.replace('_', '-')} would save {amount(entry)}" for level, entry in summary["fixable"].items() if entry["utterances"]]
+    offers = [
+        f"--{level.replace('_', '-')} would save {amount(entry)}"
+        for level, entry in summary["fixable"].items()
+        if entry["utterances"]
+    ]
     return "; ".join(offers) + "." if offers else ""
 
 
@@ -59,7 +67,9 @@ def unchecked_lines(summary: Summary) -> list[str]:
         rules = ", ".join(names) if len(names) <= _RULES_NAMED else f"{len(names)} rules"
         lines.append(f"{rules} on {count(entries[0]['utterances'], 'row')}: {reason}")
     if skipped := summary["skipped_rules"]:
-        lines.append(f"{', '.join(skipped) if len(skipped) <= _RULES_NAMED else f'{len(skipped)} rules'}: switched off")
+        lines.append(
+            f"{', '.join(skipped) if len(skipped) <= _RULES_NAMED else f'{len(skipped)} rules'}: switched off"
+        )
     return lines
 
 
@@ -72,4 +82,7 @@ def vocabulary_line(summary: Summary, most: int = 8) -> str:
     if not entry:
         return ""
     words = ", ".join(f"{word[:30]} ×{times:,}" for word, times in list(entry["most_common"].items())[:most])
-    return f"Out of vocabulary: {entry['unknown']:,} of {count(entry['words'], 'word')} ({entry['rate']:.2%})" + (f": {words}" if words else ".")
+    return (
+        f"Out of vocabulary: {entry['unknown']:,} of {count(entry['words'], 'word')} ({entry['rate']:.2%})"
+        + (f": {words}" if words else ".")
+    )

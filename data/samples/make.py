@@ -43,7 +43,9 @@ noise = np.random.default_rng(0)
 
 
 def speak(text: str, voice: str) -> Audio:
-    wav = subprocess.run(["espeak-ng", "-v", voice, "-z", "--stdout", text], capture_output=True, check=True).stdout
+    wav = subprocess.run(
+        ["espeak-ng", "-v", voice, "-z", "--stdout", text], capture_output=True, check=True
+    ).stdout
     samples, rate = soundfile.read(io.BytesIO(wav))
     speech = np.pad(0.6 * soxr.resample(samples, rate, RATE), RATE // 16)
     return speech + noise.normal(0, 0.001, len(speech))  # a room is never digitally silent
@@ -74,7 +76,10 @@ ENGLISH_AUDIO: AudioFaults = {
 }
 ENGLISH_TEXT: TextFaults = {
     3: ("out-of-alphabet", str.capitalize),
-    19: ("ctc-infeasible", lambda text: f"{text} and then weed the beds and rake the leaves and sweep the path by the door"),
+    19: (
+        "ctc-infeasible",
+        lambda text: f"{text} and then weed the beds and rake the leaves and sweep the path by the door",
+    ),
 }
 RUSSIAN_AUDIO: AudioFaults = {4: ("too-short", lambda samples: wav_bytes(samples[4000:4300]))}
 RUSSIAN_TEXT: TextFaults = {
@@ -86,7 +91,9 @@ RUSSIAN_TEXT: TextFaults = {
 }
 
 
-def clips(language: str, sentences: tuple[str, ...], audio_faults: AudioFaults, text_faults: TextFaults) -> list[list[object]]:
+def clips(
+    language: str, sentences: tuple[str, ...], audio_faults: AudioFaults, text_faults: TextFaults
+) -> list[list[object]]:
     (HERE / language / "clips").mkdir(parents=True)
     rows: list[list[object]] = []
     for index, sentence in enumerate(sentences):
@@ -95,18 +102,24 @@ def clips(language: str, sentences: tuple[str, ...], audio_faults: AudioFaults, 
         if data is not None:
             (HERE / language / name).write_bytes(data)
         rows.append([name, len(data or b""), text_faults.get(index, ("", str))[1](sentence)])
-        planted.extend((language, name, faults[index][0]) for faults in (audio_faults, text_faults) if index in faults)
+        planted.extend(
+            (language, name, faults[index][0]) for faults in (audio_faults, text_faults) if index in faults
+        )
     return rows
 
 
-def write_csv(path: Path, header: tuple[str, ...], rows: list[list[object]] | list[tuple[str, str, str]]) -> None:
+def write_csv(
+    path: Path, header: tuple[str, ...], rows: list[list[object]] | list[tuple[str, str, str]]
+) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
 def make_kaldi() -> None:
     (HERE / "kaldi/audio").mkdir(parents=True)
-    tables: dict[str, list[str]] = {name: [] for name in ("text", "segments", "utt2spk", "spk2utt", "wav.scp")}
+    tables: dict[str, list[str]] = {
+        name: [] for name in ("text", "segments", "utt2spk", "spk2utt", "wav.scp")
+    }
     for (speaker, sentences), voice in zip(KALDI.items(), ("en+f3", "en+m3"), strict=True):
         parts = [speak(sentence, voice) for sentence in sentences]
         ends = np.cumsum([len(part) for part in parts]) / RATE
@@ -120,7 +133,13 @@ def make_kaldi() -> None:
         tables["wav.scp"].append(f"{speaker}_day1 flac -c -d -s audio/{speaker}.flac |")
     tables["text"][1] += " </s>"
     tables["utt2spk"].reverse()
-    planted.extend([("kaldi", "bob-3", "invalid-segment"), ("kaldi", "ann-2", "reserved-symbol"), ("kaldi", "", "unsorted-table")])
+    planted.extend(
+        [
+            ("kaldi", "bob-3", "invalid-segment"),
+            ("kaldi", "ann-2", "reserved-symbol"),
+            ("kaldi", "", "unsorted-table"),
+        ]
+    )
     (HERE / "kaldi/data/train").mkdir(parents=True)
     for name, lines in tables.items():
         (HERE / "kaldi/data/train" / name).write_text("".join(f"{line}\n" for line in lines), "utf-8")

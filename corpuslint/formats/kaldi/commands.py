@@ -88,7 +88,13 @@ def _wav_copy(words: Iterator[str], pipeline: Pipeline) -> None:
 
 
 def _flac(words: Iterator[str], pipeline: Pipeline) -> None:
-    long_options = {"--decode": "d", "--stdout": "c", "--silent": "s", "--totally-silent": "s", "--force": "f"}
+    long_options = {
+        "--decode": "d",
+        "--stdout": "c",
+        "--silent": "s",
+        "--totally-silent": "s",
+        "--force": "f",
+    }
     letters, files = "", []
     for word in words:
         if word.startswith("-") and word != "-":
@@ -142,13 +148,21 @@ def _ffmpeg(words: Iterator[str], pipeline: Pipeline) -> None:
     name = "-" if options["-i"] in ("pipe:", "pipe:0") else options["-i"]
     if _only(outputs) not in ("-", "pipe:", "pipe:1") or options["-f"] != "wav" or re.match(r"\w+:", name):
         raise Opaque
-    if "-to" in options and list(options).index("-i") > list(options).index("-ss" if "-ss" in options else "-i"):
+    if "-to" in options and list(options).index("-i") > list(options).index(
+        "-ss" if "-ss" in options else "-i"
+    ):
         raise Opaque  # -to then counts from the seek
     pipeline.read(name)
     pipeline.opener |= {"ffmpeg": True} if name != "-" else {}
     if options.keys() & {"-ss", "-t", "-to"}:
         start = seconds(options.get("-ss", "0"))
-        end = start + seconds(options["-t"]) if "-t" in options else seconds(options["-to"]) if "-to" in options else None
+        end = (
+            start + seconds(options["-t"])
+            if "-t" in options
+            else seconds(options["-to"])
+            if "-to" in options
+            else None
+        )
         pipeline.steps.append(["trim", start, end])
     if "-map_channel" in options:
         pipeline.steps.append(["pick", count(str(int(options["-map_channel"].removeprefix("0.0.")) + 1)) - 1])
@@ -157,7 +171,7 @@ def _ffmpeg(words: Iterator[str], pipeline: Pipeline) -> None:
     if "-ar" in options:
         pipeline.steps.append(["rate", hertz(options["-ar"])])
     codec = _FFMPEG_CODECS[options.get("-acodec") or options.get("-c:a") or "pcm_s16le"]
-    pipeline.steps.append(["write", "wav", codec, "nearest"])
+    pipeline.steps.append(["write", "wav", codec, "up"])
 
 
 PROGRAMS: dict[str, Callable[[Iterator[str], Pipeline], None]] = {

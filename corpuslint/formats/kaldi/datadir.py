@@ -12,7 +12,15 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.base import Faults, Source
 from corpuslint.formats.kaldi.speakers import check_spk2utt, expanded, speaker_conflict, unswap
 from corpuslint.formats.kaldi.tables import (
-    RECORDING, SPEAKER, UTTERANCE, Table, check_order, check_values, keyed_by, read_table, split_first,
+    RECORDING,
+    SPEAKER,
+    UTTERANCE,
+    Table,
+    check_order,
+    check_values,
+    keyed_by,
+    read_table,
+    split_first,
 )
 from corpuslint.settings.options import Options
 
@@ -23,7 +31,9 @@ _ESSENTIAL = ("text", "utt2spk", "segments", "wav.scp", "feats.scp")
 
 
 class DataDir:
-    def __init__(self, source: Source, options: Options, alphabet: Callable[[], Collection[str]], faults: Faults) -> None:
+    def __init__(
+        self, source: Source, options: Options, alphabet: Callable[[], Collection[str]], faults: Faults
+    ) -> None:
         self._source, self._faults = source, faults
         self.tables = self._read_tables(options, alphabet)
         optional = {"text": options.no_text, "feats.scp": "wav.scp" in self.tables}
@@ -68,19 +78,31 @@ class DataDir:
             table = read_table(self._source, name, options, alphabet, faults)
             if name != "utt2spk":
                 check_order(table, faults)
-            if name not in _ESSENTIAL or faults is not self._faults or (name == "feats.scp" and "wav.scp" in files):
+            if (
+                name not in _ESSENTIAL
+                or faults is not self._faults
+                or (name == "feats.scp" and "wav.scp" in files)
+            ):
                 check_values(table, faults)
             if len(table.ids) or name not in ("text", "utt2spk", "spk2utt", "wav.scp"):
                 tables[name] = table
-        others = [name for name in files if not keyed_by(name) and name not in CARRIED and name.isprintable() and name[0] != "."]
+        others = [
+            name
+            for name in files
+            if not keyed_by(name) and name not in CARRIED and name.isprintable() and name[0] != "."
+        ]
         if others:
-            self._source.notes.append(f"{self._source.given}: not checked or copied: {', '.join(others[:8])}.")
+            self._source.notes.append(
+                f"{self._source.given}: not checked or copied: {', '.join(others[:8])}."
+            )
         return tables
 
     def _settle_speakers(self) -> None:
         utt2spk, spk2utt = self.tables.get("utt2spk"), self.tables.pop("spk2utt", None)
         if utt2spk:
-            others = [self.tables[name].ids for name in ("text", "segments", "wav.scp") if name in self.tables]
+            others = [
+                self.tables[name].ids for name in ("text", "segments", "wav.scp") if name in self.tables
+            ]
             if others:
                 unswap(utt2spk, others[0], self._faults)
             check_order(utt2spk, self._faults)
@@ -114,7 +136,9 @@ class DataDir:
             self._report_absent("wav.scp", "Pass --no-wav if the dir has features only.")
             absent += [] if "feats.scp" in self.tables else ["wav.scp"]
         elif "wav.scp" not in self.tables and "segments" in self.tables:
-            self._report_absent("wav.scp", "Kaldi allows no segments without it, so the clean dir leaves them out.")
+            self._report_absent(
+                "wav.scp", "Kaldi allows no segments without it, so the clean dir leaves them out."
+            )
         return absent
 
     def _kind(self, name: str) -> str | None:
@@ -127,7 +151,11 @@ class DataDir:
         for name in self.essential:
             table = self.tables[name]
             if self._kind(name) == UTTERANCE and not table.ids.equals(ids):
-                ids = pa.concat_arrays([ids, table.ids.filter(pc.invert(pc.is_in(table.ids, ids)))]) if len(ids) else table.ids
+                ids = (
+                    pa.concat_arrays([ids, table.ids.filter(pc.invert(pc.is_in(table.ids, ids)))])
+                    if len(ids)
+                    else table.ids
+                )
         return ids
 
     def _match(self, kind: str, keys: pa.Array) -> None:
@@ -142,12 +170,28 @@ class DataDir:
             used = np.zeros(len(table.ids), bool)
             used[pc.drop_null(positions).to_numpy()] = True
             user = "no segment uses" if kind == RECORDING else "the other tables lack"
-            table.report(self._faults, "unmatched-id", ~used, f"It lists the {kind} {{id}}, which {user}. The clean dir leaves it out.")
+            table.report(
+                self._faults,
+                "unmatched-id",
+                ~used,
+                f"It lists the {kind} {{id}}, which {user}. The clean dir leaves it out.",
+            )
             if name not in self.essential and positions.null_count:
                 lacking = pc.unique(keys.filter(~present(positions) & present(keys) & self._is_whole(kind)))
-                remedy = "The clean dir rebuilds the table if it can." if name in DERIVED else "The clean dir leaves the table out."
+                remedy = (
+                    "The clean dir rebuilds the table if it can."
+                    if name in DERIVED
+                    else "The clean dir leaves the table out."
+                )
                 message = fill(f"It has no line for the {kind} {{id}}. {remedy}", id=lacking)
-                self._faults.add_many("unmatched-id", len(lacking), message, file=table.file, line=_lines_for(lacking, table), found=lacking)
+                self._faults.add_many(
+                    "unmatched-id",
+                    len(lacking),
+                    message,
+                    file=table.file,
+                    line=_lines_for(lacking, table),
+                    found=lacking,
+                )
 
     def _is_whole(self, kind: str) -> Mask:
         """Leaves out what is no speaker's id, but the value of a broken utt2spk line."""

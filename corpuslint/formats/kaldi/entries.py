@@ -42,8 +42,12 @@ def _wav_entry(value: str) -> tuple[str | None, str | None, str | None, str | No
         problem = "The path starts with ~, which Kaldi does not expand. Write it in full."
     elif value == "-":
         problem = "The value - means standard input. Name a file."
-    elif "|" in value or (re.match(_LIKELY_COMMAND, value) and re.search(r"\s-", value) and not os.path.exists(value)):
-        problem = "It looks like a command but does not end with |, so Kaldi takes it for a file name. Add the |."
+    elif "|" in value or (
+        re.match(_LIKELY_COMMAND, value) and re.search(r"\s-", value) and not os.path.exists(value)
+    ):
+        problem = (
+            "It looks like a command but does not end with |, so Kaldi takes it for a file name. Add the |."
+        )
     if problem:
         return None, None, None, problem
     path, offset = split_offset(value)
@@ -59,7 +63,8 @@ def wav_entries(values: pa.Array, complain: Complain) -> dict[str, pa.Array]:
     at = np.flatnonzero(mask(pc.match_substring_regex(values, _SPECIAL)))
     entries = [_wav_entry(value) for value in values.take(at).to_pylist()]
     audio, opener, effects, problems = (
-        replace_at(base, at, [entry[index] for entry in entries]) for index, base in enumerate((values, nothing, nothing, nothing))
+        replace_at(base, at, [entry[index] for entry in entries])
+        for index, base in enumerate((values, nothing, nothing, nothing))
     )
     complain("invalid-table", present(problems), problems, ERROR)
     is_command = ~present(problems) & (mask(pc.ends_with(values, "|")) | present(opener))
@@ -92,9 +97,18 @@ def segment_entries(values: pa.Array, complain: Complain) -> tuple[dict[str, Any
     open_ended = end == -1
     broken = np.zeros(len(values), bool)
     for rows, template in (
-        ((count != 3) & (count != 4), "It has {fields} fields, but a segment is: utterance recording start end."),
-        (np.isnan(start) | np.isnan(end), "Its times are '{start}' and '{end}', but Kaldi needs numbers with a decimal point."),
-        ((count == 4) & ~((channel >= 0) & (channel < 1024) & (channel == np.floor(channel))), "Its channel '{channel}' is not a number counted from 0."),
+        (
+            (count != 3) & (count != 4),
+            "It has {fields} fields, but a segment is: utterance recording start end.",
+        ),
+        (
+            np.isnan(start) | np.isnan(end),
+            "Its times are '{start}' and '{end}', but Kaldi needs numbers with a decimal point.",
+        ),
+        (
+            (count == 4) & ~((channel >= 0) & (channel < 1024) & (channel == np.floor(channel))),
+            "Its channel '{channel}' is not a number counted from 0.",
+        ),
         (start < 0, "It starts at {start} s, before its recording, so Kaldi skips it."),
         ((end <= start) & ~open_ended, "It ends at {end} s, which is not after its start at {start} s."),
     ):
@@ -103,7 +117,21 @@ def segment_entries(values: pa.Array, complain: Complain) -> tuple[dict[str, Any
             complain("invalid-segment", rows, message, ERROR)
             broken |= rows
     refused = "Kaldi's tools accept that, but its validator does not."
-    complain("invalid-segment", open_ended & ~broken, f"It ends at -1. {refused} The clean dir has the measured end.", WARNING)
-    complain("invalid-segment", (count == 4) & ~broken, f"It has a channel field. {refused} The clean dir has a recording for each channel.", WARNING)
+    complain(
+        "invalid-segment",
+        open_ended & ~broken,
+        f"It ends at -1. {refused} The clean dir has the measured end.",
+        WARNING,
+    )
+    complain(
+        "invalid-segment",
+        (count == 4) & ~broken,
+        f"It has a channel field. {refused} The clean dir has a recording for each channel.",
+        WARNING,
+    )
     unknown = np.where(broken, np.nan, 0)
-    return {"start": start + unknown, "end": np.where(open_ended, np.nan, end) + unknown, "channel": channel + unknown}, broken
+    return {
+        "start": start + unknown,
+        "end": np.where(open_ended, np.nan, end) + unknown,
+        "channel": channel + unknown,
+    }, broken

@@ -7,7 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Mask, conform, fill, integers, lists_of, mask, only, parse_numbers, present, replace_at
+from corpuslint.columns import (
+    Mask,
+    conform,
+    fill,
+    integers,
+    lists_of,
+    mask,
+    only,
+    parse_numbers,
+    present,
+    replace_at,
+)
 from corpuslint.formats.base import Faults, Part, Source
 from corpuslint.formats.kaldi.datadir import DataDir
 from corpuslint.formats.kaldi.entries import archive_entries, segment_entries, shell_openers, wav_entries
@@ -19,7 +30,9 @@ from corpuslint.settings.options import Options
 _ROOT_SAMPLES = 200
 
 
-def read_data_dir(source: Source, options: Options, alphabet: Callable[[], Collection[str]]) -> Iterator[Part]:
+def read_data_dir(
+    source: Source, options: Options, alphabet: Callable[[], Collection[str]]
+) -> Iterator[Part]:
     faults = Faults(source.given)
     data = DataDir(source, options, alphabet, faults)
     source.columns = list(data.positions)
@@ -80,7 +93,9 @@ class _Batch:
         if data.conflict:
             at = np.flatnonzero(~self._rejected)
             message, line = data.conflict
-            self._faults.add_many("speaker-order", len(at), message, position=at, file=data.tables["utt2spk"].file, line=line)
+            self._faults.add_many(
+                "speaker-order", len(at), message, position=at, file=data.tables["utt2spk"].file, line=line
+            )
             self._rejected[at] = True
         names = self._source.columns
         fields |= {
@@ -92,7 +107,15 @@ class _Batch:
             "declared_recording_duration": parse_numbers(self._values("reco2dur")),
             "declared_frames": parse_numbers(self._values("utt2num_frames")),
             # The transcript has a column of its own.
-            "cells": only(~self._rejected, lists_of([self._values(name if name != "text" or name not in data.essential else "") for name in names])),
+            "cells": only(
+                ~self._rejected,
+                lists_of(
+                    [
+                        self._values(name if name != "text" or name not in data.essential else "")
+                        for name in names
+                    ]
+                ),
+            ),
             "cell_lines": lists_of([self._lines(name) for name in names]),
         }
         return Part(conform(ROWS, len(self._ids), fields), self._faults.take())
@@ -105,9 +128,19 @@ class _Batch:
         if "utt2spk" in self._data.tables:
             complain = self._complainer("utt2spk")
             broken = mask(pc.match_substring_regex(self._values("utt2spk"), r"\s|^$"))
-            complain("invalid-table", broken, "The line must have two fields: the utterance and its speaker.", ERROR)
+            complain(
+                "invalid-table",
+                broken,
+                "The line must have two fields: the utterance and its speaker.",
+                ERROR,
+            )
             control = mask(pc.match_substring_regex(self._ids, r"[\x00-\x1f\x7f]"))
-            complain("invalid-table", control, "The id holds a control character, which aborts Kaldi's job. Rename it.", ERROR)
+            complain(
+                "invalid-table",
+                control,
+                "The id holds a control character, which aborts Kaldi's job. Rename it.",
+                ERROR,
+            )
 
     def _check_presence(self) -> None:
         """One finding for an utterance, however many tables lack it, placed where it does appear."""
@@ -119,12 +152,20 @@ class _Batch:
             if unknown.any():
                 message = fill("Its recording {id} is not in wav.scp. Add it there.", id=recordings)
                 self._complainer("segments")("unmatched-id", unknown, message, ERROR)
-        lacks = {name: ~rows for name, rows in has.items()} | dict.fromkeys(data.absent, np.ones(len(self._ids), bool))
+        lacks = {name: ~rows for name, rows in has.items()} | dict.fromkeys(
+            data.absent, np.ones(len(self._ids), bool)
+        )
         unmatched = np.logical_or.reduce(list(lacks.values())) & ~self._rejected
         if not unmatched.any():
             return
-        tables = pc.binary_join_element_wise(*(pc.if_else(rows, f"{name}, ", "") for name, rows in lacks.items()), "")
-        message = fill("{id} has no line in {tables}. Add it, or train on the clean dir.", id=self._ids, tables=pc.ascii_rtrim(tables, ", "))
+        tables = pc.binary_join_element_wise(
+            *(pc.if_else(rows, f"{name}, ", "") for name, rows in lacks.items()), ""
+        )
+        message = fill(
+            "{id} has no line in {tables}. Add it, or train on the clean dir.",
+            id=self._ids,
+            tables=pc.ascii_rtrim(tables, ", "),
+        )
         for name, rows in has.items():
             self._complainer(name)("unmatched-id", unmatched & rows, message, ERROR)
             unmatched &= ~rows
@@ -140,7 +181,9 @@ class _Batch:
         if invalid := self._data.tables["wav.scp"].invalid:
             values = only(~np.isin(integers(self._lines("wav.scp")), list(invalid)), values)
         fields |= wav_entries(values, self._complainer("wav.scp"))
-        fields["opener"] = self._with_shell(fields["opener"], only(~present(fields["audio"]), fields["command"]))
+        fields["opener"] = self._with_shell(
+            fields["opener"], only(~present(fields["audio"]), fields["command"])
+        )
         fields["audio"], fields["relative"] = self._resolved(fields["audio"])
         return fields
 

@@ -18,7 +18,9 @@ _OPTION = re.compile(r"^\s*--([\w-]+)(?:=([^\s#]*))?", re.MULTILINE)
 
 
 def _config_in(folder: str) -> str | None:
-    return next((path for name in _CONFIGS if os.path.isfile(path := os.path.join(folder, "conf", name))), None)
+    return next(
+        (path for name in _CONFIGS if os.path.isfile(path := os.path.join(folder, "conf", name))), None
+    )
 
 
 def choose_recipe_dir(source: Source, paths: pa.Array, options: Options) -> None:
@@ -28,7 +30,9 @@ def choose_recipe_dir(source: Source, paths: pa.Array, options: Options) -> None
         source.root = choose_root(paths, candidates)
         source.notes.append(f"{source.given}: relative paths start at {source.root}.")
     else:
-        source.root = os.path.realpath(next(filter(_config_in, candidates[: len(candidates) - len(ancestors) + 2]), candidates[0]))
+        source.root = os.path.realpath(
+            next(filter(_config_in, candidates[: len(candidates) - len(ancestors) + 2]), candidates[0])
+        )
 
 
 def read_feature_settings(source: Source) -> None:
@@ -37,7 +41,10 @@ def read_feature_settings(source: Source) -> None:
     source.recipe = {"file": path, "changes": {}}
     if path is None:
         return
-    found = {name.replace("_", "-"): value for name, value in _OPTION.findall(Path(path).read_text("utf-8-sig", "replace"))}
+    found = {
+        name.replace("_", "-"): value
+        for name, value in _OPTION.findall(Path(path).read_text("utf-8-sig", "replace"))
+    }
 
     def number(name: str, least: float) -> float:
         try:
@@ -56,7 +63,9 @@ def read_feature_settings(source: Source) -> None:
     if "sample-frequency" in found:
         audio["sample_rate"] = round(number("sample-frequency", 1000))
     if is_on("allow-downsample") or is_on("allow-upsample"):
-        audio["resample"] = "down" if not is_on("allow-upsample") else "always" if is_on("allow-downsample") else "up"
+        audio["resample"] = (
+            "down" if not is_on("allow-upsample") else "always" if is_on("allow-downsample") else "up"
+        )
     if "snip-edges" in found:
         frames["edges"] = "snip" if is_on("snip-edges") else "round"
     for name, key in (("frame-length", "window_ms"), ("frame-shift", "hop_ms")):

@@ -7,14 +7,33 @@ from corpuslint.formats.kaldi.stages import Opaque, Pipeline, count, hertz, seco
 from corpuslint.measure.effects import Step
 
 _NEUTRAL = re.compile(r"-[qRDGS]|-V\d?|--no-dither|--guard|--no-show-progress|--ignore-length|--norm(=.*)?")
-_FORMAT_OPTIONS = {"-t": "type", "-r": "rate", "-b": "bits", "-c": "channels", "-e": "encoding", "-v": "volume"}
-_FORMAT_OPTIONS |= {f"--{name}": name for name in _FORMAT_OPTIONS.values()} | {"--vol": "volume", "--endian": "endian"}
+_FORMAT_OPTIONS = {
+    "-t": "type",
+    "-r": "rate",
+    "-b": "bits",
+    "-c": "channels",
+    "-e": "encoding",
+    "-v": "volume",
+}
+_FORMAT_OPTIONS |= {f"--{name}": name for name in _FORMAT_OPTIONS.values()} | {
+    "--vol": "volume",
+    "--endian": "endian",
+}
 _CONTAINERS = {"wav": "wav rf64", "wavpcm": "wav rf64", "flac": "flac", "sph": "sphere", "nist": "sphere"}
-_CONTAINERS |= {"mp3": "mp3", "ogg": "ogg", "vorbis": "ogg", "opus": "ogg", "aiff": "aiff", "aif": "aiff", "au": "au"}
+_CONTAINERS |= {
+    "mp3": "mp3",
+    "ogg": "ogg",
+    "vorbis": "ogg",
+    "opus": "ogg",
+    "aiff": "aiff",
+    "aif": "aiff",
+    "au": "au",
+}
 _ENCODINGS = {"signed-integer": "s", "unsigned-integer": "u", "floating-point": "f"}
 _ENCODINGS |= {"mu-law": "mulaw", "u-law": "mulaw", "a-law": "alaw"}
-_LEVEL_EFFECTS = ("vol", "gain", "norm", "dither")
-_EFFECTS = ("remix", "channels", "rate", "downsample", "trim", "speed", *_LEVEL_EFFECTS)
+# These change neither length nor rate: after `downsample`, sox still writes the rate that -r asks for.
+_NEUTRAL_EFFECTS = ("vol", "gain", "norm", "dither", "downsample")
+_EFFECTS = ("remix", "channels", "rate", "trim", "speed", *_NEUTRAL_EFFECTS)
 _ARGUMENT = re.compile(r"[-=+]?[\d.][\w.,:-]*|-[a-zA-Z]?|dB")
 
 
@@ -29,7 +48,12 @@ def interpret_sox(words: Iterator[str], pipeline: Pipeline) -> None:
         codec = _codec(given)
         if codec in (None, "signed"):
             raise Opaque
-        layout = [codec, hertz(given["rate"]), count(given.get("channels", "1")), given.get("endian") == "big"]
+        layout = [
+            codec,
+            hertz(given["rate"]),
+            count(given.get("channels", "1")),
+            given.get("endian") == "big",
+        ]
         pipeline.opener["raw"] = layout
     elif given.keys() - {"type", "volume"} or (name == "-" and given.get("type") != "wav"):
         raise Opaque  # it overrides the header, or depends on what the last stage wrote
@@ -88,24 +112,28 @@ def _effects(words: Iterator[str]) -> list[list[str]]:
 
 
 def _steps(effect: str, arguments: list[str]) -> list[Step]:
-    if effect in _LEVEL_EFFECTS:
+    if effect in _NEUTRAL_EFFECTS:
         return []
     if effect == "remix":
-        if not arguments or not all(re.fullmatch(r"[1-9]?\d*([,-]\d*)*", each) and each != "0" for each in arguments):
+        if not arguments or not all(
+            re.fullmatch(r"[1-9]?\d*([,-]\d*)*", each) and each != "0" for each in arguments
+        ):
             raise Opaque
         single = len(arguments) == 1 and arguments[0].isdigit()
         return [["pick", count(arguments[0]) - 1] if single else ["channels", len(arguments)]]
     if effect == "trim":
         start, length = arguments if len(arguments) != 1 else (arguments[0], None)
         first = seconds(start.removeprefix("="))
-        last = None if length is None else seconds(length[1:]) if length[0] == "=" else first + seconds(length)
+        last = (
+            None if length is None else seconds(length[1:]) if length[0] == "=" else first + seconds(length)
+        )
         return [["trim", first, last]]
     if effect == "rate":
         rates = [each for each in arguments if not re.fullmatch("-[a-zA-Z]", each)]
         if len(rates) > 1:
             raise Opaque
         return [["rate", hertz(rate)] for rate in rates]
-    (argument,) = arguments or (["2"] if effect == "downsample" else [])
+    (argument,) = arguments
     if effect == "speed":
         if not 0.01 < float(argument) < 100:
             raise Opaque

@@ -13,7 +13,14 @@ def expanded(spk2utt: Table) -> Table:
     """spk2utt as an utt2spk."""
     listed = pc.ascii_split_whitespace(spk2utt.values)
     owners = pc.list_parent_indices(listed).to_numpy()
-    table = Table("utt2spk", spk2utt.file, listed.values, spk2utt.ids.take(owners), spk2utt.lines[owners], spk2utt.invalid)
+    table = Table(
+        "utt2spk",
+        spk2utt.file,
+        listed.values,
+        spk2utt.ids.take(owners),
+        spk2utt.lines[owners],
+        spk2utt.invalid,
+    )
     if not (named := mask(pc.not_equal(table.ids, ""))).all():
         table.keep(np.flatnonzero(named))
     return table
@@ -25,7 +32,14 @@ def unswap(utt2spk: Table, utterances: pa.Array, faults: Faults) -> None:
 
     if not utt2spk.ids.equals(utterances) and known(utt2spk.values) > 2 * known(utt2spk.ids):
         message = "Its columns are swapped: each line gives the speaker, then the utterance. The clean dir swaps them back."
-        faults.add("invalid-table", message, file=utt2spk.file, line=1, found="speaker utterance", expected="utterance speaker")
+        faults.add(
+            "invalid-table",
+            message,
+            file=utt2spk.file,
+            line=1,
+            found="speaker utterance",
+            expected="utterance speaker",
+        )
         utt2spk.ids, utt2spk.values, utt2spk.gaps = utt2spk.values, utt2spk.ids, None
 
 
@@ -45,11 +59,20 @@ def check_spk2utt(spk2utt: Table, utt2spk: Table, faults: Faults) -> None:
         at = pc.index_in(table.ids, other.ids)
         differs = ~mask(pc.equal(other.values.take(at), table.values))
         # A line with a wrong field count has its own finding, and a differing speaker is named once.
-        differs &= ~mask(pc.match_substring_regex(other.values.take(at) if table is listed else table.values, r"\s|^$"))
+        differs &= ~mask(
+            pc.match_substring_regex(other.values.take(at) if table is listed else table.values, r"\s|^$")
+        )
         differs &= True if table is listed else ~mask(pc.is_valid(at))
-        table.report(faults, "unmatched-id", differs, f"{{id}} belongs to {{value}} here, but not in {where}. {rebuilt}")
+        table.report(
+            faults,
+            "unmatched-id",
+            differs,
+            f"{{id}} belongs to {{value}} here, but not in {where}. {rebuilt}",
+        )
     same_line = np.diff(listed.lines) == 0
-    descends = same_line & mask(pc.less_equal(listed.ids[1:], listed.ids[:-1])) if len(listed.ids) > 1 else same_line
+    descends = (
+        same_line & mask(pc.less_equal(listed.ids[1:], listed.ids[:-1])) if len(listed.ids) > 1 else same_line
+    )
     if descends.any():
         at = int(np.argmax(descends)) + 1
         message = f"{listed.ids[at]} follows {listed.ids[at - 1]} on this line, but Kaldi needs byte order. {rebuilt}"
@@ -62,7 +85,9 @@ def speaker_conflict(utt2spk: Table, faults: Faults) -> tuple[str, int] | None:
     if not (single := ~mask(pc.match_substring_regex(table.values, r"\s|^$"))).all():
         table.keep(np.flatnonzero(single))
     if (at := first_descent(table.values)) is not None:
-        (first, second), (one, other) = (flat(column)[at - 1 : at + 1].to_pylist() for column in (table.ids, table.values))
+        (first, second), (one, other) = (
+            flat(column)[at - 1 : at + 1].to_pylist() for column in (table.ids, table.values)
+        )
         message = (
             f"{first} sorts before {second}, but its speaker {one} sorts after {other}, and Kaldi needs both"
             " orders to agree. Rename the utterances to SPEAKER-..., with a dash after the speaker id."

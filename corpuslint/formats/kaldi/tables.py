@@ -10,7 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Column, Mask, Positions, fill, flat, integers, mask, only, parse_numbers, present
+from corpuslint.columns import (
+    Column,
+    Mask,
+    Positions,
+    fill,
+    flat,
+    integers,
+    mask,
+    only,
+    parse_numbers,
+    present,
+)
 from corpuslint.formats.base import Faults, Source, holds_any
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, Lines, TextFile, file_digest
 from corpuslint.schema import WARNING
@@ -43,7 +54,11 @@ class Table:
     gaps: pa.Array | None = None  # utt2spk only: each line after its id, as `sort -k2` sees it
 
     def keep(self, positions: Positions) -> None:
-        self.ids, self.values, self.lines = self.ids.take(positions), self.values.take(positions), self.lines[positions]
+        self.ids, self.values, self.lines = (
+            self.ids.take(positions),
+            self.values.take(positions),
+            self.lines[positions],
+        )
         self.gaps = self.gaps and self.gaps.take(positions)
 
     def positions_of(self, ids: pa.Array) -> pa.Array:
@@ -58,7 +73,9 @@ class Table:
         if len(at):
             values = pc.utf8_slice_codeunits(self.values.take(at), 0, 80)
             message = fill(template, id=self.ids.take(at), value=values)
-            faults.add_many(rule, len(at), message, file=self.file, line=self.lines[at], found=self.ids.take(at), **fields)
+            faults.add_many(
+                rule, len(at), message, file=self.file, line=self.lines[at], found=self.ids.take(at), **fields
+            )
 
 
 def split_first(lines: Column) -> tuple[pa.Array, pa.Array]:
@@ -70,7 +87,9 @@ def split_first(lines: Column) -> tuple[pa.Array, pa.Array]:
     return pairs.values.take(starts[:-1]), pc.fill_null(rest, "")
 
 
-def read_table(source: Source, name: str, options: Options, alphabet: Callable[[], Collection[str]], faults: Faults) -> Table:
+def read_table(
+    source: Source, name: str, options: Options, alphabet: Callable[[], Collection[str]], faults: Faults
+) -> Table:
     path, shown = os.path.join(source.path, name), os.path.join(source.given, name)
     limit = _MAX_SPK2UTT_LINE if name.startswith(("spk2", "reco2")) else MAX_RECORD_BYTES
     file = TextFile(path, shown, options.encoding, alphabet if name == "text" else tuple, limit)
@@ -94,31 +113,53 @@ def _split_block(name: str, shown: str, block: Lines, faults: Faults) -> Table:
     lines = pc.ascii_trim(block.texts, " \t")
     numbers = block.first + np.arange(len(lines), dtype=np.int32)
     blank = mask(pc.equal(pc.ascii_trim_whitespace(lines), ""))
-    faults.add_many("invalid-table", int(blank.sum()), "The line is blank. The clean dir leaves it out.", file=shown, line=numbers[blank])
+    faults.add_many(
+        "invalid-table",
+        int(blank.sum()),
+        "The line is blank. The clean dir leaves it out.",
+        file=shown,
+        line=numbers[blank],
+    )
     ids, values = split_first(pc.ascii_ltrim_whitespace(lines.filter(~blank)))
     gaps = None
     if name == "utt2spk":
-        plain = not holds_any(block.texts, "\t") and pc.sum(pc.count_substring(block.texts, " ")).as_py() == len(ids)
+        plain = not holds_any(block.texts, "\t") and pc.sum(
+            pc.count_substring(block.texts, " ")
+        ).as_py() == len(ids)
         rest = block.texts.filter(~blank)
-        gaps = pc.binary_join_element_wise(" ", values, "") if plain else pc.replace_substring_regex(rest, r"^\s*\S+", "", max_replacements=1)
+        gaps = (
+            pc.binary_join_element_wise(" ", values, "")
+            if plain
+            else pc.replace_substring_regex(rest, r"^\s*\S+", "", max_replacements=1)
+        )
     return Table(name, shown, ids, values, numbers[~blank], block.invalid, gaps)
 
 
 def _report_layout(file: TextFile, table: Table, faults: Faults) -> None:
     def add(what: str, line: int = 1, **fields: Any) -> None:
-        faults.add("invalid-table", f"{what} The clean dir is written right.", file=table.file, line=line, **fields)
+        faults.add(
+            "invalid-table", f"{what} The clean dir is written right.", file=table.file, line=line, **fields
+        )
 
     if file.is_legacy:
-        faults.add("invalid-encoding", file.legacy_message(), file=table.file, found=file.encoding, expected="utf-8")
+        faults.add(
+            "invalid-encoding", file.legacy_message(), file=table.file, found=file.encoding, expected="utf-8"
+        )
     elif file.encoding != "utf-8" or file.gzipped:
-        add(f"The file is {'gzipped' if file.gzipped else file.encoding[:6].upper()}, which Kaldi cannot read.")
+        add(
+            f"The file is {'gzipped' if file.gzipped else file.encoding[:6].upper()}, which Kaldi cannot read."
+        )
     if file.bom:
         add("A byte order mark becomes part of the first id, so Kaldi loses that line.")
     if file.cr_only:
         add("Lines end in a lone CR, so Kaldi sees a single line.")
     elif file.crlf_lines:
         severity = {"severity": WARNING} if table.name in _CRLF_IS_HARMLESS else {}
-        add(f"{file.crlf_lines} lines end in CRLF; Kaldi wants LF alone.", found=str(file.crlf_lines), **severity)
+        add(
+            f"{file.crlf_lines} lines end in CRLF; Kaldi wants LF alone.",
+            found=str(file.crlf_lines),
+            **severity,
+        )
     if not file.final_newline and not file.cr_only and len(table.lines):
         add("The last line has no newline, which Kaldi refuses.", int(table.lines[-1]))
 
@@ -136,11 +177,15 @@ def check_order(table: Table, faults: Faults) -> None:
     if first_descent(table.ids, strictly=True) is None:
         return
     repeated = integers(pc.index_in(table.ids, table.ids)) != np.arange(len(table.ids))
-    table.report(faults, "duplicate-id", repeated, "{id} has a line above already. The clean dir keeps the first.")
+    table.report(
+        faults, "duplicate-id", repeated, "{id} has a line above already. The clean dir keeps the first."
+    )
     table.keep(np.flatnonzero(~repeated))
     if (at := first_descent(table.ids)) is not None:
         earlier, later = table.ids[at - 1].as_py(), table.ids[at].as_py()
-        message = f"{later} follows {earlier}, but Kaldi needs byte order (LC_ALL=C sort). The clean dir is sorted."
+        message = (
+            f"{later} follows {earlier}, but Kaldi needs byte order (LC_ALL=C sort). The clean dir is sorted."
+        )
         faults.add("unsorted-table", message, file=table.file, line=int(table.lines[at]), found=later)
 
 
@@ -159,7 +204,10 @@ _VALUE_RULES = {
     "reco2dur": _DURATION,
     "utt2warp": _WARP,
     "spk2warp": _WARP,
-    "utt2num_frames": (_numbers_where(lambda value: (value > 0) & (value == np.floor(value))), "one whole number above 0"),
+    "utt2num_frames": (
+        _numbers_where(lambda value: (value > 0) & (value == np.floor(value))),
+        "one whole number above 0",
+    ),
     "spk2gender": (_matching("^[mf]$"), "m or f"),
     "reco2file_and_channel": (_matching(r"^\S+\s+[AB1]$"), "a file name, then channel A or B"),
 }
@@ -172,9 +220,21 @@ def check_values(table: Table, faults: Faults) -> None:
     if table.name in _VALUE_RULES:
         test, wanted = _VALUE_RULES[table.name]
         valid = test(table.values)
-        table.report(faults, "invalid-table", sound & ~valid, f"{{id}} has '{{value}}', but Kaldi needs {wanted}.", expected=wanted)
+        table.report(
+            faults,
+            "invalid-table",
+            sound & ~valid,
+            f"{{id}} has '{{value}}', but Kaldi needs {wanted}.",
+            expected=wanted,
+        )
         sound &= valid
     if table.name == "reco2file_and_channel":
         channel_1 = sound & mask(pc.ends_with(table.values, "1"))
-        table.report(faults, "invalid-table", channel_1, "{id} names channel 1; scoring expects A or B.", severity=WARNING)
+        table.report(
+            faults,
+            "invalid-table",
+            channel_1,
+            "{id} names channel 1; scoring expects A or B.",
+            severity=WARNING,
+        )
     table.values = only(sound & present(table.values), table.values)

@@ -10,7 +10,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Column, as_text, fill, flat, integers, keys, map_where, mask, nullable, numbers, only, present, replace_at
+from corpuslint.columns import (
+    Column,
+    as_text,
+    fill,
+    flat,
+    integers,
+    keys,
+    map_where,
+    mask,
+    nullable,
+    numbers,
+    only,
+    present,
+    replace_at,
+)
 from corpuslint.formats.base import Source, Writer, Written, write_lines
 from corpuslint.formats.kaldi.commands import split_offset, with_source
 from corpuslint.formats.kaldi.datadir import CARRIED
@@ -67,11 +81,18 @@ class KaldiWriter(Writer):
                 self._left_out[name] = "it lacks a valid line for some of what is kept"
                 continue
             kind = keyed_by(name)
-            self._append(name, flat({RECORDING: recordings, SPEAKER: values["utt2spk"]}.get(str(kind), ids)), flat(column))
+            self._append(
+                name,
+                flat({RECORDING: recordings, SPEAKER: values["utt2spk"]}.get(str(kind), ids)),
+                flat(column),
+            )
 
     def tables(self, rows: pa.Table) -> tuple[Column, Column, dict[str, Column]]:
         """Each row's utterance id, its recording id, and its value in every table."""
-        values = {name: flat(pc.list_element(rows["cells"], index)) for index, name in enumerate(self._source.columns)}
+        values = {
+            name: flat(pc.list_element(rows["cells"], index))
+            for index, name in enumerate(self._source.columns)
+        }
         recordings = rows["id"]
         if "text" in values:
             values["text"] = pc.coalesce(rows["transcript"], values["text"])
@@ -103,14 +124,23 @@ class KaldiWriter(Writer):
         at = np.flatnonzero((channel >= 0) & (integers(rows["channels"]) != 1))
         if len(at):
             pairs = zip(values["wav.scp"].take(at).to_pylist(), channel[at].tolist(), strict=True)
-            values["wav.scp"] = replace_at(values["wav.scp"], at, list(itertools.starmap(_channel_command, pairs)))
+            values["wav.scp"] = replace_at(
+                values["wav.scp"], at, list(itertools.starmap(_channel_command, pairs))
+            )
         # Converted channels are mono files already, but each still needs an id of its own.
         at = np.union1d(at, np.flatnonzero((channel >= 0) & present(rows["original_audio"])))
         if len(at):
-            recordings = replace_at(recordings, at, fill("{id}-ch{n}", id=recordings.take(at), n=channel[at]).to_pylist())
+            recordings = replace_at(
+                recordings, at, fill("{id}-ch{n}", id=recordings.take(at), n=channel[at]).to_pylist()
+            )
             if "reco2file_and_channel" in values:
-                files = split_first(pc.fill_null(values["reco2file_and_channel"].take(at), "?"))[0].to_pylist()
-                named = [f"{file} {'AB'[n]}" if n < 2 and file != "?" else None for file, n in zip(files, channel[at], strict=True)]
+                files = split_first(pc.fill_null(values["reco2file_and_channel"].take(at), "?"))[
+                    0
+                ].to_pylist()
+                named = [
+                    f"{file} {'AB'[n]}" if n < 2 and file != "?" else None
+                    for file, n in zip(files, channel[at], strict=True)
+                ]
                 values["reco2file_and_channel"] = replace_at(values["reco2file_and_channel"], at, named)
         values["segments"] = pc.binary_join_element_wise(recordings, start, end, " ")
         return recordings
@@ -125,14 +155,22 @@ class KaldiWriter(Writer):
             ("utt2num_frames", "declared_frames", numbers(rows["feature_rows"]), 0),
         ):
             if name in values:
-                stale = (measured > 0) & (mask(rows["redeclared"]) | ~(np.abs(numbers(rows[declared]) - measured) <= tolerance))
-                values[name] = pc.if_else(stale, _seconds(measured), values[name]) if stale.any() else values[name]
+                stale = (measured > 0) & (
+                    mask(rows["redeclared"]) | ~(np.abs(numbers(rows[declared]) - measured) <= tolerance)
+                )
+                values[name] = (
+                    pc.if_else(stale, _seconds(measured), values[name]) if stale.any() else values[name]
+                )
 
     def _settle_features(self, rows: pa.Table, values: dict[str, Column]) -> None:
         for name, column in (("feats.scp", "features"), ("cmvn.scp", "cmvn")):
             if name in values and f"{column}_path" in rows.column_names:
-                moved = pc.replace_substring_regex(values[name], r"^.*?((?::\d+)?(?:\[[^\[\]]*\])?)$", r"\1", max_replacements=1)
-                values[name] = pc.coalesce(pc.binary_join_element_wise(flat(rows[f"{column}_path"]), moved, ""), values[name])
+                moved = pc.replace_substring_regex(
+                    values[name], r"^.*?((?::\d+)?(?:\[[^\[\]]*\])?)$", r"\1", max_replacements=1
+                )
+                values[name] = pc.coalesce(
+                    pc.binary_join_element_wise(flat(rows[f"{column}_path"]), moved, ""), values[name]
+                )
         # A segment whose end was clipped keeps its features: Kaldi clipped it alike.
         if present(rows["original_audio"]).any():
             self._left_out |= {name: "--fix changed the audio" for name in _FEATURE_TABLES if name in values}
@@ -225,8 +263,12 @@ class ConvertingWriter(KaldiWriter):
         }
         if not self._source.has_spans:
             return ids, ids, values
-        recordings = fill("{stem}_{key}", stem=stems, key=pc.utf8_slice_codeunits(as_text(keys(rows["audio"])), -10))
+        recordings = fill(
+            "{stem}_{key}", stem=stems, key=pc.utf8_slice_codeunits(as_text(keys(rows["audio"])), -10)
+        )
         start = np.nan_to_num(numbers(rows["start"]))
         end = np.where(present(rows["duration"]), start + numbers(rows["duration"]), numbers(rows["end"]))
-        values["segments"] = pc.binary_join_element_wise(recordings, _seconds(start), pc.fill_null(_seconds(end), "-1"), " ")
+        values["segments"] = pc.binary_join_element_wise(
+            recordings, _seconds(start), pc.fill_null(_seconds(end), "-1"), " "
+        )
         return ids, recordings, values
