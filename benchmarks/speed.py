@@ -62,7 +62,8 @@ def lhotse(work: Path) -> None:
         lambda: baseline("read", corpus.paths, WORKERS),
     )
     print(
-        f"120,000 hard-linked WAV paths: {ours:.1f} s; Lhotse {theirs:.1f} s, {theirs / ours:.1f} times as long; reading the bytes {reading:.1f} s"
+        f"120,000 hard-linked WAV paths: {ours:.1f} s; Lhotse {theirs:.1f} s, {theirs / ours:.1f} times as"
+        f" long; reading the bytes {reading:.1f} s"
     )
 
 
@@ -74,22 +75,21 @@ def reading(work: Path) -> None:
         lambda: baseline("read", corpus.paths, WORKERS),
     )
     print(
-        f"100,000 hard-linked WAV paths: {ours:.1f} s, {ours / bare:.1f} times reading the bytes ({bare:.1f} s)"
+        f"100,000 hard-linked WAV paths: {ours:.1f} s, {ours / bare:.1f} times reading the bytes"
+        f" ({bare:.1f} s)"
     )
 
 
 def compressed(work: Path) -> None:
-    for corpus, name in (
-        (Corpus(work, 60_000, 1000, "flac"), "FLAC"),
-        (Corpus(work, 24_000, 400, "mp3", 48000), "48 kHz mp3"),
-    ):
+    def compare(corpus: Corpus, name: str) -> None:
         ours, bare = medians(
-            lambda: check(work, corpus.csv, "--profile", "generic", "--alphabet", "en", *LINKED),  # noqa: B023
-            lambda: baseline("decode", corpus.paths, WORKERS),  # noqa: B023
+            lambda: check(work, corpus.csv, "--profile", "generic", "--alphabet", "en", *LINKED),
+            lambda: baseline("decode", corpus.paths, WORKERS),
         )
-        print(
-            f"{corpus.rows:,} {name} paths: {ours:.1f} s, {ours / bare:.2f} times a bare decode ({bare:.1f} s)"
-        )
+        print(f"{corpus.rows:,} {name}: {ours:.1f} s, {ours / bare:.2f} times a bare decode ({bare:.1f} s)")
+
+    compare(Corpus(work, 60_000, 1000, "flac"), "FLAC paths")
+    compare(Corpus(work, 24_000, 400, "mp3", 48000), "48 kHz mp3 paths")
 
 
 def cold(work: Path) -> None:
@@ -107,7 +107,8 @@ def cold(work: Path) -> None:
         lambda: evicted(lambda: baseline("read", corpus.paths, WORKERS)),
     )
     print(
-        f"{corpus.hours:.0f} h of distinct WAVs, cold: {ours:.1f} s, {ours / bare:.2f} times reading them ({bare:.1f} s)"
+        f"{corpus.hours:.0f} h of distinct WAVs, cold: {ours:.1f} s, {ours / bare:.2f} times reading them"
+        f" ({bare:.1f} s)"
     )
 
 
@@ -119,8 +120,9 @@ def scale(work: Path) -> None:
         first = check(work, getattr(large, kind), "--alphabet", "en", *LINKED)
         assert summary(work)["kept"]["utterances"] == large.rows
         print(
-            f"1.44 million rows ({large.hours:,.0f} h) as {kind}: {first.seconds:.1f} s, {first.gigabytes:.2f} GB;"
-            f" for each row, {first.seconds / tenth.seconds / 10:.2f} times that at 144,000"
+            f"1.44 million rows ({large.hours:,.0f} h) as {kind}: {first.seconds:.1f} s,"
+            f" {first.gigabytes:.2f} GB; for each row, {first.seconds / tenth.seconds / 10:.2f} times that at"
+            " 144,000"
         )
         wider = work / "alphabet.txt"
         wider.write_text("".join(f"{label}\n" for label in " abcdefghijklmnopqrstuvwxyz'-"))
@@ -131,7 +133,8 @@ def scale(work: Path) -> None:
             again = check(work, getattr(large, kind), *flags, *LINKED, fresh=False)
             assert summary(work)["decoded"] == 0
             print(
-                f"  again, {change}: {again.seconds:.1f} s, {again.seconds / first.seconds:.2f} of the first run, {again.gigabytes:.2f} GB"
+                f"  again, {change}: {again.seconds:.1f} s, {again.seconds / first.seconds:.2f} of the first"
+                f" run, {again.gigabytes:.2f} GB"
             )
 
 
@@ -144,7 +147,8 @@ def faulty(work: Path) -> None:
         lines = len(cost.stdout.splitlines())
         page = (work / "out/report.html").stat().st_size / 1e6
         print(
-            f"1.44 million faulty rows as {kind}, {summary(work)['errors']:,} errors: {cost.seconds:.1f} s, {cost.gigabytes:.2f} GB, {lines} lines of summary, a page of {page:.1f} MB"
+            f"1.44 million faulty rows as {kind}, {summary(work)['errors']:,} errors: {cost.seconds:.1f} s,"
+            f" {cost.gigabytes:.2f} GB, {lines} lines of summary, a page of {page:.1f} MB"
         )
 
 
@@ -165,7 +169,8 @@ def segments(work: Path) -> None:
         (folder / "wav.scp").write_text(f"long flac -cds {folder}/long.flac |\n")
     cost, floor = check(work, folder), check(work, SAMPLES / "kaldi/data/train")
     print(
-        f"A 3-hour recording with 5,000 segments: {cost.seconds:.1f} s, {1000 * cost.gigabytes:.0f} MB; six segments take {1000 * floor.gigabytes:.0f} MB"
+        f"A 3-hour recording with 5,000 segments: {cost.seconds:.1f} s, {1000 * cost.gigabytes:.0f} MB; six"
+        f" segments take {1000 * floor.gigabytes:.0f} MB"
     )
 
 
@@ -186,7 +191,8 @@ def samples(work: Path) -> None:
         lambda: corpuslint(*inputs, python=python), lambda: corpuslint(*inputs, "--no-html", python=python)
     )
     print(
-        f"data/samples: {whole:.1f} s, of which the page {whole - no_page:.1f} s; the first run after installing {first.seconds:.1f} s"
+        f"data/samples: {whole:.1f} s, of which the page {whole - no_page:.1f} s; the first run after"
+        f" installing {first.seconds:.1f} s"
     )
 
 

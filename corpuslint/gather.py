@@ -82,8 +82,9 @@ def refuse_inexpressible(evidence: Evidence, contexts: list[Context]) -> None:
             batch = Batch(as_measured(evidence.table(piece), context), context)
             if (rows := needs_own_clip(batch)).any():
                 raise UsageError(
-                    f"{context.source.given}: {batch['id'][int(np.argmax(rows))]} is a segment, a channel or the output of a"
-                    f" command, which a {context.output_format} manifest cannot express. Pass --fix to cut such rows into clips."
+                    f"{context.source.given}: {batch['id'][int(np.argmax(rows))]} is a segment, a channel or"
+                    f" the output of a command, which a {context.output_format} manifest cannot express. Pass"
+                    " --fix to cut such rows into clips."
                 )
 
 

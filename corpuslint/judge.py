@@ -24,7 +24,10 @@ from corpuslint.schema import ERROR, FINDINGS, WARNING
 from corpuslint.store.evidence import Evidence, Piece
 from corpuslint.store.spool import Spool
 
-_FIX_LEVELS = {"fix": {"fix": True}, "unsafe_fixes": {"fix": True, "unsafe_fixes": True}}
+_FIX_LEVELS: dict[str, dict[str, Any]] = {
+    "fix": {"fix": True},
+    "unsafe_fixes": {"fix": True, "unsafe_fixes": True},
+}
 _MAX_UNKNOWN_WORDS = 200_000
 
 
@@ -130,7 +133,7 @@ class Judge:
                 rows = np.flatnonzero(pending)
                 fixing = dataclasses.replace(
                     context, options=dataclasses.replace(context.options, depth="decode", **changes)
-                )  # type: ignore[arg-type]
+                )
                 trial, _ = repaired(
                     as_measured(self._evidence.table(piece).take(rows), fixing), fixing, None, foresee=True
                 )

@@ -75,7 +75,7 @@ class Report:
         return frame[[*_WORST_COLUMNS, *frame.columns.difference(_WORST_COLUMNS, sort=False)]]
 
     def show(self, utterance: int | str) -> Any:
-        """One utterance, by row or id, for a notebook: findings, marked transcript, player, waveform, spectrogram."""
+        """One utterance, by row or id, with its findings, marked transcript, player and spectrogram."""
         from corpuslint.views.notebook import utterance_view
 
         return utterance_view(self.directory, self._tables, self.summary, utterance)

@@ -1,4 +1,4 @@
-"""What validate_data_dir.sh --no-feats accepts. test_kaldi_tables.py holds it to that script's own verdicts."""
+"""What validate_data_dir.sh --no-feats accepts. The tests hold it to that script's own verdicts."""
 
 import itertools
 import re

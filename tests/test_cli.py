@@ -26,7 +26,10 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_check_never_imports_librosa():
-    code = f"import sys, corpuslint; corpuslint.check({str(SAMPLES / 'en/train.csv')!r}); print({{'librosa', 'matplotlib'}} & set(sys.modules))"
+    code = (
+        f"import sys, corpuslint; corpuslint.check({str(SAMPLES / 'en/train.csv')!r}); print({{'librosa',"
+        " 'matplotlib'} & set(sys.modules))"
+    )
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
         == "set()\n"
@@ -130,9 +133,14 @@ def test_flags_override_the_config_file():
 
 @pytest.mark.parametrize(
     ("line", "words"),
-    [("run-commands = true", "cannot be set in a file"), ('scheduler = "x"', "cannot be set in a file"),
-     ("sample-rat = 1", "Did you mean 'sample-rate'"), ('fix = "yes"', "true or false"), ('replacements = { a = "aa" }', "itself replaced")],
-)  # fmt: skip
+    [
+        ("run-commands = true", "cannot be set in a file"),
+        ('scheduler = "x"', "cannot be set in a file"),
+        ("sample-rat = 1", "Did you mean 'sample-rate'"),
+        ('fix = "yes"', "true or false"),
+        ('replacements = { a = "aa" }', "itself replaced"),
+    ],
+)
 def test_a_faulty_config_is_refused(line, words):
     put("corpuslint.toml", line)
     with pytest.raises(UsageError, match=words):

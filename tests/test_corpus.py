@@ -92,7 +92,7 @@ def test_perturbed_variants_are_leaks_but_not_duplicates():
 def test_a_closed_vocabulary_gets_one_note():
     inputs = [
         manifest(
-            f"{name}.csv", [(f"{name}{index}.wav", "one two six".split()[index % 3]) for index in range(30)]
+            f"{name}.csv", [(f"{name}{index}.wav", ["one", "two", "six"][index % 3]) for index in range(30)]
         )
         for name in ("train", "test")
     ]
@@ -103,9 +103,16 @@ def test_a_closed_vocabulary_gets_one_note():
 
 @pytest.mark.parametrize(
     ("path", "role"),
-    [("train-clean-100.csv", "train"), ("data/train_dev", "held-out"), ("cv-valid-train.csv", "train"), ("eval92", "held-out"),
-     ("validated.tsv", None), ("test/contest.csv", None), ("dev/metadata.csv", "held-out")],
-)  # fmt: skip
+    [
+        ("train-clean-100.csv", "train"),
+        ("data/train_dev", "held-out"),
+        ("cv-valid-train.csv", "train"),
+        ("eval92", "held-out"),
+        ("validated.tsv", None),
+        ("test/contest.csv", None),
+        ("dev/metadata.csv", "held-out"),
+    ],
+)
 def test_roles_come_from_names(path, role):
     assert _role_by_name(PurePath(path)) == role
 

@@ -143,7 +143,10 @@ def test_odd_paths_are_findings_and_never_hang():
 
 
 def test_shorten_coded_sphere_is_unchecked_not_corrupt():
-    fields = "sample_rate -i 8000\nchannel_count -i 1\nsample_n_bytes -i 2\nsample_count -i 24000\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n"
+    fields = (
+        "sample_rate -i 8000\nchannel_count -i 1\nsample_n_bytes -i 2\nsample_count -i 24000\nsample_coding"
+        " -s26 pcm,embedded-shorten-v2.00\nend_head\n"
+    )
     report = verdicts({"a.sph": f"NIST_1A\n   1024\n{fields}".encode().ljust(1024) + b"ajkg\x02" + bytes(99)})
     assert rules_by_row(report) == [["unchecked-audio"]]
     assert "sph2pipe" in message(report, "unchecked-audio")

@@ -109,8 +109,12 @@ def test_rows_are_judged_as_fixed():
 def test_audio_is_converted_to_what_the_profile_needs():
     tone = 0.5 * np.sin(2 * np.pi * 440 * np.arange(48000) / 48000)
     square = np.sign(tone) * 0.999  # resampling overshoots full scale
-    files = {"x/a.flac": encoded(np.stack([tone, tone], 1), 48000, "FLAC"), "y/a.flac": encoded(square, 48000, "FLAC"),
-             "low.wav": encoded(noise(8000), 8000), "fine.wav": encoded(noise())}  # fmt: skip
+    files = {
+        "x/a.flac": encoded(np.stack([tone, tone], 1), 48000, "FLAC"),
+        "y/a.flac": encoded(square, 48000, "FLAC"),
+        "low.wav": encoded(noise(8000), 8000),
+        "fine.wav": encoded(noise()),
+    }
     manifest("m.csv", [(put(name, data), "a") for name, data in files.items()])
     assert [entry["utterances"] for entry in check("m.csv").summary["fixable"].values()] == [2, 3]
     report = check("m.csv", fix=True)

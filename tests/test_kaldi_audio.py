@@ -73,19 +73,31 @@ def test_sph2pipe_and_archives_need_no_program():
     first, second = encoded(noise(4000), 8000), encoded(noise(6000), 8000)
     put("w.ark", b"a " + first + b"b " + second)
     audio = {
-        "a": "/opt/sph2pipe -f wav -p -c 2 call.sph |", "b": "sph2pipe -f wav -c 1 call.sph |", "c": "w.ark:2",
-        "d": f"wav-copy w.ark:{len(first) + 4} - |", "e": "flac -cd call.sph |", "f": "sox absent.wav -t wav - |",
-    }  # fmt: skip
+        "a": "/opt/sph2pipe -f wav -p -c 2 call.sph |",
+        "b": "sph2pipe -f wav -c 1 call.sph |",
+        "c": "w.ark:2",
+        "d": f"wav-copy w.ark:{len(first) + 4} - |",
+        "e": "flac -cd call.sph |",
+        "f": "sox absent.wav -t wav - |",
+    }
     report = check(data_dir("d", audio), sample_rate=8000)
     assert list(report.utterances.samples[:4]) == [8000, 8000, 4000, 6000]
     assert errors(report) == [[], ["wrong-audio-format"], [], [], ["unreadable-audio"], ["missing-audio"]]
 
 
 HOSTILE = [
-    "touch pwned |", "cat a.wav; touch pwned |", "cat $(touch pwned) |", "cat `touch pwned` |", "cat a.wav > pwned |",
-    "cat a.wav && touch pwned |", "cat a.* |", "sox '|touch pwned' -t wav - |", "sox a.wav -t wav - reverb |",
-    "ffmpeg -i concat:a.wav -f wav - |", "cat a.wav | wav-reverberate --duration=9 - - |",
-]  # fmt: skip
+    "touch pwned |",
+    "cat a.wav; touch pwned |",
+    "cat $(touch pwned) |",
+    "cat `touch pwned` |",
+    "cat a.wav > pwned |",
+    "cat a.wav && touch pwned |",
+    "cat a.* |",
+    "sox '|touch pwned' -t wav - |",
+    "sox a.wav -t wav - reverb |",
+    "ffmpeg -i concat:a.wav -f wav - |",
+    "cat a.wav | wav-reverberate --duration=9 - - |",
+]
 
 
 def test_nothing_is_executed_without_the_flag():
@@ -130,10 +142,17 @@ def test_run_commands_ends_a_stalled_group_and_caches_nothing():
 
 def test_segments_have_kaldis_tolerances():
     cases = {
-        "0 1": (16000, None), "1.00003 1.99997": (32000 - 16000, None), "2 3.005": (16000, None), "2 3.5": (16000, None),
-        "2 3.51": (16000, "invalid-segment"), "3 3.4": (0, "invalid-segment"), "1 1.1": (1600, "too-short"),
-        "1 1.11": (1760, None), "2.95 3.2": (800, "too-short"), "1 -1": (32000, None),
-    }  # fmt: skip
+        "0 1": (16000, None),
+        "1.00003 1.99997": (32000 - 16000, None),
+        "2 3.005": (16000, None),
+        "2 3.5": (16000, None),
+        "2 3.51": (16000, "invalid-segment"),
+        "3 3.4": (0, "invalid-segment"),
+        "1 1.1": (1600, "too-short"),
+        "1 1.11": (1760, None),
+        "2.95 3.2": (800, "too-short"),
+        "1 -1": (32000, None),
+    }
     segments = {f"u{index}": f"r {times}" for index, times in enumerate(cases)}
     segments |= {
         f"v{index}": f"r {times}" for index, times in enumerate(["-1 1", "2 1", "0 1 1", "0 x", "0"])

@@ -67,9 +67,14 @@ def test_entries_are_read_with_their_ranges():
     }
     report = check(features_only(entries, text=dict.fromkeys(entries, "seven")), no_wav=True)
     assert dict(zip(report.utterances.id, rules_by_row(report), strict=True)) == {
-        "a": [], "b": ["ctc-infeasible"], "d": [], "e": [], "t": ["ctc-infeasible", "non-finite-features"], "u": ["unchecked-audio"],
+        "a": [],
+        "b": ["ctc-infeasible"],
+        "d": [],
+        "e": [],
+        "t": ["ctc-infeasible", "non-finite-features"],
+        "u": ["unchecked-audio"],
         **{name: ["unreadable-features"] for name in "cfghz"},
-    }  # fmt: skip
+    }
     assert list(report.utterances.frames[[0, 3, 4]]) == [98, 10, 8]
 
 

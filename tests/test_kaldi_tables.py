@@ -30,9 +30,15 @@ ONLY_WARN = (
 )
 NO_COPY = ("bad-speaker-order", "bad-speaker-prefix-trap", "bad-text-empty", "bad-wav-absent")
 LOSE_ONE = (
-    "bad-segments-lacks-utt", "bad-text-bos", "bad-text-hash0", "bad-text-lacks-utt", "bad-utt2spk-3-fields", "bad-wav-tilde",
-    "ok-empty-transcript", *(name for name in CASES if name.startswith("miss-") and name not in ONLY_WARN),
-)  # fmt: skip
+    "bad-segments-lacks-utt",
+    "bad-text-bos",
+    "bad-text-hash0",
+    "bad-text-lacks-utt",
+    "bad-utt2spk-3-fields",
+    "bad-wav-tilde",
+    "ok-empty-transcript",
+    *(name for name in CASES if name.startswith("miss-") and name not in ONLY_WARN),
+)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -76,10 +82,14 @@ def test_the_speaker_order_trap_shows_the_pair_and_the_remedy():
 
 def test_all_faults_are_found_in_one_pass_and_every_table_is_filtered():
     folder = data_dir(
-        "data/train", {name: clip(f"{name}.wav") for name in ("a-1", "a-2", "b-1")},
-        utt2spk={"a-1": "a", "a-2": "a", "b-1": "b"}, utt2mood={"a-1": "x y", "a-2": "z", "b-1": "z"}, spk2age={"a": 3, "b": 4},
-        utt2dur={"a-1": "abc", "b-1": 1}, reco2room={"a-1": "hall"},
-    )  # fmt: skip
+        "data/train",
+        {name: clip(f"{name}.wav") for name in ("a-1", "a-2", "b-1")},
+        utt2spk={"a-1": "a", "a-2": "a", "b-1": "b"},
+        utt2mood={"a-1": "x y", "a-2": "z", "b-1": "z"},
+        spk2age={"a": 3, "b": 4},
+        utt2dur={"a-1": "abc", "b-1": 1},
+        reco2room={"a-1": "hall"},
+    )
     put(folder / "text", "a-2 two\r\na-1 one\r\n\r\nb-1 <s> three")
     put(folder / "frame_shift", "0.01\n")
     put(folder / "conf/pitch.conf", "--x\n")
@@ -89,9 +99,15 @@ def test_all_faults_are_found_in_one_pass_and_every_table_is_filtered():
         for file, line, rule in zip(findings.file, findings.line, findings.rule, strict=True)
     }
     assert places == {
-        ("text", 1, "invalid-table"), ("text", 2, "unsorted-table"), ("text", 3, "invalid-table"), ("text", 4, "invalid-table"),
-        ("text", 4, "reserved-symbol"), ("utt2dur", 1, "invalid-table"), ("utt2dur", 2, "unmatched-id"), ("reco2room", 2, "unmatched-id"),
-    }  # fmt: skip
+        ("text", 1, "invalid-table"),
+        ("text", 2, "unsorted-table"),
+        ("text", 3, "invalid-table"),
+        ("text", 4, "invalid-table"),
+        ("text", 4, "reserved-symbol"),
+        ("utt2dur", 1, "invalid-table"),
+        ("utt2dur", 2, "unmatched-id"),
+        ("reco2room", 2, "unmatched-id"),
+    }
     copy = Path("out/clean/train")
     assert is_valid(copy)
     assert (table(copy / "utt2mood"), table(copy / "spk2age")) == ({"a-1": "x y", "a-2": "z"}, {"a": "3"})
@@ -116,9 +132,16 @@ def test_swapped_columns_are_named_and_cost_nothing():
 
 def test_kaldis_rules_for_text():
     cases = {
-        "<s>, a": "reserved-symbol", "#0.": "reserved-symbol", "a<s>b #01 #1 <S> <eps>": None, "a\tb  c": None, "日本語": None,
-        "a\xa0b": "stray-whitespace", "a\u3000b": "stray-whitespace", "a\x01": "invisible-character", "a\u0378": "invisible-character",
-    }  # fmt: skip
+        "<s>, a": "reserved-symbol",
+        "#0.": "reserved-symbol",
+        "a<s>b #01 #1 <S> <eps>": None,
+        "a\tb  c": None,
+        "日本語": None,
+        "a\xa0b": "stray-whitespace",
+        "a\u3000b": "stray-whitespace",
+        "a\x01": "invisible-character",
+        "a\u0378": "invisible-character",
+    }
     folder = data_dir(
         "d",
         {f"u{index}": "a.wav" for index in range(len(cases))},

@@ -29,9 +29,17 @@ def test_the_last_line_is_the_command_on_the_clean_manifests():
     result = cli("preflight", "-o", "my out", "--", *BASE.split(), "--export_description", "$(x) it's")
     assert result.returncode == 0
     assert shlex.split(result.stdout.splitlines()[-1]) == [
-        "python", "-u", "DeepSpeech.py", "--train_files", "my out/clean/a.csv,my out/clean/b.csv", "--dev_files=my out/clean/c.csv",
-        "--alphabet_config_path", "abc.txt", "--export_description", "$(x) it's",
-    ]  # fmt: skip
+        "python",
+        "-u",
+        "DeepSpeech.py",
+        "--train_files",
+        "my out/clean/a.csv,my out/clean/b.csv",
+        "--dev_files=my out/clean/c.csv",
+        "--alphabet_config_path",
+        "abc.txt",
+        "--export_description",
+        "$(x) it's",
+    ]
     assert [
         entry["role"] for entry in json.loads(Path("my out/summary.json").read_text())["by_input"].values()
     ] == ["train", "train", "held-out"]

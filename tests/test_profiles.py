@@ -158,7 +158,8 @@ def test_a_trainers_own_limits(name, counts, rule, severity):
 def test_a_profile_extends_another():
     put(
         "mine.toml",
-        'extends = "wav2vec2"\n[frames]\nsubsampling = [{ stride = 4 }]\n[severity]\nctc-infeasible = "warning"',
+        'extends = "wav2vec2"\n[frames]\nsubsampling = [{ stride = 4 }]\n[severity]\nctc-infeasible ='
+        ' "warning"',
     )
     report = check(manifest("m.csv", [(clip("a.wav"), "ab" * 7)]), profile="mine.toml")
     assert report.utterances.frames[0] == 13  # 49 frames, by 4, rounded up

@@ -217,9 +217,9 @@ def test_a_custom_rule_is_one_function():
         lambda rows: None,
         lambda rows: [True],
         lambda rows: rows.row,
-        lambda rows: open("x/y"),
+        lambda rows: Path("x/y").read_text(),
     ],
-)  # noqa: SIM115
+)
 def test_a_broken_rule_is_never_bad_data(body):
     with pytest.raises(BrokenRuleError, match="'mine' is broken"):
         check_texts(["a", "b"], rules=[corpuslint.rule(body, name="mine")])

@@ -42,8 +42,14 @@ def test_level_rules_and_their_boundaries():
 def test_an_edge_is_judged_against_the_trainers_band():
     narrow = soxr.resample(SPEECH, 16000, 8000)
     dull = scipy.signal.lfilter(*scipy.signal.butter(2, 1000, fs=16000), SPEECH)
-    files = [encoded(soxr.resample(narrow, 8000, 16000)), encoded(soxr.resample(narrow, 8000, 48000), 48000), encoded(narrow, 8000),
-             encoded(soxr.resample(SPEECH, 16000, 48000), 48000), encoded(dull), encoded(SPEECH / 20)]  # fmt: skip
+    files = [
+        encoded(soxr.resample(narrow, 8000, 16000)),
+        encoded(soxr.resample(narrow, 8000, 48000), 48000),
+        encoded(narrow, 8000),
+        encoded(soxr.resample(SPEECH, 16000, 48000), 48000),
+        encoded(dull),
+        encoded(SPEECH / 20),
+    ]
     report = verdicts(*files)
     assert rules_by_row(report) == [["upsampled-audio"]] * 2 + [[]] * 4
     assert np.allclose(report.utterances.bandwidth_hz[:4], [4000, 4000, 4000, 8000], rtol=0.1)

@@ -93,10 +93,32 @@ MANGLED = [
     "ok же cafÃ© crÃ¨me",
 ]
 SOUND = [
-    "NÃO", "SÃO PAULO É LÁ", "«IRMÃ»", "AMANHÃ…", "à l'été déjà", "það á að þýða", "jäääär öö", "„Spaß“ macht's", "Ø på Å",
-    "Её всё ещё нет", "«её»", "«СССР»", "Рівне і Сіль", "Сёстры", "Рёв", "Сі", "это iPhone", "Ђорђе и Сјај",
-    "今日はiPhoneでTシャツを買った", "می\u200cخواهم", "क्\u200dष", "ශ්\u200dරී", "5 μm", "Tiếng Việt", "ɛna ɔno",
-]  # fmt: skip
+    "NÃO",
+    "SÃO PAULO É LÁ",
+    "«IRMÃ»",
+    "AMANHÃ…",
+    "à l'été déjà",
+    "það á að þýða",
+    "jäääär öö",
+    "„Spaß“ macht's",
+    "Ø på Å",
+    "Её всё ещё нет",
+    "«её»",
+    "«СССР»",
+    "Рівне і Сіль",
+    "Сёстры",
+    "Рёв",
+    "Сі",
+    "это iPhone",
+    "Ђорђе и Сјај",
+    "今日はiPhoneでTシャツを買った",
+    "می\u200cخواهم",
+    "क्\u200dष",
+    "ශ්\u200dරී",
+    "5 μm",
+    "Tiếng Việt",
+    "ɛna ɔno",
+]
 
 
 def test_mojibake_is_one_error():
@@ -127,10 +149,17 @@ def test_hidden_characters_are_errors_only_where_the_labels_lack_them(text, rule
 
 def test_other_faults_of_text():
     cases = {
-        "": "empty-transcript", " \t": "empty-transcript", "a\ufffdb": "invalid-encoding", " a": "stray-whitespace",
-        "a ": "stray-whitespace", "a  b": "stray-whitespace", unicodedata.normalize("NFD", "мой"): "unnormalized-text",
-        "мoлоко": "mixed-script", "сăмах": "mixed-script", "a\0b": "invisible-character",
-    }  # fmt: skip
+        "": "empty-transcript",
+        " \t": "empty-transcript",
+        "a\ufffdb": "invalid-encoding",
+        " a": "stray-whitespace",
+        "a ": "stray-whitespace",
+        "a  b": "stray-whitespace",
+        unicodedata.normalize("NFD", "мой"): "unnormalized-text",
+        "мoлоко": "mixed-script",
+        "сăмах": "mixed-script",
+        "a\0b": "invisible-character",
+    }
     report = check_texts(list(cases))
     assert rules_by_row(report) == [[rule] for rule in cases.values()]
     assert list(report.utterances.kept) == [False] * 3 + [True] * 6 + [False]

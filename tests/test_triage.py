@@ -7,14 +7,20 @@ from builders import check, cli, clip, manifest, put
 
 from corpuslint.diagnose.triage import triage
 
-NOT_ENOUGH = "Invalid argument: Not enough time for target transition sequence (required: 91, available: 49)0You can turn"
+NOT_ENOUGH = (
+    "Invalid argument: Not enough time for target transition sequence (required: 91, available: 49)0You can"
+    " turn"
+)
 LOGS = {
     "data": [
         NOT_ENOUGH,
         "E The following files caused an infinite (or NaN) loss: /data/a.wav",
         "Epoch 0 | Training | Steps: 0 | Loss: 0.0\nFatal Python error: Segmentation fault",
         "#0 tensorflow::ctc::CTCLossCalculator::CalculateLoss",
-        'ValueError: Alphabet cannot encode transcript "Hi" while processing sample "/data/a.wav", check that',
+        (
+            'ValueError: Alphabet cannot encode transcript "Hi" while processing sample "/data/a.wav", check'
+            " that"
+        ),
         "Labels length is zero in batch 0",
         "AssertionError: Mono-channel audio required",
         "wave.Error: unknown format: 3",
@@ -32,14 +38,20 @@ LOGS = {
         "ValueError: `mask_length` has to be smaller than `sequence_length`, but got `mask_length`: 10",
     ],
     "possibly-data": [
-        "ASSERTION_FAILED (natural-gradient-online.cc:368) Assertion failed: (tr_Xhat_XhatT == tr_Xhat_XhatT)",
+        (
+            "ASSERTION_FAILED (natural-gradient-online.cc:368) Assertion failed: (tr_Xhat_XhatT =="
+            " tr_Xhat_XhatT)"
+        ),
         "RuntimeError: CUDA out of memory. Tried to allocate 2 GiB",
         "Epoch 0 | Training | Steps: 812 | Loss: 99\nSegmentation fault (core dumped)",
     ],
     "not-data": [
         "ValueError: Scorer initialization failed with error code 0x2005",
         "Cannot feed value of shape (8192,) for Tensor 'cudnn_lstm/bias:0', which has shape '(400,)'",
-        "Key cudnn_lstm/rnn/multi_rnn_cell/cell_0/cudnn_compatible_lstm_cell/bias/Adam not found in checkpoint",
+        (
+            "Key cudnn_lstm/rnn/multi_rnn_cell/cell_0/cudnn_compatible_lstm_cell/bias/Adam not found in"
+            " checkpoint"
+        ),
         "FATAL Flags parsing error: Unknown command line flag 'utf8'",
         "No OpKernel was registered to support Op 'CudnnRNNCanonicalToParams' used by node",
         "failed to create cublas handle: CUBLAS_STATUS_ALLOC_FAILED",

@@ -186,7 +186,10 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
             for extension in extensions:
                 ending = pc.binary_slice(batch["audio"].cast("binary"), -len(extension) - 1)
                 rows &= ~mask(pc.match_substring(ending, f".{extension}", ignore_case=True))
-            message = "{trainer} picks the decoder by name, and {found} does not end in .{expected}. --fix writes a copy that does."
+            message = (
+                "{trainer} picks the decoder by name, and {found} does not end in .{expected}. --fix writes a"
+                " copy that does."
+            )
             yield hits(
                 rows, message, table="wav.scp", found=batch["audio"], trainer=trainer, expected=extensions[0]
             )

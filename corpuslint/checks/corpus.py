@@ -94,8 +94,8 @@ def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
         is_short = np.median(corpus["characters"][rows]) <= _CLOSED_MAX_CHARACTERS
         if is_short and distinct <= _CLOSED_MAX_DISTINCT_SHARE * rows.sum():
             corpus.notes.append(
-                f"leaked-transcript: {len(shared.rows):,} training rows share a transcript with held-out rows, as is"
-                f" normal in a closed vocabulary ({distinct:,} distinct transcripts)."
+                f"leaked-transcript: {len(shared.rows):,} training rows share a transcript with held-out"
+                f" rows, as is normal in a closed vocabulary ({distinct:,} distinct transcripts)."
             )
         else:
             yield shared

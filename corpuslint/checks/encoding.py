@@ -49,7 +49,7 @@ def marked_texts(batch: Batch, marked: Mask) -> Iterator[tuple[int, str]]:
     return zip(rows.tolist(), batch.census.texts.take(rows).to_pylist(), strict=True)
 
 
-def row_hits(found: list[tuple[int, str, str, str | None]]) -> Hits:
+def row_hits(found: list[tuple[int, str, str, str]]) -> Hits:
     """From (row, message, found, expected)."""
     rows = np.array([each[0] for each in found], np.intp)
     return Hits(rows, *(pa.array([each[index] for each in found], pa.string()) for index in (1, 2, 3)))
@@ -164,6 +164,9 @@ def mixed_script(batch: Batch) -> Iterator[Hits]:
     for row, text in marked_texts(batch, suspect):
         if intruder := lookalikes.first_intruder(text):
             word, letter, column = intruder
-            message = f"'{word[:_SHOWN_CHARACTERS]}' mixes scripts: column {column} is {describe(letter)}. --unsafe-fixes swaps look-alikes."
+            message = (
+                f"'{word[:_SHOWN_CHARACTERS]}' mixes scripts: column {column} is {describe(letter)}."
+                " --unsafe-fixes swaps look-alikes."
+            )
             found.append((row, message, word, lookalikes.swap_lookalikes(word)))
     yield row_hits(found)

@@ -1,5 +1,6 @@
 """Running rules over a batch, and turning their hits into rows of findings."""
 
+import functools
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -21,11 +22,12 @@ DRAFTS = FAULTS.append(pa.field("fixed", pa.bool_()))
 def hits_of(rule: Rule, subject: Any) -> list[Any]:
     try:
         return [found for found in rule.check(subject) or () if len(found.rows)]
-    except (MemoryError, OSError) if rule.family != "custom" else ():
-        raise
     except Exception as error:
+        if isinstance(error, MemoryError):
+            raise
         raise BrokenRuleError(
-            f"The rule '{rule.name}' is broken: {type(error).__name__}: {error}. That says nothing about the data."
+            f"The rule '{rule.name}' is broken: {type(error).__name__}: {error}. That says nothing about the"
+            " data."
         ) from error
 
 
@@ -55,20 +57,17 @@ def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Tab
 
 
 def from_reader(faults: pa.Table, context: Context) -> Iterator[pa.Table]:
-    """A row that no manifest could hold is always reported, whatever is ignored: nothing may be lost unseen."""
+    """A row that no manifest could hold is reported whatever is ignored: nothing may be lost unseen."""
     policy = context.policy
     faults = with_columns(faults, {"fixed": np.zeros(len(faults), bool)})
     binding = present(faults["position"]) & mask(pc.equal(faults["severity"], ERROR))
     yield faults.filter(binding)
-    for name in pc.unique(faults["rule"].filter(~binding)).to_pylist():
-        if policy.runs(name):
-            own = faults.filter(~binding & mask(pc.equal(faults["rule"], name)))
-            for_trainer = ERROR if context.profile.manifest == context.source.format else WARNING
-            severity = map_distinct(
-                own["severity"],
-                lambda stated: policy.severity(name, for_trainer if stated == TRAINER_ERROR else stated),
-            )  # noqa: B023
-            yield with_columns(own, {"severity": severity})
+    for_trainer = ERROR if context.profile.manifest == context.source.format else WARNING
+    stated = pc.if_else(pc.equal(faults["severity"], TRAINER_ERROR), for_trainer, faults["severity"])
+    for name in filter(policy.runs, pc.unique(faults["rule"].filter(~binding)).to_pylist()):
+        own = ~binding & mask(pc.equal(faults["rule"], name))
+        severity = map_distinct(stated.filter(own), functools.partial(policy.severity, name))
+        yield with_columns(faults.filter(own), {"severity": severity})
 
 
 def note_errors(batch: Batch, drafts: pa.Table) -> None:

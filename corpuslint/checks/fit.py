@@ -162,10 +162,15 @@ def ctc_infeasible(batch: Batch) -> Iterator[Hits]:
     if rows.any():
         yield hits(
             rows,
-            "{seconds:2} s{origin} gives {found} frames; the transcript needs {expected} ({labels} labels, {repeats} repeats)."
-            " Check that it belongs to this clip.",
-            seconds=batch.number("length_seconds"), origin=_origin(batch), found=frames, expected=needed, labels=labels, repeats=needed - labels,
-        )  # fmt: skip
+            "{seconds:2} s{origin} gives {found} frames; the transcript needs {expected}"
+            " ({labels} labels, {repeats} repeats). Check that it belongs to this clip.",
+            seconds=batch.number("length_seconds"),
+            origin=_origin(batch),
+            found=frames,
+            expected=needed,
+            labels=labels,
+            repeats=needed - labels,
+        )
 
 
 @rule(
@@ -230,11 +235,15 @@ def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
                 & (characters > 0)
                 & (pace.deviations(characters, seconds) > batch.context.threshold("implausible-speech-rate"))
             )
-            message = "It has {found:1} characters a second, where {expected:1} is usual for its length here. Check that the transcript is this clip's."
+            message = (
+                "It has {found:1} characters a second, where {expected:1} is usual for its length here. Check"
+                " that the transcript is this clip's."
+            )
             yield hits(odd, message, found=rate, expected=pace.usual_characters(seconds) / seconds)
             rushed &= ~odd
     yield hits(
         rushed,
-        "It has {found:1} characters a second, faster than anyone speaks. Check that the transcript is this clip's.",
+        "It has {found:1} characters a second, faster than anyone speaks. Check that the transcript is this"
+        " clip's.",
         found=rate,
     )

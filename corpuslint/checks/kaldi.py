@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -73,7 +74,10 @@ def small_overshoot(batch: Batch) -> Hits:
     over = (
         (end - limit > _ROUNDING) & (end - limit <= _MAX_OVERSHOOT + 1e-9) & (batch.number("start") < limit)
     )
-    message = "It ends at {found:2} s, a little past its recording's {expected:2} s, and is clipped there. --fix corrects it."
+    message = (
+        "It ends at {found:2} s, a little past its recording's {expected:2} s, and is clipped there. --fix"
+        " corrects it."
+    )
     return hits(over & ~batch.has("length"), message, WARNING, "segments", found=end, expected=limit)
 
 
@@ -99,10 +103,16 @@ def invalid_segment(batch: Batch) -> Iterator[Hits]:
         end=end,
     )
     late = (start >= limit) & ~backwards
-    message = "It starts at {found:2} s, but the {kind}length of its recording is {expected:2} s. Correct the times."
+    message = (
+        "It starts at {found:2} s, but the {kind}length of its recording is {expected:2} s. Correct the"
+        " times."
+    )
     yield hits(late, message, table="segments", found=start, expected=limit, kind=kind)
     overlong = (end - limit > _MAX_OVERSHOOT + 1e-9) & ~late & ~backwards & ~batch.has("length")
-    message = "It ends at {found:2} s, over 0.5 s past the {kind}length of its recording, {expected:2} s. Correct the times."
+    message = (
+        "It ends at {found:2} s, over 0.5 s past the {kind}length of its recording, {expected:2} s. Correct"
+        " the times."
+    )
     yield hits(overlong, message, table="segments", found=end, expected=limit, kind=kind)
     channel, channels = batch.number("channel"), batch.number("channels")
     message = "It names channel {found}, counting from 0, but its recording has {channels}."
@@ -137,7 +147,7 @@ def _once_for_each_speaker(batch: Batch, rows: Mask) -> Positions:
     return at[np.unique(integers(pc.index_in(speakers, speakers)))] if len(at) else at
 
 
-def _about_cmvn(batch: Batch, rows: Mask, problem: str, **values: object) -> Hits:
+def _about_cmvn(batch: Batch, rows: Mask, problem: str, **values: Any) -> Hits:
     """Statistics are derived, so their faults cost the table and never the speaker."""
     message = f"The entry of {{speaker}} {problem}. The clean dir leaves cmvn.scp out."
     found = hits(

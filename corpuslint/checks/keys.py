@@ -114,7 +114,7 @@ def repeats(key: Keys, among: Mask, message: str, preferred: Mask | None = None)
 
 
 def partners(key: Keys, among: Mask, other_key: Keys, others: Mask) -> Positions:
-    """For each row `among`, the first of `others` with the same key; -1 elsewhere. A key of 0 matches nothing."""
+    """For each row `among`, the first of `others` with the same key, else -1. Key 0 matches nothing."""
     found = np.full(len(key), -1)
     candidates = np.flatnonzero(others & (other_key != 0))
     if len(candidates):

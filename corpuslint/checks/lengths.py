@@ -82,7 +82,7 @@ def with_labels(batch: Batch) -> Batch:
         census = Census(pc.replace_substring_regex(census.texts, "[ \t]+", " "))
     counts = batch.context.labels.count(census)
     labels = np.where(has_text, counts.labels if counts else np.nan, np.nan)
-    needed = labels + counts.repeats if counts and batch.profile.labels.ctc else labels * np.nan
+    needed: Numbers = np.add(labels, counts.repeats if counts and batch.profile.labels.ctc else np.nan)
     columns = {
         "characters": pa.array(np.diff(batch.census.offsets)),
         "labels": nullable(labels, _INT),

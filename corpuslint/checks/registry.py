@@ -44,7 +44,7 @@ def hits(
 
     `found` and `expected` among them also fill those columns, formatted as the template formats them.
     """
-    rows = np.flatnonzero(where) if where.dtype == bool else where
+    rows = np.flatnonzero(where) if where.dtype == bool else where.astype(np.intp)
     if not len(rows):
         return Hits(rows, "")
     is_column = np.ndarray | pa.Array | pa.ChunkedArray
@@ -92,15 +92,8 @@ def described(
     summary, *rest = (
         " ".join(paragraph.split()) for paragraph in (inspect.getdoc(function) or name).split("\n\n")
     )
-    return Rule(
-        name,
-        family,
-        severity,
-        summary,
-        " ".join(rest[:-1]),
-        "".join(rest[-1:]),
-        **{"check": function} | fields,
-    )
+    fields.setdefault("check", function)
+    return Rule(name, family, severity, summary, " ".join(rest[:-1]), "".join(rest[-1:]), **fields)
 
 
 def rule(family: str, severity: str, **fields: Any) -> Callable[[Callable[..., Any]], Rule]:

@@ -35,7 +35,8 @@ def empty_transcript(batch: Batch) -> Iterator[Hits]:
 
     TensorFlow's CTC loss stops with "Labels length is zero"; PyTorch's teaches the model to say nothing.
 
-    Transcribe the clip. For noise-only clips under a trainer that accepts them, pass --ignore empty-transcript.
+    Transcribe the clip. For noise-only clips under a trainer that accepts them,
+    pass --ignore empty-transcript.
     """
     texts = batch["transcript"]
     yield hits(
@@ -151,10 +152,9 @@ def _hints(batch: Batch, rows: Positions, counts: Positions) -> pa.Array:
         "Lower-casing fixes it: pass --fix.": ~needs_more_than(str.lower),
         "Upper-casing fixes it: pass --fix.": ~needs_more_than(str.upper),
         "Unicode form NFC fixes it: pass --fix.": composes[rows],
-        "Nothing is left without them: is it the right alphabet?": ~census.holds(
-            lambda each: each.isalpha() and not lacks(each)
-        )[rows]
-        & (counts > 1),
+        "Nothing is left without them: is it the right alphabet?": (
+            ~census.holds(lambda each: each.isalpha() and not lacks(each))[rows] & (counts > 1)
+        ),
         "Add to the labels, or respell the text.": np.ones(len(rows), bool),
     }
     return pa.array(list(hints)).take(np.argmax(list(hints.values()), axis=0))

@@ -55,7 +55,8 @@ def _run() -> int:
         if os.environ.get("CORPUSLINT_DEBUG"):
             raise
         return _fail(
-            f"corpuslint itself failed ({error!r}). Please report it, with the output of a run with CORPUSLINT_DEBUG=1."
+            f"corpuslint itself failed ({error!r}). Please report it, with the output of a run with"
+            " CORPUSLINT_DEBUG=1."
         )
     return status
 

@@ -28,7 +28,8 @@ def command(inputs: tuple[str, ...], target: str | None, **flags: Any) -> None:
     for character, times in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         remark = "" if is_label(character) else "  (left out: --fix removes it from the text)"
         click.echo(
-            f"{times:>12,}  {code_point(character):7} {shown_character(character):4} {character_name(character)}{remark}"
+            f"{times:>12,}  {code_point(character):7} {shown_character(character):4}"
+            f" {character_name(character)}{remark}"
         )
     if skipped:
         click.echo(f"{count(skipped, 'row')} could not be read; `corpuslint check` says why.", err=True)

@@ -31,8 +31,6 @@ def command(directory: str, rule: str | None, format: str | None) -> None:
             for each in report.summary["unchecked"]
             if each["rule"] == rule
         )
-        click.echo(
-            f"{rule} {'was switched off' if rule in report.summary['skipped_rules'] else 'has no findings'}.{reasons}",
-            err=True,
-        )
+        state = "was switched off" if rule in report.summary["skipped_rules"] else "has no findings"
+        click.echo(f"{rule} {state}.{reasons}", err=True)
     return print_json(list(findings)) if format == "json" else print_lines(map(finding_line, findings))

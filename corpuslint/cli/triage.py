@@ -12,7 +12,12 @@ if TYPE_CHECKING:
 
 _ROWS_SHOWN = 10
 _STYLES = {"data": "bold red", "possibly-data": "bold yellow", "not-data": "bold green"}
-_UNKNOWN = "unknown: the log has no failure that corpuslint knows. That does not clear the data; `corpuslint check` can."
+_NO_MATCH = "No row of the report matches. Was it made with the same manifests, profile and labels?"
+_NO_REPORT = "Run `corpuslint check`, then pass its output dir as --report to see the rows."
+_UNKNOWN = (
+    "unknown: the log has no failure that corpuslint knows. That does not clear the data; `corpuslint check`"
+    " can."
+)
 
 
 def _lines(diagnoses: list["Diagnosis"], has_report: bool) -> Iterator["Text"]:
@@ -26,13 +31,7 @@ def _lines(diagnoses: list["Diagnosis"], has_report: bool) -> Iterator["Text"]:
         if len(each.rows) > _ROWS_SHOWN:
             yield line((f"  and {len(each.rows) - _ROWS_SHOWN:,} more; --format json lists them", "dim"))
         if each.names_rows and not each.rows:
-            why = "No row of the report matches. Was it made with the same manifests, profile and labels?"
-            yield line(
-                (
-                    f"  {why if has_report else 'Run `corpuslint check`, then pass its output dir as --report to see the rows.'}",
-                    "dim",
-                )
-            )
+            yield line((f"  {_NO_MATCH if has_report else _NO_REPORT}", "dim"))
 
 
 @click.command("triage", short_help="Explain a training crash; show the rows that caused it.")

@@ -3,7 +3,7 @@
 import itertools
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -74,13 +74,16 @@ class Command:
                 self.remarks.append(
                     Remark(
                         ERROR,
-                        f"The argument {word!r} was mangled by a stray backslash and space (`\\ `), so the trainer misreads or ignores it. Remove that space.",
+                        f"The argument {word!r} was mangled by a stray backslash and space (`\\ `), so the"
+                        " trainer misreads or ignores it. Remove that space.",
                     )
                 )
             mended += [piece for piece in pieces if piece or not word]
         return mended
 
-    def _expanded(self, arguments: list[tuple[str, int | None]], depth: int) -> list[tuple[str, int | None]]:
+    def _expanded(
+        self, arguments: Sequence[tuple[str, int | None]], depth: int
+    ) -> list[tuple[str, int | None]]:
         expanded, remaining = [], iter(arguments)
         for word, index in remaining:
             match = _FLAG.fullmatch(word)
@@ -116,7 +119,8 @@ class Command:
                     self.remarks.append(
                         Remark(
                             ERROR,
-                            f"'{word}' belongs to no flag, and is ignored. Join files with commas and no spaces.",
+                            f"'{word}' belongs to no flag, and is ignored. Join files with commas and no"
+                            " spaces.",
                         )
                     )
                 continue
@@ -131,7 +135,8 @@ class Command:
                     self.remarks.append(
                         Remark(
                             WARNING,
-                            f"`--{name} {following[0]}` turns it on: a boolean takes no separate value. Write --no{name}.",
+                            f"`--{name} {following[0]}` turns it on: a boolean takes no separate value. Write"
+                            f" --no{name}.",
                         )
                     )
             elif not values:

@@ -35,7 +35,8 @@ def preflight(words: list[str], given: dict[str, Any]) -> Preflight:
     named = {flag: _listed_files(command, flag) for flag in _FILE_FLAGS if command.value(flag)}
     if not named:
         raise UsageError(
-            "The command names no --train_files, --dev_files or --test_files. Put it after `--`, as you would run it."
+            "The command names no --train_files, --dev_files or --test_files. Put it after `--`, as you would"
+            " run it."
         )
     usable = {
         flag: [path for path in paths if _is_checkable(command, flag, path)] for flag, paths in named.items()
@@ -72,7 +73,8 @@ def _listed_files(command: Command, flag: str) -> list[str]:
         command.remarks.append(
             Remark(
                 ERROR,
-                f"--{flag} has a trailing comma or a space beside one, which the trainer takes for part of a file name.",
+                f"--{flag} has a trailing comma or a space beside one, which the trainer takes for part of a"
+                " file name.",
             )
         )
     return [path.strip() for path in paths if path.strip()]
@@ -125,7 +127,10 @@ def _front_end(command: Command) -> dict[str, Any]:
         frames[key] = command.number(flag, default)
         if frames[key] * rate % 1000:
             samples = frames[key] * rate / 1000
-            message = f"--{flag} {frames[key]} at {rate} Hz is {samples:g} samples, not a whole number, so the trainer refuses to start."
+            message = (
+                f"--{flag} {frames[key]} at {rate} Hz is {samples:g} samples, not a whole number, so the"
+                " trainer refuses to start."
+            )
             command.remarks.append(Remark(ERROR, f"{message} Change it, or resample to 16000 Hz."))
     profile: dict[str, Any] = {"extends": command.release.profile, "frames": frames}
     if command.release.is_coqui and not command.is_on("normalize_sample_rate", default=True):
@@ -152,8 +157,9 @@ def _labels(command: Command) -> dict[str, Any]:
     if not bytes_flag:
         return {"alphabet": alphabet} if alphabet else {}
     message = (
-        f"--{bytes_flag} is bytes mode: the labels are UTF-8 bytes and the alphabet is ignored. It has nothing to do"
-        " with file encoding. A Cyrillic letter is then two labels, so its clip needs twice the frames."
+        f"--{bytes_flag} is bytes mode: the labels are UTF-8 bytes and the alphabet is ignored. It has"
+        " nothing to do with file encoding. A Cyrillic letter is then two labels, so its clip needs twice"
+        " the frames."
     )
     stated = "alphabet_config_path" in command.flags
     command.remarks.append(Remark(WARNING if stated else "note", message))
@@ -182,7 +188,10 @@ def _batch_remarks(command: Command, entries: dict[str, list[dict[str, Any]]]) -
                     if split == "train"
                     else "0.7.0 would score nothing"
                 )
-                message = f"--{split}_files has {rows:,} usable rows, fewer than one batch (--{split}_batch_size {size}), so {effect}."
+                message = (
+                    f"--{split}_files has {rows:,} usable rows, fewer than one batch (--{split}_batch_size"
+                    f" {size}), so {effect}."
+                )
                 yield Remark(ERROR if split == "train" else WARNING, message)
 
 

@@ -1,5 +1,6 @@
 """From the failures in a log to a verdict on each, and the rows of a report that caused it."""
 
+import itertools
 import os
 from collections import defaultdict
 from pathlib import Path
@@ -76,6 +77,10 @@ def _rows_of_rules(rules: list[str], tables: Tables) -> list[dict[str, Any]]:
     ).to_pylist()
 
 
+def _common_start(one: list[str], other: list[str]) -> int:
+    return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, one, other)))
+
+
 def _named(names: list[str], tables: Tables) -> Positions:
     """A path in a log may be relative, or from inside a container: the rows that share most of its end."""
     columns = tables.utterances.read(["id", "audio", "original_audio"])
@@ -89,6 +94,6 @@ def _named(names: list[str], tables: Tables) -> Positions:
     found: set[int] = set()
     for name in names:
         parts = name.split("/")[::-1]
-        shared = [(len(os.path.commonprefix([parts, others])), row) for row, others in candidates[parts[0]]]
+        shared = [(_common_start(parts, others), row) for row, others in candidates[parts[0]]]
         found |= {row for count, row in shared if count == max(shared)[0]}
     return np.array(sorted(found), np.intp)

@@ -16,7 +16,10 @@ from typing import Any
 from corpuslint.errors import RunError
 from corpuslint.measure.child import DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTES
 
-_START = "import sys; sys.path[:] = sys.argv[3:]; from corpuslint.measure.child import serve; serve(*map(int, sys.argv[1:3]))"
+_START = (
+    "import sys; sys.path[:] = sys.argv[3:]; from corpuslint.measure.child import serve; serve(*map(int,"
+    " sys.argv[1:3]))"
+)
 # One thread each, and UTF-8 file names whatever the locale.
 _ENVIRONMENT = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONUTF8"), "1"

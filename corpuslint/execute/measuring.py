@@ -92,7 +92,7 @@ class _Requests:
         self.paths, self.recordings, self.units = map(np.concatenate, (paths, recordings, units))
 
     def tables(self, batches: list[Positions]) -> Iterator[pa.Table]:
-        """The requests of each batch of rows. Many are gathered at once, as each gathering reads the spool."""
+        """The requests of each batch of rows. Many are gathered at once, to read the spool seldom."""
         ends = np.cumsum([len(batch) for batch in batches]) // _ROWS_GATHERED_AT_ONCE
         for group in np.split(np.arange(len(batches)), np.flatnonzero(np.diff(ends)) + 1) if batches else ():
             places, tables = zip(
@@ -222,9 +222,15 @@ class Measurer:
     def _progress(self, kind: str, files: int) -> contextlib.AbstractContextManager[Any]:
         on_screen = sys.stderr.isatty() or "ipykernel" in sys.modules
         return tqdm(
-            total=files, desc=_ACTIVITIES[kind], unit=" files", disable=self._options.no_progress, smoothing=0.1,
-            delay=2 if kind == "status" else 0, leave=not on_screen, mininterval=0.1 if on_screen else 10,
-        )  # fmt: skip
+            total=files,
+            desc=_ACTIVITIES[kind],
+            unit=" files",
+            disable=self._options.no_progress,
+            smoothing=0.1,
+            delay=2 if kind == "status" else 0,
+            leave=not on_screen,
+            mininterval=0.1 if on_screen else 10,
+        )
 
 
 def _positions_in(known: Column, wanted: Keys) -> Positions:

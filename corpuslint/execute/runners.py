@@ -16,7 +16,8 @@ from corpuslint.execute.tasks import Task, answer, release_worker_children, run_
 from corpuslint.store.spool import read_table
 from corpuslint.version import __version__
 
-A, B = TypeVar("A"), TypeVar("B")
+A = TypeVar("A")
+B = TypeVar("B")
 _MAX_JUDGING_THREADS = 4  # each holds a batch, and beyond this they queue for the GIL
 _CROSS_CHECKS = 3
 
@@ -80,7 +81,8 @@ class ClusterRunner(LocalRunner):
         for address, version in client.run(installed_version, on_error="ignore").items():
             if version != __version__:
                 raise RunError(
-                    f"The worker {address} has corpuslint {version}, but this is {__version__}. Install the same."
+                    f"The worker {address} has corpuslint {version}, but this is {__version__}. Install the"
+                    " same."
                 )
 
     def _wait_for_workers(self) -> None:
@@ -132,7 +134,7 @@ class ClusterRunner(LocalRunner):
             self._cross_check(task)
 
     def _cross_check(self, task: Task) -> None:
-        """A file that a worker could not open is tried here, so that a missing mount is never blamed on the data."""
+        """Try here what a worker could not open, so that a missing mount is never blamed on the data."""
         answers, requests = read_table(task.answers), read_table(task.requests)
         suspect = present(answers["fault"]) & present(requests["path"])
         if "cacheable" in answers.column_names:
@@ -145,7 +147,8 @@ class ClusterRunner(LocalRunner):
         if (fine := ~present(here["fault"])).any():
             path = sample["path"][int(np.argmax(fine))]
             raise RunError(
-                f"A worker cannot see {path}, which is readable here. Workers must share the corpus, at the same path."
+                f"A worker cannot see {path}, which is readable here. Workers must share the corpus, at the"
+                " same path."
             )
 
 

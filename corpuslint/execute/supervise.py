@@ -67,8 +67,8 @@ class Supervisor:
                 except ChildFailure as again:
                     failure = again
         raise RunError(
-            f"{job.path or 'A command'} keeps failing: {failure.detail}. That is the disk or the mount, not the"
-            " data, so no row was dropped. Run the same command again to resume."
+            f"{job.path or 'A command'} keeps failing: {failure.detail}. That is the disk or the mount, not"
+            " the data, so no row was dropped. Run the same command again to resume."
         )
 
     def _is_readable(self, job: Job) -> bool:

@@ -20,9 +20,19 @@ from corpuslint.store.spool import read_table, write_table
 _TEXT, _NUMBER = pa.string(), pa.float64()
 # Rows of one recording are neighbours. The last three columns are for conversions.
 REQUESTS = pa.schema(
-    {"path": _TEXT, "opener": _TEXT, "start": _NUMBER, "end": _NUMBER, "length": _NUMBER, "channel": pa.int64(),
-     "effects": _TEXT, "target": _TEXT, "sample_rate": pa.int64(), "first_channel": pa.bool_()}
-)  # fmt: skip
+    {
+        "path": _TEXT,
+        "opener": _TEXT,
+        "start": _NUMBER,
+        "end": _NUMBER,
+        "length": _NUMBER,
+        "channel": pa.int64(),
+        "effects": _TEXT,
+        "target": _TEXT,
+        "sample_rate": pa.int64(),
+        "first_channel": pa.bool_(),
+    }
+)
 ANSWERS = {
     "status": STATUS,
     "header": MEASUREMENTS,
@@ -51,7 +61,8 @@ def run_task(task: Task, children: Children | None = None) -> None:
         )
     if not os.path.exists(task.requests):
         raise RunError(
-            f"The worker on {socket.gethostname()} cannot see {task.requests}. Workers must share the output dir."
+            f"The worker on {socket.gethostname()} cannot see {task.requests}. Workers must share the output"
+            " dir."
         )
     answers = answer(task.kind, read_table(task.requests), task.timeout, children or _worker_children)
     draft = f"{task.answers}.{uuid.uuid4().hex}"  # a cluster may run a task twice

@@ -41,7 +41,7 @@ class Tables:
             yield table.filter(pc.equal(table["rule"], rule))
 
     def worst_findings(self, rules: list[str], count: int) -> dict[str, Positions]:
-        """Places in findings.parquet: unfixed errors first, then by the rule's own measure, then in input order."""
+        """Places in findings.parquet: errors first, then by the rule's own measure, then in order."""
         best = {rule: np.empty((3, 0)) for rule in rules}
         start = 0
         for group in range(self.findings.num_row_groups):

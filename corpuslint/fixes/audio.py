@@ -106,10 +106,15 @@ def with_converted_audio(
         if len(rows):
             old, new = batch.table.take(rows), converted["audio"].take(rows)
             message = fill(
-                "{action} {container}/{codec}, {rate} Hz, {channels} ch; it is now 16-bit mono WAV at {new_rate} Hz.",
+                "{action} {container}/{codec}, {rate} Hz, {channels} ch;"
+                " it is now 16-bit mono WAV at {new_rate} Hz.",
                 action=pc.if_else(plan.clips[rows], "Cut from", "It was"),
-                container=old["container"], codec=old["codec"], rate=old["sample_rate"], channels=old["channels"], new_rate=plan.rates[rows],
-            )  # fmt: skip
+                container=old["container"],
+                codec=old["codec"],
+                rate=old["sample_rate"],
+                channels=old["channels"],
+                new_rate=plan.rates[rows],
+            )
             drafts.append(
                 drafted(
                     batch,

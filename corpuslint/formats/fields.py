@@ -22,8 +22,16 @@ AUDIO_NAMES = (
     "file_name", "filename", "file_path", "filepath", "path", "audio", "wav", "file", "clip",
 )  # fmt: skip
 TEXT_NAMES = (
-    "transcript", "transcription", "sentence", "text", "normalized_text", "wrd", "words", "label", "utterance",
-)  # fmt: skip
+    "transcript",
+    "transcription",
+    "sentence",
+    "text",
+    "normalized_text",
+    "wrd",
+    "words",
+    "label",
+    "utterance",
+)
 SPEAKER_NAMES = ("speaker", "speaker_id", "speaker_name", "client_id", "spk_id", "spk")
 ID_NAMES = ("utterance_id", "utt_id", "id")
 RATE_NAMES = ("sample_rate", "sampling_rate")
@@ -47,9 +55,10 @@ def note_choice(source: Source, columns: Sequence[str], index: int, rivals: Iter
 def missing_column(shown: str, columns: Sequence[str], options: Options, noun: str = "column") -> UsageError:
     audio = (options.audio_column,) if options.audio_column else AUDIO_NAMES
     text = (options.text_column,) if options.text_column else TEXT_NAMES
-    role, wanted, flag = ("transcript", text, "--text-column")
-    if find_name(columns, audio) is None:
-        role, wanted, flag = ("audio", audio, "--audio-column")
+    has_audio = find_name(columns, audio) is not None
+    role, wanted, flag = (
+        ("transcript", text, "--text-column") if has_audio else ("audio", audio, "--audio-column")
+    )
     listed = ", ".join(repr(column[:40]) for column in columns[:15])
     pairs = [
         (difflib.SequenceMatcher(None, plain_name(column[:40]), name).ratio(), column, name)

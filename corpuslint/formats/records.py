@@ -132,9 +132,7 @@ class RecordSplitter:
                     )
                     break
                 cells, used = self._joined(texts[index : index + _MAX_LINES_IN_RECORD])
-            invalid = block.invalid and next(
-                filter(None, map(block.invalid.get, range(line, line + used))), None
-            )
+            invalid = next(filter(None, map(block.invalid.get, range(line, line + used))), None)
             for row in self._rows(cells, texts[index], line):
                 if isinstance(row, str):
                     problems[len(records)] = ("malformed-row", row, texts[index])
@@ -163,7 +161,7 @@ class RecordSplitter:
 
     def _joined(self, texts: list[str]) -> tuple[list[str] | None, int]:
         """A record with a quoted newline. Two lines that each look like a row are never joined."""
-        rows = self._looks_like_row(texts[0])
+        rows = int(self._looks_like_row(texts[0]))
         for count in range(2, len(texts) + 1):
             rows += self._looks_like_row(texts[count - 1])
             if rows > 1:
@@ -222,4 +220,7 @@ class RecordSplitter:
             if len(cells) > width
             else "Complete the row."
         )
-        return f"It has {len(cells)} field{'s' * (len(cells) != 1)}, and the manifest has {width} columns. {remedy}"
+        return (
+            f"It has {len(cells)} field{'s' * (len(cells) != 1)}, and the manifest has {width} columns."
+            f" {remedy}"
+        )

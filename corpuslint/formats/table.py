@@ -106,7 +106,7 @@ class Table(Format):
         delimiter = self.delimiter or layout.delimiter
         source.dialect = {
             "delimiter": delimiter,
-            "quoted": layout.quoted or delimiter != layout.delimiter and delimiter == ",",
+            "quoted": layout.quoted or delimiter == ",",
             "header": bool(layout.header_line),
             "audio": layout.audio,
             "text": layout.text,

@@ -89,8 +89,8 @@ class TextFile:
 
     def legacy_message(self) -> str:
         return (
-            f"The file is saved as {encoding_label(self.encoding)}, not UTF-8, and reads '{self.legacy_sample}'."
-            " The clean copy is UTF-8. If that text looks wrong, pass --encoding."
+            f"The file is saved as {encoding_label(self.encoding)}, not UTF-8, and reads"
+            f" '{self.legacy_sample}'. The clean copy is UTF-8. If that text looks wrong, pass --encoding."
         )
 
     def _raw_chunks(self, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
@@ -207,7 +207,8 @@ class TextFile:
             " It looks like one JSON array; write one object on each line." if start.startswith(b"[") else ""
         )
         return UsageError(
-            f"{self.shown}:{line}: this line is over {self._max_line >> 20} MiB, the limit for a record.{kind}"
+            f"{self.shown}:{line}: this line is over {self._max_line >> 20} MiB, the limit for a"
+            f" record.{kind}"
         )
 
     def blocks(self) -> Iterator[Lines]:

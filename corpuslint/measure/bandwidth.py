@@ -13,7 +13,8 @@ _NEAR, _FAR, _BEYOND = (1.2, 1.35), (1.4, 1.7), (1.5, 1.8)
 _DROP_DB = 48
 # A quiet clip cannot fall that far before it meets the rounding noise of 16 bits.
 _DROP_TO_FLOOR_DB, _FLOOR_POWER = 30, 0.4  # dithered rounding noise has a variance of 0.25
-# After a cut-off the spectrum is flat, while a dull microphone's goes on falling. A huge drop needs no such proof.
+# After a cut-off the spectrum is flat, while a dull microphone's goes on falling.
+# A huge drop needs no such proof.
 _FLAT_DB, _SURE_DROP_DB = 2, 55
 # A notch is no cut-off: the spectrum must stay down, though a weak filter lets some images through.
 _STAYS_DOWN_DB = 29
@@ -31,7 +32,7 @@ def _window(size: int) -> NDArray[np.float32]:
 
 
 def bandwidths(frames: NDArray[np.generic], sample_rate: int) -> NDArray[np.float64]:
-    """For (clips, frames, samples): where each clip's spectrum falls off a cliff, else the Nyquist frequency."""
+    """For (clips, frames, samples): each clip's cut-off in Hz, else the Nyquist frequency."""
     size, nyquist = frames.shape[2], sample_rate / 2
     result = np.full(len(frames), nyquist)
     edges = [edge for edge in _EDGES_HZ if edge * _ABOVE[1] <= nyquist]

@@ -69,7 +69,7 @@ def _die_with_parent(lifeline: int) -> None:
 def serve(progress_descriptor: int, lifeline: int) -> None:
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
     sys.modules["scipy"] = None  # type: ignore[assignment]  # numba would load it for a BLAS that we never use
-    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a decoder prints must not reach the replies
     progress = memoryview(mmap.mmap(progress_descriptor, PROGRESS_BYTES)).cast("q")
 

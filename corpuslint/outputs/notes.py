@@ -1,4 +1,4 @@
-"""What a summary says beyond its counts: the likely cause of a mass failure, and what else a user must know."""
+"""What a summary says beyond its counts, such as the likely cause of a mass failure."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,9 @@ from corpuslint.outputs.tally import InputTally
 _NEARLY_ALL = 0.8
 _CAUSES = {
     "unreadable-audio": "The files are probably not the audio itself: see what the example says they are.",
-    "wrong-audio-format": "The profile may be wrong (--profile generic takes any audio); or --fix converts it.",
+    "wrong-audio-format": (
+        "The profile may be wrong (--profile generic takes any audio); or --fix converts it."
+    ),
     "wrong-channel-count": "The profile may be wrong; or --fix makes the audio mono.",
     "out-of-alphabet": "The alphabet is probably the wrong one, or the text is not normalised yet.",
     "ctc-infeasible": "The profile may be wrong for these labels, or the transcripts may be shifted.",
@@ -34,9 +36,11 @@ def mass_failures(context: Context, tally: InputTally) -> Iterator[tuple[str, st
             )
             yield (
                 name,
-                f"The files are elsewhere. Pass {flag}"
-                if flag
-                else "The root is probably wrong: pass --audio-root DIR or --map-path OLD=NEW.",
+                (
+                    f"The files are elsewhere. Pass {flag}"
+                    if flag
+                    else "The root is probably wrong: pass --audio-root DIR or --map-path OLD=NEW."
+                ),
             )
         elif dropped >= _NEARLY_ALL * total and total > 1:
             yield name, _cause(name, context, tally)
@@ -44,7 +48,10 @@ def mass_failures(context: Context, tally: InputTally) -> Iterator[tuple[str, st
 
 def _cause(name: str, context: Context, tally: InputTally) -> str:
     if name == "wrong-sample-rate":
-        return f"If the trainer runs at this corpus's rate, pass --sample-rate {commonest(tally.sample_rates)}; or check the profile."
+        return (
+            f"If the trainer runs at this corpus's rate, pass --sample-rate {commonest(tally.sample_rates)};"
+            " or check the profile."
+        )
     if name == "out-of-alphabet" and any(fault.fatal for fault in context.labels.faults):
         return "The alphabet file has a fault that hides a label: see faulty-alphabet."
     return _CAUSES.get(name, "They probably have one cause.")
@@ -68,13 +75,15 @@ def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
             else f"{len(inputs)} inputs"
         )
         lines.append(
-            f"{name} drops {'all' if dropped == total else f'{dropped:,} of the'} {total:,} rows of {names}. {cause}"
+            f"{name} drops {'all' if dropped == total else f'{dropped:,} of the'} {total:,} rows of {names}."
+            f" {cause}"
         )
     for context, tally in zip(contexts, tallies, strict=True):
         if context.held_out and (tally.rows.dropped.utterances or tally.edited):
             lines.append(
-                f"{context.source.given} is held out, and its clean copy has {tally.rows.dropped.utterances:,} rows dropped"
-                f" and {tally.edited:,} edited. Scores on it do not compare with those on the original."
+                f"{context.source.given} is held out, and its clean copy has"
+                f" {tally.rows.dropped.utterances:,} rows dropped and {tally.edited:,} edited. Scores on it"
+                " do not compare with those on the original."
             )
     return lines
 
@@ -86,4 +95,7 @@ def recipe_note(context: Context) -> Iterator[str]:
             origin = f"--sample-rate and {origin}"
         snips = str(context.profile.geometry.edges == "snip").lower()
         downsamples = str(audio.resample in ("down", "always")).lower()
-        yield f"{context.source.given}: {audio.sample_rate} Hz, snip-edges={snips}, allow-downsample={downsamples}, from {origin}."
+        yield (
+            f"{context.source.given}: {audio.sample_rate} Hz, snip-edges={snips},"
+            f" allow-downsample={downsamples}, from {origin}."
+        )

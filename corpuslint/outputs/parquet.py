@@ -7,9 +7,18 @@ import pyarrow.parquet as pq
 
 UTTERANCES_FILE, FINDINGS_FILE = "utterances.parquet", "findings.parquet"
 _REPETITIVE = (
-    "manifest", "speaker", "container", "codec", "sample_rate", "channels", "audio_checked", "rules.list.element",
-    "rule", "severity", "file",
-)  # fmt: skip
+    "manifest",
+    "speaker",
+    "container",
+    "codec",
+    "sample_rate",
+    "channels",
+    "audio_checked",
+    "rules.list.element",
+    "rule",
+    "severity",
+    "file",
+)
 
 
 def parquet_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:

@@ -135,7 +135,9 @@ class Tally:
         for character, count in census.counts.items():
             if batch.context.lacks(character):
                 if character not in self.missing_characters:
-                    first = int(rows[census.rows_of(np.argmax(census.codes == ord(character)))])
+                    first = int(
+                        rows[census.rows_of(np.argmax(census.codes == ord(character), keepdims=True))[0]]
+                    )
                     self.missing_characters[character] = {
                         "count": 0,
                         "row": judged.piece.first_row + first,

@@ -73,10 +73,10 @@ def table_of(item: Check) -> Check:
 
 
 def checked(values: Any, checks: Mapping[str, Any], where: str, prefix: str = "") -> dict[str, Any]:
-    """`values` with keys in snake case. `checks` holds a check, nested checks, or [nested checks] for each key."""
+    """`values` with keys in snake case. Each of `checks` is a check, nested checks, or [nested checks]."""
     if not isinstance(values, Mapping):
         raise UsageError(f"{where}: '{prefix.rstrip('.')}' must be a table, not {values!r}.")
-    result = {}
+    result: dict[str, Any] = {}
     for written, value in values.items():
         key = written.replace("-", "_")
         if key not in checks:

@@ -133,8 +133,8 @@ class OutputDir:
                 in_the_way.append(name)
             if foreign := [each for each in in_the_way if each not in ours]:
                 raise UsageError(
-                    f"{os.path.join(self.given, foreign[0])} was not written by corpuslint, and would be replaced."
-                    " Move it, or choose another --output."
+                    f"{os.path.join(self.given, foreign[0])} was not written by corpuslint, and would be"
+                    " replaced. Move it, or choose another --output."
                 )
 
     def _blocks(self, folder: PurePosixPath) -> bool:

@@ -18,6 +18,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
         raise UsageError(f"{folder / 'summary.json'} is damaged, or is not corpuslint's.") from None
     if version > FORMAT_VERSION:
         raise UsageError(
-            f"{folder} has format version {version}, and this corpuslint reads up to {FORMAT_VERSION}. Upgrade it."
+            f"{folder} has format version {version}, and this corpuslint reads up to {FORMAT_VERSION}."
+            " Upgrade it."
         )
     return summary

@@ -3,7 +3,7 @@
 import contextlib
 import re
 
-import ftfy.bad_codecs  # noqa: F401 - registers the sloppy codecs, which keep undefined bytes
+import ftfy.bad_codecs  # registers the sloppy codecs, which keep undefined bytes
 
 _WESTERN, _CYRILLIC = "sloppy-windows-1252", "sloppy-windows-1251"
 _TAILS = bytes(range(0x80, 0xC0))

@@ -37,7 +37,7 @@ def data_url(kind: str, data: bytes) -> str:
 
 
 def _as_text(value: Any) -> Any:
-    """Escaping keeps `<script>` from running; this keeps a right-to-left override from reordering the page."""
+    """Escaping stops `<script>`; this stops a right-to-left override from reordering the page."""
     return visible(value) if type(value) is str else "" if value is None else value
 
 

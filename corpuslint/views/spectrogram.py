@@ -12,11 +12,12 @@ _RANGE_DB = 75
 _COLOURS = np.array([(16, 18, 38), (62, 32, 110), (163, 48, 116), (243, 118, 83), (252, 240, 178)])
 
 
-def samples_of(wav: bytes) -> tuple[NDArray[np.float32], int]:
+def samples_of(wav: bytes) -> tuple[NDArray[np.floating], int]:
     with wave.open(io.BytesIO(wav)) as file:
-        return np.frombuffer(file.readframes(file.getnframes()), np.int16) / np.float32(
-            32768
-        ), file.getframerate()
+        return (
+            np.frombuffer(file.readframes(file.getnframes()), np.int16).astype(np.float32) / 32768,
+            file.getframerate(),
+        )
 
 
 def spectrogram_png(wav: bytes) -> bytes:

@@ -78,9 +78,15 @@ class _Batch:
             if len(at):
                 found = pc.utf8_slice_codeunits(self._values(name).take(at), 0, 300)
                 self._faults.add_many(
-                    rule, len(at), message if isinstance(message, str) else message.take(at), position=at,
-                    severity=severity, file=self._data.tables[name].file, line=self._lines(name).take(at), found=found,
-                )  # fmt: skip
+                    rule,
+                    len(at),
+                    message if isinstance(message, str) else message.take(at),
+                    position=at,
+                    severity=severity,
+                    file=self._data.tables[name].file,
+                    line=self._lines(name).take(at),
+                    found=found,
+                )
                 self._rejected[at] |= severity == ERROR
 
         return complain

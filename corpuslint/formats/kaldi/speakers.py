@@ -31,7 +31,10 @@ def unswap(utt2spk: Table, utterances: pa.Array, faults: Faults) -> None:
         return pc.sum(pc.is_in(ids[:1000], utterances)).as_py() or 0
 
     if not utt2spk.ids.equals(utterances) and known(utt2spk.values) > 2 * known(utt2spk.ids):
-        message = "Its columns are swapped: each line gives the speaker, then the utterance. The clean dir swaps them back."
+        message = (
+            "Its columns are swapped: each line gives the speaker, then the utterance. The clean dir swaps"
+            " them back."
+        )
         faults.add(
             "invalid-table",
             message,
@@ -75,7 +78,10 @@ def check_spk2utt(spk2utt: Table, utt2spk: Table, faults: Faults) -> None:
     )
     if descends.any():
         at = int(np.argmax(descends)) + 1
-        message = f"{listed.ids[at]} follows {listed.ids[at - 1]} on this line, but Kaldi needs byte order. {rebuilt}"
+        message = (
+            f"{listed.ids[at]} follows {listed.ids[at - 1]} on this line, but Kaldi needs byte order."
+            f" {rebuilt}"
+        )
         faults.add("unsorted-table", message, file=spk2utt.file, line=int(listed.lines[at]))
 
 
@@ -94,6 +100,9 @@ def speaker_conflict(utt2spk: Table, faults: Faults) -> tuple[str, int] | None:
         )
         return message, int(table.lines[at])
     if table.gaps is not None and (at := first_descent(table.gaps)) is not None:
-        message = "Tabs and spaces are mixed here, which upsets Kaldi's sort by speaker. The clean dir uses one space."
+        message = (
+            "Tabs and spaces are mixed here, which upsets Kaldi's sort by speaker. The clean dir uses one"
+            " space."
+        )
         faults.add("invalid-table", message, file=table.file, line=int(table.lines[at]))
     return None

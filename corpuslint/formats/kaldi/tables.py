@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from corpuslint.columns import (
     Column,
@@ -24,7 +25,7 @@ from corpuslint.columns import (
 )
 from corpuslint.formats.base import Faults, Source, holds_any
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, Lines, TextFile, file_digest
-from corpuslint.schema import WARNING
+from corpuslint.schema import ERROR, WARNING
 from corpuslint.settings.options import Options
 
 UTTERANCE, RECORDING, SPEAKER = "utterance", "recording", "speaker"
@@ -49,7 +50,7 @@ class Table:
     file: str
     ids: pa.Array
     values: pa.Array
-    lines: Positions
+    lines: NDArray[Any]
     invalid: dict[int, str]  # by line: why it is not UTF-8
     gaps: pa.Array | None = None  # utt2spk only: each line after its id, as `sort -k2` sees it
 
@@ -147,18 +148,19 @@ def _report_layout(file: TextFile, table: Table, faults: Faults) -> None:
         )
     elif file.encoding != "utf-8" or file.gzipped:
         add(
-            f"The file is {'gzipped' if file.gzipped else file.encoding[:6].upper()}, which Kaldi cannot read."
+            f"The file is {'gzipped' if file.gzipped else file.encoding[:6].upper()}, which Kaldi cannot"
+            " read."
         )
     if file.bom:
         add("A byte order mark becomes part of the first id, so Kaldi loses that line.")
     if file.cr_only:
         add("Lines end in a lone CR, so Kaldi sees a single line.")
     elif file.crlf_lines:
-        severity = {"severity": WARNING} if table.name in _CRLF_IS_HARMLESS else {}
+        severity = WARNING if table.name in _CRLF_IS_HARMLESS else ERROR
         add(
             f"{file.crlf_lines} lines end in CRLF; Kaldi wants LF alone.",
             found=str(file.crlf_lines),
-            **severity,
+            severity=severity,
         )
     if not file.final_newline and not file.cr_only and len(table.lines):
         add("The last line has no newline, which Kaldi refuses.", int(table.lines[-1]))
