@@ -172,7 +172,7 @@ def _connected(address: str, timeout: float) -> Any:
         import distributed
     except ImportError:
         raise UsageError(
-            "--scheduler needs dask.distributed. Install corpuslint with its [cluster] extra."
+            "--scheduler needs dask.distributed. Run `pip install 'dask[distributed]'`."
         ) from None
     try:
         return distributed.Client(address, timeout=min(timeout, 15), set_as_default=False)

@@ -57,7 +57,7 @@ def _library(name: str, path: Path) -> Any:
     except ImportError:
         raise UsageError(
             f"Reading {path} needs the {name} library. Run `pip install {name}`,"
-            " or install corpuslint with its [tokenizers] extra."
+            " or reinstall from the checkout with the [tokenizers] extra."
         ) from None
 
 
