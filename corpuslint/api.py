@@ -35,6 +35,7 @@ def check(
     Bad data gives findings. Raises UsageError for a bad option or an unusable input, RunError when
     the machine fails, and BrokenRuleError when a rule does.
     """
+    rules = tuple(rules) if isinstance(rules, Iterable) and not isinstance(rules, str) else (rules,)
     settled = resolve_options({"output": output, **options})
     try:
         paths = list_of(text)(inputs)

@@ -18,6 +18,7 @@ from corpuslint.checks.context import Context
 from corpuslint.checks.registry import Rule
 from corpuslint.columns import mask
 from corpuslint.contexts import Settings
+from corpuslint.conversions import Conversions
 from corpuslint.execute.children import Children
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.runners import runner_for
@@ -73,7 +74,7 @@ def run_check(
         files = gather.measure(evidence, measurer, options.depth)
         gather.refuse_inexpressible(evidence, contexts)
         if options.fix:
-            gather.Conversions(evidence, contexts, output.path / "audio", output.scratch).run(measurer)
+            Conversions(evidence, contexts, output.path / "audio", output.scratch).run(measurer)
         pa.default_memory_pool().release_unused()
         judge_and_publish(evidence, settings, contexts, output, files, children, workers)
 
@@ -131,5 +132,5 @@ def _save_settings(evidence: Evidence, settings: Settings, context: Context) -> 
     copy = evidence.folder / ALPHABET_COPY
     if context.options.alphabet and not context.options.bytes and context.labels.path:
         shutil.copyfile(context.labels.path, copy)
-    evidence.settings = {"options": options, "profiles": settings.profiles}
+    evidence.settings = {"options": options, "profiles": settings.profiles, "rules": list(settings.rules)}
     evidence.save()

@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from corpuslint.explore.compare import Comparison
-    from corpuslint.explore.tables import Tables
+    from corpuslint.views.tables import Tables
 
 _WORST_COLUMNS = ["row", "manifest", "line", "id", "severity", "message", "transcript", "duration", "kept"]
+# A Dask frame reads its files later, so a temporary report must outlive its last reference.
+_read_by_dask: list["Report"] = []
 
 
 class Report:
@@ -33,7 +35,7 @@ class Report:
 
     @functools.cached_property
     def _tables(self) -> "Tables":
-        from corpuslint.explore.tables import Tables
+        from corpuslint.views.tables import Tables
 
         if read_summary(self.directory) != self.summary:
             raise UsageError(f"A later run has replaced the report in {self._shown_as}. Load it again.")
@@ -55,6 +57,7 @@ class Report:
 
         if table not in ("utterances", "findings"):
             raise UsageError(f"The tables are 'utterances' and 'findings', not {table!r}.")
+        _read_by_dask.append(self)
         with dask.config.set(
             {"dataframe.convert-string": False}
         ):  # it would turn the lists of rules into text
@@ -112,7 +115,7 @@ class Report:
         """
         from corpuslint.explore.whatif import rejudge
 
-        rules = self._rules if rules is None else rules
+        rules = self._rules if rules is None else tuple(rules)
         folder = os.fspath(output) if output else tempfile.mkdtemp(prefix="corpuslint-")
         clean_up = (
             functools.partial(shutil.rmtree, folder, ignore_errors=True) if output is None else lambda: None
@@ -130,6 +133,8 @@ class Report:
         """What is new, resolved and unchanged in a later report."""
         from corpuslint.explore.compare import compare
 
+        if not isinstance(later, Report):
+            raise UsageError(f"compare takes a Report, not {later!r}. Open a folder with load_report.")
         return compare(self.utterances, self.findings, later.utterances, later.findings)
 
     def write_clean(

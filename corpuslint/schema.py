@@ -134,6 +134,7 @@ MEASUREMENTS = pa.schema(
         "clipped_fraction": _float,
         "non_finite": _int,
         "constant": _bool,
+        "first_channel_constant": _bool,
         "audio_hash": pa.uint64(),
         "bandwidth_hz": _float,
     }

@@ -215,3 +215,35 @@ def test_a_round_trip_through_every_format_keeps_the_audio():
     last = check("3/clean/m.csv", "4")
     assert last.findings.empty
     assert set(last.utterances.audio_hash) == set(first.utterances.audio_hash)
+
+
+@pytest.mark.parametrize(
+    ("text", "letters", "safe", "unsafe"),
+    [
+        ("IŞIK İki", " ışki", "ışık iki", "ışık iki"),
+        ("ΣΟΣ ΟΣ", " σος", "σος ος", "σος ος"),
+        ("a\x92b", "ab'", None, "a'b"),
+        ("a\x1fb", " ab", "a b", "a b"),
+        ("[ab] -5", " ab5", None, None),
+        ("a -5", " a5", None, None),
+    ],
+)
+def test_fixes_keep_the_words(text, letters, safe, unsafe):
+    put("a.txt", "\n".join(letters))
+    assert [
+        outcomes(check_texts([text], alphabet="a.txt", **{level: True}))[0]
+        for level in ("fix", "unsafe_fixes")
+    ] == [safe, unsafe]
+
+
+def test_conversion_does_not_disguise_silence():
+    put("a.wav", encoded(np.full(48000, 0.1), 48000))
+    assert "silent-audio" in errors(check(manifest("m.csv", [("a.wav", "a")]), fix=True))[0]
+
+
+def test_a_damaged_converted_clip_is_made_again():
+    converted = Path(check(manifest("m.csv", [(clip("a.flac"), "a")]), fix=True).utterances.audio[0])
+    whole = converted.read_bytes()
+    converted.write_bytes(whole[:999])
+    assert check("m.csv", fix=True).utterances.kept[0]
+    assert converted.read_bytes() == whole

@@ -210,3 +210,55 @@ def test_mapped_paths_are_written_into_commands():
     clip("new place/a.flac")
     check(data_dir("d", {"a": "flac -cds /old/a.flac |"}), map_path={"/old": "new place"})
     assert table("out/clean/d/wav.scp") == {"a": f"flac -cds '{Path('new place/a.flac').resolve()}' |"}
+
+
+@pytest.mark.parametrize(
+    "effects",
+    [
+        "--vol 0.1 a.wav -t wav -",
+        "a.wav -t wav - gain -6",
+        "a.wav -t wav - norm -3",
+        "a.wav -r 8000 -t wav - | sox -t wav - -r 16000 -t wav -",
+    ],
+)
+def test_level_and_band_follow_the_command_into_the_report_and_the_clips(effects):
+    clip("a.wav")
+    tool("sox", "--version")
+    real = soundfile.read(io.BytesIO(tool("sh", "-c", f"sox {effects}")))[0]
+    folder = data_dir("d", {"a": f"sox {effects} |"})
+    reported, converted = check(folder).utterances, check(folder, to="deepspeech", fix=True).utterances
+    assert soundfile.read(converted.audio[0])[0].std() == pytest.approx(real.std(), rel=0.02)
+    for rows in (reported, converted):
+        assert ("upsampled-audio" in rows.rules[0]) == ("8000" in effects)
+        assert "8000" in effects or rows.peak[0] == pytest.approx(abs(real).max(), rel=0.01)
+
+
+def test_commands_that_give_kaldi_nothing_usable():
+    clip("a.flac")
+    put("left.wav", encoded(noise(channels=2) * [0, 1] / 32768))
+    put("deep.wav", encoded(noise(), subtype="PCM_24"))
+    put("adpcm.wav", encoded(noise(), subtype="IMA_ADPCM"))
+    cases = {
+        "sox a.flac -t wav - vol 0 |": "silent-audio",
+        "left.wav": "silent-audio",
+        "cat a.flac | sox -t wav - -t wav - |": "unreadable-audio",
+        "wav-copy deep.wav - | sox -t wav - -b 16 -t wav - |": "unreadable-audio",
+        "sox left.wav -t wav - remix 1,3 |": "unreadable-audio",
+        "sox adpcm.wav -t wav - |": "wrong-audio-format",
+    }
+    assert errors(check(data_dir("d", dict(zip("abcdef", cases, strict=True))))) == [
+        [rule] for rule in cases.values()
+    ]
+
+
+def test_the_clean_dir_keeps_every_entry_usable():
+    audio = {"r": clip("r.wav", channels=2), "r-ch0": f"./{clip('-a.wav')}", "x": "tool /old/x.wav |"}
+    report = check(
+        data_dir("d", audio, {"a": "r 0 1 0", "b": "r-ch0 0 1", "c": "x 0 -1"}), map_path="/old=/new"
+    )
+    assert table("out/clean/d/wav.scp") == {
+        "r-ch_0": "sox r.wav -t wav - remix 1 |",
+        "r-ch0": "./-a.wav",
+        "x": "tool /new/x.wav |",
+    }
+    assert "still end at -1" in report.summary["notes"][-1]

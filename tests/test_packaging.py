@@ -28,7 +28,8 @@ def test_an_installed_copy_runs(source):
         check=True,
         capture_output=True,
     )
-    code = f"import corpuslint as c; print(c.check({str(SAMPLES / 'ru/train.csv')!r}, alphabet='ru').summary['total']['utterances'], c.__file__)"
+    run = f"corpuslint.check({str(SAMPLES / 'ru/train.csv')!r}, alphabet='ru')"
+    code = f"import corpuslint; print({run}.summary['total']['utterances'], corpuslint.__file__)"
     result = subprocess.run(
         [sys.executable, "-c", code],
         env=os.environ | {"PYTHONPATH": "site"},

@@ -127,7 +127,7 @@ def test_a_copied_report_works_with_everything_else_gone(english):
     [
         {"profile": "nemo-fastconformer"},
         {"alphabet": "ru"},
-        {"bytes": True, "thresholds": {"quiet-audio": 0.6}},
+        {"bytes": True, "threshold": {"quiet-audio": 0.6}},
     ],
 )
 def test_judging_again_equals_a_new_run(english, options):
@@ -243,3 +243,10 @@ def test_a_report_from_the_future_is_refused(english):
     put("out/summary.json", '{"format_version": 99}')
     with pytest.raises(UsageError, match="Upgrade"):
         corpuslint.load_report("out")
+
+
+def test_a_rule_may_mix_its_answers_and_is_missed_when_absent():
+    mixed = corpuslint.rule(lambda rows: [False, "odd", None, True], name="mixed")
+    assert list(check_texts(list("abcd"), rules=iter([mixed])).findings.row) == [1, 3]
+    assert "mixed" in corpuslint.load_report("out").rejudge().summary["notes"][0]
+    assert len(corpuslint.load_report("out").rejudge().to_dask().compute()) == 4

@@ -74,7 +74,7 @@ def test_only_what_is_new_is_decoded(sabotage):
     utterances = first.utterances
     os.remove("opened.log")
     pd.testing.assert_frame_equal(
-        check("m.csv", alphabet="en", thresholds={"quiet-audio": 0}).utterances, utterances
+        check("m.csv", alphabet="en", threshold={"quiet-audio": 0}).utterances, utterances
     )
     assert opened() == []
     clip("1.wav", seed=99)

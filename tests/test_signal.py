@@ -36,7 +36,7 @@ def test_level_rules_and_their_boundaries():
         (encoded(with_samples(1, 17), subtype="ULAW"), ["clipped-audio"]),
     ]
     assert rules_by_row(verdicts(*(data for data, _ in cases))) == [rules for _, rules in cases]
-    assert rules_by_row(verdicts(cases[6][0], thresholds={"quiet-audio": 0.02})) == [["quiet-audio"]]
+    assert rules_by_row(verdicts(cases[6][0], threshold={"quiet-audio": 0.02})) == [["quiet-audio"]]
 
 
 def test_an_edge_is_judged_against_the_trainers_band():

@@ -233,3 +233,47 @@ def test_an_empty_manifest_warns(content):
     report = check(put("m.csv", content), no_html=False)
     assert about_files(report) == [("empty-manifest", "warning")]
     assert "no rows" in message(report, "empty-manifest")
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("path,speaker,text\na.wav,s,one\npath,text,speaker\nb.wav,two,s\n", ["one", "two"]),
+        (
+            "path,text\na.wav,one\ntext,path\ntwo,b.wav\npath,mood,text\nc.wav,x,y\npath,text\nd.wav,four\n",
+            ["one", "two", None, "four"],
+        ),
+        ("wavs/a.wav|one two|0\nwavs/b.wav|three|1\n", ["one two", "three"]),
+        ("path,text,speaker\na.wav,hello, world,\nb.wav,two,\n", [None, "two"]),
+        ("path,text,\na.wav,one,x\nb.wav,two,y\n", ["one", "two"]),
+        ('text,path\n"the year,1999\nwas good",a.wav\n', ["the year,1999\nwas good"]),
+        ('path,text\na.wav,"we met in\n1999, in Rome"\n', ["we met in\n1999, in Rome"]),
+        ('path,text\na,"open\nb,two\nc,closed"\n', [None, "two", 'closed"']),
+        ('path|text\na.wav|"one | two"\n', ["one | two"]),
+        ('path,text\na.wav,"one\n\ufefftwo"\n', ["one\n\ufefftwo"]),
+        (
+            "path,text\na.wav,bună ziua oraş\nb.wav,ţara mea şi a ta\n".encode("cp1250"),
+            ["bună ziua oraş", "ţara mea şi a ta"],
+        ),
+        (
+            '{"audio": "a.wav", "text": "one"}\n"text": "cut"}\n{"audio": "c.wav", "text": "two"}\n',
+            ["one", None, "two"],
+        ),
+    ],
+    ids=range(12),
+)
+def test_a_transcript_is_read_right_or_its_row_is_dropped(content, texts):
+    rows = read_only(put("m.txt", content)).utterances
+    assert [text if kept else None for text, kept in zip(rows.transcript, rows.kept, strict=True)] == texts
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "path,text,start,end\na.wav,a,00:00:00.5,0:01.5\n",
+        '{"audio": "a.wav", "text": "a", "start": 0.5, "end": 1.5}',
+    ],
+)
+def test_spans_in_other_spellings(content):
+    clip("a.wav", 48000)
+    assert check(put("m.txt", content)).utterances.samples[0] == 16000

@@ -97,3 +97,19 @@ def test_unusable_tokenizers_are_clear_errors(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentencepiece", None)
     with pytest.raises(UsageError, match=r"\[tokenizers\] extra"):
         check_texts(["a"], tokenizer="a.model")
+
+
+def test_a_model_that_deletes_unknown_text_does_not_hide_it():
+    model = {"type": "BPE", "vocab": {"a": 0}, "merges": [], "unk_token": None}
+    put(
+        "tokenizer.json",
+        json.dumps(
+            {
+                "version": "1.0",
+                "model": model,
+                "pre_tokenizer": {"type": "WhitespaceSplit"},
+                "added_tokens": [],
+            }
+        ),
+    )
+    assert errors(check_texts(["a a", "a Ж"], tokenizer="tokenizer.json")) == [[], ["out-of-alphabet"]]

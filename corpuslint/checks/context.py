@@ -62,7 +62,7 @@ class Context:
         return 1.0 if self.held_out else self.options.speed
 
     def threshold(self, rule: str) -> float:
-        return self.options.thresholds.get(rule, self.policy.rules[rule].threshold or 0.0)
+        return self.options.threshold.get(rule, self.policy.rules[rule].threshold or 0.0)
 
     def lacks(self, character: str) -> bool:
         return not (self.for_kaldi and character in " \t") and self.labels.lacks(character)

@@ -25,6 +25,10 @@ def _sides(corpus: Corpus, rule_name: str) -> tuple[Mask, Mask]:
         corpus.unchecked.append(
             (rule_name, "no input is held out; name one with --held-out", int(train.sum()))
         )
+    if not train.any():
+        corpus.unchecked.append(
+            (rule_name, "no input is for training; name one with --train", int(held_out.sum()))
+        )
     return train, held_out
 
 

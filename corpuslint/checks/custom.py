@@ -50,13 +50,16 @@ def _as_hits(verdicts: Any, index: Any, summary: str) -> Hits:
         raise ValueError(f"it must return one value for each of the {len(index)} rows")
     if hasattr(verdicts, "reindex") and set(verdicts.index) == set(index):
         verdicts = verdicts.reindex(index)
-    values = pa.array(verdicts, from_pandas=True)
-    if pa.types.is_boolean(values.type) or pa.types.is_null(values.type) or values.null_count == len(values):
-        return Hits(np.flatnonzero(values.to_numpy(zero_copy_only=False) == 1), summary)
-    if not (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
-        raise TypeError(f"it must return booleans or messages, not {values.type}")
-    rows = np.flatnonzero([bool(message) for message in values.to_pylist()])
-    return Hits(rows, values.take(rows).cast(pa.string()))
+    import pandas as pd
+
+    values = pd.Series(verdicts).dropna()
+    known = np.flatnonzero(pd.notna(np.asarray(verdicts, object)))
+    if pd.api.types.is_bool_dtype(values):
+        return Hits(known[values.to_numpy(bool)], summary)
+    if odd := [value for value in values if not isinstance(value, str | bool | np.bool_)]:
+        raise TypeError(f"it must return booleans or messages, not {odd[0]!r}")
+    messages = [value if isinstance(value, str) else summary for value in values if value]
+    return Hits(known[values.to_numpy(object).astype(bool)], pa.array(messages, pa.string()))
 
 
 def all_rules(extra: Iterable[Any] = ()) -> dict[str, Rule]:
@@ -72,7 +75,7 @@ def all_rules(extra: Iterable[Any] = ()) -> dict[str, Rule]:
                 f"The plug-in rule '{entry.name}' is broken: it fails to load ({error!r})."
             ) from error
     rules = dict(RULES)
-    for each in [*plugged, *([extra] if callable(extra) or isinstance(extra, Rule | str) else extra)]:
+    for each in [*plugged, *extra]:
         if not isinstance(each, Rule) and not hasattr(each, "__name__"):
             raise UsageError(f"'rules' takes functions, not {each!r}.")
         made = each if isinstance(each, Rule) else rule(each)

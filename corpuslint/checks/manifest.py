@@ -71,17 +71,14 @@ def wrong_declared_value(batch: Batch) -> Iterator[Hits]:
         "It declares {found} frames, but its features have {expected}. The clean dir has the true count."
     )
     yield hits(abs(rows - declared) > 0, message, table="utt2num_frames", found=declared, expected=rows)
-    if batch.has("feature_rows").any() and batch.profile.manifest == "kaldi":
-        rate = batch.profile.audio.sample_rate
+    rate = batch.profile.audio.sample_rate
+    counted = np.where(batch.has("feature_rows"), rows, declared)
+    if batch.profile.manifest == "kaldi" and not np.isnan(counted).all():
         from_audio = batch.profile.geometry.features(np.rint(batch.number("duration") * rate), rate)
         message = "Its features have {found} frames, but its audio gives {expected}. Make the features again."
-        yield hits(
-            (abs(rows - from_audio) > _FRAMES_SLACK) & batch.sound,
-            message,
-            table="feats.scp",
-            found=rows,
-            expected=from_audio,
-        )
+        table = "feats.scp" if "feats.scp" in batch.context.source.columns else "utt2num_frames"
+        differs = (abs(counted - from_audio) > _FRAMES_SLACK) & batch.sound
+        yield hits(differs, message, table=table, found=counted, expected=from_audio)
 
 
 def wrong_declarations(batch: Batch) -> dict[str, Hits]:

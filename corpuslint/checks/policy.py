@@ -18,7 +18,7 @@ class Policy:
                 f"Profile {profile.name}: unknown key 'severity.{name}'.{did_you_mean(name, rules)}"
             )
         adjustable = [name for name, rule in rules.items() if rule.threshold is not None]
-        for name in options.thresholds.keys() - adjustable:
+        for name in options.threshold.keys() - adjustable:
             raise UsageError(f"'{name}' has no threshold. These do: {', '.join(adjustable)}.")
         self._dropped = self._named(options.drop, "--drop")
         chosen = self._named(options.select, "--select") if options.select else set(rules)

@@ -88,7 +88,9 @@ def described(
     """The docstring's first paragraph says what the rule finds, the last what to do, and the rest why."""
     name = name or function.__name__.strip("_").replace("_", "-")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or name in FAMILIES:
-        raise UsageError(f"'{name}' cannot name a rule: use lower-case words joined by dashes.")
+        raise UsageError(
+            f"'{name}' cannot name a rule: use lower-case words joined by dashes, and no family's name."
+        )
     summary, *rest = (
         " ".join(paragraph.split()) for paragraph in (inspect.getdoc(function) or name).split("\n\n")
     )

@@ -46,6 +46,12 @@ def silent_audio(batch: Batch) -> Iterator[Hits]:
     )
     message = "All {seconds:2} s of it have one value, so nothing can be heard. Check the recording."
     yield hits(silent, message, table="wav.scp", seconds=batch.number("duration"))
+    if batch.profile.audio.channels == "first":
+        unheard = (
+            mask(batch["first_channel_constant"]) & ~mask(batch["constant"]) & (batch.number("channels") > 1)
+        )
+        message = "Its first channel is silent, and {trainer} uses only that one. Select the other."
+        yield hits(unheard, message, table="wav.scp", trainer=batch.profile.name)
 
 
 @rule("signal", WARNING, needs=_NEEDS, threshold=0.01, badness=lambda column: -column("peak"))
@@ -95,7 +101,8 @@ def upsampled_audio(batch: Batch) -> Iterator[Hits]:
     edge = batch.number("bandwidth_hz")
     # An edge at the source's own Nyquist frequency counts when a command upsamples it.
     message = (
-        "Its spectrum ends at {found} Hz, though the trainer uses {expected} Hz. It was probably upsampled."
+        "Its spectrum ends at {found} Hz, though the trainer listens up to {expected} Hz. It was probably"
+        " upsampled."
     )
     yield hits(
         edge < band * batch.context.threshold("upsampled-audio"),

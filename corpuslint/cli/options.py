@@ -45,7 +45,7 @@ CHECKING = (
     _value("--min-duration", "S", "Drop shorter rows; held-out inputs only warn.", float),
     _value("--max-duration", "S", "Drop longer rows; held-out inputs only warn.", float),
     _value("--speed", "FACTOR", "The fastest speed perturbation that training will apply.", float),
-    _value("--threshold thresholds", "RULE=VALUE", "Set a rule's threshold. Repeatable.", many=True),
+    _value("--threshold", "RULE=VALUE", "Set a rule's threshold. Repeatable.", many=True),
     _value("--select", "RULES", "Run only these rules or families, comma-separated.", many=True),
     _value("--ignore", "RULES", "Skip these rules or families.", many=True),
     _value("--drop", "RULES", "Treat these rules or families as errors.", many=True),
@@ -95,10 +95,10 @@ def with_options(options: tuple[Decorator, ...]) -> Decorator:
 def given(flags: dict[str, Any]) -> dict[str, Any]:
     """The flags that were typed, as options of the Python API."""
     options = {name: value for name, value in flags.items() if value is not None and value != ()}
-    if "thresholds" in options:
+    if "threshold" in options:
         try:
-            options["thresholds"] = {
-                rule: float(value) for rule, value in (pair.split("=") for pair in options["thresholds"])
+            options["threshold"] = {
+                rule: float(value) for rule, value in (pair.split("=") for pair in options["threshold"])
             }
         except ValueError:
             raise UsageError("--threshold takes RULE=NUMBER, such as quiet-audio=0.02.") from None

@@ -17,7 +17,7 @@ def command(directory: str, rule: str | None, format: str | None) -> None:
         return print_json(report.summary) if format == "json" else print_summary(report, directory)
 
     from corpuslint.checks.registry import RULES
-    from corpuslint.explore.tables import Tables
+    from corpuslint.views.tables import Tables
     from corpuslint.views.terminal import finding_line
 
     if rule not in (known := [*RULES, *report.summary["by_rule"]]):

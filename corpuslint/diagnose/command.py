@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from corpuslint.diagnose.releases import Release, infer_release
+from corpuslint.diagnose.releases import Release, infer_release, releases
 from corpuslint.errors import UsageError
 from corpuslint.schema import ERROR, WARNING
 
@@ -47,9 +47,9 @@ class Command:
 
     def number(self, name: str, default: int) -> int:
         text = self.value(name, str(default))
-        if re.fullmatch(r"\d{1,9}", text):
-            return int(text) or default
-        self.remarks.append(Remark(ERROR, f"--{name} must be a whole number, not '{text}'."))
+        if re.fullmatch(r"\d{1,9}", text) and (int(text) or not default):
+            return int(text)
+        self.remarks.append(Remark(ERROR, f"--{name} must be a whole number above 0, not '{text}'."))
         return default
 
     def with_values(self, changes: dict[str, list[str]]) -> list[str]:
@@ -68,8 +68,13 @@ class Command:
     def _unmangled(self, words: list[str]) -> list[str]:
         """A backslash before a space, not a line end, glues that space to an argument."""
         mended = []
+        known = "|".join({flag for release in releases() for flag in release.flags})
         for word in words:
-            pieces = re.split(r"\s+(?=--[a-z])", re.sub(r"^[\s\\]+|[\s\\]+$", "", word)) if word else [word]
+            pieces = (
+                re.split(rf"\s+(?=--(?:no)?(?:{known})\b)", re.sub(r"^[\s\\]+|[\s\\]+$", "", word))
+                if word
+                else [word]
+            )
             if word and pieces != [word]:
                 self.remarks.append(
                     Remark(
@@ -158,6 +163,10 @@ def _until_flag(words: Iterable[str]) -> Iterator[str]:
 
 
 def _split_if_quoted(words: list[str]) -> list[str]:
+    if len(words) == 1 and re.search(r"[$`|;&<>]", re.sub(r"'[^']*'", "", words[0])):
+        raise UsageError(
+            "The quoted command has shell syntax. Pass it after `--` without quotes or redirections."
+        )
     try:
         return shlex.split(words[0].replace("\\\n", " ")) if len(words) == 1 else words
     except ValueError as error:

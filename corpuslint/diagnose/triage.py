@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from corpuslint.columns import Positions, mask
 from corpuslint.diagnose.logs import Failure, find_failures, squeezed
-from corpuslint.explore.tables import Tables
 from corpuslint.store.reports import read_summary
+from corpuslint.views.tables import Tables
 
 _PLACE = ["row", "manifest", "line", "id"]
 _LONGEST_ROWS = 10

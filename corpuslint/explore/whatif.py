@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +69,7 @@ def rejudge(folder: Path, output: str, changes: dict[str, Any], rules: Iterable[
             (source.path for source in original.sources), (source.name for source in original.sources)
         )
         evidence = original.copied_to(target.staged / "evidence")
+        evidence.sources[0].notes += _caveats(original, settings)
         files = {"decoded": 0, "cached": 0}
         judge_and_publish(
             evidence,
@@ -79,6 +80,13 @@ def rejudge(folder: Path, output: str, changes: dict[str, Any], rules: Iterable[
             children,
             default_workers(),
         )
+
+
+def _caveats(original: Evidence, settings: Settings) -> Iterator[str]:
+    if absent := [name for name in original.settings["rules"] if name not in settings.rules]:
+        yield f"Not checked: {', '.join(absent)}, of the first run. Pass custom rules again, as rules=."
+    if settings.options.fix and not original.settings["options"]["fix"]:
+        yield "No audio was converted: that needs a new check with --fix."
 
 
 def _require_unchanged(evidence: Evidence) -> None:

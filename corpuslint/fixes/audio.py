@@ -11,7 +11,7 @@ from corpuslint.checks.audio import needs_own_clip
 from corpuslint.checks.context import Batch
 from corpuslint.checks.findings import drafted, run_rule
 from corpuslint.checks.registry import Hits
-from corpuslint.columns import Mask, Numbers, conform, fill, numbers, present, with_columns
+from corpuslint.columns import Mask, Numbers, conform, fill, mask, numbers, present, with_columns
 from corpuslint.schema import ERROR
 from corpuslint.store.evidence import CONVERTED
 
@@ -41,6 +41,7 @@ def plan_conversions(batch: Batch) -> Plan:
     lowers = (rate > audio.sample_rate) & policy.runs("wrong-sample-rate")
     rates = np.where((wrong_rate | lowers) & (not audio.compare_with_corpus), audio.sample_rate, rate)
     possible = batch.has("peak") & (batch.number("non_finite") == 0) & batch.has("cells")
+    possible &= ~mask(batch["constant"]) | (not policy.drops("silent-audio"))  # resampling would disguise it
     possible &= (rates <= rate) | batch.options.unsafe_fixes
     possible &= ~(wrong_rate & (rates == rate))
     run_rule(batch, "invalid-segment")

@@ -20,8 +20,14 @@ from corpuslint.text.mojibake import undo_mojibake
 
 _APOSTROPHES, _QUOTES, _DASHES = "'’‘ʼ`´′‛", '"“”„‟«»″', "-‐‑‒–—―−"
 _TYPOGRAPHY = {each: family for family in (_APOSTROPHES, _QUOTES, _DASHES) for each in family}
-_SPOKEN_MARKS = "%‰&#@§*"  # they stand for words, so the row is dropped instead
-_ODD_SPACE = re.compile(r"[^\S\x1c-\x1f]+")
+_SPOKEN_MARKS = "%‰&#@§*[]{}"  # they stand for words, or mark what is not one, so the row is dropped instead
+# Punctuation and letters of cp1252 that were read as Latin-1. Deleting them would destroy the way back.
+_MISREAD = {
+    code: text
+    for code in range(0x80, 0xA0)
+    if (text := bytes([code]).decode("cp1252", "ignore")) and code != 0x85
+}
+_FINAL_SIGMA = re.compile(r"(?<=\w)Σ\b")
 _MAX_PASSES = 4
 
 
@@ -38,6 +44,7 @@ class _Repairer:
         self._stand_in = functools.cache(self._find_stand_in)
         steps: list[tuple[str, Callable[[str], str], bool]] = [
             ("mojibake", undo_mojibake, self._unsafe),
+            ("invisible-character", lambda text: text.translate(_MISREAD), self._unsafe),
             ("invisible-character", _without_invisible, True),
             ("stray-whitespace", _tidy_spaces, True),
             ("unnormalized-text", self._normalized, True),
@@ -45,7 +52,7 @@ class _Repairer:
             ("mixed-script", swap_lookalikes, self._unsafe),
             ("out-of-alphabet", self._fitted, self._restricts),
         ]
-        self.rules = [name for name, _, _ in steps]
+        self.rules = list(dict.fromkeys(name for name, _, _ in steps))
         self._steps = [(name, step) for name, step, wanted in steps if wanted and runs(name)]
 
     def repair(self, text: str) -> list[tuple[str, str, str]]:
@@ -79,6 +86,8 @@ class _Repairer:
     def _find_stand_in(self, character: str) -> str | None:
         """The same thing in another case, Unicode form or typography, if the labels have that."""
         cases = [character.lower(), character.upper(), character.lower().replace("\u0307", "")]
+        if character == "I" and not self._lacks("ı"):  # Turkish and its neighbours
+            cases.insert(0, "ı")
         decomposed = [unicodedata.normalize("NFD", each) for each in (character, *cases)]
         others = [
             *cases,
@@ -95,19 +104,21 @@ class _Repairer:
     def _fitted(self, text: str) -> str:
         """Changed only if all of it then fits."""
         table: dict[int, str] = {}
+        ends_word = "ς" if self._lacks("Σ") and not self._lacks("ς") else "Σ"
         for character in filter(self._lacks, set(text)):
             new = self._stand_in(character)
             if new is None and self._unsafe and _is_strippable(character):
                 # A hyphen or a slash parts two words; an apostrophe or a quote does not.
                 new = "" if character in _APOSTROPHES + _QUOTES else " "
-                if re.search(rf"\d{re.escape(character)}\d", text):
-                    return text  # 3.5 is not 3 5
+                if character not in _QUOTES and re.search(rf"(?<![^\W\d]){re.escape(character)}\d", text):
+                    return text  # 3.5 is not 3 5, nor -5 5
             if new is None:
                 return text
             table[ord(character)] = new
         if not table:
             return text
-        fitted = _tidy_spaces(text.translate(table)) if self._unsafe else text.translate(table)
+        fitted = _FINAL_SIGMA.sub(ends_word, text).translate(table)
+        fitted = _tidy_spaces(fitted) if self._unsafe else fitted
         fitted = fitted.replace(" ", "") if self._lacks(" ") and " " not in text else fitted
         return fitted if fitted.strip() else text
 
@@ -118,13 +129,13 @@ def _is_strippable(character: str) -> bool:
 
 
 def _tidy_spaces(text: str) -> str:
-    return _ODD_SPACE.sub(" ", text).strip(" ")
+    return " ".join(text.split())
 
 
 def _without_invisible(text: str) -> str:
     if text.isascii() and text.isprintable():
         return text
-    doomed = set(filter(is_invisible, set(text)))
+    doomed = {each for each in set(text) if is_invisible(each) and ord(each) not in _MISREAD}
     if doomed & set(JOINERS) and any(map(uses_joiners, text)):
         doomed -= set(JOINERS)
     # A private or unassigned code point may be a letter that this Python does not know.

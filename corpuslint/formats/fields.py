@@ -29,7 +29,6 @@ TEXT_NAMES = (
     "normalized_text",
     "wrd",
     "words",
-    "label",
     "utterance",
 )
 SPEAKER_NAMES = ("speaker", "speaker_id", "speaker_name", "client_id", "spk_id", "spk")

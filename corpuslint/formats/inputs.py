@@ -30,6 +30,7 @@ _ROLE_WORDS = {"train": TRAIN, "training": TRAIN} | dict.fromkeys(
     ),
     HELD_OUT,
 )
+_NEGATED = re.compile(r"(?<![a-z])(no|not|wo|without|minus|excl|except)[^a-z]+[a-z]+")  # train_without_dev
 _ANONYMOUS_NAMES = ("metadata", "manifest", "data")
 _FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl")
 
@@ -82,7 +83,7 @@ def _expanded(given: str) -> list[str]:
 def _role_by_name(path: PurePath) -> str | None:
     """Kaldi's train_dev is held out, and Common Voice 1's cv-valid-train is not."""
     name = path.parent.name if path.name.split(".")[0].lower() in _ANONYMOUS_NAMES else path.name
-    words = [word for word in re.findall("[a-z]+", name.lower()) if word in _ROLE_WORDS]
+    words = [word for word in re.findall("[a-z]+", _NEGATED.sub("", name.lower())) if word in _ROLE_WORDS]
     return _ROLE_WORDS[words[-1]] if words else None
 
 

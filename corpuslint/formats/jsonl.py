@@ -107,7 +107,9 @@ def unreadable_json(file: TextFile, options: Options) -> UsageError:
 
 def _is_one_document(file: TextFile) -> bool:
     lines = [line.strip() for line in file.head(50) if line.strip()]
-    return lines[0].startswith("[") or lines[0] == "{" or (len(lines) > 1 and lines[1].startswith('"'))
+    objects = sum(line[0] == "{" and line[-1] == "}" for line in lines)
+    opens = lines[0].startswith("[") or lines[0] == "{" or (len(lines) > 1 and lines[1].startswith('"'))
+    return opens and 2 * objects < len(lines)
 
 
 def _number(value: Any) -> float | None:
@@ -116,6 +118,10 @@ def _number(value: Any) -> float | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return number if abs(number) < 1e12 else None
+
+
+def is_number(value: Any) -> bool:
+    return type(value) is int or (type(value) is float and math.isfinite(value))
 
 
 def _label(record: Record, key: str | None) -> str | None:
@@ -185,7 +191,10 @@ class JsonLines(Format):
                 yield (number, *[None] * (len(_FIELDS) - 1))
                 continue
             duration = record.get("duration")
-            if type(duration) not in (float, int):
+            if not self.duration_cuts and offset is None and "end" in record:
+                offset, end = _number(record.get("start")), _number(record["end"])
+                duration = duration if offset is None or end is None else end - offset
+            if not is_number(duration):
                 quirks.add("a duration that is missing or not a number", number)
             if "\\" in path:
                 quirks.add("backslashes in paths", number)

@@ -22,6 +22,13 @@ _COLUMNS = ("id", "text", "normalized_text")
 _HAS_EXTENSION = r"(?i)\.(wav|flac|mp3|ogg|opus|m4a)$"
 
 
+def _ends_in_speaker(rows: list[list[str]]) -> bool:
+    """Speech-synthesis lists are `path|text|speaker`: a word or number after a sentence."""
+    return all(re.fullmatch(r"[\w.-]+", row[-1]) for row in rows) and (
+        all(row[-1].isdigit() for row in rows) or 2 * sum(" " in row[1] for row in rows) > len(rows)
+    )
+
+
 class LJSpeech(Table):
     name = "ljspeech"
     folders = ("wavs", "")
@@ -35,7 +42,9 @@ class LJSpeech(Table):
         ):
             return None
         columns = _COLUMNS[: Counter(map(len, fitting)).most_common(1)[0][0]]
-        text = find_name(columns, (options.text_column,)) if options.text_column else len(columns) - 1
+        if len(columns) == 3 and _ends_in_speaker(fitting):
+            columns = (*columns[:2], "speaker")
+        text = find_name(columns, [options.text_column] if options.text_column else _COLUMNS[::-1])
         if not text:
             raise UsageError(
                 f"{file.shown} is in LJSpeech's format: --text-column can be {' or '.join(columns[1:])}."

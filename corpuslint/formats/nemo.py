@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from corpuslint.formats.base import Source, Writer
-from corpuslint.formats.jsonl import JsonLines, JsonWriter, Record
+from corpuslint.formats.jsonl import JsonLines, JsonWriter, Record, is_number
 
 
 class NeMo(JsonLines):
@@ -37,7 +37,7 @@ def _duration(row: Record) -> float:
 class _Writer(JsonWriter):
     def changes(self, record: Record, row: Record) -> Record:
         changes = super().changes(record, row)
-        if type(record.get("duration")) not in (float, int):
+        if not is_number(record.get("duration")):
             changes["duration"] = row["declared_duration"] or _duration(row)
         if isinstance(record.get("offset"), str):
             changes["offset"] = row["start"]

@@ -27,18 +27,24 @@ def sample_of(column: Column) -> list[str]:
     )
 
 
+def prefix_mappings(options: Options, backslashes: bool) -> list[tuple[str, str]]:
+    pairs = []
+    for mapping in options.map_path:
+        old, _, new = mapping.partition("=")
+        old = old.replace("\\", "/") if backslashes else old
+        # NEW is typed at a shell, so it starts from the working directory when it is there.
+        new = os.path.abspath(new) if new and os.path.isdir(new) else new
+        pairs.append((old.rstrip("/") + "/", new.rstrip("/") + "/" if new else ""))
+    return pairs
+
+
 def mapped(written: Column, options: Options, backslashes: bool = True) -> Column:
     """With forward slashes, and with the first `--map-path` that fits applied."""
     if backslashes and holds_any(pc.fill_null(written, ""), "\\"):
         written = pc.replace_substring(written, "\\", "/")
     result = written
-    for mapping in reversed(options.map_path):
-        old, _, new = mapping.partition("=")
-        old = (old.replace("\\", "/") if backslashes else old).rstrip("/") + "/"
-        # NEW is typed at a shell, so it starts from the working directory when it is there.
-        new = os.path.abspath(new) if new and os.path.isdir(new) else new
-        rest = pc.utf8_slice_codeunits(written, len(old))
-        moved = pc.binary_join_element_wise(new.rstrip("/") + "/" if new else "", rest, "")
+    for old, new in reversed(prefix_mappings(options, backslashes)):
+        moved = pc.binary_replace_slice(written, 0, len(old.encode()), new)
         result = pc.if_else(pc.starts_with(written, old), moved, result)
     return result
 

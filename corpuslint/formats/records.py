@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from corpuslint.formats.base import holds_any
 from corpuslint.formats.textfile import Lines
 
 _MAX_LINES_IN_RECORD = 100
-_FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}$|^[\w./-]*\d[\w./-]*$")
+_FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}$")
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Layout:
     header_line: int  # 0 without a header
     padded: bool = False  # a space follows each delimiter
     min_width: int = 0  # if set, a row may end after this many cells
+    full_width: int = 0  # of a row with the blank cells that this file's rows usually end in
+    has_extensions: bool = True  # whether its audio paths do
 
 
 class Records(NamedTuple):
@@ -75,6 +77,23 @@ def header_cells(line: str, delimiter: str) -> list[str]:
         return line.split(delimiter)
 
 
+def fitted_layout(layout: Layout, header: str, lines: list[str]) -> Layout:
+    """The layout with what the first rows show. Unnamed last columns count only if most rows fill them."""
+    rows = [header_cells(line, layout.delimiter) for line in lines if line.strip(f" {layout.delimiter}")]
+    columns = list(layout.columns)
+    while not columns[-1].strip() and 2 * sum(any(row[len(columns) - 1 :]) for row in rows) <= len(rows):
+        columns.pop()
+    widths = set(map(len, rows))
+    paths = [row[layout.audio].strip() for row in rows if len(row) > layout.audio]
+    return replace(
+        layout,
+        columns=tuple(columns),
+        padded=header.count(layout.delimiter + " ") >= len(columns) - 1,
+        full_width=widths.pop() if len(widths) == 1 and len(rows) > 2 else len(layout.columns),
+        has_extensions=any(map(_FILE_NAME.search, paths)),
+    )
+
+
 class RecordSplitter:
     """`quirk` is told of whatever is forgiven here that a strict reader would not forgive."""
 
@@ -82,7 +101,8 @@ class RecordSplitter:
         self._layout = layout
         self._quirk = quirk
         self._width = len(layout.columns)
-        self._audio_name = layout.columns[layout.audio].strip().lower() if layout.header_line else None
+        self._names = [name.strip().lower() for name in layout.columns] if layout.header_line else []
+        self._later_names: list[str] | None = None  # of a repeated header, where they differ
 
     def split(self, blocks: Iterable[Lines]) -> Iterator[Records]:
         held: Lines | None = None  # the start of a record that may go on in the next block
@@ -106,13 +126,18 @@ class RecordSplitter:
 
     def _quickly(self, block: Lines) -> Records | None:
         layout = self._layout
-        if block.invalid or layout.padded or holds_any(block.texts, '\r"' if layout.quoted else "\r"):
+        if (
+            block.invalid
+            or layout.padded
+            or self._later_names
+            or holds_any(block.texts, '\r"' if layout.quoted else "\r")
+        ):
             return None
         cells = pc.split_pattern(block.texts, layout.delimiter)
         if (integers(pc.list_value_length(cells)) != self._width).any():
             return None
         audio = pc.ascii_trim_whitespace(pc.list_element(cells, layout.audio))
-        if mask(pc.is_in(pc.ascii_lower(audio), pa.array(["", self._audio_name or ""]))).any():
+        if mask(pc.is_in(pc.ascii_lower(audio), pa.array(["", *self._names]))).any():
             return None
         return Records(block.first + np.arange(len(cells)), cells, {})
 
@@ -174,6 +199,8 @@ class RecordSplitter:
 
     def _looks_like_row(self, text: str) -> bool:
         cells = text.split(self._layout.delimiter)
+        if not self._layout.has_extensions:
+            return len(cells) >= self._width
         if len(cells) < 2 or len(cells) <= self._layout.audio:
             return False
         # Cells before the audio column may hold stray delimiters, so it is also sought from the right.
@@ -191,27 +218,44 @@ class RecordSplitter:
             if text:
                 self._quirk("empty rows", line)
             return []
-        if audio.lower() == self._audio_name:
+        if (audio.lower() in self._names or not audio) and self._is_header(
+            names := [cell.strip().lower() for cell in cells]
+        ):
             self._quirk("a repeated header", line)
-            same = [cell.strip().lower() for cell in cells if cell] == [
-                name.strip().lower() for name in self._layout.columns if name
-            ]
-            return (
-                []
-                if same
-                else [
-                    "This header differs from the first. Check the files separately, or align their columns."
-                ]
-            )
+            same = [name for name in names if name] == [name for name in self._names if name]
+            self._later_names = None if same else names
+            return []
+        if self._later_names:
+            return [self._rearranged(cells, self._later_names)]
         row = self._fitted(cells)
         pieces = text.split("\r") if isinstance(row, str) else []
         if len(pieces) > 1:  # files with CR and with LF line ends, joined
             return [row for piece in pieces for row in self._rows(self._cells(piece), piece, line)]
         return [row]
 
+    def _is_header(self, names: list[str]) -> bool:
+        layout = self._layout
+        return (
+            bool(self._names)
+            and self._names[layout.audio] in names
+            and (self._names[layout.text] in names or names.index(self._names[layout.audio]) == layout.audio)
+        )
+
+    def _rearranged(self, cells: list[str], names: list[str]) -> list[str] | str:
+        """A row under a later header, in the order of the first."""
+        if not {self._names[self._layout.text]} <= set(names) <= {"", *self._names}:
+            return "It follows a header with other columns than the first. Check the joined files separately."
+        if len(cells) != len(names):
+            return f"It has {len(cells)} fields, and the header above it has {len(names)}."
+        by_name = dict(zip(names, cells, strict=True))
+        return [by_name.get(name, "") for name in self._names]
+
     def _fitted(self, cells: list[str]) -> list[str] | str:
         width = self._width
-        if len(cells) >= width and not "".join(cells[width:]).strip():
+        layout = self._layout
+        # A blank surplus may be an empty last cell, pushed along by a stray delimiter in the text.
+        harmless = len(cells) in (width, layout.full_width) or layout.text == width - 1
+        if len(cells) >= width and harmless and not "".join(cells[width:]).strip():
             return cells[:width]
         if 0 < self._layout.min_width <= len(cells) < width:
             return cells + [""] * (width - len(cells))

@@ -19,6 +19,7 @@ from corpuslint.formats.base import (
     Writer,
     Written,
     csv_quoted,
+    holds_any,
     open_output,
     write_lines,
 )
@@ -37,13 +38,14 @@ from corpuslint.formats.fields import (
     plain_name,
 )
 from corpuslint.formats.quoting import detect_quoting
-from corpuslint.formats.records import Layout, Records, RecordSplitter, header_cells
+from corpuslint.formats.records import Layout, Records, RecordSplitter, fitted_layout, header_cells
 from corpuslint.formats.textfile import TextFile
 from corpuslint.schema import ROWS, WARNING
 from corpuslint.settings.options import Options
 
 _DELIMITERS = ",\t;|"
 _HEADER_SEARCH_LINES = 50
+_CLOCK = r"^(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>[\d.]+)$"
 _SHOWN_CHARACTERS = 300
 
 
@@ -79,8 +81,6 @@ class Table(Format):
         for number, line in enumerate(file.head(_HEADER_SEARCH_LINES), 1):
             for delimiter in _DELIMITERS:
                 columns = header_cells(line, delimiter)
-                while columns and not columns[-1].strip():
-                    columns.pop()
                 audio, text = find_name(columns, audio_names), find_name(columns, text_names)
                 if (
                     audio is not None
@@ -88,8 +88,8 @@ class Table(Format):
                     and audio != text
                     and self.claims(columns, audio, text)
                 ):
-                    padded = line.count(delimiter + " ") >= len(columns) - 1
-                    return Layout(delimiter, True, tuple(columns), audio, text, number, padded)
+                    layout = Layout(delimiter, True, tuple(columns), audio, text, number)
+                    return fitted_layout(layout, line, file.head(number + _HEADER_SEARCH_LINES)[number:])
         return None
 
     def claims(self, columns: list[str], audio: int, text: int) -> bool:
@@ -118,7 +118,7 @@ class Table(Format):
         yield Part(ROWS.empty_table(), faults.take())
 
     def with_quoting(self, file: TextFile, layout: Layout, faults: Faults) -> Layout:
-        default = self.quoted_by_default and layout.delimiter == "\t"
+        default = self.quoted_by_default
         quoting = detect_quoting(file, layout.delimiter, layout.audio, default)
         if quoting.swallowed_rows:
             message = (
@@ -154,6 +154,8 @@ class Table(Format):
             sound[position] = False
             line = int(records.lines[position])
             faults.add(rule, message, position=position, line=line, found=record[:_SHOWN_CHARACTERS] or None)
+        if malformed := [at for at, (rule, *_) in cells.problems.items() if rule == "malformed-row"]:
+            fields["transcript"] = only(~np.isin(np.arange(len(sound)), malformed), fields["transcript"])
         # A row with bad bytes still has audio, unless they are in its path.
         has_audio = sound | ~mask(pc.match_substring(written, "\\x")) if cells.problems else sound
         fields |= located(self.audio_paths(only(has_audio, written)), source, options, self.folders)
@@ -215,7 +217,12 @@ class Cells:
         column = self.named(names)
         if column is None:
             return None
-        values = parse_numbers(pc.replace_substring(column, ",", "."))
+        column = pc.replace_substring(column, ",", ".")
+        values = parse_numbers(column)
+        if holds_any(pc.fill_null(column, ""), ":"):
+            clock = pc.extract_regex(column, _CLOCK)
+            hours, minutes, seconds = (parse_numbers(pc.struct_field(clock, index)) for index in range(3))
+            values = np.where(np.isnan(values), 3600 * np.nan_to_num(hours) + 60 * minutes + seconds, values)
         if required and np.isnan(values).all():
             return None  # a column of something else, such as dates
         for position in np.flatnonzero(np.isnan(values) & present(column) & required).tolist():

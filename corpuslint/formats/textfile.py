@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import itertools
 import os
 import re
 import stat
@@ -148,7 +149,7 @@ class TextFile:
                 break
         samples = [line for line in samples if not line.isascii()]
         # A few legacy lines are valid UTF-8 by chance; more than that, and the bad lines are strays.
-        if not samples or self.bom or invalid < (1 if stated else 9) * valid:
+        if not samples or invalid < (1 if stated else 9) * valid:
             return
         if stated:
             self.encoding, self.legacy_sample = stated, samples[0].decode(stated, "replace")[-40:]
@@ -156,7 +157,7 @@ class TextFile:
         guesses, certain = guess_encoding(samples, alphabet())
         widespread = 2 * invalid >= total - 1 and (invalid > 1 or total <= 2)
         # Only a language written in Latin letters can leave most lines plain ASCII.
-        if certain and (widespread or (invalid > 1 and guesses[0].encoding == "cp1252")):
+        if certain and (widespread or (invalid > 1 and guesses[0].encoding in ("cp1252", "cp1250"))):
             self.encoding, self.legacy_sample = guesses[0].encoding, guesses[0].sample
         elif widespread and sum(byte > 127 for line in samples for byte in line) > 2:
             listed = "; ".join(f"{guess.encoding} reads '{guess.sample}'" for guess in guesses)
@@ -169,7 +170,9 @@ class TextFile:
             yield from self._raw_chunks()
             return
         try:
-            for text in codecs.iterdecode(self._raw_chunks(), self.encoding, "replace"):
+            chunks = self._raw_chunks()
+            first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+            for text in codecs.iterdecode(itertools.chain([first], chunks), self.encoding, "replace"):
                 yield text.encode("utf-8", "replace")
         except UnicodeError as error:
             raise UsageError(f"{self.shown} cannot be read as {self.encoding}: {error}.") from None
@@ -198,9 +201,18 @@ class TextFile:
             block = block[:-1]
             self.crlf_lines += count
         if b"\xef" in block and (block.startswith(codecs.BOM_UTF8) or b"\n" + codecs.BOM_UTF8 in block):
-            self.bom = True  # `cat` leaves one in front of each file that it joins
-            block = block.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+            block = self._without_boms(block)
         return block
+
+    def _without_boms(self, block: bytes) -> bytes:
+        """`cat` leaves one in front of each file that it joins. One inside a quoted cell is text."""
+        first, *pieces = (b"\n" + block).split(b"\n" + codecs.BOM_UTF8)
+        kept, quotes = [first], first.count(b'"')
+        for piece in pieces:
+            self.bom |= not quotes % 2
+            kept.append(codecs.BOM_UTF8 * (quotes % 2) + piece)
+            quotes += piece.count(b'"')
+        return b"\n".join(kept)[1:]
 
     def _too_long(self, line: int, start: bytes) -> UsageError:
         kind = (

@@ -95,6 +95,17 @@ class TokenizerJson(Tokenizer):
         )
         self.unknown_id = -1 if unknown is None else unknown
 
+    def lacks(self, character: str) -> bool:
+        # A BPE model with no unknown token deletes what it does not know.
+        deleted = self.unknown_id < 0 and not character.isspace() and not self.encode([character])[0]
+        return deleted or super().lacks(character)
+
+    def count(self, census: Census) -> LabelCounts | None:
+        counts = super().count(census)
+        if counts and counts.unknown is not None and self.unknown_id < 0:
+            return counts._replace(unknown=counts.unknown | census.holds(self.lacks))
+        return counts
+
     def encode(self, texts: list[str]) -> list[list[int]]:
         try:
             return [each.ids for each in self._tokenizer.encode_batch(texts, add_special_tokens=False)]

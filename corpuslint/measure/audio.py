@@ -7,15 +7,15 @@ from typing import Any
 
 from corpuslint.measure.blob import BUFFER_BYTES, Heartbeat, path_fault
 from corpuslint.measure.containers.header import Damage, Header
-from corpuslint.measure.effects import deliver
+from corpuslint.measure.effects import Delivery, deliver
 from corpuslint.measure.facts import WHOLE, AudioFault, Fault, Job, Measurement, View
-from corpuslint.measure.meter import Meter, Spectra
+from corpuslint.measure.meter import SILENCE_DB, Meter, Spectra
 from corpuslint.measure.recording import decode, header_of, open_recording, parse_opener, probe
 
 _HEADER_BYTES = 4096
-_NO_SIGNAL = (None,) * 7
-# A Measurement's fields up to `cacheable`, and the meter that will have the rest.
-_Draft = tuple[tuple[Any, ...], Meter | None]
+_NO_SIGNAL = (None,) * 8
+# A Measurement's fields up to `cacheable`, the meter that will have the rest, and its command.
+_Draft = tuple[tuple[Any, ...], Meter | None, Delivery | None]
 
 
 class AudioMeasurer:
@@ -44,30 +44,47 @@ class AudioMeasurer:
                         else header.damage
                     )
                     return [
-                        (_describe(header, header.samples, damage, view, "header", cacheable), None)
+                        (_describe(header, header.samples, damage, view, "header", cacheable), None, None)
                         for view in job.views
                     ]
                 decoded = decode(blob, header, job.views, self._make_meter)
             finally:
                 os.close(blob.descriptor)
         except AudioFault as problem:
-            return [(_failure(header, problem, cacheable), None)] * len(job.views)
-        return [
-            (_describe(decoded.header, decoded.samples, decoded.damage, view, "decoded", cacheable), meter)
-            for view, meter in zip(job.views, decoded.sinks, strict=True)
-        ]
+            return [(_failure(header, problem, cacheable), None, None)] * len(job.views)
+        drafts: list[_Draft] = []
+        for view, meter in zip(job.views, decoded.sinks, strict=True):
+            facts = _describe(decoded.header, decoded.samples, decoded.damage, view, "decoded", cacheable)
+            changed = view.effects and not facts[_FAULT]
+            drafts.append((facts, meter, deliver(decoded.header, decoded.samples, view) if changed else None))
+        return drafts
 
     def finish(self, drafts: list[list[_Draft]]) -> list[list[tuple[Any, ...]]]:
         self._spectra.flush()
-        return [
-            [
-                (*facts, *meter.figures, meter.bandwidth_hz)
-                if meter and not facts[_FAULT]
-                else facts + _NO_SIGNAL
-                for facts, meter in views
-            ]
-            for views in drafts
-        ]
+        return [[_completed(*draft) for draft in views] for views in drafts]
+
+
+def _completed(facts: tuple[Any, ...], meter: Meter | None, delivery: Delivery | None) -> tuple[Any, ...]:
+    if meter is None or facts[_FAULT]:
+        return facts + _NO_SIGNAL
+    fields: tuple[Any, ...] = (*facts, *meter.figures, meter.bandwidth_hz)
+    return _as_delivered(Measurement(*fields), delivery) if delivery else fields
+
+
+def _as_delivered(source: Measurement, delivery: Delivery) -> Measurement:
+    """The level and band after a command. The hash stays the source's, so that leaks still match."""
+    if source.peak is None or source.rms_db is None:
+        return source
+    scale = delivery.scale(source.peak)
+    silenced = scale != 1 and source.peak * scale < 0.5 / 32768
+    return source._replace(
+        peak=min(source.peak * scale, max(source.peak, 1.0)),
+        rms_db=min(source.rms_db + 20 * math.log10(scale), 0.0) if scale else SILENCE_DB,
+        constant=source.constant or silenced,
+        audio_hash=None if silenced else source.audio_hash,
+        bandwidth_hz=source.bandwidth_hz
+        and min(source.bandwidth_hz * delivery.speed, delivery.narrowest_rate / 2),
+    )
 
 
 _FAULT = Measurement._fields.index("fault")

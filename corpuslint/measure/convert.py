@@ -1,5 +1,6 @@
 """Writing views as 16-bit mono WAV files, for `--fix` and for the players of the report."""
 
+import itertools
 import os
 import tempfile
 import uuid
@@ -11,7 +12,7 @@ import soxr
 from corpuslint.measure.blob import Heartbeat, path_fault
 from corpuslint.measure.containers.header import Header
 from corpuslint.measure.decoders import Block
-from corpuslint.measure.effects import deliver
+from corpuslint.measure.effects import Delivery, deliver
 from corpuslint.measure.facts import AudioFault, Conversion, Target
 from corpuslint.measure.recording import decode, header_of, open_recording, parse_opener
 
@@ -22,10 +23,16 @@ _HEADROOM = 0.99
 class _ClipWriter:
     """Collects the converted samples first: only their peak says whether they must be scaled down."""
 
-    def __init__(self, target: Target, rate: float, channels: int) -> None:
-        self._target, self._channels = target, channels
-        same_rate = rate == target.sample_rate
-        self._resampler = None if same_rate else soxr.ResampleStream(rate, target.sample_rate, 1, "float32")
+    def __init__(self, target: Target, source_rate: int, channels: int, delivery: Delivery) -> None:
+        self._target, self._channels, self._delivery = target, channels, delivery
+        rates = [source_rate * delivery.speed, target.sample_rate]
+        if delivery.narrowest_rate < min(rates):
+            rates.insert(1, delivery.narrowest_rate)
+        self._resamplers = [
+            soxr.ResampleStream(old, new, 1, "float32")
+            for old, new in itertools.pairwise(rates)
+            if old != new
+        ]
         self._samples = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115 - closed in close()
         self._peak = 0.0
         self.draft = f"{target.path}.{uuid.uuid4().hex}.part"
@@ -37,15 +44,16 @@ class _ClipWriter:
         self._keep(mono / np.float32(32768) if block.itemsize == 2 else mono, last=False)
 
     def _keep(self, mono: Block, last: bool) -> None:
-        if self._resampler:
-            mono = self._resampler.resample_chunk(mono, last=last)
+        for resampler in self._resamplers:
+            mono = resampler.resample_chunk(mono, last=last)
         self._peak = max(self._peak, float(np.abs(mono).max(initial=0)))
         self._samples.write(mono.tobytes())
 
     def close(self) -> None:
         self._keep(np.empty(0, np.float32), last=True)
-        self._resampler = None
-        scale = 32768 * (_HEADROOM / self._peak if self._peak > 1 else 1)
+        self._resamplers = []
+        gain = self._delivery.scale(self._peak)
+        scale = 32768 * (_HEADROOM / self._peak if self._peak * gain > 1 else gain)
         self._samples.seek(0)
         os.makedirs(os.path.dirname(self.draft), exist_ok=True)
         try:
@@ -73,8 +81,8 @@ class Converter:
         made: list[_ClipWriter] = []
 
         def make_writer(index: int, header: Header, channels: int) -> _ClipWriter:
-            speed = deliver(header, 0, job.views[index]).speed
-            made.append(_ClipWriter(targets[index], (header.sample_rate or 1) * speed, channels))
+            delivery = deliver(header, 0, job.views[index])
+            made.append(_ClipWriter(targets[index], header.sample_rate or 1, channels, delivery))
             return made[-1]
 
         try:

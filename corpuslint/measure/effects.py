@@ -10,11 +10,12 @@ from corpuslint.measure.containers.header import Header
 from corpuslint.measure.facts import AudioFault, Fault, View
 
 # Steps, as [name, *arguments]:
-#   rate HZ           resample             speed F      play faster, keeping the rate
-#   trim START END    seconds; END may be null
-#   pick N            keep channel N       channels N   mix down or duplicate
-#   write CONTAINER CODEC ROUNDING         the end of a stage; a null CODEC keeps the source's, and
-#                                          "signed" its width
+#   rate HZ, speed F, narrow N    resample; play faster at the same rate; keep one Nth of the band
+#   trim START END                in seconds; END may be null
+#   pick N, channels N, needs N   keep one channel; mix down or duplicate; fail with fewer channels
+#   gain F, normalize PEAK
+#   write CONTAINER CODEC ROUNDING
+#       ends a stage. A null CODEC keeps the source's, and "signed" keeps its width.
 Step = list[Any]
 
 _WRITTEN_AS_WAV = {"pcm_s8": "pcm_u8", "pcm_s12": "pcm_s16", "pcm_s20": "pcm_s24"}
@@ -43,11 +44,19 @@ class Delivery:
     source_offset: float = 0.0
     source_limit: float = math.inf
     speed: float = 1.0
+    narrowest_rate: float = math.inf  # that the audio has passed through, as it now plays
+    gain: float = 1.0
+    normalized: bool = False  # then `gain` is the peak itself
+
+    def scale(self, source_peak: float) -> float:
+        return self.gain / source_peak if self.normalized and source_peak else self.gain
+
+    def needs(self, channels: int) -> None:
+        if channels > self.channels:
+            raise AudioFault(Fault.UNREADABLE, f"its command selects channel {channels} of {self.channels}")
 
     def pick(self, channel: int) -> None:
-        if channel >= self.channels:
-            detail = f"its command selects channel {channel + 1} of {self.channels}"
-            raise AudioFault(Fault.UNREADABLE, detail)
+        self.needs(channel + 1)
         if self.channels > 1:
             self.source_channel = channel
         self.channels = 1
@@ -61,7 +70,11 @@ class Delivery:
         self.source_offset += start * self.speed
 
     def write(self, container: str, codec: str | None, rounding: str) -> None:
-        kept = self.codec if str(self.codec).startswith(("pcm_", "mulaw", "alaw")) else "pcm_s16"
+        kept = (
+            self.codec
+            if str(self.codec).startswith(("pcm_", "mulaw", "alaw", "ima_adpcm", "ms_adpcm", "gsm"))
+            else "pcm_s16"
+        )
         if codec == "signed":
             codec = {"pcm_s24": "pcm_s24", "pcm_s32": "pcm_s32", "pcm_f32": "pcm_s32"}.get(
                 str(kept), "pcm_s16"
@@ -92,13 +105,21 @@ def deliver(header: Header, samples: float, view: View) -> Delivery:
         if name == "rate":
             out.samples = out.samples * arguments[0] / out.sample_rate
             out.sample_rate = arguments[0]
+            out.narrowest_rate = min(out.narrowest_rate, out.sample_rate)
+        elif name == "narrow":
+            out.narrowest_rate = min(out.narrowest_rate, out.sample_rate / arguments[0])
+        elif name == "gain":
+            out.gain *= arguments[0]
+        elif name == "normalize":
+            out.gain, out.normalized = arguments[0], True
         elif name == "speed":
             out.samples /= arguments[0]
             out.speed *= arguments[0]
+            out.narrowest_rate *= arguments[0]
         elif name == "channels":
             out.channels = arguments[0]
         else:
-            {"pick": out.pick, "trim": out.trim, "write": out.write}[name](*arguments)  # type: ignore[operator]
+            getattr(out, name)(*arguments)
     # A channel that does not exist is the segment's fault, and the rules say so.
     if view.channel is not None and view.channel < out.channels and out.channels > 1:
         out.source_channel = view.channel if header.channels > 1 else None

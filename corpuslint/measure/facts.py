@@ -81,6 +81,7 @@ class Opener:
 
     offset: int = 0
     container: str | None = None  # the only container that the row's command can read
+    codec: str | None = None  # likewise
     ffmpeg: bool = False  # the row's command decodes with FFmpeg, which gives Opus at 48 kHz
     raw: tuple[str, int, int, bool] | None = None  # codec, rate, channels, big-endian
     shell: str | None = None
@@ -110,6 +111,7 @@ class Measurement(NamedTuple):
     clipped_fraction: float | None = None
     non_finite: int | None = None
     constant: bool | None = None
+    first_channel_constant: bool | None = None  # of several
     audio_hash: int | None = None
     bandwidth_hz: float | None = None
 

@@ -15,7 +15,7 @@ from corpuslint.measure.decoders import Block
 _CEILINGS = {"pcm_u8": 32512, "pcm_s8": 32512, "pcm_s12": 32752, "mulaw": 32124, "alaw": 32256}
 _FRESH_TOTALS = np.array([32767, -32768] + [0] * (kernels.ENERGIES - 2 + kernels.LOUD_FRAMES), np.int64)
 _SPECTRA_AT_ONCE = 32  # one FFT call for many clips costs far less than one each
-_SILENCE_DB = -120.0
+SILENCE_DB = -120.0
 
 
 class Spectra:
@@ -44,11 +44,6 @@ class Spectra:
 class Meter:
     """Works on 16-bit values, so that a WAV and any lossless copy of it measure and hash the same."""
 
-    __slots__ = (
-        "_ceiling", "_channels", "_count", "_hash", "_high", "_loud", "_low", "_non_finite", "_rest",
-        "_spectra", "_totals", "bandwidth_hz", "figures", "rate",
-    )  # fmt: skip
-
     def __init__(self, spectra: Spectra, _view: int, header: Header, channels: int) -> None:
         self._spectra = spectra
         self.rate = header.sample_rate or 1
@@ -60,15 +55,18 @@ class Meter:
         self._rest: Block | None = None
         self._count = self._non_finite = 0
         self._low, self._high = math.inf, -math.inf  # of float samples, before rounding
+        self._first: set[int] = set()  # extremes of the first of several channels
         self.bandwidth_hz: float | None = None
-        # peak, rms_db, clipped_fraction, non_finite, constant and audio_hash
-        self.figures: tuple[float | int | None, ...] = (None,) * 6
+        # peak, rms_db, clipped_fraction, non_finite, constant, first_channel_constant and audio_hash
+        self.figures: tuple[float | int | None, ...] = (None,) * 7
 
     def add(self, block: Block) -> None:
         if block.itemsize != 2:
             block = self._quantized(block)
         self._hash.update(block.data)
         self._count += len(block)
+        if self._channels > 1 and len(self._first) < 2 and len(first := block[:: self._channels]):
+            self._first |= {int(first.min()), int(first.max())}
         if self._rest is not None:
             block = np.concatenate((self._rest, block))
         # Frames are counted from the view's start, however the blocks fall.
@@ -94,12 +92,11 @@ class Meter:
             )
             self.figures = (
                 max(highest, -lowest),
-                max(10 * math.log10(squares / self._count / 32768**2), _SILENCE_DB)
-                if squares
-                else _SILENCE_DB,
+                max(10 * math.log10(squares / self._count / 32768**2), SILENCE_DB) if squares else SILENCE_DB,
                 clipped / self._count,
                 self._non_finite,
                 lowest == highest,
+                len(self._first) == 1,
                 self._hash.intdigest() if low != high else None,
             )
             if min(energies) > 0:

@@ -102,10 +102,9 @@ def header_of(blob: Blob, opener: Opener) -> Header:
         return Header("raw", codec, rate, channels, blob.size // (width * channels), layout)
     header = read_header(blob)
     if opener.container and header.container not in opener.container.split():
-        expected = opener.container.split()[0]
-        raise AudioFault(
-            Fault.UNREADABLE, f"its command reads {expected}, but the file is {header.container}"
-        )
+        raise AudioFault(Fault.UNREADABLE, f"its command cannot read this {header.container} file")
+    if opener.codec and header.codec != opener.codec:
+        raise AudioFault(Fault.UNREADABLE, f"its command reads only {opener.codec}, not {header.codec}")
     if (header.sample_rate or 0) > _MAX_RATE:
         raise AudioFault(Fault.UNREADABLE, f"its header declares a rate of {header.sample_rate} Hz")
     header.needs_ffmpeg |= opener.ffmpeg and header.container == "ogg"

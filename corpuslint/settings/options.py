@@ -67,7 +67,7 @@ class Options:
     min_duration: float | None = _option(number(0))
     max_duration: float | None = _option(number(0, above=True))
     speed: float = _option(number(0.1, 10), 1.0)
-    thresholds: dict[str, float] = _option(table_of(number(0)), {})
+    threshold: dict[str, float] = _option(table_of(number(0)), {})
     replacements: dict[str, str] = _option(_replacements, {})
     audio_root: str | None = _option(text)
     map_path: tuple[str, ...] = _option(_mappings, ())
@@ -127,7 +127,7 @@ def changed(options: Options, given: Mapping[str, Any], where: str = "Options") 
         values = _LABEL_OPTIONS | values
     if values.get("fix") is False:
         values.setdefault("unsafe_fixes", False)
-    values["thresholds"] = options.thresholds | values.get("thresholds", {})
+    values["threshold"] = options.threshold | values.get("threshold", {})
     return dataclasses.replace(options, **values)
 
 

@@ -1,5 +1,6 @@
 """Trainer profiles: what a trainer loads, how it counts frames and labels, and its limits."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,20 @@ from corpuslint.measure.facts import QUIRK_NAMES
 from corpuslint.settings.builtin import RULES, profile_names, read_toml
 from corpuslint.settings.frames import Geometry, Layer
 from corpuslint.settings.huggingface import model_profile
-from corpuslint.settings.values import checked, flag, list_of, number, one_of, table_of, text
+from corpuslint.settings.values import Expected, checked, flag, list_of, number, one_of, table_of, text
 
 Document = dict[str, Any]
+
+_CONTAINERS = ("*", "wav", "rf64", "flac", "mp3", "ogg", "sphere", "aiff", "mp4", "webm", "au", "caf", "w64")
+
+
+def _format(value: Any) -> str:
+    container, _, codec = text(value).partition("/")
+    misspelt = codec.startswith("pcm") and not re.fullmatch(r"pcm_?([suf]\d*)?\*?", codec)
+    if container not in _CONTAINERS or misspelt or not (codec or value == "*"):
+        raise Expected(f"CONTAINER/CODEC, such as wav/pcm_s16, with one of {', '.join(_CONTAINERS)}")
+    return str(value)
+
 
 _COUNT, _POSITIVE = number(0, whole=True), number(1, whole=True)
 _KEYS: Document = {
@@ -25,7 +37,7 @@ _KEYS: Document = {
         "resample_rounding": one_of("floor", "ceil"),
         "channels": one_of("mono", "mix", "first"),
         "compare_with_corpus": flag,
-        "formats": list_of(text),
+        "formats": list_of(_format),
         "extensions": table_of(list_of(text)),
         "refuses": list_of(one_of(*QUIRK_NAMES)),
     },
@@ -105,6 +117,8 @@ class Profile:
         self.geometry = Geometry(**{**frames, "subsampling": layers})
         self.labels = LabelSettings(**document.get("labels", {}))
         self.limits = Limits(**document.get("limits", {}))
+        if self.limits.max_duration and (self.limits.min_duration or 0) > self.limits.max_duration:
+            raise UsageError(f"{name}: 'limits.min_duration' is above 'limits.max_duration'.")
         self.severity: dict[str, str] = document.get("severity", {})
 
     def overridden(self, changes: Document) -> "Profile":

@@ -17,7 +17,7 @@ _PLAIN = re.compile(r"[ -~]*")
 
 
 def is_odd_space(character: str) -> bool:
-    return character != " " and character.isspace() and character not in "\x1c\x1d\x1e\x1f"
+    return character != " " and character.isspace()
 
 
 def is_invisible(character: str) -> bool:

@@ -6,6 +6,7 @@ wins clearly and fits well.
 """
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Collection
 from typing import NamedTuple
@@ -19,6 +20,7 @@ _CYRILLIC_SHARES = dict(zip(
 ))  # fmt: skip
 _TYPOGRAPHY = "‘’“”„«»–—…№°\xa0¿¡€£"
 _WESTERN_LETTERS = "éèêëáàâãäåæçíìîïñóòôõöøúùûüßœ"
+_CENTRAL_LETTERS = "áâäăąćčçďđéęěíîłľńňóôöőřśšşťţúůüűýźżž"
 _UNLIKELY = 20.0
 _LISTED_LETTER = 4.2  # in an alphabet file, every letter is as likely as any other
 _CLEAR_MARGIN = 10.0
@@ -42,14 +44,11 @@ def _cyrillic(previous: str, character: str) -> float:
     return math.log2(1000 / share) + capital + 8 * _is_latin(previous)
 
 
-def _western(previous: str, character: str) -> float:
-    if character.lower() not in _WESTERN_LETTERS:
+def _latin(letters: str, bits: float, previous: str, character: str) -> float:
+    if character.lower() not in letters:
         return 5.0 if character in _TYPOGRAPHY else 14.0
-    return (
-        4.0
-        + 8 * (character.isupper() and previous.islower())
-        + 4 * (previous > "\x7f" and previous.isalpha())
-    )
+    in_a_row = previous > "\x7f" and previous.isalpha()
+    return bits + 8 * (character.isupper() and previous.islower()) + 4 * in_a_row
 
 
 def _chinese(previous: str, character: str) -> float:
@@ -76,7 +75,8 @@ def _japanese(previous: str, character: str) -> float:
 _MODELS: dict[str, tuple[Callable[[str, str], float], float]] = {
     "cp1251": (_cyrillic, 5.5),
     "koi8-r": (_cyrillic, 5.5),
-    "cp1252": (_western, 6.0),
+    "cp1252": (functools.partial(_latin, _WESTERN_LETTERS, 4.0), 6.0),
+    "cp1250": (functools.partial(_latin, _CENTRAL_LETTERS, 4.5), 6.0),
     "gb18030": (_chinese, 6.6),
     "cp932": (_japanese, 6.6),
     "cp949": (_korean, 6.0),  # or Korean would pass for Chinese
@@ -113,6 +113,8 @@ def guess_encoding(
         guesses.append(Guess(encoding, bits / high_bytes, _sample(lines[0], encoding)))
     guesses.sort(key=lambda guess: guess.bits)
     best = guesses[0]
+    # Most Western text also reads as passable cp1250, which therefore counts only where it wins.
+    guesses = [guess for guess in guesses if guess is best or guess.encoding != "cp1250"]
     # Candidates that read these bytes alike, such as cp1251 and cp1252 for quotes, are no rivals.
     alike = [
         guess

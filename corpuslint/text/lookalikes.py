@@ -9,11 +9,11 @@ from corpuslint.text.characters import script
 _OTHER = r"(?:\p{Cyrillic}|[^\P{Greek}μΩ])"
 MIXED = rf"\p{{Latin}}\p{{M}}*{_OTHER}|{_OTHER}\p{{M}}*\p{{Latin}}"
 
-_LATIN = "aeopcxyiëjsăĕçÿöäABEKMHOPCTXYIËJSĂĔÇŸÖÄ"
-_CYRILLIC = "аеорсхуіёјѕӑӗҫӳӧӓАВЕКМНОРСТХУІЁЈЅӐӖҪӲӦӒ"
+_LATIN = "aeopcxyiëăĕçÿöäABEKMHOPCTXYËĂĔÇŸÖÄ"
+_CYRILLIC = "аеорсхуіёӑӗҫӳӧӓАВЕКМНОРСТХУЁӐӖҪӲӦӒ"
 _TWINS = {
     "CYRILLIC": dict(zip(_LATIN + "k", _CYRILLIC + "к", strict=True)),
-    "LATIN": dict(zip(_CYRILLIC + "ԐԑεγΣΓοΑΒΕΚΜΗΟΡΤΧ", _LATIN + "ƐɛɛɣƐƔoABEKMHOPTX", strict=True)),
+    "LATIN": dict(zip(_CYRILLIC + "јѕІЈЅԐԑεγΣΓοΑΒΕΚΜΗΟΡΤΧ", _LATIN + "jsIJSƐɛɛɣƐƔoABEKMHOPTX", strict=True)),
     "GREEK": dict(zip("oABEZHIKMNOPTYX", "οΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", strict=True)),
 }
 _LATIN_LETTER = re.compile("[A-Za-zÀ-ʯ]")

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.execute.children import Children
-from corpuslint.explore.listening import Listener
-from corpuslint.explore.tables import Tables
 from corpuslint.text.characters import visible
+from corpuslint.views.listening import Listener
 from corpuslint.views.markup import data_url, marked, render
 from corpuslint.views.plots import KEPT, NotebookFigure
 from corpuslint.views.spectrogram import samples_of
+from corpuslint.views.tables import Tables
 from corpuslint.views.words import Summary
 
 _LONGEST_SECONDS, _TIMEOUT_SECONDS = 60, 60

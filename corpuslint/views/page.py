@@ -7,11 +7,11 @@ import numpy as np
 
 from corpuslint.checks.registry import RULES
 from corpuslint.execute.children import Children
-from corpuslint.explore.listening import Listener
-from corpuslint.explore.tables import Tables
 from corpuslint.store.reports import read_summary
+from corpuslint.views.listening import Listener
 from corpuslint.views.markup import data_url, marked, render
 from corpuslint.views.spectrogram import spectrogram_png
+from corpuslint.views.tables import Tables
 
 _EXAMPLES, _PLAYERS, _PLAYERS_FOR_A_RULE = 25, 14, 3
 _PLAYED_SECONDS, _PLAYED_RATE = 8, 16000

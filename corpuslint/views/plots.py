@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from corpuslint.errors import UsageError
-from corpuslint.explore.tables import Tables
 from corpuslint.text.characters import code_point, script
+from corpuslint.views.tables import Tables
 from corpuslint.views.words import Summary
 
 KEPT, DROPPED = "#2f7d6d", "#c8453b"

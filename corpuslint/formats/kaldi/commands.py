@@ -1,5 +1,6 @@
 """Reading a wav.scp command as a source file plus arithmetic, so that no shell is needed."""
 
+import itertools
 import os
 import re
 import shlex
@@ -56,6 +57,7 @@ def with_source(value: str, path: str) -> str:
     if not value.endswith("|"):
         return f"{path}:{split_offset(value)[1]}"
     source = interpret(value).source
+    path = f"./{path}" if path.startswith("-") else path
     if path == source:
         return value
     for match in list(_tokens(value))[1:]:
@@ -84,6 +86,7 @@ def _wav_copy(words: Iterator[str], pipeline: Pipeline) -> None:
     if list(words) != ["-"] or name.startswith(("--", "ark:", "scp:")) or name.endswith("|"):
         raise Opaque
     pipeline.read(name, "wav")
+    pipeline.opener |= {} if pipeline.steps else {"codec": "pcm_s16"}
     pipeline.opener |= {"offset": offset} if offset else {}
 
 
@@ -136,9 +139,11 @@ _FFMPEG_OUTPUT = ("-f", "-ar", "-ac", "-acodec", "-c:a", "-map_channel")
 
 def _ffmpeg(words: Iterator[str], pipeline: Pipeline) -> None:
     options: dict[str, str] = {}
-    outputs = []
+    outputs: list[str] = []
     for word in words:
         known = word in ("-i", "-ss", "-t") or ("-i" in options and word in (*_FFMPEG_OUTPUT, "-to"))
+        if outputs:
+            raise Opaque  # ffmpeg ignores options after the output
         if known and word not in options:
             options[word] = next(words)
         elif word in _FFMPEG_NEUTRAL:
@@ -148,10 +153,11 @@ def _ffmpeg(words: Iterator[str], pipeline: Pipeline) -> None:
     name = "-" if options["-i"] in ("pipe:", "pipe:0") else options["-i"]
     if _only(outputs) not in ("-", "pipe:", "pipe:1") or options["-f"] != "wav" or re.match(r"\w+:", name):
         raise Opaque
-    if "-to" in options and list(options).index("-i") > list(options).index(
-        "-ss" if "-ss" in options else "-i"
-    ):
-        raise Opaque  # -to then counts from the seek
+    before_input = {
+        flag in itertools.takewhile("-i".__ne__, options) for flag in options.keys() & {"-ss", "-t", "-to"}
+    }
+    if len(before_input) > 1:
+        raise Opaque  # the times then count from different places
     pipeline.read(name)
     pipeline.opener |= {"ffmpeg": True} if name != "-" else {}
     if options.keys() & {"-ss", "-t", "-to"}:

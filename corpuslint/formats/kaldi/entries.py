@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+import shlex
 from collections.abc import Callable
 from typing import Any
 
@@ -15,8 +16,10 @@ from corpuslint.columns import Mask, fill, integers, mask, only, parse_numbers, 
 from corpuslint.formats.base import holds_any
 from corpuslint.formats.kaldi.commands import PROGRAMS, interpret, split_offset
 from corpuslint.formats.kaldi.stages import Opaque
+from corpuslint.formats.paths import prefix_mappings
 from corpuslint.measure.effects import encode_steps
 from corpuslint.schema import ERROR, WARNING
+from corpuslint.settings.options import Options
 
 # rule, the rows, the message, the severity
 Complain = Callable[[str, Mask, Any, str], None]
@@ -71,6 +74,14 @@ def wav_entries(values: pa.Array, complain: Complain) -> dict[str, pa.Array]:
     return {"audio": audio, "command": only(is_command, values), "opener": opener, "effects": effects}
 
 
+def mapped_commands(commands: pa.Array, options: Options) -> pa.Array:
+    """`--map-path` for commands that were not interpreted: wherever a word starts with the old prefix."""
+    for old, new in prefix_mappings(options, backslashes=False):
+        if shlex.quote(new) == new:  # anything else might break the command's own quoting
+            commands = pc.replace_substring_regex(commands, rf"""([\s'"=]){re.escape(old)}""", rf"\1{new}")
+    return commands
+
+
 def shell_openers(commands: pa.Array, root: str) -> list[str]:
     return [json.dumps({"shell": command[:-1], "cwd": root}) for command in commands.to_pylist()]
 
@@ -120,7 +131,7 @@ def segment_entries(values: pa.Array, complain: Complain) -> tuple[dict[str, Any
     complain(
         "invalid-segment",
         open_ended & ~broken,
-        f"It ends at -1. {refused} The clean dir has the measured end.",
+        f"It ends at -1. {refused} The clean dir has the true end, where that is known.",
         WARNING,
     )
     complain(

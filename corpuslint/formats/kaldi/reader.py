@@ -21,7 +21,13 @@ from corpuslint.columns import (
 )
 from corpuslint.formats.base import Faults, Part, Source
 from corpuslint.formats.kaldi.datadir import DataDir
-from corpuslint.formats.kaldi.entries import archive_entries, segment_entries, shell_openers, wav_entries
+from corpuslint.formats.kaldi.entries import (
+    archive_entries,
+    mapped_commands,
+    segment_entries,
+    shell_openers,
+    wav_entries,
+)
 from corpuslint.formats.kaldi.recipe import choose_recipe_dir, read_feature_settings
 from corpuslint.formats.paths import mapped, resolved
 from corpuslint.schema import BATCH_ROWS, ERROR, ROWS
@@ -37,6 +43,7 @@ def read_data_dir(
     data = DataDir(source, options, alphabet, faults)
     source.columns = list(data.positions)
     source.has_spans = "segments" in data.tables
+    source.dialect = {"channel_mark": _channel_mark(data)} if source.has_spans else {}
     choose_recipe_dir(source, mapped(_sampled_paths(data), options, backslashes=False), options)
     read_feature_settings(source)
     if data.conflict and options.to not in (None, "kaldi"):  # the copy has no such order to keep
@@ -47,6 +54,14 @@ def read_data_dir(
         yield _Batch(data, source, options, start).part()
     for start in range(0, len(whole_file), BATCH_ROWS):
         yield Part(ROWS.empty_table(), whole_file.slice(start, BATCH_ROWS))
+
+
+def _channel_mark(data: DataDir) -> str:
+    """What goes between a recording's id and its channel, such that no id has it already."""
+    mark = "-ch"
+    while mask(pc.match_substring_regex(data.recordings, rf"{mark}\d+$")).any():
+        mark += "_"
+    return mark
 
 
 def _sampled_paths(data: DataDir) -> pa.Array:
@@ -187,9 +202,9 @@ class _Batch:
         if invalid := self._data.tables["wav.scp"].invalid:
             values = only(~np.isin(integers(self._lines("wav.scp")), list(invalid)), values)
         fields |= wav_entries(values, self._complainer("wav.scp"))
-        fields["opener"] = self._with_shell(
-            fields["opener"], only(~present(fields["audio"]), fields["command"])
-        )
+        opaque = mapped_commands(only(~present(fields["audio"]), fields["command"]), self._options)
+        fields["command"] = pc.coalesce(opaque, fields["command"])
+        fields["opener"] = self._with_shell(fields["opener"], opaque)
         fields["audio"], fields["relative"] = self._resolved(fields["audio"])
         return fields
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from corpuslint.formats.kaldi.stages import Opaque, Pipeline, count, hertz, seconds
 from corpuslint.measure.effects import Step
 
-_NEUTRAL = re.compile(r"-[qRDGS]|-V\d?|--no-dither|--guard|--no-show-progress|--ignore-length|--norm(=.*)?")
+_NEUTRAL = re.compile(r"-[qRDGS]|-V\d?|--no-dither|--guard|--no-show-progress|--ignore-length")
 _FORMAT_OPTIONS = {
     "-t": "type",
     "-r": "rate",
@@ -31,9 +31,8 @@ _CONTAINERS |= {
 }
 _ENCODINGS = {"signed-integer": "s", "unsigned-integer": "u", "floating-point": "f"}
 _ENCODINGS |= {"mu-law": "mulaw", "u-law": "mulaw", "a-law": "alaw"}
-# These change neither length nor rate: after `downsample`, sox still writes the rate that -r asks for.
-_NEUTRAL_EFFECTS = ("vol", "gain", "norm", "dither", "downsample")
-_EFFECTS = ("remix", "channels", "rate", "trim", "speed", *_NEUTRAL_EFFECTS)
+_EFFECTS = ("remix", "channels", "rate", "downsample", "trim", "speed", "vol", "gain", "norm", "dither")
+_ANY_SOX_READS = "wav rf64 flac sphere mp3 ogg aiff au caf w64 voc wv amr"
 _ARGUMENT = re.compile(r"[-=+]?[\d.][\w.,:-]*|-[a-zA-Z]?|dB")
 
 
@@ -58,7 +57,9 @@ def interpret_sox(words: Iterator[str], pipeline: Pipeline) -> None:
     elif given.keys() - {"type", "volume"} or (name == "-" and given.get("type") != "wav"):
         raise Opaque  # it overrides the header, or depends on what the last stage wrote
     else:
-        pipeline.read(name, _CONTAINERS[given["type"]] if "type" in given else None)
+        pipeline.read(name, _CONTAINERS[given["type"]] if "type" in given else _ANY_SOX_READS)
+    if "volume" in given:
+        pipeline.steps.append(["gain", _gain(given["volume"], False)])
     for effect, *arguments in _effects(words):
         pipeline.steps += _steps(effect, arguments)
     if "channels" in wanted:
@@ -111,16 +112,33 @@ def _effects(words: Iterator[str]) -> list[list[str]]:
     return effects
 
 
+def _gain(text: str, in_decibels: bool) -> float:
+    value = float(text.removesuffix("dB"))
+    if not abs(value) < 1000:
+        raise Opaque
+    return 10 ** (value / 20) if in_decibels or text.endswith("dB") else abs(value)
+
+
 def _steps(effect: str, arguments: list[str]) -> list[Step]:
-    if effect in _NEUTRAL_EFFECTS:
+    if effect == "dither":
         return []
+    if effect == "norm" or (effect == "gain" and arguments[:1] == ["-n"]):
+        (level,) = [each for each in arguments if each != "-n"] or ["0"]
+        return [["normalize", _gain(level, True)]]
+    if effect in ("vol", "gain"):
+        (level,) = [each for each in arguments if each != "dB"]
+        return [["gain", _gain(level, effect == "gain" or "dB" in arguments)]]
+    if effect == "downsample":  # sox still writes the old rate, unless -r asks for another
+        return [["narrow", count(arguments[0]) if arguments else 2]]
     if effect == "remix":
         if not arguments or not all(
-            re.fullmatch(r"[1-9]?\d*([,-]\d*)*", each) and each != "0" for each in arguments
+            re.fullmatch(r"([1-9]\d*)?([,-]([1-9]\d*)?)*", each) for each in arguments
         ):
             raise Opaque
-        single = len(arguments) == 1 and arguments[0].isdigit()
-        return [["pick", count(arguments[0]) - 1] if single else ["channels", len(arguments)]]
+        if len(arguments) == 1 and arguments[0].isdigit():
+            return [["pick", count(arguments[0]) - 1]]
+        highest = max(map(count, re.findall(r"\d+", " ".join(arguments))), default=1)
+        return [["needs", highest], ["channels", len(arguments)]]
     if effect == "trim":
         start, length = arguments if len(arguments) != 1 else (arguments[0], None)
         first = seconds(start.removeprefix("="))

@@ -24,9 +24,9 @@ class Pipeline:
         """The first stage reads a file, and each later one its standard input."""
         if (name == "-") != bool(self.source):
             raise Opaque
-        if name != "-":
-            self.source = name
-            self.opener |= {"container": container} if container else {}
+        self.source = self.source or name
+        if container and not self.steps:  # it gets the file's own bytes, perhaps through `cat`
+            self.opener["container"] = container
 
     def opener_json(self) -> str | None:
         return json.dumps(self.opener, separators=(",", ":")) if self.opener else None

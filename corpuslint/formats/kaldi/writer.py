@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -45,7 +46,12 @@ def _seconds(values: np.ndarray) -> pa.Array:
 def _as_wav_entry(paths: Column) -> pa.Array:
     """A file name that Kaldi would take for a command or an offset is read through `cat`."""
     odd = mask(pc.match_substring_regex(paths, r"\||:\d+$|^[\s~-]|\s$"))
-    return map_where(paths, odd, lambda path: f"cat {shlex.quote(path)} |")
+    return map_where(paths, odd, _unambiguous)
+
+
+def _unambiguous(path: str) -> str:
+    path = path if path.startswith("/") else f"./{path}"
+    return f"cat {shlex.quote(path)} |" if re.search(r"\||:\d+$|\s$", path) else path
 
 
 def _channel_command(value: str, channel: int) -> str:
@@ -66,7 +72,7 @@ class KaldiWriter(Writer):
         self._last_ids: dict[str, str] = {}
         self._unsorted: set[str] = set()
         self._left_out: dict[str, str] = {}
-        self._rows = 0
+        self._rows = self._open_ends = 0
         target.mkdir(parents=True)
 
     def add(self, rows: pa.Table) -> None:
@@ -120,6 +126,7 @@ class KaldiWriter(Writer):
             known = np.fmin(numbers(rows["end"]), numbers(rows["recording_duration"]))
             known = np.where(np.isfinite(known), known, numbers(rows["declared_recording_duration"]))
             end = pc.if_else(measured_end & ~np.isnan(known), _seconds(known), end)
+            self._open_ends += int((np.isnan(known) & ~present(rows["end"])).sum())
         channel = integers(rows["channel"], -1)
         at = np.flatnonzero((channel >= 0) & (integers(rows["channels"]) != 1))
         if len(at):
@@ -131,7 +138,14 @@ class KaldiWriter(Writer):
         at = np.union1d(at, np.flatnonzero((channel >= 0) & present(rows["original_audio"])))
         if len(at):
             recordings = replace_at(
-                recordings, at, fill("{id}-ch{n}", id=recordings.take(at), n=channel[at]).to_pylist()
+                recordings,
+                at,
+                fill(
+                    "{id}{mark}{n}",
+                    id=recordings.take(at),
+                    mark=self._source.dialect["channel_mark"],
+                    n=channel[at],
+                ).to_pylist(),
             )
             if "reco2file_and_channel" in values:
                 files = split_first(pc.fill_null(values["reco2file_and_channel"].take(at), "?"))[
@@ -198,7 +212,13 @@ class KaldiWriter(Writer):
             self._sort(name)
         self._write_spk2utt()
         self._carry_settings()
-        return Written(notes=tuple(self._note(name, why) for name, why in self._left_out.items()))
+        notes = [self._note(name, why) for name, why in self._left_out.items()]
+        if self._open_ends:
+            notes.append(
+                f"{self._open_ends:,} segments still end at -1, as their recordings were not measured."
+                " Kaldi's tools take that; its validator does not."
+            )
+        return Written(notes=tuple(notes))
 
     def _note(self, name: str, why: str) -> str:
         remedy = f" Run {_MAKERS[name]} {shlex.quote(self._shown)}" if name in _MAKERS else ""

@@ -65,6 +65,8 @@ def _read_after_tags(blob: Blob) -> Header:
     head = blob.read(start, 512)
     if head.startswith(b"fLaC"):
         return read_flac(blob, start)
+    if head.startswith(b"OggS"):
+        return Header("ogg", needs_ffmpeg=True)
     if head.startswith(b"\xff\xf8"):
         return Header("flac", needs_ffmpeg=True)  # frames without a header
     for magic, container in OTHER_CONTAINERS.items():

@@ -10,6 +10,7 @@ from corpuslint.measure.facts import Fault
 
 _SYNC = re.compile(rb"\xff(?=[\xe2-\xff])")
 _SEARCH_BYTES = 1 << 16
+_PADDING_BYTES = 2048  # more zeros than this are no padding, but a download that stopped
 _TAGS = (b"TAG", b"APETAGEX", b"LYRICSBEGIN")
 _KBITS_LOW = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
 _KBITS = {
@@ -114,6 +115,12 @@ def _walk(blob: Blob, position: int, first: _Frame) -> tuple[int, Damage | None]
         else:
             resumed = find_frames(blob, position, size)
             if resumed is None:
+                if size - position > max(_PADDING_BYTES, size // 10) and not blob.read(
+                    position, _PADDING_BYTES
+                ).strip(b"\0"):
+                    return count, Damage(
+                        Fault.TRUNCATED, f"its frames stop at byte {position}, and zeros follow"
+                    )
                 break
             if not blob.read(position, 11).startswith(_TAGS):
                 seconds = max(count - 2, 0) * first.samples / first.rate
