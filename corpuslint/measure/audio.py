@@ -2,10 +2,9 @@
 
 import functools
 import math
-import os
 from typing import Any
 
-from corpuslint.measure.blob import BUFFER_BYTES, Heartbeat, path_fault
+from corpuslint.measure.blob import BUFFER_BYTES, Heartbeat
 from corpuslint.measure.containers.header import Damage, Header
 from corpuslint.measure.effects import Delivery, deliver
 from corpuslint.measure.facts import WHOLE, AudioFault, Fault, Job, Measurement, View
@@ -29,29 +28,13 @@ class AudioMeasurer:
         opener = parse_opener(job.opener)
         cacheable, header = opener.shell is None, None
         try:
-            try:
-                blob = open_recording(job, self._beat, BUFFER_BYTES if self._decode else _HEADER_BYTES)
-            except OSError as error:
-                cacheable = False  # granting permission changes neither size nor time
-                raise path_fault(error) from None
-            try:
+            with open_recording(job, self._beat, BUFFER_BYTES if self._decode else _HEADER_BYTES) as blob:
                 header = header_of(blob, opener)
                 if header.unsupported or not self._decode:
-                    header = probe(blob, header)
-                    damage = (
-                        Damage(Fault.UNCHECKED, header.unsupported, 0)
-                        if header.unsupported
-                        else header.damage
-                    )
-                    return [
-                        (_describe(header, header.samples, damage, view, "header", cacheable), None, None)
-                        for view in job.views
-                    ]
+                    return _by_header(probe(blob, header), job, cacheable)
                 decoded = decode(blob, header, job.views, self._make_meter)
-            finally:
-                os.close(blob.descriptor)
         except AudioFault as problem:
-            return [(_failure(header, problem, cacheable), None, None)] * len(job.views)
+            return [(_failure(header, problem, cacheable and problem.cacheable), None, None)] * len(job.views)
         drafts: list[_Draft] = []
         for view, meter in zip(job.views, decoded.sinks, strict=True):
             facts = _describe(decoded.header, decoded.samples, decoded.damage, view, "decoded", cacheable)
@@ -62,6 +45,14 @@ class AudioMeasurer:
     def finish(self, drafts: list[list[_Draft]]) -> list[list[tuple[Any, ...]]]:
         self._spectra.flush()
         return [[_completed(*draft) for draft in views] for views in drafts]
+
+
+def _by_header(header: Header, job: Job, cacheable: bool) -> list[_Draft]:
+    damage = Damage(Fault.UNCHECKED, header.unsupported, 0) if header.unsupported else header.damage
+    return [
+        (_describe(header, header.samples, damage, view, "header", cacheable), None, None)
+        for view in job.views
+    ]
 
 
 def _completed(facts: tuple[Any, ...], meter: Meter | None, delivery: Delivery | None) -> tuple[Any, ...]:

@@ -33,7 +33,8 @@ def path_fault(error: OSError) -> AudioFault:
     """The fault behind an error about a path. Any other error is the machine's, and is raised again."""
     if error.errno not in _PATH_FAULTS:
         raise error
-    return AudioFault(*_PATH_FAULTS[error.errno])
+    # Granting permission changes neither size nor time.
+    return AudioFault(*_PATH_FAULTS[error.errno], cacheable=False)
 
 
 def irregular_file(mode: int) -> AudioFault:
@@ -43,7 +44,10 @@ def irregular_file(mode: int) -> AudioFault:
 
 def open_regular(path: str) -> tuple[int, int]:
     """A descriptor and the size. Never blocks on a FIFO."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError as error:
+        raise path_fault(error) from None
     status = os.fstat(descriptor)
     if not stat.S_ISREG(status.st_mode):
         os.close(descriptor)
@@ -64,6 +68,12 @@ class Blob:
         self.size = max(size - offset, 0)
         self.beat = beat
         self.head = _buffer[: os.preadv(descriptor, [_buffer[: min(prefetch, self.size)]], offset)]
+
+    def __enter__(self) -> "Blob":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.descriptor)
 
     def view(self, position: int, count: int) -> memoryview | bytes:
         """Up to `count` bytes, without a copy where they are in the buffer."""

@@ -3,6 +3,7 @@
 It counts its progress in a shared page, so that the parent knows which file crashed or stalled it.
 """
 
+import contextlib
 import gc
 import mmap
 import os
@@ -14,7 +15,7 @@ from collections.abc import Callable
 from typing import Any
 
 from corpuslint.measure.blob import Heartbeat
-from corpuslint.measure.facts import Job
+from corpuslint.measure.facts import AudioFault, Job
 from corpuslint.measure.status import Neighbours, status_of
 
 POSITION, BEATS = 0, 1
@@ -31,11 +32,8 @@ def _as_job(item: Any) -> Any:
 def _read_plainly(job: Job, beat: Heartbeat) -> None:
     from corpuslint.measure.recording import open_recording
 
-    blob = open_recording(job, beat)
-    try:
+    with contextlib.suppress(AudioFault), open_recording(job, beat) as blob:
         blob.read_through()
-    finally:
-        os.close(blob.descriptor)
 
 
 def _worker(kind: str, beat: Heartbeat) -> tuple[Callable[[Any], Any], Callable[[list[Any]], list[Any]]]:

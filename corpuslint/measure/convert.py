@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from corpuslint.measure.blob import Heartbeat, path_fault
+from corpuslint.measure.blob import Heartbeat
 from corpuslint.measure.containers.header import Header
 from corpuslint.measure.decoders import Block
 from corpuslint.measure.effects import Delivery, deliver
@@ -86,17 +86,11 @@ class Converter:
             return made[-1]
 
         try:
-            try:
-                blob = open_recording(job, self._beat)
-            except OSError as error:
-                raise path_fault(error) from None
-            try:
+            with open_recording(job, self._beat) as blob:
                 header = header_of(blob, parse_opener(job.opener))
                 if header.unsupported:
                     return [header.unsupported] * len(targets)
                 writers = decode(blob, header, job.views, make_writer).sinks
-            finally:
-                os.close(blob.descriptor)
             for writer, target in zip(writers, targets, strict=True):
                 os.replace(writer.draft, target.path)
             return [None] * len(targets)

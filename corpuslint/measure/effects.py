@@ -13,6 +13,7 @@ from corpuslint.measure.facts import AudioFault, Fault, View
 #   rate HZ, speed F, narrow N    resample; play faster at the same rate; keep one Nth of the band
 #   trim START END                in seconds; END may be null
 #   pick N, channels N, needs N   keep one channel; mix down or duplicate; fail with fewer channels
+#   reads CONTAINERS CODEC        fail on any other input
 #   gain F, normalize PEAK
 #   write CONTAINER CODEC ROUNDING
 #       ends a stage. A null CODEC keeps the source's, and "signed" keeps its width.
@@ -50,6 +51,10 @@ class Delivery:
 
     def scale(self, source_peak: float) -> float:
         return self.gain / source_peak if self.normalized and source_peak else self.gain
+
+    def reads(self, containers: str, codec: str | None) -> None:
+        if self.container not in containers.split() or codec not in (None, self.codec):
+            raise AudioFault(Fault.UNREADABLE, f"its command cannot read {self.container}/{self.codec}")
 
     def needs(self, channels: int) -> None:
         if channels > self.channels:

@@ -4,9 +4,6 @@ from dataclasses import dataclass
 from enum import IntFlag, StrEnum
 from typing import NamedTuple
 
-# Part of the cache key: raise it whenever a change here could alter a measurement.
-MEASURE_VERSION = 1
-
 
 class Fault(StrEnum):
     MISSING = "missing"
@@ -37,10 +34,11 @@ QUIRK_NAMES = {str(quirk.name).lower().replace("_", "-"): quirk for quirk in Qui
 class AudioFault(Exception):
     """The file's own fault, as opposed to the machine's."""
 
-    def __init__(self, fault: Fault, detail: str) -> None:
+    def __init__(self, fault: Fault, detail: str, cacheable: bool = True) -> None:
         super().__init__(detail)
         self.fault = fault
         self.detail = detail
+        self.cacheable = cacheable
 
 
 class View(NamedTuple):
@@ -80,8 +78,6 @@ class Opener:
     """How to get at a recording that is not simply a self-describing file."""
 
     offset: int = 0
-    container: str | None = None  # the only container that the row's command can read
-    codec: str | None = None  # likewise
     ffmpeg: bool = False  # the row's command decodes with FFmpeg, which gives Opus at 48 kHz
     raw: tuple[str, int, int, bool] | None = None  # codec, rate, channels, big-endian
     shell: str | None = None

@@ -1,13 +1,12 @@
 """Kaldi matrices in archives: binary, compressed and text, with ranges."""
 
-import os
 import re
 import struct
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.measure.blob import Blob, Heartbeat, path_fault
+from corpuslint.measure.blob import Blob, Heartbeat
 from corpuslint.measure.facts import AudioFault, Fault, Features, Job
 from corpuslint.measure.recording import open_recording, parse_opener
 
@@ -31,17 +30,11 @@ class FeatureMeasurer:
     def work(self, job: Job) -> list[Features]:
         cacheable = parse_opener(job.opener).shell is None
         try:
-            try:
-                blob = open_recording(job, self._beat, prefetch=64)
-            except OSError as error:
-                cacheable = False
-                raise path_fault(error) from None
-            try:
+            with open_recording(job, self._beat, prefetch=64) as blob:
                 matrix = _read_matrix(blob)
-            finally:
-                os.close(blob.descriptor)
         except AudioFault as problem:
-            return [Features(fault=problem.fault.value, detail=problem.detail, cacheable=cacheable)] * len(
+            cacheable &= problem.cacheable
+            return [Features(None, None, None, problem.fault.value, problem.detail, cacheable)] * len(
                 job.views
             )
         return [_describe(matrix, view.effects, cacheable) for view in job.views]

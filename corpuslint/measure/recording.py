@@ -56,7 +56,6 @@ def parse_opener(text: str | None) -> Opener:
 
 
 def open_recording(job: Job, beat: Heartbeat, prefetch: int = BUFFER_BYTES) -> Blob:
-    """The caller closes the Blob's descriptor."""
     opener = parse_opener(job.opener)
     descriptor, size = _run_command(opener, beat) if opener.shell else open_regular(job.path)
     try:
@@ -101,18 +100,21 @@ def header_of(blob: Blob, opener: Opener) -> Header:
         layout = PcmLayout(0, blob.size, width, big_endian)
         return Header("raw", codec, rate, channels, blob.size // (width * channels), layout)
     header = read_header(blob)
-    if opener.container and header.container not in opener.container.split():
-        raise AudioFault(Fault.UNREADABLE, f"its command cannot read this {header.container} file")
-    if opener.codec and header.codec != opener.codec:
-        raise AudioFault(Fault.UNREADABLE, f"its command reads only {opener.codec}, not {header.codec}")
     if (header.sample_rate or 0) > _MAX_RATE:
         raise AudioFault(Fault.UNREADABLE, f"its header declares a rate of {header.sample_rate} Hz")
     header.needs_ffmpeg |= opener.ffmpeg and header.container == "ogg"
     return header
 
 
-def _decoders(header: Header) -> tuple[type[SndfileDecoder] | type[FfmpegDecoder], ...]:
-    return (FfmpegDecoder,) if header.needs_ffmpeg else (SndfileDecoder, FfmpegDecoder)
+def _decoders(
+    blob: Blob, header: Header, failures: list[tuple[str, DecodeError]]
+) -> Iterator[SndfileDecoder | FfmpegDecoder]:
+    """Each decoder that opens the file, in order of preference. The others add to `failures`."""
+    for decoder_type in (FfmpegDecoder,) if header.needs_ffmpeg else (SndfileDecoder, FfmpegDecoder):
+        try:
+            yield decoder_type(blob, replace(header))
+        except DecodeError as error:
+            failures.append((decoder_type.name, error))
 
 
 def probe(blob: Blob, header: Header) -> Header:
@@ -120,15 +122,10 @@ def probe(blob: Blob, header: Header) -> Header:
     if header.samples is not None:
         return header
     failures: list[tuple[str, DecodeError]] = []
-    for decoder_type in _decoders(header):
-        try:
-            decoder = decoder_type(blob, replace(header))
-        except DecodeError as error:
-            failures.append((decoder_type.name, error))
-        else:
-            # Without a Xing tag the decoder only guesses an mp3's length; its frames have been counted.
-            guessed = header.at_least_samples and (decoder.estimate or 0) > header.at_least_samples + 8 * 1152
-            return replace(decoder.header, samples=header.at_least_samples if guessed else decoder.estimate)
+    for decoder in _decoders(blob, header, failures):
+        # Without a Xing tag the decoder only guesses an mp3's length; its frames have been counted.
+        guessed = header.at_least_samples and (decoder.estimate or 0) > header.at_least_samples + 8 * 1152
+        return replace(decoder.header, samples=header.at_least_samples if guessed else decoder.estimate)
     raise _cannot_open(blob, header, failures)
 
 
@@ -138,12 +135,7 @@ def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkM
         return decoded
     attempts: list[Decoded[S]] = []
     failures: list[tuple[str, DecodeError]] = []
-    for decoder_type in _decoders(header):
-        try:
-            decoder = decoder_type(blob, replace(header))
-        except DecodeError as error:
-            failures.append((decoder_type.name, error))
-            continue
+    for decoder in _decoders(blob, header, failures):
         decoded, failure = _route(decoder.blocks(), decoder.header, views, make_sink, blob.beat)
         if failure is None and decoded.samples >= (header.samples or 0):
             if header.damage is not None:

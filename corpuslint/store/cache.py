@@ -11,7 +11,6 @@ import pyarrow as pa
 import xxhash
 
 from corpuslint.columns import groups
-from corpuslint.measure.facts import MEASURE_VERSION
 from corpuslint.version import __version__
 
 # `unit` names what was measured; `key` adds the file's size and time.
@@ -21,8 +20,13 @@ _MAX_LOOSE_FILES = 32
 
 @functools.cache
 def measuring_versions() -> str:
+    """With a digest of the measuring code itself, so that nobody has to remember to raise a number."""
+    package = Path(__file__).parent.parent
+    code = b"".join(
+        path.read_bytes() for path in [package / "schema.py", *sorted(package.glob("measure/**/*.py"))]
+    )
     libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("soundfile", "av"))
-    return f"corpuslint {__version__} (measure {MEASURE_VERSION}), {', '.join(libraries)}"
+    return f"corpuslint {__version__} (measure {xxhash.xxh32_hexdigest(code)}), {', '.join(libraries)}"
 
 
 class Cache:

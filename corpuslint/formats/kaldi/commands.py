@@ -85,8 +85,7 @@ def _wav_copy(words: Iterator[str], pipeline: Pipeline) -> None:
     name, offset = split_offset(next(words))
     if list(words) != ["-"] or name.startswith(("--", "ark:", "scp:")) or name.endswith("|"):
         raise Opaque
-    pipeline.read(name, "wav")
-    pipeline.opener |= {} if pipeline.steps else {"codec": "pcm_s16"}
+    pipeline.read(name, "wav", "pcm_s16")
     pipeline.opener |= {"offset": offset} if offset else {}
 
 
@@ -104,7 +103,7 @@ def _flac(words: Iterator[str], pipeline: Pipeline) -> None:
             letters += long_options[word] if word.startswith("--") else word[1:]
         else:
             files.append(word)
-    if not {"c", "d"} <= set(letters) <= set("cdsf") or pipeline.steps:
+    if not {"c", "d"} <= set(letters) <= set("cdsf"):
         raise Opaque
     pipeline.read(_only(files), "flac")
     pipeline.steps.append(["write", "wav", None, "nearest"])

@@ -20,13 +20,13 @@ class Pipeline:
     opener: dict[str, Any] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
 
-    def read(self, name: str, container: str | None = None) -> None:
+    def read(self, name: str, containers: str | None = None, codec: str | None = None) -> None:
         """The first stage reads a file, and each later one its standard input."""
         if (name == "-") != bool(self.source):
             raise Opaque
         self.source = self.source or name
-        if container and not self.steps:  # it gets the file's own bytes, perhaps through `cat`
-            self.opener["container"] = container
+        if containers:
+            self.steps.append(["reads", containers, codec])
 
     def opener_json(self) -> str | None:
         return json.dumps(self.opener, separators=(",", ":")) if self.opener else None
