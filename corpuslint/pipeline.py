@@ -22,6 +22,7 @@ from corpuslint.conversions import Conversions
 from corpuslint.execute.children import Children
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.runners import runner_for
+from corpuslint.formats.base import Source
 from corpuslint.formats.inputs import find_sources, name_copies
 from corpuslint.judge import Judge
 from corpuslint.outputs.clean import CleanCopy
@@ -36,6 +37,7 @@ from corpuslint.store.publish import SUMMARY, OutputDir
 from corpuslint.views.page import write_page
 
 ALPHABET_COPY = "alphabet.txt"
+_LARGE_MANIFEST_BYTES = 1 << 20
 
 
 def run_check(
@@ -48,6 +50,9 @@ def run_check(
 ) -> None:
     settings = Settings(options, rules)
     sources = find_sources(inputs, options)
+    is_local = client is None and not options.scheduler and options.depth != "manifest"
+    if is_local and workers > 1 and _is_large(sources):
+        children.start_one(options.depth)
     named_files = [
         path
         for path in (options.alphabet, options.tokenizer, options.profile, options.lang)
@@ -77,6 +82,14 @@ def run_check(
             Conversions(evidence, contexts, output.path / "audio", output.scratch).run(measurer)
         pa.default_memory_pool().release_unused()
         judge_and_publish(evidence, settings, contexts, output, files, children, workers)
+
+
+def _is_large(sources: list[Source]) -> bool:
+    """Whether a second child will have work, and so should load while the manifests are read."""
+    files = [
+        os.path.join(each.path, "wav.scp") if os.path.isdir(each.path) else each.path for each in sources
+    ]
+    return sum(os.path.getsize(file) for file in files if os.path.isfile(file)) > _LARGE_MANIFEST_BYTES
 
 
 def judge_and_publish(

@@ -39,7 +39,9 @@ def bandwidths(frames: NDArray[np.generic], sample_rate: int) -> NDArray[np.floa
     if not edges:
         return result
     # With a norm, NumPy stays in single precision, which is several times faster.
-    parts = np.fft.rfft(np.multiply(frames, _window(size), dtype=np.float32), norm="forward").view(np.float32)
+    windowed = frames.astype(np.float32)
+    windowed *= _window(size)
+    parts = np.fft.rfft(windowed, norm="forward").view(np.float32)
     squared = np.einsum("cfb,cfb->cb", parts, parts) / frames.shape[1]
     power = squared[:, ::2] + squared[:, 1::2] + 1e-6
     bin_hz = sample_rate / size

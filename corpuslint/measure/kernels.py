@@ -26,6 +26,16 @@ def _compiled(signature: str) -> Callable[[Callable[..., Any]], Callable[..., An
 _SAMPLES = "Array(int16, 1, 'C', readonly=True)"
 
 
+@numba.njit
+def _squares(values: NDArray[np.int16]) -> int:
+    """Summed in pairs, which a CPU multiplies and adds in one step. A pair's sum fits 32 unsigned bits."""
+    total = 0
+    for i in range(len(values) // 2):
+        even, odd = np.int32(values[2 * i]), np.int32(values[2 * i + 1])
+        total += int(np.uint32(np.int32(even * even) + np.int32(odd * odd)))
+    return total + int(values[-1]) * int(values[-1]) if len(values) % 2 else total
+
+
 @_compiled(f"void({_SAMPLES}, int64, int64, int64[::1], int16[:, ::1])")
 def scan(
     samples: NDArray[np.int16],
@@ -36,14 +46,14 @@ def scan(
 ) -> None:
     """Add to the totals, and keep the frames with the most treble: they show the bandwidth best."""
     size = loud.shape[1]
+    differences = np.zeros(size, np.int16)
     for start in range(0, len(samples), size):
         frame = samples[start : start + size]
         low, high = np.int16(32767), np.int16(-32768)
-        squares = 0
         for i in range(len(frame)):
             low = min(low, frame[i])
             high = max(high, frame[i])
-            squares += int(np.int32(np.int32(frame[i]) * np.int32(frame[i])))
+        squares = _squares(frame)
         totals[LOW] = min(totals[LOW], low)
         totals[HIGH] = max(totals[HIGH], high)
         totals[SQUARES] += squares
@@ -54,16 +64,13 @@ def scan(
         for slot in range(ENERGIES + 1, ENERGIES + LOUD_FRAMES):
             if totals[slot] < totals[weakest]:
                 weakest = slot
-        # The energy of the differences is at most four times the frame's own.
-        if len(frame) < size or 4 * squares <= totals[weakest]:
+        # The energy of the halved differences is at most the frame's own.
+        if len(frame) < size or squares <= totals[weakest]:
             continue
         later = frame[channels:]
-        products = 0
         for i in range(len(later)):
-            products += int(np.int32(np.int32(later[i]) * np.int32(frame[i])))
-        treble = 2 * (squares - products)
-        for i in range(channels):
-            treble -= int(frame[i]) ** 2 + int(frame[size - 1 - i]) ** 2
+            differences[i] = np.int16(np.int16(later[i] >> 1) - np.int16(frame[i] >> 1))
+        treble = _squares(differences)
         if treble > totals[weakest]:
             totals[weakest] = treble
             kept = loud[weakest - ENERGIES]

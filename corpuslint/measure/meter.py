@@ -14,7 +14,7 @@ from corpuslint.measure.decoders import Block
 # Full scale, in 16-bit terms, of the codecs that cannot reach 32767.
 _CEILINGS = {"pcm_u8": 32512, "pcm_s8": 32512, "pcm_s12": 32752, "mulaw": 32124, "alaw": 32256}
 _FRESH_TOTALS = np.array([32767, -32768] + [0] * (kernels.ENERGIES - 2 + kernels.LOUD_FRAMES), np.int64)
-_SPECTRA_AT_ONCE = 32  # one FFT call for many clips costs far less than one each
+_SPECTRA_AT_ONCE = 64  # one FFT call for many clips costs far less than one each
 SILENCE_DB = -120.0
 
 

@@ -3,12 +3,10 @@
 import contextlib
 import re
 
-import ftfy.bad_codecs  # registers the sloppy codecs, which keep undefined bytes
-
 _WESTERN, _CYRILLIC = "sloppy-windows-1252", "sloppy-windows-1251"
 _TAILS = bytes(range(0x80, 0xC0))
-_WESTERN_TAIL = "[" + "".join(sorted(set(_TAILS.decode(_WESTERN) + _TAILS.decode("latin-1")))) + "]"
-_CYRILLIC_TAIL = "[" + _TAILS.decode(_CYRILLIC) + "]"
+_WESTERN_TAIL = "[" + "".join(sorted(set(_TAILS.decode("cp1252", "ignore") + _TAILS.decode("latin-1")))) + "]"
+_CYRILLIC_TAIL = "[" + _TAILS.decode("cp1251", "ignore") + "\x98]"
 _UTF8_AS_WESTERN = f"[Â-ß]{_WESTERN_TAIL}|[à-ï]{_WESTERN_TAIL}{{2}}|ð{_WESTERN_TAIL}{{3}}"
 # Only the lead bytes of Cyrillic, Latin-1 and punctuation: other pairs are everyday Russian.
 _UTF8_AS_CYRILLIC = f"[РСГ]{_CYRILLIC_TAIL}|в[Ђ„]{_CYRILLIC_TAIL}"
@@ -41,6 +39,8 @@ def undo_mojibake(text: str) -> str:
 
 
 def _undo_once(text: str) -> str:
+    import ftfy  # slow to load. It also registers the sloppy codecs, which keep undefined bytes
+
     if sequences := len(_SEQUENCE.findall(text)):
         doubtful = sequences <= len(_INNOCENT.findall(text))
         if sequences >= _SURE_SEQUENCES or not doubtful:

@@ -5,7 +5,6 @@ import wave
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 _WINDOW, _WIDTH = 256, 480
 _RANGE_DB = 75
@@ -21,6 +20,8 @@ def samples_of(wav: bytes) -> tuple[NDArray[np.floating], int]:
 
 
 def spectrogram_png(wav: bytes) -> bytes:
+    from PIL import Image
+
     samples, _ = samples_of(wav)
     samples = np.pad(samples, (0, max(_WINDOW - len(samples), 0)))
     starts = np.linspace(0, len(samples) - _WINDOW, _WIDTH).astype(int)
