@@ -277,3 +277,9 @@ def test_a_transcript_is_read_right_or_its_row_is_dropped(content, texts):
 def test_spans_in_other_spellings(content):
     clip("a.wav", 48000)
     assert check(put("m.txt", content)).utterances.samples[0] == 16000
+
+
+def test_a_table_that_the_trainer_cannot_read_points_at_to():
+    put("cv-valid-train.csv", "filename,text,up_votes\na.mp3,yes,1\n")
+    assert "--to deepspeech" in read_only("cv-valid-train.csv", profile="deepspeech").summary["notes"][0]
+    assert read_only("cv-valid-train.csv", to="deepspeech").summary["notes"] == []

@@ -88,6 +88,15 @@ def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
     return lines
 
 
+def format_note(context: Context) -> Iterator[str]:
+    wanted = context.profile.manifest
+    if wanted not in ("any", context.output_format) and context.source.rows:
+        yield (
+            f"{context.source.given}: {context.profile.name} does not read this format. --to {wanted} writes"
+            " a copy that it does."
+        )
+
+
 def recipe_note(context: Context) -> Iterator[str]:
     if context.source.recipe and context.profile.manifest == "kaldi":
         audio, origin = context.profile.audio, context.source.recipe["file"] or "Kaldi's defaults"

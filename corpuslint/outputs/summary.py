@@ -6,7 +6,7 @@ from typing import Any
 from corpuslint.checks.context import Context
 from corpuslint.formats.base import Written
 from corpuslint.judge import Judge
-from corpuslint.outputs.notes import alerts, recipe_note
+from corpuslint.outputs.notes import alerts, format_note, recipe_note
 from corpuslint.outputs.tally import InputTally, RuleTally, Tally
 from corpuslint.settings.options import Options
 from corpuslint.text.characters import character_name, code_point
@@ -83,6 +83,7 @@ def summarize(
 def _notes(context: Context, copy: Written) -> list[str]:
     return [
         *context.source.notes,
+        *format_note(context),
         *recipe_note(context),
         *(f"{context.source.given}: {note}" for note in copy.notes),
     ]

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Mask, Positions, fill, mask, present
+from corpuslint.columns import Mask, Positions, fill, present
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Faults, Source
 from corpuslint.formats.kaldi.speakers import check_spk2utt, expanded, speaker_conflict, unswap
@@ -18,6 +18,7 @@ from corpuslint.formats.kaldi.tables import (
     Table,
     check_order,
     check_values,
+    is_not_one_word,
     keyed_by,
     read_table,
     split_first,
@@ -58,7 +59,10 @@ class DataDir:
     def values(self, name: str, start: int, count: int) -> pa.Array:
         if name not in self.positions:
             return pa.nulls(count, pa.string())
-        return self.tables[name].values.take(self.positions[name].slice(start, count))
+        table = self.tables[name]
+        if table.ids is self.ids:
+            return table.values.slice(start, count)
+        return table.values.take(self.positions[name].slice(start, count))
 
     def lines(self, name: str, start: int, count: int) -> pa.Array:
         if name not in self.positions:
@@ -162,7 +166,7 @@ class DataDir:
         for name, table in self.tables.items():
             if self._kind(name) != kind:
                 continue
-            if table.ids.equals(keys):
+            if table.ids is not keys and table.ids.equals(keys):
                 table.ids = keys  # one copy serves all
             positions = self.positions[name] = table.positions_of(keys)
             if name == "text" and name not in self.essential:
@@ -197,7 +201,7 @@ class DataDir:
         """Leaves out what is no speaker's id, but the value of a broken utt2spk line."""
         if kind != SPEAKER:
             return np.ones(len(self.ids), bool)
-        return ~mask(pc.match_substring_regex(self.values("utt2spk", 0, len(self.ids)), r"\s|^$"))
+        return ~is_not_one_word(self.values("utt2spk", 0, len(self.ids)))
 
 
 def _lines_for(lacking: pa.Array, table: Table) -> Positions:

@@ -29,6 +29,7 @@ from corpuslint.formats.kaldi.entries import (
     wav_entries,
 )
 from corpuslint.formats.kaldi.recipe import choose_recipe_dir, read_feature_settings
+from corpuslint.formats.kaldi.tables import is_not_one_word
 from corpuslint.formats.paths import mapped, resolved
 from corpuslint.schema import BATCH_ROWS, ERROR, ROWS
 from corpuslint.settings.options import Options
@@ -148,7 +149,7 @@ class _Batch:
                 self._complainer(name)("invalid-encoding", present(reasons) & ~self._rejected, reasons, ERROR)
         if "utt2spk" in self._data.tables:
             complain = self._complainer("utt2spk")
-            broken = mask(pc.match_substring_regex(self._values("utt2spk"), r"\s|^$"))
+            broken = is_not_one_word(self._values("utt2spk"))
             complain(
                 "invalid-table",
                 broken,

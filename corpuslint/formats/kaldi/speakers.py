@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from corpuslint.columns import flat, mask
 from corpuslint.formats.base import Faults
-from corpuslint.formats.kaldi.tables import Table, first_descent
+from corpuslint.formats.kaldi.tables import Table, first_descent, is_not_one_word
 
 
 def expanded(spk2utt: Table) -> Table:
@@ -62,9 +62,7 @@ def check_spk2utt(spk2utt: Table, utt2spk: Table, faults: Faults) -> None:
         at = pc.index_in(table.ids, other.ids)
         differs = ~mask(pc.equal(other.values.take(at), table.values))
         # A line with a wrong field count has its own finding, and a differing speaker is named once.
-        differs &= ~mask(
-            pc.match_substring_regex(other.values.take(at) if table is listed else table.values, r"\s|^$")
-        )
+        differs &= ~is_not_one_word(other.values.take(at) if table is listed else table.values)
         differs &= True if table is listed else ~mask(pc.is_valid(at))
         table.report(
             faults,
@@ -88,7 +86,7 @@ def check_spk2utt(spk2utt: Table, utt2spk: Table, faults: Faults) -> None:
 def speaker_conflict(utt2spk: Table, faults: Faults) -> tuple[str, int] | None:
     """Why no valid dir has these ids, and the line that shows it."""
     table = _by_utterance(utt2spk)
-    if not (single := ~mask(pc.match_substring_regex(table.values, r"\s|^$"))).all():
+    if not (single := ~is_not_one_word(table.values)).all():
         table.keep(np.flatnonzero(single))
     if (at := first_descent(table.values)) is not None:
         (first, second), (one, other) = (

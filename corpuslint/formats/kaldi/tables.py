@@ -64,7 +64,7 @@ class Table:
 
     def positions_of(self, ids: pa.Array) -> pa.Array:
         """Null for an id that the table lacks."""
-        if self.ids.equals(ids):
+        if self.ids is ids or self.ids.equals(ids):
             return pa.array(np.arange(len(ids), dtype=np.int32))
         return pc.index_in(ids, self.ids)
 
@@ -113,7 +113,8 @@ def read_table(
 def _split_block(name: str, shown: str, block: Lines, faults: Faults) -> Table:
     lines = pc.ascii_trim(block.texts, " \t")
     numbers = block.first + np.arange(len(lines), dtype=np.int32)
-    blank = mask(pc.equal(pc.ascii_trim_whitespace(lines), ""))
+    started = pc.ascii_ltrim_whitespace(lines)
+    blank = mask(pc.equal(started, ""))
     faults.add_many(
         "invalid-table",
         int(blank.sum()),
@@ -121,7 +122,7 @@ def _split_block(name: str, shown: str, block: Lines, faults: Faults) -> Table:
         file=shown,
         line=numbers[blank],
     )
-    ids, values = split_first(pc.ascii_ltrim_whitespace(lines.filter(~blank)))
+    ids, values = split_first(started.filter(~blank) if blank.any() else started)
     gaps = None
     if name == "utt2spk":
         plain = not holds_any(block.texts, "\t") and pc.sum(
@@ -164,6 +165,13 @@ def _report_layout(file: TextFile, table: Table, faults: Faults) -> None:
         )
     if not file.final_newline and not file.cr_only and len(table.lines):
         add("The last line has no newline, which Kaldi refuses.", int(table.lines[-1]))
+
+
+def is_not_one_word(values: pa.Array) -> Mask:
+    """False for null."""
+    if holds_any(pc.fill_null(values, ""), " \t\r\f\v"):
+        return mask(pc.match_substring_regex(values, r"[\s\v]|^$"))
+    return mask(pc.equal(values, ""))
 
 
 def first_descent(values: pa.Array, strictly: bool = False) -> int | None:

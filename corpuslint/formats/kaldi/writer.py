@@ -26,7 +26,7 @@ from corpuslint.columns import (
     present,
     replace_at,
 )
-from corpuslint.formats.base import Source, Writer, Written, write_lines
+from corpuslint.formats.base import Source, Writer, Written, holds_any, write_lines
 from corpuslint.formats.kaldi.commands import split_offset, with_source
 from corpuslint.formats.kaldi.datadir import CARRIED
 from corpuslint.formats.kaldi.entries import segment_field
@@ -45,6 +45,8 @@ def _seconds(values: np.ndarray) -> pa.Array:
 
 def _as_wav_entry(paths: Column) -> pa.Array:
     """A file name that Kaldi would take for a command or an offset is read through `cat`."""
+    if mask(pc.starts_with(paths, "/")).all() and not holds_any(paths, "|: \t\r\n"):
+        return flat(paths)
     odd = mask(pc.match_substring_regex(paths, r"\||:\d+$|^[\s~-]|\s$"))
     return map_where(paths, odd, _unambiguous)
 
@@ -195,10 +197,12 @@ class KaldiWriter(Writer):
         previous = pa.concat_arrays([pa.array([self._last_ids.get(name, "")]), ids[:-1]])
         if mask(pc.less(ids, previous)).any():
             self._unsorted.add(name)
-        fresh = pc.not_equal(ids, previous)
+        fresh = mask(pc.not_equal(ids, previous))
         self._last_ids[name] = ids[-1].as_py()
+        if not fresh.all():
+            ids, values = ids.filter(fresh), values.filter(fresh)
         with (self._target / name).open("ab") as file:
-            write_lines(file, " ", ids.filter(fresh), values.filter(fresh))
+            write_lines(file, " ", ids, values)
 
     def close(self) -> Written:
         if not self._rows:
