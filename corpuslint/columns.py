@@ -158,6 +158,11 @@ def groups(key: NDArray[Any]) -> tuple[Positions, Positions]:
     return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group
 
 
+def value_counts(column: Column) -> dict[Any, int]:
+    counted = pc.value_counts(pc.drop_null(column))
+    return dict(zip(counted.field("values").to_pylist(), counted.field("counts").to_pylist(), strict=True))
+
+
 def as_text(value: Any, decimals: int | None = None) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         return _decimal_text(value, decimals or 0)

@@ -17,7 +17,7 @@ from corpuslint.checks.keys import Corpus, Matches, keys_of
 from corpuslint.checks.pace import fit_pace
 from corpuslint.checks.registry import Hits
 from corpuslint.checks.utterances import utterance_columns
-from corpuslint.columns import Column, Mask, conform, fill, integers, present
+from corpuslint.columns import Mask, conform, fill, groups, integers, present, value_counts
 from corpuslint.execute.runners import in_threads
 from corpuslint.fixes import FIXABLE, as_measured, repaired
 from corpuslint.schema import ERROR, FINDINGS, WARNING
@@ -42,11 +42,6 @@ class Judged(NamedTuple):
 def prepare(evidence: Evidence, piece: Piece, context: Context) -> tuple[Batch, list[pa.Table]]:
     converted = evidence.converted.read(piece.number) if evidence.converted.has(piece.number) else None
     return repaired(as_measured(evidence.table(piece), context), context, converted)
-
-
-def _counts(column: Column) -> dict[Any, int]:
-    counted = pc.value_counts(pc.drop_null(column))
-    return dict(zip(counted.field("values").to_pylist(), counted.field("counts").to_pylist(), strict=True))
 
 
 class Judge:
@@ -79,10 +74,14 @@ class Judge:
         for piece, batch in zip(pieces, in_threads(self._prepare, pieces, self._workers), strict=True):
             norms = batch.context.norms
             norms.characters.update(batch.census.counts)
-            norms.sample_rates.update(_counts(batch["sample_rate"]))
-            norms.channels.update(_counts(batch["channels"]))
+            norms.sample_rates.update(value_counts(batch["sample_rate"]))
+            norms.channels.update(value_counts(batch["channels"]))
             norms.feature_columns.update(
-                {columns: count for columns, count in _counts(batch["feature_columns"]).items() if columns}
+                {
+                    columns: count
+                    for columns, count in value_counts(batch["feature_columns"]).items()
+                    if columns
+                }
             )
             pairs = np.array([batch.number("characters"), batch.number("length_seconds")], np.float32)
             paces[piece.source].append(pairs[:, (pairs > 0).all(axis=0)])
@@ -114,7 +113,7 @@ class Judge:
         words: tuple[dict[str, int], int] = ({}, 0)
         if batch.context.words is not None:
             unknown, _, total = unknown_words(batch)
-            words = (_counts(unknown), total)
+            words = (value_counts(unknown), total)
         return _unchecked(batch), words
 
     def _count_words(self, unknown: dict[str, int], total: int) -> None:
@@ -239,6 +238,6 @@ def _rule_lists(drafts: pa.Table, length: int) -> pa.ListArray:
     about_rows = drafts.select(["position", "rule"]).filter(present(drafts["position"])).combine_chunks()
     positions = integers(about_rows["position"])
     codes = integers(pc.index_in(about_rows["rule"], pc.unique(about_rows["rule"])))
-    first = np.sort(np.unique(positions << 16 | codes, return_index=True)[1])
+    first = groups(positions << 16 | codes)[0]
     offsets = np.searchsorted(positions[first], np.arange(length + 1)).astype(np.int32)
     return pa.ListArray.from_arrays(offsets, about_rows["rule"].take(first).combine_chunks())

@@ -33,7 +33,8 @@ from corpuslint.outputs.tally import Tally
 from corpuslint.schema import FINDINGS, UTTERANCES
 from corpuslint.settings.options import Options
 from corpuslint.store.evidence import Evidence
-from corpuslint.store.publish import SUMMARY, OutputDir
+from corpuslint.store.publish import OutputDir
+from corpuslint.store.reports import SUMMARY
 from corpuslint.views.page import write_page
 
 ALPHABET_COPY = "alphabet.txt"

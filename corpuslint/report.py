@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from corpuslint.errors import UsageError, did_you_mean
+from corpuslint.errors import UsageError
 from corpuslint.store.reports import read_summary
 
 if TYPE_CHECKING:
@@ -65,11 +65,9 @@ class Report:
 
     def worst(self, rule: str, count: int = 10) -> "pd.DataFrame":
         """A rule's worst findings with their utterances, by its own measure, such as the frames lacking."""
-        from corpuslint.checks.registry import RULES
+        from corpuslint.checks.registry import require_known
 
-        known = [*RULES, *self.summary["by_rule"]]
-        if rule not in known:
-            raise UsageError(f"There is no rule called '{rule}'.{did_you_mean(rule, known)}")
+        require_known(rule, self.summary["by_rule"])
         findings = self._tables.findings_at(self._tables.worst_findings([rule], count)[rule])
         rows = self._tables.utterances_at(findings["row"].drop_null().unique().to_numpy()).to_pandas()
         frame = findings.to_pandas().merge(

@@ -20,6 +20,16 @@ def pieces():
     return sentencepiece.SentencePieceProcessor(model_file="bpe.model")
 
 
+def tokenizer_json(model, **more):
+    document = {
+        "version": "1.0",
+        "model": model,
+        "pre_tokenizer": {"type": "WhitespaceSplit"},
+        "added_tokens": [],
+    }
+    put("tokenizer.json", json.dumps(document | more))
+
+
 def counts(report):
     return list(zip(report.utterances.labels, report.utterances.frames_needed, strict=True))
 
@@ -62,18 +72,7 @@ def test_character_token_lists(listing):
 def test_whisper_takes_448_ids_with_its_special_ones():
     model = {"type": "WordLevel", "vocab": {"[UNK]": 0, "yes": 1}, "unk_token": "[UNK]"}
     truncation = {"max_length": 8, "strategy": "LongestFirst", "stride": 0, "direction": "Right"}
-    put(
-        "tokenizer.json",
-        json.dumps(
-            {
-                "version": "1.0",
-                "model": model,
-                "pre_tokenizer": {"type": "WhitespaceSplit"},
-                "truncation": truncation,
-                "added_tokens": [],
-            }
-        ),
-    )
+    tokenizer_json(model, truncation=truncation)
     report = check_texts(
         [" ".join(["yes"] * 443), " ".join(["yes"] * 444), "no"],
         tokenizer="tokenizer.json",
@@ -101,15 +100,5 @@ def test_unusable_tokenizers_are_clear_errors(monkeypatch):
 
 def test_a_model_that_deletes_unknown_text_does_not_hide_it():
     model = {"type": "BPE", "vocab": {"a": 0}, "merges": [], "unk_token": None}
-    put(
-        "tokenizer.json",
-        json.dumps(
-            {
-                "version": "1.0",
-                "model": model,
-                "pre_tokenizer": {"type": "WhitespaceSplit"},
-                "added_tokens": [],
-            }
-        ),
-    )
+    tokenizer_json(model)
     assert errors(check_texts(["a a", "a Ж"], tokenizer="tokenizer.json")) == [[], ["out-of-alphabet"]]

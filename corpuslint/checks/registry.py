@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.columns import Mask, Positions, fill
-from corpuslint.errors import UsageError
+from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.schema import ERROR
 
 if TYPE_CHECKING:
@@ -80,6 +80,13 @@ class Rule:
 
 
 RULES: dict[str, Rule] = {}
+
+
+def require_known(name: str, others: Iterable[str]) -> None:
+    """`others` are the rules of a report, which may be custom ones."""
+    known = [*RULES, *others]
+    if name not in known:
+        raise UsageError(f"There is no rule called '{name}'.{did_you_mean(name, known)}")
 
 
 def described(

@@ -1,7 +1,6 @@
 import click
 
 from corpuslint.cli.output import format_option, print_json, print_lines, print_summary
-from corpuslint.errors import UsageError, did_you_mean
 
 
 @click.command("report")
@@ -16,12 +15,11 @@ def command(directory: str, rule: str | None, format: str | None) -> None:
     if rule is None:
         return print_json(report.summary) if format == "json" else print_summary(report, directory)
 
-    from corpuslint.checks.registry import RULES
+    from corpuslint.checks.registry import require_known
     from corpuslint.views.tables import Tables
     from corpuslint.views.terminal import finding_line
 
-    if rule not in (known := [*RULES, *report.summary["by_rule"]]):
-        raise UsageError(f"There is no rule called '{rule}'.{did_you_mean(rule, known)}")
+    require_known(rule, report.summary["by_rule"])
     findings = (
         finding for table in Tables(report.directory).findings_of(rule) for finding in table.to_pylist()
     )

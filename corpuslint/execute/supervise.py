@@ -6,7 +6,7 @@ from typing import Any
 
 from corpuslint.errors import RunError
 from corpuslint.execute.children import ChildFailure, Children, Crash, Stall
-from corpuslint.measure.facts import Job
+from corpuslint.measure.facts import Job, runs_a_shell
 
 _PAUSES = (0.2, 1.0, 3.0)  # before each retry on a failing mount
 
@@ -45,7 +45,7 @@ class Supervisor:
     def _settle(self, item: Any, failure: ChildFailure) -> Any:
         """Try the item alone. It is blamed if it fails twice although its bytes can be read plainly."""
         job = job_of(item)
-        is_command = '"shell"' in (job.opener or "")
+        is_command = runs_a_shell(job.opener)
         if is_command and isinstance(failure, Stall):
             return self._blame(item, f"its command made {failure.detail}, and was ended")
         strikes = 0

@@ -45,8 +45,9 @@ def plan_conversions(batch: Batch) -> Plan:
     possible &= (rates <= rate) | batch.options.unsafe_fixes
     possible &= ~(wrong_rate & (rates == rate))
     run_rule(batch, "invalid-segment")
-    clips = needs_own_clip(batch) & possible & ~batch.failed("invalid-segment")
-    rows = clips | (batch.failed(*_RULES) & possible & ~needs_own_clip(batch))
+    own_clip = needs_own_clip(batch)
+    clips = own_clip & possible & ~batch.failed("invalid-segment")
+    rows = clips | (batch.failed(*_RULES) & possible & ~own_clip)
     return Plan(rows, clips, rates, causes)
 
 

@@ -84,6 +84,10 @@ class Opener:
     cwd: str | None = None
 
 
+def runs_a_shell(opener: str | None) -> bool:
+    return '"shell"' in (opener or "")
+
+
 class Measurement(NamedTuple):
     """The facts about one view, as the trainer would receive it. None means not measured."""
 

@@ -47,9 +47,8 @@ class CleanCopy:
         relative = mask(rows["relative"])
         if not self._is_kaldi:
             return self._styled(rows["audio"], relative, self._folder)
-        if (
-            self._source.format != "kaldi"
-        ):  # its recipe dir is unknown, so only the working directory can stand in
+        # The recipe dir of a converted input is unknown, so only the working directory can stand in.
+        if self._source.format != "kaldi":
             return self._styled(rows["audio"], relative & False, os.path.realpath(os.getcwd()))
         return self._styled(rows["audio"], relative & ~present(rows["original_audio"]), self._source.root)
 

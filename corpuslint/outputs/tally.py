@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Mask, Numbers, integers, mask, numbers, present
+from corpuslint.columns import Mask, Numbers, integers, mask, numbers, present, value_counts
 from corpuslint.formats.paths import sample_of
 from corpuslint.judge import Judged
 from corpuslint.schema import ERROR
@@ -86,10 +86,7 @@ class Tally:
             ~dropped & ~batch.equals("audio_checked", "decoded") & (batch.has("audio") | batch.has("command"))
         )
         self.kept_unchecked.add(batch.number("length_seconds")[unchecked])
-        rates, counts = np.unique(
-            integers(batch["sample_rate"])[batch.has("sample_rate")], return_counts=True
-        )
-        own.sample_rates.update(dict(zip(rates.tolist(), counts.tolist(), strict=True)))
+        own.sample_rates.update(value_counts(batch["sample_rate"]))
         if (missing := batch.equals("fault", "missing")).any():
             own.missing_relative += int((missing & mask(batch["relative"])).sum())
             if len(own.missing_paths) < _MISSING_SAMPLES:

@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 
 from corpuslint.errors import UsageError
 from corpuslint.store.lock import locked
+from corpuslint.store.reports import SUMMARY
 
-SUMMARY = "summary.json"
 _LEDGER = "evidence/outputs.json"
 _TOP_FILES = (SUMMARY, "utterances.parquet", "findings.parquet", "rejected.csv", "report.html")
 

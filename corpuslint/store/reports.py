@@ -7,15 +7,17 @@ from typing import Any
 from corpuslint.errors import UsageError
 from corpuslint.version import FORMAT_VERSION
 
+SUMMARY = "summary.json"
+
 
 def read_summary(folder: Path) -> dict[str, Any]:
     try:
-        summary = json.loads((folder / "summary.json").read_bytes())
+        summary = json.loads((folder / SUMMARY).read_bytes())
         version = int(summary["format_version"])
     except OSError:
         raise UsageError(f"{folder} holds no finished report: it has no readable summary.json.") from None
     except (ValueError, KeyError, TypeError):
-        raise UsageError(f"{folder / 'summary.json'} is damaged, or is not corpuslint's.") from None
+        raise UsageError(f"{folder / SUMMARY} is damaged, or is not corpuslint's.") from None
     if version > FORMAT_VERSION:
         raise UsageError(
             f"{folder} has format version {version}, and this corpuslint reads up to {FORMAT_VERSION}."

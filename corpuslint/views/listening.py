@@ -9,7 +9,7 @@ import numpy as np
 from corpuslint.errors import CorpuslintError
 from corpuslint.execute.children import Children
 from corpuslint.execute.supervise import Supervisor
-from corpuslint.measure.facts import Conversion, Job, Target, View
+from corpuslint.measure.facts import Conversion, Job, Target, View, runs_a_shell
 from corpuslint.store.evidence import Evidence
 
 _RECIPE = ["opener", "effects", "channel"]
@@ -26,7 +26,7 @@ class Listener:
             return "it has no audio file to open"
         try:
             recipe = {} if utterance["original_audio"] else self._recipe(utterance["row"])
-            if '"shell"' in (recipe.get("opener") or ""):
+            if runs_a_shell(recipe.get("opener")):
                 return "its audio comes from a command"
             start = max(utterance["start"] or 0.0, 0.0)
             view = View(
