@@ -1,0 +1,214 @@
+"""Reports that earlier releases wrote still open and still work: see released/README.md."""
+
+import base64
+import io
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import soundfile
+from builders import check, cli
+
+from corpuslint import UsageError, load_report
+
+RELEASED = Path(__file__).parent / "released"
+MADE_IN = "/tmp/corpus"
+# The inputs and options of make.py.
+RUNS = {
+    "deepspeech": (["ds/train.csv", "ds/dev.csv"], {"alphabet": "ds/alphabet.txt"}),
+    "kaldi": (["recipe/data/train"], {}),
+    "fixed": (["fix/all.csv"], {"alphabet": "en", "fix": True}),
+    "nemo": (["nemo/spans.json"], {"profile": "nemo-quartznet"}),
+}
+each_run = pytest.mark.parametrize("run", RUNS)
+# Sentences, whose wording may change.
+WORDING = {"message", "summary", "explanation", "remedy", "reason", "example", "notes", "alerts"}
+
+
+def moved(value, home):
+    if isinstance(value, dict):
+        return {moved(key, home): moved(each, home) for key, each in value.items()}
+    if isinstance(value, list):
+        return [moved(each, home) for each in value]
+    return value.replace(MADE_IN, home) if isinstance(value, str) else value
+
+
+def relocate(path, home):
+    def moved_table(table):
+        return pa.Table.from_pydict(moved(table.to_pydict(), home), table.schema)
+
+    if path.suffix == ".json" and "clean" not in path.parts:
+        path.write_text(json.dumps(moved(json.loads(path.read_bytes()), home)), "utf-8")
+    elif path.suffix == ".parquet":
+        pq.write_table(moved_table(pq.read_table(path)), path)
+    elif path.suffix == ".arrow":
+        table = moved_table(pa.ipc.open_file(path.read_bytes()).read_all())
+        options = pa.ipc.IpcWriteOptions(compression="lz4")
+        with pa.ipc.new_file(str(path), table.schema, options=options) as writer:
+            writer.write_table(table)
+
+
+@pytest.fixture(params=sorted(path.name for path in RELEASED.glob("v*")))
+def report(request, run):
+    shutil.copytree(RELEASED / request.param, ".", dirs_exist_ok=True)
+    for path in Path("reports", run).rglob("*"):
+        relocate(path, str(Path.cwd()))
+    return load_report(f"reports/{run}")
+
+
+def stored(report, table):
+    return pq.read_table(report.directory / f"{table}.parquet")
+
+
+def records(frame, columns):
+    def plain(value):
+        if pd.api.types.is_list_like(value):
+            return sorted(value)
+        return None if pd.isna(value) else value
+
+    return [{name: plain(row[name]) for name in columns} for row in frame.to_dict("records")]
+
+
+def verdicts(report, released):
+    """What `report` says in the columns that `released` has."""
+    rows, findings = (
+        records(getattr(report, table), sorted(set(stored(released, table).column_names) - WORDING))
+        for table in ("utterances", "findings")
+    )
+    return rows, sorted(findings, key=repr)
+
+
+def assert_holds(new, old, where="summary"):
+    """Later releases may add keys."""
+    if isinstance(old, dict):
+        for key in old.keys() - WORDING:
+            assert key in new, where
+            assert_holds(new[key], old[key], f"{where}.{key}")
+    elif isinstance(old, list):
+        assert len(new) == len(old), where
+        for ours, theirs in zip(new, old, strict=True):
+            assert_holds(ours, theirs, where)
+    else:
+        assert new == (pytest.approx(old) if isinstance(old, float) else old), where
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@each_run
+def test_it_opens_whole(report):
+    assert_holds(report.summary, json.loads((report.directory / "summary.json").read_bytes()))
+    for table in ("utterances", "findings"):
+        written = stored(report, table).to_pandas()
+        assert records(getattr(report, table), written.columns) == records(written, written.columns)
+        assert len(report.to_dask(table).compute()) == len(written)
+    assert len(report.utterances) == report.summary["total"]["utterances"]
+    for rule, count in report.findings.rule.value_counts().items():
+        assert list(report.worst(rule).rule) == [rule] * count
+        assert rule in repr(report)
+        assert rule in report._repr_html_()
+    assert not report.by_folder().empty
+    for kind in ("durations", "sample_rates", "characters", "hours_lost", "ctc"):
+        report.plot(kind).savefig(io.BytesIO(), format="png", dpi=20)
+
+
+@each_run
+def test_the_report_command_prints_it(report):
+    printed = cli("report", report.directory)
+    assert printed.returncode == 0
+    assert all(rule in printed.stdout for rule in report.summary["by_rule"])
+    assert_holds(json.loads(cli("report", report.directory, "--format", "json").stdout), report.summary)
+    last = report.findings.iloc[-1]
+    assert f"{last.file}:{last.line:.0f}" in cli("report", report.directory, "--rule", last.rule).stdout
+
+
+@pytest.mark.parametrize(
+    ("run", "shown"),
+    [
+        # The seconds that the player holds, and what is marked.
+        ("deepspeech", {"clips/capital.wav": (0.25, ["H"]), "clips/absent.wav": (None, [])}),
+        ("deepspeech", {"clips/spaced.wav": (0.25, [" "]), "clips/mixed.wav": (0.25, ["a"])}),
+        ("kaldi", {"ann-ark": (0.25, []), "ann-raw": (0.25, []), "ann-shell": (None, [])}),
+        ("kaldi", {"ann-ffmpeg": (0.25, []), "ann-speed": (0.25, []), "bob-longer": (0.5, [])}),
+        ("fixed", {"fast.flac": (0.5, []), "digit.wav": (0.25, ["4"])}),
+        ("nemo", {1: (0.5, [])}),
+    ],
+)
+def test_show_plays_and_marks(report, shown):
+    for utterance, (seconds, marks) in shown.items():
+        html = report.show(utterance)._repr_html_()
+        player = re.search(r'<audio[^>]* src="data:audio/wav;base64,([^"]+)"', html)
+        played = player and soundfile.info(io.BytesIO(base64.b64decode(player[1]))).duration
+        assert played == pytest.approx(seconds, abs=0.001), utterance
+        assert re.findall(r"<mark[^>]*>(.*?)</mark>", html) == marks, utterance
+
+
+@pytest.mark.parametrize("run", ["kaldi"])
+def test_the_player_applies_a_stored_command(report):
+    def played(report):
+        return re.search(r"data:audio/wav;base64,[^\"]+", report.show("ann-speed")._repr_html_())[0]
+
+    assert played(report) == played(check(RUNS["kaldi"][0]))
+
+
+@each_run
+def test_it_is_judged_again_to_the_same_verdicts(report):
+    again = report.rejudge(report.directory.with_name("again"))
+    assert verdicts(again, report) == verdicts(report, report)
+    about_the_run = {"format_version", "corpuslint_version", "decoded", "cached", "unchecked"}
+    assert_holds(again.summary, {key: report.summary[key] for key in report.summary.keys() - about_the_run})
+    assert again.summary["by_rule"].keys() == report.summary["by_rule"].keys()
+    old, new = (
+        {(each["rule"], each["utterances"]) for each in r.summary["unchecked"]} for r in (report, again)
+    )
+    assert old <= new
+
+
+@pytest.mark.parametrize(
+    ("run", "longer"),
+    [("deepspeech", "go on"), ("kaldi", "longer"), ("fixed", "it's so"), ("nemo", "two")],
+)
+def test_it_is_judged_again_under_another_limit(report, longer):
+    """Each run has one kept row of 0.5 s, and the others are of 0.25 s."""
+    change = report.compare(report.rejudge(max_duration=0.4))
+    assert list(change.dropped.transcript) == [longer]
+    assert change.hours_dropped == pytest.approx(0.5 / 3600)
+    assert "too-long" in set(change.new.rule)
+    assert change.recovered.empty
+
+
+@pytest.mark.parametrize("run", ["deepspeech"])
+def test_it_is_judged_again_with_fixes_and_without_its_inputs(report):
+    shutil.rmtree("ds")
+    assert list(report.compare(report.rejudge(fix=True)).recovered.transcript) == ["say hi"]
+    assert list(report.compare(report.rejudge(profile="coqui")).recovered.transcript) == ["slow"]
+
+
+@each_run
+def test_a_fresh_check_finds_nothing_new_and_resolves_nothing(report, run):
+    inputs, options = RUNS[run]
+    change = report.compare(check(inputs, **options))
+    assert [len(each) for each in (change.new, change.resolved, change.dropped, change.recovered)] == [0] * 4
+    assert len(change.unchanged) == report.summary["errors"] + report.summary["warnings"]
+
+
+@each_run
+def test_it_writes_the_same_clean_copies(report):
+    # Beside the stored copies, so that relative paths come out the same.
+    again = report.directory / "again"
+    assert len(report.write_clean("kept", again)) == len(report.summary["by_input"])
+    assert files(again) == files(report.directory / "clean")
+
+
+@pytest.mark.parametrize("run", ["nemo"])
+def test_it_still_notices_a_changed_input(report):
+    with open("nemo/spans.json", "a") as file:
+        file.write("\n")
+    with pytest.raises(UsageError, match=r"spans\.json"):
+        report.write_clean("kept", "chosen")
