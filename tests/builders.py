@@ -1,6 +1,7 @@
 """Small inputs, built so that the right answer is known."""
 
 import csv
+import functools
 import io
 import json
 import os
@@ -169,6 +170,18 @@ def cli(*arguments, env=None, **options):
     assert "Traceback" not in result.stderr
     assert "corpuslint itself failed" not in result.stderr
     return result
+
+
+@functools.cache
+def listed_rules():
+    """Each rule's family, from `corpuslint rules`."""
+    rules, family = {}, None
+    for line in filter(str.strip, cli("rules").stdout.splitlines()):
+        if line.startswith(" "):
+            rules[line.split()[0]] = family
+        else:
+            family = line.strip()
+    return rules
 
 
 def tool(*arguments, **options):

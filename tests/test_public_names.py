@@ -1,0 +1,190 @@
+"""Every name in released/names.toml still exists, with its type or signature. New names pass."""
+
+import functools
+import inspect
+import json
+import re
+import tomllib
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from builders import check, check_texts, cli, listed_rules, manifest, put, read_only, spoken
+
+import corpuslint
+
+NAMES = tomllib.loads((Path(__file__).parent / "released/names.toml").read_text("utf-8"))
+NOT_IN_A_FILE = ("run_commands", "scheduler")
+QUICK = {"depth": "manifest", "no_html": True}
+
+
+def assert_takes_the_same_calls(function, released):
+    old = inspect.signature(eval(f"lambda {released[1:-1]}: None")).parameters.values()
+    new = inspect.signature(function).parameters
+    for place, was in enumerate(old):
+        if was.kind == was.VAR_KEYWORD:
+            continue  # each option has a test of its own
+        now = new[was.name]
+        assert was.default in (was.empty, now.default), was.name
+        assert now.kind in (was.kind, now.POSITIONAL_OR_KEYWORD), was.name
+        assert was.kind == was.KEYWORD_ONLY or list(new).index(was.name) == place, was.name
+    added = [each for each in new.values() if each.name not in {was.name for was in old}]
+    assert all(each.default is not each.empty or each.kind == each.VAR_KEYWORD for each in added)
+
+
+def assert_has_members(owner, members):
+    for name, released in members.items():
+        if released.startswith("("):
+            assert_takes_the_same_calls(getattr(owner, name), released)
+        else:
+            assert released in [kind.__name__ for kind in type(getattr(owner, name)).__mro__], name
+
+
+def test_the_module():
+    assert NAMES["module"].keys() <= set(corpuslint.__all__)
+    assert_has_members(corpuslint, NAMES["module"])
+    assert issubclass(corpuslint.CorpuslintError, Exception)
+    for error in (corpuslint.UsageError, corpuslint.RunError, corpuslint.BrokenRuleError):
+        assert issubclass(error, corpuslint.CorpuslintError)
+
+
+def test_reports_and_comparisons():
+    report = check_texts(["yes", ""])
+    comparison = report.compare(report)
+    assert (type(report), type(comparison)) == (corpuslint.Report, corpuslint.Comparison)
+    assert_has_members(report, NAMES["Report"])
+    assert_has_members(comparison, NAMES["Comparison"])
+
+
+@pytest.mark.parametrize("command", NAMES["commands"])
+def test_commands_and_flags(command):
+    result = cli(*command.split(), "--help")
+    assert result.returncode == 0
+    flags = {flag for pair in re.findall(r"^  (?:(-\w), )?(--[\w-]+)", result.stdout, re.M) for flag in pair}
+    assert set(NAMES["commands"][command]) <= flags
+
+
+@pytest.fixture
+def corpus():
+    put("tokens.txt", "<blank>\n<unk>\n<space>\na\n")
+    put("lang/words.txt", "a 1\n")
+    return spoken("m.csv", ["a"])
+
+
+def as_toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {as_toml(each)}" for key, each in value.items()) + "}"
+    return json.dumps(value)
+
+
+def assert_in_force(report, name, value):
+    if name in NAMES["settings"]:
+        assert report.summary["settings"][name] == value
+    assert report.directory.name == (value if name == "output" else "corpuslint-out")
+
+
+OPTIONS = [
+    *((name, value) for name, value in NAMES["options"].items() if name != "scheduler"),
+    *((name, value) for name, values in NAMES["choices"].items() for value in values),
+]
+
+
+@pytest.mark.parametrize(("name", "value"), OPTIONS, ids=str)
+def test_options_and_config_keys(corpus, name, value):
+    assert_in_force(corpuslint.check(corpus, **QUICK | {name: value}), name, value)
+    if name not in NOT_IN_A_FILE:
+        put("corpuslint.toml", f"{name.replace('_', '-')} = {as_toml(value)}")
+        others = {key: each for key, each in QUICK.items() if key != name}
+        assert_in_force(corpuslint.check(corpus, **others), name, value)
+
+
+def test_an_unknown_option_is_refused(corpus):
+    """Or the test above would prove nothing."""
+    with pytest.raises(corpuslint.UsageError, match="colour"):
+        read_only(corpus, colour=True)
+    put("corpuslint.toml", "colour = true")
+    with pytest.raises(corpuslint.UsageError, match="colour"):
+        read_only(corpus)
+
+
+def test_the_config_may_be_in_pyproject(corpus):
+    put("pyproject.toml", "[tool.corpuslint]\nmax-duration = 20")
+    assert read_only(corpus).summary["settings"]["max_duration"] == 20
+
+
+def test_the_scheduler_and_client_options(corpus):
+    from distributed import Client, LocalCluster
+
+    with (
+        LocalCluster(n_workers=1, processes=False, dashboard_address="127.0.0.1:0") as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        for option in ({"scheduler": cluster.scheduler_address}, {"client": client}):
+            assert read_only(corpus, **option).summary["total"]["utterances"] == 1
+
+
+def test_rules_and_families(corpus):
+    released = {rule: family for family, rules in NAMES["rules"].items() for rule in rules}
+    assert released.items() <= listed_rules().items()
+    for family, rules in NAMES["rules"].items():
+        assert set(rules) <= set(read_only(corpus, ignore=family).summary["skipped_rules"])
+    assert read_only(corpus, ignore="custom", select=list(released)).findings.empty
+
+
+def test_profiles(corpus):
+    listed = {line.split()[0] for line in cli("profiles").stdout.splitlines() if line.strip()}
+    assert set(NAMES["profiles"]) <= listed
+    for name in NAMES["profiles"]:
+        assert read_only(corpus, profile=name).summary["by_input"]["m.csv"]["profile"] == name
+
+
+@pytest.mark.parametrize("key", NAMES["profile_keys"])
+def test_profile_keys(corpus, key):
+    for value in NAMES["profile_keys"][key]:
+        nested = functools.reduce(lambda inner, name: {name: inner}, reversed(key.split(".")), value)
+        assert read_only(corpus, profile={"extends": "generic"} | nested).utterances.kept.all()
+
+
+@pytest.mark.parametrize("name", NAMES["formats"])
+def test_formats(name):
+    given = put(*NAMES["formats"][name]).parts[0]
+    assert read_only(given).summary["by_input"][given]["format"] == name
+
+
+@pytest.mark.parametrize("table", NAMES["columns"])
+def test_columns_keep_their_order_and_types(table):
+    def spelt(kind):
+        return f"list of {kind.value_type}" if pa.types.is_list(kind) else str(kind)
+
+    report, released = check_texts(["yes", ""]), NAMES["columns"][table]
+    schema = pq.read_schema(report.directory / f"{table}.parquet")
+    kept = [(field.name, spelt(field.type)) for field in schema if field.name in released]
+    assert kept == list(released.items())
+    assert [name for name in getattr(report, table) if name in released] == list(released)
+
+
+def assert_shaped(value, shape, where):
+    shape = {"utterances": "int", "hours": "float"} if shape == "amount" else shape
+    if isinstance(shape, str):
+        assert type(value).__name__ in (shape, "int" if shape == "float" else None), where
+        return
+    assert type(value) is type(shape), where
+    assert value, f"{where} is empty, so its shape goes unchecked"
+    if isinstance(shape, list):
+        value, shape = dict(enumerate(value)), {"*": shape[0]}
+    for key in value if "*" in shape else shape:
+        assert key in value, where
+        assert_shaped(value[key], shape.get(key, shape.get("*")), f"{where}.{key}")
+
+
+def test_summary_keys():
+    put("lang/words.txt", "yes 1\n")
+    # Two columns that could be the text give a note, and a dropped held-out row an alert.
+    spoken("train.csv", ["yes", "No"])
+    put("dev.csv", "path,text,sentence\ntrain0.wav,yes,yes\nabsent.wav,no,no\n")
+    inputs = ["train.csv", "dev.csv", manifest("test.csv", [("train1.wav", "no")])]
+    check(inputs, alphabet="en", lang="lang", ignore="mojibake")
+    summary = json.loads(Path("out/summary.json").read_bytes())
+    assert_shaped(summary, NAMES["summary"], "summary")
+    assert set(NAMES["settings"]) <= summary["settings"].keys()
