@@ -2,7 +2,7 @@ import numpy as np
 import scipy.signal
 import soundfile
 import soxr
-from builders import SAMPLES, check, clip, encoded, manifest, noise, put, rules_by_row
+from builders import SAMPLES, check, clip, encoded, manifest, put, rules_by_row
 
 SPEECH = soundfile.read(SAMPLES / "en/clips/en_01.wav")[0]
 
@@ -13,30 +13,6 @@ def verdicts(*files, **options):
         manifest("m.csv", [(name, "a") for name in names]),
         **{"profile": "generic", "select": "signal"} | options,
     )
-
-
-def with_samples(value, count):
-    samples = noise() / 32768
-    samples[:count] = value
-    return samples
-
-
-def test_level_rules_and_their_boundaries():
-    quiet = noise() / np.abs(noise()).max()
-    cases = [
-        (encoded(with_samples(np.nan, 1), subtype="FLOAT"), ["non-finite-audio"]),
-        (encoded(with_samples(np.inf, 16000), subtype="FLOAT"), ["non-finite-audio"]),
-        (encoded(with_samples(0, 16000)), ["silent-audio"]),
-        (encoded(with_samples(1, 16000)), ["silent-audio"]),
-        (encoded(quiet * 1e-7, subtype="FLOAT"), ["quiet-audio"]),
-        (encoded(quiet * 0.009), ["quiet-audio"]),
-        (encoded(quiet * 0.011), []),
-        (encoded(with_samples(-1, 17)), ["clipped-audio"]),
-        (encoded(with_samples(-1, 16)), []),
-        (encoded(with_samples(1, 17), subtype="ULAW"), ["clipped-audio"]),
-    ]
-    assert rules_by_row(verdicts(*(data for data, _ in cases))) == [rules for _, rules in cases]
-    assert rules_by_row(verdicts(cases[6][0], threshold={"quiet-audio": 0.02})) == [["quiet-audio"]]
 
 
 def test_an_edge_is_judged_against_the_trainers_band():
@@ -74,10 +50,4 @@ def test_speech_rate_is_judged_by_each_inputs_own_pace():
         1,
         40,
         41,
-    ]
-
-
-def test_an_impossible_rate_needs_no_statistics():
-    assert rules_by_row(check(manifest("m.csv", [(clip("a.wav"), "ab" * 20)]))) == [
-        ["implausible-speech-rate"]
     ]

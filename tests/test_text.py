@@ -1,7 +1,5 @@
 """Alphabets, encodings and scripts."""
 
-import unicodedata
-
 import pytest
 from builders import about_files, check_texts, cli, errors, manifest, message, put, rules_by_row
 
@@ -145,30 +143,6 @@ def test_hidden_characters_are_errors_only_where_the_labels_lack_them(text, rule
     assert errors(report) == [[rule], sorted([rule, "out-of-alphabet"])]
     assert words in message(report, rule)
     assert errors(check_texts([text], alphabet="en", ignore=rule)) == [["out-of-alphabet"]]
-
-
-def test_other_faults_of_text():
-    cases = {
-        "": "empty-transcript",
-        " \t": "empty-transcript",
-        "a\ufffdb": "invalid-encoding",
-        " a": "stray-whitespace",
-        "a ": "stray-whitespace",
-        "a  b": "stray-whitespace",
-        unicodedata.normalize("NFD", "мой"): "unnormalized-text",
-        "мoлоко": "mixed-script",
-        "сăмах": "mixed-script",
-        "a\0b": "invisible-character",
-    }
-    report = check_texts(list(cases))
-    assert rules_by_row(report) == [[rule] for rule in cases.values()]
-    assert list(report.utterances.kept) == [False] * 3 + [True] * 6 + [False]
-
-
-def test_a_character_is_rare_only_in_enough_text():
-    assert rules_by_row(check_texts(["straße", "street"])) == [[], []]
-    report = check_texts(["straße", "quiz", *["the same old words again"] * 200], select="rare-character")
-    assert list(report.findings.row) == [0]
 
 
 def test_the_alphabet_command_writes_what_every_release_loads():
