@@ -1,10 +1,11 @@
 """The promises, over generated input."""
 
-import contextlib
 import csv
 import io
 import json
+import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -125,7 +126,9 @@ PIECES = [
     b"sox ",
     b"nan",
 ]
-JUNK = st.lists(st.sampled_from(PIECES) | st.binary(max_size=3), max_size=30).map(b"".join)
+BYTES = st.lists(st.sampled_from(PIECES) | st.binary(max_size=3), max_size=30).map(b"".join)
+# Random bytes are seldom UTF-8, and so would seldom reach the parsers.
+JUNK = BYTES | BYTES.map(lambda data: data.decode(errors="ignore").encode())
 HEADS = [
     b"",
     b"wav_filename,wav_filesize,transcript\n",
@@ -138,38 +141,69 @@ HEADS = [
 ]
 
 
-def assert_accounted_for(inputs):
-    with contextlib.suppress(UsageError):
-        report = read_only(inputs, unsafe_fixes=True, alphabet="en")
-        errors = report.findings[(report.findings.severity == "error") & ~report.findings.fixed]
-        dropped = set(report.utterances.row[~report.utterances.kept])
-        assert (
-            dropped == set(errors.row.dropna()) == {int(row["row"]) for row in read_csv("out/rejected.csv")}
-        )
-
-
-@settings(max_examples=150)
-@given(st.sampled_from(HEADS), JUNK)
-def test_arbitrary_bytes_give_findings_or_one_clear_error(head, body):
-    assert_accounted_for(put("m.csv", head + body))
-
-
-@settings(max_examples=100)
-@given(
-    st.dictionaries(
-        st.sampled_from(
-            ["text", "wav.scp", "utt2spk", "spk2utt", "segments", "feats.scp", "cmvn.scp", "utt2dur"]
-        ),
-        JUNK | JUNK.map(b"u1 ".__add__),
-        max_size=3,
-    )
+REFUSALS = "|".join(
+    [
+        r"has no (audio|transcript) (column|key)",
+        r"has two columns called",
+        r"not JSON Lines",
+        r"not a manifest",
+        r"damaged or incomplete gzip file",
+    ]
 )
-def test_arbitrary_tables_give_findings_or_one_clear_error(tables):
-    shutil.rmtree("d", ignore_errors=True)
-    data_dir("d", {"u1": "a.wav", "u2": "b.wav"})
-    for name, content in tables.items():
-        put(f"d/{name}", content)
-    assert_accounted_for("d")
+ENCODING_REFUSALS = r"--encoding|cannot be read as"
+
+
+def is_utf8(data):
+    return data.decode(errors="ignore").encode() == data
+
+
+def assert_accounted_for(name, contents, outcomes):
+    """Counts outcomes only for UTF-8, since what becomes of other bytes is a matter of guessing."""
+    shutil.rmtree("out", ignore_errors=True)
+    is_text = all(map(is_utf8, contents))
+    try:
+        report = read_only(name, unsafe_fixes=True, alphabet="en")
+    except UsageError as error:
+        assert re.search(REFUSALS if is_text else f"{REFUSALS}|{ENCODING_REFUSALS}", str(error))
+        assert re.match(rf"{re.escape(name)}[ /:]", str(error))
+        assert not list(Path("out").glob("[!.]*"))
+        outcomes["refused"] += is_text
+        return
+    outcomes["judged"] += is_text
+    errors = report.findings[(report.findings.severity == "error") & ~report.findings.fixed]
+    dropped = set(report.utterances.row[~report.utterances.kept])
+    assert dropped == set(errors.row.dropna()) == {int(row["row"]) for row in read_csv("out/rejected.csv")}
+
+
+def test_arbitrary_bytes_give_findings_or_one_clear_error():
+    outcomes = Counter()
+
+    @settings(max_examples=150)
+    @given(st.sampled_from(HEADS), JUNK)
+    def attempt(head, body):
+        put("m.csv", head + body)
+        assert_accounted_for("m.csv", [head + body], outcomes)
+
+    attempt()
+    # Only junk without a header has cause to be refused.
+    assert outcomes["judged"] >= max(30, outcomes["refused"])
+
+
+def test_arbitrary_tables_give_findings_or_one_clear_error():
+    names = ["text", "wav.scp", "utt2spk", "spk2utt", "segments", "feats.scp", "cmvn.scp", "utt2dur"]
+    outcomes = Counter()
+
+    @settings(max_examples=100)
+    @given(st.dictionaries(st.sampled_from(names), JUNK | JUNK.map(b"u1 ".__add__), max_size=3))
+    def attempt(tables):
+        shutil.rmtree("d", ignore_errors=True)
+        data_dir("d", {"u1": "a.wav", "u2": "b.wav"})
+        for name, content in tables.items():
+            put(f"d/{name}", content)
+        assert_accounted_for("d", tables.values(), outcomes)
+
+    attempt()
+    assert outcomes["judged"] >= max(20, outcomes["refused"])
 
 
 AUDIO = ["ok.wav", "other.wav", "ok.flac", "tiny.wav", "fast.wav", "stereo.wav", "cut.wav", "gone.wav"]
