@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,41 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    folder = os.environ.get("CORPUSLINT_CORPORA")
+    if folder and not (ROOT / folder).is_dir():
+        raise pytest.UsageError(f"CORPUSLINT_CORPORA names {ROOT / folder}, which is not a folder.")
+
+
+def skip_reason(report):
+    return report.longrepr[2].removeprefix("Skipped: ")
+
+
+def failed_if_skipped_in_ci(report):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CORPUSLINT_REQUIRE_TOOLS"):
+        report.outcome = "failed"
+        report.longrepr = f"CORPUSLINT_REQUIRE_TOOLS allows no skips: {skip_reason(report)}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return failed_if_skipped_in_ci((yield))
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = Counter(map(skip_reason, terminalreporter.stats.get("skipped", [])))
+    if reasons:
+        terminalreporter.section(f"{reasons.total()} skipped, so this run is incomplete", yellow=True)
+        for reason, count in reasons.most_common():
+            terminalreporter.line(f"{count} skipped: {reason}")
 
 
 @pytest.fixture(autouse=True)
