@@ -11,9 +11,9 @@ from corpuslint.version import __version__
 
 if TYPE_CHECKING:
     from corpuslint.api import check, load_report
-    from corpuslint.checks.custom import rule
-    from corpuslint.explore.compare import Comparison
-    from corpuslint.report import Report
+    from corpuslint.engine.custom import rule
+    from corpuslint.report.compare import Comparison
+    from corpuslint.report.report import Report
 
 __all__ = [
     "BrokenRuleError",
@@ -32,9 +32,9 @@ __all__ = [
 _HOMES = {
     "check": "api",
     "load_report": "api",
-    "Report": "report",
-    "Comparison": "explore.compare",
-    "rule": "checks.custom",
+    "Report": "report.report",
+    "Comparison": "report.compare",
+    "rule": "engine.custom",
 }
 
 

@@ -5,16 +5,15 @@ import os
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from corpuslint.errors import UsageError
+from corpuslint.errors import UsageError, machine_errors
 from corpuslint.execute.children import Children
 from corpuslint.execute.resources import default_workers
-from corpuslint.machine import machine_errors
-from corpuslint.report import Report
+from corpuslint.report.report import Report
 from corpuslint.settings.options import resolve_options
 from corpuslint.settings.values import Expected, list_of, text
 
 if TYPE_CHECKING:
-    from corpuslint.checks.registry import Rule
+    from corpuslint.engine.rule import Rule
 
 PathLike = str | os.PathLike[str]
 
@@ -45,8 +44,8 @@ def check(
     with machine_errors(settled.output), contextlib.closing(Children()) as children:
         if settled.depth != "manifest" and client is None and not settled.scheduler:
             children.start_one(settled.depth)  # it loads while we do
-        from corpuslint.checks.custom import all_rules
-        from corpuslint.pipeline import run_check
+        from corpuslint.engine.custom import all_rules
+        from corpuslint.stages.pipeline import run_check
 
         run_check(paths, settled, all_rules(rules), children, workers, client)
     return Report(settled.output, rules=rules)

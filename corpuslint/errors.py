@@ -1,7 +1,9 @@
 """The public exceptions. Bad data never raises: it gives a finding."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+import errno
+from collections.abc import Iterable, Iterator
 
 
 class CorpuslintError(Exception):
@@ -24,3 +26,20 @@ def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence to append to an error, or nothing when no known word is close."""
     nearest = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean '{prefix}{nearest[0]}'?" if nearest else ""
+
+
+@contextlib.contextmanager
+def machine_errors(output: str) -> Iterator[None]:
+    """Turns a failure of the machine into one clear error."""
+    try:
+        yield
+    except MemoryError as error:
+        raise RunError("The machine ran out of memory. Try fewer --workers.") from error
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No space left" in str(error):
+            raise RunError(
+                f"There is no space left on the disk for {output}. Any earlier report there is whole."
+                " Make room, then run the same command again."
+            ) from error
+        place = f" ({error.filename})" if error.filename else ""
+        raise RunError(f"{error.strerror or error}{place}. Run the same command again to resume.") from error

@@ -9,8 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 from builders import SAMPLES, check, check_texts, cli, manifest, put, read_csv, read_only, spoken
 
+import corpuslint.rules  # noqa: F401
 from corpuslint import UsageError
-from corpuslint.checks.registry import RULES
+from corpuslint.engine.rule import RULES
 
 
 def test_help_imports_nothing_heavy():

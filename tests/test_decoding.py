@@ -24,8 +24,8 @@ from builders import (
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpuslint.measure.audio import AudioMeasurer
-from corpuslint.measure.facts import Job, Measurement
+from corpuslint.audio.facts import AudioMeasurer
+from corpuslint.model.facts import Job, Measurement
 
 COUNT = 93_094
 SOUND = noise(COUNT)

@@ -12,7 +12,7 @@ from builders import ROOT, SAMPLES, check_texts, cli
 
 from corpuslint.cli.check import command
 from corpuslint.formats import FORMATS
-from corpuslint.schema import FINDINGS, UTTERANCES
+from corpuslint.model.schema import FINDINGS, UTTERANCES
 from corpuslint.settings.builtin import profile_names
 from corpuslint.settings.profile import load_profile
 

@@ -16,7 +16,7 @@ import pytest
 from builders import check, cli, clip, command, data_dir, errors, manifest, message, put, spoken
 
 from corpuslint import RunError, UsageError, load_report
-from corpuslint.execute.batching import plan_batches
+from corpuslint.execute.planning import plan_batches
 from corpuslint.execute.resources import default_workers
 
 
@@ -153,7 +153,7 @@ def test_a_full_disk_leaves_the_last_report_whole(monkeypatch):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("corpuslint.outputs.rejected.RejectedWriter.add", fail)
+    monkeypatch.setattr("corpuslint.stages.outputs.rejected.RejectedWriter.add", fail)
     with pytest.raises(RunError, match="no space left"):
         check(spoken("other.csv", ["b"]))
     assert contents("out") == before

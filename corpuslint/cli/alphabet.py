@@ -17,10 +17,10 @@ from corpuslint.text.characters import character_name, code_point
 @with_options(READING)
 def command(inputs: tuple[str, ...], target: str | None, **flags: Any) -> None:
     """Count the characters in use; write an alphabet file."""
-    from corpuslint.explore.characters import count_characters, is_label
-    from corpuslint.labels.alphabet import alphabet_text
+    from corpuslint.report.views.words import count, shown_character
     from corpuslint.settings.options import resolve_options
-    from corpuslint.views.words import count, shown_character
+    from corpuslint.stages.characters import count_characters, is_label
+    from corpuslint.text.labels.alphabet import alphabet_text
 
     counts, read, skipped = count_characters(inputs, resolve_options(given(flags), as_flags=True))
     if target and os.path.exists(target) and any(os.path.samefile(target, path) for path in read):

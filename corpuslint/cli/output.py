@@ -10,7 +10,7 @@ import click
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from corpuslint.report import Report
+    from corpuslint.report.report import Report
 
 _WIDTH_WHEN_PIPED = 160
 
@@ -37,7 +37,7 @@ def print_json(document: Any) -> None:
 def print_summary(report: "Report", directory: str) -> None:
     from rich.console import Console
 
-    from corpuslint.views.terminal import summary_lines
+    from corpuslint.report.views.terminal import summary_lines
 
     print_lines(
         summary_lines(

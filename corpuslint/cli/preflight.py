@@ -22,7 +22,7 @@ def command(words: tuple[str, ...], **flags: Any) -> int:
     from rich.text import Text
 
     from corpuslint.diagnose.preflight import preflight
-    from corpuslint.views.terminal import STYLES, line
+    from corpuslint.report.views.terminal import STYLES, line
 
     result = preflight(list(words), given(flags))
     if result.options.format == "json":

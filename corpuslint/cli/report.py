@@ -9,15 +9,15 @@ from corpuslint.cli.output import format_option, print_json, print_lines, print_
 @format_option
 def command(directory: str, rule: str | None, format: str | None) -> None:
     """Print a finished run's summary, or one rule's findings."""
-    from corpuslint.report import Report
+    from corpuslint.report.report import Report
 
     report = Report(directory)
     if rule is None:
         return print_json(report.summary) if format == "json" else print_summary(report, directory)
 
-    from corpuslint.checks.registry import require_known
-    from corpuslint.views.tables import Tables
-    from corpuslint.views.terminal import finding_line
+    from corpuslint.engine.rule import require_known
+    from corpuslint.report.views.tables import Tables
+    from corpuslint.report.views.terminal import finding_line
 
     require_known(rule, report.summary["by_rule"])
     findings = (

@@ -21,7 +21,7 @@ _UNKNOWN = (
 
 
 def _lines(diagnoses: list["Diagnosis"], has_report: bool) -> Iterator["Text"]:
-    from corpuslint.views.terminal import line
+    from corpuslint.report.views.terminal import line
 
     for each in diagnoses:
         yield line((each.verdict.replace("-", " "), _STYLES[each.verdict]), f": {each.cause}")

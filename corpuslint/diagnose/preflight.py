@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from corpuslint.api import check
 from corpuslint.diagnose.command import Command, Remark
 from corpuslint.errors import UsageError
-from corpuslint.report import Report
-from corpuslint.schema import ERROR, WARNING
+from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.report.report import Report
 from corpuslint.settings.options import Options, resolve_options
 
 _FILE_FLAGS = ("train_files", "dev_files", "test_files", "metrics_files")

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Positions, mask
 from corpuslint.diagnose.logs import Failure, find_failures, squeezed
+from corpuslint.model.arrays import Positions, mask
+from corpuslint.report.views.tables import Tables
 from corpuslint.store.reports import read_summary
-from corpuslint.views.tables import Tables
 
 _PLACE = ["row", "manifest", "line", "id"]
 _LONGEST_ROWS = 10

@@ -14,10 +14,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from corpuslint.errors import RunError
-from corpuslint.measure.child import DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTES
+from corpuslint.execute.child import DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTES
 
 _START = (
-    "import sys; sys.path[:] = sys.argv[3:]; from corpuslint.measure.child import serve; serve(*map(int,"
+    "import sys; sys.path[:] = sys.argv[3:]; from corpuslint.execute.child import serve; serve(*map(int,"
     " sys.argv[1:3]))"
 )
 # One thread each, and UTF-8 file names whatever the locale.

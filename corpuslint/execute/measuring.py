@@ -13,8 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tqdm import tqdm
 
-from corpuslint.columns import (
-    Column,
+from corpuslint.execute.planning import plan_batches
+from corpuslint.execute.runners import LocalRunner
+from corpuslint.execute.tasks import ANSWERS, REQUESTS, Task
+from corpuslint.model.arrays import (
+    Array,
     Keys,
     Numbers,
     Positions,
@@ -30,9 +33,6 @@ from corpuslint.columns import (
     present,
     with_columns,
 )
-from corpuslint.execute.batching import plan_batches
-from corpuslint.execute.runners import LocalRunner
-from corpuslint.execute.tasks import ANSWERS, REQUESTS, Task
 from corpuslint.settings.options import Options
 from corpuslint.store.cache import KEYS, Cache, measuring_versions
 from corpuslint.store.spool import Spool, read_table
@@ -233,7 +233,7 @@ class Measurer:
         )
 
 
-def _positions_in(known: Column, wanted: Keys) -> Positions:
+def _positions_in(known: Array, wanted: Keys) -> Positions:
     if len(known) == len(wanted) and np.array_equal(known.to_numpy(), wanted):
         return np.arange(len(wanted))  # the usual rerun
     return integers(pc.index_in(pa.array(wanted), known), -1).astype(np.intp)

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from corpuslint.columns import mask, present
 from corpuslint.errors import CorpuslintError, RunError, UsageError
 from corpuslint.execute.children import Children
 from corpuslint.execute.tasks import Task, answer, release_worker_children, run_task
+from corpuslint.model.arrays import mask, present
 from corpuslint.store.spool import read_table
 from corpuslint.version import __version__
 

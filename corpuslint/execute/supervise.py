@@ -6,7 +6,7 @@ from typing import Any
 
 from corpuslint.errors import RunError
 from corpuslint.execute.children import ChildFailure, Children, Crash, Stall
-from corpuslint.measure.facts import Job, runs_a_shell
+from corpuslint.model.facts import Job, runs_a_shell
 
 _PAUSES = (0.2, 1.0, 3.0)  # before each retry on a failing mount
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from corpuslint.columns import from_tuples, is_blank
 from corpuslint.errors import RunError
 from corpuslint.execute.children import Children
 from corpuslint.execute.supervise import Supervisor, job_of
-from corpuslint.measure.facts import WHOLE, Conversion, Fault, Features, Job, Measurement, Target, View
-from corpuslint.schema import FEATURES, MEASUREMENTS, STATUS
+from corpuslint.model.arrays import from_tuples, is_blank
+from corpuslint.model.facts import WHOLE, Conversion, Fault, Features, Job, Measurement, Target, View
+from corpuslint.model.schema import FEATURES, MEASUREMENTS, STATUS
 from corpuslint.store.cache import measuring_versions
 from corpuslint.store.spool import read_table, write_table
 

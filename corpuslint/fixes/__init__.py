@@ -2,12 +2,12 @@
 
 import pyarrow as pa
 
-from corpuslint.checks.context import Batch, Context
-from corpuslint.checks.lengths import with_labels, with_lengths
-from corpuslint.columns import with_columns
+from corpuslint.engine.batch import Batch, Context
+from corpuslint.engine.lengths import with_labels, with_lengths
 from corpuslint.fixes.audio import with_converted_audio
 from corpuslint.fixes.declared import with_true_declarations
 from corpuslint.fixes.text import with_repaired_text
+from corpuslint.model.arrays import with_columns
 
 # The errors that a fix can lift.
 FIXABLE = (

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.checks.audio import needs_own_clip
-from corpuslint.checks.context import Batch
-from corpuslint.checks.findings import drafted, run_rule
-from corpuslint.checks.registry import Hits
-from corpuslint.columns import Mask, Numbers, conform, fill, mask, numbers, present, with_columns
-from corpuslint.schema import ERROR
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.findings import drafted, run_rule
+from corpuslint.engine.rule import Hits
+from corpuslint.model.arrays import Mask, Numbers, conform, fill, mask, numbers, present, with_columns
+from corpuslint.model.schema import ERROR
+from corpuslint.rules.audio import needs_own_clip
 from corpuslint.store.evidence import CONVERTED
 
 _RULES = ("unfinished-header", "wrong-audio-format", "wrong-sample-rate", "wrong-channel-count")

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.checks.context import Batch
-from corpuslint.checks.findings import drafted
-from corpuslint.checks.kaldi import small_overshoot
-from corpuslint.checks.lengths import with_lengths
-from corpuslint.checks.manifest import wrong_declarations
-from corpuslint.columns import Numbers, Positions, fill, nullable, with_columns
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.findings import drafted
+from corpuslint.engine.lengths import with_lengths
 from corpuslint.formats.nemo import whole_seconds
+from corpuslint.model.arrays import Numbers, Positions, fill, nullable, with_columns
+from corpuslint.rules.kaldi import small_overshoot
+from corpuslint.rules.manifest import wrong_declarations
 
 
 def with_true_declarations(batch: Batch, drafts: list[pa.Table]) -> pa.Table:

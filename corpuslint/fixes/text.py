@@ -9,11 +9,11 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.checks.context import Batch, Context
-from corpuslint.checks.findings import drafted, run_rule
-from corpuslint.checks.registry import Hits
-from corpuslint.columns import fill, replace_at, with_columns
-from corpuslint.schema import ERROR, WARNING
+from corpuslint.engine.batch import Batch, Context
+from corpuslint.engine.findings import drafted, run_rule
+from corpuslint.engine.rule import Hits
+from corpuslint.model.arrays import fill, replace_at, with_columns
+from corpuslint.model.schema import ERROR, WARNING
 from corpuslint.text.characters import JOINERS, REPLACEMENT, is_invisible, is_punctuation, uses_joiners
 from corpuslint.text.lookalikes import swap_lookalikes
 from corpuslint.text.mojibake import undo_mojibake

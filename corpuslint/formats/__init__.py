@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Iterator
 from corpuslint.formats.base import Format, Part, Source
 from corpuslint.formats.common_voice import CommonVoice
 from corpuslint.formats.deepspeech import DeepSpeech
+from corpuslint.formats.delimited import Table, unreadable_header
 from corpuslint.formats.empty import Empty
 from corpuslint.formats.huggingface import HuggingFaceCsv, HuggingFaceJsonl
 from corpuslint.formats.jsonl import JsonLines, is_json, unreadable_json
 from corpuslint.formats.kaldi import Kaldi, read_data_dir
 from corpuslint.formats.ljspeech import LJSpeech
 from corpuslint.formats.nemo import NeMo
-from corpuslint.formats.table import Table, unreadable_header
 from corpuslint.formats.textfile import TextFile, file_digest
 from corpuslint.settings.options import Options
 

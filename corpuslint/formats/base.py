@@ -9,8 +9,8 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Column, conform, flat
-from corpuslint.schema import ERROR, FAULTS
+from corpuslint.model.arrays import Array, conform, flat
+from corpuslint.model.schema import ERROR, FAULTS
 from corpuslint.settings.options import Options
 from corpuslint.text.census import utf8_bytes
 
@@ -107,7 +107,7 @@ def open_output(target: Path) -> IO[bytes]:
     return target.open("wb")
 
 
-def write_lines(file: IO[bytes], separator: str, *fields: Column) -> None:
+def write_lines(file: IO[bytes], separator: str, *fields: Array) -> None:
     lines = pc.binary_join_element_wise(
         *fields[:-1], pc.binary_join_element_wise(fields[-1], "\n", ""), separator
     )
@@ -115,7 +115,7 @@ def write_lines(file: IO[bytes], separator: str, *fields: Column) -> None:
         file.write(utf8_bytes(flat(lines))[0].data)
 
 
-def holds_any(column: Column, characters: str) -> bool:
+def holds_any(column: Array, characters: str) -> bool:
     """A quick look at the raw bytes, to spare most columns a regular expression."""
     if not len(column):
         return False
@@ -123,7 +123,7 @@ def holds_any(column: Column, characters: str) -> bool:
     return any(character.encode() in data for character in characters)
 
 
-def csv_quoted(column: Column, delimiter: str) -> Column:
+def csv_quoted(column: Array, delimiter: str) -> Array:
     column = pc.fill_null(column, "")
     if not holds_any(column, f'{delimiter}"\r\n'):
         return column

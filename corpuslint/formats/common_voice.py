@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from corpuslint.formats.base import Source
+from corpuslint.formats.delimited import Cells, Table
 from corpuslint.formats.fields import find_name
 from corpuslint.formats.records import Layout
-from corpuslint.formats.table import Cells, Table
 from corpuslint.formats.textfile import TextFile
 from corpuslint.settings.options import Options
 

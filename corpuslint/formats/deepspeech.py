@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Column, as_text, mask, parse_numbers, present
 from corpuslint.formats.base import Source, Writer, holds_any
+from corpuslint.formats.delimited import Cells, Table, TableWriter
 from corpuslint.formats.fields import Quirks, find_name, plain_name
 from corpuslint.formats.records import Layout
-from corpuslint.formats.table import Cells, Table, TableWriter
 from corpuslint.formats.textfile import TextFile
+from corpuslint.model.arrays import Array, as_text, mask, parse_numbers, present
 
 _AUDIO, _SIZE, _TEXT = _COLUMNS = ("wav_filename", "wav_filesize", "transcript")
 _DELIMITER_NAMES = {";": "semicolons", "\t": "tabs", "|": "pipes"}
@@ -92,7 +92,7 @@ class DeepSpeech(Table):
 
 
 class _Writer(TableWriter):
-    def cells(self, rows: pa.Table) -> list[Column]:
+    def cells(self, rows: pa.Table) -> list[Array]:
         cells = super().cells(rows)
         if _SIZE in self._columns:
             cells[self._columns.index(_SIZE)] = as_text(
@@ -102,7 +102,7 @@ class _Writer(TableWriter):
 
 
 class _ConvertingWriter(TableWriter):
-    def cells(self, rows: pa.Table) -> list[Column]:
+    def cells(self, rows: pa.Table) -> list[Array]:
         return [
             rows["path"],
             as_text(pc.coalesce(rows["file_size"], 0)),

@@ -8,12 +8,12 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from corpuslint.columns import Column, only, present
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Faults, Source
 from corpuslint.formats.paths import choose_root, is_relative, mapped, resolved
 from corpuslint.formats.textfile import TextFile
-from corpuslint.schema import TRAINER_ERROR
+from corpuslint.model.arrays import Array, only, present
+from corpuslint.model.schema import TRAINER_ERROR
 from corpuslint.settings.options import Options
 
 # Each in order of preference.
@@ -99,7 +99,7 @@ class Quirks:
             faults.add("manifest-dialect", message, severity=TRAINER_ERROR, line=first_line, found=found)
 
 
-def located(written: Column, source: Source, options: Options, folders: Sequence[str]) -> dict[str, Any]:
+def located(written: Array, source: Source, options: Options, folders: Sequence[str]) -> dict[str, Any]:
     """The `audio` and `relative` columns. The first relative paths choose the root for the whole input."""
     paths = mapped(
         only(present(written) & (pc.binary_length(pc.fill_null(written, "")).to_numpy() > 0), written),

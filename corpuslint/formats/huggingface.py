@@ -1,7 +1,7 @@
 """The metadata.csv and metadata.jsonl of a Hugging Face audio folder."""
 
+from corpuslint.formats.delimited import Table
 from corpuslint.formats.jsonl import JsonLines
-from corpuslint.formats.table import Table
 
 
 class HuggingFaceCsv(Table):

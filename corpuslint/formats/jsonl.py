@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.columns import conform, from_tuples
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Faults, Format, Part, Source, Writer, Written, open_output
 from corpuslint.formats.fields import (
@@ -27,7 +26,8 @@ from corpuslint.formats.fields import (
     note_choice,
 )
 from corpuslint.formats.textfile import Lines, TextFile
-from corpuslint.schema import ROWS
+from corpuslint.model.arrays import conform, from_tuples
+from corpuslint.model.schema import ROWS
 from corpuslint.settings.options import Options
 
 MAX_NESTING = 64

@@ -9,13 +9,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Column, mask, present
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Faults, Source, Writer
+from corpuslint.formats.delimited import Cells, Table, TableWriter
 from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, find_name
 from corpuslint.formats.records import Layout
-from corpuslint.formats.table import Cells, Table, TableWriter
 from corpuslint.formats.textfile import TextFile
+from corpuslint.model.arrays import Array, mask, present
 from corpuslint.settings.options import Options
 
 _COLUMNS = ("id", "text", "normalized_text")
@@ -54,7 +54,7 @@ class LJSpeech(Table):
     def with_quoting(self, file: TextFile, layout: Layout, faults: Faults) -> Layout:
         return layout
 
-    def audio_paths(self, written: Column) -> Column:
+    def audio_paths(self, written: Array) -> Array:
         bare = pc.invert(pc.match_substring_regex(written, _HAS_EXTENSION))
         return pc.if_else(bare, pc.binary_join_element_wise(written, ".wav", ""), written)
 
@@ -75,7 +75,7 @@ class _Writer(TableWriter):
             link.symlink_to(route)
         self._linked = os.readlink(link) == route
 
-    def cells(self, rows: pa.Table) -> list[Column]:
+    def cells(self, rows: pa.Table) -> list[Array]:
         cells = super().cells(rows)
         by_id = mask(rows["relative"]) & ~present(rows["original_audio"]) & self._linked
         cells[0] = pc.if_else(by_id, rows["id"], rows["audio"])

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 import pyarrow.compute as pc
 
-from corpuslint.columns import Column, Mask, flat, map_where, mask, only, present
 from corpuslint.formats.base import holds_any
+from corpuslint.model.arrays import Array, Mask, flat, map_where, mask, only, present
 from corpuslint.settings.options import Options
 
 _SAMPLED_PATHS = 40
@@ -18,7 +18,7 @@ def spread(items: Sequence[str], count: int = _SAMPLED_PATHS) -> list[str]:
     return list(items[:: max(len(items) // count, 1)][:count])
 
 
-def sample_of(column: Column) -> list[str]:
+def sample_of(column: Array) -> list[str]:
     valid = pc.drop_null(column)
     return (
         valid.take(list(range(0, len(valid), max(len(valid) // _SAMPLED_PATHS, 1)))).to_pylist()
@@ -38,7 +38,7 @@ def prefix_mappings(options: Options, backslashes: bool) -> list[tuple[str, str]
     return pairs
 
 
-def mapped(written: Column, options: Options, backslashes: bool = True) -> Column:
+def mapped(written: Array, options: Options, backslashes: bool = True) -> Array:
     """With forward slashes, and with the first `--map-path` that fits applied."""
     if backslashes and holds_any(pc.fill_null(written, ""), "\\"):
         written = pc.replace_substring(written, "\\", "/")
@@ -49,21 +49,21 @@ def mapped(written: Column, options: Options, backslashes: bool = True) -> Colum
     return result
 
 
-def is_relative(paths: Column) -> Mask:
+def is_relative(paths: Array) -> Mask:
     relative = present(paths) & ~mask(pc.starts_with(paths, "/"))
     if relative.any() and holds_any(pc.fill_null(paths, ""), ":"):
         relative &= ~mask(pc.match_substring_regex(paths, _ELSEWHERE))
     return relative
 
 
-def choose_root(paths: Column, candidates: Iterable[str]) -> str:
+def choose_root(paths: Array, candidates: Iterable[str]) -> str:
     """The first candidate under which most of the relative paths exist."""
     samples = sample_of(only(is_relative(paths), paths))
     roots = [os.path.realpath(candidate) for candidate in candidates]
     return max(roots, key=lambda root: sum(os.path.lexists(os.path.join(root, path)) for path in samples))
 
 
-def resolved(paths: Column, root: str) -> tuple[Column, Mask]:
+def resolved(paths: Array, root: str) -> tuple[Array, Mask]:
     """Absolute paths, and which of them were relative."""
     relative = is_relative(paths)
     if relative.any():
@@ -87,7 +87,7 @@ def _normalized_folder(folder: str) -> str:
     return os.path.normpath(folder)
 
 
-def relative_to(paths: Column, folder: str, likely_root: str) -> Column:
+def relative_to(paths: Array, folder: str, likely_root: str) -> Array:
     """Absolute paths as seen from `folder`. Those under `likely_root` are done at once."""
     if not os.path.relpath(folder, likely_root).startswith(".."):
         likely_root = folder

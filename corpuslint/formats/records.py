@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Positions, integers, mask
 from corpuslint.formats.base import holds_any
 from corpuslint.formats.textfile import Lines
+from corpuslint.model.arrays import Positions, integers, mask
 
 _MAX_LINES_IN_RECORD = 100
 _FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}$")

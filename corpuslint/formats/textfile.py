@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from corpuslint.audio.containers.impostors import describe_content, known_impostor
 from corpuslint.errors import UsageError
-from corpuslint.measure.containers.impostors import describe_content, known_impostor
-from corpuslint.schema import BATCH_ROWS
+from corpuslint.model.schema import BATCH_ROWS
 from corpuslint.text.legacy import encoding_label, guess_encoding
 
 MAX_RECORD_BYTES = 1 << 20

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import UsageError, did_you_mean
-from corpuslint.measure.facts import QUIRK_NAMES
+from corpuslint.model.facts import QUIRK_NAMES
 from corpuslint.settings.builtin import RULES, profile_names, read_toml
 from corpuslint.settings.frames import Geometry, Layer
 from corpuslint.settings.huggingface import model_profile

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import xxhash
 
-from corpuslint.columns import groups
+from corpuslint.model.arrays import groups
 from corpuslint.version import __version__
 
 # `unit` names what was measured; `key` adds the file's size and time.
@@ -22,9 +22,7 @@ _MAX_LOOSE_FILES = 32
 def measuring_versions() -> str:
     """With a digest of the measuring code itself, so that nobody has to remember to raise a number."""
     package = Path(__file__).parent.parent
-    code = b"".join(
-        path.read_bytes() for path in [package / "schema.py", *sorted(package.glob("measure/**/*.py"))]
-    )
+    code = b"".join(path.read_bytes() for path in sorted(package.glob("audio/**/*.py")))
     libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("soundfile", "av"))
     return f"corpuslint {__version__} (measure {xxhash.xxh32_hexdigest(code)}), {', '.join(libraries)}"
 

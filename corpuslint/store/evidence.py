@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from corpuslint.columns import with_columns
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Source
-from corpuslint.schema import FAULTS, FEATURES, MEASUREMENTS, ROWS
+from corpuslint.model.arrays import with_columns
+from corpuslint.model.schema import FAULTS, FEATURES, MEASUREMENTS, ROWS
 from corpuslint.store.spool import Spool
 from corpuslint.version import EVIDENCE_VERSION
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.columns import Positions, conform, is_blank
+from corpuslint.model.arrays import Positions, conform, is_blank
 
 
 def write_table(path: Path | str, table: pa.Table, compressed: bool = False) -> None:

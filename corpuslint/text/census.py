@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpuslint.columns import Column, Mask, Positions, flat
+from corpuslint.model.arrays import Array, Mask, Positions, flat
 
 
 class Occurrences(NamedTuple):
@@ -41,7 +41,7 @@ def count_repeats(labels: NDArray[Any], offsets: NDArray[Any]) -> Positions:
 
 
 class Census:
-    def __init__(self, texts: Column) -> None:
+    def __init__(self, texts: Array) -> None:
         self.texts = flat(pc.fill_null(texts, ""))
         self.codes: NDArray[Any]
         self.codes, self.offsets = utf8_bytes(self.texts)

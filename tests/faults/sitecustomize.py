@@ -45,5 +45,5 @@ def _stat(path, *arguments, real=os.stat, **options):
     return real(path, *arguments, **options)
 
 
-if any("corpuslint.measure.child" in argument for argument in sys.orig_argv):
+if any("corpuslint.execute.child" in argument for argument in sys.orig_argv):
     os.open, os.stat = _open, _stat

@@ -6,8 +6,8 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 
+from corpuslint.formats.kaldi.chain import Opaque, Pipeline, count, hertz, seconds
 from corpuslint.formats.kaldi.sox import interpret_sox
-from corpuslint.formats.kaldi.stages import Opaque, Pipeline, count, hertz, seconds
 
 # A word in which a shell would expand nothing, or a pipe.
 _TOKEN = re.compile(r"""\s*((?:[^\s|&;<>()$`\\"'*?\[\]{}~#]++|'[^']*+'|"[^"$`\\]*+"|\\.)++|\|(?!\|))""")

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Mask, Positions, fill, present
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Faults, Source
 from corpuslint.formats.kaldi.speakers import check_spk2utt, expanded, speaker_conflict, unswap
@@ -23,6 +22,7 @@ from corpuslint.formats.kaldi.tables import (
     read_table,
     split_first,
 )
+from corpuslint.model.arrays import Mask, Positions, fill, present
 from corpuslint.settings.options import Options
 
 CARRIED = ("frame_shift", "conf")

@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import Mask, fill, integers, mask, only, parse_numbers, present, replace_at
+from corpuslint.audio.delivery import encode_steps
 from corpuslint.formats.base import holds_any
+from corpuslint.formats.kaldi.chain import Opaque
 from corpuslint.formats.kaldi.commands import PROGRAMS, interpret, split_offset
-from corpuslint.formats.kaldi.stages import Opaque
 from corpuslint.formats.paths import prefix_mappings
-from corpuslint.measure.effects import encode_steps
-from corpuslint.schema import ERROR, WARNING
+from corpuslint.model.arrays import Mask, fill, integers, mask, only, parse_numbers, present, replace_at
+from corpuslint.model.schema import ERROR, WARNING
 from corpuslint.settings.options import Options
 
 # rule, the rows, the message, the severity

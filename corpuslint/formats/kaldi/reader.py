@@ -7,18 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import (
-    Mask,
-    conform,
-    fill,
-    integers,
-    lists_of,
-    mask,
-    only,
-    parse_numbers,
-    present,
-    replace_at,
-)
 from corpuslint.formats.base import Faults, Part, Source
 from corpuslint.formats.kaldi.datadir import DataDir
 from corpuslint.formats.kaldi.entries import (
@@ -31,7 +19,19 @@ from corpuslint.formats.kaldi.entries import (
 from corpuslint.formats.kaldi.recipe import choose_recipe_dir, read_feature_settings
 from corpuslint.formats.kaldi.tables import is_not_one_word
 from corpuslint.formats.paths import mapped, resolved
-from corpuslint.schema import BATCH_ROWS, ERROR, ROWS
+from corpuslint.model.arrays import (
+    Mask,
+    conform,
+    fill,
+    integers,
+    lists_of,
+    mask,
+    only,
+    parse_numbers,
+    present,
+    replace_at,
+)
+from corpuslint.model.schema import BATCH_ROWS, ERROR, ROWS
 from corpuslint.settings.options import Options
 
 _ROOT_SAMPLES = 200

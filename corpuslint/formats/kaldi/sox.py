@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from corpuslint.formats.kaldi.stages import Opaque, Pipeline, count, hertz, seconds
-from corpuslint.measure.effects import Step
+from corpuslint.audio.delivery import Step
+from corpuslint.formats.kaldi.chain import Opaque, Pipeline, count, hertz, seconds
 
 _NEUTRAL = re.compile(r"-[qRDGS]|-V\d?|--no-dither|--guard|--no-show-progress|--ignore-length")
 _FORMAT_OPTIONS = {

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import flat, mask
 from corpuslint.formats.base import Faults
 from corpuslint.formats.kaldi.tables import Table, first_descent, is_not_one_word
+from corpuslint.model.arrays import flat, mask
 
 
 def expanded(spk2utt: Table) -> Table:

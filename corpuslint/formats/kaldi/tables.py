@@ -11,8 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpuslint.columns import (
-    Column,
+from corpuslint.formats.base import Faults, Source, holds_any
+from corpuslint.formats.textfile import MAX_RECORD_BYTES, Lines, TextFile, file_digest
+from corpuslint.model.arrays import (
+    Array,
     Mask,
     Positions,
     fill,
@@ -23,9 +25,7 @@ from corpuslint.columns import (
     parse_numbers,
     present,
 )
-from corpuslint.formats.base import Faults, Source, holds_any
-from corpuslint.formats.textfile import MAX_RECORD_BYTES, Lines, TextFile, file_digest
-from corpuslint.schema import ERROR, WARNING
+from corpuslint.model.schema import ERROR, WARNING
 from corpuslint.settings.options import Options
 
 UTTERANCE, RECORDING, SPEAKER = "utterance", "recording", "speaker"
@@ -79,7 +79,7 @@ class Table:
             )
 
 
-def split_first(lines: Column) -> tuple[pa.Array, pa.Array]:
+def split_first(lines: Array) -> tuple[pa.Array, pa.Array]:
     """The first field, and the rest."""
     pairs = flat(pc.ascii_split_whitespace(lines, max_splits=1))
     starts = pairs.offsets.to_numpy()

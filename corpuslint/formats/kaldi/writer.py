@@ -11,8 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.columns import (
-    Column,
+from corpuslint.formats.base import Source, Writer, Written, holds_any, write_lines
+from corpuslint.formats.kaldi.commands import split_offset, with_source
+from corpuslint.formats.kaldi.datadir import CARRIED
+from corpuslint.formats.kaldi.entries import segment_field
+from corpuslint.formats.kaldi.tables import RECORDING, SPEAKER, first_descent, keyed_by, split_first
+from corpuslint.formats.textfile import TextFile
+from corpuslint.model.arrays import (
+    Array,
     as_text,
     fill,
     flat,
@@ -26,13 +32,7 @@ from corpuslint.columns import (
     present,
     replace_at,
 )
-from corpuslint.formats.base import Source, Writer, Written, holds_any, write_lines
-from corpuslint.formats.kaldi.commands import split_offset, with_source
-from corpuslint.formats.kaldi.datadir import CARRIED
-from corpuslint.formats.kaldi.entries import segment_field
-from corpuslint.formats.kaldi.tables import RECORDING, SPEAKER, first_descent, keyed_by, split_first
-from corpuslint.formats.textfile import TextFile
-from corpuslint.schema import BATCH_ROWS
+from corpuslint.model.schema import BATCH_ROWS
 
 _FEATURE_TABLES = ("feats.scp", "cmvn.scp", "vad.scp", "utt2num_frames")
 _MAKERS = {"feats.scp": "steps/make_mfcc.sh", "cmvn.scp": "steps/compute_cmvn_stats.sh"}
@@ -43,7 +43,7 @@ def _seconds(values: np.ndarray) -> pa.Array:
     return as_text(nullable(np.round(values, 6), pa.float64()))
 
 
-def _as_wav_entry(paths: Column) -> pa.Array:
+def _as_wav_entry(paths: Array) -> pa.Array:
     """A file name that Kaldi would take for a command or an offset is read through `cat`."""
     if mask(pc.starts_with(paths, "/")).all() and not holds_any(paths, "|: \t\r\n"):
         return flat(paths)
@@ -95,7 +95,7 @@ class KaldiWriter(Writer):
                 flat(column),
             )
 
-    def tables(self, rows: pa.Table) -> tuple[Column, Column, dict[str, Column]]:
+    def tables(self, rows: pa.Table) -> tuple[Array, Array, dict[str, Array]]:
         """Each row's utterance id, its recording id, and its value in every table."""
         values = {
             name: flat(pc.list_element(rows["cells"], index))
@@ -120,7 +120,7 @@ class KaldiWriter(Writer):
         commands = [with_source(command, path) if path else command for command, path in pairs]
         return replace_at(_as_wav_entry(only(~present(rows["command"]), rows["path"])), at, commands)
 
-    def _settle_segments(self, rows: pa.Table, values: dict[str, Column]) -> Column:
+    def _settle_segments(self, rows: pa.Table, values: dict[str, Array]) -> Array:
         fields = pc.ascii_split_whitespace(values["segments"])
         recordings, start, end = (segment_field(fields, index) for index in range(3))
         measured_end = ~present(rows["end"]) | mask(rows["redeclared"])
@@ -161,7 +161,7 @@ class KaldiWriter(Writer):
         values["segments"] = pc.binary_join_element_wise(recordings, start, end, " ")
         return recordings
 
-    def _settle_derived(self, rows: pa.Table, values: dict[str, Column]) -> None:
+    def _settle_derived(self, rows: pa.Table, values: dict[str, Array]) -> None:
         """A measured value replaces one that is absent, invalid or wrong."""
         span = numbers(rows["end"]) - numbers(rows["start"])
         duration = np.where(present(rows["duration"]), numbers(rows["duration"]), span)
@@ -178,7 +178,7 @@ class KaldiWriter(Writer):
                     pc.if_else(stale, _seconds(measured), values[name]) if stale.any() else values[name]
                 )
 
-    def _settle_features(self, rows: pa.Table, values: dict[str, Column]) -> None:
+    def _settle_features(self, rows: pa.Table, values: dict[str, Array]) -> None:
         for name, column in (("feats.scp", "features"), ("cmvn.scp", "cmvn")):
             if name in values and f"{column}_path" in rows.column_names:
                 moved = pc.replace_substring_regex(
@@ -271,8 +271,8 @@ class KaldiWriter(Writer):
 class ConvertingWriter(KaldiWriter):
     """Makes up ids whose order agrees with their speakers': the dash sorts before all else in them."""
 
-    def tables(self, rows: pa.Table) -> tuple[Column, Column, dict[str, Column]]:
-        def plain(text: Column) -> Column:
+    def tables(self, rows: pa.Table) -> tuple[Array, Array, dict[str, Array]]:
+        def plain(text: Array) -> Array:
             return pc.replace_substring_regex(text, r"[\x00-\-/\x7f\p{Z}\p{C}]", "_")
 
         stems = plain(pc.replace_substring_regex(rows["audio"], r"^.*/|\.[^./]*$", ""))

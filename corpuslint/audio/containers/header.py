@@ -1,0 +1,44 @@
+"""What a container says about itself, before any decoder is asked."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from corpuslint.model.facts import Fault
+
+
+class Damage(NamedTuple):
+    fault: Fault
+    detail: str
+    sound_seconds: float | None = None  # None: whatever decodes is sound
+
+
+class PcmLayout(NamedTuple):
+    """Where uncompressed samples lie in the file."""
+
+    start: int
+    size: int
+    width: int
+    big_endian: bool
+
+
+@dataclass(slots=True)
+class Header:
+    container: str
+    codec: str | None = None
+    sample_rate: int | None = None
+    channels: int | None = None
+    samples: int | None = None
+    pcm: PcmLayout | None = None
+    quirks: int = 0
+    damage: Damage | None = None
+    unsupported: str | None = None  # why this valid file cannot be decoded here
+    at_least_samples: int = 0  # a decoder that offers fewer would stop early
+    needs_ffmpeg: bool = False
+
+
+def cut_short(declared: int, present: int, rate: int) -> Damage:
+    return Damage(
+        Fault.TRUNCATED,
+        f"the header declares {declared} samples ({declared / rate:.2f} s)"
+        f" but the file holds {present} ({present / rate:.2f} s)",
+    )

@@ -1,0 +1,58 @@
+"""Ogg pages. Decoders drop a damaged page and accept a missing end without a word."""
+
+import struct
+import zlib
+
+from corpuslint.audio.containers.header import Damage, Header
+from corpuslint.model.facts import Fault
+from corpuslint.sources.blob import Blob
+
+_PAGE = struct.Struct("<4sBBqIIIB")
+_FIRST, _LAST = 2, 4
+_REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+
+
+def _checksum_matches(page: bytes) -> bool:
+    # Ogg's CRC is zlib's with every bit mirrored and no inversions.
+    mirrored = page.translate(_REVERSED_BITS)
+    crc = zlib.crc32(mirrored[:22] + b"\0\0\0\0" + mirrored[26:], 0xFFFFFFFF) ^ 0xFFFFFFFF
+    return crc.to_bytes(4, "big") == mirrored[22:26]
+
+
+def _clock(first_page: bytes) -> tuple[int, int]:
+    """Granules in a second, and granules before the first sample."""
+    if (at := first_page.find(b"\x01vorbis")) >= 0:
+        return int.from_bytes(first_page[at + 12 : at + 16], "little") or 48000, 0
+    at = first_page.find(b"OpusHead")
+    return 48000, int.from_bytes(first_page[at + 10 : at + 12], "little") if at >= 0 else 0
+
+
+def read_ogg(blob: Blob) -> Header:
+    header = Header("ogg")
+    rate, skipped = _clock(blob.read(0, 128))
+    next_page: dict[int, int] = {}  # for each stream that has not ended
+    position, seconds = 0, 0.0
+    while position < blob.size:
+        start = blob.read(position, _PAGE.size + 255)
+        if not next_page and position and not start.startswith(b"OggS"):
+            break  # a tag after the end of the stream
+        if len(start) < _PAGE.size:
+            break
+        magic, _, flags, granule, serial, number, _, segments = _PAGE.unpack_from(start)
+        size = _PAGE.size + segments + sum(start[_PAGE.size : _PAGE.size + segments])
+        if magic == b"OggS" and position + size > blob.size:
+            header.damage = Damage(Fault.TRUNCATED, f"its last Ogg page, at {seconds:.2f} s, is incomplete")
+            return header
+        if next_page.get(serial, number) != number or not _checksum_matches(blob.read(position, size)):
+            detail = f"the Ogg page at {seconds:.2f} s (byte {position}) is damaged or missing"
+            header.damage = Damage(Fault.UNREADABLE, detail, seconds)
+            return header
+        header.needs_ffmpeg |= bool(flags & _FIRST and position)  # libsndfile reads one stream only
+        next_page[serial] = number + 1
+        if flags & _LAST:
+            del next_page[serial]
+        seconds = max(seconds, (granule - skipped) / rate)
+        position += size
+    if next_page or not position:
+        header.damage = Damage(Fault.TRUNCATED, f"its Ogg stream stops at {seconds:.2f} s with no last page")
+    return header

@@ -1,0 +1,1 @@
+"""What rules are written with: `@rule`, needs, batches, fixes and the policy."""

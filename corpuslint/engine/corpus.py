@@ -1,0 +1,125 @@
+"""The fixed-width keys that are held for the whole corpus, and matching on them without comparing pairs."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from corpuslint.engine.batch import Batch, Context
+from corpuslint.model.arrays import Array, Keys, Mask, Positions, groups, integers, is_blank, keys, mask, mix
+from corpuslint.text.characters import is_punctuation
+
+LONGEST_SECONDS = 1e6
+_TYPES = dict.fromkeys(("id_key", "text_key", "speaker_key", "hash", "source_hash", "place", "variant"), "u8")
+_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
+
+
+class Matches(NamedTuple):
+    """Rows in ascending order, and for each the row that it clashes with: {other} in the message."""
+
+    rows: Positions
+    others: Positions
+    message: str
+
+
+def _archive_offsets(openers: Array) -> Array:
+    return (
+        openers
+        if is_blank(openers)
+        else pc.struct_field(pc.extract_regex(openers, r'"offset":(?P<at>\d+)'), "at")
+    )
+
+
+def keys_of(batch: Batch) -> dict[str, NDArray[Any]]:
+    census = batch.census
+    texts = census.without(is_punctuation)
+    texts = pc.utf8_lower(texts) if census.has(str.isupper) else texts
+    # Where the samples come from, so that a clip matches itself even if it is absent or perturbed.
+    origin = pc.coalesce(batch["original_audio"], batch["audio"], batch["command"])
+    channel = np.where(
+        batch.has("source_start"), integers(batch["source_channel"], -1), integers(batch["channel"], -1)
+    )
+    place = mix(keys(origin), keys(_archive_offsets(batch["source_opener"])), channel.astype(np.int64))
+    says_nothing = mask(batch["constant"]) | (batch.number("samples") == 0) | batch.equals("fault", "empty")
+    start = np.where(
+        batch.has("source_start"), batch.number("source_start"), np.nan_to_num(batch.number("start"))
+    )
+    end = np.where(
+        batch.has("source_end"), batch.number("source_end"), np.fmin(batch.number("end"), LONGEST_SECONDS)
+    )
+    return {
+        "id_key": keys(batch["explicit_id"]),
+        "text_key": keys(texts) * (integers(pc.binary_length(texts)) > 0),
+        "speaker_key": keys(batch["speaker"]),
+        "hash": integers(batch["audio_hash"]),
+        "source_hash": integers(batch["source_hash"]),
+        "place": place * (mask(pc.is_valid(origin)) & ~says_nothing),
+        "variant": np.where(
+            batch.has("speed"), np.nan_to_num(batch.number("speed")).view(np.uint64), keys(batch["effects"])
+        ),
+        "line": integers(batch["line"]),
+        "characters": integers(batch["characters"]),
+        "start": np.clip(start, 0, LONGEST_SECONDS),
+        "end": np.clip(end, 0, LONGEST_SECONDS),
+        "decoded": batch.has("peak"),
+    }
+
+
+class Corpus:
+    """`kept` loses rows as each corpus rule drops them."""
+
+    def __init__(self, contexts: Sequence[Context]) -> None:
+        self.contexts = contexts
+        sizes = [context.source.rows for context in contexts]
+        self.source = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        self.kept = np.ones(len(self.source), bool)
+        self.notes: list[str] = []
+        self.unchecked: list[tuple[str, str, int]] = []  # rule, reason, rows
+        self._keys = {name: np.zeros(len(self.source), kind) for name, kind in _TYPES.items()}
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._keys[name]
+
+    def fill(self, first_row: int, kept: Mask, columns: dict[str, NDArray[Any]]) -> None:
+        rows = slice(first_row, first_row + len(kept))
+        self.kept[rows] = kept
+        for name, values in columns.items():
+            self._keys[name][rows] = values
+
+    def with_role(self, role: str | None) -> Mask:
+        return np.array([context.source.role == role for context in self.contexts], bool)[self.source]
+
+    def forget_keys(self) -> None:
+        """All but what the messages need."""
+        self._keys = {"line": self._keys["line"]}
+
+
+def first_with_same(key: Keys, rows: Positions) -> Positions:
+    """For each of `rows`, the first of them that has its key."""
+    first, group = groups(key[rows])
+    return rows[first[group]]
+
+
+def repeats(key: Keys, among: Mask, message: str, preferred: Mask | None = None) -> Matches:
+    """Every row but the first of each key. `preferred` rows count as coming before all others."""
+    rows = np.flatnonzero(among)
+    if preferred is not None:
+        rows = rows[np.argsort(~preferred[rows], kind="stable")]
+    others = np.arange(len(key))
+    others[rows] = first_with_same(key, rows)
+    later = np.flatnonzero(others != np.arange(len(key)))
+    return Matches(later, others[later], message)
+
+
+def partners(key: Keys, among: Mask, other_key: Keys, others: Mask) -> Positions:
+    """For each row `among`, the first of `others` with the same key, else -1. Key 0 matches nothing."""
+    found = np.full(len(key), -1)
+    candidates = np.flatnonzero(others & (other_key != 0))
+    if len(candidates):
+        distinct, first = np.unique(other_key[candidates], return_index=True)
+        rows = np.flatnonzero(among)
+        at = np.minimum(np.searchsorted(distinct, key[rows]), len(distinct) - 1)
+        found[rows] = np.where(distinct[at] == key[rows], candidates[first[at]], -1)
+    return found

@@ -1,0 +1,95 @@
+"""The columns that follow from measurements and settings: durations, frames and labels."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.engine.batch import Batch, Context
+from corpuslint.model.arrays import Mask, Numbers, nullable, with_columns
+from corpuslint.settings.profile import Audio
+from corpuslint.text.census import Census
+
+_INT, _FLOAT = pa.int64(), pa.float64()
+
+
+def resampled_by_trainer(audio: Audio, rate: Numbers) -> Mask:
+    down, up = (audio.resample in ("always", way) for way in ("down", "up"))
+    return ((rate > audio.sample_rate) & down) | ((rate < audio.sample_rate) & up)
+
+
+def with_lengths(table: pa.Table, context: Context) -> pa.Table:
+    """`length` columns describe what the trainer gets; they fall back on features, then on declared times."""
+    if "measured_samples" not in table.column_names:
+        table = with_columns(table, {"measured_samples": table["samples"]})
+    batch = Batch(table, context)
+    audio, geometry = context.profile.audio, context.profile.geometry
+    rate, samples = batch.number("sample_rate"), batch.number("measured_samples")
+    if context.output_format == context.source.format:  # no other format can say where to stop
+        samples = np.where(
+            batch.has("cut"), np.minimum(samples, np.floor(batch.number("cut") * rate)), samples
+        )
+
+    span = batch.number("end") - batch.number("start")
+    whole = np.where(batch.has("start"), np.nan, batch.number("declared_recording_duration"))
+    declared = np.where(span > 0, span, np.fmin(batch.number("declared_duration"), whole))
+    measured = ~np.isnan(samples) & batch.sound
+    by_features = ~measured & batch.sound & batch.has("feature_rows")
+    by_declared = ~measured & batch.sound & ~by_features & (declared > 0)
+    hop_seconds = geometry.hop_samples(audio.sample_rate) / audio.sample_rate
+    seconds = np.select(
+        [measured, by_features, by_declared],
+        [samples / rate, batch.number("feature_rows") * hop_seconds, declared],
+        np.nan,
+    )
+
+    rounding = np.floor if audio.resample_rounding == "floor" else np.ceil
+    at_trainer_rate = np.where(
+        by_declared, np.rint(declared * audio.sample_rate), rounding(samples * (audio.sample_rate / rate))
+    )
+    as_loaded = np.where(resampled_by_trainer(audio, rate) | by_declared, at_trainer_rate, samples)
+
+    def frames(count: Numbers) -> Numbers:
+        from_audio = geometry.frames(np.floor(count / context.speed + 0.5), audio.sample_rate)
+        return np.where(
+            by_features,
+            geometry.subsampled(np.floor(batch.number("feature_rows") / context.speed + 0.5)),
+            from_audio,
+        )
+
+    loaded_frames = frames(as_loaded) if context.profile.labels.ctc else np.full(len(batch), np.nan)
+    origin = pa.array(np.argmax([measured, by_features, by_declared], axis=0), mask=np.isnan(seconds))
+    return with_columns(
+        table,
+        {
+            "samples": nullable(samples, _INT),
+            "duration": nullable(samples / rate, _FLOAT),
+            "recording_duration": nullable(batch.number("recording_samples") / rate, _FLOAT),
+            "length_seconds": nullable(seconds, _FLOAT),
+            "length_from": pa.array(["audio", "features", "declared"]).take(origin),
+            "length_samples": nullable(np.floor(as_loaded / context.speed + 0.5), _INT),
+            "length_frames": nullable(loaded_frames, _INT),
+            "resampled_frames": nullable(
+                np.where(rate != audio.sample_rate, frames(at_trainer_rate), loaded_frames), _INT
+            ),
+            "frames": nullable(np.where(by_declared, np.nan, loaded_frames), _INT),
+        },
+    )
+
+
+def with_labels(batch: Batch) -> Batch:
+    census, has_text = batch.census, batch.has("transcript")
+    if batch.context.for_kaldi and ("\t" in census.counts or len(census.double_spaces())):
+        census = Census(pc.replace_substring_regex(census.texts, "[ \t]+", " "))
+    counts = batch.context.labels.count(census)
+    labels = np.where(has_text, counts.labels if counts else np.nan, np.nan)
+    needed: Numbers = np.add(labels, counts.repeats if counts and batch.profile.labels.ctc else np.nan)
+    columns = {
+        "characters": pa.array(np.diff(batch.census.offsets)),
+        "labels": nullable(labels, _INT),
+        "frames_needed": nullable(needed, _INT),
+        "unknown_label": pa.array(counts.unknown)
+        if counts and counts.unknown is not None
+        else pa.nulls(len(batch), pa.bool_()),
+    }
+    batch.table = with_columns(batch.table, columns)
+    return batch

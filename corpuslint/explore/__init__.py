@@ -1,1 +1,0 @@
-"""Working with a finished report: its worst rows, its audio, what-ifs and comparisons."""

@@ -1,0 +1,52 @@
+"""What the stages of a command add up to, and the argument types that their programs share."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from corpuslint.audio.delivery import Step
+
+_SECONDS = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,6}):)?(\d{1,9}\.?\d*|\.\d+)")
+
+
+class Opaque(Exception):
+    """Only a shell could say what this command gives."""
+
+
+@dataclass
+class Pipeline:
+    source: str = ""
+    opener: dict[str, Any] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
+
+    def read(self, name: str, containers: str | None = None, codec: str | None = None) -> None:
+        """The first stage reads a file, and each later one its standard input."""
+        if (name == "-") != bool(self.source):
+            raise Opaque
+        self.source = self.source or name
+        if containers:
+            self.steps.append(["reads", containers, codec])
+
+    def opener_json(self) -> str | None:
+        return json.dumps(self.opener, separators=(",", ":")) if self.opener else None
+
+
+def seconds(text: str) -> float:
+    match = _SECONDS.fullmatch(text)
+    if match is None:
+        raise Opaque
+    return 3600 * int(match[1] or 0) + 60 * int(match[2] or 0) + float(match[3])
+
+
+def count(text: str, most: int = 1024) -> int:
+    if not 0 < int(text) <= most:
+        raise Opaque
+    return int(text)
+
+
+def hertz(text: str) -> int:
+    value = float(text.removesuffix("k")) * (1000 if text.endswith("k") else 1)
+    if not 1 <= value <= 768_000:
+        raise Opaque
+    return round(value)

@@ -1,0 +1,1 @@
+"""What flows between the stages: columns, locations, findings and row keys."""

@@ -1,0 +1,1 @@
+"""A finished run: `Report`, what-ifs, comparisons and views."""

@@ -1,0 +1,159 @@
+"""A finished run, for Python and notebooks. Heavy libraries load with the first method that needs them."""
+
+import functools
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from corpuslint.errors import UsageError
+from corpuslint.store.reports import read_summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from corpuslint.report.compare import Comparison
+    from corpuslint.report.views.tables import Tables
+
+_WORST_COLUMNS = ["row", "manifest", "line", "id", "severity", "message", "transcript", "duration", "kept"]
+# A Dask frame reads its files later, so a temporary report must outlive its last reference.
+_read_by_dask: list["Report"] = []
+
+
+class Report:
+    """Made by `check` and `load_report`. `summary` is summary.json, and `directory` the output dir."""
+
+    def __init__(self, directory: str | os.PathLike[str], *, rules: Iterable[Any] = ()) -> None:
+        self.summary: dict[str, Any] = read_summary(Path(directory))
+        self.directory = Path(directory).absolute()
+        self._shown_as = os.fspath(directory)
+        self._rules = rules
+
+    @functools.cached_property
+    def _tables(self) -> "Tables":
+        from corpuslint.report.views.tables import Tables
+
+        if read_summary(self.directory) != self.summary:
+            raise UsageError(f"A later run has replaced the report in {self._shown_as}. Load it again.")
+        return Tables(self.directory)
+
+    @functools.cached_property
+    def utterances(self) -> "pd.DataFrame":
+        """One row for each input row, in input order."""
+        return self._tables.utterances.read().to_pandas()
+
+    @functools.cached_property
+    def findings(self) -> "pd.DataFrame":
+        """One row for each finding. `row` joins it to `utterances`."""
+        return self._tables.findings.read().to_pandas()
+
+    def to_dask(self, table: str = "utterances") -> Any:
+        """`utterances` or `findings` as a Dask frame, for reports too large for memory."""
+        import dask.dataframe
+
+        if table not in ("utterances", "findings"):
+            raise UsageError(f"The tables are 'utterances' and 'findings', not {table!r}.")
+        _read_by_dask.append(self)
+        with dask.config.set(
+            {"dataframe.convert-string": False}
+        ):  # it would turn the lists of rules into text
+            return dask.dataframe.read_parquet(self.directory / f"{table}.parquet", split_row_groups=True)
+
+    def worst(self, rule: str, count: int = 10) -> "pd.DataFrame":
+        """A rule's worst findings with their utterances, by its own measure, such as the frames lacking."""
+        from corpuslint.engine.rule import require_known
+
+        require_known(rule, self.summary["by_rule"])
+        findings = self._tables.findings_at(self._tables.worst_findings([rule], count)[rule])
+        rows = self._tables.utterances_at(findings["row"].drop_null().unique().to_numpy()).to_pandas()
+        frame = findings.to_pandas().merge(
+            rows.drop(columns=["manifest", "line", "id"]), on="row", how="left"
+        )
+        return frame[[*_WORST_COLUMNS, *frame.columns.difference(_WORST_COLUMNS, sort=False)]]
+
+    def show(self, utterance: int | str) -> Any:
+        """One utterance, by row or id, with its findings, marked transcript, player and spectrogram."""
+        from corpuslint.report.views.notebook import utterance_view
+
+        return utterance_view(self.directory, self._tables, self.summary, utterance)
+
+    def by_speaker(self) -> "pd.DataFrame":
+        """Rows, hours and findings for each speaker, the worst first."""
+        from corpuslint.report.groups import problems_by
+
+        return problems_by(self.utterances, self.utterances["speaker"])
+
+    def by_folder(self) -> "pd.DataFrame":
+        """Rows, hours and findings for each folder of audio, the worst first."""
+        from corpuslint.report.groups import problems_by
+
+        paths = self.utterances["original_audio"].fillna(self.utterances["audio"])
+        return problems_by(self.utterances, paths.map(os.path.dirname, na_action="ignore").rename("folder"))
+
+    def plot(self, kind: str) -> "Figure":
+        """A matplotlib figure: `durations`, `sample_rates`, `characters`, `hours_lost` or `ctc`."""
+        from corpuslint.report.views.plots import plot
+
+        return plot(kind, self.summary, self._tables)
+
+    def rejudge(
+        self,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        rules: Iterable[Any] | None = None,
+        **options: Any,
+    ) -> "Report":
+        """Judge the stored measurements under other options, opening no audio.
+
+        Without `output`, the new report lives in a temporary folder for as long as it is in use.
+        """
+        from corpuslint.report.whatif import rejudge
+
+        rules = self._rules if rules is None else tuple(rules)
+        folder = os.fspath(output) if output else tempfile.mkdtemp(prefix="corpuslint-")
+        clean_up = (
+            functools.partial(shutil.rmtree, folder, ignore_errors=True) if output is None else lambda: None
+        )
+        try:
+            rejudge(self.directory, folder, options, rules)
+        except BaseException:
+            clean_up()
+            raise
+        report = Report(folder, rules=rules)
+        weakref.finalize(report, clean_up)
+        return report
+
+    def compare(self, later: "Report") -> "Comparison":
+        """What is new, resolved and unchanged in a later report."""
+        from corpuslint.report.compare import compare
+
+        if not isinstance(later, Report):
+            raise UsageError(f"compare takes a Report, not {later!r}. Open a folder with load_report.")
+        return compare(self.utterances, self.findings, later.utterances, later.findings)
+
+    def write_clean(
+        self, where: Any, output: str | os.PathLike[str], *, keep_errors: bool = False
+    ) -> list[Path]:
+        """Write each input's kept rows that match a pandas mask or query string into `output`.
+
+        `keep_errors` lets matching rows with errors through too. Raises UsageError if an input has changed.
+        """
+        from corpuslint.report.choosing import chosen_rows
+        from corpuslint.report.whatif import write_clean
+
+        chosen = chosen_rows(self.utterances, where) & (self.utterances["kept"].to_numpy() | keep_errors)
+        return write_clean(self.directory, chosen, os.fspath(output), self._rules)
+
+    def __repr__(self) -> str:
+        from corpuslint.report.views.terminal import summary_lines
+
+        return "\n".join(line.plain for line in summary_lines(self.summary, self._shown_as, 100))
+
+    def _repr_html_(self) -> str:
+        from corpuslint.report.views.markup import render
+
+        return render("summary.html", summary=self.summary)

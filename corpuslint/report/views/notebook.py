@@ -1,0 +1,100 @@
+"""One utterance in a notebook."""
+
+import contextlib
+import numbers
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from corpuslint.errors import UsageError
+from corpuslint.execute.children import Children
+from corpuslint.report.views.listening import Listener
+from corpuslint.report.views.markup import data_url, marked, render
+from corpuslint.report.views.plots import KEPT, NotebookFigure
+from corpuslint.report.views.spectrogram import samples_of
+from corpuslint.report.views.tables import Tables
+from corpuslint.report.views.words import Summary
+from corpuslint.text.characters import visible
+
+_LONGEST_SECONDS, _TIMEOUT_SECONDS = 60, 60
+_WINDOW = 512
+
+
+@dataclass(frozen=True, repr=False)
+class UtteranceView:
+    _text: str
+    _html: str
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        return self._html
+
+
+def _row_number(tables: Tables, wanted: Any) -> int:
+    row = -1
+    if isinstance(wanted, str):
+        row = pc.index(tables.utterances.read(["id"])["id"], wanted).as_py()
+    elif isinstance(wanted, numbers.Real) and float(wanted).is_integer():  # findings hold rows as floats
+        row = int(float(wanted))
+    if not 0 <= row < tables.utterances.metadata.num_rows:
+        raise UsageError(f"No utterance has the row or id {wanted!r}.")
+    return row
+
+
+def utterance_view(folder: Path, tables: Tables, summary: Summary, wanted: int | str) -> UtteranceView:
+    row = _row_number(tables, wanted)
+    (utterance,) = tables.utterances_at(np.array([row])).to_pylist()
+    findings = tables.findings_at(
+        np.flatnonzero(pc.fill_null(pc.equal(tables.findings.read(["row"])["row"], row), False))
+    ).to_pylist()
+    with contextlib.closing(Children()) as children:
+        rate = min(max(utterance["sample_rate"] or 16000, 8000), 48000)
+        wav = Listener(folder, children, _TIMEOUT_SECONDS).wav(utterance, rate, _LONGEST_SECONDS)
+    if isinstance(wav, bytes) and not len(samples_of(wav)[0]):
+        wav = "it has no samples"
+    missing = {entry["character"] for entry in summary["missing_characters"]}
+    html = render(
+        "utterance.html",
+        utterance=utterance,
+        findings=findings,
+        runs=marked(
+            utterance["transcript"], (each["message"] for each in findings if not each["fixed"]), missing
+        ),
+        player={"audio": data_url("audio/wav", wav), "image": data_url("image/png", _picture(wav))}
+        if isinstance(wav, bytes)
+        else None,
+        reason=wav if isinstance(wav, str) else None,
+    )
+    lines = [
+        f"{utterance['id']}: {utterance['transcript']}",
+        *(f"{each['rule']}: {each['message']}" for each in findings),
+    ]
+    return UtteranceView("\n".join(map(visible, lines)), html)
+
+
+def _picture(wav: bytes) -> bytes:
+    import librosa
+
+    samples, rate = samples_of(wav)
+    samples = np.pad(samples, (0, max(_WINDOW - len(samples), 0)))
+    figure = NotebookFigure(figsize=(8, 3.4), layout="constrained")
+    above, below = figure.subplots(2, sharex=True, height_ratios=(1, 2))
+    above.plot(np.arange(len(samples)) / rate, samples, color=KEPT, linewidth=0.5)
+    above.set(ylim=(-1.05, 1.05), ylabel="level")
+    decibels = librosa.amplitude_to_db(np.abs(librosa.stft(samples, n_fft=_WINDOW)), ref=np.max)
+    below.imshow(
+        decibels,
+        origin="lower",
+        aspect="auto",
+        cmap="magma",
+        vmin=-80,
+        vmax=0,
+        extent=(0, len(samples) / rate, 0, rate / 2000),
+    )
+    below.set(xlabel="seconds", ylabel="kHz")
+    return figure._repr_png_()

@@ -1,0 +1,94 @@
+"""report.html: one file, no network, and of a size that does not grow with the corpus."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import corpuslint.rules  # noqa: F401
+from corpuslint.engine.rule import RULES
+from corpuslint.execute.children import Children
+from corpuslint.report.views.listening import Listener
+from corpuslint.report.views.markup import data_url, marked, render
+from corpuslint.report.views.spectrogram import spectrogram_png
+from corpuslint.report.views.tables import Tables
+from corpuslint.store.reports import read_summary
+
+_EXAMPLES, _PLAYERS, _PLAYERS_FOR_A_RULE = 25, 14, 3
+_PLAYED_SECONDS, _PLAYED_RATE = 8, 16000
+_LATEST_START = 600  # reaching a later segment means decoding all that comes before it
+_MAX_MESSAGE = 600
+_BINS = 36
+_SILENT_FAMILIES = ("manifest", "text", "encoding", "kaldi")  # hearing the clip says little about these
+
+Example = dict[str, Any]
+
+
+def write_page(folder: Path, children: Children, timeout: float) -> None:
+    summary, tables = read_summary(folder), Tables(folder)
+    examples = _examples(summary, tables)
+    _add_players(examples, Listener(folder, children, timeout))
+    page = render("page.html", summary=summary, examples=examples, histogram=_histogram(tables))
+    (folder / "report.html").write_text(page, "utf-8")
+
+
+def _examples(summary: dict[str, Any], tables: Tables) -> dict[str, list[Example]]:
+    worst = tables.worst_findings(list(summary["by_rule"]), _EXAMPLES)
+    findings = tables.findings_at(np.concatenate([np.empty(0, np.intp), *worst.values()]))
+    utterances = {
+        each["row"]: each
+        for each in tables.utterances_at(findings["row"].drop_null().unique().to_numpy()).to_pylist()
+    }
+    missing = {entry["character"] for entry in summary["missing_characters"]}
+    examples: dict[str, list[Example]] = {rule: [] for rule in worst}
+    for finding in findings.to_pylist():
+        utterance = utterances.get(finding["row"])
+        runs = marked(
+            utterance and utterance["transcript"], [] if finding["fixed"] else [finding["message"]], missing
+        )
+        shown = {"message": finding["message"][:_MAX_MESSAGE], "id": (finding["id"] or "")[-200:]}
+        examples[finding["rule"]].append(
+            finding | shown | {"utterance": utterance, "runs": runs, "player": None}
+        )
+    return examples
+
+
+def _is_playable(example: Example) -> bool:
+    utterance = example["utterance"]
+    return bool(
+        utterance
+        and utterance["audio_checked"] == "decoded"
+        and utterance["samples"]
+        and (utterance["start"] or 0) <= _LATEST_START
+    )
+
+
+def _add_players(examples: dict[str, list[Example]], listener: Listener) -> None:
+    """Every rule's worst example gets one before any rule's second does."""
+    audible = [rule for rule in examples if rule not in RULES or RULES[rule].family not in _SILENT_FAMILIES]
+    queues = [
+        [each for each in examples[rule] if _is_playable(each)][:_PLAYERS_FOR_A_RULE] for rule in audible
+    ]
+    chosen = [queue[turn] for turn in range(_PLAYERS_FOR_A_RULE) for queue in queues if turn < len(queue)]
+    for example in chosen[:_PLAYERS]:
+        wav = listener.wav(example["utterance"], _PLAYED_RATE, _PLAYED_SECONDS)
+        if isinstance(wav, bytes):
+            example["player"] = {
+                "audio": data_url("audio/wav", wav),
+                "image": data_url("image/png", spectrogram_png(wav)),
+            }
+
+
+def _histogram(tables: Tables) -> dict[str, Any] | None:
+    seconds, kept = tables.numbers("duration"), tables.numbers("kept") == 1
+    known = ~np.isnan(seconds)
+    if not known.any():
+        return None
+    top = float(np.ceil(max(np.quantile(seconds[known], 0.995), 0.5) / 2) * 2)
+    clipped = np.minimum(seconds, top)  # the last bar holds all that is longer
+    counts = [np.histogram(clipped[known & rows], _BINS, (0, top))[0].tolist() for rows in (kept, ~kept)]
+    bars = [
+        {"start": top * index / _BINS, "kept": ours, "dropped": lost}
+        for index, (ours, lost) in enumerate(zip(*counts, strict=True))
+    ]
+    return {"bars": bars, "top": top, "tallest": max(bar["kept"] + bar["dropped"] for bar in bars)}

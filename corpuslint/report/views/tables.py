@@ -1,0 +1,76 @@
+"""Picking a few rows out of a report without loading all of it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+import corpuslint.rules  # noqa: F401
+from corpuslint.engine.rule import RULES
+from corpuslint.errors import UsageError
+from corpuslint.model.arrays import Numbers, Positions, integers, mask, numbers
+from corpuslint.model.schema import ERROR
+from corpuslint.stages.outputs.parquet import FINDINGS_FILE, UTTERANCES_FILE
+
+
+class Tables:
+    def __init__(self, folder: Path) -> None:
+        try:
+            self.utterances = pq.ParquetFile(folder / UTTERANCES_FILE)
+            self.findings = pq.ParquetFile(folder / FINDINGS_FILE)
+        except (OSError, pa.ArrowException) as error:
+            raise UsageError(f"The report in {folder} is damaged: {error}") from None
+        self._numbers: dict[str, Numbers] = {}
+
+    def numbers(self, name: str) -> Numbers:
+        if name not in self._numbers:
+            self._numbers[name] = numbers(self.utterances.read([name])[name])
+        return self._numbers[name]
+
+    def utterances_at(self, rows: Positions) -> pa.Table:
+        return _take(self.utterances, rows)
+
+    def findings_at(self, positions: Positions) -> pa.Table:
+        return _take(self.findings, positions)
+
+    def findings_of(self, rule: str) -> Iterator[pa.Table]:
+        for group in range(self.findings.num_row_groups):
+            table = self.findings.read_row_group(group)
+            yield table.filter(pc.equal(table["rule"], rule))
+
+    def worst_findings(self, rules: list[str], count: int) -> dict[str, Positions]:
+        """Places in findings.parquet: errors first, then by the rule's own measure, then in order."""
+        best = {rule: np.empty((3, 0)) for rule in rules}
+        start = 0
+        for group in range(self.findings.num_row_groups):
+            table = self.findings.read_row_group(group, ["row", "rule", "severity", "fixed"])
+            rows = integers(table["row"], -1)
+            grade = np.where(mask(table["fixed"]), 2, ~mask(pc.equal(table["severity"], ERROR)))
+            for rule in best.keys() & set(pc.unique(table["rule"]).to_pylist()):
+                at = np.flatnonzero(mask(pc.equal(table["rule"], rule)))
+                keys = np.hstack([best[rule], [start + at, -self._badness(rule, rows[at]), grade[at]]])
+                best[rule] = keys[:, np.lexsort(keys)[:count]]
+            start += len(table)
+        return {rule: keys[0].astype(np.intp) for rule, keys in best.items()}
+
+    def _badness(self, rule: str, rows: Positions) -> Numbers:
+        measure = RULES[rule].badness if rule in RULES else None
+        if measure is None or (rows < 0).any():
+            return np.zeros(len(rows))
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(measure(lambda name: self.numbers(name)[rows]), nan=-1e300)
+
+
+def _take(file: pq.ParquetFile, positions: Positions) -> pa.Table:
+    sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+    starts = np.cumsum([0, *sizes])
+    groups = np.searchsorted(starts, positions, "right") - 1
+    order = np.argsort(groups, kind="stable")
+    parts = [
+        file.read_row_group(group).take(positions[groups == group] - starts[group])
+        for group in np.unique(groups).tolist()
+    ]
+    return pa.concat_tables([file.schema_arrow.empty_table(), *parts]).take(np.argsort(order))

@@ -1,0 +1,129 @@
+"""The one-screen summary. Lines are rich `Text`, so nothing from a corpus is ever read as markup."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from corpuslint.report.views import words
+from corpuslint.report.views.words import Summary
+from corpuslint.text.characters import visible
+
+STYLES = {"error": "bold red", "warning": "yellow", "fixed": "green"}
+_MAX_INPUTS, _MAX_NOTES, _MAX_CHARACTERS = 5, 6, 24
+_RULES_WITH_ROOM = 7  # up to this many, each example has a line of its own
+_MAX_RULE_LINES = 22
+
+
+def line(*parts: str | tuple[str, str]) -> Text:
+    return Text.assemble(
+        *((visible(part[0]), part[1]) if isinstance(part, tuple) else visible(part) for part in parts)
+    )
+
+
+def _cropped(text: Text, width: int) -> Text:
+    text.truncate(width, overflow="ellipsis")
+    return text
+
+
+def _some(lines: Sequence[Text], most: int, indent: str = "") -> list[Text]:
+    if len(lines) <= most:
+        return list(lines)
+    return [*lines[: most - 1], line((f"{indent}and {len(lines) - most + 1} more, in summary.json", "dim"))]
+
+
+def summary_lines(summary: Summary, directory: str, width: int) -> list[Text]:
+    unchecked = [line("  ", each) for each in words.unchecked_lines(summary)]
+    sections = [
+        _some(list(_inputs(summary)), _MAX_INPUTS),
+        _some([line(("! ", STYLES["error"]), (alert, "bold")) for alert in summary["alerts"]], _MAX_NOTES),
+        list(_rules(summary, width)),
+        [
+            *_labels(summary),
+            *([line(("Not checked", "bold")), *_some(unchecked, _MAX_NOTES, "  ")] if unchecked else []),
+            *_some([line((note, "dim")) for note in summary["notes"]], _MAX_NOTES),
+        ],
+        list(_verdict(summary, directory)),
+    ]
+    return [each for section in sections if section for each in (Text(), *section)][1:]
+
+
+def _inputs(summary: Summary) -> Iterator[Text]:
+    column = min(max(map(len, summary["by_input"])), 40)
+    for given, entry in summary["by_input"].items():
+        facts = [f"profile {entry['profile']}", entry["labels"], *filter(None, [entry["role"]])]
+        kept = f"  {entry['kept']['utterances']:,} of {entry['total']['utterances']:,} kept  "
+        yield line((given.ljust(column), "bold"), kept, (", ".join(facts), "dim"))
+
+
+def _rules(summary: Summary, width: int) -> Iterator[Text]:
+    rules = summary["by_rule"]
+    if not rules:
+        return
+    column = max(map(len, rules))
+    yield line((f"{'':8}{'rule':{column}} {'rows':>9} {'lost':>9}", "dim"))
+    lines = []
+    for name, entry in rules.items():
+        grade, example = words.grade(entry), entry["example"]
+        rows = f"{entry['utterances']:,}" if entry["utterances"] else "file"
+        lost = words.duration(entry["dropped"]["hours"]) if entry["dropped"]["hours"] else "-"
+        head = line((f"{grade:8}", STYLES[grade]), (f"{name:{column}}", "bold"), f" {rows:>9} {lost:>9}")
+        if len(rules) <= _RULES_WITH_ROOM:
+            lines += [
+                head,
+                _cropped(line((f"{'':8}{words.place(example)}: {example['message']}", "dim")), 3 * width),
+            ]
+        else:
+            place = words.place(example | {"file": os.path.basename(example["file"])})
+            lines.append(
+                _cropped(head + line((f"  {place}: {_without_folders(example['message'])}", "dim")), width)
+            )
+    yield from _some(lines, _MAX_RULE_LINES)
+
+
+def _without_folders(message: str) -> str:
+    path, colon, rest = message.partition(": ")
+    return os.path.basename(path) + colon + rest if path.startswith("/") else message
+
+
+def _labels(summary: Summary) -> Iterator[Text]:
+    if missing := summary["missing_characters"]:
+        listed = [
+            f"{words.shown_character(each['character'])} {each['code_point']} ×{each['count']:,}".strip()
+            for each in missing[:_MAX_CHARACTERS]
+        ]
+        more = (
+            f", and {len(missing) - len(listed)} more in summary.json" if len(missing) > len(listed) else ""
+        )
+        yield line(("Missing from the labels: ", "bold"), ", ".join(listed) + more)
+    if len(rates := summary["sample_rates"]) > 1:
+        common = sorted(rates.items(), key=lambda item: -item[1])[:8]
+        yield line(("Sample rates: ", "bold"), ", ".join(f"{rate} Hz ×{rows:,}" for rate, rows in common))
+    if vocabulary := words.vocabulary_line(summary):
+        yield line(vocabulary)
+
+
+def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
+    style = (
+        STYLES["error"] if summary["errors"] else STYLES["warning"] if summary["warnings"] else "bold green"
+    )
+    yield line((words.findings_line(summary), style), " ", (words.kept_line(summary), "bold"))
+    if fixable := words.fixable_line(summary):
+        yield line(fixable)
+    copies = [entry["clean"] for entry in summary["by_input"].values() if entry["clean"]]
+    clean = (
+        [f"Train on {os.path.join(directory, copies[0] if len(copies) == 1 else 'clean/')}"] if copies else []
+    )
+    report = os.path.join(directory, "" if summary["settings"]["no_html"] else "report.html")
+    yield line("   ".join([*(clean if summary["kept"]["utterances"] else []), f"Report: {report}"]))
+
+
+def finding_line(finding: dict[str, Any]) -> Text:
+    grade = "fixed" if finding["fixed"] else finding["severity"]
+    return line(
+        (f"{words.place(finding)}: ", "bold"),
+        (finding["rule"], STYLES[grade]),
+        " (fixed)" * finding["fixed"],
+        f": {finding['message']}",
+    )

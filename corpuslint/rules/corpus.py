@@ -1,0 +1,162 @@
+"""Rules that compare rows. Leaks go before duplicates, so that the copy which stays is one that survives."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from corpuslint.engine import needs
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.corpus import LONGEST_SECONDS, Corpus, Matches, first_with_same, partners, repeats
+from corpuslint.engine.rule import rule
+from corpuslint.formats.inputs import HELD_OUT, TRAIN
+from corpuslint.model.arrays import Keys, Mask, Positions, mix
+from corpuslint.model.schema import ERROR, WARNING
+
+# A closed vocabulary has short transcripts that each recur. Sentences read many times are no such thing.
+_CLOSED_MAX_CHARACTERS, _CLOSED_MAX_DISTINCT_SHARE = 20, 0.35
+
+
+def _sides(corpus: Corpus, rule_name: str) -> tuple[Mask, Mask]:
+    train, held_out, unknown = (corpus.with_role(role) for role in (TRAIN, HELD_OUT, None))
+    corpus.unchecked.append(
+        (rule_name, "its input has no role; name one with --train or --held-out", int(unknown.sum()))
+    )
+    if not held_out.any():
+        corpus.unchecked.append(
+            (rule_name, "no input is held out; name one with --held-out", int(train.sum()))
+        )
+    if not train.any():
+        corpus.unchecked.append(
+            (rule_name, "no input is for training; name one with --train", int(held_out.sum()))
+        )
+    return train, held_out
+
+
+def _matches(others: Positions, message: str) -> Matches:
+    rows = np.flatnonzero(others >= 0)
+    return Matches(rows, others[rows], message)
+
+
+def _overlapping(corpus: Corpus, train: Mask, held_out: Mask) -> Positions:
+    """Rows that share over half of the shorter span with a held-out row of the same file."""
+    place = corpus["place"]
+    found = np.full(len(place), -1)
+    file_of = partners(place, train | held_out, place, held_out)
+    rows, held = np.flatnonzero(train & (file_of >= 0)), np.flatnonzero(held_out & (file_of >= 0))
+    if not len(rows):
+        return found
+    # All files on one time line, each in a stretch of its own.
+    start, end = (file_of * (2 * LONGEST_SECONDS) + corpus[name] for name in ("start", "end"))
+    middle = (start + end) / 2
+    by_middle = held[np.argsort(middle[held], kind="stable")]
+    inside = by_middle[np.minimum(np.searchsorted(middle[by_middle], start[rows], "right"), len(held) - 1)]
+    by_start = held[np.argsort(start[held], kind="stable")]
+    # Of the held-out spans that have begun, the one that ends last.
+    ends_last = np.maximum.accumulate(
+        np.where(end[by_start] == np.maximum.accumulate(end[by_start]), np.arange(len(held)), 0)
+    )
+    around = by_start[ends_last[np.maximum(np.searchsorted(start[by_start], middle[rows]) - 1, 0)]]
+    holds_theirs = (start[rows] < middle[inside]) & (middle[inside] < end[rows])
+    is_held = (start[around] < middle[rows]) & (middle[rows] < end[around])
+    found[rows] = np.select([holds_theirs, is_held], [inside, around], -1)
+    return found
+
+
+@rule("corpus", ERROR, corpus_scope=True, needs=(needs.signal,))
+def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
+    """A training row has the audio of a held-out row.
+
+    The score is then a test of memory. Rows match by their decoded samples or by their place in
+    one file, so a FLAC copy, a speed-perturbed variant and an absent file all count. The training
+    row is dropped, never the held-out one.
+
+    Train on the clean copy, and mend the split.
+    """
+    train, held_out = _sides(corpus, "leaked-audio")
+    if train.any() and held_out.any():
+        others = _overlapping(corpus, train, held_out)
+        for name in ("source_hash", "hash"):
+            others = np.where(others >= 0, others, partners(corpus[name], train, corpus[name], held_out))
+        yield _matches(others, "Its audio is also held out, at {other}. Train on the clean copy.")
+
+
+@rule("corpus", WARNING, corpus_scope=True, needs=(needs.transcript,))
+def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
+    """A training row has the transcript of a held-out row, case and punctuation aside.
+
+    The model learns the test sentences by heart, and the error rate looks better than it is. On a
+    closed vocabulary, such as digits, the summary has one note instead.
+
+    Split by sentence, or pass --drop leaked-transcript.
+    """
+    train, held_out = _sides(corpus, "leaked-transcript")
+    key = corpus["text_key"]
+    shared = _matches(partners(key, train, key, held_out), "Its transcript is also held out, at {other}.")
+    if len(shared.rows):
+        rows = train & (key != 0)
+        distinct = len(np.unique(key[rows]))
+        is_short = np.median(corpus["characters"][rows]) <= _CLOSED_MAX_CHARACTERS
+        if is_short and distinct <= _CLOSED_MAX_DISTINCT_SHARE * rows.sum():
+            corpus.notes.append(
+                f"leaked-transcript: {len(shared.rows):,} training rows share a transcript with held-out"
+                f" rows, as is normal in a closed vocabulary ({distinct:,} distinct transcripts)."
+            )
+        else:
+            yield shared
+
+
+def _speakers(batch: Batch) -> needs.Lacks:
+    yield "the manifest names no speaker", ~batch.has("speaker") & (batch.context.source.role is not None)
+
+
+@rule("corpus", WARNING, corpus_scope=True, needs=(_speakers,))
+def leaked_speaker(corpus: Corpus) -> Iterator[Matches]:
+    """A training row has the speaker of a held-out row.
+
+    The score then says little about voices that the model has not heard.
+
+    Split by speaker, or pass --drop leaked-speaker.
+    """
+    train, held_out = _sides(corpus, "leaked-speaker")
+    key = corpus["speaker_key"]
+    yield _matches(partners(key, train, key, held_out), "Its speaker is also held out, at {other}.")
+
+
+def _audio_key(corpus: Corpus) -> tuple[Keys, Mask]:
+    """The samples where they were decoded, else the place; and the surviving rows that have either."""
+    span = (corpus[name].astype(np.float64) for name in ("start", "end"))
+    key = np.where(corpus["decoded"], corpus["hash"], mix(corpus["place"], *span) * (corpus["place"] != 0))
+    return mix(key, corpus["variant"]), (key != 0) & corpus.kept
+
+
+@rule("corpus", WARNING, corpus_scope=True, needs=(needs.signal,))
+def conflicting_transcripts(corpus: Corpus) -> Iterator[Matches]:
+    """The same audio has different transcripts, case and punctuation aside.
+
+    At most one of them is right, so each of the rows is reported.
+
+    Listen and keep the right one, or pass --drop conflicting-transcripts to drop them all.
+    """
+    key, among = _audio_key(corpus)
+    text = corpus["text_key"]
+    rows = np.flatnonzero(among & (text != 0))
+    first = first_with_same(key, rows)
+    differs = text[rows] != text[first]
+    dissenter = np.full(len(key), -1)
+    dissenter[first[differs][::-1]] = rows[differs][::-1]
+    others = np.full(len(key), -1)
+    others[rows] = np.where(differs, first, dissenter[first])
+    yield _matches(others, "Its audio has another transcript at {other}. Listen, and keep the right one.")
+
+
+@rule("corpus", WARNING, corpus_scope=True, needs=(needs.signal,))
+def duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
+    """A row has the same decoded samples as an earlier one.
+
+    Copies give their clip more weight than the rest. A WAV and its FLAC copy match; speed-perturbed
+    variants, empty audio and silence do not.
+
+    --drop duplicate-audio keeps the first that survives the other rules, or the held-out one.
+    """
+    key, among = _audio_key(corpus)
+    yield repeats(key, among, "Its audio is the same as at {other}.", preferred=corpus.with_role(HELD_OUT))

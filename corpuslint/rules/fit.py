@@ -1,0 +1,249 @@
+"""Rules about whether a transcript fits its audio, and both fit the trainer."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from corpuslint.engine import needs
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.pace import ROWS_FOR_PACE
+from corpuslint.engine.rule import BY_PROFILE, Hits, hits, rule
+from corpuslint.model.arrays import Mask, Numbers, map_distinct
+from corpuslint.model.schema import ERROR, WARNING
+
+# Faster than anyone speaks in any script, for inputs too small to have a pace of their own.
+_FASTEST_CHARACTERS_A_SECOND, _CHARACTERS_FOR_FASTEST = 32, 16
+
+
+def _judged(batch: Batch) -> Mask:
+    return batch.has("length_from") & ~batch.failed("invalid-segment", "unfinished-header")
+
+
+def _origin(batch: Batch) -> Any:
+    words = {"audio": "", "features": " (by its features)", "declared": " (declared, not measured)"}
+    speed = f" at speed {batch.context.speed:g}" if batch.context.speed != 1 else ""
+    return map_distinct(batch["length_from"], lambda origin: words[origin] + speed)
+
+
+def _frames(batch: Batch) -> Numbers:
+    """A row that is dropped for its rate is not also too short, unless it would be at the right one."""
+    loaded = batch.number("length_frames")
+    return np.where(
+        batch.failed("wrong-sample-rate"), np.fmax(loaded, batch.number("resampled_frames")), loaded
+    )
+
+
+def _limit(batch: Batch, name: str) -> tuple[float | None, str]:
+    """A duration limit and its severity. Held-out sets keep their rows, so that scores stay comparable."""
+    stated = getattr(batch.options, name)
+    lenient = batch.context.held_out or (stated is None and batch.profile.limits.filtered_by_trainer)
+    return getattr(batch.profile.limits, name) if stated is None else stated, WARNING if lenient else ERROR
+
+
+@rule("fit", BY_PROFILE, needs=(needs.length,), badness=lambda column: -column("duration"))
+def too_short(batch: Batch) -> Iterator[Hits]:
+    """The audio gives no frames, or is below a limit of the trainer or of --min-duration.
+
+    A batch of clips with no frames segfaults TensorFlow's CTC loss. Kaldi skips segments of 0.1 s
+    or less, chain training skips what is shorter than a chunk, and wav2vec2 raises below its mask
+    length. On held-out inputs --min-duration only warns.
+
+    Check the export or the segment times, or join short segments.
+    """
+    limits, rate, geometry = batch.profile.limits, batch.profile.audio.sample_rate, batch.profile.geometry
+    seconds = batch.number("length_seconds")
+    samples = np.where(batch.failed("wrong-sample-rate"), seconds * rate, batch.number("length_samples"))
+    shortest, severity = _limit(batch, "min_duration")
+    step = math.prod(layer.stride for layer in geometry.subsampling)
+    chunk = -(-limits.min_chunk_frames // step) * step
+    features = np.where(
+        batch.equals("length_from", "features"),
+        batch.number("feature_rows"),
+        geometry.features(samples, rate),
+    )
+    is_segment = batch.has("start") & batch.has("end") & (limits.min_segment > 0)
+    pending = _judged(batch)
+    for rows, level, limit, reason in (
+        (_frames(batch) == 0, ERROR, None, "gives {trainer} no frames; a batch of such clips crashes it."),
+        (batch.number("feature_rows") == 0, ERROR, None, "has an empty feature matrix."),
+        (
+            is_segment & (seconds <= limits.min_segment + 1e-9),
+            ERROR,
+            limits.min_segment,
+            "is not over the {expected:2} s that Kaldi needs of a segment.",
+        ),
+        (
+            samples < limits.min_samples,
+            ERROR,
+            limits.min_samples / rate,
+            "is under the {expected:3} s that {trainer} needs.",
+        ),
+        (seconds < (shortest or 0) - 1e-9, severity, shortest, "is under the minimum of {expected:2} s."),
+        (
+            features < chunk,
+            WARNING,
+            chunk * geometry.hop_samples(rate) / rate,
+            "is under the smallest chunk, {expected:2} s, so training skips it.",
+        ),
+    ):
+        if (rows := rows & pending).any():
+            pending &= ~rows
+            values: dict[str, Any] = {
+                "found": seconds,
+                "origin": _origin(batch),
+                "trainer": batch.profile.name,
+            }
+            yield hits(
+                rows,
+                "{found:3} s{origin} " + reason,
+                level,
+                "segments",
+                **values,
+                **({"expected": limit} if limit else {}),
+            )
+
+
+def _has_longest(batch: Batch) -> bool:
+    return _limit(batch, "max_duration")[0] is not None
+
+
+@rule(
+    "fit",
+    BY_PROFILE,
+    needs=(needs.only_if(_has_longest, needs.length),),
+    badness=lambda column: column("duration"),
+)
+def too_long(batch: Batch) -> Iterator[Hits]:
+    """The audio is above a limit of the trainer or of --max-duration.
+
+    One long clip can exhaust the GPU's memory in mid-epoch, and Whisper silently cuts audio at
+    30 s while keeping the whole transcript. On held-out inputs it only warns.
+
+    Split the clip, or raise the limit.
+    """
+    longest, severity = _limit(batch, "max_duration")
+    if longest is not None:
+        seconds = batch.number("length_seconds")
+        message = "{found:2} s{origin} is over the maximum of {expected:2} s. Split it."
+        origin = pc.if_else(batch.equals("length_from", "declared"), " (declared, not measured)", "")
+        yield hits(
+            _judged(batch) & (seconds > longest + 1e-9),
+            message,
+            severity,
+            "segments",
+            found=seconds,
+            expected=longest,
+            origin=origin,
+        )
+
+
+@rule(
+    "fit",
+    ERROR,
+    needs=(
+        needs.only_if(lambda batch: batch.profile.labels.ctc, needs.length, needs.transcript, needs.labels),
+    ),
+    badness=lambda column: column("frames_needed") - column("frames"),
+)
+def ctc_infeasible(batch: Batch) -> Iterator[Hits]:
+    """The transcript needs more frames than the audio gives.
+
+    CTC needs a frame for each label and one more between equal neighbours. With fewer, the loss is
+    infinite or the trainer stops with "Not enough time for target transition sequence".
+
+    Check that the transcript belongs to the clip. If many sound rows fail, use subword labels or
+    less subsampling.
+    """
+    frames, labels, needed = _frames(batch), batch.number("labels"), batch.number("frames_needed")
+    rows = (frames < needed) & _judged(batch) & batch.legible() & (~batch.failed("too-short") | (frames == 0))
+    if rows.any():
+        yield hits(
+            rows,
+            "{seconds:2} s{origin} gives {found} frames; the transcript needs {expected}"
+            " ({labels} labels, {repeats} repeats). Check that it belongs to this clip.",
+            seconds=batch.number("length_seconds"),
+            origin=_origin(batch),
+            found=frames,
+            expected=needed,
+            labels=labels,
+            repeats=needed - labels,
+        )
+
+
+@rule(
+    "fit",
+    BY_PROFILE,
+    needs=(needs.only_if(lambda batch: batch.profile.limits.max_tokens, needs.transcript, needs.labels),),
+    badness=lambda column: column("labels"),
+)
+def too_many_tokens(batch: Batch) -> Iterator[Hits]:
+    """The transcript has more tokens than the trainer takes.
+
+    Whisper raises above 448 label ids, its own special tokens included. WeNet filters out rows
+    above 200, so there it is a warning.
+
+    Split the clip, or check the transcript for repeated text.
+    """
+    limits = batch.profile.limits
+    if limits.max_tokens is not None:
+        tokens = batch.number("labels") + limits.special_tokens
+        message = "The transcript has {found} tokens, and {trainer} takes {expected}. Split the clip."
+        severity = WARNING if limits.filtered_by_trainer else ERROR
+        yield hits(
+            (tokens > limits.max_tokens) & batch.legible(),
+            message,
+            severity,
+            found=tokens,
+            expected=limits.max_tokens,
+            trainer=batch.profile.name,
+        )
+
+
+def _pace(batch: Batch) -> needs.Lacks:
+    yield (
+        f"an input needs {ROWS_FOR_PACE} rows to have a usual pace",
+        ~batch.none() & (batch.context.norms.pace is None),
+    )
+
+
+@rule(
+    "fit",
+    WARNING,
+    needs=(needs.length, needs.transcript, _pace),
+    threshold=3.4,
+    badness=lambda column: abs(np.log(column("labels") / column("duration") / 12)),
+)
+def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
+    """The audio is far too long or too short for its transcript, by the pace of its own input.
+
+    The transcript may be cut, doubled, or shifted by a row. The threshold counts robust standard
+    deviations, so it suits Japanese and single digits alike.
+
+    Listen to the worst. A run of neighbouring rows means that the transcripts are shifted.
+    """
+    characters, seconds = batch.number("characters"), batch.number("length_seconds")
+    pending = _judged(batch) & batch.legible() & ~batch.failed("ctc-infeasible", "too-short", "silent-audio")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rate = characters / seconds
+        rushed = pending & (rate > _FASTEST_CHARACTERS_A_SECOND) & (characters >= _CHARACTERS_FOR_FASTEST)
+        if pace := batch.context.norms.pace:
+            odd = (
+                pending
+                & (characters > 0)
+                & (pace.deviations(characters, seconds) > batch.context.threshold("implausible-speech-rate"))
+            )
+            message = (
+                "It has {found:1} characters a second, where {expected:1} is usual for its length here. Check"
+                " that the transcript is this clip's."
+            )
+            yield hits(odd, message, found=rate, expected=pace.usual_characters(seconds) / seconds)
+            rushed &= ~odd
+    yield hits(
+        rushed,
+        "It has {found:1} characters a second, faster than anyone speaks. Check that the transcript is this"
+        " clip's.",
+        found=rate,
+    )

@@ -1,0 +1,233 @@
+"""Rules about Kaldi's tables, segments and features. Those without a body are raised by the reader."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.engine import needs
+from corpuslint.engine.batch import Batch, commonest
+from corpuslint.engine.rule import Hits, hits, rule
+from corpuslint.model.arrays import Mask, Numbers, Positions, fill, flat, integers, mask, present
+from corpuslint.model.schema import ERROR, WARNING
+
+_MAX_OVERSHOOT = 0.5  # what extract-segments clips
+_ROUNDING = 0.0101  # segment times have two decimals
+_RESERVED = r"(?:^|[^\pL\pN_])(?P<symbol></?s>|#0)(?:$|[^\pL\pN_])"
+_WORDS_SHOWN = 5
+
+
+@rule("kaldi", ERROR)
+def unsorted_table(batch: Batch) -> None:
+    """A table is not in byte order.
+
+    Kaldi reads its tables side by side and refuses any that are not sorted as `LC_ALL=C sort` does.
+
+    Train on the clean dir, which is sorted.
+    """
+
+
+@rule("kaldi", ERROR)
+def unmatched_id(batch: Batch) -> None:
+    """An id is in one table and not in another.
+
+    An utterance without text, speaker or audio is dropped. A gap or a surplus in any
+    other table costs no speech: the table is rebuilt or left out.
+
+    Add the missing line, or train on the clean dir.
+    """
+
+
+@rule("kaldi", ERROR)
+def invalid_table(batch: Batch) -> None:
+    """A table is absent, or has a line that Kaldi refuses or misreads.
+
+    This covers blank lines, CRLF, a byte order mark, a missing last newline, wrong field counts,
+    values out of range, swapped columns and wav.scp values that name nothing.
+
+    Repair the line, or train on the clean dir.
+    """
+
+
+@rule("kaldi", ERROR)
+def speaker_order(batch: Batch) -> None:
+    """Sorting by utterance and sorting by speaker disagree.
+
+    s10_1 sorts before s1_1, yet s1 sorts before s10. No valid dir has such ids, so none is written.
+
+    Rename the utterances so that each starts with its speaker id and a dash.
+    """
+
+
+def recording_seconds(batch: Batch) -> Numbers:
+    measured = batch.number("recording_duration")
+    return np.where(
+        batch.has("recording_duration") | ~batch.sound, measured, batch.number("declared_recording_duration")
+    )
+
+
+def small_overshoot(batch: Batch) -> Hits:
+    limit, end = batch.number("recording_duration"), batch.number("end")
+    over = (
+        (end - limit > _ROUNDING) & (end - limit <= _MAX_OVERSHOOT + 1e-9) & (batch.number("start") < limit)
+    )
+    message = (
+        "It ends at {found:2} s, a little past its recording's {expected:2} s, and is clipped there. --fix"
+        " corrects it."
+    )
+    return hits(over & ~batch.has("length"), message, WARNING, "segments", found=end, expected=limit)
+
+
+@rule("kaldi", ERROR, needs=(needs.only_if(lambda batch: batch.context.source.has_spans, needs.length),))
+def invalid_segment(batch: Batch) -> Iterator[Hits]:
+    """A segment is malformed, or does not lie inside its recording.
+
+    Kaldi skips it with a line in a log that nobody reads, and NeMo raises. An end up to 0.5 s late,
+    an end of -1 and a channel field all work in Kaldi's tools, so they are warnings.
+
+    Correct the times, or check that the recording is the right one.
+    """
+    if not batch.has("start").any():
+        return
+    start, end, limit = batch.number("start"), batch.number("end"), recording_seconds(batch)
+    kind = pc.if_else(batch.has("recording_duration"), "", "declared ")
+    backwards = (start < 0) | (end <= start)
+    yield hits(
+        backwards,
+        "It runs from {found:2} s to {end:2} s. Correct the times.",
+        table="segments",
+        found=start,
+        end=end,
+    )
+    late = (start >= limit) & ~backwards
+    message = (
+        "It starts at {found:2} s, but the {kind}length of its recording is {expected:2} s. Correct the"
+        " times."
+    )
+    yield hits(late, message, table="segments", found=start, expected=limit, kind=kind)
+    overlong = (end - limit > _MAX_OVERSHOOT + 1e-9) & ~late & ~backwards & ~batch.has("length")
+    message = (
+        "It ends at {found:2} s, over 0.5 s past the {kind}length of its recording, {expected:2} s. Correct"
+        " the times."
+    )
+    yield hits(overlong, message, table="segments", found=end, expected=limit, kind=kind)
+    channel, channels = batch.number("channel"), batch.number("channels")
+    message = "It names channel {found}, counting from 0, but its recording has {channels}."
+    yield hits(
+        (channel >= channels) & ~late & ~overlong & ~batch.has("original_audio"),
+        message,
+        table="segments",
+        found=channel,
+        channels=channels,
+    )
+    yield small_overshoot(batch)
+
+
+@rule("kaldi", ERROR)
+def reserved_symbol(batch: Batch) -> Iterator[Hits]:
+    """A transcript holds <s>, </s> or #0.
+
+    Kaldi's validator refuses them, and in training they give an empty graph that loses the utterance.
+
+    Remove the symbol; the language model adds sentence marks itself.
+    """
+    if batch.context.for_kaldi and batch.census.has("<#".__contains__):
+        symbol = pc.struct_field(pc.extract_regex(batch.census.texts, _RESERVED), "symbol")
+        yield hits(
+            present(symbol), "The transcript holds {found}, which Kaldi reserves. Remove it.", found=symbol
+        )
+
+
+def _once_for_each_speaker(batch: Batch, rows: Mask) -> Positions:
+    at = np.flatnonzero(rows)
+    speakers = flat(batch["speaker"].take(at))
+    return at[np.unique(integers(pc.index_in(speakers, speakers)))] if len(at) else at
+
+
+def _about_cmvn(batch: Batch, rows: Mask, problem: str, **values: Any) -> Hits:
+    """Statistics are derived, so their faults cost the table and never the speaker."""
+    message = f"The entry of {{speaker}} {problem}. The clean dir leaves cmvn.scp out."
+    found = hits(
+        _once_for_each_speaker(batch, rows), message, table="cmvn.scp", speaker=batch["speaker"], **values
+    )
+    return replace(found, whole_file=True)
+
+
+@rule("kaldi", ERROR, needs=(needs.features,))
+def unreadable_features(batch: Batch) -> Iterator[Hits]:
+    """A feats.scp or cmvn.scp entry cannot be read, or has another dimension than the rest.
+
+    The job that reaches it dies, often hours into training.
+
+    Make the features again with steps/make_mfcc.sh and steps/compute_cmvn_stats.sh.
+    """
+    message = "Its features in {found} cannot be read: {detail}. Make them again."
+    yield hits(
+        batch.has("feature_fault"),
+        message,
+        table="feats.scp",
+        found=batch["features"],
+        detail=batch["feature_detail"],
+    )
+    yield _about_cmvn(batch, batch.has("cmvn_fault"), "cannot be read: {detail}", detail=batch["cmvn_detail"])
+    if usual := commonest(batch.context.norms.feature_columns):
+        columns = batch.number("feature_columns")
+        message = (
+            "Its features have {found} columns, and most have {expected}. Make them again with one config."
+        )
+        yield hits(
+            (abs(columns - usual) > 0) & (batch.number("feature_rows") > 0),
+            message,
+            table="feats.scp",
+            found=columns,
+            expected=usual,
+        )
+        misshapen = (abs(batch.number("cmvn_columns") - usual - 1) > 0) | (
+            abs(batch.number("cmvn_rows") - 2) > 0
+        )
+        yield _about_cmvn(batch, misshapen, f"is not a 2 x {usual + 1} matrix")
+
+
+@rule("kaldi", ERROR, needs=(needs.features,))
+def non_finite_features(batch: Batch) -> Iterator[Hits]:
+    """Features hold NaN or infinity.
+
+    One such value spreads through CMVN to every utterance of the speaker, and can end in an
+    assertion hours into chain training. Only the utterance that has it is dropped.
+
+    Train on the clean dir, after steps/compute_cmvn_stats.sh.
+    """
+    count = batch.number("feature_non_finite")
+    message = "{found} of its feature values are NaN or infinite. Drop it, then compute CMVN again."
+    yield hits(count > 0, message, table="feats.scp", found=count)
+    yield _about_cmvn(batch, batch.number("cmvn_non_finite") > 0, "holds NaN or infinity")
+
+
+def unknown_words(batch: Batch) -> tuple[pa.Array, Positions, int]:
+    """Each word that the lexicon lacks, its row, and the number of all words."""
+    split = flat(pc.ascii_split_whitespace(batch.census.texts))
+    real = mask(pc.not_equal(split.values, ""))
+    unknown = real & ~mask(pc.is_in(split.values, batch.context.words))
+    return split.values.filter(unknown), pc.list_parent_indices(split).to_numpy()[unknown], int(real.sum())
+
+
+@rule("kaldi", WARNING, needs=(needs.lexicon,))
+def out_of_vocabulary(batch: Batch) -> Iterator[Hits]:
+    """A word is not in the words.txt of --lang.
+
+    Training maps it to the unknown word and names only the first 20 in its log. Case and
+    punctuation count.
+
+    Add the word to the lexicon, or normalise the text.
+    """
+    if batch.context.words is not None:
+        words, owners, _ = unknown_words(batch)
+        rows, first, counts = np.unique(owners, return_index=True, return_counts=True)
+        lists = pa.ListArray.from_arrays(np.append(first, len(words)).astype(np.int32), words)
+        shown = pc.binary_join(pc.list_slice(lists, 0, _WORDS_SHOWN), " ")
+        yield Hits(
+            rows, fill("The lexicon lacks {count} of its words: {words}", count=counts, words=shown), shown
+        )

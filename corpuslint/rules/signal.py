@@ -1,0 +1,113 @@
+"""Rules about the decoded samples."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from corpuslint.engine import needs
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.rule import Hits, hits, rule
+from corpuslint.model.arrays import mask
+from corpuslint.model.schema import ERROR, WARNING
+
+_NEEDS = (needs.signal,)
+
+
+@rule("signal", ERROR, needs=_NEEDS)
+def non_finite_audio(batch: Batch) -> Iterator[Hits]:
+    """Samples are NaN or infinite.
+
+    One is enough to make the loss NaN, and every weight after it.
+
+    Find the processing step that divided by zero, often a normaliser on silence, and export again.
+    """
+    count = batch.number("non_finite")
+    yield hits(
+        count > 0,
+        "{found} of its samples are NaN or infinite. Export it again.",
+        table="wav.scp",
+        found=count,
+    )
+
+
+@rule("signal", ERROR, needs=_NEEDS, badness=lambda column: column("duration"))
+def silent_audio(batch: Batch) -> Iterator[Hits]:
+    """Every sample has the same value.
+
+    The model learns to produce the transcript from nothing, and normalising by the variance
+    divides by zero.
+
+    Check the microphone, the channel or the segment times.
+    """
+    silent = (
+        mask(batch["constant"])
+        & (batch.number("samples") > 1)
+        & ~batch.failed("non-finite-audio", "invalid-segment")
+    )
+    message = "All {seconds:2} s of it have one value, so nothing can be heard. Check the recording."
+    yield hits(silent, message, table="wav.scp", seconds=batch.number("duration"))
+    if batch.profile.audio.channels == "first":
+        unheard = (
+            mask(batch["first_channel_constant"]) & ~mask(batch["constant"]) & (batch.number("channels") > 1)
+        )
+        message = "Its first channel is silent, and {trainer} uses only that one. Select the other."
+        yield hits(unheard, message, table="wav.scp", trainer=batch.profile.name)
+
+
+@rule("signal", WARNING, needs=_NEEDS, threshold=0.01, badness=lambda column: -column("peak"))
+def quiet_audio(batch: Batch) -> Iterator[Hits]:
+    """The peak is below the threshold, as a share of full scale.
+
+    It may be a muted microphone or the wrong channel, but quiet speech is often fine.
+
+    Listen to a few. If they hold no speech, pass --drop quiet-audio.
+    """
+    peak, limit = batch.number("peak"), batch.context.threshold("quiet-audio")
+    message = "Its peak is {found:4} of full scale, below {expected:4}. Listen for speech."
+    yield hits(
+        (peak < limit) & ~mask(batch["constant"]), message, table="wav.scp", found=peak, expected=limit
+    )
+
+
+@rule("signal", WARNING, needs=_NEEDS, threshold=0.001, badness=lambda column: column("clipped_fraction"))
+def clipped_audio(batch: Batch) -> Iterator[Hits]:
+    """The share of samples at full scale is above the threshold.
+
+    Clipping adds distortion that the speech never had. A little is harmless.
+
+    Listen to the worst. Raise the threshold, or pass --drop clipped-audio.
+    """
+    share, limit = batch.number("clipped_fraction"), batch.context.threshold("clipped-audio")
+    message = "{found:2}% of its samples are at full scale, above {expected:2}%. Listen for distortion."
+    yield hits(
+        (share > limit) & ~mask(batch["constant"]),
+        message,
+        table="wav.scp",
+        found=100 * share,
+        expected=100 * limit,
+    )
+
+
+@rule("signal", WARNING, needs=_NEEDS, threshold=0.625, badness=lambda column: -column("bandwidth_hz"))
+def upsampled_audio(batch: Batch) -> Iterator[Hits]:
+    """The spectrum is cut off below the threshold, as a share of the band that the trainer uses.
+
+    Telephone speech stored as 16 kHz has the right header and half the bandwidth. The rule looks
+    for a cliff, so a dull microphone passes, as does an mp3's low-pass above the trainer's band.
+
+    Keep such audio only if the model must recognise it; otherwise pass --drop upsampled-audio.
+    """
+    band = np.minimum(batch.number("sample_rate"), batch.profile.audio.sample_rate) / 2
+    edge = batch.number("bandwidth_hz")
+    # An edge at the source's own Nyquist frequency counts when a command upsamples it.
+    message = (
+        "Its spectrum ends at {found} Hz, though the trainer listens up to {expected} Hz. It was probably"
+        " upsampled."
+    )
+    yield hits(
+        edge < band * batch.context.threshold("upsampled-audio"),
+        message,
+        table="wav.scp",
+        found=edge,
+        expected=band,
+    )

@@ -1,0 +1,255 @@
+"""Rules about what a transcript says, against the trainer's labels."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.engine import needs
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.rule import BY_PROFILE, Hits, hits, rule
+from corpuslint.formats import FORMATS
+from corpuslint.model.arrays import Mask, Positions, fill, map_distinct, mask
+from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.rules.encoding import character_hits, marked_texts
+from corpuslint.text.census import Census
+from corpuslint.text.characters import describe, is_invisible, is_odd_space, may_be_unnormalized, script
+from corpuslint.text.labels.tokenizers import PieceList, Tokenizer
+
+_NEEDS = (needs.transcript,)
+_OCCURRENCES_EXAMINED, _CHARACTERS_NAMED = 12, 4
+_CHARACTERS_FOR_RARITY = 2000
+_LARGE_SCRIPTS = ("CJK", "HANGUL", "HIRAGANA", "KATAKANA", "ETHIOPIC", "YI")
+# What pandas.read_csv takes for a missing value by default.
+_NA_WORDS = ("#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>",
+             "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null")  # fmt: skip
+
+
+@rule("text", ERROR, needs=_NEEDS)
+def empty_transcript(batch: Batch) -> Iterator[Hits]:
+    """The transcript is empty, or only whitespace.
+
+    TensorFlow's CTC loss stops with "Labels length is zero"; PyTorch's teaches the model to say nothing.
+
+    Transcribe the clip. For noise-only clips under a trainer that accepts them,
+    pass --ignore empty-transcript.
+    """
+    texts = batch["transcript"]
+    yield hits(
+        mask(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts))),
+        "The transcript is empty. Transcribe the clip.",
+    )
+
+
+@rule("text", BY_PROFILE, needs=_NEEDS)
+def stray_whitespace(batch: Batch) -> Iterator[Hits]:
+    """A transcript has leading, trailing or doubled spaces, or whitespace other than a space.
+
+    Trainers do not trim, so each is a label to learn. A tab or a no-break space is an error where
+    the labels lack it or Kaldi refuses it.
+
+    --fix tidies it.
+    """
+    census, context, pending = batch.census, batch.context, batch.legible()
+
+    def is_stray(character: str) -> bool:
+        return is_odd_space(character) and not (context.for_kaldi and character == "\t")
+
+    for severity, test in (
+        (ERROR, lambda each: is_stray(each) and (context.for_kaldi or context.lacks(each))),
+        (WARNING, is_stray),
+    ):
+        found = census.find(test, pending)
+        pending[found.rows] = False
+        yield character_hits(
+            found, "{character} at column {column} is not a plain space. --fix replaces it.", severity
+        )
+    if context.for_kaldi:
+        return
+    for side, test in (("starts", pc.starts_with), ("ends", pc.ends_with)):
+        rows = pending & mask(test(census.texts, " "))
+        pending &= ~rows
+        yield hits(rows, f"The transcript {side} with a space. --fix trims it.", WARNING)
+    doubled = census.occurrences(census.double_spaces(), pending)
+    yield character_hits(
+        doubled, "A second space follows the first, at column {column}. --fix merges them.", WARNING
+    )
+
+
+@rule("text", ERROR, needs=(needs.transcript, needs.alphabet), badness=lambda column: column("duration"))
+def out_of_alphabet(batch: Batch) -> Iterator[Hits]:
+    """A transcript has a character that the alphabet or the tokenizer lacks.
+
+    DeepSpeech stops when it reaches the row. NeMo silently deletes the character, and a tokenizer
+    turns it into the unknown token.
+
+    Add the character to the alphabet. --fix changes case and typography where that is enough, and
+    --unsafe-fixes strips punctuation.
+    """
+    context, census = batch.context, batch.census
+    if not context.labels.restricts:
+        return
+    by_ids = batch.has("unknown_label")
+    pending = batch.legible() & (mask(batch["unknown_label"]) | ~by_ids)
+    positions = census.positions(context.lacks)
+    for other_rule, test in (("invisible-character", is_invisible), ("stray-whitespace", is_odd_space)):
+        if (reported := batch.failed(other_rule)).any():
+            positions = positions[
+                ~(reported[census.rows_of(positions)] & np.isin(positions, census.positions(test)))
+            ]
+            by_ids &= ~reported
+    found = census.occurrences(positions, pending)
+    if len(found.rows):
+        listed = _listed(census, positions, found.rows, found.counts)
+        hints = _hints(batch, found.rows, found.counts)
+        message = fill(
+            "The {labels} lacks {listed}. {hint}",
+            labels="tokenizer" if isinstance(context.labels, Tokenizer | PieceList) else "alphabet",
+            listed=listed,
+            hint=hints,
+        )
+        yield Hits(found.rows, message, map_distinct(found.codes, chr))
+    pending[found.rows] = False
+    yield hits(
+        pending & by_ids,
+        "The tokenizer gives its unknown id for part of the transcript.",
+        found=batch["transcript"],
+    )
+
+
+def _listed(census: Census, positions: Positions, rows: Positions, counts: Positions) -> pa.Array:
+    """For each row, its first few distinct characters, each with its column."""
+    examined = np.minimum(counts, _OCCURRENCES_EXAMINED)
+    owners = np.repeat(np.arange(len(rows)), examined)
+    nth = np.arange(len(owners)) - np.repeat(np.cumsum(examined) - examined, examined)
+    at = positions[np.searchsorted(positions, census.offsets[rows])[owners] + nth]
+    distinct = np.sort(np.unique(owners << 21 | census.codes[at], return_index=True)[1])
+    owners, at = owners[distinct], at[distinct]
+    named = np.arange(len(owners)) - np.searchsorted(owners, owners) < _CHARACTERS_NAMED
+    owners, at = owners[named], at[named]
+    names = map_distinct(census.codes[at], lambda code: describe(chr(code)))
+    items = fill("{name} at column {column}", name=names, column=at - census.offsets[rows][owners] + 1)
+    bounds = np.searchsorted(owners, np.arange(len(rows) + 1)).astype(np.int32)
+    return pc.binary_join(pa.ListArray.from_arrays(bounds, items), ", ")
+
+
+def _hints(batch: Batch, rows: Positions, counts: Positions) -> pa.Array:
+    census, lacks = batch.census, batch.context.lacks
+
+    def needs_more_than(change: Callable[[str], str]) -> Mask:
+        return census.holds(lambda character: lacks(character) and any(map(lacks, change(character))))[rows]
+
+    composes = batch.none()
+    lacking = batch.none()
+    lacking[rows] = True
+    for row, text in marked_texts(batch, lacking & census.holds(may_be_unnormalized)):
+        composes[row] = not any(map(lacks, unicodedata.normalize("NFC", text)))
+    hints: dict[str, Any] = {
+        "Lower-casing fixes it: pass --fix.": ~needs_more_than(str.lower),
+        "Upper-casing fixes it: pass --fix.": ~needs_more_than(str.upper),
+        "Unicode form NFC fixes it: pass --fix.": composes[rows],
+        "Nothing is left without them: is it the right alphabet?": (
+            ~census.holds(lambda each: each.isalpha() and not lacks(each))[rows] & (counts > 1)
+        ),
+        "Add to the labels, or respell the text.": np.ones(len(rows), bool),
+    }
+    return pa.array(list(hints)).take(np.argmax(list(hints.values()), axis=0))
+
+
+@rule("text", BY_PROFILE)
+def faulty_alphabet(batch: Batch) -> None:
+    """The alphabet file does not say what it seems to.
+
+    A byte order mark spoils the first label, and a label of two code points never matches. It is
+    an error where a label is lost or the trainer refuses the file. Rows are judged against the
+    labels that the trainer would really have.
+
+    Correct the line, or write a new file with `corpuslint alphabet`.
+    """
+
+
+def rare_characters(counts: Counter[str], share: float) -> set[str]:
+    total = counts.total()
+    if total < _CHARACTERS_FOR_RARITY:
+        return set()
+    scripts: Counter[str] = Counter()
+    for character, count in counts.items():
+        scripts[script(character)] += count
+
+    def is_expected(character: str) -> bool:
+        # A small corpus may have one q, and any Chinese corpus has thousands of rare characters.
+        basic = "a" <= character.lower() <= "z" or "а" <= character.lower() <= "я" or character in "ёЁ"
+        common_case = any(counts[other] > 1 for other in {character.lower(), character.upper()} - {character})
+        return common_case or (
+            (basic or script(character) in _LARGE_SCRIPTS) and scripts[script(character)] > total / 20
+        )
+
+    return {
+        each for each, count in counts.items() if count <= max(share * total, 1) and not is_expected(each)
+    }
+
+
+@rule("text", WARNING, needs=_NEEDS, threshold=1e-5)
+def rare_character(batch: Batch) -> Iterator[Hits]:
+    """A character occurs once, or in a smaller share of all text than the threshold.
+
+    It is usually a typo or a leftover of markup, and a model cannot learn a label that it hardly sees.
+
+    Correct the transcript, or map the character under [replacements] and pass --fix.
+    """
+    context = batch.context
+    counts = context.norms.characters
+    rare = rare_characters(counts, context.threshold("rare-character"))
+    found = batch.census.find(
+        lambda each: each in rare and not (context.lacks(each) or is_invisible(each) or each.isspace()),
+        batch.legible(),
+    )
+    if len(found.rows):
+        times = map_distinct(
+            found.codes, lambda code: "once" if counts[chr(code)] == 1 else f"{counts[chr(code)]} times"
+        )
+        yield character_hits(
+            found,
+            "{character} at column {column} occurs only {times} in the corpus. Is it a typo?",
+            times=times,
+        )
+
+
+@rule("text", WARNING, needs=_NEEDS)
+def na_like_transcript(batch: Batch) -> Iterator[Hits]:
+    """A transcript in a table is a word that pandas reads as missing, such as null or nan.
+
+    It is a sound transcript: null is German for zero. But a script that loads the manifest with
+    pandas gets a float there.
+
+    Pass keep_default_na=False to pandas.read_csv.
+    """
+    if FORMATS[batch.context.output_format].read_by_pandas:
+        rows = mask(pc.less(pc.binary_length(batch["transcript"]), 9)) & ~batch.failed(*batch.errors)
+        if rows.any():
+            message = "pandas would read '{found}' as missing. Load the manifest with keep_default_na=False."
+            yield hits(rows & batch.equals("transcript", *_NA_WORDS), message, found=batch["transcript"])
+
+
+@rule("text", WARNING, needs=(needs.only_if(lambda batch: batch.options.replacements, needs.transcript),))
+def unwanted_spelling(batch: Batch) -> Iterator[Hits]:
+    """A transcript holds text that [replacements] in the config file replaces.
+
+    Two spellings of one sound, such as ё and е, split its examples between two labels.
+
+    --fix applies the replacements.
+    """
+    pending = batch.legible()
+    for old, new in batch.options.replacements.items():
+        rows = pending & mask(pc.match_substring(batch.census.texts, old))
+        pending &= ~rows
+        yield hits(
+            rows,
+            "It holds '{found}', which the config replaces with '{expected}'. --fix applies that.",
+            found=old,
+            expected=new,
+        )

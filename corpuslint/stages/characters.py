@@ -1,0 +1,32 @@
+"""The characters that manifests use, counted without opening any audio."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
+
+from corpuslint.formats import read_source
+from corpuslint.formats.inputs import find_sources
+from corpuslint.model.arrays import present
+from corpuslint.settings.options import Options
+from corpuslint.text.census import Census
+from corpuslint.text.characters import JOINERS, REPLACEMENT, is_invisible, is_odd_space
+
+
+def is_label(character: str) -> bool:
+    """A line end or a NUL would break the alphabet file, and the rest are faults of the text."""
+    return character in JOINERS or not (
+        is_invisible(character) or is_odd_space(character) or character == REPLACEMENT
+    )
+
+
+def count_characters(inputs: Sequence[str], options: Options) -> tuple[Counter[str], list[str], int]:
+    """The counts, the files read, and the number of rows that could not be."""
+    options = dataclasses.replace(options, train=(), held_out=(), no_wav=True)
+    counts: Counter[str] = Counter()
+    sources, skipped = find_sources(inputs, options), 0
+    for source in sources:
+        for rows, _ in read_source(source, options, tuple):
+            sound = present(rows["cells"])
+            counts.update(Census(rows["transcript"].filter(sound)).counts)
+            skipped += int((~sound).sum())
+    return counts, [path for source in sources for path in source.digests], skipped

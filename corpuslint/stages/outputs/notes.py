@@ -1,0 +1,110 @@
+"""What a summary says beyond its counts, such as the likely cause of a mass failure."""
+
+from collections.abc import Iterator
+
+from corpuslint.engine.batch import Context, commonest
+from corpuslint.formats.paths import spread
+from corpuslint.formats.relocate import suggest_flag
+from corpuslint.stages.outputs.tally import InputTally
+
+_NEARLY_ALL = 0.8
+_CAUSES = {
+    "unreadable-audio": "The files are probably not the audio itself: see what the example says they are.",
+    "wrong-audio-format": (
+        "The profile may be wrong (--profile generic takes any audio); or --fix converts it."
+    ),
+    "wrong-channel-count": "The profile may be wrong; or --fix makes the audio mono.",
+    "out-of-alphabet": "The alphabet is probably the wrong one, or the text is not normalised yet.",
+    "ctc-infeasible": "The profile may be wrong for these labels, or the transcripts may be shifted.",
+    "too-short": "Check --min-duration and the profile.",
+    "too-long": "Check --max-duration and the profile.",
+    "malformed-row": "The header may not match the rows, or the delimiter may occur in the text.",
+    "mojibake": "The manifest was converted with the wrong codec; --unsafe-fixes restores it.",
+    "empty-transcript": "The text may be in another column: see --text-column.",
+    "leaked-audio": "A held-out input is probably a copy of this one.",
+    "speaker-order": "Kaldi cannot use these ids until they are renamed.",
+}
+
+
+def mass_failures(context: Context, tally: InputTally) -> Iterator[tuple[str, str]]:
+    """Each rule that drops nearly every row of an input, with the likely cause."""
+    total = tally.rows.total.utterances
+    for name, dropped in tally.dropped_by.items():
+        if name == "missing-audio" and 2 * dropped > total:
+            flag = suggest_flag(
+                context.source, spread(tally.missing_paths), 2 * tally.missing_relative > dropped
+            )
+            yield (
+                name,
+                (
+                    f"The files are elsewhere. Pass {flag}"
+                    if flag
+                    else "The root is probably wrong: pass --audio-root DIR or --map-path OLD=NEW."
+                ),
+            )
+        elif dropped >= _NEARLY_ALL * total and total > 1:
+            yield name, _cause(name, context, tally)
+
+
+def _cause(name: str, context: Context, tally: InputTally) -> str:
+    if name == "wrong-sample-rate":
+        return (
+            f"If the trainer runs at this corpus's rate, pass --sample-rate {commonest(tally.sample_rates)};"
+            " or check the profile."
+        )
+    if name == "out-of-alphabet" and any(fault.fatal for fault in context.labels.faults):
+        return "The alphabet file has a fault that hides a label: see faulty-alphabet."
+    return _CAUSES.get(name, "They probably have one cause.")
+
+
+def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
+    """Said once, however many inputs fail alike."""
+    grouped: dict[tuple[str, str], list[int]] = {}
+    for index, (context, tally) in enumerate(zip(contexts, tallies, strict=True)):
+        for failure in mass_failures(context, tally):
+            grouped.setdefault(failure, []).append(index)
+    lines = []
+    for (name, cause), inputs in grouped.items():
+        dropped, total = (
+            sum(tallies[i].dropped_by[name] for i in inputs),
+            sum(tallies[i].rows.total.utterances for i in inputs),
+        )
+        names = (
+            ", ".join(contexts[i].source.given for i in inputs)
+            if len(inputs) <= 3
+            else f"{len(inputs)} inputs"
+        )
+        lines.append(
+            f"{name} drops {'all' if dropped == total else f'{dropped:,} of the'} {total:,} rows of {names}."
+            f" {cause}"
+        )
+    for context, tally in zip(contexts, tallies, strict=True):
+        if context.held_out and (tally.rows.dropped.utterances or tally.edited):
+            lines.append(
+                f"{context.source.given} is held out, and its clean copy has"
+                f" {tally.rows.dropped.utterances:,} rows dropped and {tally.edited:,} edited. Scores on it"
+                " do not compare with those on the original."
+            )
+    return lines
+
+
+def format_note(context: Context) -> Iterator[str]:
+    wanted = context.profile.manifest
+    if wanted not in ("any", context.output_format) and context.source.rows:
+        yield (
+            f"{context.source.given}: {context.profile.name} does not read this format. --to {wanted} writes"
+            " a copy that it does."
+        )
+
+
+def recipe_note(context: Context) -> Iterator[str]:
+    if context.source.recipe and context.profile.manifest == "kaldi":
+        audio, origin = context.profile.audio, context.source.recipe["file"] or "Kaldi's defaults"
+        if context.options.sample_rate:
+            origin = f"--sample-rate and {origin}"
+        snips = str(context.profile.geometry.edges == "snip").lower()
+        downsamples = str(audio.resample in ("down", "always")).lower()
+        yield (
+            f"{context.source.given}: {audio.sample_rate} Hz, snip-edges={snips},"
+            f" allow-downsample={downsamples}, from {origin}."
+        )

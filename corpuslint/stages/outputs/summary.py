@@ -1,0 +1,148 @@
+"""summary.json, and the exit status that follows from it."""
+
+import dataclasses
+from typing import Any
+
+from corpuslint.engine.batch import Context
+from corpuslint.formats.base import Written
+from corpuslint.settings.options import Options
+from corpuslint.stages.judge import Judge
+from corpuslint.stages.outputs.notes import alerts, format_note, recipe_note
+from corpuslint.stages.outputs.tally import InputTally, RuleTally, Tally
+from corpuslint.text.characters import character_name, code_point
+from corpuslint.version import FORMAT_VERSION, __version__
+
+Summary = dict[str, Any]
+
+# No result depends on these.
+_HOW_IT_RAN = ("output", "workers", "scheduler", "timeout", "cache_dir", "no_cache", "no_progress", "format")
+_WORDS_LISTED = 100
+
+
+def summarize(
+    contexts: list[Context], judge: Judge, tally: Tally, copies: list[Written], files: dict[str, int]
+) -> Summary:
+    options, norms, policy = contexts[0].options, contexts[0].norms, contexts[0].policy
+    inputs = list(zip(contexts, tally.inputs, copies, strict=True))
+    ranked = sorted(
+        tally.rules.items(),
+        key=lambda item: (
+            not item[1].findings["error"],
+            not item[1].findings["warning"],
+            -item[1].findings.total(),
+            item[0],
+        ),
+    )
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "corpuslint_version": __version__,
+        **tally.rows.as_json(),
+        **{
+            plural: sum(each.findings[kind] for _, each in ranked)
+            for plural, kind in (("errors", "error"), ("warnings", "warning"), ("fixed", "fixed"))
+        },
+        "by_rule": {name: _rule_entry(contexts[0], name, each) for name, each in ranked},
+        "by_input": {context.source.given: _input_entry(context, own, copy) for context, own, copy in inputs},
+        "unchecked": [
+            {"rule": name, "reason": reason, "utterances": count}
+            for (name, reason), count in judge.unchecked.items()
+            if count
+        ],
+        "kept_unchecked": tally.kept_unchecked.as_json(),
+        "skipped_rules": [
+            name for name in policy.rules if not any(context.policy.runs(name) for context in contexts)
+        ],
+        "fixable": {
+            level: tally.savable[level].as_json()
+            for level in ("fix", "unsafe_fixes")
+            if not getattr(options, level)
+        },
+        "missing_characters": [
+            {"character": character, "code_point": code_point(character), "name": character_name(character)}
+            | entry
+            for character, entry in sorted(
+                tally.missing_characters.items(), key=lambda item: (-item[1]["count"], item[0])
+            )
+        ],
+        "characters": dict(sorted(norms.characters.items(), key=lambda item: (-item[1], item[0]))),
+        "sample_rates": {str(rate): count for rate, count in sorted(norms.sample_rates.items())},
+        "out_of_vocabulary": _vocabulary(judge) if options.lang else None,
+        "alerts": alerts(contexts, tally.inputs),
+        "notes": [
+            *(note for context, _, copy in inputs for note in _notes(context, copy)),
+            *judge.corpus.notes,
+        ],
+        "settings": {
+            name: value for name, value in dataclasses.asdict(options).items() if name not in _HOW_IT_RAN
+        },
+        **files,
+    }
+    return summary | {"exit_status": exit_status(summary, options)}
+
+
+def _notes(context: Context, copy: Written) -> list[str]:
+    return [
+        *context.source.notes,
+        *format_note(context),
+        *recipe_note(context),
+        *(f"{context.source.given}: {note}" for note in copy.notes),
+    ]
+
+
+def _rule_entry(context: Context, name: str, tally: RuleTally) -> dict[str, Any]:
+    rule, counts = context.policy.rules[name], tally.findings
+    worst = next(kind for kind in ("error", "warning", "fixed") if counts[kind])
+    return {
+        **tally.rows.total.as_json(),
+        **tally.rows.as_json(),
+        "errors": counts["error"],
+        "warnings": counts["warning"],
+        "fixed": counts["fixed"],
+        "example": tally.examples[worst],
+        "summary": rule.summary,
+        "explanation": rule.explanation,
+        "remedy": rule.remedy,
+    }
+
+
+def _input_entry(context: Context, tally: InputTally, copy: Written) -> dict[str, Any]:
+    source = context.source
+    return {
+        **tally.rows.as_json(),
+        "edited": tally.edited,
+        "format": source.format,
+        "role": source.role,
+        "profile": context.profile.name,
+        "sample_rate": context.profile.audio.sample_rate,
+        "labels": context.labels.name,
+        "audio_root": source.root,
+        "clean": f"clean/{source.name}" if copy.usable else None,
+    }
+
+
+def _vocabulary(judge: Judge) -> dict[str, Any]:
+    total, unknown = judge.word_counts["all"], judge.word_counts["unknown"]
+    words = dict(judge.unknown_words.most_common(_WORDS_LISTED))
+    return {"words": total, "unknown": unknown, "rate": unknown / max(total, 1), "most_common": words}
+
+
+def _within_gate(summary: Summary, percent: float | None) -> bool:
+    return percent is not None and all(
+        each["clean"]
+        and all(
+            100 * each["dropped"][unit] <= percent * each["total"][unit] + 1e-9
+            for unit in ("utterances", "hours")
+        )
+        for each in summary["by_input"].values()
+    )
+
+
+def exit_status(summary: Summary, options: Options) -> int:
+    if options.fail_on_unchecked and summary["kept_unchecked"]["utterances"]:
+        return 1
+    errors = summary["errors"] and not _within_gate(summary, options.max_dropped)
+    return int(
+        {"never": False, "error": bool(errors), "warning": bool(errors or summary["warnings"])}[
+            options.fail_on
+        ]
+    )

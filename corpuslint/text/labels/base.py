@@ -1,0 +1,50 @@
+"""What every kind of label set can answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from corpuslint.model.arrays import Mask, Positions
+from corpuslint.text.census import Census, count_repeats, utf8_bytes
+
+
+class LabelCounts(NamedTuple):
+    labels: Positions
+    repeats: Positions
+    unknown: Mask | None = None  # rows with an unknown id, where the characters alone cannot tell
+
+
+class LabelFault(NamedTuple):
+    line: int | None
+    fatal: bool
+    message: str
+
+
+class Labels:
+    """Characters, with no alphabet to check them against."""
+
+    name = "characters"
+    restricts = False  # whether `lacks` can ever be true
+    path: str | None = None
+    faults: tuple[LabelFault, ...] = ()
+
+    def lacks(self, character: str) -> bool:
+        return False
+
+    def count(self, census: Census) -> LabelCounts | None:
+        return LabelCounts(np.diff(census.offsets), count_repeats(census.codes, census.offsets))
+
+
+class Bytes(Labels):
+    name = "UTF-8 bytes"
+
+    def count(self, census: Census) -> LabelCounts:
+        octets, offsets = utf8_bytes(census.texts)
+        return LabelCounts(np.diff(offsets), count_repeats(octets, offsets))
+
+
+class UnknownSubwords(Labels):
+    name = "subwords (no tokenizer given)"
+
+    def count(self, census: Census) -> None:
+        return None

@@ -1,0 +1,205 @@
+"""Labels counted on the ids of a real tokenizer."""
+
+import functools
+import importlib
+import itertools
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corpuslint.errors import UsageError
+from corpuslint.settings.huggingface import read_json, read_optional_json
+from corpuslint.text.census import Census, count_repeats
+from corpuslint.text.labels.base import LabelCounts, Labels
+
+_TEXTS_AT_ONCE = 4096
+_SPECIAL = re.compile(r"<.+>|\[.+\]|#\d+")
+# The unknown token, and the names of the CTC blank.
+_NO_LABELS = ("<unk>", "[UNK]", "<pad>", "[PAD]", "<blank>", "<blk>")
+_SPACE_TOKENS = ("<space>", "▁", "|")
+
+
+class Tokenizer(Labels):
+    restricts = True
+    unknown_id = -1
+
+    def __init__(self, path: Path) -> None:
+        self.path = str(path)
+        self.name = f"tokenizer {path}"
+        self._lacks = functools.cache(lambda character: self.unknown_id in self.encode([character])[0])
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        raise NotImplementedError
+
+    def lacks(self, character: str) -> bool:
+        return self._lacks(character)
+
+    def count(self, census: Census) -> LabelCounts | None:
+        texts = census.texts.to_pylist()
+        encoded = [
+            ids
+            for start in range(0, len(texts), _TEXTS_AT_ONCE)
+            for ids in self.encode(texts[start : start + _TEXTS_AT_ONCE])
+        ]
+        lengths = np.fromiter(map(len, encoded), np.intp, len(encoded))
+        offsets = np.concatenate(([0], np.cumsum(lengths)))
+        ids = np.fromiter(itertools.chain.from_iterable(encoded), np.int64, offsets[-1])
+        unknown = np.diff(np.searchsorted(np.flatnonzero(ids == self.unknown_id), offsets)) > 0
+        return LabelCounts(lengths, count_repeats(ids, offsets), unknown)
+
+
+def _library(name: str, path: Path) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise UsageError(
+            f"Reading {path} needs the {name} library. Run `pip install {name}`,"
+            " or reinstall from the checkout with the [tokenizers] extra."
+        ) from None
+
+
+class SentencePiece(Tokenizer):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        library = _library("sentencepiece", path)
+        try:
+            self._model = library.SentencePieceProcessor(model_file=str(path))
+        except (OSError, RuntimeError, ValueError):
+            raise UsageError(
+                f"--tokenizer: {path} is not a SentencePiece model, vocab.json, tokenizer.json or tokens.txt."
+            ) from None
+        self.unknown_id = self._model.unk_id()
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        return self._model.encode(texts)
+
+
+class TokenizerJson(Tokenizer):
+    def __init__(self, path: Path, document: dict[str, Any]) -> None:
+        super().__init__(path)
+        library = _library("tokenizers", path)
+        model = document["model"]
+        try:
+            tokenizer = library.Tokenizer.from_str(
+                json.dumps(document | {"padding": None, "truncation": None})
+            )
+            # From version 1.0 on, only a compiled tokenizer encodes.
+            self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        except Exception as error:  # the library raises nothing narrower
+            raise UsageError(f"--tokenizer: {path} cannot be loaded: {error}") from None
+        unknown = (
+            self._tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
+        )
+        self.unknown_id = -1 if unknown is None else unknown
+
+    def lacks(self, character: str) -> bool:
+        # A BPE model with no unknown token deletes what it does not know.
+        deleted = self.unknown_id < 0 and not character.isspace() and not self.encode([character])[0]
+        return deleted or super().lacks(character)
+
+    def count(self, census: Census) -> LabelCounts | None:
+        counts = super().count(census)
+        if counts and counts.unknown is not None and self.unknown_id < 0:
+            return counts._replace(unknown=counts.unknown | census.holds(self.lacks))
+        return counts
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        try:
+            return [each.ids for each in self._tokenizer.encode_batch(texts, add_special_tokens=False)]
+        except Exception:  # a model with no unknown token raises on unknown text
+            return (
+                [ids for text in texts for ids in self.encode([text])]
+                if len(texts) > 1
+                else [[self.unknown_id]]
+            )
+
+
+class CharacterTokens(Tokenizer):
+    """One id for each character; a longer token matches whole."""
+
+    def __init__(
+        self, path: Path, tokens: list[str], absorbs_spaces: bool, upper_cases: bool = False
+    ) -> None:
+        super().__init__(path)
+        self._upper_cases = upper_cases
+        self._ids = {
+            token: self.unknown_id if token in _NO_LABELS else i for i, token in enumerate(tokens) if token
+        }
+        if space := next((token for token in _SPACE_TOKENS if token in self._ids), None):
+            self._ids[" "] = self._ids[space]
+        longer = "|".join(
+            map(re.escape, sorted((token for token in self._ids if len(token) > 1), key=len, reverse=True))
+        )
+        gap = r"\s*" if absorbs_spaces else ""
+        self._token = re.compile(f"{gap}({longer or '(?!)'}){gap}|(.)", re.DOTALL)
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        texts = [text.upper() for text in texts] if self._upper_cases else texts
+        return [
+            [self._ids.get(longer or single, self.unknown_id) for longer, single in self._token.findall(text)]
+            for text in texts
+        ]
+
+
+class PieceList(Labels):
+    """Subword pieces without their model: they show which characters exist, but not how text splits."""
+
+    def __init__(self, path: Path, pieces: list[str]) -> None:
+        self.path = str(path)
+        self.name = f"subwords in {path} (no model beside it)"
+        self._characters = {" ", *itertools.chain.from_iterable(pieces)}
+        self.restricts = "<0x80>" not in pieces
+
+    def lacks(self, character: str) -> bool:
+        return self.restricts and character not in self._characters
+
+    def count(self, census: Census) -> None:
+        return None
+
+
+def load_tokenizer(choice: str) -> Labels:
+    path = Path(choice)
+    if not path.is_file():
+        raise UsageError(f"--tokenizer: there is no file called {choice}.")
+    if path.suffix == ".json":
+        document = read_json(path)
+        is_whole = isinstance(document.get("model"), dict)
+        return TokenizerJson(path, document) if is_whole else _vocabulary(path, document)
+    return _token_list(path) if path.suffix == ".txt" else SentencePiece(path)
+
+
+def _vocabulary(path: Path, vocabulary: dict[str, Any]) -> Labels:
+    """As Wav2Vec2CTCTokenizer applies it."""
+    config = read_optional_json(path.with_name("tokenizer_config.json"))
+    if isinstance(language := vocabulary.get(str(config.get("target_lang"))), dict):
+        vocabulary = language
+    if not vocabulary or not all(isinstance(index, int) for index in vocabulary.values()):
+        raise UsageError(f"--tokenizer: {path} must map each token to an id.")
+    if path.with_name("merges.txt").exists():
+        raise UsageError(
+            f"--tokenizer: {path} is half of a BPE model. Pass the model's tokenizer.json instead."
+        )
+    return CharacterTokens(path, list(vocabulary), True, upper_cases=bool(config.get("do_lower_case")))
+
+
+def _token_list(path: Path) -> Labels:
+    """WeNet and icefall write `symbol id` on each line, and ESPnet only the symbol."""
+    try:
+        lines = [
+            line.rstrip("\r")
+            for line in path.read_bytes().decode("utf-8-sig").split("\n")
+            if line.strip("\r")
+        ]
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"--tokenizer: cannot read {path} as UTF-8 text: {error}.") from None
+    numbered = [re.fullmatch(r"(.+?)[ \t]+\d+", line) for line in lines]
+    tokens = [match[1] for match in numbered if match] if all(numbered) else lines
+    if not tokens:
+        raise UsageError(f"--tokenizer: {path} lists no tokens.")
+    if all(len(token) == 1 or _SPECIAL.fullmatch(token) for token in tokens):
+        return CharacterTokens(path, tokens, absorbs_spaces=False)
+    models = sorted(path.parent.glob("bpe.model"))
+    return SentencePiece(models[0]) if models else PieceList(path, tokens)
