@@ -5,7 +5,7 @@ import errno
 import os
 import signal
 import subprocess
-import threading
+import sys
 import time
 from pathlib import Path
 
@@ -135,15 +135,29 @@ def test_a_stopped_run_leaves_no_child_and_resumes(sabotage, stop, status):
     assert sorted(os.listdir("out")) == sorted(os.listdir("whole"))
 
 
-def test_a_lock_from_another_node_blocks_only_while_it_beats():
+def test_a_lock_from_another_node_blocks_only_while_it_is_renewed(monkeypatch):
+    monkeypatch.setattr("corpuslint.store.lock.LEASE_SECONDS", 2.0)
     spoken("m.csv", ["a"])
-    put("out/.lock", "node7 123 0")
-    beat = threading.Timer(1, put, ("out/.lock", "node7 123 1"))
-    beat.start()
-    with pytest.raises(UsageError, match="123 on node7"):
-        check("m.csv")
-    beat.join()
+    os.mkdir("out")
+    holder = (
+        "import socket; socket.gethostname = lambda: 'node7'; import filelock;"
+        " lease = filelock.SoftFileLease('out/.lock', lease_duration=2.0, heartbeat_interval=0.1);"
+        " lease.acquire(); print(flush=True); input()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", holder], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as node:
+        node.stdout.readline()
+        with pytest.raises(UsageError, match=f"{node.pid} on node7"):
+            check("m.csv")
+        node.kill()
+    assert Path("out/.lock").exists()
     assert check("m.csv").findings.empty
+
+
+def test_the_lock_of_a_killed_run_of_the_first_release_blocks_nobody():
+    put("out/.lock", "node7 123 0".ljust(300))
+    assert check(spoken("m.csv", ["a"])).findings.empty
 
 
 def test_a_full_disk_leaves_the_last_report_whole(monkeypatch):

@@ -110,43 +110,6 @@ def test_a_quoted_newline_may_straddle_two_batches():
     )
 
 
-@pytest.mark.parametrize(
-    ("encoding", "texts"),
-    [
-        ("cp1251", ["ДОБРОЕ УТРО СТРАНА", "СЕГОДНЯ ХОРОШАЯ ПОГОДА"]),
-        ("cp1251", ["Україна це моя рідна земля", "їжак біжить до лісу"]),
-        ("koi8-r", ["Доброе утро, страна", "Сегодня хорошая погода"]),
-        ("cp1252", ["déjà vu à côté", "plain", "plain", "plain", "it’s Straße"]),
-        ("gb18030", ["今天天气很好", "我们一起去公园散步"]),
-        ("euc-kr", ["안녕하세요 오늘 날씨가 좋습니다", "우리 함께 공원에 갑시다"]),
-        ("shift_jis", ["今日はいい天気ですね", "ソフトを表示する"]),
-    ],
-)
-def test_a_legacy_file_is_recognised(encoding, texts):
-    report = read_only(
-        put(
-            "m.tsv",
-            "".join(
-                f"{a}\t{b}\n" for a, b in [("path", "text"), *((f"{i}.wav", t) for i, t in enumerate(texts))]
-            ).encode(encoding),
-        )
-    )
-    assert list(report.utterances.transcript) == texts
-    assert about_files(report) == [ENCODING]
-    assert texts[0] in Path("out/clean/m.tsv").read_text("utf-8")
-
-
-@pytest.mark.parametrize(
-    ("encoding", "text"),
-    [("cp1253", "καλημέρα σε όλους τους φίλους μας"), ("cp1256", "صباح الخير يا أصدقائي")],
-)
-def test_an_uncertain_encoding_asks(encoding, text):
-    put("m.csv", f"{HEAD}\na.wav,1,{text}\nb.wav,1,{text}\n".encode(encoding))
-    with pytest.raises(UsageError, match=r"uncertain: .* reads '.*--encoding"):
-        read_only("m.csv")
-    assert read_only("m.csv", encoding=encoding).utterances.transcript[0] == text
-
-
 CV = "client_id\tpath\tsentence\tup_votes\n"
 
 

@@ -1,7 +1,7 @@
 """The manifest formats. To add one, write its module and list it in FORMATS."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 
 from corpuslint.formats.base import Format, Part, Source
 from corpuslint.formats.common_voice import CommonVoice
@@ -34,12 +34,12 @@ FORMATS: dict[str, Format] = {
 }
 
 
-def read_source(source: Source, options: Options, alphabet: Callable[[], Collection[str]]) -> Iterator[Part]:
+def read_source(source: Source, options: Options) -> Iterator[Part]:
     """Sets the source's format at once, and the rest of it as the parts are read."""
     if os.path.isdir(source.path):
         source.format = Kaldi.name
-        return read_data_dir(source, options, alphabet)
-    file = TextFile(source.path, source.given, options.encoding, alphabet)
+        return read_data_dir(source, options)
+    file = TextFile(source.path, source.given, options.encoding)
     source.digests[source.path] = file_digest(source.path)
     source.root = os.path.dirname(source.path)
     for candidate in FORMATS.values():

@@ -7,7 +7,7 @@ import os
 import re
 import stat
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -17,17 +17,13 @@ import xxhash
 from corpuslint.audio.containers.impostors import describe_content, known_impostor
 from corpuslint.errors import UsageError
 from corpuslint.model.schema import BATCH_ROWS
-from corpuslint.text.legacy import encoding_label, guess_encoding
+from corpuslint.text.encodings import detected_encoding, encoding_label, is_utf8, is_wide
 
 MAX_RECORD_BYTES = 1 << 20
 _CHUNK_BYTES = 1 << 22
 _SAMPLED_LINES = 300
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_SAMPLED_BYTES, _LINES_TO_DECIDE = 150_000, 20_000
+_ACCENT = re.compile(rb"(?<![\x80-\xff])[\x80-\xfe](?![\x80-\xff])")
 _AUDIO_MAGIC = (b"RIFF", b"fLaC", b"OggS", b"ID3\x02", b"ID3\x03", b"ID3\x04", b"NIST_1A")
 _CONTROLS = bytes([*range(9), *range(14, 26)])
 _CRLF = re.compile(rb"\r+\n")
@@ -47,8 +43,14 @@ def file_digest(path: str) -> str:
     return digest.hexdigest()
 
 
-def _is_utf8(data: bytes) -> bool:
-    return data.isascii() or len(data.decode("utf-8", "ignore").encode()) == len(data)
+def _is_legacy_throughout(broken: list[bytes], invalid: int, total: int) -> bool:
+    """Whether lines that are not UTF-8 show the whole file's encoding, or are a few strays."""
+    text = b"\n".join(broken)
+    high = len(text) - len(text.decode("ascii", "ignore"))
+    if invalid == 1:
+        return total <= 2 and high > 2
+    # A language in Latin letters can leave most lines plain ASCII, with an accent here and there.
+    return 2 * invalid >= total - 1 or 2 * len(_ACCENT.findall(text)) > high
 
 
 class TextFile:
@@ -59,7 +61,6 @@ class TextFile:
         path: str,
         shown: str,
         encoding: str | None = None,
-        alphabet: Callable[[], Collection[str]] = tuple,
         max_line: int = MAX_RECORD_BYTES,
     ) -> None:
         self.path, self.shown, self._max_line = path, shown, max_line
@@ -75,14 +76,15 @@ class TextFile:
         except OSError as error:
             raise UsageError(f"Cannot read {shown}: {error.strerror}.") from None
         head = next(self._raw_chunks(1 << 16), b"")
-        self.encoding = self._unicode_form(head) or "utf-8"
+        if is_wide(head) and (found := detected_encoding(head)).startswith(("utf-16", "utf-32")):
+            self.encoding = found
         sample = head.decode(self.encoding, "replace")
         self.cr_only = sample.count("\r") > 2 * sample.count("\n") + 1 or (
             "\r" in sample and "\n" not in sample
         )
         if self.encoding == "utf-8":
             self._refuse_binary(head)
-            self._detect_legacy(encoding, alphabet)
+            self._detect_legacy(encoding)
 
     @property
     def is_legacy(self) -> bool:
@@ -101,15 +103,6 @@ class TextFile:
                     yield chunk
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise UsageError(f"{self.shown} is a damaged or incomplete gzip file: {error}.") from None
-
-    @staticmethod
-    def _unicode_form(head: bytes) -> str | None:
-        for bom, encoding in _BOMS:
-            if head.startswith(bom):
-                return encoding
-        if re.match(rb"([\t\n\r -~]\0){4}", head):
-            return "utf-16-le"
-        return "utf-16-be" if re.match(rb"(\0[\t\n\r -~]){4}", head) else None
 
     def _refuse_binary(self, head: bytes) -> None:
         controls = len(head) - len(head.translate(None, _CONTROLS))
@@ -131,39 +124,34 @@ class TextFile:
         if kind:
             raise UsageError(f"{self.shown} is {kind}, not a manifest.")
 
-    def _detect_legacy(self, stated: str | None, alphabet: Callable[[], Collection[str]]) -> None:
-        total = valid = invalid = 0
+    def _detect_legacy(self, stated: str | None) -> None:
+        total = valid = invalid = sampled = 0
         samples: list[bytes] = []
         for block in self._byte_blocks():
             total += block.count(b"\n") + 1
             if block.isascii():
                 continue
-            if _is_utf8(block):
+            if is_utf8(block):
                 valid += block.count(b"\n") + 1
             else:
-                high = [line for line in block.split(b"\n") if not line.isascii()]
-                broken = [line for line in high if not _is_utf8(line)]
-                valid, invalid = valid + len(high) - len(broken), invalid + len(broken)
-                samples += [line[:400] for line in broken[: _SAMPLED_LINES - len(samples)]]
-            if valid + invalid > 20_000:
+                for line in itertools.filterfalse(bytes.isascii, block.split(b"\n")):
+                    if is_utf8(line):
+                        valid += 1
+                        continue
+                    invalid += 1
+                    if sampled < _SAMPLED_BYTES:
+                        samples.append(line)
+                        sampled += len(line)
+            if valid + invalid > _LINES_TO_DECIDE:
                 break
-        samples = [line for line in samples if not line.isascii()]
         # A few legacy lines are valid UTF-8 by chance; more than that, and the bad lines are strays.
         if not samples or invalid < (1 if stated else 9) * valid:
             return
-        if stated:
-            self.encoding, self.legacy_sample = stated, samples[0].decode(stated, "replace")[-40:]
-            return
-        guesses, certain = guess_encoding(samples, alphabet())
-        widespread = 2 * invalid >= total - 1 and (invalid > 1 or total <= 2)
-        # Only a language written in Latin letters can leave most lines plain ASCII.
-        if certain and (widespread or (invalid > 1 and guesses[0].encoding in ("cp1252", "cp1250"))):
-            self.encoding, self.legacy_sample = guesses[0].encoding, guesses[0].sample
-        elif widespread and sum(byte > 127 for line in samples for byte in line) > 2:
-            listed = "; ".join(f"{guess.encoding} reads '{guess.sample}'" for guess in guesses)
-            raise UsageError(
-                f"{self.shown} is not UTF-8, and its encoding is uncertain: {listed}. Pass --encoding NAME."
-            )
+        if stated or _is_legacy_throughout(samples, invalid, total):
+            self.encoding = stated or detected_encoding(b"\n".join(samples))
+            text = samples[0].decode(self.encoding, "replace")
+            start = next((index for index, character in enumerate(text) if not character.isascii()), 0)
+            self.legacy_sample = text[max(start - 10, 0) : start + 40]
 
     def _utf8_chunks(self) -> Iterator[bytes]:
         if self.encoding == "utf-8":

@@ -25,7 +25,7 @@ def count_characters(inputs: Sequence[str], options: Options) -> tuple[Counter[s
     counts: Counter[str] = Counter()
     sources, skipped = find_sources(inputs, options), 0
     for source in sources:
-        for rows, _ in read_source(source, options, tuple):
+        for rows, _ in read_source(source, options):
             sound = present(rows["cells"])
             counts.update(Census(rows["transcript"].filter(sound)).counts)
             skipped += int((~sound).sum())

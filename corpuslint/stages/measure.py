@@ -27,7 +27,7 @@ AUDIO_REQUEST = {"path": "audio"} | {
 def read_inputs(evidence: Evidence, sources: list[Source], settings: Settings) -> None:
     evidence.sources = sources
     for number, source in enumerate(sources):
-        for part in read_source(source, settings.options, settings.alphabet):
+        for part in read_source(source, settings.options):
             evidence.add(number, *part)
         if not source.rows:
             faults = Faults(source.given)

@@ -1,7 +1,7 @@
 """Settling, for each input, the profile, labels and rules that it is judged by."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ from corpuslint.formats.base import Source
 from corpuslint.settings.options import Options
 from corpuslint.settings.profile import LabelSettings, Profile, load_profile
 from corpuslint.text.labels import load_labels
-from corpuslint.text.labels.alphabet import Alphabet
 from corpuslint.text.labels.base import Labels
 from corpuslint.text.labels.lexicon import read_words
 
@@ -39,10 +38,7 @@ class Settings:
         self._words = read_words(options.lang) if options.lang else None
         first = self._profile(options.profile or "generic")
         Policy(rules, options, first)
-        self._first_labels = self._labels_for(first)
-
-    def alphabet(self) -> Collection[str]:
-        return self._first_labels.characters if isinstance(self._first_labels, Alphabet) else ()
+        self._labels_for(first)
 
     def _profile(self, choice: str | dict[str, Any]) -> Profile:
         key = choice if isinstance(choice, str) else json.dumps(choice, default=str)

@@ -1,7 +1,6 @@
 """All the tables of a data dir, matched by id, with the faults that lie between them."""
 
 import os
-from collections.abc import Callable, Collection
 
 import numpy as np
 import pyarrow as pa
@@ -32,11 +31,9 @@ _ESSENTIAL = ("text", "utt2spk", "segments", "wav.scp", "feats.scp")
 
 
 class DataDir:
-    def __init__(
-        self, source: Source, options: Options, alphabet: Callable[[], Collection[str]], faults: Faults
-    ) -> None:
+    def __init__(self, source: Source, options: Options, faults: Faults) -> None:
         self._source, self._faults = source, faults
-        self.tables = self._read_tables(options, alphabet)
+        self.tables = self._read_tables(options)
         optional = {"text": options.no_text, "feats.scp": "wav.scp" in self.tables}
         self.essential = [name for name in _ESSENTIAL if name in self.tables and not optional.get(name)]
         self.conflict: tuple[str, int] | None = None
@@ -69,7 +66,7 @@ class DataDir:
             return pa.nulls(count, pa.int32())
         return pa.array(self.tables[name].lines).take(self.positions[name].slice(start, count))
 
-    def _read_tables(self, options: Options, alphabet: Callable[[], Collection[str]]) -> dict[str, Table]:
+    def _read_tables(self, options: Options) -> dict[str, Table]:
         try:
             names = sorted(os.listdir(self._source.path))
         except OSError as error:
@@ -79,7 +76,7 @@ class DataDir:
         for name in filter(keyed_by, files):
             # --no-text skips a text that is there, but the clean dir still gets its lines.
             faults = Faults("") if name == "text" and options.no_text else self._faults
-            table = read_table(self._source, name, options, alphabet, faults)
+            table = read_table(self._source, name, options, faults)
             if name != "utt2spk":
                 check_order(table, faults)
             if (

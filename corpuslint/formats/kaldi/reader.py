@@ -1,6 +1,6 @@
 """A data dir as batches of utterances."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -37,11 +37,9 @@ from corpuslint.settings.options import Options
 _ROOT_SAMPLES = 200
 
 
-def read_data_dir(
-    source: Source, options: Options, alphabet: Callable[[], Collection[str]]
-) -> Iterator[Part]:
+def read_data_dir(source: Source, options: Options) -> Iterator[Part]:
     faults = Faults(source.given)
-    data = DataDir(source, options, alphabet, faults)
+    data = DataDir(source, options, faults)
     source.columns = list(data.positions)
     source.has_spans = "segments" in data.tables
     source.dialect = {"channel_mark": _channel_mark(data)} if source.has_spans else {}

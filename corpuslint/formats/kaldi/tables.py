@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,12 +88,10 @@ def split_first(lines: Array) -> tuple[pa.Array, pa.Array]:
     return pairs.values.take(starts[:-1]), pc.fill_null(rest, "")
 
 
-def read_table(
-    source: Source, name: str, options: Options, alphabet: Callable[[], Collection[str]], faults: Faults
-) -> Table:
+def read_table(source: Source, name: str, options: Options, faults: Faults) -> Table:
     path, shown = os.path.join(source.path, name), os.path.join(source.given, name)
     limit = _MAX_SPK2UTT_LINE if name.startswith(("spk2", "reco2")) else MAX_RECORD_BYTES
-    file = TextFile(path, shown, options.encoding, alphabet if name == "text" else tuple, limit)
+    file = TextFile(path, shown, options.encoding, limit)
     source.digests[path] = file_digest(path)
     pieces = [_split_block(name, shown, block, faults) for block in file.blocks()]
     none = pa.array([], pa.string())

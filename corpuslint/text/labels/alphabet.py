@@ -1,6 +1,5 @@
 """DeepSpeech's alphabet file, read as the trainer reads it and linted on the way."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,8 +7,8 @@ from pathlib import Path
 from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.settings.builtin import RULES, alphabet_names
 from corpuslint.text.characters import describe
+from corpuslint.text.encodings import detected_encoding, encoding_label, is_utf8, is_wide
 from corpuslint.text.labels.base import LabelFault, Labels
-from corpuslint.text.legacy import encoding_label, guess_encoding
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _MAX_BYTES = 1 << 22
@@ -41,7 +40,7 @@ class Alphabet(Labels):
             raise UsageError(
                 f"--alphabet: {choice} is over {_MAX_BYTES >> 20} MB, too large for an alphabet."
             )
-        text, faults = _decoded(data, choice, encoding)
+        text, faults = _decoded(data, encoding)
         labels = list(_labels(text, reader))
         self.characters = frozenset(label for _, label in labels if len(label) == 1)
         self.faults = (*faults, *_lint(text, labels, reader))
@@ -50,19 +49,16 @@ class Alphabet(Labels):
         return character not in self.characters
 
 
-def _decoded(data: bytes, name: str, encoding: str | None) -> tuple[str, list[LabelFault]]:
+def _decoded(data: bytes, stated: str | None) -> tuple[str, list[LabelFault]]:
     lines = [line for line in data.splitlines() if not line.isascii()]
-    invalid = [line for line in lines if line.decode("utf-8", "ignore").encode() != line]
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif 2 * len(invalid) <= len(lines) or (len(invalid) == 1 and not encoding):
+    invalid = [line for line in lines if not is_utf8(line)]
+    encoding = "utf-8"
+    if is_wide(data):
+        encoding = detected_encoding(data)
+    elif 2 * len(invalid) > len(lines) and (stated or len(invalid) > 1):
+        encoding = stated or detected_encoding(b" ".join(invalid))
+    if encoding == "utf-8":
         return data.decode("utf-8", "surrogateescape"), []
-    elif not encoding:
-        guesses, certain = guess_encoding(invalid[:500], prose=False)
-        if not certain and len(invalid) > 10:
-            candidates = ", ".join(guess.encoding for guess in guesses)
-            raise UsageError(f"{name} is not UTF-8, and could be {candidates}. Pass --encoding.")
-        encoding = guesses[0].encoding
     message = (
         f"It is saved as {encoding_label(encoding)}, and the trainer reads only UTF-8. Save it as UTF-8."
     )
