@@ -9,8 +9,8 @@ from corpuslint.errors import UsageError, machine_errors
 from corpuslint.execute.children import Children
 from corpuslint.execute.resources import default_workers
 from corpuslint.report.report import Report
-from corpuslint.settings.options import resolve_options
-from corpuslint.settings.values import Expected, list_of, text
+from corpuslint.settings.config import resolve_options
+from corpuslint.settings.values import Expected, Text, converted
 
 if TYPE_CHECKING:
     from corpuslint.engine.rule import Rule
@@ -37,18 +37,18 @@ def check(
     rules = tuple(rules) if isinstance(rules, Iterable) and not isinstance(rules, str) else (rules,)
     settled = resolve_options({"output": output, **options})
     try:
-        paths = list_of(text)(inputs)
+        paths = converted(inputs, tuple[Text, ...])
     except Expected:
         raise UsageError(f"'inputs' must be a path or a list of paths, not {inputs!r}.") from None
-    workers = settled.workers or default_workers()
-    with machine_errors(settled.output), contextlib.closing(Children()) as children:
-        if settled.depth != "manifest" and client is None and not settled.scheduler:
-            children.start_one(settled.depth)  # it loads while we do
+    workers = settled.running.workers or default_workers()
+    with machine_errors(settled.running.output), contextlib.closing(Children()) as children:
+        if settled.reading.depth != "manifest" and client is None and not settled.running.scheduler:
+            children.start_one(settled.reading.depth)  # it loads while we do
         from corpuslint.engine.custom import all_rules
         from corpuslint.stages.pipeline import run_check
 
         run_check(paths, settled, all_rules(rules), children, workers, client)
-    return Report(settled.output, rules=rules)
+    return Report(settled.running.output, rules=rules)
 
 
 def load_report(directory: PathLike) -> Report:

@@ -1,6 +1,5 @@
 """The Python API: exploring, what-ifs and custom rules."""
 
-import dataclasses
 import inspect
 import shutil
 from pathlib import Path
@@ -77,9 +76,7 @@ def test_the_public_names_are_deliberate():
 def test_every_option_but_replacements_has_a_flag():
     from corpuslint.cli.check import command
 
-    assert {option.name for option in dataclasses.fields(Options)} - {"replacements"} == {
-        each.name for each in command.params
-    } - {"inputs"}
+    assert Options().flat().keys() - {"replacements"} == {each.name for each in command.params} - {"inputs"}
 
 
 def test_the_worst_rows_come_first():

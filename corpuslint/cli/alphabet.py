@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from corpuslint.cli.options import READING, given, with_options
+from corpuslint.cli.options import given, with_options
 from corpuslint.errors import UsageError
 from corpuslint.text.characters import character_name, code_point
 
@@ -14,11 +14,11 @@ from corpuslint.text.characters import character_name, code_point
 @click.option(
     "-o", "--output", "target", metavar="FILE", help="Write an alphabet file that DeepSpeech and Coqui load."
 )
-@with_options(READING)
+@with_options("encoding", "audio_column", "text_column")
 def command(inputs: tuple[str, ...], target: str | None, **flags: Any) -> None:
     """Count the characters in use; write an alphabet file."""
     from corpuslint.report.views.words import count, shown_character
-    from corpuslint.settings.options import resolve_options
+    from corpuslint.settings.config import resolve_options
     from corpuslint.stages.characters import count_characters, is_label
     from corpuslint.text.labels.alphabet import alphabet_text
 

@@ -14,10 +14,6 @@ if TYPE_CHECKING:
 
 _WIDTH_WHEN_PIPED = 160
 
-format_option = click.option(
-    "--format", type=click.Choice(["text", "json"]), help="JSON is for scripts.  [default: text]"
-)
-
 
 def print_lines(lines: Iterable["Text"]) -> None:
     from rich.console import Console

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from corpuslint.cli.options import CHECKING, given, with_options
+from corpuslint.cli.options import given, with_options
 from corpuslint.cli.output import print_json, print_lines, print_summary
 
 
@@ -13,7 +13,7 @@ from corpuslint.cli.output import print_json, print_lines, print_summary
     context_settings={"allow_interspersed_args": False},
 )
 @click.argument("words", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- CMD...")
-@with_options(CHECKING)
+@with_options()
 def command(words: tuple[str, ...], **flags: Any) -> int:
     """Check the flags and the data of a DeepSpeech or Coqui training command. CMD is never run.
 
@@ -25,7 +25,7 @@ def command(words: tuple[str, ...], **flags: Any) -> int:
     from corpuslint.report.views.terminal import STYLES, line
 
     result = preflight(list(words), given(flags))
-    if result.options.format == "json":
+    if result.options.running.format == "json":
         summary = result.report.summary if result.report else None
         remarks = [remark._asdict() for remark in result.remarks]
         print_json(
@@ -38,7 +38,7 @@ def command(words: tuple[str, ...], **flags: Any) -> int:
     )
     if result.report:
         print_lines([Text()])
-        print_summary(result.report, result.options.output)
+        print_summary(result.report, result.options.running.output)
     if result.command:
         has_errors = any(remark.severity == "error" for remark in result.remarks)
         lead = "Once the flags above are mended, train" if has_errors else "Train"

@@ -1,12 +1,13 @@
 import click
 
-from corpuslint.cli.output import format_option, print_json, print_lines, print_summary
+from corpuslint.cli.options import with_options
+from corpuslint.cli.output import print_json, print_lines, print_summary
 
 
 @click.command("report")
 @click.argument("directory", metavar="DIR")
 @click.option("--rule", metavar="NAME", help="Print every finding of this rule.")
-@format_option
+@with_options("format")
 def command(directory: str, rule: str | None, format: str | None) -> None:
     """Print a finished run's summary, or one rule's findings."""
     from corpuslint.report.report import Report

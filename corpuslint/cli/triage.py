@@ -3,7 +3,8 @@ from typing import IO, TYPE_CHECKING
 
 import click
 
-from corpuslint.cli.output import format_option, print_json, print_lines
+from corpuslint.cli.options import with_options
+from corpuslint.cli.output import print_json, print_lines
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -42,7 +43,7 @@ def _lines(diagnoses: list["Diagnosis"], has_report: bool) -> Iterator["Text"]:
     metavar="DIR",
     help="The output dir of a check of the same data, to list the guilty rows.",
 )
-@format_option
+@with_options("format")
 def command(log: IO[bytes], directory: str | None, format: str | None) -> int:
     """Say of each failure in LOG, or stdin, whether the data is at fault, and what to do next.
 

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import IO, Any
 
-from corpuslint.settings.builtin import RULES, read_toml
+from corpuslint.settings.builtin import DATA
+from corpuslint.text.documents import read_toml
 
 _CHUNK_BYTES, _OVERLAP_BYTES = 1 << 22, 1 << 15
 _WHITESPACE = b" \t\r\n\x0b\x0c\0"  # NUL too, which makes the ASCII of a UTF-16 log readable
@@ -33,7 +34,7 @@ class Failure:
 
 class _Scanner:
     def __init__(self) -> None:
-        self._signatures = read_toml(RULES / "diagnose" / "crashes.toml")["signature"]
+        self._signatures = read_toml(DATA / "diagnose" / "crashes.toml")["signature"]
         self._patterns = [_compiled(signature["pattern"]) for signature in self._signatures]
         landmarks = {
             each[key] for each in self._signatures for key in ("after", "unless_after") if key in each

@@ -9,7 +9,8 @@ from corpuslint.diagnose.command import Command, Remark
 from corpuslint.errors import UsageError
 from corpuslint.model.schema import ERROR, WARNING
 from corpuslint.report.report import Report
-from corpuslint.settings.options import Options, resolve_options
+from corpuslint.settings.config import resolve_options
+from corpuslint.settings.options import Options
 
 _FILE_FLAGS = ("train_files", "dev_files", "test_files", "metrics_files")
 _DEFAULT_ALPHABET = "data/alphabet.txt"
@@ -25,7 +26,7 @@ class Preflight(NamedTuple):
 
     @property
     def exit_status(self) -> int:
-        failing = {"never": (), "error": (ERROR,), "warning": (ERROR, WARNING)}[self.options.fail_on]
+        failing = {"never": (), "error": (ERROR,), "warning": (ERROR, WARNING)}[self.options.outcome.fail_on]
         by_data = self.report.summary["exit_status"] if self.report else 0
         return int(by_data or any(remark.severity in failing for remark in self.remarks))
 
@@ -48,7 +49,7 @@ def preflight(words: list[str], given: dict[str, Any]) -> Preflight:
     if given.get("profile") == command.release.profile:
         given = given | {"profile": derived["profile"]}
     options = resolve_options(derived | given, as_flags=True)
-    report = check(**derived | given) if options.train or options.held_out else None
+    report = check(**derived | given) if options.reading.train or options.reading.held_out else None
     clean = None
     if report:
         by_path = {os.path.realpath(path): entry for path, entry in report.summary["by_input"].items()}
@@ -56,7 +57,7 @@ def preflight(words: list[str], given: dict[str, Any]) -> Preflight:
             flag: [by_path[os.path.realpath(path)] for path in paths] for flag, paths in usable.items()
         }
         command.remarks += _batch_remarks(command, entries)
-        clean = _pointed_at_copies(command, named, by_path, options.output)
+        clean = _pointed_at_copies(command, named, by_path, options.running.output)
     return Preflight(command.release.name, command.why, command.remarks, options, report, clean)
 
 

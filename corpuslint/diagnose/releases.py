@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corpuslint.errors import did_you_mean
-from corpuslint.settings.builtin import RULES, read_toml
+from corpuslint.settings.builtin import DATA
+from corpuslint.text.documents import read_toml
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Release:
 
 @functools.cache
 def releases() -> list[Release]:
-    data = read_toml(RULES / "diagnose" / "flags.toml")
+    data = read_toml(DATA / "diagnose" / "flags.toml")
     return [
         Release(
             each["name"],

@@ -50,7 +50,7 @@ class Context:
 
     @property
     def output_format(self) -> str:
-        return self.options.to or self.source.format
+        return self.options.reading.to or self.source.format
 
     @property
     def for_kaldi(self) -> bool:
@@ -59,10 +59,10 @@ class Context:
 
     @property
     def speed(self) -> float:
-        return 1.0 if self.held_out else self.options.speed
+        return 1.0 if self.held_out else self.options.trainer.speed
 
     def threshold(self, rule: str) -> float:
-        return self.options.threshold.get(rule, self.policy.rules[rule].threshold or 0.0)
+        return self.options.selection.threshold.get(rule, self.policy.rules[rule].threshold or 0.0)
 
     def lacks(self, character: str) -> bool:
         return not (self.for_kaldi and character in " \t") and self.labels.lacks(character)

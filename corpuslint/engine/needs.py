@@ -15,10 +15,13 @@ def _why_no_audio(batch: Batch, lacking: Mask) -> Lacks:
         ("the audio is missing or damaged", ~batch.sound),
         ("there is no audio to open", ~batch.has("audio") & ~batch.has("command")),
         (
-            f"--depth {batch.options.depth} skips it",
-            ~batch.equals("fault", "unchecked") & ~uninterpreted & (batch.options.depth != "decode"),
+            f"--depth {batch.options.reading.depth} skips it",
+            ~batch.equals("fault", "unchecked") & ~uninterpreted & (batch.options.reading.depth != "decode"),
         ),
-        ("a command was not run; --run-commands allows it", uninterpreted & (not batch.options.run_commands)),
+        (
+            "a command was not run; --run-commands allows it",
+            uninterpreted & (not batch.options.reading.run_commands),
+        ),
         ("no decoder here supports the audio", batch.equals("fault", "unchecked")),
         ("the span holds no audio", lacking),
     ):
@@ -61,7 +64,7 @@ def labels(batch: Batch) -> Lacks:
 
 
 def alphabet(batch: Batch) -> Lacks:
-    chosen = batch.options.bytes or batch.context.labels.path
+    chosen = batch.options.trainer.bytes or batch.context.labels.path
     yield "no --alphabet was given", ~batch.none() & (not chosen)
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from corpuslint.engine.rule import FAMILIES, Rule
 from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.model.schema import ERROR
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Selection
 from corpuslint.settings.profile import Profile
 
 
 class Policy:
-    def __init__(self, rules: Mapping[str, Rule], options: Options, profile: Profile) -> None:
+    def __init__(self, rules: Mapping[str, Rule], options: Selection, profile: Profile) -> None:
         self.rules = rules
         self._by_profile = profile.severity
         for name in profile.severity.keys() - rules.keys():

@@ -33,7 +33,7 @@ from corpuslint.model.arrays import (
     present,
     with_columns,
 )
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Running
 from corpuslint.store.cache import KEYS, Cache, measuring_versions
 from corpuslint.store.spool import Spool, read_table
 
@@ -108,7 +108,7 @@ class _Requests:
 
 class Measurer:
     def __init__(
-        self, runner: LocalRunner, scratch: Path, cache_folder: Path | None, options: Options
+        self, runner: LocalRunner, scratch: Path, cache_folder: Path | None, options: Running
     ) -> None:
         self._runner, self._scratch, self._cache_folder, self._options = (
             runner,

@@ -38,7 +38,7 @@ def repaired(
     `converted` is what the run's conversions gave; `foresee` takes their outcome for granted instead.
     """
     drafts: list[pa.Table] = []
-    if context.options.fix and len(table):
+    if context.options.fixing.fix and len(table):
         table = with_true_declarations(Batch(table, context), drafts)
         table = with_converted_audio(Batch(table, context), converted, foresee, drafts)
         table = with_repaired_text(Batch(with_lengths(table, context), context), drafts)

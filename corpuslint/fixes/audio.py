@@ -42,7 +42,7 @@ def plan_conversions(batch: Batch) -> Plan:
     rates = np.where((wrong_rate | lowers) & (not audio.compare_with_corpus), audio.sample_rate, rate)
     possible = batch.has("peak") & (batch.number("non_finite") == 0) & batch.has("cells")
     possible &= ~mask(batch["constant"]) | (not policy.drops("silent-audio"))  # resampling would disguise it
-    possible &= (rates <= rate) | batch.options.unsafe_fixes
+    possible &= (rates <= rate) | batch.options.fixing.unsafe_fixes
     possible &= ~(wrong_rate & (rates == rate))
     run_rule(batch, "invalid-segment")
     own_clip = needs_own_clip(batch)

@@ -34,10 +34,10 @@ _MAX_PASSES = 4
 class _Repairer:
     def __init__(self, context: Context) -> None:
         self._lacks = functools.cache(context.lacks)
-        self._unsafe = context.options.unsafe_fixes
+        self._unsafe = context.options.fixing.unsafe_fixes
         self._restricts = context.labels.restricts
         runs = context.policy.runs
-        self._replacements = context.options.replacements if runs("unwanted-spelling") else {}
+        self._replacements = context.options.fixing.replacements if runs("unwanted-spelling") else {}
         self._replaceable = re.compile(
             "|".join(map(re.escape, sorted(self._replacements, key=len, reverse=True))) or "(?!)"
         )
@@ -155,7 +155,7 @@ def with_repaired_text(batch: Batch, drafts: list[pa.Table]) -> pa.Table:
     hopeless = (
         ~batch.has("cells")
         | batch.census.holds(REPLACEMENT.__eq__)
-        | (marked["mojibake"] & (not batch.options.unsafe_fixes))
+        | (marked["mojibake"] & (not batch.options.fixing.unsafe_fixes))
     )
     # Spares a corpus under the wrong alphabet a million attempts.
     marked["out-of-alphabet"] &= ~batch.census.holds(repairer.cannot_fit)

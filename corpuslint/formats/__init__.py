@@ -14,7 +14,7 @@ from corpuslint.formats.kaldi import Kaldi, read_data_dir
 from corpuslint.formats.ljspeech import LJSpeech
 from corpuslint.formats.nemo import NeMo
 from corpuslint.formats.textfile import TextFile, file_digest
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 # Tried in this order: each known format before the general one of its kind.
 FORMATS: dict[str, Format] = {
@@ -34,7 +34,7 @@ FORMATS: dict[str, Format] = {
 }
 
 
-def read_source(source: Source, options: Options) -> Iterator[Part]:
+def read_source(source: Source, options: Reading) -> Iterator[Part]:
     """Sets the source's format at once, and the rest of it as the parts are read."""
     if os.path.isdir(source.path):
         source.format = Kaldi.name

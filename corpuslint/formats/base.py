@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from corpuslint.model.arrays import Array, conform, flat
 from corpuslint.model.schema import ERROR, FAULTS
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 from corpuslint.text.census import utf8_bytes
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Format:
     holds_spans = False
     read_by_pandas = False
 
-    def read(self, source: Source, file: "TextFile", options: Options) -> Iterator[Part] | None:
+    def read(self, source: Source, file: "TextFile", options: Reading) -> Iterator[Part] | None:
         """The file's rows, or None if it is not of this format. Fills in `source`."""
         return None
 

@@ -9,7 +9,7 @@ from corpuslint.formats.delimited import Cells, Table
 from corpuslint.formats.fields import find_name
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 
 class CommonVoice(Table):
@@ -24,7 +24,7 @@ class CommonVoice(Table):
             super().claims(columns, audio, text) and find_name(columns, ("client_id", "up_votes")) is not None
         )
 
-    def layout(self, file: TextFile, options: Options) -> Layout | None:
+    def layout(self, file: TextFile, options: Reading) -> Layout | None:
         layout = super().layout(file, options)
         if layout is None or layout.delimiter != "\t":
             return layout

@@ -51,7 +51,7 @@ from corpuslint.model.arrays import (
     replace_at,
 )
 from corpuslint.model.schema import ROWS, WARNING
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 _DELIMITERS = ",\t;|"
 _HEADER_SEARCH_LINES = 50
@@ -69,7 +69,7 @@ class Table(Format):
     trainer: str | None = None  # the strict reader that this format is made for
     quoted_by_default = True
 
-    def read(self, source: Source, file: TextFile, options: Options) -> Iterator[Part] | None:
+    def read(self, source: Source, file: TextFile, options: Reading) -> Iterator[Part] | None:
         layout = self.layout(file, options)
         if layout is None:
             return None
@@ -85,7 +85,7 @@ class Table(Format):
                 note_choice(source, source.columns, index, rivals, flag)
         return self._parts(source, file, layout, options)
 
-    def layout(self, file: TextFile, options: Options) -> Layout | None:
+    def layout(self, file: TextFile, options: Reading) -> Layout | None:
         audio_names = (options.audio_column,) if options.audio_column else self.audio_names
         text_names = (options.text_column,) if options.text_column else self.text_names
         for number, line in enumerate(file.head(_HEADER_SEARCH_LINES), 1):
@@ -109,7 +109,7 @@ class Table(Format):
         )
         return usual or type(self) is Table
 
-    def _parts(self, source: Source, file: TextFile, layout: Layout, options: Options) -> Iterator[Part]:
+    def _parts(self, source: Source, file: TextFile, layout: Layout, options: Reading) -> Iterator[Part]:
         faults, quirks = Faults(source.given), Quirks()
         if layout.delimiter in "\t|":
             layout = self.with_quoting(file, layout, faults)
@@ -144,7 +144,7 @@ class Table(Format):
         records: Records,
         source: Source,
         layout: Layout,
-        options: Options,
+        options: Reading,
         faults: Faults,
         quirks: Quirks,
     ) -> pa.Table:
@@ -277,7 +277,7 @@ class TableWriter(Writer):
         return Written()
 
 
-def unreadable_header(file: TextFile, options: Options) -> UsageError:
+def unreadable_header(file: TextFile, options: Reading) -> UsageError:
     """Why no format took this file: judged from the line that looks most like a header."""
     lines = [
         line

@@ -6,13 +6,13 @@ from pathlib import Path
 from corpuslint.formats.base import Format, Part, Source, Writer
 from corpuslint.formats.jsonl import JsonWriter
 from corpuslint.formats.textfile import TextFile
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 
 class Empty(Format):
     name = "empty"
 
-    def read(self, source: Source, file: TextFile, options: Options) -> Iterator[Part] | None:
+    def read(self, source: Source, file: TextFile, options: Reading) -> Iterator[Part] | None:
         lines = (line for block in file.blocks() for line in map(str, block.texts))
         has_text = any(map(str.strip, file.head(50))) or any(map(str.strip, lines))
         return None if has_text else iter(())

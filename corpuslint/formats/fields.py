@@ -14,7 +14,7 @@ from corpuslint.formats.paths import choose_root, is_relative, mapped, resolved
 from corpuslint.formats.textfile import TextFile
 from corpuslint.model.arrays import Array, only, present
 from corpuslint.model.schema import TRAINER_ERROR
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 # Each in order of preference.
 AUDIO_NAMES = (
@@ -51,7 +51,7 @@ def note_choice(source: Source, columns: Sequence[str], index: int, rivals: Iter
         source.notes.append(f"{source.given}: read '{columns[index]}', not '{others[0]}'. {flag} chooses.")
 
 
-def missing_column(shown: str, columns: Sequence[str], options: Options, noun: str = "column") -> UsageError:
+def missing_column(shown: str, columns: Sequence[str], options: Reading, noun: str = "column") -> UsageError:
     audio = (options.audio_column,) if options.audio_column else AUDIO_NAMES
     text = (options.text_column,) if options.text_column else TEXT_NAMES
     has_audio = find_name(columns, audio) is not None
@@ -99,7 +99,7 @@ class Quirks:
             faults.add("manifest-dialect", message, severity=TRAINER_ERROR, line=first_line, found=found)
 
 
-def located(written: Array, source: Source, options: Options, folders: Sequence[str]) -> dict[str, Any]:
+def located(written: Array, source: Source, options: Reading, folders: Sequence[str]) -> dict[str, Any]:
     """The `audio` and `relative` columns. The first relative paths choose the root for the whole input."""
     paths = mapped(
         only(present(written) & (pc.binary_length(pc.fill_null(written, "")).to_numpy() > 0), written),

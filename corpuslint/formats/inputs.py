@@ -11,7 +11,7 @@ from corpuslint.formats import FORMATS
 from corpuslint.formats.base import Source
 from corpuslint.formats.common_voice import release_splits
 from corpuslint.formats.kaldi import is_data_dir
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 TRAIN, HELD_OUT = "train", "held-out"
 _ROLE_WORDS = {"train": TRAIN, "training": TRAIN} | dict.fromkeys(
@@ -35,7 +35,7 @@ _ANONYMOUS_NAMES = ("metadata", "manifest", "data")
 _FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl")
 
 
-def find_sources(inputs: Sequence[str], options: Options) -> list[Source]:
+def find_sources(inputs: Sequence[str], options: Reading) -> list[Source]:
     named = [(given, None) for given in inputs]
     stated = [(given, TRAIN) for given in options.train] + [(given, HELD_OUT) for given in options.held_out]
     sources: dict[str, Source] = {}

@@ -28,7 +28,7 @@ from corpuslint.formats.fields import (
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.model.arrays import conform, from_tuples
 from corpuslint.model.schema import ROWS
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 MAX_NESTING = 64
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
@@ -95,7 +95,7 @@ def _first_records(file: TextFile) -> list[Record]:
     return records
 
 
-def unreadable_json(file: TextFile, options: Options) -> UsageError:
+def unreadable_json(file: TextFile, options: Reading) -> UsageError:
     keys = list(dict.fromkeys(key for record in _first_records(file) for key in record))
     if keys and not _is_one_document(file):
         return missing_column(file.shown, keys, options, "key")
@@ -139,7 +139,7 @@ class JsonLines(Format):
     def folders(self) -> tuple[str, ...]:
         return ("",)
 
-    def read(self, source: Source, file: TextFile, options: Options) -> Iterator[Part] | None:
+    def read(self, source: Source, file: TextFile, options: Reading) -> Iterator[Part] | None:
         if not is_json(file) or _is_one_document(file):
             return None
         keys = dict.fromkeys(key for record in _first_records(file) for key in record)
@@ -161,7 +161,7 @@ class JsonLines(Format):
         return self._parts(source, file, options, named)
 
     def _parts(
-        self, source: Source, file: TextFile, options: Options, named: tuple[str | None, ...]
+        self, source: Source, file: TextFile, options: Reading, named: tuple[str | None, ...]
     ) -> Iterator[Part]:
         faults, quirks = Faults(source.given), Quirks()
         for block in file.blocks():
@@ -203,7 +203,7 @@ class JsonLines(Format):
                 _number(duration), _number(record.get(rate_key)) if rate_key else None, [line],
             )  # fmt: skip
 
-    def _rows(self, fields: pa.Table, source: Source, options: Options) -> pa.Table:
+    def _rows(self, fields: pa.Table, source: Source, options: Reading) -> pa.Table:
         offset, duration = (fields[name].to_numpy().astype(float) for name in ("offset", "duration"))
         if not np.isnan(offset).all():
             source.has_spans = True

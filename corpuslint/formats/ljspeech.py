@@ -16,7 +16,7 @@ from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, find_name
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
 from corpuslint.model.arrays import Array, mask, present
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 _COLUMNS = ("id", "text", "normalized_text")
 _HAS_EXTENSION = r"(?i)\.(wav|flac|mp3|ogg|opus|m4a)$"
@@ -34,7 +34,7 @@ class LJSpeech(Table):
     folders = ("wavs", "")
     read_by_pandas = False
 
-    def layout(self, file: TextFile, options: Options) -> Layout | None:
+    def layout(self, file: TextFile, options: Reading) -> Layout | None:
         rows = [line.split("|") for line in file.head(50) if line.strip()]
         fitting = [row for row in rows if len(row) in (2, 3) and re.fullmatch(r"[^,;\t]*\S", row[0])]
         if 2 * len(fitting) <= len(rows) or (

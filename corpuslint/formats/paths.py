@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import holds_any
 from corpuslint.model.arrays import Array, Mask, flat, map_where, mask, only, present
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 _SAMPLED_PATHS = 40
 _ELSEWHERE = r"^([A-Za-z]:/|[a-z][a-z0-9+]*://)"  # a Windows drive or a URL: not relative, though not here
@@ -27,7 +27,7 @@ def sample_of(column: Array) -> list[str]:
     )
 
 
-def prefix_mappings(options: Options, backslashes: bool) -> list[tuple[str, str]]:
+def prefix_mappings(options: Reading, backslashes: bool) -> list[tuple[str, str]]:
     pairs = []
     for mapping in options.map_path:
         old, _, new = mapping.partition("=")
@@ -38,7 +38,7 @@ def prefix_mappings(options: Options, backslashes: bool) -> list[tuple[str, str]
     return pairs
 
 
-def mapped(written: Array, options: Options, backslashes: bool = True) -> Array:
+def mapped(written: Array, options: Reading, backslashes: bool = True) -> Array:
     """With forward slashes, and with the first `--map-path` that fits applied."""
     if backslashes and holds_any(pc.fill_null(written, ""), "\\"):
         written = pc.replace_substring(written, "\\", "/")

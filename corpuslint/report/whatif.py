@@ -1,7 +1,6 @@
 """Using a run's evidence again: under other settings, or to write another choice of rows."""
 
 import contextlib
-import dataclasses
 import itertools
 import os
 import tempfile
@@ -16,7 +15,7 @@ from corpuslint.execute.children import Children
 from corpuslint.execute.resources import default_workers
 from corpuslint.formats.textfile import file_digest
 from corpuslint.model.arrays import Mask
-from corpuslint.settings.options import Options, changed
+from corpuslint.settings.options import Options, Reading
 from corpuslint.stages.judge import prepare
 from corpuslint.stages.outputs.clean import CleanCopy
 from corpuslint.stages.pipeline import ALPHABET_COPY, judge_and_publish
@@ -24,25 +23,19 @@ from corpuslint.stages.setup import Settings
 from corpuslint.store.evidence import Evidence
 from corpuslint.store.publish import OutputDir, files_under
 
-# These shape the evidence itself.
-_NEED_A_NEW_RUN = (
-    "audio_root", "map_path", "to", "encoding", "audio_column", "text_column", "train", "held_out", "depth",
-    "run_commands", "no_text", "no_wav", "no_feats",
-)  # fmt: skip
-
 
 def _settings(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any]) -> Settings:
-    stored = Options(**evidence.settings["options"])
+    stored = Options().changed(evidence.settings["options"])
     known = all_rules(rules)
     # A custom rule of the first run may not be at hand now.
     lists = {
-        name: tuple(each for each in getattr(stored, name) if each in known or each in FAMILIES)
+        name: tuple(each for each in getattr(stored.selection, name) if each in known or each in FAMILIES)
         for name in ("ignore", "drop")
     }
-    stored = dataclasses.replace(stored, audio_root=None, no_html=True, **lists)  # type: ignore[arg-type]
+    stored = stored.replaced(audio_root=None, no_html=True, **lists)
     copy = evidence.folder / ALPHABET_COPY
     return Settings(
-        changed(stored, changes),
+        stored.changed(changes),
         known,
         profiles=None if changes.get("profile") else evidence.settings["profiles"],
         alphabet_copy=copy if copy.exists() and not changes.get("alphabet") else None,
@@ -50,7 +43,7 @@ def _settings(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any])
 
 
 def rejudge(folder: Path, output: str, changes: dict[str, Any], rules: Iterable[Any]) -> None:
-    for name in _NEED_A_NEW_RUN:
+    for name in Reading.__struct_fields__:
         if changes.get(name) is not None:
             raise UsageError(
                 f"'{name}' changes what is read, so it needs a new check. The cache makes that quick."
@@ -84,7 +77,7 @@ def rejudge(folder: Path, output: str, changes: dict[str, Any], rules: Iterable[
 def _caveats(original: Evidence, settings: Settings) -> Iterator[str]:
     if absent := [name for name in original.settings["rules"] if name not in settings.rules]:
         yield f"Not checked: {', '.join(absent)}, of the first run. Pass custom rules again, as rules=."
-    if settings.options.fix and not original.settings["options"]["fix"]:
+    if settings.options.fixing.fix and not original.settings["options"]["fix"]:
         yield "No audio was converted: that needs a new check with --fix."
 
 

@@ -124,7 +124,7 @@ def unchecked_audio(batch: Batch) -> Iterator[Hits]:
     Convert the file, or pass --run-commands if you trust the data dir.
     """
     yield _faulty(batch, Fault.UNCHECKED, "{found}: {detail}.")
-    if not batch.options.run_commands:
+    if not batch.options.reading.run_commands:
         message = "Its command was not run, so its audio is unchecked. Pass --run-commands if you trust it."
         yield hits(
             batch.has("command") & ~batch.has("audio"), message, table="wav.scp", found=batch["command"]

@@ -38,7 +38,7 @@ def _frames(batch: Batch) -> Numbers:
 
 def _limit(batch: Batch, name: str) -> tuple[float | None, str]:
     """A duration limit and its severity. Held-out sets keep their rows, so that scores stay comparable."""
-    stated = getattr(batch.options, name)
+    stated = getattr(batch.options.trainer, name)
     lenient = batch.context.held_out or (stated is None and batch.profile.limits.filtered_by_trainer)
     return getattr(batch.profile.limits, name) if stated is None else stated, WARNING if lenient else ERROR
 

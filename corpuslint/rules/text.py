@@ -235,7 +235,9 @@ def na_like_transcript(batch: Batch) -> Iterator[Hits]:
             yield hits(rows & batch.equals("transcript", *_NA_WORDS), message, found=batch["transcript"])
 
 
-@rule("text", WARNING, needs=(needs.only_if(lambda batch: batch.options.replacements, needs.transcript),))
+@rule(
+    "text", WARNING, needs=(needs.only_if(lambda batch: batch.options.fixing.replacements, needs.transcript),)
+)
 def unwanted_spelling(batch: Batch) -> Iterator[Hits]:
     """A transcript holds text that [replacements] in the config file replaces.
 
@@ -244,7 +246,7 @@ def unwanted_spelling(batch: Batch) -> Iterator[Hits]:
     --fix applies the replacements.
     """
     pending = batch.legible()
-    for old, new in batch.options.replacements.items():
+    for old, new in batch.options.fixing.replacements.items():
         rows = pending & mask(pc.match_substring(batch.census.texts, old))
         pending &= ~rows
         yield hits(

@@ -1,9 +1,11 @@
 """From samples to the frames that a trainer's loss sees."""
 
-from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from corpuslint.settings.values import Count, Positive, PositiveCount, Section
 
 _Counts = NDArray[np.float64]  # whole numbers, or NaN where unknown
 
@@ -12,26 +14,24 @@ def _slide(length: _Counts, size: int, step: int) -> _Counts:
     return np.maximum(np.floor((length - size) / step) + 1, 0)
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Section, frozen=True):
     """A strided convolution. `padding` counts both sides together."""
 
-    kernel: int = 1
-    stride: int = 1
-    padding: int = 0
+    kernel: PositiveCount = 1
+    stride: PositiveCount = 1
+    padding: Count = 0
 
 
-@dataclass(frozen=True)
-class Geometry:
+class Geometry(Section, frozen=True):
     """A front end, then subsampling. Lengths in samples win over lengths in milliseconds."""
 
-    window_ms: float = 25
-    hop_ms: float = 10
-    window: int | None = None
-    hop: int | None = None
-    edges: str = "snip"
-    min_samples: int = 1
-    min_frames: int = 0
+    window_ms: Positive = 25
+    hop_ms: Positive = 10
+    window: PositiveCount | None = None
+    hop: PositiveCount | None = None
+    edges: Literal["snip", "floor", "round", "center"] = "snip"
+    min_samples: Count = 1
+    min_frames: Count = 0
     subsampling: tuple[Layer, ...] = ()
 
     def window_samples(self, rate: int) -> int:

@@ -1,26 +1,10 @@
 """A profile from a local Hugging Face model folder of the wav2vec2 family."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import UsageError
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        document = json.loads(path.read_bytes())
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON: {error}.") from None
-    if not isinstance(document, dict):
-        raise UsageError(f"{path} must hold a JSON object.")
-    return document
-
-
-def read_optional_json(path: Path) -> dict[str, Any]:
-    return read_json(path) if path.is_file() else {}
+from corpuslint.text.documents import read_json, read_optional_json
 
 
 def model_profile(folder: Path) -> dict[str, Any]:

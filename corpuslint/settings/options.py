@@ -1,33 +1,43 @@
-"""The options of a run: the config file, then the caller's own."""
+"""Every option of a run, declared once: its type, its default and its flag."""
 
 import codecs
-import dataclasses
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta
 
 from corpuslint.errors import UsageError
-from corpuslint.settings.builtin import read_toml
-from corpuslint.settings.values import Check, Expected, checked, flag, list_of, number, one_of, table_of, text
+from corpuslint.settings.values import (
+    Expected,
+    NonNegative,
+    Positive,
+    ReadBy,
+    SampleRate,
+    Section,
+    Text,
+    checked,
+    converted,
+    declared_types,
+)
 
-# Corpora are downloaded from strangers, and may bring a config file with them.
-_NEVER_FROM_A_FILE = ("run_commands", "scheduler")
+
+class Flag(NamedTuple):
+    """In an annotation: how the command line shows the option."""
+
+    help: str
+    metavar: str | None = None
+    short: str | None = None
 
 
-def _names(value: Any) -> tuple[str, ...]:
-    lists = () if value == "" else list_of(text)(value)
+def _comma_lists(value: Any) -> tuple[str, ...]:
+    lists = () if isinstance(value, str) and not value else converted(value, tuple[Text, ...])
     return tuple(name.strip() for each in lists for name in each.split(",") if name.strip())
-
-
-def _profile(value: Any) -> str | dict[str, Any]:
-    return dict(value) if isinstance(value, Mapping) else text(value)
 
 
 def _encoding(value: Any) -> str:
     try:
-        b"a".decode(text(value), "replace")
+        b"a".decode(converted(value, Text), "replace")
     except (LookupError, UnicodeError):
         raise Expected("the name of a text encoding, such as cp1251") from None
     return codecs.lookup(value).name
@@ -36,117 +46,171 @@ def _encoding(value: Any) -> str:
 def _mappings(value: Any) -> tuple[str, ...]:
     if isinstance(value, Mapping):
         value = [f"{old}={new}" for old, new in value.items()]
-    pairs = list_of(text)(value)
+    pairs = converted(value, tuple[Text, ...])
     if not all(pair.find("=") > 0 for pair in pairs):
         raise Expected("OLD=NEW")
     return pairs
 
 
 def _replacements(value: Any) -> dict[str, str]:
-    pairs = table_of(lambda new: new if new == "" else text(new))(value)
+    pairs = converted(value, dict[Text, Annotated[str, Meta(pattern=r"\A[^\0]*\Z")]])
     if any(old in new for old in pairs for new in pairs.values()):
         raise Expected("a table in which no replacement holds text that is itself replaced")
     return pairs
 
 
-def _option(check: Check, default: Any = None) -> Any:
-    if default == {}:
-        return field(default_factory=dict, metadata={"check": check})
-    return field(default=default, metadata={"check": check})
+_RuleNames = Annotated[tuple[str, ...], ReadBy(_comma_lists)]
 
 
-@dataclass(frozen=True)
-class Options:
-    output: str = _option(text, "corpuslint-out")
-    profile: str | dict[str, Any] | None = _option(_profile)
-    alphabet: str | None = _option(text)
-    bytes: bool = _option(flag, False)
-    tokenizer: str | None = _option(text)
-    lang: str | None = _option(text)
-    sample_rate: int | None = _option(number(1000, 768_000, whole=True))
-    min_duration: float | None = _option(number(0))
-    max_duration: float | None = _option(number(0, above=True))
-    speed: float = _option(number(0.1, 10), 1.0)
-    threshold: dict[str, float] = _option(table_of(number(0)), {})
-    replacements: dict[str, str] = _option(_replacements, {})
-    audio_root: str | None = _option(text)
-    map_path: tuple[str, ...] = _option(_mappings, ())
-    output_paths: str = _option(one_of("keep", "relative", "absolute"), "keep")
-    to: str | None = _option(one_of("deepspeech", "kaldi", "nemo"))
-    encoding: str | None = _option(_encoding)
-    audio_column: str | None = _option(text)
-    text_column: str | None = _option(text)
-    select: tuple[str, ...] = _option(_names, ())
-    ignore: tuple[str, ...] = _option(_names, ())
-    drop: tuple[str, ...] = _option(_names, ())
-    train: tuple[str, ...] = _option(list_of(text), ())
-    held_out: tuple[str, ...] = _option(list_of(text), ())
-    fix: bool = _option(flag, False)
-    unsafe_fixes: bool = _option(flag, False)
-    depth: str = _option(one_of("manifest", "header", "decode"), "decode")
-    run_commands: bool = _option(flag, False)
-    no_text: bool = _option(flag, False)
-    no_wav: bool = _option(flag, False)
-    no_feats: bool = _option(flag, False)
-    workers: int | None = _option(number(1, 4096, whole=True))
-    scheduler: str | None = _option(text)
-    timeout: float = _option(number(0, above=True), 60.0)
-    cache_dir: str | None = _option(text)
-    no_cache: bool = _option(flag, False)
-    no_html: bool = _option(flag, False)
-    fail_on: str = _option(one_of("error", "warning", "never"), "error")
-    fail_on_unchecked: bool = _option(flag, False)
-    max_dropped: float | None = _option(number(0, 100))
-    format: str = _option(one_of("text", "json"), "text")
-    no_progress: bool = _option(flag, False)
+class Trainer(Section, frozen=True):
+    """What the corpus will be trained with."""
+
+    profile: Annotated[
+        Text | dict[str, Any] | None,
+        Flag("The trainer: a name from `corpuslint profiles`, a TOML file or a model folder.", "NAME|PATH"),
+    ] = None
+    alphabet: Annotated[Text | None, Flag("The labels: an alphabet file, or en or ru.", "FILE|NAME")] = None
+    bytes: Annotated[bool, Flag("The labels are UTF-8 bytes; any alphabet is ignored.")] = False
+    tokenizer: Annotated[
+        Text | None,
+        Flag("The labels: a SentencePiece model, vocab.json, tokenizer.json or tokens.txt.", "FILE"),
+    ] = None
+    lang: Annotated[Text | None, Flag("A lang dir, for the vocabulary in its words.txt.", "DIR")] = None
+    sample_rate: Annotated[SampleRate | None, Flag("The trainer's sample rate.", "HZ")] = None
+    min_duration: Annotated[
+        NonNegative | None, Flag("Drop shorter rows; held-out inputs only warn.", "S")
+    ] = None
+    max_duration: Annotated[Positive | None, Flag("Drop longer rows; held-out inputs only warn.", "S")] = None
+    speed: Annotated[
+        float, Meta(ge=0.1, le=10), Flag("The fastest speed perturbation that training will apply.", "FACTOR")
+    ] = 1.0
 
     def __post_init__(self) -> None:
-        if self.unsafe_fixes:
-            object.__setattr__(self, "fix", True)
         if self.tokenizer and (self.bytes or self.alphabet):
             raise UsageError("--tokenizer sets the labels, so it cannot go with --alphabet or --bytes.")
         if self.max_duration is not None and (self.min_duration or 0) > self.max_duration:
             raise UsageError("--min-duration is above --max-duration.")
-        if self.fix and self.depth != "decode" and self.to:
+
+
+class Selection(Section, frozen=True):
+    """Which rules run, and how strictly."""
+
+    threshold: Annotated[
+        dict[Text, NonNegative], Flag("Set a rule's threshold. Repeatable.", "RULE=VALUE")
+    ] = msgspec.field(default_factory=dict)
+    select: Annotated[_RuleNames, Flag("Run only these rules or families, comma-separated.", "RULES")] = ()
+    ignore: Annotated[_RuleNames, Flag("Skip these rules or families.", "RULES")] = ()
+    drop: Annotated[_RuleNames, Flag("Treat these rules or families as errors.", "RULES")] = ()
+
+
+class Fixing(Section, frozen=True):
+    fix: Annotated[bool, Flag("Repair in the outputs what can be repaired without changing its meaning.")] = (
+        False
+    )
+    unsafe_fixes: Annotated[
+        bool, Flag("Also guess: undo mojibake, swap look-alikes, strip punctuation, upsample.")
+    ] = False
+    replacements: Annotated[dict[str, str], ReadBy(_replacements)] = msgspec.field(default_factory=dict)
+
+
+class Reading(Section, frozen=True):
+    """These shape the evidence, so a stored run cannot be judged again under others."""
+
+    train: Annotated[
+        tuple[Text, ...], Flag("An input to train on, for finding leaks. Repeatable.", "PATH")
+    ] = ()
+    held_out: Annotated[tuple[Text, ...], Flag("A dev or test input. Repeatable.", "PATH")] = ()
+    to: Annotated[Text | None, Flag("Write the clean copies as deepspeech, kaldi or nemo.", "FORMAT")] = None
+    audio_root: Annotated[Text | None, Flag("Where relative audio paths start.", "DIR")] = None
+    map_path: Annotated[
+        tuple[str, ...],
+        ReadBy(_mappings),
+        Flag("Rewrite a path prefix from another machine. Repeatable.", "OLD=NEW"),
+    ] = ()
+    encoding: Annotated[
+        str | None,
+        ReadBy(_encoding),
+        Flag("The encoding of inputs that are not UTF-8, if they are misread.", "NAME"),
+    ] = None
+    audio_column: Annotated[Text | None, Flag("The column or key of the audio path.", "NAME")] = None
+    text_column: Annotated[Text | None, Flag("The column or key of the transcript.", "NAME")] = None
+    no_text: Annotated[bool, Flag("A data dir has no transcripts, or they are to be skipped.")] = False
+    no_wav: Annotated[bool, Flag("A data dir may lack its table of audio.")] = False
+    no_feats: Annotated[bool, Flag("Accepted for habit's sake; a data dir never needs features.")] = False
+    run_commands: Annotated[
+        bool, Flag("Run a data dir's commands in a shell, where they cannot be interpreted.")
+    ] = False
+    depth: Annotated[Literal["manifest", "header", "decode"], Flag("How far audio is opened.")] = "decode"
+
+
+class Outcome(Section, frozen=True):
+    """What is written, and what fails the run."""
+
+    output_paths: Annotated[
+        Literal["keep", "relative", "absolute"], Flag("The style of audio paths in the clean copies.")
+    ] = "keep"
+    no_html: Annotated[bool, Flag("Skip report.html.")] = False
+    fail_on: Annotated[Literal["error", "warning", "never"], Flag("What gives exit status 1.")] = "error"
+    fail_on_unchecked: Annotated[bool, Flag("Also fail if any kept audio went unchecked.")] = False
+    max_dropped: Annotated[
+        Annotated[float, Meta(ge=0, le=100)] | None,
+        Flag("Errors give exit 0 while no input loses more than this share.", "PERCENT"),
+    ] = None
+
+
+class Running(Section, frozen=True):
+    """No result depends on these."""
+
+    output: Annotated[Text, Flag("Where the report and clean copies go.", "DIR", "-o")] = "corpuslint-out"
+    workers: Annotated[
+        Annotated[int, Meta(ge=1, le=4096)] | None,
+        Flag("Decoder processes.  [default: the usable cores]", "N"),
+    ] = None
+    scheduler: Annotated[Text | None, Flag("Decode on an existing Dask cluster.", "ADDRESS")] = None
+    timeout: Annotated[Positive, Flag("The longest that a file may go without progress.", "S")] = 60.0
+    cache_dir: Annotated[
+        Text | None, Flag("Where measurements are kept.  [default: .cache in the output dir]", "DIR")
+    ] = None
+    no_cache: Annotated[bool, Flag("Neither read nor write the cache.")] = False
+    no_progress: Annotated[bool, Flag("Show no progress bar.")] = False
+    format: Annotated[Literal["text", "json"], Flag("JSON is for scripts.")] = "text"
+
+
+class Options(Section, frozen=True):
+    """Users know only the flat names, such as `alphabet`. The groups say who may look at what."""
+
+    trainer: Trainer = msgspec.field(default_factory=Trainer)
+    selection: Selection = msgspec.field(default_factory=Selection)
+    fixing: Fixing = msgspec.field(default_factory=Fixing)
+    reading: Reading = msgspec.field(default_factory=Reading)
+    outcome: Outcome = msgspec.field(default_factory=Outcome)
+    running: Running = msgspec.field(default_factory=Running)
+
+    def __post_init__(self) -> None:
+        if self.fixing.fix and self.reading.depth != "decode" and self.reading.to:
             raise UsageError("--fix with --to converts audio, so it needs --depth decode.")
 
-    def require_folders(self) -> None:
-        for name, folder in (("--audio-root", self.audio_root), ("--lang", self.lang)):
-            if folder and not os.path.isdir(folder):
-                raise UsageError(f"{name}: {folder} is not a folder.")
+    def flat(self) -> dict[str, Any]:
+        groups = msgspec.structs.astuple(self)
+        return {name: value for group in groups for name, value in msgspec.structs.asdict(group).items()}
+
+    def replaced(self, **values: Any) -> "Options":
+        """With other values, by their flat names. They are not checked."""
+        merged = self.flat() | values
+        merged["fix"] |= merged["unsafe_fixes"]
+        return Options(*(group(*map(merged.get, group.__struct_fields__)) for group in _GROUPS))
+
+    def changed(self, given: Mapping[str, Any], where: str = "Options") -> "Options":
+        """With a user's values. None leaves an option as it is, and new labels replace the old ones."""
+        values = checked({key: value for key, value in given.items() if value is not None}, TYPES, where)
+        if any(values.get(name) for name in _NO_LABELS):
+            values = _NO_LABELS | values
+        if values.get("fix") is False:
+            values.setdefault("unsafe_fixes", False)
+        values["threshold"] = self.selection.threshold | values.get("threshold", {})
+        return self.replaced(**values)
 
 
-_CHECKS = {option.name: option.metadata["check"] for option in dataclasses.fields(Options)}
-_LABEL_OPTIONS = {"alphabet": None, "bytes": False, "tokenizer": None}
-
-
-def changed(options: Options, given: Mapping[str, Any], where: str = "Options") -> Options:
-    """None leaves an option as it is. A new choice of labels replaces the old one."""
-    values = checked({key: value for key, value in given.items() if value is not None}, _CHECKS, where)
-    if any(values.get(name) for name in _LABEL_OPTIONS):
-        values = _LABEL_OPTIONS | values
-    if values.get("fix") is False:
-        values.setdefault("unsafe_fixes", False)
-    values["threshold"] = options.threshold | values.get("threshold", {})
-    return dataclasses.replace(options, **values)
-
-
-def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options:
-    """`as_flags` names an option in an error as the command line spells it."""
-    where, config = _find_config()
-    for key in config:
-        if key.replace("-", "_") in _NEVER_FROM_A_FILE:
-            raise UsageError(f"{where}: '{key}' cannot be set in a file. Pass it on the command line.")
-    return changed(changed(Options(), config, where), given, "" if as_flags else "Options")
-
-
-def _find_config() -> tuple[str, dict[str, Any]]:
-    if Path("corpuslint.toml").is_file():
-        return "corpuslint.toml", read_toml(Path("corpuslint.toml"))
-    if Path("pyproject.toml").is_file():
-        tools = read_toml(Path("pyproject.toml")).get("tool")
-        config = tools.get("corpuslint", {}) if isinstance(tools, dict) else {}
-        if not isinstance(config, dict):
-            raise UsageError("pyproject.toml: 'tool.corpuslint' must be a table.")
-        return "pyproject.toml", config
-    return "", {}
+_GROUPS = declared_types(Options).values()
+_NO_LABELS = {"alphabet": None, "bytes": False, "tokenizer": None}
+TYPES = {name: kind for group in _GROUPS for name, kind in declared_types(group).items()}

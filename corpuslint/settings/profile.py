@@ -1,125 +1,106 @@
 """Trainer profiles: what a trainer loads, how it counts frames and labels, and its limits."""
 
-import re
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
 
 from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.model.facts import QUIRK_NAMES
-from corpuslint.settings.builtin import RULES, profile_names, read_toml
-from corpuslint.settings.frames import Geometry, Layer
+from corpuslint.settings.builtin import DATA, profile_names
+from corpuslint.settings.frames import Geometry
 from corpuslint.settings.huggingface import model_profile
-from corpuslint.settings.values import Expected, checked, flag, list_of, number, one_of, table_of, text
+from corpuslint.settings.values import (
+    Count,
+    NonNegative,
+    Positive,
+    PositiveCount,
+    ReadBy,
+    SampleRate,
+    Section,
+    Text,
+    checked,
+    converted,
+    declared_types,
+)
+from corpuslint.text.documents import read_toml
 
 Document = dict[str, Any]
 
-_CONTAINERS = ("*", "wav", "rf64", "flac", "mp3", "ogg", "sphere", "aiff", "mp4", "webm", "au", "caf", "w64")
+_CONTAINERS = ("wav", "rf64", "flac", "mp3", "ogg", "sphere", "aiff", "mp4", "webm", "au", "caf", "w64")
+_AUDIO_FORMAT = Meta(
+    pattern=rf"\A(\*|(\*|{'|'.join(_CONTAINERS)})/((?!pcm).+|pcm_?([suf]\d*)?\*?))\Z",
+    description=f"CONTAINER/CODEC, such as wav/pcm_s16, with one of *, {', '.join(_CONTAINERS)}",
+)
+_QUIRK = Meta(pattern=rf"\A({'|'.join(QUIRK_NAMES)})\Z", description=f"one of {', '.join(QUIRK_NAMES)}")
 
 
-def _format(value: Any) -> str:
-    container, _, codec = text(value).partition("/")
-    misspelt = codec.startswith("pcm") and not re.fullmatch(r"pcm_?([suf]\d*)?\*?", codec)
-    if container not in _CONTAINERS or misspelt or not (codec or value == "*"):
-        raise Expected(f"CONTAINER/CODEC, such as wav/pcm_s16, with one of {', '.join(_CONTAINERS)}")
-    return str(value)
+def _extensions(value: Any) -> dict[str, tuple[str, ...]]:
+    """A single extension need not be in a list."""
+    return {key: converted(each, tuple[Text, ...]) for key, each in converted(value, dict[Text, Any]).items()}
 
 
-_COUNT, _POSITIVE = number(0, whole=True), number(1, whole=True)
-_KEYS: Document = {
-    "extends": text,
-    "description": text,
-    "checked_against": text,
-    "manifest": one_of("deepspeech", "kaldi", "nemo", "any"),
-    "audio": {
-        "sample_rate": number(1000, 768_000, whole=True),
-        "resample": one_of("never", "always", "down", "up"),
-        "resample_rounding": one_of("floor", "ceil"),
-        "channels": one_of("mono", "mix", "first"),
-        "compare_with_corpus": flag,
-        "formats": list_of(_format),
-        "extensions": table_of(list_of(text)),
-        "refuses": list_of(one_of(*QUIRK_NAMES)),
-    },
-    "frames": {
-        "window_ms": number(0, above=True),
-        "hop_ms": number(0, above=True),
-        "window": _POSITIVE,
-        "hop": _POSITIVE,
-        "edges": one_of("snip", "floor", "round", "center"),
-        "min_samples": _COUNT,
-        "min_frames": _COUNT,
-        "subsampling": [{"kernel": _POSITIVE, "stride": _POSITIVE, "padding": _COUNT}],
-    },
-    "labels": {
-        "ctc": flag,
-        "unit": one_of("character", "subword"),
-        "alphabet_reader": one_of("deepspeech", "deepspeech-0.7", "coqui"),
-        "tokenizer": text,
-    },
-    "limits": {
-        "min_duration": number(0),
-        "max_duration": number(0, above=True),
-        "max_tokens": _POSITIVE,
-        "special_tokens": _COUNT,
-        "filtered_by_trainer": flag,
-        "min_samples": _COUNT,
-        "min_segment": number(0),
-        "min_chunk_frames": _COUNT,
-    },
-    "severity": table_of(one_of("error", "warning", "ignore")),
-}
-
-
-@dataclass(frozen=True)
-class Audio:
-    sample_rate: int = 16000
-    resample: str = "never"
-    resample_rounding: str = "ceil"
-    channels: str = "mono"
+class Audio(Section, frozen=True):
+    sample_rate: SampleRate = 16000
+    resample: Literal["never", "always", "down", "up"] = "never"
+    resample_rounding: Literal["floor", "ceil"] = "ceil"
+    channels: Literal["mono", "mix", "first"] = "mono"
     compare_with_corpus: bool = False
-    formats: tuple[str, ...] = ("*",)
-    extensions: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    refuses: tuple[str, ...] = ()
+    formats: tuple[Annotated[str, _AUDIO_FORMAT], ...] = ("*",)
+    extensions: Annotated[dict[str, tuple[str, ...]], ReadBy(_extensions)] = msgspec.field(
+        default_factory=dict
+    )
+    refuses: tuple[Annotated[str, _QUIRK], ...] = ()
 
 
-@dataclass(frozen=True)
-class LabelSettings:
+class LabelSettings(Section, frozen=True):
     ctc: bool = True
-    unit: str = "character"
-    alphabet_reader: str = "deepspeech"
-    tokenizer: str | None = None
+    unit: Literal["character", "subword"] = "character"
+    alphabet_reader: Literal["deepspeech", "deepspeech-0.7", "coqui"] = "deepspeech"
+    tokenizer: Text | None = None
 
 
-@dataclass(frozen=True)
-class Limits:
-    min_duration: float | None = None
-    max_duration: float | None = None
-    max_tokens: int | None = None
-    special_tokens: int = 0
+class Limits(Section, frozen=True):
+    min_duration: NonNegative | None = None
+    max_duration: Positive | None = None
+    max_tokens: PositiveCount | None = None
+    special_tokens: Count = 0
     filtered_by_trainer: bool = False
-    min_samples: int = 0
-    min_segment: float = 0
-    min_chunk_frames: int = 0
+    min_samples: Count = 0
+    min_segment: NonNegative = 0
+    min_chunk_frames: Count = 0
+
+
+class _Keys(Section, frozen=True):
+    """Everything that a profile may hold."""
+
+    extends: Text | None = None
+    description: Text = ""
+    checked_against: Text = ""
+    manifest: Text = "any"
+    audio: Audio = msgspec.field(default_factory=Audio)
+    frames: Geometry = msgspec.field(default_factory=Geometry)
+    labels: LabelSettings = msgspec.field(default_factory=LabelSettings)
+    limits: Limits = msgspec.field(default_factory=Limits)
+    severity: dict[Text, Literal["error", "warning", "ignore"]] = msgspec.field(default_factory=dict)
 
 
 class Profile:
     """`document` is resolved: it has no `extends`, and is what a report stores."""
 
     def __init__(self, name: str, document: Document) -> None:
-        self.name = name
-        self.document = document
-        self.description: str = document.get("description", "")
-        self.manifest: str = document.get("manifest", "any")
-        self.audio = Audio(**document.get("audio", {}))
-        frames = document.get("frames", {})
-        layers = tuple(Layer(**layer) for layer in frames.get("subsampling", ()))
-        self.geometry = Geometry(**{**frames, "subsampling": layers})
-        self.labels = LabelSettings(**document.get("labels", {}))
-        self.limits = Limits(**document.get("limits", {}))
+        self.name, self.document = name, document
+        keys = msgspec.convert(document, _Keys)
+        self.description, self.manifest, self.severity = keys.description, keys.manifest, keys.severity
+        self.audio, self.geometry, self.labels, self.limits = (
+            keys.audio,
+            keys.frames,
+            keys.labels,
+            keys.limits,
+        )
         if self.limits.max_duration and (self.limits.min_duration or 0) > self.limits.max_duration:
             raise UsageError(f"{name}: 'limits.min_duration' is above 'limits.max_duration'.")
-        self.severity: dict[str, str] = document.get("severity", {})
 
     def overridden(self, changes: Document) -> "Profile":
         return Profile(self.name, _merged(self.document, changes))
@@ -133,7 +114,7 @@ def load_profile(choice: str | Document) -> Profile:
 
 
 def _load(choice: str, folder: Path, chain: tuple[Path, ...]) -> Document:
-    path = RULES / f"{choice}.toml" if choice in profile_names() else folder / choice
+    path = DATA / f"{choice}.toml" if choice in profile_names() else folder / choice
     if path.resolve() in chain:
         raise UsageError(f"{path}: 'extends' goes round in a circle.")
     if path.is_dir():
@@ -146,7 +127,7 @@ def _load(choice: str, folder: Path, chain: tuple[Path, ...]) -> Document:
 
 
 def _resolved(written: Document, where: str, folder: Path, chain: tuple[Path, ...]) -> Document:
-    document = checked(written, _KEYS, where)
+    document = checked(written, declared_types(_Keys), where)
     if tokenizer := document.get("labels", {}).get("tokenizer"):
         document["labels"]["tokenizer"] = str((folder / tokenizer).resolve())
     if "extends" not in document:

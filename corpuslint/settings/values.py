@@ -1,99 +1,115 @@
-"""Checks for single settings. Each returns the value in its normal form or says what it must be."""
+"""Checking settings against their declared types. msgspec does the checking; the wording is ours."""
 
-import math
 import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
+
+import msgspec.inspect
+from msgspec import Meta
 
 from corpuslint.errors import UsageError, did_you_mean
 
-Check = Callable[[Any], Any]
+_LARGEST = 10**9
+Text = Annotated[str, Meta(pattern=r"\A[^\0]+\Z", description="text that is not empty")]
+Positive = Annotated[float, Meta(gt=0, le=_LARGEST)]
+NonNegative = Annotated[float, Meta(ge=0, le=_LARGEST)]
+Count = Annotated[int, Meta(ge=0, le=_LARGEST)]
+PositiveCount = Annotated[int, Meta(ge=1, le=_LARGEST)]
+SampleRate = Annotated[int, Meta(ge=1000, le=768_000)]
+
+
+class Section(msgspec.Struct, frozen=True):
+    """A group of settings. Its annotations are the one declaration of their names and types."""
 
 
 class Expected(Exception):
     """Carries the words after "must be"."""
 
 
-def flag(value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise Expected("true or false")
-    return value
+class ReadBy(NamedTuple):
+    """In an annotation: the function that takes the place of the plain check of the type."""
+
+    function: Callable[[Any], Any]
 
 
-def text(value: Any) -> str:
-    if not isinstance(value, str | os.PathLike) or not os.fspath(value) or "\0" in os.fspath(value):
-        raise Expected("text that is not empty")
-    return os.fspath(value)
+def declared_types(section: type[Section]) -> dict[str, Any]:
+    return get_type_hints(section, include_extras=True)
 
 
-def number(low: float, high: float = 1e9, whole: bool = False, above: bool = False) -> Check:
-    def check(value: Any) -> float:
-        is_number = isinstance(value, numbers.Integral if whole else numbers.Real) and not isinstance(
-            value, bool
-        )
-        if not is_number or not math.isfinite(value) or not low <= value <= high or (above and value == low):
-            upper = f" and at most {high:g}" if high < 1e9 else ""
-            raise Expected(f"a {'whole ' * whole}number {'above' if above else 'of at least'} {low:g}{upper}")
-        return int(value) if whole else float(value)
-
-    return check
-
-
-def one_of(*choices: str) -> Check:
-    def check(value: Any) -> str:
-        if not isinstance(value, str) or value not in choices:
-            raise Expected("one of " + ", ".join(choices))
-        return value
-
-    return check
+def converted(value: Any, kind: Any) -> Any:
+    """The value as this type. Raises Expected."""
+    for note in getattr(kind, "__metadata__", ()):
+        if isinstance(note, ReadBy):
+            return note.function(value)
+    plain = _plain(value)
+    wants_list = get_origin(get_args(kind)[0] if get_origin(kind) is Annotated else kind) is tuple
+    try:
+        return msgspec.convert([plain] if wants_list and not isinstance(plain, list) else plain, kind)
+    except (msgspec.ValidationError, OverflowError, UnicodeError):
+        raise Expected(_in_words(msgspec.inspect.type_info(kind))) from None
 
 
-def list_of(item: Check) -> Check:
-    def check(value: Any) -> tuple[Any, ...]:
-        several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-        try:
-            return tuple(item(each) for each in (value if several else [value]))
-        except Expected as expected:
-            raise Expected(f"a list, each item {expected}") from None
-
-    return check
-
-
-def table_of(item: Check) -> Check:
-    def check(value: Any) -> dict[str, Any]:
-        if not isinstance(value, Mapping):
-            raise Expected("a table")
-        try:
-            return {text(key): item(each) for key, each in value.items()}
-        except Expected as expected:
-            raise Expected(f"a table, each value {expected}") from None
-
-    return check
+def _plain(value: Any, depth: int = 1) -> Any:
+    """Callers pass paths, NumPy's numbers and generators, which msgspec does not know."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(value, str):
+        return value[:]
+    if isinstance(value, Mapping) and depth:
+        return {_plain(key, 0): _plain(each, 0) for key, each in value.items()}
+    return [_plain(each, 0) for each in value] if isinstance(value, Iterable) and depth else value
 
 
-def checked(values: Any, checks: Mapping[str, Any], where: str, prefix: str = "") -> dict[str, Any]:
-    """`values` with keys in snake case. Each of `checks` is a check, nested checks, or [nested checks]."""
+def _in_words(kind: Any) -> str:
+    types = msgspec.inspect
+    if isinstance(kind, types.Metadata):
+        return (kind.extra_json_schema or {}).get("description") or _in_words(kind.type)
+    if isinstance(kind, types.UnionType):
+        return " or ".join(_in_words(each) for each in kind.types if not isinstance(each, types.NoneType))
+    if isinstance(kind, types.IntType | types.FloatType):
+        lower = f"of at least {kind.ge:g}" if kind.gt is None else f"above {kind.gt:g}"
+        upper = f" and at most {kind.le:g}" if kind.le != _LARGEST else ""
+        return f"a {'whole ' * isinstance(kind, types.IntType)}number {lower}{upper}"
+    if isinstance(kind, types.LiteralType):
+        return "one of " + ", ".join(map(str, kind.values))
+    if isinstance(kind, types.VarTupleType):
+        return f"a list, each item {_in_words(kind.item_type)}"
+    if isinstance(kind, types.DictType):
+        is_free = isinstance(kind.value_type, types.AnyType)
+        return "a table" + ("" if is_free else f", each value {_in_words(kind.value_type)}")
+    return "true or false" if isinstance(kind, types.BoolType) else "text"
+
+
+def _is_section(kind: Any) -> bool:
+    return get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, Section)
+
+
+def checked(values: Any, types: Mapping[str, Any], where: str, prefix: str = "") -> dict[str, Any]:
+    """The settings that `values` holds, with keys in snake case. Without `where`, errors name flags."""
     if not isinstance(values, Mapping):
         raise UsageError(f"{where}: '{prefix.rstrip('.')}' must be a table, not {values!r}.")
     result: dict[str, Any] = {}
     for written, value in values.items():
-        key = written.replace("-", "_")
-        if key not in checks:
-            known = [name.replace("_", "-") if "-" in written else name for name in checks]
-            raise UsageError(
-                f"{where}: unknown key '{prefix}{written}'.{did_you_mean(written, known, prefix)}"
-            )
-        check, name = checks[key], prefix + written
-        if isinstance(check, dict):
-            result[key] = checked(value, check, where, name + ".")
-        elif isinstance(check, list):
+        key, name = written.replace("-", "_"), prefix + written
+        if key not in types:
+            known = [each.replace("_", "-") if "-" in written else each for each in types]
+            raise UsageError(f"{where}: unknown key '{name}'.{did_you_mean(written, known, prefix)}")
+        kind = types[key]
+        if _is_section(kind):
+            result[key] = checked(value, declared_types(kind), where, name + ".")
+        elif get_origin(kind) is tuple and _is_section(item := get_args(kind)[0]):
             if not isinstance(value, list | tuple):
                 raise UsageError(f"{where}: '{name}' must be a list of tables, not {value!r}.")
-            result[key] = [checked(each, check[0], where, f"{name}[{i}].") for i, each in enumerate(value)]
+            result[key] = [
+                checked(each, declared_types(item), where, f"{name}[{index}].")
+                for index, each in enumerate(value)
+            ]
         else:
             try:
-                result[key] = check(value)
+                result[key] = converted(value, kind)
             except Expected as expected:
                 subject = f"{where}: '{name}'" if where else "--" + name.replace("_", "-")
                 raise UsageError(f"{subject} must be {expected}, not {value!r}.") from None

@@ -1,6 +1,5 @@
 """The characters that manifests use, counted without opening any audio."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 
@@ -21,11 +20,11 @@ def is_label(character: str) -> bool:
 
 def count_characters(inputs: Sequence[str], options: Options) -> tuple[Counter[str], list[str], int]:
     """The counts, the files read, and the number of rows that could not be."""
-    options = dataclasses.replace(options, train=(), held_out=(), no_wav=True)
+    reading = options.replaced(train=(), held_out=(), no_wav=True).reading
     counts: Counter[str] = Counter()
-    sources, skipped = find_sources(inputs, options), 0
+    sources, skipped = find_sources(inputs, reading), 0
     for source in sources:
-        for rows, _ in read_source(source, options):
+        for rows, _ in read_source(source, reading):
             sound = present(rows["cells"])
             counts.update(Census(rows["transcript"].filter(sound)).counts)
             skipped += int((~sound).sum())

@@ -128,10 +128,10 @@ class Judge:
         pending = batch.failed(*FIXABLE) & ~batch.failed(*batch.errors.keys() - set(FIXABLE))
         saved = batch.none()
         for level, changes in _FIX_LEVELS.items():
-            if pending.any() and not getattr(context.options, level):
+            if pending.any() and not getattr(context.options.fixing, level):
                 rows = np.flatnonzero(pending)
                 fixing = dataclasses.replace(
-                    context, options=dataclasses.replace(context.options, depth="decode", **changes)
+                    context, options=context.options.replaced(depth="decode", **changes)
                 )
                 trial, _ = repaired(
                     as_measured(self._evidence.table(piece).take(rows), fixing), fixing, None, foresee=True
@@ -169,7 +169,7 @@ class Judge:
         for context in self._contexts:
             for fault in context.labels.faults if context.policy.runs("faulty-alphabet") else ():
                 severity = context.policy.severity("faulty-alphabet", ERROR if fault.fatal else WARNING)
-                place = {"file": context.options.alphabet, "line": fault.line}
+                place = {"file": context.options.trainer.alphabet, "line": fault.line}
                 records[fault] = {
                     "rule": "faulty-alphabet",
                     "severity": severity,

@@ -27,7 +27,7 @@ AUDIO_REQUEST = {"path": "audio"} | {
 def read_inputs(evidence: Evidence, sources: list[Source], settings: Settings) -> None:
     evidence.sources = sources
     for number, source in enumerate(sources):
-        for part in read_source(source, settings.options):
+        for part in read_source(source, settings.options.reading):
             evidence.add(number, *part)
         if not source.rows:
             faults = Faults(source.given)
@@ -67,7 +67,7 @@ def measure(evidence: Evidence, measurer: Measurer, depth: str) -> dict[str, int
 def refuse_inexpressible(evidence: Evidence, contexts: list[Context]) -> None:
     for piece in evidence.pieces:
         context = contexts[piece.source]
-        if context.output_format not in (context.source.format, "kaldi") and not context.options.fix:
+        if context.output_format not in (context.source.format, "kaldi") and not context.options.fixing.fix:
             batch = Batch(as_measured(evidence.table(piece), context), context)
             if (rows := needs_own_clip(batch)).any():
                 raise UsageError(

@@ -1,7 +1,6 @@
 """The stages in order: read, measure, convert, judge, write."""
 
 import contextlib
-import dataclasses
 import itertools
 import json
 import os
@@ -50,23 +49,28 @@ def run_check(
     client: Any,
 ) -> None:
     settings = Settings(options, rules)
-    sources = find_sources(inputs, options)
-    is_local = client is None and not options.scheduler and options.depth != "manifest"
+    sources = find_sources(inputs, options.reading)
+    is_local = client is None and not options.running.scheduler and options.reading.depth != "manifest"
     if is_local and workers > 1 and _is_large(sources):
-        children.start_one(options.depth)
+        children.start_one(options.reading.depth)
     named_files = [
         path
-        for path in (options.alphabet, options.tokenizer, options.profile, options.lang)
+        for path in (
+            options.trainer.alphabet,
+            options.trainer.tokenizer,
+            options.trainer.profile,
+            options.trainer.lang,
+        )
         if isinstance(path, str)
     ]
     with (
-        OutputDir(options.output).opened() as output,
-        runner_for(children, workers, options.scheduler, client, options.timeout) as runner,
+        OutputDir(options.running.output).opened() as output,
+        runner_for(children, workers, options.running.scheduler, client, options.running.timeout) as runner,
     ):
         evidence = Evidence(output.staged / "evidence")
         gather.read_inputs(evidence, sources, settings)
         pa.default_memory_pool().release_unused()
-        name_copies(sources, options.to)
+        name_copies(sources, options.reading.to)
         read = [
             *named_files,
             *(source.path for source in sources),
@@ -75,11 +79,13 @@ def run_check(
         output.protect(read, (source.name for source in sources))
         contexts = settings.contexts(sources)
 
-        cache = None if options.no_cache else Path(options.cache_dir or output.path / ".cache")
-        measurer = Measurer(runner, output.scratch, cache, options)
-        files = gather.measure(evidence, measurer, options.depth)
+        cache = (
+            None if options.running.no_cache else Path(options.running.cache_dir or output.path / ".cache")
+        )
+        measurer = Measurer(runner, output.scratch, cache, options.running)
+        files = gather.measure(evidence, measurer, options.reading.depth)
         gather.refuse_inexpressible(evidence, contexts)
-        if options.fix:
+        if options.fixing.fix:
             Conversions(evidence, contexts, output.path / "audio", output.scratch).run(measurer)
         pa.default_memory_pool().release_unused()
         judge_and_publish(evidence, settings, contexts, output, files, children, workers)
@@ -109,8 +115,8 @@ def judge_and_publish(
         json.dumps(summary, indent=2, ensure_ascii=False, default=str), "utf-8", "backslashreplace"
     )
     _save_settings(evidence, settings, contexts[0])
-    if not settings.options.no_html:
-        write_page(output.staged, children, settings.options.timeout)
+    if not settings.options.outcome.no_html:
+        write_page(output.staged, children, settings.options.running.timeout)
     output.publish()
 
 
@@ -141,10 +147,10 @@ def _write_outputs(
 
 def _save_settings(evidence: Evidence, settings: Settings, context: Context) -> None:
     """With the resolved profiles and a copy of the alphabet, so that a copied report can be judged again."""
-    options = dataclasses.asdict(settings.options)
+    options = settings.options.flat()
     options |= {name: os.path.abspath(options[name]) for name in ("tokenizer", "lang") if options[name]}
     copy = evidence.folder / ALPHABET_COPY
-    if context.options.alphabet and not context.options.bytes and context.labels.path:
+    if context.options.trainer.alphabet and not context.options.trainer.bytes and context.labels.path:
         shutil.copyfile(context.labels.path, copy)
     evidence.settings = {"options": options, "profiles": settings.profiles, "rules": list(settings.rules)}
     evidence.save()

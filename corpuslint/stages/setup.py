@@ -1,6 +1,7 @@
 """Settling, for each input, the profile, labels and rules that it is judged by."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,16 @@ from typing import Any
 from corpuslint.engine.batch import Context, Norms
 from corpuslint.engine.policy import Policy
 from corpuslint.engine.rule import Rule
+from corpuslint.errors import UsageError
 from corpuslint.formats import FORMATS
 from corpuslint.formats.base import Source
+from corpuslint.settings.builtin import alphabet_path
 from corpuslint.settings.options import Options
 from corpuslint.settings.profile import LabelSettings, Profile, load_profile
-from corpuslint.text.labels import load_labels
-from corpuslint.text.labels.base import Labels
+from corpuslint.text.labels.alphabet import Alphabet
+from corpuslint.text.labels.base import Bytes, Labels, UnknownSubwords
 from corpuslint.text.labels.lexicon import read_words
+from corpuslint.text.labels.tokenizers import load_tokenizer
 
 
 class Settings:
@@ -34,10 +38,12 @@ class Settings:
         self.profiles: dict[str, Any] = dict(profiles or {})
         self._alphabet_copy = alphabet_copy
         self._labels: dict[LabelSettings, Labels] = {}
-        options.require_folders()
-        self._words = read_words(options.lang) if options.lang else None
-        first = self._profile(options.profile or "generic")
-        Policy(rules, options, first)
+        for flag, folder in (("--audio-root", options.reading.audio_root), ("--lang", options.trainer.lang)):
+            if folder and not os.path.isdir(folder):
+                raise UsageError(f"{flag}: {folder} is not a folder.")
+        self._words = read_words(options.trainer.lang) if options.trainer.lang else None
+        first = self._profile(options.trainer.profile or "generic")
+        Policy(rules, options.selection, first)
         self._labels_for(first)
 
     def _profile(self, choice: str | dict[str, Any]) -> Profile:
@@ -49,8 +55,19 @@ class Settings:
 
     def _labels_for(self, profile: Profile) -> Labels:
         if profile.labels not in self._labels:
-            self._labels[profile.labels] = load_labels(self.options, profile.labels, self._alphabet_copy)
+            self._labels[profile.labels] = self._load_labels(profile.labels)
         return self._labels[profile.labels]
+
+    def _load_labels(self, settings: LabelSettings) -> Labels:
+        trainer = self.options.trainer
+        if trainer.bytes:
+            return Bytes()
+        if trainer.alphabet:
+            path = self._alphabet_copy or alphabet_path(trainer.alphabet)
+            return Alphabet(trainer.alphabet, path, settings.alphabet_reader, self.options.reading.encoding)
+        if tokenizer := trainer.tokenizer or settings.tokenizer:
+            return load_tokenizer(tokenizer)
+        return UnknownSubwords() if settings.unit == "subword" else Labels()
 
     def contexts(self, sources: list[Source]) -> list[Context]:
         corpus = Norms()
@@ -58,15 +75,17 @@ class Settings:
 
     def _context(self, source: Source, corpus: Norms) -> Context:
         options = self.options
-        deciding_format = options.to if options.to in ("deepspeech", "kaldi") else source.format
-        profile = self._profile(options.profile or FORMATS[deciding_format].profile)
+        deciding_format = (
+            options.reading.to if options.reading.to in ("deepspeech", "kaldi") else source.format
+        )
+        profile = self._profile(options.trainer.profile or FORMATS[deciding_format].profile)
         if profile.manifest == "kaldi" and source.recipe:
             profile = profile.overridden(source.recipe["changes"])
-        if options.sample_rate:
+        if options.trainer.sample_rate:
             profile = profile.overridden(
-                {"audio": {"sample_rate": options.sample_rate, "compare_with_corpus": False}}
+                {"audio": {"sample_rate": options.trainer.sample_rate, "compare_with_corpus": False}}
             )
         # Characters, rates and channels are counted over all inputs; the rest belongs to each.
         norms = Norms(corpus.characters, corpus.sample_rates, corpus.channels)
-        policy = Policy(self.rules, options, profile)
+        policy = Policy(self.rules, options.selection, profile)
         return Context(source, options, profile, self._labels_for(profile), policy, self._words, norms)

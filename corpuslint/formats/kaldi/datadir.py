@@ -22,7 +22,7 @@ from corpuslint.formats.kaldi.tables import (
     split_first,
 )
 from corpuslint.model.arrays import Mask, Positions, fill, present
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 CARRIED = ("frame_shift", "conf")
 DERIVED = ("utt2dur", "reco2dur", "utt2num_frames")
@@ -31,7 +31,7 @@ _ESSENTIAL = ("text", "utt2spk", "segments", "wav.scp", "feats.scp")
 
 
 class DataDir:
-    def __init__(self, source: Source, options: Options, faults: Faults) -> None:
+    def __init__(self, source: Source, options: Reading, faults: Faults) -> None:
         self._source, self._faults = source, faults
         self.tables = self._read_tables(options)
         optional = {"text": options.no_text, "feats.scp": "wav.scp" in self.tables}
@@ -66,7 +66,7 @@ class DataDir:
             return pa.nulls(count, pa.int32())
         return pa.array(self.tables[name].lines).take(self.positions[name].slice(start, count))
 
-    def _read_tables(self, options: Options) -> dict[str, Table]:
+    def _read_tables(self, options: Reading) -> dict[str, Table]:
         try:
             names = sorted(os.listdir(self._source.path))
         except OSError as error:
@@ -124,7 +124,7 @@ class DataDir:
         state = "is empty" if os.path.exists(os.path.join(self._source.path, name)) else "is missing"
         self._faults.add("invalid-table", f"{name} {state}. {remedy}", file=self.path_of(name))
 
-    def _absent_tables(self, options: Options) -> list[str]:
+    def _absent_tables(self, options: Reading) -> list[str]:
         """The needed tables that nothing can stand in for."""
         absent = []
         if "utt2spk" not in self.tables:

@@ -19,7 +19,7 @@ from corpuslint.formats.kaldi.commands import PROGRAMS, interpret, split_offset
 from corpuslint.formats.paths import prefix_mappings
 from corpuslint.model.arrays import Mask, fill, integers, mask, only, parse_numbers, present, replace_at
 from corpuslint.model.schema import ERROR, WARNING
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 # rule, the rows, the message, the severity
 Complain = Callable[[str, Mask, Any, str], None]
@@ -74,7 +74,7 @@ def wav_entries(values: pa.Array, complain: Complain) -> dict[str, pa.Array]:
     return {"audio": audio, "command": only(is_command, values), "opener": opener, "effects": effects}
 
 
-def mapped_commands(commands: pa.Array, options: Options) -> pa.Array:
+def mapped_commands(commands: pa.Array, options: Reading) -> pa.Array:
     """`--map-path` for commands that were not interpreted: wherever a word starts with the old prefix."""
     for old, new in prefix_mappings(options, backslashes=False):
         if shlex.quote(new) == new:  # anything else might break the command's own quoting

@@ -32,12 +32,12 @@ from corpuslint.model.arrays import (
     replace_at,
 )
 from corpuslint.model.schema import BATCH_ROWS, ERROR, ROWS
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 _ROOT_SAMPLES = 200
 
 
-def read_data_dir(source: Source, options: Options) -> Iterator[Part]:
+def read_data_dir(source: Source, options: Reading) -> Iterator[Part]:
     faults = Faults(source.given)
     data = DataDir(source, options, faults)
     source.columns = list(data.positions)
@@ -73,7 +73,7 @@ def _sampled_paths(data: DataDir) -> pa.Array:
 
 
 class _Batch:
-    def __init__(self, data: DataDir, source: Source, options: Options, start: int) -> None:
+    def __init__(self, data: DataDir, source: Source, options: Reading, start: int) -> None:
         self._data, self._source, self._options = data, source, options
         self._ids = data.ids.slice(start, BATCH_ROWS)
         self._span = (start, len(self._ids))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Source
 from corpuslint.formats.paths import choose_root, is_relative
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 _CONFIGS = ("mfcc.conf", "fbank.conf")
 _OPTION = re.compile(r"^\s*--([\w-]+)(?:=([^\s#]*))?", re.MULTILINE)
@@ -23,7 +23,7 @@ def _config_in(folder: str) -> str | None:
     )
 
 
-def choose_recipe_dir(source: Source, paths: pa.Array, options: Options) -> None:
+def choose_recipe_dir(source: Source, paths: pa.Array, options: Reading) -> None:
     ancestors = [str(folder) for folder in Path(source.path).parents]
     candidates = [*filter(None, [options.audio_root]), os.getcwd(), *ancestors, source.path]
     if is_relative(paths).any():

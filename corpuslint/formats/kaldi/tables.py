@@ -26,7 +26,7 @@ from corpuslint.model.arrays import (
     present,
 )
 from corpuslint.model.schema import ERROR, WARNING
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Reading
 
 UTTERANCE, RECORDING, SPEAKER = "utterance", "recording", "speaker"
 _NAMED_TABLES = {
@@ -88,7 +88,7 @@ def split_first(lines: Array) -> tuple[pa.Array, pa.Array]:
     return pairs.values.take(starts[:-1]), pc.fill_null(rest, "")
 
 
-def read_table(source: Source, name: str, options: Options, faults: Faults) -> Table:
+def read_table(source: Source, name: str, options: Reading, faults: Faults) -> Table:
     path, shown = os.path.join(source.path, name), os.path.join(source.given, name)
     limit = _MAX_SPK2UTT_LINE if name.startswith(("spk2", "reco2")) else MAX_RECORD_BYTES
     file = TextFile(path, shown, options.encoding, limit)

@@ -36,8 +36,8 @@ class CleanCopy:
             columns["cmvn_faulty"] = pa.array(
                 present(rows["cmvn_fault"]) | (numbers(rows["cmvn_non_finite"]) > 0) | misshapen
             )
-            if self._context.options.map_path or self._context.options.output_paths != "keep":
-                style = self._context.options.output_paths
+            if self._context.options.reading.map_path or self._context.options.outcome.output_paths != "keep":
+                style = self._context.options.outcome.output_paths
                 for name in ("features", "cmvn"):
                     inside = mask(pc.starts_with(rows[name], self._source.root + "/")) & (style == "keep")
                     columns[f"{name}_path"] = self._styled(rows[name], inside, self._source.root)
@@ -53,7 +53,7 @@ class CleanCopy:
         return self._styled(rows["audio"], relative & ~present(rows["original_audio"]), self._source.root)
 
     def _styled(self, paths: Array, were_relative: Mask, start: str) -> Array:
-        style = self._context.options.output_paths
+        style = self._context.options.outcome.output_paths
         if style == "absolute" or (style == "keep" and not were_relative.any()):
             return flat(paths)
         relative = relative_to(flat(paths), start, self._source.root)

@@ -100,7 +100,7 @@ def format_note(context: Context) -> Iterator[str]:
 def recipe_note(context: Context) -> Iterator[str]:
     if context.source.recipe and context.profile.manifest == "kaldi":
         audio, origin = context.profile.audio, context.source.recipe["file"] or "Kaldi's defaults"
-        if context.options.sample_rate:
+        if context.options.trainer.sample_rate:
             origin = f"--sample-rate and {origin}"
         snips = str(context.profile.geometry.edges == "snip").lower()
         downsamples = str(audio.resample in ("down", "always")).lower()

@@ -1,11 +1,10 @@
 """summary.json, and the exit status that follows from it."""
 
-import dataclasses
 from typing import Any
 
 from corpuslint.engine.batch import Context
 from corpuslint.formats.base import Written
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import Options, Running
 from corpuslint.stages.judge import Judge
 from corpuslint.stages.outputs.notes import alerts, format_note, recipe_note
 from corpuslint.stages.outputs.tally import InputTally, RuleTally, Tally
@@ -14,8 +13,6 @@ from corpuslint.version import FORMAT_VERSION, __version__
 
 Summary = dict[str, Any]
 
-# No result depends on these.
-_HOW_IT_RAN = ("output", "workers", "scheduler", "timeout", "cache_dir", "no_cache", "no_progress", "format")
 _WORDS_LISTED = 100
 
 
@@ -55,7 +52,7 @@ def summarize(
         "fixable": {
             level: tally.savable[level].as_json()
             for level in ("fix", "unsafe_fixes")
-            if not getattr(options, level)
+            if not getattr(options.fixing, level)
         },
         "missing_characters": [
             {"character": character, "code_point": code_point(character), "name": character_name(character)}
@@ -66,14 +63,14 @@ def summarize(
         ],
         "characters": dict(sorted(norms.characters.items(), key=lambda item: (-item[1], item[0]))),
         "sample_rates": {str(rate): count for rate, count in sorted(norms.sample_rates.items())},
-        "out_of_vocabulary": _vocabulary(judge) if options.lang else None,
+        "out_of_vocabulary": _vocabulary(judge) if options.trainer.lang else None,
         "alerts": alerts(contexts, tally.inputs),
         "notes": [
             *(note for context, _, copy in inputs for note in _notes(context, copy)),
             *judge.corpus.notes,
         ],
         "settings": {
-            name: value for name, value in dataclasses.asdict(options).items() if name not in _HOW_IT_RAN
+            name: value for name, value in options.flat().items() if name not in Running.__struct_fields__
         },
         **files,
     }
@@ -138,11 +135,11 @@ def _within_gate(summary: Summary, percent: float | None) -> bool:
 
 
 def exit_status(summary: Summary, options: Options) -> int:
-    if options.fail_on_unchecked and summary["kept_unchecked"]["utterances"]:
+    if options.outcome.fail_on_unchecked and summary["kept_unchecked"]["utterances"]:
         return 1
-    errors = summary["errors"] and not _within_gate(summary, options.max_dropped)
+    errors = summary["errors"] and not _within_gate(summary, options.outcome.max_dropped)
     return int(
         {"never": False, "error": bool(errors), "warning": bool(errors or summary["warnings"])}[
-            options.fail_on
+            options.outcome.fail_on
         ]
     )

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from corpuslint.errors import UsageError, did_you_mean
-from corpuslint.settings.builtin import RULES, alphabet_names
+from corpuslint.errors import UsageError
 from corpuslint.text.characters import describe
 from corpuslint.text.encodings import detected_encoding, encoding_label, is_utf8, is_wide
 from corpuslint.text.labels.base import LabelFault, Labels
@@ -14,23 +13,13 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 _MAX_BYTES = 1 << 22
 
 
-def alphabet_path(choice: str) -> Path:
-    if choice in alphabet_names() and not Path(choice).is_file():
-        return RULES / "alphabets" / f"{choice}.txt"
-    if not Path(choice).is_file():
-        names = alphabet_names()
-        hint = did_you_mean(choice, names) or f" The built-in ones are {' and '.join(names)}."
-        raise UsageError(f"--alphabet: there is no file called {choice}.{hint}")
-    return Path(choice)
-
-
 class Alphabet(Labels):
     restricts = True
 
-    def __init__(self, choice: str, reader: str, encoding: str | None, copy: Path | None = None) -> None:
-        """`copy` is read in place of the choice, for a report whose alphabet file may be gone."""
+    def __init__(self, choice: str, path: Path, reader: str, encoding: str | None) -> None:
+        """`choice` is the alphabet as the user named it, and `path` the file to read."""
         self.name = f"alphabet {choice}"
-        self.path = str(copy or alphabet_path(choice))
+        self.path = str(path)
         try:
             with open(self.path, "rb") as file:
                 data = file.read(_MAX_BYTES + 1)

@@ -1,4 +1,4 @@
-"""The vocabulary of a Kaldi `lang` dir."""
+"""The vocabulary of `--lang`: the first word on each line of its words.txt."""
 
 from pathlib import Path
 

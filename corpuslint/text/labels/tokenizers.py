@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from corpuslint.errors import UsageError
-from corpuslint.settings.huggingface import read_json, read_optional_json
 from corpuslint.text.census import Census, count_repeats
+from corpuslint.text.documents import read_json, read_optional_json
 from corpuslint.text.labels.base import LabelCounts, Labels
 
 _TEXTS_AT_ONCE = 4096
