@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from corpuslint.errors import UsageError, machine_errors
 from corpuslint.execute.children import Children
 from corpuslint.execute.resources import default_workers
+from corpuslint.model.surveys import BY_DEPTH
 from corpuslint.report.report import Report
 from corpuslint.settings.config import resolve_options
 from corpuslint.settings.values import Expected, Text, converted
@@ -26,7 +27,7 @@ def check(
     client: Any = None,
     **options: Any,
 ) -> Report:
-    """Lint manifests and Kaldi data dirs, and write a report and clean copies to `output`.
+    """Lint manifests and corpus folders, and write a report and clean copies to `output`.
 
     `options` are those of `corpuslint check` in snake case, and override the config file. `rules`
     adds your own; `client` runs the decoding on a `dask.distributed` cluster.
@@ -42,12 +43,16 @@ def check(
         raise UsageError(f"'inputs' must be a path or a list of paths, not {inputs!r}.") from None
     workers = settled.running.workers or default_workers()
     with machine_errors(settled.running.output), contextlib.closing(Children()) as children:
-        if settled.reading.depth != "manifest" and client is None and not settled.running.scheduler:
-            children.start_one(settled.reading.depth)  # it loads while we do
-        from corpuslint.engine.custom import all_rules
+        if settled.reading.depth in BY_DEPTH and client is None and not settled.running.scheduler:
+            children.start_one(BY_DEPTH[settled.reading.depth])  # it loads while we do
+        from corpuslint.report.views.page import page_writer
+        from corpuslint.rules import all_rules
         from corpuslint.stages.pipeline import run_check
+        from corpuslint.stages.setup import Setup
 
-        run_check(paths, settled, all_rules(rules), children, workers, client)
+        run_check(
+            paths, Setup(settled, all_rules(rules)), children, workers, client, page_writer(settled, children)
+        )
     return Report(settled.running.output, rules=rules)
 
 

@@ -9,9 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 from builders import SAMPLES, check, check_texts, cli, manifest, put, read_csv, read_only, spoken
 
-import corpuslint.rules  # noqa: F401
 from corpuslint import UsageError
-from corpuslint.engine.rule import RULES
+from corpuslint.rules import BUILT_IN
 
 
 def test_help_imports_nothing_heavy():
@@ -184,7 +183,7 @@ def test_the_summary_fits_a_screen_however_many_inputs_fail():
 
 def test_every_rule_explains_itself():
     listing = cli("rules").stdout
-    for rule in RULES.values():
+    for rule in BUILT_IN.values():
         assert rule.summary in listing
         assert rule.explanation, rule.name
         assert rule.remedy, rule.name

@@ -24,8 +24,9 @@ from builders import (
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpuslint.audio.facts import AudioMeasurer
-from corpuslint.model.facts import Job, Measurement
+from corpuslint.execute.decoding import Decoder
+from corpuslint.model.facts import AudioFacts
+from corpuslint.probes import all_probes
 
 COUNT = 93_094
 SOUND = noise(COUNT)
@@ -213,7 +214,7 @@ def test_any_damage_gives_a_measurement_or_a_fault(data, edits, length):
     damaged = bytearray(data)
     for position, patch in edits:
         damaged[position : position + len(patch)] = patch
-    measurer = AudioMeasurer(lambda: None, "decode")
-    ((fields,),) = measurer.finish([measurer.work(Job(str(put("a", bytes(damaged[:length])))))])
-    result = Measurement(*fields)
+    measurer = Decoder(lambda: None, *all_probes())
+    ((fields,),) = measurer.finish([measurer.work(str(put("a", bytes(damaged[:length]))))])
+    result = AudioFacts(*fields[: len(AudioFacts._fields)])
     assert result.fault or result.samples > 0

@@ -97,8 +97,9 @@ def test_known_faults_are_explained(corpora):
 
 
 def test_format_samples_are_never_called_corrupt_when_valid(corpora):
+    folders = (corpora / f"formats-{name}" for name in ("containers", "flac", "scipy-wav"))
     files = sorted(
-        path for path in corpora.glob("formats-*/**/*") if path.is_file() and "LICENSE" not in path.name
+        path for each in folders for path in each.rglob("*") if path.is_file() and "LICENSE" not in path.name
     )
     report = check(
         manifest("m.csv", [(path, "a") for path in files]),

@@ -16,7 +16,7 @@ import pytest
 from builders import check, cli, clip, command, data_dir, errors, manifest, message, put, spoken
 
 from corpuslint import RunError, UsageError, load_report
-from corpuslint.execute.planning import plan_batches
+from corpuslint.execute.planning import plan_tasks
 from corpuslint.execute.resources import default_workers
 
 
@@ -167,7 +167,7 @@ def test_a_full_disk_leaves_the_last_report_whole(monkeypatch):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("corpuslint.stages.outputs.rejected.RejectedWriter.add", fail)
+    monkeypatch.setattr("corpuslint.stages.outputs.rejected.lines", fail)
     with pytest.raises(RunError, match="no space left"):
         check(spoken("other.csv", ["b"]))
     assert contents("out") == before
@@ -196,10 +196,10 @@ def test_an_input_is_never_replaced():
     assert load_report("out").summary["kept"]["utterances"] == 1
 
 
-def test_a_long_recording_goes_first_in_a_batch_of_its_own():
+def test_a_long_recording_goes_first_in_a_task_of_its_own():
     recordings = np.array([*range(1, 3001), 9999, 9999], np.uint64)
     sizes = np.array([160e3] * 3000 + [400e6] * 2)
-    batches = plan_batches(recordings, sizes, 2)
+    batches = plan_tasks(recordings, sizes, 2)
     assert list(batches[0]) == [3000, 3001]
     assert list(np.concatenate(batches[1:])) == list(range(3000))
 

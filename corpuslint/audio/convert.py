@@ -12,8 +12,11 @@ import soxr
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
 from corpuslint.audio.delivery import Delivery, deliver
-from corpuslint.audio.recording import decode, header_of, open_recording, parse_opener
-from corpuslint.model.facts import AudioFault, Conversion, Target
+from corpuslint.audio.recording import decode, header_of
+from corpuslint.model.facts import AudioFault, Converted, Fault
+from corpuslint.model.locations import Conversion, Target
+from corpuslint.model.surveys import Worker
+from corpuslint.sources import open_location
 from corpuslint.sources.blob import Heartbeat
 
 _IN_MEMORY_BYTES = 1 << 23
@@ -25,7 +28,7 @@ class _ClipWriter:
 
     def __init__(self, target: Target, source_rate: int, channels: int, delivery: Delivery) -> None:
         self._target, self._channels, self._delivery = target, channels, delivery
-        rates = [source_rate * delivery.speed, target.sample_rate]
+        rates = [source_rate * delivery.speed, target.wav_rate]
         if delivery.narrowest_rate < min(rates):
             rates.insert(1, delivery.narrowest_rate)
         self._resamplers = [
@@ -35,7 +38,7 @@ class _ClipWriter:
         ]
         self._samples = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115 - closed in close()
         self._peak = 0.0
-        self.draft = f"{target.path}.{uuid.uuid4().hex}.part"
+        self.draft = f"{target.wav_path}.{uuid.uuid4().hex}.part"
 
     def add(self, block: Block) -> None:
         frames = block.reshape(-1, self._channels)
@@ -59,24 +62,20 @@ class _ClipWriter:
         try:
             with (
                 self._samples,
-                soundfile.SoundFile(
-                    self.draft, "w", self._target.sample_rate, 1, "PCM_16", format="WAV"
-                ) as out,
+                soundfile.SoundFile(self.draft, "w", self._target.wav_rate, 1, "PCM_16", format="WAV") as out,
             ):
                 while data := self._samples.read(_IN_MEMORY_BYTES):
                     scaled = np.rint(np.frombuffer(data, np.float32) * scale)
                     out.write(scaled.clip(-32768, 32767).astype(np.int16))
         except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write
-            raise OSError(f"cannot write {self._target.path}: is the disk full?") from error
+            raise OSError(f"cannot write {self._target.wav_path}: is the disk full?") from error
 
 
-class Converter:
-    """Answers each view with why it could not be written, or None."""
-
+class Converter(Worker):
     def __init__(self, beat: Heartbeat) -> None:
         self._beat = beat
 
-    def work(self, conversion: Conversion) -> list[str | None]:
+    def work(self, conversion: Conversion) -> list[Converted]:
         job, targets = conversion
         made: list[_ClipWriter] = []
 
@@ -86,20 +85,17 @@ class Converter:
             return made[-1]
 
         try:
-            with open_recording(job, self._beat) as blob:
-                header = header_of(blob, parse_opener(job.opener))
+            with open_location(job.location, self._beat) as blob:
+                header = header_of(blob, job.decoding)
                 if header.unsupported:
-                    return [header.unsupported] * len(targets)
+                    return [Converted(Fault.UNCHECKED.value, header.unsupported)] * len(targets)
                 writers = decode(blob, header, job.views, make_writer).sinks
             for writer, target in zip(writers, targets, strict=True):
-                os.replace(writer.draft, target.path)
-            return [None] * len(targets)
+                os.replace(writer.draft, target.wav_path)
+            return [Converted()] * len(targets)
         except AudioFault as problem:
-            return [problem.detail] * len(targets)
+            return [Converted(problem.fault.value, problem.detail)] * len(targets)
         finally:
             for writer in made:
                 if os.path.exists(writer.draft):
                     os.unlink(writer.draft)
-
-    def finish(self, results: list[list[str | None]]) -> list[list[str | None]]:
-        return results

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -103,11 +102,7 @@ class SndfileDecoder:
 
     def _open(self) -> soundfile.SoundFile:
         try:
-            if self._blob.offset:
-                return _ForwardOnly(BlobFile(self._blob))
-            os.lseek(self._blob.descriptor, 0, os.SEEK_SET)
-            # libsndfile closes the descriptor when it fails, whatever it is told.
-            return _ForwardOnly(os.dup(self._blob.descriptor))
+            return _ForwardOnly(self._blob.for_decoder())
         except soundfile.LibsndfileError as error:
             raise DecodeError(error.error_string) from None
 

@@ -1,34 +1,14 @@
-"""The arithmetic of a wav.scp command: what comes out for a given source, without running it."""
+"""The arithmetic of a command: what comes out for a given source, without running it."""
 
-import functools
-import json
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from corpuslint.audio.containers.header import Header
-from corpuslint.model.facts import AudioFault, Fault, View
-
-# Steps, as [name, *arguments]:
-#   rate HZ, speed F, narrow N    resample; play faster at the same rate; keep one Nth of the band
-#   trim START END                in seconds; END may be null
-#   pick N, channels N, needs N   keep one channel; mix down or duplicate; fail with fewer channels
-#   reads CONTAINERS CODEC        fail on any other input
-#   gain F, normalize PEAK
-#   write CONTAINER CODEC ROUNDING
-#       ends a stage. A null CODEC keeps the source's, and "signed" keeps its width.
-Step = list[Any]
+from corpuslint.model import effects
+from corpuslint.model.facts import AudioFault, Fault
+from corpuslint.model.locations import View
 
 _WRITTEN_AS_WAV = {"pcm_s8": "pcm_u8", "pcm_s12": "pcm_s16", "pcm_s20": "pcm_s24"}
-
-
-def encode_steps(steps: list[Step]) -> str | None:
-    return json.dumps(steps, separators=(",", ":")) if steps else None
-
-
-@functools.lru_cache(maxsize=1024)
-def _decode_steps(effects: str | None) -> list[Step]:
-    return json.loads(effects) if effects else []
 
 
 @dataclass(slots=True)
@@ -52,21 +32,53 @@ class Delivery:
     def scale(self, source_peak: float) -> float:
         return self.gain / source_peak if self.normalized and source_peak else self.gain
 
-    def reads(self, containers: str, codec: str | None) -> None:
+    def silences(self, source_peak: float) -> bool:
+        scale = self.scale(source_peak)
+        return scale != 1 and source_peak * scale < 0.5 / 32768
+
+    def apply(self, step: effects.Step) -> None:
+        match step:
+            case effects.Reads(containers, codec):
+                self._reads(containers, codec)
+            case effects.Needs(channels):
+                self._needs(channels)
+            case effects.Pick(channel):
+                self._pick(channel)
+            case effects.Channels(count):
+                self.channels = count
+            case effects.Rate(hertz):
+                self.samples, self.sample_rate = self.samples * hertz / self.sample_rate, hertz
+                self.narrowest_rate = min(self.narrowest_rate, hertz)
+            case effects.Speed(factor):
+                self.samples /= factor
+                self.speed *= factor
+                self.narrowest_rate *= factor
+            case effects.Narrow(divisor):
+                self.narrowest_rate = min(self.narrowest_rate, self.sample_rate / divisor)
+            case effects.Trim(start, end):
+                self._trim(start, end)
+            case effects.Gain(factor):
+                self.gain *= factor
+            case effects.Normalize(peak):
+                self.gain, self.normalized = peak, True
+            case effects.Write(container, codec, rounding):
+                self._write(container, codec, rounding)
+
+    def _reads(self, containers: str, codec: str | None) -> None:
         if self.container not in containers.split() or codec not in (None, self.codec):
             raise AudioFault(Fault.UNREADABLE, f"its command cannot read {self.container}/{self.codec}")
 
-    def needs(self, channels: int) -> None:
+    def _needs(self, channels: int) -> None:
         if channels > self.channels:
             raise AudioFault(Fault.UNREADABLE, f"its command selects channel {channels} of {self.channels}")
 
-    def pick(self, channel: int) -> None:
-        self.needs(channel + 1)
+    def _pick(self, channel: int) -> None:
+        self._needs(channel + 1)
         if self.channels > 1:
             self.source_channel = channel
         self.channels = 1
 
-    def trim(self, start: float, end: float | None) -> None:
+    def _trim(self, start: float, end: float | None) -> None:
         first = math.floor(start * self.sample_rate + 0.5)
         if end is not None:
             self.samples = min(self.samples, math.floor(end * self.sample_rate + 0.5))
@@ -74,7 +86,7 @@ class Delivery:
         self.samples = max(self.samples - first, 0)
         self.source_offset += start * self.speed
 
-    def write(self, container: str, codec: str | None, rounding: str) -> None:
+    def _write(self, container: str, codec: str | None, rounding: str) -> None:
         kept = (
             self.codec
             if str(self.codec).startswith(("pcm_", "mulaw", "alaw", "ima_adpcm", "ms_adpcm", "gsm"))
@@ -106,25 +118,8 @@ def deliver(header: Header, samples: float, view: View) -> Delivery:
     out = Delivery(
         header.container, header.codec, header.sample_rate, header.channels, header.quirks, samples
     )
-    for name, *arguments in _decode_steps(view.effects):
-        if name == "rate":
-            out.samples = out.samples * arguments[0] / out.sample_rate
-            out.sample_rate = arguments[0]
-            out.narrowest_rate = min(out.narrowest_rate, out.sample_rate)
-        elif name == "narrow":
-            out.narrowest_rate = min(out.narrowest_rate, out.sample_rate / arguments[0])
-        elif name == "gain":
-            out.gain *= arguments[0]
-        elif name == "normalize":
-            out.gain, out.normalized = arguments[0], True
-        elif name == "speed":
-            out.samples /= arguments[0]
-            out.speed *= arguments[0]
-            out.narrowest_rate *= arguments[0]
-        elif name == "channels":
-            out.channels = arguments[0]
-        else:
-            getattr(out, name)(*arguments)
+    for step in effects.unpacked(view.effects):
+        out.apply(step)
     # A channel that does not exist is the segment's fault, and the rules say so.
     if view.channel is not None and view.channel < out.channels and out.channels > 1:
         out.source_channel = view.channel if header.channels > 1 else None

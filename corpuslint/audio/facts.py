@@ -1,107 +1,65 @@
-"""From a job to a Measurement for each of its views."""
+"""The facts about each view of a recording: its format, its length, and whether damage reaches it."""
 
-import functools
 import math
-from typing import Any
 
 from corpuslint.audio.containers.header import Damage, Header
-from corpuslint.audio.delivery import Delivery, deliver
-from corpuslint.audio.recording import decode, header_of, open_recording, parse_opener, probe
-from corpuslint.model.facts import WHOLE, AudioFault, Fault, Job, Measurement, View
-from corpuslint.probes.level import SILENCE_DB, Meter, Spectra
-from corpuslint.sources.blob import BUFFER_BYTES, Heartbeat
+from corpuslint.audio.delivery import deliver
+from corpuslint.audio.recording import completed_header, header_of
+from corpuslint.model.facts import AudioFacts, AudioFault, Fault
+from corpuslint.model.locations import COMMAND, WHOLE, Job, View, job_of
+from corpuslint.model.surveys import Worker
+from corpuslint.sources import open_location
+from corpuslint.sources.blob import Blob, Heartbeat
 
 _HEADER_BYTES = 4096
-_NO_SIGNAL = (None,) * 8
-# A Measurement's fields up to `cacheable`, the meter that will have the rest, and its command.
-_Draft = tuple[tuple[Any, ...], Meter | None, Delivery | None]
 
 
-class AudioMeasurer:
-    def __init__(self, beat: Heartbeat, depth: str) -> None:
+class HeaderReader(Worker):
+    def __init__(self, beat: Heartbeat) -> None:
         self._beat = beat
-        self._decode = depth == "decode"
-        self._spectra = Spectra()
-        self._make_meter = functools.partial(Meter, self._spectra)
 
-    def work(self, job: Job) -> list[_Draft]:
-        opener = parse_opener(job.opener)
-        cacheable, header = opener.shell is None, None
+    def work(self, item: str | Job) -> list[AudioFacts]:
+        job, header = job_of(item), None
         try:
-            with open_recording(job, self._beat, BUFFER_BYTES if self._decode else _HEADER_BYTES) as blob:
-                header = header_of(blob, opener)
-                if header.unsupported or not self._decode:
-                    return _by_header(probe(blob, header), job, cacheable)
-                decoded = decode(blob, header, job.views, self._make_meter)
+            with open_location(job.location, self._beat, _HEADER_BYTES) as blob:
+                header = header_of(blob, job.decoding)
+                return facts_by_header(blob, header, job)
         except AudioFault as problem:
-            return [(_failure(header, problem, cacheable and problem.cacheable), None, None)] * len(job.views)
-        drafts: list[_Draft] = []
-        for view, meter in zip(job.views, decoded.sinks, strict=True):
-            facts = _describe(decoded.header, decoded.samples, decoded.damage, view, "decoded", cacheable)
-            changed = view.effects and not facts[_FAULT]
-            drafts.append((facts, meter, deliver(decoded.header, decoded.samples, view) if changed else None))
-        return drafts
-
-    def finish(self, drafts: list[list[_Draft]]) -> list[list[tuple[Any, ...]]]:
-        self._spectra.flush()
-        return [[_completed(*draft) for draft in views] for views in drafts]
+            return [failure(header, problem, job)] * len(job.views)
 
 
-def _by_header(header: Header, job: Job, cacheable: bool) -> list[_Draft]:
+def facts_by_header(blob: Blob, header: Header, job: Job) -> list[AudioFacts]:
+    header = completed_header(blob, header)
     damage = Damage(Fault.UNCHECKED, header.unsupported, 0) if header.unsupported else header.damage
-    return [
-        (_describe(header, header.samples, damage, view, "header", cacheable), None, None)
-        for view in job.views
-    ]
+    return [described(header, header.samples, damage, view, "header", job) for view in job.views]
 
 
-def _completed(facts: tuple[Any, ...], meter: Meter | None, delivery: Delivery | None) -> tuple[Any, ...]:
-    if meter is None or facts[_FAULT]:
-        return facts + _NO_SIGNAL
-    fields: tuple[Any, ...] = (*facts, *meter.figures, meter.bandwidth_hz)
-    return _as_delivered(Measurement(*fields), delivery) if delivery else fields
-
-
-def _as_delivered(source: Measurement, delivery: Delivery) -> Measurement:
-    """The level and band after a command. The hash stays the source's, so that leaks still match."""
-    if source.peak is None or source.rms_db is None:
-        return source
-    scale = delivery.scale(source.peak)
-    silenced = scale != 1 and source.peak * scale < 0.5 / 32768
-    return source._replace(
-        peak=min(source.peak * scale, max(source.peak, 1.0)),
-        rms_db=min(source.rms_db + 20 * math.log10(scale), 0.0) if scale else SILENCE_DB,
-        constant=source.constant or silenced,
-        audio_hash=None if silenced else source.audio_hash,
-        bandwidth_hz=source.bandwidth_hz
-        and min(source.bandwidth_hz * delivery.speed, delivery.narrowest_rate / 2),
+def failure(header: Header | None, problem: AudioFault, job: Job) -> AudioFacts:
+    return AudioFacts(
+        container=header.container if header else None,
+        codec=header.codec if header else None,
+        fault=problem.fault.value,
+        detail=problem.detail,
+        cacheable=problem.cacheable and job.location.storage != COMMAND,
     )
 
 
-_FAULT = Measurement._fields.index("fault")
-_FACTS = Measurement._fields.index("cacheable") + 1
-
-
-def _failure(header: Header | None, problem: AudioFault, cacheable: bool) -> tuple[Any, ...]:
-    known = Measurement(fault=problem.fault.value, detail=problem.detail, cacheable=cacheable)
-    if header:
-        known = known._replace(container=header.container, codec=header.codec)
-    return known[:_FACTS]
-
-
-def _describe(
-    header: Header, samples: int | None, damage: Damage | None, view: View, checked: str, cacheable: bool
-) -> tuple[Any, ...]:
+def described(
+    header: Header, samples: int | None, damage: Damage | None, view: View, checked: str, job: Job
+) -> AudioFacts:
     assert header.sample_rate
+    cacheable = job.location.storage != COMMAND
     if view == WHOLE[0] and samples and not damage:  # the usual case, spelt out for speed
-        return (
-            header.container, header.codec, header.sample_rate, header.channels, header.quirks, samples,
-            samples, 0.0, samples / header.sample_rate, None, 1.0, checked, None, None, cacheable,
+        return AudioFacts(
+            container=header.container, codec=header.codec, sample_rate=header.sample_rate,
+            channels=header.channels, quirks=header.quirks, samples=samples, recording_samples=samples,
+            source_start=0.0, source_end=samples / header.sample_rate, speed=1.0, audio_checked=checked,
+            cacheable=cacheable,
         )  # fmt: skip
     try:
         out = deliver(header, math.inf if samples is None else samples, view)
     except AudioFault as problem:
-        return _failure(header, problem, cacheable)
+        return failure(header, problem, job)
     first, last = out.bounds(view)
     fault, detail = None, None
     if damage and _is_touched(header, samples, damage, view):
@@ -112,16 +70,23 @@ def _describe(
     if fault == Fault.UNCHECKED and checked == "decoded":
         checked, samples = "header", None  # only a part was decoded, so the length is unknown
     known = samples is not None
-    return Measurement(
-        out.container, out.codec, out.sample_rate, out.channels, out.quirks,
+    return AudioFacts(
+        container=out.container,
+        codec=out.codec,
+        sample_rate=out.sample_rate,
+        channels=out.channels,
+        quirks=out.quirks,
         samples=max(int(last) - first, 0) if known else None,
         recording_samples=int(out.samples) if known and not damage else None,
         source_start=out.source_seconds(first),
         source_end=out.source_seconds(last) if known else None,
         source_channel=out.source_channel,
         speed=out.speed,
-        audio_checked=checked, fault=fault, detail=detail, cacheable=cacheable,
-    )[:_FACTS]  # fmt: skip
+        audio_checked=checked,
+        fault=fault,
+        detail=detail,
+        cacheable=cacheable,
+    )
 
 
 def _is_touched(header: Header, samples: int | None, damage: Damage, view: View) -> bool:

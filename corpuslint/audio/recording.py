@@ -1,12 +1,7 @@
 """Decoding one recording once, and handing each of its views the samples that belong to it."""
 
 import contextlib
-import functools
-import json
 import math
-import os
-import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
@@ -24,12 +19,11 @@ from corpuslint.audio.decoders import (
     Unsupported,
 )
 from corpuslint.audio.delivery import deliver
-from corpuslint.model.facts import WHOLE, AudioFault, Fault, Job, Opener, View
-from corpuslint.sources.blob import BUFFER_BYTES, Blob, Heartbeat, open_regular
+from corpuslint.model.facts import AudioFault, Fault
+from corpuslint.model.locations import WHOLE, Decoding, View
+from corpuslint.sources.blob import Blob, Heartbeat
 
-_MAX_COMMAND_OUTPUT = 1 << 32  # the most that a WAV stream can declare
 _MAX_RATE = 3_000_000
-_PLAIN = Opener()
 
 
 class Sink(Protocol):
@@ -50,59 +44,15 @@ class Decoded(Generic[S]):
     damage: Damage | None
 
 
-@functools.lru_cache(maxsize=256)
-def parse_opener(text: str | None) -> Opener:
-    return Opener(**json.loads(text)) if text else _PLAIN
-
-
-def open_recording(job: Job, beat: Heartbeat, prefetch: int = BUFFER_BYTES) -> Blob:
-    opener = parse_opener(job.opener)
-    descriptor, size = _run_command(opener, beat) if opener.shell else open_regular(job.path)
-    try:
-        return Blob(descriptor, size, beat, opener.offset, prefetch)
-    except OSError:
-        os.close(descriptor)
-        raise
-
-
-def _run_command(opener: Opener, beat: Heartbeat) -> tuple[int, int]:
-    """The command stays in this child's process group, which the supervisor ends on a stall."""
-    with (
-        tempfile.TemporaryFile() as output,
-        tempfile.TemporaryFile() as errors,
-        subprocess.Popen(
-            str(opener.shell), shell=True, cwd=opener.cwd, bufsize=0,
-            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors,
-        ) as process,
-    ):  # fmt: skip
-        assert process.stdout
-        limit = _MAX_COMMAND_OUTPUT
-        while output.tell() < limit and (data := process.stdout.read(BUFFER_BYTES)):
-            if not output.tell() and not data.startswith(b"RIF"[: len(data)]):
-                limit = BUFFER_BYTES  # enough to say what it is instead
-            output.write(data)
-            beat()
-        process.stdout.close()
-        if not output.tell():
-            status = process.wait()
-            errors.seek(0)
-            complaint = errors.read(300).decode(errors="replace").strip().partition("\n")[0]
-            detail = f"its command wrote nothing and exited with {status}: {complaint}".removesuffix(": ")
-            raise AudioFault(Fault.UNREADABLE if status else Fault.EMPTY, detail)
-        output.flush()
-        return os.dup(output.fileno()), output.tell()
-
-
-def header_of(blob: Blob, opener: Opener) -> Header:
-    if opener.raw:
-        codec, rate, channels, big_endian = opener.raw
-        width = int(codec[5:]) // 8 if codec.startswith("pcm_") else 1
-        layout = PcmLayout(0, blob.size, width, big_endian)
-        return Header("raw", codec, rate, channels, blob.size // (width * channels), layout)
+def header_of(blob: Blob, decoding: Decoding) -> Header:
+    if codec := decoding.raw_codec:
+        width, channels = int(codec[5:]) // 8 if codec.startswith("pcm_") else 1, decoding.raw_channels or 1
+        layout = PcmLayout(0, blob.size, width, bool(decoding.raw_big_endian))
+        return Header("raw", codec, decoding.raw_rate, channels, blob.size // (width * channels), layout)
     header = read_header(blob)
     if (header.sample_rate or 0) > _MAX_RATE:
         raise AudioFault(Fault.UNREADABLE, f"its header declares a rate of {header.sample_rate} Hz")
-    header.needs_ffmpeg |= opener.ffmpeg and header.container == "ogg"
+    header.needs_ffmpeg |= bool(decoding.by_ffmpeg) and header.container == "ogg"
     return header
 
 
@@ -117,7 +67,7 @@ def _decoders(
             failures.append((decoder_type.name, error))
 
 
-def probe(blob: Blob, header: Header) -> Header:
+def completed_header(blob: Blob, header: Header) -> Header:
     """The header with rate, channels and length filled in, decoding nothing."""
     if header.samples is not None:
         return header

@@ -1,3 +1,4 @@
+import gc
 from typing import Any
 
 import click
@@ -6,7 +7,7 @@ from corpuslint.cli.options import given, with_options
 from corpuslint.cli.output import print_json, print_summary
 
 
-@click.command("check", short_help="Lint manifests and Kaldi data dirs.")
+@click.command("check", short_help="Lint manifests and corpus folders.")
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @with_options()
 def command(inputs: tuple[str, ...], **flags: Any) -> int:
@@ -15,13 +16,13 @@ def command(inputs: tuple[str, ...], **flags: Any) -> int:
     An INPUT is a CSV, TSV or JSON Lines manifest, a Kaldi data dir or a Common Voice release folder.
     """
     from corpuslint.api import check
-    from corpuslint.cli.startup import lean_process
     from corpuslint.settings.config import resolve_options
 
     options = given(flags)
     settled = resolve_options(options, as_flags=True)
-    with lean_process(on_cluster=settled.running.scheduler is not None):
-        report = check(inputs, **options)
+    gc.set_threshold(200_000)  # a check makes hardly any reference cycles
+    report = check(inputs, **options)
+    gc.freeze()  # so the collector need not look for any at exit either
     if settled.running.format == "json":
         print_json(report.summary)
     else:

@@ -16,13 +16,13 @@ def command(directory: str, rule: str | None, format: str | None) -> None:
     if rule is None:
         return print_json(report.summary) if format == "json" else print_summary(report, directory)
 
-    from corpuslint.engine.rule import require_known
-    from corpuslint.report.views.tables import Tables
+    from corpuslint.report.files import ReportFiles
     from corpuslint.report.views.terminal import finding_line
+    from corpuslint.rules import require_known
 
     require_known(rule, report.summary["by_rule"])
     findings = (
-        finding for table in Tables(report.directory).findings_of(rule) for finding in table.to_pylist()
+        finding for table in ReportFiles(report.directory).findings_of(rule) for finding in table.to_pylist()
     )
     if rule not in report.summary["by_rule"]:
         reasons = "".join(

@@ -8,9 +8,9 @@ from corpuslint.errors import UsageError, did_you_mean
 @click.option("--markdown", is_flag=True, hidden=True, help="Print docs/rules.md.")
 def command(name: str | None, markdown: bool) -> None:
     """List the rules, or explain one rule or family."""
-    from corpuslint.engine.custom import all_rules
     from corpuslint.engine.rule import FAMILIES
     from corpuslint.report.views import reference
+    from corpuslint.rules import all_rules
 
     rules = all_rules()
     if markdown:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from corpuslint.api import check
 from corpuslint.diagnose.command import Command, Remark
 from corpuslint.errors import UsageError
-from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.report.report import Report
 from corpuslint.settings.config import resolve_options
 from corpuslint.settings.options import Options

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from corpuslint.diagnose.logs import Failure, find_failures, squeezed
 from corpuslint.model.arrays import Positions, mask
-from corpuslint.report.views.tables import Tables
+from corpuslint.report.files import ReportFiles
 from corpuslint.store.reports import read_summary
 
 _PLACE = ["row", "manifest", "line", "id"]
@@ -28,7 +28,7 @@ class Diagnosis(NamedTuple):
 
 
 def triage(log: IO[bytes], report: str | None) -> list[Diagnosis]:
-    tables = Tables(Path(report)) if report and read_summary(Path(report)) else None
+    files = ReportFiles(Path(report)) if report and read_summary(Path(report)) else None
     diagnoses = []
     for failure in find_failures(log):
         signature, names = failure.signature, list(failure.names)
@@ -37,42 +37,42 @@ def triage(log: IO[bytes], report: str | None) -> list[Diagnosis]:
             cause += f" The log names {names[0]}" + (
                 f" and {len(names) - 1:,} more." if len(names) > 1 else "."
             )
-        rows = _guilty_rows(failure, tables) if tables and "rows" in signature else []
+        rows = _guilty_rows(failure, files) if files and "rows" in signature else []
         diagnoses.append(
             Diagnosis(signature["verdict"], cause, signature["advice"], rows, "rows" in signature)
         )
     return diagnoses
 
 
-def _guilty_rows(failure: Failure, tables: Tables) -> list[dict[str, Any]]:
+def _guilty_rows(failure: Failure, files: ReportFiles) -> list[dict[str, Any]]:
     choice = failure.signature["rows"]
     if isinstance(choice, list):
-        return _rows_of_rules(choice, tables)
+        return _rows_of_rules(choice, files)
     if choice == "named":
-        rows = _named(list(failure.names), tables)
+        rows = _named(list(failure.names), files)
         if not failure.names:
-            return _rows_of_rules(failure.signature["fallback"], tables)
+            return _rows_of_rules(failure.signature["fallback"], files)
     elif choice == "longest":
-        seconds = tables.numbers("duration")
+        seconds = files.numbers("duration")
         rows = np.argsort(-seconds, kind="stable")[: min(_LONGEST_ROWS, int((seconds > 0).sum()))]
     else:
         figures = failure.figures if choice == "figures" else {"frames": 0}
         rows = np.flatnonzero(
-            np.logical_and.reduce([tables.numbers(name) == value for name, value in figures.items()])
+            np.logical_and.reduce([files.numbers(name) == value for name, value in figures.items()])
         )
-    return tables.utterances_at(rows).select(_PLACE).to_pylist()
+    return files.utterances_at(rows).select(_PLACE).to_pylist()
 
 
-def _rows_of_rules(rules: list[str], tables: Tables) -> list[dict[str, Any]]:
+def _rows_of_rules(rules: list[str], files: ReportFiles) -> list[dict[str, Any]]:
     places = (
         place
         for rule in rules
-        for table in tables.findings_of(rule)
+        for table in files.findings_of(rule)
         for place in table.select(_PLACE).to_pylist()
     )
     distinct = list({tuple(place.values()): place for place in places}.values())
     rows = np.unique([place["row"] for place in distinct if place["row"] is not None]).astype(np.intp)
-    return [place for place in distinct if place["row"] is None] + tables.utterances_at(rows).select(
+    return [place for place in distinct if place["row"] is None] + files.utterances_at(rows).select(
         _PLACE
     ).to_pylist()
 
@@ -81,9 +81,9 @@ def _common_start(one: list[str], other: list[str]) -> int:
     return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, one, other)))
 
 
-def _named(names: list[str], tables: Tables) -> Positions:
+def _named(names: list[str], files: ReportFiles) -> Positions:
     """A path in a log may be relative, or from inside a container: the rows that share most of its end."""
-    columns = tables.utterances.read(["id", "audio", "original_audio"])
+    columns = files.utterances.read(["id", "audio", "original_audio"])
     wanted = pa.array([os.path.basename(name) for name in names], pa.string())
     candidates: defaultdict[str, list[tuple[int, list[str]]]] = defaultdict(list)
     for column in columns.columns:

@@ -1,78 +1,51 @@
-"""What a rule may look at: one batch of rows, the settings of its input, and figures of the corpus."""
+"""What a row rule gets: some rows of one input, as columns, and what they are judged by."""
 
 import functools
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.engine.pace import Pace
-from corpuslint.engine.policy import Policy
-from corpuslint.formats.base import Source
-from corpuslint.formats.inputs import HELD_OUT
-from corpuslint.model.arrays import Array, Mask, Numbers, is_blank, mask, numbers, present
-from corpuslint.settings.options import Options
-from corpuslint.settings.profile import Profile
+from corpuslint.engine.context import Context
+from corpuslint.engine.norms import Counts
+from corpuslint.model.arrays import (
+    Array,
+    Mask,
+    Numbers,
+    Positions,
+    by_name,
+    declared,
+    flat,
+    is_blank,
+    mask,
+    numbers,
+    present,
+    value_counts,
+)
+from corpuslint.store.schemas import BATCH_COLUMNS
 from corpuslint.text.census import Census
-from corpuslint.text.labels.base import Labels
 
 
-@dataclass
-class Norms:
-    """What is usual, gathered before any rule runs."""
+class UnknownWords(NamedTuple):
+    """Each word that the lexicon lacks, with its row; and the number of all words."""
 
-    characters: Counter[str] = field(default_factory=Counter)
-    sample_rates: Counter[int] = field(default_factory=Counter)
-    channels: Counter[int] = field(default_factory=Counter)
-    feature_columns: Counter[int] = field(default_factory=Counter)
-    pace: Pace | None = None
-
-
-def commonest(counts: Counter[int]) -> int | None:
-    return min(counts, key=lambda value: (-counts[value], value), default=None)
-
-
-@dataclass
-class Context:
-    source: Source
-    options: Options
-    profile: Profile
-    labels: Labels
-    policy: Policy
-    words: pa.Array | None = None
-    norms: Norms = field(default_factory=Norms)
-
-    @property
-    def held_out(self) -> bool:
-        return self.source.role == HELD_OUT
-
-    @property
-    def output_format(self) -> str:
-        return self.options.reading.to or self.source.format
-
-    @property
-    def for_kaldi(self) -> bool:
-        """Whether Kaldi's rules for text apply, and spaces and tabs only separate words."""
-        return "kaldi" in (self.output_format, self.profile.manifest)
-
-    @property
-    def speed(self) -> float:
-        return 1.0 if self.held_out else self.options.trainer.speed
-
-    def threshold(self, rule: str) -> float:
-        return self.options.selection.threshold.get(rule, self.policy.rules[rule].threshold or 0.0)
-
-    def lacks(self, character: str) -> bool:
-        return not (self.for_kaldi and character in " \t") and self.labels.lacks(character)
+    words: pa.Array
+    rows: Positions
+    total: int
 
 
 class Batch:
-    def __init__(self, table: pa.Table, context: Context) -> None:
+    """`store.schemas.BATCH_COLUMNS` lists its columns."""
+
+    def __init__(self, table: pa.Table, context: Context, characters: dict[str, int] | None = None) -> None:
         self.table, self.context = table, context
-        self.profile, self.options = context.profile, context.options
+        self.input, self.options, self.profile = context.input, context.options, context.profile
+        self.labels, self.policy, self.norms = context.labels, context.policy, context.norms
         self.errors: dict[str, Mask] = {}  # of the rules that have run
+        self._characters = characters
 
     def __len__(self) -> int:
         return len(self.table)
@@ -81,6 +54,7 @@ class Batch:
         return self.table[name]
 
     def number(self, name: str) -> Numbers:
+        """NaN where the column is null, so that every comparison is false there."""
         column = self.table[name]
         return np.full(len(self), np.nan) if is_blank(column) else numbers(column)
 
@@ -94,15 +68,43 @@ class Batch:
     def none(self) -> Mask:
         return np.zeros(len(self), bool)
 
+    def changed(self, values: Mapping[str, Any]) -> "Batch":
+        """The same rows with other values in some columns, before any rule has run."""
+        batch = Batch(declared(BATCH_COLUMNS, len(self), by_name(self.table) | dict(values)), self.context)
+        if "census" in vars(self) and "transcript" not in values:
+            batch.census = self.census
+        return batch
+
     def failed(self, *rules: str) -> Mask:
         """Rows with an error from any of these rules. One cause gives one error, so later rules skip them."""
-        return functools.reduce(
-            np.logical_or, (self.errors[name] for name in rules if name in self.errors), self.none()
-        )
+        rows = self.none()
+        for name in rules:
+            if name not in self.policy.rules:
+                raise KeyError(f"there is no rule called {name!r}")
+            rows |= self.errors.get(name, False)
+        return rows
+
+    def threshold(self, rule: str) -> float:
+        return self.options.selection.threshold.get(rule, self.policy.rules[rule].threshold or 0.0)
 
     @functools.cached_property
     def census(self) -> Census:
-        return Census(self.table["transcript"])
+        return Census(self.table["transcript"], self._characters)
+
+    def texts(self, among: Mask) -> Iterator[tuple[int, str]]:
+        """Rows with their transcripts, for slow work on only the rows that a column test has picked."""
+        rows = np.flatnonzero(among)
+        return zip(rows.tolist(), self.census.texts.take(rows).to_pylist(), strict=True)
+
+    @functools.cached_property
+    def unknown_words(self) -> UnknownWords:
+        """Only if there is a lexicon."""
+        split = flat(pc.ascii_split_whitespace(self.census.texts))
+        real = mask(pc.not_equal(split.values, ""))
+        unknown = real & ~mask(pc.is_in(split.values, self.context.lexicon))
+        return UnknownWords(
+            split.values.filter(unknown), pc.list_parent_indices(split).to_numpy()[unknown], int(real.sum())
+        )
 
     @functools.cached_property
     def sound(self) -> Mask:
@@ -112,3 +114,24 @@ class Batch:
     def legible(self) -> Mask:
         """Rows whose transcript is worth a closer look."""
         return self.has("transcript") & ~self.failed("invalid-encoding", "mojibake", "empty-transcript")
+
+    def needs_own_clip(self) -> Mask:
+        """Rows that the format of --to can only hold as a file of their own."""
+        target = self.context.copy_format
+        if target is self.context.format:
+            return self.none()
+        is_whole = (self.number("samples") == self.number("recording_samples")) | ~self.has("start")
+        is_no_file = self.has("command") | self.has("storage") | self.has("byte_offset")
+        is_one_channel = self.has("channel") & (self.number("channels") != 1)
+        return self.sound & ((~is_whole & (not target.holds_spans)) | is_no_file | is_one_channel)
+
+    def counts(self) -> Counts:
+        paces = np.array([self.number("characters"), self.number("length_seconds")], np.float32)
+        widths = value_counts(self["feature_columns"])
+        return Counts(
+            Counter(self.census.counts),
+            Counter(value_counts(self["sample_rate"])),
+            Counter(value_counts(self["channels"])),
+            Counter({width: count for width, count in widths.items() if width}),
+            [paces[:, (paces > 0).all(axis=0)]],
+        )

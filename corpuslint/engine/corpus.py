@@ -7,13 +7,16 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpuslint.engine.batch import Batch, Context
-from corpuslint.model.arrays import Array, Keys, Mask, Positions, groups, integers, is_blank, keys, mask, mix
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
+from corpuslint.model.arrays import Keys, Mask, Positions, groups, integers, keys, mask, mix
 from corpuslint.text.characters import is_punctuation
 
 LONGEST_SECONDS = 1e6
-_TYPES = dict.fromkeys(("id_key", "text_key", "speaker_key", "hash", "source_hash", "place", "variant"), "u8")
-_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
+KEY_TYPES = dict.fromkeys(
+    ("id_key", "text_key", "speaker_key", "hash", "source_hash", "place", "variant"), "u8"
+)
+KEY_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
 
 
 class Matches(NamedTuple):
@@ -24,24 +27,15 @@ class Matches(NamedTuple):
     message: str
 
 
-def _archive_offsets(openers: Array) -> Array:
-    return (
-        openers
-        if is_blank(openers)
-        else pc.struct_field(pc.extract_regex(openers, r'"offset":(?P<at>\d+)'), "at")
-    )
-
-
-def keys_of(batch: Batch) -> dict[str, NDArray[Any]]:
+def corpus_keys(batch: Batch) -> dict[str, NDArray[Any]]:
     census = batch.census
     texts = census.without(is_punctuation)
     texts = pc.utf8_lower(texts) if census.has(str.isupper) else texts
-    # Where the samples come from, so that a clip matches itself even if it is absent or perturbed.
-    origin = pc.coalesce(batch["original_audio"], batch["audio"], batch["command"])
     channel = np.where(
         batch.has("source_start"), integers(batch["source_channel"], -1), integers(batch["channel"], -1)
     )
-    place = mix(keys(origin), keys(_archive_offsets(batch["source_opener"])), channel.astype(np.int64))
+    # Where the samples come from, so that a clip matches itself even if it is absent or perturbed.
+    origin = integers(batch["source_key"])
     says_nothing = mask(batch["constant"]) | (batch.number("samples") == 0) | batch.equals("fault", "empty")
     start = np.where(
         batch.has("source_start"), batch.number("source_start"), np.nan_to_num(batch.number("start"))
@@ -55,11 +49,11 @@ def keys_of(batch: Batch) -> dict[str, NDArray[Any]]:
         "speaker_key": keys(batch["speaker"]),
         "hash": integers(batch["audio_hash"]),
         "source_hash": integers(batch["source_hash"]),
-        "place": place * (mask(pc.is_valid(origin)) & ~says_nothing),
+        "place": mix(origin, channel.astype(np.int64)) * ((origin != 0) & ~says_nothing),
         "variant": np.where(
             batch.has("speed"), np.nan_to_num(batch.number("speed")).view(np.uint64), keys(batch["effects"])
         ),
-        "line": integers(batch["line"]),
+        "line": integers(batch.context.format.lines_of(batch.input, batch.table, "transcript")),
         "characters": integers(batch["characters"]),
         "start": np.clip(start, 0, LONGEST_SECONDS),
         "end": np.clip(end, 0, LONGEST_SECONDS),
@@ -68,28 +62,27 @@ def keys_of(batch: Batch) -> dict[str, NDArray[Any]]:
 
 
 class Corpus:
-    """`kept` loses rows as each corpus rule drops them."""
+    """What a corpus rule gets. `standing` has the rows that no rule so far has dropped."""
 
     def __init__(self, contexts: Sequence[Context]) -> None:
         self.contexts = contexts
-        sizes = [context.source.rows for context in contexts]
-        self.source = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-        self.kept = np.ones(len(self.source), bool)
+        sizes = [context.input.rows for context in contexts]
+        self.input = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        self.standing = np.ones(len(self.input), bool)
         self.notes: list[str] = []
         self.unchecked: list[tuple[str, str, int]] = []  # rule, reason, rows
-        self._keys = {name: np.zeros(len(self.source), kind) for name, kind in _TYPES.items()}
+        self._keys = {name: np.zeros(len(self.input), kind) for name, kind in KEY_TYPES.items()}
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._keys[name]
 
-    def fill(self, first_row: int, kept: Mask, columns: dict[str, NDArray[Any]]) -> None:
-        rows = slice(first_row, first_row + len(kept))
-        self.kept[rows] = kept
+    def fill(self, rows: slice, standing: Mask, columns: dict[str, NDArray[Any]]) -> None:
+        self.standing[rows] = standing
         for name, values in columns.items():
             self._keys[name][rows] = values
 
     def with_role(self, role: str | None) -> Mask:
-        return np.array([context.source.role == role for context in self.contexts], bool)[self.source]
+        return np.array([context.input.role == role for context in self.contexts], bool)[self.input]
 
     def forget_keys(self) -> None:
         """All but what the messages need."""

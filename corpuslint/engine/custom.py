@@ -2,19 +2,20 @@
 
 import importlib.metadata
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from corpuslint.engine.batch import Batch
-from corpuslint.engine.rule import RULES, Hits, Rule, described
+from corpuslint.engine.hits import Hits
+from corpuslint.engine.rule import CUSTOM, Rule, described
 from corpuslint.engine.utterances import utterance_columns
 from corpuslint.errors import BrokenRuleError, UsageError
-from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.model.findings import ERROR, WARNING
 
-ENTRY_POINT_GROUP = "corpuslint.rules"
+_ENTRY_POINT_GROUP = "corpuslint.rules"
 _one_at_a_time = threading.Lock()  # batches are judged in threads, which a user's function need not expect
 
 
@@ -41,7 +42,7 @@ def rule(
             verdicts = function(frame)
         yield _as_hits(verdicts, frame.index, made.summary)
 
-    made = described(function, name, "custom", severity, check=check)
+    made = described(function, name, CUSTOM, severity, checks=[check])
     return made
 
 
@@ -62,13 +63,11 @@ def _as_hits(verdicts: Any, index: Any, summary: str) -> Hits:
     return Hits(known[values.to_numpy(object).astype(bool)], pa.array(messages, pa.string()))
 
 
-def all_rules(extra: Iterable[Any] = ()) -> dict[str, Rule]:
+def with_custom_rules(built_in: Mapping[str, Rule], extra: Iterable[Any]) -> dict[str, Rule]:
     """The built-in rules, those of installed plug-ins, then the caller's."""
-    import corpuslint.rules  # noqa: F401
-
     plugged = []
     for entry in sorted(
-        importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name
+        importlib.metadata.entry_points(group=_ENTRY_POINT_GROUP), key=lambda entry: entry.name
     ):
         try:
             plugged.append(entry.load())
@@ -76,7 +75,7 @@ def all_rules(extra: Iterable[Any] = ()) -> dict[str, Rule]:
             raise BrokenRuleError(
                 f"The plug-in rule '{entry.name}' is broken: it fails to load ({error!r})."
             ) from error
-    rules = dict(RULES)
+    rules = dict(built_in)
     for each in [*plugged, *extra]:
         if not isinstance(each, Rule) and not hasattr(each, "__name__"):
             raise UsageError(f"'rules' takes functions, not {each!r}.")

@@ -1,7 +1,6 @@
-"""Running rules over a batch, and turning their hits into rows of findings."""
+"""Running rules over a batch, and turning their hits into drafts of findings."""
 
 import functools
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,19 +8,34 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.engine.batch import Batch, Context
-from corpuslint.engine.rule import Hits, Rule
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
+from corpuslint.engine.hits import Hits
+from corpuslint.engine.rule import Rule
 from corpuslint.errors import BrokenRuleError
-from corpuslint.model.arrays import conform, integers, map_distinct, mask, present, with_columns
-from corpuslint.model.schema import ERROR, FAULTS, TRAINER_ERROR, WARNING
+from corpuslint.model.arrays import Mask, conform, integers, map_distinct, mask, present, with_columns
+from corpuslint.model.findings import ERROR, TRAINER_ERROR, WARNING
+from corpuslint.store.schemas import DRAFTS
 
-# Findings whose `position` still counts within their batch.
-DRAFTS = FAULTS.append(pa.field("fixed", pa.bool_()))
+
+def open_errors(findings: pa.Table) -> Mask:
+    return mask(pc.equal(findings["severity"], ERROR)) & ~mask(findings["fixed"])
+
+
+def kept_despite(drafts: pa.Table, rows: int) -> Mask:
+    """The one place that decides whether a row is kept: it is, unless it has an error that is not fixed."""
+    kept = np.ones(rows, bool)
+    kept[integers(drafts["position"])[open_errors(drafts) & present(drafts["position"])]] = False
+    return kept
+
+
+def joined_drafts(drafts: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables([DRAFTS.empty_table(), *drafts])
 
 
 def hits_of(rule: Rule, subject: Any) -> list[Any]:
     try:
-        return [found for found in rule.check(subject) or () if len(found.rows)]
+        return [found for check in rule.checks for found in check(subject) or () if len(found.rows)]
     except Exception as error:
         if isinstance(error, MemoryError):
             raise
@@ -32,46 +46,38 @@ def hits_of(rule: Rule, subject: Any) -> list[Any]:
 
 
 def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Table:
-    source = batch.context.source
-    file, line = source.given, batch["line"]
-    if source.format == "kaldi":
-        choices = [found.table or "text", "wav.scp", "text", "feats.scp", "utt2spk"]
-        table = next((choice for choice in choices if choice in source.columns), None)
-        if table:
-            file, line = (
-                os.path.join(file, table),
-                pc.list_element(batch["cell_lines"], source.columns.index(table)),
-            )
+    format, about = batch.context.format, found.about or batch.policy.rules[name].about
     columns = {
         "position": None if found.whole_file else found.rows,
         "rule": name,
-        "severity": batch.context.policy.severity(name, found.severity),
-        "file": file,
-        "line": line.take(found.rows),
+        "severity": batch.policy.severity(name, found.severity),
+        "file": format.file_of(batch.input, about),
+        "line": format.lines_of(batch.input, batch.table, about).take(found.rows),
         "message": found.message,
         "found": found.found,
         "expected": found.expected,
         "fixed": fixed,
+        "marks": found.marks,
     }
     return conform(DRAFTS, len(found.rows), columns)
 
 
-def from_reader(faults: pa.Table, context: Context) -> Iterator[pa.Table]:
+def from_reader(problems: pa.Table, context: Context) -> Iterator[pa.Table]:
     """A row that no manifest could hold is reported whatever is ignored: nothing may be lost unseen."""
     policy = context.policy
-    faults = with_columns(faults, {"fixed": np.zeros(len(faults), bool)})
-    binding = present(faults["position"]) & mask(pc.equal(faults["severity"], ERROR))
-    yield faults.filter(binding)
-    for_trainer = ERROR if context.profile.manifest == context.source.format else WARNING
-    stated = pc.if_else(pc.equal(faults["severity"], TRAINER_ERROR), for_trainer, faults["severity"])
-    for name in filter(policy.runs, pc.unique(faults["rule"].filter(~binding)).to_pylist()):
-        own = ~binding & mask(pc.equal(faults["rule"], name))
+    problems = with_columns(problems, {"fixed": np.zeros(len(problems), bool)})
+    binding = present(problems["position"]) & mask(pc.equal(problems["severity"], ERROR))
+    yield problems.filter(binding)
+    for_trainer = ERROR if context.profile.manifest == context.input.format else WARNING
+    stated = pc.if_else(pc.equal(problems["severity"], TRAINER_ERROR), for_trainer, problems["severity"])
+    for name in filter(policy.runs, pc.unique(problems["rule"].filter(~binding)).to_pylist()):
+        own = ~binding & mask(pc.equal(problems["rule"], name))
         severity = map_distinct(stated.filter(own), functools.partial(policy.severity, name))
-        yield with_columns(faults.filter(own), {"severity": severity})
+        yield with_columns(problems.filter(own), {"severity": severity})
 
 
 def note_errors(batch: Batch, drafts: pa.Table) -> None:
-    errors = drafts.filter(present(drafts["position"]) & mask(pc.equal(drafts["severity"], ERROR)))
+    errors = drafts.filter(present(drafts["position"]) & open_errors(drafts))
     for name in pc.unique(errors["rule"]).to_pylist():
         batch.errors.setdefault(name, batch.none())[
             integers(errors["position"].filter(pc.equal(errors["rule"], name)))
@@ -80,7 +86,7 @@ def note_errors(batch: Batch, drafts: pa.Table) -> None:
 
 def run_rule(batch: Batch, name: str) -> list[Hits]:
     """Nothing if the rule is switched off. Notes the rule's errors in the batch."""
-    policy = batch.context.policy
+    policy = batch.policy
     found = hits_of(policy.rules[name], batch) if policy.runs(name) and len(batch) else []
     for each in found:
         if policy.severity(name, each.severity) == ERROR and not each.whole_file:
@@ -88,8 +94,6 @@ def run_rule(batch: Batch, name: str) -> list[Hits]:
     return found
 
 
-def run_row_rules(batch: Batch) -> Iterator[tuple[str, Hits]]:
-    for name, rule in batch.context.policy.rules.items():
-        if not rule.corpus_scope:
-            for found in run_rule(batch, name):
-                yield name, found
+def run_row_rules(batch: Batch) -> list[pa.Table]:
+    names = [name for name, rule in batch.policy.rules.items() if not rule.corpus_scope]
+    return [drafted(batch, name, found) for name in names for found in run_rule(batch, name)]

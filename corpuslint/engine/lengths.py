@@ -4,12 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.engine.batch import Batch, Context
-from corpuslint.model.arrays import Mask, Numbers, nullable, with_columns
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
+from corpuslint.model.arrays import Mask, Numbers, keys, keys_of, mix
 from corpuslint.settings.profile import Audio
 from corpuslint.text.census import Census
-
-_INT, _FLOAT = pa.int64(), pa.float64()
 
 
 def resampled_by_trainer(audio: Audio, rate: Numbers) -> Mask:
@@ -17,14 +16,26 @@ def resampled_by_trainer(audio: Audio, rate: Numbers) -> Mask:
     return ((rate > audio.sample_rate) & down) | ((rate < audio.sample_rate) & up)
 
 
-def with_lengths(table: pa.Table, context: Context) -> pa.Table:
+def as_measured(evidence: pa.Table, context: Context) -> Batch:
+    """A batch of evidence with its lengths, and with what must be remembered if a fix converts it."""
+    batch = Batch(evidence, context)
+    origin = keys(pc.coalesce(batch["audio"], batch["command"]))
+    inside = keys_of(len(batch), [batch["byte_offset"], batch["address"]])
+    before_fixes = {
+        "measured_samples": batch["samples"],
+        "redeclared": False,
+        "source_hash": batch["audio_hash"],
+        "source_key": mix(origin, inside) * (origin != 0),
+    }
+    return with_lengths(batch.changed(before_fixes))
+
+
+def with_lengths(batch: Batch) -> Batch:
     """`length` columns describe what the trainer gets; they fall back on features, then on declared times."""
-    if "measured_samples" not in table.column_names:
-        table = with_columns(table, {"measured_samples": table["samples"]})
-    batch = Batch(table, context)
+    context = batch.context
     audio, geometry = context.profile.audio, context.profile.geometry
     rate, samples = batch.number("sample_rate"), batch.number("measured_samples")
-    if context.output_format == context.source.format:  # no other format can say where to stop
+    if context.copy_format is context.format:  # no other format can say where to stop
         samples = np.where(
             batch.has("cut"), np.minimum(samples, np.floor(batch.number("cut") * rate)), samples
         )
@@ -58,38 +69,32 @@ def with_lengths(table: pa.Table, context: Context) -> pa.Table:
 
     loaded_frames = frames(as_loaded) if context.profile.labels.ctc else np.full(len(batch), np.nan)
     origin = pa.array(np.argmax([measured, by_features, by_declared], axis=0), mask=np.isnan(seconds))
-    return with_columns(
-        table,
+    return batch.changed(
         {
-            "samples": nullable(samples, _INT),
-            "duration": nullable(samples / rate, _FLOAT),
-            "recording_duration": nullable(batch.number("recording_samples") / rate, _FLOAT),
-            "length_seconds": nullable(seconds, _FLOAT),
+            "samples": samples,
+            "duration": samples / rate,
+            "recording_duration": batch.number("recording_samples") / rate,
+            "length_seconds": seconds,
             "length_from": pa.array(["audio", "features", "declared"]).take(origin),
-            "length_samples": nullable(np.floor(as_loaded / context.speed + 0.5), _INT),
-            "length_frames": nullable(loaded_frames, _INT),
-            "resampled_frames": nullable(
-                np.where(rate != audio.sample_rate, frames(at_trainer_rate), loaded_frames), _INT
-            ),
-            "frames": nullable(np.where(by_declared, np.nan, loaded_frames), _INT),
+            "length_samples": np.floor(as_loaded / context.speed + 0.5),
+            "length_frames": loaded_frames,
+            "resampled_frames": np.where(rate != audio.sample_rate, frames(at_trainer_rate), loaded_frames),
+            "frames": np.where(by_declared, np.nan, loaded_frames),
         },
     )
 
 
 def with_labels(batch: Batch) -> Batch:
     census, has_text = batch.census, batch.has("transcript")
-    if batch.context.for_kaldi and ("\t" in census.counts or len(census.double_spaces())):
+    if batch.context.splits_words and ("\t" in census.counts or len(census.double_spaces())):
         census = Census(pc.replace_substring_regex(census.texts, "[ \t]+", " "))
-    counts = batch.context.labels.count(census)
+    counts = batch.labels.count(census)
     labels = np.where(has_text, counts.labels if counts else np.nan, np.nan)
     needed: Numbers = np.add(labels, counts.repeats if counts and batch.profile.labels.ctc else np.nan)
     columns = {
-        "characters": pa.array(np.diff(batch.census.offsets)),
-        "labels": nullable(labels, _INT),
-        "frames_needed": nullable(needed, _INT),
-        "unknown_label": pa.array(counts.unknown)
-        if counts and counts.unknown is not None
-        else pa.nulls(len(batch), pa.bool_()),
+        "characters": np.diff(batch.census.offsets),
+        "labels": labels,
+        "frames_needed": needed,
+        "unknown_label": counts.unknown if counts else None,
     }
-    batch.table = with_columns(batch.table, columns)
-    return batch
+    return batch.changed(columns)

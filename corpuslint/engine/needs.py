@@ -1,5 +1,7 @@
 """The evidence that rules need. Each need yields the rows that lack it, with the reason."""
 
+import functools
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from corpuslint.engine.batch import Batch
@@ -64,17 +66,18 @@ def labels(batch: Batch) -> Lacks:
 
 
 def alphabet(batch: Batch) -> Lacks:
-    chosen = batch.options.trainer.bytes or batch.context.labels.path
+    chosen = batch.options.trainer.bytes or batch.labels.path
     yield "no --alphabet was given", ~batch.none() & (not chosen)
 
 
-def lexicon(batch: Batch) -> Lacks:
-    yield "no --lang was given", ~batch.none() & (batch.context.words is None and batch.context.for_kaldi)
+def value(column: str) -> Need:
+    """For a rule that reads a probe's column. An older report, judged again, may not have it."""
 
+    def need(batch: Batch) -> Lacks:
+        yield from signal(batch)
+        yield f"{column} was not measured", batch.has("peak") & ~batch.has(column)
 
-def features(batch: Batch) -> Lacks:
-    if "feats.scp" in batch.context.source.columns and batch.context.source.format == "kaldi":
-        yield "the features were not read", ~batch.has("feature_rows") & ~batch.has("feature_fault")
+    return need
 
 
 def only_if(applies: Callable[[Batch], object], *needs: Need) -> Need:
@@ -85,3 +88,16 @@ def only_if(applies: Callable[[Batch], object], *needs: Need) -> Need:
             yield from each(batch)
 
     return need
+
+
+def unchecked(batch: Batch) -> Counter[tuple[str, str]]:
+    """By rule and reason, how many rows lack what the rule needs. Zeros stay, so the order is fixed."""
+    counts: Counter[tuple[str, str]] = Counter()
+    lacks = functools.cache(lambda need: [(reason, rows, rows.any()) for reason, rows in need(batch)])
+    for name, rule in batch.policy.rules.items():
+        counted = batch.none()
+        for need in rule.needs if batch.policy.runs(name) else ():
+            for reason, rows, are_some in lacks(need):
+                counts[name, reason] += int((rows & ~counted).sum()) if are_some else 0
+                counted = counted | rows if are_some else counted
+    return counts

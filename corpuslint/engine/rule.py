@@ -3,63 +3,29 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
+from corpuslint.errors import BrokenRuleError, UsageError
+from corpuslint.model.findings import ERROR, WARNING
 
-from corpuslint.errors import UsageError, did_you_mean
-from corpuslint.model.arrays import Mask, Positions, fill
-from corpuslint.model.schema import ERROR
-
-if TYPE_CHECKING:
-    from corpuslint.engine.needs import Need
-
-FAMILIES = ("manifest", "kaldi", "audio", "signal", "fit", "text", "encoding", "corpus", "custom")
 BY_PROFILE = "by profile"
-
-
-@dataclass
-class Hits:
-    """A rule's findings in one batch. Each text is one string, or a column as long as `rows`."""
-
-    rows: Positions
-    message: Any
-    found: Any = None
-    expected: Any = None
-    severity: str | None = None  # None: the rule's own
-    table: str | None = None  # the Kaldi table at fault, if not `text`
-    whole_file: bool = False  # the rows only give the place, and are not dropped
-
-
-def hits(
-    where: Mask | Positions,
-    template: str,
-    severity: str | None = None,
-    table: str | None = None,
-    **values: Any,
-) -> Hits:
-    """Findings for these rows of a batch. `values` are scalars or columns of the whole batch.
-
-    `found` and `expected` among them also fill those columns, formatted as the template formats them.
-    """
-    rows = np.flatnonzero(where) if where.dtype == bool else where.astype(np.intp)
-    if not len(rows):
-        return Hits(rows, "")
-    is_column = np.ndarray | pa.Array | pa.ChunkedArray
-    picked = {
-        name: value.take(rows) if isinstance(value, is_column) else value for name, value in values.items()
-    }
-
-    def text_of(name: str) -> Any:
-        field = re.search(rf"\{{{name}(:\d)?\}}", template)
-        return fill(field[0] if field else f"{{{name}}}", **picked) if name in picked else None
-
-    return Hits(rows, fill(template, **picked), text_of("found"), text_of("expected"), severity, table)
+Check = Callable[[Any], Iterable[Any] | None]
 
 
 @dataclass(frozen=True)
+class Family:
+    name: str
+    position: int  # families run in this order, so that a rule can skip what an earlier one has reported
+    about: str = "transcript"  # the column that its findings are usually about
+    audible: bool = True  # whether hearing a clip helps to judge its findings
+
+    def __post_init__(self) -> None:
+        if FAMILIES.setdefault(self.name, self) != self:
+            raise BrokenRuleError(f"Two families of rules are called '{self.name}'.")
+
+
+@dataclass(frozen=True, eq=False)
 class Rule:
     name: str
     family: str
@@ -67,31 +33,35 @@ class Rule:
     summary: str
     explanation: str
     remedy: str
-    check: Callable[[Any], Iterable[Any] | None]
-    needs: tuple["Need", ...] = ()
-    corpus_scope: bool = False
+    checks: list[Check]
+    needs: tuple[Callable[[Any], Any], ...] = ()
+    about: str = "transcript"
+    corpus_scope: bool = False  # it gets the keys of all rows at once, not a batch
     threshold: float | None = None
     # The worst rows have the highest value of this expression over the utterance columns.
     badness: Callable[[Callable[[str], Any]], Any] | None = None
+    if_nearly_all: str = "They probably have one cause."  # what to say when it drops most of an input
+    lifted_by_fixes: bool = False  # it has no fix, but those of other rules may make a row pass
+    # These two are filled by the decorators of `engine.fixes`.
+    fixes: list[Any] = field(default_factory=list)
+    terms: list[Any] = field(default_factory=list)
 
     @property
     def default_severity(self) -> str:
         return ERROR if self.severity == BY_PROFILE else self.severity
 
-
-RULES: dict[str, Rule] = {}
-
-
-def require_known(name: str, others: Iterable[str]) -> None:
-    """`others` are the rules of a report, which may be custom ones."""
-    known = [*RULES, *others]
-    if name not in known:
-        raise UsageError(f"There is no rule called '{name}'.{did_you_mean(name, known)}")
+    def also(self, check: Check) -> Check:
+        """Decorates one more check of this rule, such as the part that only one format needs."""
+        self.checks.append(check)
+        return check
 
 
-def described(
-    function: Callable[..., Any], name: str | None, family: str, severity: str, **fields: Any
-) -> Rule:
+FAMILIES: dict[str, Family] = {}
+CUSTOM = Family("custom", position=1000)
+DECLARED: dict[str, Rule] = {}
+
+
+def described(function: Check, name: str | None, family: Family, severity: str, **fields: Any) -> Rule:
     """The docstring's first paragraph says what the rule finds, the last what to do, and the rest why."""
     name = name or function.__name__.strip("_").replace("_", "-")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or name in FAMILIES:
@@ -101,17 +71,24 @@ def described(
     summary, *rest = (
         " ".join(paragraph.split()) for paragraph in (inspect.getdoc(function) or name).split("\n\n")
     )
-    fields.setdefault("check", function)
-    return Rule(name, family, severity, summary, " ".join(rest[:-1]), "".join(rest[-1:]), **fields)
+    fields = {"checks": [function], "about": family.about} | fields
+    return Rule(name, family.name, severity, summary, " ".join(rest[:-1]), "".join(rest[-1:]), **fields)
 
 
-def rule(family: str, severity: str, **fields: Any) -> Callable[[Callable[..., Any]], Rule]:
-    """Declare a built-in rule, named after its function. Rules run in the order of their declaration."""
+def rule(family: Family, severity: str, **fields: Any) -> Callable[[Check], Rule]:
+    """Declare a built-in rule, named after its function. A family's rules run in the order of the file."""
 
-    def register(function: Callable[..., Any]) -> Rule:
+    def declare(function: Check) -> Rule:
         made = described(function, None, family, severity, **fields)
-        assert made.name not in RULES, f"two rules are called {made.name}"
-        RULES[made.name] = made
+        if severity not in (ERROR, WARNING, BY_PROFILE):
+            raise BrokenRuleError(
+                f"The rule '{made.name}' has the severity {severity!r}, which does not exist."
+            )
+        for need in made.needs:
+            if not callable(need):
+                raise BrokenRuleError(f"The rule '{made.name}' needs {need!r}, which is not in `needs`.")
+        if DECLARED.setdefault(made.name, made) is not made:
+            raise BrokenRuleError(f"Two rules are called '{made.name}'.")
         return made
 
-    return register
+    return declare

@@ -5,28 +5,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
-from corpuslint.model.arrays import Array, conform, integers, only, present
-from corpuslint.model.schema import UTTERANCES
+from corpuslint.model.arrays import by_name, conform, hexadecimal
+from corpuslint.store.schemas import UTTERANCE_COLUMNS, UTTERANCES
 
-_HEX_DIGITS = 16
-
-
-def _hex(hashes: Array) -> pa.Array:
-    digits = integers(hashes).astype(">u8").tobytes().hex().encode()
-    offsets = np.arange(len(hashes) + 1, dtype=np.int32) * _HEX_DIGITS
-    return only(
-        present(hashes), pa.StringArray.from_buffers(len(hashes), pa.py_buffer(offsets), pa.py_buffer(digits))
-    )
+_HASHES = [column.name for column in UTTERANCE_COLUMNS if column.type != column.public_type]
 
 
-def utterance_columns(batch: Batch, **verdicts: Array) -> pa.Table:
-    columns = {name: batch[name] for name in UTTERANCES.names if name in batch.table.column_names}
+def utterance_columns(batch: Batch, **verdict: object) -> pa.Table:
+    columns = by_name(batch.table) | {name: hexadecimal(batch[name]) for name in _HASHES}
     columns |= {
-        "manifest": batch.context.source.given,
+        "manifest": batch.input.given,
         "end": np.where(
             batch.has("end"), batch.number("end"), batch.number("start") + batch.number("duration")
         ),
-        "audio_hash": _hex(batch["audio_hash"]),
         "audio_checked": pc.fill_null(batch["audio_checked"], "none"),
     }
-    return conform(UTTERANCES, len(batch), columns | verdicts)
+    return conform(UTTERANCES, len(batch), columns | verdict)

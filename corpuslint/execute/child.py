@@ -8,15 +8,17 @@ import gc
 import mmap
 import os
 import pickle
+import pkgutil
 import signal
 import sys
 import threading
-from collections.abc import Callable
 from typing import Any
 
-from corpuslint.model.facts import AudioFault, Job
+from corpuslint.model.facts import AudioFault
+from corpuslint.model.locations import Job
+from corpuslint.model.surveys import Worker
+from corpuslint.sources import open_location
 from corpuslint.sources.blob import Heartbeat
-from corpuslint.sources.status import Neighbours, status_of
 
 POSITION, BEATS = 0, 1
 PROGRESS_BYTES = 16
@@ -24,39 +26,15 @@ LENGTH_BYTES = 8  # before each reply
 DONE, TROUBLE = "done", "trouble"
 
 
-def _as_job(item: Any) -> Any:
-    """A whole plain file travels as its bare path, which pickles several times faster."""
-    return Job(item) if isinstance(item, str) else item
+class PlainReader(Worker):
+    """Reads every byte and decodes none, which tells a failing disk from a file that a decoder chokes on."""
 
+    def __init__(self, beat: Heartbeat) -> None:
+        self._beat = beat
 
-def _read_plainly(job: Job, beat: Heartbeat) -> None:
-    from corpuslint.audio.recording import open_recording
-
-    with contextlib.suppress(AudioFault), open_recording(job, beat) as blob:
-        blob.read_through()
-
-
-def _worker(kind: str, beat: Heartbeat) -> tuple[Callable[[Any], Any], Callable[[list[Any]], list[Any]]]:
-    """What to do with each item of a request, and then with all the results."""
-    worker: Any
-    if kind == "status":
-        neighbours = Neighbours()
-        return lambda path: status_of(path, neighbours), list
-    if kind == "read":
-        return lambda job: _read_plainly(_as_job(job), beat), list
-    if kind == "features":
-        from corpuslint.formats.kaldi.matrices import FeatureMeasurer
-
-        worker = FeatureMeasurer(beat)
-    elif kind == "convert":
-        from corpuslint.audio.convert import Converter
-
-        worker = Converter(beat)
-    else:
-        from corpuslint.audio.facts import AudioMeasurer
-
-        worker = AudioMeasurer(beat, depth=kind)
-    return lambda item: worker.work(_as_job(item)), worker.finish
+    def work(self, item: Job) -> None:
+        with contextlib.suppress(AudioFault), open_location(item.location, self._beat) as blob:
+            blob.read_through()
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -81,19 +59,19 @@ def serve(progress_descriptor: int, lifeline: int) -> None:
 
     loaded: set[str] = set()
     while requests.peek(1):
-        kind, items = pickle.load(requests)
+        name, probes, items = pickle.load(requests)
         gc.disable()
-        work, finish = _worker(kind, beat)  # imports and compiles before any file is blamed
-        if kind not in loaded:
-            loaded.add(kind)
+        worker = pkgutil.resolve_name(name)(beat, *probes)  # imports and compiles before any file is blamed
+        if name not in loaded:
+            loaded.add(name)
             gc.freeze()  # so that no collection walks through all of numba
         gc.enable()
         results = []
         try:
             for position, item in enumerate(items):
                 progress[POSITION] = position
-                results.append(work(item))
+                results.append(worker.work(item))
         except (OSError, MemoryError) as error:
             reply((TROUBLE, getattr(error, "strerror", None) or str(error) or "out of memory"))
         else:
-            reply((DONE, finish(results)))
+            reply((DONE, worker.finish(results)))

@@ -15,6 +15,7 @@ from typing import Any
 
 from corpuslint.errors import RunError
 from corpuslint.execute.child import DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTES
+from corpuslint.model.surveys import Survey
 
 _START = (
     "import sys; sys.path[:] = sys.argv[3:]; from corpuslint.execute.child import serve; serve(*map(int,"
@@ -72,16 +73,16 @@ class Child:
         self._received = bytearray()
         self._unanswered = 0
 
-    def prepare(self, kind: str) -> None:
+    def prepare(self, survey: Survey) -> None:
         """Have it import what this kind of work needs, without waiting for that."""
-        self._requests.write(pickle.dumps((kind, [])))
+        self._requests.write(pickle.dumps((survey.worker, (), [])))
         self._unanswered += 1
 
-    def ask(self, kind: str, items: list[Any], timeout: float) -> list[Any]:
+    def ask(self, survey: Survey, items: list[Any], timeout: float) -> list[Any]:
         self._progress[POSITION] = _NOT_STARTED
         self._errors.truncate(0)  # libmpg123 is talkative
         self._errors.seek(0)
-        request = memoryview(pickle.dumps((kind, items), pickle.HIGHEST_PROTOCOL))
+        request = memoryview(pickle.dumps((survey.worker, survey.probes, items), pickle.HIGHEST_PROTOCOL))
         self._unanswered += 1
         while self._unanswered:
             request = self._exchange(request, timeout)
@@ -161,10 +162,10 @@ class Children:
         self._lock = threading.Lock()
         self._closed = False
 
-    def start_one(self, kind: str) -> None:
+    def start_one(self, survey: Survey) -> None:
         """Ahead of need. The others start when there is work for them."""
         self._idle.append(Child())
-        self._idle[-1].prepare(kind)
+        self._idle[-1].prepare(survey)
 
     @contextlib.contextmanager
     def borrow(self) -> Iterator[Child]:

@@ -11,9 +11,9 @@ _BYTES_FOR_OPENING = 20_000
 _TASKS_AHEAD = 4  # for each worker, in the work that is left
 
 
-def plan_batches(recordings: Keys, sizes: Numbers, workers: int) -> list[Positions]:
-    """Positions in `recordings`, batch by batch. A recording is never split; long ones go first,
-    the rest keep their order, which is kind to a cold disk; batches shrink towards the end."""
+def plan_tasks(recordings: Keys, sizes: Numbers, workers: int) -> list[Positions]:
+    """Positions in `recordings`, task by task. A recording is never split; long ones go first,
+    the rest keep their order, which is kind to a cold disk; tasks shrink towards the end."""
     first, group = groups(recordings)
     cost = sizes[first] + _BYTES_FOR_OPENING
     is_long = cost > min(max(cost.sum() / (workers * _TASKS_AHEAD), _MIN_BYTES), _MAX_BYTES) / 2

@@ -1,11 +1,11 @@
-"""Running tasks with Dask: in threads over local children, or on a cluster."""
+"""Running the decoder tasks with Dask: in threads over local children, or on a cluster."""
 
 import collections
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -13,26 +13,11 @@ from corpuslint.errors import CorpuslintError, RunError, UsageError
 from corpuslint.execute.children import Children
 from corpuslint.execute.tasks import Task, answer, release_worker_children, run_task
 from corpuslint.model.arrays import mask, present
+from corpuslint.model.surveys import CONVERTING
 from corpuslint.store.spool import read_table
 from corpuslint.version import __version__
 
-A = TypeVar("A")
-B = TypeVar("B")
-_MAX_JUDGING_THREADS = 4  # each holds a batch, and beyond this they queue for the GIL
 _CROSS_CHECKS = 3
-
-
-def in_threads(work: Callable[[A], B], items: Iterable[A], workers: int) -> Iterator[B]:
-    """Results in order, with only a few in memory. Arrow and NumPy release the GIL."""
-    threads = min(workers, _MAX_JUDGING_THREADS)
-    pending: collections.deque[Future[B]] = collections.deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 class LocalRunner:
@@ -45,14 +30,13 @@ class LocalRunner:
 
         queue = collections.deque(enumerate(tasks))
 
-        def run_next() -> (
-            int
-        ):  # Dask starts independent tasks in an order of its own; long ones must go first
+        def run_next() -> int:
+            # Dask starts independent tasks in an order of its own, and long ones must go first.
             position, task = queue.popleft()
             run_task(task, self.children)
             return position
 
-        graph = {("batch", index): (run_next,) for index in range(len(tasks))}
+        graph = {("task", index): (run_next,) for index in range(len(tasks))}
         with ThreadPoolExecutor(self.workers) as pool:
             try:
                 dask.threaded.get(
@@ -62,7 +46,7 @@ class LocalRunner:
                     callbacks=[(None, None, None, lambda _, position, *__: done(position), None)],
                 )
             except BaseException:
-                self.children.close()  # or the pool would wait for every batch under way
+                self.children.close()  # or the pool would wait for every task under way
                 raise
 
 
@@ -130,7 +114,7 @@ class ClusterRunner(LocalRunner):
             raise RunError(
                 f"A task failed on the cluster: {error!r}. Run the same command again to resume."
             ) from None
-        if task.kind != "convert":
+        if task.survey != CONVERTING:
             self._cross_check(task)
 
     def _cross_check(self, task: Task) -> None:
@@ -143,7 +127,7 @@ class ClusterRunner(LocalRunner):
         if not len(rows):
             return
         sample = requests.take(rows[:: -(-len(rows) // _CROSS_CHECKS)])
-        here = answer(task.kind, sample, task.timeout, self.children)
+        here = answer(task.survey, sample, task.timeout, self.children)
         if (fine := ~present(here["fault"])).any():
             path = sample["path"][int(np.argmax(fine))]
             raise RunError(

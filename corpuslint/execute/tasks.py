@@ -1,52 +1,35 @@
-"""The one function that Dask runs: a batch of requests on disk in, a table of answers on disk out."""
+"""The one function that Dask runs: a table of requests on disk in, a table of answers on disk out."""
 
 import itertools
 import os
 import socket
 import uuid
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from corpuslint.errors import RunError
 from corpuslint.execute.children import Children
-from corpuslint.execute.supervise import Supervisor, job_of
-from corpuslint.model.arrays import from_tuples, is_blank
-from corpuslint.model.facts import WHOLE, Conversion, Fault, Features, Job, Measurement, Target, View
-from corpuslint.model.schema import FEATURES, MEASUREMENTS, STATUS
-from corpuslint.store.cache import measuring_versions
+from corpuslint.execute.supervise import Supervisor
+from corpuslint.execute.versions import survey_version
+from corpuslint.model.arrays import from_tuples, is_blank, schema_of
+from corpuslint.model.columns import columns_of, joined
+from corpuslint.model.facts import Fault
+from corpuslint.model.locations import WHOLE, Conversion, Decoding, Job, Location, Target, View, job_of
+from corpuslint.model.surveys import FINDING, Survey
+from corpuslint.probes import all_probes
 from corpuslint.store.spool import read_table, write_table
 
-_TEXT, _NUMBER = pa.string(), pa.float64()
-# Rows of one recording are neighbours. The last three columns are for conversions.
-REQUESTS = pa.schema(
-    {
-        "path": _TEXT,
-        "opener": _TEXT,
-        "start": _NUMBER,
-        "end": _NUMBER,
-        "length": _NUMBER,
-        "channel": pa.int64(),
-        "effects": _TEXT,
-        "target": _TEXT,
-        "sample_rate": pa.int64(),
-        "first_channel": pa.bool_(),
-    }
-)
-ANSWERS = {
-    "status": STATUS,
-    "header": MEASUREMENTS,
-    "decode": MEASUREMENTS,
-    "features": FEATURES,
-    "convert": pa.schema({"detail": _TEXT}),
-}
+# One row for each view. The rows of one recording are neighbours.
+REQUESTS = schema_of(joined(*map(columns_of, (Location, Decoding, View, Target))))
 
 # On a cluster, each worker process keeps its children from task to task.
 _worker_children = Children()
 
 
 class Task(NamedTuple):
-    kind: str
+    survey: Survey
     requests: str
     answers: str
     files: int
@@ -55,16 +38,14 @@ class Task(NamedTuple):
 
 
 def run_task(task: Task, children: Children | None = None) -> None:
-    if task.versions != measuring_versions():
-        raise RunError(
-            f"The worker on {socket.gethostname()} has {measuring_versions()}, but this is {task.versions}."
-        )
+    if task.versions != (own := survey_version(task.survey)):
+        raise RunError(f"The worker on {socket.gethostname()} has {own}, but this is {task.versions}.")
     if not os.path.exists(task.requests):
         raise RunError(
             f"The worker on {socket.gethostname()} cannot see {task.requests}. Workers must share the output"
             " dir."
         )
-    answers = answer(task.kind, read_table(task.requests), task.timeout, children or _worker_children)
+    answers = answer(task.survey, read_table(task.requests), task.timeout, children or _worker_children)
     draft = f"{task.answers}.{uuid.uuid4().hex}"  # a cluster may run a task twice
     write_table(draft, answers)
     os.replace(draft, task.answers)
@@ -74,34 +55,38 @@ def release_worker_children() -> None:
     _worker_children.release_idle()
 
 
-def answer(kind: str, requests: pa.Table, timeout: float, children: Children) -> pa.Table:
+def answer(survey: Survey, requests: pa.Table, timeout: float, children: Children) -> pa.Table:
     """One row for each request."""
+    probed = joined(*(all_probes()[name].columns() for name in survey.probes))
 
     def blame(item: Any, why: str) -> list[Any]:
-        failed = {"fault": Fault.UNREADABLE.value, "detail": why, "cacheable": False}
-        result = why if kind == "convert" else (Features if kind == "features" else Measurement)(**failed)  # type: ignore[arg-type]
-        return [result] * len(job_of(item).views)
+        failed = survey.answer(fault=Fault.UNREADABLE.value, detail=why, cacheable=False)
+        return [failed + (None,) * len(probed)] * len(job_of(item).views)
 
-    items = requests["path"].to_pylist() if kind == "status" else _items(requests)
-    results = Supervisor(children, kind, timeout, blame).run(items)
-    if kind != "status":
-        results = list(itertools.chain.from_iterable(results))
-    return from_tuples(ANSWERS[kind], [(result,) for result in results] if kind == "convert" else results)
+    supervisor = Supervisor(children, survey, timeout, blame)
+    if survey == FINDING:
+        results = supervisor.run(requests["path"].to_pylist())
+    else:
+        results = list(itertools.chain.from_iterable(supervisor.run(_items(requests))))
+    return from_tuples(schema_of(columns_of(survey.answer) + probed), results)
 
 
 def _items(requests: pa.Table) -> list[Any]:
     used = {
         name: requests[name].to_pylist() for name in requests.column_names if not is_blank(requests[name])
     }
-    if used.keys() & set(REQUESTS.names) == {"path"}:
+    if used.keys() == {"path"}:
         return used["path"]
-    rows = zip(
-        *(used.get(name, itertools.repeat(None, len(requests))) for name in REQUESTS.names), strict=True
-    )
+
+    def records(record: Any) -> Iterable[Any]:
+        if used.keys().isdisjoint(record._fields):
+            return itertools.repeat(record(*[None] * len(record._fields)), len(requests))
+        return map(record, *(used.get(name, itertools.repeat(None)) for name in record._fields))
+
+    rows = zip(*map(records, (Location, Decoding, View, Target)), strict=True)
     items: list[Any] = []
-    for (path, opener), grouped in itertools.groupby(rows, key=lambda row: row[:2]):
-        group = list(grouped)
-        views = tuple(View(*row[2:7]) for row in group)
-        job = Job(path or "", opener, WHOLE if views == WHOLE else views)
-        items.append(Conversion(job, tuple(Target(*row[7:]) for row in group)) if "target" in used else job)
+    for (location, decoding), group in itertools.groupby(rows, key=lambda row: row[:2]):
+        _, _, views, targets = zip(*group, strict=True)
+        job = Job(location, decoding, WHOLE if views == WHOLE else views)
+        items.append(Conversion(job, targets) if "wav_path" in used else job)
     return items

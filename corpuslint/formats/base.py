@@ -1,131 +1,83 @@
-"""What a manifest format provides: a reader that yields batches, and a writer that takes them."""
+"""What a format is: anything that yields rows with locations, and can write a subset of itself."""
 
-import gzip
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Array, conform, flat
-from corpuslint.model.schema import ERROR, FAULTS
-from corpuslint.settings.options import Reading
-from corpuslint.text.census import utf8_bytes
-
-if TYPE_CHECKING:
-    from corpuslint.formats.textfile import TextFile
-
-
-@dataclass
-class Source:
-    """One input, and all that its writer needs to know of it. Stored with the evidence as JSON."""
-
-    given: str
-    path: str
-    name: str = ""  # of its clean copy
-    role: str | None = None
-    format: str = ""
-    root: str = ""  # where its relative paths start
-    columns: list[str] = field(default_factory=list)
-    dialect: dict[str, Any] = field(default_factory=dict)
-    recipe: dict[str, Any] = field(default_factory=dict)  # profile settings that the input brings
-    digests: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    has_spans: bool = False
-    rows: int = 0
+from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.writing import Destination, Writer
+from corpuslint.model.arrays import Array, declared
+from corpuslint.model.columns import Columns
+from corpuslint.model.rows import READ_COLUMNS
+from corpuslint.model.surveys import Attachment
+from corpuslint.settings.options import Options, Reading
+from corpuslint.settings.profile import Profile
 
 
-class Part(NamedTuple):
-    rows: pa.Table
-    faults: pa.Table
+class Candidate:
+    """An input whose format is not known yet. What one format has looked at, the next gets for free."""
 
+    def __init__(self, input: Input, options: Reading) -> None:
+        self._input, self._options = input, options
 
-class Faults:
-    """Collects what a reader finds wrong."""
-
-    def __init__(self, file: str) -> None:
-        self._file = file
-        self._single: list[dict[str, Any]] = []
-        self._tables: list[pa.Table] = []
-
-    def add(self, rule: str, message: str, **fields: Any) -> None:
-        self._single.append(
-            {"rule": rule, "message": message, "severity": ERROR, "file": self._file} | fields
-        )
-
-    def add_many(self, rule: str, count: int, message: Any, **fields: Any) -> None:
-        if count:
-            defaults = {"rule": rule, "message": message, "severity": ERROR, "file": self._file}
-            self._tables.append(conform(FAULTS, count, defaults | fields))
-
-    def take(self) -> pa.Table:
-        table = pa.concat_tables([pa.Table.from_pylist(self._single, FAULTS), *self._tables])
-        self._single, self._tables = [], []
-        return table
-
-
-class Writer:
-    """Writes the kept rows of one input.
-
-    Batches have the columns of the judged rows, plus `path`: the audio path to write.
-    """
-
-    def add(self, rows: pa.Table) -> None:
-        raise NotImplementedError
-
-    def close(self) -> "Written":
-        raise NotImplementedError
-
-
-class Written(NamedTuple):
-    usable: bool = True
-    notes: tuple[str, ...] = ()
+    @functools.cached_property
+    def text(self) -> TextFile:
+        """Raises UsageError for a folder or a binary file, so ask only when it ought to be text."""
+        return TextFile(self._input.path, self._input.given, self._options.encoding)
 
 
 class Format:
-    name = ""
-    profile = "generic"  # the default for its inputs
-    suffix = ""  # of a copy made by --to
+    """Each subclass with a `name`, in any module of this package, is a format. Nothing lists them."""
+
+    name: ClassVar[str]
+    order = 0  # lower ones are asked first. The general text formats start at 100
+    profile: str | None = None  # the default for its inputs
+    suffix: str | None = None  # of a copy made by --to, if it can be written from other formats
+    folder_hint = ""  # how an error describes the folders that it takes
+    columns: Columns = ()  # of its own, beyond those of every row
+    attachments: tuple[Attachment, ...] = ()
+
     holds_spans = False
+    unique_ids = False  # an id names one row, whatever its span
     read_by_pandas = False
+    splits_words = False  # its tools part words at spaces and tabs, and refuse other blanks and controls
+    cuts_only_mono = False  # its tools refuse to cut a span from audio with several channels
 
-    def read(self, source: Source, file: "TextFile", options: Reading) -> Iterator[Part] | None:
-        """The file's rows, or None if it is not of this format. Fills in `source`."""
-        return None
+    def inputs_in(self, folder: str) -> list[str]:
+        """What a folder stands for, if it is of this format: itself, or some of its files."""
+        return []
 
-    def writer(self, source: Source, target: Path, final_folder: str) -> Writer:
-        """`target` is staged, and will lie in `final_folder`. `source` may be of another format."""
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
+        """The rows in batches, or None if the input is not of this format. Fills in `input`."""
         raise NotImplementedError
 
+    def writer(self, destination: Destination) -> Writer:
+        """If the format has a `suffix`, the input may be of another."""
+        raise NotImplementedError
 
-def open_output(target: Path) -> IO[bytes]:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if target.suffix.lower() == ".gz":
-        return gzip.GzipFile(target, "wb", compresslevel=4, mtime=0)  # type: ignore[return-value]
-    return target.open("wb")
+    def rows(self, count: int, values: Mapping[str, Any]) -> pa.Table:
+        """A batch from some of its columns. Without `cells`, every row counts as fit to be written."""
+        return declared(
+            (*READ_COLUMNS, *self.columns), count, {"cells": pa.repeat(_NO_CELLS, count), **values}
+        )
+
+    def attached(self, input: Input) -> list[Attachment]:
+        """The attachments that this input has."""
+        return []
+
+    def file_of(self, input: Input, column: str) -> str:
+        """The file that holds this column's values, for a finding about them."""
+        return input.given
+
+    def lines_of(self, input: Input, rows: pa.Table, column: str) -> Array:
+        return rows["line"]
+
+    def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
+        """For the summary, once the profile is settled."""
+        return []
 
 
-def write_lines(file: IO[bytes], separator: str, *fields: Array) -> None:
-    lines = pc.binary_join_element_wise(
-        *fields[:-1], pc.binary_join_element_wise(fields[-1], "\n", ""), separator
-    )
-    if len(lines):
-        file.write(utf8_bytes(flat(lines))[0].data)
-
-
-def holds_any(column: Array, characters: str) -> bool:
-    """A quick look at the raw bytes, to spare most columns a regular expression."""
-    if not len(column):
-        return False
-    data = utf8_bytes(flat(column))[0].tobytes()
-    return any(character.encode() in data for character in characters)
-
-
-def csv_quoted(column: Array, delimiter: str) -> Array:
-    column = pc.fill_null(column, "")
-    if not holds_any(column, f'{delimiter}"\r\n'):
-        return column
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(column, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(column, f'[{delimiter}"\r\n]'), quoted, column)
+_NO_CELLS = pa.scalar([], pa.list_(pa.string()))

@@ -1,19 +1,22 @@
 """Common Voice TSVs, with their clips in `clips/`."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
-from corpuslint.formats.base import Source
-from corpuslint.formats.delimited import Cells, Table
+from corpuslint.formats.cells import Cells
+from corpuslint.formats.delimited import Delimited
 from corpuslint.formats.fields import find_name
+from corpuslint.formats.paths import files_in
+from corpuslint.formats.reading import Input
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
 from corpuslint.settings.options import Reading
 
 
-class CommonVoice(Table):
+class CommonVoice(Delimited):
     name = "common-voice"
+    order = 151
+    folder_hint = "a Common Voice release (no train.tsv)"
     audio_names = ("path",)
     text_names = ("sentence",)
     folders = ("clips", "")
@@ -31,11 +34,10 @@ class CommonVoice(Table):
         # Editors trim the tabs of empty last cells. A cell after the sentence shows that it is whole.
         return replace(layout, min_width=max(layout.audio, layout.text) + 2)
 
-    def fields(self, cells: Cells, source: Source) -> dict[str, Any]:
+    def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
         return {}
 
-
-def release_splits(folder: str) -> list[str]:
-    """The train, dev and test files of a release folder."""
-    names = (split + suffix for split in ("train", "dev", "test") for suffix in (".tsv", ".tsv.gz"))
-    return [os.path.join(folder, name) for name in names if os.path.isfile(os.path.join(folder, name))]
+    def inputs_in(self, folder: str) -> list[str]:
+        return files_in(
+            folder, (split + suffix for split in ("train", "dev", "test") for suffix in (".tsv", ".tsv.gz"))
+        )

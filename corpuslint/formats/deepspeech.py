@@ -1,27 +1,28 @@
 """DeepSpeech and Coqui CSVs: `wav_filename,wav_filesize,transcript`, read there by a strict `csv`."""
 
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.base import Source, Writer, holds_any
-from corpuslint.formats.delimited import Cells, Table, TableWriter
-from corpuslint.formats.fields import Quirks, find_name, plain_name
+from corpuslint.formats.cells import Cells
+from corpuslint.formats.delimited import Delimited, DelimitedWriter
+from corpuslint.formats.fields import Oddities, find_name, plain_name
+from corpuslint.formats.reading import Input
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
-from corpuslint.model.arrays import Array, as_text, mask, parse_numbers, present
+from corpuslint.formats.writing import Destination, Writer
+from corpuslint.model.arrays import Array, as_text, holds_any, mask, parse_numbers, present
 
 _AUDIO, _SIZE, _TEXT = _COLUMNS = ("wav_filename", "wav_filesize", "transcript")
 _DELIMITER_NAMES = {";": "semicolons", "\t": "tabs", "|": "pipes"}
 _FIELD_LIMIT = 131_072  # of Python's csv module
 
 
-class DeepSpeech(Table):
+class DeepSpeech(Delimited):
     name = profile = "deepspeech"
+    order = 150
     suffix = ".csv"
     audio_names = (_AUDIO,)
     text_names = (_TEXT,)
@@ -32,7 +33,7 @@ class DeepSpeech(Table):
         # Its transcripts may be in a column named by --text-column, which the clean copy renames.
         return plain_name(columns[audio]) == _AUDIO and find_name(columns, (_TEXT,)) in (None, text)
 
-    def fields(self, cells: Cells, source: Source) -> dict[str, Any]:
+    def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
         sizes = cells.named((_SIZE,))
         if sizes is None:
             return {}
@@ -42,27 +43,27 @@ class DeepSpeech(Table):
             sizes = pc.replace_substring(sizes, ",", ".")
         return {"declared_size": parse_numbers(sizes)}
 
-    def inspect(self, source: Source, file: TextFile, layout: Layout, quirks: Quirks) -> None:
+    def inspect(self, input: Input, file: TextFile, layout: Layout, oddities: Oddities) -> None:
         if layout.delimiter != ",":
-            quirks.add(f"{_DELIMITER_NAMES[layout.delimiter]} between the fields")
+            oddities.add(f"{_DELIMITER_NAMES[layout.delimiter]} between the fields")
         if layout.header_line > 1:
-            quirks.add("lines above the header", 1)
+            oddities.add("lines above the header", 1)
         if file.bom and 0 in (layout.audio, layout.text):
-            quirks.add("a byte order mark", 1)
+            oddities.add("a byte order mark", 1)
         if layout.padded or (layout.columns[layout.audio], layout.columns[layout.text]) != (_AUDIO, _TEXT):
-            quirks.add("column names that are not exactly its own", layout.header_line)
+            oddities.add("column names that are not exactly its own", layout.header_line)
 
-    def inspect_rows(self, cells: Cells, quirks: Quirks) -> None:
+    def inspect_rows(self, cells: Cells, oddities: Oddities) -> None:
         layout = cells.layout
         written = cells.column(layout.audio)
         if holds_any(pc.fill_null(written, ""), "\\ \t"):
             for what, pattern in (("backslashes in paths", r"\\[^x]"), ("spaces around paths", r"^\s|\s$")):
                 if (rows := mask(pc.match_substring_regex(written, pattern))).any():
-                    quirks.add(what, cells.first_line(rows))
+                    oddities.add(what, cells.first_line(rows))
         if (index := find_name(layout.columns, (_SIZE,))) is not None:
             sizes = cells.trimmed(index)
             if (rows := present(sizes) & ~mask(pc.ascii_is_decimal(pc.ascii_ltrim(sizes, "+-")))).any():
-                quirks.add("a wav_filesize that is not a whole number", cells.first_line(rows))
+                oddities.add("a wav_filesize that is not a whole number", cells.first_line(rows))
         values = cells.records.cells.values
         if holds_any(values, "\0") or (pc.max(pc.binary_length(values)).as_py() or 0) > _FIELD_LIMIT:
             self._reject_fatal_cells(cells)
@@ -82,16 +83,17 @@ class DeepSpeech(Table):
                     message = f"Its '{name}' cell {what}, which stops DeepSpeech's CSV reader."
                     cells.problems.setdefault(position, ("malformed-row", message, ""))
 
-    def writer(self, source: Source, target: Path, final_folder: str) -> Writer:
-        if source.format != self.name:
+    def writer(self, destination: Destination) -> Writer:
+        input = destination.input
+        if input.format != self.name:
             dialect = {"delimiter": ",", "quoted": True, "header": True}
-            return _ConvertingWriter(replace(source, columns=list(_COLUMNS), dialect=dialect), target)
-        columns = [plain_name(name) if plain_name(name) in _COLUMNS else name for name in source.columns]
-        columns[source.dialect["text"]] = _TEXT
-        return _Writer(replace(source, columns=columns), target)
+            return _ConvertingWriter(destination, list(_COLUMNS), dialect)
+        columns = [plain_name(name) if plain_name(name) in _COLUMNS else name for name in input.columns]
+        columns[input.dialect["text"]] = _TEXT
+        return _Writer(destination, columns, input.dialect)
 
 
-class _Writer(TableWriter):
+class _Writer(DelimitedWriter):
     def cells(self, rows: pa.Table) -> list[Array]:
         cells = super().cells(rows)
         if _SIZE in self._columns:
@@ -101,10 +103,10 @@ class _Writer(TableWriter):
         return cells
 
 
-class _ConvertingWriter(TableWriter):
+class _ConvertingWriter(DelimitedWriter):
     def cells(self, rows: pa.Table) -> list[Array]:
         return [
-            rows["path"],
+            self.audio_paths(rows),
             as_text(pc.coalesce(rows["file_size"], 0)),
             pc.fill_null(rows["transcript"], ""),
         ]

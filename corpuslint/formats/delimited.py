@@ -1,8 +1,8 @@
 """Delimited tables. Any table with common column names is read here; known ones refine this."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.base import (
-    Faults,
-    Format,
-    Part,
-    Source,
-    Writer,
-    Written,
-    csv_quoted,
-    holds_any,
-    open_output,
-    write_lines,
-)
+from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.cells import Cells, has_numbers
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
     ID_NAMES,
@@ -29,38 +19,37 @@ from corpuslint.formats.fields import (
     RATE_NAMES,
     SPEAKER_NAMES,
     TEXT_NAMES,
-    Quirks,
+    Oddities,
     find_name,
-    located,
     missing_column,
     note_choice,
     plain_name,
 )
+from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.quoting import detect_quoting
-from corpuslint.formats.records import Layout, Records, RecordSplitter, fitted_layout, header_cells
+from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.records import Layout, RecordSplitter, fitted_layout, header_cells
 from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.writing import Destination, FileWriter, Writer, as_lines, csv_quoted
 from corpuslint.model.arrays import (
     Array,
     as_text,
-    conform,
     flat,
     mask,
     only,
-    parse_numbers,
-    present,
     replace_at,
 )
-from corpuslint.model.schema import ROWS, WARNING
+from corpuslint.model.findings import WARNING
 from corpuslint.settings.options import Reading
 
 _DELIMITERS = ",\t;|"
 _HEADER_SEARCH_LINES = 50
-_CLOCK = r"^(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>[\d.]+)$"
 _SHOWN_CHARACTERS = 300
 
 
-class Table(Format):
+class Delimited(Format):
     name = "table"
+    order = 160
     read_by_pandas = True
     audio_names: tuple[str, ...] = AUDIO_NAMES
     text_names: tuple[str, ...] = TEXT_NAMES
@@ -69,21 +58,22 @@ class Table(Format):
     trainer: str | None = None  # the strict reader that this format is made for
     quoted_by_default = True
 
-    def read(self, source: Source, file: TextFile, options: Reading) -> Iterator[Part] | None:
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
+        file = candidate.text
         layout = self.layout(file, options)
         if layout is None:
             return None
-        source.columns = [column.strip() for column in layout.columns]
+        input.columns = [column.strip() for column in layout.columns]
         for index, rivals, flag, stated in (
             (layout.audio, AUDIO_NAMES, "--audio-column", options.audio_column),
             (layout.text, TEXT_NAMES, "--text-column", options.text_column),
         ):
             name = plain_name(layout.columns[index])
             if [plain_name(column) for column in layout.columns].count(name) > 1:
-                raise UsageError(f"{source.given} has two columns called '{name}'. Rename one.")
+                raise UsageError(f"{input.given} has two columns called '{name}'. Rename one.")
             if not stated and layout.header_line and self.trainer is None:
-                note_choice(source, source.columns, index, rivals, flag)
-        return self._parts(source, file, layout, options)
+                note_choice(input, input.columns, index, rivals, flag)
+        return with_absolute_paths(self._batches(input, file, layout), input, options, self.folders)
 
     def layout(self, file: TextFile, options: Reading) -> Layout | None:
         audio_names = (options.audio_column,) if options.audio_column else self.audio_names
@@ -107,27 +97,29 @@ class Table(Format):
         usual = (
             plain_name(columns[audio]) in self.audio_names and plain_name(columns[text]) in self.text_names
         )
-        return usual or type(self) is Table
+        return usual or type(self) is Delimited
 
-    def _parts(self, source: Source, file: TextFile, layout: Layout, options: Reading) -> Iterator[Part]:
-        faults, quirks = Faults(source.given), Quirks()
+    def _batches(self, input: Input, file: TextFile, layout: Layout) -> Iterator[Parsed]:
+        problems, oddities = Problems(input.given), Oddities()
         if layout.delimiter in "\t|":
-            layout = self.with_quoting(file, layout, faults)
+            layout = self.with_quoting(file, layout, problems)
         delimiter = self.delimiter or layout.delimiter
-        source.dialect = {
+        input.dialect = {
             "delimiter": delimiter,
             "quoted": layout.quoted or delimiter == ",",
             "header": bool(layout.header_line),
             "audio": layout.audio,
             "text": layout.text,
         }
-        for records in RecordSplitter(layout, quirks.add).split(file.blocks()):
-            yield Part(self._rows(records, source, layout, options, faults, quirks), faults.take())
-        self.inspect(source, file, layout, quirks)
-        quirks.report(file, faults, self.trainer)
-        yield Part(ROWS.empty_table(), faults.take())
+        numbers_anywhere = functools.cache(functools.partial(has_numbers, file, layout))
+        for records in RecordSplitter(layout, oddities.add).split(file.blocks()):
+            rows = self._rows(Cells(records, layout, numbers_anywhere), input, problems, oddities)
+            yield Parsed(rows, problems.take())
+        self.inspect(input, file, layout, oddities)
+        oddities.report(file, problems, self.trainer)
+        yield Parsed(problems=problems.take())
 
-    def with_quoting(self, file: TextFile, layout: Layout, faults: Faults) -> Layout:
+    def with_quoting(self, file: TextFile, layout: Layout, problems: Problems) -> Layout:
         default = self.quoted_by_default
         quoting = detect_quoting(file, layout.delimiter, layout.audio, default)
         if quoting.swallowed_rows:
@@ -136,124 +128,75 @@ class Table(Format):
                 f" {quoting.swallowed_rows} rows. Read this file, and its clean copy, with quoting off."
             )
             line, lost = quoting.first_open_line, str(quoting.swallowed_rows)
-            faults.add("manifest-dialect", message, severity=WARNING, line=line, found=lost)
+            problems.add("manifest-dialect", message, severity=WARNING, line=line, found=lost)
         return replace(layout, quoted=quoting.quoted)
 
-    def _rows(
-        self,
-        records: Records,
-        source: Source,
-        layout: Layout,
-        options: Reading,
-        faults: Faults,
-        quirks: Quirks,
-    ) -> pa.Table:
-        cells = Cells(records, layout)
+    def _rows(self, cells: Cells, input: Input, problems: Problems, oddities: Oddities) -> pa.Table:
+        records, layout = cells.records, cells.layout
         written = cells.trimmed(layout.audio)
-        self.inspect_rows(cells, quirks)
+        self.inspect_rows(cells, oddities)
         fields = {
             "line": records.lines,
             "id": written,
             "transcript": cells.column(layout.text),
             "speaker": cells.named(SPEAKER_NAMES),
-        } | self.fields(cells, source)
+        } | self.fields(cells, input)
         for position in np.flatnonzero(mask(pc.equal(written, ""))).tolist():
             cells.problems.setdefault(position, ("malformed-row", NO_PATH, ""))
         sound = np.ones(len(written), bool)
         for position, (rule, message, record) in cells.problems.items():
             sound[position] = False
             line = int(records.lines[position])
-            faults.add(rule, message, position=position, line=line, found=record[:_SHOWN_CHARACTERS] or None)
+            problems.add(
+                rule, message, position=position, line=line, found=record[:_SHOWN_CHARACTERS] or None
+            )
         if malformed := [at for at, (rule, *_) in cells.problems.items() if rule == "malformed-row"]:
             fields["transcript"] = only(~np.isin(np.arange(len(sound)), malformed), fields["transcript"])
         # A row with bad bytes still has audio, unless they are in its path.
         has_audio = sound | ~mask(pc.match_substring(written, "\\x")) if cells.problems else sound
-        fields |= located(self.audio_paths(only(has_audio, written)), source, options, self.folders)
-        return conform(ROWS, len(written), fields | {"cells": only(sound, records.cells)})
+        fields["audio"] = self.file_names(only(has_audio, written))
+        return self.rows(len(written), fields | {"cells": only(sound, records.cells)})
 
-    def audio_paths(self, written: Array) -> Array:
+    def file_names(self, written: Array) -> Array:
         return written
 
-    def fields(self, cells: "Cells", source: Source) -> dict[str, Any]:
-        """Further columns of ROWS."""
+    def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
+        """Further columns of the rows."""
         fields = {"explicit_id": cells.named(ID_NAMES), "declared_rate": cells.numbers(RATE_NAMES)}
         duration = cells.numbers(("duration",))
         start = cells.numbers(("start", "start_time", "offset"), required=True)
         end = cells.numbers(("end", "end_time"), required=True)
         if start is None or (end is None and duration is None) or cells.named(("stop",)) is not None:
             return fields | {"declared_duration": duration}
-        if not source.has_spans:
-            source.notes.append(
-                f"{source.given}: its rows are spans of their files, with times read as seconds."
+        if not input.has_spans:
+            input.notes.append(
+                f"{input.given}: its rows are spans of their files, with times read as seconds."
             )
-        source.has_spans = True
+        input.has_spans = True
         if end is None:
             assert duration is not None
             return fields | {"start": start, "length": duration, "end": start + duration}
         return fields | {"start": start, "end": end, "declared_duration": duration}
 
-    def inspect(self, source: Source, file: TextFile, layout: Layout, quirks: Quirks) -> None:
+    def inspect(self, input: Input, file: TextFile, layout: Layout, oddities: Oddities) -> None:
         """Note what `trainer` could not read."""
 
-    def inspect_rows(self, cells: "Cells", quirks: Quirks) -> None:
+    def inspect_rows(self, cells: Cells, oddities: Oddities) -> None:
         """The same, for one batch."""
 
-    def writer(self, source: Source, target: Path, final_folder: str) -> Writer:
-        return TableWriter(source, target)
+    def writer(self, destination: Destination) -> Writer:
+        return DelimitedWriter(destination, destination.input.columns, destination.input.dialect)
 
 
-class Cells:
-    """A batch of records, by column."""
-
-    def __init__(self, records: Records, layout: Layout) -> None:
-        self.records, self.layout = records, layout
-        self.problems = dict(records.problems)
-
-    def column(self, index: int) -> pa.Array:
-        return pc.list_element(self.records.cells, index)
-
-    def trimmed(self, index: int) -> pa.Array:
-        return pc.ascii_trim_whitespace(self.column(index))
-
-    def named(self, names: tuple[str, ...]) -> pa.Array | None:
-        """Null where the cell is empty."""
-        index = find_name(self.layout.columns, names)
-        if index is None or index in (self.layout.audio, self.layout.text):
-            return None
-        column = self.trimmed(index)
-        return only(mask(pc.not_equal(column, "")), column)
-
-    def numbers(self, names: tuple[str, ...], required: bool = False) -> Any:
-        column = self.named(names)
-        if column is None:
-            return None
-        column = pc.replace_substring(column, ",", ".")
-        values = parse_numbers(column)
-        if holds_any(pc.fill_null(column, ""), ":"):
-            clock = pc.extract_regex(column, _CLOCK)
-            hours, minutes, seconds = (parse_numbers(pc.struct_field(clock, index)) for index in range(3))
-            values = np.where(np.isnan(values), 3600 * np.nan_to_num(hours) + 60 * minutes + seconds, values)
-        if required and np.isnan(values).all():
-            return None  # a column of something else, such as dates
-        for position in np.flatnonzero(np.isnan(values) & present(column) & required).tolist():
-            message = f"Its {names[0]} is {column[position].as_py()!r}, which is not a number of seconds."
-            self.problems.setdefault(position, ("malformed-row", message, ""))
-        return values
-
-    def first_line(self, rows: Any) -> int:
-        return int(self.records.lines[np.argmax(rows)])
-
-
-class TableWriter(Writer):
-    def __init__(self, source: Source, target: Path) -> None:
-        self._columns, self._dialect = source.columns, source.dialect
-        self._file = open_output(target)
-        if self._dialect["header"]:
-            self._write([pa.array([name]) for name in self._columns])
+class DelimitedWriter(FileWriter):
+    def __init__(self, destination: Destination, columns: list[str], dialect: dict[str, Any]) -> None:
+        self._columns, self._dialect = columns, dialect
+        header = self._lines([pa.array([name]) for name in columns]) if dialect["header"] else b""
+        super().__init__(destination, header)
 
     def cells(self, rows: pa.Table) -> list[Array]:
         cells = [pc.list_element(rows["cells"], index) for index in range(len(self._columns))]
-        cells[self._dialect["audio"]] = rows["path"]
+        cells[self._dialect["audio"]] = self.audio_paths(rows)
         cells[self._dialect["text"]] = rows["transcript"]
         changed = np.flatnonzero(mask(rows["redeclared"]))
         for names, column in ((("duration",), "declared_duration"), (RATE_NAMES, "declared_rate")):
@@ -263,18 +206,14 @@ class TableWriter(Writer):
                 cells[index] = replace_at(cells[index], changed, values.take(changed).to_pylist())
         return cells
 
-    def add(self, rows: pa.Table) -> None:
-        self._write(self.cells(rows))
+    def content(self, rows: pa.Table) -> bytes:
+        return self._lines(self.cells(rows))
 
-    def _write(self, cells: list[Array]) -> None:
+    def _lines(self, cells: list[Array]) -> bytes:
         delimiter = self._dialect["delimiter"]
         if self._dialect["quoted"]:
             cells = [csv_quoted(column, delimiter) for column in cells]
-        write_lines(self._file, delimiter, *cells)
-
-    def close(self) -> Written:
-        self._file.close()
-        return Written()
+        return as_lines(delimiter, *cells)
 
 
 def unreadable_header(file: TextFile, options: Reading) -> UsageError:

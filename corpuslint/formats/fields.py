@@ -1,19 +1,13 @@
-"""Column names as people write them, and the steps that every manifest's fields go through."""
+"""Column names as people write them, and the oddities that a trainer's reader refuses."""
 
 import difflib
-import os
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
-
-import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.base import Faults, Source
-from corpuslint.formats.paths import choose_root, is_relative, mapped, resolved
+from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.textfile import TextFile
-from corpuslint.model.arrays import Array, only, present
-from corpuslint.model.schema import TRAINER_ERROR
+from corpuslint.model.findings import TRAINER_ERROR
 from corpuslint.settings.options import Reading
 
 # Each in order of preference.
@@ -45,10 +39,10 @@ def find_name(columns: Sequence[str], wanted: Iterable[str]) -> int | None:
     return next((names.index(plain_name(name)) for name in wanted if plain_name(name) in names), None)
 
 
-def note_choice(source: Source, columns: Sequence[str], index: int, rivals: Iterable[str], flag: str) -> None:
+def note_choice(input: Input, columns: Sequence[str], index: int, rivals: Iterable[str], flag: str) -> None:
     others = [name for i, name in enumerate(columns) if i != index and plain_name(name) in rivals]
     if others:
-        source.notes.append(f"{source.given}: read '{columns[index]}', not '{others[0]}'. {flag} chooses.")
+        input.notes.append(f"{input.given}: read '{columns[index]}', not '{others[0]}'. {flag} chooses.")
 
 
 def missing_column(shown: str, columns: Sequence[str], options: Reading, noun: str = "column") -> UsageError:
@@ -76,7 +70,7 @@ def missing_column(shown: str, columns: Sequence[str], options: Reading, noun: s
     return UsageError(f"{shown} has no {role} {noun} (such as '{wanted[0]}'). It has {listed}. {hint}")
 
 
-class Quirks:
+class Oddities:
     """What is forgiven here but stops the format's own trainer. All of it makes one finding."""
 
     def __init__(self) -> None:
@@ -85,33 +79,17 @@ class Quirks:
     def add(self, what: str, line: int | None = None) -> None:
         self._first_lines.setdefault(what, line)
 
-    def report(self, file: TextFile, faults: Faults, trainer: str | None) -> None:
+    def report(self, file: TextFile, problems: Problems, trainer: str | None) -> None:
         if file.is_legacy:
-            faults.add("invalid-encoding", file.legacy_message(), found=file.encoding, expected="utf-8")
+            problems.add("invalid-encoding", file.legacy_message(), found=file.encoding, expected="utf-8")
         elif file.encoding != "utf-8":
             self.add(file.encoding[:6].upper())
         if trainer and self._first_lines:
-            found = ", ".join(
-                what + (f" (line {line})" if line else "") for what, line in self._first_lines.items()
-            )
+            in_order = sorted(self._first_lines.items(), key=lambda item: (item[1] or 0, item[0]))
+            found = ", ".join(what + (f" (line {line})" if line else "") for what, line in in_order)
             first_line = min(filter(None, self._first_lines.values()), default=1)
             message = f"{trainer} cannot read this file as it is: {found}. Train on the clean copy."
-            faults.add("manifest-dialect", message, severity=TRAINER_ERROR, line=first_line, found=found)
-
-
-def located(written: Array, source: Source, options: Reading, folders: Sequence[str]) -> dict[str, Any]:
-    """The `audio` and `relative` columns. The first relative paths choose the root for the whole input."""
-    paths = mapped(
-        only(present(written) & (pc.binary_length(pc.fill_null(written, "")).to_numpy() > 0), written),
-        options,
-    )
-    if not source.dialect.get("root_chosen"):
-        base = options.audio_root or os.path.dirname(source.path)
-        ordered = ["", *folders] if options.audio_root else folders
-        source.root = choose_root(paths, [os.path.join(base, folder) for folder in ordered])
-        source.dialect["root_chosen"] = bool(is_relative(paths).any())
-    audio, relative = resolved(paths, source.root)
-    return {"audio": audio, "relative": relative}
+            problems.add("manifest-dialect", message, severity=TRAINER_ERROR, line=first_line, found=found)
 
 
 NO_PATH = "It names no audio file. Fill in the path, or remove the row."

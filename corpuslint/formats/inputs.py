@@ -1,4 +1,4 @@
-"""From the paths that a user names to sources, each with a role and a name for its clean copy."""
+"""From the paths that a user names to inputs, each with a role and a name for its clean copy."""
 
 import os
 import re
@@ -7,13 +7,10 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from corpuslint.errors import UsageError
-from corpuslint.formats import FORMATS
-from corpuslint.formats.base import Source
-from corpuslint.formats.common_voice import release_splits
-from corpuslint.formats.kaldi import is_data_dir
+from corpuslint.formats.reading import HELD_OUT, TRAIN, Input
+from corpuslint.formats.registry import all_formats
 from corpuslint.settings.options import Reading
 
-TRAIN, HELD_OUT = "train", "held-out"
 _ROLE_WORDS = {"train": TRAIN, "training": TRAIN} | dict.fromkeys(
     (
         "dev",
@@ -32,25 +29,24 @@ _ROLE_WORDS = {"train": TRAIN, "training": TRAIN} | dict.fromkeys(
 )
 _NEGATED = re.compile(r"(?<![a-z])(no|not|wo|without|minus|excl|except)[^a-z]+[a-z]+")  # train_without_dev
 _ANONYMOUS_NAMES = ("metadata", "manifest", "data")
-_FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl")
 
 
-def find_sources(inputs: Sequence[str], options: Reading) -> list[Source]:
-    named = [(given, None) for given in inputs]
+def find_inputs(paths: Sequence[str], options: Reading) -> list[Input]:
+    named = [(given, None) for given in paths]
     stated = [(given, TRAIN) for given in options.train] + [(given, HELD_OUT) for given in options.held_out]
-    sources: dict[str, Source] = {}
+    inputs: dict[str, Input] = {}
     for folder_or_file, role in [*named, *stated]:
         for given in _expanded(folder_or_file):
             path = _located(given)
-            source = sources.setdefault(path, Source(given, path))
-            if role and source.role not in (None, role):
+            input = inputs.setdefault(path, Input(given, path))
+            if role and input.role not in (None, role):
                 raise UsageError(f"{given} is given as both --train and --held-out.")
-            source.role = role or source.role
-    if not sources:
-        raise UsageError("Name at least one manifest or Kaldi data dir.")
-    for source in sources.values():
-        source.role = source.role or _role_by_name(PurePath(source.path))
-    return list(sources.values())
+            input.role = role or input.role
+    if not inputs:
+        raise UsageError("Name at least one manifest or corpus folder.")
+    for input in inputs.values():
+        input.role = input.role or _role_by_name(PurePath(input.path))
+    return list(inputs.values())
 
 
 def _located(given: str) -> str:
@@ -67,30 +63,26 @@ def _located(given: str) -> str:
 def _expanded(given: str) -> list[str]:
     if not os.path.exists(given):
         raise UsageError(f"There is no file or folder called {given}.")
-    if not os.path.isdir(given) or is_data_dir(given):
+    if not os.path.isdir(given):
         return [given]
-    found = release_splits(given) or [
-        path for name in _FOLDER_MANIFESTS if os.path.isfile(path := os.path.join(given, name))
-    ]
-    if not found:
-        raise UsageError(
-            f"{given} is not a Kaldi data dir (no wav.scp, text or utt2spk) or a Common Voice release"
-            " (no train.tsv). Name the manifests in it."
-        )
-    return found
+    formats = all_formats().values()
+    if found := next(filter(None, (each.inputs_in(given) for each in formats)), None):
+        return found
+    hints = " or ".join(each.folder_hint for each in formats if each.folder_hint)
+    raise UsageError(f"{given} is not {hints}. Name the manifests in it.")
 
 
 def _role_by_name(path: PurePath) -> str | None:
-    """Kaldi's train_dev is held out, and Common Voice 1's cv-valid-train is not."""
+    """train_dev is held out, and Common Voice 1's cv-valid-train is not."""
     name = path.parent.name if path.name.split(".")[0].lower() in _ANONYMOUS_NAMES else path.name
     words = [word for word in re.findall("[a-z]+", _NEGATED.sub("", name.lower())) if word in _ROLE_WORDS]
     return _ROLE_WORDS[words[-1]] if words else None
 
 
-def name_copies(sources: list[Source], to: str | None) -> None:
+def name_copies(inputs: list[Input], to: str | None) -> None:
     """The input's own name, with as many parent folders as it takes to be unique."""
-    routes = [[*PurePath(source.path).parts[1:-1], _copy_name(source, to)] for source in sources]
-    depths = [1] * len(sources)
+    routes = [[*PurePath(input.path).parts[1:-1], _copy_name(input, to)] for input in inputs]
+    depths = [1] * len(inputs)
     while True:
         names = ["/".join(route[-depth:]) for route, depth in zip(routes, depths, strict=True)]
         counts = Counter(name.casefold() for name in names)
@@ -109,13 +101,13 @@ def name_copies(sources: list[Source], to: str | None) -> None:
             routes[twins[-1]][-1] = f"{twins[-1] + 1}-{routes[twins[-1]][-1]}"
         else:
             depths = [depth + (index in clashing) for index, depth in enumerate(depths)]
-    for source, name in zip(sources, names, strict=True):
-        source.name = name
+    for input, name in zip(inputs, names, strict=True):
+        input.name = name
 
 
-def _copy_name(source: Source, to: str | None) -> str:
-    name = PurePath(source.path).name
-    if to is None or to == source.format:
+def _copy_name(input: Input, to: str | None) -> str:
+    name = PurePath(input.path).name
+    if to is None or to == input.format:
         return name
-    stem = name if source.format == "kaldi" else PurePath(name.removesuffix(".gz")).stem
-    return stem + FORMATS[to].suffix
+    stem = name if os.path.isdir(input.path) else PurePath(name.removesuffix(".gz")).stem
+    return stem + (all_formats()[to].suffix or "")

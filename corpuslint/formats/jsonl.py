@@ -1,18 +1,18 @@
 """JSON Lines: one object on each line, with common key names."""
 
+import functools
 import itertools
 import json
 import math
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.base import Faults, Format, Part, Source, Writer, Written, open_output
+from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
     ID_NAMES,
@@ -20,14 +20,15 @@ from corpuslint.formats.fields import (
     RATE_NAMES,
     SPEAKER_NAMES,
     TEXT_NAMES,
-    Quirks,
-    located,
+    Oddities,
     missing_column,
     note_choice,
 )
+from corpuslint.formats.paths import with_absolute_paths
+from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.textfile import Lines, TextFile
-from corpuslint.model.arrays import conform, from_tuples
-from corpuslint.model.schema import ROWS
+from corpuslint.formats.writing import Destination, FileWriter, Writer
+from corpuslint.model.arrays import from_tuples, holds_any
 from corpuslint.settings.options import Reading
 
 MAX_NESTING = 64
@@ -131,6 +132,7 @@ def _label(record: Record, key: str | None) -> str | None:
 
 class JsonLines(Format):
     name = "jsonl"
+    order = 120
     audio_names: tuple[str, ...] = AUDIO_NAMES
     text_names: tuple[str, ...] = TEXT_NAMES
     trainer: str | None = None
@@ -139,42 +141,47 @@ class JsonLines(Format):
     def folders(self) -> tuple[str, ...]:
         return ("",)
 
-    def read(self, source: Source, file: TextFile, options: Reading) -> Iterator[Part] | None:
-        if not is_json(file) or _is_one_document(file):
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
+        file = candidate.text
+        if not is_json(file):
             return None
+        if _is_one_document(file):
+            raise unreadable_json(file, options)
         keys = dict.fromkeys(key for record in _first_records(file) for key in record)
         audio = (options.audio_column,) if options.audio_column else self.audio_names
         text = (options.text_column,) if options.text_column else self.text_names
         audio_key, text_key = first_key(keys, audio), first_key(keys, text)
-        if (
-            not audio_key
-            or not text_key
-            or (audio_key not in self.audio_names and type(self) is not JsonLines)
-        ):
+        if type(self) is not JsonLines and (audio_key not in self.audio_names or not text_key):
             return None
+        if not audio_key or not text_key:
+            raise unreadable_json(file, options)
         if self.trainer is None:  # only a trainer's own fallbacks may differ from row to row
             audio, text = (audio_key,), (text_key,)
             if not options.text_column:
-                note_choice(source, list(keys), list(keys).index(text_key), TEXT_NAMES, "--text-column")
-        source.dialect = {"audio": audio, "text": text}
+                note_choice(input, list(keys), list(keys).index(text_key), TEXT_NAMES, "--text-column")
+        input.dialect = {"audio": audio, "text": text}
         named = (first_key(keys, SPEAKER_NAMES), first_key(keys, ID_NAMES), first_key(keys, RATE_NAMES))
-        return self._parts(source, file, options, named)
+        return with_absolute_paths(self._batches(input, file, named), input, options, self.folders())
 
-    def _parts(
-        self, source: Source, file: TextFile, options: Reading, named: tuple[str | None, ...]
-    ) -> Iterator[Part]:
-        faults, quirks = Faults(source.given), Quirks()
+    def _batches(self, input: Input, file: TextFile, named: tuple[str | None, ...]) -> Iterator[Parsed]:
+        problems, oddities = Problems(input.given), Oddities()
+        spanned_files = functools.cache(lambda: self._spanned_files(input, file))
         for block in file.blocks():
-            fields = from_tuples(_FIELDS, list(self._fields(block, source, named, faults, quirks)))
+            fields = from_tuples(_FIELDS, list(self._fields(block, input, named, problems, oddities)))
             if len(fields):
-                yield Part(self._rows(fields, source, options), faults.take())
+                yield Parsed(self._rows(fields, input, spanned_files), problems.take())
         if file.bom:
-            quirks.add("a byte order mark", 1)
-        quirks.report(file, faults, self.trainer)
-        yield Part(ROWS.empty_table(), faults.take())
+            oddities.add("a byte order mark", 1)
+        oddities.report(file, problems, self.trainer)
+        yield Parsed(problems=problems.take())
 
     def _fields(
-        self, block: Lines, source: Source, named: tuple[str | None, ...], faults: Faults, quirks: Quirks
+        self,
+        block: Lines,
+        input: Input,
+        named: tuple[str | None, ...],
+        problems: Problems,
+        oddities: Oddities,
     ) -> Iterator[tuple[Any, ...]]:
         speaker_key, id_key, rate_key = named
         lines = (
@@ -184,10 +191,10 @@ class JsonLines(Format):
             try:
                 if number in block.invalid:
                     raise _Malformed(block.invalid[number], "invalid-encoding")
-                record = _parse(line, f"{source.given}:{number}")
-                path, text, offset = _essentials(record, source)
+                record = _parse(line, f"{input.given}:{number}")
+                path, text, offset = _essentials(record, input)
             except _Malformed as problem:
-                faults.add(problem.rule, problem.message, position=position, line=number, found=line[:300])
+                problems.add(problem.rule, problem.message, position=position, line=number, found=line[:300])
                 yield (number, *[None] * (len(_FIELDS) - 1))
                 continue
             duration = record.get("duration")
@@ -195,22 +202,33 @@ class JsonLines(Format):
                 offset, end = _number(record.get("start")), _number(record["end"])
                 duration = duration if offset is None or end is None else end - offset
             if not is_number(duration):
-                quirks.add("a duration that is missing or not a number", number)
+                oddities.add("a duration that is missing or not a number", number)
             if "\\" in path:
-                quirks.add("backslashes in paths", number)
+                oddities.add("backslashes in paths", number)
             yield (
                 number, path, text, _label(record, speaker_key), _label(record, id_key), offset,
                 _number(duration), _number(record.get(rate_key)) if rate_key else None, [line],
             )  # fmt: skip
 
-    def _rows(self, fields: pa.Table, source: Source, options: Reading) -> pa.Table:
+    def _spanned_files(self, input: Input, file: TextFile) -> set[str]:
+        """The audio files that have an offset on any line."""
+        paths: set[str] = set()
+        for block in file.blocks():
+            if holds_any(block.texts, ('"offset"',) if self.duration_cuts else ('"offset"', '"end"')):
+                unnamed = (None, None, None)
+                fields = from_tuples(
+                    _FIELDS, list(self._fields(block, input, unnamed, Problems(""), Oddities()))
+                )
+                paths.update(fields["id"].filter(fields["offset"].is_valid()).to_pylist())
+        return paths
+
+    def _rows(self, fields: pa.Table, input: Input, spanned_files: Callable[[], set[str]]) -> pa.Table:
         offset, duration = (fields[name].to_numpy().astype(float) for name in ("offset", "duration"))
-        if not np.isnan(offset).all():
-            source.has_spans = True
-            # The first span of a recording often leaves out its offset of 0.
-            paths = fields["id"].to_numpy()
-            spanned = set(paths[~np.isnan(offset)])
-            offset = np.where(np.isnan(offset) & [path in spanned for path in paths], 0.0, offset)
+        input.has_spans |= not np.isnan(offset).all()
+        # The first span of a recording often leaves out its offset of 0.
+        if np.isnan(offset).any() and (spanned := spanned_files()):
+            is_spanned = [path in spanned for path in fields["id"].to_pylist()]
+            offset = np.where(np.isnan(offset) & is_spanned, 0.0, offset)
         whole = np.isnan(offset)
         length = np.where(duration > 0, duration, 0.0)  # NeMo reads to the end for 0
         columns = {
@@ -224,15 +242,15 @@ class JsonLines(Format):
             "declared_duration": np.where(duration == 0, np.nan, duration),
             "declared_rate": fields["rate"].to_numpy().astype(float),
         }
-        return conform(ROWS, len(fields), columns | located(fields["id"], source, options, self.folders()))
+        return self.rows(len(fields), columns | {"audio": fields["id"]})
 
-    def writer(self, source: Source, target: Path, final_folder: str) -> Writer:
-        return JsonWriter(source, target)
+    def writer(self, destination: Destination) -> Writer:
+        return JsonWriter(destination)
 
 
-def _essentials(record: Record, source: Source) -> tuple[str, str, float | None]:
-    path = record.get(first_key(record, source.dialect["audio"]) or "")
-    text = record.get(first_key(record, source.dialect["text"]) or "")
+def _essentials(record: Record, input: Input) -> tuple[str, str, float | None]:
+    path = record.get(first_key(record, input.dialect["audio"]) or "")
+    text = record.get(first_key(record, input.dialect["text"]) or "")
     offset = _number(record["offset"]) if record.get("offset") is not None else None
     if not isinstance(path, str) or not path:
         raise _Malformed(NO_PATH)
@@ -243,19 +261,15 @@ def _essentials(record: Record, source: Source) -> tuple[str, str, float | None]
     return path, text or "", offset
 
 
-class JsonWriter(Writer):
+class JsonWriter(FileWriter):
     """A line is written as it was read unless something in it must change."""
 
-    _USED = ("cells", "path", "transcript", "original_transcript", "redeclared", "declared_duration",
+    _USED = ("cells", "transcript", "original_transcript", "redeclared", "declared_duration",
              "declared_rate", "duration", "start", "speaker")  # fmt: skip
 
-    def __init__(self, source: Source, target: Path) -> None:
-        self._dialect = source.dialect
-        self._file = open_output(target)
-
-    def add(self, rows: pa.Table) -> None:
-        lines = [self.line(row) + "\n" for row in rows.select(self._USED).to_pylist()]
-        self._file.write("".join(lines).encode())
+    def content(self, rows: pa.Table) -> bytes:
+        used = rows.select(self._USED).append_column("path", self.audio_paths(rows))
+        return "".join(self.line(row) + "\n" for row in used.to_pylist()).encode()
 
     def line(self, row: Record) -> str:
         record = json.loads(row["cells"][0])
@@ -265,9 +279,11 @@ class JsonWriter(Writer):
         return json.dumps(record | changes, ensure_ascii=False)
 
     def changes(self, record: Record, row: Record) -> Record:
-        changes = {str(first_key(record, self._dialect["audio"])): row["path"]}
+        changes = {str(first_key(record, self.input.dialect["audio"])): row["path"]}
         if row["original_transcript"] is not None:
-            changes[first_key(record, self._dialect["text"]) or self._dialect["text"][0]] = row["transcript"]
+            changes[first_key(record, self.input.dialect["text"]) or self.input.dialect["text"][0]] = row[
+                "transcript"
+            ]
         if row["redeclared"]:
             for key, column in (
                 ("duration", "declared_duration"),
@@ -276,7 +292,3 @@ class JsonWriter(Writer):
                 if key and key in record and row[column] is not None:
                     changes[key] = row[column]
         return changes
-
-    def close(self) -> Written:
-        self._file.close()
-        return Written()

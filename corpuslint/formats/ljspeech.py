@@ -3,18 +3,19 @@
 import os
 import re
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.base import Faults, Source, Writer
-from corpuslint.formats.delimited import Cells, Table, TableWriter
+from corpuslint.formats.cells import Cells
+from corpuslint.formats.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, find_name
+from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import Array, mask, present
 from corpuslint.settings.options import Reading
 
@@ -29,8 +30,9 @@ def _ends_in_speaker(rows: list[list[str]]) -> bool:
     )
 
 
-class LJSpeech(Table):
+class LJSpeech(Delimited):
     name = "ljspeech"
+    order = 170
     folders = ("wavs", "")
     read_by_pandas = False
 
@@ -51,26 +53,27 @@ class LJSpeech(Table):
             )
         return Layout("|", False, columns, 0, text, 0)
 
-    def with_quoting(self, file: TextFile, layout: Layout, faults: Faults) -> Layout:
+    def with_quoting(self, file: TextFile, layout: Layout, problems: Problems) -> Layout:
         return layout
 
-    def audio_paths(self, written: Array) -> Array:
+    def file_names(self, written: Array) -> Array:
         bare = pc.invert(pc.match_substring_regex(written, _HAS_EXTENSION))
         return pc.if_else(bare, pc.binary_join_element_wise(written, ".wav", ""), written)
 
-    def fields(self, cells: Cells, source: Source) -> dict[str, Any]:
+    def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
         return {"explicit_id": cells.trimmed(0)}
 
-    def writer(self, source: Source, target: Path, final_folder: str) -> Writer:
-        return _Writer(source, target, final_folder)
+    def writer(self, destination: Destination) -> Writer:
+        return _Writer(destination)
 
 
-class _Writer(TableWriter):
+class _Writer(DelimitedWriter):
     """Loaders look for `wavs/ID.wav`, so the ids stay and `wavs` is linked beside the copy."""
 
-    def __init__(self, source: Source, target: Path, final_folder: str) -> None:
-        super().__init__(source, target)
-        link, route = target.with_name("wavs"), os.path.relpath(source.root, final_folder)
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination, destination.input.columns, destination.input.dialect)
+        link = destination.staged.with_name("wavs")
+        route = os.path.relpath(self.input.root, destination.final_folder)
         if not link.is_symlink():
             link.symlink_to(route)
         self._linked = os.readlink(link) == route

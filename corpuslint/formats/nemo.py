@@ -2,14 +2,14 @@
 
 import json
 import os
-from pathlib import Path
 
-from corpuslint.formats.base import Source, Writer
 from corpuslint.formats.jsonl import JsonLines, JsonWriter, Record, is_number
+from corpuslint.formats.writing import Destination, Writer
 
 
 class NeMo(JsonLines):
     name = "nemo"
+    order = 110
     suffix = ".jsonl"
     holds_spans = True
     audio_names = ("audio_filepath", "audio_filename")
@@ -20,8 +20,8 @@ class NeMo(JsonLines):
     def folders(self) -> tuple[str, ...]:
         return ("", os.getcwd())
 
-    def writer(self, source: Source, target: Path, final_folder: str) -> Writer:
-        return (_Writer if source.format == self.name else _ConvertingWriter)(source, target)
+    def writer(self, destination: Destination) -> Writer:
+        return (_Writer if destination.input.format == self.name else _ConvertingWriter)(destination)
 
 
 def whole_seconds(duration: float) -> float:

@@ -2,16 +2,22 @@
 
 import functools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.base import holds_any
-from corpuslint.model.arrays import Array, Mask, flat, map_where, mask, only, present
+from corpuslint.formats.reading import Input, Parsed
+from corpuslint.model.arrays import Array, Mask, flat, holds_any, map_where, mask, only, present, with_columns
 from corpuslint.settings.options import Reading
 
-_SAMPLED_PATHS = 40
+_SAMPLED_PATHS, _ROWS_THAT_CHOOSE_THE_ROOT = 40, 30_000
 _ELSEWHERE = r"^([A-Za-z]:/|[a-z][a-z0-9+]*://)"  # a Windows drive or a URL: not relative, though not here
+
+
+def files_in(folder: str, names: Iterable[str]) -> list[str]:
+    return [path for name in names if os.path.isfile(path := os.path.join(folder, name))]
 
 
 def spread(items: Sequence[str], count: int = _SAMPLED_PATHS) -> list[str]:
@@ -71,6 +77,40 @@ def resolved(paths: Array, root: str) -> tuple[Array, Mask]:
         paths = joined if relative.all() else pc.if_else(relative, joined, paths)
         paths = map_where(paths, relative & mask(pc.match_substring_regex(paths, r"/\.{0,2}/")), _normalized)
     return flat(paths), relative
+
+
+def with_absolute_paths(
+    batches: Iterable[Parsed], input: Input, options: Reading, folders: Sequence[str] = ("",)
+) -> Iterator[Parsed]:
+    """Takes `audio` as written. Relative paths start in one of `folders`, counted from the input's own.
+
+    The first of them choose that root for the whole input, so their batches are held back until then.
+    """
+    base = options.audio_root or os.path.dirname(input.path)
+    roots = [os.path.join(base, folder) for folder in ([""] if options.audio_root else []) + list(folders)]
+    held: list[tuple[Parsed, Array]] = []
+    deciding: list[Array] = []  # the paths from the first relative one on
+    is_chosen = False
+
+    def released() -> Iterator[Parsed]:
+        if not is_chosen and any(len(paths) for _, paths in held):
+            sample = pa.chunked_array(deciding, pa.string())[:_ROWS_THAT_CHOOSE_THE_ROOT]
+            input.root = choose_root(flat(sample), roots)
+        while held:
+            parsed, paths = held.pop(0)
+            audio, relative = resolved(paths, input.root)
+            yield parsed._replace(rows=with_columns(parsed.rows, {"audio": audio, "relative": relative}))
+
+    for parsed in batches:
+        written = flat(parsed.rows["audio"])
+        paths = mapped(only(mask(pc.not_equal(written, "")), written), options)
+        held.append((parsed, paths))
+        if not is_chosen and (deciding or (relative := is_relative(paths)).any()):
+            deciding.append(paths if deciding else paths[int(np.argmax(relative)) :])
+        if is_chosen or not deciding or sum(map(len, deciding)) >= _ROWS_THAT_CHOOSE_THE_ROOT:
+            yield from released()
+            is_chosen = bool(deciding)
+    yield from released()
 
 
 def _normalized(path: str) -> str:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from corpuslint.formats.base import holds_any
 from corpuslint.formats.textfile import TextFile
+from corpuslint.model.arrays import holds_any
 
 _WELL_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
 

@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.base import holds_any
 from corpuslint.formats.textfile import Lines
-from corpuslint.model.arrays import Positions, integers, mask
+from corpuslint.model.arrays import Positions, holds_any, integers, mask
 
 _MAX_LINES_IN_RECORD = 100
 _FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}$")
@@ -95,11 +94,11 @@ def fitted_layout(layout: Layout, header: str, lines: list[str]) -> Layout:
 
 
 class RecordSplitter:
-    """`quirk` is told of whatever is forgiven here that a strict reader would not forgive."""
+    """`oddity` is told of whatever is forgiven here that a strict reader would not forgive."""
 
-    def __init__(self, layout: Layout, quirk: Callable[[str, int], None]) -> None:
+    def __init__(self, layout: Layout, oddity: Callable[[str, int], None]) -> None:
         self._layout = layout
-        self._quirk = quirk
+        self._oddity = oddity
         self._width = len(layout.columns)
         self._names = [name.strip().lower() for name in layout.columns] if layout.header_line else []
         self._later_names: list[str] | None = None  # of a repeated header, where they differ
@@ -216,12 +215,12 @@ class RecordSplitter:
         audio = cells[self._layout.audio].strip() if len(cells) > self._layout.audio else ""
         if not audio and not "".join(cells).strip(" \t\x1a"):
             if text:
-                self._quirk("empty rows", line)
+                self._oddity("empty rows", line)
             return []
         if (audio.lower() in self._names or not audio) and self._is_header(
             names := [cell.strip().lower() for cell in cells]
         ):
-            self._quirk("a repeated header", line)
+            self._oddity("a repeated header", line)
             same = [name for name in names if name] == [name for name in self._names if name]
             self._later_names = None if same else names
             return []

@@ -6,20 +6,20 @@ import shlex
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from corpuslint.formats.base import Source
+from corpuslint.formats.reading import Input
 
 _MAX_FOLDERS = 3000
 _MAX_ENTRIES = 500  # a folder with more is full of clips, not of further folders
 _PROBES = 4
 
 
-def suggest_flag(source: Source, missing: list[str], relative: bool) -> str | None:
+def suggest_flag(input: Input, missing: list[str], relative: bool) -> str | None:
     """`missing` is a sample of absolute paths; `relative` says whether the manifest had them so."""
     if relative:
-        missing = [os.path.relpath(path, source.root) for path in missing if "\0" not in path]
+        missing = [os.path.relpath(path, input.root) for path in missing if "\0" not in path]
     if not missing:
         return None
-    for folder in itertools.islice(_nearby_folders(source), _MAX_FOLDERS):
+    for folder in itertools.islice(_nearby_folders(input), _MAX_FOLDERS):
         for old in _prefixes(folder, missing[:: max(len(missing) // _PROBES, 1)]):
             rest = [path.removeprefix(old).lstrip("/") for path in missing]
             if 2 * sum(os.path.isfile(os.path.join(folder, path)) for path in rest) > len(rest):
@@ -40,9 +40,9 @@ def _prefixes(folder: str, probes: list[str]) -> Iterator[str]:
                 yield str(PurePosixPath(*parts[:count])) if count else ""
 
 
-def _nearby_folders(source: Source) -> Iterator[str]:
+def _nearby_folders(input: Input) -> Iterator[str]:
     """Outwards from the manifest and the working directory, breadth first."""
-    home = PurePosixPath(source.path if source.format == "kaldi" else os.path.dirname(source.path))
+    home = PurePosixPath(input.path if os.path.isdir(input.path) else os.path.dirname(input.path))
     starts = [(str(home), 3), (os.getcwd(), 2), *zip(map(str, home.parents), (2, 1, 0), strict=False)]
     seen: dict[str, int] = {}
     for start, reach in starts:

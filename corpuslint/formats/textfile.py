@@ -16,7 +16,7 @@ import xxhash
 
 from corpuslint.audio.containers.impostors import describe_content, known_impostor
 from corpuslint.errors import UsageError
-from corpuslint.model.schema import BATCH_ROWS
+from corpuslint.model.rows import batch_rows
 from corpuslint.text.encodings import detected_encoding, encoding_label, is_utf8, is_wide
 
 MAX_RECORD_BYTES = 1 << 20
@@ -219,13 +219,17 @@ class TextFile:
                 longest = pc.index(pc.greater(pc.binary_length(lines), self._max_line), True).as_py()
                 if longest >= 0:
                     raise self._too_long(first + longest, lines[longest].as_py())
-            for start in range(0, len(lines), BATCH_ROWS):
-                yield _decoded(first + start, lines.slice(start, BATCH_ROWS))
+            for start in range(0, len(lines), batch_rows()):
+                yield _decoded(first + start, lines.slice(start, batch_rows()))
             first += len(lines)
 
     def head(self, count: int) -> list[str]:
         if self._head is None:
-            self._head = next((lines.texts[:_SAMPLED_LINES].to_pylist() for lines in self.blocks()), [])
+            self._head = []
+            for lines in self.blocks():
+                self._head += lines.texts[: _SAMPLED_LINES - len(self._head)].to_pylist()
+                if len(self._head) == _SAMPLED_LINES:
+                    break
         return self._head[:count]
 
 

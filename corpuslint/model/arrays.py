@@ -1,7 +1,8 @@
 """Moving between Arrow and NumPy columns, and building text without a Python loop."""
 
+import functools
 import string
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
+
+from corpuslint.model.columns import Columns
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.float64]
@@ -18,6 +21,21 @@ Array = Any  # an Arrow array, chunked or not
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$"
 _LARGEST_NUMBER = 1e15
+
+
+@functools.cache
+def schema_of(columns: Columns) -> pa.Schema:
+    def arrow_type(name: str) -> pa.DataType:
+        item = name.removeprefix("list of ")
+        return pa.type_for_alias(name) if item == name else pa.list_(pa.type_for_alias(item))
+
+    return pa.schema([(column.name, arrow_type(column.type)) for column in columns])
+
+
+@functools.lru_cache(maxsize=64)
+def nulls(length: int, kind: pa.DataType) -> pa.Array:
+    """Shared, since most columns of most corpora are empty."""
+    return pa.nulls(length, kind)
 
 
 def flat(column: Array) -> pa.Array:
@@ -99,7 +117,19 @@ def map_distinct(values: Any, change: Callable[[Any], str | None]) -> pa.Array:
 
 
 def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
-    return pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **columns})
+    return pa.table({**by_name(table), **columns})
+
+
+def by_name(table: pa.Table) -> dict[str, Any]:
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def taken(table: pa.Table, positions: Any) -> pa.Table:
+    """`table.take`, without the cost of its empty columns."""
+    columns = [
+        nulls(len(positions), each.type) if is_blank(each) else each.take(positions) for each in table.columns
+    ]
+    return pa.Table.from_arrays(columns, schema=table.schema)
 
 
 def conform(schema: pa.Schema, length: int, columns: Mapping[str, Any]) -> pa.Table:
@@ -108,7 +138,7 @@ def conform(schema: pa.Schema, length: int, columns: Mapping[str, Any]) -> pa.Ta
     for field in schema:
         value = columns.get(field.name)
         if value is None:
-            arrays.append(pa.nulls(length, field.type))
+            arrays.append(nulls(length, field.type))
         elif isinstance(value, pa.Array | pa.ChunkedArray):
             arrays.append(value if value.type == field.type else value.cast(field.type))
         elif isinstance(value, np.ndarray) and value.dtype.kind == "f":
@@ -118,6 +148,14 @@ def conform(schema: pa.Schema, length: int, columns: Mapping[str, Any]) -> pa.Ta
         else:
             arrays.append(pa.repeat(pa.scalar(value, field.type), length))
     return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def declared(columns: Columns, length: int, values: Mapping[str, Any]) -> pa.Table:
+    """Like `conform`, but a value for a column that was never declared is a mistake."""
+    schema = schema_of(columns)
+    if unknown := values.keys() - set(schema.names):
+        raise KeyError(f"No column is declared as {min(unknown)!r}.")
+    return conform(schema, length, values)
 
 
 def from_tuples(schema: pa.Schema, records: list[Any]) -> pa.Table:
@@ -148,6 +186,17 @@ def mix(key: Keys, *others: NDArray[Any]) -> Keys:
     """One key from several 8-byte columns."""
     for other in others:
         key = (key ^ (key >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15) + other.view(np.uint64)
+    return key
+
+
+def keys_of(length: int, columns: Iterable[Array]) -> Keys:
+    """One key for each row from columns of any type. It is 0 where all of them are null."""
+    key = np.zeros(length, np.uint64)
+    for place, column in enumerate(columns, 1):
+        if not is_blank(column):
+            values = keys(column) if column.type == pa.string() else np.nan_to_num(numbers(column))
+            mixed = mix(key, values, np.array([place], np.uint64))
+            key = np.where(present(column), mixed, key) if column.null_count else mixed
     return key
 
 
@@ -193,3 +242,25 @@ def fill(template: str, **values: Any) -> Any:
     if all(isinstance(piece, str) for piece in pieces):
         return "".join(pieces)
     return pc.binary_join_element_wise(*pieces, "", null_handling="replace", null_replacement="?")
+
+
+def hexadecimal(hashes: Array) -> pa.Array:
+    digits = integers(hashes).astype(">u8").tobytes().hex().encode()
+    offsets = np.arange(len(hashes) + 1, dtype=np.int32) * 16
+    texts = pa.StringArray.from_buffers(len(hashes), pa.py_buffer(offsets), pa.py_buffer(digits))
+    return only(present(hashes), texts)
+
+
+def utf8_bytes(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    """The bytes of a column without nulls, and the offsets of its rows in them."""
+    _, offset_buffer, data = texts.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32)[texts.offset : texts.offset + len(texts) + 1]
+    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def holds_any(column: Array, texts: Iterable[str]) -> bool:
+    """A quick look at the raw bytes, to spare most columns a regular expression."""
+    if not len(column):
+        return False
+    data = utf8_bytes(flat(column))[0].tobytes()
+    return any(text.encode() in data for text in texts)

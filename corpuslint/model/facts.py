@@ -1,8 +1,9 @@
-"""What the decoder child is asked, and what it answers."""
+"""What the decoder child finds out about audio, features and paths. None means not measured."""
 
-from dataclasses import dataclass
 from enum import IntFlag, StrEnum
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from corpuslint.model.columns import Public
 
 
 class Fault(StrEnum):
@@ -41,96 +42,60 @@ class AudioFault(Exception):
         self.cacheable = cacheable
 
 
-class View(NamedTuple):
-    """The part of a recording that one row uses. Times are in seconds, after `effects`."""
-
-    start: float | None = None
-    end: float | None = None
-    length: float | None = None  # NeMo counts a length from the start; Kaldi rounds both ends
-    channel: int | None = None
-    effects: str | None = None
+_Fault = Annotated[str | None, "The kind of fault, one of `Fault`."]
+_Detail = Annotated[str | None, "The fault in words."]
+_Cacheable = Annotated[bool, "False where the answer may change although the file does not."]
 
 
-WHOLE = (View(),)
+class AudioFacts(NamedTuple):
+    """About one view, as the trainer would receive it. The probes add what needs the samples."""
+
+    container: Annotated[
+        str | None, Public("Told from the content, such as `wav`. For a command, that of its output.")
+    ] = None
+    codec: Annotated[str | None, Public("The encoding of the samples, such as `pcm_s16`.")] = None
+    sample_rate: Annotated[int | None, Public("In hertz, as the trainer receives it.")] = None
+    channels: Annotated[int | None, Public("The channel count, as the trainer receives it.")] = None
+    quirks: Annotated[int, "The flags of `Quirk`."] = 0
+    samples: Annotated[int | None, Public("The samples in each channel, as the trainer receives them.")] = (
+        None
+    )
+    recording_samples: Annotated[int | None, "The samples of the whole recording."] = None
+    source_start: Annotated[float | None, "Where the view starts in its file, before any effect."] = None
+    source_end: Annotated[float | None, "Where it ends there."] = None
+    source_channel: Annotated[int | None, "The channel of the file that it uses, if only one."] = None
+    speed: Annotated[float | None, "How much faster a command plays it."] = None
+    audio_checked: Annotated[str, Public("How far the audio was opened: `decoded`, `header` or `none`.")] = (
+        "none"
+    )
+    fault: _Fault = None
+    detail: _Detail = None
+    cacheable: _Cacheable = True
 
 
-class Job(NamedTuple):
-    """One recording, opened once for all its views. `opener` is the JSON of an `Opener`."""
+class MatrixFacts(NamedTuple):
+    """About one stored matrix, such as an utterance's features."""
 
-    path: str
-    opener: str | None = None
-    views: tuple[View, ...] = WHOLE
-
-
-class Target(NamedTuple):
-    path: str
-    sample_rate: int
-    first_channel: bool = False  # take it alone, as the trainer would, instead of the average
+    rows: Annotated[int | None, "Its rows. Features have one for each frame."] = None
+    columns: Annotated[int | None, "Its columns."] = None
+    non_finite: Annotated[int | None, "How many of its values are NaN or infinite."] = None
+    fault: _Fault = None
+    detail: _Detail = None
+    cacheable: _Cacheable = True
 
 
-class Conversion(NamedTuple):
-    job: Job
-    targets: tuple[Target, ...]
+class Converted(NamedTuple):
+    """Without a fault, the file was written."""
 
-
-@dataclass(frozen=True, slots=True)
-class Opener:
-    """How to get at a recording that is not simply a self-describing file."""
-
-    offset: int = 0
-    ffmpeg: bool = False  # the row's command decodes with FFmpeg, which gives Opus at 48 kHz
-    raw: tuple[str, int, int, bool] | None = None  # codec, rate, channels, big-endian
-    shell: str | None = None
-    cwd: str | None = None
-
-
-def runs_a_shell(opener: str | None) -> bool:
-    return '"shell"' in (opener or "")
-
-
-class Measurement(NamedTuple):
-    """The facts about one view, as the trainer would receive it. None means not measured."""
-
-    container: str | None = None
-    codec: str | None = None
-    sample_rate: int | None = None
-    channels: int | None = None
-    quirks: int = 0
-    samples: int | None = None
-    recording_samples: int | None = None
-    source_start: float | None = None
-    source_end: float | None = None
-    source_channel: int | None = None
-    speed: float | None = None
-    audio_checked: str = "none"
-    fault: str | None = None
-    detail: str | None = None
-    cacheable: bool = True
-    peak: float | None = None
-    rms_db: float | None = None
-    clipped_fraction: float | None = None
-    non_finite: int | None = None
-    constant: bool | None = None
-    first_channel_constant: bool | None = None  # of several
-    audio_hash: int | None = None
-    bandwidth_hz: float | None = None
-
-
-class Features(NamedTuple):
-    """The facts about one matrix of a Kaldi archive."""
-
-    rows: int | None = None
-    columns: int | None = None
-    non_finite: int | None = None
-    fault: str | None = None
-    detail: str | None = None
-    cacheable: bool = True
+    fault: _Fault = None
+    detail: _Detail = None
+    cacheable: _Cacheable = False
 
 
 class Status(NamedTuple):
     """What `stat` says of a path."""
 
-    size: int | None = None
-    modified_ns: int | None = None
-    fault: str | None = None
-    detail: str | None = None
+    size: Annotated[int | None, "In bytes."] = None
+    modified_ns: Annotated[int | None, "When it was last written."] = None
+    fault: _Fault = None
+    detail: _Detail = None

@@ -1,1 +1,63 @@
-"""x"""
+"""Measurements of decoded audio. Each module here declares one probe, and nothing else lists them."""
+
+import functools
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpuslint.audio.delivery import Delivery
+from corpuslint.audio.kernels import Samples
+from corpuslint.model.columns import Columns, columns_of
+from corpuslint.model.plugins import declared_in
+
+Unrounded = NDArray[np.float32] | None
+
+
+class Clip(NamedTuple):
+    """The audio that a probe is about to get. That is the source, before any command changes it."""
+
+    sample_rate: int
+    channels: int
+    codec: str | None
+    delivery: Delivery | None  # what a command makes of it, if there is one
+
+
+class Probe:
+    """One instance measures one clip. Its module's name is its name.
+
+    A probe has its own cache, which is rebuilt when its file or its `version` changes. No result may
+    depend on how the samples were cut into blocks.
+    """
+
+    Result: ClassVar[Any]  # a NamedTuple that declares its columns
+    version: ClassVar[int] = 1  # raise it when something outside the file changes its values
+
+    def __init__(self, clip: Clip) -> None:
+        self.clip = clip
+
+    def add(self, samples: Samples, unrounded: Unrounded) -> None:
+        """The next block, interleaved, as 16-bit values, so that lossless copies measure alike.
+
+        `unrounded` is the same block from -1 to 1, if the codec gave more than 16 bits. Both are
+        overwritten later, so copy what you keep.
+        """
+        raise NotImplementedError
+
+    def result(self) -> Any:
+        """A `Result`, or None for nulls. It is asked only if there were samples."""
+        raise NotImplementedError
+
+    @classmethod
+    def results(cls, probes: list[Self]) -> list[Any]:
+        """For a probe that is faster when it finishes many clips at once."""
+        return [probe.result() for probe in probes]
+
+    @classmethod
+    def columns(cls) -> Columns:
+        return columns_of(cls.Result)
+
+
+@functools.cache
+def all_probes() -> dict[str, type[Probe]]:
+    return {probe.__module__.rpartition(".")[2]: probe for probe in declared_in(__name__, Probe)}

@@ -1,10 +1,17 @@
 """Finding the cut-off edge that upsampling leaves in a spectrum."""
 
 import functools
+from collections import defaultdict
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from corpuslint.audio.kernels import SAMPLES, Samples, kernel, sum_of_squares
+from corpuslint.model.columns import Public
+from corpuslint.probes import Clip, Probe, Unrounded
+
+_FRAMES = 8  # those with the most treble show the bandwidth best
 # The Nyquist frequencies of the rates that audio is commonly upsampled from.
 _EDGES_HZ = (3000, 4000, 5512, 8000, 11025, 12000, 16000)
 # Bands, relative to an edge. The gap between the first two lets a gentle filter finish its fall.
@@ -20,8 +27,74 @@ _FLAT_DB, _SURE_DROP_DB = 2, 55
 _STAYS_DOWN_DB = 29
 
 
-def frame_size(sample_rate: int) -> int:
-    return 256 if sample_rate <= 8000 else 512 if sample_rate <= 24000 else 1024
+class Bandwidth(Probe):
+    class Result(NamedTuple):
+        bandwidth_hz: Annotated[
+            float,
+            Public("Where the spectrum is cut off, else half the source's rate. Null if too short."),
+        ]
+
+    version = 1
+
+    def __init__(self, clip: Clip) -> None:
+        self.clip = clip
+        size = 256 if clip.sample_rate <= 8000 else 512 if clip.sample_rate <= 24000 else 1024
+        # The last place of each is for the frame that a block ends in, and for how much of it is there.
+        self._frames = np.empty((_FRAMES + 1, size * clip.channels), np.int16)
+        self._trebles = np.zeros(_FRAMES + 1, np.int64)
+
+    def add(self, samples: Samples, unrounded: Unrounded) -> None:
+        _keep_brightest(samples, self.clip.channels, self._frames, self._trebles)
+
+    @classmethod
+    def results(cls, probes: list[Self]) -> list[Result | None]:
+        """One FFT call for many clips costs far less than one for each."""
+        found: list[Bandwidth.Result | None] = [None] * len(probes)
+        is_full = np.array([probe._trebles for probe in probes])[:, :_FRAMES].all(axis=1)
+        by_rate = defaultdict(list)
+        for place in np.flatnonzero(is_full).tolist():
+            by_rate[probes[place].clip.sample_rate].append(place)
+        for rate, places in by_rate.items():
+            frames = np.array([probes[place]._mono_frames() for place in places], np.float32)
+            for place, hertz in zip(places, _bandwidths(frames, rate).tolist(), strict=True):
+                if delivery := probes[place].clip.delivery:
+                    hertz = min(hertz * delivery.speed, delivery.narrowest_rate / 2)
+                found[place] = cls.Result(hertz)
+        return found
+
+    def _mono_frames(self) -> NDArray[np.generic]:
+        frames, channels = self._frames[:_FRAMES], self.clip.channels
+        return (
+            frames if channels == 1 else frames.reshape(_FRAMES, -1, channels).mean(axis=2, dtype=np.float32)
+        )
+
+
+@kernel(f"void({SAMPLES}, int64, int16[:, ::1], int64[::1])")
+def _keep_brightest(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
+    """Frames are counted from the clip's start, however the blocks fall."""
+    size, position, weakest = frames.shape[1], 0, trebles[:_FRAMES].argmin()
+    differences = np.zeros(size, np.int16)
+    while position < len(samples):
+        held = trebles[_FRAMES]
+        frame = samples[position : position + size - held]
+        position += len(frame)
+        if len(frame) < size:
+            frames[_FRAMES, held : held + len(frame)] = frame
+            trebles[_FRAMES] = (held + len(frame)) % size
+            if trebles[_FRAMES]:
+                return
+            frame = frames[_FRAMES]
+        later = frame[channels:]
+        for i in range(len(later)):
+            differences[i] = np.int16(np.int16(later[i] >> 1) - np.int16(frame[i] >> 1))
+        treble = sum_of_squares(differences)
+        # Only rounding can give the halved differences more energy than the frame has itself.
+        if treble > trebles[weakest] and sum_of_squares(frame) > trebles[weakest]:
+            trebles[weakest] = treble
+            kept = frames[weakest]
+            for i in range(size):
+                kept[i] = frame[i]
+            weakest = trebles[:_FRAMES].argmin()
 
 
 @functools.cache
@@ -31,17 +104,16 @@ def _window(size: int) -> NDArray[np.float32]:
     return (size * hann / np.sqrt((hann**2).sum())).astype(np.float32)
 
 
-def bandwidths(frames: NDArray[np.generic], sample_rate: int) -> NDArray[np.float64]:
-    """For (clips, frames, samples): each clip's cut-off in Hz, else the Nyquist frequency."""
+def _bandwidths(frames: NDArray[np.float32], sample_rate: int) -> NDArray[np.float64]:
+    """For (clips, frames, samples): each clip's cut-off in Hz, else half the rate. Spoils `frames`."""
     size, nyquist = frames.shape[2], sample_rate / 2
     result = np.full(len(frames), nyquist)
     edges = [edge for edge in _EDGES_HZ if edge * _ABOVE[1] <= nyquist]
     if not edges:
         return result
     # With a norm, NumPy stays in single precision, which is several times faster.
-    windowed = frames.astype(np.float32)
-    windowed *= _window(size)
-    parts = np.fft.rfft(windowed, norm="forward").view(np.float32)
+    frames *= _window(size)
+    parts = np.fft.rfft(frames, norm="forward").view(np.float32)
     squared = np.einsum("cfb,cfb->cb", parts, parts) / frames.shape[1]
     power = squared[:, ::2] + squared[:, 1::2] + 1e-6
     bin_hz = sample_rate / size

@@ -3,18 +3,19 @@
 import os
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from corpuslint.model.arrays import Positions
+from corpuslint.report.matching import Side, matched_inputs, matched_rows
 from corpuslint.report.views.words import amount
-
-_ROW_KEY = ["input_key", "id_key", "occurrence"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
     """Findings are `new`, `resolved` or `unchanged`; utterances are newly `dropped` or `recovered`.
 
-    Rows are matched by input and id, so edits and reordering between the runs do no harm.
+    Rows are matched by their id and span, so editing, reordering and renaming manifests do no harm.
     """
 
     new: pd.DataFrame
@@ -50,43 +51,40 @@ class Comparison:
         return f"<p>{self._headline()}</p>{self.by_rule.to_html()}"
 
 
-def _input_keys(manifests: pd.Series) -> pd.Series:
-    """The file's name where that is unique, so that two copies of a corpus can be compared."""
-    names = {given: os.path.basename(given.rstrip("/")) for given in manifests.dropna().unique()}
-    return (manifests.map(names) if len(set(names.values())) == len(names) else manifests).fillna("")
-
-
-def _keyed(utterances: pd.DataFrame, findings: pd.DataFrame) -> tuple[pd.MultiIndex, pd.MultiIndex]:
-    rows = pd.DataFrame(
-        {"input_key": _input_keys(utterances["manifest"]), "id_key": utterances["id"].fillna("")}
+def compare(old: Side, new: Side) -> Comparison:
+    later_row = matched_rows(old, new)
+    earlier_row = np.full(len(new.utterances), -1)
+    earlier_row[later_row[later_row >= 0]] = np.flatnonzero(later_row >= 0)
+    inputs = matched_inputs(old, new, later_row)
+    # An unmatched row of the old report gets a number that no row of the new one has.
+    as_later = np.where(later_row >= 0, later_row, len(new.utterances) + np.arange(len(later_row)))
+    old_keys = _finding_keys(
+        old.findings, as_later, {name: inputs.get(name, f"\0{name}") for name in old.inputs}
     )
-    rows["occurrence"] = rows.groupby(["input_key", "id_key"]).cumcount()
-    keys = rows.reindex(findings["row"].fillna(-1).astype(int)).reset_index(drop=True)
-    keys["input_key"] = keys["input_key"].fillna(_input_keys(findings["file"]))
-    keys = keys.fillna({"id_key": "", "occurrence": -1}).assign(
-        rule=findings["rule"], fixed=findings["fixed"]
+    new_keys = _finding_keys(
+        new.findings, np.arange(len(new.utterances)), {name: name for name in new.inputs}
     )
-    keys["nth"] = keys.groupby([*_ROW_KEY, "rule", "fixed"]).cumcount()
-    return pd.MultiIndex.from_frame(rows), pd.MultiIndex.from_frame(keys)
 
-
-def compare(
-    old_rows: pd.DataFrame, old_findings: pd.DataFrame, new_rows: pd.DataFrame, new_findings: pd.DataFrame
-) -> Comparison:
-    (old_row_keys, old_keys), (new_row_keys, new_keys) = (
-        _keyed(old_rows, old_findings),
-        _keyed(new_rows, new_findings),
-    )
-    was_kept, is_kept = old_rows["kept"].to_numpy(bool), new_rows["kept"].to_numpy(bool)
-    seen_before, open_before, open_now = (
-        new_keys.isin(old_keys),
-        ~old_findings["fixed"],
-        ~new_findings["fixed"],
-    )
+    is_kept, is_matched = new.utterances["kept"].to_numpy(bool), earlier_row >= 0
+    was_kept = np.append(old.utterances["kept"].to_numpy(bool), False)[earlier_row]
+    seen_before, is_open = new_keys.isin(old_keys), ~new.findings["fixed"]
     return Comparison(
-        new=new_findings[open_now & ~seen_before],
-        resolved=old_findings[open_before & ~old_keys.isin(new_keys)],
-        unchanged=new_findings[open_now & seen_before],
-        dropped=new_rows[~is_kept & new_row_keys.isin(old_row_keys[was_kept])],
-        recovered=new_rows[is_kept & new_row_keys.isin(old_row_keys[~was_kept])],
+        new=new.findings[is_open & ~seen_before],
+        resolved=old.findings[~old.findings["fixed"] & ~old_keys.isin(new_keys)],
+        unchanged=new.findings[is_open & seen_before],
+        dropped=new.utterances[is_matched & was_kept & ~is_kept],
+        recovered=new.utterances[is_matched & ~was_kept & is_kept],
     )
+
+
+def _finding_keys(findings: pd.DataFrame, rows: Positions, inputs: dict[str, str]) -> pd.MultiIndex:
+    """A finding is known by its rule and its row, or else by its input and the file inside that."""
+    row = np.append(rows, -1)[findings["row"].fillna(-1).to_numpy(int)]
+    about_files = findings.loc[(row < 0) & findings["manifest"].notna(), ["manifest", "file"]]
+    place = pd.Series("", findings.index, object)
+    place[about_files.index] = [
+        f"{inputs[manifest]}/{os.path.relpath(file, manifest)}"
+        for manifest, file in about_files.itertuples(index=False)
+    ]
+    keys = pd.DataFrame({"row": row, "place": place, "rule": findings["rule"], "fixed": findings["fixed"]})
+    return pd.MultiIndex.from_frame(keys.assign(nth=keys.groupby(list(keys)).cumcount()))

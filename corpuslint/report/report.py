@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from corpuslint.report.compare import Comparison
-    from corpuslint.report.views.tables import Tables
+    from corpuslint.report.files import ReportFiles
 
 _WORST_COLUMNS = ["row", "manifest", "line", "id", "severity", "message", "transcript", "duration", "kept"]
 # A Dask frame reads its files later, so a temporary report must outlive its last reference.
@@ -34,22 +34,22 @@ class Report:
         self._rules = rules
 
     @functools.cached_property
-    def _tables(self) -> "Tables":
-        from corpuslint.report.views.tables import Tables
+    def _files(self) -> "ReportFiles":
+        from corpuslint.report.files import ReportFiles
 
         if read_summary(self.directory) != self.summary:
             raise UsageError(f"A later run has replaced the report in {self._shown_as}. Load it again.")
-        return Tables(self.directory)
+        return ReportFiles(self.directory)
 
     @functools.cached_property
     def utterances(self) -> "pd.DataFrame":
         """One row for each input row, in input order."""
-        return self._tables.utterances.read().to_pandas()
+        return self._files.utterances.read().to_pandas()
 
     @functools.cached_property
     def findings(self) -> "pd.DataFrame":
         """One row for each finding. `row` joins it to `utterances`."""
-        return self._tables.findings.read().to_pandas()
+        return self._files.findings.read().to_pandas()
 
     def to_dask(self, table: str = "utterances") -> Any:
         """`utterances` or `findings` as a Dask frame, for reports too large for memory."""
@@ -65,11 +65,11 @@ class Report:
 
     def worst(self, rule: str, count: int = 10) -> "pd.DataFrame":
         """A rule's worst findings with their utterances, by its own measure, such as the frames lacking."""
-        from corpuslint.engine.rule import require_known
+        from corpuslint.rules import require_known
 
         require_known(rule, self.summary["by_rule"])
-        findings = self._tables.findings_at(self._tables.worst_findings([rule], count)[rule])
-        rows = self._tables.utterances_at(findings["row"].drop_null().unique().to_numpy()).to_pandas()
+        findings = self._files.findings_at(self._files.worst_findings([rule], count)[rule])
+        rows = self._files.utterances_at(findings["row"].drop_null().unique().to_numpy()).to_pandas()
         frame = findings.to_pandas().merge(
             rows.drop(columns=["manifest", "line", "id"]), on="row", how="left"
         )
@@ -79,7 +79,7 @@ class Report:
         """One utterance, by row or id, with its findings, marked transcript, player and spectrogram."""
         from corpuslint.report.views.notebook import utterance_view
 
-        return utterance_view(self.directory, self._tables, self.summary, utterance)
+        return utterance_view(self.directory, self._files, self.summary, utterance)
 
     def by_speaker(self) -> "pd.DataFrame":
         """Rows, hours and findings for each speaker, the worst first."""
@@ -98,7 +98,7 @@ class Report:
         """A matplotlib figure: `durations`, `sample_rates`, `characters`, `hours_lost` or `ctc`."""
         from corpuslint.report.views.plots import plot
 
-        return plot(kind, self.summary, self._tables)
+        return plot(kind, self.summary, self._files)
 
     def rejudge(
         self,
@@ -130,10 +130,13 @@ class Report:
     def compare(self, later: "Report") -> "Comparison":
         """What is new, resolved and unchanged in a later report."""
         from corpuslint.report.compare import compare
+        from corpuslint.report.matching import Side
 
         if not isinstance(later, Report):
             raise UsageError(f"compare takes a Report, not {later!r}. Open a folder with load_report.")
-        return compare(self.utterances, self.findings, later.utterances, later.findings)
+        return compare(
+            *(Side(each.directory, each.summary, each.utterances, each.findings) for each in (self, later))
+        )
 
     def write_clean(
         self, where: Any, output: str | os.PathLike[str], *, keep_errors: bool = False

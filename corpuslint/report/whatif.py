@@ -1,30 +1,32 @@
 """Using a run's evidence again: under other settings, or to write another choice of rows."""
 
 import contextlib
-import itertools
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from corpuslint.engine.custom import all_rules
 from corpuslint.engine.rule import FAMILIES
 from corpuslint.errors import UsageError, machine_errors
 from corpuslint.execute.children import Children
 from corpuslint.execute.resources import default_workers
 from corpuslint.formats.textfile import file_digest
 from corpuslint.model.arrays import Mask
+from corpuslint.report.views.page import page_writer
+from corpuslint.rules import all_rules
 from corpuslint.settings.options import Options, Reading
-from corpuslint.stages.judge import prepare
-from corpuslint.stages.outputs.clean import CleanCopy
-from corpuslint.stages.pipeline import ALPHABET_COPY, judge_and_publish
-from corpuslint.stages.setup import Settings
-from corpuslint.store.evidence import Evidence
+from corpuslint.stages.measure import NOTHING_OPENED
+from corpuslint.stages.pipeline import judge_and_publish
+from corpuslint.stages.repair import repaired
+from corpuslint.stages.setup import Setup
+from corpuslint.stages.workspace import Workspace
+from corpuslint.stages.write import clean_writer, render_clean
+from corpuslint.store.evidence import ALPHABET_COPY, EVIDENCE, Evidence, Extent
 from corpuslint.store.publish import OutputDir, files_under
 
 
-def _settings(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any]) -> Settings:
+def _setup(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any]) -> Setup:
     stored = Options().changed(evidence.settings["options"])
     known = all_rules(rules)
     # A custom rule of the first run may not be at hand now.
@@ -34,7 +36,7 @@ def _settings(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any])
     }
     stored = stored.replaced(audio_root=None, no_html=True, **lists)
     copy = evidence.folder / ALPHABET_COPY
-    return Settings(
+    return Setup(
         stored.changed(changes),
         known,
         profiles=None if changes.get("profile") else evidence.settings["profiles"],
@@ -50,69 +52,76 @@ def rejudge(folder: Path, output: str, changes: dict[str, Any], rules: Iterable[
             )
     if os.path.realpath(output) == os.path.realpath(folder):
         raise UsageError("A report cannot be judged again into its own folder. Choose another output.")
-    original = Evidence.load(folder / "evidence")
-    settings = _settings(original, changes | {"output": output}, rules)
+    original = Evidence.load(folder / EVIDENCE)
+    setup = _setup(original, changes | {"output": output}, rules)
     with (
         machine_errors(output),
         OutputDir(output).opened() as target,
         contextlib.closing(Children()) as children,
     ):
-        target.protect(
-            (source.path for source in original.sources), (source.name for source in original.sources)
-        )
-        evidence = original.copied_to(target.staged / "evidence")
-        evidence.sources[0].notes += _caveats(original, settings)
-        files = {"decoded": 0, "cached": 0}
-        judge_and_publish(
-            evidence,
-            settings,
-            settings.contexts(evidence.sources),
-            target,
-            files,
-            children,
-            default_workers(),
-        )
+        target.protect((input.path for input in original.inputs), (input.name for input in original.inputs))
+        evidence = original.copied_to(target.staged / EVIDENCE)
+        evidence.inputs[0].notes += _caveats(original, setup)
+        workspace = _workspace(evidence, setup, target.scratch)
+        judge_and_publish(workspace, setup, target, NOTHING_OPENED, page_writer(setup.options, children))
 
 
-def _caveats(original: Evidence, settings: Settings) -> Iterator[str]:
-    if absent := [name for name in original.settings["rules"] if name not in settings.rules]:
+def _workspace(evidence: Evidence, setup: Setup, scratch: Path) -> Workspace:
+    return Workspace(
+        evidence, [setup.context(input) for input in evidence.inputs], scratch, default_workers()
+    )
+
+
+def _caveats(original: Evidence, setup: Setup) -> Iterator[str]:
+    if absent := [name for name in original.settings["rules"] if name not in setup.rules]:
         yield f"Not checked: {', '.join(absent)}, of the first run. Pass custom rules again, as rules=."
-    if settings.options.fixing.fix and not original.settings["options"]["fix"]:
+    if setup.options.fixing.fix and not original.settings["options"]["fix"]:
         yield "No audio was converted: that needs a new check with --fix."
 
 
 def _require_unchanged(evidence: Evidence) -> None:
-    for source in evidence.sources:
-        for path, digest in source.digests.items():
+    for input in evidence.inputs:
+        for path, digest in input.digests.items():
             if not os.path.isfile(path) or file_digest(path) != digest:
                 state = "has changed" if os.path.exists(path) else "has gone"
                 raise UsageError(f"{path} {state} since this report was made. Run the check again.")
 
 
 def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -> list[Path]:
-    evidence = Evidence.load(folder / "evidence")
+    evidence = Evidence.load(folder / EVIDENCE)
     _require_unchanged(evidence)
-    contexts = _settings(evidence, {}, rules).contexts(evidence.sources)
+    setup = _setup(evidence, {}, rules)
     final = Path(os.path.realpath(output))
-    for source in evidence.sources:
-        if os.path.lexists(final / source.name):
+    for input in evidence.inputs:
+        if os.path.lexists(final / input.name):
             raise UsageError(
-                f"{os.path.join(output, source.name)} exists already. Remove it, or choose another output."
+                f"{os.path.join(output, input.name)} exists already. Remove it, or choose another output."
             )
     with machine_errors(output):
         final.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=final, prefix=".staging-", ignore_cleanup_errors=True) as staged:
-            written = []
-            for index, pieces in itertools.groupby(evidence.pieces, key=lambda piece: piece.source):
-                copy = CleanCopy(contexts[index], Path(staged), final)
-                for piece in pieces:
-                    batch, _ = prepare(evidence, piece, contexts[index])
-                    copy.add(
-                        batch, chosen[piece.first_row : piece.first_row + piece.rows] & batch.has("cells")
-                    )
-                if copy.close().usable:
-                    written.append(Path(output, contexts[index].source.name))
+            workspace = _workspace(evidence, setup, Path(staged))
+            written = [Path(output, name) for name in _write_copies(workspace, chosen, Path(staged), final)]
             for name in files_under(Path(staged)):
                 if not os.path.lexists(final / name):
                     os.renames(Path(staged, name), final / name)
     return written
+
+
+def _write_copies(workspace: Workspace, chosen: Mask, staged: Path, final: Path) -> list[str]:
+    """Returns the names of those that are usable."""
+    writers = [clean_writer(context, staged, final) for context in workspace.contexts]
+
+    def render(workspace: Workspace, extent: Extent) -> tuple[int, Any]:
+        batch = repaired(workspace, extent).batch
+        return extent.input, render_clean(
+            writers[extent.input], batch, chosen[extent.span] & batch.has("cells")
+        )
+
+    def merge(part: tuple[int, Any]) -> None:
+        input, rendered = part
+        if rendered is not None:
+            writers[input].append(rendered)
+
+    workspace.each_batch(render, merge)
+    return [writer.input.name for writer in writers if writer.close().usable]

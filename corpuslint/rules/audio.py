@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatch
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from corpuslint.engine import needs
-from corpuslint.engine.batch import Batch, commonest
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.fixes.audio import Terms, audio_fix, conversion_terms
+from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.lengths import resampled_by_trainer
-from corpuslint.engine.rule import BY_PROFILE, Hits, hits, rule
-from corpuslint.formats import FORMATS
-from corpuslint.model.arrays import Mask, fill, integers, map_distinct, mask, present
+from corpuslint.engine.rule import BY_PROFILE, Family, rule
+from corpuslint.model.arrays import fill, integers, map_distinct, mask, present
 from corpuslint.model.facts import QUIRK_NAMES, Fault, Quirk
-from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.model.findings import ERROR, WARNING
+
+AUDIO = Family("audio", position=30, about="audio")
 
 _UNFINISHED = {
     Quirk.ZERO_DATA_SIZE: "declares no data, though audio follows",
@@ -33,10 +37,10 @@ _LAYOUTS = {
 
 def _faulty(batch: Batch, fault: Fault, template: str) -> Hits:
     file = pc.coalesce(batch["audio"], batch["command"])
-    return hits(batch.equals("fault", fault), template, table="wav.scp", found=file, detail=batch["detail"])
+    return hits(batch.equals("fault", fault), template, found=file, detail=batch["detail"])
 
 
-@rule("audio", ERROR, needs=(needs.existence,))
+@rule(AUDIO, ERROR, needs=(needs.existence,))
 def missing_audio(batch: Batch) -> Iterator[Hits]:
     """The audio file does not exist.
 
@@ -47,7 +51,7 @@ def missing_audio(batch: Batch) -> Iterator[Hits]:
     yield _faulty(batch, Fault.MISSING, "{found}: {detail}.")
 
 
-@rule("audio", ERROR, needs=(needs.existence,))
+@rule(AUDIO, ERROR, needs=(needs.existence,))
 def empty_audio(batch: Batch) -> Iterator[Hits]:
     """The file has no bytes, or a header and no samples.
 
@@ -58,7 +62,12 @@ def empty_audio(batch: Batch) -> Iterator[Hits]:
     yield _faulty(batch, Fault.EMPTY, "{found}: {detail}. Fetch it again.")
 
 
-@rule("audio", ERROR, needs=(needs.decoding,))
+@rule(
+    AUDIO,
+    ERROR,
+    needs=(needs.decoding,),
+    if_nearly_all="The files are probably not the audio itself: see what the example says they are.",
+)
 def unreadable_audio(batch: Batch) -> Iterator[Hits]:
     """The file is not audio, is damaged inside, or cannot be opened.
 
@@ -70,7 +79,7 @@ def unreadable_audio(batch: Batch) -> Iterator[Hits]:
     yield _faulty(batch, Fault.UNREADABLE, "{found}: {detail}.")
 
 
-@rule("audio", ERROR, needs=(needs.decoding,))
+@rule(AUDIO, ERROR, needs=(needs.decoding,))
 def truncated_audio(batch: Batch) -> Iterator[Hits]:
     """The file ends before its audio does.
 
@@ -93,7 +102,7 @@ def _refused(batch: Batch) -> int:
     return sum({QUIRK_NAMES[name].value for name in batch.profile.audio.refuses})
 
 
-@rule("audio", BY_PROFILE, needs=(needs.header,))
+@rule(AUDIO, BY_PROFILE, needs=(needs.header,))
 def unfinished_header(batch: Batch) -> Iterator[Hits]:
     """A WAV header's sizes were never filled in.
 
@@ -102,19 +111,22 @@ def unfinished_header(batch: Batch) -> Iterator[Hits]:
 
     --fix rewrites the file where the trainer needs it.
     """
-    # What a command pipes to Kaldi never has its sizes.
+    # What a command writes to a pipe never has its sizes.
     checked = batch.sound & ~(batch.has("command") & ~batch.has("audio"))
     fatal = _first_quirk(batch, _UNFINISHED, _refused(batch))
     message = "Its WAV header {found}, so {trainer} loses the audio. --fix rewrites the file."
-    yield hits(checked & present(fatal), message, ERROR, "wav.scp", found=fatal, trainer=batch.profile.name)
+    yield hits(checked & present(fatal), message, ERROR, found=fatal, trainer=batch.profile.name)
     harmless = _first_quirk(batch, _UNFINISHED, -1)
     message = (
         "Its WAV header {found}. The bytes that are there were used, but some tools will misread its length."
     )
-    yield hits(checked & present(harmless) & ~present(fatal), message, WARNING, "wav.scp", found=harmless)
+    yield hits(checked & present(harmless) & ~present(fatal), message, WARNING, found=harmless)
 
 
-@rule("audio", WARNING)
+audio_fix(unfinished_header)
+
+
+@rule(AUDIO, WARNING)
 def unchecked_audio(batch: Batch) -> Iterator[Hits]:
     """The audio may be sound, but nothing here can tell.
 
@@ -126,30 +138,15 @@ def unchecked_audio(batch: Batch) -> Iterator[Hits]:
     yield _faulty(batch, Fault.UNCHECKED, "{found}: {detail}.")
     if not batch.options.reading.run_commands:
         message = "Its command was not run, so its audio is unchecked. Pass --run-commands if you trust it."
-        yield hits(
-            batch.has("command") & ~batch.has("audio"), message, table="wav.scp", found=batch["command"]
-        )
-        if batch.context.source.format == "kaldi" and "feats.scp" in batch.context.source.columns:
-            message = (
-                "Its features come from a command that was not run. Pass --run-commands if you trust it."
-            )
-            entries = pc.list_element(batch["cells"], batch.context.source.columns.index("feats.scp"))
-            yield hits(present(entries) & ~batch.has("features"), message, table="feats.scp")
+        yield hits(batch.has("command") & ~batch.has("audio"), message, found=batch["command"])
 
 
-def needs_own_clip(batch: Batch) -> Mask:
-    """Rows that the format of --to can only hold as a file of their own."""
-    target = batch.context.output_format
-    if target in (batch.context.source.format, "kaldi"):
-        return batch.none()
-    is_whole = (batch.number("samples") == batch.number("recording_samples")) | ~batch.has("start")
-    is_part = ~is_whole & (not FORMATS[target].holds_spans)
-    return batch.sound & (
-        is_part | batch.has("command") | (batch.has("channel") & (batch.number("channels") != 1))
-    )
-
-
-@rule("audio", BY_PROFILE, needs=(needs.header,))
+@rule(
+    AUDIO,
+    BY_PROFILE,
+    needs=(needs.header,),
+    if_nearly_all="The profile may be wrong (--profile generic takes any audio); or --fix converts it.",
+)
 def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
     """The trainer cannot load this container, encoding or file name.
 
@@ -168,7 +165,6 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
     yield hits(
         pending & present(refused),
         message,
-        table="wav.scp",
         found=kinds,
         trainer=trainer,
         expected=", ".join(audio.formats),
@@ -177,7 +173,7 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
 
     layout = _first_quirk(batch, _LAYOUTS, _refused(batch))
     message = "It is a WAV file with {found}, which {trainer} refuses. --fix rewrites it."
-    yield hits(pending & present(layout), message, table="wav.scp", found=layout, trainer=trainer)
+    yield hits(pending & present(layout), message, found=layout, trainer=trainer)
     pending &= ~present(layout)
 
     for kind, extensions in audio.extensions.items():
@@ -190,26 +186,26 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
                 "{trainer} picks the decoder by name, and {found} does not end in .{expected}. --fix writes a"
                 " copy that does."
             )
-            yield hits(
-                rows, message, table="wav.scp", found=batch["audio"], trainer=trainer, expected=extensions[0]
-            )
+            yield hits(rows, message, found=batch["audio"], trainer=trainer, expected=extensions[0])
             pending &= ~rows
 
     message = (
         "A {format} manifest can hold it only as a clip of its own, and its audio cannot be decoded here."
     )
     yield hits(
-        needs_own_clip(batch)
+        batch.needs_own_clip()
         & ~batch.has("peak")
         & ~batch.failed("invalid-segment")
         & (pending | ~batch.has("container")),
         message,
-        table="wav.scp",
-        format=batch.context.output_format,
+        format=batch.context.copy_format.name,
     )
 
 
-@rule("audio", BY_PROFILE, needs=(needs.header,))
+audio_fix(wrong_audio_format, cuts_clips=True)
+
+
+@rule(AUDIO, BY_PROFILE, needs=(needs.header,))
 def wrong_sample_rate(batch: Batch) -> Iterator[Hits]:
     """The sample rate is not the trainer's.
 
@@ -220,35 +216,52 @@ def wrong_sample_rate(batch: Batch) -> Iterator[Hits]:
     """
     audio, rate = batch.profile.audio, np.where(batch.sound, batch.number("sample_rate"), np.nan)
     if audio.compare_with_corpus:
-        usual = commonest(batch.context.norms.sample_rates) or np.nan
+        usual = batch.norms.sample_rate or np.nan
         yield hits(
             abs(rate - usual) > 0,
             "It is at {found} Hz, and most of the corpus at {expected} Hz.",
             WARNING,
-            "wav.scp",
             found=rate,
             expected=usual,
         )
         return
-    values = {"found": rate, "expected": audio.sample_rate, "trainer": batch.profile.name}
+    values: dict[str, Any] = {"found": rate, "expected": audio.sample_rate, "trainer": batch.profile.name}
     resampled = resampled_by_trainer(audio, rate)
     yield hits(
         resampled,
         "It is at {found} Hz; {trainer} will resample it to {expected} Hz.",
         WARNING,
-        "wav.scp",
         **values,
     )
     message = (
         "It is at {found} Hz, but {trainer} expects {expected} Hz and does not resample. {flag} converts it."
     )
     flag = pc.if_else(rate > audio.sample_rate, "--fix", "--unsafe-fixes")
-    yield hits(
-        (abs(rate - audio.sample_rate) > 0) & ~resampled, message, ERROR, "wav.scp", flag=flag, **values
+    yield hits((abs(rate - audio.sample_rate) > 0) & ~resampled, message, ERROR, flag=flag, **values)
+
+
+audio_fix(wrong_sample_rate)
+
+
+@conversion_terms(wrong_sample_rate)
+def _at_the_trainers_rate(batch: Batch, terms: Terms) -> None:
+    audio, rate, is_wrong = (
+        batch.profile.audio,
+        batch.number("sample_rate"),
+        batch.failed("wrong-sample-rate"),
     )
+    lowers = (rate > audio.sample_rate) & batch.policy.runs("wrong-sample-rate")
+    terms.rates = np.where((is_wrong | lowers) & (not audio.compare_with_corpus), audio.sample_rate, rate)
+    terms.possible &= (terms.rates <= rate) | batch.options.fixing.unsafe_fixes
+    terms.possible &= ~(is_wrong & (terms.rates == rate))
 
 
-@rule("audio", BY_PROFILE, needs=(needs.header,))
+@rule(
+    AUDIO,
+    BY_PROFILE,
+    needs=(needs.header,),
+    if_nearly_all="The profile may be wrong; or --fix makes the audio mono.",
+)
 def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
     """The audio is not mono.
 
@@ -259,28 +272,29 @@ def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
     """
     audio = batch.profile.audio
     channels = np.where(batch.sound & ~batch.has("channel"), batch.number("channels"), np.nan)
-    values = {"found": channels, "expected": 1, "trainer": batch.profile.name}
-    # extract-segments aborts the whole job on these.
+    values: dict[str, Any] = {"found": channels, "expected": 1, "trainer": batch.profile.name}
+    reads = batch.context.trainer_format
     fatal = (channels > 1) & (
-        (audio.channels == "mono") | (batch.has("start") & (batch.profile.manifest == "kaldi"))
+        (audio.channels == "mono") | (batch.has("start") & bool(reads and reads.cuts_only_mono))
     )
     yield hits(
         fatal,
         "It has {found} channels, but {trainer} needs {expected}. --fix makes it mono.",
         ERROR,
-        "wav.scp",
         **values,
     )
     if audio.compare_with_corpus:
-        usual = commonest(batch.context.norms.channels) or np.nan
+        usual = batch.norms.channels or np.nan
         message = "Its channel count is {found}, and that of most of the corpus {expected}."
-        yield hits(abs(channels - usual) > 0, message, WARNING, "wav.scp", found=channels, expected=usual)
+        yield hits(abs(channels - usual) > 0, message, WARNING, found=channels, expected=usual)
     else:
         action = "average them" if audio.channels == "mix" else "use only the first"
         yield hits(
             (channels > 1) & ~fatal,
             f"It has {{found}} channels; {{trainer}} will {action}.",
             WARNING,
-            "wav.scp",
             **values,
         )
+
+
+audio_fix(wrong_channel_count)

@@ -7,10 +7,12 @@ import numpy as np
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.corpus import LONGEST_SECONDS, Corpus, Matches, first_with_same, partners, repeats
-from corpuslint.engine.rule import rule
-from corpuslint.formats.inputs import HELD_OUT, TRAIN
+from corpuslint.engine.rule import Family, rule
+from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.model.arrays import Keys, Mask, Positions, mix
-from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.model.findings import ERROR, WARNING
+
+CORPUS = Family("corpus", position=80)
 
 # A closed vocabulary has short transcripts that each recur. Sentences read many times are no such thing.
 _CLOSED_MAX_CHARACTERS, _CLOSED_MAX_DISTINCT_SHARE = 20, 0.35
@@ -62,7 +64,13 @@ def _overlapping(corpus: Corpus, train: Mask, held_out: Mask) -> Positions:
     return found
 
 
-@rule("corpus", ERROR, corpus_scope=True, needs=(needs.signal,))
+@rule(
+    CORPUS,
+    ERROR,
+    corpus_scope=True,
+    needs=(needs.signal,),
+    if_nearly_all="A held-out input is probably a copy of this one.",
+)
 def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
     """A training row has the audio of a held-out row.
 
@@ -80,7 +88,7 @@ def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
         yield _matches(others, "Its audio is also held out, at {other}. Train on the clean copy.")
 
 
-@rule("corpus", WARNING, corpus_scope=True, needs=(needs.transcript,))
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,))
 def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
     """A training row has the transcript of a held-out row, case and punctuation aside.
 
@@ -106,10 +114,10 @@ def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
 
 
 def _speakers(batch: Batch) -> needs.Lacks:
-    yield "the manifest names no speaker", ~batch.has("speaker") & (batch.context.source.role is not None)
+    yield "the manifest names no speaker", ~batch.has("speaker") & (batch.input.role is not None)
 
 
-@rule("corpus", WARNING, corpus_scope=True, needs=(_speakers,))
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(_speakers,))
 def leaked_speaker(corpus: Corpus) -> Iterator[Matches]:
     """A training row has the speaker of a held-out row.
 
@@ -126,10 +134,10 @@ def _audio_key(corpus: Corpus) -> tuple[Keys, Mask]:
     """The samples where they were decoded, else the place; and the surviving rows that have either."""
     span = (corpus[name].astype(np.float64) for name in ("start", "end"))
     key = np.where(corpus["decoded"], corpus["hash"], mix(corpus["place"], *span) * (corpus["place"] != 0))
-    return mix(key, corpus["variant"]), (key != 0) & corpus.kept
+    return mix(key, corpus["variant"]), (key != 0) & corpus.standing
 
 
-@rule("corpus", WARNING, corpus_scope=True, needs=(needs.signal,))
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,))
 def conflicting_transcripts(corpus: Corpus) -> Iterator[Matches]:
     """The same audio has different transcripts, case and punctuation aside.
 
@@ -149,7 +157,7 @@ def conflicting_transcripts(corpus: Corpus) -> Iterator[Matches]:
     yield _matches(others, "Its audio has another transcript at {other}. Listen, and keep the right one.")
 
 
-@rule("corpus", WARNING, corpus_scope=True, needs=(needs.signal,))
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,))
 def duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
     """A row has the same decoded samples as an earlier one.
 

@@ -2,19 +2,19 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
-from corpuslint.engine.rule import BY_PROFILE, Hits, rule
-from corpuslint.model.arrays import Mask, fill, map_distinct, mask
-from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.engine.context import Context
+from corpuslint.engine.fixes.text import text_fix
+from corpuslint.engine.hits import Hit, Hits, character_hits, one_by_one
+from corpuslint.engine.rule import BY_PROFILE, Family, rule
+from corpuslint.model.arrays import mask
+from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.text import lookalikes
-from corpuslint.text.census import Occurrences
 from corpuslint.text.characters import (
     JOINERS,
     REPLACEMENT,
@@ -28,34 +28,19 @@ from corpuslint.text.characters import (
 )
 from corpuslint.text.mojibake import SUSPECT, is_suspect_character, undo_mojibake
 
+ENCODING = Family("encoding", position=50, audible=False)
+
 _NEEDS = (needs.transcript,)
 _SHOWN_CHARACTERS = 60
+# Punctuation and letters of cp1252 that were read as Latin-1. Deleting them would destroy the way back.
+_MISREAD = {
+    code: text
+    for code in range(0x80, 0xA0)
+    if (text := bytes([code]).decode("cp1252", "ignore")) and code != 0x85
+}
 
 
-def character_hits(found: Occurrences, template: str, severity: str | None = None, **values: Any) -> Hits:
-    """The template may use {character} and {column}, of each row's first occurrence."""
-    if not len(found.rows):
-        return Hits(found.rows, "")
-    names = map_distinct(found.codes, lambda code: describe(chr(code)))
-    message = fill(template, character=names, column=found.columns, **values)
-    return Hits(
-        found.rows, message, map_distinct(found.codes, lambda code: code_point(chr(code))), severity=severity
-    )
-
-
-def marked_texts(batch: Batch, marked: Mask) -> Iterator[tuple[int, str]]:
-    """For slow work, on only the rows that a column test has marked."""
-    rows = np.flatnonzero(marked)
-    return zip(rows.tolist(), batch.census.texts.take(rows).to_pylist(), strict=True)
-
-
-def row_hits(found: list[tuple[int, str, str, str]]) -> Hits:
-    """From (row, message, found, expected)."""
-    rows = np.array([each[0] for each in found], np.intp)
-    return Hits(rows, *(pa.array([each[index] for each in found], pa.string()) for index in (1, 2, 3)))
-
-
-@rule("encoding", ERROR, needs=_NEEDS)
+@rule(ENCODING, ERROR, needs=_NEEDS)
 def invalid_encoding(batch: Batch) -> Iterator[Hits]:
     """Text is not valid UTF-8, or holds U+FFFD where an earlier tool met such text.
 
@@ -70,7 +55,12 @@ def invalid_encoding(batch: Batch) -> Iterator[Hits]:
     )
 
 
-@rule("encoding", ERROR, needs=_NEEDS)
+@rule(
+    ENCODING,
+    ERROR,
+    needs=_NEEDS,
+    if_nearly_all="The manifest was converted with the wrong codec; --unsafe-fixes restores it.",
+)
 def mojibake(batch: Batch) -> Iterator[Hits]:
     """Text was decoded with the wrong codec: Ð´Ð° or РґР° for да.
 
@@ -82,25 +72,31 @@ def mojibake(batch: Batch) -> Iterator[Hits]:
         suspect = mask(pc.match_substring_regex(batch.census.texts, SUSPECT)) & ~batch.failed(
             "invalid-encoding"
         )
-        pairs = ((row, text, undo_mojibake(text)) for row, text in marked_texts(batch, suspect))
+        pairs = ((row, text, undo_mojibake(text)) for row, text in batch.texts(suspect))
         message = "It was decoded with the wrong codec, and probably reads '{}'. --unsafe-fixes restores it."
-        yield row_hits(
+        yield one_by_one(
             [
-                (row, message.format(meant[:_SHOWN_CHARACTERS]), text, meant)
+                Hit(row, message.format(meant[:_SHOWN_CHARACTERS]), text, meant)
                 for row, text, meant in pairs
                 if meant != text
             ]
         )
 
 
-def is_fatal_invisible(batch: Batch) -> Callable[[str], bool]:
+# Stripping mojibake of its odd characters would destroy the way back.
+@text_fix(mojibake, position=10, unsafe=True, comes_first=True)
+def _restore(text: str, context: Context) -> str:
+    return undo_mojibake(text)
+
+
+def _is_fatal_invisible(batch: Batch) -> Callable[[str], bool]:
     context = batch.context
-    if batch.profile.manifest == "deepspeech" or context.output_format == "deepspeech":
+    if "deepspeech" in (batch.profile.manifest, context.copy_format.name):
         return lambda character: character == "\0" or context.lacks(character)
-    return lambda character: (context.for_kaldi and is_unprintable(character)) or context.lacks(character)
+    return lambda character: (context.splits_words and is_unprintable(character)) or context.lacks(character)
 
 
-@rule("encoding", BY_PROFILE, needs=_NEEDS)
+@rule(ENCODING, BY_PROFILE, needs=_NEEDS)
 def invisible_character(batch: Batch) -> Iterator[Hits]:
     """A transcript holds a control, zero-width, private or unassigned character.
 
@@ -109,7 +105,7 @@ def invisible_character(batch: Batch) -> Iterator[Hits]:
 
     --fix removes it.
     """
-    census, is_fatal = batch.census, is_fatal_invisible(batch)
+    census, is_fatal = batch.census, _is_fatal_invisible(batch)
     pending = batch.legible()
     for severity, test in ((ERROR, is_fatal), (WARNING, lambda character: True)):
         positions = census.positions(lambda character, test=test: is_invisible(character) and test(character))  # type: ignore[misc]
@@ -123,7 +119,25 @@ def invisible_character(batch: Batch) -> Iterator[Hits]:
         )
 
 
-@rule("encoding", WARNING, needs=_NEEDS)
+@text_fix(invisible_character, position=20, unsafe=True)
+def _read_as_cp1252(text: str, context: Context) -> str:
+    return text if text.isascii() else text.translate(_MISREAD)
+
+
+@text_fix(invisible_character, position=21)
+def _without_invisible(text: str, context: Context) -> str:
+    if text.isascii() and text.isprintable():
+        return text
+    doomed = {each for each in set(text) if is_invisible(each) and ord(each) not in _MISREAD}
+    if doomed & set(JOINERS) and any(map(uses_joiners, text)):
+        doomed -= set(JOINERS)
+    # A private or unassigned code point may be a letter that this Python does not know.
+    return text.translate(
+        {ord(each): None for each in doomed if unicodedata.category(each) not in ("Co", "Cn")}
+    )
+
+
+@rule(ENCODING, WARNING, needs=_NEEDS)
 def unnormalized_text(batch: Batch) -> Iterator[Hits]:
     """A transcript is not in Unicode form NFC.
 
@@ -132,7 +146,7 @@ def unnormalized_text(batch: Batch) -> Iterator[Hits]:
     --fix normalises it.
     """
     found = []
-    for row, text in marked_texts(batch, batch.census.holds(may_be_unnormalized) & batch.legible()):
+    for row, text in batch.texts(batch.census.holds(may_be_unnormalized) & batch.legible()):
         if not unicodedata.is_normalized("NFC", text):
             normal = unicodedata.normalize("NFC", text)
             at = next(
@@ -140,12 +154,23 @@ def unnormalized_text(batch: Batch) -> Iterator[Hits]:
             )
             points = " ".join(map(code_point, text[at : at + 2]))
             found.append(
-                (row, f"It is not in NFC: column {at + 1} has {points}. --fix normalises it.", text, normal)
+                Hit(
+                    row,
+                    f"It is not in NFC: column {at + 1} has {points}. --fix normalises it.",
+                    text,
+                    normal,
+                    [at + 1],
+                )
             )
-    yield row_hits(found)
+    yield one_by_one(found)
 
 
-@rule("encoding", WARNING, needs=_NEEDS)
+@text_fix(unnormalized_text, position=40)
+def _normalize(text: str, context: Context) -> str:
+    return text if text.isascii() else context.respeller.normalized(text)
+
+
+@rule(ENCODING, WARNING, needs=_NEEDS)
 def mixed_script(batch: Batch) -> Iterator[Hits]:
     """A word mixes Latin letters with Cyrillic or Greek ones.
 
@@ -161,12 +186,17 @@ def mixed_script(batch: Batch) -> Iterator[Hits]:
     suspect = batch.none()
     suspect[rows] = mask(pc.match_substring_regex(census.texts.take(rows), lookalikes.MIXED))
     found = []
-    for row, text in marked_texts(batch, suspect):
+    for row, text in batch.texts(suspect):
         if intruder := lookalikes.first_intruder(text):
             word, letter, column = intruder
             message = (
                 f"'{word[:_SHOWN_CHARACTERS]}' mixes scripts: column {column} is {describe(letter)}."
                 " --unsafe-fixes swaps look-alikes."
             )
-            found.append((row, message, word, lookalikes.swap_lookalikes(word)))
-    yield row_hits(found)
+            found.append(Hit(row, message, word, lookalikes.swap_lookalikes(word), [column]))
+    yield one_by_one(found)
+
+
+@text_fix(mixed_script, position=80, unsafe=True)
+def _swap_lookalikes(text: str, context: Context) -> str:
+    return text if text.isascii() else lookalikes.swap_lookalikes(text)

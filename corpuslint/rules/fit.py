@@ -9,10 +9,13 @@ import pyarrow.compute as pc
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
+from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.pace import ROWS_FOR_PACE
-from corpuslint.engine.rule import BY_PROFILE, Hits, hits, rule
+from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.model.arrays import Mask, Numbers, map_distinct
-from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.model.findings import ERROR, WARNING
+
+FIT = Family("fit", position=70)
 
 # Faster than anyone speaks in any script, for inputs too small to have a pace of their own.
 _FASTEST_CHARACTERS_A_SECOND, _CHARACTERS_FOR_FASTEST = 32, 16
@@ -43,7 +46,15 @@ def _limit(batch: Batch, name: str) -> tuple[float | None, str]:
     return getattr(batch.profile.limits, name) if stated is None else stated, WARNING if lenient else ERROR
 
 
-@rule("fit", BY_PROFILE, needs=(needs.length,), badness=lambda column: -column("duration"))
+@rule(
+    FIT,
+    BY_PROFILE,
+    needs=(needs.length,),
+    badness=lambda column: -column("duration"),
+    if_nearly_all="Check --min-duration and the profile.",
+    about="start",
+    lifted_by_fixes=True,
+)
 def too_short(batch: Batch) -> Iterator[Hits]:
     """The audio gives no frames, or is below a limit of the trainer or of --min-duration.
 
@@ -73,7 +84,7 @@ def too_short(batch: Batch) -> Iterator[Hits]:
             is_segment & (seconds <= limits.min_segment + 1e-9),
             ERROR,
             limits.min_segment,
-            "is not over the {expected:2} s that Kaldi needs of a segment.",
+            "is not over the {expected:2} s that {trainer} needs of a segment.",
         ),
         (
             samples < limits.min_samples,
@@ -96,14 +107,8 @@ def too_short(batch: Batch) -> Iterator[Hits]:
                 "origin": _origin(batch),
                 "trainer": batch.profile.name,
             }
-            yield hits(
-                rows,
-                "{found:3} s{origin} " + reason,
-                level,
-                "segments",
-                **values,
-                **({"expected": limit} if limit else {}),
-            )
+            values |= {"expected": limit} if limit else {}
+            yield hits(rows, "{found:3} s{origin} " + reason, level, **values)
 
 
 def _has_longest(batch: Batch) -> bool:
@@ -111,10 +116,12 @@ def _has_longest(batch: Batch) -> bool:
 
 
 @rule(
-    "fit",
+    FIT,
     BY_PROFILE,
     needs=(needs.only_if(_has_longest, needs.length),),
     badness=lambda column: column("duration"),
+    if_nearly_all="Check --max-duration and the profile.",
+    about="start",
 )
 def too_long(batch: Batch) -> Iterator[Hits]:
     """The audio is above a limit of the trainer or of --max-duration.
@@ -133,7 +140,6 @@ def too_long(batch: Batch) -> Iterator[Hits]:
             _judged(batch) & (seconds > longest + 1e-9),
             message,
             severity,
-            "segments",
             found=seconds,
             expected=longest,
             origin=origin,
@@ -141,12 +147,14 @@ def too_long(batch: Batch) -> Iterator[Hits]:
 
 
 @rule(
-    "fit",
+    FIT,
     ERROR,
     needs=(
         needs.only_if(lambda batch: batch.profile.labels.ctc, needs.length, needs.transcript, needs.labels),
     ),
     badness=lambda column: column("frames_needed") - column("frames"),
+    if_nearly_all="The profile may be wrong for these labels, or the transcripts may be shifted.",
+    lifted_by_fixes=True,
 )
 def ctc_infeasible(batch: Batch) -> Iterator[Hits]:
     """The transcript needs more frames than the audio gives.
@@ -174,7 +182,7 @@ def ctc_infeasible(batch: Batch) -> Iterator[Hits]:
 
 
 @rule(
-    "fit",
+    FIT,
     BY_PROFILE,
     needs=(needs.only_if(lambda batch: batch.profile.limits.max_tokens, needs.transcript, needs.labels),),
     badness=lambda column: column("labels"),
@@ -205,12 +213,12 @@ def too_many_tokens(batch: Batch) -> Iterator[Hits]:
 def _pace(batch: Batch) -> needs.Lacks:
     yield (
         f"an input needs {ROWS_FOR_PACE} rows to have a usual pace",
-        ~batch.none() & (batch.context.norms.pace is None),
+        ~batch.none() & (batch.norms.pace is None),
     )
 
 
 @rule(
-    "fit",
+    FIT,
     WARNING,
     needs=(needs.length, needs.transcript, _pace),
     threshold=3.4,
@@ -229,11 +237,11 @@ def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
     with np.errstate(divide="ignore", invalid="ignore"):
         rate = characters / seconds
         rushed = pending & (rate > _FASTEST_CHARACTERS_A_SECOND) & (characters >= _CHARACTERS_FOR_FASTEST)
-        if pace := batch.context.norms.pace:
+        if pace := batch.norms.pace:
             odd = (
                 pending
                 & (characters > 0)
-                & (pace.deviations(characters, seconds) > batch.context.threshold("implausible-speech-rate"))
+                & (pace.deviations(characters, seconds) > batch.threshold("implausible-speech-rate"))
             )
             message = (
                 "It has {found:1} characters a second, where {expected:1} is usual for its length here. Check"

@@ -9,18 +9,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine import needs
-from corpuslint.engine.batch import Batch, commonest
-from corpuslint.engine.rule import Hits, hits, rule
-from corpuslint.model.arrays import Mask, Numbers, Positions, fill, flat, integers, mask, present
-from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.findings import run_rule
+from corpuslint.engine.fixes.audio import Terms, conversion_terms
+from corpuslint.engine.fixes.values import Correction, value_fix
+from corpuslint.engine.hits import Hits, hits
+from corpuslint.engine.rule import Family, rule
+from corpuslint.formats.kaldi.columns import has_misshapen_cmvn
+from corpuslint.model.arrays import Mask, Numbers, Positions, fill, flat, integers, present
+from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.rules.audio import unchecked_audio
+from corpuslint.rules.manifest import wrong_declared_value
+
+KALDI = Family("kaldi", position=20, audible=False)
 
 _MAX_OVERSHOOT = 0.5  # what extract-segments clips
 _ROUNDING = 0.0101  # segment times have two decimals
 _RESERVED = r"(?:^|[^\pL\pN_])(?P<symbol></?s>|#0)(?:$|[^\pL\pN_])"
+_FRAMES_SLACK = 2  # what pasting pitch features may cost
 _WORDS_SHOWN = 5
 
 
-@rule("kaldi", ERROR)
+@rule(KALDI, ERROR)
 def unsorted_table(batch: Batch) -> None:
     """A table is not in byte order.
 
@@ -30,7 +40,7 @@ def unsorted_table(batch: Batch) -> None:
     """
 
 
-@rule("kaldi", ERROR)
+@rule(KALDI, ERROR)
 def unmatched_id(batch: Batch) -> None:
     """An id is in one table and not in another.
 
@@ -41,7 +51,7 @@ def unmatched_id(batch: Batch) -> None:
     """
 
 
-@rule("kaldi", ERROR)
+@rule(KALDI, ERROR)
 def invalid_table(batch: Batch) -> None:
     """A table is absent, or has a line that Kaldi refuses or misreads.
 
@@ -52,7 +62,7 @@ def invalid_table(batch: Batch) -> None:
     """
 
 
-@rule("kaldi", ERROR)
+@rule(KALDI, ERROR, if_nearly_all="Kaldi cannot use these ids until they are renamed.")
 def speaker_order(batch: Batch) -> None:
     """Sorting by utterance and sorting by speaker disagree.
 
@@ -62,14 +72,14 @@ def speaker_order(batch: Batch) -> None:
     """
 
 
-def recording_seconds(batch: Batch) -> Numbers:
+def _recording_seconds(batch: Batch) -> Numbers:
     measured = batch.number("recording_duration")
     return np.where(
         batch.has("recording_duration") | ~batch.sound, measured, batch.number("declared_recording_duration")
     )
 
 
-def small_overshoot(batch: Batch) -> Hits:
+def _small_overshoot(batch: Batch) -> Hits:
     limit, end = batch.number("recording_duration"), batch.number("end")
     over = (
         (end - limit > _ROUNDING) & (end - limit <= _MAX_OVERSHOOT + 1e-9) & (batch.number("start") < limit)
@@ -78,10 +88,10 @@ def small_overshoot(batch: Batch) -> Hits:
         "It ends at {found:2} s, a little past its recording's {expected:2} s, and is clipped there. --fix"
         " corrects it."
     )
-    return hits(over & ~batch.has("length"), message, WARNING, "segments", found=end, expected=limit)
+    return hits(over & ~batch.has("length"), message, WARNING, found=end, expected=limit)
 
 
-@rule("kaldi", ERROR, needs=(needs.only_if(lambda batch: batch.context.source.has_spans, needs.length),))
+@rule(KALDI, ERROR, needs=(needs.only_if(lambda batch: batch.input.has_spans, needs.length),), about="start")
 def invalid_segment(batch: Batch) -> Iterator[Hits]:
     """A segment is malformed, or does not lie inside its recording.
 
@@ -92,13 +102,12 @@ def invalid_segment(batch: Batch) -> Iterator[Hits]:
     """
     if not batch.has("start").any():
         return
-    start, end, limit = batch.number("start"), batch.number("end"), recording_seconds(batch)
+    start, end, limit = batch.number("start"), batch.number("end"), _recording_seconds(batch)
     kind = pc.if_else(batch.has("recording_duration"), "", "declared ")
     backwards = (start < 0) | (end <= start)
     yield hits(
         backwards,
         "It runs from {found:2} s to {end:2} s. Correct the times.",
-        table="segments",
         found=start,
         end=end,
     )
@@ -107,26 +116,37 @@ def invalid_segment(batch: Batch) -> Iterator[Hits]:
         "It starts at {found:2} s, but the {kind}length of its recording is {expected:2} s. Correct the"
         " times."
     )
-    yield hits(late, message, table="segments", found=start, expected=limit, kind=kind)
+    yield hits(late, message, found=start, expected=limit, kind=kind)
     overlong = (end - limit > _MAX_OVERSHOOT + 1e-9) & ~late & ~backwards & ~batch.has("length")
     message = (
         "It ends at {found:2} s, over 0.5 s past the {kind}length of its recording, {expected:2} s. Correct"
         " the times."
     )
-    yield hits(overlong, message, table="segments", found=end, expected=limit, kind=kind)
+    yield hits(overlong, message, found=end, expected=limit, kind=kind)
     channel, channels = batch.number("channel"), batch.number("channels")
     message = "It names channel {found}, counting from 0, but its recording has {channels}."
     yield hits(
         (channel >= channels) & ~late & ~overlong & ~batch.has("original_audio"),
         message,
-        table="segments",
         found=channel,
         channels=channels,
     )
-    yield small_overshoot(batch)
+    yield _small_overshoot(batch)
 
 
-@rule("kaldi", ERROR)
+@value_fix(invalid_segment)
+def _end_with_the_recording(batch: Batch) -> Iterator[Correction]:
+    found = _small_overshoot(batch)
+    yield Correction(found, "end", {"end": batch.number("recording_duration")[found.rows]})
+
+
+@conversion_terms(invalid_segment)
+def _cut_no_invalid_segment(batch: Batch, terms: Terms) -> None:
+    run_rule(batch, "invalid-segment")
+    terms.possible &= ~(batch.needs_own_clip() & batch.failed("invalid-segment"))
+
+
+@rule(KALDI, ERROR)
 def reserved_symbol(batch: Batch) -> Iterator[Hits]:
     """A transcript holds <s>, </s> or #0.
 
@@ -134,11 +154,45 @@ def reserved_symbol(batch: Batch) -> Iterator[Hits]:
 
     Remove the symbol; the language model adds sentence marks itself.
     """
-    if batch.context.for_kaldi and batch.census.has("<#".__contains__):
+    if batch.context.splits_words and batch.census.has("<#".__contains__):
         symbol = pc.struct_field(pc.extract_regex(batch.census.texts, _RESERVED), "symbol")
         yield hits(
             present(symbol), "The transcript holds {found}, which Kaldi reserves. Remove it.", found=symbol
         )
+
+
+def _has_table(batch: Batch, name: str) -> bool:
+    return batch.input.format == "kaldi" and name in batch.input.columns
+
+
+def _features(batch: Batch) -> needs.Lacks:
+    if _has_table(batch, "feats.scp"):
+        yield "the features were not read", ~batch.has("feature_rows") & ~batch.has("feature_fault")
+
+
+@unchecked_audio.also
+def _features_from_a_command(batch: Batch) -> Iterator[Hits]:
+    if _has_table(batch, "feats.scp") and not batch.options.reading.run_commands:
+        message = "Its features come from a command that was not run. Pass --run-commands if you trust it."
+        entries = pc.list_element(batch["cells"], batch.input.columns.index("feats.scp"))
+        yield hits(present(entries) & ~batch.has("features"), message, about="features")
+
+
+@wrong_declared_value.also
+def _frame_counts(batch: Batch) -> Iterator[Hits]:
+    rows, declared = batch.number("feature_rows"), batch.number("declared_frames")
+    message = (
+        "It declares {found} frames, but its features have {expected}. The clean dir has the true count."
+    )
+    yield hits(abs(rows - declared) > 0, message, about="declared_frames", found=declared, expected=rows)
+    rate = batch.profile.audio.sample_rate
+    counted = np.where(batch.has("feature_rows"), rows, declared)
+    if batch.profile.manifest == "kaldi" and not np.isnan(counted).all():
+        from_audio = batch.profile.geometry.features(np.rint(batch.number("duration") * rate), rate)
+        message = "Its features have {found} frames, but its audio gives {expected}. Make the features again."
+        about = "features" if _has_table(batch, "feats.scp") else "declared_frames"
+        differs = (abs(counted - from_audio) > _FRAMES_SLACK) & batch.sound
+        yield hits(differs, message, about=about, found=counted, expected=from_audio)
 
 
 def _once_for_each_speaker(batch: Batch, rows: Mask) -> Positions:
@@ -151,12 +205,12 @@ def _about_cmvn(batch: Batch, rows: Mask, problem: str, **values: Any) -> Hits:
     """Statistics are derived, so their faults cost the table and never the speaker."""
     message = f"The entry of {{speaker}} {problem}. The clean dir leaves cmvn.scp out."
     found = hits(
-        _once_for_each_speaker(batch, rows), message, table="cmvn.scp", speaker=batch["speaker"], **values
+        _once_for_each_speaker(batch, rows), message, about="cmvn", speaker=batch["speaker"], **values
     )
     return replace(found, whole_file=True)
 
 
-@rule("kaldi", ERROR, needs=(needs.features,))
+@rule(KALDI, ERROR, needs=(_features,), about="features")
 def unreadable_features(batch: Batch) -> Iterator[Hits]:
     """A feats.scp or cmvn.scp entry cannot be read, or has another dimension than the rest.
 
@@ -168,12 +222,11 @@ def unreadable_features(batch: Batch) -> Iterator[Hits]:
     yield hits(
         batch.has("feature_fault"),
         message,
-        table="feats.scp",
         found=batch["features"],
         detail=batch["feature_detail"],
     )
     yield _about_cmvn(batch, batch.has("cmvn_fault"), "cannot be read: {detail}", detail=batch["cmvn_detail"])
-    if usual := commonest(batch.context.norms.feature_columns):
+    if usual := batch.norms.feature_columns:
         columns = batch.number("feature_columns")
         message = (
             "Its features have {found} columns, and most have {expected}. Make them again with one config."
@@ -181,17 +234,14 @@ def unreadable_features(batch: Batch) -> Iterator[Hits]:
         yield hits(
             (abs(columns - usual) > 0) & (batch.number("feature_rows") > 0),
             message,
-            table="feats.scp",
             found=columns,
             expected=usual,
         )
-        misshapen = (abs(batch.number("cmvn_columns") - usual - 1) > 0) | (
-            abs(batch.number("cmvn_rows") - 2) > 0
-        )
+        misshapen = has_misshapen_cmvn(batch.table, usual)
         yield _about_cmvn(batch, misshapen, f"is not a 2 x {usual + 1} matrix")
 
 
-@rule("kaldi", ERROR, needs=(needs.features,))
+@rule(KALDI, ERROR, needs=(_features,), about="features")
 def non_finite_features(batch: Batch) -> Iterator[Hits]:
     """Features hold NaN or infinity.
 
@@ -202,19 +252,18 @@ def non_finite_features(batch: Batch) -> Iterator[Hits]:
     """
     count = batch.number("feature_non_finite")
     message = "{found} of its feature values are NaN or infinite. Drop it, then compute CMVN again."
-    yield hits(count > 0, message, table="feats.scp", found=count)
+    yield hits(count > 0, message, found=count)
     yield _about_cmvn(batch, batch.number("cmvn_non_finite") > 0, "holds NaN or infinity")
 
 
-def unknown_words(batch: Batch) -> tuple[pa.Array, Positions, int]:
-    """Each word that the lexicon lacks, its row, and the number of all words."""
-    split = flat(pc.ascii_split_whitespace(batch.census.texts))
-    real = mask(pc.not_equal(split.values, ""))
-    unknown = real & ~mask(pc.is_in(split.values, batch.context.words))
-    return split.values.filter(unknown), pc.list_parent_indices(split).to_numpy()[unknown], int(real.sum())
+def _lexicon(batch: Batch) -> needs.Lacks:
+    yield (
+        "no --lang was given",
+        ~batch.none() & (batch.context.lexicon is None and batch.context.splits_words),
+    )
 
 
-@rule("kaldi", WARNING, needs=(needs.lexicon,))
+@rule(KALDI, WARNING, needs=(_lexicon,))
 def out_of_vocabulary(batch: Batch) -> Iterator[Hits]:
     """A word is not in the words.txt of --lang.
 
@@ -223,8 +272,8 @@ def out_of_vocabulary(batch: Batch) -> Iterator[Hits]:
 
     Add the word to the lexicon, or normalise the text.
     """
-    if batch.context.words is not None:
-        words, owners, _ = unknown_words(batch)
+    if batch.context.lexicon is not None:
+        words, owners, _ = batch.unknown_words
         rows, first, counts = np.unique(owners, return_index=True, return_counts=True)
         lists = pa.ListArray.from_arrays(np.append(first, len(words)).astype(np.int32), words)
         shown = pc.binary_join(pc.list_slice(lists, 0, _WORDS_SHOWN), " ")

@@ -7,16 +7,24 @@ import numpy as np
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.corpus import Corpus, Matches, repeats
-from corpuslint.engine.rule import BY_PROFILE, Hits, hits, rule
+from corpuslint.engine.fixes.values import Correction, value_fix
+from corpuslint.engine.hits import Hits, hits
+from corpuslint.engine.rule import BY_PROFILE, Family, rule
+from corpuslint.formats.nemo import whole_seconds
 from corpuslint.model.arrays import mix
-from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.model.findings import ERROR, WARNING
+
+MANIFEST = Family("manifest", position=10, audible=False)
 
 # A duration is often rounded to a tenth, and a lossy file's is an estimate.
 _SECONDS_SLACK, _LOSSY_SECONDS_SLACK = 0.051, 0.1
-_FRAMES_SLACK = 2  # what pasting pitch features may cost
 
 
-@rule("manifest", ERROR)
+@rule(
+    MANIFEST,
+    ERROR,
+    if_nearly_all="The header may not match the rows, or the delimiter may occur in the text.",
+)
 def malformed_row(batch: Batch) -> None:
     """A record cannot be split into its fields.
 
@@ -27,7 +35,7 @@ def malformed_row(batch: Batch) -> None:
     """
 
 
-@rule("manifest", BY_PROFILE)
+@rule(MANIFEST, BY_PROFILE)
 def manifest_dialect(batch: Batch) -> None:
     """The manifest is readable here, but not by its trainer.
 
@@ -39,7 +47,7 @@ def manifest_dialect(batch: Batch) -> None:
     """
 
 
-@rule("manifest", ERROR, corpus_scope=True)
+@rule(MANIFEST, ERROR, corpus_scope=True)
 def duplicate_id(corpus: Corpus) -> Iterator[Matches]:
     """An explicit id occurs twice in one input.
 
@@ -50,13 +58,13 @@ def duplicate_id(corpus: Corpus) -> Iterator[Matches]:
     """
     key = corpus["id_key"]
     yield repeats(
-        mix(key, corpus.source.astype(np.int64)),
-        (key != 0) & corpus.kept,
+        mix(key, corpus.input.astype(np.int64)),
+        (key != 0) & corpus.standing,
         "Its id is already used at {other}. Give it its own.",
     )
 
 
-@rule("manifest", WARNING, needs=(needs.header,))
+@rule(MANIFEST, WARNING, needs=(needs.header,))
 def wrong_declared_value(batch: Batch) -> Iterator[Hits]:
     """A declared size, duration, rate or frame count differs from the measured one.
 
@@ -65,70 +73,63 @@ def wrong_declared_value(batch: Batch) -> Iterator[Hits]:
 
     --fix writes the measured values.
     """
-    yield from wrong_declarations(batch).values()
-    rows, declared = batch.number("feature_rows"), batch.number("declared_frames")
-    message = (
-        "It declares {found} frames, but its features have {expected}. The clean dir has the true count."
-    )
-    yield hits(abs(rows - declared) > 0, message, table="utt2num_frames", found=declared, expected=rows)
-    rate = batch.profile.audio.sample_rate
-    counted = np.where(batch.has("feature_rows"), rows, declared)
-    if batch.profile.manifest == "kaldi" and not np.isnan(counted).all():
-        from_audio = batch.profile.geometry.features(np.rint(batch.number("duration") * rate), rate)
-        message = "Its features have {found} frames, but its audio gives {expected}. Make the features again."
-        table = "feats.scp" if "feats.scp" in batch.context.source.columns else "utt2num_frames"
-        differs = (abs(counted - from_audio) > _FRAMES_SLACK) & batch.sound
-        yield hits(differs, message, table=table, found=counted, expected=from_audio)
+    for correction in _true_declarations(batch):
+        yield correction.found
 
 
-def wrong_declarations(batch: Batch) -> dict[str, Hits]:
-    """By the column that holds the declared value."""
+def _true_declarations(batch: Batch) -> Iterator[Correction]:
     lossy = batch.equals("codec", "mp3", "mp2", "aac", "opus", "vorbis") | batch.has("effects")
     slack = np.where(lossy, _LOSSY_SECONDS_SLACK, _SECONDS_SLACK)
     seconds = batch.number("measured_samples") / batch.number("sample_rate")
-    # A Kaldi segment's own overshoot is invalid-segment's business, as is a span that misses its recording.
+    # A segment's own overshoot is invalid-segment's business, as is a span that misses its recording.
     span = np.where(batch.has("length"), np.nan, batch.number("end") - batch.number("start"))
     excused = (abs(batch.number("declared_duration") - span) <= slack) | (seconds == 0)
-    found = {}
-    for column, measured, allowed, table, template in (
-        (
-            "declared_size",
-            batch.number("file_size"),
-            0,
-            None,
-            "It declares {found} bytes, but the file has {expected}.",
-        ),
+    for column, what, measured, allowed, template in (
+        ("declared_size", "size", batch.number("file_size"), 0, "{found} bytes, but the file has {expected}"),
         (
             "declared_rate",
+            "rate",
             batch.number("sample_rate"),
             0,
-            None,
-            "It declares {found} Hz, but the audio is at {expected} Hz.",
+            "{found} Hz, but the audio is at {expected} Hz",
         ),
         (
             "declared_duration",
+            "duration",
             np.where(excused, np.nan, seconds),
             slack,
-            "utt2dur",
-            "It declares {found:3} s, but the audio lasts {expected:3} s.",
+            "{found:3} s, but the audio lasts {expected:3} s",
         ),
         (
             "declared_recording_duration",
+            "recording duration",
             batch.number("recording_duration"),
             slack,
-            "reco2dur",
-            "It declares {found:3} s, but the recording lasts {expected:3} s.",
+            "{found:3} s, but the recording lasts {expected:3} s",
         ),
     ):
         declared = batch.number(column)
         wrong = (abs(declared - measured) > allowed) & batch.sound
-        found[column] = hits(
-            wrong, template + " --fix corrects it.", table=table, found=declared, expected=measured
+        found = hits(
+            wrong,
+            f"It declares {template}. --fix corrects it.",
+            about=column,
+            found=declared,
+            expected=measured,
         )
-    return found
+        yield Correction(found, what, {column: measured[found.rows]})
 
 
-@rule("manifest", WARNING)
+@value_fix(wrong_declared_value)
+def _write_measured_values(batch: Batch) -> Iterator[Correction]:
+    for correction in _true_declarations(batch):
+        if (seconds := correction.values.get("declared_duration")) is not None:
+            rounded = np.vectorize(whole_seconds, otypes=[float])(seconds)
+            correction.values.update(declared_duration=rounded, cut=np.nan)
+        yield correction
+
+
+@rule(MANIFEST, WARNING)
 def empty_manifest(batch: Batch) -> None:
     """An input has no rows.
 

@@ -6,14 +6,18 @@ import numpy as np
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
-from corpuslint.engine.rule import Hits, hits, rule
+from corpuslint.engine.fixes.audio import Terms, conversion_terms
+from corpuslint.engine.hits import Hits, hits
+from corpuslint.engine.rule import Family, rule
 from corpuslint.model.arrays import mask
-from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.model.findings import ERROR, WARNING
+
+SIGNAL = Family("signal", position=40, about="audio")
 
 _NEEDS = (needs.signal,)
 
 
-@rule("signal", ERROR, needs=_NEEDS)
+@rule(SIGNAL, ERROR, needs=_NEEDS)
 def non_finite_audio(batch: Batch) -> Iterator[Hits]:
     """Samples are NaN or infinite.
 
@@ -25,12 +29,16 @@ def non_finite_audio(batch: Batch) -> Iterator[Hits]:
     yield hits(
         count > 0,
         "{found} of its samples are NaN or infinite. Export it again.",
-        table="wav.scp",
         found=count,
     )
 
 
-@rule("signal", ERROR, needs=_NEEDS, badness=lambda column: column("duration"))
+@conversion_terms(non_finite_audio)
+def _convert_only_finite_audio(batch: Batch, terms: Terms) -> None:
+    terms.possible &= batch.number("non_finite") == 0
+
+
+@rule(SIGNAL, ERROR, needs=_NEEDS, badness=lambda column: column("duration"))
 def silent_audio(batch: Batch) -> Iterator[Hits]:
     """Every sample has the same value.
 
@@ -45,16 +53,21 @@ def silent_audio(batch: Batch) -> Iterator[Hits]:
         & ~batch.failed("non-finite-audio", "invalid-segment")
     )
     message = "All {seconds:2} s of it have one value, so nothing can be heard. Check the recording."
-    yield hits(silent, message, table="wav.scp", seconds=batch.number("duration"))
+    yield hits(silent, message, seconds=batch.number("duration"))
     if batch.profile.audio.channels == "first":
         unheard = (
             mask(batch["first_channel_constant"]) & ~mask(batch["constant"]) & (batch.number("channels") > 1)
         )
         message = "Its first channel is silent, and {trainer} uses only that one. Select the other."
-        yield hits(unheard, message, table="wav.scp", trainer=batch.profile.name)
+        yield hits(unheard, message, trainer=batch.profile.name)
 
 
-@rule("signal", WARNING, needs=_NEEDS, threshold=0.01, badness=lambda column: -column("peak"))
+@conversion_terms(silent_audio)
+def _disguise_no_silence(batch: Batch, terms: Terms) -> None:
+    terms.possible &= ~mask(batch["constant"]) | (not batch.policy.drops("silent-audio"))
+
+
+@rule(SIGNAL, WARNING, needs=_NEEDS, threshold=0.01, badness=lambda column: -column("peak"))
 def quiet_audio(batch: Batch) -> Iterator[Hits]:
     """The peak is below the threshold, as a share of full scale.
 
@@ -62,14 +75,12 @@ def quiet_audio(batch: Batch) -> Iterator[Hits]:
 
     Listen to a few. If they hold no speech, pass --drop quiet-audio.
     """
-    peak, limit = batch.number("peak"), batch.context.threshold("quiet-audio")
+    peak, limit = batch.number("peak"), batch.threshold("quiet-audio")
     message = "Its peak is {found:4} of full scale, below {expected:4}. Listen for speech."
-    yield hits(
-        (peak < limit) & ~mask(batch["constant"]), message, table="wav.scp", found=peak, expected=limit
-    )
+    yield hits((peak < limit) & ~mask(batch["constant"]), message, found=peak, expected=limit)
 
 
-@rule("signal", WARNING, needs=_NEEDS, threshold=0.001, badness=lambda column: column("clipped_fraction"))
+@rule(SIGNAL, WARNING, needs=_NEEDS, threshold=0.001, badness=lambda column: column("clipped_fraction"))
 def clipped_audio(batch: Batch) -> Iterator[Hits]:
     """The share of samples at full scale is above the threshold.
 
@@ -77,18 +88,17 @@ def clipped_audio(batch: Batch) -> Iterator[Hits]:
 
     Listen to the worst. Raise the threshold, or pass --drop clipped-audio.
     """
-    share, limit = batch.number("clipped_fraction"), batch.context.threshold("clipped-audio")
+    share, limit = batch.number("clipped_fraction"), batch.threshold("clipped-audio")
     message = "{found:2}% of its samples are at full scale, above {expected:2}%. Listen for distortion."
     yield hits(
         (share > limit) & ~mask(batch["constant"]),
         message,
-        table="wav.scp",
         found=100 * share,
         expected=100 * limit,
     )
 
 
-@rule("signal", WARNING, needs=_NEEDS, threshold=0.625, badness=lambda column: -column("bandwidth_hz"))
+@rule(SIGNAL, WARNING, needs=_NEEDS, threshold=0.625, badness=lambda column: -column("bandwidth_hz"))
 def upsampled_audio(batch: Batch) -> Iterator[Hits]:
     """The spectrum is cut off below the threshold, as a share of the band that the trainer uses.
 
@@ -105,9 +115,8 @@ def upsampled_audio(batch: Batch) -> Iterator[Hits]:
         " upsampled."
     )
     yield hits(
-        edge < band * batch.context.threshold("upsampled-audio"),
+        edge < band * batch.threshold("upsampled-audio"),
         message,
-        table="wav.scp",
         found=edge,
         expected=band,
     )

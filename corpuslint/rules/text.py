@@ -11,14 +11,18 @@ import pyarrow.compute as pc
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
-from corpuslint.engine.rule import BY_PROFILE, Hits, hits, rule
-from corpuslint.formats import FORMATS
+from corpuslint.engine.context import Context
+from corpuslint.engine.fixes.text import text_fix
+from corpuslint.engine.hits import Hits, character_hits, hits
+from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.model.arrays import Mask, Positions, fill, map_distinct, mask
-from corpuslint.model.schema import ERROR, WARNING
-from corpuslint.rules.encoding import character_hits, marked_texts
+from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.text.census import Census
 from corpuslint.text.characters import describe, is_invisible, is_odd_space, may_be_unnormalized, script
 from corpuslint.text.labels.tokenizers import PieceList, Tokenizer
+from corpuslint.text.respelling import tidy_spaces
+
+TEXT = Family("text", position=60, audible=False)
 
 _NEEDS = (needs.transcript,)
 _OCCURRENCES_EXAMINED, _CHARACTERS_NAMED = 12, 4
@@ -29,7 +33,7 @@ _NA_WORDS = ("#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "
              "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null")  # fmt: skip
 
 
-@rule("text", ERROR, needs=_NEEDS)
+@rule(TEXT, ERROR, needs=_NEEDS, if_nearly_all="The text may be in another column: see --text-column.")
 def empty_transcript(batch: Batch) -> Iterator[Hits]:
     """The transcript is empty, or only whitespace.
 
@@ -45,7 +49,7 @@ def empty_transcript(batch: Batch) -> Iterator[Hits]:
     )
 
 
-@rule("text", BY_PROFILE, needs=_NEEDS)
+@rule(TEXT, BY_PROFILE, needs=_NEEDS)
 def stray_whitespace(batch: Batch) -> Iterator[Hits]:
     """A transcript has leading, trailing or doubled spaces, or whitespace other than a space.
 
@@ -57,10 +61,10 @@ def stray_whitespace(batch: Batch) -> Iterator[Hits]:
     census, context, pending = batch.census, batch.context, batch.legible()
 
     def is_stray(character: str) -> bool:
-        return is_odd_space(character) and not (context.for_kaldi and character == "\t")
+        return is_odd_space(character) and not (context.splits_words and character == "\t")
 
     for severity, test in (
-        (ERROR, lambda each: is_stray(each) and (context.for_kaldi or context.lacks(each))),
+        (ERROR, lambda each: is_stray(each) and (context.splits_words or context.lacks(each))),
         (WARNING, is_stray),
     ):
         found = census.find(test, pending)
@@ -68,7 +72,7 @@ def stray_whitespace(batch: Batch) -> Iterator[Hits]:
         yield character_hits(
             found, "{character} at column {column} is not a plain space. --fix replaces it.", severity
         )
-    if context.for_kaldi:
+    if context.splits_words:
         return
     for side, test in (("starts", pc.starts_with), ("ends", pc.ends_with)):
         rows = pending & mask(test(census.texts, " "))
@@ -80,7 +84,18 @@ def stray_whitespace(batch: Batch) -> Iterator[Hits]:
     )
 
 
-@rule("text", ERROR, needs=(needs.transcript, needs.alphabet), badness=lambda column: column("duration"))
+@text_fix(stray_whitespace, position=30)
+def _tidy(text: str, context: Context) -> str:
+    return tidy_spaces(text)
+
+
+@rule(
+    TEXT,
+    ERROR,
+    needs=(needs.transcript, needs.alphabet),
+    badness=lambda column: column("duration"),
+    if_nearly_all="The alphabet is probably the wrong one, or the text is not normalised yet.",
+)
 def out_of_alphabet(batch: Batch) -> Iterator[Hits]:
     """A transcript has a character that the alphabet or the tokenizer lacks.
 
@@ -104,7 +119,7 @@ def out_of_alphabet(batch: Batch) -> Iterator[Hits]:
             by_ids &= ~reported
     found = census.occurrences(positions, pending)
     if len(found.rows):
-        listed = _listed(census, positions, found.rows, found.counts)
+        listed, marks = _listed(census, positions, found.rows, found.counts)
         hints = _hints(batch, found.rows, found.counts)
         message = fill(
             "The {labels} lacks {listed}. {hint}",
@@ -112,7 +127,7 @@ def out_of_alphabet(batch: Batch) -> Iterator[Hits]:
             listed=listed,
             hint=hints,
         )
-        yield Hits(found.rows, message, map_distinct(found.codes, chr))
+        yield Hits(found.rows, message, map_distinct(found.codes, chr), marks=marks)
     pending[found.rows] = False
     yield hits(
         pending & by_ids,
@@ -121,8 +136,20 @@ def out_of_alphabet(batch: Batch) -> Iterator[Hits]:
     )
 
 
-def _listed(census: Census, positions: Positions, rows: Positions, counts: Positions) -> pa.Array:
-    """For each row, its first few distinct characters, each with its column."""
+def _cannot_fit(batch: Batch) -> Mask:
+    """Spares a corpus under the wrong alphabet a million attempts."""
+    return batch.census.holds(batch.context.respeller.cannot_fit)
+
+
+@text_fix(out_of_alphabet, position=90, hopeless=_cannot_fit)
+def _respell(text: str, context: Context) -> str:
+    return context.respeller.fitted(text) if context.labels.restricts else text
+
+
+def _listed(
+    census: Census, positions: Positions, rows: Positions, counts: Positions
+) -> tuple[pa.Array, pa.Array]:
+    """For each row, its first few distinct characters in words, and their columns."""
     examined = np.minimum(counts, _OCCURRENCES_EXAMINED)
     owners = np.repeat(np.arange(len(rows)), examined)
     nth = np.arange(len(owners)) - np.repeat(np.cumsum(examined) - examined, examined)
@@ -132,9 +159,12 @@ def _listed(census: Census, positions: Positions, rows: Positions, counts: Posit
     named = np.arange(len(owners)) - np.searchsorted(owners, owners) < _CHARACTERS_NAMED
     owners, at = owners[named], at[named]
     names = map_distinct(census.codes[at], lambda code: describe(chr(code)))
-    items = fill("{name} at column {column}", name=names, column=at - census.offsets[rows][owners] + 1)
+    columns = pa.array(at - census.offsets[rows][owners] + 1)
+    items = fill("{name} at column {column}", name=names, column=columns)
     bounds = np.searchsorted(owners, np.arange(len(rows) + 1)).astype(np.int32)
-    return pc.binary_join(pa.ListArray.from_arrays(bounds, items), ", ")
+    return pc.binary_join(pa.ListArray.from_arrays(bounds, items), ", "), pa.ListArray.from_arrays(
+        bounds, columns
+    )
 
 
 def _hints(batch: Batch, rows: Positions, counts: Positions) -> pa.Array:
@@ -146,7 +176,7 @@ def _hints(batch: Batch, rows: Positions, counts: Positions) -> pa.Array:
     composes = batch.none()
     lacking = batch.none()
     lacking[rows] = True
-    for row, text in marked_texts(batch, lacking & census.holds(may_be_unnormalized)):
+    for row, text in batch.texts(lacking & census.holds(may_be_unnormalized)):
         composes[row] = not any(map(lacks, unicodedata.normalize("NFC", text)))
     hints: dict[str, Any] = {
         "Lower-casing fixes it: pass --fix.": ~needs_more_than(str.lower),
@@ -160,7 +190,7 @@ def _hints(batch: Batch, rows: Positions, counts: Positions) -> pa.Array:
     return pa.array(list(hints)).take(np.argmax(list(hints.values()), axis=0))
 
 
-@rule("text", BY_PROFILE)
+@rule(TEXT, BY_PROFILE)
 def faulty_alphabet(batch: Batch) -> None:
     """The alphabet file does not say what it seems to.
 
@@ -172,7 +202,7 @@ def faulty_alphabet(batch: Batch) -> None:
     """
 
 
-def rare_characters(counts: Counter[str], share: float) -> set[str]:
+def _rare_characters(counts: Counter[str], share: float) -> set[str]:
     total = counts.total()
     if total < _CHARACTERS_FOR_RARITY:
         return set()
@@ -193,7 +223,7 @@ def rare_characters(counts: Counter[str], share: float) -> set[str]:
     }
 
 
-@rule("text", WARNING, needs=_NEEDS, threshold=1e-5)
+@rule(TEXT, WARNING, needs=_NEEDS, threshold=1e-5)
 def rare_character(batch: Batch) -> Iterator[Hits]:
     """A character occurs once, or in a smaller share of all text than the threshold.
 
@@ -202,8 +232,8 @@ def rare_character(batch: Batch) -> Iterator[Hits]:
     Correct the transcript, or map the character under [replacements] and pass --fix.
     """
     context = batch.context
-    counts = context.norms.characters
-    rare = rare_characters(counts, context.threshold("rare-character"))
+    counts = batch.norms.characters
+    rare = _rare_characters(counts, batch.threshold("rare-character"))
     found = batch.census.find(
         lambda each: each in rare and not (context.lacks(each) or is_invisible(each) or each.isspace()),
         batch.legible(),
@@ -219,7 +249,7 @@ def rare_character(batch: Batch) -> Iterator[Hits]:
         )
 
 
-@rule("text", WARNING, needs=_NEEDS)
+@rule(TEXT, WARNING, needs=_NEEDS)
 def na_like_transcript(batch: Batch) -> Iterator[Hits]:
     """A transcript in a table is a word that pandas reads as missing, such as null or nan.
 
@@ -228,7 +258,7 @@ def na_like_transcript(batch: Batch) -> Iterator[Hits]:
 
     Pass keep_default_na=False to pandas.read_csv.
     """
-    if FORMATS[batch.context.output_format].read_by_pandas:
+    if batch.context.copy_format.read_by_pandas:
         rows = mask(pc.less(pc.binary_length(batch["transcript"]), 9)) & ~batch.failed(*batch.errors)
         if rows.any():
             message = "pandas would read '{found}' as missing. Load the manifest with keep_default_na=False."
@@ -236,7 +266,7 @@ def na_like_transcript(batch: Batch) -> Iterator[Hits]:
 
 
 @rule(
-    "text", WARNING, needs=(needs.only_if(lambda batch: batch.options.fixing.replacements, needs.transcript),)
+    TEXT, WARNING, needs=(needs.only_if(lambda batch: batch.options.fixing.replacements, needs.transcript),)
 )
 def unwanted_spelling(batch: Batch) -> Iterator[Hits]:
     """A transcript holds text that [replacements] in the config file replaces.
@@ -255,3 +285,8 @@ def unwanted_spelling(batch: Batch) -> Iterator[Hits]:
             found=old,
             expected=new,
         )
+
+
+@text_fix(unwanted_spelling, position=70)
+def _replace(text: str, context: Context) -> str:
+    return context.respeller.replaced(text)

@@ -1,1 +1,18 @@
-"""The bytes at a location."""
+"""The bytes at a location. Each kind of storage is a module here with an `open_blob` function."""
+
+import functools
+import importlib
+from collections.abc import Callable
+
+from corpuslint.model.locations import Location
+from corpuslint.sources.blob import BUFFER_BYTES, Blob, Heartbeat
+
+
+@functools.cache
+def _opener(storage: str | None) -> Callable[[Location, Heartbeat, int], Blob]:
+    return importlib.import_module(f"{__name__}.{storage or 'file'}").open_blob
+
+
+def open_location(location: Location, beat: Heartbeat, prefetch: int = BUFFER_BYTES) -> Blob:
+    """Raises AudioFault if the bytes are absent or barred, and OSError if the machine is at fault."""
+    return _opener(location.storage)(location, beat, prefetch)

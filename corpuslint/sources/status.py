@@ -6,7 +6,9 @@ import stat
 import unicodedata
 
 from corpuslint.model.facts import Fault, Status
-from corpuslint.sources.blob import irregular_file, path_fault
+from corpuslint.model.surveys import Worker
+from corpuslint.sources.blob import Heartbeat
+from corpuslint.sources.file import irregular_file, path_fault
 
 _MAX_LISTED_NAMES = 200_000
 _MIN_LISTING_COST = 50
@@ -70,17 +72,21 @@ class Neighbours:
         return self._listings[folder]
 
 
-def status_of(path: str, neighbours: Neighbours) -> tuple[object, ...]:
-    """The fields of a `Status`. The usual answer is a bare tuple, as this runs for every row of a rerun."""
-    try:
-        found = os.stat(path)
-    except ValueError:
-        return Status(fault=Fault.MISSING.value, detail="the path holds a NUL character")
-    except OSError as error:
-        problem = path_fault(error)
-        hint = neighbours.hint(path) if isinstance(error, FileNotFoundError) else ""
-        return Status(fault=problem.fault.value, detail=problem.detail + hint)
-    if stat.S_ISREG(found.st_mode):
-        return (found.st_size, found.st_mtime_ns, None, None)
-    problem = irregular_file(found.st_mode)
-    return Status(fault=problem.fault.value, detail=problem.detail)
+class Finder(Worker):
+    def __init__(self, beat: Heartbeat) -> None:
+        self._neighbours = Neighbours()
+
+    def work(self, path: str) -> tuple[object, ...]:
+        """A `Status`. The usual answer is a bare tuple, as this runs for every row of a rerun."""
+        try:
+            found = os.stat(path)
+        except ValueError:
+            return Status(fault=Fault.MISSING.value, detail="the path holds a NUL character")
+        except OSError as error:
+            problem = path_fault(error)
+            hint = self._neighbours.hint(path) if isinstance(error, FileNotFoundError) else ""
+            return Status(fault=problem.fault.value, detail=problem.detail + hint)
+        if stat.S_ISREG(found.st_mode):
+            return (found.st_size, found.st_mtime_ns, None, None)
+        problem = irregular_file(found.st_mode)
+        return Status(fault=problem.fault.value, detail=problem.detail)

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from corpuslint.formats import read_source
-from corpuslint.formats.inputs import find_sources
+from corpuslint.formats.inputs import find_inputs
+from corpuslint.formats.registry import read_input
 from corpuslint.model.arrays import present
 from corpuslint.settings.options import Options
 from corpuslint.text.census import Census
@@ -18,14 +18,14 @@ def is_label(character: str) -> bool:
     )
 
 
-def count_characters(inputs: Sequence[str], options: Options) -> tuple[Counter[str], list[str], int]:
+def count_characters(paths: Sequence[str], options: Options) -> tuple[Counter[str], list[str], int]:
     """The counts, the files read, and the number of rows that could not be."""
     reading = options.replaced(train=(), held_out=(), no_wav=True).reading
     counts: Counter[str] = Counter()
-    sources, skipped = find_sources(inputs, reading), 0
-    for source in sources:
-        for rows, _ in read_source(source, reading):
+    inputs, skipped = find_inputs(paths, reading), 0
+    for input in inputs:
+        for rows, _ in read_input(input, reading):
             sound = present(rows["cells"])
             counts.update(Census(rows["transcript"].filter(sound)).counts)
             skipped += int((~sound).sum())
-    return counts, [path for source in sources for path in source.digests], skipped
+    return counts, [path for input in inputs for path in input.digests], skipped

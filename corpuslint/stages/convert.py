@@ -1,9 +1,13 @@
-"""The stage that converts audio for `--fix`, and measures what it wrote."""
+"""Part of repairing: converting audio for `--fix`, and measuring what was written.
+
+A converted file is named after its source and settings, so a later run finds and reuses it.
+"""
 
 import json
 import os
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,99 +15,100 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from corpuslint.engine.batch import Batch, Context
+from corpuslint.engine.fixes.audio import SPAN
 from corpuslint.errors import RunError
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
-from corpuslint.fixes import as_measured
-from corpuslint.fixes.audio import plan_conversions
-from corpuslint.fixes.declared import with_true_declarations
-from corpuslint.model.arrays import conform, is_blank, only, present, replace_at, with_columns
-from corpuslint.stages.measure import AUDIO_REQUEST
-from corpuslint.store.evidence import CONVERTED, Evidence, Piece
-from corpuslint.store.spool import Spool
+from corpuslint.model.arrays import by_name, conform, is_blank, nulls, only, present, replace_at, taken
+from corpuslint.model.locations import AUDIO_JOB, Decoding, Location
+from corpuslint.model.surveys import CONVERTING
+from corpuslint.stages.measure import audio_survey
+from corpuslint.stages.repair import planned, store_plan
+from corpuslint.stages.workspace import Workspace
+from corpuslint.store.evidence import Extent
 
 _BYTES_BESIDE_SAMPLES = 4096  # a header, and the file system's rounding
 _HEADER_BYTES, _ROUNDING_BYTES = 44, 16
 _SPARE_BYTES = 16 << 20
 
 
-class Conversions:
-    """Converted files are named after their source and settings, so a later run finds and reuses them."""
+def convert(workspace: Workspace, measurer: Measurer, folder: Path) -> None:
+    sizes: dict[int, float] = {}
+    workspace.each_batch(partial(_plan_batch, folder=folder), sizes.update)
+    if not sizes:
+        return
+    _require_room(sum(sizes.values()), folder.parent)
+    extents = workspace.evidence.extents
+    to_convert, to_measure = (workspace.spool(name, REQUESTS) for name in ("to-convert", "to-measure"))
+    measurer.answer(CONVERTING, (to_convert.read(extent.number) for extent in extents))
+    answers = measurer.answer(audio_survey("decode"), (to_measure.read(extent.number) for extent in extents))
+    for extent in extents:
+        if not is_blank(paths := to_measure.read(extent.number, ["path"])["path"]):
+            columns = answers.of_rows(extent.span) | {"audio": paths}
+            workspace.evidence.converted.write_columns(extent.number, extent.rows, columns)
 
-    def __init__(self, evidence: Evidence, contexts: list[Context], folder: Path, scratch: Path) -> None:
-        self._evidence, self._contexts, self._folder = evidence, contexts, folder
-        self._to_convert, self._to_measure = (
-            Spool(scratch, "to-convert", REQUESTS),
-            Spool(scratch, "to-measure", REQUESTS),
+
+def _plan_batch(workspace: Workspace, extent: Extent, folder: Path) -> dict[int, float]:
+    """Writes the batch's requests. Returns, by a hash of each target, the bytes that it still needs."""
+    start = planned(workspace.as_measured(extent))
+    store_plan(workspace, extent, start)
+    batch, plan = start.batch, start.plan
+    columns = {field: batch[name] for field, name in AUDIO_JOB.items()}
+    columns |= {name: only(plan.clips, batch[name]) for name in SPAN}
+    columns |= {"wav_rate": plan.rates, "first_channel": batch.profile.audio.channels == "first"}
+    requests = conform(REQUESTS, len(batch), columns)
+
+    rows = np.flatnonzero(plan.rows)
+    pairs = zip(requests.take(rows).to_pylist(), batch["audio_hash"].take(rows).to_pylist(), strict=True)
+    targets = [_target(folder, request, audio_hash) for request, audio_hash in pairs]
+    of_recording = np.where(
+        batch.has("recording_duration"), batch.number("recording_duration"), batch.number("end")
+    )
+    sample_bytes = np.nan_to_num(
+        2 * plan.rates * np.where(plan.clips, batch.number("duration"), of_recording)
+    )
+    is_new = batch.none()
+    is_new[rows] = [
+        not _is_whole(target, size) for target, size in zip(targets, sample_bytes[rows], strict=True)
+    ]
+
+    paths = replace_at(nulls(len(batch), pa.string()), rows, targets)
+    requests = conform(REQUESTS, len(batch), by_name(requests) | {"wav_path": paths})
+    workspace.spool("to-convert", REQUESTS).write(
+        extent.number, taken(requests, pa.array(np.arange(len(batch)), mask=~is_new))
+    )
+    remeasured = {name: only(present(paths) & ~plan.clips, batch[name]) for name in SPAN} | {"path": paths}
+    workspace.spool("to-measure", REQUESTS).write_columns(extent.number, len(batch), remeasured)
+    needed = np.where(is_new, sample_bytes + _BYTES_BESIDE_SAMPLES, 0)[rows]
+    return {
+        xxhash.xxh3_64_intdigest(target.encode()): size
+        for target, size in zip(targets, needed.tolist(), strict=True)
+    }
+
+
+def _target(folder: Path, request: dict[str, Any], audio_hash: int | None) -> str:
+    # The keys and their order are those of the first release, so that its files are still reused.
+    access = [request[name] for name in (*Location._fields[1:], *Decoding._fields)]
+    settings = {
+        "path": request["path"],
+        "opener": access if any(access) else None,
+        **{name: request[name] for name in (*SPAN, "channel", "effects")},
+        "target": None,
+        "sample_rate": request["wav_rate"],
+        "first_channel": request["first_channel"],
+    }
+    digest = xxhash.xxh3_64_hexdigest(json.dumps([settings, _version(request, audio_hash)]).encode())
+    stem = re.sub(r"[^\w.-]", "_", Path(request["path"] or "command").stem)[:48]
+    return f"{folder}/{digest[:2]}/{stem}-{digest}.wav"
+
+
+def _require_room(needed: float, folder: Path) -> None:
+    free = shutil.disk_usage(folder).free
+    if needed and needed + _SPARE_BYTES > free:
+        raise RunError(
+            f"The converted audio needs {needed / 1e6:,.0f} MB, and the disk of {folder} has"
+            f" {free / 1e6:,.0f} MB free. Make room, or choose another --output."
         )
-        self._bytes_needed: dict[int, float] = {}
-        self._planned = 0
-
-    def run(self, measurer: Measurer) -> None:
-        pieces = self._evidence.pieces
-        for piece in pieces:
-            self._plan(piece)
-        if not self._planned:
-            return
-        self._require_room()
-        measurer.answer("convert", (self._to_convert.read(piece.number) for piece in pieces))
-        answers = measurer.answer("decode", (self._to_measure.read(piece.number) for piece in pieces))
-        for piece in pieces:
-            paths = self._to_measure.read(piece.number, ["path"])["path"]
-            if not is_blank(paths):
-                table = with_columns(answers.of_rows(piece.first_row, piece.rows), {"audio": paths})
-                self._evidence.converted.write(piece.number, table.select(CONVERTED.names))
-
-    def _plan(self, piece: Piece) -> None:
-        context = self._contexts[piece.source]
-        batch = Batch(
-            with_true_declarations(Batch(as_measured(self._evidence.table(piece), context), context), []),
-            context,
-        )
-        plan = plan_conversions(batch)
-        columns = {field: batch[name] for field, name in AUDIO_REQUEST.items()}
-        spans = {name: columns[name] for name in ("start", "end", "length")}
-        columns |= {name: only(plan.clips, column) for name, column in spans.items()}
-        columns |= {"sample_rate": plan.rates, "first_channel": context.profile.audio.channels == "first"}
-        requests = conform(REQUESTS, len(batch), columns)
-
-        rows = np.flatnonzero(plan.rows)
-        pairs = zip(requests.take(rows).to_pylist(), batch["audio_hash"].take(rows).to_pylist(), strict=True)
-        targets = [self._target(request, _version(request, audio_hash)) for request, audio_hash in pairs]
-        seconds = np.where(
-            plan.clips,
-            batch.number("duration"),
-            np.where(
-                batch.has("recording_duration"), batch.number("recording_duration"), batch.number("end")
-            ),
-        )
-        is_new = batch.none()
-        for row, target, size in zip(
-            rows, targets, np.nan_to_num(2 * seconds * plan.rates)[rows], strict=True
-        ):
-            if not _is_whole(target, size):
-                is_new[row] = True
-                self._bytes_needed[hash(target)] = size + _BYTES_BESIDE_SAMPLES
-        self._planned += len(rows)
-        paths = replace_at(pa.nulls(len(batch), pa.string()), rows, targets)
-        requests = with_columns(requests, {"target": paths})
-        self._to_convert.write(piece.number, requests.take(pa.array(np.arange(len(batch)), mask=~is_new)))
-        remeasured = {name: only(present(paths) & ~plan.clips, column) for name, column in spans.items()}
-        self._to_measure.write(piece.number, conform(REQUESTS, len(batch), remeasured | {"path": paths}))
-
-    def _target(self, request: dict[str, Any], version: object) -> str:
-        digest = xxhash.xxh3_64_hexdigest(json.dumps([request, version]).encode())
-        stem = re.sub(r"[^\w.-]", "_", Path(request["path"] or "command").stem)[:48]
-        return f"{self._folder}/{digest[:2]}/{stem}-{digest}.wav"
-
-    def _require_room(self) -> None:
-        needed, free = sum(self._bytes_needed.values()), shutil.disk_usage(self._folder.parent).free
-        if needed and needed + _SPARE_BYTES > free:
-            raise RunError(
-                f"The converted audio needs {needed / 1e6:,.0f} MB, and the disk of {self._folder.parent} has"
-                f" {free / 1e6:,.0f} MB free. Make room, or choose another --output."
-            )
 
 
 def _version(request: dict[str, Any], audio_hash: int | None) -> object:

@@ -1,77 +1,48 @@
-"""The stages that make evidence: reading the manifests, and measuring their audio and features."""
+"""The second stage: measuring each row's audio, and whatever its format attaches to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from corpuslint.engine.batch import Batch, Context
-from corpuslint.errors import UsageError
-from corpuslint.execute.measuring import Answers, Measurer
+from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
-from corpuslint.fixes import as_measured
-from corpuslint.formats import read_source
-from corpuslint.formats.base import Faults, Source
+from corpuslint.formats.registry import all_formats
 from corpuslint.model.arrays import conform
-from corpuslint.model.schema import FEATURES, ROWS, WARNING
-from corpuslint.rules.audio import needs_own_clip
-from corpuslint.stages.setup import Settings
-from corpuslint.store.evidence import MEASURED, Evidence
-from corpuslint.store.spool import Spool
+from corpuslint.model.locations import AUDIO_JOB
+from corpuslint.model.surveys import BY_DEPTH, DECODING, Survey
+from corpuslint.probes import all_probes
+from corpuslint.store.evidence import Evidence
 
-AUDIO_REQUEST = {"path": "audio"} | {
-    name: name for name in ("opener", "start", "end", "length", "channel", "effects")
-}
+NOTHING_OPENED = {"decoded": 0, "cached": 0}
 
 
-def read_inputs(evidence: Evidence, sources: list[Source], settings: Settings) -> None:
-    evidence.sources = sources
-    for number, source in enumerate(sources):
-        for part in read_source(source, settings.options.reading):
-            evidence.add(number, *part)
-        if not source.rows:
-            faults = Faults(source.given)
-            faults.add("empty-manifest", "It has no rows. Check the export that made it.", severity=WARNING)
-            evidence.add(number, ROWS.empty_table(), faults.take())
-
-
-def _requests(evidence: Evidence, columns: dict[str, str]) -> Iterator[pa.Table]:
-    for piece in evidence.pieces:
-        rows = evidence.rows.read(piece.number, list(columns.values()))
-        yield conform(REQUESTS, piece.rows, {field: rows[name] for field, name in columns.items()})
-
-
-def _store(answers: Answers, evidence: Evidence, spool: Spool, schema: pa.Schema) -> None:
-    for piece in evidence.pieces:
-        spool.write(piece.number, answers.of_rows(piece.first_row, piece.rows).select(schema.names))
+def audio_survey(depth: str) -> Survey:
+    survey = BY_DEPTH[depth]
+    return survey._replace(probes=tuple(all_probes())) if survey == DECODING else survey
 
 
 def measure(evidence: Evidence, measurer: Measurer, depth: str) -> dict[str, int]:
-    """Returns how many audio files were opened, and how many came from the cache."""
-    if depth == "manifest":
-        return {"decoded": 0, "cached": 0}
-    for table, column, spool in (
-        ("feats.scp", "features", evidence.features),
-        ("cmvn.scp", "cmvn", evidence.cmvn),
-    ):
-        if any(source.format == "kaldi" and table in source.columns for source in evidence.sources):
-            columns = {"path": column, "opener": f"{column}_opener"} | (
-                {"effects": "features_range"} if column == "features" else {}
-            )
-            _store(measurer.answer("features", _requests(evidence, columns)), evidence, spool, FEATURES)
-    answers = measurer.answer(depth, _requests(evidence, AUDIO_REQUEST))
-    _store(answers, evidence, evidence.measured, MEASURED)
+    """Returns how many audio files were decoded, and how many came from the cache."""
+    if depth not in BY_DEPTH:
+        return NOTHING_OPENED
+    attached = {
+        each.name: each for input in evidence.inputs for each in all_formats()[input.format].attached(input)
+    }
+    for name, attachment in attached.items():
+        answers = measurer.answer(attachment.survey, _requests(evidence, attachment.request))
+        for extent in evidence.extents:
+            evidence.attached[name].write_columns(extent.number, extent.rows, answers.of_rows(extent.span))
+    answers = measurer.answer(audio_survey(depth), _requests(evidence, AUDIO_JOB))
+    for extent in evidence.extents:
+        columns = answers.of_rows(extent.span)
+        in_archive = evidence.rows.read(extent.number, ["byte_count"])["byte_count"]
+        columns["file_size"] = pc.coalesce(in_archive, columns["file_size"])
+        evidence.measured.write_columns(extent.number, extent.rows, columns)
     return {"decoded": answers.opened if depth == "decode" else 0, "cached": answers.cached}
 
 
-def refuse_inexpressible(evidence: Evidence, contexts: list[Context]) -> None:
-    for piece in evidence.pieces:
-        context = contexts[piece.source]
-        if context.output_format not in (context.source.format, "kaldi") and not context.options.fixing.fix:
-            batch = Batch(as_measured(evidence.table(piece), context), context)
-            if (rows := needs_own_clip(batch)).any():
-                raise UsageError(
-                    f"{context.source.given}: {batch['id'][int(np.argmax(rows))]} is a segment, a channel or"
-                    f" the output of a command, which a {context.output_format} manifest cannot express. Pass"
-                    " --fix to cut such rows into clips."
-                )
+def _requests(evidence: Evidence, columns: Mapping[str, str]) -> Iterator[pa.Table]:
+    for extent in evidence.extents:
+        rows = evidence.rows.read(extent.number, list(columns.values()))
+        yield conform(REQUESTS, extent.rows, {field: rows[name] for field, name in columns.items()})

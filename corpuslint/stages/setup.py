@@ -2,26 +2,28 @@
 
 import json
 import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from corpuslint.engine.batch import Context, Norms
+from corpuslint.engine.context import Context
 from corpuslint.engine.policy import Policy
 from corpuslint.engine.rule import Rule
 from corpuslint.errors import UsageError
-from corpuslint.formats import FORMATS
-from corpuslint.formats.base import Source
+from corpuslint.formats.reading import Input
+from corpuslint.formats.registry import all_formats
 from corpuslint.settings.builtin import alphabet_path
 from corpuslint.settings.options import Options
 from corpuslint.settings.profile import LabelSettings, Profile, load_profile
+from corpuslint.store.evidence import ALPHABET_COPY, Evidence
 from corpuslint.text.labels.alphabet import Alphabet
 from corpuslint.text.labels.base import Bytes, Labels, UnknownSubwords
 from corpuslint.text.labels.lexicon import read_words
 from corpuslint.text.labels.tokenizers import load_tokenizer
 
 
-class Settings:
+class Setup:
     """Loads what the options name at once, so that a mistake shows before any input is read.
 
     The profiles and the alphabet that an earlier run stored stand in for loading them again.
@@ -38,10 +40,13 @@ class Settings:
         self.profiles: dict[str, Any] = dict(profiles or {})
         self._alphabet_copy = alphabet_copy
         self._labels: dict[LabelSettings, Labels] = {}
+        targets = sorted(name for name, format in all_formats().items() if format.suffix is not None)
+        if options.reading.to not in (None, *targets):
+            raise UsageError(f"--to must be one of {', '.join(targets)}, not {options.reading.to!r}.")
         for flag, folder in (("--audio-root", options.reading.audio_root), ("--lang", options.trainer.lang)):
             if folder and not os.path.isdir(folder):
                 raise UsageError(f"{flag}: {folder} is not a folder.")
-        self._words = read_words(options.trainer.lang) if options.trainer.lang else None
+        self._lexicon = read_words(options.trainer.lang) if options.trainer.lang else None
         first = self._profile(options.trainer.profile or "generic")
         Policy(rules, options.selection, first)
         self._labels_for(first)
@@ -51,7 +56,13 @@ class Settings:
         if key not in self.profiles:
             loaded = load_profile(choice)
             self.profiles[key] = {"name": loaded.name, "document": loaded.document}
-        return Profile(**self.profiles[key])
+        profile = Profile(**self.profiles[key])
+        if profile.manifest not in ("any", *all_formats()):
+            raise UsageError(
+                f"{profile.name}: 'manifest' must be any or one of {', '.join(all_formats())},"
+                f" not {profile.manifest!r}."
+            )
+        return profile
 
     def _labels_for(self, profile: Profile) -> Labels:
         if profile.labels not in self._labels:
@@ -69,23 +80,24 @@ class Settings:
             return load_tokenizer(tokenizer)
         return UnknownSubwords() if settings.unit == "subword" else Labels()
 
-    def contexts(self, sources: list[Source]) -> list[Context]:
-        corpus = Norms()
-        return [self._context(source, corpus) for source in sources]
-
-    def _context(self, source: Source, corpus: Norms) -> Context:
-        options = self.options
-        deciding_format = (
-            options.reading.to if options.reading.to in ("deepspeech", "kaldi") else source.format
-        )
-        profile = self._profile(options.trainer.profile or FORMATS[deciding_format].profile)
-        if profile.manifest == "kaldi" and source.recipe:
-            profile = profile.overridden(source.recipe["changes"])
-        if options.trainer.sample_rate:
+    def context(self, input: Input) -> Context:
+        trainer, formats = self.options.trainer, all_formats()
+        by_format = formats[self.options.reading.to or input.format].profile or formats[input.format].profile
+        profile = self._profile(trainer.profile or by_format or "generic")
+        if input.recipe and profile.manifest == input.format:
+            profile = profile.overridden(input.recipe["changes"])
+        if trainer.sample_rate:
             profile = profile.overridden(
-                {"audio": {"sample_rate": options.trainer.sample_rate, "compare_with_corpus": False}}
+                {"audio": {"sample_rate": trainer.sample_rate, "compare_with_corpus": False}}
             )
-        # Characters, rates and channels are counted over all inputs; the rest belongs to each.
-        norms = Norms(corpus.characters, corpus.sample_rates, corpus.channels)
-        policy = Policy(self.rules, options.selection, profile)
-        return Context(source, options, profile, self._labels_for(profile), policy, self._words, norms)
+        policy = Policy(self.rules, self.options.selection, profile)
+        return Context(input, self.options, profile, self._labels_for(profile), policy, self._lexicon)
+
+    def save_with(self, evidence: Evidence) -> None:
+        """With the resolved profiles and the alphabet, so that a copied report can be judged again."""
+        options = self.options.flat()
+        options |= {name: os.path.abspath(options[name]) for name in ("tokenizer", "lang") if options[name]}
+        evidence.settings = {"options": options, "profiles": self.profiles, "rules": list(self.rules)}
+        evidence.save()
+        if alphabet := next((each for each in self._labels.values() if isinstance(each, Alphabet)), None):
+            shutil.copyfile(str(alphabet.path), evidence.folder / ALPHABET_COPY)

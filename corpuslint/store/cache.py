@@ -1,8 +1,6 @@
 """Measurements from earlier runs. Each file is named after its own checksum, so damage shows."""
 
 import contextlib
-import functools
-import importlib.metadata
 import os
 import uuid
 from pathlib import Path
@@ -11,34 +9,25 @@ import pyarrow as pa
 import xxhash
 
 from corpuslint.model.arrays import groups
-from corpuslint.version import __version__
 
 # `unit` names what was measured; `key` adds the file's size and time.
-KEYS = pa.schema({"unit": pa.uint64(), "key": pa.uint64()})
+KEYS = pa.schema({"unit": pa.uint64(), "key": pa.uint64(), "cacheable": pa.bool_()})
 _MAX_LOOSE_FILES = 32
 
 
-@functools.cache
-def measuring_versions() -> str:
-    """With a digest of the measuring code itself, so that nobody has to remember to raise a number."""
-    package = Path(__file__).parent.parent
-    code = b"".join(path.read_bytes() for path in sorted(package.glob("audio/**/*.py")))
-    libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("soundfile", "av"))
-    return f"corpuslint {__version__} (measure {xxhash.xxh32_hexdigest(code)}), {', '.join(libraries)}"
-
-
 class Cache:
-    def __init__(self, folder: Path, kind: str, schema: pa.Schema) -> None:
-        self._folder, self._kind = folder, kind
-        self._schema = schema
-        self._prefix = f"{kind}-{xxhash.xxh32_hexdigest(measuring_versions().encode())}-"
+    """Of one survey or one probe."""
+
+    def __init__(self, folder: Path, name: str, version: str, schema: pa.Schema) -> None:
+        self._folder, self._name, self._schema = folder, name, schema
+        self._prefix = f"{name}-{xxhash.xxh32_hexdigest(version.encode())}-"
         self._files: list[Path] = []
 
     def load(self) -> pa.Table:
         """Oldest first. Damaged files, and those of other versions, are removed."""
         tables = [self._schema.empty_table()]
         found = []
-        for path in self._folder.glob(f"{self._kind}-{'?' * 8}-{'?' * 16}.arrow"):
+        for path in self._folder.glob(f"{self._name}-{'?' * 8}-{'?' * 16}.arrow"):
             with contextlib.suppress(OSError):  # a run that shares the cache may be tidying it
                 found.append((path.stat().st_mtime_ns, path))
         for _, path in sorted(found):

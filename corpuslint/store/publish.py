@@ -11,10 +11,10 @@ from pathlib import Path, PurePosixPath
 
 from corpuslint.errors import UsageError
 from corpuslint.store.lock import locked
-from corpuslint.store.reports import SUMMARY
+from corpuslint.store.reports import FINDINGS_FILE, PAGE_FILE, REJECTED_FILE, SUMMARY, UTTERANCES_FILE
 
 _LEDGER = "evidence/outputs.json"
-_TOP_FILES = (SUMMARY, "utterances.parquet", "findings.parquet", "rejected.csv", "report.html")
+_TOP_FILES = (SUMMARY, UTTERANCES_FILE, FINDINGS_FILE, REJECTED_FILE, PAGE_FILE)
 
 
 def files_under(folder: Path) -> list[str]:

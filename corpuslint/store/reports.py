@@ -7,7 +7,8 @@ from typing import Any
 from corpuslint.errors import UsageError
 from corpuslint.version import FORMAT_VERSION
 
-SUMMARY = "summary.json"
+SUMMARY, REJECTED_FILE, PAGE_FILE = "summary.json", "rejected.csv", "report.html"
+UTTERANCES_FILE, FINDINGS_FILE = "utterances.parquet", "findings.parquet"
 
 
 def read_summary(folder: Path) -> dict[str, Any]:

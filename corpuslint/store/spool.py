@@ -1,12 +1,13 @@
 """Batches on disk, so that memory holds one at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.model.arrays import Positions, conform, is_blank
+from corpuslint.model.arrays import Positions, by_name, conform, is_blank, taken
 
 
 def write_table(path: Path | str, table: pa.Table, compressed: bool = False) -> None:
@@ -15,24 +16,29 @@ def write_table(path: Path | str, table: pa.Table, compressed: bool = False) -> 
         writer.write_table(table)
 
 
-def read_table(path: Path | str, columns: list[str] | None = None) -> pa.Table:
+def read_table(path: Path | str, wanted: Callable[[str], bool] | None = None) -> pa.Table:
     # Read, not mapped: a mapped file on a failing mount ends the process instead of raising.
     with pa.OSFile(str(path)) as file:
         names = pa.ipc.open_file(file).schema.names
-        wanted = [
-            index for index, name in enumerate(names) if columns is None or name in columns or index == 0
-        ]
-        return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=wanted)).read_all()
+        fields = [index for index, name in enumerate(names) if wanted is None or wanted(name) or index == 0]
+        return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields)).read_all()
 
 
 class Spool:
     """Numbered batches. With a schema, columns of nothing but nulls are not stored; that is also
-    how a batch from before a column was added still opens."""
+    how a batch from before a column was added still opens. `upgrade` turns columns that the schema
+    no longer has into ones that it does."""
 
     def __init__(
-        self, folder: Path, name: str, schema: pa.Schema | None = None, compressed: bool = False
+        self,
+        folder: Path,
+        name: str,
+        schema: pa.Schema | None = None,
+        compressed: bool = False,
+        upgrade: Callable[[pa.Table], pa.Table] = lambda table: table,
     ) -> None:
         self._folder, self._name, self._schema, self._compressed = folder, name, schema, compressed
+        self._upgrade = upgrade
 
     def path(self, index: int) -> Path:
         return self._folder / f"{self._name}-{index:05}.arrow"
@@ -45,19 +51,24 @@ class Spool:
             )
         write_table(self.path(index), table, self._compressed)
 
-    def has(self, index: int) -> bool:
-        return self.path(index).exists()
+    def write_columns(self, index: int, length: int, columns: Mapping[str, Any]) -> None:
+        """Those that the schema has."""
+        self.write(index, conform(self._schema, length, columns))
+
+    def get(self, index: int) -> pa.Table | None:
+        return self.read(index) if self.path(index).exists() else None
 
     def read(self, index: int, columns: list[str] | None = None) -> pa.Table:
-        table = read_table(self.path(index), columns)
         if self._schema is None:
-            return table
+            return read_table(self.path(index))
         schema = pa.schema([self._schema.field(name) for name in columns]) if columns else self._schema
-        return conform(schema, len(table), dict(zip(table.column_names, table.columns, strict=True)))
+        skipped = set(self._schema.names) - set(schema.names)
+        table = self._upgrade(read_table(self.path(index), lambda name: name not in skipped))
+        return conform(schema, len(table), by_name(table))
 
     def gather(self, starts: Positions, rows: Positions) -> Iterator[tuple[Positions, pa.Table]]:
         """For each batch that has some of these rows: their places in `rows`, and the rows themselves."""
         batches = np.searchsorted(starts, rows, "right") - 1
         for index in np.flatnonzero(np.bincount(batches)).tolist():
             places = np.flatnonzero(batches == index)
-            yield places, self.read(index).take(rows[places] - starts[index])
+            yield places, taken(self.read(index), rows[places] - starts[index])

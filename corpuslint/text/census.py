@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpuslint.model.arrays import Array, Mask, Positions, flat
+from corpuslint.model.arrays import Array, Mask, Positions, flat, utf8_bytes
 
 
 class Occurrences(NamedTuple):
@@ -25,13 +25,6 @@ class Occurrences(NamedTuple):
     counts: Positions
 
 
-def utf8_bytes(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
-    """The bytes of a column without nulls, and the offsets of its rows in them."""
-    _, offset_buffer, data = texts.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int32)[texts.offset : texts.offset + len(texts) + 1]
-    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
-
-
 def count_repeats(labels: NDArray[Any], offsets: NDArray[Any]) -> Positions:
     """For each row, the labels that equal the one before them."""
     same = np.zeros(len(labels) + 1, bool)
@@ -41,13 +34,17 @@ def count_repeats(labels: NDArray[Any], offsets: NDArray[Any]) -> Positions:
 
 
 class Census:
-    def __init__(self, texts: Array) -> None:
+    """`counts` may be given, from an earlier census of the same texts."""
+
+    def __init__(self, texts: Array, counts: dict[str, int] | None = None) -> None:
         self.texts = flat(pc.fill_null(texts, ""))
         self.codes: NDArray[Any]
         self.codes, self.offsets = utf8_bytes(self.texts)
         if self.codes.max(initial=0) > 127:
             self.codes = np.frombuffer(str(self.codes.data, "utf-8").encode("utf-32-le"), np.uint32)
             self.offsets = np.concatenate(([0], np.cumsum(pc.utf8_length(self.texts).to_numpy())))
+        if counts is not None:
+            self.counts = counts
 
     @functools.cached_property
     def counts(self) -> dict[str, int]:

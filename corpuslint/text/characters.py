@@ -27,7 +27,7 @@ def is_invisible(character: str) -> bool:
 
 
 def is_unprintable(character: str) -> bool:
-    """What Kaldi's validator refuses: control characters and unassigned code points."""
+    """Control characters and unassigned code points, as a test for printable text sees them."""
     return unicodedata.category(character) in ("Cc", "Cn") and character != "\0"
 
 

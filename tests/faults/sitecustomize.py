@@ -14,7 +14,7 @@ _real_open = os.open
 
 def _called_from(function):
     frame = sys._getframe()
-    while frame and frame.f_code.co_name != function:
+    while frame and frame.f_code.co_qualname != function:
         frame = frame.f_back
     return frame is not None
 
@@ -25,7 +25,7 @@ def _open(path, *arguments, **options):
         with open("opened.log", "a") as log:
             log.write(name + "\n")
     if name.endswith(".wav") and not os.path.exists("mended"):
-        decoding = not _called_from("_read_plainly")
+        decoding = not _called_from("PlainReader.work")
         if name.startswith("crash") and decoding:
             os.kill(os.getpid(), signal.SIGSEGV)
         if (name.startswith("stall") and decoding) or name.startswith("deadmount"):

@@ -1,13 +1,13 @@
-"""What the stages of a command add up to, and the argument types that their programs share."""
+"""What the programs of a command add up to, and the argument types that they share."""
 
-import json
 import re
 from dataclasses import dataclass, field
-from typing import Any
 
-from corpuslint.audio.delivery import Step
+from corpuslint.model.effects import Reads, Step
+from corpuslint.model.locations import Decoding
 
 _SECONDS = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,6}):)?(\d{1,9}\.?\d*|\.\d+)")
+_AS_IT_SAYS = Decoding()
 
 
 class Opaque(Exception):
@@ -15,21 +15,19 @@ class Opaque(Exception):
 
 
 @dataclass
-class Pipeline:
+class Chain:
     source: str = ""
-    opener: dict[str, Any] = field(default_factory=dict)
+    offset: int | None = None  # of the source in its archive
+    decoding: Decoding = _AS_IT_SAYS
     steps: list[Step] = field(default_factory=list)
 
     def read(self, name: str, containers: str | None = None, codec: str | None = None) -> None:
-        """The first stage reads a file, and each later one its standard input."""
+        """The first program reads a file, and each later one its standard input."""
         if (name == "-") != bool(self.source):
             raise Opaque
         self.source = self.source or name
         if containers:
-            self.steps.append(["reads", containers, codec])
-
-    def opener_json(self) -> str | None:
-        return json.dumps(self.opener, separators=(",", ":")) if self.opener else None
+            self.steps.append(Reads(containers, codec))
 
 
 def seconds(text: str) -> float:

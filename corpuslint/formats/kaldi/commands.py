@@ -6,8 +6,10 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 
-from corpuslint.formats.kaldi.chain import Opaque, Pipeline, count, hertz, seconds
+from corpuslint.formats.kaldi.chain import Chain, Opaque, count, hertz, seconds
 from corpuslint.formats.kaldi.sox import interpret_sox
+from corpuslint.model import effects
+from corpuslint.model.locations import Decoding
 
 # A word in which a shell would expand nothing, or a pipe.
 _TOKEN = re.compile(r"""\s*((?:[^\s|&;<>()$`\\"'*?\[\]{}~#]++|'[^']*+'|"[^"$`\\]*+"|\\.)++|\|(?!\|))""")
@@ -33,23 +35,23 @@ def _unquoted(token: str) -> str:
     return shlex.split(token)[0] if "'" in token or '"' in token or "\\" in token else token
 
 
-def interpret(command: str) -> Pipeline:
+def interpret(command: str) -> Chain:
     """`command` ends with its `|`."""
-    pipeline, words = Pipeline(), []
+    chain, words = Chain(), []
     for match in _tokens(command):
         if match[1] != "|":
             words.append(_unquoted(match[1]))
         elif words and (program := PROGRAMS.get(os.path.basename(words[0]))):
             try:
-                program(iter(words[1:]), pipeline)
+                program(iter(words[1:]), chain)
             except (StopIteration, ValueError, KeyError):
                 raise Opaque from None
             words = []
         else:
             raise Opaque
-    if words or not pipeline.source:
+    if words or not chain.source:
         raise Opaque
-    return pipeline
+    return chain
 
 
 def with_source(value: str, path: str) -> str:
@@ -74,22 +76,22 @@ def _only(files: list[str]) -> str:
     return files[0]
 
 
-def _cat(words: Iterator[str], pipeline: Pipeline) -> None:
+def _cat(words: Iterator[str], chain: Chain) -> None:
     name = _only(list(words) or ["-"])
     if name != "-" and name.startswith("-"):
         raise Opaque
-    pipeline.read(name)
+    chain.read(name)
 
 
-def _wav_copy(words: Iterator[str], pipeline: Pipeline) -> None:
+def _wav_copy(words: Iterator[str], chain: Chain) -> None:
     name, offset = split_offset(next(words))
     if list(words) != ["-"] or name.startswith(("--", "ark:", "scp:")) or name.endswith("|"):
         raise Opaque
-    pipeline.read(name, "wav", "pcm_s16")
-    pipeline.opener |= {"offset": offset} if offset else {}
+    chain.read(name, "wav", "pcm_s16")
+    chain.offset = offset or chain.offset
 
 
-def _flac(words: Iterator[str], pipeline: Pipeline) -> None:
+def _flac(words: Iterator[str], chain: Chain) -> None:
     long_options = {
         "--decode": "d",
         "--stdout": "c",
@@ -105,11 +107,11 @@ def _flac(words: Iterator[str], pipeline: Pipeline) -> None:
             files.append(word)
     if not {"c", "d"} <= set(letters) <= set("cdsf"):
         raise Opaque
-    pipeline.read(_only(files), "flac")
-    pipeline.steps.append(["write", "wav", None, "nearest"])
+    chain.read(_only(files), "flac")
+    chain.steps.append(effects.Write("wav", None, "nearest"))
 
 
-def _sph2pipe(words: Iterator[str], pipeline: Pipeline) -> None:
+def _sph2pipe(words: Iterator[str], chain: Chain) -> None:
     container, codec, files = "sphere", None, []
     for word in words:
         if word == "-f":
@@ -117,16 +119,16 @@ def _sph2pipe(words: Iterator[str], pipeline: Pipeline) -> None:
         elif word in ("-p", "-u", "-a"):
             codec = {"-p": "pcm_s16", "-u": "mulaw", "-a": "alaw"}[word]
         elif word == "-c":
-            pipeline.steps.append(["pick", count(next(words), 2) - 1])
+            chain.steps.append(effects.Pick(count(next(words), 2) - 1))
         elif word == "-t":
             start, end = next(words).split(":")
-            pipeline.steps.append(["trim", seconds(start or "0"), seconds(end) if end else None])
+            chain.steps.append(effects.Trim(seconds(start or "0"), seconds(end) if end else None))
         elif word.startswith("-"):
             raise Opaque
         else:
             files.append(word)
-    pipeline.read(_only(files), "sphere")
-    pipeline.steps.append(["write", container, codec, "nearest"])
+    chain.read(_only(files), "sphere")
+    chain.steps.append(effects.Write(container, codec, "nearest"))
 
 
 _FFMPEG_FLAGS = ("-nostdin", "-y", "-hide_banner", "-nostats", "-vn", "-bitexact")
@@ -136,7 +138,7 @@ _FFMPEG_CODECS |= {"pcm_f32le": "pcm_f32", "pcm_mulaw": "mulaw", "pcm_alaw": "al
 _FFMPEG_OUTPUT = ("-f", "-ar", "-ac", "-acodec", "-c:a", "-map_channel")
 
 
-def _ffmpeg(words: Iterator[str], pipeline: Pipeline) -> None:
+def _ffmpeg(words: Iterator[str], chain: Chain) -> None:
     options: dict[str, str] = {}
     outputs: list[str] = []
     for word in words:
@@ -157,8 +159,9 @@ def _ffmpeg(words: Iterator[str], pipeline: Pipeline) -> None:
     }
     if len(before_input) > 1:
         raise Opaque  # the times then count from different places
-    pipeline.read(name)
-    pipeline.opener |= {"ffmpeg": True} if name != "-" else {}
+    chain.read(name)
+    if name != "-":
+        chain.decoding = Decoding(by_ffmpeg=True)
     if options.keys() & {"-ss", "-t", "-to"}:
         start = seconds(options.get("-ss", "0"))
         end = (
@@ -168,18 +171,20 @@ def _ffmpeg(words: Iterator[str], pipeline: Pipeline) -> None:
             if "-to" in options
             else None
         )
-        pipeline.steps.append(["trim", start, end])
+        chain.steps.append(effects.Trim(start, end))
     if "-map_channel" in options:
-        pipeline.steps.append(["pick", count(str(int(options["-map_channel"].removeprefix("0.0.")) + 1)) - 1])
+        chain.steps.append(
+            effects.Pick(count(str(int(options["-map_channel"].removeprefix("0.0.")) + 1)) - 1)
+        )
     if "-ac" in options:
-        pipeline.steps.append(["channels", count(options["-ac"])])
+        chain.steps.append(effects.Channels(count(options["-ac"])))
     if "-ar" in options:
-        pipeline.steps.append(["rate", hertz(options["-ar"])])
+        chain.steps.append(effects.Rate(hertz(options["-ar"])))
     codec = _FFMPEG_CODECS[options.get("-acodec") or options.get("-c:a") or "pcm_s16le"]
-    pipeline.steps.append(["write", "wav", codec, "up"])
+    chain.steps.append(effects.Write("wav", codec, "up"))
 
 
-PROGRAMS: dict[str, Callable[[Iterator[str], Pipeline], None]] = {
+PROGRAMS: dict[str, Callable[[Iterator[str], Chain], None]] = {
     "cat": _cat,
     "wav-copy": _wav_copy,
     "flac": _flac,

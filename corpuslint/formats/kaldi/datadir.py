@@ -7,13 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.base import Faults, Source
 from corpuslint.formats.kaldi.speakers import check_spk2utt, expanded, speaker_conflict, unswap
 from corpuslint.formats.kaldi.tables import (
     RECORDING,
     SPEAKER,
     UTTERANCE,
-    Table,
+    IdTable,
     check_order,
     check_values,
     is_not_one_word,
@@ -21,6 +20,7 @@ from corpuslint.formats.kaldi.tables import (
     read_table,
     split_first,
 )
+from corpuslint.formats.reading import Input, Problems
 from corpuslint.model.arrays import Mask, Positions, fill, present
 from corpuslint.settings.options import Reading
 
@@ -31,8 +31,8 @@ _ESSENTIAL = ("text", "utt2spk", "segments", "wav.scp", "feats.scp")
 
 
 class DataDir:
-    def __init__(self, source: Source, options: Reading, faults: Faults) -> None:
-        self._source, self._faults = source, faults
+    def __init__(self, input: Input, options: Reading, problems: Problems) -> None:
+        self._input, self._problems = input, problems
         self.tables = self._read_tables(options)
         optional = {"text": options.no_text, "feats.scp": "wav.scp" in self.tables}
         self.essential = [name for name in _ESSENTIAL if name in self.tables and not optional.get(name)]
@@ -51,7 +51,7 @@ class DataDir:
             self._match(SPEAKER, self.values("utt2spk", 0, len(self.ids)))
 
     def path_of(self, name: str) -> str:
-        return os.path.join(self._source.given, name)
+        return os.path.join(self._input.given, name)
 
     def values(self, name: str, start: int, count: int) -> pa.Array:
         if name not in self.positions:
@@ -66,25 +66,25 @@ class DataDir:
             return pa.nulls(count, pa.int32())
         return pa.array(self.tables[name].lines).take(self.positions[name].slice(start, count))
 
-    def _read_tables(self, options: Reading) -> dict[str, Table]:
+    def _read_tables(self, options: Reading) -> dict[str, IdTable]:
         try:
-            names = sorted(os.listdir(self._source.path))
+            names = sorted(os.listdir(self._input.path))
         except OSError as error:
-            raise UsageError(f"Cannot read {self._source.given}: {error.strerror}.") from None
-        files = [name for name in names if os.path.isfile(os.path.join(self._source.path, name))]
+            raise UsageError(f"Cannot read {self._input.given}: {error.strerror}.") from None
+        files = [name for name in names if os.path.isfile(os.path.join(self._input.path, name))]
         tables = {}
         for name in filter(keyed_by, files):
             # --no-text skips a text that is there, but the clean dir still gets its lines.
-            faults = Faults("") if name == "text" and options.no_text else self._faults
-            table = read_table(self._source, name, options, faults)
+            problems = Problems("") if name == "text" and options.no_text else self._problems
+            table = read_table(self._input, name, options, problems)
             if name != "utt2spk":
-                check_order(table, faults)
+                check_order(table, problems)
             if (
                 name not in _ESSENTIAL
-                or faults is not self._faults
+                or problems is not self._problems
                 or (name == "feats.scp" and "wav.scp" in files)
             ):
-                check_values(table, faults)
+                check_values(table, problems)
             if len(table.ids) or name not in ("text", "utt2spk", "spk2utt", "wav.scp"):
                 tables[name] = table
         others = [
@@ -93,9 +93,7 @@ class DataDir:
             if not keyed_by(name) and name not in CARRIED and name.isprintable() and name[0] != "."
         ]
         if others:
-            self._source.notes.append(
-                f"{self._source.given}: not checked or copied: {', '.join(others[:8])}."
-            )
+            self._input.notes.append(f"{self._input.given}: not checked or copied: {', '.join(others[:8])}.")
         return tables
 
     def _settle_speakers(self) -> None:
@@ -105,24 +103,24 @@ class DataDir:
                 self.tables[name].ids for name in ("text", "segments", "wav.scp") if name in self.tables
             ]
             if others:
-                unswap(utt2spk, others[0], self._faults)
-            check_order(utt2spk, self._faults)
+                unswap(utt2spk, others[0], self._problems)
+            check_order(utt2spk, self._problems)
         if utt2spk and spk2utt:
-            check_spk2utt(spk2utt, utt2spk, self._faults)
+            check_spk2utt(spk2utt, utt2spk, self._problems)
         elif utt2spk:
             self._report_absent("spk2utt", "The clean dir rebuilds it from utt2spk.")
         elif spk2utt:
             self._report_absent("utt2spk", "The clean dir rebuilds it from spk2utt.")
             utt2spk = self.tables["utt2spk"] = expanded(spk2utt)
-            check_order(utt2spk, Faults(""))
+            check_order(utt2spk, Problems(""))
             self.essential.append("utt2spk")
         if utt2spk:
-            self.conflict = speaker_conflict(utt2spk, self._faults)
+            self.conflict = speaker_conflict(utt2spk, self._problems)
             utt2spk.gaps = None
 
     def _report_absent(self, name: str, remedy: str) -> None:
-        state = "is empty" if os.path.exists(os.path.join(self._source.path, name)) else "is missing"
-        self._faults.add("invalid-table", f"{name} {state}. {remedy}", file=self.path_of(name))
+        state = "is empty" if os.path.exists(os.path.join(self._input.path, name)) else "is missing"
+        self._problems.add("invalid-table", f"{name} {state}. {remedy}", file=self.path_of(name))
 
     def _absent_tables(self, options: Reading) -> list[str]:
         """The needed tables that nothing can stand in for."""
@@ -172,7 +170,7 @@ class DataDir:
             used[pc.drop_null(positions).to_numpy()] = True
             user = "no segment uses" if kind == RECORDING else "the other tables lack"
             table.report(
-                self._faults,
+                self._problems,
                 "unmatched-id",
                 ~used,
                 f"It lists the {kind} {{id}}, which {user}. The clean dir leaves it out.",
@@ -185,7 +183,7 @@ class DataDir:
                     else "The clean dir leaves the table out."
                 )
                 message = fill(f"It has no line for the {kind} {{id}}. {remedy}", id=lacking)
-                self._faults.add_many(
+                self._problems.add_many(
                     "unmatched-id",
                     len(lacking),
                     message,
@@ -201,7 +199,7 @@ class DataDir:
         return ~is_not_one_word(self.values("utt2spk", 0, len(self.ids)))
 
 
-def _lines_for(lacking: pa.Array, table: Table) -> Positions:
+def _lines_for(lacking: pa.Array, table: IdTable) -> Positions:
     """Where each of these ids belongs in the table, once that is sorted."""
     order = pc.sort_indices(pa.concat_arrays([lacking, table.ids])).to_numpy()
     is_lacking = order < len(lacking)

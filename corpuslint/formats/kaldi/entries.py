@@ -1,24 +1,34 @@
-"""The values of wav.scp, feats.scp and segments, as columns of ROWS."""
+"""The values of wav.scp, feats.scp and segments, as columns of the rows."""
 
 import functools
-import json
 import os
 import re
 import shlex
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.audio.delivery import encode_steps
-from corpuslint.formats.base import holds_any
 from corpuslint.formats.kaldi.chain import Opaque
 from corpuslint.formats.kaldi.commands import PROGRAMS, interpret, split_offset
 from corpuslint.formats.paths import prefix_mappings
-from corpuslint.model.arrays import Mask, fill, integers, mask, only, parse_numbers, present, replace_at
-from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.model.arrays import (
+    Mask,
+    Numbers,
+    fill,
+    holds_any,
+    integers,
+    mask,
+    only,
+    parse_numbers,
+    present,
+    replace_at,
+)
+from corpuslint.model.effects import packed
+from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.model.locations import COMMAND, Decoding
 from corpuslint.settings.options import Reading
 
 # rule, the rows, the message, the severity
@@ -29,15 +39,24 @@ _SPECIAL = rf"\||:\d+$|^~|^-?$|{_LIKELY_COMMAND}"
 _ARCHIVE_ENTRY = r"^(?P<path>.*?)(?::(?P<offset>\d{1,15}))?(?:\[(?P<range>[^\[\]]*)\])?$"
 
 
+class _WavEntry(NamedTuple):
+    """Nothing is set for a command that cannot be interpreted."""
+
+    audio: str | None = None
+    byte_offset: int | None = None
+    effects: str | None = None
+    decoding: Decoding = Decoding()
+    problem: str | None = None
+
+
 @functools.lru_cache(maxsize=1 << 12)  # the segments of a recording are mostly neighbours
-def _wav_entry(value: str) -> tuple[str | None, str | None, str | None, str | None]:
-    """The path, the opener and the effects; or what is wrong."""
+def _wav_entry(value: str) -> _WavEntry:
     if value.endswith("|"):
         try:
-            pipeline = interpret(value)
+            chain = interpret(value)
         except Opaque:
-            return None, None, None, None
-        return pipeline.source, pipeline.opener_json(), encode_steps(pipeline.steps), None
+            return _WavEntry()
+        return _WavEntry(chain.source, chain.offset, packed(chain.steps), chain.decoding)
     problem = None
     if not value:
         problem = "The line has no value, which silently ends Kaldi's list there. Add the path."
@@ -52,26 +71,35 @@ def _wav_entry(value: str) -> tuple[str | None, str | None, str | None, str | No
             "It looks like a command but does not end with |, so Kaldi takes it for a file name. Add the |."
         )
     if problem:
-        return None, None, None, problem
+        return _WavEntry(problem=problem)
     path, offset = split_offset(value)
-    return path, f'{{"offset":{offset}}}' if path != value else None, None, None
+    return _WavEntry(path, offset if path != value else None)
 
 
 def wav_entries(values: pa.Array, complain: Complain) -> dict[str, pa.Array]:
     """`audio` is as written, and null for a command that cannot be interpreted."""
-    nothing = pa.nulls(len(values), pa.string())
     filled = pc.fill_null(values, "x")
     if not holds_any(filled, "|:~ \t") and (pc.min(pc.binary_length(filled)).as_py() or 0) > 1:
-        return {"audio": values, "command": nothing, "opener": nothing, "effects": nothing}
-    at = np.flatnonzero(mask(pc.match_substring_regex(values, _SPECIAL)))
+        return {"audio": values, "command": pa.nulls(len(values), pa.string())}
+    special = mask(pc.match_substring_regex(values, _SPECIAL))
+    at = np.flatnonzero(special)
     entries = [_wav_entry(value) for value in values.take(at).to_pylist()]
-    audio, opener, effects, problems = (
-        replace_at(base, at, [entry[index] for entry in entries])
-        for index, base in enumerate((values, nothing, nothing, nothing))
-    )
+    places = pa.array(np.cumsum(special) - 1, mask=~special)
+
+    def column(found: list[Any], kind: pa.DataType | None = None) -> pa.Array:
+        return pa.array(found, kind).take(places)
+
+    problems = column([entry.problem for entry in entries], pa.string())
     complain("invalid-table", present(problems), problems, ERROR)
-    is_command = ~present(problems) & (mask(pc.ends_with(values, "|")) | present(opener))
-    return {"audio": audio, "command": only(is_command, values), "opener": opener, "effects": effects}
+    offsets = column([entry.byte_offset for entry in entries], pa.int64())
+    is_command = ~present(problems) & (mask(pc.ends_with(values, "|")) | present(offsets))
+    decodings = zip(Decoding._fields, zip(*(entry.decoding for entry in entries), strict=True), strict=False)
+    return {
+        "audio": replace_at(values, at, [entry.audio for entry in entries]),
+        "command": only(is_command, values),
+        "byte_offset": offsets,
+        "effects": column([entry.effects for entry in entries], pa.string()),
+    } | {name: column(list(found)) for name, found in decodings}
 
 
 def mapped_commands(commands: pa.Array, options: Reading) -> pa.Array:
@@ -82,16 +110,21 @@ def mapped_commands(commands: pa.Array, options: Reading) -> pa.Array:
     return commands
 
 
-def shell_openers(commands: pa.Array, root: str) -> list[str]:
-    return [json.dumps({"shell": command[:-1], "cwd": root}) for command in commands.to_pylist()]
+def shell_locations(commands: pa.Array, root: str, prefix: str = "") -> dict[str, pa.Array]:
+    """The location columns for the commands that are not null."""
+    is_command = present(commands)
+    return {
+        f"{prefix}storage": only(is_command, pa.repeat(COMMAND, len(commands))),
+        f"{prefix}address": pc.utf8_slice_codeunits(commands, 0, -1),  # without the |
+        f"{prefix}address_root": only(is_command, pa.repeat(root, len(commands))),
+    }
 
 
-def archive_entries(values: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
-    """The path, the opener and the range of each entry; all null for a command."""
+def archive_entries(values: pa.Array) -> tuple[pa.Array, Numbers, pa.Array]:
+    """The path, the offset and the range of each entry. A command has none of them."""
     fields = pc.extract_regex(only(~mask(pc.ends_with(values, "|")), values), _ARCHIVE_ENTRY)
     path, offset, ranges = (pc.struct_field(fields, name) for name in ("path", "offset", "range"))
-    opener = fill('{{"offset":{offset}}}', offset=parse_numbers(offset))
-    return path, only(mask(pc.not_equal(offset, "")), opener), only(mask(pc.not_equal(ranges, "")), ranges)
+    return path, parse_numbers(offset), only(mask(pc.not_equal(ranges, "")), ranges)
 
 
 def segment_field(fields: pa.ListArray, index: int) -> pa.Array:

@@ -6,8 +6,10 @@ import struct
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.audio.recording import open_recording, parse_opener
-from corpuslint.model.facts import AudioFault, Fault, Features, Job
+from corpuslint.model.facts import AudioFault, Fault, MatrixFacts
+from corpuslint.model.locations import COMMAND, Job, job_of
+from corpuslint.model.surveys import Worker
+from corpuslint.sources import open_location
 from corpuslint.sources.blob import Blob, Heartbeat
 
 _RANGE_PART = re.compile(r":|(\d+):(\d+)")
@@ -21,29 +23,27 @@ def _unreadable(detail: str) -> AudioFault:
     return AudioFault(Fault.UNREADABLE, detail)
 
 
-class FeatureMeasurer:
-    """A job's single view carries the entry's range, such as `0:9,0:4`, in `effects`."""
+class MatrixReader(Worker):
+    """A view's `part` is the entry's range, such as `0:9,0:4`."""
 
     def __init__(self, beat: Heartbeat) -> None:
         self._beat = beat
 
-    def work(self, job: Job) -> list[Features]:
-        cacheable = parse_opener(job.opener).shell is None
+    def work(self, item: str | Job) -> list[MatrixFacts]:
+        job = job_of(item)
+        cacheable = job.location.storage != COMMAND
         try:
-            with open_recording(job, self._beat, prefetch=64) as blob:
+            with open_location(job.location, self._beat, prefetch=64) as blob:
                 matrix = _read_matrix(blob)
         except AudioFault as problem:
             cacheable &= problem.cacheable
-            return [Features(None, None, None, problem.fault.value, problem.detail, cacheable)] * len(
+            return [MatrixFacts(fault=problem.fault.value, detail=problem.detail, cacheable=cacheable)] * len(
                 job.views
             )
-        return [_describe(matrix, view.effects, cacheable) for view in job.views]
-
-    def finish(self, results: list[list[Features]]) -> list[list[Features]]:
-        return results
+        return [_describe(matrix, view.part, cacheable) for view in job.views]
 
 
-def _describe(matrix: NDArray[np.floating], ranges: str | None, cacheable: bool) -> Features:
+def _describe(matrix: NDArray[np.floating], ranges: str | None, cacheable: bool) -> MatrixFacts:
     parts = ranges.split(",") if ranges else []
     cuts = [slice(None), slice(None)]
     for axis, part in enumerate(parts):
@@ -55,13 +55,13 @@ def _describe(matrix: NDArray[np.floating], ranges: str | None, cacheable: bool)
             cuts[axis] = slice(first, last + 1)
         if not match or (match[1] and not fits):
             detail = f"the range [{ranges}] does not fit its {matrix.shape[0]} x {matrix.shape[1]} matrix"
-            return Features(fault=Fault.UNREADABLE.value, detail=detail, cacheable=cacheable)
+            return MatrixFacts(fault=Fault.UNREADABLE.value, detail=detail, cacheable=cacheable)
     used = matrix[cuts[0], cuts[1]]
     if used.strides == (0, 0):  # a compressed matrix: all finite, or none
         non_finite = 0 if not used.size or np.isfinite(used[0, 0]) else used.size
     else:
         non_finite = used.size - int(np.isfinite(used).sum())
-    return Features(used.shape[0], used.shape[1], non_finite, cacheable=cacheable)
+    return MatrixFacts(used.shape[0], used.shape[1], non_finite, cacheable=cacheable)
 
 
 def _read_matrix(blob: Blob) -> NDArray[np.floating]:

@@ -7,21 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.base import Faults, Part, Source
+from corpuslint.formats.base import Format
+from corpuslint.formats.kaldi.columns import ARCHIVES
 from corpuslint.formats.kaldi.datadir import DataDir
 from corpuslint.formats.kaldi.entries import (
     archive_entries,
     mapped_commands,
     segment_entries,
-    shell_openers,
+    shell_locations,
     wav_entries,
 )
 from corpuslint.formats.kaldi.recipe import choose_recipe_dir, read_feature_settings
 from corpuslint.formats.kaldi.tables import is_not_one_word
 from corpuslint.formats.paths import mapped, resolved
+from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.model.arrays import (
     Mask,
-    conform,
     fill,
     integers,
     lists_of,
@@ -29,30 +30,32 @@ from corpuslint.model.arrays import (
     only,
     parse_numbers,
     present,
-    replace_at,
 )
-from corpuslint.model.schema import BATCH_ROWS, ERROR, ROWS
+from corpuslint.model.findings import ERROR
+from corpuslint.model.rows import batch_rows
 from corpuslint.settings.options import Reading
 
 _ROOT_SAMPLES = 200
 
 
-def read_data_dir(source: Source, options: Reading) -> Iterator[Part]:
-    faults = Faults(source.given)
-    data = DataDir(source, options, faults)
-    source.columns = list(data.positions)
-    source.has_spans = "segments" in data.tables
-    source.dialect = {"channel_mark": _channel_mark(data)} if source.has_spans else {}
-    choose_recipe_dir(source, mapped(_sampled_paths(data), options, backslashes=False), options)
-    read_feature_settings(source)
+def read_data_dir(format: Format, input: Input, options: Reading) -> Iterator[Parsed]:
+    problems = Problems(input.given)
+    data = DataDir(input, options, problems)
+    input.columns = list(data.positions)
+    input.has_spans = "segments" in data.tables
+    input.dialect = {"channel_mark": _channel_mark(data)} if input.has_spans else {}
+    choose_recipe_dir(input, mapped(_sampled_paths(data), options, backslashes=False), options)
+    read_feature_settings(input)
     if data.conflict and options.to not in (None, "kaldi"):  # the copy has no such order to keep
-        faults.add("speaker-order", data.conflict[0], file=data.tables["utt2spk"].file, line=data.conflict[1])
+        problems.add(
+            "speaker-order", data.conflict[0], file=data.tables["utt2spk"].file, line=data.conflict[1]
+        )
         data.conflict = None
-    whole_file = faults.take()
-    for start in range(0, len(data.ids), BATCH_ROWS):
-        yield _Batch(data, source, options, start).part()
-    for start in range(0, len(whole_file), BATCH_ROWS):
-        yield Part(ROWS.empty_table(), whole_file.slice(start, BATCH_ROWS))
+    whole_file = problems.take()
+    for start in range(0, len(data.ids), batch_rows()):
+        yield _Utterances(data, input, options, start).parsed(format)
+    for start in range(0, len(whole_file), batch_rows()):
+        yield Parsed(problems=whole_file.slice(start, batch_rows()))
 
 
 def _channel_mark(data: DataDir) -> str:
@@ -72,12 +75,14 @@ def _sampled_paths(data: DataDir) -> pa.Array:
     return pa.concat_arrays([audio, archive_entries(sample("feats.scp"))[0]])
 
 
-class _Batch:
-    def __init__(self, data: DataDir, source: Source, options: Reading, start: int) -> None:
-        self._data, self._source, self._options = data, source, options
-        self._ids = data.ids.slice(start, BATCH_ROWS)
+class _Utterances:
+    """One batch of them."""
+
+    def __init__(self, data: DataDir, input: Input, options: Reading, start: int) -> None:
+        self._data, self._input, self._options = data, input, options
+        self._ids = data.ids.slice(start, batch_rows())
         self._span = (start, len(self._ids))
-        self._faults = Faults(source.given)
+        self._problems = Problems(input.given)
         self._rejected = np.zeros(len(self._ids), bool)
 
     def _values(self, name: str) -> pa.Array:
@@ -91,7 +96,7 @@ class _Batch:
             at = np.flatnonzero(rows)
             if len(at):
                 found = pc.utf8_slice_codeunits(self._values(name).take(at), 0, 300)
-                self._faults.add_many(
+                self._problems.add_many(
                     rule,
                     len(at),
                     message if isinstance(message, str) else message.take(at),
@@ -105,7 +110,7 @@ class _Batch:
 
         return complain
 
-    def part(self) -> Part:
+    def parsed(self, format: Format) -> Parsed:
         data = self._data
         self._check_lines()
         fields = self._audio() | self._features()
@@ -113,11 +118,11 @@ class _Batch:
         if data.conflict:
             at = np.flatnonzero(~self._rejected)
             message, line = data.conflict
-            self._faults.add_many(
+            self._problems.add_many(
                 "speaker-order", len(at), message, position=at, file=data.tables["utt2spk"].file, line=line
             )
             self._rejected[at] = True
-        names = self._source.columns
+        names = self._input.columns
         fields |= {
             "line": self._lines("text"),
             "id": self._ids,
@@ -138,7 +143,7 @@ class _Batch:
             ),
             "cell_lines": lists_of([self._lines(name) for name in names]),
         }
-        return Part(conform(ROWS, len(self._ids), fields), self._faults.take())
+        return Parsed(format.rows(len(self._ids), fields), self._problems.take())
 
     def _check_lines(self) -> None:
         for name in self._data.essential:
@@ -203,26 +208,24 @@ class _Batch:
         fields |= wav_entries(values, self._complainer("wav.scp"))
         opaque = mapped_commands(only(~present(fields["audio"]), fields["command"]), self._options)
         fields["command"] = pc.coalesce(opaque, fields["command"])
-        fields["opener"] = self._with_shell(fields["opener"], opaque)
+        fields |= self._to_run(opaque)
         fields["audio"], fields["relative"] = self._resolved(fields["audio"])
         return fields
 
     def _features(self) -> dict[str, Any]:
-        fields = {}
-        for name, column in (("feats.scp", "features"), ("cmvn.scp", "cmvn")):
-            if name in self._data.positions:
-                values = self._values(name)
-                paths, opener, fields[f"{column}_range"] = archive_entries(values)
-                fields[column] = self._resolved(paths)[0]
-                fields[f"{column}_opener"] = self._with_shell(opener, only(~present(paths), values))
+        fields: dict[str, Any] = {}
+        for table, attachment in ARCHIVES.items():
+            if table in self._data.positions:
+                values, names = self._values(table), attachment.request
+                paths, fields[names["byte_offset"]], ranges = archive_entries(values)
+                fields[names["path"]] = self._resolved(paths)[0]
+                fields |= {names["part"]: ranges} if "part" in names else {}
+                fields |= self._to_run(only(~present(paths), values), f"{attachment.name}_")
         return fields
 
     def _resolved(self, paths: pa.Array) -> tuple[pa.Array, Mask]:
-        return resolved(mapped(paths, self._options, backslashes=False), self._source.root)
+        return resolved(mapped(paths, self._options, backslashes=False), self._input.root)
 
-    def _with_shell(self, openers: pa.Array, commands: pa.Array) -> pa.Array:
+    def _to_run(self, commands: pa.Array, prefix: str = "") -> dict[str, pa.Array]:
         """The only place where a manifest's text can become something to execute."""
-        if not self._options.run_commands:
-            return openers
-        at = np.flatnonzero(present(commands))
-        return replace_at(openers, at, shell_openers(commands.take(at), self._source.root))
+        return shell_locations(commands, self._input.root, prefix) if self._options.run_commands else {}

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.base import Source
 from corpuslint.formats.paths import choose_root, is_relative
+from corpuslint.formats.reading import Input
 from corpuslint.settings.options import Reading
 
 _CONFIGS = ("mfcc.conf", "fbank.conf")
@@ -23,22 +23,22 @@ def _config_in(folder: str) -> str | None:
     )
 
 
-def choose_recipe_dir(source: Source, paths: pa.Array, options: Reading) -> None:
-    ancestors = [str(folder) for folder in Path(source.path).parents]
-    candidates = [*filter(None, [options.audio_root]), os.getcwd(), *ancestors, source.path]
+def choose_recipe_dir(input: Input, paths: pa.Array, options: Reading) -> None:
+    ancestors = [str(folder) for folder in Path(input.path).parents]
+    candidates = [*filter(None, [options.audio_root]), os.getcwd(), *ancestors, input.path]
     if is_relative(paths).any():
-        source.root = choose_root(paths, candidates)
-        source.notes.append(f"{source.given}: relative paths start at {source.root}.")
+        input.root = choose_root(paths, candidates)
+        input.notes.append(f"{input.given}: relative paths start at {input.root}.")
     else:
-        source.root = os.path.realpath(
+        input.root = os.path.realpath(
             next(filter(_config_in, candidates[: len(candidates) - len(ancestors) + 2]), candidates[0])
         )
 
 
-def read_feature_settings(source: Source) -> None:
-    """Sets `source.recipe`: changes to the Kaldi profile, and where they came from."""
-    path = _config_in(source.path) or _config_in(source.root)
-    source.recipe = {"file": path, "changes": {}}
+def read_feature_settings(input: Input) -> None:
+    """Sets `input.recipe`: changes to the Kaldi profile, and where they came from."""
+    path = _config_in(input.path) or _config_in(input.root)
+    input.recipe = {"file": path, "changes": {}}
     if path is None:
         return
     found = {
@@ -71,4 +71,4 @@ def read_feature_settings(source: Source) -> None:
     for name, key in (("frame-length", "window_ms"), ("frame-shift", "hop_ms")):
         if name in found:
             frames[key] = number(name, 1)
-    source.recipe["changes"] = {"audio": audio, "frames": frames}
+    input.recipe["changes"] = {"audio": audio, "frames": frames}

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from corpuslint.audio.delivery import Step
-from corpuslint.formats.kaldi.chain import Opaque, Pipeline, count, hertz, seconds
+from corpuslint.formats.kaldi.chain import Chain, Opaque, count, hertz, seconds
+from corpuslint.model import effects
+from corpuslint.model.locations import Decoding
 
 _NEUTRAL = re.compile(r"-[qRDGS]|-V\d?|--no-dither|--guard|--no-show-progress|--ignore-length")
 _FORMAT_OPTIONS = {
@@ -36,37 +37,36 @@ _ANY_SOX_READS = "wav rf64 flac sphere mp3 ogg aiff au caf w64 voc wv amr"
 _ARGUMENT = re.compile(r"[-=+]?[\d.][\w.,:-]*|-[a-zA-Z]?|dB")
 
 
-def interpret_sox(words: Iterator[str], pipeline: Pipeline) -> None:
+def interpret_sox(words: Iterator[str], chain: Chain) -> None:
     name, given = _file(words)
     output, wanted = _file(words)
     if output != "-" or wanted.get("type") not in ("wav", "wavpcm") or "endian" in wanted:
         raise Opaque
     is_raw = given.get("type") == "raw" or ("type" not in given and name.endswith(".raw"))
     if is_raw and name != "-":
-        pipeline.read(name)
+        chain.read(name)
         codec = _codec(given)
         if codec in (None, "signed"):
             raise Opaque
-        layout = [
-            codec,
-            hertz(given["rate"]),
-            count(given.get("channels", "1")),
-            given.get("endian") == "big",
-        ]
-        pipeline.opener["raw"] = layout
+        chain.decoding = Decoding(
+            raw_codec=codec,
+            raw_rate=hertz(given["rate"]),
+            raw_channels=count(given.get("channels", "1")),
+            raw_big_endian=given.get("endian") == "big",
+        )
     elif given.keys() - {"type", "volume"} or (name == "-" and given.get("type") != "wav"):
         raise Opaque  # it overrides the header, or depends on what the last stage wrote
     else:
-        pipeline.read(name, _CONTAINERS[given["type"]] if "type" in given else _ANY_SOX_READS)
+        chain.read(name, _CONTAINERS[given["type"]] if "type" in given else _ANY_SOX_READS)
     if "volume" in given:
-        pipeline.steps.append(["gain", _gain(given["volume"], False)])
+        chain.steps.append(effects.Gain(_gain(given["volume"], False)))
     for effect, *arguments in _effects(words):
-        pipeline.steps += _steps(effect, arguments)
+        chain.steps += _steps(effect, arguments)
     if "channels" in wanted:
-        pipeline.steps.append(["channels", count(wanted["channels"])])
+        chain.steps.append(effects.Channels(count(wanted["channels"])))
     if "rate" in wanted:
-        pipeline.steps.append(["rate", hertz(wanted["rate"])])
-    pipeline.steps.append(["write", "wav", _codec(wanted), "nearest"])
+        chain.steps.append(effects.Rate(hertz(wanted["rate"])))
+    chain.steps.append(effects.Write("wav", _codec(wanted), "nearest"))
 
 
 def _file(words: Iterator[str]) -> tuple[str, dict[str, str]]:
@@ -101,15 +101,15 @@ def _codec(options: dict[str, str]) -> str | None:
 
 
 def _effects(words: Iterator[str]) -> list[list[str]]:
-    effects: list[list[str]] = []
+    found: list[list[str]] = []
     for word in words:
         if word in _EFFECTS:
-            effects.append([word])
-        elif effects and _ARGUMENT.fullmatch(word):
-            effects[-1].append(word)
+            found.append([word])
+        elif found and _ARGUMENT.fullmatch(word):
+            found[-1].append(word)
         else:
             raise Opaque
-    return effects
+    return found
 
 
 def _gain(text: str, in_decibels: bool) -> float:
@@ -119,41 +119,41 @@ def _gain(text: str, in_decibels: bool) -> float:
     return 10 ** (value / 20) if in_decibels or text.endswith("dB") else abs(value)
 
 
-def _steps(effect: str, arguments: list[str]) -> list[Step]:
+def _steps(effect: str, arguments: list[str]) -> list[effects.Step]:
     if effect == "dither":
         return []
     if effect == "norm" or (effect == "gain" and arguments[:1] == ["-n"]):
         (level,) = [each for each in arguments if each != "-n"] or ["0"]
-        return [["normalize", _gain(level, True)]]
+        return [effects.Normalize(_gain(level, True))]
     if effect in ("vol", "gain"):
         (level,) = [each for each in arguments if each != "dB"]
-        return [["gain", _gain(level, effect == "gain" or "dB" in arguments)]]
+        return [effects.Gain(_gain(level, effect == "gain" or "dB" in arguments))]
     if effect == "downsample":  # sox still writes the old rate, unless -r asks for another
-        return [["narrow", count(arguments[0]) if arguments else 2]]
+        return [effects.Narrow(count(arguments[0]) if arguments else 2)]
     if effect == "remix":
         if not arguments or not all(
             re.fullmatch(r"([1-9]\d*)?([,-]([1-9]\d*)?)*", each) for each in arguments
         ):
             raise Opaque
         if len(arguments) == 1 and arguments[0].isdigit():
-            return [["pick", count(arguments[0]) - 1]]
+            return [effects.Pick(count(arguments[0]) - 1)]
         highest = max(map(count, re.findall(r"\d+", " ".join(arguments))), default=1)
-        return [["needs", highest], ["channels", len(arguments)]]
+        return [effects.Needs(highest), effects.Channels(len(arguments))]
     if effect == "trim":
         start, length = arguments if len(arguments) != 1 else (arguments[0], None)
         first = seconds(start.removeprefix("="))
         last = (
             None if length is None else seconds(length[1:]) if length[0] == "=" else first + seconds(length)
         )
-        return [["trim", first, last]]
+        return [effects.Trim(first, last)]
     if effect == "rate":
         rates = [each for each in arguments if not re.fullmatch("-[a-zA-Z]", each)]
         if len(rates) > 1:
             raise Opaque
-        return [["rate", hertz(rate)] for rate in rates]
+        return [effects.Rate(hertz(rate)) for rate in rates]
     (argument,) = arguments
     if effect == "speed":
         if not 0.01 < float(argument) < 100:
             raise Opaque
-        return [["speed", float(argument)]]
-    return [[effect, count(argument)]]
+        return [effects.Speed(float(argument))]
+    return [effects.Channels(count(argument))]

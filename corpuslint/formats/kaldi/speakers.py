@@ -4,16 +4,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.base import Faults
-from corpuslint.formats.kaldi.tables import Table, first_descent, is_not_one_word
+from corpuslint.formats.kaldi.tables import IdTable, first_descent, is_not_one_word
+from corpuslint.formats.reading import Problems
 from corpuslint.model.arrays import flat, mask
 
 
-def expanded(spk2utt: Table) -> Table:
+def expanded(spk2utt: IdTable) -> IdTable:
     """spk2utt as an utt2spk."""
     listed = pc.ascii_split_whitespace(spk2utt.values)
     owners = pc.list_parent_indices(listed).to_numpy()
-    table = Table(
+    table = IdTable(
         "utt2spk",
         spk2utt.file,
         listed.values,
@@ -26,7 +26,7 @@ def expanded(spk2utt: Table) -> Table:
     return table
 
 
-def unswap(utt2spk: Table, utterances: pa.Array, faults: Faults) -> None:
+def unswap(utt2spk: IdTable, utterances: pa.Array, problems: Problems) -> None:
     def known(ids: pa.Array) -> int:
         return pc.sum(pc.is_in(ids[:1000], utterances)).as_py() or 0
 
@@ -35,7 +35,7 @@ def unswap(utt2spk: Table, utterances: pa.Array, faults: Faults) -> None:
             "Its columns are swapped: each line gives the speaker, then the utterance. The clean dir swaps"
             " them back."
         )
-        faults.add(
+        problems.add(
             "invalid-table",
             message,
             file=utt2spk.file,
@@ -46,14 +46,14 @@ def unswap(utt2spk: Table, utterances: pa.Array, faults: Faults) -> None:
         utt2spk.ids, utt2spk.values, utt2spk.gaps = utt2spk.values, utt2spk.ids, None
 
 
-def _by_utterance(table: Table) -> Table:
-    copy = Table(**vars(table))
+def _by_utterance(table: IdTable) -> IdTable:
+    copy = IdTable(**vars(table))
     if first_descent(copy.ids) is not None:
         copy.keep(pc.sort_indices(copy.ids).to_numpy().astype(np.intp))
     return copy
 
 
-def check_spk2utt(spk2utt: Table, utt2spk: Table, faults: Faults) -> None:
+def check_spk2utt(spk2utt: IdTable, utt2spk: IdTable, problems: Problems) -> None:
     listed = expanded(spk2utt)
     if listed.ids.equals(utt2spk.ids) and listed.values.equals(utt2spk.values):
         return
@@ -65,7 +65,7 @@ def check_spk2utt(spk2utt: Table, utt2spk: Table, faults: Faults) -> None:
         differs &= ~is_not_one_word(other.values.take(at) if table is listed else table.values)
         differs &= True if table is listed else ~mask(pc.is_valid(at))
         table.report(
-            faults,
+            problems,
             "unmatched-id",
             differs,
             f"{{id}} belongs to {{value}} here, but not in {where}. {rebuilt}",
@@ -80,10 +80,10 @@ def check_spk2utt(spk2utt: Table, utt2spk: Table, faults: Faults) -> None:
             f"{listed.ids[at]} follows {listed.ids[at - 1]} on this line, but Kaldi needs byte order."
             f" {rebuilt}"
         )
-        faults.add("unsorted-table", message, file=spk2utt.file, line=int(listed.lines[at]))
+        problems.add("unsorted-table", message, file=spk2utt.file, line=int(listed.lines[at]))
 
 
-def speaker_conflict(utt2spk: Table, faults: Faults) -> tuple[str, int] | None:
+def speaker_conflict(utt2spk: IdTable, problems: Problems) -> tuple[str, int] | None:
     """Why no valid dir has these ids, and the line that shows it."""
     table = _by_utterance(utt2spk)
     if not (single := ~is_not_one_word(table.values)).all():
@@ -102,5 +102,5 @@ def speaker_conflict(utt2spk: Table, faults: Faults) -> tuple[str, int] | None:
             "Tabs and spaces are mixed here, which upsets Kaldi's sort by speaker. The clean dir uses one"
             " space."
         )
-        faults.add("invalid-table", message, file=table.file, line=int(table.lines[at]))
+        problems.add("invalid-table", message, file=table.file, line=int(table.lines[at]))
     return None

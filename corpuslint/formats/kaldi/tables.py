@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpuslint.formats.base import Faults, Source, holds_any
+from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, Lines, TextFile, file_digest
 from corpuslint.model.arrays import (
     Array,
@@ -19,13 +19,14 @@ from corpuslint.model.arrays import (
     Positions,
     fill,
     flat,
+    holds_any,
     integers,
     mask,
     only,
     parse_numbers,
     present,
 )
-from corpuslint.model.schema import ERROR, WARNING
+from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.settings.options import Reading
 
 UTTERANCE, RECORDING, SPEAKER = "utterance", "recording", "speaker"
@@ -45,7 +46,7 @@ def keyed_by(name: str) -> str | None:
 
 
 @dataclass
-class Table:
+class IdTable:
     name: str
     file: str
     ids: pa.Array
@@ -68,13 +69,13 @@ class Table:
             return pa.array(np.arange(len(ids), dtype=np.int32))
         return pc.index_in(ids, self.ids)
 
-    def report(self, faults: Faults, rule: str, where: Mask, template: str, **fields: Any) -> None:
+    def report(self, problems: Problems, rule: str, where: Mask, template: str, **fields: Any) -> None:
         """A finding about the file for each of these lines. The template may use {id} and {value}."""
         at = np.flatnonzero(where)
         if len(at):
             values = pc.utf8_slice_codeunits(self.values.take(at), 0, 80)
             message = fill(template, id=self.ids.take(at), value=values)
-            faults.add_many(
+            problems.add_many(
                 rule, len(at), message, file=self.file, line=self.lines[at], found=self.ids.take(at), **fields
             )
 
@@ -88,14 +89,14 @@ def split_first(lines: Array) -> tuple[pa.Array, pa.Array]:
     return pairs.values.take(starts[:-1]), pc.fill_null(rest, "")
 
 
-def read_table(source: Source, name: str, options: Reading, faults: Faults) -> Table:
-    path, shown = os.path.join(source.path, name), os.path.join(source.given, name)
+def read_table(input: Input, name: str, options: Reading, problems: Problems) -> IdTable:
+    path, shown = os.path.join(input.path, name), os.path.join(input.given, name)
     limit = _MAX_SPK2UTT_LINE if name.startswith(("spk2", "reco2")) else MAX_RECORD_BYTES
     file = TextFile(path, shown, options.encoding, limit)
-    source.digests[path] = file_digest(path)
-    pieces = [_split_block(name, shown, block, faults) for block in file.blocks()]
+    input.digests[path] = file_digest(path)
+    pieces = [_split_block(name, shown, block, problems) for block in file.blocks()]
     none = pa.array([], pa.string())
-    table = Table(
+    table = IdTable(
         name,
         shown,
         pa.concat_arrays([none, *(piece.ids for piece in pieces)]),
@@ -104,16 +105,16 @@ def read_table(source: Source, name: str, options: Reading, faults: Faults) -> T
         {line: why for piece in pieces for line, why in piece.invalid.items()},
         pa.concat_arrays([none, *(piece.gaps for piece in pieces)]) if name == "utt2spk" else None,
     )
-    _report_layout(file, table, faults)
+    _report_layout(file, table, problems)
     return table
 
 
-def _split_block(name: str, shown: str, block: Lines, faults: Faults) -> Table:
+def _split_block(name: str, shown: str, block: Lines, problems: Problems) -> IdTable:
     lines = pc.ascii_trim(block.texts, " \t")
     numbers = block.first + np.arange(len(lines), dtype=np.int32)
     started = pc.ascii_ltrim_whitespace(lines)
     blank = mask(pc.equal(started, ""))
-    faults.add_many(
+    problems.add_many(
         "invalid-table",
         int(blank.sum()),
         "The line is blank. The clean dir leaves it out.",
@@ -132,17 +133,17 @@ def _split_block(name: str, shown: str, block: Lines, faults: Faults) -> Table:
             if plain
             else pc.replace_substring_regex(rest, r"^\s*\S+", "", max_replacements=1)
         )
-    return Table(name, shown, ids, values, numbers[~blank], block.invalid, gaps)
+    return IdTable(name, shown, ids, values, numbers[~blank], block.invalid, gaps)
 
 
-def _report_layout(file: TextFile, table: Table, faults: Faults) -> None:
+def _report_layout(file: TextFile, table: IdTable, problems: Problems) -> None:
     def add(what: str, line: int = 1, **fields: Any) -> None:
-        faults.add(
+        problems.add(
             "invalid-table", f"{what} The clean dir is written right.", file=table.file, line=line, **fields
         )
 
     if file.is_legacy:
-        faults.add(
+        problems.add(
             "invalid-encoding", file.legacy_message(), file=table.file, found=file.encoding, expected="utf-8"
         )
     elif file.encoding != "utf-8" or file.gzipped:
@@ -180,13 +181,13 @@ def first_descent(values: pa.Array, strictly: bool = False) -> int | None:
     return None if found < 0 else found + 1
 
 
-def check_order(table: Table, faults: Faults) -> None:
+def check_order(table: IdTable, problems: Problems) -> None:
     """Also drops every line that repeats an id: the first stays."""
     if first_descent(table.ids, strictly=True) is None:
         return
     repeated = integers(pc.index_in(table.ids, table.ids)) != np.arange(len(table.ids))
     table.report(
-        faults, "duplicate-id", repeated, "{id} has a line above already. The clean dir keeps the first."
+        problems, "duplicate-id", repeated, "{id} has a line above already. The clean dir keeps the first."
     )
     table.keep(np.flatnonzero(~repeated))
     if (at := first_descent(table.ids)) is not None:
@@ -194,7 +195,7 @@ def check_order(table: Table, faults: Faults) -> None:
         message = (
             f"{later} follows {earlier}, but Kaldi needs byte order (LC_ALL=C sort). The clean dir is sorted."
         )
-        faults.add("unsorted-table", message, file=table.file, line=int(table.lines[at]), found=later)
+        problems.add("unsorted-table", message, file=table.file, line=int(table.lines[at]), found=later)
 
 
 def _numbers_where(test: Callable[[Any], Mask]) -> Callable[[pa.Array], Mask]:
@@ -221,15 +222,15 @@ _VALUE_RULES = {
 }
 
 
-def check_values(table: Table, faults: Faults) -> None:
+def check_values(table: IdTable, problems: Problems) -> None:
     """Of an optional table. A bad value becomes null, so the writer rebuilds the table or leaves it out."""
     sound = ~np.isin(table.lines, list(table.invalid))
-    table.report(faults, "invalid-encoding", ~sound, "The line of {id} is not valid UTF-8.")
+    table.report(problems, "invalid-encoding", ~sound, "The line of {id} is not valid UTF-8.")
     if table.name in _VALUE_RULES:
         test, wanted = _VALUE_RULES[table.name]
         valid = test(table.values)
         table.report(
-            faults,
+            problems,
             "invalid-table",
             sound & ~valid,
             f"{{id}} has '{{value}}', but Kaldi needs {wanted}.",
@@ -239,7 +240,7 @@ def check_values(table: Table, faults: Faults) -> None:
     if table.name == "reco2file_and_channel":
         channel_1 = sound & mask(pc.ends_with(table.values, "1"))
         table.report(
-            faults,
+            problems,
             "invalid-table",
             channel_1,
             "{id} names channel 1; scoring expects A or B.",

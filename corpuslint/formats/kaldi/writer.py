@@ -5,23 +5,28 @@ import os
 import re
 import shlex
 import shutil
+from enum import Enum
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.base import Source, Writer, Written, holds_any, write_lines
+from corpuslint.formats.kaldi.columns import ARCHIVES, has_misshapen_cmvn
 from corpuslint.formats.kaldi.commands import split_offset, with_source
 from corpuslint.formats.kaldi.datadir import CARRIED
 from corpuslint.formats.kaldi.entries import segment_field
 from corpuslint.formats.kaldi.tables import RECORDING, SPEAKER, first_descent, keyed_by, split_first
 from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.writing import Destination, Writer, Written, as_lines
 from corpuslint.model.arrays import (
     Array,
+    Mask,
     as_text,
     fill,
     flat,
+    holds_any,
     integers,
     keys,
     map_where,
@@ -32,7 +37,7 @@ from corpuslint.model.arrays import (
     present,
     replace_at,
 )
-from corpuslint.model.schema import BATCH_ROWS
+from corpuslint.model.rows import batch_rows
 
 _FEATURE_TABLES = ("feats.scp", "cmvn.scp", "vad.scp", "utt2num_frames")
 _MAKERS = {"feats.scp": "steps/make_mfcc.sh", "cmvn.scp": "steps/compute_cmvn_stats.sh"}
@@ -56,6 +61,16 @@ def _unambiguous(path: str) -> str:
     return f"cat {shlex.quote(path)} |" if re.search(r"\||:\d+$|\s$", path) else path
 
 
+def _known_ends(rows: pa.Table) -> np.ndarray:
+    known = np.fmin(numbers(rows["end"]), numbers(rows["recording_duration"]))
+    return np.where(np.isfinite(known), known, numbers(rows["declared_recording_duration"]))
+
+
+def _has_unusable_cmvn(rows: pa.Table) -> Mask:
+    faulty = present(rows["cmvn_fault"]) | (numbers(rows["cmvn_non_finite"]) > 0)
+    return faulty | has_misshapen_cmvn(rows, numbers(rows["feature_columns"]))
+
+
 def _channel_command(value: str, channel: int) -> str:
     remix = f"-t wav - remix {channel + 1} |"
     if value.endswith("|"):
@@ -65,41 +80,84 @@ def _channel_command(value: str, channel: int) -> str:
     return f"sox {shlex.quote(value)} {remix}"
 
 
+class _Why(Enum):
+    """Why a table is left out. Where several reasons hold, the first is given."""
+
+    AUDIO_CHANGED = "--fix changed the audio"
+    UNUSABLE = "some of its entries are unusable"
+    INCOMPLETE = "it lacks a valid line for some of what is kept"
+    STALE = "it no longer matches the features"
+
+
+class _Lines(NamedTuple):
+    """One batch's part of one table."""
+
+    first_id: str
+    last_id: str
+    is_sorted: bool
+    first_line: bytes  # the batch before may have written it already, for the same recording or speaker
+    other_lines: bytes
+
+
+class _Rendered(NamedTuple):
+    rows: int
+    open_ends: int
+    tables: dict[str, _Lines]
+    left_out: set[tuple[str, _Why]]
+
+
+def _lines(ids: pa.Array, values: pa.Array) -> _Lines:
+    fresh = np.concatenate(([False], mask(pc.not_equal(ids[1:], ids[:-1]))))
+    others = (ids[1:], values[1:]) if fresh[1:].all() else (ids.filter(fresh), values.filter(fresh))
+    first = as_lines(" ", ids[:1], values[:1])
+    return _Lines(ids[0].as_py(), ids[-1].as_py(), first_descent(ids) is None, first, as_lines(" ", *others))
+
+
 class KaldiWriter(Writer):
     """Appends each batch to every table. Sorting, and leaving out what is incomplete, wait for the end."""
 
-    def __init__(self, source: Source, target: Path, final_folder: str) -> None:
-        self._source, self._target = source, target
-        self._shown = os.path.join(final_folder, target.name)
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        self._target = destination.staged
         self._last_ids: dict[str, str] = {}
         self._unsorted: set[str] = set()
-        self._left_out: dict[str, str] = {}
+        self._left_out: set[tuple[str, _Why]] = set()
         self._rows = self._open_ends = 0
-        target.mkdir(parents=True)
+        self._target.mkdir(parents=True)
 
-    def add(self, rows: pa.Table) -> None:
-        if not len(rows):
-            return
-        self._rows += len(rows)
+    def audio_paths(self, rows: pa.Table) -> Array:
+        relative = mask(rows["relative"]) & ~present(rows["original_audio"])
+        return self.styled(rows["audio"], relative, self.input.root)
+
+    def render(self, rows: pa.Table) -> _Rendered:
         ids, recordings, values = self.tables(rows)
-        for name, column in values.items():
-            if name in self._left_out:
-                continue
-            if column.null_count:
-                self._left_out[name] = "it lacks a valid line for some of what is kept"
-                continue
-            kind = keyed_by(name)
-            self._append(
-                name,
-                flat({RECORDING: recordings, SPEAKER: values["utt2spk"]}.get(str(kind), ids)),
-                flat(column),
-            )
+        left_out = {(name, _Why.INCOMPLETE) for name, column in values.items() if column.null_count}
+        # A segment whose end was clipped keeps its features: Kaldi clipped it alike.
+        if present(rows["original_audio"]).any():
+            left_out |= {(name, _Why.AUDIO_CHANGED) for name in _FEATURE_TABLES if name in values}
+        if "cmvn.scp" in values and _has_unusable_cmvn(rows).any():
+            left_out.add(("cmvn.scp", _Why.UNUSABLE))
+        keyed = {RECORDING: recordings, SPEAKER: values["utt2spk"]}
+        tables = {
+            name: _lines(flat(keyed.get(str(keyed_by(name)), ids)), flat(column))
+            for name, column in values.items()
+            if not column.null_count
+        }
+        has_segments = "segments" in values and self.input.format == "kaldi"
+        open_ends = int(np.isnan(_known_ends(rows)).sum()) if has_segments else 0
+        return _Rendered(len(rows), open_ends, tables, left_out)
+
+    def append(self, rendered: _Rendered) -> None:
+        self._rows += rendered.rows
+        self._open_ends += rendered.open_ends
+        self._left_out |= rendered.left_out
+        for name, lines in rendered.tables.items():
+            self._append(name, lines)
 
     def tables(self, rows: pa.Table) -> tuple[Array, Array, dict[str, Array]]:
         """Each row's utterance id, its recording id, and its value in every table."""
         values = {
-            name: flat(pc.list_element(rows["cells"], index))
-            for index, name in enumerate(self._source.columns)
+            name: flat(pc.list_element(rows["cells"], index)) for index, name in enumerate(self.input.columns)
         }
         recordings = rows["id"]
         if "text" in values:
@@ -111,24 +169,22 @@ class KaldiWriter(Writer):
         else:
             values.pop("segments", None)
         self._settle_derived(rows, values)
-        self._settle_features(rows, values)
+        self._move_archives(rows, values)
         return rows["id"], recordings, values
 
     def _wav_entries(self, rows: pa.Table) -> pa.Array:
-        at = np.flatnonzero(present(rows["command"]))
-        pairs = zip(rows["command"].take(at).to_pylist(), rows["path"].take(at).to_pylist(), strict=True)
+        at, paths = np.flatnonzero(present(rows["command"])), self.audio_paths(rows)
+        pairs = zip(rows["command"].take(at).to_pylist(), paths.take(at).to_pylist(), strict=True)
         commands = [with_source(command, path) if path else command for command, path in pairs]
-        return replace_at(_as_wav_entry(only(~present(rows["command"]), rows["path"])), at, commands)
+        return replace_at(_as_wav_entry(only(~present(rows["command"]), paths)), at, commands)
 
     def _settle_segments(self, rows: pa.Table, values: dict[str, Array]) -> Array:
         fields = pc.ascii_split_whitespace(values["segments"])
         recordings, start, end = (segment_field(fields, index) for index in range(3))
         measured_end = ~present(rows["end"]) | mask(rows["redeclared"])
         if measured_end.any():
-            known = np.fmin(numbers(rows["end"]), numbers(rows["recording_duration"]))
-            known = np.where(np.isfinite(known), known, numbers(rows["declared_recording_duration"]))
+            known = _known_ends(rows)
             end = pc.if_else(measured_end & ~np.isnan(known), _seconds(known), end)
-            self._open_ends += int((np.isnan(known) & ~present(rows["end"])).sum())
         channel = integers(rows["channel"], -1)
         at = np.flatnonzero((channel >= 0) & (integers(rows["channels"]) != 1))
         if len(at):
@@ -145,7 +201,7 @@ class KaldiWriter(Writer):
                 fill(
                     "{id}{mark}{n}",
                     id=recordings.take(at),
-                    mark=self._source.dialect["channel_mark"],
+                    mark=self.input.dialect["channel_mark"],
                     n=channel[at],
                 ).to_pylist(),
             )
@@ -178,45 +234,43 @@ class KaldiWriter(Writer):
                     pc.if_else(stale, _seconds(measured), values[name]) if stale.any() else values[name]
                 )
 
-    def _settle_features(self, rows: pa.Table, values: dict[str, Array]) -> None:
-        for name, column in (("feats.scp", "features"), ("cmvn.scp", "cmvn")):
-            if name in values and f"{column}_path" in rows.column_names:
+    def _move_archives(self, rows: pa.Table, values: dict[str, Array]) -> None:
+        options, root = self.destination.options, self.input.root
+        if not options.reading.map_path and options.outcome.output_paths == "keep":
+            return
+        for name, attachment in ARCHIVES.items():
+            if name in values:
+                paths = rows[attachment.request["path"]]
+                paths = self.styled(paths, mask(pc.starts_with(paths, root + "/")), root)
                 moved = pc.replace_substring_regex(
                     values[name], r"^.*?((?::\d+)?(?:\[[^\[\]]*\])?)$", r"\1", max_replacements=1
                 )
-                values[name] = pc.coalesce(
-                    pc.binary_join_element_wise(flat(rows[f"{column}_path"]), moved, ""), values[name]
-                )
-        # A segment whose end was clipped keeps its features: Kaldi clipped it alike.
-        if present(rows["original_audio"]).any():
-            self._left_out |= {name: "--fix changed the audio" for name in _FEATURE_TABLES if name in values}
-        elif "cmvn.scp" in values and mask(rows["cmvn_faulty"]).any():
-            self._left_out["cmvn.scp"] = "some of its entries are unusable"
+                values[name] = pc.coalesce(pc.binary_join_element_wise(flat(paths), moved, ""), values[name])
 
-    def _append(self, name: str, ids: pa.Array, values: pa.Array) -> None:
-        previous = pa.concat_arrays([pa.array([self._last_ids.get(name, "")]), ids[:-1]])
-        if mask(pc.less(ids, previous)).any():
+    def _append(self, name: str, lines: _Lines) -> None:
+        previous = self._last_ids.get(name, "")
+        if not lines.is_sorted or lines.first_id < previous:
             self._unsorted.add(name)
-        fresh = mask(pc.not_equal(ids, previous))
-        self._last_ids[name] = ids[-1].as_py()
-        if not fresh.all():
-            ids, values = ids.filter(fresh), values.filter(fresh)
+        self._last_ids[name] = lines.last_id
         with (self._target / name).open("ab") as file:
-            write_lines(file, " ", ids, values)
+            file.writelines([lines.first_line * (lines.first_id != previous), lines.other_lines])
 
     def close(self) -> Written:
         if not self._rows:
             shutil.rmtree(self._target)
             return Written(usable=False, notes=("no utterance is left, so no clean dir is written.",))
-        if "cmvn.scp" in self._last_ids and (self._rows < self._source.rows or "feats.scp" in self._left_out):
-            self._left_out.setdefault("cmvn.scp", "it no longer matches the features")
-        for name in self._left_out:
+        lost_features = self._rows < self.input.rows or any(name == "feats.scp" for name, _ in self._left_out)
+        if "cmvn.scp" in self._last_ids and lost_features:
+            self._left_out.add(("cmvn.scp", _Why.STALE))
+        left_out: dict[str, _Why] = {}
+        for name, why in sorted(self._left_out, key=lambda pair: (list(_Why).index(pair[1]), pair[0])):
+            left_out.setdefault(name, why)
             (self._target / name).unlink(missing_ok=True)
-        for name in self._unsorted - self._left_out.keys():
+        for name in self._unsorted - left_out.keys():
             self._sort(name)
         self._write_spk2utt()
         self._carry_settings()
-        notes = [self._note(name, why) for name, why in self._left_out.items()]
+        notes = [self._note(name, why.value) for name, why in left_out.items()]
         if self._open_ends:
             notes.append(
                 f"{self._open_ends:,} segments still end at -1, as their recordings were not measured."
@@ -225,7 +279,8 @@ class KaldiWriter(Writer):
         return Written(notes=tuple(notes))
 
     def _note(self, name: str, why: str) -> str:
-        remedy = f" Run {_MAKERS[name]} {shlex.quote(self._shown)}" if name in _MAKERS else ""
+        shown = os.path.join(self.destination.final_folder, self._target.name)
+        remedy = f" Run {_MAKERS[name]} {shlex.quote(shown)}" if name in _MAKERS else ""
         return f"the clean dir has no {name}: {why}.{remedy}"
 
     def _read_back(self, name: str) -> tuple[pa.Array, pa.Array]:
@@ -238,27 +293,28 @@ class KaldiWriter(Writer):
         order = pc.sort_indices(ids)
         (self._target / name).unlink()
         del self._last_ids[name]
-        for start in range(0, len(order), BATCH_ROWS):
-            at = order.slice(start, BATCH_ROWS)
-            self._append(name, ids.take(at), values.take(at))
+        for start in range(0, len(order), batch_rows()):
+            at = order.slice(start, batch_rows())
+            self._append(name, _lines(ids.take(at), values.take(at)))
 
     def _write_spk2utt(self) -> None:
         utterances, speakers = self._read_back("utt2spk")
         assert first_descent(speakers) is None, "the reader rejects every row of a dir with this conflict"
         starts = np.flatnonzero(np.concatenate(([True], mask(pc.not_equal(speakers[1:], speakers[:-1])))))
         grouped = pa.ListArray.from_arrays(np.append(starts, len(speakers)).astype(np.int32), utterances)
-        with (self._target / "spk2utt").open("wb") as file:
-            write_lines(file, " ", speakers.take(starts), pc.binary_join(grouped, " "))
+        (self._target / "spk2utt").write_bytes(
+            as_lines(" ", speakers.take(starts), pc.binary_join(grouped, " "))
+        )
 
     def _carry_settings(self) -> None:
-        if self._source.format != "kaldi":
+        if self.input.format != "kaldi":
             return
         for name in CARRIED:
-            original = Path(self._source.path, name)
+            original = Path(self.input.path, name)
             for file in sorted(original.rglob("*")) if original.is_dir() else [original]:
-                self._copy(file, self._target / file.relative_to(self._source.path))
+                self._copy(file, self._target / file.relative_to(self.input.path))
         # The recipe's own settings go along, so that the copy is judged alike wherever it lies.
-        if config := self._source.recipe.get("file"):
+        if config := self.input.recipe.get("file"):
             self._copy(Path(config), self._target / "conf" / Path(config).name)
 
     @staticmethod
@@ -271,6 +327,10 @@ class KaldiWriter(Writer):
 class ConvertingWriter(KaldiWriter):
     """Makes up ids whose order agrees with their speakers': the dash sorts before all else in them."""
 
+    def audio_paths(self, rows: pa.Table) -> Array:
+        # Its recipe dir is unknown, so only the working directory can stand in.
+        return self.styled(rows["audio"], np.zeros(len(rows), bool), os.path.realpath(os.getcwd()))
+
     def tables(self, rows: pa.Table) -> tuple[Array, Array, dict[str, Array]]:
         def plain(text: Array) -> Array:
             return pc.replace_substring_regex(text, r"[\x00-\-/\x7f\p{Z}\p{C}]", "_")
@@ -282,10 +342,10 @@ class ConvertingWriter(KaldiWriter):
         values = {
             "utt2spk": speakers,
             "text": pc.replace_substring_regex(pc.fill_null(rows["transcript"], ""), r"[\r\n]", " "),
-            "wav.scp": _as_wav_entry(rows["path"]),
+            "wav.scp": _as_wav_entry(self.audio_paths(rows)),
             "utt2dur": _seconds(numbers(rows["duration"])),
         }
-        if not self._source.has_spans:
+        if not self.input.has_spans:
             return ids, ids, values
         recordings = fill(
             "{stem}_{key}", stem=stems, key=pc.utf8_slice_codeunits(as_text(keys(rows["audio"])), -10)

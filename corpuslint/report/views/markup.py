@@ -3,8 +3,7 @@
 import base64
 import functools
 import itertools
-import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 import jinja2
@@ -13,13 +12,11 @@ from corpuslint.report.views import words
 from corpuslint.text.characters import JOINERS, code_point, is_invisible, is_odd_space, visible
 
 _MAX_TRANSCRIPT = 500
-_COLUMN = re.compile(r"\bcolumn (\d+)\b(?! of the line)")
 
 
-def marked(transcript: str | None, messages: Iterable[str], missing: set[str]) -> list[tuple[str, bool]]:
-    """Runs of text, and whether each is at fault."""
+def marked(transcript: str | None, columns: Collection[int], missing: set[str]) -> list[tuple[str, bool]]:
+    """Runs of text, and whether each is at fault. `columns` count from 1."""
     text = transcript or ""
-    columns = {int(column) for message in messages for column in _COLUMN.findall(message)}
     pieces = []
     for column, character in enumerate(text[:_MAX_TRANSCRIPT], 1):
         faulty = character in missing or column in columns

@@ -1,6 +1,7 @@
 """One utterance in a notebook."""
 
 import contextlib
+import io
 import numbers
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,11 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.execute.children import Children
+from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.listening import Listener
 from corpuslint.report.views.markup import data_url, marked, render
 from corpuslint.report.views.plots import KEPT, NotebookFigure
 from corpuslint.report.views.spectrogram import samples_of
-from corpuslint.report.views.tables import Tables
 from corpuslint.report.views.words import Summary
 from corpuslint.text.characters import visible
 
@@ -35,36 +36,33 @@ class UtteranceView:
         return self._html
 
 
-def _row_number(tables: Tables, wanted: Any) -> int:
+def _row_number(files: ReportFiles, wanted: Any) -> int:
     row = -1
     if isinstance(wanted, str):
-        row = pc.index(tables.utterances.read(["id"])["id"], wanted).as_py()
+        row = pc.index(files.utterances.read(["id"])["id"], wanted).as_py()
     elif isinstance(wanted, numbers.Real) and float(wanted).is_integer():  # findings hold rows as floats
         row = int(float(wanted))
-    if not 0 <= row < tables.utterances.metadata.num_rows:
+    if not 0 <= row < files.utterances.metadata.num_rows:
         raise UsageError(f"No utterance has the row or id {wanted!r}.")
     return row
 
 
-def utterance_view(folder: Path, tables: Tables, summary: Summary, wanted: int | str) -> UtteranceView:
-    row = _row_number(tables, wanted)
-    (utterance,) = tables.utterances_at(np.array([row])).to_pylist()
-    findings = tables.findings_at(
-        np.flatnonzero(pc.fill_null(pc.equal(tables.findings.read(["row"])["row"], row), False))
-    ).to_pylist()
+def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: int | str) -> UtteranceView:
+    row = _row_number(files, wanted)
+    (utterance,) = files.utterances_at(np.array([row])).to_pylist()
+    positions = np.flatnonzero(pc.fill_null(pc.equal(files.findings.read(["row"])["row"], row), False))
+    findings, marks = files.findings_at(positions).to_pylist(), files.marks_at(positions)
     with contextlib.closing(Children()) as children:
         rate = min(max(utterance["sample_rate"] or 16000, 8000), 48000)
         wav = Listener(folder, children, _TIMEOUT_SECONDS).wav(utterance, rate, _LONGEST_SECONDS)
-    if isinstance(wav, bytes) and not len(samples_of(wav)[0]):
+    if isinstance(wav, bytes) and not len(samples_of(wav)):
         wav = "it has no samples"
     missing = {entry["character"] for entry in summary["missing_characters"]}
     html = render(
         "utterance.html",
         utterance=utterance,
         findings=findings,
-        runs=marked(
-            utterance["transcript"], (each["message"] for each in findings if not each["fixed"]), missing
-        ),
+        runs=marked(utterance["transcript"], {column for each in marks for column in each}, missing),
         player={"audio": data_url("audio/wav", wav), "image": data_url("image/png", _picture(wav))}
         if isinstance(wav, bytes)
         else None,
@@ -79,22 +77,24 @@ def utterance_view(folder: Path, tables: Tables, summary: Summary, wanted: int |
 
 def _picture(wav: bytes) -> bytes:
     import librosa
+    from librosa.display import specshow, waveshow
 
-    samples, rate = samples_of(wav)
-    samples = np.pad(samples, (0, max(_WINDOW - len(samples), 0)))
+    samples, rate = librosa.load(io.BytesIO(wav), sr=None)
+    samples = librosa.util.fix_length(samples, size=max(len(samples), _WINDOW))
     figure = NotebookFigure(figsize=(8, 3.4), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(1, 2))
-    above.plot(np.arange(len(samples)) / rate, samples, color=KEPT, linewidth=0.5)
-    above.set(ylim=(-1.05, 1.05), ylabel="level")
+    waveshow(samples, sr=rate, axis="s", color=KEPT, ax=above)
+    above.set(ylim=(-1.05, 1.05), xlabel="", ylabel="level")
     decibels = librosa.amplitude_to_db(np.abs(librosa.stft(samples, n_fft=_WINDOW)), ref=np.max)
-    below.imshow(
+    specshow(
         decibels,
-        origin="lower",
-        aspect="auto",
+        sr=rate,
+        hop_length=_WINDOW // 4,
+        x_axis="s",
+        y_axis="hz",
         cmap="magma",
         vmin=-80,
         vmax=0,
-        extent=(0, len(samples) / rate, 0, rate / 2000),
+        ax=below,
     )
-    below.set(xlabel="seconds", ylabel="kHz")
     return figure._repr_png_()

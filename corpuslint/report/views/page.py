@@ -1,51 +1,56 @@
 """report.html: one file, no network, and of a size that does not grow with the corpus."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import corpuslint.rules  # noqa: F401
-from corpuslint.engine.rule import RULES
+from corpuslint.engine.rule import FAMILIES
 from corpuslint.execute.children import Children
+from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.listening import Listener
 from corpuslint.report.views.markup import data_url, marked, render
 from corpuslint.report.views.spectrogram import spectrogram_png
-from corpuslint.report.views.tables import Tables
-from corpuslint.store.reports import read_summary
+from corpuslint.rules import BUILT_IN
+from corpuslint.settings.options import Options
+from corpuslint.store.reports import PAGE_FILE, read_summary
 
 _EXAMPLES, _PLAYERS, _PLAYERS_FOR_A_RULE = 25, 14, 3
 _PLAYED_SECONDS, _PLAYED_RATE = 8, 16000
 _LATEST_START = 600  # reaching a later segment means decoding all that comes before it
 _MAX_MESSAGE = 600
 _BINS = 36
-_SILENT_FAMILIES = ("manifest", "text", "encoding", "kaldi")  # hearing the clip says little about these
 
 Example = dict[str, Any]
 
 
-def write_page(folder: Path, children: Children, timeout: float) -> None:
-    summary, tables = read_summary(folder), Tables(folder)
-    examples = _examples(summary, tables)
-    _add_players(examples, Listener(folder, children, timeout))
-    page = render("page.html", summary=summary, examples=examples, histogram=_histogram(tables))
-    (folder / "report.html").write_text(page, "utf-8")
+def page_writer(options: Options, children: Children) -> Callable[[Path], None]:
+    def write_page(folder: Path) -> None:
+        if options.outcome.no_html:
+            return
+        summary, files = read_summary(folder), ReportFiles(folder)
+        examples = _examples(summary, files)
+        _add_players(examples, Listener(folder, children, options.running.timeout))
+        page = render("page.html", summary=summary, examples=examples, histogram=_histogram(files))
+        (folder / PAGE_FILE).write_text(page, "utf-8")
+
+    return write_page
 
 
-def _examples(summary: dict[str, Any], tables: Tables) -> dict[str, list[Example]]:
-    worst = tables.worst_findings(list(summary["by_rule"]), _EXAMPLES)
-    findings = tables.findings_at(np.concatenate([np.empty(0, np.intp), *worst.values()]))
+def _examples(summary: dict[str, Any], files: ReportFiles) -> dict[str, list[Example]]:
+    worst = files.worst_findings(list(summary["by_rule"]), _EXAMPLES)
+    positions = np.concatenate([np.empty(0, np.intp), *worst.values()])
+    findings = files.findings_at(positions)
     utterances = {
         each["row"]: each
-        for each in tables.utterances_at(findings["row"].drop_null().unique().to_numpy()).to_pylist()
+        for each in files.utterances_at(findings["row"].drop_null().unique().to_numpy()).to_pylist()
     }
     missing = {entry["character"] for entry in summary["missing_characters"]}
     examples: dict[str, list[Example]] = {rule: [] for rule in worst}
-    for finding in findings.to_pylist():
+    for finding, marks in zip(findings.to_pylist(), files.marks_at(positions), strict=True):
         utterance = utterances.get(finding["row"])
-        runs = marked(
-            utterance and utterance["transcript"], [] if finding["fixed"] else [finding["message"]], missing
-        )
+        runs = marked(utterance and utterance["transcript"], marks, missing)
         shown = {"message": finding["message"][:_MAX_MESSAGE], "id": (finding["id"] or "")[-200:]}
         examples[finding["rule"]].append(
             finding | shown | {"utterance": utterance, "runs": runs, "player": None}
@@ -65,7 +70,7 @@ def _is_playable(example: Example) -> bool:
 
 def _add_players(examples: dict[str, list[Example]], listener: Listener) -> None:
     """Every rule's worst example gets one before any rule's second does."""
-    audible = [rule for rule in examples if rule not in RULES or RULES[rule].family not in _SILENT_FAMILIES]
+    audible = [rule for rule in examples if rule not in BUILT_IN or FAMILIES[BUILT_IN[rule].family].audible]
     queues = [
         [each for each in examples[rule] if _is_playable(each)][:_PLAYERS_FOR_A_RULE] for rule in audible
     ]
@@ -79,8 +84,8 @@ def _add_players(examples: dict[str, list[Example]], listener: Listener) -> None
             }
 
 
-def _histogram(tables: Tables) -> dict[str, Any] | None:
-    seconds, kept = tables.numbers("duration"), tables.numbers("kept") == 1
+def _histogram(files: ReportFiles) -> dict[str, Any] | None:
+    seconds, kept = files.numbers("duration"), files.numbers("kept") == 1
     known = ~np.isnan(seconds)
     if not known.any():
         return None

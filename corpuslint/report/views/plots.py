@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from corpuslint.errors import UsageError
-from corpuslint.report.views.tables import Tables
+from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.words import Summary
 from corpuslint.text.characters import code_point, script
 
@@ -25,8 +25,8 @@ class NotebookFigure(Figure):
         return file.getvalue()
 
 
-def _durations(axes: Axes, summary: Summary, tables: Tables) -> None:
-    seconds, kept = tables.numbers("duration"), tables.numbers("kept") == 1
+def _durations(axes: Axes, summary: Summary, files: ReportFiles) -> None:
+    seconds, kept = files.numbers("duration"), files.numbers("kept") == 1
     known = ~np.isnan(seconds)
     if known.any():
         axes.hist(
@@ -40,13 +40,13 @@ def _durations(axes: Axes, summary: Summary, tables: Tables) -> None:
     axes.set(title="Durations", xlabel="seconds", ylabel="rows")
 
 
-def _sample_rates(axes: Axes, summary: Summary, tables: Tables) -> None:
+def _sample_rates(axes: Axes, summary: Summary, files: ReportFiles) -> None:
     rates = summary["sample_rates"]
     axes.bar_label(axes.bar(list(rates), list(rates.values()), color=KEPT), fmt="{:,.0f}")
     axes.set(title="Sample rates", xlabel="Hz", ylabel="rows")
 
 
-def _characters(axes: Axes, summary: Summary, tables: Tables) -> None:
+def _characters(axes: Axes, summary: Summary, files: ReportFiles) -> None:
     missing = {entry["character"] for entry in summary["missing_characters"]}
     counts = summary["characters"]
     shown = sorted(
@@ -67,7 +67,7 @@ def _characters(axes: Axes, summary: Summary, tables: Tables) -> None:
     axes.set(title="Characters" + " (red: missing from the labels)" * bool(missing), ylabel="occurrences")
 
 
-def _hours_lost(axes: Axes, summary: Summary, tables: Tables) -> None:
+def _hours_lost(axes: Axes, summary: Summary, files: ReportFiles) -> None:
     lost = sorted(
         (entry["dropped"]["hours"], entry["dropped"]["utterances"], name)
         for name, entry in summary["by_rule"].items()
@@ -79,8 +79,8 @@ def _hours_lost(axes: Axes, summary: Summary, tables: Tables) -> None:
     axes.set(title="Audio lost by rule", xlabel=unit)
 
 
-def _ctc(axes: Axes, summary: Summary, tables: Tables) -> None:
-    frames, needed = tables.numbers("frames"), tables.numbers("frames_needed")
+def _ctc(axes: Axes, summary: Summary, files: ReportFiles) -> None:
+    frames, needed = files.numbers("frames"), files.numbers("frames_needed")
     for rows, colour, label in ((frames >= needed, KEPT, "fits"), (frames < needed, DROPPED, "infeasible")):
         at = np.flatnonzero(rows)
         at = at[:: len(at) // _MAX_POINTS + 1]
@@ -98,7 +98,7 @@ def _ctc(axes: Axes, summary: Summary, tables: Tables) -> None:
     axes.legend(frameon=False)
 
 
-_PLOTS: dict[str, Callable[[Axes, Summary, Tables], None]] = {
+_PLOTS: dict[str, Callable[[Axes, Summary, ReportFiles], None]] = {
     "durations": _durations,
     "sample_rates": _sample_rates,
     "characters": _characters,
@@ -107,11 +107,11 @@ _PLOTS: dict[str, Callable[[Axes, Summary, Tables], None]] = {
 }
 
 
-def plot(kind: str, summary: Summary, tables: Tables) -> Figure:
+def plot(kind: str, summary: Summary, files: ReportFiles) -> Figure:
     if kind not in _PLOTS:
         raise UsageError(f"There is no plot called {kind!r}. These exist: {', '.join(_PLOTS)}.")
     figure = NotebookFigure(figsize=(8, 3.8), layout="constrained")
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
-    _PLOTS[kind](axes, summary, tables)
+    _PLOTS[kind](axes, summary, files)
     return figure

@@ -1,4 +1,7 @@
-"""Small spectrograms for the page. librosa would add seconds to every run, so these use NumPy alone."""
+"""Small spectrograms for the page.
+
+They are drawn during every `check`, where librosa would add seconds, and half a minute the first time.
+"""
 
 import io
 import wave
@@ -11,18 +14,15 @@ _RANGE_DB = 75
 _COLOURS = np.array([(16, 18, 38), (62, 32, 110), (163, 48, 116), (243, 118, 83), (252, 240, 178)])
 
 
-def samples_of(wav: bytes) -> tuple[NDArray[np.floating], int]:
+def samples_of(wav: bytes) -> NDArray[np.floating]:
     with wave.open(io.BytesIO(wav)) as file:
-        return (
-            np.frombuffer(file.readframes(file.getnframes()), np.int16).astype(np.float32) / 32768,
-            file.getframerate(),
-        )
+        return np.frombuffer(file.readframes(file.getnframes()), np.int16).astype(np.float32) / 32768
 
 
 def spectrogram_png(wav: bytes) -> bytes:
     from PIL import Image
 
-    samples, _ = samples_of(wav)
+    samples = samples_of(wav)
     samples = np.pad(samples, (0, max(_WINDOW - len(samples), 0)))
     starts = np.linspace(0, len(samples) - _WINDOW, _WIDTH).astype(int)
     power = np.abs(np.fft.rfft(samples[starts[:, None] + np.arange(_WINDOW)] * np.hanning(_WINDOW))) ** 2

@@ -76,15 +76,17 @@ def _rules(summary: Summary, width: int) -> Iterator[Text]:
             ]
         else:
             place = words.place(example | {"file": os.path.basename(example["file"])})
-            lines.append(
-                _cropped(head + line((f"  {place}: {_without_folders(example['message'])}", "dim")), width)
-            )
+            lines.append(_cropped(head + line((f"  {place}: {_without_folders(example)}", "dim")), width))
     yield from _some(lines, _MAX_RULE_LINES)
 
 
-def _without_folders(message: str) -> str:
-    path, colon, rest = message.partition(": ")
-    return os.path.basename(path) + colon + rest if path.startswith("/") else message
+def _without_folders(example: dict[str, Any]) -> str:
+    found = example.get("found") or ""
+    return (
+        example["message"].replace(found, os.path.basename(found), 1)
+        if os.path.isabs(found)
+        else example["message"]
+    )
 
 
 def _labels(summary: Summary) -> Iterator[Text]:

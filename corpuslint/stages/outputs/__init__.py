@@ -1,1 +1,1 @@
-"""What a run writes: Parquet tables, the summary, clean manifests and the rejected rows."""
+"""The parts of the output that take some work: the rejected rows, the tally, and the summary."""

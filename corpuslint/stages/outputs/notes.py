@@ -2,28 +2,13 @@
 
 from collections.abc import Iterator
 
-from corpuslint.engine.batch import Context, commonest
+from corpuslint.engine.context import Context
+from corpuslint.engine.norms import commonest
 from corpuslint.formats.paths import spread
 from corpuslint.formats.relocate import suggest_flag
 from corpuslint.stages.outputs.tally import InputTally
 
 _NEARLY_ALL = 0.8
-_CAUSES = {
-    "unreadable-audio": "The files are probably not the audio itself: see what the example says they are.",
-    "wrong-audio-format": (
-        "The profile may be wrong (--profile generic takes any audio); or --fix converts it."
-    ),
-    "wrong-channel-count": "The profile may be wrong; or --fix makes the audio mono.",
-    "out-of-alphabet": "The alphabet is probably the wrong one, or the text is not normalised yet.",
-    "ctc-infeasible": "The profile may be wrong for these labels, or the transcripts may be shifted.",
-    "too-short": "Check --min-duration and the profile.",
-    "too-long": "Check --max-duration and the profile.",
-    "malformed-row": "The header may not match the rows, or the delimiter may occur in the text.",
-    "mojibake": "The manifest was converted with the wrong codec; --unsafe-fixes restores it.",
-    "empty-transcript": "The text may be in another column: see --text-column.",
-    "leaked-audio": "A held-out input is probably a copy of this one.",
-    "speaker-order": "Kaldi cannot use these ids until they are renamed.",
-}
 
 
 def mass_failures(context: Context, tally: InputTally) -> Iterator[tuple[str, str]]:
@@ -32,7 +17,7 @@ def mass_failures(context: Context, tally: InputTally) -> Iterator[tuple[str, st
     for name, dropped in tally.dropped_by.items():
         if name == "missing-audio" and 2 * dropped > total:
             flag = suggest_flag(
-                context.source, spread(tally.missing_paths), 2 * tally.missing_relative > dropped
+                context.input, spread(tally.missing_paths), 2 * tally.missing_relative > dropped
             )
             yield (
                 name,
@@ -54,7 +39,7 @@ def _cause(name: str, context: Context, tally: InputTally) -> str:
         )
     if name == "out-of-alphabet" and any(fault.fatal for fault in context.labels.faults):
         return "The alphabet file has a fault that hides a label: see faulty-alphabet."
-    return _CAUSES.get(name, "They probably have one cause.")
+    return context.policy.rules[name].if_nearly_all
 
 
 def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
@@ -70,7 +55,7 @@ def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
             sum(tallies[i].rows.total.utterances for i in inputs),
         )
         names = (
-            ", ".join(contexts[i].source.given for i in inputs)
+            ", ".join(contexts[i].input.given for i in inputs)
             if len(inputs) <= 3
             else f"{len(inputs)} inputs"
         )
@@ -81,7 +66,7 @@ def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
     for context, tally in zip(contexts, tallies, strict=True):
         if context.held_out and (tally.rows.dropped.utterances or tally.edited):
             lines.append(
-                f"{context.source.given} is held out, and its clean copy has"
+                f"{context.input.given} is held out, and its clean copy has"
                 f" {tally.rows.dropped.utterances:,} rows dropped and {tally.edited:,} edited. Scores on it"
                 " do not compare with those on the original."
             )
@@ -90,21 +75,8 @@ def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
 
 def format_note(context: Context) -> Iterator[str]:
     wanted = context.profile.manifest
-    if wanted not in ("any", context.output_format) and context.source.rows:
+    if wanted not in ("any", context.copy_format.name) and context.input.rows:
         yield (
-            f"{context.source.given}: {context.profile.name} does not read this format. --to {wanted} writes"
+            f"{context.input.given}: {context.profile.name} does not read this format. --to {wanted} writes"
             " a copy that it does."
-        )
-
-
-def recipe_note(context: Context) -> Iterator[str]:
-    if context.source.recipe and context.profile.manifest == "kaldi":
-        audio, origin = context.profile.audio, context.source.recipe["file"] or "Kaldi's defaults"
-        if context.options.trainer.sample_rate:
-            origin = f"--sample-rate and {origin}"
-        snips = str(context.profile.geometry.edges == "snip").lower()
-        downsamples = str(audio.resample in ("down", "always")).lower()
-        yield (
-            f"{context.source.given}: {audio.sample_rate} Hz, snip-edges={snips},"
-            f" allow-downsample={downsamples}, from {origin}."
         )

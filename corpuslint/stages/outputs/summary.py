@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from corpuslint.engine.batch import Context
-from corpuslint.formats.base import Written
+from corpuslint.engine.context import Context
+from corpuslint.engine.norms import Counts
+from corpuslint.formats.writing import Written
 from corpuslint.settings.options import Options, Running
-from corpuslint.stages.judge import Judge
-from corpuslint.stages.outputs.notes import alerts, format_note, recipe_note
+from corpuslint.stages.judge import FIX_LEVELS, Judgement, Words
+from corpuslint.stages.outputs.notes import alerts, format_note
 from corpuslint.stages.outputs.tally import InputTally, RuleTally, Tally
 from corpuslint.text.characters import character_name, code_point
 from corpuslint.version import FORMAT_VERSION, __version__
@@ -17,10 +18,16 @@ _WORDS_LISTED = 100
 
 
 def summarize(
-    contexts: list[Context], judge: Judge, tally: Tally, copies: list[Written], files: dict[str, int]
+    contexts: list[Context],
+    judgement: Judgement,
+    counts: Counts,
+    tally: Tally,
+    copies: list[Written],
+    files: dict[str, int],
 ) -> Summary:
-    options, norms, policy = contexts[0].options, contexts[0].norms, contexts[0].policy
-    inputs = list(zip(contexts, tally.inputs, copies, strict=True))
+    options, policy = contexts[0].options, contexts[0].policy
+    of_inputs = [tally.inputs[number] for number in range(len(contexts))]
+    inputs = list(zip(contexts, of_inputs, copies, strict=True))
     ranked = sorted(
         tally.rules.items(),
         key=lambda item: (
@@ -39,10 +46,10 @@ def summarize(
             for plural, kind in (("errors", "error"), ("warnings", "warning"), ("fixed", "fixed"))
         },
         "by_rule": {name: _rule_entry(contexts[0], name, each) for name, each in ranked},
-        "by_input": {context.source.given: _input_entry(context, own, copy) for context, own, copy in inputs},
+        "by_input": {context.input.given: _input_entry(context, own, copy) for context, own, copy in inputs},
         "unchecked": [
             {"rule": name, "reason": reason, "utterances": count}
-            for (name, reason), count in judge.unchecked.items()
+            for (name, reason), count in judgement.unchecked.items()
             if count
         ],
         "kept_unchecked": tally.kept_unchecked.as_json(),
@@ -51,7 +58,7 @@ def summarize(
         ],
         "fixable": {
             level: tally.savable[level].as_json()
-            for level in ("fix", "unsafe_fixes")
+            for level in FIX_LEVELS
             if not getattr(options.fixing, level)
         },
         "missing_characters": [
@@ -61,13 +68,13 @@ def summarize(
                 tally.missing_characters.items(), key=lambda item: (-item[1]["count"], item[0])
             )
         ],
-        "characters": dict(sorted(norms.characters.items(), key=lambda item: (-item[1], item[0]))),
-        "sample_rates": {str(rate): count for rate, count in sorted(norms.sample_rates.items())},
-        "out_of_vocabulary": _vocabulary(judge) if options.trainer.lang else None,
-        "alerts": alerts(contexts, tally.inputs),
+        "characters": dict(sorted(counts.characters.items(), key=lambda item: (-item[1], item[0]))),
+        "sample_rates": {str(rate): count for rate, count in sorted(counts.sample_rates.items())},
+        "out_of_vocabulary": _vocabulary(judgement.words) if options.trainer.lang else None,
+        "alerts": alerts(contexts, of_inputs),
         "notes": [
             *(note for context, _, copy in inputs for note in _notes(context, copy)),
-            *judge.corpus.notes,
+            *judgement.corpus.notes,
         ],
         "settings": {
             name: value for name, value in options.flat().items() if name not in Running.__struct_fields__
@@ -79,10 +86,10 @@ def summarize(
 
 def _notes(context: Context, copy: Written) -> list[str]:
     return [
-        *context.source.notes,
+        *context.input.notes,
         *format_note(context),
-        *recipe_note(context),
-        *(f"{context.source.given}: {note}" for note in copy.notes),
+        *context.format.notes(context.input, context.profile, context.options),
+        *(f"{context.input.given}: {note}" for note in copy.notes),
     ]
 
 
@@ -103,24 +110,24 @@ def _rule_entry(context: Context, name: str, tally: RuleTally) -> dict[str, Any]
 
 
 def _input_entry(context: Context, tally: InputTally, copy: Written) -> dict[str, Any]:
-    source = context.source
+    input = context.input
     return {
         **tally.rows.as_json(),
         "edited": tally.edited,
-        "format": source.format,
-        "role": source.role,
+        "format": input.format,
+        "role": input.role,
         "profile": context.profile.name,
         "sample_rate": context.profile.audio.sample_rate,
         "labels": context.labels.name,
-        "audio_root": source.root,
-        "clean": f"clean/{source.name}" if copy.usable else None,
+        "audio_root": input.root,
+        "clean": f"clean/{input.name}" if copy.usable else None,
     }
 
 
-def _vocabulary(judge: Judge) -> dict[str, Any]:
-    total, unknown = judge.word_counts["all"], judge.word_counts["unknown"]
-    words = dict(judge.unknown_words.most_common(_WORDS_LISTED))
-    return {"words": total, "unknown": unknown, "rate": unknown / max(total, 1), "most_common": words}
+def _vocabulary(words: Words) -> dict[str, Any]:
+    total, unknown = words.counts["all"], words.counts["unknown"]
+    listed = dict(words.unknown.most_common(_WORDS_LISTED))
+    return {"words": total, "unknown": unknown, "rate": unknown / max(total, 1), "most_common": listed}
 
 
 def _within_gate(summary: Summary, percent: float | None) -> bool:

@@ -1,144 +1,177 @@
-"""Counting rows and hours as the verdicts go by."""
+"""Counting rows and hours. Each batch gets a tally of its own, and tallies merge."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.engine.findings import open_errors
 from corpuslint.formats.paths import sample_of
 from corpuslint.model.arrays import Mask, Numbers, integers, mask, numbers, present, value_counts
-from corpuslint.model.schema import ERROR
-from corpuslint.stages.judge import Judged
+from corpuslint.stages.decide import Decided
 from corpuslint.text.census import Census
 
-_EXAMPLE_FIELDS = ["file", "line", "id", "message"]
+_EXAMPLE_FIELDS = ["file", "line", "id", "message", "found"]
 _MAX_EXAMPLE_CHARACTERS = 400
 _MISSING_SAMPLES = 400
+_RULES_OF_LABELS = ["out-of-alphabet", "invisible-character", "stray-whitespace"]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Amount:
     utterances: int = 0
     microseconds: int = 0  # whole numbers, so that no sum depends on how the rows were batched
 
-    def add(self, seconds: Numbers) -> None:
-        self.utterances += len(seconds)
-        self.microseconds += int(np.rint(np.nan_to_num(seconds) * 1e6).sum())
+    @classmethod
+    def of(cls, seconds: Numbers) -> Self:
+        return cls(len(seconds), int(np.rint(np.nan_to_num(seconds) * 1e6).sum()))
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(self.utterances + other.utterances, self.microseconds + other.microseconds)
 
     def as_json(self) -> dict[str, Any]:
         return {"utterances": self.utterances, "hours": self.microseconds / 3.6e9}
 
 
-@dataclass
-class Split:
-    total: Amount = field(default_factory=Amount)
-    kept: Amount = field(default_factory=Amount)
-    dropped: Amount = field(default_factory=Amount)
+@dataclass(frozen=True)
+class Shares:
+    kept: Amount = Amount()
+    dropped: Amount = Amount()
 
-    def add(self, seconds: Numbers, dropped: Mask) -> None:
-        self.total.add(seconds)
-        self.kept.add(seconds[~dropped])
-        self.dropped.add(seconds[dropped])
+    @classmethod
+    def of(cls, seconds: Numbers, dropped: Mask) -> Self:
+        return cls(Amount.of(seconds[~dropped]), Amount.of(seconds[dropped]))
+
+    @property
+    def total(self) -> Amount:
+        return self.kept + self.dropped
+
+    def __add__(self, other: "Shares") -> "Shares":
+        return Shares(self.kept + other.kept, self.dropped + other.dropped)
 
     def as_json(self) -> dict[str, Any]:
-        return {name: amount.as_json() for name, amount in vars(self).items()}
+        return {"total": self.total.as_json(), "kept": self.kept.as_json(), "dropped": self.dropped.as_json()}
 
 
 @dataclass
 class RuleTally:
-    rows: Split = field(default_factory=Split)  # `dropped` counts the rows that this rule drops
+    rows: Shares = Shares()  # `dropped` counts the rows that this rule drops
     findings: Counter[str] = field(default_factory=Counter)  # error, warning, fixed
-    examples: dict[str, dict[str, Any]] = field(default_factory=dict)
+    examples: dict[str, dict[str, Any]] = field(default_factory=dict)  # the first of each of those
+
+    def merge(self, later: "RuleTally") -> None:
+        self.rows += later.rows
+        self.findings.update(later.findings)
+        self.examples = later.examples | self.examples
 
 
 @dataclass
 class InputTally:
-    rows: Split = field(default_factory=Split)
+    rows: Shares = Shares()
     edited: int = 0
     dropped_by: Counter[str] = field(default_factory=Counter)
-    missing_paths: list[str] = field(default_factory=list)
-    missing_relative: int = 0
     sample_rates: Counter[int] = field(default_factory=Counter)
+    missing_paths: list[str] = field(default_factory=list)  # a sample
+    missing_relative: int = 0
+
+    def merge(self, later: "InputTally") -> None:
+        self.rows += later.rows
+        self.edited += later.edited
+        self.dropped_by.update(later.dropped_by)
+        self.sample_rates.update(later.sample_rates)
+        self.missing_paths += later.missing_paths if len(self.missing_paths) < _MISSING_SAMPLES else []
+        self.missing_relative += later.missing_relative
 
 
+@dataclass
 class Tally:
-    def __init__(self, inputs: int) -> None:
-        self.rows = Split()
-        self.inputs = [InputTally() for _ in range(inputs)]
-        self.rules: defaultdict[str, RuleTally] = defaultdict(RuleTally)
-        self.savable: defaultdict[str, Amount] = defaultdict(Amount)
-        self.kept_unchecked = Amount()  # its hours are declared ones
-        self.missing_characters: dict[str, dict[str, Any]] = {}
+    rules: defaultdict[str, RuleTally] = field(default_factory=partial(defaultdict, RuleTally))
+    inputs: defaultdict[int, InputTally] = field(default_factory=partial(defaultdict, InputTally))
+    savable: defaultdict[str, Amount] = field(default_factory=partial(defaultdict, Amount))
+    kept_unchecked: Amount = Amount()  # its hours are declared ones
+    missing_characters: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def add(self, judged: Judged) -> None:
-        batch, own = judged.batch, self.inputs[judged.piece.source]
-        seconds, dropped = numbers(judged.utterances["duration"]), ~mask(judged.utterances["kept"])
-        self.rows.add(seconds, dropped)
-        own.rows.add(seconds, dropped)
-        own.edited += int(((batch.has("original_transcript") | batch.has("original_audio")) & ~dropped).sum())
-        own.dropped_by += self.add_findings(judged.findings, judged.piece.first_row, seconds)
-        for level, rows in judged.savable.items():
-            self.savable[level].add(seconds[rows])
+    @property
+    def rows(self) -> Shares:
+        return sum((each.rows for each in self.inputs.values()), Shares())
+
+    @classmethod
+    def of_files(cls, findings: pa.Table) -> Self:
+        """For findings that are about no row."""
+        return cls(_by_rule(findings, 0, np.empty(0)))
+
+    @classmethod
+    def of(cls, decided: Decided) -> Self:
+        batch, kept, seconds = decided.batch, decided.kept, numbers(decided.utterances["duration"])
+        tally = cls(_by_rule(decided.findings, decided.extent.first_row, seconds))
+        missing = batch.equals("fault", "missing")
+        tally.inputs[decided.extent.input] = InputTally(
+            Shares.of(seconds, ~kept),
+            int(((batch.has("original_transcript") | batch.has("original_audio")) & kept).sum()),
+            Counter({name: each.rows.dropped.utterances for name, each in tally.rules.items()}),
+            Counter(value_counts(batch["sample_rate"])),
+            sample_of(batch["audio"].filter(missing)),
+            int((missing & mask(batch["relative"])).sum()),
+        )
+        tally.savable.update({level: Amount.of(seconds[rows]) for level, rows in decided.savable.items()})
         unchecked = (
-            ~dropped & ~batch.equals("audio_checked", "decoded") & (batch.has("audio") | batch.has("command"))
+            kept & ~batch.equals("audio_checked", "decoded") & (batch.has("audio") | batch.has("command"))
         )
-        self.kept_unchecked.add(batch.number("length_seconds")[unchecked])
-        own.sample_rates.update(value_counts(batch["sample_rate"]))
-        if (missing := batch.equals("fault", "missing")).any():
-            own.missing_relative += int((missing & mask(batch["relative"])).sum())
-            if len(own.missing_paths) < _MISSING_SAMPLES:
-                own.missing_paths += sample_of(batch["audio"].filter(missing))
-        self._add_missing_characters(judged)
+        tally.kept_unchecked = Amount.of(batch.number("length_seconds")[unchecked])
+        tally.missing_characters = _missing_characters(decided)
+        return tally
 
-    def add_findings(self, findings: pa.Table, first_row: int, seconds: Numbers) -> Counter[str]:
-        """Returns how many rows each rule drops."""
-        dropped_by: Counter[str] = Counter()
-        fixed, about_row = mask(findings["fixed"]), present(findings["row"])
-        is_error = mask(pc.equal(findings["severity"], ERROR)) & ~fixed
-        positions = integers(findings["row"]) - first_row
-        for name in pc.unique(findings["rule"]).to_pylist():
-            tally, own = self.rules[name], mask(pc.equal(findings["rule"], name))
-            for kind, which in (
-                ("error", own & is_error),
-                ("warning", own & ~is_error & ~fixed),
-                ("fixed", own & fixed),
-            ):
-                tally.findings[kind] += int(which.sum())
-                if which.any() and kind not in tally.examples:
-                    example = findings.select(_EXAMPLE_FIELDS).slice(int(np.argmax(which)), 1).to_pylist()[0]
-                    tally.examples[kind] = example | {"message": example["message"][:_MAX_EXAMPLE_CHARACTERS]}
-            touched, drops = np.zeros((2, len(seconds)), bool)
-            touched[positions[own & about_row]] = True
-            drops[positions[own & about_row & is_error]] = True
-            tally.rows.add(seconds[touched], drops[touched])
-            dropped_by[name] = int(drops.sum())
-        return dropped_by
+    def merge(self, later: "Tally") -> None:
+        for name, of_rule in later.rules.items():
+            self.rules[name].merge(of_rule)
+        for number, of_input in later.inputs.items():
+            self.inputs[number].merge(of_input)
+        for level, amount in later.savable.items():
+            self.savable[level] += amount
+        self.kept_unchecked += later.kept_unchecked
+        for character, entry in later.missing_characters.items():
+            self.missing_characters.setdefault(character, entry | {"count": 0})["count"] += entry["count"]
 
-    def _add_missing_characters(self, judged: Judged) -> None:
-        findings, batch = judged.findings, judged.batch
-        rules = pa.array(["out-of-alphabet", "invisible-character", "stray-whitespace"])
-        relevant = (
-            mask(pc.is_in(findings["rule"], rules))
-            & mask(pc.equal(findings["severity"], ERROR))
-            & ~mask(findings["fixed"])
-        )
-        rows = np.unique(integers(findings["row"].filter(relevant))) - judged.piece.first_row
-        if not len(rows) or not batch.context.labels.restricts:
-            return
-        census = Census(batch["transcript"].take(rows))
-        for character, count in census.counts.items():
-            if batch.context.lacks(character):
-                if character not in self.missing_characters:
-                    first = int(
-                        rows[census.rows_of(np.argmax(census.codes == ord(character), keepdims=True))[0]]
-                    )
-                    self.missing_characters[character] = {
-                        "count": 0,
-                        "row": judged.piece.first_row + first,
-                        "manifest": batch.context.source.given,
-                        "line": batch["line"][first].as_py(),
-                    }
-                self.missing_characters[character]["count"] += count
+
+def _by_rule(findings: pa.Table, first_row: int, seconds: Numbers) -> defaultdict[str, RuleTally]:
+    tallies: defaultdict[str, RuleTally] = defaultdict(RuleTally)
+    fixed, about_row, is_error = mask(findings["fixed"]), present(findings["row"]), open_errors(findings)
+    positions = integers(findings["row"]) - first_row
+    for name in pc.unique(findings["rule"]).to_pylist():
+        tally, own = tallies[name], mask(pc.equal(findings["rule"], name))
+        for kind, which in (("error", is_error), ("warning", ~is_error & ~fixed), ("fixed", fixed)):
+            tally.findings[kind] = int((own & which).sum())
+            if tally.findings[kind]:
+                tally.examples[kind] = _example(findings, int(np.argmax(own & which)))
+        touched, drops = np.zeros((2, len(seconds)), bool)
+        touched[positions[own & about_row]] = True
+        drops[positions[own & about_row & is_error]] = True
+        tally.rows = Shares.of(seconds[touched], drops[touched])
+    return tallies
+
+
+def _example(findings: pa.Table, position: int) -> dict[str, Any]:
+    (example,) = findings.select(_EXAMPLE_FIELDS).slice(position, 1).to_pylist()
+    return example | {
+        name: example[name] and example[name][:_MAX_EXAMPLE_CHARACTERS] for name in ("message", "found")
+    }
+
+
+def _missing_characters(decided: Decided) -> dict[str, dict[str, Any]]:
+    findings, batch, first_row = decided.findings, decided.batch, decided.extent.first_row
+    relevant = mask(pc.is_in(findings["rule"], pa.array(_RULES_OF_LABELS))) & open_errors(findings)
+    rows = np.unique(integers(findings["row"].filter(relevant))) - first_row
+    if not len(rows) or not batch.labels.restricts:
+        return {}
+    census, entries = Census(batch["transcript"].take(rows)), {}
+    first = np.empty(ord(max(census.counts, default="a")) + 1, np.intp)
+    first[census.codes[::-1]] = np.arange(len(census.codes))[::-1]  # the last write wins
+    codes = [ord(character) for character in census.counts if batch.context.lacks(character)]
+    for code, row in zip(codes, rows[census.rows_of(first[codes])].tolist(), strict=True):
+        place = {"row": first_row + row, "manifest": batch.input.given, "line": batch["line"][row].as_py()}
+        entries[chr(code)] = {"count": census.counts[chr(code)]} | place
+    return entries

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpuslint.model.arrays import Mask, Positions
-from corpuslint.text.census import Census, count_repeats, utf8_bytes
+from corpuslint.model.arrays import Mask, Positions, utf8_bytes
+from corpuslint.text.census import Census, count_repeats
 
 
 class LabelCounts(NamedTuple):

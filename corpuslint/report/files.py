@@ -8,21 +8,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-import corpuslint.rules  # noqa: F401
-from corpuslint.engine.rule import RULES
 from corpuslint.errors import UsageError
 from corpuslint.model.arrays import Numbers, Positions, integers, mask, numbers
-from corpuslint.model.schema import ERROR
-from corpuslint.stages.outputs.parquet import FINDINGS_FILE, UTTERANCES_FILE
+from corpuslint.model.findings import ERROR
+from corpuslint.rules import BUILT_IN
+from corpuslint.store import version1
+from corpuslint.store.evidence import EVIDENCE, MARKS_FILE
+from corpuslint.store.reports import FINDINGS_FILE, UTTERANCES_FILE
 
 
-class Tables:
+class ReportFiles:
     def __init__(self, folder: Path) -> None:
         try:
             self.utterances = pq.ParquetFile(folder / UTTERANCES_FILE)
             self.findings = pq.ParquetFile(folder / FINDINGS_FILE)
         except (OSError, pa.ArrowException) as error:
             raise UsageError(f"The report in {folder} is damaged: {error}") from None
+        marks = folder / EVIDENCE / MARKS_FILE
+        self._marks = pq.ParquetFile(marks) if marks.is_file() else None
         self._numbers: dict[str, Numbers] = {}
 
     def numbers(self, name: str) -> Numbers:
@@ -35,6 +38,15 @@ class Tables:
 
     def findings_at(self, positions: Positions) -> pa.Table:
         return _take(self.findings, positions)
+
+    def marks_at(self, positions: Positions) -> list[list[int]]:
+        """For each of these findings, the characters of the transcript that it is about."""
+        if self._marks is not None:
+            return [marks or [] for marks in _take(self._marks, positions)["marks"].to_pylist()]
+        return [
+            [] if each["fixed"] else version1.marks_in(each["message"])
+            for each in self.findings_at(positions).to_pylist()
+        ]
 
     def findings_of(self, rule: str) -> Iterator[pa.Table]:
         for group in range(self.findings.num_row_groups):
@@ -57,7 +69,7 @@ class Tables:
         return {rule: keys[0].astype(np.intp) for rule, keys in best.items()}
 
     def _badness(self, rule: str, rows: Positions) -> Numbers:
-        measure = RULES[rule].badness if rule in RULES else None
+        measure = BUILT_IN[rule].badness if rule in BUILT_IN else None
         if measure is None or (rows < 0).any():
             return np.zeros(len(rows))
         with np.errstate(all="ignore"):

@@ -1,0 +1,62 @@
+"""All that one input is judged by, besides its rows."""
+
+import functools
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from corpuslint.engine.norms import Norms
+from corpuslint.engine.policy import Policy
+from corpuslint.formats.base import Format
+from corpuslint.formats.reading import HELD_OUT, Input
+from corpuslint.formats.registry import all_formats
+from corpuslint.settings.options import Options
+from corpuslint.settings.profile import Profile
+from corpuslint.text.labels.base import Labels
+from corpuslint.text.respelling import Respeller
+
+
+@dataclass(frozen=True)
+class Context:
+    input: Input
+    options: Options
+    profile: Profile
+    labels: Labels
+    policy: Policy
+    lexicon: pa.Array | None = None
+    norms: Norms = field(default_factory=Norms)
+
+    @property
+    def held_out(self) -> bool:
+        return self.input.role == HELD_OUT
+
+    @property
+    def speed(self) -> float:
+        return 1.0 if self.held_out else self.options.trainer.speed
+
+    @property
+    def format(self) -> Format:
+        return all_formats()[self.input.format]
+
+    @property
+    def copy_format(self) -> Format:
+        return all_formats()[self.options.reading.to or self.input.format]
+
+    @property
+    def trainer_format(self) -> Format | None:
+        """The one format that the trainer reads, if it has one."""
+        return all_formats().get(self.profile.manifest)
+
+    @functools.cached_property
+    def splits_words(self) -> bool:
+        """Whether spaces and tabs only separate words, and are no labels."""
+        return any(each and each.splits_words for each in (self.copy_format, self.trainer_format))
+
+    @functools.cached_property
+    def respeller(self) -> Respeller:
+        fixing = self.options.fixing
+        replacements = fixing.replacements if self.policy.runs("unwanted-spelling") else {}
+        return Respeller(self.lacks, replacements, strips=fixing.unsafe_fixes)
+
+    def lacks(self, character: str) -> bool:
+        return not (self.splits_words and character in " \t") and self.labels.lacks(character)

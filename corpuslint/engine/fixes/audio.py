@@ -1,0 +1,147 @@
+"""Fixes that convert audio to 16-bit mono WAV: which rows, and what those look like afterwards."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.findings import drafted, joined_drafts, run_rule
+from corpuslint.engine.fixes import attach, fixes_of
+from corpuslint.engine.hits import Hits
+from corpuslint.engine.lengths import with_lengths
+from corpuslint.engine.rule import Rule
+from corpuslint.model.arrays import (
+    Mask,
+    Numbers,
+    by_name,
+    conform,
+    fill,
+    integers,
+    numbers,
+    present,
+    with_columns,
+)
+from corpuslint.model.findings import ERROR
+from corpuslint.model.locations import AUDIO_JOB
+from corpuslint.store.schemas import ATTACHED_COLUMNS, CONVERTED
+
+SPAN = ("start", "end", "length")
+# The source's identity stays, since leaks and duplicates are judged by it.
+_OF_THE_SOURCE = ("source_start", "source_end", "source_channel", "speed", "samples")
+_OF_A_RECORDING = (*SPAN, "channel", "declared_duration", "declared_recording_duration")
+# A plain file needs none of these, and features of the old audio are left out of the clean copy.
+_OUTDATED = ({"command", *AUDIO_JOB.values()} - {"audio", *_OF_A_RECORDING}) | {
+    column.name for column in ATTACHED_COLUMNS
+}
+
+
+@dataclass
+class Terms:
+    """What rules may change about a conversion."""
+
+    possible: Mask
+    rates: Numbers
+
+
+Condition = Callable[[Batch, Terms], None]
+
+
+class AudioFix(NamedTuple):
+    cuts_clips: bool
+
+
+def audio_fix(rule: Rule, *, cuts_clips: bool = False) -> None:
+    """The rule's errors are mended by converting. If it `cuts_clips`, it also reports those cut for --to."""
+    attach(rule, AudioFix(cuts_clips))
+
+
+def conversion_terms(rule: Rule) -> Callable[[Condition], Condition]:
+    """Decorates this rule's say in every conversion. It applies even when the rule is switched off."""
+
+    def declare(condition: Condition) -> Condition:
+        rule.terms.append(condition)
+        return condition
+
+    return declare
+
+
+class Plan(NamedTuple):
+    rows: Mask
+    clips: Mask  # rows that become a file of their own; the others' whole recording is converted
+    rates: Numbers
+    causes: pa.Table  # drafts of the findings that converting will fix
+
+
+def plan_conversions(batch: Batch) -> Plan:
+    fixes = fixes_of(batch.policy, AudioFix)
+    causes = [
+        drafted(batch, name, found, fixed=True)
+        for name, _ in fixes
+        for found in run_rule(batch, name)
+        if batch.policy.severity(name, found.severity) == ERROR
+    ]
+    terms = Terms(batch.has("peak") & batch.has("cells"), batch.number("sample_rate"))
+    for rule in batch.policy.rules.values():
+        for condition in rule.terms:
+            condition(batch, terms)
+    faulty, clips = batch.failed(*(name for name, _ in fixes)), batch.needs_own_clip() & terms.possible
+    only_cut = Hits(np.flatnonzero(clips & ~faulty), "", about="start")
+    causes += [drafted(batch, name, only_cut, fixed=True) for name, fix in fixes if fix.cuts_clips]
+    return Plan(clips | (faulty & terms.possible), clips, terms.rates, joined_drafts(causes))
+
+
+def foreseen(batch: Batch, plan: Plan) -> pa.Table:
+    """What the conversions would give, if they all went well."""
+    scale = plan.rates / batch.number("sample_rate")
+    columns = by_name(batch.table) | {
+        "audio": "converted.wav",
+        "container": "wav",
+        "codec": "pcm_s16",
+        "channels": 1,
+        "quirks": 0,
+        "sample_rate": plan.rates,
+        "samples": np.rint(batch.number("measured_samples") * scale),
+        "recording_samples": np.rint(batch.number("recording_samples") * scale),
+    }
+    return conform(CONVERTED, len(batch), columns)
+
+
+def with_converted_audio(batch: Batch, plan: Plan, converted: pa.Table) -> tuple[Batch, list[pa.Table]]:
+    done = plan.rows & (numbers(converted["sample_rate"]) == plan.rates) & ~present(converted["fault"])
+    if not done.any():
+        return batch, []
+
+    def changed(name: str, new: Any, where: Mask = done) -> Any:
+        return pc.if_else(where, pa.scalar(None, batch[name].type) if new is None else new, batch[name])
+
+    columns = {name: changed(name, converted[name]) for name in CONVERTED.names if name not in _OF_THE_SOURCE}
+    columns |= {name: changed(name, None) for name in _OUTDATED}
+    columns |= {name: changed(name, None, done & plan.clips) for name in _OF_A_RECORDING}
+    columns |= {
+        "measured_samples": changed("measured_samples", converted["samples"]),
+        "original_audio": changed("original_audio", pc.coalesce(batch["audio"], batch["command"])),
+        "declared_size": changed("declared_size", converted["file_size"], done & batch.has("declared_size")),
+        "declared_rate": changed(
+            "declared_rate", converted["sample_rate"], done & batch.has("declared_rate")
+        ),
+        "redeclared": pc.or_(batch["redeclared"], pa.array(done & batch.has("declared_rate"))),
+    }
+    causes = plan.causes.filter(done[integers(plan.causes["position"])])
+    rows = integers(causes["position"])
+    message = fill(
+        "{action} {container}/{codec}, {sample_rate} Hz, {channels} ch;"
+        " it is now 16-bit mono WAV at {rate} Hz.",
+        action=pc.if_else(plan.clips[rows], "Cut from", "It was"),
+        rate=plan.rates[rows],
+        **{name: batch[name].take(rows) for name in ("container", "codec", "sample_rate", "channels")},
+    )
+    outcome = {
+        "message": message,
+        "found": batch["audio"].take(rows),
+        "expected": converted["audio"].take(rows),
+    }
+    return with_lengths(batch.changed(columns)), [with_columns(causes, outcome)]

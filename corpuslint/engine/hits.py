@@ -1,0 +1,80 @@
+"""What a rule yields: the rows at fault, each with its message."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from corpuslint.model.arrays import Mask, Positions, fill, lists_of, map_distinct
+from corpuslint.text.census import Occurrences
+from corpuslint.text.characters import code_point, describe
+
+
+@dataclass
+class Hits:
+    """A rule's findings in one batch. Each text is one string, or a column as long as `rows`."""
+
+    rows: Positions
+    message: Any
+    found: Any = None
+    expected: Any = None
+    severity: str | None = None  # None: the rule's own
+    about: str | None = None  # the column at fault, if not the rule's own; it decides the file and line
+    whole_file: bool = False  # the rows only give the place, and are not dropped
+    marks: Any = None  # for each row, a list of the characters to highlight, counted from 1
+
+
+def hits(
+    where: Mask | Positions,
+    template: str,
+    severity: str | None = None,
+    about: str | None = None,
+    **values: Any,
+) -> Hits:
+    """Findings for these rows of a batch. `values` are scalars or columns of the whole batch.
+
+    `found` and `expected` among them also fill those columns, formatted as the template formats them.
+    """
+    rows = np.flatnonzero(where) if where.dtype == bool else where.astype(np.intp)
+    if not len(rows):
+        return Hits(rows, "")
+    is_column = np.ndarray | pa.Array | pa.ChunkedArray
+    picked = {
+        name: value.take(rows) if isinstance(value, is_column) else value for name, value in values.items()
+    }
+
+    def text_of(name: str) -> Any:
+        field = re.search(rf"\{{{name}(:\d)?\}}", template)
+        return fill(field[0] if field else f"{{{name}}}", **picked) if name in picked else None
+
+    return Hits(rows, fill(template, **picked), text_of("found"), text_of("expected"), severity, about)
+
+
+def character_hits(found: Occurrences, template: str, severity: str | None = None, **values: Any) -> Hits:
+    """The template may use {character} and {column}, of each row's first occurrence."""
+    if not len(found.rows):
+        return Hits(found.rows, "")
+    names = map_distinct(found.codes, lambda code: describe(chr(code)))
+    message = fill(template, character=names, column=found.columns, **values)
+    points = map_distinct(found.codes, lambda code: code_point(chr(code)))
+    return Hits(found.rows, message, points, severity=severity, marks=lists_of([pa.array(found.columns)]))
+
+
+class Hit(NamedTuple):
+    """One finding, for a rule that has to look at its rows one by one."""
+
+    row: int
+    message: str
+    found: str
+    expected: str
+    marks: list[int] | None = None
+
+
+def one_by_one(found: Iterable[Hit]) -> Hits:
+    rows, messages, founds, expecteds, marks = map(
+        list, list(zip(*found, strict=True)) or [()] * len(Hit._fields)
+    )
+    return Hits(np.array(rows, np.intp), messages, founds, expecteds, marks=marks)

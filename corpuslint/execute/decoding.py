@@ -1,0 +1,105 @@
+"""In the child: decoding each recording once, and handing every view's samples to the probes."""
+
+import contextlib
+import itertools
+from typing import Any
+
+from corpuslint.audio.containers.header import Header
+from corpuslint.audio.decoders import Block
+from corpuslint.audio.delivery import deliver
+from corpuslint.audio.facts import described, facts_by_header, failure
+from corpuslint.audio.kernels import compile_kernels, rounded
+from corpuslint.audio.recording import decode, header_of
+from corpuslint.model.facts import AudioFacts, AudioFault
+from corpuslint.model.locations import WHOLE, Job, job_of
+from corpuslint.model.surveys import Worker
+from corpuslint.probes import Clip, Probe, all_probes
+from corpuslint.sources import open_location
+from corpuslint.sources.blob import Heartbeat
+
+_FINISHED_AT_ONCE = 64
+
+
+class _Meter:
+    """The probes of one view, and later their values."""
+
+    __slots__ = ("_closed", "_heard", "probes", "values")
+
+    def __init__(self, probes: list[Probe], closed: Any) -> None:
+        self.probes, self._closed, self._heard = probes, closed, False
+        self.values: tuple[Any, ...] | None = None
+
+    def add(self, block: Block) -> None:
+        if len(block):
+            self._heard = True
+            samples, unrounded = (block, None) if block.itemsize == 2 else (rounded(block), block)
+            for probe in self.probes:
+                probe.add(samples, unrounded)
+
+    def close(self) -> None:
+        if self._heard:
+            self._closed(self)
+        else:
+            self.probes = []
+
+
+class Decoder(Worker):
+    """An answer is a view's AudioFacts, then each probe's Result, as one flat tuple."""
+
+    def __init__(self, beat: Heartbeat, *probes: str) -> None:
+        known = all_probes()
+        compile_kernels()
+        self._beat = beat
+        self._probes = [known[name] for name in probes]
+        self._nulls = [(None,) * len(probe.columns()) for probe in self._probes]
+        self._views = WHOLE
+        self._closed: list[_Meter] = []
+
+    def work(self, item: str | Job) -> list[tuple[AudioFacts, _Meter | None]]:
+        job, header = job_of(item), None
+        self._views = job.views
+        try:
+            with open_location(job.location, self._beat) as blob:
+                header = header_of(blob, job.decoding)
+                if header.unsupported:
+                    return [(facts, None) for facts in facts_by_header(blob, header, job)]
+                decoded = decode(blob, header, job.views, self._meter)
+        except AudioFault as problem:
+            return [(failure(header, problem, job), None)] * len(job.views)
+        return [
+            (described(decoded.header, decoded.samples, decoded.damage, view, "decoded", job), meter)
+            for view, meter in zip(job.views, decoded.sinks, strict=True)
+        ]
+
+    def _meter(self, position: int, header: Header, channels: int) -> _Meter:
+        view, delivery = self._views[position], None
+        if view.effects:
+            with contextlib.suppress(AudioFault):  # reported when the view is described
+                delivery = deliver(header, 0, view)
+        clip = Clip(header.sample_rate or 1, channels, header.codec, delivery)
+        return _Meter([probe(clip) for probe in self._probes], self._note_closed)
+
+    def _note_closed(self, meter: _Meter) -> None:
+        self._closed.append(meter)
+        if len(self._closed) == _FINISHED_AT_ONCE:
+            self._finish_closed()
+
+    def _finish_closed(self) -> None:
+        """The meters let go of their probes here: one recording may have thousands of views."""
+        meters, self._closed = self._closed, []
+        for meter in meters:
+            meter.values = ()
+        for place, (probe, nulls) in enumerate(zip(self._probes, self._nulls, strict=True)):
+            results = probe.results([meter.probes[place] for meter in meters]) if meters else []
+            for meter, result in zip(meters, results, strict=True):
+                meter.values += result or nulls  # type: ignore[operator]
+        for meter in meters:
+            meter.probes = []
+
+    def finish(self, results: list[list[tuple[AudioFacts, _Meter | None]]]) -> list[list[tuple[Any, ...]]]:
+        self._finish_closed()
+        nulls = tuple(itertools.chain.from_iterable(self._nulls))
+        return [
+            [facts + ((meter and not facts.fault and meter.values) or nulls) for facts, meter in views]
+            for views in results
+        ]

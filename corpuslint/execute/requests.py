@@ -1,0 +1,49 @@
+"""A request for every row: on disk, with only its keys in memory."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from corpuslint.execute.tasks import REQUESTS
+from corpuslint.model.arrays import Positions, keys, keys_of, mix, present, taken
+from corpuslint.model.locations import Decoding, Location, Target, View
+from corpuslint.store.spool import Spool
+
+_ROWS_GATHERED_AT_ONCE = 1 << 18
+
+
+class Requests:
+    """Rows with the same key in `paths`, `recordings` or `units` have the same file, recording or view.
+
+    The recording's key is 0 for a row that asks for nothing.
+    """
+
+    def __init__(self, folder: Path, batches: Iterable[pa.Table]) -> None:
+        self._spool = Spool(folder, "requests", REQUESTS)
+        starts, paths, recordings, units = [0], *([np.empty(0, np.uint64)] for _ in range(3))
+        for number, batch in enumerate(batches):
+            self._spool.write(number, batch)
+            starts.append(starts[-1] + len(batch))
+            access = keys_of(len(batch), batch.select(Location._fields[1:] + Decoding._fields).columns)
+            paths.append(keys(batch["path"]))
+            recordings.append(mix(paths[-1], access) * (present(batch["path"]) | present(batch["storage"])))
+            units.append(
+                mix(recordings[-1], keys_of(len(batch), batch.select(View._fields + Target._fields).columns))
+            )
+        self._starts = np.array(starts[:-1], np.intp)
+        self.paths, self.recordings, self.units = map(np.concatenate, (paths, recordings, units))
+
+    def tables(self, plan: list[Positions]) -> Iterator[pa.Table]:
+        """The requests of each task's rows. Many are gathered at once, to read the spool seldom."""
+        ends = np.cumsum([len(rows) for rows in plan]) // _ROWS_GATHERED_AT_ONCE
+        for group in np.split(np.arange(len(plan)), np.flatnonzero(np.diff(ends)) + 1) if plan else ():
+            wanted = np.concatenate([plan[index] for index in group])
+            places, tables = zip(*self._spool.gather(self._starts, wanted), strict=True)
+            gathered, order, start = pa.concat_tables(tables), np.concatenate(places), 0
+            if (np.diff(order) < 0).any():
+                gathered = taken(gathered, np.argsort(order))
+            for index in group:
+                yield gathered.slice(start, len(plan[index]))
+                start += len(plan[index])

@@ -1,0 +1,47 @@
+"""What a measurement depends on. That includes the code itself, so nobody has to remember a number."""
+
+import functools
+import importlib.metadata
+import importlib.util
+from collections.abc import Iterable
+from pathlib import Path
+
+import xxhash
+
+from corpuslint.model.surveys import Survey
+from corpuslint.probes import all_probes
+from corpuslint.version import __version__
+
+_PACKAGE = Path(__file__).parent.parent
+_DECODING_CODE = ("audio/**/*.py", "sources/*.py", "model/facts.py", "model/effects.py", "model/locations.py")
+
+
+def _digest(files: Iterable[Path]) -> str:
+    return xxhash.xxh32_hexdigest(b"".join(path.read_bytes() for path in files))
+
+
+@functools.cache
+def _module_digest(name: str) -> str:
+    spec = importlib.util.find_spec(name)
+    assert spec and spec.origin
+    return _digest([Path(spec.origin)])
+
+
+@functools.cache
+def _decoding_version() -> str:
+    code = _digest(path for pattern in _DECODING_CODE for path in sorted(_PACKAGE.glob(pattern)))
+    libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("soundfile", "av"))
+    return f"corpuslint {__version__} (decoding {code}), {', '.join(libraries)}"
+
+
+def worker_version(survey: Survey) -> str:
+    return f"{_decoding_version()}, worker {_module_digest(survey.worker.partition(':')[0])}"
+
+
+def probe_version(name: str) -> str:
+    probe = all_probes().get(name)
+    return f"{name} {probe.version} ({_module_digest(probe.__module__)})" if probe else f"no {name}"
+
+
+def survey_version(survey: Survey) -> str:
+    return ", ".join([worker_version(survey), *map(probe_version, survey.probes)])

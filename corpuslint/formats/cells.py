@@ -1,0 +1,64 @@
+"""A batch of delimited records, by column."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.formats.fields import find_name
+from corpuslint.formats.records import Layout, Records, RecordSplitter
+from corpuslint.formats.textfile import TextFile
+from corpuslint.model.arrays import holds_any, mask, only, parse_numbers, present
+
+_CLOCK = r"^(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>[\d.]+)$"
+
+
+class Cells:
+    """`numbers_anywhere` says whether the column of some names has a number in any batch of the file."""
+
+    def __init__(
+        self, records: Records, layout: Layout, numbers_anywhere: Callable[[tuple[str, ...]], bool]
+    ) -> None:
+        self.records, self.layout, self._numbers_anywhere = records, layout, numbers_anywhere
+        self.problems = dict(records.problems)
+
+    def column(self, index: int) -> pa.Array:
+        return pc.list_element(self.records.cells, index)
+
+    def trimmed(self, index: int) -> pa.Array:
+        return pc.ascii_trim_whitespace(self.column(index))
+
+    def named(self, names: tuple[str, ...]) -> pa.Array | None:
+        """Null where the cell is empty."""
+        index = find_name(self.layout.columns, names)
+        if index is None or index in (self.layout.audio, self.layout.text):
+            return None
+        column = self.trimmed(index)
+        return only(mask(pc.not_equal(column, "")), column)
+
+    def numbers(self, names: tuple[str, ...], required: bool = False) -> Any:
+        column = self.named(names)
+        if column is None:
+            return None
+        column = pc.replace_substring(column, ",", ".")
+        values = parse_numbers(column)
+        if holds_any(pc.fill_null(column, ""), ":"):
+            clock = pc.extract_regex(column, _CLOCK)
+            hours, minutes, seconds = (parse_numbers(pc.struct_field(clock, index)) for index in range(3))
+            values = np.where(np.isnan(values), 3600 * np.nan_to_num(hours) + 60 * minutes + seconds, values)
+        if required and np.isnan(values).all() and not self._numbers_anywhere(names):
+            return None  # a column of something else, such as dates
+        for position in np.flatnonzero(np.isnan(values) & present(column) & required).tolist():
+            message = f"Its {names[0]} is {column[position].as_py()!r}, which is not a number of seconds."
+            self.problems.setdefault(position, ("malformed-row", message, ""))
+        return values
+
+    def first_line(self, rows: Any) -> int:
+        return int(self.records.lines[np.argmax(rows)])
+
+
+def has_numbers(file: TextFile, layout: Layout, names: tuple[str, ...]) -> bool:
+    batches = RecordSplitter(layout, lambda *_: None).split(file.blocks())
+    return any(not np.isnan(Cells(records, layout, bool).numbers(names)).all() for records in batches)

@@ -1,0 +1,64 @@
+"""What a reader fills in, and what it yields."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from corpuslint.model.arrays import declared, schema_of
+from corpuslint.model.findings import DRAFT_COLUMNS, ERROR
+from corpuslint.model.rows import READ_COLUMNS
+
+TRAIN, HELD_OUT = "train", "held-out"
+
+
+@dataclass
+class Input:
+    """One manifest or folder, and all that its writer needs to know of it. Stored with the evidence."""
+
+    given: str
+    path: str
+    name: str = ""  # of its clean copy
+    role: str | None = None
+    format: str = ""
+    root: str = ""  # where its relative paths start
+    columns: list[str] = field(default_factory=list)  # the names of its rows' `cells`
+    dialect: dict[str, Any] = field(default_factory=dict)  # the format's own notes for its writer
+    recipe: dict[str, Any] = field(default_factory=dict)  # `changes` to its trainer's profile, from a `file`
+    digests: dict[str, str] = field(default_factory=dict)  # of the files that were read
+    notes: list[str] = field(default_factory=list)
+    has_spans: bool = False
+    rows: int = 0
+
+
+class Parsed(NamedTuple):
+    """A batch of rows, and drafts of findings for what the reader found wrong with them or the file."""
+
+    rows: pa.Table = schema_of(READ_COLUMNS).empty_table()
+    problems: pa.Table = schema_of(DRAFT_COLUMNS).empty_table()
+
+
+class Problems:
+    """Collects what a reader finds wrong."""
+
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self._single: list[dict[str, Any]] = []
+        self._tables: list[pa.Table] = []
+
+    def add(self, rule: str, message: str, **fields: Any) -> None:
+        self._single.append(
+            {"rule": rule, "message": message, "severity": ERROR, "file": self._file} | fields
+        )
+
+    def add_many(self, rule: str, count: int, message: Any, **fields: Any) -> None:
+        if count:
+            defaults = {"rule": rule, "message": message, "severity": ERROR, "file": self._file}
+            self._tables.append(declared(DRAFT_COLUMNS, count, defaults | fields))
+
+    def take(self) -> pa.Table:
+        table = pa.concat_tables(
+            [pa.Table.from_pylist(self._single, schema_of(DRAFT_COLUMNS)), *self._tables]
+        )
+        self._single, self._tables = [], []
+        return table

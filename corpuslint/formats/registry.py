@@ -1,0 +1,35 @@
+"""All the formats, and finding the one that an input is in."""
+
+import functools
+import os
+from collections.abc import Iterator
+
+from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.delimited import unreadable_header
+from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.textfile import file_digest
+from corpuslint.model.plugins import declared_in
+from corpuslint.settings.options import Reading
+
+
+@functools.cache
+def all_formats() -> dict[str, Format]:
+    """In the order in which they are asked."""
+    found = [each() for each in declared_in("corpuslint.formats", Format) if "name" in vars(each)]
+    formats = {each.name: each for each in sorted(found, key=lambda each: each.order)}
+    if len(formats) < len(found):
+        raise TypeError("Two formats have the same name.")
+    return formats
+
+
+def read_input(input: Input, options: Reading) -> Iterator[Parsed]:
+    """Sets the input's format at once, and the rest of it as the batches are read."""
+    candidate = Candidate(input, options)
+    input.root = os.path.dirname(input.path)
+    for format in all_formats().values():
+        if (batches := format.read(input, candidate, options)) is not None:
+            input.format = format.name
+            if os.path.isfile(input.path):
+                input.digests[input.path] = file_digest(input.path)
+            return batches
+    raise unreadable_header(candidate.text, options)

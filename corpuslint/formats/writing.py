@@ -1,0 +1,94 @@
+"""What a writer is. It renders each batch apart, and only puts the results together in order."""
+
+import gzip
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.formats.paths import relative_to
+from corpuslint.formats.reading import Input
+from corpuslint.model.arrays import Array, Mask, flat, holds_any, mask, utf8_bytes
+from corpuslint.settings.options import Options
+
+
+class Destination(NamedTuple):
+    """Where one input's copy goes."""
+
+    input: Input
+    staged: Path  # the file or folder to write
+    final_folder: str  # the folder in which it will lie, once published
+    options: Options
+
+
+class Written(NamedTuple):
+    usable: bool = True
+    notes: tuple[str, ...] = ()
+
+
+class Writer:
+    def __init__(self, destination: Destination) -> None:
+        self.destination, self.input = destination, destination.input
+
+    def render(self, rows: pa.Table) -> Any:
+        """These rows as a part of the copy. Batches are rendered side by side, so it changes nothing."""
+        raise NotImplementedError
+
+    def append(self, rendered: Any) -> None:
+        raise NotImplementedError
+
+    def close(self) -> Written:
+        return Written()
+
+    def audio_paths(self, rows: pa.Table) -> Array:
+        """As the copy must have them to resolve from where it lies."""
+        return self.styled(rows["audio"], mask(rows["relative"]), self.destination.final_folder)
+
+    def styled(self, paths: Array, were_relative: Mask, start: str) -> Array:
+        """Absolute paths in the style of --output-paths. Relative ones will start at `start`."""
+        style = self.destination.options.outcome.output_paths
+        if style == "absolute" or (style == "keep" and not were_relative.any()):
+            return flat(paths)
+        relative = relative_to(flat(paths), start, self.input.root)
+        if style == "relative" or were_relative.all():
+            return relative
+        return pc.if_else(were_relative, relative, flat(paths))
+
+
+class FileWriter(Writer):
+    """For a copy that is one file. It is gzipped if its name says so."""
+
+    def __init__(self, destination: Destination, header: bytes = b"") -> None:
+        super().__init__(destination)
+        destination.staged.parent.mkdir(parents=True, exist_ok=True)
+        destination.staged.write_bytes(self._packed(header))
+
+    def content(self, rows: pa.Table) -> bytes:
+        raise NotImplementedError
+
+    def render(self, rows: pa.Table) -> bytes:
+        return self._packed(self.content(rows))
+
+    def append(self, rendered: bytes) -> None:
+        with self.destination.staged.open("ab") as file:
+            file.write(rendered)
+
+    def _packed(self, data: bytes) -> bytes:
+        is_gzip = self.destination.staged.suffix.lower() == ".gz"
+        return gzip.compress(data, compresslevel=4, mtime=0) if is_gzip else data
+
+
+def as_lines(separator: str, *fields: Array) -> bytes:
+    lines = pc.binary_join_element_wise(
+        *fields[:-1], pc.binary_join_element_wise(fields[-1], "\n", ""), separator
+    )
+    return utf8_bytes(flat(lines))[0].tobytes() if len(lines) else b""
+
+
+def csv_quoted(column: Array, delimiter: str) -> Array:
+    column = pc.fill_null(column, "")
+    if not holds_any(column, f'{delimiter}"\r\n'):
+        return column
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(column, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(column, f'[{delimiter}"\r\n]'), quoted, column)

@@ -1,0 +1,82 @@
+"""The steps of a command that stands between a file and the trainer. `audio.delivery` works them out."""
+
+import functools
+
+import msgspec
+
+
+class _Step(msgspec.Struct, array_like=True, frozen=True, tag=str.lower):
+    """Evidence stores a step as its lower-case name and its fields, so those may not change."""
+
+
+class Reads(_Step, frozen=True):
+    """Fails on any other input."""
+
+    containers: str
+    codec: str | None
+
+
+class Needs(_Step, frozen=True):
+    """Fails with fewer channels."""
+
+    channels: int
+
+
+class Pick(_Step, frozen=True):
+    channel: int
+
+
+class Channels(_Step, frozen=True):
+    """Mixes down, or duplicates."""
+
+    count: int
+
+
+class Rate(_Step, frozen=True):
+    hertz: int
+
+
+class Speed(_Step, frozen=True):
+    """Plays faster at the same rate."""
+
+    factor: float
+
+
+class Narrow(_Step, frozen=True):
+    """Divides the band."""
+
+    divisor: int
+
+
+class Trim(_Step, frozen=True):
+    start: float
+    end: float | None
+
+
+class Gain(_Step, frozen=True):
+    factor: float
+
+
+class Normalize(_Step, frozen=True):
+    peak: float
+
+
+class Write(_Step, frozen=True):
+    """Ends one program. No codec keeps the source's, and "signed" keeps its width."""
+
+    container: str
+    codec: str | None
+    rounding: str
+
+
+Step = Reads | Needs | Pick | Channels | Rate | Speed | Narrow | Trim | Gain | Normalize | Write
+
+
+def packed(steps: list[Step]) -> str | None:
+    """As one value of the `effects` column, which only `unpacked` may look into."""
+    return msgspec.json.encode(steps).decode() if steps else None
+
+
+@functools.lru_cache(maxsize=1024)
+def unpacked(effects: str | None) -> list[Step]:
+    return msgspec.json.decode(effects, type=list[Step]) if effects else []

@@ -1,0 +1,50 @@
+"""The kinds of work that a decoder child can be given."""
+
+from typing import Any, NamedTuple
+
+from corpuslint.model.columns import Columns, columns_of
+from corpuslint.model.facts import AudioFacts, Converted, Status
+
+
+class Worker:
+    """Made in the child for each request, from a heartbeat and the survey's probes.
+
+    `work` gets each item: a Job, or a bare path for a whole plain file, which pickles several times
+    faster. After `finish` there must be an answer for each view of each item.
+    """
+
+    def work(self, item: Any) -> Any:
+        raise NotImplementedError
+
+    def finish(self, results: list[Any]) -> list[Any]:
+        return results
+
+
+class Survey(NamedTuple):
+    name: str  # of its cache
+    activity: str  # on the progress bar
+    worker: str  # "module:Class", so that only the child has to import it
+    answer: Any  # the record that the worker gives for each view, before the values of any probes
+    probes: tuple[str, ...] = ()
+    cached: bool = True
+
+
+class Attachment(NamedTuple):
+    """Content beside the audio that a format has measured too, such as features."""
+
+    name: str  # of its files in the evidence
+    survey: Survey
+    request: dict[str, str]  # for each field of a Job, the column of a row that holds it
+    prefix: str  # of the answer's columns
+
+    @property
+    def columns(self) -> Columns:
+        return columns_of(self.survey.answer, self.prefix)
+
+
+FINDING = Survey("status", "finding", "corpuslint.sources.status:Finder", Status, cached=False)
+READING = Survey("read", "reading", "corpuslint.execute.child:PlainReader", None, cached=False)
+HEADERS = Survey("header", "headers", "corpuslint.audio.facts:HeaderReader", AudioFacts)
+DECODING = Survey("decode", "decoding", "corpuslint.execute.decoding:Decoder", AudioFacts)
+CONVERTING = Survey("convert", "converting", "corpuslint.audio.convert:Converter", Converted, cached=False)
+BY_DEPTH = {"header": HEADERS, "decode": DECODING}

@@ -1,0 +1,88 @@
+"""A file, or a span of one such as a member of an archive."""
+
+import errno
+import os
+import stat
+
+from corpuslint.model.facts import AudioFault, Fault
+from corpuslint.model.locations import Location
+from corpuslint.sources.blob import BUFFER_BYTES, Blob, BlobFile, Heartbeat
+
+_buffer = memoryview(bytearray(BUFFER_BYTES))
+
+_FILE_KINDS = {
+    stat.S_IFDIR: "a directory",
+    stat.S_IFIFO: "a named pipe (FIFO)",
+    stat.S_IFSOCK: "a socket",
+}
+_PATH_FAULTS = {
+    errno.ENOENT: (Fault.MISSING, "no such file"),
+    errno.ENOTDIR: (Fault.MISSING, "part of the path is not a folder"),
+    errno.ENAMETOOLONG: (Fault.MISSING, "the name is too long for a file"),
+    errno.ELOOP: (Fault.UNREADABLE, "the path is a loop of symbolic links"),
+    errno.EACCES: (Fault.UNREADABLE, "permission to read it is denied"),
+    errno.EPERM: (Fault.UNREADABLE, "permission to read it is denied"),
+}
+
+
+def path_fault(error: OSError) -> AudioFault:
+    """The fault behind an error about a path. Any other error is the machine's, and is raised again."""
+    if error.errno not in _PATH_FAULTS:
+        raise error
+    # Granting permission changes neither size nor time.
+    return AudioFault(*_PATH_FAULTS[error.errno], cacheable=False)
+
+
+def irregular_file(mode: int) -> AudioFault:
+    kind = _FILE_KINDS.get(stat.S_IFMT(mode), "a device")
+    return AudioFault(Fault.UNREADABLE, f"it is {kind}, not a file")
+
+
+class FileBlob(Blob):
+    """Owns its descriptor. All of these share one buffer, so `head` is valid until the next is made."""
+
+    __slots__ = ("_descriptor", "_is_whole", "_offset")
+
+    def __init__(
+        self, descriptor: int, size: int, location: Location, beat: Heartbeat, prefetch: int
+    ) -> None:
+        offset, count = location.byte_offset or 0, location.byte_count
+        rest = max(size - offset, 0)
+        self.size, self.beat = rest if count is None else min(count, rest), beat
+        self._descriptor, self._offset, self._is_whole = descriptor, offset, self.size == size
+        try:
+            self.head = _buffer[: os.preadv(descriptor, [_buffer[: min(prefetch, self.size)]], offset)]
+        except OSError:
+            os.close(descriptor)
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)
+
+    def fetch(self, position: int, count: int) -> bytes:
+        data = os.pread(self._descriptor, count, self._offset + position)
+        while len(data) < count:
+            more = os.pread(self._descriptor, count - len(data), self._offset + position + len(data))
+            if not more:
+                raise OSError(errno.EIO, "the file shrank while it was being read")
+            data += more
+        return data
+
+    def for_decoder(self) -> int | BlobFile:
+        if not self._is_whole:
+            return BlobFile(self)
+        os.lseek(self._descriptor, 0, os.SEEK_SET)
+        # libsndfile closes the descriptor when it fails, whatever it is told.
+        return os.dup(self._descriptor)
+
+
+def open_blob(location: Location, beat: Heartbeat, prefetch: int) -> Blob:
+    try:
+        descriptor = os.open(location.path or "", os.O_RDONLY | os.O_NONBLOCK)  # never waits on a FIFO
+    except OSError as error:
+        raise path_fault(error) from None
+    status = os.fstat(descriptor)
+    if not stat.S_ISREG(status.st_mode):
+        os.close(descriptor)
+        raise irregular_file(status.st_mode)
+    return FileBlob(descriptor, status.st_size, location, beat, prefetch)

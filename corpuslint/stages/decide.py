@@ -1,0 +1,108 @@
+"""The fifth stage: from all that the rules found about a batch to its rows of the two tables."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
+from corpuslint.engine.findings import drafted, joined_drafts, kept_despite
+from corpuslint.engine.hits import Hits
+from corpuslint.engine.utterances import utterance_columns
+from corpuslint.model.arrays import (
+    Array,
+    Mask,
+    by_name,
+    conform,
+    fill,
+    groups,
+    integers,
+    keys_of,
+    present,
+    taken,
+)
+from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.stages.judge import Judgement, stored_drafts
+from corpuslint.stages.repair import stored_repair
+from corpuslint.stages.workspace import Workspace
+from corpuslint.store.evidence import Extent
+from corpuslint.store.schemas import FINDINGS
+
+
+class Decided(NamedTuple):
+    extent: Extent
+    batch: Batch
+    kept: Mask
+    utterances: pa.Table
+    findings: pa.Table
+    marks: Array  # for each finding
+    savable: dict[str, Mask]  # dropped rows that each level of fixing would keep
+
+
+def decide(workspace: Workspace, extent: Extent, judgement: Judgement) -> Decided:
+    batch = stored_repair(workspace, extent)
+    of_corpus = joined_drafts(list(_corpus_drafts(batch, extent.span, judgement)))
+    drafts = [stored_drafts(workspace, extent), of_corpus]
+    if extent.number == 0 or workspace.evidence.extents[extent.number - 1].input != extent.input:
+        drafts.append(_each_once(joined_drafts(judgement.about_files.get(extent.input, []))))
+    ordered = joined_drafts(drafts)
+    ordered = taken(ordered, np.argsort(integers(ordered["position"], -1), kind="stable"))
+
+    kept, positions = kept_despite(ordered, extent.rows), ordered["position"]
+    whose = {
+        "row": batch["row"].take(positions),
+        "id": batch["id"].take(positions),
+        "manifest": batch.input.given,
+    }
+    findings = conform(FINDINGS, len(ordered), by_name(ordered) | whose)
+    utterances = utterance_columns(batch, kept=kept, rules=_rule_lists(ordered, extent.rows))
+    no_fix_helps = ~kept_despite(of_corpus, extent.rows)
+    savable = {level: rows[extent.span] & ~no_fix_helps for level, rows in judgement.savable.items()}
+    return Decided(extent, batch, kept, utterances, findings, ordered["marks"], savable)
+
+
+def label_findings(contexts: list[Context]) -> pa.Table:
+    """Faults of the alphabet file, once however many inputs use it."""
+    records = {}
+    for context in contexts:
+        for fault in context.labels.faults if context.policy.runs("faulty-alphabet") else ():
+            records[fault] = {
+                "rule": "faulty-alphabet",
+                "severity": context.policy.severity("faulty-alphabet", ERROR if fault.fatal else WARNING),
+                "file": context.options.trainer.alphabet,
+                "line": fault.line,
+                "message": fault.message,
+                "fixed": False,
+            }
+    return pa.Table.from_pylist(list(records.values()), FINDINGS)
+
+
+def _each_once(drafts: pa.Table) -> pa.Table:
+    place = ["file", "line", "rule", "message"]
+    first, _ = groups(keys_of(len(drafts), drafts.select(place).columns))
+    return drafts.take(first).sort_by([(name, "ascending") for name in place])
+
+
+def _corpus_drafts(batch: Batch, rows: slice, judgement: Judgement) -> Iterator[pa.Table]:
+    corpus = judgement.corpus
+    for name, found in judgement.matches:
+        ours = slice(*np.searchsorted(found.rows, [rows.start, rows.stop]))
+        if len(others := found.others[ours]):
+            files = pa.array([each.format.file_of(each.input, "transcript") for each in corpus.contexts])
+            place = fill("{file}:{line}", file=files.take(corpus.input[others]), line=corpus["line"][others])
+            yield drafted(
+                batch, name, Hits(found.rows[ours] - rows.start, fill(found.message, other=place), place)
+            )
+
+
+def _rule_lists(drafts: pa.Table, length: int) -> pa.ListArray:
+    """For each row, the names of its findings, each once. The drafts are sorted by position."""
+    about_rows = drafts.select(["position", "rule"]).filter(present(drafts["position"])).combine_chunks()
+    positions = integers(about_rows["position"])
+    codes = integers(pc.index_in(about_rows["rule"], pc.unique(about_rows["rule"])))
+    first = groups(positions << 16 | codes)[0]
+    offsets = np.searchsorted(positions[first], np.arange(length + 1)).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, about_rows["rule"].take(first).combine_chunks())

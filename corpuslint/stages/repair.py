@@ -1,0 +1,135 @@
+"""The third stage: applying the fixes that the options ask for, and counting what is usual afterwards."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.findings import joined_drafts
+from corpuslint.engine.fixes.audio import Plan, foreseen, plan_conversions, with_converted_audio
+from corpuslint.engine.fixes.text import with_repaired_text
+from corpuslint.engine.fixes.values import with_corrected_values
+from corpuslint.engine.lengths import with_labels
+from corpuslint.engine.norms import Counts
+from corpuslint.errors import UsageError
+from corpuslint.model.arrays import mask, numbers
+from corpuslint.stages.workspace import Workspace
+from corpuslint.store.evidence import Extent
+from corpuslint.store.schemas import BATCH, DRAFTS
+
+_PLAN = pa.schema({"rows": pa.bool_(), "clips": pa.bool_(), "rates": pa.float64()})
+
+
+class Planned(NamedTuple):
+    """A batch with its declared values corrected, and the conversions that it needs."""
+
+    batch: Batch
+    fixes: pa.Table
+    plan: Plan
+
+
+class Repaired(NamedTuple):
+    """A batch that is ready for the rules, and a draft of a finding for each fix."""
+
+    batch: Batch
+    fixes: pa.Table
+
+
+def planned(measured: Batch) -> Planned:
+    batch, fixes = with_corrected_values(measured)
+    return Planned(batch, joined_drafts(fixes), plan_conversions(batch.changed({})))
+
+
+def finished(start: Planned, converted: pa.Table | None) -> Repaired:
+    batch, of_audio = (
+        (start.batch, []) if converted is None else with_converted_audio(start.batch, start.plan, converted)
+    )
+    batch, of_text = with_repaired_text(batch)
+    return Repaired(with_labels(batch), joined_drafts([start.fixes, *of_audio, *of_text]))
+
+
+def as_if_repaired(measured: Batch) -> Batch:
+    """Takes the outcome of every conversion for granted."""
+    start = planned(measured)
+    return finished(start, foreseen(start.batch, start.plan)).batch
+
+
+def repaired(workspace: Workspace, extent: Extent) -> Repaired:
+    """Uses the audio that was converted already, and converts none."""
+    if not extent.rows or not workspace.contexts[extent.input].options.fixing.fix:
+        return Repaired(with_labels(workspace.as_measured(extent)), DRAFTS.empty_table())
+    start = _stored_plan(workspace, extent) or planned(workspace.as_measured(extent))
+    return finished(start, workspace.evidence.converted.get(extent.number))
+
+
+def store_plan(workspace: Workspace, extent: Extent, start: Planned) -> None:
+    """So that `repaired` can go on from here, once the audio is converted."""
+    workspace.spool("planned", BATCH).write(extent.number, start.batch.table)
+    workspace.spool("plan", _PLAN).write_columns(extent.number, extent.rows, start.plan._asdict())
+    workspace.spool("corrections", DRAFTS).write(extent.number, start.fixes)
+    workspace.spool("causes", DRAFTS).write(extent.number, start.plan.causes)
+
+
+def _stored_plan(workspace: Workspace, extent: Extent) -> Planned | None:
+    if (plan := workspace.spool("plan", _PLAN).get(extent.number)) is None:
+        return None
+    batch = Batch(workspace.spool("planned", BATCH).read(extent.number), workspace.contexts[extent.input])
+    fixes, causes = (workspace.spool(name, DRAFTS).read(extent.number) for name in ("corrections", "causes"))
+    return Planned(
+        batch, fixes, Plan(mask(plan["rows"]), mask(plan["clips"]), numbers(plan["rates"]), causes)
+    )
+
+
+def refuse_inexpressible(workspace: Workspace) -> None:
+    for extent in workspace.evidence.extents:
+        context = workspace.contexts[extent.input]
+        if context.copy_format is not context.format and not context.options.fixing.fix:
+            batch = workspace.as_measured(extent)
+            if (rows := batch.needs_own_clip()).any():
+                raise UsageError(
+                    f"{context.input.given}: {batch['id'][int(np.argmax(rows))]} is a segment, a channel or"
+                    f" the output of a command, which a {context.copy_format.name} manifest cannot express."
+                    " Pass --fix to cut such rows into clips."
+                )
+
+
+@dataclass
+class Usual:
+    """The counts of all batches. The batches themselves stay in the workspace."""
+
+    corpus: Counts = field(default_factory=Counts)
+    by_input: defaultdict[int, Counts] = field(default_factory=partial(defaultdict, Counts))
+    characters: dict[int, dict[str, int]] = field(default_factory=dict)  # by batch, so none is counted twice
+
+    def merge(self, result: tuple[Extent, Counts]) -> None:
+        extent, counts = result
+        self.corpus.merge(counts)
+        self.by_input[extent.input].merge(counts)
+        self.characters[extent.number] = counts.characters
+
+
+def _repair_batch(workspace: Workspace, extent: Extent) -> tuple[Extent, Counts]:
+    batch, fixes = repaired(workspace, extent)
+    workspace.spool("repaired", BATCH).write(extent.number, batch.table)
+    workspace.spool("fixes", DRAFTS, compressed=True).write(extent.number, fixes)
+    return extent, batch.counts()
+
+
+def stored_repair(workspace: Workspace, extent: Extent, characters: dict[str, int] | None = None) -> Batch:
+    return Batch(
+        workspace.spool("repaired", BATCH).read(extent.number), workspace.contexts[extent.input], characters
+    )
+
+
+def stored_fixes(workspace: Workspace, extent: Extent) -> pa.Table:
+    return workspace.spool("fixes", DRAFTS).read(extent.number)
+
+
+def repair(workspace: Workspace) -> Usual:
+    usual = Usual()
+    workspace.each_batch(_repair_batch, usual.merge)
+    return usual

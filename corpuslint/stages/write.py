@@ -1,0 +1,111 @@
+"""The last stage: rendering each batch's part of every output, and putting the parts together in order."""
+
+import contextlib
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
+from corpuslint.engine.norms import Counts
+from corpuslint.formats.writing import Destination, Writer
+from corpuslint.model.arrays import Mask, conform, taken
+from corpuslint.stages.decide import decide, label_findings
+from corpuslint.stages.judge import Judgement
+from corpuslint.stages.outputs import rejected
+from corpuslint.stages.outputs.summary import summarize
+from corpuslint.stages.outputs.tally import Tally
+from corpuslint.stages.workspace import Workspace
+from corpuslint.store.evidence import MARKS_FILE, Extent
+from corpuslint.store.publish import OutputDir
+from corpuslint.store.reports import FINDINGS_FILE, REJECTED_FILE, SUMMARY, UTTERANCES_FILE
+from corpuslint.store.schemas import DRAFTS, FINDINGS, UTTERANCES
+
+_MARKS = pa.schema([DRAFTS.field("marks")])
+_REPETITIVE = ["manifest", "speaker", "container", "codec", "sample_rate", "channels", "audio_checked",
+               "rules.list.element", "rule", "severity", "file"]  # fmt: skip
+
+
+class _Rendered(NamedTuple):
+    input: int
+    utterances: pa.Table
+    findings: pa.Table
+    marks: pa.Table
+    rejected: bytes
+    clean: Any  # whatever the input's writer made of its kept rows, or None
+    tally: Tally
+
+
+def clean_writer(context: Context, staged: Path, final: Path) -> Writer:
+    """`staged` and `final` are the folder of all clean copies, before and after publishing."""
+    name = context.input.name
+    return context.copy_format.writer(
+        Destination(context.input, staged / name, str((final / name).parent), context.options)
+    )
+
+
+def render_clean(writer: Writer, batch: Batch, chosen: Mask) -> Any:
+    if not chosen.any():
+        return None
+    return writer.render(
+        (batch.table if chosen.all() else taken(batch.table, chosen.nonzero()[0])).combine_chunks()
+    )
+
+
+def _render(workspace: Workspace, extent: Extent, judgement: Judgement, writers: list[Writer]) -> _Rendered:
+    decided = decide(workspace, extent, judgement)
+    return _Rendered(
+        extent.input,
+        decided.utterances,
+        decided.findings,
+        pa.table([decided.marks], schema=_MARKS),
+        rejected.lines(decided.utterances, decided.findings),
+        render_clean(writers[extent.input], decided.batch, decided.kept),
+        Tally.of(decided),
+    )
+
+
+def write(
+    workspace: Workspace, judgement: Judgement, counts: Counts, opened: dict[str, int], output: OutputDir
+) -> None:
+    contexts, staged = workspace.contexts, output.staged
+    writers = [clean_writer(context, staged / "clean", output.path / "clean") for context in contexts]
+    about_labels = label_findings(contexts)
+    tally = Tally.of_files(about_labels)
+    with contextlib.ExitStack() as stack:
+        utterances = stack.enter_context(_parquet_writer(staged / UTTERANCES_FILE, UTTERANCES))
+        findings = stack.enter_context(_parquet_writer(staged / FINDINGS_FILE, FINDINGS))
+        marks = stack.enter_context(_parquet_writer(workspace.evidence.folder / MARKS_FILE, _MARKS))
+        dropped = stack.enter_context((staged / REJECTED_FILE).open("wb"))
+        findings.write_table(about_labels)
+        marks.write_table(conform(_MARKS, len(about_labels), {}))
+        dropped.write(rejected.HEADER)
+
+        def merge(part: _Rendered) -> None:
+            for file, table in (
+                (utterances, part.utterances),
+                (findings, part.findings),
+                (marks, part.marks),
+            ):
+                if len(table):
+                    file.write_table(table)
+            dropped.write(part.rejected)
+            if part.clean is not None:
+                writers[part.input].append(part.clean)
+            tally.merge(part.tally)
+
+        workspace.each_batch(partial(_render, judgement=judgement, writers=writers), merge)
+    summary = summarize(contexts, judgement, counts, tally, [writer.close() for writer in writers], opened)
+    text = json.dumps(summary, indent=2, ensure_ascii=False, default=str)
+    (staged / SUMMARY).write_text(text, "utf-8", "backslashreplace")
+
+
+def _parquet_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    # Statistics on `row` and `rule` let a reader skip to what it wants.
+    return pq.ParquetWriter(
+        path, schema, use_dictionary=_REPETITIVE, write_statistics=["row", "rule"], compression="snappy"
+    )
