@@ -5,6 +5,7 @@ import functools
 import io
 import json
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -191,3 +192,7 @@ def tool(*arguments, **options):
             f"{arguments[0]} is not installed"
         )
     return subprocess.run(list(map(str, arguments)), capture_output=True, check=True, **options).stdout
+
+
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)

@@ -1,67 +1,91 @@
-"""The docs say what the product does: their `sh` and `python` blocks run, in order, beside the samples."""
+"""The docs say what the product does: their examples run, in order, and print what the page shows.
 
+In a `console` block, `...` stands for anything, and a command exits with 0 unless its comment says otherwise.
+"""
+
+import doctest
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from builders import ROOT, SAMPLES, check_texts, cli
+from builders import ROOT, SAMPLES, check_texts, cli, code_blocks
 
 from corpuslint.cli.check import command
-from corpuslint.formats import FORMATS
-from corpuslint.model.schema import FINDINGS, UTTERANCES
+from corpuslint.formats.registry import all_formats
 from corpuslint.settings.builtin import profile_names
 from corpuslint.settings.profile import load_profile
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 
 def text_of(name):
     return (ROOT / "docs" / name).read_text("utf-8")
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+def pages_with(language):
+    return [pytest.param(page, id=page.stem) for page in PAGES if code_blocks(page, language)]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.stem
-)
-def test_the_examples_run(page):
+@pytest.mark.parametrize("page", pages_with("console"))
+def test_commands_print_what_the_page_shows(page, request):
     shutil.copytree(SAMPLES, "data/samples")
-    for block in blocks(page, "toml"):
+    if page.stem == "walkthrough":
+        shutil.copytree(request.getfixturevalue("corpora") / "common-voice-twi", "tw")
+    for block in code_blocks(page, "toml"):
         Path(re.match(r"# (\S+)", block)[1]).write_text(block, "utf-8")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        result = subprocess.run(line, shell=True, capture_output=True, text=True, env=environment)
-        assert result.returncode in (0, 1), (line, result.stderr)
-        assert "Traceback" not in result.stderr
-    subprocess.run([sys.executable, "-c", "\n".join(blocks(page, "python"))], check=True)
+    for line, shown in COMMAND.findall("".join(code_blocks(page, "console"))):
+        result = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8", env=environment)
+        assert result.returncode == line.endswith("# exits with 1"), (line, result.stderr)
+        assert shown.strip(".\n") or not result.stdout, f"{line}: show some of its output"
+        assert doctest.OutputChecker().check_output(shown, result.stdout, doctest.ELLIPSIS), result.stdout
 
 
-def test_the_rule_reference_is_current():
-    assert text_of("rules.md") == cli("rules", "--markdown").stdout, (
-        "run: corpuslint rules --markdown > docs/rules.md"
-    )
+@pytest.mark.parametrize("page", pages_with("pycon"))
+def test_python_prints_what_the_page_shows(page):
+    shutil.copytree(SAMPLES, "data/samples")
+    result = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert (result.failed, result.attempted > 0) == (0, True)
+
+
+def test_no_example_escapes_those_tests():
+    assert pages_with("sh") == []
+    assert [page.id for page in pages_with("python")] == ["architecture"]  # test_seams.py runs those
+
+
+def test_the_generated_parts_are_current():
+    for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
+        assert path.read_text("utf-8") == text, "run: python docs/generate.py"
+    assert text_of("rules.md") == cli("rules", "--markdown").stdout
 
 
 def test_every_name_is_documented():
     flags = [option.opts[-1] for option in command.params if option.name != "inputs"]
-    stored = [*UTTERANCES.names, *FINDINGS.names, *check_texts(["a"]).summary]
+    report = check_texts(["a"])
     for page, names in (
         ("cli.md", flags),
-        ("report.md", stored),
+        ("report.md", [*report.utterances, *report.findings, *report.summary]),
         ("profiles.md", profile_names()),
-        ("formats.md", FORMATS),
+        ("formats.md", all_formats()),
     ):
         assert [
             name for name in names if not re.search(rf"`(-o, )?{re.escape(name)}[` ]", text_of(page))
         ] == []
     for name in profile_names():
         assert load_profile(name).document.get("checked_against", "") in text_of("profiles.md")
+
+
+def test_the_help_names_every_target_of_to():
+    (flag,) = (option for option in command.params if option.name == "to")
+    assert [
+        name for name, each in all_formats().items() if (each.suffix is not None) != (name in flag.help)
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
