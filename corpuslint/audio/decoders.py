@@ -31,6 +31,15 @@ class Unsupported(DecodeError):
     """A decoder met something valid that it cannot give us."""
 
 
+def buffered_pcm(blob: Blob, header: Header) -> Block | None:
+    """All the samples, if they are plain 16-bit ones and have been read already."""
+    assert header.pcm and header.channels
+    start, size, _, big_endian = header.pcm
+    if header.codec != "pcm_s16" or big_endian or start + size > len(blob.head):
+        return None
+    return np.frombuffer(blob.head, np.int16, size // (2 * header.channels) * header.channels, start)
+
+
 class PcmDecoder:
     name = "the PCM reader"
 

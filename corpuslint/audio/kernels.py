@@ -16,6 +16,7 @@ Samples = NDArray[np.int16]
 SAMPLES = "Array(int16, 1, 'C', readonly=True)"  # their type in a signature
 
 _uncompiled: list[tuple[Any, str]] = []
+_helpers: list[Any] = []
 
 
 def kernel(signature: str) -> Callable[[F], F]:
@@ -28,11 +29,17 @@ def kernel(signature: str) -> Callable[[F], F]:
     return note
 
 
+def helper(function: F) -> F:
+    """For a function that kernels call."""
+    _helpers.append(function)
+    return function
+
+
 def compile_kernels() -> None:
     import numba.extending
 
-    if _uncompiled:
-        numba.extending.register_jitable(sum_of_squares)
+    while _helpers:
+        numba.extending.register_jitable(forceinline=True)(_helpers.pop())
     while _uncompiled:
         function, signature = _uncompiled.pop(0)
         try:
@@ -42,11 +49,12 @@ def compile_kernels() -> None:
         function.__globals__[function.__name__] = compiled
 
 
+@helper
 def sum_of_squares(values: Samples) -> int:
-    """For kernels. Summed in pairs, which a CPU multiplies and adds in one step, as unsigned 32 bits."""
+    """Summed in pairs, which a CPU multiplies and adds in one step, as unsigned 32 bits."""
     total = 0
     for i in range(len(values) // 2):
-        even, odd = np.int32(values[2 * i]), np.int32(values[2 * i + 1])
+        even, odd = np.int32(values[np.uint64(2 * i)]), np.int32(values[np.uint64(2 * i + 1)])
         total += int(np.uint32(np.int32(even * even) + np.int32(odd * odd)))
     return total + int(values[-1]) * int(values[-1]) if len(values) % 2 else total
 

@@ -17,6 +17,7 @@ from corpuslint.audio.decoders import (
     PcmDecoder,
     SndfileDecoder,
     Unsupported,
+    buffered_pcm,
 )
 from corpuslint.audio.delivery import deliver
 from corpuslint.model.facts import AudioFault, Fault
@@ -80,6 +81,11 @@ def completed_header(blob: Blob, header: Header) -> Header:
 
 
 def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S]) -> Decoded[S]:
+    if header.pcm and views == WHOLE and (samples := buffered_pcm(blob, header)) is not None:
+        sink = make_sink(0, header, header.channels or 1)  # the usual case, without the routing
+        sink.add(samples)
+        sink.close()
+        return Decoded(header, len(samples) // (header.channels or 1), [sink], header.damage)
     if header.pcm:
         decoded, _ = _route(PcmDecoder(blob, header).blocks(), header, views, make_sink, blob.beat)
         return decoded

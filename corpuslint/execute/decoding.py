@@ -17,7 +17,7 @@ from corpuslint.probes import Clip, Probe, all_probes
 from corpuslint.sources import open_location
 from corpuslint.sources.blob import Heartbeat
 
-_FINISHED_AT_ONCE = 64
+_FINISHED_AT_ONCE = 128
 
 
 class _Meter:
@@ -67,8 +67,11 @@ class Decoder(Worker):
         except AudioFault as problem:
             return [(failure(header, problem, job), None)] * len(job.views)
         return [
-            (described(decoded.header, decoded.samples, decoded.damage, view, "decoded", job), meter)
-            for view, meter in zip(job.views, decoded.sinks, strict=True)
+            (
+                described(decoded.header, decoded.samples, decoded.damage, view, "decoded", job),
+                decoded.sinks[place],
+            )
+            for place, view in enumerate(job.views)
         ]
 
     def _meter(self, position: int, header: Header, channels: int) -> _Meter:

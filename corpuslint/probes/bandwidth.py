@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.audio.kernels import SAMPLES, Samples, kernel, sum_of_squares
+from corpuslint.audio.kernels import SAMPLES, Samples, helper, kernel, sum_of_squares
 from corpuslint.model.columns import Public
 from corpuslint.probes import Clip, Probe, Unrounded
 
@@ -72,29 +72,40 @@ class Bandwidth(Probe):
 @kernel(f"void({SAMPLES}, int64, int16[:, ::1], int64[::1])")
 def _keep_brightest(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
     """Frames are counted from the clip's start, however the blocks fall."""
-    size, position, weakest = frames.shape[1], 0, trebles[:_FRAMES].argmin()
-    differences = np.zeros(size, np.int16)
-    while position < len(samples):
-        held = trebles[_FRAMES]
-        frame = samples[position : position + size - held]
-        position += len(frame)
-        if len(frame) < size:
-            frames[_FRAMES, held : held + len(frame)] = frame
-            trebles[_FRAMES] = (held + len(frame)) % size
-            if trebles[_FRAMES]:
-                return
-            frame = frames[_FRAMES]
-        later = frame[channels:]
-        for i in range(len(later)):
-            differences[i] = np.int16(np.int16(later[i] >> 1) - np.int16(frame[i] >> 1))
-        treble = sum_of_squares(differences)
-        # Only rounding can give the halved differences more energy than the frame has itself.
-        if treble > trebles[weakest] and sum_of_squares(frame) > trebles[weakest]:
+    size, held = frames.shape[1], trebles[_FRAMES]
+    start = min(size - held, len(samples)) if held else 0
+    for i in range(start):
+        frames[_FRAMES, held + i] = samples[i]
+    if held + start == size:
+        _offer(frames[_FRAMES], channels, frames, trebles)
+    elif held:
+        trebles[_FRAMES] += start
+        return
+    end = len(samples) - (len(samples) - start) % size
+    _offer(samples[start:end], channels, frames, trebles)
+    trebles[_FRAMES] = len(samples) - end
+    for i in range(len(samples) - end):
+        frames[_FRAMES, i] = samples[np.uint64(end + i)]
+
+
+@helper
+def _offer(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
+    """Each whole frame takes the place of the weakest one kept, if it has more treble."""
+    size, weakest = frames.shape[1], int(trebles[:_FRAMES].argmin())
+    steps = np.zeros(size, np.int16)
+    for start in range(0, len(samples), size):
+        for i in range(size - channels):  # unsigned indices let the compiler take many samples at once
+            before, after = samples[np.uint64(start + i)], samples[np.uint64(start + i + channels)]
+            steps[i] = np.int16(np.int16(after >> 1) - np.int16(before >> 1))
+        treble = sum_of_squares(steps)
+        # Only rounding can give the halved steps more energy than the frame has itself.
+        if treble > trebles[weakest] and sum_of_squares(samples[start : start + size]) > trebles[weakest]:
             trebles[weakest] = treble
-            kept = frames[weakest]
             for i in range(size):
-                kept[i] = frame[i]
-            weakest = trebles[:_FRAMES].argmin()
+                frames[weakest, i] = samples[np.uint64(start + i)]
+            weakest = 0
+            for place in range(1, _FRAMES):
+                weakest = place if trebles[place] < trebles[weakest] else weakest
 
 
 @functools.cache

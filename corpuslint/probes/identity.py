@@ -25,7 +25,7 @@ class Identity(Probe):
         self._peak = 0
 
     def add(self, samples: Samples, unrounded: Unrounded) -> None:
-        self._hash.update(samples.data)
+        self._hash.update(samples)  # type: ignore[arg-type]
         if not self._varies:
             first = self._first = samples.item(0) if self._first is None else self._first
             self._varies = samples.item(len(samples) // 2) != first or bool((samples != first).any())

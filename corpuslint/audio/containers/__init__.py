@@ -8,7 +8,7 @@ from corpuslint.audio.containers.impostors import describe_content, known_impost
 from corpuslint.audio.containers.mpeg import find_frames, id3_size, read_mpeg
 from corpuslint.audio.containers.ogg import read_ogg
 from corpuslint.audio.containers.sphere import read_sphere
-from corpuslint.audio.containers.wav import read_wav
+from corpuslint.audio.containers.wav import read_plain_wav, read_wav
 from corpuslint.model.facts import AudioFault, Fault
 from corpuslint.sources.blob import Blob
 
@@ -43,6 +43,8 @@ OTHER_CONTAINERS = {
 
 def read_header(blob: Blob) -> Header:
     """Raises AudioFault for a file that is no audio at all."""
+    if header := read_plain_wav(blob):
+        return header
     head = blob.read(0, 12)
     if head.startswith(_WAV_MAGIC) and b"WAVE".startswith(head[8:]):
         return read_wav(blob)

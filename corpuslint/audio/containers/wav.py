@@ -20,11 +20,7 @@ class _Chunks(NamedTuple):
     quirks: int
 
 
-def read_wav(blob: Blob) -> Header:
-    return _read_plain(blob) or _read_any(blob)
-
-
-def _read_plain(blob: Blob) -> Header | None:
+def read_plain_wav(blob: Blob) -> Header | None:
     """The truthful 44-byte header of 16-bit PCM, which nearly every training file has."""
     if len(blob.head) < _PLAIN.size:
         return None
@@ -41,7 +37,7 @@ def _read_plain(blob: Blob) -> Header | None:
     return None
 
 
-def _read_any(blob: Blob) -> Header:
+def read_wav(blob: Blob) -> Header:
     magic = blob.read(0, 4)
     big_endian, large = magic == b"RIFX", magic in (b"RF64", b"BW64")
     order = ">" if big_endian else "<"
