@@ -9,6 +9,9 @@ import soxr
 
 SAMPLES = Path(__file__).resolve().parent.parent / "data" / "samples"
 RATE = 16000
+POOL = 6000
+# Hard links are true duplicates. Their hashes are computed all the same.
+LINKED = ("--ignore", "duplicate-audio,conflicting-transcripts")
 _FILES_IN_FOLDER = 1000
 _CHARACTERS_A_SECOND = 14
 
@@ -79,3 +82,22 @@ class Corpus:
                 soundfile.write(path.with_stem("draft"), samples, self._rate)
                 path.with_stem("draft").rename(path)
         return paths
+
+
+def long_recording(work: Path) -> Path:
+    """A Kaldi dir of 5,000 segments, all in one FLAC file of 3 hours."""
+    folder, count, hours = work / "segments", 5000, 3
+    if not (folder / "wav.scp").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with soundfile.SoundFile(folder / "long.flac", "w", RATE, 1) as file:
+            for minute in range(60 * hours):
+                file.write(np.random.default_rng(minute).normal(0, 0.05, 60 * RATE))
+        ids, step = [f"a-{index:04}" for index in range(count)], 3600 * hours / count
+        (folder / "segments").write_text(
+            "".join(f"{name} long {i * step:.2f} {(i + 1) * step:.2f}\n" for i, name in enumerate(ids))
+        )
+        (folder / "text").write_text("".join(f"{name} some words of speech\n" for name in ids))
+        (folder / "utt2spk").write_text("".join(f"{name} a\n" for name in ids))
+        (folder / "spk2utt").write_text(f"a {' '.join(ids)}\n")
+        (folder / "wav.scp").write_text(f"long flac -cds {folder}/long.flac |\n")
+    return folder

@@ -1,6 +1,7 @@
 """Timing a whole process, and the memory of all that it starts."""
 
 import contextlib
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,17 @@ def run(*command: object) -> Cost:
         if "Traceback" in (errors := stderr.read()) or process.returncode not in (0, 1):
             sys.exit(f"{command} failed with {process.returncode}:\n{errors}")
         return Cost(seconds, peak / 1e9, stdout.read())
+
+
+def virtual_env(folder: Path, *packages: object, afresh: bool = False) -> Path:
+    """Returns its Python."""
+    if afresh:
+        shutil.rmtree(folder, ignore_errors=True)
+    if not (folder / "ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "-q", *map(str, packages)], check=True)
+        (folder / "ready").touch()
+    return folder / "bin/python"
 
 
 def corpuslint(*arguments: object, python: Path | str = sys.executable) -> Cost:

@@ -9,22 +9,16 @@ import json
 import os
 import shutil
 import statistics
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-import soundfile
-from corpora import RATE, SAMPLES, Corpus
-from processes import Cost, baseline, corpuslint
+from corpora import LINKED, POOL, SAMPLES, Corpus, long_recording
+from processes import Cost, baseline, corpuslint, virtual_env
 
 from corpuslint.execute.resources import default_workers
 
-POOL = 6000
 WORKERS = default_workers()
-# Hard links are true duplicates. Their hashes are computed all the same.
-LINKED = ("--ignore", "duplicate-audio,conflicting-transcripts")
 
 
 def check(work: Path, *arguments: object, fresh: bool = True) -> Cost:
@@ -42,14 +36,6 @@ def medians(*sides: Callable[[], Cost], rounds: int = 3) -> list[float]:
     """The sides take turns, so that a change in the machine's load falls on all alike."""
     times = [[side().seconds for side in sides] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*times, strict=True)]
-
-
-def virtual_env(folder: Path, *packages: object) -> Path:
-    if not (folder / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "-q", *map(str, packages)], check=True)
-        (folder / "ready").touch()
-    return folder / "bin/python"
 
 
 def lhotse(work: Path) -> None:
@@ -153,21 +139,7 @@ def faulty(work: Path) -> None:
 
 
 def segments(work: Path) -> None:
-    folder, count, hours = work / "segments", 5000, 3
-    if not (folder / "wav.scp").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        with soundfile.SoundFile(folder / "long.flac", "w", RATE, 1) as file:
-            for minute in range(60 * hours):
-                file.write(np.random.default_rng(minute).normal(0, 0.05, 60 * RATE))
-        ids, step = [f"a-{index:04}" for index in range(count)], 3600 * hours / count
-        (folder / "segments").write_text(
-            "".join(f"{name} long {i * step:.2f} {(i + 1) * step:.2f}\n" for i, name in enumerate(ids))
-        )
-        (folder / "text").write_text("".join(f"{name} some words of speech\n" for name in ids))
-        (folder / "utt2spk").write_text("".join(f"{name} a\n" for name in ids))
-        (folder / "spk2utt").write_text(f"a {' '.join(ids)}\n")
-        (folder / "wav.scp").write_text(f"long flac -cds {folder}/long.flac |\n")
-    cost, floor = check(work, folder), check(work, SAMPLES / "kaldi/data/train")
+    cost, floor = check(work, long_recording(work)), check(work, SAMPLES / "kaldi/data/train")
     print(
         f"A 3-hour recording with 5,000 segments: {cost.seconds:.1f} s, {1000 * cost.gigabytes:.0f} MB; six"
         f" segments take {1000 * floor.gigabytes:.0f} MB"
@@ -175,8 +147,7 @@ def segments(work: Path) -> None:
 
 
 def samples(work: Path) -> None:
-    shutil.rmtree(work / "installed", ignore_errors=True)
-    python = virtual_env(work / "installed", SAMPLES.parent.parent)
+    python = virtual_env(work / "installed", SAMPLES.parent.parent, afresh=True)
     inputs = (
         SAMPLES / "en/train.csv",
         SAMPLES / "en/dev.csv",
