@@ -44,7 +44,7 @@ def check(
     workers = settled.running.workers or default_workers()
     with machine_errors(settled.running.output), contextlib.closing(Children()) as children:
         if settled.reading.depth in BY_DEPTH and client is None and not settled.running.scheduler:
-            children.start_one(BY_DEPTH[settled.reading.depth])  # it loads while we do
+            children.start_one(BY_DEPTH[settled.reading.depth])  # so that its imports overlap with ours
         from corpuslint.report.views.page import page_writer
         from corpuslint.rules import all_rules
         from corpuslint.stages.pipeline import run_check

@@ -113,6 +113,9 @@ def test_a_report_from_before_a_probe_leaves_its_rule_unchecked():
     [
         ('failed("mojibake")', 'failed("mojibak")', r"examples.py:\d+: 'mojibak' is no rule.*'mojibake'"),
         ('failed("mojibake")', 'failed("ctc-infeasible")', "no rule that runs before it"),
+        ('failed("mojibake")', 'policy.runs("mojibak")', "'mojibak' is no rule"),
+        ('batch["transcript"], ",,"', 'batch.table["text"], ",,"', "'text' is no column"),
+        ("class Offset(", "class First(Probe): ...\nclass Offset(", "offset declares two probes"),
         ('threshold("shifted-zero")', 'threshold("shifted")', "'shifted' is no rule"),
         ('batch["transcript"], ",,"', 'batch["text"], ",,"', "'text' is no column"),
         ('number("dc_offset")', 'number("dc_ofset")', "Did you mean 'dc_offset'"),
@@ -130,6 +133,56 @@ def test_a_wrong_name_fails_at_import(right, wrong, words):
         [sys.executable, "-c", "import corpuslint.rules"], cwd="copy", capture_output=True, text=True
     )
     assert re.search(words, result.stderr.splitlines()[-1])
+
+
+def test_a_comment_may_name_anything():
+    add({name: text + '# was batch["old_name"]\n' for name, text in EXAMPLES.items()})
+    assert run(spoken("m.csv", ["a"])).summary["errors"] == 0
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("self._sum = self._count = 0", "unknown", "The probe 'offset' is broken: NameError"),
+        ("+= len(samples)", "+= open('absent')", "The probe 'offset' is broken: FileNotFoundError"),
+        ("/ 32768", "/ 0", "The probe 'offset' is broken: ZeroDivisionError"),
+        ('failed("mojibake")', 'failed(str("mojibak"))', "no rule called 'mojibak'"),
+        ('failed("mojibake")', 'policy.runs(str("mojibak"))', "no rule called 'mojibak'"),
+        (
+            "return Parsed(self.rows(len(fields), columns))",
+            "from corpuslint.formats.reading import Problems; problems = Problems('m');"
+            " problems.add('malformed-rwo', 'Bad.'); return Parsed(problems=problems.take())",
+            "no rule called 'malformed-rwo'. Did you mean 'malformed-row'",
+        ),
+    ],
+)
+def test_a_mistake_in_the_code_ends_the_run_and_blames_no_row(right, wrong, words):
+    add({name: text.replace(right, wrong) for name, text in EXAMPLES.items()})
+    result = cli("check", packed({"one": encoded(noise())}), "-o", "out", env=IN_COPY)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert words in result.stderr
+    assert not Path("out/clean").exists()
+
+
+def test_a_clip_in_an_archive_needs_no_file_extension():
+    add(EXAMPLES)
+    report = run(packed({"one": encoded(noise())}), "--profile", "deepspeech")
+    assert "wrong-audio-format" not in set(report.findings.rule)
+    assert list(report.utterances.kept) == [True]
+
+
+def test_a_format_can_yield_a_batch_without_rows():
+    add({name: text.replace("rows(len(fields), columns)", "rows(0, {})") for name, text in EXAMPLES.items()})
+    assert list(run(packed({"one": b""})).findings.rule) == ["empty-manifest"]
+
+
+def test_the_decoder_runs_the_copy_in_the_working_directory_if_its_parent_does():
+    add({PROBE: EXAMPLES[PROBE]})
+    spoken("m.csv", ["a"])
+    subprocess.run(
+        [sys.executable, "-m", "corpuslint", "check", "../m.csv", "-o", "../out"], cwd="copy", check=True
+    )
+    assert pd.read_parquet("out/utterances.parquet").dc_offset.notna().all()
 
 
 def test_only_its_package_and_its_rules_know_kaldi():

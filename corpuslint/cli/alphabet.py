@@ -17,9 +17,9 @@ from corpuslint.text.characters import character_name, code_point
 @with_options("encoding", "audio_column", "text_column")
 def command(inputs: tuple[str, ...], target: str | None, **flags: Any) -> None:
     """Count the characters in use; write an alphabet file."""
+    from corpuslint.diagnose.alphabet import count_characters, is_label
     from corpuslint.report.views.words import count, shown_character
     from corpuslint.settings.config import resolve_options
-    from corpuslint.stages.characters import count_characters, is_label
     from corpuslint.text.labels.alphabet import alphabet_text
 
     counts, read, skipped = count_characters(inputs, resolve_options(given(flags), as_flags=True))

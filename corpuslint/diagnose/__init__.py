@@ -1,1 +1,1 @@
-"""Answering "is it my data?": before training from its command, and after a crash from its log."""
+"""The commands that help to set a trainer up: `alphabet`, `preflight` and `triage`."""

@@ -23,7 +23,7 @@ class Remark(NamedTuple):
 
 
 @dataclass
-class Flag:
+class TrainerFlag:
     values: list[str] = field(default_factory=list)
     place: slice | None = None  # its words in the command; None if it comes from a flag file
 
@@ -36,7 +36,7 @@ class Command:
         arguments = self._expanded([(word, index) for index, word in enumerate(self.words)][self._start :], 0)
         names = [match[1] for word, _ in arguments if (match := _FLAG.fullmatch(word))]
         self.release, self.why = infer_release(self.words[: self._start], names, profile)
-        self.flags: dict[str, Flag] = {}
+        self.flags: dict[str, TrainerFlag] = {}
         self._parse(arguments, self.release)
 
     def value(self, name: str, default: str = "") -> str:
@@ -150,7 +150,7 @@ class Command:
                 if not values and name in release.flags and not release.flags[name]:
                     self.remarks.append(Remark(ERROR, f"--{name} has no value."))
             count = 1 if match[2] is not None or name != match[1] else 1 + len(values)
-            self.flags[name] = Flag(values, None if index is None else slice(index, index + count))
+            self.flags[name] = TrainerFlag(values, None if index is None else slice(index, index + count))
         for name in unknown:
             if name not in self.value("undefok").split(","):
                 self.remarks.append(

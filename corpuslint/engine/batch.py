@@ -79,8 +79,7 @@ class Batch:
         """Rows with an error from any of these rules. One cause gives one error, so later rules skip them."""
         rows = self.none()
         for name in rules:
-            if name not in self.policy.rules:
-                raise KeyError(f"there is no rule called {name!r}")
+            self.policy.require(name)
             rows |= self.errors.get(name, False)
         return rows
 
@@ -115,15 +114,18 @@ class Batch:
         """Rows whose transcript is worth a closer look."""
         return self.has("transcript") & ~self.failed("invalid-encoding", "mojibake", "empty-transcript")
 
+    def has_no_file(self) -> Mask:
+        """Rows whose audio comes from a command, an archive or some other storage."""
+        return self.has("command") | self.has("storage") | self.has("byte_offset")
+
     def needs_own_clip(self) -> Mask:
         """Rows that the format of --to can only hold as a file of their own."""
         target = self.context.copy_format
         if target is self.context.format:
             return self.none()
         is_whole = (self.number("samples") == self.number("recording_samples")) | ~self.has("start")
-        is_no_file = self.has("command") | self.has("storage") | self.has("byte_offset")
         is_one_channel = self.has("channel") & (self.number("channels") != 1)
-        return self.sound & ((~is_whole & (not target.holds_spans)) | is_no_file | is_one_channel)
+        return self.sound & ((~is_whole & (not target.holds_spans)) | self.has_no_file() | is_one_channel)
 
     def counts(self) -> Counts:
         paces = np.array([self.number("characters"), self.number("length_seconds")], np.float32)

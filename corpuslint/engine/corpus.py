@@ -13,10 +13,10 @@ from corpuslint.model.arrays import Keys, Mask, Positions, groups, integers, key
 from corpuslint.text.characters import is_punctuation
 
 LONGEST_SECONDS = 1e6
-KEY_TYPES = dict.fromkeys(
+CORPUS_KEY_TYPES = dict.fromkeys(
     ("id_key", "text_key", "speaker_key", "hash", "source_hash", "place", "variant"), "u8"
 )
-KEY_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
+CORPUS_KEY_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
 
 
 class Matches(NamedTuple):
@@ -71,7 +71,7 @@ class Corpus:
         self.standing = np.ones(len(self.input), bool)
         self.notes: list[str] = []
         self.unchecked: list[tuple[str, str, int]] = []  # rule, reason, rows
-        self._keys = {name: np.zeros(len(self.input), kind) for name, kind in KEY_TYPES.items()}
+        self._keys = {name: np.zeros(len(self.input), kind) for name, kind in CORPUS_KEY_TYPES.items()}
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._keys[name]

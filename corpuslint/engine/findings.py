@@ -12,21 +12,11 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.rule import Rule
+from corpuslint.engine.verdict import open_errors
 from corpuslint.errors import BrokenRuleError
-from corpuslint.model.arrays import Mask, conform, integers, map_distinct, mask, present, with_columns
+from corpuslint.model.arrays import conform, integers, map_distinct, mask, present, with_columns
 from corpuslint.model.findings import ERROR, TRAINER_ERROR, WARNING
-from corpuslint.store.schemas import DRAFTS
-
-
-def open_errors(findings: pa.Table) -> Mask:
-    return mask(pc.equal(findings["severity"], ERROR)) & ~mask(findings["fixed"])
-
-
-def kept_despite(drafts: pa.Table, rows: int) -> Mask:
-    """The one place that decides whether a row is kept: it is, unless it has an error that is not fixed."""
-    kept = np.ones(rows, bool)
-    kept[integers(drafts["position"])[open_errors(drafts) & present(drafts["position"])]] = False
-    return kept
+from corpuslint.store.schemas import DRAFTS, FINDINGS
 
 
 def joined_drafts(drafts: list[pa.Table]) -> pa.Table:
@@ -65,6 +55,8 @@ def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Tab
 def from_reader(problems: pa.Table, context: Context) -> Iterator[pa.Table]:
     """A row that no manifest could hold is reported whatever is ignored: nothing may be lost unseen."""
     policy = context.policy
+    for name in pc.unique(problems["rule"]).to_pylist():
+        policy.require(name)
     problems = with_columns(problems, {"fixed": np.zeros(len(problems), bool)})
     binding = present(problems["position"]) & mask(pc.equal(problems["severity"], ERROR))
     yield problems.filter(binding)
@@ -74,6 +66,22 @@ def from_reader(problems: pa.Table, context: Context) -> Iterator[pa.Table]:
         own = ~binding & mask(pc.equal(problems["rule"], name))
         severity = map_distinct(stated.filter(own), functools.partial(policy.severity, name))
         yield with_columns(problems.filter(own), {"severity": severity})
+
+
+def from_labels(contexts: list[Context]) -> pa.Table:
+    """Faults of the alphabet file, once however many inputs use it."""
+    records = {}
+    for context in contexts:
+        for fault in context.labels.faults if context.policy.runs("faulty-alphabet") else ():
+            records[fault] = {
+                "rule": "faulty-alphabet",
+                "severity": context.policy.severity("faulty-alphabet", ERROR if fault.fatal else WARNING),
+                "file": context.options.trainer.alphabet,
+                "line": fault.line,
+                "message": fault.message,
+                "fixed": False,
+            }
+    return pa.Table.from_pylist(list(records.values()), FINDINGS)
 
 
 def note_errors(batch: Batch, drafts: pa.Table) -> None:

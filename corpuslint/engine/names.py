@@ -1,7 +1,7 @@
 """Checking the names that rules use, when they are imported.
 
 A misspelt name would otherwise show only on the corpus that reaches its line. Names are plain strings in
-a rule's body, so its source is searched for them. `Batch` checks the few that are computed.
+a rule's body, so its source is searched for them. The few that are computed raise when they are used.
 """
 
 import inspect
@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection
 from types import ModuleType
 
-from corpuslint.engine.corpus import KEY_TYPES
+from corpuslint.engine.corpus import CORPUS_KEY_TYPES
 from corpuslint.engine.rule import Rule
 from corpuslint.errors import BrokenRuleError, did_you_mean
 from corpuslint.store.schemas import BATCH, UTTERANCES
@@ -18,8 +18,10 @@ _NAME = r"""["'][\w -]*["']"""
 # Building syntax trees instead would add a twentieth of a second to every run.
 _USE = re.compile(
     rf"""^def\ (?P<function>\w+)
+    | (?P<comment>\#\ .*)
+    | \.(?:runs|drops|severity)\(\s*(?P<any_rule>{_NAME})
     | \.(?:failed|threshold)\((?P<rule>(?:\s*(?:{_NAME}|[*\w.]+),?)++)
-    | (?:\bbatch\[|\.(?:number|has|equals|value)\(|\babout=)\s*(?P<column>{_NAME})
+    | (?:\b(?:batch|table)\[|\.(?:number|has|equals|value)\(|\babout=)\s*(?P<column>{_NAME})
     | \bcorpus\[(?P<key>{_NAME})
     | \bcolumn\((?P<public_column>{_NAME})""",
     re.MULTILINE | re.VERBOSE,
@@ -30,9 +32,10 @@ def check_names(module: ModuleType, in_order: list[str]) -> None:
     """`in_order` has the names of all rules, as they run."""
     known: dict[str, Collection[str]] = {
         "column": BATCH.names,
-        "key": KEY_TYPES,
+        "key": CORPUS_KEY_TYPES,
         "public_column": UTTERANCES.names,
         "rule": in_order,
+        "any_rule": in_order,
     }
     source = inspect.getsource(module)
     for use in _USE.finditer(source):
@@ -43,11 +46,14 @@ def check_names(module: ModuleType, in_order: list[str]) -> None:
             known["rule"] = (
                 in_order[: in_order.index(declared.name) + 1] if isinstance(declared, Rule) else in_order
             )
-            continue
-        for quoted in re.findall(_NAME, use[kind]):
+        for quoted in re.findall(_NAME, use[kind]) if kind in known else ():
             if (name := quoted[1:-1]) not in known[kind]:
                 line = source.count("\n", 0, use.start()) + 1
-                what = "rule that runs before it" if kind == "rule" else kind.replace("_", " ")
+                what = (
+                    "rule that runs before it"
+                    if kind == "rule"
+                    else kind.removeprefix("any_").replace("_", " ")
+                )
                 raise BrokenRuleError(
                     f"{module.__file__}:{line}: '{name}' is no {what}.{did_you_mean(name, known[kind])}"
                 )

@@ -17,7 +17,7 @@ class Counts:
     sample_rates: Counter[int] = field(default_factory=Counter)
     channels: Counter[int] = field(default_factory=Counter)
     feature_columns: Counter[int] = field(default_factory=Counter)
-    paces: list[NDArray[np.float32]] = field(default_factory=list)  # characters above seconds
+    paces: list[NDArray[np.float32]] = field(default_factory=list)  # two rows: characters, and seconds
 
     def merge(self, other: "Counts") -> None:
         self.characters.update(other.characters)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from corpuslint.engine.rule import FAMILIES, Rule
-from corpuslint.errors import UsageError, did_you_mean
+from corpuslint.errors import BrokenRuleError, UsageError, did_you_mean
 from corpuslint.model.findings import ERROR
 from corpuslint.settings.options import Selection
 from corpuslint.settings.profile import Profile
@@ -36,7 +36,12 @@ class Policy:
             found |= {rule.name for rule in self.rules.values() if name in (rule.name, rule.family)}
         return found
 
+    def require(self, name: str) -> None:
+        if name not in self.rules:
+            raise BrokenRuleError(f"There is no rule called '{name}'.{did_you_mean(name, self.rules)}")
+
     def runs(self, name: str) -> bool:
+        self.require(name)
         return name in self._enabled
 
     def severity(self, name: str, proposed: str | None = None) -> str:

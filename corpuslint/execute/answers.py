@@ -25,7 +25,7 @@ from corpuslint.model.arrays import (
 from corpuslint.model.columns import Columns, columns_of
 from corpuslint.model.surveys import Survey
 from corpuslint.probes import all_probes
-from corpuslint.store.cache import KEYS, Cache
+from corpuslint.store.cache import CACHE_KEYS, Cache
 
 
 class ColumnGroup:
@@ -33,7 +33,7 @@ class ColumnGroup:
 
     def __init__(self, name: str, columns: Columns, version: str, cache_folder: Path | None) -> None:
         self._names = [column.name for column in columns]
-        self._schema = pa.unify_schemas([KEYS, schema_of(columns)])
+        self._schema = pa.unify_schemas([CACHE_KEYS, schema_of(columns)])
         self._cache = Cache(cache_folder, name, version, self._schema) if cache_folder else None
         self._tables = [self._cache.load() if self._cache else self._schema.empty_table()]
         self._length = len(self._tables[0])

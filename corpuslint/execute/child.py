@@ -14,6 +14,7 @@ import sys
 import threading
 from typing import Any
 
+from corpuslint.errors import RunError
 from corpuslint.model.facts import AudioFault
 from corpuslint.model.locations import Job
 from corpuslint.model.surveys import Worker
@@ -23,7 +24,7 @@ from corpuslint.sources.blob import Heartbeat
 POSITION, BEATS = 0, 1
 PROGRESS_BYTES = 16
 LENGTH_BYTES = 8  # before each reply
-DONE, TROUBLE = "done", "trouble"
+DONE, TROUBLE, BROKEN = "done", "trouble", "broken"
 
 
 class PlainReader(Worker):
@@ -71,7 +72,10 @@ def serve(progress_descriptor: int, lifeline: int) -> None:
             for position, item in enumerate(items):
                 progress[POSITION] = position
                 results.append(worker.work(item))
+            answers = worker.finish(results)
+        except RunError as error:
+            reply((BROKEN, str(error)))
         except (OSError, MemoryError) as error:
             reply((TROUBLE, getattr(error, "strerror", None) or str(error) or "out of memory"))
         else:
-            reply((DONE, worker.finish(results)))
+            reply((DONE, answers))

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from corpuslint.errors import RunError
-from corpuslint.execute.child import DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTES
+from corpuslint.execute.child import BROKEN, DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTES
 from corpuslint.model.surveys import Survey
 
 _START = (
@@ -51,18 +51,23 @@ class Trouble(ChildFailure):
     """An I/O error that is not the file's own."""
 
 
+def _search_path() -> list[str]:
+    """Ours, so that a child runs the same code. The working directory may be a stranger's corpus."""
+    here = os.getcwd()
+    paths = [path or here for path in sys.path]
+    return [*(path for path in paths if path != here or path == _PACKAGE_PARENT), _PACKAGE_PARENT]
+
+
 class Child:
     def __init__(self) -> None:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the child
         lifeline, self._lifeline = os.pipe()
-        # The working directory is left out: it may be a stranger's corpus.
-        search_path = [*(path for path in sys.path if path not in ("", os.getcwd())), _PACKAGE_PARENT]
         with tempfile.TemporaryFile() as page:
             page.write(bytes(PROGRESS_BYTES))
             page.flush()
             self._progress = memoryview(mmap.mmap(page.fileno(), PROGRESS_BYTES)).cast("q")
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, str(page.fileno()), str(lifeline), *search_path],
+                [sys.executable, "-P", "-c", _START, str(page.fileno()), str(lifeline), *_search_path()],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors, bufsize=0,
                 pass_fds=(page.fileno(), lifeline), start_new_session=True, env=os.environ | _ENVIRONMENT,
             )  # fmt: skip
@@ -90,6 +95,8 @@ class Child:
             outcome, answer = pickle.loads(self._received[LENGTH_BYTES:size])
             del self._received[:size]
             self._unanswered -= 1
+        if outcome == BROKEN:
+            raise RunError(answer)
         if outcome != DONE:
             raise Trouble(self._progress[POSITION], answer)
         return answer

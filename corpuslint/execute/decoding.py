@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from typing import Any
+from typing import Any, NoReturn
 
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
@@ -10,14 +10,25 @@ from corpuslint.audio.delivery import deliver
 from corpuslint.audio.facts import described, facts_by_header, failure
 from corpuslint.audio.kernels import compile_kernels, rounded
 from corpuslint.audio.recording import decode, header_of
+from corpuslint.errors import RunError
 from corpuslint.model.facts import AudioFacts, AudioFault
 from corpuslint.model.locations import WHOLE, Job, job_of
 from corpuslint.model.surveys import Worker
-from corpuslint.probes import Clip, Probe, all_probes
+from corpuslint.probes import Clip, Probe, all_probes, name_of
 from corpuslint.sources import open_location
 from corpuslint.sources.blob import Heartbeat
 
 _FINISHED_AT_ONCE = 128
+
+
+def _raise_as_broken(probe: type[Probe], error: Exception) -> NoReturn:
+    """Left alone, the error would end the child, and the file would be blamed for a crash."""
+    if isinstance(error, MemoryError):
+        raise error
+    raise RunError(
+        f"The probe '{name_of(probe)}' is broken: {type(error).__name__}: {error}. That says nothing about"
+        " the data."
+    ) from error
 
 
 class _Meter:
@@ -34,7 +45,10 @@ class _Meter:
             self._heard = True
             samples, unrounded = (block, None) if block.itemsize == 2 else (rounded(block), block)
             for probe in self.probes:
-                probe.add(samples, unrounded)
+                try:
+                    probe.add(samples, unrounded)
+                except Exception as error:
+                    _raise_as_broken(type(probe), error)
 
     def close(self) -> None:
         if self._heard:
@@ -80,7 +94,13 @@ class Decoder(Worker):
             with contextlib.suppress(AudioFault):  # reported when the view is described
                 delivery = deliver(header, 0, view)
         clip = Clip(header.sample_rate or 1, channels, header.codec, delivery)
-        return _Meter([probe(clip) for probe in self._probes], self._note_closed)
+        started = []
+        for probe in self._probes:
+            try:
+                started.append(probe(clip))
+            except Exception as error:
+                _raise_as_broken(probe, error)
+        return _Meter(started, self._note_closed)
 
     def _note_closed(self, meter: _Meter) -> None:
         self._closed.append(meter)
@@ -93,9 +113,12 @@ class Decoder(Worker):
         for meter in meters:
             meter.values = ()
         for place, (probe, nulls) in enumerate(zip(self._probes, self._nulls, strict=True)):
-            results = probe.results([meter.probes[place] for meter in meters]) if meters else []
-            for meter, result in zip(meters, results, strict=True):
-                meter.values += result or nulls  # type: ignore[operator]
+            try:
+                results = probe.results([meter.probes[place] for meter in meters]) if meters else []
+                for meter, result in zip(meters, results, strict=True):
+                    meter.values += result or nulls  # type: ignore[operator]
+            except Exception as error:
+                _raise_as_broken(probe, error)
         for meter in meters:
             meter.probes = []
 

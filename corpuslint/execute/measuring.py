@@ -34,7 +34,7 @@ from corpuslint.model.arrays import (
 )
 from corpuslint.model.columns import columns_of
 from corpuslint.model.facts import Status
-from corpuslint.model.surveys import FINDING, Survey
+from corpuslint.model.surveys import FILE_STATUS, Survey
 from corpuslint.settings.options import Running
 from corpuslint.store.spool import Spool, read_table
 
@@ -110,7 +110,7 @@ class Measurer:
         plan = np.split(rows, range(_PATHS_IN_TASK, len(rows), _PATHS_IN_TASK)) if len(rows) else []
         # One row of nulls at the end stands for the rows without a path.
         found = [conform(schema_of(columns_of(Status)), 1, {})] * (len(plan) + 1)
-        self._run([FINDING] * len(plan), requests, plan, folder, found.__setitem__)
+        self._run([FILE_STATUS] * len(plan), requests, plan, folder, found.__setitem__)
         status = pa.concat_tables(found)
         place = np.where(has_path, np.cumsum(has_path) - 1, len(rows))[path_of_row]
         faulty = present(status["fault"])[place]
@@ -136,7 +136,7 @@ class Measurer:
         ):
             used = (
                 []
-                if survey == FINDING
+                if survey == FILE_STATUS
                 else [name for name in table.column_names[1:] if not is_blank(table[name])]
             )
             asked.write(number, table.select(["path", *used]))
@@ -159,7 +159,7 @@ class Measurer:
             unit=" files",
             disable=self._options.no_progress,
             smoothing=0.1,
-            delay=2 if survey == FINDING else 0,
+            delay=2 if survey == FILE_STATUS else 0,
             leave=not on_screen,
             mininterval=0.1 if on_screen else 10,
         )

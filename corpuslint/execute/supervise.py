@@ -7,7 +7,7 @@ from typing import Any
 from corpuslint.errors import RunError
 from corpuslint.execute.children import ChildFailure, Children, Crash, Stall
 from corpuslint.model.locations import COMMAND, Job, job_of
-from corpuslint.model.surveys import FINDING, READING, Survey
+from corpuslint.model.surveys import FILE_STATUS, READING, Survey
 
 _PAUSES = (0.2, 1.0, 3.0)  # before each retry on a failing mount
 
@@ -69,7 +69,7 @@ class Supervisor:
         )
 
     def _is_readable(self, job: Job) -> bool:
-        if self._survey == FINDING:
+        if self._survey == FILE_STATUS:
             return False
         try:
             self._ask(READING, [job])

@@ -17,7 +17,7 @@ from corpuslint.model.arrays import from_tuples, is_blank, schema_of
 from corpuslint.model.columns import columns_of, joined
 from corpuslint.model.facts import Fault
 from corpuslint.model.locations import WHOLE, Conversion, Decoding, Job, Location, Target, View, job_of
-from corpuslint.model.surveys import FINDING, Survey
+from corpuslint.model.surveys import FILE_STATUS, Survey
 from corpuslint.probes import all_probes
 from corpuslint.store.spool import read_table, write_table
 
@@ -64,7 +64,7 @@ def answer(survey: Survey, requests: pa.Table, timeout: float, children: Childre
         return [failed + (None,) * len(probed)] * len(job_of(item).views)
 
     supervisor = Supervisor(children, survey, timeout, blame)
-    if survey == FINDING:
+    if survey == FILE_STATUS:
         results = supervisor.run(requests["path"].to_pylist())
     else:
         results = list(itertools.chain.from_iterable(supervisor.run(_items(requests))))

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
+import numpy as np
 import pyarrow as pa
 
 from corpuslint.formats.reading import Input, Parsed
@@ -39,10 +40,14 @@ class Format:
     folder_hint = ""  # how an error describes the folders that it takes
     columns: Columns = ()  # of its own, beyond those of every row
     attachments: tuple[Attachment, ...] = ()
+    links: tuple[
+        str, ...
+    ] = ()  # the symbolic links to the input's folders that its writer puts beside a copy
 
     holds_spans = False
     unique_ids = False  # an id names one row, whatever its span
     read_by_pandas = False
+    cuts_text_at_nul = False  # its trainer loses whatever follows that character
     splits_words = False  # its tools part words at spaces and tabs, and refuse other blanks and controls
     cuts_only_mono = False  # its tools refuse to cut a span from audio with several channels
 
@@ -60,9 +65,8 @@ class Format:
 
     def rows(self, count: int, values: Mapping[str, Any]) -> pa.Table:
         """A batch from some of its columns. Without `cells`, every row counts as fit to be written."""
-        return declared(
-            (*READ_COLUMNS, *self.columns), count, {"cells": pa.repeat(_NO_CELLS, count), **values}
-        )
+        no_cells = pa.ListArray.from_arrays(np.zeros(count + 1, np.int32), pa.array([], pa.string()))
+        return declared((*READ_COLUMNS, *self.columns), count, {"cells": no_cells, **values})
 
     def attached(self, input: Input) -> list[Attachment]:
         """The attachments that this input has."""
@@ -78,6 +82,3 @@ class Format:
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
         """For the summary, once the profile is settled."""
         return []
-
-
-_NO_CELLS = pa.scalar([], pa.list_(pa.string()))

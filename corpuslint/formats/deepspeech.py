@@ -28,6 +28,7 @@ class DeepSpeech(Delimited):
     text_names = (_TEXT,)
     delimiter = ","
     trainer = "DeepSpeech"
+    cuts_text_at_nul = True
 
     def claims(self, columns: list[str], audio: int, text: int) -> bool:
         # Its transcripts may be in a column named by --text-column, which the clean copy renames.

@@ -34,6 +34,7 @@ class LJSpeech(Delimited):
     name = "ljspeech"
     order = 170
     folders = ("wavs", "")
+    links = ("wavs",)
     read_by_pandas = False
 
     def layout(self, file: TextFile, options: Reading) -> Layout | None:

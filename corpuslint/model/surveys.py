@@ -42,7 +42,7 @@ class Attachment(NamedTuple):
         return columns_of(self.survey.answer, self.prefix)
 
 
-FINDING = Survey("status", "finding", "corpuslint.sources.status:Finder", Status, cached=False)
+FILE_STATUS = Survey("status", "finding", "corpuslint.sources.status:Finder", Status, cached=False)
 READING = Survey("read", "reading", "corpuslint.execute.child:PlainReader", None, cached=False)
 HEADERS = Survey("header", "headers", "corpuslint.audio.facts:HeaderReader", AudioFacts)
 DECODING = Survey("decode", "decoding", "corpuslint.execute.decoding:Decoder", AudioFacts)

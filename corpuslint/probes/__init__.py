@@ -60,4 +60,12 @@ class Probe:
 
 @functools.cache
 def all_probes() -> dict[str, type[Probe]]:
-    return {probe.__module__.rpartition(".")[2]: probe for probe in declared_in(__name__, Probe)}
+    probes: dict[str, type[Probe]] = {}
+    for probe in declared_in(__name__, Probe):
+        if probes.setdefault(name_of(probe), probe) is not probe:
+            raise TypeError(f"{probe.__module__} declares two probes. Give each a file of its own.")
+    return probes
+
+
+def name_of(probe: type[Probe]) -> str:
+    return probe.__module__.rpartition(".")[2]

@@ -13,7 +13,7 @@ import pyarrow as pa
 from corpuslint.errors import UsageError
 from corpuslint.formats.registry import all_formats
 from corpuslint.model.arrays import Keys, Positions, by_name, conform, schema_of
-from corpuslint.model.keys import KEY_COLUMNS, row_keys
+from corpuslint.model.row_keys import ROW_KEY_COLUMNS, row_keys
 from corpuslint.model.rows import READ_COLUMNS
 from corpuslint.store.evidence import EVIDENCE, Evidence
 from corpuslint.store.reports import read_summary
@@ -37,13 +37,13 @@ class Side(NamedTuple):
             if read_summary(self.folder) == self.summary:
                 evidence = Evidence.load(self.folder / EVIDENCE)
                 return pa.concat_tables(
-                    evidence.rows.read(each.number, KEY_COLUMNS) for each in evidence.extents
+                    evidence.rows.read(each.number, ROW_KEY_COLUMNS) for each in evidence.extents
                 )
         return None
 
     def rows_as_reported(self) -> pa.Table:
-        shown = pa.Table.from_pandas(self.utterances.filter(KEY_COLUMNS), preserve_index=False)
-        schema = schema_of(tuple(column for column in READ_COLUMNS if column.name in KEY_COLUMNS))
+        shown = pa.Table.from_pandas(self.utterances.filter(ROW_KEY_COLUMNS), preserve_index=False)
+        schema = schema_of(tuple(column for column in READ_COLUMNS if column.name in ROW_KEY_COLUMNS))
         return conform(schema, len(self.utterances), by_name(shown))
 
     def keys(self, rows: pa.Table) -> Keys:

@@ -177,7 +177,7 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
     pending &= ~present(layout)
 
     for kind, extensions in audio.extensions.items():
-        rows = pending & mask(pc.starts_with(kinds, kind)) & ~batch.has("command")
+        rows = pending & mask(pc.starts_with(kinds, kind)) & ~batch.has_no_file()
         if rows.any():
             for extension in extensions:
                 ending = pc.binary_slice(batch["audio"].cast("binary"), -len(extension) - 1)

@@ -91,7 +91,7 @@ def _restore(text: str, context: Context) -> str:
 
 def _is_fatal_invisible(batch: Batch) -> Callable[[str], bool]:
     context = batch.context
-    if "deepspeech" in (batch.profile.manifest, context.copy_format.name):
+    if any(each and each.cuts_text_at_nul for each in (context.copy_format, context.trainer_format)):
         return lambda character: character == "\0" or context.lacks(character)
     return lambda character: (context.splits_words and is_unprintable(character)) or context.lacks(character)
 

@@ -15,7 +15,7 @@ from corpuslint.engine.fixes.audio import Terms, conversion_terms
 from corpuslint.engine.fixes.values import Correction, value_fix
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
-from corpuslint.formats.kaldi.columns import has_misshapen_cmvn
+from corpuslint.formats.kaldi.cmvn import CmvnFaults, cmvn_faults
 from corpuslint.model.arrays import Mask, Numbers, Positions, fill, flat, integers, present
 from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.rules.audio import unchecked_audio
@@ -201,6 +201,10 @@ def _once_for_each_speaker(batch: Batch, rows: Mask) -> Positions:
     return at[np.unique(integers(pc.index_in(speakers, speakers)))] if len(at) else at
 
 
+def _cmvn_faults(batch: Batch) -> CmvnFaults:
+    return cmvn_faults(batch.table, batch.norms.feature_columns or np.nan)
+
+
 def _about_cmvn(batch: Batch, rows: Mask, problem: str, **values: Any) -> Hits:
     """Statistics are derived, so their faults cost the table and never the speaker."""
     message = f"The entry of {{speaker}} {problem}. The clean dir leaves cmvn.scp out."
@@ -225,7 +229,8 @@ def unreadable_features(batch: Batch) -> Iterator[Hits]:
         found=batch["features"],
         detail=batch["feature_detail"],
     )
-    yield _about_cmvn(batch, batch.has("cmvn_fault"), "cannot be read: {detail}", detail=batch["cmvn_detail"])
+    cmvn = _cmvn_faults(batch)
+    yield _about_cmvn(batch, cmvn.unreadable, "cannot be read: {detail}", detail=batch["cmvn_detail"])
     if usual := batch.norms.feature_columns:
         columns = batch.number("feature_columns")
         message = (
@@ -237,8 +242,7 @@ def unreadable_features(batch: Batch) -> Iterator[Hits]:
             found=columns,
             expected=usual,
         )
-        misshapen = has_misshapen_cmvn(batch.table, usual)
-        yield _about_cmvn(batch, misshapen, f"is not a 2 x {usual + 1} matrix")
+        yield _about_cmvn(batch, cmvn.misshapen, f"is not a 2 x {usual + 1} matrix")
 
 
 @rule(KALDI, ERROR, needs=(_features,), about="features")
@@ -253,7 +257,7 @@ def non_finite_features(batch: Batch) -> Iterator[Hits]:
     count = batch.number("feature_non_finite")
     message = "{found} of its feature values are NaN or infinite. Drop it, then compute CMVN again."
     yield hits(count > 0, message, found=count)
-    yield _about_cmvn(batch, batch.number("cmvn_non_finite") > 0, "holds NaN or infinity")
+    yield _about_cmvn(batch, _cmvn_faults(batch).non_finite, "holds NaN or infinity")
 
 
 def _lexicon(batch: Batch) -> needs.Lacks:

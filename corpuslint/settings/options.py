@@ -120,7 +120,10 @@ class Reading(Section, frozen=True):
         tuple[Text, ...], Flag("An input to train on, for finding leaks. Repeatable.", "PATH")
     ] = ()
     held_out: Annotated[tuple[Text, ...], Flag("A dev or test input. Repeatable.", "PATH")] = ()
-    to: Annotated[Text | None, Flag("Write the clean copies as deepspeech, kaldi or nemo.", "FORMAT")] = None
+    to: Annotated[
+        Text | None,
+        Flag("Write the clean copies in another format, such as deepspeech, kaldi or nemo.", "FORMAT"),
+    ] = None
     audio_root: Annotated[Text | None, Flag("Where relative audio paths start.", "DIR")] = None
     map_path: Annotated[
         tuple[str, ...],

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
-from corpuslint.engine.context import Context
-from corpuslint.engine.findings import drafted, joined_drafts, kept_despite
+from corpuslint.engine.findings import drafted, joined_drafts
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.utterances import utterance_columns
+from corpuslint.engine.verdict import kept_despite
 from corpuslint.model.arrays import (
     Array,
     Mask,
@@ -24,7 +24,6 @@ from corpuslint.model.arrays import (
     present,
     taken,
 )
-from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.stages.judge import Judgement, stored_drafts
 from corpuslint.stages.repair import stored_repair
 from corpuslint.stages.workspace import Workspace
@@ -62,22 +61,6 @@ def decide(workspace: Workspace, extent: Extent, judgement: Judgement) -> Decide
     no_fix_helps = ~kept_despite(of_corpus, extent.rows)
     savable = {level: rows[extent.span] & ~no_fix_helps for level, rows in judgement.savable.items()}
     return Decided(extent, batch, kept, utterances, findings, ordered["marks"], savable)
-
-
-def label_findings(contexts: list[Context]) -> pa.Table:
-    """Faults of the alphabet file, once however many inputs use it."""
-    records = {}
-    for context in contexts:
-        for fault in context.labels.faults if context.policy.runs("faulty-alphabet") else ():
-            records[fault] = {
-                "rule": "faulty-alphabet",
-                "severity": context.policy.severity("faulty-alphabet", ERROR if fault.fatal else WARNING),
-                "file": context.options.trainer.alphabet,
-                "line": fault.line,
-                "message": fault.message,
-                "fixed": False,
-            }
-    return pa.Table.from_pylist(list(records.values()), FINDINGS)
 
 
 def _each_once(drafts: pa.Table) -> pa.Table:

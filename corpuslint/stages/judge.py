@@ -19,12 +19,12 @@ from corpuslint.engine.findings import (
     from_reader,
     hits_of,
     joined_drafts,
-    kept_despite,
     note_errors,
     run_row_rules,
 )
 from corpuslint.engine.lengths import as_measured
-from corpuslint.model.arrays import Mask, present, taken, value_counts
+from corpuslint.engine.verdict import kept_despite
+from corpuslint.model.arrays import Mask, nulls, present, taken, value_counts
 from corpuslint.stages.repair import as_if_repaired, stored_fixes, stored_repair
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import Extent
@@ -140,12 +140,17 @@ def _run_corpus_rules(judgement: Judgement) -> None:
         runs = np.array([context.policy.runs(name) for context in corpus.contexts])
         if not rule.corpus_scope or not runs.any():
             continue
-        drops = np.array([context.policy.drops(name) for context in corpus.contexts])
+        severities = pa.array([context.policy.severity(name) for context in corpus.contexts])
         for found in hits_of(rule, corpus):
             counted = runs[corpus.input[found.rows]]
             rows, others = (each[counted].astype(np.int32) for each in (found.rows, found.others))
             judgement.matches.append((name, Matches(rows, others, found.message)))
-            corpus.standing[rows[drops[corpus.input[rows]]]] = False
+            drafts = {
+                "position": rows,
+                "severity": severities.take(corpus.input[rows]),
+                "fixed": nulls(len(rows), pa.bool_()),
+            }
+            corpus.standing &= kept_despite(pa.table(drafts), len(corpus.standing))
     for name, reason, count in corpus.unchecked:
         judgement.unchecked[name, reason] += count
     corpus.forget_keys()

@@ -11,10 +11,11 @@ import pyarrow.parquet as pq
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
+from corpuslint.engine.findings import from_labels
 from corpuslint.engine.norms import Counts
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import Mask, conform, taken
-from corpuslint.stages.decide import decide, label_findings
+from corpuslint.stages.decide import decide
 from corpuslint.stages.judge import Judgement
 from corpuslint.stages.outputs import rejected
 from corpuslint.stages.outputs.summary import summarize
@@ -74,7 +75,7 @@ def write(
 ) -> None:
     contexts, staged = workspace.contexts, output.staged
     writers = [clean_writer(context, staged / "clean", output.path / "clean") for context in contexts]
-    about_labels = label_findings(contexts)
+    about_labels = from_labels(contexts)
     tally = Tally.of_files(about_labels)
     with contextlib.ExitStack() as stack:
         utterances = stack.enter_context(_parquet_writer(staged / UTTERANCES_FILE, UTTERANCES))

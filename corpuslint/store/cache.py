@@ -11,7 +11,7 @@ import xxhash
 from corpuslint.model.arrays import groups
 
 # `unit` names what was measured; `key` adds the file's size and time.
-KEYS = pa.schema({"unit": pa.uint64(), "key": pa.uint64(), "cacheable": pa.bool_()})
+CACHE_KEYS = pa.schema({"unit": pa.uint64(), "key": pa.uint64(), "cacheable": pa.bool_()})
 _MAX_LOOSE_FILES = 32
 
 

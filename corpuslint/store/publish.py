@@ -10,11 +10,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from corpuslint.errors import UsageError
+from corpuslint.formats.registry import all_formats
 from corpuslint.store.lock import locked
 from corpuslint.store.reports import FINDINGS_FILE, PAGE_FILE, REJECTED_FILE, SUMMARY, UTTERANCES_FILE
 
 _LEDGER = "evidence/outputs.json"
 _TOP_FILES = (SUMMARY, UTTERANCES_FILE, FINDINGS_FILE, REJECTED_FILE, PAGE_FILE)
+
+
+def _link_names() -> set[str]:
+    """Replacing one of these leaves the folder that it points to alone."""
+    return {link for format in all_formats().values() for link in format.links}
 
 
 def files_under(folder: Path) -> list[str]:
@@ -103,7 +109,7 @@ class OutputDir:
             *_TOP_FILES,
             *filter(None, copies),
             *inner,
-            *(["clean/wavs"] if (self.path / "clean/wavs").is_symlink() else []),
+            *(f"clean/{link}" for link in _link_names() if (self.path / "clean" / link).is_symlink()),
         ]
 
     def _is_direct(self, name: str) -> bool:
@@ -113,11 +119,11 @@ class OutputDir:
     def protect(self, inputs: Iterable[str], copies: Iterable[str]) -> None:
         """Refuse a run that would replace a file that it reads, or one that is somebody else's."""
         planned = [*_TOP_FILES, *(f"clean/{name}" for name in copies)]
-        ours = self._ours()
+        ours, links = self._ours(), _link_names()
         doomed = {
             os.path.realpath(self.path / name)
             for name in [*planned, *ours]
-            if name.rpartition("/")[2] != "wavs"
+            if name.rpartition("/")[2] not in links
         }
         for path in inputs:
             if os.path.realpath(path) in doomed or os.path.realpath(path) == str(self.path):

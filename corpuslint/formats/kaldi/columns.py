@@ -2,9 +2,6 @@
 
 from typing import Annotated, NamedTuple
 
-import pyarrow as pa
-
-from corpuslint.model.arrays import Mask, Numbers, numbers
 from corpuslint.model.columns import columns_of, joined
 from corpuslint.model.facts import MatrixFacts
 from corpuslint.model.locations import location_columns, location_names
@@ -30,10 +27,3 @@ ARCHIVES = {
     ),
     "cmvn.scp": Attachment("cmvn", _MATRICES, location_names("cmvn", "cmvn_"), "cmvn_"),
 }
-
-
-def has_misshapen_cmvn(rows: pa.Table, feature_columns: Numbers | int) -> Mask:
-    """Statistics are two rows of sums, with a last column for the count."""
-    return (abs(numbers(rows["cmvn_columns"]) - feature_columns - 1) > 0) | (
-        abs(numbers(rows["cmvn_rows"]) - 2) > 0
-    )

@@ -13,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.kaldi.columns import ARCHIVES, has_misshapen_cmvn
+from corpuslint.formats.kaldi.cmvn import cmvn_faults
+from corpuslint.formats.kaldi.columns import ARCHIVES
 from corpuslint.formats.kaldi.commands import split_offset, with_source
 from corpuslint.formats.kaldi.datadir import CARRIED
 from corpuslint.formats.kaldi.entries import segment_field
@@ -22,7 +23,6 @@ from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer, Written, as_lines
 from corpuslint.model.arrays import (
     Array,
-    Mask,
     as_text,
     fill,
     flat,
@@ -64,11 +64,6 @@ def _unambiguous(path: str) -> str:
 def _known_ends(rows: pa.Table) -> np.ndarray:
     known = np.fmin(numbers(rows["end"]), numbers(rows["recording_duration"]))
     return np.where(np.isfinite(known), known, numbers(rows["declared_recording_duration"]))
-
-
-def _has_unusable_cmvn(rows: pa.Table) -> Mask:
-    faulty = present(rows["cmvn_fault"]) | (numbers(rows["cmvn_non_finite"]) > 0)
-    return faulty | has_misshapen_cmvn(rows, numbers(rows["feature_columns"]))
 
 
 def _channel_command(value: str, channel: int) -> str:
@@ -135,7 +130,7 @@ class KaldiWriter(Writer):
         # A segment whose end was clipped keeps its features: Kaldi clipped it alike.
         if present(rows["original_audio"]).any():
             left_out |= {(name, _Why.AUDIO_CHANGED) for name in _FEATURE_TABLES if name in values}
-        if "cmvn.scp" in values and _has_unusable_cmvn(rows).any():
+        if "cmvn.scp" in values and np.any(cmvn_faults(rows, numbers(rows["feature_columns"]))):
             left_out.add(("cmvn.scp", _Why.UNUSABLE))
         keyed = {RECORDING: recordings, SPEAKER: values["utt2spk"]}
         tables = {

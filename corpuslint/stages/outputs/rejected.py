@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.engine.findings import open_errors
+from corpuslint.engine.verdict import open_errors
 from corpuslint.formats.writing import as_lines
 from corpuslint.model.arrays import Array, as_text, flat, holds_any, integers, map_where, mask, present
 from corpuslint.text.characters import visible

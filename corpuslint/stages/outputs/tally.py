@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.engine.findings import open_errors
+from corpuslint.engine.verdict import open_errors
 from corpuslint.formats.paths import sample_of
 from corpuslint.model.arrays import Mask, Numbers, integers, mask, numbers, present, value_counts
 from corpuslint.stages.decide import Decided

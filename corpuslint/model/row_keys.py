@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from corpuslint.model.arrays import Keys, integers, keys, mix, numbers
 
-KEY_COLUMNS = ["id", "start", "end", "channel"]
+ROW_KEY_COLUMNS = ["id", "start", "end", "channel"]
 
 
 def row_keys(rows: pa.Table, ids_are_unique: bool) -> Keys:
