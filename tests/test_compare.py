@@ -30,6 +30,13 @@ def test_another_span_of_the_same_file_is_another_row():
     assert changes(before, after) == (1, 1, 1, 0, 0)
 
 
+@pytest.mark.parametrize("was", [{"offset": 0, "duration": 2}, {"duration": 1.9}])
+def test_a_row_whose_duration_was_corrected_is_the_same_row(was):
+    row = {"audio_filepath": "a.wav", "offset": 0, "duration": 1.9, "text": "yes"}
+    before = read_only(jsonl("m.json", [{"audio_filepath": "a.wav", "text": ""} | was]), output="before")
+    assert changes(before, read_only(jsonl("m.json", [row]))) == (0, 1, 0, 0, 1)
+
+
 @pytest.mark.parametrize("evidence", ["kept", "deleted"])
 def test_renaming_manifests_changes_nothing(evidence):
     def run(names, output):

@@ -14,6 +14,9 @@ LEGACY = [
     ("koi8-r", RUSSIAN),
     ("cp866", RUSSIAN),
     ("cp1251", "Україна це моя рідна земля|їжак біжить до лісу"),
+    ("cp1251", "я їду до києва|це моє місто|вона співає пісню|ми йдемо додому"),
+    ("cp1252", "wait – what|plain|plain|plain|plain|plain|then – nothing"),
+    ("cp1252", "it cost £5|plain|plain|plain|plain|plain|it was £9"),
     ("cp1250", "Az előadás későn kezdődött|Gyönyörű idő van ma|A tűz gyorsan terjedt|Ő is velünk jön"),
     ("cp1250", "Dziękuję za świetną książkę|Idę już do szkoły|Może pójdziemy później|To był miły dzień"),
     ("cp1254", "Bugün hava çok güzel|Işığı kapatır mısın|Öğretmen sınıfa girdi|İstanbul’a gidiyoruz"),
@@ -59,6 +62,7 @@ def test_the_flag_overrides_the_detector():
         ("это обычная строка", "привет всем".encode("cp1251")),
         ("schöne Grüße", b"caf\xe9"),
         ("plain words", "привет всем".encode("cp1251")),
+        ("plain words", b"abc \x81 def \x8d"),
         ("plain words", b"cut \xff off"),
     ],
 )
@@ -73,6 +77,12 @@ def test_a_few_bad_rows_in_a_utf8_file_are_those_rows_findings(others, stray):
 def test_a_wide_file_reads_as_its_twin(encoding):
     texts = JAPANESE.split("|")
     assert list(read_only(put("m.tsv", listed(texts).encode(encoding))).utterances.transcript) == texts
+
+
+def test_the_flag_settles_the_byte_order_of_a_wide_file():
+    texts = ["วันนี้อากาศดีมากเราจะไปโรงเรียน"] * 4
+    report = read_only(put("m.tsv", listed(texts).encode("utf-16-le")), encoding="utf-16-le")
+    assert list(report.utterances.transcript) == texts
 
 
 @pytest.mark.parametrize(

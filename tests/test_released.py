@@ -124,6 +124,7 @@ def test_the_report_command_prints_it(report):
     assert printed.returncode == 0
     assert all(rule in printed.stdout for rule in report.summary["by_rule"])
     assert_holds(json.loads(cli("report", report.directory, "--format", "json").stdout), report.summary)
+    assert f": {MADE_IN}/clips/absent.wav" not in printed.stdout
     last = report.findings.iloc[-1]
     assert f"{last.file}:{last.line:.0f}" in cli("report", report.directory, "--rule", last.rule).stdout
 

@@ -13,4 +13,8 @@ def command(name: str | None) -> None:
     if name is None:
         click.echo("\n".join(f"{each:24} {load_profile(each).description}" for each in profile_names()))
         return
-    click.echo(tomli_w.dumps(load_profile(name).document), nl=False)
+    from corpuslint.formats.registry import require_known_manifest
+
+    profile = load_profile(name)
+    require_known_manifest(profile)
+    click.echo(tomli_w.dumps(profile.document), nl=False)

@@ -4,12 +4,14 @@ import functools
 import os
 from collections.abc import Iterator
 
+from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.delimited import unreadable_header
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.textfile import file_digest
 from corpuslint.model.plugins import declared_in
 from corpuslint.settings.options import Reading
+from corpuslint.settings.profile import Profile
 
 
 @functools.cache
@@ -20,6 +22,18 @@ def all_formats() -> dict[str, Format]:
     if len(formats) < len(found):
         raise TypeError("Two formats have the same name.")
     return formats
+
+
+def targets() -> list[str]:
+    """The formats that any input can be written in, and so that a profile can ask for."""
+    return sorted(name for name, format in all_formats().items() if format.suffix is not None)
+
+
+def require_known_manifest(profile: Profile) -> None:
+    if profile.manifest not in (known := [*targets(), "any"]):
+        raise UsageError(
+            f"{profile.name}: 'manifest' must be one of {', '.join(known)}, not {profile.manifest!r}."
+        )
 
 
 def read_input(input: Input, options: Reading) -> Iterator[Parsed]:

@@ -17,7 +17,7 @@ import xxhash
 from corpuslint.audio.containers.impostors import describe_content, known_impostor
 from corpuslint.errors import UsageError
 from corpuslint.model.rows import batch_rows
-from corpuslint.text.encodings import detected_encoding, encoding_label, is_utf8, is_wide
+from corpuslint.text.encodings import WINDOWS_LATIN, detected_encoding, encoding_label, is_utf8, is_wide
 
 MAX_RECORD_BYTES = 1 << 20
 _CHUNK_BYTES = 1 << 22
@@ -43,14 +43,16 @@ def file_digest(path: str) -> str:
     return digest.hexdigest()
 
 
-def _is_legacy_throughout(broken: list[bytes], invalid: int, total: int) -> bool:
-    """Whether lines that are not UTF-8 show the whole file's encoding, or are a few strays."""
+def _encoding_throughout(broken: list[bytes], invalid: int, total: int) -> str | None:
+    """None if the lines that are not UTF-8 are a few strays, and say nothing of the whole file."""
     text = b"\n".join(broken)
     high = len(text) - len(text.decode("ascii", "ignore"))
     if invalid == 1:
-        return total <= 2 and high > 2
-    # A language in Latin letters can leave most lines plain ASCII, with an accent here and there.
-    return 2 * invalid >= total - 1 or 2 * len(_ACCENT.findall(text)) > high
+        return detected_encoding(text) if total <= 2 and high > 2 else None
+    encoding = detected_encoding(text)
+    # Only a language in Latin letters can leave most lines plain ASCII, with an accent here and there.
+    has_accents = encoding in WINDOWS_LATIN and 2 * len(_ACCENT.findall(text)) > high
+    return encoding if 2 * invalid >= total - 1 or has_accents else None
 
 
 class TextFile:
@@ -77,7 +79,7 @@ class TextFile:
             raise UsageError(f"Cannot read {shown}: {error.strerror}.") from None
         head = next(self._raw_chunks(1 << 16), b"")
         if is_wide(head) and (found := detected_encoding(head)).startswith(("utf-16", "utf-32")):
-            self.encoding = found
+            self.encoding = encoding if encoding in ("utf-16-le", "utf-16-be") else found
         sample = head.decode(self.encoding, "replace")
         self.cr_only = sample.count("\r") > 2 * sample.count("\n") + 1 or (
             "\r" in sample and "\n" not in sample
@@ -147,8 +149,8 @@ class TextFile:
         # A few legacy lines are valid UTF-8 by chance; more than that, and the bad lines are strays.
         if not samples or invalid < (1 if stated else 9) * valid:
             return
-        if stated or _is_legacy_throughout(samples, invalid, total):
-            self.encoding = stated or detected_encoding(b"\n".join(samples))
+        if encoding := stated or _encoding_throughout(samples, invalid, total):
+            self.encoding = encoding
             text = samples[0].decode(self.encoding, "replace")
             start = next((index for index, character in enumerate(text) if not character.isascii()), 0)
             self.legacy_sample = text[max(start - 10, 0) : start + 40]

@@ -8,7 +8,7 @@ from corpuslint.model.arrays import Keys, integers, keys, mix, numbers
 ROW_KEY_COLUMNS = ["id", "start", "end", "channel"]
 
 
-def row_keys(rows: pa.Table, ids_are_unique: bool) -> Keys:
+def row_keys(rows: pa.Table, ids_are_unique: bool, with_end: bool = True) -> Keys:
     """From the id, with the span and channel unless the format's ids tell rows apart by themselves.
 
     `rows` are as read, so a fix changes no key. Neither does a row's position or its input's name.
@@ -17,4 +17,4 @@ def row_keys(rows: pa.Table, ids_are_unique: bool) -> Keys:
         return keys(rows["id"])
     # In microseconds, so that 0.1 + 0.2 ends where 0.3 does.
     start, end = (np.rint(np.nan_to_num(numbers(rows[name])) * 1e6) + 0.0 for name in ("start", "end"))
-    return mix(keys(rows["id"]), start, end, integers(rows["channel"], -1))
+    return mix(keys(rows["id"]), start, end * with_end + 0.0, integers(rows["channel"], -1))

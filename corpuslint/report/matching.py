@@ -46,11 +46,11 @@ class Side(NamedTuple):
         schema = schema_of(tuple(column for column in READ_COLUMNS if column.name in ROW_KEY_COLUMNS))
         return conform(schema, len(self.utterances), by_name(shown))
 
-    def keys(self, rows: pa.Table) -> Keys:
+    def keys(self, rows: pa.Table, with_end: bool = True) -> Keys:
         keys, start = [], 0
         for entry in self.summary["by_input"].values():
             format, count = all_formats().get(entry["format"]), entry["total"]["utterances"]
-            keys.append(row_keys(rows.slice(start, count), bool(format and format.unique_ids)))
+            keys.append(row_keys(rows.slice(start, count), bool(format and format.unique_ids), with_end))
             start += count
         return np.concatenate(keys)
 
@@ -62,13 +62,20 @@ def matched_rows(old: Side, new: Side) -> Positions:
         tables = [old.rows_as_reported(), new.rows_as_reported()]
     before, after = (
         pd.DataFrame(
-            {"key": side.keys(rows), "input": side.utterances["manifest"], "text": _text_as_read(side)}
+            {
+                "key": side.keys(rows),
+                "beginning": side.keys(rows, with_end=False),
+                "input": side.utterances["manifest"],
+                "text": _text_as_read(side),
+            }
         )
         for side, rows in zip((old, new), tables, strict=True)
     )
-    by_content = _paired(before, after, [["key", "text"], ["key"]])
+    by_content = _paired(before, after, [["key", "text"], ["key"], ["beginning"]])
     before["input"] = before["input"].map(matched_inputs(old, new, by_content)).astype(after["input"].dtype)
-    return _paired(before, after, [["key", "input", "text"], ["key", "input"], ["key", "text"], ["key"]])
+    by_key = [["key", "input", "text"], ["key", "input"], ["key", "text"], ["key"]]
+    # A row whose declared duration was corrected ends elsewhere, and is still the same row.
+    return _paired(before, after, [*by_key, ["beginning", "input"], ["beginning"]])
 
 
 def _text_as_read(side: Side) -> pd.Series:

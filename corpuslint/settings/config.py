@@ -21,6 +21,12 @@ def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options
     return Options().changed(config, where).changed(given, "" if as_flags else "Options")
 
 
+def as_written(name: str, value: Any) -> str:
+    """How an error about this value of an option begins."""
+    where, config = _find_config()
+    return f"{where}: '{name}'" if config.get(name) == value else f"--{name}"
+
+
 def _find_config() -> tuple[str, dict[str, Any]]:
     if Path("corpuslint.toml").is_file():
         return "corpuslint.toml", read_toml(Path("corpuslint.toml"))

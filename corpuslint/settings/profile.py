@@ -13,6 +13,7 @@ from corpuslint.settings.frames import Geometry
 from corpuslint.settings.huggingface import model_profile
 from corpuslint.settings.values import (
     Count,
+    Expected,
     NonNegative,
     Positive,
     PositiveCount,
@@ -38,7 +39,12 @@ _QUIRK = Meta(pattern=rf"\A({'|'.join(QUIRK_NAMES)})\Z", description=f"one of {'
 
 def _extensions(value: Any) -> dict[str, tuple[str, ...]]:
     """A single extension need not be in a list."""
-    return {key: converted(each, tuple[Text, ...]) for key, each in converted(value, dict[Text, Any]).items()}
+    try:
+        return {
+            key: converted(each, tuple[Text, ...]) for key, each in converted(value, dict[Text, Any]).items()
+        }
+    except Expected:
+        raise Expected("a table, each value a list of extensions") from None
 
 
 class Audio(Section, frozen=True):
@@ -75,7 +81,7 @@ class Limits(Section, frozen=True):
 class _Keys(Section, frozen=True):
     """Everything that a profile may hold."""
 
-    extends: Text | None = None
+    extends: Text = ""
     description: Text = ""
     checked_against: Text = ""
     manifest: Text = "any"

@@ -87,7 +87,7 @@ def _plan_batch(workspace: Workspace, extent: Extent, folder: Path) -> dict[int,
 
 
 def _target(folder: Path, request: dict[str, Any], audio_hash: int | None) -> str:
-    # The keys and their order are those of the first release, so that its files are still reused.
+    # The keys and their order are those of the first release, so that what it made of plain files is reused.
     access = [request[name] for name in (*Location._fields[1:], *Decoding._fields)]
     settings = {
         "path": request["path"],

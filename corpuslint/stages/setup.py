@@ -12,8 +12,9 @@ from corpuslint.engine.policy import Policy
 from corpuslint.engine.rule import Rule
 from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input
-from corpuslint.formats.registry import all_formats
+from corpuslint.formats.registry import all_formats, require_known_manifest, targets
 from corpuslint.settings.builtin import alphabet_path
+from corpuslint.settings.config import as_written
 from corpuslint.settings.options import Options
 from corpuslint.settings.profile import LabelSettings, Profile, load_profile
 from corpuslint.store.evidence import ALPHABET_COPY, Evidence
@@ -40,9 +41,8 @@ class Setup:
         self.profiles: dict[str, Any] = dict(profiles or {})
         self._alphabet_copy = alphabet_copy
         self._labels: dict[LabelSettings, Labels] = {}
-        targets = sorted(name for name, format in all_formats().items() if format.suffix is not None)
-        if options.reading.to not in (None, *targets):
-            raise UsageError(f"--to must be one of {', '.join(targets)}, not {options.reading.to!r}.")
+        if (to := options.reading.to) not in (None, *targets()):
+            raise UsageError(f"{as_written('to', to)} must be one of {', '.join(targets())}, not {to!r}.")
         for flag, folder in (("--audio-root", options.reading.audio_root), ("--lang", options.trainer.lang)):
             if folder and not os.path.isdir(folder):
                 raise UsageError(f"{flag}: {folder} is not a folder.")
@@ -57,11 +57,7 @@ class Setup:
             loaded = load_profile(choice)
             self.profiles[key] = {"name": loaded.name, "document": loaded.document}
         profile = Profile(**self.profiles[key])
-        if profile.manifest not in ("any", *all_formats()):
-            raise UsageError(
-                f"{profile.name}: 'manifest' must be any or one of {', '.join(all_formats())},"
-                f" not {profile.manifest!r}."
-            )
+        require_known_manifest(profile)
         return profile
 
     def _labels_for(self, profile: Profile) -> Labels:

@@ -42,3 +42,8 @@ def _fields(opener: dict[str, Any]) -> dict[str, Any]:
 def marks_in(message: str) -> list[int]:
     """The characters at fault, which only the message named."""
     return [int(column) for column in _COLUMN.findall(message)]
+
+
+def path_in(message: str) -> str:
+    """The file that a message starts with, which the summary's examples did not state."""
+    return message.partition(": ")[0]

@@ -2,8 +2,13 @@
 
 import codecs
 
-# With these in the running, English with Windows' curly quotes is taken for one of them.
-_LONG_OUT_OF_USE = ("mac-cyrillic", "mac-greek", "mac-iceland", "mac-latin2", "mac-turkish")
+# What editors and spreadsheets save. chardet knows twice as many, and takes short files for the rare ones.
+_IN_USE = (
+    "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256"
+    " cp1257 cp1258 cp874 cp850 cp866 koi8-r koi8-u mac-roman iso8859-2 iso8859-5 iso8859-6 iso8859-7"
+    " iso8859-8 iso8859-13 iso8859-15 cp932 euc-jp gb18030 big5 cp949 euc-kr"
+)
+WINDOWS_LATIN = ("cp1250", "cp1252", "cp1254", "cp1257")
 
 
 def is_utf8(data: bytes) -> bool:
@@ -20,7 +25,7 @@ def detected_encoding(data: bytes) -> str:
     import chardet
 
     # Its confidence can be 0.1 when it is right, so that is not looked at.
-    name = chardet.detect(data, exclude_encodings=_LONG_OUT_OF_USE)["encoding"]
+    name = chardet.detect(data, include_encodings=_IN_USE.split())["encoding"]
     return "utf-8" if name in (None, "ascii", "UTF-8-SIG") else codecs.lookup(name).name
 
 

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from corpuslint.report.views import words
 from corpuslint.report.views.words import Summary
+from corpuslint.store import version1
 from corpuslint.text.characters import visible
 
 STYLES = {"error": "bold red", "warning": "yellow", "fixed": "green"}
@@ -81,7 +82,7 @@ def _rules(summary: Summary, width: int) -> Iterator[Text]:
 
 
 def _without_folders(example: dict[str, Any]) -> str:
-    found = example.get("found") or ""
+    found = (example["found"] if "found" in example else version1.path_in(example["message"])) or ""
     return (
         example["message"].replace(found, os.path.basename(found), 1)
         if os.path.isabs(found)

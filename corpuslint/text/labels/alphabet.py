@@ -50,6 +50,7 @@ def _decoded(data: bytes, stated: str | None) -> tuple[str, list[LabelFault]]:
         return data.decode("utf-8", "surrogateescape"), []
     message = (
         f"It is saved as {encoding_label(encoding)}, and the trainer reads only UTF-8. Save it as UTF-8."
+        " If it is in another encoding, pass --encoding until then."
     )
     return data.decode(encoding, "replace"), [LabelFault(None, True, message)]
 
