@@ -16,6 +16,7 @@ import pytest
 from builders import check, cli, clip, command, data_dir, errors, manifest, message, put, spoken
 
 from corpuslint import RunError, UsageError, load_report
+from corpuslint.execute.children import Child
 from corpuslint.execute.planning import plan_tasks
 from corpuslint.execute.resources import default_workers
 
@@ -88,6 +89,15 @@ def test_a_recording_is_opened_once_for_all_its_variants(sabotage):
     audio = {"r": "r.wav", "sp": "sox r.wav -t wav - speed 0.9 |"}
     check(data_dir("d", audio, {"a": "r 0 1", "b": "sp 0 1", "c": "r 1 2"}))
     assert opened() == ["r.wav"]
+
+
+def test_one_long_recording_beside_its_tables_needs_one_child(monkeypatch):
+    started, start = [], Child.__init__
+    monkeypatch.setattr(Child, "__init__", lambda child: started.append(start(child)))
+    folder = data_dir("d", {"r": "d/r.wav"}, {"a": "r 0 1", "b": "r 1 2"})
+    clip("d/r.wav", 60 * 16000)
+    assert check(folder, workers=2).summary["decoded"] == 1
+    assert len(started) == 1
 
 
 def test_a_damaged_cache_is_rebuilt():

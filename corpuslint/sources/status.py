@@ -12,7 +12,7 @@ from corpuslint.sources.file import irregular_file, path_fault
 
 _MAX_LISTED_NAMES = 200_000
 _MIN_LISTING_COST = 50
-_AUDIO_EXTENSIONS = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".m4a", ".webm", ".aiff")
+AUDIO_EXTENSIONS = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".m4a", ".webm", ".aiff")
 
 
 def _fold(name: str) -> str:
@@ -43,7 +43,7 @@ class Neighbours:
             same_letters = unicodedata.normalize("NFC", found) == unicodedata.normalize("NFC", path)
             return f", but {found} differs only in {'Unicode form' if same_letters else 'case'}"
         for stem in (os.path.splitext(folded)[0], folded):
-            for extension in _AUDIO_EXTENSIONS:
+            for extension in AUDIO_EXTENSIONS:
                 if other := names.get(stem + extension):
                     return f", but {os.path.join(found_folder, other)} differs only in extension"
         return ""

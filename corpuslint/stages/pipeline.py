@@ -16,6 +16,7 @@ from corpuslint.execute.runners import runner_for
 from corpuslint.formats.inputs import find_inputs
 from corpuslint.formats.reading import Input
 from corpuslint.model.surveys import BY_DEPTH
+from corpuslint.sources.status import AUDIO_EXTENSIONS
 from corpuslint.stages.convert import convert
 from corpuslint.stages.judge import judge
 from corpuslint.stages.measure import measure
@@ -91,4 +92,6 @@ def _is_large(inputs: list[Input]) -> bool:
     """Whether a second child will have work, and so should load while the inputs are read."""
     files = (Path(each.path).glob("*") if os.path.isdir(each.path) else [Path(each.path)] for each in inputs)
     looked_at = (file for found in files for file in itertools.islice(found, _FILES_LOOKED_AT))
-    return sum(file.stat().st_size for file in looked_at if file.is_file()) > _LARGE_INPUT_BYTES
+    # One long recording beside the tables is work for one child, however large it is.
+    listings = (file for file in looked_at if file.suffix.lower() not in AUDIO_EXTENSIONS and file.is_file())
+    return sum(file.stat().st_size for file in listings) > _LARGE_INPUT_BYTES
