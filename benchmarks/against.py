@@ -27,6 +27,11 @@ class Case(NamedTuple):
     arguments: Callable[[Path], tuple[object, ...]]
     rounds: int
     cached: bool = False
+    before_each: Callable[[Path], None] = lambda work: None
+
+
+def distinct_wavs(work: Path) -> Corpus:
+    return Corpus(work, 36_500, 36_500)
 
 
 CASES = {
@@ -34,6 +39,9 @@ CASES = {
     "segments": Case(lambda work: (long_recording(work),), 5),
     "wav": Case(lambda work: (Corpus(work, 100_000, POOL).csv, *ENGLISH), 7),
     "kaldi": Case(lambda work: (Corpus(work, 120_000, POOL).kaldi, *ENGLISH), 7),
+    "cold": Case(
+        lambda work: (distinct_wavs(work).csv, *ENGLISH), 7, False, lambda work: distinct_wavs(work).evict()
+    ),
     "flac": Case(lambda work: (Corpus(work, 60_000, 1000, "flac").csv, *ANY_AUDIO), 3),
     "mp3": Case(lambda work: (Corpus(work, 24_000, 400, "mp3", 48000).csv, *ANY_AUDIO), 3),
     "large": Case(lambda work: (Corpus(work, 1_440_000, POOL).csv, *ENGLISH), 3),
@@ -59,6 +67,7 @@ def compare(name: str, work: Path, ours: Path, theirs: Path) -> None:
         run(python)  # fills the cache, or compiles
     for turn in range(case.rounds):
         for python in (ours, theirs) if turn % 2 else (theirs, ours):
+            case.before_each(work)
             costs[python].append(run(python))
     seconds = [statistics.median(cost.seconds for cost in side) for side in costs.values()]
     memory = [statistics.median(cost.gigabytes for cost in side) for side in costs.values()]

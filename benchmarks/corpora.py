@@ -33,6 +33,13 @@ class Corpus:
         if not self.paths.exists():
             self._build()
 
+    def evict(self) -> None:
+        """Drops the clips' contents from the page cache."""
+        os.sync()
+        for path in self.paths.read_text().splitlines():
+            with open(path, "rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
     def _build(self) -> None:
         pool = self._fill_pool()
         sizes = [path.stat().st_size for path in pool]

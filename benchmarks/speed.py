@@ -82,10 +82,7 @@ def cold(work: Path) -> None:
     corpus = Corpus(work, 36_500, 36_500)
 
     def evicted(side: Callable[[], Cost]) -> Cost:
-        os.sync()
-        for path in corpus.paths.read_text().splitlines():
-            with open(path, "rb") as file:
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        corpus.evict()
         return side()
 
     ours, bare = medians(
