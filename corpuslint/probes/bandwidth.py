@@ -12,6 +12,8 @@ from corpuslint.model.columns import Public
 from corpuslint.probes import Clip, Probe, Unrounded
 
 _FRAMES = 8  # those with the most treble show the bandwidth best
+_STEPS = _FRAMES + 1  # a row of scratch space
+_SIGNATURE = f"void({SAMPLES}, int64, int16[:, ::1], int64[::1])"
 # The Nyquist frequencies of the rates that audio is commonly upsampled from.
 _EDGES_HZ = (3000, 4000, 5512, 8000, 11025, 12000, 16000)
 # Bands, relative to an edge. The gap between the first two lets a gentle filter finish its fall.
@@ -39,8 +41,8 @@ class Bandwidth(Probe):
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
         size = 256 if clip.sample_rate <= 8000 else 512 if clip.sample_rate <= 24000 else 1024
-        # The last place of each is for the frame that a block ends in, and for how much of it is there.
-        self._frames = np.empty((_FRAMES + 1, size * clip.channels), np.int16)
+        # Place _FRAMES of each is for the frame that a block ends in, and for how much of it is there.
+        self._frames = np.empty((_STEPS + 1, size * clip.channels), np.int16)
         self._trebles = np.zeros(_FRAMES + 1, np.int64)
 
     def add(self, samples: Samples, unrounded: Unrounded) -> None:
@@ -69,7 +71,34 @@ class Bandwidth(Probe):
         )
 
 
-@kernel(f"void({SAMPLES}, int64, int16[:, ::1], int64[::1])")
+@kernel(_SIGNATURE)
+def _offer(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
+    """Each whole frame takes the place of the weakest one kept, if it has more treble."""
+    size, weakest = frames.shape[1], _weakest(trebles)
+    steps = frames[_STEPS, : size - channels]
+    for start in range(0, len(samples), size):
+        for i in range(len(steps)):  # unsigned indices let the compiler take many samples at once
+            before, after = samples[np.uint64(start + i)], samples[np.uint64(start + i + channels)]
+            steps[i] = np.int16(np.int16(after >> 1) - np.int16(before >> 1))
+        treble = sum_of_squares(steps)
+        # Only rounding can give the halved steps more energy than the frame has itself.
+        if treble > trebles[weakest] and sum_of_squares(samples[start : start + size]) > trebles[weakest]:
+            trebles[weakest] = treble
+            for i in range(size):
+                frames[weakest, i] = samples[np.uint64(start + i)]
+            weakest = _weakest(trebles)
+
+
+@helper
+def _weakest(trebles: NDArray[np.int64]) -> int:
+    """Spelt out, because `argmin` is slow to compile."""
+    weakest = 0
+    for place in range(1, _FRAMES):
+        weakest = place if trebles[place] < trebles[weakest] else weakest
+    return weakest
+
+
+@kernel(_SIGNATURE)
 def _keep_brightest(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
     """Frames are counted from the clip's start, however the blocks fall."""
     size, held = frames.shape[1], trebles[_FRAMES]
@@ -86,26 +115,6 @@ def _keep_brightest(samples: Samples, channels: int, frames: Samples, trebles: N
     trebles[_FRAMES] = len(samples) - end
     for i in range(len(samples) - end):
         frames[_FRAMES, i] = samples[np.uint64(end + i)]
-
-
-@helper
-def _offer(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
-    """Each whole frame takes the place of the weakest one kept, if it has more treble."""
-    size, weakest = frames.shape[1], int(trebles[:_FRAMES].argmin())
-    steps = np.zeros(size, np.int16)
-    for start in range(0, len(samples), size):
-        for i in range(size - channels):  # unsigned indices let the compiler take many samples at once
-            before, after = samples[np.uint64(start + i)], samples[np.uint64(start + i + channels)]
-            steps[i] = np.int16(np.int16(after >> 1) - np.int16(before >> 1))
-        treble = sum_of_squares(steps)
-        # Only rounding can give the halved steps more energy than the frame has itself.
-        if treble > trebles[weakest] and sum_of_squares(samples[start : start + size]) > trebles[weakest]:
-            trebles[weakest] = treble
-            for i in range(size):
-                frames[weakest, i] = samples[np.uint64(start + i)]
-            weakest = 0
-            for place in range(1, _FRAMES):
-                weakest = place if trebles[place] < trebles[weakest] else weakest
 
 
 @functools.cache
