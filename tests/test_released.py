@@ -124,9 +124,13 @@ def test_the_report_command_prints_it(report):
     assert printed.returncode == 0
     assert all(rule in printed.stdout for rule in report.summary["by_rule"])
     assert_holds(json.loads(cli("report", report.directory, "--format", "json").stdout), report.summary)
-    assert f": {MADE_IN}/clips/absent.wav" not in printed.stdout
     last = report.findings.iloc[-1]
     assert f"{last.file}:{last.line:.0f}" in cli("report", report.directory, "--rule", last.rule).stdout
+
+
+def test_its_summary_shortens_a_path_as_the_release_did():
+    printed = cli("report", Path(__file__).parent / "released/v1/reports/deepspeech")
+    assert "train.csv:11: absent.wav: no such file." in printed.stdout
 
 
 @pytest.mark.parametrize(
