@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import os
 import signal
 import subprocess
@@ -123,7 +124,9 @@ def many_clips(last):
 )
 def test_a_stopped_run_leaves_no_child_and_resumes(sabotage, stop, status):
     arguments = command("check", many_clips("stall.wav"), "-o", "out", "--workers", 1)
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as run:
+    # Tests that a shell runs in the background would pass an ignored SIGINT on.
+    as_in_a_terminal = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal) as run:
         wait_for(lambda: "stall.wav" in opened() and list(Path("out/.cache").glob("*.arrow")))
         children = psutil.Process(run.pid).children(recursive=True)
         with pytest.raises(UsageError, match="Another run"):
