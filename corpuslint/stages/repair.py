@@ -61,7 +61,8 @@ def as_if_repaired(measured: Batch) -> Batch:
 def repaired(workspace: Workspace, extent: Extent) -> Repaired:
     """Uses the audio that was converted already, and converts none."""
     if not extent.rows or not workspace.contexts[extent.input].options.fixing.fix:
-        return Repaired(with_labels(workspace.as_measured(extent)), DRAFTS.empty_table())
+        batch, of_text = with_repaired_text(workspace.as_measured(extent))
+        return Repaired(with_labels(batch), joined_drafts(of_text))
     start = _stored_plan(workspace, extent) or planned(workspace.as_measured(extent))
     return finished(start, workspace.evidence.converted.get(extent.number))
 

@@ -52,6 +52,8 @@ def text_fix(
 
 
 def with_repaired_text(batch: Batch) -> tuple[Batch, list[pa.Table]]:
+    if not len(batch) or not batch.options.fixing.fix:
+        return batch, []
     fixes = sorted(fixes_of(batch.policy, TextFix), key=lambda pair: pair[1].position)
     allowed = [
         (name, fix)
