@@ -36,7 +36,9 @@ def check(
     the machine fails, and BrokenRuleError when a rule does.
     """
     rules = tuple(rules) if isinstance(rules, Iterable) and not isinstance(rules, str) else (rules,)
-    settled = resolve_options({"output": output, **options})
+    options = {"output": output, **options}
+    settled = resolve_options(options)
+    chosen = [name for name, value in options.items() if value is not None]
     try:
         paths = converted(inputs, tuple[Text, ...])
     except Expected:
@@ -51,7 +53,13 @@ def check(
         from corpuslint.stages.setup import Setup
 
         run_check(
-            paths, Setup(settled, all_rules(rules)), children, workers, client, page_writer(settled, children)
+            paths,
+            Setup(settled, all_rules(rules)),
+            chosen,
+            children,
+            workers,
+            client,
+            page_writer(settled, children),
         )
     return Report(settled.running.output, rules=rules)
 

@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import errno
+import os
 from collections.abc import Iterable, Iterator
 
 
@@ -40,6 +41,11 @@ def machine_errors(output: str) -> Iterator[None]:
             raise RunError(
                 f"There is no space left on the disk for {output}. Any earlier report there is whole."
                 " Make room, then run the same command again."
+            ) from error
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS) and error.filename:
+            raise UsageError(
+                f"{error.filename}: {os.strerror(error.errno).lower()}. Make it writable, or write elsewhere"
+                " with --output or --cache-dir."
             ) from error
         place = f" ({error.filename})" if error.filename else ""
         raise RunError(f"{error.strerror or error}{place}. Run the same command again to resume.") from error

@@ -117,6 +117,10 @@ def table(path):
     return dict((*line.split(" ", 1), "")[:2] for line in Path(path).read_text("utf-8").splitlines())
 
 
+def everything_in(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
 def read_csv(path):
     with open(path, encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))

@@ -14,7 +14,19 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from builders import check, cli, clip, command, data_dir, errors, manifest, message, put, spoken
+from builders import (
+    check,
+    cli,
+    clip,
+    command,
+    data_dir,
+    errors,
+    everything_in,
+    manifest,
+    message,
+    put,
+    spoken,
+)
 
 from corpuslint import RunError, UsageError, load_report
 from corpuslint.execute.children import Child
@@ -27,11 +39,7 @@ def with_one(name):
 
 
 def contents(folder):
-    return {
-        path: path.read_bytes()
-        for path in Path(folder).rglob("*")
-        if path.is_file() and ".cache" not in path.parts
-    }
+    return {path: data for path, data in everything_in(folder).items() if ".cache" not in path.parts}
 
 
 def wait_for(condition):
@@ -154,7 +162,7 @@ def test_a_lock_from_another_node_blocks_only_while_it_is_renewed(monkeypatch):
     os.mkdir("out")
     holder = (
         "import socket; socket.gethostname = lambda: 'node7'; import filelock;"
-        " lease = filelock.SoftFileLease('out/.lock', lease_duration=2.0, heartbeat_interval=0.1);"
+        " lease = filelock.SoftFileLease('out/.corpuslint-lock', lease_duration=2.0, heartbeat_interval=0.1);"
         " lease.acquire(); print(flush=True); input()"
     )
     with subprocess.Popen(
@@ -164,13 +172,8 @@ def test_a_lock_from_another_node_blocks_only_while_it_is_renewed(monkeypatch):
         with pytest.raises(UsageError, match=f"{node.pid} on node7"):
             check("m.csv")
         node.kill()
-    assert Path("out/.lock").exists()
+    assert Path("out/.corpuslint-lock").exists()
     assert check("m.csv").findings.empty
-
-
-def test_the_lock_of_a_killed_run_of_the_first_release_blocks_nobody():
-    put("out/.lock", "node7 123 0".ljust(300))
-    assert check(spoken("m.csv", ["a"])).findings.empty
 
 
 def test_a_full_disk_leaves_the_last_report_whole(monkeypatch):

@@ -3,13 +3,14 @@ from typing import Any
 
 import click
 
-from corpuslint.cli.options import given, with_options
+from corpuslint.cli.options import given, naming_the_config, with_options
 from corpuslint.cli.output import print_json, print_summary
 
 
 @click.command("check", short_help="Lint manifests and corpus folders.")
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @with_options()
+@naming_the_config()
 def command(inputs: tuple[str, ...], **flags: Any) -> int:
     """Lint each INPUT, and write a report and clean copies.
 

@@ -1,12 +1,14 @@
 """The flags of `check`, which other commands borrow. An unset flag is None, so the config file applies."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, get_args, get_origin
 
 import click
 import msgspec.inspect as types
 
-from corpuslint.errors import UsageError
+from corpuslint.errors import CorpuslintError, UsageError
+from corpuslint.settings.config import config_file
 from corpuslint.settings.options import TYPES, Flag, Options
 
 Decorator = Callable[[Any], Any]
@@ -60,3 +62,15 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
         except ValueError:
             raise UsageError("--threshold takes RULE=NUMBER, such as quiet-audio=0.02.") from None
     return options
+
+
+@contextlib.contextmanager
+def naming_the_config() -> Iterator[None]:
+    """An error may come from a setting that the user never typed."""
+    config = config_file()
+    try:
+        yield
+    except CorpuslintError as error:
+        if config and config not in str(error):
+            raise type(error)(f"{error} Settings were read from {config}.") from error
+        raise

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from corpuslint.cli.options import given, with_options
+from corpuslint.cli.options import given, naming_the_config, with_options
 from corpuslint.cli.output import print_json, print_lines, print_summary
 
 
@@ -14,6 +14,7 @@ from corpuslint.cli.output import print_json, print_lines, print_summary
 )
 @click.argument("words", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- CMD...")
 @with_options()
+@naming_the_config()
 def command(words: tuple[str, ...], **flags: Any) -> int:
     """Check the flags and the data of a DeepSpeech or Coqui training command. CMD is never run.
 

@@ -21,6 +21,12 @@ def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options
     return Options().changed(config, where).changed(given, "" if as_flags else "Options")
 
 
+def config_file() -> str | None:
+    """The file that settings are read from, if there is one that has any."""
+    where, config = _find_config()
+    return where if config else None
+
+
 def as_written(name: str, value: Any) -> str:
     """How an error about this value of an option begins."""
     where, config = _find_config()

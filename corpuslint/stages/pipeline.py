@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,13 +20,14 @@ from corpuslint.sources.status import AUDIO_EXTENSIONS
 from corpuslint.stages.convert import convert
 from corpuslint.stages.judge import judge
 from corpuslint.stages.measure import measure
+from corpuslint.stages.places import settle_places
 from corpuslint.stages.read import read
 from corpuslint.stages.repair import refuse_inexpressible, repair
 from corpuslint.stages.setup import Setup
 from corpuslint.stages.workspace import Workspace
 from corpuslint.stages.write import write
 from corpuslint.store.evidence import EVIDENCE, Evidence
-from corpuslint.store.publish import OutputDir
+from corpuslint.store.publish import CACHE, CONVERTED_AUDIO, OutputDir
 
 # Gets the folder of the whole report, just before it is published.
 AddViews = Callable[[Path], None]
@@ -36,18 +37,33 @@ _FILES_LOOKED_AT = 64
 
 
 def run_check(
-    paths: Sequence[str], setup: Setup, children: Children, workers: int, client: Any, add_views: AddViews
+    paths: Sequence[str],
+    setup: Setup,
+    chosen: Collection[str],
+    children: Children,
+    workers: int,
+    client: Any,
+    add_views: AddViews,
 ) -> None:
+    """`chosen` names the options that the user gave."""
     options = setup.options
     trainer, reading, running = options.trainer, options.reading, options.running
     inputs = find_inputs(paths, reading)
+    places = settle_places(options, inputs, chosen)
+    inputs[0].notes += places.notes
     is_local = client is None and not running.scheduler
     if is_local and reading.depth in BY_DEPTH and workers > 1 and _is_large(inputs):
         children.start_one(BY_DEPTH[reading.depth])
     with (
-        OutputDir(running.output).opened() as output,
+        places.output.opened() as output,
         runner_for(children, workers, running.scheduler, client, running.timeout) as runner,
     ):
+        for folder, is_written in (
+            (CACHE, places.cache == output.path / CACHE),
+            (CONVERTED_AUDIO, options.fixing.fix),
+        ):
+            if is_written:
+                output.refuse_links(folder)
         evidence = Evidence(output.staged / EVIDENCE)
         read(inputs, reading, evidence)
         pa.default_memory_pool().release_unused()
@@ -62,12 +78,11 @@ def run_check(
         )
         workspace = Workspace(evidence, [setup.context(input) for input in inputs], output.scratch, workers)
 
-        cache = None if running.no_cache else Path(running.cache_dir or output.path / ".cache")
-        measurer = Measurer(runner, output.scratch, cache, running)
+        measurer = Measurer(runner, output.scratch, places.cache, running)
         opened = measure(evidence, measurer, reading.depth)
         refuse_inexpressible(workspace)
         if options.fixing.fix:
-            convert(workspace, measurer, output.path / "audio")
+            convert(workspace, measurer, output.path / CONVERTED_AUDIO)
         pa.default_memory_pool().release_unused()
         judge_and_publish(workspace, setup, output, opened, add_views)
 

@@ -18,7 +18,7 @@ LEASE_SECONDS = 10.0
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    lease = filelock.SoftFileLease(folder / ".lock", lease_duration=LEASE_SECONDS)
+    lease = filelock.SoftFileLease(folder / ".corpuslint-lock", lease_duration=LEASE_SECONDS)
     owner = lease.owner
     # A process on this machine is seen to be alive or dead at once. Any other must be watched.
     is_here = owner is not None and owner.hostname == socket.gethostname()
