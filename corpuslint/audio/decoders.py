@@ -136,6 +136,10 @@ class SndfileDecoder:
             return False
 
 
+def _major(version: str) -> int:
+    return int(version.partition(".")[0])
+
+
 class FfmpegDecoder:
     name = "FFmpeg"
 
@@ -145,10 +149,12 @@ class FfmpegDecoder:
         self.header = header
         # The format is forced, so that no file can act as a playlist and open others.
         container_format = _FFMPEG_FORMATS.get(header.container, header.container)
+        # Before PyAV 19 a tag that is not UTF-8 raises, unless this is passed. From 19 on, passing it does.
+        lenient: dict[str, Any] = {"metadata_errors": "replace"} if _major(av.__version__) < 19 else {}
         try:
-            self._file = av.open(BlobFile(blob), "r", container_format, metadata_errors="replace")
-        except (av.FFmpegError, ValueError) as error:
-            raise DecodeError(getattr(error, "strerror", None) or str(error)) from None
+            self._file = av.open(BlobFile(blob), "r", container_format, **lenient)
+        except av.FFmpegError as error:
+            raise DecodeError(error.strerror) from None
         if not self._file.streams.audio:
             self._file.close()
             raise DecodeError("it has no audio stream")

@@ -12,7 +12,8 @@ import pkgutil
 import signal
 import sys
 import threading
-from typing import Any
+import traceback
+from typing import Any, BinaryIO
 
 from corpuslint.errors import RunError
 from corpuslint.model.facts import AudioFault
@@ -25,6 +26,8 @@ POSITION, BEATS = 0, 1
 PROGRESS_BYTES = 16
 LENGTH_BYTES = 8  # before each reply
 DONE, TROUBLE, BROKEN = "done", "trouble", "broken"
+
+_loaded: set[str] = set()
 
 
 class PlainReader(Worker):
@@ -53,29 +56,47 @@ def serve(progress_descriptor: int, lifeline: int) -> None:
     def beat() -> None:
         progress[BEATS] += 1
 
-    def reply(message: tuple[Any, ...]) -> None:
-        data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    while requests.peek(1):
+        data = _reply(requests, progress, beat)
         replies.write(len(data).to_bytes(LENGTH_BYTES) + data)
         replies.flush()
 
-    loaded: set[str] = set()
-    while requests.peek(1):
+
+def _reply(requests: BinaryIO, progress: memoryview, beat: Heartbeat) -> bytes:
+    """No Python exception may end the child, because its parent blames the file for that."""
+    try:
         name, probes, items = pickle.load(requests)
-        gc.disable()
-        worker = pkgutil.resolve_name(name)(beat, *probes)  # imports and compiles before any file is blamed
-        if name not in loaded:
-            loaded.add(name)
-            gc.freeze()  # so that no collection walks through all of numba
-        gc.enable()
-        results = []
-        try:
-            for position, item in enumerate(items):
-                progress[POSITION] = position
-                results.append(worker.work(item))
-            answers = worker.finish(results)
-        except RunError as error:
-            reply((BROKEN, str(error)))
-        except (OSError, MemoryError) as error:
-            reply((TROUBLE, getattr(error, "strerror", None) or str(error) or "out of memory"))
-        else:
-            reply((DONE, answers))
+        worker = _started(name, probes, beat)  # imports and compiles before any file is blamed
+        message = _outcome(worker, items, progress)
+        return pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    except RunError as error:
+        return pickle.dumps((BROKEN, str(error)))
+    except BaseException as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        why = (
+            f"The decoder process failed: {type(error).__name__}: {error}"
+            f" ({os.path.basename(place.filename)}, line {place.lineno}). That is a fault of corpuslint or of"
+            " a library that it uses, not of the data, so no row was dropped."
+        )
+        return pickle.dumps((BROKEN, why))
+
+
+def _started(name: str, probes: tuple[str, ...], beat: Heartbeat) -> Worker:
+    gc.disable()
+    worker = pkgutil.resolve_name(name)(beat, *probes)
+    if name not in _loaded:
+        _loaded.add(name)
+        gc.freeze()  # so that no collection walks through all of numba
+    gc.enable()
+    return worker
+
+
+def _outcome(worker: Worker, items: list[Any], progress: memoryview) -> tuple[str, Any]:
+    results = []
+    try:
+        for position, item in enumerate(items):
+            progress[POSITION] = position
+            results.append(worker.work(item))
+        return DONE, worker.finish(results)
+    except (OSError, MemoryError) as error:
+        return TROUBLE, getattr(error, "strerror", None) or str(error) or "out of memory"

@@ -22,7 +22,7 @@ _FINISHED_AT_ONCE = 128
 
 
 def _raise_as_broken(probe: type[Probe], error: Exception) -> NoReturn:
-    """Left alone, the error would end the child, and the file would be blamed for a crash."""
+    """Names the probe, which may be somebody's own."""
     if isinstance(error, MemoryError):
         raise error
     raise RunError(

@@ -1,10 +1,13 @@
 """Loaded into every process that a test starts with the `sabotage` fixture.
 
 A file's name says how the decoder or the disk fails on it, until a file called `mended` exists.
+BROKEN_CALL names a function, and the exception that it raises in the children.
 """
 
+import builtins
 import errno
 import os
+import pkgutil
 import signal
 import sys
 import time
@@ -45,5 +48,17 @@ def _stat(path, *arguments, real=os.stat, **options):
     return real(path, *arguments, **options)
 
 
+def _break(function, error):
+    """As a new release of a library does, or a bug of ours."""
+
+    def fail(*_, **__):
+        raise getattr(builtins, error)("sabotaged")
+
+    owner, _, name = function.rpartition(".")
+    setattr(pkgutil.resolve_name(owner), name, fail)
+
+
 if any("corpuslint.execute.child" in argument for argument in sys.orig_argv):
     os.open, os.stat = _open, _stat
+    if broken := os.environ.get("BROKEN_CALL"):
+        _break(*broken.split())
