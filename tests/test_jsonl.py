@@ -1,8 +1,8 @@
-import gzip
 import json
+import os
 from pathlib import Path
 
-from builders import about_files, check, clip, errors, jsonl, put, read_only, rules_by_row
+from builders import about_files, check, clip, data_dir, errors, jsonl, manifest, put, read_only, rules_by_row
 
 
 def records(path):
@@ -65,14 +65,74 @@ def test_what_nemo_chokes_on_is_one_finding_and_a_right_copy():
     assert check("out/clean/m.json", "again", profile="nemo-quartznet").findings.empty
 
 
-def test_hugging_face_metadata_is_written_back_in_kind():
-    clip("train/a.wav")
-    put("train/metadata.jsonl.gz", gzip.compress(b'{"file_name": "a.wav", "transcription": "yes"}\n'))
-    put("test/metadata.csv", f"file_name,transcription\n{clip('test/b.wav').name},no\n")
-    report = check(["train/metadata.jsonl.gz", "test"])
-    described = [(entry["format"], entry["role"]) for entry in report.summary["by_input"].values()]
-    assert described == [("huggingface-jsonl", "train"), ("huggingface-csv", "held-out")]
-    assert json.loads(gzip.decompress(Path("out/clean/metadata.jsonl.gz").read_bytes())) == {
-        "file_name": "../../train/a.wav",
-        "transcription": "yes",
-    }
+def test_nemo_prefers_audio_filename_and_expands_a_tilde(monkeypatch):
+    monkeypatch.setenv("HOME", str(clip("home/a.wav").parent.resolve()))
+    record = {"audio_filepath": "absent.wav", "audio_filename": "~/a.wav", "duration": 1, "text": "a"}
+    report = check(jsonl("m.json", [record]))
+    assert (report.findings.empty, report.utterances.audio[0]) == (True, os.path.abspath("home/a.wav"))
+
+
+def test_each_row_may_start_at_the_manifest_or_the_working_directory():
+    paths = [
+        clip(name) for name in ("lists/wav/a.wav", "lists/wav/b.wav", "wav/c.wav", "d.wav", "lists/e.wav")
+    ]
+    clip("wav/a.wav")
+    rows = [
+        {"audio_filepath": str(path).removeprefix("lists/"), "duration": 1, "text": "a"} for path in paths
+    ]
+    assert list(check(jsonl("lists/m.json", rows)).utterances.audio) == list(map(os.path.abspath, paths))
+
+
+def test_a_text_file_that_nemo_cannot_read_costs_its_row():
+    for name, content in (("good", "one\n"), ("latin", b"caf\xe9"), ("huge", "a" * 2**20 + "a")):
+        put(name, content)
+    names = ["good", "latin", "huge", "absent", ".", "/dev/zero", 7]
+    report = read_only(
+        jsonl(
+            "m.json",
+            [{"audio_filepath": f"{name}.wav", "duration": 1, "text_filepath": name} for name in names],
+        )
+    )
+    assert errors(report) == [[], ["invalid-encoding"], *[["malformed-row"]] * 5]
+    assert report.utterances.transcript[0] == "one"
+
+
+def test_a_list_of_channels_is_checked_as_far_as_it_can_be():
+    lists = [
+        [clip("a.wav")],
+        [clip("b.wav"), clip("c.wav")],
+        [clip("d.wav"), "absent.wav"],
+        [],
+        [clip("e.m4a.wav"), 7],
+    ]
+    jsonl(
+        "m.json",
+        [
+            {
+                "audio_filepath": [each if each == 7 else str(each) for each in paths],
+                "duration": 1,
+                "text": "a",
+            }
+            for paths in lists
+        ],
+    )
+    report = check("m.json")
+    assert rules_by_row(report) == [[], ["unchecked-audio"], ["missing-audio"], *[["malformed-row"]] * 2]
+    assert list(check("m.json", to="deepspeech").utterances.kept) == [True, *[False] * 4]
+
+
+def test_an_unknown_duration_is_never_written_as_zero():
+    manifest("m.csv", [(clip("a.wav"), "a")])
+    report = read_only("m.csv", to="nemo")
+    assert "duration" not in records("out/clean/m.jsonl")[0]
+    assert report.summary["by_input"]["m.csv"]["clean"] is None
+    assert "--depth header" in report.summary["notes"][-1]
+    check("m.csv", to="nemo", depth="header")
+    assert records("out/clean/m.jsonl")[0]["duration"] == 1
+
+
+def test_a_row_that_cannot_be_timed_does_not_spoil_the_copy():
+    data_dir("d", {"a": clip("a.wav"), "b": "unknown-program |"})
+    report = check("d", to="nemo", fix=True)
+    assert list(report.utterances.kept) == [True, False]
+    assert [record["duration"] for record in records("out/clean/d.jsonl")] == [1]

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
+from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer
@@ -40,11 +41,12 @@ class Format:
     folder_hint = ""  # how an error describes the folders that it takes
     columns: Columns = ()  # of its own, beyond those of every row
     attachments: tuple[Attachment, ...] = ()
-    links: tuple[
-        str, ...
-    ] = ()  # the symbolic links to the input's folders that its writer puts beside a copy
+    links: tuple[str, ...] = ()  # to the input's folders, which its writer puts beside a copy
+
+    copies_keep_folder = False  # the copies of what `inputs_in` finds lie in a folder of the same name
 
     holds_spans = False
+    needs_durations = False
     unique_ids = False  # an id names one row, whatever its span
     read_by_pandas = False
     cuts_text_at_nul = False  # its trainer loses whatever follows that character
@@ -58,6 +60,14 @@ class Format:
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         """The rows in batches, or None if the input is not of this format. Fills in `input`."""
         raise NotImplementedError
+
+    def roots(self) -> tuple[str, ...]:
+        """Where relative paths may start, counted from the input's folder. The likeliest comes first."""
+        return ("",)
+
+    def located(self, batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:
+        """From rows whose `audio` is as written, those with absolute paths."""
+        return with_absolute_paths(batches, input, options, self.roots())
 
     def writer(self, destination: Destination) -> Writer:
         """If the format has a `suffix`, the input may be of another."""

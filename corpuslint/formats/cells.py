@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.fields import find_name
 from corpuslint.formats.records import Layout, Records, RecordSplitter
+from corpuslint.formats.spans import CLOCK, may_select_audio
 from corpuslint.formats.textfile import TextFile
 from corpuslint.model.arrays import holds_any, mask, only, parse_numbers, present
-
-_CLOCK = r"^(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>[\d.]+)$"
 
 
 class Cells:
@@ -23,6 +22,8 @@ class Cells:
     ) -> None:
         self.records, self.layout, self._numbers_anywhere = records, layout, numbers_anywhere
         self.problems = dict(records.problems)
+        self.warnings: dict[int, str] = {}
+        self.understood: set[int | None] = {layout.audio, layout.text}  # the columns that select the audio
 
     def column(self, index: int) -> pa.Array:
         return pc.list_element(self.records.cells, index)
@@ -45,7 +46,7 @@ class Cells:
         column = pc.replace_substring(column, ",", ".")
         values = parse_numbers(column)
         if holds_any(pc.fill_null(column, ""), ":"):
-            clock = pc.extract_regex(column, _CLOCK)
+            clock = pc.extract_regex(column, f"^{CLOCK.pattern}$")
             hours, minutes, seconds = (parse_numbers(pc.struct_field(clock, index)) for index in range(3))
             values = np.where(np.isnan(values), 3600 * np.nan_to_num(hours) + 60 * minutes + seconds, values)
         if required and np.isnan(values).all() and not self._numbers_anywhere(names):
@@ -54,6 +55,17 @@ class Cells:
             message = f"Its {names[0]} is {column[position].as_py()!r}, which is not a number of seconds."
             self.problems.setdefault(position, ("malformed-row", message, ""))
         return values
+
+    def unread(self) -> list[str]:
+        """The columns with numbers that may select audio, apart from those that were understood."""
+        return [
+            name.strip()
+            for index, name in enumerate(self.layout.columns)
+            if index not in self.understood
+            and may_select_audio(name)
+            and (values := self.numbers((name,))) is not None
+            and not np.isnan(values).all()
+        ]
 
     def first_line(self, rows: Any) -> int:
         return int(self.records.lines[np.argmax(rows)])

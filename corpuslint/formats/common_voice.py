@@ -1,31 +1,41 @@
-"""Common Voice TSVs, with their clips in `clips/`."""
+"""Common Voice releases: scripted speech with its clips in `clips/`, and spontaneous speech in `audios/`."""
 
+import glob
+import os
 from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from corpuslint.formats.cells import Cells
-from corpuslint.formats.delimited import Delimited
-from corpuslint.formats.fields import find_name
+from corpuslint.formats.delimited import Delimited, DelimitedWriter
+from corpuslint.formats.fields import find_name, plain_name
+from corpuslint.formats.links import LinkedFolder
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.writing import Destination, Writer
+from corpuslint.model.arrays import Array, mask
 from corpuslint.settings.options import Reading
 
 
 class CommonVoice(Delimited):
     name = "common-voice"
     order = 151
-    folder_hint = "a Common Voice release (no train.tsv)"
-    audio_names = ("path",)
-    text_names = ("sentence",)
-    folders = ("clips", "")
+    folder_hint = "a Common Voice release (no train.tsv or ss-corpus-*.tsv)"
+    audio_names: tuple[str, ...] = ("path",)
+    text_names: tuple[str, ...] = ("sentence",)
+    telling_names: tuple[str, ...] = ("client_id", "up_votes")
+    links: tuple[str, ...] = ("clips",)
     quoted_by_default = False
 
+    def roots(self) -> tuple[str, ...]:
+        return (*self.links, "")
+
     def claims(self, columns: list[str], audio: int, text: int) -> bool:
-        return (
-            super().claims(columns, audio, text) and find_name(columns, ("client_id", "up_votes")) is not None
-        )
+        return super().claims(columns, audio, text) and find_name(columns, self.telling_names) is not None
 
     def layout(self, file: TextFile, options: Reading) -> Layout | None:
         layout = super().layout(file, options)
@@ -41,3 +51,39 @@ class CommonVoice(Delimited):
         return files_in(
             folder, (split + suffix for split in ("train", "dev", "test") for suffix in (".tsv", ".tsv.gz"))
         )
+
+    def writer(self, destination: Destination) -> Writer:
+        return _Writer(destination, self.links[0])
+
+
+class SpontaneousSpeech(CommonVoice):
+    name = "common-voice-spontaneous"
+    folder_hint = ""
+    audio_names = ("audio_file",)
+    text_names = ("transcription",)
+    telling_names = ("prompt_id", "audio_id", "client_id")
+    links = ("audios",)
+    copies_keep_folder = True
+
+    def inputs_in(self, folder: str) -> list[str]:
+        patterns = ("ss-corpus-*.tsv", "ss-corpus-*.tsv.gz")
+        return files_in(
+            folder, sorted(name for each in patterns for name in glob.glob(each, root_dir=folder))
+        )
+
+
+class _Writer(DelimitedWriter):
+    """Importers split at tabs and read `clips/` + `path`, so the names stay and that folder is linked."""
+
+    def __init__(self, destination: Destination, folder: str) -> None:
+        columns, dialect = list(destination.input.columns), destination.input.dialect
+        if ".tsv" in os.path.basename(destination.input.path).lower():
+            columns, dialect = list(map(plain_name, columns)), dialect | {"delimiter": "\t"}
+        super().__init__(destination, columns, dialect)
+        keeps = destination.options.outcome.output_paths == "keep"
+        self._folder = LinkedFolder(destination, folder) if keeps else None
+
+    def audio_paths(self, rows: pa.Table) -> Array:
+        if self._folder is None:
+            return super().audio_paths(rows)
+        return pc.if_else(mask(rows["relative"]), self._folder.names(rows["audio"]), rows["audio"])

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import Delimited, DelimitedWriter
-from corpuslint.formats.fields import Oddities, find_name, plain_name
+from corpuslint.formats.fields import Oddities, delimiter_name, find_name, plain_name
 from corpuslint.formats.reading import Input
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
@@ -16,7 +16,6 @@ from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import Array, as_text, holds_any, mask, parse_numbers, present
 
 _AUDIO, _SIZE, _TEXT = _COLUMNS = ("wav_filename", "wav_filesize", "transcript")
-_DELIMITER_NAMES = {";": "semicolons", "\t": "tabs", "|": "pipes"}
 _FIELD_LIMIT = 131_072  # of Python's csv module
 
 
@@ -28,6 +27,7 @@ class DeepSpeech(Delimited):
     text_names = (_TEXT,)
     delimiter = ","
     trainer = "DeepSpeech"
+    has_fixed_names = True
     cuts_text_at_nul = True
 
     def claims(self, columns: list[str], audio: int, text: int) -> bool:
@@ -46,7 +46,7 @@ class DeepSpeech(Delimited):
 
     def inspect(self, input: Input, file: TextFile, layout: Layout, oddities: Oddities) -> None:
         if layout.delimiter != ",":
-            oddities.add(f"{_DELIMITER_NAMES[layout.delimiter]} between the fields")
+            oddities.add(f"{delimiter_name(layout.delimiter)} between the fields")
         if layout.header_line > 1:
             oddities.add("lines above the header", 1)
         if file.bom and 0 in (layout.audio, layout.text):
@@ -88,7 +88,7 @@ class DeepSpeech(Delimited):
         input = destination.input
         if input.format != self.name:
             dialect = {"delimiter": ",", "quoted": True, "header": True}
-            return _ConvertingWriter(destination, list(_COLUMNS), dialect)
+            return _ConvertingWriter(destination, [*_COLUMNS, *["split"] * input.roles_by_split], dialect)
         columns = [plain_name(name) if plain_name(name) in _COLUMNS else name for name in input.columns]
         columns[input.dialect["text"]] = _TEXT
         return _Writer(destination, columns, input.dialect)
@@ -110,4 +110,5 @@ class _ConvertingWriter(DelimitedWriter):
             self.audio_paths(rows),
             as_text(pc.coalesce(rows["file_size"], 0)),
             pc.fill_null(rows["transcript"], ""),
+            *[rows["split"]] * self.input.roles_by_split,
         ]

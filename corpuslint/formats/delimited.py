@@ -25,19 +25,22 @@ from corpuslint.formats.fields import (
     note_choice,
     plain_name,
 )
-from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.quoting import detect_quoting
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, RecordSplitter, fitted_layout, header_cells
+from corpuslint.formats.spans import NO_END
+from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, FileWriter, Writer, as_lines, csv_quoted
 from corpuslint.model.arrays import (
     Array,
+    Mask,
+    Numbers,
     as_text,
-    flat,
+    is_blank,
     mask,
     only,
-    replace_at,
+    present,
 )
 from corpuslint.model.findings import WARNING
 from corpuslint.settings.options import Reading
@@ -45,6 +48,7 @@ from corpuslint.settings.options import Reading
 _DELIMITERS = ",\t;|"
 _HEADER_SEARCH_LINES = 50
 _SHOWN_CHARACTERS = 300
+_START_NAMES, _END_NAMES = ("start", "start_time", "offset"), ("end", "end_time")
 
 
 class Delimited(Format):
@@ -53,10 +57,10 @@ class Delimited(Format):
     read_by_pandas = True
     audio_names: tuple[str, ...] = AUDIO_NAMES
     text_names: tuple[str, ...] = TEXT_NAMES
-    folders: tuple[str, ...] = ("",)  # where relative paths may start, beside the manifest
     delimiter: str | None = None  # of the clean copy; None keeps the input's
     trainer: str | None = None  # the strict reader that this format is made for
-    quoted_by_default = True
+    has_fixed_names = False  # so there is no choice among its columns
+    has_header = quoted_by_default = True
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         file = candidate.text
@@ -64,23 +68,27 @@ class Delimited(Format):
         if layout is None:
             return None
         input.columns = [column.strip() for column in layout.columns]
+        names = list(map(plain_name, layout.columns))
+        for index in (layout.audio, layout.text):
+            if names.count(names[index]) > 1:
+                raise UsageError(f"{input.given} has two columns called '{names[index]}'. Rename one.")
+        self.note_columns(input, layout, options)
+        return self.located(self._batches(input, file, layout), input, options)
+
+    def note_columns(self, input: Input, layout: Layout, options: Reading) -> None:
         for index, rivals, flag, stated in (
             (layout.audio, AUDIO_NAMES, "--audio-column", options.audio_column),
             (layout.text, TEXT_NAMES, "--text-column", options.text_column),
         ):
-            name = plain_name(layout.columns[index])
-            if [plain_name(column) for column in layout.columns].count(name) > 1:
-                raise UsageError(f"{input.given} has two columns called '{name}'. Rename one.")
-            if not stated and layout.header_line and self.trainer is None:
+            if not stated and self.has_header and not self.has_fixed_names:
                 note_choice(input, input.columns, index, rivals, flag)
-        return with_absolute_paths(self._batches(input, file, layout), input, options, self.folders)
 
     def layout(self, file: TextFile, options: Reading) -> Layout | None:
-        audio_names = (options.audio_column,) if options.audio_column else self.audio_names
         text_names = (options.text_column,) if options.text_column else self.text_names
         for number, line in enumerate(file.head(_HEADER_SEARCH_LINES), 1):
             for delimiter in _DELIMITERS:
                 columns = header_cells(line, delimiter)
+                audio_names = (options.audio_column,) if options.audio_column else self.audio_choices(columns)
                 audio, text = find_name(columns, audio_names), find_name(columns, text_names)
                 if (
                     audio is not None
@@ -91,6 +99,9 @@ class Delimited(Format):
                     layout = Layout(delimiter, True, tuple(columns), audio, text, number)
                     return fitted_layout(layout, line, file.head(number + _HEADER_SEARCH_LINES)[number:])
         return None
+
+    def audio_choices(self, columns: list[str]) -> tuple[str, ...]:
+        return self.audio_names
 
     def claims(self, columns: list[str], audio: int, text: int) -> bool:
         """A column named by a flag makes a known format an ordinary table, unless it is the usual one."""
@@ -107,16 +118,16 @@ class Delimited(Format):
         input.dialect = {
             "delimiter": delimiter,
             "quoted": layout.quoted or delimiter == ",",
-            "header": bool(layout.header_line),
+            "header": self.has_header,
             "audio": layout.audio,
             "text": layout.text,
         }
         numbers_anywhere = functools.cache(functools.partial(has_numbers, file, layout))
         for records in RecordSplitter(layout, oddities.add).split(file.blocks()):
-            rows = self._rows(Cells(records, layout, numbers_anywhere), input, problems, oddities)
+            rows = self.rows_of(Cells(records, layout, numbers_anywhere), input, problems, oddities)
             yield Parsed(rows, problems.take())
         self.inspect(input, file, layout, oddities)
-        oddities.report(file, problems, self.trainer)
+        oddities.report(file, problems, self.trainer_of(input))
         yield Parsed(problems=problems.take())
 
     def with_quoting(self, file: TextFile, layout: Layout, problems: Problems) -> Layout:
@@ -131,7 +142,7 @@ class Delimited(Format):
             problems.add("manifest-dialect", message, severity=WARNING, line=line, found=lost)
         return replace(layout, quoted=quoting.quoted)
 
-    def _rows(self, cells: Cells, input: Input, problems: Problems, oddities: Oddities) -> pa.Table:
+    def rows_of(self, cells: Cells, input: Input, problems: Problems, oddities: Oddities) -> pa.Table:
         records, layout = cells.records, cells.layout
         written = cells.trimmed(layout.audio)
         self.inspect_rows(cells, oddities)
@@ -140,7 +151,18 @@ class Delimited(Format):
             "id": written,
             "transcript": cells.column(layout.text),
             "speaker": cells.named(SPEAKER_NAMES),
+            "split": cells.named(("split",)),
         } | self.fields(cells, input)
+        input.note_unread(*cells.unread())
+        swapped = swapped_rows(written, fields["transcript"])
+        for position in np.flatnonzero(swapped).tolist():
+            message = swapped_message(
+                input.columns[layout.audio], input.columns[layout.text], self.has_header
+            )
+            cells.problems.setdefault(position, ("malformed-row", message, ""))
+        for position, message in cells.warnings.items():
+            line = int(records.lines[position])
+            problems.add("malformed-row", message, severity=WARNING, position=position, line=line)
         for position in np.flatnonzero(mask(pc.equal(written, ""))).tolist():
             cells.problems.setdefault(position, ("malformed-row", NO_PATH, ""))
         sound = np.ones(len(written), bool)
@@ -154,7 +176,7 @@ class Delimited(Format):
             fields["transcript"] = only(~np.isin(np.arange(len(sound)), malformed), fields["transcript"])
         # A row with bad bytes still has audio, unless they are in its path.
         has_audio = sound | ~mask(pc.match_substring(written, "\\x")) if cells.problems else sound
-        fields["audio"] = self.file_names(only(has_audio, written))
+        fields["audio"] = self.file_names(only(has_audio & ~swapped, written))
         return self.rows(len(written), fields | {"cells": only(sound, records.cells)})
 
     def file_names(self, written: Array) -> Array:
@@ -164,8 +186,7 @@ class Delimited(Format):
         """Further columns of the rows."""
         fields = {"explicit_id": cells.named(ID_NAMES), "declared_rate": cells.numbers(RATE_NAMES)}
         duration = cells.numbers(("duration",))
-        start = cells.numbers(("start", "start_time", "offset"), required=True)
-        end = cells.numbers(("end", "end_time"), required=True)
+        start, end = cells.numbers(_START_NAMES, required=True), cells.numbers(_END_NAMES, required=True)
         if start is None or (end is None and duration is None) or cells.named(("stop",)) is not None:
             return fields | {"declared_duration": duration}
         if not input.has_spans:
@@ -173,10 +194,19 @@ class Delimited(Format):
                 f"{input.given}: its rows are spans of their files, with times read as seconds."
             )
         input.has_spans = True
+        cells.understood |= {find_name(cells.layout.columns, names) for names in (_START_NAMES, _END_NAMES)}
         if end is None:
-            assert duration is not None
-            return fields | {"start": start, "length": duration, "end": start + duration}
+            _require_ends(cells, start, ~(duration > 0), "duration above 0")
+            length = np.where(duration > 0, duration, np.nan)
+            return fields | {"start": start, "length": length, "end": start + length}
+        start = np.where(np.isnan(start) & ~np.isnan(end), 0.0, start)
+        if duration is not None:
+            end = np.where(np.isnan(end), start + duration, end)
+        _require_ends(cells, start, np.isnan(end), "end")
         return fields | {"start": start, "end": end, "declared_duration": duration}
+
+    def trainer_of(self, input: Input) -> str | None:
+        return self.trainer
 
     def inspect(self, input: Input, file: TextFile, layout: Layout, oddities: Oddities) -> None:
         """Note what `trainer` could not read."""
@@ -188,28 +218,42 @@ class Delimited(Format):
         return DelimitedWriter(destination, destination.input.columns, destination.input.dialect)
 
 
+def _require_ends(cells: Cells, start: Numbers, lacking: Mask, what: str) -> None:
+    for position in np.flatnonzero(lacking & ~np.isnan(start)).tolist():
+        message = NO_END.format(start=start[position], what=what)
+        if start[position]:
+            cells.problems.setdefault(position, ("malformed-row", message, ""))
+        elif position not in cells.problems:  # the whole file may well be what is meant
+            cells.warnings[position] = message
+
+
+def changed_cells(rows: pa.Table, columns: list[str], text: int) -> dict[int, Array]:
+    """By column, the values that fixes have changed, and null for the other rows."""
+    changes = {text: only(present(rows["original_transcript"]), rows["transcript"])}
+    if (redeclared := mask(rows["redeclared"])).any():
+        for names, column in ((("duration",), "declared_duration"), (RATE_NAMES, "declared_rate")):
+            if (index := find_name(columns, names)) is not None:
+                changes[index] = only(redeclared, as_text(rows[column]))
+    return {index: values for index, values in changes.items() if not is_blank(values)}
+
+
 class DelimitedWriter(FileWriter):
     def __init__(self, destination: Destination, columns: list[str], dialect: dict[str, Any]) -> None:
         self._columns, self._dialect = columns, dialect
-        header = self._lines([pa.array([name]) for name in columns]) if dialect["header"] else b""
+        header = self.joined([pa.array([name]) for name in columns]) if dialect["header"] else b""
         super().__init__(destination, header)
 
     def cells(self, rows: pa.Table) -> list[Array]:
         cells = [pc.list_element(rows["cells"], index) for index in range(len(self._columns))]
         cells[self._dialect["audio"]] = self.audio_paths(rows)
-        cells[self._dialect["text"]] = rows["transcript"]
-        changed = np.flatnonzero(mask(rows["redeclared"]))
-        for names, column in ((("duration",), "declared_duration"), (RATE_NAMES, "declared_rate")):
-            index = find_name(self._columns, names)
-            if index is not None and len(changed):
-                values = pc.coalesce(as_text(rows[column]), flat(cells[index]))
-                cells[index] = replace_at(cells[index], changed, values.take(changed).to_pylist())
+        for index, values in changed_cells(rows, self._columns, self._dialect["text"]).items():
+            cells[index] = pc.coalesce(values, cells[index])
         return cells
 
     def content(self, rows: pa.Table) -> bytes:
-        return self._lines(self.cells(rows))
+        return self.joined(self.cells(rows))
 
-    def _lines(self, cells: list[Array]) -> bytes:
+    def joined(self, cells: list[Array]) -> bytes:
         delimiter = self._dialect["delimiter"]
         if self._dialect["quoted"]:
             cells = [csv_quoted(column, delimiter) for column in cells]

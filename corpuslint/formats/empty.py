@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import pyarrow.compute as pc
+
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writing import Destination, FileWriter, Writer
@@ -14,8 +16,8 @@ class Empty(Format):
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         file = candidate.text
-        lines = (line for block in file.blocks() for line in map(str, block.texts))
-        has_text = any(map(str.strip, file.head(50))) or any(map(str.strip, lines))
+        trimmed = (pc.binary_length(pc.utf8_trim_whitespace(block.texts)) for block in file.blocks())
+        has_text = any(map(str.strip, file.head(50))) or any(pc.max(each).as_py() for each in trimmed)
         return None if has_text else iter(())
 
     def writer(self, destination: Destination) -> Writer:

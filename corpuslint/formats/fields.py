@@ -9,6 +9,7 @@ from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.textfile import TextFile
 from corpuslint.model.findings import TRAINER_ERROR
 from corpuslint.settings.options import Reading
+from corpuslint.sources.status import AUDIO_EXTENSIONS
 
 # Each in order of preference.
 AUDIO_NAMES = (
@@ -27,11 +28,16 @@ TEXT_NAMES = (
 )
 SPEAKER_NAMES = ("speaker", "speaker_id", "speaker_name", "client_id", "spk_id", "spk")
 ID_NAMES = ("utterance_id", "utt_id", "id")
+AUDIO_FILE = rf"(?i)\.({'|'.join(name[1:] for name in AUDIO_EXTENSIONS)}|aif|aac|wma|mp4|oga|amr)\s*$"
 RATE_NAMES = ("sample_rate", "sampling_rate")
 
 
 def plain_name(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def delimiter_name(delimiter: str) -> str:
+    return {";": "semicolons", "\t": "tabs", "|": "pipes"}[delimiter]
 
 
 def find_name(columns: Sequence[str], wanted: Iterable[str]) -> int | None:
@@ -45,8 +51,14 @@ def note_choice(input: Input, columns: Sequence[str], index: int, rivals: Iterab
         input.notes.append(f"{input.given}: read '{columns[index]}', not '{others[0]}'. {flag} chooses.")
 
 
-def missing_column(shown: str, columns: Sequence[str], options: Reading, noun: str = "column") -> UsageError:
-    audio = (options.audio_column,) if options.audio_column else AUDIO_NAMES
+def missing_column(
+    shown: str,
+    columns: Sequence[str],
+    options: Reading,
+    noun: str = "column",
+    audio_names: tuple[str, ...] = AUDIO_NAMES,
+) -> UsageError:
+    audio = (options.audio_column,) if options.audio_column else audio_names
     text = (options.text_column,) if options.text_column else TEXT_NAMES
     has_audio = find_name(columns, audio) is not None
     role, wanted, flag = (
@@ -59,7 +71,7 @@ def missing_column(shown: str, columns: Sequence[str], options: Reading, noun: s
         for name in wanted
     ]
     score, column, name = max(pairs, default=(0.0, "", ""))
-    if any(re.search(r"\.(wav|flac|mp3|ogg|opus)$", column, re.IGNORECASE) for column in columns):
+    if any(re.search(AUDIO_FILE, column) for column in columns):
         hint = (
             "The header seems to be missing: add a first line such as wav_filename,wav_filesize,transcript."
         )

@@ -1,7 +1,6 @@
 """From the paths that a user names to inputs, each with a role and a name for its clean copy."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -9,26 +8,8 @@ from pathlib import PurePath
 from corpuslint.errors import UsageError
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Input
 from corpuslint.formats.registry import all_formats
+from corpuslint.formats.roles import role_of_path
 from corpuslint.settings.options import Reading
-
-_ROLE_WORDS = {"train": TRAIN, "training": TRAIN} | dict.fromkeys(
-    (
-        "dev",
-        "devel",
-        "development",
-        "val",
-        "valid",
-        "validation",
-        "test",
-        "testing",
-        "eval",
-        "evaluation",
-        "heldout",
-    ),
-    HELD_OUT,
-)
-_NEGATED = re.compile(r"(?<![a-z])(no|not|wo|without|minus|excl|except)[^a-z]+[a-z]+")  # train_without_dev
-_ANONYMOUS_NAMES = ("metadata", "manifest", "data")
 
 
 def find_inputs(paths: Sequence[str], options: Reading) -> list[Input]:
@@ -36,16 +17,19 @@ def find_inputs(paths: Sequence[str], options: Reading) -> list[Input]:
     stated = [(given, TRAIN) for given in options.train] + [(given, HELD_OUT) for given in options.held_out]
     inputs: dict[str, Input] = {}
     for folder_or_file, role in [*named, *stated]:
-        for given in _expanded(folder_or_file):
+        files, keeps_folder = _expanded(folder_or_file)
+        for given in files:
             path = _located(given)
-            input = inputs.setdefault(path, Input(given, path))
+            folder = os.path.realpath(folder_or_file) if keeps_folder else ""
+            input = inputs.setdefault(path, Input(given, path, folder=folder))
             if role and input.role not in (None, role):
                 raise UsageError(f"{given} is given as both --train and --held-out.")
             input.role = role or input.role
     if not inputs:
         raise UsageError("Name at least one manifest or corpus folder.")
     for input in inputs.values():
-        input.role = input.role or _role_by_name(PurePath(input.path))
+        input.roles_by_split = input.role is None  # until its rows are read
+        input.role = input.role or role_of_path(PurePath(input.path))
     return list(inputs.values())
 
 
@@ -60,29 +44,29 @@ def _located(given: str) -> str:
     return path
 
 
-def _expanded(given: str) -> list[str]:
+def _expanded(given: str) -> tuple[list[str], bool]:
+    """The inputs that a path stands for, and whether their copies are laid out as in that folder."""
     if not os.path.exists(given):
         raise UsageError(f"There is no file or folder called {given}.")
     if not os.path.isdir(given):
-        return [given]
+        return [given], False
     formats = all_formats().values()
-    if found := next(filter(None, (each.inputs_in(given) for each in formats)), None):
-        return found
+    for each in sorted(formats, key=lambda each: each.copies_keep_folder):
+        if found := each.inputs_in(given):
+            return found, each.copies_keep_folder
     hints = " or ".join(each.folder_hint for each in formats if each.folder_hint)
     raise UsageError(f"{given} is not {hints}. Name the manifests in it.")
-
-
-def _role_by_name(path: PurePath) -> str | None:
-    """train_dev is held out, and Common Voice 1's cv-valid-train is not."""
-    name = path.parent.name if path.name.split(".")[0].lower() in _ANONYMOUS_NAMES else path.name
-    words = [word for word in re.findall("[a-z]+", _NEGATED.sub("", name.lower())) if word in _ROLE_WORDS]
-    return _ROLE_WORDS[words[-1]] if words else None
 
 
 def name_copies(inputs: list[Input], to: str | None) -> None:
     """The input's own name, with as many parent folders as it takes to be unique."""
     routes = [[*PurePath(input.path).parts[1:-1], _copy_name(input, to)] for input in inputs]
-    depths = [1] * len(inputs)
+    depths = [
+        len(PurePath(input.path).relative_to(input.folder).parts) + 1
+        if input.folder and PurePath(input.path).is_relative_to(input.folder)
+        else 1
+        for input in inputs
+    ]
     while True:
         names = ["/".join(route[-depth:]) for route, depth in zip(routes, depths, strict=True)]
         counts = Counter(name.casefold() for name in names)

@@ -1,17 +1,13 @@
-"""JSON Lines: one object on each line, with common key names."""
+"""JSON Lines: one object on each line, with common key names. Known dialects refine this."""
 
 import functools
-import itertools
 import json
-import math
-import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
@@ -21,108 +17,47 @@ from corpuslint.formats.fields import (
     SPEAKER_NAMES,
     TEXT_NAMES,
     Oddities,
-    missing_column,
+    find_name,
     note_choice,
 )
-from corpuslint.formats.paths import with_absolute_paths
+from corpuslint.formats.json_records import (
+    Malformed,
+    Record,
+    first_key,
+    first_records,
+    is_json,
+    is_one_document,
+    number_in,
+    parse_record,
+    unreadable_json,
+)
 from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.spans import CLOCK, NO_END, may_select_audio
+from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.formats.writing import Destination, FileWriter, Writer
-from corpuslint.model.arrays import from_tuples, holds_any
+from corpuslint.model.arrays import Array, from_tuples, holds_any, only
+from corpuslint.model.findings import WARNING
 from corpuslint.settings.options import Reading
 
-MAX_NESTING = 64
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _TEXT, _NUMBER = pa.string(), pa.float64()
 _FIELDS = pa.schema(
     {"line": pa.int64(), "id": _TEXT, "transcript": _TEXT, "speaker": _TEXT, "explicit_id": _TEXT,
-     "offset": _NUMBER, "duration": _NUMBER, "rate": _NUMBER, "cells": pa.list_(_TEXT)}
+     "split": _TEXT, "offset": _NUMBER, "duration": _NUMBER, "rate": _NUMBER, "cells": pa.list_(_TEXT)}
 )  # fmt: skip
-Record = dict[str, Any]
+_KEYS_KEPT = 1000
+_AS_READ = ("line", "id", "transcript", "speaker", "explicit_id", "split", "cells")
 
 
-class _Malformed(Exception):
-    def __init__(self, message: str, rule: str = "malformed-row") -> None:
-        self.message, self.rule = message, rule
+class Pass(NamedTuple):
+    """One reading of a file, and what it has found wrong."""
 
-
-def is_json(file: TextFile) -> bool:
-    lines = [line.strip() for line in file.head(50) if line.strip()]
-    return bool(lines) and (
-        bool(re.match(r'\{|\[\s*([\[{"\]]|$)', lines[0]))
-        or 2 * sum(line[0] == "{" for line in lines) >= len(lines)
-    )
-
-
-def first_key(record: Record, names: tuple[str, ...]) -> str | None:
-    for name in names:
-        if name in record:
-            return name
-    return None
-
-
-def _parse(line: str, place: str) -> Record:
-    if line.count("[") + line.count("{") > MAX_NESTING:
-        steps = (1 if mark in "[{" else -1 for mark in re.findall(r"[\[\]{}]", _STRING.sub("", line)))
-        if max(itertools.accumulate(steps), default=0) > MAX_NESTING:
-            raise UsageError(f"{place}: this JSON is nested over {MAX_NESTING} deep, the limit for a record.")
-    try:
-        record = json.loads(line)
-    except json.JSONDecodeError as error:
-        if error.msg == "Extra data":
-            raise _Malformed(
-                f"More follows the object, at column {error.colno}. Put each on its own line."
-            ) from None
-        raise _Malformed(
-            f"It is not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}."
-        ) from None
-    except ValueError:
-        raise _Malformed("It holds a number too long to read.") from None
-    if not isinstance(record, dict):
-        raise _Malformed("It is not a JSON object.")
-    if ("\\ud" in line or "\\uD" in line) and _LONE_SURROGATE.search(json.dumps(record, ensure_ascii=False)):
-        raise _Malformed("It escapes half of a surrogate pair, which is no character.", "invalid-encoding")
-    return record
-
-
-def _first_records(file: TextFile) -> list[Record]:
-    records = []
-    for number, line in enumerate(file.head(200), 1):
-        try:
-            records.append(_parse(line, f"{file.shown}:{number}"))
-        except _Malformed:
-            continue
-    return records
-
-
-def unreadable_json(file: TextFile, options: Reading) -> UsageError:
-    keys = list(dict.fromkeys(key for record in _first_records(file) for key in record))
-    if keys and not _is_one_document(file):
-        return missing_column(file.shown, keys, options, "key")
-    kind = "one JSON document (pretty-printed, or an array)" if _is_one_document(file) else "not valid JSON"
-    return UsageError(
-        f"{file.shown} is {kind}, not JSON Lines. Write one object on each line, as `jq -c '.[]'` does."
-    )
-
-
-def _is_one_document(file: TextFile) -> bool:
-    lines = [line.strip() for line in file.head(50) if line.strip()]
-    objects = sum(line[0] == "{" and line[-1] == "}" for line in lines)
-    opens = lines[0].startswith("[") or lines[0] == "{" or (len(lines) > 1 and lines[1].startswith('"'))
-    return opens and 2 * objects < len(lines)
-
-
-def _number(value: Any) -> float | None:
-    try:
-        number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if abs(number) < 1e12 else None
-
-
-def is_number(value: Any) -> bool:
-    return type(value) is int or (type(value) is float and math.isfinite(value))
+    input: Input
+    options: Reading
+    problems: Problems
+    oddities: Oddities
+    named: tuple[str | None, ...]  # the keys of the speaker, the id, the split and the rate
+    with_more_files: list[int]  # lines
 
 
 def _label(record: Record, key: str | None) -> str | None:
@@ -135,106 +70,147 @@ class JsonLines(Format):
     order = 120
     audio_names: tuple[str, ...] = AUDIO_NAMES
     text_names: tuple[str, ...] = TEXT_NAMES
+    id_names: tuple[str, ...] = ID_NAMES
+    speaker_names: tuple[str, ...] = SPEAKER_NAMES
     trainer: str | None = None
     duration_cuts = False
-
-    def folders(self) -> tuple[str, ...]:
-        return ("",)
+    falls_back = False  # to its later names, row by row
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         file = candidate.text
         if not is_json(file):
             return None
-        if _is_one_document(file):
+        if is_one_document(file):
             raise unreadable_json(file, options)
-        keys = dict.fromkeys(key for record in _first_records(file) for key in record)
-        audio = (options.audio_column,) if options.audio_column else self.audio_names
+        keys = list(dict.fromkeys(key for record in first_records(file) for key in record))
+
+        def key_for(names: tuple[str, ...]) -> str | None:
+            index = None if self.falls_back else find_name(keys, names)
+            return next((name for name in names if name in keys), None if index is None else keys[index])
+
+        audio = (options.audio_column,) if options.audio_column else self.audio_choices(keys)
         text = (options.text_column,) if options.text_column else self.text_names
-        audio_key, text_key = first_key(keys, audio), first_key(keys, text)
-        if type(self) is not JsonLines and (audio_key not in self.audio_names or not text_key):
+        audio_key, text_key = key_for(audio), key_for(text)
+        if type(self) is not JsonLines and not (text_key and self.claims(keys, audio_key)):
             return None
         if not audio_key or not text_key:
             raise unreadable_json(file, options)
-        if self.trainer is None:  # only a trainer's own fallbacks may differ from row to row
+        if not self.falls_back:
             audio, text = (audio_key,), (text_key,)
             if not options.text_column:
-                note_choice(input, list(keys), list(keys).index(text_key), TEXT_NAMES, "--text-column")
-        input.dialect = {"audio": audio, "text": text}
-        named = (first_key(keys, SPEAKER_NAMES), first_key(keys, ID_NAMES), first_key(keys, RATE_NAMES))
-        return with_absolute_paths(self._batches(input, file, named), input, options, self.folders())
+                note_choice(input, keys, keys.index(text_key), TEXT_NAMES, "--text-column")
+        input.dialect = {"audio": audio, "text": text, "keys": keys[:_KEYS_KEPT]}
+        named = tuple(map(key_for, (self.speaker_names, self.id_names, ("split",), RATE_NAMES)))
+        reading = Pass(input, options, Problems(input.given), Oddities(), named, [])
+        return self.located(self._batches(reading, file), input, options)
 
-    def _batches(self, input: Input, file: TextFile, named: tuple[str | None, ...]) -> Iterator[Parsed]:
-        problems, oddities = Problems(input.given), Oddities()
-        spanned_files = functools.cache(lambda: self._spanned_files(input, file))
+    def audio_choices(self, keys: list[str]) -> tuple[str, ...]:
+        return self.audio_names
+
+    def claims(self, keys: list[str], audio: str | None) -> bool:
+        return audio in self.audio_choices(keys)
+
+    def _batches(self, reading: Pass, file: TextFile) -> Iterator[Parsed]:
+        last_starts = functools.cache(lambda: self._last_starts(reading, file))
         for block in file.blocks():
-            fields = from_tuples(_FIELDS, list(self._fields(block, input, named, problems, oddities)))
+            fields = from_tuples(_FIELDS, list(self._fields(block, reading)))
             if len(fields):
-                yield Parsed(self._rows(fields, input, spanned_files), problems.take())
-        if file.bom:
-            oddities.add("a byte order mark", 1)
-        oddities.report(file, problems, self.trainer)
-        yield Parsed(problems=problems.take())
+                yield Parsed(self._rows(fields, reading, last_starts), reading.problems.take())
+        if file.bom and self.falls_back:
+            reading.oddities.add("a byte order mark", 1)
+        reading.oddities.report(file, reading.problems, self.trainer)
+        yield Parsed(problems=reading.problems.take())
 
-    def _fields(
-        self,
-        block: Lines,
-        input: Input,
-        named: tuple[str | None, ...],
-        problems: Problems,
-        oddities: Oddities,
-    ) -> Iterator[tuple[Any, ...]]:
-        speaker_key, id_key, rate_key = named
+    def _fields(self, block: Lines, reading: Pass) -> Iterator[tuple[Any, ...]]:
+        speaker_key, id_key, split_key, rate_key = reading.named
         lines = (
             (number, line) for number, line in enumerate(block.texts.to_pylist(), block.first) if line.strip()
         )
+        harmless: set[str] = set()
         for position, (number, line) in enumerate(lines):
             try:
                 if number in block.invalid:
-                    raise _Malformed(block.invalid[number], "invalid-encoding")
-                record = _parse(line, f"{input.given}:{number}")
-                path, text, offset = _essentials(record, input)
-            except _Malformed as problem:
-                problems.add(problem.rule, problem.message, position=position, line=number, found=line[:300])
+                    raise Malformed(block.invalid[number], "invalid-encoding")
+                record = parse_record(line, f"{reading.input.given}:{number}")
+                path, text = self.essentials(record, reading, position, number)
+                offset, duration, used = self._span(record)
+            except Malformed as problem:
+                reading.problems.add(
+                    problem.rule, problem.message, position=position, line=number, found=line[:300]
+                )
                 yield (number, *[None] * (len(_FIELDS) - 1))
                 continue
-            duration = record.get("duration")
-            if not self.duration_cuts and offset is None and "end" in record:
-                offset, end = _number(record.get("start")), _number(record["end"])
-                duration = duration if offset is None or end is None else end - offset
-            if not is_number(duration):
-                oddities.add("a duration that is missing or not a number", number)
-            if "\\" in path:
-                oddities.add("backslashes in paths", number)
+            if not harmless.issuperset(record):
+                harmless.update(key for key in record if not may_select_audio(key))
+                _note_unread(record, record.keys() - harmless - used, reading.input)
             yield (
-                number, path, text, _label(record, speaker_key), _label(record, id_key), offset,
-                _number(duration), _number(record.get(rate_key)) if rate_key else None, [line],
+                number, path, text, _label(record, speaker_key), _label(record, id_key),
+                _label(record, split_key), offset, duration,
+                number_in(record.get(rate_key)) if rate_key else None, [line],
             )  # fmt: skip
 
-    def _spanned_files(self, input: Input, file: TextFile) -> set[str]:
-        """The audio files that have an offset on any line."""
-        paths: set[str] = set()
+    def essentials(self, record: Record, reading: Pass, position: int, line: int) -> tuple[str, str]:
+        """The path and the transcript."""
+        dialect = reading.input.dialect
+        path = record.get(first_key(record, dialect["audio"]) or "")
+        if isinstance(path, dict):  # as `datasets` exports it
+            _note_unread(path, set(filter(may_select_audio, path)), reading.input)
+            path = path.get("path")
+        return checked_essentials(path, record.get(first_key(record, dialect["text"]) or ""))
+
+    def _span(self, record: Record) -> tuple[float | None, float | None, set[str]]:
+        """The offset, the duration, and the keys that gave the span."""
+        if record.get("offset") is not None:
+            if (offset := number_in(record["offset"])) is None:
+                raise Malformed("Its offset is not a number of seconds.")
+            return offset, number_in(record.get("duration")), {"offset"}
+        if (
+            not self.duration_cuts
+            and "end" in record
+            and (start := number_in(record.get("start"))) is not None
+        ):
+            end = number_in(record["end"])
+            return start, number_in(record.get("duration")) if end is None else end - start, {"start", "end"}
+        return None, number_in(record.get("duration")), set()
+
+    def _last_starts(self, reading: Pass, file: TextFile) -> dict[str, float]:
+        """For each audio file that has an offset on any line, the greatest."""
+        starts: dict[str, float] = {}
+        unheard = reading._replace(problems=Problems(""), oddities=Oddities(), with_more_files=[])
         for block in file.blocks():
             if holds_any(block.texts, ('"offset"',) if self.duration_cuts else ('"offset"', '"end"')):
-                unnamed = (None, None, None)
-                fields = from_tuples(
-                    _FIELDS, list(self._fields(block, input, unnamed, Problems(""), Oddities()))
-                )
-                paths.update(fields["id"].filter(fields["offset"].is_valid()).to_pylist())
-        return paths
+                fields = from_tuples(_FIELDS, list(self._fields(block, unheard)))
+                spans = fields.select(["id", "offset"]).drop_null().to_pydict()
+                for path, offset in zip(*spans.values(), strict=True):
+                    starts[path] = max(offset, starts.get(path, 0))
+        return starts
 
-    def _rows(self, fields: pa.Table, input: Input, spanned_files: Callable[[], set[str]]) -> pa.Table:
+    def _rows(self, fields: pa.Table, reading: Pass, last_starts: Callable[[], dict[str, float]]) -> pa.Table:
+        input = reading.input
         offset, duration = (fields[name].to_numpy().astype(float) for name in ("offset", "duration"))
         input.has_spans |= not np.isnan(offset).all()
+        faults = {
+            position: swapped_message(input.dialect["audio"][-1], input.dialect["text"][0])
+            for position in np.flatnonzero(swapped_rows(fields["id"], fields["transcript"])).tolist()
+        }
+        for position in np.flatnonzero(~np.isnan(offset) & ~(duration > 0)).tolist():
+            if offset[position] or last_starts()[fields["id"][position].as_py()]:
+                message = NO_END.format(start=offset[position], what="duration above 0")
+                if duration[position] == 0 and self.duration_cuts:  # which is how NeMo is asked for that
+                    line = fields["line"][position].as_py()
+                    reading.problems.add(
+                        "malformed-row", message, severity=WARNING, position=position, line=line
+                    )
+                else:
+                    faults.setdefault(position, message)
         # The first span of a recording often leaves out its offset of 0.
-        if np.isnan(offset).any() and (spanned := spanned_files()):
+        if np.isnan(offset).any() and (spanned := last_starts()):
             is_spanned = [path in spanned for path in fields["id"].to_pylist()]
             offset = np.where(np.isnan(offset) & is_spanned, 0.0, offset)
         whole = np.isnan(offset)
         length = np.where(duration > 0, duration, 0.0)  # NeMo reads to the end for 0
-        columns = {
-            name: fields[name] for name in ("line", "id", "transcript", "speaker", "explicit_id", "cells")
-        }
-        columns |= {
+        columns = {name: fields[name] for name in _AS_READ} | {
+            "audio": fields["id"],
             "start": offset,
             "end": np.where(length > 0, offset + length, np.nan),
             "length": np.where(whole, np.nan, length),
@@ -242,33 +218,48 @@ class JsonLines(Format):
             "declared_duration": np.where(duration == 0, np.nan, duration),
             "declared_rate": fields["rate"].to_numpy().astype(float),
         }
-        return self.rows(len(fields), columns | {"audio": fields["id"]})
+        if reading.with_more_files:
+            columns["has_more_files"] = np.isin(fields["line"].to_numpy(), reading.with_more_files)
+            reading.with_more_files.clear()
+        for position, message in sorted(faults.items()):
+            line, (record,) = (fields[name][position].as_py() for name in ("line", "cells"))
+            reading.problems.add("malformed-row", message, position=position, line=line, found=record[:300])
+        if faults:
+            sound = ~np.isin(np.arange(len(fields)), list(faults))
+            columns |= {name: only(sound, columns[name]) for name in ("audio", "transcript", "cells")}
+        return self.rows(len(fields), columns)
 
     def writer(self, destination: Destination) -> Writer:
         return JsonWriter(destination)
 
 
-def _essentials(record: Record, input: Input) -> tuple[str, str, float | None]:
-    path = record.get(first_key(record, input.dialect["audio"]) or "")
-    text = record.get(first_key(record, input.dialect["text"]) or "")
-    offset = _number(record["offset"]) if record.get("offset") is not None else None
+def checked_essentials(path: Any, text: Any) -> tuple[str, str]:
     if not isinstance(path, str) or not path:
-        raise _Malformed(NO_PATH)
+        raise Malformed(NO_PATH)
     if not isinstance(text, str | None):
-        raise _Malformed("Its transcript is not a JSON string. Put it in quotes.")
-    if offset is None and record.get("offset") is not None:
-        raise _Malformed("Its offset is not a number of seconds.")
-    return path, text or "", offset
+        raise Malformed("Its transcript is not a JSON string. Put it in quotes.")
+    return path, text or ""
+
+
+def _note_unread(record: Record, keys: set[str], input: Input) -> None:
+    for key in keys.difference(input.unread):
+        if number_in(value := record[key]) is not None or (isinstance(value, str) and CLOCK.fullmatch(value)):
+            input.note_unread(key)
 
 
 class JsonWriter(FileWriter):
     """A line is written as it was read unless something in it must change."""
 
-    _USED = ("cells", "transcript", "original_transcript", "redeclared", "declared_duration",
-             "declared_rate", "duration", "start", "speaker")  # fmt: skip
+    _USED: tuple[str, ...] = ("cells", "transcript", "original_transcript", "redeclared", "declared_duration",
+             "declared_rate", "duration", "start", "speaker", "split", "audio")  # fmt: skip
 
-    def content(self, rows: pa.Table) -> bytes:
-        used = rows.select(self._USED).append_column("path", self.audio_paths(rows))
+    def content(self, rows: pa.Table, files: dict[str, Array] | None = None) -> bytes:
+        """`files` are new values for the keys that name files, the audio's first."""
+        used = rows.select(self._USED).append_column(
+            "path", next(iter(files.values())) if files else self.audio_paths(rows)
+        )
+        if files and len(files) > 1:
+            used = used.append_column("files", pa.StructArray.from_arrays(list(files.values()), list(files)))
         return "".join(self.line(row) + "\n" for row in used.to_pylist()).encode()
 
     def line(self, row: Record) -> str:
@@ -279,11 +270,13 @@ class JsonWriter(FileWriter):
         return json.dumps(record | changes, ensure_ascii=False)
 
     def changes(self, record: Record, row: Record) -> Record:
-        changes = {str(first_key(record, self.input.dialect["audio"])): row["path"]}
+        dialect = self.input.dialect
+        audio = str(first_key(record, dialect["audio"]))
+        is_nested = isinstance(record[audio], dict)
+        changes = {audio: record[audio] | {"path": row["path"]} if is_nested else row["path"]}
+        changes |= {key: name for key, name in row.get("files", {}).items() if name}
         if row["original_transcript"] is not None:
-            changes[first_key(record, self.input.dialect["text"]) or self.input.dialect["text"][0]] = row[
-                "transcript"
-            ]
+            changes[self.text_key(record)] = row["transcript"]
         if row["redeclared"]:
             for key, column in (
                 ("duration", "declared_duration"),
@@ -292,3 +285,7 @@ class JsonWriter(FileWriter):
                 if key and key in record and row[column] is not None:
                     changes[key] = row[column]
         return changes
+
+    def text_key(self, record: Record) -> str:
+        names = self.input.dialect["text"]
+        return str(first_key(record, names) or names[0])

@@ -11,16 +11,16 @@ import pyarrow.compute as pc
 from corpuslint.errors import UsageError
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import Delimited, DelimitedWriter
-from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, find_name
+from corpuslint.formats.fields import AUDIO_FILE, AUDIO_NAMES, TEXT_NAMES, Oddities, find_name
+from corpuslint.formats.links import LinkedFolder
 from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import Array, mask, present
+from corpuslint.model.arrays import Array, mask
 from corpuslint.settings.options import Reading
 
 _COLUMNS = ("id", "text", "normalized_text")
-_HAS_EXTENSION = r"(?i)\.(wav|flac|mp3|ogg|opus|m4a)$"
 
 
 def _ends_in_speaker(rows: list[list[str]]) -> bool:
@@ -30,12 +30,23 @@ def _ends_in_speaker(rows: list[list[str]]) -> bool:
     )
 
 
+def _has_speaker_first(rows: list[list[str]]) -> bool:
+    """VITS's lists are `path|speaker|text`. In `id|7|seven`, the middle is the text before normalising."""
+    if not all(re.fullmatch(r"[\w-]+", row[1]) for row in rows):
+        return False
+    has_paths = all(re.search(AUDIO_FILE, row[0]) for row in rows)
+    differing = sum(row[1].lower() != row[2].lower() if has_paths else row[2].count(" ") > 1 for row in rows)
+    return 2 * differing > len(rows) and not all(row[2].isdigit() for row in rows)
+
+
 class LJSpeech(Delimited):
     name = "ljspeech"
     order = 170
-    folders = ("wavs", "")
     links = ("wavs",)
-    read_by_pandas = False
+    has_header = read_by_pandas = False
+
+    def roots(self) -> tuple[str, ...]:
+        return ("wavs", "", os.getcwd(), "..")
 
     def layout(self, file: TextFile, options: Reading) -> Layout | None:
         rows = [line.split("|") for line in file.head(50) if line.strip()]
@@ -45,7 +56,10 @@ class LJSpeech(Delimited):
         ):
             return None
         columns = _COLUMNS[: Counter(map(len, fitting)).most_common(1)[0][0]]
-        if len(columns) == 3 and _ends_in_speaker(fitting):
+        fitting = [row for row in fitting if len(row) == len(columns)]
+        if len(columns) == 3 and _has_speaker_first(fitting):
+            columns = ("id", "speaker", "text")
+        elif len(columns) == 3 and _ends_in_speaker(fitting):
             columns = (*columns[:2], "speaker")
         text = find_name(columns, [options.text_column] if options.text_column else _COLUMNS[::-1])
         if not text:
@@ -54,11 +68,15 @@ class LJSpeech(Delimited):
             )
         return Layout("|", False, columns, 0, text, 0)
 
+    def inspect(self, input: Input, file: TextFile, layout: Layout, oddities: Oddities) -> None:
+        has_paths = any(re.search(AUDIO_FILE, line.partition("|")[0]) for line in file.head(50))
+        input.dialect["has_paths"] = has_paths
+
     def with_quoting(self, file: TextFile, layout: Layout, problems: Problems) -> Layout:
         return layout
 
     def file_names(self, written: Array) -> Array:
-        bare = pc.invert(pc.match_substring_regex(written, _HAS_EXTENSION))
+        bare = pc.invert(pc.match_substring_regex(written, AUDIO_FILE))
         return pc.if_else(bare, pc.binary_join_element_wise(written, ".wav", ""), written)
 
     def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
@@ -69,18 +87,22 @@ class LJSpeech(Delimited):
 
 
 class _Writer(DelimitedWriter):
-    """Loaders look for `wavs/ID.wav`, so the ids stay and `wavs` is linked beside the copy."""
+    """Loaders look for `wavs/ID.wav`, so the ids stay and `wavs` is linked beside the copy.
+
+    VITS and its kin read a path with its extension from the working directory, so that is made absolute.
+    """
+
+    starts_at_working_directory = True
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination, destination.input.columns, destination.input.dialect)
-        link = destination.staged.with_name("wavs")
-        route = os.path.relpath(self.input.root, destination.final_folder)
-        if not link.is_symlink():
-            link.symlink_to(route)
-        self._linked = os.readlink(link) == route
+        by_name = not self.input.dialect.get("has_paths") or os.path.basename(self.input.root) == "wavs"
+        self._folder = LinkedFolder(destination, "wavs") if by_name else None
 
-    def cells(self, rows: pa.Table) -> list[Array]:
-        cells = super().cells(rows)
-        by_id = mask(rows["relative"]) & ~present(rows["original_audio"]) & self._linked
-        cells[0] = pc.if_else(by_id, rows["id"], rows["audio"])
-        return cells
+    def audio_paths(self, rows: pa.Table) -> Array:
+        if self._folder is None:
+            return super().audio_paths(rows)
+        names = self._folder.names(rows["audio"])
+        is_bare = ~mask(pc.match_substring_regex(rows["id"], AUDIO_FILE))
+        names = pc.if_else(is_bare, pc.replace_substring_regex(names, r"\.wav$", ""), names)
+        return pc.if_else(mask(rows["relative"]), names, rows["audio"])

@@ -10,6 +10,7 @@ from corpuslint.model.findings import DRAFT_COLUMNS, ERROR
 from corpuslint.model.rows import READ_COLUMNS
 
 TRAIN, HELD_OUT = "train", "held-out"
+_UNREAD_KEPT = 20
 
 
 @dataclass
@@ -29,6 +30,12 @@ class Input:
     notes: list[str] = field(default_factory=list)
     has_spans: bool = False
     rows: int = 0
+    folder: str = ""  # the one that was named, where the copy is laid out as in that
+    roles_by_split: bool = False  # its `split` column gives each row's role
+    unread: list[str] = field(default_factory=list)  # columns that may select audio, and were not understood
+
+    def note_unread(self, *columns: str) -> None:
+        self.unread = sorted({*self.unread, *columns})[:_UNREAD_KEPT]
 
 
 class Parsed(NamedTuple):

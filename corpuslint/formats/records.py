@@ -29,6 +29,7 @@ class Layout:
     min_width: int = 0  # if set, a row may end after this many cells
     full_width: int = 0  # of a row with the blank cells that this file's rows usually end in
     has_extensions: bool = True  # whether its audio paths do
+    text_runs_on: bool = False  # all that follows the path is the transcript
 
 
 class Records(NamedTuple):
@@ -256,6 +257,9 @@ class RecordSplitter:
         harmless = len(cells) in (width, layout.full_width) or layout.text == width - 1
         if len(cells) >= width and harmless and not "".join(cells[width:]).strip():
             return cells[:width]
+        if layout.text_runs_on and len(cells) > width:
+            separator = layout.delimiter + " " * layout.padded
+            return [cells[0], separator.join(cells[1:]).rstrip(separator)]
         if 0 < self._layout.min_width <= len(cells) < width:
             return cells + [""] * (width - len(cells))
         remedy = (

@@ -20,6 +20,9 @@ from corpuslint.model.rows import batch_rows
 from corpuslint.text.encodings import WINDOWS_LATIN, detected_encoding, encoding_label, is_utf8, is_wide
 
 MAX_RECORD_BYTES = 1 << 20
+MAX_LINES = 100_000_000
+# Real manifests shrink 3 to 30 times. A small file may be as regular as it likes.
+_MAX_EXPANSION, _FREE_BYTES = 200, 16 << 20
 _CHUNK_BYTES = 1 << 22
 _SAMPLED_LINES = 300
 _SAMPLED_BYTES, _LINES_TO_DECIDE = 150_000, 20_000
@@ -86,6 +89,8 @@ class TextFile:
         )
         if self.encoding == "utf-8":
             self._refuse_binary(head)
+        self._refuse_too_large()
+        if self.encoding == "utf-8":
             self._detect_legacy(encoding)
 
     @property
@@ -125,6 +130,21 @@ class TextFile:
             kind = describe_content(head)
         if kind:
             raise UsageError(f"{self.shown} is {kind}, not a manifest.")
+
+    def _refuse_too_large(self) -> None:
+        """Counting is a hundred times as fast as reading rows, so it is done before any is read."""
+        stored, size, lines = os.path.getsize(self.path), 0, 0
+        for chunk in self._raw_chunks() if self.gzipped or stored > MAX_LINES else ():
+            size, lines = size + len(chunk), lines + chunk.count(b"\r" if self.cr_only else b"\n")
+            if size > max(_FREE_BYTES, _MAX_EXPANSION * stored):
+                raise UsageError(
+                    f"{self.shown} unpacks to over {_MAX_EXPANSION} times its size, the limit for a gzipped"
+                    " manifest. If it is a real one, unpack it first."
+                )
+            if lines > MAX_LINES:
+                raise UsageError(
+                    f"{self.shown} has over {MAX_LINES:,} lines, the limit for one input. Split it."
+                )
 
     def _detect_legacy(self, stated: str | None) -> None:
         total = valid = invalid = sampled = 0

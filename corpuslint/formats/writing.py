@@ -28,6 +28,8 @@ class Written(NamedTuple):
 
 
 class Writer:
+    starts_at_working_directory = False  # as its loader's relative paths do, so `keep` writes absolute ones
+
     def __init__(self, destination: Destination) -> None:
         self.destination, self.input = destination, destination.input
 
@@ -43,7 +45,11 @@ class Writer:
 
     def audio_paths(self, rows: pa.Table) -> Array:
         """As the copy must have them to resolve from where it lies."""
-        return self.styled(rows["audio"], mask(rows["relative"]), self.destination.final_folder)
+        return self.styled_like_audio(rows["audio"], rows)
+
+    def styled_like_audio(self, paths: Array, rows: pa.Table) -> Array:
+        were_relative = mask(rows["relative"]) & (not self.starts_at_working_directory)
+        return self.styled(paths, were_relative, self.destination.final_folder)
 
     def styled(self, paths: Array, were_relative: Mask, start: str) -> Array:
         """Absolute paths in the style of --output-paths. Relative ones will start at `start`."""
@@ -61,20 +67,24 @@ class FileWriter(Writer):
 
     def __init__(self, destination: Destination, header: bytes = b"") -> None:
         super().__init__(destination)
+        self._header = self.packed(header)
         destination.staged.parent.mkdir(parents=True, exist_ok=True)
-        destination.staged.write_bytes(self._packed(header))
+        destination.staged.write_bytes(self._header)
 
     def content(self, rows: pa.Table) -> bytes:
         raise NotImplementedError
 
     def render(self, rows: pa.Table) -> bytes:
-        return self._packed(self.content(rows))
+        return self.packed(self.content(rows))
 
     def append(self, rendered: bytes) -> None:
-        with self.destination.staged.open("ab") as file:
-            file.write(rendered)
+        self.append_to(self.destination.staged, rendered)
 
-    def _packed(self, data: bytes) -> bytes:
+    def append_to(self, path: Path, rendered: bytes) -> None:
+        with path.open("ab") as file:
+            file.write(rendered if file.tell() else self._header + rendered)
+
+    def packed(self, data: bytes) -> bytes:
         is_gzip = self.destination.staged.suffix.lower() == ".gz"
         return gzip.compress(data, compresslevel=4, mtime=0) if is_gzip else data
 

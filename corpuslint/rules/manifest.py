@@ -7,11 +7,12 @@ import numpy as np
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.corpus import Corpus, Matches, repeats
+from corpuslint.engine.fixes.audio import Terms, conversion_terms
 from corpuslint.engine.fixes.values import Correction, value_fix
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.formats.nemo import whole_seconds
-from corpuslint.model.arrays import mix
+from corpuslint.model.arrays import mask, mix
 from corpuslint.model.findings import ERROR, WARNING
 
 MANIFEST = Family("manifest", position=10, audible=False)
@@ -35,16 +36,41 @@ def malformed_row(batch: Batch) -> None:
     """
 
 
+@rule(MANIFEST, WARNING)
+def unread_column(batch: Batch) -> None:
+    """A column looks as if it selects a span or a channel, and is not one that corpuslint understands.
+
+    The rules then judge audio that the trainer may never load, such as a whole talk for one sentence.
+    No audio is converted and no duration corrected, and --to is refused, since it would lose the column.
+
+    Give spans as start and end, in seconds. If the files are cut already, pass --ignore unread-column.
+    """
+
+
+def _has_unread_column(batch: Batch) -> bool:
+    return bool(batch.input.unread) and batch.policy.runs("unread-column")
+
+
+@conversion_terms(unread_column)
+def _only_what_is_understood(batch: Batch, terms: Terms) -> None:
+    terms.possible &= not _has_unread_column(batch)
+    terms.possible &= ~mask(batch["has_more_files"])
+
+
 @rule(MANIFEST, BY_PROFILE)
-def manifest_dialect(batch: Batch) -> None:
+def manifest_dialect(batch: Batch) -> Iterator[Hits]:
     """The manifest is readable here, but not by its trainer.
 
     Semicolons, a byte order mark, UTF-16, a title row or a size such as 1.28E+05 stop DeepSpeech's
     reader, and a missing duration stops NeMo's. It is an error under that trainer's profile and a
-    warning under others. No row is dropped.
+    warning under others. A row is dropped only if NeMo needs its duration and none can be measured.
 
     Train on the clean copy, which is in the trainer's dialect.
     """
+    if batch.context.copy_format.needs_durations and batch.options.reading.depth != "manifest":
+        message = "NeMo needs its duration, which is neither declared nor measurable. Convert the audio."
+        is_open = batch.sound & batch.has("cells") & batch.has("audio")
+        yield hits(is_open & ~batch.has("length_seconds"), message, ERROR)
 
 
 @rule(MANIFEST, ERROR, corpus_scope=True)
@@ -83,7 +109,9 @@ def _true_declarations(batch: Batch) -> Iterator[Correction]:
     seconds = batch.number("measured_samples") / batch.number("sample_rate")
     # A segment's own overshoot is invalid-segment's business, as is a span that misses its recording.
     span = np.where(batch.has("length"), np.nan, batch.number("end") - batch.number("start"))
-    excused = (abs(batch.number("declared_duration") - span) <= slack) | (seconds == 0)
+    excused = (
+        (abs(batch.number("declared_duration") - span) <= slack) | (seconds == 0) | _has_unread_column(batch)
+    )
     for column, what, measured, allowed, template in (
         ("declared_size", "size", batch.number("file_size"), 0, "{found} bytes, but the file has {expected}"),
         (

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from corpuslint.engine.norms import norms_of
+from corpuslint.errors import UsageError
 from corpuslint.execute.children import Children
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.runners import runner_for
@@ -77,6 +78,7 @@ def run_check(
             (input.name for input in inputs),
         )
         workspace = Workspace(evidence, [setup.context(input) for input in inputs], output.scratch, workers)
+        _refuse_losing_columns(workspace)
 
         measurer = Measurer(runner, output.scratch, places.cache, running)
         opened = measure(evidence, measurer, reading.depth)
@@ -101,6 +103,21 @@ def judge_and_publish(
     setup.save_with(workspace.evidence)
     add_views(output.staged)
     output.publish()
+
+
+def _refuse_losing_columns(workspace: Workspace) -> None:
+    for context in workspace.contexts:
+        input = context.input
+        if (
+            input.unread
+            and context.copy_format is not context.format
+            and context.policy.runs("unread-column")
+        ):
+            raise UsageError(
+                f"{input.given}: --to would lose the column '{input.unread[0]}', which may select a part"
+                " of each file. Give spans as start and end, in seconds; or, if the files are cut already,"
+                " pass --ignore unread-column."
+            )
 
 
 def _is_large(inputs: list[Input]) -> bool:

@@ -1,8 +1,11 @@
 """The first stage: from inputs to batches of rows in the evidence."""
 
+import pyarrow.compute as pc
+
 from corpuslint.formats.inputs import name_copies
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.registry import read_input
+from corpuslint.formats.roles import role_of
 from corpuslint.model.findings import WARNING
 from corpuslint.settings.options import Reading
 from corpuslint.store.evidence import Evidence
@@ -11,10 +14,26 @@ from corpuslint.store.evidence import Evidence
 def read(inputs: list[Input], options: Reading, evidence: Evidence) -> None:
     evidence.inputs = inputs
     for number, input in enumerate(inputs):
+        roles: set[str | None] = set()
         for parsed in read_input(input, options):
             evidence.add(number, parsed)
-        if not input.rows:
-            problems = Problems(input.given)
-            problems.add("empty-manifest", "It has no rows. Check the export that made it.", severity=WARNING)
-            evidence.add(number, Parsed(problems=problems.take()))
+            roles.update(map(role_of, pc.unique(parsed.rows["split"]).drop_null().to_pylist()))
+        # A test.csv that was cut from a training split still says train, so one role never beats the name.
+        input.roles_by_split &= len(roles - {None}) > (input.role is not None)
+        if input.roles_by_split:
+            input.role = None
+        evidence.add(number, Parsed(problems=_about_the_whole(input).take()))
     name_copies(inputs, options.to)
+
+
+def _about_the_whole(input: Input) -> Problems:
+    problems = Problems(input.given)
+    if not input.rows:
+        problems.add("empty-manifest", "It has no rows. Check the export that made it.", severity=WARNING)
+    if input.unread:
+        message = (
+            f"Its column{'s' * (len(input.unread) > 1)} {', '.join(map(repr, input.unread))} may select a"
+            " part of each file, and went unused. For a span, give start and end in seconds."
+        )
+        problems.add("unread-column", message, severity=WARNING, found=",".join(input.unread))
+    return problems

@@ -14,7 +14,7 @@ from corpuslint.text.characters import visible
 STYLES = {"error": "bold red", "warning": "yellow", "fixed": "green"}
 _MAX_INPUTS, _MAX_NOTES, _MAX_CHARACTERS = 5, 6, 24
 _RULES_WITH_ROOM = 7  # up to this many, each example has a line of its own
-_MAX_RULE_LINES = 22
+_MAX_RULE_LINES = 28
 
 
 def line(*parts: str | tuple[str, str]) -> Text:
@@ -67,13 +67,15 @@ def _rules(summary: Summary, width: int) -> Iterator[Text]:
     lines = []
     for name, entry in rules.items():
         grade, example = words.grade(entry), entry["example"]
-        rows = f"{entry['utterances']:,}" if entry["utterances"] else "file"
+        rows, milder = words.rows_of_grade(entry), words.milder_findings(entry)
         lost = words.duration(entry["dropped"]["hours"]) if entry["dropped"]["hours"] else "-"
         head = line((f"{grade:8}", STYLES[grade]), (f"{name:{column}}", "bold"), f" {rows:>9} {lost:>9}")
+        head += line(f"  and {milder}" if milder else "")
         if len(rules) <= _RULES_WITH_ROOM:
+            lines.append(head)
             lines += [
-                head,
-                _cropped(line((f"{'':8}{words.place(example)}: {example['message']}", "dim")), 3 * width),
+                _cropped(line((f"{'':8}{words.place(each)}: {each['message']}", "dim")), 3 * width)
+                for each in (example, *entry.get("further_examples", ()))
             ]
         else:
             place = words.place(example | {"file": os.path.basename(example["file"])})

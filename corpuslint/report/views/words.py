@@ -6,6 +6,7 @@ from corpuslint.text.characters import is_invisible, is_odd_space
 
 Summary = dict[str, Any]
 _RULES_NAMED = 3
+_COUNTS = {"warning": "warnings", "fixed": "fixed"}
 
 
 def count(number: int, noun: str) -> str:
@@ -28,6 +29,25 @@ def place(finding: dict[str, Any]) -> str:
 
 def grade(entry: dict[str, Any]) -> str:
     return "error" if entry["errors"] else "warning" if entry["warnings"] else "fixed"
+
+
+def rows_of_grade(entry: dict[str, Any]) -> str:
+    """How many rows have the rule's worst grade, or "file" if only whole files do."""
+    worst = grade(entry)
+    rows = (
+        entry["dropped"]["utterances"]
+        if worst == "error"
+        else min(entry[_COUNTS[worst]], entry["utterances"])
+    )
+    return f"{rows:,}" if rows else "file"
+
+
+def milder_findings(entry: dict[str, Any]) -> str:
+    """What the rule has besides its worst grade, such as "23 fixed"."""
+    counts = [count(entry["warnings"], "warning")] * bool(entry["errors"] and entry["warnings"])
+    return ", ".join(
+        counts + [f"{entry['fixed']:,} fixed"] * bool(entry["fixed"] and grade(entry) != "fixed")
+    )
 
 
 def kept_line(summary: Summary) -> str:

@@ -1,10 +1,12 @@
 """What a summary says beyond its counts, such as the likely cause of a mass failure."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from corpuslint.engine.context import Context
 from corpuslint.engine.norms import commonest
 from corpuslint.formats.paths import spread
+from corpuslint.formats.reading import Input
 from corpuslint.formats.relocate import suggest_flag
 from corpuslint.stages.outputs.tally import InputTally
 
@@ -64,13 +66,22 @@ def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
             f" {cause}"
         )
     for context, tally in zip(contexts, tallies, strict=True):
-        if context.held_out and (tally.rows.dropped.utterances or tally.edited):
-            lines.append(
-                f"{context.input.given} is held out, and its clean copy has"
-                f" {tally.rows.dropped.utterances:,} rows dropped and {tally.edited:,} edited. Scores on it"
-                " do not compare with those on the original."
-            )
+        lines += _about_held_out(context.input, tally.held_out)
     return lines
+
+
+def _about_held_out(input: Input, rows: Counter[str]) -> Iterator[str]:
+    if rows["dropped"] or rows["edited"]:
+        subject = f"Part of {input.given}" if input.roles_by_split else input.given
+        yield (
+            f"{subject} is held out, and its clean copy has {rows['dropped']:,} rows dropped and"
+            f" {rows['edited']:,} edited. Scores on it do not compare with those on the original."
+        )
+
+
+def split_note(input: Input, rows: Counter[str]) -> Iterator[str]:
+    if input.roles_by_split and rows["kept"]:
+        yield f"{input.given}: its copy keeps {rows['kept']:,} held-out rows. Train only on its train split."
 
 
 def format_note(context: Context) -> Iterator[str]:
@@ -80,3 +91,8 @@ def format_note(context: Context) -> Iterator[str]:
             f"{context.input.given}: {context.profile.name} does not read this format. --to {wanted} writes"
             " a copy that it does."
         )
+
+
+def unread_columns(context: Context) -> Iterator[str]:
+    if (input := context.input).unread and context.policy.runs("unread-column"):
+        yield f"{', '.join(input.unread)} in {input.given} may select audio, and went unused"

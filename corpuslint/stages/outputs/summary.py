@@ -7,7 +7,7 @@ from corpuslint.engine.norms import Counts
 from corpuslint.formats.writing import Written
 from corpuslint.settings.options import Options, Running
 from corpuslint.stages.judge import FIX_LEVELS, Judgement, Words
-from corpuslint.stages.outputs.notes import alerts, format_note
+from corpuslint.stages.outputs.notes import alerts, format_note, split_note, unread_columns
 from corpuslint.stages.outputs.tally import InputTally, RuleTally, Tally
 from corpuslint.text.characters import character_name, code_point
 from corpuslint.version import FORMAT_VERSION, __version__
@@ -51,6 +51,11 @@ def summarize(
             {"rule": name, "reason": reason, "utterances": count}
             for (name, reason), count in judgement.unchecked.items()
             if count
+        ]
+        + [
+            {"rule": "invalid-segment", "reason": reason, "utterances": context.input.rows}
+            for context in contexts
+            for reason in unread_columns(context)
         ],
         "kept_unchecked": tally.kept_unchecked.as_json(),
         "skipped_rules": [
@@ -73,7 +78,7 @@ def summarize(
         "out_of_vocabulary": _vocabulary(judgement.words) if options.trainer.lang else None,
         "alerts": alerts(contexts, of_inputs),
         "notes": [
-            *(note for context, _, copy in inputs for note in _notes(context, copy)),
+            *(note for context, own, copy in inputs for note in _notes(context, own, copy)),
             *judgement.corpus.notes,
         ],
         "settings": {
@@ -84,10 +89,11 @@ def summarize(
     return summary | {"exit_status": exit_status(summary, options)}
 
 
-def _notes(context: Context, copy: Written) -> list[str]:
+def _notes(context: Context, tally: InputTally, copy: Written) -> list[str]:
     return [
         *context.input.notes,
         *format_note(context),
+        *split_note(context.input, tally.held_out),
         *context.format.notes(context.input, context.profile, context.options),
         *(f"{context.input.given}: {note}" for note in copy.notes),
     ]
@@ -102,7 +108,8 @@ def _rule_entry(context: Context, name: str, tally: RuleTally) -> dict[str, Any]
         "errors": counts["error"],
         "warnings": counts["warning"],
         "fixed": counts["fixed"],
-        "example": tally.examples[worst],
+        "example": (examples := tally.examples_of(worst))[0],
+        "further_examples": examples[1:],
         "summary": rule.summary,
         "explanation": rule.explanation,
         "remedy": rule.remedy,

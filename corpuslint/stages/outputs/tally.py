@@ -11,14 +11,18 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.verdict import open_errors
 from corpuslint.formats.paths import sample_of
+from corpuslint.formats.reading import HELD_OUT
+from corpuslint.formats.roles import with_role
 from corpuslint.model.arrays import Mask, Numbers, integers, mask, numbers, present, value_counts
 from corpuslint.stages.decide import Decided
 from corpuslint.text.census import Census
 
 _EXAMPLE_FIELDS = ["file", "line", "id", "message", "found"]
 _MAX_EXAMPLE_CHARACTERS = 400
+_EXAMPLES, _FILE_MESSAGES_KEPT = 3, 100
 _MISSING_SAMPLES = 400
 _RULES_OF_LABELS = ["out-of-alphabet", "invisible-character", "stray-whitespace"]
+Example = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -61,12 +65,25 @@ class Shares:
 class RuleTally:
     rows: Shares = Shares()  # `dropped` counts the rows that this rule drops
     findings: Counter[str] = field(default_factory=Counter)  # error, warning, fixed
-    examples: dict[str, dict[str, Any]] = field(default_factory=dict)  # the first of each of those
+    # The first of each of those about a row; and by message, those about files, with their number.
+    examples: dict[str, Example] = field(default_factory=dict)
+    about_files: dict[tuple[str, str], Example] = field(default_factory=dict)
+    times_said: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def merge(self, later: "RuleTally") -> None:
         self.rows += later.rows
         self.findings.update(later.findings)
         self.examples = later.examples | self.examples
+        for key, example in later.about_files.items():
+            if key in self.about_files or len(self.about_files) < _FILE_MESSAGES_KEPT:
+                self.about_files.setdefault(key, example)
+                self.times_said[key] += later.times_said[key]
+
+    def examples_of(self, kind: str) -> list[Example]:
+        """What costs a row comes first. Then comes what is particular to one file, before what all have."""
+        keys = sorted((key for key in self.about_files if key[0] == kind), key=self.times_said.__getitem__)
+        about_rows = [self.examples[kind]] if kind in self.examples else []
+        return [*about_rows, *(self.about_files[key] for key in keys)][:_EXAMPLES]
 
 
 @dataclass
@@ -77,6 +94,7 @@ class InputTally:
     sample_rates: Counter[int] = field(default_factory=Counter)
     missing_paths: list[str] = field(default_factory=list)  # a sample
     missing_relative: int = 0
+    held_out: Counter[str] = field(default_factory=Counter)  # its rows of that role: kept, dropped, edited
 
     def merge(self, later: "InputTally") -> None:
         self.rows += later.rows
@@ -85,6 +103,7 @@ class InputTally:
         self.sample_rates.update(later.sample_rates)
         self.missing_paths += later.missing_paths if len(self.missing_paths) < _MISSING_SAMPLES else []
         self.missing_relative += later.missing_relative
+        self.held_out.update(later.held_out)
 
 
 @dataclass
@@ -109,13 +128,17 @@ class Tally:
         batch, kept, seconds = decided.batch, decided.kept, numbers(decided.utterances["duration"])
         tally = cls(_by_rule(decided.findings, decided.extent.first_row, seconds))
         missing = batch.equals("fault", "missing")
+        edited = (batch.has("original_transcript") | batch.has("original_audio")) & kept
+        held_out = with_role(batch.input, batch["split"], HELD_OUT)
+        outcomes = {"kept": kept, "dropped": ~kept, "edited": edited}
         tally.inputs[decided.extent.input] = InputTally(
             Shares.of(seconds, ~kept),
-            int(((batch.has("original_transcript") | batch.has("original_audio")) & kept).sum()),
+            int(edited.sum()),
             Counter({name: each.rows.dropped.utterances for name, each in tally.rules.items()}),
             Counter(value_counts(batch["sample_rate"])),
             sample_of(batch["audio"].filter(missing)),
             int((missing & mask(batch["relative"])).sum()),
+            Counter({name: int((rows & held_out).sum()) for name, rows in outcomes.items()}),
         )
         tally.savable.update({level: Amount.of(seconds[rows]) for level, rows in decided.savable.items()})
         unchecked = (
@@ -145,8 +168,12 @@ def _by_rule(findings: pa.Table, first_row: int, seconds: Numbers) -> defaultdic
         tally, own = tallies[name], mask(pc.equal(findings["rule"], name))
         for kind, which in (("error", is_error), ("warning", ~is_error & ~fixed), ("fixed", fixed)):
             tally.findings[kind] = int((own & which).sum())
-            if tally.findings[kind]:
-                tally.examples[kind] = _example(findings, int(np.argmax(own & which)))
+            if (of_rows := own & which & about_row).any():
+                tally.examples[kind] = _example(findings, int(np.argmax(of_rows)))
+            for position in np.flatnonzero(own & which & ~about_row)[:_FILE_MESSAGES_KEPT].tolist():
+                example = _example(findings, position)
+                tally.about_files.setdefault((kind, example["message"]), example)
+                tally.times_said[kind, example["message"]] += 1
         touched, drops = np.zeros((2, len(seconds)), bool)
         touched[positions[own & about_row]] = True
         drops[positions[own & about_row & is_error]] = True
@@ -154,7 +181,7 @@ def _by_rule(findings: pa.Table, first_row: int, seconds: Numbers) -> defaultdic
     return tallies
 
 
-def _example(findings: pa.Table, position: int) -> dict[str, Any]:
+def _example(findings: pa.Table, position: int) -> Example:
     (example,) = findings.select(_EXAMPLE_FIELDS).slice(position, 1).to_pylist()
     return example | {
         name: example[name] and example[name][:_MAX_EXAMPLE_CHARACTERS] for name in ("message", "found")

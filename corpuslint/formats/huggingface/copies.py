@@ -1,0 +1,145 @@
+"""A copy that `datasets` loads. It refuses any name that leaves the folder, so each clip is linked inside."""
+
+import contextlib
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import xxhash
+
+from corpuslint.formats.huggingface.names import SPLIT_FILE, SPLIT_FOLDER, is_metadata
+from corpuslint.formats.paths import relative_to
+from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.model.arrays import Array, flat, taken
+
+
+class Metadata:
+    """One kind of metadata file."""
+
+    def other_files(self, rows: pa.Table, column: str) -> list[str | None]:
+        """What a further `*_file_name` column holds."""
+        raise NotImplementedError
+
+    def encoded(self, rows: pa.Table, names: dict[str, Array]) -> Any:
+        """The rows, with these values in the columns that name files."""
+        raise NotImplementedError
+
+    def append(self, path: Path, encoded: Any) -> None:
+        """Starts the file if it is new."""
+        raise NotImplementedError
+
+    def close(self) -> Written:
+        return Written()
+
+
+class _Part(NamedTuple):
+    links: dict[str, str]  # by name: the route to the file
+    by_folder: dict[str, Any]  # the encoded rows of each metadata file
+
+
+class FolderWriter(Writer):
+    def __init__(self, destination: Destination, metadata: Metadata, columns: tuple[str, ...]) -> None:
+        """`columns` name files, and the first is the audio."""
+        super().__init__(destination)
+        self._metadata, self._columns = metadata, columns
+        self._is_folder = is_metadata(self.input.path)
+        self._links = self._is_folder and destination.options.outcome.output_paths != "absolute"
+        self._is_a_split = bool(
+            SPLIT_FOLDER.match(self.input.name.partition("/")[2] if self.input.folder else self.input.name)
+        )
+        self._root = self.input.root.rstrip("/") + "/"
+        self._rows = 0
+        staged = destination.staged
+        staged.parent.mkdir(parents=True, exist_ok=True)
+        staged.touch()
+        # The first copy in a folder keeps its names.
+        self._keeps_names = not any(
+            is_metadata(each.name) and each != staged for each in staged.parent.iterdir()
+        )
+
+    def render(self, rows: pa.Table) -> tuple[int, _Part]:
+        files = {self._columns[0]: flat(rows["audio"])}
+        for column in self._columns[1:]:
+            written = self._metadata.other_files(rows, column)
+            files[column] = pa.array(
+                [each and os.path.normpath(os.path.join(self._root, each)) for each in written], pa.string()
+            )
+        if not self._links:
+            names = {column: self.styled_like_audio(paths, rows) for column, paths in files.items()}
+            return len(rows), _Part({}, {"": self._metadata.encoded(rows, names)})
+
+        links: dict[str, str] = {}
+        listed = {}
+        for column, paths in files.items():
+            origins = rows["original_audio"].to_pylist() if column == self._columns[0] else [None] * len(rows)
+            pairs = zip(paths.to_pylist(), origins, strict=True)
+            listed[column] = [path and self._name(path, origin) for path, origin in pairs]
+            links |= {
+                name: path for name, path in zip(listed[column], paths.to_pylist(), strict=True) if name
+            }
+        by_folder = {"": self._encoded(rows, listed)}
+        for folder, positions in self._split_folders(listed).items():
+            inner = {
+                column: [names[at] and names[at].removeprefix(folder) for at in positions]
+                for column, names in listed.items()
+            }
+            by_folder[folder] = self._encoded(taken(rows, positions), inner)
+        return len(rows), _Part(self._routes(links), by_folder)
+
+    def _encoded(self, rows: pa.Table, names: dict[str, list[str | None]]) -> Any:
+        return self._metadata.encoded(rows, {key: pa.array(each, pa.string()) for key, each in names.items()})
+
+    def _name(self, path: str, origin: str | None) -> str:
+        """The name that it had, where that will do. Any other is made from its path, so none clashes."""
+        inside = (origin or path).removeprefix(self._root)
+        folder, _, base = inside.rpartition("/") if inside[0] != "/" else ("linked", "", "")
+        reads_as_split = not self._is_a_split and not SPLIT_FOLDER.match(inside) and SPLIT_FILE.match(base)
+        if base and self._keeps_names and not (origin or reads_as_split or is_metadata(base)):
+            return inside
+        return os.path.join(folder, xxhash.xxh3_64_hexdigest(path.encode()) + os.path.splitext(path)[1][:16])
+
+    def _split_folders(self, names: dict[str, list[str | None]]) -> dict[str, list[int]]:
+        """`datasets` takes `train/` for a split, and reads only the metadata inside it."""
+        found = defaultdict(list)
+        for position, name in enumerate(() if self._is_a_split else names[self._columns[0]]):
+            if name and (match := SPLIT_FOLDER.match(name)):
+                found[match[0]].append(position)
+        return found
+
+    def _routes(self, links: dict[str, str]) -> dict[str, str]:
+        routes = relative_to(
+            pa.array(links.values(), pa.string()), self.destination.final_folder, self.input.root
+        )
+        return {
+            name: "../" * name.count("/") + route if route[0] != "/" else route
+            for name, route in zip(links, routes.to_pylist(), strict=True)
+        }
+
+    def append(self, rendered: tuple[int, _Part]) -> None:
+        count, part = rendered
+        self._rows += count
+        top = self.destination.staged.parent
+        for folder in {name.rpartition("/")[0] for name in part.links}:
+            (top / folder).mkdir(parents=True, exist_ok=True)
+        for name, route in part.links.items():
+            with contextlib.suppress(FileExistsError):  # several rows have the clip
+                os.symlink(route, f"{top}/{name}")
+        for folder, encoded in part.by_folder.items():
+            self._metadata.append(top / folder / self.destination.staged.name, encoded)
+
+    def close(self) -> Written:
+        if not self._rows:
+            if self._is_folder and "/" in self.input.name:  # an empty split makes all the others fail
+                self.destination.staged.unlink()
+                return Written(False, ("no row is left, so this split has no clean copy.",))
+            self._metadata.append(self.destination.staged, None)
+        written = self._metadata.close()
+        if not written.usable:
+            self.destination.staged.unlink()
+        elif self._is_folder and not self._links:
+            return written._replace(
+                notes=(*written.notes, "datasets refuses the absolute names of its copy.")
+            )
+        return written

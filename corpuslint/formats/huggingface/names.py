@@ -1,0 +1,51 @@
+"""What `datasets` makes of the names in an audio folder."""
+
+import os
+import re
+from collections.abc import Sequence
+
+import pyarrow.compute as pc
+
+from corpuslint.formats.fields import plain_name
+from corpuslint.formats.paths import files_in
+from corpuslint.model.arrays import Array, Mask, holds_any, mask
+
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+_FOLDERS_DEEP = 3
+_SPLIT_WORD = r"(?:[^/]*[-._ 0-9])?(?:train|training|validation|valid|dev|val|test|testing|eval|evaluation)"
+# A name that has such a word makes its files a split, which only metadata of the same name describes.
+SPLIT_FOLDER = re.compile(rf"(?:[^/]+/)*?(?P<split>{_SPLIT_WORD}(?:[-._ 0-9][^/]*)?)/")
+SPLIT_FILE = re.compile(rf"{_SPLIT_WORD}[-._ 0-9]")
+
+
+def is_metadata(path: str) -> bool:
+    return os.path.basename(path).removesuffix(".gz") in _METADATA
+
+
+def metadata_below(folder: str, depth: int = _FOLDERS_DEEP) -> list[str]:
+    if found := files_in(folder, _METADATA):
+        return found
+    if not depth or not os.access(folder, os.R_OK):
+        return []
+    with os.scandir(folder) as entries:
+        inner = sorted(entry.path for entry in entries if entry.is_dir() and entry.name[0] != ".")
+    # An earlier run's copies are no part of the corpus.
+    inner = [path for path in inner if not files_in(path, ["utterances.parquet"])]
+    return [path for each in inner for path in metadata_below(each, depth - 1)]
+
+
+def file_columns(columns: Sequence[str]) -> tuple[str, ...]:
+    """The columns that name files, the likeliest to be the speech first."""
+    found = (name for name in columns if f"_{plain_name(name)}".endswith("_file_name"))
+    return tuple(
+        sorted(
+            found, key=lambda name: (plain_name(name) != "file_name", not re.search("audio|wav|speech", name))
+        )
+    )
+
+
+def refused(names: Array) -> Mask:
+    names = pc.fill_null(names, "")
+    if holds_any(names, ("..", ":", "\\")):
+        return mask(pc.match_substring_regex(names, r"^[/\\]|^(\./)*\.\.[/\\]|://"))
+    return mask(pc.starts_with(names, "/"))

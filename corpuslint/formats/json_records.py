@@ -1,0 +1,100 @@
+"""Telling JSON Lines from other text, and parsing one line within limits."""
+
+import itertools
+import json
+import math
+import re
+from typing import Any
+
+from corpuslint.errors import UsageError
+from corpuslint.formats.fields import missing_column
+from corpuslint.formats.textfile import TextFile
+from corpuslint.settings.options import Reading
+
+MAX_NESTING = 64
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+Record = dict[str, Any]
+
+
+class Malformed(Exception):
+    def __init__(self, message: str, rule: str = "malformed-row") -> None:
+        self.message, self.rule = message, rule
+
+
+def is_json(file: TextFile) -> bool:
+    lines = [line.strip() for line in file.head(50) if line.strip()]
+    return bool(lines) and (
+        bool(re.match(r'\{|\[\s*([\[{"\]]|$)', lines[0]))
+        or 2 * sum(line[0] == "{" for line in lines) >= len(lines)
+    )
+
+
+def first_key(record: Record, names: tuple[str, ...]) -> str | None:
+    for name in names:
+        if name in record:
+            return name
+    return None
+
+
+def parse_record(line: str, place: str) -> Record:
+    if line.count("[") + line.count("{") > MAX_NESTING:
+        steps = (1 if mark in "[{" else -1 for mark in re.findall(r"[\[\]{}]", _STRING.sub("", line)))
+        if max(itertools.accumulate(steps), default=0) > MAX_NESTING:
+            raise UsageError(f"{place}: this JSON is nested over {MAX_NESTING} deep, the limit for a record.")
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            raise Malformed(
+                f"More follows the object, at column {error.colno}. Put each on its own line."
+            ) from None
+        raise Malformed(
+            f"It is not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}."
+        ) from None
+    except ValueError:
+        raise Malformed("It holds a number too long to read.") from None
+    if not isinstance(record, dict):
+        raise Malformed("It is not a JSON object.")
+    if ("\\ud" in line or "\\uD" in line) and _LONE_SURROGATE.search(json.dumps(record, ensure_ascii=False)):
+        raise Malformed("It escapes half of a surrogate pair, which is no character.", "invalid-encoding")
+    return record
+
+
+def first_records(file: TextFile) -> list[Record]:
+    records = []
+    for number, line in enumerate(file.head(200), 1):
+        try:
+            records.append(parse_record(line, f"{file.shown}:{number}"))
+        except Malformed:
+            continue
+    return records
+
+
+def unreadable_json(file: TextFile, options: Reading) -> UsageError:
+    keys = list(dict.fromkeys(key for record in first_records(file) for key in record))
+    if keys and not is_one_document(file):
+        return missing_column(file.shown, keys, options, "key")
+    kind = "one JSON document (pretty-printed, or an array)" if is_one_document(file) else "not valid JSON"
+    return UsageError(
+        f"{file.shown} is {kind}, not JSON Lines. Write one object on each line, as `jq -c '.[]'` does."
+    )
+
+
+def is_one_document(file: TextFile) -> bool:
+    lines = [line.strip() for line in file.head(50) if line.strip()]
+    objects = sum(line[0] == "{" and line[-1] == "}" for line in lines)
+    opens = lines[0].startswith("[") or lines[0] == "{" or (len(lines) > 1 and lines[1].startswith('"'))
+    return opens and 2 * objects < len(lines)
+
+
+def number_in(value: Any) -> float | None:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if abs(number) < 1e12 else None
+
+
+def is_number(value: Any) -> bool:
+    return type(value) is int or (type(value) is float and math.isfinite(value))

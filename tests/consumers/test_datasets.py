@@ -1,0 +1,113 @@
+"""`datasets` loads each clean audio folder, with the transcripts and the audio of the kept rows."""
+
+import os
+
+import pandas as pd
+import pytest
+import soundfile
+from builders import check, clip, put
+
+datasets = pytest.importorskip("datasets")
+
+WRITERS = {
+    "csv": lambda frame, path: frame.to_csv(path, index=False),
+    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+    "parquet": lambda frame, path: frame.to_parquet(path),
+}
+each_kind = pytest.mark.parametrize("kind", WRITERS)
+
+
+@pytest.fixture(autouse=True)
+def _offline(monkeypatch):
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+
+
+def metadata(folder, kind, **columns):
+    os.makedirs(folder, exist_ok=True)
+    WRITERS[kind](pd.DataFrame(columns), f"{folder}/metadata.{kind}")
+
+
+def loaded(folder, *columns):
+    """By split: each row's text, and the samples of its clips."""
+
+    def rows(split):
+        for column in columns:
+            split = split.cast_column(column, datasets.Audio(decode=False))
+        return [
+            (row["text"], *(soundfile.info(row[each]["path"]).frames for each in columns)) for row in split
+        ]
+
+    both = [
+        {
+            name: rows(split)
+            for name, split in datasets.load_dataset(*path, cache_dir="cache", **options).items()
+        }
+        for path, options in ((["audiofolder"], {"data_dir": str(folder)}), ([os.path.abspath(folder)], {}))
+    ]
+    assert both[0] == both[1]
+    return both[0]
+
+
+@each_kind
+def test_every_way_of_naming_a_clip(kind):
+    counts = {
+        "set/a.wav": 8000,
+        "set/sub/b.wav": 8001,
+        "c.wav": 8002,
+        "far/test/a.wav": 8003,
+        "set/my_test_1.wav": 8004,
+    }
+    for name, count in counts.items():
+        clip(name, count)
+    clip("set/fast.flac", 3 * 8005, rate=48000)
+    names = [
+        "a.wav",
+        "sub/b.wav",
+        "absent.wav",
+        "../c.wav",
+        os.path.abspath("far/test/a.wav"),
+        "my_test_1.wav",
+        "fast.flac",
+    ]
+    metadata("set", kind, file_name=names, text=list("abxcdef"))
+    (entry,) = check("set", profile="wav2vec2", fix=True).summary["by_input"].values()
+    assert loaded(os.path.dirname(f"out/{entry['clean']}"), "audio") == {
+        "train": list(zip("abcdef", range(8000, 8006), strict=True))
+    }
+
+
+@each_kind
+def test_a_folder_of_splits(kind):
+    for split, count in (("train", 8000), ("test", 8001)):
+        metadata(f"set/{split}", kind, file_name=[clip(f"set/{split}/a.wav", count).name], text=[split])
+    metadata("set/dev", kind, file_name=["absent.wav"], text=["dev"])
+    check("set")
+    assert loaded("out/clean/set", "audio") == {"train": [("train", 8000)], "test": [("test", 8001)]}
+
+
+@each_kind
+def test_one_metadata_file_above_its_splits(kind):
+    clip("set/data/train/a.wav", 8000), clip("set/data/test/b.wav", 8001)
+    metadata("set", kind, file_name=["data/train/a.wav", "data/test/b.wav"], text=["one", "two"])
+    (entry,) = check("set").summary["by_input"].values()
+    folder = os.path.dirname(f"out/{entry['clean']}")
+    assert loaded(folder, "audio") == {"train": [("one", 8000)], "test": [("two", 8001)]}
+
+
+@each_kind
+def test_several_columns_of_files(kind):
+    clip("set/a.wav", 8000), clip("b.wav", 8001)
+    metadata("set", kind, noise_file_name=["../b.wav"], speech_file_name=["a.wav"], text=["one"])
+    report = check("set")
+    assert report.utterances.samples[0] == 8000
+    (entry,) = report.summary["by_input"].values()
+    assert loaded(os.path.dirname(f"out/{entry['clean']}"), "speech", "noise") == {
+        "train": [("one", 8000, 8001)]
+    }
+
+
+def test_metadata_that_a_spreadsheet_saved():
+    clip("set/a.wav", 8000)
+    put("set/metadata.csv", "My set;\r\nFile_Name;text\r\na.wav;one, two\r\n;\r\n".encode("utf-16"))
+    check("set")
+    assert loaded("out/clean", "audio") == {"train": [("one, two", 8000)]}

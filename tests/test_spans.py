@@ -1,0 +1,89 @@
+"""A column that selects a part of the audio is understood, or else reported."""
+
+import pytest
+from builders import about_files, check, cli, clip, jsonl, put, read_csv, rules_by_row
+
+from corpuslint import UsageError
+
+HALF = 24000
+
+
+@pytest.fixture(autouse=True)
+def _talk():
+    clip("a.wav", 2 * HALF)
+
+
+@pytest.mark.parametrize("audio", ["audio_filepath", "audio"])
+@pytest.mark.parametrize("duration", [{"duration": None}, {}, {"duration": "n/a"}, {"duration": -1}], ids=str)
+@pytest.mark.parametrize("offset", [0, 1.5])
+def test_an_offset_without_a_duration_is_not_the_rest_of_the_file(audio, duration, offset):
+    rows = [{"offset": offset} | duration, {"offset": 1.5 - offset, "duration": 1.5}]
+    report = check(jsonl("m.json", [row | {audio: "a.wav", "text": "a"} for row in rows]), fix=True)
+    assert rules_by_row(report, "error") == [["malformed-row"], []]
+    assert report.utterances.samples[1] == HALF
+
+
+def test_an_offset_of_zero_alone_is_the_whole_file():
+    report = check(jsonl("m.json", [{"audio": "a.wav", "text": "a", "offset": 0, "duration": None}]))
+    assert (report.findings.empty, report.utterances.samples[0]) == (True, 2 * HALF)
+
+
+def test_nemo_is_asked_for_the_rest_of_a_file_by_a_duration_of_zero():
+    report = check(jsonl("m.json", [{"audio_filepath": "a.wav", "text": "a", "offset": 1.5, "duration": 0}]))
+    assert (rules_by_row(report, "warning"), report.utterances.samples[0]) == ([["malformed-row"]], HALF)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "samples"),
+    [
+        ("start,end", "1.5,", None),
+        ("offset,duration", "1.5,", None),
+        ("offset,duration", "1.5,0", None),
+        ("start,end", ",1.5", HALF),
+        ("start,end", ",", 2 * HALF),
+        ("start,end,duration", "1.5,,1.5", HALF),
+    ],
+)
+def test_a_blank_cell_of_a_span(columns, cells, samples):
+    whole = "0,1,1" if columns.count(",") == 2 else "0,1"
+    report = check(put("m.csv", f"path,text,{columns}\na.wav,a,{cells}\n{clip('b.wav')},b,{whole}\n"))
+    assert rules_by_row(report) == [[] if samples else ["malformed-row"], []]
+    assert not samples or report.utterances.samples[0] == samples
+
+
+@pytest.mark.parametrize(
+    ("content", "unread"),
+    [
+        ("wav,wrd,duration,start,stop\na.wav,a,1.5,0,24000\n", "start,stop"),
+        ("path,text,Start (ms),End (ms)\na.wav,a,0,1500\n", "End (ms),Start (ms)"),
+        ("path,text,begin,duration\na.wav,a,0:01.5,1.5\n", "begin"),
+        ("path,text,start\na.wav,a,1.5\n", "start"),
+        ("path,text,channel\na.wav,a,1\n", "channel"),
+        ("wav_filename,transcript,start,end\na.wav,a,0,1.5\n", "end,start"),
+        ("a.wav|ann|0.5|1.5|a b\n", "3,4"),
+        ('{"audio_filepath": "a.wav", "text": "a", "duration": 3, "start": 0, "end": 1.5}', "end,start"),
+        ('{"audio": "a.wav", "text": "a", "start_time": 0, "end_time": 1.5}', "end_time,start_time"),
+        ('{"audio": {"path": "a.wav", "start_time": 1.5}, "text": "a"}', "start_time"),
+        ('{"audio": "a.wav", "text": "a"}\n' * 300 + '{"audio": "a.wav", "text": "a", "end": 1}', "end"),
+    ],
+    ids=range(11),
+)
+def test_a_column_that_is_not_understood_is_reported(content, unread):
+    report = check(put("m.txt", content), ignore="duplicate-audio")
+    assert list(zip(report.findings.rule, report.findings.found, strict=True)) == [("unread-column", unread)]
+    assert any(unread.split(",")[0] in each["reason"] for each in report.summary["unchecked"])
+
+
+def test_other_columns_of_such_names_are_none_of_our_business():
+    content = "path,text,start,channel,to\na.wav,a,2021-03-04,BBC Four,Ann\n"
+    assert about_files(check(put("m.csv", content))) == []
+
+
+def test_no_fix_and_no_other_format_loses_such_a_span():
+    put("m.csv", f"wav,wrd,duration,start,stop\n{clip('b.wav', 96000, rate=48000)},a,1.0,0,48000\n")
+    report = check("m.csv", profile="wav2vec2", fix=True)
+    assert not report.findings.fixed.any()
+    with pytest.raises(UsageError, match="--ignore unread-column"):
+        check("m.csv", to="nemo")
+    assert cli("check", "m.csv", "--to", "deepspeech", "--fix", "--ignore", "unread-column").returncode == 0
+    assert len(read_csv("corpuslint-out/clean/m.csv")) == 1
