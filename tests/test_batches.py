@@ -91,6 +91,27 @@ def test_data_dirs(rows, size, options):
     assert_independent(folder, size, depth="manifest", **options)
 
 
+CAPTIONS = [
+    "we sat by the",
+    "we sat by the old red boat",
+    "the old red boat and ate",
+    "тихий дом",
+    "Işık",
+    "...",
+]
+
+
+@settings(max_examples=20)
+@given(rows_of("rq", range(4), "st", CAPTIONS), SIZES, st.sampled_from(["", "lower,punctuation"]))
+def test_rules_about_neighbours_and_the_whole_input(rows, size, steps):
+    keys = ("audio_filepath", "offset", "speaker", "text")
+    rows += [("z", 9 + 2 * at, "s", text) for at, text in enumerate(CAPTIONS[:3])]
+    records = [dict(zip(keys, row, strict=True), duration=2) for row in rows]
+    options = {"normalize": steps, "threshold": {"repeated-transcript": 2}}
+    assert_independent(jsonl("m.json", records), size, depth="manifest", **options)
+    assert "rolling-caption" in set(pd.read_parquet("out/findings.parquet").rule)
+
+
 @pytest.mark.parametrize("options", [{}, {"unsafe_fixes": True}, {"fix": True, "to": "nemo"}], ids=str)
 def test_the_samples_with_their_audio(options):
     inputs = [SAMPLES / name for name in ("en/train.csv", "en/dev.csv", "ru/train.csv", "kaldi/data/train")]

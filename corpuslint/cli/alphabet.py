@@ -14,7 +14,7 @@ from corpuslint.text.characters import character_name, code_point
 @click.option(
     "-o", "--output", "target", metavar="FILE", help="Write an alphabet file that DeepSpeech and Coqui load."
 )
-@with_options("encoding", "audio_column", "text_column")
+@with_options("normalize", "encoding", "audio_column", "text_column")
 def command(inputs: tuple[str, ...], target: str | None, **flags: Any) -> None:
     """Count the characters in use; write an alphabet file."""
     from corpuslint.diagnose.alphabet import count_characters, is_label
@@ -26,7 +26,7 @@ def command(inputs: tuple[str, ...], target: str | None, **flags: Any) -> None:
     if target and os.path.exists(target) and any(os.path.samefile(target, path) for path in read):
         raise UsageError(f"Writing {target} would replace an input. Choose another file.")
     for character, times in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
-        remark = "" if is_label(character) else "  (left out: --fix removes it from the text)"
+        remark = "" if is_label(character) else "  (left out: `corpuslint check` reports it as a fault)"
         click.echo(
             f"{times:>12,}  {code_point(character):7} {shown_character(character):4}"
             f" {character_name(character)}{remark}"

@@ -1,14 +1,18 @@
 """The characters that manifests use, counted without opening any audio."""
 
+import copy
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from corpuslint.formats.inputs import find_inputs
+from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import read_input
-from corpuslint.model.arrays import present
-from corpuslint.settings.options import Options
+from corpuslint.model.arrays import Array, map_where, present
+from corpuslint.settings.options import Options, Reading
+from corpuslint.text.casing import count_i_letters, is_turkic
 from corpuslint.text.census import Census
 from corpuslint.text.characters import JOINERS, REPLACEMENT, is_invisible, is_odd_space
+from corpuslint.text.normalizing import CASES, Normalizer
 
 
 def is_label(character: str) -> bool:
@@ -18,14 +22,28 @@ def is_label(character: str) -> bool:
     )
 
 
+def _transcripts(input: Input, reading: Reading) -> Iterator[tuple[Array, int]]:
+    """For each batch, those that can be read and the number that cannot."""
+    for rows, _ in read_input(input, reading):
+        sound = present(rows["cells"])
+        yield rows["transcript"].filter(sound), int((~sound).sum())
+
+
+def _normalizer(input: Input, reading: Reading, steps: Sequence[str]) -> Normalizer:
+    i_letters: Counter[str] = Counter()
+    for texts, _ in _transcripts(copy.deepcopy(input), reading) if CASES.keys() & steps else ():
+        i_letters.update(count_i_letters(texts))
+    return Normalizer(steps, is_turkic(i_letters))
+
+
 def count_characters(paths: Sequence[str], options: Options) -> tuple[Counter[str], list[str], int]:
-    """The counts, the files read, and the number of rows that could not be."""
-    reading = options.replaced(train=(), held_out=(), no_wav=True).reading
+    """The counts after any --normalize, the files read, and the number of rows that could not be."""
+    reading, steps = options.replaced(train=(), held_out=(), no_wav=True).reading, options.fixing.normalize
     counts: Counter[str] = Counter()
     inputs, skipped = find_inputs(paths, reading), 0
     for input in inputs:
-        for rows, _ in read_input(input, reading):
-            sound = present(rows["cells"])
-            counts.update(Census(rows["transcript"].filter(sound)).counts)
-            skipped += int((~sound).sum())
+        normalizer = _normalizer(input, reading, steps)
+        for texts, unread in _transcripts(input, reading):
+            counts.update(Census(map_where(texts, present(texts), normalizer) if steps else texts).counts)
+            skipped += unread
     return counts, [path for input in inputs for path in input.digests], skipped

@@ -22,11 +22,15 @@ from corpuslint.model.arrays import (
     is_blank,
     mask,
     numbers,
+    only,
     present,
     value_counts,
 )
 from corpuslint.store.schemas import BATCH_COLUMNS
 from corpuslint.text.census import Census
+from corpuslint.text.scripts import count_scripts
+
+_ILLEGIBLE = ("oversized-transcript", "invalid-encoding", "mojibake", "empty-transcript")
 
 
 class UnknownWords(NamedTuple):
@@ -45,6 +49,7 @@ class Batch:
         self.input, self.options, self.profile = context.input, context.options, context.profile
         self.labels, self.policy, self.norms = context.labels, context.policy, context.norms
         self.errors: dict[str, Mask] = {}  # of the rules that have run
+        self.found: dict[str, list[Positions]] = {}  # likewise, with warnings
         self._characters = characters
 
     def __len__(self) -> int:
@@ -83,12 +88,30 @@ class Batch:
             rows |= self.errors.get(name, False)
         return rows
 
+    def reported(self, *rules: str) -> Mask:
+        """Rows with an error or a warning from any of these rules."""
+        rows = self.failed(*rules)
+        for positions in (each for name in rules for each in self.found.get(name, ())):
+            rows[positions] = True
+        return rows
+
     def threshold(self, rule: str) -> float:
-        return self.options.selection.threshold.get(rule, self.policy.rules[rule].threshold or 0.0)
+        return self.policy.threshold(rule)
+
+    @functools.cached_property
+    def oversized(self) -> Mask:
+        texts, limit = self["transcript"], self.threshold("oversized-transcript")
+        rows = mask(pc.greater(pc.binary_length(texts), limit))
+        return mask(pc.greater(pc.utf8_length(texts), limit)) if rows.any() else rows
+
+    @property
+    def skipped(self) -> Mask:
+        """A transcript that is dropped for its size counts as empty, so no rule spends time on it."""
+        return self.oversized & self.policy.drops("oversized-transcript")
 
     @functools.cached_property
     def census(self) -> Census:
-        return Census(self.table["transcript"], self._characters)
+        return Census(only(~self.skipped, self["transcript"]), self._characters)
 
     def texts(self, among: Mask) -> Iterator[tuple[int, str]]:
         """Rows with their transcripts, for slow work on only the rows that a column test has picked."""
@@ -112,7 +135,7 @@ class Batch:
 
     def legible(self) -> Mask:
         """Rows whose transcript is worth a closer look."""
-        return self.has("transcript") & ~self.failed("invalid-encoding", "mojibake", "empty-transcript")
+        return self.has("transcript") & ~self.failed(*_ILLEGIBLE)
 
     def has_no_file(self) -> Mask:
         """Rows whose audio comes from a command, an archive or some other storage."""
@@ -136,4 +159,5 @@ class Batch:
             Counter(value_counts(self["channels"])),
             Counter({width: count for width, count in widths.items() if width}),
             [paces[:, (paces > 0).all(axis=0)]],
+            count_scripts(self.census),
         )

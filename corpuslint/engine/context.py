@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass, field
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpuslint.engine.norms import Norms
 from corpuslint.engine.policy import Policy
@@ -13,6 +14,7 @@ from corpuslint.formats.registry import all_formats
 from corpuslint.settings.options import Options
 from corpuslint.settings.profile import Profile
 from corpuslint.text.labels.base import Labels
+from corpuslint.text.normalizing import Normalizer
 from corpuslint.text.respelling import Respeller
 
 
@@ -25,6 +27,7 @@ class Context:
     policy: Policy
     lexicon: pa.Array | None = None
     norms: Norms = field(default_factory=Norms)
+    turkic: bool = False  # whether the input's language pairs I with ı; known only where case may change
 
     @property
     def held_out(self) -> bool:
@@ -56,7 +59,18 @@ class Context:
     def respeller(self) -> Respeller:
         fixing = self.options.fixing
         replacements = fixing.replacements if self.policy.runs("unwanted-spelling") else {}
-        return Respeller(self.lacks, replacements, strips=fixing.unsafe_fixes)
+        return Respeller(self.lacks, replacements, fixing.unsafe_fixes, self.turkic)
+
+    @functools.cached_property
+    def tags(self) -> frozenset[str]:
+        """Those that the lexicon or the tokenizer knows, such as <unk> and [noise]."""
+        words = pa.array([], pa.string()) if self.lexicon is None else self.lexicon
+        return self.labels.tags | set(words.filter(pc.match_substring_regex(words, r"^[^\pL]|_")).to_pylist())
+
+    @functools.cached_property
+    def normalizer(self) -> Normalizer:
+        apostrophe = next((each for each in "'’ʼ" if not self.lacks(each)), None)
+        return Normalizer(self.options.fixing.normalize, self.turkic, apostrophe, self.tags)
 
     def lacks(self, character: str) -> bool:
         return not (self.splits_words and character in " \t") and self.labels.lacks(character)

@@ -1,15 +1,18 @@
 """The fixed-width keys that are held for the whole corpus, and matching on them without comparing pairs."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.model.arrays import Keys, Mask, Positions, groups, integers, keys, mask, mix
+from corpuslint.text.captions import repeated_words
 from corpuslint.text.characters import is_punctuation
 
 LONGEST_SECONDS = 1e6
@@ -17,6 +20,9 @@ CORPUS_KEY_TYPES = dict.fromkeys(
     ("id_key", "text_key", "speaker_key", "hash", "source_hash", "place", "variant"), "u8"
 )
 CORPUS_KEY_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
+CORPUS_KEY_TYPES |= {"is_sentence": "?", "repeated_words": "u2"}
+# Shorter texts, such as "thank you", recur in real speech. A byte count is fairer to Chinese.
+_SENTENCE_CHARACTERS, _SENTENCE_BYTES = 18, 33
 
 
 class Matches(NamedTuple):
@@ -27,7 +33,12 @@ class Matches(NamedTuple):
     message: str
 
 
-def corpus_keys(batch: Batch) -> dict[str, NDArray[Any]]:
+class BatchKeys(NamedTuple):
+    columns: dict[str, NDArray[Any]]
+    edges: list[str]  # the first and the last text, to compare with those of the neighbouring batches
+
+
+def corpus_keys(batch: Batch) -> BatchKeys:
     census = batch.census
     texts = census.without(is_punctuation)
     texts = pc.utf8_lower(texts) if census.has(str.isupper) else texts
@@ -43,7 +54,8 @@ def corpus_keys(batch: Batch) -> dict[str, NDArray[Any]]:
     end = np.where(
         batch.has("source_end"), batch.number("source_end"), np.fmin(batch.number("end"), LONGEST_SECONDS)
     )
-    return {
+    is_sentence = mask(pc.greater_equal(pc.utf8_length(texts), _SENTENCE_CHARACTERS))
+    columns = {
         "id_key": keys(batch["explicit_id"]),
         "text_key": keys(texts) * (integers(pc.binary_length(texts)) > 0),
         "speaker_key": keys(batch["speaker"]),
@@ -58,7 +70,10 @@ def corpus_keys(batch: Batch) -> dict[str, NDArray[Any]]:
         "start": np.clip(start, 0, LONGEST_SECONDS),
         "end": np.clip(end, 0, LONGEST_SECONDS),
         "decoded": batch.has("peak"),
+        "is_sentence": is_sentence | (integers(pc.binary_length(texts)) >= _SENTENCE_BYTES),
+        "repeated_words": np.append(0, repeated_words(texts)),
     }
+    return BatchKeys(columns, [texts[0].as_py(), texts[-1].as_py()])
 
 
 class Corpus:
@@ -66,20 +81,45 @@ class Corpus:
 
     def __init__(self, contexts: Sequence[Context]) -> None:
         self.contexts = contexts
-        sizes = [context.input.rows for context in contexts]
-        self.input = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        self.sizes = np.array([context.input.rows for context in contexts])
+        self.input = np.repeat(np.arange(len(contexts), dtype=np.int32), self.sizes)
         self.standing = np.ones(len(self.input), bool)
         self.notes: list[str] = []
         self.unchecked: list[tuple[str, str, int]] = []  # rule, reason, rows
+        self.found: dict[str, Mask] = {}  # by the corpus rules that have run
+        self._last_text = ""
         self._keys = {name: np.zeros(len(self.input), kind) for name, kind in CORPUS_KEY_TYPES.items()}
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._keys[name]
 
-    def fill(self, rows: slice, standing: Mask, columns: dict[str, NDArray[Any]]) -> None:
+    def fill(self, rows: slice, standing: Mask, batch: BatchKeys) -> None:
+        """Batches come in order."""
         self.standing[rows] = standing
-        for name, values in columns.items():
+        for name, values in batch.columns.items():
             self._keys[name][rows] = values
+        first, last = batch.edges
+        if rows.start and self.input[rows.start - 1] == self.input[rows.start]:
+            (self["repeated_words"][rows.start],) = repeated_words(pa.array([self._last_text, first]))
+        self._last_text = last
+
+    def reported(self, *rules: str) -> Mask:
+        """Rows with a finding from any of these corpus rules."""
+        return np.any([self.found.get(name, np.zeros_like(self.standing)) for name in rules], axis=0)
+
+    def threshold(self, rule: str) -> float:
+        return self.contexts[0].policy.threshold(rule)
+
+    @functools.cached_property
+    def is_span(self) -> Mask:
+        """Rows of a recording that is cut into several."""
+        return np.isin(self["place"], self["place"][(self["start"] > 0) & (self["place"] != 0)])
+
+    def audio_key(self) -> tuple[Keys, Mask]:
+        """The samples where they were decoded, else the place; and the surviving rows that have either."""
+        span = (self[name].astype(np.float64) for name in ("start", "end"))
+        key = np.where(self["decoded"], self["hash"], mix(self["place"], *span) * (self["place"] != 0))
+        return mix(key, self["variant"]), (key != 0) & self.standing
 
     def with_role(self, role: str | None) -> Mask:
         return np.array([context.input.role == role for context in self.contexts], bool)[self.input]
@@ -87,6 +127,13 @@ class Corpus:
     def forget_keys(self) -> None:
         """All but what the messages need."""
         self._keys = {"line": self._keys["line"]}
+        self.found = {}
+
+
+def matches(others: Positions, message: str) -> Matches:
+    """From each row's other row, or -1."""
+    rows = np.flatnonzero(others >= 0)
+    return Matches(rows, others[rows], message)
 
 
 def first_with_same(key: Keys, rows: Positions) -> Positions:

@@ -96,6 +96,7 @@ def run_rule(batch: Batch, name: str) -> list[Hits]:
     """Nothing if the rule is switched off. Notes the rule's errors in the batch."""
     policy = batch.policy
     found = hits_of(policy.rules[name], batch) if policy.runs(name) and len(batch) else []
+    batch.found[name] = [each.rows for each in found if not each.whole_file]
     for each in found:
         if policy.severity(name, each.severity) == ERROR and not each.whole_file:
             batch.errors.setdefault(name, batch.none())[each.rows] = True

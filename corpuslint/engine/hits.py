@@ -69,12 +69,12 @@ class Hit(NamedTuple):
     row: int
     message: str
     found: str
-    expected: str
+    expected: str | None
     marks: list[int] | None = None
 
 
-def one_by_one(found: Iterable[Hit]) -> Hits:
+def one_by_one(found: Iterable[Hit], severity: str | None = None) -> Hits:
     rows, messages, founds, expecteds, marks = map(
         list, list(zip(*found, strict=True)) or [()] * len(Hit._fields)
     )
-    return Hits(np.array(rows, np.intp), messages, founds, expecteds, marks=marks)
+    return Hits(np.array(rows, np.intp), messages, founds, expecteds, severity, marks=marks)

@@ -85,7 +85,7 @@ def with_lengths(batch: Batch) -> Batch:
 
 
 def with_labels(batch: Batch) -> Batch:
-    census, has_text = batch.census, batch.has("transcript")
+    census, has_text = batch.census, batch.has("transcript") & ~batch.skipped
     if batch.context.splits_words and ("\t" in census.counts or len(census.double_spaces())):
         census = Census(pc.replace_substring_regex(census.texts, "[ \t]+", " "))
     counts = batch.labels.count(census)

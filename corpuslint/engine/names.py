@@ -20,7 +20,7 @@ _USE = re.compile(
     rf"""^def\ (?P<function>\w+)
     | (?P<comment>\#\ .*)
     | \.(?:runs|drops|severity)\(\s*(?P<any_rule>{_NAME})
-    | \.(?:failed|threshold)\((?P<rule>(?:\s*(?:{_NAME}|[*\w.]+),?)++)
+    | \.(?:failed|reported|threshold)\((?P<rule>(?:\s*(?:{_NAME}|[*\w.]+),?)++)
     | (?:\b(?:batch|table)\[|\.(?:number|has|equals|value)\(|\babout=)\s*(?P<column>{_NAME})
     | \bcorpus\[(?P<key>{_NAME})
     | \bcolumn\((?P<public_column>{_NAME})""",

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpuslint.engine.pace import Pace, fit_pace
+from corpuslint.text.scripts import ScriptCounts
 
 
 @dataclass
@@ -18,6 +19,7 @@ class Counts:
     channels: Counter[int] = field(default_factory=Counter)
     feature_columns: Counter[int] = field(default_factory=Counter)
     paces: list[NDArray[np.float32]] = field(default_factory=list)  # two rows: characters, and seconds
+    scripts: ScriptCounts = field(default_factory=ScriptCounts)
 
     def merge(self, other: "Counts") -> None:
         self.characters.update(other.characters)
@@ -25,6 +27,7 @@ class Counts:
         self.channels.update(other.channels)
         self.feature_columns.update(other.feature_columns)
         self.paces += other.paces
+        self.scripts.merge(other.scripts)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Norms:
     channels: int | None = None
     feature_columns: int | None = None
     pace: Pace | None = None
+    scripts: ScriptCounts = field(default_factory=ScriptCounts)
 
 
 def norms_of(own: Counts, corpus: Counts) -> Norms:
@@ -46,6 +50,7 @@ def norms_of(own: Counts, corpus: Counts) -> Norms:
         commonest(corpus.channels),
         commonest(own.feature_columns),
         pace,
+        own.scripts,
     )
 
 

@@ -12,7 +12,7 @@ from corpuslint.settings.profile import Profile
 class Policy:
     def __init__(self, rules: Mapping[str, Rule], options: Selection, profile: Profile) -> None:
         self.rules = rules
-        self._by_profile = profile.severity
+        self._by_profile, self._thresholds = profile.severity, options.threshold
         for name in profile.severity.keys() - rules.keys():
             raise UsageError(
                 f"Profile {profile.name}: unknown key 'severity.{name}'.{did_you_mean(name, rules)}"
@@ -49,6 +49,9 @@ class Policy:
             return ERROR
         by_profile = self._by_profile.get(name, "ignore")
         return by_profile if by_profile != "ignore" else proposed or self.rules[name].default_severity
+
+    def threshold(self, name: str) -> float:
+        return self._thresholds.get(name, self.rules[name].threshold or 0.0)
 
     def drops(self, name: str) -> bool:
         return self.runs(name) and self.severity(name) == ERROR

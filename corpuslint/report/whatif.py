@@ -67,9 +67,7 @@ def rejudge(folder: Path, output: str, changes: dict[str, Any], rules: Iterable[
 
 
 def _workspace(evidence: Evidence, setup: Setup, scratch: Path) -> Workspace:
-    return Workspace(
-        evidence, [setup.context(input) for input in evidence.inputs], scratch, default_workers()
-    )
+    return Workspace(evidence, setup.contexts(evidence), scratch, default_workers())
 
 
 def _caveats(original: Evidence, setup: Setup) -> Iterator[str]:

@@ -6,10 +6,18 @@ import numpy as np
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
-from corpuslint.engine.corpus import LONGEST_SECONDS, Corpus, Matches, first_with_same, partners, repeats
+from corpuslint.engine.corpus import (
+    LONGEST_SECONDS,
+    Corpus,
+    Matches,
+    first_with_same,
+    matches,
+    partners,
+    repeats,
+)
 from corpuslint.engine.rule import Family, rule
 from corpuslint.formats.reading import HELD_OUT, TRAIN
-from corpuslint.model.arrays import Keys, Mask, Positions, mix
+from corpuslint.model.arrays import Mask, Positions
 from corpuslint.model.findings import ERROR, WARNING
 
 CORPUS = Family("corpus", position=80)
@@ -32,11 +40,6 @@ def _sides(corpus: Corpus, rule_name: str) -> tuple[Mask, Mask]:
             (rule_name, "no input is for training; name one with --train", int(held_out.sum()))
         )
     return train, held_out
-
-
-def _matches(others: Positions, message: str) -> Matches:
-    rows = np.flatnonzero(others >= 0)
-    return Matches(rows, others[rows], message)
 
 
 def _overlapping(corpus: Corpus, train: Mask, held_out: Mask) -> Positions:
@@ -85,7 +88,7 @@ def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
         others = _overlapping(corpus, train, held_out)
         for name in ("source_hash", "hash"):
             others = np.where(others >= 0, others, partners(corpus[name], train, corpus[name], held_out))
-        yield _matches(others, "Its audio is also held out, at {other}. Train on the clean copy.")
+        yield matches(others, "Its audio is also held out, at {other}. Train on the clean copy.")
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,))
@@ -99,7 +102,7 @@ def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
     """
     train, held_out = _sides(corpus, "leaked-transcript")
     key = corpus["text_key"]
-    shared = _matches(partners(key, train, key, held_out), "Its transcript is also held out, at {other}.")
+    shared = matches(partners(key, train, key, held_out), "Its transcript is also held out, at {other}.")
     if len(shared.rows):
         rows = train & (key != 0)
         distinct = len(np.unique(key[rows]))
@@ -127,14 +130,7 @@ def leaked_speaker(corpus: Corpus) -> Iterator[Matches]:
     """
     train, held_out = _sides(corpus, "leaked-speaker")
     key = corpus["speaker_key"]
-    yield _matches(partners(key, train, key, held_out), "Its speaker is also held out, at {other}.")
-
-
-def _audio_key(corpus: Corpus) -> tuple[Keys, Mask]:
-    """The samples where they were decoded, else the place; and the surviving rows that have either."""
-    span = (corpus[name].astype(np.float64) for name in ("start", "end"))
-    key = np.where(corpus["decoded"], corpus["hash"], mix(corpus["place"], *span) * (corpus["place"] != 0))
-    return mix(key, corpus["variant"]), (key != 0) & corpus.standing
+    yield matches(partners(key, train, key, held_out), "Its speaker is also held out, at {other}.")
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,))
@@ -145,7 +141,7 @@ def conflicting_transcripts(corpus: Corpus) -> Iterator[Matches]:
 
     Listen and keep the right one, or pass --drop conflicting-transcripts to drop them all.
     """
-    key, among = _audio_key(corpus)
+    key, among = corpus.audio_key()
     text = corpus["text_key"]
     rows = np.flatnonzero(among & (text != 0))
     first = first_with_same(key, rows)
@@ -154,7 +150,7 @@ def conflicting_transcripts(corpus: Corpus) -> Iterator[Matches]:
     dissenter[first[differs][::-1]] = rows[differs][::-1]
     others = np.full(len(key), -1)
     others[rows] = np.where(differs, first, dissenter[first])
-    yield _matches(others, "Its audio has another transcript at {other}. Listen, and keep the right one.")
+    yield matches(others, "Its audio has another transcript at {other}. Listen, and keep the right one.")
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,))
@@ -166,5 +162,5 @@ def duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
 
     --drop duplicate-audio keeps the first that survives the other rules, or the held-out one.
     """
-    key, among = _audio_key(corpus)
+    key, among = corpus.audio_key()
     yield repeats(key, among, "Its audio is the same as at {other}.", preferred=corpus.with_role(HELD_OUT))

@@ -10,9 +10,9 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.fixes.text import text_fix
-from corpuslint.engine.hits import Hit, Hits, character_hits, one_by_one
+from corpuslint.engine.hits import Hit, Hits, character_hits, hits, one_by_one
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
-from corpuslint.model.arrays import mask
+from corpuslint.model.arrays import map_distinct, mask
 from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.text import lookalikes
 from corpuslint.text.characters import (
@@ -26,6 +26,7 @@ from corpuslint.text.characters import (
     script,
     uses_joiners,
 )
+from corpuslint.text.forms import is_compatibility_form, nfc, plain_form
 from corpuslint.text.mojibake import SUSPECT, is_suspect_character, undo_mojibake
 
 ENCODING = Family("encoding", position=50, audible=False)
@@ -38,6 +39,23 @@ _MISREAD = {
     for code in range(0x80, 0xA0)
     if (text := bytes([code]).decode("cp1252", "ignore")) and code != 0x85
 }
+
+
+@rule(ENCODING, ERROR, needs=_NEEDS, threshold=500_000)
+def oversized_transcript(batch: Batch) -> Iterator[Hits]:
+    """A transcript has more characters than the threshold, which by default is some nine hours of speech.
+
+    It is usually a whole book, or many rows run together. No other rule reads it.
+
+    Split the row. If it is meant, raise the limit with --threshold oversized-transcript=N.
+    """
+    if batch.oversized.any():
+        yield hits(
+            batch.oversized,
+            "It has {found} characters, above the limit of {expected}. Split the row.",
+            found=pc.utf8_length(batch["transcript"]),
+            expected=int(batch.threshold("oversized-transcript")),
+        )
 
 
 @rule(ENCODING, ERROR, needs=_NEEDS)
@@ -103,7 +121,7 @@ def invisible_character(batch: Batch) -> Iterator[Hits]:
     It splits one word into two that look alike. It is an error where the labels lack it or the
     trainer refuses it. ZWNJ and ZWJ pass in the scripts that need them, such as Persian and Hindi.
 
-    --fix removes it.
+    --fix removes it, unless it is private or unassigned and so may be a letter.
     """
     census, is_fatal = batch.census, _is_fatal_invisible(batch)
     pending = batch.legible()
@@ -114,9 +132,27 @@ def invisible_character(batch: Batch) -> Iterator[Hits]:
             positions = positions[~(spelling & np.isin(census.codes[positions], list(map(ord, JOINERS))))]
         found = census.occurrences(positions, pending)
         pending[found.rows] = False
-        yield character_hits(
-            found, "{character} at column {column} cannot be seen. --fix removes it.", severity
-        )
+        if len(found.rows):
+            is_all = ~census.matches_any(lambda each: not (is_invisible(each) or each.isspace()))[found.rows]
+            remedy = pc.if_else(is_all, "Transcribe the clip.", map_distinct(found.codes, _invisible_remedy))
+            yield character_hits(
+                found, "{character} at column {column} cannot be seen. {remedy}", severity, remedy=remedy
+            )
+
+
+def _may_be_a_letter(character: str) -> bool:
+    """A private or unassigned code point may be one that this Python does not know."""
+    return unicodedata.category(character) in ("Co", "Cn")
+
+
+def _invisible_remedy(code: int) -> str:
+    if code in _MISREAD:
+        return f"It is probably {_MISREAD[code]}, read with the wrong codec. --unsafe-fixes restores it."
+    return (
+        "It may be a letter, so no fix removes it. Retype it."
+        if _may_be_a_letter(chr(code))
+        else "--fix removes it."
+    )
 
 
 @text_fix(invisible_character, position=20, unsafe=True)
@@ -131,43 +167,70 @@ def _without_invisible(text: str, context: Context) -> str:
     doomed = {each for each in set(text) if is_invisible(each) and ord(each) not in _MISREAD}
     if doomed & set(JOINERS) and any(map(uses_joiners, text)):
         doomed -= set(JOINERS)
-    # A private or unassigned code point may be a letter that this Python does not know.
-    return text.translate(
-        {ord(each): None for each in doomed if unicodedata.category(each) not in ("Co", "Cn")}
-    )
+    return text.translate({ord(each): None for each in doomed if not _may_be_a_letter(each)})
+
+
+def _unless_barred(remedy: str, is_applied: bool) -> str:
+    return remedy if is_applied else "The labels have only this form of it, so no fix changes it."
 
 
 @rule(ENCODING, WARNING, needs=_NEEDS)
 def unnormalized_text(batch: Batch) -> Iterator[Hits]:
     """A transcript is not in Unicode form NFC.
 
-    Trainers compare code points, so й as one code point and й as two are different labels.
+    Trainers compare code points, so й as one code point and й as two are different labels. What
+    --normalize changes is also recorded under this rule, as fixed.
 
     --fix normalises it.
     """
     found = []
     for row, text in batch.texts(batch.census.holds(may_be_unnormalized) & batch.legible()):
-        if not unicodedata.is_normalized("NFC", text):
-            normal = unicodedata.normalize("NFC", text)
+        if (normal := nfc(text)) != text:
             at = next(
                 (index for index, pair in enumerate(zip(text, normal, strict=False)) if pair[0] != pair[1]), 0
             )
             points = " ".join(map(code_point, text[at : at + 2]))
-            found.append(
-                Hit(
-                    row,
-                    f"It is not in NFC: column {at + 1} has {points}. --fix normalises it.",
-                    text,
-                    normal,
-                    [at + 1],
-                )
-            )
+            remedy = _unless_barred("--fix normalises it.", batch.context.respeller.normalized(text) != text)
+            message = f"It is not in NFC: column {at + 1} has {points}. {remedy}"
+            found.append(Hit(row, message, text, normal, [at + 1]))
     yield one_by_one(found)
 
 
 @text_fix(unnormalized_text, position=40)
 def _normalize(text: str, context: Context) -> str:
     return text if text.isascii() else context.respeller.normalized(text)
+
+
+@rule(ENCODING, WARNING, needs=_NEEDS)
+def compatibility_letter(batch: Batch) -> Iterator[Hits]:
+    """A letter is in a compatibility form: a ligature, an Arabic presentation form, a full-width letter.
+
+    Text copied from a PDF has them. They look like the plain letters and are other labels, and NFC
+    leaves them alone. Characters with a meaning of their own pass, such as µ, º and Thai ำ.
+
+    --fix writes the plain letters.
+    """
+    census, context = batch.census, batch.context
+    # Where the labels lack the form, out-of-alphabet reports it, and its fix is the same.
+    is_lacking = context.lacks if batch.policy.runs("out-of-alphabet") else lambda character: False
+    found = census.find(lambda each: is_compatibility_form(each) and not is_lacking(each), batch.legible())
+    if len(found.rows):
+        texts = census.texts.take(found.rows).to_pylist()
+        remedies = [
+            _unless_barred("--fix writes that.", context.respeller.in_plain_forms(text) != text)
+            for text in texts
+        ]
+        yield character_hits(
+            found,
+            "{character} at column {column} is another form of '{plain}'. {remedy}",
+            plain=map_distinct(found.codes, lambda code: plain_form(chr(code))),
+            remedy=remedies,
+        )
+
+
+@text_fix(compatibility_letter, position=45)
+def _in_plain_forms(text: str, context: Context) -> str:
+    return text if text.isascii() else context.respeller.in_plain_forms(text)
 
 
 @rule(ENCODING, WARNING, needs=_NEEDS)
@@ -189,11 +252,10 @@ def mixed_script(batch: Batch) -> Iterator[Hits]:
     for row, text in batch.texts(suspect):
         if intruder := lookalikes.first_intruder(text):
             word, letter, column = intruder
-            message = (
-                f"'{word[:_SHOWN_CHARACTERS]}' mixes scripts: column {column} is {describe(letter)}."
-                " --unsafe-fixes swaps look-alikes."
-            )
-            found.append(Hit(row, message, word, lookalikes.swap_lookalikes(word), [column]))
+            swapped = lookalikes.swap_lookalikes(word)
+            remedy = "--unsafe-fixes swaps look-alikes." if swapped != word else "Retype the word."
+            message = f"'{word[:_SHOWN_CHARACTERS]}' mixes scripts: column {column} is {describe(letter)}."
+            found.append(Hit(row, f"{message} {remedy}", word, swapped, [column]))
     yield one_by_one(found)
 
 

@@ -1,9 +1,6 @@
 """Rules about what a transcript says, against the trainer's labels."""
 
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +11,12 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.fixes.text import text_fix
 from corpuslint.engine.hits import Hits, character_hits, hits
+from corpuslint.engine.obstacles import advice, to_blame
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.model.arrays import Mask, Positions, fill, map_distinct, mask
 from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.text.census import Census
-from corpuslint.text.characters import describe, is_invisible, is_odd_space, may_be_unnormalized, script
+from corpuslint.text.characters import describe, is_invisible, is_odd_space
 from corpuslint.text.labels.tokenizers import PieceList, Tokenizer
 from corpuslint.text.respelling import tidy_spaces
 
@@ -26,8 +24,6 @@ TEXT = Family("text", position=60, audible=False)
 
 _NEEDS = (needs.transcript,)
 _OCCURRENCES_EXAMINED, _CHARACTERS_NAMED = 12, 4
-_CHARACTERS_FOR_RARITY = 2000
-_LARGE_SCRIPTS = ("CJK", "HANGUL", "HIRAGANA", "KATAKANA", "ETHIOPIC", "YI")
 # What pandas.read_csv takes for a missing value by default.
 _NA_WORDS = ("#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>",
              "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null")  # fmt: skip
@@ -103,7 +99,7 @@ def out_of_alphabet(batch: Batch) -> Iterator[Hits]:
     turns it into the unknown token.
 
     Add the character to the alphabet. --fix changes case and typography where that is enough, and
-    --unsafe-fixes strips punctuation.
+    --normalize punctuation strips punctuation. --unsafe-fixes strips only the marks that the labels lack.
     """
     context, census = batch.context, batch.census
     if not context.labels.restricts:
@@ -117,15 +113,16 @@ def out_of_alphabet(batch: Batch) -> Iterator[Hits]:
                 ~(reported[census.rows_of(positions)] & np.isin(positions, census.positions(test)))
             ]
             by_ids &= ~reported
-    found = census.occurrences(positions, pending)
+    positions = positions[pending[census.rows_of(positions)]]
+    blamed = to_blame(census, context, positions)
+    found = census.occurrences(blamed)
     if len(found.rows):
-        listed, marks = _listed(census, positions, found.rows, found.counts)
-        hints = _hints(batch, found.rows, found.counts)
+        listed, marks = _listed(census, blamed, found.rows, found.counts)
         message = fill(
             "The {labels} lacks {listed}. {hint}",
             labels="tokenizer" if isinstance(context.labels, Tokenizer | PieceList) else "alphabet",
             listed=listed,
-            hint=hints,
+            hint=advice(batch, positions, found.rows),
         )
         yield Hits(found.rows, message, map_distinct(found.codes, chr), marks=marks)
     pending[found.rows] = False
@@ -167,29 +164,6 @@ def _listed(
     )
 
 
-def _hints(batch: Batch, rows: Positions, counts: Positions) -> pa.Array:
-    census, lacks = batch.census, batch.context.lacks
-
-    def needs_more_than(change: Callable[[str], str]) -> Mask:
-        return census.holds(lambda character: lacks(character) and any(map(lacks, change(character))))[rows]
-
-    composes = batch.none()
-    lacking = batch.none()
-    lacking[rows] = True
-    for row, text in batch.texts(lacking & census.holds(may_be_unnormalized)):
-        composes[row] = not any(map(lacks, unicodedata.normalize("NFC", text)))
-    hints: dict[str, Any] = {
-        "Lower-casing fixes it: pass --fix.": ~needs_more_than(str.lower),
-        "Upper-casing fixes it: pass --fix.": ~needs_more_than(str.upper),
-        "Unicode form NFC fixes it: pass --fix.": composes[rows],
-        "Nothing is left without them: is it the right alphabet?": (
-            ~census.holds(lambda each: each.isalpha() and not lacks(each))[rows] & (counts > 1)
-        ),
-        "Add to the labels, or respell the text.": np.ones(len(rows), bool),
-    }
-    return pa.array(list(hints)).take(np.argmax(list(hints.values()), axis=0))
-
-
 @rule(TEXT, BY_PROFILE)
 def faulty_alphabet(batch: Batch) -> None:
     """The alphabet file does not say what it seems to.
@@ -200,53 +174,6 @@ def faulty_alphabet(batch: Batch) -> None:
 
     Correct the line, or write a new file with `corpuslint alphabet`.
     """
-
-
-def _rare_characters(counts: Counter[str], share: float) -> set[str]:
-    total = counts.total()
-    if total < _CHARACTERS_FOR_RARITY:
-        return set()
-    scripts: Counter[str] = Counter()
-    for character, count in counts.items():
-        scripts[script(character)] += count
-
-    def is_expected(character: str) -> bool:
-        # A small corpus may have one q, and any Chinese corpus has thousands of rare characters.
-        basic = "a" <= character.lower() <= "z" or "а" <= character.lower() <= "я" or character in "ёЁ"
-        common_case = any(counts[other] > 1 for other in {character.lower(), character.upper()} - {character})
-        return common_case or (
-            (basic or script(character) in _LARGE_SCRIPTS) and scripts[script(character)] > total / 20
-        )
-
-    return {
-        each for each, count in counts.items() if count <= max(share * total, 1) and not is_expected(each)
-    }
-
-
-@rule(TEXT, WARNING, needs=_NEEDS, threshold=1e-5)
-def rare_character(batch: Batch) -> Iterator[Hits]:
-    """A character occurs once, or in a smaller share of all text than the threshold.
-
-    It is usually a typo or a leftover of markup, and a model cannot learn a label that it hardly sees.
-
-    Correct the transcript, or map the character under [replacements] and pass --fix.
-    """
-    context = batch.context
-    counts = batch.norms.characters
-    rare = _rare_characters(counts, batch.threshold("rare-character"))
-    found = batch.census.find(
-        lambda each: each in rare and not (context.lacks(each) or is_invisible(each) or each.isspace()),
-        batch.legible(),
-    )
-    if len(found.rows):
-        times = map_distinct(
-            found.codes, lambda code: "once" if counts[chr(code)] == 1 else f"{counts[chr(code)]} times"
-        )
-        yield character_hits(
-            found,
-            "{character} at column {column} occurs only {times} in the corpus. Is it a typo?",
-            times=times,
-        )
 
 
 @rule(TEXT, WARNING, needs=_NEEDS)

@@ -59,6 +59,13 @@ def _replacements(value: Any) -> dict[str, str]:
     return pairs
 
 
+def _steps(value: Any) -> tuple[str, ...]:
+    steps = set(_comma_lists(value))
+    if steps - {"lower", "upper", "punctuation"} or steps >= {"lower", "upper"}:
+        raise Expected("a comma list of lower or upper, and punctuation")
+    return tuple(sorted(steps, key="punctuation".__eq__))
+
+
 _RuleNames = Annotated[tuple[str, ...], ReadBy(_comma_lists)]
 
 
@@ -110,6 +117,11 @@ class Fixing(Section, frozen=True):
     unsafe_fixes: Annotated[
         bool, Flag("Also guess: undo mojibake, swap look-alikes, strip punctuation, upsample.")
     ] = False
+    normalize: Annotated[
+        tuple[str, ...],
+        ReadBy(_steps),
+        Flag("Rewrite every transcript: a comma list of lower or upper, and punctuation.", "STEPS"),
+    ] = ()
     replacements: Annotated[dict[str, str], ReadBy(_replacements)] = msgspec.field(default_factory=dict)
 
 

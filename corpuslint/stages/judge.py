@@ -6,15 +6,14 @@ It opens no audio.
 from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
-from corpuslint.engine.corpus import Corpus, Matches, corpus_keys
+from corpuslint.engine.corpus import BatchKeys, Corpus, Matches, corpus_keys
 from corpuslint.engine.findings import (
     from_reader,
     hits_of,
@@ -44,7 +43,7 @@ class Words(NamedTuple):
 class _JudgedBatch(NamedTuple):
     extent: Extent
     standing: Mask
-    keys: dict[str, NDArray[Any]]
+    keys: BatchKeys | None
     about_files: pa.Table  # of the row rules; several batches may have found the same
     savable: dict[str, Mask]
     unchecked: Counter[tuple[str, str]]
@@ -64,7 +63,8 @@ class Judgement:
         self.words = Words(Counter(), Counter())
 
     def merge(self, judged: _JudgedBatch) -> None:
-        self.corpus.fill(judged.extent.span, judged.standing, judged.keys)
+        if judged.keys:
+            self.corpus.fill(judged.extent.span, judged.standing, judged.keys)
         if len(judged.about_files):
             self.about_files[judged.extent.input].append(judged.about_files)
         for level, rows in judged.savable.items():
@@ -102,7 +102,7 @@ def _judge_batch(workspace: Workspace, extent: Extent, characters: dict[int, dic
     return _JudgedBatch(
         extent,
         kept_despite(drafts, extent.rows),
-        corpus_keys(batch) if extent.rows else {},
+        corpus_keys(batch) if extent.rows else None,
         joined_drafts(about_files),
         _savable(workspace, extent, batch),
         needs.unchecked(batch) if extent.rows else Counter(),
@@ -145,6 +145,7 @@ def _run_corpus_rules(judgement: Judgement) -> None:
             counted = runs[corpus.input[found.rows]]
             rows, others = (each[counted].astype(np.int32) for each in (found.rows, found.others))
             judgement.matches.append((name, Matches(rows, others, found.message)))
+            corpus.found.setdefault(name, np.zeros_like(corpus.standing))[rows] = True
             drafts = {
                 "position": rows,
                 "severity": severities.take(corpus.input[rows]),

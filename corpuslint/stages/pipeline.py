@@ -77,7 +77,7 @@ def run_check(
             [*named, *(path for input in inputs for path in (input.path, *input.digests))],
             (input.name for input in inputs),
         )
-        workspace = Workspace(evidence, [setup.context(input) for input in inputs], output.scratch, workers)
+        workspace = Workspace(evidence, setup.contexts(evidence), output.scratch, workers)
         _refuse_losing_columns(workspace)
 
         measurer = Measurer(runner, output.scratch, places.cache, running)

@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +20,27 @@ from corpuslint.settings.config import as_written
 from corpuslint.settings.options import Options
 from corpuslint.settings.profile import LabelSettings, Profile, load_profile
 from corpuslint.store.evidence import ALPHABET_COPY, Evidence
+from corpuslint.text.casing import count_i_letters, is_turkic
 from corpuslint.text.labels.alphabet import Alphabet
 from corpuslint.text.labels.base import Bytes, Labels, UnknownSubwords
 from corpuslint.text.labels.lexicon import read_words
 from corpuslint.text.labels.tokenizers import load_tokenizer
+from corpuslint.text.normalizing import CASES
+
+_WEIGHT_OF_LABELS = 10  # in letters: a few rows cannot outvote an alphabet that has ı and no I
+
+
+def _is_turkic(context: Context, evidence: Evidence, number: int) -> bool:
+    """It takes a pass over the input's text, so it is asked only where the answer could change a letter."""
+    lacks = context.lacks
+    by_labels = (lacks("I") and not lacks("ı")) or (lacks("i") and not lacks("İ"))
+    if not by_labels and CASES.keys().isdisjoint(context.options.fixing.normalize):
+        return False
+    counts = Counter({"ı": _WEIGHT_OF_LABELS * by_labels})
+    for extent in evidence.extents:
+        if extent.input == number:
+            counts.update(count_i_letters(evidence.rows.read(extent.number, ["transcript"])["transcript"]))
+    return is_turkic(counts)
 
 
 class Setup:
@@ -75,6 +94,11 @@ class Setup:
         if tokenizer := trainer.tokenizer or settings.tokenizer:
             return load_tokenizer(tokenizer)
         return UnknownSubwords() if settings.unit == "subword" else Labels()
+
+    def contexts(self, evidence: Evidence) -> list[Context]:
+        """One for each input."""
+        contexts = map(self.context, evidence.inputs)
+        return [replace(each, turkic=_is_turkic(each, evidence, at)) for at, each in enumerate(contexts)]
 
     def context(self, input: Input) -> Context:
         trainer, formats = self.options.trainer, all_formats()

@@ -63,12 +63,18 @@ class Census:
 
     def positions(self, test: Callable[[str], object]) -> Positions:
         """Where in `codes` the characters that pass the test are."""
+        return self._where(self.codes, test)
+
+    def among(self, positions: Positions, test: Callable[[str], object]) -> Positions:
+        return positions[self._where(self.codes[positions], test)]
+
+    def _where(self, codes: NDArray[Any], test: Callable[[str], object]) -> Positions:
         wanted = [ord(character) for character in self.counts if test(character)]
         if not wanted:
             return np.empty(0, np.intp)
         table = np.zeros(ord(max(self.counts)) + 1, bool)
         table[wanted] = True
-        return np.flatnonzero(table[self.codes])
+        return np.flatnonzero(table[codes])
 
     def rows_of(self, positions: Positions) -> Positions:
         return np.searchsorted(self.offsets, positions, "right") - 1
@@ -89,8 +95,20 @@ class Census:
 
     def holds(self, test: Callable[[str], object]) -> Mask:
         """The rows with such a character."""
-        rows = np.zeros(len(self.texts), bool)
-        rows[self.find(test).rows] = True
+        return self.rows_with(self.positions(test))
+
+    def rows_with(self, positions: Positions) -> Mask:
+        return np.diff(np.searchsorted(positions, self.offsets)) > 0
+
+    def matches_any(self, test: Callable[[str], object]) -> Mask:
+        """The same as `holds`, and far quicker where most rows start with such a character."""
+        starts, ends = self.offsets[:-1], self.offsets[1:]
+        rows, filled = np.zeros(len(starts), bool), np.flatnonzero(ends > starts)
+        rows[filled[self._where(self.codes[starts[filled]], test)]] = True
+        rest = np.flatnonzero(~rows)
+        if 2 * len(rest) > len(rows):
+            return self.holds(test)
+        rows[rest] = Census(self.texts.take(rest), self.counts).holds(test)
         return rows
 
     def without(self, test: Callable[[str], object]) -> pa.Array:

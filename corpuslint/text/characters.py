@@ -13,6 +13,8 @@ _SPELLING_FORMATS = "\u0600\u0601\u0602\u0603\u0604\u0605\u06dd\u070f\u08e2\u180
 _JOINING_RANGES = ((0x600, 0xDFF), (0x1000, 0x109F), (0x1780, 0x18AF), (0xFB50, 0xFDFF), (0xFE70, 0xFEFC),
                    (0x2600, 0x27BF), (0x1F000, 0x1FAFF))  # fmt: skip
 _CONTROL_NAMES = {"\0": "NUL", "\t": "TAB", "\n": "LINE FEED", "\r": "CARRIAGE RETURN", "\x1b": "ESCAPE"}
+_UNSPACED_SCRIPTS = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", "BOPOMOFO",
+                     "YI ", "THAI", "LAO", "KHMER", "MYANMAR", "TAI ", "NEW TAI", "JAVANESE")  # fmt: skip
 _PLAIN = re.compile(r"[ -~]*")
 
 
@@ -53,6 +55,13 @@ def may_be_unnormalized(character: str) -> bool:
 def script(character: str) -> str:
     """The first word of a letter's Unicode name, such as LATIN; empty for anything but a letter."""
     return unicodedata.name(character, " ").partition(" ")[0] if character.isalpha() else ""
+
+
+@functools.cache
+def is_unspaced(character: str) -> bool:
+    """Whether it is a letter, vowel sign or numeral of a script that puts no spaces between its words."""
+    is_written = unicodedata.category(character)[0] in "LMN"
+    return is_written and unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS)
 
 
 def code_point(character: str) -> str:

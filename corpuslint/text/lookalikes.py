@@ -1,5 +1,6 @@
 """Words that mix Latin letters with Cyrillic or Greek ones."""
 
+import functools
 import re
 from collections import Counter
 
@@ -20,23 +21,28 @@ _LATIN_LETTER = re.compile("[A-Za-zÀ-ʯ]")
 _WORD = re.compile(r"(?:[^\W\d_]|[\u0300-\u036f])+")
 
 
+@functools.cache
+def _script(character: str) -> str:
+    return script(character) if script(character) in _TWINS and character not in "μΩ" else ""
+
+
 def _scripts(text: str) -> Counter[str]:
-    return Counter(name for each in text if (name := script(each)) in _TWINS and each not in "μΩ")
+    return Counter(filter(None, map(_script, text)))
 
 
 def first_intruder(text: str) -> tuple[str, str, int] | None:
     """The first mixed word, a letter of the wrong script in it, and that letter's column."""
     for match in _WORD.finditer(text):
         if len(_scripts(match[0])) > 1:
-            main = _likely_scripts(match[0], text)[0]
-            index = next(i for i, each in enumerate(match[0]) if script(each) in _TWINS.keys() - {main})
+            main = _likely_scripts(match[0], _scripts(text))[0]
+            others = _TWINS.keys() - {main}
+            index = next(i for i, each in enumerate(match[0]) if script(each) in others)
             return match[0], match[0][index], match.start() + index + 1
     return None
 
 
-def _likely_scripts(word: str, text: str) -> list[str]:
+def _likely_scripts(word: str, in_text: Counter[str]) -> list[str]:
     """The word's scripts: first those it can be spelt in wholly, then by their share of the text."""
-    in_text = _scripts(text)
     return sorted(_scripts(word), key=lambda name: (_spelt_in(word, name) is None, -in_text[name]))
 
 
@@ -46,8 +52,12 @@ def _spelt_in(word: str, name: str) -> str | None:
 
 
 def swap_lookalikes(text: str) -> str:
-    def swap(match: re.Match[str]) -> str:
-        word = match[0]
-        return word if len(_scripts(word)) < 2 else _spelt_in(word, _likely_scripts(word, text)[0]) or word
+    if text.isascii() or not _LATIN_LETTER.search(text):
+        return text
+    in_text = _scripts(text)
 
-    return _WORD.sub(swap, text) if _LATIN_LETTER.search(text) and not text.isascii() else text
+    @functools.cache
+    def swapped(word: str) -> str:
+        return word if len(_scripts(word)) < 2 else _spelt_in(word, _likely_scripts(word, in_text)[0]) or word
+
+    return _WORD.sub(lambda match: swapped(match[0]), text)

@@ -5,32 +5,44 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 
-from corpuslint.text.characters import is_punctuation
+from corpuslint.text.casing import has_dotless_i
+from corpuslint.text.forms import in_plain_forms, nfc, plain_form
+from corpuslint.text.punctuation import APOSTROPHES, DASHES, QUOTES, is_strippable, without_punctuation
 
-_APOSTROPHES, _QUOTES, _DASHES = "'’‘ʼ`´′‛", '"“”„‟«»″', "-‐‑‒–—―−"
-_TYPOGRAPHY = {each: family for family in (_APOSTROPHES, _QUOTES, _DASHES) for each in family}
-_SPOKEN_MARKS = "%‰&#@§*[]{}"  # they stand for words, or mark what is not one, so the row is dropped instead
+_TYPOGRAPHY = {each: family for family in (APOSTROPHES, QUOTES, DASHES) for each in family}
+_DOTLESS = {"I": "ı", "i": "İ"}
 _FINAL_SIGMA = re.compile(r"(?<=\w)Σ\b")
 
 
 class Respeller:
-    """`strips` allows it to remove punctuation."""
+    """`strips` allows it to remove punctuation, and `turkic` says that the corpus pairs I with ı."""
 
-    def __init__(self, lacks: Callable[[str], bool], replacements: Mapping[str, str], strips: bool) -> None:
-        self._lacks, self._replacements, self._strips = functools.cache(lacks), replacements, strips
+    def __init__(
+        self, lacks: Callable[[str], bool], replacements: Mapping[str, str], strips: bool, turkic: bool
+    ) -> None:
+        self._lacks, self._replacements = functools.cache(lacks), replacements
+        self._strips, self._turkic = strips, turkic
         longest_first = sorted(replacements, key=len, reverse=True)
         self._replaceable = re.compile("|".join(map(re.escape, longest_first)))
-        self._stand_in = functools.cache(self._find_stand_in)
+        self.stand_in = functools.cache(self._find_stand_in)
 
     def _fits(self, text: str) -> bool:
         return not any(map(self._lacks, set(text)))
 
-    def normalized(self, text: str) -> str:
-        if (normal := unicodedata.normalize("NFC", text)) == text:
+    def _unless_worse(self, text: str, changed: str) -> str:
+        """An alphabet may have a letter in only one of its Unicode forms."""
+        if changed == text:
             return text
-        composed = [each for each in set(normal) - set(text) if self._lacks(each)]
-        # An alphabet may have the combining mark, and not the composed letter.
-        return text if any(len(self._stand_in(each) or "") > 1 for each in composed) else normal
+        new, gone = set(changed) - set(text), set(text) - set(changed)
+        lost = [each for each in new if self._lacks(each) and len(self.stand_in(each) or "") != 1]
+        is_worse = any(map(self.stand_in, lost)) or (lost and not any(map(self.cannot_respell, gone)))
+        return text if is_worse else changed
+
+    def normalized(self, text: str) -> str:
+        return self._unless_worse(text, nfc(text))
+
+    def in_plain_forms(self, text: str) -> str:
+        return self._unless_worse(text, in_plain_forms(text))
 
     def replaced(self, text: str) -> str:
         if not self._replacements:
@@ -39,10 +51,10 @@ class Respeller:
 
     def _find_stand_in(self, character: str) -> str | None:
         """The same thing in another case, Unicode form or typography, if the labels have that."""
-        cases = [character.lower(), character.upper(), character.lower().replace("\u0307", "")]
-        if character == "I" and not self._lacks("ı"):  # Turkish and its neighbours
-            cases.insert(0, "ı")
-        decomposed = [unicodedata.normalize("NFD", each) for each in (character, *cases)]
+        plain = plain_form(character)
+        cases = [plain, plain.lower().replace("i\u0307", "i"), plain.upper(), plain.lower()]
+        cases += _DOTLESS.get(character, "")
+        decomposed = [unicodedata.normalize("NFD", each) for each in cases]
         others = [
             *cases,
             *_TYPOGRAPHY.get(character, ""),
@@ -51,35 +63,27 @@ class Respeller:
         ]
         return next((new for other in others if (new := self.replaced(other)) and self._fits(new)), None)
 
+    def cannot_respell(self, character: str) -> bool:
+        return self._lacks(character) and self.stand_in(character) is None
+
     def cannot_fit(self, character: str) -> bool:
-        strippable = self._strips and _is_strippable(character)
-        return self._lacks(character) and not strippable and self._stand_in(character) is None
+        return self.cannot_respell(character) and not (self._strips and is_strippable(character))
 
     def fitted(self, text: str) -> str:
         """Changed only if all of it then fits."""
-        table: dict[int, str] = {}
-        ends_word = "ς" if self._lacks("Σ") and not self._lacks("ς") else "Σ"
-        for character in filter(self._lacks, set(text)):
-            new = self._stand_in(character)
-            if new is None and self._strips and _is_strippable(character):
-                # A hyphen or a slash parts two words; an apostrophe or a quote does not.
-                new = "" if character in _APOSTROPHES + _QUOTES else " "
-                if character not in _QUOTES and re.search(rf"(?<![^\W\d]){re.escape(character)}\d", text):
-                    return text  # 3.5 is not 3 5, nor -5 5
-            if new is None:
-                return text
-            table[ord(character)] = new
-        if not table:
+        lacking = set(filter(self._lacks, set(text)))
+        if not lacking or any(map(self.cannot_fit, lacking)):
             return text
-        fitted = _FINAL_SIGMA.sub(ends_word, text).translate(table)
-        fitted = tidy_spaces(fitted) if self._strips else fitted
-        fitted = fitted.replace(" ", "") if self._lacks(" ") and " " not in text else fitted
-        return fitted if fitted.strip() else text
-
-
-def _is_strippable(character: str) -> bool:
-    typographic = character in _TYPOGRAPHY and not character.isalpha()
-    return (is_punctuation(character) or typographic) and character not in _SPOKEN_MARKS
+        table = {ord(each): new for each in lacking if (new := self.stand_in(each))}
+        fitted = without_punctuation(text, self.cannot_respell) if len(table) < len(lacking) else text
+        if has_dotless_i(text, self._turkic):
+            table |= {
+                ord(old): new for old, new in _DOTLESS.items() if old in lacking and not self._lacks(new)
+            }
+        if "Σ" in lacking and not self._lacks("ς"):
+            fitted = _FINAL_SIGMA.sub("ς", fitted)
+        fitted = fitted.translate(table)
+        return fitted if self._fits(fitted) and fitted.strip() else text
 
 
 def tidy_spaces(text: str) -> str:

@@ -24,9 +24,13 @@ _MAX_PASSES = 4  # one change can open the way for another
 class TextFix(NamedTuple):
     change: Change
     position: int
-    unsafe: bool
-    comes_first: bool
-    hopeless: Callable[[Batch], Mask] | None
+    unsafe: bool = False
+    comes_first: bool = False
+    hopeless: Callable[[Batch], Mask] | None = None
+
+
+# It is asked for by name, so no choice of rules switches it off. It goes just before respelling.
+_NORMALIZING = ("unnormalized-text", TextFix(lambda text, context: context.normalizer(text), position=85))
 
 
 def text_fix(
@@ -51,19 +55,29 @@ def text_fix(
     return declare
 
 
-def with_repaired_text(batch: Batch) -> tuple[Batch, list[pa.Table]]:
-    if not len(batch) or not batch.options.fixing.fix:
-        return batch, []
-    fixes = sorted(fixes_of(batch.policy, TextFix), key=lambda pair: pair[1].position)
+def _allowed(context: Context) -> list[tuple[str, TextFix]]:
+    fixing, fixes = context.options.fixing, fixes_of(context.policy, TextFix)
     allowed = [
         (name, fix)
         for name, fix in fixes
-        if batch.policy.runs(name) and (batch.options.fixing.unsafe_fixes or not fix.unsafe)
+        if fixing.fix and context.policy.runs(name) and (fixing.unsafe_fixes or not fix.unsafe)
     ]
+    return sorted(allowed + [_NORMALIZING] * bool(fixing.normalize), key=lambda pair: pair[1].position)
+
+
+def mender(context: Context) -> Callable[[str], str]:
+    """What the fixes that these options allow make of a text."""
+    steps = [(name, fix.change) for name, fix in _allowed(context)]
+    return lambda text: changes[-1][2] if (changes := _changes(text, steps, context)) else text
+
+
+def with_repaired_text(batch: Batch) -> tuple[Batch, list[pa.Table]]:
+    if not len(batch) or not (allowed := _allowed(batch.context)):
+        return batch, []
     steps = [(name, fix.change) for name, fix in allowed]
     by_rule: dict[str, _Changes] = {name: {} for name, _ in allowed}
     results: _Changes = {}
-    for row, text in batch.texts(_worth_trying(batch, fixes, allowed)):
+    for row, text in batch.texts(_worth_trying(batch, allowed)):
         after = text
         for name, before, after in _changes(text, steps, batch.context):
             by_rule[name][row] = (by_rule[name].get(row, (before,))[0], after)
@@ -79,12 +93,15 @@ def with_repaired_text(batch: Batch) -> tuple[Batch, list[pa.Table]]:
     return batch.changed({name: replace_at(batch[name], rows, list(texts)) for name, texts in sides}), drafts
 
 
-def _worth_trying(batch: Batch, fixes: list[tuple[str, TextFix]], allowed: list[tuple[str, TextFix]]) -> Mask:
+def _worth_trying(batch: Batch, allowed: list[tuple[str, TextFix]]) -> Mask:
+    fixes = sorted(fixes_of(batch.policy, TextFix), key=lambda pair: pair[1].position)
+    if not batch.options.fixing.fix:
+        fixes = [(name, fix) for name, fix in fixes if fix.comes_first]
     found = {name: batch.none() for name, _ in fixes}
     for name, rows in found.items():
         for each in run_rule(batch, name):
             rows[each.rows] = True
-    wanted = batch.none()
+    wanted = batch.has("transcript") & ~batch.skipped & (_NORMALIZING in allowed)
     barred = ~batch.has("cells") | batch.census.holds(REPLACEMENT.__eq__)
     for name, fix in fixes:
         wanted |= found[name] & ~fix.hopeless(batch) if fix.hopeless else found[name]

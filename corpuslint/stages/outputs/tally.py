@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.engine.obstacles import to_blame
 from corpuslint.engine.verdict import open_errors
 from corpuslint.formats.paths import sample_of
 from corpuslint.formats.reading import HELD_OUT
 from corpuslint.formats.roles import with_role
-from corpuslint.model.arrays import Mask, Numbers, integers, mask, numbers, present, value_counts
+from corpuslint.model.arrays import Mask, Numbers, groups, integers, mask, numbers, present, value_counts
 from corpuslint.stages.decide import Decided
 from corpuslint.text.census import Census
 
@@ -195,10 +196,10 @@ def _missing_characters(decided: Decided) -> dict[str, dict[str, Any]]:
     if not len(rows) or not batch.labels.restricts:
         return {}
     census, entries = Census(batch["transcript"].take(rows)), {}
-    first = np.empty(ord(max(census.counts, default="a")) + 1, np.intp)
-    first[census.codes[::-1]] = np.arange(len(census.codes))[::-1]  # the last write wins
-    codes = [ord(character) for character in census.counts if batch.context.lacks(character)]
-    for code, row in zip(codes, rows[census.rows_of(first[codes])].tolist(), strict=True):
+    blamed = to_blame(census, batch.context, census.positions(batch.context.lacks))
+    first, group = groups(census.codes[blamed])
+    codes, owners = census.codes[blamed[first]], rows[census.rows_of(blamed[first])]
+    for code, count, row in zip(codes, np.bincount(group), owners.tolist(), strict=True):
         place = {"row": first_row + row, "manifest": batch.input.given, "line": batch["line"][row].as_py()}
-        entries[chr(code)] = {"count": census.counts[chr(code)]} | place
+        entries[chr(code)] = {"count": int(count)} | place
     return entries

@@ -32,6 +32,7 @@ class Alphabet(Labels):
         text, faults = _decoded(data, encoding)
         labels = list(_labels(text, reader))
         self.characters = frozenset(label for _, label in labels if len(label) == 1)
+        self.reserved = {}
         self.faults = (*faults, *_lint(text, labels, reader))
 
     def lacks(self, character: str) -> bool:

@@ -1,5 +1,6 @@
 """What every kind of label set can answer."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ class Labels:
     restricts = False  # whether `lacks` can ever be true
     path: str | None = None
     faults: tuple[LabelFault, ...] = ()
+    tags: frozenset[str] = frozenset()  # longer tokens that it matches whole, such as [noise]
+    reserved: Mapping[str, str] = {"▁": "SentencePiece's word separator"}  # what each is, in words
 
     def lacks(self, character: str) -> bool:
         return False

@@ -5,6 +5,7 @@ import importlib
 import itertools
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,15 @@ _SPECIAL = re.compile(r"<.+>|\[.+\]|#\d+")
 # The unknown token, and the names of the CTC blank.
 _NO_LABELS = ("<unk>", "[UNK]", "<pad>", "[PAD]", "<blank>", "<blk>")
 _SPACE_TOKENS = ("<space>", "▁", "|")
+_SEPARATOR, _SPECIAL_TOKEN = "the tokenizer's word separator", "a special token of the tokenizer"
+_CONTROL = re.compile(
+    r"[<\[]/?(?:s|unk|pad|blank|blk|eps|bos|eos|sos|sos/eos|cls|sep|mask)[>\]]|<\|.+\|>|#\d+", re.IGNORECASE
+)
+
+
+def _reserved(tokens: Iterable[str], separator: str | None) -> dict[str, str]:
+    special = dict.fromkeys(filter(_CONTROL.fullmatch, tokens), _SPECIAL_TOKEN)
+    return special | ({separator: _SEPARATOR} if separator else {})
 
 
 class Tokenizer(Labels):
@@ -72,6 +82,12 @@ class SentencePiece(Tokenizer):
                 f"--tokenizer: {path} is not a SentencePiece model, vocab.json, tokenizer.json or tokens.txt."
             ) from None
         self.unknown_id = self._model.unk_id()
+        # Its control pieces, such as <s>, are never matched in text.
+        pieces = map(self._model.id_to_piece, range(self._model.get_piece_size()))
+        self.tags = frozenset(
+            each for each in pieces if _SPECIAL.fullmatch(each) and not _CONTROL.fullmatch(each)
+        )
+        self.reserved = {"▁": _SEPARATOR}
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         return self._model.encode(texts)
@@ -94,6 +110,13 @@ class TokenizerJson(Tokenizer):
             self._tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
         )
         self.unknown_id = -1 if unknown is None else unknown
+        added = document.get("added_tokens") or []
+        self.tags = frozenset(each["content"] for each in added)
+        self.reserved = (
+            {"▁": _SEPARATOR} if "▁" in json.dumps(document.get("decoder"), ensure_ascii=False) else {}
+        )
+        self.reserved |= _reserved(self.tags, None)
+        self.reserved |= {each["content"]: _SPECIAL_TOKEN for each in added if each.get("special")}
 
     def lacks(self, character: str) -> bool:
         # A BPE model with no unknown token deletes what it does not know.
@@ -130,11 +153,14 @@ class CharacterTokens(Tokenizer):
         }
         if space := next((token for token in _SPACE_TOKENS if token in self._ids), None):
             self._ids[" "] = self._ids[space]
+        self.tags = frozenset(filter(_SPECIAL.fullmatch, tokens))
+        self.reserved = _reserved(self.tags, space)
         longer = "|".join(
             map(re.escape, sorted((token for token in self._ids if len(token) > 1), key=len, reverse=True))
         )
-        gap = r"\s*" if absorbs_spaces else ""
-        self._token = re.compile(f"{gap}({longer or '(?!)'}){gap}|(.)", re.DOTALL)
+        # A run of spaces is scanned once, from its start.
+        before, after = (r"(?:(?<!\s)\s++)?", r"\s*") if absorbs_spaces else ("", "")
+        self._token = re.compile(f"{before}({longer or '(?!)'}){after}|(.)", re.DOTALL)
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         texts = [text.upper() for text in texts] if self._upper_cases else texts
@@ -152,6 +178,8 @@ class PieceList(Labels):
         self.name = f"subwords in {path} (no model beside it)"
         self._characters = {" ", *itertools.chain.from_iterable(pieces)}
         self.restricts = "<0x80>" not in pieces
+        self.tags = frozenset(filter(_SPECIAL.fullmatch, pieces))
+        self.reserved = _reserved(self.tags, "▁")
 
     def lacks(self, character: str) -> bool:
         return self.restricts and character not in self._characters

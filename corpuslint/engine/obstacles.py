@@ -1,0 +1,127 @@
+"""Which of the characters that the labels lack stand in the way of a row, and what would move them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
+from corpuslint.engine.fixes.text import mender
+from corpuslint.model.arrays import Mask, Positions, map_distinct, replace_at
+from corpuslint.text.census import Census
+from corpuslint.text.characters import describe
+from corpuslint.text.forms import nfc
+from corpuslint.text.punctuation import inseparable_marks, is_strippable
+
+_OTHER_FIXES = ("invisible-character", "unnormalized-text", "compatibility-letter", "mixed-script")
+_BY_HAND = "Add it to the labels, or respell the text."
+
+
+def _inseparable(census: Census, marks: Positions) -> Mask:
+    """Which of these marks belong to a word, a number or a marker. None does that ends a word."""
+    rows = census.rows_of(marks)
+    following = census.codes[np.minimum(marks + 1, len(census.codes) - 1)]
+    rows = np.unique(rows[(marks + 1 < census.offsets[rows + 1]) & (following != ord(" "))])
+    texts = zip(census.offsets[rows].tolist(), census.texts.take(rows).to_pylist(), strict=True)
+    return np.isin(marks, [start + at for start, text in texts for at in inseparable_marks(text)])
+
+
+def _beyond_any_fix(census: Census, context: Context, lacking: Positions) -> Positions:
+    positions = census.among(lacking, context.respeller.cannot_respell)
+    marks = census.among(positions, is_strippable)
+    return positions[~np.isin(positions, marks[~_inseparable(census, marks)])]
+
+
+def to_blame(census: Census, context: Context, lacking: Positions) -> Positions:
+    """A row is respelt only if all of it then fits, so one digit leaves capitals that are not at fault."""
+    fixing = context.options.fixing
+    if not fixing.fix:
+        return lacking
+    blamed = (
+        _beyond_any_fix(census, context, lacking)
+        if fixing.unsafe_fixes
+        else census.among(lacking, context.respeller.cannot_respell)
+    )
+    return lacking[np.isin(lacking, blamed) | ~census.rows_with(blamed)[census.rows_of(lacking)]]
+
+
+def advice(batch: Batch, lacking: Positions, rows: Positions) -> pa.Array:
+    """For each of `rows`, the flags that would keep it, or else the character that no flag helps with."""
+    census, context = batch.census, batch.context
+    stuck = census.occurrences(_beyond_any_fix(census, context, lacking))
+    obstacle = np.zeros(len(batch), np.int64)
+    obstacle[stuck.rows] = stuck.codes
+    letters = np.bincount(census.rows_of(census.among(lacking, str.isalpha)), minlength=len(batch))
+    is_spelt = census.holds(lambda each: each.isalpha() and not context.respeller.cannot_respell(each))
+    is_foreign = ((letters > 1) & ~is_spelt)[rows]
+    hopeless = pc.if_else(
+        census.holds(str.isalnum)[rows],
+        pc.if_else(
+            is_foreign,
+            "Nothing is left without them: is it the right alphabet?",
+            map_distinct(obstacle[rows], _why_it_stays),
+        ),
+        "It has no words. Transcribe the clip.",
+    )
+    # Only a trial can tell where other fixes take part, or where a mark may have to become a space.
+    doubtful = np.flatnonzero((batch.reported(*_OTHER_FIXES)[rows] | context.lacks(" ")) & ~is_foreign)
+    tried = list(map(_trial(context), census.texts.take(rows[doubtful]).to_pylist())) if len(doubtful) else []
+    flags = pc.if_else(pc.is_null(hopeless), _flags(census, context, lacking, rows), None)
+    return pc.coalesce(replace_at(flags, doubtful, tried), hopeless, _BY_HAND)
+
+
+def _why_it_stays(code: int) -> str | None:
+    if not code:
+        return None
+    if is_strippable(chr(code)):
+        return f"No fix removes {describe(chr(code))} from inside a word, a number or a marker. {_BY_HAND}"
+    return f"No fix removes {describe(chr(code))}, which may have been spoken. {_BY_HAND}"
+
+
+def _flags(census: Census, context: Context, lacking: Positions, rows: Positions) -> pa.Array:
+    """Right for the rows in which case, typography and punctuation are all that is wrong."""
+    respeller = context.respeller
+
+    def has(test: Callable[[str], object]) -> Mask:
+        return census.rows_with(census.among(lacking, test))[rows]
+
+    def is_respelt_by(case: Callable[[str], str]) -> Mask:
+        return ~has(lambda each: respeller.stand_in(each) and any(map(context.lacks, case(each))))
+
+    strips, by_lower, by_upper = has(respeller.cannot_respell), *map(is_respelt_by, (str.lower, str.upper))
+    hints = {
+        "--normalize punctuation fixes it.": strips & (context.options.fixing.fix | ~has(respeller.stand_in)),
+        "--normalize lower,punctuation fixes it.": strips & by_lower,
+        "--normalize upper,punctuation fixes it.": strips & by_upper,
+        "--fix with --normalize punctuation fixes it.": strips,
+        "Lower-casing fixes it: pass --fix.": by_lower,
+        "Upper-casing fixes it: pass --fix.": by_upper,
+        "The labels have it in another form: pass --fix.": np.ones(len(rows), bool),
+    }
+    return pa.array(list(hints)).take(np.argmax(list(hints.values()), axis=0))
+
+
+def _trial(context: Context) -> Callable[[str], str | None]:
+    options = context.options
+    stripping = (*options.fixing.normalize, "punctuation")
+    remedies = {
+        "--fix mends it.": options.replaced(fix=True),
+        "--fix with --normalize punctuation fixes it.": options.replaced(fix=True, normalize=stripping),
+        "--unsafe-fixes mends it.": options.replaced(unsafe_fixes=True),
+    }
+    menders = {
+        hint.removeprefix("--fix with " * options.fixing.fix): mender(replace(context, options=changed))
+        for hint, changed in remedies.items()
+    }
+
+    def fits(text: str) -> bool:
+        return not any(map(context.lacks, set(text)))
+
+    def hint(text: str) -> str | None:
+        found = next((hint for hint, mend in menders.items() if fits(mend(text))), None)
+        return "Unicode form NFC fixes it: pass --fix." if found and fits(nfc(text)) else found
+
+    return hint

@@ -1,0 +1,40 @@
+"""Rolling captions, in which each cue starts with the last words of the one before."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.model.arrays import Positions
+from corpuslint.text.characters import is_unspaced
+
+_FEWEST_BYTES = 10
+_MOST_BYTES = 1000  # far above two lines of a caption; it bounds the work on long texts
+_CHARACTERS_FOR_A_WORD = 2  # in scripts without spaces
+
+
+def repeated_words(texts: pa.Array) -> Positions:
+    """For each text but the first, how many different words it repeats from the end of the one before."""
+    octets = pc.ascii_trim_whitespace(texts).cast(pa.binary())
+    whole, heads = (
+        each.to_numpy(zero_copy_only=False) for each in (octets, pc.binary_slice(octets, 0, _FEWEST_BYTES))
+    )
+    counts = np.fromiter(map(bytes.find, whole[:-1], heads[1:]), np.intp, len(whole) - 1)
+    rows = np.flatnonzero(counts >= 0)
+    counts[:] = 0
+    counts[rows] = list(map(_repeated, whole[rows], whole[rows + 1]))
+    return counts
+
+
+def _repeated(before: bytes, text: bytes) -> int:
+    if len(text) < _FEWEST_BYTES or text == before:  # a prompt may be read twice
+        return 0
+    start = max(len(before) - _MOST_BYTES, 0)
+    while (start := before.find(text[:_FEWEST_BYTES], start)) >= 0:
+        if text.startswith(shared := before[start:]):
+            words = shared.decode()
+            if is_unspaced(words[0]) or is_unspaced(words[-1]):
+                return len(set(words)) // _CHARACTERS_FOR_A_WORD
+            if not before[start - 1 : start].strip() and not text[len(shared) : len(shared) + 1].strip():
+                return len(set(words.split()))
+        start += 1
+    return 0

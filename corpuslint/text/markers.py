@@ -1,0 +1,98 @@
+"""What stands in a transcript and was not spoken: HTML, subtitle codes and annotators' placeholders."""
+
+import html.entities
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+HTML, SUBTITLE, PLACEHOLDER, CELL_ERROR = "HTML", "subtitle markup", "a placeholder", "a spreadsheet's error"
+
+_HTML_TAGS = (
+    "a|b|i|u|p|br|em|strong|span|div|font|sub|sup|small|ruby|rt|li|ul|td|tr|h[1-6]|img|speak|break|html|body"
+)
+_EVENTS = (
+    r"music|applau|laugh|nois|sil(?:ence)?\b|inaudible|unintelligible|indistinct|incomprehensible|unclear"
+    r"|unk\b|unknown|cough|breath|sigh(?:s|ing)?\b|crosstalk|overlap|foreign|blank(?:\b|_)|non?.?speech|chuckl"
+    r"|cheering|vocali[sz]ed|spn\b|nsn\b|musik|musique|m[úu]sica|muziek|muzyka|müzik|aplaus|alkış|risas|risos"
+    "|rires|gelächter|lachen|музыка|музика|аплодисменты|смех|шум|неразборчиво|音楽|音乐|音樂|拍手|掌声|笑"
+    "|음악|박수|웃음|موسيقى|تصفيق|संगीत"
+)
+# Parentheses and stars are everyday punctuation, so only these words make a marker of them.
+_ASIDES = (
+    "(?:[a-z]{1,20} )?music(?: playing)?|applause|laugh(?:s|ter|ing)?|noise|silence|inaudible|unintelligible"
+    "|indistinct|cough(?:s|ing)?|sighs?|crosstalk|cheering|chuckles|musik|musique|m[úu]sica|applaus|aplausos"
+    "|applaudissements|risas|risos|rires|gelächter|lachen|музыка|аплодисменты|смех|неразборчиво|音楽|拍手|笑"
+)
+_TIME = r"(?:\d{1,2}:)?\d\d:\d\d[.,]\d{1,3}"
+_PATTERNS = {
+    HTML: (
+        r"&(?:[a-z][a-z0-9]{1,9}|#\d{1,7}|#x[0-9a-f]{1,6});"
+        rf"|</?(?:{_HTML_TAGS})(?: [^<>=]{{1,30}}=[^<>]{{0,200}})? ?/?>"
+    ),
+    SUBTITLE: (
+        rf"{_TIME} ?--> ?{_TIME}|<{_TIME}>|</?[cv](?:[. ][^<>]{{0,80}})?>|\{{\\[^{{}}]{{1,200}}\}}|\\n"
+        r"|>>+|[♪♫]+"
+    ),
+    CELL_ERROR: r"#(?:name\?|value!|ref!|div/0!|num!|null!|error!)",
+    PLACEHOLDER: (
+        r"<[^\s<>=\d][^<>]{0,60}>|\[[^\[\]]{0,60}\]|\{[^{}]{1,60}\}|\(\([^()]{0,200}\)\)|\+\+[a-z_]{2,30}\+\+"
+        rf"|[(（【*] ?(?:{_ASIDES})[.!]? ?[)）】*]|%hesitation"
+        r"|ignore_time_segment_in_scoring|inter_segment_gap|excluded_region"
+    ),
+}
+_QUOTATION = "<<[^<>]{1,200}>>"  # typed for guillemets
+_MARKER = re.compile("|".join([_QUOTATION, *(f"({each})" for each in _PATTERNS.values())]), re.IGNORECASE)
+# Every marker holds one of these, so most text needs no closer look.
+CLUES = "&<>{[\\#♪♫*%_(（【+"
+_CLUE = re.compile(f"[{re.escape(CLUES)}]")
+# For RE2: the column test that picks the rows worth it. Its automaton would not hold the counted repeats.
+SUSPECT = re.sub(r"\{\d+,\d{2,}\}", "*", "|".join(_PATTERNS.values()))
+_EVENT = re.compile(rf"(?:\b|_)(?:{_EVENTS})", re.IGNORECASE)
+_ENTITIES = {form for name in html.entities.html5 for form in (name, name.upper())}
+_WORDS_OF_AN_EVENT = 3
+_PUNCTUATION_TAG = re.compile("<(?:COMMA|PERIOD|QUESTIONMARK|EXCLAMATIONPOINT)>")  # GigaSpeech's
+_ONE_WORD_TAG = re.compile(r"<[^\s<>]+>|\[[^\s\[\]]+\]|\{[^\s{}]+\}|\+\+\w+\+\+|%\w+")
+
+
+class Marker(NamedTuple):
+    kind: str
+    text: str
+    start: int
+
+    @property
+    def is_tag(self) -> bool:
+        """Whether it could be a word of a lexicon, as <unk> and [noise] are."""
+        return (
+            self.kind == PLACEHOLDER
+            and not _PUNCTUATION_TAG.fullmatch(self.text)
+            and bool(_ONE_WORD_TAG.fullmatch(self.text))
+        )
+
+    @property
+    def may_hold_speech(self) -> bool:
+        """Transcribers also put brackets around words that they are unsure of."""
+        bracketed = self.kind == PLACEHOLDER and (self.text.startswith(("[", "{", "((")) or " " in self.text)
+        names_an_event = len(self.text.split()) <= _WORDS_OF_AN_EVENT and _EVENT.search(self.text)
+        return bracketed and has_words(self.text) and not names_an_event
+
+
+def has_words(text: str) -> bool:
+    return any(map(str.isalnum, text))
+
+
+def may_have_markers(text: str) -> bool:
+    return _CLUE.search(text) is not None
+
+
+def markers_in(text: str) -> Iterator[Marker]:
+    for match in _MARKER.finditer(text) if may_have_markers(text) else ():
+        is_named_entity = match[0][0] == "&" and match[0][1] != "#"
+        if match.lastindex and (not is_named_entity or match[0][1:] in _ENTITIES):
+            yield Marker(list(_PATTERNS)[match.lastindex - 1], match[0], match.start())
+
+
+def between_markers(text: str, markers: list[Marker]) -> list[str]:
+    """The stretches before, between and after them: one more than there are markers."""
+    starts = [0, *(each.start + len(each.text) for each in markers)]
+    ends = [*(each.start for each in markers), len(text)]
+    return [text[start:end] for start, end in zip(starts, ends, strict=True)]

@@ -1,0 +1,72 @@
+"""Which script each row is written in."""
+
+import functools
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from corpuslint.model.arrays import Mask
+from corpuslint.text.census import Census
+from corpuslint.text.characters import script
+
+_ONE_SYSTEM = dict.fromkeys(("CJK", "HIRAGANA", "KATAKANA"), "Chinese or Japanese")
+_MAIN_SHARE = 0.75
+_MIXED_IN_SHARE = 1 / 3  # a script that so many rows have words in belongs to the corpus
+_FEW_ROWS = 3
+
+
+@functools.cache
+def writing_system(character: str) -> str:
+    """Empty for all but letters, and for the modifier letters that many scripts share."""
+    plain = unicodedata.normalize("NFKC", character)[0]
+    if not character.isalpha() or unicodedata.category(plain) == "Lm":
+        return ""
+    return _ONE_SYSTEM.get(script(plain)) or script(plain).capitalize()
+
+
+@dataclass
+class ScriptCounts:
+    """Of rows: those with any letter, with letters of each script, and with letters of that script only."""
+
+    rows: int = 0
+    holding: Counter[str] = field(default_factory=Counter)
+    wholly: Counter[str] = field(default_factory=Counter)
+
+    def merge(self, other: "ScriptCounts") -> None:
+        self.rows += other.rows
+        self.holding.update(other.holding)
+        self.wholly.update(other.wholly)
+
+    @property
+    def main(self) -> str | None:
+        """The script of nearly all rows, if there is one."""
+        name = max(sorted(self.holding), key=self.holding.__getitem__, default="")
+        return name if name and self.holding[name] >= _MAIN_SHARE * self.rows else None
+
+    def strays(self, share: float) -> set[str]:
+        """The scripts that are too rare to be a second language of the corpus."""
+        return {
+            name
+            for name, count in self.holding.items()
+            if self.main and self.wholly[name] <= max(share * self.rows, _FEW_ROWS)
+            if count <= _MIXED_IN_SHARE * self.rows
+        }
+
+
+def rows_by_script(census: Census) -> dict[str, Mask]:
+    def is_in(name: str) -> Mask:
+        return census.matches_any(lambda character: writing_system(character) == name)
+
+    return {name: is_in(name) for name in sorted(set(map(writing_system, census.counts)) - {""})}
+
+
+def count_scripts(census: Census) -> ScriptCounts:
+    by_script = rows_by_script(census)
+    scripts = np.sum([np.zeros(len(census.texts), int), *by_script.values()], axis=0)
+    return ScriptCounts(
+        int(np.count_nonzero(scripts)),
+        Counter({name: int(rows.sum()) for name, rows in by_script.items()}),
+        Counter({name: int((rows & (scripts == 1)).sum()) for name, rows in by_script.items()}),
+    )
