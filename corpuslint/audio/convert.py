@@ -4,6 +4,7 @@ import itertools
 import os
 import tempfile
 import uuid
+from collections.abc import Iterator
 
 import numpy as np
 import soundfile
@@ -12,6 +13,7 @@ import soxr
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
 from corpuslint.audio.delivery import Delivery, deliver
+from corpuslint.audio.mixing import Mixing
 from corpuslint.audio.recording import decode, header_of
 from corpuslint.model.facts import AudioFault, Converted, Fault
 from corpuslint.model.locations import Conversion, Target
@@ -21,13 +23,25 @@ from corpuslint.sources.blob import Heartbeat
 
 _IN_MEMORY_BYTES = 1 << 23
 _HEADROOM = 0.99
+_FAINTEST_PEAK = 0.005  # finer samples that stay below it are raised to it, or 16 bits would round them away
+_HARMLESS_PEAK = 2.0  # scaling such a one down costs one bit
+_LEAST, _LARGEST = 1e-30, 1e30  # between these, sums and scaling stay inside 32-bit floats
+_AUDIBLE = 0.003  # of full scale
 
 
 class _ClipWriter:
-    """Collects the converted samples first: only their peak says whether they must be scaled down."""
+    """Collects the converted samples first: only their peak says how they must be scaled.
 
-    def __init__(self, target: Target, source_rate: int, channels: int, delivery: Delivery) -> None:
+    It writes nothing if it has a `problem`, or if it should have averaged `better_channels`.
+    """
+
+    def __init__(
+        self, target: Target, source_rate: int, channels: int, delivery: Delivery, chosen: list[int] | None
+    ) -> None:
         self._target, self._channels, self._delivery = target, channels, delivery
+        self._takes_first = target.first_channel and delivery.channels > 1
+        self._chosen = chosen or ([0] if self._takes_first else list(range(channels)))
+        self._mixing = Mixing(channels) if channels > 1 and not chosen else None
         rates = [source_rate * delivery.speed, target.wav_rate]
         if delivery.narrowest_rate < min(rates):
             rates.insert(1, delivery.narrowest_rate)
@@ -37,14 +51,20 @@ class _ClipWriter:
             if old != new
         ]
         self._samples = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115 - closed in close()
-        self._peak = 0.0
+        self._peak, self._is_finer = 0.0, False
         self.draft = f"{target.wav_path}.{uuid.uuid4().hex}.part"
+        self.problem: str | None = None
+        self.better_channels: list[int] | None = None
 
     def add(self, block: Block) -> None:
-        frames = block.reshape(-1, self._channels)
-        mono = frames[:, 0] if self._target.first_channel else frames.mean(axis=1, dtype=np.float32)
-        mono = np.nan_to_num(mono.astype(np.float32), posinf=0, neginf=0)
-        self._keep(mono / np.float32(32768) if block.itemsize == 2 else mono, last=False)
+        self._is_finer = block.itemsize > 2
+        if self._is_finer:
+            floats = np.nan_to_num(block, posinf=0, neginf=0).clip(-_LARGEST, _LARGEST)
+        else:
+            floats = block / np.float32(32768)
+        if self._mixing:
+            self._mixing.add(floats)
+        self._keep(floats.reshape(-1, self._channels)[:, self._chosen].mean(axis=1), last=False)
 
     def _keep(self, mono: Block, last: bool) -> None:
         for resampler in self._resamplers:
@@ -55,18 +75,49 @@ class _ClipWriter:
     def close(self) -> None:
         self._keep(np.empty(0, np.float32), last=True)
         self._resamplers = []
-        gain = self._delivery.scale(self._peak)
-        scale = 32768 * (_HEADROOM / self._peak if self._peak * gain > 1 else gain)
+        with self._samples:
+            mixing, self._mixing = self._mixing, None
+            keeps_first = mixing and self._takes_first and mixing.first_is_heard()
+            if mixing and not keeps_first and (best := mixing.channels_to_average()) != self._chosen:
+                self.better_channels = best
+            elif self._peak > _HARMLESS_PEAK and not self._survives(_HEADROOM / self._peak):
+                self.problem = (
+                    f"some of its samples are {self._peak:.3g} times full scale, and scaling them down would"
+                    " lose the speech"
+                )
+            else:
+                self._write(32768 * self._gain())
+
+    def _blocks(self) -> Iterator[Block]:
         self._samples.seek(0)
+        while data := self._samples.read(_IN_MEMORY_BYTES):
+            yield np.frombuffer(data, np.float32)
+
+    def _survives(self, gain: float) -> bool:
+        """True of a clip that is too loud as a whole, and false of one with a few wild samples."""
+        counts = np.zeros(3)
+        for sizes in map(np.abs, self._blocks()):
+            counts += [
+                np.count_nonzero(sizes > least) for least in (_AUDIBLE, 0.5 / 32768 / gain, 0.01 / gain)
+            ]
+        audible, left, loud = counts
+        return bool(left >= audible / 2 and loud >= audible / 100)
+
+    def _gain(self) -> float:
+        gain = self._delivery.scale(self._peak)
+        if self._peak * gain > 1:
+            return _HEADROOM / self._peak
+        is_faint = self._is_finer and gain == 1 and _LEAST < self._peak < _FAINTEST_PEAK / 5
+        return _FAINTEST_PEAK / self._peak if is_faint else min(gain, _LARGEST)
+
+    def _write(self, scale: float) -> None:
         os.makedirs(os.path.dirname(self.draft), exist_ok=True)
         try:
-            with (
-                self._samples,
-                soundfile.SoundFile(self.draft, "w", self._target.wav_rate, 1, "PCM_16", format="WAV") as out,
-            ):
-                while data := self._samples.read(_IN_MEMORY_BYTES):
-                    scaled = np.rint(np.frombuffer(data, np.float32) * scale)
-                    out.write(scaled.clip(-32768, 32767).astype(np.int16))
+            with soundfile.SoundFile(
+                self.draft, "w", self._target.wav_rate, 1, "PCM_16", format="WAV"
+            ) as out:
+                for block in self._blocks():
+                    out.write(np.rint(block * scale).clip(-32768, 32767).astype(np.int16))
         except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write
             raise OSError(f"cannot write {self._target.wav_path}: is the disk full?") from error
 
@@ -78,10 +129,13 @@ class Converter(Worker):
     def work(self, conversion: Conversion) -> list[Converted]:
         job, targets = conversion
         made: list[_ClipWriter] = []
+        chosen: list[list[int] | None] = [None] * len(targets)
 
         def make_writer(index: int, header: Header, channels: int) -> _ClipWriter:
             delivery = deliver(header, 0, job.views[index])
-            made.append(_ClipWriter(targets[index], header.sample_rate or 1, channels, delivery))
+            made.append(
+                _ClipWriter(targets[index], header.sample_rate or 1, channels, delivery, chosen[index])
+            )
             return made[-1]
 
         try:
@@ -90,9 +144,14 @@ class Converter(Worker):
                 if header.unsupported:
                     return [Converted(Fault.UNCHECKED.value, header.unsupported)] * len(targets)
                 writers = decode(blob, header, job.views, make_writer).sinks
+                if any(chosen := [writer.better_channels for writer in writers]):
+                    writers = decode(blob, header, job.views, make_writer).sinks
             for writer, target in zip(writers, targets, strict=True):
-                os.replace(writer.draft, target.wav_path)
-            return [Converted()] * len(targets)
+                if not writer.problem:
+                    os.replace(writer.draft, target.wav_path)
+            return [
+                Converted(writer.problem and Fault.UNREADABLE.value, writer.problem) for writer in writers
+            ]
         except AudioFault as problem:
             return [Converted(problem.fault.value, problem.detail)] * len(targets)
         finally:

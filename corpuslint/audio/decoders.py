@@ -1,7 +1,8 @@
-"""Three ways from bytes to blocks of samples: a plain view, libsndfile and FFmpeg."""
+"""From bytes to blocks of samples, by a plain view or by libsndfile. `ffmpeg` takes what these cannot."""
 
 import functools
 import io
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from corpuslint.audio.containers.header import Header
-from corpuslint.sources.blob import BUFFER_BYTES, Blob, BlobFile
+from corpuslint.audio.containers.header import Header, PcmLayout
+from corpuslint.sources.blob import BUFFER_BYTES, Blob
 
 Block = NDArray[Any]  # interleaved samples, int16 or float32
 
@@ -18,7 +19,9 @@ _BLOCK_SAMPLES = 1 << 19
 _SUBTYPES = {"PCM_16": "pcm_s16", "PCM_24": "pcm_s24", "PCM_32": "pcm_s32", "ULAW": "mulaw"}
 _SUBTYPES |= {"FLOAT": "pcm_f32", "DOUBLE": "pcm_f64", "MPEG_LAYER_III": "mp3"}
 _SHORT_CODECS = ("pcm_s8", "pcm_u8", "pcm_s16", "mulaw", "alaw")
-_FFMPEG_FORMATS = {"rf64": "wav", "webm": "matroska"}
+_CONTAINERS = {"NIST": "sphere", "WAVEX": "wav"}
+_GUESSES = ("MP3", "MPC2K")  # two bytes are all that it knows these by
+_UNKNOWN_LENGTH = 1 << 48
 _short_block = np.empty(_BLOCK_SAMPLES, np.int16)
 _float_block = np.empty(_BLOCK_SAMPLES, np.float32)
 
@@ -35,7 +38,7 @@ def buffered_pcm(blob: Blob, header: Header) -> Block | None:
     """All the samples, if they are plain 16-bit ones and have been read already."""
     assert header.pcm and header.channels
     start, size, _, big_endian = header.pcm
-    if header.codec != "pcm_s16" or big_endian or start + size > len(blob.head):
+    if header.codec != "pcm_s16" or big_endian or header.later_pcm or start + size > len(blob.head):
         return None
     return np.frombuffer(blob.head, np.int16, size // (2 * header.channels) * header.channels, start)
 
@@ -48,9 +51,14 @@ class PcmDecoder:
         self.header = header
 
     def blocks(self) -> Iterator[Block]:
+        assert self.header.pcm
+        for layout in (self.header.pcm, *self.header.later_pcm):
+            yield from self._blocks_of(layout)
+
+    def _blocks_of(self, layout: PcmLayout) -> Iterator[Block]:
         header = self.header
-        assert header.pcm and header.channels
-        start, size, width, big_endian = header.pcm
+        assert header.channels
+        start, size, width, big_endian = layout
         frame = width * header.channels
         end = start + size - size % frame
         step = BUFFER_BYTES - BUFFER_BYTES % frame
@@ -107,7 +115,7 @@ class SndfileDecoder:
         subtype = self._file.subtype
         header.codec = header.codec or _SUBTYPES.get(subtype, subtype.lower())
         header.sample_rate, header.channels = self._file.samplerate, self._file.channels
-        self.estimate = self._file.frames if self._file.frames < 1 << 48 else None
+        self.estimate = self._file.frames if self._file.frames < _UNKNOWN_LENGTH else None
 
     def _open(self) -> soundfile.SoundFile:
         try:
@@ -136,98 +144,32 @@ class SndfileDecoder:
             return False
 
 
-def _major(version: str) -> int:
-    return int(version.partition(".")[0])
+def sndfile_header(blob: Blob) -> Header | None:
+    """For a container that we do not parse, if libsndfile knows it."""
+    try:
+        with soundfile.SoundFile(blob.for_decoder()) as file:
+            name = file.format
+    except soundfile.LibsndfileError:
+        return None
+    return None if name in _GUESSES else Header(_CONTAINERS.get(name, name.lower()))
 
 
-class FfmpegDecoder:
-    name = "FFmpeg"
-
-    def __init__(self, blob: Blob, header: Header) -> None:
-        import av
-
-        self.header = header
-        # The format is forced, so that no file can act as a playlist and open others.
-        container_format = _FFMPEG_FORMATS.get(header.container, header.container)
-        # Before PyAV 19 a tag that is not UTF-8 raises, unless this is passed. From 19 on, passing it does.
-        lenient: dict[str, Any] = {"metadata_errors": "replace"} if _major(av.__version__) < 19 else {}
-        try:
-            self._file = av.open(BlobFile(blob), "r", container_format, **lenient)
-        except av.FFmpegError as error:
-            raise DecodeError(error.strerror) from None
-        if not self._file.streams.audio:
-            self._file.close()
-            raise DecodeError("it has no audio stream")
-        self._stream = self._file.streams.audio[0]
-        context = self._stream.codec_context
-        if context is None:
-            self._file.close()
-            raise Unsupported("no decoder here knows its codec")
-        if not context.sample_rate or not context.channels:
-            self._file.close()
-            raise DecodeError("it finds no rate or channel count")
-        context.options = {"err_detect": "crccheck+explode"} if header.container == "flac" else {}
-        context.thread_count = 1
-        header.codec = header.codec or context.codec.canonical_name
-        header.sample_rate, header.channels = context.sample_rate, context.channels
-        duration = self._file.duration
-        self.estimate = round(duration / av.time_base * context.sample_rate) if duration else None
-
-    def blocks(self) -> Iterator[Block]:
-        import av
-
-        pending: list[Block] = []
-        failure: DecodeError | None = None
-        with self._file:
-            try:
-                for samples in self._frames():
-                    pending.append(samples)
-                    if len(pending) == 64:
-                        yield np.concatenate(pending)
-                        pending = []
-            except av.FFmpegError as error:
-                unsupported = isinstance(error, av.error.PatchWelcomeError | av.error.DecoderNotFoundError)
-                failure = (Unsupported if unsupported else DecodeError)(error.strerror)
-            except Unsupported as error:
-                failure = error
-        if pending:
-            yield np.concatenate(pending)
-        if failure:
-            raise failure
-
-    def _frames(self) -> Iterator[Block]:
-        expected = (self.header.sample_rate, self.header.channels)
-        packets = self._file.demux(self._stream)
-        for packet in _unbroken_flac(packets) if self.header.container == "flac" else packets:
-            if self.header.container == "mp3" and packet.size and memoryview(packet)[0] != 0xFF:
-                continue  # a tag between the frames, whose chain has been checked already
-            for frame in packet.decode():
-                if (frame.sample_rate, frame.layout.nb_channels) != expected:
-                    raise Unsupported("its rate or channel count changes in mid-stream")
-                yield _interleaved(frame.to_ndarray())
-
-
-def _unbroken_flac(packets: Iterator[Any]) -> Iterator[Any]:
-    """FFmpeg skips lost frames without a word, and calls a change of bit depth invalid."""
-    first_depth, next_time = 0, None
-    for packet in packets:
-        start = bytes(memoryview(packet)[:4]) if packet.size > 4 else b""
-        if start[:2] in (b"\xff\xf8", b"\xff\xf9"):
-            depth = start[3] >> 1 & 7
-            first_depth = first_depth or depth
-            if depth and depth != first_depth:
-                raise Unsupported("its bit depth changes in mid-stream")
-            if packet.pts is not None and packet.duration:
-                if next_time is not None and packet.pts > next_time:
-                    raise DecodeError("frames are missing")
-                next_time = packet.pts + packet.duration
-        yield packet
-
-
-def _interleaved(planes: NDArray[Any]) -> Block:
-    samples = planes.T.ravel()
-    if samples.dtype == np.uint8:
-        return (samples.astype(np.int16) - 128) << 8
-    if samples.dtype.kind == "i" and samples.itemsize > 2:
-        return samples.astype(np.float32) / np.float32(2 ** (8 * samples.itemsize - 1))
-    return samples if samples.dtype == np.int16 else samples.astype(np.float32, copy=False)
+def soundfile_seconds(blob: Blob, header: Header, reads: bool) -> float:
+    """What a trainer gets that opens the file with soundfile and reads to the length that this reports."""
+    # Only from its name does libsndfile know an mp3 that starts with something else.
+    path = blob.own_path() if header.container == "mp3" else None
+    by_name = path and path.lower().endswith(".mp3")
+    try:
+        with _ForwardOnly(os.fsencode(path) if path and by_name else blob.for_decoder()) as file:
+            if file.frames >= _UNKNOWN_LENGTH:
+                return 0.0
+            left, step = file.frames if reads else 0, _BLOCK_SAMPLES // file.channels
+            while left and (
+                count := file.buffer_read_into(_float_block[: min(left, step) * file.channels], "float32")
+            ):
+                left -= count
+                blob.beat()
+            return (file.frames - left) / file.samplerate
+    except soundfile.LibsndfileError:
+        blob.read_through()
+        return 0.0

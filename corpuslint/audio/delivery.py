@@ -4,11 +4,14 @@ import math
 from dataclasses import dataclass
 
 from corpuslint.audio.containers.header import Header
+from corpuslint.audio.limits import FASTEST_SPEED, MOST_HOURS, require_plausible
+from corpuslint.audio.programs import refusal
 from corpuslint.model import effects
-from corpuslint.model.facts import AudioFault, Fault
+from corpuslint.model.facts import AudioFault, Fault, Quirk, format_name
 from corpuslint.model.locations import View
 
 _WRITTEN_AS_WAV = {"pcm_s8": "pcm_u8", "pcm_s12": "pcm_s16", "pcm_s20": "pcm_s24"}
+_MOST_GAIN = 1e9  # by which every sample is clipped
 
 
 @dataclass(slots=True)
@@ -28,6 +31,9 @@ class Delivery:
     narrowest_rate: float = math.inf  # that the audio has passed through, as it now plays
     gain: float = 1.0
     normalized: bool = False  # then `gain` is the peak itself
+    joined: bool = False
+    has_length: bool = True  # in a FLAC header, from which flac takes the size that it writes
+    soundfile_share: float = 1.0
 
     def scale(self, source_peak: float) -> float:
         return self.gain / source_peak if self.normalized and source_peak else self.gain
@@ -40,6 +46,8 @@ class Delivery:
         match step:
             case effects.Reads(containers, codec):
                 self._reads(containers, codec)
+            case effects.Opens():
+                self._opens(step)
             case effects.Needs(channels):
                 self._needs(channels)
             case effects.Pick(channel):
@@ -47,18 +55,17 @@ class Delivery:
             case effects.Channels(count):
                 self.channels = count
             case effects.Rate(hertz):
+                require_plausible(hertz, 1, "its command asks for")
                 self.samples, self.sample_rate = self.samples * hertz / self.sample_rate, hertz
                 self.narrowest_rate = min(self.narrowest_rate, hertz)
             case effects.Speed(factor):
-                self.samples /= factor
-                self.speed *= factor
-                self.narrowest_rate *= factor
+                self._speed(factor)
             case effects.Narrow(divisor):
                 self.narrowest_rate = min(self.narrowest_rate, self.sample_rate / divisor)
             case effects.Trim(start, end):
                 self._trim(start, end)
             case effects.Gain(factor):
-                self.gain *= factor
+                self.gain = min(self.gain * factor, _MOST_GAIN)
             case effects.Normalize(peak):
                 self.gain, self.normalized = peak, True
             case effects.Write(container, codec, rounding):
@@ -66,7 +73,24 @@ class Delivery:
 
     def _reads(self, containers: str, codec: str | None) -> None:
         if self.container not in containers.split() or codec not in (None, self.codec):
-            raise AudioFault(Fault.UNREADABLE, f"its command cannot read {self.container}/{self.codec}")
+            raise AudioFault(
+                Fault.UNREADABLE, f"its command cannot read {format_name(self.container, self.codec)}"
+            )
+
+    def _opens(self, step: effects.Opens) -> None:
+        if why := refusal(step, self.container, self.codec, self.quirks, self.joined):
+            raise AudioFault(Fault.UNREADABLE, f"{why}. Change its command, or convert the file")
+        # Every program stops at a stale size, so that quirk lives on in what it writes.
+        self.quirks &= Quirk.STALE_DATA_SIZE.value
+        if step.program == "flac" and not self.has_length:
+            self.quirks |= Quirk.ZERO_DATA_SIZE.value
+
+    def _speed(self, factor: float) -> None:
+        self.samples /= factor
+        self.speed *= factor
+        self.narrowest_rate *= factor
+        if not 1 / FASTEST_SPEED < self.speed < FASTEST_SPEED:
+            raise AudioFault(Fault.UNREADABLE, f"its command changes the speed over {FASTEST_SPEED} times")
 
     def _needs(self, channels: int) -> None:
         if channels > self.channels:
@@ -96,7 +120,8 @@ class Delivery:
             codec = {"pcm_s24": "pcm_s24", "pcm_s32": "pcm_s32", "pcm_f32": "pcm_s32"}.get(
                 str(kept), "pcm_s16"
             )
-        self.container, self.codec, self.quirks = container, codec or _WRITTEN_AS_WAV.get(str(kept), kept), 0
+        self.container, self.codec = container, codec or _WRITTEN_AS_WAV.get(str(kept), kept)
+        self.joined, self.soundfile_share = False, 1.0
         if math.isfinite(self.samples):
             self.samples = math.ceil(self.samples) if rounding == "up" else math.floor(self.samples + 0.5)
 
@@ -118,8 +143,12 @@ def deliver(header: Header, samples: float, view: View) -> Delivery:
     out = Delivery(
         header.container, header.codec, header.sample_rate, header.channels, header.quirks, samples
     )
+    out.joined, out.soundfile_share = header.joined, header.soundfile_share
+    out.has_length = header.container == "flac" and not header.needs_ffmpeg
     for step in effects.unpacked(view.effects):
         out.apply(step)
+    if MOST_HOURS * 3600 * out.sample_rate < out.samples < math.inf:
+        raise AudioFault(Fault.UNREADABLE, f"its command makes it last over {MOST_HOURS} hours")
     # A channel that does not exist is the segment's fault, and the rules say so.
     if view.channel is not None and view.channel < out.channels and out.channels > 1:
         out.source_channel = view.channel if header.channels > 1 else None

@@ -4,7 +4,7 @@ import math
 
 from corpuslint.audio.containers.header import Damage, Header
 from corpuslint.audio.delivery import deliver
-from corpuslint.audio.recording import completed_header, header_of
+from corpuslint.audio.recording import ask_soundfile, completed_header, header_of
 from corpuslint.model.facts import AudioFacts, AudioFault, Fault
 from corpuslint.model.locations import COMMAND, WHOLE, Job, View, job_of
 from corpuslint.model.surveys import Worker
@@ -30,6 +30,8 @@ class HeaderReader(Worker):
 
 def facts_by_header(blob: Blob, header: Header, job: Job) -> list[AudioFacts]:
     header = completed_header(blob, header)
+    if header.unusual:
+        ask_soundfile(blob, header, header.samples, reads=False)
     damage = Damage(Fault.UNCHECKED, header.unsupported, 0) if header.unsupported else header.damage
     return [described(header, header.samples, damage, view, "header", job) for view in job.views]
 
@@ -38,6 +40,7 @@ def failure(header: Header | None, problem: AudioFault, job: Job) -> AudioFacts:
     return AudioFacts(
         container=header.container if header else None,
         codec=header.codec if header else None,
+        soundfile_share=0.0 if problem.fault == Fault.UNCHECKED and not job.views[0].effects else None,
         fault=problem.fault.value,
         detail=problem.detail,
         cacheable=problem.cacheable and job.location.storage != COMMAND,
@@ -54,7 +57,7 @@ def described(
             container=header.container, codec=header.codec, sample_rate=header.sample_rate,
             channels=header.channels, quirks=header.quirks, samples=samples, recording_samples=samples,
             source_start=0.0, source_end=samples / header.sample_rate, speed=1.0, audio_checked=checked,
-            cacheable=cacheable,
+            soundfile_share=header.soundfile_share, cacheable=cacheable,
         )  # fmt: skip
     try:
         out = deliver(header, math.inf if samples is None else samples, view)
@@ -82,6 +85,7 @@ def described(
         source_end=out.source_seconds(last) if known else None,
         source_channel=out.source_channel,
         speed=out.speed,
+        soundfile_share=out.soundfile_share if fault != Fault.UNCHECKED or view.effects else 0.0,
         audio_checked=checked,
         fault=fault,
         detail=detail,

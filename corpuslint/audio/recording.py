@@ -1,40 +1,31 @@
-"""Decoding one recording once, and handing each of its views the samples that belong to it."""
+"""Decoding one recording once for all its views, with the first decoder that reads the whole of it."""
 
-import contextlib
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple
 
-import numpy as np
-
-from corpuslint.audio.containers import OTHER_CONTAINERS, read_header
+from corpuslint.audio.containers import FOREIGN_CONTAINERS, read_header
 from corpuslint.audio.containers.header import Damage, Header, PcmLayout, cut_short
 from corpuslint.audio.decoders import (
-    Block,
     DecodeError,
-    FfmpegDecoder,
     PcmDecoder,
     SndfileDecoder,
     Unsupported,
     buffered_pcm,
+    sndfile_header,
+    soundfile_seconds,
 )
-from corpuslint.audio.delivery import deliver
-from corpuslint.model.facts import AudioFault, Fault
+from corpuslint.audio.ffmpeg import FfmpegDecoder, ffmpeg_header
+from corpuslint.audio.limits import most_samples, require_plausible, too_much_audio
+from corpuslint.audio.routing import S, SinkMaker, Spans, Whole
+from corpuslint.model.facts import AudioFault, Fault, Quirk
 from corpuslint.model.locations import WHOLE, Decoding, View
-from corpuslint.sources.blob import Blob, Heartbeat
+from corpuslint.sources.blob import Blob
 
-_MAX_RATE = 3_000_000
+_DECODERS_DIFFER_SECONDS = 0.08  # in how much of a lossy codec's padding they keep
 
-
-class Sink(Protocol):
-    def add(self, block: Block) -> None: ...
-
-    def close(self) -> None: ...
-
-
-S = TypeVar("S", bound=Sink)
-SinkMaker = Callable[[int, Header, int], S]  # the view's position, the source, the channels it will get
+_Decoder = SndfileDecoder | FfmpegDecoder
+_Failure = tuple[str, DecodeError]  # with the decoder's name
 
 
 @dataclass(slots=True)
@@ -45,169 +36,143 @@ class Decoded(Generic[S]):
     damage: Damage | None
 
 
+class _Attempt(NamedTuple, Generic[S]):
+    decoder: _Decoder
+    decoded: Decoded[S]
+    failure: DecodeError | None
+
+
 def header_of(blob: Blob, decoding: Decoding) -> Header:
     if codec := decoding.raw_codec:
         width, channels = int(codec[5:]) // 8 if codec.startswith("pcm_") else 1, decoding.raw_channels or 1
         layout = PcmLayout(0, blob.size, width, bool(decoding.raw_big_endian))
-        return Header("raw", codec, decoding.raw_rate, channels, blob.size // (width * channels), layout)
-    header = read_header(blob)
-    if (header.sample_rate or 0) > _MAX_RATE:
-        raise AudioFault(Fault.UNREADABLE, f"its header declares a rate of {header.sample_rate} Hz")
+        header = Header("raw", codec, decoding.raw_rate, channels, blob.size // (width * channels), layout)
+    else:
+        header = read_header(blob, _header_by_decoders)
+    _require_within_limits(blob, header)
+    if decoding.ignore_length and header.pcm and header.channels:
+        header.pcm = header.pcm._replace(size=blob.size - header.start - header.pcm.start)
+        header.samples = header.pcm.size // (header.pcm.width * header.channels)
+        header.damage, header.later_pcm = None, ()
+        header.quirks &= ~(Quirk.ZERO_DATA_SIZE.value | Quirk.STALE_DATA_SIZE.value)
     header.needs_ffmpeg |= bool(decoding.by_ffmpeg) and header.container == "ogg"
     return header
 
 
-def _decoders(
-    blob: Blob, header: Header, failures: list[tuple[str, DecodeError]]
-) -> Iterator[SndfileDecoder | FfmpegDecoder]:
+def _header_by_decoders(blob: Blob) -> Header | None:
+    if not (header := sndfile_header(blob) or ffmpeg_header(blob)):
+        blob.read_through()
+    return header
+
+
+def _require_within_limits(blob: Blob, header: Header) -> None:
+    if (rate := header.sample_rate) is not None and (channels := header.channels):
+        require_plausible(rate, channels)
+        if (header.samples or 0) > most_samples(rate, channels, blob.size):
+            raise too_much_audio(rate, channels, blob.size)
+
+
+def _decoders(blob: Blob, header: Header, failures: list[_Failure]) -> Iterator[_Decoder]:
     """Each decoder that opens the file, in order of preference. The others add to `failures`."""
     for decoder_type in (FfmpegDecoder,) if header.needs_ffmpeg else (SndfileDecoder, FfmpegDecoder):
         try:
-            yield decoder_type(blob, replace(header))
+            decoder = decoder_type(blob.part(header.start), replace(header))
         except DecodeError as error:
             failures.append((decoder_type.name, error))
+        else:
+            _require_within_limits(blob, decoder.header)
+            yield decoder
 
 
 def completed_header(blob: Blob, header: Header) -> Header:
     """The header with rate, channels and length filled in, decoding nothing."""
-    if header.samples is not None:
+    if header.samples is not None or header.unsupported:
         return header
-    failures: list[tuple[str, DecodeError]] = []
+    failures: list[_Failure] = []
     for decoder in _decoders(blob, header, failures):
         # Without a Xing tag the decoder only guesses an mp3's length; its frames have been counted.
-        guessed = header.at_least_samples and (decoder.estimate or 0) > header.at_least_samples + 8 * 1152
-        return replace(decoder.header, samples=header.at_least_samples if guessed else decoder.estimate)
+        counted, estimate = header.at_least_samples, decoder.estimate or 0
+        is_guess = counted and not counted <= estimate <= counted + 8 * 1152
+        header = replace(decoder.header, samples=counted if is_guess else decoder.estimate)
+        _require_within_limits(blob, header)
+        return header
     raise _cannot_open(blob, header, failures)
 
 
+def ask_soundfile(blob: Blob, header: Header, samples: int | None, reads: bool) -> None:
+    """Notes in the header of an unusual file how much of it a trainer gets that has only soundfile."""
+    assert header.sample_rate
+    seconds, whole = soundfile_seconds(blob, header, reads), (samples or 0) / header.sample_rate
+    if not seconds or seconds < whole - _DECODERS_DIFFER_SECONDS:
+        header.soundfile_share = seconds and seconds / whole
+
+
 def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S]) -> Decoded[S]:
-    if header.pcm and views == WHOLE and (samples := buffered_pcm(blob, header)) is not None:
-        sink = make_sink(0, header, header.channels or 1)  # the usual case, without the routing
-        sink.add(samples)
-        sink.close()
-        return Decoded(header, len(samples) // (header.channels or 1), [sink], header.damage)
     if header.pcm:
-        decoded, _ = _route(PcmDecoder(blob, header).blocks(), header, views, make_sink, blob.beat)
-        return decoded
-    attempts: list[Decoded[S]] = []
-    failures: list[tuple[str, DecodeError]] = []
+        blob = blob.part(header.start)
+        if views == WHOLE and (samples := buffered_pcm(blob, header)) is not None:
+            sink = make_sink(0, header, header.channels or 1)  # the usual case, without the routing
+            sink.add(samples)
+            sink.close()
+            return Decoded(header, len(samples) // (header.channels or 1), [sink], header.damage)
+        return _route(blob, PcmDecoder(blob, header), views, make_sink)[0]
+    attempts: list[_Attempt[S]] = []
+    failures: list[_Failure] = []
     for decoder in _decoders(blob, header, failures):
-        decoded, failure = _route(decoder.blocks(), decoder.header, views, make_sink, blob.beat)
-        if failure is None and decoded.samples >= (header.samples or 0):
+        decoded, failure = _route(blob, decoder, views, make_sink)
+        if failure is None and decoded.samples >= (decoder.header.samples or 0):
             if header.damage is not None:
                 blob.read_through()
+            decoded.header.joined |= decoded.samples > (header.samples or decoded.samples)
             return decoded
-        decoded.damage = header.damage or _decoding_damage(decoder, decoded, failure)
-        attempts.append(decoded)
+        attempts.append(_Attempt(decoder, decoded, failure))
     if not attempts:
         raise _cannot_open(blob, header, failures)
     blob.read_through()
-    # The first decoder says what is wrong; the one that got furthest says how much is sound.
-    best = max(attempts, key=lambda attempt: attempt.samples)
-    if best.damage and best.damage.fault != Fault.UNCHECKED:
-        best.damage = attempts[0].damage
-    return best
+    best = max(attempts, key=lambda attempt: attempt.decoded.samples)
+    best.decoded.damage = header.damage or _decoding_damage(best, attempts[0].decoder)
+    return best.decoded
 
 
-def _decoding_damage(
-    decoder: SndfileDecoder | FfmpegDecoder, decoded: Decoded[S], failure: DecodeError | None
-) -> Damage:
-    header = decoded.header
-    assert header.sample_rate
-    place = f"{decoder.name} failed after {decoded.samples / header.sample_rate:.2f} s"
-    if failure and (isinstance(failure, Unsupported) or header.container in OTHER_CONTAINERS.values()):
+def _decoding_damage(furthest: _Attempt[S], first: _Decoder) -> Damage:
+    decoder, decoded, failure = furthest
+    rate, declared = decoded.header.sample_rate or 1, decoded.header.samples
+    place = f"{decoder.name} failed after {decoded.samples / rate:.2f} s"
+    if isinstance(failure, Unsupported):
         return Damage(Fault.UNCHECKED, f"{place} ({failure})")
-    if header.samples and not (isinstance(decoder, SndfileDecoder) and decoder.reaches(header.samples - 1)):
-        cut = cut_short(header.samples, decoded.samples, header.sample_rate)
-        return cut._replace(detail=f"{cut.detail}; {place} ({failure})") if failure else cut
+    if (
+        declared
+        and declared > decoded.samples
+        and not (isinstance(first, SndfileDecoder) and first.reaches(declared - 1))
+    ):
+        return cut_short(declared, decoded.samples, rate)
     return Damage(Fault.UNREADABLE, f"it is damaged: {place} ({failure or 'frames are missing'})")
 
 
-def _cannot_open(blob: Blob, header: Header, failures: list[tuple[str, DecodeError]]) -> AudioFault:
+def _cannot_open(blob: Blob, header: Header, failures: list[_Failure]) -> AudioFault:
     blob.read_through()
     if header.damage:
         return AudioFault(header.damage.fault, header.damage.detail)
     name, error = failures[-1]
-    if isinstance(error, Unsupported) or header.container in OTHER_CONTAINERS.values():
+    if isinstance(error, Unsupported) or header.container in FOREIGN_CONTAINERS.values():
         return AudioFault(Fault.UNCHECKED, f"no decoder here supports this {header.container} file ({error})")
     return AudioFault(Fault.UNREADABLE, f"{name} cannot open this {header.container} file ({error})")
 
 
 def _route(
-    blocks: Iterator[Block], header: Header, views: tuple[View, ...], make_sink: SinkMaker[S], beat: Heartbeat
+    blob: Blob, decoder: _Decoder | PcmDecoder, views: tuple[View, ...], make_sink: SinkMaker[S]
 ) -> tuple[Decoded[S], DecodeError | None]:
-    assert header.channels
-    router = _Whole(header, make_sink) if views == WHOLE else _Spans(header, views, make_sink)
-    values, failure = 0, None
+    header = decoder.header
+    assert header.sample_rate and header.channels
+    router = Whole(header, make_sink) if views == WHOLE else Spans(header, views, make_sink)
+    most = most_samples(header.sample_rate, header.channels, blob.size)
+    samples, failure = 0, None
     try:
-        for block in blocks:
+        for block in decoder.blocks():
+            if (samples := samples + len(block) // header.channels) > most:
+                raise too_much_audio(header.sample_rate, header.channels, blob.size)
             router.add(block)
-            values += len(block)
-            beat()
+            blob.beat()
     except DecodeError as error:
         failure = error
-    return Decoded(header, values // header.channels, router.close(), header.damage), failure
-
-
-class _Whole(Generic[S]):
-    __slots__ = ("add", "sink")
-
-    def __init__(self, header: Header, make_sink: SinkMaker[S]) -> None:
-        self.sink = make_sink(0, header, header.channels or 1)
-        self.add = self.sink.add
-
-    def close(self) -> list[S]:
-        self.sink.close()
-        return [self.sink]
-
-
-class _Spans(Generic[S]):
-    """Sinks open when the decoder reaches their span and close after it, so few are open at once."""
-
-    def __init__(self, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S]) -> None:
-        self._header, self._make_sink = header, make_sink
-        self._spans = [_source_span(header, view) for view in views]
-        self._waiting = sorted(range(len(views)), key=lambda index: -self._spans[index][0])
-        self._open: list[int] = []
-        self._sinks: dict[int, S] = {}
-        self._position = 0
-
-    def add(self, block: Block) -> None:
-        frames = block.reshape(-1, self._header.channels or 1)
-        start, end = self._position, self._position + len(frames)
-        self._position = end
-        active, self._open = self._open, []
-        while active or (self._waiting and self._spans[self._waiting[-1]][0] < end):
-            index = active.pop() if active else self._start_next()
-            first, last, channel = self._spans[index]
-            part = frames[max(first - start, 0) : int(max(min(last, end) - start, 0))]
-            self._sinks[index].add(
-                np.ascontiguousarray(part if channel is None else part[:, channel]).ravel()
-            )
-            if last > end:
-                self._open.append(index)
-            else:
-                self._sinks[index].close()
-
-    def _start_next(self) -> int:
-        index = self._waiting.pop()
-        channels = (self._header.channels or 1) if self._spans[index][2] is None else 1
-        self._sinks[index] = self._make_sink(index, self._header, channels)
-        return index
-
-    def close(self) -> list[S]:
-        for index in self._open:
-            self._sinks[index].close()
-        while self._waiting:
-            self._sinks[self._start_next()].close()
-        return [self._sinks[index] for index in range(len(self._spans))]
-
-
-def _source_span(header: Header, view: View) -> tuple[int, float, int | None]:
-    """The first and last source sample of a view, and its channel."""
-    assert header.sample_rate
-    with contextlib.suppress(AudioFault):  # reported when the view is described
-        delivery = deliver(header, math.inf, view)
-        first, last = (delivery.source_seconds(bound) * header.sample_rate for bound in delivery.bounds(view))
-        return round(first), round(last) if math.isfinite(last) else last, delivery.source_channel
-    return 0, 0, None
+    return Decoded(header, samples, router.close(), header.damage), failure

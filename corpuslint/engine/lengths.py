@@ -57,7 +57,8 @@ def with_lengths(batch: Batch) -> Batch:
     at_trainer_rate = np.where(
         by_declared, np.rint(declared * audio.sample_rate), rounding(samples * (audio.sample_rate / rate))
     )
-    as_loaded = np.where(resampled_by_trainer(audio, rate) | by_declared, at_trainer_rate, samples)
+    resampled = resampled_by_trainer(audio, rate) | (batch.number("foregone_rate") == audio.sample_rate)
+    as_loaded = np.where(resampled | by_declared, at_trainer_rate, samples)
 
     def frames(count: Numbers) -> Numbers:
         from_audio = geometry.frames(np.floor(count / context.speed + 0.5), audio.sample_rate)

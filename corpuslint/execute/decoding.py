@@ -9,7 +9,7 @@ from corpuslint.audio.decoders import Block
 from corpuslint.audio.delivery import deliver
 from corpuslint.audio.facts import described, facts_by_header, failure
 from corpuslint.audio.kernels import compile_kernels, rounded
-from corpuslint.audio.recording import decode, header_of
+from corpuslint.audio.recording import ask_soundfile, decode, header_of
 from corpuslint.errors import RunError
 from corpuslint.model.facts import AudioFacts, AudioFault
 from corpuslint.model.locations import WHOLE, Job, job_of
@@ -78,6 +78,8 @@ class Decoder(Worker):
                 if header.unsupported:
                     return [(facts, None) for facts in facts_by_header(blob, header, job)]
                 decoded = decode(blob, header, job.views, self._meter)
+                if decoded.header.unusual:
+                    ask_soundfile(blob, decoded.header, decoded.samples, reads=not header.pcm)
         except AudioFault as problem:
             return [(failure(header, problem, job), None)] * len(job.views)
         return [

@@ -16,6 +16,14 @@ class Reads(_Step, frozen=True):
     codec: str | None
 
 
+class Opens(_Step, frozen=True):
+    """Fails on what this program cannot decode. `kind` is the type that it is told, or the extension."""
+
+    program: str
+    kind: str
+    ignores_length: bool = False
+
+
 class Needs(_Step, frozen=True):
     """Fails with fewer channels."""
 
@@ -69,7 +77,7 @@ class Write(_Step, frozen=True):
     rounding: str
 
 
-Step = Reads | Needs | Pick | Channels | Rate | Speed | Narrow | Trim | Gain | Normalize | Write
+Step = Reads | Opens | Needs | Pick | Channels | Rate | Speed | Narrow | Trim | Gain | Normalize | Write
 
 
 def packed(steps: list[Step]) -> str | None:

@@ -27,9 +27,16 @@ class Quirk(IntFlag):
     PADDED_ODD_CHUNK = 128
     UNPADDED_ODD_CHUNK = 256
     DATA_BEFORE_FMT = 512
+    LEADING_TAG = 1024
+    STALE_DATA_SIZE = 2048
 
 
 QUIRK_NAMES = {str(quirk.name).lower().replace("_", "-"): quirk for quirk in Quirk}
+
+
+def format_name(container: str, codec: str | None) -> str:
+    """For a message: `wav/pcm_s24`, but just `mp3`."""
+    return container if codec in (None, container) else f"{container}/{codec}"
 
 
 class AudioFault(Exception):
@@ -65,6 +72,7 @@ class AudioFacts(NamedTuple):
     source_end: Annotated[float | None, "Where it ends there."] = None
     source_channel: Annotated[int | None, "The channel of the file that it uses, if only one."] = None
     speed: Annotated[float | None, "How much faster a command plays it."] = None
+    soundfile_share: Annotated[float | None, "How much of its file soundfile reads, from 0 to 1."] = None
     audio_checked: Annotated[str, Public("How far the audio was opened: `decoded`, `header` or `none`.")] = (
         "none"
     )
@@ -90,6 +98,13 @@ class Converted(NamedTuple):
     fault: _Fault = None
     detail: _Detail = None
     cacheable: _Cacheable = False
+
+
+class Unconverted(NamedTuple):
+    """About a row whose audio needs converting, and which --fix left as it is."""
+
+    obstacle: Annotated[str, "Why it could not be converted, as a clause."]
+    foregone_rate: Annotated[int, "Set if another error drops it anyway: the rate that it would have got."]
 
 
 class Status(NamedTuple):

@@ -29,6 +29,7 @@ class Decoding(NamedTuple):
     raw_rate: Annotated[int | None, "Their sample rate."] = None
     raw_channels: Annotated[int | None, "Their channel count."] = None
     raw_big_endian: Annotated[bool | None, "Their byte order."] = None
+    ignore_length: Annotated[bool | None, "The samples go on to the end, whatever the header says."] = None
 
 
 class View(NamedTuple):

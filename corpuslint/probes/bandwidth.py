@@ -66,9 +66,15 @@ class Bandwidth(Probe):
 
     def _mono_frames(self) -> NDArray[np.generic]:
         frames, channels = self._frames[:_FRAMES], self.clip.channels
-        return (
-            frames if channels == 1 else frames.reshape(_FRAMES, -1, channels).mean(axis=2, dtype=np.float32)
+        if channels == 1:
+            return frames
+        apart = frames.reshape(-1, channels).astype(np.float32)
+        mean, powers = (
+            apart @ np.full(channels, 1 / channels, np.float32),
+            np.einsum("fc,fc->c", apart, apart),
         )
+        cancels = channels**2 * (mean @ mean) < powers.sum() / 2
+        return (apart[:, powers.argmax()] if cancels else mean).reshape(_FRAMES, -1)
 
 
 @kernel(_SIGNATURE)

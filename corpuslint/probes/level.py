@@ -7,6 +7,7 @@ import numpy as np
 
 from corpuslint.audio.delivery import Delivery
 from corpuslint.audio.kernels import SAMPLES, Samples, kernel, sum_of_squares
+from corpuslint.audio.mixing import Mixing
 from corpuslint.model.columns import Public
 from corpuslint.probes import Clip, Probe, Unrounded
 
@@ -42,6 +43,7 @@ class Level(Probe):
         non_finite: Annotated[int, "How many samples are NaN or infinite."]
         constant: Annotated[bool, "Whether every sample has the same value."]
         first_channel_constant: Annotated[bool, "The same for the first of several channels."]
+        channels_cancel: Annotated[bool, "Whether averaging the source's channels loses their sound."]
 
     version = 1
 
@@ -50,6 +52,7 @@ class Level(Probe):
         self._count = self._squares = self._clipped = self._non_finite = 0
         self._low, self._high = math.inf, -math.inf
         self._first_channel: set[int] = set()  # its extremes
+        self._mixing = Mixing(clip.channels) if clip.channels > 1 else None
 
     def add(self, samples: Samples, unrounded: Unrounded) -> None:
         low, high, squares, clipped = _scan(samples, _CEILINGS.get(self.clip.codec or "", 32767))
@@ -60,7 +63,9 @@ class Level(Probe):
             self._low, self._high = min(self._low, low / 32768), max(self._high, high / 32768)
         else:
             self._add_extremes(unrounded)
-        if self.clip.channels > 1 and len(self._first_channel) < 2:
+        if self._mixing:
+            self._mixing.add(samples)
+        if self._mixing and len(self._first_channel) < 2:
             first = samples[:: self.clip.channels]
             self._first_channel |= {int(first.min()), int(first.max())}
 
@@ -82,6 +87,7 @@ class Level(Probe):
             self._non_finite,
             low == high,
             len(self._first_channel) == 1,
+            self._mixing is not None and self._mixing.cancels(),
         )
         return _after_command(source, self.clip.delivery) if self.clip.delivery else source
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
+from corpuslint.engine.figures import comparing
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.pace import ROWS_FOR_PACE
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
@@ -75,7 +76,8 @@ def too_short(batch: Batch) -> Iterator[Hits]:
         batch.number("feature_rows"),
         geometry.features(samples, rate),
     )
-    is_segment = batch.has("start") & batch.has("end") & (limits.min_segment > 0)
+    all_are_segments = batch.input.has_spans and batch.context.copy_format.holds_spans
+    is_segment = (batch.has("start") | all_are_segments) & (limits.min_segment > 0)
     pending = _judged(batch)
     for rows, level, limit, reason in (
         (_frames(batch) == 0, ERROR, None, "gives {trainer} no frames; a batch of such clips crashes it."),
@@ -108,7 +110,7 @@ def too_short(batch: Batch) -> Iterator[Hits]:
                 "trainer": batch.profile.name,
             }
             values |= {"expected": limit} if limit else {}
-            yield hits(rows, "{found:3} s{origin} " + reason, level, **values)
+            yield comparing(rows, "{found:3} s{origin} " + reason, level, **values)
 
 
 def _has_longest(batch: Batch) -> bool:
@@ -136,7 +138,7 @@ def too_long(batch: Batch) -> Iterator[Hits]:
         seconds = batch.number("length_seconds")
         message = "{found:2} s{origin} is over the maximum of {expected:2} s. Split it."
         origin = pc.if_else(batch.equals("length_from", "declared"), " (declared, not measured)", "")
-        yield hits(
+        yield comparing(
             _judged(batch) & (seconds > longest + 1e-9),
             message,
             severity,

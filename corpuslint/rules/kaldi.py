@@ -10,13 +10,15 @@ import pyarrow.compute as pc
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
+from corpuslint.engine.figures import comparing
 from corpuslint.engine.findings import run_rule
 from corpuslint.engine.fixes.audio import Terms, conversion_terms
 from corpuslint.engine.fixes.values import Correction, value_fix
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
 from corpuslint.formats.kaldi.cmvn import CmvnFaults, cmvn_faults
-from corpuslint.model.arrays import Mask, Numbers, Positions, fill, flat, integers, present
+from corpuslint.formats.kaldi.times import last_end
+from corpuslint.model.arrays import Mask, Numbers, Positions, fill, flat, integers, mask, present
 from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.rules.audio import unchecked_audio
 from corpuslint.rules.manifest import wrong_declared_value
@@ -26,6 +28,7 @@ KALDI = Family("kaldi", position=20, audible=False)
 _MAX_OVERSHOOT = 0.5  # what extract-segments clips
 _ROUNDING = 0.0101  # segment times have two decimals
 _RESERVED = r"(?:^|[^\pL\pN_])(?P<symbol></?s>|#0)(?:$|[^\pL\pN_])"
+_EPSILON = r"(^|[ \t])<eps>($|[ \t])"
 _FRAMES_SLACK = 2  # what pasting pitch features may cost
 _WORDS_SHOWN = 5
 
@@ -116,7 +119,7 @@ def invalid_segment(batch: Batch) -> Iterator[Hits]:
         "It starts at {found:2} s, but the {kind}length of its recording is {expected:2} s. Correct the"
         " times."
     )
-    yield hits(late, message, found=start, expected=limit, kind=kind)
+    yield comparing(late, message, found=start, expected=limit, kind=kind)
     overlong = (end - limit > _MAX_OVERSHOOT + 1e-9) & ~late & ~backwards & ~batch.has("length")
     message = (
         "It ends at {found:2} s, over 0.5 s past the {kind}length of its recording, {expected:2} s. Correct"
@@ -137,20 +140,22 @@ def invalid_segment(batch: Batch) -> Iterator[Hits]:
 @value_fix(invalid_segment)
 def _end_with_the_recording(batch: Batch) -> Iterator[Correction]:
     found = _small_overshoot(batch)
-    yield Correction(found, "end", {"end": batch.number("recording_duration")[found.rows]})
+    ends = last_end(batch.number("start"), batch.number("recording_duration"))
+    yield Correction(found, "end", {"end": ends[found.rows]})
 
 
 @conversion_terms(invalid_segment)
 def _cut_no_invalid_segment(batch: Batch, terms: Terms) -> None:
     run_rule(batch, "invalid-segment")
-    terms.possible &= ~(batch.needs_own_clip() & batch.failed("invalid-segment"))
+    terms.forbid(batch.needs_own_clip() & batch.failed("invalid-segment"), "its segment is invalid")
 
 
 @rule(KALDI, ERROR)
 def reserved_symbol(batch: Batch) -> Iterator[Hits]:
-    """A transcript holds <s>, </s> or #0.
+    """A transcript holds <s>, </s>, #0 or <eps>.
 
-    Kaldi's validator refuses them, and in training they give an empty graph that loses the utterance.
+    Kaldi's validator refuses the first three, and in training they give an empty graph that loses the
+    utterance. <eps> passes both, but stands for no word at all, so it is a warning.
 
     Remove the symbol; the language model adds sentence marks itself.
     """
@@ -159,6 +164,9 @@ def reserved_symbol(batch: Batch) -> Iterator[Hits]:
         yield hits(
             present(symbol), "The transcript holds {found}, which Kaldi reserves. Remove it.", found=symbol
         )
+        empty = mask(pc.match_substring_regex(batch.census.texts, _EPSILON)) & ~present(symbol)
+        message = "The transcript holds {found}, which Kaldi aligns as no word at all. Remove it."
+        yield hits(empty, message, WARNING, found="<eps>")
 
 
 def _has_table(batch: Batch, name: str) -> bool:

@@ -6,22 +6,42 @@ import numpy as np
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
+from corpuslint.engine.figures import comparing
 from corpuslint.engine.fixes.audio import Terms, conversion_terms
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
-from corpuslint.model.arrays import mask
+from corpuslint.model.arrays import Mask, map_distinct, mask
 from corpuslint.model.findings import ERROR, WARNING
 
 SIGNAL = Family("signal", position=40, about="audio")
 
 _NEEDS = (needs.signal,)
+# Floats may hold unscaled integers. Within their range, a peak is wild only if few samples pass full scale.
+_WILD_PEAK, _FEW_SAMPLES, _LARGEST_INTEGER = 100, 0.1, 2.0**31
+
+
+def _has_wild_samples(batch: Batch) -> Mask:
+    peak = batch.number("peak")
+    return (peak > _LARGEST_INTEGER) | (
+        (peak > _WILD_PEAK) & (batch.number("clipped_fraction") < _FEW_SAMPLES)
+    )
+
+
+def _is_silence_dropped(batch: Batch) -> Mask:
+    return mask(batch["constant"]) & batch.policy.drops("silent-audio")
+
+
+def is_unusable(batch: Batch) -> Mask:
+    """Rows that no conversion touches, for what their samples are."""
+    return (batch.number("non_finite") > 0) | _has_wild_samples(batch) | _is_silence_dropped(batch)
 
 
 @rule(SIGNAL, ERROR, needs=_NEEDS)
 def non_finite_audio(batch: Batch) -> Iterator[Hits]:
-    """Samples are NaN or infinite.
+    """Samples are NaN, infinite or absurdly large.
 
-    One is enough to make the loss NaN, and every weight after it.
+    One is enough to make the loss NaN, and every weight after it. A stray sample of over 100 times
+    full scale overflows when it is squared, or leaves nothing of the speech once the clip is normalised.
 
     Find the processing step that divided by zero, often a normaliser on silence, and export again.
     """
@@ -31,11 +51,15 @@ def non_finite_audio(batch: Batch) -> Iterator[Hits]:
         "{found} of its samples are NaN or infinite. Export it again.",
         found=count,
     )
+    if (wild := _has_wild_samples(batch) & (count == 0)).any():
+        peak = map_distinct(np.where(wild, batch.number("peak"), 0), "{:.3g}".format)
+        yield hits(wild, "Its largest sample is {found} times full scale. Export it again.", found=peak)
 
 
 @conversion_terms(non_finite_audio)
 def _convert_only_finite_audio(batch: Batch, terms: Terms) -> None:
-    terms.possible &= batch.number("non_finite") == 0
+    terms.forbid(batch.number("non_finite") > 0, "some of its samples are NaN or infinite")
+    terms.forbid(_has_wild_samples(batch), "scaling its largest samples down would lose the speech")
 
 
 @rule(SIGNAL, ERROR, needs=_NEEDS, badness=lambda column: column("duration"))
@@ -64,7 +88,7 @@ def silent_audio(batch: Batch) -> Iterator[Hits]:
 
 @conversion_terms(silent_audio)
 def _disguise_no_silence(batch: Batch, terms: Terms) -> None:
-    terms.possible &= ~mask(batch["constant"]) | (not batch.policy.drops("silent-audio"))
+    terms.forbid(_is_silence_dropped(batch), "it is silent")
 
 
 @rule(SIGNAL, WARNING, needs=_NEEDS, threshold=0.01, badness=lambda column: -column("peak"))
@@ -77,7 +101,7 @@ def quiet_audio(batch: Batch) -> Iterator[Hits]:
     """
     peak, limit = batch.number("peak"), batch.threshold("quiet-audio")
     message = "Its peak is {found:4} of full scale, below {expected:4}. Listen for speech."
-    yield hits((peak < limit) & ~mask(batch["constant"]), message, found=peak, expected=limit)
+    yield comparing((peak < limit) & ~mask(batch["constant"]), message, found=peak, expected=limit)
 
 
 @rule(SIGNAL, WARNING, needs=_NEEDS, threshold=0.001, badness=lambda column: column("clipped_fraction"))
@@ -90,7 +114,7 @@ def clipped_audio(batch: Batch) -> Iterator[Hits]:
     """
     share, limit = batch.number("clipped_fraction"), batch.threshold("clipped-audio")
     message = "{found:2}% of its samples are at full scale, above {expected:2}%. Listen for distortion."
-    yield hits(
+    yield comparing(
         (share > limit) & ~mask(batch["constant"]),
         message,
         found=100 * share,

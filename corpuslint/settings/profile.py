@@ -53,6 +53,7 @@ class Audio(Section, frozen=True):
     resample_rounding: Literal["floor", "ceil"] = "ceil"
     channels: Literal["mono", "mix", "first"] = "mono"
     compare_with_corpus: bool = False
+    decoder: Literal["any", "soundfile"] = "any"
     formats: tuple[Annotated[str, _AUDIO_FORMAT], ...] = ("*",)
     extensions: Annotated[dict[str, tuple[str, ...]], ReadBy(_extensions)] = msgspec.field(
         default_factory=dict

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 BUFFER_BYTES = 1 << 20
+_FURTHEST = 1 << 62  # a damaged header can send a decoder anywhere
 
 Heartbeat = Callable[[], None]
 
@@ -31,6 +32,18 @@ class Blob:
         """A new file object or descriptor, which the decoder closes."""
         return BlobFile(self)
 
+    def is_open_ended(self) -> bool:
+        """Whether other members of an archive may follow the recording."""
+        return False
+
+    def own_path(self) -> str | None:
+        """The file of which this is the whole, for a decoder that goes by names."""
+        return None
+
+    def part(self, start: int, size: int | None = None) -> "Blob":
+        """Valid while this one is open."""
+        return self if not start and size is None else _Part(self, start, size)
+
     def view(self, position: int, count: int) -> memoryview | bytes:
         """Up to `count` bytes, without a copy where they are in `head`."""
         if position + count <= len(self.head):
@@ -48,6 +61,21 @@ class Blob:
         """Read every byte plainly: decoders report a failing disk as a damaged file."""
         for position in range(0, self.size, BUFFER_BYTES):
             self.view(position, BUFFER_BYTES)
+
+
+class _Part(Blob):
+    __slots__ = ("_start", "_whole")
+
+    def __init__(self, whole: Blob, start: int, size: int | None) -> None:
+        size = whole.size - start if size is None else size
+        super().__init__(whole.head[start : start + size], size, whole.beat)
+        self._whole, self._start = whole, start
+
+    def is_open_ended(self) -> bool:
+        return self._whole.is_open_ended()
+
+    def fetch(self, position: int, count: int) -> bytes:
+        return self._whole.fetch(self._start + position, count)
 
 
 class BlobFile(io.RawIOBase):
@@ -70,5 +98,5 @@ class BlobFile(io.RawIOBase):
         return len(data)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._blob.size)[whence])
+        self._position = min(max(0, offset + (0, self._position, self._blob.size)[whence]), _FURTHEST)
         return self._position

@@ -41,7 +41,7 @@ def irregular_file(mode: int) -> AudioFault:
 class FileBlob(Blob):
     """Owns its descriptor. All of these share one buffer, so `head` is valid until the next is made."""
 
-    __slots__ = ("_descriptor", "_is_whole", "_offset")
+    __slots__ = ("_descriptor", "_is_whole", "_location", "_offset")
 
     def __init__(
         self, descriptor: int, size: int, location: Location, beat: Heartbeat, prefetch: int
@@ -50,6 +50,7 @@ class FileBlob(Blob):
         rest = max(size - offset, 0)
         self.size, self.beat = rest if count is None else min(count, rest), beat
         self._descriptor, self._offset, self._is_whole = descriptor, offset, self.size == size
+        self._location = location
         try:
             self.head = _buffer[: os.preadv(descriptor, [_buffer[: min(prefetch, self.size)]], offset)]
         except OSError:
@@ -67,6 +68,12 @@ class FileBlob(Blob):
                 raise OSError(errno.EIO, "the file shrank while it was being read")
             data += more
         return data
+
+    def is_open_ended(self) -> bool:
+        return self._offset > 0 and self._location.byte_count is None
+
+    def own_path(self) -> str | None:
+        return self._location.path if self._is_whole else None
 
     def for_decoder(self) -> int | BlobFile:
         if not self._is_whole:

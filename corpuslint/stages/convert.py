@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import xxhash
 
 from corpuslint.engine.fixes.audio import SPAN
 from corpuslint.errors import RunError
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
-from corpuslint.model.arrays import by_name, conform, is_blank, nulls, only, present, replace_at, taken
+from corpuslint.model.arrays import by_name, conform, is_blank, mask, nulls, only, present, replace_at, taken
 from corpuslint.model.locations import AUDIO_JOB, Decoding, Location
 from corpuslint.model.surveys import CONVERTING
 from corpuslint.stages.measure import audio_survey
@@ -40,11 +41,13 @@ def convert(workspace: Workspace, measurer: Measurer, folder: Path) -> None:
     _require_room(sum(sizes.values()), folder.parent)
     extents = workspace.evidence.extents
     to_convert, to_measure = (workspace.spool(name, REQUESTS) for name in ("to-convert", "to-measure"))
-    measurer.answer(CONVERTING, (to_convert.read(extent.number) for extent in extents))
+    outcomes = measurer.answer(CONVERTING, (to_convert.read(extent.number) for extent in extents))
     answers = measurer.answer(audio_survey("decode"), (to_measure.read(extent.number) for extent in extents))
     for extent in extents:
         if not is_blank(paths := to_measure.read(extent.number, ["path"])["path"]):
             columns = answers.of_rows(extent.span) | {"audio": paths}
+            outcome = outcomes.of_rows(extent.span)
+            columns |= {name: pc.coalesce(outcome[name], columns[name]) for name in ("fault", "detail")}
             workspace.evidence.converted.write_columns(extent.number, extent.rows, columns)
 
 
@@ -71,6 +74,8 @@ def _plan_batch(workspace: Workspace, extent: Extent, folder: Path) -> dict[int,
     is_new[rows] = [
         not _is_whole(target, size) for target, size in zip(targets, sample_bytes[rows], strict=True)
     ]
+    # The first release lost the speech of these, in files of the same name and size.
+    is_new |= plan.rows & (mask(batch["channels_cancel"]) | (batch.number("peak") > 2))
 
     paths = replace_at(nulls(len(batch), pa.string()), rows, targets)
     requests = conform(REQUESTS, len(batch), by_name(requests) | {"wav_path": paths})
@@ -88,7 +93,7 @@ def _plan_batch(workspace: Workspace, extent: Extent, folder: Path) -> dict[int,
 
 def _target(folder: Path, request: dict[str, Any], audio_hash: int | None) -> str:
     # The keys and their order are those of the first release, so that what it made of plain files is reused.
-    access = [request[name] for name in (*Location._fields[1:], *Decoding._fields)]
+    access = [request[name] for name in (*Location._fields[1:], *Decoding._fields[:5])]
     settings = {
         "path": request["path"],
         "opener": access if any(access) else None,
@@ -96,7 +101,7 @@ def _target(folder: Path, request: dict[str, Any], audio_hash: int | None) -> st
         "target": None,
         "sample_rate": request["wav_rate"],
         "first_channel": request["first_channel"],
-    }
+    } | {name: request[name] for name in Decoding._fields[5:] if request[name]}
     digest = xxhash.xxh3_64_hexdigest(json.dumps([settings, _version(request, audio_hash)]).encode())
     stem = re.sub(r"[^\w.-]", "_", Path(request["path"] or "command").stem)[:48]
     return f"{folder}/{digest[:2]}/{stem}-{digest}.wav"

@@ -9,19 +9,20 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.engine.batch import Batch
-from corpuslint.engine.findings import joined_drafts
-from corpuslint.engine.fixes.audio import Plan, foreseen, plan_conversions, with_converted_audio
+from corpuslint.engine.findings import joined_drafts, run_row_rules
+from corpuslint.engine.fixes.audio import Plan, foregoing, foreseen, plan_conversions, with_converted_audio
 from corpuslint.engine.fixes.text import with_repaired_text
 from corpuslint.engine.fixes.values import with_corrected_values
 from corpuslint.engine.lengths import with_labels
 from corpuslint.engine.norms import Counts
 from corpuslint.errors import UsageError
-from corpuslint.model.arrays import mask, numbers
+from corpuslint.model.arrays import Mask, mask, numbers
+from corpuslint.model.findings import ERROR
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import Extent
 from corpuslint.store.schemas import BATCH, DRAFTS
 
-_PLAN = pa.schema({"rows": pa.bool_(), "clips": pa.bool_(), "rates": pa.float64()})
+_PLAN = pa.schema({"rows": pa.bool_(), "clips": pa.bool_(), "rates": pa.float64(), "obstacles": pa.string()})
 
 
 class Planned(NamedTuple):
@@ -39,22 +40,44 @@ class Repaired(NamedTuple):
     fixes: pa.Table
 
 
-def planned(measured: Batch) -> Planned:
+def _wished(measured: Batch) -> Planned:
     batch, fixes = with_corrected_values(measured)
     return Planned(batch, joined_drafts(fixes), plan_conversions(batch.changed({})))
 
 
-def finished(start: Planned, converted: pa.Table | None) -> Repaired:
-    batch, of_audio = (
-        (start.batch, []) if converted is None else with_converted_audio(start.batch, start.plan, converted)
+def planned(measured: Batch) -> Planned:
+    """No audio is converted for a row that something else drops, both as it is and as it would become."""
+    start = _wished(measured)
+    if (lost := start.plan.rows).any():
+        lost = lost & _dropped(finished(start, foreseen(start.batch, start.plan)).batch)
+    if lost.any():
+        lost = lost & _dropped(finished(_without(start, lost), foreseen(start.batch, start.plan)).batch)
+    return _without(start, lost) if lost.any() else start
+
+
+def _without(start: Planned, rows: Mask) -> Planned:
+    batch, plan = foregoing(start.batch, start.plan, rows)
+    return Planned(batch, start.fixes, plan)
+
+
+def _dropped(batch: Batch) -> Mask:
+    """What is usual in the corpus is not known yet, and the warnings of most families depend on that."""
+    run_row_rules(batch)
+    rules = batch.policy.rules.values()
+    return batch.failed(
+        *(rule.name for rule in rules if rule.default_severity == ERROR or rule.family == "signal")
     )
+
+
+def finished(start: Planned, converted: pa.Table | None) -> Repaired:
+    batch, of_audio = with_converted_audio(start.batch, start.plan, converted)
     batch, of_text = with_repaired_text(batch)
     return Repaired(with_labels(batch), joined_drafts([start.fixes, *of_audio, *of_text]))
 
 
 def as_if_repaired(measured: Batch) -> Batch:
     """Takes the outcome of every conversion for granted."""
-    start = planned(measured)
+    start = _wished(measured)
     return finished(start, foreseen(start.batch, start.plan)).batch
 
 
@@ -81,7 +104,9 @@ def _stored_plan(workspace: Workspace, extent: Extent) -> Planned | None:
     batch = Batch(workspace.spool("planned", BATCH).read(extent.number), workspace.contexts[extent.input])
     fixes, causes = (workspace.spool(name, DRAFTS).read(extent.number) for name in ("corrections", "causes"))
     return Planned(
-        batch, fixes, Plan(mask(plan["rows"]), mask(plan["clips"]), numbers(plan["rates"]), causes)
+        batch,
+        fixes,
+        Plan(mask(plan["rows"]), mask(plan["clips"]), numbers(plan["rates"]), plan["obstacles"], causes),
     )
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 from corpuslint.formats.registry import all_formats
 from corpuslint.model.arrays import schema_of
 from corpuslint.model.columns import Columns, columns_of, joined
-from corpuslint.model.facts import AudioFacts, MatrixFacts
+from corpuslint.model.facts import AudioFacts, MatrixFacts, Unconverted
 from corpuslint.model.findings import DRAFT_COLUMNS, FINDING_COLUMNS
 from corpuslint.model.rows import DERIVED_COLUMNS, READ_COLUMNS, AsRead, Origin, Stored, Verdict
 from corpuslint.probes import all_probes
@@ -22,7 +22,12 @@ ATTACHED_COLUMNS = joined(
 )
 # What a rule can ask a batch for.
 BATCH_COLUMNS = joined(
-    columns_of(Origin)[:1], ROW_COLUMNS, MEASURED_COLUMNS, ATTACHED_COLUMNS, DERIVED_COLUMNS
+    columns_of(Origin)[:1],
+    ROW_COLUMNS,
+    MEASURED_COLUMNS,
+    ATTACHED_COLUMNS,
+    DERIVED_COLUMNS,
+    columns_of(Unconverted),
 )
 
 # Programs may count on the positions of these, so newer columns come after them.

@@ -1,79 +1,83 @@
 """Container headers, read by content and never by file name."""
 
+import re
+from collections.abc import Callable
+
 from corpuslint.audio.containers.aiff import read_aiff
 from corpuslint.audio.containers.boxes import read_matroska, read_mp4
 from corpuslint.audio.containers.flac import read_flac
 from corpuslint.audio.containers.header import Header
-from corpuslint.audio.containers.impostors import describe_content, known_impostor
-from corpuslint.audio.containers.mpeg import find_frames, id3_size, read_mpeg
+from corpuslint.audio.containers.impostors import describe_content, known_impostor, may_be_audio
+from corpuslint.audio.containers.mpeg import find_frames, read_mpeg, starts_frames
 from corpuslint.audio.containers.ogg import read_ogg
+from corpuslint.audio.containers.sized import read_au, read_avi, read_caf, read_flv, read_w64
 from corpuslint.audio.containers.sphere import read_sphere
+from corpuslint.audio.containers.tags import after_leading_tags
 from corpuslint.audio.containers.wav import read_plain_wav, read_wav
-from corpuslint.model.facts import AudioFault, Fault
+from corpuslint.model.facts import AudioFault, Fault, Quirk
 from corpuslint.sources.blob import Blob
 
-_WAV_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"BW64")
-_READERS = {
-    b"OggS": read_ogg,
-    b"NIST_1A": read_sphere,
-    b"FORM": read_aiff,
-    b"\x1a\x45\xdf\xa3": read_matroska,
+Reader = Callable[[Blob], Header]
+
+# The containers whose structure is checked here. About all others, the decoders are asked.
+_READERS: dict[re.Pattern[bytes], Reader] = {
+    re.compile(magic, re.DOTALL): reader
+    for magic, reader in {
+        rb"(RIFF|RIFX|RF64|BW64)(.{4}WAVE|.{0,7}\Z)": read_wav,
+        rb"OggS": read_ogg,
+        rb".{4}(ftyp|moov)|\0.{3}(free|wide|skip|mdat)": read_mp4,
+        rb"NIST_1A": read_sphere,
+        rb"FORM(.{4}AIF[FC]|.{0,7}\Z)": read_aiff,
+        rb"\x1a\x45\xdf\xa3": read_matroska,
+        rb"riff\x2e\x91": read_w64,
+        rb"caff\0": read_caf,
+        rb"\.snd|dns\.": read_au,
+        rb"RIFF.{4}AVI ": read_avi,
+        rb"FLV\x01": read_flv,
+    }.items()
 }
-# Audio whose structure is not checked here, under FFmpeg's name for the container.
-OTHER_CONTAINERS = {
-    b".snd": "au",
-    b"caff": "caf",
-    b"riff\x2e\x91": "w64",
-    b"wvpk": "wv",
+# Audio that may be sound even if no decoder here opens it, as when it is encrypted.
+FOREIGN_CONTAINERS = {
     b"MAC ": "ape",
-    b"TTA1": "tta",
-    b"#!AMR": "amr",
     b"ajkg": "shn",
     b"MPCK": "mpc8",
-    b"MP+": "mpc",
-    b"DSD ": "dsf",
-    b"FLV\x01": "flv",
-    b"Creative Voice": "voc",
+    b"#!AMR": "amr",
     b"\x30\x26\xb2\x75\x8e\x66": "asf",
-    b"\x0b\x77": "ac3",
-    b"\xff\xf1": "aac",
-    b"\xff\xf9": "aac",
 }
 
 
-def read_header(blob: Blob) -> Header:
+def read_header(blob: Blob, ask_decoders: Callable[[Blob], Header | None]) -> Header:
     """Raises AudioFault for a file that is no audio at all."""
     if header := read_plain_wav(blob):
         return header
-    head = blob.read(0, 12)
-    if head.startswith(_WAV_MAGIC) and b"WAVE".startswith(head[8:]):
-        return read_wav(blob)
     if not blob.size:
         raise AudioFault(Fault.EMPTY, "it has no bytes")
-    if head[4:8] in (b"ftyp", b"moov"):
-        return read_mp4(blob)
-    for magic, reader in _READERS.items():
-        if head.startswith(magic):
-            return reader(blob)
-    return _read_after_tags(blob)
-
-
-def _read_after_tags(blob: Blob) -> Header:
-    start = 0
-    while tag_size := id3_size(blob, start):
-        start += tag_size
+    start = after_leading_tags(blob)
     if start >= blob.size:
         raise AudioFault(Fault.TRUNCATED, "it ends with its ID3 tag, before any audio")
     head = blob.read(start, 512)
     if head.startswith(b"fLaC"):
         return read_flac(blob, start)
-    if head.startswith(b"OggS"):
-        return Header("ogg", needs_ffmpeg=True)
-    if head.startswith(b"\xff\xf8"):
-        return Header("flac", needs_ffmpeg=True)  # frames without a header
-    for magic, container in OTHER_CONTAINERS.items():
-        if head.startswith(magic):
-            return Header(container, needs_ffmpeg=container not in ("au", "caf", "w64", "voc"))
+    if starts_frames(blob, start):
+        return read_mpeg(blob, start)
+    if header := _read_container(blob.part(start), head, ask_decoders):
+        if start:
+            header.start, header.unusual = start, True
+            header.quirks |= 0 if header.container == "ogg" else Quirk.LEADING_TAG.value
+        return header
     if not known_impostor(head) and (first := find_frames(blob, start, start + 1)) is not None:
         return read_mpeg(blob, first)
     raise AudioFault(Fault.UNREADABLE, f"it is {describe_content(head)}, not audio")
+
+
+def _read_container(blob: Blob, head: bytes, ask_decoders: Callable[[Blob], Header | None]) -> Header | None:
+    for magic, reader in _READERS.items():
+        if magic.match(head):
+            return reader(blob)
+    for start, container in FOREIGN_CONTAINERS.items():
+        if head.startswith(start):
+            return Header(container, needs_ffmpeg=True)
+    if head.startswith(b"\xff\xf8"):
+        return Header("flac", needs_ffmpeg=True)  # frames without a header
+    header = ask_decoders(blob) if may_be_audio(head) else None
+    return read_mp4(blob) if header and header.container == "mp4" else header

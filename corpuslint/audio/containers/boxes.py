@@ -2,15 +2,12 @@
 
 import struct
 
-from corpuslint.audio.containers.header import Damage, Header
+from corpuslint.audio.containers.header import Damage, Header, bytes_missing
 from corpuslint.model.facts import AudioFault, Fault
 from corpuslint.sources.blob import Blob
 
 _SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675
-
-
-def _missing_bytes(declared: int, present: int) -> Damage:
-    return Damage(Fault.TRUNCATED, f"the container declares {declared} bytes but the file holds {present}")
+_BOXES_OF_AUDIO = (b"mdat", b"moov", b"moof")
 
 
 def read_mp4(blob: Blob) -> Header:
@@ -21,11 +18,12 @@ def read_mp4(blob: Blob) -> Header:
         if size == 1:
             size = int.from_bytes(blob.read(position + 8, 8), "big")
         indexed |= name == b"moov"
-        if size < 8 or not name.isalnum():
+        is_trailer = position + size > blob.size and name not in _BOXES_OF_AUDIO  # such as a tag
+        if size < 8 or not name.isalnum() or is_trailer:
             break
         position += size
     if position > blob.size:
-        header.damage = _missing_bytes(position, blob.size)
+        header.damage = bytes_missing(position, blob.size)
     elif not indexed:
         raise AudioFault(Fault.TRUNCATED, "it lacks the index (moov box) that ends a finished MP4 file")
     return header
@@ -50,5 +48,5 @@ def read_matroska(blob: Blob) -> Header:
         if element not in (_SEGMENT, _CLUSTER):
             position += size
     if (end := max(position, segment_end or 0)) > blob.size:
-        header.damage = _missing_bytes(end, blob.size)
+        header.damage = bytes_missing(end, blob.size)
     return header

@@ -34,6 +34,11 @@ class Header:
     unsupported: str | None = None  # why this valid file cannot be decoded here
     at_least_samples: int = 0  # a decoder that offers fewer would stop early
     needs_ffmpeg: bool = False
+    start: int = 0  # of the container, behind any tags; the positions of samples count from there
+    later_pcm: tuple[PcmLayout, ...] = ()  # of further files that were appended to this one
+    joined: bool = False  # several streams follow each other, and most programs stop after the first
+    unusual: bool = False  # only asking soundfile can tell how much of it that reads
+    soundfile_share: float = 1.0
 
 
 def cut_short(declared: int, present: int, rate: int) -> Damage:
@@ -42,3 +47,7 @@ def cut_short(declared: int, present: int, rate: int) -> Damage:
         f"the header declares {declared} samples ({declared / rate:.2f} s)"
         f" but the file holds {present} ({present / rate:.2f} s)",
     )
+
+
+def bytes_missing(declared: int, present: int) -> Damage:
+    return Damage(Fault.TRUNCATED, f"the container declares {declared} bytes but the file holds {present}")

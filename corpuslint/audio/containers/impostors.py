@@ -36,6 +36,11 @@ def known_impostor(head: bytes) -> str | None:
     return next((name for magic, name in _SIGNATURES.items() if head.startswith(magic)), None)
 
 
+def may_be_audio(head: bytes) -> bool:
+    """Text never is, and so no decoder gets to see a playlist."""
+    return not known_impostor(head) and bool(head.strip(b"\0")) and bool(_BINARY.search(head))
+
+
 def describe_content(head: bytes) -> str:
     if name := known_impostor(head):
         return name

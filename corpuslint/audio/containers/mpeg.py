@@ -5,13 +5,14 @@ import re
 from typing import NamedTuple
 
 from corpuslint.audio.containers.header import Damage, Header
+from corpuslint.audio.containers.tags import TRAILING_TAGS, before_trailing_tags, id3_size
 from corpuslint.model.facts import Fault
 from corpuslint.sources.blob import Blob
 
-_SYNC = re.compile(rb"\xff(?=[\xe2-\xff])")
+_SYNC = re.compile(rb"\xff(?=[\xe2-\xe5\xf2-\xf5\xfa-\xfd][\x10-\xeb])")
 _SEARCH_BYTES = 1 << 16
 _PADDING_BYTES = 2048  # more zeros than this are no padding, but a download that stopped
-_TAGS = (b"TAG", b"APETAGEX", b"LYRICSBEGIN")
+_LEAST_JUNK_BYTES = 256
 _KBITS_LOW = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
 _KBITS = {
     (True, 2): (32, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384),
@@ -44,18 +45,15 @@ def _frame(start: bytes) -> _Frame | None:
     return _Frame(size, samples, rate, layer)
 
 
-def id3_size(blob: Blob, position: int) -> int:
-    """The size of the ID3v2 tag at this position, or 0."""
-    tag = blob.read(position, 10)
-    if len(tag) < 10 or not tag.startswith(b"ID3"):
-        return 0
-    return 10 + (tag[6] << 21 | tag[7] << 14 | tag[8] << 7 | tag[9]) + (10 if tag[5] & 0x10 else 0)
+def starts_frames(blob: Blob, position: int) -> bool:
+    return _is_chain(blob, position, trusted=True)
 
 
 def find_frames(blob: Blob, start: int, end: int) -> int | None:
     """The first position before `end` where a chain of frames begins. One sync word alone is chance."""
     for base in range(start, min(end, blob.size), _SEARCH_BYTES):
-        for match in _SYNC.finditer(blob.view(base, _SEARCH_BYTES + 1)):
+        blob.beat()
+        for match in _SYNC.finditer(blob.view(base, _SEARCH_BYTES + 2)):
             if _is_chain(blob, base + match.start(), trusted=base + match.start() == start):
                 return base + match.start()
     return None
@@ -74,11 +72,13 @@ def _is_chain(blob: Blob, position: int, trusted: bool) -> bool:
 
 
 def _declared_frames(blob: Blob, start: int) -> tuple[bool, int]:
-    """Whether the first frame is a Xing or Info tag, and the number of frames that it declares."""
+    """Whether the first frame is a Xing, Info or VBRI tag, and the number of frames that it declares."""
     first = blob.read(start, 64)
     for name in (b"Xing", b"Info"):
         if (at := first.find(name)) > 0 and len(first) >= at + 12:
             return True, int.from_bytes(first[at + 8 : at + 12], "big") if first[at + 7] & 1 else 0
+    if first[36:40] == b"VBRI":
+        return True, int.from_bytes(first[50:54], "big")
     return False, 0
 
 
@@ -86,11 +86,13 @@ def read_mpeg(blob: Blob, start: int) -> Header:
     first = _frame(blob.read(start, 3))
     assert first is not None
     tagged, declared = _declared_frames(blob, start)
-    count, damage = _walk(blob, start, first)
+    count, end, damage = _walk(blob, start, first)
     count -= tagged
     if damage is None and count < declared - 1:
         detail = f"its header declares {declared} frames but the file holds {count}"
         damage = Damage(Fault.TRUNCATED, detail)
+    elif damage is None and end < blob.size and not declared - 1 <= count <= declared:
+        damage = _lost_tail(blob, end, count * first.samples / first.rate)
     return Header(
         "mp3",
         f"mp{first.layer}",
@@ -100,7 +102,8 @@ def read_mpeg(blob: Blob, start: int) -> Header:
     )
 
 
-def _walk(blob: Blob, position: int, first: _Frame) -> tuple[int, Damage | None]:
+def _walk(blob: Blob, position: int, first: _Frame) -> tuple[int, int, Damage | None]:
+    """How many frames there are, where the last one ends, and any damage before that."""
     count, size = 0, blob.size
     window, base = b"", 0
     while position < size:
@@ -112,21 +115,28 @@ def _walk(blob: Blob, position: int, first: _Frame) -> tuple[int, Damage | None]
             count += position <= size
         elif tag_size := id3_size(blob, position):
             position = min(position + tag_size, size)
-        else:
-            resumed = find_frames(blob, position, size)
-            if resumed is None:
-                if size - position > max(_PADDING_BYTES, size // 10) and not blob.read(
-                    position, _PADDING_BYTES
-                ).strip(b"\0"):
-                    return count, Damage(
-                        Fault.TRUNCATED, f"its frames stop at byte {position}, and zeros follow"
-                    )
-                break
-            if not blob.read(position, 11).startswith(_TAGS):
-                seconds = max(count - 2, 0) * first.samples / first.rate
-                detail = f"{resumed - position} bytes at {seconds:.2f} s (byte {position}) are not mp3 frames"
-                return count, Damage(Fault.UNREADABLE, detail, seconds)
+        elif (resumed := find_frames(blob, position, size)) is None:
+            break
+        elif blob.read(position, 11).startswith(TRAILING_TAGS):
             position = resumed
+        else:
+            seconds = max(count - 2, 0) * first.samples / first.rate
+            detail = f"{resumed - position} bytes at {seconds:.2f} s (byte {position}) are not mp3 frames"
+            return count, position, Damage(Fault.UNREADABLE, detail, seconds)
     if position > size:
-        return count, Damage(Fault.TRUNCATED, f"it ends in mid-frame, after {count} mp3 frames")
-    return count, None
+        return count, size, Damage(Fault.TRUNCATED, f"it ends in mid-frame, after {count} mp3 frames")
+    return count, position, None
+
+
+def _lost_tail(blob: Blob, end: int, seconds: float) -> Damage | None:
+    """Whether what follows the last frame is too much for padding, and no tag."""
+    rest, start = before_trailing_tags(blob) - end, blob.read(end, _PADDING_BYTES)
+    if start.startswith(TRAILING_TAGS):
+        return None
+    if not start[:rest].strip(b"\0"):
+        if rest > max(_PADDING_BYTES, blob.size // 10):
+            return Damage(Fault.TRUNCATED, f"its frames stop at byte {end}, and zeros follow")
+    elif rest > min(_PADDING_BYTES, max(blob.size // 4, _LEAST_JUNK_BYTES)):
+        detail = f"its frames stop at {seconds:.2f} s (byte {end}), and {rest} bytes of junk follow"
+        return Damage(Fault.TRUNCATED, detail, seconds)
+    return None

@@ -23,15 +23,19 @@ def _clock(first_page: bytes) -> tuple[int, int]:
     """Granules in a second, and granules before the first sample."""
     if (at := first_page.find(b"\x01vorbis")) >= 0:
         return int.from_bytes(first_page[at + 12 : at + 16], "little") or 48000, 0
+    if (at := first_page.find(b"fLaC")) >= 0:
+        return int.from_bytes(first_page[at + 18 : at + 21], "big") >> 4 or 48000, 0
+    if (at := first_page.find(b"Speex   ")) >= 0:
+        return int.from_bytes(first_page[at + 36 : at + 40], "little") or 48000, 0
     at = first_page.find(b"OpusHead")
     return 48000, int.from_bytes(first_page[at + 10 : at + 12], "little") if at >= 0 else 0
 
 
 def read_ogg(blob: Blob) -> Header:
     header = Header("ogg")
-    rate, skipped = _clock(blob.read(0, 128))
     next_page: dict[int, int] = {}  # for each stream that has not ended
-    position, seconds = 0, 0.0
+    clocks: dict[int, tuple[int, int]] = {}
+    position, seconds, link_start = 0, 0.0, 0.0
     while position < blob.size:
         start = blob.read(position, _PAGE.size + 255)
         if not next_page and position and not start.startswith(b"OggS"):
@@ -47,11 +51,16 @@ def read_ogg(blob: Blob) -> Header:
             detail = f"the Ogg page at {seconds:.2f} s (byte {position}) is damaged or missing"
             header.damage = Damage(Fault.UNREADABLE, detail, seconds)
             return header
-        header.needs_ffmpeg |= bool(flags & _FIRST and position)  # libsndfile reads one stream only
+        if flags & _FIRST or serial not in clocks:
+            header.needs_ffmpeg |= bool(position)  # libsndfile reads one stream only
+            header.joined |= serial in clocks  # a proper chain gives each link a serial of its own
+            clocks[serial] = _clock(blob.read(position, 128))
+            link_start = link_start if next_page else seconds
         next_page[serial] = number + 1
         if flags & _LAST:
             del next_page[serial]
-        seconds = max(seconds, (granule - skipped) / rate)
+        rate, skipped = clocks[serial]
+        seconds = max(seconds, link_start + (granule - skipped) / rate)
         position += size
     if next_page or not position:
         header.damage = Damage(Fault.TRUNCATED, f"its Ogg stream stops at {seconds:.2f} s with no last page")

@@ -7,6 +7,7 @@ from corpuslint.model.facts import AudioFault, Fault
 from corpuslint.sources.blob import Blob
 
 _FIELD = re.compile(r"^(\w+) -\w+ (.*)$", re.MULTILINE)
+_LONGEST_HEADER = 1 << 16
 _COMPANDED = {"ulaw": "mulaw", "mu-law": "mulaw", "alaw": "alaw"}
 
 
@@ -15,7 +16,8 @@ def read_sphere(blob: Blob) -> Header:
     start = int(size_text) if size_text.isdigit() else 1024
     if blob.size < start:
         raise AudioFault(Fault.TRUNCATED, f"it ends after {blob.size} bytes, inside the SPHERE header")
-    fields = {name: value.strip() for name, value in _FIELD.findall(blob.read(0, start).decode("latin-1"))}
+    text = blob.read(0, min(start, _LONGEST_HEADER)).decode("latin-1")
+    fields = {name: value.strip() for name, value in _FIELD.findall(text)}
     try:
         rate = int(float(fields["sample_rate"]))
         channels = int(fields.get("channel_count", 1))
@@ -28,8 +30,10 @@ def read_sphere(blob: Blob) -> Header:
 
     coding, _, compression = fields.get("sample_coding", "pcm").partition(",")
     header = Header("sphere", _COMPANDED.get(coding, f"pcm_s{8 * width}"), rate, channels, declared)
+    header.unusual = True
     if compression or coding not in ("pcm", *_COMPANDED):
         header.unsupported = f"SPHERE coded as {compression or coding} is not verified; it needs sph2pipe"
+        header.samples = max(declared or 0, 0) or None
         return header
     width = 1 if coding in _COMPANDED else width
     present = (blob.size - start) // (width * channels)

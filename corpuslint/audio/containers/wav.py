@@ -3,14 +3,21 @@
 import struct
 from typing import NamedTuple
 
-from corpuslint.audio.containers.header import Header, PcmLayout, cut_short
+from corpuslint.audio.containers.header import Damage, Header, PcmLayout, bytes_missing, cut_short
+from corpuslint.audio.containers.mpeg import read_mpeg, starts_frames
+from corpuslint.audio.containers.tags import TRAILING_TAGS, before_trailing_tags
 from corpuslint.model.facts import AudioFault, Fault, Quirk
-from corpuslint.sources.blob import Blob
+from corpuslint.sources.blob import BUFFER_BYTES, Blob
 
 _PCM, _FLOAT, _ALAW, _MULAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
 _PLAIN = struct.Struct("<4sI8sIHHIIHH4sI")
-# What sox, arecord and FFmpeg write when they cannot seek back. sox rounds down to a whole frame.
-_PLACEHOLDERS = (range(0x7FFFEF00, 0x7FFFF100), range(0x7FFFFFD0, 0x80000030), range(0xFFFFFFD0, 1 << 32))
+_MPEG = (0x50, 0x55)
+# What sox, arecord, GStreamer and FFmpeg write when they cannot seek back: nearly the largest number.
+_PLACEHOLDERS = (range(0x7FFE0000, 0x80000100), range(0xFFFE0000, 1 << 32), range(1 << 62, 1 << 64))
+_COMMON_CODECS = ("pcm_u8", "pcm_s16", "pcm_s24", "pcm_s32", "pcm_f32", "pcm_f64", "alaw", "mulaw")
+_TRAILERS = (*TRAILING_TAGS, b"ID3", b"id3 ", b"LIST", b"RIFF")
+_MOST_CHUNKS = 10_000
+_LEAST_STALE_SECONDS = 0.1  # less after the declared end is padding
 
 
 class _Chunks(NamedTuple):
@@ -18,6 +25,7 @@ class _Chunks(NamedTuple):
     data_start: int
     data_size: int
     quirks: int
+    is_tidy: bool  # every chunk has a proper name
 
 
 def read_plain_wav(blob: Blob) -> Header | None:
@@ -38,6 +46,36 @@ def read_plain_wav(blob: Blob) -> Header | None:
 
 
 def read_wav(blob: Blob) -> Header:
+    """Follows files that were joined byte by byte, of which every decoder reads only the first."""
+    header = last = _read_one(blob)
+    start = 0
+    later: list[PcmLayout] = []
+    while last.pcm and not last.damage and (following := _next_file(blob, start, last.pcm)):
+        start, last = following, _read_one(blob.part(following))
+        formats = {(each.codec, each.sample_rate, each.channels) for each in (header, last)}
+        if not last.pcm or len(formats) > 1 or len(later) == _MOST_CHUNKS:
+            detail = f"another WAV file, which does not continue it, starts at byte {start}"
+            header.damage = Damage(Fault.UNREADABLE, detail)
+            break
+        later.append(last.pcm._replace(start=start + last.pcm.start))
+        header.samples = (header.samples or 0) + (last.samples or 0)
+        header.damage = last.damage
+        header.quirks |= Quirk.STALE_DATA_SIZE.value
+    header.later_pcm = tuple(later)
+    header.unusual |= bool(header.quirks & ~Quirk.EXTENSIBLE.value) or header.codec not in _COMMON_CODECS
+    return header
+
+
+def _next_file(blob: Blob, start: int, pcm: PcmLayout) -> int | None:
+    if (end := start + pcm.start + pcm.size) + 44 > blob.size or blob.is_open_ended():
+        return None
+    for position in (end, start + 8 + int.from_bytes(blob.read(start + 4, 4), "little")):
+        if position >= end and blob.read(position, 4) == b"RIFF" and blob.read(position + 8, 4) == b"WAVE":
+            return position
+    return None
+
+
+def _read_one(blob: Blob) -> Header:
     magic = blob.read(0, 4)
     big_endian, large = magic == b"RIFX", magic in (b"RF64", b"BW64")
     order = ">" if big_endian else "<"
@@ -51,17 +89,28 @@ def read_wav(blob: Blob) -> Header:
         tag = struct.unpack_from(order + "I", chunks.fmt, 24)[0] & 0xFFFF
 
     size, size_quirk = _true_data_size(blob, chunks, order, large)
+    if size_quirk != Quirk.ZERO_DATA_SIZE and (hidden := _hidden_bytes(blob, chunks, order, byte_rate)):
+        size, size_quirk = size + hidden, Quirk.STALE_DATA_SIZE
     present = min(size, blob.size - chunks.data_start)
     header = Header("rf64" if large else "wav", None, rate, channels, quirks=int(quirks | size_quirk))
+    header.unusual = not chunks.is_tidy or bits % 8 > 0
     width = (bits + 7) // 8
     if tag == _PCM and (width, align) == (3, 4 * channels):
-        width = 4  # 24 bits carried in 32
+        width, header.unusual = 4, True  # 24 bits carried in 32
     header.codec = _codec(tag, width)
     if header.codec is None:
         if tag in (_PCM, _FLOAT):
             raise AudioFault(Fault.UNREADABLE, f"its WAV header declares {bits} bits for each sample")
-        if present < size and byte_rate:
-            header.damage = cut_short(size * rate // byte_rate, present * rate // byte_rate, rate)
+        if present < size:
+            header.damage = bytes_missing(chunks.data_start + size, blob.size)
+        elif size_quirk == Quirk.STALE_DATA_SIZE:
+            detail = f"its WAV header declares only {chunks.data_size} of its {size} bytes of audio"
+            header.damage = Damage(Fault.UNREADABLE, detail)
+        elif tag in _MPEG and starts_frames(data := blob.part(chunks.data_start, present), 0):
+            frames = read_mpeg(data, 0)
+            header.at_least_samples = frames.at_least_samples
+            # The sizes show that nothing was cut, though some encoders end in mid-frame.
+            header.damage = frames.damage if frames.damage and frames.damage.sound_seconds else None
         return header
 
     frame = width * channels
@@ -103,6 +152,22 @@ def _true_data_size(blob: Blob, chunks: _Chunks, order: str, large: bool) -> tup
     return size, Quirk.PLACEHOLDER_SIZE if riff_size > blob.size and _is_placeholder(riff_size) else 0
 
 
+def _hidden_bytes(blob: Blob, chunks: _Chunks, order: str, byte_rate: int) -> int:
+    """The audio past the declared end, as a recorder leaves it that last updated its header early on."""
+    end = chunks.data_start + chunks.data_size
+    least = max(_LEAST_STALE_SECONDS * byte_rate, 256)
+    if blob.size - end < least or blob.is_open_ended():
+        return 0
+    for position in {end, end + chunks.data_size % 2}:
+        if _starts_chunk(blob, position, order) or blob.read(position, 11).startswith(_TRAILERS):
+            return 0
+    hidden = before_trailing_tags(blob) - end
+    blocks = (
+        blob.read(at, min(BUFFER_BYTES, end + hidden - at)) for at in range(end, end + hidden, BUFFER_BYTES)
+    )
+    return hidden if hidden >= least and any(block.strip(b"\0") for block in blocks) else 0
+
+
 def _starts_chunk(blob: Blob, position: int, order: str) -> bool:
     chunk = blob.read(position, 8)
     if len(chunk) < 8 or not _is_name(chunk[:4]):
@@ -114,13 +179,25 @@ def _is_name(name: bytes) -> bool:
     return len(name) == 4 and all(32 <= byte < 127 for byte in name)
 
 
+def _is_padded(blob: Blob, position: int, order: str) -> bool:
+    """Whether a pad byte stands here, after an odd-sized chunk, or already the next chunk."""
+    following = blob.read(position, 5)
+    if following[:4] in (b"fmt ", b"data"):
+        return False
+    return following[1:] in (b"fmt ", b"data") or not (
+        following[:1].isalpha() and _starts_chunk(blob, position, order)
+    )
+
+
 def _find_chunks(blob: Blob, order: str, large: bool) -> _Chunks:
     fmt, data, large_size, quirks = b"", None, None, 0
-    position = 12
-    while not (fmt and data) and position + 8 <= blob.size:
+    position, first_nameless = 12, 0
+    for _ in range(_MOST_CHUNKS):
+        if (fmt and data) or position + 8 > blob.size:
+            break
         name, size = struct.unpack(order + "4sI", blob.read(position, 8))
         if not _is_name(name):
-            raise AudioFault(Fault.UNREADABLE, f"its WAV header is damaged at byte {position}")
+            first_nameless = first_nameless or position
         position += 8
         if name == b"fmt ":
             fmt = blob.read(position, min(size, 40))
@@ -132,11 +209,13 @@ def _find_chunks(blob: Blob, order: str, large: bool) -> _Chunks:
             quirks |= 0 if fmt else Quirk.DATA_BEFORE_FMT
         position += size
         if size % 2 and not (fmt and data):
-            padded = blob.read(position, 4) not in (b"fmt ", b"data", b"LIST", b"JUNK", b"fact")
+            padded = _is_padded(blob, position, order)
             quirks |= Quirk.PADDED_ODD_CHUNK if padded else Quirk.UNPADDED_ODD_CHUNK
             position += padded
     if len(fmt) >= 16 and data:
-        return _Chunks(fmt, *data, quirks)
+        return _Chunks(fmt, *data, quirks, not first_nameless)
+    if first_nameless or (position + 8 <= blob.size and not data):
+        raise AudioFault(Fault.UNREADABLE, f"its WAV header is damaged at byte {first_nameless or position}")
     if data:
         raise AudioFault(Fault.UNREADABLE, "its WAV header has no usable fmt chunk")
     raise AudioFault(Fault.TRUNCATED, f"it ends after {blob.size} bytes, inside the WAV header")

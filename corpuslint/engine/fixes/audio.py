@@ -15,13 +15,18 @@ from corpuslint.engine.hits import Hits
 from corpuslint.engine.lengths import with_lengths
 from corpuslint.engine.rule import Rule
 from corpuslint.model.arrays import (
+    Array,
     Mask,
     Numbers,
     by_name,
     conform,
     fill,
     integers,
+    is_blank,
+    mask,
+    nulls,
     numbers,
+    only,
     present,
     with_columns,
 )
@@ -37,6 +42,9 @@ _OF_A_RECORDING = (*SPAN, "channel", "declared_duration", "declared_recording_du
 _OUTDATED = ({"command", *AUDIO_JOB.values()} - {"audio", *_OF_A_RECORDING}) | {
     column.name for column in ATTACHED_COLUMNS
 }
+_MOST_LOST_SECONDS = 0.01
+# Resampling drops the hiss above the new band, and averaging dilutes a lone channel.
+_MOST_LOST_DB, _MOST_LOST_DB_IF_CANCELLING = 30, 12
 
 
 @dataclass
@@ -45,6 +53,13 @@ class Terms:
 
     possible: Mask
     rates: Numbers
+    obstacles: Array
+
+    def forbid(self, rows: Mask, obstacle: str) -> None:
+        """`obstacle` completes "It was not converted, because"."""
+        if (rows := rows & self.possible).any():
+            self.obstacles = pc.if_else(rows, obstacle, self.obstacles)
+            self.possible = self.possible & ~rows
 
 
 Condition = Callable[[Batch, Terms], None]
@@ -73,6 +88,7 @@ class Plan(NamedTuple):
     rows: Mask
     clips: Mask  # rows that become a file of their own; the others' whole recording is converted
     rates: Numbers
+    obstacles: Array  # for the rows that need converting and cannot be converted
     causes: pa.Table  # drafts of the findings that converting will fix
 
 
@@ -84,14 +100,23 @@ def plan_conversions(batch: Batch) -> Plan:
         for found in run_rule(batch, name)
         if batch.policy.severity(name, found.severity) == ERROR
     ]
-    terms = Terms(batch.has("peak") & batch.has("cells"), batch.number("sample_rate"))
+    terms = Terms(
+        batch.has("peak") & batch.has("cells"), batch.number("sample_rate"), nulls(len(batch), pa.string())
+    )
     for rule in batch.policy.rules.values():
         for condition in rule.terms:
             condition(batch, terms)
     faulty, clips = batch.failed(*(name for name, _ in fixes)), batch.needs_own_clip() & terms.possible
     only_cut = Hits(np.flatnonzero(clips & ~faulty), "", about="start")
     causes += [drafted(batch, name, only_cut, fixed=True) for name, fix in fixes if fix.cuts_clips]
-    return Plan(clips | (faulty & terms.possible), clips, terms.rates, joined_drafts(causes))
+    obstacles = only(faulty | batch.needs_own_clip(), terms.obstacles)
+    return Plan(clips | (faulty & terms.possible), clips, terms.rates, obstacles, joined_drafts(causes))
+
+
+def foregoing(batch: Batch, plan: Plan, rows: Mask) -> tuple[Batch, Plan]:
+    """These rows keep their audio, but are judged without the faults that converting would have mended."""
+    batch = with_lengths(batch.changed({"foregone_rate": np.where(rows, plan.rates, np.nan)}))
+    return batch, plan._replace(rows=plan.rows & ~rows, clips=plan.clips & ~rows)
 
 
 def foreseen(batch: Batch, plan: Plan) -> pa.Table:
@@ -103,6 +128,8 @@ def foreseen(batch: Batch, plan: Plan) -> pa.Table:
         "codec": "pcm_s16",
         "channels": 1,
         "quirks": 0,
+        "soundfile_share": 1.0,
+        "channels_cancel": False,
         "sample_rate": plan.rates,
         "samples": np.rint(batch.number("measured_samples") * scale),
         "recording_samples": np.rint(batch.number("recording_samples") * scale),
@@ -110,8 +137,42 @@ def foreseen(batch: Batch, plan: Plan) -> pa.Table:
     return conform(CONVERTED, len(batch), columns)
 
 
-def with_converted_audio(batch: Batch, plan: Plan, converted: pa.Table) -> tuple[Batch, list[pa.Table]]:
-    done = plan.rows & (numbers(converted["sample_rate"]) == plan.rates) & ~present(converted["fault"])
+def format_names(batch: Batch) -> Array:
+    """As `model.facts.format_name` gives them."""
+    codec = only(mask(pc.not_equal(batch["codec"], batch["container"])), batch["codec"])
+    return pc.coalesce(pc.binary_join_element_wise(batch["container"], codec, "/"), batch["container"])
+
+
+def _failures(batch: Batch, plan: Plan, converted: pa.Table) -> Array:
+    """Compares what was written with its source. Null where that holds the same sound."""
+    seconds = batch.number("measured_samples") / batch.number("sample_rate")
+    lost_seconds = seconds - numbers(converted["samples"]) / plan.rates
+    # Samples far past full scale have no level to compare. The converter has looked at those itself.
+    lost_db = np.where(batch.number("peak") < 2, batch.number("rms_db") - numbers(converted["rms_db"]), 0)
+    allowed_db = np.where(mask(batch["channels_cancel"]), _MOST_LOST_DB_IF_CANCELLING, _MOST_LOST_DB)
+    is_silenced = mask(converted["constant"]) & ~mask(batch["constant"])
+    failures = nulls(len(batch), pa.string())
+    for rows, why in (
+        (abs(lost_seconds) > _MOST_LOST_SECONDS, "the result would not have the length of the original"),
+        (is_silenced | (lost_db > allowed_db), "the result would lose most of its sound"),
+        (
+            numbers(converted["sample_rate"]) != plan.rates,
+            "only `corpuslint check` converts audio, so run it again",
+        ),
+        (present(converted["fault"]), converted["detail"]),
+    ):
+        failures = pc.if_else(rows & plan.rows, why, failures)
+    return failures
+
+
+def with_converted_audio(
+    batch: Batch, plan: Plan, converted: pa.Table | None
+) -> tuple[Batch, list[pa.Table]]:
+    if not plan.rows.any() and is_blank(plan.obstacles):
+        return batch, []
+    converted = conform(CONVERTED, len(batch), {}) if converted is None else converted
+    obstacles = pc.coalesce(plan.obstacles, _failures(batch, plan, converted))
+    batch, done = batch.changed({"obstacle": obstacles}), plan.rows & ~present(obstacles)
     if not done.any():
         return batch, []
 
@@ -133,11 +194,11 @@ def with_converted_audio(batch: Batch, plan: Plan, converted: pa.Table) -> tuple
     causes = plan.causes.filter(done[integers(plan.causes["position"])])
     rows = integers(causes["position"])
     message = fill(
-        "{action} {container}/{codec}, {sample_rate} Hz, {channels} ch;"
-        " it is now 16-bit mono WAV at {rate} Hz.",
+        "{action} {kind}, {sample_rate} Hz, {channels} ch; it is now 16-bit mono WAV at {rate} Hz.",
         action=pc.if_else(plan.clips[rows], "Cut from", "It was"),
         rate=plan.rates[rows],
-        **{name: batch[name].take(rows) for name in ("container", "codec", "sample_rate", "channels")},
+        kind=format_names(batch).take(rows),
+        **{name: batch[name].take(rows) for name in ("sample_rate", "channels")},
     )
     outcome = {
         "message": message,

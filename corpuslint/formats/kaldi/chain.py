@@ -1,5 +1,6 @@
 """What the programs of a command add up to, and the argument types that they share."""
 
+import os
 import re
 from dataclasses import dataclass, field
 
@@ -21,13 +22,17 @@ class Chain:
     decoding: Decoding = _AS_IT_SAYS
     steps: list[Step] = field(default_factory=list)
 
-    def read(self, name: str, containers: str | None = None, codec: str | None = None) -> None:
+    def read(self, name: str, containers: str | None = None) -> None:
         """The first program reads a file, and each later one its standard input."""
         if (name == "-") != bool(self.source):
             raise Opaque
         self.source = self.source or name
         if containers:
-            self.steps.append(Reads(containers, codec))
+            self.steps.append(Reads(containers, None))
+
+
+def extension(name: str) -> str:
+    return os.path.splitext(name)[1][1:].lower()
 
 
 def seconds(text: str) -> float:

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 
-from corpuslint.formats.kaldi.chain import Chain, Opaque, count, hertz, seconds
+from corpuslint.formats.kaldi.chain import Chain, Opaque, count, extension, hertz, seconds
 from corpuslint.formats.kaldi.sox import interpret_sox
 from corpuslint.model import effects
 from corpuslint.model.locations import Decoding
@@ -87,7 +87,8 @@ def _wav_copy(words: Iterator[str], chain: Chain) -> None:
     name, offset = split_offset(next(words))
     if list(words) != ["-"] or name.startswith(("--", "ark:", "scp:")) or name.endswith("|"):
         raise Opaque
-    chain.read(name, "wav", "pcm_s16")
+    chain.read(name)
+    chain.steps.append(effects.Opens("wav-copy", "wav"))
     chain.offset = offset or chain.offset
 
 
@@ -107,8 +108,8 @@ def _flac(words: Iterator[str], chain: Chain) -> None:
             files.append(word)
     if not {"c", "d"} <= set(letters) <= set("cdsf"):
         raise Opaque
-    chain.read(_only(files), "flac")
-    chain.steps.append(effects.Write("wav", None, "nearest"))
+    chain.read(name := _only(files))
+    chain.steps += [effects.Opens("flac", extension(name)), effects.Write("wav", None, "nearest")]
 
 
 def _sph2pipe(words: Iterator[str], chain: Chain) -> None:
@@ -160,6 +161,7 @@ def _ffmpeg(words: Iterator[str], chain: Chain) -> None:
     if len(before_input) > 1:
         raise Opaque  # the times then count from different places
     chain.read(name)
+    chain.steps.append(effects.Opens("ffmpeg", ""))
     if name != "-":
         chain.decoding = Decoding(by_ffmpeg=True)
     if options.keys() & {"-ss", "-t", "-to"}:

@@ -1,5 +1,6 @@
 """Kaldi matrices in archives: binary, compressed and text, with ranges."""
 
+import io
 import re
 import struct
 
@@ -12,11 +13,11 @@ from corpuslint.model.surveys import Worker
 from corpuslint.sources import open_location
 from corpuslint.sources.blob import Blob, Heartbeat
 
-_RANGE_PART = re.compile(r":|(\d+):(\d+)")
+_RANGE_PART = re.compile(r":|([0-9]{1,15}):([0-9]{1,15})")
 _ROW_OVERSHOOT = 3  # Kaldi clips a range that ends this far past the last row
 _FLOAT_WIDTHS = {b"FM": 4, b"DM": 8}
 _TEXT_STEP = 1 << 16
-_MAX_TEXT_BYTES = 1 << 28
+_MAX_TEXT_BYTES = 1 << 26
 
 
 def _unreadable(detail: str) -> AudioFault:
@@ -98,11 +99,12 @@ def _read_text(blob: Blob) -> NDArray[np.floating]:
     while not pieces or b"]" not in pieces[-1]:
         position = len(pieces) * _TEXT_STEP
         if position >= min(blob.size, _MAX_TEXT_BYTES):
-            raise _unreadable("its text matrix has no closing ]")
+            raise _unreadable(
+                f"its text matrix has no closing ] within {min(blob.size, _MAX_TEXT_BYTES):,} bytes"
+            )
         pieces.append(blob.read(position, _TEXT_STEP))
     body = b"".join(pieces).partition(b"[")[2].partition(b"]")[0]
     try:
-        rows = [[float(value) for value in line.split()] for line in body.splitlines() if line.strip()]
-        return np.array(rows, np.float64).reshape(len(rows), len(rows[0]) if rows else 0)
+        return np.loadtxt(io.BytesIO(body), comments=None, ndmin=2) if body.strip() else np.empty((0, 0))
     except ValueError:
         raise _unreadable("its text matrix has ragged rows or a value that is not a number") from None

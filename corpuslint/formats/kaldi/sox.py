@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from corpuslint.formats.kaldi.chain import Chain, Opaque, count, hertz, seconds
+from corpuslint.formats.kaldi.chain import Chain, Opaque, count, extension, hertz, seconds
 from corpuslint.model import effects
 from corpuslint.model.locations import Decoding
 
-_NEUTRAL = re.compile(r"-[qRDGS]|-V\d?|--no-dither|--guard|--no-show-progress|--ignore-length")
+_NEUTRAL = re.compile(r"-[qRDGS]|-V\d?|--no-dither|--guard|--no-show-progress")
 _FORMAT_OPTIONS = {
     "-t": "type",
     "-r": "rate",
@@ -33,7 +33,6 @@ _CONTAINERS |= {
 _ENCODINGS = {"signed-integer": "s", "unsigned-integer": "u", "floating-point": "f"}
 _ENCODINGS |= {"mu-law": "mulaw", "u-law": "mulaw", "a-law": "alaw"}
 _EFFECTS = ("remix", "channels", "rate", "downsample", "trim", "speed", "vol", "gain", "norm", "dither")
-_ANY_SOX_READS = "wav rf64 flac sphere mp3 ogg aiff au caf w64 voc wv amr"
 _ARGUMENT = re.compile(r"[-=+]?[\d.][\w.,:-]*|-[a-zA-Z]?|dB")
 
 
@@ -54,10 +53,10 @@ def interpret_sox(words: Iterator[str], chain: Chain) -> None:
             raw_channels=count(given.get("channels", "1")),
             raw_big_endian=given.get("endian") == "big",
         )
-    elif given.keys() - {"type", "volume"} or (name == "-" and given.get("type") != "wav"):
+    elif given.keys() - {"type", "volume", "ignore-length"} or (name == "-" and given.get("type") != "wav"):
         raise Opaque  # it overrides the header, or depends on what the last stage wrote
     else:
-        chain.read(name, _CONTAINERS[given["type"]] if "type" in given else _ANY_SOX_READS)
+        _read(name, given, chain)
     if "volume" in given:
         chain.steps.append(effects.Gain(_gain(given["volume"], False)))
     for effect, *arguments in _effects(words):
@@ -69,12 +68,23 @@ def interpret_sox(words: Iterator[str], chain: Chain) -> None:
     chain.steps.append(effects.Write("wav", _codec(wanted), "nearest"))
 
 
+def _read(name: str, given: dict[str, str], chain: Chain) -> None:
+    ignores_length = "ignore-length" in given
+    if ignores_length and not chain.steps:  # no program has rewritten the file's own header
+        chain.decoding = Decoding(ignore_length=True)
+    chain.read(name, _CONTAINERS[given["type"]] if "type" in given else None)
+    kind = given.get("type", extension(name))
+    chain.steps.append(effects.Opens("sox", kind, ignores_length))
+
+
 def _file(words: Iterator[str]) -> tuple[str, dict[str, str]]:
     """The next file name, and the format options before it."""
     options: dict[str, str] = {}
     while (word := next(words)).startswith("-") and word != "-":
         if word in ("-L", "-B"):
             options["endian"] = "big" if word == "-B" else "little"
+        elif word == "--ignore-length":
+            options["ignore-length"] = ""
         elif not _NEUTRAL.fullmatch(word):
             flag, attached = word.partition("=")[::2] if word.startswith("--") else (word[:2], word[2:])
             options[_FORMAT_OPTIONS[flag]] = attached or next(words)

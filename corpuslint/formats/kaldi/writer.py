@@ -1,6 +1,5 @@
 """Writing a data dir that Kaldi's validator accepts."""
 
-import itertools
 import os
 import re
 import shlex
@@ -13,12 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.kaldi.channels import channel_command
 from corpuslint.formats.kaldi.cmvn import cmvn_faults
 from corpuslint.formats.kaldi.columns import ARCHIVES
-from corpuslint.formats.kaldi.commands import split_offset, with_source
+from corpuslint.formats.kaldi.commands import with_source
 from corpuslint.formats.kaldi.datadir import CARRIED
 from corpuslint.formats.kaldi.entries import segment_field
 from corpuslint.formats.kaldi.tables import RECORDING, SPEAKER, first_descent, keyed_by, split_first
+from corpuslint.formats.kaldi.times import last_end, overshoots
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer, Written, as_lines
 from corpuslint.model.arrays import (
@@ -62,17 +63,10 @@ def _unambiguous(path: str) -> str:
 
 
 def _known_ends(rows: pa.Table) -> np.ndarray:
-    known = np.fmin(numbers(rows["end"]), numbers(rows["recording_duration"]))
+    known = np.fmin(
+        numbers(rows["end"]), last_end(numbers(rows["start"]), numbers(rows["recording_duration"]))
+    )
     return np.where(np.isfinite(known), known, numbers(rows["declared_recording_duration"]))
-
-
-def _channel_command(value: str, channel: int) -> str:
-    remix = f"-t wav - remix {channel + 1} |"
-    if value.endswith("|"):
-        return f"{value} sox -t wav - {remix}"
-    if split_offset(value)[0] != value:
-        return f"wav-copy {shlex.quote(value)} - | sox -t wav - {remix}"
-    return f"sox {shlex.quote(value)} {remix}"
 
 
 class _Why(Enum):
@@ -177,16 +171,18 @@ class KaldiWriter(Writer):
         fields = pc.ascii_split_whitespace(values["segments"])
         recordings, start, end = (segment_field(fields, index) for index in range(3))
         measured_end = ~present(rows["end"]) | mask(rows["redeclared"])
+        if self.destination.options.fixing.fix:  # even by less than the rounding that gets no finding
+            measured_end |= overshoots(numbers(rows["end"]), numbers(rows["recording_duration"]))
         if measured_end.any():
             known = _known_ends(rows)
             end = pc.if_else(measured_end & ~np.isnan(known), _seconds(known), end)
         channel = integers(rows["channel"], -1)
         at = np.flatnonzero((channel >= 0) & (integers(rows["channels"]) != 1))
         if len(at):
-            pairs = zip(values["wav.scp"].take(at).to_pylist(), channel[at].tolist(), strict=True)
-            values["wav.scp"] = replace_at(
-                values["wav.scp"], at, list(itertools.starmap(_channel_command, pairs))
-            )
+            sources = rows.select(["channel", "container", "codec", "quirks", "soundfile_share"]).take(at)
+            pairs = zip(values["wav.scp"].take(at).to_pylist(), sources.to_pylist(), strict=True)
+            commands = [channel_command(value, **source) for value, source in pairs]
+            values["wav.scp"] = replace_at(values["wav.scp"], at, commands)
         # Converted channels are mono files already, but each still needs an id of its own.
         at = np.union1d(at, np.flatnonzero((channel >= 0) & present(rows["original_audio"])))
         if len(at):
@@ -225,6 +221,8 @@ class KaldiWriter(Writer):
                 stale = (measured > 0) & (
                     mask(rows["redeclared"]) | ~(np.abs(numbers(rows[declared]) - measured) <= tolerance)
                 )
+                if name == "reco2dur" and "segments" in values:  # no segment may end after it
+                    stale |= overshoots(measured, numbers(rows[declared]) + 1e-9)
                 values[name] = (
                     pc.if_else(stale, _seconds(measured), values[name]) if stale.any() else values[name]
                 )
@@ -347,6 +345,8 @@ class ConvertingWriter(KaldiWriter):
         )
         start = np.nan_to_num(numbers(rows["start"]))
         end = np.where(present(rows["duration"]), start + numbers(rows["duration"]), numbers(rows["end"]))
+        recording = numbers(rows["recording_duration"])
+        end = np.where(overshoots(end, recording), last_end(start, recording), end)
         values["segments"] = pc.binary_join_element_wise(
             recordings, _seconds(start), pc.fill_null(_seconds(end), "-1"), " "
         )

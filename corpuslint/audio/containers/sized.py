@@ -1,0 +1,58 @@
+"""Containers of which only the stated size is read here, because no decoder says when they are cut."""
+
+import struct
+
+from corpuslint.audio.containers.header import Damage, Header, bytes_missing
+from corpuslint.model.facts import Fault
+from corpuslint.sources.blob import Blob
+
+_MOST_CHUNKS = 1000
+# A program that writes to a pipe leaves a size near the largest that the field holds.
+_UNKNOWN_32, _UNKNOWN_64 = 0x7F000000, 1 << 48
+
+
+def _checked(header: Header, blob: Blob, declared: int, unknown: int) -> Header:
+    if blob.size < declared < unknown:
+        header.damage = bytes_missing(declared, blob.size)
+    return header
+
+
+def read_w64(blob: Blob) -> Header:
+    position = 40
+    for _ in range(_MOST_CHUNKS):
+        chunk = blob.read(position, 24)
+        size = int.from_bytes(chunk[16:], "little")
+        if chunk.startswith(b"data") or size < 24:
+            break
+        position += size + -size % 8
+    return _checked(Header("w64"), blob, position + size, _UNKNOWN_64)
+
+
+def read_caf(blob: Blob) -> Header:
+    position = 8
+    for _ in range(_MOST_CHUNKS):
+        chunk = blob.read(position, 12)
+        position += 12 + int.from_bytes(chunk[4:], "big")
+        if chunk.startswith(b"data") or len(chunk) < 12:
+            break
+    return _checked(Header("caf"), blob, position, _UNKNOWN_64)
+
+
+def read_au(blob: Blob) -> Header:
+    fields = blob.read(4, 8).ljust(8, b"\0")
+    start, size = struct.unpack(">II" if blob.read(0, 4) == b".snd" else "<II", fields)
+    return _checked(Header("au"), blob, start + size, _UNKNOWN_32)
+
+
+def read_avi(blob: Blob) -> Header:
+    size = int.from_bytes(blob.read(4, 4), "little")
+    return _checked(Header("avi", needs_ffmpeg=True), blob, 8 + size, _UNKNOWN_32)
+
+
+def read_flv(blob: Blob) -> Header:
+    """Each tag is followed by its own size, so a whole file can be read from its end."""
+    header = Header("flv", needs_ffmpeg=True)
+    size = int.from_bytes(blob.read(blob.size - 4, 4), "big")
+    if size + 4 > blob.size or int.from_bytes(blob.read(blob.size - 3 - size, 3), "big") + 11 != size:
+        header.damage = Damage(Fault.TRUNCATED, "it ends inside an FLV tag")
+    return header

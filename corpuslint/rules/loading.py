@@ -1,0 +1,279 @@
+"""The rules of the audio family about whether the trainer can load a sound file. Converting mends them."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from corpuslint.engine import needs
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.fixes.audio import Terms, audio_fix, conversion_terms, format_names
+from corpuslint.engine.hits import Hits, hits
+from corpuslint.engine.lengths import resampled_by_trainer
+from corpuslint.engine.rule import BY_PROFILE, rule
+from corpuslint.model.arrays import Mask, Numbers, fill, integers, map_distinct, mask, present
+from corpuslint.model.facts import QUIRK_NAMES, Quirk
+from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.rules.audio import AUDIO
+from corpuslint.rules.signal import is_unusable
+
+_UNFINISHED = {
+    Quirk.STALE_DATA_SIZE: "declares only a part of the audio that follows",
+    Quirk.ZERO_DATA_SIZE: "declares no data, though audio follows",
+    Quirk.SMALL_RIFF_SIZE: "has a RIFF size that stops short of the audio",
+    Quirk.ZERO_RIFF_SIZE: "has a RIFF size of 0",
+    Quirk.PLACEHOLDER_SIZE: "has a placeholder for its size",
+}
+_LAYOUTS = {
+    Quirk.EXTENSIBLE: "a WAVE_FORMAT_EXTENSIBLE header",
+    Quirk.BIG_ENDIAN: "big-endian samples (RIFX)",
+    Quirk.WRONG_BYTE_RATE: "a wrong byte rate or block align",
+    Quirk.PADDED_ODD_CHUNK: "an odd-sized chunk before the data",
+    Quirk.UNPADDED_ODD_CHUNK: "an odd-sized chunk without its pad byte",
+    Quirk.DATA_BEFORE_FMT: "its data before its fmt chunk",
+    Quirk.LEADING_TAG: "an ID3 tag before its header",
+}
+_SOUNDFILE_CONTAINERS = ("wav", "rf64", "flac", "ogg", "mp3", "sphere", "aiff", "au", "caf", "w64", "voc")
+
+
+def _unmended(batch: Batch) -> Mask:
+    """Under --fix, a row that something else drops is not converted, and only that error is reported."""
+    return batch.sound & ~batch.has("foregone_rate")
+
+
+def _must_be_upsampled(batch: Batch) -> Mask:
+    audio, policy, rate = batch.profile.audio, batch.policy, batch.number("sample_rate")
+    if audio.compare_with_corpus or not policy.runs("wrong-sample-rate"):
+        return batch.none()
+    severity = policy.severity("wrong-sample-rate", WARNING if audio.resample in ("always", "up") else ERROR)
+    return (rate < audio.sample_rate) & (severity == ERROR)
+
+
+def _with_advice(batch: Batch, rows: Mask, template: str, action: str, **values: Any) -> Hits:
+    """Errors that end with what would really mend each row. `action` is what a flag does to it."""
+    if not rows.any():
+        return hits(rows, template)
+    flag = "--fix" if batch.options.reading.depth == "decode" else "--fix at --depth decode"
+    advice: Any = f"{flag} {action}."
+    for blocked, other in (
+        (_must_be_upsampled(batch), f"{flag.replace('--fix', '--unsafe-fixes')} {action}, by upsampling."),
+        (is_unusable(batch), "Converting would not help, as its samples are unusable."),
+        (batch.equals("fault", "unchecked"), "It cannot be decoded here, so convert it with another tool."),
+        (batch.has("obstacle"), fill("It was not converted, because {why}.", why=batch["obstacle"])),
+    ):
+        advice = pc.if_else(blocked, other, advice)
+    return hits(rows, template + " {advice}", ERROR, advice=advice, trainer=batch.profile.name, **values)
+
+
+def _first_quirk(batch: Batch, texts: dict[Quirk, str], among: int) -> object:
+    quirks = integers(batch["quirks"]) & among
+    return map_distinct(
+        quirks, lambda flags: next((text for quirk, text in texts.items() if flags & quirk), None)
+    )
+
+
+def _refused(batch: Batch) -> int:
+    return sum({QUIRK_NAMES[name].value for name in batch.profile.audio.refuses})
+
+
+@rule(AUDIO, BY_PROFILE, needs=(needs.header,))
+def unfinished_header(batch: Batch) -> Iterator[Hits]:
+    """A WAV header's sizes were never filled in.
+
+    Writing to a pipe, or a crash while recording, leaves 0, a placeholder or an early size there.
+    Some trainers read to the end anyway; others get nothing or a part, and for them it is an error.
+
+    Where it is an error, --fix rewrites the file with all its audio.
+    """
+    # What a command writes to a pipe never has its sizes.
+    checked = _unmended(batch) & ~(batch.has("command") & ~batch.has("audio"))
+    fatal = _first_quirk(batch, _UNFINISHED, _refused(batch))
+    message = "Its WAV header {found}, so {trainer} loses audio."
+    yield _with_advice(batch, checked & present(fatal), message, "rewrites the file", found=fatal)
+    harmless = _first_quirk(batch, _UNFINISHED, -1)
+    message = (
+        "Its WAV header {found}. The bytes that are there were used, but some tools will misread its length."
+    )
+    yield hits(checked & present(harmless) & ~present(fatal), message, WARNING, found=harmless)
+
+
+audio_fix(unfinished_header)
+
+
+def _share_loaded(batch: Batch) -> Numbers:
+    """By the trainer's decoder. Of the first release's evidence, only the container can tell."""
+    if batch.profile.audio.decoder != "soundfile":
+        return np.ones(len(batch))
+    by_container = batch.equals("container", *_SOUNDFILE_CONTAINERS)
+    return np.where(batch.has("soundfile_share"), batch.number("soundfile_share"), by_container)
+
+
+def _soundfile_was_asked(batch: Batch) -> needs.Lacks:
+    if batch.profile.audio.decoder == "soundfile":
+        lacking = batch.has("sample_rate") & ~batch.has("soundfile_share")
+        yield "an earlier release measured it, without trying soundfile", lacking
+
+
+@rule(
+    AUDIO,
+    BY_PROFILE,
+    needs=(needs.header, _soundfile_was_asked),
+    if_nearly_all="The profile may be wrong (--profile generic takes any audio); or --fix converts it.",
+)
+def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
+    """The trainer cannot load this container, encoding or file name.
+
+    DeepSpeech reads only 16- and 32-bit PCM WAV and Kaldi only 16-bit; the error that they give
+    names no file. NeMo and ESPnet read with soundfile, which fails on a FLAC file without a length,
+    and silently stops early in joined files and in some mp3s.
+
+    --fix converts it to 16-bit WAV.
+    """
+    audio = batch.profile.audio
+    pending = batch.has("container") & _unmended(batch) & ~batch.failed("unfinished-header")
+    share = _share_loaded(batch)
+    kinds = fill("{container}/{codec}", container=batch["container"], codec=batch["codec"])
+    refused = map_distinct(
+        kinds, lambda kind: None if any(fnmatch(kind, known) for known in audio.formats) else kind
+    )
+    layout = _first_quirk(batch, _LAYOUTS, _refused(batch))
+    names = format_names(batch)
+    for rows, message, values in (
+        (
+            present(refused) & (share != 0),
+            "It is {found}, but {trainer} loads only {expected}.",
+            {"found": names, "expected": ", ".join(audio.formats)},
+        ),
+        (present(layout), "It has {found}, which {trainer} refuses.", {"found": layout}),
+        (share == 0, "{trainer} reads with soundfile, which fails on this {found} file.", {"found": names}),
+        (
+            share < 1,
+            "{trainer} reads with soundfile, which silently stops after {share}% of this {found} file.",
+            {"found": names, "share": np.floor(100 * share)},
+        ),
+    ):
+        yield _with_advice(batch, pending & rows, message, "converts it", **values)
+        pending &= ~rows
+
+    for kind, extensions in audio.extensions.items():
+        rows = pending & mask(pc.starts_with(kinds, kind)) & ~batch.has_no_file()
+        if rows.any():
+            for extension in extensions:
+                ending = pc.binary_slice(batch["audio"].cast("binary"), -len(extension) - 1)
+                rows &= ~mask(pc.match_substring(ending, f".{extension}", ignore_case=True))
+            message = "{trainer} picks the decoder by name, and {found} does not end in .{expected}."
+            action = "writes a copy that does"
+            yield _with_advice(batch, rows, message, action, found=batch["audio"], expected=extensions[0])
+            pending &= ~rows
+
+    uncut = batch.needs_own_clip() & ~batch.failed("invalid-segment") & (pending | ~batch.has("container"))
+    if (uncut := uncut & (~batch.has("peak") | batch.has("obstacle"))).any():
+        yield hits(
+            uncut,
+            "A {format} manifest can hold it only as a clip of its own. None was cut, because {why}.",
+            format=batch.context.copy_format.name,
+            why=pc.fill_null(batch["obstacle"], "its audio cannot be decoded here"),
+        )
+
+
+audio_fix(wrong_audio_format, cuts_clips=True)
+
+
+@rule(AUDIO, BY_PROFILE, needs=(needs.header,))
+def wrong_sample_rate(batch: Batch) -> Iterator[Hits]:
+    """The sample rate is not the trainer's.
+
+    DeepSpeech trains on it unconverted, at the wrong speed; Kaldi skips it. Where the trainer
+    resamples it is a warning, and `generic` compares it with the corpus's most common rate.
+
+    A warning needs no action, and no fix acts on it. For an error, --fix resamples down and
+    --unsafe-fixes up; or pass --sample-rate, if the trainer is set to the corpus's rate.
+    """
+    audio, rate = batch.profile.audio, np.where(_unmended(batch), batch.number("sample_rate"), np.nan)
+    if audio.compare_with_corpus:
+        usual = batch.norms.sample_rate or np.nan
+        yield hits(
+            abs(rate - usual) > 0,
+            "It is at {found} Hz, and most of the corpus at {expected} Hz.",
+            WARNING,
+            found=rate,
+            expected=usual,
+        )
+        return
+    values: dict[str, Any] = {"found": rate, "expected": audio.sample_rate}
+    resampled = resampled_by_trainer(audio, rate)
+    message = "It is at {found} Hz; {trainer} will resample it to {expected} Hz."
+    yield hits(resampled, message, WARNING, trainer=batch.profile.name, **values)
+    message = "It is at {found} Hz, but {trainer} expects {expected} Hz and does not resample."
+    wrong = (abs(rate - audio.sample_rate) > 0) & ~resampled
+    yield _with_advice(batch, wrong, message, "converts it", **values)
+
+
+audio_fix(wrong_sample_rate)
+
+
+@conversion_terms(wrong_sample_rate)
+def _at_the_trainers_rate(batch: Batch, terms: Terms) -> None:
+    audio, rate, is_wrong = (
+        batch.profile.audio,
+        batch.number("sample_rate"),
+        batch.failed("wrong-sample-rate"),
+    )
+    lowers = (rate > audio.sample_rate) & batch.policy.runs("wrong-sample-rate")
+    terms.rates = np.where((is_wrong | lowers) & (not audio.compare_with_corpus), audio.sample_rate, rate)
+    upsamples = (terms.rates > rate) & (not batch.options.fixing.unsafe_fixes)
+    terms.forbid(upsamples, "it needs upsampling, which only --unsafe-fixes does")
+    terms.forbid(
+        is_wrong & (terms.rates == rate), "the profile has no rate to convert to: pass --sample-rate"
+    )
+
+
+@rule(
+    AUDIO,
+    BY_PROFILE,
+    needs=(needs.header,),
+    if_nearly_all="The profile may be wrong; or --fix makes the audio mono.",
+)
+def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
+    """The audio is not mono.
+
+    A few stereo clips in a mono corpus stop the trainer with an error that mentions neither
+    channels nor a file. Where the trainer mixes down or takes the first channel it is a warning,
+    unless the channels are of opposite sign, so that their average is silence or hiss.
+
+    Where it is an error, --fix makes the audio mono. Of channels that cancel, it keeps one.
+    """
+    audio, reads = batch.profile.audio, batch.context.trainer_format
+    channels = np.where(_unmended(batch) & ~batch.has("channel"), batch.number("channels"), np.nan)
+    values: dict[str, Any] = {"found": channels, "expected": 1}
+    fatal = (channels > 1) & (
+        (audio.channels == "mono") | (batch.has("start") & bool(reads and reads.cuts_only_mono))
+    )
+    message = "It has {found} channels, but {trainer} needs {expected}."
+    yield _with_advice(batch, fatal, message, "makes it mono", **values)
+
+    cancels = mask(batch["channels_cancel"]) & _unmended(batch) & ~fatal
+    by_command = cancels & (batch.number("channels") == 1)
+    message = "Its channels cancel each other, and its command averages them, which loses the speech."
+    yield _with_advice(batch, by_command, message, "keeps one of them", **values)
+    averaged = cancels & (channels > 1) & (audio.channels == "mix")
+    pending = ~fatal & ~averaged & ~by_command
+    if audio.compare_with_corpus:
+        message = "Its {found} channels cancel each other, so a trainer that averages them loses the speech."
+        yield hits(averaged, message, WARNING, **values)
+        usual = batch.norms.channels or np.nan
+        message = "Its channel count is {found}, and that of most of the corpus {expected}."
+        yield hits((abs(channels - usual) > 0) & pending, message, WARNING, found=channels, expected=usual)
+    else:
+        message = (
+            "Its {found} channels cancel each other, and {trainer} averages them, which loses the speech."
+        )
+        yield _with_advice(batch, averaged, message, "keeps one of them", **values)
+        action = "average them" if audio.channels == "mix" else "use only the first"
+        message = f"It has {{found}} channels; {{trainer}} will {action}."
+        yield hits((channels > 1) & pending, message, WARNING, trainer=batch.profile.name, **values)
+
+
+audio_fix(wrong_channel_count)
