@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from corpuslint.cli.options import given, with_options
+from corpuslint.cli.options import given, naming_the_config, with_options
 from corpuslint.errors import UsageError
 from corpuslint.text.characters import character_name, code_point
 
@@ -15,6 +15,7 @@ from corpuslint.text.characters import character_name, code_point
     "-o", "--output", "target", metavar="FILE", help="Write an alphabet file that DeepSpeech and Coqui load."
 )
 @with_options("normalize", "encoding", "audio_column", "text_column")
+@naming_the_config()
 def command(inputs: tuple[str, ...], target: str | None, **flags: Any) -> None:
     """Count the characters in use; write an alphabet file."""
     from corpuslint.diagnose.alphabet import count_characters, is_label

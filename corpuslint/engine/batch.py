@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.context import Context
 from corpuslint.engine.norms import Counts
+from corpuslint.formats.reading import HELD_OUT
+from corpuslint.formats.roles import with_role
 from corpuslint.model.arrays import (
     Array,
     Mask,
@@ -97,6 +99,13 @@ class Batch:
 
     def threshold(self, rule: str) -> float:
         return self.policy.threshold(rule)
+
+    def with_role(self, role: str | None) -> Mask:
+        return with_role(self.input, self["split"], role)
+
+    def speeds(self) -> Numbers:
+        """Held-out rows are never perturbed."""
+        return np.where(self.with_role(HELD_OUT), 1.0, self.options.trainer.speed)
 
     @functools.cached_property
     def oversized(self) -> Mask:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from corpuslint.engine.norms import Norms
 from corpuslint.engine.policy import Policy
 from corpuslint.formats.base import Format
-from corpuslint.formats.reading import HELD_OUT, Input
+from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.settings.options import Options
 from corpuslint.settings.profile import Profile
@@ -28,14 +28,6 @@ class Context:
     lexicon: pa.Array | None = None
     norms: Norms = field(default_factory=Norms)
     turkic: bool = False  # whether the input's language pairs I with ı; known only where case may change
-
-    @property
-    def held_out(self) -> bool:
-        return self.input.role == HELD_OUT
-
-    @property
-    def speed(self) -> float:
-        return 1.0 if self.held_out else self.options.trainer.speed
 
     @property
     def format(self) -> Format:

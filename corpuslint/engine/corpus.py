@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
+from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.model.arrays import Keys, Mask, Positions, groups, integers, keys, mask, mix
 from corpuslint.text.captions import repeated_words
 from corpuslint.text.characters import is_punctuation
@@ -20,7 +21,8 @@ CORPUS_KEY_TYPES = dict.fromkeys(
     ("id_key", "text_key", "speaker_key", "hash", "source_hash", "place", "variant"), "u8"
 )
 CORPUS_KEY_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
-CORPUS_KEY_TYPES |= {"is_sentence": "?", "repeated_words": "u2"}
+CORPUS_KEY_TYPES |= {"is_sentence": "?", "repeated_words": "u2", "role": "i1"}
+_ROLES = (None, TRAIN, HELD_OUT)
 # Shorter texts, such as "thank you", recur in real speech. A byte count is fairer to Chinese.
 _SENTENCE_CHARACTERS, _SENTENCE_BYTES = 18, 33
 
@@ -70,6 +72,7 @@ def corpus_keys(batch: Batch) -> BatchKeys:
         "start": np.clip(start, 0, LONGEST_SECONDS),
         "end": np.clip(end, 0, LONGEST_SECONDS),
         "decoded": batch.has("peak"),
+        "role": batch.with_role(TRAIN) + 2 * batch.with_role(HELD_OUT),
         "is_sentence": is_sentence | (integers(pc.binary_length(texts)) >= _SENTENCE_BYTES),
         "repeated_words": np.append(0, repeated_words(texts)),
     }
@@ -122,7 +125,7 @@ class Corpus:
         return mix(key, self["variant"]), (key != 0) & self.standing
 
     def with_role(self, role: str | None) -> Mask:
-        return np.array([context.input.role == role for context in self.contexts], bool)[self.input]
+        return self["role"] == _ROLES.index(role)
 
     def forget_keys(self) -> None:
         """All but what the messages need."""

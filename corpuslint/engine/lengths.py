@@ -32,7 +32,7 @@ def as_measured(evidence: pa.Table, context: Context) -> Batch:
 
 def with_lengths(batch: Batch) -> Batch:
     """`length` columns describe what the trainer gets; they fall back on features, then on declared times."""
-    context = batch.context
+    context, speed = batch.context, batch.speeds()
     audio, geometry = context.profile.audio, context.profile.geometry
     rate, samples = batch.number("sample_rate"), batch.number("measured_samples")
     if context.copy_format is context.format:  # no other format can say where to stop
@@ -61,10 +61,10 @@ def with_lengths(batch: Batch) -> Batch:
     as_loaded = np.where(resampled | by_declared, at_trainer_rate, samples)
 
     def frames(count: Numbers) -> Numbers:
-        from_audio = geometry.frames(np.floor(count / context.speed + 0.5), audio.sample_rate)
+        from_audio = geometry.frames(np.floor(count / speed + 0.5), audio.sample_rate)
         return np.where(
             by_features,
-            geometry.subsampled(np.floor(batch.number("feature_rows") / context.speed + 0.5)),
+            geometry.subsampled(np.floor(batch.number("feature_rows") / speed + 0.5)),
             from_audio,
         )
 
@@ -77,7 +77,7 @@ def with_lengths(batch: Batch) -> Batch:
             "recording_duration": batch.number("recording_samples") / rate,
             "length_seconds": seconds,
             "length_from": pa.array(["audio", "features", "declared"]).take(origin),
-            "length_samples": np.floor(as_loaded / context.speed + 0.5),
+            "length_samples": np.floor(as_loaded / speed + 0.5),
             "length_frames": loaded_frames,
             "resampled_frames": np.where(rate != audio.sample_rate, frames(at_trainer_rate), loaded_frames),
             "frames": np.where(by_declared, np.nan, loaded_frames),

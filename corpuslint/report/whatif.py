@@ -23,7 +23,8 @@ from corpuslint.stages.setup import Setup
 from corpuslint.stages.workspace import Workspace
 from corpuslint.stages.write import clean_writer, render_clean
 from corpuslint.store.evidence import ALPHABET_COPY, EVIDENCE, Evidence, Extent
-from corpuslint.store.publish import OutputDir, files_under
+from corpuslint.store.ledger import files_under
+from corpuslint.store.publish import OutputDir
 
 
 def _setup(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any]) -> Setup:

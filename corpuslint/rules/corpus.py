@@ -28,9 +28,12 @@ _CLOSED_MAX_CHARACTERS, _CLOSED_MAX_DISTINCT_SHARE = 20, 0.35
 
 def _sides(corpus: Corpus, rule_name: str) -> tuple[Mask, Mask]:
     train, held_out, unknown = (corpus.with_role(role) for role in (TRAIN, HELD_OUT, None))
-    corpus.unchecked.append(
-        (rule_name, "its input has no role; name one with --train or --held-out", int(unknown.sum()))
-    )
+    by_split = np.array([context.input.roles_by_split for context in corpus.contexts], bool)[corpus.input]
+    for reason, rows in (
+        ("its input has no role; name one with --train or --held-out", unknown & ~by_split),
+        ("its split is neither for training nor held out", unknown & by_split),
+    ):
+        corpus.unchecked.append((rule_name, reason, int(rows.sum())))
     if not held_out.any():
         corpus.unchecked.append(
             (rule_name, "no input is held out; name one with --held-out", int(train.sum()))
@@ -117,7 +120,7 @@ def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
 
 
 def _speakers(batch: Batch) -> needs.Lacks:
-    yield "the manifest names no speaker", ~batch.has("speaker") & (batch.input.role is not None)
+    yield "the manifest names no speaker", ~batch.has("speaker") & ~batch.with_role(None)
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(_speakers,))

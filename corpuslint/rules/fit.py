@@ -13,6 +13,7 @@ from corpuslint.engine.figures import comparing
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.pace import ROWS_FOR_PACE
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
+from corpuslint.formats.reading import HELD_OUT
 from corpuslint.model.arrays import Mask, Numbers, map_distinct
 from corpuslint.model.findings import ERROR, WARNING
 
@@ -28,8 +29,8 @@ def _judged(batch: Batch) -> Mask:
 
 def _origin(batch: Batch) -> Any:
     words = {"audio": "", "features": " (by its features)", "declared": " (declared, not measured)"}
-    speed = f" at speed {batch.context.speed:g}" if batch.context.speed != 1 else ""
-    return map_distinct(batch["length_from"], lambda origin: words[origin] + speed)
+    speed = pc.if_else(batch.speeds() != 1, f" at speed {batch.options.trainer.speed:g}", "")
+    return pc.binary_join_element_wise(map_distinct(batch["length_from"], words.get), speed, "")
 
 
 def _frames(batch: Batch) -> Numbers:
@@ -40,11 +41,11 @@ def _frames(batch: Batch) -> Numbers:
     )
 
 
-def _limit(batch: Batch, name: str) -> tuple[float | None, str]:
-    """A duration limit and its severity. Held-out sets keep their rows, so that scores stay comparable."""
+def _limit(batch: Batch, name: str) -> tuple[float | None, Mask]:
+    """A duration limit, and the rows that it drops. Held-out rows stay, so that scores are comparable."""
     stated = getattr(batch.options.trainer, name)
-    lenient = batch.context.held_out or (stated is None and batch.profile.limits.filtered_by_trainer)
-    return getattr(batch.profile.limits, name) if stated is None else stated, WARNING if lenient else ERROR
+    lenient = batch.with_role(HELD_OUT) | (stated is None and batch.profile.limits.filtered_by_trainer)
+    return getattr(batch.profile.limits, name) if stated is None else stated, ~lenient
 
 
 @rule(
@@ -68,7 +69,8 @@ def too_short(batch: Batch) -> Iterator[Hits]:
     limits, rate, geometry = batch.profile.limits, batch.profile.audio.sample_rate, batch.profile.geometry
     seconds = batch.number("length_seconds")
     samples = np.where(batch.failed("wrong-sample-rate"), seconds * rate, batch.number("length_samples"))
-    shortest, severity = _limit(batch, "min_duration")
+    shortest, strict = _limit(batch, "min_duration")
+    under = seconds < (shortest or 0) - 1e-9
     step = math.prod(layer.stride for layer in geometry.subsampling)
     chunk = -(-limits.min_chunk_frames // step) * step
     features = np.where(
@@ -94,7 +96,8 @@ def too_short(batch: Batch) -> Iterator[Hits]:
             limits.min_samples / rate,
             "is under the {expected:3} s that {trainer} needs.",
         ),
-        (seconds < (shortest or 0) - 1e-9, severity, shortest, "is under the minimum of {expected:2} s."),
+        (under & strict, ERROR, shortest, "is under the minimum of {expected:2} s."),
+        (under, WARNING, shortest, "is under the minimum of {expected:2} s."),
         (
             features < chunk,
             WARNING,
@@ -133,19 +136,14 @@ def too_long(batch: Batch) -> Iterator[Hits]:
 
     Split the clip, or raise the limit.
     """
-    longest, severity = _limit(batch, "max_duration")
+    longest, strict = _limit(batch, "max_duration")
     if longest is not None:
         seconds = batch.number("length_seconds")
         message = "{found:2} s{origin} is over the maximum of {expected:2} s. Split it."
         origin = pc.if_else(batch.equals("length_from", "declared"), " (declared, not measured)", "")
-        yield comparing(
-            _judged(batch) & (seconds > longest + 1e-9),
-            message,
-            severity,
-            found=seconds,
-            expected=longest,
-            origin=origin,
-        )
+        over = _judged(batch) & (seconds > longest + 1e-9)
+        for rows, severity in ((over & strict, ERROR), (over & ~strict, WARNING)):
+            yield comparing(rows, message, severity, found=seconds, expected=longest, origin=origin)
 
 
 @rule(

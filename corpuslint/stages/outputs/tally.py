@@ -13,7 +13,6 @@ from corpuslint.engine.obstacles import to_blame
 from corpuslint.engine.verdict import open_errors
 from corpuslint.formats.paths import sample_of
 from corpuslint.formats.reading import HELD_OUT
-from corpuslint.formats.roles import with_role
 from corpuslint.model.arrays import Mask, Numbers, groups, integers, mask, numbers, present, value_counts
 from corpuslint.stages.decide import Decided
 from corpuslint.text.census import Census
@@ -130,7 +129,7 @@ class Tally:
         tally = cls(_by_rule(decided.findings, decided.extent.first_row, seconds))
         missing = batch.equals("fault", "missing")
         edited = (batch.has("original_transcript") | batch.has("original_audio")) & kept
-        held_out = with_role(batch.input, batch["split"], HELD_OUT)
+        held_out = batch.with_role(HELD_OUT)
         outcomes = {"kept": kept, "dropped": ~kept, "edited": edited}
         tally.inputs[decided.extent.input] = InputTally(
             Shares.of(seconds, ~kept),
