@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.fields import find_name
+from corpuslint.formats.reading import MAX_UNREAD
 from corpuslint.formats.records import Layout, Records, RecordSplitter
 from corpuslint.formats.spans import CLOCK, may_select_audio
 from corpuslint.formats.textfile import TextFile
@@ -58,13 +59,14 @@ class Cells:
 
     def unread(self) -> list[str]:
         """The columns with numbers that may select audio, apart from those that were understood."""
+        columns = enumerate(self.layout.columns)
+        suspects = [
+            name for index, name in columns if index not in self.understood and may_select_audio(name)
+        ]
         return [
             name.strip()
-            for index, name in enumerate(self.layout.columns)
-            if index not in self.understood
-            and may_select_audio(name)
-            and (values := self.numbers((name,))) is not None
-            and not np.isnan(values).all()
+            for name in suspects[:MAX_UNREAD]
+            if (values := self.numbers((name,))) is not None and not np.isnan(values).all()
         ]
 
     def first_line(self, rows: Any) -> int:

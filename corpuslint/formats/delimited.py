@@ -27,7 +27,7 @@ from corpuslint.formats.fields import (
 )
 from corpuslint.formats.quoting import detect_quoting
 from corpuslint.formats.reading import Input, Parsed, Problems
-from corpuslint.formats.records import Layout, RecordSplitter, fitted_layout, header_cells
+from corpuslint.formats.records import MAX_COLUMNS, Layout, RecordSplitter, fitted_layout, header_cells
 from corpuslint.formats.spans import NO_END
 from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import TextFile
@@ -67,6 +67,8 @@ class Delimited(Format):
         layout = self.layout(file, options)
         if layout is None:
             return None
+        if len(layout.columns) > MAX_COLUMNS:
+            raise UsageError(f"{input.given} has over {MAX_COLUMNS:,} columns, the limit for a table.")
         input.columns = [column.strip() for column in layout.columns]
         names = list(map(plain_name, layout.columns))
         for index in (layout.audio, layout.text):

@@ -70,19 +70,17 @@ def name_copies(inputs: list[Input], to: str | None) -> None:
     while True:
         names = ["/".join(route[-depth:]) for route, depth in zip(routes, depths, strict=True)]
         counts = Counter(name.casefold() for name in names)
-        clashing = [
-            index
-            for index, name in enumerate(names)
-            if counts[name.casefold()] > 1 or any(other.startswith(name + "/") for other in names)
-        ]
+        folders = {str(folder) for name in names for folder in PurePath(name).parents}
+        clashing = {at for at, name in enumerate(names) if counts[name.casefold()] > 1 or name in folders}
         if not clashing:
             break
-        if twins := [
-            index
-            for index in clashing
-            if routes.count(routes[index]) > 1 or depths[index] >= len(routes[index])
-        ]:
-            routes[twins[-1]][-1] = f"{twins[-1] + 1}-{routes[twins[-1]][-1]}"
+        first = {tuple(route): index for index, route in reversed(list(enumerate(routes)))}
+        twins = [index for index in clashing if first[tuple(routes[index])] != index]
+        if spent := [index for index in clashing if depths[index] >= len(routes[index])]:
+            twins = twins or [max(spent)]
+        if twins:
+            for index in twins:
+                routes[index][-1] = f"{index + 1}-{routes[index][-1]}"
         else:
             depths = [depth + (index in clashing) for index, depth in enumerate(depths)]
     for input, name in zip(inputs, names, strict=True):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.fields import (
@@ -36,7 +37,7 @@ from corpuslint.formats.spans import CLOCK, NO_END, may_select_audio
 from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.formats.writing import Destination, FileWriter, Writer
-from corpuslint.model.arrays import Array, from_tuples, holds_any, only
+from corpuslint.model.arrays import Array, from_tuples, holds_any, mask, only
 from corpuslint.model.findings import WARNING
 from corpuslint.settings.options import Reading
 
@@ -123,9 +124,8 @@ class JsonLines(Format):
 
     def _fields(self, block: Lines, reading: Pass) -> Iterator[tuple[Any, ...]]:
         speaker_key, id_key, split_key, rate_key = reading.named
-        lines = (
-            (number, line) for number, line in enumerate(block.texts.to_pylist(), block.first) if line.strip()
-        )
+        filled = np.flatnonzero(mask(pc.not_equal(pc.utf8_trim_whitespace(block.texts), "")))
+        lines = zip((block.first + filled).tolist(), block.texts.take(filled).to_pylist(), strict=True)
         harmless: set[str] = set()
         for position, (number, line) in enumerate(lines):
             try:

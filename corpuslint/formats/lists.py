@@ -14,7 +14,7 @@ from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.reading import Input
-from corpuslint.formats.records import Layout, header_cells
+from corpuslint.formats.records import Layout, filled_width, header_cells
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.settings.options import Reading
@@ -90,8 +90,7 @@ class PathList(Delimited):
     ) -> Layout | None:
         rows = _split(lines, delimiter)
         width = Counter(map(len, rows)).most_common(1)[0][0]
-        while width > 2 and not any("".join(row[width - 1 :]).strip() for row in rows):
-            width -= 1
+        width = min(width, max(2, *map(filled_width, rows)))
         runs_on = delimiter in ",;" and _mostly(_is_audio, [row[0] for row in rows])
         if runs_on and (width == 2 or _mostly(lambda line: _is_one_text(line, delimiter), lines)):
             width = 2

@@ -10,7 +10,7 @@ from corpuslint.model.findings import DRAFT_COLUMNS, ERROR
 from corpuslint.model.rows import READ_COLUMNS
 
 TRAIN, HELD_OUT = "train", "held-out"
-_UNREAD_KEPT = 20
+MAX_UNREAD = 20
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Input:
     unread: list[str] = field(default_factory=list)  # columns that may select audio, and were not understood
 
     def note_unread(self, *columns: str) -> None:
-        self.unread = sorted({*self.unread, *columns})[:_UNREAD_KEPT]
+        self.unread = sorted({*self.unread, *columns})[:MAX_UNREAD]
 
 
 class Parsed(NamedTuple):

@@ -1,8 +1,9 @@
 """Splitting delimited lines into records, so that one bad row never costs its neighbours."""
 
 import csv
+import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,7 +14,9 @@ import pyarrow.compute as pc
 from corpuslint.formats.textfile import Lines
 from corpuslint.model.arrays import Positions, holds_any, integers, mask
 
+MAX_COLUMNS = 16_384  # as in a spreadsheet
 _MAX_LINES_IN_RECORD = 100
+_BLANKS = " \t\x1a"
 _FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}$")
 
 
@@ -77,17 +80,20 @@ def header_cells(line: str, delimiter: str) -> list[str]:
         return line.split(delimiter)
 
 
+def filled_width(cells: Sequence[str]) -> int:
+    return next((len(cells) - at for at, cell in enumerate(reversed(cells)) if cell.strip()), 0)
+
+
 def fitted_layout(layout: Layout, header: str, lines: list[str]) -> Layout:
     """The layout with what the first rows show. Unnamed last columns count only if most rows fill them."""
     rows = [header_cells(line, layout.delimiter) for line in lines if line.strip(f" {layout.delimiter}")]
-    columns = list(layout.columns)
-    while not columns[-1].strip() and 2 * sum(any(row[len(columns) - 1 :]) for row in rows) <= len(rows):
-        columns.pop()
+    filled = sorted(map(filled_width, rows), reverse=True)
+    columns = layout.columns[: max(filled_width(layout.columns), filled[len(rows) // 2] if rows else 0)]
     widths = set(map(len, rows))
     paths = [row[layout.audio].strip() for row in rows if len(row) > layout.audio]
     return replace(
         layout,
-        columns=tuple(columns),
+        columns=columns,
         padded=header.count(layout.delimiter + " ") >= len(columns) - 1,
         full_width=widths.pop() if len(widths) == 1 and len(rows) > 2 else len(layout.columns),
         has_extensions=any(map(_FILE_NAME.search, paths)),
@@ -103,6 +109,8 @@ class RecordSplitter:
         self._width = len(layout.columns)
         self._names = [name.strip().lower() for name in layout.columns] if layout.header_line else []
         self._later_names: list[str] | None = None  # of a repeated header, where they differ
+        # Each of a run of open quotes asks about the same lines below it.
+        self._inside_quote = functools.lru_cache(_MAX_LINES_IN_RECORD)(self._read_inside_quote)
 
     def split(self, blocks: Iterable[Lines]) -> Iterator[Records]:
         held: Lines | None = None  # the start of a record that may go on in the next block
@@ -133,13 +141,23 @@ class RecordSplitter:
             or holds_any(block.texts, '\r"' if layout.quoted else "\r")
         ):
             return None
-        cells = pc.split_pattern(block.texts, layout.delimiter)
+        lines = block.first + np.arange(len(block.texts))
+        if records := self._if_regular(lines, block.texts):
+            return records
+        blank = mask(pc.equal(pc.ascii_trim(block.texts, _BLANKS + layout.delimiter), ""))
+        if (has_cells := blank & mask(pc.not_equal(block.texts, ""))).any():
+            self._oddity("empty rows", int(lines[np.argmax(has_cells)]))
+        return self._if_regular(lines[~blank], block.texts.filter(~blank)) if blank.any() else None
+
+    def _if_regular(self, lines: Positions, texts: pa.Array) -> Records | None:
+        layout = self._layout
+        cells = pc.split_pattern(texts, layout.delimiter)
         if (integers(pc.list_value_length(cells)) != self._width).any():
             return None
         audio = pc.ascii_trim_whitespace(pc.list_element(cells, layout.audio))
         if mask(pc.is_in(pc.ascii_lower(audio), pa.array(["", *self._names]))).any():
             return None
-        return Records(block.first + np.arange(len(cells)), cells, {})
+        return Records(lines, cells, {})
 
     def _carefully(self, block: Lines, is_last: bool) -> tuple[Records, Lines | None]:
         texts = block.texts.to_pylist()
@@ -187,15 +205,17 @@ class RecordSplitter:
     def _joined(self, texts: list[str]) -> tuple[list[str] | None, int]:
         """A record with a quoted newline. Two lines that each look like a row are never joined."""
         rows = int(self._looks_like_row(texts[0]))
-        for count in range(2, len(texts) + 1):
-            rows += self._looks_like_row(texts[count - 1])
-            if rows > 1:
+        for count, (is_row, closes) in enumerate(map(self._inside_quote, texts[1:]), 2):
+            if (rows := rows + is_row) > 1:
                 break
-            if '"' in texts[count - 1] and (cells := self._cells("\n".join(texts[:count]))) is not None:
-                if isinstance(self._fitted(cells), list):
-                    return cells, count
-                break
+            if closes:
+                cells = self._cells("\n".join(texts[:count]))
+                return (cells, count) if cells and isinstance(self._fitted(cells), list) else (None, 1)
         return None, 1
+
+    def _read_inside_quote(self, text: str) -> tuple[bool, bool]:
+        """Whether a line looks like a row of its own, and whether it ends the record."""
+        return self._looks_like_row(text), '"' in text and self._cells('"' + text) is not None
 
     def _looks_like_row(self, text: str) -> bool:
         cells = text.split(self._layout.delimiter)
@@ -214,7 +234,7 @@ class RecordSplitter:
                 "A quote opens here and is never closed. Close it, or double it if it is part of the text."
             ]
         audio = cells[self._layout.audio].strip() if len(cells) > self._layout.audio else ""
-        if not audio and not "".join(cells).strip(" \t\x1a"):
+        if not audio and not "".join(cells).strip(_BLANKS):
             if text:
                 self._oddity("empty rows", line)
             return []
