@@ -32,6 +32,7 @@ class Delivery:
     gain: float = 1.0
     normalized: bool = False  # then `gain` is the peak itself
     joined: bool = False
+    tagged: bool = False
     has_length: bool = True  # in a FLAC header, from which flac takes the size that it writes
     soundfile_share: float = 1.0
 
@@ -78,7 +79,8 @@ class Delivery:
             )
 
     def _opens(self, step: effects.Opens) -> None:
-        if why := refusal(step, self.container, self.codec, self.quirks, self.joined):
+        quirks = self.quirks | Quirk.LEADING_TAG.value * self.tagged
+        if why := refusal(step, self.container, self.codec, quirks, self.joined):
             raise AudioFault(Fault.UNREADABLE, f"{why}. Change its command, or convert the file")
         # Every program stops at a stale size, so that quirk lives on in what it writes.
         self.quirks &= Quirk.STALE_DATA_SIZE.value
@@ -121,7 +123,7 @@ class Delivery:
                 str(kept), "pcm_s16"
             )
         self.container, self.codec = container, codec or _WRITTEN_AS_WAV.get(str(kept), kept)
-        self.joined, self.soundfile_share = False, 1.0
+        self.joined, self.tagged, self.soundfile_share = False, False, 1.0
         if math.isfinite(self.samples):
             self.samples = math.ceil(self.samples) if rounding == "up" else math.floor(self.samples + 0.5)
 
@@ -143,7 +145,7 @@ def deliver(header: Header, samples: float, view: View) -> Delivery:
     out = Delivery(
         header.container, header.codec, header.sample_rate, header.channels, header.quirks, samples
     )
-    out.joined, out.soundfile_share = header.joined, header.soundfile_share
+    out.joined, out.tagged, out.soundfile_share = header.joined, header.tagged, header.soundfile_share
     out.has_length = header.container == "flac" and not header.needs_ffmpeg
     for step in effects.unpacked(view.effects):
         out.apply(step)

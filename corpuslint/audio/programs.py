@@ -7,6 +7,7 @@ _PCM = ("pcm_u8", "pcm_s8", "pcm_s16", "pcm_s24", "pcm_s32", "pcm_f32", "pcm_f64
 _IN_WAV = (*_PCM, "pcm_s64", "ima_adpcm", "ms_adpcm", "gsm610")
 # For each container that sox tells from its first bytes, the codecs that it takes.
 _SOX_CODECS = {"wav": _IN_WAV, "rf64": _IN_WAV, "ogg": ("vorbis",), "flac": _PCM, "aiff": _PCM, "caf": _PCM}
+_SOX_CODECS |= {"svx": ("pcm_s8",)}
 _SOX_RECOGNISES = (*_SOX_CODECS, "sphere", "au", "voc", "wv", "amr", "avr", "paf", "ircam", "sox", "wve")
 # The others it reads only under these types or extensions.
 _SOX_NAMES = {"mp3": ("mp3", "mp2")} | {
@@ -31,7 +32,7 @@ _REFUSED = {
 def refusal(step: Opens, container: str, codec: str | None, quirks: int, joined: bool) -> str | None:
     """Why the program fails on such a file, or loses some of it."""
     program, kind = step.program, format_name(container, codec)
-    quirks &= _REFUSED.get(program, 0) & ~(Quirk.ZERO_DATA_SIZE.value * step.ignores_length)
+    quirks &= _refused(step, container)
     if flaw := next((text for flags, text in _FLAWS.items() if quirks & flags == flags), None):
         return f"{program} cannot read a file {flaw}"
     if joined and program != "ffmpeg":
@@ -40,6 +41,13 @@ def refusal(step: Opens, container: str, codec: str | None, quirks: int, joined:
         names = _SOX_NAMES[container]
         return None if step.kind in names else f"it is {kind}, which sox reads only after -t {names[0]}"
     return None if _decodes(step, container, codec) else f"{program} cannot read {kind}"
+
+
+def _refused(step: Opens, container: str) -> int:
+    refused = int(_REFUSED.get(step.program, 0)) & ~(Quirk.ZERO_DATA_SIZE.value * step.ignores_length)
+    if step.program == "sox" and step.kind == container and container in ("flac", "wv"):
+        return refused & ~Quirk.LEADING_TAG.value  # told the type, it leaves the tag to the codec's library
+    return refused | Quirk.LEADING_TAG.value * ((step.program, container) == ("ffmpeg", "mp4"))
 
 
 def _decodes(step: Opens, container: str, codec: str | None) -> bool:

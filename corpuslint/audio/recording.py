@@ -76,7 +76,7 @@ def _decoders(blob: Blob, header: Header, failures: list[_Failure]) -> Iterator[
     """Each decoder that opens the file, in order of preference. The others add to `failures`."""
     for decoder_type in (FfmpegDecoder,) if header.needs_ffmpeg else (SndfileDecoder, FfmpegDecoder):
         try:
-            decoder = decoder_type(blob.part(header.start), replace(header))
+            decoder = decoder_type(blob.part(header.start, header.size), replace(header))
         except DecodeError as error:
             failures.append((decoder_type.name, error))
         else:

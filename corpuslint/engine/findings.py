@@ -42,7 +42,7 @@ def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Tab
         "rule": name,
         "severity": batch.policy.severity(name, found.severity),
         "file": format.file_of(batch.input, about),
-        "line": format.lines_of(batch.input, batch.table, about).take(found.rows),
+        "line": format.lines_of(batch.input, batch.table, about).take(found.rows) if found.has_line else None,
         "message": found.message,
         "found": found.found,
         "expected": found.expected,

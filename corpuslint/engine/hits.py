@@ -25,6 +25,7 @@ class Hits:
     about: str | None = None  # the column at fault, if not the rule's own; it decides the file and line
     whole_file: bool = False  # the rows only give the place, and are not dropped
     marks: Any = None  # for each row, a list of the characters to highlight, counted from 1
+    has_line: bool = True  # without one, what several batches say of a whole file is one finding
 
 
 def hits(

@@ -40,6 +40,7 @@ class Norms:
     feature_columns: int | None = None
     pace: Pace | None = None
     scripts: ScriptCounts = field(default_factory=ScriptCounts)
+    own_rates: Counter[int] = field(default_factory=Counter)
 
 
 def norms_of(own: Counts, corpus: Counts) -> Norms:
@@ -51,6 +52,7 @@ def norms_of(own: Counts, corpus: Counts) -> Norms:
         commonest(own.feature_columns),
         pace,
         own.scripts,
+        own.sample_rates,
     )
 
 

@@ -1,6 +1,7 @@
 """The rules of the audio family about whether the trainer can load a sound file. Converting mends them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from fnmatch import fnmatch
 from typing import Any
 
@@ -12,6 +13,7 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.fixes.audio import Terms, audio_fix, conversion_terms, format_names
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.lengths import resampled_by_trainer
+from corpuslint.engine.norms import commonest
 from corpuslint.engine.rule import BY_PROFILE, rule
 from corpuslint.model.arrays import Mask, Numbers, fill, integers, map_distinct, mask, present
 from corpuslint.model.facts import QUIRK_NAMES, Quirk
@@ -36,6 +38,8 @@ _LAYOUTS = {
     Quirk.LEADING_TAG: "an ID3 tag before its header",
 }
 _SOUNDFILE_CONTAINERS = ("wav", "rf64", "flac", "ogg", "mp3", "sphere", "aiff", "au", "caf", "w64", "voc")
+_UNSEEKABLE_CODECS = ("gsm610", "g721_32", "g723_24", "g723_40", *(f"nms_adpcm_{n}" for n in (16, 24, 32)))
+_FEWEST_SAID_ONCE = 3
 
 
 def _unmended(batch: Batch) -> Mask:
@@ -110,6 +114,11 @@ def _share_loaded(batch: Batch) -> Numbers:
     return np.where(batch.has("soundfile_share"), batch.number("soundfile_share"), by_container)
 
 
+def _needs_a_seek(batch: Batch) -> Mask:
+    audio, reads = batch.profile.audio, batch.context.trainer_format
+    return (batch.number("start") > 0) & (audio.decoder == "soundfile" and bool(reads and reads.holds_spans))
+
+
 def _soundfile_was_asked(batch: Batch) -> needs.Lacks:
     if batch.profile.audio.decoder == "soundfile":
         lacking = batch.has("sample_rate") & ~batch.has("soundfile_share")
@@ -153,6 +162,11 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
             "{trainer} reads with soundfile, which silently stops after {share}% of this {found} file.",
             {"found": names, "share": np.floor(100 * share)},
         ),
+        (
+            _needs_a_seek(batch) & batch.equals("codec", *_UNSEEKABLE_CODECS),
+            "{trainer} reads with soundfile, which cannot seek to an offset in {found}.",
+            {"found": names},
+        ),
     ):
         yield _with_advice(batch, pending & rows, message, "converts it", **values)
         pending &= ~rows
@@ -181,12 +195,31 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
 audio_fix(wrong_audio_format, cuts_clips=True)
 
 
+def _resampling_warnings(batch: Batch, rows: Mask, **values: Any) -> Iterator[Hits]:
+    """The rate of most of an input is said once, unless the user wants those rows dropped."""
+    rates = batch.norms.own_rates
+    usual = commonest(rates) or 0
+    is_prevalent = rates[usual] >= _FEWEST_SAID_ONCE and 2 * rates[usual] > rates.total()
+    if is_prevalent and batch.policy.severity("wrong-sample-rate", WARNING) == WARNING:
+        shared = rows & (batch.number("sample_rate") == usual)
+        share = "All" if len(rates) == 1 else f"{rates[usual]:,} of"
+        message = (
+            f"{share} its {rates.total():,} clips are at {{found}} Hz; {{trainer}} will resample them to"
+            " {expected} Hz."
+        )
+        once = hits(np.flatnonzero(shared)[:1], message, WARNING, **values)
+        yield replace(once, whole_file=True, has_line=False)
+        rows = rows & ~shared
+    yield hits(rows, "It is at {found} Hz; {trainer} will resample it to {expected} Hz.", WARNING, **values)
+
+
 @rule(AUDIO, BY_PROFILE, needs=(needs.header,))
 def wrong_sample_rate(batch: Batch) -> Iterator[Hits]:
     """The sample rate is not the trainer's.
 
     DeepSpeech trains on it unconverted, at the wrong speed; Kaldi skips it. Where the trainer
-    resamples it is a warning, and `generic` compares it with the corpus's most common rate.
+    resamples it is a warning, given only once for a rate that most of an input has. `generic`
+    compares it with the corpus's most common rate.
 
     A warning needs no action, and no fix acts on it. For an error, --fix resamples down and
     --unsafe-fixes up; or pass --sample-rate, if the trainer is set to the corpus's rate.
@@ -204,8 +237,7 @@ def wrong_sample_rate(batch: Batch) -> Iterator[Hits]:
         return
     values: dict[str, Any] = {"found": rate, "expected": audio.sample_rate}
     resampled = resampled_by_trainer(audio, rate)
-    message = "It is at {found} Hz; {trainer} will resample it to {expected} Hz."
-    yield hits(resampled, message, WARNING, trainer=batch.profile.name, **values)
+    yield from _resampling_warnings(batch, resampled, trainer=batch.profile.name, **values)
     message = "It is at {found} Hz, but {trainer} expects {expected} Hz and does not resample."
     wrong = (abs(rate - audio.sample_rate) > 0) & ~resampled
     yield _with_advice(batch, wrong, message, "converts it", **values)

@@ -10,9 +10,17 @@ from corpuslint.audio.containers.header import Header
 from corpuslint.audio.containers.impostors import describe_content, known_impostor, may_be_audio
 from corpuslint.audio.containers.mpeg import find_frames, read_mpeg, starts_frames
 from corpuslint.audio.containers.ogg import read_ogg
-from corpuslint.audio.containers.sized import read_au, read_avi, read_caf, read_flv, read_w64
+from corpuslint.audio.containers.sized import (
+    read_au,
+    read_avi,
+    read_caf,
+    read_flv,
+    read_svx,
+    read_voc,
+    read_w64,
+)
 from corpuslint.audio.containers.sphere import read_sphere
-from corpuslint.audio.containers.tags import after_leading_tags
+from corpuslint.audio.containers.tags import after_leading_tags, before_trailing_tags
 from corpuslint.audio.containers.wav import read_plain_wav, read_wav
 from corpuslint.model.facts import AudioFault, Fault, Quirk
 from corpuslint.sources.blob import Blob
@@ -34,8 +42,11 @@ _READERS: dict[re.Pattern[bytes], Reader] = {
         rb"\.snd|dns\.": read_au,
         rb"RIFF.{4}AVI ": read_avi,
         rb"FLV\x01": read_flv,
+        rb"FORM.{4}(8SVX|16SV)": read_svx,
+        rb"Creative Voice File": read_voc,
     }.items()
 }
+_READ_TO_THE_END = (read_matroska, read_flv)  # these need not state their size
 # Audio that may be sound even if no decoder here opens it, as when it is encrypted.
 FOREIGN_CONTAINERS = {
     b"MAC ": "ape",
@@ -73,11 +84,18 @@ def read_header(blob: Blob, ask_decoders: Callable[[Blob], Header | None]) -> He
 def _read_container(blob: Blob, head: bytes, ask_decoders: Callable[[Blob], Header | None]) -> Header | None:
     for magic, reader in _READERS.items():
         if magic.match(head):
-            return reader(blob)
+            return _without_trailing_tags(blob, reader) if reader in _READ_TO_THE_END else reader(blob)
     for start, container in FOREIGN_CONTAINERS.items():
         if head.startswith(start):
             return Header(container, needs_ffmpeg=True)
     if head.startswith(b"\xff\xf8"):
         return Header("flac", needs_ffmpeg=True)  # frames without a header
-    header = ask_decoders(blob) if may_be_audio(head) else None
+    header = _without_trailing_tags(blob, ask_decoders) if may_be_audio(head) else None
     return read_mp4(blob) if header and header.container == "mp4" else header
+
+
+def _without_trailing_tags(blob: Blob, reader: Callable[[Blob], Header | None]) -> Header | None:
+    size = before_trailing_tags(blob)
+    if header := reader(blob.part(0, size) if size < blob.size else blob):
+        header.size = size if size < blob.size else None
+    return header

@@ -17,7 +17,8 @@ def read_flac(blob: Blob, start: int) -> Header:
     if not samples and not _has_frames(blob, start + 4):
         raise AudioFault(Fault.EMPTY, "it has a header but no samples")
     # A stream written to a pipe has no length, and only FFmpeg tells its end from damage.
-    return Header("flac", f"pcm_s{bits}", rate, channels, samples or None, needs_ffmpeg=not samples)
+    codec = f"pcm_s{bits}"
+    return Header("flac", codec, rate, channels, samples or None, needs_ffmpeg=not samples, tagged=start > 0)
 
 
 def _has_frames(blob: Blob, position: int) -> bool:

@@ -35,7 +35,9 @@ class Header:
     at_least_samples: int = 0  # a decoder that offers fewer would stop early
     needs_ffmpeg: bool = False
     start: int = 0  # of the container, behind any tags; the positions of samples count from there
+    size: int | None = None  # from there, if tags follow that a decoder would take for damage
     later_pcm: tuple[PcmLayout, ...] = ()  # of further files that were appended to this one
+    tagged: bool = False  # a FLAC file behind an ID3 tag, which is common enough to be no quirk
     joined: bool = False  # several streams follow each other, and most programs stop after the first
     unusual: bool = False  # only asking soundfile can tell how much of it that reads
     soundfile_share: float = 1.0

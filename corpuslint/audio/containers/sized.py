@@ -49,6 +49,18 @@ def read_avi(blob: Blob) -> Header:
     return _checked(Header("avi", needs_ffmpeg=True), blob, 8 + size, _UNKNOWN_32)
 
 
+def read_svx(blob: Blob) -> Header:
+    return _checked(Header("svx"), blob, 8 + int.from_bytes(blob.read(4, 4), "big"), _UNKNOWN_32)
+
+
+def read_voc(blob: Blob) -> Header:
+    """Some writers misstate the size of a block, so bytes that start none end the search."""
+    position = int.from_bytes(blob.read(20, 2), "little")
+    while len(block := blob.read(position, 4)) == 4 and 1 <= block[0] <= 9 and blob.size - position > 16:
+        position += 4 + int.from_bytes(block[1:], "little")
+    return _checked(Header("voc"), blob, position, _UNKNOWN_32)
+
+
 def read_flv(blob: Blob) -> Header:
     """Each tag is followed by its own size, so a whole file can be read from its end."""
     header = Header("flv", needs_ffmpeg=True)
