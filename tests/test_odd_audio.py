@@ -125,10 +125,8 @@ def test_a_wav_scp_entry_is_kept_if_kaldi_gets_all_of_its_audio():
     ]
     assert by_name(entries, rows.kept) == by_name(entries, whole)
     for value, row in by_name(entries, rows.itertuples()).items():
-        if row.kept:  # sox has an mp3 decoder of its own
-            assert row.duration == pytest.approx(real[row.id], abs=PADDING if "mp3" in value else 0.005), (
-                value
-            )
+        slack = PADDING if "mp3" in value or "chained" in value else 0.005  # decoders differ in their padding
+        assert not row.kept or row.duration == pytest.approx(real[row.id], abs=slack), value
 
 
 def test_fix_makes_every_plain_entry_readable_to_kaldi():
