@@ -125,7 +125,7 @@ def test_a_wav_scp_entry_is_kept_if_kaldi_gets_all_of_its_audio():
     ]
     assert by_name(entries, rows.kept) == by_name(entries, whole)
     for value, row in by_name(entries, rows.itertuples()).items():
-        slack = PADDING if "mp3" in value or "chained" in value else 0.005  # decoders differ in their padding
+        slack = PADDING if "mp3" in value or "twice" in value else 0.005  # decoders differ in their padding
         assert not row.kept or row.duration == pytest.approx(real[row.id], abs=slack), value
 
 
@@ -148,3 +148,8 @@ def test_a_segment_that_ends_at_minus_one_must_be_long_enough_for_kaldi():
 
     assert errors(report) == [[], [], ["too-short"], ["too-short"], ["too-short"]]
     assert extracted("out/clean/d") == ["u0", "u1"]
+
+
+def test_a_declared_length_stands_in_for_an_end_of_minus_one():
+    folder = data_dir("d", {"r": "make-audio |"}, {"a": "r 2 -1", "b": "r 2.95 -1"}, reco2dur={"r": 3})
+    assert errors(check(folder)) == [[], ["too-short"]]

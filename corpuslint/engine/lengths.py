@@ -40,7 +40,7 @@ def with_lengths(batch: Batch) -> Batch:
             batch.has("cut"), np.minimum(samples, np.floor(batch.number("cut") * rate)), samples
         )
 
-    span = batch.number("end") - batch.number("start")
+    span = np.fmin(batch.number("end"), batch.number("declared_recording_duration")) - batch.number("start")
     whole = np.where(batch.has("start"), np.nan, batch.number("declared_recording_duration"))
     declared = np.where(span > 0, span, np.fmin(batch.number("declared_duration"), whole))
     measured = ~np.isnan(samples) & batch.sound

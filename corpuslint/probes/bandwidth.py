@@ -19,6 +19,7 @@ _EDGES_HZ = (3000, 4000, 5512, 8000, 11025, 12000, 16000)
 # Bands, relative to an edge. The gap between the first two lets a gentle filter finish its fall.
 _BELOW, _ABOVE = (0.7, 0.9), (1.175, 1.3)
 _NEAR, _FAR, _BEYOND = (1.2, 1.35), (1.4, 1.7), (1.5, 1.8)
+_FEWEST_BINS = 8  # below an edge, or the narrowest of those bands would have none
 _DROP_DB = 48
 # A quiet clip cannot fall that far before it meets the rounding noise of 16 bits.
 _DROP_TO_FLOOR_DB, _FLOOR_POWER = 30, 0.4  # dithered rounding noise has a variance of 0.25
@@ -134,7 +135,8 @@ def _bandwidths(frames: NDArray[np.float32], sample_rate: int) -> NDArray[np.flo
     """For (clips, frames, samples): each clip's cut-off in Hz, else half the rate. Spoils `frames`."""
     size, nyquist = frames.shape[2], sample_rate / 2
     result = np.full(len(frames), nyquist)
-    edges = [edge for edge in _EDGES_HZ if edge * _ABOVE[1] <= nyquist]
+    bin_hz = sample_rate / size
+    edges = [edge for edge in _EDGES_HZ if _FEWEST_BINS * bin_hz <= edge and edge * _ABOVE[1] <= nyquist]
     if not edges:
         return result
     # With a norm, NumPy stays in single precision, which is several times faster.
@@ -142,7 +144,6 @@ def _bandwidths(frames: NDArray[np.float32], sample_rate: int) -> NDArray[np.flo
     parts = np.fft.rfft(frames, norm="forward").view(np.float32)
     squared = np.einsum("cfb,cfb->cb", parts, parts) / frames.shape[1]
     power = squared[:, ::2] + squared[:, 1::2] + 1e-6
-    bin_hz = sample_rate / size
     for edge in reversed(edges):  # the lowest edge wins
         found, bins = _cliffs(power, edge / bin_hz)
         result[found] = np.round(bins * bin_hz)

@@ -14,6 +14,7 @@ from corpuslint.model.locations import Decoding
 # A word in which a shell would expand nothing, or a pipe.
 _TOKEN = re.compile(r"""\s*((?:[^\s|&;<>()$`\\"'*?\[\]{}~#]++|'[^']*+'|"[^"$`\\]*+"|\\.)++|\|(?!\|))""")
 _OFFSET = re.compile(r"(.+):(\d{1,15})")
+_LONGEST_COMMAND = 10_000  # shlex takes quadratic time over a long word
 
 
 def split_offset(value: str) -> tuple[str, int]:
@@ -37,6 +38,8 @@ def _unquoted(token: str) -> str:
 
 def interpret(command: str) -> Chain:
     """`command` ends with its `|`."""
+    if len(command) > _LONGEST_COMMAND:
+        raise Opaque
     chain, words = Chain(), []
     for match in _tokens(command):
         if match[1] != "|":

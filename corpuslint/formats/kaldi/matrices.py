@@ -89,6 +89,8 @@ def _read_matrix(blob: Blob) -> NDArray[np.floating]:
 
 
 def _body_size(blob: Blob, start: int, rows: int, columns: int, size: int) -> int:
+    if rows > 0 and not columns:
+        raise _unreadable(f"its matrix has {rows} rows and no columns")
     if rows < 0 or columns < 0 or start + size > blob.size:
         raise _unreadable(f"the archive ends inside its {rows} x {columns} matrix")
     return size
