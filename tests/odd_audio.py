@@ -21,6 +21,7 @@ APE = _ITEM + b"APETAGEX" + struct.pack("<IIII", 2000, len(_ITEM) + 32, 1, 0) + 
 _PLAIN = ("flac", "mp3", "ogg", "oga", "m4a", "mov", "avi", "w64", "caf", "au", "aiff", "voc", "wv", "aac")
 _BY_FFMPEG = {f"plain.{extension}": "" for extension in _PLAIN} | {
     "other.ogg": "",
+    "plain.wma": "",
     "plain.flv": "-c:a aac",
     "pcm.avi": "-c:a pcm_s16le",
     "pcm.mov": "-c:a pcm_s16le",
@@ -69,6 +70,8 @@ def sound_files():
         "mp3-named.wav": made["plain.mp3"],
         "flac-named.wav": made["plain.flac"],
         "tagged-flac-named.wav": ID3V2 + made["plain.flac"],
+        "mid-frame.mp3": made["steady.mp3"][50:],
+        "id3v2-after-live.mka": made["live.mka"] + ID3V2,
         "twice-chained.ogg": made["plain.ogg"] + made["other.ogg"],
     }
     for extension in ("wav", "flac", "mp3", "ogg"):
@@ -87,12 +90,16 @@ def seconds_of(name):
 def damaged_files():
     sound = sound_files()
     cut = ("mp3.wav", "g722.wav", "adpcm.wav", "rf64.wav", "pcm.avi", "pcm.mov", "id3v2.wav", "piped.flac")
-    cut += tuple(f"plain.{extension}" for extension in (*_PLAIN, "flv", "svx"))
+    cut += tuple(f"plain.{extension}" for extension in (*_PLAIN, "flv", "svx", "wma"))
     files = {f"cut-{name}": sound[name][: len(sound[name]) * 3 // 5 + 1] for name in cut}
     files["cut-between-frames-vbri.mp3"] = sound["vbri.mp3"][: 108 * 40]
+    files["stale.au"] = sound["plain.au"][:8] + struct.pack(">I", 32000) + sound["plain.au"][12:]
+    before, _, after = sound["plain.aiff"].partition(b"SSND")
+    files["stale.aiff"] = before + b"SSND" + struct.pack(">I", 32008) + after[4:]
     for name in ("plain.mp3", "untagged.mp3", "steady.mp3", "mp3.wav", "plain.aac", "piped.flac"):
         half = len(sound[name]) // 2
         junk = np.random.default_rng(0).bytes(len(sound[name]) - half)
         files[f"junk-{name}"] = sound[name][:half] + junk
         files[f"zeros-{name}"] = sound[name][:half] + bytes(len(junk))
+        files[f"junk-first-{name}"] = sound[name][:200] + junk + sound[name][200 + len(junk) :]
     return files

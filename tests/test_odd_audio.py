@@ -82,6 +82,12 @@ def test_nemo_keeps_what_soundfile_reads_whole_and_fix_converts_the_rest():
     assert check("out/clean/m.jsonl", "again", **options).utterances.kept.all()
 
 
+def test_joined_files_do_not_look_passed_when_only_headers_are_read():
+    path = listed({name: sound_files()[name] for name in ("twice.flac", "twice.ogg", "plain.wav")})
+    unchecked = check(path, profile="nemo-conformer", depth="header").summary["unchecked"]
+    assert {"rule": "wrong-audio-format", "reason": "--depth header skips it", "utterances": 2} in unchecked
+
+
 def test_an_offset_needs_a_file_in_which_soundfile_can_seek():
     kinds = [(subtype, offset) for subtype in ("GSM610", "G721_32", "IMA_ADPCM") for offset in (0, 1)]
     rows = [

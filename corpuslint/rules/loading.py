@@ -123,6 +123,8 @@ def _soundfile_was_asked(batch: Batch) -> needs.Lacks:
     if batch.profile.audio.decoder == "soundfile":
         lacking = batch.has("sample_rate") & ~batch.has("soundfile_share")
         yield "an earlier release measured it, without trying soundfile", lacking
+        may_be_joined = batch.equals("container", "flac", "ogg") & (batch.number("soundfile_share") == 1)
+        yield "--depth header skips it", may_be_joined & batch.equals("audio_checked", "header")
 
 
 @rule(

@@ -8,9 +8,10 @@ from corpuslint.audio.containers.boxes import read_matroska, read_mp4
 from corpuslint.audio.containers.flac import read_flac
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.containers.impostors import describe_content, known_impostor, may_be_audio
-from corpuslint.audio.containers.mpeg import find_frames, read_mpeg, starts_frames
+from corpuslint.audio.containers.mpeg import find_frames, read_mpeg, read_mpeg_after_junk, starts_frames
 from corpuslint.audio.containers.ogg import read_ogg
 from corpuslint.audio.containers.sized import (
+    read_asf,
     read_au,
     read_avi,
     read_caf,
@@ -41,6 +42,7 @@ _READERS: dict[re.Pattern[bytes], Reader] = {
         rb"caff\0": read_caf,
         rb"\.snd|dns\.": read_au,
         rb"RIFF.{4}AVI ": read_avi,
+        rb"\x30\x26\xb2\x75\x8e\x66": read_asf,
         rb"FLV\x01": read_flv,
         rb"FORM.{4}(8SVX|16SV)": read_svx,
         rb"Creative Voice File": read_voc,
@@ -77,7 +79,7 @@ def read_header(blob: Blob, ask_decoders: Callable[[Blob], Header | None]) -> He
             header.quirks |= 0 if header.container == "ogg" else Quirk.LEADING_TAG.value
         return header
     if not known_impostor(head) and (first := find_frames(blob, start, start + 1)) is not None:
-        return read_mpeg(blob, first)
+        return read_mpeg_after_junk(blob, start, first)
     raise AudioFault(Fault.UNREADABLE, f"it is {describe_content(head)}, not audio")
 
 
@@ -96,6 +98,8 @@ def _read_container(blob: Blob, head: bytes, ask_decoders: Callable[[Blob], Head
 
 def _without_trailing_tags(blob: Blob, reader: Callable[[Blob], Header | None]) -> Header | None:
     size = before_trailing_tags(blob)
-    if header := reader(blob.part(0, size) if size < blob.size else blob):
-        header.size = size if size < blob.size else None
+    if size == blob.size:
+        return reader(blob)
+    if header := reader(blob.part(0, size)):
+        header.size = header.size or size
     return header

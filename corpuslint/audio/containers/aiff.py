@@ -3,10 +3,12 @@
 import struct
 
 from corpuslint.audio.containers.header import Damage, Header
+from corpuslint.audio.containers.sized import stale_size
 from corpuslint.model.facts import AudioFault, Fault
 from corpuslint.sources.blob import Blob
 
 _STREAMED_SIZE = 0x7F000000  # sox declares about this much when it writes to a pipe
+_SSND_FIELDS = 8
 
 
 def read_aiff(blob: Blob) -> Header:
@@ -22,6 +24,8 @@ def read_aiff(blob: Blob) -> Header:
             if present < size < _STREAMED_SIZE - 64:
                 detail = f"the header declares {size} bytes of audio but the file holds {present}"
                 header.damage = Damage(Fault.TRUNCATED, detail)
+            elif size > _SSND_FIELDS:  # a writer to a pipe declares no samples, and decoders then read on
+                header.damage = stale_size(blob, position + size)
             return header
         position += size + size % 2
     raise AudioFault(Fault.TRUNCATED, f"it ends after {blob.size} bytes, inside the AIFF header")

@@ -34,6 +34,9 @@ def read_matroska(blob: Blob) -> Header:
     position, segment_end = 0, None
     while position < min(blob.size, segment_end or blob.size):
         start = blob.read(position, 12).ljust(12, b"\x80")
+        if start.startswith(b"ID3") and segment_end is None:  # a tag after a live recording
+            header.size = position
+            break
         id_width = 9 - start[0].bit_length()
         size_width = 9 - start[min(id_width, 4)].bit_length()
         if id_width > 4 or size_width > 8:

@@ -102,6 +102,16 @@ def read_mpeg(blob: Blob, start: int) -> Header:
     )
 
 
+def read_mpeg_after_junk(blob: Blob, start: int, first: int) -> Header:
+    """A capture may begin in mid-frame, and a tag may understate its size. Other junk has replaced audio."""
+    header, head = read_mpeg(blob, first), blob.read(start, 11)
+    is_untagged = not start and not head.startswith(TRAILING_TAGS)
+    if first - start > _PADDING_BYTES and (_frame(head[:3]) or (is_untagged and first > blob.size // 10)):
+        detail = f"{first - start} bytes at its start are not mp3 frames"
+        header.damage = Damage(Fault.UNREADABLE, detail, 0.0)
+    return header
+
+
 def _walk(blob: Blob, position: int, first: _Frame) -> tuple[int, int, Damage | None]:
     """How many frames there are, where the last one ends, and any damage before that."""
     count, size = 0, blob.size

@@ -1,20 +1,36 @@
 """Containers of which only the stated size is read here, because no decoder says when they are cut."""
 
+import re
 import struct
 
 from corpuslint.audio.containers.header import Damage, Header, bytes_missing
+from corpuslint.audio.containers.tags import before_trailing_tags
 from corpuslint.model.facts import Fault
-from corpuslint.sources.blob import Blob
+from corpuslint.sources.blob import BUFFER_BYTES, Blob
 
 _MOST_CHUNKS = 1000
 # A program that writes to a pipe leaves a size near the largest that the field holds.
 _UNKNOWN_32, _UNKNOWN_64 = 0x7F000000, 1 << 48
+_MOST_PADDING = 4096
+_CHUNK_OR_TAG = re.compile(rb"\0?(ID3|[ -~]{4}\0)|TAG|APETAGEX|LYRICSBEGIN")
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 
 def _checked(header: Header, blob: Blob, declared: int, unknown: int) -> Header:
     if blob.size < declared < unknown:
         header.damage = bytes_missing(declared, blob.size)
     return header
+
+
+def stale_size(blob: Blob, end: int) -> Damage | None:
+    """Whether samples go on past their declared end, where every decoder stops."""
+    rest = 0 if blob.size - end < _MOST_PADDING or blob.is_open_ended() else before_trailing_tags(blob) - end
+    following = blob.read(end, min(rest, BUFFER_BYTES)) if rest >= _MOST_PADDING else b""
+    if not following.strip(b"\0") or _CHUNK_OR_TAG.match(following):
+        return None
+    return Damage(
+        Fault.UNREADABLE, f"its header says that the audio ends at byte {end}, but {rest} more follow"
+    )
 
 
 def read_w64(blob: Blob) -> Header:
@@ -41,12 +57,19 @@ def read_caf(blob: Blob) -> Header:
 def read_au(blob: Blob) -> Header:
     fields = blob.read(4, 8).ljust(8, b"\0")
     start, size = struct.unpack(">II" if blob.read(0, 4) == b".snd" else "<II", fields)
-    return _checked(Header("au"), blob, start + size, _UNKNOWN_32)
+    return _checked(Header("au", damage=stale_size(blob, start + size)), blob, start + size, _UNKNOWN_32)
 
 
 def read_avi(blob: Blob) -> Header:
     size = int.from_bytes(blob.read(4, 4), "little")
     return _checked(Header("avi", needs_ffmpeg=True), blob, 8 + size, _UNKNOWN_32)
+
+
+def read_asf(blob: Blob) -> Header:
+    head = blob.read(0, 1 << 16)
+    at = head.find(_ASF_FILE_PROPERTIES)
+    size = int.from_bytes(head[at + 40 : at + 48], "little") if at > 0 else 0
+    return _checked(Header("asf", needs_ffmpeg=True), blob, size, _UNKNOWN_64)
 
 
 def read_svx(blob: Blob) -> Header:

@@ -4,8 +4,8 @@ import struct
 from typing import NamedTuple
 
 from corpuslint.audio.containers.header import Damage, Header, PcmLayout, bytes_missing, cut_short
-from corpuslint.audio.containers.mpeg import read_mpeg, starts_frames
-from corpuslint.audio.containers.tags import TRAILING_TAGS, before_trailing_tags
+from corpuslint.audio.containers.mpeg import find_frames, read_mpeg_after_junk
+from corpuslint.audio.containers.tags import TRAILING_TAGS, after_leading_tags, before_trailing_tags
 from corpuslint.model.facts import AudioFault, Fault, Quirk
 from corpuslint.sources.blob import BUFFER_BYTES, Blob
 
@@ -106,11 +106,8 @@ def _read_one(blob: Blob) -> Header:
         elif size_quirk == Quirk.STALE_DATA_SIZE:
             detail = f"its WAV header declares only {chunks.data_size} of its {size} bytes of audio"
             header.damage = Damage(Fault.UNREADABLE, detail)
-        elif tag in _MPEG and starts_frames(data := blob.part(chunks.data_start, present), 0):
-            frames = read_mpeg(data, 0)
-            header.at_least_samples = frames.at_least_samples
-            # The sizes show that nothing was cut, though some encoders end in mid-frame.
-            header.damage = frames.damage if frames.damage and frames.damage.sound_seconds else None
+        elif tag in _MPEG:
+            _check_frames(header, blob.part(chunks.data_start, present))
         return header
 
     frame = width * channels
@@ -121,6 +118,15 @@ def _read_one(blob: Blob) -> Header:
     if present < size:
         header.damage = cut_short(size // frame, header.samples, rate)
     return header
+
+
+def _check_frames(header: Header, data: Blob) -> None:
+    start = after_leading_tags(data)
+    if (first := find_frames(data, start, data.size)) is not None:
+        frames = read_mpeg_after_junk(data, start, first)
+        header.at_least_samples = frames.at_least_samples
+        # The sizes show that nothing was cut, though some encoders end in mid-frame.
+        header.damage = frames.damage if frames.damage and frames.damage.sound_seconds is not None else None
 
 
 def _codec(tag: int, width: int) -> str | None:
