@@ -140,6 +140,12 @@ def check_texts(transcripts, **options):
     )
 
 
+def check_long_texts(transcripts, **options):
+    """DeepSpeech's CSV reader has a limit of its own."""
+    records = [{"audio": f"{index}.wav", "text": text} for index, text in enumerate(transcripts)]
+    return read_only(jsonl("m.jsonl", records), **options)
+
+
 def rules_by_row(report, severity=None):
     findings = report.findings[~report.findings.fixed]
     findings = findings[findings.severity == severity] if severity else findings

@@ -9,9 +9,9 @@ def _lines(*records):
 
 MANIFESTS = {
     "ds.csv": 'wav_filename,wav_filesize,transcript\na.wav,32044,yes\nb.wav,32044,"no,\nno"\nc.wav,1,so\n',
-    "spans.csv": "id;path;start;end;duration;text;split\n1;a.wav;0;0,5;;yes;train\n2;a.wav;0:00.5;1;0.5;no;dev\n",
+    "spans.csv": "id;path;start;end;duration;text;split\n1;a.wav;0;0,5;;a;train\n2;a.wav;0:00.5;1;1;b;dev\n",
     "train.tsv": 'client_id\tpath\tsentence\tup_votes\ns\ta.mp3\t"yes\t2\nt\tb.mp3\t"no ""so"""\t1\n',
-    "ss-corpus-en.tsv": "client_id\taudio_file\tduration_ms\ttranscription\tsplit\ns\ta.wav\t1000\tyes\ttest\n",
+    "ss-corpus-en.tsv": "client_id\taudio_file\tduration_ms\ttranscription\tsplit\ns\ta.wav\t999\ta\tdev\n",
     "metadata.csv": "file_name,other_file_name,transcription\na.wav,b.wav,yes\nb.wav,a.wav,no\n",
     "metadata.jsonl": _lines({"file_name": "a.wav", "text": "yes"}, {"file_name": "b.wav", "text": "no"}),
     "lj.txt": "a|Yes, 1.|yes one\nb|No.|no\n",
@@ -23,11 +23,16 @@ MANIFESTS = {
         {"audio_filename": "b.wav", "duration": None, "text": "no", "rttm_filepath": "a.txt"},
     ),
     "data.list": _lines(*({"key": key, "wav": "a.wav", "txt": "yes", "start": 0, "end": 1} for key in "ab")),
-    "rows.jsonl": _lines({"audio": {"path": "a.wav"}, "sentence": "yes", "sampling_rate": 16000, "id": 1}),
+    "rows.jsonl": _lines(
+        {"audio": {"path": "a.wav"}, "sentence": "yes", "sampling_rate": 16000, "id": 1},
+        {"audio": {"path": "b.wav"}, "sentence": "no", "sampling_rate": 16000, "id": 2},
+    ),
 }
 _PIECES = [
-    *(bytes([each]) for each in b"\",;|\t\n\r {}[]:\\/.-~#\0\x1a\xff\xe9"),
-    *b'"" \r\n null NaN true [] {} -1 0 1e999 1e-999 99999999999999999999 \\ud800 \\u0000 ../ .wav'.split(b" "),
+    *(bytes([each]) for each in b'",;|\t\n\r {}[]:\\/.-~#\0\x1a\xff\xe9'),
+    *b'"" \r\n null NaN true [] {} -1 0 1e999 1e-999 99999999999999999999 \\ud800 \\u0000 ../ .wav'.split(
+        b" "
+    ),
     *b"start end offset duration text path split sep=; \xef\xbb\xbf \xe2\x80\xa8 \xd9\xa1".split(),
 ]
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import shutil
 from collections import Counter
@@ -67,7 +68,7 @@ FORMATS = {
 
 def kept(report):
     rows = report.utterances[report.utterances.kept]
-    return list(zip(rows.audio, rows.transcript, strict=True))
+    return list(zip(map(os.path.realpath, rows.audio), rows.transcript, strict=True))
 
 
 @pytest.mark.parametrize("name", FORMATS)

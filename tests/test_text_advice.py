@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from builders import check_texts, cli, jsonl, manifest, put, read_only
+from builders import check_long_texts, check_texts, cli, jsonl, manifest, put, read_only
 
 from corpuslint.rules import BUILT_IN
 
@@ -119,7 +119,7 @@ def test_replacements_mend_what_their_remedy_says(rule, texts, options):
 
 def test_the_other_remedies():
     assert check_texts([""], ignore="empty-transcript").findings.empty
-    assert check_texts(["a" * 500_001], threshold={"oversized-transcript": 1e6}).findings.empty
+    assert check_long_texts(["a" * 500_001], threshold={"oversized-transcript": 1e6}).findings.empty
     put("t.csv", "path,transcript,said\na.wav,,yes\nb.wav,,no\n")
     assert "--text-column" in read_only("t.csv").summary["alerts"][0]
     assert read_only("t.csv", text_column="said").findings.empty

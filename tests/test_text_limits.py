@@ -4,7 +4,7 @@ import json
 import unicodedata
 
 import pytest
-from builders import check_texts, put, rules_by_row
+from builders import check_long_texts, put, rules_by_row
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,7 +13,7 @@ from corpuslint.text.forms import nfc
 
 def test_a_talk_of_hours_passes_and_a_longer_text_gets_one_finding():
     talk = "and so the ferry left at dawn " * 16_000 + "again"
-    report = check_texts([talk, talk + " <i>x  " * 4000], alphabet="en", unsafe_fixes=True)
+    report = check_long_texts([talk, talk + " <i>x  " * 4000], alphabet="en", unsafe_fixes=True)
     assert rules_by_row(report) == [[], ["oversized-transcript"]]
     assert not report.findings.fixed.any()
 
@@ -30,13 +30,13 @@ def test_a_talk_of_hours_passes_and_a_longer_text_gets_one_finding():
     ids=["look-alikes", "marks", "marks in one code point", "mojibake", "open brackets"],
 )
 def test_fixes_get_through(text, mended):
-    report = check_texts([text], unsafe_fixes=True, normalize="punctuation")
+    report = check_long_texts([text], unsafe_fixes=True, normalize="punctuation")
     assert report.utterances.transcript[0] == mended
 
 
 def test_a_vocabulary_gets_through_a_run_of_spaces():
     vocabulary = put("vocab.json", json.dumps({"|": 0, "a": 1, "[UNK]": 2, "ch": 3}))
-    report = check_texts(["a" + " " * 400_000 + "a", "a   ch   a"], tokenizer=vocabulary)
+    report = check_long_texts(["a" + " " * 400_000 + "a", "a   ch   a"], tokenizer=vocabulary)
     assert list(report.utterances.labels) == [400_002, 3]
 
 

@@ -1,6 +1,7 @@
 """Column names as people write them, and the oddities that a trainer's reader refuses."""
 
 import difflib
+import functools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -30,8 +31,10 @@ SPEAKER_NAMES = ("speaker", "speaker_id", "speaker_name", "client_id", "spk_id",
 ID_NAMES = ("utterance_id", "utt_id", "id")
 AUDIO_FILE = rf"(?i)\.({'|'.join(name[1:] for name in AUDIO_EXTENSIONS)}|aif|aac|wma|mp4|oga|amr)\s*$"
 RATE_NAMES = ("sample_rate", "sampling_rate")
+_LONGEST_NAME = 1000  # any line near the top is tried as the header
 
 
+@functools.lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
@@ -41,7 +44,7 @@ def delimiter_name(delimiter: str) -> str:
 
 
 def find_name(columns: Sequence[str], wanted: Iterable[str]) -> int | None:
-    names = [plain_name(column) for column in columns]
+    names = [plain_name(column) if len(column) <= _LONGEST_NAME else "" for column in columns]
     return next((names.index(plain_name(name)) for name in wanted if plain_name(name) in names), None)
 
 

@@ -1,5 +1,6 @@
 """Telling JSON Lines from other text, and parsing one line within limits."""
 
+import contextlib
 import itertools
 import json
 import math
@@ -12,7 +13,9 @@ from corpuslint.formats.textfile import TextFile
 from corpuslint.settings.options import Reading
 
 MAX_NESTING = 64
+_KEYS_SEARCHED = 10_000
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_OBJECT = re.compile(r"""\{\s*["']""")  # a table's row may start with {noise}
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 Record = dict[str, Any]
 
@@ -26,7 +29,7 @@ def is_json(file: TextFile) -> bool:
     lines = [line.strip() for line in file.head(50) if line.strip()]
     return bool(lines) and (
         bool(re.match(r'\{|\[\s*([\[{"\]]|$)', lines[0]))
-        or 2 * sum(line[0] == "{" for line in lines) >= len(lines)
+        or 2 * sum(bool(_OBJECT.match(line)) for line in lines) >= len(lines)
     )
 
 
@@ -61,18 +64,19 @@ def parse_record(line: str, place: str) -> Record:
     return record
 
 
-def first_records(file: TextFile) -> list[Record]:
-    records = []
+def first_keys(file: TextFile) -> list[str]:
+    """Those of the first records, in order."""
+    keys: dict[str, Any] = {}
     for number, line in enumerate(file.head(200), 1):
-        try:
-            records.append(parse_record(line, f"{file.shown}:{number}"))
-        except Malformed:
-            continue
-    return records
+        with contextlib.suppress(Malformed):
+            keys |= parse_record(line, f"{file.shown}:{number}")
+        if len(keys) > _KEYS_SEARCHED:
+            break
+    return list(itertools.islice(keys, _KEYS_SEARCHED))
 
 
 def unreadable_json(file: TextFile, options: Reading) -> UsageError:
-    keys = list(dict.fromkeys(key for record in first_records(file) for key in record))
+    keys = first_keys(file)
     if keys and not is_one_document(file):
         return missing_column(file.shown, keys, options, "key")
     kind = "one JSON document (pretty-printed, or an array)" if is_one_document(file) else "not valid JSON"

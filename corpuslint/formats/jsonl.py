@@ -25,7 +25,7 @@ from corpuslint.formats.json_records import (
     Malformed,
     Record,
     first_key,
-    first_records,
+    first_keys,
     is_json,
     is_one_document,
     number_in,
@@ -83,7 +83,7 @@ class JsonLines(Format):
             return None
         if is_one_document(file):
             raise unreadable_json(file, options)
-        keys = list(dict.fromkeys(key for record in first_records(file) for key in record))
+        keys = first_keys(file)
 
         def key_for(names: tuple[str, ...]) -> str | None:
             index = None if self.falls_back else find_name(keys, names)

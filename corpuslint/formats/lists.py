@@ -14,7 +14,7 @@ from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.reading import Input
-from corpuslint.formats.records import Layout, filled_width, header_cells
+from corpuslint.formats.records import MAX_COLUMNS, Layout, filled_width, header_cells
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.settings.options import Reading
@@ -37,7 +37,9 @@ def _is_prose(cell: str) -> bool:
 
 
 def _split(lines: list[str], delimiter: str) -> _Rows:
-    return [header_cells(line, delimiter) if delimiter in ",;" else line.split(delimiter) for line in lines]
+    if delimiter in ",;":
+        return [header_cells(line, delimiter) for line in lines]
+    return [line.split(delimiter, MAX_COLUMNS) for line in lines]
 
 
 def _is_one_text(line: str, delimiter: str) -> bool:
@@ -73,7 +75,7 @@ class PathList(Delimited):
         head = file.head(_SAMPLED_LINES)
         for delimiter in "|\t,;":
             first = next(
-                (at for at, line in enumerate(head) if any(map(_is_audio, line.split(delimiter)))), None
+                (at for at, line in enumerate(head) if any(map(_is_audio, line.split(delimiter, 50)))), None
             )
             # What has several cells above the first row is a header, with names that are not known.
             if first is None or any(sum(map(bool, row)) > 1 for row in _split(head[:first], delimiter)):

@@ -45,10 +45,13 @@ class _Unclosed(Exception):
     pass
 
 
-def split_cells(record: str, delimiter: str, padded: bool = False) -> list[str]:
+def split_cells(record: str, delimiter: str, padded: bool = False, most: int = -1) -> list[str]:
     """As `csv` splits it, but a cell with text after its closing quote keeps its quotes."""
-    cells, position = [], 0
+    cells: list[str] = []
+    position = 0
     while position <= len(record):
+        if len(cells) == most:
+            return [*cells, record[position:]]
         while padded and record.startswith(" ", position):
             position += 1
         end = -1
@@ -74,10 +77,11 @@ _QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
 
 
 def header_cells(line: str, delimiter: str) -> list[str]:
+    """Whatever lies past the limit stays together, as one more cell."""
     try:
-        return split_cells(line, delimiter, padded=True)
+        return split_cells(line, delimiter, padded=True, most=MAX_COLUMNS)
     except _Unclosed:
-        return line.split(delimiter)
+        return line.split(delimiter, MAX_COLUMNS)
 
 
 def filled_width(cells: Sequence[str]) -> int:

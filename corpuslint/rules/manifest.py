@@ -53,8 +53,8 @@ def _has_unread_column(batch: Batch) -> bool:
 
 @conversion_terms(unread_column)
 def _only_what_is_understood(batch: Batch, terms: Terms) -> None:
-    terms.possible &= not _has_unread_column(batch)
-    terms.possible &= ~mask(batch["has_more_files"])
+    terms.forbid(batch.none() | _has_unread_column(batch), "an unread column may select a part of it")
+    terms.forbid(mask(batch["has_more_files"]), "its row lists several files")
 
 
 @rule(MANIFEST, BY_PROFILE)
