@@ -91,6 +91,16 @@ def at_rates(name, rates):
     return manifest(f"{name}.csv", [(path, "a") for path in clips])
 
 
+def test_the_flags_that_the_rules_name_for_a_wrong_profile_do_what_they_say():
+    path = at_rates("m", [8000, 8000, 22050])
+    assert list(check(path, sample_rate=8000, ignore="corpus").utterances.kept) == [True, True, False]
+    assert check(path, profile="generic", ignore="corpus").utterances.kept.all()
+    options = {"profile": "generic", "ignore": "corpus", "drop": "wrong-sample-rate", "fix": True}
+    assert list(check(path, **options).utterances.kept) == [True, True, False]
+    rows = check(path, sample_rate=8000, **options).utterances
+    assert list(rows.sample_rate[rows.kept]) == [8000] * 3
+
+
 def test_a_corpus_at_one_rate_that_the_trainer_resamples_gets_one_line(monkeypatch):
     monkeypatch.setattr("corpuslint.model.rows._BATCH_ROWS", 2)
     path = at_rates("m", [48000] * 5 + [16000, 22050])
