@@ -24,7 +24,7 @@ _SECONDS_SLACK, _LOSSY_SECONDS_SLACK = 0.051, 0.1
 @rule(
     MANIFEST,
     ERROR,
-    if_nearly_all="The header may not match the rows, or the delimiter may occur in the text.",
+    if_nearly_all="The columns may be swapped or misnamed, or the delimiter may occur in the text.",
 )
 def malformed_row(batch: Batch) -> None:
     """A record cannot be split into its fields.

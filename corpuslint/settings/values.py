@@ -112,5 +112,6 @@ def checked(values: Any, types: Mapping[str, Any], where: str, prefix: str = "")
                 result[key] = converted(value, kind)
             except Expected as expected:
                 subject = f"{where}: '{name}'" if where else "--" + name.replace("_", "-")
-                raise UsageError(f"{subject} must be {expected}, not {value!r}.") from None
+                typed = value[0] if isinstance(value, tuple) and len(value) == 1 else value  # a flag's
+                raise UsageError(f"{subject} must be {expected}, not {typed!r}.") from None
     return result

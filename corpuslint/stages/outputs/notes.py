@@ -86,7 +86,9 @@ def split_note(input: Input, rows: Counter[str]) -> Iterator[str]:
 
 def format_note(context: Context) -> Iterator[str]:
     wanted = context.profile.manifest
-    if wanted not in ("any", context.copy_format.name) and context.input.rows:
+    # With --to, a profile that came from the input's format names no trainer that the user has in mind.
+    is_meant = context.options.trainer.profile or not context.options.reading.to
+    if wanted not in ("any", context.copy_format.name) and context.input.rows and is_meant:
         yield (
             f"{context.input.given}: {context.profile.name} does not read this format. --to {wanted} writes"
             " a copy that it does."
