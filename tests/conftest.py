@@ -16,6 +16,8 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+collect_ignore = ["consumers"]  # they need the extra of that name, and run when their folder is named
+
 
 def pytest_configure():
     folder = os.environ.get("CORPUSLINT_CORPORA")

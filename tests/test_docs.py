@@ -92,3 +92,10 @@ def test_the_help_names_every_target_of_to():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_examples_of_normalising_are_true():
+    examples = dict(re.findall(r"^\| `(.+)` \| `(.+)` \| [A-Z`].*\. \|$", text_of("text.md"), re.MULTILINE))
+    assert len(examples) > 5
+    normalised = check_texts(examples, normalize="punctuation").utterances.transcript
+    assert list(normalised) == list(examples.values())

@@ -62,7 +62,7 @@ def too_short(batch: Batch) -> Iterator[Hits]:
 
     A batch of clips with no frames segfaults TensorFlow's CTC loss. Kaldi skips segments of 0.1 s
     or less, chain training skips what is shorter than a chunk, and wav2vec2 raises below its mask
-    length. On held-out inputs --min-duration only warns.
+    length. On held-out rows --min-duration only warns.
 
     Check the export or the segment times, or join short segments.
     """
@@ -132,7 +132,7 @@ def too_long(batch: Batch) -> Iterator[Hits]:
     """The audio is above a limit of the trainer or of --max-duration.
 
     One long clip can exhaust the GPU's memory in mid-epoch, and Whisper silently cuts audio at
-    30 s while keeping the whole transcript. On held-out inputs it only warns.
+    30 s while keeping the whole transcript. On held-out rows it only warns.
 
     Split the clip, or raise the limit.
     """
