@@ -33,6 +33,7 @@ def listed(template, texts=TEXTS):
         ("{text}|{path}", None),
         ("{path}|7|{text}", "7"),
         ("{path}|ann|{text}", "ann"),
+        ('"{path}"|"ann"|"EN"|"{text}"', "ann"),
         ("{path}|{text}|7", "7"),
         ("{path}|ann|EN|{text}", "ann"),
         ("{path}|7|0|en|{text}", "7"),

@@ -16,6 +16,7 @@ from corpuslint.sources.status import AUDIO_EXTENSIONS
 AUDIO_NAMES = (
     "wav_filename", "audio_filepath", "audio_filename", "audio_file", "audio_path", "wav_path", "wav_file",
     "file_name", "filename", "file_path", "filepath", "path", "audio", "wav", "file", "clip",
+    "audio_file_name",
 )  # fmt: skip
 TEXT_NAMES = (
     "transcript",

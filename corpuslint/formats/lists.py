@@ -56,7 +56,7 @@ def _roles(columns: list[tuple[str, ...]], audio: int, delimiter: str) -> tuple[
     wordy = [index for index in others if not _mostly(_NUMBER.fullmatch, columns[index])]
     text = ([index for index in wordy if _mostly(_is_prose, columns[index])] or wordy or others)[-1]
     speaker = next((index for index in others if index > audio and index != text), None)
-    if speaker is None or not _mostly(re.compile(r"[\w-]{1,40}").fullmatch, columns[speaker]):
+    if speaker is None or not _mostly(re.compile(r'"?[\w-]{1,40}"?').fullmatch, columns[speaker]):
         return text, None
     # Between tabs, a number is as likely a size or a length.
     return text, speaker if delimiter == "|" or speaker in wordy else None
@@ -113,7 +113,7 @@ class PathList(Delimited):
         for index, name in ((speaker, "speaker"), (audio, "path"), (text, "text")):
             if index is not None:
                 names[index] = name
-        padded = all(line.partition(delimiter)[2].startswith(" ") for line in lines)
+        padded = 2 * sum(line.partition(delimiter)[2].startswith(" ") for line in lines) > len(lines)
         return Layout(delimiter, True, tuple(names), audio, text, title_lines, padded, text_runs_on=runs_on)
 
     def _stated(self, file: TextFile, options: Reading, numbers: list[str], audio: int, text: int) -> int:
