@@ -159,3 +159,12 @@ def test_a_segment_that_ends_at_minus_one_must_be_long_enough_for_kaldi():
 def test_a_declared_length_stands_in_for_an_end_of_minus_one():
     folder = data_dir("d", {"r": "make-audio |"}, {"a": "r 2 -1", "b": "r 2.95 -1"}, reco2dur={"r": 3})
     assert errors(check(folder)) == [[], ["too-short"]]
+
+
+def test_the_published_odd_files_are_what_their_names_say(corpora):
+    paths = sorted((corpora / "formats-odd").iterdir())
+    rows = check(
+        manifest("m.csv", [(path, "a") for path in paths]), profile="generic", ignore="corpus"
+    ).utterances
+    assert by_name(paths, rows.kept) == {path: not path.name.startswith("bad") for path in paths}
+    assert (rows.duration[rows.kept] > 3.74).all()
