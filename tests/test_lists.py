@@ -75,9 +75,16 @@ def test_a_converted_clip_is_found_as_ljspeech_loaders_look_for_it():
         (listed("{path},{text}", ["one, two", "three, four, five"]), ["one, two", "three, four, five"]),
         (listed("{path}|ann|ZH|{text}", ["你好", "再见"]), ["你好", "再见"]),
         (listed("{path}|ann|{text}", ["yes", "no"]), ["yes", "no"]),
+        (listed("{path}|派蒙|EN|{text}", ["yes", "no"]), ["yes", "no"]),
+        (listed("{path}|{text}|Anna Smith"), TEXTS),
+        (listed("{path}|7|{text}|Anna Smith"), TEXTS),
+        (listed("{path}|ann|EN|{text}|_ {text} _|0 1 0"), TEXTS),
+        (listed("7\t{path}\t{text}\ta | {text} |\t16000\tMALE"), TEXTS),
+        ("a.wav|ann|EN|yes\nb.wav|bob|EN|yes\n", ["yes", "yes"]),
+        (listed("{path}|{text}|"), TEXTS),
         ("a|7|seven\nb|8|eight\n", ["seven", "eight"]),
     ],
-    ids=range(6),
+    ids=range(13),
 )
 def test_the_transcript_is_told_from_the_rest(content, texts):
     assert list(read_only(put("m.txt", content)).utterances.transcript) == texts
@@ -87,6 +94,11 @@ def test_another_column_is_chosen_by_its_number():
     put("m.txt", "a.wav|ann|EN|the red boat|dh ah r eh d\n")
     assert "--text-column NUMBER" in read_only("m.txt").summary["notes"][0]
     assert list(read_only("m.txt", text_column="4").utterances.transcript) == ["the red boat"]
+
+
+def test_a_list_that_spaces_part_is_told_what_to_change():
+    with pytest.raises(UsageError, match="put a tab"):
+        read_only(put("m.txt", listed("{path} {text}")))
 
 
 def test_a_list_of_text_files_is_not_taken_for_transcripts():

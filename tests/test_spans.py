@@ -60,13 +60,18 @@ def test_a_blank_cell_of_a_span(columns, cells, samples):
         ("path,text,start\na.wav,a,1.5\n", "start"),
         ("path,text,channel\na.wav,a,1\n", "channel"),
         ("wav_filename,transcript,start,end\na.wav,a,0,1.5\n", "end,start"),
+        ("path,text,tmin,tmax\na.wav,a,0,1.5\n", "tmax,tmin"),
+        ("path,text,vad_start_millis,answer_start\na.wav,a,0,7\n", "vad_start_millis"),
+        ('{"audio": "a.wav", "text": "a", "timestamp": [0, 1.5], "time": 1700000000}', "timestamp"),
+        ('{"audio": "a.wav", "text": "a", "segment": {"start": 0, "end": 1.5}}', "segment"),
+        ("a.wav|200|800|a b\n", "2,3"),
         ("a.wav|ann|0.5|1.5|a b\n", "3,4"),
         ('{"audio_filepath": "a.wav", "text": "a", "duration": 3, "start": 0, "end": 1.5}', "end,start"),
         ('{"audio": "a.wav", "text": "a", "start_time": 0, "end_time": 1.5}', "end_time,start_time"),
         ('{"audio": {"path": "a.wav", "start_time": 1.5}, "text": "a"}', "start_time"),
         ('{"audio": "a.wav", "text": "a"}\n' * 300 + '{"audio": "a.wav", "text": "a", "end": 1}', "end"),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_a_column_that_is_not_understood_is_reported(content, unread):
     report = check(put("m.txt", content), ignore="duplicate-audio")

@@ -79,6 +79,8 @@ def missing_column(
         hint = (
             "The header seems to be missing: add a first line such as wav_filename,wav_filesize,transcript."
         )
+    elif columns and re.search(AUDIO_FILE, columns[0].partition(" ")[0]):
+        hint = "A space seems to part the path from the text: put a tab there."
     elif score >= 0.7:
         hint = f"The nearest is '{column}': rename it to '{name}', or pass {flag} '{column}'."
     else:

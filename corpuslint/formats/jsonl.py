@@ -33,7 +33,7 @@ from corpuslint.formats.json_records import (
     unreadable_json,
 )
 from corpuslint.formats.reading import Input, Parsed, Problems
-from corpuslint.formats.spans import CLOCK, NO_END, may_select_audio
+from corpuslint.formats.spans import CLOCK, NO_END, is_span, may_hold_span, may_select_audio
 from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.formats.writing import Destination, FileWriter, Writer
@@ -141,7 +141,7 @@ class JsonLines(Format):
                 yield (number, *[None] * (len(_FIELDS) - 1))
                 continue
             if not harmless.issuperset(record):
-                harmless.update(key for key in record if not may_select_audio(key))
+                harmless.update(key for key in record if not (may_select_audio(key) or may_hold_span(key)))
                 _note_unread(record, record.keys() - harmless - used, reading.input)
             yield (
                 number, path, text, _label(record, speaker_key), _label(record, id_key),
@@ -243,7 +243,9 @@ def checked_essentials(path: Any, text: Any) -> tuple[str, str]:
 
 def _note_unread(record: Record, keys: set[str], input: Input) -> None:
     for key in keys.difference(input.unread):
-        if number_in(value := record[key]) is not None or (isinstance(value, str) and CLOCK.fullmatch(value)):
+        value = record[key]
+        is_time = number_in(value) is not None or (isinstance(value, str) and CLOCK.fullmatch(value))
+        if is_span(value) or (is_time and may_select_audio(key)):
             input.note_unread(key)
 
 

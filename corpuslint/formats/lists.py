@@ -20,7 +20,9 @@ from corpuslint.formats.writing import Destination, Writer
 from corpuslint.settings.options import Reading
 
 _SAMPLED_LINES = 200
+_LARGE = 100
 _NUMBER = re.compile(r"[-+]?[\d.]+")
+_SPELT_OUT = re.compile(r"^_ | \|( |$)")  # a column of phones or letters
 _Rows = list[list[str]]
 
 
@@ -51,10 +53,14 @@ def _is_one_text(line: str, delimiter: str) -> bool:
 
 
 def _roles(columns: list[tuple[str, ...]], audio: int, delimiter: str) -> tuple[int, int | None]:
-    """The transcript is the last column of prose. A speaker is next to it or to the path."""
+    """The transcript is the last column of varied prose. A speaker is next to it or to the path."""
     others = [index for index in range(len(columns)) if index != audio]
     wordy = [index for index in others if not _mostly(_NUMBER.fullmatch, columns[index])]
-    text = ([index for index in wordy if _mostly(_is_prose, columns[index])] or wordy or others)[-1]
+    spoken = [index for index in wordy if not _mostly(_SPELT_OUT.search, columns[index])] or wordy
+    kinds = {index: len(set(columns[index])) for index in spoken}
+    prose = [index for index in spoken if _mostly(_is_prose, columns[index])]
+    most = max([min(kinds[spoken[-1]], 2), *map(kinds.__getitem__, prose)]) if spoken else 0
+    text = ([index for index in prose if 2 * kinds[index] > most] or spoken or others)[-1]
     speaker = next((index for index in others if index > audio and index != text), None)
     if speaker is None or not _mostly(re.compile(r'"?[\w-]{1,40}"?').fullmatch, columns[speaker]):
         return text, None
@@ -133,11 +139,12 @@ class PathList(Delimited):
             input.notes.append(f"{input.given}: read as {shown}. --text-column NUMBER chooses.")
 
     def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
-        """Two columns of rising decimals may be a span."""
+        """Two columns of rising decimals, or of large rising numbers, may be a span."""
         names = [name for name in cells.layout.columns[:20] if name.isdigit()]
         for earlier, later in itertools.pairwise(names):
             start, end = cells.numbers((earlier,)), cells.numbers((later,))
-            if ((start < end) & (np.floor(end) != end)).any():
+            rises = start < end
+            if (rises & (np.floor(end) != end)).any() or (rises.all() and (start >= _LARGE).any()):
                 input.note_unread(earlier, later)
         return {}
 

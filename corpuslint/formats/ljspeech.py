@@ -24,7 +24,10 @@ _COLUMNS = ("id", "text", "normalized_text")
 
 
 def _ends_in_speaker(rows: list[list[str]]) -> bool:
-    """Speech-synthesis lists are `path|text|speaker`: a word or number after a sentence."""
+    """Speech-synthesis lists are `path|text|speaker`: a name that recurs, or a word after a sentence."""
+    recurs = 2 * len({row[-1] for row in rows}) <= len({row[1] for row in rows})
+    if recurs and all(row[-1].istitle() for row in rows):
+        return True
     return all(re.fullmatch(r"[\w.-]+", row[-1]) for row in rows) and (
         all(row[-1].isdigit() for row in rows) or 2 * sum(" " in row[1] for row in rows) > len(rows)
     )
@@ -61,7 +64,10 @@ class LJSpeech(Delimited):
             columns = ("id", "speaker", "text")
         elif len(columns) == 3 and _ends_in_speaker(fitting):
             columns = (*columns[:2], "speaker")
-        text = find_name(columns, [options.text_column] if options.text_column else _COLUMNS[::-1])
+        is_unfilled = len(columns) == 3 and 2 * sum(not row[2].strip() for row in fitting) > len(fitting)
+        text = find_name(columns, _COLUMNS[1:] if is_unfilled else _COLUMNS[::-1])
+        if stated := options.text_column:
+            text = int(stated) - 1 if stated in ("2", str(len(columns))) else find_name(columns, [stated])
         if not text:
             raise UsageError(
                 f"{file.shown} is in LJSpeech's format: --text-column can be {' or '.join(columns[1:])}."

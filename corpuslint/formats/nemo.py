@@ -11,7 +11,8 @@ from corpuslint.formats.nemo_paths import LONGEST_JOINED, found_at, found_row_by
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.findings import WARNING
-from corpuslint.settings.options import Reading
+from corpuslint.settings.options import Options, Reading
+from corpuslint.settings.profile import Profile
 
 _TEXT_FILE = "text_filepath"
 _PATH_ENDINGS = ("_filepath", "_filename", "rttm_file", "feature_file")
@@ -53,6 +54,12 @@ class NeMo(JsonLines):
         if "\\" in path:
             reading.oddities.add("backslashes in paths", line)
         return path, text
+
+    def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
+        key = options.reading.text_column
+        if key in (None, *self.text_names) or options.reading.to not in (None, self.name):
+            return []
+        return [f"{input.given}: NeMo reads 'text', not '{key}'. Rename that key in the copy to train on it."]
 
     def writer(self, destination: Destination) -> Writer:
         return (_Writer if destination.input.format == self.name else _ConvertingWriter)(destination)

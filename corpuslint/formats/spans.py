@@ -2,15 +2,20 @@
 
 import functools
 import re
+from typing import Any
 
 from corpuslint.formats.fields import plain_name
 
 _SELECTING = re.compile(
-    r"((seg|segment|audio|utt|utterance|clip|speech|time|timestamp|sample|frame|t)_?)?"
+    r"(((seg|segment|audio|utt|utterance|clip|speech|time|timestamp|sample|frame|t)_?)?"
     r"(start|begin|beg|onset|offset|from|end|stop|to)"
-    r"(_?(time|timestamp|ts|s|sec|secs|second|seconds|ms|msec|samples?|frames?|idx|index|pos|offset|in)){0,2}"
+    # Any other prefix will do, unless it counts places in a text.
+    r"|(?!(answer|char|line|page|text|token|word)s?_)[a-z]+_(start|begin|onset|offset|end|stop))"
+    r"(_?(time|timestamp|ts|s|secs?|seconds?|ms|msec|millis(econds)?|samples?|frames?|idx|index|pos|offset|in))"
+    r"{0,2}|[tx]_?(min|max)|t[01]|[se]_?time"
     r"|(audio_)?channel(_(selector|id|idx|index))?"
 )
+_OF_BOTH_ENDS = re.compile(r"(time_?)?(stamps?|segment|span|interval|range|bounds)|times?|offsets?")
 CLOCK = re.compile(r"(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>[\d.]+)")
 NO_END = (
     "It starts at {start:g} s but has no {what}, so the rest of the file would be taken for its audio."
@@ -21,3 +26,15 @@ NO_END = (
 @functools.lru_cache(maxsize=1024)
 def may_select_audio(name: str) -> bool:
     return bool(_SELECTING.fullmatch(re.sub(r"[()\[\]]", "", plain_name(name))))
+
+
+@functools.lru_cache(maxsize=1024)
+def may_hold_span(name: str) -> bool:
+    return bool(_OF_BOTH_ENDS.fullmatch(plain_name(name)))
+
+
+def is_span(value: Any) -> bool:
+    """A JSON value such as [1.5, 3] or {"start": 1.5, "end": 3}."""
+    if isinstance(value, dict):
+        value = [each for key, each in value.items() if may_select_audio(key)]
+    return isinstance(value, list) and len(value) == 2 and all(type(each) in (int, float) for each in value)

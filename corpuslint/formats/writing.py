@@ -2,7 +2,7 @@
 
 import gzip
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,6 +25,7 @@ class Destination(NamedTuple):
 class Written(NamedTuple):
     usable: bool = True
     notes: tuple[str, ...] = ()
+    name: str = ""  # of the copy, if it is not the one that was planned
 
 
 class Writer:
@@ -43,6 +44,11 @@ class Writer:
     def close(self) -> Written:
         return Written()
 
+    @classmethod
+    def reconciled(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
+        """A last look at all the closed copies of this kind, if they must fit together."""
+        return copies
+
     def audio_paths(self, rows: pa.Table) -> Array:
         """As the copy must have them to resolve from where it lies."""
         return self.styled_like_audio(rows["audio"], rows)
@@ -60,6 +66,13 @@ class Writer:
         if style == "relative" or were_relative.all():
             return relative
         return pc.if_else(were_relative, relative, flat(paths))
+
+
+def close_all(writers: list[Writer]) -> list[Written]:
+    copies = {writer: writer.close() for writer in writers}
+    for kind in set(map(type, writers)):
+        copies |= kind.reconciled({writer: copies[writer] for writer in writers if type(writer) is kind})
+    return [copy._replace(name=copy.name or writer.input.name) for writer, copy in copies.items()]
 
 
 class FileWriter(Writer):

@@ -12,6 +12,7 @@ from corpuslint.errors import UsageError, machine_errors
 from corpuslint.execute.children import Children
 from corpuslint.execute.resources import default_workers
 from corpuslint.formats.textfile import file_digest
+from corpuslint.formats.writing import close_all
 from corpuslint.model.arrays import Mask
 from corpuslint.report.views.page import page_writer
 from corpuslint.rules import all_rules
@@ -123,4 +124,4 @@ def _write_copies(workspace: Workspace, chosen: Mask, staged: Path, final: Path)
             writers[input].append(rendered)
 
     workspace.each_batch(render, merge)
-    return [writer.input.name for writer in writers if writer.close().usable]
+    return [copy.name for copy in close_all(writers) if copy.usable]

@@ -20,6 +20,7 @@ _NEEDS = (needs.transcript,)
 _SHOWN_CHARACTERS = 60
 # What an export writes for each letter that its encoding lacks. One ??? is how annotators say "unclear".
 _LOST_LETTERS = r"[?□]{4}|[?□]{2}\PL*\s\PL*[?□]|[?□]\PL*\s\PL*[?□]{2}|#{5}"
+_MARKS_AMONG_LETTERS = 8
 
 
 def _unexplained(batch: Batch) -> Mask:
@@ -105,18 +106,23 @@ def wordless_transcript(batch: Batch) -> Iterator[Hits]:
     """A transcript has no letter or digit.
 
     Scoring normalises it to nothing, and the model learns to answer speech with punctuation. It is
-    an error where an export has turned every letter into a question mark, as in ?????? ???.
+    an error where an export has turned the letters into question marks, as in ?????? ???.
 
     Transcribe the clip, or export the manifest again as UTF-8.
     """
     census = batch.census
-    letterless = ~census.matches_any(str.isalpha) & _unexplained(batch)
-    letterless &= ~batch.reported("special-token", "leftover-markup")
-    if not letterless.any():
+    pending = _unexplained(batch) & ~batch.reported("special-token", "leftover-markup")
+    letterless, destroyed = ~census.matches_any(str.isalpha) & pending, batch.none()
+    if census.counts.get("?", 0) >= _MARKS_AMONG_LETTERS:  # the export has spared Latin words
+        destroyed = pending & mask(pc.match_substring(census.texts, "???"))
+        for row, text in batch.texts(destroyed):
+            lost = [word for word in text.split() if not word.strip("?,.!")]
+            marks = "".join(lost).count("?")
+            destroyed[row] = len(lost) > 1 and marks >= max(_MARKS_AMONG_LETTERS, sum(map(str.isalpha, text)))
+    if not (letterless | destroyed).any():
         return
     letterless &= census.holds(lambda each: not each.isspace())  # blank ones are empty-transcript's
     rows, shown = np.flatnonzero(letterless), pc.utf8_slice_codeunits(census.texts, 0, _SHOWN_CHARACTERS)
-    destroyed = batch.none()
     destroyed[rows] = mask(pc.match_substring_regex(census.texts.take(rows), _LOST_LETTERS))
     yield hits(
         destroyed,

@@ -1,5 +1,6 @@
 """The options of a run: those of the config file, then the caller's own."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from corpuslint.text.documents import read_toml
 
 # Corpora are downloaded from strangers, and may bring a config file with them.
 _NEVER_FROM_A_FILE = ("run_commands", "scheduler")
+_PLACES = {"output", "cache-dir", "cache_dir"}
 
 
 def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options:
@@ -18,6 +20,8 @@ def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options
     for key in config:
         if key.replace("-", "_") in _NEVER_FROM_A_FILE:
             raise UsageError(f"{where}: '{key}' cannot be set in a file. Pass it on the command line.")
+    for key in config.keys() & _PLACES:  # no shell has seen them
+        config[key] = os.path.expanduser(config[key]) if isinstance(config[key], str) else config[key]
     return Options().changed(config, where).changed(given, "" if as_flags else "Options")
 
 

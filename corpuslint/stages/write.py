@@ -13,7 +13,7 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.findings import from_labels
 from corpuslint.engine.norms import Counts
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writing import Destination, Writer, close_all
 from corpuslint.model.arrays import Mask, conform, taken
 from corpuslint.stages.decide import decide
 from corpuslint.stages.judge import Judgement
@@ -100,7 +100,7 @@ def write(
             tally.merge(part.tally)
 
         workspace.each_batch(partial(_render, judgement=judgement, writers=writers), merge)
-    summary = summarize(contexts, judgement, counts, tally, [writer.close() for writer in writers], opened)
+    summary = summarize(contexts, judgement, counts, tally, close_all(writers), opened)
     text = json.dumps(summary, indent=2, ensure_ascii=False, default=str)
     (staged / SUMMARY).write_text(text, "utf-8", "backslashreplace")
 

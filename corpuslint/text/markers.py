@@ -14,13 +14,14 @@ _EVENTS = (
     r"music|applau|laugh|nois|sil(?:ence)?\b|inaudible|unintelligible|indistinct|incomprehensible|unclear"
     r"|unk\b|unknown|cough|breath|sigh(?:s|ing)?\b|crosstalk|overlap|foreign|blank(?:\b|_)|non?.?speech|chuckl"
     r"|cheering|vocali[sz]ed|spn\b|nsn\b|musik|musique|m[úu]sica|muziek|muzyka|müzik|aplaus|alkış|risas|risos"
-    "|rires|gelächter|lachen|музыка|музика|аплодисменты|смех|шум|неразборчиво|音楽|音乐|音樂|拍手|掌声|笑"
-    "|음악|박수|웃음|موسيقى|تصفيق|संगीत"
+    "|rires|gelächter|lachen|музыка|музика|аплодисменты|смех|шум|неразборчиво|音楽|音乐|音樂|拍手|掌声"
+    r"|笑[い声聲]{0,2}\b|음악|박수|웃음|موسيقى|تصفيق|संगीत"
 )
 # Parentheses and stars are everyday punctuation, so only these words make a marker of them.
 _ASIDES = (
-    "(?:[a-z]{1,20} )?music(?: playing)?|applause|laugh(?:s|ter|ing)?|noise|silence|inaudible|unintelligible"
-    "|indistinct|cough(?:s|ing)?|sighs?|crosstalk|cheering|chuckles|musik|musique|m[úu]sica|applaus|aplausos"
+    "(?:[a-z]{1,20} )?(?:music(?: playing)?|applau(?:se|ds|ding)|laugh(?:s|ter|ing)|cheering)|laugh|noise"
+    "|silence|inaudible|unintelligible|indistinct|cough(?:s|ing)?|sighs?|crosstalk|chuckles"
+    "|音乐|音樂|掌声|掌聲|笑声|笑聲|笑い|음악|박수|웃음|موسيقى|تصفيق|संगीत|musik|musique|m[úu]sica|applaus|aplausos"
     "|applaudissements|risas|risos|rires|gelächter|lachen|музыка|аплодисменты|смех|неразборчиво|音楽|拍手|笑"
 )
 _TIME = r"(?:\d{1,2}:)?\d\d:\d\d[.,]\d{1,3}"
@@ -33,10 +34,11 @@ _PATTERNS = {
         rf"{_TIME} ?--> ?{_TIME}|<{_TIME}>|</?[cv](?:[. ][^<>]{{0,80}})?>|\{{\\[^{{}}]{{1,200}}\}}|\\n"
         r"|>>+|[♪♫]+"
     ),
-    CELL_ERROR: r"#(?:name\?|value!|ref!|div/0!|num!|null!|error!)",
+    CELL_ERROR: r"#(?:name\?|value!|ref!|div/0!|num!|null!|error!|n/a)",
     PLACEHOLDER: (
         r"<[^\s<>=\d][^<>]{0,60}>|\[[^\[\]]{0,60}\]|\{[^{}]{1,60}\}|\(\([^()]{0,200}\)\)|\+\+[a-z_]{2,30}\+\+"
         rf"|[(（【*] ?(?:{_ASIDES})[.!]? ?[)）】*]|%hesitation"
+        r"|^\([^()]{1,30}\)$"
         r"|ignore_time_segment_in_scoring|inter_segment_gap|excluded_region"
     ),
 }
@@ -48,6 +50,7 @@ _CLUE = re.compile(f"[{re.escape(CLUES)}]")
 # For RE2: the column test that picks the rows worth it. Its automaton would not hold the counted repeats.
 SUSPECT = re.sub(r"\{\d+,\d{2,}\}", "*", "|".join(_PATTERNS.values()))
 _EVENT = re.compile(rf"(?:\b|_)(?:{_EVENTS})", re.IGNORECASE)
+_ASIDE = re.compile(rf"\W+(?:{_ASIDES})\W+", re.IGNORECASE)
 _ENTITIES = {form for name in html.entities.html5 for form in (name, name.upper())}
 _WORDS_OF_AN_EVENT = 3
 _PUNCTUATION_TAG = re.compile("<(?:COMMA|PERIOD|QUESTIONMARK|EXCLAMATIONPOINT)>")  # GigaSpeech's
@@ -71,9 +74,11 @@ class Marker(NamedTuple):
     @property
     def may_hold_speech(self) -> bool:
         """Transcribers also put brackets around words that they are unsure of."""
-        bracketed = self.kind == PLACEHOLDER and (self.text.startswith(("[", "{", "((")) or " " in self.text)
-        names_an_event = len(self.text.split()) <= _WORDS_OF_AN_EVENT and _EVENT.search(self.text)
-        return bracketed and has_words(self.text) and not names_an_event
+        text = self.text
+        is_code = text.startswith(("<", "+", "%")) and text.isascii() and " " not in text  # not <기생충>
+        bracketed = self.kind == PLACEHOLDER and not is_code and not text[0].isalpha()
+        names_an_event = len(text.split()) <= _WORDS_OF_AN_EVENT and _EVENT.search(text)
+        return bracketed and has_words(text) and not names_an_event and not _ASIDE.fullmatch(text)
 
 
 def has_words(text: str) -> bool:

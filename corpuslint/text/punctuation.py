@@ -18,8 +18,11 @@ _SEPARATOR = re.compile(
     "COMMA|SEMICOLON|QUESTION|EXCLAMATION|FULL STOP|DANDA|ELLIPSIS|WORDSPACE|SOLIDUS"
     "|TIBETAN|KHMER|MYANMAR|THAI"
 )
-# An optional part of a word, as in Lehrer(innen) and (re)write; and the Greek word ό,τι.
-_SPELT_WITH_MARKS = re.compile(r"(?<=[^\W\d])\([^\W\d]{1,6}\)|\([^\W\d]{1,6}\)(?=[^\W\d])|\b[όΌ],[τΤ][ιΙ]\b")
+# An optional part of a word, as in Lehrer(innen), Lehrer:Innen and (re)write; and the Greek word ό,τι.
+_SPELT_WITH_MARKS = re.compile(
+    r"(?<=[^\W\d])(?:\([^\W\d]{1,6}\)|:Innen\b)|\([^\W\d]{1,6}\)(?=[^\W\d])|\b[όΌ],[τΤ][ιΙ]\b"
+)
+_BETWEEN_NUMBERS = "，、；。！？"  # unlike their narrow forms, these are never inside one
 _EVERYDAY = re.compile(r"[,.!?;:،؟।。](?!\S)")  # most texts have no other marks, and these need no thought
 _ASTRAL = re.compile("[\U00010000-\U0001ffff]")
 _MAX_PASSES = 4  # taking one mark out can show that its neighbour is none of a word
@@ -46,6 +49,11 @@ def _is_wordy(character: str) -> bool:
     return unicodedata.category(character)[0] in "LMN" or character in "\u200c\u200d"
 
 
+def _is_hangul(character: str) -> bool:
+    """Korean has no apostrophe, and writes a particle straight after a quoted or bracketed word."""
+    return "가" <= character <= "힣"
+
+
 @functools.cache
 def _parts_words(mark: str) -> bool:
     """Whether it ends a word even with no space after it. Unknown marks, such as Catalan's ·, do not."""
@@ -61,7 +69,9 @@ def _belongs_to_word(text: str, start: int, end: int) -> bool:
     if len(marks) > 1 or not (_is_wordy(before) and _is_wordy(after)):
         return False
     if before.isdigit() and after.isdigit():
-        return True
+        return marks not in _BETWEEN_NUMBERS
+    if marks in APOSTROPHES and (_is_hangul(before) or _is_hangul(after)):
+        return False
     if is_unspaced(before) or is_unspaced(after) or marks in _INTONATION:
         return False
     if marks in ".:" and before.islower() and after.isupper() and text[end + 1].islower():
@@ -79,7 +89,7 @@ def _has_sign(text: str, start: int, end: int) -> bool:
 def _spelling_marks(text: str, runs: list[tuple[int, int]]) -> set[int]:
     """Where the marks are that belong to a word, a number or a marker."""
     kept = {at for each in markers_in(text) for at in range(each.start, each.start + len(each.text))}
-    if "(" in text or "ό," in text or "Ό," in text:
+    if any(clue in text for clue in ("(", ":In", "ό,", "Ό,")):
         spelt = (each for each in _SPELT_WITH_MARKS.finditer(text) if not any(map(is_unspaced, each[0])))
         kept.update(at for each in spelt for at in range(*each.span()))
     for start, end in runs:
@@ -94,12 +104,14 @@ def _elisions(text: str, runs: list[tuple[int, int]]) -> set[int]:
     """Where the apostrophes are that start or end a word, as in 'tis and dogs'. A pair of them are quotes."""
 
     def is_letter(at: int) -> bool:
-        return _is_wordy(text[at]) and not is_unspaced(text[at])
+        return _is_wordy(text[at]) and not is_unspaced(text[at]) and not _is_hangul(text[at])
 
     openings: list[int] = []
     endings = set()
     for start, end in runs:
         if _is_wordy(text[start - 1]) and _is_wordy(text[end]) and end - start == 1:
+            if openings and text[start] in APOSTROPHES and _is_hangul(text[end]):
+                openings.pop()
             continue
         if text[end - 1] in APOSTROPHES + "‚" and is_letter(end):
             openings.append(end - 1)
@@ -115,7 +127,9 @@ def _gap(before: str, removed: str, after: str, closes_quote: bool) -> str:
     if is_unspaced(before) or is_unspaced(after):
         return " " if before.isdigit() and after.isdigit() else ""
     # An ending may follow a quoted word: «Газпром»ом.
-    is_inside_word = removed in _INTONATION or (closes_quote and removed in QUOTES and after.islower())
+    is_ending = after.isalpha() and not after.isupper()
+    is_inside_word = removed in _INTONATION or (closes_quote and removed in QUOTES and is_ending)
+    is_inside_word |= _is_hangul(after) and removed in APOSTROPHES + ")」』》〉"
     return "" if is_inside_word else " "
 
 

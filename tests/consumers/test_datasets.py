@@ -111,3 +111,20 @@ def test_metadata_that_a_spreadsheet_saved():
     put("set/metadata.csv", "My set;\r\nFile_Name;text\r\na.wav;one, two\r\n;\r\n".encode("utf-16"))
     check("set")
     assert loaded("out/clean", "audio") == {"train": [("one, two", 8000)]}
+
+
+@pytest.mark.parametrize("kinds", [("csv", "csv"), ("csv", "jsonl"), ("jsonl", "jsonl")], ids="-".join)
+def test_dropping_rows_leaves_the_splits_with_one_set_of_column_types(kinds):
+    for name, count in (("train/a.wav", 8000), ("train/dev/b.wav", 8001), ("test/c.wav", 8002)):
+        clip(f"set/{name}", count)
+    train = {"accent": [None, None, "us"], "votes": [1, 2, None], "text": ["007", "12", "x"]}
+    metadata("set/train", kinds[0], file_name=["a.wav", "dev/b.wav", "gone.wav"], **train)
+    metadata("set/test", kinds[1], file_name=["c.wav"], accent=["uk"], votes=[2.5], text=["yes"])
+    report = check("set")
+    assert "Train on out/clean/set/ " in repr(report)
+    assert all(os.path.isfile(f"out/{each['clean']}") for each in report.summary["by_input"].values())
+    assert loaded("out/clean/set", "audio") == {
+        "train": [("007", 8000), ("12", 8001)],
+        "test": [("yes", 8002)],
+    }
+    assert list(check("out/clean/set", "again").utterances.kept) == [True] * 3

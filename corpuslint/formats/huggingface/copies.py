@@ -4,12 +4,13 @@ import contextlib
 import os
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import xxhash
 
-from corpuslint.formats.huggingface.names import SPLIT_FILE, SPLIT_FOLDER, is_metadata
+from corpuslint.formats.huggingface.agreement import make_agree
+from corpuslint.formats.huggingface.names import PARQUET, SPLIT_FILE, SPLIT_FOLDER, is_metadata
 from corpuslint.formats.paths import relative_to
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import Array, flat, taken
@@ -51,6 +52,7 @@ class FolderWriter(Writer):
         )
         self._root = self.input.root.rstrip("/") + "/"
         self._rows = 0
+        self._of_splits: set[Path] = set()  # the metadata files written
         staged = destination.staged
         staged.parent.mkdir(parents=True, exist_ok=True)
         staged.touch()
@@ -95,6 +97,8 @@ class FolderWriter(Writer):
         """The name that it had, where that will do. Any other is made from its path, so none clashes."""
         inside = (origin or path).removeprefix(self._root)
         folder, _, base = inside.rpartition("/") if inside[0] != "/" else ("linked", "", "")
+        if self._is_a_split and SPLIT_FOLDER.match(inside):  # it would be a second split, without metadata
+            folder, base = "linked", ""
         reads_as_split = not self._is_a_split and not SPLIT_FOLDER.match(inside) and SPLIT_FILE.match(base)
         if base and self._keeps_names and not (origin or reads_as_split or is_metadata(base)):
             return inside
@@ -127,7 +131,9 @@ class FolderWriter(Writer):
             with contextlib.suppress(FileExistsError):  # several rows have the clip
                 os.symlink(route, f"{top}/{name}")
         for folder, encoded in part.by_folder.items():
-            self._metadata.append(top / folder / self.destination.staged.name, encoded)
+            self._metadata.append(path := top / folder / self.destination.staged.name, encoded)
+            if self._links and (folder or self._is_a_split) and path.suffix != ".gz":
+                self._of_splits.add(path)
 
     def close(self) -> Written:
         if not self._rows:
@@ -143,3 +149,33 @@ class FolderWriter(Writer):
                 notes=(*written.notes, "datasets refuses the absolute names of its copy.")
             )
         return written
+
+    @classmethod
+    def reconciled(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
+        datasets = defaultdict(list)
+        for writer, copy in copies.items():
+            if copy.usable and writer._of_splits:
+                datasets[writer._dataset()].append(writer)
+        for writers in datasets.values():
+            paths = sorted(path for writer in writers for path in writer._of_splits)
+            try:
+                if len(paths) < 2 or not make_agree(paths):
+                    continue
+                note = (
+                    "the splits' metadata is copied as Parquet, since datasets needs one set of column types."
+                )
+            except pa.ArrowException as error:
+                note = f"datasets cannot load the copy, as a column mixes types ({error})."
+            copies[writers[0]] = copies[writers[0]]._replace(notes=(*copies[writers[0]].notes, note))
+            for writer in writers:
+                if not writer.destination.staged.exists():
+                    name = os.path.join(os.path.dirname(writer.input.name), PARQUET)
+                    copies[writer] = copies[writer]._replace(name=name)
+        return copies
+
+    def _dataset(self) -> str:
+        """The folder among the copies that holds this one's splits."""
+        name = self.input.name
+        if self.input.folder:
+            return name.partition("/")[0]
+        return name[: split.start("split")] if (split := SPLIT_FOLDER.match(name)) else name

@@ -10,7 +10,8 @@ from corpuslint.formats.fields import plain_name
 from corpuslint.formats.paths import files_in
 from corpuslint.model.arrays import Array, Mask, holds_any, mask
 
-_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+PARQUET = "metadata.parquet"
+_METADATA = ("metadata.csv", "metadata.jsonl", PARQUET)
 _FOLDERS_DEEP = 3
 _SPLIT_WORD = r"(?:[^/]*[-._ 0-9])?(?:train|training|validation|valid|dev|val|test|testing|eval|evaluation)"
 # A name that has such a word makes its files a split, which only metadata of the same name describes.

@@ -109,6 +109,10 @@ def _labels(summary: Summary) -> Iterator[Text]:
         yield line(vocabulary)
 
 
+def _holding(copies: list[str]) -> str:
+    return copies[0] if len(copies) == 1 else os.path.commonpath(copies) + "/"
+
+
 def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
     style = (
         STYLES["error"] if summary["errors"] else STYLES["warning"] if summary["warnings"] else "bold green"
@@ -117,9 +121,7 @@ def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
     if fixable := words.fixable_line(summary):
         yield line(fixable)
     copies = [entry["clean"] for entry in summary["by_input"].values() if entry["clean"]]
-    clean = (
-        [f"Train on {os.path.join(directory, copies[0] if len(copies) == 1 else 'clean/')}"] if copies else []
-    )
+    clean = [f"Train on {os.path.join(directory, _holding(copies))}"] if copies else []
     report = os.path.join(directory, "" if summary["settings"]["no_html"] else "report.html")
     yield line("   ".join([*(clean if summary["kept"]["utterances"] else []), f"Report: {report}"]))
 

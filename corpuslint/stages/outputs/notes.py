@@ -81,7 +81,7 @@ def _about_held_out(input: Input, rows: Counter[str]) -> Iterator[str]:
 
 def split_note(input: Input, rows: Counter[str]) -> Iterator[str]:
     if input.roles_by_split and rows["kept"]:
-        yield f"{input.given}: its copy keeps {rows['kept']:,} held-out rows. Train only on its train split."
+        yield f"{input.given}: its copy keeps {rows['kept']:,} held-out rows. Leave their splits out of training."
 
 
 def format_note(context: Context) -> Iterator[str]:

@@ -127,7 +127,7 @@ def _input_entry(context: Context, tally: InputTally, copy: Written) -> dict[str
         "sample_rate": context.profile.audio.sample_rate,
         "labels": context.labels.name,
         "audio_root": input.root,
-        "clean": f"clean/{input.name}" if copy.usable else None,
+        "clean": f"clean/{copy.name}" if copy.usable else None,
     }
 
 
