@@ -45,6 +45,13 @@ def test_two_releases_may_share_the_folder_of_copies():
         )
 
 
+def test_an_early_release_names_its_clips_without_the_extension():
+    clip("ru/clips/a.mp3")
+    put("ru/train.tsv", f"{HEADER}s\ta\tyes\t2\n")
+    assert errors(check("ru")) == [[]]
+    assert rows_of("out/clean/train.tsv")[0]["path"] == "a.mp3"
+
+
 SPLITS = ["train", "train", "dev", "test", "unassigned", ""]
 
 

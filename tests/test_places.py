@@ -129,3 +129,10 @@ def test_a_read_only_folder_is_told_to_write_elsewhere(tmp_path, locked):
     assert result.returncode == 2
     assert "permission denied" in result.stderr and "--output" in result.stderr
     assert run("--output", tmp_path / "out").returncode == 0
+
+
+def test_a_tilde_in_a_config_file_is_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "me"))
+    put("corpuslint.toml", 'output = "~/report"')
+    assert cli("check", manifest("m.csv", [("a.wav", "a")]), "--depth", "manifest").returncode == 0
+    assert (tmp_path / "me/report/summary.json").is_file()

@@ -127,3 +127,8 @@ def test_the_other_remedies():
     assert "faulty-alphabet" in read_only("m.csv", alphabet=put("a.txt", "\ufeffa\nb\n")).summary["by_rule"]
     cli("alphabet", "m.csv", "-o", "a.txt")
     assert read_only("m.csv", alphabet="a.txt").findings.empty
+
+
+def test_advice_keeps_the_steps_that_were_given():
+    (said,) = open_findings(check_texts(["Yes, sir."], alphabet="en", normalize="lower")).message
+    assert said.endswith("--normalize lower,punctuation fixes it.")

@@ -92,24 +92,31 @@ def _flags(census: Census, context: Context, lacking: Positions, rows: Positions
         return ~has(lambda each: respeller.stand_in(each) and any(map(context.lacks, case(each))))
 
     strips, by_lower, by_upper = has(respeller.cannot_respell), *map(is_respelt_by, (str.lower, str.upper))
-    hints = {
-        "--normalize punctuation fixes it.": strips & (context.options.fixing.fix | ~has(respeller.stand_in)),
-        "--normalize lower,punctuation fixes it.": strips & by_lower,
-        "--normalize upper,punctuation fixes it.": strips & by_upper,
-        "--fix with --normalize punctuation fixes it.": strips,
-        "Lower-casing fixes it: pass --fix.": by_lower,
-        "Upper-casing fixes it: pass --fix.": by_upper,
-        "The labels have it in another form: pass --fix.": np.ones(len(rows), bool),
-    }
-    return pa.array(list(hints)).take(np.argmax(list(hints.values()), axis=0))
+    steps, fixes = _with_punctuation(context), context.options.fixing.fix
+    hints, helped = zip(
+        (f"--normalize {steps} fixes it.", strips & (fixes | ~has(respeller.stand_in))),
+        ("--normalize lower,punctuation fixes it.", strips & by_lower),
+        ("--normalize upper,punctuation fixes it.", strips & by_upper),
+        (f"--fix with --normalize {steps} fixes it.", strips),
+        ("Lower-casing fixes it: pass --fix.", by_lower),
+        ("Upper-casing fixes it: pass --fix.", by_upper),
+        ("The labels have it in another form: pass --fix.", np.ones(len(rows), bool)),
+        strict=True,
+    )
+    return pa.array(hints).take(np.argmax(helped, axis=0))
+
+
+def _with_punctuation(context: Context) -> str:
+    """The value of --normalize that adds that step to those which were given."""
+    return ",".join(dict.fromkeys((*context.options.fixing.normalize, "punctuation")))
 
 
 def _trial(context: Context) -> Callable[[str], str | None]:
     options = context.options
-    stripping = (*options.fixing.normalize, "punctuation")
+    steps = _with_punctuation(context)
     remedies = {
         "--fix mends it.": options.replaced(fix=True),
-        "--fix with --normalize punctuation fixes it.": options.replaced(fix=True, normalize=stripping),
+        f"--fix with --normalize {steps} fixes it.": options.replaced(fix=True, normalize=steps.split(",")),
         "--unsafe-fixes mends it.": options.replaced(unsafe_fixes=True),
     }
     menders = {

@@ -47,6 +47,11 @@ class CommonVoice(Delimited):
     def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
         return {}
 
+    def file_names(self, written: Array) -> Array:
+        """Early releases leave out the extension, and their importers add it."""
+        has_extension = pc.or_(pc.match_substring(written, "."), pc.equal(written, ""))
+        return pc.if_else(has_extension, written, pc.binary_join_element_wise(written, ".mp3", ""))
+
     def inputs_in(self, folder: str) -> list[str]:
         return files_in(
             folder, (split + suffix for split in ("train", "dev", "test") for suffix in (".tsv", ".tsv.gz"))

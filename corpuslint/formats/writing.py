@@ -70,7 +70,7 @@ class Writer:
 
 def close_all(writers: list[Writer]) -> list[Written]:
     copies = {writer: writer.close() for writer in writers}
-    for kind in set(map(type, writers)):
+    for kind in {type(writer) for writer in writers}:
         copies |= kind.reconciled({writer: copies[writer] for writer in writers if type(writer) is kind})
     return [copy._replace(name=copy.name or writer.input.name) for writer, copy in copies.items()]
 

@@ -8,6 +8,7 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from corpuslint.formats.huggingface.names import PARQUET
+from corpuslint.formats.textfile import MAX_RECORD_BYTES
 
 _ROWS_GUESSED_FROM = 10_000
 
@@ -16,15 +17,19 @@ def _loaded(path: Path, as_text: Sequence[str] = (), rows: int | None = None) ->
     if path.suffix == ".parquet":
         return pq.read_table(path)
     if path.suffix == ".jsonl":
-        return pyarrow.json.read_json(path)
+        return pyarrow.json.read_json(path, pyarrow.json.ReadOptions(block_size=4 * MAX_RECORD_BYTES))
     import pandas as pd
 
     frame = pd.read_csv(path, nrows=rows, converters=dict.fromkeys(as_text, str), low_memory=False)
     return pa.Table.from_pandas(frame).replace_schema_metadata()
 
 
-def _common_type(columns: list[pa.ChunkedArray]) -> pa.DataType:
-    kinds = {column.type for column in columns if column.null_count < len(column)} or {pa.string()}
+def _is_filled(table: pa.Table, name: str) -> bool:
+    return name in table.column_names and table[name].null_count < len(table)
+
+
+def _common_type(tables: list[pa.Table], name: str) -> pa.DataType:
+    kinds = {table[name].type for table in tables if _is_filled(table, name)} or {pa.string()}
     try:
         schemas = [pa.schema({"": kind}) for kind in kinds]
         kind = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
@@ -36,16 +41,14 @@ def _common_type(columns: list[pa.ChunkedArray]) -> pa.DataType:
 def make_agree(paths: list[Path]) -> bool:
     """Whether these metadata files had to be replaced by Parquet ones with one schema.
 
-    Raises ArrowException if no type holds all the values of a column.
+    Raises ArrowException or OverflowError if no type holds all the values of a column.
     """
     guesses = {(path.suffix, _loaded(path, rows=_ROWS_GUESSED_FROM).schema) for path in paths}
     if len(guesses) < 2:
         return False
     tables = list(map(_loaded, paths))
     names = dict.fromkeys(name for table in tables for name in table.column_names)
-    kinds = {
-        name: _common_type([each[name] for each in tables if name in each.column_names]) for name in names
-    }
+    kinds = {name: _common_type(tables, name) for name in names}
     texts = [name for name, kind in kinds.items() if kind == pa.string()]
     tables = [
         pa.table({name: _column(table, name, kind) for name, kind in kinds.items()})
@@ -58,5 +61,4 @@ def make_agree(paths: list[Path]) -> bool:
 
 
 def _column(table: pa.Table, name: str, kind: pa.DataType) -> pa.ChunkedArray | pa.Array:
-    is_filled = name in table.column_names and table[name].null_count < len(table)
-    return table[name].cast(kind) if is_filled else pa.nulls(len(table), kind)
+    return table[name].cast(kind) if _is_filled(table, name) else pa.nulls(len(table), kind)

@@ -161,10 +161,8 @@ class FolderWriter(Writer):
             try:
                 if len(paths) < 2 or not make_agree(paths):
                     continue
-                note = (
-                    "the splits' metadata is copied as Parquet, since datasets needs one set of column types."
-                )
-            except pa.ArrowException as error:
+                note = "the copy's metadata is Parquet, as datasets needs the same types in all splits."
+            except (pa.ArrowException, OverflowError) as error:
                 note = f"datasets cannot load the copy, as a column mixes types ({error})."
             copies[writers[0]] = copies[writers[0]]._replace(notes=(*copies[writers[0]].notes, note))
             for writer in writers:

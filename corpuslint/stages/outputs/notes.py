@@ -35,9 +35,10 @@ def mass_failures(context: Context, tally: InputTally) -> Iterator[tuple[str, st
 
 def _cause(name: str, context: Context, tally: InputTally) -> str:
     if name == "wrong-sample-rate":
+        rate = commonest(tally.sample_rates) or 0
         return (
-            f"If the trainer runs at this corpus's rate, pass --sample-rate {commonest(tally.sample_rates)};"
-            " or check the profile."
+            f"{'--fix' if rate > context.profile.audio.sample_rate else '--unsafe-fixes'} converts the audio."
+            f" Only if your model is made for this corpus's rate, pass --sample-rate {rate}."
         )
     if name == "out-of-alphabet" and any(fault.fatal for fault in context.labels.faults):
         return "The alphabet file has a fault that hides a label: see faulty-alphabet."
@@ -81,7 +82,7 @@ def _about_held_out(input: Input, rows: Counter[str]) -> Iterator[str]:
 
 def split_note(input: Input, rows: Counter[str]) -> Iterator[str]:
     if input.roles_by_split and rows["kept"]:
-        yield f"{input.given}: its copy keeps {rows['kept']:,} held-out rows. Leave their splits out of training."
+        yield f"{input.given}: its copy keeps {rows['kept']:,} held-out rows. Leave them out of training."
 
 
 def format_note(context: Context) -> Iterator[str]:
