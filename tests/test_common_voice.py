@@ -83,9 +83,19 @@ def test_held_out_rows_are_spared_the_limits_and_the_speed():
     assert list(report.utterances.frames) == [50, 50, 100, 100, 50, 50]
 
 
-def test_another_format_keeps_the_split():
-    assert "held-out rows" in check(spontaneous(), to="deepspeech").summary["notes"][0]
+def test_another_format_keeps_the_split_and_has_a_file_for_each():
+    report = check(spontaneous(), to="deepspeech")
     assert [row["split"] for row in read_csv("out/clean/ss-corpus-en.csv")] == SPLITS[1:]
+    assert "Train on out/clean/ss-corpus-en.csv.splits/train.csv " in repr(report)
+    for split, clip_number in (("train", 0), ("dev", 2), ("test", 3)):
+        rows = check(f"out/clean/ss-corpus-en.csv.splits/{split}.csv", "again").utterances
+        assert list(rows.audio[rows.kept]) == [os.path.abspath(f"sps/audios/{clip_number}.wav")]
+
+
+@pytest.mark.parametrize("to", ["nemo", "kaldi"])
+def test_what_to_train_on_has_no_held_out_row(to):
+    (entry,) = check(spontaneous(), to=to).summary["by_input"].values()
+    assert list(check(f"out/{entry['train_on']}", "again").utterances.transcript) == ['"so a" I said']
 
 
 @pytest.mark.parametrize(

@@ -154,3 +154,17 @@ def test_swapped_columns_are_named_and_the_flags_read_them(content):
 def test_a_sentence_may_end_in_the_name_of_a_file():
     report = read_only(put("m.csv", "path,text\nabc123,now play song.mp3\nb.wav,song.mp3\n"))
     assert (errors(report), about_files(report)) == ([[], []], [])
+
+
+def test_relative_paths_of_a_toolkit_start_at_the_working_directory():
+    check(
+        jsonl("data/data.list", [{"key": "a", "wav": str(clip("wav/a.wav")), "txt": "a"}]),
+        output_paths="relative",
+    )
+    assert json.loads(Path("out/clean/data.list").read_text())["wav"] == "wav/a.wav"
+
+
+def test_a_guess_among_three_columns_is_said_and_can_be_overridden():
+    put("m.txt", "a.wav|yes|anna\n")
+    assert "column 3 of 3" in read_only("m.txt").summary["notes"][0]
+    assert list(read_only("m.txt", text_column="2").utterances.transcript) == ["yes"]

@@ -64,7 +64,7 @@ def test_a_blank_cell_of_a_span(columns, cells, samples):
         ("path,text,vad_start_millis,answer_start\na.wav,a,0,7\n", "vad_start_millis"),
         ('{"audio": "a.wav", "text": "a", "timestamp": [0, 1.5], "time": 1700000000}', "timestamp"),
         ('{"audio": "a.wav", "text": "a", "segment": {"start": 0, "end": 1.5}}', "segment"),
-        ("a.wav|ann|200|800|a b\n", "3,4"),
+        ("a.wav|200|800|a b\n", "2,3"),
         ("a.wav|ann|0.5|1.5|a b\n", "3,4"),
         ('{"audio_filepath": "a.wav", "text": "a", "duration": 3, "start": 0, "end": 1.5}', "end,start"),
         ('{"audio": "a.wav", "text": "a", "start_time": 0, "end_time": 1.5}', "end_time,start_time"),

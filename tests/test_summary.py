@@ -26,5 +26,5 @@ def test_a_fault_of_one_table_is_shown_before_one_that_all_have():
 def test_only_a_chosen_trainer_is_said_not_to_read_the_copy():
     manifest("m.csv", [("a.wav", "yes")])
     for options, said in (({}, False), ({"profile": "deepspeech"}, True)):
-        notes = read_only("m.csv", to="nemo", **options).summary["notes"]
-        assert any("does not read this format" in note for note in notes) == said
+        summary = repr(read_only("m.csv", to="nemo", **options))
+        assert ("does not read this format" in summary, "Train on" not in summary) == (said, said)

@@ -27,6 +27,7 @@ TEXT_NAMES = (
     "wrd",
     "words",
     "utterance",
+    "txt",
 )
 SPEAKER_NAMES = ("speaker", "speaker_id", "speaker_name", "client_id", "spk_id", "spk")
 ID_NAMES = ("utterance_id", "utt_id", "id")

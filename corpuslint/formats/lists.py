@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.cells import Cells
@@ -17,10 +18,11 @@ from corpuslint.formats.reading import Input
 from corpuslint.formats.records import MAX_COLUMNS, Layout, filled_width, header_cells
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer
+from corpuslint.model.arrays import Numbers, parse_numbers
 from corpuslint.settings.options import Reading
 
 _SAMPLED_LINES = 200
-_LARGE = 100
+_LARGE = 300
 _NUMBER = re.compile(r"[-+]?[\d.]+")
 _SPELT_OUT = re.compile(r"^_ | \|( |$)")  # a column of phones or letters
 _Rows = list[list[str]]
@@ -52,6 +54,12 @@ def _is_one_text(line: str, delimiter: str) -> bool:
     )
 
 
+def _are_spans(start: Numbers, end: Numbers) -> bool:
+    """Rising decimals may be seconds, and large rising numbers milliseconds or samples."""
+    rises = start < end
+    return bool((rises & (np.floor(end) != end)).any() or (rises.all() and (end >= _LARGE).all()))
+
+
 def _roles(columns: list[tuple[str, ...]], audio: int, delimiter: str) -> tuple[int, int | None]:
     """The transcript is the last column of varied prose. A speaker is next to it or to the path."""
     others = [index for index in range(len(columns)) if index != audio]
@@ -64,8 +72,19 @@ def _roles(columns: list[tuple[str, ...]], audio: int, delimiter: str) -> tuple[
     speaker = next((index for index in others if index > audio and index != text), None)
     if speaker is None or not _mostly(re.compile(r'"?[\w-]{1,40}"?').fullmatch, columns[speaker]):
         return text, None
+    pair = [parse_numbers(pa.array(cells)) for cells in columns[speaker : speaker + 2]]
+    if len(pair) == 2 and _are_spans(*pair):
+        return text, None
     # Between tabs, a number is as likely a size or a length.
     return text, speaker if delimiter == "|" or speaker in wordy else None
+
+
+def note_text_column(input: Input, layout: Layout, options: Reading) -> None:
+    if len(layout.columns) > 2 and not options.text_column:
+        input.notes.append(
+            f"{input.given}: its text was read from column {layout.text + 1} of {len(layout.columns)}."
+            " --text-column NUMBER chooses."
+        )
 
 
 class PathList(Delimited):
@@ -134,17 +153,12 @@ class PathList(Delimited):
         return int(options.text_column) - 1 if options.text_column in choices else text
 
     def note_columns(self, input: Input, layout: Layout, options: Reading) -> None:
-        if len(layout.columns) > 2 and not options.text_column:
-            shown = "|".join("…" if name.isdigit() else name for name in layout.columns[:20])
-            input.notes.append(f"{input.given}: read as {shown}. --text-column NUMBER chooses.")
+        note_text_column(input, layout, options)
 
     def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
-        """Two columns of rising decimals, or of large rising numbers, may be a span."""
         names = [name for name in cells.layout.columns[:20] if name.isdigit()]
         for earlier, later in itertools.pairwise(names):
-            start, end = cells.numbers((earlier,)), cells.numbers((later,))
-            rises = start < end
-            if (rises & (np.floor(end) != end)).any() or (rises.all() and (start >= _LARGE).any()):
+            if _are_spans(cells.numbers((earlier,)), cells.numbers((later,))):
                 input.note_unread(earlier, later)
         return {}
 

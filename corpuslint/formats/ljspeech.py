@@ -13,6 +13,7 @@ from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.fields import AUDIO_FILE, AUDIO_NAMES, TEXT_NAMES, Oddities, find_name
 from corpuslint.formats.links import LinkedFolder
+from corpuslint.formats.lists import note_text_column
 from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
@@ -72,7 +73,12 @@ class LJSpeech(Delimited):
             raise UsageError(
                 f"{file.shown} is in LJSpeech's format: --text-column can be {' or '.join(columns[1:])}."
             )
-        return Layout("|", False, columns, 0, text, 0)
+        has_paths = any(re.search(AUDIO_FILE, row[0]) for row in fitting)
+        return Layout("|", False, columns, 0, text, 0, has_extensions=has_paths)
+
+    def note_columns(self, input: Input, layout: Layout, options: Reading) -> None:
+        if layout.columns != _COLUMNS[: len(layout.columns)] or layout.has_extensions:
+            note_text_column(input, layout, options)
 
     def inspect(self, input: Input, file: TextFile, layout: Layout, oddities: Oddities) -> None:
         has_paths = any(re.search(AUDIO_FILE, line.partition("|")[0]) for line in file.head(50))

@@ -32,6 +32,7 @@ class Input:
     rows: int = 0
     folder: str = ""  # the one that was named, where the copy is laid out as in that
     roles_by_split: bool = False  # its `split` column gives each row's role
+    splits: list[str] = field(default_factory=list)  # the words in that column that give a role
     unread: list[str] = field(default_factory=list)  # columns that may select audio, and were not understood
 
     def note_unread(self, *columns: str) -> None:

@@ -20,10 +20,14 @@ _ANONYMOUS_NAMES = ("metadata", "manifest", "data")
 
 
 @functools.lru_cache(maxsize=1024)
-def role_of(name: str) -> str | None:
-    """train_dev is held out, and Common Voice 1's cv-valid-train is not."""
+def split_name(name: str) -> str | None:
+    """The word that gives the role: train_dev is held out, and Common Voice 1's cv-valid-train is not."""
     words = [word for word in re.findall("[a-z]+", _NEGATED.sub("", name.lower())) if word in _ROLE_WORDS]
-    return _ROLE_WORDS[words[-1]] if words else None
+    return (TRAIN if _ROLE_WORDS[words[-1]] == TRAIN else words[-1]) if words else None
+
+
+def role_of(name: str) -> str | None:
+    return _ROLE_WORDS.get(split_name(name) or "")
 
 
 def role_of_path(path: PurePath) -> str | None:

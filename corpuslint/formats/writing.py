@@ -1,6 +1,7 @@
 """What a writer is. It renders each batch apart, and only puts the results together in order."""
 
 import gzip
+import os
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -26,6 +27,7 @@ class Written(NamedTuple):
     usable: bool = True
     notes: tuple[str, ...] = ()
     name: str = ""  # of the copy, if it is not the one that was planned
+    for_training: str = ""  # the name of a part of it, if the whole also has held-out rows
 
 
 class Writer:
@@ -55,7 +57,8 @@ class Writer:
 
     def styled_like_audio(self, paths: Array, rows: pa.Table) -> Array:
         were_relative = mask(rows["relative"]) & (not self.starts_at_working_directory)
-        return self.styled(paths, were_relative, self.destination.final_folder)
+        start = os.getcwd() if self.starts_at_working_directory else self.destination.final_folder
+        return self.styled(paths, were_relative, start)
 
     def styled(self, paths: Array, were_relative: Mask, start: str) -> Array:
         """Absolute paths in the style of --output-paths. Relative ones will start at `start`."""

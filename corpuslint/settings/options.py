@@ -60,7 +60,7 @@ def _replacements(value: Any) -> dict[str, str]:
 
 
 def _steps(value: Any) -> tuple[str, ...]:
-    steps = set(map(str.lower, _comma_lists(value)))
+    steps = set(map(str.lower, _comma_lists(value))) - {"none"}
     if steps - {"lower", "upper", "punctuation"} or steps >= {"lower", "upper"}:
         raise Expected("a comma list of lower or upper, and punctuation")
     return tuple(sorted(steps, key="punctuation".__eq__))

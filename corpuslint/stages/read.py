@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from corpuslint.formats.inputs import name_copies
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.registry import read_input
-from corpuslint.formats.roles import role_of
+from corpuslint.formats.roles import role_of, split_name
 from corpuslint.model.findings import WARNING
 from corpuslint.settings.options import Reading
 from corpuslint.store.evidence import Evidence
@@ -14,12 +14,13 @@ from corpuslint.store.evidence import Evidence
 def read(inputs: list[Input], options: Reading, evidence: Evidence) -> None:
     evidence.inputs = inputs
     for number, input in enumerate(inputs):
-        roles: set[str | None] = set()
+        splits: set[str | None] = set()
         for parsed in read_input(input, options):
             evidence.add(number, parsed)
-            roles.update(map(role_of, pc.unique(parsed.rows["split"]).drop_null().to_pylist()))
+            splits.update(map(split_name, pc.unique(parsed.rows["split"]).drop_null().to_pylist()))
+        input.splits = sorted(filter(None, splits))
         # A test.csv that was cut from a training split still says train, so one role never beats the name.
-        input.roles_by_split &= len(roles - {None}) > (input.role is not None)
+        input.roles_by_split &= len(set(map(role_of, input.splits))) > (input.role is not None)
         if input.roles_by_split:
             input.role = None
         evidence.add(number, Parsed(problems=_about_the_whole(input).take()))

@@ -13,6 +13,7 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.findings import from_labels
 from corpuslint.engine.norms import Counts
+from corpuslint.formats.splits import SplitWriter
 from corpuslint.formats.writing import Destination, Writer, close_all
 from corpuslint.model.arrays import Mask, conform, taken
 from corpuslint.stages.decide import decide
@@ -44,9 +45,10 @@ class _Rendered(NamedTuple):
 def clean_writer(context: Context, staged: Path, final: Path) -> Writer:
     """`staged` and `final` are the folder of all clean copies, before and after publishing."""
     name = context.input.name
-    return context.copy_format.writer(
-        Destination(context.input, staged / name, str((final / name).parent), context.options)
-    )
+    destination = Destination(context.input, staged / name, str((final / name).parent), context.options)
+    if context.options.reading.to and context.input.roles_by_split and len(context.input.splits) > 1:
+        return SplitWriter(context.copy_format, destination)
+    return context.copy_format.writer(destination)
 
 
 def render_clean(writer: Writer, batch: Batch, chosen: Mask) -> Any:

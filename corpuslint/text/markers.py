@@ -12,7 +12,7 @@ _HTML_TAGS = (
 )
 _EVENTS = (
     r"music|applau|laugh|nois|sil(?:ence)?\b|inaudible|unintelligible|indistinct|incomprehensible|unclear"
-    r"|unk\b|unknown|cough|breath|sigh(?:s|ing)?\b|crosstalk|overlap|foreign|blank(?:\b|_)|non?.?speech|chuckl"
+    r"|unk\b|unknown|cough|breath|sigh(?:s|ing)?\b|crosstalk|overlap|foreign|blank(?:\b|_)|non?.?speech|no.audio|beep\b|chuckl"
     r"|cheering|vocali[sz]ed|spn\b|nsn\b|musik|musique|m[úu]sica|muziek|muzyka|müzik|aplaus|alkış|risas|risos"
     "|rires|gelächter|lachen|музыка|музика|аплодисменты|смех|шум|неразборчиво|音楽|音乐|音樂|拍手|掌声"
     r"|笑[い声聲]{0,2}\b|음악|박수|웃음|موسيقى|تصفيق|संगीत"
@@ -75,7 +75,8 @@ class Marker(NamedTuple):
     def may_hold_speech(self) -> bool:
         """Transcribers also put brackets around words that they are unsure of."""
         text = self.text
-        is_code = text.startswith(("<", "+", "%")) and text.isascii() and " " not in text  # not <기생충>
+        is_code = text.startswith(("<", "+", "%")) and text.isascii() and " " not in text
+        is_code &= not text.istitle()  # titles are bracketed too: <Parasite>, <기생충>
         bracketed = self.kind == PLACEHOLDER and not is_code and not text[0].isalpha()
         names_an_event = len(text.split()) <= _WORDS_OF_AN_EVENT and _EVENT.search(text)
         return bracketed and has_words(text) and not names_an_event and not _ASIDE.fullmatch(text)

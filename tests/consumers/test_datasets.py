@@ -128,3 +128,14 @@ def test_dropping_rows_leaves_the_splits_with_one_set_of_column_types(kinds):
         "test": [("yes", 8002)],
     }
     assert list(check("out/clean/set", "again").utterances.kept) == [True] * 3
+
+
+def test_the_configs_of_a_dataset_card_load_from_the_copy():
+    for language, count in (("en", 8000), ("de", 8001)):
+        clip(f"set/{language}/train/a.wav", count)
+        metadata(f"set/{language}/train", "csv", file_name=["a.wav", "gone.wav"], text=[language, "x"])
+    configs = "".join(f"- config_name: {each}\n  data_dir: {each}\n" for each in ("en", "de"))
+    put("set/README.md", f"---\nlicense: cc0-1.0\nconfigs:\n{configs}size_categories:\n- n<1K\n---\n")
+    check("set")
+    german = datasets.load_dataset(os.path.abspath("out/clean/set"), "de", cache_dir="cache")
+    assert list(german["train"]["text"]) == ["de"]

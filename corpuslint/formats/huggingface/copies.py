@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -12,8 +13,11 @@ import xxhash
 from corpuslint.formats.huggingface.agreement import make_agree
 from corpuslint.formats.huggingface.names import PARQUET, SPLIT_FILE, SPLIT_FOLDER, is_metadata
 from corpuslint.formats.paths import relative_to
+from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import Array, flat, taken
+
+_CONFIGS = re.compile(rb"^configs:.*\n(?:[- \r].*\n|\n)*+", re.MULTILINE)
 
 
 class Metadata:
@@ -157,6 +161,7 @@ class FolderWriter(Writer):
             if copy.usable and writer._of_splits:
                 datasets[writer._dataset()].append(writer)
         for writers in datasets.values():
+            writers[0]._copy_configs()
             paths = sorted(path for writer in writers for path in writer._of_splits)
             try:
                 if len(paths) < 2 or not make_agree(paths):
@@ -170,6 +175,16 @@ class FolderWriter(Writer):
                     name = os.path.join(os.path.dirname(writer.input.name), PARQUET)
                     copies[writer] = copies[writer]._replace(name=name)
         return copies
+
+    def _copy_configs(self) -> None:
+        """Of a dataset's README, only the part that names its configs. Its sizes would be wrong."""
+        card = Path(self.input.folder, "README.md")
+        if self.input.folder and card.is_file():
+            with card.open("rb") as file:
+                configs = _CONFIGS.search(file.read(MAX_RECORD_BYTES).partition(b"\n---")[0] + b"\n")
+            if configs:
+                top = self.destination.staged.parents[self.input.name.count("/") - 1]
+                (top / card.name).write_bytes(b"---\n" + configs[0] + b"---\n")
 
     def _dataset(self) -> str:
         """The folder among the copies that holds this one's splits."""

@@ -120,8 +120,10 @@ def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
     yield line((words.findings_line(summary), style), " ", (words.kept_line(summary), "bold"))
     if fixable := words.fixable_line(summary):
         yield line(fixable)
-    copies = [entry["clean"] for entry in summary["by_input"].values() if entry["clean"]]
-    clean = [f"Train on {os.path.join(directory, _holding(copies))}"] if copies else []
+    entries = [entry for entry in summary["by_input"].values() if entry["clean"]]
+    ready = [entry.get("train_on", entry["clean"]) for entry in entries]
+    label, copies = ("Train on", ready) if all(ready) else ("Clean:", [each["clean"] for each in entries])
+    clean = [f"{label} {os.path.join(directory, _holding(copies))}"] if copies else []
     report = os.path.join(directory, "" if summary["settings"]["no_html"] else "report.html")
     yield line("   ".join([*(clean if summary["kept"]["utterances"] else []), f"Report: {report}"]))
 

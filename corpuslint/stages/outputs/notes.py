@@ -71,18 +71,22 @@ def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
     return lines
 
 
+def _rows(count: int, kind: str = "") -> str:
+    return f"{count:,} {kind}row{'s' * (count != 1)}"
+
+
 def _about_held_out(input: Input, rows: Counter[str]) -> Iterator[str]:
     if rows["dropped"] or rows["edited"]:
         subject = f"Part of {input.given}" if input.roles_by_split else input.given
         yield (
-            f"{subject} is held out, and its clean copy has {rows['dropped']:,} rows dropped and"
+            f"{subject} is held out, and its clean copy has {_rows(rows['dropped'])} dropped and"
             f" {rows['edited']:,} edited. Scores on it do not compare with those on the original."
         )
 
 
 def split_note(input: Input, rows: Counter[str]) -> Iterator[str]:
     if input.roles_by_split and rows["kept"]:
-        yield f"{input.given}: its copy keeps {rows['kept']:,} held-out rows. Leave them out of training."
+        yield f"{input.given}: its copy keeps {_rows(rows['kept'], 'held-out ')}, not to be trained on."
 
 
 def format_note(context: Context) -> Iterator[str]:

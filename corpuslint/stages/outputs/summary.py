@@ -93,7 +93,7 @@ def _notes(context: Context, tally: InputTally, copy: Written) -> list[str]:
     return [
         *context.input.notes,
         *format_note(context),
-        *split_note(context.input, tally.held_out),
+        *(() if copy.for_training else split_note(context.input, tally.held_out)),
         *context.format.notes(context.input, context.profile, context.options),
         *(f"{context.input.given}: {note}" for note in copy.notes),
     ]
@@ -117,7 +117,7 @@ def _rule_entry(context: Context, name: str, tally: RuleTally) -> dict[str, Any]
 
 
 def _input_entry(context: Context, tally: InputTally, copy: Written) -> dict[str, Any]:
-    input = context.input
+    input, is_ready = context.input, copy.usable and not any(format_note(context))
     return {
         **tally.rows.as_json(),
         "edited": tally.edited,
@@ -128,6 +128,7 @@ def _input_entry(context: Context, tally: InputTally, copy: Written) -> dict[str
         "labels": context.labels.name,
         "audio_root": input.root,
         "clean": f"clean/{copy.name}" if copy.usable else None,
+        "train_on": f"clean/{copy.for_training or copy.name}" if is_ready else None,
     }
 
 
