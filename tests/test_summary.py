@@ -2,7 +2,7 @@
 
 import re
 
-from builders import check_texts, data_dir, manifest, put, read_only
+from builders import check, check_texts, clip, data_dir, manifest, put, read_only
 
 
 def test_a_rule_that_fixes_some_rows_counts_only_the_others_as_errors():
@@ -24,7 +24,7 @@ def test_a_fault_of_one_table_is_shown_before_one_that_all_have():
 
 
 def test_only_a_chosen_trainer_is_said_not_to_read_the_copy():
-    manifest("m.csv", [("a.wav", "yes")])
+    manifest("m.csv", [(clip("a.wav"), "yes")])
     for options, said in (({}, False), ({"profile": "deepspeech"}, True)):
-        summary = repr(read_only("m.csv", to="nemo", **options))
+        summary = repr(check("m.csv", to="nemo", **options))
         assert ("does not read this format" in summary, "Train on" not in summary) == (said, said)

@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple
 
 from corpuslint.audio.containers import FOREIGN_CONTAINERS, read_header
 from corpuslint.audio.containers.header import Damage, Header, PcmLayout, cut_short
+from corpuslint.audio.containers.tags import before_trailing_tags
 from corpuslint.audio.decoders import (
     DecodeError,
     PcmDecoder,
@@ -75,8 +76,11 @@ def _require_within_limits(blob: Blob, header: Header) -> None:
 def _decoders(blob: Blob, header: Header, failures: list[_Failure]) -> Iterator[_Decoder]:
     """Each decoder that opens the file, in order of preference. The others add to `failures`."""
     for decoder_type in (FfmpegDecoder,) if header.needs_ffmpeg else (SndfileDecoder, FfmpegDecoder):
+        size = header.size
+        if decoder_type is FfmpegDecoder and header.container == "flac" and not header.start:
+            size = before_trailing_tags(blob) or None  # FFmpeg 7 takes them for damage
         try:
-            decoder = decoder_type(blob.part(header.start, header.size), replace(header))
+            decoder = decoder_type(blob.part(header.start, size), replace(header))
         except DecodeError as error:
             failures.append((decoder_type.name, error))
         else:
