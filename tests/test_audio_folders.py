@@ -117,3 +117,12 @@ def test_parquet_metadata_that_cannot_be_read_is_named():
     )
     with pytest.raises(UsageError, match="limit"):
         check("set")
+
+
+def test_two_folders_of_one_name_each_stay_whole():
+    for split in ("a/set/train", "a/set/test", "b/set/train"):
+        put(f"{split}/metadata.csv", f"file_name,text\n{clip(f'{split}/x.wav').name},{split[-4:]}\n")
+    put("a/set/README.md", "---\nconfigs:\n- config_name: all\nlicense: cc0-1.0\n---\nconfigs: none\n")
+    copies = [entry["clean"] for entry in check(["a/set", "b/set"]).summary["by_input"].values()]
+    assert copies == [f"clean/{each}/metadata.csv" for each in ("a/set/test", "a/set/train", "b/set/train")]
+    assert Path("out/clean/a/set/README.md").read_text() == "---\nconfigs:\n- config_name: all\n---\n"

@@ -82,6 +82,8 @@ def name_copies(inputs: list[Input], to: str | None) -> None:
             for index in twins:
                 routes[index][-1] = f"{index + 1}-{routes[index][-1]}"
         else:
+            moving = {inputs[index].folder for index in clashing} - {""}  # a folder's copies stay together
+            clashing |= {index for index, input in enumerate(inputs) if input.folder in moving}
             depths = [depth + (index in clashing) for index, depth in enumerate(depths)]
     for input, name in zip(inputs, names, strict=True):
         input.name = name

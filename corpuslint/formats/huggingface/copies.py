@@ -183,12 +183,11 @@ class FolderWriter(Writer):
             with card.open("rb") as file:
                 configs = _CONFIGS.search(file.read(MAX_RECORD_BYTES).partition(b"\n---")[0] + b"\n")
             if configs:
-                top = self.destination.staged.parents[self.input.name.count("/") - 1]
-                (top / card.name).write_bytes(b"---\n" + configs[0] + b"---\n")
+                (self._dataset() / card.name).write_bytes(b"---\n" + configs[0] + b"---\n")
 
-    def _dataset(self) -> str:
-        """The folder among the copies that holds this one's splits."""
-        name = self.input.name
-        if self.input.folder:
-            return name.partition("/")[0]
-        return name[: split.start("split")] if (split := SPLIT_FOLDER.match(name)) else name
+    def _dataset(self) -> Path:
+        """The staged folder that holds this copy's splits."""
+        staged, input = self.destination.staged, self.input
+        if input.folder and Path(input.path).is_relative_to(input.folder):
+            return staged.parents[len(Path(input.path).relative_to(input.folder).parts) - 1]
+        return staged.parents[self._is_a_split]
