@@ -65,7 +65,9 @@ class LJSpeech(Delimited):
             columns = ("id", "speaker", "text")
         elif len(columns) == 3 and _ends_in_speaker(fitting):
             columns = (*columns[:2], "speaker")
-        is_unfilled = len(columns) == 3 and 2 * sum(not row[2].strip() for row in fitting) > len(fitting)
+        has_paths = any(re.search(AUDIO_FILE, row[0]) for row in fitting)
+        # A list's rows may end in a pipe. LJSpeech's own loaders would train on that empty column.
+        is_unfilled = has_paths and 2 * sum(not row[-1].strip() for row in fitting) > len(fitting)
         text = find_name(columns, _COLUMNS[1:] if is_unfilled else _COLUMNS[::-1])
         if stated := options.text_column:
             text = int(stated) - 1 if stated in ("2", str(len(columns))) else find_name(columns, [stated])
@@ -73,7 +75,6 @@ class LJSpeech(Delimited):
             raise UsageError(
                 f"{file.shown} is in LJSpeech's format: --text-column can be {' or '.join(columns[1:])}."
             )
-        has_paths = any(re.search(AUDIO_FILE, row[0]) for row in fitting)
         return Layout("|", False, columns, 0, text, 0, has_extensions=has_paths)
 
     def note_columns(self, input: Input, layout: Layout, options: Reading) -> None:
