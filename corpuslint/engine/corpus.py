@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.formats.reading import HELD_OUT, TRAIN
-from corpuslint.model.arrays import Keys, Mask, Positions, groups, integers, keys, mask, mix
+from corpuslint.model.arrays import Keys, Mask, Numbers, Positions, groups, integers, keys, mask, mix
 from corpuslint.text.captions import repeated_words
 from corpuslint.text.characters import is_punctuation
 
@@ -137,6 +137,11 @@ def matches(others: Positions, message: str) -> Matches:
     """From each row's other row, or -1."""
     rows = np.flatnonzero(others >= 0)
     return Matches(rows, others[rows], message)
+
+
+def furthest_so_far(ends: Numbers) -> Positions:
+    """For each span, which of those up to it ends last. Of equals, the latest."""
+    return np.maximum.accumulate(np.where(ends == np.maximum.accumulate(ends), np.arange(len(ends)), 0))
 
 
 def first_with_same(key: Keys, rows: Positions) -> Positions:

@@ -11,6 +11,7 @@ from corpuslint.engine.corpus import (
     Corpus,
     Matches,
     first_with_same,
+    furthest_so_far,
     matches,
     partners,
     repeats,
@@ -60,9 +61,7 @@ def _overlapping(corpus: Corpus, train: Mask, held_out: Mask) -> Positions:
     inside = by_middle[np.minimum(np.searchsorted(middle[by_middle], start[rows], "right"), len(held) - 1)]
     by_start = held[np.argsort(start[held], kind="stable")]
     # Of the held-out spans that have begun, the one that ends last.
-    ends_last = np.maximum.accumulate(
-        np.where(end[by_start] == np.maximum.accumulate(end[by_start]), np.arange(len(held)), 0)
-    )
+    ends_last = furthest_so_far(end[by_start])
     around = by_start[ends_last[np.maximum(np.searchsorted(start[by_start], middle[rows]) - 1, 0)]]
     holds_theirs = (start[rows] < middle[inside]) & (middle[inside] < end[rows])
     is_held = (start[around] < middle[rows]) & (middle[rows] < end[around])

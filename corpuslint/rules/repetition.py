@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from corpuslint.engine import needs
-from corpuslint.engine.corpus import LONGEST_SECONDS, Corpus, Matches, matches
+from corpuslint.engine.corpus import LONGEST_SECONDS, Corpus, Matches, furthest_so_far, matches
 from corpuslint.engine.rule import rule
 from corpuslint.model.arrays import Keys, Mask, Positions, groups, mix
 from corpuslint.model.findings import WARNING
@@ -31,10 +31,7 @@ def _overlaps(corpus: Corpus, rows: Positions, tolerance: float) -> tuple[Positi
     rows, group = rows[order], group[order]
     start, end = (corpus[name][rows].astype(np.float64) for name in ("start", "end"))
     # All groups on one time line, each in a stretch of its own.
-    reach = group * (2 * LONGEST_SECONDS) + end
-    last = np.maximum.accumulate(np.where(reach == np.maximum.accumulate(reach), np.arange(len(rows)), 0))[
-        :-1
-    ]
+    last = furthest_so_far(group * (2 * LONGEST_SECONDS) + end)[:-1]
     shared = np.minimum(end[1:], end[last]) - start[1:]
     shorter = np.minimum((end - start)[1:], (end - start)[last])
     clash = (group[1:] == group[last]) & (shared > np.minimum(tolerance, shorter / 2))

@@ -2,15 +2,12 @@
 
 from typing import Any
 
+from corpuslint.model.wording import count
 from corpuslint.text.characters import is_invisible, is_odd_space
 
 Summary = dict[str, Any]
 _RULES_NAMED = 3
 _COUNTS = {"warning": "warnings", "fixed": "fixed"}
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(hours: float) -> str:

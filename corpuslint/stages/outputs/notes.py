@@ -8,6 +8,7 @@ from corpuslint.engine.norms import commonest
 from corpuslint.formats.paths import spread
 from corpuslint.formats.reading import Input
 from corpuslint.formats.relocate import suggest_flag
+from corpuslint.model.wording import count
 from corpuslint.stages.outputs.tally import InputTally
 
 _NEARLY_ALL = 0.8
@@ -71,22 +72,19 @@ def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
     return lines
 
 
-def _rows(count: int, kind: str = "") -> str:
-    return f"{count:,} {kind}row{'s' * (count != 1)}"
-
-
 def _about_held_out(input: Input, rows: Counter[str]) -> Iterator[str]:
     if rows["dropped"] or rows["edited"]:
         subject = f"Part of {input.given}" if input.roles_by_split else input.given
         yield (
-            f"{subject} is held out, and its clean copy has {_rows(rows['dropped'])} dropped and"
+            f"{subject} is held out, and its clean copy has {count(rows['dropped'], 'row')} dropped and"
             f" {rows['edited']:,} edited. Scores on it do not compare with those on the original."
         )
 
 
 def split_note(input: Input, rows: Counter[str]) -> Iterator[str]:
     if input.roles_by_split and rows["kept"]:
-        yield f"{input.given}: its copy keeps {_rows(rows['kept'], 'held-out ')}, not to be trained on."
+        kept = count(rows["kept"], "held-out row")
+        yield f"{input.given}: its copy keeps {kept}, not to be trained on."
 
 
 def format_note(context: Context) -> Iterator[str]:
