@@ -28,6 +28,8 @@ from corpuslint.model.arrays import (
     present,
     value_counts,
 )
+from corpuslint.model.locations import REMOTE, UNOPENED
+from corpuslint.model.urls import SCHEME
 from corpuslint.store.schemas import BATCH_COLUMNS
 from corpuslint.text.census import Census
 from corpuslint.text.scripts import count_scripts
@@ -148,7 +150,16 @@ class Batch:
 
     def has_no_file(self) -> Mask:
         """Rows whose audio comes from a command, an archive or some other storage."""
-        return self.has("command") | self.has("storage") | self.has("byte_offset")
+        is_elsewhere = self.has("storage")
+        if is_elsewhere.any():
+            is_url = mask(pc.match_substring_regex(self["audio"], SCHEME))
+            is_elsewhere = is_elsewhere & ~(is_url & self.equals("storage", REMOTE, UNOPENED))
+        return self.has("command") | is_elsewhere | self.has("byte_offset")
+
+    def has_no_bytes(self) -> Mask:
+        """Rows whose audio is not some stored bytes that any decoder could open as they are."""
+        is_made = self.has("command") | self.has("effects") | mask(self["has_more_files"])
+        return is_made | self.has("raw_codec") | self.equals("storage", UNOPENED)
 
     def needs_own_clip(self) -> Mask:
         """Rows that the format of --to can only hold as a file of their own."""
@@ -157,7 +168,8 @@ class Batch:
             return self.none()
         is_whole = (self.number("samples") == self.number("recording_samples")) | ~self.has("start")
         is_one_channel = self.has("channel") & (self.number("channels") != 1)
-        return self.sound & ((~is_whole & (not target.holds_spans)) | self.has_no_file() | is_one_channel)
+        is_out_of_reach = self.has_no_bytes() if target.embeds_audio else self.has_no_file()
+        return self.sound & ((~is_whole & (not target.holds_spans)) | is_out_of_reach | is_one_channel)
 
     def counts(self) -> Counts:
         paces = np.array([self.number("characters"), self.number("length_seconds")], np.float32)

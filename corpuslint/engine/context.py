@@ -38,6 +38,12 @@ class Context:
         return all_formats()[self.options.reading.to or self.input.format]
 
     @property
+    def converts_audio(self) -> bool:
+        target = self.copy_format
+        is_cut = target is not self.format and target.cuts_clips and self.options.reading.depth == "decode"
+        return self.options.fixing.fix or is_cut
+
+    @property
     def trainer_format(self) -> Format | None:
         """The one format that the trainer reads, if it has one."""
         return all_formats().get(self.profile.manifest)

@@ -12,7 +12,19 @@ from numpy.typing import NDArray
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.formats.reading import HELD_OUT, TRAIN
-from corpuslint.model.arrays import Keys, Mask, Numbers, Positions, groups, integers, keys, mask, mix
+from corpuslint.model.arrays import (
+    Keys,
+    Mask,
+    Numbers,
+    Positions,
+    flat,
+    groups,
+    integers,
+    is_blank,
+    keys,
+    mask,
+    mix,
+)
 from corpuslint.text.captions import repeated_words
 from corpuslint.text.characters import is_punctuation
 
@@ -38,6 +50,7 @@ class Matches(NamedTuple):
 class BatchKeys(NamedTuple):
     columns: dict[str, NDArray[Any]]
     edges: list[str]  # the first and the last text, to compare with those of the neighbouring batches
+    files: pa.DictionaryArray | None  # where its input has several
 
 
 def corpus_keys(batch: Batch) -> BatchKeys:
@@ -76,7 +89,8 @@ def corpus_keys(batch: Batch) -> BatchKeys:
         "is_sentence": is_sentence | (integers(pc.binary_length(texts)) >= _SENTENCE_BYTES),
         "repeated_words": np.append(0, repeated_words(texts)),
     }
-    return BatchKeys(columns, [texts[0].as_py(), texts[-1].as_py()])
+    files = None if is_blank(batch["file"]) else flat(batch["file"]).dictionary_encode()
+    return BatchKeys(columns, [texts[0].as_py(), texts[-1].as_py()], files)
 
 
 class Corpus:
@@ -91,6 +105,7 @@ class Corpus:
         self.unchecked: list[tuple[str, str, int]] = []  # rule, reason, rows
         self.found: dict[str, Mask] = {}  # by the corpus rules that have run
         self._last_text = ""
+        self._files: list[tuple[int, pa.DictionaryArray]] = []  # from each of these rows on
         self._keys = {name: np.zeros(len(self.input), kind) for name, kind in CORPUS_KEY_TYPES.items()}
 
     def __getitem__(self, name: str) -> NDArray[Any]:
@@ -101,10 +116,20 @@ class Corpus:
         self.standing[rows] = standing
         for name, values in batch.columns.items():
             self._keys[name][rows] = values
+        if batch.files is not None:
+            self._files.append((rows.start, batch.files))
         first, last = batch.edges
         if rows.start and self.input[rows.start - 1] == self.input[rows.start]:
             (self["repeated_words"][rows.start],) = repeated_words(pa.array([self._last_text, first]))
         self._last_text = last
+
+    def files_of(self, rows: Positions) -> pa.Array:
+        """Null where a row's input is one file."""
+        found = np.full(len(rows), None, object)
+        for start, files in self._files:
+            if (inside := (rows >= start) & (rows < start + len(files))).any():
+                found[inside] = files.take(rows[inside] - start).to_pylist()
+        return pa.array(found, pa.string())
 
     def reported(self, *rules: str) -> Mask:
         """Rows with a finding from any of these corpus rules."""

@@ -14,7 +14,16 @@ from corpuslint.engine.hits import Hits
 from corpuslint.engine.rule import Rule
 from corpuslint.engine.verdict import open_errors
 from corpuslint.errors import BrokenRuleError
-from corpuslint.model.arrays import conform, integers, map_distinct, mask, present, with_columns
+from corpuslint.model.arrays import (
+    Positions,
+    conform,
+    integers,
+    is_blank,
+    map_distinct,
+    mask,
+    present,
+    with_columns,
+)
 from corpuslint.model.findings import ERROR, TRAINER_ERROR, WARNING
 from corpuslint.store.schemas import DRAFTS, FINDINGS
 
@@ -35,13 +44,17 @@ def hits_of(rule: Rule, subject: Any) -> list[Any]:
         ) from error
 
 
+def _files(batch: Batch, of_input: str, rows: Positions) -> Any:
+    return of_input if is_blank(batch["file"]) else pc.fill_null(batch["file"].take(rows), of_input)
+
+
 def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Table:
     format, about = batch.context.format, found.about or batch.policy.rules[name].about
     columns = {
         "position": None if found.whole_file else found.rows,
         "rule": name,
         "severity": batch.policy.severity(name, found.severity),
-        "file": format.file_of(batch.input, about),
+        "file": _files(batch, format.file_of(batch.input, about), found.rows),
         "line": format.lines_of(batch.input, batch.table, about).take(found.rows) if found.has_line else None,
         "message": found.message,
         "found": found.found,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from corpuslint.engine.batch import Batch
 from corpuslint.model.arrays import Mask
+from corpuslint.model.locations import UNOPENED
 
 Lacks = Iterator[tuple[str, Mask]]
 Need = Callable[[Batch], Lacks]
@@ -24,6 +25,7 @@ def _why_no_audio(batch: Batch, lacking: Mask) -> Lacks:
             "a command was not run; --run-commands allows it",
             uninterpreted & (not batch.options.reading.run_commands),
         ),
+        ("the audio was not opened, as unchecked-audio says", batch.equals("storage", UNOPENED)),
         ("no decoder here supports the audio", batch.equals("fault", "unchecked")),
         ("the span holds no audio", lacking),
     ):

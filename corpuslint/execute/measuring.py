@@ -27,14 +27,17 @@ from corpuslint.model.arrays import (
     groups,
     integers,
     is_blank,
+    map_distinct,
     mix,
     numbers,
     present,
     schema_of,
+    with_columns,
 )
 from corpuslint.model.columns import columns_of
 from corpuslint.model.facts import Status
 from corpuslint.model.surveys import FILE_STATUS, Survey
+from corpuslint.model.urls import has_secrets, openable
 from corpuslint.settings.options import Running
 from corpuslint.store.spool import Spool, read_table
 
@@ -75,9 +78,9 @@ class Measurer:
                 wanted & np.logical_or.reduce([group.index < 0 for group in by_probe.values()])
             )
             first, same_as = groups(stamped[missed])
-            new = missed[first]
+            new = requests.in_stored_order(missed[first])
             shares = _shares(requests, files.sizes, new)
-            plan = [new[rows] for rows in plan_tasks(requests.recordings[new], shares, self._runner.workers)]
+            plan = [new[rows] for rows in plan_tasks(requests.runs[new], shares, self._runner.workers)]
             narrowed = [_for_lacking_probes(survey, by_probe, rows) for rows in plan]
 
             def keep(number: int, answers: pa.Table) -> None:
@@ -96,7 +99,7 @@ class Measurer:
         unanswered = {"unit": 0, "key": 0, "cacheable": False} | by_name(files.faults)
         by_probe[None].add(np.flatnonzero(files.faulty), unanswered)
         for group in by_probe.values():
-            group.index[missed] = group.index[new][same_as]
+            group.index[missed] = group.index[missed[first]][same_as]
             group.close()
         opened = _distinct(requests.recordings[new])
         return Answers(
@@ -139,7 +142,7 @@ class Measurer:
                 if survey == FILE_STATUS
                 else [name for name in table.column_names[1:] if not is_blank(table[name])]
             )
-            asked.write(number, table.select(["path", *used]))
+            asked.write(number, _with_secrets(table.select(["path", *used])))
             files = 1 + int(np.count_nonzero(np.diff(requests.recordings[rows])))
             paths = str(asked.path(number)), str(answered.path(number))
             tasks.append(Task(survey, *paths, files, self._options.timeout, survey_version(survey)))
@@ -165,6 +168,12 @@ class Measurer:
         )
 
 
+def _with_secrets(requests: pa.Table) -> pa.Table:
+    if not has_secrets():
+        return requests
+    return with_columns(requests, {"path": map_distinct(requests["path"], openable)})
+
+
 def _for_lacking_probes(survey: Survey, by_probe: dict[str | None, ColumnGroup], rows: Positions) -> Survey:
     return survey._replace(
         probes=tuple(name for name in survey.probes if (by_probe[name].index[rows] < 0).any())
@@ -176,9 +185,9 @@ def _distinct(values: Keys) -> int:
 
 
 def _shares(requests: Requests, sizes: Numbers, rows: Positions) -> Numbers:
-    """Each recording's bytes: an archive's are shared out among the recordings in it."""
+    """The bytes of each row's run: an archive's are shared out among the runs in it."""
     shares = np.nan_to_num(sizes[rows], nan=_BYTES_OF_A_COMMAND)
-    if _distinct(requests.paths[rows]) < _distinct(requests.recordings[rows]):
-        (_, path), (first, _) = groups(requests.paths[rows]), groups(requests.recordings[rows])
+    if _distinct(requests.paths[rows]) < _distinct(requests.runs[rows]):
+        (_, path), (first, _) = groups(requests.paths[rows]), groups(requests.runs[rows])
         shares /= np.bincount(path[first])[path]
     return shares

@@ -1,14 +1,14 @@
 """What a format is: anything that yields rows with locations, and can write a subset of itself."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 
 from corpuslint.formats.paths import with_absolute_paths
-from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.reading import Found, Input, Parsed
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import Array, declared
@@ -44,8 +44,11 @@ class Format:
     links: tuple[str, ...] = ()  # to the input's folders, which its writer puts beside a copy
 
     copies_keep_folder = False  # the copies of what `inputs_in` finds lie in a folder of the same name
+    shard_suffixes: tuple[str, ...] = ()  # such files are `input.files`, and a numbered series is one input
 
     holds_spans = False
+    cuts_clips = False  # --to writes as WAV files what its copy cannot point at, even without --fix
+    embeds_audio = False  # its copy holds the bytes of each clip, which it gets from `embedding`
     needs_durations = False
     unique_ids = False  # an id names one row, whatever its span
     read_by_pandas = False
@@ -53,7 +56,7 @@ class Format:
     splits_words = False  # its tools part words at spaces and tabs, and refuse other blanks and controls
     cuts_only_mono = False  # its tools refuse to cut a span from audio with several channels
 
-    def inputs_in(self, folder: str) -> list[str]:
+    def inputs_in(self, folder: str) -> Sequence[str | Found]:
         """What a folder stands for, if it is of this format: itself, or some of its files."""
         return []
 

@@ -2,41 +2,64 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.reading import HELD_OUT, TRAIN, Input
-from corpuslint.formats.registry import all_formats
-from corpuslint.formats.roles import role_of_path
+from corpuslint.formats.paths import route_in
+from corpuslint.formats.reading import HELD_OUT, TRAIN, Found, Input
+from corpuslint.formats.registry import all_formats, is_shard
+from corpuslint.formats.roles import role_of, role_of_path
+from corpuslint.formats.series import (
+    gaps_in,
+    has_braces,
+    has_wildcards,
+    in_series,
+    matching,
+    numbered,
+    pattern_of,
+    without_braces,
+)
+from corpuslint.model.urls import hidden, is_url, without_query
 from corpuslint.settings.options import Reading
+from corpuslint.sources import files
 
 
 def find_inputs(paths: Sequence[str], options: Reading) -> list[Input]:
-    named = [(given, None) for given in paths]
-    stated = [(given, TRAIN) for given in options.train] + [(given, HELD_OUT) for given in options.held_out]
+    files.forget()
     inputs: dict[str, Input] = {}
-    for folder_or_file, role in [*named, *stated]:
-        files, keeps_folder = _expanded(folder_or_file)
-        for given in files:
-            path = _located(given)
-            folder = os.path.realpath(folder_or_file) if keeps_folder else ""
-            input = inputs.setdefault(path, Input(given, path, folder=folder))
+    for named, role in ((paths, None), (options.train, TRAIN), (options.held_out, HELD_OUT)):
+        for found, folder in _expanded([hidden(path).removeprefix("file://") for path in named]):
+            input = _input(found, folder)
+            input = inputs.setdefault(input.path, input)
             if role and input.role not in (None, role):
-                raise UsageError(f"{given} is given as both --train and --held-out.")
+                raise UsageError(f"{found.path} is given as both --train and --held-out.")
             input.role = role or input.role
     if not inputs:
         raise UsageError("Name at least one manifest or corpus folder.")
     for input in inputs.values():
         input.roles_by_split = input.role is None  # until its rows are read
-        input.role = input.role or role_of_path(PurePath(input.path))
+        input.role = input.role or role_of(input.split or "") or role_of_path(PurePath(input.path))
     return list(inputs.values())
 
 
-def _located(given: str) -> str:
+def _input(found: Found, folder: str) -> Input:
+    input = Input(found.path, _located(found.path, folder), split=found.split)
+    input.folder = folder and files.resolved_folder(folder)
+    input.files = [_located(path, folder) for path in found.files]
+    input.missing = sorted({*found.missing, *(gaps_in(found.files) if folder else ())})
+    return input
+
+
+def _located(given: str, within: str) -> str:
     """A linked manifest's relative paths start beside the link, so only its folder is resolved."""
     folder, name = os.path.split(given.rstrip("/") or "/")
-    path = os.path.realpath(given) if name in (".", "..") else os.path.join(os.path.realpath(folder), name)
+    if is_url(given):
+        path = given.rstrip("/")
+    elif name in (".", "..") or route_in(within, given) == []:
+        path = os.path.realpath(given)
+    else:
+        path = os.path.join(os.path.realpath(folder), name)
     try:
         path.encode()
     except UnicodeError:
@@ -44,29 +67,65 @@ def _located(given: str) -> str:
     return path
 
 
-def _expanded(given: str) -> tuple[list[str], bool]:
-    """The inputs that a path stands for, and whether their copies are laid out as in that folder."""
-    if not os.path.exists(given):
+def _expanded(named: list[str]) -> Iterator[tuple[Found, str]]:
+    """The inputs that paths stand for, each with the folder whose layout its copy keeps, if there is one."""
+    typed: dict[str, str] = {}  # for each path, what the user wrote
+    absent: set[str] = set()
+    for given in named:
+        there, lacking = _matches(given)
+        typed |= dict.fromkeys([*there, *lacking], given)
+        absent.update(lacking)
+    shards = in_series(path for path in typed if is_shard(path) and (path in absent or files.is_file(path)))
+    by_first = {series[0]: series for series in shards}
+    in_a_series, matches = {path for series in shards for path in series}, Counter(typed.values())
+    for path, given in typed.items():
+        if series := by_first.get(path):
+            there = [each for each in series if each not in absent]
+            if not there:
+                raise UsageError(f"There is no file called {pattern_of(series)}.")
+            is_all = matches[given] == len(series) and all(typed[each] == given for each in series)
+            name = given if is_all and os.path.dirname(given) == os.path.dirname(path) else pattern_of(series)
+            folder = "" if name == path else os.path.dirname(path) or "."
+            yield Found(name, there, missing=sorted(absent.intersection(series))), folder
+        elif path not in in_a_series:
+            yield from _found_at(path)
+
+
+def _matches(given: str) -> tuple[list[str], list[str]]:
+    """The paths that a pattern stands for, and those that it names and that are absent."""
+    if not (has_braces(given) or has_wildcards(given)) or (not is_url(given) and os.path.exists(given)):
+        there, lacking = [given] * files.exists(given), []
+    else:
+        names = without_braces(given)
+        if is_url(given) and not given.startswith("http") and not has_wildcards(os.path.dirname(names[0])):
+            files.listing(os.path.dirname(names[0]))  # one request answers for them all
+        there = [path for name in names for path in (matching(name) if has_wildcards(name) else [name])]
+        lacking = [path for path in there if not files.exists(path)]
+    if len(lacking) == len(there):
         raise UsageError(f"There is no file or folder called {given}.")
-    if not os.path.isdir(given):
-        return [given], False
+    return there, lacking
+
+
+def _found_at(given: str) -> Iterator[tuple[Found, str]]:
+    if not files.exists(given):
+        raise UsageError(f"There is no file or folder called {given}.")
+    if not files.is_folder(given):
+        yield Found(given), ""
+        return
     formats = all_formats().values()
-    for each in sorted(formats, key=lambda each: each.copies_keep_folder):
-        if found := each.inputs_in(given):
-            return found, each.copies_keep_folder
+    for format in sorted(formats, key=lambda each: each.copies_keep_folder):
+        if found := format.inputs_in(given):
+            folder = given if format.copies_keep_folder else ""
+            yield from ((each if isinstance(each, Found) else Found(each), folder) for each in found)
+            return
     hints = " or ".join(each.folder_hint for each in formats if each.folder_hint)
     raise UsageError(f"{given} is not {hints}. Name the manifests in it.")
 
 
 def name_copies(inputs: list[Input], to: str | None) -> None:
     """The input's own name, with as many parent folders as it takes to be unique."""
-    routes = [[*PurePath(input.path).parts[1:-1], _copy_name(input, to)] for input in inputs]
-    depths = [
-        len(PurePath(input.path).relative_to(input.folder).parts) + 1
-        if input.folder and PurePath(input.path).is_relative_to(input.folder)
-        else 1
-        for input in inputs
-    ]
+    routes = [[*_folders_above(input.path), _copy_name(input, to)] for input in inputs]
+    depths = [len(route_in(input.folder, input.path) or ()) + 1 for input in inputs]
     while True:
         names = ["/".join(route[-depth:]) for route, depth in zip(routes, depths, strict=True)]
         counts = Counter(name.casefold() for name in names)
@@ -89,9 +148,18 @@ def name_copies(inputs: list[Input], to: str | None) -> None:
         input.name = name
 
 
+def _folders_above(path: str) -> list[str]:
+    return [name for name in PurePath(without_query(path)).parts[1:-1] if name != ".."]
+
+
 def _copy_name(input: Input, to: str | None) -> str:
-    name = PurePath(input.path).name
+    name = files.name_of(input.path)
     if to is None or to == input.format:
         return name
-    stem = name if os.path.isdir(input.path) else PurePath(name.removesuffix(".gz")).stem
+    if files.is_folder(input.path):
+        stem = name
+    elif input.files and input.path not in input.files and (parts := numbered(files.name_of(input.files[0]))):
+        stem = parts.before.rstrip("-_. ") or "data"
+    else:
+        stem = PurePath(name.removesuffix(".gz")).stem
     return stem + (all_formats()[to].suffix or "")

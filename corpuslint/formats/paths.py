@@ -10,14 +10,24 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.model.arrays import Array, Mask, flat, holds_any, map_where, mask, only, present, with_columns
+from corpuslint.model.urls import is_url, without_query
 from corpuslint.settings.options import Reading
+from corpuslint.sources import files
 
 _SAMPLED_PATHS, _ROWS_THAT_CHOOSE_THE_ROOT = 40, 30_000
 _ELSEWHERE = r"^([A-Za-z]:/|[a-z][a-z0-9+]*://)"  # a Windows drive or a URL: not relative, though not here
 
 
 def files_in(folder: str, names: Iterable[str]) -> list[str]:
-    return [path for name in names if os.path.isfile(path := os.path.join(folder, name))]
+    return [path for name in names if files.is_file(path := os.path.join(folder, name))]
+
+
+def route_in(folder: str, path: str) -> list[str] | None:
+    """The names that lead from a folder to a path. None if it is not inside."""
+    if not folder or not f"{path}/".startswith(top := folder.rstrip("/") + "/"):
+        return None
+    route = [name for name in without_query(path)[len(top) :].split("/") if name not in ("", ".")]
+    return None if ".." in route else route
 
 
 def spread(items: Sequence[str], count: int = _SAMPLED_PATHS) -> list[str]:
@@ -48,6 +58,8 @@ def mapped(written: Array, options: Reading, backslashes: bool = True) -> Array:
     """With forward slashes, and with the first `--map-path` that fits applied."""
     if backslashes and holds_any(pc.fill_null(written, ""), "\\"):
         written = pc.replace_substring(written, "\\", "/")
+    if holds_any(pc.fill_null(written, ""), ("file:///",)):
+        written = pc.replace_substring_regex(written, "^file:///", "/")
     result = written
     for old, new in reversed(prefix_mappings(options, backslashes)):
         moved = pc.binary_replace_slice(written, 0, len(old.encode()), new)
@@ -65,8 +77,15 @@ def is_relative(paths: Array) -> Mask:
 def choose_root(paths: Array, candidates: Iterable[str]) -> str:
     """The first candidate under which most of the relative paths exist."""
     samples = sample_of(only(is_relative(paths), paths))
-    roots = [os.path.realpath(candidate) for candidate in candidates]
-    return max(roots, key=lambda root: sum(os.path.lexists(os.path.join(root, path)) for path in samples))
+    roots = list(dict.fromkeys(map(files.resolved_folder, candidates)))
+    if len(roots) == 1:
+        return roots[0]
+
+    def found_under(root: str) -> int:
+        exists, tried = (files.exists, samples[:3]) if is_url(root) else (os.path.lexists, samples)
+        return sum(exists(os.path.join(root, path)) for path in tried)
+
+    return max(roots, key=found_under)
 
 
 def resolved(paths: Array, root: str) -> tuple[Array, Mask]:
@@ -75,7 +94,8 @@ def resolved(paths: Array, root: str) -> tuple[Array, Mask]:
     if relative.any():
         joined = pc.binary_join_element_wise(root.rstrip("/") + "/", paths, "")
         paths = joined if relative.all() else pc.if_else(relative, joined, paths)
-        paths = map_where(paths, relative & mask(pc.match_substring_regex(paths, r"/\.{0,2}/")), _normalized)
+        untidy = r"[^:]/\.{0,2}/" if is_url(root) else r"/\.{0,2}/"
+        paths = map_where(paths, relative & mask(pc.match_substring_regex(paths, untidy)), _normalized)
     return flat(paths), relative
 
 
@@ -120,6 +140,8 @@ def _normalized(path: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _normalized_folder(folder: str) -> str:
+    if is_url(folder):
+        return files.resolved_folder(folder)
     # `..` after a symbolic link leads to the link's target's parent, so ask the file system.
     up_to, dots, rest = (folder + "/").rpartition("/../")
     if dots and "\0" not in up_to:
@@ -129,7 +151,7 @@ def _normalized_folder(folder: str) -> str:
 
 def relative_to(paths: Array, folder: str, likely_root: str) -> Array:
     """Absolute paths as seen from `folder`. Those under `likely_root` are done at once."""
-    if not os.path.relpath(folder, likely_root).startswith(".."):
+    if is_url(likely_root) or not os.path.relpath(folder, likely_root).startswith(".."):
         likely_root = folder
     prefix = likely_root.rstrip("/") + "/"
     route = os.path.relpath(likely_root, folder)

@@ -1,5 +1,7 @@
 """What a reader fills in, and what it yields."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -34,9 +36,33 @@ class Input:
     roles_by_split: bool = False  # its `split` column gives each row's role
     splits: list[str] = field(default_factory=list)  # the words in that column that give a role
     unread: list[str] = field(default_factory=list)  # columns that may select audio, and were not understood
+    split: str | None = None  # that its store names, for the rows that name none
+    files: list[str] = field(default_factory=list)  # its shards, if it has any. `path` may be their pattern
+    missing: list[str] = field(default_factory=list)  # the shards that it ought to have too
+    stamps: dict[str, list[int | None]] = field(default_factory=dict)  # of files too large for a digest
+
+    def shown(self, path: str) -> str:
+        """One of its files, by the route that the user typed."""
+        here, typed = self.path, self.given.rstrip("/")
+        while not f"{path}/".startswith(f"{here}/"):
+            if not here.strip("/") or os.path.basename(here) != os.path.basename(typed) != "":
+                return path
+            if not typed:
+                return os.path.relpath(path)
+            here, typed = os.path.dirname(here), os.path.dirname(typed)
+        return (typed + path[len(here) :]) if typed else path[len(here) + 1 :]
 
     def note_unread(self, *columns: str) -> None:
         self.unread = sorted({*self.unread, *columns})[:MAX_UNREAD]
+
+
+class Found(NamedTuple):
+    """An input that has several files, or a split. Its paths start as that of the folder did."""
+
+    path: str  # names it: a file, a folder, or the `series.pattern_of` its shards
+    files: Sequence[str] = ()
+    split: str | None = None
+    missing: Sequence[str] = ()  # beyond the gaps in the numbers of `files`, which are found anyway
 
 
 class Parsed(NamedTuple):

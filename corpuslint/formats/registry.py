@@ -12,6 +12,7 @@ from corpuslint.formats.textfile import file_digest
 from corpuslint.model.plugins import declared_in
 from corpuslint.settings.options import Reading
 from corpuslint.settings.profile import Profile
+from corpuslint.sources import files
 
 
 @functools.cache
@@ -29,6 +30,11 @@ def targets() -> list[str]:
     return sorted(name for name, format in all_formats().items() if format.suffix is not None)
 
 
+def is_shard(path: str) -> bool:
+    name = files.name_of(path).lower()
+    return any(name.endswith(format.shard_suffixes) for format in all_formats().values())
+
+
 def require_known_manifest(profile: Profile) -> None:
     if profile.manifest not in (known := [*targets(), "any"]):
         raise UsageError(
@@ -43,7 +49,8 @@ def read_input(input: Input, options: Reading) -> Iterator[Parsed]:
     for format in all_formats().values():
         if (batches := format.read(input, candidate, options)) is not None:
             input.format = format.name
-            if os.path.isfile(input.path):
+            input.stamps |= {path: files.stamp(path) for path in input.files}
+            if not (input.files and format.shard_suffixes) and files.is_file(input.path):
                 input.digests[input.path] = file_digest(input.path)
             return batches
     raise unreadable_header(candidate.text, options)

@@ -17,6 +17,7 @@ import xxhash
 from corpuslint.audio.containers.impostors import describe_content, known_impostor
 from corpuslint.errors import UsageError
 from corpuslint.model.rows import batch_rows
+from corpuslint.sources import files
 from corpuslint.text.encodings import WINDOWS_LATIN, detected_encoding, encoding_label, is_utf8, is_wide
 
 MAX_RECORD_BYTES = 1 << 20
@@ -40,7 +41,7 @@ class Lines(NamedTuple):
 
 def file_digest(path: str) -> str:
     digest = xxhash.xxh3_128()
-    with open(path, "rb") as file:
+    with open(files.local_copy(path), "rb") as file:
         while chunk := file.read(_CHUNK_BYTES):
             digest.update(chunk)
     return digest.hexdigest()
@@ -73,10 +74,11 @@ class TextFile:
         self.encoding = "utf-8"
         self.legacy_sample = ""
         self._head: list[str] | None = None
+        self._stored = files.local_copy(path) if files.is_file(path) else path
         try:
-            if not stat.S_ISREG(os.stat(path).st_mode):
+            if not stat.S_ISREG(os.stat(self._stored).st_mode):
                 raise UsageError(f"{shown} is not a regular file. Save the manifest to one first.")
-            with open(path, "rb") as file:
+            with open(self._stored, "rb") as file:
                 self.gzipped = file.read(2) == b"\x1f\x8b"
         except OSError as error:
             raise UsageError(f"Cannot read {shown}: {error.strerror}.") from None
@@ -105,7 +107,7 @@ class TextFile:
 
     def _raw_chunks(self, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
         try:
-            with gzip.open(self.path) if self.gzipped else open(self.path, "rb") as file:
+            with gzip.open(self._stored) if self.gzipped else open(self._stored, "rb") as file:
                 while chunk := file.read(size):
                     yield chunk
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -133,7 +135,7 @@ class TextFile:
 
     def _refuse_too_large(self) -> None:
         """Counting is a hundred times as fast as reading rows, so it is done before any is read."""
-        stored, size, lines = os.path.getsize(self.path), 0, 0
+        stored, size, lines = os.path.getsize(self._stored), 0, 0
         for chunk in self._raw_chunks() if self.gzipped or stored > MAX_LINES else ():
             size, lines = size + len(chunk), lines + chunk.count(b"\r" if self.cr_only else b"\n")
             if size > max(_FREE_BYTES, _MAX_EXPANSION * stored):

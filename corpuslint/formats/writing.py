@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.paths import relative_to
+from corpuslint.formats.paths import relative_to, route_in
 from corpuslint.formats.reading import Input
 from corpuslint.model.arrays import Array, Mask, flat, holds_any, mask, utf8_bytes
 from corpuslint.settings.options import Options
+from corpuslint.sources import files
 
 
 class Destination(NamedTuple):
@@ -21,6 +22,29 @@ class Destination(NamedTuple):
     staged: Path  # the file or folder to write
     final_folder: str  # the folder in which it will lie, once published
     options: Options
+
+    @property
+    def top(self) -> Path:
+        """The staged copy of the folder that was named, or else the folder in which the copy lies."""
+        depth = route_in(self.input.folder, self.input.path)
+        return self.staged.parent if depth is None else [self.staged, *self.staged.parents][len(depth)]
+
+    @property
+    def top_name(self) -> str:
+        """The same, from the folder of all clean copies: the `Written.name` of a copy that is a folder."""
+        steps = len(self.staged.relative_to(self.top).parts)
+        return "/".join(self.input.name.split("/")[: -steps or None])
+
+    def beside(self, path: str) -> Path:
+        """Where the copy of any file of the input's folder is staged. One from elsewhere lies at the top."""
+        if path == self.input.path:
+            return self.staged
+        route = route_in(self.input.folder or os.path.dirname(self.input.path), path)
+        return self.top.joinpath(*([files.name_of(path)] if route is None else route))
+
+    def name_of(self, staged: Path) -> str:
+        """A place under `top`, as `Written` names it."""
+        return os.path.normpath(os.path.join(self.top_name, staged.relative_to(self.top)))
 
 
 class Written(NamedTuple):

@@ -16,13 +16,21 @@ def batch_rows() -> int:
 class AsRead(NamedTuple):
     """What a reader makes of a record, whatever the format."""
 
-    line: Annotated[int, Public("The line where the record starts. In a data dir, its line in `text`.")]
-    id: Annotated[str, Public("The utterance id in a data dir, and otherwise the audio path as written.")]
+    line: Annotated[
+        int, Public("The line where the record starts: in `text`, in a data dir. In a shard, its number.")
+    ]
+    id: Annotated[
+        str, Public("The id that a data dir or a store gives it, and otherwise the audio path as written.")
+    ]
     explicit_id: Annotated[str, "The value of an id column, which must not repeat."]
     speaker: Annotated[str, Public("The speaker, where the input names one.")]
-    split: Annotated[str, Public("The split that a `split` column or the audio's folder names.")]
+    split: Annotated[str, Public("The split that a store, a `split` column or the audio's folder names.")]
     transcript: Annotated[str, Public("The text, after any fix.")]
-    audio: Annotated[str, Public("The absolute path of the audio. For a command, the file that it reads.")]
+    audio: Annotated[
+        str, Public("The absolute path of the audio. For a command or a shard, the file that is read.")
+    ]
+    member: Annotated[str, "What messages call the audio inside that file, if it is a shard."]
+    file: Annotated[str, "The file that holds the record, as findings name it, if the input has several."]
     has_more_files: Annotated[bool, "Whether further channels are in other files, so that none is converted."]
     relative: Annotated[bool, "Whether the input had that path as a relative one."]
     command: Annotated[str, "How the input names audio that is not a plain path, as written."]

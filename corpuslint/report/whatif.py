@@ -17,6 +17,7 @@ from corpuslint.model.arrays import Mask
 from corpuslint.report.views.page import page_writer
 from corpuslint.rules import all_rules
 from corpuslint.settings.options import Options, Reading
+from corpuslint.sources import files
 from corpuslint.stages.measure import NOTHING_OPENED
 from corpuslint.stages.pipeline import judge_and_publish
 from corpuslint.stages.repair import repaired
@@ -80,16 +81,21 @@ def _caveats(original: Evidence, setup: Setup) -> Iterator[str]:
 
 
 def _require_unchanged(evidence: Evidence) -> None:
+    files.forget()
     for input in evidence.inputs:
-        for path, digest in input.digests.items():
-            if not os.path.isfile(path) or file_digest(path) != digest:
-                state = "has changed" if os.path.exists(path) else "has gone"
+        for path, known in (input.digests | input.stamps).items():
+            if (
+                not files.is_file(path)
+                or (file_digest if isinstance(known, str) else files.stamp)(path) != known
+            ):
+                state = "has changed" if files.exists(path) else "has gone"
                 raise UsageError(f"{path} {state} since this report was made. Run the check again.")
 
 
 def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -> list[Path]:
     evidence = Evidence.load(folder / EVIDENCE)
-    _require_unchanged(evidence)
+    with machine_errors(output):
+        _require_unchanged(evidence)
     setup = _setup(evidence, {}, rules)
     final = Path(os.path.realpath(output))
     for input in evidence.inputs:

@@ -16,6 +16,8 @@ AUDIO = Family("audio", position=30, about="audio")
 
 def _faulty(batch: Batch, fault: Fault, template: str) -> Hits:
     file = pc.coalesce(batch["audio"], batch["command"])
+    if batch.has("member").any():
+        file = pc.coalesce(batch["member"], file)
     return hits(batch.equals("fault", fault), template, found=file, detail=batch["detail"])
 
 
@@ -74,10 +76,10 @@ def truncated_audio(batch: Batch) -> Iterator[Hits]:
 def unchecked_audio(batch: Batch) -> Iterator[Hits]:
     """The audio may be sound, but nothing here can tell.
 
-    No decoder supports it, or its wav.scp command is one that only a shell can interpret. Declared
-    durations stand in for the length rules.
+    No decoder supports it, it is behind a URL, or its command is one that only a shell can interpret.
+    Declared durations stand in for the length rules.
 
-    Convert the file, or pass --run-commands if you trust the data dir.
+    Convert the file, or pass --allow-remote or --run-commands if you trust the corpus.
     """
     yield _faulty(batch, Fault.UNCHECKED, "{found}: {detail}.")
     if not batch.options.reading.run_commands:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from corpuslint.errors import UsageError
+from corpuslint.model.urls import hidden
 from corpuslint.settings.values import (
     Expected,
     NonNegative,
@@ -134,7 +135,7 @@ class Reading(Section, frozen=True):
     held_out: Annotated[tuple[Text, ...], Flag("A dev or test input. Repeatable.", "PATH")] = ()
     to: Annotated[
         Text | None,
-        Flag("Write the clean copies in another format, such as deepspeech, kaldi or nemo.", "FORMAT"),
+        Flag("Write the clean copies in another format, such as nemo, lhotse or huggingface.", "FORMAT"),
     ] = None
     audio_root: Annotated[Text | None, Flag("Where relative audio paths start.", "DIR")] = None
     map_path: Annotated[
@@ -155,6 +156,7 @@ class Reading(Section, frozen=True):
     run_commands: Annotated[
         bool, Flag("Run a data dir's commands in a shell, where they cannot be interpreted.")
     ] = False
+    allow_remote: Annotated[bool, Flag("Open the URLs that a manifest names.")] = False
     depth: Annotated[Literal["manifest", "header", "decode"], Flag("How far audio is opened.")] = "decode"
 
 
@@ -164,6 +166,7 @@ class Outcome(Section, frozen=True):
     output_paths: Annotated[
         Literal["keep", "relative", "absolute"], Flag("The style of audio paths in the clean copies.")
     ] = "keep"
+    no_clean: Annotated[bool, Flag("Write no clean copies.")] = False
     no_html: Annotated[bool, Flag("Skip report.html.")] = False
     fail_on: Annotated[Literal["error", "warning", "never"], Flag("What gives exit status 1.")] = "error"
     fail_on_unchecked: Annotated[bool, Flag("Also fail if any kept audio went unchecked.")] = False
@@ -204,10 +207,18 @@ class Options(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.fixing.fix and self.reading.depth != "decode" and self.reading.to:
             raise UsageError("--fix with --to converts audio, so it needs --depth decode.")
+        if self.outcome.no_clean and self.reading.to:
+            raise UsageError("--to chooses the format of the clean copies, so it cannot go with --no-clean.")
 
     def flat(self) -> dict[str, Any]:
         groups = msgspec.structs.astuple(self)
         return {name: value for group in groups for name, value in msgspec.structs.asdict(group).items()}
+
+    def shown(self) -> dict[str, Any]:
+        """Like `flat`, but with no secret of a URL."""
+        values = self.flat()
+        values |= {name: tuple(map(hidden, values[name])) for name in ("train", "held_out", "map_path")}
+        return values | {"audio_root": values["audio_root"] and hidden(values["audio_root"])}
 
     def replaced(self, **values: Any) -> "Options":
         """With other values, by their flat names. They are not checked."""

@@ -3,11 +3,14 @@
 import itertools
 import os
 import stat
+import time
 import unicodedata
 
 from corpuslint.model.facts import Fault, Status
 from corpuslint.model.surveys import Worker
+from corpuslint.model.urls import is_url
 from corpuslint.sources.blob import Heartbeat
+from corpuslint.sources.buckets import entry_at
 from corpuslint.sources.file import irregular_file, path_fault
 
 _MAX_LISTED_NAMES = 200_000
@@ -72,12 +75,24 @@ class Neighbours:
         return self._listings[folder]
 
 
+def _of_object(url: str) -> Status:
+    try:
+        entry = entry_at(url)
+    except FileNotFoundError:
+        return Status(fault=Fault.MISSING.value, detail="no such file")
+    if entry.is_folder:
+        return Status(fault=Fault.UNREADABLE.value, detail="it is a directory, not a file")
+    return Status(entry.size, entry.version or time.time_ns())  # nothing is cached without a version
+
+
 class Finder(Worker):
     def __init__(self, beat: Heartbeat) -> None:
         self._neighbours = Neighbours()
 
     def work(self, path: str) -> tuple[object, ...]:
         """A `Status`. The usual answer is a bare tuple, as this runs for every row of a rerun."""
+        if is_url(path):
+            return _of_object(path)
         try:
             found = os.stat(path)
         except ValueError:

@@ -6,7 +6,6 @@ A converted file is named after its source and settings, so a later run finds an
 import json
 import os
 import re
-import shutil
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,13 @@ import pyarrow.compute as pc
 import xxhash
 
 from corpuslint.engine.fixes.audio import SPAN
-from corpuslint.errors import RunError
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
+from corpuslint.formats.room import require_room
 from corpuslint.model.arrays import by_name, conform, is_blank, mask, nulls, only, present, replace_at, taken
 from corpuslint.model.locations import AUDIO_JOB, Decoding, Location
 from corpuslint.model.surveys import CONVERTING
+from corpuslint.sources import files
 from corpuslint.stages.measure import audio_survey
 from corpuslint.stages.repair import planned, store_plan
 from corpuslint.stages.workspace import Workspace
@@ -30,7 +30,6 @@ from corpuslint.store.evidence import Extent
 
 _BYTES_BESIDE_SAMPLES = 4096  # a header, and the file system's rounding
 _HEADER_BYTES, _ROUNDING_BYTES = 44, 16
-_SPARE_BYTES = 16 << 20
 
 
 def convert(workspace: Workspace, measurer: Measurer, folder: Path) -> None:
@@ -38,7 +37,7 @@ def convert(workspace: Workspace, measurer: Measurer, folder: Path) -> None:
     workspace.each_batch(partial(_plan_batch, folder=folder), sizes.update)
     if not sizes:
         return
-    _require_room(sum(sizes.values()), folder.parent)
+    require_room(sum(sizes.values()), folder.parent, "The converted audio", way_out="")
     extents = workspace.evidence.extents
     to_convert, to_measure = (workspace.spool(name, REQUESTS) for name in ("to-convert", "to-measure"))
     outcomes = measurer.answer(CONVERTING, (to_convert.read(extent.number) for extent in extents))
@@ -53,6 +52,10 @@ def convert(workspace: Workspace, measurer: Measurer, folder: Path) -> None:
 
 def _plan_batch(workspace: Workspace, extent: Extent, folder: Path) -> dict[int, float]:
     """Writes the batch's requests. Returns, by a hash of each target, the bytes that it still needs."""
+    if not workspace.contexts[extent.input].converts_audio:
+        for name in ("to-convert", "to-measure"):
+            workspace.spool(name, REQUESTS).write_columns(extent.number, extent.rows, {})
+        return {}
     start = planned(workspace.as_measured(extent))
     store_plan(workspace, extent, start)
     batch, plan = start.batch, start.plan
@@ -103,25 +106,15 @@ def _target(folder: Path, request: dict[str, Any], audio_hash: int | None) -> st
         "first_channel": request["first_channel"],
     } | {name: request[name] for name in Decoding._fields[5:] if request[name]}
     digest = xxhash.xxh3_64_hexdigest(json.dumps([settings, _version(request, audio_hash)]).encode())
-    stem = re.sub(r"[^\w.-]", "_", Path(request["path"] or "command").stem)[:48]
+    stem = re.sub(r"[^\w.-]", "_", Path(files.name_of(request["path"] or "command")).stem)[:48]
     return f"{folder}/{digest[:2]}/{stem}-{digest}.wav"
-
-
-def _require_room(needed: float, folder: Path) -> None:
-    free = shutil.disk_usage(folder).free
-    if needed and needed + _SPARE_BYTES > free:
-        raise RunError(
-            f"The converted audio needs {needed / 1e6:,.0f} MB, and the disk of {folder} has"
-            f" {free / 1e6:,.0f} MB free. Make room, or choose another --output."
-        )
 
 
 def _version(request: dict[str, Any], audio_hash: int | None) -> object:
     """What changes when the source does. A command's output has no size or time, only its samples."""
     if request["path"] is None:
         return audio_hash
-    status = os.stat(request["path"])
-    return status.st_size, status.st_mtime_ns
+    return files.stamp(request["path"])
 
 
 def _is_whole(path: str, sample_bytes: float) -> bool:

@@ -75,7 +75,8 @@ def _corpus_drafts(batch: Batch, rows: slice, judgement: Judgement) -> Iterator[
         ours = slice(*np.searchsorted(found.rows, [rows.start, rows.stop]))
         if len(others := found.others[ours]):
             files = pa.array([each.format.file_of(each.input, "transcript") for each in corpus.contexts])
-            place = fill("{file}:{line}", file=files.take(corpus.input[others]), line=corpus["line"][others])
+            file = pc.coalesce(corpus.files_of(others), files.take(corpus.input[others]))
+            place = fill("{file}:{line}", file=file, line=corpus["line"][others])
             yield drafted(
                 batch, name, Hits(found.rows[ours] - rows.start, fill(found.message, other=place), place)
             )

@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
 from corpuslint.formats.registry import all_formats
-from corpuslint.model.arrays import conform
-from corpuslint.model.locations import AUDIO_JOB
+from corpuslint.model.arrays import conform, mask, only, present, with_columns
+from corpuslint.model.locations import AUDIO_JOB, UNOPENED
 from corpuslint.model.surveys import BY_DEPTH, DECODING, Survey
 from corpuslint.probes import all_probes
+from corpuslint.stages.urls import NOT_ALLOWED, are_urls
 from corpuslint.store.evidence import Evidence
 
 NOTHING_OPENED = {"decoded": 0, "cached": 0}
@@ -36,8 +37,9 @@ def measure(evidence: Evidence, measurer: Measurer, depth: str) -> dict[str, int
     answers = measurer.answer(audio_survey(depth), _requests(evidence, AUDIO_JOB))
     for extent in evidence.extents:
         columns = answers.of_rows(extent.span)
-        in_archive = evidence.rows.read(extent.number, ["byte_count"])["byte_count"]
-        columns["file_size"] = pc.coalesce(in_archive, columns["file_size"])
+        rows = evidence.rows.read(extent.number, ["byte_count", "member"])
+        whole = only(~present(rows["member"]), columns["file_size"])
+        columns["file_size"] = pc.coalesce(rows["byte_count"], whole)
         evidence.measured.write_columns(extent.number, extent.rows, columns)
     return {"decoded": answers.opened if depth == "decode" else 0, "cached": answers.cached}
 
@@ -45,4 +47,21 @@ def measure(evidence: Evidence, measurer: Measurer, depth: str) -> dict[str, int
 def _requests(evidence: Evidence, columns: Mapping[str, str]) -> Iterator[pa.Table]:
     for extent in evidence.extents:
         rows = evidence.rows.read(extent.number, list(columns.values()))
-        yield conform(REQUESTS, extent.rows, {field: rows[name] for field, name in columns.items()})
+        yield _without_barred_urls(
+            conform(REQUESTS, extent.rows, {field: rows[name] for field, name in columns.items()})
+        )
+
+
+def _without_barred_urls(requests: pa.Table) -> pa.Table:
+    """A URL that may be opened has been given a storage."""
+    barred = are_urls(requests["path"]) & mask(
+        pc.equal(pc.fill_null(requests["storage"], UNOPENED), UNOPENED)
+    )
+    if not barred.any():
+        return requests
+    changes = {
+        "path": only(~barred, requests["path"]),
+        "storage": pc.if_else(barred, UNOPENED, requests["storage"]),
+        "address": pc.if_else(barred, pc.fill_null(requests["address"], NOT_ALLOWED), requests["address"]),
+    }
+    return with_columns(requests, changes)

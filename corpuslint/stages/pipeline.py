@@ -61,7 +61,7 @@ def run_check(
     ):
         for folder, is_written in (
             (CACHE, places.cache == output.path / CACHE),
-            (CONVERTED_AUDIO, options.fixing.fix),
+            (CONVERTED_AUDIO, options.fixing.fix or reading.to),
         ):
             if is_written:
                 output.refuse_links(folder)
@@ -74,7 +74,7 @@ def run_check(
             if isinstance(each, str)
         ]
         output.protect(
-            [*named, *(path for input in inputs for path in (input.path, *input.digests))],
+            [*named, *(path for input in inputs for path in (input.path, *input.digests, *input.stamps))],
             (input.name for input in inputs),
         )
         workspace = Workspace(evidence, setup.contexts(evidence), output.scratch, workers)
@@ -83,7 +83,7 @@ def run_check(
         measurer = Measurer(runner, output.scratch, places.cache, running)
         opened = measure(evidence, measurer, reading.depth)
         refuse_inexpressible(workspace)
-        if options.fixing.fix:
+        if any(context.converts_audio for context in workspace.contexts):
             convert(workspace, measurer, output.path / CONVERTED_AUDIO)
         pa.default_memory_pool().release_unused()
         judge_and_publish(workspace, setup, output, opened, add_views)
@@ -122,6 +122,8 @@ def _refuse_losing_columns(workspace: Workspace) -> None:
 
 def _is_large(inputs: list[Input]) -> bool:
     """Whether a second child will have work, and so should load while the inputs are read."""
+    if any(len(each.files) > 1 for each in inputs):
+        return True
     files = (Path(each.path).glob("*") if os.path.isdir(each.path) else [Path(each.path)] for each in inputs)
     looked_at = (file for found in files for file in itertools.islice(found, _FILES_LOOKED_AT))
     # One long recording beside the tables is work for one child, however large it is.

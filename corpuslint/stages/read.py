@@ -6,8 +6,10 @@ from corpuslint.formats.inputs import name_copies
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.registry import read_input
 from corpuslint.formats.roles import role_of, split_name
+from corpuslint.model.arrays import with_columns
 from corpuslint.model.findings import WARNING
 from corpuslint.settings.options import Reading
+from corpuslint.stages.urls import guarded
 from corpuslint.store.evidence import Evidence
 
 
@@ -16,6 +18,7 @@ def read(inputs: list[Input], options: Reading, evidence: Evidence) -> None:
     for number, input in enumerate(inputs):
         splits: set[str | None] = set()
         for parsed in read_input(input, options):
+            parsed = guarded(_with_split(parsed, input), input, options.allow_remote)
             evidence.add(number, parsed)
             splits.update(map(split_name, pc.unique(parsed.rows["split"]).drop_null().to_pylist()))
         input.splits = sorted(filter(None, splits))
@@ -27,8 +30,19 @@ def read(inputs: list[Input], options: Reading, evidence: Evidence) -> None:
     name_copies(inputs, options.to)
 
 
+def _with_split(parsed: Parsed, input: Input) -> Parsed:
+    if input.split is None:
+        return parsed
+    return parsed._replace(
+        rows=with_columns(parsed.rows, {"split": pc.fill_null(parsed.rows["split"], input.split)})
+    )
+
+
 def _about_the_whole(input: Input) -> Problems:
     problems = Problems(input.given)
+    problems.add_many(
+        "missing-shard", len(input.missing), "This shard does not exist. Fetch it again.", file=input.missing
+    )
     if not input.rows:
         problems.add("empty-manifest", "It has no rows. Check the export that made it.", severity=WARNING)
     if input.unread:

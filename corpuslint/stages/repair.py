@@ -41,7 +41,7 @@ class Repaired(NamedTuple):
 
 
 def _wished(measured: Batch) -> Planned:
-    batch, fixes = with_corrected_values(measured)
+    batch, fixes = with_corrected_values(measured) if measured.options.fixing.fix else (measured, [])
     return Planned(batch, joined_drafts(fixes), plan_conversions(batch.changed({})))
 
 
@@ -83,7 +83,7 @@ def as_if_repaired(measured: Batch) -> Batch:
 
 def repaired(workspace: Workspace, extent: Extent) -> Repaired:
     """Uses the audio that was converted already, and converts none."""
-    if not extent.rows or not workspace.contexts[extent.input].options.fixing.fix:
+    if not extent.rows or not workspace.contexts[extent.input].converts_audio:
         batch, of_text = with_repaired_text(workspace.as_measured(extent))
         return Repaired(with_labels(batch), joined_drafts(of_text))
     start = _stored_plan(workspace, extent) or planned(workspace.as_measured(extent))
@@ -113,13 +113,16 @@ def _stored_plan(workspace: Workspace, extent: Extent) -> Planned | None:
 def refuse_inexpressible(workspace: Workspace) -> None:
     for extent in workspace.evidence.extents:
         context = workspace.contexts[extent.input]
-        if context.copy_format is not context.format and not context.options.fixing.fix:
+        if context.copy_format is not context.format and not context.converts_audio:
             batch = workspace.as_measured(extent)
             if (rows := batch.needs_own_clip()).any():
+                first, target = int(np.argmax(rows)), context.copy_format
+                is_embedded = batch.has("member")[first] and not target.embeds_audio
+                what = "inside a shard" if is_embedded else "a segment, a channel or the output of a command"
                 raise UsageError(
-                    f"{context.input.given}: {batch['id'][int(np.argmax(rows))]} is a segment, a channel or"
-                    f" the output of a command, which a {context.copy_format.name} manifest cannot express."
-                    " Pass --fix to cut such rows into clips."
+                    f"{context.input.given}: {batch['id'][first]} is {what}, which a {target.name} manifest"
+                    f" cannot express. Pass {'--depth decode' if target.cuts_clips else '--fix'} to cut"
+                    " such rows into clips."
                 )
 
 

@@ -15,10 +15,12 @@ from corpuslint.engine.rule import Rule
 from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats, require_known_manifest, targets
+from corpuslint.model.urls import hidden
 from corpuslint.settings.builtin import alphabet_path
 from corpuslint.settings.config import as_written
 from corpuslint.settings.options import Options
 from corpuslint.settings.profile import LabelSettings, Profile, load_profile
+from corpuslint.sources import files
 from corpuslint.store.evidence import ALPHABET_COPY, Evidence
 from corpuslint.text.casing import count_i_letters, is_turkic
 from corpuslint.text.labels.alphabet import Alphabet
@@ -63,8 +65,8 @@ class Setup:
         if (to := options.reading.to) not in (None, *targets()):
             raise UsageError(f"{as_written('to', to)} must be one of {', '.join(targets())}, not {to!r}.")
         for flag, folder in (("--audio-root", options.reading.audio_root), ("--lang", options.trainer.lang)):
-            if folder and not os.path.isdir(folder):
-                raise UsageError(f"{flag}: {folder} is not a folder.")
+            if folder and not files.is_folder(hidden(folder)):
+                raise UsageError(f"{flag}: {hidden(folder)} is not a folder.")
         self._lexicon = read_words(options.trainer.lang) if options.trainer.lang else None
         first = self._profile(options.trainer.profile or "generic")
         Policy(rules, options.selection, first)
@@ -115,7 +117,7 @@ class Setup:
 
     def save_with(self, evidence: Evidence) -> None:
         """With the resolved profiles and the alphabet, so that a copied report can be judged again."""
-        options = self.options.flat()
+        options = self.options.shown()
         options |= {name: os.path.abspath(options[name]) for name in ("tokenizer", "lang") if options[name]}
         evidence.settings = {"options": options, "profiles": self.profiles, "rules": list(self.rules)}
         evidence.save()

@@ -14,13 +14,14 @@ from corpuslint.engine.context import Context
 from corpuslint.engine.findings import from_labels
 from corpuslint.engine.norms import Counts
 from corpuslint.formats.splits import SplitWriter
-from corpuslint.formats.writing import Destination, Writer, close_all
+from corpuslint.formats.writing import Destination, Writer, Written, close_all
 from corpuslint.model.arrays import Mask, conform, taken
 from corpuslint.stages.decide import decide
 from corpuslint.stages.judge import Judgement
 from corpuslint.stages.outputs import rejected
 from corpuslint.stages.outputs.summary import summarize
 from corpuslint.stages.outputs.tally import Tally
+from corpuslint.stages.urls import with_secrets
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import MARKS_FILE, Extent
 from corpuslint.store.publish import OutputDir
@@ -51,12 +52,20 @@ def clean_writer(context: Context, staged: Path, final: Path) -> Writer:
     return context.copy_format.writer(destination)
 
 
+class _NoWriter(Writer):
+    def close(self) -> Written:
+        return Written(usable=False)
+
+
+def _no_writer(context: Context, staged: Path, final: Path) -> Writer:
+    return _NoWriter(Destination(context.input, staged, str(final), context.options))
+
+
 def render_clean(writer: Writer, batch: Batch, chosen: Mask) -> Any:
-    if not chosen.any():
+    if not chosen.any() or isinstance(writer, _NoWriter):
         return None
-    return writer.render(
-        (batch.table if chosen.all() else taken(batch.table, chosen.nonzero()[0])).combine_chunks()
-    )
+    rows = batch.table if chosen.all() else taken(batch.table, chosen.nonzero()[0])
+    return writer.render(with_secrets(rows.combine_chunks()))
 
 
 def _render(workspace: Workspace, extent: Extent, judgement: Judgement, writers: list[Writer]) -> _Rendered:
@@ -76,7 +85,8 @@ def write(
     workspace: Workspace, judgement: Judgement, counts: Counts, opened: dict[str, int], output: OutputDir
 ) -> None:
     contexts, staged = workspace.contexts, output.staged
-    writers = [clean_writer(context, staged / "clean", output.path / "clean") for context in contexts]
+    writer_for = _no_writer if contexts[0].options.outcome.no_clean else clean_writer
+    writers = [writer_for(context, staged / "clean", output.path / "clean") for context in contexts]
     about_labels = from_labels(contexts)
     tally = Tally.of_files(about_labels)
     with contextlib.ExitStack() as stack:

@@ -93,10 +93,12 @@ class Plan(NamedTuple):
 
 
 def plan_conversions(batch: Batch) -> Plan:
+    """Without --fix, it only cuts the clips that --to needs, each at its own rate."""
     fixes = fixes_of(batch.policy, AudioFix)
+    mended = [name for name, _ in fixes if batch.options.fixing.fix]
     causes = [
         drafted(batch, name, found, fixed=True)
-        for name, _ in fixes
+        for name in mended
         for found in run_rule(batch, name)
         if batch.policy.severity(name, found.severity) == ERROR
     ]
@@ -106,11 +108,12 @@ def plan_conversions(batch: Batch) -> Plan:
     for rule in batch.policy.rules.values():
         for condition in rule.terms:
             condition(batch, terms)
-    faulty, clips = batch.failed(*(name for name, _ in fixes)), batch.needs_own_clip() & terms.possible
+    faulty, clips = batch.failed(*mended), batch.needs_own_clip() & terms.possible
     only_cut = Hits(np.flatnonzero(clips & ~faulty), "", about="start")
     causes += [drafted(batch, name, only_cut, fixed=True) for name, fix in fixes if fix.cuts_clips]
     obstacles = only(faulty | batch.needs_own_clip(), terms.obstacles)
-    return Plan(clips | (faulty & terms.possible), clips, terms.rates, obstacles, joined_drafts(causes))
+    rates = terms.rates if mended else batch.number("sample_rate")
+    return Plan(clips | (faulty & terms.possible), clips, rates, obstacles, joined_drafts(causes))
 
 
 def foregoing(batch: Batch, plan: Plan, rows: Mask) -> tuple[Batch, Plan]:

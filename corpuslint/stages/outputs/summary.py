@@ -82,7 +82,7 @@ def summarize(
             *judgement.corpus.notes,
         ],
         "settings": {
-            name: value for name, value in options.flat().items() if name not in Running.__struct_fields__
+            name: value for name, value in options.shown().items() if name not in Running.__struct_fields__
         },
         **files,
     }
@@ -139,8 +139,11 @@ def _vocabulary(words: Words) -> dict[str, Any]:
 
 
 def _within_gate(summary: Summary, percent: float | None) -> bool:
+    """Nobody knows how many rows were in a shard that is lost."""
+    if any(summary["by_rule"].get(name, {}).get("errors") for name in ("damaged-shard", "missing-shard")):
+        return False
     return percent is not None and all(
-        each["clean"]
+        (each["clean"] or summary["settings"]["no_clean"])
         and all(
             100 * each["dropped"][unit] <= percent * each["total"][unit] + 1e-9
             for unit in ("utterances", "hours")

@@ -1,0 +1,22 @@
+"""Refusing to start on what the disk cannot hold."""
+
+import shutil
+from pathlib import Path
+
+from corpuslint.errors import RunError
+
+_SPARE_BYTES = 16 << 20
+
+
+def require_room(
+    needed: float, place: Path, what: str = "The clean copy", way_out: str = "pass --no-clean"
+) -> None:
+    """`place` need not exist yet."""
+    folder = next(each for each in (place, *place.parents) if each.is_dir())
+    free = shutil.disk_usage(folder).free
+    if needed and needed + _SPARE_BYTES > free:
+        shown = str(folder).partition("/.corpuslint-staging")[0]
+        raise RunError(
+            f"{what} needs {needed / 1e6:,.0f} MB, and the disk of {shown} has {free / 1e6:,.0f} MB free."
+            f" Make room, {way_out}{', ' * bool(way_out)}or choose another --output."
+        )

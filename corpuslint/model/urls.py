@@ -1,0 +1,70 @@
+"""URLs, and keeping their passwords and signatures out of everything that is written about a run."""
+
+import re
+
+import xxhash
+
+SCHEME = r"^[a-z][a-z0-9+]+://"
+MAY_HOLD_SECRET = r":\\?/\\?/[^\s]*[?@]"
+_IS_URL = re.compile(SCHEME)
+# JSON may escape the slashes.
+_URL = re.compile(
+    r"""(?P<scheme>\b[a-z][a-z0-9+]{1,15}:(?:\\?/){2})(?P<user>[^\s/@"'<>]{1,2000}@)?"""
+    r"""(?P<place>[^\s?"<>]*)(?:\?(?P<query>[^\s"<>]*))?"""
+)
+_SECRET = re.compile(r"(?i)sig|token|key|cred|secret|auth|pass|policy|jwt|hmac|^(code|sas|st|md5|hash)$")
+_OF_A_SIGNATURE = re.compile(r"(?i)^x-(amz|goog|oss)-|expir|^(s[a-z]{1,4}|e|googleaccessid)$")
+
+# By how it is shown, each URL as it was given. This never leaves the process.
+_vault: dict[str, str] = {}
+
+
+def is_url(path: str) -> bool:
+    return not path.startswith("/") and _IS_URL.match(path) is not None
+
+
+def without_query(path: str) -> str:
+    return path.partition("?")[0] if path.startswith(("http://", "https://")) else path
+
+
+def _hide(url: re.Match[str]) -> str:
+    fields = [field.partition("=") for field in (url["query"] or "").split("&")]
+    is_signed = any(_SECRET.search(name) for name, _, _ in fields)
+    has_password = url["user"] and (":" in url["user"] or url["scheme"].startswith("http"))
+    if not is_signed and not has_password:
+        return url[0]
+    shown = url["scheme"] + ("" if has_password else url["user"] or "") + url["place"]
+    if not is_signed:
+        shown += f"?{url['query']}" if url["query"] else ""
+    # What else the query says may tell two clips apart.
+    elif rest := [
+        each for each in fields if not (_SECRET.search(each[0]) or _OF_A_SIGNATURE.search(each[0]))
+    ]:
+        shown += "?" + xxhash.xxh32_hexdigest(repr(rest).encode())
+    _vault[shown] = url[0]
+    if has_password:
+        host = url["place"].partition("/")[0]
+        _vault[url["scheme"] + host] = url["scheme"] + url["user"] + host
+    return shown
+
+
+def hidden(text: str) -> str:
+    """The same text, but with no password or signed query in any URL."""
+    return _URL.sub(_hide, text)
+
+
+def has_secrets() -> bool:
+    return bool(_vault)
+
+
+def revealed(text: str) -> str:
+    """Undoes `hidden`, in the process that hid the text."""
+    return _URL.sub(lambda url: _vault.get(url[0], url[0]), text) if _vault else text
+
+
+def openable(path: str) -> str:
+    """Like `revealed`, and a password also serves the other paths on its host."""
+    if path in _vault or not is_url(path):
+        return _vault.get(path, path)
+    origin = "/".join(path.split("/", 3)[:3])
+    return _vault.get(origin, origin) + path[len(origin) :]
