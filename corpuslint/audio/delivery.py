@@ -69,6 +69,10 @@ class Delivery:
                 self.gain = min(self.gain * factor, _MOST_GAIN)
             case effects.Normalize(peak):
                 self.gain, self.normalized = peak, True
+            case effects.Declared(hertz, channels):
+                self._declared(hertz, channels)
+            case effects.Round() if math.isfinite(self.samples):
+                self.samples = math.floor(round(self.samples, 8) + 0.5)
             case effects.Write(container, codec, rounding):
                 self._write(container, codec, rounding)
 
@@ -86,6 +90,16 @@ class Delivery:
         self.quirks &= Quirk.STALE_DATA_SIZE.value
         if step.program == "flac" and not self.has_length:
             self.quirks |= Quirk.ZERO_DATA_SIZE.value
+
+    def _declared(self, hertz: int | None, channels: int | None) -> None:
+        for what, declared, found in (
+            ("rate", hertz, self.sample_rate),
+            ("channel count", channels, self.channels),
+        ):
+            if declared not in (None, found):
+                raise AudioFault(
+                    Fault.UNREADABLE, f"its {what} is {found}, but its manifest counts on {declared}"
+                )
 
     def _speed(self, factor: float) -> None:
         self.samples /= factor

@@ -41,7 +41,7 @@ class Spans(Generic[S]):
 
     def __init__(self, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S]) -> None:
         self._header, self._make_sink = header, make_sink
-        self._spans = [_source_span(header, view) for view in views]
+        self._spans = [source_span(header, view) for view in views]
         self._waiting = sorted(range(len(views)), key=lambda index: -self._spans[index][0])
         self._open: list[int] = []
         self._sinks: dict[int, S] = {}
@@ -78,7 +78,7 @@ class Spans(Generic[S]):
         return [self._sinks[index] for index in range(len(self._spans))]
 
 
-def _source_span(header: Header, view: View) -> tuple[int, float, int | None]:
+def source_span(header: Header, view: View) -> tuple[int, float, int | None]:
     """The first and last source sample of a view, and its channel."""
     assert header.sample_rate
     with contextlib.suppress(AudioFault):  # reported when the view is described

@@ -28,7 +28,7 @@ from corpuslint.model.arrays import (
     present,
     value_counts,
 )
-from corpuslint.model.locations import REMOTE, UNOPENED
+from corpuslint.model.locations import MIX, REMOTE, UNOPENED
 from corpuslint.model.urls import SCHEME
 from corpuslint.store.schemas import BATCH_COLUMNS
 from corpuslint.text.census import Census
@@ -159,7 +159,7 @@ class Batch:
     def has_no_bytes(self) -> Mask:
         """Rows whose audio is not some stored bytes that any decoder could open as they are."""
         is_made = self.has("command") | self.has("effects") | mask(self["has_more_files"])
-        return is_made | self.has("raw_codec") | self.equals("storage", UNOPENED)
+        return is_made | self.has("raw_codec") | self.equals("storage", UNOPENED, MIX)
 
     def needs_own_clip(self) -> Mask:
         """Rows that the format of --to can only hold as a file of their own."""

@@ -13,7 +13,14 @@ from corpuslint.probes import all_probes
 from corpuslint.version import __version__
 
 _PACKAGE = Path(__file__).parent.parent
-_DECODING_CODE = ("audio/**/*.py", "sources/*.py", "model/facts.py", "model/effects.py", "model/locations.py")
+_DECODING_CODE = (
+    "audio/**/*.py",
+    "sources/*.py",
+    "model/facts.py",
+    "model/effects.py",
+    "model/locations.py",
+    "model/mixes.py",
+)
 
 
 def _digest(files: Iterable[Path]) -> str:

@@ -50,6 +50,7 @@ class Format:
     cuts_clips = False  # --to writes as WAV files what its copy cannot point at, even without --fix
     embeds_audio = False  # its copy holds the bytes of each clip, which it gets from `embedding`
     needs_durations = False
+    needs_rates = False  # a copy made by --to must state the rate and the samples of each row
     unique_ids = False  # an id names one row, whatever its span
     read_by_pandas = False
     cuts_text_at_nul = False  # its trainer loses whatever follows that character
@@ -58,6 +59,10 @@ class Format:
 
     def inputs_in(self, folder: str) -> Sequence[str | Found]:
         """What a folder stands for, if it is of this format: itself, or some of its files."""
+        return []
+
+    def inputs_of(self, named: Sequence[str]) -> Sequence[Found]:
+        """The inputs of several files, such as a pair of manifests, that any named path is a part of."""
         return []
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:

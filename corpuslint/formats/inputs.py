@@ -78,8 +78,11 @@ def _expanded(named: list[str]) -> Iterator[tuple[Found, str]]:
     shards = in_series(path for path in typed if is_shard(path) and (path in absent or files.is_file(path)))
     by_first = {series[0]: series for series in shards}
     in_a_series, matches = {path for series in shards for path in series}, Counter(typed.values())
+    joined = _joined([path for path in typed if path not in in_a_series])
     for path, given in typed.items():
-        if series := by_first.get(path):
+        if path in joined:
+            yield from ((found, "") for found in joined[path])
+        elif series := by_first.get(path):
             there = [each for each in series if each not in absent]
             if not there:
                 raise UsageError(f"There is no file called {pattern_of(series)}.")
@@ -89,6 +92,15 @@ def _expanded(named: list[str]) -> Iterator[tuple[Found, str]]:
             yield Found(name, there, missing=sorted(absent.intersection(series))), folder
         elif path not in in_a_series:
             yield from _found_at(path)
+
+
+def _joined(named: list[str]) -> dict[str, list[Found]]:
+    """For each file that is only a part of an input, the inputs that it belongs to."""
+    joined: dict[str, list[Found]] = {}
+    for found in (found for format in all_formats().values() for found in format.inputs_of(named)):
+        for path in found.files:
+            joined.setdefault(path, []).append(found)
+    return joined
 
 
 def _matches(given: str) -> tuple[list[str], list[str]]:

@@ -60,7 +60,10 @@ def _encoding_throughout(broken: list[bytes], invalid: int, total: int) -> str |
 
 
 class TextFile:
-    """`bom`, `crlf_lines` and `final_newline` are known once `blocks` has run to its end."""
+    """`bom`, `crlf_lines` and `final_newline` are known once `blocks` has run to its end.
+
+    With `salvages`, a damaged gzip file gives the lines before the `damage`, and raises nothing.
+    """
 
     def __init__(
         self,
@@ -68,7 +71,10 @@ class TextFile:
         shown: str,
         encoding: str | None = None,
         max_line: int = MAX_RECORD_BYTES,
+        salvages: bool = False,
     ) -> None:
+        self._salvages = salvages
+        self.damage: str | None = None
         self.path, self.shown, self._max_line = path, shown, max_line
         self.bom, self.crlf_lines, self.final_newline = False, 0, True
         self.encoding = "utf-8"
@@ -106,12 +112,20 @@ class TextFile:
         )
 
     def _raw_chunks(self, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
+        pieces, room = list[bytes](), size
         try:
             with gzip.open(self._stored) if self.gzipped else open(self._stored, "rb") as file:
-                while chunk := file.read(size):
-                    yield chunk
+                while piece := file.read1(room):  # `read` drops what it has when it fails
+                    pieces.append(piece)
+                    if not (room := room - len(piece)):
+                        yield b"".join(pieces)
+                        pieces, room = [], size
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise UsageError(f"{self.shown} is a damaged or incomplete gzip file: {error}.") from None
+            if not self._salvages:
+                raise UsageError(f"{self.shown} is a damaged or incomplete gzip file: {error}.") from None
+            self.damage = str(error)
+        if pieces:
+            yield b"".join(pieces)
 
     def _refuse_binary(self, head: bytes) -> None:
         controls = len(head) - len(head.translate(None, _CONTROLS))

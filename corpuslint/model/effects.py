@@ -69,6 +69,17 @@ class Normalize(_Step, frozen=True):
     peak: float
 
 
+class Declared(_Step, frozen=True):
+    """Fails on audio that is not what a manifest says, where the steps that follow count on that."""
+
+    hertz: int | None
+    channels: int | None
+
+
+class Round(_Step, frozen=True):
+    """To a whole number of samples, as a step in memory gives."""
+
+
 class Write(_Step, frozen=True):
     """Ends one program. No codec keeps the source's, and "signed" keeps its width."""
 
@@ -77,7 +88,10 @@ class Write(_Step, frozen=True):
     rounding: str
 
 
-Step = Reads | Opens | Needs | Pick | Channels | Rate | Speed | Narrow | Trim | Gain | Normalize | Write
+Step = (
+    Reads | Opens | Needs | Pick | Channels | Rate | Speed | Narrow | Trim | Gain | Normalize | Declared
+    | Round | Write
+)  # fmt: skip
 
 
 def packed(steps: list[Step]) -> str | None:

@@ -15,7 +15,7 @@ AUDIO = Family("audio", position=30, about="audio")
 
 
 def _faulty(batch: Batch, fault: Fault, template: str) -> Hits:
-    file = pc.coalesce(batch["audio"], batch["command"])
+    file = pc.coalesce(batch["audio"], batch["command"], batch["id"])
     if batch.has("member").any():
         file = pc.coalesce(batch["member"], file)
     return hits(batch.equals("fault", fault), template, found=file, detail=batch["detail"])

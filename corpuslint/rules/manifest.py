@@ -63,14 +63,18 @@ def manifest_dialect(batch: Batch) -> Iterator[Hits]:
 
     Semicolons, a byte order mark, UTF-16, a title row or a size such as 1.28E+05 stop DeepSpeech's
     reader, and a missing duration stops NeMo's. It is an error under that trainer's profile and a
-    warning under others. A row is dropped only if NeMo needs its duration and none can be measured.
+    warning under others. A row is dropped only if the copy needs its duration and none can be measured.
 
     Train on the clean copy, which is in the trainer's dialect.
     """
-    if batch.context.copy_format.needs_durations and batch.options.reading.depth != "manifest":
+    target, is_measured = batch.context.copy_format, batch.options.reading.depth != "manifest"
+    is_open = batch.sound & batch.has("cells") & batch.has("audio")
+    if target.needs_durations and is_measured:
         message = "NeMo needs its duration, which is neither declared nor measurable. Convert the audio."
-        is_open = batch.sound & batch.has("cells") & batch.has("audio")
         yield hits(is_open & ~batch.has("length_seconds"), message, ERROR)
+    if target.needs_rates and target is not batch.context.format and is_measured:
+        message = f"A {target.name} manifest needs its rate and length, which could not be measured."
+        yield hits(is_open & ~batch.has("samples") & ~batch.needs_own_clip(), message, ERROR)
 
 
 @rule(MANIFEST, ERROR, corpus_scope=True)

@@ -4,13 +4,15 @@ import functools
 import importlib
 from collections.abc import Callable
 
-from corpuslint.model.locations import Location
+from corpuslint.model.locations import MIX, Location
 from corpuslint.sources.blob import BUFFER_BYTES, Blob, Heartbeat
 
 
 @functools.cache
 def _opener(storage: str | None) -> Callable[[Location, Heartbeat, int], Blob]:
-    return importlib.import_module(f"{__name__}.{storage or 'file'}").open_blob
+    # A mix is made by the decoders, which lie above this package.
+    module = "corpuslint.audio.mixes" if storage == MIX else f"{__name__}.{storage or 'file'}"
+    return importlib.import_module(module).open_blob
 
 
 def open_location(location: Location, beat: Heartbeat, prefetch: int = BUFFER_BYTES) -> Blob:

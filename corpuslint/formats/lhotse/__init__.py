@@ -1,0 +1,1 @@
+"""Lhotse's manifests and Shar folders, read and written without Lhotse."""

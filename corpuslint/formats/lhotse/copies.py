@@ -1,0 +1,207 @@
+"""Clean copies of Lhotse's manifests. A record is written as it was read unless it must change."""
+
+import json
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.formats.json_records import Record
+from corpuslint.formats.kaldi.chain import Opaque
+from corpuslint.formats.kaldi.commands import interpret, with_source
+from corpuslint.formats.kaldi.entries import mapped_commands
+from corpuslint.formats.lhotse.edits import USED, edit_pair, edited_cut
+from corpuslint.formats.lhotse.kinds import RECORDINGS, stem_of, twin_stem
+from corpuslint.formats.lhotse.paths import found_at
+from corpuslint.formats.lhotse.records import SAME_SECONDS
+from corpuslint.formats.lhotse.rows import SLACK_SECONDS
+from corpuslint.formats.writing import Destination, FileWriter, Writer, Written, as_lines
+from corpuslint.model.arrays import Array, Mask, flat, holds_any, integers, mask, numbers, present, replace_at
+from corpuslint.model.urls import is_url
+from corpuslint.sources.files import name_of
+
+_SOURCE = '"source": "'
+
+
+def dumped(record: Record) -> str:
+    return json.dumps(record, ensure_ascii=False)
+
+
+def are_stale(rows: pa.Table) -> Mask:
+    """Rows whose recording, or whose end, is not what was measured. Lhotse counts on these values."""
+    rate, seconds = numbers(rows["sample_rate"]), numbers(rows["recording_duration"])
+    declared = np.fmin(numbers(rows["declared_recording_duration"]), numbers(rows["declared_duration"]))
+    differs = (
+        mask(rows["redeclared"])
+        | (rate != numbers(rows["declared_rate"]))
+        | (abs(declared - seconds) > SLACK_SECONDS)
+        | (abs(numbers(rows["declared_samples"]) / rate - seconds) > SLACK_SECONDS)
+        | (numbers(rows["end"]) > np.fmin(declared, seconds) + SAME_SECONDS)
+        | ((numbers(rows["channels"]) > 1) & ~present(rows["channel"]))
+    )
+    return differs & present(rows["declared_samples"]) & ~np.isnan(seconds)
+
+
+def edited_rows(rows: pa.Table, also: Mask) -> tuple[np.ndarray, list[Record]]:
+    """The positions of the rows whose records must be parsed, and what the edits need of each."""
+    stale = are_stale(rows)
+    is_fixed = present(rows["original_transcript"]) | present(rows["original_audio"])
+    at = np.flatnonzero(also | stale | is_fixed | mask(rows["is_doubted"]))
+    return at, rows.append_column("is_stale", pa.array(stale)).select(USED).take(at).to_pylist()
+
+
+def _slots(value: Any) -> Iterator[tuple[Record, str]]:
+    """Every place in a record that names a file: sources, features, and the like in custom fields."""
+    if isinstance(value, dict):
+        if isinstance(value.get("source"), str) and value.get("type") in ("file", "command"):
+            yield value, "source"
+        elif isinstance(value.get("storage_path"), str) and "storage_type" in value:
+            yield value, "storage_path"
+    for each in value.values() if isinstance(value, dict) else value:
+        if isinstance(each, dict | list):
+            yield from _slots(each)
+
+
+class PathMover(Writer):
+    """Lhotse opens every path from the working directory, so relative ones become absolute."""
+
+    starts_at_working_directory = True
+
+    def move_paths(self, records: list[Record]) -> None:
+        options, slots, written = self.destination.options.reading, [], []
+        for holder, key in _slots(records):
+            try:
+                is_command = key == "source" and holder["type"] == "command"
+                path = interpret(holder[key].strip() + " |").source if is_command else holder[key]
+            except Opaque:
+                holder[key] = mapped_commands(pa.array([holder[key]]), options)[0].as_py()
+                continue
+            if path and not is_url(path):
+                slots.append((holder, key, is_command))
+                written.append(path)
+        found = pa.array(found_at(written, self.input, options), pa.string())
+        paths = self.styled(found, np.zeros(len(written), bool), os.getcwd())
+        for (holder, key, is_command), old, path in zip(slots, written, paths.to_pylist(), strict=True):
+            if path != old:
+                holder[key] = with_source(holder[key].strip() + " |", path)[:-2] if is_command else path
+
+    def with_own_paths(self, lines: Array, rows: pa.Table) -> tuple[pa.Array, Mask]:
+        """Replaces the path of the records that name only their row's file. The mask has the others."""
+        pieces = pc.split_pattern(lines, _SOURCE)
+        paths = pc.fill_null(self.audio_paths(rows), "")
+        is_plain = (integers(pc.list_value_length(pieces)) == 2) & present(rows["audio"])
+        is_plain &= ~present(rows["command"]) & ~present(rows["storage"])
+        for mark in ('"storage_path"', '"source":"', '"url"'):
+            if holds_any(lines, [mark]):
+                is_plain &= ~mask(pc.match_substring(lines, mark))
+        is_plain &= ~mask(pc.match_substring_regex(paths, r'["\\\x00-\x1f]'))  # these need escaping
+        if not is_plain.any():
+            return flat(lines), ~is_plain
+        pieces = pieces.filter(is_plain)
+        after = pc.list_element(pc.split_pattern(pc.list_element(pieces, 1), '"', max_splits=1), 1)
+        moved = pc.binary_join_element_wise(
+            pc.list_element(pieces, 0), _SOURCE, paths.filter(is_plain), '"', after, ""
+        )
+        return pc.replace_with_mask(flat(lines), pa.array(is_plain), flat(moved)), ~is_plain
+
+
+class _ManifestFile(FileWriter):
+    """JSON Lines, or one array if the input was."""
+
+    def __init__(self, destination: Destination, is_array: bool) -> None:
+        super().__init__(destination, b"[" * is_array)
+        self._is_array, self._separator = is_array, b"\n"
+
+    def content(self, lines: Array) -> bytes:
+        if self._is_array:
+            return as_lines("", lines, pa.repeat(",", len(lines)))[:-2]
+        return as_lines("", lines)
+
+    def append(self, rendered: bytes) -> None:
+        super().append(self.packed(self._separator) + rendered if self._is_array else rendered)
+        self._separator = b",\n"
+
+    def close(self) -> Written:
+        if self._is_array:
+            super().append(self.packed(b"\n]\n"))
+        return Written()
+
+
+class CutsWriter(PathMover):
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        self._file = _ManifestFile(destination, self.input.dialect["is_array"])
+
+    def render(self, rows: pa.Table) -> bytes:
+        lines, names_more = self.with_own_paths(pc.list_element(rows["cells"], 0), rows)
+        at, edited = edited_rows(rows, names_more)
+        cuts = [edited_cut(json.loads(row["cells"][0]), row) for row in edited]
+        self.move_paths(cuts)
+        return self._file.render(replace_at(lines, at, list(map(dumped, cuts))))
+
+    def append(self, rendered: bytes) -> None:
+        self._file.append(rendered)
+
+    def close(self) -> Written:
+        return self._file.close()
+
+
+class _Pairs(NamedTuple):
+    supervisions: bytes
+    recordings: pa.Array  # one for each supervision
+    names: list[str]  # their ids
+
+
+class PairWriter(PathMover):
+    """The recordings that kept supervisions use go into a second file, in the order of their first use."""
+
+    def __init__(
+        self,
+        destination: Destination,
+    ) -> None:
+        super().__init__(destination)
+        dialect, original = self.input.dialect, self.input.files[0]
+        # Named after the supervisions, since several of those may share one file of recordings.
+        extension = name_of(original).removeprefix(stem_of(original))
+        beside = destination.staged.with_name(twin_stem(destination.staged.name, RECORDINGS) + extension)
+        self._recordings_name = beside.name
+        self._supervisions = _ManifestFile(destination, dialect["is_array"])
+        self._recordings = _ManifestFile(destination._replace(staged=beside), dialect["recordings_are_array"])
+        self._written: set[str] = set()
+
+    def render(self, rows: pa.Table) -> _Pairs:
+        recordings, names_more = self.with_own_paths(pc.list_element(rows["cells"], 1), rows)
+        supervisions = pc.list_element(rows["cells"], 0)
+        names_more |= mask(pc.match_substring_regex(supervisions, '"storage_path"|"sources"'))
+        at, edited = edited_rows(rows, names_more)
+        spoken = [json.loads(row["cells"][0]) for row in edited]
+        heard = [
+            edit_pair(each, json.loads(row["cells"][1]), row)
+            for each, row in zip(spoken, edited, strict=True)
+        ]
+        self.move_paths([*spoken, *heard])
+        names = replace_at(rows["recording_id"], at, [str(each["id"]) for each in heard])
+        return _Pairs(
+            self._supervisions.render(replace_at(supervisions, at, list(map(dumped, spoken)))),
+            replace_at(recordings, at, list(map(dumped, heard))),
+            names.to_pylist(),
+        )
+
+    def append(self, rendered: _Pairs) -> None:
+        self._supervisions.append(rendered.supervisions)
+        first_uses = []
+        for at, name in enumerate(rendered.names):
+            if name not in self._written:
+                self._written.add(name)
+                first_uses.append(at)
+        if first_uses:
+            self._recordings.append(self._recordings.render(rendered.recordings.take(first_uses)))
+
+    def close(self) -> Written:
+        self._recordings.close()
+        self._supervisions.close()
+        is_renamed = self._recordings_name != name_of(self.input.files[0])
+        return Written(notes=(f"the recordings of its copy are in {self._recordings_name}.",) * is_renamed)

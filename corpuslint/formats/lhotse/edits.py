@@ -1,0 +1,136 @@
+"""Changing a record so that it says what was measured and what --fix did. Other fields stay."""
+
+import msgspec
+
+from corpuslint.formats.json_records import Record
+from corpuslint.formats.lhotse.records import SAME_SECONDS, Cut, spoken_in
+from corpuslint.formats.lhotse.rows import SLACK_SECONDS, in_spoken_order
+from corpuslint.formats.lhotse.texts import shared_out
+
+# What the edits read of a row. `is_stale` is the writer's own.
+USED = (
+    "cells", "transcript", "original_transcript", "audio", "original_audio", "storage", "redeclared", "start",
+    "end", "cut", "channel", "channels", "sample_rate", "samples", "recording_samples", "is_stale",
+)  # fmt: skip
+
+
+def file_recording(name: str, path: str, rate: int, samples: int, channels: list[int]) -> Record:
+    return {
+        "id": name,
+        "sources": [{"type": "file", "channels": channels, "source": path}],
+        "sampling_rate": rate,
+        "num_samples": samples,
+        "duration": samples / rate,
+        "channel_ids": channels,
+    }
+
+
+def _listed(channel: int | list[int]) -> list[int]:
+    return channel if isinstance(channel, list) else [channel]
+
+
+def _supervisions(cut: Record) -> list[Record]:
+    """In the order of `spoken_in`."""
+    if tracks := cut.get("tracks"):
+        heard = [track for track in tracks if not track.get("mute")] or tracks
+        return [each for track in heard for each in _supervisions(track["cut"])]
+    return cut.get("supervisions", [])
+
+
+def edited_cut(cut: Record, row: Record) -> Record:
+    supervisions = _supervisions(cut)
+    if row["original_transcript"] is not None and (order := in_spoken_order(msgspec.convert(cut, Cut))):
+        spoken = [supervisions[at] for at in order]
+        for each, text in zip(
+            spoken, shared_out([each["text"] for each in spoken], row["transcript"]), strict=True
+        ):
+            each["text"] = text
+    _trim_supervisions(cut)
+    if row["original_audio"] is not None:
+        cut = _with_converted_audio(cut, supervisions, row)
+    elif row["is_stale"]:
+        _restate(cut["recording"], row)
+    else:
+        return cut
+    was = cut["duration"]
+    _retime(cut, cut["recording"], row)
+    for each in supervisions if cut["duration"] != was else ():
+        covers_all = each["start"] == 0 and abs(each["duration"] - was) <= SAME_SECONDS
+        if covers_all or each["start"] < cut["duration"] < each["start"] + each["duration"]:
+            each["duration"] = round(cut["duration"] - each["start"], 8)
+    if cut["duration"] != was:
+        cut.pop("features", None)
+    return cut
+
+
+def _trim_supervisions(cut: Record) -> None:
+    for track in cut.get("tracks") or ():
+        _trim_supervisions(track["cut"])
+    for each in cut.get("supervisions", ()) if not cut.get("tracks") else ():
+        start, end = max(each["start"], 0), min(each["start"] + each["duration"], cut["duration"])
+        if 0 < end - start < each["duration"] - SAME_SECONDS:
+            each |= {"start": start, "duration": round(end - start, 8)}
+
+
+def _with_converted_audio(cut: Record, supervisions: list[Record], row: Record) -> Record:
+    """It is one mono file now, with any transforms applied. The features were those of the old audio."""
+    if is_mix := bool(cut.get("tracks")) or "recording" not in cut:
+        for each, (start, _) in zip(supervisions, spoken_in(msgspec.convert(cut, Cut)), strict=True):
+            each["start"] = round(start, 8)
+        customs = (track["cut"].get("custom") for track in reversed(cut.get("tracks", [])))
+        custom = {key: value for each in (*customs, cut.get("custom")) for key, value in (each or {}).items()}
+        seconds = row["samples"] / row["sample_rate"]
+        cut = {"id": cut["id"], "duration": seconds, "supervisions": supervisions} | (
+            {"custom": custom} if custom else {}
+        )
+    channel = min(_listed(cut.get("channel", 0)))
+    name = cut["id"] if is_mix or (row["start"] is None and cut.get("start")) else cut["recording"]["id"]
+    recording = file_recording(name, row["audio"], row["sample_rate"], row["recording_samples"], [channel])
+    for each in supervisions:
+        each |= {"recording_id": name, "channel": channel}
+    cut.pop("features", None)
+    return cut | {"start": row["start"] or 0.0, "channel": channel, "recording": recording, "type": "MonoCut"}
+
+
+def edit_pair(supervision: Record, recording: Record, row: Record) -> Record:
+    """Changes the supervision, and returns its recording."""
+    if row["original_transcript"] is not None:
+        supervision["text"] = row["transcript"]
+    if row["original_audio"] is not None:
+        name, channels = recording["id"], _listed(supervision.get("channel", 0))
+        if len(channels) > 1 and row["start"] is None:  # this clip is all that was mixed
+            name, supervision["start"] = f"{name}-{supervision['id']}", 0.0
+        elif sum(len(source["channels"]) for source in recording["sources"]) > 1:
+            name = f"{name}-ch{'+'.join(map(str, channels))}"
+        supervision |= {"recording_id": name, "channel": min(channels)}
+        recording = file_recording(
+            name, row["audio"], row["sample_rate"], row["recording_samples"], [min(channels)]
+        )
+    elif row["is_stale"]:
+        _restate(recording, row)
+    if row["original_audio"] is not None or row["is_stale"]:
+        _retime(supervision, recording, row)
+    return recording
+
+
+def _restate(recording: Record, row: Record) -> None:
+    rate, samples = row["sample_rate"], row["recording_samples"]
+    declared = (recording["duration"], recording["num_samples"] / recording["sampling_rate"])
+    is_near = all(abs(each - samples / rate) <= SLACK_SECONDS for each in declared)
+    if rate != recording["sampling_rate"] or not is_near:
+        recording |= {"sampling_rate": rate, "num_samples": samples, "duration": samples / rate}
+    source, *others = recording["sources"]
+    if not others and source["channels"] == [0] and row["channels"] > 1:
+        source["channels"] = recording["channel_ids"] = list(range(row["channels"]))
+
+
+def _retime(span: Record, recording: Record, row: Record) -> None:
+    """A cut or a supervision ends where its row does, and never after its recording."""
+    start = span.get("start", 0)
+    if row["start"] is None:
+        seconds = recording["duration"] if row["cut"] is None else span["duration"]
+    else:
+        seconds = row["end"] - start
+    seconds = min(seconds, recording["duration"] - start)
+    if abs(seconds - span["duration"]) > 1 / row["sample_rate"]:
+        span["duration"] = round(seconds, 8)

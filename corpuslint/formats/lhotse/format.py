@@ -1,0 +1,105 @@
+"""Lhotse's manifests as a format: cuts, or supervisions with their recordings."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from corpuslint.errors import UsageError
+from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.lhotse import kinds
+from corpuslint.formats.lhotse.conversion import ConvertingWriter
+from corpuslint.formats.lhotse.copies import CutsWriter, PairWriter
+from corpuslint.formats.lhotse.kinds import CUTS, RECORDINGS, SUPERVISIONS
+from corpuslint.formats.lhotse.manifests import Manifest
+from corpuslint.formats.lhotse.pairs import read_pair
+from corpuslint.formats.lhotse.paths import roots_for
+from corpuslint.formats.lhotse.records import Cut
+from corpuslint.formats.lhotse.rows import OWN_COLUMNS, completed, parsed, utterance_of_cut
+from corpuslint.formats.paths import with_absolute_paths
+from corpuslint.formats.reading import Found, Input, Parsed, Problems
+from corpuslint.formats.writing import Destination, Writer
+from corpuslint.settings.options import Reading
+from corpuslint.sources import files
+
+_NAMES_LISTED = 5
+
+
+class Lhotse(Format):
+    name = "lhotse"
+    order = 62
+    suffix = ".jsonl.gz"
+    folder_hint = "a folder of Lhotse manifests"
+    columns = OWN_COLUMNS
+    copies_keep_folder = holds_spans = cuts_clips = needs_rates = unique_ids = True
+
+    def inputs_in(self, folder: str) -> list[Found]:
+        return _inputs_among(kinds.manifests_in(folder))
+
+    def inputs_of(self, named: Sequence[str]) -> list[Found]:
+        return [Found(path, [recordings, path]) for path, recordings in kinds.pairs_among(named).items()]
+
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
+        kind = None if options.audio_column else kinds.kind_of(input.path)
+        is_pair = kind == SUPERVISIONS and len(input.files) == 2
+        if not kind or not (is_pair or kinds.head_of(input.path)):
+            return None
+        if kind != CUTS and not is_pair:
+            other = RECORDINGS if kind == SUPERVISIONS else SUPERVISIONS
+            raise UsageError(
+                f"{input.given} holds Lhotse {kind}, and no manifest of their {other} was found beside it."
+                " Name both files."
+            )
+        manifest = Manifest(input.path, input.given, options.encoding)
+        input.dialect = {"working_directory": os.getcwd(), "is_array": manifest.is_array}
+        batches = self._pair(input, manifest, options) if is_pair else self._cuts(manifest)
+        input.notes += _passed_over(input)
+        return completed(with_absolute_paths(batches, input, options, roots_for(input)), input, options)
+
+    def _cuts(self, manifest: Manifest) -> Iterator[Parsed]:
+        problems = Problems(manifest.file.shown)
+        for records in manifest.batches():
+            yield parsed(self, records, Cut, utterance_of_cut, manifest.file.shown)
+        manifest.report(problems)
+        yield Parsed(problems=problems.take())
+
+    def _pair(self, input: Input, supervisions: Manifest, options: Reading) -> Iterator[Parsed]:
+        path = input.files[0]
+        recordings = Manifest(path, input.shown(path), options.encoding)
+        input.dialect["recordings_are_array"] = recordings.is_array
+        is_twin = kinds.stem_of(path) == kinds.twin_stem(input.path, RECORDINGS)
+        is_shared = not is_twin and len(kinds.pairs_among([path])) > 1
+        return read_pair(self, supervisions, recordings, is_shared)
+
+    def writer(self, destination: Destination) -> Writer:
+        if destination.input.format != self.name:
+            return ConvertingWriter(destination)
+        return (PairWriter if "recordings_are_array" in destination.input.dialect else CutsWriter)(
+            destination
+        )
+
+
+def _inputs_among(manifests: dict[str, str]) -> list[Found]:
+    """Cuts stand in for the pair that they were made from, or every clip would be its own duplicate."""
+    cuts = [path for path, kind in manifests.items() if kind == CUTS and kinds.has_text(path)]
+    stems = set(map(kinds.stem_of, cuts))
+    found = [Found(path) for path in cuts]
+    for path, kind in manifests.items():
+        if kind == SUPERVISIONS and kinds.twin_stem(path, CUTS) not in stems:
+            recordings = kinds.recordings_of(path, manifests)
+            found.append(Found(path, [recordings, path] if recordings else []))
+    return sorted(found)
+
+
+def _passed_over(input: Input) -> list[str]:
+    """Said by the first input of a folder."""
+    if not input.folder or not (manifests := kinds.manifests_in(input.folder)):
+        return []
+    found = _inputs_among(manifests)
+    used = {path for each in found for path in (each.path, *each.files)}
+    others = [files.name_of(path) for path in manifests if path not in used]
+    if not others or not found or found[0].path != input.path:
+        return []
+    more = f" and {len(others) - _NAMES_LISTED} more" if len(others) > _NAMES_LISTED else ""
+    return [
+        f"{input.shown(input.folder)}: {', '.join(others[:_NAMES_LISTED])}{more} went unread, as they have no"
+        " text or the folder has their cuts. Name them to check them."
+    ]

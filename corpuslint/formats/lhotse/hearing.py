@@ -1,0 +1,195 @@
+"""What Lhotse loads for a cut or a supervision: a view of one file, a mix, or something unknown."""
+
+import functools
+from typing import NamedTuple
+
+from corpuslint.formats.json_records import Malformed
+from corpuslint.formats.kaldi.chain import Opaque
+from corpuslint.formats.kaldi.commands import interpret
+from corpuslint.formats.lhotse.records import (
+    SAME_SECONDS,
+    TOLERANCE,
+    Cut,
+    Recording,
+    Source,
+    Transform,
+    audible,
+    samples_in,
+    seconds_of,
+)
+from corpuslint.model import effects
+from corpuslint.model.locations import Decoding, View
+from corpuslint.model.mixes import Excerpt, Mix, Track
+
+IN_SHARD = "shar"  # the type of a source whose bytes lie in a tar beside the manifest
+_AS_IT_SAYS = Decoding()
+_MOST_CHANNELS = 1024
+
+
+class Heard(NamedTuple):
+    """`path` is as written. For a mix, it is that of the speech."""
+
+    path: str | None = None
+    start: float | None = None  # None for a whole recording
+    end: float | None = None
+    channel: int | None = None
+    effects: str | None = None
+    command: str | None = None
+    byte_offset: int | None = None
+    decoding: Decoding = _AS_IT_SAYS
+    mix: Mix | None = None
+    unknown: str | None = None  # why it cannot be checked
+
+
+class _Unknown(Exception):
+    pass
+
+
+def invalid_segment(message: str) -> Malformed:
+    return Malformed(message, "invalid-segment")
+
+
+def heard_in_cut(cut: Cut) -> Heard:
+    if cut.tracks:
+        return _mixed(cut)
+    seconds = seconds_of(cut)
+    if cut.recording:
+        return heard_in(cut.recording, cut.channel, cut.start, seconds)
+    if cut.sampling_rate:
+        _require_forwards(0, seconds)
+        return Heard(mix=Mix(cut.sampling_rate, samples_in(seconds, cut.sampling_rate), 1, [], TOLERANCE))
+    return Heard(unknown="its cut has no recording, and features are not opened")
+
+
+def heard_in(recording: Recording, channel: int | list[int], start: float, seconds: float) -> Heard:
+    _require_forwards(start, seconds)
+    rate, sources = recording.sampling_rate, recording.sources
+    is_whole = start == 0 and abs(seconds - recording.duration) <= SAME_SECONDS
+    span = (start, (samples_in(start, rate) + samples_in(seconds, rate)) / rate)
+    wanted = {channel} if isinstance(channel, int) else set(channel)
+    if len(sources) == 1 and wanted == set(sources[0].channels):
+        return _of_source(sources[0], recording, None if is_whole else span, None)
+    picked = [(each, at) for each in sources for at, name in enumerate(each.channels) if name in wanted]
+    if lacking := wanted - {source.channels[at] for source, at in picked}:
+        raise invalid_segment(f"It names channel {min(lacking)}, which its recording does not have.")
+    if len(picked) > _MOST_CHANNELS:
+        raise invalid_segment(f"It has over {_MOST_CHANNELS} channels.")
+    parts = [_of_source(each, recording, span, at if len(each.channels) > 1 else None) for each, at in picked]
+    if len(parts) == 1:
+        return parts[0]
+    count = samples_in(seconds, rate)
+    try:
+        tracks = [_track(part, count, into=at) for at, part in enumerate(parts)]
+    except _Unknown as why:
+        return Heard(parts[0].path, unknown=str(why))
+    return Heard(parts[0].path, mix=Mix(rate, count, len(parts), tracks, TOLERANCE))
+
+
+def _require_forwards(start: float, seconds: float) -> None:
+    if start < 0 or seconds <= 0:
+        raise invalid_segment(f"It starts at {start:g} s and lasts {seconds:g} s. Correct the times.")
+
+
+def _of_source(
+    source: Source, recording: Recording, span: tuple[float, float] | None, channel: int | None
+) -> Heard:
+    start, end = span or (None, None)
+    steps: list[effects.Step] = []
+    if source.type == "command":
+        heard = _of_command(source.source)._replace(start=start, end=end, channel=channel)
+        steps += effects.unpacked(heard.effects)
+    elif source.type in ("file", "url", IN_SHARD):
+        if not source.source and source.type != IN_SHARD:
+            raise Malformed("Its recording names no audio file. Fill in the source.")
+        heard = Heard(source.source or None, start, end, channel)
+    else:
+        return Heard(unknown=f"its source is of the type '{source.type[:40]}', which is not opened")
+    if channel is None and len(source.channels) > 1:
+        steps.append(effects.Declared(None, len(source.channels)))
+    try:
+        steps += [step for each in recording.transforms or () for step in _steps_of(each)]
+    except _Unknown as why:
+        return heard._replace(unknown=str(why))
+    return heard._replace(effects=effects.packed(steps)) if steps else heard
+
+
+@functools.lru_cache(maxsize=1 << 12)  # the cuts of a recording are mostly neighbours
+def _of_command(command: str) -> Heard:
+    """With its pipe, a command is what wav.scp would hold."""
+    try:
+        chain = interpret(value := f"{command.strip()} |")
+    except Opaque:
+        return Heard(command=value)
+    steps = effects.packed(chain.steps)
+    return Heard(
+        chain.source, effects=steps, command=value, byte_offset=chain.offset, decoding=chain.decoding
+    )
+
+
+def _unknown_transform(transform: Transform) -> str:
+    return f"what its transform {transform.name[:40]} does to the audio is not known"
+
+
+def _steps_of(transform: Transform) -> list[effects.Step]:
+    match transform.name, transform.kwargs:
+        case "Speed", {"factor": int(factor) | float(factor)} if 0 < factor < 1e9:
+            return [effects.Speed(float(factor)), effects.Round()]
+        case "Volume", {"factor": int(factor) | float(factor)} if 0 <= factor < 1e9:
+            return [effects.Gain(float(factor))]
+        case "Resample", {"source_sampling_rate": int(old), "target_sampling_rate": int(new)} if (
+            0 < old < 1e9 and 0 < new < 1e9
+        ):
+            return [effects.Declared(int(old), None), effects.Rate(int(new)), effects.Round()]
+    raise _Unknown(_unknown_transform(transform))
+
+
+def _track(heard: Heard, samples: int, into: int | None = None) -> Track:
+    if heard.unknown:
+        raise _Unknown(heard.unknown)
+    if heard.mix:
+        return Track(samples, mix=heard.mix if heard.mix.tracks else None, into=into)
+    if not heard.path:
+        raise _Unknown("one of its tracks is no file, but comes from a shard or from a command for a shell")
+    view = View(heard.start, heard.end, channel=heard.channel, effects=heard.effects)
+    return Track(samples, excerpt=Excerpt(heard.path, heard.byte_offset, heard.decoding, view), into=into)
+
+
+def _mixed(cut: Cut) -> Heard:
+    written = cut.tracks or []
+    if min(track.offset for track in written) < 0:
+        raise invalid_segment("One of its tracks has a negative offset. Correct it.")
+    parts = [heard_in_cut(track.cut) for track in written]
+    by_speech = sorted(zip(written, parts, strict=True), key=lambda pair: not pair[0].cut.supervisions)
+    path = next((part.path for _, part in by_speech if part.path), None)
+    try:
+        if cut.transforms:
+            raise _Unknown(_unknown_transform(cut.transforms[0]))
+        tracks = [_track(part, 0) for part in parts]
+    except _Unknown as why:
+        return Heard(path, unknown=str(why))
+    rates, widths = zip(
+        *(_layout(track.cut, part) for track, part in zip(written, parts, strict=True)), strict=True
+    )
+    if len(set(rates)) > 1 or len({*widths} - {1}) > 1:
+        raise Malformed("Its tracks differ in sample rate or in channels, so Lhotse cannot mix them.")
+    all_are_heard = audible(written) is written
+    for track, each in zip(tracks, written, strict=True):
+        track.samples, track.offset = (
+            samples_in(time, rates[0]) for time in (seconds_of(each.cut), each.offset)
+        )
+        track.snr, track.is_reference = each.snr, each.is_snr_reference
+        track.is_muted = each.mute and not all_are_heard
+    if not any(track.is_reference for track in tracks):
+        unscaled = (track for track in tracks if track.snr is None and (track.excerpt or track.mix))
+        next(unscaled, tracks[0]).is_reference = True
+    return Heard(
+        path, mix=Mix(rates[0], samples_in(seconds_of(cut), rates[0]), max(widths), tracks, TOLERANCE)
+    )
+
+
+def _layout(cut: Cut, heard: Heard) -> tuple[int, int]:
+    """The rate and the channel count of a track that is known."""
+    if heard.mix:
+        return heard.mix.rate, heard.mix.channels
+    assert cut.recording
+    return cut.recording.sampling_rate, 1 if isinstance(cut.channel, int) else len(set(cut.channel))

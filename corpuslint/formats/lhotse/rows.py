@@ -1,0 +1,227 @@
+"""From cuts and supervisions to batches of rows."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.formats.base import Format
+from corpuslint.formats.json_records import Malformed
+from corpuslint.formats.kaldi.entries import mapped_commands, shell_locations
+from corpuslint.formats.lhotse.hearing import Heard, heard_in_cut, invalid_segment
+from corpuslint.formats.lhotse.manifests import Records
+from corpuslint.formats.lhotse.paths import found_at
+from corpuslint.formats.lhotse.records import (
+    SAME_SECONDS,
+    TOLERANCE,
+    Cut,
+    Recording,
+    Supervision,
+    decoded,
+    samples_in,
+    seconds_of,
+    spoken_in,
+)
+from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.model.arrays import (
+    by_name,
+    from_tuples,
+    is_blank,
+    mask,
+    only,
+    present,
+    replace_at,
+    with_columns,
+)
+from corpuslint.model.columns import columns_of
+from corpuslint.model.findings import WARNING
+from corpuslint.model.locations import MIX, UNOPENED, Decoding
+from corpuslint.model.mixes import unpacked_mix
+from corpuslint.model.urls import hidden, is_url
+from corpuslint.settings.options import Reading
+from corpuslint.sources.files import is_file, stamp
+
+
+class _Own(NamedTuple):
+    declared_samples: Annotated[int, "The samples of its recording, as a Lhotse manifest states them."]
+    is_doubted: Annotated[bool, "Whether its record has a flaw that the clean copy may have to mend."]
+    recording_id: Annotated[str, "The recording that a supervision names, where that is in another file."]
+
+
+OWN_COLUMNS = columns_of(_Own)
+SLACK_SECONDS = 0.051  # a length may be rounded to a tenth
+
+_TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
+_FIELDS = pa.schema(
+    {"id": _TEXT, "transcript": _TEXT, "speaker": _TEXT, "audio": _TEXT, "start": _NUMBER, "end": _NUMBER,
+     "channel": _COUNT, "effects": _TEXT, "command": _TEXT, "byte_offset": _COUNT, "storage": _TEXT,
+     "address": _TEXT, "cut": _NUMBER, "declared_duration": _NUMBER, "declared_recording_duration": _NUMBER,
+     "declared_rate": _COUNT, "declared_samples": _COUNT}
+)  # fmt: skip
+_NOTHING = (None,) * len(_FIELDS)
+_AS_IT_SAYS = Decoding()
+
+
+class Utterance(NamedTuple):
+    transcript: str
+    speaker: str | None
+    seconds: float
+    heard: Heard
+    recording: Recording | None  # unless it has several
+    doubts: list[tuple[str, str]]  # warnings, each a rule and a message
+
+
+def speaker_of(supervision: Supervision) -> str | None:
+    return None if supervision.speaker in (None, "") else str(supervision.speaker)
+
+
+def in_spoken_order(cut: Cut) -> list[int]:
+    """The places, in `spoken_in`, of the supervisions whose texts make up the transcript."""
+    spoken = spoken_in(cut)
+    return sorted((at for at, (_, each) in enumerate(spoken) if each.text), key=lambda at: spoken[at][0])
+
+
+def utterance_of_cut(cut: Cut) -> Utterance:
+    heard, seconds, spoken = heard_in_cut(cut), seconds_of(cut), spoken_in(cut)
+    doubts = []
+    if cut.type is None:
+        raise Malformed("It has no type, such as MonoCut, so Lhotse does not take it for a cut.")
+    for start, each in spoken:
+        if each.duration <= 0:
+            raise invalid_segment(f"Its supervision {each.id} lasts {each.duration:g} s. Correct the times.")
+        if (outside := max(-start, start + each.duration - seconds)) > 2 * SAME_SECONDS:
+            message = f"Its supervision {each.id} reaches {outside:.3f} s outside the cut"
+            if outside > min(TOLERANCE, each.duration / 2):
+                raise invalid_segment(
+                    f"{message}, so some of its text is not heard. Cut along the supervisions."
+                )
+            doubts.append(("invalid-segment", f"{message}, which icefall refuses. The clean copy trims it."))
+        if cut.recording and each.recording_id != cut.recording.id:
+            message = (
+                f"Its supervision {each.id} belongs to the recording {each.recording_id}, but the cut to"
+                f" {cut.recording.id}. Check that the text is the cut's."
+            )
+            doubts.append(("invalid-segment", message))
+    if len(spoken) == 1:
+        return Utterance(
+            spoken[0][1].text or "", speaker_of(spoken[0][1]), seconds, heard, cut.recording, doubts
+        )
+    speakers = {speaker_of(each) for _, each in spoken}
+    transcript = " ".join(str(spoken[at][1].text) for at in in_spoken_order(cut))
+    return Utterance(
+        transcript, speakers.pop() if len(speakers) == 1 else None, seconds, heard, cut.recording, doubts
+    )
+
+
+def _fields(name: str, utterance: Utterance) -> tuple[Any, ...]:
+    transcript, speaker, seconds, heard, recording, doubts = utterance
+    if heard.mix or heard.unknown or not recording:
+        storage, address = (MIX, heard.mix.packed()) if heard.mix else (UNOPENED, heard.unknown)
+        rate = recording.sampling_rate if recording and not heard.mix else None
+        return (
+            name,
+            transcript,
+            speaker,
+            heard.path,
+            *_NOTHING[:6],
+            storage,
+            address,
+            None,
+            seconds,
+            None,
+            rate,
+            None,
+        )
+    rate = recording.sampling_rate
+    if abs(recording.num_samples / rate - recording.duration) > SLACK_SECONDS:
+        message = (
+            f"Its recording declares {recording.num_samples:.0f} samples at {rate} Hz, but also"
+            f" {recording.duration:.3f} s. The clean copy has the measured length."
+        )
+        doubts.append(("wrong-declared-value", message))
+    if heard.start is None:  # Lhotse then reads the whole file, and trims it to the declared samples
+        lengths = ((samples_in(seconds, rate) + 0.25) / rate, seconds, None)
+    else:
+        lengths = (None, None, recording.duration)  # type: ignore[assignment]
+    return (name, transcript, speaker, *heard[:7], None, None, *lengths, rate, int(recording.num_samples))
+
+
+def parsed(
+    format: Format,
+    records: Records,
+    kind: type[Cut] | type[Supervision],
+    utterance_of: Callable[[Any], Utterance],
+    shown: str,
+) -> Parsed:
+    """`audio` is as written, and `cells` holds the record."""
+    fields, decodings, is_sound = [], {}, np.ones(len(records.lines), bool)
+    problems, is_doubted = Problems(shown), np.zeros(len(records.lines), bool)
+    for position, (line, text) in enumerate(zip(records.lines, records.texts.to_pylist(), strict=True)):
+        name = None
+        try:
+            if line in records.invalid:
+                raise Malformed(records.invalid[line], "invalid-encoding")
+            record = decoded(kind, text, shown, line)  # type: ignore[type-var]
+            name = str(record.id)
+            utterance = utterance_of(record)
+        except Malformed as problem:
+            problems.add(problem.rule, problem.message, position=position, line=line, found=text[:300])
+            fields.append((name, *_NOTHING[1:]))
+            is_sound[position] = False
+            continue
+        fields.append(_fields(name, utterance))
+        if utterance.heard.decoding != _AS_IT_SAYS and not utterance.heard.unknown:
+            decodings[position] = utterance.heard.decoding
+        for rule, message in utterance.doubts:
+            is_doubted[position] = True
+            problems.add(rule, message, severity=WARNING, position=position, line=line)
+    columns = by_name(from_tuples(_FIELDS, fields))
+    cells = pa.ListArray.from_arrays(np.arange(len(fields) + 1, dtype=np.int32), records.texts)
+    columns |= {"line": records.lines, "explicit_id": columns["id"], "cells": only(is_sound, cells)}
+    columns["is_doubted"] = is_doubted
+    if decodings:
+        for at, name in enumerate(Decoding._fields):
+            columns[name] = [decodings.get(position, _AS_IT_SAYS)[at] for position in range(len(fields))]
+    return Parsed(format.rows(len(fields), columns), problems.take())
+
+
+def completed(batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:
+    """What needs the input's root: the files of each mix, and the commands that only a shell can run."""
+    for batch in batches:
+        rows = batch.rows
+        input.has_spans |= not is_blank(rows["start"])
+        if (is_mix := mask(pc.equal(rows["storage"], MIX))).any():
+            rows = _with_mixes_located(rows, np.flatnonzero(is_mix), input, options)
+        if (is_opaque := present(rows["command"]) & ~present(rows["audio"])).any():
+            commands = mapped_commands(only(is_opaque, rows["command"]), options)
+            changes = {"command": commands} | (
+                shell_locations(commands, input.root) if options.run_commands else {}
+            )
+            rows = with_columns(rows, {name: pc.coalesce(new, rows[name]) for name, new in changes.items()})
+        yield batch._replace(rows=rows)
+
+
+def _with_mixes_located(rows: pa.Table, at: np.ndarray, input: Input, options: Reading) -> pa.Table:
+    mixes = [unpacked_mix(address) for address in rows["address"].take(at).to_pylist()]
+    excerpts = [excerpt for mix in mixes for excerpt in mix.excerpts()]
+
+    @functools.cache
+    def stamp_of(path: str) -> str:
+        return str(stamp(path)) if options.depth != "manifest" and is_file(path) else ""
+
+    def obstacle(path: str) -> str | None:
+        if is_url(path) and not (options.allow_remote or path.startswith(f"{input.root}/")):
+            return "one of its tracks is at a URL, which only --allow-remote opens"
+        return "one of its tracks is at a signed URL, which is not mixed" if hidden(path) != path else None
+
+    for excerpt, path in zip(
+        excerpts, found_at([each.path for each in excerpts], input, options), strict=True
+    ):
+        excerpt.path, excerpt.stamp = path, "" if obstacle(path) else stamp_of(path)
+    reasons = [next(filter(None, (obstacle(each.path) for each in mix.excerpts())), None) for mix in mixes]
+    addresses = [reason or mix.packed() for mix, reason in zip(mixes, reasons, strict=True)]
+    changes = {"address": addresses, "storage": [UNOPENED if reason else MIX for reason in reasons]}
+    return with_columns(rows, {name: replace_at(rows[name], at, new) for name, new in changes.items()})
