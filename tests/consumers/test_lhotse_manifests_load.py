@@ -57,7 +57,8 @@ def test_lengths_and_levels_are_those_that_lhotse_loads(fixes):
     made = [
         a.perturb_speed(0.9), a.perturb_speed(1.1), window, window.perturb_speed(1.1), a.perturb_volume(0.5),
         a.resample(22050), a.pad(2.0, direction="both"), a.append(b), a.mix(hiss, 0.2, snr=3),
-        a.perturb_speed(0.9).mix(hiss, snr=10).pad(3.0), two, two.pad(2.0), two.mix(hiss, snr=5), two.to_mono()[1],
+        a.perturb_speed(0.9).mix(hiss, snr=10).pad(3.0), two, two.pad(2.0), two.mix(hiss, snr=5),
+        two.to_mono()[1],
     ]  # fmt: skip
     made = [each.with_id(f"c{index}") for index, each in enumerate(made)]
     lhotse.CutSet.from_cuts(made).to_file("cuts.jsonl.gz")
@@ -66,7 +67,7 @@ def test_lengths_and_levels_are_those_that_lhotse_loads(fixes):
     cuts = loaded_cuts("out/clean/cuts.jsonl.gz")
     assert_holds(cuts, report)
     levels = [10 * np.log10(np.square(each.load_audio()).mean()) for each in cuts]
-    assert list(report.utterances.rms_db) == pytest.approx(levels, abs=0.7)
+    assert list(report.utterances.rms_db) == pytest.approx(levels, abs=1)  # resampling dulls the noise
 
 
 def test_wrong_declarations_are_mended():

@@ -3,14 +3,14 @@
 import msgspec
 
 from corpuslint.formats.json_records import Record
-from corpuslint.formats.lhotse.records import SAME_SECONDS, Cut, spoken_in
+from corpuslint.formats.lhotse.records import SAME_SECONDS, Cut, samples_in, spoken_in
 from corpuslint.formats.lhotse.rows import SLACK_SECONDS, in_spoken_order
 from corpuslint.formats.lhotse.texts import shared_out
 
 # What the edits read of a row. `is_stale` is the writer's own.
 USED = (
-    "cells", "transcript", "original_transcript", "audio", "original_audio", "storage", "redeclared", "start",
-    "end", "cut", "channel", "channels", "sample_rate", "samples", "recording_samples", "is_stale",
+    "cells", "transcript", "original_transcript", "audio", "original_audio", "start", "channels",
+    "sample_rate", "samples", "recording_samples", "is_stale",
 )  # fmt: skip
 
 
@@ -125,12 +125,7 @@ def _restate(recording: Record, row: Record) -> None:
 
 
 def _retime(span: Record, recording: Record, row: Record) -> None:
-    """A cut or a supervision ends where its row does, and never after its recording."""
-    start = span.get("start", 0)
-    if row["start"] is None:
-        seconds = recording["duration"] if row["cut"] is None else span["duration"]
-    else:
-        seconds = row["end"] - start
-    seconds = min(seconds, recording["duration"] - start)
-    if abs(seconds - span["duration"]) > 1 / row["sample_rate"]:
-        span["duration"] = round(seconds, 8)
+    """A cut or a supervision gets the length that was measured, and never ends after its recording."""
+    rate, room = row["sample_rate"], recording["duration"] - span.get("start", 0)
+    if samples_in(span["duration"], rate) != row["samples"] or span["duration"] > room + SAME_SECONDS:
+        span["duration"] = round(row["samples"] / rate, 8)
