@@ -311,7 +311,7 @@ def test_deep_nesting_is_refused():
 def test_lines_with_an_audio_key_stay_plain_json_lines():
     record = supervision("s", recording("a.wav"), audio="a.wav")
     assert (
-        check(jsonl("supervisions.jsonl", [record])).summary["manifests"]["supervisions.jsonl"]["format"]
+        check(jsonl("supervisions.jsonl", [record])).summary["by_input"]["supervisions.jsonl"]["format"]
         == "jsonl"
     )
 
@@ -328,7 +328,7 @@ def test_any_form_converts_to_cuts():
     assert list(again.id) == ["a", "a-2", "talk"]
     for column in ("transcript", "speaker", "samples", "audio_hash"):
         assert again[column].equals(first[column])
-    assert read_only("m.json", to="lhotse").summary["manifests"]["m.json"]["clean"] is None
+    assert read_only("m.json", to="lhotse").summary["by_input"]["m.json"]["clean"] is None
 
 
 def test_mixes_become_clips_in_other_formats():
