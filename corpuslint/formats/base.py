@@ -44,6 +44,7 @@ class Format:
     links: tuple[str, ...] = ()  # to the input's folders, which its writer puts beside a copy
 
     copies_keep_folder = False  # the copies of what `inputs_in` finds lie in a folder of the same name
+    searches_deep = False  # `inputs_in` looks through all subfolders, so it is asked after the others
     shard_suffixes: tuple[str, ...] = ()  # such files are `input.files`, and a numbered series is one input
 
     holds_spans = False

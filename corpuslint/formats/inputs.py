@@ -125,7 +125,7 @@ def _found_at(given: str) -> Iterator[tuple[Found, str]]:
         yield Found(given), ""
         return
     formats = all_formats().values()
-    for format in sorted(formats, key=lambda each: each.copies_keep_folder):
+    for format in sorted(formats, key=lambda each: (each.searches_deep, each.copies_keep_folder)):
         if found := format.inputs_in(given):
             folder = given if format.copies_keep_folder else ""
             yield from ((each if isinstance(each, Found) else Found(each), folder) for each in found)

@@ -22,6 +22,7 @@ class Destination(NamedTuple):
     staged: Path  # the file or folder to write
     final_folder: str  # the folder in which it will lie, once published
     options: Options
+    audio_formats: tuple[str, ...] = ("*",)  # that the trainer loads, as its profile lists them
 
     @property
     def top(self) -> Path:

@@ -47,6 +47,7 @@ def clean_writer(context: Context, staged: Path, final: Path) -> Writer:
     """`staged` and `final` are the folder of all clean copies, before and after publishing."""
     name = context.input.name
     destination = Destination(context.input, staged / name, str((final / name).parent), context.options)
+    destination = destination._replace(audio_formats=context.profile.audio.formats)
     if context.options.reading.to and context.input.roles_by_split and len(context.input.splits) > 1:
         return SplitWriter(context.copy_format, destination)
     return context.copy_format.writer(destination)

@@ -1,0 +1,153 @@
+"""Clips that each have a text file of the same name beside them, as the Montreal Forced Aligner reads."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from corpuslint.formats.base import Candidate
+from corpuslint.formats.folders.base import Entry, FolderFormat
+from corpuslint.formats.folders.copies import FolderWriter
+from corpuslint.formats.folders.tree import Tree, is_audio, legible, routes_in, stem_of
+from corpuslint.formats.json_records import Malformed, Record
+from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.roles import split_name
+from corpuslint.formats.textfile import MAX_RECORD_BYTES
+from corpuslint.formats.writing import Destination, Writer
+from corpuslint.model.urls import is_url
+from corpuslint.settings.options import Reading
+from corpuslint.sources import files
+from corpuslint.text.encodings import detected_encoding, is_utf8, is_wide
+
+# In order of preference. The last two are those of LibriTTS.
+_TEXT_ENDINGS = (".lab", ".txt", ".normalized.txt", ".original.txt")
+_TEXT_ENDING = re.compile(r"(?i)(\.lab|(\.normalized|\.original)?\.txt)$")
+_NO_TRANSCRIPT = re.compile(
+    r"(?i)(readme|licen[cs]e|copying|copyright|notice|changelog|citation|authors|notes|requirements|speaker"
+    r"|metadata|alphabet|lexicon|dictionary|vocab)(s|[-_. ][a-z_. -]*)?"
+)
+_NO_SPEAKER = ("", "wav", "wavs", "audio", "audios", "clips", "data", "flac", "mp3", "recordings")
+_REQUESTS_AT_ONCE, _TEXTS_AT_ONCE = 16, 1024
+
+
+def _partners(routes: list[str]) -> list[tuple[str, str | None, str | None]]:
+    """Each stem with its audio and its text, either of which may be absent."""
+    clips = list(filter(is_audio, routes))
+    stems = {route: stem_of(route) for route in clips}
+    choices: dict[str, list[tuple[int, str]]] = {}
+    for route in routes:
+        if ending := _TEXT_ENDING.search(route):
+            stem = route[: ending.start()]
+            rank = _TEXT_ENDINGS.index(ending[0].lower())
+            choices.setdefault(stems.get(stem, stem), []).append((rank, route))  # a.wav.txt is a.wav's too
+    texts = {stem: min(each)[1] for stem, each in choices.items()}
+    found: list[tuple[str, str | None, str | None]] = [
+        (stem, route, texts.get(stem)) for route, stem in stems.items()
+    ]
+    lone = texts.keys() - stems.values()
+    found += [
+        (stem, None, texts[stem]) for stem in lone if not _NO_TRANSCRIPT.fullmatch(os.path.basename(stem))
+    ]
+    return sorted(found, key=lambda each: each[0].split("/"))
+
+
+class Sidecar(FolderFormat):
+    name = "sidecar"
+    order = 99
+    folder_hint = "a folder of clips beside .txt or .lab files"
+
+    def inputs_in(self, folder: str) -> list[str]:
+        return [folder] * any(map(all, _partners(routes_in(folder))))
+
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
+        routes = routes_in(input.path) if self.takes(input) else []
+        partners = _partners(routes)
+        if not any(map(all, partners)):
+            return None
+        texts = {text for _, _, text in partners}
+        tree = Tree(
+            input.path, (each for each in routes if each not in texts), {each[0] for each in partners}
+        )
+        input.dialect = {"others": tree.others()}
+        # One file is enough to stop a run that would write over this folder.
+        paths = (os.path.join(input.path, text) for _, _, text in partners if text and legible(text) == text)
+        if path := next(filter(files.is_file, paths), None):
+            input.stamps[path] = files.stamp(path)
+        return self.batches(input, _with_texts(list(_entries(partners, tree)), input, options))
+
+    def writer(self, destination: Destination) -> Writer:
+        return _Writer(destination)
+
+
+def _entries(partners: list[tuple[str, str | None, str | None]], tree: Tree) -> Iterator[Entry]:
+    names = Counter(map(os.path.basename, {stem for stem, _, _ in partners}))
+    # One speaker may well be called Val or Dev, but not all of them.
+    has_splits = all(
+        "/" in stem and split_name(stem.partition("/")[0]) for stem, audio, _ in partners if audio
+    )
+    for stem, audio, text in partners:
+        *folders, name = stem.split("/")
+        split = folders.pop(0) if has_splits and folders else None
+        speaker = next((each for each in reversed(folders) if each.lower() not in _NO_SPEAKER), None)
+        entry = Entry(
+            name if names[name] == 1 else stem, audio, text or audio or "", speaker=speaker, split=split
+        )
+        if not audio:
+            message = "No audio file has its name. Add the clip, or move this file away."
+            yield entry._replace(problem=Malformed(message, "missing-audio"))
+        elif not text:
+            message = f"There is no {name}.txt or {name}.lab beside it. Add its transcript."
+            yield entry._replace(problem=Malformed(message, "missing-transcript"))
+        else:
+            yield entry._replace(line=1, explicit_id=stem, companions=tree.companions(stem))
+
+
+def _with_texts(entries: list[Entry], input: Input, options: Reading) -> Iterator[Entry]:
+    read = partial(_with_text, folder=input.path, encoding=options.encoding)
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:  # behind a URL, each text is a request to wait for
+        for start in range(0, len(entries), _TEXTS_AT_ONCE):
+            yield from (pool.map if is_url(input.path) else map)(
+                read, entries[start : start + _TEXTS_AT_ONCE]
+            )
+
+
+def _with_text(entry: Entry, folder: str, encoding: str | None) -> Entry:
+    if entry.problem:
+        return entry
+    try:
+        text = _text_in(os.path.join(folder, entry.file), encoding)
+    except Malformed as problem:
+        return entry._replace(problem=problem)
+    lines = [line for line in re.split("[\r\n]+", text) if line.strip()]
+    return entry._replace(transcript=" ".join(lines), written=text)
+
+
+def _text_in(path: str, encoding: str | None) -> str:
+    if not files.is_file(path):
+        raise Malformed("It is not a regular file, or is a link to nothing.", "missing-transcript")
+    if (size := files.size_of(path)) > MAX_RECORD_BYTES:
+        raise Malformed(f"It is over {MAX_RECORD_BYTES >> 20} MiB, the limit for a record.")
+    try:
+        data = files.read_range(path, 0, size) if size else b""
+    except PermissionError:
+        if is_url(path):
+            raise
+        raise Malformed("Permission to read it is denied.") from None
+    if is_wide(data) and (found := detected_encoding(data)).startswith(("utf-16", "utf-32")):
+        encoding = found
+    elif is_utf8(data) or not encoding:  # one sentence is too short to tell a legacy encoding by
+        encoding = "utf-8"
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError:
+        message = f"It is not {encoding.upper()}. Save it as UTF-8, or name its encoding with --encoding."
+        raise Malformed(message, "invalid-encoding") from None
+
+
+class _Writer(FolderWriter):
+    def write_text(self, path: Path, row: Record) -> None:
+        text = row["cells"][2] if row["original_transcript"] is None else row["transcript"] + "\n"
+        path.write_bytes(text.encode())

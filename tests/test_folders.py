@@ -1,0 +1,185 @@
+"""Corpora without a manifest: the LibriSpeech tree, and clips beside their text files."""
+
+import os
+import shutil
+from collections import namedtuple
+from pathlib import Path
+
+import pytest
+import soundfile
+from builders import ORACLES, about_files, check, clip, errors, everything_in, put, read_csv, read_only
+
+from corpuslint import CorpuslintError, UsageError
+from corpuslint.sources import files
+
+RULES = {
+    "truncated_audio": "truncated-audio",
+    "sample_rate_8000": "wrong-sample-rate",
+    "text_too_long": "ctc-infeasible",
+    "empty_text": "empty-transcript",
+}
+
+
+def names_in(folder):
+    return sorted(str(path.relative_to(folder)) for path in everything_in(folder))
+
+
+def chapter(folder, texts, **options):
+    stem = "-".join(Path(folder).parts[-2:])
+    for index in range(len(texts)):
+        clip(f"{folder}/{stem}-{index}.flac", **options)
+    return put(
+        f"{folder}/{stem}.trans.txt", "".join(f"{stem}-{at} {text}\n" for at, text in enumerate(texts))
+    )
+
+
+def beside(audio, text, ending=".txt", **options):
+    return put(clip(audio, **options).with_suffix(ending), text)
+
+
+@pytest.mark.parametrize("name", ["librispeech", "sidecar"])
+def test_the_true_verdicts_and_a_copy_of_the_same_kind(name):
+    truth = read_csv(ORACLES / "stores" / name / "truth.csv")
+    shutil.copytree(ORACLES / "stores" / name, name, ignore=shutil.ignore_patterns("truth.csv"))
+    before = everything_in(name)
+    report = check(name, profile="wav2vec2")
+    rows = report.utterances
+    assert list(rows.id) == [row["id"] for row in truth]
+    assert list(rows.transcript) == [row["text"] for row in truth]
+    assert errors(report) == [[RULES[row["faulty"]]] if row["faulty"] else [] for row in truth]
+    assert list(rows.samples[rows.kept]) == [int(row["samples"]) for row in truth if not row["faulty"]]
+    assert rows.speaker.nunique() == 2
+    again = check(f"out/clean/{name}", "again", profile="wav2vec2").utterances
+    assert again.kept.all() and list(again.audio_hash) == list(rows.audio_hash[rows.kept])
+    assert all(map(os.path.samefile, again.audio, rows.audio[rows.kept]))
+    check(name, profile="wav2vec2", unsafe_fixes=True, normalize="upper")
+    fixed = check(f"out/clean/{name}", "again", profile="wav2vec2").utterances
+    assert list(fixed.transcript[fixed.kept]) == [
+        row["text"].upper() for row in truth if row["faulty"] in ("", "sample_rate_8000")
+    ]
+    assert everything_in(name) == before
+
+
+def test_each_split_of_librispeech_is_an_input_with_its_role():
+    chapter("LS/train-clean-100/1/2", ["ONE", "TWO"])
+    chapter("LS/dev-clean/3/4", ["THREE"])
+    shutil.copy("LS/dev-clean/3/4/3-4-0.flac", "LS/train-clean-100/1/2/1-2-0.flac")
+    put("LS/SPEAKERS.TXT", "1 | F")
+    report = check("LS")
+    assert list(report.utterances.split) == ["dev-clean", "train-clean-100", "train-clean-100"]
+    assert errors(report) == [[], ["leaked-audio"], []]
+    assert names_in("out/clean/LS") == [
+        "SPEAKERS.TXT",
+        "dev-clean/3/4/3-4-0.flac",
+        "dev-clean/3/4/3-4.trans.txt",
+        "train-clean-100/1/2/1-2-1.flac",
+        "train-clean-100/1/2/1-2.trans.txt",
+    ]
+    assert Path("out/clean/LS/train-clean-100/1/2/1-2.trans.txt").read_text() == "1-2-1 TWO\n"
+    for inner in ("LS/dev-clean/", "LS/dev-clean/3/4"):
+        assert list(read_only(inner).utterances.id) == ["3-4-0"]
+        assert os.listdir("out/clean") == [Path(inner).name]
+
+
+def test_lines_and_clips_of_a_chapter_that_disagree():
+    chapter("LS/1/2", ["A", "B"])
+    put("LS/1/2/1-2.trans.txt", "\ufeff1-2-0 A\r\n\r\n1-2-9 GONE\r\n../../../x UP\r\n1-2-0 AGAIN")
+    chapter("LS/1/3", ["C"]).write_bytes(bytes(range(30)) * 9)
+    clip("x.flac")
+    report = read_only("LS")
+    assert errors(report) == [
+        [], ["missing-audio"], ["missing-audio"], ["duplicate-id"], ["missing-transcript"], ["missing-transcript"]
+    ]  # fmt: skip
+    assert about_files(report) == [("damaged-shard", "error")]
+    assert list(report.findings.line[report.findings.rule == "missing-audio"]) == [3, 4]
+    assert names_in("out/clean") == ["LS/1/2/1-2-0.flac", "LS/1/2/1-2.trans.txt"]
+
+
+@pytest.mark.parametrize(("profile", "name"), [("wav2vec2", "1-2-0.flac"), ("deepspeech", "1-2-0.wav")])
+def test_converted_flac_keeps_its_name_if_the_trainer_reads_it(profile, name):
+    chapter("LS/1/2", ["a"], rate=32000, count=32000)
+    check("LS", profile=profile, fix=True)
+    assert names_in("out/clean/LS/1/2") == [name, "1-2.trans.txt"]
+    info = soundfile.info(f"out/clean/LS/1/2/{name}")
+    assert (info.samplerate, info.frames, info.format) == (16000, 16000, Path(name).suffix[1:].upper())
+
+
+def test_a_file_without_its_partner():
+    (
+        beside("c/ann/a.wav", "yes\n"),
+        clip("c/ann/b.wav"),
+        put("c/ann/c.lab", "no"),
+        put("c/README.txt", "Hello"),
+    )
+    (
+        put("c/ann/a.TextGrid", "x"),
+        put("c/ann/b.TextGrid", "x"),
+        put("c/ann/._a.wav", "x"),
+        put("c/.DS_Store", ""),
+    )
+    put("private", "x"), os.symlink("../private", "c/link")
+    report = read_only("c")
+    assert errors(report) == [[], ["missing-transcript"], ["missing-audio"]]
+    assert list(report.findings.file) == ["c/ann/b.wav", "c/ann/c.lab"]
+    assert names_in("out/clean/c") == ["README.txt", "ann/a.TextGrid", "ann/a.txt", "ann/a.wav"]
+    assert not os.path.samefile("c/ann/a.txt", "out/clean/c/ann/a.txt")
+
+
+def test_texts_as_people_save_them():
+    text = "café au lait"
+    beside("c/a.WAV", text.encode("utf-8-sig") + b"\r\n\r\n", ".TXT")
+    beside("c/b.flac", text.encode("utf-16"), ".lab")
+    beside("c/c.1.wav", "café au\nlait\n", ".wav.txt")
+    beside("c/d.wav", text, ".normalized.txt"), put("c/d.original.txt", "Café au lait!")
+    beside("c/e.wav", text.encode("cp1252"))
+    assert errors(read_only("c")) == [[], [], [], [], ["invalid-encoding"]]
+    assert list(read_only("c", encoding="cp1252").utterances.transcript) == [text] * 5
+    assert list(read_only("out/clean/c", output="again").utterances.transcript) == [text] * 5
+
+
+def test_files_that_cannot_be_read_cost_one_row_each():
+    beside("c/a.wav", "yes"), beside("c/b.wav", "x" * (1 << 21)), clip("c/c.wav"), os.mkfifo("c/c.txt")
+    put(os.fsdecode(b"c/d\xff.wav"), b""), put(os.fsdecode(b"c/d\xff.txt"), "yes")
+    assert errors(read_only("c")) == [[], ["malformed-row"], ["missing-transcript"], ["invalid-encoding"]]
+
+
+def test_folders_give_speakers_and_splits():
+    for path in ("c/train/ann/wavs/1.wav", "c/train/val/1.wav", "c/test/2.wav"):
+        beside(path, path)
+    rows = read_only("c").utterances.fillna({"speaker": ""})
+    assert list(rows.id) == ["2", "train/ann/wavs/1", "train/val/1"]
+    assert list(zip(rows.split, rows.speaker, strict=True)) == [
+        ("test", ""),
+        ("train", "ann"),
+        ("train", "val"),
+    ]
+    assert read_only("c/train").utterances.split.isna().all()
+
+
+def test_a_report_inside_the_corpus_is_no_part_of_it():
+    beside("ann/a.wav", "yes")
+    for _ in range(2):
+        assert list(read_only(".").utterances.id) == ["a"]
+    with pytest.raises(UsageError, match="would replace the input"):
+        read_only(f"out/clean/{Path.cwd().name}/ann")
+
+
+def test_clips_without_any_text_are_no_corpus():
+    clip("c/a.wav"), put("c/README.txt", "Hello")
+    with pytest.raises(UsageError, match=r"beside \.txt or \.lab"):
+        check("c")
+
+
+def test_the_room_for_a_copy_that_cannot_be_linked_is_checked_first(monkeypatch):
+    beside("c/a.wav", "yes")
+    monkeypatch.setattr(files, "can_link", lambda *_: False)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(1000))
+    with pytest.raises(CorpuslintError, match="--no-clean"):
+        read_only("c")
+
+
+def test_a_folder_converts_to_a_manifest():
+    beside("c/ann/a.wav", "yes")
+    check("c", to="nemo", depth="header")
+    rows = check("out/clean/c.jsonl", "again", depth="header").utterances
+    assert (list(rows.transcript), list(rows.speaker), list(rows.samples)) == (["yes"], ["ann"], [16000])
