@@ -84,12 +84,11 @@ def test_each_split_of_librispeech_is_an_input_with_its_role():
 def test_lines_and_clips_of_a_chapter_that_disagree():
     chapter("LS/1/2", ["A", "B"])
     put("LS/1/2/1-2.trans.txt", "\ufeff1-2-0 A\r\n\r\n1-2-9 GONE\r\n../../../x UP\r\n1-2-0 AGAIN")
-    chapter("LS/1/3", ["C"]).write_bytes(bytes(range(30)) * 9)
+    chapter("LS/1/3", ["C"]).write_bytes(b"\1\2\3" * 99)
     clip("x.flac")
     report = read_only("LS")
-    assert errors(report) == [
-        [], ["missing-audio"], ["missing-audio"], ["duplicate-id"], ["missing-transcript"], ["missing-transcript"]
-    ]  # fmt: skip
+    expected = ["missing-audio", "missing-audio", "duplicate-id", "missing-transcript", "missing-transcript"]
+    assert errors(report) == [[], *([rule] for rule in expected)]
     assert about_files(report) == [("damaged-shard", "error")]
     assert list(report.findings.line[report.findings.rule == "missing-audio"]) == [3, 4]
     assert names_in("out/clean") == ["LS/1/2/1-2-0.flac", "LS/1/2/1-2.trans.txt"]

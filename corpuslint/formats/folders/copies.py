@@ -36,12 +36,13 @@ class FolderWriter(Writer):
     def append(self, rendered: pa.Table) -> None:
         for row in rendered.to_pylist():
             audio, text, _, *companions = row["cells"]
-            (path := self.destination.staged / text).parent.mkdir(parents=True, exist_ok=True)
-            self.write_text(path, row)
+            (self.destination.staged / text).parent.mkdir(parents=True, exist_ok=True)
             if row["original_audio"] is None:
                 self._link(audio)
             else:
-                self._place_converted(row["audio"], audio)
+                placed = self._place_converted(row["audio"], audio)
+                text = placed + text.removeprefix(audio) if text.startswith(audio) else text  # a.mp3.txt
+            self.write_text(self.destination.staged / text, row)
             for route in companions:
                 self._link(route)
 
@@ -49,18 +50,17 @@ class FolderWriter(Writer):
         if files.is_file(source := os.path.join(self.input.path, route)):
             files.link_or_copy(source, os.path.join(self.destination.staged, route))
 
-    def _place_converted(self, wav: str, route: str) -> None:
+    def _place_converted(self, wav: str, route: str) -> str:
         """A FLAC file stays one where the trainer reads that, since loaders look for it by its name."""
-        staged = self.destination.staged
         reads_flac = any(fnmatch("flac/pcm_s16", each) for each in self.destination.audio_formats)
         if route.lower().endswith(".flac") and reads_flac:
             soundfile.write(flac := io.BytesIO(), *soundfile.read(wav, dtype="int16"), format="FLAC")
-            (staged / route).unlink(missing_ok=True)  # it might be a link to the input
-            (staged / route).write_bytes(flac.getvalue())
-        else:
-            files.link_or_copy(
-                wav, staged / (route if route.lower().endswith(".wav") else f"{stem_of(route)}.wav")
-            )
+            (path := self.destination.staged / route).unlink(missing_ok=True)  # never write through a link
+            path.write_bytes(flac.getvalue())
+            return route
+        route = route if route.lower().endswith(".wav") else f"{stem_of(route)}.wav"
+        files.link_or_copy(wav, self.destination.staged / route)
+        return route
 
     def close(self) -> Written:
         for route in self.input.dialect["others"]:

@@ -65,6 +65,5 @@ class Tree:
     def _is_plain(self, route: str) -> bool:
         """Nothing has looked at these files, and a link could bring any file of the machine into a copy."""
         path = os.path.join(self._folder, route)
-        return is_url(path) or (
-            os.path.realpath(path).startswith(f"{self._folder}/") and os.path.isfile(path)
-        )
+        is_inside = os.path.realpath(path).startswith(f"{self._folder}/")
+        return is_url(path) or (is_inside and os.path.isfile(path))
