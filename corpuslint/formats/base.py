@@ -48,6 +48,7 @@ class Format:
     shard_suffixes: tuple[str, ...] = ()  # such files are `input.files`, and a numbered series is one input
 
     holds_spans = False
+    holds_splits = False  # its trainer tells them apart, so --to writes no copy for each
     cuts_clips = False  # --to writes as WAV files what its copy cannot point at, even without --fix
     embeds_audio = False  # its copy holds the bytes of each clip, which it gets from `embedding`
     needs_durations = False

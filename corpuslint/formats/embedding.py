@@ -11,6 +11,7 @@ from corpuslint.model.facts import AudioFault
 from corpuslint.model.locations import Location, location_names
 from corpuslint.model.urls import without_query
 from corpuslint.sources import open_location
+from corpuslint.sources.cursors import close_cursor
 
 _LOCATION = location_names("audio")
 # All that `clips_of` needs of a row.
@@ -41,3 +42,4 @@ def clips_of(rows: pa.Table) -> Iterator[Clip]:
         named = os.path.splitext(row["member"] or without_query(row["audio"] or ""))[1][1:].lower()
         container = _EXTENSIONS.get(row["container"], row["container"])
         yield Clip(data, container or (named if named.isalnum() else "wav"))
+    close_cursor()

@@ -44,7 +44,7 @@ def find_inputs(paths: Sequence[str], options: Reading) -> list[Input]:
 
 
 def _input(found: Found, folder: str) -> Input:
-    input = Input(found.path, _located(found.path, folder), split=found.split)
+    input = Input(found.path, _located(found.path, folder), split=found.split, dialect=found.dialect or {})
     input.folder = folder and files.resolved_folder(folder)
     input.files = [_located(path, folder) for path in found.files]
     input.missing = sorted({*found.missing, *(gaps_in(found.files) if folder else ())})

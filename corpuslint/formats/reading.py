@@ -63,6 +63,7 @@ class Found(NamedTuple):
     files: Sequence[str] = ()
     split: str | None = None
     missing: Sequence[str] = ()  # beyond the gaps in the numbers of `files`, which are found anyway
+    dialect: dict[str, Any] | None = None  # what its folder has told the format
 
 
 class Parsed(NamedTuple):

@@ -12,6 +12,7 @@ class Fault(StrEnum):
     UNREADABLE = "unreadable"
     TRUNCATED = "truncated"
     UNCHECKED = "unchecked"
+    DAMAGED = "damaged"  # the part of a shard that holds it
 
 
 class Quirk(IntFlag):

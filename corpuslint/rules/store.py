@@ -1,14 +1,18 @@
 """Rules about the files that a corpus is stored in. The readers raise them."""
 
+from collections.abc import Iterator
+
 from corpuslint.engine.batch import Batch
+from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
+from corpuslint.model.facts import Fault
 from corpuslint.model.findings import ERROR, WARNING
 
 STORE = Family("store", position=15, audible=False)
 
 
 @rule(STORE, ERROR)
-def damaged_shard(batch: Batch) -> None:
+def damaged_shard(batch: Batch) -> Iterator[Hits]:
     """A tar shard, a Parquet file or a part of one cannot be read.
 
     A tar that was cut at a member's header ends without an error, and training silently goes on without
@@ -16,6 +20,7 @@ def damaged_shard(batch: Batch) -> None:
 
     Copy or download the file again. The clean copy holds what could be saved.
     """
+    yield hits(batch.equals("fault", Fault.DAMAGED), "{detail}. Fetch it again.", detail=batch["detail"])
 
 
 @rule(STORE, ERROR)

@@ -4,7 +4,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.inputs import name_copies
 from corpuslint.formats.reading import Input, Parsed, Problems
-from corpuslint.formats.registry import read_input
+from corpuslint.formats.registry import all_formats, read_input
 from corpuslint.formats.roles import role_of, split_name
 from corpuslint.model.arrays import with_columns
 from corpuslint.model.findings import WARNING
@@ -46,9 +46,14 @@ def _about_the_whole(input: Input) -> Problems:
     if not input.rows:
         problems.add("empty-manifest", "It has no rows. Check the export that made it.", severity=WARNING)
     if input.unread:
+        remedy = (
+            "If the clips are cut already, pass --ignore unread-column."
+            if all_formats()[input.format].embeds_audio
+            else "For a span, give start and end in seconds."
+        )
         message = (
             f"Its column{'s' * (len(input.unread) > 1)} {', '.join(map(repr, input.unread))} may select a"
-            " part of each file, and went unused. For a span, give start and end in seconds."
+            f" part of each file, and went unused. {remedy}"
         )
         problems.add("unread-column", message, severity=WARNING, found=",".join(input.unread))
     return problems

@@ -48,7 +48,8 @@ def clean_writer(context: Context, staged: Path, final: Path) -> Writer:
     name = context.input.name
     destination = Destination(context.input, staged / name, str((final / name).parent), context.options)
     destination = destination._replace(audio_formats=context.profile.audio.formats)
-    if context.options.reading.to and context.input.roles_by_split and len(context.input.splits) > 1:
+    has_splits = context.input.roles_by_split and len(context.input.splits) > 1
+    if context.options.reading.to and has_splits and not context.copy_format.holds_splits:
         return SplitWriter(context.copy_format, destination)
     return context.copy_format.writer(destination)
 

@@ -1,1 +1,1 @@
-"""Hugging Face audio folders: a metadata file, with the audio beside or below it."""
+"""What `datasets` loads: audio folders with a metadata file, and datasets in Parquet or Arrow files."""

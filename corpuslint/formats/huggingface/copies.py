@@ -11,11 +11,15 @@ import pyarrow as pa
 import xxhash
 
 from corpuslint.formats.huggingface.agreement import make_agree
+from corpuslint.formats.huggingface.cards import README
 from corpuslint.formats.huggingface.names import PARQUET, SPLIT_FILE, SPLIT_FOLDER, is_metadata
 from corpuslint.formats.paths import relative_to
+from corpuslint.formats.room import require_room
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import Array, flat, taken
+from corpuslint.model.urls import is_url, without_query
+from corpuslint.sources import files
 
 _CONFIGS = re.compile(rb"^configs:.*\n(?:[- \r].*\n|\n)*+", re.MULTILINE)
 
@@ -66,19 +70,17 @@ class FolderWriter(Writer):
         )
 
     def render(self, rows: pa.Table) -> tuple[int, _Part]:
-        files = {self._columns[0]: flat(rows["audio"])}
+        by_column = {self._columns[0]: flat(rows["audio"])}
         for column in self._columns[1:]:
             written = self._metadata.other_files(rows, column)
-            files[column] = pa.array(
-                [each and os.path.normpath(os.path.join(self._root, each)) for each in written], pa.string()
-            )
+            by_column[column] = pa.array([each and self._resolved(each) for each in written], pa.string())
         if not self._links:
-            names = {column: self.styled_like_audio(paths, rows) for column, paths in files.items()}
+            names = {column: self.styled_like_audio(paths, rows) for column, paths in by_column.items()}
             return len(rows), _Part({}, {"": self._metadata.encoded(rows, names)})
 
         links: dict[str, str] = {}
         listed = {}
-        for column, paths in files.items():
+        for column, paths in by_column.items():
             origins = rows["original_audio"].to_pylist() if column == self._columns[0] else [None] * len(rows)
             pairs = zip(paths.to_pylist(), origins, strict=True)
             listed[column] = [path and self._name(path, origin) for path, origin in pairs]
@@ -94,19 +96,27 @@ class FolderWriter(Writer):
             by_folder[folder] = self._encoded(taken(rows, positions), inner)
         return len(rows), _Part(self._routes(links), by_folder)
 
+    def _resolved(self, name: str) -> str:
+        path = os.path.join(self._root, name)
+        return files.resolved_folder(path) if is_url(self._root) else os.path.normpath(path)
+
     def _encoded(self, rows: pa.Table, names: dict[str, list[str | None]]) -> Any:
         return self._metadata.encoded(rows, {key: pa.array(each, pa.string()) for key, each in names.items()})
 
     def _name(self, path: str, origin: str | None) -> str:
         """The name that it had, where that will do. Any other is made from its path, so none clashes."""
         inside = (origin or path).removeprefix(self._root)
-        folder, _, base = inside.rpartition("/") if inside[0] != "/" else ("linked", "", "")
+        folder, _, base = (
+            inside.rpartition("/") if inside[0] != "/" and not is_url(inside) else ("linked", "", "")
+        )
         if self._is_a_split and SPLIT_FOLDER.match(inside):  # it would be a second split, without metadata
             folder, base = "linked", ""
         reads_as_split = not self._is_a_split and not SPLIT_FOLDER.match(inside) and SPLIT_FILE.match(base)
         if base and self._keeps_names and not (origin or reads_as_split or is_metadata(base)):
             return inside
-        return os.path.join(folder, xxhash.xxh3_64_hexdigest(path.encode()) + os.path.splitext(path)[1][:16])
+        return os.path.join(
+            folder, xxhash.xxh3_64_hexdigest(path.encode()) + os.path.splitext(without_query(path))[1][:16]
+        )
 
     def _split_folders(self, names: dict[str, list[str | None]]) -> dict[str, list[int]]:
         """`datasets` takes `train/` for a split, and reads only the metadata inside it."""
@@ -121,7 +131,7 @@ class FolderWriter(Writer):
             pa.array(links.values(), pa.string()), self.destination.final_folder, self.input.root
         )
         return {
-            name: "../" * name.count("/") + route if route[0] != "/" else route
+            name: "../" * name.count("/") + route if route[0] != "/" and not is_url(route) else route
             for name, route in zip(links, routes.to_pylist(), strict=True)
         }
 
@@ -131,7 +141,17 @@ class FolderWriter(Writer):
         top = self.destination.staged.parent
         for folder in {name.rpartition("/")[0] for name in part.links}:
             (top / folder).mkdir(parents=True, exist_ok=True)
+        # No link reaches behind a URL, so such clips are fetched.
+        fetched = {
+            name: route
+            for name, route in part.links.items()
+            if route.startswith(self._root) and is_url(route)
+        }
+        require_room(sum(map(files.size_of, filter(files.is_file, fetched.values()))), top)
         for name, route in part.links.items():
+            if name in fetched and files.is_file(route):
+                files.link_or_copy(route, f"{top}/{name}")
+                continue
             with contextlib.suppress(FileExistsError):  # several rows have the clip
                 os.symlink(route, f"{top}/{name}")
         for folder, encoded in part.by_folder.items():
@@ -178,12 +198,11 @@ class FolderWriter(Writer):
 
     def _copy_configs(self) -> None:
         """Of a dataset's README, only the part that names its configs. Its sizes would be wrong."""
-        card = Path(self.input.folder, "README.md")
-        if self.input.folder and card.is_file():
-            with card.open("rb") as file:
-                configs = _CONFIGS.search(file.read(MAX_RECORD_BYTES).partition(b"\n---")[0] + b"\n")
-            if configs:
-                (self._dataset() / card.name).write_bytes(b"---\n" + configs[0] + b"---\n")
+        card = os.path.join(self.input.folder, README)
+        if self.input.folder and files.is_file(card):
+            header = files.read_range(card, 0, MAX_RECORD_BYTES).partition(b"\n---")[0]
+            if configs := _CONFIGS.search(header + b"\n"):
+                (self._dataset() / README).write_bytes(b"---\n" + configs[0] + b"---\n")
 
     def _dataset(self) -> Path:
         """The staged folder that holds this copy's splits."""

@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from corpuslint.formats.fields import plain_name
 from corpuslint.formats.paths import files_in
 from corpuslint.model.arrays import Array, Mask, holds_any, mask
+from corpuslint.model.urls import is_url
+from corpuslint.sources import files
 
 PARQUET = "metadata.parquet"
 _METADATA = ("metadata.csv", "metadata.jsonl", PARQUET)
@@ -20,16 +22,23 @@ SPLIT_FILE = re.compile(rf"{_SPLIT_WORD}[-._ 0-9]")
 
 
 def is_metadata(path: str) -> bool:
-    return os.path.basename(path).removesuffix(".gz") in _METADATA
+    return files.name_of(path).removesuffix(".gz") in _METADATA
+
+
+def _folders_in(folder: str) -> list[str]:
+    if is_url(folder):
+        paths = (os.path.join(folder, name) for name in files.listing(folder) if name[0] != ".")
+        return list(filter(files.is_folder, paths))
+    if not os.access(folder, os.R_OK):
+        return []
+    with os.scandir(folder) as entries:
+        return sorted(entry.path for entry in entries if entry.is_dir() and entry.name[0] != ".")
 
 
 def metadata_below(folder: str, depth: int = _FOLDERS_DEEP) -> list[str]:
     if found := files_in(folder, _METADATA):
         return found
-    if not depth or not os.access(folder, os.R_OK):
-        return []
-    with os.scandir(folder) as entries:
-        inner = sorted(entry.path for entry in entries if entry.is_dir() and entry.name[0] != ".")
+    inner = _folders_in(folder) if depth else []
     # An earlier run's copies are no part of the corpus.
     inner = [path for path in inner if not files_in(path, ["utterances.parquet"])]
     return [path for each in inner for path in metadata_below(each, depth - 1)]

@@ -1,6 +1,5 @@
 """metadata.parquet. Its rows are judged as text, and its copy takes the typed columns from the input."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import changed_cells
 from corpuslint.formats.fields import Oddities, find_name, missing_column
 from corpuslint.formats.huggingface.copies import FolderWriter, Metadata
-from corpuslint.formats.huggingface.names import is_metadata, metadata_below
+from corpuslint.formats.huggingface.names import PARQUET, metadata_below
 from corpuslint.formats.huggingface.text_metadata import HuggingFaceCsv, audio_first
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
@@ -24,7 +23,9 @@ from corpuslint.formats.textfile import MAX_LINES, file_digest
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import Array, flat, integers, lists_of, nulls
 from corpuslint.model.rows import batch_rows
+from corpuslint.model.urls import is_url
 from corpuslint.settings.options import Reading
+from corpuslint.sources import files
 
 _MAX_BYTES = 8 << 30  # unpacked, since the copy is made in memory
 _MAX_BATCH_BYTES = 1 << 30
@@ -39,10 +40,12 @@ class HuggingFaceParquet(HuggingFaceCsv):
 
     def inputs_in(self, folder: str) -> list[str]:
         """Also a folder of splits, with metadata of any kind."""
+        if is_url(folder):
+            files.walk(folder)  # one listing answers for every folder in it
         return metadata_below(folder)
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        if not (is_metadata(input.path) and input.path.endswith(".parquet") and os.path.isfile(input.path)):
+        if not (files.name_of(input.path) == PARQUET and files.is_file(input.path)):
             return None
         file = _opened(input)
         input.columns = columns = file.schema_arrow.names
@@ -88,10 +91,11 @@ def _is_text(kind: pa.DataType) -> bool:
 
 
 def _opened(input: Input) -> pq.ParquetFile:
+    stored = files.local_copy(input.path)
     try:
         # As dictionaries, so that one long text on a million rows is measured before it is spelled out.
-        texts = [field.name for field in pq.read_schema(input.path) if _is_text(field.type)]
-        file = pq.ParquetFile(input.path, read_dictionary=texts)
+        texts = [field.name for field in pq.read_schema(stored) if _is_text(field.type)]
+        file = pq.ParquetFile(stored, read_dictionary=texts)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise _damaged(input, error) from None
     size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
@@ -122,8 +126,8 @@ def _as_texts(batch: pa.RecordBatch, input: Input) -> list[Array]:
 class _Parquet(Metadata):
     def __init__(self, input: Input) -> None:
         self._input, self._files = input, dict[Path, pq.ParquetWriter]()
-        is_same = os.path.isfile(input.path) and file_digest(input.path) == input.digests[input.path]
-        self._source = pq.read_table(input.path) if is_same else None
+        is_same = files.is_file(input.path) and file_digest(input.path) == input.digests[input.path]
+        self._source = pq.read_table(files.local_copy(input.path)) if is_same else None
 
     def other_files(self, rows: pa.Table, column: str) -> list[Any]:
         return list(pc.list_element(rows["cells"], self._input.columns.index(column)).to_pylist())

@@ -1,0 +1,1 @@
+"""Parquet and Arrow files whose rows hold audio, or name it."""

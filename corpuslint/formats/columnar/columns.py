@@ -1,0 +1,184 @@
+"""Finding the audio, the transcript and the other known columns in a schema that may be nested."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from corpuslint.errors import UsageError
+from corpuslint.formats.fields import (
+    AUDIO_NAMES,
+    ID_NAMES,
+    RATE_NAMES,
+    SPEAKER_NAMES,
+    TEXT_NAMES,
+    find_name,
+    missing_column,
+    note_choice,
+    plain_name,
+)
+from corpuslint.formats.reading import Input
+from corpuslint.formats.records import MAX_COLUMNS
+from corpuslint.formats.spans import may_select_audio
+from corpuslint.settings.options import Reading
+from corpuslint.sources.columnar import RATE, SAMPLES, Column
+
+Kinds = dict[Column, pa.DataType]
+
+_KNOWN = (*ID_NAMES, *SPEAKER_NAMES, *RATE_NAMES, "split", "duration")
+_LIKE_AUDIO = re.compile("audio|wav|speech|sound|voice|clip|flac|mp3|ogg|opus", re.IGNORECASE)
+_TEXT = (pa.string(), pa.large_string(), pa.string_view())
+_BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+class Audio(NamedTuple):
+    column: Column
+    content: Column | None  # its bytes, or the struct of its samples and their rate
+    path: Column | None
+
+
+class Chosen(NamedTuple):
+    audio: Audio
+    text: Column
+    others: dict[str, Column]  # by the name that a flat table would give them
+
+    @classmethod
+    def stored(cls, value: Any) -> "Chosen":
+        """From the evidence, where tuples have become lists."""
+        audio, text, others = value
+        audio = Audio._make(each and tuple(each) for each in audio)
+        return cls(audio, tuple(text), {name: tuple(column) for name, column in others.items()})
+
+
+def dotted(column: Column) -> str:
+    return ".".join(column)
+
+
+def kinds_in(fields: Iterable[pa.Field], above: Column = ()) -> Kinds:
+    """Every column, structs and their fields too, the outer ones first. A dictionary counts as its values."""
+    kinds = {
+        (*above, field.name): field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        for field in fields
+    }
+    for column, kind in list(kinds.items()):
+        if pa.types.is_struct(kind):
+            kinds |= kinds_in(kind, column)
+    return kinds
+
+
+def is_text(kind: pa.DataType | None) -> bool:
+    return kind in _TEXT
+
+
+def is_bytes(kind: pa.DataType | None) -> bool:
+    return kind in _BYTES
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def reads_as_text(kind: pa.DataType | None) -> bool:
+    return kind is not None and (is_text(kind) or is_bytes(kind) or is_number(kind) or kind == pa.null())
+
+
+def audio_at(column: Column, kinds: Kinds) -> Audio | None:
+    kind = kinds.get(column)
+    if is_bytes(kind):
+        return Audio(column, column, None)
+    if is_text(kind):
+        return Audio(column, None, column)
+    path = (*column, "path") if is_text(kinds.get((*column, "path"))) else None
+    if is_bytes(kinds.get((*column, "bytes"))):
+        return Audio(column, (*column, "bytes"), path)
+    sample = getattr(kinds.get((*column, SAMPLES)), "value_type", None)
+    if sample is not None and is_number(sample) and is_number(kinds.get((*column, RATE), pa.null())):
+        return Audio(column, column, path)
+    return Audio(column, None, path) if path else None
+
+
+def _feature_types(schema: pa.Schema) -> dict[str, Any]:
+    """Such as Audio and Image, which are stored alike."""
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return {name: each.get("_type") for name, each in features.items() if isinstance(each, dict)}
+    return {}
+
+
+def audio_columns(schema: pa.Schema) -> Iterator[Audio]:
+    """The likeliest first. One that holds audio beats one that names it, which is often a stale path."""
+    kinds, features = kinds_in(schema), _feature_types(schema)
+    found = [audio for column in kinds if (audio := audio_at(column, kinds))]
+    inner = {part for each in found for part in (each.content, each.path) if part != each.column}
+    found = [each for each in found if each.column not in inner]
+
+    def holds_audio(audio: Audio) -> bool:
+        feature, is_struct = features.get(audio.column[0]), pa.types.is_struct(kinds[audio.column])
+        if feature in ("Image", "Video", "Pdf") or audio.path == audio.column:
+            return False
+        is_named = _LIKE_AUDIO.search(dotted(audio.column)) or audio.column[-1] == "bytes"
+        return bool(feature == "Audio" or is_named or (is_struct and audio.content))
+
+    def rank(audio: Audio) -> tuple[bool, bool]:
+        return plain_name(audio.column[-1]) != "audio", not _LIKE_AUDIO.search(dotted(audio.column))
+
+    yield from sorted(filter(holds_audio, found), key=rank)
+    paths = [each.column for each in found if each.path == each.column]
+    if column := _named(paths, AUDIO_NAMES):
+        yield Audio(column, None, column)
+
+
+def _named(columns: list[Column], names: tuple[str, ...]) -> Column | None:
+    """By its whole name, or else by that of the field alone."""
+    index = find_name(list(map(dotted, columns)), names)
+    index = find_name([column[-1] for column in columns], names) if index is None else index
+    return None if index is None else columns[index]
+
+
+def choose_columns(schema: pa.Schema, input: Input, options: Reading) -> Chosen:
+    kinds = kinds_in(schema)
+    if len(kinds) > MAX_COLUMNS:
+        raise UsageError(f"{input.given} has over {MAX_COLUMNS:,} columns, the limit for a table.")
+    if len(set(schema.names)) < len(schema.names):
+        raise UsageError(f"{input.given} has two columns of the same name. Rename one.")
+    if options.audio_column:
+        column = _named(list(kinds), (options.audio_column,))
+        audios = [audio] if column and (audio := audio_at(column, kinds)) else []
+    else:
+        audios = list(audio_columns(schema))
+    plain = [column for column, kind in kinds.items() if reads_as_text(kind)]
+    plain = [column for column in plain if not audios or column not in audios[0]]
+    text = _named(plain, (options.text_column,) if options.text_column else TEXT_NAMES)
+    if not audios or not text:
+        raise _unusable(kinds, audios, input, options)
+    audio = audios[0]
+    if rivals := [each for each in audios[1:] if each.content or not audio.content]:
+        names = dotted(audio.column), dotted(rivals[0].column)
+        input.notes.append(f"{input.given}: read '{names[0]}', not '{names[1]}'. --audio-column chooses.")
+    if not options.text_column:
+        note_choice(input, list(map(dotted, plain)), plain.index(text), TEXT_NAMES, "--text-column")
+    others: dict[str, Column] = {}
+    for column in plain:
+        # The `id` inside `speaker` is the speaker's, and that beside the text is the row's.
+        name = column[-1] if column[:-1] in (text[:-1], audio.column) else "_".join(column)
+        if column != text and (plain_name(name) in _KNOWN or may_select_audio(name)):
+            others.setdefault(name, column)
+    return Chosen(audio, text, others)
+
+
+def _unusable(kinds: Kinds, audios: list[Audio], input: Input, options: Reading) -> UsageError:
+    stated, flag = (
+        (options.text_column, "--text-column") if audios else (options.audio_column, "--audio-column")
+    )
+    column = _named(list(kinds), (stated,) if stated else TEXT_NAMES if audios else (*AUDIO_NAMES, "audios"))
+    if column:
+        wanted = "one transcript" if audios else "one clip or path"
+        return UsageError(
+            f"{input.given}: its column '{dotted(column)}' holds {str(kinds[column])[:100]}, not {wanted} for"
+            f" each row. Name another with {flag}."
+        )
+    names = (dotted(audios[0].column),) if audios else ("audio", *AUDIO_NAMES)
+    return missing_column(input.given, list(map(dotted, kinds)), options, audio_names=names)

@@ -1,0 +1,73 @@
+"""What a Parquet or Arrow file offers: its rows without their audio, and the same rows whole."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from corpuslint.model.arrays import Array, Mask, flat
+from corpuslint.sources.columnar import Column
+
+CLIPS_AT_ONCE = 100  # as in the row groups that `datasets` writes
+PIECE_BYTES = 32 << 20
+
+
+class Part(NamedTuple):
+    first: int  # its first row, counted from 0
+    batch: pa.RecordBatch
+    embedded: Mask  # the rows that hold their audio
+    places: dict[str, Any]  # the columns of that audio's location
+
+
+class Damage(NamedTuple):
+    what: str  # completes "cannot be read"
+    why: str
+
+
+class Shard:
+    """Opening one raises ValueError if it is too damaged to have a schema."""
+
+    path: str
+    schema: pa.Schema
+
+    def count(self) -> int:
+        raise NotImplementedError
+
+    def unpacked_bytes(self) -> int:
+        raise NotImplementedError
+
+    def parts(self, wanted: list[Column], content: Column | None) -> Iterator[Part | Damage]:
+        raise NotImplementedError
+
+    def pieces(self, kept: Mask, content: Column | None) -> Iterator[pa.RecordBatch]:
+        """The kept rows with all their columns, a few at a time. Raises ValueError for damage in those."""
+        raise NotImplementedError
+
+    def writer(self, target: Path) -> Any:
+        """Arrow's own, for a file stored as this one is."""
+        raise NotImplementedError
+
+
+def rows_at_once(rows: int, size: int, has_clips: bool) -> int:
+    return max(min(PIECE_BYTES * rows // max(size, 1), CLIPS_AT_ONCE if has_clips else rows), 1)
+
+
+def with_values(batch: pa.RecordBatch, schema: pa.Schema, values: Mapping[Column, Array]) -> pa.RecordBatch:
+    """A batch of the whole schema. `values` replace its columns, or fill those that it was read without."""
+
+    def assembled(column: Column, kind: pa.DataType, old: Array) -> Array:
+        if column in values:
+            new = flat(values[column])
+            return (new.cast(kind.value_type) if pa.types.is_dictionary(kind) else new).cast(kind)
+        if not any(each[: len(column)] == column for each in values):
+            return old
+        held = {} if old is None else {field.name: old.field(field.name) for field in old.type}
+        children = [assembled((*column, each.name), each.type, held.get(each.name)) for each in kind]
+        return pa.StructArray.from_arrays(
+            children, fields=list(kind), mask=None if old is None else old.is_null()
+        )
+
+    read = dict(zip(batch.schema.names, batch.columns, strict=True))
+    columns = [assembled((field.name,), field.type, read.get(field.name)) for field in schema]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)

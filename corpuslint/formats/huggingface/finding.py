@@ -1,0 +1,146 @@
+"""A dataset's folder as inputs, each with the counts that the cards state for it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from corpuslint.formats.columnar.columns import audio_columns
+from corpuslint.formats.columnar.opening import open_shard
+from corpuslint.formats.huggingface.cards import INFO, OLD_INFOS, README, infos_in, splits_in
+from corpuslint.formats.huggingface.layout import Layout, Split
+from corpuslint.formats.reading import Found, Input, Problems
+from corpuslint.formats.series import in_series, pattern_of
+from corpuslint.formats.textfile import file_digest
+from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.model.wording import count
+
+
+class Claim(NamedTuple):
+    """What a card says of a split."""
+
+    card: str
+    split: str
+    rows: int | None  # None if it leaves the split out
+    files: list[str]
+    is_enforced: bool
+
+
+def inputs_of(folder: str) -> list[Found]:
+    """A file that several configs share is read once."""
+    layout = Layout(folder)
+    members: dict[str, list[int]] = defaultdict(list)
+    for number, split in enumerate(layout.splits):
+        for route in split.files:
+            members[route].append(number)
+    groups: dict[tuple[object, ...], list[str]] = defaultdict(list)
+    for route, numbers in members.items():
+        # Where no card speaks, each folder is likely to be a config, with columns of its own.
+        is_guessed = layout.splits[numbers[0]].config is None or README not in layout.cards
+        groups[(os.path.dirname(route) * is_guessed, *numbers)].append(route)
+    read = [routes for routes in groups.values() if _may_hold_audio(os.path.join(folder, routes[0]))]
+    if not read and not any(card.data for card in layout.cards.values()):
+        return []
+    found: dict[str, Found] = {}
+    first_files: dict[str, Found] = {}
+    for routes in read or groups.values():
+        paths, splits = [os.path.join(folder, each) for each in routes], members[routes[0]]
+        name = _name_of(paths)
+        name = name if name not in found else f"{name}.{len(found) + 1}"
+        dialect = {"is_dataset": True, "claims": []}
+        found[name] = Found(name, paths, layout.splits[splits[0]].name, [], dialect)
+        first_files |= dict.fromkeys(routes, found[name])
+    if found:
+        _share_out(layout, first_files, next(iter(found.values())))
+    return list(found.values())
+
+
+def _share_out(layout: Layout, inputs: dict[str, Any], first: Any) -> None:
+    """What is said of a split goes to the input that has its first file, and the rest to the first input."""
+    for split in layout.splits:
+        owner = inputs.get(split.files[0], first) if split.files else first
+        owner.missing.extend(os.path.join(layout.folder, route) for route in split.missing)
+    for claim in _claims(layout):
+        if not claim.files or claim.files[0] in inputs:
+            (inputs[claim.files[0]] if claim.files else first).dialect["claims"].append(claim)
+    unread = dict.fromkeys(route for split in layout.splits for route in split.files if route not in inputs)
+    first.dialect.update(cards=list(layout.cards), broken=layout.broken, unread=list(unread))
+
+
+def _may_hold_audio(path: str) -> bool:
+    try:
+        return any(audio_columns(open_shard(path).schema))
+    except ValueError:
+        return True
+
+
+def _name_of(paths: list[str]) -> str:
+    if len(series := in_series(paths)) == 1:
+        return pattern_of(series[0])
+    start = os.path.commonprefix(paths)  # noqa: RUF071
+    return f"{start}*{os.path.splitext(paths[0])[1]}"
+
+
+def _claims(layout: Layout) -> Iterator[Claim]:
+    stated = {
+        config: (name, splits_in(info))
+        for name in (OLD_INFOS, README)  # the later one wins
+        if name in layout.cards
+        for config, info in infos_in(name, layout.cards[name]).items()
+    }
+    by_config: dict[str | None, dict[str, Split]] = defaultdict(dict)
+    for split in layout.splits:
+        by_config[split.config][split.name or "train"] = split
+        if split.saved_in is not None and (card := os.path.join(split.saved_in, INFO)) in layout.cards:
+            rows = splits_in(layout.cards[card].data).get(split.name or "", {}).get("num_examples")
+            if type(rows) is int and not split.missing:
+                yield Claim(card, split.name or "", rows, split.files, is_enforced=False)
+    for config, (card, entries) in stated.items():
+        splits = by_config.get(config, {})
+        for name in dict.fromkeys([*entries, *splits] if entries and splits else ()):
+            rows = entries.get(name, {}).get("num_examples")
+            is_lost = name in splits and not splits[name].files
+            if (type(rows) is int or name not in entries) and not is_lost:
+                title = name if len(stated) == 1 else f"{config}/{name}"
+                yield Claim(card, title, rows, splits[name].files if name in splits else [], is_enforced=True)
+
+
+def report_cards(input: Input, problems: Problems) -> None:
+    """Once the input's shards have been counted."""
+    dialect = input.dialect
+
+    def path_of(route: str) -> str:
+        return os.path.join(input.folder, route)
+
+    input.digests |= {path_of(route): file_digest(path_of(route)) for route in dialect.pop("cards", ())}
+    for route, why in dialect.pop("broken", {}).items():
+        message = f"It cannot be read, so datasets cannot load the folder: {why}. Mend it."
+        problems.add("stale-metadata", message, file=input.shown(path_of(route)))
+    if unread := dialect.pop("unread", ()):
+        example = input.shown(path_of(unread[0]))
+        input.notes.append(
+            f"Not read, as they have no audio: {count(len(unread), 'file')}, such as {example}."
+        )
+    counts = dict(zip(input.files, dialect["counts"], strict=True))
+    for claim in dialect.pop("claims", ()):
+        found = [counts[path] if path in counts else _rows_in(path) for path in map(path_of, claim.files)]
+        # A lost or damaged shard has a finding of its own, and explains the difference.
+        rows = sum(filter(None, found))
+        if None not in found and not (input.missing and found) and rows != claim.rows:
+            said = "does not list the" if claim.rows is None else f"states {count(claim.rows, 'row')} for the"
+            harm = "datasets refuses to load it" if claim.is_enforced else "Its info misleads"
+            problems.add(
+                "stale-metadata",
+                f"It {said} split '{claim.split}', which has {rows:,}. {harm}: train on the clean copy.",
+                file=input.shown(path_of(claim.card)),
+                severity=ERROR if claim.is_enforced else WARNING,
+                found=None if claim.rows is None else str(claim.rows),
+                expected=str(rows),
+            )
+
+
+def _rows_in(path: str) -> int | None:
+    try:
+        return open_shard(path).count()
+    except ValueError:
+        return None

@@ -1,0 +1,158 @@
+"""Which files of a dataset's folder make up each split, as `load_dataset` and `load_from_disk` see it."""
+
+import fnmatch
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from corpuslint.formats.columnar.opening import has_suffix
+from corpuslint.formats.huggingface.cards import (
+    DEFAULT_CONFIG,
+    DICT,
+    INFO,
+    OLD_INFOS,
+    README,
+    STATE,
+    Card,
+    config_name,
+    listed,
+    read_card,
+)
+from corpuslint.formats.huggingface.names import is_metadata
+from corpuslint.sources import files
+
+_SHARDED = re.compile(r"(\w+(?:\.\w+)*)-[0-9]{5}-of-[0-9]{5}[^/]*")
+_KEYWORDS = {
+    "train": "train|training",
+    "validation": "validation|valid|dev|val",
+    "test": "test|testing|eval|evaluation",
+}
+_BY_KEYWORD = {split: re.compile(rf"(^|[-._ 0-9/])({words})[-._ 0-9/]") for split, words in _KEYWORDS.items()}
+
+
+class Split(NamedTuple):
+    """Its paths are routes from the dataset's folder."""
+
+    config: str | None  # None where nothing loads it by that
+    name: str | None
+    files: list[str]
+    missing: list[str]
+    saved_in: str | None = None  # the folder of its state.json
+
+
+def split_named_by(route: str) -> str | None:
+    if (sharded := _SHARDED.fullmatch(os.path.basename(route))) and sharded[1] != "data":
+        return sharded[1]
+    places = (os.path.dirname(route) + "/", os.path.basename(route))
+    return next(
+        (name for place in places for name, words in _BY_KEYWORD.items() if words.search(place)), None
+    )
+
+
+def _fits(names: list[str], parts: list[str]) -> bool:
+    """Only `**` reaches across folders."""
+    places = {0}
+    for part in parts:
+        if part == "**":
+            places = set(range(min(places), len(names) + 1))
+        else:
+            places = {at + 1 for at in places if at < len(names) and fnmatch.fnmatchcase(names[at], part)}
+        if not places:
+            return False
+    return len(names) in places
+
+
+def routes_matching(pattern: str, routes: Iterable[str]) -> list[str]:
+    start = re.split(r"[*?\[]", pattern, maxsplit=1)[0]
+    return [
+        route for route in routes if route.startswith(start) and _fits(route.split("/"), pattern.split("/"))
+    ]
+
+
+def patterns_in(config: dict[str, Any]) -> dict[str, list[str]]:
+    """By split, as routes. There are none where `datasets` goes by the names of the files."""
+    stated, folder = config.get("data_files"), str(config.get("data_dir") or "")
+    by_split = {str(each.get("split")): listed(each.get("path"), str) for each in listed(stated)}
+    return {
+        split: [os.path.normpath(os.path.join(folder, pattern)) for pattern in patterns]
+        for split, patterns in (by_split or {"train": listed(stated, str)}).items()
+        if patterns
+    }
+
+
+class Layout:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        routes = list(files.walk(folder))
+        # An earlier run's report and copies are no part of the corpus.
+        reports = tuple(
+            f"{os.path.dirname(each)}/" for each in routes if each.endswith("/utterances.parquet")
+        )
+        self._routes = {route for route in routes if not route.startswith(reports)}
+        self.shards = [route for route in routes if route in self._routes and _is_data(route)]
+        self.cards: dict[str, Card] = {}  # by route
+        self.broken: dict[str, str] = {}  # the others, with the reason
+        self.splits = list(self._splits()) if self.shards else []
+
+    def _card(self, route: str) -> dict[str, Any]:
+        if route in self._routes and route not in self.cards:
+            try:
+                self.cards[route] = read_card(os.path.join(self.folder, route))
+            except ValueError as error:
+                self.broken[route] = str(error)
+        return self.cards[route].data if route in self.cards else {}
+
+    def _splits(self) -> Iterator[Split]:
+        self._card(OLD_INFOS)
+        configs, by_folder = listed(self._card(README).get("configs")), defaultdict(list)
+        for route in self.shards:
+            by_folder[os.path.dirname(route)].append(route)
+        saved = [folder for folder in by_folder if "_data_files" in self._card(os.path.join(folder, STATE))]
+        yield from map(self._saved, saved)
+        for top in sorted(
+            os.path.dirname(route) for route in self._routes if os.path.basename(route) == DICT
+        ):
+            for name in listed(self._card(os.path.join(top, DICT)).get("splits"), str):
+                if (folder := os.path.join(top, name)) not in by_folder:
+                    yield Split(None, name, [], [folder], folder)
+        # Beside a state.json, other files are caches.
+        loose = [route for folder, routes in by_folder.items() if folder not in saved for route in routes]
+        named = [split for config in configs for split in self._of_config(config, loose)] if loose else []
+        yield from named
+        taken = {route for split in named for route in split.files}
+        yield from _by_name(
+            None if configs else DEFAULT_CONFIG, [each for each in loose if each not in taken]
+        )
+
+    def _saved(self, folder: str) -> Split:
+        state = self._card(os.path.join(folder, STATE))
+        self._card(os.path.join(folder, INFO))
+        routes = [os.path.join(folder, str(each.get("filename"))) for each in listed(state["_data_files"])]
+        is_in_dict = folder and os.path.join(os.path.dirname(folder), DICT) in self._routes
+        name = os.path.basename(folder) if is_in_dict else next(iter(listed(state.get("_split"), str)), None)
+        there = [route for route in dict.fromkeys(routes) if route in self._routes]
+        return Split(None, name, there, [route for route in routes if route not in self._routes], folder)
+
+    def _of_config(self, config: dict[str, Any], shards: list[str]) -> Iterator[Split]:
+        if not (by_split := patterns_in(config)):
+            folder = os.path.normpath(str(config.get("data_dir") or "."))
+            inside = [route for route in shards if folder == "." or route.startswith(f"{folder}/")]
+            yield from _by_name(config_name(config), inside, 0 if folder == "." else len(folder) + 1)
+        found = {each: routes_matching(each, shards) for patterns in by_split.values() for each in patterns}
+        # Users often fetch one config of many, so only a config that is here in part lacks files.
+        for name, patterns in by_split.items() if any(found.values()) else ():
+            there = list(dict.fromkeys(route for each in patterns for route in found[each]))
+            yield Split(config_name(config), name, there, [each for each in patterns if not found[each]])
+
+
+def _is_data(route: str) -> bool:
+    return has_suffix(route) and not is_metadata(route)
+
+
+def _by_name(config: str | None, routes: list[str], start: int = 0) -> Iterator[Split]:
+    by_split = defaultdict(list)
+    for route in routes:
+        by_split[split_named_by(route[start:])].append(route)
+    return (Split(config, name, found, []) for name, found in by_split.items())
