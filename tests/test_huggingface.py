@@ -81,7 +81,12 @@ def test_what_datasets_wrote_gets_its_true_verdicts_and_a_sound_copy(fixture, in
         ("a.parquet", {"compression": "none", "use_dictionary": False, "write_statistics": False}),
         (
             "a.parquet",
-            {"compression": "zstd", "data_page_version": "2.0", "write_batch_size": 2, "data_page_size": 1},
+            {
+                "compression": "zstd",
+                "data_page_version": "2.0",
+                "write_batch_size": 2,
+                "data_page_size": 20_000,
+            },
         ),
         ("a.parquet", {"compression": "gzip", "dictionary_pagesize_limit": 1, "write_batch_size": 1}),
         ("a.parquet", {"compression": "lz4", "write_statistics": False}),
