@@ -18,10 +18,10 @@ class HeaderReader(Worker):
     def __init__(self, beat: Heartbeat) -> None:
         self._beat = beat
 
-    def work(self, item: str | Job) -> list[AudioFacts]:
+    def work(self, item: str | Job, held: Blob | None = None) -> list[AudioFacts]:
         job, header = job_of(item), None
         try:
-            with open_location(job.location, self._beat, _HEADER_BYTES) as blob:
+            with held or open_location(job.location, self._beat, _HEADER_BYTES) as blob:
                 header = header_of(blob, job.decoding)
                 return facts_by_header(blob, header, job)
         except AudioFault as problem:

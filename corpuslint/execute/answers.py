@@ -35,13 +35,20 @@ class ColumnGroup:
         self._names = [column.name for column in columns]
         self._schema = pa.unify_schemas([CACHE_KEYS, schema_of(columns)])
         self._cache = Cache(cache_folder, name, version, self._schema) if cache_folder else None
-        self._tables = [self._cache.load() if self._cache else self._schema.empty_table()]
-        self._length = len(self._tables[0])
+        self._tables: list[pa.Table] = []
+        self._length = 0
         self.index: Positions = np.empty(0, np.intp)
+
+    def prime(self, answers: dict[str, Array]) -> None:
+        """Caches what was measured before any row asked for it."""
+        assert self._cache
+        table = conform(self._schema, len(answers["key"]), answers)
+        self._cache.add(table.filter(mask(table["cacheable"])))
 
     def look_up(self, keys: Keys, wanted: Mask, like: "ColumnGroup") -> None:
         """`like` has done so already, and has usually been cached along with this group."""
-        known = self._tables[0]["key"]
+        self._tables = [self._cache.load() if self._cache else self._schema.empty_table()]
+        self._length, known = len(self._tables[0]), self._tables[0]["key"]
         if like is not self and known.equals(like._tables[0]["key"]):
             self.index = like.index.copy()
         else:

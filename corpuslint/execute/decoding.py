@@ -16,7 +16,7 @@ from corpuslint.model.locations import WHOLE, Job, job_of
 from corpuslint.model.surveys import Worker
 from corpuslint.probes import Clip, Probe, all_probes, name_of
 from corpuslint.sources import open_location
-from corpuslint.sources.blob import Heartbeat
+from corpuslint.sources.blob import Blob, Heartbeat
 
 _FINISHED_AT_ONCE = 128
 
@@ -69,11 +69,11 @@ class Decoder(Worker):
         self._views = WHOLE
         self._closed: list[_Meter] = []
 
-    def work(self, item: str | Job) -> list[tuple[AudioFacts, _Meter | None]]:
+    def work(self, item: str | Job, held: Blob | None = None) -> list[tuple[AudioFacts, _Meter | None]]:
         job, header = job_of(item), None
         self._views = job.views
         try:
-            with open_location(job.location, self._beat) as blob:
+            with held or open_location(job.location, self._beat) as blob:
                 header = header_of(blob, job.decoding)
                 if header.unsupported:
                     return [(facts, None) for facts in facts_by_header(blob, header, job)]

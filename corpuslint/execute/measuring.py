@@ -3,17 +3,19 @@
 import contextlib
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from tqdm import tqdm
 
 from corpuslint.execute.answers import Answers, ColumnGroup, column_groups
 from corpuslint.execute.planning import plan_tasks
-from corpuslint.execute.requests import Requests
+from corpuslint.execute.requests import Requests, keys_of_requests
 from corpuslint.execute.runners import LocalRunner
 from corpuslint.execute.tasks import Task
 from corpuslint.execute.versions import survey_version
@@ -23,10 +25,11 @@ from corpuslint.model.arrays import (
     Numbers,
     Positions,
     by_name,
-    conform,
+    from_tuples,
     groups,
     integers,
     is_blank,
+    keys,
     map_distinct,
     mix,
     numbers,
@@ -41,6 +44,7 @@ from corpuslint.model.urls import has_secrets, openable
 from corpuslint.settings.options import Running
 from corpuslint.store.spool import Spool, read_table
 
+_STATUS = schema_of(columns_of(Status))
 _PATHS_IN_TASK = 8192
 _BYTES_OF_A_COMMAND = 1e6
 
@@ -60,12 +64,40 @@ class Measurer:
     ) -> None:
         self._runner, self._scratch = runner, scratch
         self._cache_folder, self._options = cache_folder, options
+        self.workers = runner.workers
+        self._known: dict[int, Status] = {}  # by the key of the path
+        self._primed: list[Keys] = [np.empty(0, np.uint64)]  # recordings
+
+    def know(self, path: str, stamp: list[int | None]) -> None:
+        """Of a file that was looked at already. Without a version, it is not the same in any other run."""
+        self._known[int(keys(pa.array([path]))[0])] = Status(stamp[0], stamp[1] or time.time_ns())
+
+    def prime(self, survey: Survey, requests: pa.Table, answers: pa.Table) -> None:
+        """Takes answers about one known file, so that `answer` need not open it."""
+        if not len(requests):
+            return
+        self._cache_folder = self._cache_folder or self._scratch / "cache"
+        paths, recordings, units = keys_of_requests(requests)
+        stamp = _stamps(from_tuples(_STATUS, [self._known[int(paths[0])]]))
+        for group in column_groups(survey, self._cache_folder).values():
+            group.prime(by_name(answers) | {"unit": pa.array(units), "key": pa.array(mix(units, stamp))})
+        self._primed.append(recordings)
+
+    def ask_each(self, survey: Survey, requests: pa.Table, keep: Callable[[int, pa.Table], None]) -> None:
+        """One task for each request, and no cache."""
+        with self._folder() as folder:
+            plan = list(np.arange(len(requests))[:, None])
+            self._run([survey] * len(plan), Requests(folder, [requests]), plan, folder, keep)
+
+    @contextlib.contextmanager
+    def _folder(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as name:
+            Path(name).chmod(0o755)  # cluster workers read it
+            yield Path(name)
 
     def answer(self, survey: Survey, batches: Iterable[pa.Table]) -> Answers:
         """`batches` have the schema REQUESTS."""
-        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as name:
-            folder = Path(name)
-            folder.chmod(0o755)  # cluster workers read it
+        with self._folder() as folder:
             requests = Requests(folder, batches)
             files = self._look(requests, folder)
             by_probe = column_groups(survey, self._cache_folder)
@@ -101,25 +133,27 @@ class Measurer:
         for group in by_probe.values():
             group.index[missed] = group.index[missed[first]][same_as]
             group.close()
-        opened = _distinct(requests.recordings[new])
+        primed = np.concatenate(self._primed)
+        primed = primed[np.isin(primed, requests.recordings)] if len(primed) else primed
+        opened = _distinct(np.concatenate([requests.recordings[new], primed]))
         return Answers(
             list(by_probe.values()), files.sizes, opened, _distinct(requests.recordings[wanted]) - opened
         )
 
     def _look(self, requests: Requests, folder: Path) -> _Files:
         first, path_of_row = groups(requests.paths)
-        has_path = requests.paths[first] != 0
+        known = integers(pc.index_in(requests.paths[first], pa.array(self._known, pa.uint64())), -1)
+        has_path = (requests.paths[first] != 0) & (known < 0)
         rows = first[has_path]
         plan = np.split(rows, range(_PATHS_IN_TASK, len(rows), _PATHS_IN_TASK)) if len(rows) else []
-        # One row of nulls at the end stands for the rows without a path.
-        found = [conform(schema_of(columns_of(Status)), 1, {})] * (len(plan) + 1)
+        # After those asked about come a row of nulls, for the rows without a path, and those known.
+        found = [from_tuples(_STATUS, [Status(), *self._known.values()])] * (len(plan) + 1)
         self._run([FILE_STATUS] * len(plan), requests, plan, folder, found.__setitem__)
         status = pa.concat_tables(found)
-        place = np.where(has_path, np.cumsum(has_path) - 1, len(rows))[path_of_row]
+        place = np.where(has_path, np.cumsum(has_path) - 1, len(rows) + 1 + known)[path_of_row]
         faulty = present(status["fault"])[place]
-        stamps = mix(integers(status["size"]).view(np.uint64), integers(status["modified_ns"]))
         faults = status.select(["fault", "detail"]).take(place[faulty])
-        return _Files(numbers(status["size"])[place], stamps[place], faulty, faults)
+        return _Files(numbers(status["size"])[place], _stamps(status)[place], faulty, faults)
 
     def _run(
         self,
@@ -159,13 +193,17 @@ class Measurer:
         return tqdm(
             total=files,
             desc=survey.activity,
-            unit=" files",
+            unit=" shards" if survey.lists_members else " files",
             disable=self._options.no_progress,
             smoothing=0.1,
             delay=2 if survey == FILE_STATUS else 0,
             leave=not on_screen,
             mininterval=0.1 if on_screen else 10,
         )
+
+
+def _stamps(status: pa.Table) -> Keys:
+    return mix(integers(status["size"]).view(np.uint64), integers(status["modified_ns"]))
 
 
 def _with_secrets(requests: pa.Table) -> pa.Table:

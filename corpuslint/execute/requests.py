@@ -32,6 +32,15 @@ def _goes_forwards(batch: pa.Table) -> Mask:
     return in_archive & mask(pc.not_equal(batch["storage"], REMOTE)) if in_archive.any() else in_archive
 
 
+def keys_of_requests(batch: pa.Table) -> tuple[Keys, Keys, Keys]:
+    """Of each row's path, recording and unit."""
+    access = keys_of(len(batch), batch.select(Location._fields[1:] + Decoding._fields).columns)
+    paths = keys(batch["path"])
+    recordings = mix(paths, access) * (present(batch["path"]) | present(batch["storage"]))
+    view = keys_of(len(batch), batch.select(View._fields + Target._fields).columns)
+    return paths, recordings, mix(recordings, view)
+
+
 class Requests:
     """Rows with the same key in `paths`, `recordings` or `units` have the same file, recording or view.
 
@@ -46,15 +55,11 @@ class Requests:
         for number, batch in enumerate(batches):
             self._spool.write(number, batch)
             starts.append(starts[-1] + len(batch))
-            access = keys_of(len(batch), batch.select(Location._fields[1:] + Decoding._fields).columns)
-            paths.append(keys(batch["path"]))
-            recordings.append(mix(paths[-1], access) * (present(batch["path"]) | present(batch["storage"])))
+            for so_far, more in zip((paths, recordings, units), keys_of_requests(batch), strict=True):
+                so_far.append(more)
             if len(rows := np.flatnonzero(_goes_forwards(batch))):
                 run = mix(paths[-1], keys(batch["address"]))
                 self._forwards.append((starts[-2] + rows, run[rows], integers(batch["byte_offset"])[rows]))
-            units.append(
-                mix(recordings[-1], keys_of(len(batch), batch.select(View._fields + Target._fields).columns))
-            )
         self._starts = np.array(starts[:-1], np.intp)
         self.paths, self.recordings, self.units = map(np.concatenate, (paths, recordings, units))
         self.runs = self.recordings.copy() if self._forwards else self.recordings

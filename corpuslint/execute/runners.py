@@ -114,7 +114,7 @@ class ClusterRunner(LocalRunner):
             raise RunError(
                 f"A task failed on the cluster: {error!r}. Run the same command again to resume."
             ) from None
-        if task.survey != CONVERTING:
+        if task.survey != CONVERTING and not task.survey.lists_members:
             self._cross_check(task)
 
     def _cross_check(self, task: Task) -> None:

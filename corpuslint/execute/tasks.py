@@ -8,15 +8,17 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpuslint.errors import RunError
 from corpuslint.execute.children import Children
 from corpuslint.execute.supervise import Supervisor
 from corpuslint.execute.versions import survey_version
-from corpuslint.model.arrays import from_tuples, is_blank, schema_of
+from corpuslint.model.arrays import by_name, from_tuples, is_blank, schema_of
 from corpuslint.model.columns import columns_of, joined
 from corpuslint.model.facts import Fault
 from corpuslint.model.locations import WHOLE, Conversion, Decoding, Job, Location, Target, View, job_of
+from corpuslint.model.shards import Member
 from corpuslint.model.surveys import FILE_STATUS, Survey
 from corpuslint.probes import all_probes
 from corpuslint.store.spool import read_table, write_table
@@ -56,19 +58,34 @@ def release_worker_children() -> None:
 
 
 def answer(survey: Survey, requests: pa.Table, timeout: float, children: Children) -> pa.Table:
-    """One row for each request."""
+    """One row for each request, or for each member of the one shard that is asked about."""
     probed = joined(*(all_probes()[name].columns() for name in survey.probes))
 
     def blame(item: Any, why: str) -> list[Any]:
         failed = survey.answer(fault=Fault.UNREADABLE.value, detail=why, cacheable=False)
-        return [failed + (None,) * len(probed)] * len(job_of(item).views)
+        answers = [failed + (None,) * len(probed)] * len(job_of(item).views)
+        return (
+            [[Member(damage=f"It cannot be read: {why}.")], [None], answers]
+            if survey.lists_members
+            else answers
+        )
 
     supervisor = Supervisor(children, survey, timeout, blame)
+    schema = schema_of(columns_of(survey.answer) + probed)
+    if survey.lists_members:
+        return _of_members(schema, *supervisor.run(_items(requests))[0])
     if survey == FILE_STATUS:
         results = supervisor.run(requests["path"].to_pylist())
     else:
         results = list(itertools.chain.from_iterable(supervisor.run(_items(requests))))
-    return from_tuples(schema_of(columns_of(survey.answer) + probed), results)
+    return from_tuples(schema, results)
+
+
+def _of_members(schema: pa.Schema, members: list[Any], offsets: list[int], answers: list[Any]) -> pa.Table:
+    """The answers are null for a member that was not measured."""
+    table = from_tuples(schema_of(columns_of(Member)), members)
+    places = pc.index_in(table["offset"], pa.array(offsets, pa.int64()))
+    return pa.table(by_name(table) | by_name(from_tuples(schema, answers).take(places)))
 
 
 def _items(requests: pa.Table) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
+from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed
 from corpuslint.formats.textfile import TextFile
@@ -22,8 +23,9 @@ from corpuslint.settings.profile import Profile
 class Candidate:
     """An input whose format is not known yet. What one format has looked at, the next gets for free."""
 
-    def __init__(self, input: Input, options: Reading) -> None:
+    def __init__(self, input: Input, options: Reading, scan: Scan = scan_here) -> None:
         self._input, self._options = input, options
+        self.members = scan  # of each of some tar shards. In a check, the same pass measures their audio
 
     @functools.cached_property
     def text(self) -> TextFile:

@@ -21,7 +21,7 @@ _PATH_ENDINGS = ("_filepath", "_filename", "rttm_file", "feature_file")
 class NeMo(JsonLines):
     name = "nemo"
     order = 110
-    suffix = ".jsonl"
+    suffix: str | None = ".jsonl"
     holds_spans = needs_durations = duration_cuts = falls_back = True
     audio_names = ("audio_filename", "audio_filepath")
     text_names = ("text", _TEXT_FILE, "normalized_text")
@@ -62,7 +62,7 @@ class NeMo(JsonLines):
         return [f"{input.given}: NeMo reads 'text', not '{key}'. Rename that key in the copy to train on it."]
 
     def writer(self, destination: Destination) -> Writer:
-        return (_Writer if destination.input.format == self.name else _ConvertingWriter)(destination)
+        return (OwnWriter if destination.input.format == self.name else _ConvertingWriter)(destination)
 
 
 def _report_other_channels(paths: list[str], reading: Pass, position: int, line: int) -> None:
@@ -120,7 +120,7 @@ class _NeMoWriter(JsonWriter):
         return {} if row["length_seconds"] is None else {"duration": whole_seconds(row["length_seconds"])}
 
 
-class _Writer(_NeMoWriter):
+class OwnWriter(_NeMoWriter):
     def changes(self, record: Record, row: Record) -> Record:
         audio = str(first_key(record, self.input.dialect["audio"]))
         changes = {

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.delimited import unreadable_header
+from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.textfile import file_digest
 from corpuslint.model.plugins import declared_in
@@ -42,9 +43,9 @@ def require_known_manifest(profile: Profile) -> None:
         )
 
 
-def read_input(input: Input, options: Reading) -> Iterator[Parsed]:
+def read_input(input: Input, options: Reading, scan: Scan = scan_here) -> Iterator[Parsed]:
     """Sets the input's format at once, and the rest of it as the batches are read."""
-    candidate = Candidate(input, options)
+    candidate = Candidate(input, options, scan)
     input.root = os.path.dirname(input.path)
     for format in all_formats().values():
         if (batches := format.read(input, candidate, options)) is not None:

@@ -17,6 +17,7 @@ _ARROW_TYPES: dict[Any, str] = {
     int: "int64",
     float: "float64",
     bool: "bool",
+    bytes: "large_binary",
     Hash: "uint64",
     list[str]: "list of string",
     list[int]: "list of int64",

@@ -27,6 +27,7 @@ class Survey(NamedTuple):
     answer: Any  # the record that the worker gives for each view, before the values of any probes
     probes: tuple[str, ...] = ()
     cached: bool = True
+    lists_members: bool = False  # each item is a tar shard, with an answer for each of its members
 
 
 class Attachment(NamedTuple):
@@ -48,3 +49,9 @@ HEADERS = Survey("header", "headers", "corpuslint.audio.facts:HeaderReader", Aud
 DECODING = Survey("decode", "decoding", "corpuslint.execute.decoding:Decoder", AudioFacts)
 CONVERTING = Survey("convert", "converting", "corpuslint.audio.convert:Converter", Converted, cached=False)
 BY_DEPTH = {"header": HEADERS, "decode": DECODING}
+
+LISTING = Survey("list", "listing", "corpuslint.execute.walking:Lister", AudioFacts, lists_members=True)
+WITH_LISTING = {
+    survey.name: survey._replace(worker=f"corpuslint.execute.walking:{worker}", lists_members=True)
+    for survey, worker in ((HEADERS, "HeaderLister"), (DECODING, "DecodingLister"))
+}

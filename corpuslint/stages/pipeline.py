@@ -14,13 +14,14 @@ from corpuslint.errors import UsageError
 from corpuslint.execute.children import Children
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.runners import runner_for
+from corpuslint.execute.scanning import Scanner
 from corpuslint.formats.inputs import find_inputs
 from corpuslint.formats.reading import Input
 from corpuslint.model.surveys import BY_DEPTH
 from corpuslint.sources.status import AUDIO_EXTENSIONS
 from corpuslint.stages.convert import convert
 from corpuslint.stages.judge import judge
-from corpuslint.stages.measure import measure
+from corpuslint.stages.measure import audio_survey, measure
 from corpuslint.stages.places import settle_places
 from corpuslint.stages.read import read
 from corpuslint.stages.repair import refuse_inexpressible, repair
@@ -66,7 +67,9 @@ def run_check(
             if is_written:
                 output.refuse_links(folder)
         evidence = Evidence(output.staged / EVIDENCE)
-        read(inputs, reading, evidence)
+        measurer = Measurer(runner, output.scratch, places.cache, running)
+        survey = audio_survey(reading.depth) if reading.depth in BY_DEPTH else None
+        read(inputs, reading, evidence, Scanner(measurer, survey, output.scratch, places.cache).members)
         pa.default_memory_pool().release_unused()
         named = [
             each
@@ -80,7 +83,6 @@ def run_check(
         workspace = Workspace(evidence, setup.contexts(evidence), output.scratch, workers)
         _refuse_losing_columns(workspace)
 
-        measurer = Measurer(runner, output.scratch, places.cache, running)
         opened = measure(evidence, measurer, reading.depth)
         refuse_inexpressible(workspace)
         if any(context.converts_audio for context in workspace.contexts):

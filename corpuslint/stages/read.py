@@ -3,6 +3,7 @@
 import pyarrow.compute as pc
 
 from corpuslint.formats.inputs import name_copies
+from corpuslint.formats.members import Scan
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.registry import all_formats, read_input
 from corpuslint.formats.roles import role_of, split_name
@@ -13,11 +14,11 @@ from corpuslint.stages.urls import guarded
 from corpuslint.store.evidence import Evidence
 
 
-def read(inputs: list[Input], options: Reading, evidence: Evidence) -> None:
+def read(inputs: list[Input], options: Reading, evidence: Evidence, scan: Scan) -> None:
     evidence.inputs = inputs
     for number, input in enumerate(inputs):
         splits: set[str | None] = set()
-        for parsed in read_input(input, options):
+        for parsed in read_input(input, options, scan):
             parsed = guarded(_with_split(parsed, input), input, options.allow_remote)
             evidence.add(number, parsed)
             splits.update(map(split_name, pc.unique(parsed.rows["split"]).drop_null().to_pylist()))

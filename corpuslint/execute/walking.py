@@ -1,0 +1,49 @@
+"""In the child: listing a shard's members and measuring its audio, in the same pass."""
+
+from typing import Any
+
+from corpuslint.audio.facts import HeaderReader
+from corpuslint.execute.decoding import Decoder
+from corpuslint.model.locations import Job, Location, job_of
+from corpuslint.model.shards import Member
+from corpuslint.model.surveys import Worker
+from corpuslint.sources import files
+from corpuslint.sources.blob import Blob, Heartbeat
+from corpuslint.sources.tar import members_of
+
+
+class Lister(Worker):
+    """The answer for a shard is its members, the offsets of those that were measured, and their answers."""
+
+    _measurer: Decoder | HeaderReader | None = None
+
+    def __init__(self, beat: Heartbeat) -> None:
+        self._beat = beat
+
+    def work(self, item: str | Job) -> tuple[list[tuple[Any, ...]], list[int | None], list[Any]]:
+        files.forget()
+        path, measurer = str(job_of(item).location.path), self._measurer
+        offsets, results = [], []
+
+        def measure(member: Member, content: bytes | None) -> None:
+            assert measurer
+            job = Job(Location(path, member.storage, member.offset, member.size))
+            blob = None if content is None else Blob(memoryview(content), len(content), self._beat)
+            offsets.append(member.offset)
+            results.append(measurer.work(job, blob))
+
+        members = members_of(path, self._beat, measure if measurer else None, isinstance(measurer, Decoder))
+        answers = [tuple(views[0]) for views in measurer.finish(results)] if measurer else []  # type: ignore[arg-type]
+        return list(map(tuple, members)), offsets, answers  # plain tuples pickle several times faster
+
+
+class HeaderLister(Lister):
+    def __init__(self, beat: Heartbeat) -> None:
+        super().__init__(beat)
+        self._measurer = HeaderReader(beat)
+
+
+class DecodingLister(Lister):
+    def __init__(self, beat: Heartbeat, *probes: str) -> None:
+        super().__init__(beat)
+        self._measurer = Decoder(beat, *probes)

@@ -1,0 +1,1 @@
+"""Tar shards: WebDataset, WeNet and NeMo tarred."""

@@ -1,0 +1,44 @@
+"""The members that take the place of others, after a fix."""
+
+import io
+import json
+from pathlib import Path
+
+from corpuslint.formats.fields import RATE_NAMES, find_name
+from corpuslint.formats.json_records import Record
+from corpuslint.formats.tar.rows import holder_of
+
+
+def with_text(text: str, name: str, content: bytes) -> tuple[str, bytes]:
+    return name, text.encode() + content[len(content.rstrip(b"\r\n")) :]
+
+
+def with_values(row: Record, text_key: str, encoding: str, name: str, content: bytes) -> tuple[str, bytes]:
+    record = json.loads(content.decode(encoding).removeprefix("\ufeff"))
+    if not isinstance(record, dict):
+        return name, content
+    before = json.dumps(record)
+    if text_key and row["new_text"] is not None:
+        holder, key = holder_of(record, text_key)
+        holder[key] = row["new_text"]
+    keys = list(record)
+    for names, value in ((("duration",), row["declared_duration"]), (RATE_NAMES, row["declared_rate"])):
+        if row["redeclared"] and value is not None and (at := find_name(keys, names)) is not None:
+            record[keys[at]] = value
+    is_same = json.dumps(record) == before and encoding == "utf-8"
+    return name, content if is_same else json.dumps(record, ensure_ascii=False).encode()
+
+
+def audio_name(name: str, keeps_flac: bool) -> str:
+    """Of a member once it is converted. Loaders pick members by extension, so FLAC stays FLAC among FLAC."""
+    stem, _, ending = name.rpartition(".")
+    return name if ending.lower() == "wav" or (keeps_flac and ending.lower() == "flac") else f"{stem}.wav"
+
+
+def with_audio(wav: str, keeps_flac: bool, name: str, content: bytes) -> tuple[str, bytes]:
+    if (name := audio_name(name, keeps_flac)).lower().endswith("wav"):
+        return name, Path(wav).read_bytes()
+    import soundfile  # only this rare case needs it outside the decoder processes
+
+    soundfile.write(flac := io.BytesIO(), *soundfile.read(wav, dtype="int16"), format="FLAC")
+    return name, flac.getvalue()

@@ -1,0 +1,93 @@
+"""`--to webdataset`: a folder with a series of shards for each split."""
+
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.formats.embedding import CLIP_COLUMNS, clips_of
+from corpuslint.formats.json_records import Record
+from corpuslint.formats.reading import TRAIN
+from corpuslint.formats.roles import split_name
+from corpuslint.formats.room import require_room
+from corpuslint.formats.series import pattern_of
+from corpuslint.formats.tar.copies import mixed_endings_note
+from corpuslint.formats.tar.packing import entry, new_tar
+from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.model.arrays import integers, map_distinct
+from corpuslint.model.shards import AUDIO_MEMBERS, ending_of
+from corpuslint.sources.tar import BLOCK
+
+_SHARD_BYTES = 500_000_000
+_BYTES_BESIDE_AUDIO = 6 * BLOCK
+_LONGEST_KEY = 80
+_STATED = ("speaker", "duration", "sample_rate", "split")
+
+
+class ConvertingWriter(Writer):
+    """A sample is its audio as it was stored, its text in .txt, and what else is known of it in .json."""
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        self._kept: list[pa.Table] = []
+        self._keys: set[str] = set()
+        self._endings: set[str] = set()
+
+    def render(self, rows: pa.Table) -> pa.Table:
+        return rows.select([*CLIP_COLUMNS, *_STATED, "id", "explicit_id", "transcript", "file_size"])
+
+    def append(self, rendered: pa.Table) -> None:
+        self._kept.append(rendered)
+
+    def close(self) -> Written:
+        if not self._kept:
+            return Written(usable=False)
+        kept, folder = pa.concat_tables(self._kept), self.destination.staged
+        require_room(_sizes(kept).sum(), folder)
+        whole = re.sub(r"[^\w.-]", "_", folder.name)
+        names = map_distinct(kept["split"], split_name) if self.input.roles_by_split else pa.nulls(len(kept))
+        names = pc.fill_null(names.cast(pa.string()), "data" if self.input.roles_by_split else whole)
+        patterns = {
+            name: pattern_of(list(self._series(kept.filter(pc.equal(names, name)), folder / name)))
+            for name in pc.unique(names).to_pylist()
+        }
+        pattern = patterns.get(TRAIN, next(iter(patterns.values())) if len(patterns) == 1 else "")
+        return Written(notes=mixed_endings_note(self._endings), for_training=f"{self.input.name}/{pattern}")
+
+    def _series(self, rows: pa.Table, stem: Path) -> Iterator[str]:
+        sizes = _sizes(rows)
+        _, starts = np.unique((np.cumsum(sizes) - sizes) // _SHARD_BYTES, return_index=True)
+        for number, (start, end) in enumerate(itertools.pairwise([*starts, len(rows)])):
+            part, name = rows[start:end], f"{stem.name}-{number:06d}.tar"
+            with new_tar(stem.with_name(name)) as write:
+                for row, clip in zip(part.to_pylist(), clips_of(part), strict=True):
+                    key, stated = self._key(row), {"id": row["id"]} | {name: row[name] for name in _STATED}
+                    self._endings.add(clip.extension)
+                    write(entry(f"{key}.{clip.extension}", clip.data))
+                    write(entry(f"{key}.txt", (row["transcript"] or "").encode()))
+                    write(entry(f"{key}.json", json.dumps(stated, ensure_ascii=False).encode()))
+            yield name
+
+    def _key(self, row: Record) -> str:
+        """Without a dot or a slash, and unlike any other."""
+        name = row["explicit_id"] or os.path.basename(row["id"] or "")
+        name = name.rpartition(".")[0] if ending_of(name) in AUDIO_MEMBERS and "." in name else name
+        key = re.sub(r"[^\w-]|^_", "-", name)[-_LONGEST_KEY:] or "clip"
+        while key in self._keys or key.lower() in ("readme", "license", "licence", "copying"):
+            key += f"-{len(self._keys)}"
+        self._keys.add(key)
+        return key
+
+
+def _sizes(rows: pa.Table) -> np.ndarray:
+    """A clip whose stored size is not known is taken for 16-bit samples."""
+    as_samples = pc.multiply(pc.multiply(rows["duration"], rows["sample_rate"]), 2).cast(
+        pa.int64(), safe=False
+    )
+    return integers(pc.coalesce(rows["file_size"], as_samples)) + _BYTES_BESIDE_AUDIO

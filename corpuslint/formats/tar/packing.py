@@ -1,0 +1,135 @@
+"""Writing a tar from members of others, byte for byte, and from new ones."""
+
+import contextlib
+import gzip
+import io
+import itertools
+import os
+import tarfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from corpuslint.errors import RunError
+from corpuslint.formats.reading import Input
+from corpuslint.formats.room import require_room
+from corpuslint.sources import files
+from corpuslint.sources.gzipped import BROKEN_GZIP, Unpacked
+from corpuslint.sources.tar import BLOCK
+
+_CHUNK_BYTES = 4 << 20
+_SHARDS_AT_ONCE = 4
+
+# From a member's name and content to those of the member that takes its place.
+Change = Callable[[str, bytes], tuple[str, bytes]]
+
+
+class Piece(NamedTuple):
+    """Whole members of a shard, with their headers. One with a `change` is one member."""
+
+    shard: str
+    start: int
+    end: int
+    change: Change | None = None
+    growth: int = 0  # the bytes that the change may add
+
+
+class Plan(NamedTuple):
+    """One shard of a copy."""
+
+    target: Path
+    pieces: Callable[[], Iterable[Piece]]  # made when they are needed, as all of them may not fit in memory
+    same_as: str | None = None  # a shard that it can be a link to
+
+
+def end_of(offset: Any, size: Any) -> Any:
+    """Where the member ends whose content starts there. It takes arrays too."""
+    return offset + size + -size % BLOCK
+
+
+def entry(name: str, content: bytes, like: tarfile.TarInfo | None = None) -> bytes:
+    header = like or tarfile.TarInfo()
+    header.name, header.size, header.pax_headers = name, len(content), {}
+    return header.tobuf(tarfile.PAX_FORMAT) + content + bytes(-len(content) % BLOCK)
+
+
+@contextlib.contextmanager
+def new_tar(target: Path) -> Iterator[Callable[[bytes], object]]:
+    """Gives the function that writes entries. The tar is gzipped if its name says so."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)  # it could be a link to an input
+    is_gzipped = target.name.lower().endswith("gz")
+    with gzip.GzipFile(target, "wb", compresslevel=1, mtime=0) if is_gzipped else open(target, "wb") as file:
+        yield file.write
+        file.write(bytes(2 * BLOCK + -(file.tell() + 2 * BLOCK) % tarfile.RECORDSIZE))
+
+
+def write_shards(plans: Sequence[Plan], input: Input, place: Path) -> None:
+    """Checks first that the shards are as they were read, and that the disk has room."""
+    place.mkdir(parents=True, exist_ok=True)
+    for path in input.files:
+        if not files.exists(path) or files.stamp(path) != input.stamps.get(path):
+            raise RunError(f"{input.shown(path)} has changed since it was read. Run the check again.")
+    require_room(sum(_bytes_needed(plan, place) for plan in plans), place)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _SHARDS_AT_ONCE)) as pool:
+        list(pool.map(_write, plans))
+
+
+def _bytes_needed(plan: Plan, place: Path) -> int:
+    if plan.same_as:
+        return 0 if files.can_link(plan.same_as, place) else files.size_of(plan.same_as)
+    return sum(piece.end - piece.start + piece.growth for piece in plan.pieces())
+
+
+def _write(plan: Plan) -> None:
+    if plan.same_as:
+        return files.link_or_copy(plan.same_as, plan.target)
+    pieces = list(plan.pieces())
+    with new_tar(plan.target) as write, contextlib.closing(_Source()) as source:
+        early = {piece: b"".join(source.chunks(piece)) for piece in _out_of_order(pieces)}
+        for piece in pieces:
+            chunks = [early.pop(piece)] if piece in early else source.chunks(piece)
+            for chunk in [_changed(b"".join(chunks), piece.change)] if piece.change else chunks:
+                write(chunk)
+    return None
+
+
+def _out_of_order(pieces: list[Piece]) -> list[Piece]:
+    """Where a sample's members lay apart, the small ones are fetched in a pass of their own."""
+    if all(one.shard != two.shard or one.start < two.start for one, two in itertools.pairwise(pieces)):
+        return []
+    small = (piece for piece in pieces if piece.end - piece.start <= 16 * BLOCK)
+    return sorted(small, key=lambda piece: piece[:2])
+
+
+def _changed(stored: bytes, change: Change) -> bytes:
+    with tarfile.open(fileobj=io.BytesIO(stored), mode="r:") as tar:
+        header = tar.next()
+    assert header
+    return entry(*change(header.name, stored[header.offset_data :][: header.size]), like=header)
+
+
+class _Source:
+    """Keeps the last shard open, so that pieces in order cost one pass."""
+
+    _shard: Unpacked | None = None
+
+    def chunks(self, piece: Piece) -> Iterator[bytes]:
+        if not self._shard or self._shard.path != piece.shard:
+            self.close()
+            self._shard = Unpacked(piece.shard)
+        self._shard.go_to(piece.start)
+        for start in range(piece.start, piece.end, _CHUNK_BYTES):
+            count = min(piece.end - start, _CHUNK_BYTES)
+            try:
+                chunk = self._shard.read(count)
+            except BROKEN_GZIP:
+                chunk = b""
+            if count - len(chunk) >= BLOCK:
+                raise RunError(f"{piece.shard} has changed since it was read. Run the check again.")
+            yield chunk.ljust(count, b"\0")  # a cut may have taken a member's padding alone
+
+    def close(self) -> None:
+        if self._shard:
+            self._shard.close()

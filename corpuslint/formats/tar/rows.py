@@ -1,0 +1,256 @@
+"""From the samples of shards to rows. A sample's text is a member of its own, or a key of its JSON."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.errors import UsageError
+from corpuslint.formats.base import Format
+from corpuslint.formats.fields import RATE_NAMES, SPEAKER_NAMES, TEXT_NAMES, find_name, note_choice
+from corpuslint.formats.json_records import Malformed, Record, number_in, parse_record
+from corpuslint.formats.members import Scan, audio_columns, report_damage
+from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.tar.packing import end_of
+from corpuslint.formats.tar.samples import Parts, Samples, is_audio, samples_in
+from corpuslint.model.arrays import by_name, fill, from_tuples, integers, with_columns
+from corpuslint.model.rows import batch_rows
+from corpuslint.settings.options import Reading
+from corpuslint.sources.tar import MAX_TEXT_BYTES
+
+# A row's `cells` are its shard's number, one of these letters for each member, the key of the text in its
+# JSON, and where each member starts and ends.
+AUDIO, TEXT, JSON, OTHER = "a", "t", "j", "-"
+_TEXT_MEMBERS = ("txt", *TEXT_NAMES, "lab")
+_FIELDS = pa.schema(
+    {"line": pa.int64(), "id": pa.string(), "transcript": pa.string(), "speaker": pa.string(),
+     "declared_duration": pa.float64(), "declared_rate": pa.float64(), "cells": pa.list_(pa.string()),
+     "position": pa.int64()}
+)  # fmt: skip
+
+
+class _Roles(NamedTuple):
+    """The extensions of a sample that hold each thing."""
+
+    audio: str | None
+    text: str | None
+    json: str | None
+    speaker: str | None
+    letters: str
+
+
+class _Keys(NamedTuple):
+    text: str | None
+    speaker: str | None
+    duration: str | None
+    rate: str | None
+
+
+def holder_of(record: Record, key: str) -> tuple[Record, str]:
+    """The object that has a key such as `meta.text`, and the key's name in it."""
+    outer, _, inner = key.partition(".")
+    is_nested = key not in record and isinstance(record.get(outer), dict)
+    return holder_of(record[outer], inner) if is_nested else (record, key)
+
+
+class SampleReader:
+    """Notes in `input.dialect["shards"]` what the writer must know of each shard."""
+
+    def __init__(self, format: Format, input: Input, options: Reading, by_last_dot: bool) -> None:
+        self._format, self._input, self._options, self._by_last_dot = format, input, options, by_last_dot
+        self._problems = Problems(input.given)
+        self._roles = functools.lru_cache(256)(self._roles_of)
+        self._keys = functools.lru_cache(256)(self._keys_of)
+        self._seen: dict[str, None] = {}  # extensions and keys, for an error
+        self._has_pairs = False
+
+    def batches(self, scan: Scan) -> Iterator[Parsed]:
+        input, held = self._input, list[Parsed]()
+        input.dialect |= {"shards": [], "recoded": bool(self._options.encoding)}
+        count, is_damaged = 0, False
+        for number, members in enumerate(scan(input.files)):
+            is_damaged |= members["damage"].null_count < len(members)
+            for parsed in self._of_shard(number, members):
+                if count + len(parsed.rows) > batch_rows():
+                    yield _joined(held)
+                    held, count = [], 0
+                held.append(parsed)
+                count += len(parsed.rows)
+        if self._seen and not self._has_pairs and not is_damaged:
+            raise UsageError(
+                f"{input.given}: no sample has both audio and a transcript, as NAME.wav with NAME.txt or"
+                f" NAME.json would. It has {', '.join(map(repr, list(self._seen)[:15]))}. Name them with"
+                " --audio-column and --text-column; or, if this is a packed folder, unpack it."
+            )
+        yield _joined(held)
+
+    def _of_shard(self, number: int, members: pa.Table) -> Iterator[Parsed]:
+        path, problems = self._input.files[number], self._problems
+        shown = self._input.shown(path)
+        shard = _Shard(members, shown, self._options.encoding)
+        samples = samples_in(shard.names, self._by_last_dot)
+        is_sound = not report_damage(members, shown, problems) and not samples.scattered
+        self._report_oddities(samples, shown)
+        others, fields = list(samples.others), list[tuple[Any, ...]]()
+        line = 0
+        for at, (key, parts) in enumerate(zip(samples.keys, samples.parts, strict=True), 1):
+            if row := self._row(shard, number, key, parts, line + 1, len(fields)):
+                fields.append(row)
+                line += 1
+            else:
+                others += parts.values()
+            if fields and (len(fields) == batch_rows() or at == len(samples.keys)):
+                table, fields = from_tuples(_FIELDS, fields), []
+                columns = by_name(table) | {"explicit_id": table["id"], "file": shown}
+                columns |= audio_columns(path, members.take(columns.pop("position")))
+                yield Parsed(self._format.rows(len(table), columns), problems.take())
+        extras = [shard.span(at) for at in sorted(others) if at not in shard.damaged]
+        self._input.dialect["shards"].append({"samples": line, "is_sound": is_sound, "others": extras})
+        yield Parsed(self._format.rows(0, {}), problems.take())
+
+    def _report_oddities(self, samples: Samples, shown: str) -> None:
+        if samples.scattered:
+            message = (
+                f"The members of {samples.scattered} are not neighbours, so loaders take them for separate"
+                " samples. Pack with `tar --sort=name`, or train on the clean copy."
+            )
+            self._problems.add("manifest-dialect", message, file=shown, found=samples.scattered)
+        note = (
+            f"{self._input.given}: its names were paired by their last dot, as WeNet does. webdataset goes by"
+            " the first, and would mix the samples up."
+        )
+        if samples.by_last_dot and not self._by_last_dot and note not in self._input.notes:
+            self._input.notes.append(note)
+
+    def _row(
+        self, shard: "_Shard", number: int, key: str, parts: Parts, line: int, position: int
+    ) -> tuple[Any, ...] | None:
+        """None if these members hold neither audio nor text."""
+        roles = self._roles(tuple(parts))
+        audio = parts[roles.audio] if roles.audio else None
+        try:
+            if shard.damaged and not shard.damaged.isdisjoint(parts.values()):
+                raise Malformed("The shard is cut off inside this sample.", "damaged-shard")
+            text, speaker, duration, rate, text_key = self._stated(shard, parts, roles)
+        except Malformed as problem:
+            if audio is None and roles.text is None and problem.rule != "damaged-shard":
+                return None
+            self._add(problem.rule, problem.message, shard, line, position)
+            return (line, key, None, None, None, None, None, None)
+        if audio is None and text is None:
+            return None
+        if audio is None or shard.sizes[audio] is None:
+            why = (
+                "no audio member"
+                if audio is None
+                else f"only a link for {shard.names[audio]}, which loaders skip"
+            )
+            self._add("missing-audio", f"The sample {key} has {why}.", shard, line, position)
+            audio = None
+        elif text is None:
+            self._add(
+                "missing-transcript", f"{shard.names[audio]} has no text with it.", shard, line, position
+            )
+            return (line, key, None, speaker, duration, rate, None, audio)
+        else:
+            self._has_pairs = True
+        cells = [str(number), roles.letters, text_key, " ".join([shard.spans[at] for at in parts.values()])]
+        return (line, key, text, speaker, duration, rate, cells, audio)
+
+    def _add(self, rule: str, message: str, shard: "_Shard", line: int, position: int) -> None:
+        self._problems.add(rule, message, file=shard.shown, line=line, position=position)
+
+    def _stated(self, shard: "_Shard", parts: Parts, roles: _Roles) -> tuple[Any, Any, Any, Any, str]:
+        """The text, speaker, duration and rate, and the key of the text in the JSON."""
+        text = shard.text(parts[roles.text]) if roles.text else None
+        speaker = (shard.text(parts[roles.speaker]) or None) if roles.speaker else None
+        if not roles.json or (content := shard.text(parts[roles.json])) is None:
+            return text, speaker, None, None, ""
+        name = shard.names[parts[roles.json]]
+        try:
+            record = parse_record(content, f"{shard.shown}, {name}")
+        except Malformed as problem:
+            if text is not None and content.lstrip().startswith("["):  # such as word timings
+                return text, speaker, None, None, ""
+            raise Malformed(f"{name}: {problem.message}", problem.rule) from None
+        keys = self._keys(tuple(record))
+        holder, text_key = holder_of(record, keys.text or "")
+        if text is None and text_key in holder and not isinstance(text := holder[text_key] or "", str):
+            raise Malformed(f"{name}: its transcript is not a JSON string. Put it in quotes.")
+        if speaker is None and isinstance(value := record.get(keys.speaker or ""), str | int):
+            speaker = str(value) or None
+        duration, rate = (number_in(record[key]) or None if key else None for key in keys[2:])
+        return text, speaker, duration, rate, (keys.text or "") if holder.get(text_key) == text else ""
+
+    def _roles_of(self, extensions: tuple[str, ...]) -> _Roles:
+        def chosen(flag: str | None) -> str | None:
+            return flag.lower().lstrip(".") if flag and flag.lower().lstrip(".") in extensions else None
+
+        def first(names: tuple[str, ...]) -> str | None:
+            like = (each for name in names for each in extensions if each.rpartition(".")[2] == name)
+            return next((name for name in names if name in extensions), next(like, None))
+
+        self._see(f".{each}" for each in extensions)
+        options, sounds = self._options, list(filter(is_audio, extensions))
+        audio = chosen(options.audio_column) if options.audio_column else next(iter(sounds), None)
+        if len(sounds) > 1 and not options.audio_column and not self._has_pairs:
+            note_choice(self._input, sounds, 0, sounds, "--audio-column")
+        text = chosen(options.text_column) if options.text_column else first(_TEXT_MEMBERS)
+        named = {audio: AUDIO, text: TEXT, (json := first(("json",))): JSON}
+        letters = "".join(named.get(each, OTHER) for each in extensions)
+        return _Roles(audio, text, json, first(SPEAKER_NAMES), letters)
+
+    def _keys_of(self, keys: tuple[str, ...]) -> _Keys:
+        def first(*names: str) -> str | None:
+            return None if (at := find_name(keys, names)) is None else keys[at]
+
+        self._see(keys)
+        flag = self._options.text_column
+        text = (first(flag) or flag) if flag else first(*TEXT_NAMES)
+        return _Keys(text, first(*SPEAKER_NAMES), first("duration"), first(*RATE_NAMES))
+
+    def _see(self, names: Any) -> None:
+        if len(self._seen) < 15:
+            self._seen |= dict.fromkeys(name[:40] for name in names)
+
+
+class _Shard:
+    def __init__(self, members: pa.Table, shown: str, encoding: str | None) -> None:
+        self.shown, self._encoding = shown, encoding
+        self.names, self.sizes, self._contents = (
+            members[name].to_pylist() for name in ("name", "size", "content")
+        )
+        self.damaged = set(pc.indices_nonzero(members["damage"].is_valid()).to_pylist())
+        ends = end_of(integers(members["offset"]), integers(members["size"]))
+        self.spans = fill("{start} {end}", start=members["start"], end=ends).to_pylist()
+
+    def span(self, position: int) -> list[int]:
+        return list(map(int, self.spans[position].split()))
+
+    def text(self, position: int) -> str | None:
+        """None for a link."""
+        name, content = self.names[position], self._contents[position]
+        if self.sizes[position] is None:
+            return None
+        if content is None:
+            raise Malformed(
+                f"{name} is too long to be read as text. The limit is {MAX_TEXT_BYTES >> 20} MiB."
+            )
+        try:
+            return content.decode(self._encoding or "utf-8").removeprefix("\ufeff").rstrip("\r\n")
+        except UnicodeError:
+            message = f"{name} is not {self._encoding or 'UTF-8'}. Save it as UTF-8, or pass --encoding."
+            raise Malformed(message, "invalid-encoding") from None
+
+
+def _joined(parts: list[Parsed]) -> Parsed:
+    """Small shards share a batch."""
+    if not parts:
+        return Parsed()
+    problems, count = [], 0
+    for part in parts:
+        problems.append(with_columns(part.problems, {"position": pc.add(part.problems["position"], count)}))
+        count += len(part.rows)
+    return Parsed(pa.concat_tables(part.rows for part in parts).combine_chunks(), pa.concat_tables(problems))

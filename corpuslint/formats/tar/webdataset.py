@@ -1,0 +1,61 @@
+"""WebDataset: tar shards in which neighbouring members of one name are a sample."""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+
+from corpuslint.errors import UsageError
+from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.reading import Found, Input, Parsed
+from corpuslint.formats.roles import split_name
+from corpuslint.formats.series import in_series, pattern_of
+from corpuslint.formats.tar.converting import ConvertingWriter
+from corpuslint.formats.tar.copies import ShardWriter
+from corpuslint.formats.tar.nemo_tarred import manifest_of
+from corpuslint.formats.tar.rows import SampleReader
+from corpuslint.formats.writing import Destination, Writer
+from corpuslint.model.shards import AUDIO_MEMBERS, TAR_SUFFIXES, ending_of
+from corpuslint.settings.options import Reading
+from corpuslint.sources import files
+
+_FILES_BEFORE_A_SHARD = 10_000
+
+
+def is_tar(path: str) -> bool:
+    return files.name_of(path).lower().endswith(TAR_SUFFIXES)
+
+
+def _split_of(path: str) -> str | None:
+    """As its name gives it, or else its folder's."""
+    return split_name(files.name_of(path)) or split_name(os.path.basename(os.path.dirname(path)))
+
+
+class WebDataset(Format):
+    name = "webdataset"
+    order = 96
+    suffix = ""
+    folder_hint = "a folder of tar shards"
+    shard_suffixes = TAR_SUFFIXES
+    copies_keep_folder = holds_splits = embeds_audio = cuts_clips = unique_ids = True
+
+    def inputs_in(self, folder: str) -> Sequence[str | Found]:
+        shards: list[str] = []
+        for count, route in zip(itertools.count(), files.walk(folder)):
+            if is_tar(route):
+                shards.append(os.path.join(folder, route))
+            elif ending_of(route) in AUDIO_MEMBERS or (count > _FILES_BEFORE_A_SHARD and not shards):
+                return []  # a tar beside loose audio is a backup or a download
+        return [Found(pattern_of(series), series, _split_of(series[0])) for series in in_series(shards)]
+
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
+        if not input.files or not is_tar(input.files[0]):
+            return None
+        if manifest := manifest_of(input.files[0]):
+            raise UsageError(
+                f"{input.given} holds the audio of a NeMo dataset. Name {input.shown(manifest)}."
+            )
+        input.split = input.split or _split_of(input.files[0])
+        return SampleReader(self, input, options, by_last_dot=False).batches(candidate.members)
+
+    def writer(self, destination: Destination) -> Writer:
+        return (ShardWriter if destination.input.format == self.name else ConvertingWriter)(destination)
