@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,15 +19,18 @@ from corpuslint.formats.lhotse.paths import found_at
 from corpuslint.formats.lhotse.records import SAME_SECONDS
 from corpuslint.formats.lhotse.rows import SLACK_SECONDS
 from corpuslint.formats.writing import Destination, FileWriter, Writer, Written, as_lines
-from corpuslint.model.arrays import Array, Mask, flat, holds_any, integers, mask, numbers, present, replace_at
+from corpuslint.model.arrays import Array, Mask, flat, mask, numbers, present, replace_at
 from corpuslint.model.urls import is_url
 from corpuslint.sources.files import name_of
 
-_SOURCE = '"source": "'
+_SOURCE, _STORAGE = '"source": "', '"storage_path": "'
+_NEEDS_ESCAPE = r'["\\\x00-\x1f]'
+# A layout other than Lhotse's own, a URL, or features whose path has an escape.
+_UNUSUAL = r'"(source|storage_path)"(:"|\s|:\s\s)|"type": "url"|"storage_path": "[^"]*\\'
 
 
-def dumped(record: Record) -> str:
-    return json.dumps(record, ensure_ascii=False)
+def dumped(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def are_stale(rows: pa.Table) -> Mask:
@@ -70,6 +73,11 @@ class PathMover(Writer):
 
     starts_at_working_directory = True
 
+    def _moved(self, written: list[str]) -> list[str]:
+        found = pa.array(found_at(written, self.input, self.destination.options.reading), pa.string())
+        paths = self.styled(found, np.zeros(len(written), bool), os.getcwd()).to_pylist()
+        return [new if old and not is_url(old) else old for old, new in zip(written, paths, strict=True)]
+
     def move_paths(self, records: list[Record]) -> None:
         options, slots, written = self.destination.options.reading, [], []
         for holder, key in _slots(records):
@@ -79,33 +87,39 @@ class PathMover(Writer):
             except Opaque:
                 holder[key] = mapped_commands(pa.array([holder[key]]), options)[0].as_py()
                 continue
-            if path and not is_url(path):
-                slots.append((holder, key, is_command))
-                written.append(path)
-        found = pa.array(found_at(written, self.input, options), pa.string())
-        paths = self.styled(found, np.zeros(len(written), bool), os.getcwd())
-        for (holder, key, is_command), old, path in zip(slots, written, paths.to_pylist(), strict=True):
+            slots.append((holder, key, is_command))
+            written.append(path)
+        for (holder, key, is_command), old, path in zip(slots, written, self._moved(written), strict=True):
             if path != old:
                 holder[key] = with_source(holder[key].strip() + " |", path)[:-2] if is_command else path
 
     def with_own_paths(self, lines: Array, rows: pa.Table) -> tuple[pa.Array, Mask]:
-        """Replaces the path of the records that name only their row's file. The mask has the others."""
-        pieces = pc.split_pattern(lines, _SOURCE)
-        paths = pc.fill_null(self.audio_paths(rows), "")
-        is_plain = (integers(pc.list_value_length(pieces)) == 2) & present(rows["audio"])
-        is_plain &= ~present(rows["command"]) & ~present(rows["storage"])
-        for mark in ('"storage_path"', '"source":"', '"url"'):
-            if holds_any(lines, [mark]):
-                is_plain &= ~mask(pc.match_substring(lines, mark))
-        is_plain &= ~mask(pc.match_substring_regex(paths, r'["\\\x00-\x1f]'))  # these need escaping
-        if not is_plain.any():
-            return flat(lines), ~is_plain
-        pieces = pieces.filter(is_plain)
-        after = pc.list_element(pc.split_pattern(pc.list_element(pieces, 1), '"', max_splits=1), 1)
-        moved = pc.binary_join_element_wise(
-            pc.list_element(pieces, 0), _SOURCE, paths.filter(is_plain), '"', after, ""
-        )
-        return pc.replace_with_mask(flat(lines), pa.array(is_plain), flat(moved)), ~is_plain
+        """As `move_paths`, but without parsing, for a record of one plain file. The mask has the others."""
+        lines, paths = flat(lines), pc.fill_null(self.audio_paths(rows), "")
+        is_plain = present(rows["audio"]) & ~present(rows["command"]) & ~present(rows["storage"])
+        is_plain &= mask(pc.equal(pc.count_substring(lines, _SOURCE), 1))
+        is_plain &= ~mask(pc.match_substring_regex(lines, _UNUSUAL))
+        is_plain &= ~mask(pc.match_substring_regex(paths, _NEEDS_ESCAPE))
+        moved = _with_values(lines.filter(is_plain), _SOURCE, lambda _: paths.filter(is_plain))
+        moved = _with_values(moved, _STORAGE, self._moved_features)
+        return pc.replace_with_mask(lines, pa.array(is_plain), moved), ~is_plain
+
+    def _moved_features(self, written: pa.Array) -> pa.Array:
+        distinct = pc.dictionary_encode(written)
+        escaped = [dumped(path)[1:-1] for path in self._moved(distinct.dictionary.to_pylist())]
+        return pa.array(escaped, pa.string()).take(distinct.indices)
+
+
+def _with_values(lines: pa.Array, key: str, change: Callable[[pa.Array], Array]) -> pa.Array:
+    """`change` gets the text from each `key` to the next quote, and returns what takes its place."""
+    pieces = pc.split_pattern(lines, key)
+    if len(pieces.values) == len(lines):
+        return lines
+    follows_key = ~np.isin(np.arange(len(pieces.values)), pieces.offsets.to_numpy())
+    halves = pc.split_pattern(pieces.values.filter(follows_key), '"', max_splits=1)
+    changed = pc.binary_join_element_wise(change(pc.list_element(halves, 0)), pc.list_element(halves, 1), '"')
+    values = pc.replace_with_mask(pieces.values, pa.array(follows_key), flat(changed))
+    return pc.binary_join(pa.ListArray.from_arrays(pieces.offsets, values), key)
 
 
 class _ManifestFile(FileWriter):

@@ -84,8 +84,10 @@ def _inputs_among(manifests: dict[str, str]) -> list[Found]:
     found = [Found(path) for path in cuts]
     for path, kind in manifests.items():
         if kind == SUPERVISIONS and kinds.twin_stem(path, CUTS) not in stems:
-            recordings = kinds.recordings_of(path, manifests)
-            found.append(Found(path, [recordings, path] if recordings else []))
+            if recordings := kinds.recordings_of(path, manifests):
+                found.append(Found(path, [recordings, path]))
+            elif not cuts:
+                found.append(Found(path))  # reading it says what it lacks
     return sorted(found)
 
 
@@ -100,6 +102,6 @@ def _passed_over(input: Input) -> list[str]:
         return []
     more = f" and {len(others) - _NAMES_LISTED} more" if len(others) > _NAMES_LISTED else ""
     return [
-        f"{input.shown(input.folder)}: {', '.join(others[:_NAMES_LISTED])}{more} went unread, as they have no"
-        " text or the folder has their cuts. Name them to check them."
+        f"{input.shown(input.folder)}: {', '.join(others[:_NAMES_LISTED])}{more} went unread, for want of"
+        " text or a partner, or because the folder has their cuts."
     ]

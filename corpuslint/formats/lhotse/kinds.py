@@ -100,7 +100,9 @@ def recordings_of(supervisions: str, kinds: dict[str, str]) -> str | None:
     if twins:
         alike = (os.path.dirname(supervisions), os.path.splitext(supervisions)[1])
         return max(twins, key=lambda path: (os.path.dirname(path) == alike[0], path.endswith(alike[1])))
-    return found[0] if len(found) == 1 else None
+    claimed = {twin_stem(path, RECORDINGS) for path, kind in kinds.items() if kind == SUPERVISIONS}
+    is_general = len(found) == 1 and (stem_of(found[0]) == RECORDINGS or stem_of(found[0]) not in claimed)
+    return found[0] if is_general else None
 
 
 def pairs_among(named: Sequence[str]) -> dict[str, str]:
