@@ -180,7 +180,7 @@ def workbook():
         (workbook(), "Excel workbook"),
         (bytes(range(256)) * 9, "binary data"),
         (gzip.compress(PLAIN.encode())[:-9], "damaged or incomplete gzip"),
-        ('[\n  {\n    "audio_filepath": "a.wav"\n  }\n]', "pretty-printed"),
+        ('[\n  {\n    "audio_filepath": "a.wav"\n  }\n]', "no transcript key"),
         ('{"text": ' + "[" * 9999 + "}", "nested over 64"),
         (f"{HEAD}\na.wav,1,{'a' * 2**20}\n", "m.csv:2: this line is over 1 MiB"),
     ],

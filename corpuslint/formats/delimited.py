@@ -67,6 +67,10 @@ class Delimited(Format):
         layout = self.layout(file, options)
         if layout is None:
             return None
+        self.take_columns(input, layout, options)
+        return self.located(self._batches(input, file, layout), input, options)
+
+    def take_columns(self, input: Input, layout: Layout, options: Reading) -> None:
         if len(layout.columns) > MAX_COLUMNS:
             raise UsageError(f"{input.given} has over {MAX_COLUMNS:,} columns, the limit for a table.")
         input.columns = [column.strip() for column in layout.columns]
@@ -75,7 +79,6 @@ class Delimited(Format):
             if names.count(names[index]) > 1:
                 raise UsageError(f"{input.given} has two columns called '{names[index]}'. Rename one.")
         self.note_columns(input, layout, options)
-        return self.located(self._batches(input, file, layout), input, options)
 
     def note_columns(self, input: Input, layout: Layout, options: Reading) -> None:
         for index, rivals, flag, stated in (

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.execute.answers import Answers
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
+from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
-from corpuslint.model.arrays import conform, mask, only, present, with_columns
-from corpuslint.model.locations import AUDIO_JOB, UNOPENED
-from corpuslint.model.surveys import BY_DEPTH, DECODING, Survey
+from corpuslint.formats.samples import LENGTH_IN_SECONDS, SAMPLE_COLUMNS, SPAN_IN_SECONDS, in_seconds
+from corpuslint.model.arrays import by_name, conform, mask, numbers, only, present, taken, with_columns
+from corpuslint.model.locations import AUDIO_JOB, UNOPENED, location_names
+from corpuslint.model.surveys import BY_DEPTH, DECODING, HEADERS, Survey
 from corpuslint.probes import all_probes
 from corpuslint.stages.urls import NOT_ALLOWED, are_urls
 from corpuslint.store.evidence import Evidence
@@ -34,7 +38,10 @@ def measure(evidence: Evidence, measurer: Measurer, depth: str) -> dict[str, int
         answers = measurer.answer(attachment.survey, _requests(evidence, attachment.request))
         for extent in evidence.extents:
             evidence.attached[name].write_columns(extent.number, extent.rows, answers.of_rows(extent.span))
+    if any(input.has_spans and _counts_samples(input) for input in evidence.inputs):
+        _settle_times(evidence, measurer.answer(HEADERS, _recordings_with_spans(evidence)), SPAN_IN_SECONDS)
     answers = measurer.answer(audio_survey(depth), _requests(evidence, AUDIO_JOB))
+    _settle_times(evidence, answers, LENGTH_IN_SECONDS)
     for extent in evidence.extents:
         columns = answers.of_rows(extent.span)
         rows = evidence.rows.read(extent.number, ["byte_count", "member"])
@@ -42,6 +49,29 @@ def measure(evidence: Evidence, measurer: Measurer, depth: str) -> dict[str, int
         columns["file_size"] = pc.coalesce(rows["byte_count"], whole)
         evidence.measured.write_columns(extent.number, extent.rows, columns)
     return {"decoded": answers.opened if depth == "decode" else 0, "cached": answers.cached}
+
+
+def _counts_samples(input: Input) -> bool:
+    return all_formats()[input.format].columns == SAMPLE_COLUMNS
+
+
+def _recordings_with_spans(evidence: Evidence) -> Iterator[pa.Table]:
+    whole = _requests(evidence, location_names("audio"))
+    for extent, requests in zip(evidence.extents, whole, strict=True):
+        has_span = present(evidence.rows.read(extent.number, ["start_sample"])["start_sample"])
+        yield taken(requests, pa.array(np.arange(extent.rows), mask=~has_span))
+
+
+def _settle_times(evidence: Evidence, answers: Answers, names: dict[str, str]) -> None:
+    for extent in evidence.extents:
+        if _counts_samples(evidence.inputs[extent.input]):
+            rows, rates = (
+                evidence.rows.read(extent.number),
+                numbers(answers.of_rows(extent.span)["sample_rate"]),
+            )
+            evidence.rows.write_columns(
+                extent.number, extent.rows, by_name(rows) | in_seconds(rows, rates, names)
+            )
 
 
 def _requests(evidence: Evidence, columns: Mapping[str, str]) -> Iterator[pa.Table]:

@@ -1,0 +1,214 @@
+"""fairseq's wav2vec manifests: a tsv of paths and samples, with label files that go with it line for line."""
+
+import itertools
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.errors import UsageError
+from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.fields import AUDIO_FILE, Oddities
+from corpuslint.formats.paths import files_in, mapped, with_absolute_paths
+from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
+from corpuslint.formats.textfile import TextFile, file_digest
+from corpuslint.formats.writing import Destination, Writer, Written, as_lines
+from corpuslint.model.arrays import Array, as_text, flat, mask, only, present
+from corpuslint.model.findings import WARNING
+from corpuslint.model.rows import batch_rows
+from corpuslint.model.urls import is_url
+from corpuslint.model.wording import count
+from corpuslint.settings.options import Reading
+from corpuslint.sources import files
+
+_WORDS, _LETTERS = "wrd", "ltr"
+_LABELS = (_WORDS, _LETTERS, "phn", "km")  # the last two are only kept in step
+_ROW = re.compile(r"([^\t]+)\t *([0-9]{1,15})\s*")
+_SAMPLED_LINES = 50
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+    invalid: str | None
+
+
+def _lines(file: TextFile) -> Iterator[_Line]:
+    for block in file.blocks():
+        for number, text in enumerate(block.texts.to_pylist(), block.first):
+            yield _Line(number, text, block.invalid.get(number))
+
+
+def _label_file(path: str, kind: str) -> str:
+    return f"{path.removesuffix('.tsv')}.{kind}"
+
+
+def _kinds_beside(path: str) -> list[str]:
+    """None unless one of them is a transcript."""
+    kinds = [kind for kind in _LABELS if path.endswith(".tsv") and files.is_file(_label_file(path, kind))]
+    return kinds if {_WORDS, _LETTERS} & set(kinds) else []
+
+
+def _spelled(words: str) -> str:
+    return " ".join("|".join(words.split()) + "|")
+
+
+def _unspelled(letters: str) -> str:
+    return "".join(letters.split()).replace("|", " ").strip()
+
+
+class Fairseq(Format):
+    name = "fairseq"
+    order = 105
+    folder_hint = "a folder of fairseq manifests"
+    columns = SAMPLE_COLUMNS
+    copies_keep_folder = True
+
+    def inputs_in(self, folder: str) -> list[str]:
+        names = (name for name in files.listing(folder) if name.endswith(".tsv"))
+        return [path for path in files_in(folder, names) if _kinds_beside(path)]
+
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
+        if not input.path.endswith(".tsv") or options.text_column:
+            return None
+        root, *head = (line.strip() for line in candidate.text.head(_SAMPLED_LINES))
+        rows = [_ROW.fullmatch(line) for line in head if line]
+        if "\t" in root or 2 * sum(bool(row and re.search(AUDIO_FILE, row[1])) for row in rows) < len(rows):
+            return None
+        if not (kinds := _kinds_beside(input.path)):
+            if not rows or "/" not in root:
+                return None
+            raise UsageError(f"{input.given} is a fairseq manifest, and has no .wrd or .ltr file beside it.")
+        input.columns = kinds
+        input.digests |= {
+            path: file_digest(path) for path in (_label_file(input.path, each) for each in kinds)
+        }
+        root = mapped(pa.array([root.rstrip("/") + "/" * bool(root)]), options)[0].as_py()
+        roots = [root, os.path.join(os.getcwd(), root), os.path.join("..", root)]
+        return with_absolute_paths(self._batches(input, candidate.text, options), input, options, roots)
+
+    def _batches(self, input: Input, manifest: TextFile, options: Reading) -> Iterator[Parsed]:
+        problems = Problems(input.given)
+        labels = [
+            TextFile(_label_file(input.path, kind), _label_file(input.given, kind), options.encoding)
+            for kind in input.columns
+        ]
+        streams, rows = list(map(_lines, labels)), 0
+        listed = (line for line in itertools.islice(_lines(manifest), 1, None) if line.text.strip())
+        counts = [0] * len(labels)
+        while lines := list(itertools.islice(listed, batch_rows())):
+            beside = [list(itertools.islice(stream, len(lines))) for stream in streams]
+            rows, counts = (
+                rows + len(lines),
+                [old + len(new) for old, new in zip(counts, beside, strict=True)],
+            )
+            yield Parsed(
+                self._rows(input, list(itertools.zip_longest(lines, *beside)), problems), problems.take()
+            )
+        for file, stream, lines_read in zip(labels, streams, counts, strict=True):
+            total = max((line.number for line in stream if line.text.strip()), default=lines_read)
+            if total != rows:
+                message = (
+                    f"It has {count(total, 'line')} for {count(rows, 'clip')}, which fairseq refuses. From"
+                    " some line on, the labels may be those of other clips: check that before you train."
+                )
+                problems.add("stale-metadata", message, file=file.shown, found=str(total), expected=str(rows))
+        yield Parsed(problems=problems.take())
+        for file in (manifest, *labels):
+            problems, oddities = Problems(file.shown), Oddities()
+            if file.bom:
+                oddities.add("a byte order mark", 1)
+            oddities.report(file, problems, "fairseq")
+            yield Parsed(problems=problems.take())
+
+    def _rows(self, input: Input, records: list[tuple[_Line, ...]], problems: Problems) -> pa.Table:
+        paths, samples, texts, cells = [], [], [], []
+        for position, (line, *labels) in enumerate(records):
+            row, found = _ROW.fullmatch(line.text), dict(zip(input.columns, labels, strict=True))
+            words, letters = found.get(_WORDS), found.get(_LETTERS)
+            faults = list(_faults(line, found))
+            for rule, message in faults[:1]:
+                problems.add(rule, message, position=position, line=line.number, found=line.text[:300])
+            if words and letters and not faults and _unspelled(letters.text).split() != words.text.split():
+                message = (
+                    "Its .ltr line, which fairseq trains on, does not spell its .wrd line. Make it again."
+                )
+                place = {"position": position, "line": line.number, "found": letters.text[:300]}
+                problems.add("malformed-row", message, severity=WARNING, **place)
+            paths.append(row[1].strip() if row and not line.invalid else None)
+            samples.append(int(row[2]) if row else np.nan)
+            texts.append(words.text if words else letters and _unspelled(letters.text))
+            cells.append(None if faults else [each.text for each in labels])
+        columns = {"id": paths, "audio": paths, "transcript": texts, "cells": cells}
+        stated = np.array(samples, float)
+        columns |= {"stated_samples": stated, "declared_duration": stated / USUAL_RATE}
+        return self.rows(len(records), columns | {"line": [record[0].number for record in records]})
+
+    def file_of(self, input: Input, column: str) -> str:
+        return _label_file(input.given, input.columns[0]) if column == "transcript" else input.given
+
+    def lines_of(self, input: Input, rows: pa.Table, column: str) -> Array:
+        return pc.subtract(rows["line"], int(column == "transcript"))
+
+    def writer(self, destination: Destination) -> Writer:
+        return _Writer(destination)
+
+
+def _faults(line: _Line, labels: Mapping[str, _Line | None]) -> Iterator[tuple[str, str]]:
+    if line.invalid:
+        yield "invalid-encoding", line.invalid
+    if not _ROW.fullmatch(line.text):
+        yield "malformed-row", "It is not a path, a tab and a number of samples."
+    for kind, label in labels.items():
+        if label is None:
+            yield "missing-transcript", f"The .{kind} file ends before this row. Add its line."
+        elif label.invalid:
+            yield "invalid-encoding", f"In the .{kind} file: {label.invalid}"
+
+
+class _Writer(Writer):
+    """fairseq opens the root from the working directory."""
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        staged, root = destination.staged, self.input.root
+        self._paths = [staged, *(staged.with_suffix(f".{kind}") for kind in self.input.columns)]
+        staged.parent.mkdir(parents=True, exist_ok=True)
+        for path in self._paths:
+            path.write_bytes(b"")
+        is_relative = destination.options.outcome.output_paths == "relative" and not is_url(root)
+        staged.write_text(f"{os.path.relpath(root) if is_relative else root}\n", "utf-8")
+
+    def render(self, rows: pa.Table) -> list[bytes]:
+        paths, root = flat(rows["audio"]), self.input.root.rstrip("/") + "/"
+        names = pc.if_else(
+            pc.starts_with(paths, root), pc.binary_replace_slice(paths, 0, len(root.encode()), ""), paths
+        )
+        is_measured = mask(rows["redeclared"]) | present(rows["original_audio"])
+        samples = pc.coalesce(only(is_measured, rows["measured_samples"]), rows["stated_samples"])
+        words = only(present(rows["original_transcript"]), rows["transcript"])
+        letters = [None if each is None else _spelled(each) for each in words.to_pylist()]
+        edited = {_WORDS: words, _LETTERS: pa.array(letters, pa.string())}
+        rendered = [as_lines("\t", names, as_text(samples))]
+        for index, kind in enumerate(self.input.columns):
+            old = pc.list_element(rows["cells"], index)
+            rendered.append(as_lines("", pc.coalesce(edited.get(kind, old), old)))
+        return rendered
+
+    def append(self, rendered: list[bytes]) -> None:
+        for path, data in zip(self._paths, rendered, strict=True):
+            with path.open("ab") as file:
+                file.write(data)
+
+    def close(self) -> Written:
+        """The dictionaries go along unchanged, as the order of their lines gives a model's outputs."""
+        folder = os.path.dirname(self.input.path)
+        for path in files_in(folder, (f"dict.{kind}.txt" for kind in self.input.columns)):
+            shutil.copyfile(files.local_copy(path), self.destination.staged.with_name(os.path.basename(path)))
+        return Written()

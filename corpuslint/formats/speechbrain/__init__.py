@@ -1,0 +1,1 @@
+"""SpeechBrain's manifests, with a placeholder for the root, and with spans in samples."""

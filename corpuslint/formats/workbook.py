@@ -1,0 +1,204 @@
+"""An Excel workbook. Its first sheet with a known header is read as a table, and is all that the copy has."""
+
+import contextlib
+import functools
+import itertools
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from corpuslint.errors import UsageError
+from corpuslint.formats.base import Candidate
+from corpuslint.formats.cells import Cells
+from corpuslint.formats.delimited import Delimited, changed_cells
+from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, Oddities, find_name, missing_column, plain_name
+from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.records import Layout, Records
+from corpuslint.formats.textfile import file_digest
+from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.model.arrays import integers
+from corpuslint.model.rows import batch_rows
+from corpuslint.settings.options import Reading
+from corpuslint.sources import files
+
+# calamine holds every cell up to the last filled one, and a copy of its text for each.
+_MAX_CELLS, _MAX_BYTES = 20_000_000, 1 << 30
+_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br=["\']([A-Z]{1,3})([0-9]{1,10})["\'][^<>/]*>')
+_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si>.*?</(?:\w+:)?si>", re.DOTALL)
+_USE_OF_TEXT = re.compile(rb'\bt=["\']s["\'][^<>]*><(?:\w+:)?v>([0-9]{1,10})<')
+_HEADER_SEARCH_ROWS = 50
+# XML cannot hold these, so Excel writes them, and what looks like its own escapes, as _x0001_.
+_NEEDS_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+Sheet = list[list[Any]]
+
+
+def _refuse_too_large(path: str, shown: str) -> None:
+    with zipfile.ZipFile(path) as archive:
+        parts = [each for each in archive.infolist() if each.filename.endswith(".xml")]
+        size, cells = sum(each.file_size for each in parts), 0
+        shared = (
+            each
+            for each in parts
+            if each.filename.lower().endswith("sharedstrings.xml") and size <= _MAX_BYTES
+        )
+        lengths = [len(text) for part in shared for text in _SHARED_TEXT.findall(archive.read(part))]
+        for part in parts if size <= _MAX_BYTES else ():
+            xml, width, height = archive.read(part), b"", 0
+            for cell in _CELL.finditer(xml):
+                width, height = max(width, cell[1].rjust(3, b"@")), max(height, int(cell[2]))
+            cells += height * functools.reduce(lambda total, letter: 26 * total + letter - ord("@"), width, 0)
+            uses = (int(use[1]) for use in _USE_OF_TEXT.finditer(xml))
+            size += sum(lengths[use] for use in uses if use < len(lengths))
+    if size > _MAX_BYTES or cells > _MAX_CELLS:
+        raise UsageError(f"{shown} is over the limit of {_MAX_CELLS:,} cells or 1 GiB. Save it as CSV UTF-8.")
+
+
+def _sheets(input: Input) -> Iterator[tuple[str, Sheet]]:
+    import python_calamine
+
+    try:
+        _refuse_too_large(path := files.local_copy(input.path), input.given)
+        with open(path, "rb") as file:
+            workbook = python_calamine.load_workbook(file)
+        for name in workbook.sheet_names:
+            yield name, workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    except (python_calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise UsageError(f"{input.given} is a damaged or incomplete Excel workbook: {error}.") from None
+
+
+def _as_text(value: Any) -> str:
+    """As the sheet shows it, where a whole number has no point."""
+    if isinstance(value, bool):
+        return str(value).upper()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _filled(sheet: Sheet, after: int = 0) -> Iterator[tuple[int, list[str]]]:
+    rows = enumerate((list(map(_as_text, row)) for row in itertools.islice(sheet, after, None)), after + 1)
+    return ((number, cells) for number, cells in rows if "".join(cells).strip())
+
+
+def _layout(sheet: Sheet, options: Reading) -> Layout | None:
+    for number, cells in itertools.islice(_filled(sheet), _HEADER_SEARCH_ROWS):
+        audio = find_name(cells, (options.audio_column,) if options.audio_column else AUDIO_NAMES)
+        text = find_name(cells, (options.text_column,) if options.text_column else TEXT_NAMES)
+        if audio is not None and text not in (None, audio):
+            return Layout(",", False, tuple(cells), audio, text or 0, number)
+    return None
+
+
+class Workbook(Delimited):
+    name = "xlsx"
+    order = 94
+    read_by_pandas = False
+
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
+        if input.files or not files.is_file(input.path) or not _is_workbook(input.path):
+            return None
+        sheets = {name: sheet for name, sheet in _sheets(input) if any(_filled(sheet))}
+        layouts = {name: layout for name, sheet in sheets.items() if (layout := _layout(sheet, options))}
+        if not sheets:
+            return iter(())
+        if not layouts:
+            top = (cells for _, cells in itertools.islice(_filled(next(iter(sheets.values()))), 8))
+            header = max(([cell for cell in cells if cell.strip()] for cells in top), key=len)
+            raise missing_column(input.given, header, options)
+        name, layout = next(iter(layouts.items()))
+        if others := [each for each in sheets if each != name]:
+            input.notes.append(
+                f"{input.given}: only the sheet '{name}' was read and copied, not '{others[0]}'. Save any"
+                " other manifest as a workbook of its own."
+            )
+        self.take_columns(input, layout, options)
+        input.dialect = {
+            "sheet": name,
+            "header": layout.header_line,
+            "audio": layout.audio,
+            "text": layout.text,
+        }
+        return self.located(self._rows(input, sheets[name], layout), input, options)
+
+    def _rows(self, input: Input, sheet: Sheet, layout: Layout) -> Iterator[Parsed]:
+        problems, header = Problems(input.given), list(map(plain_name, layout.columns))
+        filled = _filled(sheet, layout.header_line)
+        rows = (row for row in filled if plain_name(row[1][layout.audio]) != header[layout.audio])
+
+        @functools.cache
+        def has_numbers(names: tuple[str, ...]) -> bool:
+            return any(type(row[find_name(header, names) or 0]) in (int, float) for row in sheet)
+
+        while batch := list(itertools.islice(rows, batch_rows())):
+            lines, cells = zip(*batch, strict=True)
+            records = Records(np.array(lines), pa.array(cells, pa.list_(pa.string())), {})
+            yield Parsed(
+                self.rows_of(Cells(records, layout, has_numbers), input, problems, Oddities()),
+                problems.take(),
+            )
+
+    def writer(self, destination: Destination) -> Writer:
+        return _Writer(destination)
+
+
+def _is_workbook(path: str) -> bool:
+    with contextlib.suppress(PermissionError), open(files.local_copy(path), "rb") as file:
+        head = file.read(1 << 16)
+        return head.startswith(b"PK\x03\x04") and (b"xl/" in head or path.lower().endswith(".xlsx"))
+    return False
+
+
+class _Writer(Writer):
+    """Numbers and dates keep their types, so the cells come from the input again."""
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        # By row, then by column. An empty workbook has no header.
+        self._changes: dict[int, dict[int, Any]] = (
+            {self.input.dialect["header"]: {}} if self.input.dialect else {}
+        )
+
+    def render(self, rows: pa.Table) -> dict[int, dict[int, Any]]:
+        audio, text = self.input.dialect["audio"], self.input.dialect["text"]
+        changes = changed_cells(rows, self.input.columns, text)
+        columns = {
+            index: each if index == text else each.cast(pa.float64()) for index, each in changes.items()
+        }
+        columns[audio] = self.audio_paths(rows)
+        by_row = zip(*(each.to_pylist() for each in columns.values()), strict=True)
+        return {
+            line: {index: value for index, value in zip(columns, values, strict=True) if value is not None}
+            for line, values in zip(integers(rows["line"]).tolist(), by_row, strict=True)
+        }
+
+    def append(self, rendered: dict[int, dict[int, Any]]) -> None:
+        self._changes |= rendered
+
+    def close(self) -> Written:
+        import openpyxl
+        from openpyxl.cell import WriteOnlyCell
+
+        input = self.input
+        if not files.is_file(input.path) or file_digest(input.path) != input.digests[input.path]:
+            return Written(False, ("it has changed or gone, so no copy is written.",))
+        name = input.dialect.get("sheet", "Sheet1")
+        source = next((sheet for each, sheet in _sheets(input) if each == name), [])
+        workbook = openpyxl.Workbook(write_only=True)
+        sheet = workbook.create_sheet(re.sub(r"[\0-\x1f\\*?:/\[\]]", "_", name)[:31])
+
+        def cell_of(value: Any) -> Any:
+            if not isinstance(value, str):
+                return value
+            cell = WriteOnlyCell(sheet, _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value))
+            cell.data_type = "s"  # text that starts with = is no formula
+            return cell if value else None
+
+        for line, changes in self._changes.items():
+            sheet.append([cell_of(changes.get(index, value)) for index, value in enumerate(source[line - 1])])
+        self.destination.staged.parent.mkdir(parents=True, exist_ok=True)
+        workbook.save(self.destination.staged)
+        return Written()

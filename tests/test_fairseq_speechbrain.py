@@ -1,0 +1,125 @@
+"""The manifests of fairseq and SpeechBrain, which count in samples."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+import soundfile
+from builders import about_files, check, clip, errors, everything_in, put, read_csv, read_only, rules_by_row
+from datasets_built import oracle
+
+from corpuslint import UsageError
+
+
+@pytest.mark.parametrize(
+    ("fixture", "input", "format"),
+    [
+        ("fairseq", "fairseq", "fairseq"),
+        ("speechbrain", "speechbrain/train.csv", "speechbrain-csv"),
+        ("speechbrain", "speechbrain/train.json", "speechbrain-json"),
+    ],
+)
+def test_a_fixture_gets_its_true_verdicts_and_a_sound_copy(fixture, input, format):
+    truth = oracle(fixture)
+    before = everything_in(fixture)
+    report = check(input, profile="wav2vec2")
+    rows, (entry,) = report.utterances, report.summary["by_input"].values()
+    assert [(Path(id).stem, *row) for id, *row in zip(rows.id, rows.transcript, rows.kept, strict=True)] == [
+        (row["id"], row["text"], not row["faulty"]) for row in truth
+    ]
+    assert (entry["format"], report.summary["warnings"]) == (format, 0)
+    again = check(f"out/{entry['clean']}", "again", profile="wav2vec2")
+    assert again.findings.empty
+    assert list(again.utterances.samples) == [int(row["samples"]) for row in truth if not row["faulty"]]
+    assert everything_in(fixture) == before
+
+
+def fairseq(rows, root="audio", **labels):
+    put("set/train.tsv", "".join(f"{line}\n" for line in (root, *rows)))
+    for kind, lines in labels.items():
+        put(f"set/train.{kind}", "".join(f"{line}\n" for line in lines))
+    return "set/train.tsv"
+
+
+def test_fairseq_keeps_all_its_files_in_step_and_true():
+    clip("set/audio/a.wav", 48000, rate=48000), clip("set/audio/c.wav"), put("set/dict.ltr.txt", "| 3\n")
+    labels = {"wrd": ["a  b", "c", "d"], "ltr": ["a | b |", "c |", "d |"], "phn": ["A B", "C", "D"]}
+    report = check(
+        fairseq(["a.wav\t48000", "b.wav\t9", "c.wav\t20000"], **labels), profile="wav2vec2", fix=True
+    )
+    found = report.findings.set_index("rule")
+    assert (found.file["stray-whitespace"], found.line["stray-whitespace"]) == ("set/train.wrd", 1)
+    assert (found.file["missing-audio"], found.line["missing-audio"]) == ("set/train.tsv", 3)
+    root, *rows = Path("out/clean/train.tsv").read_text().splitlines()
+    for name, samples in map(str.split, rows):
+        assert soundfile.info(os.path.join(root, name)).frames == int(samples) == 16000
+    assert {kind: Path(f"out/clean/train.{kind}").read_text() for kind in labels} == {
+        "wrd": "a b\nd\n",
+        "ltr": "a | b |\nd |\n",
+        "phn": "A B\nD\n",
+    }
+    assert Path("out/clean/dict.ltr.txt").read_text() == "| 3\n"
+
+
+def test_fairseq_letters_alone_give_the_text_and_the_root_can_be_moved():
+    clip("here/a.wav")
+    path = fairseq(["a.wav\t16000"], root="/gone/audio", ltr=["h i | y o u |"])
+    for options in ({"audio_root": "here"}, {"map_path": ["/gone/audio=here"]}):
+        rows = read_only(path, **options).utterances
+        assert (rows.transcript[0], rows.audio[0]) == ("hi you", os.path.abspath("here/a.wav"))
+
+
+def test_fairseq_files_that_disagree():
+    rows = ["a.wav\t16000", "b.wav", "c.wav\t16000", "d.wav\t16000"]
+    report = read_only(fairseq(rows, wrd=["a", "b", "c"], ltr=["a |", "b |", "x |", "d |", "e |"]))
+    assert rules_by_row(report) == [[], ["malformed-row"], ["malformed-row"], ["missing-transcript"]]
+    assert list(report.utterances.kept) == [True, False, True, False]
+    assert about_files(report) == [("stale-metadata", "error")] * 2
+
+
+def test_fairseq_without_labels_is_named():
+    with pytest.raises(UsageError, match=r"no \.wrd or \.ltr"):
+        read_only(fairseq(["a.wav\t16000"], root="/data"))
+
+
+def test_speechbrain_spans_are_samples_at_each_files_own_rate():
+    clip("set/a.wav", 96000, rate=48000), clip("set/b.wav", 32000)
+    lines = [
+        "ID,duration,wav,start,stop,wrd",
+        "one,0.5,$data_root/a.wav,48000,72000,a",
+        "two,2.0,$data_root/b.wav,0,0,b",
+        "three,1.5,$data_root/b.wav,8000,8000,c",
+        "four,0.5,$data_root/b.wav,64000,72000,d",
+        "five,0.5,$data_root/b.wav,0.5,1,e",
+    ]
+    report = check(put("set/save/m.csv", "\n".join(lines)), profile="wav2vec2", fix=True)
+    assert errors(report) == [[], [], [], ["invalid-segment"], ["malformed-row"]]
+    assert list(report.utterances.samples[:3]) == [8000, 32000, 24000]
+    copy = read_csv("out/clean/m.csv")
+    assert [(row["start"], row["stop"]) for row in copy] == [("16000", "24000"), ("0", "0"), ("8000", "8000")]
+    assert soundfile.info(copy[0]["wav"]).samplerate == 16000
+
+
+def test_speechbrain_seconds_under_the_same_names_are_not_taken_for_samples():
+    report = read_only(put("m.csv", "ID,duration,wav,start,stop,wrd\na,1.5,$data_root/a.wav,1.25,2.75,yes\n"))
+    assert about_files(report) == [("unread-column", "warning")]
+
+
+def test_speechbrain_json_with_spans_bad_records_and_a_repeated_key():
+    clip("data/a.wav", 96000, rate=48000)
+    record = {
+        "wav": {"file": "{data_root}/a.wav", "start": 24000, "stop": 72000},
+        "length": 7,
+        "words": " a",
+        "x": [1],
+    }
+    text = json.dumps(
+        {"one": record, "two": 5, "three": {"wav": "a.wav", "words": 5}, "four": record}, indent=1
+    )
+    path = put("m.json", text.replace('"four"', '"one"'))
+    report = check(path, profile="wav2vec2", fix=True, audio_root="data", ignore=["duplicate-audio"])
+    assert errors(report) == [[], ["malformed-row"], ["malformed-row"], ["duplicate-id"]]
+    copy = json.loads(Path("out/clean/m.json").read_bytes())
+    assert soundfile.info(copy["one"]["wav"].pop("file")).samplerate == 16000
+    assert copy == {"one": {"wav": {"start": 8000, "stop": 24000}, "length": 1, "words": "a", "x": [1]}}
