@@ -7,6 +7,14 @@ from pathlib import Path
 import soundfile
 from builders import clip, put
 
+# For each fault that the fixtures of oracles/stores were given, its error under wav2vec2.
+RULES = {
+    "truncated_audio": "truncated-audio",
+    "sample_rate_8000": "wrong-sample-rate",
+    "text_too_long": "ctc-infeasible",
+    "empty_text": "empty-transcript",
+}
+
 
 def recording(path, name=None, **changes):
     """Of a clip that is made here, unless it exists."""

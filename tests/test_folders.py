@@ -8,16 +8,10 @@ from pathlib import Path
 import pytest
 import soundfile
 from builders import ORACLES, about_files, check, clip, errors, everything_in, put, read_csv, read_only
+from lhotse_records import RULES
 
 from corpuslint import CorpuslintError, UsageError
 from corpuslint.sources import files
-
-RULES = {
-    "truncated_audio": "truncated-audio",
-    "sample_rate_8000": "wrong-sample-rate",
-    "text_too_long": "ctc-infeasible",
-    "empty_text": "empty-transcript",
-}
 
 
 def names_in(folder):

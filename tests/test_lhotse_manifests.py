@@ -27,16 +27,9 @@ from builders import (
     read_only,
     rules_by_row,
 )
-from lhotse_records import cut, loaded, mixed, padding, recording, saved, supervision
+from lhotse_records import RULES, cut, loaded, mixed, padding, recording, saved, supervision
 
 from corpuslint import UsageError
-
-RULES = {
-    "truncated_audio": "truncated-audio",
-    "sample_rate_8000": "wrong-sample-rate",
-    "text_too_long": "ctc-infeasible",
-    "empty_text": "empty-transcript",
-}
 
 
 def hash_of(samples):

@@ -95,11 +95,13 @@ def _expanded(named: list[str]) -> Iterator[tuple[Found, str]]:
 
 
 def _joined(named: list[str]) -> dict[str, list[Found]]:
-    """For each file that is only a part of an input, the inputs that it belongs to."""
+    """For each file that is only a part of an input, the inputs that it is the first named part of."""
     joined: dict[str, list[Found]] = {}
+    is_named = set(named).__contains__
     for found in (found for format in all_formats().values() for found in format.inputs_of(named)):
         for path in found.files:
-            joined.setdefault(path, []).append(found)
+            joined.setdefault(path, [])
+        joined[next(filter(is_named, found.files), found.files[0])].append(found)
     return joined
 
 

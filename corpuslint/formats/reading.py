@@ -1,15 +1,16 @@
 """What a reader fills in, and what it yields."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from corpuslint.model.arrays import declared, schema_of
+from corpuslint.model.arrays import declared, schema_of, with_columns
 from corpuslint.model.findings import DRAFT_COLUMNS, ERROR
-from corpuslint.model.rows import READ_COLUMNS
+from corpuslint.model.rows import READ_COLUMNS, batch_rows
 
 TRAIN, HELD_OUT = "train", "held-out"
 MAX_UNREAD = 20
@@ -71,6 +72,20 @@ class Parsed(NamedTuple):
 
     rows: pa.Table = schema_of(READ_COLUMNS).empty_table()
     problems: pa.Table = schema_of(DRAFT_COLUMNS).empty_table()
+
+
+def gathered(batches: Iterable[Parsed]) -> Iterator[Parsed]:
+    """Joins small batches, such as those of shards, since every stage spends a fixed time on each."""
+    rows, problems, count = list[pa.Table](), list[pa.Table](), 0
+    for batch in batches:
+        if count + len(batch.rows) > batch_rows():
+            yield Parsed(*(pa.concat_tables(each).combine_chunks() for each in (rows, problems)))
+            rows, problems, count = [], [], 0
+        rows.append(batch.rows)
+        problems.append(with_columns(batch.problems, {"position": pc.add(batch.problems["position"], count)}))
+        count += len(batch.rows)
+    if rows:
+        yield Parsed(*(pa.concat_tables(each).combine_chunks() for each in (rows, problems)))
 
 
 class Problems:

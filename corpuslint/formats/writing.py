@@ -2,6 +2,7 @@
 
 import gzip
 import os
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -23,6 +24,10 @@ class Destination(NamedTuple):
     final_folder: str  # the folder in which it will lie, once published
     options: Options
     audio_formats: tuple[str, ...] = ("*",)  # that the trainer loads, as its profile lists them
+
+    @property
+    def reads_flac(self) -> bool:
+        return any(fnmatch("flac/pcm_s16", each) for each in self.audio_formats)
 
     @property
     def top(self) -> Path:

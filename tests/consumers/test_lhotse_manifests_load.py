@@ -1,6 +1,7 @@
 """corpuslint hears what Lhotse loads, and Lhotse loads and validates every clean copy."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,3 +90,43 @@ def test_other_forms_convert():
         report = check(given, to="lhotse")
         assert report.utterances.kept.all()
         assert_holds(loaded_cuts(f"out/clean/{copy}.jsonl.gz"), report)
+
+
+@pytest.mark.parametrize("fixes", [{}, {"unsafe_fixes": True, "normalize": "upper"}])
+def test_shar(fixes):
+    report = check(shutil.copytree(ORACLES / "stores/lhotse_shar/shar", "shar"), profile="wav2vec2", **fixes)
+    assert_holds(list(lhotse.CutSet.from_shar(in_dir="out/clean/shar")), report)
+
+
+@pytest.mark.parametrize("shard_size", [2, None])
+def test_shar_with_other_fields(shard_size):
+    made = [spoken_cut(name, rate=32000 if name == "fast" else 16000) for name in ("a", "b.1", "c", "fast")]
+    made += [spoken_cut("two", channels=2).to_mono()[1], made[0].perturb_speed(1.1)]
+    made[0].supervisions[0].text = ""
+    for at, each in enumerate(made):
+        made[at] = each.attach_tensor("vector", np.full(3, at, np.float32))
+        made[at].mood = f"mood {at}"
+    Path("shar").mkdir()
+    lhotse.CutSet.from_cuts(made).to_shar(
+        "shar", {"recording": "flac", "vector": "numpy", "mood": "jsonl"}, shard_size
+    )
+    report = check("shar", profile="wav2vec2", fix=True)
+    cuts = list(lhotse.CutSet.from_shar(in_dir="out/clean/shar"))
+    assert_holds(cuts, report)
+    assert [(each.mood, each.load_vector()[0]) for each in cuts] == [(f"mood {at}", at) for at in range(1, 6)]
+    assert {each.sampling_rate for each in cuts} == {16000}
+
+
+def test_converted_cuts_lose_their_features_in_every_file():
+    made = [spoken_cut("a"), spoken_cut("fast", rate=32000)]
+    with lhotse.NumpyFilesWriter("features") as storage:
+        extractors = (lhotse.Fbank(lhotse.FbankConfig(sampling_rate=each.sampling_rate)) for each in made)
+        cuts = lhotse.CutSet.from_cuts(
+            map(lhotse.MonoCut.compute_and_store_features, made, extractors, [storage] * 2)
+        )
+    cuts.to_file("cuts.jsonl")
+    Path("shar").mkdir()
+    cuts.to_shar("shar", {"recording": "wav", "features": "numpy"})
+    check(["shar", "cuts.jsonl"], profile="wav2vec2", fix=True)
+    for a, fast in (lhotse.CutSet.from_shar(in_dir="out/clean/shar"), loaded_cuts("out/clean/cuts.jsonl")):
+        assert np.array_equal(a.load_features(), cuts[0].load_features()) and not fast.has_features

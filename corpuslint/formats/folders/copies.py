@@ -1,16 +1,14 @@
 """The clean copy of a folder: the kept clips, linked where they can be, each with its text."""
 
-import io
 import os
-from fnmatch import fnmatch
 from pathlib import Path
 
 import pyarrow as pa
-import soundfile
 
-from corpuslint.formats.folders.tree import routes_in, stem_of
+from corpuslint.formats.folders.tree import routes_in
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.room import require_room
+from corpuslint.formats.tar.changes import audio_name, with_audio
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.sources import files
 
@@ -52,14 +50,13 @@ class FolderWriter(Writer):
 
     def _place_converted(self, wav: str, route: str) -> str:
         """A FLAC file stays one where the trainer reads that, since loaders look for it by its name."""
-        reads_flac = any(fnmatch("flac/pcm_s16", each) for each in self.destination.audio_formats)
-        if route.lower().endswith(".flac") and reads_flac:
-            soundfile.write(flac := io.BytesIO(), *soundfile.read(wav, dtype="int16"), format="FLAC")
-            (path := self.destination.staged / route).unlink(missing_ok=True)  # never write through a link
-            path.write_bytes(flac.getvalue())
-            return route
-        route = route if route.lower().endswith(".wav") else f"{stem_of(route)}.wav"
-        files.link_or_copy(wav, self.destination.staged / route)
+        route = audio_name(route, self.destination.reads_flac)
+        path = self.destination.staged / route
+        if route.lower().endswith(".wav"):
+            files.link_or_copy(wav, path)
+        else:
+            path.unlink(missing_ok=True)  # never write through a link
+            path.write_bytes(with_audio(wav, True, route, b"")[1])
         return route
 
     def close(self) -> Written:

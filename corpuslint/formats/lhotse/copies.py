@@ -21,9 +21,11 @@ from corpuslint.formats.lhotse.rows import SLACK_SECONDS
 from corpuslint.formats.writing import Destination, FileWriter, Writer, Written, as_lines
 from corpuslint.model.arrays import Array, Mask, flat, mask, numbers, present, replace_at
 from corpuslint.model.urls import is_url
+from corpuslint.model.wording import count
 from corpuslint.sources.files import name_of
 
 _SOURCE, _STORAGE = '"source": "', '"storage_path": "'
+_FEATURES = '"features":'
 _NEEDS_ESCAPE = r'["\\\x00-\x1f]'
 # A layout other than Lhotse's own, a URL, or features whose path has an escape.
 _UNUSUAL = r'"(source|storage_path)"(:"|\s|:\s\s)|"type": "url"|"storage_path": "[^"]*\\'
@@ -54,6 +56,11 @@ def edited_rows(rows: pa.Table, also: Mask) -> tuple[np.ndarray, list[Record]]:
     is_fixed = present(rows["original_transcript"]) | present(rows["original_audio"])
     at = np.flatnonzero(also | stale | is_fixed | mask(rows["is_doubted"]))
     return at, rows.append_column("is_stale", pa.array(stale)).select(USED).take(at).to_pylist()
+
+
+def features_note(lost: int) -> tuple[str, ...]:
+    note = f"its copy has no features for {count(lost, 'cut')} whose audio changed. Compute them again."
+    return (note,) if lost else ()
 
 
 def _slots(value: Any) -> Iterator[tuple[Record, str]]:
@@ -148,19 +155,27 @@ class CutsWriter(PathMover):
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
         self._file = _ManifestFile(destination, self.input.dialect["is_array"])
+        self._lost_features = 0
 
-    def render(self, rows: pa.Table) -> bytes:
+    def render(self, rows: pa.Table) -> tuple[bytes, int]:
         lines, names_more = self.with_own_paths(pc.list_element(rows["cells"], 0), rows)
         at, edited = edited_rows(rows, names_more)
         cuts = [edited_cut(json.loads(row["cells"][0]), row) for row in edited]
         self.move_paths(cuts)
-        return self._file.render(replace_at(lines, at, list(map(dumped, cuts))))
+        new = list(map(dumped, cuts))
+        lost = sum(
+            _FEATURES in row["cells"][0] and _FEATURES not in line
+            for row, line in zip(edited, new, strict=True)
+        )
+        return self._file.render(replace_at(lines, at, new)), lost
 
-    def append(self, rendered: bytes) -> None:
-        self._file.append(rendered)
+    def append(self, rendered: tuple[bytes, int]) -> None:
+        self._file.append(rendered[0])
+        self._lost_features += rendered[1]
 
     def close(self) -> Written:
-        return self._file.close()
+        self._file.close()
+        return Written(notes=features_note(self._lost_features))
 
 
 class _Pairs(NamedTuple):

@@ -7,6 +7,7 @@ from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.kaldi.chain import Opaque
 from corpuslint.formats.kaldi.commands import interpret
 from corpuslint.formats.lhotse.records import (
+    IN_SHARD,
     SAME_SECONDS,
     TOLERANCE,
     Cut,
@@ -21,7 +22,6 @@ from corpuslint.model import effects
 from corpuslint.model.locations import Decoding, View
 from corpuslint.model.mixes import Excerpt, Mix, Track
 
-IN_SHARD = "shar"  # the type of a source whose bytes lie in a tar beside the manifest
 _AS_IT_SAYS = Decoding()
 _MOST_CHANNELS = 1024
 
@@ -49,16 +49,29 @@ def invalid_segment(message: str) -> Malformed:
     return Malformed(message, "invalid-segment")
 
 
+def require_own_audio(recording: Recording) -> None:
+    if any(source.type == IN_SHARD for source in recording.sources):
+        raise Malformed("Its audio is in a Shar tar, and none lies beside this file.", "missing-audio")
+
+
 def heard_in_cut(cut: Cut) -> Heard:
     if cut.tracks:
         return _mixed(cut)
     seconds = seconds_of(cut)
     if cut.recording:
+        require_own_audio(cut.recording)
         return heard_in(cut.recording, cut.channel, cut.start, seconds)
     if cut.sampling_rate:
         _require_forwards(0, seconds)
         return Heard(mix=Mix(cut.sampling_rate, samples_in(seconds, cut.sampling_rate), 1, [], TOLERANCE))
     return Heard(unknown="its cut has no recording, and features are not opened")
+
+
+def heard_in_shard(cut: Cut) -> Heard:
+    """The view of the member that holds its recording. It has no `path`."""
+    assert cut.recording
+    cut.recording.sources[0].type, cut.recording.sources[0].source = IN_SHARD, ""
+    return heard_in(cut.recording, cut.channel, cut.start, seconds_of(cut))
 
 
 def heard_in(recording: Recording, channel: int | list[int], start: float, seconds: float) -> Heard:

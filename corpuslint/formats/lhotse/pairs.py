@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Format
 from corpuslint.formats.json_records import Malformed
-from corpuslint.formats.lhotse.hearing import heard_in
+from corpuslint.formats.lhotse.hearing import heard_in, require_own_audio
 from corpuslint.formats.lhotse.manifests import Manifest
 from corpuslint.formats.lhotse.records import Recording, Supervision, decoded
 from corpuslint.formats.lhotse.rows import Utterance, parsed, speaker_of
@@ -57,6 +57,7 @@ class _Recordings:
             raise Malformed(message, "missing-audio")
         self._is_used[place] = True
         recording = self._at(place)
+        require_own_audio(recording)
         heard = heard_in(recording, supervision.channel, supervision.start, supervision.duration)
         self._asked.append(place)
         return Utterance(

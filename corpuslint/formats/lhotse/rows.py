@@ -84,8 +84,8 @@ def in_spoken_order(cut: Cut) -> list[int]:
     return sorted((at for at, (_, each) in enumerate(spoken) if each.text), key=lambda at: spoken[at][0])
 
 
-def utterance_of_cut(cut: Cut) -> Utterance:
-    heard, seconds, spoken = heard_in_cut(cut), seconds_of(cut), spoken_in(cut)
+def utterance_of_cut(cut: Cut, hear: Callable[[Cut], Heard] = heard_in_cut) -> Utterance:
+    heard, seconds, spoken = hear(cut), seconds_of(cut), spoken_in(cut)
     doubts = []
     if cut.type is None:
         raise Malformed("It has no type, such as MonoCut, so Lhotse does not take it for a cut.")
@@ -120,21 +120,8 @@ def _fields(name: str, utterance: Utterance) -> tuple[Any, ...]:
     transcript, speaker, seconds, heard, recording, doubts = utterance
     if heard.mix or heard.unknown or not recording:
         storage, address = (MIX, heard.mix.packed()) if heard.mix else (UNOPENED, heard.unknown)
-        rate = recording.sampling_rate if recording and not heard.mix else None
-        return (
-            name,
-            transcript,
-            speaker,
-            heard.path,
-            *_NOTHING[:6],
-            storage,
-            address,
-            None,
-            seconds,
-            None,
-            rate,
-            None,
-        )
+        stated = (None, seconds, None, recording.sampling_rate if recording and not heard.mix else None, None)
+        return (name, transcript, speaker, heard.path, *_NOTHING[:6], storage, address, *stated)
     rate = recording.sampling_rate
     if abs(recording.num_samples / rate - recording.duration) > SLACK_SECONDS:
         message = (
