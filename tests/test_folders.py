@@ -176,3 +176,11 @@ def test_a_folder_converts_to_a_manifest():
     check("c", to="nemo", depth="header")
     rows = check("out/clean/c.jsonl", "again", depth="header").utterances
     assert (list(rows.transcript), list(rows.speaker), list(rows.samples)) == (["yes"], ["ann"], [16000])
+
+
+@pytest.mark.parametrize("name", ["librispeech", "sidecar"])
+def test_a_folder_behind_a_url_gives_the_same_copy(name):
+    folder = shutil.copytree(ORACLES / "stores" / name, Path(name).resolve())
+    near, far = read_only(folder, output="near"), read_only(f"local://{folder}", output="far")
+    assert errors(far) == errors(near) and names_in("far/clean") == names_in("near/clean")
+    assert sorted(everything_in("far/clean").values()) == sorted(everything_in("near/clean").values())

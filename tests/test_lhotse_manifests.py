@@ -113,7 +113,8 @@ def test_a_mix_depends_on_each_of_its_files():
 
 def test_what_cannot_be_known_is_kept_as_unchecked():
     reverb = [{"name": "ReverbWithImpulseResponse", "kwargs": {}}]
-    far = recording("b.wav", sources=[{"type": "url", "channels": [0], "source": "s3://bucket/b.wav"}])
+    url = f"local://{Path.cwd()}/b.wav"  # fsspec's way to the disk
+    far = recording("b.wav", sources=[{"type": "url", "channels": [0], "source": url}])
     features_only = {key: value for key, value in cut("f", recording("a.wav")).items() if key != "recording"}
     cuts = [
         cut("r", recording("a.wav", transforms=reverb)),
@@ -126,6 +127,8 @@ def test_what_cannot_be_known_is_kept_as_unchecked():
     assert rules_by_row(report) == [["unchecked-audio"]] * len(cuts) and report.utterances.kept.all()
     assert "ReverbWithImpulseResponse" in message(report, "unchecked-audio")
     assert report.utterances.samples.isna().all()
+    allowed = check("cuts.jsonl", allow_remote=True).utterances
+    assert list(allowed.samples.notna()) == [False, False, True, True, False]
 
 
 def test_commands_are_interpreted_and_never_run_unasked():
@@ -245,6 +248,12 @@ def test_a_pair_that_disagrees():
     assert errors(report) == [[], ["missing-audio"]]
     assert sorted(about_files(report)) == [("duplicate-id", "error"), ("unlisted-audio", "warning")]
     assert [each["id"] for each in loaded("out/clean/recordings.jsonl")] == ["a"]
+
+
+def test_supervisions_never_take_the_recordings_of_another_split():
+    pair("m"), os.remove(pair("m", "dev")[0])
+    with pytest.raises(UsageError, match="x_supervisions_dev.*no manifest of their recordings"):
+        check("m")
 
 
 def test_splits_that_share_their_recordings():

@@ -68,7 +68,7 @@ def _trim_supervisions(cut: Record) -> None:
         _trim_supervisions(track["cut"])
     for each in cut.get("supervisions", ()) if not cut.get("tracks") else ():
         start, end = max(each["start"], 0), min(each["start"] + each["duration"], cut["duration"])
-        if 0 < end - start < each["duration"] - SAME_SECONDS:
+        if 0 < round(end - start, 8) < each["duration"] - SAME_SECONDS:
             each |= {"start": start, "duration": round(end - start, 8)}
 
 
