@@ -180,6 +180,13 @@ def test_the_copy_keeps_every_other_field_and_finds_its_files_from_anywhere():
     assert loaded("out/clean/cuts.jsonl.gz") == cuts
 
 
+def test_the_copy_of_a_manifest_behind_a_url_has_url_sources():
+    url = f"local://{saved('cuts.jsonl', [cut('a', recording('a.wav'))]).resolve()}"
+    assert errors(check(url, depth="header")) == [[]]
+    (source,) = loaded("out/clean/cuts.jsonl")[0]["recording"]["sources"]
+    assert (source["type"], source["source"]) == ("url", f"local://{Path.cwd()}/a.wav")
+
+
 def test_paths_start_at_the_recipe_from_any_working_directory(monkeypatch):
     saved("data/manifests/cuts.jsonl", [cut("a", recording("download/a.wav"))])
     cuts = Path("data/manifests/cuts.jsonl").resolve()
@@ -252,7 +259,7 @@ def test_a_pair_that_disagrees():
 
 def test_supervisions_never_take_the_recordings_of_another_split():
     pair("m"), os.remove(pair("m", "dev")[0])
-    with pytest.raises(UsageError, match="x_supervisions_dev.*no manifest of their recordings"):
+    with pytest.raises(UsageError, match=r"x_supervisions_dev.*no manifest of their recordings"):
         check("m")
 
 

@@ -16,11 +16,11 @@ from corpuslint.formats.kaldi.entries import mapped_commands
 from corpuslint.formats.lhotse.edits import USED, edit_pair, edited_cut
 from corpuslint.formats.lhotse.kinds import RECORDINGS, stem_of, twin_stem
 from corpuslint.formats.lhotse.paths import found_at
-from corpuslint.formats.lhotse.records import SAME_SECONDS
+from corpuslint.formats.lhotse.records import PIPE, SAME_SECONDS
 from corpuslint.formats.lhotse.rows import SLACK_SECONDS
 from corpuslint.formats.writing import Destination, FileWriter, Writer, Written, as_lines
 from corpuslint.model.arrays import Array, Mask, flat, mask, numbers, present, replace_at
-from corpuslint.model.urls import is_url
+from corpuslint.model.urls import SCHEME, is_url
 from corpuslint.model.wording import count
 from corpuslint.sources.files import name_of
 
@@ -66,8 +66,9 @@ def features_note(lost: int) -> tuple[str, ...]:
 def _slots(value: Any) -> Iterator[tuple[Record, str]]:
     """Every place in a record that names a file: sources, features, and the like in custom fields."""
     if isinstance(value, dict):
-        if isinstance(value.get("source"), str) and value.get("type") in ("file", "command"):
-            yield value, "source"
+        if isinstance(value.get("source"), str) and value.get("type") in ("file", "url", "command"):
+            if not value["source"].startswith(PIPE):
+                yield value, "source"
         elif isinstance(value.get("storage_path"), str) and "storage_type" in value:
             yield value, "storage_path"
     for each in value.values() if isinstance(value, dict) else value:
@@ -83,7 +84,7 @@ class PathMover(Writer):
     def _moved(self, written: list[str]) -> list[str]:
         found = pa.array(found_at(written, self.input, self.destination.options.reading), pa.string())
         paths = self.styled(found, np.zeros(len(written), bool), os.getcwd()).to_pylist()
-        return [new if old and not is_url(old) else old for old, new in zip(written, paths, strict=True)]
+        return [old and new for old, new in zip(written, paths, strict=True)]
 
     def move_paths(self, records: list[Record]) -> None:
         options, slots, written = self.destination.options.reading, [], []
@@ -99,6 +100,8 @@ class PathMover(Writer):
         for (holder, key, is_command), old, path in zip(slots, written, self._moved(written), strict=True):
             if path != old:
                 holder[key] = with_source(holder[key].strip() + " |", path)[:-2] if is_command else path
+                if key == "source" and not is_command:
+                    holder["type"] = "url" if is_url(path) else "file"
 
     def with_own_paths(self, lines: Array, rows: pa.Table) -> tuple[pa.Array, Mask]:
         """As `move_paths`, but without parsing, for a record of one plain file. The mask has the others."""
@@ -106,7 +109,7 @@ class PathMover(Writer):
         is_plain = present(rows["audio"]) & ~present(rows["command"]) & ~present(rows["storage"])
         is_plain &= mask(pc.equal(pc.count_substring(lines, _SOURCE), 1))
         is_plain &= ~mask(pc.match_substring_regex(lines, _UNUSUAL))
-        is_plain &= ~mask(pc.match_substring_regex(paths, _NEEDS_ESCAPE))
+        is_plain &= ~mask(pc.match_substring_regex(paths, f"{_NEEDS_ESCAPE}|{SCHEME}"))
         moved = _with_values(lines.filter(is_plain), _SOURCE, lambda _: paths.filter(is_plain))
         moved = _with_values(moved, _STORAGE, self._moved_features)
         return pc.replace_with_mask(lines, pa.array(is_plain), moved), ~is_plain

@@ -17,7 +17,8 @@ from corpuslint.formats.lhotse.rows import OWN_COLUMNS, completed, parsed, utter
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.settings.options import Reading
+from corpuslint.settings.options import Options, Reading
+from corpuslint.settings.profile import Profile
 from corpuslint.sources import files
 
 _NAMES_LISTED = 5
@@ -32,7 +33,11 @@ class Lhotse(Format):
     copies_keep_folder = holds_spans = cuts_clips = needs_rates = unique_ids = True
 
     def inputs_in(self, folder: str) -> list[Found]:
-        return _inputs_among(kinds.manifests_in(folder))
+        found = _inputs_among(manifests := kinds.manifests_in(folder))
+        used = {path for each in found for path in (each.path, *each.files)}
+        if found and (unread := [files.name_of(path) for path in manifests if path not in used]):
+            found[0] = found[0]._replace(dialect={"unread": unread})
+        return found
 
     def inputs_of(self, named: Sequence[str]) -> list[Found]:
         return [Found(path, [recordings, path]) for path, recordings in kinds.pairs_among(named).items()]
@@ -49,9 +54,8 @@ class Lhotse(Format):
                 " Name both files."
             )
         manifest = Manifest(input.path, input.given, options.encoding)
-        input.dialect = {"working_directory": os.getcwd(), "is_array": manifest.is_array}
+        input.dialect |= {"working_directory": os.getcwd(), "is_array": manifest.is_array}
         batches = self._pair(input, manifest, options) if is_pair else self._cuts(manifest)
-        input.notes += _passed_over(input)
         return completed(with_absolute_paths(batches, input, options, roots_for(input)), input, options)
 
     def _cuts(self, manifest: Manifest) -> Iterator[Parsed]:
@@ -68,6 +72,15 @@ class Lhotse(Format):
         is_twin = kinds.stem_of(path) == kinds.twin_stem(input.path, RECORDINGS)
         is_shared = not is_twin and len(kinds.pairs_among([path])) > 1
         return read_pair(self, supervisions, recordings, is_shared)
+
+    def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
+        if not (names := input.dialect.get("unread")):
+            return []
+        more = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
+        return [
+            f"{input.shown(input.folder) or '.'}: {', '.join(names[:_NAMES_LISTED])}{more} went unread, for want"
+            " of text or a partner, or because the folder has their cuts."
+        ]
 
     def writer(self, destination: Destination) -> Writer:
         if destination.input.format != self.name:
@@ -89,19 +102,3 @@ def _inputs_among(manifests: dict[str, str]) -> list[Found]:
             elif not cuts:
                 found.append(Found(path))  # reading it says what it lacks
     return sorted(found)
-
-
-def _passed_over(input: Input) -> list[str]:
-    """Said by the first input of a folder."""
-    if not input.folder or not (manifests := kinds.manifests_in(input.folder)):
-        return []
-    found = _inputs_among(manifests)
-    used = {path for each in found for path in (each.path, *each.files)}
-    others = [files.name_of(path) for path in manifests if path not in used]
-    if not others or not found or found[0].path != input.path:
-        return []
-    more = f" and {len(others) - _NAMES_LISTED} more" if len(others) > _NAMES_LISTED else ""
-    return [
-        f"{input.shown(input.folder)}: {', '.join(others[:_NAMES_LISTED])}{more} went unread, for want of"
-        " text or a partner, or because the folder has their cuts."
-    ]

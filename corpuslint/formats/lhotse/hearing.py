@@ -8,6 +8,7 @@ from corpuslint.formats.kaldi.chain import Opaque
 from corpuslint.formats.kaldi.commands import interpret
 from corpuslint.formats.lhotse.records import (
     IN_SHARD,
+    PIPE,
     SAME_SECONDS,
     TOLERANCE,
     Cut,
@@ -111,6 +112,8 @@ def _of_source(
     if source.type == "command":
         heard = _of_command(source.source)._replace(start=start, end=end, channel=channel)
         steps += effects.unpacked(heard.effects)
+    elif source.source.startswith(PIPE):
+        return Heard(unknown="its source is a pipe, which is not run")
     elif source.type in ("file", "url", IN_SHARD):
         if not source.source and source.type != IN_SHARD:
             raise Malformed("Its recording names no audio file. Fill in the source.")

@@ -20,7 +20,7 @@ _EXTENSION = re.compile(r"(?i)\.jsonl?(\.gz)?$")  # Lhotse goes by it too
 _KIND_IN_NAME = re.compile(rf"(?<![a-z])({CUTS}|{RECORDINGS}|{SUPERVISIONS})(?![a-z])")
 _TELLING_KEY = re.compile(r'"(recording_id|sources|supervisions|tracks|feat_value)"\s*:')
 _RECORD_START = re.compile(r"(?m)^(\[\s*| {0,4})(?=\{)")
-_HEAD_BYTES, _RECORDS_ASKED = 1 << 18, 20
+_HEAD_BYTES, _RECORDS_ASKED, _MOST_OPENED = 1 << 18, 20, 100
 
 
 def head_of(path: str) -> str:
@@ -79,7 +79,10 @@ def has_text(path: str) -> bool:
 
 def manifests_in(folder: str) -> dict[str, str]:
     """The kind of each, by its path."""
-    paths = (os.path.join(folder, name) for name in files.listing(folder or ".") if name[0] != ".")
+    names = [name for name in files.listing(folder or ".") if name[0] != "." and _EXTENSION.search(name)]
+    if len(names) > _MOST_OPENED:  # there may be a JSON file for each clip
+        names = list(filter(_KIND_IN_NAME.search, names))
+    paths = (os.path.join(folder, name) for name in names)
     return {path: kind for path in paths if (kind := kind_of(path))}
 
 

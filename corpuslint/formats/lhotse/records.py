@@ -8,6 +8,7 @@ import msgspec
 from corpuslint.formats.json_records import MAX_NESTING, Malformed, parse_record
 
 IN_SHARD = "shar"  # the type of a source whose bytes lie in a tar beside the manifest
+PIPE = "pipe:"  # starts a URL that Lhotse gives to a shell
 TOLERANCE = 0.5  # the seconds by which Lhotse pads or trims audio to its declared length
 SAME_SECONDS = 1e-3  # lengths that Lhotse takes for equal
 
