@@ -1,5 +1,6 @@
 """What corpuslint is compared with. Each runs as a process: `baselines.py NAME ARGUMENT WORKERS`."""
 
+import io
 import sys
 from collections.abc import Callable
 from multiprocessing import Pool
@@ -30,9 +31,25 @@ def lhotse(data_dir: str, workers: int) -> None:
     validate_recordings_and_supervisions(recordings, supervisions, read_data=True)
 
 
+def decode_shard(path: str) -> int:
+    """Streamed, which spares `datasets` the copy that it would first make in its cache."""
+    import datasets
+    import soundfile
+
+    rows = datasets.load_dataset("parquet", data_files=path, split="train", streaming=True)
+    return sum(len(soundfile.read(io.BytesIO(row["audio"]["bytes"]), dtype="float32")[0]) for row in rows)
+
+
+def over_dataset(folder: str, workers: int) -> None:
+    with Pool(workers) as pool:
+        print(sum(pool.imap_unordered(decode_shard, map(str, Path(folder).rglob("*.parquet")))))
+
+
 if __name__ == "__main__":
     name, argument, workers = sys.argv[1:]
     if name == "lhotse":
         lhotse(argument, int(workers))
+    elif name == "datasets":
+        over_dataset(argument, int(workers))
     else:
         over_paths({"read": read_bytes, "decode": decode}[name], argument, int(workers))

@@ -55,19 +55,18 @@ def rows_at_once(rows: int, size: int, has_clips: bool) -> int:
 
 def with_values(batch: pa.RecordBatch, schema: pa.Schema, values: Mapping[Column, Array]) -> pa.RecordBatch:
     """A batch of the whole schema. `values` replace its columns, or fill those that it was read without."""
-
-    def assembled(column: Column, kind: pa.DataType, old: Array) -> Array:
-        if column in values:
-            new = flat(values[column])
-            return (new.cast(kind.value_type) if pa.types.is_dictionary(kind) else new).cast(kind)
-        if not any(each[: len(column)] == column for each in values):
-            return old
-        held = {} if old is None else {field.name: old.field(field.name) for field in old.type}
-        children = [assembled((*column, each.name), each.type, held.get(each.name)) for each in kind]
-        return pa.StructArray.from_arrays(
-            children, fields=list(kind), mask=None if old is None else old.is_null()
-        )
-
     read = dict(zip(batch.schema.names, batch.columns, strict=True))
-    columns = [assembled((field.name,), field.type, read.get(field.name)) for field in schema]
+    columns = [_assembled((field.name,), field.type, read.get(field.name), values) for field in schema]
     return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _assembled(column: Column, kind: pa.DataType, old: Array, values: Mapping[Column, Array]) -> Array:
+    # As a closure this would be a cycle, which keeps gigabytes of clips until the collector runs.
+    if column in values:
+        new = flat(values[column])
+        return (new.cast(kind.value_type) if pa.types.is_dictionary(kind) else new).cast(kind)
+    if not any(each[: len(column)] == column for each in values):
+        return old
+    held = {} if old is None else {field.name: old.field(field.name) for field in old.type}
+    children = [_assembled((*column, each.name), each.type, held.get(each.name), values) for each in kind]
+    return pa.StructArray.from_arrays(children, fields=list(kind), mask=None if old is None else old.is_null())
