@@ -77,7 +77,7 @@ class ArrowShard(Shard):
     def _filled(self, piece: pa.RecordBatch, content: Any, hole: Any) -> pa.RecordBatch:
         blank = values_of(piece, content)
         bounds = _bounds(blank, hole).tolist()
-        data = memoryview(files.read_range(self.path, bounds[0], bounds[-1] - bounds[0]))
+        data = files.read_range(self.path, bounds[0], bounds[-1] - bounds[0])
         cells = [data[start - bounds[0] : end - bounds[0]] for start, end in pairwise(bounds)]
         return with_values(piece, self.schema, {content: pa.array(cells, blank.type, mask=~present(blank))})
 
