@@ -68,8 +68,8 @@ def main(work: Path, scale: float, python: Path | None) -> None:
         lambda: baseline("datasets", folder, WORKERS, python),
     )
     print(
-        f"{corpus.hours:.0f} h of WAV in Parquet: {ours:.1f} s, {ours / loose:.2f} times as long as loose files"
-        f" ({loose:.1f} s) and {ours / theirs:.2f} times as long as a datasets loop ({theirs:.1f} s)",
+        f"{corpus.hours:.0f} h of WAV in Parquet: {ours:.1f} s, {ours / loose:.2f} times as long as loose"
+        f" files ({loose:.1f} s) and {ours / theirs:.2f} times as long as datasets ({theirs:.1f} s)",
         flush=True,
     )
     path = large_file(corpus, clips := int(CLIPS_IN_LARGE_FILE * scale))

@@ -42,6 +42,7 @@ def test_every_planted_fault_is_found_and_nothing_else_is_dropped():
         "en": (["en/train.csv", "en/dev.csv"], "en"),
         "ru": (["ru/train.csv"], "ru"),
         "kaldi": (["kaldi/data/train"], None),
+        "hf": (["hf"], "en"),
     }
     for corpus, (inputs, alphabet) in runs.items():
         report = check([SAMPLES / name for name in inputs], alphabet=alphabet)

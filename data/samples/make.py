@@ -5,6 +5,7 @@ Run `python data/samples/make.py` with espeak-ng installed. planted.csv lists wh
 
 import csv
 import io
+import json
 import shutil
 import subprocess
 import unicodedata
@@ -12,8 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import soundfile
 import soxr
+import yaml
 from numpy.typing import NDArray
 
 HERE = Path(__file__).parent
@@ -145,8 +149,42 @@ def make_kaldi() -> None:
         (HERE / "kaldi/data/train" / name).write_text("".join(f"{line}\n" for line in lines), "utf-8")
 
 
+def make_dataset(english: list[list[object]]) -> None:
+    """Some of the English clips again, as `push_to_hub` lays a dataset out."""
+    shards = {
+        "train-00000-of-00002": (0, 1, 2, 4),
+        "train-00001-of-00002": (5, 6, 8, 10),
+        "test-00000-of-00001": (26, 27),
+    }
+    text = {"dtype": "string", "_type": "Value"}
+    features = {"id": text, "audio": {"sampling_rate": RATE, "_type": "Audio"}, "text": text}
+    (HERE / "hf/data").mkdir(parents=True)
+    for name, indices in shards.items():
+        paths = [HERE / "en" / str(english[index][0]) for index in indices]
+        columns = {
+            "id": [path.stem for path in paths],
+            "audio": [{"bytes": path.read_bytes(), "path": path.name} for path in paths],
+            "text": [english[index][2] for index in indices],
+        }
+        table = pa.table(columns, metadata={"huggingface": json.dumps({"info": {"features": features}})})
+        pq.write_table(table, HERE / f"hf/data/{name}.parquet", compression="zstd")
+        planted.extend(("hf", f"en_{at:02}", ENGLISH_AUDIO[at][0]) for at in indices if at in ENGLISH_AUDIO)
+    rows = {"train": 8, "test": 2}
+    header = {
+        "configs": [
+            {
+                "config_name": "default",
+                "data_files": [{"split": each, "path": f"data/{each}-*"} for each in rows],
+            }
+        ],
+        "dataset_info": {"splits": [{"name": each, "num_examples": rows[each]} for each in rows]},
+    }
+    card = f"---\n{yaml.safe_dump(header, sort_keys=False)}---\nSynthetic speech from espeak-ng.\n"
+    (HERE / "hf/README.md").write_text(card, "utf-8")
+
+
 def main() -> None:
-    for folder in ("en", "ru", "kaldi"):
+    for folder in ("en", "ru", "kaldi", "hf"):
         shutil.rmtree(HERE / folder, ignore_errors=True)
     header = ("wav_filename", "wav_filesize", "transcript")
     english = clips("en", ENGLISH, ENGLISH_AUDIO, ENGLISH_TEXT)
@@ -155,6 +193,7 @@ def main() -> None:
     planted.append(("en", str(english[24][0]), "leaked-audio"))
     write_csv(HERE / "ru/train.csv", header, clips("ru", RUSSIAN, RUSSIAN_AUDIO, RUSSIAN_TEXT))
     make_kaldi()
+    make_dataset(english)
     write_csv(HERE / "planted.csv", ("corpus", "id", "rule"), planted)
 
 

@@ -69,4 +69,6 @@ def _assembled(column: Column, kind: pa.DataType, old: Array, values: Mapping[Co
         return old
     held = {} if old is None else {field.name: old.field(field.name) for field in old.type}
     children = [_assembled((*column, each.name), each.type, held.get(each.name), values) for each in kind]
-    return pa.StructArray.from_arrays(children, fields=list(kind), mask=None if old is None else old.is_null())
+    return pa.StructArray.from_arrays(
+        children, fields=list(kind), mask=None if old is None else old.is_null()
+    )
