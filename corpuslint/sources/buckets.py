@@ -56,7 +56,10 @@ def _asking(url: str) -> Iterator[tuple[Any, str]]:
         raise
     except Exception as error:
         cause = error.__cause__ if url.startswith("http") and error.__cause__ else error
-        if isinstance(cause, FileNotFoundError) or getattr(cause, "status", None) in (404, 410):
+        if isinstance(cause, FileNotFoundError | NotADirectoryError) or getattr(cause, "status", None) in (
+            404,
+            410,
+        ):
             raise FileNotFoundError(errno.ENOENT, "no such object", hidden(url)) from None
         why = f"{cause.status} {cause.message}" if hasattr(cause, "request_info") else str(cause)  # type: ignore[attr-defined]
         why = hidden(why).strip().partition("\n")[0].rstrip(".")[:300] or type(cause).__name__
