@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from builders import encoded, jsonl, manifest, noise, put
+from tars import packed
 
 FORMATS = {".wav": "WAV", ".flac": "FLAC", ".ogg": "OGG", ".mp3": "MP3"}
 MANIFESTS = (".csv", ".tsv", ".json", ".jsonl")
@@ -112,16 +113,22 @@ class Builder:
         for name, content in case.get("files", {}).items():
             self._file(name, content)
             inputs += [name] * name.endswith(MANIFESTS)
-        return inputs
+        return case.get("inputs", inputs)
 
     def _file(self, path, content):
         if isinstance(content, str):
             put(path, content)
+        elif "members" in content:
+            data = packed([(name, self._member(name)) for name in content["members"]], ended=False)
+            put(path, data[: len(data) - content["lost"]] if "lost" in content else data + bytes(1024))
         elif "encoding" in content:
             put(path, content["text"].encode(content["encoding"]))
         else:
             seed = (self._case, content.get("seed", next(self._numbers)))
             write_audio(path, **content | {"seed": seed})
+
+    def _member(self, name):
+        return "a" if name.endswith(".txt") else encoded(noise(16000, (self._case, next(self._numbers))))
 
     def _rows(self, rows):
         manifests = {}

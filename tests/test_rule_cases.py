@@ -14,6 +14,7 @@ ROW_KEYS = {"text", "repeat", "audio", "extension", "path", "seconds", "offset",
 CASE_KEYS = ROW_KEYS | {
     "rows",
     "files",
+    "inputs",
     "kaldi",
     "options",
     "alone",

@@ -1,5 +1,6 @@
 """The stored bytes of each row's audio, for a copy that holds its clips inside its own files."""
 
+import io
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -43,3 +44,11 @@ def clips_of(rows: pa.Table) -> Iterator[Clip]:
         container = _EXTENSIONS.get(row["container"], row["container"])
         yield Clip(data, container or (named if named.isalnum() else "wav"))
     close_cursor()
+
+
+def as_flac(wav: str) -> bytes:
+    """A file that --fix has converted."""
+    import soundfile  # little else needs it outside the decoder processes
+
+    soundfile.write(flac := io.BytesIO(), *soundfile.read(wav, dtype="int16"), format="FLAC")
+    return flac.getvalue()

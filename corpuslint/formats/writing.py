@@ -27,6 +27,7 @@ class Destination(NamedTuple):
 
     @property
     def reads_flac(self) -> bool:
+        """If so, converted audio that was FLAC is stored so again. Loaders look for it by its extension."""
         return any(fnmatch("flac/pcm_s16", each) for each in self.audio_formats)
 
     @property

@@ -1,9 +1,9 @@
 """The members that take the place of others, after a fix."""
 
-import io
 import json
 from pathlib import Path
 
+from corpuslint.formats.embedding import as_flac
 from corpuslint.formats.fields import RATE_NAMES, find_name
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.tar.rows import holder_of
@@ -29,16 +29,12 @@ def with_values(row: Record, text_key: str, encoding: str, name: str, content: b
     return name, content if is_same else json.dumps(record, ensure_ascii=False).encode()
 
 
-def audio_name(name: str, keeps_flac: bool) -> str:
-    """Of a member once it is converted. Loaders pick members by extension, so FLAC stays FLAC among FLAC."""
+def audio_name(name: str, reads_flac: bool) -> str:
+    """Of a member once it is converted."""
     stem, _, ending = name.rpartition(".")
-    return name if ending.lower() == "wav" or (keeps_flac and ending.lower() == "flac") else f"{stem}.wav"
+    return name if ending.lower() == "wav" or (reads_flac and ending.lower() == "flac") else f"{stem}.wav"
 
 
-def with_audio(wav: str, keeps_flac: bool, name: str, content: bytes) -> tuple[str, bytes]:
-    if (name := audio_name(name, keeps_flac)).lower().endswith("wav"):
-        return name, Path(wav).read_bytes()
-    import soundfile  # only this rare case needs it outside the decoder processes
-
-    soundfile.write(flac := io.BytesIO(), *soundfile.read(wav, dtype="int16"), format="FLAC")
-    return name, flac.getvalue()
+def with_audio(wav: str, reads_flac: bool, name: str, content: bytes) -> tuple[str, bytes]:
+    name = audio_name(name, reads_flac)
+    return name, Path(wav).read_bytes() if name.lower().endswith("wav") else as_flac(wav)

@@ -15,17 +15,12 @@ from corpuslint.formats.tar.changes import audio_name, with_audio, with_text, wi
 from corpuslint.formats.tar.packing import Piece, Plan, write_shards
 from corpuslint.formats.tar.rows import AUDIO, JSON, TEXT
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import integers, mask, only, present
+from corpuslint.model.arrays import Array, integers, mask, only, present
 from corpuslint.model.shards import ending_of
 
 
-def endings_of(rows: pa.Table) -> tuple[set[str], set[str]]:
-    """Of the audio members that stay as they are, and of those that were converted."""
-    endings = pc.utf8_lower(pc.extract_regex(rows["member"], r"(?P<it>[^.]*)$").combine_chunks().field("it"))
-    converted = present(rows["wav"])
-    return set(endings.filter(~converted).unique().to_pylist()), set(
-        endings.filter(converted).unique().to_pylist()
-    )
+def _endings_of(members: Array) -> set[str]:
+    return set(pc.utf8_lower(pc.replace_substring_regex(members, r"^.*\.", "")).unique().to_pylist())
 
 
 def mixed_endings_note(endings: set[str]) -> tuple[str, ...]:
@@ -37,7 +32,6 @@ class ShardWriter(Writer):
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
         self._kept: list[pa.Table] = []
-        self._keeps_flac = False
 
     def render(self, rows: pa.Table) -> pa.Table:
         is_retold = present(rows["original_transcript"]) | self.input.dialect["recoded"]
@@ -58,8 +52,9 @@ class ShardWriter(Writer):
         if not self._kept:
             return Written(usable=False)
         kept = pa.concat_tables(self._kept)
-        stored, converted = endings_of(kept)
-        self._keeps_flac = "flac" in stored
+        stored, converted = (
+            _endings_of(kept["member"].filter(test(kept["wav"]))) for test in (pc.is_null, pc.is_valid)
+        )
         numbers, starts, counts = np.unique(integers(kept["shard"]), return_index=True, return_counts=True)
         targets = self.targets([self.input.files[number] for number in numbers])
         plans = [
@@ -67,7 +62,9 @@ class ShardWriter(Writer):
             for number, start, count, target in zip(numbers, starts, counts, targets, strict=True)
         ]
         write_shards(plans, self.input, self.destination.top)
-        endings = stored | {ending_of(audio_name(f".{each}", self._keeps_flac)) for each in converted}
+        endings = stored | {
+            ending_of(audio_name(f".{each}", self.destination.reads_flac)) for each in converted
+        }
         return self.finished(targets)._replace(notes=mixed_endings_note(endings) if converted else ())
 
     def targets(self, shards: list[str]) -> list[Path]:
@@ -103,7 +100,7 @@ class ShardWriter(Writer):
             if row["new_text"] is not None:
                 changes[TEXT] = partial(with_text, row["new_text"])
             if row["wav"]:
-                changes[AUDIO] = partial(with_audio, row["wav"], self._keeps_flac)
+                changes[AUDIO] = partial(with_audio, row["wav"], self.destination.reads_flac)
             for at, (letter, piece) in enumerate(zip(letters, pieces, strict=True)):
                 growth = os.path.getsize(row["wav"]) if letter == AUDIO and row["wav"] else 0
                 pieces[at] = piece._replace(change=changes.get(letter), growth=growth)

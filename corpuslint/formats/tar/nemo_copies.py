@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from corpuslint.formats.json_records import first_key
 from corpuslint.formats.nemo import OwnWriter
 from corpuslint.formats.tar.changes import audio_name, with_audio
-from corpuslint.formats.tar.copies import endings_of
 from corpuslint.formats.tar.nemo_metadata import METADATA, SHARD_MANIFESTS, with_counts
 from corpuslint.formats.tar.packing import Piece, Plan, write_shards
 from corpuslint.formats.writing import Destination, Written
@@ -26,7 +25,6 @@ class TarredWriter(OwnWriter):
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
         self._kept: list[pa.Table] = []
-        self._keeps_flac = False
 
     def audio_paths(self, rows: pa.Table) -> Array:
         records = map(json.loads, pc.list_element(rows["cells"], 0).to_pylist())
@@ -42,7 +40,6 @@ class TarredWriter(OwnWriter):
             columns
             | {
                 "line": self.content(rows).decode().split("\n")[:-1],
-                "member": rows["member"],
                 "wav": only(present(rows["original_audio"]), rows["audio"]),
             }
         )
@@ -54,7 +51,6 @@ class TarredWriter(OwnWriter):
         if not self._kept:
             return Written(usable=False)
         rows = pa.concat_tables(self._kept).sort_by([("shard", "ascending"), ("start", "ascending")])
-        self._keeps_flac = "flac" in endings_of(rows)[0]
         is_first = np.diff(integers(rows["start"]), prepend=-1) | np.diff(integers(rows["shard"]), prepend=-1)
         firsts = np.flatnonzero(is_first)  # several rows may be spans of one member
         shares = self._shares(rows, firsts)
@@ -107,7 +103,9 @@ class TarredWriter(OwnWriter):
         for (row, *_), wav in self._by_member(rows.drop_columns("line")):
             piece = Piece(self.input.files[row["shard"]], row["start"], row["end"])
             yield (
-                piece._replace(change=partial(with_audio, wav, self._keeps_flac), growth=os.path.getsize(wav))
+                piece._replace(
+                    change=partial(with_audio, wav, self.destination.reads_flac), growth=os.path.getsize(wav)
+                )
                 if wav
                 else piece
             )
@@ -119,6 +117,6 @@ class TarredWriter(OwnWriter):
                 changes: dict[str, Any] = {"shard_id": number}
                 if wav:
                     key = str(first_key(record, self.input.dialect["audio"]))
-                    changes[key] = audio_name(record[key], self._keeps_flac)
+                    changes[key] = audio_name(record[key], self.destination.reads_flac)
                 is_same = record | changes == record
                 yield (row["line"] if is_same else json.dumps(record | changes, ensure_ascii=False)) + "\n"
