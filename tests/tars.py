@@ -1,12 +1,15 @@
 """Tar shards, written and read back by the standard library."""
 
+import base64
 import csv
 import gzip
 import io
+import re
 import shutil
 import tarfile
 from pathlib import Path
 
+import soundfile
 from builders import ORACLES, encoded, noise, put
 
 
@@ -55,3 +58,9 @@ def oracle(name):
     shutil.copytree(ORACLES / "stores" / name, name, ignore=shutil.ignore_patterns("truth.csv"))
     with Path(ORACLES, "stores", name, "truth.csv").open() as file:
         return list(csv.DictReader(file))
+
+
+def played(report, id):
+    """The samples in the player that `show` gives."""
+    (data,) = re.findall(r"data:audio/[^,]*,([^\"']*)", report.show(id)._repr_html_())
+    return soundfile.read(io.BytesIO(base64.b64decode(data)), dtype="int16")[0]

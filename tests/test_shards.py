@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import soundfile
 from builders import about_files, check, cli, errors, everything_in, noise, put, read_only, spoken
-from tars import as_bytes, oracle, packed, samples, shard, sound, unpacked
+from tars import as_bytes, oracle, packed, played, samples, shard, sound, unpacked
 
 import corpuslint
 
@@ -54,9 +54,12 @@ def test_splits_in_subfolders_have_roles():
     shard("d/train/0.tar", samples([0, 1]))
     shard("d/test/0.tar", samples([1]))
     report = check("d")
-    assert dict(zip(zip(report.utterances.split, report.utterances.id, strict=True), errors(report), strict=True)) == {
-        ("test", "u1"): [], ("train", "u0"): [], ("train", "u1"): ["leaked-audio"],
-    }  # fmt: skip
+    assert report.utterances[["split", "id"]].values.tolist() == [
+        ["test", "u1"],
+        ["train", "u0"],
+        ["train", "u1"],
+    ]
+    assert errors(report) == [[], [], ["leaked-audio"]]
 
 
 @pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT, tarfile.USTAR_FORMAT])
@@ -246,12 +249,11 @@ def test_only_a_changed_shard_is_decoded_again(ending):
 
 @pytest.mark.parametrize("name", ["s.tar", "s.tar.gz"])
 def test_audio_inside_a_shard_is_shown_and_played(name):
-    shard(name, samples([0]) + samples([1], text=""))
-    report = check(name, no_html=False)
+    report = check(
+        shard(name, samples([0]) + samples([1], text="yes " * 99 + "no")), no_html=False, profile="wav2vec2"
+    )
     assert "data:audio/" in Path("out/report.html").read_text("utf-8")
-    assert "u1" in cli("show", "out", "u1").stdout
-    heard, rate = report.audio("u1")
-    assert (rate, list((heard * 32768).round())) == (16000, list(noise(16000, 1)))
+    assert list(played(report, "u1")) == list(noise(16000, 1))
 
 
 def test_a_wenet_list_with_absent_repeated_and_distant_shards():
@@ -278,5 +280,5 @@ def test_converting_gives_each_row_a_key_of_its_own():
     assert [content for name, content in copy if not name.endswith("json")] == [
         Path("a/x.10.wav").read_bytes(), b"one", Path("b/x.10.wav").read_bytes(), b"two",
     ]  # fmt: skip
-    again = check(Path("out", report.summary["inputs"][0]["train_on"]), "again")
+    again = check(Path("out", report.summary["by_input"]["m.csv"]["train_on"]), "again")
     assert list(again.utterances.audio_hash) == list(report.utterances.audio_hash)

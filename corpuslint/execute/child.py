@@ -94,6 +94,7 @@ def _started(name: str, probes: tuple[str, ...], beat: Heartbeat) -> Worker:
 def _outcome(worker: Worker, items: list[Any], progress: memoryview) -> tuple[str, Any]:
     results = []
     try:
+        worker.expect(items)
         for position, item in enumerate(items):
             progress[POSITION] = position
             results.append(worker.work(item))

@@ -15,7 +15,7 @@ from corpuslint.model.facts import AudioFacts, AudioFault
 from corpuslint.model.locations import WHOLE, Job, job_of
 from corpuslint.model.surveys import Worker
 from corpuslint.probes import Clip, Probe, all_probes, name_of
-from corpuslint.sources import open_location
+from corpuslint.sources import open_location, remote
 from corpuslint.sources.blob import Blob, Heartbeat
 
 _FINISHED_AT_ONCE = 128
@@ -68,6 +68,9 @@ class Decoder(Worker):
         self._nulls = [(None,) * len(probe.columns()) for probe in self._probes]
         self._views = WHOLE
         self._closed: list[_Meter] = []
+
+    def expect(self, items: list[Any]) -> None:
+        remote.expect(items)
 
     def work(self, item: str | Job, held: Blob | None = None) -> list[tuple[AudioFacts, _Meter | None]]:
         job, header = job_of(item), None

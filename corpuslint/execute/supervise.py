@@ -8,6 +8,7 @@ from corpuslint.errors import RunError
 from corpuslint.execute.children import ChildFailure, Children, Crash, Stall
 from corpuslint.model.locations import COMMAND, Job, job_of
 from corpuslint.model.surveys import FILE_STATUS, READING, Survey
+from corpuslint.model.urls import hidden, is_url
 
 _PAUSES = (0.2, 1.0, 3.0)  # before each retry on a failing mount
 
@@ -63,9 +64,11 @@ class Supervisor:
                     return self._ask(self._survey, [item])[0]
                 except ChildFailure as again:
                     failure = again
+        path = hidden(job.location.path or "A command")
+        culprit = "the server, the network or the credentials" if is_url(path) else "the disk or the mount"
         raise RunError(
-            f"{job.location.path or 'A command'} keeps failing: {failure.detail}. That is the disk or the"
-            " mount, not the data, so no row was dropped. Run the same command again to resume."
+            f"{path} keeps failing: {failure.detail}. That is {culprit}, not the data, so no row was dropped."
+            " Run the same command again to resume."
         )
 
     def _is_readable(self, job: Job) -> bool:

@@ -1,6 +1,5 @@
 """Common Voice releases: scripted speech with its clips in `clips/`, and spontaneous speech in `audios/`."""
 
-import glob
 import os
 from dataclasses import replace
 from typing import Any
@@ -19,6 +18,7 @@ from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import Array, mask
 from corpuslint.settings.options import Reading
+from corpuslint.sources import files
 
 
 class CommonVoice(Delimited):
@@ -71,10 +71,8 @@ class SpontaneousSpeech(CommonVoice):
     copies_keep_folder = True
 
     def inputs_in(self, folder: str) -> list[str]:
-        patterns = ("ss-corpus-*.tsv", "ss-corpus-*.tsv.gz")
-        return files_in(
-            folder, sorted(name for each in patterns for name in glob.glob(each, root_dir=folder))
-        )
+        names = (name for name in files.listing(folder) if name.startswith("ss-corpus-"))
+        return files_in(folder, (name for name in names if name.endswith((".tsv", ".tsv.gz"))))
 
 
 class _Writer(DelimitedWriter):

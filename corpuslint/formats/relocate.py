@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from corpuslint.formats.reading import Input
+from corpuslint.model.urls import is_url
 
 _MAX_FOLDERS = 3000
 _MAX_ENTRIES = 500  # a folder with more is full of clips, not of further folders
@@ -15,6 +16,8 @@ _PROBES = 4
 
 def suggest_flag(input: Input, missing: list[str], relative: bool) -> str | None:
     """`missing` is a sample of absolute paths; `relative` says whether the manifest had them so."""
+    if is_url(input.path) or is_url(input.root):
+        return None
     if relative:
         missing = [os.path.relpath(path, input.root) for path in missing if "\0" not in path]
     if not missing:

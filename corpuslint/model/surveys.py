@@ -13,6 +13,9 @@ class Worker:
     faster. After `finish` there must be an answer for each view of each item.
     """
 
+    def expect(self, items: list[Any]) -> None:
+        """These are about to come, so whatever is far away can be sent for."""
+
     def work(self, item: Any) -> Any:
         raise NotImplementedError
 

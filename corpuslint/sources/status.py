@@ -9,6 +9,7 @@ import unicodedata
 from corpuslint.model.facts import Fault, Status
 from corpuslint.model.surveys import Worker
 from corpuslint.model.urls import is_url
+from corpuslint.sources.ahead import Ahead
 from corpuslint.sources.blob import Heartbeat
 from corpuslint.sources.buckets import entry_at
 from corpuslint.sources.file import irregular_file, path_fault
@@ -88,11 +89,15 @@ def _of_object(url: str) -> Status:
 class Finder(Worker):
     def __init__(self, beat: Heartbeat) -> None:
         self._neighbours = Neighbours()
+        self._of_object = Ahead(_of_object)
+
+    def expect(self, items: list[str]) -> None:
+        self._of_object.expect(path for path in items if path[:1] != "/" and is_url(path))
 
     def work(self, path: str) -> tuple[object, ...]:
         """A `Status`. The usual answer is a bare tuple, as this runs for every row of a rerun."""
         if is_url(path):
-            return _of_object(path)
+            return self._of_object(path)
         try:
             found = os.stat(path)
         except ValueError:

@@ -104,7 +104,7 @@ def judge_and_publish(
     write(workspace, judge(workspace, usual.characters), usual.corpus, opened, output)
     setup.save_with(workspace.evidence)
     add_views(output.staged)
-    output.publish()
+    output.publish(with_copies=not setup.options.outcome.no_clean)
 
 
 def _refuse_losing_columns(workspace: Workspace) -> None:

@@ -112,7 +112,7 @@ class OutputDir:
                 " replaced. Move it, or choose another --output."
             )
 
-    def publish(self) -> None:
+    def publish(self, with_copies: bool) -> None:
         """A dir has `summary.json` only while all the rest is whole and of the same run."""
         new, old, top = files_under(self.staged), written_earlier(self.path), f"{self.path}/"
         self._refuse_foreign(new, old)
@@ -127,7 +127,7 @@ class OutputDir:
                     os.unlink(top + name)
             for name in reversed(folders_of(old)):
                 self._remove_if_empty(self.path / name)
-            for name in ("clean", *folders_of(new)):
+            for name in (*["clean"] * with_copies, *folders_of(new)):
                 (self.path / name).mkdir(exist_ok=True)
             for name in sorted(new, key=lambda name: name == SUMMARY):
                 os.replace(f"{self.staged}/{name}", top + name)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.kaldi.columns import ARCHIVES, OWN_COLUMNS
 from corpuslint.formats.kaldi.reader import read_data_dir
@@ -15,8 +16,10 @@ from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import Array
 from corpuslint.model.surveys import Attachment
+from corpuslint.model.urls import is_url
 from corpuslint.settings.options import Options, Reading
 from corpuslint.settings.profile import Profile
+from corpuslint.sources import files
 
 _TELLING_TABLES = ("wav.scp", "text", "utt2spk", "spk2utt", "feats.scp", "segments")
 _TABLE_OF_COLUMN = {
@@ -43,7 +46,13 @@ class Kaldi(Format):
         return [folder] if files_in(folder, _TELLING_TABLES) else []
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        return read_data_dir(self, input, options) if self.inputs_in(input.path) else None
+        if not files.is_folder(input.path) or not self.inputs_in(input.path):
+            return None
+        if is_url(input.path):
+            raise UsageError(
+                f"{input.given} is a Kaldi data dir, which is only read from a disk. Copy it here."
+            )
+        return read_data_dir(self, input, options)
 
     def writer(self, destination: Destination) -> Writer:
         return (KaldiWriter if destination.input.format == self.name else ConvertingWriter)(destination)

@@ -20,6 +20,7 @@ from corpuslint.model.locations import (
     job_from,
 )
 from corpuslint.model.surveys import CONVERTING
+from corpuslint.model.urls import openable
 from corpuslint.store.evidence import EVIDENCE, Evidence
 
 
@@ -59,4 +60,4 @@ class Listener:
         extent = next(extent for extent in evidence.extents if row < extent.span.stop)
         rows = evidence.rows.read(extent.number, list(AUDIO_JOB.values()))
         values = {field: rows[name][row - extent.first_row].as_py() for field, name in AUDIO_JOB.items()}
-        return job_from(values)
+        return job_from(values | {"path": values["path"] and openable(values["path"])})

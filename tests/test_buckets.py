@@ -1,0 +1,177 @@
+"""Corpora behind URLs, against an S3 server on loopback."""
+
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from builders import (
+    ORACLES,
+    about_files,
+    check,
+    cli,
+    clip,
+    data_dir,
+    errors,
+    everything_in,
+    manifest,
+    noise,
+    put,
+    read_csv,
+    rules_by_row,
+    spoken,
+)
+from s3_server import serving
+from tars import as_bytes, oracle, played, samples, shard, unpacked
+
+import corpuslint
+
+INSIDE = {"speechbrain": "/train.csv", "lhotse_shar": "/shar"}
+COMPARED = ["id", "transcript", "kept", "samples", "audio_hash"]
+
+
+@pytest.fixture(scope="module")
+def server():
+    with serving() as bucket:
+        yield bucket
+
+
+@pytest.fixture
+def bucket(server, monkeypatch):
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    server.empty()
+    return server
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in (ORACLES / "stores").iterdir()))
+def test_each_form_gives_in_a_bucket_what_it_gives_on_a_disk(name, bucket):
+    oracle(name)
+    inside = INSIDE.get(name, "")
+    here = check(name + inside, "here", profile="wav2vec2")
+    there = check(bucket.upload(name) + inside, profile="wav2vec2")
+    assert there.utterances[COMPARED].equals(here.utterances[COMPARED])
+    assert list(there.findings.rule) == list(here.findings.rule)
+    (entry,) = there.summary["by_input"].values()
+    again = check(Path("out", entry["clean"]), "again", profile="wav2vec2", allow_remote=True).utterances
+    assert list(again.audio_hash[again.kept]) == list(here.utterances.audio_hash[here.utterances.kept])
+
+
+@pytest.mark.parametrize("ending", ["tar", "tar.gz"])
+def test_each_byte_of_a_shard_is_fetched_once_and_a_rerun_fetches_none(ending, bucket):
+    size = sum(shard(f"d/s-{n}.{ending}", samples(range(9 * n, 9 * n + 9))).stat().st_size for n in (0, 2))
+    pattern = f"{bucket.upload('d')}/s-{{0..2}}.{ending}"
+    report = check(pattern, no_clean=True)
+    assert (report.utterances.kept.sum(), about_files(report)) == (18, [("missing-shard", "error")])
+    assert bucket.sent(ending) == size
+    assert len(bucket.requests) <= 8
+    assert check(pattern, no_clean=True).summary["cached"] == 18
+    assert bucket.sent(ending) == size
+    assert list(played(report, "u20")) == list(noise(16000, 20))
+
+
+def test_a_manifest_in_a_bucket_reaches_the_clips_beside_it(bucket):
+    clip("d/a b.wav"), put("d/empty.wav", b""), clip("d/long.flac", 16000 * 200)
+    manifest("d/m.csv", [(name, "yes") for name in ("a b.wav", "gone.wav", "empty.wav", "long.flac")])
+    url = bucket.upload("d")
+    report = check(f"{url}/m.csv", profile="generic")
+    assert errors(report) == [[], ["missing-audio"], ["empty-audio"], []]
+    assert [row["wav_filename"] for row in read_csv("out/clean/m.csv")] == [
+        f"{url}/a b.wav",
+        f"{url}/long.flac",
+    ]
+    assert bucket.sent("b.wav", ".flac", ".csv") == sum(map(len, everything_in("d").values()))
+
+
+def test_a_fix_and_a_conversion_bring_the_audio_here(bucket):
+    clip("d/a.wav", 48000, rate=48000), clip("d/b.wav")
+    manifest("d/m.csv", [("a.wav", "yes"), ("b.wav", "no")])
+    report = check(f"{bucket.upload('d')}/m.csv", fix=True, to="webdataset", profile="wav2vec2")
+    assert list(report.utterances.samples) == [16000, 16000]
+    assert dict(unpacked("out/clean/m/m-000000.tar"))["b.wav"] == Path("d/b.wav").read_bytes()
+
+
+def test_a_url_in_a_manifest_is_opened_only_with_permission(bucket):
+    clip("d/a.wav")
+    url = f"{bucket.upload('d')}/a.wav"
+    inputs = [put("m.csv", f"path,text\n{url},yes\n"), data_dir("data", {"a": url})]
+    for input in inputs:
+        assert rules_by_row(check(input)) == [["unchecked-audio"]]
+    put("corpuslint.toml", "allow-remote = true")
+    assert cli("check", "m.csv").returncode == 2
+    assert not bucket.requests
+    Path("corpuslint.toml").unlink()
+    assert list(check("m.csv", allow_remote=True).utterances.samples) == [16000]
+
+
+@pytest.mark.parametrize(("trouble", "method"), [(403, "HEAD"), (403, "GET"), (503, "GET"), ("drop", "GET")])
+def test_a_failed_request_is_never_blamed_on_the_data(trouble, method, bucket):
+    spoken("d/m.csv", ["yes", "no"])
+    bucket.upload("d")
+    # s3fs has long retries of its own for all but a refusal.
+    url = "s3://bucket/d/m.csv" if trouble == 403 else f"{bucket.address}/bucket/d/m.csv"
+    bucket.trouble = lambda asked, key, _: trouble if key == "d/m1.wav" and asked == method else None
+    with pytest.raises(corpuslint.RunError, match=r"m1\.wav keeps failing.*no row was dropped"):
+        check(url)
+    failures = [trouble]
+    bucket.trouble = lambda asked, key, _: failures.pop() if key == "d/m1.wav" and failures else None
+    assert list(check(url).utterances.kept) == [True, True]
+
+
+def test_a_refused_shard_or_listing_ends_the_run_without_a_finding(bucket):
+    shard("d/s-0.tar", samples([0]))
+    url = bucket.upload("d")
+    for refused in ("d/s-0.tar", ""):
+        bucket.trouble = lambda method, key, _, refused=refused: 403 if key == refused else None
+        with pytest.raises(corpuslint.RunError, match="request failed"):
+            check(url)
+
+
+def texts_in(folder):
+    for path, data in everything_in(folder).items():
+        if path.suffix == ".parquet":
+            yield str(pq.read_table(path).to_pydict())
+        elif path.suffix == ".arrow":
+            yield str(
+                (pa.ipc.open_file if data.startswith(b"ARROW") else pa.ipc.open_stream)(data)
+                .read_all()
+                .to_pydict()
+            )
+        else:
+            yield f"{path} {data.decode(errors='replace')}"
+
+
+def test_no_password_or_signature_reaches_a_report(bucket):
+    clip("d/a.wav", rate=8000), clip("d/b.wav"), shard("d/s.tar", samples([0]) + samples([1], text=""))
+    bucket.upload("d")
+    bucket.trouble = lambda method, key, query: None if "Signature=SECRET" in query else 403
+    home = bucket.address.replace("://", "://me:SECRET@") + "/bucket/d"
+    urls = [
+        f"{home}/{name}?X-Amz-Signature=SECRET&X-Amz-Expires=60"
+        for name in ("a.wav", "b.wav", "c.wav", "s.tar")
+    ]
+    put("m.csv", "path,text\n" + "".join(f"{url},yes\n" for url in urls[:3]) + f"{urls[0]},too,many\n")
+    result = cli(
+        "check", "m.csv", urls[3], "--allow-remote", "--profile", "wav2vec2", "-o", "out", "--no-clean"
+    )
+    assert errors(corpuslint.load_report("out")) == [
+        ["wrong-sample-rate"], [], ["missing-audio"], ["malformed-row"], [], ["empty-transcript"],
+    ]  # fmt: skip
+    assert not [text for text in (result.stdout, result.stderr, *texts_in("out")) if "SECRET" in text]
+    check(["m.csv", urls[3]], allow_remote=True, profile="wav2vec2")
+    assert [row["path"] for row in read_csv("out/clean/m.csv")] == [urls[1]]
+    assert unpacked("out/clean/s.tar") == as_bytes(samples([0]))
+
+
+def test_a_missing_package_is_named_with_its_extra():
+    put("hidden/s3fs.py", "raise ImportError('no s3fs')")
+    result = cli("check", "s3://bucket/d", env={"PYTHONPATH": ":".join(["hidden", *sys.path])})
+    assert result.returncode == 2 and "s3fs (the `s3` extra)" in result.stderr
+
+
+def test_what_is_not_in_a_bucket_is_a_usage_error(bucket):
+    data_dir("data", {"a": "a.wav"})
+    for url, words in (("s3://bucket/none.csv", "no file or folder"), (bucket.upload("data"), "from a disk")):
+        with pytest.raises(corpuslint.UsageError, match=words):
+            check(url)
