@@ -149,6 +149,7 @@ def test_a_bad_record_costs_only_its_row():
     sound = recording("a.wav")
     cases = [
         (cut("fine", sound), []),
+        (cut("point", recording("c.wav", sampling_rate=16000.0, num_samples=16000.0)), []),
         (cut("backwards", sound, duration=-1), ["invalid-segment"]),
         (cut("late", sound, start=5, duration=0.5), ["invalid-segment"]),
         (cut("channel", sound, channel=3), ["invalid-segment"]),
@@ -163,7 +164,7 @@ def test_a_bad_record_costs_only_its_row():
     ]
     report = check(saved("cuts.jsonl", [record for record, _ in cases]))
     assert errors(report) == [expected for _, expected in cases]
-    assert [each["id"] for each in loaded("out/clean/cuts.jsonl")] == ["fine"]
+    assert [each["id"] for each in loaded("out/clean/cuts.jsonl")] == ["fine", "point"]
 
 
 def test_the_copy_keeps_every_other_field_and_finds_its_files_from_anywhere():

@@ -18,7 +18,7 @@ from corpuslint.formats.writing import Destination, Writer
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
 
-_LINE = re.compile(r"[ \t]*([^ \t]+)[ \t]?(.*)", re.DOTALL)
+_LINE = re.compile(r"\s*(\S+)\s?(.*)", re.DOTALL)
 
 
 def _is_texts(route: str) -> bool:

@@ -78,8 +78,8 @@ class Lhotse(Format):
             return []
         more = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
         return [
-            f"{input.shown(input.folder) or '.'}: {', '.join(names[:_NAMES_LISTED])}{more} went unread, for want"
-            " of text or a partner, or because the folder has their cuts."
+            f"{input.shown(input.folder) or '.'}: {', '.join(names[:_NAMES_LISTED])}{more} went unread,"
+            " for want of text or a partner, or because the folder has their cuts."
         ]
 
     def writer(self, destination: Destination) -> Writer:

@@ -64,7 +64,9 @@ def heard_in_cut(cut: Cut) -> Heard:
         return heard_in(cut.recording, cut.channel, cut.start, seconds)
     if cut.sampling_rate:
         _require_forwards(0, seconds)
-        return Heard(mix=Mix(cut.sampling_rate, samples_in(seconds, cut.sampling_rate), 1, [], TOLERANCE))
+        return Heard(
+            mix=Mix(int(cut.sampling_rate), samples_in(seconds, cut.sampling_rate), 1, [], TOLERANCE)
+        )
     return Heard(unknown="its cut has no recording, and features are not opened")
 
 
@@ -77,7 +79,7 @@ def heard_in_shard(cut: Cut) -> Heard:
 
 def heard_in(recording: Recording, channel: int | list[int], start: float, seconds: float) -> Heard:
     _require_forwards(start, seconds)
-    rate, sources = recording.sampling_rate, recording.sources
+    rate, sources = int(recording.sampling_rate), recording.sources
     is_whole = start == 0 and abs(seconds - recording.duration) <= SAME_SECONDS
     span = (start, (samples_in(start, rate) + samples_in(seconds, rate)) / rate)
     wanted = {channel} if isinstance(channel, int) else set(channel)
@@ -208,4 +210,4 @@ def _layout(cut: Cut, heard: Heard) -> tuple[int, int]:
     if heard.mix:
         return heard.mix.rate, heard.mix.channels
     assert cut.recording
-    return cut.recording.sampling_rate, 1 if isinstance(cut.channel, int) else len(set(cut.channel))
+    return int(cut.recording.sampling_rate), 1 if isinstance(cut.channel, int) else len(set(cut.channel))

@@ -13,7 +13,7 @@ TOLERANCE = 0.5  # the seconds by which Lhotse pads or trims audio to its declar
 SAME_SECONDS = 1e-3  # lengths that Lhotse takes for equal
 
 _Seconds = Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]
-Rate = Annotated[int, msgspec.Meta(gt=0, lt=1 << 31)]
+_Rate = Annotated[float, msgspec.Meta(gt=0, lt=1 << 31, multiple_of=1)]  # pandas writes 16000.0
 _Channel = Annotated[int, msgspec.Meta(ge=0, lt=1 << 16)]
 _Channels = Annotated[list[_Channel], msgspec.Meta(min_length=1, max_length=1024)]
 _Name = str | int
@@ -33,7 +33,7 @@ class Transform(msgspec.Struct, gc=False):
 class Recording(msgspec.Struct, gc=False):
     id: _Name
     sources: Annotated[list[Source], msgspec.Meta(min_length=1, max_length=1024)]
-    sampling_rate: Rate
+    sampling_rate: _Rate
     num_samples: Annotated[float, msgspec.Meta(gt=-1e15, lt=1e15)]
     duration: _Seconds
     transforms: list[Transform] | None = None
@@ -59,7 +59,7 @@ class Cut(msgspec.Struct, gc=False):
     channel: _Channel | _Channels = 0
     supervisions: list[Supervision] = []
     recording: Recording | None = None
-    sampling_rate: Rate | None = None  # of padding
+    sampling_rate: _Rate | None = None  # of padding
     tracks: "list[Track] | None" = None
     transforms: list[Transform] | None = None  # of a mix as a whole
 
@@ -88,7 +88,7 @@ def decoded(kind: type[R], text: str, file: str, line: int) -> R:
         raise Malformed(f"It is not a Lhotse {kind.__name__.lower()}. {error}.") from None
 
 
-def samples_in(seconds: float, rate: int) -> int:
+def samples_in(seconds: float, rate: float) -> int:
     """As Lhotse rounds."""
     return math.floor(seconds * rate + 0.500000005)
 

@@ -59,7 +59,7 @@ _FIELDS = pa.schema(
     {"id": _TEXT, "transcript": _TEXT, "speaker": _TEXT, "audio": _TEXT, "start": _NUMBER, "end": _NUMBER,
      "channel": _COUNT, "effects": _TEXT, "command": _TEXT, "byte_offset": _COUNT, "storage": _TEXT,
      "address": _TEXT, "cut": _NUMBER, "declared_duration": _NUMBER, "declared_recording_duration": _NUMBER,
-     "declared_rate": _COUNT, "declared_samples": _COUNT}
+     "declared_rate": _NUMBER, "declared_samples": _COUNT}
 )  # fmt: skip
 _NOTHING = (None,) * len(_FIELDS)
 _AS_IT_SAYS = Decoding()
