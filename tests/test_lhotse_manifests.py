@@ -341,9 +341,21 @@ def test_any_form_converts_to_cuts():
     assert read_only("m.json", to="lhotse").summary["by_input"]["m.json"]["clean"] is None
 
 
-def test_mixes_become_clips_in_other_formats():
-    cuts = saved("cuts.jsonl", [mixed("m", cut("a", recording("a.wav")), padding(1.5))])
+@pytest.mark.parametrize("made_by", ["mixing", "a transform"])
+def test_audio_that_is_made_becomes_a_clip_in_other_formats(made_by):
+    slower = {
+        "num_samples": 20000,
+        "duration": 1.25,
+        "transforms": [{"name": "Speed", "kwargs": {"factor": 0.8}}],
+    }
+    made = {
+        "mixing": mixed("m", cut("a", recording("a.wav")), padding(1.25)),
+        "a transform": cut("a", recording("a.wav", **slower)),
+    }
+    stereo = cut("two", recording(clip("two.wav", channels=2)), channel=[0, 1])
+    cuts = saved("cuts.jsonl", [made[made_by], stereo])
     with pytest.raises(UsageError, match="--fix"):
         check(cuts, to="nemo")
-    first = check(cuts, to="nemo", fix=True).utterances
-    assert check("out/clean/cuts.jsonl", "again").utterances.audio_hash.equals(first.audio_hash)
+    check(cuts, to="nemo", fix=True)
+    rows = check("out/clean/cuts.jsonl", "again", depth="header").utterances
+    assert (list(rows.samples), list(rows.channels)) == ([20000, 16000], [1, 2])

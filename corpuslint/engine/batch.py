@@ -22,12 +22,14 @@ from corpuslint.model.arrays import (
     declared,
     flat,
     is_blank,
+    map_distinct,
     mask,
     numbers,
     only,
     present,
     value_counts,
 )
+from corpuslint.model.effects import Declared, unpacked
 from corpuslint.model.locations import MIX, REMOTE, UNOPENED
 from corpuslint.model.urls import SCHEME
 from corpuslint.store.schemas import BATCH_COLUMNS
@@ -154,11 +156,19 @@ class Batch:
         if is_elsewhere.any():
             is_url = mask(pc.match_substring_regex(self["audio"], SCHEME))
             is_elsewhere = is_elsewhere & ~(is_url & self.equals("storage", REMOTE, UNOPENED))
-        return self.has("command") | is_elsewhere | self.has("byte_offset")
+        return self._is_made() | is_elsewhere | self.has("byte_offset")
+
+    def _is_made(self) -> Mask:
+        """By a command or by transforms. A step that only checks the file makes nothing."""
+
+        def if_changing(effects: str) -> str | None:
+            return None if all(isinstance(step, Declared) for step in unpacked(effects)) else effects
+
+        return self.has("command") | present(map_distinct(self["effects"], if_changing))
 
     def has_no_bytes(self) -> Mask:
         """Rows whose audio is not some stored bytes that any decoder could open as they are."""
-        is_made = self.has("command") | self.has("effects") | mask(self["has_more_files"])
+        is_made = self._is_made() | mask(self["has_more_files"])
         return is_made | self.has("raw_codec") | self.equals("storage", UNOPENED, MIX)
 
     def needs_own_clip(self) -> Mask:
