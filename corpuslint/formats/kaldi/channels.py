@@ -3,8 +3,8 @@
 import shlex
 
 from corpuslint.audio.programs import refusal
-from corpuslint.formats.kaldi.chain import extension
-from corpuslint.formats.kaldi.commands import split_offset
+from corpuslint.formats.commands.chain import extension
+from corpuslint.formats.commands.interpreter import split_offset
 from corpuslint.model.effects import Opens
 
 

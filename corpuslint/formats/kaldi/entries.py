@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-import shlex
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.kaldi.chain import Opaque
-from corpuslint.formats.kaldi.commands import PROGRAMS, interpret, split_offset
-from corpuslint.formats.paths import prefix_mappings
+from corpuslint.formats.commands.chain import Opaque
+from corpuslint.formats.commands.interpreter import PROGRAMS, interpret, split_offset
 from corpuslint.model.arrays import (
     Mask,
     Numbers,
@@ -28,8 +26,7 @@ from corpuslint.model.arrays import (
 )
 from corpuslint.model.effects import packed
 from corpuslint.model.findings import ERROR, WARNING
-from corpuslint.model.locations import COMMAND, Decoding
-from corpuslint.settings.options import Reading
+from corpuslint.model.locations import Decoding
 
 # rule, the rows, the message, the severity
 Complain = Callable[[str, Mask, Any, str], None]
@@ -100,24 +97,6 @@ def wav_entries(values: pa.Array, complain: Complain) -> dict[str, pa.Array]:
         "byte_offset": offsets,
         "effects": column([entry.effects for entry in entries], pa.string()),
     } | {name: column(list(found)) for name, found in decodings}
-
-
-def mapped_commands(commands: pa.Array, options: Reading) -> pa.Array:
-    """`--map-path` for commands that were not interpreted: wherever a word starts with the old prefix."""
-    for old, new in prefix_mappings(options, backslashes=False):
-        if shlex.quote(new) == new:  # anything else might break the command's own quoting
-            commands = pc.replace_substring_regex(commands, rf"""([\s'"=]){re.escape(old)}""", rf"\1{new}")
-    return commands
-
-
-def shell_locations(commands: pa.Array, root: str, prefix: str = "") -> dict[str, pa.Array]:
-    """The location columns for the commands that are not null."""
-    is_command = present(commands)
-    return {
-        f"{prefix}storage": only(is_command, pa.repeat(COMMAND, len(commands))),
-        f"{prefix}address": pc.utf8_slice_codeunits(commands, 0, -1),  # without the |
-        f"{prefix}address_root": only(is_command, pa.repeat(root, len(commands))),
-    }
 
 
 def archive_entries(values: pa.Array) -> tuple[pa.Array, Numbers, pa.Array]:

@@ -8,15 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Format
+from corpuslint.formats.commands.shell import mapped_commands, shell_locations
 from corpuslint.formats.kaldi.columns import ARCHIVES
 from corpuslint.formats.kaldi.datadir import DataDir
-from corpuslint.formats.kaldi.entries import (
-    archive_entries,
-    mapped_commands,
-    segment_entries,
-    shell_locations,
-    wav_entries,
-)
+from corpuslint.formats.kaldi.entries import archive_entries, segment_entries, wav_entries
 from corpuslint.formats.kaldi.recipe import choose_recipe_dir, read_feature_settings
 from corpuslint.formats.kaldi.tables import is_not_one_word
 from corpuslint.formats.paths import mapped, resolved

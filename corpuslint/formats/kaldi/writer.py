@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.commands.interpreter import with_source
 from corpuslint.formats.kaldi.channels import channel_command
 from corpuslint.formats.kaldi.cmvn import cmvn_faults
 from corpuslint.formats.kaldi.columns import ARCHIVES
-from corpuslint.formats.kaldi.commands import with_source
 from corpuslint.formats.kaldi.datadir import CARRIED
 from corpuslint.formats.kaldi.entries import segment_field
 from corpuslint.formats.kaldi.tables import RECORDING, SPEAKER, first_descent, keyed_by, split_first

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.commands.chain import Opaque
+from corpuslint.formats.commands.interpreter import interpret, with_source
+from corpuslint.formats.commands.shell import mapped_commands
 from corpuslint.formats.json_records import Record
-from corpuslint.formats.kaldi.chain import Opaque
-from corpuslint.formats.kaldi.commands import interpret, with_source
-from corpuslint.formats.kaldi.entries import mapped_commands
 from corpuslint.formats.lhotse.edits import USED, edit_pair, edited_cut
 from corpuslint.formats.lhotse.kinds import RECORDINGS, stem_of, twin_stem
 from corpuslint.formats.lhotse.paths import found_at

@@ -3,9 +3,9 @@
 import functools
 from typing import NamedTuple
 
+from corpuslint.formats.commands.chain import Opaque
+from corpuslint.formats.commands.interpreter import interpret
 from corpuslint.formats.json_records import Malformed
-from corpuslint.formats.kaldi.chain import Opaque
-from corpuslint.formats.kaldi.commands import interpret
 from corpuslint.formats.lhotse.records import (
     IN_SHARD,
     PIPE,

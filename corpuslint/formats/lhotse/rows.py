@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Format
+from corpuslint.formats.commands.shell import mapped_commands, shell_locations
 from corpuslint.formats.json_records import Malformed
-from corpuslint.formats.kaldi.entries import mapped_commands, shell_locations
 from corpuslint.formats.lhotse.hearing import Heard, heard_in_cut, invalid_segment
 from corpuslint.formats.lhotse.manifests import Records
 from corpuslint.formats.lhotse.paths import found_at

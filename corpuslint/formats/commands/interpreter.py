@@ -6,8 +6,8 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 
-from corpuslint.formats.kaldi.chain import Chain, Opaque, count, extension, hertz, seconds
-from corpuslint.formats.kaldi.sox import interpret_sox
+from corpuslint.formats.commands.chain import Chain, Opaque, count, extension, hertz, seconds
+from corpuslint.formats.commands.sox import interpret_sox
 from corpuslint.model import effects
 from corpuslint.model.locations import Decoding
 

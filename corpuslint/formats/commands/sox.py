@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from corpuslint.formats.kaldi.chain import Chain, Opaque, count, extension, hertz, seconds
+from corpuslint.formats.commands.chain import Chain, Opaque, count, extension, hertz, seconds
 from corpuslint.model import effects
 from corpuslint.model.locations import Decoding
 

@@ -1,0 +1,1 @@
+"""The shell commands that a manifest may give in the place of a path."""
