@@ -5,7 +5,9 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from builders import encoded, jsonl, manifest, noise, put
+from datasets_built import shard
 from tars import packed
 
 FORMATS = {".wav": "WAV", ".flac": "FLAC", ".ogg": "OGG", ".mp3": "MP3"}
@@ -121,6 +123,9 @@ class Builder:
         elif "members" in content:
             data = packed([(name, self._member(name)) for name in content["members"]], ended=False)
             put(path, data[: len(data) - content["lost"]] if "lost" in content else data + bytes(1024))
+        elif "texts" in content:
+            clips = [self._member("a.wav") for _ in content["texts"]]
+            shard(path, pa.table({"audio": clips, "text": content["texts"]}))
         elif "encoding" in content:
             put(path, content["text"].encode(content["encoding"]))
         else:

@@ -44,6 +44,11 @@ from corpuslint import RunError, UsageError
 each_kind = pytest.mark.parametrize("name", ["a.parquet", "a.arrow"])
 
 
+def skim(inputs, output="out", **options):
+    """Headers tell which cell a row got, and a child that reads only those starts sooner."""
+    return check(inputs, output, depth="header", **options)
+
+
 def numbers_of(report):
     """Of the kept rows, by their lengths."""
     return list(report.utterances.samples[report.utterances.kept] - 8000)
@@ -68,7 +73,7 @@ def test_what_datasets_wrote_gets_its_true_verdicts_and_a_sound_copy(fixture, in
     ]
     assert (set(rows.split), set(rows.speaker), about_files(report)) == ({"train"}, {"spk1", "spk2"}, [])
     (entry,) = report.summary["by_input"].values()
-    again = check(f"out/{entry['clean']}", "again", profile="wav2vec2")
+    again = skim(f"out/{entry['clean']}", "again", profile="wav2vec2")
     assert again.findings.empty
     assert list(again.utterances.samples) == [int(row["samples"]) for row in kept]
     assert everything_in(fixture) == before
@@ -111,7 +116,7 @@ def test_however_it_is_stored_the_copy_has_the_kept_rows_unchanged(name, options
     cells = table["audio"].to_pylist()
     cells[3] = None
     table = table.set_column(1, "audio", [cells]).replace_schema_metadata({"note": "mine"})
-    report = check(shard(name, table, 6, **options), ignore=["duplicate-audio"])
+    report = skim(shard(name, table, 6, **options), ignore=["duplicate-audio"])
     assert numbers_of(report) == [0, 1, 4, 1]
     assert errors(report)[3] == ["missing-audio"]
     copy = stored(f"out/clean/{name}")
@@ -134,7 +139,7 @@ def test_cells_that_name_a_file_beside_cells_that_hold_one(name):
     clip("set/clips/b.wav", 8001)
     cells = [{"bytes": wav(0), "path": "/gone/a.wav"}, {"path": "clips/b.wav"}, {"path": "clips/c.wav"}, {}]
     shard(f"set/data/{name}", pa.table({"audio": cells, "text": ["yes"] * 4}))
-    report = check("set")
+    report = skim("set")
     assert errors(report) == [[], [], ["missing-audio"], ["missing-audio"]]
     assert list(report.utterances.id) == ["/gone/a.wav", "clips/b.wav", "clips/c.wav", f"{name}:4"]
     assert stored(f"out/clean/set/data/{name}")["audio"].to_pylist() == [
@@ -201,10 +206,10 @@ def test_an_image_is_not_taken_for_the_audio_and_a_flag_chooses_among_clips():
     features = {"cover": {"_type": "Image"}, "one": {"_type": "Audio"}, "two": {"_type": "Audio"}}
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
     shard("a.parquet", pa.table(cells | {"text": ["a"]}, metadata=metadata))
-    report = check("a.parquet")
+    report = skim("a.parquet")
     assert numbers_of(report) == [1]
     assert "read 'one', not 'two'" in report.summary["notes"][0]
-    assert numbers_of(check("a.parquet", audio_column="two")) == [2]
+    assert numbers_of(skim("a.parquet", audio_column="two")) == [2]
 
 
 @pytest.mark.parametrize(
@@ -222,7 +227,7 @@ def test_columns_that_cannot_be_used_are_named(columns, words):
 
 
 def test_start_and_end_do_not_cut_a_cell_and_are_not_passed_over():
-    report = check(shard("a.parquet", utterances([0], start=[61.0], end=[61.5])))
+    report = skim(shard("a.parquet", utterances([0], start=[61.0], end=[61.5])))
     assert (numbers_of(report), about_files(report)) == ([0], [("unread-column", "warning")])
 
 
@@ -230,7 +235,7 @@ def test_a_repeated_id_and_bad_text_cost_only_their_rows():
     texts = pa.array([b"a", b"b\xff", b"c"]).view(pa.string())
     shard("set/train-0.parquet", utterances([0, 1, 2], text=texts))
     shard("set/train-1.parquet", utterances([3], id=["u0"]))
-    report = check("set")
+    report = skim("set")
     assert errors(report) == [[], ["invalid-encoding"], [], ["duplicate-id"]]
     assert list(zip(report.findings.file, report.findings.line, strict=True)) == [
         ("set/train-0.parquet", 2),
@@ -240,7 +245,7 @@ def test_a_repeated_id_and_bad_text_cost_only_their_rows():
 
 def test_configs_splits_and_a_card_made_true():
     two_languages()
-    report = check("set")
+    report = skim("set")
     assert about_files(report) == []
     assert list(report.utterances.split) == ["train"] * 5 + ["test", "train", "test"]
     assert names_in("out/clean/set") == [
@@ -264,13 +269,13 @@ def test_configs_splits_and_a_card_made_true():
     )
     assert header["license"] == "cc0-1.0"
     assert Path("out/clean/set/README.md").read_text().endswith("---\n# A corpus\n")
-    assert check("out/clean/set", "again").summary["errors"] == 0
+    assert skim("out/clean/set", "again").summary["errors"] == 0
 
 
 def test_a_sound_dataset_is_copied_byte_for_byte():
     shard("set/data/train-00000-of-00001.parquet", utterances([0]))
     card("set", dataset_info=sizes(train=1), configs=[config(train="data/train-*")])
-    check("set")
+    skim("set")
     assert list(everything_in("out/clean/set").values()) == list(everything_in("set").values())
 
 
@@ -325,15 +330,15 @@ def test_a_lost_shard_is_one_finding_and_the_others_are_judged(damage, rule, wor
     ]
     card("set", dataset_info=sizes(train=3))
     damage(paths[1])
-    report = check("set")
+    report = skim("set")
     assert list(zip(report.findings.rule, report.findings.file, strict=True)) == [(rule, str(paths[1]))]
     assert words in message(report, rule)
-    again = check("out/clean/set", "again")
+    again = skim("out/clean/set", "again")
     assert (numbers_of(again), len(again.findings)) == ([0, 2], 0)
 
 
 def test_a_lone_file_without_its_footer_is_a_finding():
-    report = check(put("a.parquet", shard("a.parquet", utterances([0])).read_bytes()[:9000]))
+    report = skim(put("a.parquet", shard("a.parquet", utterances([0])).read_bytes()[:9000]))
     assert ("damaged-shard", "error") in about_files(report)
 
 
@@ -345,7 +350,7 @@ def test_a_damaged_row_group_costs_only_its_rows(column):
     with path.open("r+b") as file:
         file.seek(chunk.dictionary_page_offset)
         file.write(b"\xff" * 20)
-    report = check(path)
+    report = skim(path)
     assert (set(report.findings.rule), set(report.findings.file)) == ({"damaged-shard"}, {"a.parquet"})
     assert numbers_of(report) == [0, 1, 4, 5]
     assert stored("out/clean/a.parquet")["id"].to_pylist() == ["u0", "u1", "u4", "u5"]
@@ -353,9 +358,9 @@ def test_a_damaged_row_group_costs_only_its_rows(column):
 
 @pytest.mark.parametrize(("lost", "left"), [(8, [0, 1, 2]), (5000, [0, 1])])
 def test_an_arrow_stream_that_was_cut(lost, left):
-    report = check(put("a.arrow", shard("a.arrow", utterances(range(3)), 1).read_bytes()[:-lost]))
+    report = skim(put("a.arrow", shard("a.arrow", utterances(range(3)), 1).read_bytes()[:-lost]))
     assert (about_files(report), numbers_of(report)) == ([("damaged-shard", "error")], left)
-    assert check("out/clean/a.arrow", "again").findings.empty
+    assert skim("out/clean/a.arrow", "again").findings.empty
 
 
 @each_kind
@@ -369,7 +374,7 @@ def test_no_damage_to_a_files_structure_ends_the_run(name):
         data[chance.randrange(len(data))] = chance.randrange(256)
         put(f"set/{number}-{name}", data)
     put(f"set/0-{name}", sound)
-    assert "damaged-shard" in check("set", depth="header").summary["by_rule"]
+    assert "damaged-shard" in skim("set").summary["by_rule"]
 
 
 def test_a_second_run_takes_the_cache_and_a_player_gets_the_cell():
@@ -388,7 +393,7 @@ def test_a_copy_that_the_disk_cannot_hold_is_refused(monkeypatch):
     usage = shutil.disk_usage(".")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0))
     with pytest.raises(RunError, match="--no-clean"):
-        check("a.parquet")
+        skim("a.parquet")
 
 
 def test_to_huggingface_holds_whole_files_as_they_are_and_cuts_spans():
@@ -416,7 +421,7 @@ def test_to_huggingface_holds_whole_files_as_they_are_and_cuts_spans():
 def test_to_huggingface_starts_a_new_shard_when_one_is_full(monkeypatch):
     monkeypatch.setattr("corpuslint.formats.huggingface.export._SHARD_BYTES", 1)
     monkeypatch.setattr("corpuslint.formats.huggingface.export.CLIPS_AT_ONCE", 2)
-    check(spoken("test.csv", list("abc")), to="huggingface")
+    skim(spoken("test.csv", list("abc")), to="huggingface")
     shards = sorted(Path("out/clean/test/data").iterdir())
     assert [(path.name, len(stored(path))) for path in shards] == [
         ("test-00000-of-00002.parquet", 2),
@@ -459,4 +464,22 @@ def test_one_long_text_on_many_rows_is_refused_before_it_is_spelled_out():
 
 
 def test_a_text_manifest_is_read_as_one_whatever_its_name():
-    assert list(check(spoken("m.parquet", ["a"])).utterances.kept) == [True]
+    assert list(skim(spoken("m.parquet", ["a"])).utterances.kept) == [True]
+
+
+def test_the_shards_of_one_glob_are_copied_into_one_folder():
+    names = ["test-00000-of-00001.parquet", "train-00000-of-00002.parquet", "train-00001-of-00002.parquet"]
+    for number, name in enumerate(names):
+        shard(f"data/{name}", utterances([number]))
+    read_only("data/*.parquet")
+    assert names_in("out/clean/data") == names
+
+
+def test_a_stored_report_writes_any_choice_of_rows_in_small_batches(monkeypatch):
+    monkeypatch.setattr("corpuslint.model.rows._BATCH_ROWS", 2)
+    shard("set/data/train-00000-of-00001.parquet", utterances(range(7), text=[*"abc", " d", *"efg"]), 3)
+    card("set", dataset_info=sizes(train=7))
+    report = read_only("set", fix=True)
+    report.write_clean(report.utterances.id.isin(["u0", "u3", "u6"]), "chosen")
+    assert stored("chosen/set/data/train-00000-of-00001.parquet")["text"].to_pylist() == list("adg")
+    assert header_of("chosen/set")["dataset_info"]["splits"][0]["num_examples"] == 3

@@ -77,6 +77,7 @@ def _expanded(named: list[str]) -> Iterator[tuple[Found, str]]:
         absent.update(lacking)
     shards = in_series(path for path in typed if is_shard(path) and (path in absent or files.is_file(path)))
     by_first = {series[0]: series for series in shards}
+    with_series = {os.path.dirname(series[0]) for series in shards if len(series) > 1}
     in_a_series, matches = {path for series in shards for path in series}, Counter(typed.values())
     joined = _joined([path for path in typed if path not in in_a_series])
     for path, given in typed.items():
@@ -88,7 +89,8 @@ def _expanded(named: list[str]) -> Iterator[tuple[Found, str]]:
                 raise UsageError(f"There is no file called {pattern_of(series)}.")
             is_all = matches[given] == len(series) and all(typed[each] == given for each in series)
             name = given if is_all and os.path.dirname(given) == os.path.dirname(path) else pattern_of(series)
-            folder = "" if name == path else os.path.dirname(path) or "."
+            is_alone = name == path and os.path.dirname(path) not in with_series
+            folder = "" if is_alone else os.path.dirname(path) or "."
             yield Found(name, there, missing=sorted(absent.intersection(series))), folder
         elif path not in in_a_series:
             yield from _found_at(path)

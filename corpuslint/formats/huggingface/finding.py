@@ -39,7 +39,9 @@ def inputs_of(folder: str) -> list[Found]:
         is_guessed = layout.splits[numbers[0]].config is None or README not in layout.cards
         groups[(os.path.dirname(route) * is_guessed, *numbers)].append(route)
     read = [routes for routes in groups.values() if _may_hold_audio(os.path.join(folder, routes[0]))]
-    if not read and not any(card.data for card in layout.cards.values()):
+    # A dataset without a known audio column is taken all the same, as a flag may name it.
+    is_dataset = any(split.config or split.saved_in is not None for split in layout.splits)
+    if not read and not (is_dataset and any(card.data for card in layout.cards.values())):
         return []
     found: dict[str, Found] = {}
     first_files: dict[str, Found] = {}
