@@ -70,6 +70,8 @@ def judged(tmp_path_factory):
         keys = companions(key)
         report, own = checked(keys, flag), built(keys)[1][key]
         rows, findings = report.utterances, report.findings
+        inside = tuple(f"{name}/" for name in own)
+        own = [name for name in report.summary["by_input"] if f"{name}/".startswith(inside)]
         about_it = findings.manifest.isin(own) | findings.manifest.isna()
         return report, rows[rows.manifest.isin(own)], findings[about_it]
 
