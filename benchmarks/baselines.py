@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from multiprocessing import Pool
 from pathlib import Path
 
@@ -40,9 +40,17 @@ def decode_shard(path: str) -> int:
     return sum(len(soundfile.read(io.BytesIO(row["audio"]["bytes"]), dtype="float32")[0]) for row in rows)
 
 
-def over_dataset(folder: str, workers: int) -> None:
+def over_shards(work: Callable[[str], int], shards: Iterable[Path], workers: int) -> None:
     with Pool(workers) as pool:
-        print(sum(pool.imap_unordered(decode_shard, map(str, Path(folder).rglob("*.parquet")))))
+        print(sum(pool.imap_unordered(work, map(str, shards))))
+
+
+def decode_tar(path: str) -> int:
+    import soundfile
+    import webdataset
+
+    samples = webdataset.WebDataset(path, shardshuffle=False)
+    return sum(len(soundfile.read(io.BytesIO(sample["wav"]), dtype="float32")[0]) for sample in samples)
 
 
 if __name__ == "__main__":
@@ -50,6 +58,8 @@ if __name__ == "__main__":
     if name == "lhotse":
         lhotse(argument, int(workers))
     elif name == "datasets":
-        over_dataset(argument, int(workers))
+        over_shards(decode_shard, Path(argument).rglob("*.parquet"), int(workers))
+    elif name == "webdataset":
+        over_shards(decode_tar, Path(argument).glob("*.tar"), int(workers))
     else:
         over_paths({"read": read_bytes, "decode": decode}[name], argument, int(workers))

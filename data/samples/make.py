@@ -8,6 +8,7 @@ import io
 import json
 import shutil
 import subprocess
+import tarfile
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
@@ -183,8 +184,24 @@ def make_dataset(english: list[list[object]]) -> None:
     (HERE / "hf/README.md").write_text(card, "utf-8")
 
 
+def make_shards(english: list[list[object]]) -> None:
+    """And again, as a WebDataset."""
+    (HERE / "shards").mkdir()
+    for number, indices in enumerate(((0, 1, 2, 4), (5, 6, 8, 10))):
+        with tarfile.open(HERE / f"shards/train-{number:03}.tar", "w") as tar:
+            for at in indices:
+                audio, text = (HERE / "en" / str(english[at][0])).read_bytes(), str(english[at][2]).encode()
+                for ending, data in (("wav", audio), ("txt", text)):
+                    member = tarfile.TarInfo(f"en_{at:02}.{ending}")
+                    member.size = len(data)
+                    tar.addfile(member, io.BytesIO(data))
+        planted.extend(
+            ("shards", f"en_{at:02}", ENGLISH_AUDIO[at][0]) for at in indices if at in ENGLISH_AUDIO
+        )
+
+
 def main() -> None:
-    for folder in ("en", "ru", "kaldi", "hf"):
+    for folder in ("en", "ru", "kaldi", "hf", "shards"):
         shutil.rmtree(HERE / folder, ignore_errors=True)
     header = ("wav_filename", "wav_filesize", "transcript")
     english = clips("en", ENGLISH, ENGLISH_AUDIO, ENGLISH_TEXT)
@@ -194,6 +211,7 @@ def main() -> None:
     write_csv(HERE / "ru/train.csv", header, clips("ru", RUSSIAN, RUSSIAN_AUDIO, RUSSIAN_TEXT))
     make_kaldi()
     make_dataset(english)
+    make_shards(english)
     write_csv(HERE / "planted.csv", ("corpus", "id", "rule"), planted)
 
 
