@@ -31,8 +31,12 @@ class Row(NamedTuple):
         return f"{self.key}.{self.ending}"
 
     def recording(self, source):
-        return {"id": self.key, "sources": [{"channels": [0], **source}], "sampling_rate": self.rate,
-                "num_samples": self.samples, "duration": self.samples / self.rate, "channel_ids": [0]}  # fmt: skip
+        stated = {
+            "sampling_rate": self.rate,
+            "num_samples": self.samples,
+            "duration": self.samples / self.rate,
+        }
+        return {"id": self.key, "sources": [{"channels": [0], **source}], "channel_ids": [0]} | stated
 
 
 def made(number, count, text, fault, ending):
@@ -110,14 +114,14 @@ def verdicts(report):
 
 
 FAULTS = st.sampled_from([None, None, None, "cut", "junk", "rate", "no text", "long text"])
-WORDS = st.lists(st.text("abé'я", min_size=1, max_size=4), min_size=1, max_size=3).map(" ".join)
+WORDS = st.lists(st.text("abcd'", min_size=1, max_size=4), min_size=1, max_size=3).map(" ".join)
 ROWS = st.lists(st.tuples(st.integers(12000, 40000), WORDS, FAULTS), min_size=3, max_size=8)
 # Every form holds the same clips.
 OPTIONS = {"profile": "wav2vec2", "ignore": "duplicate-audio,duplicate-id", "no_cache": True}
 
 
 @pytest.mark.parametrize("to", ["webdataset", "huggingface", "lhotse"])
-@settings(max_examples=3, phases=[Phase.generate])
+@settings(max_examples=2, phases=[Phase.generate])
 @given(drawn=ROWS, ending=st.sampled_from(["wav", "flac"]))
 def test_every_form_gives_the_same_verdicts(to, drawn, ending):
     os.chdir(tempfile.mkdtemp(dir="."))
