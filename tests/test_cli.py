@@ -43,6 +43,7 @@ def test_every_planted_fault_is_found_and_nothing_else_is_dropped():
         "ru": (["ru/train.csv"], "ru"),
         "kaldi": (["kaldi/data/train"], None),
         "hf": (["hf"], "en"),
+        "shards": (["shards"], "en"),
     }
     for corpus, (inputs, alphabet) in runs.items():
         report = check([SAMPLES / name for name in inputs], alphabet=alphabet)

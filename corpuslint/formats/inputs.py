@@ -128,6 +128,8 @@ def _found_at(given: str) -> Iterator[tuple[Found, str]]:
     if not files.is_folder(given):
         yield Found(given), ""
         return
+    if is_url(given):
+        files.listing(given)  # one request answers what all the formats ask
     formats = all_formats().values()
     for format in sorted(formats, key=lambda each: (each.searches_deep, each.copies_keep_folder)):
         if found := format.inputs_in(given):

@@ -135,7 +135,9 @@ class Reading(Section, frozen=True):
     held_out: Annotated[tuple[Text, ...], Flag("A dev or test input. Repeatable.", "PATH")] = ()
     to: Annotated[
         Text | None,
-        Flag("Write the clean copies in another format, such as nemo, lhotse or huggingface.", "FORMAT"),
+        Flag(
+            "Write the clean copies as deepspeech, kaldi, nemo, lhotse, huggingface or webdataset.", "FORMAT"
+        ),
     ] = None
     audio_root: Annotated[Text | None, Flag("Where relative audio paths start.", "DIR")] = None
     map_path: Annotated[

@@ -40,6 +40,9 @@ def _entry(url: str) -> Entry | None:
     folder, name = os.path.split(url)
     if folder in _listings:
         return _listings[folder].get(name)
+    above, step = os.path.split(folder)
+    if above in _listings and step not in _listings[above]:
+        return None
     if url not in _entries:
         try:
             _entries[url] = entry_at(url)
