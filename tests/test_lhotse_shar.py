@@ -112,6 +112,11 @@ def test_damaged_and_missing_files():
     assert ids_in("out/clean/s") == ["a", "g"]
 
 
+def test_a_lost_tar_is_not_put_down_to_a_wrong_root():
+    os.remove(f"{shar('s', 'a', 'bcd')}/recording.000001.tar")
+    assert "--audio-root" not in str(read_only("s").summary["alerts"])
+
+
 def test_what_may_be_named():
     shar("top/train", "ab", "c", "d"), shar("top/dev", "e")
     assert [each["role"] for each in read_only("top").summary["by_input"].values()] == ["held-out", "train"]

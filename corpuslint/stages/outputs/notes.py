@@ -18,7 +18,7 @@ def mass_failures(context: Context, tally: InputTally) -> Iterator[tuple[str, st
     """Each rule that drops nearly every row of an input, with the likely cause."""
     total = tally.rows.total.utterances
     for name, dropped in tally.dropped_by.items():
-        if name == "missing-audio" and 2 * dropped > total:
+        if name == "missing-audio" and 2 * dropped > total and tally.missing_paths:
             flag = suggest_flag(
                 context.input, spread(tally.missing_paths), 2 * tally.missing_relative > dropped
             )
