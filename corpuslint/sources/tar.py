@@ -7,7 +7,7 @@ a clip takes to check.
 import json
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from corpuslint.model.locations import REMOTE
@@ -37,9 +37,9 @@ class _Cut(Exception):
 
 
 def _number(field: bytes) -> int:
-    return (
-        int.from_bytes(field[1:]) if field[0] == 0x80 else int(field.partition(b"\0")[0].strip() or b"0", 8)
-    )
+    if field[0] == 0x80:  # GNU's way with large numbers
+        return min(int.from_bytes(field[1:]), 1 << 60)
+    return int(field.partition(b"\0")[0].strip() or b"0", 8)
 
 
 def _size_in(block: bytes) -> int:
@@ -79,61 +79,57 @@ class _Walk:
         self._storage = GZIPPED if shard.is_gzipped else REMOTE if is_url(shard.path) else None
         holds = listener and (wants_bytes or self._storage)
         self._held_bytes = -1 if not holds else MAX_HELD_BYTES if shard.is_gzipped else _HELD_AUDIO_BYTES
-        self._last = ""
+        self._found: list[Member] = []
+        self._open: Member | None = None  # whose content is being read
 
     @property
     def _after(self) -> str:
-        return f"after {self._last}" if self._last else "at its start"
+        last = self._found[-1].name if self._found else None
+        return f"after {last}" if last else "further on" if self._found else "at its start"
 
-    def members(self) -> Iterator[Member]:
-        current = Member()
+    def members(self) -> list[Member]:
         try:
-            for count, (current, is_read) in enumerate(self._steps()):
-                if count > 2 * MAX_MEMBERS:
-                    raise _Cut(f"It has over {MAX_MEMBERS:,} members, the limit for a shard. Split it.")
-                if is_read:
-                    yield current
-                    self._last, current = current.name or self._last, Member()
-        except _Cut as cut:
-            yield current._replace(damage=str(cut))
-        except BROKEN_GZIP as error:
-            place = f"in {current.name}" if current.name else self._after
-            what = "is cut off" if isinstance(error, EOFError) else f"cannot be unpacked ({error})"
-            yield current._replace(damage=f"The gzip stream {what} {place}. Fetch the shard again.")
+            return self._to_the_end()
+        except (_Cut, *BROKEN_GZIP) as error:
+            member = self._open or Member()
+            return [*self._found, member._replace(damage=self._in_words(error, member))]
 
-    def _steps(self) -> Iterator[tuple[Member, bool]]:
-        """Each member before its content is read, and again afterwards."""
-        shard, position, start = self._shard, 0, 0
-        stated: dict[bytes, bytes] = {}
-        while True:
-            block = shard.read(BLOCK)
+    def _in_words(self, error: Exception, member: Member) -> str:
+        if isinstance(error, _Cut):
+            return str(error)
+        what = "is cut off" if isinstance(error, EOFError) else f"cannot be unpacked ({error})"
+        place = f"in {member.name}" if member.name else self._after
+        return f"The gzip stream {what} {place}. Fetch the shard again."
+
+    def _to_the_end(self) -> list[Member]:
+        read, found, position, start = self._shard.read, self._found, 0, 0
+        stated: dict[bytes, bytes] = {}  # by the headers that describe the next one
+        while len(found) <= MAX_MEMBERS:
+            block = read(BLOCK)
             if (size := _size_in(block) if len(block) == BLOCK else -1) < 0:
-                block, skipped, damage = self._next_header(block, position)
-                if damage:
-                    yield Member(damage=damage), True
+                block, skipped = self._next_header(block, position)
                 if not block:
-                    return
+                    return found
                 start = position = position + skipped
                 size, stated = _size_in(block), {}
             kind, position = block[156], position + BLOCK
             if kind in _ABOUT_THE_NEXT and size <= MAX_TEXT_BYTES:
-                text = shard.read(size + -size % BLOCK)[:size]
-                stated |= (
-                    {b"path": text.rstrip(b"\0")} if kind == ord("L") else dict(_PAX_FIELD.findall(text))
-                )
+                text = read(size + -size % BLOCK)[:size]
+                stated |= {b"path": text.rstrip(b"\0")} if kind == ord("L") else _PAX_FIELD.findall(text)
                 position = self._within_limit(position + size + -size % BLOCK)
                 continue
-            name = (stated.get(b"path") or _name_in(block)).decode(errors="backslashreplace")
+            name = _name_in(block)
             if stated:
-                size = int(given) if (given := stated.get(b"size", b"")[:19]).isdigit() else size
-            size = 0 if kind in _WITHOUT_CONTENT else min(size, 1 << 62)
-            member = Member(
-                name, start, position, size if kind in _FILES else None, None, None, self._storage
-            )
-            yield member, False
+                size = int(given) if (given := stated.get(b"size", b"")[:18]).isdigit() else size
+                name, stated = stated.get(b"path", name), {}
+            if kind in _WITHOUT_CONTENT:
+                size = 0
+            shown, of_file = name.decode(errors="backslashreplace"), size if kind in _FILES else None
+            self._open = member = Member(shown, start, position, of_file, None, None, self._storage)
             start = position = self._within_limit(position + size + -size % BLOCK)
-            yield self._with_content(member, size, position), True
-            stated = {}
+            found.append(self._with_content(member, size, position))
+            self._open = None
+        raise _Cut(f"It has over {MAX_MEMBERS:,} members, the limit for a shard. Split it.")
 
     def _within_limit(self, position: int) -> int:
         self._shard.beat()
@@ -171,8 +167,8 @@ class _Walk:
             content = _shortened(content)
         return Member(*member[:4], content, None, self._storage)
 
-    def _next_header(self, block: bytes, position: int) -> tuple[bytes, int, str | None]:
-        """From a block that is no header: the next header, the bytes up to it, and any damage."""
+    def _next_header(self, block: bytes, position: int) -> tuple[bytes, int]:
+        """From a block that is no header: the next header, if there is one, and the bytes up to it."""
         first, skipped = block, 0
         while len(block) == BLOCK and (block[257:262] != b"ustar" or _size_in(block) < 0):
             self._within_limit(position + (skipped := skipped + BLOCK))
@@ -181,9 +177,12 @@ class _Walk:
             what = (
                 "an end mark, as where tars are joined with `cat`" if first == _ZEROS else "a damaged header"
             )
-            return block, skipped, f"There is {what}, {self._after}. Loaders miss all that follows it."
+            self._found.append(
+                Member(damage=f"There is {what}, {self._after}. Loaders miss all that follows it.")
+            )
+            return block, skipped
         if first == _ZEROS:
-            return b"", 0, None
+            return b"", 0
         if not position:
             raise _Cut(f"It is {'not a tar archive' if first else 'empty'}. Fetch the shard again.")
         if len(first) == BLOCK:
@@ -205,4 +204,4 @@ def members_of(
     except PermissionError:
         return [Member(damage="Permission to read it is denied.")]
     with shard:
-        return list(_Walk(shard, listener, wants_bytes).members())
+        return _Walk(shard, listener, wants_bytes).members()
