@@ -14,6 +14,7 @@ import soundfile
 from builders import (
     about_files,
     check,
+    cli,
     clip,
     encoded,
     errors,
@@ -190,7 +191,9 @@ def test_large_types_views_and_categories_take_a_fix(name):
         {
             "wav": pa.array([wav(0), wav(1), wav(2)], pa.large_binary()),
             "text": pa.array([" a", "", "b"]).dictionary_encode(),
-            "speaker": pa.array(["x", "y", "z"], pa.large_string()),
+            "speaker": pa.array(
+                ["x", "y", "z"], pa.string_view() if name == "a.arrow" else pa.large_string()
+            ),
         }
     )
     check(shard(name, table, 1), fix=True)
@@ -335,6 +338,15 @@ def test_a_lost_shard_is_one_finding_and_the_others_are_judged(damage, rule, wor
     assert words in message(report, rule)
     again = skim("out/clean/set", "again")
     assert (numbers_of(again), len(again.findings)) == ([0, 2], 0)
+
+
+def test_a_footer_that_arrow_would_abort_on():
+    data = shard("a.parquet", pa.table({"audio": [b"x"], "text": ["a"]})).read_bytes()
+    footer = len(data) - 8 - pq.read_metadata("a.parquet").serialized_size
+    # A required column has no levels, so the footer's count of them no longer fits.
+    optional = b"\x25\x02\x18\x04text"
+    put("a.parquet", data[:footer] + data[footer:].replace(optional, b"\x25\x00" + optional[2:], 1))
+    assert "damaged-shard" in cli("check", "a.parquet", "--depth", "manifest", "--no-html").stdout
 
 
 def test_a_lone_file_without_its_footer_is_a_finding():

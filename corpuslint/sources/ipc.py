@@ -136,6 +136,7 @@ def record_batches(path: str, left_out: Column | None = None) -> Iterator[Stored
     messages = _Messages(path)
     with damage_as_value_error():
         for batch in pa.ipc.open_stream(messages):
+            batch.validate()  # or a wrong length aborts the process
             hole = messages.fill(_data_buffer(batch, left_out) if left_out else None)
             for values in batch.columns:  # one bad character is the fault of its row alone
                 kind = _without_text(values.type)

@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 
 from corpuslint.sources.cursors import is_arrows_own
 from corpuslint.sources.ranges import open_ranges
-from corpuslint.sources.thrift import Read, read_struct, varint
+from corpuslint.sources.thrift import Read, exactly, number_at, read_struct, varint
 
-CODECS = {"UNCOMPRESSED": "", "SNAPPY": "snappy", "ZSTD": "zstd", "GZIP": "gzip", "BROTLI": "brotli"}
-ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE_DICTIONARY", "RLE", "BIT_PACKED"}
+# By their numbers in parquet.thrift, those that this reads. The encodings are the plain and dictionary ones.
+CODECS = {0: "", 1: "snappy", 2: "gzip", 4: "brotli", 6: "zstd"}
+ENCODINGS = (0, 2, 3, 4, 8)
 
 _DATA_PAGE, _DICTIONARY_PAGE, _DATA_PAGE_V2 = 0, 2, 3
 # The field of a page's header that holds the rest of it. The numbers are those of parquet.thrift.
@@ -54,12 +55,6 @@ class _Page(NamedTuple):
         return self.start + self.packed_size
 
 
-def _exactly(file: Any, count: int) -> bytes:
-    if len(data := file.read(count)) < count:
-        raise ValueError("a page ends too soon")
-    return data
-
-
 def _pieces(file: Any, packed_size: int, size: int, codec: str) -> Iterator[Any]:
     import pyarrow as pa  # only here, as loading it costs more than checking a hundred clips
 
@@ -78,7 +73,7 @@ def _pieces(file: Any, packed_size: int, size: int, codec: str) -> Iterator[Any]
             yield piece
         if done < size:
             file.seek(start)
-            yield pa.Codec(codec).decompress(_exactly(file, packed_size), size)[done:]
+            yield pa.Codec(codec).decompress(exactly(file, packed_size), size)[done:]
     except OSError as error:
         if not is_arrows_own(error):
             raise
@@ -127,7 +122,7 @@ class _Body:
         if self._pieces:
             return b"".join(part for part in self._parts(count) if keep)
         if keep:
-            return _exactly(self._file, count)
+            return exactly(self._file, count)
         self._file.seek(count, io.SEEK_CUR)
         return b""
 
@@ -138,7 +133,7 @@ class _Body:
 def _run_lengths(data: bytes, width: int, count: int) -> NDArray[np.int64]:
     """Numbers of `width` bits in Parquet's mix of repeated runs and packed groups."""
     file = io.BytesIO(data)
-    read: Read = functools.partial(_exactly, file)
+    read: Read = functools.partial(exactly, file)
     numbers, done = np.zeros(count, np.int64), 0
     while done < count and width:
         length, is_packed = divmod(varint(read), 2)
@@ -263,17 +258,17 @@ class PagedCells:
         if page.packed_size > _SMALL_PAGE_BYTES:
             file = open_ranges(self._path, [page.end])  # the rows' pages are read beside it
         else:
-            file, page = io.BytesIO(_exactly(self._file, page.packed_size)), page._replace(start=0)
+            file, page = io.BytesIO(exactly(self._file, page.packed_size)), page._replace(start=0)
         self._dictionary = _Dictionary(file, page)
 
     def _header(self) -> _Page:
         self._file.seek(self._position)
-        header = read_struct(functools.partial(_exactly, self._file))
-        kind, size, packed_size = (_number(header, field) for field in (1, 2, 3))
+        header = read_struct(functools.partial(exactly, self._file))
+        kind, size, packed_size = (number_at(header, field) for field in (1, 2, 3))
         own = header.get(_OWN_HEADERS.get(kind, 0), {})
-        count, encoding, level_bytes, codec = _number(own, 1), _number(own, 2), 0, self._chunk.codec
+        count, encoding, level_bytes, codec = number_at(own, 1), number_at(own, 2), 0, self._chunk.codec
         if kind == _DATA_PAGE_V2:
-            encoding, level_bytes = _number(own, 4), _number(own, 5) + _number(own, 6)
+            encoding, level_bytes = number_at(own, 4), number_at(own, 5) + number_at(own, 6)
             codec = codec if own.get(7, True) else ""
         page = _Page(kind, self._file.tell(), packed_size, size, count, encoding, level_bytes, codec)
         if not level_bytes <= min(size, packed_size) or size >> 31 or page.end > self._end:
@@ -283,7 +278,7 @@ class PagedCells:
     def _opened(self, page: _Page) -> tuple[NDArray[np.bool_], _Body]:
         """Which of a page's cells are not null, and its values."""
         self._file.seek(page.start)
-        levels, depth = _exactly(self._file, page.level_bytes), self._chunk.depth
+        levels, depth = exactly(self._file, page.level_bytes), self._chunk.depth
         body = _Body(self._file, page)
         if depth and page.kind == _DATA_PAGE:
             levels = body.value()
@@ -307,9 +302,3 @@ class PagedCells:
             uses[index] -= 1
             if row == self._wanted:
                 yield None if index < 0 else self._dictionary.value(index, uses)
-
-
-def _number(fields: Any, number: int) -> int:
-    if not isinstance(fields, dict) or not isinstance(value := fields.get(number), int) or value < 0:
-        raise ValueError("a page header is not valid")
-    return value

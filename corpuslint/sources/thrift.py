@@ -1,4 +1,4 @@
-"""Thrift's compact protocol, in which Parquet writes the header of each page."""
+"""Thrift's compact protocol, in which Parquet writes its footer and the header of each page."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 Read = Callable[[int], bytes]  # gives exactly that many bytes, or raises ValueError
 
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY = range(1, 9)
-_STRUCT = 12
-_MAX_DEPTH, _MAX_FIELDS, _MAX_BINARY = 8, 256, 16 << 20  # the last is also the most that Arrow accepts
+_LIST, _STRUCT = 9, 12
+_MAX_DEPTH, _MAX_FIELDS, _MAX_BINARY = 16, 256, 16 << 20  # the last is also the most that Arrow accepts
 
 
 def varint(read: Read) -> int:
@@ -26,7 +26,7 @@ def _signed(read: Read) -> int:
 
 
 def read_struct(read: Read, depth: int = 0) -> dict[int, Any]:
-    """The values by field number. Raises ValueError for what no page header can hold."""
+    """The values by field number. Raises ValueError for what neither of them can hold."""
     fields, number = dict[int, Any](), 0
     for _ in range(_MAX_FIELDS if depth < _MAX_DEPTH else 0):
         step, kind = divmod(read(1)[0], 16)
@@ -34,7 +34,7 @@ def read_struct(read: Read, depth: int = 0) -> dict[int, Any]:
             return fields
         number = number + step if step else _signed(read)
         fields[number] = _value(read, kind, depth)
-    raise ValueError("a page header has no end")
+    raise ValueError("a header has no end")
 
 
 def _value(read: Read, kind: int, depth: int) -> Any:
@@ -48,4 +48,20 @@ def _value(read: Read, kind: int, depth: int) -> Any:
         return read(size)
     if kind == _STRUCT:
         return read_struct(read, depth + 1)
-    raise ValueError("a page header is not valid")
+    if kind == _LIST and depth < _MAX_DEPTH:
+        size, item = divmod(read(1)[0], 16)
+        item = _BYTE if item in (_TRUE, _FALSE) else item
+        return [_value(read, item, depth + 1) for _ in range(varint(read) if size == 15 else size)]
+    raise ValueError("a header is not valid")
+
+
+def exactly(file: Any, count: int) -> bytes:
+    if len(data := file.read(count)) < count:
+        raise ValueError("it ends too soon")
+    return data
+
+
+def number_at(fields: Any, number: int) -> int:
+    if not isinstance(fields, dict) or not isinstance(value := fields.get(number), int) or value < 0:
+        raise ValueError("a header is not valid")
+    return value

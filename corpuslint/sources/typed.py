@@ -57,8 +57,8 @@ class TypedCells:
 
 def parquet_cells(path: str, group: int, column: Column) -> TypedCells:
     def batches() -> Generator[pa.RecordBatch, None, None]:
-        footer, end = read_footer(path)
-        with open_ranges(path, [end], ahead=0) as file:
+        footer = read_footer(path)
+        with open_ranges(path, [footer.start], ahead=0) as file:
             reader = parquet_file(file, footer)
             yield from reader.iter_batches(_CLIPS_AT_ONCE, [group], [".".join(column)], use_threads=False)
 

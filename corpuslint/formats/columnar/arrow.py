@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from corpuslint.formats.columnar.columns import is_bytes, kinds_in
-from corpuslint.formats.columnar.shard import Damage, Part, Shard, rows_at_once, with_values
+from corpuslint.formats.columnar.shard import Damage, Part, Shard, filtered, rows_at_once, with_values
 from corpuslint.model.arrays import Array, Mask, present
 from corpuslint.model.urls import is_url
 from corpuslint.sources import files
@@ -70,7 +70,7 @@ class ArrowShard(Shard):
                     piece = batch.slice(start, min(size, last + 1 - first))
                     if (wanted := kept[first : first + len(piece)]).any():
                         is_blank = left_out and hole is not None
-                        yield (self._filled(piece, left_out, hole) if is_blank else piece).filter(wanted)
+                        yield filtered(self._filled(piece, left_out, hole) if is_blank else piece, wanted)
                     if (first := first + len(piece)) > last:
                         return
 

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpuslint.formats.columnar.columns import dotted, is_bytes, is_text, kinds_in
-from corpuslint.formats.columnar.shard import Damage, Part, Shard, rows_at_once, with_values
+from corpuslint.formats.columnar.shard import Damage, Part, Shard, filtered, rows_at_once, with_values
 from corpuslint.model.arrays import Mask, present
 from corpuslint.model.rows import batch_rows
 from corpuslint.sources import files
 from corpuslint.sources.columnar import RATE, Column, damage_as_value_error, values_of
-from corpuslint.sources.footer import parquet_file, read_footer
+from corpuslint.sources.footer import RowGroup, parquet_file, read_footer, row_groups
 from corpuslint.sources.pages import CODECS, ENCODINGS, Chunk, PagedCells
 from corpuslint.sources.parquet import Address
 from corpuslint.sources.ranges import open_ranges
@@ -24,47 +24,42 @@ from corpuslint.sources.ranges import open_ranges
 _LIGHT_ROW_BYTES = 1024
 
 
-def _start(chunk: pq.ColumnChunkMetaData) -> int:
-    return min(filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)), default=0)
-
-
 class ParquetShard(Shard):
     def __init__(self, path: str) -> None:
-        self.path = path
-        self._footer, self._end = read_footer(path)
+        self.path, self._footer = path, read_footer(path)
+        self._groups, self._end, stored = (
+            row_groups(self._footer),
+            self._footer.start,
+            self._footer.parsed.schema,
+        )
         with damage_as_value_error():
-            self.schema = self._footer.schema.to_arrow_schema()
-            self._groups = list(map(self._footer.row_group, range(self._footer.num_row_groups)))
-            self._names = [self._footer.schema.column(at).path for at in range(self._footer.num_columns)]
-        if any(group.num_rows < 0 for group in self._groups) or self.count() != self._footer.num_rows:
-            raise ValueError("the counts in its footer disagree")
+            self.schema = stored.to_arrow_schema()
+        self._names = [stored.column(index).path for index in range(len(stored))]
         self._kinds = kinds_in(self.schema)
 
     def count(self) -> int:
-        return sum(group.num_rows for group in self._groups)
+        return sum(group.rows for group in self._groups)
 
     def unpacked_bytes(self) -> int:
-        return sum(group.total_byte_size for group in self._groups)
+        return sum(group.unpacked_size for group in self._groups)
 
-    def _paged(self, group: pq.RowGroupMetaData, column: Column) -> Chunk | None:
+    def _paged(self, group: RowGroup, column: Column) -> Chunk | None:
         """None unless `pages` can read it."""
         if not is_bytes(self._kinds[column]):
             return None
         index = self._names.index(dotted(column))
-        chunk, depth = group.column(index), self._footer.schema.column(index).max_definition_level
-        if chunk.compression not in CODECS or not ENCODINGS.issuperset(chunk.encodings):
+        chunk, depth = group.columns[index], self._footer.parsed.schema.column(index).max_definition_level
+        if chunk.codec not in CODECS or any(each not in ENCODINGS for each in chunk.encodings):
             return None
-        start = min(max(_start(chunk), 0), self._end)
-        size = min(chunk.total_compressed_size, self._end - start)
-        return Chunk(start, size, group.num_rows, CODECS[chunk.compression], depth)
+        start = min(chunk.start, self._end)
+        return Chunk(start, min(chunk.size, self._end - start), group.rows, CODECS[chunk.codec], depth)
 
-    def _filled(self, group: pq.RowGroupMetaData, content: Column, chunk: Chunk | None) -> Mask | None:
+    def _filled(self, group: RowGroup, content: Column, chunk: Chunk | None) -> Mask | None:
         """Which rows hold their audio. None if only reading the column can tell."""
         if not is_bytes(self._kinds[content]):
-            return np.ones(group.num_rows, bool)
-        statistics = group.column(self._names.index(dotted(content))).statistics
-        if statistics and statistics.has_null_count and statistics.null_count in (0, group.num_rows):
-            return np.full(group.num_rows, not statistics.null_count)
+            return np.ones(group.rows, bool)
+        if (nulls := group.columns[self._names.index(dotted(content))].nulls) in (0, group.rows):
+            return np.full(group.rows, not nulls)
         if not chunk:
             return None
         with contextlib.closing(PagedCells(self.path, chunk)) as cells:
@@ -74,15 +69,13 @@ class ParquetShard(Shard):
         """Their names, and where the others start, which is how far reading ahead may go."""
         needed, names, stops = set(map(dotted, wanted)), [], [self._end]
         for index, name in enumerate(self._names):
-            chunks = [group.column(index) for group in self._groups]
+            chunks = [group.columns[index] for group in self._groups]
             is_audio = content and f"{name}.".startswith(f"{dotted(content)}.") and not name.endswith(RATE)
-            is_light = (
-                sum(chunk.total_uncompressed_size for chunk in chunks) <= _LIGHT_ROW_BYTES * self.count()
-            )
+            is_light = sum(chunk.unpacked_size for chunk in chunks) <= _LIGHT_ROW_BYTES * self.count()
             if name in needed or (is_light and not is_audio):
                 names.append(name)
             else:
-                stops += [min(_start(chunk), self._end) for chunk in chunks]
+                stops += [min(chunk.start, self._end) for chunk in chunks]
         return names, sorted(stops)
 
     def parts(self, wanted: list[Column], content: Column | None) -> Iterator[Part | Damage]:
@@ -93,7 +86,7 @@ class ParquetShard(Shard):
         with open_ranges(self.path, stops) as file:
             reader = parquet_file(file, self._footer, read_dictionary=texts)
             for number, group in enumerate(self._groups):
-                done, end = end, end + group.num_rows
+                done, end = end, end + group.rows
                 try:
                     with damage_as_value_error():
                         for part in (
@@ -110,7 +103,7 @@ class ParquetShard(Shard):
         self, reader: pq.ParquetFile, number: int, names: list[str], content: Column | None, stamp: Any
     ) -> Iterator[Part]:
         group, first, places = self._groups[number], 0, {}
-        filled: Mask | None = np.zeros(group.num_rows, bool)
+        filled: Mask | None = np.zeros(group.rows, bool)
         if content:
             chunk = self._paged(group, content)
             places = {"storage": "parquet", "address": Address(stamp, number, content, chunk).text()}
@@ -129,7 +122,7 @@ class ParquetShard(Shard):
         with open_ranges(self.path, [self._end], ahead=0) as file, damage_as_value_error():
             reader = parquet_file(file, self._footer)
             for number, group in enumerate(self._groups):
-                if (wanted := kept[end : (end := end + group.num_rows)]).any():
+                if (wanted := kept[end : (end := end + group.rows)]).any():
                     yield from self._pieces_of(reader, number, wanted, content is not None)
 
     def _pieces_of(
@@ -138,7 +131,7 @@ class ParquetShard(Shard):
         group, first, last = self._groups[number], 0, int(np.flatnonzero(kept)[-1])
         chunks = {column: chunk for column in self._kinds if (chunk := self._paged(group, column))}
         names = [name for name in self._names if name not in set(map(dotted, chunks))]
-        size = rows_at_once(group.num_rows, group.total_byte_size, has_clips)
+        size = rows_at_once(group.rows, group.unpacked_size, has_clips)
         with contextlib.ExitStack() as stack:
             paged = {
                 column: stack.enter_context(contextlib.closing(PagedCells(self.path, chunk)))
@@ -151,17 +144,14 @@ class ParquetShard(Shard):
                         column: pa.array(list(map(cells.cell, rows)), self._kinds[column])
                         for column, cells in paged.items()
                     }
-                    yield with_values(batch[: len(wanted)].filter(wanted), self.schema, values)
+                    yield with_values(filtered(batch[: len(wanted)], wanted), self.schema, values)
                 if (first := first + len(batch)) > last:
                     return
         raise ValueError("it has fewer rows than it declares")
 
     def writer(self, target: Path) -> pq.ParquetWriter:
-        chunks = map(self._groups[0].column, range(len(self._names)))
-        codecs = {
-            name: CODECS.get(chunk.compression, "snappy") or "none"
-            for name, chunk in zip(self._names, chunks, strict=True)
-        }
+        stored = zip(self._names, self._groups[0].columns, strict=True)
+        codecs = {name: CODECS.get(chunk.codec, "snappy") or "none" for name, chunk in stored}
         clips = {dotted(column) for column, kind in self._kinds.items() if is_bytes(kind)}
         repetitive = [name for name in self._names if name not in clips]
         return pq.ParquetWriter(target, self.schema, compression=codecs, use_dictionary=repetitive)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.columnar.columns import Chosen, kinds_in
-from corpuslint.formats.columnar.shard import Shard, with_values
+from corpuslint.formats.columnar.shard import Shard, with_values, without_views
 from corpuslint.formats.columnar.texts import fitted
 from corpuslint.model.arrays import Array, Mask, flat, integers, is_blank, present
 from corpuslint.sources.columnar import RATE, SAMPLES, Column, values_of
@@ -54,8 +54,7 @@ def _edited(piece: pa.RecordBatch, edits: pa.Table, chosen: Chosen) -> pa.Record
 def _over(old: Array, new: Array, kind: pa.DataType) -> Array:
     if pa.types.is_integer(kind):  # whole seconds may be corrected to a fraction
         new = pc.round(new.cast(pa.float64()))
-    # Arrow cannot choose between views.
-    plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind)
+    plain = without_views(kind)
     return pc.if_else(present(new), new.cast(plain, safe=False), old.cast(plain))
 
 

@@ -53,6 +53,23 @@ def rows_at_once(rows: int, size: int, has_clips: bool) -> int:
     return max(min(PIECE_BYTES * rows // max(size, 1), CLIPS_AT_ONCE if has_clips else rows), 1)
 
 
+def without_views(kind: pa.DataType) -> pa.DataType:
+    """Polars stores text and bytes as views, among which Arrow cannot choose."""
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(without_views(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        item = kind.value_field.with_type(without_views(kind.value_type))
+        return pa.list_(item) if pa.types.is_list(kind) else pa.large_list(item)
+    if pa.types.is_string_view(kind):
+        return pa.large_string()
+    return pa.large_binary() if pa.types.is_binary_view(kind) else kind
+
+
+def filtered(batch: pa.RecordBatch, kept: Mask) -> pa.RecordBatch:
+    plain = pa.schema([field.with_type(without_views(field.type)) for field in batch.schema])
+    return batch.filter(kept) if plain == batch.schema else batch.cast(plain).filter(kept).cast(batch.schema)
+
+
 def with_values(batch: pa.RecordBatch, schema: pa.Schema, values: Mapping[Column, Array]) -> pa.RecordBatch:
     """A batch of the whole schema. `values` replace its columns, or fill those that it was read without."""
     read = dict(zip(batch.schema.names, batch.columns, strict=True))
