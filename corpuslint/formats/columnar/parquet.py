@@ -115,6 +115,8 @@ class ParquetShard(Shard):
             rows = np.arange(first, first := first + len(batch))
             if first > len(filled):
                 raise ValueError("it has more rows than it declares")
+            for column in filter(lambda each: pa.types.is_dictionary(each.type), batch.columns):
+                pa.nulls(len(column.dictionary)).take(column.indices)  # raises for an index past the end
             yield Part(0, batch, filled[rows], places | {"byte_offset": rows})
 
     def pieces(self, kept: Mask, content: Column | None) -> Iterator[pa.RecordBatch]:
