@@ -24,7 +24,7 @@ _GOES_ON_AS_LINES = re.compile(r"\[.*\]\s*\n\s*[\[{]")
 
 class JsonArray(JsonLines):
     name = "json"
-    order = 95
+    order = 93  # before any format that reads the file as lines
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         head = head_of(input.path) if not input.files and files.is_file(input.path) else ""

@@ -95,7 +95,7 @@ def _layout(sheet: Sheet, options: Reading) -> Layout | None:
 
 class Workbook(Delimited):
     name = "xlsx"
-    order = 94
+    order = 93  # before any format that reads the file as lines
     read_by_pandas = False
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:

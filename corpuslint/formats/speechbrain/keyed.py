@@ -45,7 +45,7 @@ class SpeechBrainJson(SpeechBrainCsv):
     """Its records are read as the rows of a table, whose last cell is the record itself."""
 
     name = "speechbrain-json"
-    order = 96
+    order = 93  # before any format that reads the file as lines
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         if input.files or not files.is_file(input.path) or not _is_keyed_by_id(head_of(input.path), options):
