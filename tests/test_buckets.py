@@ -96,6 +96,8 @@ def test_a_url_in_a_manifest_is_opened_only_with_permission(bucket):
     clip("d/a.wav")
     url = f"{bucket.upload('d')}/a.wav"
     inputs = [put("m.csv", f"path,text\n{url},yes\n"), data_dir("data", {"a": url})]
+    inputs.append(put("f.tsv", "s3://bucket/d\na.wav\t16000\n"))
+    put("f.wrd", "yes\n")
     for input in inputs:
         assert rules_by_row(check(input)) == [["unchecked-audio"]]
     put("corpuslint.toml", "allow-remote = true")
@@ -103,6 +105,9 @@ def test_a_url_in_a_manifest_is_opened_only_with_permission(bucket):
     assert not bucket.requests
     Path("corpuslint.toml").unlink()
     assert list(check("m.csv", allow_remote=True).utterances.samples) == [16000]
+    put("typed.csv", "path,text\na.wav,yes\n/old/a.wav,no\n")
+    typed = check("typed.csv", audio_root="s3://bucket/d", map_path=["/old=s3://bucket/d"])
+    assert list(typed.utterances.samples) == [16000, 16000]
 
 
 @pytest.mark.parametrize(("trouble", "method"), [(403, "HEAD"), (403, "GET"), (503, "GET"), ("drop", "GET")])

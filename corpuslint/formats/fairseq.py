@@ -90,7 +90,9 @@ class Fairseq(Format):
             path: file_digest(path) for path in (_label_file(input.path, each) for each in kinds)
         }
         root = mapped(pa.array([root.rstrip("/") + "/" * bool(root)]), options)[0].as_py()
-        roots = [root, os.path.join(os.getcwd(), root), os.path.join("..", root)]
+        roots = [root] if is_url(root) else [root, os.path.join(os.getcwd(), root), os.path.join("..", root)]
+        if options.audio_root and is_url(root):  # choosing between them would send requests
+            roots = []
         return with_absolute_paths(self._batches(input, candidate.text, options), input, options, roots)
 
     def _batches(self, input: Input, manifest: TextFile, options: Reading) -> Iterator[Parsed]:

@@ -136,8 +136,8 @@ def _found_at(given: str) -> Iterator[tuple[Found, str]]:
             folder = given if format.copies_keep_folder else ""
             yield from ((each if isinstance(each, Found) else Found(each), folder) for each in found)
             return
-    hints = " or ".join(each.folder_hint for each in formats if each.folder_hint)
-    raise UsageError(f"{given} is not {hints}. Name the manifests in it.")
+    *hints, last = (each.folder_hint for each in formats if each.folder_hint)
+    raise UsageError(f"{given} is not {', '.join(hints)} or {last}. Name the manifests in it.")
 
 
 def name_copies(inputs: list[Input], to: str | None) -> None:

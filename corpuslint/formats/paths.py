@@ -107,7 +107,8 @@ def with_absolute_paths(
     The first of them choose that root for the whole input, so their batches are held back until then.
     """
     base = options.audio_root or os.path.dirname(input.path)
-    roots = [os.path.join(base, folder) for folder in ([""] if options.audio_root else []) + list(folders)]
+    choices = [*[""] * bool(options.audio_root), *folders]
+    roots = [folder if is_url(folder) else os.path.join(base, folder) for folder in choices]
     held: list[tuple[Parsed, Array]] = []
     deciding: list[Array] = []  # the paths from the first relative one on
     is_chosen = False

@@ -9,6 +9,7 @@ from corpuslint.formats.registry import all_formats, read_input
 from corpuslint.formats.roles import role_of, split_name
 from corpuslint.model.arrays import with_columns
 from corpuslint.model.findings import WARNING
+from corpuslint.model.urls import hidden
 from corpuslint.settings.options import Reading
 from corpuslint.stages.urls import guarded
 from corpuslint.store.evidence import Evidence
@@ -19,9 +20,10 @@ def read(inputs: list[Input], options: Reading, evidence: Evidence, scan: Scan) 
     for number, input in enumerate(inputs):
         splits: set[str | None] = set()
         for parsed in read_input(input, options, scan):
-            parsed = guarded(_with_split(parsed, input), input, options.allow_remote)
+            parsed = guarded(_with_split(parsed, input), input, options)
             evidence.add(number, parsed)
             splits.update(map(split_name, pc.unique(parsed.rows["split"]).drop_null().to_pylist()))
+        input.root = hidden(input.root)
         input.splits = sorted(filter(None, splits))
         # A test.csv that was cut from a training split still says train, so one role never beats the name.
         input.roles_by_split &= len(set(map(role_of, input.splits))) > (input.role is not None)

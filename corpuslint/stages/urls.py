@@ -5,6 +5,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.paths import prefix_mappings
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.model.arrays import (
     Array,
@@ -19,6 +20,7 @@ from corpuslint.model.arrays import (
 )
 from corpuslint.model.locations import REMOTE, UNOPENED
 from corpuslint.model.urls import MAY_HOLD_SECRET, SCHEME, has_secrets, hidden, is_url, revealed
+from corpuslint.settings.options import Reading
 
 NOT_ALLOWED = "a URL in a manifest is opened only with --allow-remote"
 _OF_ROWS = ("id", "explicit_id", "audio", "command", "file", "member", "cells")
@@ -31,10 +33,10 @@ def are_urls(paths: Array) -> Mask:
     return mask(pc.match_substring_regex(paths, SCHEME))
 
 
-def guarded(parsed: Parsed, input: Input, allow_remote: bool) -> Parsed:
+def guarded(parsed: Parsed, input: Input, options: Reading) -> Parsed:
     rows = _changed(parsed.rows, _OF_ROWS, MAY_HOLD_SECRET, hidden)
     if (remote := are_urls(rows["audio"])).any():
-        barred = remote & (not allow_remote) & ~_is_own(rows, input)
+        barred = remote & (not options.allow_remote) & ~_is_own(rows, input, options)
         storage = pc.if_else(remote & ~present(rows["storage"]), REMOTE, rows["storage"])
         changes = {
             "storage": pc.if_else(barred, UNOPENED, storage),
@@ -44,11 +46,16 @@ def guarded(parsed: Parsed, input: Input, allow_remote: bool) -> Parsed:
     return Parsed(rows, _changed(parsed.problems, _OF_PROBLEMS, MAY_HOLD_SECRET, hidden))
 
 
-def _is_own(rows: pa.Table, input: Input) -> Mask:
-    """Audio that the user has named with the input: its shards, and what its relative paths reach."""
-    audio, origin = rows["audio"], "/".join(input.path.split("/", 3)[:3]) + "/"
-    nearby = mask(pc.starts_with(audio, origin)) & ~present(rows["relative"]) & is_url(input.path)
-    return mask(rows["relative"]) | nearby | mask(pc.is_in(audio, pa.array(input.files, pa.string())))
+def _is_own(rows: pa.Table, input: Input, options: Reading) -> Mask:
+    """Audio that the user has named: an input's shards, and what lies where the input or a flag leads."""
+    audio = rows["audio"]
+    own = mask(pc.is_in(audio, pa.array(input.files, pa.string())))
+    was_written_so = mask(pc.invert(rows["relative"]))
+    for url in filter(is_url, (input.path, options.audio_root or "")):
+        own |= mask(pc.starts_with(audio, "/".join(hidden(url).split("/", 3)[:3]) + "/")) & ~was_written_so
+    for _, url in prefix_mappings(options, backslashes=False):
+        own |= mask(pc.starts_with(audio, hidden(url))) & is_url(url)
+    return own
 
 
 def with_secrets(rows: pa.Table) -> pa.Table:

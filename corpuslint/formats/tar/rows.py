@@ -12,10 +12,10 @@ from corpuslint.formats.base import Format
 from corpuslint.formats.fields import RATE_NAMES, SPEAKER_NAMES, TEXT_NAMES, find_name, note_choice
 from corpuslint.formats.json_records import Malformed, Record, number_in, parse_record
 from corpuslint.formats.members import Scan, audio_columns, report_damage
-from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.reading import Input, Parsed, Problems, gathered
 from corpuslint.formats.tar.packing import end_of
 from corpuslint.formats.tar.samples import Parts, Samples, is_audio, samples_in
-from corpuslint.model.arrays import by_name, fill, from_tuples, integers, with_columns
+from corpuslint.model.arrays import by_name, fill, from_tuples, integers
 from corpuslint.model.rows import batch_rows
 from corpuslint.settings.options import Reading
 from corpuslint.sources.tar import MAX_TEXT_BYTES
@@ -67,24 +67,20 @@ class SampleReader:
         self._has_pairs = False
 
     def batches(self, scan: Scan) -> Iterator[Parsed]:
-        input, held = self._input, list[Parsed]()
+        return gathered(self._batches(scan))
+
+    def _batches(self, scan: Scan) -> Iterator[Parsed]:
+        input, is_damaged = self._input, False
         input.dialect |= {"shards": [], "recoded": bool(self._options.encoding)}
-        count, is_damaged = 0, False
         for number, members in enumerate(scan(input.files)):
             is_damaged |= members["damage"].null_count < len(members)
-            for parsed in self._of_shard(number, members):
-                if count + len(parsed.rows) > batch_rows():
-                    yield _joined(held)
-                    held, count = [], 0
-                held.append(parsed)
-                count += len(parsed.rows)
+            yield from self._of_shard(number, members)
         if self._seen and not self._has_pairs and not is_damaged:
             raise UsageError(
                 f"{input.given}: no sample has both audio and a transcript, as NAME.wav with NAME.txt or"
                 f" NAME.json would. It has {', '.join(map(repr, list(self._seen)[:15]))}. Name them with"
                 " --audio-column and --text-column; or, if this is a packed folder, unpack it."
             )
-        yield _joined(held)
 
     def _of_shard(self, number: int, members: pa.Table) -> Iterator[Parsed]:
         path, problems = self._input.files[number], self._problems
@@ -243,14 +239,3 @@ class _Shard:
         except UnicodeError:
             message = f"{name} is not {self._encoding or 'UTF-8'}. Save it as UTF-8, or pass --encoding."
             raise Malformed(message, "invalid-encoding") from None
-
-
-def _joined(parts: list[Parsed]) -> Parsed:
-    """Small shards share a batch."""
-    if not parts:
-        return Parsed()
-    problems, count = [], 0
-    for part in parts:
-        problems.append(with_columns(part.problems, {"position": pc.add(part.problems["position"], count)}))
-        count += len(part.rows)
-    return Parsed(pa.concat_tables(part.rows for part in parts).combine_chunks(), pa.concat_tables(problems))
