@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from builders import about_files, check, cli, errors, everything_in, noise, put, read_only, spoken
+from builders import about_files, check, cli, errors, everything_in, message, noise, put, read_only, spoken
 from tars import as_bytes, oracle, packed, played, samples, shard, sound, unpacked
 
 import corpuslint
@@ -245,6 +245,21 @@ def test_only_a_changed_shard_is_decoded_again(ending):
     shard(f"d/s-1.{ending}", samples([5]))
     assert [opened(), opened(no_cache=True)] == [(1, 2), (3, 0)]
     assert list(check("d", depth="header").utterances.samples) == [16000] * 3
+
+
+def test_a_member_that_crashes_the_decoder_costs_only_itself(sabotage, monkeypatch):
+    fatal = sound(9, 12345)
+    monkeypatch.setenv("CRASH_AT_SIZE", str(len(fatal)))
+    report = check(shard("s.tar.gz", [*samples([0]), ("x.wav", fatal), ("x.txt", "no"), *samples([1])]))
+    assert (errors(report), about_files(report)) == ([[], ["unreadable-audio"], []], [])
+    assert "crashes" in message(report, "unreadable-audio")
+
+
+def test_a_lone_large_shard_is_shared_among_the_workers_with_the_same_result(monkeypatch):
+    shard("s.tar", samples(range(5)))
+    in_one_pass = check("s.tar").utterances
+    monkeypatch.setattr("corpuslint.execute.scanning._WORTH_SHARING_BYTES", 1000)
+    assert check("s.tar", "shared", workers=2).utterances.equals(in_one_pass)
 
 
 @pytest.mark.parametrize("name", ["s.tar", "s.tar.gz"])

@@ -2,6 +2,7 @@
 
 A file's name says how the decoder or the disk fails on it, until a file called `mended` exists.
 BROKEN_CALL names a function, and the exception that it raises in the children.
+CRASH_AT_SIZE is the size of the clips on which the decoder crashes, wherever they are stored.
 """
 
 import builtins
@@ -58,7 +59,18 @@ def _break(function, error):
     setattr(pkgutil.resolve_name(owner), name, fail)
 
 
+def _crash_at(size):
+    from corpuslint.execute import decoding
+
+    def header_of(blob, *arguments, real=decoding.header_of):
+        return os.kill(os.getpid(), signal.SIGSEGV) if blob.size == size else real(blob, *arguments)
+
+    decoding.header_of = header_of
+
+
 if any("corpuslint.execute.child" in argument for argument in sys.orig_argv):
     os.open, os.stat = _open, _stat
     if broken := os.environ.get("BROKEN_CALL"):
         _break(*broken.split())
+    if size := os.environ.get("CRASH_AT_SIZE"):
+        _crash_at(int(size))
