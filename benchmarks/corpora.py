@@ -91,6 +91,17 @@ class Corpus:
         return paths
 
 
+def cache_only(folder: Path, evicted: Path) -> None:
+    """Puts one folder's files in the page cache in the place of another's, as memory may not hold both."""
+    for path in filter(Path.is_file, evicted.rglob("*")):
+        with open(path, "rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with open(path, "rb", buffering=0) as file:
+            while file.read(1 << 20):
+                pass
+
+
 def long_recording(work: Path) -> Path:
     """A Kaldi dir of 5,000 segments, all in one FLAC file of 3 hours."""
     folder, count, hours = work / "segments", 5000, 3

@@ -79,7 +79,7 @@ def cluster(sabotage):
 
 def test_the_report_equals_the_local_one(cluster):
     cluster.add_worker()
-    inputs = [SAMPLES / "en/train.csv", SAMPLES / "kaldi/data/train"]
+    inputs = [SAMPLES / "en/train.csv", SAMPLES / "kaldi/data/train", SAMPLES / "shards", SAMPLES / "hf"]
     local = check(inputs, "local", fix=True)
     os.rename("local", "first")
     result = cli("check", *inputs, "--fix", "--scheduler", cluster.address, "-o", "local")
