@@ -15,11 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from corpora import Corpus
 from processes import baseline, virtual_env
-from speed import WORKERS, check, medians, summary
+from speed import ENGLISH, WORKERS, beside_loose, check, summary
 
 CLIPS, CLIPS_IN_LARGE_FILE = 72_000, 12_500  # of 5 s on average
 CLIPS_IN_SHARD, CLIPS_IN_GROUP = 3000, 100  # 500 MB, cut as `datasets` cuts it
-ENGLISH = ("--profile", "generic", "--alphabet", "en")
 
 
 def table_of(corpus: Corpus, rows: list[dict[str, str]]) -> pa.Table:
@@ -61,16 +60,8 @@ def large_file(corpus: Corpus, clips: int) -> Path:
 def main(work: Path, scale: float, python: Path | None) -> None:
     corpus = Corpus(work, int(CLIPS * scale), int(CLIPS * scale))
     folder, python = sharded(corpus), python or virtual_env(work / "datasets", "datasets", "soundfile")
-    check(work, folder, *ENGLISH, "--no-clean")  # compiles, and fills the page cache
-    ours, loose, theirs = medians(
-        lambda: check(work, folder, *ENGLISH, "--no-clean"),
-        lambda: check(work, corpus.csv, *ENGLISH, "--no-clean"),
-        lambda: baseline("datasets", folder, WORKERS, python),
-    )
-    print(
-        f"{corpus.hours:.0f} h of WAV in Parquet: {ours:.1f} s, {ours / loose:.2f} times as long as loose"
-        f" files ({loose:.1f} s) and {ours / theirs:.2f} times as long as datasets ({theirs:.1f} s)",
-        flush=True,
+    beside_loose(
+        work, corpus, folder, lambda: baseline("datasets", folder, WORKERS, python), ("Parquet", "datasets")
     )
     path = large_file(corpus, clips := int(CLIPS_IN_LARGE_FILE * scale))
     cost = check(work, path, *ENGLISH)

@@ -14,9 +14,9 @@ import tarfile
 from pathlib import Path
 
 from corpora import SAMPLES, Corpus
-from parquet import CLIPS, CLIPS_IN_SHARD, ENGLISH, rows_of, sharded
+from parquet import CLIPS, CLIPS_IN_SHARD, rows_of, sharded
 from processes import baseline
-from speed import WORKERS, check, medians, summary
+from speed import ENGLISH, WORKERS, beside_loose, check, summary
 
 CLIPS_IN_LARGE_TAR, CLIPS_IN_BUCKET = 62_000, 2000
 
@@ -44,16 +44,8 @@ def tarred(corpus: Corpus, clips_in_shard: int) -> Path:
 
 def speed(work: Path, corpus: Corpus) -> None:
     folder = tarred(corpus, CLIPS_IN_SHARD)
-    check(work, folder, *ENGLISH, "--no-clean")  # compiles, and fills the page cache
-    ours, loose, theirs = medians(
-        lambda: check(work, folder, *ENGLISH, "--no-clean"),
-        lambda: check(work, corpus.csv, *ENGLISH, "--no-clean"),
-        lambda: baseline("webdataset", folder, WORKERS),
-    )
-    print(
-        f"{corpus.hours:.0f} h of WAV in tar shards: {ours:.1f} s, {ours / loose:.2f} times as long as loose"
-        f" files ({loose:.1f} s) and {ours / theirs:.2f} times as long as webdataset ({theirs:.1f} s)",
-        flush=True,
+    beside_loose(
+        work, corpus, folder, lambda: baseline("webdataset", folder, WORKERS), ("tar shards", "webdataset")
     )
 
 

@@ -13,12 +13,13 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from corpora import LINKED, POOL, SAMPLES, Corpus, long_recording
+from corpora import LINKED, POOL, SAMPLES, Corpus, cache_only, long_recording
 from processes import Cost, baseline, corpuslint, virtual_env
 
 from corpuslint.execute.resources import default_workers
 
 WORKERS = default_workers()
+ENGLISH = ("--profile", "generic", "--alphabet", "en")
 
 
 def check(work: Path, *arguments: object, fresh: bool = True) -> Cost:
@@ -36,6 +37,28 @@ def medians(*sides: Callable[[], Cost], rounds: int = 3) -> list[float]:
     """The sides take turns, so that a change in the machine's load falls on all alike."""
     times = [[side().seconds for side in sides] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def beside_loose(
+    work: Path, corpus: Corpus, store: Path, loop: Callable[[], Cost], names: tuple[str, str]
+) -> None:
+    """`names` are those of the stored form, and of the library that `loop` reads it with."""
+
+    def warm_check(input: Path, folder: Path, evicted: Path) -> Cost:
+        cache_only(folder, evicted)
+        return check(work, input, *ENGLISH, "--no-clean")
+
+    check(work, SAMPLES / "shards")  # compiles
+    ours, theirs, loose = medians(
+        lambda: warm_check(store, store, corpus.folder),
+        loop,
+        lambda: warm_check(corpus.csv, corpus.folder, store),
+    )
+    print(
+        f"{corpus.hours:.0f} h of WAV in {names[0]}: {ours:.1f} s, {ours / loose:.2f} times as long as loose"
+        f" files ({loose:.1f} s) and {ours / theirs:.2f} times as long as {names[1]} ({theirs:.1f} s)",
+        flush=True,
+    )
 
 
 def lhotse(work: Path) -> None:

@@ -126,6 +126,12 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
+def oracle(name):
+    """Copies a stored corpus into the working directory, and returns the truth about its rows."""
+    shutil.copytree(ORACLES / "stores" / name, name, ignore=shutil.ignore_patterns("truth.csv"))
+    return read_csv(ORACLES / "stores" / name / "truth.csv")
+
+
 def check(inputs=(), output="out", **options):
     return corpuslint.check(inputs, output, **{"no_html": True, "no_progress": True, "workers": 1} | options)
 

@@ -1,18 +1,11 @@
 """Datasets in Parquet and Arrow files, built so that the right answer is known."""
 
-import shutil
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
-from builders import ORACLES, encoded, noise, put, read_csv
-
-
-def oracle(name):
-    """Copies a fixture into the working directory, and returns its truth."""
-    shutil.copytree(ORACLES / "stores" / name, name, ignore=shutil.ignore_patterns("truth.csv"))
-    return read_csv(ORACLES / "stores" / name / "truth.csv")
+from builders import encoded, noise, put
 
 
 def wav(number, rate=16000):

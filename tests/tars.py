@@ -1,16 +1,13 @@
 """Tar shards, written and read back by the standard library."""
 
 import base64
-import csv
 import gzip
 import io
 import re
-import shutil
 import tarfile
-from pathlib import Path
 
 import soundfile
-from builders import ORACLES, encoded, noise, put
+from builders import encoded, noise, put
 
 
 def packed(members, ended=True, format=tarfile.PAX_FORMAT):
@@ -51,13 +48,6 @@ def unpacked(*paths):
 
 def as_bytes(members):
     return [(name, content.encode() if isinstance(content, str) else content) for name, content in members]
-
-
-def oracle(name):
-    """Copies a stored corpus here, and returns the truth about its rows."""
-    shutil.copytree(ORACLES / "stores" / name, name, ignore=shutil.ignore_patterns("truth.csv"))
-    with Path(ORACLES, "stores", name, "truth.csv").open() as file:
-        return list(csv.DictReader(file))
 
 
 def played(report, id):

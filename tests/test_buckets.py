@@ -17,13 +17,14 @@ from builders import (
     everything_in,
     manifest,
     noise,
+    oracle,
     put,
     read_csv,
     rules_by_row,
     spoken,
 )
 from s3_server import serving
-from tars import as_bytes, oracle, played, samples, shard, unpacked
+from tars import as_bytes, played, samples, shard, unpacked
 
 import corpuslint
 

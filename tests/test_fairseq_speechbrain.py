@@ -6,8 +6,18 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from builders import about_files, check, clip, errors, everything_in, put, read_csv, read_only, rules_by_row
-from datasets_built import oracle
+from builders import (
+    about_files,
+    check,
+    clip,
+    errors,
+    everything_in,
+    oracle,
+    put,
+    read_csv,
+    read_only,
+    rules_by_row,
+)
 
 from corpuslint import UsageError
 

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from builders import check, clip, errors, put
-from datasets_built import names_in, oracle, shard, stored, utterances
+from builders import check, clip, errors, oracle, put
+from datasets_built import names_in, shard, stored, utterances
 
 from corpuslint import RunError
 

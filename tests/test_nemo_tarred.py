@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import soundfile
 import yaml
-from builders import about_files, check, errors, everything_in, jsonl, put, read_only
-from tars import oracle, shard, sound, unpacked
+from builders import about_files, check, errors, everything_in, jsonl, oracle, put, read_only
+from tars import shard, sound, unpacked
 
 import corpuslint
 

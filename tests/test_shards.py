@@ -11,8 +11,20 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from builders import about_files, check, cli, errors, everything_in, message, noise, put, read_only, spoken
-from tars import as_bytes, oracle, packed, played, samples, shard, sound, unpacked
+from builders import (
+    about_files,
+    check,
+    cli,
+    errors,
+    everything_in,
+    message,
+    noise,
+    oracle,
+    put,
+    read_only,
+    spoken,
+)
+from tars import as_bytes, packed, played, samples, shard, sound, unpacked
 
 import corpuslint
 

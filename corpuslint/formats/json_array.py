@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.documents import Document, DocumentWriter
 from corpuslint.formats.fields import missing_column
-from corpuslint.formats.json_records import first_keys
+from corpuslint.formats.json_records import first_keys, head_of
 from corpuslint.formats.jsonl import JsonLines, JsonWriter
-from corpuslint.formats.lhotse.kinds import head_of
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import flat, with_columns

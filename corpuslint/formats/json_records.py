@@ -5,15 +5,18 @@ import itertools
 import json
 import math
 import re
+import zlib
 from typing import Any
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.fields import missing_column
 from corpuslint.formats.textfile import TextFile
 from corpuslint.settings.options import Reading
+from corpuslint.sources import files
 
 MAX_NESTING = 64
 _KEYS_SEARCHED = 10_000
+_HEAD_BYTES = 1 << 18
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _OBJECT = re.compile(r"""\{\s*["']""")  # a table's row may start with {noise}
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -23,6 +26,24 @@ Record = dict[str, Any]
 class Malformed(Exception):
     def __init__(self, message: str, rule: str = "malformed-row") -> None:
         self.message, self.rule = message, rule
+
+
+def head_of(path: str) -> str:
+    """Legible enough to show its keys, in any encoding, and even if its gzip stream is cut."""
+    try:
+        head = files.read_range(files.local_copy(path), 0, _HEAD_BYTES)
+    except PermissionError as error:
+        if files.is_url(path):
+            raise
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if head.startswith(b"\x1f\x8b"):
+        packed, head = head, b""
+        with contextlib.suppress(zlib.error):
+            while packed and len(head) < _HEAD_BYTES:  # our own copies have a member for each batch
+                member = zlib.decompressobj(wbits=31)
+                head += member.decompress(packed, _HEAD_BYTES)
+                packed = member.unused_data
+    return head.replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore").strip()
 
 
 def is_json(file: TextFile) -> bool:

@@ -3,8 +3,8 @@
 import os
 
 import pytest
-from builders import check, clip, jsonl
-from datasets_built import oracle, two_languages
+from builders import check, clip, jsonl, oracle
+from datasets_built import two_languages
 
 datasets = pytest.importorskip("datasets")
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from builders import check, clip, data_dir
-from tars import oracle, samples, shard, sound
+from builders import check, clip, data_dir, oracle
+from tars import samples, shard, sound
 
 webdataset = pytest.importorskip("webdataset")
 datasets = pytest.importorskip("datasets")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.json_records import head_of
 from corpuslint.formats.lhotse import kinds
 from corpuslint.formats.lhotse.conversion import ConvertingWriter
 from corpuslint.formats.lhotse.copies import CutsWriter, PairWriter
@@ -45,7 +46,7 @@ class Lhotse(Format):
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         kind = None if options.audio_column else kinds.kind_of(input.path)
         is_pair = kind == SUPERVISIONS and len(input.files) == 2
-        if not kind or not (is_pair or kinds.head_of(input.path)):
+        if not kind or not (is_pair or head_of(input.path)):
             return None
         if kind != CUTS and not is_pair:
             other = RECORDINGS if kind == SUPERVISIONS else SUPERVISIONS

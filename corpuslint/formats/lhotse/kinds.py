@@ -5,13 +5,11 @@ import itertools
 import json
 import os
 import re
-import zlib
 from collections import Counter
 from collections.abc import Sequence
 
-from corpuslint.errors import UsageError
 from corpuslint.formats.fields import AUDIO_NAMES, find_name
-from corpuslint.formats.json_records import Record
+from corpuslint.formats.json_records import Record, head_of
 from corpuslint.sources import files
 
 CUTS, RECORDINGS, SUPERVISIONS = "cuts", "recordings", "supervisions"
@@ -20,25 +18,7 @@ _EXTENSION = re.compile(r"(?i)\.jsonl?(\.gz)?$")  # Lhotse goes by it too
 _KIND_IN_NAME = re.compile(rf"(?<![a-z])({CUTS}|{RECORDINGS}|{SUPERVISIONS})(?![a-z])")
 _TELLING_KEY = re.compile(r'"(recording_id|sources|supervisions|tracks|feat_value)"\s*:')
 _RECORD_START = re.compile(r"(?m)^(\[\s*| {0,4})(?=\{)")
-_HEAD_BYTES, _RECORDS_ASKED, _MOST_OPENED = 1 << 18, 20, 100
-
-
-def head_of(path: str) -> str:
-    """Legible enough to show its keys, in any encoding, and even if its gzip stream is cut."""
-    try:
-        head = files.read_range(files.local_copy(path), 0, _HEAD_BYTES)
-    except PermissionError as error:
-        if files.is_url(path):
-            raise
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    if head.startswith(b"\x1f\x8b"):
-        packed, head = head, b""
-        with contextlib.suppress(zlib.error):
-            while packed and len(head) < _HEAD_BYTES:  # our own copies have a member for each batch
-                member = zlib.decompressobj(wbits=31)
-                head += member.decompress(packed, _HEAD_BYTES)
-                packed = member.unused_data
-    return head.replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore").strip()
+_RECORDS_ASKED, _MOST_OPENED = 20, 100
 
 
 def _first_records(head: str) -> list[Record]:

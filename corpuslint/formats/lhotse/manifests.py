@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.fields import Oddities
-from corpuslint.formats.json_records import MAX_NESTING
-from corpuslint.formats.lhotse.kinds import head_of
+from corpuslint.formats.json_records import MAX_NESTING, head_of
 from corpuslint.formats.reading import Problems
 from corpuslint.formats.textfile import TextFile
 from corpuslint.model.arrays import mask

@@ -21,8 +21,7 @@ from corpuslint.formats.fields import (
     find_name,
     missing_column,
 )
-from corpuslint.formats.json_records import Malformed, Record, parse_record
-from corpuslint.formats.lhotse.kinds import head_of
+from corpuslint.formats.json_records import Malformed, Record, head_of, parse_record
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
 from corpuslint.formats.speechbrain.table import (
