@@ -20,6 +20,7 @@ from builders import (
     oracle,
     put,
     read_csv,
+    read_only,
     rules_by_row,
     spoken,
 )
@@ -168,6 +169,18 @@ def test_no_password_or_signature_reaches_a_report(bucket):
     check(["m.csv", urls[3]], allow_remote=True, profile="wav2vec2")
     assert [row["path"] for row in read_csv("out/clean/m.csv")] == [urls[1]]
     assert unpacked("out/clean/s.tar") == as_bytes(samples([0]))
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["http://host/my clip.wav?X-Amz-Signature=SECRET", "http://me:p@SECRET@host/a.wav",
+     "http://me:p'SECRET@host/a.wav", "HTTP://me:SECRET@host/a.wav"],
+)  # fmt: skip
+def test_oddly_written_secrets_stay_out_of_the_report_and_in_the_copy(url):
+    read_only(put("m.csv", f"path,text\n{url},yes\n"))
+    assert [row["path"].lower() for row in read_csv("out/clean/m.csv")] == [url.lower()]
+    Path("out/clean/m.csv").unlink()
+    assert not [text for text in texts_in("out") if "SECRET" in text]
 
 
 def test_a_missing_package_is_named_with_its_extra():

@@ -47,6 +47,7 @@ class Format:
 
     copies_keep_folder = False  # the copies of what `inputs_in` finds lie in a folder of the same name
     searches_deep = False  # `inputs_in` looks through all subfolders, so it is asked after the others
+    numbers_shards = False  # each copy by itself, so two copies of one series cannot share a folder
     shard_suffixes: tuple[str, ...] = ()  # such files are `input.files`, and a numbered series is one input
 
     holds_spans = False

@@ -6,21 +6,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from corpuslint.errors import UsageError
+from corpuslint.formats.base import Format
 from corpuslint.formats.paths import route_in
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Found, Input
 from corpuslint.formats.registry import all_formats, is_shard
 from corpuslint.formats.roles import role_of, role_of_path
+from corpuslint.formats.routes import routes_in
 from corpuslint.formats.series import (
     gaps_in,
     has_braces,
     has_wildcards,
     in_series,
     matching,
-    numbered,
     pattern_of,
     without_braces,
 )
-from corpuslint.model.urls import hidden, is_url, without_query
+from corpuslint.model.urls import hidden, is_url
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
 
@@ -46,6 +47,7 @@ def find_inputs(paths: Sequence[str], options: Reading) -> list[Input]:
 def _input(found: Found, folder: str) -> Input:
     input = Input(found.path, _located(found.path, folder), split=found.split, dialect=found.dialect or {})
     input.folder = folder and files.resolved_folder(folder)
+    input.notes = list(found.notes)
     input.files = [_located(path, folder) for path in found.files]
     input.missing = sorted({*found.missing, *(gaps_in(found.files) if folder else ())})
     return input
@@ -134,50 +136,19 @@ def _found_at(given: str) -> Iterator[tuple[Found, str]]:
     for format in sorted(formats, key=lambda each: (each.searches_deep, each.copies_keep_folder)):
         if found := format.inputs_in(given):
             folder = given if format.copies_keep_folder else ""
-            yield from ((each if isinstance(each, Found) else Found(each), folder) for each in found)
+            first, *others = (each if isinstance(each, Found) else Found(each) for each in found)
+            notes = _about_other_shards(given, format) if format.searches_deep else ()
+            yield from ((each, folder) for each in (first._replace(notes=notes), *others))
             return
     *hints, last = (each.folder_hint for each in formats if each.folder_hint)
     raise UsageError(f"{given} is not {', '.join(hints)} or {last}. Name the manifests in it.")
 
 
-def name_copies(inputs: list[Input], to: str | None) -> None:
-    """The input's own name, with as many parent folders as it takes to be unique."""
-    routes = [[*_folders_above(input.path), _copy_name(input, to)] for input in inputs]
-    depths = [len(route_in(input.folder, input.path) or ()) + 1 for input in inputs]
-    while True:
-        names = ["/".join(route[-depth:]) for route, depth in zip(routes, depths, strict=True)]
-        counts = Counter(name.casefold() for name in names)
-        folders = {str(folder) for name in names for folder in PurePath(name).parents}
-        clashing = {at for at, name in enumerate(names) if counts[name.casefold()] > 1 or name in folders}
-        if not clashing:
-            break
-        first = {tuple(route): index for index, route in reversed(list(enumerate(routes)))}
-        twins = [index for index in clashing if first[tuple(routes[index])] != index]
-        if spent := [index for index in clashing if depths[index] >= len(routes[index])]:
-            twins = twins or [max(spent)]
-        if twins:
-            for index in twins:
-                routes[index][-1] = f"{index + 1}-{routes[index][-1]}"
-        else:
-            moving = {inputs[index].folder for index in clashing} - {""}  # a folder's copies stay together
-            clashing |= {index for index, input in enumerate(inputs) if input.folder in moving}
-            depths = [depth + (index in clashing) for index, depth in enumerate(depths)]
-    for input, name in zip(inputs, names, strict=True):
-        input.name = name
-
-
-def _folders_above(path: str) -> list[str]:
-    return [name for name in PurePath(without_query(path)).parts[1:-1] if name != ".."]
-
-
-def _copy_name(input: Input, to: str | None) -> str:
-    name = files.name_of(input.path)
-    if to is None or to == input.format:
-        return name
-    if files.is_folder(input.path):
-        stem = name
-    elif input.files and input.path not in input.files and (parts := numbered(files.name_of(input.files[0]))):
-        stem = parts.before.rstrip("-_. ") or "data"
-    else:
-        stem = PurePath(name.removesuffix(".gz")).stem
-    return stem + (all_formats()[to].suffix or "")
+def _about_other_shards(folder: str, format: Format) -> list[str]:
+    shards = filter(is_shard, routes_in(folder))
+    others = [route for route in shards if not route.lower().endswith(format.shard_suffixes)]
+    return [
+        f"{folder} was read as {format.name}, so {os.path.join(folder, route)}"
+        f"{f' and {len(others) - 1:,} more such files' * (len(others) > 1)} went unchecked. Name each kind apart."
+        for route in others[:1]
+    ]

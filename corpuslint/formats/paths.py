@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -58,7 +59,11 @@ def mapped(written: Array, options: Reading, backslashes: bool = True) -> Array:
     """With forward slashes, and with the first `--map-path` that fits applied."""
     if backslashes and holds_any(pc.fill_null(written, ""), "\\"):
         written = pc.replace_substring(written, "\\", "/")
-    if holds_any(pc.fill_null(written, ""), ("file:///",)):
+    if holds_any(pc.fill_null(written, ""), ("://",)):
+        in_capitals = mask(pc.match_substring_regex(written, "^[A-Z][A-Za-z0-9+]+://"))
+        written = map_where(
+            written, in_capitals, lambda url: re.sub(r"^\w+", lambda scheme: scheme[0].lower(), url)
+        )
         written = pc.replace_substring_regex(written, "^file:///", "/")
     result = written
     for old, new in reversed(prefix_mappings(options, backslashes)):

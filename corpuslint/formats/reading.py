@@ -65,6 +65,7 @@ class Found(NamedTuple):
     split: str | None = None
     missing: Sequence[str] = ()  # beyond the gaps in the numbers of `files`, which are found anyway
     dialect: dict[str, Any] | None = None  # what its folder has told the format
+    notes: Sequence[str] = ()
 
 
 class Parsed(NamedTuple):

@@ -1,9 +1,10 @@
-"""Refusing to start on what the disk cannot hold."""
+"""Refusing to write what the disk cannot hold, or what would replace something."""
 
+import os
 import shutil
 from pathlib import Path
 
-from corpuslint.errors import RunError
+from corpuslint.errors import RunError, UsageError
 
 _SPARE_BYTES = 16 << 20
 
@@ -20,3 +21,13 @@ def require_room(
             f"{what} needs {needed / 1e6:,.0f} MB, and the disk of {shown} has {free / 1e6:,.0f} MB free."
             f" Make room, {way_out}{', ' * bool(way_out)}or choose another --output."
         )
+
+
+def new_place(target: Path) -> Path:
+    """For a shard of a copy. Whatever is there already may be a hard link to an input."""
+    if os.path.lexists(target):
+        raise UsageError(
+            f"The copies of two inputs would both have a {target.name}. Check them in separate runs."
+        )
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target

@@ -74,7 +74,7 @@ def gaps_in(paths: Iterable[str]) -> list[str]:
         if first.total:
             start = int(0 not in have and max(have) == int(first.total))
             expected = range(start, start + min(int(first.total), MAX_SHARDS))
-        elif (min(have) <= 1 or first.digits[0] == "0") and 2 * len(have) >= max(have) - min(have):
+        elif _is_counted(first) and 2 * len(have) >= max(have) - min(have):
             expected = range(min(have), max(have))
         else:
             continue
@@ -89,6 +89,11 @@ def _is_like(name: Numbered, path: Numbered) -> bool:
     return name.series == (os.path.basename(path.before), path.total, path.after)
 
 
+def _is_counted(first: Numbered) -> bool:
+    """Years and speakers' numbers are no count."""
+    return int(first.digits) <= 1 or first.digits[0] == "0"
+
+
 def renumbered(kept: Sequence[str], whole: Sequence[str]) -> list[str]:
     """New paths for the shards that are left of `whole`, so that each series has no gap and a true total."""
     starts = {
@@ -98,7 +103,7 @@ def renumbered(kept: Sequence[str], whole: Sequence[str]) -> list[str]:
     for series in in_series(kept):
         parts = numbered(series[0])
         for place, path in enumerate(series):
-            if parts is None or (len(whole) == 1 and not parts.total):
+            if parts is None or not (parts.total or (len(whole) > 1 and _is_counted(starts[parts.series]))):
                 new[path] = without_query(path)
             else:
                 first = starts[parts.series]

@@ -5,12 +5,13 @@ import re
 import xxhash
 
 SCHEME = r"^[a-z][a-z0-9+]+://"
-MAY_HOLD_SECRET = r":\\?/\\?/[^\s]*[?@]"
+MAY_HOLD_SECRET = r":\\?/\\?/.*[?@]"
 _IS_URL = re.compile(SCHEME)
 # JSON may escape the slashes.
 _URL = re.compile(
-    r"""(?P<scheme>\b[a-z][a-z0-9+]{1,15}:(?:\\?/){2})(?P<user>[^\s/@"'<>]{1,2000}@)?"""
-    r"""(?P<place>[^\s?"<>]*)(?:\?(?P<query>[^\s"<>]*))?"""
+    r"""(?P<scheme>\b[A-Za-z][A-Za-z0-9+]{1,15}:(?:\\?/){2})(?P<user>[^\s/?"<>]{1,2000}@)?"""
+    # A path may have spaces, if a query shows where it ends.
+    r"""(?P<place>(?:(?!://)[^?"<>\t\n]){0,2000}+(?=\?[\w.-])|[^\s?"<>]*)(?:\?(?P<query>[^\s"<>]*))?"""
 )
 _SECRET = re.compile(r"(?i)sig|token|key|cred|secret|auth|pass|policy|jwt|hmac|^(code|sas|st|md5|hash)$")
 _OF_A_SIGNATURE = re.compile(r"(?i)^x-(amz|goog|oss)-|expir|^(s[a-z]{1,4}|e|googleaccessid)$")
@@ -27,19 +28,21 @@ def without_query(path: str) -> str:
     return path.partition("?")[0] if path.startswith(("http://", "https://")) else path
 
 
+def _is_of_signature(name: str) -> bool:
+    return bool(_SECRET.search(name) or _OF_A_SIGNATURE.search(name))
+
+
 def _hide(url: re.Match[str]) -> str:
     fields = [field.partition("=") for field in (url["query"] or "").split("&")]
     is_signed = any(_SECRET.search(name) for name, _, _ in fields)
-    has_password = url["user"] and (":" in url["user"] or url["scheme"].startswith("http"))
+    has_password = url["user"] and (":" in url["user"] or url["scheme"].lower().startswith("http"))
     if not is_signed and not has_password:
         return url[0]
     shown = url["scheme"] + ("" if has_password else url["user"] or "") + url["place"]
     if not is_signed:
         shown += f"?{url['query']}" if url["query"] else ""
     # What else the query says may tell two clips apart.
-    elif rest := [
-        each for each in fields if not (_SECRET.search(each[0]) or _OF_A_SIGNATURE.search(each[0]))
-    ]:
+    elif (rest := [each for each in fields if not _is_of_signature(each[0])]) or " " in shown:
         shown += "?" + xxhash.xxh32_hexdigest(repr(rest).encode())
     _vault[shown] = url[0]
     if has_password:

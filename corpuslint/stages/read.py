@@ -2,8 +2,8 @@
 
 import pyarrow.compute as pc
 
-from corpuslint.formats.inputs import name_copies
 from corpuslint.formats.members import Scan
+from corpuslint.formats.naming import name_copies
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.registry import all_formats, read_input
 from corpuslint.formats.roles import role_of, split_name

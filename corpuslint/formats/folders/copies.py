@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from corpuslint.formats.folders.tree import routes_in
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.room import require_room
+from corpuslint.formats.routes import routes_in
 from corpuslint.formats.tar.changes import audio_name, with_audio
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.sources import files

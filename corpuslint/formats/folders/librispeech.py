@@ -9,10 +9,11 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.folders.base import Entry, FolderFormat
 from corpuslint.formats.folders.copies import FolderWriter
-from corpuslint.formats.folders.tree import Tree, folders_above, is_audio, legible, routes_in, stem_of
+from corpuslint.formats.folders.tree import Tree, folders_above, is_audio, legible, stem_of
 from corpuslint.formats.json_records import Malformed, Record
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.roles import split_name
+from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.settings.options import Reading

@@ -11,10 +11,11 @@ from pathlib import Path
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.folders.base import Entry, FolderFormat
 from corpuslint.formats.folders.copies import FolderWriter
-from corpuslint.formats.folders.tree import Tree, is_audio, legible, routes_in, stem_of
+from corpuslint.formats.folders.tree import Tree, is_audio, legible, stem_of
 from corpuslint.formats.json_records import Malformed, Record
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.roles import split_name
+from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.urls import is_url
@@ -37,6 +38,10 @@ def _partners(routes: list[str]) -> list[tuple[str, str | None, str | None]]:
     """Each stem with its audio and its text, either of which may be absent."""
     clips = list(filter(is_audio, routes))
     stems = {route: stem_of(route) for route in clips}
+    # Clips that differ only in their extension are told apart if their texts are, as a.wav.txt is.
+    shared = {stem for stem, count in Counter(stems.values()).items() if count > 1}
+    named = {_TEXT_ENDING.sub("", route) for route in routes if not is_audio(route)} if shared else set()
+    stems |= {route: route for route in named if stems.get(route) in shared}
     choices: dict[str, list[tuple[int, str]]] = {}
     for route in routes:
         if ending := _TEXT_ENDING.search(route):

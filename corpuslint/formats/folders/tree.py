@@ -9,16 +9,6 @@ from corpuslint.model.urls import is_url
 from corpuslint.sources import files
 
 is_audio = re.compile(AUDIO_FILE).search
-# The output dir may lie inside the corpus. A run that did not finish leaves only its converted audio.
-_OF_A_REPORT = re.compile(r"(.*/)(evidence/outputs\.json|utterances\.parquet)", re.DOTALL)
-_CONVERTED = re.compile(r"(^|/)audio/([0-9a-f]{2})/[^/]*-\2[0-9a-f]{14}\.wav$")
-
-
-def routes_in(folder: str) -> list[str]:
-    """All but what corpuslint wrote there."""
-    routes = list(files.walk(folder))
-    reports = tuple({found[1] for found in map(_OF_A_REPORT.fullmatch, routes) if found})
-    return [route for route in routes if not route.startswith(reports) and not _CONVERTED.search(route)]
 
 
 def stem_of(route: str) -> str:

@@ -15,11 +15,10 @@ from corpuslint.formats.columnar.opening import open_shard
 from corpuslint.formats.columnar.rewriting import CLIP, LINE, PATH, TEXT, changes_nothing, rewrite
 from corpuslint.formats.delimited import changed_cells
 from corpuslint.formats.huggingface.card_copies import Copied, copy_cards
-from corpuslint.formats.room import require_room
-from corpuslint.formats.series import in_series, numbered, pattern_of, renumbered
+from corpuslint.formats.room import new_place, require_room
+from corpuslint.formats.series import pattern_of, renumbered
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import integers, mask, only, present
-from corpuslint.model.urls import without_query
 from corpuslint.sources import files
 
 
@@ -99,8 +98,7 @@ class DatasetWriter(Writer):
         return copies
 
     def _write(self, plan: _Plan, new_path: str) -> Copied:
-        target = self.destination.beside(new_path)
-        target.parent.mkdir(parents=True, exist_ok=True)
+        target = new_place(self.destination.beside(new_path))
         if plan.is_untouched:
             files.link_or_copy(plan.path, target)
         else:
@@ -129,7 +127,7 @@ def _write_folder(writers: Sequence[DatasetWriter], plans: list[list[_Plan]]) ->
     destination = writers[0].destination
     whole = [path for writer in writers for path in writer.input.files]
     kept = [plan.path for each in plans for plan in each]
-    new_paths = _new_paths(kept, whole) if destination.input.folder else {path: path for path in kept}
+    new_paths = dict(zip(kept, renumbered(kept, whole) if destination.input.folder else kept, strict=True))
     copied: dict[str, Copied | None] = dict.fromkeys(whole)
     for writer, own in zip(writers, plans, strict=True):
         copied |= {plan.path: writer._write(plan, new_paths[plan.path]) for plan in own}
@@ -144,16 +142,3 @@ def _write_folder(writers: Sequence[DatasetWriter], plans: list[list[_Plan]]) ->
         else:
             names = [destination.name_of(each.target) for plan in own if (each := copied[plan.path])]
             yield Written(name=pattern_of(names))
-
-
-def _new_paths(kept: list[str], whole: list[str]) -> dict[str, str]:
-    """Years and speakers' numbers stay as they are."""
-    counted = {
-        path
-        for series in in_series(whole)
-        if (first := numbered(series[0])) and (first.total or int(first.digits) <= 1)
-        for path in series
-    }
-    moving = [path for path in kept if path in counted]
-    new = dict(zip(moving, renumbered(moving, whole), strict=True))
-    return {path: new.get(path, without_query(path)) for path in kept}

@@ -21,7 +21,7 @@ from corpuslint.formats.huggingface.cards import (
     read_card,
 )
 from corpuslint.formats.huggingface.names import is_metadata
-from corpuslint.sources import files
+from corpuslint.formats.routes import routes_in
 
 _SHARDED = re.compile(r"(\w+(?:\.\w+)*)-[0-9]{5}-of-[0-9]{5}[^/]*")
 _KEYWORDS = {
@@ -85,13 +85,8 @@ def patterns_in(config: dict[str, Any]) -> dict[str, list[str]]:
 class Layout:
     def __init__(self, folder: str) -> None:
         self.folder = folder
-        routes = list(files.walk(folder))
-        # An earlier run's report and copies are no part of the corpus.
-        reports = tuple(
-            f"{os.path.dirname(each)}/" for each in routes if each.endswith("/utterances.parquet")
-        )
-        self._routes = {route for route in routes if not route.startswith(reports)}
-        self.shards = [route for route in routes if route in self._routes and _is_data(route)]
+        routes = routes_in(folder)
+        self._routes, self.shards = set(routes), list(filter(_is_data, routes))
         self.cards: dict[str, Card] = {}  # by route
         self.broken: dict[str, str] = {}  # the others, with the reason
         self.splits = list(self._splits()) if self.shards else []

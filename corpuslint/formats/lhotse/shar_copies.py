@@ -18,6 +18,7 @@ from corpuslint.formats.lhotse.edits import edited_cut
 from corpuslint.formats.lhotse.kinds import CUTS
 from corpuslint.formats.lhotse.records import IN_SHARD
 from corpuslint.formats.lhotse.shar_files import FEATURES, RECORDING, Layout, shar_name
+from corpuslint.formats.room import new_place
 from corpuslint.formats.series import renumbered
 from corpuslint.formats.tar.changes import with_audio
 from corpuslint.formats.tar.packing import Piece, Plan, write_shards
@@ -116,7 +117,7 @@ class SharWriter(Writer):
         write_shards(plans, self.input, folder)
         for target, packed in lines.items():
             data = b"".join(packed)
-            target.write_bytes(data if target.suffix.lower() == ".gz" else gzip.decompress(data))
+            new_place(target).write_bytes(data if target.suffix.lower() == ".gz" else gzip.decompress(data))
         return Written(notes=features_note(lost))
 
     def _plan(self, target: Path, tar: str, field: str, members: pa.Table, whole: int | None) -> Plan:

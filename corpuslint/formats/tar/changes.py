@@ -6,6 +6,7 @@ from pathlib import Path
 from corpuslint.formats.embedding import as_flac
 from corpuslint.formats.fields import RATE_NAMES, find_name
 from corpuslint.formats.json_records import Record
+from corpuslint.formats.tar.packing import Change
 from corpuslint.formats.tar.rows import holder_of
 
 
@@ -38,3 +39,8 @@ def audio_name(name: str, reads_flac: bool) -> str:
 def with_audio(wav: str, reads_flac: bool, name: str, content: bytes) -> tuple[str, bytes]:
     name = audio_name(name, reads_flac)
     return name, Path(wav).read_bytes() if name.lower().endswith("wav") else as_flac(wav)
+
+
+def under_its_name(change: Change, name: str, content: bytes) -> tuple[str, bytes]:
+    """Where another member has the name that it would get."""
+    return name, change(name, content)[1]

@@ -79,7 +79,7 @@ class ConvertingWriter(Writer):
         name = row["explicit_id"] or os.path.basename(row["id"] or "")
         name = name.rpartition(".")[0] if ending_of(name) in AUDIO_MEMBERS and "." in name else name
         key = re.sub(r"[^\w-]|^_", "-", name)[-_LONGEST_KEY:] or "clip"
-        while key in self._keys or key.lower() in ("readme", "license", "licence", "copying"):
+        while key in self._keys:
             key += f"-{len(self._keys)}"
         self._keys.add(key)
         return key

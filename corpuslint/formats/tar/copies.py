@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.series import pattern_of, renumbered
-from corpuslint.formats.tar.changes import audio_name, with_audio, with_text, with_values
+from corpuslint.formats.tar.changes import audio_name, under_its_name, with_audio, with_text, with_values
 from corpuslint.formats.tar.packing import Piece, Plan, write_shards
-from corpuslint.formats.tar.rows import AUDIO, JSON, TEXT
+from corpuslint.formats.tar.rows import AUDIO, JSON, TEXT, WAV
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import Array, integers, mask, only, present
 from corpuslint.model.shards import ending_of
@@ -100,7 +100,8 @@ class ShardWriter(Writer):
             if row["new_text"] is not None:
                 changes[TEXT] = partial(with_text, row["new_text"])
             if row["wav"]:
-                changes[AUDIO] = partial(with_audio, row["wav"], self.destination.reads_flac)
+                change = partial(with_audio, row["wav"], self.destination.reads_flac)
+                changes[AUDIO] = partial(under_its_name, change) if WAV in letters else change
             for at, (letter, piece) in enumerate(zip(letters, pieces, strict=True)):
                 growth = os.path.getsize(row["wav"]) if letter == AUDIO and row["wav"] else 0
                 pieces[at] = piece._replace(change=changes.get(letter), growth=growth)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from corpuslint.errors import RunError
 from corpuslint.formats.reading import Input
-from corpuslint.formats.room import require_room
+from corpuslint.formats.room import new_place, require_room
 from corpuslint.sources import files
 from corpuslint.sources.gzipped import BROKEN_GZIP, Unpacked
 from corpuslint.sources.tar import BLOCK
@@ -57,8 +57,7 @@ def entry(name: str, content: bytes, like: tarfile.TarInfo | None = None) -> byt
 @contextlib.contextmanager
 def new_tar(target: Path) -> Iterator[Callable[[bytes], object]]:
     """Gives the function that writes entries. The tar is gzipped if its name says so."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.unlink(missing_ok=True)  # it could be a link to an input
+    new_place(target)
     is_gzipped = target.name.lower().endswith("gz")
     with gzip.GzipFile(target, "wb", compresslevel=1, mtime=0) if is_gzipped else open(target, "wb") as file:
         yield file.write
@@ -84,7 +83,7 @@ def _bytes_needed(plan: Plan, place: Path) -> int:
 
 def _write(plan: Plan) -> None:
     if plan.same_as:
-        return files.link_or_copy(plan.same_as, plan.target)
+        return files.link_or_copy(plan.same_as, new_place(plan.target))
     pieces = list(plan.pieces())
     with new_tar(plan.target) as write, contextlib.closing(_Source()) as source:
         early = {piece: b"".join(source.chunks(piece)) for piece in _out_of_order(pieces)}

@@ -1,6 +1,7 @@
 """From the samples of shards to rows. A sample's text is a member of its own, or a key of its JSON."""
 
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,13 +17,15 @@ from corpuslint.formats.reading import Input, Parsed, Problems, gathered
 from corpuslint.formats.tar.packing import end_of
 from corpuslint.formats.tar.samples import Parts, Samples, is_audio, samples_in
 from corpuslint.model.arrays import by_name, fill, from_tuples, integers
+from corpuslint.model.findings import WARNING
 from corpuslint.model.rows import batch_rows
 from corpuslint.settings.options import Reading
 from corpuslint.sources.tar import MAX_TEXT_BYTES
 
 # A row's `cells` are its shard's number, one of these letters for each member, the key of the text in its
 # JSON, and where each member starts and ends.
-AUDIO, TEXT, JSON, OTHER = "a", "t", "j", "-"
+AUDIO, TEXT, JSON, WAV, OTHER = "a", "t", "j", "w", "-"
+_NO_TRANSCRIPT = re.compile(r"(?is)(.*/)?(readme|licen[cs]e|copying)")
 _TEXT_MEMBERS = ("txt", *TEXT_NAMES, "lab")
 _FIELDS = pa.schema(
     {"line": pa.int64(), "id": pa.string(), "transcript": pa.string(), "speaker": pa.string(),
@@ -102,6 +105,9 @@ class SampleReader:
                 columns = by_name(table) | {"explicit_id": table["id"], "file": shown}
                 columns |= audio_columns(path, members.take(columns.pop("position")))
                 yield Parsed(self._format.rows(len(table), columns), problems.take())
+        if is_sound and not line:
+            message = "None of its members is audio or text that was understood, so the copy leaves it out."
+            problems.add("empty-manifest", message, severity=WARNING, file=shown)
         extras = [shard.span(at) for at in sorted(others) if at not in shard.damaged]
         self._input.dialect["shards"].append({"samples": line, "is_sound": is_sound, "others": extras})
         yield Parsed(self._format.rows(0, {}), problems.take())
@@ -123,7 +129,7 @@ class SampleReader:
     def _row(
         self, shard: "_Shard", number: int, key: str, parts: Parts, line: int, position: int
     ) -> tuple[Any, ...] | None:
-        """None if these members hold neither audio nor text."""
+        """None for a member that is about the shard, such as a licence."""
         roles = self._roles(tuple(parts))
         audio = parts[roles.audio] if roles.audio else None
         try:
@@ -135,7 +141,7 @@ class SampleReader:
                 return None
             self._add(problem.rule, problem.message, shard, line, position)
             return (line, key, None, None, None, None, None, None)
-        if audio is None and text is None:
+        if audio is None and (_NO_TRANSCRIPT.fullmatch(key) or (text is None and len(parts) == 1)):
             return None
         if audio is None or shard.sizes[audio] is None:
             why = (
@@ -195,7 +201,7 @@ class SampleReader:
             note_choice(self._input, sounds, 0, sounds, "--audio-column")
         text = chosen(options.text_column) if options.text_column else first(_TEXT_MEMBERS)
         named = {audio: AUDIO, text: TEXT, (json := first(("json",))): JSON}
-        letters = "".join(named.get(each, OTHER) for each in extensions)
+        letters = "".join(named.get(each, WAV if each.endswith("wav") else OTHER) for each in extensions)
         return _Roles(audio, text, json, first(SPEAKER_NAMES), letters)
 
     def _keys_of(self, keys: tuple[str, ...]) -> _Keys:

@@ -8,7 +8,7 @@ from corpuslint.model.shards import AUDIO_MEMBERS
 
 # By extension, such as `flac` or `en.txt`, the position of each member in its shard.
 Parts = dict[str, int]
-_NO_SAMPLE = re.compile(r"__[^/]*__($|/)|(?i:(.*/)?(readme|licen[cs]e|copying)(\.[a-z]+)?$)")
+_METADATA = re.compile(r"__[^/]*__($|/)")  # which webdataset skips
 
 
 class Samples(NamedTuple):
@@ -49,11 +49,7 @@ def _grouped(names: list[str | None], by_last_dot: bool) -> Samples:
             continue
         base = name.rfind("/") + 1
         dot = find_dot(name, ".", base)
-        if (
-            dot < 0
-            or name[base] == "."
-            or ((name[base] in "rRlLcC" or name[0] == "_") and _NO_SAMPLE.match(name))
-        ):
+        if dot < 0 or name[base] == "." or (name[0] == "_" and _METADATA.match(name)):
             if not name.startswith("._", base):  # macOS adds those, and loaders take them for samples
                 others.append(position)
             continue

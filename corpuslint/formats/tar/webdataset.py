@@ -1,6 +1,5 @@
 """WebDataset: tar shards in which neighbouring members of one name are a sample."""
 
-import itertools
 import os
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +7,8 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.reading import Found, Input, Parsed
 from corpuslint.formats.roles import split_name
-from corpuslint.formats.series import in_series, pattern_of
+from corpuslint.formats.routes import routes_in
+from corpuslint.formats.series import in_series, numbered, pattern_of
 from corpuslint.formats.tar.converting import ConvertingWriter
 from corpuslint.formats.tar.copies import ShardWriter
 from corpuslint.formats.tar.nemo_tarred import manifest_of
@@ -18,7 +18,7 @@ from corpuslint.model.shards import AUDIO_MEMBERS, TAR_SUFFIXES, ending_of
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
 
-_FILES_BEFORE_A_SHARD = 10_000
+_STRAY_CLIPS = 20
 
 
 def is_tar(path: str) -> bool:
@@ -36,15 +36,16 @@ class WebDataset(Format):
     suffix = ""
     folder_hint = "a folder of tar shards"
     shard_suffixes = TAR_SUFFIXES
-    copies_keep_folder = holds_splits = embeds_audio = cuts_clips = unique_ids = True
+    searches_deep = numbers_shards = copies_keep_folder = holds_splits = embeds_audio = cuts_clips = (
+        unique_ids
+    ) = True
 
     def inputs_in(self, folder: str) -> Sequence[str | Found]:
-        shards: list[str] = []
-        for count, route in zip(itertools.count(), files.walk(folder)):
-            if is_tar(route):
-                shards.append(os.path.join(folder, route))
-            elif ending_of(route) in AUDIO_MEMBERS or (count > _FILES_BEFORE_A_SHARD and not shards):
-                return []  # a tar beside loose audio is a backup or a download
+        routes = routes_in(folder)
+        shards = [os.path.join(folder, route) for route in routes if is_tar(route)]
+        is_series = any((parts := numbered(path)) and parts.digits.startswith("0") for path in shards)
+        if sum(ending_of(route) in AUDIO_MEMBERS for route in routes) > _STRAY_CLIPS * is_series:
+            return []  # a tar beside loose audio is a backup or a download
         return [Found(pattern_of(series), series, _split_of(series[0])) for series in in_series(shards)]
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:

@@ -110,7 +110,7 @@ def _labels(summary: Summary) -> Iterator[Text]:
 
 
 def _holding(copies: list[str]) -> str:
-    return copies[0] if len(copies) == 1 else os.path.commonpath(copies) + "/"
+    return copies[0] if len(set(copies)) == 1 else os.path.commonpath(copies) + "/"
 
 
 def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
