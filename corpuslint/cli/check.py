@@ -15,8 +15,8 @@ def command(inputs: tuple[str, ...], **flags: Any) -> int:
     """Lint each INPUT, and write a report and clean copies.
 
     An INPUT is a manifest (CSV, TSV, JSON, xlsx, Parquet, Lhotse), a corpus folder (Kaldi, Common Voice,
-    Hugging Face, LibriSpeech, clips beside text files), or shards (tar, Parquet, Arrow) as a folder, a glob or
-    'train-{000..127}.tar'. It may be a URL.
+    Hugging Face, LibriSpeech, clips beside text files), or shards (tar, Parquet, Arrow) as a folder, a glob
+    or 'train-{000..127}.tar'. It may be a URL.
     """
     from corpuslint.api import check
     from corpuslint.settings.config import resolve_options

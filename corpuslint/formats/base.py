@@ -47,7 +47,6 @@ class Format:
 
     copies_keep_folder = False  # the copies of what `inputs_in` finds lie in a folder of the same name
     searches_deep = False  # `inputs_in` looks through all subfolders, so it is asked after the others
-    numbers_shards = False  # each copy by itself, so two copies of one series cannot share a folder
     shard_suffixes: tuple[str, ...] = ()  # such files are `input.files`, and a numbered series is one input
 
     holds_spans = False
@@ -90,6 +89,10 @@ class Format:
         """A batch from some of its columns. Without `cells`, every row counts as fit to be written."""
         no_cells = pa.ListArray.from_arrays(np.zeros(count + 1, np.int32), pa.array([], pa.string()))
         return declared((*READ_COLUMNS, *self.columns), count, {"cells": no_cells, **values})
+
+    def numbers_shards(self, input: Input) -> bool:
+        """Whether its copy numbers them by itself, and so cannot lie beside another copy of that series."""
+        return bool(input.files)
 
     def attached(self, input: Input) -> list[Attachment]:
         """The attachments that this input has."""

@@ -147,8 +147,6 @@ def _found_at(given: str) -> Iterator[tuple[Found, str]]:
 def _about_other_shards(folder: str, format: Format) -> list[str]:
     shards = filter(is_shard, routes_in(folder))
     others = [route for route in shards if not route.lower().endswith(format.shard_suffixes)]
-    return [
-        f"{folder} was read as {format.name}, so {os.path.join(folder, route)}"
-        f"{f' and {len(others) - 1:,} more such files' * (len(others) > 1)} went unchecked. Name each kind apart."
-        for route in others[:1]
-    ]
+    more = f" and {len(others) - 1:,} more such files" * (len(others) > 1)
+    unread = [os.path.join(folder, route) + more for route in others[:1]]
+    return [f"{folder} was read as {format.name}, so {each} went unchecked." for each in unread]

@@ -59,7 +59,7 @@ def _in_shared_folders(inputs: list[Input], names: list[str]) -> set[int]:
 
 def _series_written(input: Input, name: str) -> set[object]:
     """Those that lie beside the copy, and are numbered again."""
-    if not all_formats()[input.format].numbers_shards:
+    if not all_formats()[input.format].numbers_shards(input):
         return set()
     found = filter(None, (numbered(files.name_of(path)) for path in input.files))
     # One shard by itself keeps its number, unless that is a number of a total.

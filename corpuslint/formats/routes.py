@@ -6,7 +6,15 @@ from corpuslint.sources import files
 
 # The output dir may lie inside the corpus, or be its folder.
 _MARK_OF_A_REPORT = re.compile(r"(.*/|)evidence/(?:outputs|run)\.json", re.DOTALL)
-_OF_A_REPORT = ("clean/", "evidence/", "utterances.parquet", "findings.parquet", "report.html", "rejected.csv", "summary.json")  # fmt: skip
+_OF_A_REPORT = (
+    "clean/",
+    "evidence/",
+    "utterances.parquet",
+    "findings.parquet",
+    "report.html",
+    "rejected.csv",
+    "summary.json",
+)
 # A run that did not finish leaves only its converted audio.
 _CONVERTED = re.compile(r"(^|/)audio/([0-9a-f]{2})/[^/]*-\2[0-9a-f]{14}\.wav$")
 

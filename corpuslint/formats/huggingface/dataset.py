@@ -134,6 +134,9 @@ class HuggingFace(Delimited):
             "declared_duration": cells.numbers(("duration",)),
         }
 
+    def numbers_shards(self, input: Input) -> bool:
+        return not input.dialect.get("is_dataset")
+
     def writer(self, destination: Destination) -> Writer:
         if destination.input.format != self.name:
             return ExportWriter(destination)

@@ -83,6 +83,9 @@ class Lhotse(Format):
             " for want of text or a partner, or because the folder has their cuts."
         ]
 
+    def numbers_shards(self, input: Input) -> bool:
+        return False
+
     def writer(self, destination: Destination) -> Writer:
         if destination.input.format != self.name:
             return ConvertingWriter(destination)

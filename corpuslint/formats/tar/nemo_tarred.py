@@ -66,7 +66,7 @@ class NeMoTarred(NeMo):
     name = "nemo-tarred"
     order = 94
     suffix = None
-    numbers_shards = copies_keep_folder = True
+    copies_keep_folder = True
 
     def inputs_in(self, folder: str) -> Sequence[str | Found]:
         names = files.listing(folder)

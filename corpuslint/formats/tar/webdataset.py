@@ -36,9 +36,7 @@ class WebDataset(Format):
     suffix = ""
     folder_hint = "a folder of tar shards"
     shard_suffixes = TAR_SUFFIXES
-    searches_deep = numbers_shards = copies_keep_folder = holds_splits = embeds_audio = cuts_clips = (
-        unique_ids
-    ) = True
+    searches_deep = copies_keep_folder = holds_splits = embeds_audio = cuts_clips = unique_ids = True
 
     def inputs_in(self, folder: str) -> Sequence[str | Found]:
         routes = routes_in(folder)
