@@ -1,6 +1,7 @@
 """Corpora for the speed benchmarks: clips of 2 to 8 s, spliced from the sample speech."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -34,11 +35,7 @@ class Corpus:
             self._build()
 
     def evict(self) -> None:
-        """Drops the clips' contents from the page cache."""
-        os.sync()
-        for path in self.paths.read_text().splitlines():
-            with open(path, "rb") as file:
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        evict(self.paths.read_text().splitlines())
 
     def _build(self) -> None:
         pool = self._fill_pool()
@@ -91,15 +88,12 @@ class Corpus:
         return paths
 
 
-def cache_only(folder: Path, evicted: Path) -> None:
-    """Puts one folder's files in the page cache in the place of another's, as memory may not hold both."""
-    for path in filter(Path.is_file, evicted.rglob("*")):
+def evict(paths: Iterable[str | Path]) -> None:
+    """Drops these files' contents from the page cache."""
+    os.sync()
+    for path in paths:
         with open(path, "rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    for path in filter(Path.is_file, folder.rglob("*")):
-        with open(path, "rb", buffering=0) as file:
-            while file.read(1 << 20):
-                pass
 
 
 def long_recording(work: Path) -> Path:

@@ -13,12 +13,13 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from corpora import LINKED, POOL, SAMPLES, Corpus, cache_only, long_recording
+from corpora import LINKED, POOL, SAMPLES, Corpus, evict, long_recording
 from processes import Cost, baseline, corpuslint, virtual_env
 
 from corpuslint.execute.resources import default_workers
 
 WORKERS = default_workers()
+_HOURS_IN_MEMORY = 25
 ENGLISH = ("--profile", "generic", "--alphabet", "en")
 
 
@@ -42,21 +43,30 @@ def medians(*sides: Callable[[], Cost], rounds: int = 3) -> list[float]:
 def beside_loose(
     work: Path, corpus: Corpus, store: Path, loop: Callable[[], Cost], names: tuple[str, str]
 ) -> None:
-    """`names` are those of the stored form, and of the library that `loop` reads it with."""
+    """`names` are those of the stored form, and of the library that `loop` reads it with.
 
-    def warm_check(input: Path, folder: Path, evicted: Path) -> Cost:
-        cache_only(folder, evicted)
-        return check(work, input, *ENGLISH, "--no-clean")
+    A large corpus does not stay in the page cache, so then every side reads from the disk.
+    """
+    is_cold = corpus.hours > _HOURS_IN_MEMORY
+
+    def prepared(folder: Path, side: Callable[[], Cost]) -> Cost:
+        paths = list(filter(Path.is_file, folder.rglob("*")))
+        if is_cold:
+            evict(paths)
+        for path in () if is_cold else paths:
+            path.read_bytes()
+        return side()
 
     check(work, SAMPLES / "shards")  # compiles
     ours, theirs, loose = medians(
-        lambda: warm_check(store, store, corpus.folder),
-        loop,
-        lambda: warm_check(corpus.csv, corpus.folder, store),
+        lambda: prepared(store, lambda: check(work, store, *ENGLISH, "--no-clean")),
+        lambda: prepared(store, loop),
+        lambda: prepared(corpus.folder, lambda: check(work, corpus.csv, *ENGLISH, "--no-clean")),
     )
     print(
-        f"{corpus.hours:.0f} h of WAV in {names[0]}: {ours:.1f} s, {ours / loose:.2f} times as long as loose"
-        f" files ({loose:.1f} s) and {ours / theirs:.2f} times as long as {names[1]} ({theirs:.1f} s)",
+        f"{corpus.hours:.0f} h of WAV in {names[0]}, {'cold' if is_cold else 'warm'}: {ours:.1f} s,"
+        f" {ours / loose:.2f} times as long as loose files"
+        f" ({loose:.1f} s) and {ours / theirs:.2f} times as long as {names[1]} ({theirs:.1f} s)",
         flush=True,
     )
 
