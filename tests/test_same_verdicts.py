@@ -106,7 +106,7 @@ def every_form(rows):
 
 def verdicts(report):
     """Of each input, in an order that no form changes."""
-    rows = report.utterances.assign(text=report.utterances.transcript.fillna(""))
+    rows = report.utterances.assign(text=report.utterances.transcript.fillna("")).astype({"samples": float})
     return [
         sorted(map(str, each[["text", "kept", "samples", "audio_hash"]].values.tolist()))
         for _, each in rows.groupby("manifest")
