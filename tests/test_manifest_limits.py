@@ -71,7 +71,7 @@ def test_records_with_very_many_keys():
 
 
 def test_very_many_inputs_of_one_name():
-    inputs = [Input("", f"/corpus/{index}/train.csv") for index in range(30_000)]
+    inputs = [Input("", f"/corpus/{index}/train.csv", format="deepspeech") for index in range(30_000)]
     name_copies(inputs, None)
     assert [input.name for input in inputs] == [f"{index}/train.csv" for index in range(30_000)]
 
