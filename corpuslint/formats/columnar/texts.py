@@ -63,6 +63,8 @@ def _table(part: Part, number: int, columns: list[Array], shard: Shard) -> pa.Ta
 
 
 def _spelled_out_bytes(column: Array) -> int:
+    if pa.types.is_string_view(column.type) or pa.types.is_binary_view(column.type):
+        return int(column.get_total_buffer_size())  # pyarrow 19 has no `nbytes` for these
     if not pa.types.is_dictionary(column.type):
         return int(column.nbytes)
     return pc.sum(pc.binary_length(_as_bytes(column.dictionary)).take(column.indices)).as_py() or 0
