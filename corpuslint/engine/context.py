@@ -40,7 +40,7 @@ class Context:
     @property
     def converts_audio(self) -> bool:
         target = self.copy_format
-        is_cut = target is not self.format and target.cuts_clips and self.options.reading.depth == "decode"
+        is_cut = target is not self.format and target.cuts_clips and self.options.reading.decodes
         return self.options.fixing.fix or is_cut
 
     @property

@@ -11,6 +11,8 @@ from corpuslint.model.locations import UNOPENED
 Lacks = Iterator[tuple[str, Mask]]
 Need = Callable[[Batch], Lacks]
 
+NOT_LISTENED = "it needs --depth listen"
+
 
 def _why_no_audio(batch: Batch, lacking: Mask) -> Lacks:
     uninterpreted = batch.has("command") & ~batch.has("audio")
@@ -19,7 +21,7 @@ def _why_no_audio(batch: Batch, lacking: Mask) -> Lacks:
         ("there is no audio to open", ~batch.has("audio") & ~batch.has("command")),
         (
             f"--depth {batch.options.reading.depth} skips it",
-            ~batch.equals("fault", "unchecked") & ~uninterpreted & (batch.options.reading.depth != "decode"),
+            ~batch.equals("fault", "unchecked") & ~uninterpreted & (not batch.options.reading.decodes),
         ),
         (
             "a command was not run; --run-commands allows it",
@@ -47,6 +49,11 @@ def decoding(batch: Batch) -> Lacks:
 
 def signal(batch: Batch) -> Lacks:
     return _why_no_audio(batch, ~batch.has("peak"))
+
+
+def listening(batch: Batch) -> Lacks:
+    yield NOT_LISTENED, ~batch.none() & (not batch.options.reading.listens)
+    yield from signal(batch)
 
 
 def length(batch: Batch) -> Lacks:

@@ -51,7 +51,7 @@ READING = Survey("read", "reading", "corpuslint.execute.child:PlainReader", None
 HEADERS = Survey("header", "headers", "corpuslint.audio.facts:HeaderReader", AudioFacts)
 DECODING = Survey("decode", "decoding", "corpuslint.execute.decoding:Decoder", AudioFacts)
 CONVERTING = Survey("convert", "converting", "corpuslint.audio.convert:Converter", Converted, cached=False)
-BY_DEPTH = {"header": HEADERS, "decode": DECODING}
+BY_DEPTH = {"header": HEADERS, "decode": DECODING, "listen": DECODING}
 
 LISTING = Survey("list", "listing", "corpuslint.execute.walking:Lister", AudioFacts, lists_members=True)
 WITH_LISTING = {

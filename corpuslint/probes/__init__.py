@@ -32,6 +32,7 @@ class Probe:
 
     Result: ClassVar[Any]  # a NamedTuple that declares its columns
     version: ClassVar[int] = 1  # raise it when something outside the file changes its values
+    listens: ClassVar[bool] = False  # it is too slow for the default depth, and runs only at `listen`
 
     def __init__(self, clip: Clip) -> None:
         self.clip = clip

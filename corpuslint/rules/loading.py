@@ -59,7 +59,7 @@ def _with_advice(batch: Batch, rows: Mask, template: str, action: str, **values:
     """Errors that end with what would really mend each row. `action` is what a flag does to it."""
     if not rows.any():
         return hits(rows, template)
-    flag = "--fix" if batch.options.reading.depth == "decode" else "--fix at --depth decode"
+    flag = "--fix" if batch.options.reading.decodes else "--fix at --depth decode"
     advice: Any = f"{flag} {action}."
     for blocked, other in (
         (_must_be_upsampled(batch), f"{flag.replace('--fix', '--unsafe-fixes')} {action}, by upsampling."),

@@ -159,7 +159,18 @@ class Reading(Section, frozen=True):
         bool, Flag("Run a data dir's commands in a shell, where they cannot be interpreted.")
     ] = False
     allow_remote: Annotated[bool, Flag("Open the URLs that a manifest names.")] = False
-    depth: Annotated[Literal["manifest", "header", "decode"], Flag("How far audio is opened.")] = "decode"
+    depth: Annotated[
+        Literal["manifest", "header", "decode", "listen"],
+        Flag("How far audio is opened. listen also matches it to its text, and finds altered copies."),
+    ] = "decode"
+
+    @property
+    def listens(self) -> bool:
+        return self.depth == "listen"
+
+    @property
+    def decodes(self) -> bool:
+        return self.depth == "decode" or self.listens
 
 
 class Outcome(Section, frozen=True):
@@ -207,7 +218,7 @@ class Options(Section, frozen=True):
     running: Running = msgspec.field(default_factory=Running)
 
     def __post_init__(self) -> None:
-        if self.fixing.fix and self.reading.depth != "decode" and self.reading.to:
+        if self.fixing.fix and not self.reading.decodes and self.reading.to:
             raise UsageError("--fix with --to converts audio, so it needs --depth decode.")
         if self.outcome.no_clean and self.reading.to:
             raise UsageError("--to chooses the format of the clean copies, so it cannot go with --no-clean.")

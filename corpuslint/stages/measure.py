@@ -24,7 +24,8 @@ NOTHING_OPENED = {"decoded": 0, "cached": 0}
 
 def audio_survey(depth: str) -> Survey:
     survey = BY_DEPTH[depth]
-    return survey._replace(probes=tuple(all_probes())) if survey == DECODING else survey
+    probes = (name for name, probe in all_probes().items() if depth == "listen" or not probe.listens)
+    return survey._replace(probes=tuple(probes)) if survey == DECODING else survey
 
 
 def measure(evidence: Evidence, measurer: Measurer, depth: str) -> dict[str, int]:
@@ -48,7 +49,7 @@ def measure(evidence: Evidence, measurer: Measurer, depth: str) -> dict[str, int
         whole = only(~present(rows["member"]), columns["file_size"])
         columns["file_size"] = pc.coalesce(rows["byte_count"], whole)
         evidence.measured.write_columns(extent.number, extent.rows, columns)
-    return {"decoded": answers.opened if depth == "decode" else 0, "cached": answers.cached}
+    return {"decoded": answers.opened if BY_DEPTH[depth] == DECODING else 0, "cached": answers.cached}
 
 
 def _counts_samples(input: Input) -> bool:

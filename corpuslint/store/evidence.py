@@ -14,6 +14,7 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.model.arrays import by_name, conform, schema_of
 from corpuslint.model.columns import columns_of
+from corpuslint.model.listening import Listened
 from corpuslint.store import version1
 from corpuslint.store.schemas import ATTACHMENTS, BATCH, CONVERTED, DRAFTS, MEASURED_COLUMNS, ROW_COLUMNS
 from corpuslint.store.spool import Spool
@@ -46,6 +47,7 @@ class Evidence:
         self.rows = spool("rows", schema_of(ROW_COLUMNS), upgrade=version1.with_locations)
         self.problems = spool("faults", DRAFTS)
         self.measured = spool("measured", schema_of(MEASURED_COLUMNS))
+        self.listened = spool("listened", schema_of(columns_of(Listened)))
         self.converted = spool("converted", CONVERTED)
         self.attached = {
             each.name: spool(each.name, schema_of(columns_of(each.survey.answer))) for each in ATTACHMENTS
@@ -70,6 +72,7 @@ class Evidence:
         columns["row"] = np.arange(extent.first_row, extent.span.stop)
         for spool, prefix in [
             (self.measured, ""),
+            (self.listened, ""),
             *((self.attached[each.name], each.prefix) for each in ATTACHMENTS),
         ]:
             if (stored := spool.get(extent.number)) is not None:

@@ -7,6 +7,7 @@ from corpuslint.model.arrays import schema_of
 from corpuslint.model.columns import Columns, columns_of, joined
 from corpuslint.model.facts import AudioFacts, MatrixFacts, Unconverted
 from corpuslint.model.findings import DRAFT_COLUMNS, FINDING_COLUMNS
+from corpuslint.model.listening import Listened
 from corpuslint.model.rows import DERIVED_COLUMNS, READ_COLUMNS, AsRead, Origin, Stored, Verdict
 from corpuslint.probes import all_probes
 from corpuslint.version import FORMAT_VERSION
@@ -26,6 +27,7 @@ BATCH_COLUMNS = joined(
     ROW_COLUMNS,
     MEASURED_COLUMNS,
     ATTACHED_COLUMNS,
+    columns_of(Listened),
     DERIVED_COLUMNS,
     columns_of(Unconverted),
 )
@@ -52,7 +54,11 @@ def _published(columns: Columns) -> pa.Schema:
 
 UTTERANCES, FINDINGS = _published(UTTERANCE_COLUMNS), _published(FINDING_COLUMNS)
 BATCH, DRAFTS = schema_of(BATCH_COLUMNS), schema_of(DRAFT_COLUMNS)
-# A row's audio after --fix converted it.
+# A row's audio after --fix converted it. What listening found in the source holds for that too.
+_LISTENED = joined(*(probe.columns() for probe in all_probes().values() if probe.listens))
 CONVERTED = schema_of(
-    (*(column for column in columns_of(AsRead) if column.name == "audio"), *MEASURED_COLUMNS)
+    (
+        *(column for column in columns_of(AsRead) if column.name == "audio"),
+        *(column for column in MEASURED_COLUMNS if column not in _LISTENED),
+    )
 )
