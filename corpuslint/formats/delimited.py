@@ -15,7 +15,9 @@ from corpuslint.formats.cells import Cells, has_numbers
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
     ID_NAMES,
+    LANGUAGE_NAMES,
     NO_PATH,
+    PREDICTION_NAMES,
     RATE_NAMES,
     SPEAKER_NAMES,
     TEXT_NAMES,
@@ -156,6 +158,8 @@ class Delimited(Format):
             "id": written,
             "transcript": cells.column(layout.text),
             "speaker": cells.named(SPEAKER_NAMES),
+            "language": cells.named(LANGUAGE_NAMES),
+            "pred_text": cells.named(PREDICTION_NAMES),
             "split": cells.named(("split",)),
         } | self.fields(cells, input)
         input.note_unread(*cells.unread())

@@ -30,6 +30,12 @@ TEXT_NAMES = (
     "txt",
 )
 SPEAKER_NAMES = ("speaker", "speaker_id", "speaker_name", "client_id", "spk_id", "spk")
+# `source_lang` is what is spoken in the manifests of NeMo's multitask models.
+LANGUAGE_NAMES = (
+    "source_lang", "language", "lang", "locale", "language_code", "lang_code", "language_id", "lang_id",
+    "language_name", "source_language", "src_lang", "utt2lang",
+)  # fmt: skip
+PREDICTION_NAMES = ("pred_text", "predicted_text")
 ID_NAMES = ("utterance_id", "utt_id", "id")
 AUDIO_FILE = rf"(?i)\.({'|'.join(name[1:] for name in AUDIO_EXTENSIONS)}|aif|aac|wma|mp4|oga|amr)\s*$"
 RATE_NAMES = ("sample_rate", "sampling_rate")
@@ -48,6 +54,10 @@ def delimiter_name(delimiter: str) -> str:
 def find_name(columns: Sequence[str], wanted: Iterable[str]) -> int | None:
     names = [plain_name(column) if len(column) <= _LONGEST_NAME else "" for column in columns]
     return next((names.index(plain_name(name)) for name in wanted if plain_name(name) in names), None)
+
+
+def name_among(columns: Sequence[str], wanted: Iterable[str]) -> str | None:
+    return None if (index := find_name(columns, wanted)) is None else columns[index]
 
 
 def note_choice(input: Input, columns: Sequence[str], index: int, rivals: Iterable[str], flag: str) -> None:

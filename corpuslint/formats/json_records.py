@@ -113,6 +113,17 @@ def is_one_document(file: TextFile) -> bool:
     return opens and 2 * objects < len(lines)
 
 
+def label_in(record: Record, key: str | None) -> str | None:
+    value = record.get(key) if key else None
+    return str(value) if isinstance(value, str | int) and value != "" else None
+
+
+def prediction_in(record: Record, key: str | None) -> str | None:
+    """An empty one counts: the recogniser heard nothing."""
+    value = record.get(key) if key else None
+    return value if isinstance(value, str) else None
+
+
 def number_in(value: Any) -> float | None:
     try:
         number = math.nan if isinstance(value, bool) else float(value)

@@ -13,12 +13,15 @@ from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
     ID_NAMES,
+    LANGUAGE_NAMES,
     NO_PATH,
+    PREDICTION_NAMES,
     RATE_NAMES,
     SPEAKER_NAMES,
     TEXT_NAMES,
     Oddities,
     find_name,
+    name_among,
     note_choice,
 )
 from corpuslint.formats.json_records import (
@@ -28,8 +31,10 @@ from corpuslint.formats.json_records import (
     first_keys,
     is_json,
     is_one_document,
+    label_in,
     number_in,
     parse_record,
+    prediction_in,
     unreadable_json,
 )
 from corpuslint.formats.reading import Input, Parsed, Problems
@@ -44,10 +49,11 @@ from corpuslint.settings.options import Reading
 _TEXT, _NUMBER = pa.string(), pa.float64()
 _FIELDS = pa.schema(
     {"line": pa.int64(), "id": _TEXT, "transcript": _TEXT, "speaker": _TEXT, "explicit_id": _TEXT,
-     "split": _TEXT, "offset": _NUMBER, "duration": _NUMBER, "rate": _NUMBER, "cells": pa.list_(_TEXT)}
+     "split": _TEXT, "language": _TEXT, "pred_text": _TEXT, "offset": _NUMBER, "duration": _NUMBER,
+     "rate": _NUMBER, "cells": pa.list_(_TEXT)}
 )  # fmt: skip
 _KEYS_KEPT = 1000
-_AS_READ = ("line", "id", "transcript", "speaker", "explicit_id", "split", "cells")
+_AS_READ = ("line", "id", "transcript", "speaker", "explicit_id", "split", "language", "pred_text", "cells")
 
 
 class Pass(NamedTuple):
@@ -57,13 +63,8 @@ class Pass(NamedTuple):
     options: Reading
     problems: Problems
     oddities: Oddities
-    named: tuple[str | None, ...]  # the keys of the speaker, the id, the split and the rate
+    named: tuple[str | None, ...]  # the keys of the speaker, id, split, language, prediction and rate
     with_more_files: list[int]  # lines
-
-
-def _label(record: Record, key: str | None) -> str | None:
-    value = record.get(key) if key else None
-    return str(value) if isinstance(value, str | int) and value != "" else None
 
 
 class JsonLines(Format):
@@ -101,7 +102,11 @@ class JsonLines(Format):
             if not options.text_column:
                 note_choice(input, keys, keys.index(text_key), TEXT_NAMES, "--text-column")
         input.dialect = {"audio": audio, "text": text, "keys": keys[:_KEYS_KEPT]}
-        named = tuple(map(key_for, (self.speaker_names, self.id_names, ("split",), RATE_NAMES)))
+        named = (
+            *map(key_for, (self.speaker_names, self.id_names, ("split",))),
+            *(name_among(keys, names) for names in (LANGUAGE_NAMES, PREDICTION_NAMES)),
+            key_for(RATE_NAMES),
+        )
         reading = Pass(input, options, Problems(input.given), Oddities(), named, [])
         return self.located(self._batches(reading, file), input, options)
 
@@ -123,7 +128,9 @@ class JsonLines(Format):
         yield Parsed(problems=reading.problems.take())
 
     def _fields(self, block: Lines, reading: Pass) -> Iterator[tuple[Any, ...]]:
-        speaker_key, id_key, split_key, rate_key = reading.named
+        speaker_key, id_key, split_key, language_key, prediction_key, rate_key = reading.named
+        if prediction_key in reading.input.dialect["text"]:  # --text-column chose it
+            prediction_key = None
         filled = np.flatnonzero(mask(pc.not_equal(pc.utf8_trim_whitespace(block.texts), "")))
         lines = zip((block.first + filled).tolist(), block.texts.take(filled).to_pylist(), strict=True)
         harmless: set[str] = set()
@@ -144,8 +151,9 @@ class JsonLines(Format):
                 harmless.update(key for key in record if not (may_select_audio(key) or may_hold_span(key)))
                 _note_unread(record, record.keys() - harmless - used, reading.input)
             yield (
-                number, path, text, _label(record, speaker_key), _label(record, id_key),
-                _label(record, split_key), offset, duration,
+                number, path, text, label_in(record, speaker_key), label_in(record, id_key),
+                label_in(record, split_key), label_in(record, language_key) if language_key else None,
+                prediction_in(record, prediction_key) if prediction_key else None, offset, duration,
                 number_in(record.get(rate_key)) if rate_key else None, [line],
             )  # fmt: skip
 

@@ -25,6 +25,9 @@ _SAMPLED_LINES = 200
 _LARGE = 300
 _NUMBER = re.compile(r"[-+]?[\d.]+")
 _SPELT_OUT = re.compile(r"^_ | \|( |$)")  # a column of phones or letters
+_LANGUAGE = re.compile(
+    r"(?i)[a-z]{2,3}([-_][a-z]{2,7}){0,2}|[a-z]+(ese|ish|[iem]an|ch|ic|indi)"
+)  # not an emotion
 _Rows = list[list[str]]
 
 
@@ -77,6 +80,13 @@ def _roles(columns: list[tuple[str, ...]], audio: int, delimiter: str) -> tuple[
         return text, None
     # Between tabs, a number is as likely a size or a length.
     return text, speaker if delimiter == "|" or speaker in wordy else None
+
+
+def _language(columns: list[tuple[str, ...]], speaker: int | None, text: int) -> int | None:
+    """The column between the speaker and the transcript."""
+    if speaker is None or speaker + 1 >= text or not _mostly(_LANGUAGE.fullmatch, columns[speaker + 1]):
+        return None
+    return speaker + 1
 
 
 def note_text_column(input: Input, layout: Layout, options: Reading) -> None:
@@ -135,7 +145,8 @@ class PathList(Delimited):
             raise UsageError(
                 f"{file.shown} names text files, not transcripts. Write each transcript into its row."
             )
-        for index, name in ((speaker, "speaker"), (audio, "path"), (text, "text")):
+        language = _language(columns, speaker, text) if delimiter == "|" else None
+        for index, name in ((speaker, "speaker"), (language, "language"), (audio, "path"), (text, "text")):
             if index is not None:
                 names[index] = name
         padded = 2 * sum(line.partition(delimiter)[2].startswith(" ") for line in lines) > len(lines)

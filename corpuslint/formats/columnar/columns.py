@@ -12,6 +12,8 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
     ID_NAMES,
+    LANGUAGE_NAMES,
+    PREDICTION_NAMES,
     RATE_NAMES,
     SPEAKER_NAMES,
     TEXT_NAMES,
@@ -28,7 +30,7 @@ from corpuslint.sources.columnar import RATE, SAMPLES, Column
 
 Kinds = dict[Column, pa.DataType]
 
-_KNOWN = (*ID_NAMES, *SPEAKER_NAMES, *RATE_NAMES, "split", "duration")
+_KNOWN = (*ID_NAMES, *SPEAKER_NAMES, *LANGUAGE_NAMES, *PREDICTION_NAMES, *RATE_NAMES, "split", "duration")
 _LIKE_AUDIO = re.compile("audio|wav|speech|sound|voice|clip|flac|mp3|ogg|opus", re.IGNORECASE)
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())

@@ -122,6 +122,7 @@ class _Utterances:
             "line": self._lines("text"),
             "id": self._ids,
             "speaker": self._values("utt2spk"),
+            "language": self._languages(),
             "transcript": self._values("text") if "text" in data.essential else None,
             "declared_duration": parse_numbers(self._values("utt2dur")),
             "declared_recording_duration": parse_numbers(self._values("reco2dur")),
@@ -139,6 +140,10 @@ class _Utterances:
             "cell_lines": lists_of([self._lines(name) for name in names]),
         }
         return Parsed(format.rows(len(self._ids), fields), self._problems.take())
+
+    def _languages(self) -> pa.Array | None:
+        name = next((each for each in ("utt2lang", "spk2lang") if each in self._data.positions), None)
+        return None if name is None else self._values(name)
 
     def _check_lines(self) -> None:
         for name in self._data.essential:

@@ -12,7 +12,7 @@ from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.lhotse.hearing import heard_in, require_own_audio
 from corpuslint.formats.lhotse.manifests import Manifest
 from corpuslint.formats.lhotse.records import Recording, Supervision, decoded
-from corpuslint.formats.lhotse.rows import Utterance, parsed, speaker_of
+from corpuslint.formats.lhotse.rows import Utterance, parsed, said_in
 from corpuslint.formats.reading import Parsed, Problems
 from corpuslint.model.arrays import fill, flat, lists_of, only, present, with_columns
 from corpuslint.model.findings import WARNING
@@ -60,9 +60,7 @@ class _Recordings:
         require_own_audio(recording)
         heard = heard_in(recording, supervision.channel, supervision.start, supervision.duration)
         self._asked.append(place)
-        return Utterance(
-            supervision.text or "", speaker_of(supervision), supervision.duration, heard, recording, []
-        )
+        return Utterance(said_in(supervision), supervision.duration, heard, recording, [])
 
     def joined(self, rows: pa.Table) -> pa.Table:
         """The recording becomes the second cell of each row."""

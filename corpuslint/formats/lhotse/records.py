@@ -47,6 +47,8 @@ class Supervision(msgspec.Struct, gc=False):
     channel: _Channel | _Channels = 0
     text: str | None = None
     speaker: _Name | None = None
+    language: Any = None  # Lhotse loads a supervision whatever these two hold
+    custom: Any = None
 
 
 class Cut(msgspec.Struct, gc=False):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Format
 from corpuslint.formats.commands.shell import mapped_commands, shell_locations
-from corpuslint.formats.json_records import Malformed
+from corpuslint.formats.json_records import Malformed, prediction_in
 from corpuslint.formats.lhotse.hearing import Heard, heard_in_cut, invalid_segment
 from corpuslint.formats.lhotse.manifests import Records
 from corpuslint.formats.lhotse.paths import found_at
@@ -56,7 +56,8 @@ SLACK_SECONDS = 0.051  # a length may be rounded to a tenth
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _FIELDS = pa.schema(
-    {"id": _TEXT, "transcript": _TEXT, "speaker": _TEXT, "audio": _TEXT, "start": _NUMBER, "end": _NUMBER,
+    {"id": _TEXT, "transcript": _TEXT, "speaker": _TEXT, "language": _TEXT, "pred_text": _TEXT,
+     "audio": _TEXT, "start": _NUMBER, "end": _NUMBER,
      "channel": _COUNT, "effects": _TEXT, "command": _TEXT, "byte_offset": _COUNT, "storage": _TEXT,
      "address": _TEXT, "cut": _NUMBER, "declared_duration": _NUMBER, "declared_recording_duration": _NUMBER,
      "declared_rate": _NUMBER, "declared_samples": _COUNT}
@@ -65,17 +66,43 @@ _NOTHING = (None,) * len(_FIELDS)
 _AS_IT_SAYS = Decoding()
 
 
-class Utterance(NamedTuple):
+class Said(NamedTuple):
     transcript: str
     speaker: str | None
+    language: str | None
+    pred_text: str | None
+
+
+class Utterance(NamedTuple):
+    said: Said
     seconds: float
     heard: Heard
     recording: Recording | None  # unless it has several
     doubts: list[tuple[str, str]]  # warnings, each a rule and a message
 
 
-def speaker_of(supervision: Supervision) -> str | None:
-    return None if supervision.speaker in (None, "") else str(supervision.speaker)
+def said_in(supervision: Supervision) -> Said:
+    speaker, language, custom = supervision.speaker, supervision.language, supervision.custom
+    return Said(
+        supervision.text or "",
+        None if speaker in (None, "") else str(speaker),
+        language if language and isinstance(language, str) else None,
+        prediction_in(custom, "pred_text") if isinstance(custom, dict) else None,
+    )
+
+
+def _said_together(cut: Cut, each: list[Said]) -> Said:
+    def shared(values: set[str | None]) -> str | None:
+        return values.pop() if len(values) == 1 else None
+
+    in_order = [each[at] for at in in_spoken_order(cut)]
+    predictions = [said.pred_text for said in in_order if said.pred_text is not None]
+    return Said(
+        " ".join(said.transcript for said in in_order),
+        shared({said.speaker for said in each}),
+        shared({said.language for said in each}),
+        " ".join(predictions) if len(predictions) == len(in_order) > 0 else None,
+    )
 
 
 def in_spoken_order(cut: Cut) -> list[int]:
@@ -105,23 +132,20 @@ def utterance_of_cut(cut: Cut, hear: Callable[[Cut], Heard] = heard_in_cut) -> U
                 f" {cut.recording.id}. Check that the text is the cut's."
             )
             doubts.append(("invalid-segment", message))
-    if len(spoken) == 1:
-        return Utterance(
-            spoken[0][1].text or "", speaker_of(spoken[0][1]), seconds, heard, cut.recording, doubts
-        )
-    speakers = {speaker_of(each) for _, each in spoken}
-    transcript = " ".join(str(spoken[at][1].text) for at in in_spoken_order(cut))
-    return Utterance(
-        transcript, speakers.pop() if len(speakers) == 1 else None, seconds, heard, cut.recording, doubts
+    said = (
+        said_in(spoken[0][1])
+        if len(spoken) == 1
+        else _said_together(cut, [said_in(each) for _, each in spoken])
     )
+    return Utterance(said, seconds, heard, cut.recording, doubts)
 
 
 def _fields(name: str, utterance: Utterance) -> tuple[Any, ...]:
-    transcript, speaker, seconds, heard, recording, doubts = utterance
+    said, seconds, heard, recording, doubts = utterance
     if heard.mix or heard.unknown or not recording:
         storage, address = (MIX, heard.mix.packed()) if heard.mix else (UNOPENED, heard.unknown)
         stated = (None, seconds, None, recording.sampling_rate if recording and not heard.mix else None, None)
-        return (name, transcript, speaker, heard.path, *_NOTHING[:6], storage, address, *stated)
+        return (name, *said, heard.path, *_NOTHING[:6], storage, address, *stated)
     rate = recording.sampling_rate
     if abs(recording.num_samples / rate - recording.duration) > SLACK_SECONDS:
         message = (
@@ -133,7 +157,7 @@ def _fields(name: str, utterance: Utterance) -> tuple[Any, ...]:
         lengths = ((samples_in(seconds, rate) + 0.25) / rate, seconds, None)
     else:
         lengths = (None, None, recording.duration)  # type: ignore[assignment]
-    return (name, transcript, speaker, *heard[:7], None, None, *lengths, rate, int(recording.num_samples))
+    return (name, *said, *heard[:7], None, None, *lengths, rate, int(recording.num_samples))
 
 
 def parsed(

@@ -10,8 +10,23 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Format
-from corpuslint.formats.fields import RATE_NAMES, SPEAKER_NAMES, TEXT_NAMES, find_name, note_choice
-from corpuslint.formats.json_records import Malformed, Record, number_in, parse_record
+from corpuslint.formats.fields import (
+    LANGUAGE_NAMES,
+    PREDICTION_NAMES,
+    RATE_NAMES,
+    SPEAKER_NAMES,
+    TEXT_NAMES,
+    name_among,
+    note_choice,
+)
+from corpuslint.formats.json_records import (
+    Malformed,
+    Record,
+    label_in,
+    number_in,
+    parse_record,
+    prediction_in,
+)
 from corpuslint.formats.members import Scan, audio_columns, report_damage
 from corpuslint.formats.reading import Input, Parsed, Problems, gathered
 from corpuslint.formats.tar.packing import end_of
@@ -29,8 +44,8 @@ _NO_TRANSCRIPT = re.compile(r"(?is)(.*/)?(readme|licen[cs]e|copying)")
 _TEXT_MEMBERS = ("txt", *TEXT_NAMES, "lab")
 _FIELDS = pa.schema(
     {"line": pa.int64(), "id": pa.string(), "transcript": pa.string(), "speaker": pa.string(),
-     "declared_duration": pa.float64(), "declared_rate": pa.float64(), "cells": pa.list_(pa.string()),
-     "position": pa.int64()}
+     "language": pa.string(), "pred_text": pa.string(), "declared_duration": pa.float64(),
+     "declared_rate": pa.float64(), "cells": pa.list_(pa.string()), "position": pa.int64()}
 )  # fmt: skip
 
 
@@ -41,12 +56,15 @@ class _Roles(NamedTuple):
     text: str | None
     json: str | None
     speaker: str | None
+    language: str | None
     letters: str
 
 
 class _Keys(NamedTuple):
     text: str | None
     speaker: str | None
+    language: str | None
+    pred_text: str | None
     duration: str | None
     rate: str | None
 
@@ -135,12 +153,12 @@ class SampleReader:
         try:
             if shard.damaged and not shard.damaged.isdisjoint(parts.values()):
                 raise Malformed("The shard is cut off inside this sample.", "damaged-shard")
-            text, speaker, duration, rate, text_key = self._stated(shard, parts, roles)
+            text, stated, text_key = self._stated(shard, parts, roles)
         except Malformed as problem:
             if audio is None and roles.text is None and problem.rule != "damaged-shard":
                 return None
             self._add(problem.rule, problem.message, shard, line, position)
-            return (line, key, None, None, None, None, None, None)
+            return (line, key, *[None] * (len(_FIELDS) - 2))
         if audio is None and (_NO_TRANSCRIPT.fullmatch(key) or (text is None and len(parts) == 1)):
             return None
         if audio is None or shard.sizes[audio] is None:
@@ -155,36 +173,41 @@ class SampleReader:
             self._add(
                 "missing-transcript", f"{shard.names[audio]} has no text with it.", shard, line, position
             )
-            return (line, key, None, speaker, duration, rate, None, audio)
+            return (line, key, None, *stated, None, audio)
         else:
             self._has_pairs = True
         cells = [str(number), roles.letters, text_key, " ".join([shard.spans[at] for at in parts.values()])]
-        return (line, key, text, speaker, duration, rate, cells, audio)
+        return (line, key, text, *stated, cells, audio)
 
     def _add(self, rule: str, message: str, shard: "_Shard", line: int, position: int) -> None:
         self._problems.add(rule, message, file=shard.shown, line=line, position=position)
 
-    def _stated(self, shard: "_Shard", parts: Parts, roles: _Roles) -> tuple[Any, Any, Any, Any, str]:
-        """The text, speaker, duration and rate, and the key of the text in the JSON."""
+    def _stated(self, shard: "_Shard", parts: Parts, roles: _Roles) -> tuple[Any, tuple[Any, ...], str]:
+        """The text; the speaker, language, prediction, duration and rate; and the text's key in the JSON."""
         text = shard.text(parts[roles.text]) if roles.text else None
         speaker = (shard.text(parts[roles.speaker]) or None) if roles.speaker else None
+        language = (shard.text(parts[roles.language]) or None) if roles.language else None
+        without_json = text, (speaker, language, None, None, None), ""
         if not roles.json or (content := shard.text(parts[roles.json])) is None:
-            return text, speaker, None, None, ""
+            return without_json
         name = shard.names[parts[roles.json]]
         try:
             record = parse_record(content, f"{shard.shown}, {name}")
         except Malformed as problem:
             if text is not None and content.lstrip().startswith("["):  # such as word timings
-                return text, speaker, None, None, ""
+                return without_json
             raise Malformed(f"{name}: {problem.message}", problem.rule) from None
         keys = self._keys(tuple(record))
         holder, text_key = holder_of(record, keys.text or "")
         if text is None and text_key in holder and not isinstance(text := holder[text_key] or "", str):
             raise Malformed(f"{name}: its transcript is not a JSON string. Put it in quotes.")
-        if speaker is None and isinstance(value := record.get(keys.speaker or ""), str | int):
-            speaker = str(value) or None
-        duration, rate = (number_in(record[key]) or None if key else None for key in keys[2:])
-        return text, speaker, duration, rate, (keys.text or "") if holder.get(text_key) == text else ""
+        stated = (
+            speaker or label_in(record, keys.speaker),
+            language or label_in(record, keys.language),
+            prediction_in(record, keys.pred_text),
+            *(number_in(record[key]) or None if key else None for key in (keys.duration, keys.rate)),
+        )
+        return text, stated, (keys.text or "") if holder.get(text_key) == text else ""
 
     def _roles_of(self, extensions: tuple[str, ...]) -> _Roles:
         def chosen(flag: str | None) -> str | None:
@@ -202,16 +225,15 @@ class SampleReader:
         text = chosen(options.text_column) if options.text_column else first(_TEXT_MEMBERS)
         named = {audio: AUDIO, text: TEXT, (json := first(("json",))): JSON}
         letters = "".join(named.get(each, WAV if each.endswith("wav") else OTHER) for each in extensions)
-        return _Roles(audio, text, json, first(SPEAKER_NAMES), letters)
+        return _Roles(audio, text, json, first(SPEAKER_NAMES), first(LANGUAGE_NAMES), letters)
 
     def _keys_of(self, keys: tuple[str, ...]) -> _Keys:
-        def first(*names: str) -> str | None:
-            return None if (at := find_name(keys, names)) is None else keys[at]
-
         self._see(keys)
         flag = self._options.text_column
-        text = (first(flag) or flag) if flag else first(*TEXT_NAMES)
-        return _Keys(text, first(*SPEAKER_NAMES), first("duration"), first(*RATE_NAMES))
+        text = (name_among(keys, (flag,)) or flag) if flag else name_among(keys, TEXT_NAMES)
+        others = tuple(key for key in keys if key != text)
+        wanted = (SPEAKER_NAMES, LANGUAGE_NAMES, PREDICTION_NAMES, ("duration",), RATE_NAMES)
+        return _Keys(text, *(name_among(others, names) for names in wanted))
 
     def _see(self, names: Any) -> None:
         if len(self._seen) < 15:
