@@ -99,6 +99,17 @@ def only_if(applies: Callable[[Batch], object], *needs: Need) -> Need:
     return need
 
 
+def unless(settled: Callable[[Batch], Mask], *needs: Need) -> Need:
+    """For a rule that can do without these in the rows that other evidence settles."""
+
+    def need(batch: Batch) -> Lacks:
+        pending = ~settled(batch)
+        for each in needs:
+            yield from ((reason, rows & pending) for reason, rows in each(batch))
+
+    return need
+
+
 def unchecked(batch: Batch) -> Counter[tuple[str, str]]:
     """By rule and reason, how many rows lack what the rule needs. Zeros stay, so the order is fixed."""
     counts: Counter[tuple[str, str]] = Counter()

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpuslint.engine.pace import Pace, fit_pace
+from corpuslint.engine.trust import Opinions, Trust, trust_from
 from corpuslint.text.scripts import ScriptCounts
 
 
@@ -20,6 +21,7 @@ class Counts:
     feature_columns: Counter[int] = field(default_factory=Counter)
     paces: list[NDArray[np.float32]] = field(default_factory=list)  # two rows: characters, and seconds
     scripts: ScriptCounts = field(default_factory=ScriptCounts)
+    opinions: dict[str, list[Opinions]] = field(default_factory=dict)  # by the column `hearing`
 
     def merge(self, other: "Counts") -> None:
         self.characters.update(other.characters)
@@ -28,6 +30,8 @@ class Counts:
         self.feature_columns.update(other.feature_columns)
         self.paces += other.paces
         self.scripts.merge(other.scripts)
+        for name, parts in other.opinions.items():
+            self.opinions.setdefault(name, []).extend(parts)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Norms:
     pace: Pace | None = None
     scripts: ScriptCounts = field(default_factory=ScriptCounts)
     own_rates: Counter[int] = field(default_factory=Counter)
+    trust: dict[str, Trust] = field(default_factory=dict)
 
 
 def norms_of(own: Counts, corpus: Counts) -> Norms:
@@ -53,6 +58,7 @@ def norms_of(own: Counts, corpus: Counts) -> Norms:
         pace,
         own.scripts,
         own.sample_rates,
+        {name: trust_from(parts) for name, parts in sorted(own.opinions.items())},
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
+from corpuslint.engine.opinion import decides
 from corpuslint.engine.rule import Family, rule
 from corpuslint.model.findings import WARNING
 
@@ -14,7 +15,7 @@ LISTENING = Family("listening", position=65)
 @rule(
     LISTENING,
     WARNING,
-    needs=(needs.listening, needs.transcript),
+    needs=(needs.unless(decides, needs.listening), needs.transcript),
     threshold=3.0,
     badness=lambda column: column("mismatch"),
 )
@@ -23,5 +24,5 @@ def mismatched_transcript(batch: Batch) -> Iterator[Hits]:
 
     Listen, and correct it.
     """
-    rows = batch.number("mismatch") > batch.threshold("mismatched-transcript")
+    rows = (batch.number("mismatch") > batch.threshold("mismatched-transcript")) & ~decides(batch)
     yield hits(rows, "Its text fits nowhere in the speech.")

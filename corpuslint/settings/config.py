@@ -10,7 +10,7 @@ from corpuslint.settings.options import Options
 from corpuslint.text.documents import read_toml
 
 # Corpora are downloaded from strangers, and may bring a config file with them.
-_NEVER_FROM_A_FILE = ("run_commands", "allow_remote", "scheduler")
+_NEVER_FROM_A_FILE = ("run_commands", "allow_remote", "scheduler", "asr")
 _PLACES = {"output", "cache-dir", "cache_dir"}
 
 
@@ -22,7 +22,24 @@ def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options
             raise UsageError(f"{where}: '{key}' cannot be set in a file. Pass it on the command line.")
     for key in config.keys() & _PLACES:  # no shell has seen them
         config[key] = os.path.expanduser(config[key]) if isinstance(config[key], str) else config[key]
-    return Options().changed(config, where).changed(given, "" if as_flags else "Options")
+    options = Options().changed(config, where).changed(given, "" if as_flags else "Options")
+    return _deep_enough_for_asr(options, given)
+
+
+def _deep_enough_for_asr(options: Options, given: Mapping[str, Any]) -> Options:
+    """--asr implies --depth listen, which like any flag overrides the file."""
+    reading = options.reading
+    if not reading.asr:
+        if given.get("asr_rows") == "all":
+            raise UsageError("--asr-rows chooses what the model of --asr hears. Name a model too.")
+        return options
+    if given.get("depth") is None:
+        return options.replaced(depth="listen")
+    if not reading.decodes:
+        raise UsageError(f"--asr hears the audio, so it cannot go with --depth {reading.depth}.")
+    if reading.asr_rows == "flagged" and not reading.listens:
+        raise UsageError("--asr hears the rows that --depth listen flags. Pass that, or --asr-rows all.")
+    return options
 
 
 def config_file() -> str | None:

@@ -163,6 +163,13 @@ class Reading(Section, frozen=True):
         Literal["manifest", "header", "decode", "listen"],
         Flag("How far audio is opened. listen also matches it to its text, and finds altered copies."),
     ] = "decode"
+    asr: Annotated[
+        Text | None,
+        Flag("A second opinion on transcripts, from a Hugging Face CTC or Whisper model or folder.", "MODEL"),
+    ] = None
+    asr_rows: Annotated[
+        Literal["flagged", "all"], Flag("What that model hears: the rows that listening flags, or all.")
+    ] = "flagged"
 
     @property
     def listens(self) -> bool:

@@ -22,6 +22,7 @@ from corpuslint.sources.status import AUDIO_EXTENSIONS
 from corpuslint.stages.convert import convert
 from corpuslint.stages.judge import judge
 from corpuslint.stages.measure import audio_survey, measure
+from corpuslint.stages.opinion import ask_model, transcriber_for
 from corpuslint.stages.places import settle_places
 from corpuslint.stages.read import read
 from corpuslint.stages.repair import refuse_inexpressible, repair
@@ -66,6 +67,7 @@ def run_check(
         ):
             if is_written:
                 output.refuse_links(folder)
+        transcriber = transcriber_for(reading, places.cache)
         evidence = Evidence(output.staged / EVIDENCE)
         measurer = Measurer(runner, output.scratch, places.cache, running)
         survey = audio_survey(reading.depth) if reading.depth in BY_DEPTH else None
@@ -85,6 +87,8 @@ def run_check(
 
         opened = measure(evidence, measurer, reading.depth)
         refuse_inexpressible(workspace)
+        if transcriber:
+            ask_model(workspace, transcriber, runner)
         if any(context.converts_audio for context in workspace.contexts):
             convert(workspace, measurer, output.path / CONVERTED_AUDIO)
         pa.default_memory_pool().release_unused()

@@ -1,7 +1,7 @@
 """The third stage: applying the fixes that the options ask for, and counting what is usual afterwards."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from corpuslint.engine.fixes.text import with_repaired_text
 from corpuslint.engine.fixes.values import with_corrected_values
 from corpuslint.engine.lengths import with_labels
 from corpuslint.engine.norms import Counts
+from corpuslint.engine.opinion import opinions_by_hearing, with_opinion
 from corpuslint.errors import UsageError
 from corpuslint.model.arrays import Mask, mask, numbers
 from corpuslint.model.findings import ERROR
@@ -78,7 +79,7 @@ def finished(start: Planned, converted: pa.Table | None) -> Repaired:
 def as_if_repaired(measured: Batch) -> Batch:
     """Takes the outcome of every conversion for granted."""
     start = _wished(measured)
-    return finished(start, foreseen(start.batch, start.plan)).batch
+    return with_opinion(finished(start, foreseen(start.batch, start.plan)).batch)
 
 
 def repaired(workspace: Workspace, extent: Extent) -> Repaired:
@@ -143,9 +144,10 @@ class Usual:
 
 def _repair_batch(workspace: Workspace, extent: Extent) -> tuple[Extent, Counts]:
     batch, fixes = repaired(workspace, extent)
+    batch = with_opinion(batch)
     workspace.spool("repaired", BATCH).write(extent.number, batch.table)
     workspace.spool("fixes", DRAFTS, compressed=True).write(extent.number, fixes)
-    return extent, batch.counts()
+    return extent, replace(batch.counts(), opinions=opinions_by_hearing(batch))
 
 
 def stored_repair(workspace: Workspace, extent: Extent, characters: dict[str, int] | None = None) -> Batch:

@@ -15,6 +15,7 @@ from corpuslint.formats.reading import Input, Parsed
 from corpuslint.model.arrays import by_name, conform, schema_of
 from corpuslint.model.columns import columns_of
 from corpuslint.model.listening import Listened
+from corpuslint.model.opinion import Recognised
 from corpuslint.store import version1
 from corpuslint.store.schemas import ATTACHMENTS, BATCH, CONVERTED, DRAFTS, MEASURED_COLUMNS, ROW_COLUMNS
 from corpuslint.store.spool import Spool
@@ -48,6 +49,7 @@ class Evidence:
         self.problems = spool("faults", DRAFTS)
         self.measured = spool("measured", schema_of(MEASURED_COLUMNS))
         self.listened = spool("listened", schema_of(columns_of(Listened)))
+        self.recognised = spool("recognised", schema_of(columns_of(Recognised)))
         self.converted = spool("converted", CONVERTED)
         self.attached = {
             each.name: spool(each.name, schema_of(columns_of(each.survey.answer))) for each in ATTACHMENTS
@@ -73,6 +75,7 @@ class Evidence:
         for spool, prefix in [
             (self.measured, ""),
             (self.listened, ""),
+            (self.recognised, ""),
             *((self.attached[each.name], each.prefix) for each in ATTACHMENTS),
         ]:
             if (stored := spool.get(extent.number)) is not None:

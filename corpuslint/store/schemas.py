@@ -8,6 +8,7 @@ from corpuslint.model.columns import Columns, columns_of, joined
 from corpuslint.model.facts import AudioFacts, MatrixFacts, Unconverted
 from corpuslint.model.findings import DRAFT_COLUMNS, FINDING_COLUMNS
 from corpuslint.model.listening import Listened
+from corpuslint.model.opinion import Compared, Recognised
 from corpuslint.model.rows import DERIVED_COLUMNS, READ_COLUMNS, AsRead, Origin, Stored, Verdict
 from corpuslint.probes import all_probes
 from corpuslint.version import FORMAT_VERSION
@@ -28,6 +29,8 @@ BATCH_COLUMNS = joined(
     MEASURED_COLUMNS,
     ATTACHED_COLUMNS,
     columns_of(Listened),
+    columns_of(Recognised),
+    columns_of(Compared),
     DERIVED_COLUMNS,
     columns_of(Unconverted),
 )

@@ -8,6 +8,7 @@ from corpuslint.formats.writing import Written
 from corpuslint.settings.options import Options, Running
 from corpuslint.stages.judge import FIX_LEVELS, Judgement, Words
 from corpuslint.stages.outputs.notes import alerts, format_note, split_note, unread_columns
+from corpuslint.stages.outputs.opinion import opinion_notes
 from corpuslint.stages.outputs.tally import InputTally, RuleTally, Tally
 from corpuslint.text.characters import character_name, code_point
 from corpuslint.version import FORMAT_VERSION, __version__
@@ -78,6 +79,7 @@ def summarize(
         "out_of_vocabulary": _vocabulary(judgement.words) if options.trainer.lang else None,
         "alerts": alerts(contexts, of_inputs),
         "notes": [
+            *(note for context in contexts for note in opinion_notes(context)),
             *(note for context, own, copy in inputs for note in _notes(context, own, copy)),
             *judgement.corpus.notes,
         ],

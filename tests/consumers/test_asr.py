@@ -1,0 +1,114 @@
+"""The second opinion with real models, on real speech."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import transformers
+from builders import check, encoded, jsonl, message, put, read_csv
+
+from corpuslint import UsageError
+
+RULE = "mismatched-transcript"
+WHISPER, WAV2VEC2 = "openai/whisper-tiny", "facebook/wav2vec2-base-960h"
+ALL = {"asr_rows": "all", "depth": "decode"}
+
+
+def found(report):
+    return report.findings.row[report.findings.rule == RULE].astype(int).tolist()
+
+
+@pytest.fixture
+def english(corpora):
+    """Read sentences, the shortest first."""
+    folder = corpora / "librispeech-test-other"
+    rows = sorted(read_csv(folder / "manifest.csv"), key=lambda row: len(row["transcript"]))
+    return [{"path": str(folder / row["wav_filename"]), "text": row["transcript"]} for row in rows[6:]]
+
+
+@pytest.fixture
+def russian(corpora):
+    folder = corpora / "common-voice-6.1/ru"
+    header, *rows = (line.split("\t") for line in (folder / "validated.tsv").read_text("utf-8").splitlines())
+    path, text = header.index("path"), header.index("sentence")
+    return [
+        {"path": str(folder / "clips" / row[path]), "text": row[text], "locale": "ru"} for row in rows[:4]
+    ]
+
+
+@pytest.mark.parametrize("model", [WHISPER, WAV2VEC2])
+def test_another_rows_text_is_found_and_a_rerun_loads_no_model(model, english):
+    rows = english[:6]
+    rows[2] = rows[2] | {"text": english[7]["text"]}
+    report = check(jsonl("m.jsonl", rows), asr=model, **ALL)
+    assert found(report) == [2]
+    assert f"By {model}, the speech is '{report.utterances.heard[2]}'" in message(report, RULE)
+    assert report.utterances.cer.median() < 0.2
+    rerun = f"corpuslint.check('m.jsonl', 'out', asr={model!r}, **{ALL}).summary['by_rule'][{RULE!r}]"
+    code = f"import corpuslint, sys; print({rerun}['warnings'], 'torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "1 False\n"
+
+
+def test_a_clip_of_over_30_seconds_is_heard_to_its_end(english):
+    clips = [soundfile.read(row["path"], dtype="int16")[0] for row in english[:12]]
+    assert sum(map(len, clips)) > 35 * 16000
+    path = put("long.wav", encoded(np.concatenate(clips)))
+    row = {"path": str(path), "text": " ".join(row["text"] for row in english[:12])}
+    report = check(jsonl("m.jsonl", [row]), asr=WHISPER, **ALL)
+    assert report.utterances.cer[0] < 0.2
+    assert english[11]["text"].split()[-1] in report.utterances.heard[0][-40:].lower()
+
+
+def test_an_english_model_says_nothing_about_russian(russian):
+    report = check(jsonl("m.jsonl", russian), asr=WAV2VEC2, **ALL)
+    assert (found(report), report.utterances.heard.notna().all()) == ([], True)
+    assert f"{WAV2VEC2} on ru in Cyrillic script was not used for 4 rows" in report.summary["notes"][0]
+    assert RULE in [each["rule"] for each in report.summary["unchecked"]]
+
+
+def test_whisper_is_told_the_language(russian):
+    rows = [*russian[:2], russian[0] | {"locale": "en-GB"}]
+    heard = check(jsonl("m.jsonl", rows), asr=WHISPER, **ALL).utterances
+    assert heard.cer[:2].max() < 0.3
+    assert heard.heard[2].isascii()
+
+
+def tiny_wav2vec2(kind):
+    """With random weights, in the folder `model`."""
+    sizes = {"hidden_size": 16, "num_attention_heads": 1, "num_hidden_layers": 1, "conv_dim": [8] * 7}
+    kind(transformers.Wav2Vec2Config(**sizes)).save_pretrained("model")
+    transformers.AutoProcessor.from_pretrained(WAV2VEC2).save_pretrained("model")
+
+
+def test_a_folder_is_a_model_and_any_length_is_heard():
+    tiny_wav2vec2(transformers.Wav2Vec2ForCTC)
+    rows = [{"path": str(put("a.wav", encoded(np.arange(50, dtype=np.int16)))), "text": "a"}]
+    assert check(jsonl("m.jsonl", rows), asr="model", **ALL).utterances.heard.notna().all()
+
+
+def with_own_code():
+    put("model/own.py", "open('ran', 'w')")
+    put("model/config.json", json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}))
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: put("model", "a file"), "is not a folder"),
+        (lambda: put("model/notes.txt", ""), "has no config.json"),
+        (lambda: put("model/config.json", "{"), "cannot be loaded"),
+        (lambda: transformers.BertConfig().save_pretrained("model"), "neither CTC nor Whisper"),
+        (lambda: transformers.WhisperConfig().save_pretrained("model"), "cannot be loaded"),
+        (lambda: tiny_wav2vec2(transformers.Wav2Vec2Model), "was not trained to transcribe"),
+        (with_own_code, "cannot be loaded"),
+    ],
+)
+def test_an_unusable_model_is_refused_before_any_input_is_read(make, words):
+    make()
+    with pytest.raises(UsageError, match=words):
+        check(put("m.csv", "no,known,columns\n"), asr="model")
+    assert not Path("ran").exists()

@@ -1,0 +1,358 @@
+"""The second opinion, from a manifest's pred_text and from a stand-in model that reads tones as words."""
+
+import importlib.util
+import shutil
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tars
+from builders import check, cli, data_dir, encoded, jsonl, message, put, read_only
+from hypothesis import given
+from hypothesis import strategies as st
+
+import corpuslint
+from corpuslint import UsageError
+from corpuslint.audio.pieces import pieces_of
+from corpuslint.stages import opinion, pipeline
+from corpuslint.store.evidence import Evidence
+from corpuslint.text.agreement import agreement
+
+RULE = "mismatched-transcript"
+WORDS = "amber birch coral dunes ember fjord grove heath inlet jetty knoll lagoon marsh north oasis".split()  # noqa: SIM905
+RUSSIAN = str.maketrans("abcdefghijklmnoprstuvy", "абцдефгхийклмнопрстувы")
+
+
+def sentence(seed, length=6):
+    return " ".join(np.random.default_rng(seed).choice(WORDS, length))
+
+
+def found(report):
+    return report.findings.row[report.findings.rule == RULE].astype(int).tolist()
+
+
+def unchecked(report, rule=RULE):
+    return sum(each["utterances"] for each in report.summary["unchecked"] if each["rule"] == rule)
+
+
+def notes(report):
+    return " ".join(report.summary["notes"])
+
+
+def records(pairs, **more):
+    return [
+        {"audio_filepath": f"{number}.wav", "duration": 3, "text": text, "pred_text": heard} | more
+        for number, (text, heard) in enumerate(pairs)
+    ]
+
+
+def agreeing(count=10):
+    return [(sentence(seed), sentence(seed)) for seed in range(count)]
+
+
+def with_predictions(pairs, **options):
+    """They come before ten rows that show the recogniser to be good."""
+    return read_only(jsonl("m.json", records([*pairs, *agreeing()])), **options)
+
+
+def flag(evidence, rows):
+    """As listening would have."""
+    for extent in evidence.extents:
+        is_flagged = np.isin(np.arange(extent.first_row, extent.span.stop), rows)
+        evidence.listened.write_columns(extent.number, extent.rows, {"mismatch": 50.0 * is_flagged})
+
+
+def edits(one, other):
+    row = list(range(len(other) + 1))
+    for at, letter in enumerate(one, 1):
+        above, row = row, [at]
+        for place, each in enumerate(other):
+            row.append(min(above[place] + (letter != each), above[place + 1] + 1, row[-1] + 1))
+    return row[-1]
+
+
+texts = st.lists(st.text("abcя語", min_size=1, max_size=6), min_size=1, max_size=6).map(" ".join)
+
+
+@given(texts, texts)
+def test_cer_is_the_edit_distance_for_each_character(text, heard):
+    assert agreement([text], [heard]).cer[0] == pytest.approx(edits(text, heard) / len(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "heard"),
+    [
+        ("Don’t stop, well-known friend!", "DON'T STOP WELL KNOWN FRIEND"),
+        ("Straße é 한글", unicodedata.normalize("NFD", "STRASSE É 한글")),
+        ("IŞIK İzmir", "ışık izmir"),
+        ("你好，世界。", "你好世界"),
+        ("[noise] good <unk> morning", " Good  morning. (laughs)"),
+    ],
+)
+def test_case_punctuation_form_and_tags_are_no_errors(text, heard):
+    assert agreement([text], [heard]).cer[0] == 0
+
+
+def test_pred_text_raises_a_finding_without_audio_or_listening():
+    report = with_predictions(
+        [("the cat sat on the mat", "nobody was home that day"), ("a b c d", "a b c e")]
+    )
+    assert found(report) == [0]
+    assert "'nobody was home that day'" in message(report, RULE)
+    assert list(report.utterances.heard[:2]) == ["nobody was home that day", "a b c e"]
+    assert list(report.utterances.cer[1:3]) == pytest.approx([1 / 7, 0])
+    assert (unchecked(report), report.summary["exit_status"]) == (0, 0)
+
+
+def test_half_a_text_an_appended_text_and_no_words_are_raised():
+    said = sentence(50, 8)
+    report = with_predictions([(said[:23], said), (f"{said} {sentence(51, 8)}", said), (said, "")])
+    assert found(report) == [0, 1, 2]
+    assert "no words" in report.findings.message[report.findings.rule == RULE].iloc[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "heard"),
+    [
+        ("in 1984 we paid $25", "IN NINETEEN EIGHTY FOUR WE PAID TWENTY FIVE DOLLARS"),
+        ("four one two two six eight", "412-268"),
+        ("777", "семьсот семьдесят семь"),
+        ("٢٥ كتابا", "خمسة وعشرون كتابا"),
+        ("r u b o u t", "Rubout."),
+        ("كَتَبَ الوَلَدُ الدَّرْسَ", "كتب الولد الدرس"),
+        ("yes ((that is what he said)) <unk>", "yes that is what he said Tom"),
+        ("[laughter] [background noise] no", "no"),
+        ("good morning", "good morning to you " * 12),
+    ],
+)
+def test_another_way_to_write_the_same_speech_raises_nothing(text, heard):
+    assert found(with_predictions([(text, heard)])) == []
+
+
+def test_a_number_does_not_excuse_the_rest_of_a_text():
+    pairs = [
+        ("we met at 5 by the old mill", "nobody was home on that rainy day"),
+        ("call 555123", "call 908070"),
+        ("enter", "Enter 6 2 4 9."),
+    ]
+    assert found(with_predictions(pairs)) == [0, 1, 2]
+
+
+def test_a_low_rate_clears_a_flag_and_a_high_one_confirms_it():
+    said = sentence(50)
+    pairs = [(said, said), (said, sentence(51)), ("four one two two six", "98765"), *agreeing()]
+    for number in range(len(pairs)):
+        put(f"{number}.wav", tars.sound(number, 48000))
+    report = check(jsonl("m.json", records(pairs)), depth="listen")
+    flag(Evidence.load(Path("out/evidence")), [0, 1, 2])
+    again = report.rejudge()
+    assert found(again) == [1, 2]  # any number would agree with the last, so listening's verdict stands
+    assert sentence(51) in message(again, RULE)
+    assert "cleared 1 flagged row, and confirmed 1" in notes(again)
+
+
+@pytest.mark.parametrize("language", [{}, {"lang": "ru"}])
+def test_a_recogniser_is_not_believed_where_it_does_not_know_the_language(language):
+    russian = [(sentence(seed).translate(RUSSIAN), sentence(seed)) for seed in range(20, 28)]
+    rows = records([(sentence(50), sentence(51)), *agreeing()]) + records(russian, **language)
+    report = read_only(jsonl("m.json", rows))
+    assert (found(report), unchecked(report)) == ([0], 8)
+    assert "Cyrillic script was not used for 8 rows" in notes(report)
+    assert report.utterances.cer[11:].min() > 0.7
+
+
+def test_languages_of_one_script_are_told_apart_by_their_column():
+    garbled = [(sentence(seed), sentence(seed)[::-1]) for seed in range(20, 28)]
+    report = read_only(jsonl("m.json", records(agreeing(), lang="en") + records(garbled, lang="de")))
+    assert found(report) == []
+    assert "de in Latin script was not used" in notes(report)
+
+
+def test_half_the_rows_may_be_wrong():
+    wrong = [(sentence(seed, 10), sentence(seed + 100, 10)) for seed in range(20, 30)]
+    assert found(with_predictions(wrong)) == list(range(10))
+
+
+def test_drop_threshold_and_fixes_apply():
+    pairs = [("the cat sat on the mat", "nobody was home that day"), ("x y z", "the quick brown fox")]
+    report = with_predictions(pairs, drop=RULE)
+    assert list(report.utterances.kept[:3]) == [False, False, True]
+    assert found(report.rejudge(threshold={RULE: 100})) == []
+    fixed = report.rejudge(fix=True, replacements={"x y z": "the quick brown fox"})
+    assert (found(fixed), fixed.utterances.cer[1]) == ([0], 0)
+
+
+def test_what_was_heard_stays_text():
+    heard = "\x1b[2J<script>alert</script> =cmd " + "".join(sentence(seed) for seed in range(30))[:150]
+    jsonl(
+        "m.json",
+        records([("good morning to all of you here today " * 3, heard + " and so on" * 3), *agreeing()]),
+    )
+    result = cli("check", "m.json", "--depth", "manifest", "--drop", RULE, "-o", "out")
+    assert "<U+001B>[2J" in result.stdout
+    assert "<script>alert" not in Path("out/report.html").read_text("utf-8")
+    assert "\x1b" not in result.stdout + Path("out/rejected.csv").read_text("utf-8")
+
+
+def tones(text, rate=16000):
+    """Half a second for each word: its tone, and a pause."""
+    times = np.arange(int(0.3 * rate)) / rate
+    words = (np.sin(2 * np.pi * (300 + 200 * WORDS.index(word)) * times) for word in text.split())
+    return (9000 * np.concatenate([np.pad(word, (0, int(0.2 * rate))) for word in words])).astype(np.int16)
+
+
+class ToneReader:
+    """In the place of `execute.models.Model`."""
+
+    version = "1"
+
+    def __init__(self):
+        self.loads, self.clips, self.languages = 0, [], set()
+
+    def __call__(self, name):
+        self.name = name
+        return self
+
+    def load(self):
+        self.loads += 1
+        return 8000
+
+    def transcribe(self, clips, language):
+        self.clips += [len(clip) / 8000 for clip in clips]
+        self.languages.add(language)
+        return list(map(self.words_in, clips))
+
+    def words_in(self, clip):
+        is_loud = np.abs(clip[: len(clip) // 80 * 80]).reshape(-1, 80).max(axis=1) > 0.05
+        spans = 80 * np.flatnonzero(np.diff(is_loud, prepend=False, append=False)).reshape(-1, 2)
+        pitches = (np.abs(np.fft.rfft(clip[start:end], 8000)).argmax() for start, end in spans)
+        return " ".join(WORDS[round((pitch - 300) / 200)] for pitch in pitches)
+
+
+@pytest.fixture
+def model(monkeypatch):
+    monkeypatch.setattr(opinion, "Model", reader := ToneReader())
+    return reader
+
+
+@pytest.fixture
+def flagged(monkeypatch):
+    """The rows that are put into this list count as flagged by listening."""
+    rows = []
+
+    def ask_model(workspace, *others):
+        flag(workspace.evidence, rows)
+        opinion.ask_model(workspace, *others)
+
+    monkeypatch.setattr(pipeline, "ask_model", ask_model)
+    return rows
+
+
+def sung(count, texts=(), **more):
+    """A manifest of sound rows, but for the first, which get `texts`."""
+    texts = [*texts, *map(sentence, range(len(texts), count))]
+    rows = [
+        {"path": str(put(f"clips/{seed}.wav", encoded(tones(sentence(seed))))), "text": text} | more
+        for seed, text in enumerate(texts)
+    ]
+    return jsonl("m.jsonl", rows)
+
+
+def test_the_model_hears_the_flagged_rows_and_a_sample(model, flagged):
+    flagged += [0, 1]
+    report = check(sung(40, [sentence(90)], lang="en"), asr="tones")
+    assert report.summary["settings"]["depth"] == "listen"
+    assert report.utterances.heard.dropna().to_dict() == {0: sentence(0), 1: sentence(1)}
+    assert (found(report), len(model.clips), model.languages) == ([0], 22, {"en"})
+    assert f"By tones, the speech is '{sentence(0)}'" in message(report, RULE)
+
+
+def test_a_model_of_another_language_settles_nothing(model, flagged):
+    flagged += [0]
+    report = check(sung(8, [sentence(seed).translate(RUSSIAN) for seed in range(8)]), asr="tones")
+    assert found(report) == [0]
+    assert "tones" not in message(report, RULE)
+    assert "tones on Cyrillic script was not used for 1 row" in notes(report)
+
+
+def test_the_model_and_pred_text_are_each_trusted_by_themselves(model, flagged):
+    flagged += [0, 1]
+    report = check(sung(30, [sentence(90)], pred_text="lorem ipsum"), asr="tones")
+    assert found(report) == [0]
+    assert "pred_text on Latin script was not used" in notes(report)
+
+
+def test_with_nothing_flagged_the_summary_says_so(model, flagged):
+    report = check(sung(3), asr="tones")
+    assert (model.clips, "--asr-rows all" in notes(report)) == ([], True)
+
+
+def test_a_rerun_hears_only_new_audio_and_rejudging_needs_none(model):
+    options = {"asr": "tones", "asr_rows": "all", "depth": "decode"}
+    assert found(check(sung(6, [sentence(90)]), **options)) == [0]
+    model.loads, model.clips = 0, []
+    assert found(check(sung(6, [sentence(0), sentence(91)]), **options)) == [1]
+    assert (model.loads, model.clips) == (0, [])
+    check(sung(7), **options)
+    assert len(model.clips) == 1
+    model.version = "2"
+    check(sung(7, [sentence(90)]), **options)
+    assert len(model.clips) == 8
+    shutil.rmtree("clips")
+    model.loads = 0
+    again = corpuslint.load_report("out").rejudge(drop=RULE)
+    assert (list(again.utterances.kept), model.loads) == ([False] + [True] * 6, 0)
+
+
+def test_audio_is_reached_wherever_it_lies(model):
+    left, right, long = sentence(1), sentence(2), sentence(3, 150)
+    put("both.wav", encoded(np.stack([tones(left, 22050), tones(right, 22050)], axis=1), 22050))
+    audio = {"a": "sox both.wav -t wav - remix 1 |", "b": "sox both.wav -t wav - remix 2 |"}
+    data_dir("data", audio, {"u1": "a 0 3", "u2": "b 0 1", "u3": "b 1 3"})
+    tars.shard("s.tar.gz", [("long.flac", encoded(tones(long), format="FLAC")), ("long.txt", long)])
+    jsonl("gone.jsonl", [{"path": "gone.wav", "text": "amber"}])
+    report = check(["data", "s.tar.gz", "gone.jsonl"], asr="tones", asr_rows="all", depth="decode")
+    words = right.split()
+    assert list(report.utterances.heard.fillna("")) == [
+        left,
+        " ".join(words[:2]),
+        " ".join(words[2:]),
+        long,
+        "",
+    ]
+    assert max(model.clips) <= 30
+
+
+@pytest.mark.parametrize("seconds", [0.5, 30, 30.5, 95])
+def test_pieces_end_in_pauses_and_lose_nothing(seconds):
+    samples = tones(sentence(0, int(2 * seconds)))
+    pieces = list(pieces_of(str(put("a.wav", encoded(samples))), 30))
+    assert np.array_equal(np.concatenate(pieces) * 32768, samples)
+    assert all(min(seconds, 3) <= len(piece) / 16000 <= 30 and not piece[-800:].any() for piece in pieces)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"asr": "m", "depth": "header"}, "cannot go with --depth header"),
+        ({"asr": "m", "depth": "decode"}, "--asr-rows all"),
+        ({"asr_rows": "all"}, "Name a model"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(options, words):
+    with pytest.raises(UsageError, match=words):
+        check("m.jsonl", **options)
+
+
+def test_no_file_can_name_a_model():
+    put("corpuslint.toml", 'asr = "somebody/model"')
+    result = cli("check", sung(1))
+    assert (result.returncode, "'asr' cannot be set in a file" in result.stderr) == (2, True)
+
+
+def test_a_missing_extra_is_named_before_any_input_is_read(monkeypatch):
+    find = importlib.util.find_spec
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "torch" else find(name))
+    with pytest.raises(UsageError, match="`asr` extra"):
+        check(put("m.csv", "no,known,columns\n"), asr="openai/whisper-tiny")
