@@ -22,12 +22,20 @@ _NEAR, _FAR, _BEYOND = (1.2, 1.35), (1.4, 1.7), (1.5, 1.8)
 _FEWEST_BINS = 8  # below an edge, or the narrowest of those bands would have none
 _DROP_DB = 48
 # A quiet clip cannot fall that far before it meets the rounding noise of 16 bits.
-_DROP_TO_FLOOR_DB, _FLOOR_POWER = 30, 0.4  # dithered rounding noise has a variance of 0.25
+_DROP_TO_FLOOR_DB, _FLOOR_DB = 30, -4  # dithered rounding noise is at -6 dB
 # After a cut-off the spectrum is flat, while a dull microphone's goes on falling.
 # A huge drop needs no such proof.
 _FLAT_DB, _SURE_DROP_DB = 2, 55
 # A notch is no cut-off: the spectrum must stay down, though a weak filter lets some images through.
 _STAYS_DOWN_DB = 29
+# Noise, or a low level, leaves only the top of a cliff. It is known by its shape: the sooner it reaches an
+# even floor, the less it need fall. Each is the band before it, where the floor starts, and the fall in dB.
+_FALLS_TO_NOISE = (((0.8, 0.93), 1.02, 18), (_BELOW, _ABOVE[0], 30))
+_BINS_IN_STRIP, _FEWEST_STRIPS = 8, 4
+_EVEN_DB = 2.5  # no strip of the floor is further above the others. Chance alone gives about half of it
+_LEAST_DROP_DB = 18  # below it, no test is worth its time
+
+Power = NDArray[np.float32]  # by clip and bin, or by clip
 
 
 class Bandwidth(Probe):
@@ -150,24 +158,49 @@ def _bandwidths(frames: NDArray[np.float32], sample_rate: int) -> NDArray[np.flo
     return result
 
 
-def _cliffs(power: NDArray[np.float32], edge: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The clips with a cliff near this bin, and the bin of each."""
+def _bins(power: Power, edge: float, band: tuple[float, float]) -> slice:
     last = power.shape[1] - 1
+    return slice(min(round(band[0] * edge), last - 4), min(round(band[1] * edge), last))
 
-    def bins(band: tuple[float, float]) -> slice:
-        return slice(min(round(band[0] * edge), last - 4), min(round(band[1] * edge), last))
 
-    below, above = (power[:, bins(band)].mean(axis=1) for band in (_BELOW, _ABOVE))
-    drop = 10 * np.log10(below / above)
-    found = np.flatnonzero(drop >= np.where(above < _FLOOR_POWER, _DROP_TO_FLOOR_DB, _DROP_DB))
+def _level(power: Power, edge: float, band: tuple[float, float]) -> Power:
+    part = power[:, _bins(power, edge, band)]
+    return 10 * np.log10(np.einsum("cb->c", part) / part.shape[1])
+
+
+def _cliffs(power: Power, edge: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The clips with a cliff near this bin, and the bin of each."""
+    below, above = (_level(power, edge, band) for band in (_BELOW, _ABOVE))
+    found = np.flatnonzero(below - above >= _LEAST_DROP_DB)
     if not len(found):
         return found, found
-    near, far, beyond = (
-        10 * np.log10(power[found, bins(band)].mean(axis=1)) for band in (_NEAR, _FAR, _BEYOND)
-    )
-    is_flat = (near - far <= _FLAT_DB) | (drop[found] >= _SURE_DROP_DB)
-    found = found[is_flat & (10 * np.log10(below[found]) - beyond >= _STAYS_DOWN_DB)]
+    some, below, above = power[found], below[found], above[found]
+    is_cliff = _is_deep(some, edge, below, above) | _meets_noise(some, edge)
     # The cliff is at the last bin that is above the middle of the fall.
-    start, stop = bins(_BELOW).start, bins(_ABOVE).start
-    is_high = power[found, start:stop] > np.sqrt(below[found] * above[found])[:, None]
-    return found, stop - 1 - is_high[:, ::-1].argmax(axis=1)
+    start, stop = (_bins(power, edge, band).start for band in (_BELOW, _ABOVE))
+    is_high = some[is_cliff, start:stop] > 10 ** ((below + above)[is_cliff, None] / 20)
+    return found[is_cliff], stop - 1 - is_high[:, ::-1].argmax(axis=1)
+
+
+def _is_deep(power: Power, edge: float, below: Power, above: Power) -> NDArray[np.bool_]:
+    drop = below - above
+    is_deep = drop >= np.where(above < _FLOOR_DB, _DROP_TO_FLOOR_DB, _DROP_DB)
+    if not is_deep.any():
+        return is_deep
+    near, far, beyond = (_level(power, edge, band) for band in (_NEAR, _FAR, _BEYOND))
+    return is_deep & ((near - far <= _FLAT_DB) | (drop >= _SURE_DROP_DB)) & (below - beyond >= _STAYS_DOWN_DB)
+
+
+def _meets_noise(power: Power, edge: float) -> NDArray[np.bool_]:
+    """Whether the spectrum falls onto an even floor, of any height, in which no speech is left."""
+    meets = np.zeros(len(power), bool)
+    for band, floor_start, least_db in _FALLS_TO_NOISE:
+        floor = power[:, _bins(power, edge, (floor_start, _BEYOND[1]))]
+        if (count := floor.shape[1] // _BINS_IN_STRIP) >= _FEWEST_STRIPS:
+            strips = floor[:, : count * _BINS_IN_STRIP].reshape(len(power), count, -1)
+            levels = 10 * np.log10(np.einsum("csb->cs", strips) / _BINS_IN_STRIP)  # faster than `mean`
+            usual = levels.mean(axis=1)
+            meets |= (levels.max(axis=1) - usual <= _EVEN_DB) & (
+                _level(power, edge, band) - usual >= least_db
+            )
+    return meets
