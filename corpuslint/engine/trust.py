@@ -40,14 +40,14 @@ def verdicts(
     errors, length = rows.misheard, rows.comparable
     usual = own_rate * length
     passes = usual + np.minimum(_CLEARING[0] * length, _MOST_CLEARED_CHARACTERS) + _CLEARING[1] * usual**0.5
-    fails = usual + _RAISING[0] * length + _RAISING[1] * usual**0.5
-    fails = leniency * np.maximum(fails, slips * _CHARACTERS_OF_A_SLIP)
+    slip = slips * _CHARACTERS_OF_A_SLIP
+    fails = np.maximum(usual + _RAISING[0] * length + _RAISING[1] * usual**0.5, slip)
     is_high = errors >= _CONFIRMING_RATE * length
     flagged = rows.asked & rows.flagged
     return Verdicts(
         flagged & (errors <= passes) & ~is_high,
-        flagged & (errors > passes) & is_high,
-        rows.asked & ~rows.flagged & (errors > fails),
+        flagged & (errors > np.maximum(passes, slip)) & is_high,
+        rows.asked & ~rows.flagged & (errors > leniency * fails),
     )
 
 

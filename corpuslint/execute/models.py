@@ -38,12 +38,12 @@ def _without_retry_warnings() -> Iterator[None]:
 class Model:
     """It is loaded when it is first used. `version` changes with anything that it would hear differently."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, threads: int) -> None:
         if absent := [each for each in _PACKAGES if not importlib.util.find_spec(each)]:
             raise UsageError(
                 f"--asr needs {' and '.join(absent)} (the `asr` extra). Run: pip install {' '.join(absent)}"
             )
-        self.name = os.path.expanduser(name)
+        self.name, self._threads = os.path.expanduser(name), threads
         self.version = f"{self._revision()}, transformers {importlib.metadata.version('transformers')}"
 
     def _revision(self) -> str:
@@ -81,7 +81,7 @@ class Model:
     def transcribe(self, clips: list["Audio"], language: str | None) -> list[str]:
         recogniser = self._recogniser
         try:
-            return recogniser.transcribe(clips, language)
+            return recogniser.transcribe(clips, language, self._threads)
         except Exception as error:
             raise RunError(
                 f"The model {self.name} failed: {_reason(error)}. That says nothing about the data. What it"

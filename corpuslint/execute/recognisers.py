@@ -38,6 +38,17 @@ def _quietly() -> Iterator[None]:
                 logging.enable_progress_bar()
 
 
+@contextlib.contextmanager
+def _on_threads(count: int) -> Iterator[None]:
+    """torch would take every core of the machine, whatever a container or --workers allows."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 class Recogniser:
     loader: Any
 
@@ -51,11 +62,11 @@ class Recogniser:
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, **_NO_REMOTE_CODE)
         self.rate: int = self._features.sampling_rate
 
-    def transcribe(self, clips: list[Audio], language: str | None) -> list[str]:
+    def transcribe(self, clips: list[Audio], language: str | None, threads: int) -> list[str]:
         """Clips of at most 30 s. `language` is as a manifest names it."""
         shortest = round(_SHORTEST_SECONDS * self.rate)
         padded = [np.pad(clip, (0, max(shortest - len(clip), 0))) for clip in clips]
-        with _quietly(), torch.inference_mode():
+        with _quietly(), _on_threads(threads), torch.inference_mode():
             return [text.strip() for text in self._texts(padded, language)]
 
     def _texts(self, clips: list[Audio], language: str | None) -> list[str]:

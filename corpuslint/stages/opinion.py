@@ -40,8 +40,8 @@ class _Candidate(NamedTuple):
     position: int
 
 
-def transcriber_for(options: Reading, cache_folder: Path | None) -> Transcriber | None:
-    return Transcriber(Model(options.asr), cache_folder) if options.asr else None
+def transcriber_for(options: Reading, cache_folder: Path | None, workers: int) -> Transcriber | None:
+    return Transcriber(Model(options.asr, workers), cache_folder) if options.asr else None
 
 
 def ask_model(workspace: Workspace, transcriber: Transcriber, runner: LocalRunner) -> None:

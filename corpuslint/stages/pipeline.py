@@ -67,7 +67,7 @@ def run_check(
         ):
             if is_written:
                 output.refuse_links(folder)
-        transcriber = transcriber_for(reading, places.cache)
+        transcriber = transcriber_for(reading, places.cache, workers)
         evidence = Evidence(output.staged / EVIDENCE)
         measurer = Measurer(runner, output.scratch, places.cache, running)
         survey = audio_survey(reading.depth) if reading.depth in BY_DEPTH else None
