@@ -28,8 +28,8 @@ def sentence(seed, length=6):
     return " ".join(np.random.default_rng(seed).choice(WORDS, length))
 
 
-def found(report):
-    return report.findings.row[report.findings.rule == RULE].astype(int).tolist()
+def found(report, rule=RULE):
+    return report.findings.row[report.findings.rule == rule].astype(int).tolist()
 
 
 def unchecked(report, rule=RULE):
@@ -183,6 +183,25 @@ def test_drop_threshold_and_fixes_apply():
     assert (found(fixed), fixed.utterances.cer[1]) == ([0], 0)
 
 
+def test_speech_rate_gives_way_to_a_verdict_on_the_speech():
+    pace, rushed = "implausible-speech-rate", sentence(50, 18)
+    rows = records([(rushed, rushed), (rushed, None), (rushed, None), *agreeing()])
+    report = read_only(jsonl("m.json", rows))
+    assert (found(report, pace), unchecked(report, pace)) == ([1, 2], 2)
+    assert found(report.rejudge(ignore=RULE), pace) == [0, 1, 2]
+    mismatch = {"mismatch": [None, 0.0] + [None] * 11}
+    Evidence.load(Path("out/evidence")).listened.write_columns(0, len(rows), mismatch)
+    again = report.rejudge()
+    assert (found(again, pace), unchecked(again, pace)) == ([2], 1)
+
+
+def test_a_recogniser_that_often_mishears_single_words_proves_nothing_by_one():
+    pairs = [("two", "two"), ("six", "six"), ("two", "thank you"), ("eight", "hate")] * 5
+    assert found(read_only(jsonl("m.json", records(pairs)))) == []
+    pairs = [("two", "two"), ("six", "six")] * 10 + [("two", "seven")]
+    assert found(read_only(jsonl("m.json", records(pairs)))) == [20]
+
+
 def test_what_was_heard_stays_text():
     heard = "\x1b[2J<script>alert</script> =cmd " + "".join(sentence(seed) for seed in range(30))[:150]
     jsonl(
@@ -210,7 +229,7 @@ class ToneReader:
     def __init__(self):
         self.loads, self.clips, self.languages = 0, [], set()
 
-    def __call__(self, name):
+    def __call__(self, name, threads):
         self.name = name
         return self
 

@@ -34,7 +34,7 @@ from corpuslint.model.locations import MIX, REMOTE, UNOPENED
 from corpuslint.model.urls import SCHEME
 from corpuslint.store.schemas import BATCH_COLUMNS
 from corpuslint.text.census import Census
-from corpuslint.text.scripts import count_scripts
+from corpuslint.text.scripts import count_scripts, count_words
 
 _ILLEGIBLE = ("oversized-transcript", "invalid-encoding", "mojibake", "empty-transcript")
 
@@ -126,6 +126,10 @@ class Batch:
     def census(self) -> Census:
         return Census(only(~self.skipped, self["transcript"]), self._characters)
 
+    @functools.cached_property
+    def words(self) -> Numbers:
+        return count_words(self.census)
+
     def texts(self, among: Mask) -> Iterator[tuple[int, str]]:
         """Rows with their transcripts, for slow work on only the rows that a column test has picked."""
         rows = np.flatnonzero(among)
@@ -182,7 +186,7 @@ class Batch:
         return self.sound & ((~is_whole & (not target.holds_spans)) | is_out_of_reach | is_one_channel)
 
     def counts(self) -> Counts:
-        paces = np.array([self.number("characters"), self.number("length_seconds")], np.float32)
+        paces = np.array([self.number("characters"), self.number("length_seconds"), self.words], np.float32)
         widths = value_counts(self["feature_columns"])
         return Counts(
             Counter(self.census.counts),

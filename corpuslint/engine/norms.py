@@ -19,7 +19,7 @@ class Counts:
     sample_rates: Counter[int] = field(default_factory=Counter)
     channels: Counter[int] = field(default_factory=Counter)
     feature_columns: Counter[int] = field(default_factory=Counter)
-    paces: list[NDArray[np.float32]] = field(default_factory=list)  # two rows: characters, and seconds
+    paces: list[NDArray[np.float32]] = field(default_factory=list)  # rows: characters, seconds, words
     scripts: ScriptCounts = field(default_factory=ScriptCounts)
     opinions: dict[str, list[Opinions]] = field(default_factory=dict)  # by the column `hearing`
 

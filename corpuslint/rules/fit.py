@@ -11,7 +11,8 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.figures import comparing
 from corpuslint.engine.hits import Hits, hits
-from corpuslint.engine.pace import ROWS_FOR_PACE
+from corpuslint.engine.opinion import decides
+from corpuslint.engine.pace import FASTEST_CHARACTERS_A_SECOND, ROWS_FOR_PACE
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.formats.reading import HELD_OUT
 from corpuslint.model.arrays import Mask, Numbers, map_distinct
@@ -19,8 +20,8 @@ from corpuslint.model.findings import ERROR, WARNING
 
 FIT = Family("fit", position=70)
 
-# Faster than anyone speaks in any script, for inputs too small to have a pace of their own.
-_FASTEST_CHARACTERS_A_SECOND, _CHARACTERS_FOR_FASTEST = 32, 16
+# A text this long can be too fast for anyone, even in an input too small to have a pace of its own.
+_CHARACTERS_FOR_FASTEST = 16
 
 
 def _judged(batch: Batch) -> Mask:
@@ -210,6 +211,11 @@ def too_many_tokens(batch: Batch) -> Iterator[Hits]:
         )
 
 
+def _is_heard(batch: Batch) -> Mask:
+    """Rows whose text was compared with the speech itself, which says more than their lengths do."""
+    return (batch.has("mismatch") | decides(batch)) & batch.policy.runs("mismatched-transcript")
+
+
 def _pace(batch: Batch) -> needs.Lacks:
     yield (
         f"an input needs {ROWS_FOR_PACE} rows to have a usual pace",
@@ -220,7 +226,7 @@ def _pace(batch: Batch) -> needs.Lacks:
 @rule(
     FIT,
     WARNING,
-    needs=(needs.length, needs.transcript, _pace),
+    needs=(needs.unless(_is_heard, needs.length, needs.transcript, _pace),),
     threshold=3.4,
     badness=lambda column: abs(np.log(column("labels") / column("duration") / 12)),
 )
@@ -228,20 +234,25 @@ def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
     """The audio is far too long or too short for its transcript, by the pace of its own input.
 
     The transcript may be cut, doubled, or shifted by a row. The threshold counts robust standard
-    deviations, so it suits Japanese and single digits alike.
+    deviations, so it suits Japanese and single digits alike. Up to four words may have a few seconds of
+    silence around them. A row that mismatched-transcript has judged is left to that rule.
 
     Listen to the worst. A run of neighbouring rows means that the transcripts are shifted.
     """
     characters, seconds = batch.number("characters"), batch.number("length_seconds")
     pending = _judged(batch) & batch.legible() & ~batch.failed("ctc-infeasible", "too-short", "silent-audio")
+    pending &= ~_is_heard(batch)
     with np.errstate(divide="ignore", invalid="ignore"):
         rate = characters / seconds
-        rushed = pending & (rate > _FASTEST_CHARACTERS_A_SECOND) & (characters >= _CHARACTERS_FOR_FASTEST)
+        rushed = pending & (rate > FASTEST_CHARACTERS_A_SECOND) & (characters >= _CHARACTERS_FOR_FASTEST)
         if pace := batch.norms.pace:
             odd = (
                 pending
                 & (characters > 0)
-                & (pace.deviations(characters, seconds) > batch.threshold("implausible-speech-rate"))
+                & (
+                    pace.deviations(characters, seconds, batch.words)
+                    > batch.threshold("implausible-speech-rate")
+                )
             )
             message = (
                 "It has {found:1} characters a second, where {expected:1} is usual for its length here. Check"

@@ -6,8 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Mask
+from corpuslint.model.arrays import Mask, Numbers, numbers
 from corpuslint.text.census import Census
 from corpuslint.text.characters import script
 
@@ -15,6 +16,8 @@ _ONE_SYSTEM = dict.fromkeys(("CJK", "HIRAGANA", "KATAKANA"), "Chinese or Japanes
 _MAIN_SHARE = 0.75
 _MIXED_IN_SHARE = 1 / 3  # a script that so many rows have words in belongs to the corpus
 _FEW_ROWS = 3
+# The characters of a usual word, in scripts that put no space between words.
+_UNSPACED = {"Chinese or Japanese": 2} | dict.fromkeys(("Thai", "Lao", "Khmer", "Myanmar", "Tibetan"), 5)
 
 
 @functools.cache
@@ -55,11 +58,20 @@ class ScriptCounts:
         }
 
 
-def rows_by_script(census: Census) -> dict[str, Mask]:
-    def is_in(name: str) -> Mask:
-        return census.matches_any(lambda character: writing_system(character) == name)
+def _rows_in(name: str, census: Census) -> Mask:
+    return census.matches_any(lambda character: writing_system(character) == name)
 
-    return {name: is_in(name) for name in sorted(set(map(writing_system, census.counts)) - {""})}
+
+def rows_by_script(census: Census) -> dict[str, Mask]:
+    return {name: _rows_in(name, census) for name in sorted(set(map(writing_system, census.counts)) - {""})}
+
+
+def count_words(census: Census) -> Numbers:
+    """About how many each row has."""
+    words = numbers(pc.count_substring(census.texts, " ")) + 1
+    for name in sorted(_UNSPACED.keys() & set(map(writing_system, census.counts))):
+        words = np.where(_rows_in(name, census), np.diff(census.offsets) / _UNSPACED[name], words)
+    return words
 
 
 def count_scripts(census: Census) -> ScriptCounts:
