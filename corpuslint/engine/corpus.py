@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from corpuslint.copies.links import Copies
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.formats.reading import HELD_OUT, TRAIN
@@ -33,7 +34,7 @@ CORPUS_KEY_TYPES = dict.fromkeys(
     ("id_key", "text_key", "speaker_key", "hash", "source_hash", "place", "variant"), "u8"
 )
 CORPUS_KEY_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
-CORPUS_KEY_TYPES |= {"is_sentence": "?", "repeated_words": "u2", "role": "i1"}
+CORPUS_KEY_TYPES |= {"is_sentence": "?", "repeated_words": "u2", "role": "i1", "file": "u8", "effects": "u8"}
 _ROLES = (None, TRAIN, HELD_OUT)
 # Shorter texts, such as "thank you", recur in real speech. A byte count is fairer to Chinese.
 _SENTENCE_CHARACTERS, _SENTENCE_BYTES = 18, 33
@@ -45,6 +46,12 @@ class Matches(NamedTuple):
     rows: Positions
     others: Positions
     message: str
+    values: dict[str, NDArray[Any]] | None = None  # for further fields of the message, one for each row
+
+    def narrowed(self, wanted: Mask) -> "Matches":
+        rows, others = self.rows[wanted], self.others[wanted]
+        values = {field: column[wanted] for field, column in (self.values or {}).items()}
+        return Matches(rows, others, self.message, values)
 
 
 class BatchKeys(NamedTuple):
@@ -89,6 +96,8 @@ def corpus_keys(batch: Batch) -> BatchKeys:
         "is_sentence": is_sentence | (integers(pc.binary_length(texts)) >= _SENTENCE_BYTES),
         "repeated_words": np.append(0, repeated_words(texts)),
     }
+    if batch.options.reading.listens:
+        columns |= {"file": integers(batch["source_file"]), "effects": keys(batch["source_effects"])}
     files = None if is_blank(batch["file"]) else flat(batch["file"]).dictionary_encode()
     return BatchKeys(columns, [texts[0].as_py(), texts[-1].as_py()], files)
 
@@ -96,8 +105,9 @@ def corpus_keys(batch: Batch) -> BatchKeys:
 class Corpus:
     """What a corpus rule gets. `standing` has the rows that no rule so far has dropped."""
 
-    def __init__(self, contexts: Sequence[Context]) -> None:
+    def __init__(self, contexts: Sequence[Context], copies: pa.Table | None = None) -> None:
         self.contexts = contexts
+        self.copies = None if copies is None else Copies(copies)  # altered ones, if listening looked for them
         self.sizes = np.array([context.input.rows for context in contexts])
         self.input = np.repeat(np.arange(len(contexts), dtype=np.int32), self.sizes)
         self.standing = np.ones(len(self.input), bool)
@@ -155,7 +165,7 @@ class Corpus:
     def forget_keys(self) -> None:
         """All but what the messages need."""
         self._keys = {"line": self._keys["line"]}
-        self.found = {}
+        self.found, self.copies = {}, None
 
 
 def matches(others: Positions, message: str) -> Matches:

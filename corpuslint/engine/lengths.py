@@ -6,7 +6,8 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
-from corpuslint.model.arrays import Mask, Numbers, keys, keys_of, mix
+from corpuslint.model.arrays import Mask, Numbers, keys, keys_of, mix, only
+from corpuslint.model.locations import MIX
 from corpuslint.settings.profile import Audio
 from corpuslint.text.census import Census
 
@@ -21,11 +22,14 @@ def as_measured(evidence: pa.Table, context: Context) -> Batch:
     batch = Batch(evidence, context)
     origin = keys(pc.coalesce(batch["audio"], batch["command"]))
     inside = keys_of(len(batch), [batch["byte_offset"], batch["address"]])
+    is_mix = batch.equals("storage", MIX)
     before_fixes = {
         "measured_samples": batch["samples"],
         "redeclared": False,
         "source_hash": batch["audio_hash"],
         "source_key": mix(origin, inside) * (origin != 0),
+        "source_file": mix(origin, inside * ~is_mix),
+        "source_effects": pc.coalesce(only(is_mix, batch["address"]), batch["effects"]),
     }
     return with_lengths(batch.changed(before_fixes))
 

@@ -83,6 +83,8 @@ class Repairs(NamedTuple):
     redeclared: Annotated[bool, "Whether a declared value was corrected."]
     source_hash: Annotated[Hash, "`audio_hash` before any conversion."]
     source_key: Annotated[Hash, "The location before any conversion, or 0 if there is none."]
+    source_file: Annotated[Hash, "The same, but a mix counts as its first file."]
+    source_effects: Annotated[str, "What the input declared to be done to that: `effects`, or the mix."]
 
 
 class Verdict(NamedTuple):

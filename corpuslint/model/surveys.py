@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from corpuslint.model.columns import Columns, columns_of
+from corpuslint.model.copies import Reduced
 from corpuslint.model.facts import AudioFacts, Converted, Status
 
 
@@ -51,6 +52,7 @@ READING = Survey("read", "reading", "corpuslint.execute.child:PlainReader", None
 HEADERS = Survey("header", "headers", "corpuslint.audio.facts:HeaderReader", AudioFacts)
 DECODING = Survey("decode", "decoding", "corpuslint.execute.decoding:Decoder", AudioFacts)
 CONVERTING = Survey("convert", "converting", "corpuslint.audio.convert:Converter", Converted, cached=False)
+REDUCING = Survey("reduce", "comparing", "corpuslint.audio.reduce:Reducer", Reduced, cached=False)
 BY_DEPTH = {"header": HEADERS, "decode": DECODING, "listen": DECODING}
 
 LISTING = Survey("list", "listing", "corpuslint.execute.walking:Lister", AudioFacts, lists_members=True)

@@ -1,8 +1,10 @@
 """Rules that compare rows. Leaks go before duplicates, so that the copy which stays is one that survives."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
@@ -18,13 +20,14 @@ from corpuslint.engine.corpus import (
 )
 from corpuslint.engine.rule import Family, rule
 from corpuslint.formats.reading import HELD_OUT, TRAIN
-from corpuslint.model.arrays import Mask, Positions
+from corpuslint.model.arrays import Mask, Positions, mask, mix
 from corpuslint.model.findings import ERROR, WARNING
 
 CORPUS = Family("corpus", position=80)
 
 # A closed vocabulary has short transcripts that each recur. Sentences read many times are no such thing.
 _CLOSED_MAX_CHARACTERS, _CLOSED_MAX_DISTINCT_SHARE = 20, 0.35
+_NOTICED_SECONDS = 0.01
 
 
 def _sides(corpus: Corpus, rule_name: str) -> tuple[Mask, Mask]:
@@ -69,6 +72,20 @@ def _overlapping(corpus: Corpus, train: Mask, held_out: Mask) -> Positions:
     return found
 
 
+def _with_delays(corpus: Corpus, found: Matches, advice: str) -> Iterator[Matches]:
+    """Ends each message, with where the sound lies if the two rows differ in that."""
+    assert corpus.copies
+    delay = corpus.copies.delays(*(corpus["source_hash"][rows] for rows in (found.others, found.rows)))
+    is_later, is_earlier = delay >= _NOTICED_SECONDS, delay <= -_NOTICED_SECONDS
+    for rows, ending in (
+        (is_later, ", and the same sound comes {seconds:2} s later here"),
+        (is_earlier, ", and the same sound comes {seconds:2} s earlier here"),
+        (~is_later & ~is_earlier, ""),
+    ):
+        message = f"{found.message}{ending}. {advice}"
+        yield found._replace(message=message, values={"seconds": np.abs(delay)}).narrowed(rows)
+
+
 @rule(
     CORPUS,
     ERROR,
@@ -80,8 +97,9 @@ def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
     """A training row has the audio of a held-out row.
 
     The score is then a test of memory. Rows match by their decoded samples or by their place in
-    one file, so a FLAC copy, a speed-perturbed variant and an absent file all count. The training
-    row is dropped, never the held-out one.
+    one file, so a FLAC copy, a speed-perturbed variant and an absent file all count. At --depth listen,
+    so does an altered copy, as near-duplicate-audio finds them. The training row is dropped, never the
+    held-out one.
 
     Train on the clean copy, and mend the split.
     """
@@ -91,6 +109,14 @@ def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
         for name in ("source_hash", "hash"):
             others = np.where(others >= 0, others, partners(corpus[name], train, corpus[name], held_out))
         yield matches(others, "Its audio is also held out, at {other}. Train on the clean copy.")
+        if corpus.copies:
+            source = corpus["source_hash"]
+            originals = corpus.copies.partners(source, train & (others < 0), held_out)
+            yield from _with_delays(
+                corpus,
+                matches(originals, "Its audio is an altered copy of what is held out at {other}"),
+                "Train on the clean copy.",
+            )
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,))
@@ -166,3 +192,35 @@ def duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
     """
     key, among = corpus.audio_key()
     yield repeats(key, among, "Its audio is the same as at {other}.", preferred=corpus.with_role(HELD_OUT))
+
+
+def _landmarks(batch: Batch) -> needs.Lacks:
+    yield "the audio is too plain to fingerprint", ~batch.has("fingerprint") & ~mask(batch["constant"])
+
+
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.listening, _landmarks))
+def near_duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
+    """A row's audio is a recoded, resampled, rescaled, trimmed or padded copy of another's.
+
+    Copies give their clip more weight than the rest. Each pair is confirmed on its waveforms, so two
+    readings of one text do not match, nor do clips that only share a jingle. Neither do speed-perturbed
+    variants, or others that an input declares of one file. Exact copies are duplicate-audio.
+
+    --drop near-duplicate-audio keeps the first that survives the other rules, or the held-out one.
+    """
+    if not corpus.copies:
+        return
+    group = corpus.copies.groups(corpus["source_hash"])
+    found = repeats(
+        mix(group, corpus["variant"]),
+        (group != 0) & corpus.standing,
+        "Its audio is an altered copy of that at {other}",
+        preferred=corpus.with_role(HELD_OUT),
+    )
+
+    def same(values: NDArray[Any]) -> Mask:
+        return values[found.rows] == values[found.others]
+
+    is_exact = same(corpus["source_hash"]) | same(corpus["hash"])
+    is_declared = same(corpus.input) & same(corpus["file"]) & ~same(corpus["effects"])
+    yield from _with_delays(corpus, found.narrowed(~is_exact & ~is_declared), "Keep one of them.")

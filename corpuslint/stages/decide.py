@@ -77,9 +77,9 @@ def _corpus_drafts(batch: Batch, rows: slice, judgement: Judgement) -> Iterator[
             files = pa.array([each.format.file_of(each.input, "transcript") for each in corpus.contexts])
             file = pc.coalesce(corpus.files_of(others), files.take(corpus.input[others]))
             place = fill("{file}:{line}", file=file, line=corpus["line"][others])
-            yield drafted(
-                batch, name, Hits(found.rows[ours] - rows.start, fill(found.message, other=place), place)
-            )
+            values = {field: column[ours] for field, column in (found.values or {}).items()}
+            message = fill(found.message, other=place, **values)
+            yield drafted(batch, name, Hits(found.rows[ours] - rows.start, message, place))
 
 
 def _rule_lists(drafts: pa.Table, length: int) -> pa.ListArray:

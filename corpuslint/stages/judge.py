@@ -54,7 +54,7 @@ class Judgement:
     """What the stage leaves in memory. The drafts of findings about rows are in the workspace."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.corpus = Corpus(workspace.contexts)
+        self.corpus = Corpus(workspace.contexts, workspace.evidence.copies.get(0))
         self.matches: list[tuple[str, Matches]] = []
         self.about_files: defaultdict[int, list[pa.Table]] = defaultdict(list)  # by input
         # Rows with errors that each level of fixing would lift.
@@ -144,7 +144,7 @@ def _run_corpus_rules(judgement: Judgement) -> None:
         for found in hits_of(rule, corpus):
             counted = runs[corpus.input[found.rows]]
             rows, others = (each[counted].astype(np.int32) for each in (found.rows, found.others))
-            judgement.matches.append((name, Matches(rows, others, found.message)))
+            judgement.matches.append((name, found.narrowed(counted)._replace(rows=rows, others=others)))
             corpus.found.setdefault(name, np.zeros_like(corpus.standing))[rows] = True
             drafts = {
                 "position": rows,

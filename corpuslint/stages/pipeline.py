@@ -20,6 +20,7 @@ from corpuslint.formats.reading import Input
 from corpuslint.model.surveys import BY_DEPTH
 from corpuslint.sources.status import AUDIO_EXTENSIONS
 from corpuslint.stages.convert import convert
+from corpuslint.stages.copies import find_copies
 from corpuslint.stages.judge import judge
 from corpuslint.stages.measure import audio_survey, measure
 from corpuslint.stages.opinion import ask_model, transcriber_for
@@ -89,6 +90,8 @@ def run_check(
         refuse_inexpressible(workspace)
         if transcriber:
             ask_model(workspace, transcriber, runner)
+        if reading.listens:
+            find_copies(workspace, measurer, places.cache)
         if any(context.converts_audio for context in workspace.contexts):
             convert(workspace, measurer, output.path / CONVERTED_AUDIO)
         pa.default_memory_pool().release_unused()

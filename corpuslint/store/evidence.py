@@ -14,6 +14,7 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.model.arrays import by_name, conform, schema_of
 from corpuslint.model.columns import columns_of
+from corpuslint.model.copies import CopyPair
 from corpuslint.model.listening import Listened
 from corpuslint.model.opinion import Recognised
 from corpuslint.store import version1
@@ -50,6 +51,7 @@ class Evidence:
         self.measured = spool("measured", schema_of(MEASURED_COLUMNS))
         self.listened = spool("listened", schema_of(columns_of(Listened)))
         self.recognised = spool("recognised", schema_of(columns_of(Recognised)))
+        self.copies = spool("copies", schema_of(columns_of(CopyPair)))  # one table, for all batches
         self.converted = spool("converted", CONVERTED)
         self.attached = {
             each.name: spool(each.name, schema_of(columns_of(each.survey.answer))) for each in ATTACHMENTS
