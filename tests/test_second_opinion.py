@@ -284,7 +284,7 @@ def test_the_model_hears_the_flagged_rows_and_a_sample(model, flagged):
     assert report.summary["settings"]["depth"] == "listen"
     assert report.utterances.heard.dropna().to_dict() == {0: sentence(0), 1: sentence(1)}
     assert (found(report), len(model.clips), model.languages) == ([0], 22, {"en"})
-    assert f"By tones, the speech is '{sentence(0)}'" in message(report, RULE)
+    assert f"According to tones, the speech is '{sentence(0)}'" in message(report, RULE)
 
 
 def test_a_model_of_another_language_settles_nothing(model, flagged):

@@ -31,6 +31,7 @@ _STAYS_DOWN_DB = 29
 # Noise, or a low level, leaves only the top of a cliff. It is known by its shape: the sooner it reaches an
 # even floor, the less it need fall. Each is the band before it, where the floor starts, and the fall in dB.
 _FALLS_TO_NOISE = (((0.8, 0.93), 1.02, 18), (_BELOW, _ABOVE[0], 30))
+_LOWEST_BY_SHAPE_HZ = 4000  # loud vowels end near 3 kHz in just that shape
 _BINS_IN_STRIP, _FEWEST_STRIPS = 8, 4
 _EVEN_DB = 2.5  # no strip of the floor is further above the others. Chance alone gives about half of it
 _LEAST_DROP_DB = 18  # below it, no test is worth its time
@@ -153,7 +154,7 @@ def _bandwidths(frames: NDArray[np.float32], sample_rate: int) -> NDArray[np.flo
     squared = np.einsum("cfb,cfb->cb", parts, parts) / frames.shape[1]
     power = squared[:, ::2] + squared[:, 1::2] + 1e-6
     for edge in reversed(edges):  # the lowest edge wins
-        found, bins = _cliffs(power, edge / bin_hz)
+        found, bins = _cliffs(power, edge / bin_hz, by_shape=edge >= _LOWEST_BY_SHAPE_HZ)
         result[found] = np.round(bins * bin_hz)
     return result
 
@@ -168,14 +169,14 @@ def _level(power: Power, edge: float, band: tuple[float, float]) -> Power:
     return 10 * np.log10(np.einsum("cb->c", part) / part.shape[1])
 
 
-def _cliffs(power: Power, edge: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _cliffs(power: Power, edge: float, by_shape: bool) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The clips with a cliff near this bin, and the bin of each."""
     below, above = (_level(power, edge, band) for band in (_BELOW, _ABOVE))
     found = np.flatnonzero(below - above >= _LEAST_DROP_DB)
     if not len(found):
         return found, found
     some, below, above = power[found], below[found], above[found]
-    is_cliff = _is_deep(some, edge, below, above) | _meets_noise(some, edge)
+    is_cliff = _is_deep(some, edge, below, above) | (by_shape and _meets_noise(some, edge))
     # The cliff is at the last bin that is above the middle of the fall.
     start, stop = (_bins(power, edge, band).start for band in (_BELOW, _ABOVE))
     is_high = some[is_cliff, start:stop] > 10 ** ((below + above)[is_cliff, None] / 20)

@@ -21,10 +21,10 @@ def _heard_otherwise(batch: Batch) -> Iterator[Hits]:
     rows = (confirmed | raised) & batch.legible() & ~batch.failed("silent-audio", "invalid-segment")
     heard, who = pc.utf8_trim_whitespace(only(rows, batch["heard"])), recognisers(batch)
     is_empty = mask(pc.equal(heard, ""))
-    yield hits(rows & is_empty, "By {who}, no words are spoken. Listen, and correct it.", who=who)
+    yield hits(rows & is_empty, "According to {who}, no words are spoken. Listen to it.", who=who)
     yield hits(
         rows & ~is_empty,
-        "By {who}, the speech is '{found}', a character error rate of {percent}%. Listen, and correct it.",
+        "According to {who}, the speech is '{found}', a character error rate of {percent}%. Listen to it.",
         who=who,
         found=pc.if_else(
             pc.greater(pc.utf8_length(heard), _QUOTED_CHARACTERS),

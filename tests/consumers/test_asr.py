@@ -46,7 +46,7 @@ def test_another_rows_text_is_found_and_a_rerun_loads_no_model(model, english):
     rows[2] = rows[2] | {"text": english[7]["text"]}
     report = check(jsonl("m.jsonl", rows), asr=model, **ALL)
     assert found(report) == [2]
-    assert f"By {model}, the speech is '{report.utterances.heard[2]}'" in message(report, RULE)
+    assert f"According to {model}, the speech is '{report.utterances.heard[2]}'" in message(report, RULE)
     assert report.utterances.cer.median() < 0.2
     rerun = f"corpuslint.check('m.jsonl', 'out', asr={model!r}, **{ALL}).summary['by_rule'][{RULE!r}]"
     code = f"import corpuslint, sys; print({rerun}['warnings'], 'torch' in sys.modules)"
