@@ -15,15 +15,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 Samples = NDArray[np.int16]
 SAMPLES = "Array(int16, 1, 'C', readonly=True)"  # their type in a signature
 
-_uncompiled: list[tuple[Any, str]] = []
+_uncompiled: list[tuple[Any, str, bool]] = []
 _helpers: list[Any] = []
 
 
-def kernel(signature: str) -> Callable[[F], F]:
-    """For a function at the top of a module, which is replaced there by its compiled form."""
+def kernel(signature: str, listens: bool = False) -> Callable[[F], F]:
+    """For a function at the top of a module, which is replaced there by its compiled form.
+
+    `listens` is for those that only the depth `listen` needs, so that no other waits for them.
+    """
 
     def note(function: F) -> F:
-        _uncompiled.append((function, signature))
+        _uncompiled.append((function, signature, listens))
         return function
 
     return note
@@ -35,13 +38,14 @@ def helper(function: F) -> F:
     return function
 
 
-def compile_kernels() -> None:
+def compile_kernels(listening: bool = False) -> None:
     import numba.extending
 
     while _helpers:
         numba.extending.register_jitable(forceinline=True)(_helpers.pop())
-    while _uncompiled:
-        function, signature = _uncompiled.pop(0)
+    for waiting in [each for each in _uncompiled if listening or not each[2]]:
+        _uncompiled.remove(waiting)
+        function, signature, _ = waiting
         try:
             compiled = numba.njit(signature, cache=True, nogil=True)(function)
         except RuntimeError:  # nowhere to cache: a read-only install and no home

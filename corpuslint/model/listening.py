@@ -4,6 +4,9 @@ from typing import Annotated, NamedTuple
 
 from corpuslint.model.columns import Public
 
+FRAMES_A_SECOND = 50
+LONGEST_SECONDS = 120  # the work on a clip grows with the square of its length
+
 
 class Listened(NamedTuple):
     mismatch: Annotated[

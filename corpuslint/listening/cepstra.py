@@ -1,0 +1,123 @@
+"""From samples at any rate to 50 frames a second that describe the sound of speech."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from corpuslint.audio.kernels import Samples
+from corpuslint.model.listening import FRAMES_A_SECOND, LONGEST_SECONDS
+
+Floats = NDArray[np.float32]
+
+COEFFICIENTS = 13
+DIMENSIONS = 3 * COEFFICIENTS  # with their slopes and their bends
+LOWEST_RATE = 4000
+_BANDS, _LOWEST_HZ, _HIGHEST_HZ = 32, 60, 7600
+_WINDOW_STEPS = 1.6
+_FRAMES_AT_ONCE = 100  # they stay in the CPU's cache, and no result depends on how the blocks fall
+_FEWEST_FRAMES = 5
+_FLOOR = 0.01  # of each band's mean power in speech. It makes all silences alike
+# A short clip's own spread says little, so it is mixed with that of so many frames of usual speech.
+_USUAL_FRAMES = 200
+_USUAL_VARIANCES = np.square([36, 22, 13, 12, 9, 7, 6.5, 5.5, 5, 5, 4.3, 4, 4], dtype=np.float32)
+_VOICE_BANDS = slice(2, 25)
+_COSINES = np.cos(np.pi * np.outer(np.arange(_BANDS) + 0.5, np.arange(COEFFICIENTS)) / _BANDS).astype("f4")
+
+
+class Speech(NamedTuple):
+    cepstra: Floats  # for each frame, with the clip's microphone and level taken out
+    loud: NDArray[np.bool_]
+    contrast: float  # between its loud and its quiet frames, as a natural logarithm of power
+    key: int  # of the samples
+
+    def features(self) -> Floats:
+        now = self.cepstra
+        around = np.concatenate([now[:1], now[:1], now, now[-1:], now[-1:]])
+        return np.hstack([now, around[3:-1] - around[1:-3], (around[4:] + around[:-4]) / 2 - now])
+
+
+@functools.lru_cache(maxsize=16)
+def _filters(rate: int) -> tuple[Floats, int, Floats]:
+    """The window, the size of the transform, and the mel bands over its real and imaginary parts."""
+    width = round(_WINDOW_STEPS * round(rate / FRAMES_A_SECOND))
+    size = 1 << (width - 1).bit_length()
+    size = size * 3 // 4 if size * 3 // 4 >= width else size
+    hertz = np.arange(size // 2 + 1) * rate / size
+    edges = np.linspace(*np.log1p(np.array([_LOWEST_HZ, _HIGHEST_HZ]) / 700), _BANDS + 2)
+    apart = abs(np.log1p(hertz[hertz <= _HIGHEST_HZ, None] / 700) - edges[1:-1]) / (edges[1] - edges[0])
+    bands = np.maximum(1 - apart, 0)
+    # Narrow-band audio lacks the treble, so its highest band stands in.
+    highest = np.flatnonzero(700 * np.expm1(edges[1:-1]) < 0.9 * rate / 2)[-1]
+    bands[:, highest:] = bands[:, highest, None]
+    return np.hamming(width).astype(np.float32), size, np.repeat(bands, 2, axis=0).astype(np.float32)
+
+
+class Analyser:
+    """Takes one clip, block by block."""
+
+    def __init__(self, rate: int, channels: int) -> None:
+        self._rate, self._channels, self._step = rate, channels, round(rate / FRAMES_A_SECOND)
+        self._hash = xxhash.xxh3_64()
+        self._pending: Samples = np.empty(0, np.int16)
+        self._powers: list[Floats] = []
+        self._room = LONGEST_SECONDS * rate * channels if rate >= LOWEST_RATE else -1
+
+    @property
+    def is_too_long(self) -> bool:
+        return self._room < 0 and self._rate >= LOWEST_RATE
+
+    def add(self, samples: Samples) -> None:
+        self._room -= len(samples)
+        if self._room < 0:
+            self._pending, self._powers = self._pending[:0], []
+            return
+        self._hash.update(samples)  # type: ignore[arg-type]
+        samples = np.concatenate([self._pending, samples]) if len(self._pending) else samples
+        stride = _FRAMES_AT_ONCE * self._step * self._channels
+        length = stride + (len(_filters(self._rate)[0]) - self._step) * self._channels
+        while len(samples) >= length:
+            self._analyse(samples[:length])
+            samples = samples[stride:]
+        self._pending = samples.copy()
+
+    def _analyse(self, samples: Samples) -> None:
+        window, size, bands = _filters(self._rate)
+        mono = _mono(samples, self._channels)
+        count = (len(mono) - len(window)) // self._step + 1
+        if count > 0:
+            frames = np.ndarray((count, len(window)), np.float32, mono.data, strides=(4 * self._step, 4))
+            # With a norm, NumPy stays in single precision, which is several times faster.
+            parts = np.fft.rfft(frames * window, size, norm="forward").view(np.float32)[:, : len(bands)]
+            self._powers.append(np.square(parts) @ bands)
+
+    def speech(self) -> Speech | None:
+        """None for a clip that is too short or too long, or whose rate is too low."""
+        if self._room < 0:
+            return None
+        self._analyse(self._pending)
+        if sum(map(len, self._powers)) < _FEWEST_FRAMES:
+            return None
+        powers = np.concatenate(self._powers) + np.float32(1e-6)
+        levels = np.log(powers[:, _VOICE_BANDS].sum(axis=1))
+        ranked = np.sort(levels)
+        low, high = ranked[len(ranked) // 10], ranked[len(ranked) * 19 // 20]
+        loud = levels >= max(low + 0.4 * (high - low), high - 6)
+        weights = (loud / loud.sum()).astype(np.float32)
+        cepstra = np.log(powers / (weights @ powers) + np.float32(_FLOOR)) @ _COSINES
+        cepstra -= weights @ cepstra
+        own = int(loud.sum()) / (int(loud.sum()) + _USUAL_FRAMES)
+        cepstra /= np.sqrt(own * (weights @ np.square(cepstra)) + (1 - own) * _USUAL_VARIANCES)
+        return Speech(cepstra, loud, float(high - low), self._hash.intdigest())
+
+
+def _mono(samples: Samples, channels: int) -> Floats:
+    floats = samples.astype(np.float32)
+    if channels == 1:
+        return floats
+    apart = floats.reshape(-1, channels)
+    mean, powers = apart @ np.full(channels, 1 / channels, np.float32), np.einsum("fc,fc->c", apart, apart)
+    cancels = channels**2 * (mean @ mean) < powers.sum() / 2
+    return np.ascontiguousarray(apart[:, powers.argmax()]) if cancels else mean
