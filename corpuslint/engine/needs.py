@@ -11,7 +11,7 @@ from corpuslint.model.locations import UNOPENED
 Lacks = Iterator[tuple[str, Mask]]
 Need = Callable[[Batch], Lacks]
 
-NOT_LISTENED = "it needs --depth listen"
+NOT_LISTENED = "--depth listen would find wrong transcripts and altered copies"
 
 
 def _why_no_audio(batch: Batch, lacking: Mask) -> Lacks:

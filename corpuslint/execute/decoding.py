@@ -12,7 +12,8 @@ from corpuslint.audio.kernels import compile_kernels, rounded
 from corpuslint.audio.recording import ask_soundfile, decode, header_of
 from corpuslint.errors import RunError
 from corpuslint.model.facts import AudioFacts, AudioFault
-from corpuslint.model.locations import WHOLE, Job, job_of
+from corpuslint.model.listening import NO_CLAIM
+from corpuslint.model.locations import Job, Location, job_of
 from corpuslint.model.surveys import Worker
 from corpuslint.probes import Clip, Probe, all_probes, name_of
 from corpuslint.sources import open_location, remote
@@ -60,13 +61,12 @@ class _Meter:
 class Decoder(Worker):
     """An answer is a view's AudioFacts, then each probe's Result, as one flat tuple."""
 
-    def __init__(self, beat: Heartbeat, *probes: str) -> None:
-        known = all_probes()
-        compile_kernels()
+    def __init__(self, beat: Heartbeat, *probes: str | type[Probe]) -> None:
         self._beat = beat
-        self._probes = [known[name] for name in probes]
+        self._probes = [all_probes()[each] if isinstance(each, str) else each for each in probes]
+        compile_kernels(listening=any(probe.listens for probe in self._probes))
         self._nulls = [(None,) * len(probe.columns()) for probe in self._probes]
-        self._views = WHOLE
+        self._job = Job(Location())
         self._closed: list[_Meter] = []
 
     def expect(self, items: list[Any]) -> None:
@@ -74,7 +74,7 @@ class Decoder(Worker):
 
     def work(self, item: str | Job, held: Blob | None = None) -> list[tuple[AudioFacts, _Meter | None]]:
         job, header = job_of(item), None
-        self._views = job.views
+        self._job = job
         try:
             with held or open_location(job.location, self._beat) as blob:
                 header = header_of(blob, job.decoding)
@@ -94,11 +94,12 @@ class Decoder(Worker):
         ]
 
     def _meter(self, position: int, header: Header, channels: int) -> _Meter:
-        view, delivery = self._views[position], None
+        view, delivery = self._job.views[position], None
         if view.effects:
             with contextlib.suppress(AudioFault):  # reported when the view is described
                 delivery = deliver(header, 0, view)
-        clip = Clip(header.sample_rate or 1, channels, header.codec, delivery)
+        claim = self._job.claims[position] if self._job.claims else NO_CLAIM
+        clip = Clip(header.sample_rate or 1, channels, header.codec, delivery, claim)
         started = []
         for probe in self._probes:
             try:

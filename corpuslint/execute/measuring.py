@@ -41,6 +41,7 @@ from corpuslint.model.columns import columns_of
 from corpuslint.model.facts import Status
 from corpuslint.model.surveys import FILE_STATUS, Survey
 from corpuslint.model.urls import has_secrets, openable
+from corpuslint.probes import all_probes
 from corpuslint.settings.options import Running
 from corpuslint.store.spool import Spool, read_table
 
@@ -103,8 +104,13 @@ class Measurer:
             by_probe = column_groups(survey, self._cache_folder)
             stamped = mix(requests.units, files.stamps)
             wanted = (requests.recordings != 0) & ~files.faulty
-            for group in by_probe.values():
-                group.look_up(stamped, wanted, like=by_probe[None])
+            identities = dict.fromkeys(by_probe, (requests.units, stamped))
+            for name in (name for name in survey.probes if all_probes()[name].reads_claim):
+                # The model is no part of the unit, so what a new one says takes the place of the old.
+                finest = mix(requests.units, files.stamps, requests.texts, requests.models)
+                identities[name], stamped = (mix(requests.units, requests.texts), finest), finest
+            for probe, group in by_probe.items():
+                group.look_up(identities[probe][1], wanted, like=by_probe[None])
 
             missed = np.flatnonzero(
                 wanted & np.logical_or.reduce([group.index < 0 for group in by_probe.values()])
@@ -117,13 +123,10 @@ class Measurer:
 
             def keep(number: int, answers: pa.Table) -> None:
                 rows = plan[number]
-                columns = by_name(answers) | {
-                    "unit": pa.array(requests.units[rows]),
-                    "key": pa.array(stamped[rows]),
-                }
                 for probe, group in by_probe.items():
                     if probe is None or probe in narrowed[number].probes:
-                        group.add(rows, columns)
+                        unit, key = (pa.array(each[rows]) for each in identities[probe])
+                        group.add(rows, by_name(answers) | {"unit": unit, "key": key})
                     else:
                         group.index[rows[present(answers["fault"])]] = -1
 
@@ -193,7 +196,7 @@ class Measurer:
         return tqdm(
             total=files,
             desc=survey.activity,
-            unit=" shards" if survey.lists_members else " files",
+            unit=" shards" if survey.lists_members else f" {survey.unit}",
             disable=self._options.no_progress,
             smoothing=0.1,
             delay=2 if survey == FILE_STATUS else 0,

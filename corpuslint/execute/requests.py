@@ -1,5 +1,6 @@
 """A request for every row: on disk, with only its keys in memory."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,12 +15,13 @@ from corpuslint.model.arrays import (
     Positions,
     groups,
     integers,
+    is_blank,
     keys,
     keys_of,
+    map_distinct,
     mask,
     mix,
     present,
-    taken,
 )
 from corpuslint.model.locations import REMOTE, Decoding, Location, Target, View
 from corpuslint.store.spool import Spool
@@ -45,14 +47,19 @@ class Requests:
     """Rows with the same key in `paths`, `recordings` or `units` have the same file, recording or view.
 
     The recording's key is 0 for a row that asks for nothing. `runs` is that key too, but for a storage that
-    can only go forwards: there it is shared by all that lies at one address of one file.
+    can only go forwards: there it is shared by all that lies at one address of one file. `texts` and
+    `models` are the keys of the claims.
     """
 
     def __init__(self, folder: Path, batches: Iterable[pa.Table]) -> None:
         self._spool = Spool(folder, "requests", REQUESTS)
         starts, paths, recordings, units = [0], *([np.empty(0, np.uint64)] for _ in range(3))
         self._forwards: list[tuple[Positions, Keys, Positions]] = []  # rows, runs and offsets
+        claims: list[tuple[int, Keys, Keys]] = []  # from each of these rows on
         for number, batch in enumerate(batches):
+            if not is_blank(batch["model"]):
+                models = keys(map_distinct(batch["model"], os.path.basename))
+                claims.append((starts[-1], keys(batch["text"]) * (models != 0), models))
             self._spool.write(number, batch)
             starts.append(starts[-1] + len(batch))
             for so_far, more in zip((paths, recordings, units), keys_of_requests(batch), strict=True):
@@ -62,6 +69,9 @@ class Requests:
                 self._forwards.append((starts[-2] + rows, run[rows], integers(batch["byte_offset"])[rows]))
         self._starts = np.array(starts[:-1], np.intp)
         self.paths, self.recordings, self.units = map(np.concatenate, (paths, recordings, units))
+        self.texts, self.models = np.zeros((2, len(self.units)), np.uint64)
+        for start, texts, models in claims:
+            self.texts[start : start + len(texts)], self.models[start : start + len(texts)] = texts, models
         self.runs = self.recordings.copy() if self._forwards else self.recordings
         self._offsets = np.zeros(len(self.runs) if self._forwards else 0, np.int64)
         while self._forwards:
@@ -78,10 +88,7 @@ class Requests:
         ends = np.cumsum([len(rows) for rows in plan]) // _ROWS_GATHERED_AT_ONCE
         for group in np.split(np.arange(len(plan)), np.flatnonzero(np.diff(ends)) + 1) if plan else ():
             wanted = np.concatenate([plan[index] for index in group])
-            places, tables = zip(*self._spool.gather(self._starts, wanted), strict=True)
-            gathered, order, start = pa.concat_tables(tables), np.concatenate(places), 0
-            if (np.diff(order) < 0).any():
-                gathered = taken(gathered, np.argsort(order))
+            gathered, start = self._spool.rows_at(self._starts, wanted), 0
             for index in group:
                 yield gathered.slice(start, len(plan[index]))
                 start += len(plan[index])

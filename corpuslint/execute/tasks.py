@@ -17,6 +17,7 @@ from corpuslint.execute.versions import survey_version
 from corpuslint.model.arrays import by_name, from_tuples, is_blank, schema_of
 from corpuslint.model.columns import columns_of, joined
 from corpuslint.model.facts import Fault
+from corpuslint.model.listening import Claim
 from corpuslint.model.locations import WHOLE, Conversion, Decoding, Job, Location, Target, View, job_of
 from corpuslint.model.shards import Member
 from corpuslint.model.surveys import FILE_STATUS, Survey
@@ -24,7 +25,7 @@ from corpuslint.probes import all_probes
 from corpuslint.store.spool import read_table, write_table
 
 # One row for each view. The rows of one recording are neighbours.
-REQUESTS = schema_of(joined(*map(columns_of, (Location, Decoding, View, Target))))
+REQUESTS = schema_of(joined(*map(columns_of, (Location, Decoding, View, Target, Claim))))
 
 # On a cluster, each worker process keeps its children from task to task.
 _worker_children = Children()
@@ -100,10 +101,10 @@ def _items(requests: pa.Table) -> list[Any]:
             return itertools.repeat(record(*[None] * len(record._fields)), len(requests))
         return map(record, *(used.get(name, itertools.repeat(None)) for name in record._fields))
 
-    rows = zip(*map(records, (Location, Decoding, View, Target)), strict=True)
+    rows = zip(*map(records, (Location, Decoding, View, Target, Claim)), strict=True)
     items: list[Any] = []
     for (location, decoding), group in itertools.groupby(rows, key=lambda row: row[:2]):
-        _, _, views, targets = zip(*group, strict=True)
-        job = Job(location, decoding, WHOLE if views == WHOLE else views)
+        _, _, views, targets, claims = zip(*group, strict=True)
+        job = Job(location, decoding, WHOLE if views == WHOLE else views, claims if "model" in used else ())
         items.append(Conversion(job, targets) if "wav_path" in used else job)
     return items

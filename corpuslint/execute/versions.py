@@ -35,19 +35,27 @@ def _module_digest(name: str) -> str:
 
 
 @functools.cache
+def _code_digest(patterns: tuple[str, ...]) -> str:
+    return _digest(path for pattern in patterns for path in sorted(_PACKAGE.glob(pattern)))
+
+
+@functools.cache
 def _decoding_version() -> str:
-    code = _digest(path for pattern in _DECODING_CODE for path in sorted(_PACKAGE.glob(pattern)))
+    code = _code_digest(_DECODING_CODE)
     libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("soundfile", "av"))
     return f"corpuslint {__version__} (decoding {code}), {', '.join(libraries)}"
 
 
 def worker_version(survey: Survey) -> str:
-    return f"{_decoding_version()}, worker {_module_digest(survey.worker.partition(':')[0])}"
+    module = _module_digest(survey.worker.partition(":")[0])
+    return f"{_decoding_version()}, worker {module}{_code_digest(survey.code) * bool(survey.code)}"
 
 
 def probe_version(name: str) -> str:
-    probe = all_probes().get(name)
-    return f"{name} {probe.version} ({_module_digest(probe.__module__)})" if probe else f"no {name}"
+    if not (probe := all_probes().get(name)):
+        return f"no {name}"
+    code = _module_digest(probe.__module__) + _code_digest(probe.code) * bool(probe.code)
+    return f"{name} {probe.version} ({code})"
 
 
 def survey_version(survey: Survey) -> str:

@@ -41,6 +41,7 @@ class Input:
     files: list[str] = field(default_factory=list)  # its shards, if it has any. `path` may be their pattern
     missing: list[str] = field(default_factory=list)  # the shards that it ought to have too
     stamps: dict[str, list[int | None]] = field(default_factory=dict)  # of files too large for a digest
+    listening: list[dict[str, Any]] = field(default_factory=list)  # the models that its rows taught
 
     def shown(self, path: str) -> str:
         """One of its files, by the route that the user typed."""

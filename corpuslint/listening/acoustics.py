@@ -48,7 +48,7 @@ class Acoustics(NamedTuple):
         """For each state: its side of that product, and its frames."""
         sums = np.zeros((len(chain), self.effects.shape[1] + 1), np.float32)
         _add_effects(self.effects, chain.traits, sums)
-        frames = USUAL_FRAMES + sums[:, -2]
+        frames = np.float32(USUAL_FRAMES) + sums[:, -2]
         sums[:, -2], sums[:, -1] = np.square(sums[:, :-2]).sum(axis=1), 1
         sums[chain.is_unknown] = 0
         return sums, frames
@@ -88,14 +88,18 @@ def learn(clips: Sequence[Aligned], traits: int = len(TRAITS), detail: int = COE
     spread = (sum(clip.weight * clip.products for clip in clips) - cross - cross.T) / (frames.sum() + 1)
     used = np.flatnonzero(np.arange(DIMENSIONS) % COEFFICIENTS < detail)
     whitening = np.zeros((DIMENSIONS, len(used)), np.float32)
-    whitening[used] = np.linalg.inv(np.linalg.cholesky(spread[np.ix_(used, used)] + _RIDGE * np.eye(len(used)))).T
+    whitening[used] = np.linalg.inv(
+        np.linalg.cholesky(spread[np.ix_(used, used)] + _RIDGE * np.eye(len(used)))
+    ).T
     effects = effects @ whitening
 
     _, first, sound = np.unique(values[:, 1], return_index=True, return_inverse=True)
     shares = np.bincount(sound, frames) + 1
     shares[0] = shares[1:].sum() * _PAUSE_SHARE / (1 - _PAUSE_SHARE)
     any_means = effects[values[first, :2]].sum(axis=1)
-    return Acoustics(whitening, np.hstack([effects, durations]), any_means, (shares / shares.sum()).astype("f4"))
+    return Acoustics(
+        whitening, np.hstack([effects, durations]), any_means, (shares / shares.sum()).astype("f4")
+    )
 
 
 def _effects(values: Indices, counts: Floats, sums: Floats, doubts: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """From samples at any rate to 50 frames a second that describe the sound of speech."""
 
 import functools
+import struct
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,12 @@ import xxhash
 from numpy.typing import NDArray
 
 from corpuslint.audio.kernels import Samples
-from corpuslint.model.listening import FRAMES_A_SECOND, LONGEST_SECONDS
+from corpuslint.model.listening import FRAMES_A_SECOND, LONGEST_SECONDS, LOWEST_RATE
 
 Floats = NDArray[np.float32]
 
 COEFFICIENTS = 13
 DIMENSIONS = 3 * COEFFICIENTS  # with their slopes and their bends
-LOWEST_RATE = 4000
 _BANDS, _LOWEST_HZ, _HIGHEST_HZ = 32, 60, 7600
 _WINDOW_STEPS = 1.6
 _FRAMES_AT_ONCE = 100  # they stay in the CPU's cache, and no result depends on how the blocks fall
@@ -24,14 +24,25 @@ _FLOOR = 0.01  # of each band's mean power in speech. It makes all silences alik
 _USUAL_FRAMES = 200
 _USUAL_VARIANCES = np.square([36, 22, 13, 12, 9, 7, 6.5, 5.5, 5, 5, 4.3, 4, 4], dtype=np.float32)
 _VOICE_BANDS = slice(2, 25)
+_LEAST_CONTRAST = 0.9  # between loud and quiet frames, as a natural logarithm of power: 4 dB
+_HEAD = struct.Struct("<?Q")
 _COSINES = np.cos(np.pi * np.outer(np.arange(_BANDS) + 0.5, np.arange(COEFFICIENTS)) / _BANDS).astype("f4")
 
 
 class Speech(NamedTuple):
     cepstra: Floats  # for each frame, with the clip's microphone and level taken out
     loud: NDArray[np.bool_]
-    contrast: float  # between its loud and its quiet frames, as a natural logarithm of power
+    varies: bool  # as speech does, and as silence, hiss and hum do not
     key: int  # of the samples
+
+    def packed(self) -> bytes:
+        frames = np.column_stack([self.cepstra, self.loud]).astype("<f2")
+        return _HEAD.pack(self.varies, self.key) + frames.tobytes()
+
+    @classmethod
+    def unpacked(cls, data: bytes) -> "Speech":
+        frames = np.frombuffer(data, "<f2", offset=_HEAD.size).reshape(-1, COEFFICIENTS + 1)
+        return cls(frames[:, :-1].astype(np.float32), frames[:, -1] > 0, *_HEAD.unpack_from(data))
 
     def features(self) -> Floats:
         now = self.cepstra
@@ -46,7 +57,7 @@ def _filters(rate: int) -> tuple[Floats, int, Floats]:
     size = 1 << (width - 1).bit_length()
     size = size * 3 // 4 if size * 3 // 4 >= width else size
     hertz = np.arange(size // 2 + 1) * rate / size
-    edges = np.linspace(*np.log1p(np.array([_LOWEST_HZ, _HIGHEST_HZ]) / 700), _BANDS + 2)
+    edges = np.linspace(np.log1p(_LOWEST_HZ / 700), np.log1p(_HIGHEST_HZ / 700), _BANDS + 2)
     apart = abs(np.log1p(hertz[hertz <= _HIGHEST_HZ, None] / 700) - edges[1:-1]) / (edges[1] - edges[0])
     bands = np.maximum(1 - apart, 0)
     # Narrow-band audio lacks the treble, so its highest band stands in.
@@ -110,7 +121,7 @@ class Analyser:
         cepstra -= weights @ cepstra
         own = int(loud.sum()) / (int(loud.sum()) + _USUAL_FRAMES)
         cepstra /= np.sqrt(own * (weights @ np.square(cepstra)) + (1 - own) * _USUAL_VARIANCES)
-        return Speech(cepstra, loud, float(high - low), self._hash.intdigest())
+        return Speech(cepstra, loud, bool(high - low > _LEAST_CONTRAST), self._hash.intdigest())
 
 
 def _mono(samples: Samples, channels: int) -> Floats:

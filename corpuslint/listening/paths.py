@@ -1,5 +1,6 @@
 """The loops over frames and states. A path visits the states in order, and may skip two at a time."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ class Odds(NamedTuple):
     visit: Floats
     skip: Floats
 
-    def of(self, states: NDArray[np.integer] | slice) -> "Odds":
+    def of(self, states: slice) -> "Odds":
         return Odds(*(each[states] for each in self))
 
     def steps(self) -> Floats:
@@ -40,9 +41,13 @@ def best_scores(fits: Floats, odds: Odds) -> Floats:
     return scores[:, _REACH:]
 
 
-def at_the_end(scores: Floats) -> Floats:
-    """For each frame, the best score with the whole text said."""
-    return scores[:, -_REACH:].max(axis=1)
+def with_text_said(scores: Floats) -> Floats:
+    """For each frame, the best score of the states that a path may end in."""
+    return functools.reduce(np.maximum, scores[:, -_REACH:].T)
+
+
+def best_ending(scores_of_a_frame: Floats) -> int:
+    return len(scores_of_a_frame) - _REACH + int(scores_of_a_frame[-_REACH:].argmax())
 
 
 def best_path(scores: Floats, odds: Odds, frame: int, state: int) -> NDArray[np.int32]:
@@ -120,7 +125,7 @@ def _forward_backward(
         ending += forward[frames - 1, i + _REACH]
         backward[i] = 1
     if ending == 0:
-        return IMPOSSIBLE
+        return float(IMPOSSIBLE)
     for frame in range(frames - 1, -1, -1):
         likelihood, now, share = likelihoods[frame], forward[frame, _REACH:], shares[frame]
         total = 0.0
@@ -134,5 +139,7 @@ def _forward_backward(
         one, two, three = ahead[1:], ahead[2:], ahead[3:]
         to_one, to_two, to_three = next_one[1:], over_one[2:], over_two[3:]
         for i in range(states):
-            backward[i] = ahead[i] * stay[i] + one[i] * to_one[i] + two[i] * to_two[i] + three[i] * to_three[i]
+            backward[i] = (
+                ahead[i] * stay[i] + one[i] * to_one[i] + two[i] * to_two[i] + three[i] * to_three[i]
+            )
     return score + np.log(ending)

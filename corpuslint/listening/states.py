@@ -43,7 +43,7 @@ class Chain(NamedTuple):
     traits: Indices  # for each state, one row of the model for each trait
     is_pause: NDArray[np.bool_]
     is_unknown: NDArray[np.bool_]
-    sound_of: Indices  # each state's position in the spelling
+    guessed: int  # how many sounds are expected in those
 
     def __len__(self) -> int:
         return len(self.traits)
@@ -73,4 +73,6 @@ def chain_of(spelling: Spelling) -> Chain:
         spelling.places[sound_of],
     ]
     traits = (2 * np.array(values) + half).T + _STARTS[:-1]
-    return Chain(np.ascontiguousarray(traits, np.int32), is_pause[sound_of], is_unknown[sound_of], sound_of)
+    return Chain(
+        np.ascontiguousarray(traits, np.int32), is_pause[sound_of], is_unknown[sound_of], spelling.guessed
+    )

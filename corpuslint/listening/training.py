@@ -62,7 +62,12 @@ def train(lessons: Sequence[Lesson], beat: Callable[[], None]) -> list[Acoustics
                 aligned = _doubted(aligned, np.array(scores))
     folds = [fold_of(lesson.speech) for lesson in lessons]
     return [
-        learn([clip._replace(weight=clip.weight * (own != fold)) for clip, own in zip(aligned, folds, strict=True)])
+        learn(
+            [
+                clip._replace(weight=clip.weight * (own != fold))
+                for clip, own in zip(aligned, folds, strict=True)
+            ]
+        )
         for fold in range(FOLDS)
     ]
 
@@ -85,4 +90,6 @@ def _doubted(aligned: list[Aligned], scores: np.ndarray) -> list[Aligned]:
     middle = np.median(scores)
     deviations = (scores - middle) / (1.48 * np.median(abs(scores - middle)) + 1e-6)
     trust = 1 / (1 + np.exp(np.clip(-3 * (deviations + _DOUBTFUL_DEVIATIONS), -20, 20)))
-    return [clip._replace(weight=clip.weight * each) for clip, each in zip(aligned, trust.tolist(), strict=True)]
+    return [
+        clip._replace(weight=clip.weight * each) for clip, each in zip(aligned, trust.tolist(), strict=True)
+    ]

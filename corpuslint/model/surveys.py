@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from corpuslint.model.columns import Columns, columns_of
 from corpuslint.model.copies import Reduced
 from corpuslint.model.facts import AudioFacts, Converted, Status
+from corpuslint.model.listening import LISTENING_CODE, Learnt, Sampled
 
 
 class Worker:
@@ -32,6 +33,8 @@ class Survey(NamedTuple):
     probes: tuple[str, ...] = ()
     cached: bool = True
     lists_members: bool = False  # each item is a tar shard, with an answer for each of its members
+    code: tuple[str, ...] = ()  # patterns of the package's other files that its answers depend on
+    unit: str = "files"  # on the progress bar
 
 
 class Attachment(NamedTuple):
@@ -53,6 +56,14 @@ HEADERS = Survey("header", "headers", "corpuslint.audio.facts:HeaderReader", Aud
 DECODING = Survey("decode", "decoding", "corpuslint.execute.decoding:Decoder", AudioFacts)
 CONVERTING = Survey("convert", "converting", "corpuslint.audio.convert:Converter", Converted, cached=False)
 REDUCING = Survey("reduce", "comparing", "corpuslint.audio.reduce:Reducer", Reduced, cached=False)
+SAMPLING = Survey("sample", "sampling", "corpuslint.execute.learning:Sampler", Sampled, code=LISTENING_CODE)
+LEARNING = SAMPLING._replace(
+    name="learn",
+    activity="learning",
+    worker="corpuslint.execute.learning:Learner",
+    answer=Learnt,
+    unit="models",
+)
 BY_DEPTH = {"header": HEADERS, "decode": DECODING, "listen": DECODING}
 
 LISTING = Survey("list", "listing", "corpuslint.execute.walking:Lister", AudioFacts, lists_members=True)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from corpuslint.audio.delivery import Delivery
 from corpuslint.audio.kernels import Samples
 from corpuslint.model.columns import Columns, columns_of
+from corpuslint.model.listening import NO_CLAIM, Claim
 from corpuslint.model.plugins import declared_in
 
 Unrounded = NDArray[np.float32] | None
@@ -21,6 +22,7 @@ class Clip(NamedTuple):
     channels: int
     codec: str | None
     delivery: Delivery | None  # what a command makes of it, if there is one
+    claim: Claim = NO_CLAIM
 
 
 class Probe:
@@ -33,6 +35,8 @@ class Probe:
     Result: ClassVar[Any]  # a NamedTuple that declares its columns
     version: ClassVar[int] = 1  # raise it when something outside the file changes its values
     listens: ClassVar[bool] = False  # it is too slow for the default depth, and runs only at `listen`
+    reads_claim: ClassVar[bool] = False  # so that its results are cached by the claim too
+    code: ClassVar[tuple[str, ...]] = ()  # patterns of the package's other files that its values depend on
 
     def __init__(self, clip: Clip) -> None:
         self.clip = clip

@@ -115,7 +115,7 @@ def _sum_between(samples: Samples, start: int, end: int) -> int:
     return total
 
 
-@kernel(f"void({SAMPLES}, int64, int64, int64, float32[::1])")
+@kernel(f"void({SAMPLES}, int64, int64, int64, float32[::1])", listens=True)
 def _sum_down(samples: Samples, channels: int, rate: int, phase: int, low: Floats) -> None:
     """To mono at LOW_RATE, by sums of whole numbers, so that block sizes cannot change a result."""
     if rate * channels == 4 * LOW_RATE and not rate % LOW_RATE:  # a constant width is much faster
@@ -134,7 +134,7 @@ def _sum_down(samples: Samples, channels: int, rate: int, phase: int, low: Float
         start, before = end, after
 
 
-@kernel("float32[::1](float32[::1])")
+@kernel("float32[::1](float32[::1])", listens=True)
 def _loudness(low: Floats) -> Floats:
     steps = max(len(low) - 2, 0) // _STEP
     power = np.zeros(steps + 2 * _BORDER, np.float32)
@@ -166,7 +166,7 @@ def _room(loudness: Floats, peaks: NDArray[np.int64], place: int, way: int) -> i
     return _REACH
 
 
-@kernel("int64(float32[::1], int64, int64, float64[::1], int64[::1])")
+@kernel("int64(float32[::1], int64, int64, float64[::1], int64[::1])", listens=True)
 def _choose_peaks(
     loudness: Floats, start: int, end: int, ranks: NDArray[np.float64], centres: NDArray[np.int64]
 ) -> int:
@@ -208,7 +208,7 @@ def _choose_peaks(
     return LANDMARKS
 
 
-@kernel("void(float32[::1], int64[::1], float32[::1], float32[:, ::1])")
+@kernel("void(float32[::1], int64[::1], float32[::1], float32[:, ::1])", listens=True)
 def _cut_frames(low: Floats, centres: NDArray[np.int64], window: Floats, frames: Floats) -> None:
     for place in range(len(frames)):
         start = centres[place] - len(window) // 2
@@ -216,7 +216,7 @@ def _cut_frames(low: Floats, centres: NDArray[np.int64], window: Floats, frames:
             frames[place, np.uint64(i)] = low[np.uint64(start + i)] * window[np.uint64(i)]
 
 
-@kernel("void(complex64[:, ::1], int64, uint64[:, ::1], int64[::1])")
+@kernel("void(complex64[:, ::1], int64, uint64[:, ::1], int64[::1])", listens=True)
 def _describe(
     spectra: NDArray[np.complex64], first: int, bits: NDArray[np.uint64], flips: NDArray[np.int64]
 ) -> None:

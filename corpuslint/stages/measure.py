@@ -1,6 +1,6 @@
 """The second stage: measuring each row's audio, and whatever its format attaches to it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +12,12 @@ from corpuslint.execute.tasks import REQUESTS
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.samples import LENGTH_IN_SECONDS, SAMPLE_COLUMNS, SPAN_IN_SECONDS, in_seconds
-from corpuslint.model.arrays import by_name, conform, mask, numbers, only, present, taken, with_columns
+from corpuslint.model.arrays import Array, by_name, conform, mask, numbers, only, present, taken, with_columns
 from corpuslint.model.locations import AUDIO_JOB, UNOPENED, location_names
 from corpuslint.model.surveys import BY_DEPTH, DECODING, HEADERS, Survey
 from corpuslint.probes import all_probes
 from corpuslint.stages.urls import NOT_ALLOWED, are_urls
-from corpuslint.store.evidence import Evidence
+from corpuslint.store.evidence import Evidence, Extent
 
 NOTHING_OPENED = {"decoded": 0, "cached": 0}
 
@@ -28,8 +28,19 @@ def audio_survey(depth: str) -> Survey:
     return survey._replace(probes=tuple(probes)) if survey == DECODING else survey
 
 
-def measure(evidence: Evidence, measurer: Measurer, depth: str) -> dict[str, int]:
-    """Returns how many audio files were decoded, and how many came from the cache."""
+def settle_spans(evidence: Evidence, measurer: Measurer) -> None:
+    """Turns those that count samples into seconds."""
+    if any(input.has_spans and _counts_samples(input) for input in evidence.inputs):
+        _settle_times(evidence, measurer.answer(HEADERS, _recordings_with_spans(evidence)), SPAN_IN_SECONDS)
+
+
+def measure(
+    evidence: Evidence, measurer: Measurer, depth: str, claims: Iterable[Mapping[str, Array]] | None = None
+) -> dict[str, int]:
+    """Returns how many audio files were decoded, and how many came from the cache.
+
+    `claims` has the columns of a `Claim` for each batch. Whoever makes them has settled the spans.
+    """
     if depth not in BY_DEPTH:
         return NOTHING_OPENED
     attached = {
@@ -39,9 +50,12 @@ def measure(evidence: Evidence, measurer: Measurer, depth: str) -> dict[str, int
         answers = measurer.answer(attachment.survey, _requests(evidence, attachment.request))
         for extent in evidence.extents:
             evidence.attached[name].write_columns(extent.number, extent.rows, answers.of_rows(extent.span))
-    if any(input.has_spans and _counts_samples(input) for input in evidence.inputs):
-        _settle_times(evidence, measurer.answer(HEADERS, _recordings_with_spans(evidence)), SPAN_IN_SECONDS)
-    answers = measurer.answer(audio_survey(depth), _requests(evidence, AUDIO_JOB))
+    if claims is None:
+        settle_spans(evidence, measurer)
+    requests = _requests(evidence, AUDIO_JOB)
+    answers = measurer.answer(
+        audio_survey(depth), map(with_columns, requests, claims) if claims else requests
+    )
     _settle_times(evidence, answers, LENGTH_IN_SECONDS)
     for extent in evidence.extents:
         columns = answers.of_rows(extent.span)
@@ -76,11 +90,14 @@ def _settle_times(evidence: Evidence, answers: Answers, names: dict[str, str]) -
 
 
 def _requests(evidence: Evidence, columns: Mapping[str, str]) -> Iterator[pa.Table]:
-    for extent in evidence.extents:
-        rows = evidence.rows.read(extent.number, list(columns.values()))
-        yield _without_barred_urls(
-            conform(REQUESTS, extent.rows, {field: rows[name] for field, name in columns.items()})
-        )
+    return (audio_requests(evidence, extent, columns) for extent in evidence.extents)
+
+
+def audio_requests(evidence: Evidence, extent: Extent, columns: Mapping[str, str] = AUDIO_JOB) -> pa.Table:
+    rows = evidence.rows.read(extent.number, list(columns.values()))
+    return _without_barred_urls(
+        conform(REQUESTS, extent.rows, {field: rows[name] for field, name in columns.items()})
+    )
 
 
 def _without_barred_urls(requests: pa.Table) -> pa.Table:

@@ -22,6 +22,7 @@ from corpuslint.sources.status import AUDIO_EXTENSIONS
 from corpuslint.stages.convert import convert
 from corpuslint.stages.copies import find_copies
 from corpuslint.stages.judge import judge
+from corpuslint.stages.listen import measure_and_listen
 from corpuslint.stages.measure import audio_survey, measure
 from corpuslint.stages.opinion import ask_model, transcriber_for
 from corpuslint.stages.places import settle_places
@@ -71,7 +72,8 @@ def run_check(
         transcriber = transcriber_for(reading, places.cache, workers)
         evidence = Evidence(output.staged / EVIDENCE)
         measurer = Measurer(runner, output.scratch, places.cache, running)
-        survey = audio_survey(reading.depth) if reading.depth in BY_DEPTH else None
+        # Listening needs a model before it decodes, so then shards are only listed here.
+        survey = audio_survey(reading.depth) if reading.depth in BY_DEPTH and not reading.listens else None
         read(inputs, reading, evidence, Scanner(measurer, survey, output.scratch, places.cache).members)
         pa.default_memory_pool().release_unused()
         named = [
@@ -86,7 +88,10 @@ def run_check(
         workspace = Workspace(evidence, setup.contexts(evidence), output.scratch, workers)
         _refuse_losing_columns(workspace)
 
-        opened = measure(evidence, measurer, reading.depth)
+        if reading.listens:
+            opened = measure_and_listen(workspace, measurer, places.cache)
+        else:
+            opened = measure(evidence, measurer, reading.depth)
         refuse_inexpressible(workspace)
         if transcriber:
             ask_model(workspace, transcriber, runner)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -56,6 +57,11 @@ class Cache:
         finally:
             draft.unlink(missing_ok=True)
         self._files.append(path)
+
+    def remove(self, places: Iterable[int]) -> None:
+        """The files at these places in the order of `load`."""
+        for place in places:
+            self._files[place].unlink(missing_ok=True)
 
     def compact(self, everything: pa.Table) -> None:
         """Replace many small files by a few, with only the newest entry of each unit."""

@@ -72,3 +72,11 @@ class Spool:
         for index in np.flatnonzero(np.bincount(batches)).tolist():
             places = np.flatnonzero(batches == index)
             yield places, taken(self.read(index), rows[places] - starts[index])
+
+    def rows_at(self, starts: Positions, rows: Positions) -> pa.Table:
+        """These rows, in this order. `starts` has the first row of each batch."""
+        if not len(rows):
+            return conform(self._schema, 0, {})
+        places, tables = zip(*self.gather(starts, rows), strict=True)
+        gathered, order = pa.concat_tables(tables), np.concatenate(places)
+        return taken(gathered, np.argsort(order)) if (np.diff(order) < 0).any() else gathered

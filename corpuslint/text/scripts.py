@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Mask, Numbers, numbers
+from corpuslint.model.arrays import Mask, Numbers, Positions, numbers
 from corpuslint.text.census import Census
 from corpuslint.text.characters import script
 
-_ONE_SYSTEM = dict.fromkeys(("CJK", "HIRAGANA", "KATAKANA"), "Chinese or Japanese")
+_HAN_OR_KANA = "Chinese or Japanese"
+_ONE_SYSTEM = dict.fromkeys(("CJK", "HIRAGANA", "KATAKANA"), _HAN_OR_KANA)
+_SYLLABIC, _SOUNDS_OF_A_SYLLABLE = (_HAN_OR_KANA, "Hangul"), 3
 _MAIN_SHARE = 0.75
 _MIXED_IN_SHARE = 1 / 3  # a script that so many rows have words in belongs to the corpus
 _FEW_ROWS = 3
@@ -72,6 +74,22 @@ def count_words(census: Census) -> Numbers:
     for name in sorted(_UNSPACED.keys() & set(map(writing_system, census.counts))):
         words = np.where(_rows_in(name, census), np.diff(census.offsets) / _UNSPACED[name], words)
     return words
+
+
+def main_scripts(census: Census) -> tuple[list[str], Positions]:
+    """Their names, and for each row the one that most of it is written in, or -1. Kana marks Japanese."""
+    by_script = rows_by_script(census)
+    names, holds = list(by_script), np.array([*by_script.values(), np.ones(len(census.texts), bool)])
+    main = np.where(holds[:-1].any(axis=0), holds.argmax(axis=0), -1)
+    mixed = np.flatnonzero(holds.sum(axis=0) > 2)
+    for row, text in zip(mixed.tolist(), census.texts.take(mixed).to_pylist(), strict=True):
+        letters = Counter(map(writing_system, text))
+        sounds = [letters[name] * (_SOUNDS_OF_A_SYLLABLE if name in _SYLLABIC else 1) for name in names]
+        main[row] = sounds.index(max(sounds))
+    if _HAN_OR_KANA in names:
+        has_kana = census.holds(lambda character: script(character) in ("HIRAGANA", "KATAKANA"))
+        main[has_kana & (main == names.index(_HAN_OR_KANA))] = len(names)
+    return [*("Chinese" if name == _HAN_OR_KANA else name for name in names), "Japanese"], main
 
 
 def count_scripts(census: Census) -> ScriptCounts:

@@ -129,6 +129,7 @@ def _input_entry(context: Context, tally: InputTally, copy: Written) -> dict[str
         "sample_rate": context.profile.audio.sample_rate,
         "labels": context.labels.name,
         "audio_root": input.root,
+        "listening": input.listening,
         "clean": f"clean/{copy.name}" if copy.usable else None,
         "train_on": f"clean/{copy.for_training or copy.name}" if is_ready else None,
     }

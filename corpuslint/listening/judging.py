@@ -1,0 +1,92 @@
+"""A model that has learnt a corpus, and what it says of one row."""
+
+import functools
+import io
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpuslint.listening.acoustics import Acoustics
+from corpuslint.listening.cepstra import Speech
+from corpuslint.listening.scale import Scale
+from corpuslint.listening.scoring import Fit, Reading, fit_of
+from corpuslint.listening.states import Chain, chain_of
+from corpuslint.listening.training import fold_of
+from corpuslint.model.listening import FRAMES_A_SECOND, THRESHOLD, Misfit
+from corpuslint.text.sounds import Spelling
+
+_WITHOUT_SPEECH = 4 * THRESHOLD
+_FEWEST_FRAMES_OF_SPEECH = 3
+# An end is blamed if leaving it out gains this much, on the scale of `mismatch`, and the rest then fits.
+_TELLING_GAIN, _FITTING_REST = 0.6 * THRESHOLD, 0.75 * THRESHOLD
+
+
+class Verdict(NamedTuple):
+    mismatch: float
+    misfit: Misfit
+    seconds: float | None = None  # where the text ends or starts, if speech lies beyond it
+    unspoken: tuple[int, int] | None = None  # the stretch of the text that is not spoken
+    word_frames: NDArray[np.int16] | None = None  # where each word starts and ends, or twice the same
+
+
+def can_be_judged(spelling: Spelling) -> bool:
+    return spelling.known > spelling.guessed
+
+
+class Model(NamedTuple):
+    folds: list[Acoustics]
+    scale: Scale
+
+    def packed(self) -> bytes:
+        """The same model always gives the same bytes, which an .npz file would not."""
+        file = io.BytesIO()
+        np.save(file, np.array([len(self.folds), *self.scale]))
+        for array in (each for fold in self.folds for each in fold):
+            np.save(file, array.astype(np.float16))
+        return file.getvalue()
+
+    def verdict(self, speech: Speech, spelling: Spelling) -> Verdict:
+        if not speech.varies:
+            return Verdict(_WITHOUT_SPEECH, Misfit.NO_SPEECH)
+        chain = chain_of(spelling)
+        fit = fit_of(self.folds[fold_of(speech)], speech, chain)
+        mismatch, reading = self.scale.mismatch(fit), self._likeliest(fit)
+        frames = _word_frames(reading.path, chain, len(spelling.words))
+        verdict = Verdict(mismatch, reading.kind, word_frames=frames)
+        said = np.flatnonzero(frames[:, 1] > frames[:, 0])
+        if fit.whole.frames < _FEWEST_FRAMES_OF_SPEECH and not spelling.guessed:
+            return Verdict(mismatch, Misfit.NO_SPEECH)
+        if not len(said):
+            return verdict._replace(misfit=Misfit.NOWHERE)
+        words, first, last = spelling.words, int(said[0]), int(said[-1])
+        return {
+            Misfit.NOWHERE: verdict,
+            Misfit.SPEECH_AFTER: verdict._replace(seconds=int(frames[last, 1]) / FRAMES_A_SECOND),
+            Misfit.SPEECH_BEFORE: verdict._replace(seconds=int(frames[first, 0]) / FRAMES_A_SECOND),
+            Misfit.TEXT_AFTER: verdict._replace(
+                unspoken=(words[min(last + 1, len(words) - 1)][0], words[-1][1])
+            ),
+            Misfit.TEXT_BEFORE: verdict._replace(unspoken=(words[0][0], words[max(first - 1, 0)][1])),
+        }[reading.kind]
+
+    def _likeliest(self, fit: Fit) -> Reading:
+        gains = self.scale.of_gains(fit)
+        mended = (fit.without_speech, fit.without_text)[int(gains.argmax())]
+        is_mended = gains.max() > _TELLING_GAIN and self.scale.of_misfit(mended.misfit) < _FITTING_REST
+        return mended if is_mended and mended.score > 0 else fit.whole
+
+
+@functools.lru_cache(maxsize=8)
+def model_at(path: str) -> Model:
+    with open(path, "rb") as file:
+        folds, *scale = np.load(file).tolist()
+        arrays = [[np.load(file).astype(np.float32) for _ in Acoustics._fields] for _ in range(int(folds))]
+    return Model(list(map(Acoustics._make, arrays)), Scale(*scale))
+
+
+def _word_frames(path: NDArray[np.int32], chain: Chain, words: int) -> NDArray[np.int16]:
+    covered = np.flatnonzero(path >= 0)
+    pauses = np.flatnonzero(chain.is_pause)
+    bounds = np.column_stack([pauses[:words] + 1, pauses[1:]])
+    return (covered[0] + np.searchsorted(path[covered], bounds)).astype(np.int16)

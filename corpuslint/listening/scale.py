@@ -1,0 +1,60 @@
+"""From fits to `mismatch`, by how a corpus's own texts fit and how shuffled ones do."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpuslint.listening.scoring import Fit
+from corpuslint.model.listening import THRESHOLD
+
+# The threshold is so many deviations from the usual fit, and at least so far on the way to a shuffled text's.
+_DEVIATIONS, _SHARE_OF_THE_WAY = 2.5, 0.55
+# The gain at an end that reaches it, for speech and for text, unless such gains are usual in the corpus.
+_GAINS, _TIMES_THE_USUAL_GAIN = np.array([0.4, 0.3]), 3
+_LEAST_FITTING, _LEAST_DEVIATIONS_APART = 0.5, 2.3
+_QUARTILES = 2 * NormalDist().inv_cdf(0.75)  # in deviations
+
+
+class Scale(NamedTuple):
+    centre: float
+    reach: float  # from there to the threshold
+    speech_gain: float
+    text_gain: float
+
+    def of_misfit(self, misfit: float) -> float:
+        return THRESHOLD * (misfit - self.centre) / self.reach
+
+    def of_gains(self, fit: Fit) -> NDArray[np.float64]:
+        return THRESHOLD * fit.gains() / (self.speech_gain, self.text_gain)
+
+    def mismatch(self, fit: Fit) -> float:
+        """Most clips gain a little at their ends, so that counts in full only from the threshold on."""
+        gain = float(self.of_gains(fit).max())
+        return max(self.of_misfit(fit.whole.misfit), min(gain, 3 * gain - 2 * THRESHOLD))
+
+
+class Calibration(NamedTuple):
+    scale: Scale | None  # None if the model cannot be trusted
+    fitting: float  # the share of the clips that their texts seem to fit
+
+
+def calibrate(own: Sequence[Fit], shuffled: Sequence[Fit]) -> Calibration:
+    gains = np.array([fit.gains() for fit in own])
+    limits = np.maximum(_GAINS, _TIMES_THE_USUAL_GAIN * np.quantile(gains, 0.4, axis=0))
+    misfits = np.sort(np.array([fit.whole.misfit for fit in own])[(gains < limits).all(axis=1)])
+    wrong = np.sort([fit.whole.misfit for fit in shuffled])
+    # Half of the wrong texts fit worse than the middle one of the shuffled, and hardly any right one does.
+    right = len(misfits) - 2 * int((misfits > np.median(wrong)).sum())
+    if (fitting := max(right, 0) / len(own)) < _LEAST_FITTING:
+        return Calibration(None, fitting)
+    wrong_so_far = (len(misfits) - right) * np.searchsorted(wrong, misfits) / len(wrong)
+    ranks = np.maximum.accumulate(np.arange(len(misfits)) + 0.5 - wrong_so_far) / right
+    low, centre, high = np.interp([0.25, 0.5, 0.75], ranks, misfits).tolist()
+    deviation, way = (high - low) / _QUARTILES, float(np.median(wrong)) - centre
+    if way <= _LEAST_DEVIATIONS_APART * deviation:
+        return Calibration(None, fitting)
+    reach = max(_DEVIATIONS * deviation, _SHARE_OF_THE_WAY * way)
+    return Calibration(Scale(centre, reach, *limits.tolist()), fitting)

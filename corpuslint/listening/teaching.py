@@ -1,0 +1,84 @@
+"""From a sample of a corpus to a model, which is given out only if it tells true texts from shuffled ones."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from corpuslint.listening.cepstra import Speech
+from corpuslint.listening.judging import Model, can_be_judged
+from corpuslint.listening.pairing import likeliest_texts
+from corpuslint.listening.scale import calibrate
+from corpuslint.listening.scoring import Fit, fit_of
+from corpuslint.listening.states import chain_of
+from corpuslint.listening.training import Lesson, fold_of, train
+from corpuslint.model.listening import FRAMES_A_SECOND, Example, Learnt
+from corpuslint.text.sounds import spelling_of
+
+_FEWEST_CLIPS, _FEWEST_SECONDS_OF_SPEECH = 20, 25
+_MOST_FRAMES, _MOST_CELLS = 200_000, 60_000_000  # a cell is one state at one frame
+_MOST_CELLS_OF_A_CLIP = 6_000_000
+_MOST_TESTED = 500
+
+
+def teach(examples: Sequence[Example], beat: Callable[[], None]) -> Learnt:
+    """`examples` are in the order of their rows."""
+    lessons = _within_budget(_lessons(examples))
+    seconds = sum(len(each.speech.loud) for each in lessons) / FRAMES_A_SECOND
+    spoken = sum(int(each.speech.loud.sum()) for each in lessons) / FRAMES_A_SECOND
+    learnt = Learnt(clips=len(lessons), seconds=seconds)
+    if len(lessons) < _FEWEST_CLIPS or spoken < _FEWEST_SECONDS_OF_SPEECH:
+        return learnt
+    tested = lessons[:_MOST_TESTED]
+    if not (wrong := _shuffled(tested)):
+        return learnt._replace(fitting=0.0)
+    folds = train(lessons, beat)
+
+    def fit(lesson: Lesson) -> Fit:
+        beat()
+        return fit_of(folds[fold_of(lesson.speech)], *lesson)
+
+    shuffled = list(map(fit, wrong))
+    scale, fitting = calibrate(list(map(fit, tested)), shuffled)
+    if scale is None:
+        return learnt._replace(fitting=fitting)
+    scores = np.array(list(map(scale.mismatch, shuffled)), np.float32)
+    return learnt._replace(model=Model(folds, scale).packed(), fitting=fitting, shuffled=scores.tobytes())
+
+
+def _lessons(examples: Sequence[Example]) -> list[Lesson]:
+    clips = [(Speech.unpacked(each.speech), [each.text, *each.neighbours]) for each in examples]
+    if not (clips := [(speech, texts) for speech, texts in clips if speech.varies]):
+        return []
+    lengths = np.array([[len(text or "") or np.nan for text in texts] for _, texts in clips])
+    chosen = likeliest_texts(np.array([speech.loud.sum() for speech, _ in clips]), lengths)
+    spellings = (spelling_of(texts[place] or "") for (_, texts), place in zip(clips, chosen, strict=True))
+    return [
+        Lesson(speech, chain_of(spelling))
+        for (speech, _), spelling in zip(clips, spellings, strict=True)
+        if can_be_judged(spelling)
+    ]
+
+
+def _within_budget(lessons: list[Lesson]) -> list[Lesson]:
+    """Each clip once, in an order that follows from their samples."""
+    distinct = sorted({each.speech.key: each for each in lessons}.items())
+    lessons = [
+        each for _, each in distinct if len(each.speech.loud) * len(each.chain) <= _MOST_CELLS_OF_A_CLIP
+    ]
+    frames, states = np.array([(len(each.speech.loud), len(each.chain)) for each in lessons]).reshape(-1, 2).T
+    fit = (np.cumsum(frames) <= _MOST_FRAMES) & (np.cumsum(frames * states) <= _MOST_CELLS)
+    return lessons[: max(int(fit.sum()), 2 * _FEWEST_CLIPS)]
+
+
+def _shuffled(lessons: list[Lesson]) -> list[Lesson]:
+    """Each clip with another text of nearly the same length, so that length alone tells nothing."""
+    lengths = np.array([len(each.chain) for each in lessons])
+    texts = np.unique([hash(each.chain.traits.tobytes()) for each in lessons], return_inverse=True)[1]
+    turns = np.arange(len(lessons))
+    apart = abs(lengths[:, None] - lengths) + (turns - turns[:, None]) % len(lessons) / len(lessons)
+    others = np.where(texts[:, None] == texts, np.inf, apart).argmin(axis=1)
+    return [
+        each._replace(chain=lessons[other].chain)
+        for each, own, other in zip(lessons, texts, others, strict=True)
+        if texts[other] != own
+    ]
