@@ -64,6 +64,8 @@ class Decoder(Worker):
     def __init__(self, beat: Heartbeat, *probes: str | type[Probe]) -> None:
         self._beat = beat
         self._probes = [all_probes()[each] if isinstance(each, str) else each for each in probes]
+        for probe in self._probes:
+            probe.load()
         compile_kernels(listening=any(probe.listens for probe in self._probes))
         self._nulls = [(None,) * len(probe.columns()) for probe in self._probes]
         self._job = Job(Location())

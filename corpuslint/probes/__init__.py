@@ -38,6 +38,10 @@ class Probe:
     reads_claim: ClassVar[bool] = False  # so that its results are cached by the claim too
     code: ClassVar[tuple[str, ...]] = ()  # patterns of the package's other files that its values depend on
 
+    @classmethod
+    def load(cls) -> None:
+        """Imports what a run without this probe should not wait for. Its kernels are compiled next."""
+
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
 

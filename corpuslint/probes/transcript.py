@@ -1,14 +1,13 @@
 """Whether the speech is what the row says, by a model that its corpus taught."""
 
+import importlib
 from typing import Annotated, NamedTuple
 
 from corpuslint.audio.kernels import Samples
 from corpuslint.listening.cepstra import Analyser
-from corpuslint.listening.judging import can_be_judged, model_at
 from corpuslint.model.columns import Public
 from corpuslint.model.listening import LISTENING_CODE, Unheard
 from corpuslint.probes import Clip, Probe, Unrounded
-from corpuslint.text.sounds import spelling_of
 
 _MOST_SOUNDS = 3500  # a few characters can be many sounds
 
@@ -32,6 +31,10 @@ class Transcript(Probe):
     listens = reads_claim = True
     code = LISTENING_CODE
 
+    @classmethod
+    def load(cls) -> None:
+        importlib.import_module("corpuslint.listening.judging")
+
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
         self._analyser = Analyser(clip.sample_rate, clip.channels) if clip.claim.model else None
@@ -41,6 +44,9 @@ class Transcript(Probe):
             self._analyser.add(samples)
 
     def result(self) -> Result | None:
+        from corpuslint.listening.judging import can_be_judged, model_at
+        from corpuslint.text.sounds import spelling_of
+
         text, model = self.clip.claim
         if not (self._analyser and text and model):
             return None
