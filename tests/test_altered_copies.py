@@ -117,12 +117,22 @@ def test_what_was_not_fingerprinted_is_unchecked():
     click = np.zeros(RATE)
     click[RATE // 2] = 0.5
     files = {"a.wav": wav(voice(1)), "click.wav": wav(click), "few.wav": wav(voice(2)[:3])}
-    files |= {"silence.wav": wav(np.zeros(RATE)), "broken.wav": b"RIFF"}
+    files |= {"brief.wav": wav(voice(3, 0.1)), "silence.wav": wav(np.zeros(RATE)), "broken.wav": b"RIFF"}
     assert unchecked(listen(listed("m.csv", files))) == {
         "the audio is missing or damaged": 1,
-        "the audio is too plain to fingerprint": 2,
+        "the audio is too short or too plain to fingerprint": 3,
     }
-    assert unchecked(listen("m.csv", depth="decode")) == {"it needs --depth listen": 5}
+    assert unchecked(listen("m.csv", depth="decode")) == {"it needs --depth listen": 6}
+
+
+def test_a_run_may_have_no_fingerprint_at_all():
+    inputs = [manifest("train.csv", [("gone.wav", "yes")]), manifest("test.csv", [])]
+    assert errors(listen(inputs)) == [["missing-audio"]]
+
+
+@pytest.mark.parametrize("delay", [-360_000, 360_000])
+def test_clips_that_meet_only_after_hours_are_not_laid_out_in_memory(delay):
+    assert compare(as_pcm(voice(1)), as_pcm(voice(1)), delay).shared == 0
 
 
 @pytest.mark.parametrize(("count", "seconds"), [(4, 10), (60, 4)])

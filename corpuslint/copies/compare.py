@@ -29,6 +29,8 @@ _SHORTEST_RUN = 3  # frames; a codec spoils single ones
 def compare(first: Sound, second: Sound, delay: float) -> Comparison:
     """`delay` is a guess at how many seconds later the second has the same sound, good to 20 ms."""
     lag = round(delay * LOW_RATE)
+    if not -len(first) < lag < len(second):  # they meet only after the part that is compared
+        return Comparison(delay, 0, 0, 0, 0, 0)
     start, end = min(0, -lag) - _HOP, max(len(first), len(second) - lag) + _HOP
     for sound, shift in ((first, 0), (second, lag)):
         end = min(end, len(sound) - shift) if len(sound) == MOST_COMPARED else end

@@ -66,4 +66,5 @@ def are_copies(pairs: Candidates, compared: pa.Table) -> Mask:
     for clips in pairs[:2]:
         np.maximum.at(jingle_seconds, clips[found.clash], found.shared[found.clash])
     has_no_more = found.shared <= jingle_seconds[found.whole] + _ROUGH_SECONDS
-    return found.match & ~(found.nested & np.isin(found.part, found.part[found.nested & has_no_more]))
+    is_jingle = np.isin(pairs[:2], found.part[found.nested & has_no_more])
+    return found.match & (is_jingle[0] == is_jingle[1])

@@ -22,6 +22,7 @@ _APART, _REACH = 25, 1000  # steps: the least room around a landmark, and the mo
 _FIRM = 100  # steps of room, with which no codec moves a peak
 _BY_MERIT = 3
 _FAINTEST = 3e-4  # of the loudest peak's power
+_SHORTEST = LOW_RATE // 8  # any two beeps of one pitch are alike
 _BITS = 256
 # A frame's samples, and its first bin. The first shape is 512 ms, from 117 to 620 Hz. The others fill the
 # places that a clip with few peaks has to spare, and their shorter frames suffer less from trimming.
@@ -95,7 +96,7 @@ class Fingerprint(Probe):
 
     def result(self) -> Result | None:
         self._keep_best(self._low, len(self._low) + _MARGIN)
-        if not self._best:
+        if not self._best or len(self._low) < _SHORTEST:
             return None
         times = [each.milliseconds for each in self._best] + [UNUSED] * (LANDMARKS - len(self._best))
         bits = b"".join(each.bits for each in self._best).ljust(FINGERPRINT["bits"].itemsize, b"\0")

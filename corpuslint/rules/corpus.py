@@ -195,7 +195,10 @@ def duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
 
 
 def _landmarks(batch: Batch) -> needs.Lacks:
-    yield "the audio is too plain to fingerprint", ~batch.has("fingerprint") & ~mask(batch["constant"])
+    yield (
+        "the audio is too short or too plain to fingerprint",
+        ~batch.has("fingerprint") & ~mask(batch["constant"]),
+    )
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.listening, _landmarks))

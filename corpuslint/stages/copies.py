@@ -10,12 +10,12 @@ import pyarrow as pa
 from corpuslint.copies.compare import compare
 from corpuslint.copies.search import Candidates, Fingerprints, candidates
 from corpuslint.copies.verdict import are_copies, rivals
-from corpuslint.engine.batch import Batch
 from corpuslint.execute.answers import column_groups
 from corpuslint.execute.mapping import map_and_merge
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
 from corpuslint.formats.reading import HELD_OUT
+from corpuslint.formats.roles import with_role
 from corpuslint.model.arrays import (
     Keys,
     Numbers,
@@ -55,7 +55,7 @@ class _Clips(NamedTuple):
 
 def find_copies(workspace: Workspace, measurer: Measurer, cache: Path | None) -> None:
     evidence = workspace.evidence
-    clips = _distinct_clips(workspace)
+    clips = _distinct_clips(evidence)
     pairs = candidates(_fingerprints(evidence, clips.rows))
     compared = _compared(workspace, measurer, cache, clips, pairs)
     if len((further := rivals(pairs, compared)).first):
@@ -74,14 +74,17 @@ def find_copies(workspace: Workspace, measurer: Measurer, cache: Path | None) ->
     evidence.copies.write_columns(0, int(kept.sum()), columns)
 
 
-def _distinct_clips(workspace: Workspace) -> _Clips:
-    evidence, count = workspace.evidence, workspace.evidence.row_count
+def _distinct_clips(evidence: Evidence) -> _Clips:
+    count = evidence.row_count
     hashes, seconds, held_out = np.zeros(count, np.uint64), np.zeros(count), np.zeros(count, bool)
     for extent in evidence.extents:
-        batch = Batch(evidence.table(extent), workspace.contexts[extent.input])
-        hashes[extent.span] = integers(batch["audio_hash"]) * batch.has("fingerprint")
-        seconds[extent.span] = batch.number("source_end") - batch.number("source_start")
-        held_out[extent.span] = batch.with_role(HELD_OUT)
+        measured = evidence.measured.read(
+            extent.number, ["audio_hash", "fingerprint", "source_start", "source_end"]
+        )
+        hashes[extent.span] = integers(measured["audio_hash"]) * present(measured["fingerprint"])
+        seconds[extent.span] = numbers(measured["source_end"]) - numbers(measured["source_start"])
+        splits = evidence.rows.read(extent.number, ["split"])["split"]
+        held_out[extent.span] = with_role(evidence.inputs[extent.input], splits, HELD_OUT)
     rows = np.argsort(~held_out, kind="stable")
     rows = rows[hashes[rows] != 0]
     rows = rows[groups(hashes[rows])[0]]
