@@ -67,4 +67,4 @@ def are_copies(pairs: Candidates, compared: pa.Table) -> Mask:
         np.maximum.at(jingle_seconds, clips[found.clash], found.shared[found.clash])
     has_no_more = found.shared <= jingle_seconds[found.whole] + _ROUGH_SECONDS
     is_jingle = np.isin(pairs[:2], found.part[found.nested & has_no_more])
-    return found.match & (is_jingle[0] == is_jingle[1])
+    return found.match & ~is_jingle.any(axis=0)  # not even with each other: faint speech may set them apart
