@@ -95,7 +95,7 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def costs(sounds: list[np.ndarray]) -> None:
-    compile_kernels()
+    compile_kernels(listening=True)
     clips = list(map(as_pcm, sounds))
     lows = [as_pcm(soxr.resample(sound, RATE, LOW_RATE)) for sound in sounds]
 

@@ -22,6 +22,7 @@ from corpuslint.copies.compare import compare
 from corpuslint.copies.links import Copies
 from corpuslint.copies.search import Candidates, candidates
 from corpuslint.copies.verdict import are_copies
+from corpuslint.engine.needs import NOT_LISTENED
 from corpuslint.execute.measuring import Measurer
 from corpuslint.model.copies import FINGERPRINT, LANDMARKS, LOW_RATE, MOST_COMPARED
 from corpuslint.model.surveys import REDUCING
@@ -122,7 +123,7 @@ def test_what_was_not_fingerprinted_is_unchecked():
         "the audio is missing or damaged": 1,
         "the audio is too short or too plain to fingerprint": 3,
     }
-    assert unchecked(listen("m.csv", depth="decode")) == {"it needs --depth listen": 6}
+    assert unchecked(listen("m.csv", depth="decode")) == {NOT_LISTENED: 6}
 
 
 def test_a_run_may_have_no_fingerprint_at_all():
@@ -266,7 +267,7 @@ def test_a_synthetic_voice_repeats_sounds_but_is_no_copy():
 
 @pytest.fixture(scope="module")
 def fingerprint():
-    compile_kernels()
+    compile_kernels(listening=True)
 
     def of_blocks(blocks, rate, channels=1):
         probe = Fingerprint(Clip(rate, channels, None, None))
