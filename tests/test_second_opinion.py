@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import corpuslint
 from corpuslint import UsageError
 from corpuslint.audio.pieces import pieces_of
+from corpuslint.model.arrays import by_name
 from corpuslint.stages import opinion, pipeline
 from corpuslint.store.evidence import Evidence
 from corpuslint.text.agreement import agreement
@@ -56,11 +57,16 @@ def with_predictions(pairs, **options):
     return read_only(jsonl("m.json", records([*pairs, *agreeing()])), **options)
 
 
-def flag(evidence, rows):
+def flag(evidence, rows, mismatch=50.0, others=0.0):
     """As listening would have."""
     for extent in evidence.extents:
         is_flagged = np.isin(np.arange(extent.first_row, extent.span.stop), rows)
-        evidence.listened.write_columns(extent.number, extent.rows, {"mismatch": 50.0 * is_flagged})
+        measured = evidence.measured.get(extent.number)
+        scores = {"mismatch": np.where(is_flagged, mismatch, others), "misfit": "nowhere", "unheard": None}
+        evidence.measured.write_columns(
+            extent.number, extent.rows, (by_name(measured) if measured else {}) | scores
+        )
+        evidence.listened.write_columns(extent.number, extent.rows, {})
 
 
 def edits(one, other):
@@ -189,8 +195,7 @@ def test_speech_rate_gives_way_to_a_verdict_on_the_speech():
     report = read_only(jsonl("m.json", rows))
     assert (found(report, pace), unchecked(report, pace)) == ([1, 2], 2)
     assert found(report.rejudge(ignore=RULE), pace) == [0, 1, 2]
-    mismatch = {"mismatch": [None, 0.0] + [None] * 11}
-    Evidence.load(Path("out/evidence")).listened.write_columns(0, len(rows), mismatch)
+    flag(Evidence.load(Path("out/evidence")), [1], mismatch=0.0, others=np.nan)
     again = report.rejudge()
     assert (found(again, pace), unchecked(again, pace)) == ([2], 1)
 

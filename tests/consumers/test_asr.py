@@ -12,6 +12,7 @@ import transformers
 from builders import check, encoded, jsonl, message, put, read_csv
 
 from corpuslint import UsageError
+from corpuslint.model.listening import THRESHOLD
 
 RULE = "mismatched-transcript"
 WHISPER, WAV2VEC2 = "openai/whisper-tiny", "facebook/wav2vec2-base-960h"
@@ -51,6 +52,22 @@ def test_another_rows_text_is_found_and_a_rerun_loads_no_model(model, english):
     rerun = f"corpuslint.check('m.jsonl', 'out', asr={model!r}, **{ALL}).summary['by_rule'][{RULE!r}]"
     code = f"import corpuslint, sys; print({rerun}['warnings'], 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "1 False\n"
+
+
+def test_what_listening_flags_is_heard_and_confirmed(corpora):
+    folder = corpora / "an4"
+    rows = [
+        {"path": str(folder / row["wav_filename"]), "text": row["transcript"]}
+        for row in read_csv(folder / "manifest.csv")
+    ]
+    wrong = [number for number, row in enumerate(rows) if len(row["text"]) > 30][:4]
+    for number in wrong:
+        rows[number]["text"] = "many people walked along the quiet harbour"
+    report = check(jsonl("m.jsonl", rows), asr=WAV2VEC2)
+    heard = report.utterances.heard.notna()
+    assert list(heard) == list(report.utterances.mismatch > THRESHOLD)
+    quoting = report.findings[report.findings.message.str.contains(WAV2VEC2)]
+    assert set(wrong) <= set(quoting.row)
 
 
 def test_a_clip_of_over_30_seconds_is_heard_to_its_end(english):
