@@ -95,7 +95,7 @@ class Report:
         return problems_by(self.utterances, paths.map(os.path.dirname, na_action="ignore").rename("folder"))
 
     def plot(self, kind: str) -> "Figure":
-        """A matplotlib figure: `durations`, `sample_rates`, `characters`, `hours_lost` or `ctc`."""
+        """A figure: `durations`, `sample_rates`, `characters`, `hours_lost`, `ctc` or `mismatch`."""
         from corpuslint.report.views.plots import plot
 
         return plot(kind, self.summary, self._files)

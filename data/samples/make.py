@@ -200,8 +200,25 @@ def make_shards(english: list[list[object]]) -> None:
         )
 
 
+def make_listening() -> None:
+    """Enough speech to learn from, in sound files. Only listening finds what is wrong."""
+    (HERE / "listen/clips").mkdir(parents=True)
+    pairs = [(one, ENGLISH[(at + step) % len(ENGLISH)]) for step in (5, 11) for at, one in enumerate(ENGLISH)]
+    said = [f"{one} and {other}" for one, other in pairs]
+    names = [f"clips/{index:02}.ogg" for index in range(len(said))]
+    for index, (name, sentence) in enumerate(zip(names, said, strict=True)):
+        samples = speak(sentence, f"en+{('m3', 'm2', 'm1')[index % 3]}")
+        soundfile.write(HERE / "listen" / name, samples, RATE, "OPUS", compression_level=0.93)
+    wrong = {4: said[20], 13: pairs[13][0], 27: f"{said[27]} before the shop closes"}
+    shifted = {index: said[index + 1] for index in range(40, 45)}
+    texts = dict(enumerate(said)) | wrong | shifted
+    write_csv(HERE / "listen/train.csv", ("path", "text"), [[names[at], text] for at, text in texts.items()])
+    planted.extend(("listen", names[at], "mismatched-transcript") for at in wrong | shifted)
+    planted.extend(("listen", names[at], "shifted-transcripts") for at in shifted)
+
+
 def main() -> None:
-    for folder in ("en", "ru", "kaldi", "hf", "shards"):
+    for folder in ("en", "ru", "kaldi", "hf", "shards", "listen"):
         shutil.rmtree(HERE / folder, ignore_errors=True)
     header = ("wav_filename", "wav_filesize", "transcript")
     english = clips("en", ENGLISH, ENGLISH_AUDIO, ENGLISH_TEXT)
@@ -212,6 +229,7 @@ def main() -> None:
     make_kaldi()
     make_dataset(english)
     make_shards(english)
+    make_listening()
     write_csv(HERE / "planted.csv", ("corpus", "id", "rule"), planted)
 
 

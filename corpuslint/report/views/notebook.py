@@ -9,19 +9,23 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
+from anyascii import anyascii
+from matplotlib.axes import Axes
 
 from corpuslint.errors import UsageError
 from corpuslint.execute.children import Children
 from corpuslint.report.files import ReportFiles
+from corpuslint.report.views.alignment import Word, aligned_words
 from corpuslint.report.views.listening import Listener
 from corpuslint.report.views.markup import data_url, marked, render
-from corpuslint.report.views.plots import KEPT, NotebookFigure
+from corpuslint.report.views.plots import DROPPED, KEPT, NotebookFigure, is_drawable
 from corpuslint.report.views.spectrogram import samples_of
 from corpuslint.report.views.words import Summary
 from corpuslint.text.characters import visible
 
 _LONGEST_SECONDS, _TIMEOUT_SECONDS = 60, 60
 _WINDOW = 512
+_LINES_OF_WORDS = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,7 +67,10 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
         utterance=utterance,
         findings=findings,
         runs=marked(utterance["transcript"], {column for each in marks for column in each}, missing),
-        player={"audio": data_url("audio/wav", wav), "image": data_url("image/png", _picture(wav))}
+        player={
+            "audio": data_url("audio/wav", wav),
+            "image": data_url("image/png", _picture(wav, aligned_words(folder, utterance))),
+        }
         if isinstance(wav, bytes)
         else None,
         reason=wav if isinstance(wav, str) else None,
@@ -75,7 +82,7 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
     return UtteranceView("\n".join(map(visible, lines)), html)
 
 
-def _picture(wav: bytes) -> bytes:
+def _picture(wav: bytes, words: list[Word]) -> bytes:
     import librosa
     from librosa.display import specshow, waveshow
 
@@ -97,4 +104,28 @@ def _picture(wav: bytes) -> bytes:
         vmax=0,
         ax=below,
     )
+    if words:
+        _draw_words(below, words, len(samples) / rate)
     return figure._repr_png_()
+
+
+def _draw_words(axes: Axes, words: list[Word], seconds: float) -> None:
+    """Those that the alignment left out are red, at the place where they are missing."""
+    for place, word in enumerate(each for each in words if each.start <= seconds):
+        is_said, height = word.end > word.start, 0.94 - 0.11 * (place % _LINES_OF_WORDS)
+        if is_said:
+            axes.axvspan(word.start, word.end, height - 0.05, height + 0.05, color="white", alpha=0.85, lw=0)
+        middle = (word.start + min(word.end, seconds)) / 2
+        axes.text(
+            middle,
+            height,
+            word.text if all(map(is_drawable, word.text)) else anyascii(word.text),
+            color="black" if is_said else "white",
+            bbox=None if is_said else {"color": DROPPED, "pad": 1},
+            ha="center" if is_said else "right" if middle > seconds / 2 else "left",
+            va="center",
+            fontsize=8,
+            parse_math=False,
+            clip_on=True,
+            transform=axes.get_xaxis_transform(),
+        )

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from corpuslint.errors import UsageError
+from corpuslint.model.listening import THRESHOLD
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.words import Summary
 from corpuslint.text.characters import code_point, script
@@ -23,6 +24,11 @@ class NotebookFigure(Figure):
         file = io.BytesIO()
         self.savefig(file, format="png", dpi=110)
         return file.getvalue()
+
+
+def is_drawable(character: str) -> bool:
+    """The default font has no more than these scripts."""
+    return " " < character < "\x7f" or script(character) in ("LATIN", "CYRILLIC", "GREEK")
 
 
 def _durations(axes: Axes, summary: Summary, files: ReportFiles) -> None:
@@ -58,8 +64,7 @@ def _characters(axes: Axes, summary: Summary, files: ReportFiles) -> None:
         color=[DROPPED if each in missing else KEPT for each in shown],
         log=bool(shown),
     )
-    # The default font has no more than these scripts.
-    drawable = [" " < each < "\x7f" or script(each) in ("LATIN", "CYRILLIC", "GREEK") for each in shown]
+    drawable = list(map(is_drawable, shown))
     labels = [each if plain else code_point(each) for each, plain in zip(shown, drawable, strict=True)]
     axes.set_xticks(range(len(shown)), labels, parse_math=False, fontsize=8)
     for label, plain in zip(axes.get_xticklabels(), drawable, strict=True):
@@ -98,12 +103,41 @@ def _ctc(axes: Axes, summary: Summary, files: ReportFiles) -> None:
     axes.legend(frameon=False)
 
 
+def _mismatch(axes: Axes, summary: Summary, files: ReportFiles) -> None:
+    scores = files.numbers("mismatch")
+    scores = scores[~np.isnan(scores)]
+    if not len(scores):
+        raise UsageError(
+            "No row of this report has a mismatch. That needs --depth listen, and enough speech."
+        )
+    models = [model for entry in summary["by_input"].values() for model in entry["listening"]]
+    shuffled = np.concatenate([model["shuffled_mismatch"] for model in models])
+    threshold = summary["settings"]["threshold"].get("mismatched-transcript", THRESHOLD)
+    low, high = min(scores.min(), 0), max(np.quantile(shuffled, 0.95), 1.5 * threshold)
+    edges = np.linspace(low, high, 41)
+
+    def shares(values: np.ndarray) -> np.ndarray:
+        return 100 * np.histogram(np.minimum(values, high), edges)[0] / len(values)
+
+    axes.stairs(shares(scores), edges, fill=True, color=KEPT, label="these transcripts")
+    axes.stairs(shares(shuffled), edges, color=DROPPED, label="shuffled transcripts")
+    axes.margins(y=0.3)
+    axes.axvline(
+        threshold, color="black", linewidth=1, label=f"threshold ({(scores > threshold).sum():,} rows above)"
+    )
+    axes.set(
+        title="How badly the texts fit", xlabel="mismatch (the last bar holds all beyond)", ylabel="% of rows"
+    )
+    axes.legend(frameon=False)
+
+
 _PLOTS: dict[str, Callable[[Axes, Summary, ReportFiles], None]] = {
     "durations": _durations,
     "sample_rates": _sample_rates,
     "characters": _characters,
     "hours_lost": _hours_lost,
     "ctc": _ctc,
+    "mismatch": _mismatch,
 }
 
 

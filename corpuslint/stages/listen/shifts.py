@@ -20,6 +20,7 @@ _ROWS_FOR_EACH_TRIED, _MOST_TRIED = 8, 2000  # with every offset, in one stretch
 _CLEARLY_BETTER = 0.5 * THRESHOLD
 _MATCHING = DECODING._replace(activity="shifts", probes=("transcript",))
 
+_Run = tuple[int, int, int]  # the first row, the last row and the offset
 _Score = Callable[[Positions, Positions], Numbers]
 
 
@@ -48,7 +49,7 @@ def find_shifts(
     stretches = list(_stretches(own > THRESHOLD, claims))
     if runs := list(_runs(*_best_offsets(stretches, score), claims)) if stretches else []:
         lines = _lines(evidence)
-        for first, last, offset in runs:
+        for first, last, offset in _widened(runs, own > THRESHOLD):
             for name, value in zip(
                 columns, (offset, last + 1 - first, lines[first], lines[last]), strict=True
             ):
@@ -97,12 +98,26 @@ def _best(rows: Positions, offsets: Positions, score: _Score) -> tuple[Positions
     return rows[best], offsets[best]
 
 
-def _runs(rows: Positions, offsets: Positions, claims: Claims) -> Iterator[tuple[int, int, int]]:
-    """The first row, the last row and the offset."""
+def _runs(rows: Positions, offsets: Positions, claims: Claims) -> Iterator[_Run]:
     for offset in np.unique(offsets).tolist():
         for run in _close_together(rows[offsets == offset], claims):
             if 2 * len(run) > run[-1] + 1 - run[0]:
                 yield int(run[0]), int(run[-1]), offset
+
+
+def _widened(runs: list[_Run], flagged: Mask) -> Iterator[_Run]:
+    """By the rows that hold a run's outermost texts, and whose own were lost."""
+    is_free = flagged.copy()
+    for first, last, _ in runs:
+        is_free[first : last + 1] = False
+    for first, last, offset in runs:
+        beyond = (
+            is_free[last + 1 : last + 1 + offset]
+            if offset > 0
+            else is_free[max(first + offset, 0) : first][::-1]
+        )
+        more = int(np.cumprod(beyond).sum())
+        yield (first, last + more, offset) if offset > 0 else (first - more, last, offset)
 
 
 def _lines(evidence: Evidence) -> Positions:

@@ -1,0 +1,29 @@
+"""Where listening placed each word of a row."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from corpuslint.model.listening import FRAMES_A_SECOND
+from corpuslint.store.evidence import EVIDENCE, Evidence
+from corpuslint.text.sounds import spelling_of
+
+
+class Word(NamedTuple):
+    text: str
+    start: float
+    end: float  # the same as the start, if it was left out
+
+
+def aligned_words(folder: Path, utterance: dict[str, Any]) -> list[Word]:
+    """None if the row was not listened to, or if a later fix has given it other words."""
+    if utterance.get("mismatch") is None:
+        return []
+    evidence, row, text = Evidence.load(folder / EVIDENCE), utterance["row"], utterance["transcript"]
+    extent = next(extent for extent in evidence.extents if row < extent.span.stop)
+    stored = evidence.measured.read(extent.number, ["word_frames"])["word_frames"][row - extent.first_row]
+    seconds = np.frombuffer(stored.as_py() or b"", "<u2").reshape(-1, 2) / FRAMES_A_SECOND
+    if len(seconds) != len(words := spelling_of(text).words):
+        return []
+    return [Word(text[slice(*word)], *times) for word, times in zip(words, seconds.tolist(), strict=True)]
