@@ -14,6 +14,14 @@ _LIKE_A_COPY = 0.5  # a correlation
 _FAINT, _UNHEARD = 0.1, 0.01  # shares of the loudest channel's power
 
 
+def averaged_unless_cancelling(block: Block, channels: int) -> NDArray[np.float32]:
+    """For a quick look at a short block: the mean of its channels, or else the loudest of them."""
+    apart = block.reshape(-1, channels).astype(np.float32)
+    mean, powers = apart @ np.full(channels, 1 / channels, np.float32), np.einsum("fc,fc->c", apart, apart)
+    cancels = channels**2 * (mean @ mean) < _CANCELS_OVERALL * powers.sum()
+    return apart[:, powers.argmax()] if cancels else mean
+
+
 class Mixing:
     """Looks at windows as well as at the whole, because an edit can invert only a part of a recording."""
 

@@ -8,7 +8,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from corpuslint.audio.kernels import Samples
+from corpuslint.audio.kernels import SAMPLES, Samples, kernel
+from corpuslint.audio.mixing import averaged_unless_cancelling
 from corpuslint.model.listening import FRAMES_A_SECOND, LONGEST_SECONDS, LOWEST_RATE
 
 Floats = NDArray[np.float32]
@@ -45,14 +46,19 @@ class Speech(NamedTuple):
         return cls(frames[:, :-1].astype(np.float32), frames[:, -1] > 0, *_HEAD.unpack_from(data))
 
     def features(self) -> Floats:
-        now = self.cepstra
-        around = np.concatenate([now[:1], now[:1], now, now[-1:], now[-1:]])
-        return np.hstack([now, around[3:-1] - around[1:-3], (around[4:] + around[:-4]) / 2 - now])
+        features = np.empty((len(self.cepstra), DIMENSIONS), np.float32)
+        _with_changes(self.cepstra, features)
+        return features
+
+
+class _Filters(NamedTuple):
+    window: Floats
+    size: int  # of the transform
+    bands: Floats  # for each of its bins up to the highest band, the weight in each band
 
 
 @functools.lru_cache(maxsize=16)
-def _filters(rate: int) -> tuple[Floats, int, Floats]:
-    """The window, the size of the transform, and the mel bands over its real and imaginary parts."""
+def _filters(rate: int) -> _Filters:
     width = round(_WINDOW_STEPS * round(rate / FRAMES_A_SECOND))
     size = 1 << (width - 1).bit_length()
     size = size * 3 // 4 if size * 3 // 4 >= width else size
@@ -63,7 +69,7 @@ def _filters(rate: int) -> tuple[Floats, int, Floats]:
     # Narrow-band audio lacks the treble, so its highest band stands in.
     highest = np.flatnonzero(700 * np.expm1(edges[1:-1]) < 0.9 * rate / 2)[-1]
     bands[:, highest:] = bands[:, highest, None]
-    return np.hamming(width).astype(np.float32), size, np.repeat(bands, 2, axis=0).astype(np.float32)
+    return _Filters(np.hamming(width).astype(np.float32), size, bands.astype(np.float32))
 
 
 class Analyser:
@@ -88,7 +94,7 @@ class Analyser:
         self._hash.update(samples)  # type: ignore[arg-type]
         samples = np.concatenate([self._pending, samples]) if len(self._pending) else samples
         stride = _FRAMES_AT_ONCE * self._step * self._channels
-        length = stride + (len(_filters(self._rate)[0]) - self._step) * self._channels
+        length = stride + (len(_filters(self._rate).window) - self._step) * self._channels
         while len(samples) >= length:
             self._analyse(samples[:length])
             samples = samples[stride:]
@@ -99,10 +105,11 @@ class Analyser:
         mono = _mono(samples, self._channels)
         count = (len(mono) - len(window)) // self._step + 1
         if count > 0:
-            frames = np.ndarray((count, len(window)), np.float32, mono.data, strides=(4 * self._step, 4))
+            frames, powers = np.empty((count, size), np.float32), np.empty((count, len(bands)), np.float32)
+            _cut(mono, self._step, window, frames)
             # With a norm, NumPy stays in single precision, which is several times faster.
-            parts = np.fft.rfft(frames * window, size, norm="forward").view(np.float32)[:, : len(bands)]
-            self._powers.append(np.square(parts) @ bands)
+            _square(np.fft.rfft(frames, norm="forward").view(np.float32), powers)
+            self._powers.append(powers @ bands)
 
     def speech(self) -> Speech | None:
         """None for a clip that is too short or too long, or whose rate is too low."""
@@ -124,11 +131,40 @@ class Analyser:
         return Speech(cepstra, loud, bool(high - low > _LEAST_CONTRAST), self._hash.intdigest())
 
 
-def _mono(samples: Samples, channels: int) -> Floats:
-    floats = samples.astype(np.float32)
+def _mono(samples: Samples, channels: int) -> Samples:
     if channels == 1:
-        return floats
-    apart = floats.reshape(-1, channels)
-    mean, powers = apart @ np.full(channels, 1 / channels, np.float32), np.einsum("fc,fc->c", apart, apart)
-    cancels = channels**2 * (mean @ mean) < powers.sum() / 2
-    return np.ascontiguousarray(apart[:, powers.argmax()]) if cancels else mean
+        return samples
+    return np.rint(averaged_unless_cancelling(samples, channels)).astype(np.int16)
+
+
+@kernel(f"void({SAMPLES}, int64, float32[::1], float32[:, ::1])", listens=True)
+def _cut(samples: Samples, step: int, window: Floats, frames: Floats) -> None:
+    for number in range(len(frames)):
+        stretch, frame = samples[number * step :], frames[number]
+        for i in range(len(window)):
+            frame[i] = stretch[i] * window[i]
+        for i in range(len(window), len(frame)):
+            frame[i] = 0
+
+
+@kernel("void(float32[:, ::1], float32[:, ::1])", listens=True)
+def _square(parts: Floats, powers: Floats) -> None:
+    """`parts` has the real and the imaginary one of each bin."""
+    for number in range(len(powers)):
+        part, power = parts[number], powers[number]
+        for i in range(len(power)):
+            real, imaginary = part[np.uint64(2 * i)], part[np.uint64(2 * i + 1)]
+            power[i] = real * real + imaginary * imaginary
+
+
+@kernel("void(float32[:, ::1], float32[:, ::1])", listens=True)
+def _with_changes(cepstra: Floats, features: Floats) -> None:
+    last = len(cepstra) - 1
+    for frame in range(len(cepstra)):
+        now, row = cepstra[frame], features[frame]
+        before, after = cepstra[max(frame - 1, 0)], cepstra[min(frame + 1, last)]
+        earlier, later = cepstra[max(frame - 2, 0)], cepstra[min(frame + 2, last)]
+        for i in range(COEFFICIENTS):
+            row[i] = now[i]
+            row[COEFFICIENTS + i] = after[i] - before[i]
+            row[2 * COEFFICIENTS + i] = (earlier[i] + later[i]) / 2 - now[i]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from corpuslint.listening.acoustics import Acoustics
 from corpuslint.listening.cepstra import Speech
 from corpuslint.listening.scale import Scale
-from corpuslint.listening.scoring import Fit, Reading, fit_of
+from corpuslint.listening.scoring import Alignment, Fit, Reading
 from corpuslint.listening.states import Chain, chain_of
 from corpuslint.listening.training import fold_of
 from corpuslint.model.listening import FRAMES_A_SECOND, THRESHOLD, Misfit
@@ -50,31 +50,34 @@ class Model(NamedTuple):
         if not speech.varies:
             return Verdict(_WITHOUT_SPEECH, Misfit.NO_SPEECH)
         chain = chain_of(spelling)
-        fit = fit_of(self.folds[fold_of(speech)], speech, chain)
-        mismatch, reading = self.scale.mismatch(fit), self._likeliest(fit)
+        alignment = Alignment(self.folds[fold_of(speech)], speech, chain)
+        fit = alignment.fit()
+        mismatch, reading = self.scale.mismatch(fit), self._likeliest(alignment, fit)
         frames = _word_frames(reading.path, chain, len(spelling.words))
         verdict = Verdict(mismatch, reading.kind, word_frames=frames)
         said = np.flatnonzero(frames[:, 1] > frames[:, 0])
-        if fit.whole.frames < _FEWEST_FRAMES_OF_SPEECH and not spelling.guessed:
+        if alignment.whole.frames < _FEWEST_FRAMES_OF_SPEECH and not spelling.guessed:
             return Verdict(mismatch, Misfit.NO_SPEECH)
         if not len(said):
             return verdict._replace(misfit=Misfit.NOWHERE)
         words, first, last = spelling.words, int(said[0]), int(said[-1])
-        return {
-            Misfit.NOWHERE: verdict,
-            Misfit.SPEECH_AFTER: verdict._replace(seconds=int(frames[last, 1]) / FRAMES_A_SECOND),
-            Misfit.SPEECH_BEFORE: verdict._replace(seconds=int(frames[first, 0]) / FRAMES_A_SECOND),
-            Misfit.TEXT_AFTER: verdict._replace(
-                unspoken=(words[min(last + 1, len(words) - 1)][0], words[-1][1])
-            ),
-            Misfit.TEXT_BEFORE: verdict._replace(unspoken=(words[0][0], words[max(first - 1, 0)][1])),
-        }[reading.kind]
+        match reading.kind:
+            case Misfit.SPEECH_AFTER:
+                return verdict._replace(seconds=int(frames[last, 1]) / FRAMES_A_SECOND)
+            case Misfit.SPEECH_BEFORE:
+                return verdict._replace(seconds=int(frames[first, 0]) / FRAMES_A_SECOND)
+            case Misfit.TEXT_AFTER:
+                return verdict._replace(unspoken=(words[min(last + 1, len(words) - 1)][0], words[-1][1]))
+            case Misfit.TEXT_BEFORE:
+                return verdict._replace(unspoken=(words[0][0], words[max(first - 1, 0)][1]))
+        return verdict
 
-    def _likeliest(self, fit: Fit) -> Reading:
-        gains = self.scale.of_gains(fit)
-        mended = (fit.without_speech, fit.without_text)[int(gains.argmax())]
-        is_mended = gains.max() > _TELLING_GAIN and self.scale.of_misfit(mended.misfit) < _FITTING_REST
-        return mended if is_mended and mended.score > 0 else fit.whole
+    def _likeliest(self, alignment: Alignment, fit: Fit) -> Reading:
+        if (gains := self.scale.of_gains(fit)).max() > _TELLING_GAIN:
+            mended = alignment.mended(int(gains.argmax()))
+            if mended.score > 0 and self.scale.of_misfit(mended.misfit) < _FITTING_REST:
+                return mended
+        return alignment.whole
 
 
 @functools.lru_cache(maxsize=8)

@@ -34,10 +34,10 @@ class Odds(NamedTuple):
         return steps
 
 
-def best_scores(fits: Floats, odds: Odds) -> Floats:
+def best_scores(fits: Floats, steps: Floats) -> Floats:
     """For each frame and state, the score of the best path that has got there. `fits` has the same shape."""
     scores = np.empty((len(fits), fits.shape[1] + _REACH), np.float32)
-    _advance(np.ascontiguousarray(fits), odds.steps(), scores)
+    _advance(np.ascontiguousarray(fits), steps, scores)
     return scores[:, _REACH:]
 
 
@@ -50,10 +50,10 @@ def best_ending(scores_of_a_frame: Floats) -> int:
     return len(scores_of_a_frame) - _REACH + int(scores_of_a_frame[-_REACH:].argmax())
 
 
-def best_path(scores: Floats, odds: Odds, frame: int, state: int) -> NDArray[np.int32]:
+def best_path(scores: Floats, steps: Floats, frame: int, state: int) -> NDArray[np.int32]:
     """The state of each frame, up to this one."""
     path = np.empty(frame + 1, np.int32)
-    _trace_back(scores, odds.steps(), state, path)
+    _trace_back(scores, steps, state, path)
     return path
 
 

@@ -28,12 +28,12 @@ class Scale(NamedTuple):
         return THRESHOLD * (misfit - self.centre) / self.reach
 
     def of_gains(self, fit: Fit) -> NDArray[np.float64]:
-        return THRESHOLD * fit.gains() / (self.speech_gain, self.text_gain)
+        return THRESHOLD * fit.gains / (self.speech_gain, self.text_gain)
 
     def mismatch(self, fit: Fit) -> float:
         """Most clips gain a little at their ends, so that counts in full only from the threshold on."""
         gain = float(self.of_gains(fit).max())
-        return max(self.of_misfit(fit.whole.misfit), min(gain, 3 * gain - 2 * THRESHOLD))
+        return max(self.of_misfit(fit.misfit), min(gain, 3 * gain - 2 * THRESHOLD))
 
 
 class Calibration(NamedTuple):
@@ -42,10 +42,10 @@ class Calibration(NamedTuple):
 
 
 def calibrate(own: Sequence[Fit], shuffled: Sequence[Fit]) -> Calibration:
-    gains = np.array([fit.gains() for fit in own])
+    gains = np.array([fit.gains for fit in own])
     limits = np.maximum(_GAINS, _TIMES_THE_USUAL_GAIN * np.quantile(gains, 0.4, axis=0))
-    misfits = np.sort(np.array([fit.whole.misfit for fit in own])[(gains < limits).all(axis=1)])
-    wrong = np.sort([fit.whole.misfit for fit in shuffled])
+    misfits = np.sort(np.array([fit.misfit for fit in own])[(gains < limits).all(axis=1)])
+    wrong = np.sort([fit.misfit for fit in shuffled])
     # Half of the wrong texts fit worse than the middle one of the shuffled, and hardly any right one does.
     right = len(misfits) - 2 * int((misfits > np.median(wrong)).sum())
     if (fitting := max(right, 0) / len(own)) < _LEAST_FITTING:

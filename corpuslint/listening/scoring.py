@@ -33,76 +33,73 @@ class Reading(NamedTuple):
         return -(self.score + _HEAD_START) / (self.frames + _HEAD_START_FRAMES)
 
 
-class Fit(NamedTuple):
-    whole: Reading
-    without_speech: Reading
-    without_text: Reading
-
-    def gains(self) -> NDArray[np.float64]:
-        """For each frame, of leaving out some speech and of leaving out some text."""
-        frames = min(self.whole.frames + _END_FRAMES[0], _END_FRAMES[1])
-        return (np.array([self.without_speech.score, self.without_text.score]) - self.whole.score) / frames
-
-
 class _End(NamedTuple):
-    score: float
+    kind: Misfit
+    along: "_Pass"
     frame: int
     state: int
 
+    def score(self) -> float:
+        return float(self.along.scores[self.frame, self.state])
 
-class _Pass:
+    def path(self) -> NDArray[np.int32]:
+        scores, steps, direction = self.along
+        path, taken = np.full(len(scores), -1, np.int32), best_path(scores, steps, self.frame, self.state)
+        path[: len(taken)] = taken if direction > 0 else scores.shape[1] - 1 - taken
+        return path[::direction]
+
+
+class _Pass(NamedTuple):
     """Through the clip in one direction. It can leave out only what comes last."""
 
-    def __init__(self, fits: Floats, odds: Odds, step: int) -> None:
-        self.step, self.odds = step, odds.of(slice(None, None, step))
-        self.scores = best_scores(fits[::step, ::step], self.odds)
+    scores: Floats
+    steps: Floats
+    direction: int
 
-    def whole(self) -> _End:
-        return self.said_by(len(self.scores) - 1)
+    @classmethod
+    def through(cls, fits: Floats, odds: Odds, direction: int) -> "_Pass":
+        steps = odds.of(slice(None, None, direction)).steps()
+        return cls(best_scores(fits[::direction, ::direction], steps), steps, direction)
 
-    def said_by(self, frame: int) -> _End:
-        state = best_ending(self.scores[frame])
-        return _End(float(self.scores[frame, state]), frame, state)
+    def with_all_text(self, kind: Misfit, frame: int | None = None) -> _End:
+        frame = int(with_text_said(self.scores).argmax()) if frame is None else frame
+        return _End(kind, self, frame, best_ending(self.scores[frame]))
 
-    def without_speech(self) -> _End:
-        return self.said_by(int(with_text_said(self.scores).argmax()))
-
-    def without_text(self) -> _End:
-        state = int(self.scores[-1].argmax())
-        return _End(float(self.scores[-1, state]), len(self.scores) - 1, state)
-
-    def path(self, end: _End) -> NDArray[np.int32]:
-        frames, states = self.scores.shape
-        path, taken = np.full(frames, -1, np.int32), best_path(self.scores, self.odds, end.frame, end.state)
-        path[: len(taken)] = taken if self.step > 0 else states - 1 - taken
-        return path[:: self.step]
+    def with_all_speech(self, kind: Misfit) -> _End:
+        return _End(kind, self, len(self.scores) - 1, int(self.scores[-1].argmax()))
 
 
-def fit_of(model: Acoustics, speech: Speech, chain: Chain) -> Fit:
-    expected, frames = model.expect(chain)
-    fits = fits_of(model.hear(speech.features(), _SHARPNESS), expected)
-    is_speech = fits[:, 0] < 0
-    fits -= np.maximum(fits[:, :1], 0)  # any text explains silence, so it earns nothing
-    odds = odds_of(chain, frames, _DURATION_WEIGHT)
-    forward, backward = _Pass(fits, odds, 1), _Pass(fits, odds, -1)
+class Fit(NamedTuple):
+    misfit: float  # of the whole text to the whole clip
+    gains: NDArray[np.float64]  # for each frame, of leaving out some speech and of leaving out some text
 
-    def reading(kind: Misfit, along: _Pass, end: _End) -> Reading:
-        path = along.path(end)
-        covered = path[is_speech & (path >= 0)]
+
+class Alignment:
+    def __init__(self, model: Acoustics, speech: Speech, chain: Chain) -> None:
+        expected, frames = model.expect(chain)
+        heard = model.hear(speech.features(), _SHARPNESS)
+        silence = heard @ expected[0]
+        self._chain, self._is_speech = chain, silence < 0
+        fits = fits_of(heard, expected)
+        fits -= np.maximum(silence, 0)[:, None]  # any text explains silence, so it earns nothing
+        odds = odds_of(chain, frames, _DURATION_WEIGHT)
+        forward, backward = _Pass.through(fits, odds, 1), _Pass.through(fits, odds, -1)
+        self.whole = self._reading(forward.with_all_text(Misfit.NOWHERE, len(fits) - 1))
+        speech_ends = forward.with_all_text(Misfit.SPEECH_AFTER), backward.with_all_text(Misfit.SPEECH_BEFORE)
+        text_ends = forward.with_all_speech(Misfit.TEXT_AFTER), backward.with_all_speech(Misfit.TEXT_BEFORE)
+        self._ends = [max(ends, key=_End.score) for ends in (speech_ends, text_ends)]
+
+    def fit(self) -> Fit:
+        frames = min(self.whole.frames + _END_FRAMES[0], _END_FRAMES[1])
+        gains = np.array([end.score() - self.whole.score for end in self._ends])
+        return Fit(self.whole.misfit, np.maximum(gains, 0) / frames)
+
+    def mended(self, gain: int) -> Reading:
+        """The reading that has this one of the `gains`."""
+        return self._reading(self._ends[gain])
+
+    def _reading(self, end: _End) -> Reading:
+        path, chain = end.path(), self._chain
+        covered = path[self._is_speech & (path >= 0)]
         guessed = min(int(chain.is_unknown[covered].sum()), _MOST_FRAMES_OF_A_GUESSED_SOUND * chain.guessed)
-        return Reading(kind, max(end.score, _WORST_SCORE * len(fits)), len(covered) - guessed, path)
-
-    def better(after: Misfit, before: Misfit, ends: tuple[_End, _End]) -> Reading:
-        return (
-            reading(after, forward, ends[0])
-            if ends[0].score >= ends[1].score
-            else reading(before, backward, ends[1])
-        )
-
-    return Fit(
-        reading(Misfit.NOWHERE, forward, forward.whole()),
-        better(
-            Misfit.SPEECH_AFTER, Misfit.SPEECH_BEFORE, (forward.without_speech(), backward.without_speech())
-        ),
-        better(Misfit.TEXT_AFTER, Misfit.TEXT_BEFORE, (forward.without_text(), backward.without_text())),
-    )
+        return Reading(end.kind, max(end.score(), _WORST_SCORE * len(path)), len(covered) - guessed, path)

@@ -5,14 +5,36 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.text.sounds import ANYTHING, PLACES, SOUNDS, UNKNOWN_CONSONANT, Spelling
+from corpuslint.audio.kernels import kernel
+from corpuslint.text.sounds import (
+    ANYTHING,
+    PAUSE,
+    PLACES,
+    SOUNDS,
+    UNKNOWN_CONSONANT,
+    UNWRITTEN_VOWEL,
+    Spelling,
+)
 
 Indices = NDArray[np.int32]
 
-_BROAD_KINDS = (" ", "aeo@", "iuy", "lrwv", "mn", "szxcfjh", "ptkq", "bdg", UNKNOWN_CONSONANT, ANYTHING)
+_BROAD_KINDS = (
+    PAUSE,
+    f"aeo{UNWRITTEN_VOWEL}",
+    "iuy",
+    "lrwv",
+    "mn",
+    "szxcfjh",
+    "ptkq",
+    "bdg",
+    UNKNOWN_CONSONANT,
+    ANYTHING,
+)
 _KIND = np.array([next(i for i, kind in enumerate(_BROAD_KINDS) if each in kind) for each in SOUNDS])
 _IS_VOWEL = np.isin(_KIND, (1, 2))
 _LETTER_SLOTS = 1021
+_PAUSE, _ANYTHING = SOUNDS.index(PAUSE), SOUNDS.index(ANYTHING)
+_CODES = "Array(int32, 1, 'A', readonly=True)"
 _KINDS, _SOUNDS = len(_BROAD_KINDS), len(SOUNDS)
 
 
@@ -26,8 +48,8 @@ TRAITS = {
     "broad kind": Trait(_KINDS, 1),
     "sound": Trait(_SOUNDS, 8),
     "letter": Trait(_LETTER_SLOTS, 16),
-    "near neighbour of a vowel or a consonant": Trait(2 * _SOUNDS, 24),
-    "far neighbour": Trait(_SOUNDS, 48),
+    "near neighbour of a vowel or a consonant": Trait(2 * (_SOUNDS + 1), 24),
+    "far neighbour": Trait(_SOUNDS + 1, 48),
     "sound with its near neighbour": Trait(_SOUNDS * _SOUNDS, 12),
     "sound at the edge of a word": Trait(_SOUNDS * 4, 24),
     "sound with the kind of its far neighbour": Trait(_SOUNDS * _KINDS, 24),
@@ -50,29 +72,31 @@ class Chain(NamedTuple):
 
 
 def chain_of(spelling: Spelling) -> Chain:
-    sounds = spelling.sounds
-    is_pause, is_unknown = sounds == 0, sounds == SOUNDS.index(ANYTHING)
-    is_plain = ~is_pause & ~is_unknown
-    sound_of = np.repeat(np.arange(len(sounds), dtype=np.int32), 1 + is_plain)
-    half = np.append(False, sound_of[1:] == sound_of[:-1])
-    spoken = np.flatnonzero(~is_pause)
-    before, after, edges = np.zeros((3, len(sounds)), np.int32)
-    before[spoken[1:]], after[spoken[:-1]] = sounds[spoken[:-1]], sounds[spoken[1:]]
-    edges[spoken] = 2 * is_pause[spoken - 1] + is_pause[spoken + 1]
-    sound, before, after = sounds[sound_of], before[sound_of], after[sound_of]
-    near, far = np.where(half, after, before), np.where(half, before, after)
-    values = [
-        _KIND[sound],
-        sound,
-        (spelling.letters[sound_of] + 401 * sound) % _LETTER_SLOTS,
-        np.where(sound > 0, near, _SOUNDS - 1) * 2 + _IS_VOWEL[sound],
-        np.where(sound > 0, far, _SOUNDS - 1),
-        sound * _SOUNDS + near,
-        sound * 4 + edges[sound_of],
-        sound * _KINDS + _KIND[far],
-        spelling.places[sound_of],
-    ]
-    traits = (2 * np.array(values) + half).T + _STARTS[:-1]
-    return Chain(
-        np.ascontiguousarray(traits, np.int32), is_pause[sound_of], is_unknown[sound_of], spelling.guessed
-    )
+    traits = np.empty((2 * len(spelling.sounds), len(TRAITS)), np.int32)
+    traits = traits[: _describe(spelling.sounds, spelling.letters, spelling.places, traits)]
+    sounds = (traits[:, 1] - _STARTS[1]) // 2
+    return Chain(traits, sounds == _PAUSE, sounds == _ANYTHING, spelling.guessed)
+
+
+@kernel(f"int64({_CODES}, {_CODES}, {_CODES}, int32[:, ::1])", listens=True)
+def _describe(sounds: Indices, letters: Indices, places: Indices, traits: Indices) -> int:
+    """Fills a row for each state, in the order of TRAITS, and counts them. No two pauses are neighbours."""
+    states, last = 0, len(sounds) - 1
+    for i in range(len(sounds)):
+        sound, before, after, edges = sounds[i], _PAUSE, _PAUSE, 0
+        if sound != _PAUSE:
+            starts, ends = sounds[i - 1] == _PAUSE, sounds[i + 1] == _PAUSE
+            before, after = sounds[max(i - 1 - starts, 0)], sounds[min(i + 1 + ends, last)]
+            edges = 2 * starts + ends
+        for half in range(1 if sound == _PAUSE or sound == _ANYTHING else 2):
+            near, far = (after, before) if half else (before, after)
+            row = traits[states]
+            row[0], row[1], row[2] = _KIND[sound], sound, (letters[i] + 401 * sound) % _LETTER_SLOTS
+            row[3] = 2 * (_SOUNDS if sound == _PAUSE else near) + _IS_VOWEL[sound]
+            row[4] = _SOUNDS if sound == _PAUSE else far
+            row[5], row[6], row[7] = sound * _SOUNDS + near, sound * 4 + edges, sound * _KINDS + _KIND[far]
+            row[8] = places[i]
+            for trait in range(len(row)):
+                row[trait] = _STARTS[trait] + 2 * row[trait] + half
+            states += 1
+    return states

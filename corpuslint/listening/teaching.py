@@ -8,7 +8,7 @@ from corpuslint.listening.cepstra import Speech
 from corpuslint.listening.judging import Model, can_be_judged
 from corpuslint.listening.pairing import likeliest_texts
 from corpuslint.listening.scale import calibrate
-from corpuslint.listening.scoring import Fit, fit_of
+from corpuslint.listening.scoring import Alignment, Fit
 from corpuslint.listening.states import chain_of
 from corpuslint.listening.training import Lesson, fold_of, train
 from corpuslint.model.listening import FRAMES_A_SECOND, Example, Learnt
@@ -35,7 +35,7 @@ def teach(examples: Sequence[Example], beat: Callable[[], None]) -> Learnt:
 
     def fit(lesson: Lesson) -> Fit:
         beat()
-        return fit_of(folds[fold_of(lesson.speech)], *lesson)
+        return Alignment(folds[fold_of(lesson.speech)], *lesson).fit()
 
     shuffled = list(map(fit, wrong))
     scale, fitting = calibrate(list(map(fit, tested)), shuffled)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpuslint.audio.kernels import SAMPLES, Samples, helper, kernel, sum_of_squares
+from corpuslint.audio.mixing import averaged_unless_cancelling
 from corpuslint.model.columns import Public
 from corpuslint.probes import Clip, Probe, Unrounded
 
@@ -76,15 +77,7 @@ class Bandwidth(Probe):
 
     def _mono_frames(self) -> NDArray[np.generic]:
         frames, channels = self._frames[:_FRAMES], self.clip.channels
-        if channels == 1:
-            return frames
-        apart = frames.reshape(-1, channels).astype(np.float32)
-        mean, powers = (
-            apart @ np.full(channels, 1 / channels, np.float32),
-            np.einsum("fc,fc->c", apart, apart),
-        )
-        cancels = channels**2 * (mean @ mean) < powers.sum() / 2
-        return (apart[:, powers.argmax()] if cancels else mean).reshape(_FRAMES, -1)
+        return frames if channels == 1 else averaged_unless_cancelling(frames, channels).reshape(_FRAMES, -1)
 
 
 @kernel(_SIGNATURE)

@@ -77,7 +77,7 @@ def spelling_of(text: str) -> Spelling:
         tags = ["$".ljust(len(marker.text)) for marker in markers]
         kinds = "".join(map(str.__add__, between_markers(kinds, markers), [*tags, ""]))
     tag_ends = {marker.start: marker.start + len(marker.text) for marker in markers}
-    is_japanese, has_case = bool(_KANA.search(text)), sum(map(str.islower, text)) > len(text) / 2
+    is_japanese = bool(_KANA.search(text))
     words, parts, guessed = [], [], 0
     for token in _TOKEN.finditer(kinds):
         start, end = token.start(), tag_ends.get(token.start(), token.end())
@@ -87,7 +87,7 @@ def spelling_of(text: str) -> Spelling:
         elif token[0][0] in "0$":
             unknown = _SOUNDS_OF_A_DIGIT * token[0].count("0") or _SOUNDS_OF_A_SIGN
         else:
-            are_initials = has_case and 1 < len(word) <= _LONGEST_INITIALS and word.isupper()
+            are_initials = word.isupper() and 1 < len(word) <= _LONGEST_INITIALS and _has_case(text)
             unknown = _SOUNDS_OF_A_CAPITAL * len(word) * are_initials
         if spelt := ANYTHING * 3 if unknown else _spelt(word, is_japanese):
             words.append((start, end))
@@ -96,6 +96,11 @@ def spelling_of(text: str) -> Spelling:
     joined = (PAUSE * 3).join(["", *parts, ""])
     codes = np.frombuffer(joined.encode("utf-32-le", "replace"), np.int32)
     return Spelling(_NUMBERS[codes[::3]], codes[1::3], codes[2::3], words, guessed)
+
+
+@functools.lru_cache(maxsize=1)
+def _has_case(text: str) -> bool:
+    return sum(map(str.islower, text)) > len(text) / 2
 
 
 @functools.lru_cache(maxsize=1 << 16)
