@@ -88,7 +88,7 @@ def _describe(sounds: Indices, letters: Indices, places: Indices, traits: Indice
             starts, ends = sounds[i - 1] == _PAUSE, sounds[i + 1] == _PAUSE
             before, after = sounds[max(i - 1 - starts, 0)], sounds[min(i + 1 + ends, last)]
             edges = 2 * starts + ends
-        for half in range(1 if sound == _PAUSE or sound == _ANYTHING else 2):
+        for half in range(1 if sound in (_PAUSE, _ANYTHING) else 2):
             near, far = (after, before) if half else (before, after)
             row = traits[states]
             row[0], row[1], row[2] = _KIND[sound], sound, (letters[i] + 401 * sound) % _LETTER_SLOTS
