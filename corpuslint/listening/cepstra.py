@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from corpuslint.audio.kernels import SAMPLES, Samples, kernel
 from corpuslint.audio.mixing import averaged_unless_cancelling
+from corpuslint.listening.loudness import FEWEST_FRAMES, Loudness, evened_out, loudness_of
 from corpuslint.model.listening import FRAMES_A_SECOND, LONGEST_SECONDS, LOWEST_RATE
 
 Floats = NDArray[np.float32]
@@ -19,13 +20,13 @@ DIMENSIONS = 3 * COEFFICIENTS  # with their slopes and their bends
 _BANDS, _LOWEST_HZ, _HIGHEST_HZ = 32, 60, 7600
 _WINDOW_STEPS = 1.6
 _FRAMES_AT_ONCE = 100  # they stay in the CPU's cache, and no result depends on how the blocks fall
-_FEWEST_FRAMES = 5
 _FLOOR = 0.01  # of each band's mean power in speech. It makes all silences alike
 # A short clip's own spread says little, so it is mixed with that of so many frames of usual speech.
 _USUAL_FRAMES = 200
 _USUAL_VARIANCES = np.square([36, 22, 13, 12, 9, 7, 6.5, 5.5, 5, 5, 4.3, 4, 4], dtype=np.float32)
-_VOICE_BANDS = slice(2, 25)
-_LEAST_CONTRAST = 0.9  # between loud and quiet frames, as a natural logarithm of power: 4 dB
+_NOISE_TAKEN_OFF, _LEAST_LEFT = 2, 0.15
+_EMPTY_BAND = 1e-5  # of the strongest. Narrow-band audio lacks the treble, so its highest band stands in
+_LONG_FRAMES = 20 * FRAMES_A_SECOND  # such a clip may well hold several voices
 _HEAD = struct.Struct("<?Q")
 _COSINES = np.cos(np.pi * np.outer(np.arange(_BANDS) + 0.5, np.arange(COEFFICIENTS)) / _BANDS).astype("f4")
 
@@ -65,10 +66,7 @@ def _filters(rate: int) -> _Filters:
     hertz = np.arange(size // 2 + 1) * rate / size
     edges = np.linspace(np.log1p(_LOWEST_HZ / 700), np.log1p(_HIGHEST_HZ / 700), _BANDS + 2)
     apart = abs(np.log1p(hertz[hertz <= _HIGHEST_HZ, None] / 700) - edges[1:-1]) / (edges[1] - edges[0])
-    bands = np.maximum(1 - apart, 0)
-    # Narrow-band audio lacks the treble, so its highest band stands in.
-    highest = np.flatnonzero(700 * np.expm1(edges[1:-1]) < 0.9 * rate / 2)[-1]
-    bands[:, highest:] = bands[:, highest, None]
+    bands = np.maximum(1 - apart, 0) * (700 * np.expm1(edges[1:-1]) < 0.9 * rate / 2)
     return _Filters(np.hamming(width).astype(np.float32), size, bands.astype(np.float32))
 
 
@@ -116,19 +114,28 @@ class Analyser:
         if self._room < 0:
             return None
         self._analyse(self._pending)
-        if sum(map(len, self._powers)) < _FEWEST_FRAMES:
+        if sum(map(len, self._powers)) < FEWEST_FRAMES:
             return None
         powers = np.concatenate(self._powers) + np.float32(1e-6)
-        levels = np.log(powers[:, _VOICE_BANDS].sum(axis=1))
-        ranked = np.sort(levels)
-        low, high = ranked[len(ranked) // 10], ranked[len(ranked) * 19 // 20]
-        loud = levels >= max(low + 0.4 * (high - low), high - 6)
-        weights = (loud / loud.sum()).astype(np.float32)
-        cepstra = np.log(powers / (weights @ powers) + np.float32(_FLOOR)) @ _COSINES
-        cepstra -= weights @ cepstra
-        own = int(loud.sum()) / (int(loud.sum()) + _USUAL_FRAMES)
-        cepstra /= np.sqrt(own * (weights @ np.square(cepstra)) + (1 - own) * _USUAL_VARIANCES)
-        return Speech(cepstra, loud, bool(high - low > _LEAST_CONTRAST), self._hash.intdigest())
+        powers = evened_out(powers) if len(powers) > _LONG_FRAMES else powers
+        loudness = loudness_of(powers)
+        return Speech(_cepstra(powers, loudness), loudness.loud, loudness.varies, self._hash.intdigest())
+
+
+def _cepstra(powers: Floats, loudness: Loudness) -> Floats:
+    in_speech, in_silence = (
+        (frames / frames.sum()).astype("f4") for frames in (loudness.loud, loudness.quiet)
+    )
+    powers = np.maximum(powers - _NOISE_TAKEN_OFF * (in_silence @ powers), _LEAST_LEFT * powers)
+    means = in_speech @ powers
+    powers /= means
+    highest = np.flatnonzero(means >= _EMPTY_BAND * means.max())[-1]
+    powers[:, highest + 1 :] = powers[:, highest, None]
+    cepstra = np.log(powers + np.float32(_FLOOR)) @ _COSINES
+    cepstra -= in_speech @ cepstra
+    own = int(loudness.loud.sum()) / (int(loudness.loud.sum()) + _USUAL_FRAMES)
+    cepstra /= np.sqrt(own * (in_speech @ np.square(cepstra)) + (1 - own) * _USUAL_VARIANCES)
+    return cepstra
 
 
 def _mono(samples: Samples, channels: int) -> Samples:

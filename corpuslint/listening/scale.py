@@ -11,7 +11,7 @@ from corpuslint.listening.scoring import Fit
 from corpuslint.model.listening import THRESHOLD
 
 # The threshold is so many deviations from the usual fit, and at least so far on the way to a shuffled text's.
-_DEVIATIONS, _SHARE_OF_THE_WAY = 2.5, 0.55
+_DEVIATIONS, _SHARE_OF_THE_WAY = 2.4, 0.53
 # The gain at an end that reaches it, for speech and for text, unless such gains are usual in the corpus.
 _GAINS, _TIMES_THE_USUAL_GAIN = np.array([0.4, 0.3]), 3
 _LEAST_FITTING, _LEAST_DEVIATIONS_APART = 0.5, 2.3

@@ -16,8 +16,8 @@ _WORST_SCORE = -9.0  # for each frame, of a text that is too long to be said in 
 _MOST_FRAMES_OF_A_GUESSED_SOUND = 6
 # A few frames prove little, so a clip starts with some that fit well.
 _HEAD_START, _HEAD_START_FRAMES = 40, 25
-# What is gained at an end counts against the whole of a short clip, but only against so much of a long one.
-_END_FRAMES = (55, 450)
+# What is gained at an end counts against all frames of a short clip, and half of those beyond so many.
+_END_HEAD_START, _END_FRAMES = 55, 450
 
 
 class Reading(NamedTuple):
@@ -90,7 +90,8 @@ class Alignment:
         self._ends = [max(ends, key=_End.score) for ends in (speech_ends, text_ends)]
 
     def fit(self) -> Fit:
-        frames = min(self.whole.frames + _END_FRAMES[0], _END_FRAMES[1])
+        frames = self.whole.frames + _END_HEAD_START
+        frames = min(frames, (frames + _END_FRAMES) / 2)
         gains = np.array([end.score() - self.whole.score for end in self._ends])
         return Fit(self.whole.misfit, np.maximum(gains, 0) / frames)
 
