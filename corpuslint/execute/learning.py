@@ -22,6 +22,8 @@ class _Description(Probe):
         speech: Annotated[bytes, "Packed."]
         speech_key: Annotated[Hash, "A hash of its samples."]
 
+    listens = True
+
     def __init__(self, clip: Clip) -> None:
         self._analyser = Analyser(clip.sample_rate, clip.channels)
 

@@ -41,7 +41,7 @@ class Acoustics(NamedTuple):
         white = features @ self.whitening * np.float32(sharpness)
         fits = self.any_means @ white.T - (sharpness / 2 * np.square(self.any_means).sum(axis=1))[:, None]
         best = fits.max(axis=0)
-        any_sound = best + np.log(self.any_shares @ np.exp(np.maximum(fits - best, -30)))
+        any_sound = best + np.log(self.any_shares @ np.exp(_at_least(fits - best, -30)))
         return np.column_stack([white, np.full(len(white), -sharpness / 2, np.float32), -any_sound])
 
     def expect(self, chain: Chain) -> tuple[Floats, Floats]:
@@ -56,8 +56,7 @@ class Acoustics(NamedTuple):
 
 def fits_of(heard: Floats, expected: Floats) -> Floats:
     """For each frame and state, the logarithm of how much likelier it is than any sound at all."""
-    fits = heard @ expected.T
-    return np.maximum(fits, _WORST_FIT, out=fits)
+    return _at_least(heard @ expected.T, _WORST_FIT)
 
 
 def odds_of(chain: Chain, frames: Floats, weight: float) -> Odds:
@@ -115,6 +114,16 @@ def _effects(values: Indices, counts: Floats, sums: Floats, doubts: Floats) -> F
         effects[low:high] += change
         _take_off(value - low, counts, change, unexplained)
     return effects
+
+
+@kernel("float32[:, ::1](float32[:, ::1], float32)", listens=True)
+def _at_least(values: Floats, least: float) -> Floats:
+    """In place. NumPy's `maximum` with one number is several times slower."""
+    for row in range(len(values)):
+        own = values[row]
+        for i in range(len(own)):
+            own[i] = max(own[i], least)
+    return values
 
 
 @kernel("void(float32[:, ::1], int32[:, ::1], float32[:, ::1])", listens=True)
