@@ -9,6 +9,7 @@ import pyarrow as pa
 from builders import encoded, jsonl, manifest, noise, put
 from datasets_built import shard
 from tars import packed
+from toy_speech import sentence, speech
 
 FORMATS = {".wav": "WAV", ".flac": "FLAC", ".ogg": "OGG", ".mp3": "MP3"}
 MANIFESTS = (".csv", ".tsv", ".json", ".jsonl")
@@ -47,9 +48,9 @@ DAMAGE = {
 
 def write_audio(
     path, seed, samples=16000, rate=16000, channels=1, format=None, subtype=None,
-    band=None, peak=None, first=None, damage=None,
+    says=None, band=None, peak=None, first=None, damage=None,
 ):  # fmt: skip
-    signal = noise(samples, seed, channels) / 32768
+    signal = (noise(samples, seed, channels) if says is None else speech(sentence(says))) / 32768
     if band:
         spectrum = np.fft.rfft(signal)
         spectrum[np.fft.rfftfreq(samples, 1 / rate) > band] = 0
@@ -83,9 +84,16 @@ def archive(path, matrices):
     return lines
 
 
+def later(row, step):
+    """A repeated row that has a sentence goes on with the next ones."""
+    if "sentence" not in row:
+        return row
+    return row | {"text": sentence(row["sentence"] + step), "audio": {"says": row["audio"]["says"] + step}}
+
+
 def rows_of(case):
     if "rows" in case:
-        return [row for row in case["rows"] for _ in range(row.get("times", 1))]
+        return [later(row, step) for row in case["rows"] for step in range(row.get("times", 1))]
     return [case] if case.keys() & {"text", "audio", "seconds"} else []
 
 

@@ -104,7 +104,7 @@ def test_a_file_has_each_kind_of_case(rule):
         assert FILES[rule][kind], kind
         for name, case in FILES[rule][kind].items():
             assert case.keys() <= CASE_KEYS, name
-            assert all(row.keys() <= ROW_KEYS | {"times"} for row in case.get("rows", [])), name
+            assert all(row.keys() <= ROW_KEYS | {"times", "sentence"} for row in case.get("rows", [])), name
             by_row, by_file = expected(case, 1)
             assert kind == "boundary" or ({*by_row, by_file} != {"nothing"}) == (kind == "failing"), name
 
