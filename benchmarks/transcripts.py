@@ -1,15 +1,17 @@
 """Wrong transcripts planted in sound corpora: how many `--depth listen` finds, and its false alarms.
 
-    python benchmarks/transcripts.py [--spoiled SHARE] [--rounds N] MANIFEST...
+    python benchmarks/transcripts.py [--spoiled SHARE] [--rounds N] [--asr MODEL] MANIFEST...
 
 Each manifest is one corpus, and learns from itself alone. In each round another part of its rows is spoiled,
 the faults taking turns, and a new model is learnt. A row that goes unchecked counts as missed.
+With --asr, that model judges the same rows alone. The speed is that of the first round, with its start-up.
 """
 
 import argparse
 import csv
 import random
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -19,7 +21,7 @@ import soundfile
 
 import corpuslint
 
-RULE, SOUND = "mismatched-transcript", "sound"
+RULE, SOUND, SPEED = "mismatched-transcript", "sound rows", "times real time"
 Fault = Callable[[str, list[str], random.Random], str]
 
 
@@ -83,26 +85,27 @@ def spoiled_manifests(
         yield kinds
 
 
-def flagged(folder: Path, **options: object) -> pd.Series:
-    options = {"depth": "listen", "no_cache": True} | options
-    report = corpuslint.check(
-        folder / "rows.csv", folder / "out", select=RULE, no_html=True, no_progress=True, **options
-    )
-    return report.utterances["rules"].map(lambda rules: RULE in rules)
+def judged(folder: Path, asr: str | None) -> pd.DataFrame:
+    how = {"depth": "decode", "asr": asr, "asr_rows": "all"} if asr else {"depth": "listen", "no_cache": True}
+    quietly = {"select": RULE, "no_html": True, "no_progress": True}
+    return corpuslint.check(folder / "rows.csv", folder / "out", **how, **quietly).utterances
 
 
-def shares_flagged(manifest: str, share: float, rounds: int) -> pd.Series:
+def figures(manifest: str, share: float, rounds: int, asr: str | None) -> pd.Series:
+    outcomes, speeds = [], []
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        rows = as_wav(manifest, folder)
-        outcomes = [
-            flagged(folder).set_axis(kinds) for kinds in spoiled_manifests(rows, folder, share, rounds)
-        ]
-    return pd.concat(outcomes).groupby(level=0).mean().reindex([*FAULTS, SOUND])
+        for kinds in spoiled_manifests(as_wav(manifest, Path(name)), Path(name), share, rounds):
+            start = time.perf_counter()
+            rows = judged(Path(name), asr)
+            speeds.append(rows["duration"].sum() / (time.perf_counter() - start))
+            outcomes.append(rows["rules"].map(lambda rules: RULE in rules).set_axis(kinds))
+    shares = pd.concat(outcomes).groupby(level=0).mean().reindex([*FAULTS, SOUND])
+    return pd.concat([shares, pd.Series({SPEED: speeds[0]})])
 
 
-def table_row(name: str, shares: pd.Series) -> str:
-    return f"| {name} | {' | '.join(f'{each:.0%}' for each in shares[:-1])} | {shares[SOUND]:.1%} |"
+def table_row(name: str, found: pd.Series) -> str:
+    shares = " | ".join(f"{found[fault]:.0%}" for fault in FAULTS)
+    return f"| {name} | {shares} | {found[SOUND]:.1%} | {found[SPEED]:,.0f} |"
 
 
 def main() -> None:
@@ -110,11 +113,12 @@ def main() -> None:
     parser.add_argument("manifests", nargs="+")
     parser.add_argument("--spoiled", type=float, default=0.1)
     parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--asr")
     given = parser.parse_args()
-    print(f"| Corpus | {' | '.join(FAULTS)} | sound rows flagged |\n|---|{'--:|' * (len(FAULTS) + 1)}")
+    print(f"| Corpus | {' | '.join([*FAULTS, SOUND, SPEED])} |\n|---|{'--:|' * (len(FAULTS) + 2)}")
     found = []
     for manifest in given.manifests:
-        found.append(shares_flagged(manifest, given.spoiled, given.rounds))
+        found.append(figures(manifest, given.spoiled, given.rounds, given.asr))
         print(table_row(Path(manifest).parent.name, found[-1]), flush=True)
     print(table_row("mean", pd.Series(np.nanmean(found, axis=0), found[0].index)))
 
