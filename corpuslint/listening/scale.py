@@ -13,7 +13,7 @@ from corpuslint.model.listening import THRESHOLD
 # The threshold is so many deviations from the usual fit, and at least so far on the way to a shuffled text's.
 _DEVIATIONS, _SHARE_OF_THE_WAY = 2.4, 0.53
 # The gain at an end that reaches it, for speech and for text, unless such gains are usual in the corpus.
-_GAINS, _TIMES_THE_USUAL_GAIN = np.array([0.4, 0.3]), 3
+_GAINS, _TIMES_THE_USUAL_GAIN = np.array([0.33, 0.3]), 3
 _LEAST_FITTING, _LEAST_DEVIATIONS_APART = 0.5, 2.3
 _QUARTILES = 2 * NormalDist().inv_cdf(0.75)  # in deviations
 
