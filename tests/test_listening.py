@@ -42,6 +42,10 @@ def words(row, start=None, stop=None):
     return " ".join(sentence(row).split()[start:stop])
 
 
+def said_in(rows):
+    return " ".join(map(sentence, rows))
+
+
 def joined(rows, gains=(1,)):
     return np.concatenate([speech(sentence(row)) // gains[row % len(gains)] for row in rows])
 
@@ -61,8 +65,8 @@ SOUND_TEXTS = {
     23: f"«{sentence(23).upper().replace(' ', ', ', 1)}!»",
     24: f"<i>{words(24, stop=5)}</i> 5 %",
     25: unicodedata.normalize("NFD", sentence(25).replace("a", "á")),
-    26: " ".join(map(sentence, range(100, 125))),
-    27: " ".join(map(sentence, range(130, 140))),
+    26: said_in(range(100, 125)),
+    27: said_in(range(130, 140)),
 }
 SOUND_AUDIO = {
     26: joined(range(100, 125)),
@@ -72,6 +76,7 @@ SOUND_AUDIO = {
     30: np.stack([speech(sentence(30)), -speech(sentence(30))], axis=1),
 }
 UNHEARD_TEXTS = {40: "1984", 41: f"1,250,000 {words(41, stop=1)}", 42: sentence(42) * 200}
+UNHEARD_TEXTS[45] = f"{words(45, stop=2)} [noise]"  # the tag may or may not stand for the rest
 UNHEARD_AUDIO = {43: joined(range(200, 260)), 44: speech(sentence(44))[3200:4000]}
 
 
@@ -112,9 +117,10 @@ def test_what_could_not_be_heard_is_unchecked_with_its_reason(planted):
     scores = planted.utterances.mismatch
     assert set(scores.index[scores.isna()]) == UNHEARD_TEXTS.keys() | UNHEARD_AUDIO.keys()
     counts = {
-        re.search("digits|stops at|a tenth", reason)[0]: rows for reason, rows in unchecked(planted).items()
+        re.search("no letters|digits|stops at|a tenth", reason)[0]: rows
+        for reason, rows in unchecked(planted).items()
     }
-    assert counts == {"digits": 2, "stops at": 2, "a tenth": 1}
+    assert counts == {"no letters": 1, "digits": 2, "stops at": 2, "a tenth": 1}
 
 
 def test_judging_again_needs_no_audio(planted):
@@ -251,6 +257,32 @@ def test_a_rerun_scores_only_what_changed():
 def test_a_corpus_that_was_mended_is_learnt_anew():
     assert unchecked(listen(corpus("m.csv", texts={row: sentence(500 + row) for row in range(40)})))
     assert flagged(listen(corpus("m.csv", texts={4: sentence(900)}))).keys() == {4}
+
+
+def test_altered_copies_do_not_vouch_for_each_other():
+    copies = {row: speech(sentence(row % 30)) // (2 + row // 30) for row in range(90)}
+    texts = {row: sentence(900 if row % 30 == 4 else row % 30) for row in copies}
+    scores = listen(corpus("m.csv", 45, texts=texts, audio=copies)).utterances.mismatch
+    assert list(scores.index[scores > 3]) == [4, 34]
+    assert abs(scores[:15].median() - scores[15:30].median()) < 1
+
+
+def test_a_new_input_is_learnt_from_although_the_cache_has_a_model():
+    listen(corpus("train.csv", 60))
+    report = listen(["train.csv", corpus("test.csv", 3, first=100)])
+    assert models(report)[1][0]["sample"]["utterances"] == 63
+
+
+def test_clips_that_are_too_long_to_learn_from_are_not_called_too_few():
+    rows = {row: range(40 * row, 40 * row + 36) for row in range(20)}
+    texts, audio = ({row: make(each) for row, each in rows.items()} for make in (said_in, joined))
+    ((reason, count),) = unchecked(listen(corpus("m.csv", 20, texts=texts, audio=audio))).items()
+    assert ("under a minute" in reason, count) == (True, 20)
+
+
+def test_spoken_digits_raise_few_false_alarms(corpora):
+    report = listen(corpora / "fsdd/manifest.csv")
+    assert (len(flagged(report)) <= 6, unchecked(report)) == (True, {})
 
 
 def test_one_clip_is_judged_against_each_of_its_texts():

@@ -35,6 +35,7 @@ class Acoustics(NamedTuple):
     effects: Floats  # for each value of each trait: what it adds to the mean, then to the duration
     any_means: Floats  # those of all sounds, whatever their neighbours
     any_shares: Floats
+    rows: Indices | None = None  # of `effects`, for each value, once those that add nothing are left out
 
     def hear(self, features: Floats, sharpness: float) -> Floats:
         """With two more columns, so that one product with `expect` gives each state's fit."""
@@ -47,7 +48,7 @@ class Acoustics(NamedTuple):
     def expect(self, chain: Chain) -> tuple[Floats, Floats]:
         """For each state: its side of that product, and its frames."""
         sums = np.zeros((len(chain), self.effects.shape[1] + 1), np.float32)
-        _add_effects(self.effects, chain.traits, sums)
+        _add_effects(self.effects, chain.traits if self.rows is None else self.rows[chain.traits], sums)
         frames = np.float32(USUAL_FRAMES) + sums[:, -2]
         sums[:, -2], sums[:, -1] = np.square(sums[:, :-2]).sum(axis=1), 1
         sums[chain.is_unknown] = 0

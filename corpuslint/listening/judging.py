@@ -18,6 +18,7 @@ from corpuslint.text.sounds import Spelling
 
 _WITHOUT_SPEECH = 4 * THRESHOLD
 _FEWEST_FRAMES_OF_SPEECH = 3
+_MOST_EXCESS = 0.2
 # An end is blamed if leaving it out gains this much, on the scale of `mismatch`, and the rest then fits.
 _TELLING_GAIN, _FITTING_REST = 0.6 * THRESHOLD, 0.75 * THRESHOLD
 
@@ -37,22 +38,29 @@ def can_be_judged(spelling: Spelling) -> bool:
 class Model(NamedTuple):
     folds: list[Acoustics]
     scale: Scale
+    recurring: dict[int, float]  # in a closed vocabulary, how much worse than others each text usually fits
 
     def packed(self) -> bytes:
         """The same model always gives the same bytes, which an .npz file would not."""
-        file = io.BytesIO()
+        file, is_used = io.BytesIO(), np.any([fold.effects.any(axis=1) for fold in self.folds], axis=0)
         np.save(file, np.array([len(self.folds), *self.scale]))
-        for array in (each for fold in self.folds for each in fold):
-            np.save(file, array.astype(np.float16))
+        np.save(file, np.array(list(self.recurring.items()), "u8, f8"))
+        np.save(file, is_used)
+        for fold in self.folds:
+            for array in (fold.whitening, fold.effects[is_used], fold.any_means, fold.any_shares):
+                np.save(file, array.astype(np.float16))
         return file.getvalue()
 
-    def verdict(self, speech: Speech, spelling: Spelling) -> Verdict:
+    def verdict(self, speech: Speech, spelling: Spelling) -> Verdict | None:
+        """None if a number or a tag would have to stand for much of the speech."""
         if not speech.varies:
             return Verdict(_WITHOUT_SPEECH, Misfit.NO_SPEECH)
         chain = chain_of(spelling)
-        alignment = Alignment(self.folds[fold_of(speech)], speech, chain)
-        fit = alignment.fit()
+        alignment = Alignment(self.folds[fold_of(speech, chain, bool(self.recurring))], speech, chain)
+        fit = alignment.fit(self.recurring.get(chain.key, 0.0))
         mismatch, reading = self.scale.mismatch(fit), self._likeliest(alignment, fit)
+        if mismatch <= THRESHOLD and alignment.whole.excess > _MOST_EXCESS * alignment.whole.frames:
+            return None
         frames = _word_frames(reading.path, chain, len(spelling.words))
         verdict = Verdict(mismatch, reading.kind, word_frames=frames)
         said = np.flatnonzero(frames[:, 1] > frames[:, 0])
@@ -80,12 +88,20 @@ class Model(NamedTuple):
         return alignment.whole
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=32)
 def model_at(path: str) -> Model:
     with open(path, "rb") as file:
         folds, *scale = np.load(file).tolist()
-        arrays = [[np.load(file).astype(np.float32) for _ in Acoustics._fields] for _ in range(int(folds))]
-    return Model(list(map(Acoustics._make, arrays)), Scale(*scale))
+        recurring, is_used = dict(np.load(file).tolist()), np.load(file)
+        arrays = [
+            [np.load(file).astype(np.float32) for _ in Acoustics._fields[:-1]] for _ in range(int(folds))
+        ]
+    rows = (np.cumsum(is_used) * is_used).astype(np.int32)  # the unused values share a row of zeros
+    padded = (
+        Acoustics._make([first, np.pad(effects, ((1, 0), (0, 0))), *rest, rows])
+        for first, effects, *rest in arrays
+    )
+    return Model(list(padded), Scale(*scale), recurring)
 
 
 def _word_frames(path: NDArray[np.int32], chain: Chain, words: int) -> NDArray[np.int16]:

@@ -26,6 +26,7 @@ class Reading(NamedTuple):
     kind: Misfit
     score: float  # the logarithm of how much likelier it makes the clip than any sounds at all
     frames: float  # of speech that it explains
+    excess: int  # further frames of speech, where a number or a tag stands for more than is likely
     path: NDArray[np.int32]  # the state at each frame, or -1
 
     @property
@@ -89,11 +90,12 @@ class Alignment:
         text_ends = forward.with_all_speech(Misfit.TEXT_AFTER), backward.with_all_speech(Misfit.TEXT_BEFORE)
         self._ends = [max(ends, key=_End.score) for ends in (speech_ends, text_ends)]
 
-    def fit(self) -> Fit:
+    def fit(self, usual: float = 0.0) -> Fit:
+        """`usual` is how much worse than others this text is known to fit."""
         frames = self.whole.frames + _END_HEAD_START
         frames = min(frames, (frames + _END_FRAMES) / 2)
         gains = np.array([end.score() - self.whole.score for end in self._ends])
-        return Fit(self.whole.misfit, np.maximum(gains, 0) / frames)
+        return Fit(self.whole.misfit - usual, np.maximum(gains, 0) / frames)
 
     def mended(self, gain: int) -> Reading:
         """The reading that has this one of the `gains`."""
@@ -102,5 +104,7 @@ class Alignment:
     def _reading(self, end: _End) -> Reading:
         path, chain = end.path(), self._chain
         covered = path[self._is_speech & (path >= 0)]
-        guessed = min(int(chain.is_unknown[covered].sum()), _MOST_FRAMES_OF_A_GUESSED_SOUND * chain.guessed)
-        return Reading(end.kind, max(end.score(), _WORST_SCORE * len(path)), len(covered) - guessed, path)
+        unknown = int(chain.is_unknown[covered].sum())
+        guessed = min(unknown, _MOST_FRAMES_OF_A_GUESSED_SOUND * chain.guessed)
+        score = max(end.score(), _WORST_SCORE * len(path))
+        return Reading(end.kind, score, len(covered) - guessed, unknown - guessed, path)

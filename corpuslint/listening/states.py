@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from corpuslint.audio.kernels import kernel
@@ -66,6 +67,7 @@ class Chain(NamedTuple):
     is_pause: NDArray[np.bool_]
     is_unknown: NDArray[np.bool_]
     guessed: int  # how many sounds are expected in those
+    key: int  # of its sounds
 
     def __len__(self) -> int:
         return len(self.traits)
@@ -75,7 +77,8 @@ def chain_of(spelling: Spelling) -> Chain:
     traits = np.empty((2 * len(spelling.sounds), len(TRAITS)), np.int32)
     traits = traits[: _describe(spelling.sounds, spelling.letters, spelling.places, traits)]
     sounds = (traits[:, 1] - _STARTS[1]) // 2
-    return Chain(traits, sounds == _PAUSE, sounds == _ANYTHING, spelling.guessed)
+    key = xxhash.xxh3_64_intdigest(spelling.sounds.tobytes())
+    return Chain(traits, sounds == _PAUSE, sounds == _ANYTHING, spelling.guessed, key)
 
 
 @kernel(f"int64({_CODES}, {_CODES}, {_CODES}, int32[:, ::1])", listens=True)

@@ -1,5 +1,6 @@
 """From a sample of a corpus to a model, which is given out only if it tells true texts from shuffled ones."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from corpuslint.listening.judging import Model, can_be_judged
 from corpuslint.listening.pairing import likeliest_texts
 from corpuslint.listening.scale import calibrate
 from corpuslint.listening.scoring import Alignment, Fit
-from corpuslint.listening.states import chain_of
+from corpuslint.listening.states import Chain, chain_of
 from corpuslint.listening.training import Lesson, fold_of, train
 from corpuslint.model.listening import FRAMES_A_SECOND, Example, Learnt
 from corpuslint.text.sounds import spelling_of
@@ -18,6 +19,7 @@ _FEWEST_CLIPS, _FEWEST_SECONDS_OF_SPEECH = 20, 25
 _MOST_FRAMES, _MOST_CELLS = 200_000, 60_000_000  # a cell is one state at one frame
 _MOST_CELLS_OF_A_CLIP = 6_000_000
 _MOST_TESTED = 500
+_MOST_RECURRING_TEXTS, _TIMES_TO_RECUR = 50, 8  # a closed vocabulary, such as digits
 
 
 def teach(examples: Sequence[Example], beat: Callable[[], None]) -> Learnt:
@@ -27,22 +29,40 @@ def teach(examples: Sequence[Example], beat: Callable[[], None]) -> Learnt:
     spoken = sum(int(each.speech.loud.sum()) for each in lessons) / FRAMES_A_SECOND
     learnt = Learnt(clips=len(lessons), seconds=seconds)
     if len(lessons) < _FEWEST_CLIPS or spoken < _FEWEST_SECONDS_OF_SPEECH:
-        return learnt
+        offered = len({each.speech for each in examples})
+        return learnt._replace(unsuitable=offered >= _FEWEST_CLIPS > len(lessons))
     tested = lessons[:_MOST_TESTED]
     if not (wrong := _shuffled(tested)):
         return learnt._replace(fitting=0.0)
-    folds = train(lessons, beat)
+    texts = Counter(each.chain.key for each in tested)
+    common = [key for key, times in texts.most_common(_MOST_RECURRING_TEXTS) if times >= _TIMES_TO_RECUR]
+    texts_recur = 2 * sum(texts[key] for key in common) > len(tested)
+    folds = train(lessons, texts_recur, beat)
 
-    def fit(lesson: Lesson) -> Fit:
+    def fit(lesson: Lesson, chain: Chain, usual: float = 0.0) -> Fit:
         beat()
-        return Alignment(folds[fold_of(lesson.speech)], *lesson).fit()
+        return Alignment(folds[fold_of(*lesson, texts_recur)], lesson.speech, chain).fit(usual)
 
-    shuffled = list(map(fit, wrong))
-    scale, fitting = calibrate(list(map(fit, tested)), shuffled)
+    own = [fit(each, each.chain) for each in tested]
+    misfits, keys = (
+        np.array([each.misfit for each in own]),
+        np.array([each.chain.key for each in tested], "u8"),
+    )
+    recurring = {
+        key: float(np.median(misfits[keys == key]) - np.median(misfits)) for key in common if texts_recur
+    }
+    own = [
+        each._replace(misfit=each.misfit - recurring.get(key, 0))
+        for each, key in zip(own, keys.tolist(), strict=True)
+    ]
+    shuffled = [fit(each, chain, recurring.get(chain.key, 0)) for each, chain in wrong]
+    scale, fitting = calibrate(own, shuffled)
     if scale is None:
         return learnt._replace(fitting=fitting)
     scores = np.array(list(map(scale.mismatch, shuffled)), np.float32)
-    return learnt._replace(model=Model(folds, scale).packed(), fitting=fitting, shuffled=scores.tobytes())
+    return learnt._replace(
+        model=Model(folds, scale, recurring).packed(), fitting=fitting, shuffled=scores.tobytes()
+    )
 
 
 def _lessons(examples: Sequence[Example]) -> list[Lesson]:
@@ -61,7 +81,8 @@ def _lessons(examples: Sequence[Example]) -> list[Lesson]:
 
 def _within_budget(lessons: list[Lesson]) -> list[Lesson]:
     """Each clip once, in an order that follows from their samples."""
-    distinct = sorted({each.speech.key: each for each in lessons}.items())
+    by_text = sorted(lessons, key=lambda each: each.chain.key)
+    distinct = sorted({each.speech.key: each for each in by_text}.items())
     lessons = [
         each for _, each in distinct if len(each.speech.loud) * len(each.chain) <= _MOST_CELLS_OF_A_CLIP
     ]
@@ -70,15 +91,15 @@ def _within_budget(lessons: list[Lesson]) -> list[Lesson]:
     return lessons[: max(int(fit.sum()), 2 * _FEWEST_CLIPS)]
 
 
-def _shuffled(lessons: list[Lesson]) -> list[Lesson]:
+def _shuffled(lessons: list[Lesson]) -> list[tuple[Lesson, Chain]]:
     """Each clip with another text of nearly the same length, so that length alone tells nothing."""
     lengths = np.array([len(each.chain) for each in lessons])
-    texts = np.unique([hash(each.chain.traits.tobytes()) for each in lessons], return_inverse=True)[1]
+    texts = np.array([each.chain.key for each in lessons], np.uint64)
     turns = np.arange(len(lessons))
     apart = abs(lengths[:, None] - lengths) + (turns - turns[:, None]) % len(lessons) / len(lessons)
     others = np.where(texts[:, None] == texts, np.inf, apart).argmin(axis=1)
     return [
-        each._replace(chain=lessons[other].chain)
+        (each, lessons[other].chain)
         for each, own, other in zip(lessons, texts, others, strict=True)
         if texts[other] != own
     ]

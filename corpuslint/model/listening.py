@@ -31,7 +31,9 @@ class Unheard(StrEnum):
     NOT_LEARNT = "the model cannot tell their texts from shuffled ones, as the note says"
     TOO_LONG = f"listening stops at {LONGEST_SECONDS} s and at {LONGEST_CHARACTERS:,} characters"
     TOO_SHORT = f"listening needs a tenth of a second, at {LOWEST_RATE:,} Hz or more"
-    FEW_LETTERS = "the transcript is mostly digits, signs or tags"
+    UNSUITABLE = "too few of their clips are speech of under a minute with a text in letters, to learn from"
+    FEW_LETTERS = "digits, signs or tags stand for much of the speech"
+    NO_LETTERS = "the transcript has no letters"
 
 
 class Claim(NamedTuple):
@@ -66,6 +68,7 @@ class Learnt(NamedTuple):
     model: Annotated[bytes | None, "Null if it cannot be trusted."] = None
     clips: Annotated[int, "How many it learnt from."] = 0
     seconds: Annotated[float, "Their length."] = 0.0
+    unsuitable: Annotated[bool, "Whether it was given enough clips, but could use too few."] = False
     fitting: Annotated[float | None, "The share of them that their texts seem to fit."] = None
     shuffled: Annotated[bytes | None, "Their `mismatch` with other rows' texts, as 32-bit floats."] = None
     fault: Annotated[str | None, "The kind of fault, one of `Fault`."] = None

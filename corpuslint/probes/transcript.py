@@ -53,9 +53,10 @@ class Transcript(Probe):
         speech, spelling = self._analyser.speech(), spelling_of(text)
         if self._analyser.is_too_long or len(spelling.sounds) > _MOST_SOUNDS:
             return self.Result(unheard=Unheard.TOO_LONG.value)
-        if speech is None or not can_be_judged(spelling):
-            return self.Result(unheard=(Unheard.FEW_LETTERS if speech else Unheard.TOO_SHORT).value)
-        verdict = model_at(model).verdict(speech, spelling)
+        if speech is None:
+            return self.Result(unheard=Unheard.TOO_SHORT.value)
+        if not (can_be_judged(spelling) and (verdict := model_at(model).verdict(speech, spelling))):
+            return self.Result(unheard=Unheard.FEW_LETTERS.value)
         speed = self.clip.delivery.speed if self.clip.delivery else 1
         frames = verdict.word_frames
         return self.Result(

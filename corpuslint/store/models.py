@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.model.arrays import Keys, from_tuples, schema_of
+from corpuslint.model.arrays import Keys, Positions, from_tuples, schema_of
 from corpuslint.model.columns import columns_of
 from corpuslint.model.listening import Learnt
 from corpuslint.store.cache import Cache
@@ -21,12 +21,14 @@ class ModelCache:
         self._known = self._cache.load() if self._cache else _SCHEMA.empty_table()
         self._used: set[int] = set()
 
-    def like(self, sample: Keys) -> Learnt | None:
-        """The newest that fits. A failure holds only for the very same sample."""
+    def like(self, sample: Keys, inputs: Positions) -> Learnt | None:
+        """The newest that knows most of it, and some of each input. A failure holds only for the same sample."""
         for place in reversed(range(len(self._known))):
             theirs = np.frombuffer(self._known["sample"][place].as_py(), np.uint64)
             needed = _SAME_SAMPLE if self._known["model"][place].is_valid else 1
-            if np.isin(sample, theirs).sum() >= needed * max(len(sample), len(theirs)):
+            is_known = np.isin(sample, theirs)
+            knows_each = np.isin(inputs, inputs[is_known]).all()
+            if knows_each and is_known.sum() >= needed * max(len(sample), len(theirs)):
                 self._used.add(place)
                 return Learnt(*(self._known[name][place].as_py() for name in Learnt._fields))
         return None

@@ -104,7 +104,7 @@ def _ctc(axes: Axes, summary: Summary, files: ReportFiles) -> None:
 
 
 def _mismatch(axes: Axes, summary: Summary, files: ReportFiles) -> None:
-    scores = files.numbers("mismatch")
+    scores = files.numbers("mismatch") if summary["settings"]["depth"] == "listen" else np.empty(0)
     scores = scores[~np.isnan(scores)]
     if not len(scores):
         raise UsageError(

@@ -81,7 +81,7 @@ def _claim_batch(workspace: Workspace, extent: Extent) -> _OfBatch:
     is_long = characters > LONGEST_CHARACTERS
     texts = only(~is_long, batch["transcript"])
     cells, cell_of_row = cells_of(extent.input, texts, batch["language"])
-    obstacles = pa.array([Unheard.FEW_LETTERS.value, Unheard.TOO_LONG.value]).take(is_long.astype(int))
+    obstacles = pa.array([Unheard.NO_LETTERS.value, Unheard.TOO_LONG.value]).take(is_long.astype(int))
     columns = {"text": texts, "obstacle": only(batch.has("transcript") & (cell_of_row < 0), obstacles)}
     workspace.spool("claims", _TEXTS).write_columns(extent.number, extent.rows, columns)
     workspace.spool("audio", REQUESTS).write(extent.number, requests)

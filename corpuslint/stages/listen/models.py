@@ -12,7 +12,7 @@ from corpuslint.errors import RunError
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
 from corpuslint.execute.versions import survey_version
-from corpuslint.model.arrays import Keys, Positions, conform, groups, integers, keys, mix, present
+from corpuslint.model.arrays import Keys, Positions, conform, integers, keys, mix, present
 from corpuslint.model.listening import OFFSETS, Example, Learnt, Unheard
 from corpuslint.model.surveys import LEARNING, SAMPLING
 from corpuslint.stages.listen.claims import Claims
@@ -23,6 +23,7 @@ from corpuslint.store.models import ModelCache
 
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 50_000, 2000  # about an hour
 _ROWS_FROM_A_RECORDING = 24  # each is decoded whole, so few are drawn
+_ROWS_FROM_EACH_INPUT = 20  # so that the voices of a small one are heard too
 _FEWEST_ROWS = 20
 
 
@@ -56,20 +57,26 @@ def learn_models(
             path.write_bytes(own.model)
             outcomes.append(Outcome(str(path), None))
         else:
-            outcomes.append(
-                Outcome(None, (Unheard.TOO_LITTLE if own.fitting is None else Unheard.NOT_LEARNT).value)
-            )
+            too_few = Unheard.UNSUITABLE if own.unsuitable else Unheard.TOO_LITTLE
+            outcomes.append(Outcome(None, (too_few if own.fitting is None else Unheard.NOT_LEARNT).value))
     return outcomes
 
 
 def _sample(claims: Claims, rows: Positions) -> Positions:
     """The rows with the least lots, so that editing a few rows changes only as much of the sample."""
     rows = rows[np.lexsort((claims.lots[rows], claims.recordings[rows]))]
-    first, recording = groups(claims.recordings[rows])
-    turns = (np.arange(len(rows)) - first[recording]) // _ROWS_FROM_A_RECORDING
-    rows = rows[np.argsort(turns, kind="stable")[:_SAMPLE_ROWS]]
+    rows = rows[np.argsort(_turns(claims.recordings[rows]) // _ROWS_FROM_A_RECORDING, kind="stable")]
+    first_of_each = np.minimum(_turns(claims.inputs_of(rows)), _ROWS_FROM_EACH_INPUT)
+    rows = rows[np.argsort(first_of_each, kind="stable")[:_SAMPLE_ROWS]]
     enough = np.searchsorted(np.cumsum(claims.characters[rows]), _SAMPLE_CHARACTERS)
     return np.sort(rows[: max(int(enough) + 1, 3 * _FEWEST_ROWS)])
+
+
+def _turns(key: np.ndarray) -> Positions:
+    """For each, how many before it have its key."""
+    order, turns = np.argsort(key, kind="stable"), np.empty(len(key), np.intp)
+    turns[order] = np.arange(len(key)) - np.searchsorted(key[order], key[order])
+    return turns
 
 
 def _learnt(
@@ -85,8 +92,8 @@ def _learnt(
         clips = pa.table(answers.of_rows(slice(end, end := end + len(rows))))
         rows, clips = rows[present(clips["speech"])], clips.filter(present(clips["speech"]))
         texts = claims.texts_at(rows, np.zeros_like(rows))
-        lessons = np.unique(mix(integers(clips["speech_key"]), keys(texts)))
-        if known := cache.like(lessons):
+        lessons = mix(integers(clips["speech_key"]), keys(texts))
+        if known := cache.like(lessons, claims.inputs_of(rows)):
             learnt[number] = known
             continue
         around = claims.texts_at(np.repeat(rows, len(OFFSETS)), np.tile(OFFSETS, len(rows))).to_pylist()

@@ -15,7 +15,7 @@ from corpuslint.text.scripts import main_scripts
 
 _LETTERS_FOR_ITS_OWN = 500_000  # about ten hours
 _LETTERS_FOR_A_DIALECT = 4000
-_MOST_DIVERGENCE = 0.02  # between the letters of two texts in one language, beyond what chance explains
+_MOST_DIVERGENCE = 0.01  # between the letters of two texts in one language, beyond what chance explains
 
 
 class Cell(NamedTuple):
@@ -92,7 +92,9 @@ def _may_join(cell: Cell, letters: Counter[str], tongue: Tongue) -> bool:
 
 
 def _are_alike(few: Counter[str], many: Counter[str]) -> bool:
-    """By the Hellinger distance of their shares, which chance makes about kinds / 8 letters."""
+    """By the Hellinger distance of their shares. Chance adds a chi-squared variable over 8 times the letters."""
+    size, other_size = few.total(), many.total()
     overlap = sum(math.sqrt(count * many[letter]) for letter, count in few.items())
-    chance = len(many) / 8 * (1 / few.total() + 1 / many.total())
-    return 1 - overlap / math.sqrt(few.total() * many.total()) < _MOST_DIVERGENCE + 3 * chance
+    freedom = sum(min(1.5, 4 * size * count / other_size) for count in many.values())
+    chance = (freedom + 3 * math.sqrt(2 * freedom)) / 8 * (1 / size + 1 / other_size)
+    return 1 - overlap / math.sqrt(size * other_size) < _MOST_DIVERGENCE + chance
