@@ -12,6 +12,7 @@ from corpuslint.model.listening import THRESHOLD
 
 # The threshold is so many deviations from the usual fit, and at least so far on the way to a shuffled text's.
 _DEVIATIONS, _SHARE_OF_THE_WAY = 2.4, 0.53
+_DEVIATIONS_OF_WORDS = 3.0  # in a closed vocabulary, where one speaker's odd word comes many times
 # The gain at an end that reaches it, for speech and for text, unless such gains are usual in the corpus.
 _GAINS, _TIMES_THE_USUAL_GAIN = np.array([0.33, 0.3]), 3
 _LEAST_FITTING, _LEAST_DEVIATIONS_APART = 0.5, 2.3
@@ -41,7 +42,7 @@ class Calibration(NamedTuple):
     fitting: float  # the share of the clips that their texts seem to fit
 
 
-def calibrate(own: Sequence[Fit], shuffled: Sequence[Fit]) -> Calibration:
+def calibrate(own: Sequence[Fit], shuffled: Sequence[Fit], texts_recur: bool) -> Calibration:
     gains = np.array([fit.gains for fit in own])
     limits = np.maximum(_GAINS, _TIMES_THE_USUAL_GAIN * np.quantile(gains, 0.4, axis=0))
     misfits = np.sort(np.array([fit.misfit for fit in own])[(gains < limits).all(axis=1)])
@@ -56,5 +57,5 @@ def calibrate(own: Sequence[Fit], shuffled: Sequence[Fit]) -> Calibration:
     deviation, way = (high - low) / _QUARTILES, float(np.median(wrong)) - centre
     if way <= _LEAST_DEVIATIONS_APART * deviation:
         return Calibration(None, fitting)
-    reach = max(_DEVIATIONS * deviation, _SHARE_OF_THE_WAY * way)
+    reach = max((_DEVIATIONS_OF_WORDS if texts_recur else _DEVIATIONS) * deviation, _SHARE_OF_THE_WAY * way)
     return Calibration(Scale(centre, reach, *limits.tolist()), fitting)

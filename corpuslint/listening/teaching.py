@@ -56,7 +56,7 @@ def teach(examples: Sequence[Example], beat: Callable[[], None]) -> Learnt:
         for each, key in zip(own, keys.tolist(), strict=True)
     ]
     shuffled = [fit(each, chain, recurring.get(chain.key, 0)) for each, chain in wrong]
-    scale, fitting = calibrate(own, shuffled)
+    scale, fitting = calibrate(own, shuffled, texts_recur)
     if scale is None:
         return learnt._replace(fitting=fitting)
     scores = np.array(list(map(scale.mismatch, shuffled)), np.float32)

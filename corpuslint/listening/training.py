@@ -38,7 +38,7 @@ class Lesson(NamedTuple):
 
 
 def fold_of(speech: Speech, chain: Chain, texts_recur: bool) -> int:
-    """By the text, so that a clip and its altered copies go together. But a few texts must be in every fold."""
+    """By the text, so that a clip and its altered copies go together. A closed vocabulary is in all folds."""
     return (speech.key if texts_recur else chain.key) % FOLDS
 
 

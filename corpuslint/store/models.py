@@ -22,7 +22,7 @@ class ModelCache:
         self._used: set[int] = set()
 
     def like(self, sample: Keys, inputs: Positions) -> Learnt | None:
-        """The newest that knows most of it, and some of each input. A failure holds only for the same sample."""
+        """The newest that knows most of it and some of each input. A failure holds for one sample only."""
         for place in reversed(range(len(self._known))):
             theirs = np.frombuffer(self._known["sample"][place].as_py(), np.uint64)
             needed = _SAME_SAMPLE if self._known["model"][place].is_valid else 1

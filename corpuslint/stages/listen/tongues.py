@@ -92,7 +92,7 @@ def _may_join(cell: Cell, letters: Counter[str], tongue: Tongue) -> bool:
 
 
 def _are_alike(few: Counter[str], many: Counter[str]) -> bool:
-    """By the Hellinger distance of their shares. Chance adds a chi-squared variable over 8 times the letters."""
+    """By the Hellinger distance of their shares. Chance adds chi-squared over 8 times the letters."""
     size, other_size = few.total(), many.total()
     overlap = sum(math.sqrt(count * many[letter]) for letter, count in few.items())
     freedom = sum(min(1.5, 4 * size * count / other_size) for count in many.values())
