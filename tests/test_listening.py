@@ -259,12 +259,11 @@ def test_a_corpus_that_was_mended_is_learnt_anew():
     assert flagged(listen(corpus("m.csv", texts={4: sentence(900)}))).keys() == {4}
 
 
-def test_altered_copies_do_not_vouch_for_each_other():
+def test_altered_copies_are_learnt_from_once():
     copies = {row: speech(sentence(row % 30)) // (2 + row // 30) for row in range(90)}
     texts = {row: sentence(900 if row % 30 == 4 else row % 30) for row in copies}
-    scores = listen(corpus("m.csv", 45, texts=texts, audio=copies)).utterances.mismatch
-    assert list(scores.index[scores > 3]) == [4, 34]
-    assert abs(scores[:15].median() - scores[15:30].median()) < 1
+    report = listen(corpus("m.csv", 45, texts=texts, audio=copies))
+    assert (flagged(report).keys(), models(report)[0][0]["sample"]["utterances"]) == ({4, 34}, 30)
 
 
 def test_a_new_input_is_learnt_from_although_the_cache_has_a_model():

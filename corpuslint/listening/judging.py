@@ -56,7 +56,7 @@ class Model(NamedTuple):
         if not speech.varies:
             return Verdict(_WITHOUT_SPEECH, Misfit.NO_SPEECH)
         chain = chain_of(spelling)
-        alignment = Alignment(self.folds[fold_of(speech, chain, bool(self.recurring))], speech, chain)
+        alignment = Alignment(self.folds[fold_of(speech)], speech, chain)
         fit = alignment.fit(self.recurring.get(chain.key, 0.0))
         mismatch, reading = self.scale.mismatch(fit), self._likeliest(alignment, fit)
         if mismatch <= THRESHOLD and alignment.whole.excess > _MOST_EXCESS * alignment.whole.frames:

@@ -14,7 +14,7 @@ from corpuslint.model.listening import THRESHOLD
 _DEVIATIONS, _SHARE_OF_THE_WAY = 2.4, 0.53
 _DEVIATIONS_OF_WORDS = 3.0  # in a closed vocabulary, where one speaker's odd word comes many times
 # The gain at an end that reaches it, for speech and for text, unless such gains are usual in the corpus.
-_GAINS, _TIMES_THE_USUAL_GAIN = np.array([0.33, 0.3]), 3
+_GAINS, _TIMES_THE_USUAL_GAIN = np.array([0.34, 0.3]), 3
 _LEAST_FITTING, _LEAST_DEVIATIONS_APART = 0.5, 2.3
 _QUARTILES = 2 * NormalDist().inv_cdf(0.75)  # in deviations
 

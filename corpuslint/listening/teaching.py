@@ -1,6 +1,6 @@
 """From a sample of a corpus to a model, which is given out only if it tells true texts from shuffled ones."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -19,29 +19,31 @@ _FEWEST_CLIPS, _FEWEST_SECONDS_OF_SPEECH = 20, 25
 _MOST_FRAMES, _MOST_CELLS = 200_000, 60_000_000  # a cell is one state at one frame
 _MOST_CELLS_OF_A_CLIP = 6_000_000
 _MOST_TESTED = 500
+_STATES_OF_A_PHRASE, _LIKE_A_COPY = 24, 0.04  # a difference in the frames of speech
 _MOST_RECURRING_TEXTS, _TIMES_TO_RECUR = 50, 8  # a closed vocabulary, such as digits
 
 
 def teach(examples: Sequence[Example], beat: Callable[[], None]) -> Learnt:
     """`examples` are in the order of their rows."""
-    lessons = _within_budget(_lessons(examples))
+    offered = _lessons(examples)
+    lessons = _within_budget(distinct := _without_copies(offered))
     seconds = sum(len(each.speech.loud) for each in lessons) / FRAMES_A_SECOND
     spoken = sum(int(each.speech.loud.sum()) for each in lessons) / FRAMES_A_SECOND
     learnt = Learnt(clips=len(lessons), seconds=seconds)
     if len(lessons) < _FEWEST_CLIPS or spoken < _FEWEST_SECONDS_OF_SPEECH:
-        offered = len({each.speech for each in examples})
-        return learnt._replace(unsuitable=offered >= _FEWEST_CLIPS > len(lessons))
+        copies = len(offered) - len(distinct)
+        return learnt._replace(unsuitable=len(examples) - copies >= _FEWEST_CLIPS > len(lessons))
     tested = lessons[:_MOST_TESTED]
     if not (wrong := _shuffled(tested)):
         return learnt._replace(fitting=0.0)
     texts = Counter(each.chain.key for each in tested)
     common = [key for key, times in texts.most_common(_MOST_RECURRING_TEXTS) if times >= _TIMES_TO_RECUR]
     texts_recur = 2 * sum(texts[key] for key in common) > len(tested)
-    folds = train(lessons, texts_recur, beat)
+    folds = train(lessons, beat)
 
     def fit(lesson: Lesson, chain: Chain, usual: float = 0.0) -> Fit:
         beat()
-        return Alignment(folds[fold_of(*lesson, texts_recur)], lesson.speech, chain).fit(usual)
+        return Alignment(folds[fold_of(lesson.speech)], lesson.speech, chain).fit(usual)
 
     own = [fit(each, each.chain) for each in tested]
     misfits, keys = (
@@ -79,13 +81,26 @@ def _lessons(examples: Sequence[Example]) -> list[Lesson]:
     ]
 
 
-def _within_budget(lessons: list[Lesson]) -> list[Lesson]:
-    """Each clip once, in an order that follows from their samples."""
+def _without_copies(lessons: list[Lesson]) -> list[Lesson]:
+    """In an order that follows from their samples. A copy in another fold would vouch for its original.
+
+    One phrase that takes the same time twice is taken for a copy, which a single word is not.
+    """
     by_text = sorted(lessons, key=lambda each: each.chain.key)
-    distinct = sorted({each.speech.key: each for each in by_text}.items())
-    lessons = [
-        each for _, each in distinct if len(each.speech.loud) * len(each.chain) <= _MOST_CELLS_OF_A_CLIP
-    ]
+    times: defaultdict[int, list[int]] = defaultdict(list)
+    kept = []
+    for _, lesson in sorted({each.speech.key: each for each in by_text}.items()):
+        earlier, own = times[lesson.chain.key], int(lesson.speech.loud.sum())
+        if len(lesson.chain) < _STATES_OF_A_PHRASE or all(
+            abs(each / own - 1) > _LIKE_A_COPY for each in earlier
+        ):
+            earlier.append(own)
+            kept.append(lesson)
+    return kept
+
+
+def _within_budget(lessons: list[Lesson]) -> list[Lesson]:
+    lessons = [each for each in lessons if len(each.speech.loud) * len(each.chain) <= _MOST_CELLS_OF_A_CLIP]
     frames, states = np.array([(len(each.speech.loud), len(each.chain)) for each in lessons]).reshape(-1, 2).T
     fit = (np.cumsum(frames) <= _MOST_FRAMES) & (np.cumsum(frames * states) <= _MOST_CELLS)
     return lessons[: max(int(fit.sum()), 2 * _FEWEST_CLIPS)]

@@ -37,12 +37,11 @@ class Lesson(NamedTuple):
     chain: Chain
 
 
-def fold_of(speech: Speech, chain: Chain, texts_recur: bool) -> int:
-    """By the text, so that a clip and its altered copies go together. A closed vocabulary is in all folds."""
-    return (speech.key if texts_recur else chain.key) % FOLDS
+def fold_of(speech: Speech) -> int:
+    return speech.key % FOLDS
 
 
-def train(lessons: Sequence[Lesson], texts_recur: bool, beat: Callable[[], None]) -> list[Acoustics]:
+def train(lessons: Sequence[Lesson], beat: Callable[[], None]) -> list[Acoustics]:
     """One model for each fold, which has learnt from the others. So no clip vouches for its own text."""
     features = [lesson.speech.features() for lesson in lessons]
     early = int(np.searchsorted(np.cumsum(list(map(len, features))), _EARLY_FRAMES)) + 1
@@ -61,7 +60,7 @@ def train(lessons: Sequence[Lesson], texts_recur: bool, beat: Callable[[], None]
                 beat()
             if each.doubts_texts:
                 aligned = _doubted(aligned, np.array(scores))
-    folds = [fold_of(*lesson, texts_recur) for lesson in lessons]
+    folds = [fold_of(lesson.speech) for lesson in lessons]
     return [
         learn(
             [
