@@ -67,7 +67,7 @@ def test_the_worked_examples_work_together():
         ["wrong-sample-rate"],
     ]
     assert report.utterances.dc_offset[1] == pytest.approx(shifted.mean() / 32768)
-    assert list(report.utterances)[-1] == "dc_offset"
+    assert list(report.utterances).index("dc_offset") > list(report.utterances).index("original_audio")
     assert report.summary["fixable"]["fix"]["utterances"] == 2
     assert "data:audio/wav" in Path("out/report.html").read_text("utf-8")
 

@@ -33,7 +33,7 @@ SPEAKER_NAMES = ("speaker", "speaker_id", "speaker_name", "client_id", "spk_id",
 # `source_lang` is what is spoken in the manifests of NeMo's multitask models.
 LANGUAGE_NAMES = (
     "source_lang", "language", "lang", "locale", "language_code", "lang_code", "language_id", "lang_id",
-    "language_name", "source_language", "src_lang", "utt2lang",
+    "language_name", "source_language", "src_lang",
 )  # fmt: skip
 PREDICTION_NAMES = ("pred_text", "predicted_text")
 ID_NAMES = ("utterance_id", "utt_id", "id")
