@@ -30,6 +30,8 @@ def teach(examples: Sequence[Example], beat: Callable[[], None]) -> Learnt:
     seconds = sum(len(each.speech.loud) for each in lessons) / FRAMES_A_SECOND
     spoken = sum(int(each.speech.loud.sum()) for each in lessons) / FRAMES_A_SECOND
     learnt = Learnt(clips=len(lessons), seconds=seconds)
+    if len(offered) >= _FEWEST_CLIPS and len({each.chain.key for each in offered}) == 1:
+        return learnt._replace(fitting=0.0)  # there is nothing to shuffle
     if len(lessons) < _FEWEST_CLIPS or spoken < _FEWEST_SECONDS_OF_SPEECH:
         copies = len(offered) - len(distinct)
         return learnt._replace(unsuitable=len(examples) - copies >= _FEWEST_CLIPS > len(lessons))
