@@ -10,10 +10,10 @@ from corpuslint.errors import BrokenRuleError, CorpuslintError, RunError, UsageE
 from corpuslint.version import __version__
 
 if TYPE_CHECKING:
-    from corpuslint.api import check, load_report
+    from corpuslint.api.check import check, load_report
+    from corpuslint.api.report import Report
     from corpuslint.engine.custom import rule
     from corpuslint.report.compare import Comparison
-    from corpuslint.report.report import Report
 
 __all__ = [
     "BrokenRuleError",
@@ -30,9 +30,9 @@ __all__ = [
 
 # Loaded on first use, so that `--help` and the decoder children start quickly.
 _HOMES = {
-    "check": "api",
-    "load_report": "api",
-    "Report": "report.report",
+    "check": "api.check",
+    "load_report": "api.check",
+    "Report": "api.report",
     "Comparison": "report.compare",
     "rule": "engine.custom",
 }

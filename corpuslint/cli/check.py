@@ -18,7 +18,7 @@ def command(inputs: tuple[str, ...], **flags: Any) -> int:
     Hugging Face, LibriSpeech, clips beside text files), or shards (tar, Parquet, Arrow) as a folder, a glob
     or 'train-{000..127}.tar'. It may be a URL.
     """
-    from corpuslint.api import check
+    from corpuslint.api.check import check
     from corpuslint.settings.config import resolve_options
 
     options = given(flags)

@@ -10,7 +10,7 @@ import click
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from corpuslint.report.report import Report
+    from corpuslint.api.report import Report
 
 _WIDTH_WHEN_PIPED = 160
 

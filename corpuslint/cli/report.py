@@ -10,7 +10,7 @@ from corpuslint.cli.output import print_json, print_lines, print_summary
 @with_options("format")
 def command(directory: str, rule: str | None, format: str | None) -> None:
     """Print a finished run's summary, or one rule's findings."""
-    from corpuslint.report.report import Report
+    from corpuslint.api.report import Report
 
     report = Report(directory)
     if rule is None:

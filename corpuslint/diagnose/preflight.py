@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from corpuslint.api import check
+from corpuslint.api.check import check
+from corpuslint.api.report import Report
 from corpuslint.diagnose.command import Command, Remark
 from corpuslint.errors import UsageError
 from corpuslint.model.findings import ERROR, WARNING
-from corpuslint.report.report import Report
 from corpuslint.settings.config import resolve_options
 from corpuslint.settings.options import Options
 

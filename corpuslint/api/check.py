@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from corpuslint.api.report import Report
 from corpuslint.errors import UsageError, machine_errors
 from corpuslint.execute.children import Children
 from corpuslint.execute.resources import default_workers
 from corpuslint.model.surveys import BY_DEPTH
-from corpuslint.report.report import Report
 from corpuslint.settings.config import resolve_options
 from corpuslint.settings.values import Expected, Text, converted
 
