@@ -47,7 +47,7 @@ def check(
     with machine_errors(settled.running.output), contextlib.closing(Children()) as children:
         if settled.reading.depth in BY_DEPTH and client is None and not settled.running.scheduler:
             children.start_one(BY_DEPTH[settled.reading.depth])  # so that its imports overlap with ours
-        from corpuslint.report.views.page import page_writer
+        from corpuslint.report.finishing import finisher
         from corpuslint.rules import all_rules
         from corpuslint.stages.pipeline import run_check
         from corpuslint.stages.setup import Setup
@@ -59,7 +59,7 @@ def check(
             children,
             workers,
             client,
-            page_writer(settled, children),
+            finisher(settled, children),
         )
     return Report(settled.running.output, rules=rules)
 

@@ -4,12 +4,14 @@ import functools
 import os
 import shutil
 import tempfile
+import warnings
 import weakref
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from corpuslint.errors import UsageError
+from corpuslint.model.wording import count
 from corpuslint.store.reports import read_summary
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
     from corpuslint.report.compare import Comparison
     from corpuslint.report.files import ReportFiles
+    from corpuslint.report.review import Review
 
 _WORST_COLUMNS = ["row", "manifest", "line", "id", "severity", "message", "transcript", "duration", "kept"]
 # A Dask frame reads its files later, so a temporary report must outlive its last reference.
@@ -37,9 +40,12 @@ class Report:
     def _files(self) -> "ReportFiles":
         from corpuslint.report.files import ReportFiles
 
+        self._require_current()
+        return ReportFiles(self.directory)
+
+    def _require_current(self) -> None:
         if read_summary(self.directory) != self.summary:
             raise UsageError(f"A later run has replaced the report in {self._shown_as}. Load it again.")
-        return ReportFiles(self.directory)
 
     @functools.cached_property
     def utterances(self) -> "pd.DataFrame":
@@ -150,6 +156,48 @@ class Report:
 
         chosen = chosen_rows(self.utterances, where) & (self.utterances["kept"].to_numpy() | keep_errors)
         return write_clean(self.directory, chosen, os.fspath(output), self._rules)
+
+    def decide(
+        self,
+        rows: Any,
+        action: str,
+        *,
+        transcript: str | None = None,
+        rule: str | None = None,
+        note: str | None = None,
+        decisions: str | os.PathLike[str] | None = None,
+    ) -> Path:
+        """Record `keep`, `drop` or `edit` in the file of decisions, and return its path.
+
+        `rows` is a row number or an id, a list of them, a mask, or a frame such as `worst` gives. Rows that
+        cannot be kept or edited give a warning, or a UsageError if no row is left.
+        """
+        from corpuslint.report.choosing import named_rows
+
+        review = self._review(decisions)
+        chosen = named_rows(self.utterances, rows)
+        change = review.record(chosen, action, transcript=transcript, rule=rule, note=note)
+        if change.refused:
+            first = change.refused[min(change.refused)]
+            message = f"Nothing was recorded for {count(len(change.refused), 'row')}. {first}"
+            if not change.rows:
+                raise UsageError(message)
+            warnings.warn(message, stacklevel=2)
+        return review.path
+
+    def apply_decisions(self, decisions: str | os.PathLike[str] | None = None) -> "Report":
+        """Write this report and its clean copies anew with the decisions, measuring no audio. Returns it."""
+        self._review(decisions).apply()
+        self.summary = read_summary(self.directory)
+        for name in ("_files", "utterances", "findings"):
+            vars(self).pop(name, None)
+        return self
+
+    def _review(self, decisions: str | os.PathLike[str] | None) -> "Review":
+        from corpuslint.report.review import Review
+
+        self._require_current()
+        return Review(self.directory, None if decisions is None else os.fspath(decisions), self._rules)
 
     def __repr__(self) -> str:
         from corpuslint.report.views.terminal import summary_lines

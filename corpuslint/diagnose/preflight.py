@@ -56,9 +56,19 @@ def preflight(words: list[str], given: dict[str, Any]) -> Preflight:
         entries = {
             flag: [by_path[os.path.realpath(path)] for path in paths] for flag, paths in usable.items()
         }
-        command.remarks += _batch_remarks(command, entries)
+        command.remarks += [*_batch_remarks(command, entries), *_decision_remarks(report.summary)]
         clean = _pointed_at_copies(command, named, by_path, options.running.output)
     return Preflight(command.release.name, command.why, command.remarks, options, report, clean)
+
+
+def _decision_remarks(summary: dict[str, Any]) -> Iterator[Remark]:
+    """A decision settles an error for `check`, but the command as it was given would still meet it."""
+    if (decided := summary["decisions"]) and (decided["drop"] or decided["edit"]):
+        yield Remark(
+            ERROR if decided["settled_errors"] > decided["drop"] else WARNING,
+            f"The decisions in {decided['file']} drop or edit rows in the clean manifests alone. The"
+            " command's own still have those rows as they were.",
+        )
 
 
 def _listed_files(command: Command, flag: str) -> list[str]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.hits import Hits
+from corpuslint.engine.review import with_acceptance
 from corpuslint.engine.rule import Rule
 from corpuslint.engine.verdict import open_errors
 from corpuslint.errors import BrokenRuleError
@@ -61,6 +62,8 @@ def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Tab
         "expected": found.expected,
         "fixed": fixed,
         "marks": found.marks,
+        "partner": found.partners,
+        "acceptable": not fixed and batch.policy.own_severity(name, found.severity) == WARNING,
     }
     return conform(DRAFTS, len(found.rows), columns)
 
@@ -77,8 +80,12 @@ def from_reader(problems: pa.Table, context: Context) -> Iterator[pa.Table]:
     stated = pc.if_else(pc.equal(problems["severity"], TRAINER_ERROR), for_trainer, problems["severity"])
     for name in filter(policy.runs, pc.unique(problems["rule"].filter(~binding)).to_pylist()):
         own = ~binding & mask(pc.equal(problems["rule"], name))
-        severity = map_distinct(stated.filter(own), functools.partial(policy.severity, name))
-        yield with_columns(problems.filter(own), {"severity": severity})
+        severity, without_drop = (
+            map_distinct(stated.filter(own), functools.partial(each, name))
+            for each in (policy.severity, policy.own_severity)
+        )
+        acceptable = pc.equal(without_drop, WARNING)
+        yield with_columns(problems.filter(own), {"severity": severity, "acceptable": acceptable})
 
 
 def from_labels(contexts: list[Context]) -> pa.Table:
@@ -117,5 +124,13 @@ def run_rule(batch: Batch, name: str) -> list[Hits]:
 
 
 def run_row_rules(batch: Batch) -> list[pa.Table]:
-    names = [name for name, rule in batch.policy.rules.items() if not rule.corpus_scope]
-    return [drafted(batch, name, found) for name in names for found in run_rule(batch, name)]
+    drafts = []
+    for name in (name for name, rule in batch.policy.rules.items() if not rule.corpus_scope):
+        earlier = batch.errors[name].copy() if name in batch.errors else batch.none()
+        own = [with_acceptance(batch, drafted(batch, name, found)) for found in run_rule(batch, name)]
+        if own and not is_blank(batch["accepts"]):
+            # Later rules skip rows with errors, and must not skip one that a decision has brought back.
+            batch.errors[name] = earlier
+            note_errors(batch, joined_drafts(own))
+        drafts += own
+    return drafts

@@ -26,6 +26,7 @@ class Hits:
     whole_file: bool = False  # the rows only give the place, and are not dropped
     marks: Any = None  # for each row, a list of the characters to highlight, counted from 1
     has_line: bool = True  # without one, what several batches say of a whole file is one finding
+    partners: Positions | None = None  # for each row, the `row` of the one that it clashes with
 
 
 def hits(

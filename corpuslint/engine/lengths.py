@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
+from corpuslint.engine.review import with_edits
 from corpuslint.model.arrays import Mask, Numbers, keys, keys_of, mix, only
 from corpuslint.model.locations import MIX
 from corpuslint.settings.profile import Audio
@@ -19,7 +20,7 @@ def resampled_by_trainer(audio: Audio, rate: Numbers) -> Mask:
 
 def as_measured(evidence: pa.Table, context: Context) -> Batch:
     """A batch of evidence with its lengths, and with what must be remembered if a fix converts it."""
-    batch = Batch(evidence, context)
+    batch = with_edits(Batch(evidence, context))
     origin = keys(pc.coalesce(batch["audio"], batch["command"]))
     inside = keys_of(len(batch), [batch["byte_offset"], batch["address"]])
     is_mix = batch.equals("storage", MIX)

@@ -26,6 +26,7 @@ class Policy:
         # A rule selected by its own name outranks its ignored family.
         ignored = self._named(options.ignore, "--ignore") - (set(options.select) - set(options.ignore))
         self._enabled = chosen - (silenced - self._dropped - set(options.select)) - ignored
+        self._enabled |= {name for name, rule in rules.items() if rule.is_binding}
 
     def _named(self, names: Iterable[str], flag: str) -> set[str]:
         found: set[str] = set()
@@ -45,9 +46,11 @@ class Policy:
         return name in self._enabled
 
     def severity(self, name: str, proposed: str | None = None) -> str:
-        if name in self._dropped:
-            return ERROR
-        by_profile = self._by_profile.get(name, "ignore")
+        return ERROR if name in self._dropped else self.own_severity(name, proposed)
+
+    def own_severity(self, name: str, proposed: str | None = None) -> str:
+        """What it would be without --drop."""
+        by_profile = "ignore" if self.rules[name].is_binding else self._by_profile.get(name, "ignore")
         return by_profile if by_profile != "ignore" else proposed or self.rules[name].default_severity
 
     def threshold(self, name: str) -> float:

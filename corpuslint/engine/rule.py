@@ -42,6 +42,7 @@ class Rule:
     badness: Callable[[Callable[[str], Any]], Any] | None = None
     if_nearly_all: str = "They probably have one cause."  # what to say when it drops most of an input
     lifted_by_fixes: bool = False  # it has no fix, but those of other rules may make a row pass
+    is_binding: bool = False  # it runs, with its own severity, whatever the options and the profile say
     # These two are filled by the decorators of `engine.fixes`.
     fixes: list[Any] = field(default_factory=list)
     terms: list[Any] = field(default_factory=list)

@@ -72,8 +72,9 @@ class TextFile:
         encoding: str | None = None,
         max_line: int = MAX_RECORD_BYTES,
         salvages: bool = False,
+        kind: str = "manifest",
     ) -> None:
-        self._salvages = salvages
+        self._salvages, self._kind = salvages, kind
         self.damage: str | None = None
         self.path, self.shown, self._max_line = path, shown, max_line
         self.bom, self.crlf_lines, self.final_newline = False, 0, True
@@ -83,7 +84,7 @@ class TextFile:
         self._stored = files.local_copy(path) if files.is_file(path) else path
         try:
             if not stat.S_ISREG(os.stat(self._stored).st_mode):
-                raise UsageError(f"{shown} is not a regular file. Save the manifest to one first.")
+                raise UsageError(f"{shown} is not a regular file. Save the {kind} to one first.")
             with open(self._stored, "rb") as file:
                 self.gzipped = file.read(2) == b"\x1f\x8b"
         except OSError as error:
@@ -134,7 +135,7 @@ class TextFile:
             b"[Content_Types]" in head or b"xl/" in head or self.path.endswith(".xlsx")
         ):
             raise UsageError(
-                f"{self.shown} is an Excel workbook (xlsx), not a manifest. Save it as CSV UTF-8."
+                f"{self.shown} is an Excel workbook (xlsx), not a {self._kind}. Save it as CSV UTF-8."
             )
         if head.startswith(_AUDIO_MAGIC) and controls:
             kind = "an audio file"
@@ -145,7 +146,7 @@ class TextFile:
         elif kind is None and controls > 8 + len(head) // 25:
             kind = describe_content(head)
         if kind:
-            raise UsageError(f"{self.shown} is {kind}, not a manifest.")
+            raise UsageError(f"{self.shown} is {kind}, not a {self._kind}.")
 
     def _refuse_too_large(self) -> None:
         """Counting is a hundred times as fast as reading rows, so it is done before any is read."""

@@ -5,6 +5,8 @@ from typing import Annotated, NamedTuple
 
 from corpuslint.model.columns import Public
 
+LOSSY_CODECS = ("mp3", "mp2", "aac", "opus", "vorbis")
+
 
 class Fault(StrEnum):
     MISSING = "missing"

@@ -26,9 +26,12 @@ class Finding(NamedTuple):
 class _InBatch(NamedTuple):
     position: Annotated[int, "The row's place in its batch. Null when the finding is about a whole file."]
     marks: Annotated[list[int], "The characters of the transcript that are at fault, counted from 1."]
+    partner: Annotated[int, "The `row` of the other utterance, where the finding is about two."]
+    acceptable: Annotated[bool, "Whether it is a warning but for --drop, so that a decision can accept it."]
 
 
 FINDING_COLUMNS = columns_of(Finding)
+PRIVATE_COLUMNS = columns_of(_InBatch)[1:]  # the evidence has these for each finding
 # A draft is a finding that does not know its row's number, id and input yet.
 DRAFT_COLUMNS = (
     *columns_of(_InBatch),

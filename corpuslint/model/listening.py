@@ -34,6 +34,7 @@ class Unheard(StrEnum):
     UNSUITABLE = "too few of their clips are speech of under a minute with a text in letters, to learn from"
     FEW_LETTERS = "digits, signs or tags stand for much of the speech"
     NO_LETTERS = "the transcript has no letters"
+    EDITED = "the transcript is not the one that was listened to; a new check listens to it"
 
 
 class Claim(NamedTuple):
@@ -84,3 +85,4 @@ class Listened(NamedTuple):
     shift_rows: Annotated[int, "The rows of that run."]
     shift_first: Annotated[int, "The line of the first of them."]
     shift_last: Annotated[int, "The line of the last."]
+    listened_edit: Annotated[str, "The text of a decision, where that was listened to."]

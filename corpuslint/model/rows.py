@@ -27,7 +27,7 @@ class AsRead(NamedTuple):
     language: Annotated[str, "The language, as the input names it."]
     pred_text: Annotated[str, "What a recogniser made of the audio, as the input states it."]
     split: Annotated[str, Public("The split that a store, a `split` column or the audio's folder names.")]
-    transcript: Annotated[str, Public("The text, after any fix.")]
+    transcript: Annotated[str, Public("The text, after any edit or fix.")]
     audio: Annotated[
         str, Public("The absolute path of the audio. For a command or a shard, the file that is read.")
     ]
@@ -78,7 +78,7 @@ class Labelled(NamedTuple):
 class Repairs(NamedTuple):
     """What fixes changed, and what must be remembered of the row from before."""
 
-    original_transcript: Annotated[str, Public("The text as read, where a fix changed it.")]
+    original_transcript: Annotated[str, Public("The text as read, where an edit or a fix changed it.")]
     original_audio: Annotated[str, Public("The audio as read, where a fix converted it.")]
     redeclared: Annotated[bool, "Whether a declared value was corrected."]
     source_hash: Annotated[Hash, "`audio_hash` before any conversion."]

@@ -1,5 +1,7 @@
-"""From a user's mask or query to one boolean for each row."""
+"""From a user's mask, query or ids to rows."""
 
+from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -29,3 +31,29 @@ def chosen_rows(utterances: pd.DataFrame, where: Any) -> Mask:
     if chosen.dtype != bool or chosen.shape != (len(utterances),):
         raise UsageError(f"The mask must have one boolean for each of the {len(utterances)} utterances.")
     return chosen
+
+
+def named_rows(utterances: pd.DataFrame, rows: Any) -> list[int]:
+    """`rows` is a row number or an id, several of them, a mask, or a frame that has the column `row`."""
+    if isinstance(rows, pd.DataFrame):
+        if "row" not in rows:
+            raise UsageError("The frame needs the column row, as utterances, findings and worst have it.")
+        return [int(row) for row in rows["row"].dropna()]
+    names = list(rows) if isinstance(rows, Iterable) and not isinstance(rows, str) else [rows]
+    if pd.api.types.infer_dtype(names) == "boolean":
+        return [int(row) for row in np.flatnonzero(chosen_rows(utterances, rows))]
+    ids = utterances["id"][utterances["id"].isin([name for name in names if isinstance(name, str)])]
+    rows_of = ids.groupby(ids).groups
+    return [_row_called(name, rows_of) for name in names]
+
+
+def _row_called(name: Any, rows_of: Any) -> int:
+    if isinstance(name, Real) and float(name).is_integer():  # `row` is a float where some findings lack one
+        return int(float(name))
+    if not isinstance(name, str) or name not in rows_of:
+        raise UsageError(f"No row has the number or id {name!r}.")
+    if len(rows := rows_of[name]) > 1:
+        raise UsageError(
+            f"{len(rows):,} rows have the id {name!r}, such as {rows[0]} and {rows[1]}. Give a number."
+        )
+    return int(rows[0])

@@ -1,15 +1,18 @@
 """Picking a few rows out of a report without loading all of it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from corpuslint.engine.verdict import open_errors
 from corpuslint.errors import UsageError
-from corpuslint.model.arrays import Numbers, Positions, integers, mask, numbers
+from corpuslint.model.arrays import Array, Numbers, Positions, integers, mask, numbers, present
+from corpuslint.model.decisions import DROPPED_BY_REVIEW
 from corpuslint.model.findings import ERROR
 from corpuslint.rules import BUILT_IN
 from corpuslint.store import version1
@@ -48,10 +51,37 @@ class ReportFiles:
             for each in self.findings_at(positions).to_pylist()
         ]
 
-    def findings_of(self, rule: str) -> Iterator[pa.Table]:
+    def findings_of(self, rule: str | None) -> Iterator[pa.Table]:
+        """Those of one rule or of all, a part at a time."""
         for group in range(self.findings.num_row_groups):
             table = self.findings.read_row_group(group)
-            yield table.filter(pc.equal(table["rule"], rule))
+            yield table.filter(pc.equal(table["rule"], rule)) if rule else table
+
+    def findings_with_transcripts(self, rule: str | None) -> Iterator[list[dict[str, Any]]]:
+        for table in self.findings_of(rule):
+            rows = integers(table["row"].drop_null())
+            texts = _take(self.utterances, rows, ["transcript"])["transcript"].to_pylist()
+            text_of = dict(zip(rows.tolist(), texts, strict=True))
+            yield [each | {"transcript": text_of.get(each["row"])} for each in table.to_pylist()]
+
+    def private(self, name: str) -> Array | None:
+        """A column that the evidence has for each finding, unless that is gone or of an earlier release."""
+        if self._marks is None or name not in self._marks.schema_arrow.names:
+            return None
+        return self._marks.read([name])[name]
+
+    def unacceptable_errors(self, dropped_rules: Collection[str]) -> dict[int, list[str]]:
+        """By row, the rules of the errors that no decision can accept. `dropped_rules` come from --drop."""
+        table = self.findings.read(["row", "rule", "severity", "fixed"])
+        if (acceptable := self.private("acceptable")) is None:
+            names = [name for name, rule in BUILT_IN.items() if rule.family in dropped_rules]
+            acceptable = pc.is_in(table["rule"], pa.array([*dropped_rules, *names], pa.string()))
+        of_review = mask(pc.equal(table["rule"], DROPPED_BY_REVIEW))
+        table = table.filter(open_errors(table) & present(table["row"]) & ~mask(acceptable) & ~of_review)
+        errors: dict[int, list[str]] = {}
+        for row, rule in zip(table["row"].to_pylist(), table["rule"].to_pylist(), strict=True):
+            errors.setdefault(row, []).append(rule)
+        return errors
 
     def worst_findings(self, rules: list[str], count: int) -> dict[str, Positions]:
         """Places in findings.parquet: errors first, then by the rule's own measure, then in order."""
@@ -76,13 +106,14 @@ class ReportFiles:
             return np.nan_to_num(measure(lambda name: self.numbers(name)[rows]), nan=-1e300)
 
 
-def _take(file: pq.ParquetFile, positions: Positions) -> pa.Table:
+def _take(file: pq.ParquetFile, positions: Positions, columns: list[str] | None = None) -> pa.Table:
     sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
     starts = np.cumsum([0, *sizes])
     groups = np.searchsorted(starts, positions, "right") - 1
     order = np.argsort(groups, kind="stable")
     parts = [
-        file.read_row_group(group).take(positions[groups == group] - starts[group])
+        file.read_row_group(group, columns).take(positions[groups == group] - starts[group])
         for group in np.unique(groups).tolist()
     ]
-    return pa.concat_tables([file.schema_arrow.empty_table(), *parts]).take(np.argsort(order))
+    empty = file.schema_arrow.empty_table()
+    return pa.concat_tables([empty.select(columns or empty.column_names), *parts]).take(np.argsort(order))

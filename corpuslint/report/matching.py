@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.registry import all_formats
-from corpuslint.model.arrays import Keys, Positions, by_name, conform, schema_of
+from corpuslint.model.arrays import Keys, Positions, by_name, conform, integers, schema_of
 from corpuslint.model.row_keys import ROW_KEY_COLUMNS, row_keys
 from corpuslint.model.rows import READ_COLUMNS
+from corpuslint.report.files import ReportFiles
 from corpuslint.store.evidence import EVIDENCE, Evidence
 from corpuslint.store.reports import read_summary
 
@@ -26,6 +27,25 @@ class Side(NamedTuple):
     summary: dict[str, Any]
     utterances: pd.DataFrame
     findings: pd.DataFrame
+
+    @classmethod
+    def lean(cls, folder: Path) -> "Side":
+        """With only the columns that matching needs."""
+        files = ReportFiles(folder)
+        of_rows = [*ROW_KEY_COLUMNS, "manifest", "transcript", "original_transcript", "decision"]
+        findings = files.findings.read(["row", "manifest", "file", "rule", "severity", "fixed", "message"])
+        return cls(
+            folder, read_summary(folder), files.utterances.read(of_rows).to_pandas(), findings.to_pandas()
+        )
+
+    def partners(self) -> Positions:
+        """For each finding about two rows, the other one. Else -1."""
+        with contextlib.suppress(UsageError, OSError):
+            if read_summary(self.folder) == self.summary and (
+                known := ReportFiles(self.folder).private("partner")
+            ):
+                return integers(known, -1)
+        return np.full(len(self.findings), -1)
 
     @property
     def inputs(self) -> list[str]:

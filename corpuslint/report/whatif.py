@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,14 @@ from corpuslint.execute.resources import default_workers
 from corpuslint.formats.textfile import file_digest
 from corpuslint.formats.writing import close_all
 from corpuslint.model.arrays import Mask
-from corpuslint.report.views.page import page_writer
+from corpuslint.report.finishing import finisher
 from corpuslint.rules import all_rules
 from corpuslint.settings.options import Options, Reading
 from corpuslint.sources import files
 from corpuslint.stages.measure import NOTHING_OPENED
 from corpuslint.stages.pipeline import judge_and_publish
 from corpuslint.stages.repair import repaired
+from corpuslint.stages.review import Decisions, review
 from corpuslint.stages.setup import Setup
 from corpuslint.stages.workspace import Workspace
 from corpuslint.stages.write import clean_writer, render_clean
@@ -37,7 +38,7 @@ def _setup(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any]) ->
         name: tuple(each for each in getattr(stored.selection, name) if each in known or each in FAMILIES)
         for name in ("ignore", "drop")
     }
-    stored = stored.replaced(audio_root=None, no_html=True, **lists)
+    stored = stored.replaced(audio_root=None, no_html=True, baseline=None, **lists)
     copy = evidence.folder / ALPHABET_COPY
     return Setup(
         stored.changed(changes),
@@ -55,18 +56,45 @@ def rejudge(folder: Path, output: str, changes: dict[str, Any], rules: Iterable[
             )
     if os.path.realpath(output) == os.path.realpath(folder):
         raise UsageError("A report cannot be judged again into its own folder. Choose another output.")
+    _judge_into(output, Evidence.load(folder / EVIDENCE), changes, rules)
+
+
+def apply_decisions(folder: Path, decisions: str, rules: Iterable[Any]) -> None:
+    """In place, so the result must be what a check would give."""
     original = Evidence.load(folder / EVIDENCE)
+    with machine_errors(str(folder)):
+        _require_unchanged(original)
+    if absent := _absent_rules(original, all_rules(rules)):
+        raise UsageError(
+            f"The run had the custom rule {absent[0]}, which is not at hand here. Run the check again: it"
+            " applies the decisions."
+        )
+    changes = {"decisions": decisions, "no_html": original.settings["options"]["no_html"]}
+    _judge_into(str(folder), original, changes, rules)
+
+
+def _judge_into(output: str, original: Evidence, changes: dict[str, Any], rules: Iterable[Any]) -> None:
     setup = _setup(original, changes | {"output": output}, rules)
+    decided_in = setup.options.reviewing.decisions if changes.get("decisions") else None
+    decisions = Decisions.read(decided_in, setup.options.reading.encoding) if decided_in else None
     with (
         machine_errors(output),
-        OutputDir(output).opened() as target,
         contextlib.closing(Children()) as children,
+        OutputDir(output).opened() as target,
     ):
-        target.protect((input.path for input in original.inputs), (input.name for input in original.inputs))
+        finish, inputs = finisher(setup.options, children), original.inputs
+        target.protect(
+            [*(each.path for each in inputs), *filter(None, [decided_in])], (each.name for each in inputs)
+        )
         evidence = original.copied_to(target.staged / EVIDENCE)
         evidence.inputs[0].notes += _caveats(original, setup)
-        workspace = _workspace(evidence, setup, target.scratch)
-        judge_and_publish(workspace, setup, target, NOTHING_OPENED, page_writer(setup.options, children))
+        if decisions:
+            review(evidence, decisions, {*setup.rule_names, *original.settings["rules"]})
+        judge_and_publish(_workspace(evidence, setup, target.scratch), setup, target, NOTHING_OPENED, finish)
+
+
+def _absent_rules(original: Evidence, known: Container[str]) -> list[str]:
+    return [name for name in original.settings["rules"] if name not in known]
 
 
 def _workspace(evidence: Evidence, setup: Setup, scratch: Path) -> Workspace:
@@ -74,7 +102,7 @@ def _workspace(evidence: Evidence, setup: Setup, scratch: Path) -> Workspace:
 
 
 def _caveats(original: Evidence, setup: Setup) -> Iterator[str]:
-    if absent := [name for name in original.settings["rules"] if name not in setup.rules]:
+    if absent := _absent_rules(original, setup.rules):
         yield f"Not checked: {', '.join(absent)}, of the first run. Pass custom rules again, as rules=."
     if setup.options.fixing.fix and not original.settings["options"]["fix"]:
         yield "No audio was converted: that needs a new check with --fix."

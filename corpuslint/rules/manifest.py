@@ -13,6 +13,7 @@ from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.formats.nemo import whole_seconds
 from corpuslint.model.arrays import mask, mix
+from corpuslint.model.facts import LOSSY_CODECS
 from corpuslint.model.findings import ERROR, WARNING
 
 MANIFEST = Family("manifest", position=10, audible=False)
@@ -108,7 +109,7 @@ def wrong_declared_value(batch: Batch) -> Iterator[Hits]:
 
 
 def _true_declarations(batch: Batch) -> Iterator[Correction]:
-    lossy = batch.equals("codec", "mp3", "mp2", "aac", "opus", "vorbis") | batch.has("effects")
+    lossy = batch.equals("codec", *LOSSY_CODECS) | batch.has("effects")
     slack = np.where(lossy, _LOSSY_SECONDS_SLACK, _SECONDS_SLACK)
     seconds = batch.number("measured_samples") / batch.number("sample_rate")
     # A segment's own overshoot is invalid-segment's business, as is a span that misses its recording.

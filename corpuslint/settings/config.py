@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import UsageError
+from corpuslint.model.decisions import DECISIONS_FILE
 from corpuslint.settings.options import Options
 from corpuslint.text.documents import read_toml
 
 # Corpora are downloaded from strangers, and may bring a config file with them.
 _NEVER_FROM_A_FILE = ("run_commands", "allow_remote", "scheduler", "asr")
-_PLACES = {"output", "cache-dir", "cache_dir"}
+_PLACES = {"output", "cache-dir", "cache_dir", "decisions", "baseline"}
 
 
 def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options:
@@ -23,6 +24,8 @@ def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options
     for key in config.keys() & _PLACES:  # no shell has seen them
         config[key] = os.path.expanduser(config[key]) if isinstance(config[key], str) else config[key]
     options = Options().changed(config, where).changed(given, "" if as_flags else "Options")
+    if not options.reviewing.decisions and os.path.lexists(DECISIONS_FILE):
+        options = options.replaced(decisions=DECISIONS_FILE)
     return _deep_enough_for_asr(options, given)
 
 

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from corpuslint.errors import UsageError
+from corpuslint.model.decisions import DECISIONS_FILE
 from corpuslint.model.urls import hidden
 from corpuslint.settings.values import (
     Expected,
@@ -180,6 +181,18 @@ class Reading(Section, frozen=True):
         return self.depth == "decode" or self.listens
 
 
+class Reviewing(Section, frozen=True):
+    """What people have seen already."""
+
+    decisions: Annotated[
+        Text | None,
+        Flag(f"Rows to keep, drop or edit, as CSV.  [default: {DECISIONS_FILE}, if present]", "FILE"),
+    ] = None
+    baseline: Annotated[
+        Text | None, Flag("An earlier report. Only findings that it lacks fail the run.", "DIR")
+    ] = None
+
+
 class Outcome(Section, frozen=True):
     """What is written, and what fails the run."""
 
@@ -221,6 +234,7 @@ class Options(Section, frozen=True):
     selection: Selection = msgspec.field(default_factory=Selection)
     fixing: Fixing = msgspec.field(default_factory=Fixing)
     reading: Reading = msgspec.field(default_factory=Reading)
+    reviewing: Reviewing = msgspec.field(default_factory=Reviewing)
     outcome: Outcome = msgspec.field(default_factory=Outcome)
     running: Running = msgspec.field(default_factory=Running)
 

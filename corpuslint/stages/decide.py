@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.findings import drafted, joined_drafts
 from corpuslint.engine.hits import Hits
+from corpuslint.engine.review import ACCEPTED, with_acceptance
 from corpuslint.engine.utterances import utterance_columns
 from corpuslint.engine.verdict import kept_despite
 from corpuslint.model.arrays import (
-    Array,
     Mask,
     by_name,
     conform,
@@ -21,14 +21,19 @@ from corpuslint.model.arrays import (
     groups,
     integers,
     keys_of,
+    mask,
+    only,
     present,
     taken,
 )
+from corpuslint.model.decisions import KEEP
+from corpuslint.model.findings import WARNING
 from corpuslint.stages.judge import Judgement, stored_drafts
 from corpuslint.stages.repair import stored_repair
+from corpuslint.stages.unapplied import refused_keeps, unapplied_drafts
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import Extent
-from corpuslint.store.schemas import FINDINGS
+from corpuslint.store.schemas import FINDINGS, PRIVATE
 
 
 class Decided(NamedTuple):
@@ -37,30 +42,47 @@ class Decided(NamedTuple):
     kept: Mask
     utterances: pa.Table
     findings: pa.Table
-    marks: Array  # for each finding
+    private: pa.Table  # more about each finding, for the evidence
+    accepted: pa.Table  # the findings that decisions have settled
+    refused_keeps: int
     savable: dict[str, Mask]  # dropped rows that each level of fixing would keep
 
 
 def decide(workspace: Workspace, extent: Extent, judgement: Judgement) -> Decided:
     batch = stored_repair(workspace, extent)
-    of_corpus = joined_drafts(list(_corpus_drafts(batch, extent.span, judgement)))
+    of_corpus = with_acceptance(batch, joined_drafts(list(_corpus_drafts(batch, extent.span, judgement))))
     drafts = [stored_drafts(workspace, extent), of_corpus]
     if extent.number == 0 or workspace.evidence.extents[extent.number - 1].input != extent.input:
         drafts.append(_each_once(joined_drafts(judgement.about_files.get(extent.input, []))))
-    ordered = joined_drafts(drafts)
-    ordered = taken(ordered, np.argsort(integers(ordered["position"], -1), kind="stable"))
+    drafts += unapplied_drafts(batch, extent.span, judgement.unapplied)
+    refusals, in_vain = refused_keeps(batch, joined_drafts(drafts))
+    ordered = joined_drafts([*drafts, *refusals])
+    order = np.argsort(integers(ordered["position"], -1), kind="stable")
+    is_accepted = mask(pc.equal(ordered["severity"], ACCEPTED))[order]
+    ordered, accepted = taken(ordered, order[~is_accepted]), taken(ordered, order[is_accepted])
 
-    kept, positions = kept_despite(ordered, extent.rows), ordered["position"]
-    whose = {
-        "row": batch["row"].take(positions),
-        "id": batch["id"].take(positions),
-        "manifest": batch.input.given,
-    }
-    findings = conform(FINDINGS, len(ordered), by_name(ordered) | whose)
-    utterances = utterance_columns(batch, kept=kept, rules=_rule_lists(ordered, extent.rows))
+    kept = kept_despite(ordered, extent.rows)
+    decision = only(~(in_vain & batch.equals("decision", KEEP)), batch["decision"])
+    utterances = utterance_columns(
+        batch, kept=kept, rules=_rule_lists(ordered, extent.rows), decision=decision
+    )
     no_fix_helps = ~kept_despite(of_corpus, extent.rows)
-    savable = {level: rows[extent.span] & ~no_fix_helps for level, rows in judgement.savable.items()}
-    return Decided(extent, batch, kept, utterances, findings, ordered["marks"], savable)
+    return Decided(
+        extent,
+        batch,
+        kept,
+        utterances,
+        _findings(batch, ordered),
+        conform(PRIVATE, len(ordered), by_name(ordered)),
+        _findings(batch, accepted, severity=WARNING),
+        int(in_vain.sum()),
+        {level: rows[extent.span] & ~no_fix_helps for level, rows in judgement.savable.items()},
+    )
+
+
+def _findings(batch: Batch, drafts: pa.Table, **values: str) -> pa.Table:
+    whose = {name: batch[name].take(drafts["position"]) for name in ("row", "id")}
+    return conform(FINDINGS, len(drafts), by_name(drafts) | whose | {"manifest": batch.input.given} | values)
 
 
 def _each_once(drafts: pa.Table) -> pa.Table:
@@ -79,7 +101,7 @@ def _corpus_drafts(batch: Batch, rows: slice, judgement: Judgement) -> Iterator[
             place = fill("{file}:{line}", file=file, line=corpus["line"][others])
             values = {field: column[ours] for field, column in (found.values or {}).items()}
             message = fill(found.message, other=place, **values)
-            yield drafted(batch, name, Hits(found.rows[ours] - rows.start, message, place))
+            yield drafted(batch, name, Hits(found.rows[ours] - rows.start, message, place, partners=others))
 
 
 def _rule_lists(drafts: pa.Table, length: int) -> pa.ListArray:

@@ -22,8 +22,10 @@ from corpuslint.engine.findings import (
     run_row_rules,
 )
 from corpuslint.engine.lengths import as_measured
+from corpuslint.engine.review import accepting, with_acceptance
 from corpuslint.engine.verdict import kept_despite
 from corpuslint.model.arrays import Mask, nulls, present, taken, value_counts
+from corpuslint.model.findings import WARNING
 from corpuslint.stages.repair import as_if_repaired, stored_fixes, stored_repair
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import Extent
@@ -48,6 +50,7 @@ class _JudgedBatch(NamedTuple):
     savable: dict[str, Mask]
     unchecked: Counter[tuple[str, str]]
     words: Words
+    accepting: dict[str, Mask]  # by corpus rule: the rows that it does not drop, despite --drop
 
 
 class Judgement:
@@ -61,6 +64,8 @@ class Judgement:
         self.savable = {level: np.zeros(workspace.evidence.row_count, bool) for level in FIX_LEVELS}
         self.unchecked: Counter[tuple[str, str]] = Counter()
         self.words = Words(Counter(), Counter())
+        self.accepting: defaultdict[str, Mask] = defaultdict(partial(np.zeros_like, self.corpus.standing))
+        self.unapplied = workspace.evidence.unapplied.get(0)
 
     def merge(self, judged: _JudgedBatch) -> None:
         if judged.keys:
@@ -69,6 +74,8 @@ class Judgement:
             self.about_files[judged.extent.input].append(judged.about_files)
         for level, rows in judged.savable.items():
             self.savable[level][judged.extent.span] = rows
+        for name, rows in judged.accepting.items():
+            self.accepting[name][judged.extent.span] = rows
         self.unchecked.update(judged.unchecked)
         self.words.counts.update(judged.words.counts)
         self.words.unknown.update(judged.words.unknown)
@@ -92,6 +99,7 @@ def _judge_batch(workspace: Workspace, extent: Extent, characters: dict[int, dic
     batch = stored_repair(workspace, extent, characters[extent.number])
     problems = workspace.evidence.problems.get(extent.number)
     of_reader = joined_drafts([] if problems is None else list(from_reader(problems, batch.context)))
+    of_reader = with_acceptance(batch, of_reader)
     note_errors(batch, of_reader)
     of_rules = run_row_rules(batch)
     about_rows, about_files = (
@@ -107,7 +115,18 @@ def _judge_batch(workspace: Workspace, extent: Extent, characters: dict[int, dic
         _savable(workspace, extent, batch),
         needs.unchecked(batch) if extent.rows else Counter(),
         _words(batch),
+        _accepting(batch),
     )
+
+
+def _accepting(batch: Batch) -> dict[str, Mask]:
+    policy = batch.policy
+    names = [name for name, rule in policy.rules.items() if rule.corpus_scope and policy.drops(name)]
+    return {
+        name: accepting(batch, name)
+        for name in names
+        if policy.own_severity(name) == WARNING and batch.has("accepts").any()
+    }
 
 
 def _words(batch: Batch) -> Words:
@@ -146,6 +165,7 @@ def _run_corpus_rules(judgement: Judgement) -> None:
             rows, others = (each[counted].astype(np.int32) for each in (found.rows, found.others))
             judgement.matches.append((name, found.narrowed(counted)._replace(rows=rows, others=others)))
             corpus.found.setdefault(name, np.zeros_like(corpus.standing))[rows] = True
+            rows = rows[~judgement.accepting[name][rows]] if name in judgement.accepting else rows
             drafts = {
                 "position": rows,
                 "severity": severities.take(corpus.input[rows]),

@@ -28,6 +28,7 @@ from corpuslint.stages.opinion import ask_model, transcriber_for
 from corpuslint.stages.places import settle_places
 from corpuslint.stages.read import read
 from corpuslint.stages.repair import refuse_inexpressible, repair
+from corpuslint.stages.review import Decisions, review
 from corpuslint.stages.setup import Setup
 from corpuslint.stages.workspace import Workspace
 from corpuslint.stages.write import write
@@ -53,6 +54,8 @@ def run_check(
     """`chosen` names the options that the user gave."""
     options = setup.options
     trainer, reading, running = options.trainer, options.reading, options.running
+    decided_in = options.reviewing.decisions
+    decisions = Decisions.read(decided_in, reading.encoding) if decided_in else None
     inputs = find_inputs(paths, reading)
     places = settle_places(options, inputs, chosen)
     inputs[0].notes += places.notes
@@ -78,7 +81,7 @@ def run_check(
         pa.default_memory_pool().release_unused()
         named = [
             each
-            for each in (trainer.alphabet, trainer.tokenizer, trainer.profile, trainer.lang)
+            for each in (trainer.alphabet, trainer.tokenizer, trainer.profile, trainer.lang, decided_in)
             if isinstance(each, str)
         ]
         output.protect(
@@ -89,9 +92,13 @@ def run_check(
         _refuse_losing_columns(workspace)
 
         if reading.listens:
+            if decisions:
+                review(evidence, decisions, setup.rule_names)  # so that it hears the edited texts
             opened = measure_and_listen(workspace, measurer, places.cache)
         else:
             opened = measure(evidence, measurer, reading.depth)
+        if decisions:
+            review(evidence, decisions, setup.rule_names)
         refuse_inexpressible(workspace)
         if transcriber:
             ask_model(workspace, transcriber, runner)

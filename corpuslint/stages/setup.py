@@ -11,7 +11,7 @@ from typing import Any
 
 from corpuslint.engine.context import Context
 from corpuslint.engine.policy import Policy
-from corpuslint.engine.rule import Rule
+from corpuslint.engine.rule import FAMILIES, Rule
 from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats, require_known_manifest, targets
@@ -59,6 +59,7 @@ class Setup:
         alphabet_copy: Path | None = None,
     ) -> None:
         self.options, self.rules = options, rules
+        self.rule_names = {*rules, *FAMILIES}
         self.profiles: dict[str, Any] = dict(profiles or {})
         self._alphabet_copy = alphabet_copy
         self._labels: dict[LabelSettings, Labels] = {}

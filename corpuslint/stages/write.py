@@ -1,7 +1,6 @@
 """The last stage: rendering each batch's part of every output, and putting the parts together in order."""
 
 import contextlib
-import json
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,14 +20,14 @@ from corpuslint.stages.judge import Judgement
 from corpuslint.stages.outputs import rejected
 from corpuslint.stages.outputs.summary import summarize
 from corpuslint.stages.outputs.tally import Tally
+from corpuslint.stages.unapplied import unmatched
 from corpuslint.stages.urls import with_secrets
 from corpuslint.stages.workspace import Workspace
-from corpuslint.store.evidence import MARKS_FILE, Extent
+from corpuslint.store.evidence import ACCEPTED_FILE, MARKS_FILE, Extent
 from corpuslint.store.publish import OutputDir
-from corpuslint.store.reports import FINDINGS_FILE, REJECTED_FILE, SUMMARY, UTTERANCES_FILE
-from corpuslint.store.schemas import DRAFTS, FINDINGS, UTTERANCES
+from corpuslint.store.reports import FINDINGS_FILE, REJECTED_FILE, UTTERANCES_FILE, write_summary
+from corpuslint.store.schemas import FINDINGS, PRIVATE, UTTERANCES
 
-_MARKS = pa.schema([DRAFTS.field("marks")])
 _REPETITIVE = ["manifest", "speaker", "container", "codec", "sample_rate", "channels", "audio_checked",
                "rules.list.element", "rule", "severity", "file"]  # fmt: skip
 
@@ -37,7 +36,8 @@ class _Rendered(NamedTuple):
     input: int
     utterances: pa.Table
     findings: pa.Table
-    marks: pa.Table
+    private: pa.Table
+    accepted: pa.Table
     rejected: bytes
     clean: Any  # whatever the input's writer made of its kept rows, or None
     tally: Tally
@@ -76,7 +76,8 @@ def _render(workspace: Workspace, extent: Extent, judgement: Judgement, writers:
         extent.input,
         decided.utterances,
         decided.findings,
-        pa.table([decided.marks], schema=_MARKS),
+        decided.private,
+        decided.accepted,
         rejected.lines(decided.utterances, decided.findings),
         render_clean(writers[extent.input], decided.batch, decided.kept),
         Tally.of(decided),
@@ -89,22 +90,24 @@ def write(
     contexts, staged = workspace.contexts, output.staged
     writer_for = _no_writer if contexts[0].options.outcome.no_clean else clean_writer
     writers = [writer_for(context, staged / "clean", output.path / "clean") for context in contexts]
-    about_labels = from_labels(contexts)
-    tally = Tally.of_files(about_labels)
+    of_no_input = pa.concat_tables([from_labels(contexts), unmatched(contexts, judgement.unapplied)])
+    tally = Tally.of_files(of_no_input)
     with contextlib.ExitStack() as stack:
         utterances = stack.enter_context(_parquet_writer(staged / UTTERANCES_FILE, UTTERANCES))
         findings = stack.enter_context(_parquet_writer(staged / FINDINGS_FILE, FINDINGS))
-        marks = stack.enter_context(_parquet_writer(workspace.evidence.folder / MARKS_FILE, _MARKS))
+        private = stack.enter_context(_parquet_writer(workspace.evidence.folder / MARKS_FILE, PRIVATE))
+        accepted = stack.enter_context(_parquet_writer(workspace.evidence.folder / ACCEPTED_FILE, FINDINGS))
         dropped = stack.enter_context((staged / REJECTED_FILE).open("wb"))
-        findings.write_table(about_labels)
-        marks.write_table(conform(_MARKS, len(about_labels), {}))
+        findings.write_table(of_no_input)
+        private.write_table(conform(PRIVATE, len(of_no_input), {}))
         dropped.write(rejected.HEADER)
 
         def merge(part: _Rendered) -> None:
             for file, table in (
                 (utterances, part.utterances),
                 (findings, part.findings),
-                (marks, part.marks),
+                (private, part.private),
+                (accepted, part.accepted),
             ):
                 if len(table):
                     file.write_table(table)
@@ -114,9 +117,7 @@ def write(
             tally.merge(part.tally)
 
         workspace.each_batch(partial(_render, judgement=judgement, writers=writers), merge)
-    summary = summarize(contexts, judgement, counts, tally, close_all(writers), opened)
-    text = json.dumps(summary, indent=2, ensure_ascii=False, default=str)
-    (staged / SUMMARY).write_text(text, "utf-8", "backslashreplace")
+    write_summary(staged, summarize(contexts, judgement, counts, tally, close_all(writers), opened))
 
 
 def _parquet_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:

@@ -15,6 +15,7 @@ from corpuslint.formats.reading import Input, Parsed
 from corpuslint.model.arrays import by_name, conform, schema_of
 from corpuslint.model.columns import columns_of
 from corpuslint.model.copies import CopyPair
+from corpuslint.model.decisions import Reviewed, Unapplied
 from corpuslint.model.listening import Listened
 from corpuslint.model.opinion import Recognised
 from corpuslint.store import version1
@@ -23,7 +24,8 @@ from corpuslint.store.spool import Spool
 from corpuslint.version import EVIDENCE_VERSION
 
 EVIDENCE = "evidence"
-ALPHABET_COPY, MARKS_FILE = "alphabet.txt", "marks.parquet"
+ALPHABET_COPY, MARKS_FILE, ACCEPTED_FILE = "alphabet.txt", "marks.parquet", "accepted.parquet"
+UNAPPLIED = schema_of(columns_of(Unapplied))
 
 
 class Extent(NamedTuple):
@@ -45,6 +47,7 @@ class Evidence:
         self.inputs: list[Input] = []
         self.extents: list[Extent] = []
         self.settings: dict[str, Any] = {}
+        self.decisions: dict[str, str] = {}  # the `path` and `digest` of their file, if the run had one
         spool = functools.partial(Spool, folder, compressed=True)
         self.rows = spool("rows", schema_of(ROW_COLUMNS), upgrade=version1.with_locations)
         self.problems = spool("faults", DRAFTS)
@@ -52,6 +55,8 @@ class Evidence:
         self.listened = spool("listened", schema_of(columns_of(Listened)))
         self.recognised = spool("recognised", schema_of(columns_of(Recognised)))
         self.copies = spool("copies", schema_of(columns_of(CopyPair)))  # one table, for all batches
+        self.unapplied = spool("unapplied", UNAPPLIED)  # likewise
+        self.reviewed = spool("reviewed", schema_of(columns_of(Reviewed)))
         self.converted = spool("converted", CONVERTED)
         self.attached = {
             each.name: spool(each.name, schema_of(columns_of(each.survey.answer))) for each in ATTACHMENTS
@@ -78,6 +83,7 @@ class Evidence:
             (self.measured, ""),
             (self.listened, ""),
             (self.recognised, ""),
+            (self.reviewed, ""),
             *((self.attached[each.name], each.prefix) for each in ATTACHMENTS),
         ]:
             if (stored := spool.get(extent.number)) is not None:
@@ -91,6 +97,7 @@ class Evidence:
             "sources": [dataclasses.asdict(input) for input in self.inputs],
             "pieces": self.extents,
             "settings": self.settings,
+            "decisions": self.decisions,
         }
         (self.folder / "run.json").write_text(json.dumps(description, indent=1, default=str), "utf-8")
 
@@ -104,6 +111,7 @@ class Evidence:
             evidence.inputs = [Input(**input) for input in description["sources"]]
             evidence.extents = [Extent(*extent) for extent in description["pieces"]]
             evidence.settings = description["settings"]
+            evidence.decisions = description.get("decisions", {})
         except (OSError, ValueError, KeyError, TypeError):
             raise UsageError(f"{folder} is missing or damaged. Run the check again.") from None
         return evidence
@@ -113,7 +121,7 @@ class Evidence:
             self.folder,
             folder,
             copy_function=shutil.copyfile,
-            ignore=shutil.ignore_patterns("outputs.json", MARKS_FILE),
+            ignore=shutil.ignore_patterns("outputs.json", MARKS_FILE, ACCEPTED_FILE),
         )
         folder.chmod(0o755)
         return Evidence.load(folder)

@@ -11,6 +11,11 @@ SUMMARY, REJECTED_FILE, PAGE_FILE = "summary.json", "rejected.csv", "report.html
 UTTERANCES_FILE, FINDINGS_FILE = "utterances.parquet", "findings.parquet"
 
 
+def write_summary(folder: Path, summary: dict[str, Any]) -> None:
+    text = json.dumps(summary, indent=2, ensure_ascii=False, default=str)
+    (folder / SUMMARY).write_text(text, "utf-8", "backslashreplace")
+
+
 def read_summary(folder: Path) -> dict[str, Any]:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())

@@ -5,8 +5,9 @@ import pyarrow as pa
 from corpuslint.formats.registry import all_formats
 from corpuslint.model.arrays import schema_of
 from corpuslint.model.columns import Columns, columns_of, joined
+from corpuslint.model.decisions import Reviewed
 from corpuslint.model.facts import AudioFacts, MatrixFacts, Unconverted
-from corpuslint.model.findings import DRAFT_COLUMNS, FINDING_COLUMNS
+from corpuslint.model.findings import DRAFT_COLUMNS, FINDING_COLUMNS, PRIVATE_COLUMNS
 from corpuslint.model.listening import Listened
 from corpuslint.model.opinion import Compared, Recognised
 from corpuslint.model.rows import DERIVED_COLUMNS, READ_COLUMNS, AsRead, Origin, Stored, Verdict
@@ -33,6 +34,7 @@ BATCH_COLUMNS = joined(
     columns_of(Compared),
     DERIVED_COLUMNS,
     columns_of(Unconverted),
+    columns_of(Reviewed),
 )
 
 # Programs may count on the positions of these, so newer columns come after them.
@@ -56,7 +58,7 @@ def _published(columns: Columns) -> pa.Schema:
 
 
 UTTERANCES, FINDINGS = _published(UTTERANCE_COLUMNS), _published(FINDING_COLUMNS)
-BATCH, DRAFTS = schema_of(BATCH_COLUMNS), schema_of(DRAFT_COLUMNS)
+BATCH, DRAFTS, PRIVATE = map(schema_of, (BATCH_COLUMNS, DRAFT_COLUMNS, PRIVATE_COLUMNS))
 # A row's audio after --fix converted it. What listening found in the source holds for that too.
 _LISTENED = joined(*(probe.columns() for probe in all_probes().values() if probe.listens))
 CONVERTED = schema_of(

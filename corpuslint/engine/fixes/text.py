@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
@@ -90,7 +91,9 @@ def with_repaired_text(batch: Batch) -> tuple[Batch, list[pa.Table]]:
         return batch.changed({}), drafts
     rows = np.array(list(results), np.intp)
     sides = zip(("original_transcript", "transcript"), zip(*results.values(), strict=True), strict=True)
-    return batch.changed({name: replace_at(batch[name], rows, list(texts)) for name, texts in sides}), drafts
+    columns = {name: replace_at(batch[name], rows, list(texts)) for name, texts in sides}
+    columns["original_transcript"] = pc.coalesce(batch["original_transcript"], columns["original_transcript"])
+    return batch.changed(columns), drafts
 
 
 def _worth_trying(batch: Batch, allowed: list[tuple[str, TextFix]]) -> Mask:

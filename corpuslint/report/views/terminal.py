@@ -6,13 +6,14 @@ from typing import Any
 
 from rich.text import Text
 
+from corpuslint.model.decisions import DROPPED_BY_REVIEW
 from corpuslint.report.views import words
 from corpuslint.report.views.words import Summary
 from corpuslint.store import version1
 from corpuslint.text.characters import visible
 
 STYLES = {"error": "bold red", "warning": "yellow", "fixed": "green"}
-_MAX_INPUTS, _MAX_NOTES, _MAX_CHARACTERS = 5, 6, 24
+_MAX_INPUTS, _MAX_NOTES, _MAX_CHARACTERS, _MAX_NEWS = 5, 6, 24, 5
 _RULES_WITH_ROOM = 7  # up to this many, each example has a line of its own
 _MAX_RULE_LINES = 28
 
@@ -45,6 +46,7 @@ def summary_lines(summary: Summary, directory: str, width: int) -> list[Text]:
             *([line(("Not checked", "bold")), *_some(unchecked, _MAX_NOTES, "  ")] if unchecked else []),
             *_some([line((note, "dim")) for note in summary["notes"]], _MAX_NOTES),
         ],
+        list(_news(summary, width)),
         list(_verdict(summary, directory)),
     ]
     return [each for section in sections if section for each in (Text(), *section)][1:]
@@ -69,7 +71,8 @@ def _rules(summary: Summary, width: int) -> Iterator[Text]:
         grade, example = words.grade(entry), entry["example"]
         rows, milder = words.rows_of_grade(entry), words.milder_findings(entry)
         lost = words.duration(entry["dropped"]["hours"]) if entry["dropped"]["hours"] else "-"
-        head = line((f"{grade:8}", STYLES[grade]), (f"{name:{column}}", "bold"), f" {rows:>9} {lost:>9}")
+        label = (f"{'review':8}", "cyan") if name == DROPPED_BY_REVIEW else (f"{grade:8}", STYLES[grade])
+        head = line(label, (f"{name:{column}}", "bold"), f" {rows:>9} {lost:>9}")
         head += line(f"  and {milder}" if milder else "")
         if len(rules) <= _RULES_WITH_ROOM:
             lines.append(head)
@@ -109,13 +112,30 @@ def _labels(summary: Summary) -> Iterator[Text]:
         yield line(vocabulary)
 
 
+def _news(summary: Summary, width: int) -> Iterator[Text]:
+    if not (entry := summary.get("baseline")):
+        return
+    yield line((words.baseline_line(summary), "bold"))
+    for example in entry["examples"][:_MAX_NEWS]:
+        yield _cropped(line("  ") + finding_line(example), 2 * width)
+    if (more := entry["errors"] + entry["warnings"] - _MAX_NEWS) > 0:
+        rules = ", ".join(f"{name} ×{number:,}" for name, number in entry["by_rule"].items())
+        yield line((f"  and {more:,} more. In all: {rules}", "dim"))
+
+
 def _holding(copies: list[str]) -> str:
     return copies[0] if len(set(copies)) == 1 else os.path.commonpath(copies) + "/"
 
 
 def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
+    if decided := words.decisions_line(summary):
+        yield line(decided)
     style = (
-        STYLES["error"] if summary["errors"] else STYLES["warning"] if summary["warnings"] else "bold green"
+        STYLES["error"]
+        if words.error_count(summary)
+        else STYLES["warning"]
+        if summary["warnings"]
+        else "bold green"
     )
     yield line((words.findings_line(summary), style), " ", (words.kept_line(summary), "bold"))
     if fixable := words.fixable_line(summary):
@@ -129,10 +149,17 @@ def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
 
 
 def finding_line(finding: dict[str, Any]) -> Text:
-    grade = "fixed" if finding["fixed"] else finding["severity"]
+    is_fixed = finding.get("fixed", False)
     return line(
         (f"{words.place(finding)}: ", "bold"),
-        (finding["rule"], STYLES[grade]),
-        " (fixed)" * finding["fixed"],
+        (finding["rule"], STYLES["fixed" if is_fixed else finding["severity"]]),
+        " (fixed)" * is_fixed,
         f": {finding['message']}",
     )
+
+
+def finding_with_text(finding: dict[str, Any], between: str) -> Text:
+    cells = [line((finding["id"] or "", "dim")), line(finding["transcript"] or "")] * (
+        finding["row"] is not None
+    )
+    return Text(between).join([finding_line(finding), *cells])

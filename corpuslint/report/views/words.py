@@ -59,9 +59,37 @@ def kept_line(summary: Summary) -> str:
     return f"Kept {kept['utterances']:,} of {count(total['utterances'], 'row')}{hours}{unmeasured}."
 
 
+def error_count(summary: Summary) -> int:
+    """Without those of rows that a decision drops."""
+    return int(summary["errors"] - (summary.get("decisions") or {}).get("settled_errors", 0))
+
+
+def decisions_line(summary: Summary) -> str:
+    if not (entry := summary.get("decisions")):
+        return ""
+    faults = entry["settled_errors"] - entry["drop"]  # each has one for the decision itself
+    parts = {
+        f"{count(entry['drop'], 'row')} dropped" + f" with {count(faults, 'error')}" * (faults > 0): entry[
+            "drop"
+        ],
+        f"{entry['edit']:,} edited": entry["edit"],
+        f"{entry['keep']:,} kept": entry["keep"],
+        f"{count(entry['accepted'], 'warning')} settled": entry["accepted"],
+        f"{count(entry['unapplied'], 'line')} not applied": entry["unapplied"],
+    }
+    return f"Decisions in {entry['file']}: {', '.join(filter(parts.get, parts)) or 'none'}."
+
+
+def baseline_line(summary: Summary) -> str:
+    if not (entry := summary.get("baseline")):
+        return ""
+    news = f"{count(entry['errors'], 'new error')}, {count(entry['warnings'], 'new warning')}"
+    return f"Against the baseline {entry['directory']}: {news if entry['by_rule'] else 'nothing new'}."
+
+
 def findings_line(summary: Summary) -> str:
     fixed = f", {summary['fixed']:,} fixed" if summary["fixed"] else ""
-    return f"{count(summary['errors'], 'error')}, {count(summary['warnings'], 'warning')}{fixed}."
+    return f"{count(error_count(summary), 'error')}, {count(summary['warnings'], 'warning')}{fixed}."
 
 
 def fixable_line(summary: Summary) -> str:

@@ -42,5 +42,7 @@ def measure_and_listen(workspace: Workspace, measurer: Measurer, cache: Path | N
             name: np.where(shifts["shift"][extent.span] != 0, values[extent.span], np.nan)
             for name, values in shifts.items()
         }
+        if (reviewed := evidence.reviewed.get(extent.number)) is not None:
+            columns["listened_edit"] = reviewed["edited_transcript"]
         evidence.listened.write_columns(extent.number, extent.rows, columns | {"unlearnt": unlearnt})
     return opened

@@ -10,12 +10,12 @@ from corpuslint.engine.verdict import open_errors
 from corpuslint.formats.writing import as_lines
 from corpuslint.model.arrays import Array, as_text, flat, holds_any, integers, map_where, mask, present
 from corpuslint.text.characters import visible
+from corpuslint.text.spreadsheets import UNSAFE
 
 _COLUMNS = ("row", "manifest", "line", "id", "audio", "duration", "transcript", "rules", "reason")
 # Without the mark, Excel takes the file for a legacy encoding.
 HEADER = codecs.BOM_UTF8 + ",".join(_COLUMNS).encode() + b"\n"
 _CELL_CHARACTERS = 30_000  # a spreadsheet holds 32,767
-_UNSAFE = r"[\p{Cc}\x{202A}-\x{202E}\x{2066}-\x{2069}]"
 _FORMULA = r"^[\s\p{Z}]*[=+\-@＝＋－＠]"
 # A spreadsheet set to semicolons starts a new cell there, quotes or not.
 _FORMULA_AFTER_SEMICOLON = r"(;\s*)([=+\-@])"
@@ -25,7 +25,7 @@ def _inert(column: Array) -> Array:
     texts = flat(pc.fill_null(column, ""))
     if (pc.max(pc.binary_length(texts)).as_py() or 0) > _CELL_CHARACTERS:
         texts = pc.utf8_slice_codeunits(texts, 0, _CELL_CHARACTERS)
-    texts = map_where(texts, mask(pc.match_substring_regex(texts, _UNSAFE)), visible)
+    texts = map_where(texts, mask(pc.match_substring_regex(texts, UNSAFE)), visible)
     texts = map_where(texts, mask(pc.match_substring_regex(texts, _FORMULA)), "'".__add__)
     if holds_any(texts, ";"):
         texts = pc.replace_substring_regex(texts, _FORMULA_AFTER_SEMICOLON, r"\1'\2")

@@ -5,6 +5,7 @@ from typing import Any
 from corpuslint.engine.context import Context
 from corpuslint.engine.norms import Counts
 from corpuslint.formats.writing import Written
+from corpuslint.model.decisions import ACTIONS
 from corpuslint.settings.options import Options, Running
 from corpuslint.stages.judge import FIX_LEVELS, Judgement, Words
 from corpuslint.stages.outputs.notes import alerts, format_note, split_note, unread_columns
@@ -77,6 +78,8 @@ def summarize(
         "characters": dict(sorted(counts.characters.items(), key=lambda item: (-item[1], item[0]))),
         "sample_rates": {str(rate): count for rate, count in sorted(counts.sample_rates.items())},
         "out_of_vocabulary": _vocabulary(judgement.words) if options.trainer.lang else None,
+        "decisions": _decisions(options, judgement, tally),
+        "baseline": None,
         "alerts": alerts(contexts, of_inputs),
         "notes": [
             *(note for context in contexts for note in opinion_notes(context)),
@@ -89,6 +92,14 @@ def summarize(
         **files,
     }
     return summary | {"exit_status": exit_status(summary, options)}
+
+
+def _decisions(options: Options, judgement: Judgement, tally: Tally) -> dict[str, Any] | None:
+    if judgement.unapplied is None:
+        return None
+    counts = {name: tally.decisions[name] for name in (*ACTIONS, "accepted", "settled_errors")}
+    unapplied = len(judgement.unapplied) + tally.decisions["refused"]
+    return {"file": options.reviewing.decisions, **counts, "unapplied": unapplied}
 
 
 def _notes(context: Context, tally: InputTally, copy: Written) -> list[str]:
@@ -123,6 +134,7 @@ def _input_entry(context: Context, tally: InputTally, copy: Written) -> dict[str
     return {
         **tally.rows.as_json(),
         "edited": tally.edited,
+        "dropped_by_review": tally.dropped_by_review.as_json(),
         "format": input.format,
         "role": input.role,
         "profile": context.profile.name,
@@ -148,7 +160,8 @@ def _within_gate(summary: Summary, percent: float | None) -> bool:
     return percent is not None and all(
         (each["clean"] or summary["settings"]["no_clean"])
         and all(
-            100 * each["dropped"][unit] <= percent * each["total"][unit] + 1e-9
+            100 * (each["dropped"][unit] - each["dropped_by_review"][unit])
+            <= percent * each["total"][unit] + 1e-9
             for unit in ("utterances", "hours")
         )
         for each in summary["by_input"].values()
@@ -158,9 +171,8 @@ def _within_gate(summary: Summary, percent: float | None) -> bool:
 def exit_status(summary: Summary, options: Options) -> int:
     if options.outcome.fail_on_unchecked and summary["kept_unchecked"]["utterances"]:
         return 1
-    errors = summary["errors"] and not _within_gate(summary, options.outcome.max_dropped)
-    return int(
-        {"never": False, "error": bool(errors), "warning": bool(errors or summary["warnings"])}[
-            options.outcome.fail_on
-        ]
-    )
+    settled = summary["decisions"]["settled_errors"] if summary["decisions"] else 0
+    counted = summary["baseline"] or {"errors": summary["errors"] - settled, "warnings": summary["warnings"]}
+    errors = counted["errors"] and not _within_gate(summary, options.outcome.max_dropped)
+    failing = {"never": False, "error": errors, "warning": errors or counted["warnings"]}
+    return int(bool(failing[options.outcome.fail_on]))

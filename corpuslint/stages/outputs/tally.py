@@ -14,6 +14,7 @@ from corpuslint.engine.verdict import open_errors
 from corpuslint.formats.paths import sample_of
 from corpuslint.formats.reading import HELD_OUT
 from corpuslint.model.arrays import Mask, Numbers, groups, integers, mask, numbers, present, value_counts
+from corpuslint.model.decisions import DROP
 from corpuslint.stages.decide import Decided
 from corpuslint.text.census import Census
 
@@ -90,6 +91,7 @@ class RuleTally:
 class InputTally:
     rows: Shares = Shares()
     edited: int = 0
+    dropped_by_review: Amount = Amount()
     dropped_by: Counter[str] = field(default_factory=Counter)
     sample_rates: Counter[int] = field(default_factory=Counter)
     missing_paths: list[str] = field(default_factory=list)  # a sample
@@ -99,6 +101,7 @@ class InputTally:
     def merge(self, later: "InputTally") -> None:
         self.rows += later.rows
         self.edited += later.edited
+        self.dropped_by_review += later.dropped_by_review
         self.dropped_by.update(later.dropped_by)
         self.sample_rates.update(later.sample_rates)
         self.missing_paths += later.missing_paths if len(self.missing_paths) < _MISSING_SAMPLES else []
@@ -113,6 +116,8 @@ class Tally:
     savable: defaultdict[str, Amount] = field(default_factory=partial(defaultdict, Amount))
     kept_unchecked: Amount = Amount()  # its hours are declared ones
     missing_characters: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # The rows of each action, keeps `refused`, findings `accepted`, and `settled_errors` of dropped rows.
+    decisions: Counter[str] = field(default_factory=Counter)
 
     @property
     def rows(self) -> Shares:
@@ -129,11 +134,12 @@ class Tally:
         tally = cls(_by_rule(decided.findings, decided.extent.first_row, seconds))
         missing = batch.equals("fault", "missing")
         edited = (batch.has("original_transcript") | batch.has("original_audio")) & kept
-        held_out = batch.with_role(HELD_OUT)
+        held_out, is_reviewed = batch.with_role(HELD_OUT), batch.equals("decision", DROP)
         outcomes = {"kept": kept, "dropped": ~kept, "edited": edited}
         tally.inputs[decided.extent.input] = InputTally(
             Shares.of(seconds, ~kept),
             int(edited.sum()),
+            Amount.of(seconds[is_reviewed]),
             Counter({name: each.rows.dropped.utterances for name, each in tally.rules.items()}),
             Counter(value_counts(batch["sample_rate"])),
             sample_of(batch["audio"].filter(missing)),
@@ -146,6 +152,12 @@ class Tally:
         )
         tally.kept_unchecked = Amount.of(batch.number("length_seconds")[unchecked])
         tally.missing_characters = _missing_characters(decided)
+        with_errors = integers(decided.findings["row"].filter(open_errors(decided.findings)).drop_null())
+        tally.decisions = Counter(value_counts(decided.utterances["decision"])) + Counter(
+            accepted=len(decided.accepted),
+            refused=decided.refused_keeps,
+            settled_errors=int(is_reviewed[with_errors - decided.extent.first_row].sum()),
+        )
         return tally
 
     def merge(self, later: "Tally") -> None:
@@ -156,6 +168,7 @@ class Tally:
         for level, amount in later.savable.items():
             self.savable[level] += amount
         self.kept_unchecked += later.kept_unchecked
+        self.decisions.update(later.decisions)
         for character, entry in later.missing_characters.items():
             self.missing_characters.setdefault(character, entry | {"count": 0})["count"] += entry["count"]
 

@@ -1,0 +1,1 @@
+"""What Python programs call. The package at the top names it all."""

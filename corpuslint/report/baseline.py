@@ -1,0 +1,64 @@
+"""`--baseline`: counting only those findings that an earlier report lacks."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from corpuslint.errors import UsageError
+from corpuslint.model.decisions import DROP
+from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.settings.options import Options
+from corpuslint.stages.outputs.summary import exit_status
+from corpuslint.store.reports import SUMMARY, read_summary, write_summary
+
+_EXAMPLES = 20
+_EXAMPLE_COLUMNS = ["rule", "severity", "file", "line", "id", "message"]
+
+
+def baseline_setter(options: Options) -> Callable[[Path], None]:
+    """A wrong folder is refused now. It is read when the new report is whole, and has not replaced it yet."""
+    if not (baseline := options.reviewing.baseline):
+        return lambda folder: None
+    is_output = os.path.realpath(baseline) == os.path.realpath(options.running.output)
+    is_first_run = is_output and not Path(baseline, SUMMARY).exists()
+    if not is_first_run:
+        try:
+            read_summary(Path(baseline))
+        except UsageError as error:
+            raise UsageError(f"--baseline: {error}") from None
+
+    def set_against(folder: Path) -> None:
+        summary = read_summary(folder)
+        if is_first_run:
+            summary["notes"].append(f"The baseline {baseline} holds no report yet, so every finding counts.")
+        else:
+            summary["baseline"] = {"directory": baseline, **_news(Path(baseline), folder, summary)}
+            summary["exit_status"] = exit_status(summary, options)
+        write_summary(folder, summary)
+
+    return set_against
+
+
+def _news(baseline: Path, folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
+    if not summary["errors"] and not summary["warnings"]:
+        return {"errors": 0, "warnings": 0, "by_rule": {}, "examples": []}
+    from corpuslint.report.compare import earlier_findings  # pandas is slow to load
+    from corpuslint.report.files import ReportFiles
+    from corpuslint.report.matching import Side, matched_rows
+
+    old, new = Side.lean(baseline), Side.lean(folder)
+    earlier, findings = earlier_findings(old, new, matched_rows(old, new)), new.findings
+    was = old.findings["severity"].reindex(earlier).to_numpy(object, na_value="")
+    # A warning that has become an error drops its row, which is news. A dropped row has been dealt with.
+    is_new = (earlier < 0) | ((was == WARNING) & (findings["severity"] == ERROR))
+    is_settled = findings["row"].isin(new.utterances.index[new.utterances["decision"].isin([DROP])])
+    news = findings[is_new & ~findings["fixed"] & ~is_settled].sort_values("severity", kind="stable")
+    examples = ReportFiles(folder).findings_at(news.index[:_EXAMPLES].to_numpy())
+    return {
+        "errors": int((news["severity"] == ERROR).sum()),
+        "warnings": int((news["severity"] == WARNING).sum()),
+        "by_rule": json.loads(news["rule"].value_counts(sort=False).to_json()),
+        "examples": examples.select(_EXAMPLE_COLUMNS).to_pylist(),
+    }

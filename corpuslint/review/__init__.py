@@ -1,0 +1,1 @@
+"""Decisions: their file, and finding the rows that they are about."""

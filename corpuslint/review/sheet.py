@@ -1,0 +1,206 @@
+"""The file of decisions, as corpuslint writes it and as people and spreadsheets leave it."""
+
+import csv
+import io
+import itertools
+import math
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from corpuslint.errors import UsageError, did_you_mean
+from corpuslint.formats.fields import plain_name
+from corpuslint.formats.textfile import TextFile
+from corpuslint.model.decisions import ACTIONS, EDIT
+from corpuslint.text.spreadsheets import guarded, unguarded
+
+COLUMNS = ("id", "action", "transcript", "rule", "note", "manifest", "start", "end", "channel", "seen")
+MAX_BYTES = 256 << 20
+MAX_CELL = 30_000  # characters; a spreadsheet holds 32,767
+_DELIMITERS = ",;\t|"
+_HEADER_SEARCH_LINES = 50
+_CONFLICT = re.compile(r"<{7} |={7}$|>{7} ")
+
+Cells = dict[str, str]  # by column, without the empty ones
+
+
+class Decision(NamedTuple):
+    id: str
+    action: str
+    transcript: str  # only that of an edit
+    rules: tuple[str, ...]
+    note: str
+    manifest: str
+    start: float | None
+    end: float | None
+    channel: float | None
+    seen: str
+
+
+class Entry(NamedTuple):
+    """One record. It has no decision while its action is blank."""
+
+    line: int
+    cells: Cells
+    decision: Decision | None
+
+
+class Sheet(NamedTuple):
+    columns: Sequence[str] = COLUMNS
+    entries: Sequence[Entry] = ()
+    title: Sequence[str] = ()  # the lines above the header
+
+
+class _Fault(Exception):
+    pass
+
+
+def read_sheet(path: str, encoding: str | None = None) -> Sheet:
+    """A line that cannot be understood is an error, since skipping it might train on a row that it drops."""
+    try:
+        size = os.path.getsize(path)
+    except OSError as error:
+        raise UsageError(f"Cannot read the decisions in {path}: {error.strerror}.") from None
+    if size > MAX_BYTES:
+        raise UsageError(f"{path} is over {MAX_BYTES >> 20} MiB, the limit for a file of decisions.")
+    if path == os.devnull:
+        return Sheet()
+    file = TextFile(path, path, encoding, kind="file of decisions")
+    lines, is_guessed = list[str](), file.is_legacy and not encoding
+    for block in file.blocks():
+        lines += (
+            line.removeprefix("\N{BYTE ORDER MARK}") for line in block.texts.to_pylist()
+        )  # of joined files
+        is_guessed |= bool(block.invalid)
+    for number, line in enumerate(lines, 1):
+        if _CONFLICT.match(line):
+            raise UsageError(
+                f"{path}:{number}: a merge conflict is unresolved. Keep the lines of both sides."
+            )
+    if not any(map(str.strip, lines)):
+        return Sheet()
+    start, delimiter = _header(path, lines)
+    sheet = _parsed(path, lines, start, delimiter)
+    for entry in sheet.entries if is_guessed else ():
+        text = entry.decision.transcript if entry.decision else ""
+        if not text.isascii() or "\\x" in text:
+            raise UsageError(
+                f"{path}:{entry.line}: the file is not UTF-8, so this transcript might be misread. Save it as"
+                " CSV UTF-8."
+            )
+    return sheet
+
+
+def _is_header(cells: Iterable[str]) -> bool:
+    return {"id", "action"} <= {cell.strip().lower() for cell in cells}
+
+
+def _header(path: str, lines: list[str]) -> tuple[int, str]:
+    for index, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
+        for delimiter in _DELIMITERS:
+            if _is_header(line.replace('"', "").split(delimiter)):
+                return index, delimiter
+    raise UsageError(f"{path} is no file of decisions: it needs a header with the columns id and action.")
+
+
+def _records(path: str, lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(
+        (line + "\n" for line in lines[start:]), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    line = start + 1
+    try:
+        for record in reader:
+            yield line, record
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise UsageError(
+            f"{path}:{line}: this is not valid CSV ({error}). Put a cell that starts with a quote in quotes,"
+            " and double its own."
+        ) from None
+
+
+def _names(header: list[str]) -> list[str]:
+    names = [plain_name(cell) if plain_name(cell) in COLUMNS else cell.strip() for cell in header]
+    if twice := next((name for name in COLUMNS if names.count(name) > 1), None):
+        raise _Fault(f"two columns are called '{twice}'. Rename one.")
+    return [name if name and name not in names[:at] else f"column {at + 1}" for at, name in enumerate(names)]
+
+
+def _parsed(path: str, lines: list[str], start: int, delimiter: str) -> Sheet:
+    names, columns, entries = list[str](), dict[str, None](), list[Entry]()
+    for line, record in _records(path, lines, start, delimiter):
+        try:
+            if _is_header(record):  # again, where files were joined
+                names = _names(record)
+                columns |= dict.fromkeys(names)
+            elif any(cell.strip() for cell in record[len(names) :]):
+                raise _Fault(f"it has more cells than the header. Put a text with '{delimiter}' in quotes.")
+            elif cells := {name: unguarded(c) for name, c in zip(names, record, strict=False) if c.strip()}:
+                entries.append(Entry(line, cells, decision_in(cells)))
+        except _Fault as fault:
+            raise UsageError(f"{path}:{line}: {fault}") from None
+    return Sheet(list(columns), entries, lines[:start])
+
+
+def _number(cells: Cells, name: str) -> float | None:
+    try:
+        number = float(cells[name].replace(",", ".")) if name in cells else None
+    except ValueError:
+        number = math.nan
+    if number is not None and not math.isfinite(number):
+        raise _Fault(f"{name} must be a number, not '{cells[name][:40]}'.")
+    return number
+
+
+def decision_in(cells: Cells) -> Decision | None:
+    if not (action := cells.get("action", "").strip().lower()):
+        return None
+    if action not in ACTIONS:
+        raise _Fault(
+            f"the action must be keep, drop or edit, not '{action[:40]}'.{did_you_mean(action[:40], ACTIONS)}"
+        )
+    if action == EDIT and "transcript" not in cells:
+        raise _Fault("an edit needs the new text in the column transcript.")
+    return Decision(
+        cells.get("id", ""),
+        action,
+        one_line(cells["transcript"]) if action == EDIT else "",
+        tuple(re.findall(r"[^\s,;]+", cells.get("rule", "").lower())),
+        cells.get("note", "").strip(),
+        cells.get("manifest", "").strip(),
+        _number(cells, "start"),
+        _number(cells, "end"),
+        _number(cells, "channel"),
+        cells.get("seen", "").strip().lower(),
+    )
+
+
+def one_line(text: str) -> str:
+    return " ".join(filter(None, map(str.strip, re.split(r"[\r\n]+", text))))
+
+
+def write_records(file: TextIO, columns: Sequence[str], records: Iterable[Cells]) -> None:
+    """Without the mark that the caller puts first, Excel takes the file for a legacy encoding."""
+    rows = ([guarded(cells.get(name, "")) for name in columns] for cells in records)
+    csv.writer(file, lineterminator="\n").writerows(itertools.chain([columns], rows))
+
+
+def write_sheet(path: Path, sheet: Sheet) -> None:
+    """The file is whole at every moment, and on the disk when this returns."""
+    text = io.StringIO()
+    text.writelines(line + "\n" for line in sheet.title)
+    columns = list(dict.fromkeys([*sheet.columns, *COLUMNS]))
+    write_records(text, columns, (entry.cells for entry in sheet.entries))
+    if len(data := text.getvalue().encode("utf-8-sig")) > MAX_BYTES:
+        raise UsageError(f"{path} would grow past {MAX_BYTES >> 20} MiB, the limit for a file of decisions.")
+    path.touch()  # so that it has the permissions of any new file
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}-") as scratch:
+        with open(staged := Path(scratch, path.name), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        staged.chmod(path.stat().st_mode)
+        staged.replace(path)
