@@ -217,3 +217,14 @@ def test_it_still_notices_a_changed_input(report):
         file.write("\n")
     with pytest.raises(UsageError, match=r"spans\.json"):
         report.write_clean("kept", "chosen")
+
+
+@each_run
+def test_it_serves_as_a_baseline_and_takes_decisions(report, run):
+    inputs, options = RUNS[run]
+    today = check(inputs, baseline=report.directory, **options)
+    assert today.summary["baseline"]["errors"] == 0
+    row = report.utterances.query("kept").iloc[0]
+    report.decide(row.row, "drop")
+    for each in (report.apply_decisions(), check(inputs, **options)):
+        assert list(each.utterances.query("decision == 'drop'").id) == [row.id]
