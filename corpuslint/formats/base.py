@@ -11,6 +11,7 @@ from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed
 from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.traits import TRAITS, Traits, traits_in_cells
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import Array, declared
 from corpuslint.model.columns import Columns
@@ -104,6 +105,10 @@ class Format:
 
     def lines_of(self, input: Input, rows: pa.Table, column: str) -> Array:
         return rows["line"]
+
+    def traits(self, input: Input, rows: pa.Table) -> Traits:
+        """What the input states about the speakers of some kept rows, from their `cells` and `traits`."""
+        return traits_in_cells(rows["traits"], list(TRAITS))
 
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
         """For the summary, once the profile is settled."""

@@ -33,6 +33,7 @@ from corpuslint.formats.records import MAX_COLUMNS, Layout, RecordSplitter, fitt
 from corpuslint.formats.spans import NO_END
 from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.traits import Traits, traits_in_cells
 from corpuslint.formats.writing import Destination, FileWriter, Writer, as_lines, csv_quoted
 from corpuslint.model.arrays import (
     Array,
@@ -187,6 +188,9 @@ class Delimited(Format):
         has_audio = sound | ~mask(pc.match_substring(written, "\\x")) if cells.problems else sound
         fields["audio"] = self.file_names(only(has_audio & ~swapped, written))
         return self.rows(len(written), fields | {"cells": only(sound, records.cells)})
+
+    def traits(self, input: Input, rows: pa.Table) -> Traits:
+        return traits_in_cells(rows["cells"], input.columns)
 
     def file_names(self, written: Array) -> Array:
         return written

@@ -41,6 +41,7 @@ from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.spans import CLOCK, NO_END, is_span, may_hold_span, may_select_audio
 from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import Lines, TextFile
+from corpuslint.formats.traits import Traits, traits_in_json
 from corpuslint.formats.writing import Destination, FileWriter, Writer
 from corpuslint.model.arrays import Array, from_tuples, holds_any, mask, only
 from corpuslint.model.findings import WARNING
@@ -236,6 +237,9 @@ class JsonLines(Format):
             sound = ~np.isin(np.arange(len(fields)), list(faults))
             columns |= {name: only(sound, columns[name]) for name in ("audio", "transcript", "cells")}
         return self.rows(len(fields), columns)
+
+    def traits(self, input: Input, rows: pa.Table) -> Traits:
+        return traits_in_json(pc.list_element(rows["cells"], 0))
 
     def writer(self, destination: Destination) -> Writer:
         return JsonWriter(destination)

@@ -12,7 +12,6 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
     ID_NAMES,
-    LANGUAGE_NAMES,
     PREDICTION_NAMES,
     RATE_NAMES,
     SPEAKER_NAMES,
@@ -25,12 +24,13 @@ from corpuslint.formats.fields import (
 from corpuslint.formats.reading import Input
 from corpuslint.formats.records import MAX_COLUMNS
 from corpuslint.formats.spans import may_select_audio
+from corpuslint.formats.traits import TRAIT_NAMES
 from corpuslint.settings.options import Reading
 from corpuslint.sources.columnar import RATE, SAMPLES, Column
 
 Kinds = dict[Column, pa.DataType]
 
-_KNOWN = (*ID_NAMES, *SPEAKER_NAMES, *LANGUAGE_NAMES, *PREDICTION_NAMES, *RATE_NAMES, "split", "duration")
+_KNOWN = (*ID_NAMES, *SPEAKER_NAMES, *TRAIT_NAMES, *PREDICTION_NAMES, *RATE_NAMES, "split", "duration")
 _LIKE_AUDIO = re.compile("audio|wav|speech|sound|voice|clip|flac|mp3|ogg|opus", re.IGNORECASE)
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
@@ -102,17 +102,17 @@ def audio_at(column: Column, kinds: Kinds) -> Audio | None:
     return Audio(column, None, path) if path else None
 
 
-def _feature_types(schema: pa.Schema) -> dict[str, Any]:
-    """Such as Audio and Image, which are stored alike."""
+def features_of(schema: pa.Schema, key: str) -> dict[str, Any]:
+    """What `datasets` says of each column: its `_type`, such as Audio, or the `names` of its classes."""
     with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-        return {name: each.get("_type") for name, each in features.items() if isinstance(each, dict)}
+        return {name: each.get(key) for name, each in features.items() if isinstance(each, dict)}
     return {}
 
 
 def audio_columns(schema: pa.Schema) -> Iterator[Audio]:
     """The likeliest first. One that holds audio beats one that names it, which is often a stale path."""
-    kinds, features = kinds_in(schema), _feature_types(schema)
+    kinds, features = kinds_in(schema), features_of(schema, "_type")
     found = [audio for column in kinds if (audio := audio_at(column, kinds))]
     inner = {part for each in found for part in (each.content, each.path) if part != each.column}
     found = [each for each in found if each.column not in inner]

@@ -11,7 +11,14 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.cells import Cells
-from corpuslint.formats.columnar.columns import Chosen, choose_columns, dotted, is_number, kinds_in
+from corpuslint.formats.columnar.columns import (
+    Chosen,
+    choose_columns,
+    dotted,
+    features_of,
+    is_number,
+    kinds_in,
+)
 from corpuslint.formats.columnar.opening import SUFFIXES, has_suffix, is_columnar, open_shard
 from corpuslint.formats.columnar.shard import Damage, Shard
 from corpuslint.formats.columnar.texts import PLACES, in_batches, texts_of
@@ -24,8 +31,20 @@ from corpuslint.formats.huggingface.layout import split_named_by
 from corpuslint.formats.paths import route_in, with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
+from corpuslint.formats.traits import TRAITS, Traits, trait_places, traits_in_cells
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import as_text, fill, flat, integers, lists_of, mask, only, present, with_columns
+from corpuslint.model.arrays import (
+    as_text,
+    fill,
+    flat,
+    integers,
+    lists_of,
+    mask,
+    nulls,
+    only,
+    present,
+    with_columns,
+)
 from corpuslint.model.findings import WARNING
 from corpuslint.model.urls import is_url
 from corpuslint.settings.options import Reading
@@ -41,6 +60,13 @@ def _opened(path: str) -> Opened:
         return open_shard(path)
     except ValueError as error:
         return Damage("It", str(error))
+
+
+def _classes_of_traits(schema: pa.Schema, columns: list[str]) -> dict[str, list[str]]:
+    """A ClassLabel is stored as its number."""
+    names = features_of(schema, "names")
+    found = {trait: names.get(columns[place]) for trait, place in trait_places(columns).items()}
+    return {trait: list(map(str, each)) for trait, each in found.items() if isinstance(each, list)}
 
 
 class HuggingFace(Delimited):
@@ -72,6 +98,7 @@ class HuggingFace(Delimited):
             del input.notes[notes:]
             return None
         input.dialect["chosen"] = chosen
+        input.dialect["classes"] = _classes_of_traits(shard.schema, list(chosen.others))
         if not input.dialect.get("is_dataset") and "-of-" in (name := files.name_of(input.files[0])):
             input.split = split_named_by(name)
         kinds = kinds_in(shard.schema)
@@ -120,6 +147,11 @@ class HuggingFace(Delimited):
             "member": only(embedded, pc.coalesce(written, id)),
             "cells": only(present(rows["cells"]), lists_of([as_text(table["shard"]), written])),
         }
+        if places := trait_places(layout.columns):
+            blank = nulls(len(rows), pa.string())
+            columns["traits"] = lists_of(
+                [texts[places[each]] if each in places else blank for each in TRAITS]
+            )
         found = problems.take()
         found = with_columns(found, {"file": file.take(found["position"])})
         return Parsed(with_columns(rows, columns), found)
@@ -133,6 +165,13 @@ class HuggingFace(Delimited):
             "declared_rate": cells.numbers(RATE_NAMES),
             "declared_duration": cells.numbers(("duration",)),
         }
+
+    def traits(self, input: Input, rows: pa.Table) -> Traits:
+        traits = traits_in_cells(rows["traits"], list(TRAITS))
+        for trait, names in input.dialect.get("classes", {}).items():
+            numbers = pa.array(map(str, range(len(names))), pa.string())
+            traits[trait] = pa.array(names, pa.string()).take(pc.index_in(traits[trait], numbers))
+        return traits
 
     def numbers_shards(self, input: Input) -> bool:
         return not input.dialect.get("is_dataset")

@@ -13,6 +13,7 @@ from corpuslint.formats.kaldi.reader import read_data_dir
 from corpuslint.formats.kaldi.writer import ConvertingWriter, KaldiWriter
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.traits import Traits, traits_in_cells
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import Array
 from corpuslint.model.surveys import Attachment
@@ -67,6 +68,10 @@ class Kaldi(Format):
     def lines_of(self, input: Input, rows: pa.Table, column: str) -> Array:
         table = _table_of(input, column)
         return pc.list_element(rows["cell_lines"], input.columns.index(table)) if table else rows["line"]
+
+    def traits(self, input: Input, rows: pa.Table) -> Traits:
+        """From tables such as spk2gender and utt2age."""
+        return traits_in_cells(rows["cells"], [table.partition("2")[2] for table in input.columns])
 
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
         if not input.recipe or profile.manifest != self.name:

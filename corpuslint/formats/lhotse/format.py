@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 
+import pyarrow as pa
+
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.json_records import head_of
@@ -15,8 +17,10 @@ from corpuslint.formats.lhotse.pairs import read_pair
 from corpuslint.formats.lhotse.paths import roots_for
 from corpuslint.formats.lhotse.records import Cut
 from corpuslint.formats.lhotse.rows import OWN_COLUMNS, completed, parsed, utterance_of_cut
+from corpuslint.formats.lhotse.speakers import traits_of_supervisions
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
+from corpuslint.formats.traits import Traits
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.settings.options import Options, Reading
 from corpuslint.settings.profile import Profile
@@ -82,6 +86,9 @@ class Lhotse(Format):
             f"{input.shown(input.folder) or '.'}: {', '.join(names[:_NAMES_LISTED])}{more} went unread,"
             " for want of text or a partner, or because the folder has their cuts."
         ]
+
+    def traits(self, input: Input, rows: pa.Table) -> Traits:
+        return traits_of_supervisions(rows)
 
     def numbers_shards(self, input: Input) -> bool:
         return False

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 
+import pyarrow as pa
+
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.lhotse.kinds import CUTS
@@ -10,7 +12,9 @@ from corpuslint.formats.lhotse.rows import OWN_COLUMNS
 from corpuslint.formats.lhotse.shar_copies import SharWriter
 from corpuslint.formats.lhotse.shar_files import RECORDING, Layout, layout_of, shar_name
 from corpuslint.formats.lhotse.shar_rows import read_shards
+from corpuslint.formats.lhotse.speakers import traits_of_supervisions
 from corpuslint.formats.reading import Found, Input, Parsed, gathered
+from corpuslint.formats.traits import Traits
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
@@ -60,6 +64,9 @@ class Shar(Format):
         if name and name.field == RECORDING and name.is_tar and layout_of(folder).is_shar:
             raise UsageError(f"{input.given} holds the audio of Lhotse Shar. Name its folder, or its cuts.")
         return None
+
+    def traits(self, input: Input, rows: pa.Table) -> Traits:
+        return traits_of_supervisions(rows)
 
     def writer(self, destination: Destination) -> Writer:
         return SharWriter(destination)

@@ -31,6 +31,7 @@ from corpuslint.formats.members import Scan, audio_columns, report_damage
 from corpuslint.formats.reading import Input, Parsed, Problems, gathered
 from corpuslint.formats.tar.packing import end_of
 from corpuslint.formats.tar.samples import Parts, Samples, is_audio, samples_in
+from corpuslint.formats.traits import TraitFinder, may_state_traits
 from corpuslint.model.arrays import by_name, fill, from_tuples, integers
 from corpuslint.model.findings import WARNING
 from corpuslint.model.rows import batch_rows
@@ -45,7 +46,8 @@ _TEXT_MEMBERS = ("txt", *TEXT_NAMES, "lab")
 _FIELDS = pa.schema(
     {"line": pa.int64(), "id": pa.string(), "transcript": pa.string(), "speaker": pa.string(),
      "language": pa.string(), "pred_text": pa.string(), "declared_duration": pa.float64(),
-     "declared_rate": pa.float64(), "cells": pa.list_(pa.string()), "position": pa.int64()}
+     "declared_rate": pa.float64(), "traits": pa.list_(pa.string()),
+     "cells": pa.list_(pa.string()), "position": pa.int64()}
 )  # fmt: skip
 
 
@@ -67,6 +69,7 @@ class _Keys(NamedTuple):
     pred_text: str | None
     duration: str | None
     rate: str | None
+    may_state_traits: bool
 
 
 def holder_of(record: Record, key: str) -> tuple[Record, str]:
@@ -84,6 +87,7 @@ class SampleReader:
         self._problems = Problems(input.given)
         self._roles = functools.lru_cache(256)(self._roles_of)
         self._keys = functools.lru_cache(256)(self._keys_of)
+        self._traits = TraitFinder()
         self._seen: dict[str, None] = {}  # extensions and keys, for an error
         self._has_pairs = False
 
@@ -183,11 +187,11 @@ class SampleReader:
         self._problems.add(rule, message, file=shard.shown, line=line, position=position)
 
     def _stated(self, shard: "_Shard", parts: Parts, roles: _Roles) -> tuple[Any, tuple[Any, ...], str]:
-        """The text; the speaker, language, prediction, duration and rate; and the text's key in the JSON."""
+        """The text; the speaker, language, prediction, duration, rate and traits; and the text's JSON key."""
         text = shard.text(parts[roles.text]) if roles.text else None
         speaker = (shard.text(parts[roles.speaker]) or None) if roles.speaker else None
         language = (shard.text(parts[roles.language]) or None) if roles.language else None
-        without_json = text, (speaker, language, None, None, None), ""
+        without_json = text, (speaker, language, None, None, None, None), ""
         if not roles.json or (content := shard.text(parts[roles.json])) is None:
             return without_json
         name = shard.names[parts[roles.json]]
@@ -206,6 +210,7 @@ class SampleReader:
             language or label_in(record, keys.language),
             prediction_in(record, keys.pred_text),
             *(number_in(record[key]) or None if key else None for key in (keys.duration, keys.rate)),
+            self._traits.values_in(record) if keys.may_state_traits else None,
         )
         return text, stated, (keys.text or "") if holder.get(text_key) == text else ""
 
@@ -233,7 +238,7 @@ class SampleReader:
         text = (name_among(keys, (flag,)) or flag) if flag else name_among(keys, TEXT_NAMES)
         others = tuple(key for key in keys if key != text)
         wanted = (SPEAKER_NAMES, LANGUAGE_NAMES, PREDICTION_NAMES, ("duration",), RATE_NAMES)
-        return _Keys(text, *(name_among(others, names) for names in wanted))
+        return _Keys._make((text, *(name_among(others, names) for names in wanted), may_state_traits(others)))
 
     def _see(self, names: Any) -> None:
         if len(self._seen) < 15:

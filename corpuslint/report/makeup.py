@@ -1,0 +1,151 @@
+"""What the kept rows of a report are made of. Batches are reduced to fixed-width columns as they are read."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from corpuslint.errors import UsageError
+from corpuslint.formats.registry import all_formats
+from corpuslint.formats.traits import TRAITS
+from corpuslint.model.arrays import Array, by_name, conform, flat, keys, mask, only, present, value_counts
+from corpuslint.model.rows import batch_rows
+from corpuslint.report.files import ReportFiles
+from corpuslint.report.vocabulary import Vocabulary
+from corpuslint.store.evidence import EVIDENCE, Evidence
+from corpuslint.store.schemas import UTTERANCES
+
+_READ = pa.schema(
+    map(
+        UTTERANCES.field,
+        ["manifest", "split", "kept", "rules", "speaker", "transcript", "duration", "sample_rate", "channels",
+         "codec"],
+    )
+)  # fmt: skip
+_CATEGORY = pa.dictionary(pa.int32(), pa.string())
+_KEPT = pa.schema(
+    {"part": pa.int32(), "speaker": pa.uint64(), "seconds": pa.float64(), "characters": pa.float32(),
+     "sample_rate": pa.float32(), "channels": pa.float32(), "codec": _CATEGORY}
+)  # fmt: skip
+_STATED = pa.schema(dict.fromkeys(TRAITS, _CATEGORY))
+_MOST_SPLITS = 20  # of one input. A column with more values is not about training and testing
+
+
+@dataclass
+class Part:
+    """An input, or one of its splits."""
+
+    manifest: str
+    split: str | None
+    dropped: int = 0
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+
+
+@dataclass
+class Makeup:
+    parts: list[Part]
+    # One for each kept row, with the columns of `_KEPT` and `_STATED`. A `speaker` is a hash, or 0 for none.
+    rows: pd.DataFrame
+    knows_traits: bool
+    measured_drops: Counter[str]  # by rule, the dropped rows that have its finding and a known length
+
+
+def makeup_of(folder: Path, summary: dict[str, Any]) -> Makeup:
+    file = ReportFiles(folder).utterances
+    try:
+        parts = _parts(file, summary)
+        numbers = {(part.manifest, part.split): number for number, part in enumerate(parts)}
+        tables, kept, measured_drops = [_KEPT.empty_table()], [np.empty(0, bool)], Counter[str]()
+        for batch in _batches(file, _READ):
+            kept.append(mask(batch["kept"]))
+            measured = batch["rules"].filter(~kept[-1] & present(batch["duration"]))
+            measured_drops.update(value_counts(pc.list_flatten(measured)))
+            part = _part_numbers(batch, numbers)
+            for number in np.unique(part).tolist():
+                parts[number].dropped += int((~kept[-1] & (part == number)).sum())
+                parts[number].vocabulary.add(batch["transcript"].filter(kept[-1] & (part == number)))
+            tables.append(_reduced(batch.filter(kept[-1]), part[kept[-1]]))
+    except (OSError, pa.ArrowException) as error:
+        raise UsageError(f"The report in {folder} is damaged: {error}") from None
+    table = pa.concat_tables(tables)
+    stated = _stated(folder / EVIDENCE, np.concatenate(kept))
+    columns = by_name(table) | by_name(conform(_STATED, len(table), {}) if stated is None else stated)
+    return Makeup(parts, pa.table(columns).to_pandas(), stated is not None, measured_drops)
+
+
+def _batches(file: pq.ParquetFile, schema: pa.Schema) -> Iterator[pa.Table]:
+    """A column that an earlier release did not write is null."""
+    stored = [name for name in schema.names if name in file.schema_arrow.names]
+    for group in range(file.num_row_groups):
+        for batch in file.iter_batches(batch_rows(), [group], stored):
+            yield conform(schema, len(batch), by_name(batch))
+
+
+def _parts(file: pq.ParquetFile, summary: dict[str, Any]) -> list[Part]:
+    splits: defaultdict[str, dict[str | None, None]] = defaultdict(dict)
+    for batch in _batches(file, pa.schema([_READ.field("manifest"), _READ.field("split")])):
+        for pair in batch.group_by(["manifest", "split"], use_threads=False).aggregate([]).to_pylist():
+            if len(own := splits[pair["manifest"]]) <= _MOST_SPLITS:
+                own[pair["split"]] = None
+    return [
+        Part(manifest, split)
+        for manifest in summary["by_input"]
+        for split in (splits[manifest] if 0 < len(splits[manifest]) <= _MOST_SPLITS else [None])
+    ]
+
+
+def _part_numbers(batch: pa.Table, numbers: dict[tuple[str, str | None], int]) -> np.ndarray:
+    manifests, splits = (
+        pc.dictionary_encode(flat(batch[name]), null_encoding="encode") for name in ("manifest", "split")
+    )
+    pairs = itertools.product(manifests.dictionary.to_pylist(), splits.dictionary.to_pylist())
+    known = np.array([numbers.get(pair, numbers.get((pair[0], None), -1)) for pair in pairs], np.int32)
+    return known[manifests.indices.to_numpy() * len(splits.dictionary) + splits.indices.to_numpy()]
+
+
+def _reduced(rows: pa.Table, part: np.ndarray) -> pa.Table:
+    columns = {
+        "part": part,
+        "speaker": keys(rows["speaker"]),
+        "seconds": rows["duration"],
+        "characters": pc.utf8_length(rows["transcript"]),
+        "codec": _category(rows["codec"]),
+    }
+    own = {name: pc.cast(rows[name], pa.float32(), safe=False) for name in ("sample_rate", "channels")}
+    return conform(_KEPT, len(rows), columns | own)
+
+
+def _category(values: Array) -> Array:
+    trimmed = pc.utf8_trim_whitespace(flat(values))
+    return pc.dictionary_encode(only(mask(pc.not_equal(trimmed, "")), trimmed))
+
+
+def _stated(folder: Path, kept: np.ndarray) -> pa.Table | None:
+    """None if the report came without its evidence."""
+    tables = [_STATED.empty_table()]
+    try:
+        evidence = Evidence.load(folder)
+        for extent in evidence.extents:
+            if kept[extent.span].any():
+                input = evidence.inputs[extent.input]
+                rows = evidence.rows.read(extent.number, ["cells", "traits", "language"])
+                rows = rows.filter(kept[extent.span])
+                traits = all_formats()[input.format].traits(input, rows)
+                if rows["language"].null_count < len(rows):
+                    traits["language"] = pc.coalesce(
+                        traits.get("language", rows["language"]), rows["language"]
+                    )
+                tables.append(
+                    conform(_STATED, len(rows), {name: _category(each) for name, each in traits.items()})
+                )
+    except (UsageError, OSError, pa.ArrowInvalid):
+        return None
+    return pa.concat_tables(tables) if evidence.row_count == len(kept) else None
