@@ -193,6 +193,16 @@ def test_corpus_text_stays_text():
     assert not card.kinds & {"html_inline", "html_block", "link_open", "image", "em_open"}
 
 
+def test_decisions_and_the_baseline_are_named_without_their_folders():
+    read_only(as_tsv(), output="last-week")
+    decisions = put("private/ours.csv", "id,action\n0.wav,drop\n").resolve()
+    read_only(as_tsv(), decisions=decisions, baseline=Path("last-week").resolve())
+    card = Card()
+    assert "Decisions in ours.csv: 1 row dropped. Against the baseline last-week: nothing new." in card.text
+    assert card.column("What was dropped", "Rows") == {"dropped-by-review": "1"}
+    assert card.rows_by("Gender") == {"f": 1, "m": 1, "not stated": 1}
+
+
 def test_what_was_not_measured_is_not_given_as_zero():
     read_only(jsonl("m.jsonl", records({"duration": 2}, {"duration": 3})))
     card = Card()

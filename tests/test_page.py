@@ -1,39 +1,68 @@
 """report.html, in a real browser."""
 
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
-from builders import SAMPLES, check, check_texts, clip, manifest, tool
+from builders import SAMPLES, check, check_texts, cli, clip, encoded, manifest, noise, put, tool
 from playwright.sync_api import sync_playwright
 
+from corpuslint.report.views.markup import marked
+
 HOSTILE = '<script>window.pwned=1</script><img src=x onerror="window.pwned=1">\u202egnp'
+ARABIC = "ok السَّلَام عليكم لأن"
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def browser():
     tool("chromium", "--version")
-    check(
-        [SAMPLES / "en/train.csv", manifest("<b>.csv", [(clip("<i>.wav", 64000), HOSTILE)])],
-        alphabet="en",
-        no_html=False,
-    )
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-quic"]
         )
-        page = browser.new_page()
-        problems = []
-        page.on(
-            "request",
-            lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url),
-        )
-        page.on("pageerror", problems.append)
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.goto(Path("out/report.html").resolve().as_uri())
-        yield page
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def visit(browser):
+    page, problems = browser.new_page(), []
+    page.on(
+        "request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url)
+    )
+    page.on("pageerror", problems.append)
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+
+    def visit(report):
+        page.goto((report.directory / "report.html").as_uri())
+        return page
+
+    yield visit
+    page.close()
     assert problems == []
+
+
+@pytest.fixture(scope="module")
+def varied(tmp_path_factory):
+    """The English sample, markup, and two very quiet clips: one of 9 s, and one that the alphabet drops."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("varied"))
+        rows = [
+            (clip("<i>.wav", 64000), HOSTILE),
+            (put("long.wav", encoded(noise(9 * 16000) // 200)), "a long and quiet clip"),
+            (put("short.wav", encoded(noise(32000, 1) // 200)), "déjà vu"),
+        ]
+        return check([SAMPLES / "en/train.csv", manifest("<b>.csv", rows)], alphabet="en", no_html=False)
+
+
+@pytest.fixture
+def page(visit, varied):
+    return visit(varied)
+
+
+def rules_shown(page):
+    return page.locator(".rule:visible").evaluate_all("rules => rules.map(each => each.id)")
 
 
 def test_corpus_text_stays_text_and_the_players_play(page):
@@ -50,22 +79,123 @@ def test_corpus_text_stays_text_and_the_players_play(page):
 
 
 def test_search_and_filter_narrow_the_examples(page):
-    def shown():
-        return page.locator(".rule:visible").evaluate_all("rules => rules.map(each => each.id)")
-
     page.select_option("#grade", "warning")
-    assert "clipped-audio" in shown()
-    assert "missing-audio" not in shown()
+    assert "clipped-audio" in rules_shown(page)
+    assert "missing-audio" not in rules_shown(page)
     page.select_option("#grade", "")
     page.fill("#search", "html PAGE")
-    assert shown() == ["unreadable-audio"]
+    assert rules_shown(page) == ["unreadable-audio"]
+    page.fill("#search", "quiet DEJA")
+    assert rules_shown(page) == ["quiet-audio"]
     page.fill("#search", "no such words")
-    assert page.is_visible("#nothing")
+    assert "only a sample" in page.locator("#nothing:visible").inner_text()
+
+
+def test_links_work_under_a_filter_and_back_restores_it(page):
+    page.fill("#search", "html page")
+    page.select_option("#grade", "error")
+    page.click("a[href='#unreadable-audio']")
+    assert rules_shown(page) == ["unreadable-audio"]
+    page.click("a[href='#clipped-audio']")
+    assert 0 < page.locator("#clipped-audio").bounding_box()["y"] < page.viewport_size["height"]
+    for move in (page.go_back, page.reload, lambda: page.goto("about:blank") or page.go_back()):
+        move()
+        page.wait_for_function("() => document.getElementById('search')?.value === 'html page'")
+        assert (rules_shown(page), page.input_value("#grade")) == (["unreadable-audio"], "error")
+
+
+def test_each_example_says_what_became_of_its_row(page):
+    def verdict(rule, id):
+        return page.locator(f"#{rule} article", has_text=id).locator(".verdict").text_content()
+
+    assert verdict("quiet-audio", "long.wav") == "kept"
+    assert verdict("quiet-audio", "short.wav") == "dropped by another rule"
+    assert verdict("out-of-alphabet", "short.wav") == "dropped"
+
+
+def test_a_player_says_when_it_is_cut_short_and_stops_the_others(page):
+    long, short = (page.locator("#quiet-audio article", has_text=id) for id in ("long.wav", "short.wav"))
+    assert "the first 8 s of 9.00 s" in long.inner_text()
+    assert "Cut short" not in short.inner_text()
+    page.click("h1")  # a browser plays nothing before a gesture
+    for example in (long, short):
+        example.locator("audio").evaluate("audio => { audio.loop = true; return audio.play() }")
+    assert [each.locator("audio").evaluate("audio => audio.paused") for each in (long, short)] == [
+        True,
+        False,
+    ]
 
 
 def test_nothing_overflows_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_page_calls_itself_a_sample_and_its_command_gives_the_rest(visit):
+    page = visit(
+        check_texts(["Ω"] * 30, alphabet="en", select="out-of-alphabet", output="Bo's $x", no_html=False)
+    )
+    assert "the worst 25 of 30 findings" in page.inner_text("#sample")
+    assert shlex.split(page.inner_text("#sample code")) == [
+        "corpuslint",
+        "explore",
+        str(Path("Bo's $x").resolve()),
+    ]
+    _, *arguments = shlex.split(page.inner_text(".rule code"))
+    assert len(cli(*arguments, cwd="/").stdout.splitlines()) == 30
+
+
+def test_show_more_keeps_the_focus(visit):
+    page = visit(check_texts(["Ω"] * 5, alphabet="en", select="out-of-alphabet", no_html=False))
+    page.focus("button")
+    for label, shown in (("Show 2 more", 3), ("Show fewer", 5), ("Show 2 more", 3)):
+        assert (page.inner_text(":focus"), page.locator("article:visible").count()) == (label, shown)
+        page.keyboard.press("Enter")
+
+
+def test_right_to_left_text_is_aligned_right_and_marks_leave_its_shape(visit):
+    letters = put("letters.txt", "".join(f"{each}\n" for each in sorted(set(ARABIC) - set("أيّ"))))
+    page = visit(check_texts([ARABIC], alphabet=letters, no_html=False))
+    transcript = page.locator("#out-of-alphabet .transcript")
+    extent = """(paragraph) => {
+        const range = document.createRange();
+        range.selectNodeContents(paragraph);
+        const { left, right } = range.getBoundingClientRect();
+        return [left, right];
+    }"""
+    with_marks, box = transcript.evaluate(extent), transcript.bounding_box()
+    assert transcript.locator("mark").count() == 3
+    assert with_marks[1] == pytest.approx(box["x"] + box["width"], abs=1)
+    transcript.evaluate("paragraph => paragraph.textContent = paragraph.textContent")
+    assert transcript.evaluate(extent) == pytest.approx(with_marks, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("text", "faulty", "expected"),
+    [
+        ("kɔ\u0301n", "\u0301", "k[ɔ\u0301]n"),
+        ("بلأن", "أ", "ب[لأ]ن"),
+        ("بأن", "أ", "ب[أ]ن"),
+        ("अक्षर", "ष", "अ[क्ष]र"),
+        ("a\u200b\u0301b", "\u200b", "a[<U+200B>]\u0301b"),
+    ],
+)
+def test_a_mark_takes_in_the_whole_of_a_ligature(text, faulty, expected):
+    assert (
+        "".join(f"[{run}]" if is_marked else run for run, is_marked in marked(text, (), {faulty})) == expected
+    )
+
+
+def test_decisions_and_the_baseline_are_on_the_page_and_in_a_notebook(visit):
+    check_texts(["a", "b"], alphabet="en", output="old")
+    put("corpuslint-decisions.csv", "id,action\n0.wav,drop\n")
+    report = check_texts(["a", "b", "Ω"], alphabet="en", baseline="old", no_html=False)
+    page = visit(report)
+    for text in (page.inner_text("header"), report._repr_html_()):
+        assert "1 row dropped" in text
+        assert "1 new error" in text
+    assert page.inner_text("h1") == "2 of 3 rows left out"
+    assert "decision: drop" in page.inner_text("#dropped-by-review")
 
 
 def test_the_size_does_not_grow_with_the_corpus():

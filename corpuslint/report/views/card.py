@@ -87,6 +87,12 @@ def _opening(summary: Summary, figures: Figures) -> Iterator[str]:
         f"Checked by corpuslint {prose(summary['corpuslint_version'])}, with the profile {profiles} and the"
         f" labels {labels}. {_DEPTHS[summary['settings']['depth']]}."
     )
+    for key, path, line in (
+        ("decisions", "file", words.decisions_line),
+        ("baseline", "directory", words.baseline_line),
+    ):
+        if entry := summary.get(key):
+            yield prose(line(summary | {key: entry | {path: Path(entry[path]).name}}))
 
 
 def _rule(name: str, entry: Summary) -> list[str]:

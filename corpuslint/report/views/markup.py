@@ -3,6 +3,8 @@
 import base64
 import functools
 import itertools
+import re
+import unicodedata
 from collections.abc import Collection
 from typing import Any
 
@@ -12,21 +14,47 @@ from corpuslint.report.views import words
 from corpuslint.text.characters import JOINERS, code_point, is_invisible, is_odd_space, visible
 
 _MAX_TRANSCRIPT = 500
+_VIRAMA = 9  # the combining class of the signs that fuse two consonants
+_LAM, _ALEFS = "\u0644", "\u0622\u0623\u0625\u0627\u0671"
+_RIGHT_TO_LEFT = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U0001e800-\U0001efff]"
+_RIGHT_TO_LEFT_PHRASE = re.compile(f"({_RIGHT_TO_LEFT}(?:[ {JOINERS}]*{_RIGHT_TO_LEFT})*)")
+
+
+def _continues(shape: str, character: str) -> bool:
+    """Whether a font draws them as one: a letter and its accent, a conjunct, or lam and alef."""
+    if unicodedata.category(character)[0] == "M" or character in JOINERS:
+        return True
+    if character in _ALEFS:
+        return [each for each in shape if each.isalpha()] == [_LAM]
+    return character.isalpha() and _VIRAMA in map(unicodedata.combining, shape.rstrip("\u200d")[-1:])
 
 
 def marked(transcript: str | None, columns: Collection[int], missing: set[str]) -> list[tuple[str, bool]]:
-    """Runs of text, and whether each is at fault. `columns` count from 1."""
+    """Runs of text, and whether each is at fault. `columns` count from 1. No run ends inside a ligature."""
     text = transcript or ""
-    pieces = []
+    pieces: list[tuple[str, bool]] = []
+    follows_text = False
     for column, character in enumerate(text[:_MAX_TRANSCRIPT], 1):
         faulty = character in missing or column in columns
         hidden = is_odd_space(character) or (is_invisible(character) and (faulty or character not in JOINERS))
-        pieces.append((f"<{code_point(character)}>" if hidden else character, faulty or hidden))
+        if hidden:
+            pieces.append((f"<{code_point(character)}>", True))
+        elif follows_text and _continues(pieces[-1][0], character):
+            pieces[-1] = (pieces[-1][0] + character, pieces[-1][1] or faulty)
+        else:
+            pieces.append((character, faulty))
+        follows_text = not hidden
     pieces += [("…", False)] * (len(text) > _MAX_TRANSCRIPT)
     return [
         ("".join(piece for piece, _ in run), faulty)
         for faulty, run in itertools.groupby(pieces, key=lambda piece: piece[1])
     ]
+
+
+def direction(transcript: str | None) -> str:
+    """That of most letters. A browser goes by the first, which may be a stray or a spelt-out code point."""
+    classes = list(map(unicodedata.bidirectional, (transcript or "")[:_MAX_TRANSCRIPT]))
+    return "rtl" if classes.count("R") + classes.count("AL") > classes.count("L") else "ltr"
 
 
 def data_url(kind: str, data: bytes) -> str:
@@ -50,6 +78,8 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals["words"] = words
     environment.filters["commas"] = "{:,}".format
+    environment.filters["direction"] = direction
+    environment.filters["split_by_direction"] = _RIGHT_TO_LEFT_PHRASE.split
     return environment
 
 

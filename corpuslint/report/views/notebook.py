@@ -73,6 +73,7 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
         }
         if isinstance(wav, bytes)
         else None,
+        longest=_LONGEST_SECONDS,
         reason=wav if isinstance(wav, str) else None,
     )
     lines = [

@@ -1,5 +1,7 @@
 """report.html: one file, no network, and of a size that does not grow with the corpus."""
 
+import os
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -32,8 +34,15 @@ def page_writer(options: Options, children: Children) -> Callable[[Path], None]:
         summary, files = read_summary(folder), ReportFiles(folder)
         examples = _examples(summary, files)
         _add_players(examples, Listener(folder, children, options.running.timeout))
-        page = render("page.html", summary=summary, examples=examples, histogram=_histogram(files))
-        (folder / PAGE_FILE).write_text(page, "utf-8")
+        page = render(
+            "page.html",
+            summary=summary,
+            examples=examples,
+            histogram=_histogram(files),
+            played_seconds=_PLAYED_SECONDS,
+            directory=shlex.quote(os.path.abspath(options.running.output)),  # `folder` is only staged
+        )
+        (folder / PAGE_FILE).write_text(page, "utf-8", "backslashreplace")
 
     return write_page
 
