@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from corpuslint.cli import alphabet, check, compare, preflight, profiles, report, rules, triage
+from corpuslint.cli import alphabet, check, compare, explore, preflight, profiles, report, rules, triage
 from corpuslint.errors import CorpuslintError
 from corpuslint.text.characters import visible
 from corpuslint.version import __version__
@@ -25,7 +25,7 @@ def cli() -> None:
     """
 
 
-for _module in (check, report, compare, rules, profiles, alphabet, preflight, triage):
+for _module in (check, report, explore, compare, rules, profiles, alphabet, preflight, triage):
     cli.add_command(_module.command)
 
 

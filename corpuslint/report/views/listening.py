@@ -13,24 +13,49 @@ from corpuslint.model.facts import Converted
 from corpuslint.model.locations import (
     AUDIO_JOB,
     COMMAND,
+    MIX,
+    REMOTE,
     Conversion,
     Job,
     Location,
     Target,
     job_from,
 )
+from corpuslint.model.mixes import unpacked_mix
 from corpuslint.model.surveys import CONVERTING
-from corpuslint.model.urls import openable
+from corpuslint.model.urls import is_url, openable
 from corpuslint.store.evidence import EVIDENCE, Evidence
+
+_USUAL_RATE, _LOWEST_RATE, _HIGHEST_RATE = 16000, 8000, 48000
+
+
+def playing_rate(utterance: dict[str, Any]) -> int:
+    """The clip's own, as far as every browser plays it."""
+    return min(max(utterance["sample_rate"] or _USUAL_RATE, _LOWEST_RATE), _HIGHEST_RATE)
+
+
+def _is_remote(location: Location) -> bool:
+    paths = [location.path or ""]
+    if location.storage == MIX:
+        paths += [excerpt.path for excerpt in unpacked_mix(str(location.address)).excerpts()]
+    return location.storage == REMOTE or any(map(is_url, paths))
 
 
 class Listener:
-    def __init__(self, folder: Path, children: Children, timeout: float) -> None:
-        self._folder = folder
+    """It never runs a command. What a stored report says is no consent to open a URL: `allow_remote` is."""
+
+    def __init__(self, folder: Path, children: Children, timeout: float, allow_remote: bool = True) -> None:
+        self._folder, self._allow_remote = folder, allow_remote
         self._supervisor = Supervisor(children, CONVERTING, timeout, lambda _, why: [Converted(detail=why)])
 
     def wav(self, utterance: dict[str, Any], rate: int, longest: float) -> bytes | str:
-        """16-bit mono WAV of at most `longest` seconds, or why there is none. Never runs a command."""
+        """16-bit mono WAV of at most `longest` seconds, or why there is none."""
+        with tempfile.TemporaryDirectory() as scratch:
+            path = Path(scratch, "clip.wav")
+            return self.write(utterance, rate, longest, path) or path.read_bytes()
+
+    def write(self, utterance: dict[str, Any], rate: int, longest: float, path: Path) -> str | None:
+        """Like `wav`, into a file. Returns why there is none."""
         if utterance["audio"] is None:
             return "it has no audio file to open"
         try:
@@ -39,14 +64,15 @@ class Listener:
             )
             if job.location.storage == COMMAND:
                 return "its audio comes from a command"
+            if not self._allow_remote and _is_remote(job.location):
+                return "its audio is at a URL, which is opened only with --allow-remote"
             start = max(utterance["start"] or 0.0, 0.0)
             view = job.views[0]._replace(
                 start=start, end=min(start + longest, utterance["end"] or np.inf), length=None
             )
-            with tempfile.TemporaryDirectory() as scratch:
-                target = Target(f"{scratch}/clip.wav", rate)
-                ((outcome,),) = self._supervisor.run([Conversion(job._replace(views=(view,)), (target,))])
-                return outcome.detail or Path(target.wav_path).read_bytes()
+            conversion = Conversion(job._replace(views=(view,)), (Target(str(path), rate),))
+            ((outcome,),) = self._supervisor.run([conversion])
+            return outcome.detail
         except CorpuslintError as error:
             return str(error)
 

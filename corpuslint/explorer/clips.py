@@ -1,0 +1,46 @@
+"""The audio of the rows that were last played, as WAV files that any browser can seek in."""
+
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+import soundfile
+
+from corpuslint.errors import CorpuslintError
+from corpuslint.execute.children import Children
+from corpuslint.report.views.listening import Listener, playing_rate
+
+LONGEST_SECONDS = 4 * 3600
+_TIMEOUT_SECONDS = 20
+_DECODERS = 2  # a copy plays beside its original, and one stalled file must not silence the rest
+_MOST_CLIPS, _MOST_BYTES, _FEWEST_CLIPS = 64, 1 << 30, 4
+
+
+class Unplayable(CorpuslintError):
+    pass
+
+
+class Clips:
+    def __init__(self, folder: Path, scratch: Path, children: Children, allow_remote: bool) -> None:
+        self._listener = Listener(folder, children, _TIMEOUT_SECONDS, allow_remote=allow_remote)
+        self._folder = Path(tempfile.mkdtemp(dir=scratch))
+        self._decoders, self._lock = threading.Semaphore(_DECODERS), threading.Lock()
+        self._sizes: dict[Path, int] = {}  # the latest used comes last
+
+    def wav(self, utterance: dict[str, Any]) -> Path:
+        path = self._folder / f"{utterance['row']:d}.wav"
+        if not path.exists():
+            with self._decoders:
+                why = self._listener.write(utterance, playing_rate(utterance), LONGEST_SECONDS, path)
+            if why:
+                raise Unplayable(why)
+        with self._lock:
+            self._sizes[path] = self._sizes.pop(path, 0) or path.stat().st_size
+            while len(self._sizes) > (_MOST_CLIPS if sum(self._sizes.values()) < _MOST_BYTES else _FEWEST_CLIPS):
+                oldest = next(iter(self._sizes))
+                oldest.unlink()
+                del self._sizes[oldest]
+        if not soundfile.info(path).frames:
+            raise Unplayable("it has no samples")
+        return path

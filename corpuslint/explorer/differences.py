@@ -1,0 +1,38 @@
+"""How what was heard differs from a transcript."""
+
+import itertools
+import unicodedata
+
+from rapidfuzz.distance import Levenshtein
+
+from corpuslint.text.characters import is_punctuation, is_unspaced, visible
+
+SAME, WRITTEN, HEARD = "same", "written", "heard"
+
+
+def _words(text: str) -> list[str]:
+    """Each with the space after it. In a script without spaces, each letter is one."""
+    words: list[str] = []
+    for before, character in itertools.pairwise(" " + text.strip()):
+        is_attached = character.isspace() or unicodedata.category(character)[0] in "MP"
+        if not words or (not is_attached and (before.isspace() or any(map(is_unspaced, (before, character))))):
+            words.append("")
+        words[-1] += character
+    return words
+
+
+def _key(word: str) -> str:
+    plain = unicodedata.normalize("NFKC", word).casefold()
+    return "".join(each for each in plain if not is_punctuation(each)).strip()
+
+
+def differences(transcript: str, heard: str) -> list[tuple[str, str]]:
+    """Runs of text, and which side has each. Case, punctuation and Unicode form make no difference."""
+    ours, theirs = _words(transcript), _words(heard)
+    steps = Levenshtein.opcodes(list(map(_key, ours)), list(map(_key, theirs)))
+    runs = []
+    for is_same, group in itertools.groupby(steps, lambda step: step.tag == "equal"):
+        first, *_, last = list(group) * 2
+        written, said = "".join(ours[first.src_start : last.src_end]), theirs[first.dest_start : last.dest_end]
+        runs += [(written, SAME)] if is_same else [(written, WRITTEN), ("".join(said), HEARD)]
+    return [(visible(text), side) for text, side in runs if text]

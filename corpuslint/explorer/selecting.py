@@ -1,0 +1,80 @@
+"""Which rows a view holds, and in what order. Each filter is a mask, so that changing one costs one query."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.explorer.findings import Findings
+from corpuslint.explorer.search import Search
+from corpuslint.explorer.tables import AMONG, Tables, bits
+from corpuslint.explorer.view import COLUMN_OF, FIXED_CHOICES, WORST, Range, View
+from corpuslint.model.arrays import Mask, Positions, integers
+
+FINDINGS = "findings"  # the rule and the severity are one filter, as they describe the same finding
+_MASKS_KEPT = 24
+
+
+class Selector:
+    """`decided` is a table of `row` and `decision`, since decisions change while the report does not."""
+
+    def __init__(self, tables: Tables, findings: Findings, search: Search) -> None:
+        self.tables, self.findings = tables, findings
+        self._where = functools.lru_cache(_MASKS_KEPT)(functools.partial(tables.mask, "utterances"))
+        self._with_terms = functools.lru_cache(_MASKS_KEPT // 4)(search.rows_with)
+
+    def filters(self, view: View, decided: pa.Table) -> dict[str, Mask]:
+        masks = {name: self._within(name, limits) for name, limits in view.ranges.items() if limits}
+        for name, values in view.choices.items():
+            if values and name not in ("rule", "severity"):
+                masks[name] = self.rows_of(name, values, decided)
+        if view.choices["rule"] or view.choices["severity"]:
+            masks[FINDINGS] = self.findings.rows_with(view.choices["rule"], view.choices["severity"])
+        if view.terms:
+            masks["q"] = self._with_terms(view.terms)
+        return masks
+
+    def meeting(self, filters: dict[str, Mask], but: str | None = None) -> Mask:
+        others = (rows for name, rows in filters.items() if name != but)
+        return functools.reduce(np.logical_and, others, np.ones(self.tables.rows, bool))
+
+    def rows_of(self, name: str, values: tuple[str, ...], decided: pa.Table) -> Mask:
+        if name == "decision":
+            return np.array([each in values for each in FIXED_CHOICES[name]])[self._decisions(decided)]
+        if name == "verdict":
+            kept = self._where("kept")
+            return (kept & ("kept" in values)) | (~kept & ("dropped" in values))
+        places = ", ".join("?" * len(values))
+        return self._where(f"{self.tables.quoted(COLUMN_OF[name])} IN ({places})", *values)
+
+    def _decisions(self, decided: pa.Table) -> Positions:
+        """For each row, its place in the choices of `decision`."""
+        places = np.zeros(self.tables.rows, np.intp)
+        actions = pc.index_in(decided["decision"], pa.array(FIXED_CHOICES["decision"]))
+        places[integers(decided["row"])] = integers(actions)
+        return places
+
+    def _within(self, name: str, limits: Range) -> Mask:
+        column = self.tables.quoted(name)
+        condition = f"{column} >= ? AND {column} {'<' if limits.excludes_high else '<='} ?"
+        return self._where(condition, limits.low, limits.high)
+
+    def page(self, view: View, rows: Mask, decided: pa.Table, size: int) -> list[int]:
+        """Rows that sort alike stay in the order of the input."""
+        if view.sort == WORST:
+            order = self.findings.worst_first(view.choices["rule"])[:: -1 if view.descending else 1]
+        elif view.sort == "decision":
+            order = np.argsort(self._decisions(decided) * (-1 if view.descending else 1), kind="stable")
+        else:
+            key = f"{self.tables.quoted(view.sort)} {'DESC' if view.descending else 'ASC'} NULLS LAST"
+            statement = f"SELECT row FROM utterances WHERE {AMONG} ORDER BY {key}, row LIMIT ? OFFSET ?"
+            return self.tables.table(statement, bits(rows), size, view.offset)["row"].to_pylist()
+        return order[rows[order]][view.offset : view.offset + size].tolist()
+
+    def fetch(self, rows: list[int], columns: list[str]) -> list[dict[str, Any]]:
+        names = ", ".join(map(self.tables.quoted, dict.fromkeys(["row", *columns])))
+        statement = f"SELECT {names} FROM utterances WHERE row IN (SELECT unnest(?::BIGINT[]))"
+        found = {each["row"]: each for each in self.tables.records(statement, rows)}
+        return [found[row] for row in rows if row in found]

@@ -1,0 +1,85 @@
+"""The Parquet files of a report as DuckDB views. The database can open no other file."""
+
+import glob
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from corpuslint.errors import UsageError
+from corpuslint.model.arrays import Mask
+from corpuslint.store.evidence import EVIDENCE, MARKS_FILE
+from corpuslint.store.reports import FINDINGS_FILE, UTTERANCES_FILE
+from corpuslint.store.schemas import UTTERANCES
+
+# A condition on `row`, whose parameter is `bits` of a mask.
+AMONG = "get_bit(?::BLOB::BIT, row::INTEGER) = 1"
+
+_REQUIRED = {"utterances": UTTERANCES_FILE, "findings": FINDINGS_FILE}
+_OPTIONAL = {"marks": f"{EVIDENCE}/{MARKS_FILE}", "accepted": f"{EVIDENCE}/accepted.parquet"}
+_SETTINGS: dict[str, Any] = {
+    "memory_limit": "480MB",  # what does not fit goes to the temporary folder
+    "threads": 4,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "enable_external_file_cache": False,  # the system has one
+}
+
+
+def bits(rows: Mask) -> bytes:
+    return np.packbits(rows).tobytes() or b"\0"
+
+
+class Tables:
+    """`columns` are those of the utterances that we know. No other name goes into a statement."""
+
+    def __init__(self, folder: Path, scratch: Path) -> None:
+        names = _REQUIRED | {view: name for view, name in _OPTIONAL.items() if (folder / name).is_file()}
+        paths = {view: str(folder / name) for view, name in names.items()}
+        spill = tempfile.mkdtemp(dir=scratch)
+        self._database = database = duckdb.connect(config=_SETTINGS | {"temp_directory": spill})
+        database.execute("SET GLOBAL parquet_metadata_cache = true")
+        database.execute("SET allowed_paths = ?", [[*paths.values(), *map(glob.escape, paths.values())]])
+        database.execute("SET enable_external_access = false")
+        database.execute("SET lock_configuration = true")
+        self._views: dict[str, list[str]] = {}
+        try:
+            for view, path in paths.items():
+                file = database.read_parquet(glob.escape(path), file_row_number=True, hive_partitioning=False)
+                file.create_view(view)
+                self._views[view] = file.columns
+            self.rows: int = self.records("SELECT count(*) AS rows FROM utterances")[0]["rows"]
+        except duckdb.Error as error:
+            raise UsageError(f"The report in {folder} is damaged: {str(error).splitlines()[0]}") from None
+        self.columns = [name for name in UTTERANCES.names if self.has("utterances", name)]
+
+    def has(self, view: str, column: str) -> bool:
+        """The reports of earlier releases lack some."""
+        return column in self._views.get(view, ())
+
+    def quoted(self, column: str) -> str:
+        if column not in self.columns:
+            raise UsageError(f"The report has no column {column!r}.")
+        return f'"{column}"'
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        """Each thread needs its own."""
+        cursor = self._database.cursor()
+        cursor.execute("SET enable_progress_bar = false")
+        return cursor
+
+    def table(self, statement: str, *parameters: Any) -> pa.Table:
+        with self.cursor() as cursor:
+            return pa.table(cursor.execute(statement, parameters).arrow())
+
+    def records(self, statement: str, *parameters: Any) -> list[dict[str, Any]]:
+        return self.table(statement, *parameters).to_pylist()
+
+    def mask(self, source: str, condition: str, *parameters: Any) -> Mask:
+        """Which rows meet the condition."""
+        rows = np.zeros(self.rows, bool)
+        rows[self.table(f"SELECT row FROM {source} WHERE {condition}", *parameters)["row"].to_numpy()] = True
+        return rows
