@@ -52,9 +52,12 @@ def test_the_public_names_are_deliberate():
         "rule",
     }
     assert public(corpuslint.Report) == {
+        "apply_decisions",
         "by_folder",
         "by_speaker",
         "compare",
+        "decide",
+        "explore",
         "findings",
         "plot",
         "rejudge",

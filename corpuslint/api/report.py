@@ -18,13 +18,14 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from corpuslint.explorer.server import Explorer
     from corpuslint.report.compare import Comparison
     from corpuslint.report.files import ReportFiles
     from corpuslint.report.review import Review
 
 _WORST_COLUMNS = ["row", "manifest", "line", "id", "severity", "message", "transcript", "duration", "kept"]
-# A Dask frame reads its files later, so a temporary report must outlive its last reference.
-_read_by_dask: list["Report"] = []
+# A Dask frame or an explorer reads its files later, so a temporary report must outlive its last reference.
+_read_later: list["Report"] = []
 
 
 class Report:
@@ -63,7 +64,7 @@ class Report:
 
         if table not in ("utterances", "findings"):
             raise UsageError(f"The tables are 'utterances' and 'findings', not {table!r}.")
-        _read_by_dask.append(self)
+        _read_later.append(self)
         with dask.config.set(
             {"dataframe.convert-string": False}
         ):  # it would turn the lists of rules into text
@@ -192,6 +193,28 @@ class Report:
         for name in ("_files", "utterances", "findings"):
             vars(self).pop(name, None)
         return self
+
+    def explore(
+        self,
+        *,
+        port: int = 0,
+        decisions: str | os.PathLike[str] | None = None,
+        browser: bool = False,
+        allow_remote: bool = False,
+    ) -> "Explorer":
+        """Start the explorer in the background. The result shows as a link, and has `url` and `stop()`."""
+        from corpuslint.explorer import start
+
+        explorer = start(
+            self.directory,
+            port=port,
+            decisions=None if decisions is None else os.fspath(decisions),
+            rules=self._rules,
+            browser=browser,
+            allow_remote=allow_remote,
+        )
+        _read_later.append(self)
+        return explorer
 
     def _review(self, decisions: str | os.PathLike[str] | None) -> "Review":
         from corpuslint.report.review import Review

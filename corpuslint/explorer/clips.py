@@ -31,13 +31,15 @@ class Clips:
     def wav(self, utterance: dict[str, Any]) -> Path:
         path = self._folder / f"{utterance['row']:d}.wav"
         if not path.exists():
-            with self._decoders:
-                why = self._listener.write(utterance, playing_rate(utterance), LONGEST_SECONDS, path)
-            if why:
-                raise Unplayable(why)
+            with self._decoders, tempfile.TemporaryDirectory(dir=self._folder) as own:
+                staged = Path(own, path.name)  # another tab may be asking for the same row
+                if why := self._listener.write(utterance, playing_rate(utterance), LONGEST_SECONDS, staged):
+                    raise Unplayable(why)
+                staged.replace(path)
         with self._lock:
             self._sizes[path] = self._sizes.pop(path, 0) or path.stat().st_size
-            while len(self._sizes) > (_MOST_CLIPS if sum(self._sizes.values()) < _MOST_BYTES else _FEWEST_CLIPS):
+            most = _MOST_CLIPS if sum(self._sizes.values()) < _MOST_BYTES else _FEWEST_CLIPS
+            while len(self._sizes) > most:
                 oldest = next(iter(self._sizes))
                 oldest.unlink()
                 del self._sizes[oldest]

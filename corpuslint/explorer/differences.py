@@ -15,7 +15,9 @@ def _words(text: str) -> list[str]:
     words: list[str] = []
     for before, character in itertools.pairwise(" " + text.strip()):
         is_attached = character.isspace() or unicodedata.category(character)[0] in "MP"
-        if not words or (not is_attached and (before.isspace() or any(map(is_unspaced, (before, character))))):
+        if not words or (
+            not is_attached and (before.isspace() or any(map(is_unspaced, (before, character))))
+        ):
             words.append("")
         words[-1] += character
     return words
@@ -33,6 +35,9 @@ def differences(transcript: str, heard: str) -> list[tuple[str, str]]:
     runs = []
     for is_same, group in itertools.groupby(steps, lambda step: step.tag == "equal"):
         first, *_, last = list(group) * 2
-        written, said = "".join(ours[first.src_start : last.src_end]), theirs[first.dest_start : last.dest_end]
+        written, said = (
+            "".join(ours[first.src_start : last.src_end]),
+            theirs[first.dest_start : last.dest_end],
+        )
         runs += [(written, SAME)] if is_same else [(written, WRITTEN), ("".join(said), HEARD)]
     return [(visible(text), side) for text, side in runs if text]

@@ -36,13 +36,15 @@ class Facets:
         counts = {
             "rule": [(each, _count(rows & findings.rows_with((each,), grades))) for each in findings.rules],
             "severity": [
-                (each, _count(rows & findings.rows_with(rules, (each,)))) for each in FIXED_CHOICES["severity"]
+                (each, _count(rows & findings.rows_with(rules, (each,))))
+                for each in FIXED_CHOICES["severity"]
             ],
         }
         for name in ("verdict", "decision"):
             rows = among(name)
             counts[name] = [
-                (each, _count(rows & selector.rows_of(name, (each,), decided))) for each in FIXED_CHOICES[name]
+                (each, _count(rows & selector.rows_of(name, (each,), decided)))
+                for each in FIXED_CHOICES[name]
             ]
         for name, column in COLUMN_OF.items():
             if self._varies(column) or view.choices[name]:

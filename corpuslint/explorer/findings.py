@@ -16,7 +16,8 @@ class Findings:
     def __init__(self, tables: Tables, rules: list[str]) -> None:
         self._tables, self.rules = tables, rules
         found = tables.table(
-            "SELECT row::INTEGER AS row, (coalesce(list_position(?::VARCHAR[], rule), 0) - 1)::SMALLINT AS rule,"
+            "SELECT row::INTEGER AS row,"
+            " (coalesce(list_position(?::VARCHAR[], rule), 0) - 1)::SMALLINT AS rule,"
             " (CASE WHEN fixed THEN 2 WHEN severity = 'error' THEN 0 ELSE 1 END)::TINYINT AS grade"
             " FROM findings WHERE row IS NOT NULL",
             rules,

@@ -36,8 +36,8 @@ class Search:
             if self._is_ready:
                 return
             writing.execute("CREATE OR REPLACE TABLE folded (row INTEGER, text VARCHAR)")
-            reading.execute(f"SELECT row, concat_ws(' | ', {columns}) AS text FROM utterances")
-            for batch in reading.arrow(_ROWS_AT_ONCE):
+            texts = reading.sql(f"SELECT row, concat_ws(' | ', {columns}) AS text FROM utterances")
+            for batch in texts.to_arrow_reader(_ROWS_AT_ONCE):
                 if self._is_abandoned:
                     raise UsageError("The report was closed.")
                 rows = pa.table({"row": batch["row"], "text": folded_column(batch["text"])})

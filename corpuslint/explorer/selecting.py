@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.explorer.findings import Findings
+from corpuslint.explorer.folding import folded
 from corpuslint.explorer.search import Search
 from corpuslint.explorer.tables import AMONG, Tables, bits
 from corpuslint.explorer.view import COLUMN_OF, FIXED_CHOICES, WORST, Range, View
@@ -33,8 +34,17 @@ class Selector:
         if view.choices["rule"] or view.choices["severity"]:
             masks[FINDINGS] = self.findings.rows_with(view.choices["rule"], view.choices["severity"])
         if view.terms:
-            masks["q"] = self._with_terms(view.terms)
+            masks["q"] = self._with_terms(view.terms) | self._edited_to(view.terms, decided)
         return masks
+
+    def _edited_to(self, terms: tuple[str, ...], decided: pa.Table) -> Mask:
+        """An edit is found by its words before it is applied."""
+        rows, edits = np.zeros(self.tables.rows, bool), decided.filter(decided["transcript"].is_valid())
+        for row, text in zip(
+            edits["row"].to_pylist(), map(folded, edits["transcript"].to_pylist()), strict=True
+        ):
+            rows[row] = all(term in text for term in terms)
+        return rows
 
     def meeting(self, filters: dict[str, Mask], but: str | None = None) -> Mask:
         others = (rows for name, rows in filters.items() if name != but)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.model.arrays import Mask
-from corpuslint.store.evidence import EVIDENCE, MARKS_FILE
+from corpuslint.store.evidence import ACCEPTED_FILE, EVIDENCE, MARKS_FILE
 from corpuslint.store.reports import FINDINGS_FILE, UTTERANCES_FILE
 from corpuslint.store.schemas import UTTERANCES
 
@@ -19,7 +19,7 @@ from corpuslint.store.schemas import UTTERANCES
 AMONG = "get_bit(?::BLOB::BIT, row::INTEGER) = 1"
 
 _REQUIRED = {"utterances": UTTERANCES_FILE, "findings": FINDINGS_FILE}
-_OPTIONAL = {"marks": f"{EVIDENCE}/{MARKS_FILE}", "accepted": f"{EVIDENCE}/accepted.parquet"}
+_OPTIONAL = {"marks": f"{EVIDENCE}/{MARKS_FILE}", "accepted": f"{EVIDENCE}/{ACCEPTED_FILE}"}
 _SETTINGS: dict[str, Any] = {
     "memory_limit": "480MB",  # what does not fit goes to the temporary folder
     "threads": 4,
@@ -44,7 +44,6 @@ class Tables:
         database.execute("SET GLOBAL parquet_metadata_cache = true")
         database.execute("SET allowed_paths = ?", [[*paths.values(), *map(glob.escape, paths.values())]])
         database.execute("SET enable_external_access = false")
-        database.execute("SET lock_configuration = true")
         self._views: dict[str, list[str]] = {}
         try:
             for view, path in paths.items():
@@ -55,6 +54,9 @@ class Tables:
         except duckdb.Error as error:
             raise UsageError(f"The report in {folder} is damaged: {str(error).splitlines()[0]}") from None
         self.columns = [name for name in UTTERANCES.names if self.has("utterances", name)]
+
+    def close(self) -> None:
+        self._database.close()
 
     def has(self, view: str, column: str) -> bool:
         """The reports of earlier releases lack some."""
@@ -73,7 +75,7 @@ class Tables:
 
     def table(self, statement: str, *parameters: Any) -> pa.Table:
         with self.cursor() as cursor:
-            return pa.table(cursor.execute(statement, parameters).arrow())
+            return cursor.sql(statement, params=parameters).to_arrow_table()
 
     def records(self, statement: str, *parameters: Any) -> list[dict[str, Any]]:
         return self.table(statement, *parameters).to_pylist()

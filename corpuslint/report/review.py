@@ -32,7 +32,7 @@ from corpuslint.rules import all_rules
 from corpuslint.settings.config import resolve_options
 from corpuslint.store.evidence import EVIDENCE, Evidence
 from corpuslint.store.places import is_inside
-from corpuslint.store.reports import SUMMARY, read_summary
+from corpuslint.store.reports import read_summary, summary_stamp
 
 MOST_ROWS_AT_ONCE = 100_000
 
@@ -41,6 +41,7 @@ class Standing(NamedTuple):
     rows: pa.Table  # row, decision, transcript, accepts and note, for each row that has a decision
     unapplied: list[Unapplied]
     is_applied: bool  # whether the report was made with the file as it is now
+    digest: str  # of the file
 
 
 class Change(NamedTuple):
@@ -62,13 +63,13 @@ class Review:
         self._last: State | None = None
 
     def _load(self) -> None:
-        self._stamp = _stamp(self._folder)
+        self._stamp = summary_stamp(self._folder)
         self._summary, self._files = read_summary(self._folder), ReportFiles(self._folder)
         self._evidence = Evidence.load(self._folder / EVIDENCE)
         self._errors = functools.cache(self._files.unacceptable_errors)
 
     def _state(self) -> State:
-        if _stamp(self._folder) != self._stamp:
+        if summary_stamp(self._folder) != self._stamp:
             raise UsageError(f"A later run has replaced the report in {self._folder}. Load it again.")
         digest = file_digest(str(self.path)) if self.path.exists() else ""
         if self._last is None or self._last.digest != digest:
@@ -81,7 +82,7 @@ class Review:
             state = self._state()
             names = {"edited_transcript": "transcript", "decision_note": "note"}
             rows = state.settled.rows.drop_columns("decision_line").rename_columns(names)
-            return Standing(rows, state.settled.unapplied, self._is_applied(state))
+            return Standing(rows, state.settled.unapplied, self._is_applied(state), state.digest)
 
     def _is_applied(self, state: State) -> bool:
         if applied := self._evidence.decisions.get("digest"):
@@ -180,14 +181,6 @@ class Review:
             write_sheet(self.path, with_lines(state, lines, self._finder))
         before, after = ({row: each.lines_of(row) for row in lines} for each in (state, self._state()))
         return Change(sorted(lines), {}, before, after)
-
-
-def _stamp(folder: Path) -> tuple[int, int] | None:
-    try:
-        status = (folder / SUMMARY).stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns
 
 
 def _file_for(evidence: Evidence, given: str | None) -> Path:

@@ -79,11 +79,9 @@ def run_check(
         survey = audio_survey(reading.depth) if reading.depth in BY_DEPTH and not reading.listens else None
         read(inputs, reading, evidence, Scanner(measurer, survey, output.scratch, places.cache).members)
         pa.default_memory_pool().release_unused()
-        named = [
-            each
-            for each in (trainer.alphabet, trainer.tokenizer, trainer.profile, trainer.lang, decided_in)
-            if isinstance(each, str)
-        ]
+        named = [each for each in (trainer.tokenizer, trainer.lang, decided_in) if isinstance(each, str)]
+        # These may also be built-in names, which an output dir is free to share.
+        named += [each for each in (trainer.alphabet, trainer.profile) if isinstance(each, str) and os.path.isfile(each)]
         output.protect(
             [*named, *(path for input in inputs for path in (input.path, *input.digests, *input.stamps))],
             (input.name for input in inputs),

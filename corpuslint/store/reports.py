@@ -30,3 +30,12 @@ def read_summary(folder: Path) -> dict[str, Any]:
             " Upgrade it."
         )
     return summary
+
+
+def summary_stamp(folder: Path) -> tuple[int, int] | None:
+    """It changes when a run publishes a report there."""
+    try:
+        status = (folder / SUMMARY).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns

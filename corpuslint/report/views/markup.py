@@ -29,12 +29,14 @@ def _continues(shape: str, character: str) -> bool:
     return character.isalpha() and _VIRAMA in map(unicodedata.combining, shape.rstrip("\u200d")[-1:])
 
 
-def marked(transcript: str | None, columns: Collection[int], missing: set[str]) -> list[tuple[str, bool]]:
+def marked(
+    transcript: str | None, columns: Collection[int], missing: set[str], most: int = _MAX_TRANSCRIPT
+) -> list[tuple[str, bool]]:
     """Runs of text, and whether each is at fault. `columns` count from 1. No run ends inside a ligature."""
     text = transcript or ""
     pieces: list[tuple[str, bool]] = []
     follows_text = False
-    for column, character in enumerate(text[:_MAX_TRANSCRIPT], 1):
+    for column, character in enumerate(text[:most], 1):
         faulty = character in missing or column in columns
         hidden = is_odd_space(character) or (is_invisible(character) and (faulty or character not in JOINERS))
         if hidden:
@@ -44,7 +46,7 @@ def marked(transcript: str | None, columns: Collection[int], missing: set[str]) 
         else:
             pieces.append((character, faulty))
         follows_text = not hidden
-    pieces += [("…", False)] * (len(text) > _MAX_TRANSCRIPT)
+    pieces += [("…", False)] * (len(text) > most)
     return [
         ("".join(piece for piece, _ in run), faulty)
         for faulty, run in itertools.groupby(pieces, key=lambda piece: piece[1])
@@ -55,6 +57,11 @@ def direction(transcript: str | None) -> str:
     """That of most letters. A browser goes by the first, which may be a stray or a spelt-out code point."""
     classes = list(map(unicodedata.bidirectional, (transcript or "")[:_MAX_TRANSCRIPT]))
     return "rtl" if classes.count("R") + classes.count("AL") > classes.count("L") else "ltr"
+
+
+def by_direction(text: str) -> list[str]:
+    """In pieces, of which every second one runs from right to left."""
+    return _RIGHT_TO_LEFT_PHRASE.split(text)
 
 
 def data_url(kind: str, data: bytes) -> str:
@@ -79,7 +86,7 @@ def _environment() -> jinja2.Environment:
     environment.globals["words"] = words
     environment.filters["commas"] = "{:,}".format
     environment.filters["direction"] = direction
-    environment.filters["split_by_direction"] = _RIGHT_TO_LEFT_PHRASE.split
+    environment.filters["split_by_direction"] = by_direction
     return environment
 
 

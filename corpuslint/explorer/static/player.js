@@ -1,0 +1,104 @@
+import WaveSurfer from "./vendor/wavesurfer/wavesurfer.esm.js";
+import { address, get } from "./api.js";
+import { fill, make } from "./dom.js";
+
+const cspNonce = document.querySelector("meta[name=style-nonce]").content;
+const dark = matchMedia("(prefers-color-scheme: dark)");
+const WAVE_HEIGHT = 64;
+
+// The least of 1, 2 and 5 times a power of ten that is at least this.
+function rounded(value) {
+  const power = 10 ** Math.floor(Math.log10(value));
+  return Number(([1, 2, 5, 10].find((factor) => factor * power >= value) * power).toPrecision(1));
+}
+
+function placed(element, side, share) {
+  element.style[side] = `${100 * share}%`;
+  return element;
+}
+
+function ticks(top, most, side, label) {
+  const step = rounded(top / most);
+  const values = Array.from({ length: Math.floor(top / step + 1e-9) + 1 }, (_, index) => Number((index * step).toPrecision(6)));
+  return values.map((value) => placed(make("span", {}, label(value)), side, value / top));
+}
+
+function colours() {
+  const waveColor = getComputedStyle(document.body).getPropertyValue("--fixed");
+  return { waveColor, progressColor: waveColor };
+}
+
+// A word that listening could not place has no length.
+const placedWord = ([text, start, end], seconds) =>
+  placed(make("bdi", { className: end > start ? "" : "error" }, text), "left", (start + end) / 2 / seconds);
+
+export class Player {
+  constructor(clip, words = []) {
+    Object.assign(this, { clip, words });
+    this.element = make("div", { className: "player" }, make("p", { className: "quiet" }, "Decoding…"));
+    this.audio = make("audio", { controls: true, preload: "auto" });
+    this.audio.onplay = () => document.querySelectorAll("audio").forEach((each) => each === this.audio || each.pause());
+  }
+
+  async load() {
+    const path = `rows/${this.clip.row}`;
+    const wave = await get(`${path}/waveform`).catch((error) => ({ unplayable: error.message }));
+    if (this.isClosed) return;
+    if (wave.unplayable) {
+      fill(this.element, make("p", { className: "quiet" }, `Nothing to play: ${wave.unplayable}`));
+      return;
+    }
+    this.audio.src = address(`${path}/audio.wav`);
+    this.draw(wave, address(`${path}/spectrogram.png`));
+    if (this.startsAtOnce) this.toggle();
+  }
+
+  draw({ seconds, rate, peaks }, spectrogram) {
+    const level = Math.min(rounded(Math.max(1e-4, ...peaks.flat().map(Math.abs))), 1);
+    const [container, cursor] = [make("div", { className: "wave" }), make("i", { className: "cursor" })];
+    const picture = make("img", { src: spectrogram, alt: `Spectrogram, 0 to ${rate / 2000} kHz`, draggable: false });
+    picture.onclick = (event) => (this.audio.currentTime = (seconds * event.offsetX) / picture.clientWidth);
+    const levels = [-level, 0, level].map((value, index) => placed(make("span", {}, `${value}`), "bottom", index / 2));
+    const words = this.words.filter(([, start]) => start <= seconds).map((word) => placedWord(word, seconds));
+    fill(
+      this.element,
+      make("div", { className: "axis levels", title: "Level, where full scale is 1" }, levels),
+      container,
+      make("div", { className: "axis pitches" }, ticks(rate / 2000, 5, "bottom", (value) => `${value} kHz`)),
+      make("div", { className: "spectrogram" }, picture, cursor),
+      make("div", { className: "axis times" }, ticks(seconds, 6, "left", (value) => `${value} s`)),
+      words.length > 0 && make("div", { className: "words", lang: "" }, words),
+      this.audio,
+      this.clip.cut && make("p", { className: "quiet" }, this.clip.cut),
+    );
+    this.surfer = WaveSurfer.create({
+      container,
+      cspNonce,
+      media: this.audio,
+      duration: seconds,
+      peaks: peaks.map((side) => side.map((value) => value / level)),
+      height: WAVE_HEIGHT,
+      dragToSeek: true,
+      cursorColor: "#e3ac4d",
+      ...colours(),
+    });
+    this.surfer.on("timeupdate", (time) => placed(cursor, "left", time / seconds));
+    this.recolour = () => this.surfer.setOptions(colours());
+    dark.addEventListener("change", this.recolour);
+  }
+
+  toggle() {
+    if (!this.surfer) this.startsAtOnce = !this.startsAtOnce;
+    else if (this.audio.paused) this.audio.play().catch(() => {}); // the next row may cut it off as it starts
+    else this.audio.pause();
+  }
+
+  close() {
+    this.isClosed = true;
+    this.audio.pause();
+    dark.removeEventListener("change", this.recolour);
+    this.surfer?.destroy();
+    this.audio.removeAttribute("src");
+    this.audio.load(); // frees its connection, of which a browser has six
+  }
+}
