@@ -23,6 +23,13 @@ class BrokenRuleError(CorpuslintError):
     """A rule raised or returned nonsense. This says nothing about the data."""
 
 
+def own_fault(error: Exception) -> str:
+    return (
+        f"corpuslint itself failed ({error!r}). Please report it, with the output of a run with"
+        " CORPUSLINT_DEBUG=1."
+    )
+
+
 def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence to append to an error, or nothing when no known word is close."""
     nearest = difflib.get_close_matches(word, list(known), n=1)

@@ -1,9 +1,12 @@
+import contextlib
 import os
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from builders import ROOT
+from builders import ROOT, tool
+from explorers import exploring
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -71,3 +74,23 @@ def corpora():
 def sabotage(monkeypatch):
     """Makes decoder children fail on files with telling names: see faults/sitecustomize.py."""
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "faults"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    tool("chromium", "--version")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-quic"]
+        )
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def explore():
+    """Starts an explorer of a report, and gives a client of it."""
+    with contextlib.ExitStack() as stack:
+        yield lambda report, **options: stack.enter_context(exploring(report, **options))

@@ -39,3 +39,8 @@ def test_an_installed_copy_runs(source):
     )
     assert result.stdout == f"16 {Path('site/corpuslint/__init__.py').absolute()}\n"
     assert Path("corpuslint-out/report.html").exists()
+    served = [
+        path for name in ("static", "templates") for path in ROOT.glob(f"corpuslint/explorer/{name}/**/*.*")
+    ]
+    assert served
+    assert [path for path in served if not Path("site", path.relative_to(ROOT)).exists()] == []

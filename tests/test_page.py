@@ -1,28 +1,15 @@
 """report.html, in a real browser."""
 
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
-from builders import SAMPLES, check, check_texts, cli, clip, encoded, manifest, noise, put, tool
-from playwright.sync_api import sync_playwright
+from builders import SAMPLES, check, check_texts, cli, clip, encoded, manifest, noise, put
 
 from corpuslint.report.views.markup import marked
 
 HOSTILE = '<script>window.pwned=1</script><img src=x onerror="window.pwned=1">\u202egnp'
 ARABIC = "ok السَّلَام عليكم لأن"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    tool("chromium", "--version")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-quic"]
-        )
-        yield browser
-        browser.close()
 
 
 @pytest.fixture

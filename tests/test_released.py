@@ -228,3 +228,14 @@ def test_it_serves_as_a_baseline_and_takes_decisions(report, run):
     report.decide(row.row, "drop")
     for each in (report.apply_decisions(), check(inputs, **options)):
         assert list(each.utterances.query("decision == 'drop'").id) == [row.id]
+
+
+@each_run
+def test_it_can_be_explored(report, explore):
+    client, rows = explore(report), report.utterances
+    assert client.rows(verdict="dropped", sort="row") == list(rows.row[~rows.kept])
+    assert sum(count for *_, count in client.get("facets")["counts"]["verdict"]) == len(rows)
+    for row, rules in zip(rows.row, rows.rules, strict=True):
+        assert {each["rule"] for each in client.get(f"rows/{row}")["findings"]} == set(rules)
+    kept = rows[rows.kept].iloc[0]
+    assert len(client.samples(kept.row)[0]) == pytest.approx(kept.samples, abs=1)

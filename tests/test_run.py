@@ -238,3 +238,7 @@ def test_the_worker_count_respects_affinity_and_cgroups(monkeypatch, membership,
     for name, content in files.items():
         put(f"cgroup/{name}", content)
     assert default_workers(Path("cgroup"), put("membership", membership)) == most
+
+
+def test_an_output_dir_may_have_the_name_of_a_built_in_alphabet():
+    assert check(spoken("m.csv", ["yes"]), "en", alphabet="en").summary["kept"]["utterances"] == 1

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from corpuslint.cli import alphabet, check, compare, explore, preflight, profiles, report, rules, triage
-from corpuslint.errors import CorpuslintError
+from corpuslint.errors import CorpuslintError, own_fault
 from corpuslint.text.characters import visible
 from corpuslint.version import __version__
 
@@ -54,10 +54,7 @@ def _run() -> int:
     except Exception as error:
         if os.environ.get("CORPUSLINT_DEBUG"):
             raise
-        return _fail(
-            f"corpuslint itself failed ({error!r}). Please report it, with the output of a run with"
-            " CORPUSLINT_DEBUG=1."
-        )
+        return _fail(own_fault(error))
     return status
 
 

@@ -1,4 +1,5 @@
 import contextlib
+import signal
 from pathlib import Path
 
 import click
@@ -18,6 +19,8 @@ def command(directory: str, port: int, no_browser: bool, decisions: str | None, 
         Path(directory), port=port, decisions=decisions, browser=not no_browser, allow_remote=allow_remote
     )
     with contextlib.suppress(KeyboardInterrupt):
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal must leave no clips behind
+            signal.signal(signal.SIGHUP, signal.default_int_handler)
         click.echo(explorer.url)
         click.echo("Open that URL in a browser. Ctrl-C stops the explorer.", err=True)
         explorer.wait()

@@ -44,7 +44,7 @@ class Findings:
 
     def grades_of(self, rows: list[int]) -> dict[int, dict[str, str]]:
         """For each row, its rules with the worst grade of each, the worst first."""
-        at = np.flatnonzero(np.isin(self._rows, rows, kind="table"))
+        at = np.flatnonzero(np.isin(self._rows, np.array(rows, np.int32), kind="table"))
         grades: dict[int, dict[str, str]] = {row: {} for row in rows}
         for each in at[np.argsort(self._grades[at], kind="stable")]:
             grades[self._rows[each]].setdefault(self.rules[self._rules[each]], GRADES[self._grades[each]])

@@ -1,5 +1,7 @@
 """The page and its requests. Audio is asked for by row, so that no request can name a file."""
 
+import os
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,7 @@ import numpy as np
 from flask import Flask, Response, g, render_template, request, send_file
 from werkzeug.exceptions import HTTPException
 
-from corpuslint.errors import CorpuslintError, UsageError
+from corpuslint.errors import CorpuslintError, UsageError, own_fault
 from corpuslint.explorer import listing, pictures
 from corpuslint.explorer.clips import Unplayable
 from corpuslint.explorer.deciding import Outcome
@@ -136,6 +138,10 @@ def _failure(error: Exception) -> tuple[Answer | str, int] | tuple[str, int, dic
         return {"error": error.description}, error.code or 400
     if isinstance(error, duckdb.Error | OSError):
         return {"error": listing.shown(f"The report cannot be read: {str(error).splitlines()[0]}")}, 503
+    if not isinstance(error, CorpuslintError | msgspec.DecodeError):
+        if os.environ.get("CORPUSLINT_DEBUG"):
+            traceback.print_exception(error)
+        return {"error": listing.shown(own_fault(error))}, 500
     status = {Replaced: 409, NoSuchRow: 404, Unplayable: 404}.get(type(error), 400)
     return {"error": listing.shown(str(error))}, status
 
@@ -146,6 +152,5 @@ def make_app(session: Session, token: str) -> Flask:
     guard(app, token)
     for add in (_add_reading, _add_listening, _add_deciding):
         add(app, session)
-    for kind in (HTTPException, CorpuslintError, msgspec.DecodeError, duckdb.Error, OSError):
-        app.register_error_handler(kind, _failure)
+    app.register_error_handler(Exception, _failure)
     return app

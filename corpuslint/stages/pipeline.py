@@ -81,7 +81,11 @@ def run_check(
         pa.default_memory_pool().release_unused()
         named = [each for each in (trainer.tokenizer, trainer.lang, decided_in) if isinstance(each, str)]
         # These may also be built-in names, which an output dir is free to share.
-        named += [each for each in (trainer.alphabet, trainer.profile) if isinstance(each, str) and os.path.isfile(each)]
+        named += [
+            each
+            for each in (trainer.alphabet, trainer.profile)
+            if isinstance(each, str) and os.path.isfile(each)
+        ]
         output.protect(
             [*named, *(path for input in inputs for path in (input.path, *input.digests, *input.stamps))],
             (input.name for input in inputs),

@@ -1,0 +1,246 @@
+"""The explorer, worked in a real browser."""
+
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from builders import SAMPLES, check, check_texts, clip, jsonl, manifest, read_csv, read_only, spoken
+from playwright.sync_api import expect
+
+FILE = "corpuslint-decisions.csv"
+HOSTILE = '<img src=x onerror="window.pwned=1"><script>window.pwned=1</script>\u202egnp'
+expect.set_options(timeout=60_000)
+
+
+def settled(page):
+    page.wait_for_selector("body[aria-busy=false]")
+    return page
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+    settled(page)
+
+
+@pytest.fixture
+def visit(browser, explore):
+    """Any request to elsewhere, script error or breach of the page's policy fails the test."""
+    pages, problems = [], []
+
+    def visit(report, query="", **options):
+        url = report if isinstance(report, str) else explore(report).url
+        pages.append(page := browser.new_page(**{"viewport": {"width": 1400, "height": 900}} | options))
+        own = (url.partition("?")[0], "data:")  # the icons of the browser's own player
+        page.on("request", lambda request: request.url.startswith(own) or problems.append(request.url))
+        page.on("pageerror", problems.append)
+        page.on(
+            "console",
+            lambda said: said.type == "error" and "409" not in said.text and problems.append(said.text),
+        )
+        page.goto(url + query)
+        return settled(page)
+
+    yield visit
+    for page in pages:
+        page.close()
+    assert problems == []
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    return check(
+        [SAMPLES / "en/train.csv", SAMPLES / "en/dev.csv"], tmp_path_factory.mktemp("en"), alphabet="en"
+    )
+
+
+def listed(page):
+    return [
+        int(row) for row in page.locator("tbody tr").evaluate_all("all => all.map(each => each.dataset.row)")
+    ]
+
+
+def chosen(page):
+    return int(page.get_attribute("#row", "data-row"))
+
+
+def recorded():
+    return {row["id"]: (row["action"], row["transcript"] or row["rule"]) for row in read_csv(FILE)}
+
+
+def with_warnings(count):
+    return check_texts([f"word {'a' * at} [noise]" for at in range(1, count + 1)])
+
+
+def test_the_queue_is_worked_by_keyboard(visit):
+    page = visit(with_warnings(6))
+    page.click("#queue")
+    assert listed(settled(page)) == [0, 1, 2, 3, 4, 5]
+    press(page, "k", "d", "n", "e")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("kind deed")
+    press(page, "Enter")
+    assert recorded() == {"0.wav": ("keep", ""), "1.wav": ("drop", ""), "3.wav": ("edit", "kind deed")}
+    assert (listed(page), chosen(page)) == ([2, 4, 5], 4)
+    press(page, "d")
+    page.reload()
+    press(settled(page), "u")
+    assert (listed(page), chosen(page), len(recorded())) == ([2, 4, 5], 4, 3)
+    page.click("#apply")
+    expect(page.locator("#said")).to_contain_text("Kept 5 of 6 rows")
+    assert [row["transcript"] for row in read_csv("out/clean/m.csv")][1:3] == ["word aaa [noise]", "kind deed"]
+
+
+@pytest.mark.parametrize("query", ["&row=48", "&row=48&decision=undecided"])
+def test_keys_typed_ahead_miss_no_row_at_the_end_of_a_page(visit, query):
+    page = visit(with_warnings(53), query)
+    press(page, "d", "d", "d", "d")
+    assert (sorted(recorded()), chosen(page)) == ([f"{row}.wav" for row in range(48, 52)], 52)
+
+
+def test_a_held_key_decides_once_and_a_key_of_another_script_counts_by_its_place(visit):
+    page = visit(with_warnings(4))
+    for _ in range(3):
+        page.keyboard.down("d")
+    settled(page).dispatch_event("body", "keydown", {"key": "л", "code": "KeyK"})
+    settled(page)
+    assert recorded() == {"0.wav": ("drop", ""), "1.wav": ("keep", "")}
+
+
+def test_a_row_with_an_error_cannot_be_kept_and_says_so(visit):
+    page = visit(check_texts(["fine", "cät"], alphabet="en"))
+    press(page, "k")
+    assert "cannot be kept: out-of-alphabet" in page.inner_text("#said")
+    assert (chosen(page), page.inner_text("#texts mark"), Path(FILE).exists()) == (1, "ä", False)
+
+
+def test_one_rule_or_a_whole_filter_is_decided_by_mouse(visit):
+    page = visit(with_warnings(3), "&rule=leftover-markup")
+    page.click("#findings button")
+    press(settled(page), "Space")  # it plays, and does not press that button again
+    assert recorded() == {"0.wav": ("keep", "leftover-markup")}
+    page.click("#open-all")
+    expect(page.locator("#all-title")).to_contain_text("the 3 rows")
+    page.click("text=Drop all")
+    expect(page.locator("#said")).to_have_text("Dropped 3 rows.")
+    assert set(recorded().values()) == {("drop", "")}
+    page.click("#undo")
+    settled(page)
+    assert recorded() == {"0.wav": ("keep", "leftover-markup")}
+
+
+def test_two_tabs_see_each_other_and_undo_their_own(visit):
+    one = visit(with_warnings(3))
+    other = visit(one.url.partition("&")[0], "&row=2")
+    press(one, "k")
+    press(other, "d")
+    one.evaluate("dispatchEvent(new Event('focus'))")
+    expect(one.locator("tbody .decision")).to_have_text(["keep", "drop"])
+    press(one, "u")
+    assert recorded() == {"2.wav": ("drop", "")}
+
+
+def test_a_later_run_stops_the_key_and_shows_itself(visit):
+    page = visit(check_texts(["one", "two"]))
+    check_texts(["new", "one", "two"])
+    typed = "document.body.dispatchEvent(new KeyboardEvent('keydown', {key: 'd', bubbles: true}))"
+    page.evaluate(f"{typed}; {typed}")
+    assert "replaced the report" in settled(page).inner_text("#said")
+    assert listed(page) == [0, 1, 2]
+    assert not Path(FILE).exists()
+
+
+def test_the_view_is_in_the_url(visit, sample):
+    page, frame = visit(sample), sample.utterances
+    page.click("button.choice[name=kept]")
+    page.click("th button[name=duration]")
+    page.click("th[aria-sort] button[name=duration]")
+    page.fill("#search", "THE")
+    press(page, "Enter", "n")
+    expected = frame[frame.kept & frame.transcript.str.contains("the")]
+    expected = list(expected.sort_values("duration", ascending=False, kind="stable").row)
+    again = visit(page.url)
+    assert (listed(again), chosen(again), again.input_value("#search")) == (expected, expected[1], "THE")
+    page.go_back()
+    expect(page.locator("#total")).to_have_text(f"{frame.kept.sum()} rows")
+    assert page.input_value("#search") == ""
+
+
+def test_a_drag_across_a_histogram_filters(visit):
+    seconds = [1, 2, 4.5, 5, 9]
+    page = visit(
+        check(manifest("m.csv", [(clip(f"{each}.wav", int(16000 * each)), "yes") for each in seconds]))
+    )
+    box = page.locator("[aria-label=duration] .chart").bounding_box()
+    page.mouse.move(box["x"] + 0.3 * box["width"], box["y"] + 9)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + 9)
+    page.mouse.up()
+    assert sorted(listed(settled(page))) == [2, 3]
+    assert "duration" in parse_qs(urlsplit(page.url).query)
+    page.select_option("#add-measure", "samples")
+    page.fill("[name='samples low']", "80000")
+    press(page, "Enter")
+    assert listed(page) == [3]
+
+
+def test_a_clip_plays_and_seeks_under_its_axes(visit):
+    page = visit(check(spoken("m.csv", ["a long one"], 100 * 16000)))
+    audio = page.locator("audio")
+    press(page, "Space")
+    expect(audio).to_have_js_property("duration", 100)
+    expect(audio).to_have_js_property("paused", False)
+    press(page, "Space")
+    for picture, share in ((".spectrogram img", 0.8), (".wave", 0.3)):
+        box = page.locator(picture).bounding_box()
+        page.mouse.click(box["x"] + share * box["width"], box["y"] + 20)
+        assert audio.evaluate("audio => audio.currentTime") == pytest.approx(100 * share, abs=1)
+    press(page, "ArrowRight")
+    assert audio.evaluate("audio => audio.currentTime") == pytest.approx(32, abs=1)
+    assert page.locator(".times span").all_inner_texts() == [f"{each} s" for each in range(0, 101, 20)]
+    assert page.locator(".pitches span").last.inner_text() == "8 kHz"
+    assert page.locator(".wave canvas").count()
+
+
+def test_copies_play_side_by_side_and_one_at_a_time(visit):
+    rows = [(clip(name, 60 * 16000, seed=1), "yes") for name in ("a.wav", "b.wav")]
+    page = visit(check(manifest("m.csv", rows)), "&rule=duplicate-audio")
+    players = page.locator("audio")
+    expect(players).to_have_count(2)
+    assert players.first.bounding_box()["y"] == players.last.bounding_box()["y"]
+    press(page, "Space", "o")
+    expect(players.first).to_have_js_property("paused", True)
+    expect(players.last).to_have_js_property("paused", False)
+
+
+def test_corpus_text_stays_text(visit):
+    record = {
+        "audio_filepath": HOSTILE,
+        "duration": 1,
+        "text": HOSTILE,
+        "pred_text": HOSTILE + " x",
+        "speaker": HOSTILE,
+    }
+    other = record | {"audio_filepath": "b.wav", "text": "ok مرحبا بالعالم", "speaker": "b"}
+    page = visit(read_only(jsonl("<i>.json", [record, other]), alphabet="en"), "&row=0&sort=speaker")
+    page.click("[aria-label=Speaker] .choice >> text=<img")
+    page.fill("#search", "<script>")
+    press(page, "Enter", "d")
+    assert listed(page) == [0]
+    assert page.evaluate("window.pwned") is None
+    assert "<script>window.pwned=1</script>" in page.inner_text("#texts")
+    assert "\u202e" not in page.inner_text("body")
+    page.click("#reset")
+    settled(page).click("tr[data-row='1']")
+    expect(page.locator("#texts .transcript").first).to_have_css("direction", "rtl")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("width", [360, 800, 1400])
+def test_it_fits_the_screen_in_either_scheme(visit, sample, scheme, width):
+    page = visit(sample, "&rule=leaked-audio", viewport={"width": width, "height": 800}, color_scheme=scheme)
+    expect(page.locator("audio")).to_have_count(2)
+    for selector in ("html", "#pane", "#scroller"):
+        assert page.locator(selector).evaluate("each => each.scrollWidth <= each.clientWidth")
+    red = page.evaluate("Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])")
+    assert (red > 128) == (scheme == "light")
