@@ -88,7 +88,10 @@ def test_the_queue_is_worked_by_keyboard(visit):
     assert (listed(page), chosen(page), len(recorded())) == ([2, 4, 5], 4, 3)
     page.click("#apply")
     expect(page.locator("#said")).to_contain_text("Kept 5 of 6 rows")
-    assert [row["transcript"] for row in read_csv("out/clean/m.csv")][1:3] == ["word aaa [noise]", "kind deed"]
+    assert [row["transcript"] for row in read_csv("out/clean/m.csv")][1:3] == [
+        "word aaa [noise]",
+        "kind deed",
+    ]
 
 
 @pytest.mark.parametrize("query", ["&row=48", "&row=48&decision=undecided"])

@@ -1,7 +1,6 @@
 """Answering a request for every row: each file is looked at once, and opened only if the cache lacks it."""
 
 import contextlib
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -11,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tqdm import tqdm
 
 from corpuslint.execute.answers import Answers, ColumnGroup, column_groups
 from corpuslint.execute.planning import plan_tasks
+from corpuslint.execute.progress import progress_bar
 from corpuslint.execute.requests import Requests, keys_of_requests
 from corpuslint.execute.runners import LocalRunner
 from corpuslint.execute.tasks import Task
@@ -192,17 +191,8 @@ class Measurer:
             self._runner.run(tasks, done)
 
     def _progress(self, survey: Survey, files: int) -> contextlib.AbstractContextManager[Any]:
-        on_screen = sys.stderr.isatty() or "ipykernel" in sys.modules
-        return tqdm(
-            total=files,
-            desc=survey.activity,
-            unit=" shards" if survey.lists_members else f" {survey.unit}",
-            disable=self._options.no_progress,
-            smoothing=0.1,
-            delay=2 if survey == FILE_STATUS else 0,
-            leave=not on_screen,
-            mininterval=0.1 if on_screen else 10,
-        )
+        unit, delay = "shards" if survey.lists_members else survey.unit, 2 if survey == FILE_STATUS else 0
+        return progress_bar(files, survey.activity, unit, hidden=self._options.no_progress, delay=delay)
 
 
 def _stamps(status: pa.Table) -> Keys:

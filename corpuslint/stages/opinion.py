@@ -1,6 +1,5 @@
 """Part of measuring: the model of `--asr` hears the rows that it is asked about, and some that test it."""
 
-import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -9,11 +8,11 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tqdm import tqdm
 
 from corpuslint.engine.opinion import flagged, tongues
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.models import Model
+from corpuslint.execute.progress import progress_bar
 from corpuslint.execute.runners import LocalRunner
 from corpuslint.execute.transcribing import Transcriber, keys_of_clips
 from corpuslint.model.arrays import Mask, mask, only, present
@@ -51,10 +50,7 @@ def ask_model(workspace: Workspace, transcriber: Transcriber, runner: LocalRunne
     if not total:
         return
     measurer = Measurer(runner, workspace.scratch, None, msgspec.structs.replace(running, no_progress=True))
-    every = 0.1 if sys.stderr.isatty() else 10
-    with tqdm(
-        total=total, desc="hearing", unit=" rows", disable=running.no_progress, delay=1, mininterval=every
-    ) as bar:
+    with progress_bar(total, "hearing", "rows", hidden=running.no_progress, delay=1) as bar:
         for extent, (asked, tried) in choices.items():
             if not (rows := asked | tried).any():
                 continue

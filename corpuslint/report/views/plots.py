@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from corpuslint.errors import UsageError
 from corpuslint.model.listening import THRESHOLD
+from corpuslint.model.wording import count
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.words import Summary
 from corpuslint.text.characters import code_point, script
@@ -80,7 +81,7 @@ def _hours_lost(axes: Axes, summary: Summary, files: ReportFiles) -> None:
     )
     scale, unit = (1, "hours") if summary["dropped"]["hours"] >= 1 else (3600, "seconds")
     bars = axes.barh([name for *_, name in lost], [hours * scale for hours, *_ in lost], color=DROPPED)
-    axes.bar_label(bars, [f" {rows:,} rows" for _, rows, _ in lost], fontsize=8)
+    axes.bar_label(bars, [f" {count(rows, 'row')}" for _, rows, _ in lost], fontsize=8)
     axes.set(title="Audio lost by rule", xlabel=unit)
 
 
@@ -139,6 +140,7 @@ _PLOTS: dict[str, Callable[[Axes, Summary, ReportFiles], None]] = {
     "ctc": _ctc,
     "mismatch": _mismatch,
 }
+_NOTHING_TO_DRAW = {"hours_lost": "No row was dropped.", "characters": "No row has a transcript."}
 
 
 def plot(kind: str, summary: Summary, files: ReportFiles) -> Figure:
@@ -148,4 +150,8 @@ def plot(kind: str, summary: Summary, files: ReportFiles) -> Figure:
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
     _PLOTS[kind](axes, summary, files)
+    if not axes.patches and not any(len(points.get_offsets()) for points in axes.collections):  # type: ignore[arg-type]
+        figure = NotebookFigure(figsize=(8, 0.4))
+        axes = figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[])
+        axes.text(0, 0.5, _NOTHING_TO_DRAW.get(kind, "No row has been measured for this plot."), va="center")
     return figure
