@@ -222,3 +222,18 @@ def test_the_sheet_says_what_it_leaves_out():
 def test_a_guarded_cell_is_no_formula_and_gives_its_text_back(text):
     assert unguarded(guarded(text)) == text
     assert not any(part.strip().startswith(tuple("=+-@")) for part in guarded(text).split(";"))
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "between"), [("m.txt", "", "|"), ("m.txt", "", "\t"), ("m.csv", "audio;text\n", ";")]
+)
+def test_no_edit_can_break_the_cells_of_a_copy(name, header, between):
+    put(name, header + "".join(f"{clip(f'{at}.wav')}{between}yes\n" for at in range(3)))
+    put(FILE, "id,action,transcript\n0.wav,edit,a\tb\n1.wav,edit,c|d; e\n")
+    report = check(name)
+    again = check(f"out/clean/{name}", "again", decisions=os.devnull).utterances
+    assert list(again.transcript) == ["a b", "yes" if between == "|" else "c|d; e", "yes"]
+    if between == "|":
+        assert "cannot hold '|'" in report.findings.set_index("rule").message["unapplied-decision"]
+        with pytest.raises(UsageError, match=r"cannot hold '\|'"):
+            report.decide(2, "edit", transcript="f|g")

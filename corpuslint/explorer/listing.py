@@ -52,7 +52,9 @@ def overview(opened: Opened, name: str) -> dict[str, Any]:
         UNAPPLIED_DECISION,  # those of the file as it is now are listed instead
         _MOST_REMARKS,
     )
-    copies = [each["train_on"] for each in summary["by_input"].values() if each.get("train_on")]
+    copies = [
+        os.path.join(name, each["train_on"]) for each in summary["by_input"].values() if each.get("train_on")
+    ]
     remarks = {
         "Alerts": summary["alerts"],
         "Decisions that have no effect": [

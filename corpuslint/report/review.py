@@ -163,8 +163,8 @@ class Review:
 
     def _refusals(self, state: State, keys: dict[int, Cells], cells: Cells) -> dict[int, str]:
         if cells["action"] == EDIT:
-            damaged = (row for row, each in self._finder.subjects.at(keys).items() if not each.is_editable)
-            return dict.fromkeys(damaged, "The record is damaged or has no text to replace. Mend its input.")
+            subjects = self._finder.subjects.at(keys).items()
+            return {row: why for row, each in subjects if (why := each.against_edit(cells["transcript"]))}
         if cells["action"] != KEEP:
             return {}
         errors, refused = self._errors(tuple(self._summary["settings"]["drop"])), {}

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from corpuslint.model.decisions import EDIT
 from corpuslint.review.sheet import Cells, Decision
-from corpuslint.review.subjects import Subject, Subjects, is_same_audio, text_stamp
+from corpuslint.review.subjects import SHOWN_CHARACTERS, Subject, Subjects, is_same_audio, text_stamp
 from corpuslint.text.characters import visible
 
 _SAME_SECONDS = 0.0051  # a spreadsheet may round to hundredths
-_SHOWN_CHARACTERS = 200
 _AGAIN = "Review the row again, or delete the line."
 
 
@@ -74,7 +73,7 @@ def _file_name(path: str) -> str:
 def _find(decision: Decision, namesakes: _Namesakes) -> Found:
     if not decision.id:
         return Found(problem="It names no id. Delete the line.")
-    name = f"'{decision.id[-_SHOWN_CHARACTERS:]}'"
+    name = f"'{decision.id[-SHOWN_CHARACTERS:]}'"
     if not namesakes.all:
         return Found(problem=f"No row has the id {name}. Delete the line if the row is gone for good.")
     if not (subjects := _with_key(decision, namesakes)):
@@ -109,11 +108,8 @@ def _find(decision: Decision, namesakes: _Namesakes) -> Found:
             return Found((subjects[0].row,), f"The number of rows exactly like {name} has changed. {_AGAIN}")
         subjects = chosen or subjects
     rows = tuple(each.row for each in subjects)
-    if decision.action == EDIT and not all(each.is_editable for each in subjects):
-        return Found(
-            rows, f"The record of {name} is damaged or has no text to replace. Mend it in its input."
-        )
-    return Found(rows)
+    obstacles = (each.against_edit(decision.transcript) for each in subjects if decision.action == EDIT)
+    return Found(rows, next(filter(None, obstacles), ""))
 
 
 class Finder:

@@ -179,7 +179,8 @@ def decision_in(cells: Cells) -> Decision | None:
 
 
 def one_line(text: str) -> str:
-    return " ".join(filter(None, map(str.strip, re.split(r"[\r\n]+", text))))
+    """Many manifests have no way to hold a line break or a tab."""
+    return " ".join(filter(None, map(str.strip, re.split(r"[\t\r\n]+", text))))
 
 
 def write_records(file: TextIO, columns: Sequence[str], records: Iterable[Cells]) -> None:

@@ -19,6 +19,7 @@ from corpuslint.text.spreadsheets import UNSAFE
 
 _MEASURED = ["audio_hash", "audio_checked", "fault", "codec", "samples", "rms_db"]
 _SAME_DECIBELS = 0.01
+SHOWN_CHARACTERS = 200  # of an id
 
 
 class Subject(NamedTuple):
@@ -33,6 +34,16 @@ class Subject(NamedTuple):
     is_editable: bool
     text: str  # a stamp
     audio: str  # a stamp, or nothing if the audio was not decoded
+    separator: str  # of its manifest's cells, if that has no quoting
+
+    def against_edit(self, text: str) -> str:
+        """Why this cannot become its transcript, or nothing."""
+        name = f"'{(self.id or '')[-SHOWN_CHARACTERS:]}'"
+        if not self.is_editable:
+            return f"The record of {name} is damaged or has no text to replace. Mend it in its input."
+        if self.separator and self.separator in text:
+            return f"The text of {name} cannot hold '{self.separator}', which parts its manifest's cells."
+        return ""
 
 
 def text_stamp(text: str | None) -> str:
@@ -121,6 +132,7 @@ class Subjects:
                 is_editable=editable,
                 text=text_stamp(values["transcript"]),
                 audio=stamp,
+                separator="" if input.dialect.get("quoted", True) else input.dialect["delimiter"],
                 **values,
             )
             for position, values, editable, stamp in zip(

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import numbers
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow.compute as pc
 from anyascii import anyascii
 from matplotlib.axes import Axes
+from tqdm import TqdmWarning
 
 from corpuslint.errors import UsageError
 from corpuslint.execute.children import Children
@@ -84,10 +86,12 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
 
 
 def _picture(wav: bytes, words: list[Word]) -> bytes:
-    import librosa
-    from librosa.display import specshow, waveshow
+    # librosa's downloader, which we never use, warns in a notebook that has no widgets.
+    with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+        import librosa
+        from librosa.display import specshow, waveshow
 
-    samples, rate = librosa.load(io.BytesIO(wav), sr=None)
+        samples, rate = librosa.load(io.BytesIO(wav), sr=None)
     samples = librosa.util.fix_length(samples, size=max(len(samples), _WINDOW))
     figure = NotebookFigure(figsize=(8, 3.4), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(1, 2))
