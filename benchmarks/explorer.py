@@ -5,11 +5,22 @@
 ROWS is 1,440,000 by default, for which WORK_DIR needs 3 GB. Nothing else should be running.
 """
 
+import resource
+import shutil
+import statistics
+import subprocess
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
 
 import numpy as np
+import pandas as pd
+import psutil
 from corpora import Corpus
+from playwright.sync_api import sync_playwright
 from processes import corpuslint
 
 _POOL, _ROWS_OF_A_SPEAKER, _CHARACTERS = 2000, 100, 70
@@ -19,6 +30,27 @@ _LETTERS = (
     "αάβγδεέζηήθιίκλμνξοόπρστυύφχψω",
     "abcçdefgğhıijklmnoöprsştuüvyz",
 )
+_PAUSE_SECONDS = 1.5  # as a person takes between two clicks
+_UNTIL_DRAWN = """async () => {
+  do await new Promise(requestAnimationFrame); while (document.body.ariaBusy !== "false");
+}"""
+VIEWS: dict[str, tuple[dict[str, object], Callable[[pd.DataFrame], object]]] = {
+    "filter by rule": (
+        {"rule": "duplicate-audio"},
+        lambda frame: frame[frame.rules.map(lambda rules: "duplicate-audio" in rules)],
+    ),
+    "filter by speaker": ({"speaker": "speaker00123"}, lambda frame: frame[frame.speaker == "speaker00123"]),
+    "filter by a range": ({"duration": "4..6"}, lambda frame: frame[frame.duration.between(4, 6)]),
+    "sort by a measure": ({"sort": "-rms_db"}, lambda frame: frame.sort_values("rms_db")),
+    "sort by transcript": ({"sort": "transcript"}, lambda frame: frame.sort_values("transcript")),
+    "search for a word": ({"q": "ЁЖ"}, lambda frame: frame[frame.transcript.str.contains("ЁЖ", case=False)]),
+    "search, filter and sort": (
+        {"q": "ab", "duration": "3..", "sort": "-id"},
+        lambda frame: frame[
+            frame.transcript.str.contains("ab", case=False) & (frame.duration >= 3)
+        ].sort_values("id"),
+    ),
+}
 
 
 def words_of(letters: str) -> list[str]:
@@ -49,5 +81,85 @@ def large_report(work: Path, rows: int) -> Path:
     return report
 
 
+def _seconds(action: Callable[..., object], *arguments: Any, **options: Any) -> float:
+    start = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - start
+
+
+def _peak_gigabytes(process: psutil.Process) -> float:
+    """Of the server and its decoders, each at its own peak."""
+    statuses = (Path(f"/proc/{each.pid}/status").read_text() for each in (process, *process.children(True)))
+    return sum(int(text.partition("VmHWM:")[2].split()[0]) for text in statuses) * 1024 / 1e9
+
+
+def explorer_seconds(report: Path) -> dict[str, float]:
+    """The browser is open already. Each view is new to the server, and is timed until its rows are drawn."""
+    decisions = report.with_name("explore-decisions.csv")
+    decisions.unlink(missing_ok=True)
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "corpuslint",
+        "explore",
+        report,
+        "--no-browser",
+        "--decisions",
+        decisions,
+    ]
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+
+        def show(query: dict[str, object]) -> None:
+            target = f"{url}&{urlencode(query, doseq=True)}"
+            page.evaluate(
+                "url => { history.pushState(null, '', url); dispatchEvent(new Event('popstate')) }", target
+            )
+            page.evaluate(_UNTIL_DRAWN)
+
+        def press(key: str) -> None:
+            page.keyboard.press(key)
+            page.evaluate(_UNTIL_DRAWN)
+
+        start = time.perf_counter()
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        ) as server:
+            assert server.stdout
+            page.goto(url := server.stdout.readline().strip())
+            page.evaluate(_UNTIL_DRAWN)
+            seconds = {"first screen": time.perf_counter() - start}
+            show({"q": "anything"})
+            seconds["ready to search"] = time.perf_counter() - start
+            for name, (query, _) in VIEWS.items():
+                time.sleep(_PAUSE_SECONDS)
+                seconds[name] = _seconds(show, query)
+                assert page.locator("tbody tr").count(), name
+            show({"severity": "warning", "decision": "undecided"})
+            time.sleep(_PAUSE_SECONDS)
+            seconds["decide, and show the next row"] = statistics.median(
+                _seconds(press, "k") for _ in range(9)
+            )
+            seconds["gigabytes"] = _peak_gigabytes(psutil.Process(server.pid))
+            server.terminate()
+    return seconds
+
+
+def pandas_seconds(report: Path) -> dict[str, float]:
+    """The same views of a frame in memory, without drawing them, and with a search that folds only case."""
+    start = time.perf_counter()
+    frame = pd.read_parquet(report / "utterances.parquet")
+    seconds = {"first screen": time.perf_counter() - start}
+    seconds |= {name: _seconds(view, frame) for name, (_, view) in VIEWS.items()}
+    return seconds | {"gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
+
+
 if __name__ == "__main__":
-    large_report(Path(sys.argv[1]).resolve(), int(sys.argv[2]))
+    (work := Path(sys.argv[1]).resolve()).mkdir(parents=True, exist_ok=True)
+    folder = large_report(work, int(sys.argv[2]) if sys.argv[2:] else 1_440_000)
+    ours, theirs = explorer_seconds(folder), pandas_seconds(folder)
+    print("| | Explorer | pandas | Ratio |\n|---|--:|--:|--:|")
+    for step, value in ours.items():
+        other = f"{theirs[step]:.2f} | {value / theirs[step]:.2f}" if step in theirs else " | "
+        print(f"| {step} | {value:.2f} | {other} |")

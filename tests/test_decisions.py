@@ -298,3 +298,9 @@ def test_a_file_past_the_limit_is_refused():
     os.truncate(decided(), (256 << 20) + 1)
     with pytest.raises(UsageError, match="256 MiB"):
         check_texts("a")
+
+
+def test_a_glob_may_take_in_the_file_of_decisions():
+    spoken("m.csv", ["one", "two"])
+    put("corpuslint-decisions.csv", "id,action\nm0.wav,drop\n")
+    assert list(check(sorted(Path().glob("*.csv"))).utterances.kept) == [False, True]

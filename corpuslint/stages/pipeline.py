@@ -56,7 +56,11 @@ def run_check(
     trainer, reading, running = options.trainer, options.reading, options.running
     decided_in = options.reviewing.decisions
     decisions = Decisions.read(decided_in, reading.encoding) if decided_in else None
-    inputs = find_inputs(paths, reading)
+    # A glob such as *.csv takes in the file of decisions as soon as there is one.
+    others = [
+        path for path in paths if not decided_in or os.path.realpath(path) != os.path.realpath(decided_in)
+    ]
+    inputs = find_inputs(others, reading)
     places = settle_places(options, inputs, chosen)
     inputs[0].notes += places.notes
     is_local = client is None and not running.scheduler
