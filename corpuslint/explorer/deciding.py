@@ -53,6 +53,9 @@ class Desk:
         if self._review:
             self._review.standing()
 
+    def prepare(self) -> None:
+        self._writable().prepare()
+
     def decided(self) -> Decided:
         try:
             rows, unapplied, is_applied, digest = self._writable().standing()

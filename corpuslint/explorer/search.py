@@ -1,9 +1,11 @@
 """Finding rows by name or words, in a folded copy of their text."""
 
+import glob
 import re
 import threading
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from corpuslint.errors import UsageError
 from corpuslint.explorer.folding import folded, folded_column
@@ -12,6 +14,7 @@ from corpuslint.model.arrays import Mask
 
 _SEARCHED = ("id", "speaker", "transcript", "original_transcript", "heard")
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
+_FOLDED = pa.schema({"row": pa.int64(), "text": pa.string()})
 _MOST_CHARACTERS = 500
 _ROWS_AT_ONCE = 1 << 13
 
@@ -32,16 +35,21 @@ class Search:
     def prepare(self) -> None:
         """It takes seconds for a million rows, so it is started ahead of need."""
         columns = ", ".join(name for name in _SEARCHED if name in self._tables.columns)
-        with self._lock, self._tables.cursor() as reading, self._tables.cursor() as writing:
+        with self._lock, self._tables.cursor() as cursor:
             if self._is_ready:
                 return
-            writing.execute("CREATE OR REPLACE TABLE folded (row INTEGER, text VARCHAR)")
-            texts = reading.sql(f"SELECT row, concat_ws(' | ', {columns}) AS text FROM utterances")
-            for batch in texts.to_arrow_reader(_ROWS_AT_ONCE):
-                if self._is_abandoned:
-                    raise UsageError("The report was closed.")
-                rows = pa.table({"row": batch["row"], "text": folded_column(batch["text"])})
-                writing.from_arrow(rows).insert_into("folded")
+            texts = cursor.sql(f"SELECT row, concat_ws(' | ', {columns}) AS text FROM utterances")
+            # On the disk, it costs a search little more than in memory, and no memory.
+            with pq.ParquetWriter(
+                self._tables.folded, _FOLDED, compression="none", use_dictionary=False
+            ) as file:
+                for batch in texts.to_arrow_reader(_ROWS_AT_ONCE):
+                    if self._is_abandoned:
+                        raise UsageError("The report was closed.")
+                    file.write(pa.table([batch["row"], folded_column(batch["text"])], schema=_FOLDED))
+            cursor.read_parquet(glob.escape(self._tables.folded), hive_partitioning=False).create_view(
+                "folded"
+            )
             self._is_ready = True
 
     def abandon(self) -> None:

@@ -79,8 +79,9 @@ class Selector:
             order = np.argsort(self._decisions(decided) * (-1 if view.descending else 1), kind="stable")
         else:
             key = f"{self.tables.quoted(view.sort)} {'DESC' if view.descending else 'ASC'} NULLS LAST"
-            statement = f"SELECT row FROM utterances WHERE {AMONG} ORDER BY {key}, row LIMIT ? OFFSET ?"
-            return self.tables.table(statement, bits(rows), size, view.offset)["row"].to_pylist()
+            among, values = ("true", ()) if rows.all() else (AMONG, (bits(rows),))
+            statement = f"SELECT row FROM utterances WHERE {among} ORDER BY {key}, row LIMIT ? OFFSET ?"
+            return self.tables.table(statement, *values, size, view.offset)["row"].to_pylist()
         return order[rows[order]][view.offset : view.offset + size].tolist()
 
     def fetch(self, rows: list[int], columns: list[str]) -> list[dict[str, Any]]:

@@ -8,7 +8,6 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import pyarrow as pa
 
 from corpuslint.errors import CorpuslintError
@@ -50,8 +49,10 @@ class Opened:
         self._indexing.start()
 
     def _index(self) -> None:
-        with contextlib.suppress(CorpuslintError, duckdb.Error, OSError):  # a search meets it again
+        """Ahead of need. Whatever fails here is met again by the request that needs it."""
+        with contextlib.suppress(Exception):
             self.search.prepare()
+            self.desk.prepare()
 
     def close(self) -> None:
         self.search.abandon()

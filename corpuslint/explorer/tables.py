@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.errors import UsageError
+from corpuslint.execute.resources import default_workers
 from corpuslint.model.arrays import Mask
 from corpuslint.store.evidence import ACCEPTED_FILE, EVIDENCE, MARKS_FILE
 from corpuslint.store.reports import FINDINGS_FILE, UTTERANCES_FILE
@@ -21,8 +22,8 @@ AMONG = "get_bit(?::BLOB::BIT, row::INTEGER) = 1"
 _REQUIRED = {"utterances": UTTERANCES_FILE, "findings": FINDINGS_FILE}
 _OPTIONAL = {"marks": f"{EVIDENCE}/{MARKS_FILE}", "accepted": f"{EVIDENCE}/{ACCEPTED_FILE}"}
 _SETTINGS: dict[str, Any] = {
-    "memory_limit": "480MB",  # what does not fit goes to the temporary folder
-    "threads": 4,
+    "memory_limit": "400MB",  # what does not fit goes to the temporary folder
+    "threads": min(default_workers(), 4),
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "enable_external_file_cache": False,  # the system has one
@@ -39,10 +40,11 @@ class Tables:
     def __init__(self, folder: Path, scratch: Path) -> None:
         names = _REQUIRED | {view: name for view, name in _OPTIONAL.items() if (folder / name).is_file()}
         paths = {view: str(folder / name) for view, name in names.items()}
-        spill = tempfile.mkdtemp(dir=scratch)
+        spill, self.folded = tempfile.mkdtemp(dir=scratch), str(scratch / "folded.parquet")
+        allowed = [*paths.values(), self.folded]
         self._database = database = duckdb.connect(config=_SETTINGS | {"temp_directory": spill})
         database.execute("SET GLOBAL parquet_metadata_cache = true")
-        database.execute("SET allowed_paths = ?", [[*paths.values(), *map(glob.escape, paths.values())]])
+        database.execute("SET allowed_paths = ?", [[*allowed, *map(glob.escape, allowed)]])
         database.execute("SET enable_external_access = false")
         self._views: dict[str, list[str]] = {}
         try:

@@ -77,6 +77,11 @@ class Review:
             self._last = State(digest, sheet, settle(sheet.entries, self._finder, self._names))
         return self._last
 
+    def prepare(self) -> None:
+        """Does now what would slow the first decision down."""
+        self._finder.subjects.called([""])
+        self._errors(tuple(self._summary["settings"]["drop"]))
+
     def standing(self) -> Standing:
         with self._lock, machine_errors(str(self.path)):
             state = self._state()

@@ -94,8 +94,8 @@ def read_sheet(path: str, encoding: str | None = None) -> Sheet:
     return sheet
 
 
-def _is_header(cells: Iterable[str]) -> bool:
-    return {"id", "action"} <= {cell.strip().lower() for cell in cells}
+def _is_header(cells: list[str]) -> bool:
+    return "action" in "".join(cells).lower() and {"id", "action"} <= {cell.strip().lower() for cell in cells}
 
 
 def _header(path: str, lines: list[str]) -> tuple[int, str]:
