@@ -169,6 +169,18 @@ def test_the_view_is_in_the_url(visit, sample):
     assert page.input_value("#search") == ""
 
 
+def test_a_slow_server_is_asked_for_a_search_once(visit):
+    page = visit(check_texts(["one", "two", "two more"]))
+    page.evaluate("""() => {
+      const quick = fetch;
+      fetch = (...parts) => new Promise((go) => setTimeout(go, 300)).then(() => quick(...parts));
+    }""")
+    page.keyboard.press("n")
+    page.fill("#search", "two")
+    press(page, "Enter", "n")
+    assert (listed(page), chosen(page)) == ([1, 2], 2)
+
+
 def test_a_drag_across_a_histogram_filters(visit):
     seconds = [1, 2, 4.5, 5, 9]
     page = visit(

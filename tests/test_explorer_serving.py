@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import http.client
 import json
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -195,6 +197,25 @@ def test_a_file_that_breaks_meanwhile_is_named_and_left_alone(explore):
     assert "merge conflict" in client.get("report")["problem"]
     assert "merge conflict" in client.decide(0, "drop")["error"]
     assert (client.rows(), Path(FILE).read_text()) == ([0], broken)
+
+
+def test_it_stops_while_tabs_are_asking():
+    explorer = check_texts(["one", "two"]).explore()
+    client, answered = Client(explorer.url), threading.Semaphore(0)
+
+    def ask():
+        with contextlib.suppress(OSError, AssertionError, http.client.HTTPException):
+            while True:
+                client.get("facets")
+                answered.release()
+
+    with ThreadPoolExecutor(6) as pool:
+        for _ in range(6):
+            pool.submit(ask)
+        assert all(answered.acquire(timeout=60) for _ in range(20))
+        explorer.stop()
+    with pytest.raises(ConnectionRefusedError):
+        client.get("report")
 
 
 def test_a_notebook_gets_a_link_and_can_stop_it():

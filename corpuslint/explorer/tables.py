@@ -1,7 +1,10 @@
 """The Parquet files of a report as DuckDB views. The database can open no other file."""
 
+import contextlib
 import glob
 import tempfile
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +50,7 @@ class Tables:
         database.execute("SET allowed_paths = ?", [[*allowed, *map(glob.escape, allowed)]])
         database.execute("SET enable_external_access = false")
         self._views: dict[str, list[str]] = {}
+        self._cursors, self._turn = 0, threading.Condition()
         try:
             for view, path in paths.items():
                 file = database.read_parquet(glob.escape(path), file_row_number=True, hive_partitioning=False)
@@ -58,7 +62,10 @@ class Tables:
         self.columns = [name for name in UTTERANCES.names if self.has("utterances", name)]
 
     def close(self) -> None:
-        self._database.close()
+        """Waits for the queries that are under way, as DuckDB refuses to close beneath them."""
+        with self._turn:
+            self._turn.wait_for(lambda: not self._cursors)
+            self._database.close()
 
     def has(self, view: str, column: str) -> bool:
         """The reports of earlier releases lack some."""
@@ -69,11 +76,20 @@ class Tables:
             raise UsageError(f"The report has no column {column!r}.")
         return f'"{column}"'
 
-    def cursor(self) -> duckdb.DuckDBPyConnection:
+    @contextlib.contextmanager
+    def cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
         """Each thread needs its own."""
-        cursor = self._database.cursor()
-        cursor.execute("SET enable_progress_bar = false")
-        return cursor
+        with self._turn:
+            cursor = self._database.cursor()
+            self._cursors += 1
+        try:
+            with cursor:
+                cursor.execute("SET enable_progress_bar = false")
+                yield cursor
+        finally:
+            with self._turn:
+                self._cursors -= 1
+                self._turn.notify_all()
 
     def table(self, statement: str, *parameters: Any) -> pa.Table:
         with self.cursor() as cursor:

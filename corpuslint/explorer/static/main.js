@@ -76,7 +76,9 @@ function onKey(event) {
   if (!event.repeat || (/^(arrow|[np]$)/.test(key) && document.body.ariaBusy !== "true")) KEYS[key]();
 }
 
+let typing;
 function search() {
+  clearTimeout(typing);
   const q = byId("search").value || null;
   if (q !== view().get("q")) filter({ q }, { replace: view().has("q") });
 }
@@ -90,7 +92,6 @@ byId("editor").onsubmit = (event) => {
   decide({ action: "edit", transcript: byId("new-text").value });
 };
 
-let typing;
 byId("search").oninput = () => {
   clearTimeout(typing);
   typing = setTimeout(search, TYPING_PAUSE_MS);
