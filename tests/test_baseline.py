@@ -78,6 +78,15 @@ def test_the_first_run_has_no_baseline_and_says_so():
         week(OLD, baseline="typo")
 
 
+def test_applying_decisions_says_that_it_leaves_the_baseline_aside():
+    week(OLD, output="old")
+    report = read_only("m.csv", baseline="old")
+    report.decide(0, "drop")
+    summary = report.apply_decisions().summary
+    assert (summary["baseline"], summary["exit_status"]) == (None, 1)
+    assert "baseline was not compared" in " ".join(summary["notes"])
+
+
 def test_a_baseline_needs_no_evidence():
     week(OLD, output="old")
     shutil.rmtree("old/evidence")

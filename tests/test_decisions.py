@@ -164,6 +164,30 @@ def test_an_id_that_is_not_enough_needs_a_start_or_a_manifest():
     assert "4 rows have the id 'a.wav'" in unapplied(report)[2]
 
 
+def test_an_end_alone_must_be_that_of_a_row():
+    decided("a.wav,drop,9", "a.wav,drop,1", header="id,action,end")
+    spans = [{"audio_filepath": "a.wav", "offset": at, "duration": 1, "text": "a"} for at in range(2)]
+    report = read_only(jsonl("m.json", spans))
+    assert (actions(report), list(unapplied(report))) == (["drop", ""], [2])
+
+
+@pytest.mark.parametrize("names", [("train.csv", "dev.csv"), ("train/m.csv", "dev/m.csv")])
+def test_a_drop_does_not_pass_to_the_twin_in_another_input(names):
+    leak, other = ((str(clip(f"{name}.wav").resolve()), name) for name in "ab")
+    check([manifest(name, [leak]) for name in names]).decide(0, "drop")
+    moved = check([manifest(f"moved/{name}", [leak]) for name in names[::-1]])
+    assert (actions(moved), unapplied(moved)) == (["", "drop"], {})
+    mended = check([manifest(names[0], [other]), names[1]])
+    assert actions(mended) == ["", ""]
+    assert "not for its twin" in unapplied(mended)[2]
+
+
+def test_a_drop_follows_a_row_that_moves_to_another_input():
+    one, other = ((str(clip(f"{name}.wav")), name) for name in "ab")
+    check([manifest("train.csv", [one]), manifest("dev.csv", [other])]).decide(0, "drop")
+    assert actions(check([manifest("train.csv", [other]), manifest("dev.csv", [one])])) == ["", "drop"]
+
+
 def test_one_of_two_identical_rows_can_be_dropped():
     clip("a.wav")
     check(manifest("m.csv", [("a.wav", "yes")] * 2)).decide(1, "drop")
@@ -256,8 +280,10 @@ CLEAN = "id,action,transcript\n0.wav,drop,\n1.wav,edit,ça va\n"
         "Review of May\n\n ID , Action ,Transcript,Who\n,,,\n0.wav , DROP,,me\n\n1.wav,Edit,ça va\n",
         'transcript,action,id\n,drop,0.wav\n"ça\nva",edit,1.wav',
         "\ufeffid,action\n0.wav,drop\n\ufeffid,transcript,action\n1.wav,ça va,edit\n",
+        'id,action,note\n0.wav,drop,"a\nid,action"\n"id";"action";"transcript"\n1.wav;edit;ça va\n',
+        "Say keep or drop, please\n" + CLEAN,
     ],
-    ids=["semicolons", "unicode text", "typed", "other order", "joined"],
+    ids=["semicolons", "unicode text", "typed", "other order", "joined", "mixed", "advice"],
 )
 def test_the_file_as_people_save_it(content):
     put(FILE, content)
@@ -283,6 +309,8 @@ def test_an_id_that_lost_its_zeros_in_a_spreadsheet_is_found():
         ("id,action,start\n0.wav,drop,soon\n", ":2: start must be a number"),
         ('id,action,note\n0.wav,keep,"open\n1.wav,drop,\n', ":2: this is not valid CSV"),
         ("id,action\n<<<<<<< HEAD\n0.wav,drop\n=======\n>>>>>>> theirs\n", ":2: a merge conflict"),
+        ("0.wav,drop\nid,action\n1.wav,drop\n", ":1: a decision stands above"),
+        ("id,action\n0.wav,drop\n1.wav;drop\n", ":3: its cells are not parted by ','"),
         ("name,verdict\n0.wav,drop\n", "id and action"),
         (CLEAN.encode("cp1252"), ":3: the file is not UTF-8"),
     ],

@@ -79,6 +79,13 @@ def test_a_wrong_decision_is_refused_and_changes_nothing(rows, action, more, wor
     assert everything_in(".") == before
 
 
+@pytest.mark.parametrize("texts", [["a", "b", "c "], ["a", " B\u200b"]])
+def test_a_mask_over_the_findings_is_not_taken_for_rows(texts):
+    report = check_texts(texts)
+    with pytest.raises(UsageError, match=r"findings\[mask\]"):
+        report.decide(report.findings.rule == "stray-whitespace", "drop")
+
+
 def test_rows_that_cannot_be_kept_are_named_and_the_others_recorded():
     with pytest.warns(UserWarning, match="1 row. '1.wav' cannot be kept"):
         check_texts(["a ", ""], drop="stray-whitespace").decide([0, 1], "keep")
@@ -208,6 +215,14 @@ def test_the_sheet_reads_back_as_decisions_and_holds_no_formula():
         (2, "dropped-by-review"),
         (3, "stray-whitespace"),
     ]
+
+
+def test_what_the_sheet_spells_out_is_read_back():
+    check_texts([text := "\u200fone soft\xadly <U+0041> "])
+    printed = cli("report", "out", "--rule", "stray-whitespace", "--format", "csv").stdout
+    assert "\u200f" not in printed
+    put(FILE, printed.replace("0.wav,,", "0.wav,edit,").replace("one", "two"))
+    assert check_texts([text]).utterances.transcript[0] == text.replace("one", "two").strip()
 
 
 def test_the_sheet_says_what_it_leaves_out():

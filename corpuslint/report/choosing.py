@@ -9,7 +9,9 @@ import pandas as pd
 
 from corpuslint.errors import UsageError
 from corpuslint.model.arrays import Mask
+from corpuslint.store.schemas import FINDINGS, UTTERANCES
 
+_ONLY_OF_FINDINGS = set(FINDINGS.names) - set(UTTERANCES.names)
 _CALLER_LEVEL = 2  # so that @name in a query finds the variables of whoever called the report
 
 
@@ -41,6 +43,12 @@ def named_rows(utterances: pd.DataFrame, rows: Any) -> list[int]:
         return [int(row) for row in rows["row"].dropna()]
     names = list(rows) if isinstance(rows, Iterable) and not isinstance(rows, str) else [rows]
     if pd.api.types.infer_dtype(names) == "boolean":
+        # The index of a mask over the findings would pass for some of the rows.
+        if len(names) != len(utterances) or getattr(rows, "name", None) in _ONLY_OF_FINDINGS:
+            raise UsageError(
+                f"The mask must have one boolean for each of the {len(utterances)} utterances. To choose"
+                " among the findings, pass report.findings[mask]."
+            )
         return [int(row) for row in np.flatnonzero(chosen_rows(utterances, rows))]
     ids = utterances["id"][utterances["id"].isin([name for name in names if isinstance(name, str)])]
     rows_of = ids.groupby(ids).groups

@@ -104,6 +104,8 @@ def _workspace(evidence: Evidence, setup: Setup, scratch: Path) -> Workspace:
 def _caveats(original: Evidence, setup: Setup) -> Iterator[str]:
     if absent := _absent_rules(original, setup.rules):
         yield f"Not checked: {', '.join(absent)}, of the first run. Pass custom rules again, as rules=."
+    if original.settings["options"].get("baseline") and not setup.options.reviewing.baseline:
+        yield "The first run's baseline was not compared with again, so every finding counts."
     if setup.options.fixing.fix and not original.settings["options"]["fix"]:
         yield "No audio was converted: that needs a new check with --fix."
 

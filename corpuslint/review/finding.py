@@ -2,8 +2,10 @@
 
 import bisect
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from pathlib import PurePath
 from typing import NamedTuple
 
 from corpuslint.model.decisions import EDIT
@@ -41,6 +43,18 @@ class _Namesakes:
             groups[each._replace(row=0, is_editable=False)].append(each)
         return groups.values()
 
+    def in_several_inputs(self) -> Iterable[tuple[Subject, int]]:
+        """Rows that only their input tells apart, each with the number of its path's last parts that do."""
+        groups = defaultdict(list)
+        for each in self.all:
+            span = () if each.has_own_id else (each.start, each.channel)
+            groups[each.text, each.audio, span].append(each)
+        for group in groups.values():
+            if len(paths := {each.manifest for each in group}) > 1:
+                depths = range(1, max(len(_last_parts(path)) for path in paths) + 1)
+                parts = max(depths, key=lambda depth: len({_last_parts(path, depth) for path in paths}))
+                yield from ((each, parts) for each in group)
+
 
 def _preferring(subjects: list[Subject], distance: Callable[[Subject], float]) -> list[Subject]:
     if len(subjects) < 2:
@@ -55,6 +69,8 @@ def _with_key(decision: Decision, namesakes: _Namesakes) -> list[Subject]:
         # What corpuslint wrote has a start wherever the row has one.
         if start is not None or decision.seen:
             subjects = namesakes.starting_at(start or 0.0)
+        elif end is not None:
+            subjects = [each for each in subjects if abs((each.end or end) - end) <= _SAME_SECONDS]
         if decision.channel is not None:
             subjects = [each for each in subjects if each.channel in (None, decision.channel)]
     if start is not None:
@@ -66,8 +82,8 @@ def _with_key(decision: Decision, namesakes: _Namesakes) -> list[Subject]:
     return subjects
 
 
-def _file_name(path: str) -> str:
-    return os.path.basename(path.rstrip("/"))
+def _last_parts(path: str, count: int = 0) -> tuple[str, ...]:
+    return PurePath(path).parts[-count:]
 
 
 def _find(decision: Decision, namesakes: _Namesakes) -> Found:
@@ -77,7 +93,7 @@ def _find(decision: Decision, namesakes: _Namesakes) -> Found:
     if not namesakes.all:
         return Found(problem=f"No row has the id {name}. Delete the line if the row is gone for good.")
     if not (subjects := _with_key(decision, namesakes)):
-        return Found(problem=f"No row of {name} has its start and channel. {_AGAIN}")
+        return Found(problem=f"No row of {name} has its span and channel. {_AGAIN}")
     seen = dict(part.partition(":")[::2] for part in decision.seen.split())
 
     def changes(subject: Subject) -> list[str]:
@@ -89,7 +105,17 @@ def _find(decision: Decision, namesakes: _Namesakes) -> Found:
 
     if manifest := os.path.normpath(decision.manifest or "") * bool(decision.manifest):
         subjects = _preferring(subjects, lambda each: os.path.normpath(each.manifest) != manifest)
-        subjects = _preferring(subjects, lambda each: _file_name(each.manifest) != _file_name(manifest))
+        subjects = _preferring(
+            subjects, lambda each: _last_parts(each.manifest, 1) != _last_parts(manifest, 1)
+        )
+    # Mending a leak must not pass the drop of the training row on to its held-out twin.
+    if manifest and re.fullmatch("[0-9]{1,4}", seen.get("input", "")):
+        parts = int(seen["input"])
+        own = _last_parts(manifest, parts)
+        if not (subjects := [each for each in subjects if _last_parts(visible(each.manifest), parts) == own]):
+            return Found(
+                problem=f"It was made for {name} in {manifest}, not for its twin in another input. {_AGAIN}"
+            )
     subjects = _preferring(subjects, lambda each: len(changes(each)))
     if changed := changes(subjects[0]):
         what = f"{' and the '.join(changed)} of {name} {'have' if len(changed) > 1 else 'has'}"
@@ -138,6 +164,9 @@ class Finder:
             for twins in (own.twins() if len(own.all) > 1 else ())
             for at, each in enumerate(twins if len(twins) > 1 else (), 1)
         }
+        for own in namesakes.values():
+            for each, parts in own.in_several_inputs() if len(own.all) > 1 else ():
+                copies[each.row] = f"{copies.get(each.row, '')} input:{parts}"
         return {row: _cells(each, copies.get(row, "")) for row, each in subjects.items() if each.id}
 
 

@@ -15,6 +15,7 @@ from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.formats.fields import plain_name
 from corpuslint.formats.textfile import TextFile
 from corpuslint.model.decisions import ACTIONS, EDIT
+from corpuslint.text.characters import restored
 from corpuslint.text.spreadsheets import guarded, unguarded
 
 COLUMNS = ("id", "action", "transcript", "rule", "note", "manifest", "start", "end", "channel", "seen")
@@ -82,8 +83,7 @@ def read_sheet(path: str, encoding: str | None = None) -> Sheet:
             )
     if not any(map(str.strip, lines)):
         return Sheet()
-    start, delimiter = _header(path, lines)
-    sheet = _parsed(path, lines, start, delimiter)
+    sheet = _parsed(path, lines, _header(path, lines))
     for entry in sheet.entries if is_guessed else ():
         text = entry.decision.transcript if entry.decision else ""
         if not text.isascii() or "\\x" in text:
@@ -94,27 +94,46 @@ def read_sheet(path: str, encoding: str | None = None) -> Sheet:
     return sheet
 
 
-def _is_header(cells: list[str]) -> bool:
-    return "action" in "".join(cells).lower() and {"id", "action"} <= {cell.strip().lower() for cell in cells}
-
-
-def _header(path: str, lines: list[str]) -> tuple[int, str]:
-    for index, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
+def _delimiter_if_header(line: str) -> str | None:
+    if "action" in (line := line.lower()):
         for delimiter in _DELIMITERS:
-            if _is_header(line.replace('"', "").split(delimiter)):
-                return index, delimiter
+            if {"id", "action"} <= set(_rough_cells(line, delimiter)):
+                return delimiter
+    return None
+
+
+def _rough_cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in line.replace('"', "").split(delimiter)]
+
+
+def _looks_decided(text: str, names: list[str]) -> bool:
+    place = names.index("action")
+    splits = (_rough_cells(text.lower(), delimiter) for delimiter in _DELIMITERS if delimiter in text)
+    return any(len(cells) > place and cells[place] in ACTIONS for cells in splits)
+
+
+def _header(path: str, lines: list[str]) -> int:
+    for index, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
+        if delimiter := _delimiter_if_header(line):
+            for number, above in enumerate(lines[:index], 1):
+                if _looks_decided(above, _rough_cells(line.lower(), delimiter)):
+                    raise UsageError(
+                        f"{path}:{number}: a decision stands above the header. Move the header up."
+                    )
+            return index
     raise UsageError(f"{path} is no file of decisions: it needs a header with the columns id and action.")
 
 
-def _records(path: str, lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        (line + "\n" for line in lines[start:]), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    line = start + 1
+def _records(path: str, lines: list[str], start: int) -> Iterator[tuple[int, str, list[str]]]:
+    """With their lines and delimiters. Where files were joined, each header sets its own."""
+    line, rest = start + 1, (text + "\n" for text in lines[start:])
     try:
-        for record in reader:
-            yield line, record
-            line = start + reader.line_num + 1
+        while line <= len(lines):
+            if found := _delimiter_if_header(lines[line - 1]):
+                first, delimiter = line, found
+                reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+            yield line, delimiter, next(reader)
+            line = first + reader.line_num
     except csv.Error as error:
         raise UsageError(
             f"{path}:{line}: this is not valid CSV ({error}). Put a cell that starts with a quote in quotes,"
@@ -126,16 +145,20 @@ def _names(header: list[str]) -> list[str]:
     names = [plain_name(cell) if plain_name(cell) in COLUMNS else cell.strip() for cell in header]
     if twice := next((name for name in COLUMNS if names.count(name) > 1), None):
         raise _Fault(f"two columns are called '{twice}'. Rename one.")
+    if not {"id", "action"} <= set(names):
+        raise _Fault("the header has id or action inside the quotes of another cell.")
     return [name if name and name not in names[:at] else f"column {at + 1}" for at, name in enumerate(names)]
 
 
-def _parsed(path: str, lines: list[str], start: int, delimiter: str) -> Sheet:
+def _parsed(path: str, lines: list[str], start: int) -> Sheet:
     names, columns, entries = list[str](), dict[str, None](), list[Entry]()
-    for line, record in _records(path, lines, start, delimiter):
+    for line, delimiter, record in _records(path, lines, start):
         try:
-            if _is_header(record):  # again, where files were joined
+            if _delimiter_if_header(lines[line - 1]):
                 names = _names(record)
                 columns |= dict.fromkeys(names)
+            elif record and _looks_decided(record[0], names) and len(record) < len(names):
+                raise _Fault(f"its cells are not parted by '{delimiter}', as those of its header are.")
             elif any(cell.strip() for cell in record[len(names) :]):
                 raise _Fault(f"it has more cells than the header. Put a text with '{delimiter}' in quotes.")
             elif cells := {name: unguarded(c) for name, c in zip(names, record, strict=False) if c.strip()}:
@@ -167,7 +190,7 @@ def decision_in(cells: Cells) -> Decision | None:
     return Decision(
         cells.get("id", ""),
         action,
-        one_line(cells["transcript"]) if action == EDIT else "",
+        one_line(restored(cells["transcript"])) if action == EDIT else "",
         tuple(re.findall(r"[^\s,;]+", cells.get("rule", "").lower())),
         cells.get("note", "").strip(),
         cells.get("manifest", "").strip(),

@@ -86,3 +86,13 @@ def visible(text: str) -> str:
     if _PLAIN.fullmatch(text):
         return text
     return "".join(f"<{code_point(each)}>" if _acts_on_its_surroundings(each) else each for each in text)
+
+
+def restored(text: str) -> str:
+    """The text that `visible` spelt out."""
+
+    def character(spelt: re.Match[str]) -> str:
+        own = chr(int(spelt[1], 16))
+        return own if _acts_on_its_surroundings(own) and unicodedata.category(own) != "Cs" else spelt[0]
+
+    return re.sub(r"<U\+([0-9A-F]{4,5})>", character, text)
