@@ -36,14 +36,28 @@ class _Namesakes:
         first = bisect.bisect_left(self._starts, start - _SAME_SECONDS)
         return self._by_start[first : bisect.bisect_right(self._starts, start + _SAME_SECONDS)]
 
-    def twins(self) -> Iterable[list[Subject]]:
+    def stamps(self) -> dict[int, str]:
+        """By row, what `seen` must add to tell it from the others."""
+        if len(self.all) < 2:
+            return {}
+        stamps = {
+            each.row: f" copy:{at}/{len(twins)}"
+            for twins in self._twins()
+            if len(twins) > 1
+            for at, each in enumerate(twins, 1)
+        }
+        for each, parts in self._in_several_inputs():
+            stamps[each.row] = f"{stamps.get(each.row, '')} input:{parts}"
+        return stamps
+
+    def _twins(self) -> Iterable[list[Subject]]:
         """Groups of rows that nothing tells apart but their order."""
         groups = defaultdict(list)
         for each in self.all:
             groups[each._replace(row=0, is_editable=False)].append(each)
         return groups.values()
 
-    def in_several_inputs(self) -> Iterable[tuple[Subject, int]]:
+    def _in_several_inputs(self) -> Iterable[tuple[Subject, int]]:
         """Rows that only their input tells apart, each with the number of its path's last parts that do."""
         groups = defaultdict(list)
         for each in self.all:
@@ -158,22 +172,14 @@ class Finder:
         """Nothing for a row without an id."""
         subjects = self.subjects.at(rows)
         namesakes = self._namesakes(each.id for each in subjects.values() if each.id)
-        copies = {
-            each.row: f" copy:{at}/{len(twins)}"
-            for own in namesakes.values()
-            for twins in (own.twins() if len(own.all) > 1 else ())
-            for at, each in enumerate(twins if len(twins) > 1 else (), 1)
-        }
-        for own in namesakes.values():
-            for each, parts in own.in_several_inputs() if len(own.all) > 1 else ():
-                copies[each.row] = f"{copies.get(each.row, '')} input:{parts}"
-        return {row: _cells(each, copies.get(row, "")) for row, each in subjects.items() if each.id}
+        stamps = {row: stamp for own in namesakes.values() for row, stamp in own.stamps().items()}
+        return {row: _cells(each, stamps.get(row, "")) for row, each in subjects.items() if each.id}
 
 
-def _cells(subject: Subject, copy: str) -> Cells:
+def _cells(subject: Subject, stamps: str) -> Cells:
     numbers = {name: getattr(subject, name) for name in ("start", "end", "channel")}
     return {
         "id": visible(subject.id or ""),
         "manifest": visible(subject.manifest),
-        "seen": f"text:{subject.text}" + f" audio:{subject.audio}" * bool(subject.audio) + copy,
+        "seen": f"text:{subject.text}" + f" audio:{subject.audio}" * bool(subject.audio) + stamps,
     } | {name: f"{value:.6f}".rstrip("0").rstrip(".") for name, value in numbers.items() if value is not None}

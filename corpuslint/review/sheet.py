@@ -124,15 +124,15 @@ def _header(path: str, lines: list[str]) -> int:
     raise UsageError(f"{path} is no file of decisions: it needs a header with the columns id and action.")
 
 
-def _records(path: str, lines: list[str], start: int) -> Iterator[tuple[int, str, list[str]]]:
-    """With their lines and delimiters. Where files were joined, each header sets its own."""
+def _records(path: str, lines: list[str], start: int) -> Iterator[tuple[int, str, bool, list[str]]]:
+    """With line, delimiter and whether it is a header. In joined files, each header sets its delimiter."""
     line, rest = start + 1, (text + "\n" for text in lines[start:])
     try:
         while line <= len(lines):
             if found := _delimiter_if_header(lines[line - 1]):
                 first, delimiter = line, found
                 reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
-            yield line, delimiter, next(reader)
+            yield line, delimiter, bool(found), next(reader)
             line = first + reader.line_num
     except csv.Error as error:
         raise UsageError(
@@ -152,12 +152,12 @@ def _names(header: list[str]) -> list[str]:
 
 def _parsed(path: str, lines: list[str], start: int) -> Sheet:
     names, columns, entries = list[str](), dict[str, None](), list[Entry]()
-    for line, delimiter, record in _records(path, lines, start):
+    for line, delimiter, is_header, record in _records(path, lines, start):
         try:
-            if _delimiter_if_header(lines[line - 1]):
+            if is_header:
                 names = _names(record)
                 columns |= dict.fromkeys(names)
-            elif record and _looks_decided(record[0], names) and len(record) < len(names):
+            elif 0 < len(record) < len(names) and _looks_decided(record[0], names):
                 raise _Fault(f"its cells are not parted by '{delimiter}', as those of its header are.")
             elif any(cell.strip() for cell in record[len(names) :]):
                 raise _Fault(f"it has more cells than the header. Put a text with '{delimiter}' in quotes.")
