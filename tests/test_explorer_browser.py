@@ -217,15 +217,57 @@ def test_a_clip_plays_and_seeks_under_its_axes(visit):
     assert page.locator(".wave canvas").count()
 
 
-def test_copies_play_side_by_side_and_one_at_a_time(visit):
+@pytest.fixture
+def copies(visit):
+    """A row beside its copy. Their players loop, so that no clip ends under a slow test."""
     rows = [(clip(name, 60 * 16000, seed=1), "yes") for name in ("a.wav", "b.wav")]
-    page = visit(check(manifest("m.csv", rows)), "&rule=duplicate-audio")
-    players = page.locator("audio")
-    expect(players).to_have_count(2)
+    page = visit(check(manifest("m.csv", rows)), "&rule=duplicate-audio&row=1")
+    expect(page.locator("audio")).to_have_count(2)
+    page.evaluate("addEventListener('play', ({target}) => (target.loop = true), true)")
+    return page
+
+
+def sounding(page):
+    """Whether each player plays, once one of them has got under way."""
+    page.wait_for_function(
+        "() => [...document.querySelectorAll('audio')].some((each) => !each.paused && each.currentTime > 0)"
+    )
+    return page.locator("audio").evaluate_all("all => all.map((each) => !each.paused)")
+
+
+def test_copies_play_side_by_side_and_one_at_a_time(copies):
+    players = copies.locator("audio")
     assert players.first.bounding_box()["y"] == players.last.bounding_box()["y"]
-    press(page, "Space", "o")
-    expect(players.first).to_have_js_property("paused", True)
-    expect(players.last).to_have_js_property("paused", False)
+    press(copies, "Space")
+    assert sounding(copies) == [True, False]
+    press(copies, "o")
+    assert sounding(copies) == [False, True]
+    players.first.evaluate("audio => audio.play()")  # as its own button does
+    assert sounding(copies) == [True, False]
+
+
+def test_of_two_copies_started_in_one_moment_the_later_plays(copies):
+    typed = "key => document.body.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true}))"
+    copies.evaluate(f"[' ', 'o'].forEach({typed})")
+    assert sounding(settled(copies)) == [False, True]
+
+
+@pytest.mark.parametrize("arrivals", [(0, 1), (1, 0)])
+def test_the_copy_asked_for_last_plays_whichever_is_decoded_first(copies, arrivals):
+    copies.evaluate("""() => {
+      const quick = fetch;
+      window.held = [];
+      fetch = async (...parts) => {
+        if (`${parts[0]}`.includes("/waveform")) await new Promise((go) => held.push(go));
+        return quick(...parts);
+      };
+    }""")
+    copies.click("text=Go to this row")
+    press(copies, "Space", "o")
+    for drawn, player in enumerate(arrivals, 1):
+        copies.evaluate(f"held[{player}]()")
+        expect(copies.locator("audio")).to_have_count(drawn)
+    assert sounding(copies) == [False, True]
 
 
 def test_corpus_text_stays_text(visit):

@@ -113,6 +113,16 @@ def test_a_player_says_when_it_is_cut_short_and_stops_the_others(page):
     ]
 
 
+def test_two_players_started_in_one_moment_do_not_stop_each_other(page):
+    page.click("h1")
+    playing = page.locator("#quiet-audio audio").evaluate_all("""async (all) => {
+      await Promise.allSettled(all.map((each) => Object.assign(each, { loop: true }).play()));
+      return all.map((each) => !each.paused);
+    }""")
+    assert len(playing) > 1
+    assert sum(playing) == 1
+
+
 def test_nothing_overflows_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

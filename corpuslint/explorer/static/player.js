@@ -5,6 +5,7 @@ import { fill, make } from "./dom.js";
 const cspNonce = document.querySelector("meta[name=style-nonce]").content;
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const WAVE_HEIGHT = 64;
+const openPlayers = new Set();
 
 // The least of 1, 2 and 5 times a power of ten that is at least this.
 function rounded(value) {
@@ -37,20 +38,22 @@ export class Player {
     Object.assign(this, { clip, words });
     this.element = make("div", { className: "player" }, make("p", { className: "quiet" }, "Decoding…"));
     this.audio = make("audio", { controls: true, preload: "auto" });
-    this.audio.onplay = () => document.querySelectorAll("audio").forEach((each) => each === this.audio || each.pause());
+    // For its own button. The event comes late, when another player may have taken over.
+    this.audio.onplay = () => this.audio.paused || this.stopOthers();
+    openPlayers.add(this);
   }
 
   async load() {
     const path = `rows/${this.clip.row}`;
     const wave = await get(`${path}/waveform`).catch((error) => ({ unplayable: error.message }));
-    if (this.isClosed) return;
+    if (!openPlayers.has(this)) return;
     if (wave.unplayable) {
       fill(this.element, make("p", { className: "quiet" }, `Nothing to play: ${wave.unplayable}`));
       return;
     }
     this.audio.src = address(`${path}/audio.wav`);
     this.draw(wave, address(`${path}/spectrogram.png`));
-    if (this.startsAtOnce) this.toggle();
+    if (this.startsAtOnce) this.start();
   }
 
   draw({ seconds, rate, peaks }, spectrogram) {
@@ -87,15 +90,29 @@ export class Player {
     dark.addEventListener("change", this.recolour);
   }
 
+  start() {
+    this.stopOthers();
+    this.startsAtOnce = !this.surfer;
+    if (this.surfer) this.audio.play().catch(() => {}); // the next row may cut it off as it starts
+  }
+
+  stop() {
+    this.startsAtOnce = false;
+    this.audio.pause();
+  }
+
+  stopOthers() {
+    for (const each of openPlayers) if (each !== this) each.stop();
+  }
+
   toggle() {
-    if (!this.surfer) this.startsAtOnce = !this.startsAtOnce;
-    else if (this.audio.paused) this.audio.play().catch(() => {}); // the next row may cut it off as it starts
-    else this.audio.pause();
+    if (this.startsAtOnce || !this.audio.paused) this.stop();
+    else this.start();
   }
 
   close() {
-    this.isClosed = true;
-    this.audio.pause();
+    openPlayers.delete(this);
+    this.stop();
     dark.removeEventListener("change", this.recolour);
     this.surfer?.destroy();
     this.audio.removeAttribute("src");
