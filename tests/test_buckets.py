@@ -183,6 +183,60 @@ def test_oddly_written_secrets_stay_out_of_the_report_and_in_the_copy(url):
     assert not [text for text in texts_in("out") if "SECRET" in text]
 
 
+RUNS = [
+    ["http://me:SECRET@host/a.wav"],
+    ["http://host/a.wav", "http://me:OTHER@elsewhere/b.wav"],
+    ["http://you:THIRD@host/a.wav"],
+    ["http://host/a.wav"],
+]
+
+
+def check_urls(urls, name, output):
+    return read_only(put(name, "path,text\n" + "".join(f"{url},yes\n" for url in urls)), output=output)
+
+
+def paths_in(copy):
+    return [row["path"] for row in read_csv(copy)]
+
+
+def test_the_password_of_an_earlier_run_stays_out_of_the_copy():
+    for urls in RUNS:
+        report = check_urls(urls, "m.csv", "out")
+        assert paths_in("out/clean/m.csv") == urls
+        assert paths_in(report.rejudge("again").directory / "clean/m.csv") == urls
+
+
+def test_each_report_keeps_the_passwords_of_its_own_run():
+    reports = [check_urls(urls, f"{at}.csv", f"out{at}") for at, urls in enumerate(RUNS)]
+    for at, (report, urls) in enumerate(zip(reports, RUNS, strict=True)):
+        twice = report.rejudge().rejudge("again")
+        assert paths_in(f"again/clean/{at}.csv") == urls
+        assert [paths_in(each) for each in twice.write_clean("kept", "chosen")] == [urls]
+
+
+def test_a_signature_opens_audio_for_its_own_run_and_report_alone(bucket, explore):
+    clip("d/a.wav", 8000)
+    bucket.upload("d")
+    bucket.trouble = lambda method, key, query: None if "Signature=SECRET" in query else 403
+    url = f"{bucket.address}/bucket/d/a.wav"
+    signed = check(manifest("m.csv", [(f"{url}?X-Amz-Signature=SECRET", "yes")]), allow_remote=True)
+    with pytest.raises(corpuslint.RunError, match="403"):
+        check(manifest("bare.csv", [(url, "yes")]), "other", allow_remote=True)
+    assert explore(signed, allow_remote=True).get("rows/0/waveform")["seconds"] == 0.5
+
+
+def test_a_signed_manifest_serves_every_use_of_its_report(bucket):
+    signed = f"{bucket.address}/bucket/d/{{}}?X-Amz-Signature=SECRET".format
+    clip("d/a.wav", rate=8000), clip("d/b.wav")
+    put("d/m.csv", f"path,text\n{signed('a.wav')},yes\n{signed('b.wav')},quiz\n")
+    bucket.upload("d")
+    bucket.trouble = lambda method, key, query: None if "Signature=SECRET" in query else 403
+    report = check(signed("m.csv"), allow_remote=True, profile="wav2vec2", no_html=False)
+    assert "<audio" in Path("out/report.html").read_text()
+    assert [paths_in(each) for each in report.write_clean("kept", "chosen")] == [[signed("b.wav")]]
+    assert "LETTER Q" in cli("alphabet", signed("m.csv")).stdout
+
+
 def test_a_missing_package_is_named_with_its_extra():
     put("hidden/s3fs.py", "raise ImportError('no s3fs')")
     result = cli("check", "s3://bucket/d", env={"PYTHONPATH": ":".join(["hidden", *sys.path])})

@@ -137,6 +137,7 @@ def test_flags_override_the_config_file():
     ("line", "words"),
     [
         ("run-commands = true", "cannot be set in a file"),
+        ("allow-remote = true", "cannot be set in a file"),
         ('scheduler = "x"', "cannot be set in a file"),
         ("sample-rat = 1", "Did you mean 'sample-rate'"),
         ('to = "nemoo"', "corpuslint.toml: 'to' must be one of deepspeech, huggingface, kaldi"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -10,9 +11,11 @@ from pathlib import Path
 import distributed
 import pandas as pd
 import pytest
-from builders import SAMPLES, check, cli, put, spoken
+from builders import SAMPLES, check, cli, clip, everything_in, jsonl, put, spoken
 from test_run import many_clips, opened, wait_for
+from test_same_verdicts import every_form, made
 
+import corpuslint
 from corpuslint import RunError
 
 
@@ -36,7 +39,7 @@ class Cluster:
         self.address = json.loads(Path("scheduler.json").read_text())["address"]
         self.client = distributed.Client(self.address, set_as_default=False)
 
-    def _start(self, role, *arguments, **environment):
+    def _start(self, role, *arguments, folder=".", **environment):
         command = [
             sys.executable,
             "-m",
@@ -47,7 +50,7 @@ class Cluster:
             *arguments,
         ]
         self.processes.append(
-            subprocess.Popen(command, env=os.environ | environment, stderr=subprocess.DEVNULL)
+            subprocess.Popen(command, cwd=folder, env=os.environ | environment, stderr=subprocess.DEVNULL)
         )
         return self.processes[-1]
 
@@ -105,6 +108,90 @@ def test_a_killed_worker_loses_nothing(cluster):
     report = check(many_clips("stall.wav"), client=cluster.client)
     thread.join()
     pd.testing.assert_frame_equal(report.utterances, check("m.csv", "local").utterances)
+
+
+def outputs(report):
+    """All that a run writes for its user. A gzip header holds the time."""
+    files = {path: data for path, data in everything_in("out/clean").items() if path.suffix != ".gz"}
+    summary = {key: value for key, value in report.summary.items() if key not in ("decoded", "cached")}
+    tables = [
+        Path("out", name).read_bytes() for name in ("utterances.parquet", "findings.parquet", "rejected.csv")
+    ]
+    return files, summary, tables
+
+
+@pytest.mark.parametrize("to", [None, "kaldi", "nemo", "lhotse"])
+def test_workers_in_another_folder_judge_and_render_every_form(cluster, monkeypatch, to):
+    os.mkdir("elsewhere")
+    cluster.add_worker(folder="elsewhere")
+    faults = [None, "cut", "rate", "no text", None]
+    inputs = every_form([made(at, 16000 + at, "Ab, c", fault, "wav") for at, fault in enumerate(faults)])
+    options = {
+        "alphabet": "en",
+        "unsafe_fixes": True,
+        "output_paths": "relative",
+        "profile": "wav2vec2",
+        "to": to,
+    }
+    local = outputs(check(inputs, **options))
+    for name in ("repair.with_labels", "judge.run_row_rules", "write.decide"):
+        monkeypatch.setattr(f"corpuslint.stages.{name}", None)  # so this process can do none of it
+    assert outputs(check(inputs, client=cluster.client, no_cache=True, **options)) == local
+
+
+def test_only_a_run_with_a_password_is_judged_on_the_client(cluster, monkeypatch):
+    cluster.add_worker()
+    url = "http://me:SECRET@host/a.wav"
+    check(put("urls.csv", f"path,text\n{url},yes\n"), client=cluster.client, depth="manifest")
+    assert url in Path("out/clean/urls.csv").read_text()
+    monkeypatch.setattr("corpuslint.stages.write.decide", None)
+    assert list(check(spoken("m.csv", ["a", ""]), client=cluster.client).utterances.kept) == [True, False]
+
+
+def test_paths_beside_a_manifest_are_found_though_a_worker_cannot_see_them(cluster):
+    cluster.add_worker(NO_MOUNT_OF="a.rttm")
+    put("meta/a.rttm", "")
+    record = {"audio_filepath": os.path.abspath(clip("a.wav")), "duration": 1, "text": "a"}
+    check(jsonl("meta/m.json", [record | {"rttm_filepath": "a.rttm"}]), client=cluster.client)
+    assert json.loads(Path("out/clean/m.json").read_text())["rttm_filepath"] == "../../meta/a.rttm"
+
+
+def test_tokenizers_and_listening_reach_the_workers(cluster):
+    cluster.add_worker()
+    put(
+        "vocab.json", json.dumps({token: id for id, token in enumerate(["<pad>", "<unk>", "|", *"abcdefgh"])})
+    )
+    arguments = spoken("m.csv", ["abc", "xyz", "a b"]), "out"
+    options = {"tokenizer": "vocab.json", "profile": "wav2vec2", "depth": "listen"}
+    report = check(*arguments, client=cluster.client, **options)
+    assert list(report.utterances.kept) == [True, False, True]
+    assert outputs(report) == outputs(check(*arguments, **options))
+
+
+def test_a_custom_rule_runs_where_it_was_written(cluster):
+    cluster.add_worker()
+    seen = []
+
+    @corpuslint.rule(severity="warning")
+    def watched(rows):
+        """It says b."""
+        seen.append(threading.Lock())
+        return rows.transcript == "b"
+
+    report = check(spoken("m.csv", ["a", "b"]), client=cluster.client, rules=[watched])
+    assert ["watched" in rules for rules in report.utterances.rules] == [False, True]
+    assert seen
+
+
+@pytest.mark.parametrize("file", ["measured-00001", "repaired-00002", "drafts-00001", "parquet"])
+def test_a_worker_killed_while_judging_or_writing_loses_nothing(cluster, monkeypatch, file):
+    monkeypatch.setattr("corpuslint.model.rows._BATCH_ROWS", 2)
+    workers = [cluster.add_worker(DIE_WRITING=file) for _ in range(2)]
+    path = spoken("m.csv", ["a", "B", "", "c  d", "e", "f 1", "g"])
+    survived = outputs(check(path, client=cluster.client, alphabet="en", fix=True))
+    assert sorted(worker.poll() or 0 for worker in workers) == [-signal.SIGKILL, 0]
+    assert not list(Path("out").rglob("*.part"))
+    assert survived == outputs(check(path, alphabet="en", fix=True))
 
 
 def test_a_worker_that_cannot_see_the_corpus_is_an_error(cluster):

@@ -1,10 +1,11 @@
 """`compare` finds the same rows in two runs, whatever their position and their manifest's name."""
 
 import itertools
+import json
 import shutil
 
 import pytest
-from builders import check, clip, data_dir, jsonl, manifest, put, read_only
+from builders import check, cli, clip, data_dir, jsonl, manifest, put, read_only
 
 SPANS = [
     {"audio_filepath": "long.wav", "offset": offset, "duration": 1, "text": text}
@@ -90,3 +91,11 @@ def test_a_report_that_was_loaded_still_compares_after_a_later_run_replaced_it()
     before = read_only(jsonl("m.json", SPANS))
     assert len(before.utterances) + len(before.findings) == 5
     assert changes(before, read_only(jsonl("m.json", SPANS[:0:-1]))) == (0, 0, 2, 0, 0)
+
+
+def test_whole_numbers_stay_whole_in_json_beside_a_row_that_lacks_them():
+    clip("a.wav", 16000)
+    check(manifest("m.csv", [("a.wav", "yes"), ("absent.wav", "no")]), "before")
+    check("m.csv", "after", max_duration=0.5)
+    (row,) = json.loads(cli("compare", "before", "after", "--format", "json").stdout)["dropped"]
+    assert {type(row[name]) for name in ("samples", "frames", "labels", "frames_needed")} == {int}

@@ -25,8 +25,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpuslint.execute.decoding import Decoder
-from corpuslint.model.facts import AudioFacts
+from corpuslint.execute.tasks import answer_schema, table_of
 from corpuslint.probes import all_probes
+from corpuslint.stages.measure import audio_survey
 
 COUNT = 93_094
 SOUND = noise(COUNT)
@@ -215,6 +216,6 @@ def test_any_damage_gives_a_measurement_or_a_fault(data, edits, length):
     for position, patch in edits:
         damaged[position : position + len(patch)] = patch
     measurer = Decoder(lambda: None, *all_probes())
-    ((fields,),) = measurer.finish([measurer.work(str(put("a", bytes(damaged[:length]))))])
-    result = AudioFacts(*fields[: len(AudioFacts._fields)])
-    assert result.fault or result.samples > 0
+    answers = measurer.finish([measurer.work(str(put("a", bytes(damaged[:length]))))])
+    (result,) = table_of(answer_schema(audio_survey("listen")), answers).to_pylist()
+    assert result["fault"] or result["samples"] > 0

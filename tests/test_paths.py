@@ -46,6 +46,16 @@ def test_copies_resolve_from_where_they_lie(style, absolute):
     assert [Path("link/out/clean", path).resolve() for path in written] == files
 
 
+def test_a_link_is_followed_anew_in_each_run():
+    path = manifest("m.csv", [("latest/../a.wav", "a")])
+    for release in ("v1", "v2"):
+        os.makedirs(f"{release}/lists")
+        audio = clip(f"{release}/a.wav").resolve()
+        os.symlink(f"{release}/lists", "latest")
+        assert list(check(path).utterances.audio) == [str(audio)]
+        os.unlink("latest")
+
+
 def test_colliding_names_get_their_parent_folders():
     inputs = [
         manifest(path, []) for path in ("x/en/train.csv", "x/ru/train.csv", "y/ru/train.csv", "x/dev.csv")

@@ -10,6 +10,7 @@ from corpuslint.errors import UsageError, machine_errors
 from corpuslint.execute.children import Children
 from corpuslint.execute.resources import default_workers
 from corpuslint.model.surveys import BY_DEPTH
+from corpuslint.model.vault import using_vault
 from corpuslint.settings.config import resolve_options
 from corpuslint.settings.values import Expected, Text, converted
 
@@ -30,7 +31,7 @@ def check(
     """Lint manifests and corpus folders, and write a report and clean copies to `output`.
 
     `options` are those of `corpuslint check` in snake case, and override the config file. `rules`
-    adds your own; `client` runs the decoding on a `dask.distributed` cluster.
+    adds your own; `client` runs the decoding and the built-in rules on a `dask.distributed` cluster.
 
     Bad data gives findings. Raises UsageError for a bad option or an unusable input, RunError when
     the machine fails, and BrokenRuleError when a rule does.
@@ -44,7 +45,7 @@ def check(
     except Expected:
         raise UsageError(f"'inputs' must be a path or a list of paths, not {inputs!r}.") from None
     workers = settled.running.workers or default_workers()
-    with machine_errors(settled.running.output), contextlib.closing(Children()) as children:
+    with machine_errors(settled.running.output), using_vault({}), contextlib.closing(Children()) as children:
         if settled.reading.depth in BY_DEPTH and client is None and not settled.running.scheduler:
             children.start_one(BY_DEPTH[settled.reading.depth])  # so that its imports overlap with ours
         from corpuslint.report.finishing import finisher

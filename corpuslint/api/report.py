@@ -202,7 +202,7 @@ class Report:
         browser: bool = False,
         allow_remote: bool = False,
     ) -> "Explorer":
-        """Start the explorer in the background. The result shows as a link, and has `url` and `stop()`."""
+        """Start the explorer in the background. It shows as a link, and has `url`, `wait()` and `stop()`."""
         from corpuslint.explorer import start
 
         explorer = start(

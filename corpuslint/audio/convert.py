@@ -18,7 +18,7 @@ from corpuslint.audio.recording import decode, header_of
 from corpuslint.model.facts import AudioFault, Converted, Fault
 from corpuslint.model.locations import Conversion, Target
 from corpuslint.model.surveys import Worker
-from corpuslint.sources import open_location
+from corpuslint.sources import expect_jobs, open_location
 from corpuslint.sources.blob import Heartbeat
 
 _IN_MEMORY_BYTES = 1 << 23
@@ -125,6 +125,9 @@ class _ClipWriter:
 class Converter(Worker):
     def __init__(self, beat: Heartbeat) -> None:
         self._beat = beat
+
+    def expect(self, items: list[Conversion]) -> None:
+        expect_jobs(items, self._beat)
 
     def work(self, conversion: Conversion) -> list[Converted]:
         job, targets = conversion

@@ -96,7 +96,7 @@ def _unpack(data: bytes | memoryview, codec: str, width: int, big_endian: bool) 
     return samples if size == 2 else samples.astype(np.float32) / np.float32(2**31)
 
 
-class _ForwardOnly(soundfile.SoundFile):
+class ForwardOnly(soundfile.SoundFile):
     def seekable(self) -> bool:
         # soundfile otherwise seeks after every read, which restarts the mp3 decoder.
         return False
@@ -119,9 +119,12 @@ class SndfileDecoder:
 
     def _open(self) -> soundfile.SoundFile:
         try:
-            return _ForwardOnly(self._blob.for_decoder())
+            return self._sound_file()
         except soundfile.LibsndfileError as error:
             raise DecodeError(error.error_string) from None
+
+    def _sound_file(self) -> soundfile.SoundFile:
+        return ForwardOnly(self._blob.for_decoder())
 
     def blocks(self) -> Iterator[Block]:
         short = self.header.codec in _SHORT_CODECS
@@ -160,7 +163,7 @@ def soundfile_seconds(blob: Blob, header: Header, reads: bool) -> float:
     path = blob.own_path() if header.container == "mp3" else None
     by_name = path and path.lower().endswith(".mp3")
     try:
-        with _ForwardOnly(os.fsencode(path) if path and by_name else blob.for_decoder()) as file:
+        with ForwardOnly(os.fsencode(path) if path and by_name else blob.for_decoder()) as file:
             if file.frames >= _UNKNOWN_LENGTH:
                 return 0.0
             left, step = file.frames if reads else 0, _BLOCK_SAMPLES // file.channels

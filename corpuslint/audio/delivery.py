@@ -1,7 +1,9 @@
 """The arithmetic of a command: what comes out for a given source, without running it."""
 
+import functools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.limits import FASTEST_SPEED, MOST_HOURS, require_plausible
@@ -12,6 +14,8 @@ from corpuslint.model.locations import View
 
 _WRITTEN_AS_WAV = {"pcm_s8": "pcm_u8", "pcm_s12": "pcm_s16", "pcm_s20": "pcm_s24"}
 _MOST_GAIN = 1e9  # by which every sample is clipped
+_LEADING_TAG, _STALE_DATA_SIZE = Quirk.LEADING_TAG.value, Quirk.STALE_DATA_SIZE.value
+_refusal = functools.lru_cache(maxsize=64)(refusal)
 
 
 @dataclass(slots=True)
@@ -45,10 +49,12 @@ class Delivery:
 
     def apply(self, step: effects.Step) -> None:
         match step:
-            case effects.Reads(containers, codec):
-                self._reads(containers, codec)
             case effects.Opens():
                 self._opens(step)
+            case effects.Write():
+                self._write(step.container, step.codec, step.rounding)
+            case effects.Reads(containers, codec):
+                self._reads(containers, codec)
             case effects.Needs(channels):
                 self._needs(channels)
             case effects.Pick(channel):
@@ -73,8 +79,6 @@ class Delivery:
                 self._declared(hertz, channels)
             case effects.Round() if math.isfinite(self.samples):
                 self.samples = math.floor(round(self.samples, 8) + 0.5)
-            case effects.Write(container, codec, rounding):
-                self._write(container, codec, rounding)
 
     def _reads(self, containers: str, codec: str | None) -> None:
         if self.container not in containers.split() or codec not in (None, self.codec):
@@ -83,11 +87,11 @@ class Delivery:
             )
 
     def _opens(self, step: effects.Opens) -> None:
-        quirks = self.quirks | Quirk.LEADING_TAG.value * self.tagged
-        if why := refusal(step, self.container, self.codec, quirks, self.joined):
+        quirks = self.quirks | _LEADING_TAG * self.tagged
+        if why := _refusal(step, self.container, self.codec, quirks, self.joined):
             raise AudioFault(Fault.UNREADABLE, f"{why}. Change its command, or convert the file")
         # Every program stops at a stale size, so that quirk lives on in what it writes.
-        self.quirks &= Quirk.STALE_DATA_SIZE.value
+        self.quirks &= _STALE_DATA_SIZE
         if step.program == "flac" and not self.has_length:
             self.quirks |= Quirk.ZERO_DATA_SIZE.value
 
@@ -152,6 +156,22 @@ class Delivery:
 
     def source_seconds(self, sample: float) -> float:
         return min(self.source_offset + sample / self.sample_rate * self.speed, self.source_limit)
+
+
+def planned(header: Header, view: View, samples: float = 0) -> Delivery:
+    """As `deliver` before the length is known. Most files of a corpus share the result, so change nothing."""
+    return _planned(
+        view, samples, header.container, header.codec, header.sample_rate, header.channels, header.quirks,
+        header.joined, header.tagged, header.needs_ffmpeg,
+    )  # fmt: skip
+
+
+@functools.lru_cache(maxsize=64)
+def _planned(
+    view: View, samples: float, container: str, codec: str, rate: int, channels: int, *rest: Any
+) -> Delivery:
+    flags = dict(zip(("quirks", "joined", "tagged", "needs_ffmpeg"), rest, strict=True))
+    return deliver(Header(container, codec, rate, channels, **flags), samples, view)
 
 
 def deliver(header: Header, samples: float, view: View) -> Delivery:

@@ -8,7 +8,7 @@ from corpuslint.audio.recording import ask_soundfile, completed_header, header_o
 from corpuslint.model.facts import AudioFacts, AudioFault, Fault
 from corpuslint.model.locations import COMMAND, WHOLE, Job, View, job_of
 from corpuslint.model.surveys import Worker
-from corpuslint.sources import open_location, remote
+from corpuslint.sources import expect_jobs, open_location
 from corpuslint.sources.blob import Blob, Heartbeat
 
 _HEADER_BYTES = 4096
@@ -19,7 +19,7 @@ class HeaderReader(Worker):
         self._beat = beat
 
     def expect(self, items: list[str | Job]) -> None:
-        remote.expect(items, _HEADER_BYTES)
+        expect_jobs(items, self._beat, _HEADER_BYTES)
 
     def work(self, item: str | Job, held: Blob | None = None) -> list[AudioFacts]:
         job, header = job_of(item), None

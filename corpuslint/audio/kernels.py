@@ -14,19 +14,21 @@ from numpy.typing import NDArray
 F = TypeVar("F", bound=Callable[..., Any])
 Samples = NDArray[np.int16]
 SAMPLES = "Array(int16, 1, 'C', readonly=True)"  # their type in a signature
+Bounds = NDArray[np.int64]  # a row for each clip: where it starts and stops among the samples
 
-_uncompiled: list[tuple[Any, str, bool]] = []
+_uncompiled: list[tuple[Any, str, bool, bool]] = []
 _helpers: list[Any] = []
 
 
-def kernel(signature: str, listens: bool = False) -> Callable[[F], F]:
+def kernel(signature: str, listens: bool = False, allocates: bool = True) -> Callable[[F], F]:
     """For a function at the top of a module, which is replaced there by its compiled form.
 
-    `listens` is for those that only the depth `listen` needs, so that no other waits for them.
+    `listens` is for those that only the depth `listen` needs, so that no other waits for them. One that
+    makes no array is quicker with `allocates=False`, which spares it the counting of references.
     """
 
     def note(function: F) -> F:
-        _uncompiled.append((function, signature, listens))
+        _uncompiled.append((function, signature, listens, allocates))
         return function
 
     return note
@@ -38,19 +40,36 @@ def helper(function: F) -> F:
     return function
 
 
+def compiled(compiler: Any, signature: Any, function: Any, **options: Any) -> Any:
+    try:
+        return compiler(signature, cache=True, **options)(function)
+    except RuntimeError:  # nowhere to cache: a read-only install and no home
+        return compiler(signature, **options)(function)
+
+
 def compile_kernels(listening: bool = False) -> None:
     import numba.extending
+    from numba.cpython.unsafe import numbers
 
+    if leading_zeros in _helpers:
+        _helpers.remove(leading_zeros)
+        numba.extending.overload(leading_zeros)(
+            lambda value: lambda value: np.int64(numbers.leading_zeros(value))
+        )
     while _helpers:
         numba.extending.register_jitable(forceinline=True)(_helpers.pop())
     for waiting in [each for each in _uncompiled if listening or not each[2]]:
+        function, signature, _, allocates = waiting
+        function.__globals__[function.__name__] = compiled(
+            numba.njit, signature, function, nogil=True, _nrt=allocates
+        )
         _uncompiled.remove(waiting)
-        function, signature, _ = waiting
-        try:
-            compiled = numba.njit(signature, cache=True, nogil=True)(function)
-        except RuntimeError:  # nowhere to cache: a read-only install and no home
-            compiled = numba.njit(signature, nogil=True)(function)
-        function.__globals__[function.__name__] = compiled
+
+
+@helper
+def leading_zeros(value: np.uint64) -> int:
+    """One instruction, once compiled."""
+    return 64 - int(value).bit_length()
 
 
 @helper
@@ -70,7 +89,7 @@ def rounded(floats: NDArray[np.float32]) -> Samples:
     return samples
 
 
-@kernel("void(Array(float32, 1, 'C', readonly=True), int16[::1])")
+@kernel("void(Array(float32, 1, 'C', readonly=True), int16[::1])", allocates=False)
 def _round(floats: NDArray[np.float32], out: Samples) -> None:
     for i in range(len(floats)):
         finite = abs(floats[i]) < np.float32(math.inf)

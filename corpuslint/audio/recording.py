@@ -1,5 +1,6 @@
 """Decoding one recording once for all its views, with the first decoder that reads the whole of it."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple
@@ -17,10 +18,11 @@ from corpuslint.audio.decoders import (
     soundfile_seconds,
 )
 from corpuslint.audio.ffmpeg import FfmpegDecoder, ffmpeg_header
+from corpuslint.audio.flawless import FlawlessFlac, FlawlessMp3
 from corpuslint.audio.limits import most_samples, require_plausible, too_much_audio
-from corpuslint.audio.routing import S, SinkMaker, Spans, Whole
+from corpuslint.audio.routing import S, SinkMaker, Spans, Whole, is_whole
 from corpuslint.model.facts import AudioFault, Fault, Quirk
-from corpuslint.model.locations import WHOLE, Decoding, View
+from corpuslint.model.locations import Decoding, View
 from corpuslint.sources.blob import Blob
 
 _DECODERS_DIFFER_SECONDS = 0.08  # in how much of a lossy codec's padding they keep
@@ -114,12 +116,14 @@ def ask_soundfile(blob: Blob, header: Header, samples: int | None, reads: bool) 
 def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S]) -> Decoded[S]:
     if header.pcm:
         blob = blob.part(header.start)
-        if views == WHOLE and (samples := buffered_pcm(blob, header)) is not None:
+        if is_whole(header, views) and (samples := buffered_pcm(blob, header)) is not None:
             sink = make_sink(0, header, header.channels or 1)  # the usual case, without the routing
             sink.add(samples)
             sink.close()
             return Decoded(header, len(samples) // (header.channels or 1), [sink], header.damage)
         return _route(blob, PcmDecoder(blob, header), views, make_sink)[0]
+    if flawless := _as_flawless(blob, header, views, make_sink):
+        return flawless
     attempts: list[_Attempt[S]] = []
     failures: list[_Failure] = []
     for decoder in _decoders(blob, header, failures):
@@ -136,6 +140,20 @@ def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkM
     best = max(attempts, key=lambda attempt: attempt.decoded.samples)
     best.decoded.damage = header.damage or _decoding_damage(best, attempts[0].decoder)
     return best.decoded
+
+
+def _as_flawless(
+    blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S]
+) -> Decoded[S] | None:
+    for short_cut in (FlawlessFlac, FlawlessMp3):
+        if short_cut.suits(blob, header):
+            with contextlib.suppress(DecodeError):
+                decoder = short_cut(blob, replace(header))
+                _require_within_limits(blob, decoder.header)
+                decoded, failure = _route(blob, decoder, views, make_sink)
+                if failure is None and header.samples in (None, decoded.samples):
+                    return decoded
+    return None
 
 
 def _decoding_damage(furthest: _Attempt[S], first: _Decoder) -> Damage:
@@ -168,7 +186,7 @@ def _route(
 ) -> tuple[Decoded[S], DecodeError | None]:
     header = decoder.header
     assert header.sample_rate and header.channels
-    router = Whole(header, make_sink) if views == WHOLE else Spans(header, views, make_sink)
+    router = Whole(header, make_sink) if is_whole(header, views) else Spans(header, views, make_sink)
     most = most_samples(header.sample_rate, header.channels, blob.size)
     samples, failure = 0, None
     try:

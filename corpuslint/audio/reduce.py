@@ -13,7 +13,7 @@ from corpuslint.model.copies import LOW_RATE, MOST_COMPARED, Reduced
 from corpuslint.model.facts import AudioFault
 from corpuslint.model.locations import Job, job_of
 from corpuslint.model.surveys import Worker
-from corpuslint.sources import open_location, remote
+from corpuslint.sources import expect_jobs, open_location
 from corpuslint.sources.blob import Heartbeat
 
 
@@ -46,7 +46,7 @@ class Reducer(Worker):
         self._beat = beat
 
     def expect(self, items: list[Any]) -> None:
-        remote.expect(items)
+        expect_jobs(items, self._beat)
 
     def work(self, item: str | Job) -> list[Reduced]:
         job = job_of(item)

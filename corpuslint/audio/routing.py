@@ -1,6 +1,5 @@
 """Handing each view of a recording the samples that belong to it, as the blocks are decoded."""
 
-import contextlib
 import math
 from collections.abc import Callable
 from typing import Generic, Protocol, TypeVar
@@ -9,9 +8,9 @@ import numpy as np
 
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
-from corpuslint.audio.delivery import deliver
+from corpuslint.audio.delivery import planned
 from corpuslint.model.facts import AudioFault
-from corpuslint.model.locations import View
+from corpuslint.model.locations import WHOLE, View
 
 
 class Sink(Protocol):
@@ -78,11 +77,21 @@ class Spans(Generic[S]):
         return [self._sinks[index] for index in range(len(self._spans))]
 
 
+def is_whole(header: Header, views: tuple[View, ...]) -> bool:
+    """Whether there is one view, and it needs every sample."""
+    return views == WHOLE or (len(views) == 1 and source_span(header, views[0]) == (0, math.inf, None))
+
+
 def source_span(header: Header, view: View) -> tuple[int, float, int | None]:
     """The first and last source sample of a view, and its channel."""
     assert header.sample_rate
-    with contextlib.suppress(AudioFault):  # reported when the view is described
-        delivery = deliver(header, math.inf, view)
-        first, last = (delivery.source_seconds(bound) * header.sample_rate for bound in delivery.bounds(view))
-        return round(first), round(last) if math.isfinite(last) else last, delivery.source_channel
-    return 0, 0, None
+    try:
+        delivery = planned(header, view, math.inf)
+    except AudioFault:  # reported when the view is described
+        return 0, 0, None
+    start, end = delivery.bounds(view)
+    first, last = (
+        delivery.source_seconds(start) * header.sample_rate,
+        delivery.source_seconds(end) * header.sample_rate,
+    )
+    return round(first), round(last) if math.isfinite(last) else last, delivery.source_channel

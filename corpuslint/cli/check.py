@@ -1,4 +1,5 @@
 import gc
+import sys
 from typing import Any
 
 import click
@@ -18,6 +19,7 @@ def command(inputs: tuple[str, ...], **flags: Any) -> int:
     Hugging Face, LibriSpeech, clips beside text files), or shards (tar, Parquet, Arrow) as a folder, a glob
     or 'train-{000..127}.tar'. It may be a URL.
     """
+    _keep_arrow_from_loading_pandas()
     from corpuslint.api.check import check
     from corpuslint.settings.config import resolve_options
 
@@ -31,3 +33,20 @@ def command(inputs: tuple[str, ...], **flags: Any) -> int:
     else:
         print_summary(report, settled.running.output)
     return int(report.summary["exit_status"])
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _keep_arrow_from_loading_pandas() -> None:
+    """It looks for pandas at its first array, which takes a quarter of a short run, and then only at need."""
+    import pyarrow
+
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        pyarrow.array([])
+    finally:
+        sys.meta_path.remove(finder)

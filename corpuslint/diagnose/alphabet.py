@@ -8,6 +8,7 @@ from corpuslint.formats.inputs import find_inputs
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import read_input
 from corpuslint.model.arrays import Array, map_where, present
+from corpuslint.model.vault import using_vault
 from corpuslint.settings.options import Options, Reading
 from corpuslint.text.casing import count_i_letters, is_turkic
 from corpuslint.text.census import Census
@@ -40,10 +41,11 @@ def count_characters(paths: Sequence[str], options: Options) -> tuple[Counter[st
     """The counts after any --normalize, the files read, and the number of rows that could not be."""
     reading, steps = options.replaced(train=(), held_out=(), no_wav=True).reading, options.fixing.normalize
     counts: Counter[str] = Counter()
-    inputs, skipped = find_inputs(paths, reading), 0
-    for input in inputs:
-        normalizer = _normalizer(input, reading, steps)
-        for texts, unread in _transcripts(input, reading):
-            counts.update(Census(map_where(texts, present(texts), normalizer) if steps else texts).counts)
-            skipped += unread
+    with using_vault({}):
+        inputs, skipped = find_inputs(paths, reading), 0
+        for input in inputs:
+            normalizer = _normalizer(input, reading, steps)
+            for texts, unread in _transcripts(input, reading):
+                counts.update(Census(map_where(texts, present(texts), normalizer) if steps else texts).counts)
+                skipped += unread
     return counts, [path for input in inputs for path in input.digests], skipped

@@ -1,5 +1,6 @@
 """What a row rule gets: some rows of one input, as columns, and what they are judged by."""
 
+import copy
 import functools
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -56,6 +57,7 @@ class Batch:
         self.labels, self.policy, self.norms = context.labels, context.policy, context.norms
         self.errors: dict[str, Mask] = {}  # of the rules that have run
         self.found: dict[str, list[Positions]] = {}  # likewise, with warnings
+        self.needs_messages = True
         self._characters = characters
 
     def __len__(self) -> int:
@@ -84,6 +86,12 @@ class Batch:
         batch = Batch(declared(BATCH_COLUMNS, len(self), by_name(self.table) | dict(values)), self.context)
         if "census" in vars(self) and "transcript" not in values:
             batch.census = self.census
+        return batch
+
+    def for_verdicts(self) -> "Batch":
+        """The same batch, for a caller who asks only which rows are at fault. A rule may leave out why."""
+        batch = copy.copy(self)
+        batch.census, batch.needs_messages = self.census, False
         return batch
 
     def failed(self, *rules: str) -> Mask:

@@ -1,7 +1,8 @@
 """All that one input is judged by, besides its rows."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,6 +29,10 @@ class Context:
     lexicon: pa.Array | None = None
     norms: Norms = field(default_factory=Norms)
     turkic: bool = False  # whether the input's language pairs I with ı; known only where case may change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what it has cached, which a cluster's worker makes anew."""
+        return Context, tuple(getattr(self, each.name) for each in fields(self))
 
     @property
     def format(self) -> Format:

@@ -13,19 +13,8 @@ from corpuslint.copies.links import Copies
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.formats.reading import HELD_OUT, TRAIN
-from corpuslint.model.arrays import (
-    Keys,
-    Mask,
-    Numbers,
-    Positions,
-    flat,
-    groups,
-    integers,
-    is_blank,
-    keys,
-    mask,
-    mix,
-)
+from corpuslint.model.arrays import Keys, Mask, Numbers, Positions, flat, integers, is_blank, mask
+from corpuslint.model.keys import firsts, keys, mix, positions_in
 from corpuslint.text.captions import repeated_words
 from corpuslint.text.characters import is_punctuation
 
@@ -48,14 +37,14 @@ class Matches(NamedTuple):
     message: str
     values: dict[str, NDArray[Any]] | None = None  # for further fields of the message, one for each row
 
-    def narrowed(self, wanted: Mask) -> "Matches":
+    def narrowed(self, wanted: Mask | slice) -> "Matches":
         rows, others = self.rows[wanted], self.others[wanted]
         values = {field: column[wanted] for field, column in (self.values or {}).items()}
         return Matches(rows, others, self.message, values)
 
 
 class BatchKeys(NamedTuple):
-    columns: dict[str, NDArray[Any]]
+    columns: dict[str, NDArray[Any]]  # but for those that are all zeros, which then take no memory
     edges: list[str]  # the first and the last text, to compare with those of the neighbouring batches
     files: pa.DictionaryArray | None  # where its input has several
 
@@ -99,7 +88,8 @@ def corpus_keys(batch: Batch) -> BatchKeys:
     if batch.options.reading.listens:
         columns |= {"file": integers(batch["source_file"]), "effects": keys(batch["source_effects"])}
     files = None if is_blank(batch["file"]) else flat(batch["file"]).dictionary_encode()
-    return BatchKeys(columns, [texts[0].as_py(), texts[-1].as_py()], files)
+    filled = {name: values for name, values in columns.items() if values.any()}
+    return BatchKeys(filled, [texts[0].as_py(), texts[-1].as_py()], files)
 
 
 class Corpus:
@@ -135,6 +125,8 @@ class Corpus:
 
     def files_of(self, rows: Positions) -> pa.Array:
         """Null where a row's input is one file."""
+        if not self._files:
+            return pa.nulls(len(rows), pa.string())
         found = np.full(len(rows), None, object)
         for start, files in self._files:
             if (inside := (rows >= start) & (rows < start + len(files))).any():
@@ -151,7 +143,7 @@ class Corpus:
     @functools.cached_property
     def is_span(self) -> Mask:
         """Rows of a recording that is cut into several."""
-        return np.isin(self["place"], self["place"][(self["start"] > 0) & (self["place"] != 0)])
+        return positions_in(self["place"][(self["start"] > 0) & (self["place"] != 0)], self["place"]) >= 0
 
     def audio_key(self) -> tuple[Keys, Mask]:
         """The samples where they were decoded, else the place; and the surviving rows that have either."""
@@ -181,8 +173,7 @@ def furthest_so_far(ends: Numbers) -> Positions:
 
 def first_with_same(key: Keys, rows: Positions) -> Positions:
     """For each of `rows`, the first of them that has its key."""
-    first, group = groups(key[rows])
-    return rows[first[group]]
+    return rows[firsts(key[rows])]
 
 
 def repeats(key: Keys, among: Mask, message: str, preferred: Mask | None = None) -> Matches:
@@ -201,8 +192,7 @@ def partners(key: Keys, among: Mask, other_key: Keys, others: Mask) -> Positions
     found = np.full(len(key), -1)
     candidates = np.flatnonzero(others & (other_key != 0))
     if len(candidates):
-        distinct, first = np.unique(other_key[candidates], return_index=True)
         rows = np.flatnonzero(among)
-        at = np.minimum(np.searchsorted(distinct, key[rows]), len(distinct) - 1)
-        found[rows] = np.where(distinct[at] == key[rows], candidates[first[at]], -1)
+        at = positions_in(other_key[candidates], key[rows])
+        found[rows] = np.where(at >= 0, candidates[at], -1)
     return found

@@ -9,30 +9,44 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
-from corpuslint.engine.fixes.text import mender
+from corpuslint.engine.fixes.text import mended
 from corpuslint.model.arrays import Mask, Positions, map_distinct, replace_at
-from corpuslint.text.census import Census
+from corpuslint.text.census import SPACE, Census
 from corpuslint.text.characters import describe
-from corpuslint.text.forms import nfc
+from corpuslint.text.forms import may_differ_from_nfc, nfc
 from corpuslint.text.punctuation import inseparable_marks, is_strippable
+from corpuslint.text.stripping import inner_marks
 
 _OTHER_FIXES = ("invisible-character", "unnormalized-text", "compatibility-letter", "mixed-script")
 _BY_HAND = "Add it to the labels, or respell the text."
 
 
+def _marked(census: Census, *positions: Positions) -> Mask:
+    """For each character of the census, whether it is at one of these positions."""
+    is_marked = np.zeros(len(census.codes), bool)
+    for each in positions:
+        is_marked[each] = True
+    return is_marked
+
+
 def _inseparable(census: Census, marks: Positions) -> Mask:
     """Which of these marks belong to a word, a number or a marker. None does that ends a word."""
-    rows = census.rows_of(marks)
-    following = census.codes[np.minimum(marks + 1, len(census.codes) - 1)]
-    rows = np.unique(rows[(marks + 1 < census.offsets[rows + 1]) & (following != ord(" "))])
+    suspect = census.rows_with(marks[census.neighbours(marks)[1] != SPACE])
+    if not suspect.any():
+        return np.zeros(len(marks), bool)
+    inner, unsure = inner_marks(census)
+    rows = np.flatnonzero(suspect & unsure)
     texts = zip(census.offsets[rows].tolist(), census.texts.take(rows).to_pylist(), strict=True)
-    return np.isin(marks, [start + at for start, text in texts for at in inseparable_marks(text)])
+    others = np.array([start + at for start, text in texts for at in inseparable_marks(text)], np.intp)
+    return _marked(census, inner[~unsure[census.rows_of(inner)]], others)[marks]
 
 
 def _beyond_any_fix(census: Census, context: Context, lacking: Positions) -> Positions:
     positions = census.among(lacking, context.respeller.cannot_respell)
-    marks = census.among(positions, is_strippable)
-    return positions[~np.isin(positions, marks[~_inseparable(census, marks)])]
+    is_mark = census.passing(census.codes[positions], is_strippable)
+    stays = ~is_mark
+    stays[is_mark] = _inseparable(census, positions[is_mark])
+    return positions[stays]
 
 
 def to_blame(census: Census, context: Context, lacking: Positions) -> Positions:
@@ -45,7 +59,7 @@ def to_blame(census: Census, context: Context, lacking: Positions) -> Positions:
         if fixing.unsafe_fixes
         else census.among(lacking, context.respeller.cannot_respell)
     )
-    return lacking[np.isin(lacking, blamed) | ~census.rows_with(blamed)[census.rows_of(lacking)]]
+    return lacking[_marked(census, blamed)[lacking] | ~census.rows_with(blamed)[census.rows_of(lacking)]]
 
 
 def advice(batch: Batch, lacking: Positions, rows: Positions) -> pa.Array:
@@ -68,7 +82,7 @@ def advice(batch: Batch, lacking: Positions, rows: Positions) -> pa.Array:
     )
     # Only a trial can tell where other fixes take part, or where a mark may have to become a space.
     doubtful = np.flatnonzero((batch.reported(*_OTHER_FIXES)[rows] | context.lacks(" ")) & ~is_foreign)
-    tried = list(map(_trial(context), census.texts.take(rows[doubtful]).to_pylist())) if len(doubtful) else []
+    tried = _trial(Census(census.texts.take(rows[doubtful])), context) if len(doubtful) else []
     flags = pc.if_else(pc.is_null(hopeless), _flags(census, context, lacking, rows), None)
     return pc.coalesce(replace_at(flags, doubtful, tried), hopeless, _BY_HAND)
 
@@ -111,7 +125,8 @@ def _with_punctuation(context: Context) -> str:
     return ",".join(dict.fromkeys((*context.options.fixing.normalize, "punctuation")))
 
 
-def _trial(context: Context) -> Callable[[str], str | None]:
+def _trial(census: Census, context: Context) -> list[str | None]:
+    """For each text, the first flags that make it fit."""
     options = context.options
     steps = _with_punctuation(context)
     remedies = {
@@ -119,16 +134,15 @@ def _trial(context: Context) -> Callable[[str], str | None]:
         f"--fix with --normalize {steps} fixes it.": options.replaced(fix=True, normalize=steps.split(",")),
         "--unsafe-fixes mends it.": options.replaced(unsafe_fixes=True),
     }
-    menders = {
-        hint.removeprefix("--fix with " * options.fixing.fix): mender(replace(context, options=changed))
-        for hint, changed in remedies.items()
-    }
-
-    def fits(text: str) -> bool:
-        return not any(map(context.lacks, set(text)))
-
-    def hint(text: str) -> str | None:
-        found = next((hint for hint, mend in menders.items() if fits(mend(text))), None)
-        return "Unicode form NFC fixes it: pass --fix." if found and fits(nfc(text)) else found
-
-    return hint
+    hints = np.full(len(census.texts), None, object)
+    pending = np.ones(len(hints), bool)
+    for hint, changed in remedies.items():
+        texts = mended(census.narrowed(pending), replace(context, options=changed))
+        helped = np.flatnonzero(pending)[~Census(texts).holds(context.lacks)]
+        hints[helped], pending[helped] = hint.removeprefix("--fix with " * options.fixing.fix), False
+    may_fit = may_differ_from_nfc(census) | ~census.holds(context.lacks)
+    rows = np.flatnonzero(~pending & may_fit)
+    for row, text in zip(rows, census.texts.take(rows).to_pylist(), strict=True):
+        if not any(map(context.lacks, set(nfc(text)))):
+            hints[row] = "Unicode form NFC fixes it: pass --fix."
+    return list(hints)

@@ -1,5 +1,6 @@
 """What a rule is. Listing, `--select`, the report and the reference page all derive from this."""
 
+import importlib
 import inspect
 import re
 from collections.abc import Callable, Iterable
@@ -51,6 +52,12 @@ class Rule:
     def default_severity(self) -> str:
         return ERROR if self.severity == BY_PROFILE else self.severity
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A built-in rule goes to a cluster by its name."""
+        if DECLARED.get(self.name) is not self:
+            return Rule, tuple(vars(self).values())
+        return _built_in, (self.name,)
+
     def also(self, check: Check) -> Check:
         """Decorates one more check of this rule, such as the part that only one format needs."""
         self.checks.append(check)
@@ -60,6 +67,11 @@ class Rule:
 FAMILIES: dict[str, Family] = {}
 CUSTOM = Family("custom", position=1000)
 DECLARED: dict[str, Rule] = {}
+
+
+def _built_in(name: str) -> Rule:
+    importlib.import_module("corpuslint.rules")
+    return DECLARED[name]
 
 
 def described(function: Check, name: str | None, family: Family, severity: str, **fields: Any) -> Rule:

@@ -1,77 +1,86 @@
 """The answers to a survey. The worker's own columns and each probe's are cached apart."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from corpuslint.execute.versions import probe_version, worker_version
-from corpuslint.model.arrays import (
-    Array,
-    Keys,
-    Mask,
-    Numbers,
-    Positions,
-    by_name,
-    conform,
-    integers,
-    mask,
-    nullable,
-    schema_of,
-    taken,
-)
+from corpuslint.model.arrays import Array, Keys, Mask, Positions, conform, mask, present, schema_of
 from corpuslint.model.columns import Columns, columns_of
+from corpuslint.model.keys import positions_in
 from corpuslint.model.surveys import Survey
 from corpuslint.probes import all_probes
-from corpuslint.store.cache import CACHE_KEYS, Cache
+from corpuslint.store.cache import CACHE_KEYS, Cache, Draft
+from corpuslint.store.parcels import PLACE, Parcel, unpacked
+from corpuslint.store.spool import read_table
+
+Send = Callable[[pa.Table, Positions, Positions], None]  # as `Post.send`
+
+
+class Lookup:
+    """Remembers its last result, since the groups of a survey are usually cached alike."""
+
+    def __init__(self, wanted: Mask) -> None:
+        self._wanted = wanted
+        self._last: tuple[Keys, Keys, Positions, Positions] | None = None
+
+    def __call__(self, known: Keys, keys: Keys) -> tuple[Positions, Positions]:
+        """Places in `known`, ascending, and the rows that want each."""
+        if not self._last or self._last[1] is not keys or not np.array_equal(self._last[0], known):
+            self._last = None
+            places = positions_in(known, keys)
+            rows = np.flatnonzero(self._wanted & (places >= 0))
+            rows = rows[np.argsort(places[rows], kind="stable")]
+            self._last = known, keys, places[rows], rows
+        return self._last[2:]
 
 
 class ColumnGroup:
-    """Columns that are cached together. `index` has each row's place among their values, or -1."""
+    """Columns that are cached together."""
 
     def __init__(self, name: str, columns: Columns, version: str, cache_folder: Path | None) -> None:
-        self._names = [column.name for column in columns]
-        self._schema = pa.unify_schemas([CACHE_KEYS, schema_of(columns)])
-        self._cache = Cache(cache_folder, name, version, self._schema) if cache_folder else None
-        self._tables: list[pa.Table] = []
-        self._length = 0
-        self.index: Positions = np.empty(0, np.intp)
+        self.schema = schema_of(columns)
+        self._stored = pa.unify_schemas([CACHE_KEYS, self.schema])
+        self._cache = Cache(cache_folder, name, version, self._stored) if cache_folder else None
 
-    def prime(self, answers: dict[str, Array]) -> None:
-        """Caches what was measured before any row asked for it."""
-        assert self._cache
-        table = conform(self._schema, len(answers["key"]), answers)
-        self._cache.add(table.filter(mask(table["cacheable"])))
+    def look_up(self, keys: Keys, find: Lookup, send: Send) -> Mask:
+        """Sends what the cache has for these keys, one file at a time, and returns which rows that was."""
+        found = np.zeros(len(keys), bool)
+        if self._cache and (known := [table["key"].to_numpy().copy() for table in self._cache.tables()]):
+            starts = np.cumsum([0, *map(len, known)])
+            places, rows = find(np.concatenate(known), keys)
+            cuts = np.searchsorted(places, starts)
+            for number in np.flatnonzero(np.diff(cuts)).tolist():
+                if (table := self._cache.table_at(number)) is not None:
+                    own = slice(*cuts[number : number + 2])
+                    send(table.select(self.schema.names), places[own] - starts[number], rows[own])
+                    found[rows[own]] = True
+        return found
 
-    def look_up(self, keys: Keys, wanted: Mask, like: "ColumnGroup") -> None:
-        """`like` has done so already, and has usually been cached along with this group."""
-        self._tables = [self._cache.load() if self._cache else self._schema.empty_table()]
-        self._length, known = len(self._tables[0]), self._tables[0]["key"]
-        if like is not self and known.equals(like._tables[0]["key"]):
-            self.index = like.index.copy()
-        else:
-            self.index = np.where(wanted, _positions_in(known, keys), -1).astype(np.int32)
-
-    def add(self, rows: Positions, answers: dict[str, Array]) -> None:
-        """Each of `answers` has a value for each of these rows."""
-        table = conform(self._schema, len(rows), answers)
+    def add(self, answers: dict[str, Array]) -> None:
         if self._cache:
-            worth_keeping = mask(table["cacheable"]) & (self.index[rows] < 0)
-            self._cache.add(table if worth_keeping.all() else table.filter(worth_keeping))
-        self.index[rows] = self._length + np.arange(len(rows))
-        self._tables.append(table)
-        self._length += len(rows)
+            self._cache.add(self._worth_keeping(answers, True))
 
-    def close(self) -> None:
+    def drafted(self, folder: Path, answers: dict[str, Array], is_new: Mask) -> Draft | None:
+        if self._cache and len(table := self._worth_keeping(answers, is_new)):
+            return self._cache.drafted(folder, table)
+        return None
+
+    def adopt(self, draft: Draft | None) -> None:
+        if self._cache and draft:
+            self._cache.adopt(draft)
+
+    def _worth_keeping(self, answers: dict[str, Array], is_new: Mask | bool) -> pa.Table:
+        table = conform(self._stored, len(answers["key"]), answers)
+        rows = mask(table["cacheable"]) & is_new
+        return table if rows.all() else table.filter(rows)
+
+    def close(self, was_primed: bool = False) -> None:
         if self._cache:
-            self._cache.compact(pa.concat_tables(self._tables))
-        self._tables = [pa.concat_tables(self._tables).select(self._names).combine_chunks()]
-
-    def of_rows(self, span: slice) -> dict[str, Array]:
-        index = self.index[span]
-        return by_name(taken(self._tables[0], pa.array(index, mask=index < 0)))
+            self._cache.compact(was_primed)
 
 
 def column_groups(survey: Survey, cache_folder: Path | None) -> dict[str | None, ColumnGroup]:
@@ -88,19 +97,28 @@ def column_groups(survey: Survey, cache_folder: Path | None) -> dict[str | None,
     return groups
 
 
-def _positions_in(known: Array, wanted: Keys) -> Positions:
-    if len(known) == len(wanted) and np.array_equal(known.to_numpy(), wanted):
-        return np.arange(len(wanted))  # the usual rerun
-    return integers(pc.index_in(pa.array(wanted), known), -1)
+class Delivery(NamedTuple):
+    """The answers for one batch. Any worker can put them together."""
+
+    number: int
+    status: str  # the path of what `stat` said of each row's file
+    parcels: list[Parcel]
+
+    def columns(self, schemas: list[pa.Schema]) -> dict[str, Array]:
+        status, tables = read_table(self.status), [parcel.opened() for parcel in self.parcels]
+        no_file = np.flatnonzero(present(status["fault"]))
+        unanswered = {PLACE: no_file, "cacheable": np.zeros(len(no_file), bool)}
+        tables.append(
+            pa.table({name: status[name].take(no_file) for name in ("fault", "detail")} | unanswered)
+        )
+        columns = {"file_size": status["size"]}
+        for schema in schemas:
+            columns |= unpacked((_speaking_of(table, schema) for table in tables), schema, len(status))
+        return columns
 
 
-@dataclass
-class Answers:
-    groups: list[ColumnGroup]
-    sizes: Numbers
-    opened: int  # how many recordings were
-    cached: int  # how many were not, thanks to the cache
-
-    def of_rows(self, span: slice) -> dict[str, Array]:
-        columns = {name: column for group in self.groups for name, column in group.of_rows(span).items()}
-        return columns | {"file_size": nullable(self.sizes[span], pa.int64())}
+def _speaking_of(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """A fault voids the older values of a probe that was not run again."""
+    if schema.names[0] in table.column_names:
+        return table
+    return table.filter(present(table["fault"])) if "fault" in table.column_names else table[:0]

@@ -27,6 +27,7 @@ PROGRESS_BYTES = 16
 LENGTH_BYTES = 8  # before each reply
 DONE, TROUBLE, BROKEN = "done", "trouble", "broken"
 
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # the answers pile up, and are no garbage
 _loaded: set[str] = set()
 
 
@@ -88,6 +89,7 @@ def _started(name: str, probes: tuple[str, ...], beat: Heartbeat) -> Worker:
         _loaded.add(name)
         gc.freeze()  # so that no collection walks through all of numba
     gc.enable()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     return worker
 
 

@@ -169,6 +169,10 @@ class Children:
         self._lock = threading.Lock()
         self._closed = False
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Work that goes to a cluster uses the children of the worker that it reaches."""
+        return _worker_children, ()
+
     def start_one(self, survey: Survey) -> None:
         """Ahead of need. The others start when there is work for them."""
         self._idle.append(Child())
@@ -207,3 +211,15 @@ class Children:
             for child in self._busy:
                 child.kill()
         self.release_idle()
+
+
+_of_this_worker = Children()
+
+
+def _worker_children() -> Children:
+    """On a cluster, each worker process keeps its children from task to task."""
+    return _of_this_worker
+
+
+def release_worker_children() -> None:
+    _of_this_worker.release_idle()

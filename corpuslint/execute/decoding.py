@@ -1,25 +1,28 @@
 """In the child: decoding each recording once, and handing every view's samples to the probes."""
 
-import contextlib
+import functools
 import itertools
 from typing import Any, NoReturn
 
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
-from corpuslint.audio.delivery import deliver
+from corpuslint.audio.delivery import planned
 from corpuslint.audio.facts import described, facts_by_header, failure
 from corpuslint.audio.kernels import compile_kernels, rounded
 from corpuslint.audio.recording import ask_soundfile, decode, header_of
+from corpuslint.audio.routing import is_whole
 from corpuslint.errors import RunError
+from corpuslint.execute.series import Series
 from corpuslint.model.facts import AudioFacts, AudioFault
 from corpuslint.model.listening import NO_CLAIM
-from corpuslint.model.locations import Job, Location, job_of
+from corpuslint.model.locations import COMMAND, WHOLE, Job, Location, View, job_of
 from corpuslint.model.surveys import Worker
 from corpuslint.probes import Clip, Probe, all_probes, name_of
-from corpuslint.sources import open_location, remote
+from corpuslint.sources import expect_jobs, open_location
 from corpuslint.sources.blob import Blob, Heartbeat
 
-_FINISHED_AT_ONCE = 128
+_FINISHED_AT_ONCE, _MOST_SERIES = 128, 16
+_WHOLE_FILE = Location()[1:]
 
 
 def _raise_as_broken(probe: type[Probe], error: Exception) -> NoReturn:
@@ -58,6 +61,9 @@ class _Meter:
             self.probes = []
 
 
+_Pending = Series | list[tuple[AudioFacts, _Meter | None]]
+
+
 class Decoder(Worker):
     """An answer is a view's AudioFacts, then each probe's Result, as one flat tuple."""
 
@@ -70,16 +76,29 @@ class Decoder(Worker):
         self._nulls = [(None,) * len(probe.columns()) for probe in self._probes]
         self._job = Job(Location())
         self._closed: list[_Meter] = []
+        self._series: dict[tuple[View, ...], Series] = {}  # the latest for these views
+        self._series_left = _MOST_SERIES
 
     def expect(self, items: list[Any]) -> None:
-        remote.expect(items)
+        expect_jobs(items, self._beat)
 
-    def work(self, item: str | Job, held: Blob | None = None) -> list[tuple[AudioFacts, _Meter | None]]:
-        job, header = job_of(item), None
+    def work(self, item: str | Job, held: Blob | None = None) -> _Pending:
+        if isinstance(item, str):
+            series, path = self._series.get(WHOLE), item
+        else:
+            series = self._series.get(item.views) if _may_join_a_series(item) else None
+            path = "" if held or item.location[1:] != _WHOLE_FILE else item.location.path or ""
+        if series and path and series.takes_file(path):
+            return series
+        header, job = None, job_of(item)
         self._job = job
         try:
             with held or open_location(job.location, self._beat) as blob:
+                if series and series.takes(blob):
+                    return series
                 header = header_of(blob, job.decoding)
+                if (series := self._new_series(blob, header)) and series.takes(blob):
+                    return series
                 if header.unsupported:
                     return [(facts, None) for facts in facts_by_header(blob, header, job)]
                 decoded = decode(blob, header, job.views, self._meter)
@@ -95,13 +114,32 @@ class Decoder(Worker):
             for place, view in enumerate(job.views)
         ]
 
-    def _meter(self, position: int, header: Header, channels: int) -> _Meter:
-        view, delivery = self._job.views[position], None
-        if view.effects:
-            with contextlib.suppress(AudioFault):  # reported when the view is described
-                delivery = deliver(header, 0, view)
+    def _new_series(self, blob: Blob, header: Header) -> Series | None:
+        """Few are started, so that a corpus in which no two files are alike pays little for trying."""
+        job = self._job
+        if (
+            not self._series_left
+            or not header.pcm
+            or not _may_join_a_series(job)
+            or not is_whole(header, job.views)
+        ):
+            return None
+        self._series_left -= 1
+        if series := Series.like(blob, header, job, self._clip(0, header, 1), self._probes):
+            self._series[job.views] = series
+        return series
+
+    def _clip(self, position: int, header: Header, channels: int) -> Clip:
+        view = self._job.views[position]
+        try:
+            delivery = planned(header, view) if view.effects else None
+        except AudioFault:  # reported when the view is described
+            delivery = None
         claim = self._job.claims[position] if self._job.claims else NO_CLAIM
-        clip = Clip(header.sample_rate or 1, channels, header.codec, delivery, claim)
+        return Clip(header.sample_rate or 1, channels, header.codec, delivery, claim)
+
+    def _meter(self, position: int, header: Header, channels: int) -> _Meter:
+        clip = self._clip(position, header, channels)
         started = []
         for probe in self._probes:
             try:
@@ -130,10 +168,17 @@ class Decoder(Worker):
         for meter in meters:
             meter.probes = []
 
-    def finish(self, results: list[list[tuple[AudioFacts, _Meter | None]]]) -> list[list[tuple[Any, ...]]]:
+    def finish(self, results: list[_Pending]) -> list[Any]:
         self._finish_closed()
         nulls = tuple(itertools.chain.from_iterable(self._nulls))
+        answers_of = functools.cache(Series.answers)
         return [
-            [facts + ((meter and not facts.fault and meter.values) or nulls) for facts, meter in views]
-            for views in results
+            answers_of(each)
+            if isinstance(each, Series)
+            else [facts + ((meter and not facts.fault and meter.values) or nulls) for facts, meter in each]
+            for each in results
         ]
+
+
+def _may_join_a_series(job: Any) -> bool:
+    return len(job.views) == 1 and not (job.claims or any(job.decoding) or job.location.storage == COMMAND)

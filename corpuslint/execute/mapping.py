@@ -1,9 +1,10 @@
-"""Mapping a function over batches with Dask, and merging the results in order."""
+"""Mapping a function over batches with Dask's threads, and merging the results in order."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
+
+from corpuslint.model.vault import run_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -11,9 +12,16 @@ _MAX_THREADS = 4  # each holds a batch, and beyond this they queue for the GIL
 
 
 def map_and_merge(
-    work: Callable[[Item], Result], items: Sequence[Item], merge: Callable[[Result], object], workers: int
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    merge: Callable[[Result], object],
+    workers: int,
+    abort: Callable[[], None] = lambda: None,
 ) -> None:
-    """`work` must be pure: it runs on several items at once. `merge` gets one result at a time."""
+    """`work` must be pure: it runs on several items at once. `merge` gets one result at a time.
+
+    After a failure, `abort` must end any work that would keep its thread for long.
+    """
     import dask.threaded
 
     def worked(item: Item, *_waited_for: None) -> Result:
@@ -22,12 +30,17 @@ def map_and_merge(
     def merged(result: Result, *_waited_for: None) -> None:
         merge(result)
 
-    ahead = min(workers, _MAX_THREADS) + 1
+    threads = min(workers, _MAX_THREADS)
+    ahead = threads + 1
     graph: dict[Any, Any] = {}
     for index, item in enumerate(items):
         # Work waits for an earlier merge, so that only a few results are ever in memory.
         graph["work", index] = (partial(worked, item), *[("merge", index - ahead)] * (index >= ahead))
         graph["merge", index] = (merged, ("work", index), *[("merge", index - 1)] * (index > 0))
     if items:
-        with ThreadPoolExecutor(ahead) as pool:
-            dask.threaded.get(graph, ("merge", len(items) - 1), pool=pool)
+        with run_threads(threads) as pool:
+            try:
+                dask.threaded.get(graph, ("merge", len(items) - 1), pool=pool)
+            except BaseException:
+                abort()
+                raise

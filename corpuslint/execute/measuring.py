@@ -1,61 +1,53 @@
-"""Answering a request for every row: each file is looked at once, and opened only if the cache lacks it."""
+"""Answering a request for every row: each file is looked at, and opened only if the cache lacks it."""
 
 import contextlib
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from corpuslint.execute.answers import Answers, ColumnGroup, column_groups
-from corpuslint.execute.planning import plan_tasks
+from corpuslint.execute.answers import Delivery, Lookup, column_groups
+from corpuslint.execute.filing import Entries, Filed, Filing
+from corpuslint.execute.looking import STATUS, Looked, Looker, Pending, keys_of_requests, stamps_of
+from corpuslint.execute.planning import plan_tasks, shares_of, with_twins
 from corpuslint.execute.progress import progress_bar
-from corpuslint.execute.requests import Requests, keys_of_requests
+from corpuslint.execute.requests import Requests
 from corpuslint.execute.runners import LocalRunner
-from corpuslint.execute.tasks import Task
+from corpuslint.execute.tasks import Done, Task, with_secrets
 from corpuslint.execute.versions import survey_version
-from corpuslint.model.arrays import (
-    Keys,
-    Mask,
-    Numbers,
-    Positions,
-    by_name,
-    from_tuples,
-    groups,
-    integers,
-    is_blank,
-    keys,
-    map_distinct,
-    mix,
-    numbers,
-    present,
-    schema_of,
-    with_columns,
-)
-from corpuslint.model.columns import columns_of
+from corpuslint.model.arrays import Array, Keys, Mask, Positions, by_name, from_tuples, is_blank
 from corpuslint.model.facts import Status
-from corpuslint.model.surveys import FILE_STATUS, Survey
-from corpuslint.model.urls import has_secrets, openable
+from corpuslint.model.keys import count_distinct, firsts, keys, mix
+from corpuslint.model.surveys import DECODING, FILE_STATUS, HEADERS, Survey
 from corpuslint.probes import all_probes
 from corpuslint.settings.options import Running
-from corpuslint.store.spool import Spool, read_table
+from corpuslint.store.parcels import Post
+from corpuslint.store.spool import Spool
 
-_STATUS = schema_of(columns_of(Status))
-_PATHS_IN_TASK = 8192
-_BYTES_OF_A_COMMAND = 1e6
+Batches = Iterable[pa.Table | Pending]  # of the schema REQUESTS
+Use = Callable[[int, dict[str, Array]], None]  # gets a batch's number and its answers
+_LARGER_FOR_WAV = 4  # such tasks still end within a second, and so keep the progress bar moving
 
 
-class _Files(NamedTuple):
-    """What `stat` says of each row's path."""
+class Opened(NamedTuple):
+    opened: int  # how many recordings were
+    cached: int  # how many were not, thanks to the cache
 
-    sizes: Numbers
-    stamps: Keys  # of size and time
-    faulty: Mask  # the path is no file
-    faults: pa.Table  # for each of those rows
+
+class Answers(NamedTuple):
+    table: pa.Table
+    opened: int
+
+
+class _Answered(NamedTuple):
+    deliveries: list[Delivery]
+    schemas: list[pa.Schema]
+    files: Opened
 
 
 class Measurer:
@@ -78,16 +70,33 @@ class Measurer:
             return
         self._cache_folder = self._cache_folder or self._scratch / "cache"
         paths, recordings, units = keys_of_requests(requests)
-        stamp = _stamps(from_tuples(_STATUS, [self._known[int(paths[0])]]))
+        stamp = stamps_of(from_tuples(STATUS, [self._known[int(paths[0])]]))
         for group in column_groups(survey, self._cache_folder).values():
-            group.prime(by_name(answers) | {"unit": pa.array(units), "key": pa.array(mix(units, stamp))})
+            group.add(by_name(answers) | {"unit": units, "key": mix(units, stamp)})
         self._primed.append(recordings)
 
     def ask_each(self, survey: Survey, requests: pa.Table, keep: Callable[[int, pa.Table], None]) -> None:
         """One task for each request, and no cache."""
         with self._folder() as folder:
-            plan = list(np.arange(len(requests))[:, None])
-            self._run([survey] * len(plan), Requests(folder, [requests]), plan, folder, keep)
+            count = len(requests)
+            self._run(
+                [survey] * count, (requests[at : at + 1] for at in range(count)), [1] * count, folder, keep
+            )
+
+    def answer(self, survey: Survey, batches: Batches) -> Answers:
+        """In memory. There must be a batch."""
+        with self._folder() as folder:
+            deliveries, schemas, files = self._answered(survey, Requests(folder, batches), folder)
+            return Answers(
+                pa.concat_tables(pa.table(each.columns(schemas)) for each in deliveries), files.opened
+            )
+
+    def answer_each(self, survey: Survey, batches: Batches, use: Use) -> Opened:
+        """For a whole corpus. `use` may run on any worker, so it can only write its batch's files."""
+        with self._folder() as folder:
+            deliveries, schemas, files = self._answered(survey, Requests(folder, batches), folder)
+            self._runner.map_and_merge(partial(_deliver, use, schemas), deliveries, lambda _: None, folder)
+        return files
 
     @contextlib.contextmanager
     def _folder(self) -> Iterator[Path]:
@@ -95,130 +104,118 @@ class Measurer:
             Path(name).chmod(0o755)  # cluster workers read it
             yield Path(name)
 
-    def answer(self, survey: Survey, batches: Iterable[pa.Table]) -> Answers:
-        """`batches` have the schema REQUESTS."""
-        with self._folder() as folder:
-            requests = Requests(folder, batches)
-            files = self._look(requests, folder)
-            by_probe = column_groups(survey, self._cache_folder)
-            stamped = mix(requests.units, files.stamps)
-            wanted = (requests.recordings != 0) & ~files.faulty
-            identities = dict.fromkeys(by_probe, (requests.units, stamped))
-            for name in (name for name in survey.probes if all_probes()[name].reads_claim):
-                # The model is no part of the unit, so what a new one says takes the place of the old.
-                finest = mix(requests.units, files.stamps, requests.texts, requests.models)
-                identities[name], stamped = (mix(requests.units, requests.texts), finest), finest
-            for probe, group in by_probe.items():
-                group.look_up(identities[probe][1], wanted, like=by_probe[None])
+    def _answered(self, survey: Survey, requests: Requests, folder: Path) -> _Answered:
+        statuses, post = self._look(requests, folder), Post(folder, requests.starts)
+        by_probe = column_groups(survey, self._cache_folder)
+        wanted = (requests.recordings != 0) & ~requests.faulty
+        stamped = plain = mix(requests.units, requests.stamps)
+        if claiming := [name for name in survey.probes if all_probes()[name].reads_claim]:
+            # The model is no part of the unit, so what a new one says takes the place of the old.
+            stamped = mix(plain, requests.texts, requests.models)
+        find = Lookup(wanted)
+        known = {
+            probe: group.look_up(stamped if probe in claiming else plain, find, post.send)
+            for probe, group in by_probe.items()
+        }
+        del find
 
-            missed = np.flatnonzero(
-                wanted & np.logical_or.reduce([group.index < 0 for group in by_probe.values()])
-            )
-            first, same_as = groups(stamped[missed])
-            new = requests.in_stored_order(missed[first])
-            shares = _shares(requests, files.sizes, new)
-            plan = [new[rows] for rows in plan_tasks(requests.runs[new], shares, self._runner.workers)]
-            narrowed = [_for_lacking_probes(survey, by_probe, rows) for rows in plan]
-
-            def keep(number: int, answers: pa.Table) -> None:
-                rows = plan[number]
-                for probe, group in by_probe.items():
-                    if probe is None or probe in narrowed[number].probes:
-                        unit, key = (pa.array(each[rows]) for each in identities[probe])
-                        group.add(rows, by_name(answers) | {"unit": unit, "key": key})
-                    else:
-                        group.index[rows[present(answers["fault"])]] = -1
-
-            self._run(narrowed, requests, plan, folder, keep)
-        unanswered = {"unit": 0, "key": 0, "cacheable": False} | by_name(files.faults)
-        by_probe[None].add(np.flatnonzero(files.faulty), unanswered)
-        for group in by_probe.values():
-            group.index[missed] = group.index[missed[first]][same_as]
-            group.close()
-        primed = np.concatenate(self._primed)
-        primed = primed[np.isin(primed, requests.recordings)] if len(primed) else primed
-        opened = _distinct(np.concatenate([requests.recordings[new], primed]))
-        return Answers(
-            list(by_probe.values()), files.sizes, opened, _distinct(requests.recordings[wanted]) - opened
+        missed = np.flatnonzero(wanted & ~np.logical_and.reduce(list(known.values())))
+        first_twins = missed[firsts(stamped[missed])]  # rows that ask the same are answered once
+        new = requests.in_stored_order(missed[first_twins == missed])
+        plan = self._plan(survey, requests, new)
+        narrowed, recipients = (
+            [_lacking(survey, known, rows) for rows in plan],
+            with_twins(plan, missed, first_twins),
         )
 
-    def _look(self, requests: Requests, folder: Path) -> _Files:
-        first, path_of_row = groups(requests.paths)
-        known = integers(pc.index_in(requests.paths[first], pa.array(self._known, pa.uint64())), -1)
-        has_path = (requests.paths[first] != 0) & (known < 0)
-        rows = first[has_path]
-        plan = np.split(rows, range(_PATHS_IN_TASK, len(rows), _PATHS_IN_TASK)) if len(rows) else []
-        # After those asked about come a row of nulls, for the rows without a path, and those known.
-        found = [from_tuples(_STATUS, [Status(), *self._known.values()])] * (len(plan) + 1)
-        self._run([FILE_STATUS] * len(plan), requests, plan, folder, found.__setitem__)
-        status = pa.concat_tables(found)
-        place = np.where(has_path, np.cumsum(has_path) - 1, len(rows) + 1 + known)[path_of_row]
-        faulty = present(status["fault"])[place]
-        faults = status.select(["fault", "detail"]).take(place[faulty])
-        return _Files(numbers(status["size"])[place], _stamps(status)[place], faulty, faults)
+        def filing(number: int) -> Filing:
+            rows = plan[number]
+            usual = requests.units[rows], plain[rows]  # one copy serves all, also in a pickle
+            claimed = (mix(usual[0], requests.texts[rows]), stamped[rows]) if claiming else usual
+            entries = [
+                Entries(by_probe[probe], claimed if probe in claiming else usual, ~known[probe][rows])
+                for probe in (None, *narrowed[number].probes)
+            ]
+            return Filing(folder, entries, *recipients(number), requests.starts)
+
+        def keep(number: int, filed: Filed) -> None:
+            for probe, draft in zip((None, *narrowed[number].probes), filed.drafts, strict=True):
+                by_probe[probe].adopt(draft)
+            post.add(filed.parcels)
+
+        files = [1 + int(np.count_nonzero(np.diff(requests.recordings[rows]))) for rows in plan]
+        self._run(narrowed, requests.tables(plan), files, folder, keep, filing)
+        for group in by_probe.values():
+            group.close(was_primed=len(self._primed) > 1)
+        deliveries = [Delivery(at, str(statuses.path(at)), each) for at, each in enumerate(post.for_batch)]
+        schemas = [group.schema for group in by_probe.values()]
+        return _Answered(deliveries, schemas, self._counted(requests.recordings, new, wanted))
+
+    def _plan(self, survey: Survey, requests: Requests, rows: Positions) -> list[Positions]:
+        is_light = survey.name in (HEADERS.name, DECODING.name) and not requests.models.any()
+        scale = self._runner.scale * (
+            _LARGER_FOR_WAV if is_light and requests.wavs >= 0.9 * len(requests.paths) else 1
+        )
+        shares = shares_of(requests.paths[rows], requests.runs[rows], requests.sizes[rows])
+        return [rows[each] for each in plan_tasks(requests.runs[rows], shares, self.workers, scale)]
+
+    def _counted(self, recordings: Keys, new: Positions, wanted: Mask) -> Opened:
+        primed = np.concatenate(self._primed)
+        primed = primed[np.isin(primed, recordings)] if len(primed) else primed
+        opened = count_distinct(np.concatenate([recordings[new], primed]))
+        return Opened(opened, count_distinct(recordings[wanted]) - opened)
+
+    def _look(self, requests: Requests, folder: Path) -> Spool:
+        runner, statuses, timeout = self._runner, Spool(folder, "status"), self._options.timeout
+        looker = Looker(requests.spool, statuses, self._known, timeout, runner.children)
+        with self._progress(FILE_STATUS, len(requests.paths)) as bar:
+
+            def merge(looked: Looked) -> None:
+                runner.cross_check(FILE_STATUS, looked.suspects, timeout)
+                requests.fill(looked)
+                bar.update(len(looked.paths))
+
+            runner.map_and_merge(looker, list(enumerate(requests.pending)), merge, folder)
+        return statuses
 
     def _run(
         self,
         surveys: list[Survey],
-        requests: Requests,
-        plan: list[Positions],
+        tables: Iterable[pa.Table],
+        files: list[int],
         folder: Path,
-        keep: Callable[[int, pa.Table], None],
+        keep: Callable[[int, Any], None],
+        filing: Callable[[int], Filing | None] = lambda number: None,
     ) -> None:
-        """One task for each of `plan`. `keep` gets its number and its answers as soon as it ends."""
-        if not plan:
+        """One task for each of `tables`. `keep` gets its number and its answers as soon as it ends."""
+        if not surveys:
             return
-        asked, answered = (Spool(folder, f"{surveys[0].name}-{side}") for side in ("asked", "answered"))
-        tasks = []
-        for number, (survey, rows, table) in enumerate(
-            zip(surveys, plan, requests.tables(plan), strict=True)
-        ):
-            used = (
-                []
-                if survey == FILE_STATUS
-                else [name for name in table.column_names[1:] if not is_blank(table[name])]
-            )
-            asked.write(number, _with_secrets(table.select(["path", *used])))
-            files = 1 + int(np.count_nonzero(np.diff(requests.recordings[rows])))
-            paths = str(asked.path(number)), str(answered.path(number))
-            tasks.append(Task(survey, *paths, files, self._options.timeout, survey_version(survey)))
-        with self._progress(surveys[0], sum(task.files for task in tasks)) as bar:
+        asked, timeout = Spool(folder, "asked"), self._options.timeout
 
-            def done(number: int) -> None:
-                keep(number, read_table(tasks[number].answers))
-                bar.update(tasks[number].files)
+        def tasks() -> Iterator[Task]:
+            for number, (survey, table) in enumerate(zip(surveys, tables, strict=True)):
+                used = [name for name in table.column_names[1:] if not is_blank(table[name])]
+                asked.write(number, with_secrets(table.select(["path", *used])))
+                yield Task(survey, str(asked.path(number)), timeout, survey_version(survey), filing(number))
 
-            self._runner.run(tasks, done)
+        with self._progress(surveys[0], sum(files)) as bar:
+
+            def done(number: int, result: Done) -> None:
+                self._runner.cross_check(surveys[number], result.suspects, timeout)
+                keep(number, result.answers)
+                bar.update(files[number])
+
+            self._runner.run(tasks(), len(surveys), done)
 
     def _progress(self, survey: Survey, files: int) -> contextlib.AbstractContextManager[Any]:
         unit, delay = "shards" if survey.lists_members else survey.unit, 2 if survey == FILE_STATUS else 0
         return progress_bar(files, survey.activity, unit, hidden=self._options.no_progress, delay=delay)
 
 
-def _stamps(status: pa.Table) -> Keys:
-    return mix(integers(status["size"]).view(np.uint64), integers(status["modified_ns"]))
+def _deliver(use: Use, schemas: list[pa.Schema], delivery: Delivery) -> None:
+    use(delivery.number, delivery.columns(schemas))
 
 
-def _with_secrets(requests: pa.Table) -> pa.Table:
-    if not has_secrets():
-        return requests
-    return with_columns(requests, {"path": map_distinct(requests["path"], openable)})
-
-
-def _for_lacking_probes(survey: Survey, by_probe: dict[str | None, ColumnGroup], rows: Positions) -> Survey:
-    return survey._replace(
-        probes=tuple(name for name in survey.probes if (by_probe[name].index[rows] < 0).any())
-    )
-
-
-def _distinct(values: Keys) -> int:
-    return int(np.count_nonzero(np.diff(np.sort(values)))) + bool(len(values))
-
-
-def _shares(requests: Requests, sizes: Numbers, rows: Positions) -> Numbers:
-    """The bytes of each row's run: an archive's are shared out among the runs in it."""
-    shares = np.nan_to_num(sizes[rows], nan=_BYTES_OF_A_COMMAND)
-    if _distinct(requests.paths[rows]) < _distinct(requests.runs[rows]):
-        (_, path), (first, _) = groups(requests.paths[rows]), groups(requests.runs[rows])
-        shares /= np.bincount(path[first])[path]
-    return shares
+def _lacking(survey: Survey, known: dict[str | None, Mask], rows: Positions) -> Survey:
+    """With only the probes that the cache lacks for some of these rows."""
+    return survey._replace(probes=tuple(name for name in survey.probes if not known[name][rows].all()))

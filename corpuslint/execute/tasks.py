@@ -1,92 +1,152 @@
-"""The one function that Dask runs: a table of requests on disk in, a table of answers on disk out."""
+"""The task that decodes: a table of requests on disk in, and their answers out."""
 
+import functools
 import itertools
+import operator
 import os
 import socket
-import uuid
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import RunError
 from corpuslint.execute.children import Children
+from corpuslint.execute.filing import Filed, Filing
 from corpuslint.execute.supervise import Supervisor
 from corpuslint.execute.versions import survey_version
-from corpuslint.model.arrays import by_name, from_tuples, is_blank, schema_of
+from corpuslint.model.arrays import (
+    by_name,
+    conform,
+    from_tuples,
+    is_blank,
+    map_distinct,
+    mask,
+    present,
+    schema_of,
+    taken,
+    with_columns,
+)
 from corpuslint.model.columns import columns_of, joined
 from corpuslint.model.facts import Fault
 from corpuslint.model.listening import Claim
 from corpuslint.model.locations import WHOLE, Conversion, Decoding, Job, Location, Target, View, job_of
 from corpuslint.model.shards import Member
-from corpuslint.model.surveys import FILE_STATUS, Survey
+from corpuslint.model.surveys import CONVERTING, FILE_STATUS, Joint, Survey
+from corpuslint.model.urls import has_secrets, openable
 from corpuslint.probes import all_probes
-from corpuslint.store.spool import read_table, write_table
+from corpuslint.store.spool import read_table
 
 # One row for each view. The rows of one recording are neighbours.
 REQUESTS = schema_of(joined(*map(columns_of, (Location, Decoding, View, Target, Claim))))
 
-# On a cluster, each worker process keeps its children from task to task.
-_worker_children = Children()
+_CROSS_CHECKS = 3
 
 
 class Task(NamedTuple):
     survey: Survey
     requests: str
-    answers: str
-    files: int
     timeout: float
     versions: str
+    filing: Filing | None  # without one, the answers come back as they are
 
 
-def run_task(task: Task, children: Children | None = None) -> None:
+class Done(NamedTuple):
+    answers: Filed | pa.Table
+    suspects: pa.Table | None
+
+
+def run_task(task: Task, children: Children) -> Done:
     if task.versions != (own := survey_version(task.survey)):
         raise RunError(f"The worker on {socket.gethostname()} has {own}, but this is {task.versions}.")
-    if not os.path.exists(task.requests):
+    require_shared(task.requests)
+    requests = read_table(task.requests)
+    answers = answer(task.survey, requests, task.timeout, children)
+    is_harmless = task.survey != CONVERTING and not task.survey.lists_members  # to try again elsewhere
+    return Done(
+        task.filing.file(answers) if task.filing else answers,
+        suspects(requests, answers) if is_harmless else None,
+    )
+
+
+def require_shared(path: str) -> None:
+    if not os.path.exists(path):
         raise RunError(
-            f"The worker on {socket.gethostname()} cannot see {task.requests}. Workers must share the output"
-            " dir."
+            f"The worker on {socket.gethostname()} cannot see {path}. Workers must share the output dir."
         )
-    answers = answer(task.survey, read_table(task.requests), task.timeout, children or _worker_children)
-    draft = f"{task.answers}.{uuid.uuid4().hex}"  # a cluster may run a task twice
-    write_table(draft, answers)
-    os.replace(draft, task.answers)
 
 
-def release_worker_children() -> None:
-    _worker_children.release_idle()
+def with_secrets(requests: pa.Table) -> pa.Table:
+    if not has_secrets():
+        return requests
+    return with_columns(requests, {"path": map_distinct(requests["path"], openable)})
+
+
+def suspects(requests: pa.Table, answers: pa.Table) -> pa.Table | None:
+    """A few of the requests whose faults may be the worker's own."""
+    suspect = present(answers["fault"]) & present(requests["path"])
+    if "cacheable" in answers.column_names:
+        suspect &= ~mask(answers["cacheable"])
+    rows = np.flatnonzero(suspect)
+    return requests.take(rows[:: -(-len(rows) // _CROSS_CHECKS)]) if len(rows) else None
+
+
+def answer_schema(survey: Survey) -> pa.Schema:
+    probed = joined(*(all_probes()[name].columns() for name in survey.probes))
+    return schema_of(columns_of(survey.answer) + probed)
 
 
 def answer(survey: Survey, requests: pa.Table, timeout: float, children: Children) -> pa.Table:
     """One row for each request, or for each member of the one shard that is asked about."""
-    probed = joined(*(all_probes()[name].columns() for name in survey.probes))
+    schema = answer_schema(survey)
 
     def blame(item: Any, why: str) -> list[Any]:
         failed = survey.answer(fault=Fault.UNREADABLE.value, detail=why, cacheable=False)
-        answers = [failed + (None,) * len(probed)] * len(job_of(item).views)
+        answers = [failed + (None,) * (len(schema) - len(failed))] * len(job_of(item).views)
         return (
-            [[Member(damage=f"It cannot be read: {why}.")], [None], answers]
+            [[Member(damage=f"It cannot be read: {why}.")], [None], [answers]]
             if survey.lists_members
             else answers
         )
 
     supervisor = Supervisor(children, survey, timeout, blame)
-    schema = schema_of(columns_of(survey.answer) + probed)
     if survey.lists_members:
         return _of_members(schema, *supervisor.run(_items(requests))[0])
     if survey == FILE_STATUS:
-        results = supervisor.run(requests["path"].to_pylist())
-    else:
-        results = list(itertools.chain.from_iterable(supervisor.run(_items(requests))))
-    return from_tuples(schema, results)
+        return from_tuples(schema, supervisor.run(requests["path"].to_pylist()))
+    return table_of(schema, supervisor.run(_items(requests)))
+
+
+def table_of(schema: pa.Schema, results: list[Any]) -> pa.Table:
+    """From what a worker gives for each item."""
+    singles: list[Any] = []
+    joints: dict[int, Joint] = {}
+    sources: list[int] = []  # for each row: the identity of its joint, or 0
+    for result in results:
+        if type(result) is Joint:
+            joints[id(result)] = result
+            sources.append(id(result))
+        else:
+            singles += result
+            sources += [0] * len(result)
+    if not joints:
+        return from_tuples(schema, singles)
+    tables = [
+        conform(schema, length, dict(zip(schema.names, columns, strict=True)))
+        for _, (length, columns) in sorted(joints.items())
+    ]
+    by_source = pa.concat_tables([from_tuples(schema, singles), *tables]).combine_chunks()
+    order = np.argsort(sources, kind="stable")
+    return taken(by_source, np.argsort(order)) if (np.diff(order) < 0).any() else by_source
 
 
 def _of_members(schema: pa.Schema, members: list[Any], offsets: list[int], answers: list[Any]) -> pa.Table:
     """The answers are null for a member that was not measured."""
     table = from_tuples(schema_of(columns_of(Member)), members)
     places = pc.index_in(table["offset"], pa.array(offsets, pa.int64()))
-    return pa.table(by_name(table) | by_name(from_tuples(schema, answers).take(places)))
+    return pa.table(by_name(table) | by_name(table_of(schema, answers).take(places)))
 
 
 def _items(requests: pa.Table) -> list[Any]:
@@ -99,11 +159,13 @@ def _items(requests: pa.Table) -> list[Any]:
     def records(record: Any) -> Iterable[Any]:
         if used.keys().isdisjoint(record._fields):
             return itertools.repeat(record(*[None] * len(record._fields)), len(requests))
-        return map(record, *(used.get(name, itertools.repeat(None)) for name in record._fields))
+        # Equal records are one object, which is pickled once.
+        make = record if record is Location else functools.cache(record)
+        return map(make, *(used.get(name, itertools.repeat(None)) for name in record._fields))
 
     rows = zip(*map(records, (Location, Decoding, View, Target, Claim)), strict=True)
     items: list[Any] = []
-    for (location, decoding), group in itertools.groupby(rows, key=lambda row: row[:2]):
+    for (location, decoding), group in itertools.groupby(rows, key=operator.itemgetter(0, 1)):
         _, _, views, targets, claims = zip(*group, strict=True)
         job = Job(location, decoding, WHOLE if views == WHOLE else views, claims if "model" in used else ())
         items.append(Conversion(job, targets) if "wav_path" in used else job)

@@ -19,7 +19,8 @@ from corpuslint.audio import pieces
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.models import Model
 from corpuslint.execute.tasks import REQUESTS
-from corpuslint.model.arrays import Keys, by_name, conform, flat, groups, keys_of, mix, numbers, present
+from corpuslint.model.arrays import Keys, by_name, conform, flat, numbers, present
+from corpuslint.model.keys import groups, keys_of, mix
 from corpuslint.model.locations import AUDIO_JOB
 from corpuslint.model.surveys import CONVERTING
 from corpuslint.store.cache import CACHE_KEYS, Cache
@@ -87,7 +88,7 @@ class Transcriber:
             columns = {field: by_name(rows)[name] for field, name in AUDIO_JOB.items()}
             targets = {"wav_path": paths, "wav_rate": self._model.load(), "first_channel": False}
             answers = measurer.answer(CONVERTING, [conform(REQUESTS, len(rows), columns | targets)])
-            failed = present(answers.of_rows(slice(0, len(rows)))["fault"])
+            failed = present(answers.table["fault"])
             yield {place: path for place, path in enumerate(paths) if not failed[place]}
 
     def _hear(
@@ -110,4 +111,4 @@ class Transcriber:
 
     def close(self) -> None:
         if self._cache:
-            self._cache.compact(pa.concat_tables(self._known))
+            self._cache.compact()

@@ -16,6 +16,7 @@ _PACKAGE = Path(__file__).parent.parent
 _DECODING_CODE = (
     "audio/**/*.py",
     "sources/*.py",
+    "execute/series.py",
     "model/facts.py",
     "model/effects.py",
     "model/locations.py",
@@ -44,6 +45,10 @@ def _decoding_version() -> str:
     code = _code_digest(_DECODING_CODE)
     libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("soundfile", "av"))
     return f"corpuslint {__version__} (decoding {code}), {', '.join(libraries)}"
+
+
+def package_version() -> str:
+    return f"{__version__} ({_code_digest(('**/*.py',))})"
 
 
 def worker_version(survey: Survey) -> str:

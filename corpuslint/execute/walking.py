@@ -6,7 +6,7 @@ from corpuslint.audio.facts import HeaderReader
 from corpuslint.execute.decoding import Decoder
 from corpuslint.model.locations import Job, Location, job_of
 from corpuslint.model.shards import Member
-from corpuslint.model.surveys import Worker
+from corpuslint.model.surveys import Joint, Worker
 from corpuslint.sources import files
 from corpuslint.sources.blob import Blob, Heartbeat
 from corpuslint.sources.tar import members_of
@@ -33,8 +33,10 @@ class Lister(Worker):
             results.append(measurer.work(job, blob))
 
         members = members_of(path, self._beat, measure if measurer else None, isinstance(measurer, Decoder))
-        answers = [tuple(views[0]) for views in measurer.finish(results)] if measurer else []  # type: ignore[arg-type]
-        return list(map(tuple, members)), offsets, answers  # plain tuples pickle several times faster
+        answers = measurer.finish(results) if measurer else []  # type: ignore[arg-type]
+        # Plain tuples pickle several times faster.
+        answers = [each if isinstance(each, Joint) else [tuple(each[0])] for each in answers]
+        return list(map(tuple, members)), offsets, answers
 
 
 class HeaderLister(Lister):

@@ -31,7 +31,4 @@ def start(
     from corpuslint.explorer.server import Explorer
     from corpuslint.explorer.session import Session
 
-    explorer = Explorer(Session(Path(folder), decisions, tuple(rules), allow_remote), port)
-    if browser:
-        explorer.open_browser()
-    return explorer
+    return Explorer(Session(Path(folder), decisions, tuple(rules), allow_remote), port, browser)

@@ -9,7 +9,7 @@ import soundfile
 
 from corpuslint.errors import CorpuslintError
 from corpuslint.execute.children import Children
-from corpuslint.report.views.listening import Listener, playing_rate
+from corpuslint.report.views.player import Player, playing_rate
 
 LONGEST_SECONDS = 4 * 3600
 _TIMEOUT_SECONDS = 20
@@ -23,7 +23,7 @@ class Unplayable(CorpuslintError):
 
 class Clips:
     def __init__(self, folder: Path, scratch: Path, children: Children, allow_remote: bool) -> None:
-        self._listener = Listener(folder, children, _TIMEOUT_SECONDS, allow_remote=allow_remote)
+        self._player = Player(folder, children, _TIMEOUT_SECONDS, allow_remote=allow_remote)
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
         self._decoders, self._lock = threading.Semaphore(_DECODERS), threading.Lock()
         self._sizes: dict[Path, int] = {}  # the latest used comes last
@@ -33,7 +33,7 @@ class Clips:
         if not path.exists():
             with self._decoders, tempfile.TemporaryDirectory(dir=self._folder) as own:
                 staged = Path(own, path.name)  # another tab may be asking for the same row
-                if why := self._listener.write(utterance, playing_rate(utterance), LONGEST_SECONDS, staged):
+                if why := self._player.write(utterance, playing_rate(utterance), LONGEST_SECONDS, staged):
                     raise Unplayable(why)
                 staged.replace(path)
         with self._lock:

@@ -24,7 +24,7 @@ _MOST_BODY_BYTES = 1 << 20
 class Explorer:
     """A running app. `url` holds the token, so whoever has it can read the report and decide."""
 
-    def __init__(self, session: Session, port: int) -> None:
+    def __init__(self, session: Session, port: int, browser: bool) -> None:
         try:
             listening = socket.create_server((_ADDRESS, port))
         except OSError as error:
@@ -48,12 +48,11 @@ class Explorer:
         self._thread = threading.Thread(target=self._server.run, name="corpuslint-explore", daemon=True)
         self._thread.start()
         atexit.register(self.stop)
-
-    def open_browser(self) -> None:
-        """From a thread, because a text browser does not return until it is closed."""
-        threading.Thread(target=webbrowser.open, args=(self.url,), daemon=True).start()
+        if browser:  # from a thread, because a text browser does not return until it is closed
+            threading.Thread(target=webbrowser.open, args=(self.url,), daemon=True).start()
 
     def wait(self) -> None:
+        """Returns once the app has stopped. Without it, the app ends with the script that started it."""
         self._stopped.wait()
 
     def stop(self) -> None:

@@ -25,9 +25,12 @@ class Cells:
         self.problems = dict(records.problems)
         self.warnings: dict[int, str] = {}
         self.understood: set[int | None] = {layout.audio, layout.text}  # the columns that select the audio
+        self._columns: dict[int, pa.Array] = {}
 
     def column(self, index: int) -> pa.Array:
-        return pc.list_element(self.records.cells, index)
+        if index not in self._columns:
+            self._columns[index] = pc.list_element(self.records.cells, index)
+        return self._columns[index]
 
     def trimmed(self, index: int) -> pa.Array:
         return pc.ascii_trim_whitespace(self.column(index))

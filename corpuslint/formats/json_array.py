@@ -10,7 +10,8 @@ from corpuslint.formats.base import Candidate
 from corpuslint.formats.documents import Document, DocumentWriter
 from corpuslint.formats.fields import missing_column
 from corpuslint.formats.json_records import first_keys, head_of
-from corpuslint.formats.jsonl import JsonLines, JsonWriter
+from corpuslint.formats.json_writer import JsonWriter
+from corpuslint.formats.jsonl import JsonLines
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import flat, with_columns

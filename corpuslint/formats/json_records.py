@@ -15,6 +15,7 @@ from corpuslint.settings.options import Reading
 from corpuslint.sources import files
 
 MAX_NESTING = 64
+LARGEST_NUMBER = 1e12
 _KEYS_SEARCHED = 10_000
 _HEAD_BYTES = 1 << 18
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
@@ -129,7 +130,7 @@ def number_in(value: Any) -> float | None:
         number = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    return number if abs(number) < 1e12 else None
+    return number if abs(number) < LARGEST_NUMBER else None
 
 
 def is_number(value: Any) -> bool:

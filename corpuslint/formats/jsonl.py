@@ -1,7 +1,6 @@
 """JSON Lines: one object on each line, with common key names. Known dialects refine this."""
 
 import functools
-import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -24,6 +23,14 @@ from corpuslint.formats.fields import (
     name_among,
     note_choice,
 )
+from corpuslint.formats.json_blocks import (
+    FILLED,
+    LABEL,
+    NUMBER,
+    Decoded,
+    Key,
+    can_name,
+)
 from corpuslint.formats.json_records import (
     Malformed,
     Record,
@@ -37,13 +44,21 @@ from corpuslint.formats.json_records import (
     prediction_in,
     unreadable_json,
 )
+from corpuslint.formats.json_writer import JsonWriter
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.spans import CLOCK, NO_END, is_span, may_hold_span, may_select_audio
 from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.formats.traits import Traits, traits_in_json
-from corpuslint.formats.writing import Destination, FileWriter, Writer
-from corpuslint.model.arrays import Array, from_tuples, holds_any, mask, only
+from corpuslint.formats.writing import Destination, Writer
+from corpuslint.model.arrays import (
+    Mask,
+    Positions,
+    from_tuples,
+    holds_any,
+    mask,
+    only,
+)
 from corpuslint.model.findings import WARNING
 from corpuslint.settings.options import Reading
 
@@ -103,9 +118,11 @@ class JsonLines(Format):
             if not options.text_column:
                 note_choice(input, keys, keys.index(text_key), TEXT_NAMES, "--text-column")
         input.dialect = {"audio": audio, "text": text, "keys": keys[:_KEYS_KEPT]}
+        prediction_key = name_among(keys, PREDICTION_NAMES)
         named = (
             *map(key_for, (self.speaker_names, self.id_names, ("split",))),
-            *(name_among(keys, names) for names in (LANGUAGE_NAMES, PREDICTION_NAMES)),
+            name_among(keys, LANGUAGE_NAMES),
+            None if prediction_key in text else prediction_key,  # --text-column may have chosen it
             key_for(RATE_NAMES),
         )
         reading = Pass(input, options, Problems(input.given), Oddities(), named, [])
@@ -120,7 +137,7 @@ class JsonLines(Format):
     def _batches(self, reading: Pass, file: TextFile) -> Iterator[Parsed]:
         last_starts = functools.cache(lambda: self._last_starts(reading, file))
         for block in file.blocks():
-            fields = from_tuples(_FIELDS, list(self._fields(block, reading)))
+            fields = self._fields(block, reading)
             if len(fields):
                 yield Parsed(self._rows(fields, reading, last_starts), reading.problems.take())
         if file.bom and self.falls_back:
@@ -128,14 +145,70 @@ class JsonLines(Format):
         reading.oddities.report(file, reading.problems, self.trainer)
         yield Parsed(problems=reading.problems.take())
 
-    def _fields(self, block: Lines, reading: Pass) -> Iterator[tuple[Any, ...]]:
+    def _fields(self, block: Lines, reading: Pass) -> pa.Table:
+        filled = ~mask(pc.or_(pc.equal(block.texts, ""), pc.utf8_is_space(block.texts)))
+        ordinary = self._ordinary_fields(block, filled, reading)
+        rest = filled.copy()
+        rest[ordinary["line"].to_numpy() - block.first] = False
+        if not rest.any():
+            return ordinary
+        others = self._line_by_line(block, np.flatnonzero(rest), np.flatnonzero(rest[filled]), reading)
+        return pa.concat_tables([ordinary, from_tuples(_FIELDS, list(others))]).sort_by("line")
+
+    def _ordinary_fields(self, block: Lines, filled: Mask, reading: Pass) -> pa.Table:
+        """Those of the lines about which `_line_by_line` would have nothing to say, and much sooner."""
+        dialect = reading.input.dialect
+        audio, text = (first_key(dict.fromkeys(dialect["keys"]), dialect[role]) for role in ("audio", "text"))
+        if not (audio and text and (keys := self.ordinary_keys(audio, text, reading))):
+            return _FIELDS.empty_table()
+        is_valid = ~np.isin(block.first + np.arange(len(filled)), list(block.invalid))
+        found = Decoded(block.texts, filled & is_valid, keys)
+        *labels, prediction, rate = reading.named
+        offset, duration = found.column("offset", _NUMBER), found.column("duration", _NUMBER)
+        if "end" in keys and keys["end"].required:
+            offset = found.column("start", _NUMBER)
+            duration = pc.subtract(found.column("end", _NUMBER), offset)
+        columns = [
+            block.first + found.rows, found.column(audio, _TEXT), found.column(text, _TEXT),
+            *map(found.labels, labels), found.column(prediction, _TEXT), offset, duration,
+            found.column(rate, _NUMBER),
+            pa.ListArray.from_arrays(np.arange(len(found.lines) + 1, dtype=np.int32), found.lines),
+        ]  # fmt: skip
+        fields = pa.table(columns, schema=_FIELDS)
+        odd = self.first_oddities(fields)
+        return fields.take(np.delete(np.arange(len(fields)), odd)) if odd else fields
+
+    def ordinary_keys(self, audio: str, text: str, reading: Pass) -> dict[str, Key] | None:
+        """What an ordinary line has. None if every line needs a closer look."""
+        *labels, prediction, rate = reading.named
+        number, present, unread = Key(NUMBER | None), reading.input.dialect["keys"], reading.input.unread
+        roles = [(audio, Key(FILLED, True)), (text, Key(str, True)), (prediction, Key(str | None))]
+        roles += [(rate, number), ("duration", number), *((key, Key(LABEL)) for key in labels)]
+        keys = {key: kind for key, kind in roles if key}
+        if len(keys) < sum(bool(key) for key, _ in roles) or any(
+            _may_select(key) or not can_name(key) for key in keys
+        ):
+            return None
+        keys["offset"] = number
+        if not self.duration_cuts:
+            has_ends = {"start", "end"} <= set(present) and "offset" not in present
+            keys |= dict.fromkeys(("start", "end"), Key(NUMBER, True) if has_ends else Key(None))
+            keys["offset"] = Key(None) if has_ends else number
+        others = filter(can_name, present)
+        return {key: Key(None if _may_select(key) and key not in unread else Any) for key in others} | keys
+
+    def first_oddities(self, fields: pa.Table) -> list[int]:
+        """Of lines with ordinary keys, the first to show each oddity that `essentials` notes."""
+        return []
+
+    def _line_by_line(
+        self, block: Lines, rows: Positions, positions: Positions, reading: Pass
+    ) -> Iterator[tuple[Any, ...]]:
+        """`positions` count only the lines that are not blank."""
         speaker_key, id_key, split_key, language_key, prediction_key, rate_key = reading.named
-        if prediction_key in reading.input.dialect["text"]:  # --text-column chose it
-            prediction_key = None
-        filled = np.flatnonzero(mask(pc.not_equal(pc.utf8_trim_whitespace(block.texts), "")))
-        lines = zip((block.first + filled).tolist(), block.texts.take(filled).to_pylist(), strict=True)
+        numbers, lines = (block.first + rows).tolist(), block.texts.take(rows).to_pylist()
         harmless: set[str] = set()
-        for position, (number, line) in enumerate(lines):
+        for position, number, line in zip(positions.tolist(), numbers, lines, strict=True):
             try:
                 if number in block.invalid:
                     raise Malformed(block.invalid[number], "invalid-encoding")
@@ -149,7 +222,7 @@ class JsonLines(Format):
                 yield (number, *[None] * (len(_FIELDS) - 1))
                 continue
             if not harmless.issuperset(record):
-                harmless.update(key for key in record if not (may_select_audio(key) or may_hold_span(key)))
+                harmless.update(key for key in record if not _may_select(key))
                 _note_unread(record, record.keys() - harmless - used, reading.input)
             yield (
                 number, path, text, label_in(record, speaker_key), label_in(record, id_key),
@@ -188,7 +261,7 @@ class JsonLines(Format):
         unheard = reading._replace(problems=Problems(""), oddities=Oddities(), with_more_files=[])
         for block in file.blocks():
             if holds_any(block.texts, ('"offset"',) if self.duration_cuts else ('"offset"', '"end"')):
-                fields = from_tuples(_FIELDS, list(self._fields(block, unheard)))
+                fields = self._fields(block, unheard)
                 spans = fields.select(["id", "offset"]).drop_null().to_pydict()
                 for path, offset in zip(*spans.values(), strict=True):
                     starts[path] = max(offset, starts.get(path, 0))
@@ -253,53 +326,13 @@ def checked_essentials(path: Any, text: Any) -> tuple[str, str]:
     return path, text or ""
 
 
+def _may_select(key: str) -> bool:
+    return may_select_audio(key) or may_hold_span(key)
+
+
 def _note_unread(record: Record, keys: set[str], input: Input) -> None:
     for key in keys.difference(input.unread):
         value = record[key]
         is_time = number_in(value) is not None or (isinstance(value, str) and CLOCK.fullmatch(value))
         if is_span(value) or (is_time and may_select_audio(key)):
             input.note_unread(key)
-
-
-class JsonWriter(FileWriter):
-    """A line is written as it was read unless something in it must change."""
-
-    _USED: tuple[str, ...] = ("cells", "transcript", "original_transcript", "redeclared", "declared_duration",
-             "declared_rate", "duration", "start", "speaker", "split", "audio")  # fmt: skip
-
-    def content(self, rows: pa.Table, files: dict[str, Array] | None = None) -> bytes:
-        """`files` are new values for the keys that name files, the audio's first."""
-        used = rows.select(self._USED).append_column(
-            "path", next(iter(files.values())) if files else self.audio_paths(rows)
-        )
-        if files and len(files) > 1:
-            used = used.append_column("files", pa.StructArray.from_arrays(list(files.values()), list(files)))
-        return "".join(self.line(row) + "\n" for row in used.to_pylist()).encode()
-
-    def line(self, row: Record) -> str:
-        record = json.loads(row["cells"][0])
-        changes = self.changes(record, row)
-        if all(record.get(key) == value for key, value in changes.items()):
-            return row["cells"][0]
-        return json.dumps(record | changes, ensure_ascii=False)
-
-    def changes(self, record: Record, row: Record) -> Record:
-        dialect = self.input.dialect
-        audio = str(first_key(record, dialect["audio"]))
-        is_nested = isinstance(record[audio], dict)
-        changes = {audio: record[audio] | {"path": row["path"]} if is_nested else row["path"]}
-        changes |= {key: name for key, name in row.get("files", {}).items() if name}
-        if row["original_transcript"] is not None:
-            changes[self.text_key(record)] = row["transcript"]
-        if row["redeclared"]:
-            for key, column in (
-                ("duration", "declared_duration"),
-                (first_key(record, RATE_NAMES), "declared_rate"),
-            ):
-                if key and key in record and row[column] is not None:
-                    changes[key] = row[column]
-        return changes
-
-    def text_key(self, record: Record) -> str:
-        names = self.input.dialect["text"]
-        return str(first_key(record, names) or names[0])

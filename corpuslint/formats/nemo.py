@@ -5,17 +5,26 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.formats.json_blocks import Key
 from corpuslint.formats.json_records import Malformed, Record, first_key, is_number
-from corpuslint.formats.jsonl import JsonLines, JsonWriter, Pass, checked_essentials
+from corpuslint.formats.json_values import Values
+from corpuslint.formats.json_writer import JsonWriter
+from corpuslint.formats.jsonl import JsonLines, Pass, checked_essentials
 from corpuslint.formats.nemo_paths import LONGEST_JOINED, found_at, found_row_by_row, text_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.model.arrays import Mask, holds_any, map_distinct, mask, present
 from corpuslint.model.findings import WARNING
 from corpuslint.settings.options import Options, Reading
 from corpuslint.settings.profile import Profile
 
 _TEXT_FILE = "text_filepath"
 _PATH_ENDINGS = ("_filepath", "_filename", "rttm_file", "feature_file")
+_ABOVE_ZERO = r"^([1-9]\d{0,9}(\.\d+)?|0\.0{0,9}[1-9]\d*)$"
 
 
 class NeMo(JsonLines):
@@ -54,6 +63,15 @@ class NeMo(JsonLines):
         if "\\" in path:
             reading.oddities.add("backslashes in paths", line)
         return path, text
+
+    def ordinary_keys(self, audio: str, text: str, reading: Pass) -> dict[str, Key] | None:
+        return None if text == _TEXT_FILE else super().ordinary_keys(audio, text, reading)
+
+    def first_oddities(self, fields: pa.Table) -> list[int]:
+        odd = [~present(fields["duration"])]
+        if holds_any(fields["id"], "\\"):
+            odd.append(mask(pc.match_substring(fields["id"], "\\")))
+        return [int(np.argmax(rows)) for rows in odd if rows.any()]
 
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
         key = options.reading.text_column
@@ -142,6 +160,24 @@ class OwnWriter(_NeMoWriter):
             changes["offset"] = row["start"]
         return changes
 
+    def are_ordinary(self, values: Values, audio: str, rows: pa.Table) -> Mask:
+        if any(key.endswith(_PATH_ENDINGS) and key != audio for key in values):
+            return np.zeros(len(rows), bool)
+        ordinary = super().are_ordinary(values, audio, rows)
+        ordinary &= mask(pc.less(pc.utf8_length(rows["path"]), LONGEST_JOINED))
+        if "offset" in values:
+            ordinary &= ~mask(pc.starts_with(values["offset"], '"'))
+        if "duration" in values:
+            return ordinary & mask(pc.match_substring_regex(values["duration"], _ABOVE_ZERO))
+        return ordinary & present(rows["length_seconds"]) & ~present(rows["declared_duration"])
+
+    def additions(self, values: Values, rows: pa.Table) -> dict[str, pa.Array]:
+        if "duration" in values:
+            return {}
+        return {
+            "duration": map_distinct(rows["length_seconds"], lambda seconds: repr(whole_seconds(seconds)))
+        }
+
     def text_key(self, record: Record) -> str:
         key = super().text_key(record)
         return "text" if key == _TEXT_FILE else key
@@ -153,6 +189,7 @@ class OwnWriter(_NeMoWriter):
         options = self.destination.options
         if not isinstance(written, str):
             return written
+        self.will_look_for_files()
         path = found_at(written, self.input, options.reading, from_here_first=key == _TEXT_FILE)
         style = options.outcome.output_paths
         # NeMo opens a text file from the working directory, never from the manifest's folder.
@@ -162,6 +199,9 @@ class OwnWriter(_NeMoWriter):
 
 
 class _ConvertingWriter(_NeMoWriter):
+    def ordinary_lines(self, rows: pa.Table) -> pa.Array:
+        return pa.nulls(len(rows), pa.string())
+
     def line(self, row: Record) -> str:
         path = row["path"] if len(row["path"] or "") < LONGEST_JOINED else row["audio"]
         record = {"audio_filepath": path, **self.duration(row), "text": row["transcript"] or ""}

@@ -10,7 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.reading import Input, Parsed
-from corpuslint.model.arrays import Array, Mask, flat, holds_any, map_where, mask, only, present, with_columns
+from corpuslint.model.arrays import (
+    Array,
+    Mask,
+    flat,
+    holds_any,
+    map_where,
+    mask,
+    only,
+    present,
+    utf8_bytes,
+    with_columns,
+)
 from corpuslint.model.urls import is_url, without_query
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
@@ -99,9 +110,16 @@ def resolved(paths: Array, root: str) -> tuple[Array, Mask]:
     if relative.any():
         joined = pc.binary_join_element_wise(root.rstrip("/") + "/", paths, "")
         paths = joined if relative.all() else pc.if_else(relative, joined, paths)
-        untidy = r"[^:]/\.{0,2}/" if is_url(root) else r"/\.{0,2}/"
-        paths = map_where(paths, relative & mask(pc.match_substring_regex(paths, untidy)), _normalized)
+        if _may_be_untidy(paths):
+            untidy = r"[^:]/\.{0,2}/" if is_url(root) else r"/\.{0,2}/"
+            paths = map_where(paths, relative & mask(pc.match_substring_regex(paths, untidy)), _normalized)
     return flat(paths), relative
+
+
+def _may_be_untidy(paths: Array) -> bool:
+    """Whether dots or slashes stand side by side anywhere. The two differ only in their lowest bit."""
+    is_either = (utf8_bytes(flat(pc.fill_null(paths, "")))[0] | 1) == ord("/")
+    return bool((is_either[1:] & is_either[:-1]).any())
 
 
 def with_absolute_paths(
@@ -141,18 +159,7 @@ def with_absolute_paths(
 
 def _normalized(path: str) -> str:
     folder, name = os.path.split(path)
-    return os.path.join(_normalized_folder(folder), name)
-
-
-@functools.lru_cache(maxsize=4096)
-def _normalized_folder(folder: str) -> str:
-    if is_url(folder):
-        return files.resolved_folder(folder)
-    # `..` after a symbolic link leads to the link's target's parent, so ask the file system.
-    up_to, dots, rest = (folder + "/").rpartition("/../")
-    if dots and "\0" not in up_to:
-        folder = os.path.join(os.path.realpath(up_to + "/.."), rest.lstrip("/"))
-    return os.path.normpath(folder)
+    return os.path.join(files.normalized_folder(folder), name)
 
 
 def relative_to(paths: Array, folder: str, likely_root: str) -> Array:

@@ -3,21 +3,27 @@
 Common Voice wrote CSV quoting in its older releases and raw sentences in its newer ones.
 """
 
-import re
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.textfile import TextFile
-from corpuslint.model.arrays import holds_any
+from corpuslint.model.arrays import Mask, holds_any, mask, utf8_bytes
 
-_WELL_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
+_INSIDE = '(?:[^"]|"")*'
 
 
 class Quoting(NamedTuple):
     quoted: bool
     swallowed_rows: int = 0  # what a quoting reader would lose of a raw file
     first_open_line: int | None = None
+
+
+def _holds_quote(texts: pa.Array) -> Mask:
+    octets, offsets = utf8_bytes(texts)
+    return np.diff(np.searchsorted(np.flatnonzero(octets == ord('"')), offsets)) > 0
 
 
 def detect_quoting(file: TextFile, delimiter: str, audio: int, default: bool) -> Quoting:
@@ -28,20 +34,27 @@ def detect_quoting(file: TextFile, delimiter: str, audio: int, default: bool) ->
         last_line = block.first + len(block.texts) - 1
         if not holds_any(block.texts, '"'):
             continue
-        for index in pc.indices_nonzero(pc.match_substring(block.texts, '"')).to_pylist():
-            line, text = block.first + index, block.texts[index].as_py()
-            cells = text.split(delimiter)
-            for column, cell in enumerate(cells):
-                if _WELL_QUOTED.fullmatch(cell):
-                    escapes += '""' in cell[1:-1] or column == audio
-                elif '"' in cell:
-                    # An open or closed half may be a quoted newline or delimiter: it counts for neither.
-                    half = _WELL_QUOTED.fullmatch(cell + '"') or _WELL_QUOTED.fullmatch('"' + cell)
-                    strays += not (half and default)
+        rows = np.flatnonzero(_holds_quote(block.texts))
+        split = pc.split_pattern(texts := block.texts.take(rows), delimiter)
+        at = np.flatnonzero(_holds_quote(split.values))
+        cells, owners = split.values.take(at), pc.list_parent_indices(split).to_numpy()[at]
+        whole, opening, closing = (
+            mask(pc.match_substring_regex(cells, f"^{each}$"))
+            for each in (f'"{_INSIDE}"', f'"{_INSIDE}', f'{_INSIDE}"')
+        )
+        is_audio = at - split.offsets.to_numpy()[owners] == audio
+        escapes += int(
+            np.count_nonzero(whole & (is_audio | mask(pc.greater(pc.count_substring(cells, '"'), 2))))
+        )
+        # An open or closed half may be a quoted newline or delimiter: it counts for neither.
+        strays += int(np.count_nonzero(~whole & ~((opening | closing) & default)))
+        opens = np.isin(np.arange(len(rows)), owners[opening])
+        closes = _holds_quote(pc.replace_substring(texts, '""', ""))
+        for line, does_open, does_close in zip((block.first + rows).tolist(), opens, closes, strict=True):
             if opened is not None:
-                if '"' in text.replace('""', ""):
+                if does_close:
                     swallowed, opened = swallowed + line - opened, None
-            elif any(_WELL_QUOTED.fullmatch(cell + '"') for cell in cells):
+            elif does_open:
                 opened, first_opened = line, first_opened or line
     if escapes > strays or (default and not strays):
         return Quoting(True)

@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.quoted_lines import split_quoted
 from corpuslint.formats.textfile import Lines
-from corpuslint.model.arrays import Positions, holds_any, integers, mask
+from corpuslint.model.arrays import Positions, holds_any, integers, mask, replace_at
 
 MAX_COLUMNS = 16_384  # as in a spreadsheet
 _MAX_LINES_IN_RECORD = 100
@@ -138,14 +139,11 @@ class RecordSplitter:
 
     def _quickly(self, block: Lines) -> Records | None:
         layout = self._layout
-        if (
-            block.invalid
-            or layout.padded
-            or self._later_names
-            or holds_any(block.texts, '\r"' if layout.quoted else "\r")
-        ):
+        if block.invalid or layout.padded or self._later_names or holds_any(block.texts, "\r"):
             return None
         lines = block.first + np.arange(len(block.texts))
+        if layout.quoted and holds_any(block.texts, '"'):
+            return self._if_regularly_quoted(lines, block.texts)
         if records := self._if_regular(lines, block.texts):
             return records
         blank = mask(pc.equal(pc.ascii_trim(block.texts, _BLANKS + layout.delimiter), ""))
@@ -160,6 +158,22 @@ class RecordSplitter:
             return None
         audio = pc.ascii_trim_whitespace(pc.list_element(cells, layout.audio))
         if mask(pc.is_in(pc.ascii_lower(audio), pa.array(["", *self._names]))).any():
+            return None
+        return Records(lines, cells, {})
+
+    def _if_regularly_quoted(self, lines: Positions, texts: pa.Array) -> Records | None:
+        if not (filled := mask(pc.not_equal(texts, ""))).all():
+            lines, texts = lines[filled], texts.filter(filled)
+        cells, unsure = split_quoted(texts, self._layout.delimiter)
+        at = np.flatnonzero(unsure)
+        cells = replace_at(cells, at, list(map(self._cells, texts.take(at).to_pylist())))
+        if (integers(pc.list_value_length(cells)) != self._width).any():
+            return None
+        audio = pc.utf8_trim_whitespace(pc.list_element(cells, self._layout.audio))
+        # Arrow's lower case is Python's only for ASCII.
+        may_be_name = mask(pc.is_in(pc.ascii_lower(audio), pa.array(["", *self._names])))
+        others = audio.filter(pc.invert(pc.string_is_ascii(audio))).to_pylist()
+        if may_be_name.any() or not set(self._names).isdisjoint(map(str.lower, others)):
             return None
         return Records(lines, cells, {})
 

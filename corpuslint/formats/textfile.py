@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
@@ -45,6 +46,11 @@ def file_digest(path: str) -> str:
         while chunk := file.read(_CHUNK_BYTES):
             digest.update(chunk)
     return digest.hexdigest()
+
+
+def _count(data: bytes, character: str) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def _encoding_throughout(broken: list[bytes], invalid: int, total: int) -> str | None:
@@ -152,7 +158,7 @@ class TextFile:
         """Counting is a hundred times as fast as reading rows, so it is done before any is read."""
         stored, size, lines = os.path.getsize(self._stored), 0, 0
         for chunk in self._raw_chunks() if self.gzipped or stored > MAX_LINES else ():
-            size, lines = size + len(chunk), lines + chunk.count(b"\r" if self.cr_only else b"\n")
+            size, lines = size + len(chunk), lines + _count(chunk, "\r" if self.cr_only else "\n")
             if size > max(_FREE_BYTES, _MAX_EXPANSION * stored):
                 raise UsageError(
                     f"{self.shown} unpacks to over {_MAX_EXPANSION} times its size, the limit for a gzipped"
@@ -167,11 +173,11 @@ class TextFile:
         total = valid = invalid = sampled = 0
         samples: list[bytes] = []
         for block in self._byte_blocks():
-            total += block.count(b"\n") + 1
+            total += _count(block, "\n") + 1
             if block.isascii():
                 continue
             if is_utf8(block):
-                valid += block.count(b"\n") + 1
+                valid += _count(block, "\n") + 1
             else:
                 for line in itertools.filterfalse(bytes.isascii, block.split(b"\n")):
                     if is_utf8(line):
@@ -215,7 +221,7 @@ class TextFile:
             block, newline, rest = data.rpartition(b"\n")
             if newline:
                 yield self._tidied(block)
-                line += block.count(b"\n") + 1
+                line += _count(block, "\n") + 1
             if len(rest) > self._max_line:
                 raise self._too_long(line, rest)
         self.final_newline = not rest
@@ -251,16 +257,21 @@ class TextFile:
         )
 
     def blocks(self) -> Iterator[Lines]:
-        first = 1
+        first, size, held = 1, batch_rows(), pa.array([], pa.binary())
         for block in self._byte_blocks():
             lines = pc.split_pattern(pa.array([block], pa.binary()), b"\n").values
+            lines = pa.concat_arrays([held, lines]) if len(held) else lines
             if len(block) > self._max_line:
                 longest = pc.index(pc.greater(pc.binary_length(lines), self._max_line), True).as_py()
                 if longest >= 0:
                     raise self._too_long(first + longest, lines[longest].as_py())
-            for start in range(0, len(lines), batch_rows()):
-                yield _decoded(first + start, lines.slice(start, batch_rows()))
-            first += len(lines)
+            # What is left after full batches joins the next block, since even a tiny batch costs time.
+            used = len(lines) - len(lines) % size or len(lines)
+            for start in range(0, used, size):
+                yield _decoded(first + start, lines.slice(start, size))
+            first, held = first + used, lines[used:]
+        if len(held):
+            yield _decoded(first, held)
 
     def head(self, count: int) -> list[str]:
         if self._head is None:

@@ -3,7 +3,8 @@
 import os
 
 from corpuslint.formats.fields import AUDIO_NAMES, find_name
-from corpuslint.formats.jsonl import JsonLines, JsonWriter
+from corpuslint.formats.json_writer import JsonWriter
+from corpuslint.formats.jsonl import JsonLines
 from corpuslint.formats.writing import Destination, Writer
 
 

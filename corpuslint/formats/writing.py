@@ -61,11 +61,25 @@ class Written(NamedTuple):
     for_training: str = ""  # the name of a part of it, if the whole also has held-out rows
 
 
+class NeedsTheClient(Exception):
+    """A cluster's worker cannot render these rows."""
+
+
 class Writer:
     starts_at_working_directory = False  # as its loader's relative paths do, so `keep` writes absolute ones
+    _is_on_a_worker = False
 
     def __init__(self, destination: Destination) -> None:
         self.destination, self.input = destination, destination.input
+        self.working_directory = os.getcwd()  # `render` may run on a worker that has another
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _is_on_a_worker=True)
+
+    def will_look_for_files(self) -> None:
+        """`render` must say so first, since a worker may see only the audio and the output dir."""
+        if self._is_on_a_worker:
+            raise NeedsTheClient
 
     def render(self, rows: pa.Table) -> Any:
         """These rows as a part of the copy. Batches are rendered side by side, so it changes nothing."""
@@ -88,7 +102,7 @@ class Writer:
 
     def styled_like_audio(self, paths: Array, rows: pa.Table) -> Array:
         were_relative = mask(rows["relative"]) & (not self.starts_at_working_directory)
-        start = os.getcwd() if self.starts_at_working_directory else self.destination.final_folder
+        start = self.working_directory if self.starts_at_working_directory else self.destination.final_folder
         return self.styled(paths, were_relative, start)
 
     def styled(self, paths: Array, were_relative: Mask, start: str) -> Array:

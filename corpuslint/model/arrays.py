@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 from numpy.typing import NDArray
 
 from corpuslint.model.columns import Columns
@@ -91,7 +90,13 @@ def parse_numbers(texts: Array) -> Numbers:
 
 def only(where: Mask, column: Array) -> Array:
     """The column, null elsewhere."""
-    return column if where.all() else pc.if_else(where, column, pa.scalar(None, column.type))
+    if where.all():
+        return column
+    # From a slice of strings and a null scalar, Arrow 19 makes an invalid array.
+    is_sliced = any(chunk.offset for chunk in getattr(column, "chunks", [column]))
+    return pc.if_else(
+        where, column, nulls(len(column), column.type) if is_sliced else pa.scalar(None, column.type)
+    )
 
 
 def replace_at(column: Array, positions: Positions, values: list[Any]) -> pa.Array:
@@ -173,40 +178,6 @@ def lists_of(columns: list[Array]) -> pa.ListArray:
     return pa.ListArray.from_arrays(np.arange(length + 1, dtype=np.int32) * width, values)
 
 
-def keys(column: Array) -> Keys:
-    """A 64-bit hash of each text, or 0 for null: the fixed-width stand-in that a whole corpus can afford."""
-    if is_blank(column):
-        return np.zeros(len(column), np.uint64)
-    texts = flat(pc.fill_null(column, "")).cast(pa.binary()).to_numpy(zero_copy_only=False)
-    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64, len(texts))
-    return hashes * present(column) if column.null_count else hashes
-
-
-def mix(key: Keys, *others: NDArray[Any]) -> Keys:
-    """One key from several 8-byte columns."""
-    for other in others:
-        key = (key ^ (key >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15) + other.view(np.uint64)
-    return key
-
-
-def keys_of(length: int, columns: Iterable[Array]) -> Keys:
-    """One key for each row from columns of any type. It is 0 where all of them are null."""
-    key = np.zeros(length, np.uint64)
-    for place, column in enumerate(columns, 1):
-        if not is_blank(column):
-            values = keys(column) if column.type == pa.string() else np.nan_to_num(numbers(column))
-            mixed = mix(key, values, np.array([place], np.uint64))
-            key = np.where(present(column), mixed, key) if column.null_count else mixed
-    return key
-
-
-def groups(key: NDArray[Any]) -> tuple[Positions, Positions]:
-    """Where each distinct key first occurs, ascending, and each row's place in that list."""
-    group = pc.dictionary_encode(pa.array(key)).indices.to_numpy().astype(np.intp)
-    # Groups are numbered as they appear, so the running maximum rises at each one's first row.
-    return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group
-
-
 def value_counts(column: Array) -> dict[Any, int]:
     counted = pc.value_counts(pc.drop_null(column))
     return dict(zip(counted.field("values").to_pylist(), counted.field("counts").to_pylist(), strict=True))
@@ -263,4 +234,5 @@ def holds_any(column: Array, texts: Iterable[str]) -> bool:
     if not len(column):
         return False
     data = utf8_bytes(flat(column))[0].tobytes()
-    return any(text.encode() in data for text in texts)
+    # One byte is found many times faster than several.
+    return any(text[:1] in data and text in data for text in map(str.encode, texts))

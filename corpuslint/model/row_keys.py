@@ -3,7 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.model.arrays import Keys, integers, keys, mix, numbers
+from corpuslint.model.arrays import Keys, integers, numbers
+from corpuslint.model.keys import keys, mix
 
 ROW_KEY_COLUMNS = ["id", "start", "end", "channel"]
 

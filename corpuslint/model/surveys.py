@@ -12,7 +12,7 @@ class Worker:
     """Made in the child for each request, from a heartbeat and the survey's probes.
 
     `work` gets each item: a Job, or a bare path for a whole plain file, which pickles several times
-    faster. After `finish` there must be an answer for each view of each item.
+    faster. After `finish` each item must have a list with an answer for each view, or its `Joint`.
     """
 
     def expect(self, items: list[Any]) -> None:
@@ -23,6 +23,13 @@ class Worker:
 
     def finish(self, results: list[Any]) -> list[Any]:
         return results
+
+
+class Joint(NamedTuple):
+    """The answers for many items of one view each, in their order. Tuples would cost far more to send."""
+
+    length: int
+    columns: list[Any]  # each is a list, or one value for all
 
 
 class Survey(NamedTuple):

@@ -4,6 +4,8 @@ import re
 
 import xxhash
 
+from corpuslint.model.vault import vault_in_use
+
 SCHEME = r"^[a-z][a-z0-9+]+://"
 MAY_HOLD_SECRET = r":\\?/\\?/.*[?@]"
 _IS_URL = re.compile(SCHEME)
@@ -15,9 +17,6 @@ _URL = re.compile(
 )
 _SECRET = re.compile(r"(?i)sig|token|key|cred|secret|auth|pass|policy|jwt|hmac|^(code|sas|st|md5|hash)$")
 _OF_A_SIGNATURE = re.compile(r"(?i)^x-(amz|goog|oss)-|expir|^(s[a-z]{1,4}|e|googleaccessid)$")
-
-# By how it is shown, each URL as it was given. This never leaves the process.
-_vault: dict[str, str] = {}
 
 
 def is_url(path: str) -> bool:
@@ -44,10 +43,11 @@ def _hide(url: re.Match[str]) -> str:
     # What else the query says may tell two clips apart.
     elif (rest := [each for each in fields if not _is_of_signature(each[0])]) or " " in shown:
         shown += "?" + xxhash.xxh32_hexdigest(repr(rest).encode())
-    _vault[shown] = url[0]
+    vault = vault_in_use()
+    vault[shown] = url[0]
     if has_password:
         host = url["place"].partition("/")[0]
-        _vault[url["scheme"] + host] = url["scheme"] + url["user"] + host
+        vault[url["scheme"] + host] = url["scheme"] + url["user"] + host
     return shown
 
 
@@ -57,17 +57,19 @@ def hidden(text: str) -> str:
 
 
 def has_secrets() -> bool:
-    return bool(_vault)
+    return bool(vault_in_use())
 
 
 def revealed(text: str) -> str:
-    """Undoes `hidden`, in the process that hid the text."""
-    return _URL.sub(lambda url: _vault.get(url[0], url[0]), text) if _vault else text
+    """Undoes `hidden`, in the run that hid the text."""
+    vault = vault_in_use()
+    return _URL.sub(lambda url: vault.get(url[0], url[0]), text) if vault else text
 
 
 def openable(path: str) -> str:
     """Like `revealed`, and a password also serves the other paths on its host."""
-    if path in _vault or not is_url(path):
-        return _vault.get(path, path)
+    vault = vault_in_use()
+    if path in vault or not is_url(path):
+        return vault.get(path, path)
     origin = "/".join(path.split("/", 3)[:3])
-    return _vault.get(origin, origin) + path[len(origin) :]
+    return vault.get(origin, origin) + path[len(origin) :]

@@ -1,18 +1,19 @@
 """Measurements of decoded audio. Each module here declares one probe, and nothing else lists them."""
 
 import functools
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corpuslint.audio.delivery import Delivery
-from corpuslint.audio.kernels import Samples
+from corpuslint.audio.kernels import Bounds, Samples
 from corpuslint.model.columns import Columns, columns_of
 from corpuslint.model.listening import NO_CLAIM, Claim
 from corpuslint.model.plugins import declared_in
 
 Unrounded = NDArray[np.float32] | None
+MOST_CLIPS = 256  # in one call of `Many.add`
 
 
 class Clip(NamedTuple):
@@ -23,6 +24,15 @@ class Clip(NamedTuple):
     codec: str | None
     delivery: Delivery | None  # what a command makes of it, if there is one
     claim: Claim = NO_CLAIM
+
+
+class Many(Protocol):
+    """Measures whole clips of mono 16-bit samples that are alike, with no object for each."""
+
+    def add(self, samples: Samples, bounds: Bounds) -> None: ...
+
+    def results(self) -> list[list[Any]]:
+        """For each column of the probe, the values that it would give these clips one by one."""
 
 
 class Probe:
@@ -61,6 +71,11 @@ class Probe:
     def results(cls, probes: list[Self]) -> list[Any]:
         """For a probe that is faster when it finishes many clips at once."""
         return [probe.result() for probe in probes]
+
+    @classmethod
+    def for_many(cls, clip: Clip) -> Many | None:
+        """A short cut, which is taken only if every probe has one."""
+        return None
 
     @classmethod
     def columns(cls) -> Columns:

@@ -1,19 +1,19 @@
 """Finding the cut-off edge that upsampling leaves in a spectrum."""
 
-import functools
 from collections import defaultdict
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.audio.kernels import SAMPLES, Samples, helper, kernel, sum_of_squares
+from corpuslint.audio import spectra
+from corpuslint.audio.delivery import Delivery
+from corpuslint.audio.kernels import SAMPLES, Bounds, Samples, helper, kernel, sum_of_squares
 from corpuslint.audio.mixing import averaged_unless_cancelling
 from corpuslint.model.columns import Public
-from corpuslint.probes import Clip, Probe, Unrounded
+from corpuslint.probes import MOST_CLIPS, Clip, Probe, Unrounded
 
 _FRAMES = 8  # those with the most treble show the bandwidth best
-_STEPS = _FRAMES + 1  # a row of scratch space
 _SIGNATURE = f"void({SAMPLES}, int64, int16[:, ::1], int64[::1])"
 # The Nyquist frequencies of the rates that audio is commonly upsampled from.
 _EDGES_HZ = (3000, 4000, 5512, 8000, 11025, 12000, 16000)
@@ -51,9 +51,8 @@ class Bandwidth(Probe):
 
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
-        size = 256 if clip.sample_rate <= 8000 else 512 if clip.sample_rate <= 24000 else 1024
         # Place _FRAMES of each is for the frame that a block ends in, and for how much of it is there.
-        self._frames = np.empty((_STEPS + 1, size * clip.channels), np.int16)
+        self._frames = np.empty((_FRAMES + 1, _frame_size(clip.sample_rate) * clip.channels), np.int16)
         self._trebles = np.zeros(_FRAMES + 1, np.int64)
 
     def add(self, samples: Samples, unrounded: Unrounded) -> None:
@@ -61,35 +60,102 @@ class Bandwidth(Probe):
 
     @classmethod
     def results(cls, probes: list[Self]) -> list[Result | None]:
-        """One FFT call for many clips costs far less than one for each."""
+        """Searching many spectra at once costs far less than searching each."""
         found: list[Bandwidth.Result | None] = [None] * len(probes)
         is_full = np.array([probe._trebles for probe in probes])[:, :_FRAMES].all(axis=1)
         by_rate = defaultdict(list)
         for place in np.flatnonzero(is_full).tolist():
             by_rate[probes[place].clip.sample_rate].append(place)
         for rate, places in by_rate.items():
-            frames = np.array([probes[place]._mono_frames() for place in places], np.float32)
-            for place, hertz in zip(places, _bandwidths(frames, rate).tolist(), strict=True):
-                if delivery := probes[place].clip.delivery:
-                    hertz = min(hertz * delivery.speed, delivery.narrowest_rate / 2)
-                found[place] = cls.Result(hertz)
+            power = np.empty((len(places), _frame_size(rate) // 2 + 1), np.float32)
+            for place, spectrum in zip(places, power, strict=True):
+                spectra.mean_power(probes[place]._mono_frames(), *spectra.plan(_frame_size(rate)), spectrum)
+            for place, hertz in zip(places, _bandwidths(power, rate).tolist(), strict=True):
+                found[place] = cls.Result(_as_delivered(hertz, probes[place].clip.delivery))
         return found
 
-    def _mono_frames(self) -> NDArray[np.generic]:
+    @classmethod
+    def for_many(cls, clip: Clip) -> "_Spectra":
+        return _Spectra(clip)
+
+    def _mono_frames(self) -> NDArray[np.float32]:
         frames, channels = self._frames[:_FRAMES], self.clip.channels
-        return frames if channels == 1 else averaged_unless_cancelling(frames, channels).reshape(_FRAMES, -1)
+        if channels > 1:
+            return np.ascontiguousarray(averaged_unless_cancelling(frames, channels).reshape(_FRAMES, -1))
+        return frames.astype(np.float32)
 
 
-@kernel(_SIGNATURE)
+class _Spectra:
+    def __init__(self, clip: Clip) -> None:
+        self._clip, size = clip, _frame_size(clip.sample_rate)
+        frames, trebles = np.empty((_FRAMES + 1, size), np.int16), np.empty(_FRAMES + 1, np.int64)
+        self._room = (frames, trebles, np.empty((_FRAMES, size), np.float32), *spectra.plan(size))
+        self._power = np.ones((MOST_CLIPS, size // 2 + 1), np.float32)
+        self._are_full, self._waiting = np.zeros(MOST_CLIPS, bool), 0
+        self._found: list[float | None] = []
+
+    def add(self, samples: Samples, bounds: Bounds) -> None:
+        if self._waiting + len(bounds) > MOST_CLIPS:
+            self._search()
+        _spectra_of(samples, bounds, *self._room, self._power, self._are_full, self._waiting)
+        self._waiting += len(bounds)
+
+    def _search(self) -> None:
+        found = _bandwidths(self._power[: self._waiting], self._clip.sample_rate).tolist()
+        for hertz, is_full in zip(found, self._are_full.tolist(), strict=False):
+            self._found.append(_as_delivered(hertz, self._clip.delivery) if is_full else None)
+        self._waiting = 0
+
+    def results(self) -> list[list[float | None]]:
+        self._search()
+        return [self._found]
+
+
+def _as_delivered(hertz: float, delivery: Delivery | None) -> float:
+    return min(hertz * delivery.speed, delivery.narrowest_rate / 2) if delivery else hertz
+
+
+def _frame_size(sample_rate: int) -> int:
+    return 256 if sample_rate <= 8000 else 512 if sample_rate <= 24000 else 1024
+
+
+@helper
+def _halved_step(samples: Samples, place: int, channels: int) -> np.int16:
+    """Unsigned indices let the compiler take many samples at once."""
+    before, after = samples[np.uint64(place)], samples[np.uint64(place + channels)]
+    return np.int16(np.int16(after >> 1) - np.int16(before >> 1))
+
+
+@helper
+def _energy_of_steps(samples: Samples, start: int, stop: int, channels: int) -> int:
+    total = 0
+    for place in range(start, stop):
+        step = np.int32(_halved_step(samples, place, channels))
+        total += int(np.int32(step * step))
+    return total
+
+
+@helper
+def _treble(samples: Samples, start: int, size: int, channels: int) -> int:
+    """The energy of the steps inside a frame. A round number of them, summed in 32 bits, is far quicker."""
+    stop = start + size - channels
+    if start + size + channels <= len(samples):
+        total, largest = np.int32(0), np.int16(0)
+        for i in range(size):
+            step = _halved_step(samples, start + i, channels)
+            total = np.int32(total + np.int32(np.int32(step) * np.int32(step)))
+            largest = max(largest, np.int16(abs(step)))
+        if int(largest) * int(largest) * size < 1 << 32:
+            return int(np.int64(np.uint32(total))) - _energy_of_steps(samples, stop, start + size, channels)
+    return _energy_of_steps(samples, start, stop, channels)
+
+
+@kernel(_SIGNATURE, allocates=False)
 def _offer(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
     """Each whole frame takes the place of the weakest one kept, if it has more treble."""
     size, weakest = frames.shape[1], _weakest(trebles)
-    steps = frames[_STEPS, : size - channels]
     for start in range(0, len(samples), size):
-        for i in range(len(steps)):  # unsigned indices let the compiler take many samples at once
-            before, after = samples[np.uint64(start + i)], samples[np.uint64(start + i + channels)]
-            steps[i] = np.int16(np.int16(after >> 1) - np.int16(before >> 1))
-        treble = sum_of_squares(steps)
+        treble = _treble(samples, start, size, channels)
         # Only rounding can give the halved steps more energy than the frame has itself.
         if treble > trebles[weakest] and sum_of_squares(samples[start : start + size]) > trebles[weakest]:
             trebles[weakest] = treble
@@ -107,7 +173,7 @@ def _weakest(trebles: NDArray[np.int64]) -> int:
     return weakest
 
 
-@kernel(_SIGNATURE)
+@kernel(_SIGNATURE, allocates=False)
 def _keep_brightest(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
     """Frames are counted from the clip's start, however the blocks fall."""
     size, held = frames.shape[1], trebles[_FRAMES]
@@ -126,26 +192,37 @@ def _keep_brightest(samples: Samples, channels: int, frames: Samples, trebles: N
         frames[_FRAMES, i] = samples[np.uint64(end + i)]
 
 
-@functools.cache
-def _window(size: int) -> NDArray[np.float32]:
-    """Scaled so that white noise has its variance in every bin."""
-    hann = np.hanning(size)
-    return (size * hann / np.sqrt((hann**2).sum())).astype(np.float32)
+@kernel(
+    f"void({SAMPLES}, int64[:, ::1], int16[:, ::1], int64[::1], float32[:, ::1], {spectra.PLAN},"
+    " float32[:, ::1], boolean[::1], int64)",
+    allocates=False,
+)
+def _spectra_of(
+    samples: Samples, bounds: Bounds, frames: Samples, trebles: NDArray[np.int64], floats: Power,
+    window: Power, turns: Power, places: NDArray[np.uint32], work: Power,
+    power: Power, are_full: NDArray[np.bool_], first_row: int,
+) -> None:  # fmt: skip
+    """Fills a row of `power` for each clip that has enough frames."""
+    size = frames.shape[1]
+    for clip in range(len(bounds)):
+        start, stop, row = bounds[clip, 0], bounds[clip, 1], first_row + clip
+        for place in range(_FRAMES):
+            trebles[place] = 0
+        _offer(samples[start : stop - (stop - start) % size], 1, frames, trebles)
+        are_full[row] = trebles[_weakest(trebles)] > 0
+        if are_full[row]:
+            for place in range(_FRAMES):
+                for i in range(size):
+                    floats[place, i] = frames[place, i]
+            spectra.mean_power(floats, window, turns, places, work, power[row])
 
 
-def _bandwidths(frames: NDArray[np.float32], sample_rate: int) -> NDArray[np.float64]:
-    """For (clips, frames, samples): each clip's cut-off in Hz, else half the rate. Spoils `frames`."""
-    size, nyquist = frames.shape[2], sample_rate / 2
-    result = np.full(len(frames), nyquist)
+def _bandwidths(power: Power, sample_rate: int) -> NDArray[np.float64]:
+    """Each clip's cut-off in Hz, else half the rate."""
+    size, nyquist = _frame_size(sample_rate), sample_rate / 2
+    power, result = power + np.float32(1e-6), np.full(len(power), nyquist)
     bin_hz = sample_rate / size
     edges = [edge for edge in _EDGES_HZ if _FEWEST_BINS * bin_hz <= edge and edge * _ABOVE[1] <= nyquist]
-    if not edges:
-        return result
-    # With a norm, NumPy stays in single precision, which is several times faster.
-    frames *= _window(size)
-    parts = np.fft.rfft(frames, norm="forward").view(np.float32)
-    squared = np.einsum("cfb,cfb->cb", parts, parts) / frames.shape[1]
-    power = squared[:, ::2] + squared[:, 1::2] + 1e-6
     for edge in reversed(edges):  # the lowest edge wins
         found, bins = _cliffs(power, edge / bin_hz, by_shape=edge >= _LOWEST_BY_SHAPE_HZ)
         result[found] = np.round(bins * bin_hz)

@@ -1,12 +1,13 @@
 """Peak, loudness and clipping. The sums are integers, so block sizes cannot change a result."""
 
 import math
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpuslint.audio.delivery import Delivery
-from corpuslint.audio.kernels import SAMPLES, Samples, kernel, sum_of_squares
+from corpuslint.audio.kernels import SAMPLES, Bounds, Samples, kernel, sum_of_squares
 from corpuslint.audio.mixing import Mixing
 from corpuslint.model.columns import Public
 from corpuslint.probes import Clip, Probe, Unrounded
@@ -17,7 +18,7 @@ _SILENCE_DB = -120.0
 _STRETCH = 4096  # stays in the fastest cache between the loops over it
 
 
-@kernel(f"UniTuple(int64, 4)({SAMPLES}, int64)")
+@kernel(f"UniTuple(int64, 4)({SAMPLES}, int64)", allocates=False)
 def _scan(samples: Samples, ceiling: int) -> tuple[int, int, int, int]:
     """The lowest and highest value, the sum of squares, and the count of clipped samples."""
     lowest, highest, squares, clipped = 32767, -32768, 0, 0
@@ -35,6 +36,15 @@ def _scan(samples: Samples, ceiling: int) -> tuple[int, int, int, int]:
     return lowest, highest, squares, clipped
 
 
+@kernel(f"void({SAMPLES}, int64[:, ::1], int64[:, ::1])", allocates=False)
+def _scan_each(samples: Samples, bounds: Bounds, scans: NDArray[np.int64]) -> None:
+    """For each clip: what `_scan` gives, and its length."""
+    for clip in range(len(bounds)):
+        own, scan = samples[bounds[clip, 0] : bounds[clip, 1]], scans[clip]
+        scan[0], scan[1], scan[2], scan[3] = _scan(own, 32767)
+        scan[4] = len(own)
+
+
 class Level(Probe):
     class Result(NamedTuple):
         peak: Annotated[float, Public("The largest sample, where full scale is 1.")]
@@ -47,11 +57,12 @@ class Level(Probe):
 
     version = 1
 
+    _count = _squares = _clipped = _non_finite = 0
+    _low, _high = math.inf, -math.inf
+    _first_channel: frozenset[int] = frozenset()  # its extremes
+
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
-        self._count = self._squares = self._clipped = self._non_finite = 0
-        self._low, self._high = math.inf, -math.inf
-        self._first_channel: set[int] = set()  # its extremes
         self._mixing = Mixing(clip.channels) if clip.channels > 1 else None
 
     def add(self, samples: Samples, unrounded: Unrounded) -> None:
@@ -79,10 +90,9 @@ class Level(Probe):
 
     def result(self) -> Result:
         low, high = (self._low, self._high) if self._low <= self._high else (0.0, 0.0)
-        power = self._squares / self._count / 32768**2
         source = self.Result(
             max(high, -low),
-            max(10 * math.log10(power), _SILENCE_DB) if power else _SILENCE_DB,
+            _decibels(self._squares / self._count),
             self._clipped / self._count,
             self._non_finite,
             low == high,
@@ -91,9 +101,44 @@ class Level(Probe):
         )
         return _after_command(source, self.clip.delivery) if self.clip.delivery else source
 
+    @classmethod
+    def for_many(cls, clip: Clip) -> "_Levels":
+        return _Levels(clip.delivery)
+
+
+class _Levels:
+    def __init__(self, delivery: Delivery | None) -> None:
+        self._delivery = delivery
+        self._scans: list[NDArray[np.int64]] = []
+
+    def add(self, samples: Samples, bounds: Bounds) -> None:
+        self._scans.append(scans := np.empty((len(bounds), 5), np.int64))
+        _scan_each(samples, bounds, scans)
+
+    def results(self) -> list[list[Any]]:
+        low, high, squares, clipped, count = np.concatenate(self._scans).T
+        columns = [
+            (np.maximum(high, -low) / 32768).tolist(),
+            list(map(_decibels, (squares / count).tolist())),
+            (clipped / count).tolist(),
+            [0] * len(count),
+            (low == high).tolist(),
+            *[[False] * len(count)] * 2,
+        ]
+        if delivery := self._delivery:
+            delivered = (_after_command(source, delivery) for source in map(Level.Result, *columns))
+            return list(map(list, zip(*delivered, strict=True)))
+        return columns
+
+
+def _decibels(mean_square: float) -> float:
+    return max(10 * math.log10(mean_square / 32768**2), _SILENCE_DB) if mean_square else _SILENCE_DB
+
 
 def _after_command(source: Level.Result, delivery: Delivery) -> Level.Result:
     scale = delivery.scale(source.peak)
+    if scale == 1 and source.rms_db <= 0:
+        return source
     return source._replace(
         peak=min(source.peak * scale, max(source.peak, 1.0)),
         rms_db=min(source.rms_db + 20 * math.log10(scale), 0.0) if scale else _SILENCE_DB,

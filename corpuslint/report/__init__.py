@@ -1,1 +1,1 @@
-"""A finished run: `Report`, what-ifs, comparisons and views."""
+"""What is done with a finished run: what-ifs, comparisons, baselines, decisions and views."""

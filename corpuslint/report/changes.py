@@ -10,13 +10,15 @@ from rich.text import Text
 
 from corpuslint.report.compare import Comparison, headline
 from corpuslint.report.views.terminal import finding_line, line
+from corpuslint.store.schemas import FINDINGS, UTTERANCES
 
 _LISTED = 20
+_WHOLE_NUMBERS = [field.name for field in (*UTTERANCES, *FINDINGS) if pa.types.is_integer(field.type)]
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     # pandas holds whole numbers with gaps as floats.
-    whole = frame.columns.intersection(["row", "line", "channel", "channels", "sample_rate", "samples"])
+    whole = frame.columns.intersection(_WHOLE_NUMBERS)
     return pa.Table.from_pandas(frame.astype(dict.fromkeys(whole, "Int64")), preserve_index=False).to_pylist()
 
 

@@ -16,7 +16,8 @@ import pyarrow.parquet as pq
 from corpuslint.errors import UsageError
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.traits import TRAITS
-from corpuslint.model.arrays import Array, by_name, conform, flat, keys, mask, only, present, value_counts
+from corpuslint.model.arrays import Array, by_name, conform, flat, mask, only, present, value_counts
+from corpuslint.model.keys import keys
 from corpuslint.model.rows import batch_rows
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.vocabulary import Vocabulary

@@ -11,9 +11,11 @@ from corpuslint.engine.rule import FAMILIES
 from corpuslint.errors import UsageError, machine_errors
 from corpuslint.execute.children import Children
 from corpuslint.execute.resources import default_workers
+from corpuslint.execute.runners import LocalRunner
 from corpuslint.formats.textfile import file_digest
 from corpuslint.formats.writing import close_all
 from corpuslint.model.arrays import Mask
+from corpuslint.model.vault import using_vault, vault_of
 from corpuslint.report.finishing import finisher
 from corpuslint.rules import all_rules
 from corpuslint.settings.options import Options, Reading
@@ -62,7 +64,7 @@ def rejudge(folder: Path, output: str, changes: dict[str, Any], rules: Iterable[
 def apply_decisions(folder: Path, decisions: str, rules: Iterable[Any]) -> None:
     """In place, so the result must be what a check would give."""
     original = Evidence.load(folder / EVIDENCE)
-    with machine_errors(str(folder)):
+    with machine_errors(str(folder)), using_vault(vault_of(folder)):
         _require_unchanged(original)
     if absent := _absent_rules(original, all_rules(rules)):
         raise UsageError(
@@ -79,6 +81,7 @@ def _judge_into(output: str, original: Evidence, changes: dict[str, Any], rules:
     decisions = Decisions.read(decided_in, setup.options.reading.encoding) if decided_in else None
     with (
         machine_errors(output),
+        using_vault(vault_of(original.folder.parent)),
         contextlib.closing(Children()) as children,
         OutputDir(output).opened() as target,
     ):
@@ -98,7 +101,7 @@ def _absent_rules(original: Evidence, known: Container[str]) -> list[str]:
 
 
 def _workspace(evidence: Evidence, setup: Setup, scratch: Path) -> Workspace:
-    return Workspace(evidence, setup.contexts(evidence), scratch, default_workers())
+    return Workspace(evidence, setup.contexts(evidence), scratch, LocalRunner(Children(), default_workers()))
 
 
 def _caveats(original: Evidence, setup: Setup) -> Iterator[str]:
@@ -124,7 +127,7 @@ def _require_unchanged(evidence: Evidence) -> None:
 
 def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -> list[Path]:
     evidence = Evidence.load(folder / EVIDENCE)
-    with machine_errors(output):
+    with machine_errors(output), using_vault(vault_of(folder)):
         _require_unchanged(evidence)
     setup = _setup(evidence, {}, rules)
     final = Path(os.path.realpath(output))
@@ -133,7 +136,7 @@ def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -
             raise UsageError(
                 f"{os.path.join(output, input.name)} exists already. Remove it, or choose another output."
             )
-    with machine_errors(output):
+    with machine_errors(output), using_vault(vault_of(folder)):
         final.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=final, prefix=".staging-", ignore_cleanup_errors=True) as staged:
             workspace = _workspace(evidence, setup, Path(staged))

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 import xxhash
 
 from corpuslint.formats.registry import all_formats
-from corpuslint.model.arrays import Array, Keys, Positions, flat, keys, map_where, mask, present
+from corpuslint.model.arrays import Array, Keys, Positions, flat, map_where, mask, present
 from corpuslint.model.facts import LOSSY_CODECS
+from corpuslint.model.keys import keys
 from corpuslint.model.row_keys import ROW_KEY_COLUMNS
 from corpuslint.store.evidence import Evidence, Extent
 from corpuslint.text.characters import visible

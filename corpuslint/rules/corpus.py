@@ -20,8 +20,9 @@ from corpuslint.engine.corpus import (
 )
 from corpuslint.engine.rule import Family, rule
 from corpuslint.formats.reading import HELD_OUT, TRAIN
-from corpuslint.model.arrays import Mask, Positions, mask, mix
+from corpuslint.model.arrays import Mask, Positions, mask
 from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.model.keys import count_distinct, mix
 
 CORPUS = Family("corpus", position=80)
 
@@ -133,7 +134,7 @@ def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
     shared = matches(partners(key, train, key, held_out), "Its transcript is also held out, at {other}.")
     if len(shared.rows):
         rows = train & (key != 0)
-        distinct = len(np.unique(key[rows]))
+        distinct = count_distinct(key[rows])
         is_short = np.median(corpus["characters"][rows]) <= _CLOSED_MAX_CHARACTERS
         if is_short and distinct <= _CLOSED_MAX_DISTINCT_SHARE * rows.sum():
             corpus.notes.append(

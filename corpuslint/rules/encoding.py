@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
-from corpuslint.engine.fixes.text import text_fix
+from corpuslint.engine.fixes.text import only_with, text_fix
 from corpuslint.engine.hits import Hit, Hits, character_hits, hits, one_by_one
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.model.arrays import map_distinct, mask
@@ -22,12 +22,17 @@ from corpuslint.text.characters import (
     describe,
     is_invisible,
     is_unprintable,
-    may_be_unnormalized,
     script,
     uses_joiners,
 )
-from corpuslint.text.forms import is_compatibility_form, nfc, plain_form
-from corpuslint.text.mojibake import SUSPECT, is_suspect_character, undo_mojibake
+from corpuslint.text.forms import (
+    is_compatibility_form,
+    may_be_compatibility_form,
+    may_differ_from_nfc,
+    nfc,
+    plain_form,
+)
+from corpuslint.text.mojibake import suspects, undo_mojibake
 
 ENCODING = Family("encoding", position=50, audible=False)
 
@@ -86,10 +91,7 @@ def mojibake(batch: Batch) -> Iterator[Hits]:
 
     --unsafe-fixes restores it; better, export the manifest again.
     """
-    if batch.census.has(is_suspect_character):
-        suspect = mask(pc.match_substring_regex(batch.census.texts, SUSPECT)) & ~batch.failed(
-            "invalid-encoding"
-        )
+    if (suspect := suspects(batch.census) & ~batch.failed("invalid-encoding")).any():
         pairs = ((row, text, undo_mojibake(text)) for row, text in batch.texts(suspect))
         message = "It was decoded with the wrong codec, and probably reads '{}'. --unsafe-fixes restores it."
         yield one_by_one(
@@ -102,7 +104,13 @@ def mojibake(batch: Batch) -> Iterator[Hits]:
 
 
 # Stripping mojibake of its odd characters would destroy the way back.
-@text_fix(mojibake, position=10, unsafe=True, comes_first=True)
+@text_fix(
+    mojibake,
+    position=10,
+    unsafe=True,
+    comes_first=True,
+    shortcut=lambda census, _: census.unless(suspects(census)),
+)
 def _restore(text: str, context: Context) -> str:
     return undo_mojibake(text)
 
@@ -155,12 +163,14 @@ def _invisible_remedy(code: int) -> str:
     )
 
 
-@text_fix(invisible_character, position=20, unsafe=True)
+@text_fix(
+    invisible_character, position=20, unsafe=True, shortcut=only_with(lambda each: ord(each) in _MISREAD)
+)
 def _read_as_cp1252(text: str, context: Context) -> str:
     return text if text.isascii() else text.translate(_MISREAD)
 
 
-@text_fix(invisible_character, position=21)
+@text_fix(invisible_character, position=21, shortcut=only_with(is_invisible))
 def _without_invisible(text: str, context: Context) -> str:
     if text.isascii() and text.isprintable():
         return text
@@ -184,7 +194,7 @@ def unnormalized_text(batch: Batch) -> Iterator[Hits]:
     --fix normalises it.
     """
     found = []
-    for row, text in batch.texts(batch.census.holds(may_be_unnormalized) & batch.legible()):
+    for row, text in batch.texts(may_differ_from_nfc(batch.census) & batch.legible()):
         if (normal := nfc(text)) != text:
             at = next(
                 (index for index, pair in enumerate(zip(text, normal, strict=False)) if pair[0] != pair[1]), 0
@@ -196,7 +206,9 @@ def unnormalized_text(batch: Batch) -> Iterator[Hits]:
     yield one_by_one(found)
 
 
-@text_fix(unnormalized_text, position=40)
+@text_fix(
+    unnormalized_text, position=40, shortcut=lambda census, _: census.unless(may_differ_from_nfc(census))
+)
 def _normalize(text: str, context: Context) -> str:
     return text if text.isascii() else context.respeller.normalized(text)
 
@@ -228,7 +240,7 @@ def compatibility_letter(batch: Batch) -> Iterator[Hits]:
         )
 
 
-@text_fix(compatibility_letter, position=45)
+@text_fix(compatibility_letter, position=45, shortcut=only_with(may_be_compatibility_form))
 def _in_plain_forms(text: str, context: Context) -> str:
     return text if text.isascii() else context.respeller.in_plain_forms(text)
 
@@ -259,6 +271,11 @@ def mixed_script(batch: Batch) -> Iterator[Hits]:
     yield one_by_one(found)
 
 
-@text_fix(mixed_script, position=80, unsafe=True)
+@text_fix(
+    mixed_script,
+    position=80,
+    unsafe=True,
+    shortcut=lambda census, _: census.unless(lookalikes.may_mix_scripts(census)),
+)
 def _swap_lookalikes(text: str, context: Context) -> str:
     return text if text.isascii() else lookalikes.swap_lookalikes(text)

@@ -7,8 +7,9 @@ import numpy as np
 from corpuslint.engine import needs
 from corpuslint.engine.corpus import LONGEST_SECONDS, Corpus, Matches, furthest_so_far, matches
 from corpuslint.engine.rule import rule
-from corpuslint.model.arrays import Keys, Mask, Positions, groups, mix
+from corpuslint.model.arrays import Keys, Mask, Positions
 from corpuslint.model.findings import WARNING
+from corpuslint.model.keys import are_first, firsts, groups, mix
 from corpuslint.rules.corpus import CORPUS
 
 _NO_SPEAKER = "the manifest names no speaker"
@@ -53,7 +54,7 @@ def overlapping_segments(corpus: Corpus) -> Iterator[Matches]:
         return
     # Copies of one span are duplicate-audio.
     span = (corpus[name].astype(np.float64).view(np.uint64) for name in ("start", "end"))
-    rows = rows[groups(_within_input(corpus, rows, corpus["place"], corpus["speaker_key"], *span))[0]]
+    rows = rows[are_first(_within_input(corpus, rows, corpus["place"], corpus["speaker_key"], *span))]
     later, earlier = _overlaps(corpus, rows, corpus.threshold("overlapping-segments"))
     others = np.full(len(among), -1)
     others[earlier[::-1]], others[later] = later[::-1], earlier
@@ -92,18 +93,18 @@ def rolling_caption(corpus: Corpus) -> Iterator[Matches]:
 def _recurring(corpus: Corpus, rows: Positions, source: Keys) -> Positions:
     """For each row whose text is on enough clips of one source, another of them; else -1."""
     others = np.full(len(corpus.standing), -1)
-    first, group = groups(_within_input(corpus, rows, corpus["text_key"], source))
-    is_many = np.bincount(group)[group] >= max(corpus.threshold("repeated-transcript"), 2)
-    last = np.zeros(len(first), np.intp)
-    last[group] = rows
-    others[rows[is_many]] = np.where(rows == rows[first[group]], last[group], rows[first[group]])[is_many]
+    first = firsts(_within_input(corpus, rows, corpus["text_key"], source))
+    is_many = np.bincount(first)[first] >= max(corpus.threshold("repeated-transcript"), 2)
+    last = np.zeros(len(rows), np.intp)
+    last[first] = rows
+    others[rows[is_many]] = np.where(rows == rows[first], last[first], rows[first])[is_many]
     return others
 
 
 def _is_scripted(corpus: Corpus, found: Mask) -> Mask:
     """For each input, whether its speakers were asked to repeat sentences, as for voice commands."""
     rows, inputs = np.flatnonzero(found), len(corpus.contexts)
-    sentences = rows[groups(mix(corpus["text_key"][rows], corpus.input[rows].astype(np.uint64)))[0]]
+    sentences = rows[are_first(mix(corpus["text_key"][rows], corpus.input[rows].astype(np.uint64)))]
     repeated, distinct = (np.bincount(corpus.input[each], minlength=inputs) for each in (rows, sentences))
     return (2 * repeated > corpus.sizes) & (distinct >= _PROMPTS_OF_A_SCRIPT)
 
@@ -119,13 +120,13 @@ def repeated_transcript(corpus: Corpus) -> Iterator[Matches]:
     Listen to a few, and pass --drop repeated-transcript if the sentence is not spoken.
     """
     rows = np.flatnonzero(corpus["is_sentence"] & corpus.standing)
-    text = groups(corpus["text_key"][rows])[1]
+    text = firsts(corpus["text_key"][rows])
     rows = rows[np.bincount(text)[text] >= corpus.threshold("repeated-transcript")]
     if not len(rows):
         return
     clip, is_known = corpus.audio_key()
     rows = rows[is_known[rows]]
-    rows = rows[groups(_within_input(corpus, rows, clip, corpus["text_key"]))[0]]
+    rows = rows[are_first(_within_input(corpus, rows, clip, corpus["text_key"]))]
     by_recording = _recurring(corpus, rows[corpus.is_span[rows]], corpus["place"])
     others = np.where(by_recording >= 0, by_recording, _recurring(corpus, rows, corpus["speaker_key"]))
     others[_is_scripted(corpus, others >= 0)[corpus.input]] = -1

@@ -80,7 +80,7 @@ def stray_whitespace(batch: Batch) -> Iterator[Hits]:
     )
 
 
-@text_fix(stray_whitespace, position=30)
+@text_fix(stray_whitespace, position=30, shortcut=lambda census, _: census.unless(census.untidy()))
 def _tidy(text: str, context: Context) -> str:
     return tidy_spaces(text)
 
@@ -113,19 +113,11 @@ def out_of_alphabet(batch: Batch) -> Iterator[Hits]:
                 ~(reported[census.rows_of(positions)] & np.isin(positions, census.positions(test)))
             ]
             by_ids &= ~reported
-    positions = positions[pending[census.rows_of(positions)]]
-    blamed = to_blame(census, context, positions)
-    found = census.occurrences(blamed)
-    if len(found.rows):
-        listed, marks = _listed(census, blamed, found.rows, found.counts)
-        message = fill(
-            "The {labels} lacks {listed}. {hint}",
-            labels="tokenizer" if isinstance(context.labels, Tokenizer | PieceList) else "alphabet",
-            listed=listed,
-            hint=advice(batch, positions, found.rows),
-        )
-        yield Hits(found.rows, message, map_distinct(found.codes, chr), marks=marks)
-    pending[found.rows] = False
+    if not pending.all():
+        positions = positions[pending[census.rows_of(positions)]]
+    if (rows := census.rows_with(positions)).any():
+        yield _lacking(batch, positions) if batch.needs_messages else Hits(np.flatnonzero(rows), "")
+    pending &= ~rows
     yield hits(
         pending & by_ids,
         "The tokenizer gives its unknown id for part of the transcript.",
@@ -133,12 +125,30 @@ def out_of_alphabet(batch: Batch) -> Iterator[Hits]:
     )
 
 
+def _lacking(batch: Batch, positions: Positions) -> Hits:
+    census, context = batch.census, batch.context
+    blamed = to_blame(census, context, positions)
+    found = census.occurrences(blamed)
+    listed, marks = _listed(census, blamed, found.rows, found.counts)
+    message = fill(
+        "The {labels} lacks {listed}. {hint}",
+        labels="tokenizer" if isinstance(context.labels, Tokenizer | PieceList) else "alphabet",
+        listed=listed,
+        hint=advice(batch, positions, found.rows),
+    )
+    return Hits(found.rows, message, map_distinct(found.codes, chr), marks=marks)
+
+
 def _cannot_fit(batch: Batch) -> Mask:
     """Spares a corpus under the wrong alphabet a million attempts."""
     return batch.census.holds(batch.context.respeller.cannot_fit)
 
 
-@text_fix(out_of_alphabet, position=90, hopeless=_cannot_fit)
+def _respell_at_once(census: Census, context: Context) -> pa.Array:
+    return context.respeller.fitted_at_once(census) if context.labels.restricts else census.texts
+
+
+@text_fix(out_of_alphabet, position=90, hopeless=_cannot_fit, shortcut=_respell_at_once)
 def _respell(text: str, context: Context) -> str:
     return context.respeller.fitted(text) if context.labels.restricts else text
 
@@ -214,6 +224,14 @@ def unwanted_spelling(batch: Batch) -> Iterator[Hits]:
         )
 
 
-@text_fix(unwanted_spelling, position=70)
+def _unless_replaceable(census: Census, context: Context) -> pa.Array:
+    rows = np.zeros(len(census.texts), bool)
+    for old in context.options.fixing.replacements:
+        if set(old) <= census.counts.keys():
+            rows |= mask(pc.match_substring(census.texts, old))
+    return census.unless(rows)
+
+
+@text_fix(unwanted_spelling, position=70, shortcut=_unless_replaceable)
 def _replace(text: str, context: Context) -> str:
     return context.respeller.replaced(text)

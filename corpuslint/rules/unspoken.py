@@ -77,9 +77,11 @@ def leftover_markup(batch: Batch) -> Iterator[Hits]:
     Remove the markup, or map it under [replacements] and pass --fix.
     """
     census = batch.census
-    if not census.has(markers.CLUES.__contains__):
+    if not (suspect := census.holds(markers.CLUES.__contains__)).any():
         return
-    suspect = mask(pc.match_substring_regex(census.texts, markers.SUSPECT, ignore_case=True))
+    suspect[suspect] = mask(
+        pc.match_substring_regex(census.texts.filter(suspect), markers.SUSPECT, ignore_case=True)
+    )
     found: dict[str, list[Hit]] = {ERROR: [], WARNING: []}
     for row, text in batch.texts(suspect & _unexplained(batch)):
         strays = [each for each in markers_in(text) if not _is_meant(each, batch)]
@@ -114,11 +116,12 @@ def wordless_transcript(batch: Batch) -> Iterator[Hits]:
     pending = _unexplained(batch) & ~batch.reported("special-token", "leftover-markup")
     letterless, destroyed = ~census.matches_any(str.isalpha) & pending, batch.none()
     if census.counts.get("?", 0) >= _MARKS_AMONG_LETTERS:  # the export has spared Latin words
-        destroyed = pending & mask(pc.match_substring(census.texts, "???"))
+        destroyed = pending & (census.count("?".__eq__) >= _MARKS_AMONG_LETTERS)
         for row, text in batch.texts(destroyed):
             lost = [word for word in text.split() if not word.strip("?,.!")]
             marks = "".join(lost).count("?")
-            destroyed[row] = len(lost) > 1 and marks >= max(_MARKS_AMONG_LETTERS, sum(map(str.isalpha, text)))
+            is_most = marks >= max(_MARKS_AMONG_LETTERS, sum(map(str.isalpha, text)))
+            destroyed[row] = "???" in text and len(lost) > 1 and is_most
     if not (letterless | destroyed).any():
         return
     letterless &= census.holds(lambda each: not each.isspace())  # blank ones are empty-transcript's

@@ -153,11 +153,11 @@ class Reading(Section, frozen=True):
     ] = None
     audio_column: Annotated[Text | None, Flag("The column or key of the audio path.", "NAME")] = None
     text_column: Annotated[Text | None, Flag("The column or key of the transcript.", "NAME")] = None
-    no_text: Annotated[bool, Flag("A data dir has no transcripts, or they are to be skipped.")] = False
-    no_wav: Annotated[bool, Flag("A data dir may lack its table of audio.")] = False
-    no_feats: Annotated[bool, Flag("Accepted for habit's sake; a data dir never needs features.")] = False
+    no_text: Annotated[bool, Flag("A Kaldi dir has no transcripts, or they are to be skipped.")] = False
+    no_wav: Annotated[bool, Flag("A Kaldi dir may lack its table of audio.")] = False
+    no_feats: Annotated[bool, Flag("Accepted for habit's sake; a Kaldi dir never needs features.")] = False
     run_commands: Annotated[
-        bool, Flag("Run a data dir's commands in a shell, where they cannot be interpreted.")
+        bool, Flag("Run a Kaldi dir's commands in a shell, where they cannot be interpreted.")
     ] = False
     allow_remote: Annotated[bool, Flag("Open the URLs that a manifest names.")] = False
     depth: Annotated[
@@ -217,7 +217,7 @@ class Running(Section, frozen=True):
         Annotated[int, Meta(ge=1, le=4096)] | None,
         Flag("Decoder processes.  [default: the usable cores]", "N"),
     ] = None
-    scheduler: Annotated[Text | None, Flag("Decode on an existing Dask cluster.", "ADDRESS")] = None
+    scheduler: Annotated[Text | None, Flag("Decode and judge on an existing Dask cluster.", "ADDRESS")] = None
     timeout: Annotated[Positive, Flag("The longest that a file may go without progress.", "S")] = 60.0
     cache_dir: Annotated[
         Text | None, Flag("Where measurements are kept.  [default: .cache in the output dir]", "DIR")

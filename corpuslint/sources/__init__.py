@@ -2,9 +2,9 @@
 
 import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from corpuslint.model.locations import MIX, Location
+from corpuslint.model.locations import MIX, Conversion, Job, Location, job_of
 from corpuslint.sources.blob import BUFFER_BYTES, Blob, Heartbeat
 
 
@@ -13,6 +13,16 @@ def _opener(storage: str | None) -> Callable[[Location, Heartbeat, int], Blob]:
     # A mix is made by the decoders, which lie above this package.
     module = "corpuslint.audio.mixes" if storage == MIX else f"{__name__}.{storage or 'file'}"
     return importlib.import_module(module).open_blob
+
+
+def expect_jobs(
+    items: Sequence[str | Job | Conversion], beat: Heartbeat, prefetch: int = BUFFER_BYTES
+) -> None:
+    """Their locations will be opened, in this order, so those that are far away can be sent for."""
+    from corpuslint.sources import file, remote
+
+    file.expect((job_of(item).location for item in items), beat, prefetch)
+    remote.expect((job_of(item).location for item in items if not isinstance(item, str)), prefetch)
 
 
 def open_location(location: Location, beat: Heartbeat, prefetch: int = BUFFER_BYTES) -> Blob:

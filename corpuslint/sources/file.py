@@ -1,14 +1,23 @@
 """A file, or a span of one such as a member of an archive."""
 
+import contextlib
 import errno
+import mmap
 import os
 import stat
+from collections.abc import Iterable
+from time import perf_counter
 
 from corpuslint.model.facts import AudioFault, Fault
 from corpuslint.model.locations import Location
+from corpuslint.sources.ahead import Ahead
 from corpuslint.sources.blob import BUFFER_BYTES, Blob, BlobFile, Heartbeat
 
-_buffer = memoryview(bytearray(BUFFER_BYTES))
+# It starts on a page. AMD processors copy far more slowly to just after one, where malloc may put it.
+_buffer = memoryview(mmap.mmap(-1, BUFFER_BYTES, mmap.MAP_PRIVATE))
+_SLOW_SECONDS = 400e-6  # to open a file and read its start
+_FLAGS = os.O_RDONLY | os.O_NONBLOCK  # never waits on a FIFO
+_Request = tuple[Location, Heartbeat, int]
 
 _FILE_KINDS = {
     stat.S_IFDIR: "a directory",
@@ -83,13 +92,70 @@ class FileBlob(Blob):
         return os.dup(self._descriptor)
 
 
-def open_blob(location: Location, beat: Heartbeat, prefetch: int) -> Blob:
+def _descriptor(location: Location) -> int:
     try:
-        descriptor = os.open(location.path or "", os.O_RDONLY | os.O_NONBLOCK)  # never waits on a FIFO
+        return os.open(location.path or "", _FLAGS)
     except OSError as error:
         raise path_fault(error) from None
+
+
+def _blob_of(descriptor: int, location: Location, beat: Heartbeat, prefetch: int) -> Blob:
     status = os.fstat(descriptor)
     if not stat.S_ISREG(status.st_mode):
         os.close(descriptor)
         raise irregular_file(status.st_mode)
     return FileBlob(descriptor, status.st_size, location, beat, prefetch)
+
+
+class _Opener:
+    """Threads do as little as they can, because each of their calls takes the GIL from the decoding."""
+
+    def __init__(self) -> None:
+        self.ahead = Ahead(self._here, slow=_SLOW_SECONDS, most=32, ask_aside=self._aside)
+        self._reads_are_slow = False
+
+    def _here(self, request: _Request) -> Blob | int:
+        descriptor, start = _descriptor(request[0]), perf_counter()
+        blob = _blob_of(descriptor, *request)
+        self._reads_are_slow = perf_counter() - start > _SLOW_SECONDS / 2
+        return blob
+
+    def _aside(self, request: _Request) -> int:
+        location, _, prefetch = request
+        descriptor = _descriptor(location)
+        if self._reads_are_slow:
+            with contextlib.suppress(OSError):  # it only fills the system's cache, and is met again
+                os.pread(
+                    descriptor, min(prefetch, location.byte_count or prefetch), location.byte_offset or 0
+                )
+        return descriptor
+
+
+_files = _Opener().ahead
+
+
+def expect(locations: Iterable[Location], beat: Heartbeat, prefetch: int) -> None:
+    _files.expect((each, beat, prefetch) for each in locations if each.storage is None)
+
+
+def read_start(path: str, target: memoryview) -> int:
+    """The short way on a quick disk. Returns how many bytes it read, or 0 where `open_blob` must be asked."""
+    if not _files.is_quick():
+        return 0
+    start = perf_counter()
+    try:
+        descriptor = os.open(path, _FLAGS)
+        try:
+            count = os.preadv(descriptor, (target,), 0)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return 0
+    if perf_counter() - start > _SLOW_SECONDS:
+        _files.doubt()
+    return count
+
+
+def open_blob(location: Location, beat: Heartbeat, prefetch: int) -> Blob:
+    found = _files((location, beat, prefetch))
+    return _blob_of(found, location, beat, prefetch) if isinstance(found, int) else found

@@ -27,6 +27,7 @@ def forget() -> None:
     """Before each run."""
     _entries.clear()
     _listings.clear()
+    normalized_folder.cache_clear()
     local_copy.cache_clear()
     _downloads.cache_clear()
 
@@ -87,6 +88,17 @@ def resolved_folder(path: str) -> str:
         return os.path.realpath(path)
     scheme, _, host, *rest = path.split("/", 3)
     return f"{scheme}//{host}{os.path.normpath('/' + ''.join(rest).lstrip('/'))}".rstrip("/")
+
+
+@functools.lru_cache(maxsize=4096)
+def normalized_folder(folder: str) -> str:
+    if is_url(folder):
+        return resolved_folder(folder)
+    # `..` after a symbolic link leads to the link's target's parent, so ask the file system.
+    up_to, dots, rest = (folder + "/").rpartition("/../")
+    if dots and "\0" not in up_to:
+        folder = os.path.join(os.path.realpath(up_to + "/.."), rest.lstrip("/"))
+    return os.path.normpath(folder)
 
 
 def listing(folder: str) -> list[str]:

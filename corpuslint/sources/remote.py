@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from corpuslint.model.facts import AudioFault, Fault
-from corpuslint.model.locations import REMOTE, Job, Location
+from corpuslint.model.locations import REMOTE, Location
 from corpuslint.sources.ahead import Ahead
 from corpuslint.sources.blob import BUFFER_BYTES, Blob, Heartbeat
 from corpuslint.sources.buckets import fetch
@@ -56,16 +56,14 @@ def _start_of(request: tuple[Location, int]) -> tuple[bytes, int]:
     return head, size_of(url) - offset if count is None else count
 
 
-_starts = Ahead(_start_of)
+_starts = Ahead(_start_of, slow=0)
 
 
 def _wanted(prefetch: int) -> int:
     return _FIRST_BYTES if prefetch >= BUFFER_BYTES else prefetch
 
 
-def expect(items: Iterable[str | Job], prefetch: int = BUFFER_BYTES) -> None:
-    """Those of these that are behind a URL will be opened, in this order."""
-    locations = (item.location for item in items if not isinstance(item, str))
+def expect(locations: Iterable[Location], prefetch: int) -> None:
     _starts.expect((each, _wanted(prefetch)) for each in locations if each.storage == REMOTE)
 
 

@@ -86,20 +86,24 @@ def _of_object(url: str) -> Status:
     return Status(entry.size, entry.version or time.time_ns())  # nothing is cached without a version
 
 
+_of_objects = Ahead(_of_object, slow=0, most=64)
+_of_files: Ahead[str, os.stat_result] = Ahead(os.stat, slow=100e-6, most=128)
+
+
 class Finder(Worker):
     def __init__(self, beat: Heartbeat) -> None:
         self._neighbours = Neighbours()
-        self._of_object = Ahead(_of_object)
 
     def expect(self, items: list[str]) -> None:
-        self._of_object.expect(path for path in items if path[:1] != "/" and is_url(path))
+        _of_objects.expect(path for path in items if path[:1] != "/" and is_url(path))
+        _of_files.expect(itertools.filterfalse(is_url, items))
 
     def work(self, path: str) -> tuple[object, ...]:
         """A `Status`. The usual answer is a bare tuple, as this runs for every row of a rerun."""
-        if is_url(path):
-            return self._of_object(path)
+        if path[:1] != "/" and is_url(path):
+            return _of_objects(path)
         try:
-            found = os.stat(path)
+            found = _of_files(path)
         except ValueError:
             return Status(fault=Fault.MISSING.value, detail="the path holds a NUL character")
         except OSError as error:

@@ -16,10 +16,25 @@ import pyarrow.compute as pc
 import xxhash
 
 from corpuslint.engine.fixes.audio import SPAN
+from corpuslint.execute.looking import Pending
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
 from corpuslint.formats.room import require_room
-from corpuslint.model.arrays import by_name, conform, is_blank, mask, nulls, only, present, replace_at, taken
+from corpuslint.model.arrays import (
+    Array,
+    by_name,
+    conform,
+    is_blank,
+    mask,
+    nulls,
+    only,
+    present,
+    replace_at,
+    schema_of,
+    taken,
+)
+from corpuslint.model.columns import columns_of
+from corpuslint.model.facts import Converted
 from corpuslint.model.locations import AUDIO_JOB, Decoding, Location
 from corpuslint.model.surveys import CONVERTING
 from corpuslint.sources import files
@@ -27,6 +42,7 @@ from corpuslint.stages.measure import audio_survey
 from corpuslint.stages.repair import planned, store_plan
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import Extent
+from corpuslint.store.spool import Spool
 
 _BYTES_BESIDE_SAMPLES = 4096  # a header, and the file system's rounding
 _HEADER_BYTES, _ROUNDING_BYTES = 44, 16
@@ -38,16 +54,24 @@ def convert(workspace: Workspace, measurer: Measurer, folder: Path) -> None:
     if not sizes:
         return
     require_room(sum(sizes.values()), folder.parent, "The converted audio", way_out="")
-    extents = workspace.evidence.extents
+    evidence, outcomes = workspace.evidence, workspace.spool("outcomes", schema_of(columns_of(Converted)))
     to_convert, to_measure = (workspace.spool(name, REQUESTS) for name in ("to-convert", "to-measure"))
-    outcomes = measurer.answer(CONVERTING, (to_convert.read(extent.number) for extent in extents))
-    answers = measurer.answer(audio_survey("decode"), (to_measure.read(extent.number) for extent in extents))
-    for extent in extents:
-        if not is_blank(paths := to_measure.read(extent.number, ["path"])["path"]):
-            columns = answers.of_rows(extent.span) | {"audio": paths}
-            outcome = outcomes.of_rows(extent.span)
-            columns |= {name: pc.coalesce(outcome[name], columns[name]) for name in ("fault", "detail")}
-            workspace.evidence.converted.write_columns(extent.number, extent.rows, columns)
+
+    def pending(requests: Spool) -> list[Pending]:
+        return [Pending(extent.rows, partial(requests.read, extent.number)) for extent in evidence.extents]
+
+    measurer.answer_each(CONVERTING, pending(to_convert), outcomes.write_answers)
+    store = partial(_store, to_measure, outcomes, evidence.converted)
+    measurer.answer_each(audio_survey("decode"), pending(to_measure), store)
+
+
+def _store(
+    requests: Spool, outcomes: Spool, converted: Spool, number: int, answers: dict[str, Array]
+) -> None:
+    if not is_blank(paths := requests.read(number, ["path"])["path"]):
+        outcome = outcomes.read(number)
+        faults = {name: pc.coalesce(outcome[name], answers[name]) for name in ("fault", "detail")}
+        converted.write_answers(number, answers | faults | {"audio": paths})
 
 
 def _plan_batch(workspace: Workspace, extent: Extent, folder: Path) -> dict[int, float]:

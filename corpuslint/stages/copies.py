@@ -10,8 +10,7 @@ import pyarrow as pa
 from corpuslint.copies.compare import compare
 from corpuslint.copies.search import Candidates, Fingerprints, candidates
 from corpuslint.copies.verdict import are_copies, rivals
-from corpuslint.execute.answers import column_groups
-from corpuslint.execute.mapping import map_and_merge
+from corpuslint.execute.answers import Lookup, column_groups
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
 from corpuslint.formats.reading import HELD_OUT
@@ -24,9 +23,7 @@ from corpuslint.model.arrays import (
     conform,
     flat,
     from_tuples,
-    groups,
     integers,
-    mix,
     numbers,
     present,
     schema_of,
@@ -34,10 +31,12 @@ from corpuslint.model.arrays import (
 )
 from corpuslint.model.columns import columns_of
 from corpuslint.model.copies import FINGERPRINT, LOW_RATE, MOST_COMPARED, Comparison
+from corpuslint.model.keys import groups, mix
 from corpuslint.model.locations import AUDIO_JOB
 from corpuslint.model.surveys import REDUCING, Survey
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import Evidence
+from corpuslint.store.parcels import PLACE, unpacked
 
 _SECONDS_HELD = 6 * 3600  # of reduced audio: 170 MB
 _PAIRS_IN_TASK = 128
@@ -114,13 +113,20 @@ def _compared(
     """A Comparison for each pair. The cache knows clips by their samples, so it outlives a move."""
     known = column_groups(_COMPARING, cache)[None]
     keys = mix(clips.hashes[pairs.first], clips.hashes[pairs.second], pairs.delay)
-    known.look_up(keys, np.ones(len(keys), bool), like=known)
-    for new in _rounds(clips, pairs, np.flatnonzero(known.index < 0)):
+    parts: list[pa.Table] = []
+
+    def keep(table: pa.Table, sources: Positions, places: Positions) -> None:
+        parts.append(table.take(sources).append_column(PLACE, pa.array(places)))
+
+    is_known = known.look_up(keys, Lookup(np.ones(len(keys), bool)), keep)
+    for new in _rounds(clips, pairs, np.flatnonzero(~is_known)):
         found = _compare_round(workspace, measurer, clips, Candidates(*(each[new] for each in pairs)))
-        columns = {"unit": keys[new], "key": keys[new], "cacheable": present(found["shared"])}
-        known.add(new, by_name(found) | columns)
+        known.add(
+            by_name(found) | {"unit": keys[new], "key": keys[new], "cacheable": present(found["shared"])}
+        )
+        keep(found, np.arange(len(new)), new)
     known.close()
-    return pa.table(known.of_rows(slice(None)))
+    return pa.table(unpacked(parts, known.schema, len(keys)))
 
 
 def _rounds(clips: _Clips, pairs: Candidates, wanted: Positions) -> list[Positions]:
@@ -136,8 +142,7 @@ def _compare_round(workspace: Workspace, measurer: Measurer, clips: _Clips, pair
     places = places.reshape(-1, 2)
     answers = measurer.answer(REDUCING, _requests(workspace.evidence, rows))
     sounds = [
-        np.frombuffer(each.as_buffer(), "<i2") if each.is_valid else None
-        for each in answers.of_rows(slice(None))["sound"]
+        np.frombuffer(each.as_buffer(), "<i2") if each.is_valid else None for each in answers.table["sound"]
     ]
 
     def compare_one(pair: int) -> tuple[float | None, ...]:
@@ -148,7 +153,10 @@ def _compare_round(workspace: Workspace, measurer: Measurer, clips: _Clips, pair
 
     found: list[tuple[float | None, ...]] = []
     parts = np.split(np.arange(len(places)), range(_PAIRS_IN_TASK, len(places), _PAIRS_IN_TASK))
-    map_and_merge(lambda part: list(map(compare_one, part)), parts, found.extend, workspace.workers)
+    assert workspace.runner
+    workspace.runner.here().map_and_merge(
+        lambda part: list(map(compare_one, part)), parts, found.extend, workspace.scratch
+    )
     return from_tuples(schema_of(columns_of(Comparison)), found)
 
 

@@ -1,36 +1,26 @@
 """The fifth stage: from all that the rules found about a batch to its rows of the two tables."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from corpuslint.engine.batch import Batch
+from corpuslint.engine.corpus import Matches
 from corpuslint.engine.findings import drafted, joined_drafts
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.review import ACCEPTED, with_acceptance
 from corpuslint.engine.utterances import utterance_columns
 from corpuslint.engine.verdict import kept_despite
-from corpuslint.model.arrays import (
-    Mask,
-    by_name,
-    conform,
-    fill,
-    groups,
-    integers,
-    keys_of,
-    mask,
-    only,
-    present,
-    taken,
-)
+from corpuslint.model.arrays import Mask, by_name, conform, fill, integers, mask, only, present, taken
 from corpuslint.model.decisions import KEEP
 from corpuslint.model.findings import WARNING
+from corpuslint.model.keys import groups, keys_of
 from corpuslint.stages.judge import Judgement, stored_drafts
 from corpuslint.stages.repair import stored_repair
-from corpuslint.stages.unapplied import refused_keeps, unapplied_drafts
+from corpuslint.stages.unapplied import refused_keeps, unapplied_drafts, unapplied_in
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import Extent
 from corpuslint.store.schemas import FINDINGS, PRIVATE
@@ -48,13 +38,52 @@ class Decided(NamedTuple):
     savable: dict[str, Mask]  # dropped rows that each level of fixing would keep
 
 
-def decide(workspace: Workspace, extent: Extent, judgement: Judgement) -> Decided:
+class _Clashes(NamedTuple):
+    """What one corpus rule has found in one batch, and where each row's other row is."""
+
+    rule: str
+    found: Matches
+    inputs: NDArray[np.int32]
+    lines: NDArray[np.int32]
+    files: pa.Array  # null where the input is one file
+
+
+class Share(NamedTuple):
+    """All that one batch needs of the judgement."""
+
+    clashes: list[_Clashes]
+    about_files: list[pa.Table]
+    unapplied: pa.Table | None
+    savable: dict[str, Mask]
+
+
+def share_of(judgement: Judgement, extents: list[Extent], extent: Extent) -> Share:
+    corpus, span, clashes = judgement.corpus, extent.span, []
+    for name, found in judgement.matches:
+        ours = found.narrowed(
+            slice(*np.searchsorted(found.rows, np.array([span.start, span.stop], np.int32)))
+        )
+        if len(others := ours.others):
+            clashes.append(
+                _Clashes(name, ours, corpus.input[others], corpus["line"][others], corpus.files_of(others))
+            )
+    starts_input = extent.number == 0 or extents[extent.number - 1].input != extent.input
+    return Share(
+        clashes,
+        judgement.about_files.get(extent.input, []) if starts_input else [],
+        unapplied_in(judgement.unapplied, span),
+        {level: rows[span] for level, rows in judgement.savable.items()},
+    )
+
+
+def decide(workspace: Workspace, extent: Extent, share: Share) -> Decided:
     batch = stored_repair(workspace, extent)
-    of_corpus = with_acceptance(batch, joined_drafts(list(_corpus_drafts(batch, extent.span, judgement))))
+    clashes = [_clash_drafts(workspace, batch, extent, each) for each in share.clashes]
+    of_corpus = with_acceptance(batch, joined_drafts(clashes))
     drafts = [stored_drafts(workspace, extent), of_corpus]
-    if extent.number == 0 or workspace.evidence.extents[extent.number - 1].input != extent.input:
-        drafts.append(_each_once(joined_drafts(judgement.about_files.get(extent.input, []))))
-    drafts += unapplied_drafts(batch, extent.span, judgement.unapplied)
+    if share.about_files:
+        drafts.append(_each_once(joined_drafts(share.about_files)))
+    drafts += unapplied_drafts(batch, extent.span, share.unapplied)
     refusals, in_vain = refused_keeps(batch, joined_drafts(drafts))
     ordered = joined_drafts([*drafts, *refusals])
     order = np.argsort(integers(ordered["position"], -1), kind="stable")
@@ -76,7 +105,7 @@ def decide(workspace: Workspace, extent: Extent, judgement: Judgement) -> Decide
         conform(PRIVATE, len(ordered), by_name(ordered)),
         _findings(batch, accepted, severity=WARNING),
         int(in_vain.sum()),
-        {level: rows[extent.span] & ~no_fix_helps for level, rows in judgement.savable.items()},
+        {level: rows & ~no_fix_helps for level, rows in share.savable.items()},
     )
 
 
@@ -91,17 +120,16 @@ def _each_once(drafts: pa.Table) -> pa.Table:
     return drafts.take(first).sort_by([(name, "ascending") for name in place])
 
 
-def _corpus_drafts(batch: Batch, rows: slice, judgement: Judgement) -> Iterator[pa.Table]:
-    corpus = judgement.corpus
-    for name, found in judgement.matches:
-        ours = slice(*np.searchsorted(found.rows, [rows.start, rows.stop]))
-        if len(others := found.others[ours]):
-            files = pa.array([each.format.file_of(each.input, "transcript") for each in corpus.contexts])
-            file = pc.coalesce(corpus.files_of(others), files.take(corpus.input[others]))
-            place = fill("{file}:{line}", file=file, line=corpus["line"][others])
-            values = {field: column[ours] for field, column in (found.values or {}).items()}
-            message = fill(found.message, other=place, **values)
-            yield drafted(batch, name, Hits(found.rows[ours] - rows.start, message, place, partners=others))
+def _clash_drafts(workspace: Workspace, batch: Batch, extent: Extent, clashes: _Clashes) -> pa.Table:
+    found = clashes.found
+    files = pa.array([each.format.file_of(each.input, "transcript") for each in workspace.contexts])
+    place = fill(
+        "{file}:{line}", file=pc.coalesce(clashes.files, files.take(clashes.inputs)), line=clashes.lines
+    )
+    message = fill(found.message, other=place, **found.values or {})
+    return drafted(
+        batch, clashes.rule, Hits(found.rows - extent.first_row, message, place, partners=found.others)
+    )
 
 
 def _rule_lists(drafts: pa.Table, length: int) -> pa.ListArray:

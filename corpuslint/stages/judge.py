@@ -86,7 +86,7 @@ class Judgement:
 
 def judge(workspace: Workspace, characters: dict[int, dict[str, int]]) -> Judgement:
     judgement = Judgement(workspace)
-    workspace.each_batch(partial(_judge_batch, characters=characters), judgement.merge)
+    workspace.each_batch(_judge_batch, judgement.merge, lambda extent: characters[extent.number])
     _run_corpus_rules(judgement)
     return judgement
 
@@ -95,8 +95,8 @@ def stored_drafts(workspace: Workspace, extent: Extent) -> pa.Table:
     return workspace.spool("drafts", DRAFTS).read(extent.number)
 
 
-def _judge_batch(workspace: Workspace, extent: Extent, characters: dict[int, dict[str, int]]) -> _JudgedBatch:
-    batch = stored_repair(workspace, extent, characters[extent.number])
+def _judge_batch(workspace: Workspace, extent: Extent, characters: dict[str, int]) -> _JudgedBatch:
+    batch = stored_repair(workspace, extent, characters)
     problems = workspace.evidence.problems.get(extent.number)
     of_reader = joined_drafts([] if problems is None else list(from_reader(problems, batch.context)))
     of_reader = with_acceptance(batch, of_reader)
@@ -147,7 +147,7 @@ def _savable(workspace: Workspace, extent: Extent, batch: Batch) -> dict[str, Ma
             rows = np.flatnonzero(pending)
             fixing = replace(batch.context, options=batch.options.replaced(depth="decode", **{level: True}))
             trial = as_if_repaired(as_measured(taken(workspace.evidence.table(extent), rows), fixing))
-            saved[rows] = kept_despite(joined_drafts(run_row_rules(trial)), len(rows))
+            saved[rows] = kept_despite(joined_drafts(run_row_rules(trial.for_verdicts())), len(rows))
             pending &= ~saved
         savable[level] = saved.copy()
     return savable

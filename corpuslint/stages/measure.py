@@ -1,13 +1,14 @@
 """The second stage: measuring each row's audio, and whatever its format attaches to it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.execute.answers import Answers
-from corpuslint.execute.measuring import Measurer
+from corpuslint.execute.looking import Pending
+from corpuslint.execute.measuring import Batches, Measurer
 from corpuslint.execute.tasks import REQUESTS
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
@@ -31,7 +32,8 @@ def audio_survey(depth: str) -> Survey:
 def settle_spans(evidence: Evidence, measurer: Measurer) -> None:
     """Turns those that count samples into seconds."""
     if any(input.has_spans and _counts_samples(input) for input in evidence.inputs):
-        _settle_times(evidence, measurer.answer(HEADERS, _recordings_with_spans(evidence)), SPAN_IN_SECONDS)
+        requests = _pending(evidence, _recordings_with_spans)
+        measurer.answer_each(HEADERS, requests, partial(_settle_times, evidence, SPAN_IN_SECONDS))
 
 
 def measure(
@@ -47,50 +49,44 @@ def measure(
         each.name: each for input in evidence.inputs for each in all_formats()[input.format].attached(input)
     }
     for name, attachment in attached.items():
-        answers = measurer.answer(attachment.survey, _requests(evidence, attachment.request))
-        for extent in evidence.extents:
-            evidence.attached[name].write_columns(extent.number, extent.rows, answers.of_rows(extent.span))
+        requests = _pending(evidence, partial(audio_requests, columns=attachment.request))
+        measurer.answer_each(attachment.survey, requests, evidence.attached[name].write_answers)
+    batches: Batches = _pending(evidence, audio_requests)
     if claims is None:
         settle_spans(evidence, measurer)
-    requests = _requests(evidence, AUDIO_JOB)
-    answers = measurer.answer(
-        audio_survey(depth), map(with_columns, requests, claims) if claims else requests
-    )
-    _settle_times(evidence, answers, LENGTH_IN_SECONDS)
-    for extent in evidence.extents:
-        columns = answers.of_rows(extent.span)
-        rows = evidence.rows.read(extent.number, ["byte_count", "member"])
-        whole = only(~present(rows["member"]), columns["file_size"])
-        columns["file_size"] = pc.coalesce(rows["byte_count"], whole)
-        evidence.measured.write_columns(extent.number, extent.rows, columns)
-    return {"decoded": answers.opened if BY_DEPTH[depth] == DECODING else 0, "cached": answers.cached}
+    else:
+        batches = map(with_columns, (batch.make() for batch in batches), claims)
+    opened, cached = measurer.answer_each(audio_survey(depth), batches, partial(_store, evidence))
+    return {"decoded": opened if BY_DEPTH[depth] == DECODING else 0, "cached": cached}
+
+
+def _store(evidence: Evidence, number: int, answers: dict[str, Array]) -> None:
+    _settle_times(evidence, LENGTH_IN_SECONDS, number, answers)
+    rows = evidence.rows.read(number, ["byte_count", "member"])
+    size = pc.coalesce(rows["byte_count"], only(~present(rows["member"]), answers["file_size"]))
+    evidence.measured.write_answers(number, answers | {"file_size": size})
 
 
 def _counts_samples(input: Input) -> bool:
     return all_formats()[input.format].columns == SAMPLE_COLUMNS
 
 
-def _recordings_with_spans(evidence: Evidence) -> Iterator[pa.Table]:
-    whole = _requests(evidence, location_names("audio"))
-    for extent, requests in zip(evidence.extents, whole, strict=True):
-        has_span = present(evidence.rows.read(extent.number, ["start_sample"])["start_sample"])
-        yield taken(requests, pa.array(np.arange(extent.rows), mask=~has_span))
+def _recordings_with_spans(evidence: Evidence, extent: Extent) -> pa.Table:
+    has_span = present(evidence.rows.read(extent.number, ["start_sample"])["start_sample"])
+    whole = audio_requests(evidence, extent, location_names("audio"))
+    return taken(whole, pa.array(np.arange(extent.rows), mask=~has_span))
 
 
-def _settle_times(evidence: Evidence, answers: Answers, names: dict[str, str]) -> None:
-    for extent in evidence.extents:
-        if _counts_samples(evidence.inputs[extent.input]):
-            rows, rates = (
-                evidence.rows.read(extent.number),
-                numbers(answers.of_rows(extent.span)["sample_rate"]),
-            )
-            evidence.rows.write_columns(
-                extent.number, extent.rows, by_name(rows) | in_seconds(rows, rates, names)
-            )
+def _settle_times(evidence: Evidence, names: dict[str, str], number: int, answers: dict[str, Array]) -> None:
+    if _counts_samples(evidence.inputs[evidence.extents[number].input]):
+        rows = evidence.rows.read(number)
+        seconds = in_seconds(rows, numbers(answers["sample_rate"]), names)
+        evidence.rows.write_columns(number, len(rows), by_name(rows) | seconds)
 
 
-def _requests(evidence: Evidence, columns: Mapping[str, str]) -> Iterator[pa.Table]:
-    return (audio_requests(evidence, extent, columns) for extent in evidence.extents)
+def _pending(evidence: Evidence, make: Callable[[Evidence, Extent], pa.Table]) -> list[Pending]:
+    only_rows = Evidence(evidence.folder)  # small enough to send with each batch
+    return [Pending(extent.rows, partial(make, only_rows, extent)) for extent in evidence.extents]
 
 
 def audio_requests(evidence: Evidence, extent: Extent, columns: Mapping[str, str] = AUDIO_JOB) -> pa.Table:

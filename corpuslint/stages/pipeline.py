@@ -9,15 +9,19 @@ from typing import Any
 
 import pyarrow as pa
 
+from corpuslint.engine.context import Context
 from corpuslint.engine.norms import norms_of
+from corpuslint.engine.rule import DECLARED
 from corpuslint.errors import UsageError
 from corpuslint.execute.children import Children
+from corpuslint.execute.cluster import runner_for
 from corpuslint.execute.measuring import Measurer
-from corpuslint.execute.runners import runner_for
+from corpuslint.execute.runners import LocalRunner
 from corpuslint.execute.scanning import Scanner
 from corpuslint.formats.inputs import find_inputs
 from corpuslint.formats.reading import Input
 from corpuslint.model.surveys import BY_DEPTH
+from corpuslint.model.vault import keep_vault_for
 from corpuslint.sources.status import AUDIO_EXTENSIONS
 from corpuslint.stages.convert import convert
 from corpuslint.stages.copies import find_copies
@@ -94,7 +98,8 @@ def run_check(
             [*named, *(path for input in inputs for path in (input.path, *input.digests, *input.stamps))],
             (input.name for input in inputs),
         )
-        workspace = Workspace(evidence, setup.contexts(evidence), output.scratch, workers)
+        contexts = setup.contexts(evidence)
+        workspace = Workspace(evidence, contexts, output.scratch, _runner_of_rules(runner, setup, contexts))
         _refuse_losing_columns(workspace)
 
         if reading.listens:
@@ -130,6 +135,13 @@ def judge_and_publish(
     setup.save_with(workspace.evidence)
     add_views(output.staged)
     output.publish(with_copies=not setup.options.outcome.no_clean)
+    keep_vault_for(output.path)
+
+
+def _runner_of_rules(runner: LocalRunner, setup: Setup, contexts: list[Context]) -> LocalRunner:
+    if setup.rules.keys() - DECLARED.keys():
+        return runner.here()  # a custom rule may count on the process that it was written in
+    return runner.having({each.labels.library for each in contexts if each.labels.library})
 
 
 def _refuse_losing_columns(workspace: Workspace) -> None:

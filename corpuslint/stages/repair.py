@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
 from corpuslint.engine.findings import joined_drafts, run_row_rules
 from corpuslint.engine.fixes.audio import Plan, foregoing, foreseen, plan_conversions, with_converted_audio
 from corpuslint.engine.fixes.text import with_repaired_text
@@ -17,7 +18,7 @@ from corpuslint.engine.lengths import with_labels
 from corpuslint.engine.norms import Counts
 from corpuslint.engine.opinion import opinions_by_hearing, with_opinion
 from corpuslint.errors import UsageError
-from corpuslint.model.arrays import Mask, mask, numbers
+from corpuslint.model.arrays import Mask, by_name, mask, numbers, with_columns
 from corpuslint.model.findings import ERROR
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import Extent
@@ -145,15 +146,20 @@ class Usual:
 def _repair_batch(workspace: Workspace, extent: Extent) -> tuple[Extent, Counts]:
     batch, fixes = repaired(workspace, extent)
     batch = with_opinion(batch)
-    workspace.spool("repaired", BATCH).write(extent.number, batch.table)
+    workspace.spool("repaired", BATCH).write(extent.number, batch.table.drop_columns(_as_read(batch.context)))
     workspace.spool("fixes", DRAFTS, compressed=True).write(extent.number, fixes)
     return extent, replace(batch.counts(), opinions=opinions_by_hearing(batch))
 
 
 def stored_repair(workspace: Workspace, extent: Extent, characters: dict[str, int] | None = None) -> Batch:
-    return Batch(
-        workspace.spool("repaired", BATCH).read(extent.number), workspace.contexts[extent.input], characters
-    )
+    context, table = workspace.contexts[extent.input], workspace.spool("repaired", BATCH).read(extent.number)
+    as_read = workspace.evidence.rows.read(extent.number, _as_read(context))
+    return Batch(with_columns(table, by_name(as_read)), context, characters)
+
+
+def _as_read(context: Context) -> list[str]:
+    """Columns that no fix changes. They are most of a batch's bytes, and so are not stored twice."""
+    return ["id", "cells", *["audio"] * (not context.converts_audio)]
 
 
 def stored_fixes(workspace: Workspace, extent: Extent) -> pa.Table:

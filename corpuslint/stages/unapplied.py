@@ -34,12 +34,18 @@ def unmatched(contexts: list[Context], unapplied: pa.Table | None) -> pa.Table:
     return _table(FINDINGS, contexts[0], by_name(unapplied.filter(~present(unapplied["row"]))))
 
 
+def unapplied_in(unapplied: pa.Table | None, span: slice) -> pa.Table | None:
+    if unapplied is None:
+        return None
+    rows = integers(unapplied["row"], -1)
+    return unapplied.filter((rows >= span.start) & (rows < span.stop))
+
+
 def unapplied_drafts(batch: Batch, span: slice, unapplied: pa.Table | None) -> list[pa.Table]:
+    """`unapplied` has the lines about this batch."""
     if unapplied is None:
         return []
-    rows = integers(unapplied["row"], -1)
-    is_ours = (rows >= span.start) & (rows < span.stop)
-    columns = by_name(unapplied.filter(is_ours)) | {"position": rows[is_ours] - span.start}
+    columns = by_name(unapplied) | {"position": integers(unapplied["row"]) - span.start}
     return [_table(DRAFTS, batch.context, columns)]
 
 

@@ -20,7 +20,7 @@ from corpuslint.model.listening import Listened
 from corpuslint.model.opinion import Recognised
 from corpuslint.store import version1
 from corpuslint.store.schemas import ATTACHMENTS, BATCH, CONVERTED, DRAFTS, MEASURED_COLUMNS, ROW_COLUMNS
-from corpuslint.store.spool import Spool
+from corpuslint.store.spool import DRAFT, Spool
 from corpuslint.version import EVIDENCE_VERSION
 
 EVIDENCE = "evidence"
@@ -92,6 +92,8 @@ class Evidence:
 
     def save(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
+        for left_by_a_killed_worker in self.folder.glob(f"*{DRAFT}"):
+            left_by_a_killed_worker.unlink(missing_ok=True)
         description = {
             "evidence_version": EVIDENCE_VERSION,
             "sources": [dataclasses.asdict(input) for input in self.inputs],

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import threading
+import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -42,8 +43,9 @@ class OutputDir:
     def __init__(self, given: str) -> None:
         self.given = given
         self.path = Path(os.path.realpath(given))
-        self.staged = self.path / _STAGING / "outputs"
-        self.scratch = self.path / _STAGING / "scratch"
+        run = uuid.uuid4().hex[:8]  # a cluster's worker may still be writing for a run that has ended
+        self.staged = self.path / _STAGING / f"outputs-{run}"
+        self.scratch = self.path / _STAGING / f"scratch-{run}"
 
     @contextlib.contextmanager
     def opened(self) -> Iterator["OutputDir"]:

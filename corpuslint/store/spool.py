@@ -1,5 +1,7 @@
 """Batches on disk, so that memory holds one at a time."""
 
+import os
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -7,13 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.model.arrays import Positions, by_name, conform, is_blank, taken
+from corpuslint.model.arrays import Array, Positions, by_name, conform, is_blank, taken
+
+DRAFT = ".part"
 
 
 def write_table(path: Path | str, table: pa.Table, compressed: bool = False) -> None:
-    options = pa.ipc.IpcWriteOptions(compression="lz4" if compressed else None)
-    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
+    """Whole or not at all, since a worker may be killed, and a cluster may run a task twice."""
+    options = pa.ipc.IpcWriteOptions(compression="lz4" if compressed else None, use_threads=False)
+    draft = f"{path}.{uuid.uuid4().hex}{DRAFT}"
+    with pa.OSFile(draft, "wb") as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
         writer.write_table(table)
+    os.replace(draft, path)
 
 
 def read_table(path: Path | str, wanted: Callable[[str], bool] | None = None) -> pa.Table:
@@ -35,7 +42,7 @@ class Spool:
         name: str,
         schema: pa.Schema | None = None,
         compressed: bool = False,
-        upgrade: Callable[[pa.Table], pa.Table] = lambda table: table,
+        upgrade: Callable[[pa.Table], pa.Table] | None = None,
     ) -> None:
         self._folder, self._name, self._schema, self._compressed = folder, name, schema, compressed
         self._upgrade = upgrade
@@ -55,6 +62,10 @@ class Spool:
         """Those that the schema has."""
         self.write(index, conform(self._schema, length, columns))
 
+    def write_answers(self, index: int, columns: Mapping[str, Array]) -> None:
+        """The same, where every value is a column."""
+        self.write_columns(index, len(next(iter(columns.values()))), columns)
+
     def get(self, index: int) -> pa.Table | None:
         return self.read(index) if self.path(index).exists() else None
 
@@ -63,7 +74,8 @@ class Spool:
             return read_table(self.path(index))
         schema = pa.schema([self._schema.field(name) for name in columns]) if columns else self._schema
         skipped = set(self._schema.names) - set(schema.names)
-        table = self._upgrade(read_table(self.path(index), lambda name: name not in skipped))
+        table = read_table(self.path(index), lambda name: name not in skipped)
+        table = self._upgrade(table) if self._upgrade else table
         return conform(schema, len(table), by_name(table))
 
     def gather(self, starts: Positions, rows: Positions) -> Iterator[tuple[Positions, pa.Table]]:

@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Array
+from corpuslint.model.arrays import Array, Mask
+from corpuslint.text.census import Census
+from corpuslint.text.characters import may_be_unnormalized
 from corpuslint.text.forms import nfc
 
 _I_LETTERS = "iIıİ"
@@ -29,6 +32,21 @@ def has_dotless_i(text: str, in_turkic_corpus: bool) -> bool:
         return bool(_TURKIC_LETTER.search(text) or not _ENGLISH.search(text))
     words = filter(_DOTLESS_LETTER.search, _WORD.findall(text)) if _DOTLESS_LETTER.search(text) else ()
     return any(not word.istitle() or "I" in word for word in words)
+
+
+def may_have_dotless_i(census: Census, in_turkic_corpus: bool) -> Mask:
+    return census.holds(_DOTLESS_LETTER.match) | in_turkic_corpus
+
+
+def recased(census: Census, case: Callable[[str, bool], str], in_turkic_corpus: bool) -> tuple[Census, Mask]:
+    """What `lower` or `upper` makes of each letter alone, and the rows in which that may be wrong."""
+    table = {each: case(each, False) for each in census.counts}
+    unsure = census.holds(lambda each: len(table[each]) != 1 or (each == "Σ" and table[each] != each))
+    if census.has(is_dotted := lambda each: case(each, True) != table[each]):
+        unsure |= census.holds(is_dotted) & may_have_dotless_i(census, in_turkic_corpus)
+    if census.has(may_compose := lambda each: any(map(may_be_unnormalized, each + table[each]))):
+        unsure |= census.holds(may_compose) & census.holds(lambda each: table[each] != each)
+    return census.translated({old: new for old, new in table.items() if len(new) == 1}), unsure
 
 
 def lower(text: str, dotless: bool) -> str:

@@ -4,8 +4,8 @@ Rules ask Python about each distinct character once, and NumPy finds the rows th
 """
 
 import functools
-import itertools
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpuslint.model.arrays import Array, Mask, Positions, flat, utf8_bytes
+from corpuslint.model.arrays import Array, Mask, Positions, flat, only, utf8_bytes
+from corpuslint.text.characters import is_odd_space
+
+Codes = NDArray[Any]
+SPACE = ord(" ")
+# NumPy widens what it looks up or counts to 8 bytes. In pieces, that stays in the processor's cache.
+_PIECE = 1 << 16
+_MOST_COMPARED = 6  # so many comparisons take as long as one look-up
+_ENCODINGS = {2: "utf-16-le", 4: "utf-32-le"}
 
 
 class Occurrences(NamedTuple):
@@ -33,18 +41,54 @@ def count_repeats(labels: NDArray[Any], offsets: NDArray[Any]) -> Positions:
     return np.diff(np.searchsorted(np.flatnonzero(same), offsets))
 
 
+def _counted(flags: Mask, offsets: NDArray[Any]) -> Positions:
+    """How many are set before each offset."""
+    words = np.packbits(flags, bitorder="little")
+    words = np.concatenate((words, np.zeros(8 - len(words) % 8, np.uint8))).view("<u8")
+    in_whole_words = np.concatenate(([0], np.cumsum(np.bitwise_count(words), dtype=np.intp)))
+    word, bits = offsets >> 6, (offsets & 63).astype(np.uint64)
+    return in_whole_words[word] + np.bitwise_count(words[word] & ((np.uint64(1) << bits) - np.uint64(1)))
+
+
+def _looked_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
+    values = np.empty(len(codes), table.dtype)
+    for start in range(0, len(codes), _PIECE):
+        table.take(codes[start : start + _PIECE], out=values[start : start + _PIECE], mode="clip")
+    return values
+
+
 class Census:
     """`counts` may be given, from an earlier census of the same texts."""
 
     def __init__(self, texts: Array, counts: dict[str, int] | None = None) -> None:
         self.texts = flat(pc.fill_null(texts, ""))
-        self.codes: NDArray[Any]
+        self.codes: Codes
+        self.offsets: NDArray[Any]
         self.codes, self.offsets = utf8_bytes(self.texts)
         if self.codes.max(initial=0) > 127:
-            self.codes = np.frombuffer(str(self.codes.data, "utf-8").encode("utf-32-le"), np.uint32)
+            width = 2 if self.codes.max() < 0xF0 else 4  # that byte starts a character beyond the first plane
+            self.codes = np.frombuffer(str(self.codes.data, "utf-8").encode(_ENCODINGS[width]), f"<u{width}")
             self.offsets = np.concatenate(([0], np.cumsum(pc.utf8_length(self.texts).to_numpy())))
         if counts is not None:
             self.counts = counts
+
+    @classmethod
+    def of_codes(cls, codes: Codes, offsets: Positions) -> "Census":
+        census = cls.__new__(cls)
+        census.codes, census.offsets = codes, offsets
+        return census
+
+    @functools.cached_property
+    def texts(self) -> pa.Array:
+        if self.codes.itemsize == 1:
+            octets, offsets = self.codes.tobytes(), self.offsets
+        else:
+            octets = str(self.codes.data, _ENCODINGS[self.codes.itemsize]).encode()
+            offsets = self.offsets + sum(_counted(self.codes >= each, self.offsets) for each in (0x80, 0x800))
+            if self.codes.itemsize == 4:
+                offsets += _counted(self.codes >= 0x10000, self.offsets)
+        buffers = map(pa.py_buffer, (offsets.astype(np.int32), octets))
+        return pa.StringArray.from_buffers(len(offsets) - 1, *buffers)
 
     @functools.cached_property
     def counts(self) -> dict[str, int]:
@@ -55,7 +99,9 @@ class Census:
             ]
             totals = pairs.sum(axis=0) + pairs.sum(axis=1) + np.bincount(self.codes[even:], minlength=128)
         else:
-            totals = np.bincount(self.codes)
+            totals = np.zeros(int(self.codes.max(initial=0)) + 1, np.intp)
+            for start in range(0, len(self.codes), _PIECE):
+                totals += np.bincount(self.codes[start : start + _PIECE], minlength=len(totals))
         return {chr(code): int(totals[code]) for code in np.flatnonzero(totals)}
 
     def has(self, test: Callable[[str], object]) -> bool:
@@ -68,13 +114,33 @@ class Census:
     def among(self, positions: Positions, test: Callable[[str], object]) -> Positions:
         return positions[self._where(self.codes[positions], test)]
 
-    def _where(self, codes: NDArray[Any], test: Callable[[str], object]) -> Positions:
+    def _where(self, codes: Codes, test: Callable[[str], object]) -> Positions:
+        flags = self._flags(codes, test)
+        return np.empty(0, np.intp) if flags is None else np.flatnonzero(flags)
+
+    def passing(self, codes: Codes, test: Callable[[str], object]) -> Mask:
+        """Which of these codes, taken from the texts, are of characters that pass the test."""
+        flags = self._flags(codes, test)
+        return np.zeros(len(codes), bool) if flags is None else flags
+
+    def _flags(self, codes: Codes, test: Callable[[str], object]) -> Mask | None:
+        """None if no character passes."""
         wanted = [ord(character) for character in self.counts if test(character)]
         if not wanted:
-            return np.empty(0, np.intp)
-        table = np.zeros(ord(max(self.counts)) + 1, bool)
+            return None
+        if len(wanted) <= _MOST_COMPARED:
+            return functools.reduce(operator.ior, (codes == code for code in wanted))
+        table = np.zeros(max(wanted) + 2, bool)
         table[wanted] = True
-        return np.flatnonzero(table[codes])
+        return _looked_up(table, codes)
+
+    def neighbours(self, positions: Positions) -> tuple[Codes, Codes]:
+        """The codes before and after these. Beyond the ends of a row there are spaces."""
+        is_edge = np.zeros(len(self.codes) + 1, bool)
+        is_edge[self.offsets] = True
+        before, after = (self.codes.take(positions + step, mode="clip") for step in (-1, 1))
+        before[is_edge[positions]] = after[is_edge[positions + 1]] = SPACE
+        return before, after
 
     def rows_of(self, positions: Positions) -> Positions:
         return np.searchsorted(self.offsets, positions, "right") - 1
@@ -95,14 +161,29 @@ class Census:
 
     def holds(self, test: Callable[[str], object]) -> Mask:
         """The rows with such a character."""
-        return self.rows_with(self.positions(test))
+        return self.count(test) > 0
+
+    def count(self, test: Callable[[str], object]) -> Positions:
+        """How many such characters each row has."""
+        flags = self._flags(self.codes, test)
+        return (
+            np.zeros(len(self.offsets) - 1, np.intp)
+            if flags is None
+            else np.diff(_counted(flags, self.offsets))
+        )
 
     def rows_with(self, positions: Positions) -> Mask:
-        return np.diff(np.searchsorted(positions, self.offsets)) > 0
+        rows = np.zeros(len(self.offsets) - 1, bool)
+        if len(positions) > len(rows):
+            return np.diff(np.searchsorted(positions, self.offsets)) > 0
+        rows[self.rows_of(positions)] = True
+        return rows
 
     def matches_any(self, test: Callable[[str], object]) -> Mask:
         """The same as `holds`, and far quicker where most rows start with such a character."""
         starts, ends = self.offsets[:-1], self.offsets[1:]
+        if not self.has(test):
+            return np.zeros(len(starts), bool)
         rows, filled = np.zeros(len(starts), bool), np.flatnonzero(ends > starts)
         rows[filled[self._where(self.codes[starts[filled]], test)]] = True
         rest = np.flatnonzero(~rows)
@@ -111,18 +192,53 @@ class Census:
         rows[rest] = Census(self.texts.take(rest), self.counts).holds(test)
         return rows
 
+    def narrowed(self, rows: Mask) -> "Census":
+        return self if rows.all() else Census(self.texts.filter(rows))
+
+    def unless(self, rows: Mask) -> pa.Array:
+        """The texts, with null for these rows."""
+        return only(~rows, self.texts)
+
     def without(self, test: Callable[[str], object]) -> pa.Array:
         """The texts with such characters taken out."""
-        positions = self.positions(test)
-        if not len(positions):
-            return self.texts
-        text = np.delete(self.codes, positions).astype(np.uint32).tobytes().decode("utf-32-le")
-        bounds = (self.offsets - np.searchsorted(positions, self.offsets)).tolist()
-        return pa.array([text[start:end] for start, end in itertools.pairwise(bounds)], pa.string())
+        flags = self._flags(self.codes, test)
+        return self.texts if flags is None else self.less(flags).texts
+
+    def less(self, doomed: Mask) -> "Census":
+        """Without the codes that are flagged."""
+        return Census.of_codes(self.codes[~doomed], self.offsets - _counted(doomed, self.offsets))
+
+    def with_codes(self, positions: Positions, character: str) -> "Census":
+        """With this character at these positions."""
+        codes = self.codes.astype(self._type_for(ord(character)))
+        codes[positions] = ord(character)
+        return Census.of_codes(codes, self.offsets)
+
+    def _type_for(self, code: int) -> np.dtype[Any]:
+        """A single byte is only for ASCII."""
+        return np.promote_types(self.codes.dtype, np.min_scalar_type(code if code < 128 else max(code, 256)))
+
+    def translated(self, table: Mapping[str, str]) -> "Census":
+        """With one character for another."""
+        if not (table := {old: new for old, new in table.items() if old != new and old in self.counts}):
+            return self
+        codes = np.arange(ord(max(self.counts)) + 1, dtype=self._type_for(ord(max(table.values()))))
+        codes[list(map(ord, table))] = list(map(ord, table.values()))
+        return Census.of_codes(_looked_up(codes, self.codes), self.offsets)
+
+    def untidy(self) -> Mask:
+        """The rows with any whitespace but single spaces between other characters."""
+        spaces = (self.double_spaces(), *(at[self.codes[at] == SPACE] for at in self.edges()))
+        return np.logical_or.reduce([self.holds(is_odd_space), *map(self.rows_with, spaces)])
+
+    def edges(self) -> tuple[Positions, Positions]:
+        """Where the first characters of the rows are, and the last."""
+        filled = np.diff(self.offsets) > 0
+        return self.offsets[:-1][filled], self.offsets[1:][filled] - 1
 
     def double_spaces(self) -> Positions:
         """Where a space follows a space of the same row."""
-        spaces = self.codes == ord(" ")
+        spaces = self.codes == SPACE
         doubled = np.zeros(len(spaces) + 1, bool)
         np.logical_and(spaces[1:], spaces[:-1], out=doubled[1:-1])
         doubled[self.offsets] = False

@@ -4,6 +4,13 @@ import itertools
 import re
 import unicodedata
 
+import numpy as np
+
+from corpuslint.model.arrays import Mask
+from corpuslint.model.keys import groups
+from corpuslint.text.census import Census
+from corpuslint.text.characters import may_be_unnormalized
+
 # Python puts combining marks in order by insertion sort, which a long run of them stalls.
 _SHORT_TEXT, _LONG_RUN = 500, re.compile(r"[^\w\s]{64,}")
 # Only those that stand for nothing but their plain letters. NFKC would also change µ, ª, ʷ and Thai ำ.
@@ -24,6 +31,16 @@ def nfc(text: str) -> str:
     return unicodedata.normalize("NFC", _LONG_RUN.sub(_in_order, text) if is_risky else text)
 
 
+def may_differ_from_nfc(census: Census) -> Mask:
+    """The rows with two neighbours that are not in NFC, or with marks in a row, which may reach further."""
+    at = census.positions(may_be_unnormalized)
+    before, codes = census.neighbours(at)[0], census.codes[at]
+    first, group = groups(before.astype(np.int64) << 21 | codes)
+    pairs = (chr(one) + chr(other) for one, other in zip(before[first], codes[first], strict=True))
+    differs = [all(map(unicodedata.combining, each)) or nfc(each) != each for each in pairs]
+    return census.rows_with(at[np.array(differs, bool)[group]])
+
+
 def _in_order(run: re.Match[str]) -> str:
     if unicodedata.is_normalized("NFD", run[0]):
         return run[0]
@@ -39,6 +56,11 @@ def plain_form(character: str) -> str:
     plain = unicodedata.normalize("NFKC", character)
     # The isolated form of an Arabic vowel sign is that sign on a space.
     return character if plain == unicodedata.normalize("NFC", character) else plain.lstrip(" ")
+
+
+def may_be_compatibility_form(character: str) -> bool:
+    """False only if `in_plain_forms` leaves it as it is in any text."""
+    return bool(_COMPATIBILITY_RUN.match(character))
 
 
 def is_compatibility_form(character: str) -> bool:

@@ -4,6 +4,8 @@ import functools
 import re
 from collections import Counter
 
+from corpuslint.model.arrays import Mask
+from corpuslint.text.census import Census
 from corpuslint.text.characters import script
 
 # For RE2. Mu and omega are left out: they stand in units such as μm.
@@ -49,6 +51,12 @@ def _likely_scripts(word: str, in_text: Counter[str]) -> list[str]:
 def _spelt_in(word: str, name: str) -> str | None:
     swapped = "".join(_TWINS[name].get(each, each) for each in word)
     return swapped if len(_scripts(swapped)) == 1 else None
+
+
+def may_mix_scripts(census: Census) -> Mask:
+    """The rows that `swap_lookalikes` may change."""
+    rows = census.matches_any(lambda each: _script(each) not in ("", "LATIN"))
+    return rows & census.holds(_LATIN_LETTER.match) if rows.any() else rows
 
 
 def swap_lookalikes(text: str) -> str:

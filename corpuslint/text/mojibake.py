@@ -3,6 +3,12 @@
 import contextlib
 import re
 
+import numpy as np
+import pyarrow.compute as pc
+
+from corpuslint.model.arrays import Mask, mask
+from corpuslint.text.census import Census
+
 _WESTERN, _CYRILLIC = "sloppy-windows-1252", "sloppy-windows-1251"
 _TAILS = bytes(range(0x80, 0xC0))
 _WESTERN_TAIL = "[" + "".join(sorted(set(_TAILS.decode("cp1252", "ignore") + _TAILS.decode("latin-1")))) + "]"
@@ -12,8 +18,8 @@ _UTF8_AS_WESTERN = f"[Â-ß]{_WESTERN_TAIL}|[à-ï]{_WESTERN_TAIL}{{2}}|ð{_WEST
 _UTF8_AS_CYRILLIC = f"[РСГ]{_CYRILLIC_TAIL}|в[Ђ„]{_CYRILLIC_TAIL}"
 _CYRILLIC_AS_WESTERN = "(?:^|[^A-Za-zÀ-ÿ])[À-ÿ¨¸]{3,}(?:$|[^A-Za-zÀ-ÿ])"
 
-# Valid for both RE2 and Python: the column test that picks the rows worth a closer look.
-SUSPECT = f"{_UTF8_AS_WESTERN}|{_UTF8_AS_CYRILLIC}|{_CYRILLIC_AS_WESTERN}"
+# For RE2. Only text that it finds can be mojibake.
+_SUSPECT = f"{_UTF8_AS_WESTERN}|{_UTF8_AS_CYRILLIC}|{_CYRILLIC_AS_WESTERN}"
 _SEQUENCE = re.compile(f"{_UTF8_AS_WESTERN}|{_UTF8_AS_CYRILLIC}")
 _WESTERN_WORD = re.compile(_CYRILLIC_AS_WESTERN)
 _HIGH_LETTER, _ASCII_LETTER = re.compile("[À-ÿ]"), re.compile("[A-Za-z]")
@@ -22,10 +28,27 @@ _INNOCENT = re.compile(
     "(?<=[A-ZА-Я])[ÃÂÄÅÇÉÊÍÑÓÔÖÚÜРСГ][»”’“…—–®™\xa0](?![a-zà-ÿ])|ß[«»“”’…—–\xa0]|(?<![^\\W\\d])С\xa0|[РСГ][іїєёјљњ]"
 )
 _SURE_SEQUENCES = 3
+# Whatever it finds holds one of these pairs of neighbours.
+_PAIRS = [
+    (re.compile(first), re.compile(second))
+    for first, second in (
+        ("[À-ÿ¨¸]", f"{_WESTERN_TAIL}|[À-ÿ]"),
+        ("[РСГ]", _CYRILLIC_TAIL),
+        ("в", "[Ђ„]"),
+    )
+]
 
 
-def is_suspect_character(character: str) -> bool:
-    return "À" <= character <= "ÿ" or character in "РСГЂ„"
+def suspects(census: Census) -> Mask:
+    """The rows worth a closer look."""
+    rows = np.zeros(len(census.texts), bool)
+    for first, second in _PAIRS:
+        if census.has(first.match):
+            seconds = census.positions(second.match)
+            rows |= census.rows_with(seconds[census.passing(census.codes[seconds - 1], first.match)])
+    if rows.any():
+        rows[rows] = mask(pc.match_substring_regex(census.texts.filter(rows), _SUSPECT))
+    return rows
 
 
 def undo_mojibake(text: str) -> str:

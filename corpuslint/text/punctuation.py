@@ -13,7 +13,7 @@ _SPOKEN = "%‰‱٪؉؊％&＆⁊#＃@＠§*＊〃၌၍၎၏"  # they stand f
 _TAG_BRACKETS = "[]{}"
 _SPELLING = "׳״་༌՚՟"  # Hebrew's geresh, Tibetan's syllable mark and Armenian's apostrophe are parts of words
 _NEVER_STRIPPED = _SPOKEN + _TAG_BRACKETS + _SPELLING
-_INTONATION = "՛՜՞"  # Armenian writes them over a vowel, inside the word
+INTONATION = "՛՜՞"  # Armenian writes them over a vowel, inside the word
 _SEPARATOR = re.compile(
     "COMMA|SEMICOLON|QUESTION|EXCLAMATION|FULL STOP|DANDA|ELLIPSIS|WORDSPACE|SOLIDUS"
     "|TIBETAN|KHMER|MYANMAR|THAI"
@@ -49,13 +49,13 @@ def _is_wordy(character: str) -> bool:
     return unicodedata.category(character)[0] in "LMN" or character in "\u200c\u200d"
 
 
-def _is_hangul(character: str) -> bool:
+def is_hangul(character: str) -> bool:
     """Korean has no apostrophe, and writes a particle straight after a quoted or bracketed word."""
     return "가" <= character <= "힣"
 
 
 @functools.cache
-def _parts_words(mark: str) -> bool:
+def parts_words(mark: str) -> bool:
     """Whether it ends a word even with no space after it. Unknown marks, such as Catalan's ·, do not."""
     if mark in APOSTROPHES + ".":
         return False
@@ -70,13 +70,13 @@ def _belongs_to_word(text: str, start: int, end: int) -> bool:
         return False
     if before.isdigit() and after.isdigit():
         return marks not in _BETWEEN_NUMBERS
-    if marks in APOSTROPHES and (_is_hangul(before) or _is_hangul(after)):
+    if marks in APOSTROPHES and (is_hangul(before) or is_hangul(after)):
         return False
-    if is_unspaced(before) or is_unspaced(after) or marks in _INTONATION:
+    if is_unspaced(before) or is_unspaced(after) or marks in INTONATION:
         return False
     if marks in ".:" and before.islower() and after.isupper() and text[end + 1].islower():
         return False  # a sentence that lost the space after it
-    return not _parts_words(marks) or (marks in QUOTES and "א" <= before <= "ת" and "א" <= after <= "ת")
+    return not parts_words(marks) or (marks in QUOTES and "א" <= before <= "ת" and "א" <= after <= "ת")
 
 
 def _has_sign(text: str, start: int, end: int) -> bool:
@@ -104,13 +104,13 @@ def _elisions(text: str, runs: list[tuple[int, int]]) -> set[int]:
     """Where the apostrophes are that start or end a word, as in 'tis and dogs'. A pair of them are quotes."""
 
     def is_letter(at: int) -> bool:
-        return _is_wordy(text[at]) and not is_unspaced(text[at]) and not _is_hangul(text[at])
+        return _is_wordy(text[at]) and not is_unspaced(text[at]) and not is_hangul(text[at])
 
     openings: list[int] = []
     endings = set()
     for start, end in runs:
         if _is_wordy(text[start - 1]) and _is_wordy(text[end]) and end - start == 1:
-            if openings and text[start] in APOSTROPHES and _is_hangul(text[end]):
+            if openings and text[start] in APOSTROPHES and is_hangul(text[end]):
                 openings.pop()
             continue
         if text[end - 1] in APOSTROPHES + "‚" and is_letter(end):
@@ -128,8 +128,8 @@ def _gap(before: str, removed: str, after: str, closes_quote: bool) -> str:
         return " " if before.isdigit() and after.isdigit() else ""
     # An ending may follow a quoted word: «Газпром»ом.
     is_ending = after.isalpha() and not after.isupper()
-    is_inside_word = removed in _INTONATION or (closes_quote and removed in QUOTES and is_ending)
-    is_inside_word |= _is_hangul(after) and removed in APOSTROPHES + ")」』》〉"
+    is_inside_word = removed in INTONATION or (closes_quote and removed in QUOTES and is_ending)
+    is_inside_word |= is_hangul(after) and removed in APOSTROPHES + ")」』》〉"
     return "" if is_inside_word else " "
 
 

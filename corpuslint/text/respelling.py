@@ -5,9 +5,16 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 
-from corpuslint.text.casing import has_dotless_i
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.model.arrays import only
+from corpuslint.text.casing import has_dotless_i, may_have_dotless_i
+from corpuslint.text.census import Census
 from corpuslint.text.forms import in_plain_forms, nfc, plain_form
 from corpuslint.text.punctuation import APOSTROPHES, DASHES, QUOTES, is_strippable, without_punctuation
+from corpuslint.text.stripping import stripped
 
 _TYPOGRAPHY = {each: family for family in (APOSTROPHES, QUOTES, DASHES) for each in family}
 _DOTLESS = {"I": "ı", "i": "İ"}
@@ -84,6 +91,31 @@ class Respeller:
             fitted = _FINAL_SIGMA.sub("ς", fitted)
         fitted = fitted.translate(table)
         return fitted if self._fits(fitted) and fitted.strip() else text
+
+    def fitted_at_once(self, census: Census) -> pa.Array:
+        """The same for a column, with null for the rows that need a closer look."""
+        hopeful = census.holds(self._lacks) & ~census.holds(self.cannot_fit)
+        if not hopeful.any():
+            return census.texts
+        fitted = self._fitted_if_ordinary(census.narrowed(hopeful))
+        return fitted if hopeful.all() else pc.replace_with_mask(census.texts, hopeful, fitted)
+
+    def _fitted_if_ordinary(self, census: Census) -> pa.Array:
+        table = {each: new for each in census.counts if self._lacks(each) and (new := self.stand_in(each))}
+        unsure = census.holds(
+            lambda each: len(table.get(each, each)) > 1 or (each == "Σ" and self._lacks(each))
+        )
+        dotted = {old for old, new in _DOTLESS.items() if self._lacks(old) and not self._lacks(new)}
+        if census.has(dotted.__contains__):
+            unsure |= census.holds(dotted.__contains__) & may_have_dotless_i(census, self._turkic)
+        fitted, doubtful = stripped(census, self.cannot_respell)
+        if " " in table:  # one that stands for a mark is respelt only in a row that had one before
+            doubtful = np.ones_like(doubtful)
+        fitted = fitted.translated({old: new for old, new in table.items() if len(new) == 1})
+        texts = fitted.texts
+        if (unfit := fitted.holds(self._lacks) | ~fitted.matches_any(lambda each: not each.isspace())).any():
+            texts = pc.if_else(unfit, census.texts, texts)
+        return only(~(unsure | doubtful), texts)
 
 
 def tidy_spaces(text: str) -> str:

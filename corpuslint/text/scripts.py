@@ -6,9 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Mask, Numbers, Positions, numbers
+from corpuslint.model.arrays import Mask, Numbers, Positions
 from corpuslint.text.census import Census
 from corpuslint.text.characters import script
 
@@ -70,7 +69,7 @@ def rows_by_script(census: Census) -> dict[str, Mask]:
 
 def count_words(census: Census) -> Numbers:
     """About how many each row has."""
-    words = numbers(pc.count_substring(census.texts, " ")) + 1
+    words = census.count(" ".__eq__).astype(np.float64) + 1
     for name in sorted(_UNSPACED.keys() & set(map(writing_system, census.counts))):
         words = np.where(_rows_in(name, census), np.diff(census.offsets) / _UNSPACED[name], words)
     return words

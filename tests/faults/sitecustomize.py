@@ -3,14 +3,19 @@
 A file's name says how the decoder or the disk fails on it, until a file called `mended` exists.
 BROKEN_CALL names a function, and the exception that it raises in the children.
 CRASH_AT_SIZE is the size of the clips on which the decoder crashes, wherever they are stored.
+DIE_WRITING makes the first cluster worker that writes such a file kill itself, before the file is whole.
+NO_MOUNT_OF names a file that a cluster worker cannot see.
+ROUND_TRIP is how many seconds each stat and open of a clip waits, as on a network mount.
 """
 
 import builtins
+import contextlib
 import errno
 import os
 import pkgutil
 import signal
 import sys
+import threading
 import time
 
 _real_open = os.open
@@ -23,7 +28,15 @@ def _called_from(function):
     return frame is not None
 
 
+def _round_trip(path):
+    if (seconds := os.environ.get("ROUND_TRIP")) and str(path).endswith(".wav"):
+        time.sleep(float(seconds))
+        with open("threads.log", "a") as log:
+            log.write(threading.current_thread().name.removeprefix("MainThread"))
+
+
 def _open(path, *arguments, **options):
+    _round_trip(path)
     name = os.path.basename(path) if isinstance(path, str) else ""
     if name.endswith(".wav"):
         with open("opened.log", "a") as log:
@@ -44,6 +57,7 @@ def _open(path, *arguments, **options):
 
 
 def _stat(path, *arguments, real=os.stat, **options):
+    _round_trip(path)
     if os.environ.get("NO_MOUNT") and str(path).endswith(".wav"):
         raise FileNotFoundError(errno.ENOENT, "No such file or directory")
     return real(path, *arguments, **options)
@@ -65,7 +79,7 @@ def _crash_at(size):
     def header_of(blob, *arguments, real=decoding.header_of):
         return os.kill(os.getpid(), signal.SIGSEGV) if blob.size == size else real(blob, *arguments)
 
-    decoding.header_of = header_of
+    decoding.header_of, decoding._MOST_SERIES = header_of, 0  # a series reads no header
 
 
 if any("corpuslint.execute.child" in argument for argument in sys.orig_argv):
@@ -74,3 +88,27 @@ if any("corpuslint.execute.child" in argument for argument in sys.orig_argv):
         _break(*broken.split())
     if size := os.environ.get("CRASH_AT_SIZE"):
         _crash_at(int(size))
+
+
+def _die_writing(name):
+    import pyarrow.parquet
+
+    def unless_first(real, is_meant):
+        def call(*arguments):
+            if is_meant(*arguments):
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir("died")
+                    os.kill(os.getpid(), signal.SIGKILL)
+            return real(*arguments)
+
+        return call
+
+    os.replace = unless_first(os.replace, lambda draft, path: name in str(path))
+    writer = pyarrow.parquet.ParquetWriter
+    writer.write_table = unless_first(writer.write_table, lambda *_: name == "parquet")
+
+
+if "distributed.cli.dask_worker" in sys.orig_argv and os.environ.get("DIE_WRITING"):
+    _die_writing(os.environ["DIE_WRITING"])
+if "distributed.cli.dask_worker" in sys.orig_argv and (unseen := os.environ.get("NO_MOUNT_OF")):
+    os.path.isfile = lambda path, real=os.path.isfile: real(path) and not str(path).endswith(unseen)

@@ -1,8 +1,12 @@
 """FLAC's STREAMINFO block. The frames carry checksums, so the decoder finds their damage."""
 
+import struct
+
 from corpuslint.audio.containers.header import Header
 from corpuslint.model.facts import AudioFault, Fault
 from corpuslint.sources.blob import Blob
+
+_STREAMINFO_BYTES = 34
 
 
 def read_flac(blob: Blob, start: int) -> Header:
@@ -14,16 +18,23 @@ def read_flac(blob: Blob, start: int) -> Header:
     samples = packed & (1 << 36) - 1
     if not rate:
         raise AudioFault(Fault.UNREADABLE, "its FLAC header declares a rate of 0 Hz")
-    if not samples and not _has_frames(blob, start + 4):
+    if not samples and _after_metadata(blob, start + 4) >= blob.size:
         raise AudioFault(Fault.EMPTY, "it has a header but no samples")
     # A stream written to a pipe has no length, and only FFmpeg tells its end from damage.
     codec = f"pcm_s{bits}"
     return Header("flac", codec, rate, channels, samples or None, needs_ffmpeg=not samples, tagged=start > 0)
 
 
-def _has_frames(blob: Blob, position: int) -> bool:
+def even_frames(blob: Blob) -> tuple[int, int] | None:
+    """Where the frames start and how many samples each holds, if all but the last hold the same."""
+    magic, kind, shortest, longest = struct.unpack(">4sI2H", blob.read(0, 12))
+    is_even = magic == b"fLaC" and kind & 0x7FFFFFFF == _STREAMINFO_BYTES and shortest == longest >= 16
+    return (_after_metadata(blob, 4), longest) if is_even else None
+
+
+def _after_metadata(blob: Blob, position: int) -> int:
     while len(block := blob.read(position, 4)) == 4:
         position += 4 + int.from_bytes(block[1:], "big")
         if block[0] & 0x80:
             break
-    return position < blob.size
+    return position

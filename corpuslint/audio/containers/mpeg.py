@@ -116,13 +116,18 @@ def _walk(blob: Blob, position: int, first: _Frame) -> tuple[int, int, Damage | 
     """How many frames there are, where the last one ends, and any damage before that."""
     count, size = 0, blob.size
     window, base = b"", 0
+    sizes: dict[bytes, int] = {}
     while position < size:
         if position + 3 > base + len(window):
             window, base = blob.read(position, _SEARCH_BYTES), position
         frame = _frame(window[position - base : position - base + 3])
         if frame is not None:
-            position += frame.size
-            count += position <= size
+            sizes[window[position - base : position - base + 3]] = frame.size
+            at = position - base
+            while step := sizes.get(window[at : at + 3]):  # nearly all the time is spent here
+                at, count = at + step, count + 1
+            position = base + at
+            count -= position > size
         elif tag_size := id3_size(blob, position):
             position = min(position + tag_size, size)
         elif (resumed := find_frames(blob, position, size)) is None:

@@ -11,15 +11,13 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.findings import drafted, run_rule
 from corpuslint.engine.fixes import attach, fixes_of
+from corpuslint.engine.fixes.mending import Change, Changes, Shortcut, Step, mend
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.rule import Rule
-from corpuslint.model.arrays import Mask, fill, replace_at
+from corpuslint.model.arrays import Array, Mask, Positions, fill, flat
 from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.text.census import Census
 from corpuslint.text.characters import REPLACEMENT
-
-Change = Callable[[str, Context], str]
-_Changes = dict[int, tuple[str, str]]  # by row: the text before and after
-_MAX_PASSES = 4  # one change can open the way for another
 
 
 class TextFix(NamedTuple):
@@ -28,10 +26,18 @@ class TextFix(NamedTuple):
     unsafe: bool = False
     comes_first: bool = False
     hopeless: Callable[[Batch], Mask] | None = None
+    shortcut: Shortcut | None = None
 
 
 # It is asked for by name, so no choice of rules switches it off. It goes just before respelling.
-_NORMALIZING = ("unnormalized-text", TextFix(lambda text, context: context.normalizer(text), position=85))
+_NORMALIZING = (
+    "unnormalized-text",
+    TextFix(
+        lambda text, context: context.normalizer(text),
+        position=85,
+        shortcut=lambda census, context: context.normalizer.at_once(census),
+    ),
+)
 
 
 def text_fix(
@@ -41,19 +47,27 @@ def text_fix(
     unsafe: bool = False,
     comes_first: bool = False,
     hopeless: Callable[[Batch], Mask] | None = None,
+    shortcut: Shortcut | None = None,
 ) -> Callable[[Change], Change]:
     """Decorates a function that returns the mended text, or the same text if it has nothing to mend.
 
     It is tried on every row that any rule with a text fix has found, lower positions first. An `unsafe`
     one guesses, and needs --unsafe-fixes. Until one that `comes_first` is allowed, no other touches the
     rows of its rule. `hopeless` gives rows that are not worth a try on this rule's account.
+
+    A `shortcut` gives what the function would for a whole column, and null for the rows that it leaves to it.
     """
 
     def declare(change: Change) -> Change:
-        attach(rule, TextFix(change, position, unsafe, comes_first, hopeless))
+        attach(rule, TextFix(change, position, unsafe, comes_first, hopeless, shortcut))
         return change
 
     return declare
+
+
+def only_with(test: Callable[[str], object]) -> Shortcut:
+    """The shortcut of a fix that changes no text without such a character."""
+    return lambda census, context: census.unless(census.holds(test))
 
 
 def _allowed(context: Context) -> list[tuple[str, TextFix]]:
@@ -66,34 +80,43 @@ def _allowed(context: Context) -> list[tuple[str, TextFix]]:
     return sorted(allowed + [_NORMALIZING] * bool(fixing.normalize), key=lambda pair: pair[1].position)
 
 
-def mender(context: Context) -> Callable[[str], str]:
-    """What the fixes that these options allow make of a text."""
-    steps = [(name, fix.change) for name, fix in _allowed(context)]
-    return lambda text: changes[-1][2] if (changes := _changes(text, steps, context)) else text
+def steps_of(context: Context) -> list[Step]:
+    """The fixes that these options allow, in their order."""
+    return [Step(name, fix.change, fix.shortcut) for name, fix in _allowed(context)]
+
+
+def mended(census: Census, context: Context) -> pa.Array:
+    """What those make of each text."""
+    changes, _ = mend(census, steps_of(context), context)
+    return _placed(census.texts, changes.rows, changes.after)
 
 
 def with_repaired_text(batch: Batch) -> tuple[Batch, list[pa.Table]]:
     if not len(batch) or not (allowed := _allowed(batch.context)):
         return batch, []
-    steps = [(name, fix.change) for name, fix in allowed]
-    by_rule: dict[str, _Changes] = {name: {} for name, _ in allowed}
-    results: _Changes = {}
-    for row, text in batch.texts(_worth_trying(batch, allowed)):
-        after = text
-        for name, before, after in _changes(text, steps, batch.context):
-            by_rule[name][row] = (by_rule[name].get(row, (before,))[0], after)
-        if after != text:
-            results[row] = (text, after)
+    wanted = _worth_trying(batch.for_verdicts(), allowed)
+    changes, by_rule = mend(batch.census.narrowed(wanted), steps_of(batch.context), batch.context)
+    rows = np.flatnonzero(wanted)
     drafts = [
-        draft for name, changes in by_rule.items() if changes for draft in _drafts(batch, name, changes)
+        draft
+        for name, own in by_rule.items()
+        if len(own.rows)
+        for draft in _drafts(batch, name, own._replace(rows=rows[own.rows]))
     ]
-    if not results:
+    if not len(rows := rows[changes.rows]):
         return batch.changed({}), drafts
-    rows = np.array(list(results), np.intp)
-    sides = zip(("original_transcript", "transcript"), zip(*results.values(), strict=True), strict=True)
-    columns = {name: replace_at(batch[name], rows, list(texts)) for name, texts in sides}
-    columns["original_transcript"] = pc.coalesce(batch["original_transcript"], columns["original_transcript"])
+    original = _placed(batch["original_transcript"], rows, changes.before)
+    columns = {
+        "original_transcript": pc.coalesce(batch["original_transcript"], original),
+        "transcript": _placed(batch["transcript"], rows, changes.after),
+    }
     return batch.changed(columns), drafts
+
+
+def _placed(column: Array, rows: Positions, texts: pa.Array) -> pa.Array:
+    where = np.zeros(len(column), bool)
+    where[rows] = True
+    return pc.replace_with_mask(flat(column), where, texts)
 
 
 def _worth_trying(batch: Batch, allowed: list[tuple[str, TextFix]]) -> Mask:
@@ -112,31 +135,11 @@ def _worth_trying(batch: Batch, allowed: list[tuple[str, TextFix]]) -> Mask:
     return wanted & ~barred
 
 
-def _changes(text: str, steps: list[tuple[str, Change]], context: Context) -> list[tuple[str, str, str]]:
-    """Each change: its rule, the text before, and the text after."""
-    changes: list[tuple[str, str, str]] = []
-    for _ in range(_MAX_PASSES):
-        count = len(changes)
-        for name, change in steps:
-            if (new := change(text, context)) != text:
-                changes.append((name, text, new))
-                text = new
-        if len(changes) == count:
-            break
-    return changes if text.strip() else []
-
-
-def _drafts(batch: Batch, name: str, changes: _Changes) -> list[pa.Table]:
-    before, after = (pa.array(texts, pa.string()) for texts in zip(*changes.values(), strict=True))
-    message = fill("The transcript was changed from '{before}' to '{after}'.", before=before, after=after)
-    rows = np.array(list(changes))
-    was_error = batch.failed(name)[rows] | (batch.policy.rules[name].severity == ERROR)
-    return [
-        drafted(
-            batch,
-            name,
-            Hits(rows[part], message.filter(part), before.filter(part), after.filter(part), severity),
-            fixed=True,
-        )
-        for severity, part in ((ERROR, was_error), (WARNING, ~was_error))
-    ]
+def _drafts(batch: Batch, name: str, changes: Changes) -> list[pa.Table]:
+    was_error = batch.failed(name)[changes.rows] | (batch.policy.rules[name].severity == ERROR)
+    drafts = []
+    for severity, part in ((ERROR, was_error), (WARNING, ~was_error)):
+        rows, before, after = changes.narrowed(part)
+        message = fill("The transcript was changed from '{before}' to '{after}'.", before=before, after=after)
+        drafts.append(drafted(batch, name, Hits(rows, message, before, after, severity), fixed=True))
+    return drafts

@@ -4,7 +4,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.urls import is_url
+from corpuslint.model.vault import run_threads
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
 from corpuslint.text.encodings import detected_encoding, is_utf8, is_wide
@@ -112,7 +112,7 @@ def _entries(partners: list[tuple[str, str | None, str | None]], tree: Tree) -> 
 
 def _with_texts(entries: list[Entry], input: Input, options: Reading) -> Iterator[Entry]:
     read = partial(_with_text, folder=input.path, encoding=options.encoding)
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:  # behind a URL, each text is a request to wait for
+    with run_threads(_REQUESTS_AT_ONCE) as pool:  # behind a URL, each text is a request to wait for
         for start in range(0, len(entries), _TEXTS_AT_ONCE):
             yield from (pool.map if is_url(input.path) else map)(
                 read, entries[start : start + _TEXTS_AT_ONCE]

@@ -13,7 +13,8 @@ from corpuslint.formats.fields import Oddities, delimiter_name, plain_name
 from corpuslint.formats.huggingface.copies import FolderWriter, Metadata
 from corpuslint.formats.huggingface.folder import described
 from corpuslint.formats.huggingface.names import file_columns, is_metadata
-from corpuslint.formats.jsonl import JsonLines, JsonWriter
+from corpuslint.formats.json_writer import JsonWriter
+from corpuslint.formats.jsonl import JsonLines
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.records import Layout

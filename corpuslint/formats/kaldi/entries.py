@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.commands.chain import Opaque
 from corpuslint.formats.commands.interpreter import PROGRAMS, interpret, split_offset
+from corpuslint.formats.commands.templates import templated
 from corpuslint.model.arrays import (
     Mask,
     Numbers,
@@ -78,10 +79,18 @@ def wav_entries(values: pa.Array, complain: Complain) -> dict[str, pa.Array]:
     filled = pc.fill_null(values, "x")
     if not holds_any(filled, "|:~ \t") and (pc.min(pc.binary_length(filled)).as_py() or 0) > 1:
         return {"audio": values, "command": pa.nulls(len(values), pa.string())}
-    special = mask(pc.match_substring_regex(values, _SPECIAL))
-    at = np.flatnonzero(special)
-    entries = [_wav_entry(value) for value in values.take(at).to_pylist()]
-    places = pa.array(np.cumsum(special) - 1, mask=~special)
+    templates, rows, numbers, sources = templated(values)
+    shares = np.isin(np.arange(len(values)), rows)
+    special = shares.copy()
+    special[~shares] = mask(pc.match_substring_regex(values.filter(~shares), _SPECIAL))
+    at = np.flatnonzero(special & ~shares)
+    entries = [
+        _wav_entry(value) for value in (*values.take(at).to_pylist(), *(each.example for each in templates))
+    ]
+    numbered = np.zeros(len(values), np.intp)
+    numbered[at], numbered[rows] = np.arange(len(at)), len(at) + numbers
+    places = pa.array(numbered, mask=~special)
+    audio = replace_at(values, at, [entry.audio for entry in entries[: len(at)]])
 
     def column(found: list[Any], kind: pa.DataType | None = None) -> pa.Array:
         return pa.array(found, kind).take(places)
@@ -92,7 +101,7 @@ def wav_entries(values: pa.Array, complain: Complain) -> dict[str, pa.Array]:
     is_command = ~present(problems) & (mask(pc.ends_with(values, "|")) | present(offsets))
     decodings = zip(Decoding._fields, zip(*(entry.decoding for entry in entries), strict=True), strict=False)
     return {
-        "audio": replace_at(values, at, [entry.audio for entry in entries]),
+        "audio": pc.replace_with_mask(audio, shares, sources),
         "command": only(is_command, values),
         "byte_offset": offsets,
         "effects": column([entry.effects for entry in entries], pa.string()),

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.commands.interpreter import with_source
+from corpuslint.formats.commands.templates import with_sources
 from corpuslint.formats.kaldi.channels import channel_command
 from corpuslint.formats.kaldi.cmvn import cmvn_faults
 from corpuslint.formats.kaldi.columns import ARCHIVES
@@ -29,7 +29,6 @@ from corpuslint.model.arrays import (
     flat,
     holds_any,
     integers,
-    keys,
     map_where,
     mask,
     nullable,
@@ -38,6 +37,7 @@ from corpuslint.model.arrays import (
     present,
     replace_at,
 )
+from corpuslint.model.keys import keys
 from corpuslint.model.rows import batch_rows
 
 _FEATURE_TABLES = ("feats.scp", "cmvn.scp", "vad.scp", "utt2num_frames")
@@ -162,10 +162,9 @@ class KaldiWriter(Writer):
         return rows["id"], recordings, values
 
     def _wav_entries(self, rows: pa.Table) -> pa.Array:
-        at, paths = np.flatnonzero(present(rows["command"])), self.audio_paths(rows)
-        pairs = zip(rows["command"].take(at).to_pylist(), paths.take(at).to_pylist(), strict=True)
-        commands = [with_source(command, path) if path else command for command, path in pairs]
-        return replace_at(_as_wav_entry(only(~present(rows["command"]), paths)), at, commands)
+        is_command, paths = present(rows["command"]), flat(self.audio_paths(rows))
+        files = _as_wav_entry(only(~is_command, paths))
+        return pc.coalesce(with_sources(flat(rows["command"]), paths), files) if is_command.any() else files
 
     def _settle_segments(self, rows: pa.Table, values: dict[str, Array]) -> Array:
         fields = pc.ascii_split_whitespace(values["segments"])
@@ -322,7 +321,7 @@ class ConvertingWriter(KaldiWriter):
 
     def audio_paths(self, rows: pa.Table) -> Array:
         # Its recipe dir is unknown, so only the working directory can stand in.
-        return self.styled(rows["audio"], np.zeros(len(rows), bool), os.path.realpath(os.getcwd()))
+        return self.styled(rows["audio"], np.zeros(len(rows), bool), self.working_directory)
 
     def tables(self, rows: pa.Table) -> tuple[Array, Array, dict[str, Array]]:
         def plain(text: Array) -> Array:

@@ -49,7 +49,7 @@ class ConvertingWriter(Writer):
         self._unmeasured = 0
 
     def render(self, rows: pa.Table) -> pa.Table:
-        paths = self.styled(rows["audio"], np.zeros(len(rows), bool), os.getcwd())
+        paths = self.styled(rows["audio"], np.zeros(len(rows), bool), self.working_directory)
         is_path = mask(pc.match_substring_regex(rows["id"], AUDIO_FILE))
         names = pc.coalesce(rows["explicit_id"], only(~is_path, rows["id"]))
         return rows.select(_USED).append_column("path", paths).append_column("name", names)

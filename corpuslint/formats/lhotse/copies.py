@@ -1,7 +1,6 @@
 """Clean copies of Lhotse's manifests. A record is written as it was read unless it must change."""
 
 import json
-import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -82,8 +81,9 @@ class PathMover(Writer):
     starts_at_working_directory = True
 
     def _moved(self, written: list[str]) -> list[str]:
+        self.will_look_for_files()
         found = pa.array(found_at(written, self.input, self.destination.options.reading), pa.string())
-        paths = self.styled(found, np.zeros(len(written), bool), os.getcwd()).to_pylist()
+        paths = self.styled(found, np.zeros(len(written), bool), self.working_directory).to_pylist()
         return [old and new for old, new in zip(written, paths, strict=True)]
 
     def move_paths(self, records: list[Record]) -> None:

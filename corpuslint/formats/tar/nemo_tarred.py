@@ -26,7 +26,6 @@ from corpuslint.model.arrays import (
     fill,
     flat,
     integers,
-    keys,
     lists_of,
     only,
     present,
@@ -34,6 +33,7 @@ from corpuslint.model.arrays import (
     with_columns,
 )
 from corpuslint.model.findings import WARNING
+from corpuslint.model.keys import keys
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
 
@@ -94,6 +94,9 @@ class NeMoTarred(NeMo):
             raise Malformed("It lists several files, which a tarred dataset cannot hold.")
         path, text = super().essentials(record, reading, position, line)
         return f"{str(record.get('shard_id', '')).replace('/', '')}/{path}", text
+
+    def ordinary_keys(self, audio: str, text: str, reading: Pass) -> None:
+        """No path is taken as it is written."""
 
     def located(self, batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:
         return batches

@@ -7,13 +7,13 @@ import itertools
 import os
 import tarfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from corpuslint.errors import RunError
 from corpuslint.formats.reading import Input
 from corpuslint.formats.room import new_place, require_room
+from corpuslint.model.vault import run_threads
 from corpuslint.sources import files
 from corpuslint.sources.gzipped import BROKEN_GZIP, Unpacked
 from corpuslint.sources.tar import BLOCK
@@ -71,7 +71,7 @@ def write_shards(plans: Sequence[Plan], input: Input, place: Path) -> None:
         if not files.exists(path) or files.stamp(path) != input.stamps.get(path):
             raise RunError(f"{input.shown(path)} has changed since it was read. Run the check again.")
     require_room(sum(_bytes_needed(plan, place) for plan in plans), place)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _SHARDS_AT_ONCE)) as pool:
+    with run_threads(min(os.cpu_count() or 1, _SHARDS_AT_ONCE)) as pool:
         list(pool.map(_write, plans))
 
 

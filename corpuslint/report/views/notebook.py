@@ -18,8 +18,8 @@ from corpuslint.errors import UsageError
 from corpuslint.execute.children import Children
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.alignment import Word, aligned_words
-from corpuslint.report.views.listening import Listener, playing_rate
 from corpuslint.report.views.markup import data_url, marked, render
+from corpuslint.report.views.player import Player, playing_rate
 from corpuslint.report.views.plots import DROPPED, KEPT, NotebookFigure, is_drawable
 from corpuslint.report.views.spectrogram import samples_of
 from corpuslint.report.views.words import Summary
@@ -60,7 +60,7 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
     findings, marks = files.findings_at(positions).to_pylist(), files.marks_at(positions)
     with contextlib.closing(Children()) as children:
         rate = playing_rate(utterance)
-        wav = Listener(folder, children, _TIMEOUT_SECONDS).wav(utterance, rate, _LONGEST_SECONDS)
+        wav = Player(folder, children, _TIMEOUT_SECONDS).wav(utterance, rate, _LONGEST_SECONDS)
     if isinstance(wav, bytes) and not len(samples_of(wav)):
         wav = "it has no samples"
     missing = {entry["character"] for entry in summary["missing_characters"]}

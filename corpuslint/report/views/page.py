@@ -11,8 +11,8 @@ import numpy as np
 from corpuslint.engine.rule import FAMILIES
 from corpuslint.execute.children import Children
 from corpuslint.report.files import ReportFiles
-from corpuslint.report.views.listening import Listener
 from corpuslint.report.views.markup import data_url, marked, render
+from corpuslint.report.views.player import Player
 from corpuslint.report.views.spectrogram import spectrogram_png
 from corpuslint.rules import BUILT_IN
 from corpuslint.settings.options import Options
@@ -33,7 +33,7 @@ def page_writer(options: Options, children: Children) -> Callable[[Path], None]:
             return
         summary, files = read_summary(folder), ReportFiles(folder)
         examples = _examples(summary, files)
-        _add_players(examples, Listener(folder, children, options.running.timeout))
+        _add_players(examples, Player(folder, children, options.running.timeout))
         page = render(
             "page.html",
             summary=summary,
@@ -77,7 +77,7 @@ def _is_playable(example: Example) -> bool:
     )
 
 
-def _add_players(examples: dict[str, list[Example]], listener: Listener) -> None:
+def _add_players(examples: dict[str, list[Example]], player: Player) -> None:
     """Every rule's worst example gets one before any rule's second does."""
     audible = [rule for rule in examples if rule not in BUILT_IN or FAMILIES[BUILT_IN[rule].family].audible]
     queues = [
@@ -85,7 +85,7 @@ def _add_players(examples: dict[str, list[Example]], listener: Listener) -> None
     ]
     chosen = [queue[turn] for turn in range(_PLAYERS_FOR_A_RULE) for queue in queues if turn < len(queue)]
     for example in chosen[:_PLAYERS]:
-        wav = listener.wav(example["utterance"], _PLAYED_RATE, _PLAYED_SECONDS)
+        wav = player.wav(example["utterance"], _PLAYED_RATE, _PLAYED_SECONDS)
         if isinstance(wav, bytes):
             example["player"] = {
                 "audio": data_url("audio/wav", wav),

@@ -8,14 +8,18 @@ from collections.abc import Iterable, Iterator
 from corpuslint.engine.rule import FAMILIES, Rule
 
 _WIDTH = 100
-_CODE = re.compile(r"(?<![`\w])(--[a-z-]+(?: [a-z]+-[a-z-]+)?|</?s>|\[replacements\]|keep_default_na=False)")
+_CODE = re.compile(
+    r"(?<![`\w])(--depth listen|--normalize punctuation|--[a-z-]+(?: [a-z]+-[a-z-]+(?:=N)?)?"
+    r"|</?[a-z]+>|&amp;|\[replacements\]|keep_default_na=False)"
+)
 _PREFACE = """# Rules
 
 `docs/generate.py` writes this page from the rules' docstrings, so edit those instead.
 
 An **error** on a row drops it, unless a fix repairs it, and a **warning** keeps it. A rule whose severity is
 **by profile** gives an error where the profile's trainer would fail on the row or silently misuse it. Under
-other profiles it gives a warning, or nothing.
+other profiles it gives a warning, or nothing. For a few such rules the row decides instead, as their
+entries say.
 
 `--select`, `--ignore` and `--drop` take the names of rules and of families, which are the headings below.
 `--threshold RULE=VALUE` sets a threshold. A row that no manifest could hold, such as a malformed one, is

@@ -74,7 +74,7 @@ def decisions_line(summary: Summary) -> str:
         ],
         f"{entry['edit']:,} edited": entry["edit"],
         f"{entry['keep']:,} kept": entry["keep"],
-        f"{count(entry['accepted'], 'warning')} settled": entry["accepted"],
+        f"{count(entry['settled_warnings'], 'warning')} settled": entry["settled_warnings"],
         f"{count(entry['unapplied'], 'line')} not applied": entry["unapplied"],
     }
     return f"Decisions in {entry['file']}: {', '.join(filter(parts.get, parts)) or 'none'}."

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.fixes.text import with_repaired_text
 from corpuslint.execute.tasks import REQUESTS
-from corpuslint.model.arrays import Array, Keys, Positions, integers, keys, mix, only
+from corpuslint.model.arrays import Array, Keys, Positions, integers, only
+from corpuslint.model.keys import keys, mix
 from corpuslint.model.listening import LONGEST_CHARACTERS, Unheard
 from corpuslint.stages.listen.tongues import Cell, cells_of
 from corpuslint.stages.measure import audio_requests

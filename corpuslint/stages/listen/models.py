@@ -12,7 +12,8 @@ from corpuslint.errors import RunError
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
 from corpuslint.execute.versions import survey_version
-from corpuslint.model.arrays import Keys, Positions, conform, integers, keys, mix, present
+from corpuslint.model.arrays import Keys, Positions, conform, integers, present
+from corpuslint.model.keys import keys, mix
 from corpuslint.model.listening import OFFSETS, Example, Learnt, Unheard
 from corpuslint.model.surveys import LEARNING, SAMPLING
 from corpuslint.stages.listen.claims import Claims
@@ -89,7 +90,7 @@ def _learnt(
     pending: list[tuple[int, Keys, Path]] = []
     end = 0
     for number, rows in samples.items():
-        clips = pa.table(answers.of_rows(slice(end, end := end + len(rows))))
+        clips = answers.table[end : (end := end + len(rows))]
         rows, clips = rows[present(clips["speech"])], clips.filter(present(clips["speech"]))
         texts = claims.texts_at(rows, np.zeros_like(rows))
         lessons = mix(integers(clips["speech_key"]), keys(texts))

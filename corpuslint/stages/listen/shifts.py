@@ -40,7 +40,7 @@ def find_shifts(
                 claim = {"text": claims.texts_at(rows[part], offsets[part]), "model": models(rows[part])}
                 yield with_columns(claims.requests_at(rows[part]), claim)
 
-        found = numbers(measurer.answer(_MATCHING, requests()).of_rows(slice(None))["mismatch"])
+        found = numbers(measurer.answer(_MATCHING, requests()).table["mismatch"])
         return np.where(found < np.minimum(THRESHOLD, own[rows] - _CLEARLY_BETTER), found, np.inf)
 
     columns = {

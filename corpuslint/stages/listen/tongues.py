@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Array, Positions, flat, groups, integers, map_distinct
+from corpuslint.model.arrays import Array, Positions, flat, integers, map_distinct
+from corpuslint.model.keys import groups
 from corpuslint.text.census import Census
 from corpuslint.text.scripts import main_scripts
 

@@ -97,7 +97,7 @@ def summarize(
 def _decisions(options: Options, judgement: Judgement, tally: Tally) -> dict[str, Any] | None:
     if judgement.unapplied is None:
         return None
-    counts = {name: tally.decisions[name] for name in (*ACTIONS, "accepted", "settled_errors")}
+    counts = {name: tally.decisions[name] for name in (*ACTIONS, "settled_warnings", "settled_errors")}
     unapplied = len(judgement.unapplied) + tally.decisions["refused"]
     return {"file": options.reviewing.decisions, **counts, "unapplied": unapplied}
 

@@ -13,8 +13,9 @@ from corpuslint.engine.obstacles import to_blame
 from corpuslint.engine.verdict import open_errors
 from corpuslint.formats.paths import sample_of
 from corpuslint.formats.reading import HELD_OUT
-from corpuslint.model.arrays import Mask, Numbers, groups, integers, mask, numbers, present, value_counts
+from corpuslint.model.arrays import Mask, Numbers, integers, mask, numbers, present, value_counts
 from corpuslint.model.decisions import DROP
+from corpuslint.model.keys import groups
 from corpuslint.stages.decide import Decided
 from corpuslint.text.census import Census
 
@@ -116,7 +117,7 @@ class Tally:
     savable: defaultdict[str, Amount] = field(default_factory=partial(defaultdict, Amount))
     kept_unchecked: Amount = Amount()  # its hours are declared ones
     missing_characters: dict[str, dict[str, Any]] = field(default_factory=dict)
-    # The rows of each action, keeps `refused`, findings `accepted`, and `settled_errors` of dropped rows.
+    # The rows of each action, keeps `refused`, `settled_warnings`, and `settled_errors` of dropped rows.
     decisions: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -154,7 +155,7 @@ class Tally:
         tally.missing_characters = _missing_characters(decided)
         with_errors = integers(decided.findings["row"].filter(open_errors(decided.findings)).drop_null())
         tally.decisions = Counter(value_counts(decided.utterances["decision"])) + Counter(
-            accepted=len(decided.accepted),
+            settled_warnings=len(decided.accepted),
             refused=decided.refused_keeps,
             settled_errors=int(is_reviewed[with_errors - decided.extent.first_row].sum()),
         )

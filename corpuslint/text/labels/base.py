@@ -27,6 +27,7 @@ class Labels:
     name = "characters"
     restricts = False  # whether `lacks` can ever be true
     path: str | None = None
+    library: str | None = None  # an optional one that it needs
     faults: tuple[LabelFault, ...] = ()
     tags: frozenset[str] = frozenset()  # longer tokens that it matches whole, such as [noise]
     reserved: Mapping[str, str] = {"▁": "SentencePiece's word separator"}  # what each is, in words

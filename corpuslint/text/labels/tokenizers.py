@@ -1,6 +1,5 @@
 """Labels counted on the ids of a real tokenizer."""
 
-import functools
 import importlib
 import itertools
 import json
@@ -39,13 +38,15 @@ class Tokenizer(Labels):
     def __init__(self, path: Path) -> None:
         self.path = str(path)
         self.name = f"tokenizer {path}"
-        self._lacks = functools.cache(lambda character: self.unknown_id in self.encode([character])[0])
+        self._lacking: dict[str, bool] = {}
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         raise NotImplementedError
 
     def lacks(self, character: str) -> bool:
-        return self._lacks(character)
+        if character not in self._lacking:
+            self._lacking[character] = self.unknown_id in self.encode([character])[0]
+        return self._lacking[character]
 
     def count(self, census: Census) -> LabelCounts | None:
         texts = census.texts.to_pylist()
@@ -72,9 +73,11 @@ def _library(name: str, path: Path) -> Any:
 
 
 class SentencePiece(Tokenizer):
+    library: str = "sentencepiece"
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        library = _library("sentencepiece", path)
+        library = _library(self.library, path)
         try:
             self._model = library.SentencePieceProcessor(model_file=str(path))
         except (OSError, RuntimeError, ValueError):
@@ -94,10 +97,12 @@ class SentencePiece(Tokenizer):
 
 
 class TokenizerJson(Tokenizer):
+    library: str = "tokenizers"
+
     def __init__(self, path: Path, document: dict[str, Any]) -> None:
         super().__init__(path)
-        library = _library("tokenizers", path)
-        model = document["model"]
+        library = _library(self.library, path)
+        self._document, model = document, document["model"]
         try:
             tokenizer = library.Tokenizer.from_str(
                 json.dumps(document | {"padding": None, "truncation": None})
@@ -117,6 +122,10 @@ class TokenizerJson(Tokenizer):
         )
         self.reserved |= _reserved(self.tags, None)
         self.reserved |= {each["content"]: _SPECIAL_TOKEN for each in added if each.get("special")}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A compiled tokenizer cannot be pickled, so a cluster's worker makes its own."""
+        return TokenizerJson, (Path(str(self.path)), self._document)
 
     def lacks(self, character: str) -> bool:
         # A BPE model with no unknown token deletes what it does not know.

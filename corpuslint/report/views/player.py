@@ -24,6 +24,7 @@ from corpuslint.model.locations import (
 from corpuslint.model.mixes import unpacked_mix
 from corpuslint.model.surveys import CONVERTING
 from corpuslint.model.urls import is_url, openable
+from corpuslint.model.vault import using_vault, vault_in_use, vault_of
 from corpuslint.store.evidence import EVIDENCE, Evidence
 
 _USUAL_RATE, _LOWEST_RATE, _HIGHEST_RATE = 16000, 8000, 48000
@@ -41,7 +42,7 @@ def _is_remote(location: Location) -> bool:
     return location.storage == REMOTE or any(map(is_url, paths))
 
 
-class Listener:
+class Player:
     """It never runs a command. What a stored report says is no consent to open a URL: `allow_remote` is."""
 
     def __init__(self, folder: Path, children: Children, timeout: float, allow_remote: bool = True) -> None:
@@ -86,4 +87,5 @@ class Listener:
         extent = next(extent for extent in evidence.extents if row < extent.span.stop)
         rows = evidence.rows.read(extent.number, list(AUDIO_JOB.values()))
         values = {field: rows[name][row - extent.first_row].as_py() for field, name in AUDIO_JOB.items()}
-        return job_from(values | {"path": values["path"] and openable(values["path"])})
+        with using_vault(vault_in_use() or vault_of(self._folder)):  # the page is made within its run
+            return job_from(values | {"path": values["path"] and openable(values["path"])})

@@ -1,0 +1,243 @@
+"""Reading and writing many lines of a manifest at once gives what each of them gives alone."""
+
+import csv
+import json
+import random
+import re
+from pathlib import Path
+from unittest.mock import Mock
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from builders import read_only
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from corpuslint.formats import json_writer, jsonl
+from corpuslint.formats.commands.interpreter import with_source
+from corpuslint.formats.commands.templates import templated, with_sources
+from corpuslint.formats.json_blocks import NUMBER, Decoded, Key
+from corpuslint.formats.json_values import as_dumped, as_objects, as_strings, by_keys
+from corpuslint.formats.kaldi.entries import _wav_entry, wav_entries
+from corpuslint.formats.quoted_lines import split_quoted
+from corpuslint.formats.quoting import Quoting, detect_quoting
+from corpuslint.formats.records import Layout, RecordSplitter
+from corpuslint.formats.textfile import Lines, TextFile
+
+chances = st.integers().map(random.Random)
+
+
+def sliced(texts):
+    return pa.array(['"before"', *texts], pa.string())[1:]
+
+
+def invented_cells(chance, delimiter, width):
+    def cell():
+        text = "".join(
+            chance.choices(("я", "a", " ", '"', delimiter), (5, 5, 2, 2, 1), k=chance.randrange(5))
+        )
+        quoted = '"' + text.replace('"', '""') + '"'
+        if chance.random() < 0.05:
+            return chance.choice((text, quoted + " ", quoted + "x", "\xa0", "\xa0Path", "\x1a"))
+        return quoted if chance.random() < 0.3 or {'"', delimiter} & set(text) else text
+
+    return delimiter.join(cell() for _ in range(width))
+
+
+@given(chances, st.sampled_from(",\t"))
+def test_quoted_lines(chance, delimiter):
+    lines = [invented_cells(chance, delimiter, chance.randint(1, 4)) for _ in range(100)]
+    cells, unsure = split_quoted(sliced(lines), delimiter)
+    assert unsure.mean() < 0.3
+    for row in np.flatnonzero(~unsure):
+        assert cells[row].as_py() == (
+            next(csv.reader([lines[row]], delimiter=delimiter, strict=True)) or [""]
+        )
+
+
+@given(chances)
+def test_quoted_blocks(chance):
+    for _ in range(30):
+        lines = ["" if chance.random() < 0.1 else invented_cells(chance, ",", 2) for _ in range(3)]
+        block, oddity = Lines(2, sliced([*lines, 'a,"b"']), {}), Mock()
+        splitter = RecordSplitter(Layout(",", True, ("path", "text"), 0, 1, 1), oddity)
+        if quick := splitter._quickly(block):
+            careful, held = splitter._carefully(block, is_last=False)
+            assert (list(quick.lines), quick.cells) == (list(careful.lines), careful.cells)
+            assert not (held or careful.problems or oddity.called)
+
+
+def quoting_line_by_line(lines, default):
+    is_whole = re.compile(r'"(?:[^"]|"")*"').fullmatch
+    escapes = strays = swallowed = 0
+    opened = first = None
+    for number, line in enumerate(lines, 1):
+        for column, cell in enumerate(cells := line.split("\t")):
+            if is_whole(cell):
+                escapes += '""' in cell[1:-1] or column == 1
+            elif '"' in cell:
+                strays += not (default and (is_whole(cell + '"') or is_whole('"' + cell)))
+        if opened and '"' in line.replace('""', ""):
+            swallowed, opened = swallowed + number - opened, None
+        elif not opened and any('"' in cell and is_whole(cell + '"') for cell in cells):
+            opened, first = number, first or number
+    if escapes > strays or (default and not strays):
+        return Quoting(True)
+    return Quoting(False, swallowed + (len(lines) - opened if opened else 0), first)
+
+
+@given(st.lists(st.text('"я\t', max_size=7), min_size=1, max_size=6), st.booleans())
+@settings(max_examples=200)
+def test_quoting_is_detected(lines, default):
+    Path("m.tsv").write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    assert detect_quoting(TextFile("m.tsv", "m.tsv"), "\t", 1, default) == quoting_line_by_line(
+        lines, default
+    )
+
+
+COMMANDS = ("sox {} -t wav -r 16000 - |", "flac -c -d -s {} |", "cat {}|sox -t wav - -t wav - speed 0.9 |",
+            'sox -v 0.9 "{}" -t wav - |', "ffmpeg -i '{}' -f wav - |", "ffmpeg -v a.wav -i {} -f wav - |",
+            "ffmpeg -v {} -i b.wav -f wav - |", "ffmpeg -v 'a'.wav -i {} -f wav - |", "wav-copy {}:12 - |",
+            "sox -r 8k -b 16 -e signed {} -t wav - |", "cat 'x {} y' |", "cat x\\ {} |", "cat '{} |",
+            "cat {}", "/v2.5/sph2pipe -f wav -c 1 {} |", "unknown {} |", "{}", "{}:5")  # fmt: skip
+STEMS = ("a", "b", "ab", "/d/ab", "d.x/ab", "дом/яя", "-ab", "d/", "d/.", "..", "a b", "a\xa0b", "a\x85b",
+         "ark:ab", "$ab", "~/ab", "a=b,cd", "a\\b", "")  # fmt: skip
+
+
+def invented_commands(chance):
+    shapes = chance.sample(COMMANDS, 3)
+    extensions = chance.sample((".wav", ".flac", ".raw", ".WAV", ".a.mp3", ""), 2)
+    paths = [chance.choice(STEMS) + chance.choice(extensions) for _ in range(150)]
+    return [None if chance.random() < 0.05 else chance.choice(shapes).format(path) for path in paths]
+
+
+@given(chances)
+def test_commands_are_read(chance):
+    values = [*invented_commands(chance), "cat a.wav |"]
+    columns = {name: each.to_pylist() for name, each in wav_entries(sliced(values), lambda *_: None).items()}
+    for row, value in enumerate(values):
+        if value is None:
+            assert not any(column[row] for column in columns.values())
+            continue
+        entry = _wav_entry(value)
+        expected = {"audio": entry.audio, "byte_offset": entry.byte_offset, "effects": entry.effects}
+        expected |= entry.decoding._asdict()
+        assert {name: columns[name][row] for name in expected} == expected
+
+
+@given(chances)
+def test_commands_are_written(chance):
+    commands = [each if each and each.endswith("|") else None for each in invented_commands(chance)]
+    sources = [each and _wav_entry(each).audio for each in commands]
+    paths = [
+        each and chance.choice((each, f"/new/{each}", f"-{each}", "a b.wav", "x:1", "")) for each in sources
+    ]
+    assert with_sources(sliced(commands), sliced(paths)).to_pylist() == [
+        with_source(command, path) if path else command for command, path in zip(commands, paths, strict=True)
+    ]
+
+
+def test_usual_commands_share_their_templates():
+    commands = [shape.format(f"/clips/{row}-a.flac") for row in range(10) for shape in COMMANDS[:5]]
+    found = templated(sliced(commands))
+    assert (len(found.templates), len(found.rows)) == (5, 50)
+
+
+json_texts = st.text() | st.text('я"\\,:{}[]\n')
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | json_texts,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+STYLES = ({}, {"ensure_ascii": False}, {"separators": (",", ":")}, {"separators": (" ,\t", " : ")})
+
+
+@given(st.lists(st.tuples(json_values, json_values), max_size=8), json_texts, st.sampled_from(STYLES))
+def test_objects_are_written_as_the_standard_library_does(pairs, key, style):
+    lines = [f" {json.dumps({'a': one, key: other}, **style)} " for one, other in pairs]
+    lines += ['{"a": 1, "b": 2, "\\u0061": 3}'] * (len(pairs) < 8)
+    written = {}
+    for rows, values in by_keys(sliced(lines)):
+        objects = as_objects({key: as_dumped(column) for key, column in values.items()})
+        written |= zip(rows, objects.to_pylist(), strict=True)
+    assert written == {
+        row: json.dumps(json.loads(line), ensure_ascii=False) for row, line in enumerate(lines)
+    }
+
+
+@given(st.lists(st.none() | json_texts))
+def test_strings_are_written_as_the_standard_library_does(texts):
+    expected = [None if text is None else json.dumps(text, ensure_ascii=False) for text in texts]
+    assert as_strings(sliced(texts)).to_pylist() == expected
+
+
+@given(chances)
+def test_numbers_are_read_and_written_as_the_standard_library_does(chance):
+    def digits(most):
+        return "".join(chance.choices("0001234567899", k=chance.randint(1, most)))
+
+    def number():
+        sign, whole = chance.choice(("", "-")), int(digits(chance.choice((1, 13))))
+        fraction = chance.choice(("", f".{digits(3)}", f".{digits(20)}"))
+        return f"{sign}{whole}{fraction}" + f"e-{digits(2)}" * (chance.random() < 0.1)
+
+    numbers = [number() for _ in range(300)]
+    assert as_dumped(sliced(numbers)).to_pylist() == [json.dumps(json.loads(each)) for each in numbers]
+    lines = [f'{{"a": {each}}}' for each in numbers]
+    found = Decoded(sliced(lines), np.ones(len(lines), bool), {"a": Key(NUMBER)})
+    expected = [repr(float(json.loads(lines[row])["a"])) for row in found.rows]
+    assert list(map(repr, found.column("a", pa.float64()).to_pylist())) == expected
+
+
+ODD_VALUES = ("null", "true", '""', '"1.5"', "0", "-0", "-1", "7", "1e-5", "1e13", "NaN", "1" * 30, "[1, 2]",
+              '["a.wav"]', '{"path": "p.wav"}', '"a\\\\b.wav"', '"\\ud800"', '"\\u0414\\n"',
+              f'"{"x" * 260}"')  # fmt: skip
+USUAL_VALUES = {"duration": "2.5", "offset": "1", "start": "0.5", "end": "2", "speaker": '"s"', "id": "3",
+                "lang": '"ru"', "pred_text": '"да"', "sample_rate": "16000", "split": '"train"',
+                "channel": "null", "span": '"x"', "rttm_filepath": '"r"', "normalized_text": '"n"',
+                'a\\"b': "[{}]", "more": "1.50"}  # fmt: skip
+
+
+def invented_json(chance, audio, text):
+    usual = dict(chance.sample(sorted(USUAL_VALUES.items()), chance.randrange(6)))
+    usual |= {"duration": "2.50"} if chance.random() < 0.7 else {}
+
+    def line(row):
+        values = {audio: f'"{row}.wav"', text: chance.choice(('"да"', '"Да, \\"нет\\"!"'))} | usual
+        if row and chance.random() < 0.4:
+            key = chance.choice([*values, *values, *USUAL_VALUES])
+            values[key] = chance.choice(ODD_VALUES)
+            if chance.random() < 0.2:
+                del values[key]
+        whole = (
+            "{" + chance.choice((",", ", ")).join(f'"{key}": {value}' for key, value in values.items()) + "}"
+        )
+        return (
+            chance.choice(("", " ", whole[:-1], whole + whole, "[]"))
+            if row > 1 and chance.random() < 0.05
+            else whole
+        )
+
+    return "".join(f"{line(row)}\n" for row in range(80))
+
+
+@pytest.mark.parametrize("keys", [("audio_filepath", "text"), ("path", "sentence")])
+@given(chance=chances)
+@settings(max_examples=10)
+def test_json_lines(keys, chance):
+    Path("m.jsonl").write_text(invented_json(chance, *keys), "utf-8")
+    paths = chance.choice(("keep", "absolute"))
+
+    def outcome():
+        report = read_only("m.jsonl", alphabet="ru", unsafe_fixes=True, output_paths=paths)
+        tables = (each.to_json() for each in (report.findings, report.utterances))
+        return *tables, Path("out/clean/m.jsonl").read_bytes()
+
+    at_once = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jsonl.JsonLines, "ordinary_keys", lambda *_: None)
+        patch.setattr(json_writer, "by_keys", lambda _: ())
+        assert at_once == outcome()
