@@ -1,6 +1,7 @@
 """What corpuslint is compared with. Each runs as a process: `baselines.py NAME ARGUMENT WORKERS`."""
 
 import io
+import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from multiprocessing import Pool
@@ -16,6 +17,13 @@ def decode(path: str) -> int:
     import soundfile
 
     return len(soundfile.read(path, dtype="int16" if path.endswith(".flac") else "float32")[0])
+
+
+def convert(path: str) -> int:
+    """Into the folder `sox`, beside the corpus."""
+    target = Path(path).parents[3] / "sox" / Path(path).with_suffix(".wav").name
+    subprocess.run(["sox", "-q", "-V1", path, "-r", "16000", "-c", "1", "-b", "16", target], check=True)
+    return 1
 
 
 def over_paths(work: Callable[[str], int], listing: str, workers: int) -> None:
@@ -62,4 +70,4 @@ if __name__ == "__main__":
     elif name == "webdataset":
         over_shards(decode_tar, Path(argument).glob("*.tar"), int(workers))
     else:
-        over_paths({"read": read_bytes, "decode": decode}[name], argument, int(workers))
+        over_paths({"read": read_bytes, "decode": decode, "sox": convert}[name], argument, int(workers))

@@ -88,6 +88,22 @@ class Corpus:
         return paths
 
 
+def repeated(corpus: Corpus, rows: int) -> Path:
+    """A CSV of that many distinct paths, which reach the corpus's clips through links to its folder."""
+    folder = corpus.folder.with_name(f"{corpus.folder.name}-as-{rows}")
+    if not (manifest := folder / "train.csv").exists():
+        header, *lines = corpus.csv.read_text().splitlines(keepends=True)
+        folder.mkdir(exist_ok=True)
+        with (folder / "draft").open("w") as draft:
+            draft.write(header)
+            for number, start in enumerate(range(0, rows, len(lines))):
+                (link := folder / f"{number:03}").unlink(missing_ok=True)
+                link.symlink_to(corpus.folder)
+                draft.writelines(f"{link.name}/{line}" for line in lines[: rows - start])
+        (folder / "draft").rename(manifest)
+    return manifest
+
+
 def evict(paths: Iterable[str | Path]) -> None:
     """Drops these files' contents from the page cache."""
     os.sync()

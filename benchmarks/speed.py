@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py WORK_DIR [SCENARIO...]
 
-WORK_DIR needs 12 GB and 2 million inodes. Nothing else should be running.
+WORK_DIR needs 40 GB and 2 million inodes. Nothing else should be running.
 """
 
 import json
@@ -11,10 +11,12 @@ import shutil
 import statistics
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
-from corpora import LINKED, POOL, SAMPLES, Corpus, evict, long_recording
-from processes import Cost, baseline, corpuslint, virtual_env
+from corpora import LINKED, POOL, SAMPLES, Corpus, evict, long_recording, repeated
+from processes import Cost, baseline, corpuslint, run, virtual_env
 
 from corpuslint.execute.resources import default_workers
 
@@ -111,6 +113,46 @@ def compressed(work: Path) -> None:
     compare(Corpus(work, 24_000, 400, "mp3", 48000), "48 kHz mp3 paths")
 
 
+def converting(work: Path) -> None:
+    corpus = Corpus(work, 2000, 400, "mp3", 48000)
+
+    def by_sox() -> Cost:
+        shutil.rmtree(work / "sox", ignore_errors=True)
+        (work / "sox").mkdir()
+        os.sync()
+        return baseline("sox", corpus.paths, WORKERS)
+
+    ours, sox = medians(lambda: check(work, corpus.csv, "--alphabet", "en", *LINKED, "--fix"), by_sox)
+    assert len(list(work.glob("out/audio/*/*.wav"))) == len(list(work.glob("sox/*.wav"))) == corpus.rows
+    print(
+        f"2,000 48 kHz mp3 files to 16 kHz WAV: {ours:.1f} s, {ours / sox:.2f} times as long as sox"
+        f" ({sox:.1f} s)"
+    )
+
+
+def mount(work: Path) -> None:
+    """Needs gcc."""
+    corpus, library = Corpus(work, 20_000, POOL), work / "slow_mount.so"
+    run("gcc", "-O2", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("slow_mount.c"), "-ldl")
+    slow = {
+        "LD_PRELOAD": str(library),
+        "SLOW_PREFIX": str(corpus.folder / "clips"),
+        "SLOW_MICROSECONDS": "2000",
+    }
+    baseline("read", corpus.paths, WORKERS)
+
+    def side(environment: dict[str, str], fresh: bool) -> Cost:
+        with mock.patch.dict(os.environ, environment):
+            return check(work, corpus.csv, "--alphabet", "en", *LINKED, fresh=fresh)
+
+    for name, fresh in (("a first run", True), ("a rerun", False)):
+        local, far = medians(partial(side, {}, fresh), partial(side, slow, fresh))
+        print(
+            f"20,000 WAV paths behind 2 ms, {name}: {far:.1f} s, {far / local:.2f} times a local"
+            f" disk ({local:.1f} s)"
+        )
+
+
 def cold(work: Path) -> None:
     corpus = Corpus(work, 36_500, 36_500)
 
@@ -152,6 +194,35 @@ def scale(work: Path) -> None:
                 f"  again, {change}: {again.seconds:.1f} s, {again.seconds / first.seconds:.2f} of the first"
                 f" run, {again.gigabytes:.2f} GB"
             )
+
+
+def huge(work: Path) -> None:
+    """The first time, it fills a cache of 3 GB. The outputs take 15 GB while they are written."""
+    corpus = Corpus(work, 120_000, POOL)
+    sizes = [(rows, repeated(corpus, rows), work / f"cache-{rows}") for rows in (1_440_000, 14_400_000)]
+
+    def timed(manifest: Path, *flags: object) -> Cost:
+        return check(work, manifest, "--alphabet", "en", *LINKED, *flags)
+
+    for depth in ("manifest", "decode"):
+        costs = []
+        for rows, manifest, cache in sizes:
+            costs.append(timed(manifest, "--depth", depth, "--cache-dir", cache))
+            if summary(work)["decoded"]:
+                print(
+                    f"{rows:,} rows, filling the cache: {costs[-1].seconds:.0f} s,"
+                    f" {costs[-1].gigabytes:.2f} GB"
+                )
+                costs[-1] = timed(manifest, "--cache-dir", cache)
+            assert (summary(work)["decoded"], summary(work)["kept"]["utterances"]) == (0, rows)
+        small, large = costs
+        print(
+            f"14.4 million rows, {'from a warm cache' if depth == 'decode' else 'at --depth manifest'}:"
+            f" {large.seconds:.0f} s, {large.gigabytes:.2f} GB; for each row,"
+            f" {large.seconds / small.seconds / 10:.2f}"
+            f" times that at 1.44 million ({small.seconds:.1f} s, {small.gigabytes:.2f} GB)",
+            flush=True,
+        )
 
 
 def faulty(work: Path) -> None:
@@ -198,7 +269,8 @@ def samples(work: Path) -> None:
 
 
 SCENARIOS = {
-    each.__name__: each for each in (lhotse, reading, compressed, cold, scale, faulty, segments, samples)
+    each.__name__: each
+    for each in (lhotse, reading, compressed, converting, mount, cold, scale, huge, faulty, segments, samples)
 }
 
 if __name__ == "__main__":
