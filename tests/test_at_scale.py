@@ -1,5 +1,6 @@
 """The parts that make a large run quick give what the plain way would."""
 
+import itertools
 import os
 import threading
 import time
@@ -20,12 +21,14 @@ from hypothesis import strategies as st
 from corpuslint.audio import spectra
 from corpuslint.audio.kernels import compile_kernels
 from corpuslint.errors import UsageError
+from corpuslint.execute.answers import ColumnGroup, Lookup
 from corpuslint.execute.decoding import Decoder
 from corpuslint.execute.series import Series
 from corpuslint.execute.tasks import answer_schema, table_of
 from corpuslint.formats.commands.interpreter import interpret
 from corpuslint.formats.paths import resolved
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, TextFile
+from corpuslint.model.columns import Column
 from corpuslint.model.effects import packed
 from corpuslint.model.keys import count_distinct, firsts, positions_in
 from corpuslint.model.locations import Job, Location, View
@@ -104,6 +107,32 @@ def test_a_compacted_cache_keeps_the_newest_of_each_unit():
     expected = {run % 7: run for run in range(40)} | {100 + run: run for run in range(40)}
     assert sorted(zip(kept["unit"], kept["key"], strict=True)) == sorted(expected.items())
     assert len(list(Path("cache").iterdir())) == 1
+
+
+def test_caches_whose_files_came_in_other_orders_are_searched_once():
+    columns = (Column("value", "int64", "Anything."),)
+    parts, wanted = [[7, 3], [5], [9, 1]], [1, 2, 3, 5, 9]
+    find, keys = Lookup(np.ones(len(wanted), bool)), np.array(wanted, np.uint64)
+    with mock.patch("corpuslint.execute.answers.positions_in", wraps=positions_in) as search:
+        for factor, order in enumerate(itertools.permutations(parts), 1):
+            group = ColumnGroup("name", columns, "1", folder := Path(f"cache{factor}"))
+            for second, part in enumerate(order):
+                earlier, own = set(folder.glob("*")), np.array(part, np.uint64)
+                group.add({"unit": own, "key": own, "cacheable": own > 0, "value": np.array(part) * factor})
+                os.utime(*set(folder.glob("*")) - earlier, (second, second))
+            assert looked_up(group, keys, find) == {0: factor, 2: 3 * factor, 3: 5 * factor, 4: 9 * factor}
+    assert search.call_count == 1
+
+
+def looked_up(group, keys, find):
+    """By row."""
+    sent = {}
+
+    def send(table, sources, rows):
+        sent.update(zip(rows, table["value"].take(sources).to_pylist(), strict=True))
+
+    assert list(np.flatnonzero(group.look_up(keys, find, send))) == sorted(sent)
+    return sent
 
 
 def test_quick_calls_start_no_thread():

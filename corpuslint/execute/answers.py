@@ -50,11 +50,13 @@ class ColumnGroup:
         """Sends what the cache has for these keys, one file at a time, and returns which rows that was."""
         found = np.zeros(len(keys), bool)
         if self._cache and (known := [table["key"].to_numpy().copy() for table in self._cache.tables()]):
-            starts = np.cumsum([0, *map(len, known)])
-            places, rows = find(np.concatenate(known), keys)
+            # Files are dated as they happen to be written. In this order, groups share one search.
+            files = sorted(range(len(known)), key=lambda file: known[file][:1].tolist())
+            starts = np.cumsum([0, *(len(known[file]) for file in files)])
+            places, rows = find(np.concatenate([known[file] for file in files]), keys)
             cuts = np.searchsorted(places, starts)
             for number in np.flatnonzero(np.diff(cuts)).tolist():
-                if (table := self._cache.table_at(number)) is not None:
+                if (table := self._cache.table_at(files[number])) is not None:
                     own = slice(*cuts[number : number + 2])
                     send(table.select(self.schema.names), places[own] - starts[number], rows[own])
                     found[rows[own]] = True
