@@ -198,29 +198,25 @@ def scale(work: Path) -> None:
 
 def huge(work: Path) -> None:
     """The first time, it fills a cache of 3 GB. The outputs take 15 GB while they are written."""
-    corpus = Corpus(work, 120_000, POOL)
-    sizes = [(rows, repeated(corpus, rows), work / f"cache-{rows}") for rows in (1_440_000, 14_400_000)]
+    corpus, sizes = Corpus(work, 120_000, POOL), (1_440_000, 14_400_000)
 
-    def timed(manifest: Path, *flags: object) -> Cost:
-        return check(work, manifest, "--alphabet", "en", *LINKED, *flags)
+    def timed(rows: int, depth: str) -> Cost:
+        flags = ("--alphabet", "en", *LINKED, "--depth", depth, "--cache-dir", work / f"cache-{rows}")
+        cost = check(work, repeated(corpus, rows), *flags)
+        if summary(work)["decoded"]:
+            print(f"{rows:,} rows, filling the cache: {cost.seconds:.0f} s, {cost.gigabytes:.2f} GB")
+            cost = check(work, repeated(corpus, rows), *flags)
+        assert (summary(work)["decoded"], summary(work)["kept"]["utterances"]) == (0, rows)
+        return cost
 
-    for depth in ("manifest", "decode"):
-        costs = []
-        for rows, manifest, cache in sizes:
-            costs.append(timed(manifest, "--depth", depth, "--cache-dir", cache))
-            if summary(work)["decoded"]:
-                print(
-                    f"{rows:,} rows, filling the cache: {costs[-1].seconds:.0f} s,"
-                    f" {costs[-1].gigabytes:.2f} GB"
-                )
-                costs[-1] = timed(manifest, "--cache-dir", cache)
-            assert (summary(work)["decoded"], summary(work)["kept"]["utterances"]) == (0, rows)
-        small, large = costs
+    for name, depth in (("at --depth manifest", "manifest"), ("from a warm cache", "decode")):
+        rounds = [[timed(rows, depth) for rows in sizes] for _ in range(3)]
+        small, large = (sorted(costs)[1] for costs in zip(*rounds, strict=True))
+        each_round = ", ".join(f"{more.seconds / fewer.seconds / 10:.2f}" for fewer, more in rounds)
         print(
-            f"14.4 million rows, {'from a warm cache' if depth == 'decode' else 'at --depth manifest'}:"
-            f" {large.seconds:.0f} s, {large.gigabytes:.2f} GB; for each row,"
-            f" {large.seconds / small.seconds / 10:.2f}"
-            f" times that at 1.44 million ({small.seconds:.1f} s, {small.gigabytes:.2f} GB)",
+            f"14.4 million rows, {name}: {large.seconds:.0f} s, {large.gigabytes:.2f} GB; for each row,"
+            f" {large.seconds / small.seconds / 10:.2f} times that at 1.44 million"
+            f" ({small.seconds:.1f} s, {small.gigabytes:.2f} GB). By round: {each_round}",
             flush=True,
         )
 
