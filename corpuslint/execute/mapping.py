@@ -16,7 +16,7 @@ def map_and_merge(
     items: Sequence[Item],
     merge: Callable[[Result], object],
     workers: int,
-    abort: Callable[[], None] = lambda: None,
+    abort: Callable[[], None],
 ) -> None:
     """`work` must be pure: it runs on several items at once. `merge` gets one result at a time.
 
