@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.fixes.text import mended
-from corpuslint.model.arrays import Mask, Positions, map_distinct, replace_at
+from corpuslint.model.arrays import Mask, Positions, map_distinct, mask_at, replace_at
 from corpuslint.text.census import SPACE, Census
 from corpuslint.text.characters import describe
 from corpuslint.text.forms import may_differ_from_nfc, nfc
@@ -19,14 +19,6 @@ from corpuslint.text.stripping import inner_marks
 
 _OTHER_FIXES = ("invisible-character", "unnormalized-text", "compatibility-letter", "mixed-script")
 _BY_HAND = "Add it to the labels, or respell the text."
-
-
-def _marked(census: Census, *positions: Positions) -> Mask:
-    """For each character of the census, whether it is at one of these positions."""
-    is_marked = np.zeros(len(census.codes), bool)
-    for each in positions:
-        is_marked[each] = True
-    return is_marked
 
 
 def _inseparable(census: Census, marks: Positions) -> Mask:
@@ -38,7 +30,7 @@ def _inseparable(census: Census, marks: Positions) -> Mask:
     rows = np.flatnonzero(suspect & unsure)
     texts = zip(census.offsets[rows].tolist(), census.texts.take(rows).to_pylist(), strict=True)
     others = np.array([start + at for start, text in texts for at in inseparable_marks(text)], np.intp)
-    return _marked(census, inner[~unsure[census.rows_of(inner)]], others)[marks]
+    return mask_at(len(census.codes), inner[~unsure[census.rows_of(inner)]], others)[marks]
 
 
 def _beyond_any_fix(census: Census, context: Context, lacking: Positions) -> Positions:
@@ -59,7 +51,8 @@ def to_blame(census: Census, context: Context, lacking: Positions) -> Positions:
         if fixing.unsafe_fixes
         else census.among(lacking, context.respeller.cannot_respell)
     )
-    return lacking[_marked(census, blamed)[lacking] | ~census.rows_with(blamed)[census.rows_of(lacking)]]
+    is_blamed = mask_at(len(census.codes), blamed)[lacking]
+    return lacking[is_blamed | ~census.rows_with(blamed)[census.rows_of(lacking)]]
 
 
 def advice(batch: Batch, lacking: Positions, rows: Positions) -> pa.Array:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.json_records import LARGEST_NUMBER, MAX_NESTING
-from corpuslint.model.arrays import Mask, Positions, mask, only, utf8_bytes
+from corpuslint.model.arrays import Mask, Positions, count_in_rows, mask, only, utf8_bytes
 
 NUMBER: Any = Annotated[float, msgspec.Meta(gt=-LARGEST_NUMBER, lt=LARGEST_NUMBER)]
 FILLED: Any = Annotated[str, msgspec.Meta(min_length=1)]
@@ -81,5 +81,5 @@ def _decoder(keys: tuple[tuple[str, Key], ...]) -> msgspec.json.Decoder[Any]:
 
 def _is_shallow(lines: pa.Array) -> Mask:
     octets, offsets = utf8_bytes(lines)
-    openings = np.flatnonzero(octets | 0x20 == ord("{"))  # and [
-    return np.diff(np.searchsorted(openings, offsets)) <= MAX_NESTING
+    opens = octets | 0x20 == ord("{")  # and [
+    return count_in_rows(opens, offsets) <= MAX_NESTING

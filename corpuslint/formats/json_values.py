@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Array, Positions, flat, map_distinct, mask, utf8_bytes
+from corpuslint.model.arrays import Array, Positions, count_in_rows, flat, map_distinct, mask, utf8_bytes
 
 Values = Mapping[str, pa.Array]  # by key, in order
 _MOST_SHAPES, _MOST_KEYS = 8, 100
@@ -79,8 +79,8 @@ def as_strings(texts: Array) -> pa.Array:
     """As `json.dumps` would write them, and null for null."""
     texts = flat(texts)
     octets, offsets = utf8_bytes(texts)
-    escaped = np.flatnonzero((octets < ord(" ")) | (octets == ord('"')) | (octets == ord("\\")))
-    odd = np.diff(np.searchsorted(escaped, offsets)) > 0
+    is_escaped = (octets < ord(" ")) | (octets == ord('"')) | (octets == ord("\\"))
+    odd = count_in_rows(is_escaped, offsets) > 0
     strings = pc.binary_join_element_wise('"', texts, '"', "")
     return (
         pc.replace_with_mask(strings, odd, map_distinct(texts.filter(odd), _dumps)) if odd.any() else strings

@@ -20,6 +20,7 @@ from corpuslint.model.arrays import (
     Mask,
     flat,
     mask,
+    mask_at,
     only,
     present,
     replace_at,
@@ -51,7 +52,7 @@ class JsonWriter(FileWriter):
         for at, values in by_keys(written):
             own = rows if len(at) == len(rows) else rows.take(at)
             rewritten = self._rewritten(written.take(at), values, own)
-            lines = pc.replace_with_mask(lines, np.isin(np.arange(len(rows)), at), rewritten)
+            lines = pc.replace_with_mask(lines, mask_at(len(rows), at), rewritten)
         return lines
 
     def _rewritten(self, lines: pa.Array, values: Values, rows: pa.Table) -> pa.Array:

@@ -54,9 +54,9 @@ from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import (
     Mask,
     Positions,
+    are_whitespace,
     from_tuples,
     holds_any,
-    mask,
     only,
 )
 from corpuslint.model.findings import WARNING
@@ -146,7 +146,7 @@ class JsonLines(Format):
         yield Parsed(problems=reading.problems.take())
 
     def _fields(self, block: Lines, reading: Pass) -> pa.Table:
-        filled = ~mask(pc.or_(pc.equal(block.texts, ""), pc.utf8_is_space(block.texts)))
+        filled = ~are_whitespace(block.texts)
         ordinary = self._ordinary_fields(block, filled, reading)
         rest = filled.copy()
         rest[ordinary["line"].to_numpy() - block.first] = False

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.textfile import TextFile
-from corpuslint.model.arrays import Mask, holds_any, mask, utf8_bytes
+from corpuslint.model.arrays import Mask, count_in_rows, holds_any, mask, mask_at, utf8_bytes
 
 _INSIDE = '(?:[^"]|"")*'
 
@@ -23,7 +23,7 @@ class Quoting(NamedTuple):
 
 def _holds_quote(texts: pa.Array) -> Mask:
     octets, offsets = utf8_bytes(texts)
-    return np.diff(np.searchsorted(np.flatnonzero(octets == ord('"')), offsets)) > 0
+    return count_in_rows(octets == ord('"'), offsets) > 0
 
 
 def detect_quoting(file: TextFile, delimiter: str, audio: int, default: bool) -> Quoting:
@@ -48,7 +48,7 @@ def detect_quoting(file: TextFile, delimiter: str, audio: int, default: bool) ->
         )
         # An open or closed half may be a quoted newline or delimiter: it counts for neither.
         strays += int(np.count_nonzero(~whole & ~((opening | closing) & default)))
-        opens = np.isin(np.arange(len(rows)), owners[opening])
+        opens = mask_at(len(rows), owners[opening])
         closes = _holds_quote(pc.replace_substring(texts, '""', ""))
         for line, does_open, does_close in zip((block.first + rows).tolist(), opens, closes, strict=True):
             if opened is not None:

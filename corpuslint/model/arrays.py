@@ -60,6 +60,24 @@ def present(column: Array) -> Mask:
     return mask(pc.is_valid(column))
 
 
+def mask_at(length: int, *positions: Positions) -> Mask:
+    """True at these positions alone."""
+    is_set = np.zeros(length, bool)
+    for each in positions:
+        is_set[each] = True
+    return is_set
+
+
+def count_in_rows(flags: Mask, offsets: NDArray[Any]) -> Positions:
+    """How many are set between each offset and the next. For flags that are seldom set."""
+    return np.diff(np.searchsorted(np.flatnonzero(flags), offsets))
+
+
+def are_whitespace(texts: Array) -> Mask:
+    """The texts with nothing else, such as the empty one."""
+    return mask(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts)))
+
+
 def numbers(column: Array) -> Numbers:
     """Null becomes NaN, which fails every comparison."""
     return flat(pc.cast(column, pa.float64(), safe=False)).to_numpy(zero_copy_only=False)

@@ -13,7 +13,7 @@ from corpuslint.engine.fixes.text import text_fix
 from corpuslint.engine.hits import Hits, character_hits, hits
 from corpuslint.engine.obstacles import advice, to_blame
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
-from corpuslint.model.arrays import Mask, Positions, fill, map_distinct, mask
+from corpuslint.model.arrays import Mask, Positions, are_whitespace, fill, map_distinct, mask
 from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.text.census import Census
 from corpuslint.text.characters import describe, is_invisible, is_odd_space
@@ -40,7 +40,7 @@ def empty_transcript(batch: Batch) -> Iterator[Hits]:
     """
     texts = batch["transcript"]
     yield hits(
-        mask(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts))),
+        are_whitespace(texts),
         "The transcript is empty. Transcribe the clip.",
     )
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpuslint.model.arrays import Array, Mask, Positions, flat, only, utf8_bytes
+from corpuslint.model.arrays import Array, Mask, Positions, count_in_rows, flat, mask_at, only, utf8_bytes
 from corpuslint.text.characters import is_odd_space
 
 Codes = NDArray[Any]
@@ -38,7 +38,7 @@ def count_repeats(labels: NDArray[Any], offsets: NDArray[Any]) -> Positions:
     same = np.zeros(len(labels) + 1, bool)
     np.equal(labels[1:], labels[:-1], out=same[1:-1])
     same[offsets] = False
-    return np.diff(np.searchsorted(np.flatnonzero(same), offsets))
+    return count_in_rows(same, offsets)
 
 
 def _counted(flags: Mask, offsets: NDArray[Any]) -> Positions:
@@ -136,8 +136,7 @@ class Census:
 
     def neighbours(self, positions: Positions) -> tuple[Codes, Codes]:
         """The codes before and after these. Beyond the ends of a row there are spaces."""
-        is_edge = np.zeros(len(self.codes) + 1, bool)
-        is_edge[self.offsets] = True
+        is_edge = mask_at(len(self.codes) + 1, self.offsets)
         before, after = (self.codes.take(positions + step, mode="clip") for step in (-1, 1))
         before[is_edge[positions]] = after[is_edge[positions + 1]] = SPACE
         return before, after
@@ -173,11 +172,9 @@ class Census:
         )
 
     def rows_with(self, positions: Positions) -> Mask:
-        rows = np.zeros(len(self.offsets) - 1, bool)
-        if len(positions) > len(rows):
+        if len(positions) > (rows := len(self.offsets) - 1):
             return np.diff(np.searchsorted(positions, self.offsets)) > 0
-        rows[self.rows_of(positions)] = True
-        return rows
+        return mask_at(rows, self.rows_of(positions))
 
     def matches_any(self, test: Callable[[str], object]) -> Mask:
         """The same as `holds`, and far quicker where most rows start with such a character."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpuslint.model.arrays import Mask, Positions
+from corpuslint.model.arrays import Mask, Positions, mask_at
 from corpuslint.text.census import SPACE, Census
 from corpuslint.text.characters import is_unspaced
 from corpuslint.text.markers import CLUES
@@ -72,11 +72,7 @@ def stripped(
 
 
 def _without(census: Census, positions: Positions) -> Census:
-    if not len(positions):
-        return census
-    doomed = np.zeros(len(census.codes), bool)
-    doomed[positions] = True
-    return census.less(doomed)
+    return census.less(mask_at(len(census.codes), positions)) if len(positions) else census
 
 
 def _without_spare_spaces(census: Census) -> Census:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.context import Context
-from corpuslint.model.arrays import Mask, Positions, mask, present, replace_at
+from corpuslint.model.arrays import Mask, Positions, are_whitespace, mask, present, replace_at
 from corpuslint.text.census import Census
 
 Change = Callable[[str, Context], str]
@@ -41,7 +41,7 @@ def mend(census: Census, steps: list[Step], context: Context) -> tuple[Changes, 
     if not made:
         return Changes(np.empty(0, np.intp), census.texts[:0], census.texts[:0]), {}
     total = _joined([changes for _, changes in made])
-    is_blank = mask(pc.or_(pc.equal(total.after, ""), pc.utf8_is_space(total.after)))
+    is_blank = are_whitespace(total.after)
     by_rule = {}
     for rule in dict.fromkeys(step.rule for step in steps):
         if own := [changes for name, changes in made if name == rule]:

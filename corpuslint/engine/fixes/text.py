@@ -14,7 +14,7 @@ from corpuslint.engine.fixes import attach, fixes_of
 from corpuslint.engine.fixes.mending import Change, Changes, Shortcut, Step, mend
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.rule import Rule
-from corpuslint.model.arrays import Array, Mask, Positions, fill, flat
+from corpuslint.model.arrays import Array, Mask, Positions, fill, flat, mask_at
 from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.text.census import Census
 from corpuslint.text.characters import REPLACEMENT
@@ -114,9 +114,7 @@ def with_repaired_text(batch: Batch) -> tuple[Batch, list[pa.Table]]:
 
 
 def _placed(column: Array, rows: Positions, texts: pa.Array) -> pa.Array:
-    where = np.zeros(len(column), bool)
-    where[rows] = True
-    return pc.replace_with_mask(flat(column), where, texts)
+    return pc.replace_with_mask(flat(column), mask_at(len(column), rows), texts)
 
 
 def _worth_trying(batch: Batch, allowed: list[tuple[str, TextFix]]) -> Mask:

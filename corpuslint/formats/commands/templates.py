@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.commands.chain import Opaque
 from corpuslint.formats.commands.interpreter import interpret, with_source
-from corpuslint.model.arrays import Array, Positions, flat, mask, replace_at, utf8_bytes
+from corpuslint.model.arrays import Array, Positions, flat, mask, mask_at, replace_at, utf8_bytes
 
 # A word that neither a shell nor a program reads anything into, apart from its extension.
 _LETTER = r"(?:\w|[^\x00-\x7f\x{85}\pZ])"
@@ -110,7 +110,7 @@ def with_sources(commands: pa.Array, paths: pa.Array) -> pa.Array:
         sides = zip(*map(_around_source, templates), strict=True)
         before, after = (pa.array(side).take(numbers[moves]) for side in sides)
         moved = pc.binary_join_element_wise(before, paths.take(rows[moves]), after, "")
-        commands = pc.replace_with_mask(commands, np.isin(np.arange(len(commands)), rows[moves]), moved)
+        commands = pc.replace_with_mask(commands, mask_at(len(commands), rows[moves]), moved)
     at = np.flatnonzero(pending)
     pairs = zip(commands.take(at).to_pylist(), paths.take(at).to_pylist(), strict=True)
     return replace_at(commands, at, [with_source(command, path) for command, path in pairs])

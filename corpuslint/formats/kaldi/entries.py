@@ -20,6 +20,7 @@ from corpuslint.model.arrays import (
     holds_any,
     integers,
     mask,
+    mask_at,
     only,
     parse_numbers,
     present,
@@ -80,7 +81,7 @@ def wav_entries(values: pa.Array, complain: Complain) -> dict[str, pa.Array]:
     if not holds_any(filled, "|:~ \t") and (pc.min(pc.binary_length(filled)).as_py() or 0) > 1:
         return {"audio": values, "command": pa.nulls(len(values), pa.string())}
     templates, rows, numbers, sources = templated(values)
-    shares = np.isin(np.arange(len(values)), rows)
+    shares = mask_at(len(values), rows)
     special = shares.copy()
     special[~shares] = mask(pc.match_substring_regex(values.filter(~shares), _SPECIAL))
     at = np.flatnonzero(special & ~shares)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from corpuslint.errors import UsageError
+from corpuslint.model.arrays import count_in_rows
 from corpuslint.text.census import Census, count_repeats
 from corpuslint.text.documents import read_json, read_optional_json
 from corpuslint.text.labels.base import LabelCounts, Labels
@@ -58,7 +59,7 @@ class Tokenizer(Labels):
         lengths = np.fromiter(map(len, encoded), np.intp, len(encoded))
         offsets = np.concatenate(([0], np.cumsum(lengths)))
         ids = np.fromiter(itertools.chain.from_iterable(encoded), np.int64, offsets[-1])
-        unknown = np.diff(np.searchsorted(np.flatnonzero(ids == self.unknown_id), offsets)) > 0
+        unknown = count_in_rows(ids == self.unknown_id, offsets) > 0
         return LabelCounts(lengths, count_repeats(ids, offsets), unknown)
 
 
