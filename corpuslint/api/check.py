@@ -13,6 +13,7 @@ from corpuslint.model.surveys import BY_DEPTH
 from corpuslint.model.vault import using_vault
 from corpuslint.settings.config import resolve_options
 from corpuslint.settings.values import Expected, Text, converted
+from corpuslint.sources.retrying import patience
 
 if TYPE_CHECKING:
     from corpuslint.engine.rule import Rule
@@ -45,6 +46,7 @@ def check(
     except Expected:
         raise UsageError(f"'inputs' must be a path or a list of paths, not {inputs!r}.") from None
     workers = settled.running.workers or default_workers()
+    patience.timeout = settled.running.timeout
     with machine_errors(settled.running.output), using_vault({}), contextlib.closing(Children()) as children:
         if settled.reading.depth in BY_DEPTH and client is None and not settled.running.scheduler:
             children.start_one(BY_DEPTH[settled.reading.depth])  # so that its imports overlap with ours

@@ -4,6 +4,7 @@ It counts its progress in a shared page, so that the parent knows which file cra
 """
 
 import contextlib
+import functools
 import gc
 import mmap
 import os
@@ -19,11 +20,12 @@ from corpuslint.errors import RunError
 from corpuslint.model.facts import AudioFault
 from corpuslint.model.locations import Job
 from corpuslint.model.surveys import Worker
-from corpuslint.sources import open_location
+from corpuslint.sources import files, open_location
 from corpuslint.sources.blob import Heartbeat
+from corpuslint.sources.retrying import patience
 
-POSITION, BEATS = 0, 1
-PROGRESS_BYTES = 16
+POSITION, BEATS, REQUESTS_UNDER_WAY = 0, 1, 2
+PROGRESS_BYTES = 24
 LENGTH_BYTES = 8  # before each reply
 DONE, TROUBLE, BROKEN = "done", "trouble", "broken"
 
@@ -57,6 +59,7 @@ def serve(progress_descriptor: int, lifeline: int) -> None:
     def beat() -> None:
         progress[BEATS] += 1
 
+    patience.watch = functools.partial(progress.__setitem__, REQUESTS_UNDER_WAY)
     while requests.peek(1):
         data = _reply(requests, progress, beat)
         replies.write(len(data).to_bytes(LENGTH_BYTES) + data)
@@ -66,7 +69,8 @@ def serve(progress_descriptor: int, lifeline: int) -> None:
 def _reply(requests: BinaryIO, progress: memoryview, beat: Heartbeat) -> bytes:
     """No Python exception may end the child, because its parent blames the file for that."""
     try:
-        name, probes, items = pickle.load(requests)
+        name, probes, items, patience.timeout, sizes = pickle.load(requests)
+        files.know_only(sizes)
         worker = _started(name, probes, beat)  # imports and compiles before any file is blamed
         message = _outcome(worker, items, progress)
         return pickle.dumps(message, pickle.HIGHEST_PROTOCOL)

@@ -10,12 +10,13 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from corpuslint.errors import RunError
-from corpuslint.execute.child import BROKEN, DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTES
+from corpuslint.execute.child import BROKEN, DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTES, REQUESTS_UNDER_WAY
 from corpuslint.model.surveys import Survey
+from corpuslint.sources.retrying import Failure
 
 _START = (
     "import sys; sys.path[:] = sys.argv[3:]; from corpuslint.execute.child import serve; serve(*map(int,"
@@ -33,7 +34,7 @@ _START_SECONDS = 300  # it may have to compile, on a slow shared disk
 _NOT_STARTED = -1
 
 
-class ChildFailure(Exception):
+class ChildFailure(Failure):
     def __init__(self, position: int, detail: str) -> None:
         super().__init__(detail)
         self.position, self.detail = position, detail
@@ -44,7 +45,7 @@ class Crash(ChildFailure):
 
 
 class Stall(ChildFailure):
-    pass
+    is_stall = True
 
 
 class Trouble(ChildFailure):
@@ -80,14 +81,16 @@ class Child:
 
     def prepare(self, survey: Survey) -> None:
         """Have it import what this kind of work needs, without waiting for that."""
-        self._requests.write(pickle.dumps((survey.worker, (), [])))
+        self._requests.write(pickle.dumps((survey.worker, (), [], _START_SECONDS, {})))
         self._unanswered += 1
 
-    def ask(self, survey: Survey, items: list[Any], timeout: float) -> list[Any]:
+    def ask(self, survey: Survey, items: list[Any], timeout: float, sizes: Mapping[str, int]) -> list[Any]:
+        """`sizes` are those of the URLs among the items, where they are known."""
         self._progress[POSITION] = _NOT_STARTED
         self._errors.truncate(0)  # libmpg123 is talkative
         self._errors.seek(0)
-        request = memoryview(pickle.dumps((survey.worker, survey.probes, items), pickle.HIGHEST_PROTOCOL))
+        message = (survey.worker, survey.probes, items, timeout, sizes)
+        request = memoryview(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
         self._unanswered += 1
         while self._unanswered:
             request = self._exchange(request, timeout)
@@ -123,7 +126,7 @@ class Child:
                     poll.unregister(self._requests)
             elif self._progress.tolist() != seen:
                 seen, idle = self._progress.tolist(), 0.0
-            else:
+            elif not seen[REQUESTS_UNDER_WAY] or self._is_stopped():  # a request has a time-out of its own
                 idle += _POLL_SECONDS  # polls, not the clock, so that Ctrl-Z blames nothing
                 if idle > (
                     max(timeout, _START_SECONDS)

@@ -21,11 +21,12 @@ from corpuslint.errors import CorpuslintError, RunError, UsageError
 from corpuslint.execute.children import Children, release_worker_children
 from corpuslint.execute.mapping import Result
 from corpuslint.execute.runners import LocalRunner
-from corpuslint.execute.tasks import Done, Task, answer, require_shared, run_task, with_secrets
+from corpuslint.execute.tasks import Done, Task, answer, require_shared, run_task
 from corpuslint.execute.versions import package_version
 from corpuslint.model.arrays import present
 from corpuslint.model.surveys import Survey
 from corpuslint.model.urls import has_secrets, hidden
+from corpuslint.sources.retrying import patience
 from corpuslint.version import __version__
 
 _RECOUNT_SECONDS = 3  # between asking how many workers there are
@@ -37,13 +38,14 @@ def _run(task_and_children: bytes) -> Done:
     return run_task(*pickle.loads(task_and_children))
 
 
-def _work_on(path: str, digest: bytes, version: str, item: bytes) -> Any:
+def _work_on(path: str, digest: bytes, version: str, timeout: float, item: bytes) -> Any:
     """The work is in a file, which outlives any worker and spares the scheduler a copy for each batch."""
     if version != package_version():
         raise RunError(
             f"The worker on {socket.gethostname()} has corpuslint {package_version()}, but this is {version}."
             " Install the same."
         )
+    patience.timeout = timeout
     with _unpacking:
         work = _unpacked(path, digest)
     return work(pickle.loads(item))
@@ -185,7 +187,7 @@ class ClusterRunner(LocalRunner):
             return
         packed, path = pickle.dumps(work), folder / f"work-{uuid.uuid4().hex}.pickle"
         path.write_bytes(packed)
-        where = str(path), hashlib.sha256(packed).digest(), package_version()
+        where = str(path), hashlib.sha256(packed).digest(), package_version(), self._timeout
         calls = ((_work_on, *where, pickle.dumps(prepare(item))) for item in items)
         self._call_each(calls, lambda _, result: merge(result), in_order=True)
 
@@ -193,7 +195,7 @@ class ClusterRunner(LocalRunner):
         """So that a missing mount is never blamed on the data."""
         if suspects is None:
             return
-        readable = ~present(answer(survey, with_secrets(suspects), timeout, self.children)["fault"])
+        readable = ~present(answer(survey, suspects, timeout, self.children)["fault"])
         if readable.any():
             path = hidden(str(suspects["path"][int(np.argmax(readable))]))
             raise RunError(

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.execute.children import Children
-from corpuslint.execute.tasks import answer, suspects, with_secrets
+from corpuslint.execute.tasks import answer, suspects
 from corpuslint.model.arrays import (
     Keys,
     Mask,
@@ -96,7 +96,7 @@ class Looker:
         first, path_of_row = groups(paths)
         known = integers(pc.index_in(paths[first], pa.array(self.known, pa.uint64())), -1)
         is_asked = (paths[first] != 0) & (known < 0)
-        asked = with_secrets(batch.take(first[is_asked]))
+        asked = batch.take(first[is_asked])
         found = [
             answer(FILE_STATUS, asked.slice(start, _PATHS_AT_ONCE), self.timeout, self.children)
             for start in range(0, len(asked), _PATHS_AT_ONCE)

@@ -18,7 +18,7 @@ from corpuslint.execute.planning import plan_tasks, shares_of, with_twins
 from corpuslint.execute.progress import progress_bar
 from corpuslint.execute.requests import Requests
 from corpuslint.execute.runners import LocalRunner
-from corpuslint.execute.tasks import Done, Task, with_secrets
+from corpuslint.execute.tasks import Done, Task, secrets_of
 from corpuslint.execute.versions import survey_version
 from corpuslint.model.arrays import Array, Keys, Mask, Positions, by_name, from_tuples, is_blank
 from corpuslint.model.facts import Status
@@ -195,8 +195,9 @@ class Measurer:
         def tasks() -> Iterator[Task]:
             for number, (survey, table) in enumerate(zip(surveys, tables, strict=True)):
                 used = [name for name in table.column_names[1:] if not is_blank(table[name])]
-                asked.write(number, with_secrets(table.select(["path", *used])))
-                yield Task(survey, str(asked.path(number)), timeout, survey_version(survey), filing(number))
+                asked.write(number, table.select(["path", *used]))
+                path, version = str(asked.path(number)), survey_version(survey)
+                yield Task(survey, path, timeout, version, filing(number), secrets_of(table))
 
         with self._progress(surveys[0], sum(files)) as bar:
 

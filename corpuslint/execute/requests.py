@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.execute.looking import Looked, Pending
-from corpuslint.execute.tasks import REQUESTS
-from corpuslint.model.arrays import Positions
+from corpuslint.execute.tasks import REQUESTS, SIZE
+from corpuslint.model.arrays import Positions, nullable
 from corpuslint.model.keys import firsts
 from corpuslint.store.spool import Spool
 
@@ -70,6 +70,7 @@ class Requests:
         for group in np.split(np.arange(len(plan)), np.flatnonzero(np.diff(ends)) + 1) if plan else ():
             wanted = np.concatenate([plan[index] for index in group])
             gathered, start = self.spool.rows_at(self.starts, wanted), 0
+            gathered = gathered.append_column(SIZE, nullable(self.sizes[wanted], pa.int64()))
             for index in group:
                 yield gathered.slice(start, len(plan[index]))
                 start += len(plan[index])

@@ -8,7 +8,7 @@ import pyarrow as pa
 import xxhash
 
 from corpuslint.execute.measuring import Measurer
-from corpuslint.execute.tasks import REQUESTS
+from corpuslint.execute.tasks import REQUESTS, SIZE
 from corpuslint.execute.versions import survey_version
 from corpuslint.formats.members import MEMBERS
 from corpuslint.model.arrays import conform, present
@@ -53,6 +53,7 @@ class Scanner:
                 """Returns those on which the decoder crashed or stalled."""
                 storages = [REMOTE if is_url(path) else None for path in shards]
                 requests = conform(REQUESTS, len(shards), {"path": shards, "storage": storages})
+                sizes = pa.array([stamps[path][0] for path in shards], pa.int64())
                 failed = []
 
                 def done(number: int, answers: pa.Table) -> None:
@@ -61,7 +62,7 @@ class Scanner:
                     else:
                         keep(shards[number], answers)
 
-                self._measurer.ask_each(survey, requests, done)
+                self._measurer.ask_each(survey, requests.append_column(SIZE, sizes), done)
                 return failed
 
             failed = walk(self._walk, [path for path in new if path not in only_listed])

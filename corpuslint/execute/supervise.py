@@ -1,7 +1,6 @@
 """Deciding whose fault a crash, a stall or an I/O error is: the file's, or the machine's."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from corpuslint.errors import RunError
@@ -9,17 +8,24 @@ from corpuslint.execute.children import ChildFailure, Children, Crash, Stall
 from corpuslint.model.locations import COMMAND, Job, job_of
 from corpuslint.model.surveys import FILE_STATUS, READING, Survey
 from corpuslint.model.urls import hidden, is_url
+from corpuslint.sources.retrying import attempts
 
-_PAUSES = (0.2, 1.0, 3.0)  # before each retry on a failing mount
+_FAILED_STARTS = 3
 
 
 class Supervisor:
     """`blame` makes the result for an item that is at fault, from the reason."""
 
     def __init__(
-        self, children: Children, survey: Survey, timeout: float, blame: Callable[[Any, str], Any]
+        self,
+        children: Children,
+        survey: Survey,
+        timeout: float,
+        blame: Callable[[Any, str], Any],
+        sizes: Mapping[str, int] | None = None,
     ) -> None:
         self._children, self._survey, self._timeout, self._blame = children, survey, timeout, blame
+        self._sizes = sizes or {}
 
     def run(self, items: list[Any]) -> list[Any]:
         results: list[Any] = []
@@ -32,13 +38,13 @@ class Supervisor:
                 if failure.position >= 0:
                     results += self.run(rest[: failure.position])
                     results.append(self._settle(rest[failure.position], failure))
-                elif (failed_starts := failed_starts + 1) > len(_PAUSES):
+                elif (failed_starts := failed_starts + 1) > _FAILED_STARTS:
                     raise RunError(f"The decoder process does not start: {failure.detail}") from None
         return results
 
     def _ask(self, survey: Survey, items: list[Any]) -> list[Any]:
         with self._children.borrow() as child:
-            return child.ask(survey, items, self._timeout)
+            return child.ask(survey, items, self._timeout, self._sizes)
 
     def _settle(self, item: Any, failure: ChildFailure) -> Any:
         """Try the item alone. It is blamed if it fails twice although its bytes can be read plainly."""
@@ -47,23 +53,27 @@ class Supervisor:
         if is_command and isinstance(failure, Stall):
             return self._blame(item, f"its command made {failure.detail}, and was ended")
         strikes = 0
-        for pause in (*_PAUSES, None):
-            if (
-                isinstance(failure, Crash | Stall)
-                and failure.position >= 0
-                and (is_command or self._is_readable(job))
-            ):
-                strikes += 1
-                if strikes == 2:
-                    what = "stalls on it" if isinstance(failure, Stall) else "crashes on it"
-                    return self._blame(item, f"the decoder {what} ({failure.detail})")
-            elif pause:
-                time.sleep(pause)
-            if pause:
-                try:
-                    return self._ask(self._survey, [item])[0]
-                except ChildFailure as again:
-                    failure = again
+
+        def is_to_blame(failure: ChildFailure) -> bool:
+            nonlocal strikes
+            if isinstance(failure, Crash | Stall) and failure.position >= 0:
+                strikes += is_command or self._is_readable(job)
+            return strikes == 2
+
+        def ask_alone() -> Any:
+            try:
+                return self._ask(self._survey, [item])[0]
+            except ChildFailure as again:
+                if not is_to_blame(again):
+                    raise
+                what = "stalls on it" if isinstance(again, Stall) else "crashes on it"
+                return self._blame(item, f"the decoder {what} ({again.detail})")
+
+        is_to_blame(failure)
+        try:
+            return attempts()(ask_alone)
+        except ChildFailure as last:
+            failure = last
         path = hidden(job.location.path or "A command")
         culprit = "the server, the network or the credentials" if is_url(path) else "the disk or the mount"
         raise RunError(

@@ -35,12 +35,14 @@ from corpuslint.model.listening import Claim
 from corpuslint.model.locations import WHOLE, Conversion, Decoding, Job, Location, Target, View, job_of
 from corpuslint.model.shards import Member
 from corpuslint.model.surveys import CONVERTING, FILE_STATUS, Joint, Survey
-from corpuslint.model.urls import has_secrets, openable
+from corpuslint.model.urls import SCHEME, has_secrets, openable
+from corpuslint.model.vault import Vault, using_vault
 from corpuslint.probes import all_probes
 from corpuslint.store.spool import read_table
 
 # One row for each view. The rows of one recording are neighbours.
 REQUESTS = schema_of(joined(*map(columns_of, (Location, Decoding, View, Target, Claim))))
+SIZE = "size"  # a further column, once the files have been looked at
 
 _CROSS_CHECKS = 3
 
@@ -51,6 +53,7 @@ class Task(NamedTuple):
     timeout: float
     versions: str
     filing: Filing | None  # without one, the answers come back as they are
+    secrets: Vault  # of its URLs. A file would keep them after a killed run
 
 
 class Done(NamedTuple):
@@ -63,7 +66,8 @@ def run_task(task: Task, children: Children) -> Done:
         raise RunError(f"The worker on {socket.gethostname()} has {own}, but this is {task.versions}.")
     require_shared(task.requests)
     requests = read_table(task.requests)
-    answers = answer(task.survey, requests, task.timeout, children)
+    with using_vault(task.secrets):
+        answers = answer(task.survey, requests, task.timeout, children)
     is_harmless = task.survey != CONVERTING and not task.survey.lists_members  # to try again elsewhere
     return Done(
         task.filing.file(answers) if task.filing else answers,
@@ -78,10 +82,22 @@ def require_shared(path: str) -> None:
         )
 
 
-def with_secrets(requests: pa.Table) -> pa.Table:
+def secrets_of(requests: pa.Table) -> Vault:
+    paths = pc.unique(requests["path"]).drop_null().to_pylist() if has_secrets() else ()
+    return {path: openable(path) for path in paths if openable(path) != path}
+
+
+def _with_secrets(requests: pa.Table) -> pa.Table:
     if not has_secrets():
         return requests
     return with_columns(requests, {"path": map_distinct(requests["path"], openable)})
+
+
+def _sizes_of_urls(requests: pa.Table) -> dict[str, int]:
+    if SIZE not in requests.column_names or pc.all(pc.starts_with(requests["path"], "/")).as_py():
+        return {}
+    urls = requests.filter(pc.match_substring_regex(requests["path"], SCHEME))
+    return dict(zip(urls["path"].to_pylist(), urls[SIZE].to_pylist(), strict=True))
 
 
 def suspects(requests: pa.Table, answers: pa.Table) -> pa.Table | None:
@@ -100,7 +116,7 @@ def answer_schema(survey: Survey) -> pa.Schema:
 
 def answer(survey: Survey, requests: pa.Table, timeout: float, children: Children) -> pa.Table:
     """One row for each request, or for each member of the one shard that is asked about."""
-    schema = answer_schema(survey)
+    schema, requests = answer_schema(survey), _with_secrets(requests)
 
     def blame(item: Any, why: str) -> list[Any]:
         failed = survey.answer(fault=Fault.UNREADABLE.value, detail=why, cacheable=False)
@@ -111,7 +127,7 @@ def answer(survey: Survey, requests: pa.Table, timeout: float, children: Childre
             else answers
         )
 
-    supervisor = Supervisor(children, survey, timeout, blame)
+    supervisor = Supervisor(children, survey, timeout, blame, _sizes_of_urls(requests))
     if survey.lists_members:
         return _of_members(schema, *supervisor.run(_items(requests))[0])
     if survey == FILE_STATUS:
@@ -150,9 +166,8 @@ def _of_members(schema: pa.Schema, members: list[Any], offsets: list[int], answe
 
 
 def _items(requests: pa.Table) -> list[Any]:
-    used = {
-        name: requests[name].to_pylist() for name in requests.column_names if not is_blank(requests[name])
-    }
+    names = (name for name in requests.column_names if name != SIZE)
+    used = {name: requests[name].to_pylist() for name in names if not is_blank(requests[name])}
     if used.keys() == {"path"}:
         return used["path"]
 

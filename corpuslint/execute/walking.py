@@ -7,7 +7,6 @@ from corpuslint.execute.decoding import Decoder
 from corpuslint.model.locations import Job, Location, job_of
 from corpuslint.model.shards import Member
 from corpuslint.model.surveys import Joint, Worker
-from corpuslint.sources import files
 from corpuslint.sources.blob import Blob, Heartbeat
 from corpuslint.sources.tar import members_of
 
@@ -21,7 +20,6 @@ class Lister(Worker):
         self._beat = beat
 
     def work(self, item: str | Job) -> tuple[list[tuple[Any, ...]], list[int | None], list[Any]]:
-        files.forget()
         path, measurer = str(job_of(item).location.path), self._measurer
         offsets, results = [], []
 

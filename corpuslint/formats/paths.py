@@ -22,7 +22,7 @@ from corpuslint.model.arrays import (
     utf8_bytes,
     with_columns,
 )
-from corpuslint.model.urls import is_url, without_query
+from corpuslint.model.urls import escaped, is_on_web, is_url, without_query
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
 
@@ -108,6 +108,8 @@ def resolved(paths: Array, root: str) -> tuple[Array, Mask]:
     """Absolute paths, and which of them were relative."""
     relative = is_relative(paths)
     if relative.any():
+        if is_on_web(root):
+            paths = map_where(paths, relative & mask(pc.match_substring_regex(paths, "[%#?]")), escaped)
         joined = pc.binary_join_element_wise(root.rstrip("/") + "/", paths, "")
         paths = joined if relative.all() else pc.if_else(relative, joined, paths)
         if _may_be_untidy(paths):

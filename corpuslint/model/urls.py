@@ -23,8 +23,17 @@ def is_url(path: str) -> bool:
     return not path.startswith("/") and _IS_URL.match(path) is not None
 
 
+def is_on_web(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
+
+
 def without_query(path: str) -> str:
-    return path.partition("?")[0] if path.startswith(("http://", "https://")) else path
+    return path.partition("?")[0] if is_on_web(path) else path
+
+
+def escaped(route: str) -> str:
+    """A file's path as a part of a web address. A query such as ?key=value stays one."""
+    return re.sub(r"(\?[\w.-]+=.*)|[%#?]", lambda found: found[1] or f"%{ord(found[0]):X}", route)
 
 
 def _is_of_signature(name: str) -> bool:

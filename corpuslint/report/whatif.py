@@ -20,6 +20,7 @@ from corpuslint.report.finishing import finisher
 from corpuslint.rules import all_rules
 from corpuslint.settings.options import Options, Reading
 from corpuslint.sources import files
+from corpuslint.sources.retrying import patience
 from corpuslint.stages.measure import NOTHING_OPENED
 from corpuslint.stages.pipeline import judge_and_publish
 from corpuslint.stages.repair import repaired
@@ -34,6 +35,7 @@ from corpuslint.store.publish import OutputDir
 
 def _setup(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any]) -> Setup:
     stored = Options().changed(evidence.settings["options"])
+    patience.timeout = stored.running.timeout
     known = all_rules(rules)
     # A custom rule of the first run may not be at hand now.
     lists = {

@@ -1,115 +1,108 @@
-"""Requests to whatever fsspec reaches. Only an object that is known to be absent is FileNotFoundError."""
+"""Every request to whatever fsspec reaches, under one policy of retries and time-outs.
+
+Only an object that is known to be absent is FileNotFoundError. A request that keeps failing is a RunError,
+which no reader takes for a fault of its file.
+"""
 
 import contextlib
 import errno
 import io
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import time
+from collections.abc import Callable, Mapping
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any, TypeVar
 
-import xxhash
-
-from corpuslint.errors import UsageError
+from corpuslint.errors import RunError, UsageError
 from corpuslint.model.urls import hidden, openable
+from corpuslint.sources.hub import Hub
+from corpuslint.sources.replies import BadReply, Entry
+from corpuslint.sources.retrying import Failure, attempts, patience
+from corpuslint.sources.systems import S3, Gcs, System
+from corpuslint.sources.web import Web
 
-_PACKAGES = {
-    **dict.fromkeys(("s3", "s3a"), ("s3fs", "s3")),
-    **dict.fromkeys(("gs", "gcs"), ("gcsfs", "gcs")),
-    **dict.fromkeys(("http", "https"), ("aiohttp", "http")),
-    "hf": ("huggingface_hub", "hf"),
+Answer = TypeVar("Answer")
+
+_SYSTEMS: dict[tuple[str, ...], type[System]] = {
+    ("http://", "https://"): Web,
+    ("s3://", "s3a://"): S3,
+    ("gs://", "gcs://"): Gcs,
+    ("hf://buckets/",): System,
+    ("hf://",): Hub,
 }
-_VERSION_KEYS = ("ETag", "etag", "generation", "blob_id", "Last-Modified", "LastModified", "mtime", "modify")
 
 
-class Entry(NamedTuple):
-    is_folder: bool
-    size: int = 0
-    version: int | None = None  # changes with the content, if the server tells
+def _headers_of(error: BaseException) -> Mapping[str, str]:
+    """Each library keeps them in a place of its own."""
+    for each in (error, error.__cause__):
+        response = getattr(each, "response", each)
+        if isinstance(response, dict):
+            return response.get("ResponseMetadata", {}).get("HTTPHeaders", {})
+        if headers := getattr(response, "headers", None):
+            return headers
+    return {}
 
 
-def _system(url: str) -> tuple[Any, str]:
-    import fsspec  # only a run with a URL pays for it
-
-    scheme = url.partition(":")[0]
-    try:
-        fsspec.get_filesystem_class(scheme)
-    except ImportError as error:
-        if scheme not in _PACKAGES:
-            raise UsageError(f"{scheme}:// needs another package. {error}.") from None
-        package, extra = _PACKAGES[scheme]
-        raise UsageError(
-            f"{scheme}:// needs the package {package} (the `{extra}` extra). Run: pip install {package}"
-        ) from None
-    except ValueError:
-        raise UsageError(f"{hidden(url)}: fsspec knows no URLs that start with {scheme}://.") from None
-    system = fsspec.get_filesystem_class(scheme)  # not url_to_fs, for which :: chains to further systems
-    url = openable(url)
-    options = system._get_kwargs_from_urls(url) | {"use_listings_cache": False}
-    return system(**options), url if scheme.startswith("http") else system._strip_protocol(url)
+def _retry_after(headers: Mapping[str, str]) -> float:
+    """Seconds, or a date by the server's own clock."""
+    if (stated := headers.get("retry-after", "").strip()).replace(".", "", 1).isdecimal():
+        return float(stated)
+    then, now = parsedate_tz(stated), parsedate_tz(headers.get("date", ""))
+    return max(mktime_tz(then) - (mktime_tz(now) if now else time.time()), 0) if then else 0
 
 
-@contextlib.contextmanager
-def _asking(url: str) -> Iterator[tuple[Any, str]]:
-    """Each library has errors of its own, and fsspec calls every failed HTTP request a missing file."""
-    try:
-        yield _system(url)
-    except (UsageError, MemoryError):
-        raise
-    except Exception as error:
-        cause = error.__cause__ if url.startswith("http") and error.__cause__ else error
-        if isinstance(cause, FileNotFoundError | NotADirectoryError) or getattr(cause, "status", None) in (
-            404,
-            410,
-        ):
+class _RequestFailure(Failure):
+    def __init__(self, error: Any) -> None:
+        self.is_stall = any("Timeout" in each.__name__ for each in type(error).__mro__)
+        self.retry_after = _retry_after(_headers_of(error))
+        why = f"{error.status} {error.message}" if hasattr(error, "request_info") else str(error)
+        why = hidden(why).strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__
+        if self.is_stall:
+            why = f"the server was silent for {patience.timeout:g} s, the limit of --timeout"
+        super().__init__(why + f", and it asks to wait {self.retry_after:,.0f} s" * bool(self.retry_after))
+
+
+def _ask(url: str, request: Callable[[System], Answer]) -> Answer:
+    kind = next((kind for starts, kind in _SYSTEMS.items() if url.startswith(starts)), System)
+    system = kind(openable(url), patience.timeout)
+
+    def attempt() -> Answer:
+        try:
+            return request(system)
+        except (UsageError, MemoryError):
+            raise
+        except (FileNotFoundError, NotADirectoryError) as error:
+            if hasattr(error.__cause__, "server_message"):  # the Hub's way to deny a bucket
+                raise _RequestFailure(error.__cause__) from None
             raise FileNotFoundError(errno.ENOENT, "no such object", hidden(url)) from None
-        why = f"{cause.status} {cause.message}" if hasattr(cause, "request_info") else str(cause)  # type: ignore[attr-defined]
-        why = hidden(why).strip().partition("\n")[0].rstrip(".")[:300] or type(cause).__name__
-        raise OSError(errno.EIO, f"The request failed: {why}", hidden(url)) from None
+        except Exception as error:  # each library has errors of its own
+            raise _RequestFailure(error) from None
 
-
-def _entry(details: dict[str, Any]) -> Entry:
-    version = next((str(details[key]) for key in _VERSION_KEYS if details.get(key)), None)
-    return Entry(
-        details["type"] == "directory",
-        details.get("size") or 0,
-        xxhash.xxh3_64_intdigest(version.encode()) >> 1 if version else None,
-    )
+    try:
+        with patience.waiting() if system.has_timeout else contextlib.nullcontext():
+            return attempts()(attempt)
+    except _RequestFailure as failure:
+        raise RunError(
+            f"{hidden(url)} keeps failing. The last request failed: {failure}. That is the server, the"
+            " network or the credentials, not the data, so no row was dropped. Run the same command again to"
+            " resume."
+        ) from None
 
 
 def entry_at(url: str) -> Entry:
-    with _asking(url) as (system, path):
-        details = system.info(path)
-        if details["type"] != "directory" and details.get("size") is None:
-            details["size"] = len(system.cat_file(path))
-        return _entry(details)
+    return _ask(url, lambda system: system.entry())
 
 
 def entries_in(url: str, recursive: bool = False) -> dict[str, Entry]:
     """By their paths from that folder. A recursive listing has only the files."""
-    with _asking(url) as (system, path):
-        top = path.rstrip("/") + "/"
-        found = system.find(path, detail=True).values() if recursive else system.ls(path, detail=True)
-        return {
-            name: _entry(each)
-            for each in found
-            if each["name"].startswith(top)
-            and (name := each["name"].removeprefix(top).rstrip("/"))
-            and (each["type"] == "directory" or not each["name"].endswith("/"))
-            and not {"", ".", ".."} & set(name.split("/"))
-        }
-
-
-def fetch(url: str, start: int | None = None, end: int | None = None) -> bytes:
-    """One request. A web server may ignore the range, and send everything."""
-    with _asking(url) as (system, path):
-        return system.cat_file(path, start=start, end=end)
+    return _ask(url, lambda system: system.entries(recursive))
 
 
 class RemoteFile(io.RawIOBase):
-    """Each read is one request, for exactly those bytes."""
+    """An object whose size is known. A read gives exactly its bytes, and is usually one request."""
 
     def __init__(self, url: str, size: int) -> None:
         self._url, self._size, self._position = url, size, 0
-        self._everything: bytes | None = None
+        self._everything = b""  # from a server that ignores ranges
 
     def readable(self) -> bool:
         return True
@@ -122,16 +115,23 @@ class RemoteFile(io.RawIOBase):
         return self._position
 
     def read(self, size: int | None = -1) -> bytes:
-        start = self._position
-        end = self._size if size is None or size < 0 else min(start + size, self._size)
-        if end <= start:
-            return b""
-        data = self._everything or fetch(self._url, start, end)
+        end = self._size if size is None or size < 0 else min(self._position + size, self._size)
+        pieces = []
+        while self._position < end:  # a server may cap the length of a range
+            pieces.append(self._piece(self._position, end))
+            self._position += len(pieces[-1])
+        return b"".join(pieces)
+
+    def _piece(self, start: int, end: int) -> bytes:
+        def request(system: System) -> bytes:
+            try:
+                return system.read(start, end, self._size).content(start, end, self._size)
+            except FileNotFoundError:
+                raise BadReply("the object was there, and now is not") from None
+
+        data = self._everything or _ask(self._url, request)
         if len(data) == self._size > end - start:
             self._everything, data = data, data[start:end]
-        if len(data) != end - start:
-            raise OSError(errno.EIO, "The server sent another number of bytes than was asked for", self._url)
-        self._position = end
         return data
 
     def readall(self) -> bytes:

@@ -1,6 +1,6 @@
 """The files of an input, on a disk or behind a URL.
 
-A failed request raises OSError, and never passes for an absent file. `os.path.join`, `dirname` and
+A failed request raises RunError, and never passes for an absent file. `os.path.join`, `dirname` and
 `basename` work on URLs too; `normpath`, `realpath` and pathlib do not.
 """
 
@@ -10,11 +10,13 @@ import io
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
-from corpuslint.model.urls import is_url, without_query
-from corpuslint.sources.buckets import Entry, RemoteFile, entries_in, entry_at
+from corpuslint.model.urls import is_on_web, is_url, without_query
+from corpuslint.sources import hub
+from corpuslint.sources.buckets import RemoteFile, entries_in, entry_at
+from corpuslint.sources.replies import Entry
 
 _READ_AHEAD_BYTES = 16 << 20
 
@@ -27,9 +29,16 @@ def forget() -> None:
     """Before each run."""
     _entries.clear()
     _listings.clear()
+    hub.tree.cache_clear()
     normalized_folder.cache_clear()
     local_copy.cache_clear()
     _downloads.cache_clear()
+
+
+def know_only(sizes: Mapping[str, int]) -> None:
+    """Of URLs that another process has looked at. Whatever is fetched of them must agree."""
+    _entries.clear()
+    _entries.update((url, Entry(False, size)) for url, size in sizes.items())
 
 
 def name_of(path: str) -> str:
@@ -39,11 +48,12 @@ def name_of(path: str) -> str:
 def _entry(url: str) -> Entry | None:
     url = url.rstrip("/")
     folder, name = os.path.split(url)
-    if folder in _listings:
-        return _listings[folder].get(name)
     above, step = os.path.split(folder)
-    if above in _listings and step not in _listings[above]:
-        return None
+    if not is_on_web(url):  # an index page has no sizes, and need not name every file
+        if folder in _listings:
+            return _listings[folder].get(name)
+        if above in _listings and step not in _listings[above]:
+            return None
     if url not in _entries:
         try:
             _entries[url] = entry_at(url)
@@ -87,7 +97,9 @@ def resolved_folder(path: str) -> str:
     if not is_url(path):
         return os.path.realpath(path)
     scheme, _, host, *rest = path.split("/", 3)
-    return f"{scheme}//{host}{os.path.normpath('/' + ''.join(rest).lstrip('/'))}".rstrip("/")
+    folder = f"{scheme}//{host}{os.path.normpath('/' + ''.join(rest).lstrip('/'))}".rstrip("/")
+    # Above a repository of the Hub, any guess at a path would name another one, and be denied.
+    return folder if hub.repository_of(folder) else hub.repository_of(path) or folder
 
 
 @functools.lru_cache(maxsize=4096)

@@ -95,7 +95,8 @@ class Finder(Worker):
         self._neighbours = Neighbours()
 
     def expect(self, items: list[str]) -> None:
-        _of_objects.expect(path for path in items if path[:1] != "/" and is_url(path))
+        # One listing answers for a whole folder of the Hub, and threads would each ask for it.
+        _of_objects.expect(path for path in items if not path.startswith(("/", "hf://")) and is_url(path))
         _of_files.expect(itertools.filterfalse(is_url, items))
 
     def work(self, path: str) -> tuple[object, ...]:

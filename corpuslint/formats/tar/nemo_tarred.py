@@ -34,6 +34,7 @@ from corpuslint.model.arrays import (
 )
 from corpuslint.model.findings import WARNING
 from corpuslint.model.keys import keys
+from corpuslint.model.urls import is_on_web
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
 
@@ -83,6 +84,10 @@ class NeMoTarred(NeMo):
         if os.path.basename(folder) == SHARD_MANIFESTS and _shards_in(whole := os.path.dirname(folder)):
             raise UsageError(f"{input.given} is a part of a tarred dataset. Name {input.shown(whole)}.")
         shards = _shards_in(files.resolved_folder(options.audio_root) if options.audio_root else folder)
+        if not shards and is_on_web(folder) and not options.audio_root and not files.listing(folder):
+            raise UsageError(
+                f"The server has no index page that names the shards of {input.given}. Download them."
+            )
         if not shards or (batches := super().read(input, candidate, options)) is None:
             return None
         input.files = shards
