@@ -305,6 +305,29 @@ def test_listening_goes_with_damaged_audio_fixes_and_the_other_rules():
     assert "implausible-speech-rate" not in set(report.findings.rule)
 
 
+def test_listening_loses_no_finding_of_the_default_depth():
+    hush = noise(10 * RATE) // 100
+    audio = {
+        3: np.concatenate([speech(sentence(3)), hush]),
+        7: np.concatenate([np.zeros(10 * RATE, np.int16), speech(sentence(7))]),
+    }
+    corpus("m.csv", audio=audio)
+    shallow, deep = check("m.csv", "shallow"), check("m.csv", depth="listen")
+    assert flagged(shallow, "implausible-speech-rate").keys() == {3, 7}
+    assert flagged(deep, "implausible-speech-rate").keys() | flagged(deep).keys() == {3, 7}
+
+
+def test_a_copied_pred_text_does_not_clear_noise_or_another_text():
+    rows = read_csv(corpus("m.csv", texts={1: sentence(900)}, audio={11: noise(48000)}))
+    records = [
+        {"path": row["wav_filename"], **dict.fromkeys(("text", "pred_text"), row["transcript"])}
+        for row in rows
+    ]
+    report = listen(jsonl("m.jsonl", records))
+    assert flagged(report).keys() == {1, 11}
+    assert "That does not measure smaller errors" in " ".join(report.summary["notes"])
+
+
 def test_the_sample_corpus_gives_what_was_planted():
     result = cli("check", SAMPLES / "listen/train.csv", "--depth", "listen", "--format", "json", "-o", "out")
     assert (result.returncode, json.loads(result.stdout)["errors"]) == (0, 0)

@@ -1,6 +1,7 @@
 """The second opinion, from a manifest's pred_text and from a stand-in model that reads tones as words."""
 
 import importlib.util
+import json
 import shutil
 import unicodedata
 from pathlib import Path
@@ -16,6 +17,7 @@ import corpuslint
 from corpuslint import UsageError
 from corpuslint.audio.pieces import pieces_of
 from corpuslint.model.arrays import by_name
+from corpuslint.model.listening import Misfit
 from corpuslint.stages import opinion, pipeline
 from corpuslint.store.evidence import Evidence
 from corpuslint.text.agreement import agreement
@@ -57,12 +59,12 @@ def with_predictions(pairs, **options):
     return read_only(jsonl("m.json", records([*pairs, *agreeing()])), **options)
 
 
-def flag(evidence, rows, mismatch=50.0, others=0.0):
+def flag(evidence, rows, mismatch=50.0, others=0.0, misfit="nowhere"):
     """As listening would have."""
     for extent in evidence.extents:
         is_flagged = np.isin(np.arange(extent.first_row, extent.span.stop), rows)
         measured = evidence.measured.get(extent.number)
-        scores = {"mismatch": np.where(is_flagged, mismatch, others), "misfit": "nowhere", "unheard": None}
+        scores = {"mismatch": np.where(is_flagged, mismatch, others), "misfit": misfit, "unheard": None}
         evidence.measured.write_columns(
             extent.number, extent.rows, (by_name(measured) if measured else {}) | scores
         )
@@ -147,7 +149,7 @@ def test_a_number_does_not_excuse_the_rest_of_a_text():
 
 def test_a_low_rate_clears_a_flag_and_a_high_one_confirms_it():
     said = sentence(50)
-    pairs = [(said, said), (said, sentence(51)), ("four one two two six", "98765"), *agreeing()]
+    pairs = [(said, said[:-1]), (said, sentence(51)), ("four one two two six", "98765"), *agreeing()]
     for number in range(len(pairs)):
         put(f"{number}.wav", tars.sound(number, 48000))
     report = check(jsonl("m.json", records(pairs)), depth="listen")
@@ -189,15 +191,42 @@ def test_drop_threshold_and_fixes_apply():
     assert (found(fixed), fixed.utterances.cer[1]) == ([0], 0)
 
 
-def test_speech_rate_gives_way_to_a_verdict_on_the_speech():
+def test_speech_rate_gives_way_only_to_a_finding_that_is_as_severe():
     pace, rushed = "implausible-speech-rate", sentence(50, 18)
-    rows = records([(rushed, rushed), (rushed, None), (rushed, None), *agreeing()])
+    rows = records([(rushed, rushed[:-1]), (rushed, sentence(51, 18)), (rushed, None), *agreeing()])
     report = read_only(jsonl("m.json", rows))
-    assert (found(report, pace), unchecked(report, pace)) == ([1, 2], 2)
+    assert (found(report), found(report, pace)) == ([1], [0, 2])
     assert found(report.rejudge(ignore=RULE), pace) == [0, 1, 2]
-    flag(Evidence.load(Path("out/evidence")), [1], mismatch=0.0, others=np.nan)
-    again = report.rejudge()
-    assert (found(again, pace), unchecked(again, pace)) == ([2], 1)
+    assert list(report.rejudge(drop=pace).utterances.kept[:4]) == [False, False, False, True]
+    flag(Evidence.load(Path("out/evidence")), [2], mismatch=0.0, others=np.nan)
+    assert found(report.rejudge(), pace) == [0, 2]
+
+
+@pytest.mark.parametrize("copied", [str, str.upper, lambda text: f"{text.replace(' ', ', ')}."])
+def test_a_copy_of_the_transcript_clears_nothing_and_checks_nothing(copied):
+    rows = records((text, copied(text)) for text, _ in agreeing(40))
+    rows[1]["pred_text"] += "s"  # as after a light edit
+    report = read_only(jsonl("m.json", rows))
+    assert unchecked(report) == 40
+    assert "taken for a copy of the transcript in 40 rows" in notes(report)
+    flag(Evidence.load(Path("out/evidence")), [0, 1])
+    assert found(report.rejudge()) == [0, 1]
+
+
+def test_a_copy_clears_nothing_among_real_predictions_or_after_a_fix():
+    real = [(text, text[:-1]) for text, _ in agreeing()]
+    said, fixed = sentence(50), f"{sentence(51)} x"
+    report = read_only(jsonl("m.json", records([(said, said), (fixed, fixed), *real])))
+    flag(Evidence.load(Path("out/evidence")), [0, 1, 2])
+    again = report.rejudge(fix=True, replacements={"x": "y"})
+    assert (found(again), again.utterances.transcript[1][-1]) == ([0, 1], "y")
+    assert "only repeats the transcript of 2 flagged rows" in notes(again)
+
+
+def test_no_recogniser_clears_a_clip_without_speech():
+    report = read_only(jsonl("m.json", records((text, text[:-1]) for text, _ in agreeing())))
+    flag(Evidence.load(Path("out/evidence")), [0], misfit=Misfit.NO_SPEECH.value)
+    assert found(report.rejudge()) == [0]
 
 
 def test_a_recogniser_that_often_mishears_single_words_proves_nothing_by_one():
@@ -305,6 +334,18 @@ def test_the_model_and_pred_text_are_each_trusted_by_themselves(model, flagged):
     report = check(sung(30, [sentence(90)], pred_text="lorem ipsum"), asr="tones")
     assert found(report) == [0]
     assert "pred_text on Latin script was not used" in notes(report)
+
+
+@pytest.mark.parametrize(("alphabet", "expected"), [({}, []), (RUSSIAN, [0])], ids=["believed", "not"])
+def test_only_a_model_that_is_believed_refutes_pred_text(model, alphabet, expected):
+    texts = [sentence(seed).translate(alphabet) for seed in range(12)]
+    rows = [json.loads(line) for line in sung(12, texts).read_text("utf-8").splitlines()]
+    heard = [sentence(90).translate(alphabet), *texts[1:]]
+    jsonl("m.jsonl", [row | {"pred_text": each} for row, each in zip(rows, heard, strict=True)])
+    assert found(check("m.jsonl")) == [0]
+    report = check("m.jsonl", asr="tones", asr_rows="all", depth="decode")
+    assert found(report) == expected
+    assert all(heard[0] in each for each in report.findings.message[report.findings.rule == RULE])
 
 
 def test_with_nothing_flagged_the_summary_says_so(model, flagged):

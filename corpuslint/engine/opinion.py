@@ -6,23 +6,20 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.trust import Opinions, Verdicts, verdicts
-from corpuslint.model.arrays import Array, Mask, Numbers, flat, integers, is_blank, only, present
-from corpuslint.text.agreement import agreement
+from corpuslint.model.arrays import Array, Mask, flat, integers, is_blank, mask, only, present
+from corpuslint.model.listening import Misfit
+from corpuslint.text.agreement import Agreement, agreement
 from corpuslint.text.scripts import rows_by_script
 
 RULE = "mismatched-transcript"
 STATED = "pred_text"
 
+_OF_MODEL, _OF_STATED = "", "stated_"  # how their columns start
 _LONGEST_PREDICTION = 1 << 17  # bytes. Comparing takes the product of both lengths
 
 
 def flagged(batch: Batch) -> Mask:
     return batch.number("mismatch") > batch.threshold(RULE)
-
-
-def recognisers(batch: Batch) -> Array:
-    """What messages call the source of each row's `heard`."""
-    return pc.if_else(batch.has("asr_text"), batch.options.reading.asr or "", STATED)
 
 
 def tongues(batch: Batch) -> Array:
@@ -34,74 +31,90 @@ def tongues(batch: Batch) -> Array:
     return pc.coalesce(pc.binary_join_element_wise(flat(batch["language"]), scripts, " in "), scripts)
 
 
+def _compared(batch: Batch, transcripts: Array, texts: Array) -> Agreement:
+    """NaN where a row lacks either."""
+    figures, texts = np.full((3, len(batch)), np.nan), flat(texts)
+    is_fit = present(transcripts) & ~batch.oversized & present(texts)
+    rows = np.flatnonzero(is_fit & (integers(pc.binary_length(texts)) <= _LONGEST_PREDICTION))
+    if len(rows):
+        figures[:, rows] = agreement(transcripts.take(rows).to_pylist(), texts.take(rows).to_pylist())
+    return Agreement(*figures)
+
+
 def with_opinion(batch: Batch) -> Batch:
+    """The model and `pred_text` are each compared, so that a model that fails hides nothing."""
     if all(is_blank(batch[name]) for name in ("asr_text", "asr_trial", "pred_text")):
         return batch
-    heard = pc.coalesce(batch["asr_text"], batch["pred_text"])
-    by_model = pc.coalesce(batch["asr_text"], batch["asr_trial"])
-    texts = flat(pc.coalesce(by_model, heard))
-    is_fit = batch.has("transcript") & ~batch.oversized & present(texts)
-    rows = np.flatnonzero(
-        is_fit & (pc.fill_null(pc.binary_length(texts), 0).to_numpy() <= _LONGEST_PREDICTION)
+    model = _compared(batch, batch["transcript"], pc.coalesce(batch["asr_text"], batch["asr_trial"]))
+    stated, as_read = (
+        _compared(batch, batch[name], batch["pred_text"]) for name in ("transcript", "original_transcript")
     )
-    found = agreement(batch["transcript"].take(rows).to_pylist(), texts.take(rows).to_pylist())
-    cer, misheard, comparable = figures = np.full((3, len(batch)), np.nan)
-    figures[:, rows] = found
-    source = pc.if_else(present(by_model), batch.options.reading.asr or "", STATED)
-    hearing = pc.binary_join_element_wise(source, tongues(batch), " on ")
-    return batch.changed(
-        {
-            "heard": heard,
-            "cer": np.where(present(heard), cer, np.nan),
-            "misheard": misheard,
-            "comparable": comparable,
-            "hearing": only(comparable > 0, hearing),
+    columns = {
+        "heard": pc.coalesce(batch["asr_text"], batch["pred_text"]),
+        "cer": np.where(batch.has("asr_text"), model.cer, stated.cer),
+        "stated_cer": stated.cer,
+        "repeats_transcript": (stated.misheard == 0) | (as_read.misheard == 0),
+    }
+    tongue = tongues(batch)
+    for prefix, name, found in (
+        (_OF_MODEL, batch.options.reading.asr or "", model),
+        (_OF_STATED, STATED, stated),
+    ):
+        columns |= {
+            f"{prefix}misheard": found.misheard,
+            f"{prefix}comparable": found.comparable,
+            f"{prefix}hearing": only(found.comparable > 0, pc.binary_join_element_wise(name, tongue, " on ")),
         }
-    )
+    return batch.changed(columns)
 
 
-def _opinions(batch: Batch) -> Opinions:
-    return Opinions(
-        batch.number("misheard"),
-        batch.number("comparable"),
-        flagged(batch),
-        batch.has("heard"),
-        batch.has("asr_trial"),
-    )
+def _opinions(batch: Batch, prefix: str) -> Opinions:
+    is_flagged, by_model = flagged(batch), batch.has("asr_text")
+    if prefix == _OF_MODEL:
+        asked, tried, repeats = by_model, batch.has("asr_trial"), batch.none()
+    else:
+        asked = batch.has("pred_text") & ~(by_model & is_flagged)
+        tried, repeats = batch.none(), mask(batch["repeats_transcript"])
+    misheard, comparable = batch.number(f"{prefix}misheard"), batch.number(f"{prefix}comparable")
+    has_no_speech = batch.equals("misfit", Misfit.NO_SPEECH)
+    return Opinions(misheard, comparable, is_flagged, has_no_speech, asked, tried, repeats)
 
 
 def opinions_by_hearing(batch: Batch) -> dict[str, list[Opinions]]:
     """To be merged with those of the input's other batches."""
-    if is_blank(batch["hearing"]):
-        return {}
-    rows, opinions = np.flatnonzero(batch.has("hearing")), _opinions(batch)
-    coded = pc.dictionary_encode(flat(batch["hearing"].take(rows)))
-    codes = coded.indices.to_numpy()
-    parts = np.split(rows[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1])
-    return {
-        name: [Opinions._make(column[part] for column in opinions)]
-        for name, part in zip(coded.dictionary.to_pylist(), parts, strict=True)
-    }
+    found: dict[str, list[Opinions]] = {}
+    for prefix in (each for each in (_OF_MODEL, _OF_STATED) if not is_blank(batch[f"{each}hearing"])):
+        opinions = _opinions(batch, prefix)
+        rows = np.flatnonzero(batch.has(f"{prefix}hearing") & (opinions.asked | opinions.tried))
+        coded = pc.dictionary_encode(flat(batch[f"{prefix}hearing"].take(rows)))
+        codes = coded.indices.to_numpy()
+        parts = np.split(rows[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes)))[:-1]
+        for name, part in zip(coded.dictionary.to_pylist(), parts, strict=True):
+            found[name] = [Opinions._make(column[part] for column in opinions)]
+    return found
 
 
-def _trust(batch: Batch) -> tuple[Numbers, Numbers]:
-    """For each row, `own_rate` and `slips`."""
-    trust = batch.norms.trust
-    places = pc.index_in(batch["hearing"], pa.array(trust, pa.string()))
-    figures = np.array([*((each.own_rate, each.slips) for each in trust.values()), (np.nan, np.nan)])
-    own_rates, slips = figures[integers(places, len(trust))].T
-    return own_rates, slips
-
-
-def verdicts_on(batch: Batch) -> Verdicts:
+def _verdicts(batch: Batch, prefix: str) -> Verdicts:
     """A threshold above the default also makes it harder for a recogniser to raise a finding alone."""
     leniency = batch.threshold(RULE) / (batch.policy.rules[RULE].threshold or 1)
-    return verdicts(_opinions(batch), *_trust(batch), max(leniency, 1))
+    trust = batch.norms.trust
+    places = pc.index_in(batch[f"{prefix}hearing"], pa.array(trust, pa.string()))
+    figures = np.array(
+        [*((each.own_rate, each.slips, each.is_copy) for each in trust.values()), (np.nan,) * 3]
+    )
+    own_rates, slips, is_copy = figures[integers(places, len(trust))].T
+    return verdicts(_opinions(batch, prefix), own_rates, slips, is_copy == 1, max(leniency, 1))
+
+
+def objections(batch: Batch) -> tuple[Mask, Mask]:
+    """The rows that the model finds wrong, and the others that `pred_text` does, unless the model agrees."""
+    model, stated = _verdicts(batch, _OF_MODEL), _verdicts(batch, _OF_STATED)
+    by_model = model.confirmed | model.raised
+    return by_model, (stated.confirmed | stated.raised) & ~by_model & ~model.agrees
 
 
 def decides(batch: Batch) -> Mask:
     """The rows whose verdict the second opinion settles. Where it is in doubt, listening's stands."""
     if is_blank(batch["heard"]):
         return batch.none()
-    cleared, confirmed, _ = verdicts_on(batch)
-    return cleared | confirmed | (batch.has("heard") & ~flagged(batch) & ~np.isnan(_trust(batch)[0]))
+    return _verdicts(batch, _OF_MODEL).settled | _verdicts(batch, _OF_STATED).settled

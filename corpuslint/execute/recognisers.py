@@ -17,6 +17,7 @@ _NO_REMOTE_CODE = {"trust_remote_code": False}
 _SHORTEST_SECONDS = 0.25  # a convolution refuses less than its own width
 # More than any speech needs. It cuts short the loops that Whisper falls into.
 _TOKENS_A_SECOND, _SPARE_TOKENS, _PROMPT_TOKENS = 25, 20, 8
+_WHISPERS_CODES = {"nb": "no", "jv": "jw", "fil": "tl"}
 # Only training uses it, so many checkpoints leave it out.
 _UNUSED_WEIGHT = "masked_spec_embed"
 
@@ -113,7 +114,7 @@ class _Whisper(Recogniser):
         if not getattr(settings, "is_multilingual", False) or not getattr(settings, "lang_to_id", None):
             return {}
         name = re.split(r"[-_(]", (language or "").lower())[0].strip()
-        code = TO_LANGUAGE_CODE.get(name, name)
+        code = (TO_LANGUAGE_CODE | _WHISPERS_CODES).get(name, name)
         return {"task": "transcribe"} | ({"language": code} if f"<|{code}|>" in settings.lang_to_id else {})
 
 

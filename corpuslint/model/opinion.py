@@ -19,6 +19,11 @@ class Compared(NamedTuple):
     cer: Annotated[
         float, Public("The character error rate of `heard`, with case, punctuation and Unicode form aside.")
     ]
-    misheard: Annotated[int, "Those of its errors that no other way of writing the same speech explains."]
+    misheard: Annotated[int, "The model's errors that no other way of writing the same speech explains."]
     comparable: Annotated[int, "The characters of the transcript that they were counted in."]
-    hearing: Annotated[str, "The recogniser, language and script. One test of trust covers such rows."]
+    hearing: Annotated[str, "The model, language and script. One test of trust covers such rows."]
+    stated_cer: Annotated[float, "As `cer`, for `pred_text` even where the model has heard the row too."]
+    stated_misheard: Annotated[int, "As `misheard`, for `pred_text`."]
+    stated_comparable: Annotated[int, "As `comparable`, for `pred_text`."]
+    stated_hearing: Annotated[str, "As `hearing`, for `pred_text`."]
+    repeats_transcript: Annotated[bool, "`pred_text` has the words of the transcript, as read or as fixed."]

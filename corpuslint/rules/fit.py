@@ -11,8 +11,8 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.figures import comparing
 from corpuslint.engine.hits import Hits, hits
-from corpuslint.engine.opinion import decides
 from corpuslint.engine.pace import FASTEST_CHARACTERS_A_SECOND, ROWS_FOR_PACE
+from corpuslint.engine.review import accepting
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.formats.reading import HELD_OUT
 from corpuslint.model.arrays import Mask, Numbers, map_distinct
@@ -211,9 +211,10 @@ def too_many_tokens(batch: Batch) -> Iterator[Hits]:
         )
 
 
-def _is_heard(batch: Batch) -> Mask:
-    """Rows whose text was compared with the speech itself, which says more than their lengths do."""
-    return (batch.has("mismatch") | decides(batch)) & batch.policy.runs("mismatched-transcript")
+def _has_better_finding(batch: Batch) -> Mask:
+    """That a text fits does not explain a long silence, and a warning cannot stand in for an error."""
+    found = batch.failed if batch.policy.drops("implausible-speech-rate") else batch.reported
+    return found("mismatched-transcript") & ~accepting(batch, "mismatched-transcript")
 
 
 def _pace(batch: Batch) -> needs.Lacks:
@@ -226,22 +227,23 @@ def _pace(batch: Batch) -> needs.Lacks:
 @rule(
     FIT,
     WARNING,
-    needs=(needs.unless(_is_heard, needs.length, needs.transcript, _pace),),
+    needs=(needs.length, needs.transcript, _pace),
     threshold=3.4,
     badness=lambda column: abs(np.log(column("labels") / column("duration") / 12)),
 )
 def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
     """The audio is far too long or too short for its transcript, by the pace of its own input.
 
-    The transcript may be cut, doubled, or shifted by a row. The threshold counts robust standard
-    deviations, so it suits Japanese and single digits alike. Up to four words may have a few seconds of
-    silence around them. A row that mismatched-transcript has judged is left to that rule.
+    The transcript may be cut, doubled, or shifted by a row, or the clip may be mostly silence. The
+    threshold counts robust standard deviations, so it suits Japanese and single digits alike. Up to four
+    words may have a few seconds of silence around them. A row that mismatched-transcript reports is left to
+    that rule, unless only this one would drop it.
 
     Listen to the worst. A run of neighbouring rows means that the transcripts are shifted.
     """
     characters, seconds = batch.number("characters"), batch.number("length_seconds")
     pending = _judged(batch) & batch.legible() & ~batch.failed("ctc-infeasible", "too-short", "silent-audio")
-    pending &= ~_is_heard(batch)
+    pending &= ~_has_better_finding(batch)
     with np.errstate(divide="ignore", invalid="ignore"):
         rate = characters / seconds
         rushed = pending & (rate > FASTEST_CHARACTERS_A_SECOND) & (characters >= _CHARACTERS_FOR_FASTEST)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
-from corpuslint.engine.opinion import recognisers, verdicts_on
+from corpuslint.engine.opinion import STATED, objections
 from corpuslint.model.arrays import is_blank, mask, only
 from corpuslint.rules.listening import mismatched_transcript
 
@@ -17,9 +18,10 @@ _QUOTED_CHARACTERS = 200
 def _heard_otherwise(batch: Batch) -> Iterator[Hits]:
     if is_blank(batch["heard"]):
         return
-    _, confirmed, raised = verdicts_on(batch)
-    rows = (confirmed | raised) & batch.legible() & ~batch.failed("silent-audio", "invalid-segment")
-    heard, who = pc.utf8_trim_whitespace(only(rows, batch["heard"])), recognisers(batch)
+    by_model, by_stated = objections(batch)
+    rows = (by_model | by_stated) & batch.legible() & ~batch.failed("silent-audio", "invalid-segment")
+    heard = pc.utf8_trim_whitespace(only(rows, pc.if_else(by_model, batch["heard"], batch["pred_text"])))
+    who = pc.if_else(by_model, batch.options.reading.asr or "", STATED)
     is_empty = mask(pc.equal(heard, ""))
     yield hits(rows & is_empty, "According to {who}, no words are spoken. Listen to it.", who=who)
     yield hits(
@@ -31,5 +33,5 @@ def _heard_otherwise(batch: Batch) -> Iterator[Hits]:
             pc.utf8_replace_slice(heard, _QUOTED_CHARACTERS, 1 << 30, "…"),
             heard,
         ),
-        percent=100 * batch.number("cer"),
+        percent=100 * np.where(by_model, batch.number("cer"), batch.number("stated_cer")),
     )

@@ -96,10 +96,9 @@ def resolved_folder(path: str) -> str:
     """Absolute, and through any links."""
     if not is_url(path):
         return os.path.realpath(path)
-    scheme, _, host, *rest = path.split("/", 3)
-    folder = f"{scheme}//{host}{os.path.normpath('/' + ''.join(rest).lstrip('/'))}".rstrip("/")
-    # Above a repository of the Hub, any guess at a path would name another one, and be denied.
-    return folder if hub.repository_of(folder) else hub.repository_of(path) or folder
+    # Above a repository of the Hub, a guess at a path would name another one, and be denied.
+    top = hub.repository_of(path) or "/".join(path.split("/", 3)[:3])
+    return (top + os.path.normpath("/" + path[len(top) :].lstrip("/"))).rstrip("/")
 
 
 @functools.lru_cache(maxsize=4096)

@@ -15,7 +15,7 @@ from corpuslint.execute.models import Model
 from corpuslint.execute.progress import progress_bar
 from corpuslint.execute.runners import LocalRunner
 from corpuslint.execute.transcribing import Transcriber, keys_of_clips
-from corpuslint.model.arrays import Mask, mask, only, present
+from corpuslint.model.arrays import Mask, mask, only
 from corpuslint.settings.options import Reading
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import Extent
@@ -57,9 +57,7 @@ def ask_model(workspace: Workspace, transcriber: Transcriber, runner: LocalRunne
             table = evidence.table(extent)
             texts = transcriber.texts(table.filter(rows), measurer, workspace.scratch, bar.update)
             texts = texts.take(pa.array(np.cumsum(rows) - 1, mask=~rows))
-            # A row is compared with one text, so a trial takes the place of the manifest's own.
-            counts = asked | present(table["pred_text"])
-            columns = {"asr_text": only(counts, texts), "asr_trial": only(tried, texts)}
+            columns = {"asr_text": only(asked, texts), "asr_trial": only(tried, texts)}
             evidence.recognised.write_columns(extent.number, extent.rows, columns)
     transcriber.close()
 

@@ -20,7 +20,7 @@ _DEPTHS = {
     "manifest": "No audio was opened",
     "header": "Only the headers of the audio were read",
     "decode": "The audio was decoded",
-    "listen": "The audio was decoded and matched to the transcripts",
+    "listen": "The audio was decoded and compared with the transcripts, which seldom finds a few wrong words",
 }
 
 

@@ -32,7 +32,10 @@ def record(inputs: list[Input], tongue: Tongue, rows: int, learnt: Learnt) -> No
     if learnt.model:
         caught = float((shuffled > THRESHOLD).mean())
         weak = " More speech would help." * (caught < _WEAK and rows < 2 * learnt.clips)
-        own[0].notes.append(f"{start}, and catches {caught:.0%} of shuffled texts.{weak}")
+        own[0].notes.append(
+            f"{start}. In a self-test, it flagged {caught:.0%} of clips that were given another row's whole"
+            f" text. That does not measure smaller errors, and most of those pass.{weak}"
+        )
     else:
         own[0].notes.append(
             f"{start}, but cannot tell true texts from shuffled ones. There is too little speech, the script"

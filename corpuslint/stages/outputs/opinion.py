@@ -27,6 +27,16 @@ def opinion_notes(context: Context) -> Iterator[str]:
     if cleared or confirmed:
         rows = count(cleared, "flagged row")
         yield f"{given}: the second opinion cleared {rows}, and confirmed {confirmed:,}."
+    if copied := sum(each.asked for each in trust.values() if each.is_copy):
+        yield (
+            f"{given}: pred_text is taken for a copy of the transcript in {count(copied, 'row')}, as nearly"
+            " all have the same words. It vouches for none of them."
+        )
+    if repeated := sum(each.repeated for each in trust.values() if not each.is_copy):
+        yield (
+            f"{given}: pred_text only repeats the transcript of {count(repeated, 'flagged row')}, as a copy"
+            " would, so it clears none of them. --asr gives an opinion of its own."
+        )
     is_unused = not any(name.startswith(f"{reading.asr} on ") for name in trust)
     if reading.asr and reading.asr_rows == "flagged" and is_unused and context.input.rows:
         yield f"{given}: {reading.asr} had no flagged row to judge. With --asr-rows all it hears every row."
