@@ -13,6 +13,19 @@ from werkzeug.serving import make_server
 _REFUSALS = {403: ("Forbidden", "AccessDenied"), 503: ("Slow Down", "SlowDown")}
 
 
+def s3_environment(address):
+    return {
+        "AWS_ENDPOINT_URL": address,
+        "AWS_ACCESS_KEY_ID": "test-key-id",
+        "AWS_SECRET_ACCESS_KEY": "test-secret-key",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_MAX_ATTEMPTS": "1",
+        "NO_PROXY": "127.0.0.1",
+        "no_proxy": "127.0.0.1",
+    }
+
+
 class Request(NamedTuple):
     method: str
     key: str
@@ -27,16 +40,7 @@ class Bucket:
         self._moto = DomainDispatcherApplication(create_backend_app)
         self.server = make_server("127.0.0.1", 0, self._answer, threaded=True)
         self.address = f"http://127.0.0.1:{self.server.port}"
-        self.environment = {
-            "AWS_ENDPOINT_URL": self.address,
-            "AWS_ACCESS_KEY_ID": "test-key-id",
-            "AWS_SECRET_ACCESS_KEY": "test-secret-key",
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_MAX_ATTEMPTS": "1",
-            "NO_PROXY": "127.0.0.1",
-            "no_proxy": "127.0.0.1",
-        }
+        self.environment = s3_environment(self.address)
         self._client = boto3.client("s3", "us-east-1", endpoint_url=self.address, aws_access_key_id="a",
                                     aws_secret_access_key="b")  # fmt: skip
 

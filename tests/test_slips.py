@@ -9,6 +9,7 @@ import pytest
 import tars
 import web_server as web
 from builders import ORACLES, check, cli, clip, errors, everything_in, manifest, oracle, put, read_csv, spoken
+from s3_server import s3_environment
 
 from corpuslint import RunError, UsageError
 from corpuslint.model.locations import REMOTE, Location
@@ -34,14 +35,15 @@ def site(monkeypatch):
     from huggingface_hub import constants
 
     with web.serving() as site:
-        for name in ("NO_PROXY", "no_proxy"):
-            monkeypatch.setenv(name, "127.0.0.1")
         monkeypatch.setenv("HF_ENDPOINT", site.url)
         monkeypatch.setenv("HF_TOKEN", "hf_test")
         monkeypatch.setattr(constants, "ENDPOINT", site.url)
         monkeypatch.setattr(
             constants, "HUGGINGFACE_CO_URL_TEMPLATE", site.url + "/{repo_id}/resolve/{revision}/{filename}"
         )
+        for name, value in s3_environment(site.url).items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setattr("s3fs.S3FileSystem._cache", {})  # or it would keep an earlier server's address
         files.forget()
         yield site
 
@@ -124,6 +126,22 @@ def test_a_slip_about_the_size_costs_no_row(site, file, slip):
     assert "wrong-declared-value" not in set(report.findings.rule)
 
 
+@pytest.mark.parametrize(
+    ("start", "slip", "method"),
+    [("s3:/", web.page, "HEAD")]
+    + [
+        (start, slip, "GET")
+        for start in ("s3:/", "hf://datasets/org")
+        for slip in (web.cut, web.page, web.capped)
+    ],
+)
+def test_one_slip_of_a_bucket_or_the_hub_costs_no_row(site, start, slip, method):
+    corpus("d/m.csv")
+    site.slips(slip, "1.wav", times=1, methods=(method,))
+    assert is_whole(check(f"{start}/d/m.csv"))
+    assert site.count("1.wav", method) == 2
+
+
 def test_what_is_really_wrong_on_the_server_is_still_found_with_two_requests_for_a_clip(site):
     put("d/page.wav", web.PAGE), put("d/empty.wav", b"")
     put("d/cut.wav", clip("d/a.wav").read_bytes()[:9000])
@@ -168,7 +186,7 @@ def test_one_slip_while_a_shard_is_copied_is_tried_again(site, pauses):
     assert (tars.unpacked("out/clean/s.tar"), len(pauses)) == (tars.unpacked("d/s.tar"), 1)
 
 
-@pytest.mark.parametrize("start", ["{}", "hf://datasets/org"])
+@pytest.mark.parametrize("start", ["{}", "hf://datasets/org", "s3:/"])
 @pytest.mark.parametrize("as_date", [False, True])
 def test_retry_after_is_honoured(site, pauses, start, as_date):
     corpus("d/m.csv")
@@ -200,7 +218,13 @@ def test_waiting_as_told_is_no_stall_of_the_decoder(site):
 
 @pytest.mark.parametrize(
     ("start", "stalled"),
-    [("{}", "m.csv"), ("{}", "1.wav"), ("hf://datasets/org", "m.csv"), ("hf://datasets/org", "/tree/main")],
+    [
+        ("{}", "m.csv"),
+        ("{}", "1.wav"),
+        ("s3:/", "m.csv"),
+        ("hf://datasets/org", "m.csv"),
+        ("hf://datasets/org", "/tree/main"),
+    ],
 )
 def test_a_silent_server_is_given_up_after_the_timeout(site, start, stalled):
     corpus("d/m.csv")

@@ -135,7 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Site:
-    """Each folder is also the dataset org/FOLDER."""
+    """Each folder is also the dataset org/FOLDER, and a bucket that cannot be listed."""
 
     def __init__(self, port):
         self.url, self.folder, self.lists = f"http://127.0.0.1:{port}", Path.cwd(), True

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Protocol
 
+from corpuslint.errors import RunError
 from corpuslint.model.facts import AudioFault, Fault
 from corpuslint.model.locations import Location
 from corpuslint.sources.blob import Blob, Heartbeat
@@ -52,6 +53,9 @@ def cell_blob(location: Location, beat: Heartbeat, start: Callable[[str, str], C
     except OSError as error:
         close_cursor()
         raise path_fault(error) from None
+    except RunError:
+        close_cursor()
+        raise
     if cell is None:
         raise AudioFault(Fault.MISSING, "the cell holds no audio")
     beat()

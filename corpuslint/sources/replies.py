@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import xxhash
 
+WEB_PAGE = "the server sent a web page in place of the file"
 _CONTENT_RANGE = re.compile(r"bytes[ =](\d+)-(\d+)/(\d+|\*)")
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from corpuslint.errors import UsageError
 from corpuslint.model.urls import hidden
-from corpuslint.sources.replies import Entry, Reply, version_of
+from corpuslint.sources.replies import WEB_PAGE, BadReply, Entry, Reply, version_of
 
 _PACKAGES = {
     **dict.fromkeys(("s3", "s3a"), ("s3fs", "s3")),
@@ -34,6 +34,8 @@ def _system_class(url: str) -> Any:
 
 def _entry(details: dict[str, Any]) -> Entry:
     tag = next(filter(None, map(details.get, _VERSION_KEYS)), None)
+    if not tag and str(details.get("ContentType")).startswith("text/html"):  # S3 tags every object
+        raise BadReply(WEB_PAGE)
     return Entry(details["type"] == "directory", details.get("size") or 0, version_of(tag))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from corpuslint.model.urls import escaped, without_query
-from corpuslint.sources.replies import BadReply, Entry, Reply, range_headers, version_of
+from corpuslint.sources.replies import WEB_PAGE, BadReply, Entry, Reply, range_headers, version_of
 from corpuslint.sources.systems import System, is_plain_route, silence_limit
 
 _ABSENT, _THROTTLED, _NO_SUCH_RANGE = (404, 410), (429, 503), 416
@@ -86,5 +86,5 @@ class Web(System):
         # A page that is stored under a clip's name comes with the type of that name, or as a range.
         is_page = reply.status != 206 and _is_html(reply) and _MARKUP.match(reply.body)
         if is_page and not is_folder and not without_query(self._url).lower().endswith((".html", ".htm")):
-            raise BadReply("the server sent a web page in place of the file")
+            raise BadReply(WEB_PAGE)
         return reply, is_folder
