@@ -9,7 +9,6 @@ import errno
 import io
 import time
 from collections.abc import Callable, Mapping
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any, TypeVar
 
 from corpuslint.errors import RunError, UsageError
@@ -44,6 +43,8 @@ def _headers_of(error: BaseException) -> Mapping[str, str]:
 
 def _retry_after(headers: Mapping[str, str]) -> float:
     """Seconds, or a date by the server's own clock."""
+    from email.utils import mktime_tz, parsedate_tz  # each decoder process would pay for it at its start
+
     if (stated := headers.get("retry-after", "").strip()).replace(".", "", 1).isdecimal():
         return float(stated)
     then, now = parsedate_tz(stated), parsedate_tz(headers.get("date", ""))
