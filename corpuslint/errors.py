@@ -19,6 +19,10 @@ class RunError(CorpuslintError):
     """The machine failed: a stalled mount, a full disk, a broken worker. Running again resumes."""
 
 
+class NoRoomError(RunError):
+    """What is to be written would not fit on the disk."""
+
+
 class BrokenRuleError(CorpuslintError):
     """A rule raised or returned nonsense. This says nothing about the data."""
 
@@ -36,6 +40,10 @@ def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
     return f" Did you mean '{prefix}{nearest[0]}'?" if nearest else ""
 
 
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No space left" in str(error)
+
+
 @contextlib.contextmanager
 def machine_errors(output: str) -> Iterator[None]:
     """Turns a failure of the machine into one clear error."""
@@ -44,7 +52,7 @@ def machine_errors(output: str) -> Iterator[None]:
     except MemoryError as error:
         raise RunError("The machine ran out of memory. Try fewer --workers.") from error
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No space left" in str(error):
+        if is_disk_full(error):
             raise RunError(
                 f"There is no space left on the disk for {output}. Any earlier report there is whole."
                 " Make room, then run the same command again."

@@ -49,9 +49,20 @@ class Context:
         return self.options.fixing.fix or is_cut
 
     @property
+    def copy_opens_input(self) -> bool:
+        """Whether the evidence alone is not enough to write the copy."""
+        return self.copy_format.holds_audio or self.copy_format.rereads_input
+
+    @property
     def trainer_format(self) -> Format | None:
         """The one format that the trainer reads, if it has one."""
         return all_formats().get(self.profile.manifest)
+
+    @property
+    def needs_unique_ids(self) -> bool:
+        """--to makes up ids that do for its trainer."""
+        trainer = self.trainer_format if self.copy_format is self.format else None
+        return any(each and (each.unique_ids or each.looks_up_ids) for each in (self.format, trainer))
 
     @functools.cached_property
     def splits_words(self) -> bool:

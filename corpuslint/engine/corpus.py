@@ -1,7 +1,7 @@
 """The fixed-width keys that are held for the whole corpus, and matching on them without comparing pairs."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,18 @@ from corpuslint.copies.links import Copies
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.formats.reading import HELD_OUT, TRAIN
-from corpuslint.model.arrays import Keys, Mask, Numbers, Positions, flat, integers, is_blank, mask
+from corpuslint.formats.roles import DEV, TEST, parts_of, purpose_of, roles_in
+from corpuslint.model.arrays import (
+    Keys,
+    Mask,
+    Numbers,
+    Positions,
+    flat,
+    integers,
+    is_blank,
+    map_distinct,
+    mask,
+)
 from corpuslint.model.keys import firsts, keys, mix, positions_in
 from corpuslint.text.captions import repeated_words
 from corpuslint.text.characters import is_punctuation
@@ -24,7 +35,8 @@ CORPUS_KEY_TYPES = dict.fromkeys(
 )
 CORPUS_KEY_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
 CORPUS_KEY_TYPES |= {"is_sentence": "?", "repeated_words": "u2", "role": "i1", "file": "u8", "effects": "u8"}
-_ROLES = (None, TRAIN, HELD_OUT)
+CORPUS_KEY_TYPES |= {"purpose": "i1"}
+_ROLES, _PURPOSES = (None, TRAIN, HELD_OUT), (None, DEV, TEST)
 # Shorter texts, such as "thank you", recur in real speech. A byte count is fairer to Chinese.
 _SENTENCE_CHARACTERS, _SENTENCE_BYTES = 18, 33
 
@@ -36,17 +48,28 @@ class Matches(NamedTuple):
     others: Positions
     message: str
     values: dict[str, NDArray[Any]] | None = None  # for further fields of the message, one for each row
+    severity: str | None = None  # None: the rule's own
+    only_warns: bool = False  # even under --drop
 
     def narrowed(self, wanted: Mask | slice) -> "Matches":
         rows, others = self.rows[wanted], self.others[wanted]
         values = {field: column[wanted] for field, column in (self.values or {}).items()}
-        return Matches(rows, others, self.message, values)
+        return self._replace(rows=rows, others=others, values=values)
 
 
 class BatchKeys(NamedTuple):
     columns: dict[str, NDArray[Any]]  # but for those that are all zeros, which then take no memory
     edges: list[str]  # the first and the last text, to compare with those of the neighbouring batches
     files: pa.DictionaryArray | None  # where its input has several
+
+
+def _purposes(batch: Batch) -> NDArray[Any]:
+    """Of held-out rows: whether they are for tuning or for testing, where a name says so."""
+    input = batch.input
+    if HELD_OUT not in roles_in(input) or not (input.named or input.splits):
+        return batch.none()
+    purposes = map_distinct(parts_of(input, batch["split"]), purpose_of).cast(pa.string())
+    return integers(pc.index_in(purposes, pa.array(_PURPOSES)), 0)
 
 
 def corpus_keys(batch: Batch) -> BatchKeys:
@@ -82,6 +105,7 @@ def corpus_keys(batch: Batch) -> BatchKeys:
         "end": np.clip(end, 0, LONGEST_SECONDS),
         "decoded": batch.has("peak"),
         "role": batch.with_role(TRAIN) + 2 * batch.with_role(HELD_OUT),
+        "purpose": _purposes(batch),
         "is_sentence": is_sentence | (integers(pc.binary_length(texts)) >= _SENTENCE_BYTES),
         "repeated_words": np.append(0, repeated_words(texts)),
     }
@@ -153,6 +177,15 @@ class Corpus:
 
     def with_role(self, role: str | None) -> Mask:
         return self["role"] == _ROLES.index(role)
+
+    def held_out_pairs(self) -> Iterator[tuple[Mask, Mask]]:
+        """Each held-out set with all after it: dev, then each input that names no purpose, then test."""
+        held_out, purpose = self.with_role(HELD_OUT), self["purpose"]
+        order = np.select(
+            [purpose == _PURPOSES.index(each) for each in (DEV, TEST)], [-1, len(self.sizes)], self.input
+        )
+        for own in np.unique(order[held_out])[:-1]:
+            yield held_out & (order == own), held_out & (order > own)
 
     def forget_keys(self) -> None:
         """All but what the messages need."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from corpuslint.execute.looking import file_stamps
 from corpuslint.execute.versions import probe_version, worker_version
 from corpuslint.model.arrays import Array, Keys, Mask, Positions, conform, mask, present, schema_of
 from corpuslint.model.columns import Columns, columns_of
@@ -113,7 +114,7 @@ class Delivery(NamedTuple):
         tables.append(
             pa.table({name: status[name].take(no_file) for name in ("fault", "detail")} | unanswered)
         )
-        columns = {"file_size": status["size"]}
+        columns = {"file_size": status["size"], "file_stamp": pa.array(file_stamps(status))}
         for schema in schemas:
             columns |= unpacked((_speaking_of(table, schema) for table in tables), schema, len(status))
         return columns

@@ -1,7 +1,8 @@
 """The first look at a batch of requests, on any worker: its keys, and what `stat` says of its files."""
 
 import os
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -66,8 +67,33 @@ def keys_of_requests(batch: pa.Table) -> tuple[Keys, Keys, Keys]:
     return paths, recordings, mix(recordings, view)
 
 
-def stamps_of(status: pa.Table) -> Keys:
+def file_stamps(status: pa.Table) -> Keys:
     return mix(integers(status["size"]).view(np.uint64), integers(status["modified_ns"]))
+
+
+def stamps_of(status: pa.Table) -> Keys:
+    """For the cache. What a server gives no version for is not the same in any other run."""
+    has_no_version = present(status["size"]) & ~present(status["modified_ns"])
+    return file_stamps(status) ^ (has_no_version * np.uint64(time.time_ns()))
+
+
+def statuses_of(
+    batch: pa.Table, timeout: float, children: Children, known: Mapping[int, Status] | None = None
+) -> pa.Table:
+    """One for each `path`. `known` is by the key of the path."""
+    paths, known = keys(batch["path"]), known or {}
+    first, path_of_row = groups(paths)
+    among_known = integers(pc.index_in(paths[first], pa.array(known, pa.uint64())), -1)
+    is_asked = (paths[first] != 0) & (among_known < 0)
+    asked = with_secrets(batch.take(first[is_asked]))
+    found = [
+        answer(FILE_STATUS, asked.slice(start, _PATHS_AT_ONCE), timeout, children)
+        for start in range(0, len(asked), _PATHS_AT_ONCE)
+    ]
+    # After those asked about come a row of nulls, for the rows without a path, and those known.
+    found.append(from_tuples(STATUS, [Status(), *known.values()]))
+    place = np.where(is_asked, np.cumsum(is_asked) - 1, len(asked) + 1 + among_known)[path_of_row]
+    return taken(pa.concat_tables(found), place)
 
 
 @dataclass(frozen=True)
@@ -83,7 +109,7 @@ class Looker:
     def __call__(self, numbered: tuple[int, Pending]) -> Looked:
         number, batch = numbered[0], numbered[1].make()
         paths, recordings, units = keys_of_requests(batch)
-        status = self._status(batch.select(["path"]), paths)
+        status = statuses_of(batch.select(["path"]), self.timeout, self.children, self.known)
         self.requests.write(number, batch)
         self.statuses.write(number, status)
         return Looked(
@@ -91,20 +117,6 @@ class Looker:
             _forwards(batch, paths), _claims(batch), int(mask(pc.ends_with(batch["path"], ".wav")).sum()),
             suspects(batch.select(["path"]), status),
         )  # fmt: skip
-
-    def _status(self, batch: pa.Table, paths: Keys) -> pa.Table:
-        first, path_of_row = groups(paths)
-        known = integers(pc.index_in(paths[first], pa.array(self.known, pa.uint64())), -1)
-        is_asked = (paths[first] != 0) & (known < 0)
-        asked = with_secrets(batch.take(first[is_asked]))
-        found = [
-            answer(FILE_STATUS, asked.slice(start, _PATHS_AT_ONCE), self.timeout, self.children)
-            for start in range(0, len(asked), _PATHS_AT_ONCE)
-        ]
-        # After those asked about come a row of nulls, for the rows without a path, and those known.
-        found.append(from_tuples(STATUS, [Status(), *self.known.values()]))
-        place = np.where(is_asked, np.cumsum(is_asked) - 1, len(asked) + 1 + known)[path_of_row]
-        return taken(pa.concat_tables(found), place)
 
 
 def _forwards(batch: pa.Table, paths: Keys) -> tuple[Positions, Keys, Positions] | None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from corpuslint.errors import CorpuslintError, UsageError
 from corpuslint.model.decisions import Unapplied
 from corpuslint.report.review import MOST_ROWS_AT_ONCE, Change, Review
-from corpuslint.store.evidence import EVIDENCE
+from corpuslint.store.names import EVIDENCE
 
 WITHDRAW = "withdraw"
 _NONE_DECIDED = pa.schema(

@@ -52,9 +52,8 @@ def overview(opened: Opened, name: str) -> dict[str, Any]:
         UNAPPLIED_DECISION,  # those of the file as it is now are listed instead
         _MOST_REMARKS,
     )
-    copies = [
-        os.path.join(name, each["train_on"]) for each in summary["by_input"].values() if each.get("train_on")
-    ]
+    paths = (each.get("train_on") or each["clean"] for each in summary["by_input"].values())
+    copies = [os.path.join(name, path) for path in dict.fromkeys(paths) if path]
     remarks = {
         "Alerts": summary["alerts"],
         "Decisions that have no effect": [

@@ -15,8 +15,8 @@ import pyarrow as pa
 from corpuslint.errors import UsageError
 from corpuslint.execute.resources import default_workers
 from corpuslint.model.arrays import Mask
-from corpuslint.store.evidence import ACCEPTED_FILE, EVIDENCE, MARKS_FILE
-from corpuslint.store.reports import FINDINGS_FILE, UTTERANCES_FILE
+from corpuslint.store.evidence import ACCEPTED_FILE, MARKS_FILE
+from corpuslint.store.names import EVIDENCE, FINDINGS_FILE, UTTERANCES_FILE
 from corpuslint.store.schemas import UTTERANCES
 
 # A condition on `row`, whose parameter is `bits` of a mask.

@@ -54,9 +54,12 @@ class Format:
     holds_splits = False  # its trainer tells them apart, so --to writes no copy for each
     cuts_clips = False  # --to writes as WAV files what its copy cannot point at, even without --fix
     embeds_audio = False  # its copy holds the bytes of each clip, which it gets from `embedding`
+    holds_audio = False  # its copy has audio of its own, in shards or as files
+    rereads_input = False  # its writer opens the manifest again
     needs_durations = False
     needs_rates = False  # a copy made by --to must state the rate and the samples of each row
     unique_ids = False  # an id names one row, whatever its span
+    looks_up_ids = False  # its trainer does, so none may repeat
     read_by_pandas = False
     cuts_text_at_nul = False  # its trainer loses whatever follows that character
     splits_words = False  # its tools part words at spaces and tabs, and refuse other blanks and controls
@@ -98,6 +101,10 @@ class Format:
     def attached(self, input: Input) -> list[Attachment]:
         """The attachments that this input has."""
         return []
+
+    def further_files(self, input: Input, rows: pa.Table) -> list[Array]:
+        """The absolute paths of what rows use beside their `audio`."""
+        return [rows[each.request["path"]] for each in self.attached(input)]
 
     def file_of(self, input: Input, column: str) -> str:
         """The file that holds this column's values, for a finding about them."""

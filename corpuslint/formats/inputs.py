@@ -3,14 +3,13 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Format
 from corpuslint.formats.paths import route_in
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Found, Input
 from corpuslint.formats.registry import all_formats, is_shard
-from corpuslint.formats.roles import role_of, role_of_path
+from corpuslint.formats.roles import name_splits
 from corpuslint.formats.routes import routes_in
 from corpuslint.formats.series import (
     gaps_in,
@@ -38,9 +37,7 @@ def find_inputs(paths: Sequence[str], options: Reading) -> list[Input]:
             input.role = role or input.role
     if not inputs:
         raise UsageError("Name at least one manifest or corpus folder.")
-    for input in inputs.values():
-        input.roles_by_split = input.role is None  # until its rows are read
-        input.role = input.role or role_of(input.split or "") or role_of_path(PurePath(input.path))
+    name_splits(inputs.values())
     return list(inputs.values())
 
 

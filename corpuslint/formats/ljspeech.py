@@ -48,6 +48,7 @@ class LJSpeech(Delimited):
     order = 170
     links = ("wavs",)
     has_header = read_by_pandas = False
+    looks_up_ids = True
 
     def roots(self) -> tuple[str, ...]:
         return ("wavs", "", os.getcwd(), "..")

@@ -19,8 +19,7 @@ from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import Mask, holds_any, map_distinct, mask, present
 from corpuslint.model.findings import WARNING
-from corpuslint.settings.options import Options, Reading
-from corpuslint.settings.profile import Profile
+from corpuslint.settings.options import Reading
 
 _TEXT_FILE = "text_filepath"
 _PATH_ENDINGS = ("_filepath", "_filename", "rttm_file", "feature_file")
@@ -72,12 +71,6 @@ class NeMo(JsonLines):
         if holds_any(fields["id"], "\\"):
             odd.append(mask(pc.match_substring(fields["id"], "\\")))
         return [int(np.argmax(rows)) for rows in odd if rows.any()]
-
-    def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
-        key = options.reading.text_column
-        if key in (None, *self.text_names) or options.reading.to not in (None, self.name):
-            return []
-        return [f"{input.given}: NeMo reads 'text', not '{key}'. Rename that key in the copy to train on it."]
 
     def writer(self, destination: Destination) -> Writer:
         return (OwnWriter if destination.input.format == self.name else _ConvertingWriter)(destination)
@@ -139,6 +132,13 @@ class _NeMoWriter(JsonWriter):
 
 
 class OwnWriter(_NeMoWriter):
+    def close(self) -> Written:
+        written, key = super().close(), self.destination.options.reading.text_column
+        if key in (None, *NeMo.text_names):
+            return written
+        note = f"NeMo reads 'text', not '{key}'. Rename that key in the copy to train on it."
+        return written._replace(notes=(*written.notes, note), loads=False)
+
     def changes(self, record: Record, row: Record) -> Record:
         audio = str(first_key(record, self.input.dialect["audio"]))
         changes = {

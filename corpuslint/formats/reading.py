@@ -35,7 +35,9 @@ class Input:
     rows: int = 0
     folder: str = ""  # the one that was named, where the copy is laid out as in that
     roles_by_split: bool = False  # its `split` column gives each row's role
-    splits: list[str] = field(default_factory=list)  # the words in that column that give a role
+    splits: list[str] = field(default_factory=list)  # as `roles.parts_of` calls those in that column
+    blank_split: str | None = None  # which of those has the rows that name none
+    named: str | None = None  # the word in its name that gives a role
     unread: list[str] = field(default_factory=list)  # columns that may select audio, and were not understood
     split: str | None = None  # that its store names, for the rows that name none
     files: list[str] = field(default_factory=list)  # its shards, if it has any. `path` may be their pattern

@@ -4,13 +4,14 @@ import functools
 import os
 from collections.abc import Iterator
 
-from corpuslint.errors import UsageError
+from corpuslint.errors import RunError, UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.delimited import unreadable_header
 from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.textfile import file_digest
 from corpuslint.model.plugins import declared_in
+from corpuslint.model.urls import is_url
 from corpuslint.settings.options import Reading
 from corpuslint.settings.profile import Profile
 from corpuslint.sources import files
@@ -43,15 +44,25 @@ def require_known_manifest(profile: Profile) -> None:
         )
 
 
+def _note_manifest(input: Input, stamp: list[int | None]) -> None:
+    input.digests[input.path] = file_digest(input.path)
+    if files.stamp(input.path) != stamp:
+        raise RunError(f"{input.given} has changed while it was read. Run the check again.")
+    if is_url(input.path) and stamp[1]:  # which saves fetching it again
+        input.stamps[input.path] = stamp
+
+
 def read_input(input: Input, options: Reading, scan: Scan = scan_here) -> Iterator[Parsed]:
     """Sets the input's format at once, and the rest of it as the batches are read."""
     candidate = Candidate(input, options, scan)
     input.root = os.path.dirname(input.path)
+    # From before anything is read, so that no change passes for the original.
+    stamps = {path: files.stamp(path) for path in (input.path, *input.files) if files.is_file(path)}
     for format in all_formats().values():
         if (batches := format.read(input, candidate, options)) is not None:
             input.format = format.name
-            input.stamps |= {path: files.stamp(path) for path in input.files}
-            if not (input.files and format.shard_suffixes) and files.is_file(input.path):
-                input.digests[input.path] = file_digest(input.path)
+            input.stamps |= {path: stamps.get(path) or files.stamp(path) for path in input.files}
+            if not (input.files and format.shard_suffixes) and input.path in stamps:
+                _note_manifest(input, stamps[input.path])
             return batches
     raise unreadable_header(candidate.text, options)

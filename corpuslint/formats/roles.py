@@ -1,42 +1,160 @@
-"""Whether data is for training or held out, by what its file or its split is called."""
+"""Whether data is for training or held out, by what its file, its folder or its split is called."""
 
 import functools
+import os
 import re
+from collections.abc import Collection, Iterable
 from pathlib import PurePath
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Input
 from corpuslint.model.arrays import Array, Mask, map_distinct, mask, present
 
-_HELD_OUT_WORDS = (
-    "dev", "devel", "development", "val", "valid", "validation", "test", "testing", "eval",
-    "evaluation", "heldout",
-)  # fmt: skip
-_ROLE_WORDS = {"train": TRAIN, "training": TRAIN} | dict.fromkeys(_HELD_OUT_WORDS, HELD_OUT)
+DEV, TEST = "dev", "test"
+_WORDS = {
+    TRAIN: ("train", "training", "trainset"),
+    DEV: ("dev", "devel", "development", "devset", "val", "valid", "validation", "valset"),
+    TEST: (
+        "test",
+        "testing",
+        "testset",
+        "tst",
+        "devtest",
+        "eval",
+        "evaluation",
+        "evalset",
+        "heldout",
+        "holdout",
+    ),
+}
+_PURPOSES = {word: purpose for purpose, words in _WORDS.items() for word in words}
 _NEGATED = re.compile(r"(?<![a-z])(no|not|wo|without|minus|excl|except)[^a-z]+[a-z]+")  # train_without_dev
+_IN_TWO_WORDS = re.compile(r"(?<![a-z])(h[eo]ld)[^a-z]out")
+_PARTITION = re.compile(r"(?i)(?:split|subset|set|partition)=(.+)")  # as Spark, Dask and pyarrow name folders
 _ANONYMOUS_NAMES = ("metadata", "manifest", "data")
+_UNASSIGNED, _OTHER = "unassigned", "other"
+_MOST_PARTS, _FOLDERS_DEEP = 50, 3
 
 
 @functools.lru_cache(maxsize=1024)
 def split_name(name: str) -> str | None:
     """The word that gives the role: train_dev is held out, and Common Voice 1's cv-valid-train is not."""
-    words = [word for word in re.findall("[a-z]+", _NEGATED.sub("", name.lower())) if word in _ROLE_WORDS]
-    return (TRAIN if _ROLE_WORDS[words[-1]] == TRAIN else words[-1]) if words else None
+    plain = _NEGATED.sub("", _IN_TWO_WORDS.sub(r"\1out", name.lower()))
+    words = [word for word in re.findall("[a-z]+", plain) if word in _PURPOSES]
+    return (TRAIN if _PURPOSES[words[-1]] == TRAIN else words[-1]) if words else None
+
+
+def purpose_of(name: str) -> str | None:
+    """Training, tuning or testing."""
+    return _PURPOSES.get(split_name(name) or "")
 
 
 def role_of(name: str) -> str | None:
-    return _ROLE_WORDS.get(split_name(name) or "")
+    purpose = purpose_of(name)
+    return purpose and (TRAIN if purpose == TRAIN else HELD_OUT)
 
 
-def role_of_path(path: PurePath) -> str | None:
-    return role_of(path.parent.name if path.name.split(".")[0].lower() in _ANONYMOUS_NAMES else path.name)
+def partition_in(path: str) -> str | None:
+    """The split that a folder such as `split=train` names."""
+    return next((found[1] for name in path.split("/")[::-1] if (found := _PARTITION.fullmatch(name))), None)
+
+
+def name_splits(inputs: Collection[Input]) -> None:
+    """Settles what each input's path says, before it is read. Its `role` is that of a flag, if any."""
+    # A folder that all inputs lie in may be called dev or test for any reason.
+    shared = len(os.path.commonprefix([PurePath(input.path).parts[:-1] for input in inputs]))  # noqa: RUF071
+    for input in inputs:
+        path = PurePath(input.path)
+        input.split = partition_in(input.path) or input.split
+        is_anonymous = path.name.split(".")[0].lower() in _ANONYMOUS_NAMES
+        folders = [path.parent.name] if is_anonymous else path.parts[shared:-1][:-3:-1]
+        names = (input.split or "", path.name, *folders[: 0 if input.split else None])
+        input.named = next(filter(None, map(split_name, names)), None)
+        input.roles_by_split = input.role is None  # until its rows are read
+        input.role = input.role or role_of(input.named or "")
+
+
+def split_folders(routes: Collection[str]) -> tuple[int, dict[str, str]]:
+    """How deep the folders of splits lie in a tree of clips, and the split of each."""
+    for depth in range(_FOLDERS_DEEP):
+        names = {"".join(route.split("/")[:-1][depth : depth + 1]) for route in routes}
+        roles = set(map(role_of, names))
+        is_partitioned = any(map(partition_in, names))
+        # One speaker may well be called Val or Dev, but not all of them, and none is called Test.
+        if (
+            is_partitioned
+            or roles >= {TRAIN, HELD_OUT}
+            or (depth == 0 and None not in roles)
+            or not {TRAIN, TEST}.isdisjoint(map(str.lower, names))
+        ):
+            are_splits = (
+                name for name in names if name and (is_partitioned or TRAIN in roles or role_of(name))
+            )
+            return depth, {name: partition_in(name) or name for name in are_splits}
+    return 0, {}
+
+
+def _part_name(split: str) -> str:
+    """Fit for a file, and for `datasets`, which keeps the name `all` for itself."""
+    name = split_name(split) or re.sub(r"\W+", "_", split.lower())[:40].strip("_")
+    return name if name not in ("", "all") and role_of(name) == role_of(split) else f"{_OTHER}_split"
+
+
+def settle_splits(input: Input, stated: Iterable[str | None]) -> None:
+    """Once its rows are read. `stated` are the values of their `split`."""
+    values = set(stated)
+    parts = sorted(set(map(_part_name, filter(None, values))), key=lambda part: (not role_of(part), part))
+    parts = parts if len(parts) <= _MOST_PARTS else [*parts[:_MOST_PARTS], _OTHER]
+    roles, has_blanks = set(map(role_of, parts)), None in values and bool(parts)
+    if input.role == HELD_OUT:  # a test.csv that was cut from a training split still says train
+        input.roles_by_split &= roles >= {TRAIN, HELD_OUT}
+    elif input.role == TRAIN:
+        input.roles_by_split &= (TRAIN in roles or has_blanks) and roles != {TRAIN}
+    else:
+        input.roles_by_split &= bool(roles - {None}) or len(parts) + has_blanks > 1
+    if input.roles_by_split:
+        input.role = None
+        input.blank_split = (_UNASSIGNED if TRAIN in roles else TRAIN) if has_blanks else None
+    input.splits = sorted({*parts, *filter(None, [input.blank_split])})
+
+
+def settle_roles(inputs: Collection[Input]) -> None:
+    """Beside held-out rows, an input that says nothing of itself is for training."""
+    if any(HELD_OUT in roles_in(input) for input in inputs):
+        for input in inputs:
+            input.role = input.role or (None if input.splits else TRAIN)
+
+
+def roles_in(input: Input) -> set[str | None]:
+    return set(map(role_of, input.splits)) if input.roles_by_split else {input.role}
+
+
+def parts_of(input: Input, splits: Array) -> Array:
+    """For each row, the name under which a copy keeps its split apart."""
+    if not input.roles_by_split:
+        return pa.repeat(_own_part(input), len(splits))
+
+    def part_of(split: str) -> str:
+        return part if (part := _part_name(split)) in input.splits else _OTHER
+
+    return pc.fill_null(map_distinct(splits, part_of).cast(pa.string()), input.blank_split or _UNASSIGNED)
+
+
+def _own_part(input: Input) -> str:
+    if input.role is None:
+        return input.splits[0] if input.splits else TRAIN
+    names = filter(None, (input.named, *input.splits))
+    return next(
+        (name for name in names if role_of(name) == input.role), TEST if input.role == HELD_OUT else TRAIN
+    )
 
 
 def with_role(input: Input, splits: Array, role: str | None) -> Mask:
     """Which of an input's rows have this role, given their `split` column."""
     if not input.roles_by_split:
         return np.full(len(splits), input.role == role)
-    roles = map_distinct(splits, role_of)
+    roles = map_distinct(parts_of(input, splits), role_of)
     return mask(pc.equal(roles, role)) if role else ~present(roles)

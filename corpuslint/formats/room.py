@@ -4,22 +4,20 @@ import os
 import shutil
 from pathlib import Path
 
-from corpuslint.errors import RunError, UsageError
+from corpuslint.errors import NoRoomError, UsageError
 
 _SPARE_BYTES = 16 << 20
 
 
-def require_room(
-    needed: float, place: Path, what: str = "The clean copy", way_out: str = "pass --no-clean"
-) -> None:
+def require_room(needed: float, place: Path, what: str = "The clean copy", advice: str = "") -> None:
     """`place` need not exist yet."""
     folder = next(each for each in (place, *place.parents) if each.is_dir())
     free = shutil.disk_usage(folder).free
     if needed and needed + _SPARE_BYTES > free:
         shown = str(folder).partition("/.corpuslint-staging")[0]
-        raise RunError(
+        raise NoRoomError(
             f"{what} needs {needed / 1e6:,.0f} MB, and the disk of {shown} has {free / 1e6:,.0f} MB free."
-            f" Make room, {way_out}{', ' * bool(way_out)}or choose another --output."
+            + advice
         )
 
 

@@ -1,7 +1,8 @@
-"""The trainers of --to ignore a `split` column, so such a copy also gets a file for each split."""
+"""Trainers ignore a `split` column, so a copy with several splits also gets a copy of each."""
 
 import os
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import pyarrow as pa
@@ -9,26 +10,32 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Format
 from corpuslint.formats.reading import TRAIN
-from corpuslint.formats.roles import split_name
-from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import map_distinct
+from corpuslint.formats.roles import parts_of
+from corpuslint.formats.writing import Destination, Writer, Written, close_all
+
+SPLITS_ENDING = ".splits"
 
 
 class SplitWriter(Writer):
     def __init__(self, format: Format, destination: Destination) -> None:
         super().__init__(destination)
         self._whole, self._parts = format.writer(destination), {}
-        self._folder = self.input.name + ".splits"
-        folder = os.path.basename(self._folder)
+        self._folder = self.input.name + SPLITS_ENDING
+        folder, name = os.path.basename(self._folder), destination.staged.name
+        own_suffix = PurePath(name.removesuffix(".gz")).suffix + ".gz" * name.endswith(".gz")
         for split in self.input.splits:
-            file = split + (format.suffix or "")
-            part = replace(self.input, name=f"{self._folder}/{file}", roles_by_split=False)
+            file = split + (own_suffix if format.name == self.input.format else format.suffix or "")
+            # The shards of a table keep their names, so each split's need a folder.
+            file = f"{split}/{name}" if len(self.input.files) > 1 and format.shard_suffixes else file
+            part = replace(self.input, name=f"{self._folder}/{file}", folder="")
             staged = destination.staged.with_name(folder) / file
-            final = os.path.join(destination.final_folder, folder)
-            self._parts[split] = format.writer(Destination(part, staged, final, destination.options))
+            final = os.path.dirname(os.path.join(destination.final_folder, folder, file))
+            self._parts[split] = format.writer(
+                destination._replace(input=part, staged=staged, final_folder=final)
+            )
 
     def render(self, rows: pa.Table) -> tuple[Any, dict[str, Any]]:
-        splits = map_distinct(rows["split"], split_name)
+        splits = parts_of(self.input, rows["split"])
         parts = {split: rows.filter(pc.equal(splits, split)) for split in self._parts}
         rendered = {split: self._parts[split].render(part) for split, part in parts.items() if len(part)}
         return self._whole.render(rows), rendered
@@ -39,9 +46,10 @@ class SplitWriter(Writer):
             self._parts[split].append(part)
 
     def close(self) -> Written:
-        whole = self._whole.close()
-        usable = {split: writer.input.name for split, writer in self._parts.items() if writer.close().usable}
+        whole, *copies = close_all([self._whole, *self._parts.values()])
+        parts = {split: copy for split, copy in zip(self._parts, copies, strict=True) if copy.usable}
         note = f"each split also has a copy of its own, in clean/{self._folder}."
-        return whole._replace(
-            notes=(*whole.notes, *[note] * bool(usable)), for_training=usable.get(TRAIN, self._folder + "/")
-        )
+        whole = whole._replace(notes=(*whole.notes, *[note] * bool(parts)))
+        if TRAIN not in parts:
+            return whole
+        return whole._replace(for_training=parts[TRAIN].name, has_splits_apart=True)

@@ -19,7 +19,6 @@ from corpuslint.formats.delimited import Delimited, changed_cells
 from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, Oddities, find_name, missing_column, plain_name
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
-from corpuslint.formats.textfile import file_digest
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import integers
 from corpuslint.model.rows import batch_rows
@@ -95,6 +94,7 @@ def _layout(sheet: Sheet, options: Reading) -> Layout | None:
 
 class Workbook(Delimited):
     name = "xlsx"
+    rereads_input = True
     order = 93  # before any format that reads the file as lines
     read_by_pandas = False
 
@@ -183,8 +183,6 @@ class _Writer(Writer):
         from openpyxl.cell import WriteOnlyCell
 
         input = self.input
-        if not files.is_file(input.path) or file_digest(input.path) != input.digests[input.path]:
-            return Written(False, ("it has changed or gone, so no copy is written.",))
         name = input.dialect.get("sheet", "Sheet1")
         source = next((sheet for each, sheet in _sheets(input) if each == name), [])
         workbook = openpyxl.Workbook(write_only=True)

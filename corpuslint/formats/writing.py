@@ -2,6 +2,7 @@
 
 import gzip
 import os
+from collections.abc import Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.paths import relative_to, route_in
+from corpuslint.formats.placing import place_files
 from corpuslint.formats.reading import Input
 from corpuslint.model.arrays import Array, Mask, flat, holds_any, mask, utf8_bytes
 from corpuslint.settings.options import Options
@@ -49,6 +51,10 @@ class Destination(NamedTuple):
         route = route_in(self.input.folder or os.path.dirname(self.input.path), path)
         return self.top.joinpath(*([files.name_of(path)] if route is None else route))
 
+    def place(self, sources: Mapping[str, str], further_bytes: float = 0) -> None:
+        """Puts files into the copy as they are. `sources` is by target."""
+        place_files(sources, self.staged, self.options.outcome.link, further_bytes)
+
     def name_of(self, staged: Path) -> str:
         """A place under `top`, as `Written` names it."""
         return os.path.normpath(os.path.join(self.top_name, staged.relative_to(self.top)))
@@ -58,7 +64,9 @@ class Written(NamedTuple):
     usable: bool = True
     notes: tuple[str, ...] = ()
     name: str = ""  # of the copy, if it is not the one that was planned
-    for_training: str = ""  # the name of a part of it, if the whole also has held-out rows
+    for_training: str = ""  # what its loader is given, if not that name
+    has_splits_apart: bool = False  # so that loader gives only training rows as such
+    loads: bool = True  # unless a note says why its loader would fail, or give other rows or texts
 
 
 class NeedsTheClient(Exception):

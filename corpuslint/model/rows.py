@@ -53,6 +53,7 @@ class Origin(NamedTuple):
 
 class Stored(NamedTuple):
     file_size: Annotated[int, "The bytes of the audio's file, or of its part of an archive."]
+    file_stamp: Annotated[Hash, "Of that file's size and time when it was measured, unless it is a shard."]
 
 
 class Lengths(NamedTuple):

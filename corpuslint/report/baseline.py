@@ -11,7 +11,8 @@ from corpuslint.model.decisions import DROP
 from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.settings.options import Options
 from corpuslint.stages.outputs.summary import exit_status
-from corpuslint.store.reports import SUMMARY, read_summary, write_summary
+from corpuslint.store.names import SUMMARY
+from corpuslint.store.reports import read_summary, write_summary
 
 _EXAMPLES = 20
 _EXAMPLE_COLUMNS = ["rule", "severity", "file", "line", "id", "message"]

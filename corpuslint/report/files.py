@@ -16,8 +16,8 @@ from corpuslint.model.decisions import DROPPED_BY_REVIEW
 from corpuslint.model.findings import ERROR
 from corpuslint.rules import BUILT_IN
 from corpuslint.store import version1
-from corpuslint.store.evidence import EVIDENCE, MARKS_FILE
-from corpuslint.store.reports import FINDINGS_FILE, UTTERANCES_FILE
+from corpuslint.store.evidence import MARKS_FILE
+from corpuslint.store.names import EVIDENCE, FINDINGS_FILE, UTTERANCES_FILE
 
 
 class ReportFiles:

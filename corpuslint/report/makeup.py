@@ -21,7 +21,8 @@ from corpuslint.model.keys import keys
 from corpuslint.model.rows import batch_rows
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.vocabulary import Vocabulary
-from corpuslint.store.evidence import EVIDENCE, Evidence
+from corpuslint.store.evidence import Evidence
+from corpuslint.store.names import EVIDENCE
 from corpuslint.store.schemas import UTTERANCES
 
 _READ = pa.schema(

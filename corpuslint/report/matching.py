@@ -16,7 +16,8 @@ from corpuslint.model.arrays import Keys, Positions, by_name, conform, integers,
 from corpuslint.model.row_keys import ROW_KEY_COLUMNS, row_keys
 from corpuslint.model.rows import READ_COLUMNS
 from corpuslint.report.files import ReportFiles
-from corpuslint.store.evidence import EVIDENCE, Evidence
+from corpuslint.store.evidence import Evidence
+from corpuslint.store.names import EVIDENCE
 from corpuslint.store.reports import read_summary
 
 

@@ -30,7 +30,8 @@ from corpuslint.review.sheet import MAX_CELL, Cells, Sheet, one_line, read_sheet
 from corpuslint.review.subjects import Subjects
 from corpuslint.rules import all_rules
 from corpuslint.settings.config import resolve_options
-from corpuslint.store.evidence import EVIDENCE, Evidence
+from corpuslint.store.evidence import Evidence
+from corpuslint.store.names import EVIDENCE
 from corpuslint.store.places import is_inside
 from corpuslint.store.reports import read_summary, summary_stamp
 

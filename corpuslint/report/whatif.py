@@ -8,27 +8,28 @@ from pathlib import Path
 from typing import Any
 
 from corpuslint.engine.rule import FAMILIES
-from corpuslint.errors import UsageError, machine_errors
+from corpuslint.errors import NoRoomError, UsageError, machine_errors
 from corpuslint.execute.children import Children
 from corpuslint.execute.resources import default_workers
 from corpuslint.execute.runners import LocalRunner
-from corpuslint.formats.textfile import file_digest
-from corpuslint.formats.writing import close_all
+from corpuslint.formats.writing import Written
 from corpuslint.model.arrays import Mask
 from corpuslint.model.vault import using_vault, vault_of
 from corpuslint.report.finishing import finisher
 from corpuslint.rules import all_rules
 from corpuslint.settings.options import Options, Reading
-from corpuslint.sources import files
+from corpuslint.stages.clean import Copies, render_clean
 from corpuslint.stages.measure import NOTHING_OPENED
-from corpuslint.stages.pipeline import judge_and_publish
+from corpuslint.stages.pipeline import judge_and_write, publish
+from corpuslint.stages.protect import protect
 from corpuslint.stages.repair import repaired
 from corpuslint.stages.review import Decisions, review
 from corpuslint.stages.setup import Setup
+from corpuslint.stages.unchanged import Watcher
 from corpuslint.stages.workspace import Workspace
-from corpuslint.stages.write import clean_writer, render_clean
-from corpuslint.store.evidence import ALPHABET_COPY, EVIDENCE, Evidence, Extent
+from corpuslint.store.evidence import ALPHABET_COPY, Evidence, Extent
 from corpuslint.store.ledger import files_under
+from corpuslint.store.names import CLEAN, EVIDENCE
 from corpuslint.store.publish import OutputDir
 
 
@@ -64,18 +65,18 @@ def rejudge(folder: Path, output: str, changes: dict[str, Any], rules: Iterable[
 def apply_decisions(folder: Path, decisions: str, rules: Iterable[Any]) -> None:
     """In place, so the result must be what a check would give."""
     original = Evidence.load(folder / EVIDENCE)
-    with machine_errors(str(folder)), using_vault(vault_of(folder)):
-        _require_unchanged(original)
     if absent := _absent_rules(original, all_rules(rules)):
         raise UsageError(
             f"The run had the custom rule {absent[0]}, which is not at hand here. Run the check again: it"
             " applies the decisions."
         )
     changes = {"decisions": decisions, "no_html": original.settings["options"]["no_html"]}
-    _judge_into(str(folder), original, changes, rules)
+    _judge_into(str(folder), original, changes, rules, is_in_place=True)
 
 
-def _judge_into(output: str, original: Evidence, changes: dict[str, Any], rules: Iterable[Any]) -> None:
+def _judge_into(
+    output: str, original: Evidence, changes: dict[str, Any], rules: Iterable[Any], is_in_place: bool = False
+) -> None:
     setup = _setup(original, changes | {"output": output}, rules)
     decided_in = setup.options.reviewing.decisions if changes.get("decisions") else None
     decisions = Decisions.read(decided_in, setup.options.reading.encoding) if decided_in else None
@@ -85,23 +86,38 @@ def _judge_into(output: str, original: Evidence, changes: dict[str, Any], rules:
         contextlib.closing(Children()) as children,
         OutputDir(output).opened() as target,
     ):
-        finish, inputs = finisher(setup.options, children), original.inputs
-        target.protect(
-            [*(each.path for each in inputs), *filter(None, [decided_in])], (each.name for each in inputs)
-        )
+        finish = finisher(setup.options, children)
+        protect(target, original, filter(None, [decided_in]))
         evidence = original.copied_to(target.staged / EVIDENCE)
         evidence.inputs[0].notes += _caveats(original, setup)
+        workspace = _workspace(evidence, setup, target.scratch, children)
+        watcher = _watcher(setup, children)
+        needed = {
+            number
+            for number, context in enumerate(workspace.contexts)
+            if is_in_place or (context.copy_opens_input and not setup.options.outcome.no_clean)
+        }
+        stale = watcher.changes(workspace, needed)
+        if is_in_place:
+            _refuse(stale)
         if decisions:
             review(evidence, decisions, {*setup.rule_names, *original.settings["rules"]})
-        judge_and_publish(_workspace(evidence, setup, target.scratch), setup, target, NOTHING_OPENED, finish)
+        not_copied = {number: f"{change}, so there is no clean copy." for number, change in stale.items()}
+        with watcher.watching(workspace, needed - stale.keys()):
+            no_room = judge_and_write(workspace, setup, target, NOTHING_OPENED, finish, not_copied)
+        publish(target, setup.options, no_room)
 
 
 def _absent_rules(original: Evidence, known: Container[str]) -> list[str]:
     return [name for name in original.settings["rules"] if name not in known]
 
 
-def _workspace(evidence: Evidence, setup: Setup, scratch: Path) -> Workspace:
-    return Workspace(evidence, setup.contexts(evidence), scratch, LocalRunner(Children(), default_workers()))
+def _workspace(evidence: Evidence, setup: Setup, scratch: Path, children: Children) -> Workspace:
+    return Workspace(evidence, setup.contexts(evidence), scratch, LocalRunner(children, default_workers()))
+
+
+def _watcher(setup: Setup, children: Children) -> Watcher:
+    return Watcher(children, setup.options.running.timeout, of_all_clips=False)
 
 
 def _caveats(original: Evidence, setup: Setup) -> Iterator[str]:
@@ -113,54 +129,44 @@ def _caveats(original: Evidence, setup: Setup) -> Iterator[str]:
         yield "No audio was converted: that needs a new check with --fix."
 
 
-def _require_unchanged(evidence: Evidence) -> None:
-    files.forget()
-    for input in evidence.inputs:
-        for path, known in (input.digests | input.stamps).items():
-            if (
-                not files.is_file(path)
-                or (file_digest if isinstance(known, str) else files.stamp)(path) != known
-            ):
-                state = "has changed" if files.exists(path) else "has gone"
-                raise UsageError(f"{path} {state} since this report was made. Run the check again.")
+def _refuse(changes: dict[int, str]) -> None:
+    for change in changes.values():
+        raise UsageError(f"{change} since this report was made. Run the check again.")
 
 
 def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -> list[Path]:
     evidence = Evidence.load(folder / EVIDENCE)
-    with machine_errors(output), using_vault(vault_of(folder)):
-        _require_unchanged(evidence)
-    setup = _setup(evidence, {}, rules)
-    final = Path(os.path.realpath(output))
+    setup = _setup(evidence, {"no_clean": False}, rules)
+    final, inputs = Path(os.path.realpath(output)), range(len(evidence.inputs))
     for input in evidence.inputs:
         if os.path.lexists(final / input.name):
             raise UsageError(
                 f"{os.path.join(output, input.name)} exists already. Remove it, or choose another output."
             )
-    with machine_errors(output), using_vault(vault_of(folder)):
+    with machine_errors(output), using_vault(vault_of(folder)), contextlib.closing(Children()) as children:
         final.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=final, prefix=".staging-", ignore_cleanup_errors=True) as staged:
-            workspace = _workspace(evidence, setup, Path(staged))
-            written = [Path(output, name) for name in _write_copies(workspace, chosen, Path(staged), final)]
-            for name in files_under(Path(staged)):
+        with tempfile.TemporaryDirectory(
+            dir=final, prefix=".staging-", ignore_cleanup_errors=True
+        ) as scratch:
+            staged, watcher = Path(scratch, CLEAN), _watcher(setup, children)
+            workspace = _workspace(evidence, setup, Path(scratch), children)
+            _refuse(watcher.changes(workspace, inputs))
+            with watcher.watching(workspace, inputs):
+                copies = _write_copies(workspace, chosen, Copies(workspace.contexts, staged, final, {}))
+            for name in files_under(staged):
                 if not os.path.lexists(final / name):
-                    os.renames(Path(staged, name), final / name)
-    return written
+                    os.renames(staged / name, final / name)
+    return [Path(output, copy.name) for copy in copies if copy.usable]
 
 
-def _write_copies(workspace: Workspace, chosen: Mask, staged: Path, final: Path) -> list[str]:
-    """Returns the names of those that are usable."""
-    writers = [clean_writer(context, staged, final) for context in workspace.contexts]
-
+def _write_copies(workspace: Workspace, chosen: Mask, copies: Copies) -> list[Written]:
     def render(workspace: Workspace, extent: Extent) -> tuple[int, Any]:
         batch = repaired(workspace, extent).batch
-        return extent.input, render_clean(
-            writers[extent.input], batch, chosen[extent.span] & batch.has("cells")
-        )
+        rows = chosen[extent.span] & batch.has("cells")
+        return extent.input, render_clean(copies.writers[extent.input], batch, rows)
 
-    def merge(part: tuple[int, Any]) -> None:
-        input, rendered = part
-        if rendered is not None:
-            writers[input].append(rendered)
-
-    workspace.each_batch(render, merge)
-    return [copy.name for copy in close_all(writers) if copy.usable]
+    workspace.each_batch(render, lambda part: copies.append(*part))
+    written = copies.close()
+    if copies.no_room:
+        raise NoRoomError(copies.no_room)
+    return written

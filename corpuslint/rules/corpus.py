@@ -20,6 +20,7 @@ from corpuslint.engine.corpus import (
 )
 from corpuslint.engine.rule import Family, rule
 from corpuslint.formats.reading import HELD_OUT, TRAIN
+from corpuslint.formats.roles import roles_in
 from corpuslint.model.arrays import Mask, Positions, mask
 from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.model.keys import count_distinct, mix
@@ -32,13 +33,12 @@ _NOTICED_SECONDS = 0.01
 
 
 def _sides(corpus: Corpus, rule_name: str) -> tuple[Mask, Mask]:
-    train, held_out, unknown = (corpus.with_role(role) for role in (TRAIN, HELD_OUT, None))
-    by_split = np.array([context.input.roles_by_split for context in corpus.contexts], bool)[corpus.input]
-    for reason, rows in (
-        ("its input has no role; name one with --train or --held-out", unknown & ~by_split),
-        ("its split is neither for training nor held out", unknown & by_split),
-    ):
-        corpus.unchecked.append((rule_name, reason, int(rows.sum())))
+    """What is not held out may be trained on, unless its input has a training split beside it."""
+    held_out = corpus.with_role(HELD_OUT)
+    names_one = np.array([TRAIN in roles_in(context.input) for context in corpus.contexts], bool)
+    apart = corpus.with_role(None) & names_one[corpus.input]
+    train = ~held_out & ~apart
+    corpus.unchecked.append((rule_name, "its split is neither for training nor held out", int(apart.sum())))
     if not held_out.any():
         corpus.unchecked.append(
             (rule_name, "no input is held out; name one with --held-out", int(train.sum()))
@@ -73,6 +73,13 @@ def _overlapping(corpus: Corpus, train: Mask, held_out: Mask) -> Positions:
     return found
 
 
+def _same_audio(corpus: Corpus, rows: Mask, others: Mask) -> Positions:
+    found = _overlapping(corpus, rows, others)
+    for name in ("source_hash", "hash"):
+        found = np.where(found >= 0, found, partners(corpus[name], rows, corpus[name], others))
+    return found
+
+
 def _with_delays(corpus: Corpus, found: Matches, advice: str) -> Iterator[Matches]:
     """Ends each message, with where the sound lies if the two rows differ in that."""
     assert corpus.copies
@@ -100,24 +107,26 @@ def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
     The score is then a test of memory. Rows match by their decoded samples or by their place in
     one file, so a FLAC copy, a speed-perturbed variant and an absent file all count. At --depth listen,
     so does an altered copy, as near-duplicate-audio finds them. The training row is dropped, never the
-    held-out one.
+    held-out one. Audio that a dev set shares with a test set gives a warning, since tuning then flatters
+    the test score.
 
     Train on the clean copy, and mend the split.
     """
     train, held_out = _sides(corpus, "leaked-audio")
     if train.any() and held_out.any():
-        others = _overlapping(corpus, train, held_out)
-        for name in ("source_hash", "hash"):
-            others = np.where(others >= 0, others, partners(corpus[name], train, corpus[name], held_out))
-        yield matches(others, "Its audio is also held out, at {other}. Train on the clean copy.")
-        if corpus.copies:
-            source = corpus["source_hash"]
-            originals = corpus.copies.partners(source, train & (others < 0), held_out)
-            yield from _with_delays(
-                corpus,
-                matches(originals, "Its audio is an altered copy of what is held out at {other}"),
-                "Train on the clean copy.",
-            )
+        yield from _leaks(corpus, train, held_out, "held out", "Train on the clean copy.")
+    for tuning, testing in corpus.held_out_pairs():
+        found = _leaks(corpus, tuning, testing, "in another held-out set", "Keep it in only one of the two.")
+        yield from (each._replace(only_warns=True) for each in found)
+
+
+def _leaks(corpus: Corpus, rows: Mask, others: Mask, where: str, advice: str) -> Iterator[Matches]:
+    found = _same_audio(corpus, rows, others)
+    yield matches(found, f"Its audio is also {where}, at {{other}}. {advice}")
+    if corpus.copies:
+        originals = corpus.copies.partners(corpus["source_hash"], rows & (found < 0), others)
+        message = f"Its audio is an altered copy of what is {where} at {{other}}"
+        yield from _with_delays(corpus, matches(originals, message), advice)
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,))
@@ -153,13 +162,17 @@ def _speakers(batch: Batch) -> needs.Lacks:
 def leaked_speaker(corpus: Corpus) -> Iterator[Matches]:
     """A training row has the speaker of a held-out row.
 
-    The score then says little about voices that the model has not heard.
+    The score then says little about voices that the model has not heard. A speaker whom a dev set shares
+    with a test set is reported too, and those rows are never dropped.
 
     Split by speaker, or pass --drop leaked-speaker.
     """
     train, held_out = _sides(corpus, "leaked-speaker")
     key = corpus["speaker_key"]
     yield matches(partners(key, train, key, held_out), "Its speaker is also held out, at {other}.")
+    for tuning, testing in corpus.held_out_pairs():
+        message = "Its speaker is also in another held-out set, at {other}."
+        yield matches(partners(key, tuning, key, testing), message)._replace(only_warns=True)
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,))

@@ -81,19 +81,23 @@ def manifest_dialect(batch: Batch) -> Iterator[Hits]:
 
 @rule(MANIFEST, ERROR, corpus_scope=True)
 def duplicate_id(corpus: Corpus) -> Iterator[Matches]:
-    """An explicit id occurs twice in one input.
+    """An explicit id occurs twice in one input, whose format or trainer looks rows up by it.
 
-    Loaders that index by id keep one of the rows and lose the other, or refuse the file. The first
-    one stays.
+    Such loaders keep one of the rows and lose the other, or refuse the file. The first one stays.
+    Elsewhere an id may name a sentence that several people read, as in FLEURS. It then gets a warning
+    only if its rows have different texts.
 
     Give each row its own id.
     """
-    key = corpus["id_key"]
-    yield repeats(
-        mix(key, corpus.input.astype(np.int64)),
-        (key != 0) & corpus.standing,
-        "Its id is already used at {other}. Give it its own.",
+    key, among = (
+        mix(corpus["id_key"], corpus.input.astype(np.int64)),
+        (corpus["id_key"] != 0) & corpus.standing,
     )
+    must_be_unique = np.array([context.needs_unique_ids for context in corpus.contexts])[corpus.input]
+    yield repeats(key, among & must_be_unique, "Its id is already used at {other}. Give it its own.")
+    found = repeats(key, among & ~must_be_unique, "Its id is already used, for another text, at {other}.")
+    texts = corpus["text_key"]
+    yield found.narrowed(texts[found.rows] != texts[found.others])._replace(severity=WARNING)
 
 
 @rule(MANIFEST, WARNING, needs=(needs.header,))

@@ -11,7 +11,7 @@ from corpuslint.settings.options import Options
 from corpuslint.text.documents import read_toml
 
 # Corpora are downloaded from strangers, and may bring a config file with them.
-_NEVER_FROM_A_FILE = ("run_commands", "allow_remote", "scheduler", "asr")
+_NEVER_FROM_A_FILE = ("run_commands", "allow_remote", "scheduler", "asr", "link")
 _PLACES = {"output", "cache-dir", "cache_dir", "decisions", "baseline"}
 
 

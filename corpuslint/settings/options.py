@@ -199,6 +199,9 @@ class Outcome(Section, frozen=True):
     output_paths: Annotated[
         Literal["keep", "relative", "absolute"], Flag("The style of audio paths in the clean copies.")
     ] = "keep"
+    link: Annotated[
+        bool, Flag("Link untouched clips and shards into the copies. Writing to one changes the input.")
+    ] = False
     no_clean: Annotated[bool, Flag("Write no clean copies.")] = False
     no_html: Annotated[bool, Flag("Skip report.html.")] = False
     fail_on: Annotated[Literal["error", "warning", "never"], Flag("What gives exit status 1.")] = "error"

@@ -4,7 +4,6 @@ A failed request raises OSError, and never passes for an absent file. `os.path.j
 `basename` work on URLs too; `normpath`, `realpath` and pathlib do not.
 """
 
-import contextlib
 import functools
 import io
 import os
@@ -186,26 +185,13 @@ def local_copy(path: str) -> str:
         return path
     descriptor, copy = tempfile.mkstemp(dir=_downloads().name)
     os.close(descriptor)
-    _copy(path, copy)
+    copy_file(path, copy)
     return copy
 
 
-def _copy(source: str, target: str | os.PathLike[str]) -> None:
+def copy_file(source: str, target: str | os.PathLike[str]) -> None:
+    if not is_url(source):
+        shutil.copyfile(source, target)
+        return
     with open_file(source) as file, open(target, "wb") as copy:
         shutil.copyfileobj(file, copy, _READ_AHEAD_BYTES)
-
-
-def can_link(source: str, folder: str | os.PathLike[str]) -> bool:
-    """Whether `link_or_copy` is likely to need no room. The folder must exist."""
-    return not is_url(source) and os.stat(source).st_dev == os.stat(folder).st_dev
-
-
-def link_or_copy(source: str, target: str | os.PathLike[str]) -> None:
-    """Makes the target's folder. The target may be the input's own bytes, so never write to it."""
-    os.makedirs(os.path.dirname(target), exist_ok=True)
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(target)
-    if not is_url(source):
-        with contextlib.suppress(OSError):
-            return os.link(os.path.realpath(source), target)
-    return _copy(source, target)

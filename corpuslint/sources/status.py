@@ -3,7 +3,6 @@
 import itertools
 import os
 import stat
-import time
 import unicodedata
 
 from corpuslint.model.facts import Fault, Status
@@ -83,7 +82,7 @@ def _of_object(url: str) -> Status:
         return Status(fault=Fault.MISSING.value, detail="no such file")
     if entry.is_folder:
         return Status(fault=Fault.UNREADABLE.value, detail="it is a directory, not a file")
-    return Status(entry.size, entry.version or time.time_ns())  # nothing is cached without a version
+    return Status(entry.size, entry.version)
 
 
 _of_objects = Ahead(_of_object, slow=0, most=64)

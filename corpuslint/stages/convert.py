@@ -25,7 +25,6 @@ from corpuslint.model.arrays import (
     by_name,
     conform,
     is_blank,
-    mask,
     nulls,
     only,
     present,
@@ -35,7 +34,7 @@ from corpuslint.model.arrays import (
 )
 from corpuslint.model.columns import columns_of
 from corpuslint.model.facts import Converted
-from corpuslint.model.locations import AUDIO_JOB, Decoding, Location
+from corpuslint.model.locations import AUDIO_JOB
 from corpuslint.model.surveys import CONVERTING
 from corpuslint.sources import files
 from corpuslint.stages.measure import audio_survey
@@ -53,7 +52,9 @@ def convert(workspace: Workspace, measurer: Measurer, folder: Path) -> None:
     workspace.each_batch(partial(_plan_batch, folder=folder), sizes.update)
     if not sizes:
         return
-    require_room(sum(sizes.values()), folder.parent, "The converted audio", way_out="")
+    require_room(
+        sum(sizes.values()), folder.parent, "The converted audio", " Make room, or choose another --output."
+    )
     evidence, outcomes = workspace.evidence, workspace.spool("outcomes", schema_of(columns_of(Converted)))
     to_convert, to_measure = (workspace.spool(name, REQUESTS) for name in ("to-convert", "to-measure"))
 
@@ -89,7 +90,10 @@ def _plan_batch(workspace: Workspace, extent: Extent, folder: Path) -> dict[int,
     requests = conform(REQUESTS, len(batch), columns)
 
     rows = np.flatnonzero(plan.rows)
-    pairs = zip(requests.take(rows).to_pylist(), batch["audio_hash"].take(rows).to_pylist(), strict=True)
+    # The spans of a recording share its converted file, and each has only the hash of its own samples.
+    is_shared = ~plan.clips & (batch.has("start") | batch.has("end")) & batch.has("audio")
+    hashes = only(~is_shared, batch["audio_hash"]).take(rows)
+    pairs = zip(requests.take(rows).to_pylist(), hashes.to_pylist(), strict=True)
     targets = [_target(folder, request, audio_hash) for request, audio_hash in pairs]
     of_recording = np.where(
         batch.has("recording_duration"), batch.number("recording_duration"), batch.number("end")
@@ -101,8 +105,7 @@ def _plan_batch(workspace: Workspace, extent: Extent, folder: Path) -> dict[int,
     is_new[rows] = [
         not _is_whole(target, size) for target, size in zip(targets, sample_bytes[rows], strict=True)
     ]
-    # The first release lost the speech of these, in files of the same name and size.
-    is_new |= plan.rows & (mask(batch["channels_cancel"]) | (batch.number("peak") > 2))
+    is_new |= plan.rows & is_shared & batch.options.running.no_cache
 
     paths = replace_at(nulls(len(batch), pa.string()), rows, targets)
     requests = conform(REQUESTS, len(batch), by_name(requests) | {"wav_path": paths})
@@ -119,26 +122,12 @@ def _plan_batch(workspace: Workspace, extent: Extent, folder: Path) -> dict[int,
 
 
 def _target(folder: Path, request: dict[str, Any], audio_hash: int | None) -> str:
-    # The keys and their order are those of the first release, so that what it made of plain files is reused.
-    access = [request[name] for name in (*Location._fields[1:], *Decoding._fields[:5])]
-    settings = {
-        "path": request["path"],
-        "opener": access if any(access) else None,
-        **{name: request[name] for name in (*SPAN, "channel", "effects")},
-        "target": None,
-        "sample_rate": request["wav_rate"],
-        "first_channel": request["first_channel"],
-    } | {name: request[name] for name in Decoding._fields[5:] if request[name]}
-    digest = xxhash.xxh3_64_hexdigest(json.dumps([settings, _version(request, audio_hash)]).encode())
+    """The name changes when the source does. A file's size and time miss some changes."""
+    stamp = request["path"] and files.stamp(request["path"])
+    stated = {name: value for name, value in request.items() if value is not None}
+    digest = xxhash.xxh3_64_hexdigest(json.dumps([stated, stamp, audio_hash], sort_keys=True).encode())
     stem = re.sub(r"[^\w.-]", "_", Path(files.name_of(request["path"] or "command")).stem)[:48]
     return f"{folder}/{digest[:2]}/{stem}-{digest}.wav"
-
-
-def _version(request: dict[str, Any], audio_hash: int | None) -> object:
-    """What changes when the source does. A command's output has no size or time, only its samples."""
-    if request["path"] is None:
-        return audio_hash
-    return files.stamp(request["path"])
 
 
 def _is_whole(path: str, sample_bytes: float) -> bool:

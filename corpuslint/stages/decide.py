@@ -23,7 +23,7 @@ from corpuslint.stages.repair import stored_repair
 from corpuslint.stages.unapplied import refused_keeps, unapplied_drafts, unapplied_in
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import Extent
-from corpuslint.store.schemas import FINDINGS, PRIVATE
+from corpuslint.store.schemas import DRAFTS, FINDINGS, PRIVATE
 
 
 class Decided(NamedTuple):
@@ -127,9 +127,14 @@ def _clash_drafts(workspace: Workspace, batch: Batch, extent: Extent, clashes: _
         "{file}:{line}", file=pc.coalesce(clashes.files, files.take(clashes.inputs)), line=clashes.lines
     )
     message = fill(found.message, other=place, **found.values or {})
-    return drafted(
-        batch, clashes.rule, Hits(found.rows - extent.first_row, message, place, partners=found.others)
+    drafts = drafted(
+        batch,
+        clashes.rule,
+        Hits(found.rows - extent.first_row, message, place, severity=found.severity, partners=found.others),
     )
+    if found.only_warns:
+        return conform(DRAFTS, len(drafts), by_name(drafts) | {"severity": WARNING, "acceptable": True})
+    return drafts
 
 
 def _rule_lists(drafts: pa.Table, length: int) -> pa.ListArray:

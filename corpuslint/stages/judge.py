@@ -159,12 +159,14 @@ def _run_corpus_rules(judgement: Judgement) -> None:
         runs = np.array([context.policy.runs(name) for context in corpus.contexts])
         if not rule.corpus_scope or not runs.any():
             continue
-        severities = pa.array([context.policy.severity(name) for context in corpus.contexts])
         for found in hits_of(rule, corpus):
+            severities = pa.array([each.policy.severity(name, found.severity) for each in corpus.contexts])
             counted = runs[corpus.input[found.rows]]
             rows, others = (each[counted].astype(np.int32) for each in (found.rows, found.others))
             judgement.matches.append((name, found.narrowed(counted)._replace(rows=rows, others=others)))
             corpus.found.setdefault(name, np.zeros_like(corpus.standing))[rows] = True
+            if found.only_warns:
+                continue
             rows = rows[~judgement.accepting[name][rows]] if name in judgement.accepting else rows
             drafts = {
                 "position": rows,

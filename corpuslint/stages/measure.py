@@ -63,8 +63,9 @@ def measure(
 def _store(evidence: Evidence, number: int, answers: dict[str, Array]) -> None:
     _settle_times(evidence, LENGTH_IN_SECONDS, number, answers)
     rows = evidence.rows.read(number, ["byte_count", "member"])
-    size = pc.coalesce(rows["byte_count"], only(~present(rows["member"]), answers["file_size"]))
-    evidence.measured.write_answers(number, answers | {"file_size": size})
+    size, stamp = (only(~present(rows["member"]), answers[name]) for name in ("file_size", "file_stamp"))
+    stored = {"file_size": pc.coalesce(rows["byte_count"], size), "file_stamp": stamp}
+    evidence.measured.write_answers(number, answers | stored)
 
 
 def _counts_samples(input: Input) -> bool:

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import pyarrow as pa
 from corpuslint.engine.context import Context
 from corpuslint.engine.norms import norms_of
 from corpuslint.engine.rule import DECLARED
-from corpuslint.errors import UsageError
+from corpuslint.errors import NoRoomError, UsageError
 from corpuslint.execute.children import Children
 from corpuslint.execute.cluster import runner_for
 from corpuslint.execute.measuring import Measurer
@@ -22,7 +22,9 @@ from corpuslint.formats.inputs import find_inputs
 from corpuslint.formats.reading import Input
 from corpuslint.model.surveys import BY_DEPTH
 from corpuslint.model.vault import keep_vault_for
+from corpuslint.settings.options import Options
 from corpuslint.sources.status import AUDIO_EXTENSIONS
+from corpuslint.stages.clean import Copies
 from corpuslint.stages.convert import convert
 from corpuslint.stages.copies import find_copies
 from corpuslint.stages.judge import judge
@@ -30,14 +32,17 @@ from corpuslint.stages.listen import measure_and_listen
 from corpuslint.stages.measure import audio_survey, measure
 from corpuslint.stages.opinion import ask_model, transcriber_for
 from corpuslint.stages.places import settle_places
+from corpuslint.stages.protect import protect
 from corpuslint.stages.read import read
 from corpuslint.stages.repair import refuse_inexpressible, repair
 from corpuslint.stages.review import Decisions, review
 from corpuslint.stages.setup import Setup
+from corpuslint.stages.unchanged import Watcher
 from corpuslint.stages.workspace import Workspace
 from corpuslint.stages.write import write
-from corpuslint.store.evidence import EVIDENCE, Evidence
-from corpuslint.store.publish import CACHE, CONVERTED_AUDIO, OutputDir
+from corpuslint.store.evidence import Evidence
+from corpuslint.store.names import CACHE, CLEAN, CONVERTED_AUDIO, EVIDENCE
+from corpuslint.store.publish import OutputDir
 
 # Gets the folder of the whole report, just before it is published.
 AddViews = Callable[[Path], None]
@@ -85,7 +90,9 @@ def run_check(
         measurer = Measurer(runner, output.scratch, places.cache, running)
         # Listening needs a model before it decodes, so then shards are only listed here.
         survey = audio_survey(reading.depth) if reading.depth in BY_DEPTH and not reading.listens else None
-        read(inputs, reading, evidence, Scanner(measurer, survey, output.scratch, places.cache).members)
+        scanner = Scanner(measurer, survey, output.scratch, places.cache)
+        watcher = Watcher(runner.children, running.timeout)
+        read(inputs, reading, evidence, scanner.members, watcher)
         pa.default_memory_pool().release_unused()
         named = [each for each in (trainer.tokenizer, trainer.lang, decided_in) if isinstance(each, str)]
         # These may also be built-in names, which an output dir is free to share.
@@ -94,48 +101,64 @@ def run_check(
             for each in (trainer.alphabet, trainer.profile)
             if isinstance(each, str) and os.path.isfile(each)
         ]
-        output.protect(
-            [*named, *(path for input in inputs for path in (input.path, *input.digests, *input.stamps))],
-            (input.name for input in inputs),
-        )
+        protect(output, evidence, named)
         contexts = setup.contexts(evidence)
         workspace = Workspace(evidence, contexts, output.scratch, _runner_of_rules(runner, setup, contexts))
         _refuse_losing_columns(workspace)
 
-        if reading.listens:
+        with watcher.watching(workspace, range(len(inputs))):
+            if reading.listens:
+                if decisions:
+                    review(evidence, decisions, setup.rule_names)  # so that it hears the edited texts
+                opened = measure_and_listen(workspace, measurer, places.cache)
+            else:
+                opened = measure(evidence, measurer, reading.depth)
             if decisions:
-                review(evidence, decisions, setup.rule_names)  # so that it hears the edited texts
-            opened = measure_and_listen(workspace, measurer, places.cache)
-        else:
-            opened = measure(evidence, measurer, reading.depth)
-        if decisions:
-            review(evidence, decisions, setup.rule_names)
-        refuse_inexpressible(workspace)
-        if transcriber:
-            ask_model(workspace, transcriber, runner)
-        if reading.listens:
-            find_copies(workspace, measurer, places.cache)
-        if any(context.converts_audio for context in workspace.contexts):
-            convert(workspace, measurer, output.path / CONVERTED_AUDIO)
-        pa.default_memory_pool().release_unused()
-        judge_and_publish(workspace, setup, output, opened, add_views)
+                review(evidence, decisions, setup.rule_names)
+            refuse_inexpressible(workspace)
+            if transcriber:
+                ask_model(workspace, transcriber, runner)
+            if reading.listens:
+                find_copies(workspace, measurer, places.cache)
+            if any(context.converts_audio for context in workspace.contexts):
+                convert(workspace, measurer, output.path / CONVERTED_AUDIO)
+            pa.default_memory_pool().release_unused()
+            no_room = judge_and_write(workspace, setup, output, opened, add_views)
+        publish(output, options, no_room)
 
 
-def judge_and_publish(
-    workspace: Workspace, setup: Setup, output: OutputDir, opened: dict[str, int], add_views: AddViews
-) -> None:
-    """The stages that need only the evidence. Deciding is done batch by batch, as part of writing."""
+def judge_and_write(
+    workspace: Workspace,
+    setup: Setup,
+    output: OutputDir,
+    opened: dict[str, int],
+    add_views: AddViews,
+    not_copied: Mapping[int, str] | None = None,
+) -> str | None:
+    """The stages that need only the evidence. Deciding is done batch by batch, as part of writing.
+
+    `not_copied` says why some inputs get no copy. The result says why none did, if the disk was too full.
+    """
     usual = repair(workspace)
     contexts = [
         replace(context, norms=norms_of(usual.by_input[number], usual.corpus))
         for number, context in enumerate(workspace.contexts)
     ]
     workspace = replace(workspace, contexts=contexts)
-    write(workspace, judge(workspace, usual.characters), usual.corpus, opened, output)
+    judgement = judge(workspace, usual.characters)
+    copies = Copies(contexts, output.staged / CLEAN, output.path / CLEAN, not_copied or {})
+    write(workspace, judgement, usual.corpus, opened, output.staged, copies)
     setup.save_with(workspace.evidence)
     add_views(output.staged)
-    output.publish(with_copies=not setup.options.outcome.no_clean)
+    return copies.no_room
+
+
+def publish(output: OutputDir, options: Options, no_room: str | None) -> None:
+    output.publish(with_copies=not options.outcome.no_clean, keeps_old_copies=bool(no_room))
     keep_vault_for(output.path)
+    if no_room:
+        earlier = " The copies there are those of an earlier run." * output.has_copies()
+        raise NoRoomError(f"{no_room} The report is in {output.given}.{earlier}")
 
 
 def _runner_of_rules(runner: LocalRunner, setup: Setup, contexts: list[Context]) -> LocalRunner:

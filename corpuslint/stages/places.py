@@ -9,8 +9,9 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input
 from corpuslint.settings.config import config_file
 from corpuslint.settings.options import Options
+from corpuslint.store.names import CACHE
 from corpuslint.store.places import claim, is_inside, may_use
-from corpuslint.store.publish import CACHE, OutputDir
+from corpuslint.store.publish import OutputDir
 
 
 class Places(NamedTuple):

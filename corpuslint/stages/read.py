@@ -6,30 +6,30 @@ from corpuslint.formats.members import Scan
 from corpuslint.formats.naming import name_copies
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.registry import all_formats, read_input
-from corpuslint.formats.roles import role_of, split_name
+from corpuslint.formats.roles import settle_roles, settle_splits
 from corpuslint.model.arrays import with_columns
 from corpuslint.model.findings import WARNING
 from corpuslint.model.urls import hidden
 from corpuslint.settings.options import Reading
+from corpuslint.stages.unchanged import Watcher
 from corpuslint.stages.urls import guarded
 from corpuslint.store.evidence import Evidence
 
 
-def read(inputs: list[Input], options: Reading, evidence: Evidence, scan: Scan) -> None:
+def read(inputs: list[Input], options: Reading, evidence: Evidence, scan: Scan, watcher: Watcher) -> None:
     evidence.inputs = inputs
     for number, input in enumerate(inputs):
         splits: set[str | None] = set()
         for parsed in read_input(input, options, scan):
             parsed = guarded(_with_split(parsed, input), input, options)
             evidence.add(number, parsed)
-            splits.update(map(split_name, pc.unique(parsed.rows["split"]).drop_null().to_pylist()))
+            if len(parsed.rows):
+                watcher.note(evidence, evidence.extents[-1], parsed.rows)
+            splits.update(pc.unique(parsed.rows["split"]).to_pylist())
         input.root = hidden(input.root)
-        input.splits = sorted(filter(None, splits))
-        # A test.csv that was cut from a training split still says train, so one role never beats the name.
-        input.roles_by_split &= len(set(map(role_of, input.splits))) > (input.role is not None)
-        if input.roles_by_split:
-            input.role = None
+        settle_splits(input, splits)
         evidence.add(number, Parsed(problems=_about_the_whole(input).take()))
+    settle_roles(inputs)
     name_copies(inputs, options.to)
 
 

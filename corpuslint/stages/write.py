@@ -6,25 +6,22 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from corpuslint.engine.batch import Batch
-from corpuslint.engine.context import Context
 from corpuslint.engine.findings import from_labels
 from corpuslint.engine.norms import Counts
-from corpuslint.formats.splits import SplitWriter
-from corpuslint.formats.writing import Destination, NeedsTheClient, Writer, Written, close_all
-from corpuslint.model.arrays import Mask, conform, taken
+from corpuslint.formats.writing import Writer
+from corpuslint.model.arrays import conform
+from corpuslint.stages.clean import Copies, render_clean
 from corpuslint.stages.decide import Share, decide, share_of
 from corpuslint.stages.judge import Judgement
 from corpuslint.stages.outputs import rejected
 from corpuslint.stages.outputs.summary import summarize
 from corpuslint.stages.outputs.tally import Tally
 from corpuslint.stages.unapplied import unmatched
-from corpuslint.stages.urls import with_secrets
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import ACCEPTED_FILE, MARKS_FILE, Extent
+from corpuslint.store.names import FINDINGS_FILE, REJECTED_FILE, UTTERANCES_FILE
 from corpuslint.store.parquet_parts import JoinedParquet, Part, encoded
-from corpuslint.store.publish import OutputDir
-from corpuslint.store.reports import FINDINGS_FILE, REJECTED_FILE, UTTERANCES_FILE, write_summary
+from corpuslint.store.reports import write_summary
 from corpuslint.store.schemas import FINDINGS, PRIVATE, UTTERANCES
 
 
@@ -36,42 +33,7 @@ class _Rendered(NamedTuple):
     tally: Tally
 
 
-class _Unrendered(NamedTuple):
-    rows: pa.Table
-
-
-def clean_writer(context: Context, staged: Path, final: Path) -> Writer:
-    """`staged` and `final` are the folder of all clean copies, before and after publishing."""
-    name = context.input.name
-    destination = Destination(context.input, staged / name, str((final / name).parent), context.options)
-    destination = destination._replace(audio_formats=context.profile.audio.formats)
-    has_splits = context.input.roles_by_split and len(context.input.splits) > 1
-    if context.options.reading.to and has_splits and not context.copy_format.holds_splits:
-        return SplitWriter(context.copy_format, destination)
-    return context.copy_format.writer(destination)
-
-
-class _NoWriter(Writer):
-    def close(self) -> Written:
-        return Written(usable=False)
-
-
-def _no_writer(context: Context, staged: Path, final: Path) -> Writer:
-    return _NoWriter(Destination(context.input, staged, str(final), context.options))
-
-
-def render_clean(writer: Writer, batch: Batch, chosen: Mask) -> Any:
-    if not chosen.any() or isinstance(writer, _NoWriter):
-        return None
-    rows = batch.table if chosen.all() else taken(batch.table, chosen.nonzero()[0])
-    rows = with_secrets(rows.combine_chunks())
-    try:
-        return writer.render(rows)
-    except NeedsTheClient:
-        return _Unrendered(rows)
-
-
-def _render(workspace: Workspace, extent: Extent, share: Share, writers: list[Writer]) -> _Rendered:
+def _render(workspace: Workspace, extent: Extent, share: Share, writers: list[Writer | None]) -> _Rendered:
     decided = decide(workspace, extent, share)
     return _Rendered(
         extent.input,
@@ -83,11 +45,14 @@ def _render(workspace: Workspace, extent: Extent, share: Share, writers: list[Wr
 
 
 def write(
-    workspace: Workspace, judgement: Judgement, counts: Counts, opened: dict[str, int], output: OutputDir
+    workspace: Workspace,
+    judgement: Judgement,
+    counts: Counts,
+    opened: dict[str, int],
+    staged: Path,
+    copies: Copies,
 ) -> None:
-    contexts, evidence, staged = workspace.contexts, workspace.evidence, output.staged
-    writer_for = _no_writer if contexts[0].options.outcome.no_clean else clean_writer
-    writers = [writer_for(context, staged / "clean", output.path / "clean") for context in contexts]
+    contexts, evidence = workspace.contexts, workspace.evidence
     of_no_input = pa.concat_tables([from_labels(contexts), unmatched(contexts, judgement.unapplied)])
     tally = Tally.of_files(of_no_input)
     _, findings, private, _ = tables = (
@@ -105,14 +70,14 @@ def write(
             for table, part in zip(tables, rendered.tables, strict=True):
                 table.append(part)
             dropped.write(rendered.rejected)
-            writer, clean = writers[rendered.input], rendered.clean
-            if clean is not None:
-                writer.append(writer.render(clean.rows) if isinstance(clean, _Unrendered) else clean)
+            copies.append(rendered.input, rendered.clean)
             tally.merge(rendered.tally)
 
         workspace.each_batch(
-            partial(_render, writers=writers), merge, partial(share_of, judgement, evidence.extents)
+            partial(_render, writers=copies.writers), merge, partial(share_of, judgement, evidence.extents)
         )
     for table in tables:
         table.close()
-    write_summary(staged, summarize(contexts, judgement, counts, tally, close_all(writers), opened))
+    summary = summarize(contexts, judgement, counts, tally, copies.close(), opened)
+    summary["alerts"] += filter(None, [copies.no_room])
+    write_summary(staged, summary)

@@ -23,9 +23,9 @@ from corpuslint.store.schemas import ATTACHMENTS, BATCH, CONVERTED, DRAFTS, MEAS
 from corpuslint.store.spool import DRAFT, Spool
 from corpuslint.version import EVIDENCE_VERSION
 
-EVIDENCE = "evidence"
 ALPHABET_COPY, MARKS_FILE, ACCEPTED_FILE = "alphabet.txt", "marks.parquet", "accepted.parquet"
 UNAPPLIED = schema_of(columns_of(Unapplied))
+_FURTHER_FILES = pa.schema({"path": pa.string(), "stamp": pa.uint64()})
 
 
 class Extent(NamedTuple):
@@ -51,6 +51,7 @@ class Evidence:
         spool = functools.partial(Spool, folder, compressed=True)
         self.rows = spool("rows", schema_of(ROW_COLUMNS), upgrade=version1.with_locations)
         self.problems = spool("faults", DRAFTS)
+        self.further = spool("further", _FURTHER_FILES)  # beside their audio, those that rows use
         self.measured = spool("measured", schema_of(MEASURED_COLUMNS))
         self.listened = spool("listened", schema_of(columns_of(Listened)))
         self.recognised = spool("recognised", schema_of(columns_of(Recognised)))

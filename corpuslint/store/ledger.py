@@ -1,15 +1,14 @@
 """Which files of an output dir earlier runs wrote. Only those are ever replaced or removed."""
 
-import functools
 import json
 import os
 from pathlib import Path
 
 from corpuslint.formats.registry import all_formats
-from corpuslint.store.reports import FINDINGS_FILE, PAGE_FILE, REJECTED_FILE, SUMMARY, UTTERANCES_FILE
+from corpuslint.formats.splits import SPLITS_ENDING
+from corpuslint.store.names import EVIDENCE, SUMMARY, TOP_FILES, our_places
 
-LEDGER = "evidence/outputs.json"
-TOP_FILES = (SUMMARY, UTTERANCES_FILE, FINDINGS_FILE, REJECTED_FILE, PAGE_FILE)
+LEDGER = f"{EVIDENCE}/outputs.json"
 
 
 def files_under(folder: Path) -> list[str]:
@@ -35,39 +34,24 @@ def folders_of(names: set[str] | list[str]) -> list[str]:
 
 
 def written_earlier(folder: Path) -> set[str]:
-    """A ledger may come from a stranger, so it can name only our own places, and none behind a link."""
-
-    @functools.cache
-    def is_real(inner: str) -> bool:
-        return os.path.realpath(folder / inner) == str(folder / inner)
-
-    def is_our_place(name: object) -> bool:
-        return (
-            isinstance(name, str)
-            and (name in TOP_FILES or name.startswith(("clean/", "evidence/")))
-            and "\0" not in name
-            and not {"", ".", ".."} & set(name.split("/"))
-            and is_real(name.rpartition("/")[0])
-        )
-
     try:
-        return set(filter(is_our_place, json.loads((folder / LEDGER).read_bytes())))
+        return set(our_places(folder, json.loads((folder / LEDGER).read_bytes())))
     except (OSError, ValueError, TypeError, RecursionError):
         pass
     # The evidence may have been deleted to save space.
     if (copies := _copies_in_summary(folder)) is None:
         return set()
-    copies = list(filter(is_our_place, copies))
+    copies = our_places(folder, copies)
     inner = [
         f"{name}/{file}"
-        for name in [*copies, "evidence"]
-        if is_real(name)
+        for name in [*copies, *(f"{name}{SPLITS_ENDING}" for name in copies), EVIDENCE]
+        if not (folder / name).is_symlink()
         for file in files_under(folder / name)
     ]
     links = {link for format in all_formats().values() for link in format.links}
     beside = [f"{name.rpartition('/')[0]}/{link}" for name in copies for link in links]
     beside = [name for name in beside if (folder / name).is_symlink()]
-    return set(filter(is_our_place, [*TOP_FILES, *copies, *inner, *beside]))
+    return set(our_places(folder, [*TOP_FILES, *copies, *inner, *beside]))
 
 
 def _copies_in_summary(folder: Path) -> list[str] | None:

@@ -9,7 +9,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from corpuslint.errors import UsageError
-from corpuslint.store.evidence import EVIDENCE, Evidence
+from corpuslint.store.evidence import Evidence
+from corpuslint.store.names import EVIDENCE
 
 _CLAIM = ".corpuslint-inputs.json"  # so that a cache, or a run that did not finish, is known again
 

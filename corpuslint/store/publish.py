@@ -4,39 +4,15 @@ import contextlib
 import json
 import os
 import shutil
-import signal
-import threading
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from corpuslint.errors import UsageError
-from corpuslint.store.ledger import LEDGER, TOP_FILES, files_under, folders_of, written_earlier
+from corpuslint.store.ledger import LEDGER, files_under, folders_of, written_earlier
 from corpuslint.store.lock import locked
-from corpuslint.store.reports import SUMMARY
-
-CACHE, CONVERTED_AUDIO = ".cache", "audio"
-_STAGING = ".corpuslint-staging"  # a name that nobody else uses, since a leftover is removed unseen
-
-
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C and SIGTERM take effect afterwards."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    caught: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda number, _: caught.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if caught:
-            signal.raise_signal(caught[0])
+from corpuslint.store.names import CLEAN, STAGING, TOP_FILES
+from corpuslint.store.swap import finish_swap, swap
 
 
 class OutputDir:
@@ -44,8 +20,8 @@ class OutputDir:
         self.given = given
         self.path = Path(os.path.realpath(given))
         run = uuid.uuid4().hex[:8]  # a cluster's worker may still be writing for a run that has ended
-        self.staged = self.path / _STAGING / f"outputs-{run}"
-        self.scratch = self.path / _STAGING / f"scratch-{run}"
+        self.staged = self.path / STAGING / f"outputs-{run}"
+        self.scratch = self.path / STAGING / f"scratch-{run}"
 
     @contextlib.contextmanager
     def opened(self) -> Iterator["OutputDir"]:
@@ -56,24 +32,23 @@ class OutputDir:
             except (FileExistsError, NotADirectoryError):
                 raise UsageError(f"--output: {self.given} is not a folder.") from None
             if is_new:
-                stack.callback(self._remove_if_empty, self.path)
+                stack.callback(_remove_if_empty, self.path)
             stack.enter_context(locked(self.path))
-            self.refuse_links(_STAGING)
-            shutil.rmtree(self.staged.parent, ignore_errors=True)  # of a run that was killed
-            stack.callback(shutil.rmtree, self.staged.parent, ignore_errors=True)
+            self.refuse_links(STAGING)
+            self._clear_staging()  # of a run that was killed
+            stack.callback(self._clear_staging)
             self.staged.mkdir(parents=True)
             self.scratch.mkdir()
             yield self
 
-    @staticmethod
-    def _remove_if_empty(folder: Path) -> None:
-        with contextlib.suppress(OSError):
-            folder.rmdir()
+    def _clear_staging(self) -> None:
+        finish_swap(self.path)
+        shutil.rmtree(self.path / STAGING, ignore_errors=True)
 
     def refuse_links(self, name: str) -> None:
         """For a folder that is written in place, with its subfolders."""
         folder = self.path / name
-        inner = folder.iterdir() if folder.is_dir() and not folder.is_symlink() else ()
+        inner = folder.iterdir() if _is_real_folder(folder) else ()
         for path in (folder, *inner):
             if path.is_symlink():
                 raise UsageError(
@@ -81,17 +56,15 @@ class OutputDir:
                     " corpuslint writes through none. Remove it, or choose another --output."
                 )
 
-    def protect(self, inputs: Iterable[str], copies: Iterable[str]) -> None:
-        """Refuse a run that would replace a file that it reads, or one that is somebody else's."""
-        planned = [*TOP_FILES, *(f"clean/{name}" for name in copies)]
-        ours = written_earlier(self.path)
-        for path in inputs:
-            for real in (os.path.realpath(path), os.path.abspath(path)):
-                if (name := os.path.relpath(real, self.path)) in (".", *planned) or name in ours:
-                    raise UsageError(
-                        f"Writing to {self.given} would replace the input {path}. Choose another --output."
-                    )
-        self._refuse_foreign([name for name in planned if not (self.path / name).is_dir()], ours)
+    def replaced_by(self, copies: Iterable[str]) -> set[str]:
+        """The real paths that a run with these copies replaces or removes."""
+        names = (*_planned(copies), *written_earlier(self.path))
+        return {str(self.path), *(f"{self.path}/{name}" for name in names)}
+
+    def refuse_foreign(self, copies: Iterable[str]) -> None:
+        """Says early what `publish` would."""
+        files = [name for name in _planned(copies) if not (self.path / name).is_dir()]
+        self._refuse_foreign(files, written_earlier(self.path))
 
     def _refuse_foreign(self, names: list[str], ours: set[str]) -> None:
         top, our_folders = f"{self.path}/", set(folders_of(ours))
@@ -109,28 +82,66 @@ class OutputDir:
             and os.path.lexists(top + name)
         )
         if foreign := [name for name in not_folders if name not in ours] or list(taken):
-            raise UsageError(
-                f"{os.path.join(self.given, foreign[0])} was not written by corpuslint, and would be"
-                " replaced. Move it, or choose another --output."
-            )
+            raise self._not_ours(foreign[0])
 
-    def publish(self, with_copies: bool) -> None:
+    def _not_ours(self, name: str) -> UsageError:
+        return UsageError(
+            f"{os.path.join(self.given, name)} was not written by corpuslint, and would be replaced. Move it,"
+            " or choose another --output."
+        )
+
+    def has_copies(self) -> bool:
+        return any(name.startswith(f"{CLEAN}/") for name in written_earlier(self.path))
+
+    def publish(self, with_copies: bool, keeps_old_copies: bool = False) -> None:
         """A dir has `summary.json` only while all the rest is whole and of the same run."""
-        new, old, top = files_under(self.staged), written_earlier(self.path), f"{self.path}/"
+        new, old = files_under(self.staged), written_earlier(self.path)
         self._refuse_foreign(new, old)
-        # Both ledgers are written first, so that a full disk stops us while the last report is whole.
-        for name, listed in (("during", old | set(new)), ("after", set(new))):
-            (self.scratch / name).write_text(json.dumps(sorted(listed), indent=0), "utf-8")
-        with _uninterrupted():
-            (self.path / LEDGER).parent.mkdir(exist_ok=True)
-            os.replace(self.scratch / "during", self.path / LEDGER)
-            for name in sorted(old - {LEDGER}, key=lambda name: name != SUMMARY):
-                with contextlib.suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
-                    os.unlink(top + name)
-            for name in reversed(folders_of(old)):
-                self._remove_if_empty(self.path / name)
-            for name in (*["clean"] * with_copies, *folders_of(new)):
-                (self.path / name).mkdir(exist_ok=True)
-            for name in sorted(new, key=lambda name: name == SUMMARY):
-                os.replace(f"{self.staged}/{name}", top + name)
-            os.replace(self.scratch / "after", self.path / LEDGER)
+        staying = {name for name in old if keeps_old_copies and name.startswith(f"{CLEAN}/")}
+        (self.staged / LEDGER).write_text(json.dumps(sorted({*new, *staying}), indent=0), "utf-8")
+        for folder, _, _ in os.walk(self.staged, topdown=False):
+            _remove_if_empty(folder)
+        if with_copies:
+            (self.staged / CLEAN).mkdir(exist_ok=True)
+        going = {*old, LEDGER} - staying
+        leaving = _ours_in(self.path, "", going, {CLEAN, *folders_of(going)})[0]
+        swap(self.path, self.staged, leaving, list(self._arriving("", set(leaving))))
+
+    def _arriving(self, prefix: str, leaving: set[str]) -> Iterator[str]:
+        """Whole folders, but for those that are there already and stay."""
+        for entry in os.listdir(self.staged / prefix):
+            if (name := prefix + entry) in leaving or not os.path.lexists(self.path / name):
+                yield name
+            elif _is_real_folder(self.path / name) and _is_real_folder(self.staged / name):
+                yield from self._arriving(f"{name}/", leaving)
+            else:
+                raise self._not_ours(name)
+
+
+def _planned(copies: Iterable[str]) -> list[str]:
+    return [*TOP_FILES, *(f"{CLEAN}/{name}" for name in copies)]
+
+
+def _is_real_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _remove_if_empty(folder: str | Path) -> None:
+    with contextlib.suppress(OSError):
+        os.rmdir(folder)
+
+
+def _ours_in(top: Path, prefix: str, files: set[str], folders: set[str]) -> tuple[list[str], bool]:
+    """Those files, with each folder that holds nothing else as one name; and whether that is all."""
+    found, is_all = list[str](), True
+    with os.scandir(top / prefix) as entries:
+        kinds = {prefix + entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+    for name, is_folder in kinds.items():
+        if name not in (folders if is_folder else files):
+            is_all = False
+        elif not is_folder or (inside := _ours_in(top, f"{name}/", files, folders))[1]:
+            found.append(name)
+        else:
+            found += inside[0]
+            is_all = False
+    return found, is_all

@@ -1,14 +1,16 @@
 """Reading a finished output dir."""
 
+import contextlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import UsageError
+from corpuslint.store.lock import locked
+from corpuslint.store.names import SUMMARY
+from corpuslint.store.swap import finish_swap, is_swapping
 from corpuslint.version import FORMAT_VERSION
-
-SUMMARY, REJECTED_FILE, PAGE_FILE = "summary.json", "rejected.csv", "report.html"
-UTTERANCES_FILE, FINDINGS_FILE = "utterances.parquet", "findings.parquet"
 
 
 def write_summary(folder: Path, summary: dict[str, Any]) -> None:
@@ -17,6 +19,9 @@ def write_summary(folder: Path, summary: dict[str, Any]) -> None:
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
+    if is_swapping(folder):  # a run that is alive has the lock, and finishes while it is waited for
+        with contextlib.suppress(UsageError, OSError), locked(folder):
+            finish_swap(Path(os.path.realpath(folder)))
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
         version = int(summary["format_version"])

@@ -12,6 +12,7 @@ from corpuslint.formats.base import Format
 from corpuslint.formats.folders.tree import legible
 from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.model.arrays import Array
 from corpuslint.model.rows import batch_rows
 from corpuslint.sources import files
 
@@ -41,10 +42,14 @@ def _checked(entry: Entry) -> Entry:
 
 
 class FolderFormat(Format):
-    copies_keep_folder = searches_deep = unique_ids = True
+    copies_keep_folder = holds_audio = searches_deep = unique_ids = True
 
     def takes(self, input: Input) -> bool:
         return not input.files and files.is_folder(input.path)
+
+    def further_files(self, input: Input, rows: pa.Table) -> list[Array]:
+        texts = pc.list_element(rows["cells"], 1)
+        return [pc.binary_join_element_wise(os.path.join(input.path, ""), texts, "")]
 
     def batches(self, input: Input, entries: Iterable[Entry]) -> Iterator[Parsed]:
         """The `cells` of a row are the routes of its audio and its text, that text, and its companions."""

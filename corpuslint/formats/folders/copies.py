@@ -1,67 +1,128 @@
-"""The clean copy of a folder: the kept clips, linked where they can be, each with its text."""
+"""The clean copy of a folder: the kept clips, each with its text."""
 
+import itertools
 import os
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from corpuslint.formats.embedding import as_flac
+from corpuslint.formats.folders.tree import stem_of
 from corpuslint.formats.json_records import Record
-from corpuslint.formats.room import require_room
-from corpuslint.formats.routes import routes_in
-from corpuslint.formats.tar.changes import audio_name, with_audio
+from corpuslint.formats.reading import TRAIN
+from corpuslint.formats.roles import with_role
+from corpuslint.formats.tar.changes import audio_name
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.sources import files
 
-_USED = ["id", "cells", "audio", "original_audio", "transcript", "original_transcript"]
+
+class _Names:
+    """Those of converted clips. None takes the place or the text of another file, in any letter case."""
+
+    def __init__(self, routes: list[str], clips: list[str]) -> None:
+        self._taken = set(map(str.casefold, routes))
+        self._stems = Counter(stem_of(route).casefold() for route in set(clips))
+        self._given: dict[str, tuple[str, str]] = {}
+
+    def of(self, audio: str, text: str, reads_flac: bool) -> tuple[str, str]:
+        """The new routes of a clip and its text. Loaders look for a FLAC file by that name."""
+        if audio not in self._given:
+            wished = audio_name(audio, reads_flac)
+            choices = [(audio, text)] if wished == audio else self._choices(audio, text, wished)
+            self._given[audio] = names = next(
+                pair
+                for pair in choices
+                if all(name in (audio, text) or name.casefold() not in self._taken for name in pair)
+            )
+            self._taken.update(map(str.casefold, names))
+        return self._given[audio]
+
+    def _choices(self, audio: str, text: str, wished: str) -> Iterator[tuple[str, str]]:
+        is_named_in_full = text.startswith(audio)  # a.mp3.txt
+        ending = text.removeprefix(audio if is_named_in_full else stem_of(audio))
+        if self._stems[stem_of(audio).casefold()] == 1:
+            yield wished, wished + ending if is_named_in_full else text
+        for stem in itertools.chain([audio], (f"{audio}-{number}" for number in itertools.count(2))):
+            if not self._stems[stem.casefold()]:
+                yield f"{stem}.wav", stem + ending
 
 
 class FolderWriter(Writer):
     """It writes only to routes that a listing of the input gave, never to a name out of a file."""
 
+    used: tuple[str, ...] = ("id", "cells", "audio", "original_audio", "transcript", "original_transcript")
+
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
-        destination.staged.mkdir(parents=True, exist_ok=True)
-        if not files.can_link(self.input.path, destination.staged):
-            paths = (os.path.join(self.input.path, route) for route in routes_in(self.input.path))
-            require_room(sum(map(files.size_of, filter(files.is_file, paths))), destination.staged)
+        self._kept: list[pa.Table] = []
 
     def write_text(self, path: Path, row: Record) -> None:
         raise NotImplementedError
 
     def render(self, rows: pa.Table) -> pa.Table:
-        return rows.select(_USED)
+        return rows.select([*self.used, "split"])
 
     def append(self, rendered: pa.Table) -> None:
-        for row in rendered.to_pylist():
-            audio, text, _, *companions = row["cells"]
-            (self.destination.staged / text).parent.mkdir(parents=True, exist_ok=True)
-            if row["original_audio"] is None:
-                self._link(audio)
-            else:
-                placed = self._place_converted(row["audio"], audio)
-                text = placed + text.removeprefix(audio) if text.startswith(audio) else text  # a.mp3.txt
-            self.write_text(self.destination.staged / text, row)
-            for route in companions:
-                self._link(route)
-
-    def _link(self, route: str) -> None:
-        if files.is_file(source := os.path.join(self.input.path, route)):
-            files.link_or_copy(source, os.path.join(self.destination.staged, route))
-
-    def _place_converted(self, wav: str, route: str) -> str:
-        """A FLAC file stays one where the trainer reads that, since loaders look for it by its name."""
-        route = audio_name(route, self.destination.reads_flac)
-        path = self.destination.staged / route
-        if route.lower().endswith(".wav"):
-            files.link_or_copy(wav, path)
-        else:
-            path.unlink(missing_ok=True)  # never write through a link
-            path.write_bytes(with_audio(wav, True, route, b"")[1])
-        return route
+        self._kept.append(rendered)
 
     def close(self) -> Written:
-        for route in self.input.dialect["others"]:
-            self._link(route)
-        for name in self.input.dialect.get("above", ()):
-            files.link_or_copy(os.path.join(self.input.folder, name), self.destination.top / name)
-        return Written()
+        staged, input = self.destination.staged, self.input
+        sources = {f"{staged}/{route}": os.path.join(input.path, route) for route in input.dialect["others"]}
+        for name in input.dialect.get("above", ()):
+            sources[str(self.destination.top / name)] = os.path.join(input.folder, name)
+        flacs: dict[Path, str] = {}
+        for row, audio, text in self._rows():
+            if row["original_audio"] is None:
+                sources[f"{staged}/{audio}"] = os.path.join(input.path, audio)
+            elif audio.lower().endswith(".wav"):
+                sources[f"{staged}/{audio}"] = row["audio"]
+            else:
+                flacs[staged / audio] = row["audio"]
+            sources |= {f"{staged}/{route}": os.path.join(input.path, route) for route in row["cells"][3:]}
+            # Before anything is linked, so that no text is written through a link.
+            (staged / text).parent.mkdir(parents=True, exist_ok=True)
+            self.write_text(staged / text, row)
+        for path, wav in flacs.items():
+            path.write_bytes(as_flac(wav))
+        self.destination.place({to: path for to, path in sources.items() if files.is_file(path)})
+        folder = self._folder_for_training()
+        return Written(for_training=folder, has_splits_apart=bool(folder))
+
+    def _rows(self) -> Iterator[tuple[Record, str, str]]:
+        """Each with the routes that its clip and its text get."""
+        names = (
+            self._names()
+            if any(rows["original_audio"].null_count < len(rows) for rows in self._kept)
+            else None
+        )
+        for row in (row for rows in self._kept for row in rows.to_pylist()):
+            audio, text = row["cells"][:2]
+            if names and row["original_audio"] is not None:
+                audio, text = names.of(audio, text, self.destination.reads_flac)
+            yield row, audio, text
+
+    def _names(self) -> _Names:
+        cells = [each for rows in self._kept for each in rows["cells"].to_pylist()]
+        routes = [route for audio, text, _, *companions in cells for route in (audio, text, *companions)]
+        return _Names([*routes, *self.input.dialect["others"]], [each[0] for each in cells])
+
+    def _folder_for_training(self) -> str:
+        """That of the training split, if the others lie outside it."""
+        if not (self.input.roles_by_split and self._kept):
+            return ""
+        kept = pa.concat_tables(self._kept)
+        routes, trains = pc.list_element(kept["cells"], 0), with_role(self.input, kept["split"], TRAIN)
+        if not trains.any():
+            return ""
+        folder = os.path.commonpath(list(set(map(os.path.dirname, routes.filter(trains).to_pylist()))))
+        # The split's own folder, so that its speakers stay folders even if there is only one.
+        while (above := os.path.dirname(folder)) and self._is_for_training(above, routes.filter(~trains)):
+            folder = above
+        return f"{self.input.name}/{folder}" if self._is_for_training(folder, routes.filter(~trains)) else ""
+
+    @staticmethod
+    def _is_for_training(folder: str, others: pa.Array) -> bool:
+        return bool(folder) and not pc.any(pc.starts_with(others, f"{folder}/")).as_py()

@@ -102,8 +102,6 @@ def _lines(
     except UsageError as error:  # one chapter of thousands must not stop the run
         problems.add("damaged-shard", str(error), file=shown)
         return
-    if legible(route) == route:
-        input.stamps[path] = files.stamp(path)
     if file.is_legacy:
         problems.add(
             "invalid-encoding", file.legacy_message(), file=shown, found=file.encoding, expected="utf-8"

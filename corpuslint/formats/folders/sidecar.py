@@ -10,10 +10,10 @@ from pathlib import Path
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.folders.base import Entry, FolderFormat
 from corpuslint.formats.folders.copies import FolderWriter
-from corpuslint.formats.folders.tree import Tree, is_audio, legible, stem_of
+from corpuslint.formats.folders.tree import Tree, is_audio, stem_of
 from corpuslint.formats.json_records import Malformed, Record
 from corpuslint.formats.reading import Input, Parsed
-from corpuslint.formats.roles import split_name
+from corpuslint.formats.roles import split_folders
 from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writing import Destination, Writer
@@ -77,10 +77,6 @@ class Sidecar(FolderFormat):
             input.path, (each for each in routes if each not in texts), {each[0] for each in partners}
         )
         input.dialect = {"others": tree.others()}
-        # One file is enough to stop a run that would write over this folder.
-        paths = (os.path.join(input.path, text) for _, _, text in partners if text and legible(text) == text)
-        if path := next(filter(files.is_file, paths), None):
-            input.stamps[path] = files.stamp(path)
         return self.batches(input, _with_texts(list(_entries(partners, tree)), input, options))
 
     def writer(self, destination: Destination) -> Writer:
@@ -89,13 +85,10 @@ class Sidecar(FolderFormat):
 
 def _entries(partners: list[tuple[str, str | None, str | None]], tree: Tree) -> Iterator[Entry]:
     names = Counter(map(os.path.basename, {stem for stem, _, _ in partners}))
-    # One speaker may well be called Val or Dev, but not all of them.
-    has_splits = all(
-        "/" in stem and split_name(stem.partition("/")[0]) for stem, audio, _ in partners if audio
-    )
+    depth, splits = split_folders([stem for stem, audio, _ in partners if audio])
     for stem, audio, text in partners:
         *folders, name = stem.split("/")
-        split = folders.pop(0) if has_splits and folders else None
+        split = splits[folders.pop(depth)] if folders[depth:] and folders[depth] in splits else None
         speaker = next((each for each in reversed(folders) if each.lower() not in _NO_SPEAKER), None)
         entry = Entry(
             name if names[name] == 1 else stem, audio, text or audio or "", speaker=speaker, split=split

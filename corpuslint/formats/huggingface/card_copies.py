@@ -22,6 +22,7 @@ from corpuslint.formats.huggingface.cards import (
     splits_in,
 )
 from corpuslint.formats.huggingface.layout import Layout, Split, patterns_in, routes_matching
+from corpuslint.formats.writing import Destination
 from corpuslint.sources import files
 
 
@@ -34,14 +35,15 @@ class Copied(NamedTuple):
 Splits = dict[str, list[Copied]]
 
 
-def copy_cards(folder: str, top: Path, by_path: dict[str, Copied | None]) -> None:
+def copy_cards(destination: Destination, by_path: dict[str, Copied | None]) -> None:
     """`by_path` has the shards that were read. Those of configs without audio go along as they are."""
+    folder, top = destination.input.folder, destination.top
     layout = Layout(folder)
     cards = copy.deepcopy(layout.cards)
     shards = {route: each for route in layout.shards if (each := by_path.get(os.path.join(folder, route)))}
     for route in {route for split in layout.splits for route in split.files}:
         if (path := os.path.join(folder, route)) not in by_path:
-            files.link_or_copy(path, top / route)
+            destination.place({str(top / route): path})
             shards[route] = Copied(top / route, _rows_in(top / route), is_untouched=True)
 
     def left_of(split: Split) -> list[Copied]:

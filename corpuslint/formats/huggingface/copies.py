@@ -1,4 +1,4 @@
-"""A copy that `datasets` loads. It refuses any name that leaves the folder, so each clip is linked inside."""
+"""A copy that `datasets` loads. It refuses any name that leaves the folder, so each clip is put inside."""
 
 import contextlib
 import os
@@ -10,11 +10,13 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 import xxhash
 
+from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.huggingface.agreement import make_agree
 from corpuslint.formats.huggingface.cards import README
 from corpuslint.formats.huggingface.names import PARQUET, SPLIT_FILE, SPLIT_FOLDER, is_metadata
 from corpuslint.formats.paths import relative_to
-from corpuslint.formats.room import require_room
+from corpuslint.formats.reading import TRAIN
+from corpuslint.formats.roles import role_of, with_role
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import Array, flat, taken
@@ -43,9 +45,17 @@ class Metadata:
         return Written()
 
 
+class _Seen(NamedTuple):
+    """How `datasets` takes some rows, and what they are."""
+
+    folder: str | None  # the split that their folder's name gives
+    is_for_training: bool
+
+
 class _Part(NamedTuple):
-    links: dict[str, str]  # by name: the route to the file
+    sources: dict[str, str]  # by name: the path of the file
     by_folder: dict[str, Any]  # the encoded rows of each metadata file
+    seen: frozenset[_Seen] = frozenset()
 
 
 class FolderWriter(Writer):
@@ -54,12 +64,13 @@ class FolderWriter(Writer):
         super().__init__(destination)
         self._metadata, self._columns = metadata, columns
         self._is_folder = is_metadata(self.input.path)
-        self._links = self._is_folder and destination.options.outcome.output_paths != "absolute"
-        self._is_a_split = bool(
-            SPLIT_FOLDER.match(self.input.name.partition("/")[2] if self.input.folder else self.input.name)
-        )
+        self._holds_audio = self._is_folder and destination.options.outcome.output_paths != "absolute"
+        own = SPLIT_FOLDER.match(self.input.name.partition("/")[2] if self.input.folder else self.input.name)
+        self._is_a_split, self._own_split = bool(own), own and own["split"]
+        self._seen: set[_Seen] = set()
         self._root = self.input.root.rstrip("/") + "/"
         self._rows = 0
+        self._sources: dict[str, str] = {}
         self._of_splits: set[Path] = set()  # the metadata files written
         staged = destination.staged
         staged.parent.mkdir(parents=True, exist_ok=True)
@@ -74,17 +85,17 @@ class FolderWriter(Writer):
         for column in self._columns[1:]:
             written = self._metadata.other_files(rows, column)
             by_column[column] = pa.array([each and self._resolved(each) for each in written], pa.string())
-        if not self._links:
+        if not self._holds_audio:
             names = {column: self.styled_like_audio(paths, rows) for column, paths in by_column.items()}
             return len(rows), _Part({}, {"": self._metadata.encoded(rows, names)})
 
-        links: dict[str, str] = {}
+        sources: dict[str, str] = {}
         listed = {}
         for column, paths in by_column.items():
             origins = rows["original_audio"].to_pylist() if column == self._columns[0] else [None] * len(rows)
             pairs = zip(paths.to_pylist(), origins, strict=True)
             listed[column] = [path and self._name(path, origin) for path, origin in pairs]
-            links |= {
+            sources |= {
                 name: path for name, path in zip(listed[column], paths.to_pylist(), strict=True) if name
             }
         by_folder = {"": self._encoded(rows, listed)}
@@ -94,7 +105,17 @@ class FolderWriter(Writer):
                 for column, names in listed.items()
             }
             by_folder[folder] = self._encoded(taken(rows, positions), inner)
-        return len(rows), _Part(self._routes(links), by_folder)
+        return len(rows), _Part(sources, by_folder, self._as_seen(rows, listed[self._columns[0]]))
+
+    def _as_seen(self, rows: pa.Table, names: list[str | None]) -> frozenset[_Seen]:
+        folders = (
+            self._own_split or ((found := SPLIT_FOLDER.match(name or "")) and found["split"])
+            for name in names
+        )
+        trains = with_role(
+            self.input, rows["split"], TRAIN if self.input.role or self.input.roles_by_split else None
+        )
+        return frozenset(map(_Seen, folders, trains.tolist()))
 
     def _resolved(self, name: str) -> str:
         path = os.path.join(self._root, name)
@@ -126,37 +147,35 @@ class FolderWriter(Writer):
                 found[match[0]].append(position)
         return found
 
-    def _routes(self, links: dict[str, str]) -> dict[str, str]:
-        routes = relative_to(
-            pa.array(links.values(), pa.string()), self.destination.final_folder, self.input.root
+    def _place_files(self) -> None:
+        top, linked = self.destination.staged.parent, {}
+        for name, path in self._sources.items():
+            # Nothing has looked at a further column, which could bring any file of the machine into a copy.
+            is_ours = path.startswith(self._root) or (not is_url(path) and re.search(AUDIO_FILE, path))
+            is_wanted = is_url(path) or not self.destination.options.outcome.link
+            if not (is_ours and is_wanted and files.is_file(path)):
+                linked[name] = path
+        self.destination.place(
+            {f"{top}/{name}": path for name, path in self._sources.items() if name not in linked}
         )
-        return {
-            name: "../" * name.count("/") + route if route[0] != "/" and not is_url(route) else route
-            for name, route in zip(links, routes.to_pylist(), strict=True)
-        }
+        paths = pa.array(linked.values(), pa.string())
+        routes = relative_to(paths, self.destination.final_folder, self.input.root).to_pylist()
+        for name, route in zip(linked, routes, strict=True):
+            is_relative = route[0] != "/" and not is_url(route)
+            with contextlib.suppress(FileExistsError):  # another input has the clip
+                os.symlink("../" * name.count("/") * is_relative + route, f"{top}/{name}")
 
     def append(self, rendered: tuple[int, _Part]) -> None:
         count, part = rendered
         self._rows += count
         top = self.destination.staged.parent
-        for folder in {name.rpartition("/")[0] for name in part.links}:
+        self._sources |= part.sources
+        self._seen |= part.seen
+        for folder in {name.rpartition("/")[0] for name in part.sources}:
             (top / folder).mkdir(parents=True, exist_ok=True)
-        # No link reaches behind a URL, so such clips are fetched.
-        fetched = {
-            name: route
-            for name, route in part.links.items()
-            if route.startswith(self._root) and is_url(route)
-        }
-        require_room(sum(map(files.size_of, filter(files.is_file, fetched.values()))), top)
-        for name, route in part.links.items():
-            if name in fetched and files.is_file(route):
-                files.link_or_copy(route, f"{top}/{name}")
-                continue
-            with contextlib.suppress(FileExistsError):  # several rows have the clip
-                os.symlink(route, f"{top}/{name}")
         for folder, encoded in part.by_folder.items():
             self._metadata.append(path := top / folder / self.destination.staged.name, encoded)
-            if self._links and (folder or self._is_a_split) and path.suffix != ".gz":
+            if self._holds_audio and (folder or self._is_a_split) and path.suffix != ".gz":
                 self._of_splits.add(path)
 
     def close(self) -> Written:
@@ -165,14 +184,13 @@ class FolderWriter(Writer):
                 self.destination.staged.unlink()
                 return Written(False, ("no row is left, so this split has no clean copy.",))
             self._metadata.append(self.destination.staged, None)
+        self._place_files()
         written = self._metadata.close()
-        if not written.usable:
-            self.destination.staged.unlink()
-        elif self._is_folder and not self._links:
-            return written._replace(
-                notes=(*written.notes, "datasets refuses the absolute names of its copy.")
-            )
-        return written
+        if not self._is_folder:
+            return written
+        if not self._holds_audio:
+            return written._replace(notes=("datasets refuses the absolute names of its copy.",), loads=False)
+        return written._replace(for_training=os.path.dirname(self.input.name) + "/")
 
     @classmethod
     def reconciled(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
@@ -181,28 +199,53 @@ class FolderWriter(Writer):
             if copy.usable and writer._of_splits:
                 datasets[writer._dataset()].append(writer)
         for writers in datasets.values():
-            writers[0]._copy_configs()
+            has_configs = writers[0]._copy_configs()
             paths = sorted(path for writer in writers for path in writer._of_splits)
+            for writer in writers if not has_configs else ():
+                copies[writer] = copies[writer]._replace(for_training=writer._name_of(writer._dataset()))
             try:
                 if len(paths) < 2 or not make_agree(paths):
                     continue
                 note = "the copy's metadata is Parquet, as datasets needs the same types in all splits."
             except (pa.ArrowException, OverflowError) as error:
                 note = f"datasets cannot load the copy, as a column mixes types ({error})."
+                copies[writers[0]] = copies[writers[0]]._replace(loads=False)
             copies[writers[0]] = copies[writers[0]]._replace(notes=(*copies[writers[0]].notes, note))
             for writer in writers:
                 if not writer.destination.staged.exists():
                     name = os.path.join(os.path.dirname(writer.input.name), PARQUET)
                     copies[writer] = copies[writer]._replace(name=name)
-        return copies
+        return {writer: writer._as_loaded(copy) for writer, copy in copies.items()}
 
-    def _copy_configs(self) -> None:
-        """Of a dataset's README, only the part that names its configs. Its sizes would be wrong."""
+    def _as_loaded(self, copy: Written) -> Written:
+        """`datasets` goes by folders alone. Once there is one of a split, it skips the clips outside."""
+        folders = {each.folder for each in self._seen}
+        if folders <= {None}:
+            return copy
+        if any(each.is_for_training and role_of(each.folder or "") != TRAIN for each in self._seen):
+            note = "datasets would not give all its training rows, as it goes by the names of their folders."
+            return copy._replace(
+                notes=(*copy.notes, f"{note} --to huggingface writes a copy that it does."), loads=False
+            )
+        is_mixed = any(
+            not each.is_for_training and role_of(each.folder or "") == TRAIN for each in self._seen
+        )
+        return copy._replace(has_splits_apart=not is_mixed)
+
+    def _name_of(self, folder: Path) -> str:
+        """A staged folder above the copy, as `Written` names it."""
+        steps = len(self.destination.staged.relative_to(folder).parts)
+        return "/".join(self.input.name.split("/")[:-steps]) + "/"
+
+    def _copy_configs(self) -> bool:
+        """Of a README, only the part that names its configs, as its sizes would be wrong. Says if several."""
         card = os.path.join(self.input.folder, README)
         if self.input.folder and files.is_file(card):
             header = files.read_range(card, 0, MAX_RECORD_BYTES).partition(b"\n---")[0]
             if configs := _CONFIGS.search(header + b"\n"):
                 (self._dataset() / README).write_bytes(b"---\n" + configs[0] + b"---\n")
+                return configs[0].count(b"config_name") > 1
+        return False
 
     def _dataset(self) -> Path:
         """The staged folder that holds this copy's splits."""

@@ -75,7 +75,7 @@ class HuggingFace(Delimited):
     suffix: str | None = ""
     folder_hint = "a Hugging Face dataset (no Parquet or Arrow files with audio)"
     shard_suffixes = SUFFIXES
-    copies_keep_folder = searches_deep = embeds_audio = cuts_clips = holds_splits = True
+    copies_keep_folder = searches_deep = embeds_audio = holds_audio = cuts_clips = holds_splits = True
     read_by_pandas = False
 
     def inputs_in(self, folder: str) -> list[Found]:
@@ -191,7 +191,8 @@ class ParquetTable(HuggingFace):
     order = 92
     suffix = None
     folder_hint = ""
-    embeds_audio = cuts_clips = holds_splits = False
+    embeds_audio = holds_audio = cuts_clips = holds_splits = False
+    rereads_input = True
 
     def inputs_in(self, folder: str) -> list[Found]:
         return []

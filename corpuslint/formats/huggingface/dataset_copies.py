@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,9 @@ from corpuslint.formats.columnar.opening import open_shard
 from corpuslint.formats.columnar.rewriting import CLIP, LINE, PATH, TEXT, changes_nothing, rewrite
 from corpuslint.formats.delimited import changed_cells
 from corpuslint.formats.huggingface.card_copies import Copied, copy_cards
-from corpuslint.formats.room import new_place, require_room
+from corpuslint.formats.reading import TRAIN, Input
+from corpuslint.formats.roles import role_of, roles_in
+from corpuslint.formats.room import new_place
 from corpuslint.formats.series import pattern_of, renumbered
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import integers, mask, only, present
@@ -33,7 +36,7 @@ class _Plan(NamedTuple):
 
 
 class DatasetWriter(Writer):
-    """Gathers the edits. Nothing is written until all of a run's copies are known to fit on the disk."""
+    """Gathers the edits. The inputs of one folder are written together, as they share its cards."""
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
@@ -73,50 +76,26 @@ class DatasetWriter(Writer):
             for number, edits in self._edits.items()
         ]
 
-    def _changed_shard(self) -> str | None:
-        stamps = self.input.stamps
-        return next(
-            (path for path in stamps if not files.is_file(path) or files.stamp(path) != stamps[path]), None
-        )
-
     @classmethod
     def reconciled(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
         by_folder = defaultdict(list)
         for writer in copies:
             by_folder[writer.destination.top, writer.input.folder].append(writer)
-        stale = {writer: path for writer in copies if (path := writer._changed_shard())}
-        plans = {writer: [] if writer in stale else writer._plans() for writer in copies}
-        top = next(iter(copies)).destination.top
-        there = next(folder for folder in (top, *top.parents) if folder.is_dir())
-        require_room(sum(_room_for(plan, str(there)) for each in plans.values() for plan in each), there)
         for writers in by_folder.values():
-            copies |= zip(writers, _write_folder(writers, [plans[each] for each in writers]), strict=True)
-        for writer, path in stale.items():
-            copies[writer] = Written(
-                False, (f"{writer.input.shown(path)} has changed or gone, so it has no copy.",)
-            )
+            copies |= zip(writers, _write_folder(writers, [each._plans() for each in writers]), strict=True)
         return copies
 
-    def _write(self, plan: _Plan, new_path: str) -> Copied:
-        target = new_place(self.destination.beside(new_path))
-        if plan.is_untouched:
-            files.link_or_copy(plan.path, target)
-        else:
-            try:
-                rewrite(
-                    open_shard(plan.path), Chosen.stored(self.input.dialect["chosen"]), plan.edits, target
-                )
-            except ValueError as error:
-                raise UsageError(
-                    f"{self.input.shown(plan.path)} is damaged where no rule looked, so it cannot be copied:"
-                    f" {error}. Fetch it again, or pass --no-clean."
-                ) from None
-        return Copied(target, len(plan.edits), plan.is_untouched)
+    def _rewrite(self, plan: _Plan, target: Path) -> None:
+        try:
+            rewrite(open_shard(plan.path), Chosen.stored(self.input.dialect["chosen"]), plan.edits, target)
+        except ValueError as error:
+            raise UsageError(
+                f"{self.input.shown(plan.path)} is damaged where no rule looked, so it cannot be copied:"
+                f" {error}. Fetch it again, or pass --no-clean."
+            ) from None
 
 
-def _room_for(plan: _Plan, folder: str) -> float:
-    if plan.is_untouched and files.can_link(plan.path, folder):
-        return 0
+def _room_for(plan: _Plan) -> float:
     share = len(plan.edits) / (plan.rows_before or len(plan.edits))
     return share * files.size_of(plan.path) + sum(
         map(os.path.getsize, plan.edits[CLIP].drop_null().to_pylist())
@@ -129,16 +108,46 @@ def _write_folder(writers: Sequence[DatasetWriter], plans: list[list[_Plan]]) ->
     kept = [plan.path for each in plans for plan in each]
     new_paths = dict(zip(kept, renumbered(kept, whole) if destination.input.folder else kept, strict=True))
     copied: dict[str, Copied | None] = dict.fromkeys(whole)
+    untouched, changed = dict[str, str](), list[tuple[DatasetWriter, _Plan, Path]]()
     for writer, own in zip(writers, plans, strict=True):
-        copied |= {plan.path: writer._write(plan, new_paths[plan.path]) for plan in own}
+        for plan in own:
+            (target := new_place(writer.destination.beside(new_paths[plan.path]))).touch()
+            copied[plan.path] = Copied(target, len(plan.edits), plan.is_untouched)
+            if plan.is_untouched:
+                untouched[str(target)] = plan.path
+            else:
+                changed.append((writer, plan, target))
+    destination.place(untouched, sum(_room_for(plan) for _, plan, _ in changed))
+    for writer, plan, target in changed:
+        writer._rewrite(plan, target)
     is_dataset = any(writer.input.dialect.get("is_dataset") for writer in writers)
     if is_dataset and kept:
-        copy_cards(destination.input.folder, destination.top, copied)
+        copy_cards(destination, copied)
+    loads_whole = is_dataset and all(_loads_in_its_role(writer.input) for writer in writers)
     for own in plans:
+        names = [destination.name_of(each.target) for plan in own if (each := copied[plan.path])]
         if not own:
             yield Written(False, ("no row is left, so it has no clean copy.",))
+        elif loads_whole:
+            yield Written(name=destination.top_name, has_splits_apart=True)
         elif is_dataset:
-            yield Written(name=destination.top_name)
+            everything = [destination.name_of(each.target) for each in copied.values() if each]
+            yield Written(name=destination.top_name, for_training=_only(names, everything))
         else:
-            names = [destination.name_of(each.target) for plan in own if (each := copied[plan.path])]
             yield Written(name=pattern_of(names))
+
+
+def _loads_in_its_role(input: Input) -> bool:
+    """Whether `datasets`, given the whole folder, calls its rows training rows just if they are."""
+    split, roles = input.dialect.get("loaded_as"), roles_in(input)
+    if split is None:
+        return TRAIN not in roles and bool(input.splits) and "loaded_as" in input.dialect
+    is_for_training = roles == {TRAIN} or (roles == {None} and not input.splits)
+    return is_for_training if role_of(split) == TRAIN else TRAIN not in roles
+
+
+def _only(names: list[str], everything: list[str]) -> str:
+    """What names these shards and no others: their folder, or else their pattern."""
+    folder = os.path.commonpath(list(map(os.path.dirname, names)))
+    is_theirs = sum(name.startswith(f"{folder}/") for name in everything) == len(names)
+    return folder if is_theirs else pattern_of(names)

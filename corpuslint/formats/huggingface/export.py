@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,10 @@ import pyarrow.parquet as pq
 from corpuslint.formats.columnar.shard import CLIPS_AT_ONCE, PIECE_BYTES
 from corpuslint.formats.embedding import CLIP_COLUMNS, clips_of
 from corpuslint.formats.huggingface.cards import DEFAULT_CONFIG, README, Card
-from corpuslint.formats.reading import HELD_OUT, TRAIN
-from corpuslint.formats.roles import role_of, split_name
+from corpuslint.formats.roles import parts_of
 from corpuslint.formats.room import require_room
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import map_distinct, numbers
+from corpuslint.model.arrays import numbers
 
 _SHARD_BYTES = 500_000_000  # as `datasets` cuts them
 _FEATURES = {"id": "string", "audio": "audio", "text": "string", "speaker_id": "string"}
@@ -41,16 +40,8 @@ class ExportWriter(Writer):
         self._bytes = 0.0
         self._uses: dict[str, int] = {}  # of each id
 
-    def _own_split(self) -> str:
-        """One of a few known words, never a name from the corpus."""
-        input = self.input
-        words = map(split_name, (input.split or "", *reversed(PurePath(input.path).parts[-2:])))
-        fitting = (word for word in words if word and role_of(word) == input.role)
-        return next(fitting, "test" if input.role == HELD_OUT else TRAIN)
-
     def render(self, rows: pa.Table) -> tuple[dict[str, pa.Table], float]:
-        splits = map_distinct(rows["split"], split_name if self.input.roles_by_split else lambda _: None)
-        splits = pc.fill_null(splits, self._own_split())
+        splits = parts_of(self.input, rows["split"])
         as_wav = 2 * numbers(rows["samples"]) * numbers(rows["channels"])
         sizes = np.where(np.isnan(stored := numbers(rows["file_size"])), as_wav, stored)
         rows = rows.select([*CLIP_COLUMNS, "id", "explicit_id", "transcript", "speaker"])
@@ -78,7 +69,7 @@ class ExportWriter(Writer):
         patterns = [{"split": name, "path": f"data/{name}-*"} for name in self._splits]
         header = {"dataset_info": info, "configs": [{"config_name": DEFAULT_CONFIG, "data_files": patterns}]}
         (folder / README).write_bytes(Card(header, "").encoded())
-        return Written(for_training=self.input.name)
+        return Written(has_splits_apart=True)
 
     def _write_split(self, name: str, tables: list[pa.Table], folder: Path) -> dict[str, Any]:
         groups, shards, size = self._row_groups(tables), list[Path](), 0

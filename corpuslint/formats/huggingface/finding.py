@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from corpuslint.formats.columnar.columns import audio_columns
 from corpuslint.formats.columnar.opening import open_shard
-from corpuslint.formats.huggingface.cards import INFO, OLD_INFOS, README, infos_in, splits_in
+from corpuslint.formats.huggingface.cards import DICT, INFO, OLD_INFOS, README, infos_in, splits_in
 from corpuslint.formats.huggingface.layout import Layout, Split
-from corpuslint.formats.reading import Found, Input, Problems
+from corpuslint.formats.reading import TRAIN, Found, Input, Problems
 from corpuslint.formats.series import in_series, pattern_of
 from corpuslint.formats.textfile import file_digest
 from corpuslint.model.findings import ERROR, WARNING
@@ -49,12 +49,25 @@ def inputs_of(folder: str) -> list[Found]:
         paths, splits = [os.path.join(folder, each) for each in routes], members[routes[0]]
         name = _name_of(paths)
         name = name if name not in found else f"{name}.{len(found) + 1}"
-        dialect = {"is_dataset": True, "claims": []}
+        dialect = {"is_dataset": True, "claims": [], "loaded_as": _loaded_as(layout, splits)}
         found[name] = Found(name, paths, layout.splits[splits[0]].name, [], dialect)
         first_files |= dict.fromkeys(routes, found[name])
     if found:
         _share_out(layout, first_files, next(iter(found.values())))
     return list(found.values())
+
+
+def _loaded_as(layout: Layout, numbers: list[int]) -> str | None:
+    """The split in which `datasets` gives these files, when it is told only the folder."""
+    splits = [each for each in layout.splits if each.files]
+    # The splits of save_to_disk lie in the folder itself, or just below it.
+    kinds = {(each.config, each.saved_in and os.path.dirname(each.saved_in)) for each in splits}
+    own = layout.splits[numbers[0]]
+    if len(kinds) > 1 or len(numbers) > 1 or "/" in (own.saved_in or ""):
+        return None
+    if own.saved_in and DICT not in layout.cards:
+        return None
+    return own.name or (TRAIN if len(splits) == 1 else None)
 
 
 def _share_out(layout: Layout, inputs: dict[str, Any], first: Any) -> None:

@@ -45,7 +45,7 @@ def described(batches: Iterator[Parsed], input: Input, columns: Sequence[str]) -
         problems = Problems(input.given)
         message = (
             f"datasets refuses a file name that is absolute or leaves the folder, such as {first['id'][:200]}"
-            f" ({count:,} in all). Train on the clean copy, which links the audio inside."
+            f" ({count:,} in all). Train on the clean copy, which has the audio inside."
         )
         problems.add(
             "manifest-dialect", message, severity=TRAINER_ERROR, line=first["line"], found=first["id"]

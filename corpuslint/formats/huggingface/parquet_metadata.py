@@ -19,7 +19,7 @@ from corpuslint.formats.huggingface.names import PARQUET, metadata_below
 from corpuslint.formats.huggingface.text_metadata import HuggingFaceCsv, audio_first
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
-from corpuslint.formats.textfile import MAX_LINES, file_digest
+from corpuslint.formats.textfile import MAX_LINES
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import Array, flat, integers, lists_of, nulls
 from corpuslint.model.rows import batch_rows
@@ -126,15 +126,12 @@ def _as_texts(batch: pa.RecordBatch, input: Input) -> list[Array]:
 class _Parquet(Metadata):
     def __init__(self, input: Input) -> None:
         self._input, self._files = input, dict[Path, pq.ParquetWriter]()
-        is_same = files.is_file(input.path) and file_digest(input.path) == input.digests[input.path]
-        self._source = pq.read_table(files.local_copy(input.path)) if is_same else None
+        self._source = pq.read_table(files.local_copy(input.path))
 
     def other_files(self, rows: pa.Table, column: str) -> list[Any]:
         return list(pc.list_element(rows["cells"], self._input.columns.index(column)).to_pylist())
 
-    def encoded(self, rows: pa.Table, names: dict[str, Array]) -> pa.Table | None:
-        if self._source is None:
-            return None
+    def encoded(self, rows: pa.Table, names: dict[str, Array]) -> pa.Table:
         table, columns = self._source.take(integers(rows["line"]) - 1), self._input.columns
         changes = changed_cells(rows, columns, self._input.dialect["text"])
         for index, values in (changes | {columns.index(name): each for name, each in names.items()}).items():
@@ -147,17 +144,12 @@ class _Parquet(Metadata):
         return table
 
     def append(self, path: Path, encoded: pa.Table | None) -> None:
-        if self._source is not None:
-            if path not in self._files:
-                self._files[path] = pq.ParquetWriter(path, self._source.schema)
-            if encoded is not None:
-                self._files[path].write_table(encoded)
+        if path not in self._files:
+            self._files[path] = pq.ParquetWriter(path, self._source.schema)
+        if encoded is not None:
+            self._files[path].write_table(encoded)
 
     def close(self) -> Written:
         for file in self._files.values():
             file.close()
-        return (
-            Written()
-            if self._source is not None
-            else Written(False, ("it has changed or gone, so no copy is written.",))
-        )
+        return Written()

@@ -27,6 +27,7 @@ from corpuslint.settings.options import Reading
 class HuggingFaceCsv(Delimited):
     name = "huggingface-csv"
     order = 152
+    holds_audio = True
     folder_hint = "a Hugging Face audio folder (no metadata.csv)"
 
     def audio_choices(self, columns: list[str]) -> tuple[str, ...]:
@@ -69,6 +70,7 @@ class HuggingFaceCsv(Delimited):
 class HuggingFaceJsonl(JsonLines):
     name = "huggingface-jsonl"
     order = 111
+    holds_audio = True
 
     def audio_choices(self, keys: list[str]) -> tuple[str, ...]:
         return tuple(key for key in file_columns(keys) if key.endswith("file_name"))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
@@ -22,6 +23,9 @@ from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.traits import Traits
 from corpuslint.formats.writing import Destination, Writer
+from corpuslint.model.arrays import Array
+from corpuslint.model.locations import MIX
+from corpuslint.model.mixes import unpacked_mix
 from corpuslint.settings.options import Options, Reading
 from corpuslint.settings.profile import Profile
 from corpuslint.sources import files
@@ -86,6 +90,11 @@ class Lhotse(Format):
             f"{input.shown(input.folder) or '.'}: {', '.join(names[:_NAMES_LISTED])}{more} went unread,"
             " for want of text or a partner, or because the folder has their cuts."
         ]
+
+    def further_files(self, input: Input, rows: pa.Table) -> list[Array]:
+        mixes = map(unpacked_mix, rows["address"].filter(pc.equal(rows["storage"], MIX)).to_pylist())
+        tracks = pa.array([each.path for mix in mixes for each in mix.excerpts()], pa.string())
+        return [*super().further_files(input, rows), tracks]
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         return traits_of_supervisions(rows)

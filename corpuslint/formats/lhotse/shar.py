@@ -30,7 +30,7 @@ class Shar(Format):
     name = "lhotse-shar"
     order = 61
     columns = OWN_COLUMNS
-    copies_keep_folder = holds_spans = unique_ids = True
+    copies_keep_folder = holds_audio = holds_spans = unique_ids = True
 
     def inputs_in(self, folder: str) -> list[Found]:
         if (layout := layout_of(folder)).is_shar:

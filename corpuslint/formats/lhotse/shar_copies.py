@@ -114,7 +114,7 @@ class SharWriter(Writer):
                     plans.append(
                         self._plan(target, path, field, members, self.input.dialect["whole"][number])
                     )
-        write_shards(plans, self.input, folder)
+        write_shards(plans, self.destination)
         for target, packed in lines.items():
             data = b"".join(packed)
             new_place(target).write_bytes(data if target.suffix.lower() == ".gz" else gzip.decompress(data))

@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 from corpuslint.formats.embedding import CLIP_COLUMNS, clips_of
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import TRAIN
-from corpuslint.formats.roles import split_name
+from corpuslint.formats.roles import parts_of
 from corpuslint.formats.room import require_room
 from corpuslint.formats.series import pattern_of
 from corpuslint.formats.tar.copies import mixed_endings_note
 from corpuslint.formats.tar.packing import entry, new_tar
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import integers, map_distinct
+from corpuslint.model.arrays import integers
 from corpuslint.model.shards import AUDIO_MEMBERS, ending_of
 from corpuslint.sources.tar import BLOCK
 
@@ -50,15 +50,16 @@ class ConvertingWriter(Writer):
             return Written(usable=False)
         kept, folder = pa.concat_tables(self._kept), self.destination.staged
         require_room(_sizes(kept).sum(), folder)
-        whole = re.sub(r"[^\w.-]", "_", folder.name)
-        names = map_distinct(kept["split"], split_name) if self.input.roles_by_split else pa.nulls(len(kept))
-        names = pc.fill_null(names.cast(pa.string()), "data" if self.input.roles_by_split else whole)
+        names = parts_of(self.input, kept["split"])
+        if not self.input.roles_by_split:
+            names = pa.repeat(re.sub(r"[^\w.-]", "_", folder.name), len(kept))
         patterns = {
             name: pattern_of(list(self._series(kept.filter(pc.equal(names, name)), folder / name)))
             for name in pc.unique(names).to_pylist()
         }
-        pattern = patterns.get(TRAIN, next(iter(patterns.values())) if len(patterns) == 1 else "")
-        return Written(notes=mixed_endings_note(self._endings), for_training=f"{self.input.name}/{pattern}")
+        written = Written(notes=mixed_endings_note(self._endings), has_splits_apart=True)
+        pattern = patterns.get(TRAIN) if self.input.roles_by_split else next(iter(patterns.values()))
+        return written._replace(for_training=f"{self.input.name}/{pattern}") if pattern else written
 
     def _series(self, rows: pa.Table, stem: Path) -> Iterator[str]:
         sizes = _sizes(rows)

@@ -61,7 +61,7 @@ class ShardWriter(Writer):
             self._plan(number, kept.slice(start, count), target)
             for number, start, count, target in zip(numbers, starts, counts, targets, strict=True)
         ]
-        write_shards(plans, self.input, self.destination.top)
+        write_shards(plans, self.destination)
         endings = stored | {
             ending_of(audio_name(f".{each}", self.destination.reads_flac)) for each in converted
         }

@@ -58,7 +58,7 @@ class TarredWriter(OwnWriter):
             rows[start:end] for start, end in itertools.pairwise([*(share[0] for share in shares), len(rows)])
         ]
         folder, dialect = self.destination.staged.parent, self.input.dialect
-        write_shards(list(itertools.starmap(self._plan, enumerate(parts))), self.input, folder)
+        write_shards(list(itertools.starmap(self._plan, enumerate(parts))), self.destination)
         for number, part in enumerate(parts):
             self.append_to(self.destination.staged, lines := "".join(self._lines(number, part)).encode())
             if dialect["has_shard_manifests"]:

@@ -64,6 +64,7 @@ def _stems(names: Array) -> Array:
 
 class NeMoTarred(NeMo):
     name = "nemo-tarred"
+    holds_audio = True
     order = 94
     suffix = None
     copies_keep_folder = True

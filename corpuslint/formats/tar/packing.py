@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from corpuslint.errors import RunError
-from corpuslint.formats.reading import Input
-from corpuslint.formats.room import new_place, require_room
+from corpuslint.formats.room import new_place
+from corpuslint.formats.writing import Destination
 from corpuslint.model.vault import run_threads
-from corpuslint.sources import files
 from corpuslint.sources.gzipped import BROKEN_GZIP, Unpacked
 from corpuslint.sources.tar import BLOCK
 
@@ -40,7 +39,7 @@ class Plan(NamedTuple):
 
     target: Path
     pieces: Callable[[], Iterable[Piece]]  # made when they are needed, as all of them may not fit in memory
-    same_as: str | None = None  # a shard that it can be a link to
+    same_as: str | None = None  # a shard that has just its content
 
 
 def end_of(offset: Any, size: Any) -> Any:
@@ -64,26 +63,17 @@ def new_tar(target: Path) -> Iterator[Callable[[bytes], object]]:
         file.write(bytes(2 * BLOCK + -(file.tell() + 2 * BLOCK) % tarfile.RECORDSIZE))
 
 
-def write_shards(plans: Sequence[Plan], input: Input, place: Path) -> None:
-    """Checks first that the shards are as they were read, and that the disk has room."""
-    place.mkdir(parents=True, exist_ok=True)
-    for path in input.files:
-        if not files.exists(path) or files.stamp(path) != input.stamps.get(path):
-            raise RunError(f"{input.shown(path)} has changed since it was read. Run the check again.")
-    require_room(sum(_bytes_needed(plan, place) for plan in plans), place)
+def write_shards(plans: Sequence[Plan], destination: Destination) -> None:
+    packed = [plan for plan in plans if not plan.same_as]
+    destination.place(
+        {str(new_place(plan.target)): plan.same_as for plan in plans if plan.same_as},
+        sum(piece.end - piece.start + piece.growth for plan in packed for piece in plan.pieces()),
+    )
     with run_threads(min(os.cpu_count() or 1, _SHARDS_AT_ONCE)) as pool:
-        list(pool.map(_write, plans))
-
-
-def _bytes_needed(plan: Plan, place: Path) -> int:
-    if plan.same_as:
-        return 0 if files.can_link(plan.same_as, place) else files.size_of(plan.same_as)
-    return sum(piece.end - piece.start + piece.growth for piece in plan.pieces())
+        list(pool.map(_write, packed))
 
 
 def _write(plan: Plan) -> None:
-    if plan.same_as:
-        return files.link_or_copy(plan.same_as, new_place(plan.target))
     pieces = list(plan.pieces())
     with new_tar(plan.target) as write, contextlib.closing(_Source()) as source:
         early = {piece: b"".join(source.chunks(piece)) for piece in _out_of_order(pieces)}
@@ -91,7 +81,6 @@ def _write(plan: Plan) -> None:
             chunks = [early.pop(piece)] if piece in early else source.chunks(piece)
             for chunk in [_changed(b"".join(chunks), piece.change)] if piece.change else chunks:
                 write(chunk)
-    return None
 
 
 def _out_of_order(pieces: list[Piece]) -> list[Piece]:

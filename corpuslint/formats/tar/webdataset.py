@@ -36,7 +36,8 @@ class WebDataset(Format):
     suffix = ""
     folder_hint = "a folder of tar shards"
     shard_suffixes = TAR_SUFFIXES
-    searches_deep = copies_keep_folder = holds_splits = embeds_audio = cuts_clips = unique_ids = True
+    searches_deep = copies_keep_folder = unique_ids = True
+    holds_splits = holds_audio = embeds_audio = cuts_clips = True
 
     def inputs_in(self, folder: str) -> Sequence[str | Found]:
         routes = routes_in(folder)

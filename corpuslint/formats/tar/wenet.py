@@ -33,7 +33,7 @@ def _is_list(file: TextFile) -> bool:
 class WeNetShards(Format):
     name = "wenet-shards"
     order = 95
-    copies_keep_folder = unique_ids = True
+    copies_keep_folder = holds_audio = unique_ids = True
 
     def inputs_in(self, folder: str) -> Sequence[str | Found]:
         path = os.path.join(folder, _LIST)

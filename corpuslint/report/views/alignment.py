@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from corpuslint.model.listening import FRAMES_A_SECOND
-from corpuslint.store.evidence import EVIDENCE, Evidence
+from corpuslint.store.evidence import Evidence
+from corpuslint.store.names import EVIDENCE
 from corpuslint.text.sounds import spelling_of
 
 

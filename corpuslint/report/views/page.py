@@ -16,7 +16,8 @@ from corpuslint.report.views.player import Player
 from corpuslint.report.views.spectrogram import spectrogram_png
 from corpuslint.rules import BUILT_IN
 from corpuslint.settings.options import Options
-from corpuslint.store.reports import PAGE_FILE, read_summary
+from corpuslint.store.names import PAGE_FILE
+from corpuslint.store.reports import read_summary
 
 _EXAMPLES, _PLAYERS, _PLAYERS_FOR_A_RULE = 25, 14, 3
 _PLAYED_SECONDS, _PLAYED_RATE = 8, 16000

@@ -25,7 +25,8 @@ from corpuslint.model.mixes import unpacked_mix
 from corpuslint.model.surveys import CONVERTING
 from corpuslint.model.urls import is_url, openable
 from corpuslint.model.vault import using_vault, vault_in_use, vault_of
-from corpuslint.store.evidence import EVIDENCE, Evidence
+from corpuslint.store.evidence import Evidence
+from corpuslint.store.names import EVIDENCE
 
 _USUAL_RATE, _LOWEST_RATE, _HIGHEST_RATE = 16000, 8000, 48000
 

@@ -8,7 +8,8 @@ from typing import Any, TextIO
 from corpuslint.review.finding import Finder
 from corpuslint.review.sheet import COLUMNS, MAX_CELL, Cells, write_records
 from corpuslint.review.subjects import Subjects
-from corpuslint.store.evidence import EVIDENCE, Evidence
+from corpuslint.store.evidence import Evidence
+from corpuslint.store.names import EVIDENCE
 from corpuslint.text.characters import visible
 
 _COLUMNS = (*COLUMNS[:4], "severity", "message", *COLUMNS[4:])

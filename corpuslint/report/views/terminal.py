@@ -123,8 +123,16 @@ def _news(summary: Summary, width: int) -> Iterator[Text]:
         yield line((f"  and {more:,} more. In all: {rules}", "dim"))
 
 
-def _holding(copies: list[str]) -> str:
-    return copies[0] if len(set(copies)) == 1 else os.path.commonpath(copies) + "/"
+def _copies(summary: Summary, directory: str) -> Iterator[str]:
+    """Only one path can have all the training rows, so several are not called so."""
+    training = [os.path.join(directory, path) for path in summary.get("train_on", ())]
+    copies = {entry["clean"] for entry in summary["by_input"].values() if entry["clean"]}
+    if len(training) == 1:
+        yield f"Train on {training[0]}"
+    elif 1 < len(training) <= _MAX_INPUTS:
+        yield f"Training copies: {', '.join(training)}"
+    elif copies and summary["kept"]["utterances"]:
+        yield f"Clean: {os.path.join(directory, os.path.commonpath(copies) + '/' * (len(copies) > 1))}"
 
 
 def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
@@ -140,12 +148,8 @@ def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
     yield line((words.findings_line(summary), style), " ", (words.kept_line(summary), "bold"))
     if fixable := words.fixable_line(summary):
         yield line(fixable)
-    entries = [entry for entry in summary["by_input"].values() if entry["clean"]]
-    ready = [entry.get("train_on", entry["clean"]) for entry in entries]
-    label, copies = ("Train on", ready) if all(ready) else ("Clean:", [each["clean"] for each in entries])
-    clean = [f"{label} {os.path.join(directory, _holding(copies))}"] if copies else []
     report = os.path.join(directory, "" if summary["settings"]["no_html"] else "report.html")
-    yield line("   ".join([*(clean if summary["kept"]["utterances"] else []), f"Report: {report}"]))
+    yield line("   ".join([*_copies(summary, directory), f"Report: {report}"]))
 
 
 def finding_line(finding: dict[str, Any]) -> Text:

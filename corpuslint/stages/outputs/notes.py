@@ -81,12 +81,6 @@ def _about_held_out(input: Input, rows: Counter[str]) -> Iterator[str]:
         )
 
 
-def split_note(input: Input, rows: Counter[str]) -> Iterator[str]:
-    if input.roles_by_split and rows["kept"]:
-        kept = count(rows["kept"], "held-out row")
-        yield f"{input.given}: its copy keeps {kept}, not to be trained on."
-
-
 def format_note(context: Context) -> Iterator[str]:
     wanted = context.profile.manifest
     # With --to, a profile that came from the input's format names no trainer that the user has in mind.

@@ -8,9 +8,10 @@ from corpuslint.formats.writing import Written
 from corpuslint.model.decisions import ACTIONS
 from corpuslint.settings.options import Options, Running
 from corpuslint.stages.judge import FIX_LEVELS, Judgement, Words
-from corpuslint.stages.outputs.notes import alerts, format_note, split_note, unread_columns
+from corpuslint.stages.outputs.notes import alerts, format_note, unread_columns
 from corpuslint.stages.outputs.opinion import opinion_notes
 from corpuslint.stages.outputs.tally import InputTally, RuleTally, Tally
+from corpuslint.stages.outputs.training import Training
 from corpuslint.text.characters import character_name, code_point
 from corpuslint.version import FORMAT_VERSION, __version__
 
@@ -29,7 +30,8 @@ def summarize(
 ) -> Summary:
     options, policy = contexts[0].options, contexts[0].policy
     of_inputs = [tally.inputs[number] for number in range(len(contexts))]
-    inputs = list(zip(contexts, of_inputs, copies, strict=True))
+    training = Training(contexts, of_inputs, copies)
+    inputs = zip(contexts, of_inputs, copies, training.by_input, strict=True)
     ranked = sorted(
         tally.rules.items(),
         key=lambda item: (
@@ -48,7 +50,10 @@ def summarize(
             for plural, kind in (("errors", "error"), ("warnings", "warning"), ("fixed", "fixed"))
         },
         "by_rule": {name: _rule_entry(contexts[0], name, each) for name, each in ranked},
-        "by_input": {context.input.given: _input_entry(context, own, copy) for context, own, copy in inputs},
+        "by_input": {
+            context.input.given: _input_entry(context, own, copy, path) for context, own, copy, path in inputs
+        },
+        "train_on": training.paths(),
         "unchecked": [
             {"rule": name, "reason": reason, "utterances": count}
             for (name, reason), count in judgement.unchecked.items()
@@ -83,7 +88,8 @@ def summarize(
         "alerts": alerts(contexts, of_inputs),
         "notes": [
             *(note for context in contexts for note in opinion_notes(context)),
-            *(note for context, own, copy in inputs for note in _notes(context, own, copy)),
+            *training.notes(),
+            *(note for context, copy in zip(contexts, copies, strict=True) for note in _notes(context, copy)),
             *judgement.corpus.notes,
         ],
         "settings": {
@@ -102,11 +108,10 @@ def _decisions(options: Options, judgement: Judgement, tally: Tally) -> dict[str
     return {"file": options.reviewing.decisions, **counts, "unapplied": unapplied}
 
 
-def _notes(context: Context, tally: InputTally, copy: Written) -> list[str]:
+def _notes(context: Context, copy: Written) -> list[str]:
     return [
         *context.input.notes,
         *format_note(context),
-        *(() if copy.for_training else split_note(context.input, tally.held_out)),
         *context.format.notes(context.input, context.profile, context.options),
         *(f"{context.input.given}: {note}" for note in copy.notes),
     ]
@@ -129,8 +134,8 @@ def _rule_entry(context: Context, name: str, tally: RuleTally) -> dict[str, Any]
     }
 
 
-def _input_entry(context: Context, tally: InputTally, copy: Written) -> dict[str, Any]:
-    input, is_ready = context.input, copy.usable and not any(format_note(context))
+def _input_entry(context: Context, tally: InputTally, copy: Written, train_on: str | None) -> dict[str, Any]:
+    input = context.input
     return {
         **tally.rows.as_json(),
         "edited": tally.edited,
@@ -143,7 +148,7 @@ def _input_entry(context: Context, tally: InputTally, copy: Written) -> dict[str
         "audio_root": input.root,
         "listening": input.listening,
         "clean": f"clean/{copy.name}" if copy.usable else None,
-        "train_on": f"clean/{copy.for_training or copy.name}" if is_ready else None,
+        "train_on": train_on,
     }
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from corpuslint.engine.obstacles import to_blame
 from corpuslint.engine.verdict import open_errors
 from corpuslint.formats.paths import sample_of
-from corpuslint.formats.reading import HELD_OUT
+from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.model.arrays import Mask, Numbers, integers, mask, numbers, present, value_counts
 from corpuslint.model.decisions import DROP
 from corpuslint.model.keys import groups
@@ -97,7 +97,8 @@ class InputTally:
     sample_rates: Counter[int] = field(default_factory=Counter)
     missing_paths: list[str] = field(default_factory=list)  # a sample
     missing_relative: int = 0
-    held_out: Counter[str] = field(default_factory=Counter)  # its rows of that role: kept, dropped, edited
+    held_out: Counter[str] = field(default_factory=Counter)  # its rows of that role: dropped, edited
+    kept_by_role: Counter[str | None] = field(default_factory=Counter)
 
     def merge(self, later: "InputTally") -> None:
         self.rows += later.rows
@@ -108,6 +109,7 @@ class InputTally:
         self.missing_paths += later.missing_paths if len(self.missing_paths) < _MISSING_SAMPLES else []
         self.missing_relative += later.missing_relative
         self.held_out.update(later.held_out)
+        self.kept_by_role.update(later.kept_by_role)
 
 
 @dataclass
@@ -136,7 +138,7 @@ class Tally:
         missing = batch.equals("fault", "missing")
         edited = (batch.has("original_transcript") | batch.has("original_audio")) & kept
         held_out, is_reviewed = batch.with_role(HELD_OUT), batch.equals("decision", DROP)
-        outcomes = {"kept": kept, "dropped": ~kept, "edited": edited}
+        outcomes = {"dropped": ~kept, "edited": edited}
         tally.inputs[decided.extent.input] = InputTally(
             Shares.of(seconds, ~kept),
             int(edited.sum()),
@@ -146,6 +148,7 @@ class Tally:
             sample_of(batch["audio"].filter(missing)),
             int((missing & mask(batch["relative"])).sum()),
             Counter({name: int((rows & held_out).sum()) for name, rows in outcomes.items()}),
+            Counter({role: int((kept & batch.with_role(role)).sum()) for role in (TRAIN, HELD_OUT, None)}),
         )
         tally.savable.update({level: Amount.of(seconds[rows]) for level, rows in decided.savable.items()})
         unchecked = (

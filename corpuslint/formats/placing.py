@@ -1,0 +1,62 @@
+"""Putting files into a copy as they are: cloned where the file system can, and linked only on request."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from corpuslint.formats.room import require_room
+from corpuslint.model.urls import is_url
+from corpuslint.model.vault import run_threads
+from corpuslint.sources import files
+
+_FICLONE = 0x40049409  # Linux's request to share a file's blocks until one side is written to
+_COPIES_AT_ONCE = 4
+
+
+def place_files(sources: Mapping[str, str], folder: Path, link: bool, further_bytes: float = 0) -> None:
+    """`sources` is by target. Nothing is copied unless it all fits in `folder`, with `further_bytes`."""
+    for each in set(map(os.path.dirname, sources)):
+        os.makedirs(each, exist_ok=True)
+    refusing: set[int] = set()  # devices
+    copies, needed = list[tuple[str, str]](), further_bytes
+    for target, source in sources.items():
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(target)  # it may be a link to an input
+        if is_url(source):
+            needed += files.size_of(source)
+        elif link and _linked(source, target):
+            continue
+        elif (status := os.stat(source)).st_dev in refusing or not _cloned(source, target):
+            refusing.add(status.st_dev)
+            needed += status.st_size
+        else:
+            continue
+        copies.append((source, target))
+    require_room(needed, folder)
+    with run_threads(_COPIES_AT_ONCE) as pool:
+        size = -(-len(copies) // (16 * _COPIES_AT_ONCE)) or 1
+        list(pool.map(_copy_all, (copies[start : start + size] for start in range(0, len(copies), size))))
+
+
+def _copy_all(copies: list[tuple[str, str]]) -> None:
+    for source, target in copies:
+        files.copy_file(source, target)
+
+
+def _linked(source: str, target: str) -> bool:
+    try:
+        os.link(os.path.realpath(source), target)
+    except OSError:
+        return False
+    return True
+
+
+def _cloned(source: str, target: str) -> bool:
+    with open(source, "rb") as original, open(target, "wb") as clone:
+        try:
+            fcntl.ioctl(clone, _FICLONE, original.fileno())
+        except OSError:
+            return False
+    return True

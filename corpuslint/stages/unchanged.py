@@ -1,0 +1,116 @@
+"""Whether the files of each input are still those that were read and measured."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.errors import RunError
+from corpuslint.execute.children import Children
+from corpuslint.execute.looking import file_stamps, statuses_of
+from corpuslint.formats.reading import Input
+from corpuslint.formats.registry import all_formats
+from corpuslint.formats.textfile import file_digest
+from corpuslint.model.arrays import flat, integers, mask, only, present
+from corpuslint.model.urls import is_url
+from corpuslint.model.vault import run_threads
+from corpuslint.sources import files
+from corpuslint.stages.measure import audio_requests
+from corpuslint.stages.urls import are_urls
+from corpuslint.stages.workspace import Workspace
+from corpuslint.store.evidence import Evidence, Extent
+
+_REQUESTS_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """It looks at files from a child process, so that a stalled mount ends the run and does not hang it."""
+
+    children: Children
+    timeout: float
+    of_all_clips: bool = True  # or only of those that a copy takes in
+
+    def _stamps(self, paths: pa.Array) -> np.ndarray:
+        return file_stamps(statuses_of(pa.table({"path": paths}), self.timeout, self.children))
+
+    def note(self, evidence: Evidence, extent: Extent, rows: pa.Table) -> None:
+        """Stamps the further files of a batch that was just read. Measuring stamps its audio."""
+        input = evidence.inputs[extent.input]
+        if found := all_formats()[input.format].further_files(input, rows):
+            paths = pc.unique(pa.concat_arrays(list(map(flat, found)))).drop_null()
+            paths = paths.filter(~are_urls(paths) | mask(pc.starts_with(paths, f"{input.path}/")))
+            if len(paths):
+                evidence.further.write_answers(extent.number, {"path": paths, "stamp": self._stamps(paths)})
+
+    def changes(self, workspace: Workspace, inputs: Iterable[int]) -> dict[int, str]:
+        """For each of these inputs that has a changed file, a clause that says so."""
+        files.forget()
+        evidence = workspace.evidence
+        changed = {number: _changed_listing(evidence.inputs[number]) for number in inputs}
+        watched = {
+            number
+            for number, path in changed.items()
+            if not path and (self.of_all_clips or workspace.contexts[number].copy_format.holds_audio)
+        }
+        for extent in evidence.extents:
+            if extent.input in watched and (noted := evidence.further.get(extent.number)) is not None:
+                changed[extent.input] = changed[extent.input] or self._changed(noted["path"], noted["stamp"])
+        if watched:
+            workspace.each_batch(partial(self._changed_clip, watched=watched), changed.update)
+        return {
+            number: f"{evidence.inputs[number].shown(path)} has {'changed' if files.exists(path) else 'gone'}"
+            for number, path in changed.items()
+            if path
+        }
+
+    def _changed_clip(self, workspace: Workspace, extent: Extent, watched: set[int]) -> dict[int, str]:
+        evidence = workspace.evidence
+        if extent.input not in watched or not evidence.measured.path(extent.number).exists():
+            return {}
+        stamps = evidence.measured.read(extent.number, ["file_stamp"])["file_stamp"]
+        paths = audio_requests(evidence, extent, {"path": "audio"})["path"]
+        path = self._changed(only(present(stamps), paths), stamps)
+        return {extent.input: path} if path else {}
+
+    def _changed(self, paths: pa.Array, stamps: pa.Array) -> str | None:
+        differs = present(paths) & (self._stamps(flat(paths)) != integers(stamps))
+        return paths[int(np.argmax(differs))].as_py() if differs.any() else None
+
+    @contextlib.contextmanager
+    def watching(self, workspace: Workspace, inputs: Iterable[int]) -> Iterator[None]:
+        """Also after a failure, since a file that changes can fail its reader in any way."""
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, RunError):  # a machine that is failing is asked no more
+                self._require_unchanged(workspace, inputs)
+            raise
+        self._require_unchanged(workspace, inputs)
+
+    def _require_unchanged(self, workspace: Workspace, inputs: Iterable[int]) -> None:
+        for change in self.changes(workspace, inputs).values():
+            raise RunError(
+                f"{change} during the run, so nothing was written. Any earlier report is whole. Run the"
+                " check again once nothing writes to the corpus."
+            )
+
+
+def _changed_listing(input: Input) -> str | None:
+    """One of its manifests, tables or shards. A manifest that was only touched has not changed."""
+
+    def is_same(path: str) -> bool:
+        if not files.is_file(path):
+            return False
+        if path in input.stamps and files.stamp(path) == input.stamps[path]:
+            return True
+        return path in input.digests and file_digest(path) == input.digests[path]
+
+    paths = list(input.digests | input.stamps)
+    with run_threads(_REQUESTS_AT_ONCE) as pool:
+        found = (pool.map if any(map(is_url, paths)) else map)(is_same, paths)
+        return next((path for path, same in zip(paths, found, strict=True) if not same), None)

@@ -1,0 +1,31 @@
+"""The names in an output dir."""
+
+import functools
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+SUMMARY, REJECTED_FILE, PAGE_FILE = "summary.json", "rejected.csv", "report.html"
+UTTERANCES_FILE, FINDINGS_FILE = "utterances.parquet", "findings.parquet"
+TOP_FILES = (SUMMARY, UTTERANCES_FILE, FINDINGS_FILE, REJECTED_FILE, PAGE_FILE)
+CLEAN, EVIDENCE = "clean", "evidence"
+CACHE, CONVERTED_AUDIO = ".cache", "audio"
+STAGING = ".corpuslint-staging"  # a name that nobody else uses, since a leftover is removed unseen
+
+
+def our_places(folder: Path, names: Iterable[object]) -> list[str]:
+    """A list of names may come from a stranger. These are where a run publishes, and behind no link."""
+
+    @functools.cache
+    def is_real(inner: str) -> bool:
+        return os.path.realpath(folder / inner) == str(folder / inner)
+
+    return [
+        name
+        for name in names
+        if isinstance(name, str)
+        and (name in TOP_FILES or name.partition("/")[0] in (CLEAN, EVIDENCE))
+        and "\0" not in name
+        and not {"", ".", ".."} & set(name.split("/"))
+        and is_real(name.rpartition("/")[0])
+    ]
