@@ -1,12 +1,8 @@
 """Duplicates and leaks."""
 
-from pathlib import PurePath
-
 import numpy as np
 import pytest
 from builders import check, clip, data_dir, encoded, errors, manifest, put, read_only, rules_by_row
-
-from corpuslint.formats.roles import role_of_path
 
 
 def test_copies_match_across_formats_and_the_first_survivor_stays():
@@ -114,7 +110,8 @@ def test_a_closed_vocabulary_gets_one_note():
     ],
 )
 def test_roles_come_from_names(path, role):
-    assert role_of_path(PurePath(path)) == role
+    (entry,) = read_only(manifest(path, [("a.wav", "a")])).summary["by_input"].values()
+    assert entry["role"] == role
 
 
 def test_leakage_without_roles_is_said_to_be_unchecked():

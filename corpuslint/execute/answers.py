@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.execute.looking import file_stamps
 from corpuslint.execute.versions import probe_version, worker_version
-from corpuslint.model.arrays import Array, Keys, Mask, Positions, conform, mask, present, schema_of
+from corpuslint.model.arrays import Array, Keys, Mask, Positions, conform, integers, mask, present, schema_of
 from corpuslint.model.columns import Columns, columns_of
-from corpuslint.model.keys import positions_in
+from corpuslint.model.keys import mix, positions_in
 from corpuslint.model.surveys import Survey
 from corpuslint.probes import all_probes
 from corpuslint.store.cache import CACHE_KEYS, Cache, Draft
@@ -19,6 +18,10 @@ from corpuslint.store.parcels import PLACE, Parcel, unpacked
 from corpuslint.store.spool import read_table
 
 Send = Callable[[pa.Table, Positions, Positions], None]  # as `Post.send`
+
+
+def file_stamps(status: pa.Table) -> Keys:
+    return mix(integers(status["size"]).view(np.uint64), integers(status["modified_ns"]))
 
 
 class Lookup:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.execute.answers import file_stamps
 from corpuslint.execute.children import Children
 from corpuslint.execute.tasks import answer, suspects, with_secrets
 from corpuslint.model.arrays import (
@@ -65,10 +66,6 @@ def keys_of_requests(batch: pa.Table) -> tuple[Keys, Keys, Keys]:
     recordings = mix(paths, access) * (present(batch["path"]) | present(batch["storage"]))
     view = keys_of(len(batch), batch.select(View._fields + Target._fields).columns)
     return paths, recordings, mix(recordings, view)
-
-
-def file_stamps(status: pa.Table) -> Keys:
-    return mix(integers(status["size"]).view(np.uint64), integers(status["modified_ns"]))
 
 
 def stamps_of(status: pa.Table) -> Keys:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
+from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed
@@ -44,6 +45,8 @@ class Format:
     folder_hint = ""  # how an error describes the folders that it takes
     columns: Columns = ()  # of its own, beyond those of every row
     attachments: tuple[Attachment, ...] = ()
+    # The names that a copy made by --to keeps for itself, each with the column of a row that fills it.
+    own_columns: ClassVar[Mapping[str, str | None]] = {}
     links: tuple[str, ...] = ()  # to the input's folders, which its writer puts beside a copy
 
     copies_keep_folder = False  # the copies of what `inputs_in` finds lie in a folder of the same name
@@ -116,6 +119,14 @@ class Format:
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         """What the input states about the speakers of some kept rows, from their `cells` and `traits`."""
         return traits_in_cells(rows["traits"], list(TRAITS))
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        """For --to: all that rows with `cells` state beside their audio and their text."""
+        return in_records(parsed_records(rows["record"]))
+
+    def column_name(self, name: str) -> str:
+        """What a copy made by --to calls such a column."""
+        return name
 
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
         """For the summary, once the profile is settled."""

@@ -1,11 +1,12 @@
 """DeepSpeech and Coqui CSVs: `wav_filename,wav_filesize,transcript`, read there by a strict `csv`."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.carrying import carried_texts
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.fields import Oddities, delimiter_name, find_name, plain_name
@@ -23,6 +24,7 @@ class DeepSpeech(Delimited):
     name = profile = "deepspeech"
     order = 150
     suffix = ".csv"
+    own_columns: ClassVar = dict.fromkeys(_COLUMNS)
     audio_names = (_AUDIO,)
     text_names = (_TEXT,)
     delimiter = ","
@@ -88,7 +90,9 @@ class DeepSpeech(Delimited):
         input = destination.input
         if input.format != self.name:
             dialect = {"delimiter": ",", "quoted": True, "header": True}
-            return _ConvertingWriter(destination, [*_COLUMNS, *["split"] * input.roles_by_split], dialect)
+            return _ConvertingWriter(
+                destination, [*_COLUMNS, *(each.name for each in destination.carried)], dialect
+            )
         columns = [plain_name(name) if plain_name(name) in _COLUMNS else name for name in input.columns]
         columns[input.dialect["text"]] = _TEXT
         return _Writer(destination, columns, input.dialect)
@@ -110,5 +114,5 @@ class _ConvertingWriter(DelimitedWriter):
             self.audio_paths(rows),
             as_text(pc.coalesce(rows["file_size"], 0)),
             pc.fill_null(rows["transcript"], ""),
-            *[rows["split"]] * self.input.roles_by_split,
+            *carried_texts(rows).values(),
         ]

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.carrying import Values, in_cells
 from corpuslint.formats.cells import Cells, has_numbers
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
@@ -191,6 +192,11 @@ class Delimited(Format):
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         return traits_in_cells(rows["cells"], input.columns)
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        if not is_blank(rows["record"]):
+            return super().other_columns(input, rows)
+        return in_cells(rows["cells"], input.columns, (input.dialect["audio"], input.dialect["text"]))
 
     def file_names(self, written: Array) -> Array:
         return written

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.carrying import Values, in_cells
 from corpuslint.formats.fields import AUDIO_FILE, Oddities
 from corpuslint.formats.paths import files_in, mapped, with_absolute_paths
 from corpuslint.formats.reading import Input, Parsed, Problems
@@ -157,6 +158,14 @@ class Fairseq(Format):
 
     def lines_of(self, input: Input, rows: pa.Table, column: str) -> Array:
         return pc.subtract(rows["line"], int(column == "transcript"))
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        """The letters only spell the words."""
+        return in_cells(
+            rows["cells"],
+            input.columns,
+            [at for at, kind in enumerate(input.columns) if not at or kind == _LETTERS],
+        )
 
     def writer(self, destination: Destination) -> Writer:
         return _Writer(destination)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
     ID_NAMES,
@@ -313,6 +314,14 @@ class JsonLines(Format):
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         return traits_in_json(pc.list_element(rows["cells"], 0))
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        def others(record: Record) -> Record:
+            used = [first_key(record, input.dialect[role]) for role in ("audio", "text")]
+            used += ["offset"] * self.duration_cuts
+            return {key: value for key, value in record.items() if key not in used}
+
+        return in_records(map(others, parsed_records(pc.list_element(rows["cells"], 0))))
 
     def writer(self, destination: Destination) -> Writer:
         return JsonWriter(destination)

@@ -3,12 +3,13 @@
 import json
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.carrying import carried_records
 from corpuslint.formats.json_blocks import Key
 from corpuslint.formats.json_records import Malformed, Record, first_key, is_number
 from corpuslint.formats.json_values import Values
@@ -17,7 +18,7 @@ from corpuslint.formats.jsonl import JsonLines, Pass, checked_essentials
 from corpuslint.formats.nemo_paths import LONGEST_JOINED, found_at, found_row_by_row, text_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import Mask, holds_any, map_distinct, mask, present
+from corpuslint.model.arrays import Array, Mask, holds_any, map_distinct, mask, present
 from corpuslint.model.findings import WARNING
 from corpuslint.settings.options import Reading
 
@@ -34,6 +35,9 @@ class NeMo(JsonLines):
     audio_names = ("audio_filename", "audio_filepath")
     text_names = ("text", _TEXT_FILE, "normalized_text")
     trainer = "NeMo"
+    own_columns: ClassVar = {"speaker": "speaker", "split": "split"} | dict.fromkeys(
+        (*audio_names, "text", _TEXT_FILE, "duration", "offset")
+    )
 
     def roots(self) -> tuple[str, ...]:
         return ("", os.getcwd())
@@ -199,13 +203,16 @@ class OwnWriter(_NeMoWriter):
 
 
 class _ConvertingWriter(_NeMoWriter):
-    def ordinary_lines(self, rows: pa.Table) -> pa.Array:
-        return pa.nulls(len(rows), pa.string())
+    def content(self, rows: pa.Table, files: dict[str, Array] | None = None) -> bytes:
+        used = rows.select(self._USED).drop_columns("cells").append_column("path", self.audio_paths(rows))
+        records = (
+            self._record(row) | others
+            for row, others in zip(used.to_pylist(), carried_records(rows), strict=True)
+        )
+        return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
 
-    def line(self, row: Record) -> str:
+    def _record(self, row: Record) -> Record:
         path = row["path"] if len(row["path"] or "") < LONGEST_JOINED else row["audio"]
         record = {"audio_filepath": path, **self.duration(row), "text": row["transcript"] or ""}
         optional = {"offset": row["start"], "speaker": row["speaker"], "split": row["split"]}
-        return json.dumps(
-            record | {key: value for key, value in optional.items() if value is not None}, ensure_ascii=False
-        )
+        return record | {key: value for key, value in optional.items() if value is not None}

@@ -13,7 +13,7 @@ from corpuslint.model.findings import DRAFT_COLUMNS, ERROR
 from corpuslint.model.rows import READ_COLUMNS, batch_rows
 
 TRAIN, HELD_OUT = "train", "held-out"
-MAX_UNREAD = 20
+MAX_UNREAD, _MAX_UNCARRIED = 20, 1000
 
 
 @dataclass
@@ -39,6 +39,7 @@ class Input:
     blank_split: str | None = None  # which of those has the rows that name none
     named: str | None = None  # the word in its name that gives a role
     unread: list[str] = field(default_factory=list)  # columns that may select audio, and were not understood
+    uncarried: list[str] = field(default_factory=list)  # columns that --to cannot take along
     split: str | None = None  # that its store names, for the rows that name none
     files: list[str] = field(default_factory=list)  # its shards, if it has any. `path` may be their pattern
     missing: list[str] = field(default_factory=list)  # the shards that it ought to have too
@@ -58,6 +59,9 @@ class Input:
 
     def note_unread(self, *columns: str) -> None:
         self.unread = sorted({*self.unread, *columns})[:MAX_UNREAD]
+
+    def note_uncarried(self, *columns: str) -> None:
+        self.uncarried = list(dict.fromkeys([*self.uncarried, *columns]))[:_MAX_UNCARRIED]
 
 
 class Found(NamedTuple):

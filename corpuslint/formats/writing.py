@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.carrying import Carried
 from corpuslint.formats.paths import relative_to, route_in
 from corpuslint.formats.placing import place_files
 from corpuslint.formats.reading import Input
@@ -26,6 +27,7 @@ class Destination(NamedTuple):
     final_folder: str  # the folder in which it will lie, once published
     options: Options
     audio_formats: tuple[str, ...] = ("*",)  # that the trainer loads, as its profile lists them
+    carried: tuple[Carried, ...] = ()  # under --to, the columns of each row's `others`
 
     @property
     def reads_flac(self) -> bool:

@@ -26,6 +26,7 @@ class AsRead(NamedTuple):
     speaker: Annotated[str, Public("The speaker, where the input names one.")]
     language: Annotated[str, "The language, as the input names it."]
     traits: Annotated[list[str], "Its speaker's gender, age and the like, where `cells` leaves them out."]
+    record: Annotated[str, "Under --to, its other columns as JSON, where `cells` leaves them out."]
     pred_text: Annotated[str, "What a recogniser made of the audio, as the input states it."]
     split: Annotated[str, Public("The split that a store, a `split` column or the audio's folder names.")]
     transcript: Annotated[str, Public("The text, after any edit or fix.")]

@@ -152,7 +152,7 @@ def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -
             workspace = _workspace(evidence, setup, Path(scratch), children)
             _refuse(watcher.changes(workspace, inputs))
             with watcher.watching(workspace, inputs):
-                copies = _write_copies(workspace, chosen, Copies(workspace.contexts, staged, final, {}))
+                copies = _write_copies(workspace, chosen, Copies(workspace, staged, final, {}))
             for name in files_under(staged):
                 if not os.path.lexists(final / name):
                     os.renames(staged / name, final / name)

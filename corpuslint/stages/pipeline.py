@@ -146,7 +146,7 @@ def judge_and_write(
     ]
     workspace = replace(workspace, contexts=contexts)
     judgement = judge(workspace, usual.characters)
-    copies = Copies(contexts, output.staged / CLEAN, output.path / CLEAN, not_copied or {})
+    copies = Copies(workspace, output.staged / CLEAN, output.path / CLEAN, not_copied or {})
     write(workspace, judgement, usual.corpus, opened, output.staged, copies)
     setup.save_with(workspace.evidence)
     add_views(output.staged)

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import RunError
+from corpuslint.execute.answers import file_stamps
 from corpuslint.execute.children import Children
-from corpuslint.execute.looking import file_stamps, statuses_of
+from corpuslint.execute.looking import statuses_of
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.textfile import file_digest

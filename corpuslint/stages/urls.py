@@ -23,7 +23,7 @@ from corpuslint.model.urls import MAY_HOLD_SECRET, SCHEME, has_secrets, hidden, 
 from corpuslint.settings.options import Reading
 
 NOT_ALLOWED = "a URL in a manifest is opened only with --allow-remote"
-_OF_ROWS = ("id", "explicit_id", "audio", "command", "file", "member", "cells")
+_OF_ROWS = ("id", "explicit_id", "audio", "command", "file", "member", "cells", "record")
 _OF_PROBLEMS = ("file", "message", "found", "expected")
 
 
@@ -60,7 +60,11 @@ def _is_own(rows: pa.Table, input: Input, options: Reading) -> Mask:
 
 def with_secrets(rows: pa.Table) -> pa.Table:
     """For a clean copy, whose URLs must work as the input's do."""
-    return _changed(rows, ("audio", "command", "cells"), r":\\?/\\?/", revealed) if has_secrets() else rows
+    return (
+        _changed(rows, ("audio", "command", "cells", "record"), r":\\?/\\?/", revealed)
+        if has_secrets()
+        else rows
+    )
 
 
 def _changed(table: pa.Table, names: tuple[str, ...], pattern: str, change: Callable[[str], str]) -> pa.Table:

@@ -8,22 +8,31 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.columnar.columns import Chosen, audio_at, dotted, is_number, kinds_in, reads_as_text
+from corpuslint.formats.columnar.records import records_of
 from corpuslint.formats.columnar.shard import Damage, Part, Shard
+from corpuslint.formats.reading import Input
 from corpuslint.formats.textfile import MAX_LINES
-from corpuslint.model.arrays import Array, Mask, conform, flat, lists_of, nulls, only
+from corpuslint.model.arrays import Array, Mask, conform, flat, lists_of, nulls, only, with_columns
 from corpuslint.model.rows import batch_rows
 from corpuslint.sources.columnar import values_of
 
 PLACES = {"storage": pa.string(), "address": pa.string(), "byte_offset": pa.int64(), "byte_count": pa.int64()}
 _SCHEMA = pa.schema(
-    {"shard": pa.int64(), "line": pa.int64(), "cells": pa.list_(pa.string()), "is_utf8": pa.bool_()} | PLACES
+    {"shard": pa.int64(), "line": pa.int64(), "cells": pa.list_(pa.string()), "is_utf8": pa.bool_()}
+    | {"record": pa.string()}
+    | PLACES
 )
 _MAX_BATCH_BYTES = 1 << 30
 _GATHERED_BYTES = 64 << 20
 
 
-def texts_of(shard: Shard, number: int, chosen: Chosen) -> Iterator[pa.Table | Damage]:
-    """`cells` are the path, the transcript and the others. Only a row that holds its audio has a place."""
+def texts_of(
+    shard: Shard, number: int, chosen: Chosen, converted: Input | None
+) -> Iterator[pa.Table | Damage]:
+    """`cells` are the path, the transcript and the others. Only a row that holds its audio has a place.
+
+    `converted` is the input, if --to needs all its other columns.
+    """
     if (fit := fitted(chosen, shard.schema)) is None:
         names = f"'{dotted(chosen.audio.column)}' and '{dotted(chosen.text)}'"
         yield Damage("It", f"it lacks the columns {names} in the form that the first shard has them")
@@ -36,9 +45,13 @@ def texts_of(shard: Shard, number: int, chosen: Chosen) -> Iterator[pa.Table | D
         if part.first + len(part.batch) > MAX_LINES:
             raise UsageError(f"{shard.path} has over {MAX_LINES:,} rows, the limit for one file. Split it.")
         absent = nulls(len(part.batch), pa.string())
-        yield _table(
+        table = _table(
             part, number, [values_of(part.batch, each) if each else absent for each in columns], shard
         )
+        if converted:
+            used = [fit.text, *filter(None, fit.audio[1:])]
+            table = with_columns(table, {"record": records_of(part.batch, shard.schema, used, converted)})
+        yield table
 
 
 def fitted(chosen: Chosen, schema: pa.Schema) -> Chosen | None:

@@ -57,6 +57,8 @@ class FolderFormat(Format):
         shown = os.path.join(input.given, "")
         while batch := list(itertools.islice(entries, batch_rows())):
             problems = Problems(input.given)
+            endings = {os.path.splitext(route)[1] for each in batch for route in each.companions}
+            input.note_uncarried(*(f"the {ending} files" for ending in sorted(endings)))
             for position, entry in enumerate(batch):
                 if problem := entry.problem:
                     place = {"position": position, "file": shown + entry.file, "line": entry.line}

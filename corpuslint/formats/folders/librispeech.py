@@ -28,7 +28,7 @@ def _is_texts(route: str) -> bool:
 
 class LibriSpeech(FolderFormat):
     name = "librispeech"
-    order = 98
+    order = 97
     folder_hint = "a LibriSpeech tree"
 
     def inputs_in(self, folder: str) -> list[Found]:

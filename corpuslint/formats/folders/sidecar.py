@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -31,7 +31,7 @@ _NO_TRANSCRIPT = re.compile(
     r"|metadata|alphabet|lexicon|dictionary|vocab)(s|[-_. ][a-z_. -]*)?"
 )
 _NO_SPEAKER = ("", "wav", "wavs", "audio", "audios", "clips", "data", "flac", "mp3", "recordings")
-_REQUESTS_AT_ONCE, _TEXTS_AT_ONCE = 16, 1024
+_REQUESTS_AT_ONCE, _TEXTS_AT_ONCE, _TEXTS_SAMPLED = 16, 1024, 16
 
 
 def _partners(routes: list[str]) -> list[tuple[str, str | None, str | None]]:
@@ -70,7 +70,9 @@ class Sidecar(FolderFormat):
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         routes = routes_in(input.path) if self.takes(input) else []
         partners = _partners(routes)
-        if not any(map(all, partners)):
+        pairs = [Entry(stem, audio, text) for stem, audio, text in partners if audio and text]
+        sample = pairs[:: len(pairs) // _TEXTS_SAMPLED + 1]
+        if not pairs or not self.claims(_with_texts(sample, input, options)):
             return None
         texts = {text for _, _, text in partners}
         tree = Tree(
@@ -78,6 +80,9 @@ class Sidecar(FolderFormat):
         )
         input.dialect = {"others": tree.others()}
         return self.batches(input, _with_texts(list(_entries(partners, tree)), input, options))
+
+    def claims(self, sample: Iterable[Entry]) -> bool:
+        return True
 
     def writer(self, destination: Destination) -> Writer:
         return _Writer(destination)

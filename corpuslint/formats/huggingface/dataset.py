@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,7 @@ from corpuslint.formats.columnar.opening import SUFFIXES, has_suffix, is_columna
 from corpuslint.formats.columnar.shard import Damage, Shard
 from corpuslint.formats.columnar.texts import PLACES, in_batches, texts_of
 from corpuslint.formats.delimited import Delimited
-from corpuslint.formats.fields import ID_NAMES, RATE_NAMES, Oddities, find_name
+from corpuslint.formats.fields import ID_NAMES, RATE_NAMES, TEXT_NAMES, Oddities, find_name
 from corpuslint.formats.huggingface.dataset_copies import DatasetWriter
 from corpuslint.formats.huggingface.export import ExportWriter
 from corpuslint.formats.huggingface.finding import inputs_of, report_cards
@@ -75,6 +75,10 @@ class HuggingFace(Delimited):
     suffix: str | None = ""
     folder_hint = "a Hugging Face dataset (no Parquet or Arrow files with audio)"
     shard_suffixes = SUFFIXES
+    # Any name that is preferred to `text` would be read in its place.
+    own_columns: ClassVar = {"id": "explicit_id", "speaker_id": "speaker"} | dict.fromkeys(
+        ("audio", *TEXT_NAMES[: TEXT_NAMES.index("text") + 1])
+    )
     copies_keep_folder = searches_deep = embeds_audio = holds_audio = cuts_clips = holds_splits = True
     read_by_pandas = False
 
@@ -91,7 +95,7 @@ class HuggingFace(Delimited):
             if isinstance(shard, Shard) and shard.schema.names:
                 break
         else:
-            return self._read_shards(input, leading, None, [])
+            return self._read_shards(input, leading, None, [], options)
         notes = len(input.notes)
         chosen = choose_columns(shard.schema, input, options)
         if (chosen.audio.path == chosen.audio.column) == self.embeds_audio:
@@ -103,7 +107,7 @@ class HuggingFace(Delimited):
             input.split = split_named_by(name)
         kinds = kinds_in(shard.schema)
         numeric = [name for name, column in chosen.others.items() if is_number(kinds[column])]
-        batches = self._read_shards(input, itertools.chain(leading, shards), chosen, numeric)
+        batches = self._read_shards(input, itertools.chain(leading, shards), chosen, numeric, options)
         return _with_shards(with_absolute_paths(batches, input, options, self._roots(input)), input)
 
     def _roots(self, input: Input) -> list[str]:
@@ -112,10 +116,15 @@ class HuggingFace(Delimited):
         return ["", "../" * above, "../", *[os.getcwd()] * (not is_url(input.path))]
 
     def _read_shards(
-        self, input: Input, shards: Iterable[Opened], chosen: Chosen | None, numeric: list[str]
+        self,
+        input: Input,
+        shards: Iterable[Opened],
+        chosen: Chosen | None,
+        numeric: list[str],
+        options: Reading,
     ) -> Iterator[Parsed]:
         problems = Problems(input.given)
-        tables = in_batches(_tables(input, shards, chosen, problems))
+        tables = in_batches(_tables(input, shards, chosen, problems, options.to not in (None, self.name)))
         names = [dotted(chosen.audio.column), dotted(chosen.text), *chosen.others] if chosen else []
         layout, shown = Layout(",", False, tuple(names), 0, 1, 0), pa.array(map(input.shown, input.files))
         input.columns = names
@@ -140,7 +149,7 @@ class HuggingFace(Delimited):
         cells = Cells(records, layout, lambda names: find_name(numeric, names) is not None)
         rows = self.rows_of(cells, input, problems, Oddities())
         id = pc.coalesce(rows["explicit_id"], written, place)
-        columns = {name: table[name] for name in PLACES} | {
+        columns = {name: table[name] for name in (*PLACES, "record")} | {
             "id": id,
             "file": file,
             "audio": only(~embedded & ~empty, rows["audio"]),
@@ -199,13 +208,19 @@ class ParquetTable(HuggingFace):
 
 
 def _tables(
-    input: Input, shards: Iterable[Opened], chosen: Chosen | None, problems: Problems
+    input: Input, shards: Iterable[Opened], chosen: Chosen | None, problems: Problems, is_converted: bool
 ) -> Iterator[pa.Table]:
     """Notes each shard's rows in the dialect, or None if it is damaged."""
     counts = input.dialect["counts"] = []
     for number, (path, shard) in enumerate(zip(input.files, shards, strict=True)):
         rows, is_whole = 0, True
-        parts = [shard] if isinstance(shard, Damage) else texts_of(shard, number, chosen) if chosen else []
+        parts = (
+            [shard]
+            if isinstance(shard, Damage)
+            else texts_of(shard, number, chosen, input if is_converted else None)
+            if chosen
+            else []
+        )
         for part in parts:
             if isinstance(part, Damage):
                 is_whole = False

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from corpuslint.formats.carrying import OTHERS, carried_columns
 from corpuslint.formats.columnar.shard import CLIPS_AT_ONCE, PIECE_BYTES
 from corpuslint.formats.embedding import CLIP_COLUMNS, clips_of
 from corpuslint.formats.huggingface.cards import DEFAULT_CONFIG, README, Card
@@ -21,16 +22,35 @@ from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import numbers
 
 _SHARD_BYTES = 500_000_000  # as `datasets` cuts them
-_FEATURES = {"id": "string", "audio": "audio", "text": "string", "speaker_id": "string"}
-_STORED_FEATURES = {
-    name: {"_type": "Audio"} if kind == "audio" else {"dtype": kind, "_type": "Value"}
-    for name, kind in _FEATURES.items()
-}
 _AUDIO = pa.struct({"bytes": pa.binary(), "path": pa.string()})
-_SCHEMA = pa.schema(
-    {name: _AUDIO if kind == "audio" else pa.string() for name, kind in _FEATURES.items()},
-    metadata={"huggingface": json.dumps({"info": {"features": _STORED_FEATURES}})},
-)
+_OWN = {"id": pa.string(), "audio": _AUDIO, "text": pa.string(), "speaker_id": pa.string()}
+_LABELS = ["id", "explicit_id", "transcript", "speaker"]
+
+
+def _dtype(kind: pa.DataType) -> str:
+    return "float64" if kind == pa.float64() else str(kind)
+
+
+def _stored_feature(kind: pa.DataType) -> Any:
+    """As `datasets` describes a column in a shard."""
+    if kind == _AUDIO:
+        return {"_type": "Audio"}
+    if pa.types.is_struct(kind):
+        return {field.name: _stored_feature(field.type) for field in kind}
+    return (
+        [_stored_feature(kind.value_type)]
+        if pa.types.is_list(kind)
+        else {"dtype": _dtype(kind), "_type": "Value"}
+    )
+
+
+def _card_feature(kind: pa.DataType) -> dict[str, Any]:
+    """As it does in a card."""
+    if kind == _AUDIO:
+        return {"dtype": "audio"}
+    if pa.types.is_struct(kind):
+        return {"struct": [{"name": field.name, **_card_feature(field.type)} for field in kind]}
+    return {"list": _card_feature(kind.value_type)} if pa.types.is_list(kind) else {"dtype": _dtype(kind)}
 
 
 class ExportWriter(Writer):
@@ -38,13 +58,18 @@ class ExportWriter(Writer):
         super().__init__(destination)
         self._splits: dict[str, list[pa.Table]] = defaultdict(list)
         self._bytes = 0.0
+        kinds = _OWN | {each.name: each.type for each in destination.carried}
+        features = {name: _stored_feature(kind) for name, kind in kinds.items()}
+        self._schema = pa.schema(
+            kinds, metadata={"huggingface": json.dumps({"info": {"features": features}})}
+        )
         self._uses: dict[str, int] = {}  # of each id
 
     def render(self, rows: pa.Table) -> tuple[dict[str, pa.Table], float]:
         splits = parts_of(self.input, rows["split"])
         as_wav = 2 * numbers(rows["samples"]) * numbers(rows["channels"])
         sizes = np.where(np.isnan(stored := numbers(rows["file_size"])), as_wav, stored)
-        rows = rows.select([*CLIP_COLUMNS, "id", "explicit_id", "transcript", "speaker"])
+        rows = rows.select([*CLIP_COLUMNS, *_LABELS, *[OTHERS] * bool(self.destination.carried)])
         parts = {name: rows.filter(pc.equal(splits, name)) for name in pc.unique(splits).to_pylist()}
         return parts, float(np.nansum(sizes))
 
@@ -61,7 +86,7 @@ class ExportWriter(Writer):
         (folder / "data").mkdir(parents=True)
         splits = [self._write_split(name, tables, folder / "data") for name, tables in self._splits.items()]
         info = {
-            "features": [{"name": name, "dtype": kind} for name, kind in _FEATURES.items()],
+            "features": [{"name": field.name, **_card_feature(field.type)} for field in self._schema],
             "splits": splits,
             "download_size": sum(path.stat().st_size for path in (folder / "data").iterdir()),
             "dataset_size": sum(split["num_bytes"] for split in splits),
@@ -77,7 +102,7 @@ class ExportWriter(Writer):
         while group is not None:
             shards.append(folder / f"{name}-{len(shards):05}")
             full = size + _SHARD_BYTES
-            with pq.ParquetWriter(shards[-1], _SCHEMA, use_dictionary=["speaker_id"]) as writer:
+            with pq.ParquetWriter(shards[-1], self._schema, use_dictionary=["speaker_id"]) as writer:
                 while group is not None and size < full:
                     writer.write_table(group)
                     size, group = size + group.nbytes, next(groups, None)
@@ -88,19 +113,20 @@ class ExportWriter(Writer):
     def _row_groups(self, tables: list[pa.Table]) -> Iterator[pa.Table]:
         records, size = list[dict[str, Any]](), 0
         for rows in tables:
-            labels = rows.select(["id", "explicit_id", "transcript", "speaker"]).to_pylist()
-            for row, clip in zip(labels, clips_of(rows), strict=True):
+            others = pa.table(carried_columns(rows)).to_pylist() or [{}] * len(rows)
+            for row, carried, clip in zip(
+                rows.select(_LABELS).to_pylist(), others, clips_of(rows), strict=True
+            ):
                 id = self._unique(row["explicit_id"] or row["id"])
                 stem = re.sub(r"[^\w.-]", "_", id).removesuffix(f".{clip.extension}").lstrip(".")[-200:]
                 audio = {"bytes": clip.data, "path": f"{stem}.{clip.extension}"}
-                records.append(
-                    {"id": id, "audio": audio, "text": row["transcript"] or "", "speaker_id": row["speaker"]}
-                )
+                own = {"id": row["explicit_id"] or id, "audio": audio, "text": row["transcript"] or ""}
+                records.append(own | {"speaker_id": row["speaker"]} | carried)
                 if (size := size + len(clip.data)) > PIECE_BYTES or len(records) == CLIPS_AT_ONCE:
-                    yield pa.Table.from_pylist(records, _SCHEMA)
+                    yield pa.Table.from_pylist(records, self._schema)
                     records, size = [], 0
         if records:
-            yield pa.Table.from_pylist(records, _SCHEMA)
+            yield pa.Table.from_pylist(records, self._schema)
 
     def _unique(self, id: str) -> str:
         """The spans of one file have its path as their id."""

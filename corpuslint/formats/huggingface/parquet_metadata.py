@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.cells import Cells
+from corpuslint.formats.columnar.records import records_of
 from corpuslint.formats.delimited import changed_cells
 from corpuslint.formats.fields import Oddities, find_name, missing_column
 from corpuslint.formats.huggingface.copies import FolderWriter, Metadata
@@ -21,7 +22,7 @@ from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
 from corpuslint.formats.textfile import MAX_LINES
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import Array, flat, integers, lists_of, nulls
+from corpuslint.model.arrays import Array, flat, integers, lists_of, nulls, with_columns
 from corpuslint.model.rows import batch_rows
 from corpuslint.model.urls import is_url
 from corpuslint.settings.options import Reading
@@ -58,9 +59,11 @@ class HuggingFaceParquet(HuggingFaceCsv):
         layout = Layout(",", False, tuple(columns), audio, text, 1)
         input.dialect = {"audio": audio, "text": text}
         self.note_columns(input, layout, options)
-        return self.located(self._typed_batches(input, file, layout), input, options)
+        return self.located(self._typed_batches(input, file, layout, options), input, options)
 
-    def _typed_batches(self, input: Input, file: pq.ParquetFile, layout: Layout) -> Iterator[Parsed]:
+    def _typed_batches(
+        self, input: Input, file: pq.ParquetFile, layout: Layout, options: Reading
+    ) -> Iterator[Parsed]:
         problems, done = Problems(input.given), 0
         numeric = [field.name for field in file.schema_arrow if pa.types.is_primitive(field.type)]
         try:
@@ -69,7 +72,11 @@ class HuggingFaceParquet(HuggingFaceCsv):
                 records = Records(done + 1 + np.arange(len(batch)), cells, {})
                 done += len(batch)
                 found = Cells(records, layout, lambda names: find_name(numeric, names) is not None)
-                yield Parsed(self.rows_of(found, input, problems, Oddities()), problems.take())
+                rows = self.rows_of(found, input, problems, Oddities())
+                if options.to:
+                    used = [(layout.columns[each],) for each in (layout.audio, layout.text)]
+                    rows = with_columns(rows, {"record": records_of(batch, file.schema_arrow, used, input)})
+                yield Parsed(rows, problems.take())
         except (pa.ArrowException, OSError) as error:
             raise _damaged(input, error) from None
 

@@ -1,13 +1,17 @@
 """The format itself: how a data dir is recognised, and which table a finding points at."""
 
 import os
+import re
 from collections.abc import Iterator
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from anyascii import anyascii
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.carrying import Values, in_cells
 from corpuslint.formats.kaldi.columns import ARCHIVES, OWN_COLUMNS
 from corpuslint.formats.kaldi.reader import read_data_dir
 from corpuslint.formats.kaldi.writer import ConvertingWriter, KaldiWriter
@@ -15,7 +19,7 @@ from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.traits import Traits, traits_in_cells
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import Array
+from corpuslint.model.arrays import Array, with_columns
 from corpuslint.model.surveys import Attachment
 from corpuslint.model.urls import is_url
 from corpuslint.settings.options import Options, Reading
@@ -23,6 +27,8 @@ from corpuslint.settings.profile import Profile
 from corpuslint.sources import files
 
 _TELLING_TABLES = ("wav.scp", "text", "utt2spk", "spk2utt", "feats.scp", "segments")
+_SPLITS = "utt2split"
+_DERIVED = ("utt2spk", "utt2dur", "reco2dur", "utt2num_frames")  # a copy has its own, or no features
 _TABLE_OF_COLUMN = {
     "audio": "wav.scp",
     "start": "segments",
@@ -41,6 +47,9 @@ class Kaldi(Format):
     folder_hint = "a Kaldi data dir (no wav.scp, text or utt2spk)"
     columns = OWN_COLUMNS
     attachments = tuple(ARCHIVES.values())
+    own_columns: ClassVar = {"speaker": "speaker", "spk": "speaker"} | dict.fromkeys(
+        ("duration", "dur", "num_frames", "uniq", "warp")
+    )
     holds_spans = unique_ids = splits_words = cuts_only_mono = True
 
     def inputs_in(self, folder: str) -> list[str]:
@@ -53,7 +62,10 @@ class Kaldi(Format):
             raise UsageError(
                 f"{input.given} is a Kaldi data dir, which is only read from a disk. Copy it here."
             )
-        return read_data_dir(self, input, options)
+        input.note_uncarried(
+            *map(os.path.basename, files_in(input.path, ("feats.scp", "cmvn.scp", "vad.scp")))
+        )
+        return _with_splits(read_data_dir(self, input, options), input)
 
     def writer(self, destination: Destination) -> Writer:
         return (KaldiWriter if destination.input.format == self.name else ConvertingWriter)(destination)
@@ -73,6 +85,16 @@ class Kaldi(Format):
         """From tables such as spk2gender and utt2age."""
         return traits_in_cells(rows["cells"], [table.partition("2")[2] for table in input.columns])
 
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        """utt2lang gives `lang`."""
+        skipped = [at for at, table in enumerate(input.columns) if "2" not in table or table in _DERIVED]
+        names = [table.partition("2")[2] for table in input.columns]
+        return {"id": rows["id"]} | in_cells(rows["cells"], names, skipped)
+
+    def column_name(self, name: str) -> str:
+        """What follows utt2 in the name of its table."""
+        return re.sub("[^a-z0-9]+", "_", anyascii(name).lower()).strip("_")[:100] or "column"
+
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
         if not input.recipe or profile.manifest != self.name:
             return []
@@ -85,6 +107,14 @@ class Kaldi(Format):
             f"{input.given}: {audio.sample_rate} Hz, snip-edges={snips},"
             f" allow-downsample={downsamples}, from {origin}."
         ]
+
+
+def _with_splits(batches: Iterator[Parsed], input: Input) -> Iterator[Parsed]:
+    for parsed in batches:
+        if len(rows := parsed.rows) and _SPLITS in input.columns:
+            splits = pc.list_element(rows["cells"], input.columns.index(_SPLITS))
+            parsed = parsed._replace(rows=with_columns(rows, {"split": splits}))
+        yield parsed
 
 
 def _table_of(input: Input, column: str) -> str | None:

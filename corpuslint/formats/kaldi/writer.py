@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.carrying import carried_texts
 from corpuslint.formats.commands.templates import with_sources
 from corpuslint.formats.kaldi.channels import channel_command
 from corpuslint.formats.kaldi.cmvn import cmvn_faults
@@ -337,6 +338,9 @@ class ConvertingWriter(KaldiWriter):
             "wav.scp": _as_wav_entry(self.audio_paths(rows)),
             "utt2dur": _seconds(numbers(rows["duration"])),
         }
+        for name, column in carried_texts(rows).items():
+            text = pc.utf8_trim_whitespace(pc.replace_substring_regex(column, r"[\p{Cc}\p{Zl}\p{Zp}]+", " "))
+            values[f"utt2{name}"] = only(mask(pc.not_equal(text, "")), text)
         if not self.input.has_spans:
             return ids, ids, values
         recordings = fill(

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.carrying import OTHERS, carried_records
 from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.lhotse.copies import dumped
@@ -52,15 +53,19 @@ class ConvertingWriter(Writer):
         paths = self.styled(rows["audio"], np.zeros(len(rows), bool), self.working_directory)
         is_path = mask(pc.match_substring_regex(rows["id"], AUDIO_FILE))
         names = pc.coalesce(rows["explicit_id"], only(~is_path, rows["id"]))
-        return rows.select(_USED).append_column("path", paths).append_column("name", names)
+        used = rows.select([*_USED, *[OTHERS] * bool(self.destination.carried)])
+        return used.append_column("path", paths).append_column("name", names)
 
     def append(self, rendered: pa.Table) -> None:
         measured = rendered.filter(present(rendered["samples"]))
         self._unmeasured += len(rendered) - len(measured)
-        lines = "".join(dumped(self._cut(row)) + "\n" for row in measured.to_pylist())
+        rows = zip(
+            measured.select([*_USED, "path", "name"]).to_pylist(), carried_records(measured), strict=True
+        )
+        lines = "".join(dumped(self._cut(row, others)) + "\n" for row, others in rows)
         self._file.append(self._file.packed(lines.encode()))
 
-    def _cut(self, row: Record) -> Record:
+    def _cut(self, row: Record, others: Record) -> Record:
         path, rate, start = row["path"], row["sample_rate"], max(row["start"] or 0.0, 0.0)
         stem, channels = os.path.splitext(name_of(path))[0], list(range(row["channels"]))
         if path not in self._recordings:
@@ -74,8 +79,12 @@ class ConvertingWriter(Writer):
         supervision = {"id": name, "recording_id": recording["id"], "start": 0.0, **span}
         supervision["text"] = row["transcript"] or ""
         supervision |= {"speaker": row["speaker"]} if row["speaker"] else {}
+        supervision |= {
+            key: others.pop(key) for key in ("language", "gender") if isinstance(others.get(key), str)
+        }
         cut = {"id": name, "start": start, **span, "supervisions": [supervision], "recording": recording}
-        cut |= {"custom": {"split": row["split"]}} if row["split"] else {}
+        if custom := ({"split": row["split"]} if row["split"] else {}) | others:
+            cut["custom"] = custom
         return cut | {"type": "MultiCut" if channels[1:] else "MonoCut"}
 
     def close(self) -> Written:

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.carrying import Values
 from corpuslint.formats.json_records import head_of
 from corpuslint.formats.lhotse import kinds
 from corpuslint.formats.lhotse.conversion import ConvertingWriter
@@ -18,7 +20,7 @@ from corpuslint.formats.lhotse.pairs import read_pair
 from corpuslint.formats.lhotse.paths import roots_for
 from corpuslint.formats.lhotse.records import Cut
 from corpuslint.formats.lhotse.rows import OWN_COLUMNS, completed, parsed, utterance_of_cut
-from corpuslint.formats.lhotse.speakers import traits_of_supervisions
+from corpuslint.formats.lhotse.stated import other_values, traits_of_supervisions
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.traits import Traits
@@ -39,6 +41,7 @@ class Lhotse(Format):
     suffix = ".jsonl.gz"
     folder_hint = "a folder of Lhotse manifests"
     columns = OWN_COLUMNS
+    own_columns: ClassVar = {"id": "explicit_id", "speaker": "speaker", "split": "split", "duration": None}
     copies_keep_folder = holds_spans = cuts_clips = needs_rates = unique_ids = True
 
     def inputs_in(self, folder: str) -> list[Found]:
@@ -62,6 +65,7 @@ class Lhotse(Format):
                 f"{input.given} holds Lhotse {kind}, and no manifest of their {other} was found beside it."
                 " Name both files."
             )
+        input.note_uncarried(*["features"] * ('"features"' in head_of(input.path)))
         manifest = Manifest(input.path, input.given, options.encoding)
         input.dialect |= {"working_directory": os.getcwd(), "is_array": manifest.is_array}
         batches = self._pair(input, manifest, options) if is_pair else self._cuts(manifest)
@@ -95,6 +99,9 @@ class Lhotse(Format):
         mixes = map(unpacked_mix, rows["address"].filter(pc.equal(rows["storage"], MIX)).to_pylist())
         tracks = pa.array([each.path for mix in mixes for each in mix.excerpts()], pa.string())
         return [*super().further_files(input, rows), tracks]
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        return other_values(rows)
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         return traits_of_supervisions(rows)

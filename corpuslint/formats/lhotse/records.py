@@ -64,6 +64,7 @@ class Cut(msgspec.Struct, gc=False):
     sampling_rate: _Rate | None = None  # of padding
     tracks: "list[Track] | None" = None
     transforms: list[Transform] | None = None  # of a mix as a whole
+    custom: Any = None
 
 
 class Track(msgspec.Struct, gc=False):

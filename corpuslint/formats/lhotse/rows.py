@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Format
 from corpuslint.formats.commands.shell import mapped_commands, shell_locations
-from corpuslint.formats.json_records import Malformed, prediction_in
+from corpuslint.formats.json_records import Malformed, label_in, prediction_in
 from corpuslint.formats.lhotse.hearing import Heard, heard_in_cut, invalid_segment
 from corpuslint.formats.lhotse.manifests import Records
 from corpuslint.formats.lhotse.paths import found_at
@@ -57,7 +57,7 @@ SLACK_SECONDS = 0.051  # a length may be rounded to a tenth
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _FIELDS = pa.schema(
     {"id": _TEXT, "transcript": _TEXT, "speaker": _TEXT, "language": _TEXT, "pred_text": _TEXT,
-     "audio": _TEXT, "start": _NUMBER, "end": _NUMBER,
+     "split": _TEXT, "audio": _TEXT, "start": _NUMBER, "end": _NUMBER,
      "channel": _COUNT, "effects": _TEXT, "command": _TEXT, "byte_offset": _COUNT, "storage": _TEXT,
      "address": _TEXT, "cut": _NUMBER, "declared_duration": _NUMBER, "declared_recording_duration": _NUMBER,
      "declared_rate": _NUMBER, "declared_samples": _COUNT}
@@ -71,6 +71,7 @@ class Said(NamedTuple):
     speaker: str | None
     language: str | None
     pred_text: str | None
+    split: str | None
 
 
 class Utterance(NamedTuple):
@@ -88,7 +89,12 @@ def said_in(supervision: Supervision) -> Said:
         None if speaker in (None, "") else str(speaker),
         language if language and isinstance(language, str) else None,
         prediction_in(custom, "pred_text") if isinstance(custom, dict) else None,
+        _split_in(custom),
     )
+
+
+def _split_in(custom: Any) -> str | None:
+    return label_in(custom, "split") if isinstance(custom, dict) and "split" in custom else None
 
 
 def _said_together(cut: Cut, each: list[Said]) -> Said:
@@ -102,6 +108,7 @@ def _said_together(cut: Cut, each: list[Said]) -> Said:
         shared({said.speaker for said in each}),
         shared({said.language for said in each}),
         " ".join(predictions) if len(predictions) == len(in_order) > 0 else None,
+        shared({said.split for said in each}),
     )
 
 
@@ -137,6 +144,8 @@ def utterance_of_cut(cut: Cut, hear: Callable[[Cut], Heard] = heard_in_cut) -> U
         if len(spoken) == 1
         else _said_together(cut, [said_in(each) for _, each in spoken])
     )
+    if cut.custom and not said.split:
+        said = said._replace(split=_split_in(cut.custom))
     return Utterance(said, seconds, heard, cut.recording, doubts)
 
 

@@ -7,12 +7,13 @@ import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.carrying import Values
 from corpuslint.formats.lhotse.kinds import CUTS
 from corpuslint.formats.lhotse.rows import OWN_COLUMNS
 from corpuslint.formats.lhotse.shar_copies import SharWriter
 from corpuslint.formats.lhotse.shar_files import RECORDING, Layout, layout_of, shar_name
 from corpuslint.formats.lhotse.shar_rows import read_shards
-from corpuslint.formats.lhotse.speakers import traits_of_supervisions
+from corpuslint.formats.lhotse.stated import other_values, traits_of_supervisions
 from corpuslint.formats.reading import Found, Input, Parsed, gathered
 from corpuslint.formats.traits import Traits
 from corpuslint.formats.writing import Destination, Writer
@@ -64,6 +65,9 @@ class Shar(Format):
         if name and name.field == RECORDING and name.is_tar and layout_of(folder).is_shar:
             raise UsageError(f"{input.given} holds the audio of Lhotse Shar. Name its folder, or its cuts.")
         return None
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        return other_values(rows)
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         return traits_of_supervisions(rows)

@@ -153,6 +153,7 @@ class _Shard:
 
 def read_shards(format: Format, input: Input, options: Reading, scan: Scan) -> Iterator[Parsed]:
     layout = Layout(input.files)
+    input.note_uncarried(*(field for field in layout.fields if field != RECORDING))
     tar_fields = [field for field, name in layout.fields.items() if name.is_tar]
     tars = scan([paths[field] for paths in layout.shards for field in tar_fields if field in paths])
     input.dialect["whole"] = []  # for each shard, its number of cuts if its tars hold just those, in order

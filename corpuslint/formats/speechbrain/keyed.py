@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate
+from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import changed_cells
 from corpuslint.formats.documents import Document, DocumentWriter, members_of
@@ -91,6 +93,12 @@ class SpeechBrainJson(SpeechBrainCsv):
             oddities.add("a byte order mark", 1)
         oddities.report(document, problems, self.trainer)
         yield Parsed(problems=problems.take())
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        last = len(input.columns) - 1
+        values = in_records(parsed_records(pc.list_element(rows["cells"], last)))
+        used = [input.columns[input.dialect[role]] for role in ("audio", "text")]
+        return {ID: rows["id"]} | {name: each for name, each in values.items() if name not in used}
 
     def writer(self, destination: Destination) -> Writer:
         return _JsonWriter(destination, "{}")

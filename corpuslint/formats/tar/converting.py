@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.carrying import OTHERS, carried_records
 from corpuslint.formats.embedding import CLIP_COLUMNS, clips_of
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import TRAIN
@@ -28,6 +29,7 @@ _SHARD_BYTES = 500_000_000
 _BYTES_BESIDE_AUDIO = 6 * BLOCK
 _LONGEST_KEY = 80
 _STATED = ("speaker", "duration", "sample_rate", "split")
+_USED = [*CLIP_COLUMNS, *_STATED, "id", "explicit_id", "transcript", "file_size"]
 
 
 class ConvertingWriter(Writer):
@@ -40,7 +42,7 @@ class ConvertingWriter(Writer):
         self._endings: set[str] = set()
 
     def render(self, rows: pa.Table) -> pa.Table:
-        return rows.select([*CLIP_COLUMNS, *_STATED, "id", "explicit_id", "transcript", "file_size"])
+        return rows.select([*_USED, *[OTHERS] * bool(self.destination.carried)])
 
     def append(self, rendered: pa.Table) -> None:
         self._kept.append(rendered)
@@ -67,8 +69,16 @@ class ConvertingWriter(Writer):
         for number, (start, end) in enumerate(itertools.pairwise([*starts, len(rows)])):
             part, name = rows[start:end], f"{stem.name}-{number:06d}.tar"
             with new_tar(stem.with_name(name)) as write:
-                for row, clip in zip(part.to_pylist(), clips_of(part), strict=True):
-                    key, stated = self._key(row), {"id": row["id"]} | {name: row[name] for name in _STATED}
+                samples = zip(
+                    part.select(_USED).to_pylist(), carried_records(part), clips_of(part), strict=True
+                )
+                for row, others, clip in samples:
+                    stated = (
+                        {"id": row["explicit_id"] or row["id"]}
+                        | {name: row[name] for name in _STATED}
+                        | others
+                    )
+                    key = self._key(row)
                     self._endings.add(clip.extension)
                     write(entry(f"{key}.{clip.extension}", clip.data))
                     write(entry(f"{key}.txt", (row["transcript"] or "").encode()))

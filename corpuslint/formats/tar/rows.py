@@ -1,6 +1,7 @@
 """From the samples of shards to rows. A sample's text is a member of its own, or a key of its JSON."""
 
 import functools
+import json
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -46,8 +47,8 @@ _TEXT_MEMBERS = ("txt", *TEXT_NAMES, "lab")
 _FIELDS = pa.schema(
     {"line": pa.int64(), "id": pa.string(), "transcript": pa.string(), "speaker": pa.string(),
      "language": pa.string(), "pred_text": pa.string(), "declared_duration": pa.float64(),
-     "declared_rate": pa.float64(), "traits": pa.list_(pa.string()),
-     "cells": pa.list_(pa.string()), "position": pa.int64()}
+     "declared_rate": pa.float64(), "traits": pa.list_(pa.string()), "split": pa.string(),
+     "record": pa.string(), "cells": pa.list_(pa.string()), "position": pa.int64()}
 )  # fmt: skip
 
 
@@ -69,6 +70,7 @@ class _Keys(NamedTuple):
     pred_text: str | None
     duration: str | None
     rate: str | None
+    split: str | None
     may_state_traits: bool
 
 
@@ -187,11 +189,12 @@ class SampleReader:
         self._problems.add(rule, message, file=shard.shown, line=line, position=position)
 
     def _stated(self, shard: "_Shard", parts: Parts, roles: _Roles) -> tuple[Any, tuple[Any, ...], str]:
-        """The text; the speaker, language, prediction, duration, rate and traits; and the text's JSON key."""
+        """The text; the fields from `speaker` to `record`; and the text's JSON key."""
         text = shard.text(parts[roles.text]) if roles.text else None
         speaker = (shard.text(parts[roles.speaker]) or None) if roles.speaker else None
         language = (shard.text(parts[roles.language]) or None) if roles.language else None
-        without_json = text, (speaker, language, None, None, None, None), ""
+        members = self._other_members(shard, parts, roles) if self._options.to else None
+        without_json = text, (speaker, language, *[None] * 5, members and json.dumps(members)), ""
         if not roles.json or (content := shard.text(parts[roles.json])) is None:
             return without_json
         name = shard.names[parts[roles.json]]
@@ -211,8 +214,20 @@ class SampleReader:
             prediction_in(record, keys.pred_text),
             *(number_in(record[key]) or None if key else None for key in (keys.duration, keys.rate)),
             self._traits.values_in(record) if keys.may_state_traits else None,
+            label_in(record, keys.split),
+            members and json.dumps(members | {key: each for key, each in record.items() if key != keys.text}),
         )
         return text, stated, (keys.text or "") if holder.get(text_key) == text else ""
+
+    def _other_members(self, shard: "_Shard", parts: Parts, roles: _Roles) -> Record:
+        """For --to: those that are text, by their extensions, and the sample's key."""
+        values: Record = {"id": shard.names[next(iter(parts.values()))].removesuffix(f".{next(iter(parts))}")}
+        for extension in (each for each in parts if each not in (roles.audio, roles.text, roles.json)):
+            try:
+                values[extension] = shard.text(parts[extension])
+            except Malformed:
+                self._input.note_uncarried(extension)
+        return values
 
     def _roles_of(self, extensions: tuple[str, ...]) -> _Roles:
         def chosen(flag: str | None) -> str | None:
@@ -228,16 +243,16 @@ class SampleReader:
         if len(sounds) > 1 and not options.audio_column and not self._has_pairs:
             note_choice(self._input, sounds, 0, sounds, "--audio-column")
         text = chosen(options.text_column) if options.text_column else first(_TEXT_MEMBERS)
-        named = {audio: AUDIO, text: TEXT, (json := first(("json",))): JSON}
+        named = {audio: AUDIO, text: TEXT, (stated := first(("json",))): JSON}
         letters = "".join(named.get(each, WAV if each.endswith("wav") else OTHER) for each in extensions)
-        return _Roles(audio, text, json, first(SPEAKER_NAMES), first(LANGUAGE_NAMES), letters)
+        return _Roles(audio, text, stated, first(SPEAKER_NAMES), first(LANGUAGE_NAMES), letters)
 
     def _keys_of(self, keys: tuple[str, ...]) -> _Keys:
         self._see(keys)
         flag = self._options.text_column
         text = (name_among(keys, (flag,)) or flag) if flag else name_among(keys, TEXT_NAMES)
         others = tuple(key for key in keys if key != text)
-        wanted = (SPEAKER_NAMES, LANGUAGE_NAMES, PREDICTION_NAMES, ("duration",), RATE_NAMES)
+        wanted = (SPEAKER_NAMES, LANGUAGE_NAMES, PREDICTION_NAMES, ("duration",), RATE_NAMES, ("split",))
         return _Keys._make((text, *(name_among(others, names) for names in wanted), may_state_traits(others)))
 
     def _see(self, names: Any) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
@@ -36,6 +37,9 @@ class WebDataset(Format):
     suffix = ""
     folder_hint = "a folder of tar shards"
     shard_suffixes = TAR_SUFFIXES
+    own_columns: ClassVar = {"id": "explicit_id", "speaker": "speaker", "split": "split"} | dict.fromkeys(
+        ("duration", "sample_rate")
+    )
     searches_deep = copies_keep_folder = unique_ids = True
     holds_splits = holds_audio = embeds_audio = cuts_clips = True
 

@@ -1,0 +1,74 @@
+"""TIMIT and its kin: clips beside texts that start with the first and the last sample of their speech."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.formats.folders.base import Entry
+from corpuslint.formats.folders.copies import FolderWriter
+from corpuslint.formats.folders.sidecar import Sidecar
+from corpuslint.formats.json_records import Record
+from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
+from corpuslint.formats.writing import Destination, Writer
+from corpuslint.model.arrays import with_columns
+
+_SPAN = r"^\s*(?P<start>\d{1,10})[ \t]+(?P<stop>\d{1,10})(?:[ \t]+|$)"
+_FEWEST_SAMPLES = 800  # between smaller numbers, they are more likely spoken
+
+
+def _has_span(entry: Entry) -> bool:
+    found = re.match(_SPAN + r".*[^\W\d]", entry.transcript or "")
+    is_one_line = len(entry.written.strip().splitlines()) == 1
+    return bool(found and is_one_line and int(found["stop"]) - int(found["start"]) >= _FEWEST_SAMPLES)
+
+
+class Timit(Sidecar):
+    name = "timit"
+    order = 98
+    folder_hint = ""
+    columns = SAMPLE_COLUMNS
+
+    def inputs_in(self, folder: str) -> list[str]:
+        return []
+
+    def claims(self, sample: Iterable[Entry]) -> bool:
+        found = list(map(_has_span, sample))
+        return 2 * sum(found) > len(found)
+
+    def batches(self, input: Input, entries: Iterable[Entry]) -> Iterator[Parsed]:
+        input.has_spans = True
+        return (parsed._replace(rows=_with_spans(parsed.rows)) for parsed in super().batches(input, entries))
+
+    def writer(self, destination: Destination) -> Writer:
+        return _Writer(destination)
+
+
+def _with_spans(rows: pa.Table) -> pa.Table:
+    found = pc.extract_regex(rows["transcript"], _SPAN)
+    start, stop = (pc.struct_field(found, name).cast(pa.int64()) for name in ("start", "stop"))
+    return with_columns(
+        rows,
+        {
+            "transcript": pc.replace_substring_regex(rows["transcript"], _SPAN, "", max_replacements=1),
+            "start_sample": start,
+            "stop_sample": stop,
+            "start": pc.divide(start, float(USUAL_RATE)),
+            "end": pc.divide(stop, float(USUAL_RATE)),
+        },
+    )
+
+
+class _Writer(FolderWriter):
+    used = (*FolderWriter.used, "start", "end", "sample_rate", "redeclared")
+
+    def write_text(self, path: Path, row: Record) -> None:
+        text = row["cells"][2]
+        span = found[0] if (found := re.match(_SPAN, text)) else ""
+        words = text.removeprefix(span) if row["original_transcript"] is None else row["transcript"] + "\n"
+        if span and (row["original_audio"] is not None or row["redeclared"]):
+            span = "".join(f"{round(row[name] * row['sample_rate'])} " for name in ("start", "end"))
+        path.write_bytes((span + words).encode())
