@@ -22,10 +22,8 @@ def test_metadata_is_written_back_in_kind_and_no_two_clips_get_one_name():
     assert described == [("huggingface-jsonl", "train"), ("huggingface-csv", "held-out")]
     rows = [json.loads(gzip.decompress(Path("out/clean/metadata.jsonl.gz").read_bytes()))]
     rows += read_csv("out/clean/metadata.csv")
-    assert [Path("out/clean", row["file_name"]).resolve() for row in rows] == [
-        first.resolve(),
-        second.resolve(),
-    ]
+    copies = [Path("out/clean", row["file_name"]).read_bytes() for row in rows]
+    assert copies == [first.read_bytes(), second.read_bytes()]
 
 
 @pytest.mark.parametrize("name", ["../a.wav", "./../a.wav", "..\\a.wav", "{here}/a.wav"])

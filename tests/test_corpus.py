@@ -116,4 +116,6 @@ def test_roles_come_from_names(path, role):
 
 def test_leakage_without_roles_is_said_to_be_unchecked():
     unchecked = read_only(manifest("validated.csv", [("a.wav", "a")])).summary["unchecked"]
-    assert any(entry["rule"] == "leaked-audio" and "no role" in entry["reason"] for entry in unchecked)
+    assert any(
+        entry["rule"] == "leaked-audio" and "no input is held out" in entry["reason"] for entry in unchecked
+    )

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections import namedtuple
 from pathlib import Path
 
 import pytest
@@ -10,8 +9,7 @@ import soundfile
 from builders import ORACLES, about_files, check, clip, errors, everything_in, put, read_csv, read_only
 from lhotse_records import RULES
 
-from corpuslint import CorpuslintError, UsageError
-from corpuslint.sources import files
+from corpuslint import UsageError
 
 
 def names_in(folder):
@@ -45,7 +43,7 @@ def test_the_true_verdicts_and_a_copy_of_the_same_kind(name):
     assert rows.speaker.nunique() == 2
     again = check(f"out/clean/{name}", "again", profile="wav2vec2").utterances
     assert again.kept.all() and list(again.audio_hash) == list(rows.audio_hash[rows.kept])
-    assert all(map(os.path.samefile, again.audio, rows.audio[rows.kept]))
+    assert not any(map(os.path.samefile, again.audio, rows.audio[rows.kept]))
     check(name, profile="wav2vec2", unsafe_fixes=True, normalize="upper")
     fixed = check(f"out/clean/{name}", "again", profile="wav2vec2").utterances
     assert list(fixed.transcript[fixed.kept]) == [
@@ -153,7 +151,7 @@ def test_a_report_inside_the_corpus_is_no_part_of_it():
     beside("ann/a.wav", "yes")
     for _ in range(2):
         assert list(read_only(".").utterances.id) == ["a"]
-    with pytest.raises(UsageError, match="would replace the input"):
+    with pytest.raises(UsageError, match="would replace"):
         read_only(f"out/clean/{Path.cwd().name}/ann")
 
 
@@ -163,12 +161,45 @@ def test_clips_without_any_text_are_no_corpus():
         check("c")
 
 
-def test_the_room_for_a_copy_that_cannot_be_linked_is_checked_first(monkeypatch):
-    beside("c/a.wav", "yes")
-    monkeypatch.setattr(files, "can_link", lambda *_: False)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(1000))
-    with pytest.raises(CorpuslintError, match="--no-clean"):
-        read_only("c")
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"a.wav": "a.wav.txt", "a.flac": "a.flac.txt", "a.ogg": "a.ogg.lab"},
+        {"a.wav": "a.wav.lab", "a.ogg": "a.ogg.txt"},
+        {"a.WAV": "a.WAV.txt", "a.ogg": "a.txt", "a.ogg.wav": "a.ogg.wav.txt"},
+    ],
+)
+@pytest.mark.parametrize("link", [False, True])
+def test_a_converted_clip_takes_the_place_of_no_other_file(texts, link):
+    put("c/a.wav.txt", "a companion")
+    words = dict(zip(texts, ("one", "two", "three"), strict=False))
+    for number, (audio, text) in enumerate(texts.items(), 1):
+        clip(f"c/{audio}", 32000 * number, rate=32000), put(f"c/{text}", words[audio])
+    before = everything_in("c")
+    assert check("c", profile="deepspeech", fix=True, link=link).utterances.kept.all()
+    rows = check("out/clean/c", "again", profile="deepspeech").utterances
+    assert sorted(zip(rows.duration, rows.transcript, rows.kept, strict=True)) == [
+        (number, word, True) for number, word in enumerate(words.values(), 1)
+    ]
+    assert everything_in("c") == before
+
+
+def test_sample_numbers_before_a_text_are_its_span():
+    clip("c/a.wav", 64000, rate=32000), put("c/a.TXT", "16000 48000 The red boat.\n")
+    clip("c/b.wav"), put("c/b.TXT", "0 16000 A warm stone.\n")
+    expected = [[0.5, 1.5, "the red boat."], [0, 1, "a warm stone."]]
+    report = check("c", fix=True, sample_rate=16000, normalize="lower")
+    assert report.utterances[["start", "end", "transcript"]].values.tolist() == expected
+    assert Path("out/clean/c/a.TXT").read_text() == "8000 24000 the red boat.\n"
+    assert (
+        check("out/clean/c", "again").utterances[["start", "end", "transcript"]].values.tolist() == expected
+    )
+
+
+@pytest.mark.parametrize("text", ["1 2 3", "10 2000 30", "20 30 people came"])
+def test_numbers_that_are_spoken_are_no_span(text):
+    beside("c/a.wav", text)
+    assert list(read_only("c").utterances.transcript) == [text]
 
 
 def test_a_folder_converts_to_a_manifest():

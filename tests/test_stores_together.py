@@ -20,7 +20,9 @@ def parquet_of(path, numbers, empty=()):
 
 def ids_in_copies(report):
     """As a check of each input's copy alone finds them."""
-    copies = (Path("out", entry["train_on"]) for entry in report.summary["by_input"].values())
+    copies = (
+        Path("out", entry["train_on"] or entry["clean"]) for entry in report.summary["by_input"].values()
+    )
     return [list(read_only(copy, output="again").utterances.id) for copy in copies]
 
 
