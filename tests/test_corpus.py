@@ -107,6 +107,9 @@ def test_a_closed_vocabulary_gets_one_note():
         ("validated.tsv", None),
         ("test/contest.csv", None),
         ("dev/metadata.csv", "held-out"),
+        ("speech-test/metadata.csv", None),
+        ("split=test/part/clips.csv", "held-out"),
+        ("held_out.csv", "held-out"),
     ],
 )
 def test_roles_come_from_names(path, role):

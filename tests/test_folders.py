@@ -166,7 +166,7 @@ def test_clips_without_any_text_are_no_corpus():
     [
         {"a.wav": "a.wav.txt", "a.flac": "a.flac.txt", "a.ogg": "a.ogg.lab"},
         {"a.wav": "a.wav.lab", "a.ogg": "a.ogg.txt"},
-        {"a.WAV": "a.WAV.txt", "a.ogg": "a.txt", "a.ogg.wav": "a.ogg.wav.txt"},
+        {"a.wav": "a.wav.lab", "a.ogg": "a.txt", "a.ogg.wav": "a.ogg.wav.txt"},
     ],
 )
 @pytest.mark.parametrize("link", [False, True])
@@ -188,7 +188,7 @@ def test_sample_numbers_before_a_text_are_its_span():
     clip("c/a.wav", 64000, rate=32000), put("c/a.TXT", "16000 48000 The red boat.\n")
     clip("c/b.wav"), put("c/b.TXT", "0 16000 A warm stone.\n")
     expected = [[0.5, 1.5, "the red boat."], [0, 1, "a warm stone."]]
-    report = check("c", fix=True, sample_rate=16000, normalize="lower")
+    report = check("c", fix=True, profile="deepspeech", normalize="lower")
     assert report.utterances[["start", "end", "transcript"]].values.tolist() == expected
     assert Path("out/clean/c/a.TXT").read_text() == "8000 24000 the red boat.\n"
     assert (

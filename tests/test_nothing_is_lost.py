@@ -187,7 +187,7 @@ def test_a_later_copy_takes_in_no_clip_that_has_changed():
     report = check(folder_of_clips())
     clip("c/no.wav", 8000)
     with pytest.raises(UsageError, match=r"no\.wav has changed since"):
-        report.write_clean(report.utterances, "chosen")
+        report.write_clean(report.utterances.kept, "chosen")
     again = report.rejudge("again")
     assert again.summary["by_input"]["c"]["clean"] is None
     assert "no.wav has changed" in " ".join(again.summary["notes"])
@@ -199,10 +199,9 @@ def test_without_the_cache_audio_is_converted_from_the_file_as_it_is_now(span):
     for level in (1000, 2000):
         soundfile.write("a.wav", noise(32000) // 10 + level, 32000)
         os.utime("a.wav", (1, 1))
-        check("m.csv", fix=True, sample_rate=16000, no_cache=True)
-        converted = soundfile.read(Path("out/clean", read_csv("out/clean/m.csv")[0]["path"]), dtype="int16")[
-            0
-        ]
+        check("m.csv", fix=True, profile="wav2vec2", no_cache=True)
+        assert not Path("a.wav").samefile(path := Path("out/clean", read_csv("out/clean/m.csv")[0]["path"]))
+        converted = soundfile.read(path, dtype="int16")[0]
         assert converted.mean() == pytest.approx(level, abs=50)
 
 
@@ -220,7 +219,7 @@ main()
 """
 
 
-@pytest.mark.parametrize("renames", [1, 2, 5, 9, 14])
+@pytest.mark.parametrize("renames", [1, 2, 5, 9, 13])
 def test_a_run_that_is_killed_while_it_publishes_leaves_one_whole_report(renames):
     check(folder_of_clips(["yes"]))
     put("out/clean/mine.txt", "notes")

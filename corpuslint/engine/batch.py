@@ -186,7 +186,7 @@ class Batch:
     def needs_own_clip(self) -> Mask:
         """Rows that the format of --to can only hold as a file of their own."""
         target = self.context.copy_format
-        if target is self.context.format:
+        if not self.context.is_converted:
             return self.none()
         is_whole = (self.number("samples") == self.number("recording_samples")) | ~self.has("start")
         is_one_channel = self.has("channel") & (self.number("channels") != 1)

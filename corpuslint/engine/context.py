@@ -43,9 +43,12 @@ class Context:
         return all_formats()[self.options.reading.to or self.input.format]
 
     @property
+    def is_converted(self) -> bool:
+        return self.copy_format.converts(self.input, self.options.reading.to)
+
+    @property
     def converts_audio(self) -> bool:
-        target = self.copy_format
-        is_cut = target is not self.format and target.cuts_clips and self.options.reading.decodes
+        is_cut = self.is_converted and self.copy_format.cuts_clips and self.options.reading.decodes
         return self.options.fixing.fix or is_cut
 
     @property
@@ -61,7 +64,7 @@ class Context:
     @property
     def needs_unique_ids(self) -> bool:
         """--to makes up ids that do for its trainer."""
-        trainer = self.trainer_format if self.copy_format is self.format else None
+        trainer = None if self.is_converted else self.trainer_format
         return any(each and (each.unique_ids or each.looks_up_ids) for each in (self.format, trainer))
 
     @functools.cached_property

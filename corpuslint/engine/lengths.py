@@ -41,7 +41,7 @@ def with_lengths(batch: Batch) -> Batch:
     context, speed = batch.context, batch.speeds()
     audio, geometry = context.profile.audio, context.profile.geometry
     rate, samples = batch.number("sample_rate"), batch.number("measured_samples")
-    if context.copy_format is context.format:  # no other format can say where to stop
+    if not context.is_converted:  # no other format can say where to stop
         samples = np.where(
             batch.has("cut"), np.minimum(samples, np.floor(batch.number("cut") * rate)), samples
         )

@@ -80,6 +80,12 @@ class Format:
         """The rows in batches, or None if the input is not of this format. Fills in `input`."""
         raise NotImplementedError
 
+    def converts(self, input: Input, to: str | None) -> bool:
+        """Whether --to writes this format anew. Only so does a store get the splits of a column apart."""
+        return to == self.name and (
+            input.format != to or (self.holds_splits and input.roles_by_split and len(input.splits) > 1)
+        )
+
     def roots(self) -> tuple[str, ...]:
         """Where relative paths may start, counted from the input's folder. The likeliest comes first."""
         return ("",)

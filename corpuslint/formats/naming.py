@@ -42,7 +42,7 @@ def name_copies(inputs: list[Input], to: str | None) -> None:
             depths = [depth + (index in clashing) for index, depth in enumerate(depths)]
     taken: set[object] = set()
     for number, (input, name) in enumerate(zip(inputs, names, strict=True), 1):
-        series = _series_written(input, name) if to in (None, input.format) else set()
+        series = _series_written(input, name) if not _is_converted(input, to) else set()
         input.name = name if taken.isdisjoint(series) else f"{input.role or 'input'}-{number}/{name}"
         taken |= series
 
@@ -78,9 +78,13 @@ def _folders_above(path: str) -> list[str]:
     return [name for name in PurePath(without_query(path)).parts[1:-1] if name != ".."]
 
 
+def _is_converted(input: Input, to: str | None) -> bool:
+    return to is not None and all_formats()[to].converts(input, to)
+
+
 def _copy_name(input: Input, to: str | None) -> str:
     name = files.name_of(input.path)
-    if to is None or to == input.format:
+    if to is None or not _is_converted(input, to):
         return name
     if files.is_folder(input.path):
         stem = name

@@ -62,17 +62,23 @@ def partition_in(path: str) -> str | None:
     return next((found[1] for name in path.split("/")[::-1] if (found := _PARTITION.fullmatch(name))), None)
 
 
+def plain_split(folder: str) -> str | None:
+    """For a folder that nobody named, and that may be called speech-test or dev_tools for any reason."""
+    name = re.sub(r"[\W\d_]|clean|other", "", folder.lower())
+    return split_name(name)
+
+
 def name_splits(inputs: Collection[Input]) -> None:
     """Settles what each input's path says, before it is read. Its `role` is that of a flag, if any."""
-    # A folder that all inputs lie in may be called dev or test for any reason.
     shared = len(os.path.commonprefix([PurePath(input.path).parts[:-1] for input in inputs]))  # noqa: RUF071
     for input in inputs:
         path = PurePath(input.path)
         input.split = partition_in(input.path) or input.split
-        is_anonymous = path.name.split(".")[0].lower() in _ANONYMOUS_NAMES
-        folders = [path.parent.name] if is_anonymous else path.parts[shared:-1][:-3:-1]
-        names = (input.split or "", path.name, *folders[: 0 if input.split else None])
-        input.named = next(filter(None, map(split_name, names)), None)
+        names = [input.split, path.name]
+        if not input.split:
+            names += path.parts[shared:-1][:-3:-1]  # the folders that tell it from the other inputs
+            names += [plain_split(path.parent.name)] * (path.name.split(".")[0].lower() in _ANONYMOUS_NAMES)
+        input.named = next(filter(None, map(split_name, filter(None, names))), None)
         input.roles_by_split = input.role is None  # until its rows are read
         input.role = input.role or role_of(input.named or "")
 

@@ -74,7 +74,7 @@ def manifest_dialect(batch: Batch) -> Iterator[Hits]:
     if target.needs_durations and is_measured:
         message = "NeMo needs its duration, which is neither declared nor measurable. Convert the audio."
         yield hits(is_open & ~batch.has("length_seconds"), message, ERROR)
-    if target.needs_rates and target is not batch.context.format and is_measured:
+    if target.needs_rates and batch.context.is_converted and is_measured:
         message = f"A {target.name} manifest needs its rate and length, which could not be measured."
         yield hits(is_open & ~batch.has("samples") & ~batch.needs_own_clip(), message, ERROR)
 

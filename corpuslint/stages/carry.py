@@ -43,7 +43,7 @@ def _values(context: Context, rows: pa.Table) -> Values:
 
 def _found_in(workspace: Workspace, extent: Extent) -> tuple[int, _Found]:
     context, found = workspace.contexts[extent.input], _Found()
-    if context.copy_format is context.format or not extent.rows:
+    if not context.is_converted or not extent.rows:
         return extent.input, found
     rows = workspace.evidence.rows.read(extent.number)
     rows = rows.filter(present(rows["cells"]))
@@ -103,7 +103,7 @@ def with_carried(context: Context, carried: tuple[Carried, ...], rows: pa.Table)
 
 
 def carrying_notes(context: Context, carried: tuple[Carried, ...]) -> tuple[str, ...]:
-    if context.copy_format is context.format:
+    if not context.is_converted:
         return ()
     renamed = [
         f"{each.source} is {each.name}"

@@ -170,11 +170,7 @@ def _runner_of_rules(runner: LocalRunner, setup: Setup, contexts: list[Context])
 def _refuse_losing_columns(workspace: Workspace) -> None:
     for context in workspace.contexts:
         input = context.input
-        if (
-            input.unread
-            and context.copy_format is not context.format
-            and context.policy.runs("unread-column")
-        ):
+        if input.unread and context.is_converted and context.policy.runs("unread-column"):
             raise UsageError(
                 f"{input.given}: --to would lose the column '{input.unread[0]}', which may select a part"
                 " of each file. Give spans as start and end, in seconds; or, if the files are cut already,"

@@ -115,7 +115,7 @@ def _stored_plan(workspace: Workspace, extent: Extent) -> Planned | None:
 def refuse_inexpressible(workspace: Workspace) -> None:
     for extent in workspace.evidence.extents:
         context = workspace.contexts[extent.input]
-        if context.copy_format is not context.format and not context.converts_audio:
+        if context.is_converted and not context.converts_audio:
             batch = workspace.as_measured(extent)
             if (rows := batch.needs_own_clip()).any():
                 first, target = int(np.argmax(rows)), context.copy_format

@@ -124,7 +124,7 @@ class HuggingFace(Delimited):
         options: Reading,
     ) -> Iterator[Parsed]:
         problems = Problems(input.given)
-        tables = in_batches(_tables(input, shards, chosen, problems, options.to not in (None, self.name)))
+        tables = in_batches(_tables(input, shards, chosen, problems, bool(options.to)))
         names = [dotted(chosen.audio.column), dotted(chosen.text), *chosen.others] if chosen else []
         layout, shown = Layout(",", False, tuple(names), 0, 1, 0), pa.array(map(input.shown, input.files))
         input.columns = names
@@ -186,7 +186,7 @@ class HuggingFace(Delimited):
         return not input.dialect.get("is_dataset")
 
     def writer(self, destination: Destination) -> Writer:
-        if destination.input.format != self.name:
+        if self.converts(destination.input, destination.options.reading.to):
             return ExportWriter(destination)
         writer = DatasetWriter(destination)
         writer.starts_at_working_directory = self.embeds_audio

@@ -7,7 +7,7 @@ from typing import ClassVar
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.reading import Found, Input, Parsed
-from corpuslint.formats.roles import split_name
+from corpuslint.formats.roles import plain_split, split_name
 from corpuslint.formats.routes import routes_in
 from corpuslint.formats.series import in_series, numbered, pattern_of
 from corpuslint.formats.tar.converting import ConvertingWriter
@@ -28,7 +28,7 @@ def is_tar(path: str) -> bool:
 
 def _split_of(path: str) -> str | None:
     """As its name gives it, or else its folder's."""
-    return split_name(files.name_of(path)) or split_name(os.path.basename(os.path.dirname(path)))
+    return split_name(files.name_of(path)) or plain_split(os.path.basename(os.path.dirname(path)))
 
 
 class WebDataset(Format):
@@ -62,4 +62,5 @@ class WebDataset(Format):
         return SampleReader(self, input, options, by_last_dot=False).batches(candidate.members)
 
     def writer(self, destination: Destination) -> Writer:
-        return (ShardWriter if destination.input.format == self.name else ConvertingWriter)(destination)
+        is_converted = self.converts(destination.input, destination.options.reading.to)
+        return (ConvertingWriter if is_converted else ShardWriter)(destination)
