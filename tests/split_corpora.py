@@ -79,6 +79,17 @@ def parquet_table_with_a_column():
     return "c/all.parquet"
 
 
+def dataset_of_tables_with_a_column():
+    frame = _frame().assign(path=lambda each: "../" + each.path)
+    for name, rows in (
+        ("train-00000-of-00002", [0, 1]),
+        ("train-00001-of-00002", [3]),
+        ("dev-00000-of-00001", [2]),
+    ):
+        shard(f"c/data/{name}.parquet", pa.Table.from_pandas(frame.loc[rows], preserve_index=False))
+    return "c"
+
+
 def three_tables():
     for split in SPLITS:
         _frame(_of(split)).drop(columns="split").to_csv(f"c/{split}.csv", index=False)

@@ -116,3 +116,13 @@ def test_a_part_of_a_dataset_names_the_whole(part):
     oracle("nemo_tarred")
     with pytest.raises(corpuslint.UsageError, match=r"Name nemo_tarred(\.|/tarred_audio_manifest)"):
         read_only(f"nemo_tarred/{part}")
+
+
+def test_a_row_that_would_get_the_audio_of_a_namesake_is_dropped():
+    shard("d/audio_0.tar", [("a.wav", sound(1)), ("a.flac", sound(2, format="FLAC"))])
+    records = [
+        {"audio_filepath": name, "duration": 1, "text": text, "shard_id": 0}
+        for name, text in (("a.wav", "yes"), ("a.flac", "no"))
+    ]
+    jsonl("d/tarred_audio_manifest.json", records)
+    assert errors(check("d")) == [[], ["duplicate-id"]]

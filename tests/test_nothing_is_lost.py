@@ -200,7 +200,8 @@ def test_without_the_cache_audio_is_converted_from_the_file_as_it_is_now(span):
         soundfile.write("a.wav", noise(32000) // 10 + level, 32000)
         os.utime("a.wav", (1, 1))
         check("m.csv", fix=True, profile="wav2vec2", no_cache=True)
-        assert not Path("a.wav").samefile(path := Path("out/clean", read_csv("out/clean/m.csv")[0]["path"]))
+        path = Path("out/clean", read_csv("out/clean/m.csv")[0]["path"])
+        assert not path.samefile("a.wav")
         converted = soundfile.read(path, dtype="int16")[0]
         assert converted.mean() == pytest.approx(level, abs=50)
 

@@ -17,7 +17,7 @@ def training_rows(path):
     return sorted(zip(rows.samples, rows.transcript, strict=True))
 
 
-@pytest.mark.parametrize("build", APART)
+@pytest.mark.parametrize("build", [*APART, split_corpora.dataset_of_tables_with_a_column])
 def test_what_to_train_on_has_the_training_rows_and_no_others(build):
     report = check(build())
     assert report.utterances.kept.all()

@@ -15,7 +15,7 @@ from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import Array, mask
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
@@ -85,6 +85,11 @@ class _Writer(DelimitedWriter):
         super().__init__(destination, columns, dialect)
         keeps = destination.options.outcome.output_paths == "keep"
         self._folder = LinkedFolder(destination, folder) if keeps else None
+
+    def close(self) -> Written:
+        if self._folder:
+            return Written()
+        return Written(notes=("Common Voice's importers cannot load a copy that has paths.",), loads=False)
 
     def audio_paths(self, rows: pa.Table) -> Array:
         if self._folder is None:

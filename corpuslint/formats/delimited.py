@@ -194,8 +194,6 @@ class Delimited(Format):
         return traits_in_cells(rows["cells"], input.columns)
 
     def other_columns(self, input: Input, rows: pa.Table) -> Values:
-        if not is_blank(rows["record"]):
-            return super().other_columns(input, rows)
         return in_cells(rows["cells"], input.columns, (input.dialect["audio"], input.dialect["text"]))
 
     def file_names(self, written: Array) -> Array:

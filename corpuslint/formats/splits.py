@@ -1,6 +1,7 @@
 """Trainers ignore a `split` column, so a copy with several splits also gets a copy of each."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
@@ -11,16 +12,20 @@ import pyarrow.compute as pc
 from corpuslint.formats.base import Format
 from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import parts_of
-from corpuslint.formats.writing import Destination, Writer, Written, close_all
+from corpuslint.formats.writing import Destination, Writer, Written
 
-SPLITS_ENDING = ".splits"
+
+def splits_folder(copy: str) -> str:
+    """The name of a series of shards is a pattern, which that of their folder must not be."""
+    folder, name = os.path.split(copy)
+    return os.path.join(folder, re.sub(r"[{}*?\[\]]", "", name) + ".splits")
 
 
 class SplitWriter(Writer):
     def __init__(self, format: Format, destination: Destination) -> None:
         super().__init__(destination)
         self._whole, self._parts = format.writer(destination), {}
-        self._folder = self.input.name + SPLITS_ENDING
+        self._folder = splits_folder(self.input.name)
         folder, name = os.path.basename(self._folder), destination.staged.name
         own_suffix = PurePath(name.removesuffix(".gz")).suffix + ".gz" * name.endswith(".gz")
         for split in self.input.splits:
@@ -45,9 +50,12 @@ class SplitWriter(Writer):
         for split, part in rendered[1].items():
             self._parts[split].append(part)
 
-    def close(self) -> Written:
-        whole, *copies = close_all([self._whole, *self._parts.values()])
-        parts = {split: copy for split, copy in zip(self._parts, copies, strict=True) if copy.usable}
+    def members(self) -> list[Writer]:
+        return [self._whole, *self._parts.values()]
+
+    def as_one(self, copies: list[Written]) -> Written:
+        whole = copies[0]
+        parts = {split: copy for split, copy in zip(self._parts, copies[1:], strict=True) if copy.usable}
         note = f"each split also has a copy of its own, in clean/{self._folder}."
         whole = whole._replace(notes=(*whole.notes, *[note] * bool(parts)))
         if TRAIN not in parts:

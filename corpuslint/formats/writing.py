@@ -101,6 +101,14 @@ class Writer:
     def close(self) -> Written:
         return Written()
 
+    def members(self) -> list["Writer"]:
+        """Those that are closed in its place."""
+        return [self]
+
+    def as_one(self, copies: list[Written]) -> Written:
+        """From the copies of its `members`."""
+        return copies[0]
+
     @classmethod
     def reconciled(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
         """A last look at all the closed copies of this kind, if they must fit together."""
@@ -127,10 +135,11 @@ class Writer:
 
 
 def close_all(writers: list[Writer]) -> list[Written]:
-    copies = {writer: writer.close() for writer in writers}
-    for kind in {type(writer) for writer in writers}:
-        copies |= kind.reconciled({writer: copies[writer] for writer in writers if type(writer) is kind})
-    return [copy._replace(name=copy.name or writer.input.name) for writer, copy in copies.items()]
+    copies = {member: member.close() for writer in writers for member in writer.members()}
+    for kind in {type(member) for member in copies}:
+        copies |= kind.reconciled({member: copy for member, copy in copies.items() if type(member) is kind})
+    named = {member: copy._replace(name=copy.name or member.input.name) for member, copy in copies.items()}
+    return [writer.as_one([named[member] for member in writer.members()]) for writer in writers]
 
 
 class FileWriter(Writer):

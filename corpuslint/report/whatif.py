@@ -12,6 +12,7 @@ from corpuslint.errors import NoRoomError, UsageError, machine_errors
 from corpuslint.execute.children import Children
 from corpuslint.execute.resources import default_workers
 from corpuslint.execute.runners import LocalRunner
+from corpuslint.formats.splits import splits_folder
 from corpuslint.formats.writing import Written
 from corpuslint.model.arrays import Mask
 from corpuslint.model.vault import using_vault, vault_of
@@ -138,10 +139,10 @@ def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -
     evidence = Evidence.load(folder / EVIDENCE)
     setup = _setup(evidence, {"no_clean": False}, rules)
     final, inputs = Path(os.path.realpath(output)), range(len(evidence.inputs))
-    for input in evidence.inputs:
-        if os.path.lexists(final / input.name):
+    for name in (name for input in evidence.inputs for name in (input.name, splits_folder(input.name))):
+        if os.path.lexists(final / name):
             raise UsageError(
-                f"{os.path.join(output, input.name)} exists already. Remove it, or choose another output."
+                f"{os.path.join(output, name)} exists already. Remove it, or choose another output."
             )
     with machine_errors(output), using_vault(vault_of(folder)), contextlib.closing(Children()) as children:
         final.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from corpuslint.formats.naming import name_copies
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.registry import all_formats, read_input
 from corpuslint.formats.roles import settle_roles, settle_splits
-from corpuslint.model.arrays import with_columns
+from corpuslint.model.arrays import present, with_columns
 from corpuslint.model.findings import WARNING
 from corpuslint.model.urls import hidden
 from corpuslint.settings.options import Reading
@@ -25,7 +25,8 @@ def read(inputs: list[Input], options: Reading, evidence: Evidence, scan: Scan, 
             evidence.add(number, parsed)
             if len(parsed.rows):
                 watcher.note(evidence, evidence.extents[-1], parsed.rows)
-            splits.update(pc.unique(parsed.rows["split"]).to_pylist())
+            stated = parsed.rows["split"].filter(present(parsed.rows["cells"]))  # a malformed row has none
+            splits.update(pc.unique(stated).to_pylist())
         input.root = hidden(input.root)
         settle_splits(input, splits)
         evidence.add(number, Parsed(problems=_about_the_whole(input).take()))

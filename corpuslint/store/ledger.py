@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from corpuslint.formats.registry import all_formats
-from corpuslint.formats.splits import SPLITS_ENDING
+from corpuslint.formats.splits import splits_folder
 from corpuslint.store.names import EVIDENCE, SUMMARY, TOP_FILES, our_places
 
 LEDGER = f"{EVIDENCE}/outputs.json"
@@ -44,7 +44,7 @@ def written_earlier(folder: Path) -> set[str]:
     copies = our_places(folder, copies)
     inner = [
         f"{name}/{file}"
-        for name in [*copies, *(f"{name}{SPLITS_ENDING}" for name in copies), EVIDENCE]
+        for name in [*copies, *map(splits_folder, copies), EVIDENCE]
         if not (folder / name).is_symlink()
         for file in files_under(folder / name)
     ]

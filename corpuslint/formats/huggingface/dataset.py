@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate
+from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.columnar.columns import (
     Chosen,
@@ -174,6 +175,9 @@ class HuggingFace(Delimited):
             "declared_rate": cells.numbers(RATE_NAMES),
             "declared_duration": cells.numbers(("duration",)),
         }
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        return in_records(parsed_records(rows["record"]))
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         traits = traits_in_cells(rows["traits"], list(TRAITS))

@@ -120,7 +120,9 @@ def _write_folder(writers: Sequence[DatasetWriter], plans: list[list[_Plan]]) ->
     destination.place(untouched, sum(_room_for(plan) for _, plan, _ in changed))
     for writer, plan, target in changed:
         writer._rewrite(plan, target)
-    is_dataset = any(writer.input.dialect.get("is_dataset") for writer in writers)
+    is_dataset = bool(destination.input.folder) and any(
+        writer.input.dialect.get("is_dataset") for writer in writers
+    )
     if is_dataset and kept:
         copy_cards(destination, copied)
     loads_whole = is_dataset and all(_loads_in_its_role(writer.input) for writer in writers)

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
+from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.columnar.records import records_of
 from corpuslint.formats.delimited import changed_cells
@@ -79,6 +80,9 @@ class HuggingFaceParquet(HuggingFaceCsv):
                 yield Parsed(rows, problems.take())
         except (pa.ArrowException, OSError) as error:
             raise _damaged(input, error) from None
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        return in_records(parsed_records(rows["record"]))
 
     def writer(self, destination: Destination) -> Writer:
         input = destination.input

@@ -130,6 +130,10 @@ class _Index:
             {"members": count, "is_sound": ok} for count, ok in zip(counts, sound, strict=True)
         ]
 
+    def count(self, shards: Array, stems: Array) -> np.ndarray:
+        wanted = keys(pc.binary_join_element_wise(shards, stems, "/"))
+        return np.searchsorted(self._known, wanted, "right") - np.searchsorted(self._known, wanted)
+
     def find(self, shards: Array, stems: Array) -> np.ndarray:
         """The place of each among the members, or -1."""
         if not len(self.members):
@@ -182,7 +186,12 @@ def _located(rows: pa.Table, index: _Index, rows_by_shard: dict[str, int], probl
     members = index.members.take(pa.array(places, mask=(places < 0) | ~is_read))
     is_cut = present(members["damage"])
     place = pc.if_else(pc.equal(shards, ""), "any shard", fill("audio_{shard}.tar", shard=shards))
+    # NeMo finds a member by its name less the extension, and so would give this row another's audio.
+    is_shadowed = mask(pc.not_equal(names, members["name"])) & mask(pc.equal(ids, _stems(members["name"])))
+    is_shadowed &= index.count(shards, ids) > 1
+    shadowed = fill("NeMo cannot tell {name} from {other}. Rename one.", name=names, other=members["name"])
     for rule, faulty, message in (
+        ("duplicate-id", is_shadowed, shadowed),
         ("missing-audio", is_read & (places < 0), fill("{name} is not in {place}.", name=names, place=place)),
         ("damaged-shard", is_cut, fill("The shard is cut off inside {name}.", name=names)),
     ):
