@@ -27,6 +27,7 @@ from corpuslint.model.arrays import (
     flat,
     integers,
     lists_of,
+    mask,
     only,
     present,
     value_counts,
