@@ -1,12 +1,8 @@
 """Duplicates and leaks."""
 
-from pathlib import PurePath
-
 import numpy as np
 import pytest
 from builders import check, clip, data_dir, encoded, errors, manifest, put, read_only, rules_by_row
-
-from corpuslint.formats.roles import role_of_path
 
 
 def test_copies_match_across_formats_and_the_first_survivor_stays():
@@ -111,12 +107,18 @@ def test_a_closed_vocabulary_gets_one_note():
         ("validated.tsv", None),
         ("test/contest.csv", None),
         ("dev/metadata.csv", "held-out"),
+        ("speech-test/metadata.csv", None),
+        ("split=test/part/clips.csv", "held-out"),
+        ("held_out.csv", "held-out"),
     ],
 )
 def test_roles_come_from_names(path, role):
-    assert role_of_path(PurePath(path)) == role
+    (entry,) = read_only(manifest(path, [("a.wav", "a")])).summary["by_input"].values()
+    assert entry["role"] == role
 
 
 def test_leakage_without_roles_is_said_to_be_unchecked():
     unchecked = read_only(manifest("validated.csv", [("a.wav", "a")])).summary["unchecked"]
-    assert any(entry["rule"] == "leaked-audio" and "no role" in entry["reason"] for entry in unchecked)
+    assert any(
+        entry["rule"] == "leaked-audio" and "no input is held out" in entry["reason"] for entry in unchecked
+    )

@@ -43,15 +43,29 @@ class Context:
         return all_formats()[self.options.reading.to or self.input.format]
 
     @property
+    def is_converted(self) -> bool:
+        return self.copy_format.converts(self.input, self.options.reading.to)
+
+    @property
     def converts_audio(self) -> bool:
-        target = self.copy_format
-        is_cut = target is not self.format and target.cuts_clips and self.options.reading.decodes
+        is_cut = self.is_converted and self.copy_format.cuts_clips and self.options.reading.decodes
         return self.options.fixing.fix or is_cut
+
+    @property
+    def copy_opens_input(self) -> bool:
+        """Whether the evidence alone is not enough to write the copy."""
+        return self.copy_format.holds_audio or self.copy_format.rereads_input
 
     @property
     def trainer_format(self) -> Format | None:
         """The one format that the trainer reads, if it has one."""
         return all_formats().get(self.profile.manifest)
+
+    @property
+    def needs_unique_ids(self) -> bool:
+        """--to makes up ids that do for its trainer."""
+        trainer = None if self.is_converted else self.trainer_format
+        return any(each and (each.unique_ids or each.looks_up_ids) for each in (self.format, trainer))
 
     @functools.cached_property
     def splits_words(self) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.execute.versions import probe_version, worker_version
-from corpuslint.model.arrays import Array, Keys, Mask, Positions, conform, mask, present, schema_of
+from corpuslint.model.arrays import Array, Keys, Mask, Positions, conform, integers, mask, present, schema_of
 from corpuslint.model.columns import Columns, columns_of
-from corpuslint.model.keys import positions_in
+from corpuslint.model.keys import mix, positions_in
 from corpuslint.model.surveys import Survey
 from corpuslint.probes import all_probes
 from corpuslint.store.cache import CACHE_KEYS, Cache, Draft
@@ -18,6 +18,10 @@ from corpuslint.store.parcels import PLACE, Parcel, unpacked
 from corpuslint.store.spool import read_table
 
 Send = Callable[[pa.Table, Positions, Positions], None]  # as `Post.send`
+
+
+def file_stamps(status: pa.Table) -> Keys:
+    return mix(integers(status["size"]).view(np.uint64), integers(status["modified_ns"]))
 
 
 class Lookup:
@@ -113,7 +117,7 @@ class Delivery(NamedTuple):
         tables.append(
             pa.table({name: status[name].take(no_file) for name in ("fault", "detail")} | unanswered)
         )
-        columns = {"file_size": status["size"]}
+        columns = {"file_size": status["size"], "file_stamp": pa.array(file_stamps(status))}
         for schema in schemas:
             columns |= unpacked((_speaking_of(table, schema) for table in tables), schema, len(status))
         return columns

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
+from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed
@@ -44,6 +45,8 @@ class Format:
     folder_hint = ""  # how an error describes the folders that it takes
     columns: Columns = ()  # of its own, beyond those of every row
     attachments: tuple[Attachment, ...] = ()
+    # The names that a copy made by --to keeps for itself, each with the column of a row that fills it.
+    own_columns: ClassVar[Mapping[str, str | None]] = {}
     links: tuple[str, ...] = ()  # to the input's folders, which its writer puts beside a copy
 
     copies_keep_folder = False  # the copies of what `inputs_in` finds lie in a folder of the same name
@@ -54,9 +57,12 @@ class Format:
     holds_splits = False  # its trainer tells them apart, so --to writes no copy for each
     cuts_clips = False  # --to writes as WAV files what its copy cannot point at, even without --fix
     embeds_audio = False  # its copy holds the bytes of each clip, which it gets from `embedding`
+    holds_audio = False  # its copy has audio of its own, in shards or as files
+    rereads_input = False  # its writer opens the manifest again
     needs_durations = False
     needs_rates = False  # a copy made by --to must state the rate and the samples of each row
     unique_ids = False  # an id names one row, whatever its span
+    looks_up_ids = False  # its trainer does, so none may repeat
     read_by_pandas = False
     cuts_text_at_nul = False  # its trainer loses whatever follows that character
     splits_words = False  # its tools part words at spaces and tabs, and refuse other blanks and controls
@@ -73,6 +79,12 @@ class Format:
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         """The rows in batches, or None if the input is not of this format. Fills in `input`."""
         raise NotImplementedError
+
+    def converts(self, input: Input, to: str | None) -> bool:
+        """Whether --to writes this format anew. Only so does a store get the splits of a column apart."""
+        return to == self.name and (
+            input.format != to or (self.holds_splits and input.roles_by_split and len(input.splits) > 1)
+        )
 
     def roots(self) -> tuple[str, ...]:
         """Where relative paths may start, counted from the input's folder. The likeliest comes first."""
@@ -99,6 +111,10 @@ class Format:
         """The attachments that this input has."""
         return []
 
+    def further_files(self, input: Input, rows: pa.Table) -> list[Array]:
+        """The absolute paths of what rows use beside their `audio`."""
+        return [rows[each.request["path"]] for each in self.attached(input)]
+
     def file_of(self, input: Input, column: str) -> str:
         """The file that holds this column's values, for a finding about them."""
         return input.given
@@ -109,6 +125,14 @@ class Format:
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         """What the input states about the speakers of some kept rows, from their `cells` and `traits`."""
         return traits_in_cells(rows["traits"], list(TRAITS))
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        """For --to: all that rows with `cells` state beside their audio and their text."""
+        return in_records(parsed_records(rows["record"]))
+
+    def column_name(self, name: str) -> str:
+        """What a copy made by --to calls such a column."""
+        return name
 
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
         """For the summary, once the profile is settled."""

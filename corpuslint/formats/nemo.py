@@ -3,12 +3,13 @@
 import json
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.carrying import carried_records
 from corpuslint.formats.json_blocks import Key
 from corpuslint.formats.json_records import Malformed, Record, first_key, is_number
 from corpuslint.formats.json_values import Values
@@ -17,10 +18,9 @@ from corpuslint.formats.jsonl import JsonLines, Pass, checked_essentials
 from corpuslint.formats.nemo_paths import LONGEST_JOINED, found_at, found_row_by_row, text_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import Mask, holds_any, map_distinct, mask, present
+from corpuslint.model.arrays import Array, Mask, holds_any, map_distinct, mask, present
 from corpuslint.model.findings import WARNING
-from corpuslint.settings.options import Options, Reading
-from corpuslint.settings.profile import Profile
+from corpuslint.settings.options import Reading
 
 _TEXT_FILE = "text_filepath"
 _PATH_ENDINGS = ("_filepath", "_filename", "rttm_file", "feature_file")
@@ -35,6 +35,9 @@ class NeMo(JsonLines):
     audio_names = ("audio_filename", "audio_filepath")
     text_names = ("text", _TEXT_FILE, "normalized_text")
     trainer = "NeMo"
+    own_columns: ClassVar = {"speaker": "speaker", "split": "split"} | dict.fromkeys(
+        (*audio_names, "text", _TEXT_FILE, "duration", "offset")
+    )
 
     def roots(self) -> tuple[str, ...]:
         return ("", os.getcwd())
@@ -72,12 +75,6 @@ class NeMo(JsonLines):
         if holds_any(fields["id"], "\\"):
             odd.append(mask(pc.match_substring(fields["id"], "\\")))
         return [int(np.argmax(rows)) for rows in odd if rows.any()]
-
-    def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
-        key = options.reading.text_column
-        if key in (None, *self.text_names) or options.reading.to not in (None, self.name):
-            return []
-        return [f"{input.given}: NeMo reads 'text', not '{key}'. Rename that key in the copy to train on it."]
 
     def writer(self, destination: Destination) -> Writer:
         return (OwnWriter if destination.input.format == self.name else _ConvertingWriter)(destination)
@@ -139,6 +136,13 @@ class _NeMoWriter(JsonWriter):
 
 
 class OwnWriter(_NeMoWriter):
+    def close(self) -> Written:
+        written, key = super().close(), self.destination.options.reading.text_column
+        if key in (None, *NeMo.text_names):
+            return written
+        note = f"NeMo reads 'text', not '{key}'. Rename that key in the copy to train on it."
+        return written._replace(notes=(*written.notes, note), loads=False)
+
     def changes(self, record: Record, row: Record) -> Record:
         audio = str(first_key(record, self.input.dialect["audio"]))
         changes = {
@@ -199,13 +203,16 @@ class OwnWriter(_NeMoWriter):
 
 
 class _ConvertingWriter(_NeMoWriter):
-    def ordinary_lines(self, rows: pa.Table) -> pa.Array:
-        return pa.nulls(len(rows), pa.string())
+    def content(self, rows: pa.Table, files: dict[str, Array] | None = None) -> bytes:
+        used = rows.select(self._USED).drop_columns("cells").append_column("path", self.audio_paths(rows))
+        records = (
+            self._record(row) | others
+            for row, others in zip(used.to_pylist(), carried_records(rows), strict=True)
+        )
+        return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
 
-    def line(self, row: Record) -> str:
+    def _record(self, row: Record) -> Record:
         path = row["path"] if len(row["path"] or "") < LONGEST_JOINED else row["audio"]
         record = {"audio_filepath": path, **self.duration(row), "text": row["transcript"] or ""}
         optional = {"offset": row["start"], "speaker": row["speaker"], "split": row["split"]}
-        return json.dumps(
-            record | {key: value for key, value in optional.items() if value is not None}, ensure_ascii=False
-        )
+        return record | {key: value for key, value in optional.items() if value is not None}

@@ -1,7 +1,9 @@
-"""The trainers of --to ignore a `split` column, so such a copy also gets a file for each split."""
+"""Trainers ignore a `split` column, so a copy with several splits also gets a copy of each."""
 
 import os
+import re
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import pyarrow as pa
@@ -9,26 +11,36 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Format
 from corpuslint.formats.reading import TRAIN
-from corpuslint.formats.roles import split_name
+from corpuslint.formats.roles import parts_of
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import map_distinct
+
+
+def splits_folder(copy: str) -> str:
+    """The name of a series of shards is a pattern, which that of their folder must not be."""
+    folder, name = os.path.split(copy)
+    return os.path.join(folder, re.sub(r"[{}*?\[\]]", "", name) + ".splits")
 
 
 class SplitWriter(Writer):
     def __init__(self, format: Format, destination: Destination) -> None:
         super().__init__(destination)
         self._whole, self._parts = format.writer(destination), {}
-        self._folder = self.input.name + ".splits"
-        folder = os.path.basename(self._folder)
+        self._folder = splits_folder(self.input.name)
+        folder, name = os.path.basename(self._folder), destination.staged.name
+        own_suffix = PurePath(name.removesuffix(".gz")).suffix + ".gz" * name.endswith(".gz")
         for split in self.input.splits:
-            file = split + (format.suffix or "")
-            part = replace(self.input, name=f"{self._folder}/{file}", roles_by_split=False)
+            file = split + (own_suffix if format.name == self.input.format else format.suffix or "")
+            # The shards of a table keep their names, so each split's need a folder.
+            file = f"{split}/{name}" if len(self.input.files) > 1 and format.shard_suffixes else file
+            part = replace(self.input, name=f"{self._folder}/{file}", folder="")
             staged = destination.staged.with_name(folder) / file
-            final = os.path.join(destination.final_folder, folder)
-            self._parts[split] = format.writer(Destination(part, staged, final, destination.options))
+            final = os.path.dirname(os.path.join(destination.final_folder, folder, file))
+            self._parts[split] = format.writer(
+                destination._replace(input=part, staged=staged, final_folder=final)
+            )
 
     def render(self, rows: pa.Table) -> tuple[Any, dict[str, Any]]:
-        splits = map_distinct(rows["split"], split_name)
+        splits = parts_of(self.input, rows["split"])
         parts = {split: rows.filter(pc.equal(splits, split)) for split in self._parts}
         rendered = {split: self._parts[split].render(part) for split, part in parts.items() if len(part)}
         return self._whole.render(rows), rendered
@@ -38,10 +50,14 @@ class SplitWriter(Writer):
         for split, part in rendered[1].items():
             self._parts[split].append(part)
 
-    def close(self) -> Written:
-        whole = self._whole.close()
-        usable = {split: writer.input.name for split, writer in self._parts.items() if writer.close().usable}
+    def members(self) -> list[Writer]:
+        return [self._whole, *self._parts.values()]
+
+    def as_one(self, copies: list[Written]) -> Written:
+        whole = copies[0]
+        parts = {split: copy for split, copy in zip(self._parts, copies[1:], strict=True) if copy.usable}
         note = f"each split also has a copy of its own, in clean/{self._folder}."
-        return whole._replace(
-            notes=(*whole.notes, *[note] * bool(usable)), for_training=usable.get(TRAIN, self._folder + "/")
-        )
+        whole = whole._replace(notes=(*whole.notes, *[note] * bool(parts)))
+        if TRAIN not in parts:
+            return whole
+        return whole._replace(for_training=parts[TRAIN].name, has_splits_apart=True)

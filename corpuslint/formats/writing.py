@@ -2,6 +2,7 @@
 
 import gzip
 import os
+from collections.abc import Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,9 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.carrying import Carried
 from corpuslint.formats.paths import relative_to, route_in
+from corpuslint.formats.placing import place_files
 from corpuslint.formats.reading import Input
 from corpuslint.model.arrays import Array, Mask, flat, holds_any, mask, utf8_bytes
 from corpuslint.settings.options import Options
@@ -24,6 +27,7 @@ class Destination(NamedTuple):
     final_folder: str  # the folder in which it will lie, once published
     options: Options
     audio_formats: tuple[str, ...] = ("*",)  # that the trainer loads, as its profile lists them
+    carried: tuple[Carried, ...] = ()  # under --to, the columns of each row's `others`
 
     @property
     def reads_flac(self) -> bool:
@@ -49,6 +53,10 @@ class Destination(NamedTuple):
         route = route_in(self.input.folder or os.path.dirname(self.input.path), path)
         return self.top.joinpath(*([files.name_of(path)] if route is None else route))
 
+    def place(self, sources: Mapping[str, str], further_bytes: float = 0) -> None:
+        """Puts files into the copy as they are. `sources` is by target."""
+        place_files(sources, self.staged, self.options.outcome.link, further_bytes)
+
     def name_of(self, staged: Path) -> str:
         """A place under `top`, as `Written` names it."""
         return os.path.normpath(os.path.join(self.top_name, staged.relative_to(self.top)))
@@ -58,7 +66,9 @@ class Written(NamedTuple):
     usable: bool = True
     notes: tuple[str, ...] = ()
     name: str = ""  # of the copy, if it is not the one that was planned
-    for_training: str = ""  # the name of a part of it, if the whole also has held-out rows
+    for_training: str = ""  # what its loader is given, if not that name
+    has_splits_apart: bool = False  # so that loader gives only training rows as such
+    loads: bool = True  # unless a note says why its loader would fail, or give other rows or texts
 
 
 class NeedsTheClient(Exception):
@@ -91,6 +101,14 @@ class Writer:
     def close(self) -> Written:
         return Written()
 
+    def members(self) -> list["Writer"]:
+        """Those that are closed in its place."""
+        return [self]
+
+    def as_one(self, copies: list[Written]) -> Written:
+        """From the copies of its `members`."""
+        return copies[0]
+
     @classmethod
     def reconciled(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
         """A last look at all the closed copies of this kind, if they must fit together."""
@@ -117,10 +135,11 @@ class Writer:
 
 
 def close_all(writers: list[Writer]) -> list[Written]:
-    copies = {writer: writer.close() for writer in writers}
-    for kind in {type(writer) for writer in writers}:
-        copies |= kind.reconciled({writer: copies[writer] for writer in writers if type(writer) is kind})
-    return [copy._replace(name=copy.name or writer.input.name) for writer, copy in copies.items()]
+    copies = {member: member.close() for writer in writers for member in writer.members()}
+    for kind in {type(member) for member in copies}:
+        copies |= kind.reconciled({member: copy for member, copy in copies.items() if type(member) is kind})
+    named = {member: copy._replace(name=copy.name or member.input.name) for member, copy in copies.items()}
+    return [writer.as_one([named[member] for member in writer.members()]) for writer in writers]
 
 
 class FileWriter(Writer):

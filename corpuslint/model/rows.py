@@ -26,6 +26,7 @@ class AsRead(NamedTuple):
     speaker: Annotated[str, Public("The speaker, where the input names one.")]
     language: Annotated[str, "The language, as the input names it."]
     traits: Annotated[list[str], "Its speaker's gender, age and the like, where `cells` leaves them out."]
+    record: Annotated[str, "Under --to, its other columns as JSON, where `cells` leaves them out."]
     pred_text: Annotated[str, "What a recogniser made of the audio, as the input states it."]
     split: Annotated[str, Public("The split that a store, a `split` column or the audio's folder names.")]
     transcript: Annotated[str, Public("The text, after any edit or fix.")]
@@ -53,6 +54,7 @@ class Origin(NamedTuple):
 
 class Stored(NamedTuple):
     file_size: Annotated[int, "The bytes of the audio's file, or of its part of an archive."]
+    file_stamp: Annotated[Hash, "Of that file's size and time when it was measured, unless it is a shard."]
 
 
 class Lengths(NamedTuple):

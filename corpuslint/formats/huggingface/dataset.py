@@ -3,13 +3,14 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate
+from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.columnar.columns import (
     Chosen,
@@ -23,7 +24,7 @@ from corpuslint.formats.columnar.opening import SUFFIXES, has_suffix, is_columna
 from corpuslint.formats.columnar.shard import Damage, Shard
 from corpuslint.formats.columnar.texts import PLACES, in_batches, texts_of
 from corpuslint.formats.delimited import Delimited
-from corpuslint.formats.fields import ID_NAMES, RATE_NAMES, Oddities, find_name
+from corpuslint.formats.fields import ID_NAMES, RATE_NAMES, TEXT_NAMES, Oddities, find_name
 from corpuslint.formats.huggingface.dataset_copies import DatasetWriter
 from corpuslint.formats.huggingface.export import ExportWriter
 from corpuslint.formats.huggingface.finding import inputs_of, report_cards
@@ -75,7 +76,11 @@ class HuggingFace(Delimited):
     suffix: str | None = ""
     folder_hint = "a Hugging Face dataset (no Parquet or Arrow files with audio)"
     shard_suffixes = SUFFIXES
-    copies_keep_folder = searches_deep = embeds_audio = cuts_clips = holds_splits = True
+    # Any name that is preferred to `text` would be read in its place.
+    own_columns: ClassVar = {"id": "explicit_id", "speaker_id": "speaker"} | dict.fromkeys(
+        ("audio", *TEXT_NAMES[: TEXT_NAMES.index("text") + 1])
+    )
+    copies_keep_folder = searches_deep = embeds_audio = holds_audio = cuts_clips = holds_splits = True
     read_by_pandas = False
 
     def inputs_in(self, folder: str) -> list[Found]:
@@ -91,7 +96,7 @@ class HuggingFace(Delimited):
             if isinstance(shard, Shard) and shard.schema.names:
                 break
         else:
-            return self._read_shards(input, leading, None, [])
+            return self._read_shards(input, leading, None, [], options)
         notes = len(input.notes)
         chosen = choose_columns(shard.schema, input, options)
         if (chosen.audio.path == chosen.audio.column) == self.embeds_audio:
@@ -103,7 +108,7 @@ class HuggingFace(Delimited):
             input.split = split_named_by(name)
         kinds = kinds_in(shard.schema)
         numeric = [name for name, column in chosen.others.items() if is_number(kinds[column])]
-        batches = self._read_shards(input, itertools.chain(leading, shards), chosen, numeric)
+        batches = self._read_shards(input, itertools.chain(leading, shards), chosen, numeric, options)
         return _with_shards(with_absolute_paths(batches, input, options, self._roots(input)), input)
 
     def _roots(self, input: Input) -> list[str]:
@@ -112,10 +117,15 @@ class HuggingFace(Delimited):
         return ["", "../" * above, "../", *[os.getcwd()] * (not is_url(input.path))]
 
     def _read_shards(
-        self, input: Input, shards: Iterable[Opened], chosen: Chosen | None, numeric: list[str]
+        self,
+        input: Input,
+        shards: Iterable[Opened],
+        chosen: Chosen | None,
+        numeric: list[str],
+        options: Reading,
     ) -> Iterator[Parsed]:
         problems = Problems(input.given)
-        tables = in_batches(_tables(input, shards, chosen, problems))
+        tables = in_batches(_tables(input, shards, chosen, problems, bool(options.to)))
         names = [dotted(chosen.audio.column), dotted(chosen.text), *chosen.others] if chosen else []
         layout, shown = Layout(",", False, tuple(names), 0, 1, 0), pa.array(map(input.shown, input.files))
         input.columns = names
@@ -140,7 +150,7 @@ class HuggingFace(Delimited):
         cells = Cells(records, layout, lambda names: find_name(numeric, names) is not None)
         rows = self.rows_of(cells, input, problems, Oddities())
         id = pc.coalesce(rows["explicit_id"], written, place)
-        columns = {name: table[name] for name in PLACES} | {
+        columns = {name: table[name] for name in (*PLACES, "record")} | {
             "id": id,
             "file": file,
             "audio": only(~embedded & ~empty, rows["audio"]),
@@ -166,6 +176,9 @@ class HuggingFace(Delimited):
             "declared_duration": cells.numbers(("duration",)),
         }
 
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        return in_records(parsed_records(rows["record"]))
+
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         traits = traits_in_cells(rows["traits"], list(TRAITS))
         for trait, names in input.dialect.get("classes", {}).items():
@@ -177,7 +190,7 @@ class HuggingFace(Delimited):
         return not input.dialect.get("is_dataset")
 
     def writer(self, destination: Destination) -> Writer:
-        if destination.input.format != self.name:
+        if self.converts(destination.input, destination.options.reading.to):
             return ExportWriter(destination)
         writer = DatasetWriter(destination)
         writer.starts_at_working_directory = self.embeds_audio
@@ -191,20 +204,27 @@ class ParquetTable(HuggingFace):
     order = 92
     suffix = None
     folder_hint = ""
-    embeds_audio = cuts_clips = holds_splits = False
+    embeds_audio = holds_audio = cuts_clips = holds_splits = False
+    rereads_input = True
 
     def inputs_in(self, folder: str) -> list[Found]:
         return []
 
 
 def _tables(
-    input: Input, shards: Iterable[Opened], chosen: Chosen | None, problems: Problems
+    input: Input, shards: Iterable[Opened], chosen: Chosen | None, problems: Problems, is_converted: bool
 ) -> Iterator[pa.Table]:
     """Notes each shard's rows in the dialect, or None if it is damaged."""
     counts = input.dialect["counts"] = []
     for number, (path, shard) in enumerate(zip(input.files, shards, strict=True)):
         rows, is_whole = 0, True
-        parts = [shard] if isinstance(shard, Damage) else texts_of(shard, number, chosen) if chosen else []
+        parts = (
+            [shard]
+            if isinstance(shard, Damage)
+            else texts_of(shard, number, chosen, input if is_converted else None)
+            if chosen
+            else []
+        )
         for part in parts:
             if isinstance(part, Damage):
                 is_whole = False

@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
+from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.cells import Cells
+from corpuslint.formats.columnar.records import records_of
 from corpuslint.formats.delimited import changed_cells
 from corpuslint.formats.fields import Oddities, find_name, missing_column
 from corpuslint.formats.huggingface.copies import FolderWriter, Metadata
@@ -19,9 +21,9 @@ from corpuslint.formats.huggingface.names import PARQUET, metadata_below
 from corpuslint.formats.huggingface.text_metadata import HuggingFaceCsv, audio_first
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
-from corpuslint.formats.textfile import MAX_LINES, file_digest
+from corpuslint.formats.textfile import MAX_LINES
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import Array, flat, integers, lists_of, nulls
+from corpuslint.model.arrays import Array, flat, integers, lists_of, nulls, with_columns
 from corpuslint.model.rows import batch_rows
 from corpuslint.model.urls import is_url
 from corpuslint.settings.options import Reading
@@ -58,9 +60,11 @@ class HuggingFaceParquet(HuggingFaceCsv):
         layout = Layout(",", False, tuple(columns), audio, text, 1)
         input.dialect = {"audio": audio, "text": text}
         self.note_columns(input, layout, options)
-        return self.located(self._typed_batches(input, file, layout), input, options)
+        return self.located(self._typed_batches(input, file, layout, options), input, options)
 
-    def _typed_batches(self, input: Input, file: pq.ParquetFile, layout: Layout) -> Iterator[Parsed]:
+    def _typed_batches(
+        self, input: Input, file: pq.ParquetFile, layout: Layout, options: Reading
+    ) -> Iterator[Parsed]:
         problems, done = Problems(input.given), 0
         numeric = [field.name for field in file.schema_arrow if pa.types.is_primitive(field.type)]
         try:
@@ -69,9 +73,16 @@ class HuggingFaceParquet(HuggingFaceCsv):
                 records = Records(done + 1 + np.arange(len(batch)), cells, {})
                 done += len(batch)
                 found = Cells(records, layout, lambda names: find_name(numeric, names) is not None)
-                yield Parsed(self.rows_of(found, input, problems, Oddities()), problems.take())
+                rows = self.rows_of(found, input, problems, Oddities())
+                if options.to:
+                    used = [(layout.columns[each],) for each in (layout.audio, layout.text)]
+                    rows = with_columns(rows, {"record": records_of(batch, file.schema_arrow, used, input)})
+                yield Parsed(rows, problems.take())
         except (pa.ArrowException, OSError) as error:
             raise _damaged(input, error) from None
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        return in_records(parsed_records(rows["record"]))
 
     def writer(self, destination: Destination) -> Writer:
         input = destination.input
@@ -126,15 +137,12 @@ def _as_texts(batch: pa.RecordBatch, input: Input) -> list[Array]:
 class _Parquet(Metadata):
     def __init__(self, input: Input) -> None:
         self._input, self._files = input, dict[Path, pq.ParquetWriter]()
-        is_same = files.is_file(input.path) and file_digest(input.path) == input.digests[input.path]
-        self._source = pq.read_table(files.local_copy(input.path)) if is_same else None
+        self._source = pq.read_table(files.local_copy(input.path))
 
     def other_files(self, rows: pa.Table, column: str) -> list[Any]:
         return list(pc.list_element(rows["cells"], self._input.columns.index(column)).to_pylist())
 
-    def encoded(self, rows: pa.Table, names: dict[str, Array]) -> pa.Table | None:
-        if self._source is None:
-            return None
+    def encoded(self, rows: pa.Table, names: dict[str, Array]) -> pa.Table:
         table, columns = self._source.take(integers(rows["line"]) - 1), self._input.columns
         changes = changed_cells(rows, columns, self._input.dialect["text"])
         for index, values in (changes | {columns.index(name): each for name, each in names.items()}).items():
@@ -147,17 +155,12 @@ class _Parquet(Metadata):
         return table
 
     def append(self, path: Path, encoded: pa.Table | None) -> None:
-        if self._source is not None:
-            if path not in self._files:
-                self._files[path] = pq.ParquetWriter(path, self._source.schema)
-            if encoded is not None:
-                self._files[path].write_table(encoded)
+        if path not in self._files:
+            self._files[path] = pq.ParquetWriter(path, self._source.schema)
+        if encoded is not None:
+            self._files[path].write_table(encoded)
 
     def close(self) -> Written:
         for file in self._files.values():
             file.close()
-        return (
-            Written()
-            if self._source is not None
-            else Written(False, ("it has changed or gone, so no copy is written.",))
-        )
+        return Written()

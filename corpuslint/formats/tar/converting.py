@@ -11,16 +11,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.carrying import OTHERS, carried_records
 from corpuslint.formats.embedding import CLIP_COLUMNS, clips_of
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import TRAIN
-from corpuslint.formats.roles import split_name
+from corpuslint.formats.roles import parts_of
 from corpuslint.formats.room import require_room
 from corpuslint.formats.series import pattern_of
 from corpuslint.formats.tar.copies import mixed_endings_note
 from corpuslint.formats.tar.packing import entry, new_tar
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import integers, map_distinct
+from corpuslint.model.arrays import integers
 from corpuslint.model.shards import AUDIO_MEMBERS, ending_of
 from corpuslint.sources.tar import BLOCK
 
@@ -28,6 +29,7 @@ _SHARD_BYTES = 500_000_000
 _BYTES_BESIDE_AUDIO = 6 * BLOCK
 _LONGEST_KEY = 80
 _STATED = ("speaker", "duration", "sample_rate", "split")
+_USED = [*CLIP_COLUMNS, *_STATED, "id", "explicit_id", "transcript", "file_size"]
 
 
 class ConvertingWriter(Writer):
@@ -40,7 +42,7 @@ class ConvertingWriter(Writer):
         self._endings: set[str] = set()
 
     def render(self, rows: pa.Table) -> pa.Table:
-        return rows.select([*CLIP_COLUMNS, *_STATED, "id", "explicit_id", "transcript", "file_size"])
+        return rows.select([*_USED, *[OTHERS] * bool(self.destination.carried)])
 
     def append(self, rendered: pa.Table) -> None:
         self._kept.append(rendered)
@@ -50,15 +52,16 @@ class ConvertingWriter(Writer):
             return Written(usable=False)
         kept, folder = pa.concat_tables(self._kept), self.destination.staged
         require_room(_sizes(kept).sum(), folder)
-        whole = re.sub(r"[^\w.-]", "_", folder.name)
-        names = map_distinct(kept["split"], split_name) if self.input.roles_by_split else pa.nulls(len(kept))
-        names = pc.fill_null(names.cast(pa.string()), "data" if self.input.roles_by_split else whole)
+        names = parts_of(self.input, kept["split"])
+        if not self.input.roles_by_split:
+            names = pa.repeat(re.sub(r"[^\w.-]", "_", folder.name), len(kept))
         patterns = {
             name: pattern_of(list(self._series(kept.filter(pc.equal(names, name)), folder / name)))
             for name in pc.unique(names).to_pylist()
         }
-        pattern = patterns.get(TRAIN, next(iter(patterns.values())) if len(patterns) == 1 else "")
-        return Written(notes=mixed_endings_note(self._endings), for_training=f"{self.input.name}/{pattern}")
+        written = Written(notes=mixed_endings_note(self._endings), has_splits_apart=True)
+        pattern = patterns.get(TRAIN) if self.input.roles_by_split else next(iter(patterns.values()))
+        return written._replace(for_training=f"{self.input.name}/{pattern}") if pattern else written
 
     def _series(self, rows: pa.Table, stem: Path) -> Iterator[str]:
         sizes = _sizes(rows)
@@ -66,8 +69,16 @@ class ConvertingWriter(Writer):
         for number, (start, end) in enumerate(itertools.pairwise([*starts, len(rows)])):
             part, name = rows[start:end], f"{stem.name}-{number:06d}.tar"
             with new_tar(stem.with_name(name)) as write:
-                for row, clip in zip(part.to_pylist(), clips_of(part), strict=True):
-                    key, stated = self._key(row), {"id": row["id"]} | {name: row[name] for name in _STATED}
+                samples = zip(
+                    part.select(_USED).to_pylist(), carried_records(part), clips_of(part), strict=True
+                )
+                for row, others, clip in samples:
+                    stated = (
+                        {"id": row["explicit_id"] or row["id"]}
+                        | {name: row[name] for name in _STATED}
+                        | others
+                    )
+                    key = self._key(row)
                     self._endings.add(clip.extension)
                     write(entry(f"{key}.{clip.extension}", clip.data))
                     write(entry(f"{key}.txt", (row["transcript"] or "").encode()))
