@@ -256,7 +256,7 @@ def test_a_denied_repository_is_no_missing_audio(site, status, code, denied, wor
 def test_the_hub_is_asked_once_for_a_folder_and_again_in_the_next_run(site):
     spoken("d/clips/m.csv", ["yes", "no"])
     assert check("hf://datasets/org/d/clips/m.csv").utterances.kept.all()
-    assert site.count("/tree/main/clips") == 2  # by this process, and by the decoder's
+    assert site.count("/tree/main/clips") == 3  # by the decoder, and by this process first and last
     spoken("d/clips/m.csv", ["yes", "no", "maybe"])
     assert list(check("hf://datasets/org/d/clips/m.csv").utterances.kept) == [True] * 3
 

@@ -1,6 +1,7 @@
 """Whether the files of each input are still those that were read and measured."""
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -103,6 +104,10 @@ class Watcher:
 
 def _changed_listing(input: Input) -> str | None:
     """One of its manifests, tables or shards. A manifest that was only touched has not changed."""
+    paths = list(input.digests | input.stamps)
+    # The answers are remembered. On the Hub, one listing answers for a whole folder.
+    with run_threads(_REQUESTS_AT_ONCE) as pool:
+        list(pool.map(files.exists, (path for path in paths if is_url(path) and path[:3] != "hf:")))
 
     def is_same(path: str) -> bool:
         if not files.is_file(path):
@@ -111,7 +116,4 @@ def _changed_listing(input: Input) -> str | None:
             return True
         return path in input.digests and file_digest(path) == input.digests[path]
 
-    paths = list(input.digests | input.stamps)
-    with run_threads(_REQUESTS_AT_ONCE) as pool:
-        found = (pool.map if any(map(is_url, paths)) else map)(is_same, paths)
-        return next((path for path, same in zip(paths, found, strict=True) if not same), None)
+    return next(itertools.filterfalse(is_same, paths), None)
