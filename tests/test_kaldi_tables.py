@@ -152,7 +152,7 @@ def test_kaldis_rules_for_text():
 
 def test_legacy_text_is_written_as_utf8():
     folder = data_dir("d", {"a": "a.wav", "b": "b.wav"})
-    put(folder / "text", "a доброе утро\nb хорошая погода\n".encode("koi8-r"))
+    put(folder / "text", "a доброе утро\nb хорошая погода\n".encode("cp1251"))
     assert about_files(read_only(folder)) == [("invalid-encoding", "error")]
     assert table("out/clean/d/text")["a"] == "доброе утро"
 

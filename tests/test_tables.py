@@ -45,7 +45,6 @@ TWINS = {
     "blank sizes": (PLAIN.replace("32044", ""), DIALECT),
     "backslashes": (PLAIN.replace("/", "\\"), DIALECT),
     "cp1251": (PLAIN.encode("cp1251"), ENCODING),
-    "koi8-r": (PLAIN.encode("koi8-r"), ENCODING),
 }
 
 

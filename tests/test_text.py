@@ -71,11 +71,10 @@ def test_the_alphabet_is_read_as_the_trainer_reads_it(content, profile, fault, k
     assert report.utterances.kept[0] == kept
 
 
-@pytest.mark.parametrize("encoding", ["cp1251", "koi8-r"])
-def test_a_legacy_alphabet_is_reported_once_and_used(encoding):
-    report = check_texts(
-        [RUSSIAN], alphabet=put("a.txt", "\n".join(" абвгдеёжзийклмнопрстуфхцчшщъыьэюя").encode(encoding))
-    )
+@pytest.mark.parametrize(("encoding", "stated"), [("cp1251", None), ("koi8-r", "koi8-r")])
+def test_a_legacy_alphabet_is_reported_once_and_used(encoding, stated):
+    alphabet = put("a.txt", "\n".join(" абвгдеёжзийклмнопрстуфхцчшщъыьэюя").encode(encoding))
+    report = check_texts([RUSSIAN], alphabet=alphabet, encoding=stated)
     assert about_files(report) == [("faulty-alphabet", "error")]
     assert report.utterances.kept[0]
 

@@ -19,7 +19,14 @@ from corpuslint.audio.containers.impostors import describe_content, known_impost
 from corpuslint.errors import UsageError
 from corpuslint.model.rows import batch_rows
 from corpuslint.sources import files
-from corpuslint.text.encodings import WINDOWS_LATIN, detected_encoding, encoding_label, is_utf8, is_wide
+from corpuslint.text.encodings import (
+    WINDOWS_LATIN,
+    LegacyGuess,
+    encoding_label,
+    excerpt,
+    is_utf8,
+    wide_encoding,
+)
 
 MAX_RECORD_BYTES = 1 << 20
 MAX_LINES = 100_000_000
@@ -53,16 +60,16 @@ def _count(data: bytes, character: str) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
-def _encoding_throughout(broken: list[bytes], invalid: int, total: int) -> str | None:
+def _encoding_throughout(broken: list[bytes], invalid: int, total: int, shown: str) -> str | None:
     """None if the lines that are not UTF-8 are a few strays, and say nothing of the whole file."""
     text = b"\n".join(broken)
     high = len(text) - len(text.decode("ascii", "ignore"))
-    if invalid == 1:
-        return detected_encoding(text) if total <= 2 and high > 2 else None
-    encoding = detected_encoding(text)
+    if invalid == 1 and (total > 2 or high <= 2):
+        return None
+    guess = LegacyGuess(broken)
     # Only a language in Latin letters can leave most lines plain ASCII, with an accent here and there.
-    has_accents = encoding in WINDOWS_LATIN and 2 * len(_ACCENT.findall(text)) > high
-    return encoding if 2 * invalid >= total - 1 or has_accents else None
+    has_accents = set(guess.candidates) & set(WINDOWS_LATIN) and 2 * len(_ACCENT.findall(text)) > high
+    return guess.encoding(shown) if 2 * invalid >= total - 1 or has_accents else None
 
 
 class TextFile:
@@ -96,7 +103,7 @@ class TextFile:
         except OSError as error:
             raise UsageError(f"Cannot read {shown}: {error.strerror}.") from None
         head = next(self._raw_chunks(1 << 16), b"")
-        if is_wide(head) and (found := detected_encoding(head)).startswith(("utf-16", "utf-32")):
+        if found := wide_encoding(head):
             self.encoding = encoding if encoding in ("utf-16-le", "utf-16-be") else found
         sample = head.decode(self.encoding, "replace")
         self.cr_only = sample.count("\r") > 2 * sample.count("\n") + 1 or (
@@ -192,11 +199,9 @@ class TextFile:
         # A few legacy lines are valid UTF-8 by chance; more than that, and the bad lines are strays.
         if not samples or invalid < (1 if stated else 9) * valid:
             return
-        if encoding := stated or _encoding_throughout(samples, invalid, total):
+        if encoding := stated or _encoding_throughout(samples, invalid, total, self.shown):
             self.encoding = encoding
-            text = samples[0].decode(self.encoding, "replace")
-            start = next((index for index, character in enumerate(text) if not character.isascii()), 0)
-            self.legacy_sample = text[max(start - 10, 0) : start + 40]
+            self.legacy_sample = excerpt(samples[0].decode(encoding, "replace"))
 
     def _utf8_chunks(self) -> Iterator[bytes]:
         if self.encoding == "utf-8":

@@ -21,7 +21,7 @@ from corpuslint.model.urls import is_url
 from corpuslint.model.vault import run_threads
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
-from corpuslint.text.encodings import detected_encoding, is_utf8, is_wide
+from corpuslint.text.encodings import is_utf8, wide_encoding
 
 # In order of preference. The last two are those of LibriTTS.
 _TEXT_ENDINGS = (".lab", ".txt", ".normalized.txt", ".original.txt")
@@ -141,7 +141,7 @@ def _text_in(path: str, encoding: str | None) -> str:
         if is_url(path):
             raise
         raise Malformed("Permission to read it is denied.") from None
-    if is_wide(data) and (found := detected_encoding(data)).startswith(("utf-16", "utf-32")):
+    if found := wide_encoding(data):
         encoding = found
     elif is_utf8(data) or not encoding:  # one sentence is too short to tell a legacy encoding by
         encoding = "utf-8"

@@ -30,9 +30,8 @@ def report_stale(input: Input, rows_by_shard: dict[str, int], problems: Problems
     input.dialect["has_shard_manifests"] = bool(names)
     for found in filter(None, map(_SHARD_MANIFEST.fullmatch, names)):
         shown = input.shown(path := os.path.join(folder, SHARD_MANIFESTS, found[0]))
-        count = sum(
-            bool(line.strip()) for block in TextFile(path, shown).blocks() for line in block.texts.to_pylist()
-        )
+        blocks = TextFile(path, shown, "latin-1").blocks()  # any encoding will do for counting
+        count = sum(bool(line.strip()) for block in blocks for line in block.texts.to_pylist())
         if count != (true := rows_by_shard.get(str(int(found[1])), 0)):
             message = f"It has {count:,} rows, and the whole manifest has {true:,} for that shard."
             problems.add("stale-metadata", message, file=shown, found=str(count), expected=str(true))

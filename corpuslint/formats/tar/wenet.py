@@ -37,7 +37,7 @@ class WeNetShards(Format):
 
     def inputs_in(self, folder: str) -> Sequence[str | Found]:
         path = os.path.join(folder, _LIST)
-        return [path] if files.is_file(path) and _is_list(TextFile(path, path)) else []
+        return [path] if files.is_file(path) and _is_list(TextFile(path, path, "latin-1")) else []
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         is_named_so = files.name_of(input.path).lower().endswith((".list", ".lst", ".txt"))

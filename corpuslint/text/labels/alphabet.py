@@ -6,7 +6,7 @@ from pathlib import Path
 
 from corpuslint.errors import UsageError
 from corpuslint.text.characters import describe
-from corpuslint.text.encodings import detected_encoding, encoding_label, is_utf8, is_wide
+from corpuslint.text.encodings import LegacyGuess, encoding_label, is_utf8, wide_encoding
 from corpuslint.text.labels.base import LabelFault, Labels
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -29,7 +29,7 @@ class Alphabet(Labels):
             raise UsageError(
                 f"--alphabet: {choice} is over {_MAX_BYTES >> 20} MB, too large for an alphabet."
             )
-        text, faults = _decoded(data, encoding)
+        text, faults = _decoded(data, encoding, choice)
         labels = list(_labels(text, reader))
         self.characters = frozenset(label for _, label in labels if len(label) == 1)
         self.reserved = {}
@@ -39,14 +39,14 @@ class Alphabet(Labels):
         return character not in self.characters
 
 
-def _decoded(data: bytes, stated: str | None) -> tuple[str, list[LabelFault]]:
+def _decoded(data: bytes, stated: str | None, shown: str) -> tuple[str, list[LabelFault]]:
     lines = [line for line in data.splitlines() if not line.isascii()]
     invalid = [line for line in lines if not is_utf8(line)]
     encoding = "utf-8"
-    if is_wide(data):
-        encoding = detected_encoding(data)
+    if wide := wide_encoding(data):
+        encoding = wide
     elif 2 * len(invalid) > len(lines) and (stated or len(invalid) > 1):
-        encoding = stated or detected_encoding(b" ".join(invalid))
+        encoding = stated or LegacyGuess([b" ".join(invalid)]).encoding(shown)
     if encoding == "utf-8":
         return data.decode("utf-8", "surrogateescape"), []
     message = (
