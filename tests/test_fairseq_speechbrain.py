@@ -80,12 +80,37 @@ def test_fairseq_letters_alone_give_the_text_and_the_root_can_be_moved():
         assert (rows.transcript[0], rows.audio[0]) == ("hi you", os.path.abspath("here/a.wav"))
 
 
+THREE = ["a.wav\t16000", "b.wav\t16000", "c.wav\t16000"]
+LABELS = {"wrd": ["a", "b", "c"], "ltr": ["a |", "b |", "c |"], "phn": ["A", "B", "C"]}
+
+
 def test_fairseq_files_that_disagree():
     rows = ["a.wav\t16000", "b.wav", "c.wav\t16000", "d.wav\t16000"]
-    report = read_only(fairseq(rows, wrd=["a", "b", "c"], ltr=["a |", "b |", "x |", "d |", "e |"]))
-    assert rules_by_row(report) == [[], ["malformed-row"], ["malformed-row"], ["missing-transcript"]]
+    report = read_only(fairseq(rows, wrd=["a", "b", "c", "d"], ltr=["a |", "b |", "C |", "c |"]))
+    assert rules_by_row(report) == [[], ["malformed-row"], ["malformed-row"], ["malformed-row"]]
     assert list(report.utterances.kept) == [True, False, True, False]
-    assert about_files(report) == [("stale-metadata", "error")] * 2
+
+
+@pytest.mark.parametrize("words", [["b", "c"], ["x", "a", "b", "c"], ["b", "c", "", ""], []], ids=str)
+def test_fairseq_keeps_no_row_whose_line_is_unknown(words):
+    report = read_only(fairseq(THREE, wrd=words, phn=LABELS["phn"]))
+    assert errors(report) == [["missing-transcript"]] * 3
+    assert report.utterances.transcript.isna().all()
+    assert about_files(report) == [("stale-metadata", "error")]
+
+
+@pytest.mark.parametrize("kind", LABELS)
+def test_fairseq_uses_only_the_files_that_are_in_step(kind):
+    report = read_only(fairseq(THREE, **LABELS | {kind: LABELS[kind][1:]}))
+    assert (list(report.utterances.transcript), report.utterances.kept.all()) == (LABELS["wrd"], True)
+    assert list(report.findings.file) == [f"set/train.{kind}"]
+    copies = {path.suffix[1:]: path.read_text().splitlines() for path in Path("out/clean").glob("train.*")}
+    del copies["tsv"]
+    assert copies == {each: lines for each, lines in LABELS.items() if (each, kind) != ("phn", "phn")}
+
+
+def test_fairseq_blank_lines_at_the_end_are_no_labels():
+    assert read_only(fairseq([*THREE, ""], wrd=["a", "b", "c", "", " "])).findings.empty
 
 
 def test_fairseq_without_labels_is_named():

@@ -1,10 +1,11 @@
 """fairseq's wav2vec manifests: a tsv of paths and samples, with label files that go with it line for line."""
 
+import functools
 import itertools
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
 from corpuslint.formats.textfile import TextFile, file_digest
 from corpuslint.formats.writing import Destination, Writer, Written, as_lines
-from corpuslint.model.arrays import Array, as_text, flat, mask, only, present
+from corpuslint.model.arrays import Array, Mask, are_whitespace, as_text, flat, mask, only, present
 from corpuslint.model.findings import WARNING
 from corpuslint.model.rows import batch_rows
 from corpuslint.model.urls import is_url
@@ -85,7 +86,6 @@ class Fairseq(Format):
             if not rows or "/" not in root:
                 return None
             raise UsageError(f"{input.given} is a fairseq manifest, and has no .wrd or .ltr file beside it.")
-        input.columns = kinds
         input.digests |= {
             path: file_digest(path) for path in (_label_file(input.path, each) for each in kinds)
         }
@@ -93,60 +93,68 @@ class Fairseq(Format):
         roots = [root] if is_url(root) else [root, os.path.join(os.getcwd(), root), os.path.join("..", root)]
         if options.audio_root and is_url(root):  # choosing between them would send requests
             roots = []
-        return with_absolute_paths(self._batches(input, candidate.text, options), input, options, roots)
+        labels = {
+            kind: TextFile(_label_file(input.path, kind), _label_file(input.given, kind), options.encoding)
+            for kind in kinds
+        }
+        return with_absolute_paths(self._batches(input, candidate.text, labels), input, options, roots)
 
-    def _batches(self, input: Input, manifest: TextFile, options: Reading) -> Iterator[Parsed]:
+    def _batches(self, input: Input, manifest: TextFile, labels: dict[str, TextFile]) -> Iterator[Parsed]:
         problems = Problems(input.given)
-        labels = [
-            TextFile(_label_file(input.path, kind), _label_file(input.given, kind), options.encoding)
-            for kind in input.columns
-        ]
-        streams, rows = list(map(_lines, labels)), 0
+        in_step = _in_step(labels, int(_filled(manifest)[1:].sum()), problems)
+        # Words and letters can be made from each other. The first column gives the transcript.
+        input.columns = [*in_step, *(kind for kind in labels.keys() - in_step if kind in (_WORDS, _LETTERS))]
+        if not in_step.keys() & {_WORDS, _LETTERS}:
+            in_step, input.columns = {}, list(labels)
+
+        @functools.cache
+        def all_words() -> set[int]:
+            return {hash(tuple(line.text.split())) for line in _lines(labels[_WORDS])}
+
         listed = (line for line in itertools.islice(_lines(manifest), 1, None) if line.text.strip())
-        counts = [0] * len(labels)
-        while lines := list(itertools.islice(listed, batch_rows())):
-            beside = [list(itertools.islice(stream, len(lines))) for stream in streams]
-            rows, counts = (
-                rows + len(lines),
-                [old + len(new) for old, new in zip(counts, beside, strict=True)],
-            )
-            yield Parsed(
-                self._rows(input, list(itertools.zip_longest(lines, *beside)), problems), problems.take()
-            )
-        for file, stream, lines_read in zip(labels, streams, counts, strict=True):
-            total = max((line.number for line in stream if line.text.strip()), default=lines_read)
-            if total != rows:
-                message = (
-                    f"It has {count(total, 'line')} for {count(rows, 'clip')}, which fairseq refuses. From"
-                    " some line on, the labels may be those of other clips: check that before you train."
-                )
-                problems.add("stale-metadata", message, file=file.shown, found=str(total), expected=str(rows))
+        records = zip(listed, *map(_lines, in_step.values()), strict=False)
+        while batch := list(itertools.islice(records, batch_rows())):
+            yield Parsed(self._rows(input, batch, all_words, problems), problems.take())
         yield Parsed(problems=problems.take())
-        for file in (manifest, *labels):
+        for file in (manifest, *labels.values()):
             problems, oddities = Problems(file.shown), Oddities()
             if file.bom:
                 oddities.add("a byte order mark", 1)
             oddities.report(file, problems, "fairseq")
             yield Parsed(problems=problems.take())
 
-    def _rows(self, input: Input, records: list[tuple[_Line, ...]], problems: Problems) -> pa.Table:
+    def _rows(
+        self,
+        input: Input,
+        records: list[tuple[_Line, ...]],
+        all_words: Callable[[], set[int]],
+        problems: Problems,
+    ) -> pa.Table:
         paths, samples, texts, cells = [], [], [], []
         for position, (line, *labels) in enumerate(records):
-            row, found = _ROW.fullmatch(line.text), dict(zip(input.columns, labels, strict=True))
+            row, found = _ROW.fullmatch(line.text), dict(zip(input.columns, labels, strict=False))
             words, letters = found.get(_WORDS), found.get(_LETTERS)
+            text = words.text if words else letters and _unspelled(letters.text)
             faults = list(_faults(line, found))
+            if (
+                words
+                and letters
+                and not faults
+                and (spelt := _unspelled(letters.text).split()) != words.text.split()
+            ):
+                message = "Its .ltr line, which fairseq trains on, {}. Make it again."
+                if hash(tuple(spelt)) in all_words():
+                    faults.append(("malformed-row", message.format("spells the .wrd line of another row")))
+                else:
+                    place = {"position": position, "line": line.number, "found": letters.text[:300]}
+                    message = message.format("does not spell its .wrd line")
+                    problems.add("malformed-row", message, severity=WARNING, **place)
             for rule, message in faults[:1]:
                 problems.add(rule, message, position=position, line=line.number, found=line.text[:300])
-            if words and letters and not faults and _unspelled(letters.text).split() != words.text.split():
-                message = (
-                    "Its .ltr line, which fairseq trains on, does not spell its .wrd line. Make it again."
-                )
-                place = {"position": position, "line": line.number, "found": letters.text[:300]}
-                problems.add("malformed-row", message, severity=WARNING, **place)
             paths.append(row[1].strip() if row and not line.invalid else None)
             samples.append(int(row[2]) if row else np.nan)
-            texts.append(words.text if words else letters and _unspelled(letters.text))
-            cells.append(None if faults else [each.text for each in labels])
+            texts.append(text)
+            cells.append(None if faults else [_label(kind, found, text or "") for kind in input.columns])
         columns = {"id": paths, "audio": paths, "transcript": texts, "cells": cells}
         stated = np.array(samples, float)
         columns |= {"stated_samples": stated, "declared_duration": stated / USUAL_RATE}
@@ -162,15 +170,43 @@ class Fairseq(Format):
         return _Writer(destination)
 
 
-def _faults(line: _Line, labels: Mapping[str, _Line | None]) -> Iterator[tuple[str, str]]:
+def _filled(file: TextFile) -> Mask:
+    """For each line, whether it is not blank."""
+    return np.concatenate([np.zeros(0, bool), *(~are_whitespace(block.texts) for block in file.blocks())])
+
+
+def _in_step(labels: dict[str, TextFile], clips: int, problems: Problems) -> dict[str, TextFile]:
+    """The files with a line for each clip. Of another, nothing tells at which line it went wrong."""
+    sound = {}
+    for kind, file in labels.items():
+        filled = _filled(file)
+        lines = len(np.trim_zeros(filled, "b"))
+        if clips in (len(filled), lines):
+            sound[kind] = file
+            continue
+        message = (
+            f"It has {count(lines, 'line')} for {count(clips, 'clip')}, so which line belongs to which clip"
+            " is unknown, and none was used. Make it again."
+        )
+        problems.add("stale-metadata", message, file=file.shown, found=str(lines), expected=str(clips))
+    return sound
+
+
+def _label(kind: str, labels: Mapping[str, _Line], words: str) -> str:
+    if kind in labels:
+        return labels[kind].text
+    return words if kind == _WORDS else _spelled(words)
+
+
+def _faults(line: _Line, labels: Mapping[str, _Line]) -> Iterator[tuple[str, str]]:
     if line.invalid:
         yield "invalid-encoding", line.invalid
     if not _ROW.fullmatch(line.text):
         yield "malformed-row", "It is not a path, a tab and a number of samples."
+    if not labels:
+        yield "missing-transcript", "No .wrd or .ltr file has a line for each clip, so its text is unknown."
     for kind, label in labels.items():
-        if label is None:
-            yield "missing-transcript", f"The .{kind} file ends before this row. Add its line."
-        elif label.invalid:
+        if label.invalid:
             yield "invalid-encoding", f"In the .{kind} file: {label.invalid}"
 
 
