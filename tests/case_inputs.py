@@ -48,9 +48,12 @@ DAMAGE = {
 
 def write_audio(
     path, seed, samples=16000, rate=16000, channels=1, format=None, subtype=None,
-    says=None, band=None, peak=None, first=None, damage=None,
+    says=None, right=None, band=None, peak=None, first=None, damage=None,
 ):  # fmt: skip
     signal = (noise(samples, seed, channels) if says is None else speech(sentence(says))) / 32768
+    if right is not None:
+        other = np.resize(speech(sentence(right)), len(signal)) / 32768
+        signal = np.stack([signal, other], axis=1)
     if band:
         spectrum = np.fft.rfft(signal)
         spectrum[np.fft.rfftfreq(samples, 1 / rate) > band] = 0

@@ -11,7 +11,6 @@ from builders import SAMPLES, check, chunk, data_dir, encoded, errors, manifest,
 SPEECH = soundfile.read(SAMPLES / "en/clips/en_01.wav")[0]
 SPEECH *= 0.5 / abs(SPEECH).max()
 HISS = noise(len(SPEECH), channels=2) / 32768 / 100
-OTHER = np.roll(SPEECH[::-1], 999)
 
 
 def listed(files):
@@ -52,11 +51,10 @@ def test_of_channels_that_cancel_one_is_kept(profile):
     assert [share_of(SPEECH, path) > 0.7 for path in rows.audio] == [True] * len(CANCELLING)
 
 
-def test_channels_that_do_not_cancel_are_all_heard():
-    files = [of_channels(SPEECH, OTHER), of_channels(SPEECH, -SPEECH, OTHER), of_channels(0 * SPEECH, SPEECH)]
+def test_channels_that_do_not_cancel_are_averaged():
+    files = [of_channels(SPEECH, SPEECH / 2), of_channels(0 * SPEECH, SPEECH)]
     paths = check(listed(files), profile="whisper", fix=True, ignore="corpus").utterances.audio
-    assert [share_of(SPEECH, path) for path in paths] == pytest.approx([0.5] * 3, abs=0.1)
-    assert [share_of(OTHER, path) for path in paths[:2]] == pytest.approx([0.5] * 2, abs=0.1)
+    assert [share_of(SPEECH, path) for path in paths] == pytest.approx([0.75, 0.5], abs=0.01)
 
 
 def test_a_command_that_averages_cancelling_channels_is_mended():

@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from corpuslint.audio.channels import ChannelComparison
 from corpuslint.audio.delivery import Delivery
 from corpuslint.audio.kernels import SAMPLES, Bounds, Samples, kernel, sum_of_squares
 from corpuslint.audio.mixing import Mixing
@@ -54,6 +55,7 @@ class Level(Probe):
         constant: Annotated[bool, "Whether every sample has the same value."]
         first_channel_constant: Annotated[bool, "The same for the first of several channels."]
         channels_cancel: Annotated[bool, "Whether averaging the source's channels loses their sound."]
+        channel_difference: Annotated[float, "How unlike the speech on the source's channels is, up to 1."]
 
     version = 1
 
@@ -64,6 +66,7 @@ class Level(Probe):
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
         self._mixing = Mixing(clip.channels) if clip.channels > 1 else None
+        self._comparison = ChannelComparison(clip.channels, clip.sample_rate) if self._mixing else None
 
     def add(self, samples: Samples, unrounded: Unrounded) -> None:
         low, high, squares, clipped = _scan(samples, _CEILINGS.get(self.clip.codec or "", 32767))
@@ -74,8 +77,9 @@ class Level(Probe):
             self._low, self._high = min(self._low, low / 32768), max(self._high, high / 32768)
         else:
             self._add_extremes(unrounded)
-        if self._mixing:
+        if self._mixing and self._comparison:
             self._mixing.add(samples)
+            self._comparison.add(samples)
         if self._mixing and len(self._first_channel) < 2:
             first = samples[:: self.clip.channels]
             self._first_channel |= {int(first.min()), int(first.max())}
@@ -98,6 +102,7 @@ class Level(Probe):
             low == high,
             len(self._first_channel) == 1,
             self._mixing is not None and self._mixing.cancels(),
+            self._comparison.difference() if self._comparison else 0.0,
         )
         return _after_command(source, self.clip.delivery) if self.clip.delivery else source
 
@@ -124,6 +129,7 @@ class _Levels:
             [0] * len(count),
             (low == high).tolist(),
             *[[False] * len(count)] * 2,
+            [0.0] * len(count),
         ]
         if delivery := self._delivery:
             delivered = (_after_command(source, delivery) for source in map(Level.Result, *columns))

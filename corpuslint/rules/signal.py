@@ -91,6 +91,45 @@ def _disguise_no_silence(batch: Batch, terms: Terms) -> None:
     terms.forbid(_is_silence_dropped(batch), "it is silent")
 
 
+def _has_one_channel(batch: Batch) -> Mask:
+    """A command or an earlier conversion may have mixed several."""
+    is_mono = (batch.number("channels") == 1) & ~batch.has("effects") & ~batch.has("original_audio")
+    return is_mono | batch.has("source_channel")
+
+
+def has_distinct_channels(batch: Batch) -> Mask:
+    return batch.number("channel_difference") > batch.threshold("distinct-channels")
+
+
+@rule(
+    SIGNAL,
+    WARNING,
+    needs=(needs.unless(_has_one_channel, needs.value("channel_difference")),),
+    threshold=0.55,
+)
+def distinct_channels(batch: Batch) -> Iterator[Hits]:
+    """The channels hold different speech, so their mix does not fit one transcript.
+
+    A call has one speaker on each channel. Their mix has words that the text lacks, and the first
+    channel alone may be the wrong one. The threshold is for how unlike their spectrograms are, from 0
+    to 1. A channel that is silent, or holds only steady noise, does not count.
+
+    Name each row's channel in a `channel` column, counted from 0. No fix mixes such channels. If the
+    text covers all of them, pass --threshold distinct-channels=1.
+    """
+    message = (
+        "Its channels hold different speech, so their mix does not fit one transcript. Name the one that"
+        " does in a 'channel' column, counted from 0."
+    )
+    rows = has_distinct_channels(batch) & ~batch.has("channel")
+    yield hits(rows, message, found=np.round(batch.number("channel_difference"), 2))
+
+
+@conversion_terms(distinct_channels)
+def _mix_only_the_same_speech(batch: Batch, terms: Terms) -> None:
+    terms.forbid(has_distinct_channels(batch), "its channels hold different speech, and it selects none")
+
+
 @rule(SIGNAL, WARNING, needs=_NEEDS, threshold=0.01, badness=lambda column: -column("peak"))
 def quiet_audio(batch: Batch) -> Iterator[Hits]:
     """The peak is below the threshold, as a share of full scale.

@@ -133,6 +133,7 @@ def foreseen(batch: Batch, plan: Plan) -> pa.Table:
         "quirks": 0,
         "soundfile_share": 1.0,
         "channels_cancel": False,
+        "channel_difference": 0.0,
         "sample_rate": plan.rates,
         "samples": np.rint(batch.number("measured_samples") * scale),
         "recording_samples": np.rint(batch.number("recording_samples") * scale),
