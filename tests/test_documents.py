@@ -7,7 +7,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from builders import errors, put, read_only
+from builders import errors, put, read_only, rules_by_row
 
 from corpuslint import UsageError
 
@@ -51,6 +51,49 @@ def test_a_workbook_may_give_spans_as_times():
     rows = [["path", "text", "start", "end"], ["a.wav", "a", datetime.time(0, 1, 2), 63.5]]
     found = read_only(workbook("m.xlsx", data=rows)).utterances
     assert (found.start[0], found.end[0]) == (62, 63.5)
+
+
+def test_an_error_cell_is_no_empty_one():
+    rows = [
+        ["path", "text", "start", "end", "speaker", "score"],
+        ["a.wav", "a", "#N/A", 2, "ann", 1],
+        ["b.wav", "b", "#REF!", "#REF!", "ann", 1],
+        ["c.wav", "#DIV/0!", 0, 2, "ann", 1],
+        ["d.wav", "d", 0, 2, "#N/A", 1],
+        ["e.wav", "e", 0, 2, "ann", "#DIV/0!"],
+        ["#REF!", "#REF!", None, None, None, None],
+        ["f.wav", "f", None, None, "ann", 1],
+    ]
+    report = read_only(workbook("m.xlsx", data=rows))
+    assert rules_by_row(report) == [
+        *[["malformed-row"]] * 2,
+        ["leftover-markup"],
+        *[["malformed-row"]] * 3,
+        [],
+    ]
+    assert list(report.utterances.kept) == [False, False, False, True, True, False, True]
+    assert list(report.utterances.speaker.isna()[3:5]) == [True, False]
+    cell = openpyxl.load_workbook("out/clean/m.xlsx")["data"]["F3"]
+    assert (cell.value, cell.data_type) == ("#DIV/0!", "e")
+
+
+def test_every_sheet_with_a_header_is_read_and_copied():
+    train = [["path", "text", "age"], ["a.wav", "a  a", 30], ["b.wav", None, 40]]
+    test = [["A title"], ["sentence", "note", "file"], [None, None, "c.wav"], ["d  d", "x", "d.wav"]]
+    report = read_only(workbook("m.xlsx", train=train, notes=[["read me"]], test=test), fix=True)
+    rows = report.utterances
+    assert list(zip(rows.id, rows.split, rows.kept, strict=True)) == [
+        ("a.wav", "train", True),
+        ("b.wav", "train", False),
+        ("c.wav", "test", False),
+        ("d.wav", "test", True),
+    ]
+    empty = report.findings[report.findings.rule == "empty-transcript"]
+    assert list(zip(empty.file, empty.line, strict=True)) == [("m.xlsx[train]", 3), ("m.xlsx[test]", 3)]
+    assert {sheet.title: list(sheet.values) for sheet in openpyxl.load_workbook("out/clean/m.xlsx")} == {
+        "train": [("path", "text", "age"), ("../../a.wav", "a a", 30)],
+        "test": [("sentence", "note", "file"), ("d d", "x", "../../d.wav")],
+    }
 
 
 def test_workbooks_that_cannot_be_read_are_named():

@@ -1,7 +1,13 @@
 """A column that selects a part of the audio is understood, or else reported."""
 
+import math
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from builders import about_files, check, cli, clip, jsonl, put, read_csv, rules_by_row
+from builders import about_files, check, cli, clip, errors, jsonl, put, read_csv, rules_by_row
+from datasets_built import shard
 
 from corpuslint import UsageError
 
@@ -39,7 +45,10 @@ def test_nemo_is_asked_for_the_rest_of_a_file_by_a_duration_of_zero():
         ("start,end", "1.5,", None),
         ("offset,duration", "1.5,", None),
         ("offset,duration", "1.5,0", None),
-        ("start,end", ",1.5", HALF),
+        ("start,end", ",1.5", None),
+        ("start,end", "#N/A,1.5", None),
+        ("start,end", "#REF!,#REF!", None),
+        ("offset,duration", ",3", 2 * HALF),
         ("start,end", ",", 2 * HALF),
         ("start,end,duration", "1.5,,1.5", HALF),
     ],
@@ -58,7 +67,7 @@ def test_a_blank_cell_of_a_span(columns, cells, samples):
         ("path,text,Start (ms),End (ms)\na.wav,a,0,1500\n", "End (ms),Start (ms)"),
         ("path,text,begin,duration\na.wav,a,0:01.5,1.5\n", "begin"),
         ("path,text,start\na.wav,a,1.5\n", "start"),
-        ("path,text,channel\na.wav,a,1\n", "channel"),
+        ("path,text,channel\na.wav,a,B\n", "channel"),
         ("wav_filename,transcript,start,end\na.wav,a,0,1.5\n", "end,start"),
         ("path,text,tmin,tmax\na.wav,a,0,1.5\n", "tmax,tmin"),
         ("path,text,vad_start_millis,answer_start\na.wav,a,0,7\n", "vad_start_millis"),
@@ -92,3 +101,71 @@ def test_no_fix_and_no_other_format_loses_such_a_span():
         check("m.csv", to="nemo")
     assert cli("check", "m.csv", "--to", "deepspeech", "--fix", "--ignore", "unread-column").returncode == 0
     assert len(read_csv("corpuslint-out/clean/m.csv")) == 1
+
+
+def stored(name, records):
+    if name.endswith(".parquet"):
+        pq.write_table(pa.Table.from_pylist(records), name)
+        return name
+    return jsonl(name, records)
+
+
+@pytest.mark.parametrize("name", ["m.jsonl", "m.parquet", "metadata.parquet"])
+@pytest.mark.parametrize("lost", [None, math.nan])
+def test_a_lost_start_is_not_zero_and_a_row_without_times_is_its_whole_file(name, lost):
+    rows = [("a.wav", 0.0, 1.5), ("a.wav", lost, 3.0), (str(clip("b.wav")), lost, lost)]
+    records = [{"file_name": path, "text": "a", "start": start, "end": end} for path, start, end in rows]
+    report = check(stored(name, records))
+    assert rules_by_row(report) == [[], ["malformed-row"], []]
+    assert list(report.utterances.samples[[0, 2]]) == [HALF, 16000]
+
+
+@pytest.mark.parametrize("start", [{}, {"start": ""}, {"start": "#REF!"}], ids=str)
+def test_json_with_an_end_and_no_start(start):
+    records = [
+        {"audio": "a.wav", "text": "a"} | span for span in ({"start": 0, "end": 1}, start | {"end": 3})
+    ]
+    assert errors(check(jsonl("m.jsonl", records))) == [[], ["malformed-row"]]
+
+
+def test_a_column_of_starts_that_is_all_empty():
+    assert errors(check(put("m.csv", "path,text,start,end\na.wav,a,,1.5\n"))) == [["malformed-row"]]
+
+
+@pytest.mark.parametrize("fix", [False, True])
+@pytest.mark.parametrize(
+    ("name", "audio"), [("m.jsonl", "audio"), ("m.jsonl", "audio_filepath"), ("m.parquet", "path")]
+)
+def test_a_duration_with_a_lost_offset_is_sound_only_for_a_whole_file(name, audio, fix):
+    rows = [("a.wav", 0.0), ("a.wav", None), (str(clip("b.wav")), None)]
+    records = [{audio: path, "text": "a", "offset": offset, "duration": 1.0} for path, offset in rows]
+    assert errors(check(stored(name, records), fix=fix)) == [[], ["invalid-segment"], []]
+
+
+def test_speechbrain_needs_both_ends_but_its_json_may_leave_one_out():
+    lines = [
+        "ID,duration,wav,start,stop,wrd",
+        "a,1,a.wav,0,16000,a",
+        "b,1,a.wav,,32000,b",
+        "c,1,a.wav,32000,,c",
+    ]
+    assert errors(check(put("m.csv", "\n".join(lines)))) == [[], ["malformed-row"], ["malformed-row"]]
+    spans = {"a": {"stop": HALF}, "b": {"start": HALF}, "c": {"start": None, "stop": 40000}}
+    records = {key: {"wav": {"file": "a.wav"} | span, "words": key} for key, span in spans.items()}
+    report = check(jsonl("m.json", [records]))
+    assert errors(report) == [[], [], ["malformed-row"]]
+    assert list(report.utterances.samples[:2]) == [HALF, HALF]
+
+
+def test_a_cell_that_was_not_cut_to_its_span_is_not_kept():
+    cells = [{"bytes": Path(clip(f"{name}.wav", 2 * HALF)).read_bytes(), "path": None} for name in "xyz"]
+    table = pa.table({"audio": cells, "text": ["a"] * 3, "start": [0.5, 61.0, 0.3], "end": [1.5, 64.0, 2.7]})
+    assert errors(check(shard("a.parquet", table))) == [["invalid-segment"], [], []]
+
+
+@pytest.mark.parametrize("value", ["#N/A", "#REF!", "#DIV/0!", "#ЗНАЧ!"])
+def test_a_failed_formula_that_was_exported_is_no_transcript(value):
+    table = put("m.csv", f"path,text\na.wav,{value}\n{clip('b.wav')},#1 fan\n")
+    records = jsonl("m.jsonl", [{"audio": "a.wav", "text": value}, {"audio": "b.wav", "text": "#1 fan"}])
+    for path in (table, records):
+        assert errors(check(path, normalize="lower,punctuation")) == [["leftover-markup"], []]

@@ -60,6 +60,7 @@ class Format:
     read_by_pandas = False
     cuts_text_at_nul = False  # its trainer loses whatever follows that character
     splits_words = False  # its tools part words at spaces and tabs, and refuse other blanks and controls
+    ignores_channel = False  # its loader gives the whole file, whatever a `channel` column says
     cuts_only_mono = False  # its tools refuse to cut a span from audio with several channels
 
     def inputs_in(self, folder: str) -> Sequence[str | Found]:

@@ -23,6 +23,7 @@ from corpuslint.sources import files
 
 class CommonVoice(Delimited):
     name = "common-voice"
+    ignores_channel = True
     order = 151
     folder_hint = "a Common Voice release (no train.tsv or ss-corpus-*.tsv)"
     audio_names: tuple[str, ...] = ("path",)

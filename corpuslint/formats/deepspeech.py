@@ -26,6 +26,7 @@ class DeepSpeech(Delimited):
     audio_names = (_AUDIO,)
     text_names = (_TEXT,)
     delimiter = ","
+    ignores_channel = True
     trainer = "DeepSpeech"
     has_fixed_names = True
     cuts_text_at_nul = True

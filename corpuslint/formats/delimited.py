@@ -30,7 +30,7 @@ from corpuslint.formats.fields import (
 from corpuslint.formats.quoting import detect_quoting
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import MAX_COLUMNS, Layout, RecordSplitter, fitted_layout, header_cells
-from corpuslint.formats.spans import NO_END
+from corpuslint.formats.spans import CHANNEL, NO_END, NO_START, are_extracted
 from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.traits import Traits, traits_in_cells
@@ -51,7 +51,7 @@ from corpuslint.settings.options import Reading
 _DELIMITERS = ",\t;|"
 _HEADER_SEARCH_LINES = 50
 _SHOWN_CHARACTERS = 300
-_START_NAMES, _END_NAMES = ("start", "start_time", "offset"), ("end", "end_time")
+START_NAMES, END_NAMES = ("start", "start_time", "offset"), ("end", "end_time")
 
 
 class Delimited(Format):
@@ -154,6 +154,7 @@ class Delimited(Format):
         records, layout = cells.records, cells.layout
         written = cells.trimmed(layout.audio)
         self.inspect_rows(cells, oddities)
+        cells.report_errors()
         fields = {
             "line": records.lines,
             "id": written,
@@ -162,15 +163,18 @@ class Delimited(Format):
             "language": cells.named(LANGUAGE_NAMES),
             "pred_text": cells.named(PREDICTION_NAMES),
             "split": cells.named(("split",)),
+            "channel": cells.channels(),
         } | self.fields(cells, input)
         input.note_unread(*cells.unread())
         swapped = swapped_rows(written, fields["transcript"])
         for position in np.flatnonzero(swapped).tolist():
             message = swapped_message(
-                input.columns[layout.audio], input.columns[layout.text], self.has_header
+                layout.columns[layout.audio].strip(), layout.columns[layout.text].strip(), self.has_header
             )
             cells.problems.setdefault(position, ("malformed-row", message, ""))
         for position, message in cells.warnings.items():
+            if position in cells.problems:
+                continue
             line = int(records.lines[position])
             problems.add("malformed-row", message, severity=WARNING, position=position, line=line)
         for position in np.flatnonzero(mask(pc.equal(written, ""))).tolist():
@@ -199,7 +203,9 @@ class Delimited(Format):
         """Further columns of the rows."""
         fields = {"explicit_id": cells.named(ID_NAMES), "declared_rate": cells.numbers(RATE_NAMES)}
         duration = cells.numbers(("duration",))
-        start, end = cells.numbers(_START_NAMES, required=True), cells.numbers(_END_NAMES, required=True)
+        start, end = cells.numbers(START_NAMES, required=True), cells.numbers(END_NAMES, required=True)
+        if start is None and end is not None:  # a column of starts in which none is filled in
+            start = cells.numbers(START_NAMES)
         if start is None or (end is None and duration is None) or cells.named(("stop",)) is not None:
             return fields | {"declared_duration": duration}
         if not input.has_spans:
@@ -207,12 +213,16 @@ class Delimited(Format):
                 f"{input.given}: its rows are spans of their files, with times read as seconds."
             )
         input.has_spans = True
-        cells.understood |= {find_name(cells.layout.columns, names) for names in (_START_NAMES, _END_NAMES)}
+        cells.understood |= {find_name(cells.layout.columns, names) for names in (START_NAMES, END_NAMES)}
+        is_whole = np.isnan(start)
+        if duration is not None:
+            fields["unplaced_length"] = np.where(is_whole & (duration > 0), duration, np.nan)
         if end is None:
             _require_ends(cells, start, ~(duration > 0), "duration above 0")
-            length = np.where(duration > 0, duration, np.nan)
-            return fields | {"start": start, "length": length, "end": start + length}
-        start = np.where(np.isnan(start) & ~np.isnan(end), 0.0, start)
+            length = np.where(~is_whole & (duration > 0), duration, np.nan)
+            span = {"start": start, "length": length, "end": start + length}
+            return fields | span | {"declared_duration": fields["unplaced_length"]}
+        cells.refuse(is_whole & ~np.isnan(end), lambda at: NO_START.format(end=end[at]))
         if duration is not None:
             end = np.where(np.isnan(end), start + duration, end)
         _require_ends(cells, start, np.isnan(end), "end")
@@ -236,7 +246,7 @@ def _require_ends(cells: Cells, start: Numbers, lacking: Mask, what: str) -> Non
         message = NO_END.format(start=start[position], what=what)
         if start[position]:
             cells.problems.setdefault(position, ("malformed-row", message, ""))
-        elif position not in cells.problems:  # the whole file may well be what is meant
+        else:  # the whole file may well be what is meant
             cells.warnings[position] = message
 
 
@@ -247,6 +257,8 @@ def changed_cells(rows: pa.Table, columns: list[str], text: int) -> dict[int, Ar
         for names, column in ((("duration",), "declared_duration"), (RATE_NAMES, "declared_rate")):
             if (index := find_name(columns, names)) is not None:
                 changes[index] = only(redeclared, as_text(rows[column]))
+    if (index := find_name(columns, (CHANNEL,))) is not None:
+        changes[index] = only(are_extracted(rows), pa.repeat("0", len(rows)))
     return {index: values for index, values in changes.items() if not is_blank(values)}
 
 

@@ -11,9 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.json_records import LARGEST_NUMBER, MAX_NESTING
+from corpuslint.formats.spans import MOST_CHANNELS
 from corpuslint.model.arrays import Mask, Positions, count_in_rows, mask, only, utf8_bytes
 
 NUMBER: Any = Annotated[float, msgspec.Meta(gt=-LARGEST_NUMBER, lt=LARGEST_NUMBER)]
+CHANNEL_NUMBER: Any = Annotated[int, msgspec.Meta(ge=0, lt=MOST_CHANNELS)]
 FILLED: Any = Annotated[str, msgspec.Meta(min_length=1)]
 LABEL: Any = str | int | None
 _UNNAMEABLE = {'"', "\\", *map(chr, range(32))}  # msgspec takes no such key for a field

@@ -6,6 +6,7 @@ import json
 import math
 import re
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 from corpuslint.errors import UsageError
@@ -86,12 +87,17 @@ def parse_record(line: str, place: str) -> Record:
     return record
 
 
+def first_records(file: TextFile) -> Iterator[Record]:
+    for number, line in enumerate(file.head(200), 1):
+        with contextlib.suppress(Malformed):
+            yield parse_record(line, f"{file.shown}:{number}")
+
+
 def first_keys(file: TextFile) -> list[str]:
     """Those of the first records, in order."""
     keys: dict[str, Any] = {}
-    for number, line in enumerate(file.head(200), 1):
-        with contextlib.suppress(Malformed):
-            keys |= parse_record(line, f"{file.shown}:{number}")
+    for record in first_records(file):
+        keys |= record
         if len(keys) > _KEYS_SEARCHED:
             break
     return list(itertools.islice(keys, _KEYS_SEARCHED))

@@ -14,6 +14,7 @@ from corpuslint.formats.json_records import (
     first_key,
 )
 from corpuslint.formats.json_values import Values, as_dumped, as_objects, as_strings, by_keys
+from corpuslint.formats.spans import CHANNEL, are_extracted
 from corpuslint.formats.writing import FileWriter, as_lines
 from corpuslint.model.arrays import (
     Array,
@@ -31,7 +32,8 @@ class JsonWriter(FileWriter):
     """A line is written as it was read unless something in it must change."""
 
     _USED: tuple[str, ...] = ("cells", "transcript", "original_transcript", "redeclared", "declared_duration",
-             "declared_rate", "duration", "start", "speaker", "split", "audio")  # fmt: skip
+             "declared_rate", "duration", "start", "speaker", "split", "audio", "channel",
+             "original_audio")  # fmt: skip
 
     def content(self, rows: pa.Table, files: dict[str, Array] | None = None) -> bytes:
         """`files` are new values for the keys that name files, the audio's first."""
@@ -74,7 +76,8 @@ class JsonWriter(FileWriter):
 
     def are_ordinary(self, values: Values, audio: str, rows: pa.Table) -> Mask:
         """The rows in which `changes` has only the path, the text and the `additions`."""
-        return mask(pc.starts_with(values[audio], '"')) & present(rows["path"]) & ~mask(rows["redeclared"])
+        is_changed = mask(rows["redeclared"]) | are_extracted(rows)
+        return mask(pc.starts_with(values[audio], '"')) & present(rows["path"]) & ~is_changed
 
     def additions(self, values: Values, rows: pa.Table) -> dict[str, pa.Array]:
         return {}
@@ -94,6 +97,8 @@ class JsonWriter(FileWriter):
         changes |= {key: name for key, name in row.get("files", {}).items() if name}
         if row["original_transcript"] is not None:
             changes[self.text_key(record)] = row["transcript"]
+        if row["channel"] is not None and row["original_audio"] is not None:
+            changes[CHANNEL] = "0" if isinstance(record[CHANNEL], str) else 0
         if row["redeclared"]:
             for key, column in (
                 ("duration", "declared_duration"),

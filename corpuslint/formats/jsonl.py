@@ -24,6 +24,7 @@ from corpuslint.formats.fields import (
     note_choice,
 )
 from corpuslint.formats.json_blocks import (
+    CHANNEL_NUMBER,
     FILLED,
     LABEL,
     NUMBER,
@@ -36,6 +37,7 @@ from corpuslint.formats.json_records import (
     Record,
     first_key,
     first_keys,
+    first_records,
     is_json,
     is_one_document,
     label_in,
@@ -46,7 +48,18 @@ from corpuslint.formats.json_records import (
 )
 from corpuslint.formats.json_writer import JsonWriter
 from corpuslint.formats.reading import Input, Parsed, Problems
-from corpuslint.formats.spans import CLOCK, NO_END, is_span, may_hold_span, may_select_audio
+from corpuslint.formats.spans import (
+    BAD_CHANNEL,
+    CHANNEL,
+    CLOCK,
+    NO_END,
+    NO_START,
+    are_channels,
+    is_span,
+    may_hold_span,
+    may_select_audio,
+    names_a_channel,
+)
 from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.formats.traits import Traits, traits_in_json
@@ -57,6 +70,7 @@ from corpuslint.model.arrays import (
     are_whitespace,
     from_tuples,
     holds_any,
+    mask,
     only,
 )
 from corpuslint.model.findings import WARNING
@@ -66,7 +80,7 @@ _TEXT, _NUMBER = pa.string(), pa.float64()
 _FIELDS = pa.schema(
     {"line": pa.int64(), "id": _TEXT, "transcript": _TEXT, "speaker": _TEXT, "explicit_id": _TEXT,
      "split": _TEXT, "language": _TEXT, "pred_text": _TEXT, "offset": _NUMBER, "duration": _NUMBER,
-     "rate": _NUMBER, "cells": pa.list_(_TEXT)}
+     "rate": _NUMBER, "channel": _NUMBER, "lacks_start": pa.bool_(), "cells": pa.list_(_TEXT)}
 )  # fmt: skip
 _KEYS_KEPT = 1000
 _AS_READ = ("line", "id", "transcript", "speaker", "explicit_id", "split", "language", "pred_text", "cells")
@@ -81,6 +95,7 @@ class Pass(NamedTuple):
     oddities: Oddities
     named: tuple[str | None, ...]  # the keys of the speaker, id, split, language, prediction and rate
     with_more_files: list[int]  # lines
+    has_channels: bool  # a key that numbers them, and does not name broadcasters
 
 
 class JsonLines(Format):
@@ -125,7 +140,9 @@ class JsonLines(Format):
             None if prediction_key in text else prediction_key,  # --text-column may have chosen it
             key_for(RATE_NAMES),
         )
-        reading = Pass(input, options, Problems(input.given), Oddities(), named, [])
+        reading = Pass(
+            input, options, Problems(input.given), Oddities(), named, [], _has_channels(file, keys)
+        )
         return self.located(self._batches(reading, file), input, options)
 
     def audio_choices(self, keys: list[str]) -> tuple[str, ...]:
@@ -171,7 +188,8 @@ class JsonLines(Format):
         columns = [
             block.first + found.rows, found.column(audio, _TEXT), found.column(text, _TEXT),
             *map(found.labels, labels), found.column(prediction, _TEXT), offset, duration,
-            found.column(rate, _NUMBER),
+            found.column(rate, _NUMBER), found.column(CHANNEL if reading.has_channels else None, _NUMBER),
+            pa.nulls(len(found.lines), pa.bool_()),
             pa.ListArray.from_arrays(np.arange(len(found.lines) + 1, dtype=np.int32), found.lines),
         ]  # fmt: skip
         fields = pa.table(columns, schema=_FIELDS)
@@ -189,11 +207,14 @@ class JsonLines(Format):
             _may_select(key) or not can_name(key) for key in keys
         ):
             return None
-        keys["offset"] = number
+        keys["offset"] = Key(NUMBER)
+        if reading.has_channels:
+            keys[CHANNEL] = Key(CHANNEL_NUMBER | None)
         if not self.duration_cuts:
             has_ends = {"start", "end"} <= set(present) and "offset" not in present
             keys |= dict.fromkeys(("start", "end"), Key(NUMBER, True) if has_ends else Key(None))
-            keys["offset"] = Key(None) if has_ends else number
+            if has_ends:
+                del keys["offset"]
         others = filter(can_name, present)
         return {key: Key(None if _may_select(key) and key not in unread else Any) for key in others} | keys
 
@@ -214,7 +235,8 @@ class JsonLines(Format):
                     raise Malformed(block.invalid[number], "invalid-encoding")
                 record = parse_record(line, f"{reading.input.given}:{number}")
                 path, text = self.essentials(record, reading, position, number)
-                offset, duration, used = self._span(record)
+                offset, duration, used = self._span(record, reading)
+                channel = _channel_in(record) if reading.has_channels else None
             except Malformed as problem:
                 reading.problems.add(
                     problem.rule, problem.message, position=position, line=number, found=line[:300]
@@ -223,12 +245,14 @@ class JsonLines(Format):
                 continue
             if not harmless.issuperset(record):
                 harmless.update(key for key in record if not _may_select(key))
+                used |= {CHANNEL} if reading.has_channels else set()
                 _note_unread(record, record.keys() - harmless - used, reading.input)
             yield (
                 number, path, text, label_in(record, speaker_key), label_in(record, id_key),
                 label_in(record, split_key), label_in(record, language_key) if language_key else None,
                 prediction_in(record, prediction_key) if prediction_key else None, offset, duration,
-                number_in(record.get(rate_key)) if rate_key else None, [line],
+                number_in(record.get(rate_key)) if rate_key else None, channel,
+                offset is None and "offset" in record, [line],
             )  # fmt: skip
 
     def essentials(self, record: Record, reading: Pass, position: int, line: int) -> tuple[str, str]:
@@ -240,19 +264,20 @@ class JsonLines(Format):
             path = path.get("path")
         return checked_essentials(path, record.get(first_key(record, dialect["text"]) or ""))
 
-    def _span(self, record: Record) -> tuple[float | None, float | None, set[str]]:
+    def _span(self, record: Record, reading: Pass) -> tuple[float | None, float | None, set[str]]:
         """The offset, the duration, and the keys that gave the span."""
         if record.get("offset") is not None:
             if (offset := number_in(record["offset"])) is None:
                 raise Malformed("Its offset is not a number of seconds.")
             return offset, number_in(record.get("duration")), {"offset"}
-        if (
-            not self.duration_cuts
-            and "end" in record
-            and (start := number_in(record.get("start"))) is not None
-        ):
-            end = number_in(record["end"])
-            return start, number_in(record.get("duration")) if end is None else end - start, {"start", "end"}
+        if not self.duration_cuts and "end" in record:
+            start, end = number_in(written := record.get("start")), number_in(record["end"])
+            if start is not None:
+                duration = number_in(record.get("duration")) if end is None else end - start
+                return start, duration, {"start", "end"}
+            is_a_span = "start" in record or "start" in reading.input.dialect["keys"]
+            if end is not None and is_a_span and not _is_time(written):
+                raise Malformed(NO_START.format(end=end))
         return None, number_in(record.get("duration")), set()
 
     def _last_starts(self, reading: Pass, file: TextFile) -> dict[str, float]:
@@ -285,10 +310,11 @@ class JsonLines(Format):
                     )
                 else:
                     faults.setdefault(position, message)
-        # The first span of a recording often leaves out its offset of 0.
+        # The first span of a recording often leaves out its offset of 0. A null is a value that was lost.
+        lacks_start = mask(fields["lacks_start"])
         if np.isnan(offset).any() and (spanned := last_starts()):
             is_spanned = [path in spanned for path in fields["id"].to_pylist()]
-            offset = np.where(np.isnan(offset) & is_spanned, 0.0, offset)
+            offset = np.where(np.isnan(offset) & is_spanned & ~lacks_start, 0.0, offset)
         whole = np.isnan(offset)
         length = np.where(duration > 0, duration, 0.0)  # NeMo reads to the end for 0
         columns = {name: fields[name] for name in _AS_READ} | {
@@ -299,6 +325,8 @@ class JsonLines(Format):
             "cut": np.where(whole & (length > 0) & self.duration_cuts, length, np.nan),
             "declared_duration": np.where(duration == 0, np.nan, duration),
             "declared_rate": fields["rate"].to_numpy().astype(float),
+            "channel": fields["channel"].to_numpy().astype(float),
+            "unplaced_length": np.where(lacks_start & (length > 0), length, np.nan),
         }
         if reading.with_more_files:
             columns["has_more_files"] = np.isin(fields["line"].to_numpy(), reading.with_more_files)
@@ -326,6 +354,22 @@ def checked_essentials(path: Any, text: Any) -> tuple[str, str]:
     return path, text or ""
 
 
+def _has_channels(file: TextFile, keys: list[str]) -> bool:
+    return CHANNEL in keys and any(number_in(each.get(CHANNEL)) is not None for each in first_records(file))
+
+
+def _channel_in(record: Record) -> float | None:
+    if (value := record.get(CHANNEL)) in (None, ""):
+        return None
+    if (channel := number_in(value)) is None or not are_channels(channel):
+        raise Malformed(BAD_CHANNEL.format(value=value))
+    return channel
+
+
+def _is_time(value: Any) -> bool:
+    return number_in(value) is not None or (isinstance(value, str) and bool(CLOCK.fullmatch(value)))
+
+
 def _may_select(key: str) -> bool:
     return may_select_audio(key) or may_hold_span(key)
 
@@ -333,6 +377,6 @@ def _may_select(key: str) -> bool:
 def _note_unread(record: Record, keys: set[str], input: Input) -> None:
     for key in keys.difference(input.unread):
         value = record[key]
-        is_time = number_in(value) is not None or (isinstance(value, str) and CLOCK.fullmatch(value))
-        if is_span(value) or (is_time and may_select_audio(key)):
+        selects = _is_time(value) or (CHANNEL in key.lower() and names_a_channel(value))
+        if is_span(value) or (selects and may_select_audio(key)):
             input.note_unread(key)

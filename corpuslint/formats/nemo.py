@@ -31,7 +31,7 @@ class NeMo(JsonLines):
     name = "nemo"
     order = 110
     suffix: str | None = ".jsonl"
-    holds_spans = needs_durations = duration_cuts = falls_back = True
+    holds_spans = needs_durations = duration_cuts = falls_back = ignores_channel = True
     audio_names = ("audio_filename", "audio_filepath")
     text_names = ("text", _TEXT_FILE, "normalized_text")
     trainer = "NeMo"

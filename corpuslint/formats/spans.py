@@ -4,7 +4,10 @@ import functools
 import re
 from typing import Any
 
+import pyarrow as pa
+
 from corpuslint.formats.fields import plain_name
+from corpuslint.model.arrays import Mask, present
 
 _SELECTING = re.compile(
     r"(((seg|segment|audio|utt|utterance|clip|speech|time|timestamp|sample|frame|t)_?)?"
@@ -21,6 +24,11 @@ NO_END = (
     "It starts at {start:g} s but has no {what}, so the rest of the file would be taken for its audio."
     " Fill that in."
 )
+NO_START = "It ends at {end:g} s but has no start, so it may take in other rows' speech. Fill that in."
+CHANNEL = "channel"
+BAD_CHANNEL = "Its channel is {value!r}, which is not a whole number counted from 0."
+_SIDE = re.compile(r"(?i)[ablr]|left|right|(ch|channel)[ _-]?[0-9]+")
+MOST_CHANNELS = 1024
 
 
 @functools.lru_cache(maxsize=1024)
@@ -31,6 +39,20 @@ def may_select_audio(name: str) -> bool:
 @functools.lru_cache(maxsize=1024)
 def may_hold_span(name: str) -> bool:
     return bool(_OF_BOTH_ENDS.fullmatch(plain_name(name)))
+
+
+def are_channels(values: Any) -> Any:
+    return (values >= 0) & (values < MOST_CHANNELS) & (values % 1 == 0)
+
+
+def are_extracted(rows: pa.Table) -> Mask:
+    """The rows whose channel a fix has written to a mono file, in which it is channel 0."""
+    return present(rows["channel"]) & present(rows["original_audio"])
+
+
+def names_a_channel(value: Any) -> bool:
+    """As `A` and `left` do, which say nothing sure about its number."""
+    return isinstance(value, str) and bool(_SIDE.fullmatch(value.strip()))
 
 
 def is_span(value: Any) -> bool:

@@ -9,6 +9,8 @@ from corpuslint.formats.writing import Destination, Writer
 
 
 class _ToolkitList(JsonLines):
+    ignores_channel = True
+
     def roots(self) -> tuple[str, ...]:
         return ("", os.getcwd())
 

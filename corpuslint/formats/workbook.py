@@ -1,9 +1,10 @@
-"""An Excel workbook. Its first sheet with a known header is read as a table, and is all that the copy has."""
+"""An Excel workbook. Its sheets with a known header are read as one table, and are all that the copy has."""
 
 import contextlib
 import functools
 import itertools
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
@@ -19,23 +21,28 @@ from corpuslint.formats.delimited import Delimited, changed_cells
 from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, Oddities, find_name, missing_column, plain_name
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
+from corpuslint.formats.roles import split_name
 from corpuslint.formats.textfile import file_digest
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import integers
+from corpuslint.model.arrays import integers, lists_of, mask, only, present, with_columns
 from corpuslint.model.rows import batch_rows
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
+from corpuslint.text.spreadsheets import ERROR_VALUES
 
 # calamine holds every cell up to the last filled one, and a copy of its text for each.
 _MAX_CELLS, _MAX_BYTES = 20_000_000, 1 << 30
 _CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br=["\']([A-Z]{1,3})([0-9]{1,10})["\'][^<>/]*>')
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si>.*?</(?:\w+:)?si>", re.DOTALL)
 _USE_OF_TEXT = re.compile(rb'\bt=["\']s["\'][^<>]*><(?:\w+:)?v>([0-9]{1,10})<')
+_ERROR_CELL = re.compile(rb'\st=["\']e["\']')
 _HEADER_SEARCH_ROWS = 50
 # XML cannot hold these, so Excel writes them, and what looks like its own escapes, as _x0001_.
 _NEEDS_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, SyntaxError, ValueError)
 
 Sheet = list[list[Any]]
+_Changes = dict[int, dict[int, Any]]  # by row, then by column
 
 
 def _refuse_too_large(path: str, shown: str) -> None:
@@ -59,6 +66,28 @@ def _refuse_too_large(path: str, shown: str) -> None:
         raise UsageError(f"{shown} is over the limit of {_MAX_CELLS:,} cells or 1 GiB. Save it as CSV UTF-8.")
 
 
+def _error_cells(path: str) -> dict[str, list[tuple[int, int, str]]]:
+    """calamine gives them as empty. openpyxl is far slower, so it reads only a workbook that has some."""
+    with zipfile.ZipFile(path) as archive:
+        parts = (archive.read(name) for name in archive.namelist() if name.endswith(".xml"))
+        if not any(map(_ERROR_CELL.search, parts)):
+            return {}
+    import openpyxl
+
+    found = {}
+    with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):  # about styles that it lacks
+        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # some programs state them wrongly
+            cells = (
+                cell for row in sheet.iter_rows() for cell in row if cell.data_type == "e" and cell.value
+            )
+            found[sheet.title] = [
+                (cell.row, cell.column, cell.value if cell.value in ERROR_VALUES else "#VALUE!")
+                for cell in cells
+            ]
+    return found
+
+
 def _sheets(input: Input) -> Iterator[tuple[str, Sheet]]:
     import python_calamine
 
@@ -66,9 +95,13 @@ def _sheets(input: Input) -> Iterator[tuple[str, Sheet]]:
         _refuse_too_large(path := files.local_copy(input.path), input.given)
         with open(path, "rb") as file:
             workbook = python_calamine.load_workbook(file)
+        errors = _error_cells(path)
         for name in workbook.sheet_names:
-            yield name, workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    except (python_calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            sheet: Sheet = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            for row, column, value in errors.get(name, ()):
+                sheet[row - 1][column - 1] = value
+            yield name, sheet
+    except (python_calamine.CalamineError, *_DAMAGE) as error:
         raise UsageError(f"{input.given} is a damaged or incomplete Excel workbook: {error}.") from None
 
 
@@ -93,6 +126,17 @@ def _layout(sheet: Sheet, options: Reading) -> Layout | None:
     return None
 
 
+def _named(sheets: list[str]) -> str:
+    return f"sheets {', '.join(map(repr, sheets))} were" if sheets[1:] else f"sheet '{sheets[0]}' was"
+
+
+def _names_as_in(first: Layout, layout: Layout) -> list[str]:
+    """Sheets may call their audio and their text by different names."""
+    names = [name.strip() for name in layout.columns]
+    names[layout.audio], names[layout.text] = (first.columns[at].strip() for at in (first.audio, first.text))
+    return names
+
+
 class Workbook(Delimited):
     name = "xlsx"
     order = 93  # before any format that reads the file as lines
@@ -109,23 +153,58 @@ class Workbook(Delimited):
             top = (cells for _, cells in itertools.islice(_filled(next(iter(sheets.values()))), 8))
             header = max(([cell for cell in cells if cell.strip()] for cells in top), key=len)
             raise missing_column(input.given, header, options)
-        name, layout = next(iter(layouts.items()))
-        if others := [each for each in sheets if each != name]:
+        if others := [each for each in sheets if each not in layouts]:
             input.notes.append(
-                f"{input.given}: only the sheet '{name}' was read and copied, not '{others[0]}'. Save any"
-                " other manifest as a workbook of its own."
+                f"{input.given}: only the {_named(list(layouts))} read and copied, not"
+                f" {', '.join(map(repr, others))}, where no header names the audio and the text."
             )
-        self.take_columns(input, layout, options)
-        input.dialect = {
-            "sheet": name,
-            "header": layout.header_line,
-            "audio": layout.audio,
-            "text": layout.text,
-        }
-        return self.located(self._rows(input, sheets[name], layout), input, options)
+        for layout in reversed(layouts.values()):
+            self.take_columns(input, layout, options)
+        input.notes[:] = dict.fromkeys(input.notes)
+        first, *later = layouts.values()
+        for layout in later:
+            known = set(map(plain_name, input.columns))
+            names = _names_as_in(first, layout)
+            input.columns += dict.fromkeys(name for name in names if name and plain_name(name) not in known)
+        parts = [
+            {
+                "sheet": name,
+                "header": layout.header_line,
+                "audio": layout.audio,
+                "text": layout.text,
+                "columns": layout.columns,
+                "file": f"{input.given}[{name}]" if later else None,
+            }
+            for name, layout in layouts.items()
+        ]
+        input.dialect = parts[0] | {"later_sheets": parts[1:]}
+        batches = (
+            self._joined(input, sheets, layouts)
+            if later
+            else self._rows(input, sheets[next(iter(layouts))], first, input.given)
+        )
+        return self.located(batches, input, options)
 
-    def _rows(self, input: Input, sheet: Sheet, layout: Layout) -> Iterator[Parsed]:
-        problems, header = Problems(input.given), list(map(plain_name, layout.columns))
+    def _joined(self, input: Input, sheets: dict[str, Sheet], layouts: dict[str, Layout]) -> Iterator[Parsed]:
+        """The rows of several sheets, with their `cells` in the order of `input.columns`."""
+        first = next(iter(layouts.values()))
+        has_splits = any(map(split_name, layouts))
+        for name, layout in layouts.items():
+            file, names = f"{input.given}[{name}]", _names_as_in(first, layout)
+            places = [find_name(names, (column,)) for column in input.columns]
+            for rows, problems in self._rows(input, sheets[name], layout, file):
+                blank = pa.repeat("", len(rows))
+                cells = [blank if at is None else pc.list_element(rows["cells"], at) for at in places]
+                columns = {
+                    "file": pa.repeat(file, len(rows)),
+                    "cells": only(present(rows["cells"]), lists_of(cells)),
+                }
+                if has_splits:
+                    columns["split"] = pc.fill_null(rows["split"], name)
+                yield Parsed(with_columns(rows, columns), problems)
+
+    def _rows(self, input: Input, sheet: Sheet, layout: Layout, file: str) -> Iterator[Parsed]:
+        problems, header = Problems(file), list(map(plain_name, layout.columns))
         filled = _filled(sheet, layout.header_line)
         rows = (row for row in filled if plain_name(row[1][layout.audio]) != header[layout.audio])
 
@@ -157,14 +236,23 @@ class _Writer(Writer):
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
-        # By row, then by column. An empty workbook has no header.
-        self._changes: dict[int, dict[int, Any]] = (
-            {self.input.dialect["header"]: {}} if self.input.dialect else {}
-        )
+        dialect = self.input.dialect  # of an empty workbook, it is empty
+        self._parts = [dialect, *dialect.get("later_sheets", ())] if dialect else []
+        self._changes: dict[str, _Changes] = {part["sheet"]: {part["header"]: {}} for part in self._parts}
 
-    def render(self, rows: pa.Table) -> dict[int, dict[int, Any]]:
-        audio, text = self.input.dialect["audio"], self.input.dialect["text"]
-        changes = changed_cells(rows, self.input.columns, text)
+    def render(self, rows: pa.Table) -> list[_Changes]:
+        return [
+            self._changes_in(
+                rows.filter(mask(pc.equal(rows["file"], part["file"]))) if part.get("file") else rows, part
+            )
+            for part in self._parts
+        ]
+
+    def _changes_in(self, rows: pa.Table, part: dict[str, Any]) -> _Changes:
+        if not len(rows):
+            return {}
+        audio, text = part["audio"], part["text"]
+        changes = changed_cells(rows, part.get("columns", self.input.columns), text)
         columns = {
             index: each if index == text else each.cast(pa.float64()) for index, each in changes.items()
         }
@@ -175,8 +263,9 @@ class _Writer(Writer):
             for line, values in zip(integers(rows["line"]).tolist(), by_row, strict=True)
         }
 
-    def append(self, rendered: dict[int, dict[int, Any]]) -> None:
-        self._changes |= rendered
+    def append(self, rendered: list[_Changes]) -> None:
+        for changes, more in zip(self._changes.values(), rendered, strict=True):
+            changes |= more
 
     def close(self) -> Written:
         import openpyxl
@@ -185,20 +274,21 @@ class _Writer(Writer):
         input = self.input
         if not files.is_file(input.path) or file_digest(input.path) != input.digests[input.path]:
             return Written(False, ("it has changed or gone, so no copy is written.",))
-        name = input.dialect.get("sheet", "Sheet1")
-        source = next((sheet for each, sheet in _sheets(input) if each == name), [])
-        workbook = openpyxl.Workbook(write_only=True)
-        sheet = workbook.create_sheet(re.sub(r"[\0-\x1f\\*?:/\[\]]", "_", name)[:31])
+        sources, workbook = dict(_sheets(input)), openpyxl.Workbook(write_only=True)
 
         def cell_of(value: Any) -> Any:
             if not isinstance(value, str):
                 return value
             cell = WriteOnlyCell(sheet, _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value))
-            cell.data_type = "s"  # text that starts with = is no formula
+            if cell.data_type == "f":  # text that starts with = is no formula
+                cell.data_type = "s"
             return cell if value else None
 
-        for line, changes in self._changes.items():
-            sheet.append([cell_of(changes.get(index, value)) for index, value in enumerate(source[line - 1])])
+        for name, rows in (self._changes or {"Sheet1": {}}).items():
+            sheet = workbook.create_sheet(re.sub(r"[\0-\x1f\\*?:/\[\]]", "_", name)[:31])
+            for line, changes in rows.items():
+                source = sources[name][line - 1]
+                sheet.append([cell_of(changes.get(index, value)) for index, value in enumerate(source)])
         self.destination.staged.parent.mkdir(parents=True, exist_ok=True)
         workbook.save(self.destination.staged)
         return Written()

@@ -38,6 +38,7 @@ class AsRead(NamedTuple):
     relative: Annotated[bool, "Whether the input had that path as a relative one."]
     command: Annotated[str, "How the input names audio that is not a plain path, as written."]
     cut: Annotated[float, "The seconds after which the trainer stops reading a whole file."]
+    unplaced_length: Annotated[float, "The seconds of a span that the input states, and that cuts nothing."]
     declared_size: Annotated[int, "The file's bytes, as the input states them."]
     declared_duration: Annotated[float, "The row's seconds, as the input states them."]
     declared_recording_duration: Annotated[float, "The seconds of its recording, likewise."]

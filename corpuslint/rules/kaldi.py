@@ -26,6 +26,7 @@ from corpuslint.rules.manifest import wrong_declared_value
 KALDI = Family("kaldi", position=20, audible=False)
 
 _MAX_OVERSHOOT = 0.5  # what extract-segments clips
+_MOST_PADDING = 1.0  # of a clip that was cut to its span
 _ROUNDING = 0.0101  # segment times have two decimals
 _RESERVED = r"(?:^|[^\pL\pN_])(?P<symbol></?s>|#0)(?:$|[^\pL\pN_])"
 _EPSILON = r"(^|[ \t])<eps>($|[ \t])"
@@ -94,16 +95,47 @@ def _small_overshoot(batch: Batch) -> Hits:
     return hits(over & ~batch.has("length"), message, WARNING, found=end, expected=limit)
 
 
-@rule(KALDI, ERROR, needs=(needs.only_if(lambda batch: batch.input.has_spans, needs.length),), about="start")
+def _lacks_its_channel(batch: Batch) -> Mask:
+    """Of a mono cell of a dataset, the channel says where it was taken from."""
+    channels = batch.number("channels")
+    is_taken = batch.has("original_audio") | (batch.has("member") & (channels == 1))
+    return (batch.number("channel") >= channels) & ~is_taken
+
+
+def _unplaced_spans(batch: Batch) -> Iterator[Hits]:
+    length, whole = batch.number("unplaced_length"), batch.number("recording_duration")
+    values: dict[str, Any] = {"found": length, "expected": whole}
+    is_cell, surplus = batch.has("member"), np.where(length > 0, whole - length, 0)
+    message = "It lasts {found:2} s of a recording of {expected:2} s, and has no start. Fill that in."
+    yield hits(~is_cell & (surplus > _MAX_OVERSHOOT), message, **values)
+    message = (
+        "Its start and end select {found:2} s, but a loader gets all {expected:2} s of its audio. Cut the"
+        " audio, or list its file in a table of paths."
+    )
+    yield hits(is_cell & (surplus > np.maximum(_MOST_PADDING, length / 2)), message, **values)
+
+
+@rule(
+    KALDI,
+    ERROR,
+    needs=(
+        needs.only_if(lambda batch: batch.input.has_spans, needs.length),
+        needs.unless(lambda batch: ~batch.has("channel") & ~batch.has("unplaced_length"), needs.header),
+    ),
+    about="start",
+)
 def invalid_segment(batch: Batch) -> Iterator[Hits]:
     """A segment is malformed, or does not lie inside its recording.
 
     Kaldi skips it with a line in a log that nobody reads, and NeMo raises. An end up to 0.5 s late,
-    an end of -1 and a channel field all work in Kaldi's tools, so they are warnings.
+    an end of -1 and a channel field all work in Kaldi's tools, so they are warnings. In a table,
+    it is also a channel that the file lacks, or a span that has a length and no place in a longer recording.
 
     Correct the times, or check that the recording is the right one.
     """
-    if not batch.has("start").any():
+    if batch.has("unplaced_length").any():
+        yield from _unplaced_spans(batch)
+    if not (batch.has("start") | batch.has("channel")).any():
         return
     start, end, limit = batch.number("start"), batch.number("end"), _recording_seconds(batch)
     kind = pc.if_else(batch.has("recording_duration"), "", "declared ")
@@ -129,7 +161,7 @@ def invalid_segment(batch: Batch) -> Iterator[Hits]:
     channel, channels = batch.number("channel"), batch.number("channels")
     message = "It names channel {found}, counting from 0, but its recording has {channels}."
     yield hits(
-        (channel >= channels) & ~late & ~overlong & ~batch.has("original_audio"),
+        _lacks_its_channel(batch) & ~late & ~overlong,
         message,
         found=channel,
         channels=channels,
@@ -148,6 +180,7 @@ def _end_with_the_recording(batch: Batch) -> Iterator[Correction]:
 def _cut_no_invalid_segment(batch: Batch, terms: Terms) -> None:
     run_rule(batch, "invalid-segment")
     terms.forbid(batch.needs_own_clip() & batch.failed("invalid-segment"), "its segment is invalid")
+    terms.forbid(_lacks_its_channel(batch), "it lacks the channel that the row names")
 
 
 @rule(KALDI, ERROR)

@@ -19,7 +19,7 @@ from corpuslint.model.arrays import Mask, Numbers, fill, integers, map_distinct,
 from corpuslint.model.facts import QUIRK_NAMES, Quirk
 from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.rules.audio import AUDIO
-from corpuslint.rules.signal import is_unusable
+from corpuslint.rules.signal import has_distinct_channels, is_unusable
 
 _UNFINISHED = {
     Quirk.STALE_DATA_SIZE: "declares only a part of the audio that follows",
@@ -63,6 +63,7 @@ def _with_advice(batch: Batch, rows: Mask, template: str, action: str, **values:
     advice: Any = f"{flag} {action}."
     for blocked, other in (
         (_must_be_upsampled(batch), f"{flag.replace('--fix', '--unsafe-fixes')} {action}, by upsampling."),
+        (has_distinct_channels(batch), "No fix mixes its channels: name one in a 'channel' column."),
         (is_unusable(batch), "Converting would not help, as its samples are unusable."),
         (batch.equals("fault", "unchecked"), "It cannot be decoded here, so convert it with another tool."),
         (batch.has("obstacle"), fill("It was not converted, because {why}.", why=batch["obstacle"])),
@@ -276,8 +277,10 @@ def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
     A few stereo clips in a mono corpus stop the trainer with an error that mentions neither
     channels nor a file. Where the trainer mixes down or takes the first channel it is a warning,
     unless the channels are of opposite sign, so that their average is silence or hiss.
+    A row that selects a channel passes, unless its format's loader would not heed that.
 
-    Where it is an error, --fix makes the audio mono. Of channels that cancel, it keeps one.
+    Where it is an error, --fix makes the audio mono. Of channels that cancel, it keeps one, and it
+    does not mix those that hold different speech.
     """
     audio, reads = batch.profile.audio, batch.context.trainer_format
     channels = np.where(_unmended(batch) & ~batch.has("channel"), batch.number("channels"), np.nan)
@@ -287,6 +290,16 @@ def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
     )
     message = "It has {found} channels, but {trainer} needs {expected}."
     yield _with_advice(batch, fatal, message, "makes it mono", **values)
+
+    if batch.context.format.ignores_channel and batch.has("source_channel").any():
+        unheeded = batch.has("source_channel") & (batch.number("channels") > 1) & _unmended(batch)
+        unheeded &= batch.has("channel") & ~batch.needs_own_clip()
+        message = "It selects channel {found}, but the loader of this format gives all of them."
+        chosen = batch.number("channel")
+        if audio.compare_with_corpus:
+            yield hits(unheeded, f"{message} With a --profile, --fix extracts it.", WARNING, found=chosen)
+        else:
+            yield _with_advice(batch, unheeded, message, "extracts it", found=chosen)
 
     cancels = mask(batch["channels_cancel"]) & _unmended(batch) & ~fatal
     by_command = cancels & (batch.number("channels") == 1)

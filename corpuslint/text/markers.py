@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from corpuslint.text.spreadsheets import ERROR_VALUES
+
 HTML, SUBTITLE, PLACEHOLDER, CELL_ERROR = "HTML", "subtitle markup", "a placeholder", "a spreadsheet's error"
 
 _HTML_TAGS = (
@@ -34,7 +36,7 @@ _PATTERNS = {
         rf"{_TIME} ?--> ?{_TIME}|<{_TIME}>|</?[cv](?:[. ][^<>]{{0,80}})?>|\{{\\[^{{}}]{{1,200}}\}}|\\n"
         r"|>>+|[♪♫]+"
     ),
-    CELL_ERROR: r"#(?:name\?|value!|ref!|div/0!|num!|null!|error!|n/a)",
+    CELL_ERROR: f"(?:{'|'.join(map(re.escape, ERROR_VALUES))})",
     PLACEHOLDER: (
         r"<[^\s<>=\d][^<>]{0,60}>|\[[^\[\]]{0,60}\]|\{[^{}]{1,60}\}|\(\([^()]{0,200}\)\)|\+\+[a-z_]{2,30}\+\+"
         rf"|[(（【*] ?(?:{_ASIDES})[.!]? ?[)）】*]|%hesitation"

@@ -22,7 +22,7 @@ from corpuslint.formats.columnar.columns import (
 from corpuslint.formats.columnar.opening import SUFFIXES, has_suffix, is_columnar, open_shard
 from corpuslint.formats.columnar.shard import Damage, Shard
 from corpuslint.formats.columnar.texts import PLACES, in_batches, texts_of
-from corpuslint.formats.delimited import Delimited
+from corpuslint.formats.delimited import END_NAMES, START_NAMES, Delimited
 from corpuslint.formats.fields import ID_NAMES, RATE_NAMES, Oddities, find_name
 from corpuslint.formats.huggingface.dataset_copies import DatasetWriter
 from corpuslint.formats.huggingface.export import ExportWriter
@@ -77,6 +77,7 @@ class HuggingFace(Delimited):
     shard_suffixes = SUFFIXES
     copies_keep_folder = searches_deep = embeds_audio = cuts_clips = holds_splits = True
     read_by_pandas = False
+    ignores_channel = True
 
     def inputs_in(self, folder: str) -> list[Found]:
         return inputs_of(folder)
@@ -159,8 +160,10 @@ class HuggingFace(Delimited):
     def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
         if not self.embeds_audio:
             return super().fields(cells, input)
-        # `datasets` gives the whole cell. Any start and end most likely say where that was cut from.
+        # `datasets` gives the whole cell. Its length will tell whether it was cut to any start and end.
+        start, end = cells.numbers(START_NAMES), cells.numbers(END_NAMES)
         return {
+            "unplaced_length": None if start is None or end is None else end - start,
             "explicit_id": cells.named(ID_NAMES),
             "declared_rate": cells.numbers(RATE_NAMES),
             "declared_duration": cells.numbers(("duration",)),
@@ -191,7 +194,7 @@ class ParquetTable(HuggingFace):
     order = 92
     suffix = None
     folder_hint = ""
-    embeds_audio = cuts_clips = holds_splits = False
+    embeds_audio = cuts_clips = holds_splits = ignores_channel = False
 
     def inputs_in(self, folder: str) -> list[Found]:
         return []

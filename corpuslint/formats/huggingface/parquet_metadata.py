@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.cells import Cells
+from corpuslint.formats.columnar.columns import is_number
 from corpuslint.formats.delimited import changed_cells
 from corpuslint.formats.fields import Oddities, find_name, missing_column
 from corpuslint.formats.huggingface.copies import FolderWriter, Metadata
@@ -62,7 +63,7 @@ class HuggingFaceParquet(HuggingFaceCsv):
 
     def _typed_batches(self, input: Input, file: pq.ParquetFile, layout: Layout) -> Iterator[Parsed]:
         problems, done = Problems(input.given), 0
-        numeric = [field.name for field in file.schema_arrow if pa.types.is_primitive(field.type)]
+        numeric = [field.name for field in file.schema_arrow if is_number(field.type)]
         try:
             for batch in file.iter_batches(batch_rows()):
                 cells = lists_of(_as_texts(batch, input))
@@ -116,7 +117,9 @@ def _as_texts(batch: pa.RecordBatch, input: Input) -> list[Array]:
             raise UsageError(
                 f"{input.given} has over 1 GiB of text in {len(batch):,} rows, which is the limit."
             )
-        is_read = is_text or pa.types.is_integer(kind) or pa.types.is_floating(kind)
+        if pa.types.is_floating(column.type):  # as pandas stores an empty cell
+            column = pc.if_else(pc.is_nan(column), None, column)
+        is_read = is_text or is_number(kind)
         text = column.cast(pa.string()) if is_read else nulls(len(batch), pa.string())
         text.validate(full=True)
         texts.append(pc.fill_null(text, ""))

@@ -28,6 +28,7 @@ class HuggingFaceCsv(Delimited):
     name = "huggingface-csv"
     order = 152
     folder_hint = "a Hugging Face audio folder (no metadata.csv)"
+    ignores_channel = True
 
     def audio_choices(self, columns: list[str]) -> tuple[str, ...]:
         return file_columns(columns)
@@ -69,6 +70,7 @@ class HuggingFaceCsv(Delimited):
 class HuggingFaceJsonl(JsonLines):
     name = "huggingface-jsonl"
     order = 111
+    ignores_channel = True
 
     def audio_choices(self, keys: list[str]) -> tuple[str, ...]:
         return tuple(key for key in file_columns(keys) if key.endswith("file_name"))

@@ -24,6 +24,7 @@ from corpuslint.formats.fields import (
 from corpuslint.formats.json_records import Malformed, Record, head_of, parse_record
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
+from corpuslint.formats.spans import CHANNEL
 from corpuslint.formats.speechbrain.table import (
     ID,
     RECORDS_SAMPLED,
@@ -83,9 +84,8 @@ class SpeechBrainJson(SpeechBrainCsv):
                     faults[position] = ("malformed-row", "Its transcript is not a JSON string.", text)
                 id = str(key).encode(errors="backslashreplace").decode()
                 rows.append(None if position in faults else [*_cells(record, layout), id, text])
-            cells = Cells(
-                Records(np.array(lines), pa.array(rows, pa.list_(pa.string())), faults), layout, bool
-            )
+            records = Records(np.array(lines), pa.array(rows, pa.list_(pa.string())), faults)
+            cells = Cells(records, layout, lambda names: CHANNEL not in names)
             yield Parsed(self.rows_of(cells, input, problems, oddities), problems.take())
         if document.bom:
             oddities.add("a byte order mark", 1)
@@ -122,7 +122,8 @@ def _records(document: Document, block: Lines) -> Iterator[tuple[int, Any]]:
 
 def _cells(record: Record, layout: Layout) -> list[str]:
     if isinstance(audio := record.get(key := layout.columns[layout.audio]), dict):
-        record = record | {name: audio.get(name) for name in SPAN} | {key: audio.get("file")}
+        start = audio.get("start", 0)  # these are SpeechBrain's own defaults
+        record = record | {"start": start, "stop": audio.get("stop", start), key: audio.get("file")}
     values = map(record.get, layout.columns[:-2])
     return [str(value) if isinstance(value, str | int | float) else "" for value in values]
 

@@ -40,7 +40,7 @@ class SpeechBrainCsv(Delimited):
     columns = SAMPLE_COLUMNS
     delimiter = ","
     trainer = "SpeechBrain"
-    unique_ids = True
+    unique_ids = ignores_channel = True
     read_by_pandas = False
 
     def claims(self, columns: list[str], audio: int, text: int) -> bool:
@@ -86,10 +86,14 @@ class SpeechBrainCsv(Delimited):
             return super().fields(cells, input) | fields
         cells.understood |= {find_name(cells.layout.columns, (name,)) for name in SPAN}
         start, stop = (_whole_numbers(cells, name) for name in SPAN)
+        cells.refuse(
+            np.isnan(start) != np.isnan(stop),
+            lambda _: "It has only one of start and stop. Fill in the other.",
+        )
         start[list(cells.problems)] = stop[list(cells.problems)] = np.nan
         # SpeechBrain reads to the end if the two are equal.
-        stop = np.where(stop == np.nan_to_num(start), np.nan, stop)
-        start = np.where(np.isnan(stop) & (np.nan_to_num(start) == 0), np.nan, np.nan_to_num(start))
+        stop = np.where(stop == start, np.nan, stop)
+        start = np.where(np.isnan(stop) & (start == 0), np.nan, start)
         rate = _likely_rates(stop - start, duration)
         return fields | {
             "start_sample": start,
@@ -129,9 +133,10 @@ def _whole_numbers(cells: Cells, name: str) -> Any:
     values, written = cells.numbers((name,)), cells.named((name,))
     assert written is not None
     is_whole = values % 1 == 0
-    for position in np.flatnonzero(present(written) & ~is_whole).tolist():
-        message = f"Its {name} is {written[position].as_py()!r}, which is not a number of samples."
-        cells.problems.setdefault(position, ("malformed-row", message, ""))
+    cells.refuse(
+        present(written) & ~is_whole,
+        lambda at: f"Its {name} is {written[at].as_py()!r}, which is not a number of samples.",
+    )
     return values.copy()
 
 
