@@ -9,7 +9,7 @@ from corpuslint.formats.writing import Destination, Writer
 
 
 class _ToolkitList(JsonLines):
-    looks_up_ids = True
+    looks_up_ids = ignores_channel = True
 
     def roots(self) -> tuple[str, ...]:
         return ("", os.getcwd())

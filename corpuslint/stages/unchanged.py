@@ -89,17 +89,21 @@ class Watcher:
         try:
             yield
         except Exception as error:
+            changes: dict[int, str] = {}
             if not isinstance(error, RunError):  # a machine that is failing is asked no more
-                self._require_unchanged(workspace, inputs)
+                with contextlib.suppress(RunError, OSError):
+                    changes = self.changes(workspace, inputs)
+            _end_run_for(changes)
             raise
-        self._require_unchanged(workspace, inputs)
+        _end_run_for(self.changes(workspace, inputs))
 
-    def _require_unchanged(self, workspace: Workspace, inputs: Iterable[int]) -> None:
-        for change in self.changes(workspace, inputs).values():
-            raise RunError(
-                f"{change} during the run, so nothing was written. Any earlier report is whole. Run the"
-                " check again once nothing writes to the corpus."
-            )
+
+def _end_run_for(changes: dict[int, str]) -> None:
+    for change in changes.values():
+        raise RunError(
+            f"{change} during the run, so nothing was written. Any earlier report is whole. Run the check"
+            " again once nothing writes to the corpus."
+        )
 
 
 def _changed_listing(input: Input) -> str | None:

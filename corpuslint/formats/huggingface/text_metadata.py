@@ -29,6 +29,7 @@ class HuggingFaceCsv(Delimited):
     order = 152
     holds_audio = True
     folder_hint = "a Hugging Face audio folder (no metadata.csv)"
+    ignores_channel = True
 
     def audio_choices(self, columns: list[str]) -> tuple[str, ...]:
         return file_columns(columns)
@@ -70,7 +71,7 @@ class HuggingFaceCsv(Delimited):
 class HuggingFaceJsonl(JsonLines):
     name = "huggingface-jsonl"
     order = 111
-    holds_audio = True
+    holds_audio = ignores_channel = True
 
     def audio_choices(self, keys: list[str]) -> tuple[str, ...]:
         return tuple(key for key in file_columns(keys) if key.endswith("file_name"))
