@@ -74,6 +74,14 @@ def workbook_with_a_column():
     return "c/all.xlsx"
 
 
+def workbook_of_sheets():
+    frames = {split: _frame(_of(split)).drop(columns="split") for split in SPLITS[::-1]}
+    with pd.ExcelWriter("c/all.xlsx") as workbook:
+        for split, frame in frames.items():
+            frame.to_excel(workbook, sheet_name=split, index=False)
+    return "c/all.xlsx"
+
+
 def parquet_table_with_a_column():
     _frame().to_parquet("c/all.parquet")
     return "c/all.parquet"
@@ -205,7 +213,7 @@ APART = [
     workbook_with_a_column, parquet_table_with_a_column, three_tables, tables_in_folders, kaldi_with_a_table,
     lhotse_with_a_key, clips_in_split_folders, clips_in_partitions, audio_folder_of_splits,
     audio_folder_of_partitions, audio_folder_above_its_splits, dataset_of_splits, dataset_of_partitions,
-    dataset_of_configs, shards_of_splits,
+    dataset_of_configs, shards_of_splits, workbook_of_sheets,
 ]  # fmt: skip
 TARGETS = ("deepspeech", "nemo", "kaldi", "lhotse", "huggingface", "webdataset")
 

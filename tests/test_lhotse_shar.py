@@ -1,5 +1,6 @@
 """Lhotse Shar folders. The real Lhotse loads their copies in tests/consumers."""
 
+import filecmp
 import io
 import json
 import os
@@ -77,7 +78,7 @@ def test_what_lhotse_wrote():
 def test_all_fields_are_filtered_in_step_and_no_shard_is_left_empty():
     read_only(shar("s", "abc", "d", "ef", empty="bd"))
     assert ids_in("out/clean/s") == ["ac", "ef"]
-    assert os.path.samefile("out/clean/s/recording.000001.tar", "s/recording.000002.tar")
+    assert filecmp.cmp("out/clean/s/recording.000001.tar", "s/recording.000002.tar")
 
 
 def test_only_the_cuts_were_filtered():

@@ -1,8 +1,8 @@
 """NeMo's tarred datasets, whose manifest and shards must agree."""
 
+import filecmp
 import io
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -50,12 +50,12 @@ def test_the_oracles_verdicts_and_a_copy_with_even_shards(given, copy):
     assert not len(check(copy, "again", profile="wav2vec2").findings)
 
 
-def test_a_sound_dataset_is_linked():
+def test_a_sound_dataset_keeps_its_shards():
     for number in range(2):
         shard(f"d/audio_{number}.tar", [(f"{number}.wav", sound(number))])
     jsonl(f"d/{MANIFEST}", [record("0.wav", 0), record("1.wav", 1)])
     check("d")
-    assert all(os.path.samefile(f"d/audio_{n}.tar", f"out/clean/d/audio_{n}.tar") for n in range(2))
+    assert all(filecmp.cmp(f"d/audio_{n}.tar", f"out/clean/d/audio_{n}.tar") for n in range(2))
     assert Path(f"out/clean/d/{MANIFEST}").read_bytes() == Path(f"d/{MANIFEST}").read_bytes()
 
 

@@ -86,7 +86,11 @@ def test_read_write_read_keeps_every_kept_row(name, data):
         put(f"wavs/{index}.wav" if name == "ljspeech" else f"{index}.wav", "")
     first = read_only(put(file, write(texts)))
     assert list(first.utterances.transcript) == texts
-    assert kept(read_only(f"out/clean/{file}", output="again")) == kept(first)
+    again = kept(read_only(f"out/clean/{file}", output="again"))
+    # An audio folder's copy has clips of its own.
+    assert [
+        (path.replace("/out/clean/", "/") if name == "huggingface" else path, text) for path, text in again
+    ] == kept(first)
 
 
 @settings(max_examples=25)

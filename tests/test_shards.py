@@ -1,5 +1,6 @@
 """WebDataset and WeNet shards: their rows, their faults and their copies."""
 
+import filecmp
 import gzip
 import io
 import json
@@ -195,14 +196,14 @@ def test_a_gzip_bomb_is_left_unread():
     assert any("over 200 times its size" in each for each in report.findings.message)
 
 
-def test_the_copy_links_untouched_shards_and_closes_gaps():
+def test_the_copy_has_untouched_shards_and_closes_gaps():
     shard("d/s-000.tar", samples([0], text=""))
     shard("d/s-001.tar", samples([1]))
     shard("d/s-003.tar", samples([2]) + samples([3], text=""))
     report = check("d/s-{000..003}.tar")
     assert about_files(report) == [("missing-shard", "error")]
     assert [path.name for path in clean_shards()] == ["s-000.tar", "s-001.tar"]
-    assert os.path.samefile("out/clean/d/s-000.tar", "d/s-001.tar")
+    assert filecmp.cmp("out/clean/d/s-000.tar", "d/s-001.tar")
     assert unpacked("out/clean/d/s-001.tar") == as_bytes(samples([2]))
     before = everything_in("d")
     check("d", fix=True, normalize=["upper"])

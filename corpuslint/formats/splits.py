@@ -60,4 +60,4 @@ class SplitWriter(Writer):
         whole = whole._replace(notes=(*whole.notes, *[note] * bool(parts)))
         if TRAIN not in parts:
             return whole
-        return whole._replace(for_training=parts[TRAIN].name, has_splits_apart=True)
+        return whole._replace(for_training=parts[TRAIN].name, has_splits_apart=True, loads=parts[TRAIN].loads)

@@ -282,11 +282,15 @@ class _Writer(Writer):
                 cell.data_type = "s"
             return cell if value else None
 
-        for name, rows in (self._changes or {"Sheet1": {}}).items():
+        filled = {name: rows for name, rows in self._changes.items() if len(rows) > 1}  # beyond the header
+        for name, rows in (filled or self._changes or {"Sheet1": {}}).items():
             sheet = workbook.create_sheet(re.sub(r"[\0-\x1f\\*?:/\[\]]", "_", name)[:31])
             for line, changes in rows.items():
                 source = sources[name][line - 1]
                 sheet.append([cell_of(changes.get(index, value)) for index, value in enumerate(source)])
         self.destination.staged.parent.mkdir(parents=True, exist_ok=True)
         workbook.save(self.destination.staged)
-        return Written()
+        if len(filled) < 2:
+            return Written()
+        note = f"its copy has {len(filled)} sheets, and loaders read the first. --to writes them as one."
+        return Written(notes=(note,), loads=False)
