@@ -129,7 +129,7 @@ def test_what_a_fix_makes_untrue_is_not_carried_as_it_was():
 def test_what_the_target_cannot_hold_is_named():
     shard("d.parquet", utterances([0, 1], photo=[b"\xff", b"\xfe"], topic=["news", None]))
     notes = " ".join(check("d.parquet", to="kaldi", fix=True).summary["notes"])
-    assert "cannot hold photo" in notes and "no utt2topic" in notes
+    assert "the copy lacks photo," in notes and "the copy lacks topic," in notes
 
 
 @pytest.mark.parametrize("to", TARGETS)

@@ -36,7 +36,7 @@ def _values(context: Context, rows: pa.Table) -> Values:
     values = context.format.other_columns(context.input, rows)
     # These may come from the name of a folder.
     for name, names in (("speaker", SPEAKER_NAMES), *[("split", ("split",))] * context.input.roles_by_split):
-        if find_name(list(values), names) is None:
+        if find_name(list(values), names) is None and not is_blank(rows[name]):
             values[name] = rows[name]
     return values
 
@@ -48,7 +48,7 @@ def _found_in(workspace: Workspace, extent: Extent) -> tuple[int, _Found]:
     rows = workspace.evidence.rows.read(extent.number)
     rows = rows.filter(present(rows["cells"]))
     for name, column in _values(context, rows).items() if len(rows) else ():
-        found.types[name] = pa.null() if is_blank(column) else column.type
+        found.types[name] = column.type
         if (own := context.copy_format.own_columns.get(plain_name(name))) and not _are_same(
             column, rows[own]
         ):
@@ -112,8 +112,7 @@ def carrying_notes(context: Context, carried: tuple[Carried, ...]) -> tuple[str,
     ]
     lost = context.input.uncarried
     return (
-        *[f"--to {context.copy_format.name} cannot hold {_listed(lost)}, so the copy lacks that."]
-        * bool(lost),
+        *[f"the copy lacks {_listed(lost)}, which --to {context.copy_format.name} cannot hold."] * bool(lost),
         *[f"in the copy, {_listed(renamed)}."] * bool(renamed),
     )
 

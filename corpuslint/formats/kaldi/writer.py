@@ -263,7 +263,10 @@ class KaldiWriter(Writer):
             self._sort(name)
         self._write_spk2utt()
         self._carry_settings()
+        gappy = [each.source for each in self.destination.carried if left_out.pop(f"utt2{each.name}", None)]
         notes = [self._note(name, why.value) for name, why in left_out.items()]
+        if gappy:
+            notes.append(f"the copy lacks {', '.join(gappy)}, as a Kaldi table needs a value in every row.")
         if self._open_ends:
             notes.append(
                 f"{self._open_ends:,} segments still end at -1, as their recordings were not measured."
