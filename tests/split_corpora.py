@@ -65,6 +65,11 @@ def csv_with_unknown_splits():
     return "c/train.csv"
 
 
+def csv_with_a_subset():
+    _frame().rename(columns={"split": "Subset"}).replace("train", "studio").to_csv("c/all.csv", index=False)
+    return "c/all.csv"
+
+
 def nemo_with_a_key():
     return jsonl("c/all.json", _frame(path="audio_filepath").assign(duration=0.51).to_dict("records"))
 
@@ -154,6 +159,26 @@ def audio_folder_of_partitions():
     return "c"
 
 
+def audio_folder_of_odd_splits():
+    for split, name in zip(SPLITS, ("train", "train_dev", "invalidated"), strict=True):
+        frame = _frame(_of(split), f"c/{name}", "file_name").drop(columns="split")
+        frame.to_csv(f"c/{name}/metadata.csv", index=False)
+    return "c"
+
+
+def dataset_of_odd_names():
+    for row, name in zip(ROWS, ("holdout-0", "train-0", "train_dev", "train-1"), strict=True):
+        shard(f"c/{name}.parquet", _embedded([row]))
+    return "c"
+
+
+def shards_with_folders():
+    tars.shard(
+        "c/part-000.tar", [(f"{row.split}/{name}", data) for row in ROWS for name, data in _samples([row])]
+    )
+    return "c"
+
+
 def audio_folder_above_its_splits():
     frame = _frame(path="file_name", name="{row.split}/{row.number}.wav")
     frame.drop(columns="split").to_csv("c/metadata.csv", index=False)
@@ -207,13 +232,14 @@ def shards_with_a_key():
 
 
 # A copy of these would hold its audio twice if it had the splits apart, so there is nothing to train on.
-MIXED = [audio_folder_with_a_column, dataset_with_a_column, shards_with_a_key]
+MIXED = [audio_folder_with_a_column, dataset_with_a_column, shards_with_a_key, shards_with_folders]
 APART = [
     csv_with_a_column, csv_with_blanks_for_training, csv_with_unknown_splits, nemo_with_a_key,
     workbook_with_a_column, parquet_table_with_a_column, three_tables, tables_in_folders, kaldi_with_a_table,
     lhotse_with_a_key, clips_in_split_folders, clips_in_partitions, audio_folder_of_splits,
     audio_folder_of_partitions, audio_folder_above_its_splits, dataset_of_splits, dataset_of_partitions,
-    dataset_of_configs, shards_of_splits, workbook_of_sheets,
+    dataset_of_configs, shards_of_splits, workbook_of_sheets, csv_with_a_subset, audio_folder_of_odd_splits,
+    dataset_of_odd_names,
 ]  # fmt: skip
 TARGETS = ("deepspeech", "nemo", "kaldi", "lhotse", "huggingface", "webdataset")
 

@@ -138,3 +138,15 @@ def test_recordings_that_share_the_id_of_a_sentence_are_all_kept(to):
     report = check("m.csv", to=to)
     assert check(f"out/{report.summary['train_on'][0]}", "again").utterances.kept.tolist() == [True, True]
     assert list(check("m.csv", profile="kaldi").utterances.kept) == [True, False]
+
+
+def test_the_keys_of_shards_may_start_again_in_each():
+    for number, text in enumerate(("yes", "no")):
+        tars.shard(f"d/s-{number}.tar", [("0.wav", tars.sound(number)), ("0.txt", text)])
+    report = check("d")
+    assert (list(report.utterances.kept), list(report.findings.severity)) == ([True, True], ["warning"])
+
+
+def test_a_folder_s_partition_is_a_column():
+    shard("d/lang=tw/part-0.parquet", utterances([0]))
+    assert records_in_copy(check("d", to="nemo", fix=True))[0]["lang"] == "tw"

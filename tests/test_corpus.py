@@ -110,6 +110,8 @@ def test_a_closed_vocabulary_gets_one_note():
         ("speech-test/metadata.csv", None),
         ("split=test/part/clips.csv", "held-out"),
         ("held_out.csv", "held-out"),
+        ("callhomeTest.csv", "held-out"),
+        ("split=test/subset=en/clips.csv", "held-out"),
     ],
 )
 def test_roles_come_from_names(path, role):

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 import split_corpora
 import tars
-from builders import check, cli, clip, everything_in, manifest, noise, put, read_csv, spoken
+from builders import check, cli, clip, data_dir, everything_in, manifest, noise, put, read_csv, spoken
 from datasets_built import shard, utterances
 
 import corpuslint
@@ -64,6 +64,13 @@ def test_so_is_one_that_would_delete_a_link_on_the_way_to_it():
     check("cv")
     with pytest.raises(UsageError, match="which a row uses"):
         check(manifest("m.csv", [("out/clean/clips/a.wav", "yes")]))
+
+
+def test_so_is_one_that_would_delete_what_a_command_reads():
+    check(folder_of_clips())
+    command = f"sox -m {clip('a.wav').resolve()} {os.path.abspath('out/clean/c/no.wav')} -t wav - |"
+    with pytest.raises(UsageError, match=r"no\.wav, which a row uses"):
+        check(data_dir("d", {"u": command}))
 
 
 def test_clips_that_no_run_wrote_may_lie_in_the_output_dir():

@@ -74,12 +74,11 @@ def test_known_faults_are_explained(corpora):
         .tolist()
         == [True] * 15
     )
-    assert (
-        counts(
-            check([corpora / f"deepspeech-user-csv/clips/{name}.csv" for name in ("train", "dev", "test")])
-        )["leaked-audio"]
-        == 43
-    )
+    findings = check(
+        [corpora / f"deepspeech-user-csv/clips/{name}.csv" for name in ("train", "dev", "test")]
+    ).findings
+    leaks = findings[findings.rule == "leaked-audio"]
+    assert leaks.severity.value_counts().to_dict() == {"error": 43, "warning": 2}  # dev shares 2 with test
     assert errors(check(corpora / "lhotse/test/fixtures/mini_librispeech2")) == [["invalid-segment"], [], []]
     assert (
         counts(

@@ -97,6 +97,11 @@ def test_a_store_s_unknown_split_loses_its_held_out_rows_and_stays_apart():
     assert list(check(train_on(report), "again").utterances.id) == ["u0"]
 
 
+def test_the_name_of_a_file_does_not_make_its_test_rows_training_rows():
+    put("train.csv", "path,text,split\na.wav,yes,validated\nb.wav,no,test\n")
+    assert train_on(read_only("train.csv")) is None
+
+
 def test_splits_of_which_none_is_for_training_are_named():
     put("m.csv", "path,text,split\na.wav,yes,fold1\nb.wav,no,fold2\n")
     report = read_only("m.csv")
@@ -110,6 +115,8 @@ def test_splits_of_which_none_is_for_training_are_named():
     [
         (["Val", "Ann"], [None, None]),
         (["test", "Ann"], ["test", None]),
+        (["wavs", "holdout"], [None, "holdout"]),
+        (["a/b/wav/train", "a/b/wav/test_clean"], ["train", "test_clean"]),
         (["train", "extra"], ["train", "extra"]),
         (["Ann/train", "Ann/val"], ["train", "val"]),
     ],

@@ -65,7 +65,7 @@ class Context:
     def needs_unique_ids(self) -> bool:
         """--to makes up ids that do for its trainer."""
         trainer = None if self.is_converted else self.trainer_format
-        return any(each and (each.unique_ids or each.looks_up_ids) for each in (self.format, trainer))
+        return any(each and each.looks_up_ids(self.input) for each in (self.format, trainer))
 
     @functools.cached_property
     def splits_words(self) -> bool:

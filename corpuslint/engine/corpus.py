@@ -35,7 +35,7 @@ CORPUS_KEY_TYPES = dict.fromkeys(
 )
 CORPUS_KEY_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
 CORPUS_KEY_TYPES |= {"is_sentence": "?", "repeated_words": "u2", "role": "i1", "file": "u8", "effects": "u8"}
-CORPUS_KEY_TYPES |= {"purpose": "i1"}
+CORPUS_KEY_TYPES |= {"purpose": "i1", "id_scope": "u8"}
 _ROLES, _PURPOSES = (None, TRAIN, HELD_OUT), (None, DEV, TEST)
 # Shorter texts, such as "thank you", recur in real speech. A byte count is fairer to Chinese.
 _SENTENCE_CHARACTERS, _SENTENCE_BYTES = 18, 33
@@ -109,6 +109,8 @@ def corpus_keys(batch: Batch) -> BatchKeys:
         "is_sentence": is_sentence | (integers(pc.binary_length(texts)) >= _SENTENCE_BYTES),
         "repeated_words": np.append(0, repeated_words(texts)),
     }
+    if batch.context.format.ids_restart:
+        columns["id_scope"] = keys(batch["file"])
     if batch.options.reading.listens:
         columns |= {"file": integers(batch["source_file"]), "effects": keys(batch["source_effects"])}
     files = None if is_blank(batch["file"]) else flat(batch["file"]).dictionary_encode()

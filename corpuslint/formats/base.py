@@ -62,7 +62,7 @@ class Format:
     needs_durations = False
     needs_rates = False  # a copy made by --to must state the rate and the samples of each row
     unique_ids = False  # an id names one row, whatever its span
-    looks_up_ids = False  # its trainer does, so none may repeat
+    ids_restart = False  # in each of its shards, without harm
     read_by_pandas = False
     cuts_text_at_nul = False  # its trainer loses whatever follows that character
     splits_words = False  # its tools part words at spaces and tabs, and refuse other blanks and controls
@@ -103,6 +103,10 @@ class Format:
         """A batch from some of its columns. Without `cells`, every row counts as fit to be written."""
         no_cells = pa.ListArray.from_arrays(np.zeros(count + 1, np.int32), pa.array([], pa.string()))
         return declared((*READ_COLUMNS, *self.columns), count, {"cells": no_cells, **values})
+
+    def looks_up_ids(self, input: Input) -> bool:
+        """Whether its trainer does, so that none may repeat."""
+        return self.unique_ids
 
     def numbers_shards(self, input: Input) -> bool:
         """Whether its copy numbers them by itself, and so cannot lie beside another copy of that series."""

@@ -21,10 +21,12 @@ from corpuslint.formats.fields import (
     PREDICTION_NAMES,
     RATE_NAMES,
     SPEAKER_NAMES,
+    SPLIT_NAMES,
     TEXT_NAMES,
     Oddities,
     find_name,
     missing_column,
+    name_among,
     note_choice,
     plain_name,
 )
@@ -155,6 +157,7 @@ class Delimited(Format):
         records, layout = cells.records, cells.layout
         written = cells.trimmed(layout.audio)
         self.inspect_rows(cells, oddities)
+        input.split_column = name_among(layout.columns, SPLIT_NAMES)
         cells.report_errors()
         fields = {
             "line": records.lines,
@@ -163,7 +166,7 @@ class Delimited(Format):
             "speaker": cells.named(SPEAKER_NAMES),
             "language": cells.named(LANGUAGE_NAMES),
             "pred_text": cells.named(PREDICTION_NAMES),
-            "split": cells.named(("split",)),
+            "split": cells.named(SPLIT_NAMES),
             "channel": cells.channels(),
         } | self.fields(cells, input)
         input.note_unread(*cells.unread())
@@ -193,6 +196,10 @@ class Delimited(Format):
         has_audio = sound | ~mask(pc.match_substring(written, "\\x")) if cells.problems else sound
         fields["audio"] = self.file_names(only(has_audio & ~swapped, written))
         return self.rows(len(written), fields | {"cells": only(sound, records.cells)})
+
+    def looks_up_ids(self, input: Input) -> bool:
+        """A table with SpeechBrain's columns is made for it, though it needs no reading of its own."""
+        return self.unique_ids or {"ID", "duration", "wav"} <= set(input.columns)
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         return traits_in_cells(rows["cells"], input.columns)

@@ -35,6 +35,7 @@ LANGUAGE_NAMES = (
     "source_lang", "language", "lang", "locale", "language_code", "lang_code", "language_id", "lang_id",
     "language_name", "source_language", "src_lang",
 )  # fmt: skip
+SPLIT_NAMES = ("split", "data_split", "split_name", "subset", "partition", "set", "fold")
 PREDICTION_NAMES = ("pred_text", "predicted_text")
 ID_NAMES = ("utterance_id", "utt_id", "id")
 AUDIO_FILE = rf"(?i)\.({'|'.join(name[1:] for name in AUDIO_EXTENSIONS)}|aif|aac|wma|mp4|oga|amr)\s*$"

@@ -18,6 +18,7 @@ from corpuslint.formats.fields import (
     PREDICTION_NAMES,
     RATE_NAMES,
     SPEAKER_NAMES,
+    SPLIT_NAMES,
     TEXT_NAMES,
     Oddities,
     find_name,
@@ -135,8 +136,9 @@ class JsonLines(Format):
                 note_choice(input, keys, keys.index(text_key), TEXT_NAMES, "--text-column")
         input.dialect = {"audio": audio, "text": text, "keys": keys[:_KEYS_KEPT]}
         prediction_key = name_among(keys, PREDICTION_NAMES)
+        input.split_column = key_for(SPLIT_NAMES)
         named = (
-            *map(key_for, (self.speaker_names, self.id_names, ("split",))),
+            *map(key_for, (self.speaker_names, self.id_names, SPLIT_NAMES)),
             name_among(keys, LANGUAGE_NAMES),
             None if prediction_key in text else prediction_key,  # --text-column may have chosen it
             key_for(RATE_NAMES),

@@ -48,7 +48,9 @@ class LJSpeech(Delimited):
     order = 170
     links = ("wavs",)
     has_header = read_by_pandas = False
-    looks_up_ids = True
+
+    def looks_up_ids(self, input: Input) -> bool:
+        return True
 
     def roots(self) -> tuple[str, ...]:
         return ("wavs", "", os.getcwd(), "..")

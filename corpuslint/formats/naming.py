@@ -92,4 +92,4 @@ def _copy_name(input: Input, to: str | None) -> str:
         stem = parts.before.rstrip("-_. ") or "data"
     else:
         stem = PurePath(name.removesuffix(".gz")).stem
-    return stem + (all_formats()[to].suffix or "")
+    return (stem.strip("*") or "data") + (all_formats()[to].suffix or "")

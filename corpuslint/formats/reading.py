@@ -36,6 +36,7 @@ class Input:
     folder: str = ""  # the one that was named, where the copy is laid out as in that
     roles_by_split: bool = False  # its `split` column gives each row's role
     splits: list[str] = field(default_factory=list)  # as `roles.parts_of` calls those in that column
+    split_column: str | None = None  # as the input calls it
     blank_split: str | None = None  # which of those has the rows that name none
     named: str | None = None  # the word in its name that gives a role
     unread: list[str] = field(default_factory=list)  # columns that may select audio, and were not understood

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from pathlib import PurePath
 
@@ -10,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.fields import SPLIT_NAMES, plain_name
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Input
 from corpuslint.model.arrays import Array, Mask, map_distinct, mask, present
 
@@ -32,17 +34,18 @@ _WORDS = {
 }
 _PURPOSES = {word: purpose for purpose, words in _WORDS.items() for word in words}
 _NEGATED = re.compile(r"(?<![a-z])(no|not|wo|without|minus|excl|except)[^a-z]+[a-z]+")  # train_without_dev
+_CAMEL_CASE = re.compile("(?<=[a-z]{3})(?=[A-Z])")
 _IN_TWO_WORDS = re.compile(r"(?<![a-z])(h[eo]ld)[^a-z]out")
-_PARTITION = re.compile(r"(?i)(?:split|subset|set|partition)=(.+)")  # as Spark, Dask and pyarrow name folders
 _ANONYMOUS_NAMES = ("metadata", "manifest", "data")
 _UNASSIGNED, _OTHER = "unassigned", "other"
-_MOST_PARTS, _FOLDERS_DEEP = 50, 3
+_MOST_PARTS, _FOLDERS_DEEP = 50, 8
 
 
 @functools.lru_cache(maxsize=1024)
 def split_name(name: str) -> str | None:
     """The word that gives the role: train_dev is held out, and Common Voice 1's cv-valid-train is not."""
-    plain = _NEGATED.sub("", _IN_TWO_WORDS.sub(r"\1out", name.lower()))
+    plain = _CAMEL_CASE.sub("_", unicodedata.normalize("NFKC", name)).lower()
+    plain = _NEGATED.sub("", _IN_TWO_WORDS.sub(r"\1out", plain))
     words = [word for word in re.findall("[a-z]+", plain) if word in _PURPOSES]
     return (TRAIN if _PURPOSES[words[-1]] == TRAIN else words[-1]) if words else None
 
@@ -57,9 +60,28 @@ def role_of(name: str) -> str | None:
     return purpose and (TRAIN if purpose == TRAIN else HELD_OUT)
 
 
+def partitions_in(path: str) -> dict[str, str]:
+    """Folders such as `split=train`, which is how Spark, Dask and pyarrow store a column."""
+    pairs = (name.split("=", 1) for name in path.split("/") if re.fullmatch(r"\w+=.+", name))
+    return dict(pairs)
+
+
 def partition_in(path: str) -> str | None:
-    """The split that a folder such as `split=train` names."""
-    return next((found[1] for name in path.split("/")[::-1] if (found := _PARTITION.fullmatch(name))), None)
+    """The split that one of those names."""
+    found = {key.lower(): value for key, value in partitions_in(path).items()}
+    return found.get("split") or next(filter(split_name, (found.get(key, "") for key in SPLIT_NAMES)), None)
+
+
+def stated_splits(column: str | None, values: Array) -> Array:
+    """A column with a vaguer name than `split` may hold anything, so only its known words count."""
+    if column is None or plain_name(column) == "split":
+        return values
+    return map_distinct(values, lambda value: value if split_name(value) else None)
+
+
+@functools.lru_cache(maxsize=1024)
+def split_of_folders(route: str) -> str | None:
+    return partition_in(route) or next(filter(plain_split, route.split("/")), None)
 
 
 def plain_split(folder: str) -> str | None:
@@ -81,6 +103,18 @@ def name_splits(inputs: Collection[Input]) -> None:
         input.named = next(filter(None, map(split_name, filter(None, names))), None)
         input.roles_by_split = input.role is None  # until its rows are read
         input.role = input.role or role_of(input.named or "")
+    # Beside train/metadata.csv in a dataset's folder, any other such folder is a split too.
+    parents = {
+        input.path: PurePath(input.path).parent for input in inputs if input.folder and not input.files
+    }
+    with_training = {parent.parent for parent in parents.values() if plain_split(parent.name) == TRAIN}
+    for input in inputs:
+        if (
+            not (input.role or input.split)
+            and input.path in parents
+            and parents[input.path].parent in with_training
+        ):
+            input.split = parents[input.path].name
 
 
 def split_folders(routes: Collection[str]) -> tuple[int, dict[str, str]]:
@@ -90,12 +124,8 @@ def split_folders(routes: Collection[str]) -> tuple[int, dict[str, str]]:
         roles = set(map(role_of, names))
         is_partitioned = any(map(partition_in, names))
         # One speaker may well be called Val or Dev, but not all of them, and none is called Test.
-        if (
-            is_partitioned
-            or roles >= {TRAIN, HELD_OUT}
-            or (depth == 0 and None not in roles)
-            or not {TRAIN, TEST}.isdisjoint(map(str.lower, names))
-        ):
+        are_telling = any(plain_split(name) for name in names if name not in ("Val", "val", "Dev"))
+        if is_partitioned or roles >= {TRAIN, HELD_OUT} or (depth == 0 and None not in roles) or are_telling:
             are_splits = (
                 name for name in names if name and (is_partitioned or TRAIN in roles or role_of(name))
             )
@@ -118,7 +148,8 @@ def settle_splits(input: Input, stated: Iterable[str | None]) -> None:
     if input.role == HELD_OUT:  # a test.csv that was cut from a training split still says train
         input.roles_by_split &= roles >= {TRAIN, HELD_OUT}
     elif input.role == TRAIN:
-        input.roles_by_split &= (TRAIN in roles or has_blanks) and roles != {TRAIN}
+        has_others = TRAIN in roles or has_blanks or (HELD_OUT in roles and len(parts) > 1)
+        input.roles_by_split &= has_others and roles != {TRAIN}
     else:
         input.roles_by_split &= bool(roles - {None}) or len(parts) + has_blanks > 1
     if input.roles_by_split:

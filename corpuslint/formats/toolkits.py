@@ -5,11 +5,15 @@ import os
 from corpuslint.formats.fields import AUDIO_NAMES, find_name
 from corpuslint.formats.json_writer import JsonWriter
 from corpuslint.formats.jsonl import JsonLines
+from corpuslint.formats.reading import Input
 from corpuslint.formats.writing import Destination, Writer
 
 
 class _ToolkitList(JsonLines):
-    looks_up_ids = ignores_channel = True
+    ignores_channel = True
+
+    def looks_up_ids(self, input: Input) -> bool:
+        return True
 
     def roots(self) -> tuple[str, ...]:
         return ("", os.getcwd())

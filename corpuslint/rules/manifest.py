@@ -94,8 +94,14 @@ def duplicate_id(corpus: Corpus) -> Iterator[Matches]:
         (corpus["id_key"] != 0) & corpus.standing,
     )
     must_be_unique = np.array([context.needs_unique_ids for context in corpus.contexts])[corpus.input]
-    yield repeats(key, among & must_be_unique, "Its id is already used at {other}. Give it its own.")
-    found = repeats(key, among & ~must_be_unique, "Its id is already used, for another text, at {other}.")
+    clashes = repeats(
+        mix(key, corpus["id_scope"]),
+        among & must_be_unique,
+        "Its id is already used at {other}. Give it its own.",
+    )
+    yield clashes
+    among[clashes.rows] = False
+    found = repeats(key, among, "Its id is already used, for another text, at {other}.")
     texts = corpus["text_key"]
     yield found.narrowed(texts[found.rows] != texts[found.others])._replace(severity=WARNING)
 

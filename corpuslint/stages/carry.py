@@ -1,5 +1,6 @@
 """Which of each input's other columns --to carries, under what names, and which it cannot."""
 
+import os
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from corpuslint.engine.context import Context
 from corpuslint.formats.carrying import OTHERS, Carried, Values, as_struct, common_type, require_few
 from corpuslint.formats.fields import RATE_NAMES, SPEAKER_NAMES, find_name, plain_name
+from corpuslint.formats.roles import partitions_in
 from corpuslint.model.arrays import Array, is_blank, present
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import Extent
@@ -35,6 +37,8 @@ class _Found:
 def _values(context: Context, rows: pa.Table) -> Values:
     values = context.format.other_columns(context.input, rows)
     # These may come from the name of a folder.
+    for name, value in partitions_in(os.path.dirname(context.input.path)).items():
+        values.setdefault(name, pa.repeat(value, len(rows)))
     for name, names in (("speaker", SPEAKER_NAMES), *[("split", ("split",))] * context.input.roles_by_split):
         if find_name(list(values), names) is None and not is_blank(rows[name]):
             values[name] = rows[name]

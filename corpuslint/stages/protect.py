@@ -13,6 +13,7 @@ from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.registry import is_shard
 from corpuslint.model.arrays import Array
 from corpuslint.store.evidence import Evidence
+from corpuslint.store.names import CLEAN
 from corpuslint.store.publish import OutputDir
 
 _MOST_LINKS = 40  # as many as Linux follows
@@ -47,6 +48,8 @@ def protect(output: OutputDir, evidence: Evidence, named: Iterable[str]) -> None
             near = [each for each in pc.unique(folders).to_pylist() if not at_risk.isdisjoint(follow(each))]
             paths = paths.filter(pc.is_in(folders, pa.array(near, pa.string())))
         refuse_any(paths.to_pylist(), "{}, which a row uses")
+    if holds_audio:
+        refuse_any(_mentioned(evidence), "{}, which a row uses")
 
 
 def _files_of_rows(evidence: Evidence) -> Iterator[Array]:
@@ -54,6 +57,17 @@ def _files_of_rows(evidence: Evidence) -> Iterator[Array]:
         yield evidence.rows.read(extent.number, ["audio"])["audio"]
         if (further := evidence.further.get(extent.number)) is not None:
             yield further["path"]
+
+
+def _mentioned(evidence: Evidence) -> Iterator[str]:
+    """What looks like a path into a clean copy in a command, or in a column that nothing here opens."""
+    for extent in evidence.extents:
+        input, rows = evidence.inputs[extent.input], evidence.rows.read(extent.number, ["command", "cells"])
+        for texts in (rows["command"], pc.list_flatten(rows["cells"])):
+            texts = texts.filter(pc.match_substring(texts, f"/{CLEAN}/"))
+            words = {word for text in texts.to_pylist() for word in re.split(r"""[\s"'|=,]""", text)}
+            for path in (word for word in words if f"/{CLEAN}/" in word):
+                yield from (os.path.join(start, path) for start in ("", input.root))
 
 
 def _follower() -> _Follow:

@@ -1,12 +1,13 @@
 """The first stage: from inputs to batches of rows in the evidence."""
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.members import Scan
 from corpuslint.formats.naming import name_copies
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.registry import all_formats, read_input
-from corpuslint.formats.roles import settle_roles, settle_splits
+from corpuslint.formats.roles import settle_roles, settle_splits, stated_splits
 from corpuslint.model.arrays import present, with_columns
 from corpuslint.model.findings import WARNING
 from corpuslint.model.urls import hidden
@@ -35,11 +36,10 @@ def read(inputs: list[Input], options: Reading, evidence: Evidence, scan: Scan, 
 
 
 def _with_split(parsed: Parsed, input: Input) -> Parsed:
-    if input.split is None:
-        return parsed
-    return parsed._replace(
-        rows=with_columns(parsed.rows, {"split": pc.fill_null(parsed.rows["split"], input.split)})
+    splits = pc.fill_null(
+        stated_splits(input.split_column, parsed.rows["split"]), pa.scalar(input.split, pa.string())
     )
+    return parsed._replace(rows=with_columns(parsed.rows, {"split": splits}))
 
 
 def _about_the_whole(input: Input) -> Problems:

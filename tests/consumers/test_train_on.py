@@ -56,7 +56,8 @@ def by_lhotse(path):
 
 
 def by_datasets(path):
-    rows = datasets.load_dataset(path, cache_dir="hf")["train"].with_format("arrow")[:].to_pylist()
+    named = {"path": path} if os.path.isdir(path) else {"path": "parquet", "data_files": path}
+    rows = datasets.load_dataset(**named, cache_dir="hf")["train"].with_format("arrow")[:].to_pylist()
     return [(samples_of(row["audio"]["bytes"] or row["audio"]["path"]), row["text"]) for row in rows]
 
 

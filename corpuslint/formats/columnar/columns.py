@@ -15,6 +15,7 @@ from corpuslint.formats.fields import (
     PREDICTION_NAMES,
     RATE_NAMES,
     SPEAKER_NAMES,
+    SPLIT_NAMES,
     TEXT_NAMES,
     find_name,
     missing_column,
@@ -30,7 +31,7 @@ from corpuslint.sources.columnar import RATE, SAMPLES, Column
 
 Kinds = dict[Column, pa.DataType]
 
-_KNOWN = (*ID_NAMES, *SPEAKER_NAMES, *TRAIT_NAMES, *PREDICTION_NAMES, *RATE_NAMES, "split", "duration")
+_KNOWN = (*ID_NAMES, *SPEAKER_NAMES, *TRAIT_NAMES, *PREDICTION_NAMES, *RATE_NAMES, *SPLIT_NAMES, "duration")
 _LIKE_AUDIO = re.compile("audio|wav|speech|sound|voice|clip|flac|mp3|ogg|opus", re.IGNORECASE)
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())

@@ -13,10 +13,11 @@ import xxhash
 from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.huggingface.agreement import make_agree
 from corpuslint.formats.huggingface.cards import README
+from corpuslint.formats.huggingface.layout import loads_as_training
 from corpuslint.formats.huggingface.names import PARQUET, SPLIT_FILE, SPLIT_FOLDER, is_metadata
 from corpuslint.formats.paths import relative_to
 from corpuslint.formats.reading import TRAIN
-from corpuslint.formats.roles import role_of, with_role
+from corpuslint.formats.roles import with_role
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writing import Destination, Writer, Written
 from corpuslint.model.arrays import Array, flat, taken
@@ -112,9 +113,7 @@ class FolderWriter(Writer):
             self._own_split or ((found := SPLIT_FOLDER.match(name or "")) and found["split"])
             for name in names
         )
-        trains = with_role(
-            self.input, rows["split"], TRAIN if self.input.role or self.input.roles_by_split else None
-        )
+        trains = with_role(self.input, rows["split"], TRAIN if self.input.role or self.input.splits else None)
         return frozenset(map(_Seen, folders, trains.tolist()))
 
     def _resolved(self, name: str) -> str:
@@ -201,8 +200,16 @@ class FolderWriter(Writer):
         for writers in datasets.values():
             has_configs = writers[0]._copy_configs()
             paths = sorted(path for writer in writers for path in writer._of_splits)
-            for writer in writers if not has_configs else ():
-                copies[writer] = copies[writer]._replace(for_training=writer._name_of(writer._dataset()))
+            inside = [
+                each
+                for each, copy in copies.items()
+                if copy.usable and each.destination.staged.is_relative_to(writers[0]._dataset())
+            ]
+            is_whole = (
+                not has_configs and len(inside) == len(writers) and all(each._fits() for each in writers)
+            )
+            for writer in writers:
+                copies[writer] = writer._as_loaded(copies[writer], is_whole)
             try:
                 if len(paths) < 2 or not make_agree(paths):
                     continue
@@ -215,22 +222,21 @@ class FolderWriter(Writer):
                 if not writer.destination.staged.exists():
                     name = os.path.join(os.path.dirname(writer.input.name), PARQUET)
                     copies[writer] = copies[writer]._replace(name=name)
-        return {writer: writer._as_loaded(copy) for writer, copy in copies.items()}
+        return copies
 
-    def _as_loaded(self, copy: Written) -> Written:
+    def _fits(self) -> bool:
         """`datasets` goes by folders alone. Once there is one of a split, it skips the clips outside."""
-        folders = {each.folder for each in self._seen}
-        if folders <= {None}:
+        return all(each.is_for_training == loads_as_training(each.folder or "") for each in self._seen)
+
+    def _as_loaded(self, copy: Written, is_whole: bool) -> Written:
+        """Of a copy with a split's folder. `is_whole` says that the dataset's own folder loads rightly."""
+        if is_whole:
+            return copy._replace(for_training=self._name_of(self._dataset()), has_splits_apart=True)
+        has_split_words = any(SPLIT_FOLDER.match(name) or SPLIT_FILE.match(name) for name in self._sources)
+        if not (has_split_words and any(each.is_for_training for each in self._seen)):
             return copy
-        if any(each.is_for_training and role_of(each.folder or "") != TRAIN for each in self._seen):
-            note = "datasets would not give all its training rows, as it goes by the names of their folders."
-            return copy._replace(
-                notes=(*copy.notes, f"{note} --to huggingface writes a copy that it does."), loads=False
-            )
-        is_mixed = any(
-            not each.is_for_training and role_of(each.folder or "") == TRAIN for each in self._seen
-        )
-        return copy._replace(has_splits_apart=not is_mixed)
+        note = "datasets goes by the names of folders, and would misread its splits. Pass --to huggingface."
+        return copy._replace(notes=(*copy.notes, note), loads=False)
 
     def _name_of(self, folder: Path) -> str:
         """A staged folder above the copy, as `Written` names it."""

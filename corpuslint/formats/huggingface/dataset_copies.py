@@ -16,6 +16,7 @@ from corpuslint.formats.columnar.opening import open_shard
 from corpuslint.formats.columnar.rewriting import CLIP, LINE, PATH, TEXT, changes_nothing, rewrite
 from corpuslint.formats.delimited import changed_cells
 from corpuslint.formats.huggingface.card_copies import Copied, copy_cards
+from corpuslint.formats.huggingface.layout import routes_matching
 from corpuslint.formats.reading import TRAIN, Input
 from corpuslint.formats.roles import role_of, roles_in
 from corpuslint.formats.room import new_place
@@ -132,11 +133,12 @@ def _write_folder(writers: Sequence[DatasetWriter], plans: list[list[_Plan]]) ->
             yield Written(False, ("no row is left, so it has no clean copy.",))
         elif loads_whole:
             yield Written(name=destination.top_name, has_splits_apart=True)
-        elif is_dataset:
-            everything = [destination.name_of(each.target) for each in copied.values() if each]
-            yield Written(name=destination.top_name, for_training=_only(names, everything))
         else:
-            yield Written(name=pattern_of(names))
+            everything = [destination.name_of(each.target) for each in copied.values() if each]
+            path = _only(names, everything, is_dataset)
+            name = destination.top_name if is_dataset else pattern_of(names)
+            notes = () if path else ("no folder or pattern has just the shards of its copy.",)
+            yield Written(name=name, for_training=path, loads=bool(path), notes=notes)
 
 
 def _loads_in_its_role(input: Input) -> bool:
@@ -148,8 +150,13 @@ def _loads_in_its_role(input: Input) -> bool:
     return is_for_training if role_of(split) == TRAIN else TRAIN not in roles
 
 
-def _only(names: list[str], everything: list[str]) -> str:
-    """What names these shards and no others: their folder, or else their pattern."""
+def _only(names: list[str], everything: list[str], may_be_folder: bool) -> str:
+    """What names these shards and no others to `datasets`, which takes a * but no braces."""
     folder = os.path.commonpath(list(map(os.path.dirname, names)))
-    is_theirs = sum(name.startswith(f"{folder}/") for name in everything) == len(names)
-    return folder if is_theirs else pattern_of(names)
+    if may_be_folder and sum(name.startswith(f"{folder}/") for name in everything) == len(names):
+        return folder
+    if len(names) == 1:
+        return names[0]
+    start, end = os.path.commonprefix(names), os.path.commonprefix([name[::-1] for name in names])[::-1]  # noqa: RUF071
+    pattern = f"{start}*{end[max(len(start) + len(end) - min(map(len, names)), 0) :]}"
+    return pattern if sorted(routes_matching(pattern, everything)) == sorted(names) else ""

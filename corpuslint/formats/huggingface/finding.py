@@ -9,7 +9,8 @@ from corpuslint.formats.columnar.columns import audio_columns
 from corpuslint.formats.columnar.opening import open_shard
 from corpuslint.formats.huggingface.cards import DICT, INFO, OLD_INFOS, README, infos_in, splits_in
 from corpuslint.formats.huggingface.layout import Layout, Split
-from corpuslint.formats.reading import TRAIN, Found, Input, Problems
+from corpuslint.formats.reading import HELD_OUT, TRAIN, Found, Input, Problems
+from corpuslint.formats.roles import role_of, split_name
 from corpuslint.formats.series import in_series, pattern_of
 from corpuslint.formats.textfile import file_digest
 from corpuslint.model.findings import ERROR, WARNING
@@ -37,7 +38,8 @@ def inputs_of(folder: str) -> list[Found]:
     for route, numbers in members.items():
         # Where no card speaks, each folder is likely to be a config, with columns of its own.
         is_guessed = layout.splits[numbers[0]].config is None or README not in layout.cards
-        groups[(os.path.dirname(route) * is_guessed, *numbers)].append(route)
+        held_out = _held_out_name(route) if is_guessed else None
+        groups[(held_out, os.path.dirname(route) * is_guessed, *numbers)].append(route)
     read = [routes for routes in groups.values() if _may_hold_audio(os.path.join(folder, routes[0]))]
     # A dataset without a known audio column is taken all the same, as a flag may name it.
     is_dataset = any(split.config or split.saved_in is not None for split in layout.splits)
@@ -50,11 +52,20 @@ def inputs_of(folder: str) -> list[Found]:
         name = _name_of(paths)
         name = name if name not in found else f"{name}.{len(found) + 1}"
         dialect = {"is_dataset": True, "claims": [], "loaded_as": _loaded_as(layout, splits)}
-        found[name] = Found(name, paths, layout.splits[splits[0]].name, [], dialect)
+        stated = layout.splits[splits[0]].name
+        if stated == TRAIN and README not in layout.cards:
+            stated = _held_out_name(routes[0]) or stated
+        found[name] = Found(name, paths, stated, [], dialect)
         first_files |= dict.fromkeys(routes, found[name])
     if found:
         _share_out(layout, first_files, next(iter(found.values())))
     return list(found.values())
+
+
+def _held_out_name(route: str) -> str | None:
+    """`datasets` trains on train_dev.parquet, and takes holdout.parquet for no split."""
+    name = os.path.basename(route)
+    return split_name(name) if role_of(name) == HELD_OUT else None
 
 
 def _loaded_as(layout: Layout, numbers: list[int]) -> str | None:

@@ -51,6 +51,11 @@ def split_named_by(route: str) -> str | None:
     )
 
 
+def loads_as_training(folder: str) -> bool:
+    """Any word of its name will do, so `train_dev` is trained on."""
+    return bool(_BY_KEYWORD["train"].search(f"{folder}/"))
+
+
 def _fits(names: list[str], parts: list[str]) -> bool:
     """Only `**` reaches across folders."""
     places = {0}

@@ -28,7 +28,13 @@ def _others_in(record: Record) -> Record:
         for key, value in ({key: each.get(key) for key in _OF_SUPERVISIONS} | _custom(each)).items():
             by_key[key].append(value)
     spoken = {key: own[0] if own.count(own[0]) == len(own) else own for key, own in by_key.items()}
-    return _custom(record) | spoken | {"id": str(record["id"])}
+    own = {
+        f"cut_{key}" if spoken.get(key) not in (None, value) else key: value
+        for key, value in _custom(record).items()
+    }
+    return (
+        {key: value for key, value in spoken.items() if value is not None} | own | {"id": str(record["id"])}
+    )
 
 
 def _custom(record: Record) -> Record:

@@ -30,10 +30,11 @@ from corpuslint.formats.json_records import (
 )
 from corpuslint.formats.members import Scan, audio_columns, report_damage
 from corpuslint.formats.reading import Input, Parsed, Problems, gathered
+from corpuslint.formats.roles import split_of_folders
 from corpuslint.formats.tar.packing import end_of
 from corpuslint.formats.tar.samples import Parts, Samples, is_audio, samples_in
 from corpuslint.formats.traits import TraitFinder, may_state_traits
-from corpuslint.model.arrays import by_name, fill, from_tuples, integers
+from corpuslint.model.arrays import by_name, fill, from_tuples, integers, map_distinct
 from corpuslint.model.findings import WARNING
 from corpuslint.model.rows import batch_rows
 from corpuslint.settings.options import Reading
@@ -127,6 +128,8 @@ class SampleReader:
             if fields and (len(fields) == batch_rows() or at == len(samples.keys)):
                 table, fields = from_tuples(_FIELDS, fields), []
                 columns = by_name(table) | {"explicit_id": table["id"], "file": shown}
+                folders = pc.replace_substring_regex(table["id"], "/?[^/]*$", "", max_replacements=1)
+                columns["split"] = pc.coalesce(table["split"], map_distinct(folders, split_of_folders))
                 columns |= audio_columns(path, members.take(columns.pop("position")))
                 yield Parsed(self._format.rows(len(table), columns), problems.take())
         if is_sound and not line:

@@ -67,7 +67,7 @@ class Training:
                 rows = count(copy.other_rows, "row")
                 cause = f"its copy also has {rows} of other splits. --to writes each split apart"
             else:
-                cause = "its loader would also find other copies beside its own. Check it by itself"
+                cause = "its loader would also find the other copies beside its own. --to writes each apart"
             yield f"{context.input.given}: {cause}."
         unknown = [split for each in self._contexts if not each.input.role for split in each.input.splits]
         if unknown and not any(each.training_rows for each in self._copies):
