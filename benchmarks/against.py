@@ -34,10 +34,22 @@ def distinct_wavs(work: Path) -> Corpus:
     return Corpus(work, 36_500, 36_500)
 
 
+def beside_texts(work: Path) -> Path:
+    """A folder of 20,000 clips, each beside its transcript."""
+    corpus = Corpus(work, 20_000, POOL)
+    for line in corpus.csv.read_text().splitlines()[1:]:
+        path, _, text = line.split(",")
+        (corpus.folder / path).with_suffix(".txt").write_text(text)
+    return corpus.folder / "clips"
+
+
 CASES = {
     "samples": Case(lambda work: (SAMPLES / "en/train.csv", SAMPLES / "en/dev.csv", "--alphabet", "en"), 11),
     "segments": Case(lambda work: (long_recording(work),), 5),
     "wav": Case(lambda work: (Corpus(work, 100_000, POOL).csv, *ENGLISH), 7),
+    "wav-again": Case(lambda work: (Corpus(work, 100_000, POOL).csv, *ENGLISH), 5, cached=True),
+    "to-nemo": Case(lambda work: (Corpus(work, 100_000, POOL).csv, *ENGLISH, "--to", "nemo"), 3, cached=True),
+    "folder": Case(lambda work: (beside_texts(work), *ENGLISH), 3),
     "kaldi": Case(lambda work: (Corpus(work, 120_000, POOL).kaldi, *ENGLISH), 7),
     "cold": Case(
         lambda work: (distinct_wavs(work).csv, *ENGLISH), 7, False, lambda work: distinct_wavs(work).evict()
