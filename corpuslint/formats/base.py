@@ -11,6 +11,7 @@ from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed
+from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.traits import TRAITS, Traits, traits_in_cells
 from corpuslint.formats.writing import Destination, Writer
@@ -20,6 +21,7 @@ from corpuslint.model.rows import READ_COLUMNS
 from corpuslint.model.surveys import Attachment
 from corpuslint.settings.options import Options, Reading
 from corpuslint.settings.profile import Profile
+from corpuslint.sources import files
 
 
 class Candidate:
@@ -33,6 +35,12 @@ class Candidate:
     def text(self) -> TextFile:
         """Raises UsageError for a folder or a binary file, so ask only when it ought to be text."""
         return TextFile(self._input.path, self._input.given, self._options.encoding)
+
+    @functools.cached_property
+    def routes(self) -> list[str]:
+        """Of the files in it, if it is a folder."""
+        input = self._input
+        return routes_in(input.path) if not input.files and files.is_folder(input.path) else []
 
 
 class Format:

@@ -38,8 +38,9 @@ def protect(output: OutputDir, evidence: Evidence, named: Iterable[str]) -> None
     output.refuse_foreign(copies)
     if not output.has_copies():
         return
+    in_copies = (path for path in replaced if path.startswith(f"{output.path}/{CLEAN}/"))
     # Any clip may be a link to one of these. Otherwise its folder tells, which is far quicker.
-    holds_audio = any(is_shard(path) or re.search(AUDIO_FILE, path) for path in replaced)
+    holds_audio = any(is_shard(path) or re.search(AUDIO_FILE, path) for path in in_copies)
     at_risk = (replaced | set(map(os.path.dirname, replaced))) - {str(output.path)}
     for paths in _files_of_rows(evidence):
         paths = pc.unique(paths.filter(pc.starts_with(paths, "/")))

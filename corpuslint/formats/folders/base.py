@@ -14,7 +14,6 @@ from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.model.arrays import Array
 from corpuslint.model.rows import batch_rows
-from corpuslint.sources import files
 
 
 class Entry(NamedTuple):
@@ -43,9 +42,6 @@ def _checked(entry: Entry) -> Entry:
 
 class FolderFormat(Format):
     copies_keep_folder = holds_audio = searches_deep = unique_ids = True
-
-    def takes(self, input: Input) -> bool:
-        return not input.files and files.is_folder(input.path)
 
     def further_files(self, input: Input, rows: pa.Table) -> list[Array]:
         texts = pc.list_element(rows["cells"], 1)

@@ -44,7 +44,7 @@ class LibriSpeech(FolderFormat):
         ]
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        routes = routes_in(input.path) if self.takes(input) else []
+        routes = candidate.routes
         return self._read(input, routes, options) if any(map(_is_texts, routes)) else None
 
     def _read(self, input: Input, routes: list[str], options: Reading) -> Iterator[Parsed]:

@@ -68,7 +68,7 @@ class Sidecar(FolderFormat):
         return [folder] * any(map(all, _partners(routes_in(folder))))
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        routes = routes_in(input.path) if self.takes(input) else []
+        routes = candidate.routes
         partners = _partners(routes)
         pairs = [Entry(stem, audio, text) for stem, audio, text in partners if audio and text]
         sample = pairs[:: len(pairs) // _TEXTS_SAMPLED + 1]
