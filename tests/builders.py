@@ -3,6 +3,7 @@
 import csv
 import functools
 import io
+import itertools
 import json
 import os
 import re
@@ -212,3 +213,16 @@ def tool(*arguments, **options):
 
 def code_blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def while_judging(change):
+    done = itertools.count()
+
+    @corpuslint.rule(severity="warning")
+    def meddling(utterances):
+        """It changes the corpus."""
+        if not next(done):
+            change()
+        return utterances.transcript == "never"
+
+    return [meddling]

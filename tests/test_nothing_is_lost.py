@@ -1,6 +1,5 @@
 """No run costs a file: not by deleting it, by sharing it, by a change that it missed, or by being killed."""
 
-import itertools
 import os
 import shutil
 import subprocess
@@ -11,10 +10,21 @@ import pytest
 import soundfile
 import split_corpora
 import tars
-from builders import check, cli, clip, data_dir, everything_in, manifest, noise, put, read_csv, spoken
+from builders import (
+    check,
+    cli,
+    clip,
+    data_dir,
+    everything_in,
+    manifest,
+    noise,
+    put,
+    read_csv,
+    spoken,
+    while_judging,
+)
 from datasets_built import shard, utterances
 
-import corpuslint
 from corpuslint import CorpuslintError, UsageError, load_report
 
 HOLDING_AUDIO = [
@@ -122,19 +132,6 @@ def test_without_room_for_the_copy_there_is_a_report_and_the_last_copy_stays(bui
     assert everything_in("out/clean") == before
     check(spoken("m.csv", ["yes"]))
     assert os.listdir("out/clean") == ["m.csv"]
-
-
-def while_judging(change):
-    done = itertools.count()
-
-    @corpuslint.rule(severity="warning")
-    def meddling(utterances):
-        """It changes the corpus."""
-        if not next(done):
-            change()
-        return utterances.transcript == "never"
-
-    return [meddling]
 
 
 def tar_of(numbers):

@@ -8,7 +8,20 @@ import datasets_built
 import pytest
 import tars
 import web_server as web
-from builders import ORACLES, check, cli, clip, errors, everything_in, manifest, oracle, put, read_csv, spoken
+from builders import (
+    ORACLES,
+    check,
+    cli,
+    clip,
+    errors,
+    everything_in,
+    manifest,
+    oracle,
+    put,
+    read_csv,
+    spoken,
+    while_judging,
+)
 from s3_server import s3_environment
 
 from corpuslint import RunError, UsageError
@@ -253,10 +266,17 @@ def test_a_denied_repository_is_no_missing_audio(site, status, code, denied, wor
     assert errors(check("m.csv", allow_remote=True)) == [[], ["missing-audio"]]
 
 
+@pytest.mark.parametrize("start", ["{}", "s3:/", "hf://datasets/org"])
+def test_a_clip_that_changes_on_a_server_ends_the_run(site, start):
+    spoken("d/clips/m.csv", ["yes", "no"])
+    with pytest.raises(RunError, match=r"m1\.wav has changed during the run"):
+        check(f"{start.format(site.url)}/d/clips/m.csv", rules=while_judging(lambda: clip("d/clips/m1.wav")))
+
+
 def test_the_hub_is_asked_once_for_a_folder_and_again_in_the_next_run(site):
     spoken("d/clips/m.csv", ["yes", "no"])
     assert check("hf://datasets/org/d/clips/m.csv").utterances.kept.all()
-    assert site.count("/tree/main/clips") == 3  # by the decoder, and by this process first and last
+    assert site.count("/tree/main/clips") == 4  # by this process and the decoder's, first and last
     spoken("d/clips/m.csv", ["yes", "no", "maybe"])
     assert list(check("hf://datasets/org/d/clips/m.csv").utterances.kept) == [True] * 3
 

@@ -18,6 +18,7 @@ from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.textfile import file_digest
 from corpuslint.model.arrays import flat, integers, mask, only, present
+from corpuslint.model.locations import location_names
 from corpuslint.model.urls import is_url
 from corpuslint.model.vault import run_threads
 from corpuslint.sources import files
@@ -53,6 +54,8 @@ class Watcher:
         """For each of these inputs that has a changed file, a clause that says so."""
         files.forget()
         evidence = workspace.evidence
+        if any(input.root.startswith("hf:") for input in evidence.inputs):
+            self.children.release_idle()  # they remember the Hub's listings
         changed = {number: _changed_listing(evidence.inputs[number]) for number in inputs}
         watched = {
             number
@@ -75,7 +78,7 @@ class Watcher:
         if extent.input not in watched or not evidence.measured.path(extent.number).exists():
             return {}
         stamps = evidence.measured.read(extent.number, ["file_stamp"])["file_stamp"]
-        paths = audio_requests(evidence, extent, {"path": "audio"})["path"]
+        paths = audio_requests(evidence, extent, location_names("audio"))["path"]
         path = self._changed(only(present(stamps), paths), stamps)
         return {extent.input: path} if path else {}
 
