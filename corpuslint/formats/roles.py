@@ -20,18 +20,9 @@ _WORDS = {
     TRAIN: ("train", "training", "trainset"),
     DEV: ("dev", "devel", "development", "devset", "val", "valid", "validation", "valset"),
     TEST: (
-        "test",
-        "testing",
-        "testset",
-        "tst",
-        "devtest",
-        "eval",
-        "evaluation",
-        "evalset",
-        "heldout",
-        "holdout",
+        "test", "testing", "testset", "tst", "devtest", "eval", "evaluation", "evalset", "heldout", "holdout",
     ),
-}
+}  # fmt: skip
 _PURPOSES = {word: purpose for purpose, words in _WORDS.items() for word in words}
 _NEGATED = re.compile(r"(?<![a-z])(no|not|wo|without|minus|excl|except)[^a-z]+[a-z]+")  # train_without_dev
 _CAMEL_CASE = re.compile("(?<=[a-z]{3})(?=[A-Z])")
@@ -119,8 +110,9 @@ def name_splits(inputs: Collection[Input]) -> None:
 
 def split_folders(routes: Collection[str]) -> tuple[int, dict[str, str]]:
     """How deep the folders of splits lie in a tree of clips, and the split of each."""
+    folders = {route.rpartition("/")[0] for route in routes}
     for depth in range(_FOLDERS_DEEP):
-        names = {"".join(route.split("/")[:-1][depth : depth + 1]) for route in routes}
+        names = {"".join(folder.split("/")[depth : depth + 1]) for folder in folders}
         roles = set(map(role_of, names))
         is_partitioned = any(map(partition_in, names))
         # One speaker may well be called Val or Dev, but not all of them, and none is called Test.

@@ -32,9 +32,10 @@ class Training:
     def __init__(self, contexts: list[Context], tallies: list[InputTally], copies: list[Written]) -> None:
         self._contexts, self._copies = contexts, []
         has_splits = len({split for context in contexts for split in context.input.splits or [""]}) > 1
+        has_others = has_splits or any(context.input.role for context in contexts)
         for context, tally, copy in zip(contexts, tallies, copies, strict=True):
             # A split whose name says nothing stays apart, unless there is nothing else.
-            is_apart = context.input.splits and (has_splits or any(each.input.role for each in contexts))
+            is_apart = context.input.splits and has_others
             rows = tally.kept_by_role[TRAIN] + tally.kept_by_role[None] * (not is_apart)
             loads = copy.usable and copy.loads and not any(format_note(context))
             self._copies.append(_Copy(copy, rows, tally.kept_by_role.total() - rows, loads))
