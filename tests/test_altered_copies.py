@@ -16,6 +16,7 @@ from test_batches import assert_independent
 from voices import ALTERATIONS, RATE, as_pcm, mp3, opus, padded, trimmed, voice, wav
 
 import corpuslint
+from corpuslint import RunError
 from corpuslint.audio.kernels import compile_kernels
 from corpuslint.audio.reduce import Reducer
 from corpuslint.copies.compare import compare
@@ -97,10 +98,11 @@ def test_a_leak_drops_the_training_row_and_drop_keeps_one_of_each_group():
         listed("test.csv", test),
     ]
     report = listen(inputs)
-    assert pairs(report, "leaked-audio") == {"leak.mp3": "test.wav", "leak-again.mp3": "test.wav"}
-    assert "altered copy of what is held out at test.csv:2" in message(report, "leaked-audio")
+    leaks = {"other.mp3": "held.wav", "leak.mp3": "test.wav", "leak-again.mp3": "test.wav"}
+    assert pairs(report, "leaked-audio") == leaks
+    assert "altered copy of what is held out at test.csv:3" in message(report, "leaked-audio")
     assert pairs(report, "duplicate-audio") == {"exact.wav": "a.wav"}
-    assert pairs(report) == {"other.mp3": "held.wav", "b.wav": "a.wav", "c.opus": "a.wav"}
+    assert pairs(report) == {"b.wav": "a.wav", "c.opus": "a.wav"}
 
     for path in ("other.mp3", *train, *test):
         Path(path).unlink()
@@ -246,7 +248,7 @@ def test_no_result_depends_on_batches_workers_or_rounds(monkeypatch, opened_agai
     assert corpuslint.load_report("out").findings.equals(whole)
 
 
-def test_a_file_that_goes_between_the_two_looks_is_not_blamed(monkeypatch):
+def test_a_file_that_goes_between_the_two_looks_ends_the_run_and_is_not_cached(monkeypatch):
     def vanishing(prints):
         Path("b.mp3").unlink()
         return candidates(prints)
@@ -254,9 +256,8 @@ def test_a_file_that_goes_between_the_two_looks_is_not_blamed(monkeypatch):
     path = listed("m.csv", {"a.wav": wav(voice(1)), "b.mp3": mp3(voice(1))})
     with monkeypatch.context() as patch:
         patch.setattr("corpuslint.stages.copies.candidates", vanishing)
-        report = listen(path)
-    assert (flagged(report), errors(report)) == ([], [[], []])
-    assert any("1 suspected" in note for note in report.summary["notes"])
+        with pytest.raises(RunError, match=r"b\.mp3 has gone during the run"):
+            listen(path)
     put("b.mp3", mp3(voice(1)))
     assert flagged(listen(path)) == ["b.mp3"]
 

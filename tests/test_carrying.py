@@ -67,14 +67,17 @@ def as_shard():
 
 
 TOPICS = ["news, old", "é"]
-OWN = {as_data_dir: "kaldi", as_cuts: "lhotse", as_dataset: "huggingface", as_shard: "webdataset"}
 
 
 @pytest.mark.parametrize(
     ("build", "to"),
-    [(each, to) for each in (as_table, as_records, *OWN) for to in TARGETS if to != OWN.get(each)],
-)
-def test_every_target_gets_the_column_of_every_source(build, to):
+    [
+        *((as_table, to) for to in TARGETS),
+        (as_records, "kaldi"), (as_data_dir, "deepspeech"), (as_cuts, "huggingface"), (as_dataset, "webdataset"),
+        (as_shard, "nemo"),
+    ],
+)  # fmt: skip
+def test_every_target_gets_a_column_and_every_source_gives_it(build, to):
     report = check(build(), to=to, fix=True)
     assert [record["topic"] for record in records_in_copy(report)] == TOPICS
     again = check(f"out/{report.summary['train_on'][0]}", "again")

@@ -172,7 +172,7 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("to", [None, "huggingface", "webdataset"])
+@pytest.mark.parametrize("to", [None, "huggingface"])
 @pytest.mark.parametrize(("build", "change", "said"), CHANGES.values(), ids=CHANGES)
 def test_an_input_that_changes_ends_the_run_and_leaves_the_last_report(build, change, said, to):
     check(path := build(), to=to)

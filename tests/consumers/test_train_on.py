@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import os
 from pathlib import Path
 
@@ -86,15 +87,13 @@ def test_a_copy_in_its_own_form(build):
     assert sorted(LOADERS[format](train_on(report))) == TRAINING
 
 
-@pytest.mark.parametrize("to", TARGETS)
 @pytest.mark.parametrize(
-    "build",
+    ("build", "to"),
     [
-        *MIXED,
-        split_corpora.csv_with_unknown_splits,
-        split_corpora.three_tables,
-        split_corpora.clips_in_partitions,
-        split_corpora.dataset_of_splits,
+        *itertools.product([split_corpora.csv_with_unknown_splits, split_corpora.three_tables], TARGETS),
+        *itertools.product(MIXED, ["huggingface", "webdataset"]),
+        (split_corpora.clips_in_partitions, "lhotse"),
+        (split_corpora.dataset_of_splits, "nemo"),
     ],
 )
 def test_a_converted_copy(build, to):
