@@ -73,8 +73,8 @@ TOPICS = ["news, old", "é"]
     ("build", "to"),
     [
         *((as_table, to) for to in TARGETS),
-        (as_records, "kaldi"), (as_data_dir, "deepspeech"), (as_cuts, "huggingface"), (as_dataset, "webdataset"),
-        (as_shard, "nemo"),
+        (as_records, "kaldi"), (as_data_dir, "deepspeech"), (as_cuts, "huggingface"),
+        (as_dataset, "webdataset"), (as_shard, "nemo"),
     ],
 )  # fmt: skip
 def test_every_target_gets_a_column_and_every_source_gives_it(build, to):

@@ -65,6 +65,11 @@ def test_channels_with_the_same_speech_are_mixed():
     assert (rows.kept.all(), set(rows.channels)) == (True, {1})
 
 
+def test_padding_does_not_make_speech_of_hiss():
+    path = listed([[np.append(each, np.zeros(16000)) for each in (FIRST, HISS / 3)]])
+    assert "distinct-channels" not in set(check(path).findings.rule)
+
+
 @pytest.mark.parametrize("ignore", ["corpus", "corpus,distinct-channels"])
 def test_channels_with_different_speech_are_reported_and_not_mixed(ignore):
     path = listed(DISTINCT)

@@ -55,10 +55,13 @@ class ChannelComparison:
     def difference(self) -> float:
         """From 0 where only one channel speaks or all say the same, to 1 where two have nothing in common."""
         self._end_stretch()
-        if sum(each.shape[1] for each in self._kept) < _FEWEST_FRAMES:
+        if not self._kept:
             return 0.0
         spectra = np.concatenate(self._kept, axis=1, dtype=np.float32)
-        speaking = _speaking(spectra)
+        sounding = spectra[:, spectra.any(axis=(0, 2))]  # beside a padding of zeros, hiss would seem to speak
+        if sounding.shape[1] < _FEWEST_FRAMES:
+            return 0.0
+        speaking = _speaking(sounding)
         if len(speaking) < 2:
             return 0.0
         loudest, *others = (_pattern(spectra[channel]) for channel in speaking)

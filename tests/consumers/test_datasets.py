@@ -121,7 +121,7 @@ def test_dropping_rows_leaves_the_splits_with_one_set_of_column_types(kinds):
     metadata("set/train", kinds[0], file_name=["a.wav", "dev/b.wav", "gone.wav"], **train)
     metadata("set/test", kinds[1], file_name=["c.wav"], accent=["uk"], votes=[2.5], text=["yes"])
     report = check("set")
-    assert "Train on out/clean/set/ " in repr(report)
+    assert "Train on out/clean/set " in repr(report)
     assert all(os.path.isfile(f"out/{each['clean']}") for each in report.summary["by_input"].values())
     assert loaded("out/clean/set", "audio") == {
         "train": [("007", 8000), ("12", 8001)],
