@@ -88,6 +88,11 @@ def test_a_column_that_is_not_understood_is_reported(content, unread):
     assert any(unread.split(",")[0] in each["reason"] for each in report.summary["unchecked"])
 
 
+def test_an_empty_stop_column_does_not_hide_a_start_and_an_end():
+    report = check(put("m.csv", "path,text,start,end,stop\na.wav,a,0,1.5,\n"), to="nemo")
+    assert (about_files(report), report.utterances.samples[0]) == ([], HALF)
+
+
 def test_other_columns_of_such_names_are_none_of_our_business():
     content = "path,text,start,channel,to\na.wav,a,2021-03-04,BBC Four,Ann\n"
     assert about_files(check(put("m.csv", content))) == []

@@ -217,7 +217,8 @@ class Delimited(Format):
         start, end = cells.numbers(START_NAMES, required=True), cells.numbers(END_NAMES, required=True)
         if start is None and end is not None:  # a column of starts in which none is filled in
             start = cells.numbers(START_NAMES)
-        if start is None or (end is None and duration is None) or cells.named(("stop",)) is not None:
+        # With a stop in place of an end, the times may be in samples.
+        if start is None or (end is None and (duration is None or cells.named(("stop",)) is not None)):
             return fields | {"declared_duration": duration}
         if not input.has_spans:
             input.notes.append(
