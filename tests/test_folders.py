@@ -196,6 +196,77 @@ def test_sample_numbers_before_a_text_are_its_span():
     )
 
 
+@pytest.mark.parametrize("link", [False, True])
+def test_the_samples_of_words_and_phones_follow_a_new_rate(link):
+    clip("c/a.wav", 64000, rate=32000), put("c/a.TXT", "0 64000 red boat\n")
+    put("c/a.WRD", "4000 20000 red\r\n20000 60000 boat\r\n"), put("c/a.phn", "0 4000 h#")
+    clip("c/b.wav"), put("c/b.TXT", "0 16000 stone\n"), put("c/b.WRD", "100 15000 stone\n")
+    before = everything_in("c")
+    check("c", fix=True, profile="deepspeech", link=link)
+    assert [Path("out/clean/c", name).read_bytes() for name in ("a.WRD", "a.phn", "b.WRD")] == [
+        b"2000 10000 red\r\n10000 30000 boat\r\n",
+        b"0 2000 h#",
+        b"100 15000 stone\n",
+    ]
+    assert everything_in("c") == before
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "line"),
+    [
+        ("info.csv", "\ufeffclip,age\r\n", '"ann/{stem}{ending}",31\r\n'),
+        ("info.csv", "", "31;c\\ann\\{stem}{ending}\n"),
+        ("all.lst", "", "./ann/{stem}{ending}\n"),
+        ("all.list", "", "{stem}{ending} yes\n"),
+        ("all.scp", "", "{stem} ann/{stem}{ending}\n"),
+        ("all.lst", "", "/data/c/ann/{stem}{old}\n"),
+        ("info.jsonl", "", '{{"age": 31, "clip": "ann/{stem}{ending}"}}\n'),
+        ("ann/ann.trans.tsv", "", "{stem}\tYes!\tyes\n"),
+    ],
+)
+def test_a_list_beside_the_clips_names_only_those_of_the_copy(name, header, line):
+    beside("c/ann/u1.wav", "yes"), beside("c/ann/u3.ogg", "yes")
+    put(beside("c/ann/u2.wav", "yes").with_suffix(".wav"), b"")
+
+    def listed(*clips):
+        return header + "".join(line.format(stem=stem, old=old, ending=new) for stem, old, new in clips)
+
+    put(f"c/{name}", listed(("u1", ".wav", ".wav"), ("u2", ".wav", ".wav"), ("u3", ".ogg", ".ogg")))
+    before = everything_in("c")
+    report = check("c", fix=True, profile="deepspeech", link=True)
+    assert list(report.utterances.kept) == [True, False, True]
+    expected = listed(("u1", ".wav", ".wav"), ("u3", ".ogg", ".wav"))
+    assert Path("out/clean/c", name).read_bytes() == expected.encode()
+    assert everything_in("c") == before
+
+
+@pytest.mark.parametrize("scheme", ["", "local://"])
+def test_a_list_means_the_clips_of_its_own_folder(scheme):
+    for path in ("c/ann/1.wav", "c/ann/2.wav", "c/bob/1.wav"):
+        beside(path, "yes")
+    put("c/ann/1.wav", b""), put("c/ann/all.lst", "1.wav\n2.wav\n")
+    check(scheme + os.path.abspath("c"))
+    assert Path("out/clean/c/ann/all.lst").read_text() == "2.wav\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("speakers.csv", "1,F\n2,M\n"),
+        ("noises.lst", "noise/rain.wav\nnoise/wind.wav\n"),
+        ("README", "1.wav\n2.wav\nare the best clips.\n"),
+        ("info.json", '["1.wav", "2.wav"]'),
+        ("info.json", '{\n "1.wav": 1,\n "2.wav": 2\n}\n'),
+        ("info.json", '[{"clip": "1.wav"},\n{"clip": "2.wav"}]'),
+        ("info.csv", '2.wav,"two\nlines"\n1.wav,fine\n'),
+    ],
+)
+def test_other_files_beside_the_clips_stay_whole(name, content):
+    beside("c/1.wav", "yes"), put("c/2.wav", b""), put("c/2.txt", "no"), put(f"c/{name}", content)
+    assert list(check("c").utterances.kept) == [True, False]
+    assert Path("out/clean/c", name).read_text() == content
+
+
 @pytest.mark.parametrize("text", ["1 2 3", "10 2000 30", "20 30 people came"])
 def test_numbers_that_are_spoken_are_no_span(text):
     beside("c/a.wav", text)

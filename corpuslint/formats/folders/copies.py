@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.embedding import as_flac
+from corpuslint.formats.folders.filelists import FileLists, may_be_list
 from corpuslint.formats.folders.tree import stem_of
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import TRAIN
@@ -62,6 +63,10 @@ class FolderWriter(Writer):
     def write_text(self, path: Path, row: Record) -> None:
         raise NotImplementedError
 
+    def rewritten(self, companion: str, row: Record) -> bytes | None:
+        """What the copy of that file holds, if a fix has made its content untrue."""
+        return None
+
     def render(self, rows: pa.Table) -> pa.Table:
         return rows.select([*self.used, "split"])
 
@@ -74,7 +79,10 @@ class FolderWriter(Writer):
         for name in input.dialect.get("above", ()):
             sources[str(self.destination.top / name)] = os.path.join(input.folder, name)
         flacs: dict[Path, str] = {}
+        clips: dict[str, str] = {}
+        contents: dict[str, bytes | None] = {}
         for row, audio, text in self._rows():
+            clips[row["cells"][0]] = audio
             if row["original_audio"] is None:
                 sources[f"{staged}/{audio}"] = os.path.join(input.path, audio)
             elif audio.lower().endswith(".wav"):
@@ -82,14 +90,28 @@ class FolderWriter(Writer):
             else:
                 flacs[staged / audio] = row["audio"]
             sources |= {f"{staged}/{route}": os.path.join(input.path, route) for route in row["cells"][3:]}
+            if row["original_audio"] is not None:
+                contents |= {route: self.rewritten(route, row) for route in row["cells"][3:]}
             # Before anything is linked, so that no text is written through a link.
             (staged / text).parent.mkdir(parents=True, exist_ok=True)
             self.write_text(staged / text, row)
         for path, wav in flacs.items():
             path.write_bytes(as_flac(wav))
+        for route, content in (contents | self._lists(clips)).items():
+            if content is not None:
+                (staged / route).parent.mkdir(parents=True, exist_ok=True)
+                (staged / route).write_bytes(content)
+                del sources[f"{staged}/{route}"]
         self.destination.place({to: path for to, path in sources.items() if files.is_file(path)})
         folder = self._folder_for_training()
         return Written(for_training=folder, has_splits_apart=bool(folder))
+
+    def _lists(self, clips: dict[str, str]) -> dict[str, bytes | None]:
+        folder, others = self.input.path, filter(may_be_list, self.input.dialect["others"])
+        if not (routes := [route for route in others if files.is_file(os.path.join(folder, route))]):
+            return {}
+        lists = FileLists(folder, clips)
+        return {route: lists.filtered(route) for route in routes}
 
     def _rows(self) -> Iterator[tuple[Record, str, str]]:
         """Each with the routes that its clip and its text get."""

@@ -1,5 +1,6 @@
 """TIMIT and its kin: clips beside texts that start with the first and the last sample of their speech."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,8 +16,10 @@ from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.model.arrays import with_columns
+from corpuslint.sources import files
 
 _SPAN = r"^\s*(?P<start>\d{1,10})[ \t]+(?P<stop>\d{1,10})(?:[ \t]+|$)"
+_MARKS = re.compile(rb"(?m)^[ \t]*(\d{1,10})[ \t]+(\d{1,10})(?=\s)")
 _FEWEST_SAMPLES = 800  # between smaller numbers, they are more likely spoken
 
 
@@ -63,7 +66,7 @@ def _with_spans(rows: pa.Table) -> pa.Table:
 
 
 class _Writer(FolderWriter):
-    used = (*FolderWriter.used, "start", "end", "sample_rate", "redeclared")
+    used = (*FolderWriter.used, "start", "end", "stop_sample", "sample_rate", "redeclared")
 
     def write_text(self, path: Path, row: Record) -> None:
         text = row["cells"][2]
@@ -72,3 +75,15 @@ class _Writer(FolderWriter):
         if span and (row["original_audio"] is not None or row["redeclared"]):
             span = "".join(f"{round(row[name] * row['sample_rate'])} " for name in ("start", "end"))
         path.write_bytes((span + words).encode())
+
+    def rewritten(self, companion: str, row: Record) -> bytes | None:
+        """The times of words and phones are in samples too."""
+        path = os.path.join(self.input.path, companion)
+        if not (path.lower().endswith((".wrd", ".phn")) and row["stop_sample"] and files.is_file(path)):
+            return None
+        factor = row["end"] * row["sample_rate"] / row["stop_sample"]
+        with files.open_file(path) as file:
+            return _MARKS.sub(
+                lambda found: b"%d %d" % tuple(round(int(each) * factor) for each in found.groups()),
+                file.read(),
+            )
