@@ -253,6 +253,7 @@ def test_a_list_means_the_clips_of_its_own_folder(scheme):
     ("name", "content"),
     [
         ("speakers.csv", "1,F\n2,M\n"),
+        ("archive.tar", "2.wav\0\0\0\n\1\2\n1.wav\0\0\n"),
         ("noises.lst", "noise/rain.wav\nnoise/wind.wav\n"),
         ("README", "1.wav\n2.wav\nare the best clips.\n"),
         ("info.json", '["1.wav", "2.wav"]'),

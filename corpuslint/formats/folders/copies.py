@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.embedding import as_flac
-from corpuslint.formats.folders.filelists import FileLists, may_be_list
+from corpuslint.formats.folders.filelists import FileLists
 from corpuslint.formats.folders.tree import stem_of
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import TRAIN
@@ -107,7 +107,7 @@ class FolderWriter(Writer):
         return Written(for_training=folder, has_splits_apart=bool(folder))
 
     def _lists(self, clips: dict[str, str]) -> dict[str, bytes | None]:
-        folder, others = self.input.path, filter(may_be_list, self.input.dialect["others"])
+        folder, others = self.input.path, self.input.dialect["others"]
         if not (routes := [route for route in others if files.is_file(os.path.join(folder, route))]):
             return {}
         lists = FileLists(folder, clips)

@@ -8,14 +8,9 @@ from corpuslint.formats.folders.tree import is_audio, stem_of
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.sources import files
 
-_ENDINGS = ("", ".csv", ".json", ".jsonl", ".list", ".lst", ".psv", ".scp", ".tsv", ".txt")
 _SEPARATOR = re.compile(r'[\t,;|"\r\n\ufeff]')
 # A bare number may be a speaker, and a bare word an entry of a lexicon.
 _ID = re.compile(r"(?=.*\d)(?=.*\D)[\w./-]+")
-
-
-def may_be_list(route: str) -> bool:
-    return os.path.splitext(route)[1].lower() in _ENDINGS
 
 
 class FileLists:
@@ -46,7 +41,7 @@ class FileLists:
                 kept.append(line)
                 continue
             name = names.pop()
-            for each in (name, name.split()[-1]):  # wav.scp has an id and a space before the path
+            for each in (name, name.split()[-1]):  # an id and a space may come before the path
                 if clip := self._clip_called(each, os.path.dirname(route)):
                     kept.append(line.replace(each, self._renamed(each, clip)))
                     names_ours = True
