@@ -1,10 +1,11 @@
 """Lists that lie beside a folder's clips and name one on each line, such as LibriTTS's trans.tsv."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable
 
-from corpuslint.formats.folders.tree import is_audio, stem_of
+from corpuslint.formats.folders.tree import folders_above, is_audio, stem_of
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.sources import files
 
@@ -13,13 +14,40 @@ _SEPARATOR = re.compile(r'[\t,;|"\r\n\ufeff]')
 _ID = re.compile(r"(?=.*\d)(?=.*\D)[\w./-]+")
 
 
+class _Index:
+    """Clips by the ends of their paths, since thousands of speakers may each have a 1.wav."""
+
+    def __init__(self, clips: Iterable[str], with_extensions: bool) -> None:
+        self._clips = list(clips)
+        self._whole: dict[str, int] = {}
+        self._ends: dict[tuple[str, str], int] = {}  # a bare name stands under each folder above it
+        for position, clip in enumerate(self._clips):
+            own = clip if with_extensions else stem_of(clip)
+            *ends, name = _ends_of(own)
+            self._whole.setdefault(own, position)
+            for key in [*(("", end) for end in ends), *((folder, name) for folder in folders_above(own))]:
+                self._ends.setdefault(key, position)
+
+    def find(self, path: str, folder: str) -> str | None:
+        """Lists start their paths at any folder, so it is enough that one path ends as the other does."""
+        if "/" in path:
+            found = [self._ends.get(("", path)), *map(self._whole.get, _ends_of(path))]
+        else:
+            found = [self._ends.get((folder, path))]
+        positions = [each for each in found if each is not None]
+        return self._clips[min(positions)] if positions else None
+
+
+def _ends_of(path: str) -> list[str]:
+    names = path.split("/")
+    return ["/".join(names[start:]) for start in range(len(names))]
+
+
 class FileLists:
     def __init__(self, folder: str, kept: dict[str, str]) -> None:
         """`kept` has the new route of each kept clip by its old one."""
         self._folder, self._kept = folder, kept
-        self._by_stem: dict[str, list[str]] = {}
-        for route in kept:
-            self._by_stem.setdefault(stem_of(os.path.basename(route)), []).append(route)
+        self._index = functools.cache(functools.partial(_Index, kept))  # most folders have no list
 
     def filtered(self, route: str) -> bytes | None:
         """The lines of the kept clips. None if the file is no list of them."""
@@ -49,15 +77,8 @@ class FileLists:
         return kept if names_ours else None
 
     def _clip_called(self, name: str, folder: str) -> str | None:
-        """Lists start their paths at any folder, so it is enough that one path ends as the other does."""
-        named = "/" + re.sub(r"^(\.*/)+", "", re.sub(r"\\/|\\+", "/", name))
-        above, base = os.path.split(named)
-        for clip in self._by_stem.get(stem_of(base) if is_audio(name) else base, ()):
-            own = "/" + (clip if is_audio(name) else stem_of(clip))
-            is_near = above != "/" or clip.startswith(os.path.join(folder, ""))
-            if is_near and (named.endswith(own) or own.endswith(named)):
-                return clip
-        return None
+        path = re.sub(r"^(\.*/)+", "", re.sub(r"\\/|\\+", "/", name))
+        return self._index(bool(is_audio(name))).find(path, folder)
 
     def _renamed(self, name: str, clip: str) -> str:
         if os.path.isabs(name) or not is_audio(name):  # an absolute path still leads to the input's clip
