@@ -4,3 +4,5 @@ __version__ = "0.1.0"
 FORMAT_VERSION = 1
 # Of evidence/. Every earlier version must stay readable: see docs/architecture.md.
 EVIDENCE_VERSION = 2
+# Of each record in the history of a file of decisions.
+HISTORY_VERSION = 1

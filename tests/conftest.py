@@ -94,3 +94,12 @@ def explore():
     """Starts an explorer of a report, and gives a client of it."""
     with contextlib.ExitStack() as stack:
         yield lambda report, **options: stack.enter_context(exploring(report, **options))
+
+
+@pytest.fixture
+def visit(browser, explore):
+    """Opens the explorer of a report, or a URL of one, in a new tab."""
+    from browsing import visiting
+
+    with visiting(browser, explore) as visit:
+        yield visit

@@ -42,7 +42,16 @@ class Client:
         return rows
 
     def decide(self, row, action, **cells):
-        return self.post("decide", {"row": row, "action": action, **cells})
+        seen = {"row": row, "stamp": self.get(f"rows/{row}").get("stamp", "")}
+        return self.post("decide", seen | {"action": action, **cells})
+
+    def decide_all(self, action, replace=False, **view):
+        page = self.get("rows", **view)
+        seen = {"stamp": page["stamp"], "replaces": page["digest"] if replace else None}
+        return self.post("decide", seen | {"action": action}, **view)
+
+    def undo(self):
+        return self.post(f"undo/{self.get('report')['undo']['id']}")
 
     def samples(self, row):
         return soundfile.read(io.BytesIO(self.raw(self.target(f"rows/{row}/audio.wav"))[1]), dtype="int16")

@@ -4,47 +4,11 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from browsing import FILE, chosen, click, listed, press, recorded, settled, with_warnings
 from builders import SAMPLES, check, check_texts, clip, jsonl, manifest, read_csv, read_only, spoken
 from playwright.sync_api import expect
 
-FILE = "corpuslint-decisions.csv"
 HOSTILE = '<img src=x onerror="window.pwned=1"><script>window.pwned=1</script>\u202egnp'
-expect.set_options(timeout=60_000)
-
-
-def settled(page):
-    page.wait_for_selector("body[aria-busy=false]")
-    return page
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-    settled(page)
-
-
-@pytest.fixture
-def visit(browser, explore):
-    """Any request to elsewhere, script error or breach of the page's policy fails the test."""
-    pages, problems = [], []
-
-    def visit(report, query="", **options):
-        url = report if isinstance(report, str) else explore(report).url
-        pages.append(page := browser.new_page(**{"viewport": {"width": 1400, "height": 900}} | options))
-        own = (url.partition("?")[0], "data:")  # the icons of the browser's own player
-        page.on("request", lambda request: request.url.startswith(own) or problems.append(request.url))
-        page.on("pageerror", problems.append)
-        page.on(
-            "console",
-            lambda said: said.type == "error" and "409" not in said.text and problems.append(said.text),
-        )
-        page.goto(url + query)
-        return settled(page)
-
-    yield visit
-    for page in pages:
-        page.close()
-    assert problems == []
 
 
 @pytest.fixture(scope="module")
@@ -52,24 +16,6 @@ def sample(tmp_path_factory):
     return check(
         [SAMPLES / "en/train.csv", SAMPLES / "en/dev.csv"], tmp_path_factory.mktemp("en"), alphabet="en"
     )
-
-
-def listed(page):
-    return [
-        int(row) for row in page.locator("tbody tr").evaluate_all("all => all.map(each => each.dataset.row)")
-    ]
-
-
-def chosen(page):
-    return int(page.get_attribute("#row", "data-row"))
-
-
-def recorded():
-    return {row["id"]: (row["action"], row["transcript"] or row["rule"]) for row in read_csv(FILE)}
-
-
-def with_warnings(count):
-    return check_texts([f"word {'a' * at} [noise]" for at in range(1, count + 1)])
 
 
 def test_the_queue_is_worked_by_keyboard(visit):
@@ -95,7 +41,7 @@ def test_the_queue_is_worked_by_keyboard(visit):
 
 
 @pytest.mark.parametrize("query", ["&row=48", "&row=48&decision=undecided"])
-def test_keys_typed_ahead_miss_no_row_at_the_end_of_a_page(visit, query):
+def test_deciding_misses_no_row_at_the_end_of_a_page(visit, query):
     page = visit(with_warnings(53), query)
     press(page, "d", "d", "d", "d")
     assert (sorted(recorded()), chosen(page)) == ([f"{row}.wav" for row in range(48, 52)], 52)
@@ -124,11 +70,11 @@ def test_one_rule_or_a_whole_filter_is_decided_by_mouse(visit):
     assert recorded() == {"0.wav": ("keep", "leftover-markup")}
     page.click("#open-all")
     expect(page.locator("#all-title")).to_contain_text("the 3 rows")
+    page.check("[name=replace]")
     page.click("text=Drop all")
     expect(page.locator("#said")).to_have_text("Dropped 3 rows.")
     assert set(recorded().values()) == {("drop", "")}
-    page.click("#undo")
-    settled(page)
+    click(settled(page), "#undo")
     assert recorded() == {"0.wav": ("keep", "leftover-markup")}
 
 
@@ -177,7 +123,8 @@ def test_a_slow_server_is_asked_for_a_search_once(visit):
     }""")
     page.keyboard.press("n")
     page.fill("#search", "two")
-    press(page, "Enter", "n")
+    page.keyboard.press("Enter")
+    press(page, "n")
     assert (listed(page), chosen(page)) == ([1, 2], 2)
 
 
@@ -301,3 +248,89 @@ def test_it_fits_the_screen_in_either_scheme(visit, sample, scheme, width):
         assert page.locator(selector).evaluate("each => each.scrollWidth <= each.clientWidth")
     red = page.evaluate("Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])")
     assert (red > 128) == (scheme == "light")
+
+
+def test_the_keys_work_after_a_click_on_play_and_after_a_choice_in_a_menu(visit):
+    page = visit(check(spoken("m.csv", ["a", "b", "c"], 60 * 16000)))
+    audio = page.locator("audio")
+    expect(audio).to_have_js_property("duration", 60)
+    audio.click(position={"x": 22, "y": 17})
+    expect(audio).to_have_js_property("paused", False)
+    press(page, "Space")
+    expect(audio).to_have_js_property("paused", True)
+    audio.click(position={"x": 300, "y": 17})  # on its time line
+    expect(audio).not_to_be_focused()
+    press(page, "d")
+    for menu, choice in (("#sort", "id"), ("#add-measure", "samples")):
+        page.focus(menu)
+        page.select_option(menu, choice)
+        press(settled(page), "n")
+        assert chosen(page) == 1
+    assert list(recorded()) == ["m0.wav"]
+
+
+@pytest.mark.parametrize(("latency", "pause"), [(0, 0), (0, 150), (100, 0), (100, 150)])
+def test_both_limits_of_a_range_can_be_typed(visit, latency, pause):
+    rows = [(clip(f"{each}.wav", 16000 * each), "yes") for each in (2, 4, 5)]
+    page = visit(check(manifest("m.csv", rows)), latency=latency)
+    page.click("[name='duration low']")
+    for key in ("3", "Tab", "4", ".", "5", "Enter"):
+        page.keyboard.press(key, delay=pause)
+    assert (listed(settled(page)), parse_qs(urlsplit(page.url).query)["duration"]) == ([1], ["3..4.5"])
+    page.go_back()
+    expect(page.locator("[name='duration high']")).to_have_value("")
+    assert page.input_value("[name='duration low']") == "3"
+
+
+def test_back_clears_a_search_that_still_has_the_cursor(visit):
+    page = visit(check_texts(["one", "two"]))
+    page.click("#search")
+    page.keyboard.type("two")
+    expect(page.locator("#total")).to_have_text("1 row")
+    settled(page).go_back()
+    expect(page.locator("#total")).to_have_text("2 rows")
+    assert page.input_value("#search") == ""
+
+
+def test_a_measure_of_badness_sorts_the_worst_first(visit):
+    heard = ["one two three", "ten ten ten", "one two ten"]
+    records = [
+        {"audio_filepath": f"{at}.wav", "duration": 1, "text": heard[0], "pred_text": text}
+        for at, text in enumerate(heard)
+    ]
+    page = visit(read_only(jsonl("m.json", records)))
+    page.select_option("#sort", "cer")
+    assert listed(settled(page)) == [1, 2, 0]
+    page.select_option("#sort", "mismatch")
+    assert parse_qs(urlsplit(settled(page).url).query)["sort"] == ["-mismatch"]
+
+
+def test_audio_that_has_changed_since_the_check_plays_as_it_is_with_a_warning(visit):
+    page = visit(check(spoken("m.csv", ["a", "b"], 16000)))
+    expect(page.locator("audio")).to_have_js_property("duration", 1)
+    clip("m0.wav", 48000)
+    press(page, "n")
+    expect(page.locator("audio")).to_have_js_property("duration", 1)
+    assert not page.locator(".caution").count()
+    press(page, "p")
+    expect(page.locator("audio")).to_have_js_property("duration", 3)
+    assert "m0.wav has changed since the check" in page.inner_text(".caution")
+
+
+@pytest.mark.parametrize("size", [(360, 640), (390, 844), (800, 600)])
+def test_a_small_screen_shows_the_words_of_the_list_and_those_to_decide_on(visit, sample, size):
+    page = visit(sample, "&sort=rms_db", viewport=dict(zip(("width", "height"), size, strict=True)))
+    assert page.locator("tbody td").first.bounding_box()["width"] > 0.85 * min(size[0], 400)
+    page.click("tbody tr >> nth=2")
+    expect(settled(page).locator("audio").first).to_be_attached()
+    in_sight = """(selector) => {
+      const element = document.querySelector(selector);
+      const box = element.getBoundingClientRect();
+      return element.contains(document.elementFromPoint(box.left + 4, box.top + 4));
+    }"""
+    sights = set()
+    for top in range(0, 1500, 20):
+        page.evaluate("(top) => [window, pane].forEach((each) => each.scrollTo(0, top))", top)
+        sights.add(tuple(page.evaluate(in_sight, each) for each in ("#drop", "#texts .transcript")))
+    assert (True, True) in sights
+    assert (True, False) not in sights

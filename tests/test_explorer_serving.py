@@ -28,8 +28,8 @@ def recorded(path=FILE):
 
 
 @contextlib.contextmanager
-def running(*options):
-    arguments = command("explore", "out", "--no-browser", *options)
+def running(*options, report="out"):
+    arguments = command("explore", report, "--no-browser", *options)
     as_in_a_terminal = functools.partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(arguments, preexec_fn=as_in_a_terminal, **pipes) as process:
@@ -130,13 +130,16 @@ def test_a_stranger_gets_nothing(explore):
 
 def test_a_tunnel_may_end_at_another_port(explore):
     client = explore(check_texts(["one"]))
-    target, body = client.target("decide", edition=client.edition), json.dumps({"row": 0, "action": "drop"})
+    target = client.target("decide", edition=client.edition)
+    body = json.dumps({"row": 0, "action": "drop", "stamp": client.get("rows/0")["stamp"]})
     assert client.raw(target, body, Host="localhost:9", Origin="http://localhost:9")[0] == 200
     assert recorded() == {"0.wav": "drop"}
 
 
 @pytest.mark.parametrize(
-    "body", [None, [], {}, {"row": "0", "action": "drop"}, {"row": 9, "action": "drop"}, {"action": "drop"}]
+    "body",
+    [None, [], {}, {"row": 0, "action": "drop"}]
+    + [{"action": "drop", "stamp": "", "row": row} for row in ("0", 0, 9, None)],
 )
 def test_a_malformed_decision_records_nothing(explore, body):
     assert explore(check_texts(["one"])).post("decide", body)["error"]
@@ -153,19 +156,62 @@ def test_two_tabs_and_another_process_lose_nothing(explore):
 def test_undo_restores_what_was_there_unless_another_tab_has_decided_since(explore):
     client = explore(check_texts(["one", "two", "three"]))
     client.decide(0, "edit", transcript="won")
-    ticket = client.post("decide", {"action": "drop", "total": 3})["ticket"]
+    client.decide_all("drop", replace=True)
+    change = client.get("report")["undo"]["id"]
     client.decide(2, "keep")
-    outcome = client.post(f"undo/{ticket}")
+    outcome = client.post(f"undo/{change}")
     assert (outcome["done"], outcome["refused"]) == (2, 1)
     assert recorded() == {"0.wav": "edit", "2.wav": "keep"}
+    assert "undone already" in client.post(f"undo/{change}")["error"]
 
 
 def test_a_whole_filter_is_decided_only_if_it_holds_what_was_seen(explore):
     client = explore(check_texts(["a cat", "a dog", "two cats", "cät"], alphabet="en"))
-    assert "now holds 3 rows" in client.post("decide", {"action": "keep", "total": 2}, q="cat")["error"]
-    outcome = client.post("decide", {"action": "keep", "total": 3}, q="cat")
+    as_many = {"action": "keep", "stamp": client.get("rows", verdict="kept")["stamp"]}
+    assert "other rows, 3 in all" in client.post("decide", as_many, q="cat")["error"]
+    outcome = client.decide_all("keep", q="cat")
     assert "out-of-alphabet is an error" in outcome["reason"]
     assert recorded() == {"0.wav": "keep", "2.wav": "keep"}
+
+
+def test_no_decision_is_replaced_in_bulk_that_was_made_after_the_list_was_shown(explore):
+    client = explore(check_texts(["one", "two"]))
+    page = client.get("rows")
+    client.decide(0, "edit", transcript="won")
+    for action in ("drop", "withdraw"):
+        asked = {"action": action, "stamp": page["stamp"], "replaces": page["digest"]}
+        assert "have changed" in client.post("decide", asked)["error"]
+    assert "allowed to replace" in client.decide_all("withdraw")["error"]
+    assert recorded() == {"0.wav": "edit"}
+
+
+@pytest.mark.parametrize("inside", ["", "clean"])
+@pytest.mark.parametrize("output", ["out", "../elsewhere/out"])
+def test_inside_the_output_dir_decisions_go_where_the_check_looks(explore, monkeypatch, output, inside):
+    monkeypatch.chdir(home := put("project/corpuslint.toml", "").parent.resolve())
+    folder = check_texts(["one", "two"], output=output).directory.resolve()
+    monkeypatch.chdir(folder / inside)
+    client = explore(load_report(".." if inside else "."))
+    client.decide(0, "drop")
+    overview = client.post("apply")
+    assert overview["caution"] == ""
+    assert overview["copies"] == f"The clean copies are in {folder}/clean. Train on {folder}/clean/m.csv."
+    monkeypatch.chdir(home)
+    assert list(check_texts(["one", "two"], output=output).utterances.kept) == [False, True]
+
+
+def test_in_another_directory_it_says_that_the_check_would_not_look_there(monkeypatch):
+    home = check_texts(["one"]).directory.parent
+    monkeypatch.chdir(put("notes/a.txt", "").parent)
+    with running(report="../out") as (process, client):
+        process.stderr.readline()
+        told = process.stderr.readline()
+        assert client.get("report")["caution"] in told
+    file = home / "notes" / FILE
+    assert (
+        told
+        == f"Decisions go to {file}. A check in {home} reads these decisions only with --decisions {file}.\n"
+    )
 
 
 def test_applying_writes_the_clean_copy_without_the_audio(explore):

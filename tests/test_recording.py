@@ -133,7 +133,7 @@ def test_two_processes_lose_none_of_each_others_decisions():
     children = [subprocess.Popen([sys.executable, "-c", script.format(first)]) for first in (0, 1)]
     assert [child.wait() for child in children] == [0, 0]
     assert {row["id"] for row in read_csv(FILE)} == {f"{row}.wav" for row in range(30)}
-    assert sorted(os.listdir()) == [FILE, "m.csv", "out"]
+    assert sorted(os.listdir()) == [FILE, f"{FILE}.history", "m.csv", "out"]
 
 
 def test_a_config_file_cannot_have_a_file_made_elsewhere(monkeypatch):

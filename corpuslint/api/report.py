@@ -167,17 +167,22 @@ class Report:
         rule: str | None = None,
         note: str | None = None,
         decisions: str | os.PathLike[str] | None = None,
+        replace: bool = False,
     ) -> Path:
         """Record `keep`, `drop` or `edit` in the file of decisions, and return its path.
 
-        `rows` is a row number or an id, a list of them, a mask, or a frame such as `worst` gives. Rows that
+        `rows` is a row number or an id, a list of them, a mask, or a frame such as `worst` gives. Of a list,
+        a mask or a frame, rows that have another decision are left alone unless `replace` is set. Rows that
         cannot be kept or edited give a warning, or a UsageError if no row is left.
         """
-        from corpuslint.report.choosing import named_rows
+        from corpuslint.report.choosing import is_one_row, named_rows
 
         review = self._review(decisions)
-        chosen = named_rows(self.utterances, rows)
-        change = review.record(chosen, action, transcript=transcript, rule=rule, note=note)
+        chosen, replace = named_rows(self.utterances, rows), replace or is_one_row(rows)
+        change = review.record(chosen, action, transcript=transcript, rule=rule, note=note, replace=replace)
+        if change.left_alone:
+            message = f"Nothing was recorded for {count(change.left_alone, 'row')} with another decision."
+            warnings.warn(f"{message} To replace those, pass replace=True.", stacklevel=2)
         if change.refused:
             first = change.refused[min(change.refused)]
             message = f"Nothing was recorded for {count(len(change.refused), 'row')}. {first}"

@@ -14,6 +14,7 @@ import click
 def command(directory: str, port: int, no_browser: bool, decisions: str | None, allow_remote: bool) -> None:
     """See, hear and decide on the rows of a report, in a browser."""
     from corpuslint.explorer import start
+    from corpuslint.text.characters import visible
 
     explorer = start(
         Path(directory), port=port, decisions=decisions, browser=not no_browser, allow_remote=allow_remote
@@ -23,5 +24,7 @@ def command(directory: str, port: int, no_browser: bool, decisions: str | None, 
             signal.signal(signal.SIGHUP, signal.default_int_handler)
         click.echo(explorer.url)
         click.echo("Open that URL in a browser. Ctrl-C stops the explorer.", err=True)
+        if explorer.decisions:
+            click.echo(visible(f"Decisions go to {explorer.decisions}. {explorer.caution}".strip()), err=True)
         explorer.wait()
     explorer.stop()

@@ -1,6 +1,7 @@
 """The fixed-width keys that are held for the whole corpus, and matching on them without comparing pairs."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -130,6 +131,8 @@ class Corpus:
         self.notes: list[str] = []
         self.unchecked: list[tuple[str, str, int]] = []  # rule, reason, rows
         self.found: dict[str, Mask] = {}  # by the corpus rules that have run
+        # By rule, the rows that a person has kept although they repeat another.
+        self.known_copies = defaultdict[str, Mask](functools.partial(np.zeros_like, self.standing))
         self._last_text = ""
         self._files: list[tuple[int, pa.DictionaryArray]] = []  # from each of these rows on
         self._keys = {name: np.zeros(len(self.input), kind) for name, kind in CORPUS_KEY_TYPES.items()}
@@ -180,6 +183,11 @@ class Corpus:
     def with_role(self, role: str | None) -> Mask:
         return self["role"] == _ROLES.index(role)
 
+    def originals_first(self, rule: str) -> NDArray[np.int8]:
+        """Ranks for `repeats`. A copy that was kept as one stays the copy, wherever it has moved."""
+        rank = ~self.with_role(HELD_OUT) * np.int8(2)
+        return rank + self.known_copies[rule] if rule in self.known_copies else rank
+
     def held_out_pairs(self) -> Iterator[tuple[Mask, Mask]]:
         """Each held-out set with all after it: dev, then each input that names no purpose, then test."""
         held_out, purpose = self.with_role(HELD_OUT), self["purpose"]
@@ -211,11 +219,11 @@ def first_with_same(key: Keys, rows: Positions) -> Positions:
     return rows[firsts(key[rows])]
 
 
-def repeats(key: Keys, among: Mask, message: str, preferred: Mask | None = None) -> Matches:
-    """Every row but the first of each key. `preferred` rows count as coming before all others."""
+def repeats(key: Keys, among: Mask, message: str, ranks: NDArray[Any] | None = None) -> Matches:
+    """Every row but the first of each key. Rows of a lower rank count as coming earlier."""
     rows = np.flatnonzero(among)
-    if preferred is not None:
-        rows = rows[np.argsort(~preferred[rows], kind="stable")]
+    if ranks is not None:
+        rows = rows[np.argsort(ranks[rows], kind="stable")]
     others = np.arange(len(key))
     others[rows] = first_with_same(key, rows)
     later = np.flatnonzero(others != np.arange(len(key)))

@@ -63,6 +63,7 @@ def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Tab
         "fixed": fixed,
         "marks": found.marks,
         "partner": found.partners,
+        "seconds": found.seconds,
         "acceptable": not fixed and batch.policy.own_severity(name, found.severity) == WARNING,
     }
     return conform(DRAFTS, len(found.rows), columns)

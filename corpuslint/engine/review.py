@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
-from corpuslint.model.arrays import Mask, flat, integers, is_blank, mask, only, with_columns
+from corpuslint.model.arrays import Array, Mask, flat, integers, is_blank, mask, only, with_columns
 from corpuslint.model.decisions import EVERY_WARNING
 from corpuslint.model.listening import Unheard
 
@@ -30,12 +30,18 @@ def with_edits(batch: Batch) -> Batch:
     return batch.changed(columns)
 
 
-def accepting(batch: Batch, name: str) -> Mask:
+def accepting(batch: Batch, name: str, by_name_only: bool = False) -> Mask:
     """The rows on which a decision accepts this rule's warnings."""
-    rows, lists = batch.none(), flat(batch["accepts"])
+    names = [name] if by_name_only else [EVERY_WARNING, name, batch.policy.rules[name].family]
+    return naming(batch["accepts"], names)
+
+
+def naming(accepts: Array, names: list[str]) -> Mask:
+    """Which of these lists hold any of the names."""
+    rows, lists = np.zeros(len(accepts), bool), flat(accepts)
     if not is_blank(lists):
-        names = pa.array([EVERY_WARNING, name, batch.policy.rules[name].family])
-        rows[integers(pc.list_parent_indices(lists))[mask(pc.is_in(lists.flatten(), names))]] = True
+        is_named = mask(pc.is_in(lists.flatten(), pa.array(names)))
+        rows[integers(pc.list_parent_indices(lists))[is_named]] = True
     return rows
 
 

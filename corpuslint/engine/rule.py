@@ -19,7 +19,6 @@ class Family:
     name: str
     position: int  # families run in this order, so that a rule can skip what an earlier one has reported
     about: str = "transcript"  # the column that its findings are usually about
-    audible: bool = True  # whether hearing a clip helps to judge its findings
 
     def __post_init__(self) -> None:
         if FAMILIES.setdefault(self.name, self) != self:
@@ -44,6 +43,7 @@ class Rule:
     if_nearly_all: str = "They probably have one cause."  # what to say when it drops most of an input
     lifted_by_fixes: bool = False  # it has no fix, but those of other rules may make a row pass
     is_binding: bool = False  # it runs, with its own severity, whatever the options and the profile say
+    compares_text: bool = False  # with other rows or a model of them, so one row cannot be judged alone
     # These two are filled by the decorators of `engine.fixes`.
     fixes: list[Any] = field(default_factory=list)
     terms: list[Any] = field(default_factory=list)
@@ -51,6 +51,10 @@ class Rule:
     @property
     def default_severity(self) -> str:
         return ERROR if self.severity == BY_PROFILE else self.severity
+
+    @property
+    def may_read_text(self) -> bool:
+        return self.compares_text or (self.about == "transcript" and not self.corpus_scope)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A built-in rule goes to a cluster by its name."""

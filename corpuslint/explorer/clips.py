@@ -27,9 +27,23 @@ class Clips:
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
         self._decoders, self._lock = threading.Semaphore(_DECODERS), threading.Lock()
         self._sizes: dict[Path, int] = {}  # the latest used comes last
+        self._changed: set[Path] = set()
+
+    def _path(self, utterance: dict[str, Any]) -> Path:
+        return self._folder / f"{utterance['row']:d}.wav"
+
+    def change_in(self, utterance: dict[str, Any]) -> str:
+        """A warning if its audio is no longer what was checked. It is then decoded anew."""
+        change, path = self._player.change_in(utterance), self._path(utterance)
+        with self._lock:
+            if change or path in self._changed:
+                path.unlink(missing_ok=True)
+                self._sizes.pop(path, None)
+                self._changed.add(path)
+        return change
 
     def wav(self, utterance: dict[str, Any]) -> Path:
-        path = self._folder / f"{utterance['row']:d}.wav"
+        path = self._path(utterance)
         if not path.exists():
             with self._decoders, tempfile.TemporaryDirectory(dir=self._folder) as own:
                 staged = Path(own, path.name)  # another tab may be asking for the same row

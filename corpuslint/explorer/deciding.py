@@ -1,19 +1,18 @@
-"""The decisions that the tabs make, and what each of them can undo."""
+"""The decisions as the tabs see them: what stands, what is unsettled, and what can be taken back."""
 
-import secrets
-import threading
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from corpuslint.errors import CorpuslintError, UsageError
+from corpuslint.model.arrays import Mask
 from corpuslint.model.decisions import Unapplied
-from corpuslint.report.review import MOST_ROWS_AT_ONCE, Change, Review
+from corpuslint.report.outlook import Foreseen
+from corpuslint.report.review import Review, stamp
+from corpuslint.review.timeline import Step
 from corpuslint.store.names import EVIDENCE
 
-WITHDRAW = "withdraw"
 _NONE_DECIDED = pa.schema(
     {"row": pa.int64(), "decision": pa.string(), "transcript": pa.string(), "accepts": pa.list_(pa.string())}
 ).empty_table()
@@ -22,27 +21,31 @@ _NONE_DECIDED = pa.schema(
 class Decided(NamedTuple):
     """With a `problem` there are no decisions to show, but the report can still be read."""
 
-    rows: pa.Table = _NONE_DECIDED
+    rows: pa.Table = _NONE_DECIDED  # row, decision, transcript, accepts and note
+    unsettled: Mask | None = None
     unapplied: tuple[Unapplied, ...] = ()
     is_applied: bool = True
     digest: str = ""
     problem: str = ""
 
 
-class Outcome(NamedTuple):
-    rows: list[int]
-    refused: dict[int, str]
-    ticket: str | None = None  # to undo it with
+class Standing(NamedTuple):
+    """Of one row."""
+
+    stamp: str = ""  # that a decision on it must bring back
+    findings: list[Foreseen] | None = None
+    steps: tuple[Step, ...] = ()
 
 
 class Desk:
     def __init__(self, folder: Path, decisions: str | None, rules: tuple[Any, ...]) -> None:
         self._review = Review(folder, decisions, rules) if (folder / EVIDENCE).is_dir() else None
         self.file = str(self._review.path) if self._review else decisions
-        self._changes: dict[str, Change] = {}  # the latest comes last
-        self._lock = threading.Lock()
+        self.caution = self._review.caution if self._review else ""
+        self._last: tuple[object, Decided] | None = None
 
-    def _writable(self) -> Review:
+    @property
+    def review(self) -> Review:
         if self._review is None:
             raise UsageError(
                 "The report has lost its evidence folder. To play and decide, run the check again."
@@ -51,36 +54,38 @@ class Desk:
 
     def require_readable(self) -> None:
         if self._review:
-            self._review.standing()
-
-    def prepare(self) -> None:
-        self._writable().prepare()
+            self._review.state()
 
     def decided(self) -> Decided:
         try:
-            rows, unapplied, is_applied, digest = self._writable().standing()
+            review = self.review
+            with review.recorder.lock:
+                state = review.state()
+                key = state.digest, review.outlook
+                if self._last is None or self._last[0] != key:
+                    names = {"edited_transcript": "transcript", "decision_note": "note"}
+                    decided = Decided(
+                        state.settled.rows.rename_columns(names),
+                        review.outlook.unsettled(state.settled),
+                        tuple(state.settled.unapplied),
+                        review.is_applied(state),
+                        state.digest,
+                    )
+                    self._last = key, decided
+                return self._last[1]
         except CorpuslintError as error:
             return Decided(problem=str(error))
-        return Decided(rows, tuple(unapplied), is_applied, digest)
 
-    def decide(self, rows: Iterable[int], action: str, **cells: str | None) -> Outcome:
-        review = self._writable()
-        change = review.withdraw(rows) if action == WITHDRAW else review.record(rows, action, **cells)
-        if not change.rows:
-            return Outcome([], change.refused)
-        with self._lock:
-            self._changes[ticket := secrets.token_hex(8)] = change
-            while sum(len(each.rows) for each in self._changes.values()) > 2 * MOST_ROWS_AT_ONCE:
-                del self._changes[next(iter(self._changes))]
-        return Outcome(change.rows, change.refused, ticket)
-
-    def undo(self, ticket: str) -> Outcome:
-        if (change := self._changes.get(ticket)) is None:
-            raise UsageError("That decision is too old to undo. Find its rows and clear it.")
-        undone = self._writable().undo(change)
-        with self._lock:
-            self._changes.pop(ticket, None)
-        return Outcome(undone.rows, undone.refused)
-
-    def apply(self) -> None:
-        self._writable().apply()
+    def standing(self, row: int) -> tuple[Decided, Standing]:
+        """Both as they are at one moment."""
+        if not self._review:
+            return self.decided(), Standing()
+        with self._review.recorder.lock:
+            state, decided = None, self.decided()
+            while not decided.problem and (state := self._review.state()).digest != decided.digest:
+                decided = self.decided()
+            if decided.problem or state is None:
+                return decided, Standing()
+            findings = self._review.outlook.of_rows(state.settled, [row])[row]
+            steps = self._review.recorder.timeline().steps.get(row, ())
+            return decided, Standing(stamp(state, row, findings), findings, tuple(steps))

@@ -3,13 +3,18 @@
 from typing import Any
 
 from corpuslint.errors import CorpuslintError
+from corpuslint.explorer import changes
 from corpuslint.explorer.clips import LONGEST_SECONDS
 from corpuslint.explorer.deciding import Decided
 from corpuslint.explorer.differences import differences
-from corpuslint.explorer.listing import decisions_of, sentence, shown
+from corpuslint.explorer.listing import decisions_of
+from corpuslint.explorer.origins import Origin
 from corpuslint.explorer.session import Opened
+from corpuslint.explorer.showing import sentence, shown
 from corpuslint.explorer.tables import Tables
-from corpuslint.model.findings import WARNING
+from corpuslint.model.decisions import DROPPED_BY_REVIEW, UNAPPLIED_DECISION
+from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.report.outlook import Foreseen
 from corpuslint.report.views import words
 from corpuslint.report.views.alignment import aligned_words
 from corpuslint.report.views.markup import direction, marked
@@ -45,7 +50,7 @@ def _findings(tables: Tables, row: int) -> list[Record]:
         }
     findings = [
         {"marks": [] if each["fixed"] else version1.marks_in(each["message"])}
-        | {"acceptable": each["severity"] == WARNING, "partner": None}
+        | {"partner": None}
         | each
         | private.get(each["file_row_number"], {})
         | {"grade": "fixed" if each["fixed"] else each["severity"]}
@@ -54,10 +59,34 @@ def _findings(tables: Tables, row: int) -> list[Record]:
     findings.sort(key=lambda each: ("error", "warning", "fixed").index(each["grade"]))
     if tables.has("accepted", "row"):
         settled = tables.records("SELECT * FROM accepted WHERE row = ? LIMIT ?", row, _MOST_FINDINGS)
-        findings += [
-            each | {"grade": "settled", "marks": [], "acceptable": False, "partner": None} for each in settled
-        ]
+        findings += [each | {"grade": WARNING, "marks": [], "partner": None} for each in settled]
     return findings
+
+
+def _as_they_stand(
+    findings: list[Record], foreseen: list[Foreseen] | None, unapplied: list[str]
+) -> list[Record]:
+    """Each with what the decisions so far make of it: `open`, `settled`, `outdated` or nothing."""
+    if foreseen is None:
+        return [each | {"standing": None, "acceptable": False} for each in findings]
+    lasting = {each.rule: each for each in foreseen if each.message is None}
+    of_edit = [each for each in foreseen if each.message is not None][:_MOST_FINDINGS]
+
+    def marked_as(finding: Record, own: Foreseen | None) -> Record:
+        standing = "outdated" if own is None else "settled" if own.is_settled else "open"
+        is_moot = finding["grade"] == "fixed" or finding["rule"] == DROPPED_BY_REVIEW
+        return finding | {
+            "standing": None if is_moot else standing,
+            "acceptable": bool(own and own.acceptable),
+        }
+
+    stated: list[tuple[Record, Foreseen | None]] = [
+        (each._asdict() | {"grade": WARNING if each.acceptable else ERROR}, each) for each in of_edit
+    ]
+    superseded = {UNAPPLIED_DECISION, *(each.rule for each in of_edit)}
+    stated += [(each, lasting.get(each["rule"])) for each in findings if each["rule"] not in superseded]
+    in_vain = {"rule": UNAPPLIED_DECISION, "grade": WARNING, "standing": "open", "acceptable": False}
+    return [marked_as(*each) for each in stated] + [in_vain | {"message": each} for each in unapplied]
 
 
 def _partners(tables: Tables, utterance: Record, findings: list[Record]) -> dict[int, str]:
@@ -80,12 +109,14 @@ def _partners(tables: Tables, utterance: Record, findings: list[Record]) -> dict
     return dict(list(partners.items())[:_MOST_PARTNERS])
 
 
-def _clip(utterance: Record) -> Record:
+def _clip(utterance: Record, origin: Origin) -> Record:
     """What a player is labelled with."""
     return {
         "row": utterance["row"],
         "id": shown(utterance["id"]),
-        "place": shown(words.place({"file": utterance["manifest"], "line": utterance["line"]})),
+        "place": shown(
+            words.place({"file": origin.file or utterance["manifest"], "line": utterance["line"]})
+        ),
         "kept": utterance["kept"],
         "text": shown(utterance["transcript"]),
         "direction": direction(utterance["transcript"]),
@@ -94,13 +125,13 @@ def _clip(utterance: Record) -> Record:
     }
 
 
-def _decision(utterance: Record, decided: Decided) -> Record:
+def _decision(utterance: Record, decided: Decided, has_unapplied: bool) -> Record:
     own = decisions_of(decided, [utterance["row"]]).get(utterance["row"], {})
     edit = own.get("transcript")
     is_new_text = edit is not None and edit != utterance["transcript"] and not decided.is_applied
     return {
         "action": own.get("decision"),
-        "accepts": own.get("accepts") or [],
+        "hasLines": bool(own) or has_unapplied,
         "note": shown(own.get("note")),
         "waits": not decided.is_applied and (own.get("decision") != utterance.get("decision") or is_new_text),
         "edit": shown(edit, MAX_CELL) if is_new_text else None,
@@ -116,33 +147,44 @@ def _explained(finding: Record, rules: Record) -> Record:
         "grade": finding["grade"],
         "message": sentence(finding["message"]),
         "about": shown(" ".join(filter(None, map(rule.get, ("summary", "explanation", "remedy"))))),
-        "acceptable": bool(finding["acceptable"]) and not finding["fixed"],
+        "standing": finding["standing"],
+        "acceptable": finding["acceptable"] and finding["standing"] == "open",
     }
 
 
 def details(opened: Opened, row: int) -> Record:
-    utterance, decided = utterance_at(opened, row), opened.desk.decided()
+    utterance, origin = utterance_at(opened, row), opened.origins.of(row)
+    decided, standing = opened.desk.standing(row)
+    unapplied = [f"Line {each.line}: {each.message}" for each in decided.unapplied if each.row == row]
     findings, text = _findings(opened.tables, row), utterance["transcript"]
     partners = _partners(opened.tables, utterance, findings)
     missing = {entry["character"] for entry in opened.summary["missing_characters"]}
     heard, as_read = utterance.get("heard"), utterance["original_transcript"]
     placed = [] if decided.problem else aligned_words(opened.folder, utterance)
-    return _clip(utterance) | {
+    key = [utterance[name] for name in ("manifest", "id", "start")]
+    facts = utterance | {"member": origin.member, "recording": origin.recording}
+    return _clip(utterance, origin) | {
+        "key": shown(key),
+        "stamp": standing.stamp,
         "runs": marked(
             text, {column for each in findings for column in each["marks"] or ()}, missing, MAX_CELL
         ),
         "asRead": None if as_read is None else marked(as_read, (), set(), MAX_CELL),
         "heard": None if heard is None else differences((text or "")[:MAX_CELL], heard[:MAX_CELL]),
         "words": [(shown(each.text), each.start, each.end) for each in placed],
-        "findings": [_explained(each, opened.summary["by_rule"]) for each in findings],
-        "decision": _decision(utterance, decided),
+        "findings": [
+            _explained(each, opened.summary["by_rule"])
+            for each in _as_they_stand(findings, standing.findings, unapplied[:_MOST_FINDINGS])
+        ],
+        "earlier": changes.earlier(standing.steps),
+        "decision": _decision(utterance, decided, bool(unapplied)),
         "partners": [
-            _clip(each) | {"why": partners[each["row"]]}
+            _clip(each, opened.origins.of(each["row"])) | {"why": partners[each["row"]]}
             for each in opened.selector.fetch(list(partners), opened.tables.columns)
         ],
         "facts": [
             (name, shown(value))
-            for name, value in utterance.items()
+            for name, value in facts.items()
             if value is not None and name not in _SHOWN_ELSEWHERE
         ],
     }

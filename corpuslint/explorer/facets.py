@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from corpuslint.explorer.deciding import Decided
 from corpuslint.explorer.histograms import Histogram, histogram_of
 from corpuslint.explorer.selecting import FINDINGS, Selector
 from corpuslint.explorer.tables import AMONG, bits
@@ -29,7 +30,7 @@ class Facets:
         self._histogram = functools.cache(self._measure)
         self._varies = functools.cache(self._has_several_values)
 
-    def of(self, view: View, decided: pa.Table) -> dict[str, Any]:
+    def of(self, view: View, decided: Decided) -> dict[str, Any]:
         selector, findings = self._selector, self._selector.findings
         among = functools.partial(selector.meeting, selector.filters(view, decided))
         rules, grades, rows = view.choices["rule"], view.choices["severity"], among(FINDINGS)

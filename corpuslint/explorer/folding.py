@@ -14,6 +14,7 @@ from corpuslint.text.characters import is_invisible
 
 # Dotless i has the same capital as i. Arabic's stretch is mere layout, and its yeh and kaf have two codes.
 _ALIKE = {"ı": "i", "’": "'", "ʼ": "'", "\u0640": "", "\u06cc": "\u064a", "\u06a9": "\u0643", "ٱ": "ا"}
+_ALIKE |= {"‘": "'", "‚": "'"} | dict.fromkeys("“”„‟«»「」『』〝〞", '"')
 # Unicode does not take these diacritics apart, as it does accents.
 _WITH_DIACRITIC = re.compile(r"((?:LATIN|CYRILLIC) SMALL LETTER \w+) WITH ")
 # The combining classes of vowels that are letters of their scripts: Telugu, Thai, Lao and Tibetan.

@@ -1,43 +1,31 @@
 """The report as a whole, and a page of its rows, as the app shows them."""
 
-import math
 import os
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
+from corpuslint.explorer import changes
 from corpuslint.explorer.deciding import Decided
 from corpuslint.explorer.session import Opened
+from corpuslint.explorer.showing import sentence, shown
+from corpuslint.explorer.tables import bits
 from corpuslint.explorer.view import WORST, View
-from corpuslint.model.arrays import Mask
+from corpuslint.model.arrays import Mask, integers
 from corpuslint.model.decisions import UNAPPLIED_DECISION
 from corpuslint.model.wording import count
 from corpuslint.report.views import words
-from corpuslint.report.views.markup import by_direction, direction
+from corpuslint.report.views.markup import direction
+from corpuslint.store.names import CLEAN
 from corpuslint.store.schemas import UTTERANCE_COLUMNS
-from corpuslint.text.characters import visible
 
 PAGE_ROWS = 50
 _LISTED = ["id", "transcript", "duration", "kept"]
-_LISTED_CHARACTERS, _MOST_CHARACTERS, _MOST_REMARKS = 200, 2000, 100
-
-
-def shown(value: Any, most: int = _MOST_CHARACTERS) -> str:
-    """Any cell, as text that cannot act on what surrounds it."""
-    if isinstance(value, list):
-        return ", ".join(map(shown, value))
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float) and math.isfinite(value):
-        return f"{value:.3g}" if abs(value) < 1 else f"{value:.2f}"
-    text = "" if value is None else str(value)
-    return visible(text[:most]) + "…" * (len(text) > most)
-
-
-def sentence(text: str) -> list[str]:
-    return by_direction(shown(text))
+_LISTED_CHARACTERS, _MOST_REMARKS = 200, 100
+_WORST_IF_HIGH = ("mismatch", "cer", "clipped_fraction")
 
 
 def decisions_of(decided: Decided, rows: list[int]) -> dict[int, dict[str, Any]]:
@@ -45,7 +33,26 @@ def decisions_of(decided: Decided, rows: list[int]) -> dict[int, dict[str, Any]]
     return {each["row"]: each for each in own.to_pylist()}
 
 
-def overview(opened: Opened, name: str) -> dict[str, Any]:
+def _history(opened: Opened, decided: Decided, tab: changes.Tab) -> dict[str, Any]:
+    if decided.problem:
+        return {"changes": None, "undo": None, "offer": ""}
+    recorder = opened.desk.review.recorder
+    with recorder.lock:
+        timeline = recorder.timeline()
+        undo, offer = changes.next_undo(timeline, tab), changes.offer(timeline)
+        return {"changes": len(timeline.changes), "undo": undo, "offer": offer}
+
+
+def _copies_line(opened: Opened) -> str:
+    summary = opened.summary
+    if not any(each["clean"] for each in summary["by_input"].values()):
+        return "There is no clean copy."
+    training = [os.path.join(opened.folder, path) for path in summary.get("train_on", ())]
+    advice = f" Train on {', '.join(training[:3])}." if 0 < len(training) <= 3 else ""
+    return f"The clean copies are in {opened.folder / CLEAN}.{advice}"
+
+
+def overview(opened: Opened, name: str, caution: str, tab: changes.Tab) -> dict[str, Any]:
     summary, decided, file = opened.summary, opened.desk.decided(), shown(opened.desk.file)
     about_files = opened.tables.records(
         "SELECT rule, file, line, message FROM findings WHERE row IS NULL AND rule <> ? LIMIT ?",
@@ -53,7 +60,7 @@ def overview(opened: Opened, name: str) -> dict[str, Any]:
         _MOST_REMARKS,
     )
     paths = (each.get("train_on") or each["clean"] for each in summary["by_input"].values())
-    copies = [os.path.join(name, path) for path in dict.fromkeys(paths) if path]
+    copies = [os.path.join(opened.folder, path) for path in dict.fromkeys(paths) if path]
     remarks = {
         "Alerts": summary["alerts"],
         "Decisions that have no effect": [
@@ -74,6 +81,7 @@ def overview(opened: Opened, name: str) -> dict[str, Any]:
             each.name: each.meaning for each in UTTERANCE_COLUMNS if each.name in opened.tables.columns
         },
         "measures": opened.measures,
+        "worstIfHigh": _WORST_IF_HIGH,
         "remarks": [
             (title, list(map(sentence, lines[:_MOST_REMARKS]))) for title, lines in remarks.items() if lines
         ],
@@ -83,11 +91,18 @@ def overview(opened: Opened, name: str) -> dict[str, Any]:
         "digest": decided.digest,
         "applied": decided.is_applied,
         "problem": shown(decided.problem),
-    }
+        "caution": shown(caution),
+        "copies": shown(_copies_line(opened)),
+    } | _history(opened, decided, tab)
 
 
 def rows_in(opened: Opened, view: View, decided: Decided) -> Mask:
-    return opened.selector.meeting(opened.selector.filters(view, decided.rows))
+    return opened.selector.meeting(opened.selector.filters(view, decided))
+
+
+def stamp_of(rows: Mask) -> str:
+    """A decision on all the rows of a view brings it back, to show which rows the person meant."""
+    return xxhash.xxh3_64_hexdigest(bits(rows))
 
 
 def page(opened: Opened, view: View) -> dict[str, Any]:
@@ -115,6 +130,9 @@ def page(opened: Opened, view: View) -> dict[str, Any]:
     return {
         "edition": opened.edition,
         "total": int(np.count_nonzero(matching)),
+        "stamp": stamp_of(matching),
+        "decided": int(np.count_nonzero(matching[integers(decided.rows["row"])])),
+        "digest": decided.digest,
         "size": PAGE_ROWS,
         "extra": extra,
         "rows": list(map(listed, selector.fetch(rows, [*_LISTED, *extra]))),

@@ -12,23 +12,28 @@ from flask import Flask, Response, g, render_template, request, send_file
 from werkzeug.exceptions import HTTPException
 
 from corpuslint.errors import CorpuslintError, UsageError, own_fault
-from corpuslint.explorer import listing, pictures
+from corpuslint.explorer import changes, listing, pictures
 from corpuslint.explorer.clips import Unplayable
-from corpuslint.explorer.deciding import Outcome
 from corpuslint.explorer.details import NoSuchRow, details, utterance_at
 from corpuslint.explorer.guard import guard
 from corpuslint.explorer.session import Opened, Replaced, Session
+from corpuslint.explorer.showing import shown
 from corpuslint.explorer.view import COLUMN_OF, View, view_of
+from corpuslint.report.review import Review, Seen
+from corpuslint.review.history import RESTORE, WITHDRAW
+from corpuslint.review.recording import Outcome, Outdated
 
 Answer = dict[str, Any]
 
 
 class _Decision(msgspec.Struct, forbid_unknown_fields=True):
-    """About one `row`, or else about all the rows of the view, of which the person saw the `total`."""
+    """About one `row`, or else about all the rows of the view. `stamp` is that of what the person saw."""
 
     action: str
+    stamp: str
     row: int | None = None
-    total: int | None = None
+    replaces: str | None = None  # the digest of the decisions, if those of a view's rows may be replaced
+    change: str | None = None  # that took away what is to be restored
     transcript: str | None = None
     rule: str | None = None
     note: str | None = None
@@ -38,18 +43,27 @@ def _view(opened: Opened) -> View:
     return view_of(request.args, opened.measures)
 
 
+def _tab() -> changes.Tab:
+    query = request.args
+    return changes.Tab(query.get("tab", "")[:32], query.get("since", type=int), query.getlist("passed"))
+
+
+def _overview(session: Session) -> Answer:
+    return listing.overview(session.current(), session.name, session.caution, _tab())
+
+
 def _told(outcome: Outcome) -> Answer:
     return {
         "done": len(outcome.rows),
         "row": outcome.rows[0] if len(outcome.rows) == 1 else None,
-        "ticket": outcome.ticket,
+        "leftAlone": outcome.left_alone,
         "refused": len(outcome.refused),
-        "reason": listing.shown(outcome.refused[min(outcome.refused)]) if outcome.refused else "",
+        "reason": shown(outcome.refused[min(outcome.refused)]) if outcome.refused else "",
     }
 
 
 def _labelled(counts: list[tuple[str, int]]) -> list[tuple[str, str, int]]:
-    return [(value, listing.shown(value), rows) for value, rows in counts]
+    return [(value, shown(value), rows) for value, rows in counts]
 
 
 def _add_reading(app: Flask, session: Session) -> None:
@@ -59,7 +73,7 @@ def _add_reading(app: Flask, session: Session) -> None:
 
     @app.get("/api/report")
     def overview() -> Answer:
-        return listing.overview(session.current(), session.name)
+        return _overview(session)
 
     @app.get("/api/rows")
     def rows() -> Answer:
@@ -69,14 +83,14 @@ def _add_reading(app: Flask, session: Session) -> None:
     @app.get("/api/facets")
     def facets() -> Answer:
         opened = session.current()
-        found = opened.facets.of(_view(opened), opened.desk.decided().rows)
+        found = opened.facets.of(_view(opened), opened.desk.decided())
         return found | {"counts": {name: _labelled(each) for name, each in found["counts"].items()}}
 
     @app.get(f"/api/values/<any({','.join(COLUMN_OF)}):name>")
     def values(name: str) -> Answer:
         opened = session.current()
         view, selector = _view(opened), opened.selector
-        among = selector.meeting(selector.filters(view, opened.desk.decided().rows), name)
+        among = selector.meeting(selector.filters(view, opened.desk.decided()), name)
         return {"counts": _labelled(opened.facets.commonest(name, view, among, request.args.get("part", "")))}
 
     @app.get("/api/rows/<int:row>")
@@ -95,40 +109,81 @@ def _add_listening(app: Flask, session: Session) -> None:
 
     @app.get("/api/rows/<int:row>/waveform")
     def waveform(row: int) -> Answer:
+        opened = session.current(request.args.get("edition"))
+        utterance = utterance_at(opened, row)
+        change = opened.clips.change_in(utterance)
         try:
-            return pictures.waveform(wav(row))
+            return pictures.waveform(opened.clips.wav(utterance)) | {"caution": shown(change)}
         except Unplayable as error:  # usual in a corpus, so it is no failure of the request
-            return {"unplayable": listing.shown(str(error))}
+            return {"unplayable": shown(str(error)), "caution": shown(change)}
 
     @app.get("/api/rows/<int:row>/spectrogram.png")
     def spectrogram(row: int) -> Response:
         return Response(pictures.spectrogram(wav(row)), mimetype="image/png")
 
 
+def _decided_row(opened: Opened, row: int, wanted: _Decision) -> Answer:
+    review, seen = opened.desk.review, Seen(row=wanted.stamp, tab=_tab().name)
+    if wanted.action == RESTORE:
+        outcome = review.restore(row, wanted.change or "", seen)
+    else:
+        outcome = _recorded(review, [row], wanted, seen, replace=True)
+    left = opened.desk.standing(row)[1].findings or []
+    return _told(outcome) | {"left": list({f.rule: f.acceptable for f in left if not f.is_settled}.items())}
+
+
+def _decided_view(opened: Opened, wanted: _Decision) -> Answer:
+    review, decided = opened.desk.review, opened.desk.decided()
+    rows = listing.rows_in(opened, _view(opened), decided)
+    if decided.problem:
+        raise UsageError(decided.problem)
+    if listing.stamp_of(rows) != wanted.stamp:
+        raise Outdated(
+            f"The filter now holds other rows, {np.count_nonzero(rows):,} in all. Nothing was done."
+        )
+    if wanted.action == WITHDRAW and wanted.replaces is None:
+        raise UsageError("Clearing removes decisions, so it must be allowed to replace them.")
+    seen = Seen(digest=wanted.replaces, tab=_tab().name)
+    return _told(_recorded(review, np.flatnonzero(rows).tolist(), wanted, seen, wanted.replaces is not None))
+
+
+def _recorded(review: Review, rows: list[int], wanted: _Decision, seen: Seen, replace: bool) -> Outcome:
+    if wanted.action == WITHDRAW:
+        return review.withdraw(rows, seen)
+    cells = {"transcript": wanted.transcript, "rule": wanted.rule, "note": wanted.note}
+    return review.record(rows, wanted.action, **cells, replace=replace, seen=seen)
+
+
 def _add_deciding(app: Flask, session: Session) -> None:
+    def current() -> Opened:
+        return session.current(request.args["edition"])
+
     @app.post("/api/decide")
     def decide() -> Answer:
-        opened = session.current(request.args["edition"])
-        wanted = msgspec.json.decode(request.get_data(), type=_Decision)
-        rows: Any = [wanted.row]
-        if wanted.row is None:
-            decided = opened.desk.decided()
-            rows = np.flatnonzero(listing.rows_in(opened, _view(opened), decided))
-            if len(rows) != wanted.total:
-                raise UsageError(
-                    decided.problem or f"The filter now holds {len(rows):,} rows. Nothing was done."
-                )
-        cells = {"transcript": wanted.transcript, "rule": wanted.rule, "note": wanted.note}
-        return _told(opened.desk.decide(rows, wanted.action, **cells))
+        opened, wanted = current(), msgspec.json.decode(request.get_data(), type=_Decision)
+        return (
+            _decided_view(opened, wanted) if wanted.row is None else _decided_row(opened, wanted.row, wanted)
+        )
 
-    @app.post("/api/undo/<ticket>")
-    def undo(ticket: str) -> Answer:
-        return _told(session.current(request.args["edition"]).desk.undo(ticket))
+    @app.get("/api/changes")
+    def history() -> Answer:
+        recorder = session.current().desk.review.recorder
+        with recorder.lock:
+            return {"changes": changes.listed(recorder.timeline())}
+
+    @app.post("/api/undo/<change>")
+    def undo(change: str) -> Answer:
+        return _told(current().desk.review.recorder.undo(change, _tab().name))
+
+    @app.post("/api/erased/<any(restore,decline):answer>")
+    def answer_offer(answer: str) -> Answer:
+        recorder = current().desk.review.recorder
+        return _told(recorder.answer_offer(request.args["digest"], answer == RESTORE, _tab().name))
 
     @app.post("/api/apply")
     def apply() -> Answer:
         session.apply(request.args["edition"])
-        return listing.overview(session.current(), session.name)
+        return _overview(session)
 
 
 def _failure(error: Exception) -> tuple[Answer | str, int] | tuple[str, int, dict[str, str]]:
@@ -137,13 +192,13 @@ def _failure(error: Exception) -> tuple[Answer | str, int] | tuple[str, int, dic
             return f"{error.description}\n", error.code or 400, {"Content-Type": "text/plain; charset=utf-8"}
         return {"error": error.description}, error.code or 400
     if isinstance(error, duckdb.Error | OSError):
-        return {"error": listing.shown(f"The report cannot be read: {str(error).splitlines()[0]}")}, 503
+        return {"error": shown(f"The report cannot be read: {str(error).splitlines()[0]}")}, 503
     if not isinstance(error, CorpuslintError | msgspec.DecodeError):
         if os.environ.get("CORPUSLINT_DEBUG"):
             traceback.print_exception(error)
-        return {"error": listing.shown(own_fault(error))}, 500
-    status = {Replaced: 409, NoSuchRow: 404, Unplayable: 404}.get(type(error), 400)
-    return {"error": listing.shown(str(error))}, status
+        return {"error": shown(own_fault(error))}, 500
+    status = {Replaced: 409, Outdated: 409, NoSuchRow: 404, Unplayable: 404}.get(type(error), 400)
+    return {"error": shown(str(error)), "replaced": isinstance(error, Replaced)}, status
 
 
 def make_app(session: Session, token: str) -> Flask:

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.explorer.deciding import Decided
 from corpuslint.explorer.findings import Findings
 from corpuslint.explorer.folding import folded
 from corpuslint.explorer.search import Search
 from corpuslint.explorer.tables import AMONG, Tables, bits
-from corpuslint.explorer.view import COLUMN_OF, FIXED_CHOICES, WORST, Range, View
+from corpuslint.explorer.view import COLUMN_OF, DECISIONS, UNSETTLED, WORST, Range, View
 from corpuslint.model.arrays import Mask, Positions, integers
 
 FINDINGS = "findings"  # the rule and the severity are one filter, as they describe the same finding
@@ -19,14 +20,14 @@ _MASKS_KEPT = 24
 
 
 class Selector:
-    """`decided` is a table of `row` and `decision`, since decisions change while the report does not."""
+    """It is given what is `decided` each time, since decisions change while the report does not."""
 
     def __init__(self, tables: Tables, findings: Findings, search: Search) -> None:
         self.tables, self.findings = tables, findings
         self._where = functools.lru_cache(_MASKS_KEPT)(functools.partial(tables.mask, "utterances"))
         self._with_terms = functools.lru_cache(_MASKS_KEPT // 4)(search.rows_with)
 
-    def filters(self, view: View, decided: pa.Table) -> dict[str, Mask]:
+    def filters(self, view: View, decided: Decided) -> dict[str, Mask]:
         masks = {name: self._within(name, limits) for name, limits in view.ranges.items() if limits}
         for name, values in view.choices.items():
             if values and name not in ("rule", "severity"):
@@ -34,7 +35,7 @@ class Selector:
         if view.choices["rule"] or view.choices["severity"]:
             masks[FINDINGS] = self.findings.rows_with(view.choices["rule"], view.choices["severity"])
         if view.terms:
-            masks["q"] = self._with_terms(view.terms) | self._edited_to(view.terms, decided)
+            masks["q"] = self._with_terms(view.terms) | self._edited_to(view.terms, decided.rows)
         return masks
 
     def _edited_to(self, terms: tuple[str, ...], decided: pa.Table) -> Mask:
@@ -50,19 +51,25 @@ class Selector:
         others = (rows for name, rows in filters.items() if name != but)
         return functools.reduce(np.logical_and, others, np.ones(self.tables.rows, bool))
 
-    def rows_of(self, name: str, values: tuple[str, ...], decided: pa.Table) -> Mask:
+    def rows_of(self, name: str, values: tuple[str, ...], decided: Decided) -> Mask:
         if name == "decision":
-            return np.array([each in values for each in FIXED_CHOICES[name]])[self._decisions(decided)]
+            rows = np.array([each in values for each in DECISIONS])[self._decisions(decided.rows)]
+            return rows | self._unsettled(decided) if UNSETTLED in values else rows
         if name == "verdict":
             kept = self._where("kept")
             return (kept & ("kept" in values)) | (~kept & ("dropped" in values))
         places = ", ".join("?" * len(values))
         return self._where(f"{self.tables.quoted(COLUMN_OF[name])} IN ({places})", *values)
 
+    def _unsettled(self, decided: Decided) -> Mask:
+        if decided.unsettled is None:
+            return self.findings.rows_with((), ("error", "warning"))
+        return decided.unsettled
+
     def _decisions(self, decided: pa.Table) -> Positions:
-        """For each row, its place in the choices of `decision`."""
+        """For each row, its place in DECISIONS."""
         places = np.zeros(self.tables.rows, np.intp)
-        actions = pc.index_in(decided["decision"], pa.array(FIXED_CHOICES["decision"]))
+        actions = pc.index_in(decided["decision"], pa.array(DECISIONS))
         places[integers(decided["row"])] = integers(actions)
         return places
 

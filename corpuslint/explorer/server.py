@@ -33,7 +33,7 @@ class Explorer:
             raise UsageError(f"Port {port} cannot be used: {reason}. Choose another --port.") from None
         token = secrets.token_hex(16)
         self.url = f"http://{_ADDRESS}:{listening.getsockname()[1]}/?token={token}"
-        self._session = session
+        self._session, self.decisions, self.caution = session, session.file, session.caution
         self._sockets: dict[int, Any] = {}
         self._stopped = threading.Event()
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a request that waits is no fault

@@ -1,6 +1,7 @@
 """The report that the app shows. It follows the folder when decisions are applied or a later run ends."""
 
 import contextlib
+import os
 import secrets
 import shutil
 import tempfile
@@ -16,6 +17,7 @@ from corpuslint.explorer.clips import Clips
 from corpuslint.explorer.deciding import Desk
 from corpuslint.explorer.facets import Facets
 from corpuslint.explorer.findings import Findings
+from corpuslint.explorer.origins import Origins
 from corpuslint.explorer.search import Search
 from corpuslint.explorer.selecting import Selector
 from corpuslint.explorer.tables import Tables
@@ -39,7 +41,8 @@ class Opened:
         self.stamp, self.summary = summary_stamp(folder), read_summary(folder)
         self._scratch = scratch
         self.tables = Tables(folder, scratch)
-        self.search = Search(self.tables)
+        self.origins = Origins(folder)
+        self.search = Search(self.tables, self.origins)
         self.selector = Selector(
             self.tables, Findings(self.tables, list(self.summary["by_rule"])), self.search
         )
@@ -52,7 +55,7 @@ class Opened:
         """Ahead of need. Whatever fails here is met again by the request that needs it."""
         with contextlib.suppress(Exception):
             self.search.prepare()
-            self.desk.prepare()
+            self.desk.review.prepare()
 
     def close(self) -> None:
         self.search.abandon()
@@ -70,11 +73,13 @@ class Session:
         self, folder: Path, decisions: str | None, rules: tuple[Any, ...], allow_remote: bool
     ) -> None:
         read_summary(folder)
-        self.name, self._folder = str(folder), folder.absolute()
+        self._folder = Path(os.path.realpath(folder) if ".." in folder.parts else folder).absolute()
+        self.name = str(folder) if folder.name not in ("", "..") else self._folder.name
         self._rules, self._allow_remote = rules, allow_remote
         self._lock = threading.RLock()
         desk = Desk(self._folder, decisions, rules)
         desk.require_readable()
+        self.file, self.caution = desk.file, desk.caution
         with contextlib.ExitStack() as stack:
             self._scratch = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="corpuslint-", ignore_cleanup_errors=True)
@@ -108,7 +113,7 @@ class Session:
         """Other requests wait, since the files change under them."""
         with self._lock:
             opened = self.current(edition)
-            opened.desk.apply()
+            opened.desk.review.apply()
             self._replace(opened.desk, edition)
 
     def close(self) -> None:

@@ -10,12 +10,13 @@ from werkzeug.datastructures import MultiDict
 from corpuslint.errors import UsageError
 from corpuslint.explorer.search import terms_of
 
-WORST, UNDECIDED, NO_FINDINGS = "worst", "undecided", "none"
+WORST, UNDECIDED, UNSETTLED, NO_FINDINGS = "worst", "undecided", "unsettled", "none"
+DECISIONS = (UNDECIDED, "keep", "drop", "edit")  # each row has one of these
 GRADES = ("error", "warning", "fixed")
 FIXED_CHOICES = {
     "severity": (*GRADES, NO_FINDINGS),
     "verdict": ("kept", "dropped"),
-    "decision": (UNDECIDED, "keep", "drop", "edit"),
+    "decision": (UNSETTLED, *DECISIONS),
 }
 COLUMN_OF = {"input": "manifest", "split": "split", "speaker": "speaker"}
 _RANGE = re.compile(r"(.*?)\.\.(<?)(.*)")

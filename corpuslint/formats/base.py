@@ -15,7 +15,7 @@ from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.traits import TRAITS, Traits, traits_in_cells
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import Array, declared
+from corpuslint.model.arrays import Array, declared, nulls
 from corpuslint.model.columns import Columns
 from corpuslint.model.rows import READ_COLUMNS
 from corpuslint.model.surveys import Attachment
@@ -134,6 +134,10 @@ class Format:
 
     def lines_of(self, input: Input, rows: pa.Table, column: str) -> Array:
         return rows["line"]
+
+    def recordings(self, input: Input, rows: pa.Table) -> Array:
+        """The id of each row's recording, where recordings have ids. It gets `cells` and `recording_id`."""
+        return nulls(len(rows), pa.string())
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         """What the input states about the speakers of some kept rows, from their `cells` and `traits`."""

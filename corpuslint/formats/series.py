@@ -17,6 +17,10 @@ MAX_SHARDS = 1_000_000
 _BRACES = re.compile(r"(?:\{|_OP_)(?:([0-9]{1,18})\.\.([0-9]{1,18})|([^{},]*(?:,[^{},]*)+))(?:\}|_CL_)")
 _OF_TOTAL = re.compile(r"(.*?)([0-9]{1,18})-of-([0-9]{1,18})(?:-[0-9a-f]{16})?([^0-9].*|)", re.DOTALL)
 _LAST_NUMBER = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
+_NUMBERING = re.compile(
+    r"[-_.]?[0-9]{0,18}(?:\{[0-9.]+\}|\*|[0-9])(?:-of-[0-9]+)?(?:-[0-9a-f]{16})?"
+    r"(?=\.(?:parquet|arrow|tar|tar\.gz|tgz)$)"
+)
 
 
 class Numbered(NamedTuple):
@@ -62,6 +66,11 @@ def pattern_of(series: Sequence[str]) -> str:
     if [first.named(int(first.digits) + step) for step in range(len(series))] == list(series):
         return first._replace(digits="").named(f"{{{first.digits}..{parts[-1].digits}}}")
     return f"{first.before}*{first.after}"
+
+
+def unnumbered(name: str) -> str:
+    """What stays of the name of a series, or of its only shard, when shards are added."""
+    return _NUMBERING.sub("", name)
 
 
 def gaps_in(paths: Iterable[str]) -> list[str]:

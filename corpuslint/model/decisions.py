@@ -8,6 +8,7 @@ KEEP, DROP, EDIT = ACTIONS = ("keep", "drop", "edit")
 EVERY_WARNING = "*"
 DROPPED_BY_REVIEW, UNAPPLIED_DECISION = "dropped-by-review", "unapplied-decision"
 DECISIONS_FILE = "corpuslint-decisions.csv"
+HISTORY_SUFFIX = ".history"  # follows the name of the file of decisions
 CANNOT_KEEP = (
     "'{id}' cannot be kept: {rule} is an error, which would break or spoil training, and keep accepts only"
     " warnings. Mend the row, or drop it."
@@ -20,6 +21,7 @@ class Reviewed(NamedTuple):
     decision_note: Annotated[str, "Its note."]
     edited_transcript: Annotated[str, "The text that replaces the one that was read."]
     accepts: Annotated[list[str], "The rules whose warnings are accepted, or `EVERY_WARNING`."]
+    keeps_row: Annotated[bool, "Whether a `keep` is about the whole row, and not about some rules."]
 
 
 class Unapplied(NamedTuple):

@@ -35,13 +35,17 @@ def chosen_rows(utterances: pd.DataFrame, where: Any) -> Mask:
     return chosen
 
 
+def is_one_row(rows: Any) -> bool:
+    return isinstance(rows, str) or not isinstance(rows, Iterable)
+
+
 def named_rows(utterances: pd.DataFrame, rows: Any) -> list[int]:
     """`rows` is a row number or an id, several of them, a mask, or a frame that has the column `row`."""
     if isinstance(rows, pd.DataFrame):
         if "row" not in rows:
             raise UsageError("The frame needs the column row, as utterances, findings and worst have it.")
         return [int(row) for row in rows["row"].dropna()]
-    names = list(rows) if isinstance(rows, Iterable) and not isinstance(rows, str) else [rows]
+    names = [rows] if is_one_row(rows) else list(rows)
     if pd.api.types.infer_dtype(names) == "boolean":
         # The index of a mask over the findings would pass for some of the rows.
         if len(names) != len(utterances) or getattr(rows, "name", None) in _ONLY_OF_FINDINGS:

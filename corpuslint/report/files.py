@@ -1,6 +1,6 @@
 """Picking a few rows out of a report without loading all of it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from corpuslint.engine.verdict import open_errors
 from corpuslint.errors import UsageError
-from corpuslint.model.arrays import Array, Numbers, Positions, integers, mask, numbers, present
-from corpuslint.model.decisions import DROPPED_BY_REVIEW
+from corpuslint.model.arrays import Array, Numbers, Positions, integers, mask, numbers
 from corpuslint.model.findings import ERROR
 from corpuslint.rules import BUILT_IN
 from corpuslint.store import version1
@@ -36,8 +34,8 @@ class ReportFiles:
             self._numbers[name] = numbers(self.utterances.read([name])[name])
         return self._numbers[name]
 
-    def utterances_at(self, rows: Positions) -> pa.Table:
-        return _take(self.utterances, rows)
+    def utterances_at(self, rows: Positions, columns: list[str] | None = None) -> pa.Table:
+        return _take(self.utterances, rows, columns)
 
     def findings_at(self, positions: Positions) -> pa.Table:
         return _take(self.findings, positions)
@@ -50,6 +48,11 @@ class ReportFiles:
             [] if each["fixed"] else version1.marks_in(each["message"])
             for each in self.findings_at(positions).to_pylist()
         ]
+
+    def seconds_at(self, positions: Positions) -> list[float | None]:
+        """For each of these findings of a new report, the time in its clip that it names."""
+        assert self._marks
+        return _take(self._marks, positions, ["seconds"])["seconds"].to_pylist()
 
     def findings_of(self, rule: str | None) -> Iterator[pa.Table]:
         """Those of one rule or of all, a part at a time."""
@@ -69,19 +72,6 @@ class ReportFiles:
         if self._marks is None or name not in self._marks.schema_arrow.names:
             return None
         return self._marks.read([name])[name]
-
-    def unacceptable_errors(self, dropped_rules: Collection[str]) -> dict[int, list[str]]:
-        """By row, the rules of the errors that no decision can accept. `dropped_rules` come from --drop."""
-        table = self.findings.read(["row", "rule", "severity", "fixed"])
-        if (acceptable := self.private("acceptable")) is None:
-            names = [name for name, rule in BUILT_IN.items() if rule.family in dropped_rules]
-            acceptable = pc.is_in(table["rule"], pa.array([*dropped_rules, *names], pa.string()))
-        of_review = mask(pc.equal(table["rule"], DROPPED_BY_REVIEW))
-        table = table.filter(open_errors(table) & present(table["row"]) & ~mask(acceptable) & ~of_review)
-        errors: dict[int, list[str]] = {}
-        for row, rule in zip(table["row"].to_pylist(), table["rule"].to_pylist(), strict=True):
-            errors.setdefault(row, []).append(rule)
-        return errors
 
     def worst_findings(self, rules: list[str], count: int) -> dict[str, Positions]:
         """Places in findings.parquet: errors first, then by the rule's own measure, then in order."""

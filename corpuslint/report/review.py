@@ -1,99 +1,97 @@
 """Recording decisions about the rows of a finished report, and applying them."""
 
-import functools
+import contextlib
 import operator
 import os
-import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pyarrow as pa
+import xxhash
 
 from corpuslint.engine.rule import FAMILIES
-from corpuslint.errors import UsageError, did_you_mean, machine_errors
-from corpuslint.formats.textfile import file_digest
-from corpuslint.model.decisions import (
-    ACTIONS,
-    CANNOT_KEEP,
-    DECISIONS_FILE,
-    EDIT,
-    KEEP,
-    Unapplied,
-)
-from corpuslint.report.files import ReportFiles
+from corpuslint.errors import UsageError, did_you_mean
+from corpuslint.model.decisions import ACTIONS, CANNOT_KEEP, DROP, EDIT, EVERY_WARNING, KEEP
+from corpuslint.report.decisions_file import decisions_file
+from corpuslint.report.outlook import Foreseen, Outlook
 from corpuslint.report.whatif import apply_decisions
 from corpuslint.review.finding import Finder
-from corpuslint.review.recording import Lines, State, exclusively, outlasting, with_lines
-from corpuslint.review.settling import settle
-from corpuslint.review.sheet import MAX_CELL, Cells, Sheet, one_line, read_sheet, write_sheet
+from corpuslint.review.history import RESTORE, WITHDRAW
+from corpuslint.review.recording import Outcome, Outdated, Recorder, State, with_remarks
+from corpuslint.review.sheet import MAX_CELL, Cells, Decision, one_line, with_warnings
 from corpuslint.review.subjects import Subjects
+from corpuslint.review.timeline import meaning
 from corpuslint.rules import all_rules
-from corpuslint.settings.config import resolve_options
 from corpuslint.store.evidence import Evidence
 from corpuslint.store.names import EVIDENCE
 from corpuslint.store.places import is_inside
-from corpuslint.store.reports import read_summary, summary_stamp
+from corpuslint.store.reports import summary_stamp
 
 MOST_ROWS_AT_ONCE = 100_000
 
 
-class Standing(NamedTuple):
-    rows: pa.Table  # row, decision, transcript, accepts and note, for each row that has a decision
-    unapplied: list[Unapplied]
-    is_applied: bool  # whether the report was made with the file as it is now
-    digest: str  # of the file
+class Seen(NamedTuple):
+    """What a person had before them. A decision is refused if that is no longer so."""
+
+    row: str | None = None  # the `stamp` of the one row
+    digest: str | None = None  # of the whole file
+    tab: str = ""
 
 
-class Change(NamedTuple):
-    rows: list[int]
-    refused: dict[int, str]  # by row, the reason
-    before: Lines
-    after: Lines
+def stamp(state: State, row: int, findings: list[Foreseen]) -> str:
+    shown = sorted(map(repr, meaning(state.lines_of(row)))), sorted({each.rule for each in findings})
+    return xxhash.xxh3_64_hexdigest(repr(shown).encode())
 
 
 class Review:
-    """The file may be changed by others at any time. The report may be replaced only by `apply`."""
+    """The report may be replaced only by `apply`."""
 
     def __init__(self, folder: Path, decisions: str | None = None, rules: Iterable[Any] = ()) -> None:
-        self._folder, self._rules, self._lock = folder, tuple(rules), threading.RLock()
+        self._folder, self._custom = folder, tuple(rules)
+        self._rules = all_rules(self._custom)
         self._load()
-        self.path = _file_for(self._evidence, decisions)
-        self._names = {*all_rules(self._rules), *self._evidence.settings["rules"], *FAMILIES}
-        self._finder = Finder(Subjects(self._evidence))
-        self._last: State | None = None
+        self.path, self.caution = decisions_file(folder, self.evidence, decisions)
+        self._names = {*self._rules, *self.evidence.settings["rules"], *FAMILIES}
+        self._finder = Finder(Subjects(self.evidence))
+        self.recorder = Recorder(self.path, self._finder, self._names)
 
     def _load(self) -> None:
         self._stamp = summary_stamp(self._folder)
-        self._summary, self._files = read_summary(self._folder), ReportFiles(self._folder)
-        self._evidence = Evidence.load(self._folder / EVIDENCE)
-        self._errors = functools.cache(self._files.unacceptable_errors)
+        self.evidence = Evidence.load(self._folder / EVIDENCE)
+        self.outlook = Outlook(self._folder, self.evidence, self._rules, self._custom)
 
-    def _state(self) -> State:
+    def state(self) -> State:
         if summary_stamp(self._folder) != self._stamp:
             raise UsageError(f"A later run has replaced the report in {self._folder}. Load it again.")
-        digest = file_digest(str(self.path)) if self.path.exists() else ""
-        if self._last is None or self._last.digest != digest:
-            sheet = read_sheet(str(self.path)) if digest else Sheet()
-            self._last = State(digest, sheet, settle(sheet.entries, self._finder, self._names))
-        return self._last
+        return self.recorder.state()
 
     def prepare(self) -> None:
         """Does now what would slow the first decision down."""
         self._finder.subjects.called([""])
-        self._errors(tuple(self._summary["settings"]["drop"]))
+        self.outlook.prepare()
 
-    def standing(self) -> Standing:
-        with self._lock, machine_errors(str(self.path)):
-            state = self._state()
-            names = {"edited_transcript": "transcript", "decision_note": "note"}
-            rows = state.settled.rows.drop_columns("decision_line").rename_columns(names)
-            return Standing(rows, state.settled.unapplied, self._is_applied(state), state.digest)
-
-    def _is_applied(self, state: State) -> bool:
-        if applied := self._evidence.decisions.get("digest"):
-            return applied == state.digest
+    def is_applied(self, state: State) -> bool:
+        """Whether the report was made with the file as it is now."""
+        if applied := self.evidence.decisions.get("digest"):
+            return bool(applied == state.digest)
         return not any(entry.decision for entry in state.sheet.entries)
+
+    @contextlib.contextmanager
+    def _changing(self, rows: Collection[int], seen: Seen) -> Iterator[State]:
+        with self.recorder.lock:
+            self.state()
+            with self.recorder.changing() as state:
+                if seen.digest not in (None, state.digest):
+                    raise Outdated("The decisions have changed since they were shown, so nothing was done.")
+                for row, findings in self.outlook.of_rows(
+                    state.settled, () if seen.row is None else rows
+                ).items():
+                    if stamp(state, row, findings) != seen.row:
+                        raise Outdated(
+                            "The row has changed since it was shown, so nothing was done. This is how it"
+                            " stands now."
+                        )
+                yield state
 
     def record(
         self,
@@ -103,43 +101,49 @@ class Review:
         transcript: str | None = None,
         rule: str | None = None,
         note: str | None = None,
-    ) -> Change:
-        """A drop or an edit replaces what was decided about the row. A keep leaves an edit in place."""
+        replace: bool = True,
+        seen: Seen = Seen(),  # noqa: B008
+    ) -> Outcome:
+        """Without `replace`, rows that have a decision are left alone, but a keep is added to a keep."""
         cells, wanted = self._cells(action, transcript, rule, note), self._existing(rows)
-        with self._lock, machine_errors(str(self.path)), exclusively(self.path):
-            state = self._state()
-            keys, unapplied = self._finder.cells_of(wanted), {each.line for each in state.settled.unapplied}
+        with self._changing(wanted, seen) as state:
+            standing = _standing(state, wanted)
+            others = {row for row, own in standing.items() if not replace and _is_decided(own, action)}
+            keys = self._finder.cells_of(wanted - others)
+            findings = self.outlook.of_rows(state.settled, keys if action == KEEP else ())
             refused = dict.fromkeys(
-                wanted - keys.keys(), "The row has no id, so a decision could not find it."
+                wanted - others - keys.keys(), "The row has no id, so a decision could not find it."
             )
-            refused |= self._refusals(state, keys, cells)
-            lines = {
-                row: [*outlasting(state.settled.entries_of.get(row, []), cells, unapplied), own | cells]
-                for row, own in keys.items()
-                if row not in refused
-            }
-            return self._write(state, lines)._replace(refused=refused)
+            refused |= self._refusals(keys, cells, findings)
+            lines = {}
+            for row in sorted(keys.keys() - refused.keys()):
+                new, found = keys[row] | cells, findings.get(row, [])
+                if not replace and standing[row]:  # it is kept already, perhaps for only some warnings
+                    if all(each.is_settled for each in found):
+                        continue
+                    if any(each.note for _, each in standing[row]):
+                        new.pop("note", None)
+                lines[row] = self._lines(new, standing[row], state.lines_of(row), found)
+            left_alone = sum(not _says(standing[row], cells) for row in others)
+            return Outcome(self.recorder.write(state, lines, action, tab=seen.tab), refused, left_alone)
 
-    def withdraw(self, rows: Iterable[int]) -> Change:
-        with self._lock, machine_errors(str(self.path)), exclusively(self.path):
-            state = self._state()
-            return self._write(state, {row: [] for row in self._existing(rows) if state.lines_of(row)})
+    def withdraw(self, rows: Iterable[int], seen: Seen) -> Outcome:
+        with self._changing(wanted := self._existing(rows), seen) as state:
+            lines = {row: list[Cells]() for row in wanted if state.lines_of(row)}
+            return Outcome(self.recorder.write(state, lines, WITHDRAW, tab=seen.tab), {})
 
-    def undo(self, change: Change) -> Change:
-        with self._lock, machine_errors(str(self.path)), exclusively(self.path):
-            state = self._state()
-            later = [row for row in change.rows if state.lines_of(row) != change.after[row]]
-            lines = {row: change.before[row] for row in change.before.keys() - later}
-            refused = dict.fromkeys(later, "The row has been decided anew since.")
-            return self._write(state, lines)._replace(refused=refused)
+    def restore(self, row: int, change: str, seen: Seen) -> Outcome:
+        """Gives a row the lines that this change took from it."""
+        with self._changing(self._existing([row]), seen) as state:
+            if not (step := self.recorder.as_noted().step_of(row, change)):
+                raise UsageError("That change is not in the row's history.")
+            return Outcome(self.recorder.put_back(state, {row: step.before}, RESTORE, tab=seen.tab), {})
 
     def apply(self) -> None:
         """Replaces the report and its clean copies. The rows keep their numbers."""
-        with self._lock:
-            with machine_errors(str(self.path)):
-                shown = os.path.relpath(self.path) if is_inside(self.path, ".") else str(self.path)
-                file = shown if self._state().digest else os.devnull
-            apply_decisions(self._folder, file, self._rules)
+        with self.recorder.lock:
+            shown = os.path.relpath(self.path) if is_inside(self.path, ".") else str(self.path)
+            apply_decisions(self._folder, shown if self.state().digest else os.devnull, self._custom)
             self._load()
 
     def _cells(self, action: str, transcript: str | None, rule: str | None, note: str | None) -> Cells:
@@ -157,7 +161,7 @@ class Review:
         return texts
 
     def _existing(self, rows: Iterable[int]) -> set[int]:
-        wanted, total = set(map(operator.index, rows)), self._evidence.row_count
+        wanted, total = set(map(operator.index, rows)), self.evidence.row_count
         if len(wanted) > MOST_ROWS_AT_ONCE:
             raise UsageError(
                 f"{len(wanted):,} rows are over the limit of {MOST_ROWS_AT_ONCE:,} for one decision. For so"
@@ -167,38 +171,64 @@ class Review:
             raise UsageError(f"There is no row {min(outside)}: the report has {total:,}, counted from 0.")
         return wanted
 
-    def _refusals(self, state: State, keys: dict[int, Cells], cells: Cells) -> dict[int, str]:
+    def _refusals(
+        self, keys: dict[int, Cells], cells: Cells, findings: dict[int, list[Foreseen]]
+    ) -> dict[int, str]:
         if cells["action"] == EDIT:
             subjects = self._finder.subjects.at(keys).items()
             return {row: why for row, each in subjects if (why := each.against_edit(cells["transcript"]))}
-        if cells["action"] != KEEP:
-            return {}
-        errors, refused = self._errors(tuple(self._summary["settings"]["drop"])), {}
-        for row in keys.keys() & errors.keys():
-            # An edit may have mended the row, which only applying it shows.
-            is_edited = any(each.decision.action == EDIT for each in state.settled.entries_of.get(row, ()))  # type: ignore[union-attr]
-            names = [name for name in errors[row] if cells.get("rule", name) == name]
-            if names and not (is_edited and not self._is_applied(state)):
-                refused[row] = CANNOT_KEEP.format(id=keys[row]["id"], rule=names[0])
-        return refused
+        return {
+            row: CANNOT_KEEP.format(id=keys[row]["id"], rule=each.rule)
+            for row, own in findings.items()
+            for each in reversed(own)
+            if not each.acceptable and cells.get("rule", each.rule) == each.rule
+        }
 
-    def _write(self, state: State, lines: Lines) -> Change:
-        if lines:
-            write_sheet(self.path, with_lines(state, lines, self._finder))
-        before, after = ({row: each.lines_of(row) for row in lines} for each in (state, self._state()))
-        return Change(sorted(lines), {}, before, after)
+    def _lines(
+        self, new: Cells, standing: list[tuple[Cells, Decision]], had: list[Cells], findings: list[Foreseen]
+    ) -> list[Cells]:
+        """All of a row's lines after a decision. A keep is about the text as edited, so it leaves an edit."""
+        edits = [cells for cells, each in standing if each.action == EDIT]
+        keeps = [(cells, each) for cells, each in standing if each.action == KEEP]
+        if new["action"] == DROP:
+            return [with_remarks(new, had)]
+        if new["action"] == EDIT:
+            names = sorted(
+                {name for _, each in keeps for name in each.accepts() if self._is_about_audio(name)}
+            )
+            lasting = [keeps[-1][0] | {"rule": " ".join(names)}] if names else []
+            return [*lasting, with_remarks(new, had)]
+        if "rule" in new:
+            others = edits + [cells for cells, each in keeps if each.rules != (new["rule"],)]
+            return [*others, with_remarks(new, (cells for cells in had if cells not in others))]
+        names = [each.rule for each in findings] + [name for _, each in keeps for name in each.accepts()]
+        new = new if EVERY_WARNING in names else with_warnings(new, names)
+        return [*edits, with_remarks(new, (cells for cells in had if cells not in edits))]
+
+    def _is_about_audio(self, name: str) -> bool:
+        """So that having accepted it outlasts an edit."""
+        rules = [rule for rule in self._rules.values() if name in (rule.name, rule.family)]
+        return bool(rules) and not any(rule.may_read_text for rule in rules)
 
 
-def _file_for(evidence: Evidence, given: str | None) -> Path:
-    """The user's choice; else the file that the run used, if that is still there; else what a check would."""
-    used = evidence.decisions.get("path", "")
-    name = (
-        given or (used if os.path.isfile(used) else resolve_options({}).reviewing.decisions) or DECISIONS_FILE
-    )
-    path = Path(os.path.realpath(name))
-    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise UsageError(f"Decisions cannot be recorded in {name}. Name a file in a folder that exists.")
-    # A report or a config file may be a stranger's. A file with anything else in it is refused on reading.
-    if not given and not is_inside(path, ".") and not (path.exists() and path.stat().st_size):
-        raise UsageError(f"{path} is outside the working directory. To record there, pass it as --decisions.")
-    return path
+def _standing(state: State, rows: Iterable[int]) -> dict[int, list[tuple[Cells, Decision]]]:
+    """Each row's lines that have an effect."""
+    unapplied, entries_of = {each.line for each in state.settled.unapplied}, state.settled.entries_of
+    return {
+        row: [
+            (each.cells, each.decision)
+            for each in entries_of.get(row, ())
+            if each.decision and each.line not in unapplied
+        ]
+        for row in rows
+    }
+
+
+def _is_decided(standing: list[tuple[Cells, Decision]], action: str) -> bool:
+    return any(action != KEEP or each.action != KEEP for _, each in standing)
+
+
+def _says(standing: list[tuple[Cells, Decision]], cells: Cells) -> bool:
+    """Whether the row has this very decision already."""
+    wanted = cells["action"], cells.get("transcript", "")
+    return any((each.action, each.transcript) == wanted for _, each in standing)

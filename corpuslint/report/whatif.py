@@ -10,6 +10,7 @@ from typing import Any
 from corpuslint.engine.rule import FAMILIES
 from corpuslint.errors import NoRoomError, UsageError, machine_errors
 from corpuslint.execute.children import Children
+from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.resources import default_workers
 from corpuslint.execute.runners import LocalRunner
 from corpuslint.formats.splits import splits_folder
@@ -21,6 +22,7 @@ from corpuslint.rules import all_rules
 from corpuslint.settings.options import Options, Reading
 from corpuslint.sources.retrying import patience
 from corpuslint.stages.clean import Copies, render_clean
+from corpuslint.stages.convert import convert
 from corpuslint.stages.measure import NOTHING_OPENED
 from corpuslint.stages.pipeline import judge_and_write, publish
 from corpuslint.stages.protect import protect
@@ -31,11 +33,11 @@ from corpuslint.stages.unchanged import Watcher
 from corpuslint.stages.workspace import Workspace
 from corpuslint.store.evidence import ALPHABET_COPY, Evidence, Extent
 from corpuslint.store.ledger import files_under
-from corpuslint.store.names import CLEAN, EVIDENCE
+from corpuslint.store.names import CLEAN, CONVERTED_AUDIO, EVIDENCE
 from corpuslint.store.publish import OutputDir
 
 
-def _setup(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any]) -> Setup:
+def stored_setup(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any]) -> Setup:
     stored = Options().changed(evidence.settings["options"])
     patience.timeout = stored.running.timeout
     known = all_rules(rules)
@@ -80,7 +82,7 @@ def apply_decisions(folder: Path, decisions: str, rules: Iterable[Any]) -> None:
 def _judge_into(
     output: str, original: Evidence, changes: dict[str, Any], rules: Iterable[Any], is_in_place: bool = False
 ) -> None:
-    setup = _setup(original, changes | {"output": output}, rules)
+    setup = stored_setup(original, changes | {"output": output}, rules)
     decided_in = setup.options.reviewing.decisions if changes.get("decisions") else None
     decisions = Decisions.read(decided_in, setup.options.reading.encoding) if decided_in else None
     with (
@@ -107,8 +109,18 @@ def _judge_into(
             review(evidence, decisions, {*setup.rule_names, *original.settings["rules"]})
         not_copied = {number: f"{change}, so there is no clean copy." for number, change in stale.items()}
         with watcher.watching(workspace, needed - stale.keys()):
+            if is_in_place and any(context.converts_audio for context in workspace.contexts):
+                _convert_for_decisions(workspace, target, watcher)
             no_room = judge_and_write(workspace, setup, target, NOTHING_OPENED, finish, not_copied)
         publish(target, setup.options, no_room)
+
+
+def _convert_for_decisions(workspace: Workspace, output: OutputDir, watcher: Watcher) -> None:
+    """The check converted no audio for the rows that were lost anyway, and an edit may have saved some."""
+    assert workspace.runner
+    output.refuse_links(CONVERTED_AUDIO)
+    measurer = Measurer(workspace.runner, output.scratch, None, workspace.contexts[0].options.running)
+    convert(workspace, measurer, output.path / CONVERTED_AUDIO, watcher)
 
 
 def _absent_rules(original: Evidence, known: Container[str]) -> list[str]:
@@ -139,7 +151,7 @@ def _refuse(changes: dict[int, str]) -> None:
 
 def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -> list[Path]:
     evidence = Evidence.load(folder / EVIDENCE)
-    setup = _setup(evidence, {"no_clean": False}, rules)
+    setup = stored_setup(evidence, {"no_clean": False}, rules)
     final, inputs = Path(os.path.realpath(output)), range(len(evidence.inputs))
     for name in (name for input in evidence.inputs for name in (input.name, splits_folder(input.name))):
         if os.path.lexists(final / name):

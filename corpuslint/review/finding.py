@@ -1,73 +1,36 @@
 """From a decision to its row, and from a row to the cells that will find it again."""
 
-import bisect
+import functools
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable
-from pathlib import PurePath
 from typing import NamedTuple
 
-from corpuslint.model.decisions import EDIT
-from corpuslint.review.sheet import Cells, Decision
-from corpuslint.review.subjects import SHOWN_CHARACTERS, Subject, Subjects, is_same_audio, text_stamp
+from corpuslint.formats.roles import purpose_of
+from corpuslint.formats.series import unnumbered
+from corpuslint.model.decisions import DROP, EDIT
+from corpuslint.review.namesakes import SAME_SECONDS, Namesakes, key_cells, last_parts
+from corpuslint.review.sheet import Cells, Decision, decision_in
+from corpuslint.review.subjects import (
+    SHOWN_CHARACTERS,
+    Content,
+    Subject,
+    Subjects,
+    is_heard,
+    is_same_audio,
+    text_stamp,
+)
 from corpuslint.text.characters import visible
 
-_SAME_SECONDS = 0.0051  # a spreadsheet may round to hundredths
-_AGAIN = "Review the row again, or delete the line."
+_AGAIN = "Review the row again."
+_NUMBERED_ID = re.compile(r".+:([0-9]{1,18})")
 
 
 class Found(NamedTuple):
-    """With a `problem`, the decision is not applied to its rows."""
+    """With a `problem`, the decision is not applied. With neither field, it is about another input."""
 
     rows: tuple[int, ...] = ()
     problem: str = ""
-
-
-class _Namesakes:
-    """The rows of one id. A recording may be cut into a great many, so they are kept by their start."""
-
-    def __init__(self, subjects: list[Subject]) -> None:
-        self.all = subjects
-        self._by_start = sorted(subjects, key=lambda each: each.start or 0.0)
-        self._starts = [each.start or 0.0 for each in self._by_start]
-
-    def starting_at(self, start: float) -> list[Subject]:
-        first = bisect.bisect_left(self._starts, start - _SAME_SECONDS)
-        return self._by_start[first : bisect.bisect_right(self._starts, start + _SAME_SECONDS)]
-
-    def stamps(self) -> dict[int, str]:
-        """By row, what `seen` must add to tell it from the others."""
-        if len(self.all) < 2:
-            return {}
-        stamps = {
-            each.row: f" copy:{at}/{len(twins)}"
-            for twins in self._twins()
-            if len(twins) > 1
-            for at, each in enumerate(twins, 1)
-        }
-        for each, parts in self._in_several_inputs():
-            stamps[each.row] = f"{stamps.get(each.row, '')} input:{parts}"
-        return stamps
-
-    def _twins(self) -> Iterable[list[Subject]]:
-        """Groups of rows that nothing tells apart but their order."""
-        groups = defaultdict(list)
-        for each in self.all:
-            groups[each._replace(row=0, is_editable=False)].append(each)
-        return groups.values()
-
-    def _in_several_inputs(self) -> Iterable[tuple[Subject, int]]:
-        """Rows that only their input tells apart, each with the number of its path's last parts that do."""
-        groups = defaultdict(list)
-        for each in self.all:
-            span = () if each.has_own_id else (each.start, each.channel)
-            groups[each.text, each.audio, span].append(each)
-        for group in groups.values():
-            if len(paths := {each.manifest for each in group}) > 1:
-                depths = range(1, max(len(_last_parts(path)) for path in paths) + 1)
-                parts = max(depths, key=lambda depth: len({_last_parts(path, depth) for path in paths}))
-                yield from ((each, parts) for each in group)
 
 
 def _preferring(subjects: list[Subject], distance: Callable[[Subject], float]) -> list[Subject]:
@@ -77,14 +40,14 @@ def _preferring(subjects: list[Subject], distance: Callable[[Subject], float]) -
     return [each for each, own in zip(subjects, distances, strict=True) if own == least]
 
 
-def _with_key(decision: Decision, namesakes: _Namesakes) -> list[Subject]:
+def _with_key(decision: Decision, namesakes: Namesakes) -> list[Subject]:
     subjects, start, end = namesakes.all, decision.start, decision.end
     if not subjects[0].has_own_id:
         # What corpuslint wrote has a start wherever the row has one.
         if start is not None or decision.seen:
             subjects = namesakes.starting_at(start or 0.0)
         elif end is not None:
-            subjects = [each for each in subjects if abs((each.end or end) - end) <= _SAME_SECONDS]
+            subjects = [each for each in subjects if abs((each.end or end) - end) <= SAME_SECONDS]
         if decision.channel is not None:
             subjects = [each for each in subjects if each.channel in (None, decision.channel)]
     if start is not None:
@@ -96,60 +59,97 @@ def _with_key(decision: Decision, namesakes: _Namesakes) -> list[Subject]:
     return subjects
 
 
-def _last_parts(path: str, count: int = 0) -> tuple[str, ...]:
-    return PurePath(path).parts[-count:]
+def _name(decision: Decision) -> str:
+    return f"'{decision.id[-SHOWN_CHARACTERS:]}'"
 
 
-def _find(decision: Decision, namesakes: _Namesakes) -> Found:
-    if not decision.id:
-        return Found(problem="It names no id. Delete the line.")
-    name = f"'{decision.id[-SHOWN_CHARACTERS:]}'"
-    if not namesakes.all:
-        return Found(problem=f"No row has the id {name}. Delete the line if the row is gone for good.")
-    if not (subjects := _with_key(decision, namesakes)):
-        return Found(problem=f"No row of {name} has its span and channel. {_AGAIN}")
-    seen = dict(part.partition(":")[::2] for part in decision.seen.split())
+def _line_in(decision: Decision) -> int | None:
+    """Its number in its shard, if its id is that of a row that has none of its own."""
+    return int(found[1]) if (found := _NUMBERED_ID.fullmatch(decision.id)) else None
 
-    def changes(subject: Subject) -> list[str]:
-        is_made = decision.action == EDIT and subject.text == text_stamp(decision.transcript)
-        is_same_text = seen.get("text", subject.text) == subject.text or is_made
-        return ["audio"] * (not is_same_audio(seen.get("audio", ""), subject.audio)) + ["text"] * (
-            not is_same_text
-        )
 
-    if manifest := os.path.normpath(decision.manifest or "") * bool(decision.manifest):
+def _changes(decision: Decision, seen: dict[str, str], subject: Subject) -> list[str]:
+    is_made = decision.action == EDIT and subject.text == text_stamp(decision.transcript)
+    is_same = {
+        "audio": is_same_audio(seen.get("audio", ""), subject.audio),
+        "text": seen.get("text", subject.text) == subject.text or is_made,
+    }
+    return [name for name, same in is_same.items() if not same]
+
+
+def _of_its_input(decision: Decision, seen: dict[str, str], subjects: list[Subject]) -> list[Subject]:
+    if not decision.manifest:
+        return subjects
+    manifest = os.path.normpath(decision.manifest)
+    series = unnumbered(manifest)
+    if not subjects[0].is_numbered:
         subjects = _preferring(subjects, lambda each: os.path.normpath(each.manifest) != manifest)
+    for parts in (0, 3, 2, 1):
         subjects = _preferring(
-            subjects, lambda each: _last_parts(each.manifest, 1) != _last_parts(manifest, 1)
+            subjects, functools.partial(_ends_otherwise, ending=last_parts(series, parts), parts=parts)
         )
     # Mending a leak must not pass the drop of the training row on to its held-out twin.
-    if manifest and re.fullmatch("[0-9]{1,4}", seen.get("input", "")):
+    if re.fullmatch("[0-9]{1,4}", seen.get("input", "")):
         parts = int(seen["input"])
-        own = _last_parts(manifest, parts)
-        if not (subjects := [each for each in subjects if _last_parts(visible(each.manifest), parts) == own]):
-            return Found(
-                problem=f"It was made for {name} in {manifest}, not for its twin in another input. {_AGAIN}"
-            )
-    subjects = _preferring(subjects, lambda each: len(changes(each)))
-    if changed := changes(subjects[0]):
+        return [each for each in subjects if not _ends_otherwise(each, last_parts(series, parts), parts)]
+    return subjects
+
+
+def _ends_otherwise(subject: Subject, ending: tuple[str, ...], parts: int) -> bool:
+    return last_parts(visible(subject.series), parts) != ending
+
+
+def _among_copies(seen: dict[str, str], subjects: list[Subject]) -> list[Subject]:
+    """The one that `seen` names, if there are as many as there were."""
+    place, _, count = seen.get("copy", "1/1").partition("/")
+    return [each for at, each in enumerate(subjects, 1) if (place, count) == (f"{at}", f"{len(subjects)}")]
+
+
+def _among_numbered(decision: Decision, seen: dict[str, str], subjects: list[Subject]) -> list[Subject]:
+    """These have its audio and text. A drop must not pass to the copy that is left of two."""
+    count = seen.get("copy", "").partition("/")[2]
+    is_compared = is_heard(seen.get("audio", "")) and is_heard(subjects[0].audio)
+    if is_compared and count.isdecimal() and len(subjects) < int(count[:18]):
+        return []
+    in_place = [each for each in subjects if each.line == _line_in(decision)]
+    if len(in_place := _preferring(in_place, lambda each: each.id != decision.id)) == 1:
+        return in_place
+    return _among_copies(seen, subjects) if count or decision.action != DROP else []
+
+
+def _chosen(decision: Decision, namesakes: Namesakes) -> Found | None:
+    """None if the row is not in this run."""
+    name, seen = _name(decision), decision.stamps()
+    if not (subjects := _with_key(decision, namesakes)):
+        return Found(problem=f"No row of {name} has its span and channel. {_AGAIN}")
+    if not (subjects := _of_its_input(decision, seen, subjects)):
+        return None
+    subjects = _preferring(subjects, lambda each: len(_changes(decision, seen, each)))
+    first, changed = subjects[0], _changes(decision, seen, subjects[0])
+    if len(changed) > 1 and first.is_numbered:  # another row has moved into its place
+        return None
+    if changed:
         what = f"{' and the '.join(changed)} of {name} {'have' if len(changed) > 1 else 'has'}"
-        return Found((subjects[0].row,), f"The {what} changed since it was decided. {_AGAIN}")
-    if len({(each.manifest, each.start, each.end, each.channel) for each in subjects}) > 1:
+        return Found((first.row,), f"The {what} changed since it was decided. {_AGAIN}")
+    if first.is_numbered and "text" in seen:
+        chosen = _among_numbered(decision, seen, subjects)
+    elif len({(each.manifest, each.start, each.end, each.channel) for each in subjects}) > 1:
         return Found(
             problem=f"{len(subjects):,} rows have the id {name}. Say which, with manifest, start, end or"
             " channel."
         )
-    if "text" in seen:
-        place, _, count = seen.get("copy", "1/1").partition("/")
-        chosen = [
-            each for at, each in enumerate(subjects, 1) if (place, count) == (f"{at}", f"{len(subjects)}")
-        ]
-        if not chosen and "copy" in seen:
-            return Found((subjects[0].row,), f"The number of rows exactly like {name} has changed. {_AGAIN}")
-        subjects = chosen or subjects
-    rows = tuple(each.row for each in subjects)
-    obstacles = (each.against_edit(decision.transcript) for each in subjects if decision.action == EDIT)
-    return Found(rows, next(filter(None, obstacles), ""))
+    elif "text" in seen and "copy" in seen:
+        chosen = _among_copies(seen, subjects)
+    else:
+        chosen = subjects
+    if not chosen:
+        return Found((first.row,), f"The number of rows exactly like {name} may have changed. {_AGAIN}")
+    obstacles = (each.against_edit(decision.transcript) for each in chosen if decision.action == EDIT)
+    return Found(tuple(each.row for each in chosen), next(filter(None, obstacles), ""))
+
+
+def _purpose(manifest: str) -> str | None:
+    return next(filter(None, map(purpose_of, reversed(last_parts(manifest, 2)))), None)
 
 
 class Finder:
@@ -159,27 +159,73 @@ class Finder:
         self.subjects = subjects
         self._found: dict[Decision, Found] = {}
 
-    def _namesakes(self, ids: Iterable[str]) -> dict[str, _Namesakes]:
-        return {name: _Namesakes(each) for name, each in self.subjects.called(ids).items()}
-
     def find(self, decisions: list[Decision]) -> list[Found]:
         new = {each for each in decisions if each not in self._found}
-        namesakes = self._namesakes(each.id for each in new)
-        self._found |= {each: _find(each, namesakes[each.id]) for each in new}
+        by_id = {name: Namesakes(own) for name, own in self.subjects.called(d.id for d in new).items()}
+        alike = self._alike(each for each in new if _line_in(each) is not None or not by_id[each.id].all)
+        self._found |= {each: self._find(each, by_id[each.id], alike.get(each, [])) for each in new}
         return [self._found[each] for each in decisions]
+
+    def rows_of(self, cells: Cells) -> tuple[int, ...]:
+        return self.find([decision])[0].rows if (decision := decision_in(cells)) else ()
+
+    def _alike(self, decisions: Iterable[Decision]) -> dict[Decision, list[Subject]]:
+        """The rows that have the audio and the text that were seen, whatever they are called."""
+        wanted: dict[Decision, set[Content]] = {}
+        for each in decisions:
+            if "text" in (seen := each.stamps()):
+                texts = {seen["text"], text_stamp(each.transcript)} if each.transcript else {seen["text"]}
+                wanted[each] = {Content(text, seen.get("audio", ""), _line_in(each)) for text in texts}
+        found = self.subjects.holding(content for own in wanted.values() for content in own)
+        return {
+            decision: sorted(
+                each for content in own for each in found[content] if self._may_be(decision, each)
+            )
+            for decision, own in wanted.items()
+        }
+
+    def _may_be(self, decision: Decision, subject: Subject) -> bool:
+        """A row may move to another split. Where its own input is not at hand, that is more likely a leak."""
+        if "copy" in decision.stamps() and self.subjects.has_input(decision.manifest):
+            return True
+        return _purpose(decision.manifest) == _purpose(subject.manifest)
+
+    def _find(self, decision: Decision, by_id: Namesakes, alike: list[Subject]) -> Found:
+        if not decision.id:
+            return Found(problem="It names no id. Give it one, or delete the line.")
+        # The id of a numbered row changes when a shard is added, so its audio and text stand for it.
+        numbered = [each for each in alike if each.is_numbered and _line_in(decision) is not None]
+        namesakes = Namesakes(numbered) if numbered else by_id
+        if namesakes.all and (found := _chosen(decision, namesakes)):
+            return found
+        name = _name(decision)
+        if alike and not namesakes.all:
+            other = (alike[0].id or "")[-SHOWN_CHARACTERS:]
+            return Found(
+                problem=f"No row has the id {name}, but '{other}' has its audio and text. If that is the same"
+                " row, decide on it again."
+            )
+        if self.subjects.is_other_input(decision.manifest):
+            return Found()
+        if not namesakes.all:
+            return Found(problem=f"No row has the id {name} in these inputs. It applies wherever one does.")
+        if "input" in decision.stamps():
+            return Found(
+                problem=f"It was made for {name} in {decision.manifest}, not for its twin in another input."
+            )
+        return Found(problem=f"No row has the audio and the text that {name} had when it was decided.")
 
     def cells_of(self, rows: Iterable[int]) -> dict[int, Cells]:
         """Nothing for a row without an id."""
-        subjects = self.subjects.at(rows)
-        namesakes = self._namesakes(each.id for each in subjects.values() if each.id)
-        stamps = {row: stamp for own in namesakes.values() for row, stamp in own.stamps().items()}
-        return {row: _cells(each, stamps.get(row, "")) for row, each in subjects.items() if each.id}
-
-
-def _cells(subject: Subject, stamps: str) -> Cells:
-    numbers = {name: getattr(subject, name) for name in ("start", "end", "channel")}
-    return {
-        "id": visible(subject.id or ""),
-        "manifest": visible(subject.manifest),
-        "seen": f"text:{subject.text}" + f" audio:{subject.audio}" * bool(subject.audio) + stamps,
-    } | {name: f"{value:.6f}".rstrip("0").rstrip(".") for name, value in numbers.items() if value is not None}
+        subjects = {row: each for row, each in self.subjects.at(rows).items() if each.id}
+        named = self.subjects.called(each.id or "" for each in subjects.values() if not each.is_numbered)
+        numbered = self.subjects.holding(
+            Content(each.text, each.audio, each.line) for each in subjects.values() if each.is_numbered
+        )
+        groups = {tuple(each for each in own if each.is_numbered) for own in numbered.values()}
+        stamps = {
+            row: stamp
+            for own in (*named.values(), *map(list, groups))
+            for row, stamp in Namesakes(own).stamps().items()
+        }
+        return {row: key_cells(each, stamps.get(row, "")) for row, each in subjects.items()}

@@ -10,7 +10,7 @@ from corpuslint.errors import did_you_mean
 from corpuslint.model.arrays import from_tuples, schema_of
 from corpuslint.model.columns import columns_of
 from corpuslint.model.decisions import DROP, EDIT, EVERY_WARNING, KEEP, Reviewed, Unapplied
-from corpuslint.review.finding import Finder
+from corpuslint.review.finding import Finder, Found
 from corpuslint.review.sheet import Decision, Entry
 
 _SETTLED = schema_of(columns_of(Reviewed)).insert(0, pa.field("row", pa.int64()))
@@ -22,15 +22,15 @@ class Settled(NamedTuple):
     rows: pa.Table  # `row`, ascending, and the columns of `Reviewed`
     unapplied: list[Unapplied]
     entries_of: dict[int, list[Entry]]  # by row: all that are about it, applied or not
+    elsewhere: int  # how many lines are about inputs that the run has left out
 
 
 def settle(entries: Sequence[Entry], finder: Finder, rules: Collection[str]) -> Settled:
     """`rules` are the names that a `keep` may accept."""
     decided = [(entry, entry.decision) for entry in entries if entry.decision]
     unapplied, lines_of, entries_of = [], defaultdict(list), defaultdict(list)
-    for (entry, decision), (rows, problem) in zip(
-        decided, finder.find([decision for _, decision in decided]), strict=True
-    ):
+    found = finder.find([decision for _, decision in decided])
+    for (entry, decision), (rows, problem) in zip(decided, found, strict=True):
         if problem := problem or _unknown_rule(decision, rules):
             unapplied.append(Unapplied(entry.line, rows[0] if rows else None, problem))
         for row in rows:
@@ -42,7 +42,8 @@ def settle(entries: Sequence[Entry], finder: Finder, rules: Collection[str]) -> 
         overruled = dict(_overruled(lines)) if len(lines) > 1 else {}
         unapplied += [Unapplied(line, row, message) for line, message in overruled.items()]
         records.append((row, *_combined([each for each in lines if each[0] not in overruled])))
-    return Settled(from_tuples(_SETTLED, records), sorted(unapplied, key=lambda each: each.line), entries_of)
+    unapplied.sort(key=lambda each: each.line)
+    return Settled(from_tuples(_SETTLED, records), unapplied, dict(entries_of), found.count(Found()))
 
 
 def _unknown_rule(decision: Decision, rules: Collection[str]) -> str:
@@ -73,8 +74,10 @@ def _overruled(lines: list[Line]) -> Iterator[tuple[int, str]]:
             last.setdefault(decision.action, (line, decision))
 
 
-def _combined(lines: list[Line]) -> tuple[str, int, str | None, str | None, list[str]]:
+def _combined(lines: list[Line]) -> tuple[str, int, str | None, str | None, list[str], bool]:
     line, chief = max(lines, key=lambda each: ((KEEP, EDIT, DROP).index(each[1].action), each[0]))
-    accepts = {name for _, each in lines if each.action == KEEP for name in each.rules or [EVERY_WARNING]}
+    accepts = {name for _, each in lines for name in each.accepts()}
     accepts = {EVERY_WARNING} if chief.action == DROP else accepts
-    return chief.action, line, chief.note or None, chief.transcript or None, sorted(accepts)
+    keeps_row = any(each.action == KEEP and not each.rules for _, each in lines)
+    note = chief.note or next((each.note for _, each in reversed(lines) if each.note), None)
+    return chief.action, line, note, chief.transcript or None, sorted(accepts), keeps_row

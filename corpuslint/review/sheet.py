@@ -1,5 +1,6 @@
 """The file of decisions, as corpuslint writes it and as people and spreadsheets leave it."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -14,7 +15,7 @@ from typing import NamedTuple, TextIO
 from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.formats.fields import plain_name
 from corpuslint.formats.textfile import TextFile
-from corpuslint.model.decisions import ACTIONS, EDIT
+from corpuslint.model.decisions import ACTIONS, EDIT, EVERY_WARNING, KEEP
 from corpuslint.text.characters import restored
 from corpuslint.text.spreadsheets import guarded, unguarded
 
@@ -23,6 +24,7 @@ MAX_BYTES = 256 << 20
 MAX_CELL = 30_000  # characters; a spreadsheet holds 32,767
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
+_WARNINGS = "warnings"
 _CONFLICT = re.compile(r"<{7} |={7}$|>{7} ")
 
 Cells = dict[str, str]  # by column, without the empty ones
@@ -40,6 +42,21 @@ class Decision(NamedTuple):
     channel: float | None
     seen: str
 
+    def stamps(self) -> dict[str, str]:
+        return dict(part.partition(":")[::2] for part in self.seen.split())
+
+    def accepts(self) -> tuple[str, ...]:
+        """The rules whose warnings it accepts: those that it names, else those that were seen, else all."""
+        if self.action != KEEP or self.rules:
+            return self.rules if self.action == KEEP else ()
+        seen = self.stamps().get(_WARNINGS, EVERY_WARNING)
+        return tuple(filter(None, seen.split("+")))
+
+
+def with_warnings(cells: Cells, rules: Iterable[str]) -> Cells:
+    """Notes the warnings that were seen, so that a `keep` accepts no others."""
+    return cells | {"seen": f"{cells['seen']} {_WARNINGS}:{'+'.join(sorted(set(rules)))}"}
+
 
 class Entry(NamedTuple):
     """One record. It has no decision while its action is blank."""
@@ -55,7 +72,7 @@ class Sheet(NamedTuple):
     title: Sequence[str] = ()  # the lines above the header
 
 
-class _Fault(Exception):
+class _Fault(ValueError):
     pass
 
 
@@ -212,19 +229,21 @@ def write_records(file: TextIO, columns: Sequence[str], records: Iterable[Cells]
     csv.writer(file, lineterminator="\n").writerows(itertools.chain([columns], rows))
 
 
-def write_sheet(path: Path, sheet: Sheet) -> None:
-    """The file is whole at every moment, and on the disk when this returns."""
+@contextlib.contextmanager
+def staged_sheet(path: Path, sheet: Sheet) -> Iterator[Path]:
+    """Gives a file on the disk that can take the place of `path`, which is thus whole at every moment."""
     text = io.StringIO()
     text.writelines(line + "\n" for line in sheet.title)
-    columns = list(dict.fromkeys([*sheet.columns, *COLUMNS]))
+    used = (name for entry in sheet.entries for name in entry.cells)  # a restored line may have more
+    columns = list(dict.fromkeys([*sheet.columns, *COLUMNS, *used]))
     write_records(text, columns, (entry.cells for entry in sheet.entries))
     if len(data := text.getvalue().encode("utf-8-sig")) > MAX_BYTES:
         raise UsageError(f"{path} would grow past {MAX_BYTES >> 20} MiB, the limit for a file of decisions.")
-    path.touch()  # so that it has the permissions of any new file
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}-") as scratch:
         with open(staged := Path(scratch, path.name), "wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        staged.chmod(path.stat().st_mode)
-        staged.replace(path)
+        if path.exists():
+            staged.chmod(path.stat().st_mode)
+        yield staged

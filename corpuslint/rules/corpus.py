@@ -129,7 +129,7 @@ def _leaks(corpus: Corpus, rows: Mask, others: Mask, where: str, advice: str) ->
         yield from _with_delays(corpus, matches(originals, message), advice)
 
 
-@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,))
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,), compares_text=True)
 def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
     """A training row has the transcript of a held-out row, case and punctuation aside.
 
@@ -175,7 +175,7 @@ def leaked_speaker(corpus: Corpus) -> Iterator[Matches]:
         yield matches(partners(key, tuning, key, testing), message)._replace(only_warns=True)
 
 
-@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,))
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,), compares_text=True)
 def conflicting_transcripts(corpus: Corpus) -> Iterator[Matches]:
     """The same audio has different transcripts, case and punctuation aside.
 
@@ -205,7 +205,9 @@ def duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
     --drop duplicate-audio keeps the first that survives the other rules, or the held-out one.
     """
     key, among = corpus.audio_key()
-    yield repeats(key, among, "Its audio is the same as at {other}.", preferred=corpus.with_role(HELD_OUT))
+    yield repeats(
+        key, among, "Its audio is the same as at {other}.", corpus.originals_first("duplicate-audio")
+    )
 
 
 def _landmarks(batch: Batch) -> needs.Lacks:
@@ -232,7 +234,7 @@ def near_duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
         mix(group, corpus["variant"]),
         (group != 0) & corpus.standing,
         "Its audio is an altered copy of that at {other}",
-        preferred=corpus.with_role(HELD_OUT),
+        corpus.originals_first("near-duplicate-audio"),
     )
 
     def same(values: NDArray[Any]) -> Mask:

@@ -34,7 +34,7 @@ from corpuslint.text.forms import (
 )
 from corpuslint.text.mojibake import suspects, undo_mojibake
 
-ENCODING = Family("encoding", position=50, audible=False)
+ENCODING = Family("encoding", position=50)
 
 _NEEDS = (needs.transcript,)
 _SHOWN_CHARACTERS = 60

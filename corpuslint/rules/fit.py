@@ -229,6 +229,7 @@ def _pace(batch: Batch) -> needs.Lacks:
     WARNING,
     needs=(needs.length, needs.transcript, _pace),
     threshold=3.4,
+    compares_text=True,
     badness=lambda column: abs(np.log(column("labels") / column("duration") / 12)),
 )
 def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:

@@ -23,7 +23,7 @@ from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.rules.audio import unchecked_audio
 from corpuslint.rules.manifest import wrong_declared_value
 
-KALDI = Family("kaldi", position=20, audible=False)
+KALDI = Family("kaldi", position=20)
 
 _MAX_OVERSHOOT = 0.5  # what extract-segments clips
 _MOST_PADDING = 1.0  # of a clip that was cut to its span

@@ -20,8 +20,8 @@ _QUOTED_CHARACTERS = 80
 _MESSAGES = {
     Misfit.NOWHERE: "Its text fits nowhere in the speech",
     Misfit.NO_SPEECH: "There is no speech in its audio",
-    Misfit.SPEECH_AFTER: "Speech goes on after its text ends at {seconds:1} s",
-    Misfit.SPEECH_BEFORE: "Speech comes before its text starts at {seconds:1} s",
+    Misfit.SPEECH_AFTER: "Speech goes on after its text ends at {at:1} s",
+    Misfit.SPEECH_BEFORE: "Speech comes before its text starts at {at:1} s",
     Misfit.TEXT_AFTER: "Its last words are not spoken: '{words}'",
     Misfit.TEXT_BEFORE: "Its first words are not spoken: '{words}'",
 }
@@ -51,6 +51,7 @@ def _shortened(words: str) -> str:
     threshold=THRESHOLD,
     badness=lambda column: np.where(np.isnan(column("mismatch")), column("cer"), column("mismatch")),
     if_nearly_all="The transcripts may be shifted.",
+    compares_text=True,
 )
 def mismatched_transcript(batch: Batch) -> Iterator[Hits]:
     """The transcript does not fit the speech.
@@ -70,7 +71,7 @@ def mismatched_transcript(batch: Batch) -> Iterator[Hits]:
         yield hits(
             rows & batch.equals("misfit", misfit),
             message + " (mismatch {found:1}). Listen, and correct it.",
-            seconds=batch.number("misfit_seconds"),
+            at=batch.number("misfit_seconds"),
             words=words,
             found=batch.number("mismatch"),
         )
@@ -82,6 +83,7 @@ def mismatched_transcript(batch: Batch) -> Iterator[Hits]:
     needs=(_heard,),
     badness=lambda column: column("mismatch"),
     if_nearly_all="A line was probably lost near the top.",
+    compares_text=True,
 )
 def shifted_transcripts(batch: Batch) -> Iterator[Hits]:
     """A run of rows has the transcripts of its neighbours.

@@ -17,7 +17,7 @@ from corpuslint.model.facts import LOSSY_CODECS
 from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.model.keys import mix
 
-MANIFEST = Family("manifest", position=10, audible=False)
+MANIFEST = Family("manifest", position=10)
 
 # A duration is often rounded to a tenth, and a lossy file's is an estimate.
 _SECONDS_SLACK, _LOSSY_SECONDS_SLACK = 0.051, 0.1
@@ -101,7 +101,8 @@ def duplicate_id(corpus: Corpus) -> Iterator[Matches]:
     )
     yield clashes
     among[clashes.rows] = False
-    found = repeats(key, among, "Its id is already used, for another text, at {other}.")
+    message = "Its id is already used, for another text, at {other}."
+    found = repeats(key, among, message, corpus.known_copies.get("duplicate-id"))
     texts = corpus["text_key"]
     yield found.narrowed(texts[found.rows] != texts[found.others])._replace(severity=WARNING)
 

@@ -64,7 +64,7 @@ def overlapping_segments(corpus: Corpus) -> Iterator[Matches]:
     yield matches(others, "It overlaps another segment of its speaker, at {other}. Correct the times.")
 
 
-@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,))
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,), compares_text=True)
 def rolling_caption(corpus: Corpus) -> Iterator[Matches]:
     """A transcript starts by repeating the last words of the row before it.
 
@@ -109,7 +109,7 @@ def _is_scripted(corpus: Corpus, found: Mask) -> Mask:
     return (2 * repeated > corpus.sizes) & (distinct >= _PROMPTS_OF_A_SCRIPT)
 
 
-@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,), threshold=4)
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,), threshold=4, compares_text=True)
 def repeated_transcript(corpus: Corpus) -> Iterator[Matches]:
     """One sentence is on many different clips of one speaker or recording: as many as the threshold.
 

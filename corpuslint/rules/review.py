@@ -49,5 +49,5 @@ def unapplied_decision(batch: Batch) -> None:
     overrules it; or it would keep a row that has an error. The finding names its line in the file of
     decisions, which stays as it is.
 
-    Review the row again, or delete the line.
+    Review the row again. A line whose row is gone for good may be deleted.
     """

@@ -8,7 +8,7 @@ from corpuslint.engine.rule import Family, rule
 from corpuslint.model.facts import Fault
 from corpuslint.model.findings import ERROR, WARNING
 
-STORE = Family("store", position=15, audible=False)
+STORE = Family("store", position=15)
 
 
 @rule(STORE, ERROR)

@@ -20,7 +20,7 @@ from corpuslint.text.characters import describe, is_invisible, is_odd_space
 from corpuslint.text.labels.tokenizers import PieceList, Tokenizer
 from corpuslint.text.respelling import tidy_spaces
 
-TEXT = Family("text", position=60, audible=False)
+TEXT = Family("text", position=60)
 
 _NEEDS = (needs.transcript,)
 _OCCURRENCES_EXAMINED, _CHARACTERS_NAMED = 12, 4

@@ -21,7 +21,7 @@ _LARGE_SCRIPTS = ("CJK", "HANGUL", "HIRAGANA", "KATAKANA", "ETHIOPIC", "YI")
 _EXPLAINING = ("compatibility-letter", "special-token", "leftover-markup", "wordless-transcript")
 
 
-@rule(TEXT, WARNING, needs=_NEEDS, threshold=0.05)
+@rule(TEXT, WARNING, needs=_NEEDS, threshold=0.05, compares_text=True)
 def foreign_script(batch: Batch) -> Iterator[Hits]:
     """A whole transcript is in another script than the rest of its input.
 
@@ -71,7 +71,7 @@ def _rare_characters(counts: Counter[str], share: float) -> set[str]:
     }
 
 
-@rule(TEXT, WARNING, needs=_NEEDS, threshold=1e-5)
+@rule(TEXT, WARNING, needs=_NEEDS, threshold=1e-5, compares_text=True)
 def rare_character(batch: Batch) -> Iterator[Hits]:
     """A character occurs once, or in a smaller share of all text than the threshold.
 

@@ -21,12 +21,22 @@ def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options
     for key in config:
         if key.replace("-", "_") in _NEVER_FROM_A_FILE:
             raise UsageError(f"{where}: '{key}' cannot be set in a file. Pass it on the command line.")
-    for key in config.keys() & _PLACES:  # no shell has seen them
-        config[key] = os.path.expanduser(config[key]) if isinstance(config[key], str) else config[key]
-    options = Options().changed(config, where).changed(given, "" if as_flags else "Options")
+    options = _options_in(config, where).changed(given, "" if as_flags else "Options")
     if not options.reviewing.decisions and os.path.lexists(DECISIONS_FILE):
         options = options.replaced(decisions=DECISIONS_FILE)
     return _deep_enough_for_asr(options, given)
+
+
+def _options_in(config: dict[str, Any], where: str) -> Options:
+    for key in config.keys() & _PLACES:  # no shell has seen them
+        config[key] = os.path.expanduser(config[key]) if isinstance(config[key], str) else config[key]
+    return Options().changed(config, where)
+
+
+def decisions_read_in(folder: Path) -> str:
+    """The file of decisions that a check in this folder reads, once it exists."""
+    where, config = _find_config(folder)
+    return str(folder / (_options_in(config, where).reviewing.decisions or DECISIONS_FILE))
 
 
 def _deep_enough_for_asr(options: Options, given: Mapping[str, Any]) -> Options:
@@ -57,13 +67,13 @@ def as_written(name: str, value: Any) -> str:
     return f"{where}: '{name}'" if config.get(name) == value else f"--{name}"
 
 
-def _find_config() -> tuple[str, dict[str, Any]]:
-    if Path("corpuslint.toml").is_file():
-        return "corpuslint.toml", read_toml(Path("corpuslint.toml"))
-    if Path("pyproject.toml").is_file():
-        tools = read_toml(Path("pyproject.toml")).get("tool")
+def _find_config(folder: Path = Path()) -> tuple[str, dict[str, Any]]:
+    if (path := folder / "corpuslint.toml").is_file():
+        return str(path), read_toml(path)
+    if (path := folder / "pyproject.toml").is_file():
+        tools = read_toml(path).get("tool")
         config = tools.get("corpuslint", {}) if isinstance(tools, dict) else {}
         if not isinstance(config, dict):
-            raise UsageError("pyproject.toml: 'tool.corpuslint' must be a table.")
-        return "pyproject.toml", config
+            raise UsageError(f"{path}: 'tool.corpuslint' must be a table.")
+        return str(path), config
     return "", {}

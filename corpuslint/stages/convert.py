@@ -16,12 +16,14 @@ import pyarrow.compute as pc
 import xxhash
 
 from corpuslint.engine.fixes.audio import SPAN
+from corpuslint.errors import UsageError
 from corpuslint.execute.looking import Pending
 from corpuslint.execute.measuring import Measurer
 from corpuslint.execute.tasks import REQUESTS
 from corpuslint.formats.room import require_room
 from corpuslint.model.arrays import (
     Array,
+    Mask,
     by_name,
     conform,
     is_blank,
@@ -34,22 +36,24 @@ from corpuslint.model.arrays import (
 )
 from corpuslint.model.columns import columns_of
 from corpuslint.model.facts import Converted
-from corpuslint.model.locations import AUDIO_JOB
+from corpuslint.model.locations import AUDIO_JOB, COMMAND
 from corpuslint.model.surveys import CONVERTING
 from corpuslint.sources import files
 from corpuslint.stages.measure import audio_survey
-from corpuslint.stages.repair import planned, store_plan
+from corpuslint.stages.repair import Planned, planned, store_plan
+from corpuslint.stages.unchanged import Watcher
 from corpuslint.stages.workspace import Workspace
-from corpuslint.store.evidence import Extent
+from corpuslint.store.evidence import Evidence, Extent
 from corpuslint.store.spool import Spool
 
 _BYTES_BESIDE_SAMPLES = 4096  # a header, and the file system's rounding
 _HEADER_BYTES, _ROUNDING_BYTES = 44, 16
 
 
-def convert(workspace: Workspace, measurer: Measurer, folder: Path) -> None:
+def convert(workspace: Workspace, measurer: Measurer, folder: Path, watcher: Watcher | None = None) -> None:
+    """With a `watcher`, the check is over, and only the rows that it did not convert are."""
     sizes: dict[int, float] = {}
-    workspace.each_batch(partial(_plan_batch, folder=folder), sizes.update)
+    workspace.each_batch(partial(_plan_batch, folder=folder, watcher=watcher), sizes.update)
     if not sizes:
         return
     require_room(
@@ -72,10 +76,27 @@ def _store(
     if not is_blank(paths := requests.read(number, ["path"])["path"]):
         outcome = outcomes.read(number)
         faults = {name: pc.coalesce(outcome[name], answers[name]) for name in ("fault", "detail")}
-        converted.write_answers(number, answers | faults | {"audio": paths})
+        columns = answers | faults | {"audio": paths}
+        if (earlier := converted.get(number)) is not None:
+            new = by_name(conform(earlier.schema, len(earlier), columns))
+            columns = {name: pc.if_else(present(paths), new[name], earlier[name]) for name in new}
+        converted.write_answers(number, columns)
 
 
-def _plan_batch(workspace: Workspace, extent: Extent, folder: Path) -> dict[int, float]:
+def _left_to_convert(evidence: Evidence, extent: Extent, start: Planned, watcher: Watcher) -> Mask:
+    """A stored report is no consent to run a command."""
+    rows = start.plan.rows & ~start.batch.equals("storage", COMMAND)
+    if (earlier := evidence.converted.get(extent.number)) is not None:
+        rows &= ~present(earlier["audio"])
+    if rows.any() and (path := watcher.changed_audio(evidence, extent, rows)):
+        shown = evidence.inputs[extent.input].shown(path)
+        raise UsageError(f"{shown} has changed since this report was made. Run the check again.")
+    return rows
+
+
+def _plan_batch(
+    workspace: Workspace, extent: Extent, folder: Path, watcher: Watcher | None
+) -> dict[int, float]:
     """Writes the batch's requests. Returns, by a hash of each target, the bytes that it still needs."""
     if not workspace.contexts[extent.input].converts_audio:
         for name in ("to-convert", "to-measure"):
@@ -84,6 +105,8 @@ def _plan_batch(workspace: Workspace, extent: Extent, folder: Path) -> dict[int,
     start = planned(workspace.as_measured(extent))
     store_plan(workspace, extent, start)
     batch, plan = start.batch, start.plan
+    if watcher:
+        plan = plan._replace(rows=_left_to_convert(workspace.evidence, extent, start, watcher))
     columns = {field: batch[name] for field, name in AUDIO_JOB.items()}
     columns |= {name: only(plan.clips, batch[name]) for name in SPAN}
     columns |= {"wav_rate": plan.rates, "first_channel": batch.profile.audio.channels == "first"}

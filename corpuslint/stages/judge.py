@@ -51,6 +51,7 @@ class _JudgedBatch(NamedTuple):
     unchecked: Counter[tuple[str, str]]
     words: Words
     accepting: dict[str, Mask]  # by corpus rule: the rows that it does not drop, despite --drop
+    known_copies: dict[str, Mask]
 
 
 class Judgement:
@@ -66,6 +67,7 @@ class Judgement:
         self.words = Words(Counter(), Counter())
         self.accepting: defaultdict[str, Mask] = defaultdict(partial(np.zeros_like, self.corpus.standing))
         self.unapplied = workspace.evidence.unapplied.get(0)
+        self.lines_for_elsewhere: int = workspace.evidence.decisions.get("elsewhere", 0)
 
     def merge(self, judged: _JudgedBatch) -> None:
         if judged.keys:
@@ -76,6 +78,8 @@ class Judgement:
             self.savable[level][judged.extent.span] = rows
         for name, rows in judged.accepting.items():
             self.accepting[name][judged.extent.span] = rows
+        for name, rows in judged.known_copies.items():
+            self.corpus.known_copies[name][judged.extent.span] = rows
         self.unchecked.update(judged.unchecked)
         self.words.counts.update(judged.words.counts)
         self.words.unknown.update(judged.words.unknown)
@@ -116,6 +120,7 @@ def _judge_batch(workspace: Workspace, extent: Extent, characters: dict[str, int
         needs.unchecked(batch) if extent.rows else Counter(),
         _words(batch),
         _accepting(batch),
+        _known_copies(batch),
     )
 
 
@@ -127,6 +132,14 @@ def _accepting(batch: Batch) -> dict[str, Mask]:
         for name in names
         if policy.own_severity(name) == WARNING and batch.has("accepts").any()
     }
+
+
+def _known_copies(batch: Batch) -> dict[str, Mask]:
+    """Under --drop, a keep that accepts everything may be that of the one copy which is meant to stay."""
+    policy = batch.policy
+    names = [name for name, rule in policy.rules.items() if rule.corpus_scope and batch.has("accepts").any()]
+    found = {name: accepting(batch, name, by_name_only=policy.drops(name)) for name in names}
+    return {name: rows for name, rows in found.items() if rows.any()}
 
 
 def _words(batch: Batch) -> Words:

@@ -20,6 +20,7 @@ from corpuslint.execute.runners import LocalRunner
 from corpuslint.execute.scanning import Scanner
 from corpuslint.formats.inputs import find_inputs
 from corpuslint.formats.reading import Input
+from corpuslint.model.decisions import HISTORY_SUFFIX
 from corpuslint.model.surveys import BY_DEPTH
 from corpuslint.model.vault import keep_vault_for
 from corpuslint.settings.options import Options
@@ -65,11 +66,9 @@ def run_check(
     trainer, reading, running = options.trainer, options.reading, options.running
     decided_in = options.reviewing.decisions
     decisions = Decisions.read(decided_in, reading.encoding) if decided_in else None
-    # A glob such as *.csv takes in the file of decisions as soon as there is one.
-    others = [
-        path for path in paths if not decided_in or os.path.realpath(path) != os.path.realpath(decided_in)
-    ]
-    inputs = find_inputs(others, reading)
+    # A glob takes in the file of decisions and its history as soon as there are any.
+    ours = [os.path.realpath(decided_in) + suffix for suffix in ("", HISTORY_SUFFIX)] if decided_in else []
+    inputs = find_inputs([path for path in paths if not ours or os.path.realpath(path) not in ours], reading)
     places = settle_places(options, inputs, chosen)
     inputs[0].notes += places.notes
     is_local = client is None and not running.scheduler
@@ -87,6 +86,7 @@ def run_check(
                 output.refuse_links(folder)
         transcriber = transcriber_for(reading, places.cache, workers)
         evidence = Evidence(output.staged / EVIDENCE)
+        evidence.working_directory = os.getcwd()
         measurer = Measurer(runner, output.scratch, places.cache, running)
         # Listening needs a model before it decodes, so then shards are only listed here.
         survey = audio_survey(reading.depth) if reading.depth in BY_DEPTH and not reading.listens else None

@@ -43,4 +43,8 @@ def review(evidence: Evidence, decisions: Decisions, rules: Collection[str]) -> 
             own = taken(settled.rows, pa.array(index, mask=index < 0))
             evidence.reviewed.write_columns(extent.number, extent.rows, by_name(own))
     evidence.unapplied.write(0, from_tuples(UNAPPLIED, settled.unapplied))
-    evidence.decisions = {"path": os.path.abspath(decisions.path), "digest": decisions.digest}
+    evidence.decisions = {
+        "path": os.path.abspath(decisions.path),
+        "digest": decisions.digest,
+        "elsewhere": settled.elsewhere,
+    }

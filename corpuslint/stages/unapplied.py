@@ -10,7 +10,7 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.review import accepting
 from corpuslint.engine.verdict import open_errors
-from corpuslint.model.arrays import Mask, by_name, conform, fill, integers, is_blank, mask, present
+from corpuslint.model.arrays import Mask, by_name, conform, fill, integers, is_blank, mask, mask_at, present
 from corpuslint.model.decisions import CANNOT_KEEP, DROP, UNAPPLIED_DECISION
 from corpuslint.store.schemas import DRAFTS, FINDINGS
 
@@ -56,9 +56,13 @@ def refused_keeps(batch: Batch, drafts: pa.Table) -> tuple[list[pa.Table], Mask]
         return refusals, refused
     errors = drafts.filter(open_errors(drafts) & present(drafts["position"]))
     for name in pc.unique(errors["rule"]).to_pylist():
-        rows = batch.none()
-        rows[integers(errors["position"])[mask(pc.equal(errors["rule"], name))]] = True
-        rows &= accepting(batch, name) & ~batch.equals("decision", DROP) & ~refused
+        own = mask(pc.equal(errors["rule"], name))
+        rows, unacceptable = (
+            mask_at(len(batch), integers(errors["position"])[each])
+            for each in (own, own & ~mask(errors["acceptable"]))
+        )
+        rows &= accepting(batch, name) | (unacceptable & mask(batch["keeps_row"]))
+        rows &= ~batch.equals("decision", DROP) & ~refused
         refused |= rows
         columns = {
             "position": np.flatnonzero(rows),

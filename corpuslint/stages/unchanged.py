@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 from corpuslint.errors import RunError
 from corpuslint.execute.answers import file_stamps
 from corpuslint.execute.children import Children
-from corpuslint.execute.looking import statuses_of
+from corpuslint.execute.looking import STATUS, statuses_of
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.textfile import file_digest
-from corpuslint.model.arrays import flat, integers, mask, only, present
+from corpuslint.model.arrays import Mask, flat, from_tuples, integers, mask, only, present
+from corpuslint.model.facts import Status
 from corpuslint.model.locations import location_names
 from corpuslint.model.urls import is_url
 from corpuslint.model.vault import run_threads
@@ -74,13 +75,28 @@ class Watcher:
         }
 
     def _changed_clip(self, workspace: Workspace, extent: Extent, watched: set[int]) -> dict[int, str]:
-        evidence = workspace.evidence
-        if extent.input not in watched or not evidence.measured.path(extent.number).exists():
-            return {}
+        path = extent.input in watched and self.changed_audio(workspace.evidence, extent)
+        return {extent.input: path} if path else {}
+
+    def changed_audio(self, evidence: Evidence, extent: Extent, among: Mask | bool = True) -> str | None:
+        """The first clip of these rows that is no longer the file that was measured. Shards do not count."""
+        if not evidence.measured.path(extent.number).exists():
+            return None
         stamps = evidence.measured.read(extent.number, ["file_stamp"])["file_stamp"]
         paths = audio_requests(evidence, extent, location_names("audio"))["path"]
-        path = self._changed(only(present(stamps), paths), stamps)
-        return {extent.input: path} if path else {}
+        return self._changed(only(present(stamps) & among, paths), stamps)
+
+    def changed_source(self, evidence: Evidence, row: int) -> str | None:
+        """The clip or the shard that holds one row's audio, if that has changed. No URL is asked about."""
+        extent = evidence.extent_of(row)
+        position, stamps = row - extent.first_row, evidence.inputs[extent.input].stamps
+        path = evidence.rows.read(extent.number, ["audio"])["audio"][position].as_py()
+        if path is None or is_url(path):
+            return None
+        if path not in stamps:
+            return self.changed_audio(evidence, extent, np.arange(extent.rows) == position)
+        then = file_stamps(from_tuples(STATUS, [Status(stamps[path][0], stamps[path][1])]))
+        return self._changed(pa.array([path]), pa.array(then))
 
     def _changed(self, paths: pa.Array, stamps: pa.Array) -> str | None:
         differs = present(paths) & (self._stamps(flat(paths)) != integers(stamps))

@@ -47,7 +47,9 @@ class Evidence:
         self.inputs: list[Input] = []
         self.extents: list[Extent] = []
         self.settings: dict[str, Any] = {}
-        self.decisions: dict[str, str] = {}  # the `path` and `digest` of their file, if the run had one
+        # If the run had a file of them: its `path` and `digest`, and how many lines were for `elsewhere`.
+        self.decisions: dict[str, Any] = {}
+        self.working_directory = ""  # of the check, if that is known
         spool = functools.partial(Spool, folder, compressed=True)
         self.rows = spool("rows", schema_of(ROW_COLUMNS), upgrade=version1.with_locations)
         self.problems = spool("faults", DRAFTS)
@@ -66,6 +68,9 @@ class Evidence:
     @property
     def row_count(self) -> int:
         return self.extents[-1].span.stop if self.extents else 0
+
+    def extent_of(self, row: int) -> Extent:
+        return next(extent for extent in self.extents if row < extent.span.stop)
 
     def add(self, input: int, parsed: Parsed) -> None:
         if len(parsed.rows) or len(parsed.problems):
@@ -101,6 +106,7 @@ class Evidence:
             "pieces": self.extents,
             "settings": self.settings,
             "decisions": self.decisions,
+            "working_directory": self.working_directory,
         }
         (self.folder / "run.json").write_text(json.dumps(description, indent=1, default=str), "utf-8")
 
@@ -115,6 +121,7 @@ class Evidence:
             evidence.extents = [Extent(*extent) for extent in description["pieces"]]
             evidence.settings = description["settings"]
             evidence.decisions = description.get("decisions", {})
+            evidence.working_directory = description.get("working_directory", "")
         except (OSError, ValueError, KeyError, TypeError):
             raise UsageError(f"{folder} is missing or damaged. Run the check again.") from None
         return evidence

@@ -1,3 +1,5 @@
+import { tab } from "./tab.js";
+
 const token = new URLSearchParams(location.search).get("token");
 
 // The server refuses a row's number that dates from another edition of the report.
@@ -6,6 +8,7 @@ export const report = { edition: "" };
 export function address(path, query) {
   const parameters = new URLSearchParams(query);
   parameters.set("token", token);
+  parameters.set("tab", tab.name);
   if (report.edition) parameters.set("edition", report.edition);
   return `api/${path}?${parameters}`;
 }
@@ -15,7 +18,7 @@ async function ask(url, options) {
     throw new Error("The explorer does not answer. If you have started it again, open its new URL.");
   });
   const answer = await response.json().catch(() => ({ error: `The explorer answered ${response.statusText}.` }));
-  if (answer.error) throw Object.assign(new Error(answer.error), { isReplaced: response.status === 409 });
+  if (answer.error) throw Object.assign(new Error(answer.error), { isReplaced: answer.replaced, isOutdated: response.status === 409 });
   return answer;
 }
 

@@ -15,6 +15,8 @@ export const sentence = (pieces) => pieces.map((piece, index) => (index % 2 ? ma
 
 export const commas = (number) => number.toLocaleString("en");
 export const count = (number, noun) => `${commas(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const isolated = (name) => `\u2068${name}\u2069`;
 
 // Whoever works by keyboard keeps their place when the control with the same name is drawn anew.
 export function refill(parent, ...children) {

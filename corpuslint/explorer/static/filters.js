@@ -1,6 +1,6 @@
 import { get, latestOnly } from "./api.js";
 import { byId, commas, fill, make, refill } from "./dom.js";
-import { histogram } from "./histogram.js";
+import { Histogram } from "./histogram.js";
 import { view } from "./view.js";
 
 const TITLES = {
@@ -14,7 +14,7 @@ const TITLES = {
 };
 const SEARCHABLE = ["input", "split", "speaker"];
 const VALUES_LISTED = 8;
-const groups = new Map();
+const [groups, charts] = [new Map(), new Map()];
 
 function showValues(name, counts, onFilter) {
   const chosen = view().getAll(name);
@@ -64,12 +64,14 @@ export function showFilters({ counts, histograms }, overview, actions) {
     else showValues(name, counts[name], actions.onFilter);
   }
   const drawn = overview.measures.filter((name) => histograms[name] || view().has(name));
-  refill(
-    byId("histograms"),
-    drawn.map((name) =>
-      histogram(name, overview.columns[name], histograms[name], view().get(name), (range) => actions.onFilter({ [name]: range })),
-    ),
-  );
+  for (const name of overview.measures) {
+    if (!charts.has(name)) {
+      charts.set(name, new Histogram(name, overview.columns[name], (range) => actions.onFilter({ [name]: range })));
+      byId("histograms").append(charts.get(name).element);
+    }
+    charts.get(name).element.hidden = !drawn.includes(name);
+    if (drawn.includes(name)) charts.get(name).show(histograms[name], view().get(name));
+  }
   const others = overview.measures.filter((name) => !drawn.includes(name));
   fill(byId("add-measure"), new Option("Another measure…", ""), others.map((name) => new Option(name)));
 }

@@ -1,4 +1,4 @@
-import { count, make } from "./dom.js";
+import { count, fill, make } from "./dom.js";
 
 // A range is written low..high. With "<" it leaves out its upper end, as a bar does.
 function limitsOf(text) {
@@ -45,27 +45,49 @@ function bars({ edges, kept, dropped }, limits, onRange) {
   return chart;
 }
 
-export function histogram(name, meaning, counts, range, onRange) {
-  const limits = limitsOf(range);
-  const field = (side, placeholder) =>
-    make("input", {
-      type: "number",
-      step: "any",
-      name: `${name} ${side}`,
-      ariaLabel: `${side === "low" ? "Lowest" : "Highest"} ${name}`,
-      placeholder,
-      value: limits[side],
-      onchange: ({ target }) => {
-        const { low, open, high } = { ...limits, [side]: target.value, ...(side === "high" && { open: "" }) };
-        onRange(`${low}..${open}${high}`);
-      },
-    });
-  const remove = make("button", { ariaLabel: `Remove the filter on ${name}`, onclick: () => onRange(null) }, "×");
-  return make(
-    "section",
-    { className: "histogram", ariaLabel: name },
-    make("h2", { title: meaning }, name, range !== null && remove),
-    counts ? bars(counts, limits, onRange) : make("p", { className: "quiet" }, "No row has it."),
-    counts && make("div", { className: "limits" }, field("low", counts.edges[0]), field("high", counts.edges.at(-1))),
-  );
+// It outlasts a refresh, so that a limit that is being typed stays, and so does the cursor.
+export class Histogram {
+  constructor(name, meaning, onRange) {
+    Object.assign(this, { onRange, chart: make("div"), open: "", isTyped: false });
+    const field = (side, label) =>
+      make("input", {
+        type: "number",
+        step: "any",
+        name: `${name} ${side}`,
+        ariaLabel: `${label} ${name}`,
+        oninput: () => (this.isTyped = true),
+        onchange: () => this.submit(side),
+      });
+    [this.low, this.high] = [field("low", "Lowest"), field("high", "Highest")];
+    this.limits = make("div", { className: "limits" }, this.low, this.high);
+    this.remove = make("button", { ariaLabel: `Remove the filter on ${name}`, onclick: () => this.choose(null) }, "×");
+    const title = make("h2", { title: meaning }, name, this.remove);
+    this.element = make("section", { className: "histogram", ariaLabel: name }, title, this.chart, this.limits);
+  }
+
+  submit(side) {
+    this.isTyped = false;
+    if (side === "high") this.open = "";
+    this.choose(`${this.low.value}..${this.open}${this.high.value}`);
+  }
+
+  async choose(range) {
+    const own = (this.asked = this.onRange(range));
+    await own;
+    if (this.asked === own) this.asked = null;
+  }
+
+  show(counts, range) {
+    const limits = limitsOf(range);
+    this.remove.hidden = range === null;
+    this.limits.hidden = !counts;
+    fill(this.chart, counts ? bars(counts, limits, (each) => this.choose(each)) : make("p", { className: "quiet" }, "No row has it."));
+    [this.low.placeholder, this.high.placeholder] = [counts?.edges[0] ?? "", counts?.edges.at(-1) ?? ""];
+    if (this.asked) return; // the address does not hold the latest limits yet
+    this.open = limits.open;
+    for (const side of ["low", "high"]) {
+      const isBeingTyped = this.isTyped && this[side] === document.activeElement;
+      if (!isBeingTyped && this[side].value !== limits[side]) this[side].value = limits[side];
+    }
+  }
 }

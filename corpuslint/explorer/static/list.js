@@ -3,7 +3,7 @@ import { chosenRow, offset, order, view } from "./view.js";
 
 function heading(label, column, className, onSort) {
   const way = { [column]: "ascending", [`-${column}`]: "descending" }[order()];
-  const onclick = () => onSort(way === "ascending" ? `-${column}` : column);
+  const onclick = () => onSort(column, { ascending: `-${column}`, descending: column }[way]);
   return make("th", { className, ariaSort: way ?? null }, make("button", { name: column, onclick }, label));
 }
 
@@ -13,22 +13,22 @@ function line(row, onChoose) {
     { onclick: () => onChoose(row.row) },
     make(
       "td",
-      {},
+      { className: "words-cell" },
       make("p", { className: "clipped", dir: row.direction, lang: "" }, row.transcript || "\u00a0"),
       make("p", { className: "name", title: row.id }, make("bdi", { dir: "ltr" }, row.id)),
     ),
     make(
       "td",
-      { title: row.rules.map(([rule]) => rule).join(", ") },
+      { className: "findings", title: row.rules.map(([rule]) => rule).join(", ") },
       row.rules.slice(0, 2).map(([rule, grade], index) =>
         make("p", { className: `clipped rule ${grade}` }, index && row.rules.length > 2 ? `and ${row.rules.length - 1} more` : rule),
       ),
     ),
-    row.extra.map((value) => make("td", { className: "clipped", title: value }, make("bdi", {}, value))),
+    row.extra.map((value) => make("td", { className: "extra clipped", title: value }, make("bdi", {}, value))),
     make("td", { className: "number" }, row.duration),
     make(
       "td",
-      {},
+      { className: "verdict" },
       make("p", { className: row.kept ? "quiet" : "error" }, row.kept ? "kept" : "dropped"),
       row.decision && make("p", {}, make("span", { className: "decision" }, row.decision)),
     ),
@@ -55,7 +55,7 @@ export function showList(page, { onChoose, onSort }) {
   byId("open-all").disabled = !page.total;
   byId("nothing").hidden = page.total > 0;
   byId("nothing").textContent =
-    view().get("decision") === "undecided" ? "No row of this filter is left to decide." : "No row matches.";
+    ["undecided", "unsettled"].includes(view().get("decision")) ? "No row of this filter is left to decide." : "No row matches.";
 }
 
 export function markChosen() {

@@ -1,17 +1,21 @@
 // What each control and key does.
 
-import { apply, decide, decideAll, edit, undo } from "./decisions.js";
+import { apply, decide, decideAll, edit, save } from "./decisions.js";
 import { byId } from "./dom.js";
+import { closeEditor, editor, goHome, isEditing } from "./editor.js";
+import { answerOffer, showHistory, undo } from "./history.js";
 import { players } from "./pane.js";
-import { filter, handlers, inTurn, refresh, refreshIfChanged, shown, step } from "./screen.js";
+import { filter, handlers, refresh, refreshIfChanged, showSearch, shown, step } from "./screen.js";
+import { inTurn, isBusy } from "./turns.js";
 import { offset, order, view } from "./view.js";
 
 const SEEK_SECONDS = 2;
 const TYPING_PAUSE_MS = 200;
+const MODIFIERS = ["Shift", "CapsLock", "AltGraph", "Tab"];
 
-const toRows = () => byId("scroller").focus({ preventScroll: true });
 const turnPage = (by) => filter({ from: Math.max(offset() + by * shown.page.size, 0) || null });
 const move = (by) => inTurn(() => step(by));
+const toggle = (index) => inTurn(() => players[index]?.toggle(), { moves: false });
 
 function seek(by) {
   const player = players.find((each) => !each.audio.paused) ?? players[0];
@@ -28,11 +32,14 @@ const BUTTONS = {
   next: () => move(1),
   earlier: () => turnPage(-1),
   later: () => turnPage(1),
-  queue: () => filter({ severity: ["error", "warning"], decision: "undecided", sort: null }),
+  queue: () => filter({ severity: null, decision: "unsettled", sort: null }),
   reset: () => filter({}, { fresh: true }),
   reverse: () => filter({ sort: order().startsWith("-") ? order().slice(1) : `-${order()}` }),
-  "cancel-edit": () => (byId("editor").hidden = true),
+  "cancel-edit": () => closeEditor(),
+  "restore-erased": () => answerOffer("restore"),
+  "decline-erased": () => answerOffer("decline"),
   "open-all": decideAll,
+  "open-history": showHistory,
   "open-keys": () => byId("keys").showModal(),
   "open-remarks": () => byId("remarks").showModal(),
 };
@@ -49,31 +56,56 @@ const KEYS = {
   arrowup: () => move(-1),
   arrowleft: () => seek(-1),
   arrowright: () => seek(1),
-  " ": () => inTurn(() => players[0]?.toggle()),
-  o: () => inTurn(() => players[1]?.toggle()),
+  " ": () => toggle(0),
+  o: () => toggle(1),
   "/": () => byId("search").select(),
   "?": BUTTONS["open-keys"],
 };
 
 function onKeyInField(event) {
-  const isEditing = event.target === byId("new-text");
   if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
   event.preventDefault();
-  if (isEditing && event.key === "Enter") byId("editor").requestSubmit();
-  else if (isEditing) byId("editor").hidden = true;
-  toRows();
+  goHome();
+}
+
+// Wherever the last click was, the key is meant for the text.
+function onKeyInEdit(event) {
+  const isPress = ["Enter", " "].includes(event.key) && event.target.matches("button, summary, input");
+  if (isPress || event.isComposing || MODIFIERS.includes(event.key)) return;
+  if (editor.row) goHome();
+  if (!editor.row || ["Enter", "Escape"].includes(event.key)) event.preventDefault();
+  if (event.key === "Enter" && !event.repeat) save();
+  if (event.key === "Escape" && !byId("new-text").readOnly) closeEditor();
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
-  if (event.target.matches("textarea, input:not([type=checkbox])")) return onKeyInField(event);
+  if (document.querySelector("dialog[open]")) return undefined;
+  if (event.target.matches("input:not([type=checkbox])")) return onKeyInField(event);
+  if (event.ctrlKey || event.metaKey || event.altKey) return editor.row && /^[vxz]$/.test(event.key) && goHome();
+  if (isEditing()) return onKeyInEdit(event);
   // On a layout of another script, a key counts by its place.
   const key = (/^[ -~]+$/.test(event.key) ? event.key : event.code.replace("Key", "")).toLowerCase();
   const isOwn = key === " " ? "button, summary, input, audio, select" : key.startsWith("arrow") ? "audio, select" : "select";
-  if (!Object.hasOwn(KEYS, key) || event.target.matches(isOwn)) return;
+  if (!Object.hasOwn(KEYS, key) || event.target.matches(isOwn)) return undefined;
   event.preventDefault();
   // A key that is held down must not decide on rows that nobody has seen.
-  if (!event.repeat || (/^(arrow|[np]$)/.test(key) && document.body.ariaBusy !== "true")) KEYS[key]();
+  return (!event.repeat || (/^(arrow|[np]$)/.test(key) && !isBusy())) && KEYS[key]();
+}
+
+function onClick(event) {
+  // What is under the pointer may have changed between the two halves of a double click.
+  if (event.detail > 1 && event.target.closest("button:not(.repeats, .choice, th button)")) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  // After a click, Space is to play, and not to press the same button again.
+  if (event.detail && event.target.closest("button, summary, [type=checkbox]") && !event.target.closest("dialog")) goHome();
+}
+
+// A menu and the browser's own player keep every key to themselves, so they give the focus back once used.
+function onUsed({ target, type, key, detail }) {
+  const isUsed = target.matches?.("select") ? type === "change" || key === "Escape" || (type === "click" && !detail) : target.matches?.("audio") && !target.matches(":focus-visible");
+  if (isUsed && target === document.activeElement) goHome();
 }
 
 let typing;
@@ -85,11 +117,12 @@ function search() {
 
 for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", () => action());
 handlers.onAccept = (rule) => decide({ action: "keep", rule }, false);
-byId("sort").onchange = ({ target }) => filter({ sort: target.value });
+handlers.onRestore = (change) => decide({ action: "restore", change }, false);
+byId("sort").onchange = ({ target }) => handlers.onSort(target.value);
 byId("add-measure").onchange = ({ target }) => target.value && filter({ [target.value]: ".." });
 byId("editor").onsubmit = (event) => {
   event.preventDefault();
-  decide({ action: "edit", transcript: byId("new-text").value });
+  save();
 };
 
 byId("search").oninput = () => {
@@ -98,13 +131,17 @@ byId("search").oninput = () => {
 };
 byId("search").onchange = search;
 
-// After a click, Space is to play, and not to press the same button again.
-addEventListener("click", (event) => {
-  if (event.detail && event.target.closest("button, summary, [type=checkbox]") && !event.target.closest("dialog")) toRows();
-}, { capture: true });
+addEventListener("click", onClick, { capture: true });
+for (const type of ["change", "keyup", "click", "play", "pause", "seeked", "volumechange", "ratechange"]) addEventListener(type, onUsed, { capture: true });
+for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = goHome;
 addEventListener("keydown", onKey);
-addEventListener("popstate", () => inTurn(() => refresh()));
-addEventListener("focus", () => inTurn(refreshIfChanged)); // another tab or a spreadsheet may have decided
+addEventListener("popstate", () => {
+  clearTimeout(typing);
+  showSearch();
+  inTurn(() => refresh(), { always: true });
+});
+// Another tab or a spreadsheet may have decided.
+addEventListener("focus", () => inTurn(refreshIfChanged, { moves: false }));
 
 const wide = matchMedia("(min-width: 1100px)");
 (wide.onchange = () => (byId("sidebar").open = wide.matches))();

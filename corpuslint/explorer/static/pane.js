@@ -1,7 +1,8 @@
 // The chosen row: its texts, findings, players and measurements.
 
 import { latestOnly } from "./api.js";
-import { byId, fill, make, sentence } from "./dom.js";
+import { byId, fill, make, sentence, when } from "./dom.js";
+import { draftOf } from "./tab.js";
 import { Player } from "./player.js";
 
 export let players = [];
@@ -13,44 +14,55 @@ const text = (row, ...runs) => make("p", { className: "transcript", dir: row.dir
 const marked = (runs) => runs.map(([run, isFaulty]) => (isFaulty ? make("mark", {}, run) : run));
 const labelled = (label, element) => [make("h2", {}, label), element];
 
-function standing({ action, accepts, note, waits }) {
-  const rules = accepts.filter((each) => each !== "*");
+function standing({ action, note, waits }) {
   return [
     action && [" ", make("span", { className: "decision" }, action)],
-    rules.length > 0 && ` accepts ${rules.join(", ")}`,
     waits && make("span", { className: "quiet" }, action ? " not applied yet" : " Its decision is cleared, but that is not applied yet."),
     note && [" ", make("q", { dir: "auto" }, note)],
   ];
 }
 
-function showTexts(row) {
+export function showTexts(row) {
   const sides = { written: "del", heard: "ins" };
   const heard = row.heard?.map(([run, side]) => (sides[side] ? [make(sides[side], {}, run.trimEnd()), " "] : run));
+  const draft = byId("editor").hidden && draftOf(row);
   fill(
     byId("texts"),
     make("p", { className: "place" }, make("bdi", {}, row.id), " · ", make("bdi", {}, row.place)),
     make("p", { id: "verdict" }, verdict(row), standing(row.decision)),
     row.runs.length ? text(row, marked(row.runs)) : make("p", { className: "quiet" }, "It has no transcript."),
     row.decision.edit && labelled("Your edit", text(row, row.decision.edit)),
+    draft && labelled("Your unsaved text, which E opens again", text(row, draft)),
     row.asRead && labelled("As it was read", text(row, marked(row.asRead))),
     heard && labelled("What was heard instead", text(row, heard)),
   );
 }
 
-function finding(each, row, onAccept) {
-  const isAccepted = row.decision.action !== "drop" && row.decision.accepts.some((name) => ["*", each.rule].includes(name));
-  const accept = { title: `Accept only ${each.rule} on this row`, disabled: isAccepted, onclick: () => onAccept(each.rule) };
+const STANDINGS = { settled: ", settled", outdated: ", of the earlier text" };
+
+function finding(each, onAccept) {
+  const accept = { className: "decides", title: `Accept only ${each.rule} on this row`, onclick: () => onAccept(each.rule) };
   return make(
     "article",
     {},
-    each.acceptable && make("button", accept, isAccepted ? "Accepted" : "Accept"),
+    each.acceptable && make("button", accept, "Accept"),
     make(
       "details",
       {},
-      make("summary", {}, make("b", { className: each.grade }, each.rule), make("small", {}, ` ${each.grade}`)),
+      make("summary", {}, make("b", { className: each.standing in STANDINGS ? "quiet" : each.grade }, each.rule), make("small", {}, ` ${each.grade}${STANDINGS[each.standing] ?? ""}`)),
       make("p", { className: "quiet" }, each.about),
     ),
     make("p", {}, sentence(each.message)),
+  );
+}
+
+function earlier(each, row, onRestore) {
+  return make(
+    "article",
+    {},
+    make("button", { className: "decides", onclick: () => onRestore(each.change) }, "Restore"),
+    make("p", {}, make("b", {}, each.what), make("small", {}, ` until ${when(each.time)}`), each.note && [" ", make("q", { dir: "auto" }, each.note)]),
+    each.text && make("p", { dir: row.direction, lang: "" }, each.text),
   );
 }
 
@@ -85,23 +97,22 @@ function showPlayers(row, onChoose, partnerIndex = 0) {
   load(players);
 }
 
-export function showRow(row, version, { onChoose, onAccept }) {
-  byId("row").hidden = !row;
-  for (const id of ["keep", "drop", "edit", "next"]) byId(id).disabled = !row;
-  byId("clear").disabled = !row?.decision.action;
+export function showRow(row, version, { onChoose, onAccept, onRestore }) {
+  byId("row").hidden = byId("texts").hidden = !row;
   const wanted = row ? `${version} ${row.row}` : "";
   if (wanted !== playing) {
-    // A decision or a refresh does not interrupt the clip, nor what is being typed.
+    // A decision or a refresh does not interrupt the clip, nor a note that is being typed.
     playing = wanted;
-    byId("editor").hidden = true;
     byId("note").value = "";
+    byId("pane").scrollTop = byId("texts").scrollTop = 0;
     if (row) showPlayers(row, onChoose);
     else for (const each of players.splice(0)) each.close();
   }
   if (!row) return;
   byId("row").dataset.row = row.row;
   showTexts(row);
-  const findings = row.findings.map((each) => finding(each, row, onAccept));
+  const findings = row.findings.map((each) => finding(each, onAccept));
   fill(byId("findings"), findings.length ? findings : make("p", { className: "quiet" }, "It has no findings."));
+  fill(byId("earlier-decisions"), row.earlier.length > 0 && labelled("Earlier decisions", row.earlier.map((each) => earlier(each, row, onRestore))));
   fill(byId("facts"), row.facts.map(([name, value]) => make("div", { className: value.length > 16 ? "wide" : "" }, make("dt", {}, name), make("dd", {}, make("bdi", {}, value)))));
 }

@@ -47,8 +47,9 @@ export class Player {
     const path = `rows/${this.clip.row}`;
     const wave = await get(`${path}/waveform`).catch((error) => ({ unplayable: error.message }));
     if (!openPlayers.has(this)) return;
+    this.caution = wave.caution && make("p", { className: "caution", role: "alert" }, wave.caution);
     if (wave.unplayable) {
-      fill(this.element, make("p", { className: "quiet" }, `Nothing to play: ${wave.unplayable}`));
+      fill(this.element, this.caution, make("p", { className: "quiet" }, `Nothing to play: ${wave.unplayable}`));
       return;
     }
     this.audio.src = address(`${path}/audio.wav`);
@@ -65,6 +66,7 @@ export class Player {
     const words = this.words.filter(([, start]) => start <= seconds).map((word) => placedWord(word, seconds));
     fill(
       this.element,
+      this.caution,
       make("div", { className: "axis levels", title: "Level, where full scale is 1" }, levels),
       container,
       make("div", { className: "axis pitches" }, ticks(rate / 2000, 5, "bottom", (value) => `${value} kHz`)),

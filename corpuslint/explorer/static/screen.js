@@ -1,52 +1,64 @@
 // Keeps the screen in step with the URL and the server.
 
 import { get, latestOnly, report } from "./api.js";
-import { byId, fill, make, sentence } from "./dom.js";
+import { byId, fill, isolated, make, sentence } from "./dom.js";
+import { closeEditor, editor } from "./editor.js";
 import { showFilters } from "./filters.js";
 import { markChosen, showList } from "./list.js";
-import { showRow } from "./pane.js";
+import { showRow, showTexts } from "./pane.js";
+import { draftOf, remember, tab } from "./tab.js";
+import { allowGlance, hooks, inTurn, say } from "./turns.js";
 import { chosenRow, go, offset, order, view } from "./view.js";
 
-export const shown = { overview: null, page: { rows: [], total: 0 }, row: null, applies: 0 };
-export const handlers = { onChoose: (row) => inTurn(() => choose(row)), onSort: (sort) => filter({ sort }) };
-let turn = Promise.resolve();
-let [waiting, asked, abandoned] = [0, 0, 0];
-
-export function say(text, isBad = false) {
-  Object.assign(byId("said"), { textContent: text, className: isBad ? "error" : "quiet" });
-  if (isBad) abandoned = asked; // what was typed ahead was meant for other rows
-}
-
-// One after another, so that keys that are typed ahead act on the rows that follow.
-export function inTurn(task) {
-  const number = (asked += 1);
-  waiting += 1;
-  document.body.ariaBusy = "true";
-  turn = turn
-    .then(() => number > abandoned && task())
-    .catch(recover)
-    .finally(() => {
-      waiting -= 1;
-      document.body.ariaBusy = `${waiting > 0}`;
-    });
-  return turn;
-}
+// `place` is where the chosen row is in the list, or was before a decision took it out.
+export const shown = { overview: null, page: { rows: [], total: 0 }, row: null, place: 0, applies: 0 };
+export const handlers = {
+  onChoose: (row) => inTurn(() => choose(row)),
+  onSort: (column, sort) => filter({ sort: sort ?? (shown.overview.worstIfHigh.includes(column) ? `-${column}` : column) }),
+};
 
 async function recover(error) {
   say(error.message, true);
-  if (!error.isReplaced) return;
-  go({ row: null }, { replace: true });
+  if (!error.isOutdated) return;
+  if (error.isReplaced) go({ row: null }, { replace: true });
   await refresh().catch((again) => say(again.message, true));
+  editor.row &&= shown.row ?? editor.row; // the person has been told, and may now save over it
+  allowGlance();
+}
+hooks.onError = recover;
+
+function showControls() {
+  const [row, undo, isFree] = [shown.row, shown.overview?.undo, !editor.row];
+  for (const id of ["edit", "next"]) byId(id).disabled = !row;
+  // While an edit is open, any other decision would leave its text behind.
+  for (const each of document.querySelectorAll("#keep, #drop, .decides")) each.disabled = !row || !isFree;
+  byId("clear").disabled = !row?.decision.hasLines || !isFree;
+  Object.assign(byId("undo"), { disabled: !undo || !isFree, title: undo ? `Undo ${undo.label}` : "" });
+}
+
+editor.onChange = () => {
+  if (shown.row) showTexts(shown.row);
+  showControls();
+};
+
+const getOverview = () => get("report", [["since", tab.since ?? ""], ...tab.passed.map((each) => ["passed", each])]);
+
+function showBanner(id, text, element = byId(id)) {
+  element.textContent = text;
+  byId(id).hidden = !text;
 }
 
 async function showOverview() {
-  const overview = (shown.overview = await get("report"));
+  const overview = (shown.overview = await getOverview());
+  if (overview.changes !== null) remember({ since: Math.min(tab.since ?? Infinity, overview.changes) });
   document.title = `${overview.name} · corpuslint`;
   byId("name").textContent = overview.name;
   byId("headline").textContent = overview.headline;
   const decisions = overview.problem ? "" : overview.decisions + (overview.applied ? "" : ", not all applied");
   Object.assign(byId("decisions"), { textContent: decisions, title: overview.file });
-  Object.assign(byId("problem"), { textContent: overview.problem, hidden: !overview.problem });
+  showBanner("problem", overview.problem);
+  showBanner("caution", overview.caution);
+  showBanner("offer", overview.offer, byId("offer").firstElementChild);
   byId("apply").disabled = overview.applied;
   byId("open-remarks").textContent = overview.urgent ? `Notes (${overview.urgent})` : "Notes";
   byId("open-remarks").className = overview.urgent ? "warning" : "";
@@ -75,45 +87,68 @@ export async function showPage() {
   showList(page, handlers);
 }
 
+export const placeOf = (row) => shown.page.rows.findIndex((each) => each.row === row);
+
 export async function choose(row) {
+  const before = shown.row;
   go({ row }, { replace: true });
   markChosen();
-  shown.row = null; // if the request fails, no key may act on the row before
+  if (placeOf(row) >= 0 || row !== before?.row) shown.place = Math.max(placeOf(row), 0);
   try {
     shown.row = row === null ? null : await get(`rows/${row}`);
+  } catch (error) {
+    // No key may act on the row before. An open edit stays, so that it can be saved or copied.
+    if (row !== editor.row?.row) shown.row = null;
+    throw error;
   } finally {
+    if (editor.row && (editor.row.row !== shown.row?.row || editor.row.key !== shown.row.key)) {
+      if (draftOf(editor.row)) byId("said").append(` What you typed for ${isolated(editor.row.id)} is not saved, and waits on its row.`);
+      closeEditor({ keepsDraft: true });
+    }
     showRow(shown.row, `${report.edition} ${shown.applies}`, handlers);
+    showControls();
   }
+}
+
+export function showSearch() {
+  byId("search").value = view().get("q") ?? "";
 }
 
 // `pick` names the row to show, given those of the new page.
 export async function refresh(pick = (rows) => chosenRow() ?? rows[0]) {
   await showOverview();
-  if (document.activeElement !== byId("search")) byId("search").value = view().get("q") ?? "";
-  const columns = Object.keys(shown.overview.columns).map((name) => new Option(`By ${name}`, name));
-  fill(byId("sort"), new Option("Worst first", "worst"), columns).value = order().replace(/^-/, "");
+  if (document.activeElement !== byId("search")) showSearch();
+  if (document.activeElement !== byId("sort")) {
+    const columns = Object.keys(shown.overview.columns).map((name) => new Option(`By ${name}`, name));
+    fill(byId("sort"), new Option("Worst first", "worst"), columns).value = order().replace(/^-/, "");
+  }
   await showPage();
   await choose(pick(shown.page.rows.map((each) => each.row)) ?? null);
   showFacets().catch(recover);
 }
 
 export async function refreshIfChanged() {
-  if (JSON.stringify(await get("report")) !== JSON.stringify(shown.overview)) await refresh();
+  if (JSON.stringify(await getOverview()) === JSON.stringify(shown.overview)) return;
+  const before = shown.row;
+  await refresh();
+  if (shown.row?.key === before?.key && shown.row?.stamp === before?.stamp) return;
+  allowGlance();
+  if (shown.row?.key === before?.key) say("This row has been changed elsewhere. This is how it stands now.", true);
 }
 
 export function filter(changes, options) {
-  return inTurn(() => {
+  const show = () => {
     go({ from: null, row: null, ...changes }, options);
     say("");
     return refresh();
-  });
+  };
+  return inTurn(show, { always: true });
 }
-
-export const placeOf = (row) => shown.page.rows.findIndex((each) => each.row === row);
 
 export async function step(by) {
   const place = placeOf(chosenRow());
-  const next = shown.page.rows[place < 0 ? 0 : place + by];
+  // Where the chosen row has left the list, the next one has taken its place.
+  const next = shown.page.rows[place < 0 ? Math.min(shown.place + Math.min(by, 0), shown.page.rows.length - 1) : place + by];
   if (next) return choose(next.row);
   const from = offset() + by * shown.page.size;
   if ((by < 0 && !offset()) || from >= shown.page.total) return undefined;

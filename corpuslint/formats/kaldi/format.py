@@ -81,6 +81,12 @@ class Kaldi(Format):
         table = _table_of(input, column)
         return pc.list_element(rows["cell_lines"], input.columns.index(table)) if table else rows["line"]
 
+    def recordings(self, input: Input, rows: pa.Table) -> Array:
+        if "segments" not in input.columns:
+            return super().recordings(input, rows)
+        segments = pc.list_element(rows["cells"], input.columns.index("segments"))
+        return pc.list_element(pc.ascii_split_whitespace(segments, max_splits=1), 0)
+
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         """From tables such as spk2gender and utt2age."""
         return traits_in_cells(rows["cells"], [table.partition("2")[2] for table in input.columns])

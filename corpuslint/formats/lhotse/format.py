@@ -19,7 +19,7 @@ from corpuslint.formats.lhotse.manifests import Manifest
 from corpuslint.formats.lhotse.pairs import read_pair
 from corpuslint.formats.lhotse.paths import roots_for
 from corpuslint.formats.lhotse.records import Cut
-from corpuslint.formats.lhotse.rows import OWN_COLUMNS, completed, parsed, utterance_of_cut
+from corpuslint.formats.lhotse.rows import OWN_COLUMNS, completed, parsed, recordings_of, utterance_of_cut
 from corpuslint.formats.lhotse.stated import other_values, traits_of_supervisions
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
@@ -50,6 +50,9 @@ class Lhotse(Format):
         if found and (unread := [files.name_of(path) for path in manifests if path not in used]):
             found[0] = found[0]._replace(dialect={"unread": unread})
         return found
+
+    def recordings(self, input: Input, rows: pa.Table) -> Array:
+        return recordings_of(rows)
 
     def inputs_of(self, named: Sequence[str]) -> list[Found]:
         return [Found(path, [recordings, path]) for path, recordings in kinds.pairs_among(named).items()]

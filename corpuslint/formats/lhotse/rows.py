@@ -1,6 +1,7 @@
 """From cuts and supervisions to batches of rows."""
 
 import functools
+import json
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, NamedTuple
 
@@ -27,9 +28,11 @@ from corpuslint.formats.lhotse.records import (
 )
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.model.arrays import (
+    Array,
     by_name,
     from_tuples,
     is_blank,
+    map_distinct,
     mask,
     only,
     present,
@@ -52,6 +55,7 @@ class _Own(NamedTuple):
 
 
 OWN_COLUMNS = columns_of(_Own)
+_RECORDING_ID = r'"recording(?:_id"|"\s*:\s*\{\s*"id")\s*:\s*(?P<id>"(?:[^"\\]|\\.)*"|[1-9][0-9]{0,18}|0)'
 SLACK_SECONDS = 0.051  # a length may be rounded to a tenth
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
@@ -206,6 +210,13 @@ def parsed(
         for at, name in enumerate(Decoding._fields):
             columns[name] = [decodings.get(position, _AS_IT_SAYS)[at] for position in range(len(fields))]
     return Parsed(format.rows(len(fields), columns), problems.take())
+
+
+def recordings_of(rows: pa.Table) -> Array:
+    """The first that each record names."""
+    found = pc.extract_regex(pc.list_element(rows["cells"], 0), _RECORDING_ID)
+    quoted = only(present(found), pc.struct_field(found, "id"))
+    return pc.coalesce(rows["recording_id"], map_distinct(quoted, lambda text: str(json.loads(text))))
 
 
 def completed(batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:

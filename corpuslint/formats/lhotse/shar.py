@@ -9,7 +9,7 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.carrying import Values
 from corpuslint.formats.lhotse.kinds import CUTS
-from corpuslint.formats.lhotse.rows import OWN_COLUMNS
+from corpuslint.formats.lhotse.rows import OWN_COLUMNS, recordings_of
 from corpuslint.formats.lhotse.shar_copies import SharWriter
 from corpuslint.formats.lhotse.shar_files import RECORDING, Layout, layout_of, shar_name
 from corpuslint.formats.lhotse.shar_rows import read_shards
@@ -17,6 +17,7 @@ from corpuslint.formats.lhotse.stated import other_values, traits_of_supervision
 from corpuslint.formats.reading import Found, Input, Parsed, gathered
 from corpuslint.formats.traits import Traits
 from corpuslint.formats.writing import Destination, Writer
+from corpuslint.model.arrays import Array
 from corpuslint.settings.options import Reading
 from corpuslint.sources import files
 
@@ -42,6 +43,9 @@ class Shar(Format):
         ]
         layouts = {each: layout_of(each) for each in inner if files.is_folder(each)}
         return [_found(each, layout) for each, layout in layouts.items() if layout.is_shar]
+
+    def recordings(self, input: Input, rows: pa.Table) -> Array:
+        return recordings_of(rows)
 
     def inputs_of(self, named: Sequence[str]) -> list[Found]:
         shards: dict[str, list[str]] = {}

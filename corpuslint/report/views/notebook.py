@@ -60,7 +60,8 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
     findings, marks = files.findings_at(positions).to_pylist(), files.marks_at(positions)
     with contextlib.closing(Children()) as children:
         rate = playing_rate(utterance)
-        wav = Player(folder, children, _TIMEOUT_SECONDS).wav(utterance, rate, _LONGEST_SECONDS)
+        player = Player(folder, children, _TIMEOUT_SECONDS)
+        wav, caution = player.wav(utterance, rate, _LONGEST_SECONDS), player.change_in(utterance)
     if isinstance(wav, bytes) and not len(samples_of(wav)):
         wav = "it has no samples"
     missing = {entry["character"] for entry in summary["missing_characters"]}
@@ -75,6 +76,7 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
         }
         if isinstance(wav, bytes)
         else None,
+        caution=caution,
         longest=_LONGEST_SECONDS,
         reason=wav if isinstance(wav, str) else None,
     )

@@ -8,18 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from corpuslint.engine.rule import FAMILIES
 from corpuslint.execute.children import Children
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.markup import data_url, marked, render
 from corpuslint.report.views.player import Player
 from corpuslint.report.views.spectrogram import spectrogram_png
-from corpuslint.rules import BUILT_IN
 from corpuslint.settings.options import Options
 from corpuslint.store.names import PAGE_FILE
 from corpuslint.store.reports import read_summary
 
-_EXAMPLES, _PLAYERS, _PLAYERS_FOR_A_RULE = 25, 14, 3
+_EXAMPLES, _PLAYERS, _PLAYERS_FOR_A_RULE = 25, 20, 3
 _PLAYED_SECONDS, _PLAYED_RATE = 8, 16000
 _LATEST_START = 600  # reaching a later segment means decoding all that comes before it
 _MAX_MESSAGE = 600
@@ -58,12 +56,13 @@ def _examples(summary: dict[str, Any], files: ReportFiles) -> dict[str, list[Exa
     }
     missing = {entry["character"] for entry in summary["missing_characters"]}
     examples: dict[str, list[Example]] = {rule: [] for rule in worst}
-    for finding, marks in zip(findings.to_pylist(), files.marks_at(positions), strict=True):
+    private = files.marks_at(positions), files.seconds_at(positions)
+    for finding, marks, seconds in zip(findings.to_pylist(), *private, strict=True):
         utterance = utterances.get(finding["row"])
         runs = marked(utterance and utterance["transcript"], marks, missing)
         shown = {"message": finding["message"][:_MAX_MESSAGE], "id": (finding["id"] or "")[-200:]}
         examples[finding["rule"]].append(
-            finding | shown | {"utterance": utterance, "runs": runs, "player": None}
+            finding | shown | {"utterance": utterance, "runs": runs, "seconds": seconds, "player": None}
         )
     return examples
 
@@ -79,19 +78,30 @@ def _is_playable(example: Example) -> bool:
 
 
 def _add_players(examples: dict[str, list[Example]], player: Player) -> None:
-    """Every rule's worst example gets one before any rule's second does."""
-    audible = [rule for rule in examples if rule not in BUILT_IN or FAMILIES[BUILT_IN[rule].family].audible]
-    queues = [
-        [each for each in examples[rule] if _is_playable(each)][:_PLAYERS_FOR_A_RULE] for rule in audible
-    ]
-    chosen = [queue[turn] for turn in range(_PLAYERS_FOR_A_RULE) for queue in queues if turn < len(queue)]
-    for example in chosen[:_PLAYERS]:
-        wav = player.wav(example["utterance"], _PLAYED_RATE, _PLAYED_SECONDS)
-        if isinstance(wav, bytes):
-            example["player"] = {
-                "audio": data_url("audio/wav", wav),
-                "image": data_url("image/png", spectrogram_png(wav)),
-            }
+    """Every rule's worst example gets one. The second and third do while there are few."""
+    queues = [[each for each in own if _is_playable(each)] for own in examples.values()]
+    further = [queue[turn] for turn in range(1, _PLAYERS_FOR_A_RULE) for queue in queues if turn < len(queue)]
+    first = [queue[0] for queue in queues if queue]
+    made: dict[tuple[int, float], dict[str, Any] | None] = {}
+    for example in first + further[: max(_PLAYERS - len(first), 0)]:
+        key = example["row"], _skipped(example)
+        if key not in made:
+            made[key] = _player(player, example["utterance"], key[1])
+        example["player"] = made[key]
+
+
+def _skipped(example: Example) -> float:
+    """The seconds before what is played, which has the time that the finding names in its middle."""
+    latest = (example["utterance"]["duration"] or 0) - _PLAYED_SECONDS
+    return float(max(min((example["seconds"] or 0) - _PLAYED_SECONDS / 2, latest), 0))
+
+
+def _player(player: Player, utterance: dict[str, Any], skipped: float) -> dict[str, Any] | None:
+    wav = player.wav(utterance, _PLAYED_RATE, _PLAYED_SECONDS, skipped)
+    if not isinstance(wav, bytes):
+        return None
+    image = data_url("image/png", spectrogram_png(wav))
+    return {"audio": data_url("audio/wav", wav), "image": image, "skipped": skipped}
 
 
 def _histogram(files: ReportFiles) -> dict[str, Any] | None:

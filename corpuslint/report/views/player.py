@@ -25,10 +25,15 @@ from corpuslint.model.mixes import unpacked_mix
 from corpuslint.model.surveys import CONVERTING
 from corpuslint.model.urls import is_url, openable
 from corpuslint.model.vault import using_vault, vault_in_use, vault_of
+from corpuslint.stages.unchanged import Watcher
 from corpuslint.store.evidence import Evidence
 from corpuslint.store.names import EVIDENCE
 
 _USUAL_RATE, _LOWEST_RATE, _HIGHEST_RATE = 16000, 8000, 48000
+_CHANGED = (
+    "{} has changed since the check, so the findings may be about other audio. Run the check again before"
+    " you decide on this row."
+)
 
 
 def playing_rate(utterance: dict[str, Any]) -> int:
@@ -48,15 +53,27 @@ class Player:
 
     def __init__(self, folder: Path, children: Children, timeout: float, allow_remote: bool = True) -> None:
         self._folder, self._allow_remote = folder, allow_remote
+        self._watcher = Watcher(children, timeout)
         self._supervisor = Supervisor(children, CONVERTING, timeout, lambda _, why: [Converted(detail=why)])
 
-    def wav(self, utterance: dict[str, Any], rate: int, longest: float) -> bytes | str:
-        """16-bit mono WAV of at most `longest` seconds, or why there is none."""
+    def change_in(self, utterance: dict[str, Any]) -> str:
+        """A warning if the file of its audio on this machine is no longer the one that was checked."""
+        try:
+            evidence = Evidence.load(self._folder / EVIDENCE)
+            path = self._watcher.changed_source(evidence, utterance["row"])
+        except CorpuslintError:  # playing it says what is wrong
+            return ""
+        return _CHANGED.format(Path(path).name) if path else ""
+
+    def wav(self, utterance: dict[str, Any], rate: int, longest: float, skipped: float = 0.0) -> bytes | str:
+        """16-bit mono WAV of at most `longest` seconds after the `skipped` ones, or why there is none."""
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, "clip.wav")
-            return self.write(utterance, rate, longest, path) or path.read_bytes()
+            return self.write(utterance, rate, longest, path, skipped) or path.read_bytes()
 
-    def write(self, utterance: dict[str, Any], rate: int, longest: float, path: Path) -> str | None:
+    def write(
+        self, utterance: dict[str, Any], rate: int, longest: float, path: Path, skipped: float = 0.0
+    ) -> str | None:
         """Like `wav`, into a file. Returns why there is none."""
         if utterance["audio"] is None:
             return "it has no audio file to open"
@@ -68,7 +85,7 @@ class Player:
                 return "its audio comes from a command"
             if not self._allow_remote and _is_remote(job.location):
                 return "its audio is at a URL, which is opened only with --allow-remote"
-            start = max(utterance["start"] or 0.0, 0.0)
+            start = max(utterance["start"] or 0.0, 0.0) + skipped
             view = job.views[0]._replace(
                 start=start, end=min(start + longest, utterance["end"] or np.inf), length=None
             )
@@ -85,7 +102,7 @@ class Player:
 
     def _as_read(self, row: int) -> Job:
         evidence = Evidence.load(self._folder / EVIDENCE)
-        extent = next(extent for extent in evidence.extents if row < extent.span.stop)
+        extent = evidence.extent_of(row)
         rows = evidence.rows.read(extent.number, list(AUDIO_JOB.values()))
         values = {field: rows[name][row - extent.first_row].as_py() for field, name in AUDIO_JOB.items()}
         with using_vault(vault_in_use() or vault_of(self._folder)):  # the page is made within its run

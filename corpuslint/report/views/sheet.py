@@ -5,8 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
+
+from corpuslint.report.files import ReportFiles
 from corpuslint.review.finding import Finder
-from corpuslint.review.sheet import COLUMNS, MAX_CELL, Cells, write_records
+from corpuslint.review.sheet import COLUMNS, MAX_CELL, Cells, with_warnings, write_records
 from corpuslint.review.subjects import Subjects
 from corpuslint.store.evidence import Evidence
 from corpuslint.store.names import EVIDENCE
@@ -19,16 +22,26 @@ def write_findings(file: TextIO, folder: Path, parts: Iterable[list[dict[str, An
     """Returns the number of findings that were left out, as they are about no row that has an id."""
     finder, left_out = Finder(Subjects(Evidence.load(folder / EVIDENCE))), 0
 
+    files = ReportFiles(folder)
+
     def records() -> Iterator[Cells]:
         nonlocal left_out
         for findings in parts:
             keys = finder.cells_of(each["row"] for each in findings if each["row"] is not None)
             left_out += sum(each["row"] not in keys for each in findings)
-            yield from (keys[each["row"]] | _cells(each) for each in findings if each["row"] in keys)
+            rules = _rules_of(files, keys)
+            for each in (each for each in findings if each["row"] in keys):
+                yield with_warnings(keys[each["row"]], rules[each["row"]]) | _cells(each)
 
     file.write("\N{BYTE ORDER MARK}")
     write_records(file, _COLUMNS, records())
     return left_out
+
+
+def _rules_of(files: ReportFiles, rows: Iterable[int]) -> dict[int, list[str]]:
+    """What a `keep` accepts if its `rule` is emptied."""
+    table = files.utterances_at(np.fromiter(rows, np.intp), ["row", "rules"])
+    return dict(zip(table["row"].to_pylist(), table["rules"].to_pylist(), strict=True))
 
 
 def _cells(finding: dict[str, Any]) -> Cells:

@@ -68,6 +68,7 @@ def decisions_line(summary: Summary) -> str:
     if not (entry := summary.get("decisions")):
         return ""
     faults = entry["settled_errors"] - entry["drop"]  # each has one for the decision itself
+    elsewhere = entry.get("other_inputs", 0)
     parts = {
         f"{count(entry['drop'], 'row')} dropped" + f" with {count(faults, 'error')}" * (faults > 0): entry[
             "drop"
@@ -76,6 +77,7 @@ def decisions_line(summary: Summary) -> str:
         f"{entry['keep']:,} kept": entry["keep"],
         f"{count(entry['settled_warnings'], 'warning')} settled": entry["settled_warnings"],
         f"{count(entry['unapplied'], 'line')} not applied": entry["unapplied"],
+        f"{count(elsewhere, 'line')} for inputs that were not checked": elsewhere,
     }
     return f"Decisions in {entry['file']}: {', '.join(filter(parts.get, parts)) or 'none'}."
 

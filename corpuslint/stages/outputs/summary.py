@@ -105,7 +105,9 @@ def _decisions(options: Options, judgement: Judgement, tally: Tally) -> dict[str
         return None
     counts = {name: tally.decisions[name] for name in (*ACTIONS, "settled_warnings", "settled_errors")}
     unapplied = len(judgement.unapplied) + tally.decisions["refused"]
-    return {"file": options.reviewing.decisions, **counts, "unapplied": unapplied}
+    return {"file": options.reviewing.decisions, **counts, "unapplied": unapplied} | {
+        "other_inputs": judgement.lines_for_elsewhere
+    }
 
 
 def _notes(context: Context, copy: Written) -> list[str]:

@@ -1,0 +1,55 @@
+// Requests go one after another, and a decision counts only for a row that the person has had time to see.
+
+import { byId } from "./dom.js";
+
+// Nobody reads a row in less, but the second half of a double tap comes within it.
+const GLANCE_MS = 300;
+
+let turn = Promise.resolve();
+let [waiting, moving, asked, abandoned] = [0, 0, 0, 0];
+let glance = null;
+export const hooks = { onError: null };
+
+const showBusy = () => (document.body.ariaBusy = `${waiting > 0 || glance !== null}`);
+export const isBusy = () => waiting > 0;
+export const isAtRest = () => !moving && glance === null;
+
+export function say(text, isBad = false) {
+  Object.assign(byId("said"), { textContent: text, className: isBad ? "error" : "quiet" });
+  if (isBad) abandoned = asked; // what was typed ahead counted on success
+}
+
+// For a row that has come before the person's eyes without their asking for it.
+export function allowGlance() {
+  clearTimeout(glance);
+  glance = setTimeout(() => {
+    glance = null;
+    showBusy();
+  }, GLANCE_MS);
+  showBusy();
+}
+
+// `moves` says that the task may put another row on the screen. `always` runs whatever has failed before it.
+export function inTurn(task, { moves = true, always = false } = {}) {
+  const number = (asked += 1);
+  waiting += 1;
+  moving += moves;
+  showBusy();
+  turn = turn
+    .then(() => (always || number > abandoned) && task())
+    .catch((error) => hooks.onError(error))
+    .finally(() => {
+      waiting -= 1;
+      moving -= moves;
+      showBusy();
+    });
+  return turn;
+}
+
+const TOO_SOON = " A press came before the row could be seen, and did nothing.";
+
+export function refuseHaste() {
+  allowGlance(); // so that the rest of a word that is typed by mistake does nothing either
+  const mention = () => byId("said").textContent.endsWith(TOO_SOON) || byId("said").append(TOO_SOON);
+  inTurn(mention, { moves: false, always: true });
+}

@@ -1,0 +1,158 @@
+"""The findings that a report's rows will have once the decisions are applied, and which are unsettled."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from corpuslint.engine.context import Context
+from corpuslint.engine.review import naming
+from corpuslint.engine.rule import Rule
+from corpuslint.errors import CorpuslintError
+from corpuslint.model.arrays import Mask, by_name, conform, integers, mask, mask_at, present
+from corpuslint.model.decisions import DROP, DROPPED_BY_REVIEW, EVERY_WARNING, UNAPPLIED_DECISION
+from corpuslint.model.findings import WARNING
+from corpuslint.report.files import ReportFiles
+from corpuslint.report.whatif import stored_setup
+from corpuslint.review.settling import Settled
+from corpuslint.stages.trial import Trial, tried
+from corpuslint.store.evidence import ACCEPTED_FILE, Evidence
+
+_FORESEEN = pa.schema(
+    {
+        "row": pa.int64(),
+        "rule": pa.string(),
+        "acceptable": pa.bool_(),
+        "message": pa.string(),
+        "is_settled": pa.bool_(),
+    }
+)
+
+
+class Foreseen(NamedTuple):
+    row: int
+    rule: str
+    acceptable: bool  # by a keep, as an error is not
+    message: str | None  # if an edit has made it another than the report's
+    is_settled: bool
+
+
+class Outlook:
+    """An edit is judged at once by the rules that need only its row. It is trusted to mend the others."""
+
+    def __init__(self, folder: Path, evidence: Evidence, rules: Mapping[str, Rule], custom: Iterable[Any]):
+        self._files, self._evidence, self._rules, self._custom = ReportFiles(folder), evidence, rules, custom
+        self._trials: dict[tuple[int, str | None], Trial | None] = {}
+
+    @functools.cached_property
+    def _stored(self) -> pa.Table:
+        """All that a person may have to settle, with those that the applied decisions have."""
+        table = self._files.findings.read(["row", "rule", "severity", "fixed"])
+        if (acceptable := self._files.private("acceptable")) is None:  # a report of an earlier release
+            dropped = self._evidence.settings["options"]["drop"]
+            names = [name for name, rule in self._rules.items() if name in dropped or rule.family in dropped]
+            is_dropped = pc.is_in(table["rule"], pa.array(names, pa.string()))
+            acceptable = pc.or_(pc.equal(table["severity"], WARNING), is_dropped)
+        parts = [_foreseen(table, mask(acceptable)).filter(~mask(table["fixed"]))]
+        if (path := self._evidence.folder / ACCEPTED_FILE).is_file():
+            parts.append(_foreseen(pq.ParquetFile(path).read(["row", "rule"]), True))
+        table = pa.concat_tables(parts)
+        of_review = mask(pc.is_in(table["rule"], pa.array([DROPPED_BY_REVIEW, UNAPPLIED_DECISION])))
+        return table.filter(present(table["row"]) & ~of_review).combine_chunks()
+
+    @functools.cached_property
+    def _applied_edits(self) -> dict[int, str]:
+        edits: dict[int, str] = {}
+        for extent in self._evidence.extents:
+            if (table := self._evidence.reviewed.get(extent.number)) is not None:
+                edits |= _edits(table["edited_transcript"], np.arange(extent.first_row, extent.span.stop))
+        return edits
+
+    @functools.cached_property
+    def _contexts(self) -> list[Context]:
+        return stored_setup(self._evidence, {}, self._custom).contexts(self._evidence)
+
+    def prepare(self) -> None:
+        """Does now what would slow the first decision down."""
+        _ = self._stored, self._applied_edits
+
+    def _waiting_edits(self, settled: Settled) -> dict[int, str | None]:
+        """The texts that differ from those which the report was made with."""
+        now, applied = _edits(settled.rows["edited_transcript"], settled.rows["row"]), self._applied_edits
+        return {row: now.get(row) for row in now.keys() | applied.keys() if now.get(row) != applied.get(row)}
+
+    def _trials_of(self, edits: dict[int, str | None]) -> dict[int, Trial]:
+        if new := {row: text for row, text in edits.items() if (row, text) not in self._trials}:
+            try:
+                found = dict(tried(self._evidence, self._contexts, new))
+            except CorpuslintError:  # such as a tokenizer that has moved. The findings then stay as they are
+                found = {}
+            self._trials |= {(row, text): found.get(row) for row, text in new.items()}
+        return {row: trial for row, text in edits.items() if (trial := self._trials[row, text])}
+
+    def _after(self, row: int, stored: list[dict[str, Any]], trial: Trial) -> list[dict[str, Any]]:
+        def compares(rule: object) -> bool:
+            return rule in self._rules and self._rules[str(rule)].compares_text
+
+        def stays(rule: str) -> bool:
+            return not trial.is_new_text if compares(rule) else rule not in trial.before
+
+        unseen = trial.before - {each["rule"] for each in stored}  # reported only when the row is alone
+        new = [each for each in trial.after if not compares(each["rule"]) and each["rule"] not in unseen]
+        return [each for each in stored if stays(each["rule"])] + [each | {"row": row} for each in new]
+
+    def _findings(self, settled: Settled, among: Mask, edits: dict[int, str | None]) -> pa.Table:
+        """Those of some rows."""
+        trials = self._trials_of({row: text for row, text in edits.items() if among[row]})
+        table = self._stored.filter(among[integers(self._stored["row"])])
+        is_tried = np.isin(integers(table["row"]), list(trials))
+        stored: dict[int, list[dict[str, Any]]] = {row: [] for row in trials}
+        for each in table.filter(is_tried).to_pylist():
+            stored[each["row"]].append(each)
+        after = [each for row, trial in trials.items() for each in self._after(row, stored[row], trial)]
+        table = pa.concat_tables([table.filter(~is_tried), pa.Table.from_pylist(after, _FORESEEN)])
+
+        own = settled.rows.select(["decision", "accepts"]).take(
+            pc.index_in(table["row"], settled.rows["row"])
+        )
+        is_accepted = np.zeros(len(table), bool)
+        for name in pc.unique(table["rule"]).to_pylist():
+            names = [EVERY_WARNING, name, self._rules[name].family if name in self._rules else name]
+            is_accepted |= mask(pc.equal(table["rule"], name)) & naming(own["accepts"], names)
+        is_settled = (is_accepted & mask(table["acceptable"])) | mask(pc.equal(own["decision"], DROP))
+        return conform(_FORESEEN, len(table), by_name(table) | {"is_settled": is_settled})
+
+    def of_rows(self, settled: Settled, rows: Iterable[int]) -> dict[int, list[Foreseen]]:
+        found: dict[int, list[Foreseen]] = {row: [] for row in rows}
+        among = mask_at(self._evidence.row_count, np.fromiter(found, np.intp))
+        for each in self._findings(settled, among, self._waiting_edits(settled)).to_pylist():
+            found[each["row"]].append(Foreseen(**each))
+        return found
+
+    def unsettled(self, settled: Settled) -> Mask:
+        """The rows that still need a person: for a finding, or for a line that has no effect."""
+        count, edits = self._evidence.row_count, self._waiting_edits(settled)
+        is_dropped = mask(pc.equal(settled.rows["decision"], DROP))
+        decided = integers(settled.rows["row"])
+        touched = mask_at(count, decided, np.fromiter(edits, np.intp))
+        table = self._findings(settled, touched & ~mask_at(count, decided[is_dropped]), edits)
+        in_vain = np.array([each.row for each in settled.unapplied if each.row is not None], np.intp)
+        still_open = integers(table["row"])[~mask(table["is_settled"])]
+        return (mask_at(count, integers(self._stored["row"])) & ~touched) | mask_at(
+            count, still_open, in_vain
+        )
+
+
+def _foreseen(findings: pa.Table, acceptable: Mask | bool) -> pa.Table:
+    columns = {"row": findings["row"], "rule": findings["rule"], "acceptable": acceptable}
+    return conform(_FORESEEN, len(findings), columns)
+
+
+def _edits(texts: pa.ChunkedArray, rows: Any) -> dict[int, str]:
+    has_text = present(texts)
+    return dict(zip(np.asarray(rows)[has_text].tolist(), texts.filter(has_text).to_pylist(), strict=True))

@@ -1,0 +1,92 @@
+"""The history of the decisions, row by row: what each change did, and what another program has erased."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from corpuslint.review.finding import Finder
+from corpuslint.review.history import DECLINE, OUTSIDE, UNDO, Change, without
+from corpuslint.review.sheet import Cells, Decision, decision_in
+
+Lines = dict[int, list[Cells]]  # by row
+Meaning = frozenset[tuple[object, ...]]
+
+
+def meaning(lines: Iterable[Cells], with_notes: bool = True) -> Meaning:
+    """What a row's lines decide, however a spreadsheet has spelt them."""
+    decisions = filter(None, map(decision_in, lines))
+    return frozenset(
+        (each.action, each.transcript, each.rules, each.seen, each.note if with_notes else "")
+        for each in decisions
+    )
+
+
+class Step(NamedTuple):
+    change: Change
+    before: list[Cells]
+    after: list[Cells]
+
+
+class Timeline:
+    """Lines that are about no row of this report play no part."""
+
+    def __init__(self, changes: list[Change], finder: Finder) -> None:
+        self.changes, self._finder, self._followed = changes, finder, 0
+        self.steps: defaultdict[int, list[Step]] = defaultdict(list)  # by row
+        self.rows_of: dict[str, list[int]] = {}  # by change: those on which it decided anything
+        self.erased: Lines = {}  # what these rows had, before another program took them back
+
+    def follow(self) -> None:
+        for change in self.changes[self._followed :]:
+            removed, added, declined = map(self._by_row, (change.removed, change.added, change.declined))
+            self.rows_of[change.id] = []
+            for row in sorted({*removed, *added, *declined}):
+                before = self.steps[row][-1].after if self.steps[row] else []
+                after = without(before, removed.get(row, ())) + added.get(row, [])
+                self._take(row, Step(change, before, after))
+            self._followed += 1
+
+    def _by_row(self, lines: list[Cells]) -> Lines:
+        decided: list[tuple[Cells, Decision]] = []
+        for cells in lines:
+            with contextlib.suppress(ValueError):  # of a record that somebody has tampered with
+                decided += [(cells, decision)] if (decision := decision_in(cells)) else []
+        by_row = defaultdict(list)
+        for (cells, _), found in zip(decided, self._finder.find([each for _, each in decided]), strict=True):
+            for row in found.rows:
+                by_row[row].append(cells)
+        return by_row
+
+    def _take(self, row: int, step: Step) -> None:
+        is_another = not step.before or not step.after or meaning(step.before) != meaning(step.after)
+        if is_another and step.change.action != DECLINE:
+            self.rows_of[step.change.id].append(row)
+        meant = self.erased.pop(row, step.before)
+        if step.change.action == OUTSIDE and self.steps[row] and self._goes_back(row, meant, step.after):
+            self.erased[row] = meant
+        self.steps[row].append(step)
+
+    def _goes_back(self, row: int, meant: list[Cells], now: list[Cells]) -> bool:
+        """A file that was opened earlier holds only what the row has had before. Anything else is meant."""
+        earlier = [cells for step in self.steps[row] for cells in step.after]
+        with_notes = meaning(meant, with_notes=False) == meaning(now, with_notes=False)
+        return meaning(meant) != meaning(now) and meaning(now, with_notes) <= meaning(earlier, with_notes)
+
+    def step_of(self, row: int, change: str) -> Step | None:
+        return next((step for step in reversed(self.steps.get(row, ())) if step.change.id == change), None)
+
+    def undoing(self, change: str) -> Iterator[tuple[int, list[Cells]]]:
+        """Each row that is still as this change left it, with the lines that it had before."""
+        for row in self.rows_of[change]:
+            step, last = self.step_of(row, change), self.steps[row][-1]
+            if step and (step is last or meaning(step.after) == meaning(last.after)):
+                yield row, step.before
+
+    def undone(self) -> set[str]:
+        """The ids of the changes that were taken back. An undo may be undone in its turn."""
+        ids: set[str] = set()
+        for change in reversed(self.changes):
+            if change.action == UNDO and change.id not in ids:
+                ids.add(change.undoes)
+        return ids
