@@ -1,16 +1,34 @@
 """Which rows the explorer lists. The expected ones come from pandas, or from how the corpus was built."""
 
+import os
 import shutil
 import unicodedata
 from pathlib import Path
 
+import datasets_built
 import numpy as np
 import pyarrow as pa
 import pytest
-from builders import SAMPLES, check, check_texts, clip, encoded, jsonl, manifest, noise, put, read_only
+import tars
+from builders import (
+    ORACLES,
+    SAMPLES,
+    check,
+    check_texts,
+    clip,
+    data_dir,
+    encoded,
+    jsonl,
+    manifest,
+    noise,
+    oracle,
+    put,
+    read_only,
+)
 from explorers import exploring
 from hypothesis import given
 from hypothesis import strategies as st
+from lhotse_records import cut, recording, saved
 
 from corpuslint import load_report
 from corpuslint.explorer.differences import differences
@@ -196,3 +214,57 @@ def test_a_report_opens_under_any_name_and_without_its_evidence(explore):
 def test_a_report_without_rows_opens(explore):
     client = explore(check(manifest("m.csv", [])))
     assert (client.rows(q="a"), client.rows(sort="id"), client.get("facets")["histograms"]) == ([], [], {})
+
+
+def test_a_phrase_may_stand_in_any_quotes(explore):
+    client = explore(check_texts(["the red fox", "red, the fox", "say “when” twice", "it's 'cos"]))
+    for query in ("“red fox”", "„red fox“", "« red fox »", "‘red fox’", "「red fox」", '"red fox'):
+        assert client.rows(q=query) == [0], query
+    assert (client.rows(q='say "when"'), client.rows(q="it’s 'cos")) == ([2], [3])
+
+
+@pytest.mark.parametrize("store", sorted(path.name for path in (ORACLES / "stores").iterdir()))
+def test_a_row_of_any_store_is_found_by_the_name_and_the_path_of_its_audio(explore, store):
+    oracle(store)
+    report = check(f"{store}/train.csv" if store == "speechbrain" else store, profile="generic")
+    client, rows = explore(report), report.utterances.dropna(subset="audio")
+    for path in set(rows.audio):
+        own = set(rows.row[rows.audio == path])
+        assert own <= set(client.rows(q=Path(path).name))
+        assert own == set(client.rows(q=path)) == set(client.rows(q=f"./{os.path.relpath(path)}"))
+    places = [client.get(f"rows/{row}")["place"] for row in report.utterances.row]
+    assert len(set(places)) == len(places)
+
+
+def test_a_row_is_found_by_its_recording_or_its_member(explore):
+    audio = {name: str(clip(f"Ünï/other/{at}.wav", 64000)) for at, name in enumerate(["tapeA", "tapeB"])}
+    spans = {"u1": "tapeA 0 1", "u2": "tapeB 0 1"}
+    heard = [recording(path, f"reel{name[-1]}é") for name, path in audio.items()]
+    inputs = [
+        data_dir("d", audio, spans, text={"u1": "yes", "u2": "the other"}),
+        saved("cuts.jsonl", [cut(f"c{at}", each) for at, each in enumerate(heard)]),
+        datasets_built.shard("p.parquet", datasets_built.utterances([7], id=["x"])),
+        tars.shard("t.tar", tars.samples([8])),
+    ]
+    client = explore(check(inputs))
+    found = {
+        "TAPEB": [1],
+        "reelAé": [2],
+        "u7.wav": [4],
+        "other": [1],
+        "uni/other/1": [1, 3],
+        "uni": [0, 1, 2, 3],
+    }
+    assert {query: client.rows(q=query, sort="row") for query in found} == found
+    assert client.rows(q=f"{client.get('rows/5')['id']}.wav") == [5]
+
+
+def test_a_row_names_its_shard_and_warns_if_that_has_changed(explore):
+    paths = [tars.shard(f"set/train-00{at}.tar", tars.samples([at])) for at in range(2)]
+    client = explore(check("set"))
+    assert [client.get(f"rows/{row}")["place"] for row in range(2)] == [f"{path}:1" for path in paths]
+    tars.shard(paths[1], tars.samples([5]))
+    assert ["has changed" in client.get(f"rows/{row}/waveform")["caution"] for row in range(2)] == [
+        False,
+        True,
+    ]

@@ -1,10 +1,15 @@
 """report.html, in a real browser."""
 
+import base64
+import io
+import re
 import shlex
 from pathlib import Path
 
 import pytest
+import soundfile
 from builders import SAMPLES, check, check_texts, cli, clip, encoded, manifest, noise, put
+from toy_speech import corpus, seconds_until_end_of, sentence, speech
 
 from corpuslint.report.views.markup import marked
 
@@ -198,3 +203,21 @@ def test_decisions_and_the_baseline_are_on_the_page_and_in_a_notebook(visit):
 def test_the_size_does_not_grow_with_the_corpus():
     check_texts(["Ω" * 3000] * 2000, alphabet="en", no_html=False)
     assert Path("out/report.html").stat().st_size < 100_000
+
+
+def test_a_row_that_is_dropped_for_its_text_can_be_heard(page):
+    assert page.locator("#out-of-alphabet article").first.locator("audio").count() == 1
+
+
+def test_a_player_takes_in_the_time_that_its_finding_names(visit):
+    said = sentence(999, 50)
+    text = " ".join(said.split()[:30])
+    corpus("m.csv", 150, texts={1: text}, audio={1: speech(said)})
+    page = visit(check("m.csv", depth="listen", select="mismatched-transcript", no_html=False))
+    example, ends = page.locator("#mismatched-transcript article").first, seconds_until_end_of(text)
+    start, stop = map(float, re.search(r"from (\S+) to (\S+) s", example.inner_text()).groups())
+    assert (ends > 8, (start + stop) / 2) == (True, pytest.approx(ends, abs=0.5))
+    source = example.locator("audio").get_attribute("src").partition(",")[2]
+    played, _ = soundfile.read(io.BytesIO(base64.b64decode(source)), dtype="int16")
+    at = speech(said).tobytes().find(played.tobytes()) / 2 / 16000
+    assert at == pytest.approx(start, abs=0.06)
