@@ -34,6 +34,10 @@ _PAUSE_SECONDS = 1.5  # as a person takes between two clicks
 _UNTIL_DRAWN = """async () => {
   do await new Promise(requestAnimationFrame); while (document.body.ariaBusy !== "false");
 }"""
+_UNTIL_DECIDED = """() => new Promise((done) => {
+  new MutationObserver(() => requestAnimationFrame(done)).observe(row, { attributeFilter: ["data-row"] });
+  (editor.hidden ? keep : editor.querySelector("button")).click();
+})"""
 VIEWS: dict[str, tuple[dict[str, object], Callable[[pd.DataFrame], object]]] = {
     "filter by rule": (
         {"rule": "duplicate-audio"},
@@ -96,7 +100,8 @@ def _peak_gigabytes(process: psutil.Process) -> float:
 def explorer_seconds(report: Path) -> dict[str, float]:
     """The browser is open already. Each view is new to the server, and is timed until its rows are drawn."""
     decisions = report.with_name("explore-decisions.csv")
-    decisions.unlink(missing_ok=True)
+    for path in decisions.parent.glob(f"{decisions.name}*"):  # with its history
+        path.unlink()
     command = [
         sys.executable,
         "-P",
@@ -118,9 +123,16 @@ def explorer_seconds(report: Path) -> dict[str, float]:
             )
             page.evaluate(_UNTIL_DRAWN)
 
-        def press(key: str) -> None:
-            page.keyboard.press(key)
-            page.evaluate(_UNTIL_DRAWN)
+        def deciding(text: str = "") -> float:
+            """The median for a keep, or for an edit to this text."""
+            times = []
+            for _ in range(9):
+                page.evaluate(_UNTIL_DRAWN)
+                if text:
+                    page.keyboard.press("e")
+                    page.fill("#new-text", text)
+                times.append(_seconds(page.evaluate, _UNTIL_DECIDED))
+            return statistics.median(times)
 
         start = time.perf_counter()
         with subprocess.Popen(
@@ -136,11 +148,10 @@ def explorer_seconds(report: Path) -> dict[str, float]:
                 time.sleep(_PAUSE_SECONDS)
                 seconds[name] = _seconds(show, query)
                 assert page.locator("tbody tr").count(), name
-            show({"severity": "warning", "decision": "undecided"})
+            show({"decision": "unsettled"})
             time.sleep(_PAUSE_SECONDS)
-            seconds["decide, and show the next row"] = statistics.median(
-                _seconds(press, "k") for _ in range(9)
-            )
+            seconds["decide, and show the next row"] = deciding()
+            seconds["edit, and judge the new text"] = deciding("Another text")
             seconds["gigabytes"] = _peak_gigabytes(psutil.Process(server.pid))
             server.terminate()
     return seconds

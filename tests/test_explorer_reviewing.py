@@ -202,13 +202,17 @@ def test_of_two_windows_on_one_row_the_later_is_refused_and_shown_why(visit, lat
     assert chosen(other) == 1
 
 
-def test_the_click_that_brings_a_window_forward_does_not_replace_what_it_then_shows(visit):
+@pytest.mark.parametrize("wait", [0, 1200])
+def test_a_change_that_is_shown_unasked_is_not_replaced_by_the_first_click(visit, wait):
     report = with_warnings(2)
     page = visit(report, latency=100)
     report.decide(0, "edit", transcript="mended")
-    page.evaluate("dispatchEvent(new Event('focus')); drop.click()")
-    assert "changed" in said(settled(page))
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    page.wait_for_timeout(wait)
+    assert "changed" in said(click(page, "#drop"))
     assert recorded() == {"0.wav": ("edit", "mended")}
+    click(page, "#drop")
+    assert recorded() == {"0.wav": DROPPED}
 
 
 def test_an_edit_over_somebody_elses_is_refused_once_and_keeps_its_text(visit):
@@ -230,8 +234,8 @@ def test_what_a_spreadsheet_has_erased_is_offered_back(visit, answer):
     write(page, "mended")
     press(page, "Enter", "d")
     put(FILE, (opened + "4.wav,drop\n").replace(",", ";"))
-    assert "about 2 rows" in come_back(page).inner_text("#offer")
-    press(page, "k")  # going on does not lose the offer
+    expect(page.locator("#offer")).to_contain_text("about 2 rows")
+    press(settled(page), "k")  # going on does not lose the offer
     click(page, answer)
     back = {"1.wav": ("edit", "mended"), "2.wav": DROPPED} if answer == "#restore-erased" else {}
     assert recorded() == {"0.wav": KEPT, "3.wav": KEPT, "4.wav": DROPPED} | back

@@ -53,7 +53,7 @@ async function record(seen, decision, goesOn) {
 const ifStillShown = (seen, task) => () => (shown.row?.key === seen.key && shown.row.row === seen.row ? task() : refuseHaste());
 
 export function decide(decision, goesOn = true) {
-  const [seen, note] = [shown.row, byId("note").value];
+  const [seen, note] = [shown.row && { ...shown.row, stamp: shown.lastNoticed ?? shown.row.stamp }, byId("note").value];
   if (!isAtRest()) refuseHaste();
   else if (seen && !isEditing()) inTurn(ifStillShown(seen, () => record(seen, { note, ...decision }, goesOn)));
 }

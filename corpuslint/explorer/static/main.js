@@ -5,12 +5,13 @@ import { byId } from "./dom.js";
 import { closeEditor, editor, goHome, isEditing } from "./editor.js";
 import { answerOffer, showHistory, undo } from "./history.js";
 import { players } from "./pane.js";
-import { filter, handlers, refresh, refreshIfChanged, showSearch, shown, step } from "./screen.js";
+import { filter, handlers, refresh, refreshIfChanged, showSearch, shown, step, watchForErasure } from "./screen.js";
 import { inTurn, isBusy } from "./turns.js";
 import { offset, order, view } from "./view.js";
 
 const SEEK_SECONDS = 2;
 const TYPING_PAUSE_MS = 200;
+const WATCH_MS = 3000;
 const MODIFIERS = ["Shift", "CapsLock", "AltGraph", "Tab"];
 
 const turnPage = (by) => filter({ from: Math.max(offset() + by * shown.page.size, 0) || null });
@@ -142,6 +143,7 @@ addEventListener("popstate", () => {
 });
 // Another tab or a spreadsheet may have decided.
 addEventListener("focus", () => inTurn(refreshIfChanged, { moves: false }));
+setInterval(watchForErasure, WATCH_MS);
 
 const wide = matchMedia("(min-width: 1100px)");
 (wide.onchange = () => (byId("sidebar").open = wide.matches))();

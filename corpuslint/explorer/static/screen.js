@@ -7,11 +7,12 @@ import { showFilters } from "./filters.js";
 import { markChosen, showList } from "./list.js";
 import { showRow, showTexts } from "./pane.js";
 import { draftOf, remember, tab } from "./tab.js";
-import { allowGlance, hooks, inTurn, say } from "./turns.js";
+import { allowGlance, hooks, inTurn, isBusy, say } from "./turns.js";
 import { chosenRow, go, offset, order, view } from "./view.js";
 
 // `place` is where the chosen row is in the list, or was before a decision took it out.
-export const shown = { overview: null, page: { rows: [], total: 0 }, row: null, place: 0, applies: 0 };
+// `lastNoticed` is the stamp from before a change that came unasked, and that a listener may have missed.
+export const shown = { overview: null, page: { rows: [], total: 0 }, row: null, place: 0, lastNoticed: null, applies: 0 };
 export const handlers = {
   onChoose: (row) => inTurn(() => choose(row)),
   onSort: (column, sort) => filter({ sort: sort ?? (shown.overview.worstIfHigh.includes(column) ? `-${column}` : column) }),
@@ -91,6 +92,7 @@ export const placeOf = (row) => shown.page.rows.findIndex((each) => each.row ===
 
 export async function choose(row) {
   const before = shown.row;
+  shown.lastNoticed = null;
   go({ row }, { replace: true });
   markChosen();
   if (placeOf(row) >= 0 || row !== before?.row) shown.place = Math.max(placeOf(row), 0);
@@ -129,11 +131,17 @@ export async function refresh(pick = (rows) => chosenRow() ?? rows[0]) {
 
 export async function refreshIfChanged() {
   if (JSON.stringify(await getOverview()) === JSON.stringify(shown.overview)) return;
-  const before = shown.row;
+  const [before, { lastNoticed }] = [shown.row, shown];
   await refresh();
-  if (shown.row?.key === before?.key && shown.row?.stamp === before?.stamp) return;
-  allowGlance();
-  if (shown.row?.key === before?.key) say("This row has been changed elsewhere. This is how it stands now.", true);
+  const isSameRow = shown.row?.key === before?.key;
+  shown.lastNoticed = isSameRow ? (lastNoticed ?? before?.stamp) : "";
+  if (isSameRow && shown.row?.stamp !== before?.stamp) say("This row has been changed elsewhere. This is how it stands now.", true);
+}
+
+// A spreadsheet may be saved while this window keeps the focus, or never gets it.
+export async function watchForErasure() {
+  const overview = document.hidden || isBusy() ? null : await getOverview().catch(() => null);
+  if (overview && overview.offer !== shown.overview?.offer) inTurn(refreshIfChanged, { moves: false });
 }
 
 export function filter(changes, options) {
