@@ -78,7 +78,7 @@ def _changes(decision: Decision, seen: dict[str, str], subject: Subject) -> list
 
 
 def _of_its_input(decision: Decision, seen: dict[str, str], subjects: list[Subject]) -> list[Subject]:
-    if not decision.manifest:
+    if not decision.manifest or (len(subjects) == 1 and "input" not in seen):
         return subjects
     manifest = os.path.normpath(decision.manifest)
     series = unnumbered(manifest)

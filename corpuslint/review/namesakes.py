@@ -1,6 +1,7 @@
 """The rows that one line may be about, and the cells that tell a row from those others."""
 
 import bisect
+import functools
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import PurePath
@@ -12,6 +13,7 @@ from corpuslint.text.characters import visible
 SAME_SECONDS = 0.0051  # a spreadsheet may round to hundredths
 
 
+@functools.lru_cache(maxsize=1024)
 def last_parts(path: str, count: int = 0) -> tuple[str, ...]:
     return PurePath(path).parts[-count:]
 

@@ -24,7 +24,7 @@ MAX_BYTES = 256 << 20
 MAX_CELL = 30_000  # characters; a spreadsheet holds 32,767
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
-_WARNINGS = "warnings"
+_WARNINGS = "warnings:"
 _CONFLICT = re.compile(r"<{7} |={7}$|>{7} ")
 
 Cells = dict[str, str]  # by column, without the empty ones
@@ -49,13 +49,13 @@ class Decision(NamedTuple):
         """The rules whose warnings it accepts: those that it names, else those that were seen, else all."""
         if self.action != KEEP or self.rules:
             return self.rules if self.action == KEEP else ()
-        seen = self.stamps().get(_WARNINGS, EVERY_WARNING)
-        return tuple(filter(None, seen.split("+")))
+        _, is_noted, names = self.seen.partition(_WARNINGS)
+        return tuple(filter(None, names.partition(" ")[0].split("+"))) if is_noted else (EVERY_WARNING,)
 
 
 def with_warnings(cells: Cells, rules: Iterable[str]) -> Cells:
     """Notes the warnings that were seen, so that a `keep` accepts no others."""
-    return cells | {"seen": f"{cells['seen']} {_WARNINGS}:{'+'.join(sorted(set(rules)))}"}
+    return cells | {"seen": f"{cells['seen']} {_WARNINGS}{'+'.join(sorted(set(rules)))}"}
 
 
 class Entry(NamedTuple):

@@ -43,7 +43,7 @@ class Timeline:
             self.rows_of[change.id] = []
             for row in sorted({*removed, *added, *declined}):
                 before = self.steps[row][-1].after if self.steps[row] else []
-                after = without(before, removed.get(row, ())) + added.get(row, [])
+                after = (without(before, removed[row]) if row in removed else before) + added.get(row, [])
                 self._take(row, Step(change, before, after))
             self._followed += 1
 
