@@ -82,16 +82,70 @@ def test_typing_goes_on_in_the_editor_after_a_click_elsewhere(visit, latency, el
     assert recorded() == {"m0.wav": KEPT, "m1.wav": ("edit", "one hundred ducks")}
 
 
+@at_any_speed
+@pytest.mark.parametrize("slip", ["tr[data-row='2']", "#next", "#reverse"])
+def test_unsaved_text_holds_its_row_on_the_screen(visit, latency, slip):
+    page = visit(with_warnings(4), latency=latency)
+    press(page, "k")
+    write(page, "one")
+    page.click(slip)
+    page.keyboard.type(" hundred")
+    press(settled(page), "Enter")
+    assert recorded() == {"0.wav": KEPT, "1.wav": ("edit", "one hundred")}
+
+
+def test_an_open_edit_follows_its_row_into_the_report_of_a_later_check(visit):
+    rows = [(f"{name}.wav", name) for name in "abc"]
+    page = visit(check(manifest("m.csv", rows[1:]), depth="manifest"))
+    write(page, "one")
+    check(manifest("m.csv", rows), depth="manifest")
+    come_back(page).keyboard.type(" hundred")
+    press(page, "Enter")
+    assert recorded() == {"b.wav": ("edit", "one hundred")}
+
+
+@at_any_speed
+def test_words_that_no_field_takes_are_not_carried_out(visit, latency):
+    page = visit(with_warnings(4), latency=latency)
+    write(page, "mended")
+    press(page, "Enter")
+    page.keyboard.type("hundred ducks")
+    assert (recorded(), chosen(settled(page))) == ({"0.wav": ("edit", "mended")}, 1)
+    assert page.is_hidden("#editor")
+
+
+def test_what_is_typed_for_a_row_stays_with_that_row(visit):
+    page = visit(
+        check(manifest("m.csv", [("a.wav", "one"), ("a.wav", "two")]), depth="manifest"), "&sort=row"
+    )
+    page.fill("#note", "a cough")
+    press(page, "Enter")
+    write(page, "won")
+    page.reload()
+    press(settled(page), "n", "e")
+    assert (page.input_value("#new-text"), page.input_value("#note")) == ("two", "")
+    press(page, "Escape", "p", "e", "Enter")
+    assert [(row["transcript"], row["note"]) for row in read_csv(FILE)] == [("won", "a cough")]
+
+
+def test_on_a_phone_the_buttons_stay_in_place_from_row_to_row(visit):
+    page = visit(check_texts(["short", "long " * 40]), "&sort=row", viewport={"width": 360, "height": 640})
+    before = page.locator("#next").bounding_box()
+    assert before["y"] == page.locator("#keep").bounding_box()["y"]
+    assert click(page, "#next").locator("#next").bounding_box() == before
+
+
 def test_letters_decide_nothing_while_the_editor_is_opening(visit):
     page = visit(with_warnings(4), latency=100)
     press(page, "k")
     page.keyboard.type("nedudck")
     expect(settled(page).locator("#new-text")).to_be_focused()
     assert (recorded(), chosen(page)) == ({"0.wav": KEPT}, 2)
+    assert page.input_value("#new-text") == "word aaa [noise]dudck"
     assert all(page.is_disabled(each) for each in ("#keep", "#drop", "#undo", "#findings button"))
 
 
-def test_typed_text_outlasts_a_failed_save_another_row_and_a_reload(visit):
+def test_typed_text_outlasts_a_failed_save_and_a_reload(visit):
     page = visit(with_warnings(2))
     write(page, "dear")
     put(FILE, BROKEN)
@@ -101,10 +155,8 @@ def test_typed_text_outlasts_a_failed_save_another_row_and_a_reload(visit):
     press(page, "e")
     assert page.input_value("#new-text") == "deare"
     Path(FILE).unlink()
-    assert "is not saved" in said(click(page, "tr[data-row='1']"))
     page.reload()
-    press(settled(page), "p")
-    assert "deare" in page.inner_text("#texts")
+    assert "deare" in settled(page).inner_text("#texts")
     press(page, "e", "Enter")
     assert recorded() == {"0.wav": ("edit", "deare")}
 
@@ -220,7 +272,9 @@ def test_an_edit_over_somebody_elses_is_refused_once_and_keeps_its_text(visit):
     page = visit(report)
     write(page, "mine")
     report.decide(0, "edit", transcript="theirs")
-    press(come_back(page), "Enter")
+    come_back(page).keyboard.press("Enter")
+    expect(page.locator("#said")).to_contain_text("has changed since it was shown")
+    press(page, "Enter")  # too soon to have read that
     assert (recorded(), page.input_value("#new-text")) == ({"0.wav": ("edit", "theirs")}, "mine")
     press(page, "Enter")
     assert recorded() == {"0.wav": ("edit", "mine")}

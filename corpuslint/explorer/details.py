@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import xxhash
+
 from corpuslint.errors import CorpuslintError
 from corpuslint.explorer import changes
 from corpuslint.explorer.clips import LONGEST_SECONDS
@@ -36,6 +38,21 @@ def utterance_at(opened: Opened, row: int) -> Record:
     if not 0 <= row < opened.tables.rows:
         raise NoSuchRow(f"There is no row {row}: the report has {opened.tables.rows:,}, counted from 0.")
     return opened.selector.fetch([row], opened.tables.columns)[0]
+
+
+def _key(utterance: Record) -> str:
+    """Names the row in a later run too."""
+    as_read = utterance["original_transcript"]
+    rest = utterance["manifest"], utterance["start"], utterance["transcript"] if as_read is None else as_read
+    return f"{xxhash.xxh3_64_hexdigest(repr(rest).encode())} {utterance['id'] or ''}"
+
+
+def row_with(opened: Opened, key: str) -> int | None:
+    statement = (
+        "SELECT row, manifest, id, start, transcript, original_transcript FROM utterances WHERE id = ?"
+    )
+    namesakes = opened.tables.records(statement, key.partition(" ")[2])
+    return next((each["row"] for each in namesakes if _key(each) == key), None)
 
 
 def _findings(tables: Tables, row: int) -> list[Record]:
@@ -161,10 +178,10 @@ def details(opened: Opened, row: int) -> Record:
     missing = {entry["character"] for entry in opened.summary["missing_characters"]}
     heard, as_read = utterance.get("heard"), utterance["original_transcript"]
     placed = [] if decided.problem else aligned_words(opened.folder, utterance)
-    key = [utterance[name] for name in ("manifest", "id", "start")]
     facts = utterance | {"member": origin.member, "recording": origin.recording}
     return _clip(utterance, origin) | {
-        "key": shown(key),
+        "key": _key(utterance),
+        "edition": opened.edition,
         "stamp": standing.stamp,
         "runs": marked(
             text, {column for each in findings for column in each["marks"] or ()}, missing, MAX_CELL

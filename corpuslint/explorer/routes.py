@@ -14,7 +14,7 @@ from werkzeug.exceptions import HTTPException
 from corpuslint.errors import CorpuslintError, UsageError, own_fault
 from corpuslint.explorer import changes, listing, pictures
 from corpuslint.explorer.clips import Unplayable
-from corpuslint.explorer.details import NoSuchRow, details, utterance_at
+from corpuslint.explorer.details import NoSuchRow, details, row_with, utterance_at
 from corpuslint.explorer.guard import guard
 from corpuslint.explorer.session import Opened, Replaced, Session
 from corpuslint.explorer.showing import shown
@@ -92,6 +92,10 @@ def _add_reading(app: Flask, session: Session) -> None:
         view, selector = _view(opened), opened.selector
         among = selector.meeting(selector.filters(view, opened.desk.decided()), name)
         return {"counts": _labelled(opened.facets.commonest(name, view, among, request.args.get("part", "")))}
+
+    @app.get("/api/find")
+    def find() -> Answer:
+        return {"row": row_with(session.current(request.args.get("edition")), request.args["key"])}
 
     @app.get("/api/rows/<int:row>")
     def one_row(row: int) -> Answer:

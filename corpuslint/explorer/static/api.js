@@ -9,13 +9,13 @@ export function address(path, query) {
   const parameters = new URLSearchParams(query);
   parameters.set("token", token);
   parameters.set("tab", tab.name);
-  if (report.edition) parameters.set("edition", report.edition);
+  if (report.edition && !parameters.has("edition")) parameters.set("edition", report.edition);
   return `api/${path}?${parameters}`;
 }
 
 async function ask(url, options) {
   const response = await fetch(url, options).catch(() => {
-    throw new Error("The explorer does not answer. If you have started it again, open its new URL.");
+    throw new Error("The explorer does not answer. If you have started it again, copy any unsaved text and open its new URL.");
   });
   const answer = await response.json().catch(() => ({ error: `The explorer answered ${response.statusText}.` }));
   if (answer.error) throw Object.assign(new Error(answer.error), { isReplaced: answer.replaced, isOutdated: response.status === 409 });

@@ -4,7 +4,8 @@ import { post } from "./api.js";
 import { byId, commas, count, isolated } from "./dom.js";
 import { closeEditor, editor, isEditing, openEditor } from "./editor.js";
 import { placeOf, refresh, shown, step } from "./screen.js";
-import { allowGlance, inTurn, isAtRest, refuseHaste, say } from "./turns.js";
+import { setDraft } from "./tab.js";
+import { allowGlance, inTurn, isAtRest, noteTypingAstray, refuseHaste, say } from "./turns.js";
 import { chosenRow, view } from "./view.js";
 
 const DONE = { keep: "Kept", drop: "Dropped", edit: "Edited", withdraw: "Cleared the decision on", restore: "Restored the decision on" };
@@ -33,11 +34,12 @@ function tellOfRow(outcome, decision, id) {
 async function record(seen, decision, goesOn) {
   const place = placeOf(seen.row);
   const following = place < 0 ? undefined : shown.page.rows[place + 1]?.row;
-  const outcome = await post("decide", {}, { row: seen.row, stamp: seen.stamp, ...decision });
+  const outcome = await post("decide", { edition: seen.edition }, { row: seen.row, stamp: seen.stamp, ...decision });
   tellOfRow(outcome, decision, seen.id);
   if (outcome.refused) return;
   closeEditor();
-  byId("note").value = "";
+  setDraft(seen, null, "note");
+  byId("note").value = byId("note").value.replace(decision.note, ""); // more may have been typed, for the next row
   if (!goesOn || outcome.left.length || (place < 0 && !view().has("decision"))) {
     await refresh(() => seen.row);
   } else {
@@ -60,13 +62,20 @@ export function decide(decision, goesOn = true) {
 
 export function edit() {
   if (editor.row || (isAtRest() && shown.row)) return openEditor(shown.row);
-  editor.isOpening = true;
-  return inTurn(() => shown.row && openEditor(shown.row), { moves: false }).then(() => (editor.isOpening = false));
+  editor.typedAhead = "";
+  return inTurn(() => shown.row && openEditor(shown.row), { moves: false }).then(() => {
+    editor.typedAhead = null;
+    if (!editor.row) noteTypingAstray();
+  });
 }
 
 export async function save() {
   const [seen, field] = [editor.row, byId("new-text")];
   if (!seen || field.readOnly) return;
+  if (!isAtRest()) {
+    refuseHaste();
+    return;
+  }
   const decision = { action: "edit", transcript: field.value, note: byId("note").value };
   field.readOnly = true;
   await inTurn(ifStillShown(seen, () => record(seen, decision, true)));
@@ -78,6 +87,7 @@ function askAboutAll() {
   const [form, rules] = [dialog.querySelector("form"), query.getAll("rule")];
   const { only, replace, note, clear } = form.elements;
   form.reset();
+  note.onkeydown = (event) => event.key !== "Enter"; // it would press Cancel
   byId("all-title").textContent = `Decide on the ${count(page.total, "row")} of this filter`;
   byId("only-rule").hidden = rules.length !== 1;
   byId("only-rule").querySelector("span").textContent = `Let a keep accept only ${rules[0]}`;

@@ -4,8 +4,10 @@ import { byId } from "./dom.js";
 import { draftOf, setDraft } from "./tab.js";
 
 // `row` is the one that is edited, as it was when the person last saw it.
-export const editor = { row: null, isOpening: false, onChange: null };
-export const isEditing = () => editor.isOpening || editor.row !== null;
+// While it is opening, `typedAhead` collects the letters that are meant for it.
+export const editor = { row: null, typedAhead: null, onChange: null };
+export const isEditing = () => editor.typedAhead !== null || editor.row !== null;
+export const hasUnsavedText = () => editor.row !== null && draftOf(editor.row) !== null;
 
 export function openEditor(row) {
   const field = byId("new-text");
@@ -13,6 +15,8 @@ export function openEditor(row) {
     editor.row = row;
     Object.assign(field, { value: draftOf(row) ?? row.decision.editable, dir: row.direction });
     field.oninput = () => setDraft(row, field.value === row.decision.editable ? null : field.value);
+    field.value += editor.typedAhead ?? "";
+    field.oninput();
     byId("editor").hidden = false;
     editor.onChange();
   }

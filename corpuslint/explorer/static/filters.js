@@ -18,10 +18,8 @@ const [groups, charts] = [new Map(), new Map()];
 
 function showValues(name, counts, onFilter) {
   const chosen = view().getAll(name);
-  const toggle = (value) => {
-    const now = view().getAll(name);
-    onFilter({ [name]: now.includes(value) ? now.filter((each) => each !== value) : [...now, value] });
-  };
+  const toggled = (now, value) => (now.includes(value) ? now.filter((each) => each !== value) : [...now, value]);
+  const toggle = (value) => onFilter(() => ({ [name]: toggled(view().getAll(name), value) }));
   const absent = chosen.filter((value) => !counts.some(([each]) => each === value)).map((value) => [value, value, 0]);
   const buttons = [...counts, ...absent]
     .filter(([value, , rows]) => rows || chosen.includes(value) || ["verdict", "decision"].includes(name))

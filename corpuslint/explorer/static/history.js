@@ -6,7 +6,7 @@ import { byId, count, fill, make, when } from "./dom.js";
 import { isEditing } from "./editor.js";
 import { refresh, shown } from "./screen.js";
 import { remember, tab } from "./tab.js";
-import { allowGlance, inTurn, say } from "./turns.js";
+import { allowGlance, inTurn, isAtRest, refuseHaste, say } from "./turns.js";
 import { chosenRow } from "./view.js";
 
 const PASSED_KEPT = 100;
@@ -20,7 +20,8 @@ async function undoChange({ id, label }) {
 }
 
 export function undo() {
-  if (!isEditing()) inTurn(() => (shown.overview.undo ? undoChange(shown.overview.undo) : say("There is nothing to undo.")));
+  if (!isAtRest()) refuseHaste();
+  else if (!isEditing()) inTurn(() => (shown.overview.undo ? undoChange(shown.overview.undo) : say("There is nothing to undo.")));
 }
 
 function listed(change) {

@@ -6,7 +6,7 @@ import { closeEditor, editor, goHome, isEditing } from "./editor.js";
 import { answerOffer, showHistory, undo } from "./history.js";
 import { players } from "./pane.js";
 import { filter, handlers, refresh, refreshIfChanged, showSearch, shown, step, watchForErasure } from "./screen.js";
-import { inTurn, isBusy } from "./turns.js";
+import { inTurn, isBusy, isTypingAstray, noteTypingAstray, refuseHaste } from "./turns.js";
 import { offset, order, view } from "./view.js";
 
 const SEEK_SECONDS = 2;
@@ -14,6 +14,7 @@ const TYPING_PAUSE_MS = 200;
 const WATCH_MS = 3000;
 const MODIFIERS = ["Shift", "CapsLock", "AltGraph", "Tab"];
 
+const isLetter = (event) => [...event.key].length === 1;
 const turnPage = (by) => filter({ from: Math.max(offset() + by * shown.page.size, 0) || null });
 const move = (by) => inTurn(() => step(by));
 const toggle = (index) => inTurn(() => players[index]?.toggle(), { moves: false });
@@ -73,24 +74,37 @@ function onKeyInField(event) {
 function onKeyInEdit(event) {
   const isPress = ["Enter", " "].includes(event.key) && event.target.matches("button, summary, input");
   if (isPress || event.isComposing || MODIFIERS.includes(event.key)) return;
-  if (editor.row) goHome();
-  if (!editor.row || ["Enter", "Escape"].includes(event.key)) event.preventDefault();
-  if (event.key === "Enter" && !event.repeat) save();
-  if (event.key === "Escape" && !byId("new-text").readOnly) closeEditor();
+  if (!editor.row) {
+    event.preventDefault();
+    if (isLetter(event)) editor.typedAhead += event.key;
+    return;
+  }
+  goHome();
+  if (["Enter", "Escape"].includes(event.key)) event.preventDefault();
+  if (byId("new-text").readOnly) {
+    if (isLetter(event)) refuseHaste();
+  } else if (event.key === "Escape") closeEditor();
+  else if (event.key === "Enter" && !event.repeat) save();
 }
 
-function onKey(event) {
-  if (document.querySelector("dialog[open]")) return undefined;
-  if (event.target.matches("input:not([type=checkbox])")) return onKeyInField(event);
-  if (event.ctrlKey || event.metaKey || event.altKey) return editor.row && /^[vxz]$/.test(event.key) && goHome();
-  if (isEditing()) return onKeyInEdit(event);
+function onCommand(event) {
   // On a layout of another script, a key counts by its place.
   const key = (/^[ -~]+$/.test(event.key) ? event.key : event.code.replace("Key", "")).toLowerCase();
   const isOwn = key === " " ? "button, summary, input, audio, select" : key.startsWith("arrow") ? "audio, select" : "select";
-  if (!Object.hasOwn(KEYS, key) || event.target.matches(isOwn)) return undefined;
-  event.preventDefault();
+  if (event.target.matches(isOwn)) return;
+  const isKnown = Object.hasOwn(KEYS, key);
+  if (isKnown) event.preventDefault();
+  if (isLetter(event) && (!isKnown || isTypingAstray())) noteTypingAstray();
   // A key that is held down must not decide on rows that nobody has seen.
-  return (!event.repeat || (/^(arrow|[np]$)/.test(key) && !isBusy())) && KEYS[key]();
+  else if (isKnown && (!event.repeat || (/^(arrow|[np]$)/.test(key) && !isBusy()))) KEYS[key]();
+}
+
+function onKey(event) {
+  if (event.repeat && event.key === "Enter" && event.target.matches("button:not(.repeats)")) event.preventDefault();
+  if (document.querySelector("dialog[open]")) return;
+  if (event.target.matches("input:not([type=checkbox])")) onKeyInField(event);
+  else if (!event.ctrlKey && !event.metaKey && !event.altKey) (isEditing() ? onKeyInEdit : onCommand)(event);
+  else if (editor.row && !["Control", "Meta", "Alt", "c"].includes(event.key)) goHome(); // what is selected elsewhere may be copied
 }
 
 function onClick(event) {
@@ -104,9 +118,11 @@ function onClick(event) {
 }
 
 // A menu and the browser's own player keep every key to themselves, so they give the focus back once used.
-function onUsed({ target, type, key, detail }) {
-  const isUsed = target.matches?.("select") ? type === "change" || key === "Escape" || (type === "click" && !detail) : target.matches?.("audio") && !target.matches(":focus-visible");
-  if (isUsed && target === document.activeElement) goHome();
+function onUsed({ target, type, key }) {
+  const isClosed = () => CSS.supports("selector(:open)") && !target.matches(":open");
+  const isUsed = () =>
+    target.matches("select") ? type === "change" || key === "Escape" || (type === "click" && isClosed()) : type === "focusin" && target.matches("audio:hover");
+  if (target.matches?.("select, audio")) setTimeout(() => target === document.activeElement && isUsed() && goHome());
 }
 
 let typing;
@@ -133,7 +149,7 @@ byId("search").oninput = () => {
 byId("search").onchange = search;
 
 addEventListener("click", onClick, { capture: true });
-for (const type of ["change", "keyup", "click", "play", "pause", "seeked", "volumechange", "ratechange"]) addEventListener(type, onUsed, { capture: true });
+for (const type of ["change", "keyup", "click", "focusin"]) addEventListener(type, onUsed, { capture: true });
 for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = goHome;
 addEventListener("keydown", onKey);
 addEventListener("popstate", () => {

@@ -2,11 +2,11 @@
 
 import { latestOnly } from "./api.js";
 import { byId, fill, make, sentence, when } from "./dom.js";
-import { draftOf } from "./tab.js";
+import { draftOf, setDraft } from "./tab.js";
 import { Player } from "./player.js";
 
 export let players = [];
-let playing = "";
+let [playing, noted] = ["", null];
 const load = latestOnly((wanted) => Promise.all(wanted.map((each) => each.load())));
 
 const verdict = (row) => make("b", { className: row.kept ? "fixed" : "error" }, row.kept ? "Kept" : "Dropped");
@@ -97,18 +97,28 @@ function showPlayers(row, onChoose, partnerIndex = 0) {
   load(players);
 }
 
+// A note stays with its row, unless it is being typed as the next row arrives.
+function showNote(row) {
+  const field = byId("note");
+  if (noted?.key === row.key) return;
+  if (field !== document.activeElement) field.value = draftOf(row, "note") ?? "";
+  else if (noted) setDraft(noted, null, "note");
+  noted = row;
+  (field.oninput = () => setDraft(row, field.value, "note"))();
+}
+
 export function showRow(row, version, { onChoose, onAccept, onRestore }) {
   byId("row").hidden = byId("texts").hidden = !row;
   const wanted = row ? `${version} ${row.row}` : "";
   if (wanted !== playing) {
-    // A decision or a refresh does not interrupt the clip, nor a note that is being typed.
+    // A decision or a refresh does not interrupt the clip.
     playing = wanted;
-    byId("note").value = "";
     byId("pane").scrollTop = byId("texts").scrollTop = 0;
     if (row) showPlayers(row, onChoose);
     else for (const each of players.splice(0)) each.close();
   }
   if (!row) return;
+  showNote(row);
   byId("row").dataset.row = row.row;
   showTexts(row);
   const findings = row.findings.map((each) => finding(each, onAccept));

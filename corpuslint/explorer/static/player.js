@@ -52,8 +52,9 @@ export class Player {
       fill(this.element, this.caution, make("p", { className: "quiet" }, `Nothing to play: ${wave.unplayable}`));
       return;
     }
-    this.audio.src = address(`${path}/audio.wav`);
-    this.draw(wave, address(`${path}/spectrogram.png`));
+    const query = wave.caution ? { at: Date.now() } : {}; // a page remembers media by their URL, whatever the server says
+    this.audio.src = address(`${path}/audio.wav`, query);
+    this.draw(wave, address(`${path}/spectrogram.png`, query));
     if (this.startsAtOnce) this.start();
   }
 

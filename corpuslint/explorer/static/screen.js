@@ -2,13 +2,15 @@
 
 import { get, latestOnly, report } from "./api.js";
 import { byId, fill, isolated, make, sentence } from "./dom.js";
-import { closeEditor, editor } from "./editor.js";
+import { closeEditor, editor, hasUnsavedText } from "./editor.js";
 import { showFilters } from "./filters.js";
 import { markChosen, showList } from "./list.js";
 import { showRow, showTexts } from "./pane.js";
 import { draftOf, remember, tab } from "./tab.js";
-import { allowGlance, hooks, inTurn, isBusy, say } from "./turns.js";
+import { allowGlance, hooks, inTurn, isBusy, noteTypingAstray, say } from "./turns.js";
 import { chosenRow, go, offset, order, view } from "./view.js";
+
+const READING_MS = 1200; // for why a decision was refused, before the next press overrules that
 
 // `place` is where the chosen row is in the list, or was before a decision took it out.
 // `lastNoticed` is the stamp from before a change that came unasked, and that a listener may have missed.
@@ -24,7 +26,7 @@ async function recover(error) {
   if (error.isReplaced) go({ row: null }, { replace: true });
   await refresh().catch((again) => say(again.message, true));
   editor.row &&= shown.row ?? editor.row; // the person has been told, and may now save over it
-  allowGlance();
+  allowGlance(READING_MS);
 }
 hooks.onError = recover;
 
@@ -90,8 +92,20 @@ export async function showPage() {
 
 export const placeOf = (row) => shown.page.rows.findIndex((each) => each.row === row);
 
-export async function choose(row) {
+// Unsaved text holds its row on the screen, also when a later run has given the row another number.
+async function rowBeingEdited() {
+  const { row, key, edition, stamp } = editor.row;
+  if (edition === report.edition) return row;
+  const found = (await get("find", { key })).row;
+  if (found !== null) editor.row = { ...(await get(`rows/${found}`)), stamp };
+  else say(`The new report has no row like ${isolated(editor.row.id)}. You had typed: ${draftOf(editor.row)}`, true);
+  return found;
+}
+
+export async function choose(wanted) {
   const before = shown.row;
+  const row = (hasUnsavedText() ? await rowBeingEdited() : null) ?? wanted;
+  if (row !== wanted && !byId("said").matches(".error")) say("Save or cancel the edit before you go to another row.", true);
   shown.lastNoticed = null;
   go({ row }, { replace: true });
   markChosen();
@@ -104,8 +118,8 @@ export async function choose(row) {
     throw error;
   } finally {
     if (editor.row && (editor.row.row !== shown.row?.row || editor.row.key !== shown.row.key)) {
-      if (draftOf(editor.row)) byId("said").append(` What you typed for ${isolated(editor.row.id)} is not saved, and waits on its row.`);
       closeEditor({ keepsDraft: true });
+      noteTypingAstray();
     }
     showRow(shown.row, `${report.edition} ${shown.applies}`, handlers);
     showControls();
@@ -135,7 +149,7 @@ export async function refreshIfChanged() {
   await refresh();
   const isSameRow = shown.row?.key === before?.key;
   shown.lastNoticed = isSameRow ? (lastNoticed ?? before?.stamp) : "";
-  if (isSameRow && shown.row?.stamp !== before?.stamp) say("This row has been changed elsewhere. This is how it stands now.", true);
+  if (isSameRow && shown.row?.stamp !== before?.stamp) say("This row has been changed elsewhere. This is how it stands now.", true, false);
 }
 
 // A spreadsheet may be saved while this window keeps the focus, or never gets it.
@@ -144,9 +158,10 @@ export async function watchForErasure() {
   if (overview && overview.offer !== shown.overview?.offer) inTurn(refreshIfChanged, { moves: false });
 }
 
+// `changes` may be a function, to build on the changes that are still under way.
 export function filter(changes, options) {
   const show = () => {
-    go({ from: null, row: null, ...changes }, options);
+    go({ from: null, row: null, ...(changes instanceof Function ? changes() : changes) }, options);
     say("");
     return refresh();
   };
