@@ -99,6 +99,36 @@ def test_of_many_rows_those_with_another_decision_are_left_alone():
     assert recorded("action") == [("edit",), ("keep",), ("keep",), ("drop",)]
 
 
+def test_an_edit_that_has_no_effect_for_now_is_left_alone_too():
+    check_texts("a").decide(0, "edit", transcript="mine")
+    with pytest.warns(UserWarning, match="another decision"):
+        check_texts("b").decide([0], "drop")
+    assert recorded("transcript") == [("mine",)]
+
+
+@pytest.mark.parametrize("text", ["see the columns, id, action, later", "x|id|action|y"])
+def test_a_text_that_looks_like_a_header_is_read_back(text):
+    report = check_texts("a")
+    report.decide(0, "edit", transcript=text, note=text)
+    assert report.apply_decisions().utterances.transcript[0] == text
+
+
+def test_an_edit_of_case_and_punctuation_mends_no_conflict(explore):
+    client = explore(check(manifest("m.csv", [(clip("a.wav"), text) for text in ("yes sir", "no sir")])))
+    assert client.decide(0, "edit", transcript="Yes, sir")["left"] == [["conflicting-transcripts", True]]
+    assert client.decide(0, "edit", transcript="sir")["left"] == []
+
+
+def test_what_an_undo_in_the_report_of_one_input_has_left_can_still_be_undone(explore):
+    inputs = [manifest(f"{name}.csv", [(f"{name}.wav", name)]) for name in ("train", "test")]
+    whole = check(inputs, depth="manifest")
+    whole.decide([0, 1], "drop")
+    explore(check(inputs[1], "part", depth="manifest")).undo()
+    assert recorded("id") == [("train.wav",)]
+    explore(whole).undo()
+    assert recorded() == []
+
+
 def test_a_keep_of_many_rows_adds_to_what_each_has_accepted():
     report = check_texts(["a  <i>b</i>", "c <i>d</i>"])
     report.decide(0, "keep", rule="stray-whitespace", note="mine")

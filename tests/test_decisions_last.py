@@ -9,15 +9,16 @@ import pyarrow as pa
 import pytest
 import soundfile
 import tars
-from builders import check, cli, clip, data_dir, everything_in, manifest, put, read_csv, rules_by_row
+from builders import check, cli, clip, data_dir, encoded, everything_in, manifest, put, read_csv, rules_by_row
 from datasets_built import shard, wav
+from toy_speech import sentence, speech
 
 from corpuslint import UsageError
 
 FILE, UNAPPLIED = "corpuslint-decisions.csv", "unapplied-decision"
 
 
-def dataset(name="{split}-{at:05}-of-{total:05}.parquet", **splits):
+def dataset(name="{split}-{at:05}-of-{total:05}.parquet", text=lambda number: "yes", **splits):
     """Without ids or paths. Each split is a list of shards, and each shard a list of clips."""
     shutil.rmtree("set", ignore_errors=True)
     for split, shards in splits.items():
@@ -27,7 +28,7 @@ def dataset(name="{split}-{at:05}-of-{total:05}.parquet", **splits):
                 pa.struct({"bytes": pa.binary(), "path": pa.string()}),
             )
             path = "set/data/" + name.format(split=split, at=at, total=len(shards))
-            shard(path, pa.table({"audio": audio, "text": ["yes"] * len(numbers)}))
+            shard(path, pa.table({"audio": audio, "text": list(map(text, numbers))}))
     return "set"
 
 
@@ -66,9 +67,34 @@ def test_they_keep_them_when_the_rows_are_dealt_out_anew():
     assert (decided(report), complaints(report)) == ([(1, "drop"), (2, "drop")], [])
 
 
-def test_a_run_that_decodes_nothing_finds_them_by_their_text_and_place():
-    check(dataset(train=[[0, 1]])).decide(1, "drop")
-    assert decided(check(dataset(train=[[0, 1], [2]]), depth="header")) == [(1, "drop")]
+def test_a_run_that_decodes_nothing_finds_them_by_a_text_of_their_own():
+    check(dataset(text=str, train=[[0, 1]])).decide(1, "drop")
+    assert decided(check(dataset(text=str, train=[[2, 3], [0, 1]]), depth="header")) == [(1, "drop")]
+
+
+@pytest.mark.parametrize("name", ["{split}-{at:05}-of-{total:05}.parquet", "{split}/{at:04}.parquet"])
+def test_it_does_not_guess_among_rows_of_one_text(name):
+    report = check(dataset(name, train=[[0, 1]], test=[[2, 3]]))
+    report.decide(report.utterances.samples == 8001, "drop")
+    assert decided(check("set", depth="header")) == [(1, "drop")]
+    for train in ([[0], [1]], [[4, 5], [0, 1]]):
+        report = check(dataset(name, train=train, test=[[2, 3]]), depth="header")
+        assert (decided(report), len(complaints(report))) == ([], 1)
+
+
+def test_they_keep_them_when_the_shards_are_renamed_or_a_new_one_has_a_copy():
+    check(dataset(data=[[0, 1], [2, 3]])).decide(1, "drop")
+    report = check(dataset(train=[[0, 1], [2, 3], [5, 1]]))
+    assert (list(report.utterances.query("not kept").row), complaints(report)) == ([1], [])
+
+
+def test_listening_hears_the_edit_of_a_row_that_has_moved():
+    def built(numbers):
+        audio = [{"bytes": encoded(speech(sentence(each))), "path": ""} for each in numbers]
+        return shard("set/train.parquet", pa.table({"audio": audio, "text": list(map(sentence, numbers))}))
+
+    check(built(range(1, 150))).decide(0, "edit", transcript=sentence(900))
+    assert list(check(built(range(150)), depth="listen", select="listening").findings.row) == [1]
 
 
 @pytest.mark.parametrize("is_released", [False, True])
@@ -144,6 +170,22 @@ def test_a_kept_duplicate_stays_settled_in_any_order(line, drop):
         [],
         ["duplicate-audio"],
     ]
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_keep_hides_no_copy_that_comes_later(is_released):
+    rows = [(clip(f"{name}.wav", seed=1), "yes") for name in "ab"]
+    check(manifest("m.csv", rows[:1])).decide(0, "keep")
+    if is_released:
+        as_released()
+    assert rules_by_row(check(manifest("m.csv", rows))) == [[], ["duplicate-audio"]]
+
+
+def test_the_last_copy_leaves_the_queue_with_the_drop_of_the_others(explore):
+    client = explore(check(manifest("m.csv", [(clip(f"{name}.wav", seed=1), "yes") for name in "abc"])))
+    for dropped, left in ((0, [2]), (1, [])):
+        client.decide(dropped, "drop")
+        assert client.rows(decision="unsettled") == left
 
 
 def test_keeping_the_original_does_not_save_its_copy():

@@ -256,14 +256,20 @@ def test_the_keys_work_after_a_click_on_play_and_after_a_choice_in_a_menu(visit)
     expect(audio).to_have_js_property("duration", 60)
     audio.click(position={"x": 22, "y": 17})
     expect(audio).to_have_js_property("paused", False)
+    expect(audio).not_to_be_focused()
     press(page, "Space")
     expect(audio).to_have_js_property("paused", True)
     audio.click(position={"x": 300, "y": 17})  # on its time line
     expect(audio).not_to_be_focused()
+    page.focus("[aria-label=Speed]")
+    page.select_option("[aria-label=Speed]", "0.5")
+    expect(page.locator("#scroller")).to_be_focused()
     press(page, "d")
+    expect(audio).to_have_js_property("playbackRate", 0.5)
     for menu, choice in (("#sort", "id"), ("#add-measure", "samples")):
         page.focus(menu)
         page.select_option(menu, choice)
+        expect(page.locator(menu)).not_to_be_focused()
         press(settled(page), "n")
         assert chosen(page) == 1
     assert list(recorded()) == ["m0.wav"]

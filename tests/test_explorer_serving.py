@@ -186,9 +186,10 @@ def test_no_decision_is_replaced_in_bulk_that_was_made_after_the_list_was_shown(
 
 
 @pytest.mark.parametrize("inside", ["", "clean"])
-@pytest.mark.parametrize("output", ["out", "../elsewhere/out"])
+@pytest.mark.parametrize("output", ["out", "../elsewhere/out", "link"])
 def test_inside_the_output_dir_decisions_go_where_the_check_looks(explore, monkeypatch, output, inside):
     monkeypatch.chdir(home := put("project/corpuslint.toml", "").parent.resolve())
+    Path("link").symlink_to(put("../scratch/link/a.txt", "").parent)
     folder = check_texts(["one", "two"], output=output).directory.resolve()
     monkeypatch.chdir(folder / inside)
     client = explore(load_report(".." if inside else "."))

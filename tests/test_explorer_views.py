@@ -218,7 +218,15 @@ def test_a_report_without_rows_opens(explore):
 
 def test_a_phrase_may_stand_in_any_quotes(explore):
     client = explore(check_texts(["the red fox", "red, the fox", "say “when” twice", "it's 'cos"]))
-    for query in ("“red fox”", "„red fox“", "« red fox »", "‘red fox’", "「red fox」", '"red fox'):
+    for query in (
+        "“red fox”",
+        "„red fox“",
+        "« red fox »",
+        "‘red fox’",
+        "「red fox」",
+        "‘red fox’ ‘the’",
+        '"red fox',
+    ):
         assert client.rows(q=query) == [0], query
     assert (client.rows(q='say "when"'), client.rows(q="it’s 'cos")) == ([2], [3])
 

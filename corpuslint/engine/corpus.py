@@ -73,10 +73,14 @@ def _purposes(batch: Batch) -> NDArray[Any]:
     return integers(pc.index_in(purposes, pa.array(_PURPOSES)), 0)
 
 
+def bare_texts(batch: Batch) -> pa.Array:
+    """The transcripts, case and punctuation aside."""
+    texts = batch.census.without(is_punctuation)
+    return pc.utf8_lower(texts) if batch.census.has(str.isupper) else texts
+
+
 def corpus_keys(batch: Batch) -> BatchKeys:
-    census = batch.census
-    texts = census.without(is_punctuation)
-    texts = pc.utf8_lower(texts) if census.has(str.isupper) else texts
+    texts = bare_texts(batch)
     channel = np.where(
         batch.has("source_start"), integers(batch["source_channel"], -1), integers(batch["channel"], -1)
     )

@@ -27,7 +27,7 @@ class Hits:
     marks: Any = None  # for each row, a list of the characters to highlight, counted from 1
     has_line: bool = True  # without one, what several batches say of a whole file is one finding
     partners: Positions | None = None  # for each row, the `row` of the one that it clashes with
-    seconds: Any = None  # for each row, the time within its clip that the message names
+    seconds: Any = None  # for each row, the time within its clip that the finding is about
 
 
 def hits(
@@ -40,7 +40,7 @@ def hits(
     """Findings for these rows of a batch. `values` are scalars or columns of the whole batch.
 
     `found` and `expected` among them also fill those columns, formatted as the template formats them.
-    `at` is a time within the clip, which a player then takes in.
+    `at` is the time within the clip that a finding is about, which a player then takes in.
     """
     rows = np.flatnonzero(where) if where.dtype == bool else where.astype(np.intp)
     if not len(rows):
@@ -54,7 +54,7 @@ def hits(
         field = re.search(rf"\{{{name}(:\d)?\}}", template)
         return fill(field[0] if field else f"{{{name}}}", **picked) if name in picked else None
 
-    message, seconds = fill(template, **picked), picked.get("at") if "{at" in template else None
+    message, seconds = fill(template, **picked), picked.get("at")
     return Hits(rows, message, text_of("found"), text_of("expected"), severity, about, seconds=seconds)
 
 

@@ -30,10 +30,9 @@ def with_edits(batch: Batch) -> Batch:
     return batch.changed(columns)
 
 
-def accepting(batch: Batch, name: str, by_name_only: bool = False) -> Mask:
+def accepting(batch: Batch, name: str) -> Mask:
     """The rows on which a decision accepts this rule's warnings."""
-    names = [name] if by_name_only else [EVERY_WARNING, name, batch.policy.rules[name].family]
-    return naming(batch["accepts"], names)
+    return naming(batch["accepts"], [EVERY_WARNING, name, batch.policy.rules[name].family])
 
 
 def naming(accepts: Array, names: list[str]) -> Mask:

@@ -44,6 +44,7 @@ class Rule:
     lifted_by_fixes: bool = False  # it has no fix, but those of other rules may make a row pass
     is_binding: bool = False  # it runs, with its own severity, whatever the options and the profile say
     compares_text: bool = False  # with other rows or a model of them, so one row cannot be judged alone
+    needs_partner: bool = False  # a finding about two rows ends when the other one is dropped
     # These two are filled by the decorators of `engine.fixes`.
     fixes: list[Any] = field(default_factory=list)
     terms: list[Any] = field(default_factory=list)

@@ -18,7 +18,7 @@ from corpuslint.model.arrays import Mask, flat
 _SEARCHED = ("id", "speaker", "transcript", "original_transcript", "heard")
 _PATH = "coalesce(original_audio, audio)"
 # Folding has made all double quotes straight. Single ones count only where they cannot be apostrophes.
-_TERM = re.compile(r""""([^"]*)"?|'([^']+ [^']+)'(?!\S)|([^\s"]+)""")
+_TERM = re.compile(r""""([^"]*)"?|'(\S.*?)'(?!\S)|([^\s"]+)""")
 _FOLDED = pa.schema({"row": pa.int64(), "text": pa.string()})
 _MOST_CHARACTERS = 500
 _ROWS_AT_ONCE = 1 << 13

@@ -22,6 +22,7 @@ class Reviewed(NamedTuple):
     edited_transcript: Annotated[str, "The text that replaces the one that was read."]
     accepts: Annotated[list[str], "The rules whose warnings are accepted, or `EVERY_WARNING`."]
     keeps_row: Annotated[bool, "Whether a `keep` is about the whole row, and not about some rules."]
+    keeps_blindly: Annotated[bool, "Whether that line was typed, and so says nothing of what was seen."]
 
 
 class Unapplied(NamedTuple):

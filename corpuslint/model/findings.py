@@ -28,7 +28,7 @@ class _InBatch(NamedTuple):
     marks: Annotated[list[int], "The characters of the transcript that are at fault, counted from 1."]
     partner: Annotated[int, "The `row` of the other utterance, where the finding is about two."]
     acceptable: Annotated[bool, "Whether it is a warning but for --drop, so that a decision can accept it."]
-    seconds: Annotated[float, "The time within the clip that its message names."]
+    seconds: Annotated[float, "The time within the clip that it is about."]
 
 
 FINDING_COLUMNS = columns_of(Finding)

@@ -33,10 +33,11 @@ def decisions_file(folder: Path, evidence: Evidence, given: str | None) -> Decis
 
 
 def _directory_of_check(folder: Path, evidence: Evidence) -> Path:
-    output = Path(evidence.settings["options"].get("output") or "/")
-    if not output.is_absolute() and folder.parts[-len(output.parts) :] == output.parts:
-        return folder.parents[len(output.parts) - 1]  # also if both have moved since
-    return Path(evidence.working_directory) if os.path.isdir(evidence.working_directory) else folder.parent
+    stated, output = evidence.working_directory, Path(evidence.settings["options"].get("output") or "/")
+    has_moved = not stated or os.path.realpath(stated / output) != str(folder)
+    if has_moved and not output.is_absolute() and folder.parts[-len(output.parts) :] == output.parts:
+        return folder.parents[len(output.parts) - 1]
+    return Path(stated) if os.path.isdir(stated) else folder.parent
 
 
 def _usable(name: str, home: Path | str | None) -> Path:

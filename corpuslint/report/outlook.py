@@ -14,7 +14,7 @@ from corpuslint.engine.context import Context
 from corpuslint.engine.review import naming
 from corpuslint.engine.rule import Rule
 from corpuslint.errors import CorpuslintError
-from corpuslint.model.arrays import Mask, by_name, conform, integers, mask, mask_at, present
+from corpuslint.model.arrays import Mask, Positions, by_name, conform, integers, mask, mask_at, present
 from corpuslint.model.decisions import DROP, DROPPED_BY_REVIEW, EVERY_WARNING, UNAPPLIED_DECISION
 from corpuslint.model.findings import WARNING
 from corpuslint.report.files import ReportFiles
@@ -30,6 +30,7 @@ _FORESEEN = pa.schema(
         "acceptable": pa.bool_(),
         "message": pa.string(),
         "is_settled": pa.bool_(),
+        "partner": pa.int64(),
     }
 )
 
@@ -40,6 +41,7 @@ class Foreseen(NamedTuple):
     acceptable: bool  # by a keep, as an error is not
     message: str | None  # if an edit has made it another than the report's
     is_settled: bool
+    partner: int | None
 
 
 class Outlook:
@@ -58,7 +60,9 @@ class Outlook:
             names = [name for name, rule in self._rules.items() if name in dropped or rule.family in dropped]
             is_dropped = pc.is_in(table["rule"], pa.array(names, pa.string()))
             acceptable = pc.or_(pc.equal(table["severity"], WARNING), is_dropped)
-        parts = [_foreseen(table, mask(acceptable)).filter(~mask(table["fixed"]))]
+        parts = [
+            _foreseen(table, mask(acceptable), self._files.private("partner")).filter(~mask(table["fixed"]))
+        ]
         if (path := self._evidence.folder / ACCEPTED_FILE).is_file():
             parts.append(_foreseen(pq.ParquetFile(path).read(["row", "rule"]), True))
         table = pa.concat_tables(parts)
@@ -100,16 +104,32 @@ class Outlook:
             return rule in self._rules and self._rules[str(rule)].compares_text
 
         def stays(rule: str) -> bool:
-            return not trial.is_new_text if compares(rule) else rule not in trial.before
+            if not compares(rule):
+                return rule not in trial.before
+            return not (trial.has_new_words if self._rules[rule].corpus_scope else trial.is_new_text)
 
         unseen = trial.before - {each["rule"] for each in stored}  # reported only when the row is alone
         new = [each for each in trial.after if not compares(each["rule"]) and each["rule"] not in unseen]
         return [each for each in stored if stays(each["rule"])] + [each | {"row": row} for each in new]
 
+    def _ended_by_drops(self, settled: Settled) -> Positions:
+        """Places in `_stored`. The first copy that is left of a dropped row takes its place."""
+        dropped = integers(settled.rows["row"])[mask(pc.equal(settled.rows["decision"], DROP))]
+        if not len(dropped):
+            return dropped
+        is_dropped = mask_at(self._evidence.row_count + 1, dropped)  # the last stands for no partner
+        rows, partners = integers(self._stored["row"]), integers(self._stored["partner"], -1)
+        at = np.flatnonzero(is_dropped[partners] & ~is_dropped[rows])
+        names = pa.array([name for name, rule in self._rules.items() if rule.needs_partner], pa.string())
+        rules = integers(pc.index_in(self._stored["rule"].take(at), names), -1)
+        first = np.unique(partners[at] * (len(names) + 1) + rules, return_index=True)[1]
+        return at[first[rules[first] >= 0]]
+
     def _findings(self, settled: Settled, among: Mask, edits: dict[int, str | None]) -> pa.Table:
         """Those of some rows."""
         trials = self._trials_of({row: text for row, text in edits.items() if among[row]})
-        table = self._stored.filter(among[integers(self._stored["row"])])
+        is_ended = mask_at(len(self._stored), self._ended_by_drops(settled))
+        table = self._stored.filter(among[integers(self._stored["row"])] & ~is_ended)
         is_tried = np.isin(integers(table["row"]), list(trials))
         stored: dict[int, list[dict[str, Any]]] = {row: [] for row in trials}
         for each in table.filter(is_tried).to_pylist():
@@ -139,7 +159,8 @@ class Outlook:
         count, edits = self._evidence.row_count, self._waiting_edits(settled)
         is_dropped = mask(pc.equal(settled.rows["decision"], DROP))
         decided = integers(settled.rows["row"])
-        touched = mask_at(count, decided, np.fromiter(edits, np.intp))
+        partners = integers(self._stored["row"])[self._ended_by_drops(settled)]
+        touched = mask_at(count, decided, np.fromiter(edits, np.intp), partners)
         table = self._findings(settled, touched & ~mask_at(count, decided[is_dropped]), edits)
         in_vain = np.array([each.row for each in settled.unapplied if each.row is not None], np.intp)
         still_open = integers(table["row"])[~mask(table["is_settled"])]
@@ -148,9 +169,9 @@ class Outlook:
         )
 
 
-def _foreseen(findings: pa.Table, acceptable: Mask | bool) -> pa.Table:
+def _foreseen(findings: pa.Table, acceptable: Mask | bool, partners: Any = None) -> pa.Table:
     columns = {"row": findings["row"], "rule": findings["rule"], "acceptable": acceptable}
-    return conform(_FORESEEN, len(findings), columns)
+    return conform(_FORESEEN, len(findings), columns | {"partner": partners})
 
 
 def _edits(texts: pa.ChunkedArray, rows: Any) -> dict[int, str]:

@@ -108,7 +108,11 @@ class Review:
         cells, wanted = self._cells(action, transcript, rule, note), self._existing(rows)
         with self._changing(wanted, seen) as state:
             standing = _standing(state, wanted)
-            others = {row for row, own in standing.items() if not replace and _is_decided(own, action)}
+            others = (
+                set()
+                if replace
+                else {row for row in wanted if _is_decided(state, row, standing[row], action)}
+            )
             keys = self._finder.cells_of(wanted - others)
             findings = self.outlook.of_rows(state.settled, keys if action == KEEP else ())
             refused = dict.fromkeys(
@@ -224,8 +228,12 @@ def _standing(state: State, rows: Iterable[int]) -> dict[int, list[tuple[Cells, 
     }
 
 
-def _is_decided(standing: list[tuple[Cells, Decision]], action: str) -> bool:
-    return any(action != KEEP or each.action != KEEP for _, each in standing)
+def _is_decided(state: State, row: int, standing: list[tuple[Cells, Decision]], action: str) -> bool:
+    """An edit counts even while it has no effect, since its text is somebody's work."""
+    has_edit = any(
+        each.decision and each.decision.transcript for each in state.settled.entries_of.get(row, ())
+    )
+    return has_edit or any(action != KEEP or each.action != KEEP for _, each in standing)
 
 
 def _says(standing: list[tuple[Cells, Decision]], cells: Cells) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from corpuslint.formats.roles import purpose_of
-from corpuslint.formats.series import unnumbered
+from corpuslint.formats.series import numbered, unnumbered
 from corpuslint.model.decisions import DROP, EDIT
 from corpuslint.review.namesakes import SAME_SECONDS, Namesakes, key_cells, last_parts
 from corpuslint.review.sheet import Cells, Decision, decision_in
@@ -68,6 +68,12 @@ def _line_in(decision: Decision) -> int | None:
     return int(found[1]) if (found := _NUMBERED_ID.fullmatch(decision.id)) else None
 
 
+def _shard(name: str | None) -> str | None:
+    """The number of the shard in such an id, without their total."""
+    parts = numbered((name or "").rpartition(":")[0])
+    return parts.digits if parts else None
+
+
 def _changes(decision: Decision, seen: dict[str, str], subject: Subject) -> list[str]:
     is_made = decision.action == EDIT and subject.text == text_stamp(decision.transcript)
     is_same = {
@@ -112,7 +118,7 @@ def _among_numbered(decision: Decision, seen: dict[str, str], subjects: list[Sub
     if is_compared and count.isdecimal() and len(subjects) < int(count[:18]):
         return []
     in_place = [each for each in subjects if each.line == _line_in(decision)]
-    if len(in_place := _preferring(in_place, lambda each: each.id != decision.id)) == 1:
+    if len(in_place := _preferring(in_place, lambda each: _shard(each.id) != _shard(decision.id))) == 1:
         return in_place
     return _among_copies(seen, subjects) if count or decision.action != DROP else []
 
@@ -143,7 +149,8 @@ def _chosen(decision: Decision, namesakes: Namesakes) -> Found | None:
     else:
         chosen = subjects
     if not chosen:
-        return Found((first.row,), f"The number of rows exactly like {name} may have changed. {_AGAIN}")
+        rows = () if first.is_numbered and len(subjects) > 1 else (first.row,)
+        return Found(rows, f"The number of rows exactly like {name} may have changed. {_AGAIN}")
     obstacles = (each.against_edit(decision.transcript) for each in chosen if decision.action == EDIT)
     return Found(tuple(each.row for each in chosen), next(filter(None, obstacles), ""))
 
@@ -185,17 +192,25 @@ class Finder:
         }
 
     def _may_be(self, decision: Decision, subject: Subject) -> bool:
-        """A row may move to another split. Where its own input is not at hand, that is more likely a leak."""
-        if "copy" in decision.stamps() and self.subjects.has_input(decision.manifest):
-            return True
-        return _purpose(decision.manifest) == _purpose(subject.manifest)
+        """Whether a row with its text, and with no other audio, can be the one that was decided on."""
+        seen, manifest = decision.stamps(), decision.manifest
+        was, now = _purpose(manifest), _purpose(subject.manifest)
+        is_renamed = None in (was, now) and self.subjects.is_gone(manifest)
+        if is_heard(seen.get("audio", "")) and is_heard(subject.audio):
+            # A row may move to another split. Where its own input is not at hand, that is more likely a leak.
+            return was == now or is_renamed or ("copy" in seen and self.subjects.has_input(manifest))
+        is_unmoved = (decision.id, last_parts(manifest, 1)) == (subject.id, last_parts(subject.manifest, 1))
+        is_as_broken = bool(subject.audio) and subject.audio == seen.get("audio")
+        return was == now and (is_unmoved or is_as_broken or self.subjects.is_only_text(subject.text))
 
     def _find(self, decision: Decision, by_id: Namesakes, alike: list[Subject]) -> Found:
         if not decision.id:
             return Found(problem="It names no id. Give it one, or delete the line.")
-        # The id of a numbered row changes when a shard is added, so its audio and text stand for it.
-        numbered = [each for each in alike if each.is_numbered and _line_in(decision) is not None]
-        namesakes = Namesakes(numbered) if numbered else by_id
+        namesakes, is_numbered = by_id, _line_in(decision) is not None and "text" in decision.stamps()
+        if is_numbered:  # such an id changes when a shard is added, so the audio and the text stand for it
+            seen = decision.stamps()
+            by_place = [each for each in by_id.all if not each.is_numbered or _changes(decision, seen, each)]
+            namesakes = Namesakes([each for each in alike if each.is_numbered] or by_place)
         if namesakes.all and (found := _chosen(decision, namesakes)):
             return found
         name = _name(decision)
@@ -207,22 +222,25 @@ class Finder:
             )
         if self.subjects.is_other_input(decision.manifest):
             return Found()
+        if is_numbered:
+            return Found(
+                problem=f"No row is known to have the audio and the text that {name} had. A row without an id"
+                " is followed to another place only by a run that decodes."
+            )
         if not namesakes.all:
             return Found(problem=f"No row has the id {name} in these inputs. It applies wherever one does.")
-        if "input" in decision.stamps():
-            return Found(
-                problem=f"It was made for {name} in {decision.manifest}, not for its twin in another input."
-            )
-        return Found(problem=f"No row has the audio and the text that {name} had when it was decided.")
+        return Found(
+            problem=f"It was made for {name} in {decision.manifest}, not for its twin in another input."
+        )
 
     def cells_of(self, rows: Iterable[int]) -> dict[int, Cells]:
         """Nothing for a row without an id."""
         subjects = {row: each for row, each in self.subjects.at(rows).items() if each.id}
         named = self.subjects.called(each.id or "" for each in subjects.values() if not each.is_numbered)
-        numbered = self.subjects.holding(
+        alike = self.subjects.holding(
             Content(each.text, each.audio, each.line) for each in subjects.values() if each.is_numbered
         )
-        groups = {tuple(each for each in own if each.is_numbered) for own in numbered.values()}
+        groups = {tuple(each for each in own if each.is_numbered) for own in alike.values()}
         stamps = {
             row: stamp
             for own in (*named.values(), *map(list, groups))

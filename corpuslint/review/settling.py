@@ -74,10 +74,11 @@ def _overruled(lines: list[Line]) -> Iterator[tuple[int, str]]:
             last.setdefault(decision.action, (line, decision))
 
 
-def _combined(lines: list[Line]) -> tuple[str, int, str | None, str | None, list[str], bool]:
+def _combined(lines: list[Line]) -> tuple[str, int, str | None, str | None, list[str], bool, bool]:
     line, chief = max(lines, key=lambda each: ((KEEP, EDIT, DROP).index(each[1].action), each[0]))
     accepts = {name for _, each in lines for name in each.accepts()}
     accepts = {EVERY_WARNING} if chief.action == DROP else accepts
-    keeps_row = any(each.action == KEEP and not each.rules for _, each in lines)
+    keeps = [each for _, each in lines if each.action == KEEP and not each.rules]
     note = chief.note or next((each.note for _, each in reversed(lines) if each.note), None)
-    return chief.action, line, note, chief.transcript or None, sorted(accepts), keeps_row
+    is_typed = any(not each.seen for each in keeps)
+    return chief.action, line, note, chief.transcript or None, sorted(accepts), bool(keeps), is_typed

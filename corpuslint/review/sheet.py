@@ -141,13 +141,22 @@ def _header(path: str, lines: list[str]) -> int:
     raise UsageError(f"{path} is no file of decisions: it needs a header with the columns id and action.")
 
 
+def _has_action(line: str, delimiter: str, place: int) -> bool:
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return len(cells) > place and cells[place].strip().lower() in ACTIONS
+
+
 def _records(path: str, lines: list[str], start: int) -> Iterator[tuple[int, str, bool, list[str]]]:
     """With line, delimiter and whether it is a header. In joined files, each header sets its delimiter."""
     line, rest = start + 1, (text + "\n" for text in lines[start:])
+    names, delimiter = list[str](), ""
     try:
         while line <= len(lines):
-            if found := _delimiter_if_header(lines[line - 1]):
-                first, delimiter = line, found
+            found = _delimiter_if_header(lines[line - 1])
+            if found and names and _has_action(lines[line - 1], delimiter, names.index("action")):
+                found = None  # a text that speaks of these columns
+            if found:
+                first, delimiter, names = line, found, _rough_cells(lines[line - 1].lower(), found)
                 reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
             yield line, delimiter, bool(found), next(reader)
             line = first + reader.line_num

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from corpuslint.formats.registry import all_formats
 from corpuslint.formats.series import unnumbered
 from corpuslint.model.arrays import Array, Keys, Positions, flat, integers, map_where, mask, present
 from corpuslint.model.facts import LOSSY_CODECS
-from corpuslint.model.keys import keys
+from corpuslint.model.keys import keys, mix
 from corpuslint.model.row_keys import ROW_KEY_COLUMNS
 from corpuslint.model.urls import is_url
 from corpuslint.store.evidence import Evidence, Extent
@@ -65,13 +65,23 @@ class Content(NamedTuple):
     line: int | None
 
 
-class _Contents(NamedTuple):
-    """Those of all rows, in the order of `texts`."""
+class _Index:
+    """Rows by a key."""
 
-    texts: Keys
-    sounds: Keys  # as `_stamp_key` gives them
-    lines: Positions
-    rows: Positions
+    def __init__(self, keys: Keys) -> None:
+        self._rows = np.argsort(keys, kind="stable")
+        self._keys = keys[self._rows]
+
+    def rows_with(self, wanted: Keys) -> list[Positions]:
+        starts, stops = (np.searchsorted(self._keys, wanted, side).tolist() for side in ("left", "right"))
+        return [self._rows[start:stop] for start, stop in zip(starts, stops, strict=True)]
+
+
+class _Contents(NamedTuple):
+    by_text: _Index
+    by_sound: _Index  # with the text, as is the next
+    by_line: _Index
+    sounds: Keys  # of each row, as `_stamp_keys` gives them
 
 
 def text_stamp(text: str | None) -> str:
@@ -93,9 +103,10 @@ def is_heard(stamp: str) -> bool:
     return stamp not in ("", _NO_SOUND)
 
 
-def _stamp_key(stamp: str) -> int:
+def _stamp_keys(stamps: Iterable[str]) -> Keys:
     """Equal for stamps that may be of the same text or audio, and 0 for one that says nothing."""
-    return int(found[0], 16) if (found := re.match("[0-9a-f]{1,15}", stamp)) else 0
+    digits = (re.match("[0-9a-f]{1,15}", stamp) for stamp in stamps)
+    return np.fromiter((int(each[0], 16) if each else 0 for each in digits), np.uint64)
 
 
 def is_same_audio(one: str, other: str) -> bool:
@@ -117,8 +128,10 @@ def _loose_keys(ids: Array) -> Keys:
 
 
 class Subjects:
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
+    """With `is_guessing`, a text that only one row has is enough to find that row."""
+
+    def __init__(self, evidence: Evidence, is_guessing: bool = False) -> None:
+        self._evidence, self._is_guessing = evidence, is_guessing
         self.has_input = functools.cache(self._has_input)
         self.is_other_input = functools.cache(self._is_other_input)
 
@@ -131,31 +144,32 @@ class Subjects:
         wanted, *known = (unnumbered(os.path.abspath(each)) for each in (self._from_run(manifest), *own))
         return wanted in known
 
+    def is_gone(self, manifest: str) -> bool:
+        return not self.has_input(manifest) and not self.is_other_input(manifest)
+
     def _is_other_input(self, manifest: str) -> bool:
         """Whether the run has left it out. One that is gone may have been renamed to one of the run's."""
         if not manifest or self.has_input(manifest):
             return False
         path = self._from_run(manifest)
-        is_series = unnumbered(path) != path
-        return is_url(path) or os.path.exists(os.path.dirname(path) or "." if is_series else path)
+        if is_url(path) or os.path.exists(path):
+            return True
+        folder, name = os.path.split(unnumbered(path))
+        try:
+            return name in map(unnumbered, os.listdir(folder or "."))
+        except (OSError, ValueError):
+            return False
 
     @functools.cached_property
-    def _ids(self) -> tuple[Keys, Positions]:
-        """The keys of all ids in ascending order, and the row of each."""
+    def _ids(self) -> _Index:
         parts = (self._evidence.rows.read(each.number, ["id"])["id"] for each in self._evidence.extents)
-        ids = np.concatenate([np.empty(0, np.uint64), *map(_loose_keys, parts)])
-        order = np.argsort(ids, kind="stable")
-        return ids[order], order
+        return _Index(np.concatenate([np.empty(0, np.uint64), *map(_loose_keys, parts)]))
 
     def called(self, ids: Iterable[str]) -> dict[str, list[Subject]]:
         """For each id, the rows that have it; failing that, those that a spreadsheet would give it."""
         if not (names := list(set(ids))):
             return {}
-        (known, rows), wanted = self._ids, _loose_keys(pa.array(names, pa.string()))
-        spans = zip(
-            *(np.searchsorted(known, wanted, side).tolist() for side in ("left", "right")), strict=True
-        )
-        found = [rows[start:stop].tolist() for start, stop in spans]
+        found = [each.tolist() for each in self._ids.rows_with(_loose_keys(pa.array(names, pa.string())))]
         subjects = self.at(row for each in found for row in each)
         alike = ([subjects[row] for row in each] for each in found)
         return {
@@ -165,36 +179,46 @@ class Subjects:
 
     @functools.cached_property
     def _contents(self) -> _Contents:
-        no_keys, no_rows = np.empty(0, np.uint64), np.empty(0, np.intp)
-        parts = [_Contents(no_keys, no_keys, no_rows, no_rows)]
+        texts, sounds, lines = np.zeros((3, self._evidence.row_count), np.uint64)
         for extent in self._evidence.extents:
             rows = self._evidence.rows.read(extent.number, ["transcript", "line"])
-            texts = keys(pc.fill_null(rows["transcript"], "")) >> np.uint64(64 - 4 * _TEXT_DIGITS)
-            stamps = self._audio_stamps(extent, np.arange(extent.rows))
-            sounds = np.fromiter(map(_stamp_key, stamps), np.uint64, extent.rows)
-            numbers = np.arange(extent.first_row, extent.span.stop)
-            parts.append(_Contents(texts, sounds, integers(rows["line"], -1), numbers))
-        whole = _Contents(*map(np.concatenate, zip(*parts, strict=True)))
-        order = np.argsort(whole.texts, kind="stable")
-        return _Contents._make(column[order] for column in whole)
+            texts[extent.span] = keys(pc.fill_null(rows["transcript"], "")) >> np.uint64(
+                64 - 4 * _TEXT_DIGITS
+            )
+            sounds[extent.span] = _stamp_keys(self._audio_stamps(extent, np.arange(extent.rows)))
+            lines[extent.span] = integers(rows["line"])
+        return _Contents(_Index(texts), _Index(mix(texts, sounds)), _Index(mix(texts, lines)), sounds)
+
+    def is_only_text(self, stamp: str) -> bool:
+        return len(self._contents.by_text.rows_with(_stamp_keys([stamp]))[0]) == 1
 
     def holding(self, contents: Iterable[Content]) -> dict[Content, list[Subject]]:
         """For each, the rows that have its text and its audio."""
-        found = {each: self._rows_holding(each) for each in set(contents)}
+        if not (wanted := list(set(contents))):
+            return {}
+        found = dict(zip(wanted, self._rows_holding(wanted), strict=True))
         subjects = self.at(row for rows in found.values() for row in rows)
         return {
             content: [subjects[row] for row in rows if is_same_audio(content.audio, subjects[row].audio)]
             for content, rows in found.items()
         }
 
-    def _rows_holding(self, content: Content) -> list[int]:
-        known, text, sound = self._contents, *(np.uint64(_stamp_key(each)) for each in content[:2])
-        same = slice(np.searchsorted(known.texts, text), np.searchsorted(known.texts, text, "right"))
-        sounds, is_in_place = known.sounds[same], known.lines[same] == content.line
-        is_alike = np.where((sounds != 0) & (sound != 0), sounds == sound, is_in_place)
-        if np.count_nonzero(is_alike) > _MOST_COPIES:
-            is_alike &= is_in_place
-        return known.rows[same][is_alike].tolist()
+    def _rows_holding(self, wanted: list[Content]) -> Iterator[list[int]]:
+        known, lines = self._contents, np.array([each.line or 0 for each in wanted], np.uint64)
+        texts, sounds = _stamp_keys(each.text for each in wanted), _stamp_keys(each.audio for each in wanted)
+        for sound, same_text, same_sound, in_place in zip(
+            sounds,
+            known.by_text.rows_with(texts),
+            known.by_sound.rows_with(mix(texts, sounds)),
+            known.by_line.rows_with(mix(texts, lines)),
+            strict=True,
+        ):
+            if self._is_guessing and len(same_text) == 1:
+                yield same_text.tolist()
+            elif sound and 0 < len(same_sound) <= _MOST_COPIES:
+                yield same_sound.tolist()
+            else:
+                yield in_place[np.isin(known.sounds[in_place], (0, sound)) | (not sound)].tolist()
 
     def at(self, rows: Iterable[int]) -> dict[int, Subject]:
         wanted, subjects = np.unique(np.fromiter(rows, np.intp)), dict[int, Subject]()

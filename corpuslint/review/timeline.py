@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from corpuslint.review.finding import Finder
+from corpuslint.review.finding import Finder, Found
 from corpuslint.review.history import DECLINE, OUTSIDE, UNDO, Change, without
 from corpuslint.review.sheet import Cells, Decision, decision_in
 
@@ -38,25 +38,18 @@ class Timeline:
         self.erased: Lines = {}  # what these rows had, before another program took them back
 
     def follow(self) -> None:
-        for change in self.changes[self._followed :]:
-            removed, added, declined = map(self._by_row, (change.removed, change.added, change.declined))
+        new = self.changes[self._followed :]
+        parts = [[_decided(lines) for lines in (each.removed, each.added, each.declined)] for each in new]
+        # All at once, since each search reads the evidence.
+        found = iter(self._finder.find([decision for own in parts for part in own for _, decision in part]))
+        for change, own in zip(new, parts, strict=True):
+            removed, added, declined = (_by_row(part, found) for part in own)
             self.rows_of[change.id] = []
             for row in sorted({*removed, *added, *declined}):
                 before = self.steps[row][-1].after if self.steps[row] else []
                 after = (without(before, removed[row]) if row in removed else before) + added.get(row, [])
                 self._take(row, Step(change, before, after))
             self._followed += 1
-
-    def _by_row(self, lines: list[Cells]) -> Lines:
-        decided: list[tuple[Cells, Decision]] = []
-        for cells in lines:
-            with contextlib.suppress(ValueError):  # of a record that somebody has tampered with
-                decided += [(cells, decision)] if (decision := decision_in(cells)) else []
-        by_row = defaultdict(list)
-        for (cells, _), found in zip(decided, self._finder.find([each for _, each in decided]), strict=True):
-            for row in found.rows:
-                by_row[row].append(cells)
-        return by_row
 
     def _take(self, row: int, step: Step) -> None:
         is_another = not step.before or not step.after or meaning(step.before) != meaning(step.after)
@@ -89,4 +82,26 @@ class Timeline:
         for change in reversed(self.changes):
             if change.action == UNDO and change.id not in ids:
                 ids.add(change.undoes)
-        return ids
+        # An undo from a report of fewer inputs has left the rows of the others as they were.
+        return {
+            each
+            for each in ids
+            if not any(self.steps[row][-1].change.id == each for row in self.rows_of.get(each, ()))
+        }
+
+
+def _decided(lines: list[Cells]) -> list[tuple[Cells, Decision]]:
+    decided: list[tuple[Cells, Decision]] = []
+    for cells in lines:
+        with contextlib.suppress(ValueError):  # of a record that was changed by hand
+            decided += [(cells, decision)] if (decision := decision_in(cells)) else []
+    return decided
+
+
+def _by_row(lines: list[tuple[Cells, Decision]], found: Iterator[Found]) -> Lines:
+    """Takes one of `found` for each line."""
+    by_row = defaultdict(list)
+    for cells, _ in lines:
+        for row in next(found).rows:
+            by_row[row].append(cells)
+    return by_row

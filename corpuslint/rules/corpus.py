@@ -91,7 +91,9 @@ def _with_delays(corpus: Corpus, found: Matches, advice: str) -> Iterator[Matche
         (~is_later & ~is_earlier, ""),
     ):
         message = f"{found.message}{ending}. {advice}"
-        yield found._replace(message=message, values={"seconds": np.abs(delay)}).narrowed(rows)
+        yield found._replace(
+            message=message, values={"seconds": np.abs(delay), "at": np.fmax(delay, 0)}
+        ).narrowed(rows)
 
 
 @rule(
@@ -175,7 +177,7 @@ def leaked_speaker(corpus: Corpus) -> Iterator[Matches]:
         yield matches(partners(key, tuning, key, testing), message)._replace(only_warns=True)
 
 
-@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,), compares_text=True)
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,), compares_text=True, needs_partner=True)
 def conflicting_transcripts(corpus: Corpus) -> Iterator[Matches]:
     """The same audio has different transcripts, case and punctuation aside.
 
@@ -195,7 +197,7 @@ def conflicting_transcripts(corpus: Corpus) -> Iterator[Matches]:
     yield matches(others, "Its audio has another transcript at {other}. Listen, and keep the right one.")
 
 
-@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,))
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,), needs_partner=True)
 def duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
     """A row has the same decoded samples as an earlier one.
 
@@ -217,7 +219,7 @@ def _landmarks(batch: Batch) -> needs.Lacks:
     )
 
 
-@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.listening, _landmarks))
+@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.listening, _landmarks), needs_partner=True)
 def near_duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
     """A row's audio is a recoded, resampled, rescaled, trimmed or padded copy of another's.
 

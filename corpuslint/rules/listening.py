@@ -67,11 +67,17 @@ def mismatched_transcript(batch: Batch) -> Iterator[Hits]:
         return
     rows &= _unexplained(batch) & ~decides(batch)
     words = map_distinct(only(rows, batch["unspoken"]), _shortened)
+    named = batch.number("misfit_seconds")
+    times = {
+        Misfit.SPEECH_AFTER: named,
+        Misfit.SPEECH_BEFORE: named,
+        Misfit.TEXT_AFTER: batch.number("duration"),
+    }
     for misfit, message in _MESSAGES.items():
         yield hits(
             rows & batch.equals("misfit", misfit),
             message + " (mismatch {found:1}). Listen, and correct it.",
-            at=batch.number("misfit_seconds"),
+            at=times.get(misfit),
             words=words,
             found=batch.number("mismatch"),
         )

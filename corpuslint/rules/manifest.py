@@ -79,7 +79,7 @@ def manifest_dialect(batch: Batch) -> Iterator[Hits]:
         yield hits(is_open & ~batch.has("samples") & ~batch.needs_own_clip(), message, ERROR)
 
 
-@rule(MANIFEST, ERROR, corpus_scope=True)
+@rule(MANIFEST, ERROR, corpus_scope=True, needs_partner=True)
 def duplicate_id(corpus: Corpus) -> Iterator[Matches]:
     """An explicit id occurs twice in one input, whose format or trainer looks rows up by it.
 

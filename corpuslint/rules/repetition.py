@@ -39,7 +39,7 @@ def _overlaps(corpus: Corpus, rows: Positions, tolerance: float) -> tuple[Positi
     return rows[1:][clash], rows[last][clash]
 
 
-@rule(CORPUS, WARNING, corpus_scope=True, threshold=0.5)
+@rule(CORPUS, WARNING, corpus_scope=True, threshold=0.5, needs_partner=True)
 def overlapping_segments(corpus: Corpus) -> Iterator[Matches]:
     """Two segments of one speaker overlap, by more seconds than the threshold or by half of the shorter.
 

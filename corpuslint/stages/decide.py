@@ -126,11 +126,19 @@ def _clash_drafts(workspace: Workspace, batch: Batch, extent: Extent, clashes: _
     place = fill(
         "{file}:{line}", file=pc.coalesce(clashes.files, files.take(clashes.inputs)), line=clashes.lines
     )
-    message = fill(found.message, other=place, **found.values or {})
+    values = found.values or {}
+    message, seconds = fill(found.message, other=place, **values), values.get("at")
     drafts = drafted(
         batch,
         clashes.rule,
-        Hits(found.rows - extent.first_row, message, place, severity=found.severity, partners=found.others),
+        Hits(
+            found.rows - extent.first_row,
+            message,
+            place,
+            severity=found.severity,
+            partners=found.others,
+            seconds=seconds,
+        ),
     )
     if found.only_warns:
         return conform(DRAFTS, len(drafts), by_name(drafts) | {"severity": WARNING, "acceptable": True})

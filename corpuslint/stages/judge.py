@@ -22,9 +22,9 @@ from corpuslint.engine.findings import (
     run_row_rules,
 )
 from corpuslint.engine.lengths import as_measured
-from corpuslint.engine.review import accepting, with_acceptance
+from corpuslint.engine.review import accepting, naming, with_acceptance
 from corpuslint.engine.verdict import kept_despite
-from corpuslint.model.arrays import Mask, nulls, present, taken, value_counts
+from corpuslint.model.arrays import Mask, mask, nulls, present, taken, value_counts
 from corpuslint.model.findings import WARNING
 from corpuslint.stages.repair import as_if_repaired, stored_fixes, stored_repair
 from corpuslint.stages.workspace import Workspace
@@ -135,10 +135,10 @@ def _accepting(batch: Batch) -> dict[str, Mask]:
 
 
 def _known_copies(batch: Batch) -> dict[str, Mask]:
-    """Under --drop, a keep that accepts everything may be that of the one copy which is meant to stay."""
-    policy = batch.policy
-    names = [name for name, rule in policy.rules.items() if rule.corpus_scope and batch.has("accepts").any()]
-    found = {name: accepting(batch, name, by_name_only=policy.drops(name)) for name in names}
+    """Under --drop, a typed keep may be that of the one copy which is meant to stay."""
+    policy, typed = batch.policy, mask(batch["keeps_blindly"])
+    names = [name for name, rule in policy.rules.items() if rule.needs_partner and batch.has("accepts").any()]
+    found = {name: naming(batch["accepts"], [name]) | (typed & (not policy.drops(name))) for name in names}
     return {name: rows for name, rows in found.items() if rows.any()}
 
 

@@ -108,8 +108,8 @@ def run_check(
 
         with watcher.watching(workspace, range(len(inputs))):
             if reading.listens:
-                if decisions:
-                    review(evidence, decisions, setup.rule_names)  # so that it hears the edited texts
+                if decisions:  # so that it hears the edited texts
+                    review(evidence, decisions, setup.rule_names, is_provisional=True)
                 opened = measure_and_listen(workspace, measurer, places.cache)
             else:
                 opened = measure(evidence, measurer, reading.depth)

@@ -30,9 +30,11 @@ class Decisions(NamedTuple):
         return cls(path, digest, read_sheet(path, encoding))
 
 
-def review(evidence: Evidence, decisions: Decisions, rules: Collection[str]) -> None:
-    """Replaces whatever decisions the evidence had. Audio that is not measured yet is not compared."""
-    settled = settle(decisions.sheet.entries, Finder(Subjects(evidence)), rules)
+def review(
+    evidence: Evidence, decisions: Decisions, rules: Collection[str], is_provisional: bool = False
+) -> None:
+    """Replaces whatever decisions the evidence had. A provisional match, before measuring, may guess."""
+    settled = settle(decisions.sheet.entries, Finder(Subjects(evidence, is_provisional)), rules)
     rows = integers(settled.rows["row"])
     for extent in evidence.extents:
         evidence.reviewed.path(extent.number).unlink(missing_ok=True)

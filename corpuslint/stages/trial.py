@@ -8,9 +8,11 @@ import pyarrow as pa
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
+from corpuslint.engine.corpus import bare_texts
 from corpuslint.engine.findings import joined_drafts, run_row_rules
 from corpuslint.engine.lengths import as_measured
 from corpuslint.model.arrays import by_name, conform, present, taken
+from corpuslint.model.keys import keys
 from corpuslint.stages.repair import as_if_repaired
 from corpuslint.store.evidence import Evidence
 from corpuslint.store.schemas import BATCH
@@ -20,6 +22,7 @@ class Trial(NamedTuple):
     """What the row rules say of one row alone. Only a difference between the two sides means anything."""
 
     is_new_text: bool  # after any fixes
+    has_new_words: bool  # as the rules that compare rows see them: case and punctuation aside
     before: set[str]  # the rules that report it with the text that the report has
     after: list[dict[str, object]]  # the drafts of its findings with the new one
 
@@ -34,11 +37,11 @@ def tried(
             table, context = taken(evidence.table(extent), rows - extent.first_row), contexts[extent.input]
             texts = pa.array([edits[row] for row in rows.tolist()], pa.string())
             old, new = (_repaired(table, each, context) for each in (table["edited_transcript"], texts))
-            texts_before, texts_after = (each["transcript"].to_pylist() for each in (old, new))
-            for row, was, now, before, after in zip(
-                rows.tolist(), texts_before, texts_after, _drafts(old), _drafts(new), strict=True
-            ):
-                yield row, Trial(was != now, {str(each["rule"]) for each in before}, after)
+            is_new_text = (keys(old["transcript"]) != keys(new["transcript"])).tolist()
+            has_new_words = (keys(bare_texts(old)) != keys(bare_texts(new))).tolist()
+            before = [{str(each["rule"]) for each in own} for own in _drafts(old)]
+            trials = map(Trial, is_new_text, has_new_words, before, _drafts(new))
+            yield from zip(rows.tolist(), trials, strict=True)
 
 
 def _repaired(table: pa.Table, edits: pa.Array, context: Context) -> Batch:

@@ -23,7 +23,8 @@ export function openEditor(row) {
   field.focus({ preventScroll: true });
   // Clear of the text and the buttons, which stay at the top.
   byId("editor").style.scrollMarginTop = `${byId("head").offsetHeight}px`;
-  byId("editor").scrollIntoView({ block: "nearest" });
+  const isCovered = field.getBoundingClientRect().top < byId("head").getBoundingClientRect().bottom;
+  byId("editor").scrollIntoView({ block: isCovered ? "start" : "nearest" });
 }
 
 export function closeEditor({ keepsDraft = false } = {}) {

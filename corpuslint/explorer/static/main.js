@@ -121,7 +121,7 @@ function onClick(event) {
 function onUsed({ target, type, key }) {
   const isClosed = () => CSS.supports("selector(:open)") && !target.matches(":open");
   const isUsed = () =>
-    target.matches("select") ? type === "change" || key === "Escape" || (type === "click" && isClosed()) : type === "focusin" && target.matches("audio:hover");
+    target.matches("select") ? type === "change" || key === "Escape" || ((type === "click" || key === "Enter") && isClosed()) : type === "focusin" && target.matches("audio:hover");
   if (target.matches?.("select, audio")) setTimeout(() => target === document.activeElement && isUsed() && goHome());
 }
 

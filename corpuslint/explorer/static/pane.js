@@ -38,7 +38,7 @@ export function showTexts(row) {
   );
 }
 
-const STANDINGS = { settled: ", settled", outdated: ", of the earlier text" };
+const STANDINGS = { settled: ", settled", outdated: ", ended by a decision" };
 
 function finding(each, onAccept) {
   const accept = { className: "decides", title: `Accept only ${each.rule} on this row`, onclick: () => onAccept(each.rule) };

@@ -5,7 +5,9 @@ import { fill, make } from "./dom.js";
 const cspNonce = document.querySelector("meta[name=style-nonce]").content;
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const WAVE_HEIGHT = 64;
+const SPEEDS = [0.5, 0.75, 1, 1.25, 1.5, 2];
 const openPlayers = new Set();
+let speed = 1;
 
 // The least of 1, 2 and 5 times a power of ten that is at least this.
 function rounded(value) {
@@ -37,7 +39,8 @@ export class Player {
   constructor(clip, words = []) {
     Object.assign(this, { clip, words });
     this.element = make("div", { className: "player" }, make("p", { className: "quiet" }, "Decoding…"));
-    this.audio = make("audio", { controls: true, preload: "auto" });
+    this.audio = make("audio", { controls: true, preload: "auto", defaultPlaybackRate: speed });
+    this.audio.setAttribute("controlslist", "nodownload noplaybackrate"); // the browser's own menu would hold on to the keys
     // For its own button. The event comes late, when another player may have taken over.
     this.audio.onplay = () => this.audio.paused || this.stopOthers();
     openPlayers.add(this);
@@ -74,7 +77,7 @@ export class Player {
       make("div", { className: "spectrogram" }, picture, cursor),
       make("div", { className: "axis times" }, ticks(seconds, 6, "left", (value) => `${value} s`)),
       words.length > 0 && make("div", { className: "words", lang: "" }, words),
-      this.audio,
+      make("div", { className: "controls" }, this.audio, this.speedMenu()),
       this.clip.cut && make("p", { className: "quiet" }, this.clip.cut),
     );
     this.surfer = WaveSurfer.create({
@@ -91,6 +94,11 @@ export class Player {
     this.surfer.on("timeupdate", (time) => placed(cursor, "left", time / seconds));
     this.recolour = () => this.surfer.setOptions(colours());
     dark.addEventListener("change", this.recolour);
+  }
+
+  speedMenu() {
+    const onchange = ({ target }) => (this.audio.playbackRate = speed = Number(target.value));
+    return make("select", { ariaLabel: "Speed", onchange }, SPEEDS.map((each) => new Option(`${each}×`, each, false, each === speed)));
   }
 
   start() {
