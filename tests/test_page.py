@@ -221,3 +221,13 @@ def test_a_player_takes_in_the_time_that_its_finding_names(visit):
     played, _ = soundfile.read(io.BytesIO(base64.b64decode(source)), dtype="int16")
     at = speech(said).tobytes().find(played.tobytes()) / 2 / 16000
     assert at == pytest.approx(start, abs=0.06)
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.wav", 0), ("a.wav", 5), ("a.flac", 0), ("a.ogg", 0)])
+def test_a_player_of_a_truncated_file_takes_in_the_cut(visit, name, start):
+    soundfile.write(name, noise(30 * 16000), 16000)
+    put(name, Path(name).read_bytes()[: Path(name).stat().st_size // 2])
+    page = visit(check(put("m.csv", f"audio,text,start,end\n{name},yes,{start},29\n"), no_html=False))
+    span = re.search(r"from (\S+) to (\S+) s", page.inner_text("#truncated-audio article"))
+    assert float(span[2]) == pytest.approx(15 - start, abs=1)
+    assert page.locator("#truncated-audio audio").count() == 1

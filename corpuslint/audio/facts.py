@@ -67,8 +67,8 @@ def described(
     except AudioFault as problem:
         return failure(header, problem, job)
     first, last = out.bounds(view)
-    fault, detail = None, None
-    if damage and _is_touched(header, samples, damage, view):
+    fault, detail, fault_seconds = None, None, None
+    if damage and (fault_seconds := _damaged_from(header, samples, damage, view)) is not None:
         fault, detail = damage.fault.value, damage.detail
     elif out.samples == 0:
         fault = Fault.EMPTY.value
@@ -90,17 +90,19 @@ def described(
         speed=out.speed,
         soundfile_share=out.soundfile_share if fault != Fault.UNCHECKED or view.effects else 0.0,
         audio_checked=checked,
+        fault_seconds=fault_seconds,
         fault=fault,
         detail=detail,
         cacheable=cacheable,
     )
 
 
-def _is_touched(header: Header, samples: int | None, damage: Damage, view: View) -> bool:
-    """Whether the view reaches past the sound part of a damaged recording."""
+def _damaged_from(header: Header, samples: int | None, damage: Damage, view: View) -> float | None:
+    """The seconds of the view that are sound, if it reaches past the sound part of its recording."""
     assert header.sample_rate
     sound = (samples or 0) / header.sample_rate
     if damage.sound_seconds is not None:
         sound = min(sound, damage.sound_seconds)
     intact = deliver(header, math.inf, view)
-    return intact.source_seconds(intact.bounds(view)[1]) > sound + 1e-9
+    start, end = map(intact.source_seconds, intact.bounds(view))
+    return max(sound - start, 0.0) / intact.speed if end > sound + 1e-9 else None

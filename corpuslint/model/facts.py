@@ -79,6 +79,7 @@ class AudioFacts(NamedTuple):
     audio_checked: Annotated[str, Public("How far the audio was opened: `decoded`, `header` or `none`.")] = (
         "none"
     )
+    fault_seconds: Annotated[float | None, "How far into the view the damage begins."] = None
     fault: _Fault = None
     detail: _Detail = None
     cacheable: _Cacheable = True

@@ -18,7 +18,8 @@ def _faulty(batch: Batch, fault: Fault, template: str) -> Hits:
     file = pc.coalesce(batch["audio"], batch["command"], batch["id"])
     if batch.has("member").any():
         file = pc.coalesce(batch["member"], file)
-    return hits(batch.equals("fault", fault), template, found=file, detail=batch["detail"])
+    is_faulty = batch.equals("fault", fault)
+    return hits(is_faulty, template, found=file, detail=batch["detail"], at=batch["fault_seconds"])
 
 
 @rule(AUDIO, ERROR, needs=(needs.existence,))

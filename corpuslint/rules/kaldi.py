@@ -92,7 +92,9 @@ def _small_overshoot(batch: Batch) -> Hits:
         "It ends at {found:2} s, a little past its recording's {expected:2} s, and is clipped there. --fix"
         " corrects it."
     )
-    return hits(over & ~batch.has("length"), message, WARNING, found=end, expected=limit)
+    return hits(
+        over & ~batch.has("length"), message, WARNING, found=end, expected=limit, at=batch["duration"]
+    )
 
 
 def _lacks_its_channel(batch: Batch) -> Mask:
