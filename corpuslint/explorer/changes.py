@@ -9,6 +9,7 @@ from corpuslint.model.decisions import DROP, EDIT, KEEP
 from corpuslint.model.wording import count
 from corpuslint.review.history import OUTSIDE, RESTORE, UNDO, WITHDRAW, Change
 from corpuslint.review.sheet import MAX_CELL, Cells, decision_in
+from corpuslint.review.subjects import SHOWN_CHARACTERS
 from corpuslint.review.timeline import Step, Timeline, meaning
 
 _CHANGES_LISTED, _STEPS_LISTED, _NAMES_LISTED = 100, 10, 3
@@ -31,12 +32,13 @@ class Tab(NamedTuple):
 
 def _name_of(timeline: Timeline, row: int) -> str:
     step = timeline.steps[row][-1]
-    return shown(next((cells.get("id", "") for cells in (*step.after, *step.before)), "")[-200:])
+    name = next((cells.get("id", "") for cells in (*step.after, *step.before)), "")
+    return f"\u2068{shown(name[-SHOWN_CHARACTERS:])}\u2069"
 
 
 def label(timeline: Timeline, change: Change) -> str:
     rows = timeline.rows_of[change.id]
-    whom = f"\u2068{_name_of(timeline, rows[0])}\u2069" if len(rows) == 1 else count(len(rows), "row")
+    whom = _name_of(timeline, rows[0]) if len(rows) == 1 else count(len(rows), "row")
     return f"{_WHAT.get(change.action, 'a change to')} {whom}"
 
 
@@ -72,7 +74,7 @@ def offer(timeline: Timeline) -> str:
     """What to say of the decisions that another program has erased."""
     if not (rows := list(timeline.erased)):
         return ""
-    names = ", ".join(f"\u2068{_name_of(timeline, row)}\u2069" for row in rows[:_NAMES_LISTED])
+    names = ", ".join(_name_of(timeline, row) for row in rows[:_NAMES_LISTED])
     more = ", …" if len(rows) > _NAMES_LISTED else ""
     return (
         f"Another program has erased what was decided about {count(len(rows), 'row')} ({names}{more})."

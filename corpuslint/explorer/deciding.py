@@ -10,6 +10,7 @@ from corpuslint.model.arrays import Mask
 from corpuslint.model.decisions import Unapplied
 from corpuslint.report.outlook import Foreseen
 from corpuslint.report.review import Review, stamp
+from corpuslint.review.recording import State
 from corpuslint.review.timeline import Step
 from corpuslint.store.names import EVIDENCE
 
@@ -57,6 +58,9 @@ class Desk:
             self._review.state()
 
     def decided(self) -> Decided:
+        return self._now()[0]
+
+    def _now(self) -> tuple[Decided, State | None]:
         try:
             review = self.review
             with review.recorder.lock:
@@ -72,19 +76,17 @@ class Desk:
                         state.digest,
                     )
                     self._last = key, decided
-                return self._last[1]
+                return self._last[1], state
         except CorpuslintError as error:
-            return Decided(problem=str(error))
+            return Decided(problem=str(error)), None
 
     def standing(self, row: int) -> tuple[Decided, Standing]:
         """Both as they are at one moment."""
         if not self._review:
             return self.decided(), Standing()
         with self._review.recorder.lock:
-            state, decided = None, self.decided()
-            while not decided.problem and (state := self._review.state()).digest != decided.digest:
-                decided = self.decided()
-            if decided.problem or state is None:
+            decided, state = self._now()
+            if state is None:
                 return decided, Standing()
             findings = self._review.outlook.of_rows(state.settled, [row])[row]
             steps = self._review.recorder.timeline().steps.get(row, ())

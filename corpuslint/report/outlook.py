@@ -125,10 +125,12 @@ class Outlook:
         first = np.unique(partners[at] * (len(names) + 1) + rules, return_index=True)[1]
         return at[first[rules[first] >= 0]]
 
-    def _findings(self, settled: Settled, among: Mask, edits: dict[int, str | None]) -> pa.Table:
+    def _findings(
+        self, settled: Settled, among: Mask, edits: dict[int, str | None], ended: Positions
+    ) -> pa.Table:
         """Those of some rows."""
         trials = self._trials_of({row: text for row, text in edits.items() if among[row]})
-        is_ended = mask_at(len(self._stored), self._ended_by_drops(settled))
+        is_ended = mask_at(len(self._stored), ended)
         table = self._stored.filter(among[integers(self._stored["row"])] & ~is_ended)
         is_tried = np.isin(integers(table["row"]), list(trials))
         stored: dict[int, list[dict[str, Any]]] = {row: [] for row in trials}
@@ -150,7 +152,8 @@ class Outlook:
     def of_rows(self, settled: Settled, rows: Iterable[int]) -> dict[int, list[Foreseen]]:
         found: dict[int, list[Foreseen]] = {row: [] for row in rows}
         among = mask_at(self._evidence.row_count, np.fromiter(found, np.intp))
-        for each in self._findings(settled, among, self._waiting_edits(settled)).to_pylist():
+        table = self._findings(settled, among, self._waiting_edits(settled), self._ended_by_drops(settled))
+        for each in table.to_pylist():
             found[each["row"]].append(Foreseen(**each))
         return found
 
@@ -158,10 +161,10 @@ class Outlook:
         """The rows that still need a person: for a finding, or for a line that has no effect."""
         count, edits = self._evidence.row_count, self._waiting_edits(settled)
         is_dropped = mask(pc.equal(settled.rows["decision"], DROP))
-        decided = integers(settled.rows["row"])
-        partners = integers(self._stored["row"])[self._ended_by_drops(settled)]
+        decided, ended = integers(settled.rows["row"]), self._ended_by_drops(settled)
+        partners = integers(self._stored["row"])[ended]
         touched = mask_at(count, decided, np.fromiter(edits, np.intp), partners)
-        table = self._findings(settled, touched & ~mask_at(count, decided[is_dropped]), edits)
+        table = self._findings(settled, touched & ~mask_at(count, decided[is_dropped]), edits, ended)
         in_vain = np.array([each.row for each in settled.unapplied if each.row is not None], np.intp)
         still_open = integers(table["row"])[~mask(table["is_settled"])]
         return (mask_at(count, integers(self._stored["row"])) & ~touched) | mask_at(

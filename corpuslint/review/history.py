@@ -41,15 +41,15 @@ class Change(msgspec.Struct, omit_defaults=True):
         return cls(HISTORY_VERSION, secrets.token_hex(8), time, action, digest, **fields)
 
 
-def counted(lines: Iterable[Cells]) -> Counter[tuple[tuple[str, str], ...]]:
-    return Counter(tuple(sorted(cells.items())) for cells in lines)
+def _key(cells: Cells) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted(cells.items()))
 
 
 def without(lines: Iterable[Cells], others: Iterable[Cells]) -> list[Cells]:
     """Each of the others takes one equal line away."""
-    left, result = counted(others), []
+    left, result = Counter(map(_key, others)), []
     for cells in lines:
-        if left[key := tuple(sorted(cells.items()))]:
+        if left[key := _key(cells)]:
             left[key] -= 1
         else:
             result.append(cells)

@@ -223,7 +223,7 @@ class Subjects:
     def at(self, rows: Iterable[int]) -> dict[int, Subject]:
         wanted, subjects = np.unique(np.fromiter(rows, np.intp)), dict[int, Subject]()
         for extent in self._evidence.extents:
-            own = wanted[slice(*np.searchsorted(wanted, [extent.first_row, extent.span.stop]))]
+            own = wanted[extent.part_of(wanted)]
             if len(own):
                 subjects |= {each.row: each for each in self._of_batch(extent, own - extent.first_row)}
         return subjects

@@ -95,7 +95,7 @@ def _by_batch(evidence: Evidence, rows: Positions) -> Iterator[tuple[int, Positi
     order = np.argsort(rows)
     ascending = rows[order]
     for extent in evidence.extents:
-        if len(places := order[slice(*np.searchsorted(ascending, [extent.first_row, extent.span.stop]))]):
+        if len(places := order[extent.part_of(ascending)]):
             yield extent.number, places, rows[places] - extent.first_row
 
 

@@ -136,8 +136,10 @@ def _accepting(batch: Batch) -> dict[str, Mask]:
 
 def _known_copies(batch: Batch) -> dict[str, Mask]:
     """Under --drop, a typed keep may be that of the one copy which is meant to stay."""
+    if not batch.has("accepts").any():
+        return {}
     policy, typed = batch.policy, mask(batch["keeps_blindly"])
-    names = [name for name, rule in policy.rules.items() if rule.needs_partner and batch.has("accepts").any()]
+    names = [name for name, rule in policy.rules.items() if rule.needs_partner]
     found = {name: naming(batch["accepts"], [name]) | (typed & (not policy.drops(name))) for name in names}
     return {name: rows for name, rows in found.items() if rows.any()}
 

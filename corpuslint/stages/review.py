@@ -38,10 +38,9 @@ def review(
     rows = integers(settled.rows["row"])
     for extent in evidence.extents:
         evidence.reviewed.path(extent.number).unlink(missing_ok=True)
-        first, stop = np.searchsorted(rows, [extent.first_row, extent.span.stop])
-        if first < stop:
+        if len(rows[part := extent.part_of(rows)]):
             index = np.full(extent.rows, -1)
-            index[rows[first:stop] - extent.first_row] = np.arange(first, stop)
+            index[rows[part] - extent.first_row] = np.arange(part.start, part.stop)
             own = taken(settled.rows, pa.array(index, mask=index < 0))
             evidence.reviewed.write_columns(extent.number, extent.rows, by_name(own))
     evidence.unapplied.write(0, from_tuples(UNAPPLIED, settled.unapplied))

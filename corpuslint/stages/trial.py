@@ -33,7 +33,7 @@ def tried(
     """`edits` has each row's text, or None for the one that was read."""
     wanted = np.array(sorted(edits), np.intp)
     for extent in evidence.extents:
-        if len(rows := wanted[slice(*np.searchsorted(wanted, [extent.first_row, extent.span.stop]))]):
+        if len(rows := wanted[extent.part_of(wanted)]):
             table, context = taken(evidence.table(extent), rows - extent.first_row), contexts[extent.input]
             texts = pa.array([edits[row] for row in rows.tolist()], pa.string())
             old, new = (_repaired(table, each, context) for each in (table["edited_transcript"], texts))

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input, Parsed
-from corpuslint.model.arrays import by_name, conform, schema_of
+from corpuslint.model.arrays import Positions, by_name, conform, schema_of
 from corpuslint.model.columns import columns_of
 from corpuslint.model.copies import CopyPair
 from corpuslint.model.decisions import Reviewed, Unapplied
@@ -39,6 +39,10 @@ class Extent(NamedTuple):
     @property
     def span(self) -> slice:
         return slice(self.first_row, self.first_row + self.rows)
+
+    def part_of(self, ascending: Positions) -> slice:
+        """Where its own rows lie among these."""
+        return slice(*np.searchsorted(ascending, [self.first_row, self.span.stop]))
 
 
 class Evidence:

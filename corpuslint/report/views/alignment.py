@@ -22,7 +22,7 @@ def aligned_words(folder: Path, utterance: dict[str, Any]) -> list[Word]:
     if utterance.get("mismatch") is None:
         return []
     evidence, row, text = Evidence.load(folder / EVIDENCE), utterance["row"], utterance["transcript"]
-    extent = next(extent for extent in evidence.extents if row < extent.span.stop)
+    extent = evidence.extent_of(row)
     stored = evidence.measured.read(extent.number, ["word_frames"])["word_frames"][row - extent.first_row]
     seconds = np.frombuffer(stored.as_py() or b"", "<u2").reshape(-1, 2) / FRAMES_A_SECOND
     if len(seconds) != len(words := spelling_of(text).words):
