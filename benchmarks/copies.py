@@ -22,8 +22,8 @@ import corpuslint
 from corpuslint.audio.kernels import compile_kernels
 from corpuslint.copies.compare import compare
 from corpuslint.copies.search import candidates
-from corpuslint.model.copies import FINGERPRINT, LANDMARKS, LOW_RATE
 from corpuslint.probes import Clip, fingerprint
+from corpuslint.schema.copies import FINGERPRINT, LANDMARKS, LOW_RATE
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from voices import ALTERATIONS, RATE, as_pcm, mp3, voice, wav

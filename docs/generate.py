@@ -6,11 +6,11 @@ Run it as `python docs/generate.py`. A test fails while a page is out of date.
 import re
 from pathlib import Path
 
-from corpuslint.model.columns import Columns
-from corpuslint.model.findings import FINDING_COLUMNS
+from corpuslint.outputs.schemas import UTTERANCE_COLUMNS
 from corpuslint.report.views import reference
 from corpuslint.rules import BUILT_IN
-from corpuslint.store.schemas import UTTERANCE_COLUMNS
+from corpuslint.schema.columns import Columns
+from corpuslint.schema.findings import FINDING_COLUMNS
 
 DOCS = Path(__file__).parent
 

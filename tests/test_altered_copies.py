@@ -24,11 +24,11 @@ from corpuslint.copies.links import Copies
 from corpuslint.copies.search import Candidates, candidates
 from corpuslint.copies.verdict import are_copies
 from corpuslint.engine.needs import NOT_LISTENED
-from corpuslint.execute.measuring import Measurer
-from corpuslint.model.copies import FINGERPRINT, LANDMARKS, LOW_RATE, MOST_COMPARED
-from corpuslint.model.surveys import REDUCING
+from corpuslint.measure.measuring import Measurer
 from corpuslint.probes import Clip
 from corpuslint.probes.fingerprint import Fingerprint
+from corpuslint.schema.copies import FINGERPRINT, LANDMARKS, LOW_RATE, MOST_COMPARED
+from corpuslint.schema.surveys import REDUCING
 
 NEAR = "near-duplicate-audio"
 OPTIONS = {"depth": "listen", "profile": "generic", "ignore": ["mismatched-transcript"]}
@@ -242,7 +242,7 @@ def test_no_result_depends_on_batches_workers_or_rounds(monkeypatch, opened_agai
     inputs = [listed("train.csv", files), listed("test.csv", {"t.wav": wav(voice(2))})]
     whole = listen(inputs, no_cache=True).findings
     assert (whole.rule == NEAR).sum() == 4
-    monkeypatch.setattr("corpuslint.stages.copies._SECONDS_HELD", 20)
+    monkeypatch.setattr("corpuslint.pipeline.copies._SECONDS_HELD", 20)
     assert_independent(inputs, 2, **OPTIONS, workers=2)
     assert len(opened_again) > 2
     assert corpuslint.load_report("out").findings.equals(whole)
@@ -255,7 +255,7 @@ def test_a_file_that_goes_between_the_two_looks_ends_the_run_and_is_not_cached(m
 
     path = listed("m.csv", {"a.wav": wav(voice(1)), "b.mp3": mp3(voice(1))})
     with monkeypatch.context() as patch:
-        patch.setattr("corpuslint.stages.copies.candidates", vanishing)
+        patch.setattr("corpuslint.pipeline.copies.candidates", vanishing)
         with pytest.raises(RunError, match=r"b\.mp3 has gone during the run"):
             listen(path)
     put("b.mp3", mp3(voice(1)))

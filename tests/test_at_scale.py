@@ -21,22 +21,22 @@ from hypothesis import strategies as st
 from corpuslint.audio import spectra
 from corpuslint.audio.kernels import compile_kernels
 from corpuslint.errors import UsageError
-from corpuslint.execute.answers import ColumnGroup, Lookup
-from corpuslint.execute.decoding import Decoder
-from corpuslint.execute.series import Series
-from corpuslint.execute.tasks import answer_schema, table_of
 from corpuslint.formats.commands.interpreter import interpret
 from corpuslint.formats.paths import resolved
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, TextFile
-from corpuslint.model.columns import Column
-from corpuslint.model.effects import packed
-from corpuslint.model.keys import count_distinct, firsts, positions_in
-from corpuslint.model.locations import Job, Location, View
-from corpuslint.model.rows import batch_rows
-from corpuslint.sources.ahead import Ahead
-from corpuslint.stages.measure import audio_survey
-from corpuslint.store.cache import CACHE_KEYS, Cache
-from corpuslint.store.parquet_parts import JoinedParquet, encoded
+from corpuslint.measure.answers import ColumnGroup, Lookup
+from corpuslint.measure.decoding import Decoder
+from corpuslint.measure.series import Series
+from corpuslint.measure.tasks import answer_schema, table_of
+from corpuslint.outputs.cache import CACHE_KEYS, Cache
+from corpuslint.outputs.parquet_parts import JoinedParquet, encoded
+from corpuslint.pipeline.measure import audio_survey
+from corpuslint.schema.columns import Column
+from corpuslint.schema.effects import packed
+from corpuslint.schema.keys import count_distinct, firsts, positions_in
+from corpuslint.schema.locations import Job, Location, View
+from corpuslint.schema.rows import batch_rows
+from corpuslint.storage.ahead import Ahead
 
 ANSWERS = answer_schema(audio_survey("decode"))
 KEYS = st.lists(st.sampled_from([0, 1, 2, 3, 5, 2**63, 2**64 - 1]), max_size=12)
@@ -113,7 +113,7 @@ def test_caches_whose_files_came_in_other_orders_are_searched_once():
     columns = (Column("value", "int64", "Anything."),)
     parts, wanted = [[7, 3], [5], [9, 1]], [1, 2, 3, 5, 9]
     find, keys = Lookup(np.ones(len(wanted), bool)), np.array(wanted, np.uint64)
-    with mock.patch("corpuslint.execute.answers.positions_in", wraps=positions_in) as search:
+    with mock.patch("corpuslint.measure.answers.positions_in", wraps=positions_in) as search:
         for factor, order in enumerate(itertools.permutations(parts), 1):
             group = ColumnGroup("name", columns, "1", folder := Path(f"cache{factor}"))
             for second, part in enumerate(order):
@@ -189,7 +189,7 @@ def test_a_slow_mount_gives_the_same_report(sabotage, monkeypatch, depth):
 
 
 def test_answers_reach_their_rows_from_a_partial_cache_in_another_order(sabotage, monkeypatch):
-    monkeypatch.setattr("corpuslint.model.rows._BATCH_ROWS", 4)
+    monkeypatch.setattr("corpuslint.schema.rows._BATCH_ROWS", 4)
     audio = {f"r{index}": clip(f"r{index}.wav", 48000) for index in range(5)}
     spans = {f"u{row:02}": (f"r{row * 3 % 5}", 1 + row % 7 / 4) for row in range(40)}
     segments = {id: f"{recording} 0 {end}" for id, (recording, end) in spans.items()}
@@ -234,6 +234,6 @@ def test_a_series_measures_as_each_clip_alone_would(monkeypatch, command):
         return table_of(ANSWERS, decoder.finish(pending)), sum(isinstance(each, Series) for each in pending)
 
     answers, in_a_series = measured()
-    monkeypatch.setattr("corpuslint.execute.decoding._MOST_SERIES", 0)
+    monkeypatch.setattr("corpuslint.measure.decoding._MOST_SERIES", 0)
     assert measured() == (answers, 0)
     assert in_a_series > 40 or "vol" in command

@@ -102,7 +102,7 @@ def test_the_flags_that_the_rules_name_for_a_wrong_profile_do_what_they_say():
 
 
 def test_a_corpus_at_one_rate_that_the_trainer_resamples_gets_one_line(monkeypatch):
-    monkeypatch.setattr("corpuslint.model.rows._BATCH_ROWS", 2)
+    monkeypatch.setattr("corpuslint.schema.rows._BATCH_ROWS", 2)
     path = at_rates("m", [48000] * 5 + [16000, 22050])
     report = check(path, profile="coqui", ignore="corpus")
     assert about_files(report) == [("wrong-sample-rate", "warning")]

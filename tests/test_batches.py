@@ -21,7 +21,7 @@ OPTIONS = st.fixed_dictionaries(
 
 def results(inputs, batch_rows, **options):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("corpuslint.model.rows._BATCH_ROWS", batch_rows)
+        patch.setattr("corpuslint.schema.rows._BATCH_ROWS", batch_rows)
         report = check(inputs, **options)
     files = [Path("out/rejected.csv"), *(path for path in Path("out/clean").rglob("*") if path.is_file())]
     contents = {

@@ -100,7 +100,7 @@ def typed_records():
 @pytest.mark.parametrize("to", ["nemo", "lhotse", "webdataset"])
 @pytest.mark.parametrize("batch_rows", [1, 100])
 def test_json_keeps_its_types(to, batch_rows, monkeypatch):
-    monkeypatch.setattr("corpuslint.model.rows._BATCH_ROWS", batch_rows)
+    monkeypatch.setattr("corpuslint.schema.rows._BATCH_ROWS", batch_rows)
     records = records_in_copy(check(typed_records(), to=to))
     assert [{name: record[name] for name in TYPED[1] if name in record} for record in records] == TYPED
 

@@ -135,7 +135,7 @@ def test_workers_in_another_folder_judge_and_render_every_form(cluster, monkeypa
     }
     local = outputs(check(inputs, **options))
     for name in ("repair.with_labels", "judge.run_row_rules", "write.decide"):
-        monkeypatch.setattr(f"corpuslint.stages.{name}", None)  # so this process can do none of it
+        monkeypatch.setattr(f"corpuslint.pipeline.{name}", None)  # so this process can do none of it
     assert outputs(check(inputs, client=cluster.client, no_cache=True, **options)) == local
 
 
@@ -144,7 +144,7 @@ def test_only_a_run_with_a_password_is_judged_on_the_client(cluster, monkeypatch
     url = "http://me:SECRET@host/a.wav"
     check(put("urls.csv", f"path,text\n{url},yes\n"), client=cluster.client, depth="manifest")
     assert url in Path("out/clean/urls.csv").read_text()
-    monkeypatch.setattr("corpuslint.stages.write.decide", None)
+    monkeypatch.setattr("corpuslint.pipeline.write.decide", None)
     assert list(check(spoken("m.csv", ["a", ""]), client=cluster.client).utterances.kept) == [True, False]
 
 
@@ -185,7 +185,7 @@ def test_a_custom_rule_runs_where_it_was_written(cluster):
 
 @pytest.mark.parametrize("file", ["measured-00001", "repaired-00002", "drafts-00001", "parquet"])
 def test_a_worker_killed_while_judging_or_writing_loses_nothing(cluster, monkeypatch, file):
-    monkeypatch.setattr("corpuslint.model.rows._BATCH_ROWS", 2)
+    monkeypatch.setattr("corpuslint.schema.rows._BATCH_ROWS", 2)
     workers = [cluster.add_worker(DIE_WRITING=file) for _ in range(2)]
     path = spoken("m.csv", ["a", "B", "", "c  d", "e", "f 1", "g"])
     survived = outputs(check(path, client=cluster.client, alphabet="en", fix=True))

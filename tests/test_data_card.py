@@ -56,7 +56,7 @@ def records(*each):
 
 
 def test_the_figures_are_those_of_the_kept_rows(monkeypatch):
-    monkeypatch.setattr("corpuslint.model.rows._BATCH_ROWS", 2)
+    monkeypatch.setattr("corpuslint.schema.rows._BATCH_ROWS", 2)
     train = [("ann", 6, "The cat sat."), ("ann", 3, "the dog"), ("bob", 2, "a cat"), ("cy", 1, "THE end")]
     train += [("dee", 4, ""), ("dee", None, "never heard")]
     for name, rows in (("train", train), ("test", [("eve", 2, "one cat, one end")])):

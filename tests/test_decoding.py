@@ -24,10 +24,10 @@ from builders import (
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpuslint.execute.decoding import Decoder
-from corpuslint.execute.tasks import answer_schema, table_of
+from corpuslint.measure.decoding import Decoder
+from corpuslint.measure.tasks import answer_schema, table_of
+from corpuslint.pipeline.measure import audio_survey
 from corpuslint.probes import all_probes
-from corpuslint.stages.measure import audio_survey
 
 COUNT = 93_094
 SOUND = noise(COUNT)

@@ -13,8 +13,8 @@ from builders import SAMPLES, check, encoded, errors, manifest, noise, put, tool
 from corpuslint.audio.containers.flac import read_flac
 from corpuslint.audio.decoders import DecodeError
 from corpuslint.audio.flawless import FlawlessFlac
-from corpuslint.model.facts import AudioFault
-from corpuslint.sources.blob import Blob
+from corpuslint.schema.facts import AudioFault
+from corpuslint.storage.blob import Blob
 
 SPEECH = soundfile.read(SAMPLES / "ru/clips/ru_00.wav", dtype="int16")[0]
 WHITE = np.random.default_rng(0).integers(-32768, 32768, (9000, 2)).astype(np.int16)

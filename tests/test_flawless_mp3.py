@@ -9,7 +9,7 @@ import soundfile
 from builders import SAMPLES, check, encoded, errors, manifest, noise, put
 
 from corpuslint.audio.memory_file import MemoryFile
-from corpuslint.sources.blob import Blob
+from corpuslint.storage.blob import Blob
 
 SPEECH = soundfile.read(SAMPLES / "ru/clips/ru_00.wav", dtype="int16")[0]
 SOUND = encoded(SPEECH, format="MP3")

@@ -488,7 +488,7 @@ def test_the_shards_of_one_glob_are_copied_into_one_folder():
 
 
 def test_a_stored_report_writes_any_choice_of_rows_in_small_batches(monkeypatch):
-    monkeypatch.setattr("corpuslint.model.rows._BATCH_ROWS", 2)
+    monkeypatch.setattr("corpuslint.schema.rows._BATCH_ROWS", 2)
     shard("set/data/train-00000-of-00001.parquet", utterances(range(7), text=[*"abc", " d", *"efg"]), 3)
     card("set", dataset_info=sizes(train=7))
     report = read_only("set", fix=True)

@@ -238,7 +238,7 @@ def test_no_score_depends_on_the_workers_the_batches_or_the_store(monkeypatch):
     ends = np.cumsum([0, *map(len, clips)]) / RATE
     segments = {f"u{row:02}": f"long {ends[row]} {ends[row + 1]}" for row in range(40)}
     data_dir("d", {"long": "long.wav"}, segments, text=dict(zip(segments, texts, strict=True)))
-    monkeypatch.setattr("corpuslint.model.rows._BATCH_ROWS", 7)
+    monkeypatch.setattr("corpuslint.schema.rows._BATCH_ROWS", 7)
     for input in ("m.csv", "s.tar", "d"):
         assert listen(input, workers=2, no_cache=True).utterances.mismatch.equals(expected), input
 

@@ -87,7 +87,7 @@ def test_a_mark_that_cannot_go_drops_its_row_and_is_named(options):
     ],
 )
 def test_case_follows_the_language(texts, lower, upper, monkeypatch):
-    monkeypatch.setattr("corpuslint.model.rows._BATCH_ROWS", 1)
+    monkeypatch.setattr("corpuslint.schema.rows._BATCH_ROWS", 1)
     assert [normalized(texts, step) for step in ("lower", "upper")] == [lower, upper]
     cli("alphabet", "m.csv", "--normalize", "lower", "-o", "a.txt")
     assert set(Path("a.txt").read_text("utf-8")) == {*"".join(lower), "\n", " "}

@@ -29,9 +29,9 @@ from builders import (
 )
 
 from corpuslint import RunError, UsageError, load_report
-from corpuslint.execute.children import Child
-from corpuslint.execute.planning import plan_tasks
-from corpuslint.execute.resources import default_workers
+from corpuslint.measure.children import Child
+from corpuslint.measure.planning import plan_tasks
+from corpuslint.measure.resources import default_workers
 
 
 def with_one(name):
@@ -157,7 +157,7 @@ def test_a_stopped_run_leaves_no_child_and_resumes(sabotage, stop, status):
 
 
 def test_a_lock_from_another_node_blocks_only_while_it_is_renewed(monkeypatch):
-    monkeypatch.setattr("corpuslint.store.lock.LEASE_SECONDS", 2.0)
+    monkeypatch.setattr("corpuslint.outputs.lock.LEASE_SECONDS", 2.0)
     spoken("m.csv", ["a"])
     os.mkdir("out")
     holder = (
@@ -183,7 +183,7 @@ def test_a_full_disk_leaves_the_last_report_whole(monkeypatch):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("corpuslint.stages.outputs.rejected.lines", fail)
+    monkeypatch.setattr("corpuslint.pipeline.outputs.rejected.lines", fail)
     with pytest.raises(RunError, match="no space left"):
         check(spoken("other.csv", ["b"]))
     assert contents("out") == before

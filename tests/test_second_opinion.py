@@ -16,10 +16,11 @@ from hypothesis import strategies as st
 import corpuslint
 from corpuslint import UsageError
 from corpuslint.audio.pieces import pieces_of
-from corpuslint.model.arrays import by_name
-from corpuslint.model.listening import Misfit
-from corpuslint.stages import opinion, pipeline
-from corpuslint.store.evidence import Evidence
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.pipeline import opinion
+from corpuslint.pipeline import run as pipeline
+from corpuslint.schema.arrays import by_name
+from corpuslint.schema.listening import Misfit
 from corpuslint.text.agreement import agreement
 
 RULE = "mismatched-transcript"

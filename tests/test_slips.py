@@ -26,8 +26,8 @@ from builders import (
 from s3_server import s3_environment
 
 from corpuslint import RunError, UsageError
-from corpuslint.model.locations import REMOTE, Location
-from corpuslint.sources import files, open_location
+from corpuslint.schema.locations import REMOTE, Location
+from corpuslint.storage import files, open_location
 
 SLIPS = {
     "cut": web.cut,

@@ -11,7 +11,7 @@ import pytest
 import tars
 from builders import clip, data_dir, jsonl, put, read_only
 
-from corpuslint.store.evidence import Evidence
+from corpuslint.outputs.evidence import Evidence
 
 LANGUAGES, PREDICTIONS = ["de", "pt-BR", None], ["ja", None, "yes"]
 RECORDS = [

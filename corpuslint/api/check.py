@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from corpuslint.api.report import Report
 from corpuslint.errors import UsageError, machine_errors
-from corpuslint.execute.children import Children
-from corpuslint.execute.resources import default_workers
-from corpuslint.model.surveys import BY_DEPTH
-from corpuslint.model.vault import using_vault
+from corpuslint.measure.children import Children
+from corpuslint.measure.resources import default_workers
+from corpuslint.schema.surveys import BY_DEPTH
+from corpuslint.schema.vault import using_vault
 from corpuslint.settings.config import resolve_options
 from corpuslint.settings.values import Expected, Text, converted
-from corpuslint.sources.retrying import patience
+from corpuslint.storage.retrying import patience
 
 if TYPE_CHECKING:
     from corpuslint.engine.rule import Rule
@@ -50,10 +50,10 @@ def check(
     with machine_errors(settled.running.output), using_vault({}), contextlib.closing(Children()) as children:
         if settled.reading.depth in BY_DEPTH and client is None and not settled.running.scheduler:
             children.start_one(BY_DEPTH[settled.reading.depth])  # so that its imports overlap with ours
+        from corpuslint.pipeline.run import run_check
+        from corpuslint.pipeline.setup import Setup
         from corpuslint.report.finishing import finisher
         from corpuslint.rules import all_rules
-        from corpuslint.stages.pipeline import run_check
-        from corpuslint.stages.setup import Setup
 
         run_check(
             paths,

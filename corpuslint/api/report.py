@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from corpuslint.errors import UsageError
-from corpuslint.model.wording import count
-from corpuslint.store.reports import read_summary
+from corpuslint.outputs.reports import read_summary
+from corpuslint.schema.wording import count
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,11 +15,11 @@ from corpuslint.audio.decoders import Block
 from corpuslint.audio.delivery import Delivery, deliver
 from corpuslint.audio.mixing import Mixing
 from corpuslint.audio.recording import decode, header_of
-from corpuslint.model.facts import AudioFault, Converted, Fault
-from corpuslint.model.locations import Conversion, Target
-from corpuslint.model.surveys import Worker
-from corpuslint.sources import expect_jobs, open_location
-from corpuslint.sources.blob import Heartbeat
+from corpuslint.schema.facts import AudioFault, Converted, Fault
+from corpuslint.schema.locations import Conversion, Target
+from corpuslint.schema.surveys import Worker
+from corpuslint.storage import expect_jobs, open_location
+from corpuslint.storage.blob import Heartbeat
 
 _IN_MEMORY_BYTES = 1 << 23
 _HEADROOM = 0.99

@@ -11,7 +11,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from corpuslint.audio.containers.header import Header, PcmLayout
-from corpuslint.sources.blob import BUFFER_BYTES, Blob
+from corpuslint.storage.blob import BUFFER_BYTES, Blob
 
 Block = NDArray[Any]  # interleaved samples, int16 or float32
 

@@ -8,9 +8,9 @@ from typing import Any
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.limits import FASTEST_SPEED, MOST_HOURS, require_plausible
 from corpuslint.audio.programs import refusal
-from corpuslint.model import effects
-from corpuslint.model.facts import AudioFault, Fault, Quirk, format_name
-from corpuslint.model.locations import View
+from corpuslint.schema import effects
+from corpuslint.schema.facts import AudioFault, Fault, Quirk, format_name
+from corpuslint.schema.locations import View
 
 _WRITTEN_AS_WAV = {"pcm_s8": "pcm_u8", "pcm_s12": "pcm_s16", "pcm_s20": "pcm_s24"}
 _MOST_GAIN = 1e9  # by which every sample is clipped

@@ -5,11 +5,11 @@ import math
 from corpuslint.audio.containers.header import Damage, Header
 from corpuslint.audio.delivery import deliver
 from corpuslint.audio.recording import ask_soundfile, completed_header, header_of
-from corpuslint.model.facts import AudioFacts, AudioFault, Fault
-from corpuslint.model.locations import COMMAND, WHOLE, Job, View, job_of
-from corpuslint.model.surveys import Worker
-from corpuslint.sources import expect_jobs, open_location
-from corpuslint.sources.blob import Blob, Heartbeat
+from corpuslint.schema.facts import AudioFacts, AudioFault, Fault
+from corpuslint.schema.locations import COMMAND, WHOLE, Job, View, job_of
+from corpuslint.schema.surveys import Worker
+from corpuslint.storage import expect_jobs, open_location
+from corpuslint.storage.blob import Blob, Heartbeat
 
 _HEADER_BYTES = 4096
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block, DecodeError, Unsupported
-from corpuslint.sources.blob import Blob, BlobFile
+from corpuslint.storage.blob import Blob, BlobFile
 
 _FORMATS = {"rf64": "wav", "webm": "matroska", "sphere": "nistsphere", "svx": "iff"}
 _CONTAINERS = {"mov": "mp4", "matroska": "webm", "nistsphere": "sphere", "eac3": "ac3"}

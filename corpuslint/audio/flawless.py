@@ -13,7 +13,7 @@ from corpuslint.audio.containers.header import Header
 from corpuslint.audio.containers.tags import before_trailing_tags
 from corpuslint.audio.decoders import Block, DecodeError, SndfileDecoder
 from corpuslint.audio.kernels import compile_kernels
-from corpuslint.sources.blob import BUFFER_BYTES, Blob, Heartbeat
+from corpuslint.storage.blob import BUFFER_BYTES, Blob, Heartbeat
 
 _BYTES_WORTH_LOADING = 8 << 20
 _BEAT_SECONDS = 0.1

@@ -1,6 +1,6 @@
 """What no real recording exceeds. Past these, a small file could cost any amount of time and disk."""
 
-from corpuslint.model.facts import AudioFault, Fault
+from corpuslint.schema.facts import AudioFault, Fault
 
 LOWEST_RATE, HIGHEST_RATE = 1000, 3_000_000
 MOST_CHANNELS = 256

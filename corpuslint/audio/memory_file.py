@@ -13,7 +13,7 @@ from numba.types import CPointer, ExternalFunction, int32, int64, intp
 
 from corpuslint.audio.decoders import ForwardOnly
 from corpuslint.audio.kernels import compiled
-from corpuslint.sources.blob import Blob, BlobFile
+from corpuslint.storage.blob import Blob, BlobFile
 
 _ADDRESS, _SIZE, _POSITION = range(3)
 _STATE = CPointer(int64)

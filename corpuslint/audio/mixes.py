@@ -15,12 +15,12 @@ from corpuslint.audio.delivery import deliver
 from corpuslint.audio.facts import described, facts_by_header
 from corpuslint.audio.recording import decode, header_of
 from corpuslint.audio.routing import source_span
-from corpuslint.model.facts import AudioFacts, AudioFault, Fault
-from corpuslint.model.locations import REMOTE, Job, Location
-from corpuslint.model.mixes import Excerpt, Mix, Track, unpacked_mix
-from corpuslint.model.urls import is_url
-from corpuslint.sources import open_location
-from corpuslint.sources.blob import BUFFER_BYTES, Blob, Heartbeat
+from corpuslint.schema.facts import AudioFacts, AudioFault, Fault
+from corpuslint.schema.locations import REMOTE, Job, Location
+from corpuslint.schema.mixes import Excerpt, Mix, Track, unpacked_mix
+from corpuslint.schema.urls import is_url
+from corpuslint.storage import open_location
+from corpuslint.storage.blob import BUFFER_BYTES, Blob, Heartbeat
 
 MOST_SAMPLES = 1 << 25  # over all channels, as a mix is rendered in memory
 _HEADER_BYTES = 4096

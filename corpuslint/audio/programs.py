@@ -1,7 +1,7 @@
 """What the programs of a wav.scp command cannot read, as measured with sox 14.4, flac 1.4 and FFmpeg 5.1."""
 
-from corpuslint.model.effects import Opens
-from corpuslint.model.facts import Quirk, format_name
+from corpuslint.schema.effects import Opens
+from corpuslint.schema.facts import Quirk, format_name
 
 _PCM = ("pcm_u8", "pcm_s8", "pcm_s16", "pcm_s24", "pcm_s32", "pcm_f32", "pcm_f64", "mulaw", "alaw")
 _IN_WAV = (*_PCM, "pcm_s64", "ima_adpcm", "ms_adpcm", "gsm610")

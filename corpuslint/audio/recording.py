@@ -21,9 +21,9 @@ from corpuslint.audio.ffmpeg import FfmpegDecoder, ffmpeg_header
 from corpuslint.audio.flawless import FlawlessFlac, FlawlessMp3
 from corpuslint.audio.limits import most_samples, require_plausible, too_much_audio
 from corpuslint.audio.routing import S, SinkMaker, Spans, Whole, is_whole
-from corpuslint.model.facts import AudioFault, Fault, Quirk
-from corpuslint.model.locations import Decoding, View
-from corpuslint.sources.blob import Blob
+from corpuslint.schema.facts import AudioFault, Fault, Quirk
+from corpuslint.schema.locations import Decoding, View
+from corpuslint.storage.blob import Blob
 
 _DECODERS_DIFFER_SECONDS = 0.08  # in how much of a lossy codec's padding they keep
 

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
 from corpuslint.audio.recording import decode, header_of
-from corpuslint.model.copies import LOW_RATE, MOST_COMPARED, Reduced
-from corpuslint.model.facts import AudioFault
-from corpuslint.model.locations import Job, job_of
-from corpuslint.model.surveys import Worker
-from corpuslint.sources import expect_jobs, open_location
-from corpuslint.sources.blob import Heartbeat
+from corpuslint.schema.copies import LOW_RATE, MOST_COMPARED, Reduced
+from corpuslint.schema.facts import AudioFault
+from corpuslint.schema.locations import Job, job_of
+from corpuslint.schema.surveys import Worker
+from corpuslint.storage import expect_jobs, open_location
+from corpuslint.storage.blob import Heartbeat
 
 
 class _Sink:

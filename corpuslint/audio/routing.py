@@ -9,8 +9,8 @@ import numpy as np
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
 from corpuslint.audio.delivery import planned
-from corpuslint.model.facts import AudioFault
-from corpuslint.model.locations import WHOLE, View
+from corpuslint.schema.facts import AudioFault
+from corpuslint.schema.locations import WHOLE, View
 
 
 class Sink(Protocol):

@@ -5,7 +5,7 @@ import click
 
 from corpuslint.cli.output import print_json, print_lines, print_summary
 from corpuslint.errors import UsageError
-from corpuslint.model.wording import count
+from corpuslint.schema.wording import count
 
 if TYPE_CHECKING:
     from corpuslint.api.report import Report

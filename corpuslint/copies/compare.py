@@ -6,8 +6,8 @@ Two readings of one text can have alike spectra, but never alike phases for long
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.model.arrays import Mask
-from corpuslint.model.copies import LOW_RATE, MOST_COMPARED, Comparison
+from corpuslint.schema.arrays import Mask
+from corpuslint.schema.copies import LOW_RATE, MOST_COMPARED, Comparison
 
 Sound = NDArray[np.int16]  # at LOW_RATE
 Spectra = NDArray[np.complex64]  # for each frame

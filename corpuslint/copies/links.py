@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Keys, Mask, Numbers, Positions, integers, numbers
-from corpuslint.model.keys import mix
+from corpuslint.schema.arrays import Keys, Mask, Numbers, Positions, integers, numbers
+from corpuslint.schema.keys import mix
 
 
 class Copies:

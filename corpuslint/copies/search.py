@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.model.arrays import Mask, Positions
-from corpuslint.model.copies import LANDMARKS, UNUSED
+from corpuslint.schema.arrays import Mask, Positions
+from corpuslint.schema.copies import LANDMARKS, UNUSED
 
 Fingerprints = NDArray[Any]  # of FINGERPRINT
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.copies.search import Candidates
-from corpuslint.model.arrays import Mask, Numbers, Positions, numbers
+from corpuslint.schema.arrays import Mask, Numbers, Positions, numbers
 
 # A vowel that one speaker says twice can agree for a moment, so a short match must be a closer one.
 _LIKENESS, _LIKENESS_IF_SHORT = 0.8, 0.92

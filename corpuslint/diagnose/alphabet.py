@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from corpuslint.formats.inputs import find_inputs
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import read_input
-from corpuslint.model.arrays import Array, map_where, present
-from corpuslint.model.vault import using_vault
+from corpuslint.schema.arrays import Array, map_where, present
+from corpuslint.schema.vault import using_vault
 from corpuslint.settings.options import Options, Reading
 from corpuslint.text.casing import count_i_letters, is_turkic
 from corpuslint.text.census import Census

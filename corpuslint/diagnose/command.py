@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from corpuslint.diagnose.releases import Release, infer_release, releases
 from corpuslint.errors import UsageError
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.findings import ERROR, WARNING
 
 _FLAG = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.DOTALL)
 _BOOLEANS = dict.fromkeys(("true", "t", "1"), True) | dict.fromkeys(("false", "f", "0"), False)

@@ -8,7 +8,7 @@ from corpuslint.api.check import check
 from corpuslint.api.report import Report
 from corpuslint.diagnose.command import Command, Remark
 from corpuslint.errors import UsageError
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.settings.config import resolve_options
 from corpuslint.settings.options import Options
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.diagnose.logs import Failure, find_failures, squeezed
-from corpuslint.model.arrays import Positions, mask
+from corpuslint.outputs.reports import read_summary
 from corpuslint.report.files import ReportFiles
-from corpuslint.store.reports import read_summary
+from corpuslint.schema.arrays import Positions, mask
 
 _PLACE = ["row", "manifest", "line", "id"]
 _LONGEST_ROWS = 10

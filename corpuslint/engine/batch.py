@@ -14,7 +14,8 @@ from corpuslint.engine.context import Context
 from corpuslint.engine.norms import Counts
 from corpuslint.formats.reading import HELD_OUT
 from corpuslint.formats.roles import with_role
-from corpuslint.model.arrays import (
+from corpuslint.outputs.schemas import BATCH_COLUMNS
+from corpuslint.schema.arrays import (
     Array,
     Mask,
     Numbers,
@@ -30,10 +31,9 @@ from corpuslint.model.arrays import (
     present,
     value_counts,
 )
-from corpuslint.model.effects import Declared, unpacked
-from corpuslint.model.locations import MIX, REMOTE, UNOPENED
-from corpuslint.model.urls import SCHEME
-from corpuslint.store.schemas import BATCH_COLUMNS
+from corpuslint.schema.effects import Declared, unpacked
+from corpuslint.schema.locations import MIX, REMOTE, UNOPENED
+from corpuslint.schema.urls import SCHEME
 from corpuslint.text.census import Census
 from corpuslint.text.scripts import count_scripts, count_words
 

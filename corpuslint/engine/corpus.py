@@ -15,7 +15,7 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.formats.roles import DEV, TEST, parts_of, purpose_of, roles_in
-from corpuslint.model.arrays import (
+from corpuslint.schema.arrays import (
     Keys,
     Mask,
     Numbers,
@@ -26,7 +26,7 @@ from corpuslint.model.arrays import (
     map_distinct,
     mask,
 )
-from corpuslint.model.keys import firsts, keys, mix, positions_in
+from corpuslint.schema.keys import firsts, keys, mix, positions_in
 from corpuslint.text.captions import repeated_words
 from corpuslint.text.characters import is_punctuation
 

@@ -13,7 +13,7 @@ from corpuslint.engine.hits import Hits
 from corpuslint.engine.rule import CUSTOM, Rule, described
 from corpuslint.engine.utterances import utterance_columns
 from corpuslint.errors import BrokenRuleError, UsageError
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.findings import ERROR, WARNING
 
 _ENTRY_POINT_GROUP = "corpuslint.rules"
 _one_at_a_time = threading.Lock()  # batches are judged in threads, which a user's function need not expect

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from corpuslint.engine.hits import Hits, hits
-from corpuslint.model.arrays import Mask, as_text
+from corpuslint.schema.arrays import Mask, as_text
 
 _FIGURE = re.compile(r"\{(found|expected):(\d)\}")
 _MOST_DECIMALS = 7

@@ -15,7 +15,8 @@ from corpuslint.engine.review import with_acceptance
 from corpuslint.engine.rule import Rule
 from corpuslint.engine.verdict import open_errors
 from corpuslint.errors import BrokenRuleError
-from corpuslint.model.arrays import (
+from corpuslint.outputs.schemas import DRAFTS, FINDINGS
+from corpuslint.schema.arrays import (
     Positions,
     conform,
     integers,
@@ -25,8 +26,7 @@ from corpuslint.model.arrays import (
     present,
     with_columns,
 )
-from corpuslint.model.findings import ERROR, TRAINER_ERROR, WARNING
-from corpuslint.store.schemas import DRAFTS, FINDINGS
+from corpuslint.schema.findings import ERROR, TRAINER_ERROR, WARNING
 
 
 def joined_drafts(drafts: list[pa.Table]) -> pa.Table:

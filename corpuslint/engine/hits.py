@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.model.arrays import Mask, Positions, fill, lists_of, map_distinct
+from corpuslint.schema.arrays import Mask, Positions, fill, lists_of, map_distinct
 from corpuslint.text.census import Occurrences
 from corpuslint.text.characters import code_point, describe
 

@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.review import with_edits
-from corpuslint.model.arrays import Mask, Numbers, only
-from corpuslint.model.keys import keys, keys_of, mix
-from corpuslint.model.locations import MIX
+from corpuslint.schema.arrays import Mask, Numbers, only
+from corpuslint.schema.keys import keys, keys_of, mix
+from corpuslint.schema.locations import MIX
 from corpuslint.settings.profile import Audio
 from corpuslint.text.census import Census
 

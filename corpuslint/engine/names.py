@@ -12,7 +12,7 @@ from types import ModuleType
 from corpuslint.engine.corpus import CORPUS_KEY_TYPES
 from corpuslint.engine.rule import Rule
 from corpuslint.errors import BrokenRuleError, did_you_mean
-from corpuslint.store.schemas import BATCH, UTTERANCES
+from corpuslint.outputs.schemas import BATCH, UTTERANCES
 
 _NAME = r"""["'][\w -]*["']"""
 # Building syntax trees instead would add a twentieth of a second to every run.

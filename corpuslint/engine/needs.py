@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from corpuslint.engine.batch import Batch
-from corpuslint.model.arrays import Mask
-from corpuslint.model.locations import UNOPENED
+from corpuslint.schema.arrays import Mask
+from corpuslint.schema.locations import UNOPENED
 
 Lacks = Iterator[tuple[str, Mask]]
 Need = Callable[[Batch], Lacks]

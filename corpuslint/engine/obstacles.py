@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.fixes.text import mended
-from corpuslint.model.arrays import Mask, Positions, map_distinct, mask_at, replace_at
+from corpuslint.schema.arrays import Mask, Positions, map_distinct, mask_at, replace_at
 from corpuslint.text.census import SPACE, Census
 from corpuslint.text.characters import describe
 from corpuslint.text.forms import may_differ_from_nfc, nfc

@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.trust import Opinions, Verdicts, verdicts
-from corpuslint.model.arrays import Array, Mask, flat, integers, is_blank, mask, only, present
-from corpuslint.model.listening import Misfit
+from corpuslint.schema.arrays import Array, Mask, flat, integers, is_blank, mask, only, present
+from corpuslint.schema.listening import Misfit
 from corpuslint.text.agreement import Agreement, agreement
 from corpuslint.text.scripts import rows_by_script
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from corpuslint.model.arrays import Numbers
+from corpuslint.schema.arrays import Numbers
 
 ROWS_FOR_PACE = 20
 _MIN_SPREAD = 0.15

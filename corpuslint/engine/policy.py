@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from corpuslint.engine.rule import FAMILIES, Rule
 from corpuslint.errors import BrokenRuleError, UsageError, did_you_mean
-from corpuslint.model.findings import ERROR
+from corpuslint.schema.findings import ERROR
 from corpuslint.settings.options import Selection
 from corpuslint.settings.profile import Profile
 

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
-from corpuslint.model.arrays import Array, Mask, flat, integers, is_blank, mask, only, with_columns
-from corpuslint.model.decisions import EVERY_WARNING
-from corpuslint.model.listening import Unheard
+from corpuslint.schema.arrays import Array, Mask, flat, integers, is_blank, mask, only, with_columns
+from corpuslint.schema.decisions import EVERY_WARNING
+from corpuslint.schema.listening import Unheard
 
 # The severity of a draft that a decision has settled. It counts for nothing, and no report shows it.
 ACCEPTED = "accepted"

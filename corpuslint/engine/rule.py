@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from corpuslint.errors import BrokenRuleError, UsageError
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.findings import ERROR, WARNING
 
 BY_PROFILE = "by profile"
 Check = Callable[[Any], Iterable[Any] | None]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpuslint.model.arrays import Mask, Numbers
+from corpuslint.schema.arrays import Mask, Numbers
 
 # It knows the language if this share of the rows have at most this error rate. The others may be wrong.
 _AGREEING_SHARE, _AGREEING_RATE = 0.3, 0.2

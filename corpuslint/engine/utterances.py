@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
-from corpuslint.model.arrays import by_name, conform, hexadecimal
-from corpuslint.store.schemas import UTTERANCE_COLUMNS, UTTERANCES
+from corpuslint.outputs.schemas import UTTERANCE_COLUMNS, UTTERANCES
+from corpuslint.schema.arrays import by_name, conform, hexadecimal
 
 _HASHES = [column.name for column in UTTERANCE_COLUMNS if column.type != column.public_type]
 

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Mask, integers, mask, present
-from corpuslint.model.findings import ERROR
+from corpuslint.schema.arrays import Mask, integers, mask, present
+from corpuslint.schema.findings import ERROR
 
 
 def open_errors(findings: pa.Table) -> Mask:

@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from corpuslint.decisions.history import OUTSIDE, RESTORE, UNDO, WITHDRAW, Change
+from corpuslint.decisions.sheet import MAX_CELL, Cells, decision_in
+from corpuslint.decisions.subjects import SHOWN_CHARACTERS
+from corpuslint.decisions.timeline import Step, Timeline, meaning
 from corpuslint.explorer.showing import shown
-from corpuslint.model.decisions import DROP, EDIT, KEEP
-from corpuslint.model.wording import count
-from corpuslint.review.history import OUTSIDE, RESTORE, UNDO, WITHDRAW, Change
-from corpuslint.review.sheet import MAX_CELL, Cells, decision_in
-from corpuslint.review.subjects import SHOWN_CHARACTERS
-from corpuslint.review.timeline import Step, Timeline, meaning
+from corpuslint.schema.decisions import DROP, EDIT, KEEP
+from corpuslint.schema.wording import count
 
 _CHANGES_LISTED, _STEPS_LISTED, _NAMES_LISTED = 100, 10, 3
 _WHAT = {

@@ -8,7 +8,7 @@ from typing import Any
 import soundfile
 
 from corpuslint.errors import CorpuslintError
-from corpuslint.execute.children import Children
+from corpuslint.measure.children import Children
 from corpuslint.report.views.player import Player, playing_rate
 
 LONGEST_SECONDS = 4 * 3600

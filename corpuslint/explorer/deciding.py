@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from corpuslint.decisions.recording import State
+from corpuslint.decisions.timeline import Step
 from corpuslint.errors import CorpuslintError, UsageError
-from corpuslint.model.arrays import Mask
-from corpuslint.model.decisions import Unapplied
+from corpuslint.outputs.names import EVIDENCE
 from corpuslint.report.outlook import Foreseen
 from corpuslint.report.review import Review, stamp
-from corpuslint.review.recording import State
-from corpuslint.review.timeline import Step
-from corpuslint.store.names import EVIDENCE
+from corpuslint.schema.arrays import Mask
+from corpuslint.schema.decisions import Unapplied
 
 _NONE_DECIDED = pa.schema(
     {"row": pa.int64(), "decision": pa.string(), "transcript": pa.string(), "accepts": pa.list_(pa.string())}

@@ -4,6 +4,7 @@ from typing import Any
 
 import xxhash
 
+from corpuslint.decisions.sheet import MAX_CELL
 from corpuslint.errors import CorpuslintError
 from corpuslint.explorer import changes
 from corpuslint.explorer.clips import LONGEST_SECONDS
@@ -14,15 +15,14 @@ from corpuslint.explorer.origins import Origin
 from corpuslint.explorer.session import Opened
 from corpuslint.explorer.showing import sentence, shown
 from corpuslint.explorer.tables import Tables
-from corpuslint.model.decisions import DROPPED_BY_REVIEW, UNAPPLIED_DECISION
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.outputs import version1
 from corpuslint.report.outlook import Foreseen
 from corpuslint.report.views import words
 from corpuslint.report.views.alignment import aligned_words
 from corpuslint.report.views.markup import direction, marked
-from corpuslint.review.sheet import MAX_CELL
 from corpuslint.rules import BUILT_IN
-from corpuslint.store import version1
+from corpuslint.schema.decisions import DROPPED_BY_REVIEW, UNAPPLIED_DECISION
+from corpuslint.schema.findings import ERROR, WARNING
 
 _MOST_FINDINGS, _MOST_PARTNERS = 50, 6
 _SHOWN_ELSEWHERE = ("id", "transcript", "original_transcript", "heard", "kept", "rules", "decision")

@@ -11,8 +11,8 @@ from corpuslint.explorer.histograms import Histogram, histogram_of
 from corpuslint.explorer.selecting import FINDINGS, Selector
 from corpuslint.explorer.tables import AMONG, bits
 from corpuslint.explorer.view import COLUMN_OF, FIXED_CHOICES, View
-from corpuslint.model.arrays import Mask, numbers
-from corpuslint.store.schemas import UTTERANCES
+from corpuslint.outputs.schemas import UTTERANCES
+from corpuslint.schema.arrays import Mask, numbers
 
 _ALWAYS_DRAWN = ("duration", "mismatch", "cer", "rms_db")
 _VALUES_LISTED = 8

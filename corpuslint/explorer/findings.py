@@ -6,8 +6,8 @@ import numpy as np
 
 from corpuslint.explorer.tables import Tables
 from corpuslint.explorer.view import GRADES, NO_FINDINGS
-from corpuslint.model.arrays import Mask, Numbers, Positions, numbers
 from corpuslint.rules import BUILT_IN
+from corpuslint.schema.arrays import Mask, Numbers, Positions, numbers
 
 _ORDERS_KEPT = 4
 

@@ -8,7 +8,7 @@ import unicodedata
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.model.arrays import Array, utf8_bytes
+from corpuslint.schema.arrays import Array, utf8_bytes
 from corpuslint.text.census import Census
 from corpuslint.text.characters import is_invisible
 

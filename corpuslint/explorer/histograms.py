@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.model.arrays import Mask, Numbers
+from corpuslint.schema.arrays import Mask, Numbers
 
 _MOST_BARS = 40
 _TAIL = 0.001  # a few wild values must not squeeze all the others into one bar

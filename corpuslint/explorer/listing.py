@@ -14,13 +14,13 @@ from corpuslint.explorer.session import Opened
 from corpuslint.explorer.showing import sentence, shown
 from corpuslint.explorer.tables import bits
 from corpuslint.explorer.view import WORST, View
-from corpuslint.model.arrays import Mask, integers
-from corpuslint.model.decisions import UNAPPLIED_DECISION
-from corpuslint.model.wording import count
+from corpuslint.outputs.names import CLEAN
+from corpuslint.outputs.schemas import UTTERANCE_COLUMNS
 from corpuslint.report.views import words
 from corpuslint.report.views.markup import direction
-from corpuslint.store.names import CLEAN
-from corpuslint.store.schemas import UTTERANCE_COLUMNS
+from corpuslint.schema.arrays import Mask, integers
+from corpuslint.schema.decisions import UNAPPLIED_DECISION
+from corpuslint.schema.wording import count
 
 PAGE_ROWS = 50
 _LISTED = ["id", "transcript", "duration", "kept"]

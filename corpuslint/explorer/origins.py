@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.registry import all_formats
-from corpuslint.model.arrays import nulls
-from corpuslint.store.evidence import Evidence
-from corpuslint.store.names import EVIDENCE
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.names import EVIDENCE
+from corpuslint.schema.arrays import nulls
 
 _READ = ["file", "member", "command", "cells", "recording_id"]
 

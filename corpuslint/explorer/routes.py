@@ -11,6 +11,8 @@ import numpy as np
 from flask import Flask, Response, g, render_template, request, send_file
 from werkzeug.exceptions import HTTPException
 
+from corpuslint.decisions.history import RESTORE, WITHDRAW
+from corpuslint.decisions.recording import Outcome, Outdated
 from corpuslint.errors import CorpuslintError, UsageError, own_fault
 from corpuslint.explorer import changes, listing, pictures
 from corpuslint.explorer.clips import Unplayable
@@ -20,8 +22,6 @@ from corpuslint.explorer.session import Opened, Replaced, Session
 from corpuslint.explorer.showing import shown
 from corpuslint.explorer.view import COLUMN_OF, View, view_of
 from corpuslint.report.review import Review, Seen
-from corpuslint.review.history import RESTORE, WITHDRAW
-from corpuslint.review.recording import Outcome, Outdated
 
 Answer = dict[str, Any]
 

@@ -13,7 +13,7 @@ from corpuslint.errors import UsageError
 from corpuslint.explorer.folding import folded, folded_column
 from corpuslint.explorer.origins import Origins
 from corpuslint.explorer.tables import Tables
-from corpuslint.model.arrays import Mask, flat
+from corpuslint.schema.arrays import Mask, flat
 
 _SEARCHED = ("id", "speaker", "transcript", "original_transcript", "heard")
 _PATH = "coalesce(original_audio, audio)"

@@ -13,7 +13,7 @@ from corpuslint.explorer.folding import folded
 from corpuslint.explorer.search import Search
 from corpuslint.explorer.tables import AMONG, Tables, bits
 from corpuslint.explorer.view import COLUMN_OF, DECISIONS, UNSETTLED, WORST, Range, View
-from corpuslint.model.arrays import Mask, Positions, integers
+from corpuslint.schema.arrays import Mask, Positions, integers
 
 FINDINGS = "findings"  # the rule and the severity are one filter, as they describe the same finding
 _MASKS_KEPT = 24

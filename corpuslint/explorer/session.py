@@ -12,7 +12,6 @@ from typing import Any
 import pyarrow as pa
 
 from corpuslint.errors import CorpuslintError
-from corpuslint.execute.children import Children
 from corpuslint.explorer.clips import Clips
 from corpuslint.explorer.deciding import Desk
 from corpuslint.explorer.facets import Facets
@@ -21,9 +20,10 @@ from corpuslint.explorer.origins import Origins
 from corpuslint.explorer.search import Search
 from corpuslint.explorer.selecting import Selector
 from corpuslint.explorer.tables import Tables
-from corpuslint.model.surveys import CONVERTING
-from corpuslint.store.reports import read_summary, summary_stamp
-from corpuslint.store.schemas import UTTERANCES
+from corpuslint.measure.children import Children
+from corpuslint.outputs.reports import read_summary, summary_stamp
+from corpuslint.outputs.schemas import UTTERANCES
+from corpuslint.schema.surveys import CONVERTING
 
 
 class Replaced(CorpuslintError):

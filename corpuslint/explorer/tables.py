@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.errors import UsageError
-from corpuslint.execute.resources import default_workers
-from corpuslint.model.arrays import Mask
-from corpuslint.store.evidence import ACCEPTED_FILE, MARKS_FILE
-from corpuslint.store.names import EVIDENCE, FINDINGS_FILE, UTTERANCES_FILE
-from corpuslint.store.schemas import UTTERANCES
+from corpuslint.measure.resources import default_workers
+from corpuslint.outputs.evidence import ACCEPTED_FILE, MARKS_FILE
+from corpuslint.outputs.names import EVIDENCE, FINDINGS_FILE, UTTERANCES_FILE
+from corpuslint.outputs.schemas import UTTERANCES
+from corpuslint.schema.arrays import Mask
 
 # A condition on `row`, whose parameter is `bits` of a mask.
 AMONG = "get_bit(?::BLOB::BIT, row::INTEGER) = 1"

@@ -15,13 +15,13 @@ from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.traits import TRAITS, Traits, traits_in_cells
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import Array, declared, nulls
-from corpuslint.model.columns import Columns
-from corpuslint.model.rows import READ_COLUMNS
-from corpuslint.model.surveys import Attachment
+from corpuslint.schema.arrays import Array, declared, nulls
+from corpuslint.schema.columns import Columns
+from corpuslint.schema.rows import READ_COLUMNS
+from corpuslint.schema.surveys import Attachment
 from corpuslint.settings.options import Options, Reading
 from corpuslint.settings.profile import Profile
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 
 class Candidate:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.json_records import Record
-from corpuslint.model.arrays import Array, flat, mask, only
+from corpuslint.schema.arrays import Array, flat, mask, only
 
 Values = dict[str, Array]  # by the input's name
 OTHERS = "others"  # the column in which a writer finds them, as a struct

@@ -19,7 +19,7 @@ from corpuslint.formats.spans import (
     names_a_channel,
 )
 from corpuslint.formats.textfile import TextFile
-from corpuslint.model.arrays import Mask, Numbers, holds_any, mask, only, parse_numbers, present
+from corpuslint.schema.arrays import Mask, Numbers, holds_any, mask, only, parse_numbers, present
 from corpuslint.text.spreadsheets import ERROR_VALUES
 
 

@@ -16,9 +16,9 @@ from corpuslint.formats.reading import Input
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import Array, mask
+from corpuslint.schema.arrays import Array, mask
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 
 class CommonVoice(Delimited):

@@ -14,7 +14,7 @@ from corpuslint.formats.reading import Input
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import Array, as_text, holds_any, mask, parse_numbers, present
+from corpuslint.schema.arrays import Array, as_text, holds_any, mask, parse_numbers, present
 
 _AUDIO, _SIZE, _TEXT = _COLUMNS = ("wav_filename", "wav_filesize", "transcript")
 _FIELD_LIMIT = 131_072  # of Python's csv module

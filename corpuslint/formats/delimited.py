@@ -38,7 +38,7 @@ from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.traits import Traits, traits_in_cells
 from corpuslint.formats.writing import Destination, FileWriter, Writer, as_lines, csv_quoted
-from corpuslint.model.arrays import (
+from corpuslint.schema.arrays import (
     Array,
     Mask,
     Numbers,
@@ -48,7 +48,7 @@ from corpuslint.model.arrays import (
     only,
     present,
 )
-from corpuslint.model.findings import WARNING
+from corpuslint.schema.findings import WARNING
 from corpuslint.settings.options import Reading
 
 _DELIMITERS = ",\t;|"

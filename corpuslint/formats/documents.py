@@ -13,7 +13,7 @@ from corpuslint.formats.json_records import MAX_NESTING
 from corpuslint.formats.reading import Input
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.formats.writing import Destination, FileWriter, Writer, Written
-from corpuslint.model.rows import batch_rows
+from corpuslint.schema.rows import batch_rows
 from corpuslint.settings.options import Reading
 
 MAX_BYTES = 1 << 30  # it is parsed in memory

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from corpuslint.errors import UsageError
-from corpuslint.model.facts import AudioFault
-from corpuslint.model.locations import Location, location_names
-from corpuslint.model.urls import without_query
-from corpuslint.sources import open_location
-from corpuslint.sources.cursors import close_cursor
+from corpuslint.schema.facts import AudioFault
+from corpuslint.schema.locations import Location, location_names
+from corpuslint.schema.urls import without_query
+from corpuslint.storage import open_location
+from corpuslint.storage.cursors import close_cursor
 
 _LOCATION = location_names("audio")
 # All that `clips_of` needs of a row.

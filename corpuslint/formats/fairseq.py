@@ -21,13 +21,13 @@ from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
 from corpuslint.formats.textfile import TextFile, file_digest
 from corpuslint.formats.writing import Destination, Writer, Written, as_lines
-from corpuslint.model.arrays import Array, Mask, are_whitespace, as_text, flat, mask, only, present
-from corpuslint.model.findings import WARNING
-from corpuslint.model.rows import batch_rows
-from corpuslint.model.urls import is_url
-from corpuslint.model.wording import count
+from corpuslint.schema.arrays import Array, Mask, are_whitespace, as_text, flat, mask, only, present
+from corpuslint.schema.findings import WARNING
+from corpuslint.schema.rows import batch_rows
+from corpuslint.schema.urls import is_url
+from corpuslint.schema.wording import count
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _WORDS, _LETTERS = "wrd", "ltr"
 _LABELS = (_WORDS, _LETTERS, "phn", "km")  # the last two are only kept in step

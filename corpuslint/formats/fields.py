@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.textfile import TextFile
-from corpuslint.model.findings import TRAINER_ERROR
+from corpuslint.schema.findings import TRAINER_ERROR
 from corpuslint.settings.options import Reading
-from corpuslint.sources.status import AUDIO_EXTENSIONS
+from corpuslint.storage.status import AUDIO_EXTENSIONS
 
 # Each in order of preference.
 AUDIO_NAMES = (

@@ -20,9 +20,9 @@ from corpuslint.formats.series import (
     pattern_of,
     without_braces,
 )
-from corpuslint.model.urls import hidden, is_url
+from corpuslint.schema.urls import hidden, is_url
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 
 def find_inputs(paths: Sequence[str], options: Reading) -> list[Input]:

@@ -14,9 +14,9 @@ from corpuslint.formats.json_writer import JsonWriter
 from corpuslint.formats.jsonl import JsonLines
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import flat, with_columns
+from corpuslint.schema.arrays import flat, with_columns
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _OPENING = re.compile(r'\[\s*(\{\s*"|\]$)')
 _GOES_ON_AS_LINES = re.compile(r"\[.*\]\s*\n\s*[\[{]")

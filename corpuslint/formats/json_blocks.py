@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.json_records import LARGEST_NUMBER, MAX_NESTING
 from corpuslint.formats.spans import MOST_CHANNELS
-from corpuslint.model.arrays import Mask, Positions, count_in_rows, mask, only, utf8_bytes
+from corpuslint.schema.arrays import Mask, Positions, count_in_rows, mask, only, utf8_bytes
 
 NUMBER: Any = Annotated[float, msgspec.Meta(gt=-LARGEST_NUMBER, lt=LARGEST_NUMBER)]
 CHANNEL_NUMBER: Any = Annotated[int, msgspec.Meta(ge=0, lt=MOST_CHANNELS)]

@@ -13,7 +13,7 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.fields import missing_column
 from corpuslint.formats.textfile import TextFile
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 MAX_NESTING = 64
 LARGEST_NUMBER = 1e12

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Array, Positions, count_in_rows, flat, map_distinct, mask, utf8_bytes
+from corpuslint.schema.arrays import Array, Positions, count_in_rows, flat, map_distinct, mask, utf8_bytes
 
 Values = Mapping[str, pa.Array]  # by key, in order
 _MOST_SHAPES, _MOST_KEYS = 8, 100

@@ -66,7 +66,7 @@ from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.formats.traits import Traits, traits_in_json
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import (
+from corpuslint.schema.arrays import (
     Mask,
     Positions,
     are_whitespace,
@@ -75,7 +75,7 @@ from corpuslint.model.arrays import (
     mask,
     only,
 )
-from corpuslint.model.findings import WARNING
+from corpuslint.schema.findings import WARNING
 from corpuslint.settings.options import Reading
 
 _TEXT, _NUMBER = pa.string(), pa.float64()

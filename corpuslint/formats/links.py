@@ -4,8 +4,8 @@ import os
 
 from corpuslint.formats.paths import relative_to
 from corpuslint.formats.writing import Destination
-from corpuslint.model.arrays import Array, flat
-from corpuslint.model.urls import is_url
+from corpuslint.schema.arrays import Array, flat
+from corpuslint.schema.urls import is_url
 
 
 class LinkedFolder:

@@ -18,7 +18,7 @@ from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import Array, mask
+from corpuslint.schema.arrays import Array, mask
 from corpuslint.settings.options import Reading
 
 _COLUMNS = ("id", "text", "normalized_text")

@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.reading import Problems
-from corpuslint.model.arrays import Array, from_tuples, schema_of
-from corpuslint.model.columns import columns_of
-from corpuslint.model.shards import Member
-from corpuslint.sources.tar import members_of
+from corpuslint.schema.arrays import Array, from_tuples, schema_of
+from corpuslint.schema.columns import columns_of
+from corpuslint.schema.shards import Member
+from corpuslint.storage.tar import members_of
 
 MEMBERS = schema_of(columns_of(Member))
 # A table of MEMBERS for each path.

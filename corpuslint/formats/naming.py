@@ -8,8 +8,8 @@ from corpuslint.formats.paths import route_in
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.series import numbered
-from corpuslint.model.urls import without_query
-from corpuslint.sources import files
+from corpuslint.schema.urls import without_query
+from corpuslint.storage import files
 
 
 def name_copies(inputs: list[Input], to: str | None) -> None:

@@ -18,8 +18,8 @@ from corpuslint.formats.jsonl import JsonLines, Pass, checked_essentials
 from corpuslint.formats.nemo_paths import LONGEST_JOINED, found_at, found_row_by_row, text_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import Array, Mask, holds_any, map_distinct, mask, present
-from corpuslint.model.findings import WARNING
+from corpuslint.schema.arrays import Array, Mask, holds_any, map_distinct, mask, present
+from corpuslint.schema.findings import WARNING
 from corpuslint.settings.options import Reading
 
 _TEXT_FILE = "text_filepath"

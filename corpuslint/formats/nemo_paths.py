@@ -14,7 +14,7 @@ from corpuslint.formats.jsonl import Pass
 from corpuslint.formats.paths import mapped
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
-from corpuslint.model.arrays import flat, mask, replace_at, with_columns
+from corpuslint.schema.arrays import flat, mask, replace_at, with_columns
 from corpuslint.settings.options import Reading
 
 LONGEST_JOINED = 255  # a relative path of this length is not joined to the manifest's folder

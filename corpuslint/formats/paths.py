@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.reading import Input, Parsed
-from corpuslint.model.arrays import (
+from corpuslint.schema.arrays import (
     Array,
     Mask,
     flat,
@@ -22,9 +22,9 @@ from corpuslint.model.arrays import (
     utf8_bytes,
     with_columns,
 )
-from corpuslint.model.urls import escaped, is_on_web, is_url, without_query
+from corpuslint.schema.urls import escaped, is_on_web, is_url, without_query
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _SAMPLED_PATHS, _ROWS_THAT_CHOOSE_THE_ROOT = 40, 30_000
 _ELSEWHERE = r"^([A-Za-z]:/|[a-z][a-z0-9+]*://)"  # a Windows drive or a URL: not relative, though not here

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from corpuslint.formats.room import require_room
-from corpuslint.model.urls import is_url
-from corpuslint.model.vault import run_threads
-from corpuslint.sources import files
+from corpuslint.schema.urls import is_url
+from corpuslint.schema.vault import run_threads
+from corpuslint.storage import files
 
 _FICLONE = 0x40049409  # Linux's request to share a file's blocks until one side is written to
 _COPIES_AT_ONCE = 4

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.model.arrays import Mask, utf8_bytes
+from corpuslint.schema.arrays import Mask, utf8_bytes
 
 _QUOTE = ord('"')
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.textfile import TextFile
-from corpuslint.model.arrays import Mask, count_in_rows, holds_any, mask, mask_at, utf8_bytes
+from corpuslint.schema.arrays import Mask, count_in_rows, holds_any, mask, mask_at, utf8_bytes
 
 _INSIDE = '(?:[^"]|"")*'
 

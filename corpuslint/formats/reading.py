@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import declared, schema_of, with_columns
-from corpuslint.model.findings import DRAFT_COLUMNS, ERROR
-from corpuslint.model.rows import READ_COLUMNS, batch_rows
+from corpuslint.schema.arrays import declared, schema_of, with_columns
+from corpuslint.schema.findings import DRAFT_COLUMNS, ERROR
+from corpuslint.schema.rows import READ_COLUMNS, batch_rows
 
 TRAIN, HELD_OUT = "train", "held-out"
 MAX_UNREAD, _MAX_UNCARRIED = 20, 1000

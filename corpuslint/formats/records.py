@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.quoted_lines import split_quoted
 from corpuslint.formats.textfile import Lines
-from corpuslint.model.arrays import Positions, holds_any, integers, mask, replace_at
+from corpuslint.schema.arrays import Positions, holds_any, integers, mask, replace_at
 
 MAX_COLUMNS = 16_384  # as in a spreadsheet
 _MAX_LINES_IN_RECORD = 100

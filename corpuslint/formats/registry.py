@@ -10,11 +10,11 @@ from corpuslint.formats.delimited import unreadable_header
 from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.textfile import file_digest
-from corpuslint.model.plugins import declared_in
-from corpuslint.model.urls import is_url
+from corpuslint.schema.plugins import declared_in
+from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Reading
 from corpuslint.settings.profile import Profile
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 
 @functools.cache

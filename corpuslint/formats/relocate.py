@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from corpuslint.formats.reading import Input
-from corpuslint.model.urls import is_url
+from corpuslint.schema.urls import is_url
 
 _MAX_FOLDERS = 3000
 _MAX_ENTRIES = 500  # a folder with more is full of clips, not of further folders

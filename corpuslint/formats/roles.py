@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.fields import SPLIT_NAMES, plain_name
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Input
-from corpuslint.model.arrays import Array, Mask, map_distinct, mask, present
+from corpuslint.schema.arrays import Array, Mask, map_distinct, mask, present
 
 DEV, TEST = "dev", "test"
 _WORDS = {

@@ -2,7 +2,7 @@
 
 import re
 
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 # The output dir may lie inside the corpus, or be its folder.
 _MARK_OF_A_REPORT = re.compile(r"(.*/|)evidence/(?:outputs|run)\.json", re.DOTALL)

@@ -5,8 +5,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.model.arrays import Numbers, numbers
-from corpuslint.model.columns import columns_of
+from corpuslint.schema.arrays import Numbers, numbers
+from corpuslint.schema.columns import columns_of
 
 USUAL_RATE = 16_000  # stands in where no audio is opened
 

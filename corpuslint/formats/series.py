@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from corpuslint.errors import UsageError
-from corpuslint.model.urls import is_url, without_query
-from corpuslint.sources import files
+from corpuslint.schema.urls import is_url, without_query
+from corpuslint.storage import files
 
 MAX_SHARDS = 1_000_000
 # NeMo writes its braces as _OP_ and _CL_, which no shell touches.

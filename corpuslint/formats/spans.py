@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from corpuslint.formats.fields import plain_name
-from corpuslint.model.arrays import Mask, present
+from corpuslint.schema.arrays import Mask, present
 
 _SELECTING = re.compile(
     r"(((seg|segment|audio|utt|utterance|clip|speech|time|timestamp|sample|frame|t)_?)?"

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.fields import AUDIO_FILE
-from corpuslint.model.arrays import Array, Mask, holds_any, mask
+from corpuslint.schema.arrays import Array, Mask, holds_any, mask
 
 # Without a space, or with a folder: a sentence may end in the name of a file.
 _PATH_ALONE = r"^\s*(\S+|.*[/\\].*)$"

@@ -17,8 +17,8 @@ import xxhash
 
 from corpuslint.audio.containers.impostors import describe_content, known_impostor
 from corpuslint.errors import UsageError
-from corpuslint.model.rows import batch_rows
-from corpuslint.sources import files
+from corpuslint.schema.rows import batch_rows
+from corpuslint.storage import files
 from corpuslint.text.encodings import (
     WINDOWS_LATIN,
     LegacyGuess,

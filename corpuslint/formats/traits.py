@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.fields import LANGUAGE_NAMES, find_name, name_among
 from corpuslint.formats.json_records import Record, label_in
-from corpuslint.model.arrays import Array, is_blank
+from corpuslint.schema.arrays import Array, is_blank
 
 Traits = dict[str, Array]  # for those of `TRAITS` that are stated, each row's value as text
 

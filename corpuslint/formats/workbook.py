@@ -23,10 +23,10 @@ from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
 from corpuslint.formats.roles import split_name
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import integers, lists_of, mask, only, present, with_columns
-from corpuslint.model.rows import batch_rows
+from corpuslint.schema.arrays import integers, lists_of, mask, only, present, with_columns
+from corpuslint.schema.rows import batch_rows
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 from corpuslint.text.spreadsheets import ERROR_VALUES
 
 # calamine holds every cell up to the last filled one, and a copy of its text for each.

@@ -14,9 +14,9 @@ from corpuslint.formats.carrying import Carried
 from corpuslint.formats.paths import relative_to, route_in
 from corpuslint.formats.placing import place_files
 from corpuslint.formats.reading import Input
-from corpuslint.model.arrays import Array, Mask, flat, holds_any, mask, utf8_bytes
+from corpuslint.schema.arrays import Array, Mask, flat, holds_any, mask, utf8_bytes
 from corpuslint.settings.options import Options
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 
 class Destination(NamedTuple):

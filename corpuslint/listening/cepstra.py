@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from corpuslint.audio.kernels import SAMPLES, Samples, kernel
 from corpuslint.audio.mixing import averaged_unless_cancelling
 from corpuslint.listening.loudness import FEWEST_FRAMES, Loudness, evened_out, loudness_of
-from corpuslint.model.listening import FRAMES_A_SECOND, LONGEST_SECONDS, LOWEST_RATE
+from corpuslint.schema.listening import FRAMES_A_SECOND, LONGEST_SECONDS, LOWEST_RATE
 
 Floats = NDArray[np.float32]
 

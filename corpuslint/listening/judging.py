@@ -13,7 +13,7 @@ from corpuslint.listening.scale import Scale
 from corpuslint.listening.scoring import Alignment, Fit, Reading
 from corpuslint.listening.states import Chain, chain_of
 from corpuslint.listening.training import fold_of
-from corpuslint.model.listening import FRAMES_A_SECOND, THRESHOLD, Misfit
+from corpuslint.schema.listening import FRAMES_A_SECOND, THRESHOLD, Misfit
 from corpuslint.text.sounds import Spelling
 
 _WITHOUT_SPEECH = 4 * THRESHOLD

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpuslint.listening.scoring import Fit
-from corpuslint.model.listening import THRESHOLD
+from corpuslint.schema.listening import THRESHOLD
 
 # The threshold is so many deviations from the usual fit, and at least so far on the way to a shuffled text's.
 _DEVIATIONS, _SHARE_OF_THE_WAY = 2.4, 0.53

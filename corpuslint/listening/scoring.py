@@ -9,7 +9,7 @@ from corpuslint.listening.acoustics import Acoustics, fits_of, odds_of
 from corpuslint.listening.cepstra import Floats, Speech
 from corpuslint.listening.paths import Odds, best_ending, best_path, best_scores, with_text_said
 from corpuslint.listening.states import Chain
-from corpuslint.model.listening import Misfit
+from corpuslint.schema.listening import Misfit
 
 _SHARPNESS, _DURATION_WEIGHT = 0.4, 1.8
 _WORST_SCORE = -9.0  # for each frame, of a text that is too long to be said in the time

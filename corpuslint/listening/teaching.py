@@ -12,7 +12,7 @@ from corpuslint.listening.scale import calibrate
 from corpuslint.listening.scoring import Alignment, Fit
 from corpuslint.listening.states import Chain, chain_of
 from corpuslint.listening.training import Lesson, fold_of, train
-from corpuslint.model.listening import FRAMES_A_SECOND, Example, Learnt
+from corpuslint.schema.listening import FRAMES_A_SECOND, Example, Learnt
 from corpuslint.text.sounds import spelling_of
 
 _FEWEST_CLIPS, _FEWEST_SECONDS_OF_SPEECH = 20, 25

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from corpuslint.audio.delivery import Delivery
 from corpuslint.audio.kernels import Bounds, Samples
-from corpuslint.model.columns import Columns, columns_of
-from corpuslint.model.listening import NO_CLAIM, Claim
-from corpuslint.model.plugins import declared_in
+from corpuslint.schema.columns import Columns, columns_of
+from corpuslint.schema.listening import NO_CLAIM, Claim
+from corpuslint.schema.plugins import declared_in
 
 Unrounded = NDArray[np.float32] | None
 MOST_CLIPS = 256  # in one call of `Many.add`

@@ -10,8 +10,8 @@ from corpuslint.audio import spectra
 from corpuslint.audio.delivery import Delivery
 from corpuslint.audio.kernels import SAMPLES, Bounds, Samples, helper, kernel, sum_of_squares
 from corpuslint.audio.mixing import averaged_unless_cancelling
-from corpuslint.model.columns import Public
 from corpuslint.probes import MOST_CLIPS, Clip, Probe, Unrounded
+from corpuslint.schema.columns import Public
 
 _FRAMES = 8  # those with the most treble show the bandwidth best
 _SIGNATURE = f"void({SAMPLES}, int64, int16[:, ::1], int64[::1])"

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpuslint.audio.kernels import SAMPLES, Samples, helper, kernel
-from corpuslint.model.copies import FINGERPRINT, LANDMARKS, LOW_RATE, UNUSED
 from corpuslint.probes import Clip, Probe, Unrounded
+from corpuslint.schema.copies import FINGERPRINT, LANDMARKS, LOW_RATE, UNUSED
 
 Floats = NDArray[np.float32]
 

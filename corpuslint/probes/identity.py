@@ -5,8 +5,8 @@ from typing import Annotated, NamedTuple
 import xxhash
 
 from corpuslint.audio.kernels import Bounds, Samples
-from corpuslint.model.columns import Hash, Public
 from corpuslint.probes import Clip, Probe, Unrounded
+from corpuslint.schema.columns import Hash, Public
 
 
 class Identity(Probe):

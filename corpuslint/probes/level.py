@@ -10,8 +10,8 @@ from corpuslint.audio.channels import ChannelComparison
 from corpuslint.audio.delivery import Delivery
 from corpuslint.audio.kernels import SAMPLES, Bounds, Samples, kernel, sum_of_squares
 from corpuslint.audio.mixing import Mixing
-from corpuslint.model.columns import Public
 from corpuslint.probes import Clip, Probe, Unrounded
+from corpuslint.schema.columns import Public
 
 # Full scale, in 16-bit terms, of the codecs that cannot reach 32767.
 _CEILINGS = {"pcm_u8": 32512, "pcm_s8": 32512, "pcm_s12": 32752, "mulaw": 32124, "alaw": 32256}

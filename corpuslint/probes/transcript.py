@@ -5,9 +5,9 @@ from typing import Annotated, NamedTuple
 
 from corpuslint.audio.kernels import Samples
 from corpuslint.listening.cepstra import Analyser
-from corpuslint.model.columns import Public
-from corpuslint.model.listening import LISTENING_CODE, Unheard
 from corpuslint.probes import Clip, Probe, Unrounded
+from corpuslint.schema.columns import Public
+from corpuslint.schema.listening import LISTENING_CODE, Unheard
 
 _MOST_SOUNDS = 3500  # a few characters can be many sounds
 

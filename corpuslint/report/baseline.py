@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import UsageError
-from corpuslint.model.decisions import DROP
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.outputs.names import SUMMARY
+from corpuslint.outputs.reports import read_summary, write_summary
+from corpuslint.pipeline.outputs.summary import exit_status
+from corpuslint.schema.decisions import DROP
+from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.settings.options import Options
-from corpuslint.stages.outputs.summary import exit_status
-from corpuslint.store.names import SUMMARY
-from corpuslint.store.reports import read_summary, write_summary
 
 _EXAMPLES = 20
 _EXAMPLE_COLUMNS = ["rule", "severity", "file", "line", "id", "message"]

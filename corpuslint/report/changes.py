@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 from rich.text import Text
 
+from corpuslint.outputs.schemas import FINDINGS, UTTERANCES
 from corpuslint.report.compare import Comparison, headline
 from corpuslint.report.views.terminal import finding_line, line
-from corpuslint.store.schemas import FINDINGS, UTTERANCES
 
 _LISTED = 20
 _WHOLE_NUMBERS = [field.name for field in (*UTTERANCES, *FINDINGS) if pa.types.is_integer(field.type)]

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from corpuslint.errors import UsageError
-from corpuslint.model.arrays import Mask
-from corpuslint.store.schemas import FINDINGS, UTTERANCES
+from corpuslint.outputs.schemas import FINDINGS, UTTERANCES
+from corpuslint.schema.arrays import Mask
 
 _ONLY_OF_FINDINGS = set(FINDINGS.names) - set(UTTERANCES.names)
 _CALLER_LEVEL = 2  # so that @name in a query finds the variables of whoever called the report

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from corpuslint.model.arrays import Positions
-from corpuslint.model.decisions import UNAPPLIED_DECISION
 from corpuslint.report.matching import Side, matched_inputs, matched_rows
 from corpuslint.report.views.words import amount
+from corpuslint.schema.arrays import Positions
+from corpuslint.schema.decisions import UNAPPLIED_DECISION
 
 
 @dataclass(frozen=True, repr=False, eq=False)

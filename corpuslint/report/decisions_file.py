@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from corpuslint.errors import UsageError
-from corpuslint.model.decisions import DECISIONS_FILE
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.places import is_inside
+from corpuslint.schema.decisions import DECISIONS_FILE
 from corpuslint.settings.config import decisions_read_in
-from corpuslint.store.evidence import Evidence
-from corpuslint.store.places import is_inside
 
 
 class DecisionsFile(NamedTuple):

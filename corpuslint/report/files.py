@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from corpuslint.errors import UsageError
-from corpuslint.model.arrays import Array, Numbers, Positions, integers, mask, numbers
-from corpuslint.model.findings import ERROR
+from corpuslint.outputs import version1
+from corpuslint.outputs.evidence import MARKS_FILE
+from corpuslint.outputs.names import EVIDENCE, FINDINGS_FILE, UTTERANCES_FILE
 from corpuslint.rules import BUILT_IN
-from corpuslint.store import version1
-from corpuslint.store.evidence import MARKS_FILE
-from corpuslint.store.names import EVIDENCE, FINDINGS_FILE, UTTERANCES_FILE
+from corpuslint.schema.arrays import Array, Numbers, Positions, integers, mask, numbers
+from corpuslint.schema.findings import ERROR
 
 
 class ReportFiles:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from corpuslint.execute.children import Children
+from corpuslint.measure.children import Children
 from corpuslint.report.baseline import baseline_setter
 from corpuslint.report.views.page import page_writer
 from corpuslint.settings.options import Options

@@ -16,14 +16,14 @@ import pyarrow.parquet as pq
 from corpuslint.errors import UsageError
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.traits import TRAITS
-from corpuslint.model.arrays import Array, by_name, conform, flat, mask, only, present, value_counts
-from corpuslint.model.keys import keys
-from corpuslint.model.rows import batch_rows
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.names import EVIDENCE
+from corpuslint.outputs.schemas import UTTERANCES
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.vocabulary import Vocabulary
-from corpuslint.store.evidence import Evidence
-from corpuslint.store.names import EVIDENCE
-from corpuslint.store.schemas import UTTERANCES
+from corpuslint.schema.arrays import Array, by_name, conform, flat, mask, only, present, value_counts
+from corpuslint.schema.keys import keys
+from corpuslint.schema.rows import batch_rows
 
 _READ = pa.schema(
     map(

@@ -12,13 +12,13 @@ import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.registry import all_formats
-from corpuslint.model.arrays import Keys, Positions, by_name, conform, integers, schema_of
-from corpuslint.model.row_keys import ROW_KEY_COLUMNS, row_keys
-from corpuslint.model.rows import READ_COLUMNS
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.names import EVIDENCE
+from corpuslint.outputs.reports import read_summary
 from corpuslint.report.files import ReportFiles
-from corpuslint.store.evidence import Evidence
-from corpuslint.store.names import EVIDENCE
-from corpuslint.store.reports import read_summary
+from corpuslint.schema.arrays import Keys, Positions, by_name, conform, integers, schema_of
+from corpuslint.schema.row_keys import ROW_KEY_COLUMNS, row_keys
+from corpuslint.schema.rows import READ_COLUMNS
 
 
 class Side(NamedTuple):

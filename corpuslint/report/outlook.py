@@ -10,18 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from corpuslint.decisions.settling import Settled
 from corpuslint.engine.context import Context
 from corpuslint.engine.review import naming
 from corpuslint.engine.rule import Rule
 from corpuslint.errors import CorpuslintError
-from corpuslint.model.arrays import Mask, Positions, by_name, conform, integers, mask, mask_at, present
-from corpuslint.model.decisions import DROP, DROPPED_BY_REVIEW, EVERY_WARNING, UNAPPLIED_DECISION
-from corpuslint.model.findings import WARNING
+from corpuslint.outputs.evidence import ACCEPTED_FILE, Evidence
+from corpuslint.pipeline.trial import Trial, tried
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.whatif import stored_setup
-from corpuslint.review.settling import Settled
-from corpuslint.stages.trial import Trial, tried
-from corpuslint.store.evidence import ACCEPTED_FILE, Evidence
+from corpuslint.schema.arrays import Mask, Positions, by_name, conform, integers, mask, mask_at, present
+from corpuslint.schema.decisions import DROP, DROPPED_BY_REVIEW, EVERY_WARNING, UNAPPLIED_DECISION
+from corpuslint.schema.findings import WARNING
 
 _FORESEEN = pa.schema(
     {

@@ -9,23 +9,23 @@ from typing import Any, NamedTuple
 
 import xxhash
 
+from corpuslint.decisions.finding import Finder
+from corpuslint.decisions.history import RESTORE, WITHDRAW
+from corpuslint.decisions.recording import Outcome, Outdated, Recorder, State, with_remarks
+from corpuslint.decisions.sheet import MAX_CELL, Cells, Decision, one_line, with_warnings
+from corpuslint.decisions.subjects import Subjects
+from corpuslint.decisions.timeline import meaning
 from corpuslint.engine.rule import FAMILIES
 from corpuslint.errors import UsageError, did_you_mean
-from corpuslint.model.decisions import ACTIONS, CANNOT_KEEP, DROP, EDIT, EVERY_WARNING, KEEP
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.names import EVIDENCE
+from corpuslint.outputs.places import is_inside
+from corpuslint.outputs.reports import summary_stamp
 from corpuslint.report.decisions_file import decisions_file
 from corpuslint.report.outlook import Foreseen, Outlook
 from corpuslint.report.whatif import apply_decisions
-from corpuslint.review.finding import Finder
-from corpuslint.review.history import RESTORE, WITHDRAW
-from corpuslint.review.recording import Outcome, Outdated, Recorder, State, with_remarks
-from corpuslint.review.sheet import MAX_CELL, Cells, Decision, one_line, with_warnings
-from corpuslint.review.subjects import Subjects
-from corpuslint.review.timeline import meaning
 from corpuslint.rules import all_rules
-from corpuslint.store.evidence import Evidence
-from corpuslint.store.names import EVIDENCE
-from corpuslint.store.places import is_inside
-from corpuslint.store.reports import summary_stamp
+from corpuslint.schema.decisions import ACTIONS, CANNOT_KEEP, DROP, EDIT, EVERY_WARNING, KEEP
 
 MOST_ROWS_AT_ONCE = 100_000
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Array
+from corpuslint.schema.arrays import Array
 from corpuslint.text.census import Census
 from corpuslint.text.characters import is_unspaced
 

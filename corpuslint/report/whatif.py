@@ -9,32 +9,32 @@ from typing import Any
 
 from corpuslint.engine.rule import FAMILIES
 from corpuslint.errors import NoRoomError, UsageError, machine_errors
-from corpuslint.execute.children import Children
-from corpuslint.execute.measuring import Measurer
-from corpuslint.execute.resources import default_workers
-from corpuslint.execute.runners import LocalRunner
 from corpuslint.formats.splits import splits_folder
 from corpuslint.formats.writing import Written
-from corpuslint.model.arrays import Mask
-from corpuslint.model.vault import using_vault, vault_of
+from corpuslint.measure.children import Children
+from corpuslint.measure.measuring import Measurer
+from corpuslint.measure.resources import default_workers
+from corpuslint.measure.runners import LocalRunner
+from corpuslint.outputs.evidence import ALPHABET_COPY, Evidence, Extent
+from corpuslint.outputs.ledger import files_under
+from corpuslint.outputs.names import CLEAN, CONVERTED_AUDIO, EVIDENCE
+from corpuslint.outputs.publish import OutputDir
+from corpuslint.pipeline.clean import Copies, render_clean
+from corpuslint.pipeline.convert import convert
+from corpuslint.pipeline.measure import NOTHING_OPENED
+from corpuslint.pipeline.protect import protect
+from corpuslint.pipeline.repair import repaired
+from corpuslint.pipeline.review import Decisions, review
+from corpuslint.pipeline.run import judge_and_write, publish
+from corpuslint.pipeline.setup import Setup
+from corpuslint.pipeline.unchanged import Watcher
+from corpuslint.pipeline.workspace import Workspace
 from corpuslint.report.finishing import finisher
 from corpuslint.rules import all_rules
+from corpuslint.schema.arrays import Mask
+from corpuslint.schema.vault import using_vault, vault_of
 from corpuslint.settings.options import Options, Reading
-from corpuslint.sources.retrying import patience
-from corpuslint.stages.clean import Copies, render_clean
-from corpuslint.stages.convert import convert
-from corpuslint.stages.measure import NOTHING_OPENED
-from corpuslint.stages.pipeline import judge_and_write, publish
-from corpuslint.stages.protect import protect
-from corpuslint.stages.repair import repaired
-from corpuslint.stages.review import Decisions, review
-from corpuslint.stages.setup import Setup
-from corpuslint.stages.unchanged import Watcher
-from corpuslint.stages.workspace import Workspace
-from corpuslint.store.evidence import ALPHABET_COPY, Evidence, Extent
-from corpuslint.store.ledger import files_under
-from corpuslint.store.names import CLEAN, CONVERTED_AUDIO, EVIDENCE
-from corpuslint.store.publish import OutputDir
+from corpuslint.storage.retrying import patience
 
 
 def stored_setup(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any]) -> Setup:

@@ -7,7 +7,7 @@ from corpuslint.engine.custom import with_custom_rules
 from corpuslint.engine.names import check_names
 from corpuslint.engine.rule import DECLARED, FAMILIES, Rule
 from corpuslint.errors import UsageError, did_you_mean
-from corpuslint.model.plugins import import_all
+from corpuslint.schema.plugins import import_all
 
 _modules = import_all(__name__)
 # In the order in which they run.

@@ -8,8 +8,8 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
-from corpuslint.model.facts import Fault
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.facts import Fault
+from corpuslint.schema.findings import ERROR, WARNING
 
 AUDIO = Family("audio", position=30, about="audio")
 

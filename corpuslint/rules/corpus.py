@@ -21,9 +21,9 @@ from corpuslint.engine.corpus import (
 from corpuslint.engine.rule import Family, rule
 from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.formats.roles import roles_in
-from corpuslint.model.arrays import Mask, Positions, mask
-from corpuslint.model.findings import ERROR, WARNING
-from corpuslint.model.keys import count_distinct, mix
+from corpuslint.schema.arrays import Mask, Positions, mask
+from corpuslint.schema.findings import ERROR, WARNING
+from corpuslint.schema.keys import count_distinct, mix
 
 CORPUS = Family("corpus", position=80)
 

@@ -12,8 +12,8 @@ from corpuslint.engine.context import Context
 from corpuslint.engine.fixes.text import only_with, text_fix
 from corpuslint.engine.hits import Hit, Hits, character_hits, hits, one_by_one
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
-from corpuslint.model.arrays import map_distinct, mask
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.arrays import map_distinct, mask
+from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.text import lookalikes
 from corpuslint.text.characters import (
     JOINERS,

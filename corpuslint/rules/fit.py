@@ -15,8 +15,8 @@ from corpuslint.engine.pace import FASTEST_CHARACTERS_A_SECOND, ROWS_FOR_PACE
 from corpuslint.engine.review import accepting
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.formats.reading import HELD_OUT
-from corpuslint.model.arrays import Mask, Numbers, map_distinct
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.arrays import Mask, Numbers, map_distinct
+from corpuslint.schema.findings import ERROR, WARNING
 
 FIT = Family("fit", position=70)
 

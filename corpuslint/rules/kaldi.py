@@ -18,10 +18,10 @@ from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
 from corpuslint.formats.kaldi.cmvn import CmvnFaults, cmvn_faults
 from corpuslint.formats.kaldi.times import last_end
-from corpuslint.model.arrays import Mask, Numbers, Positions, fill, flat, integers, mask, present
-from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.rules.audio import unchecked_audio
 from corpuslint.rules.manifest import wrong_declared_value
+from corpuslint.schema.arrays import Mask, Numbers, Positions, fill, flat, integers, mask, present
+from corpuslint.schema.findings import ERROR, WARNING
 
 KALDI = Family("kaldi", position=20)
 

@@ -10,9 +10,9 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.opinion import decides, flagged
 from corpuslint.engine.rule import Family, rule
-from corpuslint.model.arrays import Mask, is_blank, map_distinct, only
-from corpuslint.model.findings import WARNING
-from corpuslint.model.listening import THRESHOLD, Misfit, Unheard
+from corpuslint.schema.arrays import Mask, is_blank, map_distinct, only
+from corpuslint.schema.findings import WARNING
+from corpuslint.schema.listening import THRESHOLD, Misfit, Unheard
 
 LISTENING = Family("listening", position=65)
 

@@ -15,11 +15,11 @@ from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.lengths import resampled_by_trainer
 from corpuslint.engine.norms import commonest
 from corpuslint.engine.rule import BY_PROFILE, rule
-from corpuslint.model.arrays import Mask, Numbers, fill, integers, map_distinct, mask, present
-from corpuslint.model.facts import QUIRK_NAMES, Quirk
-from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.rules.audio import AUDIO
 from corpuslint.rules.signal import has_distinct_channels, is_unusable
+from corpuslint.schema.arrays import Mask, Numbers, fill, integers, map_distinct, mask, present
+from corpuslint.schema.facts import QUIRK_NAMES, Quirk
+from corpuslint.schema.findings import ERROR, WARNING
 
 _UNFINISHED = {
     Quirk.STALE_DATA_SIZE: "declares only a part of the audio that follows",

@@ -12,10 +12,10 @@ from corpuslint.engine.fixes.values import Correction, value_fix
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.formats.nemo import whole_seconds
-from corpuslint.model.arrays import mask
-from corpuslint.model.facts import LOSSY_CODECS
-from corpuslint.model.findings import ERROR, WARNING
-from corpuslint.model.keys import mix
+from corpuslint.schema.arrays import mask
+from corpuslint.schema.facts import LOSSY_CODECS
+from corpuslint.schema.findings import ERROR, WARNING
+from corpuslint.schema.keys import mix
 
 MANIFEST = Family("manifest", position=10)
 

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.opinion import STATED, objections
-from corpuslint.model.arrays import is_blank, mask, only
 from corpuslint.rules.listening import mismatched_transcript
+from corpuslint.schema.arrays import is_blank, mask, only
 
 _QUOTED_CHARACTERS = 200
 

@@ -7,10 +7,10 @@ import numpy as np
 from corpuslint.engine import needs
 from corpuslint.engine.corpus import LONGEST_SECONDS, Corpus, Matches, furthest_so_far, matches
 from corpuslint.engine.rule import rule
-from corpuslint.model.arrays import Keys, Mask, Positions
-from corpuslint.model.findings import WARNING
-from corpuslint.model.keys import are_first, firsts, groups, mix
 from corpuslint.rules.corpus import CORPUS
+from corpuslint.schema.arrays import Keys, Mask, Positions
+from corpuslint.schema.findings import WARNING
+from corpuslint.schema.keys import are_first, firsts, groups, mix
 
 _NO_SPEAKER = "the manifest names no speaker"
 # A speaker may pick up a few words again. Fewer are enough where the neighbouring rows do the same,

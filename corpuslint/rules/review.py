@@ -8,9 +8,9 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
-from corpuslint.model.arrays import fill
-from corpuslint.model.decisions import DROP
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.arrays import fill
+from corpuslint.schema.decisions import DROP
+from corpuslint.schema.findings import ERROR, WARNING
 
 REVIEW = Family("review", position=90)
 

@@ -10,8 +10,8 @@ from corpuslint.engine.figures import comparing
 from corpuslint.engine.fixes.audio import Terms, conversion_terms
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
-from corpuslint.model.arrays import Mask, map_distinct, mask
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.arrays import Mask, map_distinct, mask
+from corpuslint.schema.findings import ERROR, WARNING
 
 SIGNAL = Family("signal", position=40, about="audio")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
-from corpuslint.model.facts import Fault
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.facts import Fault
+from corpuslint.schema.findings import ERROR, WARNING
 
 STORE = Family("store", position=15)
 

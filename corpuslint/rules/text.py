@@ -13,8 +13,8 @@ from corpuslint.engine.fixes.text import text_fix
 from corpuslint.engine.hits import Hits, character_hits, hits
 from corpuslint.engine.obstacles import advice, to_blame
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
-from corpuslint.model.arrays import Mask, Positions, are_whitespace, fill, map_distinct, mask
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.arrays import Mask, Positions, are_whitespace, fill, map_distinct, mask
+from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.text.census import Census
 from corpuslint.text.characters import describe, is_invisible, is_odd_space
 from corpuslint.text.labels.tokenizers import PieceList, Tokenizer

@@ -10,9 +10,9 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hit, Hits, hits, one_by_one
 from corpuslint.engine.rule import BY_PROFILE, rule
-from corpuslint.model.arrays import Mask, mask
-from corpuslint.model.findings import ERROR, WARNING
 from corpuslint.rules.text import TEXT
+from corpuslint.schema.arrays import Mask, mask
+from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.text import markers
 from corpuslint.text.markers import Marker, between_markers, has_words, markers_in
 

@@ -7,9 +7,9 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hit, Hits, character_hits, one_by_one
 from corpuslint.engine.rule import rule
-from corpuslint.model.arrays import map_distinct
-from corpuslint.model.findings import WARNING
 from corpuslint.rules.text import TEXT
+from corpuslint.schema.arrays import map_distinct
+from corpuslint.schema.findings import WARNING
 from corpuslint.text.characters import is_invisible, script
 from corpuslint.text.markers import between_markers, markers_in
 from corpuslint.text.scripts import writing_system

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import UsageError
-from corpuslint.model.decisions import DECISIONS_FILE
+from corpuslint.schema.decisions import DECISIONS_FILE
 from corpuslint.settings.options import Options
 from corpuslint.text.documents import read_toml
 

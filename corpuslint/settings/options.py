@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Meta
 
 from corpuslint.errors import UsageError
-from corpuslint.model.decisions import DECISIONS_FILE
-from corpuslint.model.urls import hidden
+from corpuslint.schema.decisions import DECISIONS_FILE
+from corpuslint.schema.urls import hidden
 from corpuslint.settings.values import (
     Expected,
     NonNegative,

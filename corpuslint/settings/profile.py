@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from corpuslint.errors import UsageError, did_you_mean
-from corpuslint.model.facts import QUIRK_NAMES
+from corpuslint.schema.facts import QUIRK_NAMES
 from corpuslint.settings.builtin import DATA, profile_names
 from corpuslint.settings.frames import Geometry
 from corpuslint.settings.huggingface import model_profile

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpuslint.model.arrays import Numbers
+from corpuslint.schema.arrays import Numbers
 from corpuslint.text.markers import between_markers, markers_in, may_have_markers
 
 _SPOKEN_SIGNS = "%&+=°@§"

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Positions
+from corpuslint.schema.arrays import Positions
 from corpuslint.text.characters import is_unspaced
 
 _FEWEST_BYTES = 10

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Array, Mask
+from corpuslint.schema.arrays import Array, Mask
 from corpuslint.text.census import Census
 from corpuslint.text.characters import may_be_unnormalized
 from corpuslint.text.forms import nfc

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpuslint.model.arrays import Array, Mask, Positions, count_in_rows, flat, mask_at, only, utf8_bytes
+from corpuslint.schema.arrays import Array, Mask, Positions, count_in_rows, flat, mask_at, only, utf8_bytes
 from corpuslint.text.characters import is_odd_space
 
 Codes = NDArray[Any]

@@ -6,8 +6,8 @@ import unicodedata
 
 import numpy as np
 
-from corpuslint.model.arrays import Mask
-from corpuslint.model.keys import groups
+from corpuslint.schema.arrays import Mask
+from corpuslint.schema.keys import groups
 from corpuslint.text.census import Census
 from corpuslint.text.characters import may_be_unnormalized
 

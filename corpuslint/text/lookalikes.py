@@ -4,7 +4,7 @@ import functools
 import re
 from collections import Counter
 
-from corpuslint.model.arrays import Mask
+from corpuslint.schema.arrays import Mask
 from corpuslint.text.census import Census
 from corpuslint.text.characters import script
 

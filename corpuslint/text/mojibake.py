@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import Mask, mask
+from corpuslint.schema.arrays import Mask, mask
 from corpuslint.text.census import Census
 
 _WESTERN, _CYRILLIC = "sloppy-windows-1252", "sloppy-windows-1251"

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.model.arrays import only
+from corpuslint.schema.arrays import only
 from corpuslint.text.casing import has_dotless_i, may_have_dotless_i
 from corpuslint.text.census import Census
 from corpuslint.text.forms import in_plain_forms, nfc, plain_form

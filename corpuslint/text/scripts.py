@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from corpuslint.model.arrays import Mask, Numbers, Positions
+from corpuslint.schema.arrays import Mask, Numbers, Positions
 from corpuslint.text.census import Census
 from corpuslint.text.characters import script
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpuslint.model.arrays import Mask, Positions, mask_at
+from corpuslint.schema.arrays import Mask, Positions, mask_at
 from corpuslint.text.census import SPACE, Census
 from corpuslint.text.characters import is_unspaced
 from corpuslint.text.markers import CLUES

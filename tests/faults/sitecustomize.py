@@ -74,7 +74,7 @@ def _break(function, error):
 
 
 def _crash_at(size):
-    from corpuslint.execute import decoding
+    from corpuslint.measure import decoding
 
     def header_of(blob, *arguments, real=decoding.header_of):
         return os.kill(os.getpid(), signal.SIGSEGV) if blob.size == size else real(blob, *arguments)
@@ -82,7 +82,7 @@ def _crash_at(size):
     decoding.header_of, decoding._MOST_SERIES = header_of, 0  # a series reads no header
 
 
-if any("corpuslint.execute.child" in argument for argument in sys.orig_argv):
+if any("corpuslint.measure.child" in argument for argument in sys.orig_argv):
     os.open, os.stat = _open, _stat
     if broken := os.environ.get("BROKEN_CALL"):
         _break(*broken.split())

@@ -23,8 +23,8 @@ from corpuslint.audio.containers.sized import (
 from corpuslint.audio.containers.sphere import read_sphere
 from corpuslint.audio.containers.tags import after_leading_tags, before_trailing_tags
 from corpuslint.audio.containers.wav import read_plain_wav, read_wav
-from corpuslint.model.facts import AudioFault, Fault, Quirk
-from corpuslint.sources.blob import Blob
+from corpuslint.schema.facts import AudioFault, Fault, Quirk
+from corpuslint.storage.blob import Blob
 
 Reader = Callable[[Blob], Header]
 

@@ -4,8 +4,8 @@ import struct
 
 from corpuslint.audio.containers.header import Damage, Header
 from corpuslint.audio.containers.sized import stale_size
-from corpuslint.model.facts import AudioFault, Fault
-from corpuslint.sources.blob import Blob
+from corpuslint.schema.facts import AudioFault, Fault
+from corpuslint.storage.blob import Blob
 
 _STREAMED_SIZE = 0x7F000000  # sox declares about this much when it writes to a pipe
 _SSND_FIELDS = 8

@@ -3,8 +3,8 @@
 import struct
 
 from corpuslint.audio.containers.header import Damage, Header, bytes_missing
-from corpuslint.model.facts import AudioFault, Fault
-from corpuslint.sources.blob import Blob
+from corpuslint.schema.facts import AudioFault, Fault
+from corpuslint.storage.blob import Blob
 
 _SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675
 _BOXES_OF_AUDIO = (b"mdat", b"moov", b"moof")

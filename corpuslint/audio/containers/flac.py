@@ -3,8 +3,8 @@
 import struct
 
 from corpuslint.audio.containers.header import Header
-from corpuslint.model.facts import AudioFault, Fault
-from corpuslint.sources.blob import Blob
+from corpuslint.schema.facts import AudioFault, Fault
+from corpuslint.storage.blob import Blob
 
 _STREAMINFO_BYTES = 34
 

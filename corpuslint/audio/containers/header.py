@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from corpuslint.model.facts import Fault
+from corpuslint.schema.facts import Fault
 
 
 class Damage(NamedTuple):

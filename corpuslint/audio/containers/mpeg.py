@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from corpuslint.audio.containers.header import Damage, Header
 from corpuslint.audio.containers.tags import TRAILING_TAGS, before_trailing_tags, id3_size
-from corpuslint.model.facts import Fault
-from corpuslint.sources.blob import Blob
+from corpuslint.schema.facts import Fault
+from corpuslint.storage.blob import Blob
 
 _SYNC = re.compile(rb"\xff(?=[\xe2-\xe5\xf2-\xf5\xfa-\xfd][\x10-\xeb])")
 _SEARCH_BYTES = 1 << 16

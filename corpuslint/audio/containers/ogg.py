@@ -4,8 +4,8 @@ import struct
 import zlib
 
 from corpuslint.audio.containers.header import Damage, Header
-from corpuslint.model.facts import Fault
-from corpuslint.sources.blob import Blob
+from corpuslint.schema.facts import Fault
+from corpuslint.storage.blob import Blob
 
 _PAGE = struct.Struct("<4sBBqIIIB")
 _FIRST, _LAST = 2, 4

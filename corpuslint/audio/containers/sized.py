@@ -5,8 +5,8 @@ import struct
 
 from corpuslint.audio.containers.header import Damage, Header, bytes_missing
 from corpuslint.audio.containers.tags import before_trailing_tags
-from corpuslint.model.facts import Fault
-from corpuslint.sources.blob import BUFFER_BYTES, Blob
+from corpuslint.schema.facts import Fault
+from corpuslint.storage.blob import BUFFER_BYTES, Blob
 
 _MOST_CHUNKS = 1000
 # A program that writes to a pipe leaves a size near the largest that the field holds.

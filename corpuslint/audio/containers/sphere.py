@@ -3,8 +3,8 @@
 import re
 
 from corpuslint.audio.containers.header import Header, PcmLayout, cut_short
-from corpuslint.model.facts import AudioFault, Fault
-from corpuslint.sources.blob import Blob
+from corpuslint.schema.facts import AudioFault, Fault
+from corpuslint.storage.blob import Blob
 
 _FIELD = re.compile(r"^(\w+) -\w+ (.*)$", re.MULTILINE)
 _LONGEST_HEADER = 1 << 16

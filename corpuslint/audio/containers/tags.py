@@ -1,6 +1,6 @@
 """The tags that music players put before and after any kind of audio file."""
 
-from corpuslint.sources.blob import Blob
+from corpuslint.storage.blob import Blob
 
 TRAILING_TAGS = (b"TAG", b"APETAGEX", b"LYRICSBEGIN")
 _MOST_TAGS = 100

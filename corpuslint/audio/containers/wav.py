@@ -6,8 +6,8 @@ from typing import NamedTuple
 from corpuslint.audio.containers.header import Damage, Header, PcmLayout, bytes_missing, cut_short
 from corpuslint.audio.containers.mpeg import find_frames, read_mpeg_after_junk
 from corpuslint.audio.containers.tags import TRAILING_TAGS, after_leading_tags, before_trailing_tags
-from corpuslint.model.facts import AudioFault, Fault, Quirk
-from corpuslint.sources.blob import BUFFER_BYTES, Blob
+from corpuslint.schema.facts import AudioFault, Fault, Quirk
+from corpuslint.storage.blob import BUFFER_BYTES, Blob
 
 _PCM, _FLOAT, _ALAW, _MULAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
 _PLAIN = struct.Struct("<4sI8sIHHIIHH4sI")

@@ -14,7 +14,8 @@ from corpuslint.engine.fixes import attach, fixes_of
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.lengths import with_lengths
 from corpuslint.engine.rule import Rule
-from corpuslint.model.arrays import (
+from corpuslint.outputs.schemas import ATTACHED_COLUMNS, CONVERTED
+from corpuslint.schema.arrays import (
     Array,
     Mask,
     Numbers,
@@ -30,9 +31,8 @@ from corpuslint.model.arrays import (
     present,
     with_columns,
 )
-from corpuslint.model.findings import ERROR
-from corpuslint.model.locations import AUDIO_JOB
-from corpuslint.store.schemas import ATTACHED_COLUMNS, CONVERTED
+from corpuslint.schema.findings import ERROR
+from corpuslint.schema.locations import AUDIO_JOB
 
 SPAN = ("start", "end", "length")
 # The source's identity stays, since leaks and duplicates are judged by it.

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.context import Context
-from corpuslint.model.arrays import Mask, Positions, are_whitespace, mask, present, replace_at
+from corpuslint.schema.arrays import Mask, Positions, are_whitespace, mask, present, replace_at
 from corpuslint.text.census import Census
 
 Change = Callable[[str, Context], str]

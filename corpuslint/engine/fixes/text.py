@@ -14,8 +14,8 @@ from corpuslint.engine.fixes import attach, fixes_of
 from corpuslint.engine.fixes.mending import Change, Changes, Shortcut, Step, mend
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.rule import Rule
-from corpuslint.model.arrays import Array, Mask, Positions, fill, flat, mask_at
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.arrays import Array, Mask, Positions, fill, flat, mask_at
+from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.text.census import Census
 from corpuslint.text.characters import REPLACEMENT
 

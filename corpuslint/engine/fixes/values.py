@@ -13,7 +13,7 @@ from corpuslint.engine.fixes import attach, fixes_of
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.lengths import with_lengths
 from corpuslint.engine.rule import Rule
-from corpuslint.model.arrays import Numbers, fill
+from corpuslint.schema.arrays import Numbers, fill
 
 
 class Correction(NamedTuple):

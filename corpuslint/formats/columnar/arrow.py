@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from corpuslint.formats.columnar.columns import is_bytes, kinds_in
 from corpuslint.formats.columnar.shard import Damage, Part, Shard, filtered, rows_at_once, with_values
-from corpuslint.model.arrays import Array, Mask, present
-from corpuslint.model.urls import is_url
-from corpuslint.sources import files
-from corpuslint.sources.arrow import address
-from corpuslint.sources.columnar import Column, damage_as_value_error, values_of
-from corpuslint.sources.ipc import FILE_MAGIC, read_schema, record_batches
+from corpuslint.schema.arrays import Array, Mask, present
+from corpuslint.schema.urls import is_url
+from corpuslint.storage import files
+from corpuslint.storage.arrow import address
+from corpuslint.storage.columnar import Column, damage_as_value_error, values_of
+from corpuslint.storage.ipc import FILE_MAGIC, read_schema, record_batches
 
 
 def _bounds(cells: Array, hole: int) -> NDArray[np.int64]:

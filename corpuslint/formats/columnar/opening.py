@@ -6,9 +6,9 @@ from corpuslint.audio.containers.impostors import describe_content, known_impost
 from corpuslint.formats.columnar.arrow import ArrowShard
 from corpuslint.formats.columnar.parquet import ParquetShard
 from corpuslint.formats.columnar.shard import Shard
-from corpuslint.sources import files
-from corpuslint.sources.footer import MAGIC
-from corpuslint.sources.ipc import FILE_MAGIC, STREAM_MAGIC
+from corpuslint.storage import files
+from corpuslint.storage.footer import MAGIC
+from corpuslint.storage.ipc import FILE_MAGIC, STREAM_MAGIC
 
 SUFFIXES = (".parquet", ".arrow")
 _MAGICS = (MAGIC, FILE_MAGIC, STREAM_MAGIC)

@@ -11,14 +11,14 @@ import pyarrow.parquet as pq
 
 from corpuslint.formats.columnar.columns import dotted, is_bytes, is_text, kinds_in
 from corpuslint.formats.columnar.shard import Damage, Part, Shard, filtered, rows_at_once, with_values
-from corpuslint.model.arrays import Mask, present
-from corpuslint.model.rows import batch_rows
-from corpuslint.sources import files
-from corpuslint.sources.columnar import RATE, Column, damage_as_value_error, values_of
-from corpuslint.sources.footer import RowGroup, parquet_file, read_footer, row_groups
-from corpuslint.sources.pages import CODECS, ENCODINGS, Chunk, PagedCells
-from corpuslint.sources.parquet import Address
-from corpuslint.sources.ranges import open_ranges
+from corpuslint.schema.arrays import Mask, present
+from corpuslint.schema.rows import batch_rows
+from corpuslint.storage import files
+from corpuslint.storage.columnar import RATE, Column, damage_as_value_error, values_of
+from corpuslint.storage.footer import RowGroup, parquet_file, read_footer, row_groups
+from corpuslint.storage.pages import CODECS, ENCODINGS, Chunk, PagedCells
+from corpuslint.storage.parquet import Address
+from corpuslint.storage.ranges import open_ranges
 
 # A column that no rule needs is still read up to this size for each row, to find damage in it.
 _LIGHT_ROW_BYTES = 1024

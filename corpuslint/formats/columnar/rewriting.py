@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from corpuslint.formats.columnar.columns import Chosen, kinds_in
 from corpuslint.formats.columnar.shard import Shard, with_values, without_views
 from corpuslint.formats.columnar.texts import fitted
-from corpuslint.model.arrays import Array, Mask, flat, integers, is_blank, present
-from corpuslint.sources.columnar import RATE, SAMPLES, Column, values_of
+from corpuslint.schema.arrays import Array, Mask, flat, integers, is_blank, present
+from corpuslint.storage.columnar import RATE, SAMPLES, Column, values_of
 
 # The columns of a table of edits, which has a row for each kept one, and null where nothing changes.
 # Any further column has the name of one of `Chosen.others`.

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from corpuslint.model.arrays import Array, Mask, flat
-from corpuslint.sources.columnar import Column
+from corpuslint.schema.arrays import Array, Mask, flat
+from corpuslint.storage.columnar import Column
 
 CLIPS_AT_ONCE = 100  # as in the row groups that `datasets` writes
 PIECE_BYTES = 32 << 20

@@ -12,9 +12,9 @@ from corpuslint.formats.columnar.records import records_of
 from corpuslint.formats.columnar.shard import Damage, Part, Shard
 from corpuslint.formats.reading import Input
 from corpuslint.formats.textfile import MAX_LINES
-from corpuslint.model.arrays import Array, Mask, conform, flat, lists_of, nulls, only, with_columns
-from corpuslint.model.rows import batch_rows
-from corpuslint.sources.columnar import values_of
+from corpuslint.schema.arrays import Array, Mask, conform, flat, lists_of, nulls, only, with_columns
+from corpuslint.schema.rows import batch_rows
+from corpuslint.storage.columnar import values_of
 
 PLACES = {"storage": pa.string(), "address": pa.string(), "byte_offset": pa.int64(), "byte_count": pa.int64()}
 _SCHEMA = pa.schema(

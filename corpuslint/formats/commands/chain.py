@@ -4,8 +4,8 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from corpuslint.model.effects import Reads, Step
-from corpuslint.model.locations import Decoding
+from corpuslint.schema.effects import Reads, Step
+from corpuslint.schema.locations import Decoding
 
 _SECONDS = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,6}):)?(\d{1,9}\.?\d*|\.\d+)")
 _AS_IT_SAYS = Decoding()

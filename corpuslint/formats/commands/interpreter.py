@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 
 from corpuslint.formats.commands.chain import Chain, Opaque, count, extension, hertz, seconds
 from corpuslint.formats.commands.sox import interpret_sox
-from corpuslint.model import effects
-from corpuslint.model.locations import Decoding
+from corpuslint.schema import effects
+from corpuslint.schema.locations import Decoding
 
 # A word in which a shell would expand nothing, or a pipe.
 _TOKEN = re.compile(r"""\s*((?:[^\s|&;<>()$`\\"'*?\[\]{}~#]++|'[^']*+'|"[^"$`\\]*+"|\\.)++|\|(?!\|))""")

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.paths import prefix_mappings
-from corpuslint.model.arrays import only, present
-from corpuslint.model.locations import COMMAND
+from corpuslint.schema.arrays import only, present
+from corpuslint.schema.locations import COMMAND
 from corpuslint.settings.options import Reading
 
 

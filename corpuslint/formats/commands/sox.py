@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from corpuslint.formats.commands.chain import Chain, Opaque, count, extension, hertz, seconds
-from corpuslint.model import effects
-from corpuslint.model.locations import Decoding
+from corpuslint.schema import effects
+from corpuslint.schema.locations import Decoding
 
 _NEUTRAL = re.compile(r"-[qRDGS]|-V\d?|--no-dither|--guard|--no-show-progress")
 _FORMAT_OPTIONS = {

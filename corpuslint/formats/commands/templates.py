@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.commands.chain import Opaque
 from corpuslint.formats.commands.interpreter import interpret, with_source
-from corpuslint.model.arrays import Array, Positions, flat, mask, mask_at, replace_at, utf8_bytes
+from corpuslint.schema.arrays import Array, Positions, flat, mask, mask_at, replace_at, utf8_bytes
 
 # A word that neither a shell nor a program reads anything into, apart from its extension.
 _LETTER = r"(?:\w|[^\x00-\x7f\x{85}\pZ])"

@@ -12,8 +12,8 @@ from corpuslint.formats.base import Format
 from corpuslint.formats.folders.tree import legible
 from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.reading import Input, Parsed, Problems
-from corpuslint.model.arrays import Array
-from corpuslint.model.rows import batch_rows
+from corpuslint.schema.arrays import Array
+from corpuslint.schema.rows import batch_rows
 
 
 class Entry(NamedTuple):

@@ -17,7 +17,7 @@ from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import with_role
 from corpuslint.formats.tar.changes import audio_name
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 
 class _Names:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from corpuslint.formats.folders.tree import folders_above, is_audio, stem_of
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _SEPARATOR = re.compile(r'[\t,;|"\r\n\ufeff]')
 # A bare number may be a speaker, and a bare word an entry of a lexicon.

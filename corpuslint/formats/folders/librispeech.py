@@ -17,7 +17,7 @@ from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _LINE = re.compile(r"\s*(\S+)\s?(.*)", re.DOTALL)
 

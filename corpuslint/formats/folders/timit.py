@@ -15,8 +15,8 @@ from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import with_columns
-from corpuslint.sources import files
+from corpuslint.schema.arrays import with_columns
+from corpuslint.storage import files
 
 _SPAN = r"^\s*(?P<start>\d{1,10})[ \t]+(?P<stop>\d{1,10})(?:[ \t]+|$)"
 _MARKS = re.compile(rb"(?m)^[ \t]*(\d{1,10})[ \t]+(\d{1,10})(?=\s)")

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 
 from corpuslint.formats.fields import AUDIO_FILE
-from corpuslint.model.urls import is_url
-from corpuslint.sources import files
+from corpuslint.schema.urls import is_url
+from corpuslint.storage import files
 
 is_audio = re.compile(AUDIO_FILE).search
 

@@ -23,7 +23,7 @@ from corpuslint.formats.huggingface.cards import (
 )
 from corpuslint.formats.huggingface.layout import Layout, Split, patterns_in, routes_matching
 from corpuslint.formats.writing import Destination
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 
 class Copied(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from corpuslint.formats.json_records import MAX_NESTING
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 README, OLD_INFOS = "README.md", "dataset_infos.json"
 DICT, STATE, INFO = "dataset_dict.json", "state.json", "dataset_info.json"  # of save_to_disk

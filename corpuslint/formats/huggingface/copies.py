@@ -20,9 +20,9 @@ from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import with_role
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import Array, flat, taken
-from corpuslint.model.urls import is_url, without_query
-from corpuslint.sources import files
+from corpuslint.schema.arrays import Array, flat, taken
+from corpuslint.schema.urls import is_url, without_query
+from corpuslint.storage import files
 
 _CONFIGS = re.compile(rb"^configs:.*\n(?:[- \r].*\n|\n)*+", re.MULTILINE)
 

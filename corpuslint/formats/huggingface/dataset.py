@@ -34,7 +34,7 @@ from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
 from corpuslint.formats.traits import TRAITS, Traits, trait_places, traits_in_cells
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import (
+from corpuslint.schema.arrays import (
     as_text,
     fill,
     flat,
@@ -46,10 +46,10 @@ from corpuslint.model.arrays import (
     present,
     with_columns,
 )
-from corpuslint.model.findings import WARNING
-from corpuslint.model.urls import is_url
+from corpuslint.schema.findings import WARNING
+from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 Opened = Shard | Damage
 

@@ -22,8 +22,8 @@ from corpuslint.formats.roles import role_of, roles_in
 from corpuslint.formats.room import new_place
 from corpuslint.formats.series import pattern_of, renumbered
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import integers, mask, only, present
-from corpuslint.sources import files
+from corpuslint.schema.arrays import integers, mask, only, present
+from corpuslint.storage import files
 
 
 class _Plan(NamedTuple):

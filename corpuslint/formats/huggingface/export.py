@@ -19,7 +19,7 @@ from corpuslint.formats.huggingface.cards import DEFAULT_CONFIG, README, Card
 from corpuslint.formats.roles import parts_of
 from corpuslint.formats.room import require_room
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import numbers
+from corpuslint.schema.arrays import numbers
 
 _SHARD_BYTES = 500_000_000  # as `datasets` cuts them
 _AUDIO = pa.struct({"bytes": pa.binary(), "path": pa.string()})

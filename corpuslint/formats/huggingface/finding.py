@@ -13,8 +13,8 @@ from corpuslint.formats.reading import HELD_OUT, TRAIN, Found, Input, Problems
 from corpuslint.formats.roles import role_of, split_name
 from corpuslint.formats.series import in_series, pattern_of
 from corpuslint.formats.textfile import file_digest
-from corpuslint.model.findings import ERROR, WARNING
-from corpuslint.model.wording import count
+from corpuslint.schema.findings import ERROR, WARNING
+from corpuslint.schema.wording import count
 
 
 class Claim(NamedTuple):

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.huggingface.names import SPLIT_FOLDER, file_columns, is_metadata, refused
 from corpuslint.formats.reading import Input, Parsed, Problems
-from corpuslint.model.arrays import flat, holds_any, only, with_columns
-from corpuslint.model.findings import TRAINER_ERROR
+from corpuslint.schema.arrays import flat, holds_any, only, with_columns
+from corpuslint.schema.findings import TRAINER_ERROR
 
 
 def described(batches: Iterator[Parsed], input: Input, columns: Sequence[str]) -> Iterator[Parsed]:

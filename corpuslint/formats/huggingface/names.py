@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.fields import plain_name
 from corpuslint.formats.paths import files_in
-from corpuslint.model.arrays import Array, Mask, holds_any, mask
-from corpuslint.model.urls import is_url
-from corpuslint.sources import files
+from corpuslint.schema.arrays import Array, Mask, holds_any, mask
+from corpuslint.schema.urls import is_url
+from corpuslint.storage import files
 
 PARQUET = "metadata.parquet"
 _METADATA = ("metadata.csv", "metadata.jsonl", PARQUET)

@@ -24,11 +24,11 @@ from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
 from corpuslint.formats.textfile import MAX_LINES
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import Array, flat, integers, lists_of, nulls, with_columns
-from corpuslint.model.rows import batch_rows
-from corpuslint.model.urls import is_url
+from corpuslint.schema.arrays import Array, flat, integers, lists_of, nulls, with_columns
+from corpuslint.schema.rows import batch_rows
+from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _MAX_BYTES = 8 << 30  # unpacked, since the copy is made in memory
 _MAX_BATCH_BYTES = 1 << 30

@@ -20,7 +20,7 @@ from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, FileWriter, Writer
-from corpuslint.model.arrays import Array
+from corpuslint.schema.arrays import Array
 from corpuslint.settings.options import Reading
 
 

@@ -5,7 +5,7 @@ import shlex
 from corpuslint.audio.programs import refusal
 from corpuslint.formats.commands.chain import extension
 from corpuslint.formats.commands.interpreter import split_offset
-from corpuslint.model.effects import Opens
+from corpuslint.schema.effects import Opens
 
 
 def channel_command(

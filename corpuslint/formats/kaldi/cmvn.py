@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from corpuslint.model.arrays import Mask, Numbers, numbers, present
+from corpuslint.schema.arrays import Mask, Numbers, numbers, present
 
 
 class CmvnFaults(NamedTuple):

@@ -2,10 +2,10 @@
 
 from typing import Annotated, NamedTuple
 
-from corpuslint.model.columns import columns_of, joined
-from corpuslint.model.facts import MatrixFacts
-from corpuslint.model.locations import location_columns, location_names
-from corpuslint.model.surveys import Attachment, Survey
+from corpuslint.schema.columns import columns_of, joined
+from corpuslint.schema.facts import MatrixFacts
+from corpuslint.schema.locations import location_columns, location_names
+from corpuslint.schema.surveys import Attachment, Survey
 
 
 class _Own(NamedTuple):

@@ -21,7 +21,7 @@ from corpuslint.formats.kaldi.tables import (
     split_first,
 )
 from corpuslint.formats.reading import Input, Problems
-from corpuslint.model.arrays import Mask, Positions, fill, present
+from corpuslint.schema.arrays import Mask, Positions, fill, present
 from corpuslint.settings.options import Reading
 
 CARRIED = ("frame_shift", "conf")

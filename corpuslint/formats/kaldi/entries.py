@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from corpuslint.formats.commands.chain import Opaque
 from corpuslint.formats.commands.interpreter import PROGRAMS, interpret, split_offset
 from corpuslint.formats.commands.templates import templated
-from corpuslint.model.arrays import (
+from corpuslint.schema.arrays import (
     Mask,
     Numbers,
     fill,
@@ -26,9 +26,9 @@ from corpuslint.model.arrays import (
     present,
     replace_at,
 )
-from corpuslint.model.effects import packed
-from corpuslint.model.findings import ERROR, WARNING
-from corpuslint.model.locations import Decoding
+from corpuslint.schema.effects import packed
+from corpuslint.schema.findings import ERROR, WARNING
+from corpuslint.schema.locations import Decoding
 
 # rule, the rows, the message, the severity
 Complain = Callable[[str, Mask, Any, str], None]

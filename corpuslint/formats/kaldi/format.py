@@ -19,12 +19,12 @@ from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.traits import Traits, traits_in_cells
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import Array, with_columns
-from corpuslint.model.surveys import Attachment
-from corpuslint.model.urls import is_url
+from corpuslint.schema.arrays import Array, with_columns
+from corpuslint.schema.surveys import Attachment
+from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Options, Reading
 from corpuslint.settings.profile import Profile
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _TELLING_TABLES = ("wav.scp", "text", "utt2spk", "spk2utt", "feats.scp", "segments")
 _SPLITS = "utt2split"

@@ -7,11 +7,11 @@ import struct
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.model.facts import AudioFault, Fault, MatrixFacts
-from corpuslint.model.locations import COMMAND, Job, job_of
-from corpuslint.model.surveys import Worker
-from corpuslint.sources import open_location
-from corpuslint.sources.blob import Blob, Heartbeat
+from corpuslint.schema.facts import AudioFault, Fault, MatrixFacts
+from corpuslint.schema.locations import COMMAND, Job, job_of
+from corpuslint.schema.surveys import Worker
+from corpuslint.storage import open_location
+from corpuslint.storage.blob import Blob, Heartbeat
 
 _RANGE_PART = re.compile(r":|([0-9]{1,15}):([0-9]{1,15})")
 _ROW_OVERSHOOT = 3  # Kaldi clips a range that ends this far past the last row

@@ -16,7 +16,7 @@ from corpuslint.formats.kaldi.recipe import choose_recipe_dir, read_feature_sett
 from corpuslint.formats.kaldi.tables import is_not_one_word
 from corpuslint.formats.paths import mapped, resolved
 from corpuslint.formats.reading import Input, Parsed, Problems
-from corpuslint.model.arrays import (
+from corpuslint.schema.arrays import (
     Mask,
     fill,
     integers,
@@ -26,8 +26,8 @@ from corpuslint.model.arrays import (
     parse_numbers,
     present,
 )
-from corpuslint.model.findings import ERROR
-from corpuslint.model.rows import batch_rows
+from corpuslint.schema.findings import ERROR
+from corpuslint.schema.rows import batch_rows
 from corpuslint.settings.options import Reading
 
 _ROOT_SAMPLES = 200

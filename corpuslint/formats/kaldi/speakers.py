@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.kaldi.tables import IdTable, first_descent, is_not_one_word
 from corpuslint.formats.reading import Problems
-from corpuslint.model.arrays import flat, mask
+from corpuslint.schema.arrays import flat, mask
 
 
 def expanded(spk2utt: IdTable) -> IdTable:

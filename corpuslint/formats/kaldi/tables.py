@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, Lines, TextFile, file_digest
-from corpuslint.model.arrays import (
+from corpuslint.schema.arrays import (
     Array,
     Mask,
     Positions,
@@ -26,7 +26,7 @@ from corpuslint.model.arrays import (
     parse_numbers,
     present,
 )
-from corpuslint.model.findings import ERROR, WARNING
+from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.settings.options import Reading
 
 UTTERANCE, RECORDING, SPEAKER = "utterance", "recording", "speaker"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from corpuslint.model.arrays import Numbers
+from corpuslint.schema.arrays import Numbers
 
 _SHORTEST_SEGMENT = 0.1  # Kaldi skips this too
 _LHOTSE_ALLOWS = 0.0009  # a millisecond, less its own rounding to samples

@@ -23,7 +23,7 @@ from corpuslint.formats.kaldi.tables import RECORDING, SPEAKER, first_descent, k
 from corpuslint.formats.kaldi.times import last_end, overshoots
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer, Written, as_lines
-from corpuslint.model.arrays import (
+from corpuslint.schema.arrays import (
     Array,
     as_text,
     fill,
@@ -38,8 +38,8 @@ from corpuslint.model.arrays import (
     present,
     replace_at,
 )
-from corpuslint.model.keys import keys
-from corpuslint.model.rows import batch_rows
+from corpuslint.schema.keys import keys
+from corpuslint.schema.rows import batch_rows
 
 _FEATURE_TABLES = ("feats.scp", "cmvn.scp", "vad.scp", "utt2num_frames")
 _MAKERS = {"feats.scp": "steps/make_mfcc.sh", "cmvn.scp": "steps/compute_cmvn_stats.sh"}

@@ -14,10 +14,10 @@ from corpuslint.formats.lhotse.copies import dumped
 from corpuslint.formats.lhotse.edits import file_recording
 from corpuslint.formats.lhotse.records import samples_in
 from corpuslint.formats.writing import Destination, FileWriter, Writer, Written
-from corpuslint.model.arrays import mask, only, present
-from corpuslint.model.urls import is_url
-from corpuslint.model.wording import count
-from corpuslint.sources.files import name_of
+from corpuslint.schema.arrays import mask, only, present
+from corpuslint.schema.urls import is_url
+from corpuslint.schema.wording import count
+from corpuslint.storage.files import name_of
 
 _USED = ["transcript", "speaker", "split", "start", "sample_rate", "samples", "recording_samples", "channels"]
 

@@ -18,10 +18,10 @@ from corpuslint.formats.lhotse.paths import found_at
 from corpuslint.formats.lhotse.records import PIPE, SAME_SECONDS
 from corpuslint.formats.lhotse.rows import SLACK_SECONDS
 from corpuslint.formats.writing import Destination, FileWriter, Writer, Written, as_lines
-from corpuslint.model.arrays import Array, Mask, flat, mask, numbers, present, replace_at
-from corpuslint.model.urls import SCHEME, is_url
-from corpuslint.model.wording import count
-from corpuslint.sources.files import name_of
+from corpuslint.schema.arrays import Array, Mask, flat, mask, numbers, present, replace_at
+from corpuslint.schema.urls import SCHEME, is_url
+from corpuslint.schema.wording import count
+from corpuslint.storage.files import name_of
 
 _SOURCE, _STORAGE = '"source": "', '"storage_path": "'
 _FEATURES = '"features":'

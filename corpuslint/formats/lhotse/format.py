@@ -25,12 +25,12 @@ from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.traits import Traits
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import Array
-from corpuslint.model.locations import MIX
-from corpuslint.model.mixes import unpacked_mix
+from corpuslint.schema.arrays import Array
+from corpuslint.schema.locations import MIX
+from corpuslint.schema.mixes import unpacked_mix
 from corpuslint.settings.options import Options, Reading
 from corpuslint.settings.profile import Profile
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _NAMES_LISTED = 5
 

@@ -19,9 +19,9 @@ from corpuslint.formats.lhotse.records import (
     samples_in,
     seconds_of,
 )
-from corpuslint.model import effects
-from corpuslint.model.locations import Decoding, View
-from corpuslint.model.mixes import Excerpt, Mix, Track
+from corpuslint.schema import effects
+from corpuslint.schema.locations import Decoding, View
+from corpuslint.schema.mixes import Excerpt, Mix, Track
 
 _AS_IT_SAYS = Decoding()
 _MOST_CHANNELS = 1024

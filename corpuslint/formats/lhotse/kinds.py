@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from corpuslint.formats.fields import AUDIO_NAMES, find_name
 from corpuslint.formats.json_records import Record, head_of
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 CUTS, RECORDINGS, SUPERVISIONS = "cuts", "recordings", "supervisions"
 

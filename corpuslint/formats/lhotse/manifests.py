@@ -15,8 +15,8 @@ from corpuslint.formats.fields import Oddities
 from corpuslint.formats.json_records import MAX_NESTING, head_of
 from corpuslint.formats.reading import Problems
 from corpuslint.formats.textfile import TextFile
-from corpuslint.model.arrays import mask
-from corpuslint.model.rows import batch_rows
+from corpuslint.schema.arrays import mask
+from corpuslint.schema.rows import batch_rows
 
 MAX_RECORD_BYTES = 64 << 20  # one cut may hold the alignments of a whole talk
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")

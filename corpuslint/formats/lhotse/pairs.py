@@ -14,8 +14,8 @@ from corpuslint.formats.lhotse.manifests import Manifest
 from corpuslint.formats.lhotse.records import Recording, Supervision, decoded
 from corpuslint.formats.lhotse.rows import Utterance, parsed, said_in
 from corpuslint.formats.reading import Parsed, Problems
-from corpuslint.model.arrays import fill, flat, lists_of, only, present, with_columns
-from corpuslint.model.findings import WARNING
+from corpuslint.schema.arrays import fill, flat, lists_of, only, present, with_columns
+from corpuslint.schema.findings import WARNING
 
 
 class _Recordings:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from corpuslint.formats.paths import mapped, resolved
 from corpuslint.formats.reading import Input
-from corpuslint.model.urls import is_url
+from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Reading
 
 # Lhotse opens paths from the working directory. A recipe's lies some way above its data/manifests.

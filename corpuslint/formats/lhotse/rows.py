@@ -27,7 +27,7 @@ from corpuslint.formats.lhotse.records import (
     spoken_in,
 )
 from corpuslint.formats.reading import Input, Parsed, Problems
-from corpuslint.model.arrays import (
+from corpuslint.schema.arrays import (
     Array,
     by_name,
     from_tuples,
@@ -39,13 +39,13 @@ from corpuslint.model.arrays import (
     replace_at,
     with_columns,
 )
-from corpuslint.model.columns import columns_of
-from corpuslint.model.findings import WARNING
-from corpuslint.model.locations import MIX, UNOPENED, Decoding
-from corpuslint.model.mixes import unpacked_mix
-from corpuslint.model.urls import hidden, is_url
+from corpuslint.schema.columns import columns_of
+from corpuslint.schema.findings import WARNING
+from corpuslint.schema.locations import MIX, UNOPENED, Decoding
+from corpuslint.schema.mixes import unpacked_mix
+from corpuslint.schema.urls import hidden, is_url
 from corpuslint.settings.options import Reading
-from corpuslint.sources.files import is_file, stamp
+from corpuslint.storage.files import is_file, stamp
 
 
 class _Own(NamedTuple):

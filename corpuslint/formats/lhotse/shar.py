@@ -17,9 +17,9 @@ from corpuslint.formats.lhotse.stated import other_values, traits_of_supervision
 from corpuslint.formats.reading import Found, Input, Parsed, gathered
 from corpuslint.formats.traits import Traits
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import Array
+from corpuslint.schema.arrays import Array
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _MOST_SPLITS = 100  # a folder with more names is not searched for Shar folders
 

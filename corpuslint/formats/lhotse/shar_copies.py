@@ -23,7 +23,7 @@ from corpuslint.formats.series import renumbered
 from corpuslint.formats.tar.changes import with_audio
 from corpuslint.formats.tar.packing import Piece, Plan, write_shards
 from corpuslint.formats.writing import Destination, Writer, Written, as_lines
-from corpuslint.model.arrays import integers, mask, nulls, only, present, replace_at
+from corpuslint.schema.arrays import integers, mask, nulls, only, present, replace_at
 
 
 class _Part(NamedTuple):

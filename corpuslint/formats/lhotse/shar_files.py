@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from corpuslint.formats.lhotse.kinds import CUTS
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 RECORDING, FEATURES = "recording", "features"
 _NAME = re.compile(r"([^.]+)((?:\.[^.]+)*?)(\.(?i:jsonl|tar)(?i:\.gz)?)")

@@ -22,9 +22,9 @@ from corpuslint.formats.lhotse.shar_files import RECORDING, Layout
 from corpuslint.formats.members import MEMBERS, Scan, audio_columns, report_damage
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.tar.packing import end_of
-from corpuslint.model.arrays import is_blank, present, with_columns
-from corpuslint.model.findings import WARNING
-from corpuslint.model.shards import Member
+from corpuslint.schema.arrays import is_blank, present, with_columns
+from corpuslint.schema.findings import WARNING
+from corpuslint.schema.shards import Member
 from corpuslint.settings.options import Reading
 
 _NO_AUDIO = Heard(unknown="its shard has no recording for it, and features are not opened")

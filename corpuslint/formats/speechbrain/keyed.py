@@ -38,7 +38,7 @@ from corpuslint.formats.speechbrain.table import (
 from corpuslint.formats.textfile import Lines
 from corpuslint.formats.writing import Destination, Writer
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _KEYS_READ = 200
 

@@ -21,9 +21,9 @@ from corpuslint.formats.series import pattern_of
 from corpuslint.formats.tar.copies import mixed_endings_note
 from corpuslint.formats.tar.packing import entry, new_tar
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import integers
-from corpuslint.model.shards import AUDIO_MEMBERS, ending_of
-from corpuslint.sources.tar import BLOCK
+from corpuslint.schema.arrays import integers
+from corpuslint.schema.shards import AUDIO_MEMBERS, ending_of
+from corpuslint.storage.tar import BLOCK
 
 _SHARD_BYTES = 500_000_000
 _BYTES_BESIDE_AUDIO = 6 * BLOCK

@@ -15,8 +15,8 @@ from corpuslint.formats.tar.changes import audio_name, under_its_name, with_audi
 from corpuslint.formats.tar.packing import Piece, Plan, write_shards
 from corpuslint.formats.tar.rows import AUDIO, JSON, TEXT, WAV
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.arrays import Array, integers, mask, only, present
-from corpuslint.model.shards import ending_of
+from corpuslint.schema.arrays import Array, integers, mask, only, present
+from corpuslint.schema.shards import ending_of
 
 
 def _endings_of(members: Array) -> set[str]:

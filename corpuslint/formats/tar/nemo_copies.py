@@ -17,8 +17,8 @@ from corpuslint.formats.tar.changes import audio_name, with_audio
 from corpuslint.formats.tar.nemo_metadata import METADATA, SHARD_MANIFESTS, with_counts
 from corpuslint.formats.tar.packing import Piece, Plan, write_shards
 from corpuslint.formats.writing import Destination, Written
-from corpuslint.model.arrays import Array, Positions, integers, only, present
-from corpuslint.sources import files
+from corpuslint.schema.arrays import Array, Positions, integers, only, present
+from corpuslint.storage import files
 
 
 class TarredWriter(OwnWriter):

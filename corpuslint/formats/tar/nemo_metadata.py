@@ -8,7 +8,7 @@ import yaml
 
 from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, TextFile
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 METADATA, SHARD_MANIFESTS = "metadata.yaml", "sharded_manifests"
 _SHARD_MANIFEST = re.compile(r"manifest_([0-9]{1,9})\.json")

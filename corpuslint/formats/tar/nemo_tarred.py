@@ -20,7 +20,7 @@ from corpuslint.formats.tar.nemo_copies import TarredWriter
 from corpuslint.formats.tar.nemo_metadata import SHARD_MANIFESTS, report_stale
 from corpuslint.formats.tar.packing import end_of
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.arrays import (
+from corpuslint.schema.arrays import (
     Array,
     Keys,
     fill,
@@ -33,11 +33,11 @@ from corpuslint.model.arrays import (
     value_counts,
     with_columns,
 )
-from corpuslint.model.findings import WARNING
-from corpuslint.model.keys import keys
-from corpuslint.model.urls import is_on_web
+from corpuslint.schema.findings import WARNING
+from corpuslint.schema.keys import keys
+from corpuslint.schema.urls import is_on_web
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _MANIFEST = "tarred_audio_manifest.json"
 _SHARD = re.compile(r"audio_[0-9]+\.tar(\.gz)?")

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from corpuslint.errors import RunError
 from corpuslint.formats.room import new_place
 from corpuslint.formats.writing import Destination
-from corpuslint.model.vault import run_threads
-from corpuslint.sources.gzipped import BROKEN_GZIP, Unpacked
-from corpuslint.sources.tar import BLOCK
+from corpuslint.schema.vault import run_threads
+from corpuslint.storage.gzipped import BROKEN_GZIP, Unpacked
+from corpuslint.storage.tar import BLOCK
 
 _CHUNK_BYTES = 4 << 20
 _SHARDS_AT_ONCE = 4

@@ -34,11 +34,11 @@ from corpuslint.formats.roles import split_of_folders
 from corpuslint.formats.tar.packing import end_of
 from corpuslint.formats.tar.samples import Parts, Samples, is_audio, samples_in
 from corpuslint.formats.traits import TraitFinder, may_state_traits
-from corpuslint.model.arrays import by_name, fill, from_tuples, integers, map_distinct
-from corpuslint.model.findings import WARNING
-from corpuslint.model.rows import batch_rows
+from corpuslint.schema.arrays import by_name, fill, from_tuples, integers, map_distinct
+from corpuslint.schema.findings import WARNING
+from corpuslint.schema.rows import batch_rows
 from corpuslint.settings.options import Reading
-from corpuslint.sources.tar import MAX_TEXT_BYTES
+from corpuslint.storage.tar import MAX_TEXT_BYTES
 
 # A row's `cells` are its shard's number, one of these letters for each member, the key of the text in its
 # JSON, and where each member starts and ends.

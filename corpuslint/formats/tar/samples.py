@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from corpuslint.model.shards import AUDIO_MEMBERS
+from corpuslint.schema.shards import AUDIO_MEMBERS
 
 # By extension, such as `flac` or `en.txt`, the position of each member in its shard.
 Parts = dict[str, int]

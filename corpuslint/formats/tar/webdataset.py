@@ -15,9 +15,9 @@ from corpuslint.formats.tar.copies import ShardWriter
 from corpuslint.formats.tar.nemo_tarred import manifest_of
 from corpuslint.formats.tar.rows import SampleReader
 from corpuslint.formats.writing import Destination, Writer
-from corpuslint.model.shards import AUDIO_MEMBERS, TAR_SUFFIXES, ending_of
+from corpuslint.schema.shards import AUDIO_MEMBERS, TAR_SUFFIXES, ending_of
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _STRAY_CLIPS = 20
 

@@ -17,10 +17,10 @@ from corpuslint.formats.tar.rows import SampleReader
 from corpuslint.formats.tar.webdataset import is_tar
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.model.findings import WARNING
-from corpuslint.model.urls import hidden, is_url
+from corpuslint.schema.findings import WARNING
+from corpuslint.schema.urls import hidden, is_url
 from corpuslint.settings.options import Reading
-from corpuslint.sources import files
+from corpuslint.storage import files
 
 _LIST = "data.list"
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from corpuslint.model.listening import FRAMES_A_SECOND
-from corpuslint.store.evidence import Evidence
-from corpuslint.store.names import EVIDENCE
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.names import EVIDENCE
+from corpuslint.schema.listening import FRAMES_A_SECOND
 from corpuslint.text.sounds import spelling_of
 
 

@@ -7,14 +7,14 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from corpuslint.model.urls import without_query
-from corpuslint.model.wording import count
+from corpuslint.outputs.reports import read_summary
 from corpuslint.report.makeup import makeup_of
 from corpuslint.report.views import words
 from corpuslint.report.views.card_figures import NOT_MEASURED, Figures, share
 from corpuslint.report.views.markdown import code, prose, table
 from corpuslint.report.views.words import Summary
-from corpuslint.store.reports import read_summary
+from corpuslint.schema.urls import without_query
+from corpuslint.schema.wording import count
 
 _DEPTHS = {
     "manifest": "No audio was opened",

@@ -9,12 +9,12 @@ import pandas as pd
 from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.formats.roles import role_of
 from corpuslint.formats.traits import TRAITS
-from corpuslint.model.wording import count
 from corpuslint.report.makeup import Makeup
 from corpuslint.report.views import words
 from corpuslint.report.views.markdown import code, table
 from corpuslint.report.views.words import Summary
 from corpuslint.report.vocabulary import Vocabulary
+from corpuslint.schema.wording import count
 
 NOT_MEASURED, _UNKNOWN, _NONE = "not measured", "unknown", "–"
 _MOST_VALUES, _COMMON = 12, 10

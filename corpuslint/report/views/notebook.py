@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from tqdm import TqdmWarning
 
 from corpuslint.errors import UsageError
-from corpuslint.execute.children import Children
+from corpuslint.measure.children import Children
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.alignment import Word, aligned_words
 from corpuslint.report.views.markup import data_url, marked, render

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from corpuslint.execute.children import Children
+from corpuslint.measure.children import Children
+from corpuslint.outputs.names import PAGE_FILE
+from corpuslint.outputs.reports import read_summary
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.markup import data_url, marked, render
 from corpuslint.report.views.player import Player
 from corpuslint.report.views.spectrogram import spectrogram_png
 from corpuslint.settings.options import Options
-from corpuslint.store.names import PAGE_FILE
-from corpuslint.store.reports import read_summary
 
 _EXAMPLES, _PLAYERS, _PLAYERS_FOR_A_RULE = 25, 20, 3
 _PLAYED_SECONDS, _PLAYED_RATE = 8, 16000

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from corpuslint.errors import CorpuslintError
-from corpuslint.execute.children import Children
-from corpuslint.execute.supervise import Supervisor
-from corpuslint.model.facts import Converted
-from corpuslint.model.locations import (
+from corpuslint.measure.children import Children
+from corpuslint.measure.supervise import Supervisor
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.names import EVIDENCE
+from corpuslint.pipeline.unchanged import Watcher
+from corpuslint.schema.facts import Converted
+from corpuslint.schema.locations import (
     AUDIO_JOB,
     COMMAND,
     MIX,
@@ -21,13 +24,10 @@ from corpuslint.model.locations import (
     Target,
     job_from,
 )
-from corpuslint.model.mixes import unpacked_mix
-from corpuslint.model.surveys import CONVERTING
-from corpuslint.model.urls import is_url, openable
-from corpuslint.model.vault import using_vault, vault_in_use, vault_of
-from corpuslint.stages.unchanged import Watcher
-from corpuslint.store.evidence import Evidence
-from corpuslint.store.names import EVIDENCE
+from corpuslint.schema.mixes import unpacked_mix
+from corpuslint.schema.surveys import CONVERTING
+from corpuslint.schema.urls import is_url, openable
+from corpuslint.schema.vault import using_vault, vault_in_use, vault_of
 
 _USUAL_RATE, _LOWEST_RATE, _HIGHEST_RATE = 16000, 8000, 48000
 _CHANGED = (

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from corpuslint.errors import UsageError
-from corpuslint.model.listening import THRESHOLD
-from corpuslint.model.wording import count
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.words import Summary
+from corpuslint.schema.listening import THRESHOLD
+from corpuslint.schema.wording import count
 from corpuslint.text.characters import code_point, script
 
 KEPT, DROPPED = "#2f7d6d", "#c8453b"

@@ -7,12 +7,12 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from corpuslint.decisions.finding import Finder
+from corpuslint.decisions.sheet import COLUMNS, MAX_CELL, Cells, with_warnings, write_records
+from corpuslint.decisions.subjects import Subjects
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.names import EVIDENCE
 from corpuslint.report.files import ReportFiles
-from corpuslint.review.finding import Finder
-from corpuslint.review.sheet import COLUMNS, MAX_CELL, Cells, with_warnings, write_records
-from corpuslint.review.subjects import Subjects
-from corpuslint.store.evidence import Evidence
-from corpuslint.store.names import EVIDENCE
 from corpuslint.text.characters import visible
 
 _COLUMNS = (*COLUMNS[:4], "severity", "message", *COLUMNS[4:])

@@ -6,10 +6,10 @@ from typing import Any
 
 from rich.text import Text
 
-from corpuslint.model.decisions import DROPPED_BY_REVIEW
+from corpuslint.outputs import version1
 from corpuslint.report.views import words
 from corpuslint.report.views.words import Summary
-from corpuslint.store import version1
+from corpuslint.schema.decisions import DROPPED_BY_REVIEW
 from corpuslint.text.characters import visible
 
 STYLES = {"error": "bold red", "warning": "yellow", "fixed": "green"}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from corpuslint.model.wording import count
+from corpuslint.schema.wording import count
 from corpuslint.text.characters import is_invisible, is_odd_space
 
 Summary = dict[str, Any]

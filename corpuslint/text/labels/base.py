@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpuslint.model.arrays import Mask, Positions, utf8_bytes
+from corpuslint.schema.arrays import Mask, Positions, utf8_bytes
 from corpuslint.text.census import Census, count_repeats
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from corpuslint.errors import UsageError
-from corpuslint.model.arrays import count_in_rows
+from corpuslint.schema.arrays import count_in_rows
 from corpuslint.text.census import Census, count_repeats
 from corpuslint.text.documents import read_json, read_optional_json
 from corpuslint.text.labels.base import LabelCounts, Labels

@@ -1,0 +1,194 @@
+"""Changing the file of decisions. Whoever else writes to it loses nothing, and neither does its history."""
+
+import contextlib
+import threading
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+
+from corpuslint.decisions.finding import Finder
+from corpuslint.decisions.history import DECLINE, OUTSIDE, RESTORE, UNDO, Change, History, without
+from corpuslint.decisions.settling import Settled, settle
+from corpuslint.decisions.sheet import COLUMNS, Cells, Entry, Sheet, read_sheet, staged_sheet
+from corpuslint.decisions.timeline import Lines, Timeline
+from corpuslint.errors import CorpuslintError, UsageError, machine_errors
+from corpuslint.formats.textfile import file_digest
+from corpuslint.outputs.lock import LEASE_SECONDS
+
+
+class Outdated(UsageError):
+    """What a person saw when they decided is no longer so."""
+
+
+class State(NamedTuple):
+    """The file at one moment."""
+
+    digest: str
+    sheet: Sheet
+    settled: Settled
+
+    def lines_of(self, row: int) -> list[Cells]:
+        return [entry.cells for entry in self.settled.entries_of.get(row, ())]
+
+
+class Outcome(NamedTuple):
+    rows: list[int]
+    refused: dict[int, str]  # by row, the reason
+    left_alone: int = 0  # rows that had a decision already
+
+
+def with_remarks(cells: Cells, replaced: Iterable[Cells]) -> Cells:
+    """A line with the note and the user's own columns of those that it replaces, where it has none."""
+    return {
+        name: value
+        for earlier in replaced
+        for name, value in earlier.items()
+        if name == "note" or name not in COLUMNS
+    } | cells
+
+
+class Recorder:
+    """The file may be changed by others at any time. Threads share one under its `lock`."""
+
+    def __init__(self, path: Path, finder: Finder, rules: Collection[str]) -> None:
+        self.path, self.lock, self._finder, self._rules = path, threading.RLock(), finder, rules
+        self._history = History(path)
+        self._timeline = Timeline(self._history.changes, finder)
+        self._last: State | None = None
+        self._noted: str | None = None  # the digest that the history was last brought up to
+
+    def _digest(self) -> str:
+        return file_digest(str(self.path)) if self.path.exists() else ""
+
+    def state(self) -> State:
+        with self.lock, machine_errors(str(self.path)):
+            digest = self._digest()
+            if self._last is None or self._last.digest != digest:
+                sheet = read_sheet(str(self.path)) if digest else Sheet()
+                self._last = State(digest, sheet, settle(sheet.entries, self._finder, self._rules))
+            return self._last
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[State]:
+        """Keeps other writers out, and first adds to the history what was done to the file by hand."""
+        lock_file = self.path.with_name(f".{self.path.name}.lock")
+        lease = filelock.SoftFileLease(lock_file, lease_duration=LEASE_SECONDS)
+        with self.lock, machine_errors(str(self.path)):
+            try:
+                lease.acquire(timeout=3 * LEASE_SECONDS)
+            except filelock.Timeout:
+                raise UsageError(f"Another program is writing to {self.path}. Try again.") from None
+            try:
+                yield self._noted_state()
+            finally:
+                lease.release()
+
+    def _noted_state(self) -> State:
+        state = self.state()
+        self._history.read()
+        if state.digest != self._history.digest:
+            known, lines = self._history.lines(), [entry.cells for entry in state.sheet.entries]
+            removed, added = without(known, lines), without(lines, known)
+            with self._history.adding(
+                Change.now(OUTSIDE, state.digest, removed=removed, added=added), self.path
+            ):
+                pass
+        self._noted = state.digest
+        return state
+
+    def timeline(self) -> Timeline:
+        """Up to now. Decisions can be read where they cannot be written, and then it may lag behind."""
+        with self.lock:
+            if (digest := self.state().digest) != self._noted or self._history.has_news():
+                self._noted = digest
+                with contextlib.suppress(CorpuslintError), self.changing():
+                    pass
+            return self.as_noted()
+
+    def as_noted(self) -> Timeline:
+        """The same, for whoever is `changing` the file."""
+        if self._timeline.changes is not self._history.changes:
+            self._timeline = Timeline(self._history.changes, self._finder)
+        self._timeline.follow()
+        return self._timeline
+
+    def write(self, state: State, lines: Lines, action: str, **fields: Any) -> list[int]:
+        """Puts these lines in place of all that the file has about their rows. Only while `changing`."""
+        changed = {row: own for row, own in lines.items() if own != state.lines_of(row)}
+        if changed:
+            sheet, removed, added = _with_lines(state, changed, self._finder)
+            with staged_sheet(self.path, sheet) as staged:
+                digest = file_digest(str(staged))
+                change = Change.now(action, digest, removed=removed, added=added, **fields)
+                with self._history.adding(change, staged):
+                    if self._digest() != state.digest:  # a spreadsheet takes no lock
+                        raise Outdated(f"{self.path} was saved by another program just now. Try again.")
+                    staged.replace(self.path)
+            self._noted = digest
+        return sorted(lines)
+
+    def put_back(self, state: State, lines: Lines, action: str, **fields: Any) -> list[int]:
+        """Like `write`, for lines of the history. One that was about several rows comes back for one."""
+        keys = self._finder.cells_of(row for row, own in lines.items() if any("seen" not in c for c in own))
+
+        def for_row(cells: Cells, row: int) -> Cells:
+            own_columns = [{n: v for n, v in each.items() if n != "note"} for each in state.lines_of(row)]
+            is_shared = "seen" not in cells and len(self._finder.rows_of(cells)) > 1
+            return with_remarks(cells | keys[row] if is_shared else cells, own_columns)
+
+        restored = {row: [for_row(cells, row) for cells in own] for row, own in lines.items()}
+        return self.write(state, restored, action, **fields)
+
+    def undo(self, change: str, tab: str = "") -> Outcome:
+        with self.changing() as state:
+            timeline = self.as_noted()
+            if change not in timeline.rows_of:
+                raise UsageError(f"That change is not in {self._history.path}.")
+            if change in timeline.undone():
+                raise Outdated("That change has been undone already, so nothing was done.")
+            lines = dict(timeline.undoing(change))
+            later = set(timeline.rows_of[change]) - lines.keys()
+            refused = dict.fromkeys(later, "The row has been decided anew since.")
+            return Outcome(self.put_back(state, lines, UNDO, undoes=change, tab=tab), refused)
+
+    def answer_offer(self, digest: str, restores: bool, tab: str = "") -> Outcome:
+        """Restores the decisions that another program has erased, or lets that stand."""
+        with self.changing() as state:
+            if state.digest != digest:
+                raise Outdated("The decisions have changed again since, so nothing was done. Look once more.")
+            erased = dict(self.as_noted().erased)
+            if restores:
+                return Outcome(self.put_back(state, erased, RESTORE, tab=tab), {})
+            declined = [(own or state.lines_of(row))[0] for row, own in erased.items()]
+            with self._history.adding(Change.now(DECLINE, digest, declined=declined, tab=tab), self.path):
+                return Outcome(sorted(erased), {})
+
+
+def _with_lines(state: State, lines: Lines, finder: Finder) -> tuple[Sheet, list[Cells], list[Cells]]:
+    """The new sheet, with the lines that have left it and those that are new."""
+    entries_of = state.settled.entries_of
+    gone = {entry.line for row in lines for entry in entries_of.get(row, ())}
+    # A line that was typed by hand may be about several rows, and must go on holding for the others.
+    shared = [
+        (row, entry)
+        for row, own in entries_of.items()
+        if row not in lines
+        for entry in own
+        if entry.line in gone
+    ]
+    keys = finder.cells_of(row for row, _ in shared)
+    added = [entry.cells | keys[row] for row, entry in shared]
+    added += [each for own in lines.values() for each in own]
+    entries = [entry for entry in state.sheet.entries if entry.line not in gone]
+    entries += [Entry(0, cells, None) for cells in added]
+    # In order of id, two people's lines seldom meet, so git merges them. Somebody's own order is left alone.
+    if (ids := list(map(_id, state.sheet.entries))) == sorted(ids):
+        entries.sort(key=_id)
+    removed = [entry.cells for entry in state.sheet.entries if entry.line in gone]
+    return state.sheet._replace(entries=entries), removed, added
+
+
+def _id(entry: Entry) -> str:
+    return entry.cells.get("id", "")

@@ -1,0 +1,84 @@
+"""What all the lines about one row add up to."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from corpuslint.decisions.finding import Finder, Found
+from corpuslint.decisions.sheet import Decision, Entry
+from corpuslint.errors import did_you_mean
+from corpuslint.schema.arrays import from_tuples, schema_of
+from corpuslint.schema.columns import columns_of
+from corpuslint.schema.decisions import DROP, EDIT, EVERY_WARNING, KEEP, Reviewed, Unapplied
+
+_SETTLED = schema_of(columns_of(Reviewed)).insert(0, pa.field("row", pa.int64()))
+
+Line = tuple[int, Decision]
+
+
+class Settled(NamedTuple):
+    rows: pa.Table  # `row`, ascending, and the columns of `Reviewed`
+    unapplied: list[Unapplied]
+    entries_of: dict[int, list[Entry]]  # by row: all that are about it, applied or not
+    elsewhere: int  # how many lines are about inputs that the run has left out
+
+
+def settle(entries: Sequence[Entry], finder: Finder, rules: Collection[str]) -> Settled:
+    """`rules` are the names that a `keep` may accept."""
+    decided = [(entry, entry.decision) for entry in entries if entry.decision]
+    unapplied, lines_of, entries_of = [], defaultdict(list), defaultdict(list)
+    found = finder.find([decision for _, decision in decided])
+    for (entry, decision), (rows, problem) in zip(decided, found, strict=True):
+        if problem := problem or _unknown_rule(decision, rules):
+            unapplied.append(Unapplied(entry.line, rows[0] if rows else None, problem))
+        for row in rows:
+            entries_of[row].append(entry)
+            if not problem:
+                lines_of[row].append((entry.line, decision))
+    records = []
+    for row, lines in sorted(lines_of.items()):
+        overruled = dict(_overruled(lines)) if len(lines) > 1 else {}
+        unapplied += [Unapplied(line, row, message) for line, message in overruled.items()]
+        records.append((row, *_combined([each for each in lines if each[0] not in overruled])))
+    unapplied.sort(key=lambda each: each.line)
+    return Settled(from_tuples(_SETTLED, records), unapplied, dict(entries_of), found.count(Found()))
+
+
+def _unknown_rule(decision: Decision, rules: Collection[str]) -> str:
+    for name in decision.rules if decision.action == KEEP else ():
+        if name not in rules:
+            return f"There is no rule called '{name[:80]}'.{did_you_mean(name[:80], rules)}"
+    return ""
+
+
+def _overruled(lines: list[Line]) -> Iterator[tuple[int, str]]:
+    """Where two lines disagree, the later wins. Accepting one rule's warnings disagrees with nothing."""
+    last: dict[str, Line] = {}
+    for line, decision in reversed(lines):
+        if decision.action == KEEP and decision.rules:
+            continue
+        rivals = [
+            (later, other)
+            for later, other in last.values()
+            if (other.action == DROP) != (decision.action == DROP)
+            or (other.action == decision.action and other.transcript != decision.transcript)
+        ]
+        for later, other in rivals[:1]:
+            yield (
+                line,
+                f"Line {later} decides otherwise about this row ({other.action}). Delete one of the two.",
+            )
+        if not rivals:
+            last.setdefault(decision.action, (line, decision))
+
+
+def _combined(lines: list[Line]) -> tuple[str, int, str | None, str | None, list[str], bool, bool]:
+    line, chief = max(lines, key=lambda each: ((KEEP, EDIT, DROP).index(each[1].action), each[0]))
+    accepts = {name for _, each in lines for name in each.accepts()}
+    accepts = {EVERY_WARNING} if chief.action == DROP else accepts
+    keeps = [each for _, each in lines if each.action == KEEP and not each.rules]
+    note = chief.note or next((each.note for _, each in reversed(lines) if each.note), None)
+    is_typed = any(not each.seen for each in keeps)
+    return chief.action, line, note, chief.transcript or None, sorted(accepts), bool(keeps), is_typed

@@ -1,0 +1,109 @@
+"""The decoder child: answers pickled requests on its standard streams until its parent goes away.
+
+It counts its progress in a shared page, so that the parent knows which file crashed or stalled it.
+"""
+
+import contextlib
+import functools
+import gc
+import mmap
+import os
+import pickle
+import pkgutil
+import signal
+import sys
+import threading
+import traceback
+from typing import Any, BinaryIO
+
+from corpuslint.errors import RunError
+from corpuslint.schema.facts import AudioFault
+from corpuslint.schema.locations import Job
+from corpuslint.schema.surveys import Worker
+from corpuslint.storage import files, open_location
+from corpuslint.storage.blob import Heartbeat
+from corpuslint.storage.retrying import patience
+
+POSITION, BEATS, REQUESTS_UNDER_WAY = 0, 1, 2
+PROGRESS_BYTES = 24
+LENGTH_BYTES = 8  # before each reply
+DONE, TROUBLE, BROKEN = "done", "trouble", "broken"
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # the answers pile up, and are no garbage
+_loaded: set[str] = set()
+
+
+class PlainReader(Worker):
+    """Reads every byte and decodes none, which tells a failing disk from a file that a decoder chokes on."""
+
+    def __init__(self, beat: Heartbeat) -> None:
+        self._beat = beat
+
+    def work(self, item: Job) -> None:
+        with contextlib.suppress(AudioFault), open_location(item.location, self._beat) as blob:
+            blob.read_through()
+
+
+def _die_with_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def serve(progress_descriptor: int, lifeline: int) -> None:
+    threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
+    sys.modules["scipy"] = None  # type: ignore[assignment]  # numba would load it for a BLAS that we never use
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a decoder prints must not reach the replies
+    progress = memoryview(mmap.mmap(progress_descriptor, PROGRESS_BYTES)).cast("q")
+
+    def beat() -> None:
+        progress[BEATS] += 1
+
+    patience.watch = functools.partial(progress.__setitem__, REQUESTS_UNDER_WAY)
+    while requests.peek(1):
+        data = _reply(requests, progress, beat)
+        replies.write(len(data).to_bytes(LENGTH_BYTES) + data)
+        replies.flush()
+
+
+def _reply(requests: BinaryIO, progress: memoryview, beat: Heartbeat) -> bytes:
+    """No Python exception may end the child, because its parent blames the file for that."""
+    try:
+        name, probes, items, patience.timeout, sizes = pickle.load(requests)
+        files.know_only(sizes)
+        worker = _started(name, probes, beat)  # imports and compiles before any file is blamed
+        message = _outcome(worker, items, progress)
+        return pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    except RunError as error:
+        return pickle.dumps((BROKEN, str(error)))
+    except BaseException as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        why = (
+            f"The decoder process failed: {type(error).__name__}: {error}"
+            f" ({os.path.basename(place.filename)}, line {place.lineno}). That is a fault of corpuslint or of"
+            " a library that it uses, not of the data, so no row was dropped."
+        )
+        return pickle.dumps((BROKEN, why))
+
+
+def _started(name: str, probes: tuple[str, ...], beat: Heartbeat) -> Worker:
+    gc.disable()
+    worker = pkgutil.resolve_name(name)(beat, *probes)
+    if name not in _loaded:
+        _loaded.add(name)
+        gc.freeze()  # so that no collection walks through all of numba
+    gc.enable()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    return worker
+
+
+def _outcome(worker: Worker, items: list[Any], progress: memoryview) -> tuple[str, Any]:
+    results = []
+    try:
+        worker.expect(items)
+        for position, item in enumerate(items):
+            progress[POSITION] = position
+            results.append(worker.work(item))
+        return DONE, worker.finish(results)
+    except (OSError, MemoryError) as error:
+        return TROUBLE, getattr(error, "strerror", None) or str(error) or "out of memory"

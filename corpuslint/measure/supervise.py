@@ -1,0 +1,91 @@
+"""Deciding whose fault a crash, a stall or an I/O error is: the file's, or the machine's."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from corpuslint.errors import RunError
+from corpuslint.measure.children import ChildFailure, Children, Crash, Stall
+from corpuslint.schema.locations import COMMAND, Job, job_of
+from corpuslint.schema.surveys import FILE_STATUS, READING, Survey
+from corpuslint.schema.urls import hidden, is_url
+from corpuslint.storage.retrying import attempts
+
+_FAILED_STARTS = 3
+
+
+class Supervisor:
+    """`blame` makes the result for an item that is at fault, from the reason."""
+
+    def __init__(
+        self,
+        children: Children,
+        survey: Survey,
+        timeout: float,
+        blame: Callable[[Any, str], Any],
+        sizes: Mapping[str, int] | None = None,
+    ) -> None:
+        self._children, self._survey, self._timeout, self._blame = children, survey, timeout, blame
+        self._sizes = sizes or {}
+
+    def run(self, items: list[Any]) -> list[Any]:
+        results: list[Any] = []
+        failed_starts = 0
+        while len(results) < len(items):
+            rest = items[len(results) :]
+            try:
+                results += self._ask(self._survey, rest)
+            except ChildFailure as failure:
+                if failure.position >= 0:
+                    results += self.run(rest[: failure.position])
+                    results.append(self._settle(rest[failure.position], failure))
+                elif (failed_starts := failed_starts + 1) > _FAILED_STARTS:
+                    raise RunError(f"The decoder process does not start: {failure.detail}") from None
+        return results
+
+    def _ask(self, survey: Survey, items: list[Any]) -> list[Any]:
+        with self._children.borrow() as child:
+            return child.ask(survey, items, self._timeout, self._sizes)
+
+    def _settle(self, item: Any, failure: ChildFailure) -> Any:
+        """Try the item alone. It is blamed if it fails twice although its bytes can be read plainly."""
+        job = job_of(item)
+        is_command = job.location.storage == COMMAND
+        if is_command and isinstance(failure, Stall):
+            return self._blame(item, f"its command made {failure.detail}, and was ended")
+        strikes = 0
+
+        def is_to_blame(failure: ChildFailure) -> bool:
+            nonlocal strikes
+            if isinstance(failure, Crash | Stall) and failure.position >= 0:
+                strikes += is_command or self._is_readable(job)
+            return strikes == 2
+
+        def ask_alone() -> Any:
+            try:
+                return self._ask(self._survey, [item])[0]
+            except ChildFailure as again:
+                if not is_to_blame(again):
+                    raise
+                what = "stalls on it" if isinstance(again, Stall) else "crashes on it"
+                return self._blame(item, f"the decoder {what} ({again.detail})")
+
+        is_to_blame(failure)
+        try:
+            return attempts()(ask_alone)
+        except ChildFailure as last:
+            failure = last
+        path = hidden(job.location.path or "A command")
+        culprit = "the server, the network or the credentials" if is_url(path) else "the disk or the mount"
+        raise RunError(
+            f"{path} keeps failing: {failure.detail}. That is {culprit}, not the data, so no row was dropped."
+            " Run the same command again to resume."
+        )
+
+    def _is_readable(self, job: Job) -> bool:
+        if self._survey == FILE_STATUS:
+            return False
+        try:
+            self._ask(READING, [job])
+        except ChildFailure:
+            return False
+        return True

@@ -1,0 +1,67 @@
+"""What a measurement depends on. That includes the code itself, so nobody has to remember a number."""
+
+import functools
+import importlib.metadata
+import importlib.util
+from collections.abc import Iterable
+from pathlib import Path
+
+import xxhash
+
+from corpuslint.probes import all_probes
+from corpuslint.schema.surveys import Survey
+from corpuslint.version import __version__
+
+_PACKAGE = Path(__file__).parent.parent
+_DECODING_CODE = (
+    "audio/**/*.py",
+    "storage/*.py",
+    "measure/series.py",
+    "schema/facts.py",
+    "schema/effects.py",
+    "schema/locations.py",
+    "schema/mixes.py",
+)
+
+
+def _digest(files: Iterable[Path]) -> str:
+    return xxhash.xxh32_hexdigest(b"".join(path.read_bytes() for path in files))
+
+
+@functools.cache
+def _module_digest(name: str) -> str:
+    spec = importlib.util.find_spec(name)
+    assert spec and spec.origin
+    return _digest([Path(spec.origin)])
+
+
+@functools.cache
+def _code_digest(patterns: tuple[str, ...]) -> str:
+    return _digest(path for pattern in patterns for path in sorted(_PACKAGE.glob(pattern)))
+
+
+@functools.cache
+def _decoding_version() -> str:
+    code = _code_digest(_DECODING_CODE)
+    libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("soundfile", "av"))
+    return f"corpuslint {__version__} (decoding {code}), {', '.join(libraries)}"
+
+
+def package_version() -> str:
+    return f"{__version__} ({_code_digest(('**/*.py',))})"
+
+
+def worker_version(survey: Survey) -> str:
+    module = _module_digest(survey.worker.partition(":")[0])
+    return f"{_decoding_version()}, worker {module}{_code_digest(survey.code) * bool(survey.code)}"
+
+
+def probe_version(name: str) -> str:
+    if not (probe := all_probes().get(name)):
+        return f"no {name}"
+    code = _module_digest(probe.__module__) + _code_digest(probe.code) * bool(probe.code)
+    return f"{name} {probe.version} ({code})"
+
+
+def survey_version(survey: Survey) -> str:
+    return ", ".join([worker_version(survey), *map(probe_version, survey.probes)])

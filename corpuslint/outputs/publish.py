@@ -1,0 +1,147 @@
+"""The output dir: outputs are staged, then published together, replacing only what corpuslint wrote."""
+
+import contextlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from corpuslint.errors import UsageError
+from corpuslint.outputs.ledger import LEDGER, files_under, folders_of, written_earlier
+from corpuslint.outputs.lock import locked
+from corpuslint.outputs.names import CLEAN, STAGING, TOP_FILES
+from corpuslint.outputs.swap import finish_swap, swap
+
+
+class OutputDir:
+    def __init__(self, given: str) -> None:
+        self.given = given
+        self.path = Path(os.path.realpath(given))
+        run = uuid.uuid4().hex[:8]  # a cluster's worker may still be writing for a run that has ended
+        self.staged = self.path / STAGING / f"outputs-{run}"
+        self.scratch = self.path / STAGING / f"scratch-{run}"
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator["OutputDir"]:
+        is_new = not self.path.exists()
+        with contextlib.ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+            except (FileExistsError, NotADirectoryError):
+                raise UsageError(f"--output: {self.given} is not a folder.") from None
+            if is_new:
+                stack.callback(_remove_if_empty, self.path)
+            stack.enter_context(locked(self.path))
+            self.refuse_links(STAGING)
+            self._clear_staging()  # of a run that was killed
+            stack.callback(self._clear_staging)
+            self.staged.mkdir(parents=True)
+            self.scratch.mkdir()
+            yield self
+
+    def _clear_staging(self) -> None:
+        finish_swap(self.path)
+        shutil.rmtree(self.path / STAGING, ignore_errors=True)
+
+    def refuse_links(self, name: str) -> None:
+        """For a folder that is written in place, with its subfolders."""
+        folder = self.path / name
+        inner = folder.iterdir() if _is_real_folder(folder) else ()
+        for path in (folder, *inner):
+            if path.is_symlink():
+                raise UsageError(
+                    f"{os.path.join(self.given, path.relative_to(self.path))} is a symbolic link, and"
+                    " corpuslint writes through none. Remove it, or choose another --output."
+                )
+
+    def replaced_by(self, copies: Iterable[str]) -> set[str]:
+        """The real paths that a run with these copies replaces or removes."""
+        names = (*_planned(copies), *written_earlier(self.path))
+        return {str(self.path), *(f"{self.path}/{name}" for name in names)}
+
+    def refuse_foreign(self, copies: Iterable[str]) -> None:
+        """Says early what `publish` would."""
+        files = [name for name in _planned(copies) if not (self.path / name).is_dir()]
+        self._refuse_foreign(files, written_earlier(self.path))
+
+    def _refuse_foreign(self, names: list[str], ours: set[str]) -> None:
+        top, our_folders = f"{self.path}/", set(folders_of(ours))
+        not_folders = [
+            name for name in folders_of(names) if os.path.islink(top + name) or os.path.isfile(top + name)
+        ]
+        # What seems to lie behind a link of ours goes with that link.
+        behind = tuple(f"{name}/" for name in not_folders)
+        taken = (
+            name
+            for name in names
+            if name not in ours
+            and name not in our_folders
+            and not name.startswith(behind)
+            and os.path.lexists(top + name)
+        )
+        if foreign := [name for name in not_folders if name not in ours] or list(taken):
+            raise self._not_ours(foreign[0])
+
+    def _not_ours(self, name: str) -> UsageError:
+        return UsageError(
+            f"{os.path.join(self.given, name)} was not written by corpuslint, and would be replaced. Move it,"
+            " or choose another --output."
+        )
+
+    def has_copies(self) -> bool:
+        return any(name.startswith(f"{CLEAN}/") for name in written_earlier(self.path))
+
+    def publish(self, with_copies: bool, keeps_old_copies: bool = False) -> None:
+        """A dir has `summary.json` only while all the rest is whole and of the same run."""
+        new, old = files_under(self.staged), written_earlier(self.path)
+        self._refuse_foreign(new, old)
+        staying = {name for name in old if keeps_old_copies and name.startswith(f"{CLEAN}/")}
+        (self.staged / LEDGER).write_text(json.dumps(sorted({*new, *staying}), indent=0), "utf-8")
+        for folder, _, _ in os.walk(self.staged, topdown=False):
+            _remove_if_empty(folder)
+        if with_copies:
+            (self.staged / CLEAN).mkdir(exist_ok=True)
+        going = {*old, LEDGER} - staying
+        leaving = _ours_in(self.path, "", going, {CLEAN, *folders_of(going)})[0]
+        swap(self.path, self.staged, leaving, list(self._arriving("", set(leaving))))
+
+    def _arriving(self, prefix: str, leaving: set[str]) -> Iterator[str]:
+        """Whole folders, but for those that are there already and stay."""
+        for entry in os.listdir(self.staged / prefix):
+            if (name := prefix + entry) in leaving or not os.path.lexists(self.path / name):
+                yield name
+            elif _is_real_folder(self.path / name) and _is_real_folder(self.staged / name):
+                yield from self._arriving(f"{name}/", leaving)
+            else:
+                raise self._not_ours(name)
+
+
+def _planned(copies: Iterable[str]) -> list[str]:
+    return [*TOP_FILES, *(f"{CLEAN}/{name}" for name in copies)]
+
+
+def _is_real_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _remove_if_empty(folder: str | Path) -> None:
+    with contextlib.suppress(OSError):
+        os.rmdir(folder)
+
+
+def _ours_in(top: Path, prefix: str, files: set[str], folders: set[str]) -> tuple[list[str], bool]:
+    """Those files, with each folder that holds nothing else as one name; and whether that is all."""
+    found, is_all = list[str](), True
+    with os.scandir(top / prefix) as entries:
+        kinds = {prefix + entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+    for name, is_folder in kinds.items():
+        if name not in (folders if is_folder else files):
+            is_all = False
+        elif not is_folder or (inside := _ours_in(top, f"{name}/", files, folders))[1]:
+            found.append(name)
+        else:
+            found += inside[0]
+            is_all = False
+    return found, is_all

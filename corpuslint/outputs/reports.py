@@ -1,0 +1,46 @@
+"""Reading a finished output dir."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from corpuslint.errors import UsageError
+from corpuslint.outputs.lock import locked
+from corpuslint.outputs.names import SUMMARY
+from corpuslint.outputs.swap import finish_swap, is_swapping
+from corpuslint.version import FORMAT_VERSION
+
+
+def write_summary(folder: Path, summary: dict[str, Any]) -> None:
+    text = json.dumps(summary, indent=2, ensure_ascii=False, default=str)
+    (folder / SUMMARY).write_text(text, "utf-8", "backslashreplace")
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    if is_swapping(folder):  # a run that is alive has the lock, and finishes while it is waited for
+        with contextlib.suppress(UsageError, OSError), locked(folder):
+            finish_swap(Path(os.path.realpath(folder)))
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        version = int(summary["format_version"])
+    except OSError:
+        raise UsageError(f"{folder} holds no finished report: it has no readable summary.json.") from None
+    except (ValueError, KeyError, TypeError):
+        raise UsageError(f"{folder / SUMMARY} is damaged, or is not corpuslint's.") from None
+    if version > FORMAT_VERSION:
+        raise UsageError(
+            f"{folder} has format version {version}, and this corpuslint reads up to {FORMAT_VERSION}."
+            " Upgrade it."
+        )
+    return summary
+
+
+def summary_stamp(folder: Path) -> tuple[int, int] | None:
+    """It changes when a run publishes a report there."""
+    try:
+        status = (folder / SUMMARY).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns

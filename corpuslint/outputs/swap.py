@@ -1,0 +1,77 @@
+"""Swapping staged outputs for the old ones in a few renames, which anyone can finish after a kill."""
+
+import contextlib
+import json
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from corpuslint.outputs.names import STAGING, SUMMARY, our_places
+
+_JOURNAL, _ARRIVING, _LEAVING = (f"{STAGING}/{name}" for name in ("swap.json", "arriving", "leaving"))
+
+
+class _Journal(msgspec.Struct):
+    leaving: list[str]
+    arriving: list[str]
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C and SIGTERM take effect afterwards."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
+
+
+def swap(top: Path, staged: Path, leaving: list[str], arriving: list[str]) -> None:
+    """Both lists name files and whole folders. What leaves is kept in the staging folder."""
+    journal = {
+        "leaving": sorted(leaving, key=SUMMARY.__ne__),
+        "arriving": sorted(arriving, key=SUMMARY.__eq__),
+    }
+    draft = top / f"{_JOURNAL}.part"
+    draft.write_text(json.dumps(journal), "utf-8")
+    (top / _LEAVING).mkdir()
+    staged.rename(top / _ARRIVING)
+    with _uninterrupted():
+        draft.rename(top / _JOURNAL)
+        finish_swap(top)
+
+
+def is_swapping(top: Path) -> bool:
+    return os.path.isfile(top / _JOURNAL)
+
+
+def finish_swap(top: Path) -> None:
+    """Does the renames that are still to do. The caller holds the lock."""
+    try:
+        journal = msgspec.convert(json.loads((top / _JOURNAL).read_bytes()), _Journal)
+    except (FileNotFoundError, NotADirectoryError, ValueError, msgspec.ValidationError, RecursionError):
+        return
+    # Like the ledger, a journal may come from a stranger.
+    if all(os.path.realpath(top / name) == str(top / name) for name in (_ARRIVING, _LEAVING)):
+        for number, name in enumerate(journal.leaving):
+            if our_places(top, [name]) and not os.path.lexists(gone := top / _LEAVING / str(number)):
+                with contextlib.suppress(FileNotFoundError):
+                    os.rename(top / name, gone)
+        for name in our_places(top / _ARRIVING, journal.arriving):
+            if our_places(top, [name]) and os.path.lexists(top / _ARRIVING / name):
+                os.rename(top / _ARRIVING / name, top / name)
+    (top / _JOURNAL).unlink()

@@ -1,0 +1,167 @@
+"""Part of measuring, at `--depth listen`: finding the clips that are altered copies of each other."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from corpuslint.copies.compare import compare
+from corpuslint.copies.search import Candidates, Fingerprints, candidates
+from corpuslint.copies.verdict import are_copies, rivals
+from corpuslint.formats.reading import HELD_OUT
+from corpuslint.formats.roles import with_role
+from corpuslint.measure.answers import Lookup, column_groups
+from corpuslint.measure.measuring import Measurer
+from corpuslint.measure.tasks import REQUESTS
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.parcels import PLACE, unpacked
+from corpuslint.pipeline.workspace import Workspace
+from corpuslint.schema.arrays import (
+    Keys,
+    Numbers,
+    Positions,
+    by_name,
+    conform,
+    flat,
+    from_tuples,
+    integers,
+    numbers,
+    present,
+    schema_of,
+    taken,
+)
+from corpuslint.schema.columns import columns_of
+from corpuslint.schema.copies import FINGERPRINT, LOW_RATE, MOST_COMPARED, Comparison
+from corpuslint.schema.keys import groups, mix
+from corpuslint.schema.locations import AUDIO_JOB
+from corpuslint.schema.surveys import REDUCING, Survey
+
+_SECONDS_HELD = 6 * 3600  # of reduced audio: 170 MB
+_PAIRS_IN_TASK = 128
+# No child does this work, but it is cached and versioned as theirs is.
+_COMPARING = Survey("compare", REDUCING.activity, "corpuslint.copies.compare:compare", Comparison)
+
+
+class _Clips(NamedTuple):
+    """One row for all that have the same samples. The held-out ones come first, so that others meet them."""
+
+    rows: Positions
+    hashes: Keys
+    seconds: Numbers
+
+
+def find_copies(workspace: Workspace, measurer: Measurer, cache: Path | None) -> None:
+    evidence = workspace.evidence
+    clips = _distinct_clips(evidence)
+    pairs = candidates(_fingerprints(evidence, clips.rows))
+    compared = _compared(workspace, measurer, cache, clips, pairs)
+    if len((further := rivals(pairs, compared)).first):
+        pairs = Candidates(*map(np.concatenate, zip(pairs, further, strict=True)))
+        compared = pa.concat_tables([compared, _compared(workspace, measurer, cache, clips, further)])
+    if lost := compared["shared"].null_count:
+        evidence.inputs[0].notes.append(
+            f"Not checked: {lost:,} suspected copies, whose audio could not be opened a second time."
+        )
+    kept = are_copies(pairs, compared)
+    columns = {
+        "first": clips.hashes[pairs.first[kept]],
+        "second": clips.hashes[pairs.second[kept]],
+        "delay": numbers(compared["delay"])[kept],
+    }
+    evidence.copies.write_columns(0, int(kept.sum()), columns)
+
+
+def _distinct_clips(evidence: Evidence) -> _Clips:
+    count = evidence.row_count
+    hashes, seconds, held_out = np.zeros(count, np.uint64), np.zeros(count), np.zeros(count, bool)
+    for extent in evidence.extents:
+        measured = evidence.measured.read(
+            extent.number, ["audio_hash", "fingerprint", "source_start", "source_end"]
+        )
+        hashes[extent.span] = integers(measured["audio_hash"]) * present(measured["fingerprint"])
+        seconds[extent.span] = numbers(measured["source_end"]) - numbers(measured["source_start"])
+        splits = evidence.rows.read(extent.number, ["split"])["split"]
+        held_out[extent.span] = with_role(evidence.inputs[extent.input], splits, HELD_OUT)
+    rows = np.argsort(~held_out, kind="stable")
+    rows = rows[hashes[rows] != 0]
+    rows = rows[groups(hashes[rows])[0]]
+    return _Clips(rows, hashes[rows], np.fmin(seconds[rows], MOST_COMPARED / LOW_RATE))
+
+
+def _by_batch(evidence: Evidence, rows: Positions) -> Iterator[tuple[int, Positions, Positions]]:
+    """For each batch that has some of these rows: its number, their places in `rows`, and those in it."""
+    order = np.argsort(rows)
+    ascending = rows[order]
+    for extent in evidence.extents:
+        if len(places := order[extent.part_of(ascending)]):
+            yield extent.number, places, rows[places] - extent.first_row
+
+
+def _fingerprints(evidence: Evidence, rows: Positions) -> Fingerprints:
+    prints = np.empty(len(rows), FINGERPRINT)
+    for number, places, inside in _by_batch(evidence, rows):
+        values = flat(evidence.measured.read(number, ["fingerprint"])["fingerprint"]).take(inside)
+        prints[places] = np.frombuffer(values.buffers()[2], FINGERPRINT, len(places))
+    return prints
+
+
+def _compared(
+    workspace: Workspace, measurer: Measurer, cache: Path | None, clips: _Clips, pairs: Candidates
+) -> pa.Table:
+    """A Comparison for each pair. The cache knows clips by their samples, so it outlives a move."""
+    known = column_groups(_COMPARING, cache)[None]
+    keys = mix(clips.hashes[pairs.first], clips.hashes[pairs.second], pairs.delay)
+    parts: list[pa.Table] = []
+
+    def keep(table: pa.Table, sources: Positions, places: Positions) -> None:
+        parts.append(table.take(sources).append_column(PLACE, pa.array(places)))
+
+    is_known = known.look_up(keys, Lookup(np.ones(len(keys), bool)), keep)
+    for new in _rounds(clips, pairs, np.flatnonzero(~is_known)):
+        found = _compare_round(workspace, measurer, clips, Candidates(*(each[new] for each in pairs)))
+        known.add(
+            by_name(found) | {"unit": keys[new], "key": keys[new], "cacheable": present(found["shared"])}
+        )
+        keep(found, np.arange(len(new)), new)
+    known.close()
+    return pa.table(unpacked(parts, known.schema, len(keys)))
+
+
+def _rounds(clips: _Clips, pairs: Candidates, wanted: Positions) -> list[Positions]:
+    """Shares of the pairs whose audio fits in memory. A first clip is held once for all its partners."""
+    first, second = pairs.first[wanted], pairs.second[wanted]
+    seconds = clips.seconds[second] + clips.seconds[first] * (np.diff(first, prepend=-1) != 0)
+    rounds = np.cumsum(seconds) // _SECONDS_HELD
+    return np.split(wanted, np.flatnonzero(np.diff(rounds)) + 1) if len(wanted) else []
+
+
+def _compare_round(workspace: Workspace, measurer: Measurer, clips: _Clips, pairs: Candidates) -> pa.Table:
+    rows, places = np.unique(clips.rows[np.stack([pairs.first, pairs.second], axis=1)], return_inverse=True)
+    places = places.reshape(-1, 2)
+    answers = measurer.answer(REDUCING, _requests(workspace.evidence, rows))
+    sounds = [
+        np.frombuffer(each.as_buffer(), "<i2") if each.is_valid else None for each in answers.table["sound"]
+    ]
+
+    def compare_one(pair: int) -> tuple[float | None, ...]:
+        first, second = (sounds[place] for place in places[pair])
+        if first is None or second is None:
+            return (None,) * len(Comparison._fields)
+        return compare(first, second, pairs.delay.item(pair) / 1000)
+
+    found: list[tuple[float | None, ...]] = []
+    parts = np.split(np.arange(len(places)), range(_PAIRS_IN_TASK, len(places), _PAIRS_IN_TASK))
+    assert workspace.runner
+    workspace.runner.here().map_and_merge(
+        lambda part: list(map(compare_one, part)), parts, found.extend, workspace.scratch
+    )
+    return from_tuples(schema_of(columns_of(Comparison)), found)
+
+
+def _requests(evidence: Evidence, rows: Positions) -> Iterator[pa.Table]:
+    """`rows` ascend."""
+    for number, _, inside in _by_batch(evidence, rows):
+        stored = taken(evidence.rows.read(number, list(AUDIO_JOB.values())), inside)
+        yield conform(REQUESTS, len(inside), {field: stored[name] for field, name in AUDIO_JOB.items()})

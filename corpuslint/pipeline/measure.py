@@ -1,0 +1,122 @@
+"""The second stage: measuring each row's audio, and whatever its format attaches to it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.formats.reading import Input
+from corpuslint.formats.registry import all_formats
+from corpuslint.formats.samples import LENGTH_IN_SECONDS, SAMPLE_COLUMNS, SPAN_IN_SECONDS, in_seconds
+from corpuslint.measure.looking import Pending
+from corpuslint.measure.measuring import Batches, Measurer
+from corpuslint.measure.tasks import REQUESTS
+from corpuslint.outputs.evidence import Evidence, Extent
+from corpuslint.pipeline.urls import NOT_ALLOWED, are_urls
+from corpuslint.probes import all_probes
+from corpuslint.schema.arrays import (
+    Array,
+    by_name,
+    conform,
+    mask,
+    numbers,
+    only,
+    present,
+    taken,
+    with_columns,
+)
+from corpuslint.schema.locations import AUDIO_JOB, UNOPENED, location_names
+from corpuslint.schema.surveys import BY_DEPTH, DECODING, HEADERS, Survey
+
+NOTHING_OPENED = {"decoded": 0, "cached": 0}
+
+
+def audio_survey(depth: str) -> Survey:
+    survey = BY_DEPTH[depth]
+    probes = (name for name, probe in all_probes().items() if depth == "listen" or not probe.listens)
+    return survey._replace(probes=tuple(probes)) if survey == DECODING else survey
+
+
+def settle_spans(evidence: Evidence, measurer: Measurer) -> None:
+    """Turns those that count samples into seconds."""
+    if any(input.has_spans and _counts_samples(input) for input in evidence.inputs):
+        requests = _pending(evidence, _recordings_with_spans)
+        measurer.answer_each(HEADERS, requests, partial(_settle_times, evidence, SPAN_IN_SECONDS))
+
+
+def measure(
+    evidence: Evidence, measurer: Measurer, depth: str, claims: Iterable[Mapping[str, Array]] | None = None
+) -> dict[str, int]:
+    """Returns how many audio files were decoded, and how many came from the cache.
+
+    `claims` has the columns of a `Claim` for each batch. Whoever makes them has settled the spans.
+    """
+    if depth not in BY_DEPTH:
+        return NOTHING_OPENED
+    attached = {
+        each.name: each for input in evidence.inputs for each in all_formats()[input.format].attached(input)
+    }
+    for name, attachment in attached.items():
+        requests = _pending(evidence, partial(audio_requests, columns=attachment.request))
+        measurer.answer_each(attachment.survey, requests, evidence.attached[name].write_answers)
+    batches: Batches = _pending(evidence, audio_requests)
+    if claims is None:
+        settle_spans(evidence, measurer)
+    else:
+        batches = map(with_columns, (batch.make() for batch in batches), claims)
+    opened, cached = measurer.answer_each(audio_survey(depth), batches, partial(_store, evidence))
+    return {"decoded": opened if BY_DEPTH[depth] == DECODING else 0, "cached": cached}
+
+
+def _store(evidence: Evidence, number: int, answers: dict[str, Array]) -> None:
+    _settle_times(evidence, LENGTH_IN_SECONDS, number, answers)
+    rows = evidence.rows.read(number, ["byte_count", "member"])
+    size, stamp = (only(~present(rows["member"]), answers[name]) for name in ("file_size", "file_stamp"))
+    stored = {"file_size": pc.coalesce(rows["byte_count"], size), "file_stamp": stamp}
+    evidence.measured.write_answers(number, answers | stored)
+
+
+def _counts_samples(input: Input) -> bool:
+    return all_formats()[input.format].columns == SAMPLE_COLUMNS
+
+
+def _recordings_with_spans(evidence: Evidence, extent: Extent) -> pa.Table:
+    has_span = present(evidence.rows.read(extent.number, ["start_sample"])["start_sample"])
+    whole = audio_requests(evidence, extent, location_names("audio"))
+    return taken(whole, pa.array(np.arange(extent.rows), mask=~has_span))
+
+
+def _settle_times(evidence: Evidence, names: dict[str, str], number: int, answers: dict[str, Array]) -> None:
+    if _counts_samples(evidence.inputs[evidence.extents[number].input]):
+        rows = evidence.rows.read(number)
+        seconds = in_seconds(rows, numbers(answers["sample_rate"]), names)
+        evidence.rows.write_columns(number, len(rows), by_name(rows) | seconds)
+
+
+def _pending(evidence: Evidence, make: Callable[[Evidence, Extent], pa.Table]) -> list[Pending]:
+    only_rows = Evidence(evidence.folder)  # small enough to send with each batch
+    return [Pending(extent.rows, partial(make, only_rows, extent)) for extent in evidence.extents]
+
+
+def audio_requests(evidence: Evidence, extent: Extent, columns: Mapping[str, str] = AUDIO_JOB) -> pa.Table:
+    rows = evidence.rows.read(extent.number, list(columns.values()))
+    return _without_barred_urls(
+        conform(REQUESTS, extent.rows, {field: rows[name] for field, name in columns.items()})
+    )
+
+
+def _without_barred_urls(requests: pa.Table) -> pa.Table:
+    """A URL that may be opened has been given a storage."""
+    barred = are_urls(requests["path"]) & mask(
+        pc.equal(pc.fill_null(requests["storage"], UNOPENED), UNOPENED)
+    )
+    if not barred.any():
+        return requests
+    changes = {
+        "path": only(~barred, requests["path"]),
+        "storage": pc.if_else(barred, UNOPENED, requests["storage"]),
+        "address": pc.if_else(barred, pc.fill_null(requests["address"], NOT_ALLOWED), requests["address"]),
+    }
+    return with_columns(requests, changes)

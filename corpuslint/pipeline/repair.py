@@ -1,0 +1,172 @@
+"""The third stage: applying the fixes that the options ask for, and counting what is usual afterwards."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
+from corpuslint.engine.findings import joined_drafts, run_row_rules
+from corpuslint.engine.fixes.audio import Plan, foregoing, foreseen, plan_conversions, with_converted_audio
+from corpuslint.engine.fixes.text import with_repaired_text
+from corpuslint.engine.fixes.values import with_corrected_values
+from corpuslint.engine.lengths import with_labels
+from corpuslint.engine.norms import Counts
+from corpuslint.engine.opinion import opinions_by_hearing, with_opinion
+from corpuslint.errors import UsageError
+from corpuslint.outputs.evidence import Extent
+from corpuslint.outputs.schemas import BATCH, DRAFTS
+from corpuslint.pipeline.workspace import Workspace
+from corpuslint.schema.arrays import Mask, by_name, mask, numbers, with_columns
+from corpuslint.schema.findings import ERROR
+
+_PLAN = pa.schema({"rows": pa.bool_(), "clips": pa.bool_(), "rates": pa.float64(), "obstacles": pa.string()})
+
+
+class Planned(NamedTuple):
+    """A batch with its declared values corrected, and the conversions that it needs."""
+
+    batch: Batch
+    fixes: pa.Table
+    plan: Plan
+
+
+class Repaired(NamedTuple):
+    """A batch that is ready for the rules, and a draft of a finding for each fix."""
+
+    batch: Batch
+    fixes: pa.Table
+
+
+def _wished(measured: Batch) -> Planned:
+    batch, fixes = with_corrected_values(measured) if measured.options.fixing.fix else (measured, [])
+    return Planned(batch, joined_drafts(fixes), plan_conversions(batch.changed({})))
+
+
+def planned(measured: Batch) -> Planned:
+    """No audio is converted for a row that something else drops, both as it is and as it would become."""
+    start = _wished(measured)
+    if (lost := start.plan.rows).any():
+        lost = lost & _dropped(finished(start, foreseen(start.batch, start.plan)).batch)
+    if lost.any():
+        lost = lost & _dropped(finished(_without(start, lost), foreseen(start.batch, start.plan)).batch)
+    return _without(start, lost) if lost.any() else start
+
+
+def _without(start: Planned, rows: Mask) -> Planned:
+    batch, plan = foregoing(start.batch, start.plan, rows)
+    return Planned(batch, start.fixes, plan)
+
+
+def _dropped(batch: Batch) -> Mask:
+    """What is usual in the corpus is not known yet, and the warnings of most families depend on that."""
+    run_row_rules(batch)
+    rules = batch.policy.rules.values()
+    return batch.failed(
+        *(rule.name for rule in rules if rule.default_severity == ERROR or rule.family == "signal")
+    )
+
+
+def finished(start: Planned, converted: pa.Table | None) -> Repaired:
+    batch, of_audio = with_converted_audio(start.batch, start.plan, converted)
+    batch, of_text = with_repaired_text(batch)
+    return Repaired(with_labels(batch), joined_drafts([start.fixes, *of_audio, *of_text]))
+
+
+def as_if_repaired(measured: Batch) -> Batch:
+    """Takes the outcome of every conversion for granted."""
+    start = _wished(measured)
+    return with_opinion(finished(start, foreseen(start.batch, start.plan)).batch)
+
+
+def repaired(workspace: Workspace, extent: Extent) -> Repaired:
+    """Uses the audio that was converted already, and converts none."""
+    if not extent.rows or not workspace.contexts[extent.input].converts_audio:
+        batch, of_text = with_repaired_text(workspace.as_measured(extent))
+        return Repaired(with_labels(batch), joined_drafts(of_text))
+    start = _stored_plan(workspace, extent) or planned(workspace.as_measured(extent))
+    return finished(start, workspace.evidence.converted.get(extent.number))
+
+
+def store_plan(workspace: Workspace, extent: Extent, start: Planned) -> None:
+    """So that `repaired` can go on from here, once the audio is converted."""
+    workspace.spool("planned", BATCH).write(extent.number, start.batch.table)
+    workspace.spool("plan", _PLAN).write_columns(extent.number, extent.rows, start.plan._asdict())
+    workspace.spool("corrections", DRAFTS).write(extent.number, start.fixes)
+    workspace.spool("causes", DRAFTS).write(extent.number, start.plan.causes)
+
+
+def _stored_plan(workspace: Workspace, extent: Extent) -> Planned | None:
+    if (plan := workspace.spool("plan", _PLAN).get(extent.number)) is None:
+        return None
+    batch = Batch(workspace.spool("planned", BATCH).read(extent.number), workspace.contexts[extent.input])
+    fixes, causes = (workspace.spool(name, DRAFTS).read(extent.number) for name in ("corrections", "causes"))
+    return Planned(
+        batch,
+        fixes,
+        Plan(mask(plan["rows"]), mask(plan["clips"]), numbers(plan["rates"]), plan["obstacles"], causes),
+    )
+
+
+def refuse_inexpressible(workspace: Workspace) -> None:
+    for extent in workspace.evidence.extents:
+        context = workspace.contexts[extent.input]
+        if context.is_converted and not context.converts_audio:
+            batch = workspace.as_measured(extent)
+            if (rows := batch.needs_own_clip()).any():
+                first, target = int(np.argmax(rows)), context.copy_format
+                is_embedded = batch.has("member")[first] and not target.embeds_audio
+                what = "inside a shard" if is_embedded else "a segment, a channel or the output of a command"
+                raise UsageError(
+                    f"{context.input.given}: {batch['id'][first]} is {what}, which a {target.name} manifest"
+                    f" cannot express. Pass {'--depth decode' if target.cuts_clips else '--fix'} to cut"
+                    " such rows into clips."
+                )
+
+
+@dataclass
+class Usual:
+    """The counts of all batches. The batches themselves stay in the workspace."""
+
+    corpus: Counts = field(default_factory=Counts)
+    by_input: defaultdict[int, Counts] = field(default_factory=partial(defaultdict, Counts))
+    characters: dict[int, dict[str, int]] = field(default_factory=dict)  # by batch, so none is counted twice
+
+    def merge(self, result: tuple[Extent, Counts]) -> None:
+        extent, counts = result
+        self.corpus.merge(counts)
+        self.by_input[extent.input].merge(counts)
+        self.characters[extent.number] = counts.characters
+
+
+def _repair_batch(workspace: Workspace, extent: Extent) -> tuple[Extent, Counts]:
+    batch, fixes = repaired(workspace, extent)
+    batch = with_opinion(batch)
+    workspace.spool("repaired", BATCH).write(extent.number, batch.table.drop_columns(_as_read(batch.context)))
+    workspace.spool("fixes", DRAFTS, compressed=True).write(extent.number, fixes)
+    return extent, replace(batch.counts(), opinions=opinions_by_hearing(batch))
+
+
+def stored_repair(workspace: Workspace, extent: Extent, characters: dict[str, int] | None = None) -> Batch:
+    context, table = workspace.contexts[extent.input], workspace.spool("repaired", BATCH).read(extent.number)
+    as_read = workspace.evidence.rows.read(extent.number, _as_read(context))
+    return Batch(with_columns(table, by_name(as_read)), context, characters)
+
+
+def _as_read(context: Context) -> list[str]:
+    """Columns that no fix changes. They are most of a batch's bytes, and so are not stored twice."""
+    return ["id", "cells", *["audio"] * (not context.converts_audio)]
+
+
+def stored_fixes(workspace: Workspace, extent: Extent) -> pa.Table:
+    return workspace.spool("fixes", DRAFTS).read(extent.number)
+
+
+def repair(workspace: Workspace) -> Usual:
+    usual = Usual()
+    workspace.each_batch(_repair_batch, usual.merge)
+    return usual

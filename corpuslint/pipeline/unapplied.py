@@ -1,0 +1,74 @@
+"""The findings about decisions that have no effect. Their place is a line of the file of decisions."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
+from corpuslint.engine.review import accepting
+from corpuslint.engine.verdict import open_errors
+from corpuslint.outputs.schemas import DRAFTS, FINDINGS
+from corpuslint.schema.arrays import Mask, by_name, conform, fill, integers, is_blank, mask, mask_at, present
+from corpuslint.schema.decisions import CANNOT_KEEP, DROP, UNAPPLIED_DECISION
+
+
+def _table(schema: pa.Schema, context: Context, columns: dict[str, Any]) -> pa.Table:
+    common = {
+        "rule": UNAPPLIED_DECISION,
+        "severity": context.policy.severity(UNAPPLIED_DECISION),
+        "file": context.options.reviewing.decisions,
+        "fixed": False,
+    }
+    if not context.policy.runs(UNAPPLIED_DECISION):
+        return schema.empty_table()
+    return conform(schema, len(columns["line"]), columns | common)
+
+
+def unmatched(contexts: list[Context], unapplied: pa.Table | None) -> pa.Table:
+    """Findings for the lines that are about no row."""
+    if unapplied is None:
+        return FINDINGS.empty_table()
+    return _table(FINDINGS, contexts[0], by_name(unapplied.filter(~present(unapplied["row"]))))
+
+
+def unapplied_in(unapplied: pa.Table | None, span: slice) -> pa.Table | None:
+    if unapplied is None:
+        return None
+    rows = integers(unapplied["row"], -1)
+    return unapplied.filter((rows >= span.start) & (rows < span.stop))
+
+
+def unapplied_drafts(batch: Batch, span: slice, unapplied: pa.Table | None) -> list[pa.Table]:
+    """`unapplied` has the lines about this batch."""
+    if unapplied is None:
+        return []
+    columns = by_name(unapplied) | {"position": integers(unapplied["row"]) - span.start}
+    return [_table(DRAFTS, batch.context, columns)]
+
+
+def refused_keeps(batch: Batch, drafts: pa.Table) -> tuple[list[pa.Table], Mask]:
+    """A draft for each row on which a `keep` tries to accept an error, and those rows."""
+    refusals, refused = list[pa.Table](), batch.none()
+    if is_blank(batch["accepts"]):
+        return refusals, refused
+    errors = drafts.filter(open_errors(drafts) & present(drafts["position"]))
+    for name in pc.unique(errors["rule"]).to_pylist():
+        own = mask(pc.equal(errors["rule"], name))
+        rows, unacceptable = (
+            mask_at(len(batch), integers(errors["position"])[each])
+            for each in (own, own & ~mask(errors["acceptable"]))
+        )
+        rows &= accepting(batch, name) | (unacceptable & mask(batch["keeps_row"]))
+        rows &= ~batch.equals("decision", DROP) & ~refused
+        refused |= rows
+        columns = {
+            "position": np.flatnonzero(rows),
+            "line": batch["decision_line"].filter(rows),
+            "message": fill(CANNOT_KEEP, id=batch["id"].filter(rows), rule=name),
+            "found": name,
+        }
+        refusals.append(_table(DRAFTS, batch.context, columns))
+    return refusals, refused

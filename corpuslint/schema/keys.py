@@ -1,0 +1,108 @@
+"""The 64-bit keys that stand in for rows: making them, and grouping and matching on them.
+
+What a whole corpus goes through works by sorting, which needs far less memory than a hash table.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+from numpy.typing import NDArray
+
+from corpuslint.schema.arrays import Array, Keys, Mask, Positions, flat, is_blank, numbers, present
+
+_SEARCHED_AT_ONCE = 1 << 20
+
+
+def keys(column: Array) -> Keys:
+    """A 64-bit hash of each text, or 0 for null: the fixed-width stand-in that a whole corpus can afford."""
+    if is_blank(column):
+        return np.zeros(len(column), np.uint64)
+    texts = flat(pc.fill_null(column, "")).cast(pa.binary()).to_numpy(zero_copy_only=False)
+    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64, len(texts))
+    return hashes * present(column) if column.null_count else hashes
+
+
+def mix(key: Keys, *others: NDArray[Any]) -> Keys:
+    """One key from several 8-byte columns."""
+    for other in others:
+        key = (key ^ (key >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15) + other.view(np.uint64)
+    return key
+
+
+def keys_of(length: int, columns: Iterable[Array]) -> Keys:
+    """One key for each row from columns of any type. It is 0 where all of them are null."""
+    key = np.zeros(length, np.uint64)
+    for place, column in enumerate(columns, 1):
+        if not is_blank(column):
+            values = keys(column) if column.type == pa.string() else np.nan_to_num(numbers(column))
+            mixed = mix(key, values, np.array([place], np.uint64))
+            key = np.where(present(column), mixed, key) if column.null_count else mixed
+    return key
+
+
+def groups(key: NDArray[Any]) -> tuple[Positions, Positions]:
+    """Where each distinct key first occurs, ascending, and each row's place in that list. For a batch."""
+    group = pc.dictionary_encode(pa.array(key)).indices.to_numpy().astype(np.intp)
+    # Groups are numbered as they appear, so the running maximum rises at each one's first row.
+    return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group
+
+
+def count_distinct(keys: NDArray[Any]) -> int:
+    ordered = np.sort(keys)
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(keys))
+
+
+def _sorted(keys: Keys) -> tuple[Positions, Keys]:
+    """A stable order that sorts the keys, and the keys in it.
+
+    Sorting values is several times as fast as `argsort`, so each position rides in the low bits of its key.
+    """
+    low = np.uint64((1 << len(keys).bit_length()) - 1)
+    packed = keys & ~low
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    packed &= low
+    order = packed.view(np.int64)
+    ordered = keys[order]
+    if (ordered[1:] < ordered[:-1]).any():  # the few that differ only in those bits
+        order = order[np.argsort(ordered, kind="stable")]
+        ordered.sort(kind="stable")
+    return order, ordered
+
+
+def _run_starts(ordered: Keys) -> Positions:
+    is_new = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    return np.flatnonzero(is_new)
+
+
+def positions_in(known: Keys, wanted: Keys) -> Positions:
+    """For each wanted key, where it first occurs among those known, or -1."""
+    found = np.full(len(wanted), -1)
+    places, ordered = _sorted(known)
+    for start in range(0, len(wanted) if len(known) else 0, _SEARCHED_AT_ONCE):
+        # In ascending order, the search stays in the CPU's cache.
+        order, keys = _sorted(wanted[start : start + _SEARCHED_AT_ONCE])
+        at = np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)
+        found[start + order] = np.where(ordered[at] == keys, places[at], -1)
+    return found
+
+
+def firsts(keys: Keys) -> Positions:
+    """For each key, where it first occurs."""
+    if count_distinct(keys) == len(keys):
+        return np.arange(len(keys))
+    order, ordered = _sorted(keys)
+    starts = _run_starts(ordered)
+    del ordered
+    found = np.empty_like(order)
+    found[order] = np.repeat(order[starts], np.diff(starts, append=len(keys)))
+    return found
+
+
+def are_first(keys: Keys) -> Mask:
+    return firsts(keys) == np.arange(len(keys))

@@ -1,0 +1,80 @@
+"""The kinds of work that a decoder child can be given."""
+
+from typing import Any, NamedTuple
+
+from corpuslint.schema.columns import Columns, columns_of
+from corpuslint.schema.copies import Reduced
+from corpuslint.schema.facts import AudioFacts, Converted, Status
+from corpuslint.schema.listening import LISTENING_CODE, Learnt, Sampled
+
+
+class Worker:
+    """Made in the child for each request, from a heartbeat and the survey's probes.
+
+    `work` gets each item: a Job, or a bare path for a whole plain file, which pickles several times
+    faster. After `finish` each item must have a list with an answer for each view, or its `Joint`.
+    """
+
+    def expect(self, items: list[Any]) -> None:
+        """These are about to come, so whatever is far away can be sent for."""
+
+    def work(self, item: Any) -> Any:
+        raise NotImplementedError
+
+    def finish(self, results: list[Any]) -> list[Any]:
+        return results
+
+
+class Joint(NamedTuple):
+    """The answers for many items of one view each, in their order. Tuples would cost far more to send."""
+
+    length: int
+    columns: list[Any]  # each is a list, or one value for all
+
+
+class Survey(NamedTuple):
+    name: str  # of its cache
+    activity: str  # on the progress bar
+    worker: str  # "module:Class", so that only the child has to import it
+    answer: Any  # the record that the worker gives for each view, before the values of any probes
+    probes: tuple[str, ...] = ()
+    cached: bool = True
+    lists_members: bool = False  # each item is a tar shard, with an answer for each of its members
+    code: tuple[str, ...] = ()  # patterns of the package's other files that its answers depend on
+    unit: str = "files"  # on the progress bar
+
+
+class Attachment(NamedTuple):
+    """Content beside the audio that a format has measured too, such as features."""
+
+    name: str  # of its files in the evidence
+    survey: Survey
+    request: dict[str, str]  # for each field of a Job, the column of a row that holds it
+    prefix: str  # of the answer's columns
+
+    @property
+    def columns(self) -> Columns:
+        return columns_of(self.survey.answer, self.prefix)
+
+
+FILE_STATUS = Survey("status", "finding", "corpuslint.storage.status:Finder", Status, cached=False)
+READING = Survey("read", "reading", "corpuslint.measure.child:PlainReader", None, cached=False)
+HEADERS = Survey("header", "headers", "corpuslint.audio.facts:HeaderReader", AudioFacts)
+DECODING = Survey("decode", "decoding", "corpuslint.measure.decoding:Decoder", AudioFacts)
+CONVERTING = Survey("convert", "converting", "corpuslint.audio.convert:Converter", Converted, cached=False)
+REDUCING = Survey("reduce", "comparing", "corpuslint.audio.reduce:Reducer", Reduced, cached=False)
+SAMPLING = Survey("sample", "sampling", "corpuslint.measure.learning:Sampler", Sampled, code=LISTENING_CODE)
+LEARNING = SAMPLING._replace(
+    name="learn",
+    activity="learning",
+    worker="corpuslint.measure.learning:Learner",
+    answer=Learnt,
+    unit="models",
+)
+BY_DEPTH = {"header": HEADERS, "decode": DECODING, "listen": DECODING}
+
+LISTING = Survey("list", "listing", "corpuslint.measure.walking:Lister", AudioFacts, lists_members=True)
+WITH_LISTING = {
+    survey.name: survey._replace(worker=f"corpuslint.measure.walking:{worker}", lists_members=True)
+    for survey, worker in ((HEADERS, "HeaderLister"), (DECODING, "DecodingLister"))
+}

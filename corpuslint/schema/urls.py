@@ -1,0 +1,84 @@
+"""URLs, and keeping their passwords and signatures out of everything that is written about a run."""
+
+import re
+
+import xxhash
+
+from corpuslint.schema.vault import vault_in_use
+
+SCHEME = r"^[a-z][a-z0-9+]+://"
+MAY_HOLD_SECRET = r":\\?/\\?/.*[?@]"
+_IS_URL = re.compile(SCHEME)
+# JSON may escape the slashes.
+_URL = re.compile(
+    r"""(?P<scheme>\b[A-Za-z][A-Za-z0-9+]{1,15}:(?:\\?/){2})(?P<user>[^\s/?"<>]{1,2000}@)?"""
+    # A path may have spaces, if a query shows where it ends.
+    r"""(?P<place>(?:(?!://)[^?"<>\t\n]){0,2000}+(?=\?[\w.-])|[^\s?"<>]*)(?:\?(?P<query>[^\s"<>]*))?"""
+)
+_SECRET = re.compile(r"(?i)sig|token|key|cred|secret|auth|pass|policy|jwt|hmac|^(code|sas|st|md5|hash)$")
+_OF_A_SIGNATURE = re.compile(r"(?i)^x-(amz|goog|oss)-|expir|^(s[a-z]{1,4}|e|googleaccessid)$")
+
+
+def is_url(path: str) -> bool:
+    return not path.startswith("/") and _IS_URL.match(path) is not None
+
+
+def is_on_web(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
+
+
+def without_query(path: str) -> str:
+    return path.partition("?")[0] if is_on_web(path) else path
+
+
+def escaped(route: str) -> str:
+    """A file's path as a part of a web address. A query such as ?key=value stays one."""
+    return re.sub(r"(\?[\w.-]+=.*)|[%#?]", lambda found: found[1] or f"%{ord(found[0]):X}", route)
+
+
+def _is_of_signature(name: str) -> bool:
+    return bool(_SECRET.search(name) or _OF_A_SIGNATURE.search(name))
+
+
+def _hide(url: re.Match[str]) -> str:
+    fields = [field.partition("=") for field in (url["query"] or "").split("&")]
+    is_signed = any(_SECRET.search(name) for name, _, _ in fields)
+    has_password = url["user"] and (":" in url["user"] or url["scheme"].lower().startswith("http"))
+    if not is_signed and not has_password:
+        return url[0]
+    shown = url["scheme"] + ("" if has_password else url["user"] or "") + url["place"]
+    if not is_signed:
+        shown += f"?{url['query']}" if url["query"] else ""
+    # What else the query says may tell two clips apart.
+    elif (rest := [each for each in fields if not _is_of_signature(each[0])]) or " " in shown:
+        shown += "?" + xxhash.xxh32_hexdigest(repr(rest).encode())
+    vault = vault_in_use()
+    vault[shown] = url[0]
+    if has_password:
+        host = url["place"].partition("/")[0]
+        vault[url["scheme"] + host] = url["scheme"] + url["user"] + host
+    return shown
+
+
+def hidden(text: str) -> str:
+    """The same text, but with no password or signed query in any URL."""
+    return _URL.sub(_hide, text)
+
+
+def has_secrets() -> bool:
+    return bool(vault_in_use())
+
+
+def revealed(text: str) -> str:
+    """Undoes `hidden`, in the run that hid the text."""
+    vault = vault_in_use()
+    return _URL.sub(lambda url: vault.get(url[0], url[0]), text) if vault else text
+
+
+def openable(path: str) -> str:
+    """Like `revealed`, and a password also serves the other paths on its host."""
+    vault = vault_in_use()
+    if path in vault or not is_url(path):
+        return vault.get(path, path)
+    origin = "/".join(path.split("/", 3)[:3])
+    return vault.get(origin, origin) + path[len(origin) :]
