@@ -19,6 +19,8 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+NO_CORPORA = "CORPUSLINT_CORPORA does not name the folder of published corpora"
+
 collect_ignore = ["consumers"]  # they need the extra of that name, and run when their folder is named
 
 
@@ -33,7 +35,9 @@ def skip_reason(report):
 
 
 def failed_if_skipped_in_ci(report):
-    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CORPUSLINT_REQUIRE_TOOLS"):
+    """CI installs every tool, but a plain clone has no published corpora."""
+    is_skipped = report.skipped and not hasattr(report, "wasxfail")
+    if is_skipped and os.environ.get("CORPUSLINT_REQUIRE_TOOLS") and skip_reason(report) != NO_CORPORA:
         report.outcome = "failed"
         report.longrepr = f"CORPUSLINT_REQUIRE_TOOLS allows no skips: {skip_reason(report)}"
     return report
@@ -66,14 +70,14 @@ def _in_empty_folder(tmp_path, monkeypatch):
 def corpora():
     folder = os.environ.get("CORPUSLINT_CORPORA")
     if not folder:
-        pytest.skip("CORPUSLINT_CORPORA does not name the folder of real corpora")
+        pytest.skip(NO_CORPORA)
     return ROOT / folder
 
 
 @pytest.fixture
 def sabotage(monkeypatch):
-    """Makes decoder children fail on files with telling names: see faults/sitecustomize.py."""
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "faults"))
+    """Makes decoder children fail on files with telling names: see support/faults/sitecustomize.py."""
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "support/faults"))
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ import soundfile
 import split_corpora
 from builders import check, table
 from split_corpora import APART, MIXED, TARGETS, TRAINING, train_on
-from test_carrying import TYPED, typed_records
+from typed_columns import TYPED, typed_records
 
 datasets = pytest.importorskip("datasets")
 lhotse = pytest.importorskip("lhotse")

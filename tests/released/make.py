@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "support"))
 from builders import check, clip, data_dir, encoded, jsonl, manifest, noise, put
 
 # Reports hold absolute paths, and this one says nothing of the machine.

@@ -7,7 +7,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +26,7 @@ from builders import (
     put,
     spoken,
 )
+from long_runs import many_clips, opened, wait_for
 
 from corpuslint import RunError, UsageError, load_report
 from corpuslint.measure.children import Child
@@ -40,17 +40,6 @@ def with_one(name):
 
 def contents(folder):
     return {path: data for path, data in everything_in(folder).items() if ".cache" not in path.parts}
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def opened():
-    return Path("opened.log").read_text().split() if Path("opened.log").exists() else []
 
 
 @pytest.mark.parametrize(
@@ -118,13 +107,6 @@ def test_a_damaged_cache_is_rebuilt():
     again = check("m.csv")
     assert again.summary["decoded"] == 2
     pd.testing.assert_frame_equal(again.utterances, utterances)
-
-
-def many_clips(last):
-    clip("0.wav", 4000)
-    for index in range(1, 2500):
-        os.link("0.wav", f"{index}.wav")
-    return manifest("m.csv", [(f"{index}.wav", "a") for index in range(2500)] + [(clip(last, 4000), "a")])
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ DROPPABLE = {
 }
 
 
-# test_altered_copies.py does the same for near-duplicate-audio, which needs audio.
+# test_near_duplicates.py does the same for near-duplicate-audio, which needs audio.
 @pytest.mark.parametrize("rule", [name for name, each in BUILT_IN.items() if f"--drop {name}" in each.remedy
                                   and each.family == "corpus" and not name.startswith("near")])  # fmt: skip
 def test_dropping_leaves_a_copy_without_the_finding(rule):

@@ -12,8 +12,8 @@ import distributed
 import pandas as pd
 import pytest
 from builders import SAMPLES, check, cli, clip, everything_in, jsonl, put, spoken
-from test_run import many_clips, opened, wait_for
-from test_same_verdicts import every_form, made
+from long_runs import many_clips, opened, wait_for
+from stored_forms import every_form, made
 
 import corpuslint
 from corpuslint import RunError

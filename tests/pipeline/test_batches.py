@@ -1,44 +1,21 @@
 """No result depends on how the rows fall into batches."""
 
 import gzip
-import json
 import shutil
-from pathlib import Path
 
 import pandas as pd
 import pytest
-from builders import SAMPLES, check, clip, data_dir, jsonl, manifest, put
+from batch_sizes import assert_independent
+from builders import SAMPLES, clip, data_dir, jsonl, manifest, put
+from feature_archives import archive, features
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_kaldi_features import archive, features
 
 TEXTS = ["yes", "Yes", "yes ", "no  way", "", "a\u200bb", "дa", 'say "two\nlines"', "cafÃ©", "null", "A, b!"]
 SIZES = st.integers(1, 4)
 OPTIONS = st.fixed_dictionaries(
     {"alphabet": st.sampled_from(["en", None]), "unsafe_fixes": st.booleans(), "workers": st.integers(1, 3)}
 )
-
-
-def results(inputs, batch_rows, **options):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("corpuslint.schema.rows._BATCH_ROWS", batch_rows)
-        report = check(inputs, **options)
-    files = [Path("out/rejected.csv"), *(path for path in Path("out/clean").rglob("*") if path.is_file())]
-    contents = {
-        path: (gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes()) for path in files
-    }
-    summary = {key: value for key, value in report.summary.items() if key not in ("decoded", "cached")}
-    return report.utterances, report.findings, contents, json.dumps(summary, indent=0)
-
-
-def assert_independent(inputs, batch_rows, **options):
-    small = results(inputs, batch_rows, **options)
-    batches = len(json.loads(Path("out/evidence/run.json").read_text())["pieces"])
-    assert batches >= len(small[0]) / batch_rows / 3  # a record may have several lines
-    whole = results(inputs, 32_768, **options)
-    for one, other in zip(small[:2], whole[:2], strict=True):
-        pd.testing.assert_frame_equal(one, other)
-    assert small[2:] == whole[2:]
 
 
 def rows_of(*columns):

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import soxr
+from batch_sizes import assert_independent
 from builders import SAMPLES, check, data_dir, encoded, errors, jsonl, manifest, message, put
 from datasets_built import shard as parquet_shard
 from lhotse_records import cut, mixed, padding, recording, saved
 from tars import shard as tar_shard
-from test_batches import assert_independent
 from voices import ALTERATIONS, RATE, as_pcm, mp3, opus, padded, trimmed, voice, wav
 
 import corpuslint

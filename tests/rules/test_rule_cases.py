@@ -1,4 +1,4 @@
-"""Runs the cases in rules/*.toml: see rules/README.md."""
+"""Runs the cases in *.toml: see README.md."""
 
 import contextlib
 import functools
@@ -24,8 +24,7 @@ CASE_KEYS = ROW_KEYS | {
     "unsafe_fixes",
 }
 FILES = {
-    path.stem: tomllib.loads(path.read_text("utf-8"))
-    for path in sorted(Path(__file__).parent.glob("rules/*.toml"))
+    path.stem: tomllib.loads(path.read_text("utf-8")) for path in sorted(Path(__file__).parent.glob("*.toml"))
 }
 CASES = {
     (rule, kind, name): case | {"options": file.get("options", {}) | case.get("options", {})}

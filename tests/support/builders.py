@@ -19,7 +19,7 @@ import soundfile
 
 import corpuslint
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 ORACLES = ROOT / "tests" / "oracles"
 SAMPLES = ROOT / "data" / "samples"
 HEADER = ("wav_filename", "wav_filesize", "transcript")

@@ -9,6 +9,7 @@ from builders import check, clip, data_dir, jsonl, put, read_csv, table
 from datasets_built import shard, stored, utterances
 from lhotse_records import cut, loaded, recording
 from split_corpora import TARGETS
+from typed_columns import TYPED, typed_records
 
 
 def records_in_copy(report):
@@ -83,18 +84,6 @@ def test_every_target_gets_a_column_and_every_source_gives_it(build, to):
     again = check(f"out/{report.summary['train_on'][0]}", "again")
     assert again.findings[again.findings.severity == "error"].empty
     assert list(again.utterances.transcript) == list(report.utterances.transcript)
-
-
-TYPED = [
-    {"votes": 3, "score": 0.5, "checked": True, "tags": ["a"], "meta": {"room": 1}, "odd": 1},
-    {"votes": 0, "score": 2, "checked": False, "tags": [], "meta": {"mic": "x"}, "odd": "one", "late": "x"},
-]
-
-
-def typed_records():
-    return jsonl(
-        "m.jsonl", [{"audio": str(clip(f"{at}.wav")), "text": "yes"} | each for at, each in enumerate(TYPED)]
-    )
 
 
 @pytest.mark.parametrize("to", ["nemo", "lhotse", "webdataset"])

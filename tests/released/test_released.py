@@ -1,4 +1,4 @@
-"""Reports that earlier releases wrote still open and still work: see released/README.md."""
+"""Reports that earlier releases wrote still open and still work: see README.md."""
 
 import base64
 import io
@@ -16,7 +16,7 @@ from builders import check, cli
 
 from corpuslint import UsageError, load_report
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parent
 MADE_IN = "/tmp/corpus"
 # The inputs and options of make.py.
 RUNS = {
@@ -129,7 +129,7 @@ def test_the_report_command_prints_it(report):
 
 
 def test_its_summary_shortens_a_path_as_the_release_did():
-    printed = cli("report", Path(__file__).parent / "released/v1/reports/deepspeech")
+    printed = cli("report", RELEASED / "v1/reports/deepspeech")
     assert "train.csv:11: absent.wav: no such file." in printed.stdout
 
 

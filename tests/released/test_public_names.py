@@ -1,4 +1,4 @@
-"""Every name in released/names.toml still exists, with its type or signature. New names pass."""
+"""Every name in names.toml still exists, with its type or signature. New names pass."""
 
 import functools
 import inspect
@@ -14,7 +14,7 @@ from builders import check, check_texts, cli, listed_rules, manifest, put, read_
 
 import corpuslint
 
-NAMES = tomllib.loads((Path(__file__).parent / "released/names.toml").read_text("utf-8"))
+NAMES = tomllib.loads((Path(__file__).parent / "names.toml").read_text("utf-8"))
 NOT_IN_A_FILE = ("run_commands", "scheduler")
 QUICK = {"depth": "manifest", "no_html": True}
 

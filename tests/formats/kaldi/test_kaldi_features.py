@@ -1,28 +1,9 @@
-import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
 from builders import about_files, check, clip, data_dir, errors, put, rules_by_row, table, tool
-
-
-def archive(path, matrices):
-    """Binary float matrices, and their scp entries."""
-    data, entries = b"", {}
-    for name, matrix in matrices.items():
-        data += f"{name} ".encode()
-        entries[name] = f"{path}:{len(data)}"
-        data += (
-            b"\0BFM "
-            + struct.pack("<bibi", 4, len(matrix), 4, matrix.shape[1])
-            + matrix.astype("<f4").tobytes()
-        )
-    put(path, data)
-    return entries
-
-
-def features(rows=98, columns=13):
-    return np.random.default_rng(rows).normal(size=(rows, columns))
+from feature_archives import archive, features
 
 
 def features_only(entries, **tables):
