@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed
 from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.traits import TRAITS, Traits, traits_in_cells
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.schema.arrays import Array, declared, nulls
 from corpuslint.schema.columns import Columns
 from corpuslint.schema.rows import READ_COLUMNS

@@ -10,12 +10,11 @@ import pyarrow.compute as pc
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.fields import find_name, plain_name
-from corpuslint.formats.links import LinkedFolder
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, LinkedFolder, Writer, Written
 from corpuslint.schema.arrays import Array, mask
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files

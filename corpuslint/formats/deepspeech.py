@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.carrying import carried_texts
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.fields import Oddities, delimiter_name, find_name, plain_name
 from corpuslint.formats.reading import Input
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.carrying import carried_texts
 from corpuslint.schema.arrays import Array, as_text, holds_any, mask, parse_numbers, present
 
 _AUDIO, _SIZE, _TEXT = _COLUMNS = ("wav_filename", "wav_filesize", "transcript")

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.carrying import Values, in_cells
 from corpuslint.formats.cells import Cells, has_numbers
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
@@ -37,7 +36,8 @@ from corpuslint.formats.spans import CHANNEL, NO_END, NO_START, are_extracted
 from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.traits import Traits, traits_in_cells
-from corpuslint.formats.writing import Destination, FileWriter, Writer, as_lines, csv_quoted
+from corpuslint.formats.writers.base import Destination, FileWriter, Writer, as_lines, csv_quoted
+from corpuslint.formats.writers.carrying import Values, in_cells
 from corpuslint.schema.arrays import (
     Array,
     Mask,

@@ -12,7 +12,7 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.json_records import MAX_NESTING
 from corpuslint.formats.reading import Input
 from corpuslint.formats.textfile import Lines, TextFile
-from corpuslint.formats.writing import Destination, FileWriter, Writer, Written
+from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written
 from corpuslint.schema.rows import batch_rows
 from corpuslint.settings.options import Reading
 

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.reading import Input, Parsed
-from corpuslint.formats.writing import Destination, FileWriter, Writer
+from corpuslint.formats.writers.base import Destination, FileWriter, Writer
 from corpuslint.settings.options import Reading
 
 

@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.carrying import Values, in_cells
 from corpuslint.formats.fields import AUDIO_FILE, Oddities
 from corpuslint.formats.paths import files_in, mapped, with_absolute_paths
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
 from corpuslint.formats.textfile import TextFile, file_digest
-from corpuslint.formats.writing import Destination, Writer, Written, as_lines
+from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
+from corpuslint.formats.writers.carrying import Values, in_cells
 from corpuslint.schema.arrays import Array, Mask, are_whitespace, as_text, flat, mask, only, present
 from corpuslint.schema.findings import WARNING
 from corpuslint.schema.rows import batch_rows

@@ -13,7 +13,7 @@ from corpuslint.formats.json_records import first_keys, head_of
 from corpuslint.formats.json_writer import JsonWriter
 from corpuslint.formats.jsonl import JsonLines
 from corpuslint.formats.reading import Input, Parsed
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.arrays import flat, with_columns
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files

@@ -15,7 +15,7 @@ from corpuslint.formats.json_records import (
 )
 from corpuslint.formats.json_values import Values, as_dumped, as_objects, as_strings, by_keys
 from corpuslint.formats.spans import CHANNEL, are_extracted
-from corpuslint.formats.writing import FileWriter, as_lines
+from corpuslint.formats.writers.base import FileWriter, as_lines
 from corpuslint.schema.arrays import (
     Array,
     Mask,

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
     ID_NAMES,
@@ -65,7 +64,8 @@ from corpuslint.formats.spans import (
 from corpuslint.formats.swapped import swapped_message, swapped_rows
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.formats.traits import Traits, traits_in_json
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.schema.arrays import (
     Mask,
     Positions,

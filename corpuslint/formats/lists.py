@@ -17,7 +17,7 @@ from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.reading import Input
 from corpuslint.formats.records import MAX_COLUMNS, Layout, filled_width, header_cells
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.arrays import Numbers, parse_numbers
 from corpuslint.settings.options import Reading
 

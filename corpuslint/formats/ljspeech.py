@@ -12,12 +12,11 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.fields import AUDIO_FILE, AUDIO_NAMES, TEXT_NAMES, Oddities, find_name
-from corpuslint.formats.links import LinkedFolder
 from corpuslint.formats.lists import note_text_column
 from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, LinkedFolder, Writer
 from corpuslint.schema.arrays import Array, mask
 from corpuslint.settings.options import Reading
 

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.carrying import carried_records
 from corpuslint.formats.json_blocks import Key
 from corpuslint.formats.json_records import Malformed, Record, first_key, is_number
 from corpuslint.formats.json_values import Values
@@ -17,7 +16,8 @@ from corpuslint.formats.json_writer import JsonWriter
 from corpuslint.formats.jsonl import JsonLines, Pass, checked_essentials
 from corpuslint.formats.nemo_paths import LONGEST_JOINED, found_at, found_row_by_row, text_in
 from corpuslint.formats.reading import Input, Parsed
-from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, Writer, Written
+from corpuslint.formats.writers.carrying import carried_records
 from corpuslint.schema.arrays import Array, Mask, holds_any, map_distinct, mask, present
 from corpuslint.schema.findings import WARNING
 from corpuslint.settings.options import Reading

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from corpuslint.formats.base import Format
 from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import parts_of
-from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, Writer, Written
 
 
 def splits_folder(copy: str) -> str:
@@ -25,6 +25,7 @@ class SplitWriter(Writer):
     def __init__(self, format: Format, destination: Destination) -> None:
         super().__init__(destination)
         self._whole, self._parts = format.writer(destination), {}
+        self.cannot_express = self._whole.cannot_express
         self._folder = splits_folder(self.input.name)
         folder, name = os.path.basename(self._folder), destination.staged.name
         own_suffix = PurePath(name.removesuffix(".gz")).suffix + ".gz" * name.endswith(".gz")

@@ -6,7 +6,7 @@ from corpuslint.formats.fields import AUDIO_NAMES, find_name
 from corpuslint.formats.json_writer import JsonWriter
 from corpuslint.formats.jsonl import JsonLines
 from corpuslint.formats.reading import Input
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
 
 
 class _ToolkitList(JsonLines):

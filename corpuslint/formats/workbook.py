@@ -22,7 +22,7 @@ from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, Oddities, find_na
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
 from corpuslint.formats.roles import split_name
-from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.schema.arrays import integers, lists_of, mask, only, present, with_columns
 from corpuslint.schema.rows import batch_rows
 from corpuslint.settings.options import Reading

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.context import Context
-from corpuslint.formats.carrying import OTHERS, Carried, Values, as_struct, common_type, require_few
 from corpuslint.formats.fields import RATE_NAMES, SPEAKER_NAMES, find_name, plain_name
 from corpuslint.formats.roles import partitions_in
+from corpuslint.formats.writers.carrying import OTHERS, Carried, Values, as_struct, common_type, require_few
 from corpuslint.outputs.evidence import Extent
 from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import Array, is_blank, present

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,13 +12,16 @@ import pyarrow as pa
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.errors import NoRoomError, is_disk_full
-from corpuslint.formats.carrying import Carried
 from corpuslint.formats.splits import SplitWriter
-from corpuslint.formats.writing import Destination, NeedsTheClient, Writer, Written, close_all
+from corpuslint.formats.writers.base import Destination, NeedsTheClient, Writer, Written, close_all
+from corpuslint.formats.writers.carrying import Carried
+from corpuslint.outputs.evidence import Extent
 from corpuslint.pipeline.carry import carrying_notes, plan_carrying, with_carried
+from corpuslint.pipeline.repair import edits_of
 from corpuslint.pipeline.urls import with_secrets
 from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import Mask, taken
+from corpuslint.schema.wording import count
 
 _WAYS_OUT = (
     "You can also pass --link to link the audio in place of copying it, or --no-clean to write no copy."
@@ -37,15 +41,26 @@ def _writer(context: Context, carried: tuple[Carried, ...], staged: Path, final:
     return format.writer(destination)
 
 
-def render_clean(writer: Writer | None, batch: Batch, chosen: Mask) -> Any:
+class Rendered(NamedTuple):
+    part: Any
+    unexpressed: Counter[str]  # the rows with each kind of edit that the writer cannot express
+
+
+def render_clean(
+    workspace: Workspace, extent: Extent, writer: Writer | None, batch: Batch, chosen: Mask
+) -> Rendered | None:
     if not chosen.any() or writer is None:
         return None
-    rows = batch.table if chosen.all() else taken(batch.table, chosen.nonzero()[0])
+    edits = edits_of(workspace, extent, batch)
+    edited = edits.by_kind()
+    unexpressed = Counter({kind: int((edited[kind] & chosen).sum()) for kind in writer.cannot_express})
+    rows = edits.added_to(batch.table)
+    rows = rows if chosen.all() else taken(rows, chosen.nonzero()[0])
     rows = with_carried(batch.context, writer.destination.carried, with_secrets(rows.combine_chunks()))
     try:
-        return writer.render(rows)
+        return Rendered(writer.render(rows), unexpressed)
     except NeedsTheClient:
-        return _Unrendered(rows)
+        return Rendered(_Unrendered(rows), unexpressed)
 
 
 class Copies:
@@ -55,6 +70,7 @@ class Copies:
         """`staged` and `final` are the folder of all copies, before and after publishing."""
         self._staged, contexts, carried = staged, workspace.contexts, plan_carrying(workspace)
         self._not_copied = not_copied
+        self._unexpressed = [Counter[str]() for _ in contexts]
         self._notes = list(map(carrying_notes, contexts, carried))
         self.no_room: str | None = None  # why there are none, if the disk is too full
         self.writers: list[Writer | None] = [
@@ -75,10 +91,12 @@ class Copies:
             self.no_room = f"{cause} Make room, or choose another --output. {_WAYS_OUT}"
             shutil.rmtree(self._staged, ignore_errors=True)
 
-    def append(self, input: int, rendered: Any) -> None:
+    def append(self, input: int, rendered: Rendered | None) -> None:
         if rendered is not None and not self.no_room and (writer := self.writers[input]):
+            part = rendered.part
+            self._unexpressed[input] += rendered.unexpressed
             with self._while_there_is_room():
-                writer.append(writer.render(rendered.rows) if isinstance(rendered, _Unrendered) else rendered)
+                writer.append(writer.render(part.rows) if isinstance(part, _Unrendered) else part)
 
     def close(self) -> list[Written]:
         """One for each input."""
@@ -92,4 +110,8 @@ class Copies:
     def _with_notes(self, input: int, copy: Written | None) -> Written:
         if copy is None:
             return Written(False, (self._not_copied[input],) if input in self._not_copied else ())
-        return copy._replace(notes=(*copy.notes, *self._notes[input]))
+        lost = [
+            f"a fix changed the {kind} of {count(rows, 'row')}, which its copy cannot express."
+            for kind, rows in self._unexpressed[input].items()
+        ]
+        return copy._replace(notes=(*copy.notes, *self._notes[input], *lost), loads=copy.loads and not lost)

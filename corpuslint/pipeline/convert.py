@@ -17,7 +17,7 @@ import xxhash
 
 from corpuslint.engine.fixes.audio import SPAN
 from corpuslint.errors import UsageError
-from corpuslint.formats.room import require_room
+from corpuslint.formats.writers.disk import require_room
 from corpuslint.measure.looking import Pending
 from corpuslint.measure.measuring import Measurer
 from corpuslint.measure.tasks import REQUESTS

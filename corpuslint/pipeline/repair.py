@@ -18,12 +18,14 @@ from corpuslint.engine.lengths import with_labels
 from corpuslint.engine.norms import Counts
 from corpuslint.engine.opinion import opinions_by_hearing, with_opinion
 from corpuslint.errors import UsageError
+from corpuslint.formats.writers.edits import Edits
 from corpuslint.outputs.evidence import Extent
 from corpuslint.outputs.schemas import BATCH, DRAFTS
 from corpuslint.pipeline.workspace import Workspace
-from corpuslint.schema.arrays import Mask, by_name, mask, numbers, with_columns
+from corpuslint.schema.arrays import Mask, by_name, mask, numbers, only, with_columns
 from corpuslint.schema.findings import ERROR
 
+_CLIPPING_SECONDS = 0.002  # a clipped end is rounded down to a millisecond
 _PLAN = pa.schema({"rows": pa.bool_(), "clips": pa.bool_(), "rates": pa.float64(), "obstacles": pa.string()})
 
 
@@ -90,6 +92,34 @@ def repaired(workspace: Workspace, extent: Extent) -> Repaired:
         return Repaired(with_labels(batch), joined_drafts(of_text))
     start = _stored_plan(workspace, extent) or planned(workspace.as_measured(extent))
     return finished(start, workspace.evidence.converted.get(extent.number))
+
+
+def edits_of(workspace: Workspace, extent: Extent, batch: Batch) -> Edits:
+    """Returns all that decisions and fixes have changed in a repaired batch, for the writers."""
+    start, end = batch.number("start"), batch.number("end")
+    has_new_start = has_new_end = is_recut = batch.none()
+    if (batch.has("start") | batch.has("end")).any():
+        # The span is compared with the one that was read, so no kind of fix can move it unnoticed.
+        as_read = workspace.evidence.rows.read(extent.number, ["start", "end"])
+        old_start, old_end = numbers(as_read["start"]), numbers(as_read["end"])
+        has_new_start = batch.has("start") & (start != old_start)
+        has_new_end = batch.has("end") & (end != old_end)
+        is_clipped = np.fmin(end, old_end) >= batch.number("recording_duration") - _CLIPPING_SECONDS
+        is_recut = has_new_start | (has_new_end & ~is_clipped)
+    is_converted = batch.has("original_audio")
+    is_restated = mask(batch["redeclared"]) | has_new_start | has_new_end
+    return Edits(
+        text=only(batch.has("original_transcript"), batch["transcript"]),
+        audio=only(is_converted, batch["audio"]),
+        replaced_audio=batch["original_audio"],
+        channel=pa.array(np.zeros(len(batch), np.int64), mask=~(is_converted & batch.has("channel"))),
+        start=only(has_new_start, batch["start"]),
+        end=only(has_new_end, batch["end"]),
+        duration=only(is_restated, batch["declared_duration"]),
+        rate=only(is_restated, batch["declared_rate"]),
+        is_restated=is_restated,
+        is_recut=is_recut,
+    )
 
 
 def store_plan(workspace: Workspace, extent: Extent, start: Planned) -> None:

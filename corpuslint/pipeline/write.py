@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from corpuslint.engine.findings import from_labels
 from corpuslint.engine.norms import Counts
-from corpuslint.formats.writing import Writer
+from corpuslint.formats.writers.base import Writer
 from corpuslint.outputs.evidence import ACCEPTED_FILE, MARKS_FILE, Extent
 from corpuslint.outputs.names import FINDINGS_FILE, REJECTED_FILE, UTTERANCES_FILE
 from corpuslint.outputs.parquet_parts import JoinedParquet, Part, encoded
@@ -39,7 +39,7 @@ def _render(workspace: Workspace, extent: Extent, share: Share, writers: list[Wr
         extent.input,
         list(map(encoded, (decided.utterances, decided.findings, decided.private, decided.accepted))),
         rejected.lines(decided.utterances, decided.findings),
-        render_clean(writers[extent.input], decided.batch, decided.kept),
+        render_clean(workspace, extent, writers[extent.input], decided.batch, decided.kept),
         Tally.of(decided),
     )
 

@@ -10,7 +10,7 @@ from typing import Any
 from corpuslint.engine.rule import FAMILIES
 from corpuslint.errors import NoRoomError, UsageError, machine_errors
 from corpuslint.formats.splits import splits_folder
-from corpuslint.formats.writing import Written
+from corpuslint.formats.writers.base import Written
 from corpuslint.measure.children import Children
 from corpuslint.measure.measuring import Measurer
 from corpuslint.measure.resources import default_workers
@@ -178,7 +178,7 @@ def _write_copies(workspace: Workspace, chosen: Mask, copies: Copies) -> list[Wr
     def render(workspace: Workspace, extent: Extent) -> tuple[int, Any]:
         batch = repaired(workspace, extent).batch
         rows = chosen[extent.span] & batch.has("cells")
-        return extent.input, render_clean(copies.writers[extent.input], batch, rows)
+        return extent.input, render_clean(workspace, extent, copies.writers[extent.input], batch, rows)
 
     workspace.each_batch(render, lambda part: copies.append(*part))
     written = copies.close()

@@ -9,14 +9,16 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.embedding import as_flac
 from corpuslint.formats.folders.filelists import FileLists
 from corpuslint.formats.folders.tree import stem_of
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import with_role
 from corpuslint.formats.tar.changes import audio_name
-from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, Writer, Written
+from corpuslint.formats.writers.clips import as_flac
+from corpuslint.formats.writers.edits import EDITS, Edit, Edits
+from corpuslint.schema.arrays import present
 from corpuslint.storage import files
 
 
@@ -54,7 +56,7 @@ class _Names:
 class FolderWriter(Writer):
     """It writes only to routes that a listing of the input gave, never to a name out of a file."""
 
-    used: tuple[str, ...] = ("id", "cells", "audio", "original_audio", "transcript", "original_transcript")
+    used: tuple[str, ...] = ("id", "cells", "transcript", EDITS)
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
@@ -83,14 +85,14 @@ class FolderWriter(Writer):
         contents: dict[str, bytes | None] = {}
         for row, audio, text in self._rows():
             clips[row["cells"][0]] = audio
-            if row["original_audio"] is None:
+            if (wav := Edit.of(row).audio) is None:
                 sources[f"{staged}/{audio}"] = os.path.join(input.path, audio)
             elif audio.lower().endswith(".wav"):
-                sources[f"{staged}/{audio}"] = row["audio"]
+                sources[f"{staged}/{audio}"] = wav
             else:
-                flacs[staged / audio] = row["audio"]
+                flacs[staged / audio] = wav
             sources |= {f"{staged}/{route}": os.path.join(input.path, route) for route in row["cells"][3:]}
-            if row["original_audio"] is not None:
+            if wav:
                 contents |= {route: self.rewritten(route, row) for route in row["cells"][3:]}
             # Before anything is linked, so that no text is written through a link.
             (staged / text).parent.mkdir(parents=True, exist_ok=True)
@@ -115,14 +117,10 @@ class FolderWriter(Writer):
 
     def _rows(self) -> Iterator[tuple[Record, str, str]]:
         """Each with the routes that its clip and its text get."""
-        names = (
-            self._names()
-            if any(rows["original_audio"].null_count < len(rows) for rows in self._kept)
-            else None
-        )
+        names = self._names() if any(present(Edits.of(rows).audio).any() for rows in self._kept) else None
         for row in (row for rows in self._kept for row in rows.to_pylist()):
             audio, text = row["cells"][:2]
-            if names and row["original_audio"] is not None:
+            if names and Edit.of(row).audio:
                 audio, text = names.of(audio, text, self.destination.reads_flac)
             yield row, audio, text
 

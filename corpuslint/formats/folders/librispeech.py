@@ -15,7 +15,7 @@ from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.roles import split_name
 from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 

@@ -16,7 +16,8 @@ from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.roles import split_folders
 from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.edits import Edit
 from corpuslint.schema.urls import is_url
 from corpuslint.schema.vault import run_threads
 from corpuslint.settings.options import Reading
@@ -152,5 +153,5 @@ def _text_in(path: str, encoding: str | None) -> str:
 
 class _Writer(FolderWriter):
     def write_text(self, path: Path, row: Record) -> None:
-        text = row["cells"][2] if row["original_transcript"] is None else row["transcript"] + "\n"
-        path.write_bytes(text.encode())
+        text = Edit.of(row).text
+        path.write_bytes((row["cells"][2] if text is None else text + "\n").encode())

@@ -14,7 +14,8 @@ from corpuslint.formats.folders.sidecar import Sidecar
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.edits import Edit
 from corpuslint.schema.arrays import with_columns
 from corpuslint.storage import files
 
@@ -66,13 +67,14 @@ def _with_spans(rows: pa.Table) -> pa.Table:
 
 
 class _Writer(FolderWriter):
-    used = (*FolderWriter.used, "start", "end", "stop_sample", "sample_rate", "redeclared")
+    used = (*FolderWriter.used, "start", "end", "stop_sample", "sample_rate")
+    cannot_express = ()
 
     def write_text(self, path: Path, row: Record) -> None:
-        text = row["cells"][2]
+        text, edit = row["cells"][2], Edit.of(row)
         span = found[0] if (found := re.match(_SPAN, text)) else ""
-        words = text.removeprefix(span) if row["original_transcript"] is None else row["transcript"] + "\n"
-        if span and (row["original_audio"] is not None or row["redeclared"]):
+        words = text.removeprefix(span) if edit.text is None else edit.text + "\n"
+        if span and (edit.audio or edit.is_restated):
             span = "".join(f"{round(row[name] * row['sample_rate'])} " for name in ("start", "end"))
         path.write_bytes((span + words).encode())
 

@@ -22,7 +22,7 @@ from corpuslint.formats.huggingface.cards import (
     splits_in,
 )
 from corpuslint.formats.huggingface.layout import Layout, Split, patterns_in, routes_matching
-from corpuslint.formats.writing import Destination
+from corpuslint.formats.writers.base import Destination
 from corpuslint.storage import files
 
 

@@ -19,7 +19,8 @@ from corpuslint.formats.paths import relative_to
 from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import with_role
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
-from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, Writer, Written
+from corpuslint.formats.writers.edits import Edits
 from corpuslint.schema.arrays import Array, flat, taken
 from corpuslint.schema.urls import is_url, without_query
 from corpuslint.storage import files
@@ -91,9 +92,9 @@ class FolderWriter(Writer):
             return len(rows), _Part({}, {"": self._metadata.encoded(rows, names)})
 
         sources: dict[str, str] = {}
-        listed = {}
+        listed, replaced = {}, Edits.of(rows).replaced_audio.to_pylist()
         for column, paths in by_column.items():
-            origins = rows["original_audio"].to_pylist() if column == self._columns[0] else [None] * len(rows)
+            origins = replaced if column == self._columns[0] else [None] * len(rows)
             pairs = zip(paths.to_pylist(), origins, strict=True)
             listed[column] = [path and self._name(path, origin) for path, origin in pairs]
             sources |= {

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.columnar.columns import (
     Chosen,
@@ -33,7 +32,8 @@ from corpuslint.formats.paths import route_in, with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
 from corpuslint.formats.traits import TRAITS, Traits, trait_places, traits_in_cells
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.schema.arrays import (
     as_text,
     fill,

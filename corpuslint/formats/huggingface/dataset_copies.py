@@ -19,9 +19,10 @@ from corpuslint.formats.huggingface.card_copies import Copied, copy_cards
 from corpuslint.formats.huggingface.layout import routes_matching
 from corpuslint.formats.reading import TRAIN, Input
 from corpuslint.formats.roles import role_of, roles_in
-from corpuslint.formats.room import new_place
 from corpuslint.formats.series import pattern_of, renumbered
-from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, Writer, Written
+from corpuslint.formats.writers.disk import new_place
+from corpuslint.formats.writers.edits import Edits
 from corpuslint.schema.arrays import integers, mask, only, present
 from corpuslint.storage import files
 
@@ -46,7 +47,7 @@ class DatasetWriter(Writer):
     def render(self, rows: pa.Table) -> dict[int, pa.Table]:
         shards, written = (pc.list_element(rows["cells"], index) for index in range(2))
         embedded = present(rows["member"])
-        converted = embedded & present(rows["original_audio"])
+        converted = embedded & present(Edits.of(rows).audio)
         # A name that ends in .mp3 would mislead a loader about a cell that now holds WAV.
         renamed = only(converted, pc.replace_substring_regex(written, r"\.[0-9A-Za-z]{1,5}$", ".wav"))
         paths = renamed if embedded.all() else pc.if_else(embedded, renamed, self.audio_paths(rows))

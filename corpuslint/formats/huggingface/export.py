@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from corpuslint.formats.carrying import OTHERS, carried_columns
 from corpuslint.formats.columnar.shard import CLIPS_AT_ONCE, PIECE_BYTES
-from corpuslint.formats.embedding import CLIP_COLUMNS, clips_of
 from corpuslint.formats.huggingface.cards import DEFAULT_CONFIG, README, Card
 from corpuslint.formats.roles import parts_of
-from corpuslint.formats.room import require_room
-from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, Writer, Written
+from corpuslint.formats.writers.carrying import OTHERS, carried_columns
+from corpuslint.formats.writers.clips import CLIP_COLUMNS, clips_of
+from corpuslint.formats.writers.disk import require_room
 from corpuslint.schema.arrays import numbers
 
 _SHARD_BYTES = 500_000_000  # as `datasets` cuts them

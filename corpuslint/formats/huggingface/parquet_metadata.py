@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.columnar.columns import is_number
 from corpuslint.formats.columnar.records import records_of
@@ -23,7 +22,8 @@ from corpuslint.formats.huggingface.text_metadata import HuggingFaceCsv, audio_f
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
 from corpuslint.formats.textfile import MAX_LINES
-from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, Writer, Written
+from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.schema.arrays import Array, flat, integers, lists_of, nulls, with_columns
 from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.urls import is_url

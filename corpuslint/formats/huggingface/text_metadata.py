@@ -19,7 +19,7 @@ from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writing import Destination, FileWriter, Writer
+from corpuslint.formats.writers.base import Destination, FileWriter, Writer
 from corpuslint.schema.arrays import Array
 from corpuslint.settings.options import Reading
 

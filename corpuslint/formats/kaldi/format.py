@@ -11,14 +11,14 @@ from anyascii import anyascii
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.carrying import Values, in_cells
 from corpuslint.formats.kaldi.columns import ARCHIVES, OWN_COLUMNS
 from corpuslint.formats.kaldi.reader import read_data_dir
 from corpuslint.formats.kaldi.writer import ConvertingWriter, KaldiWriter
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.traits import Traits, traits_in_cells
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.carrying import Values, in_cells
 from corpuslint.schema.arrays import Array, with_columns
 from corpuslint.schema.surveys import Attachment
 from corpuslint.schema.urls import is_url

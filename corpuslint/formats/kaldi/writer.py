@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.carrying import carried_texts
 from corpuslint.formats.commands.templates import with_sources
 from corpuslint.formats.kaldi.channels import channel_command
 from corpuslint.formats.kaldi.cmvn import cmvn_faults
@@ -22,7 +21,9 @@ from corpuslint.formats.kaldi.entries import segment_field
 from corpuslint.formats.kaldi.tables import RECORDING, SPEAKER, first_descent, keyed_by, split_first
 from corpuslint.formats.kaldi.times import last_end, overshoots
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writing import Destination, Writer, Written, as_lines
+from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
+from corpuslint.formats.writers.carrying import carried_texts
+from corpuslint.formats.writers.edits import Edits
 from corpuslint.schema.arrays import (
     Array,
     as_text,
@@ -114,16 +115,19 @@ class KaldiWriter(Writer):
         self._left_out: set[tuple[str, _Why]] = set()
         self._rows = self._open_ends = 0
         self._target.mkdir(parents=True)
+        if self.input.format == "kaldi" and {"segments", "wav.scp"} <= set(self.input.columns):
+            self.cannot_express = ()
 
     def audio_paths(self, rows: pa.Table) -> Array:
-        relative = mask(rows["relative"]) & ~present(rows["original_audio"])
+        relative = mask(rows["relative"]) & ~present(Edits.of(rows).audio)
         return self.styled(rows["audio"], relative, self.input.root)
 
     def render(self, rows: pa.Table) -> _Rendered:
+        edits = Edits.of(rows)
         ids, recordings, values = self.tables(rows)
         left_out = {(name, _Why.INCOMPLETE) for name, column in values.items() if column.null_count}
         # A segment whose end was clipped keeps its features: Kaldi clipped it alike.
-        if present(rows["original_audio"]).any():
+        if (present(edits.audio) | edits.is_recut).any():
             left_out |= {(name, _Why.AUDIO_CHANGED) for name in _FEATURE_TABLES if name in values}
         if "cmvn.scp" in values and np.any(cmvn_faults(rows, numbers(rows["feature_columns"]))):
             left_out.add(("cmvn.scp", _Why.UNUSABLE))
@@ -170,7 +174,9 @@ class KaldiWriter(Writer):
     def _settle_segments(self, rows: pa.Table, values: dict[str, Array]) -> Array:
         fields = pc.ascii_split_whitespace(values["segments"])
         recordings, start, end = (segment_field(fields, index) for index in range(3))
-        measured_end = ~present(rows["end"]) | mask(rows["redeclared"])
+        edits = Edits.of(rows)
+        start = pc.coalesce(_seconds(numbers(edits.start)), start)
+        measured_end = ~present(rows["end"]) | edits.is_restated
         if self.destination.options.fixing.fix:  # even by less than the rounding that gets no finding
             measured_end |= overshoots(numbers(rows["end"]), numbers(rows["recording_duration"]))
         if measured_end.any():
@@ -184,7 +190,7 @@ class KaldiWriter(Writer):
             commands = [channel_command(value, **source) for value, source in pairs]
             values["wav.scp"] = replace_at(values["wav.scp"], at, commands)
         # Converted channels are mono files already, but each still needs an id of its own.
-        at = np.union1d(at, np.flatnonzero((channel >= 0) & present(rows["original_audio"])))
+        at = np.union1d(at, np.flatnonzero((channel >= 0) & present(edits.audio)))
         if len(at):
             recordings = replace_at(
                 recordings,
@@ -210,8 +216,8 @@ class KaldiWriter(Writer):
 
     def _settle_derived(self, rows: pa.Table, values: dict[str, Array]) -> None:
         """A measured value replaces one that is absent, invalid or wrong."""
-        span = numbers(rows["end"]) - numbers(rows["start"])
-        duration = np.where(present(rows["duration"]), numbers(rows["duration"]), span)
+        edits, span = Edits.of(rows), numbers(rows["end"]) - numbers(rows["start"])
+        duration = np.where(present(rows["duration"]) & ~edits.is_recut, numbers(rows["duration"]), span)
         for name, declared, measured, tolerance in (
             ("utt2dur", "declared_duration", duration, 0.03),
             ("reco2dur", "declared_recording_duration", numbers(rows["recording_duration"]), 0.03),
@@ -219,7 +225,7 @@ class KaldiWriter(Writer):
         ):
             if name in values:
                 stale = (measured > 0) & (
-                    mask(rows["redeclared"]) | ~(np.abs(numbers(rows[declared]) - measured) <= tolerance)
+                    edits.is_restated | ~(np.abs(numbers(rows[declared]) - measured) <= tolerance)
                 )
                 if name == "reco2dur" and "segments" in values:  # no segment may end after it
                     stale |= overshoots(measured, numbers(rows[declared]) + 1e-9)

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.carrying import OTHERS, carried_records
 from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.lhotse.copies import dumped
 from corpuslint.formats.lhotse.edits import file_recording
 from corpuslint.formats.lhotse.records import samples_in
-from corpuslint.formats.writing import Destination, FileWriter, Writer, Written
+from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written
+from corpuslint.formats.writers.carrying import OTHERS, carried_records
 from corpuslint.schema.arrays import mask, only, present
 from corpuslint.schema.urls import is_url
 from corpuslint.schema.wording import count

@@ -17,7 +17,8 @@ from corpuslint.formats.lhotse.kinds import RECORDINGS, stem_of, twin_stem
 from corpuslint.formats.lhotse.paths import found_at
 from corpuslint.formats.lhotse.records import PIPE, SAME_SECONDS
 from corpuslint.formats.lhotse.rows import SLACK_SECONDS
-from corpuslint.formats.writing import Destination, FileWriter, Writer, Written, as_lines
+from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written, as_lines
+from corpuslint.formats.writers.edits import Edits
 from corpuslint.schema.arrays import Array, Mask, flat, mask, numbers, present, replace_at
 from corpuslint.schema.urls import SCHEME, is_url
 from corpuslint.schema.wording import count
@@ -39,7 +40,7 @@ def are_stale(rows: pa.Table) -> Mask:
     rate, seconds = numbers(rows["sample_rate"]), numbers(rows["recording_duration"])
     declared = np.fmin(numbers(rows["declared_recording_duration"]), numbers(rows["declared_duration"]))
     differs = (
-        mask(rows["redeclared"])
+        Edits.of(rows).is_restated
         | (rate != numbers(rows["declared_rate"]))
         | (abs(declared - seconds) > SLACK_SECONDS)
         | (abs(numbers(rows["declared_samples"]) / rate - seconds) > SLACK_SECONDS)
@@ -51,8 +52,8 @@ def are_stale(rows: pa.Table) -> Mask:
 
 def edited_rows(rows: pa.Table, also: Mask) -> tuple[np.ndarray, list[Record]]:
     """The positions of the rows whose records must be parsed, and what the edits need of each."""
-    stale = are_stale(rows)
-    is_fixed = present(rows["original_transcript"]) | present(rows["original_audio"])
+    stale, edits = are_stale(rows), Edits.of(rows)
+    is_fixed = present(edits.text) | present(edits.audio)
     at = np.flatnonzero(also | stale | is_fixed | mask(rows["is_doubted"]))
     return at, rows.append_column("is_stale", pa.array(stale)).select(USED).take(at).to_pylist()
 

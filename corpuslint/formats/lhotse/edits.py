@@ -6,12 +6,10 @@ from corpuslint.formats.json_records import Record
 from corpuslint.formats.lhotse.records import SAME_SECONDS, Cut, samples_in, spoken_in
 from corpuslint.formats.lhotse.rows import SLACK_SECONDS, in_spoken_order
 from corpuslint.formats.lhotse.texts import shared_out
+from corpuslint.formats.writers.edits import EDITS, Edit
 
 # What the edits read of a row. `is_stale` is the writer's own.
-USED = (
-    "cells", "transcript", "original_transcript", "audio", "original_audio", "start", "channels",
-    "sample_rate", "samples", "recording_samples", "is_stale",
-)  # fmt: skip
+USED = ("cells", EDITS, "start", "channels", "sample_rate", "samples", "recording_samples", "is_stale")
 
 
 def file_recording(name: str, path: str, rate: int, samples: int, channels: list[int]) -> Record:
@@ -38,16 +36,14 @@ def _supervisions(cut: Record) -> list[Record]:
 
 
 def edited_cut(cut: Record, row: Record) -> Record:
-    supervisions = _supervisions(cut)
-    if row["original_transcript"] is not None and (order := in_spoken_order(msgspec.convert(cut, Cut))):
+    supervisions, edit = _supervisions(cut), Edit.of(row)
+    if edit.text is not None and (order := in_spoken_order(msgspec.convert(cut, Cut))):
         spoken = [supervisions[at] for at in order]
-        for each, text in zip(
-            spoken, shared_out([each["text"] for each in spoken], row["transcript"]), strict=True
-        ):
+        for each, text in zip(spoken, shared_out([each["text"] for each in spoken], edit.text), strict=True):
             each["text"] = text
     _trim_supervisions(cut)
-    if row["original_audio"] is not None:
-        cut = _with_converted_audio(cut, supervisions, row)
+    if edit.audio:
+        cut = _with_converted_audio(cut, supervisions, edit.audio, row)
     elif row["is_stale"]:
         _restate(cut["recording"], row)
     else:
@@ -72,7 +68,7 @@ def _trim_supervisions(cut: Record) -> None:
             each |= {"start": start, "duration": round(end - start, 8)}
 
 
-def _with_converted_audio(cut: Record, supervisions: list[Record], row: Record) -> Record:
+def _with_converted_audio(cut: Record, supervisions: list[Record], wav: str, row: Record) -> Record:
     """It is one mono file now, with any transforms applied. The features were those of the old audio."""
     if is_mix := bool(cut.get("tracks")) or "recording" not in cut:
         for each, (start, _) in zip(supervisions, spoken_in(msgspec.convert(cut, Cut)), strict=True):
@@ -85,7 +81,7 @@ def _with_converted_audio(cut: Record, supervisions: list[Record], row: Record) 
         )
     channel = min(_listed(cut.get("channel", 0)))
     name = cut["id"] if is_mix or (row["start"] is None and cut.get("start")) else cut["recording"]["id"]
-    recording = file_recording(name, row["audio"], row["sample_rate"], row["recording_samples"], [channel])
+    recording = file_recording(name, wav, row["sample_rate"], row["recording_samples"], [channel])
     for each in supervisions:
         each |= {"recording_id": name, "channel": channel}
     cut.pop("features", None)
@@ -94,9 +90,10 @@ def _with_converted_audio(cut: Record, supervisions: list[Record], row: Record) 
 
 def edit_pair(supervision: Record, recording: Record, row: Record) -> Record:
     """Changes the supervision, and returns its recording."""
-    if row["original_transcript"] is not None:
-        supervision["text"] = row["transcript"]
-    if row["original_audio"] is not None:
+    edit = Edit.of(row)
+    if edit.text is not None:
+        supervision["text"] = edit.text
+    if edit.audio:
         name, channels = recording["id"], _listed(supervision.get("channel", 0))
         if len(channels) > 1 and row["start"] is None:  # this clip is all that was mixed
             name, supervision["start"] = f"{name}-{supervision['id']}", 0.0
@@ -104,11 +101,11 @@ def edit_pair(supervision: Record, recording: Record, row: Record) -> Record:
             name = f"{name}-ch{'+'.join(map(str, channels))}"
         supervision |= {"recording_id": name, "channel": min(channels)}
         recording = file_recording(
-            name, row["audio"], row["sample_rate"], row["recording_samples"], [min(channels)]
+            name, edit.audio, row["sample_rate"], row["recording_samples"], [min(channels)]
         )
     elif row["is_stale"]:
         _restate(recording, row)
-    if row["original_audio"] is not None or row["is_stale"]:
+    if edit.audio or row["is_stale"]:
         _retime(supervision, recording, row)
     return recording
 

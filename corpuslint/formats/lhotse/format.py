@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.carrying import Values
 from corpuslint.formats.json_records import head_of
 from corpuslint.formats.lhotse import kinds
 from corpuslint.formats.lhotse.conversion import ConvertingWriter
@@ -24,7 +23,8 @@ from corpuslint.formats.lhotse.stated import other_values, traits_of_supervision
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.traits import Traits
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.carrying import Values
 from corpuslint.schema.arrays import Array
 from corpuslint.schema.locations import MIX
 from corpuslint.schema.mixes import unpacked_mix

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.carrying import Values
 from corpuslint.formats.lhotse.kinds import CUTS
 from corpuslint.formats.lhotse.rows import OWN_COLUMNS, recordings_of
 from corpuslint.formats.lhotse.shar_copies import SharWriter
@@ -16,7 +15,8 @@ from corpuslint.formats.lhotse.shar_rows import read_shards
 from corpuslint.formats.lhotse.stated import other_values, traits_of_supervisions
 from corpuslint.formats.reading import Found, Input, Parsed, gathered
 from corpuslint.formats.traits import Traits
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.carrying import Values
 from corpuslint.schema.arrays import Array
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files

@@ -18,12 +18,13 @@ from corpuslint.formats.lhotse.edits import edited_cut
 from corpuslint.formats.lhotse.kinds import CUTS
 from corpuslint.formats.lhotse.records import IN_SHARD
 from corpuslint.formats.lhotse.shar_files import FEATURES, RECORDING, Layout, shar_name
-from corpuslint.formats.room import new_place
 from corpuslint.formats.series import renumbered
 from corpuslint.formats.tar.changes import with_audio
 from corpuslint.formats.tar.packing import Piece, Plan, write_shards
-from corpuslint.formats.writing import Destination, Writer, Written, as_lines
-from corpuslint.schema.arrays import integers, mask, nulls, only, present, replace_at
+from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
+from corpuslint.formats.writers.disk import new_place
+from corpuslint.formats.writers.edits import Edit, Edits
+from corpuslint.schema.arrays import integers, mask, nulls, present, replace_at
 
 
 class _Part(NamedTuple):
@@ -77,13 +78,13 @@ class SharWriter(Writer):
             )
             if not had_features:
                 after.pop(FEATURES, None)
-            if row["original_audio"] is not None:
+            if Edit.of(row).audio:
                 after["recording"]["sources"][0] |= {"type": IN_SHARD, "source": ""}
             cuts.append(dumped(after))
             is_restated = stored and after["recording"] != json.loads(stored)
             recordings.append(dumped(after["recording"]) + "\n" if is_restated else None)
         return replace_at(lines, at, cuts), {
-            ".wav": only(present(rows["original_audio"]), rows["audio"]),
+            ".wav": Edits.of(rows).audio,
             ".recording": replace_at(nulls(len(rows), pa.string()), at, recordings),
             ".loses_features": pa.array(loses_features),
         }

@@ -5,9 +5,9 @@ from collections import defaultdict
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.traits import Traits, traits_in_json
+from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 
 _OF_SUPERVISIONS = ("language", "gender", "alignment")
 

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.carrying import Values, in_records, parsed_records
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import changed_cells
 from corpuslint.formats.documents import Document, DocumentWriter, members_of
@@ -36,7 +35,8 @@ from corpuslint.formats.speechbrain.table import (
     new_spans,
 )
 from corpuslint.formats.textfile import Lines
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 

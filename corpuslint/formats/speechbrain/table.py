@@ -21,7 +21,7 @@ from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.records import Layout, header_cells
 from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.arrays import Array, as_text, flat, numbers, only, present, with_columns
 from corpuslint.settings.options import Reading
 

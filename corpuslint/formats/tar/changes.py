@@ -3,11 +3,12 @@
 import json
 from pathlib import Path
 
-from corpuslint.formats.embedding import as_flac
 from corpuslint.formats.fields import RATE_NAMES, find_name
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.tar.packing import Change
 from corpuslint.formats.tar.rows import holder_of
+from corpuslint.formats.writers.clips import as_flac
+from corpuslint.formats.writers.edits import Edit
 
 
 def with_text(text: str, name: str, content: bytes) -> tuple[str, bytes]:
@@ -22,9 +23,9 @@ def with_values(row: Record, text_key: str, encoding: str, name: str, content: b
     if text_key and row["new_text"] is not None:
         holder, key = holder_of(record, text_key)
         holder[key] = row["new_text"]
-    keys = list(record)
-    for names, value in ((("duration",), row["declared_duration"]), (RATE_NAMES, row["declared_rate"])):
-        if row["redeclared"] and value is not None and (at := find_name(keys, names)) is not None:
+    keys, edit = list(record), Edit.of(row)
+    for names, value in ((("duration",), edit.duration), (RATE_NAMES, edit.rate)):
+        if value is not None and (at := find_name(keys, names)) is not None:
             record[keys[at]] = value
     is_same = json.dumps(record) == before and encoding == "utf-8"
     return name, content if is_same else json.dumps(record, ensure_ascii=False).encode()

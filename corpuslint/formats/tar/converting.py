@@ -11,16 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.carrying import OTHERS, carried_records
-from corpuslint.formats.embedding import CLIP_COLUMNS, clips_of
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import parts_of
-from corpuslint.formats.room import require_room
 from corpuslint.formats.series import pattern_of
 from corpuslint.formats.tar.copies import mixed_endings_note
 from corpuslint.formats.tar.packing import entry, new_tar
-from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, Writer, Written
+from corpuslint.formats.writers.carrying import OTHERS, carried_records
+from corpuslint.formats.writers.clips import CLIP_COLUMNS, clips_of
+from corpuslint.formats.writers.disk import require_room
 from corpuslint.schema.arrays import integers
 from corpuslint.schema.shards import AUDIO_MEMBERS, ending_of
 from corpuslint.storage.tar import BLOCK

@@ -14,8 +14,9 @@ from corpuslint.formats.series import pattern_of, renumbered
 from corpuslint.formats.tar.changes import audio_name, under_its_name, with_audio, with_text, with_values
 from corpuslint.formats.tar.packing import Piece, Plan, write_shards
 from corpuslint.formats.tar.rows import AUDIO, JSON, TEXT, WAV
-from corpuslint.formats.writing import Destination, Writer, Written
-from corpuslint.schema.arrays import Array, integers, mask, only, present
+from corpuslint.formats.writers.base import Destination, Writer, Written
+from corpuslint.formats.writers.edits import EDITS, Edits
+from corpuslint.schema.arrays import Array, integers, mask
 from corpuslint.schema.shards import ending_of
 
 
@@ -34,16 +35,14 @@ class ShardWriter(Writer):
         self._kept: list[pa.Table] = []
 
     def render(self, rows: pa.Table) -> pa.Table:
-        is_retold = present(rows["original_transcript"]) | self.input.dialect["recoded"]
-        is_converted = present(rows["original_audio"])
+        edits, is_recoded = Edits.of(rows), self.input.dialect["recoded"]
         columns = {
             "shard": pc.list_element(rows["cells"], 0).cast(pa.int64()),
-            "new_text": only(is_retold, rows["transcript"]),
-            "wav": only(is_converted, rows["audio"]),
-            "is_changed": is_retold | is_converted | mask(rows["redeclared"]),
+            "new_text": rows["transcript"] if is_recoded else edits.text,
+            "wav": edits.audio,
+            "is_changed": edits.changed() | is_recoded,
         }
-        as_they_are = ("cells", "member", "redeclared", "declared_duration", "declared_rate")
-        return pa.table(columns | {name: rows[name] for name in as_they_are})
+        return pa.table(columns | {name: rows[name] for name in ("cells", "member", EDITS)})
 
     def append(self, rendered: pa.Table) -> None:
         self._kept.append(rendered)

@@ -16,8 +16,9 @@ from corpuslint.formats.nemo import OwnWriter
 from corpuslint.formats.tar.changes import audio_name, with_audio
 from corpuslint.formats.tar.nemo_metadata import METADATA, SHARD_MANIFESTS, with_counts
 from corpuslint.formats.tar.packing import Piece, Plan, write_shards
-from corpuslint.formats.writing import Destination, Written
-from corpuslint.schema.arrays import Array, Positions, integers, only, present
+from corpuslint.formats.writers.base import Destination, Written
+from corpuslint.formats.writers.edits import Edits
+from corpuslint.schema.arrays import Array, Positions, integers, present
 from corpuslint.storage import files
 
 
@@ -40,7 +41,7 @@ class TarredWriter(OwnWriter):
             columns
             | {
                 "line": self.content(rows).decode().split("\n")[:-1],
-                "wav": only(present(rows["original_audio"]), rows["audio"]),
+                "wav": Edits.of(rows).audio,
             }
         )
 

@@ -19,7 +19,7 @@ from corpuslint.formats.series import gaps_in, in_series, numbered
 from corpuslint.formats.tar.nemo_copies import TarredWriter
 from corpuslint.formats.tar.nemo_metadata import SHARD_MANIFESTS, report_stale
 from corpuslint.formats.tar.packing import end_of
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.arrays import (
     Array,
     Keys,

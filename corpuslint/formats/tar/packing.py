@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from corpuslint.errors import RunError
-from corpuslint.formats.room import new_place
-from corpuslint.formats.writing import Destination
+from corpuslint.formats.writers.base import Destination
+from corpuslint.formats.writers.disk import new_place
 from corpuslint.schema.vault import run_threads
 from corpuslint.storage.gzipped import BROKEN_GZIP, Unpacked
 from corpuslint.storage.tar import BLOCK

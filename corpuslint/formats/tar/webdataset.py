@@ -14,7 +14,7 @@ from corpuslint.formats.tar.converting import ConvertingWriter
 from corpuslint.formats.tar.copies import ShardWriter
 from corpuslint.formats.tar.nemo_tarred import manifest_of
 from corpuslint.formats.tar.rows import SampleReader
-from corpuslint.formats.writing import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.shards import AUDIO_MEMBERS, TAR_SUFFIXES, ending_of
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files

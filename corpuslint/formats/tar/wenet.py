@@ -16,7 +16,7 @@ from corpuslint.formats.tar.copies import ShardWriter
 from corpuslint.formats.tar.rows import SampleReader
 from corpuslint.formats.tar.webdataset import is_tar
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writing import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.schema.findings import WARNING
 from corpuslint.schema.urls import hidden, is_url
 from corpuslint.settings.options import Reading

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.verdict import open_errors
-from corpuslint.formats.writing import as_lines
+from corpuslint.formats.writers.base import as_lines
 from corpuslint.schema.arrays import Array, as_text, flat, holds_any, integers, map_where, mask, present
 from corpuslint.text.characters import visible
 from corpuslint.text.spreadsheets import UNSAFE

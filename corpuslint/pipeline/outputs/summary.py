@@ -4,7 +4,7 @@ from typing import Any
 
 from corpuslint.engine.context import Context
 from corpuslint.engine.norms import Counts
-from corpuslint.formats.writing import Written
+from corpuslint.formats.writers.base import Written
 from corpuslint.pipeline.judge import FIX_LEVELS, Judgement, Words
 from corpuslint.pipeline.outputs.notes import alerts, format_note, unread_columns
 from corpuslint.pipeline.outputs.opinion import opinion_notes

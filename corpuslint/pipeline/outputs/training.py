@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from corpuslint.engine.context import Context
 from corpuslint.formats.reading import TRAIN
-from corpuslint.formats.writing import Written
+from corpuslint.formats.writers.base import Written
 from corpuslint.outputs.names import CLEAN
 from corpuslint.pipeline.outputs.notes import format_note
 from corpuslint.pipeline.outputs.tally import InputTally

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.carrying import Carried
 from corpuslint.formats.paths import relative_to, route_in
-from corpuslint.formats.placing import place_files
 from corpuslint.formats.reading import Input
+from corpuslint.formats.writers.carrying import Carried
+from corpuslint.formats.writers.disk import place_files
+from corpuslint.formats.writers.edits import SPAN
 from corpuslint.schema.arrays import Array, Mask, flat, holds_any, mask, utf8_bytes
+from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Options
 from corpuslint.storage import files
 
@@ -77,6 +79,9 @@ class NeedsTheClient(Exception):
 
 class Writer:
     starts_at_working_directory = False  # as its loader's relative paths do, so `keep` writes absolute ones
+    # The kinds of edit that it does not apply. A copy that needed one says so, and is not offered for
+    # training. A writer that puts `Edits.start` and `Edits.end` into its copy sets this to ().
+    cannot_express: tuple[str, ...] = (SPAN,)
     _is_on_a_worker = False
 
     def __init__(self, destination: Destination) -> None:
@@ -182,3 +187,20 @@ def csv_quoted(column: Array, delimiter: str) -> Array:
         return column
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(column, '"', '""'), '"', "")
     return pc.if_else(pc.match_substring_regex(column, f'[{delimiter}"\r\n]'), quoted, column)
+
+
+class LinkedFolder:
+    """A link beside the copy to the folder of the input's audio, unless another copy there has made it."""
+
+    def __init__(self, destination: Destination, name: str) -> None:
+        link = destination.staged.with_name(name)
+        self._root, self._target = destination.input.root, ""
+        if is_url(self._root):
+            return
+        if not os.path.lexists(link):
+            link.symlink_to(os.path.relpath(self._root, destination.final_folder))
+        self._target = os.path.normpath(os.path.join(destination.final_folder, os.readlink(link)))
+
+    def names(self, paths: Array) -> Array:
+        """What follows the link's name. For a converted clip, that is a route back out of the folder."""
+        return relative_to(flat(paths), self._target, self._root) if self._target else paths

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.json_records import Record
 from corpuslint.schema.arrays import Array, flat, mask, only
 
+Record = dict[str, Any]
 Values = dict[str, Array]  # by the input's name
 OTHERS = "others"  # the column in which a writer finds them, as a struct
 

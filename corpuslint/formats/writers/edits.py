@@ -1,0 +1,71 @@
+"""What the repair stage changed in each row. A writer applies it, and never compares rows to find out.
+
+The edits travel in the column `EDITS` of the rows that a writer gets, so they stay with their rows through
+any filter. `Edits.of` gives them by the column, and `Edit.of` for one row.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import pyarrow as pa
+
+from corpuslint.schema.arrays import Array, Mask, flat, mask, present
+
+EDITS = "edits"
+# The kinds of edit, as a writer names those that it cannot express.
+TEXT, AUDIO, SPAN, DECLARED = "text", "audio", "span", "declared values"
+
+
+class Edit(NamedTuple):
+    """The changes to one row. A value is None where the input's own still holds."""
+
+    text: str | None
+    audio: str | None  # the path of a mono WAV file, which takes the place of the whole recording
+    replaced_audio: str | None  # the path or the command of that recording
+    channel: int | None  # in the new file, for a row that names one
+    start: float | None  # in seconds
+    end: float | None
+    duration: float | None  # as the copy must declare it, for a row that declares one
+    rate: int | None  # likewise
+    is_restated: bool  # a declared value was wrong, so any that the format states must be the measured one
+    is_recut: bool  # the span selects other audio, unlike an end that was only clipped to its recording
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> Self:
+        return cls(**row[EDITS])
+
+
+class Edits(NamedTuple):
+    """The changes to some rows, with a column for each field of `Edit`."""
+
+    text: Array
+    audio: Array
+    replaced_audio: Array
+    channel: Array
+    start: Array
+    end: Array
+    duration: Array
+    rate: Array
+    is_restated: Mask
+    is_recut: Mask
+
+    @classmethod
+    def of(cls, rows: pa.Table) -> Self:
+        *values, is_restated, is_recut = flat(rows[EDITS]).flatten()
+        return cls._make((*values, mask(is_restated), mask(is_recut)))
+
+    def added_to(self, rows: pa.Table) -> pa.Table:
+        columns = [flat(each) if hasattr(each, "type") else pa.array(each) for each in self]
+        return rows.append_column(EDITS, pa.StructArray.from_arrays(columns, self._fields))
+
+    def by_kind(self) -> dict[str, Mask]:
+        """Returns the rows that have each kind of edit."""
+        return {
+            TEXT: present(self.text),
+            AUDIO: present(self.audio),
+            SPAN: self.is_recut,
+            DECLARED: self.is_restated,
+        }
+
+    def changed(self) -> Mask:
+        """Returns the rows that have any edit."""
+        return present(self.text) | present(self.audio) | self.is_restated
