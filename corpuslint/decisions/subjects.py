@@ -239,6 +239,7 @@ class Subjects:
         rows = evidence.rows.read(extent.number, [*ROW_KEY_COLUMNS, "line", "transcript", "file", "cells"])
         is_editable = (present(rows["cells"]) & present(rows["transcript"]))[positions].tolist()
         has_own_id, series = all_formats()[input.format].unique_ids, unnumbered(os.path.normpath(input.given))
+        separator = all_formats()[input.format].bare_separator(input)
         return (
             Subject(
                 row=extent.first_row + position,
@@ -249,7 +250,7 @@ class Subjects:
                 is_editable=editable,
                 text=text_stamp(values["transcript"]),
                 audio=stamp,
-                separator="" if input.dialect.get("quoted", True) else input.dialect["delimiter"],
+                separator=separator,
                 **values,
             )
             for position, values, file, editable, stamp in zip(

@@ -116,6 +116,10 @@ class Format:
         """Whether its trainer does, so that none may repeat."""
         return self.unique_ids
 
+    def bare_separator(self, input: Input) -> str:
+        """Returns the character that no transcript can hold, because the clean copy would not quote it."""
+        return ""
+
     def numbers_shards(self, input: Input) -> bool:
         """Whether its copy numbers them by itself, and so cannot lie beside another copy of that series."""
         return bool(input.files)

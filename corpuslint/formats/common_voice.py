@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.cells import Cells
-from corpuslint.formats.delimited import Delimited, DelimitedWriter
+from corpuslint.formats.delimited import CsvDialect, Delimited, DelimitedWriter
 from corpuslint.formats.fields import find_name, plain_name
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input
@@ -79,9 +79,9 @@ class _Writer(DelimitedWriter):
     """Importers split at tabs and read `clips/` + `path`, so the names stay and that folder is linked."""
 
     def __init__(self, destination: Destination, folder: str) -> None:
-        columns, dialect = list(destination.input.columns), destination.input.dialect
+        columns, dialect = list(destination.input.columns), destination.input.dialect_as(CsvDialect)
         if ".tsv" in os.path.basename(destination.input.path).lower():
-            columns, dialect = list(map(plain_name, columns)), dialect | {"delimiter": "\t"}
+            columns, dialect = list(map(plain_name, columns)), CsvDialect("\t", dialect.quoted)
         super().__init__(destination, columns, dialect)
         keeps = destination.options.outcome.output_paths == "keep"
         self._folder = LinkedFolder(destination, folder) if keeps else None

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.cells import Cells
-from corpuslint.formats.delimited import Delimited, DelimitedWriter
+from corpuslint.formats.delimited import ColumnRoles, CsvDialect, Delimited, DelimitedWriter
 from corpuslint.formats.fields import Oddities, delimiter_name, find_name, plain_name
 from corpuslint.formats.reading import Input
 from corpuslint.formats.records import Layout
@@ -90,13 +90,12 @@ class DeepSpeech(Delimited):
     def writer(self, destination: Destination) -> Writer:
         input = destination.input
         if input.format != self.name:
-            dialect = {"delimiter": ",", "quoted": True, "header": True}
             return _ConvertingWriter(
-                destination, [*_COLUMNS, *(each.name for each in destination.carried)], dialect
+                destination, [*_COLUMNS, *(each.name for each in destination.carried)], CsvDialect()
             )
         columns = [plain_name(name) if plain_name(name) in _COLUMNS else name for name in input.columns]
-        columns[input.dialect["text"]] = _TEXT
-        return _Writer(destination, columns, input.dialect)
+        columns[input.dialect_as(ColumnRoles).text] = _TEXT
+        return _Writer(destination, columns)
 
 
 class _Writer(DelimitedWriter):

@@ -30,7 +30,7 @@ from corpuslint.formats.fields import (
     plain_name,
 )
 from corpuslint.formats.quoting import detect_quoting
-from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.reading import Dialect, Input, Parsed, Problems
 from corpuslint.formats.records import MAX_COLUMNS, Layout, RecordSplitter, fitted_layout, header_cells
 from corpuslint.formats.spans import CHANNEL, NO_END, NO_START, are_extracted
 from corpuslint.formats.swapped import swapped_message, swapped_rows
@@ -55,6 +55,21 @@ _DELIMITERS = ",\t;|"
 _HEADER_SEARCH_LINES = 50
 _SHOWN_CHARACTERS = 300
 START_NAMES, END_NAMES = ("start", "start_time", "offset"), ("end", "end_time")
+
+
+class CsvDialect(Dialect):
+    """How the lines of the clean copy are written."""
+
+    delimiter: str = ","
+    quoted: bool = True
+    header: bool = True
+
+
+class ColumnRoles(Dialect):
+    """The places of the audio and of the transcript among the input's columns."""
+
+    audio: int
+    text: int
 
 
 class Delimited(Format):
@@ -126,13 +141,8 @@ class Delimited(Format):
         if layout.delimiter in "\t|":
             layout = self.with_quoting(file, layout, problems)
         delimiter = self.delimiter or layout.delimiter
-        input.dialect = {
-            "delimiter": delimiter,
-            "quoted": layout.quoted or delimiter == ",",
-            "header": self.has_header,
-            "audio": layout.audio,
-            "text": layout.text,
-        }
+        input.note_dialect(CsvDialect(delimiter, layout.quoted or delimiter == ",", self.has_header))
+        input.note_dialect(ColumnRoles(layout.audio, layout.text))
         numbers_anywhere = functools.cache(functools.partial(has_numbers, file, layout))
         for records in RecordSplitter(layout, oddities.add).split(file.blocks()):
             rows = self.rows_of(Cells(records, layout, numbers_anywhere), input, problems, oddities)
@@ -205,7 +215,12 @@ class Delimited(Format):
         return traits_in_cells(rows["cells"], input.columns)
 
     def other_columns(self, input: Input, rows: pa.Table) -> Values:
-        return in_cells(rows["cells"], input.columns, (input.dialect["audio"], input.dialect["text"]))
+        roles = input.dialect_as(ColumnRoles)
+        return in_cells(rows["cells"], input.columns, (roles.audio, roles.text))
+
+    def bare_separator(self, input: Input) -> str:
+        dialect = input.dialect_as(CsvDialect)
+        return "" if dialect.quoted else dialect.delimiter
 
     def file_names(self, written: Array) -> Array:
         return written
@@ -250,7 +265,7 @@ class Delimited(Format):
         """The same, for one batch."""
 
     def writer(self, destination: Destination) -> Writer:
-        return DelimitedWriter(destination, destination.input.columns, destination.input.dialect)
+        return DelimitedWriter(destination, destination.input.columns)
 
 
 def _require_ends(cells: Cells, start: Numbers, lacking: Mask, what: str) -> None:
@@ -275,15 +290,18 @@ def changed_cells(rows: pa.Table, columns: list[str], text: int) -> dict[int, Ar
 
 
 class DelimitedWriter(FileWriter):
-    def __init__(self, destination: Destination, columns: list[str], dialect: dict[str, Any]) -> None:
-        self._columns, self._dialect = columns, dialect
-        header = self.joined([pa.array([name]) for name in columns]) if dialect["header"] else b""
+    def __init__(
+        self, destination: Destination, columns: list[str], dialect: CsvDialect | None = None
+    ) -> None:
+        self._columns, self.dialect = columns, dialect or destination.input.dialect_as(CsvDialect)
+        header = self.joined([pa.array([name]) for name in columns]) if self.dialect.header else b""
         super().__init__(destination, header)
 
     def cells(self, rows: pa.Table) -> list[Array]:
         cells = [pc.list_element(rows["cells"], index) for index in range(len(self._columns))]
-        cells[self._dialect["audio"]] = self.audio_paths(rows)
-        for index, values in changed_cells(rows, self._columns, self._dialect["text"]).items():
+        roles = self.input.dialect_as(ColumnRoles)
+        cells[roles.audio] = self.audio_paths(rows)
+        for index, values in changed_cells(rows, self._columns, roles.text).items():
             cells[index] = pc.coalesce(values, cells[index])
         return cells
 
@@ -291,8 +309,8 @@ class DelimitedWriter(FileWriter):
         return self.joined(self.cells(rows))
 
     def joined(self, cells: list[Array]) -> bytes:
-        delimiter = self._dialect["delimiter"]
-        if self._dialect["quoted"]:
+        delimiter = self.dialect.delimiter
+        if self.dialect.quoted:
             cells = [csv_quoted(column, delimiter) for column in cells]
         return as_lines(delimiter, *cells)
 

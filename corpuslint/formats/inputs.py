@@ -42,7 +42,9 @@ def find_inputs(paths: Sequence[str], options: Reading) -> list[Input]:
 
 
 def _input(found: Found, folder: str) -> Input:
-    input = Input(found.path, _located(found.path, folder), split=found.split, dialect=found.dialect or {})
+    input = Input(found.path, _located(found.path, folder), split=found.split)
+    for record in found.dialects:
+        input.note_dialect(record)
     input.folder = folder and files.resolved_folder(folder)
     input.notes = list(found.notes)
     input.files = [_located(path, folder) for path in found.files]

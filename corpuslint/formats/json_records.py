@@ -6,11 +6,12 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.fields import missing_column
+from corpuslint.formats.reading import Dialect
 from corpuslint.formats.textfile import TextFile
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
@@ -23,6 +24,14 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _OBJECT = re.compile(r"""\{\s*["']""")  # a table's row may start with {noise}
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 Record = dict[str, Any]
+
+
+class JsonDialect(Dialect):
+    """The keys that may hold the audio and the transcript, in order of preference, and all that were seen."""
+
+    audio: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    keys: Sequence[str] = ()
 
 
 class Malformed(Exception):

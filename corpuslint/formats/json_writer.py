@@ -1,5 +1,6 @@
 """Writing JSON Lines back, with the keys and the order that they had."""
 
+import functools
 import json
 
 import numpy as np
@@ -10,6 +11,7 @@ from corpuslint.formats.fields import (
     RATE_NAMES,
 )
 from corpuslint.formats.json_records import (
+    JsonDialect,
     Record,
     first_key,
 )
@@ -35,6 +37,10 @@ class JsonWriter(FileWriter):
              "declared_rate", "duration", "start", "speaker", "split", "audio", "channel",
              "original_audio")  # fmt: skip
 
+    @functools.cached_property
+    def dialect(self) -> JsonDialect:
+        return self.input.dialect_as(JsonDialect)
+
     def content(self, rows: pa.Table, files: dict[str, Array] | None = None) -> bytes:
         """`files` are new values for the keys that name files, the audio's first."""
         used = rows.select(self._USED).append_column(
@@ -59,7 +65,7 @@ class JsonWriter(FileWriter):
 
     def _rewritten(self, lines: pa.Array, values: Values, rows: pa.Table) -> pa.Array:
         record = dict.fromkeys(values)
-        audio, text = str(first_key(record, self.input.dialect["audio"])), self.text_key(record)
+        audio, text = str(first_key(record, self.dialect.audio)), self.text_key(record)
         ordinary = self.are_ordinary(values, audio, rows)
         if audio == text or text not in values or not ordinary.any():
             return pa.nulls(len(lines), pa.string())
@@ -90,8 +96,7 @@ class JsonWriter(FileWriter):
         return json.dumps(record | changes, ensure_ascii=False)
 
     def changes(self, record: Record, row: Record) -> Record:
-        dialect = self.input.dialect
-        audio = str(first_key(record, dialect["audio"]))
+        audio = str(first_key(record, self.dialect.audio))
         is_nested = isinstance(record[audio], dict)
         changes = {audio: record[audio] | {"path": row["path"]} if is_nested else row["path"]}
         changes |= {key: name for key, name in row.get("files", {}).items() if name}
@@ -109,5 +114,5 @@ class JsonWriter(FileWriter):
         return changes
 
     def text_key(self, record: Record) -> str:
-        names = self.input.dialect["text"]
+        names = self.dialect.text
         return str(first_key(record, names) or names[0])

@@ -34,6 +34,7 @@ from corpuslint.formats.json_blocks import (
     can_name,
 )
 from corpuslint.formats.json_records import (
+    JsonDialect,
     Malformed,
     Record,
     first_key,
@@ -92,6 +93,7 @@ class Pass(NamedTuple):
     """One reading of a file, and what it has found wrong."""
 
     input: Input
+    dialect: JsonDialect
     options: Reading
     problems: Problems
     oddities: Oddities
@@ -134,7 +136,7 @@ class JsonLines(Format):
             audio, text = (audio_key,), (text_key,)
             if not options.text_column:
                 note_choice(input, keys, keys.index(text_key), TEXT_NAMES, "--text-column")
-        input.dialect = {"audio": audio, "text": text, "keys": keys[:_KEYS_KEPT]}
+        input.note_dialect(dialect := JsonDialect(audio, text, keys[:_KEYS_KEPT]))
         prediction_key = name_among(keys, PREDICTION_NAMES)
         input.split_column = key_for(SPLIT_NAMES)
         named = (
@@ -144,7 +146,7 @@ class JsonLines(Format):
             key_for(RATE_NAMES),
         )
         reading = Pass(
-            input, options, Problems(input.given), Oddities(), named, [], _has_channels(file, keys)
+            input, dialect, options, Problems(input.given), Oddities(), named, [], _has_channels(file, keys)
         )
         return self.located(self._batches(reading, file), input, options)
 
@@ -177,8 +179,10 @@ class JsonLines(Format):
 
     def _ordinary_fields(self, block: Lines, filled: Mask, reading: Pass) -> pa.Table:
         """Those of the lines about which `_line_by_line` would have nothing to say, and much sooner."""
-        dialect = reading.input.dialect
-        audio, text = (first_key(dict.fromkeys(dialect["keys"]), dialect[role]) for role in ("audio", "text"))
+        dialect = reading.dialect
+        audio, text = (
+            first_key(dict.fromkeys(dialect.keys), names) for names in (dialect.audio, dialect.text)
+        )
         if not (audio and text and (keys := self.ordinary_keys(audio, text, reading))):
             return _FIELDS.empty_table()
         is_valid = ~np.isin(block.first + np.arange(len(filled)), list(block.invalid))
@@ -202,7 +206,7 @@ class JsonLines(Format):
     def ordinary_keys(self, audio: str, text: str, reading: Pass) -> dict[str, Key] | None:
         """What an ordinary line has. None if every line needs a closer look."""
         *labels, prediction, rate = reading.named
-        number, present, unread = Key(NUMBER | None), reading.input.dialect["keys"], reading.input.unread
+        number, present, unread = Key(NUMBER | None), reading.dialect.keys, reading.input.unread
         roles = [(audio, Key(FILLED, True)), (text, Key(str, True)), (prediction, Key(str | None))]
         roles += [(rate, number), ("duration", number), *((key, Key(LABEL)) for key in labels)]
         keys = {key: kind for key, kind in roles if key}
@@ -260,12 +264,12 @@ class JsonLines(Format):
 
     def essentials(self, record: Record, reading: Pass, position: int, line: int) -> tuple[str, str]:
         """The path and the transcript."""
-        dialect = reading.input.dialect
-        path = record.get(first_key(record, dialect["audio"]) or "")
+        dialect = reading.dialect
+        path = record.get(first_key(record, dialect.audio) or "")
         if isinstance(path, dict):  # as `datasets` exports it
             _note_unread(path, set(filter(may_select_audio, path)), reading.input)
             path = path.get("path")
-        return checked_essentials(path, record.get(first_key(record, dialect["text"]) or ""))
+        return checked_essentials(path, record.get(first_key(record, dialect.text) or ""))
 
     def _span(self, record: Record, reading: Pass) -> tuple[float | None, float | None, set[str]]:
         """The offset, the duration, and the keys that gave the span."""
@@ -278,7 +282,7 @@ class JsonLines(Format):
             if start is not None:
                 duration = number_in(record.get("duration")) if end is None else end - start
                 return start, duration, {"start", "end"}
-            is_a_span = "start" in record or "start" in reading.input.dialect["keys"]
+            is_a_span = "start" in record or "start" in reading.dialect.keys
             if end is not None and is_a_span and not _is_time(written):
                 raise Malformed(NO_START.format(end=end))
         return None, number_in(record.get("duration")), set()
@@ -300,7 +304,7 @@ class JsonLines(Format):
         offset, duration = (fields[name].to_numpy().astype(float) for name in ("offset", "duration"))
         input.has_spans |= not np.isnan(offset).all()
         faults = {
-            position: swapped_message(input.dialect["audio"][-1], input.dialect["text"][0])
+            position: swapped_message(reading.dialect.audio[-1], reading.dialect.text[0])
             for position in np.flatnonzero(swapped_rows(fields["id"], fields["transcript"])).tolist()
         }
         for position in np.flatnonzero(~np.isnan(offset) & ~(duration > 0)).tolist():
@@ -346,8 +350,10 @@ class JsonLines(Format):
         return traits_in_json(pc.list_element(rows["cells"], 0))
 
     def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        dialect = input.dialect_as(JsonDialect)
+
         def others(record: Record) -> Record:
-            used = [first_key(record, input.dialect[role]) for role in ("audio", "text")]
+            used = [first_key(record, dialect.audio), first_key(record, dialect.text)]
             used += ["offset"] * self.duration_cuts
             return {key: value for key, value in record.items() if key not in used}
 

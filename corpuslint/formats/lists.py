@@ -175,6 +175,6 @@ class PathList(Delimited):
 
     def writer(self, destination: Destination) -> Writer:
         input = destination.input
-        writer = DelimitedWriter(destination, input.columns, input.dialect)
-        writer.starts_at_working_directory = input.dialect["delimiter"] == "|"
+        writer = DelimitedWriter(destination, input.columns)
+        writer.starts_at_working_directory = writer.dialect.delimiter == "|"
         return writer

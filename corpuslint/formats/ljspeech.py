@@ -13,7 +13,7 @@ from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.fields import AUDIO_FILE, AUDIO_NAMES, TEXT_NAMES, Oddities, find_name
 from corpuslint.formats.lists import note_text_column
-from corpuslint.formats.reading import Input, Problems
+from corpuslint.formats.reading import Dialect, Input, Problems
 from corpuslint.formats.records import Layout
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, LinkedFolder, Writer
@@ -40,6 +40,10 @@ def _has_speaker_first(rows: list[list[str]]) -> bool:
     has_paths = all(re.search(AUDIO_FILE, row[0]) for row in rows)
     differing = sum(row[1].lower() != row[2].lower() if has_paths else row[2].count(" ") > 1 for row in rows)
     return 2 * differing > len(rows) and not all(row[2].isdigit() for row in rows)
+
+
+class _PathStyle(Dialect):
+    has_paths: bool = False  # the first column has extensions, and so holds no bare ids
 
 
 class LJSpeech(Delimited):
@@ -85,7 +89,7 @@ class LJSpeech(Delimited):
 
     def inspect(self, input: Input, file: TextFile, layout: Layout, oddities: Oddities) -> None:
         has_paths = any(re.search(AUDIO_FILE, line.partition("|")[0]) for line in file.head(50))
-        input.dialect["has_paths"] = has_paths
+        input.note_dialect(_PathStyle(has_paths))
 
     def with_quoting(self, file: TextFile, layout: Layout, problems: Problems) -> Layout:
         return layout
@@ -110,8 +114,10 @@ class _Writer(DelimitedWriter):
     starts_at_working_directory = True
 
     def __init__(self, destination: Destination) -> None:
-        super().__init__(destination, destination.input.columns, destination.input.dialect)
-        by_name = not self.input.dialect.get("has_paths") or os.path.basename(self.input.root) == "wavs"
+        super().__init__(destination, destination.input.columns)
+        by_name = (
+            not self.input.dialect_as(_PathStyle).has_paths or os.path.basename(self.input.root) == "wavs"
+        )
         self._folder = LinkedFolder(destination, "wavs") if by_name else None
 
     def audio_paths(self, rows: pa.Table) -> Array:

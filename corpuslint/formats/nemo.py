@@ -14,7 +14,7 @@ from corpuslint.formats.json_records import Malformed, Record, first_key, is_num
 from corpuslint.formats.json_values import Values
 from corpuslint.formats.json_writer import JsonWriter
 from corpuslint.formats.jsonl import JsonLines, Pass, checked_essentials
-from corpuslint.formats.nemo_paths import LONGEST_JOINED, found_at, found_row_by_row, text_in
+from corpuslint.formats.nemo_paths import LONGEST_JOINED, NeMoDialect, found_at, found_row_by_row, text_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.formats.writers.carrying import carried_records
@@ -43,14 +43,14 @@ class NeMo(JsonLines):
         return ("", os.getcwd())
 
     def located(self, batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:
-        input.dialect["working_directory"] = os.getcwd()
+        input.note_dialect(NeMoDialect(os.getcwd()))
         return found_row_by_row(super().located(batches, input, options), input, options)
 
     def essentials(self, record: Record, reading: Pass, position: int, line: int) -> tuple[str, str]:
-        dialect = reading.input.dialect
+        dialect = reading.dialect
         path, text_key = (
-            record.get(first_key(record, dialect["audio"]) or ""),
-            first_key(record, dialect["text"]),
+            record.get(first_key(record, dialect.audio) or ""),
+            first_key(record, dialect.text),
         )
         text = record.get(text_key or "")
         if text_key == _TEXT_FILE:
@@ -110,9 +110,7 @@ class _NeMoWriter(JsonWriter):
 
     _USED = (*JsonWriter._USED, "length_seconds")
 
-    def __init__(self, destination: Destination) -> None:
-        super().__init__(destination)
-        self._unknown = 0
+    _unknown = 0
 
     def render(self, rows: Any) -> Any:
         return super().render(rows), rows["length_seconds"].null_count
@@ -144,7 +142,7 @@ class OwnWriter(_NeMoWriter):
         return written._replace(notes=(*written.notes, note), loads=False)
 
     def changes(self, record: Record, row: Record) -> Record:
-        audio = str(first_key(record, self.input.dialect["audio"]))
+        audio = str(first_key(record, self.dialect.audio))
         changes = {
             key: self._moved(value, key)
             for key, value in record.items()

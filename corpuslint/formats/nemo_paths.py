@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.jsonl import Pass
 from corpuslint.formats.paths import mapped
-from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.reading import Dialect, Input, Parsed
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.schema.arrays import flat, mask, replace_at, with_columns
 from corpuslint.settings.options import Reading
@@ -20,11 +20,15 @@ from corpuslint.settings.options import Reading
 LONGEST_JOINED = 255  # a relative path of this length is not joined to the manifest's folder
 
 
+class NeMoDialect(Dialect):
+    working_directory: str | None = None  # of the check
+
+
 def found_at(written: str, input: Input, options: Reading, from_here_first: bool = False) -> str | None:
     """The file in the manifest's folder, or else from the working directory."""
     if options.map_path or "\\" in written:
         written = mapped(pa.array([written]), options)[0].as_py()
-    roots = [os.path.dirname(input.path), input.dialect.get("working_directory", input.root)]
+    roots = [os.path.dirname(input.path), input.dialect_as(NeMoDialect).working_directory or input.root]
     for root in (options.audio_root, *(reversed(roots) if from_here_first else roots), input.root):
         if (
             root

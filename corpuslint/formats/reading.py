@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,6 +15,16 @@ from corpuslint.schema.rows import READ_COLUMNS, batch_rows
 
 TRAIN, HELD_OUT = "train", "held-out"
 MAX_UNREAD, _MAX_UNCARRIED = 20, 1000
+
+
+class Dialect(msgspec.Struct):
+    """What a format notes about an input for its writer. Each format declares its own subclasses.
+
+    The names of the fields are stored in the evidence. A new field needs a default, for older reports.
+    """
+
+
+_D = TypeVar("_D", bound=Dialect)
 
 
 @dataclass
@@ -27,7 +38,7 @@ class Input:
     format: str = ""
     root: str = ""  # where its relative paths start
     columns: list[str] = field(default_factory=list)  # the names of its rows' `cells`
-    dialect: dict[str, Any] = field(default_factory=dict)  # the format's own notes for its writer
+    dialect: dict[str, Any] = field(default_factory=dict)  # the stored fields of its `Dialect` records
     recipe: dict[str, Any] = field(default_factory=dict)  # `changes` to its trainer's profile, from a `file`
     digests: dict[str, str] = field(default_factory=dict)  # of the files that were read
     notes: list[str] = field(default_factory=list)
@@ -58,6 +69,15 @@ class Input:
             here, typed = os.path.dirname(here), os.path.dirname(typed)
         return (typed + path[len(here) :]) if typed else path[len(here) + 1 :]
 
+    def dialect_as(self, kind: type[_D]) -> _D:
+        """Returns the record of this kind. It is built anew at each call, so keep it outside of loops."""
+        return msgspec.convert(self.dialect, kind)
+
+    def note_dialect(self, record: Dialect) -> None:
+        """Stores a record. One input can have several, as long as their fields have different names."""
+        others = {key: value for key, value in self.dialect.items() if key not in record.__struct_fields__}
+        self.dialect = others | msgspec.to_builtins(record)
+
     def note_unread(self, *columns: str) -> None:
         self.unread = sorted({*self.unread, *columns})[:MAX_UNREAD]
 
@@ -72,7 +92,7 @@ class Found(NamedTuple):
     files: Sequence[str] = ()
     split: str | None = None
     missing: Sequence[str] = ()  # beyond the gaps in the numbers of `files`, which are found anyway
-    dialect: dict[str, Any] | None = None  # what its folder has told the format
+    dialects: Sequence[Dialect] = ()  # what its folder has told the format
     notes: Sequence[str] = ()
 
 

@@ -7,7 +7,7 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from corpuslint.formats.base import Candidate
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.delimited import Delimited, changed_cells
 from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, Oddities, find_name, missing_column, plain_name
-from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.reading import Dialect, Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records
 from corpuslint.formats.roles import split_name
 from corpuslint.formats.writers.base import Destination, Writer, Written
@@ -42,6 +42,19 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, 
 
 Sheet = list[list[Any]]
 _Changes = dict[int, dict[int, Any]]  # by row, then by column
+
+
+class _Sheet(Dialect):
+    sheet: str
+    header: int  # its line
+    audio: int
+    text: int
+    columns: tuple[str, ...] = ()
+    file: str | None = None  # as its rows have it, if there are several sheets
+
+
+class _LaterSheets(Dialect):
+    later_sheets: Sequence[_Sheet] = ()
 
 
 def _refuse_too_large(path: str, shown: str) -> None:
@@ -167,17 +180,18 @@ class Workbook(Delimited):
             names = _names_as_in(first, layout)
             input.columns += dict.fromkeys(name for name in names if name and plain_name(name) not in known)
         parts = [
-            {
-                "sheet": name,
-                "header": layout.header_line,
-                "audio": layout.audio,
-                "text": layout.text,
-                "columns": layout.columns,
-                "file": f"{input.given}[{name}]" if later else None,
-            }
-            for name, layout in layouts.items()
+            _Sheet(
+                name,
+                each.header_line,
+                each.audio,
+                each.text,
+                each.columns,
+                f"{input.given}[{name}]" if later else None,
+            )
+            for name, each in layouts.items()
         ]
-        input.dialect = parts[0] | {"later_sheets": parts[1:]}
+        input.note_dialect(parts[0])
+        input.note_dialect(_LaterSheets(parts[1:]))
         batches = (
             self._joined(input, sheets, layouts)
             if later
@@ -220,6 +234,9 @@ class Workbook(Delimited):
                 problems.take(),
             )
 
+    def bare_separator(self, input: Input) -> str:
+        return ""
+
     def writer(self, destination: Destination) -> Writer:
         return _Writer(destination)
 
@@ -236,23 +253,25 @@ class _Writer(Writer):
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
-        dialect = self.input.dialect  # of an empty workbook, it is empty
-        self._parts = [dialect, *dialect.get("later_sheets", ())] if dialect else []
-        self._changes: dict[str, _Changes] = {part["sheet"]: {part["header"]: {}} for part in self._parts}
+        input = self.input
+        self._parts = []
+        if input.columns:  # an empty workbook has none
+            self._parts = [input.dialect_as(_Sheet), *input.dialect_as(_LaterSheets).later_sheets]
+        self._changes: dict[str, _Changes] = {part.sheet: {part.header: {}} for part in self._parts}
 
     def render(self, rows: pa.Table) -> list[_Changes]:
         return [
             self._changes_in(
-                rows.filter(mask(pc.equal(rows["file"], part["file"]))) if part.get("file") else rows, part
+                rows.filter(mask(pc.equal(rows["file"], part.file))) if part.file else rows, part
             )
             for part in self._parts
         ]
 
-    def _changes_in(self, rows: pa.Table, part: dict[str, Any]) -> _Changes:
+    def _changes_in(self, rows: pa.Table, part: _Sheet) -> _Changes:
         if not len(rows):
             return {}
-        audio, text = part["audio"], part["text"]
-        changes = changed_cells(rows, part.get("columns", self.input.columns), text)
+        audio, text = part.audio, part.text
+        changes = changed_cells(rows, list(part.columns or self.input.columns), text)
         columns = {
             index: each if index == text else each.cast(pa.float64()) for index, each in changes.items()
         }

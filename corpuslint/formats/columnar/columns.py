@@ -22,7 +22,7 @@ from corpuslint.formats.fields import (
     note_choice,
     plain_name,
 )
-from corpuslint.formats.reading import Input
+from corpuslint.formats.reading import Dialect, Input
 from corpuslint.formats.records import MAX_COLUMNS
 from corpuslint.formats.spans import may_select_audio
 from corpuslint.formats.traits import TRAIT_NAMES
@@ -48,12 +48,16 @@ class Chosen(NamedTuple):
     text: Column
     others: dict[str, Column]  # by the name that a flat table would give them
 
-    @classmethod
-    def stored(cls, value: Any) -> "Chosen":
-        """From the evidence, where tuples have become lists."""
-        audio, text, others = value
-        audio = Audio._make(each and tuple(each) for each in audio)
-        return cls(audio, tuple(text), {name: tuple(column) for name, column in others.items()})
+
+class ShardColumns(Dialect, omit_defaults=True):
+    """The columns that were read. An input whose shards are all damaged has none."""
+
+    chosen: Chosen | None = None
+    classes: dict[str, list[str]] | None = None  # the names of each trait that is stored as a number
+
+
+class ShardCounts(Dialect):
+    counts: list[int | None]  # the rows of each shard, or None if it is damaged
 
 
 def dotted(column: Column) -> str:

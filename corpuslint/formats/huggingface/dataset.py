@@ -13,6 +13,8 @@ from corpuslint.formats.base import Candidate
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.columnar.columns import (
     Chosen,
+    ShardColumns,
+    ShardCounts,
     choose_columns,
     dotted,
     features_of,
@@ -26,7 +28,7 @@ from corpuslint.formats.delimited import END_NAMES, START_NAMES, Delimited
 from corpuslint.formats.fields import ID_NAMES, RATE_NAMES, TEXT_NAMES, Oddities, find_name
 from corpuslint.formats.huggingface.dataset_copies import DatasetWriter
 from corpuslint.formats.huggingface.export import ExportWriter
-from corpuslint.formats.huggingface.finding import inputs_of, report_cards
+from corpuslint.formats.huggingface.finding import DatasetPart, inputs_of, report_cards
 from corpuslint.formats.huggingface.layout import split_named_by
 from corpuslint.formats.paths import route_in, with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
@@ -103,9 +105,8 @@ class HuggingFace(Delimited):
         if (chosen.audio.path == chosen.audio.column) == self.embeds_audio:
             del input.notes[notes:]
             return None
-        input.dialect["chosen"] = chosen
-        input.dialect["classes"] = _classes_of_traits(shard.schema, list(chosen.others))
-        if not input.dialect.get("is_dataset") and "-of-" in (name := files.name_of(input.files[0])):
+        input.note_dialect(ShardColumns(chosen, _classes_of_traits(shard.schema, list(chosen.others))))
+        if not input.dialect_as(DatasetPart).is_dataset and "-of-" in (name := files.name_of(input.files[0])):
             input.split = split_named_by(name)
         kinds = kinds_in(shard.schema)
         numeric = [name for name, column in chosen.others.items() if is_number(kinds[column])]
@@ -184,13 +185,13 @@ class HuggingFace(Delimited):
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         traits = traits_in_cells(rows["traits"], list(TRAITS))
-        for trait, names in input.dialect.get("classes", {}).items():
+        for trait, names in (input.dialect_as(ShardColumns).classes or {}).items():
             numbers = pa.array(map(str, range(len(names))), pa.string())
             traits[trait] = pa.array(names, pa.string()).take(pc.index_in(traits[trait], numbers))
         return traits
 
     def numbers_shards(self, input: Input) -> bool:
-        return not input.dialect.get("is_dataset")
+        return not input.dialect_as(DatasetPart).is_dataset
 
     def writer(self, destination: Destination) -> Writer:
         if self.converts(destination.input, destination.options.reading.to):
@@ -218,7 +219,7 @@ def _tables(
     input: Input, shards: Iterable[Opened], chosen: Chosen | None, problems: Problems, is_converted: bool
 ) -> Iterator[pa.Table]:
     """Notes each shard's rows in the dialect, or None if it is damaged."""
-    counts = input.dialect["counts"] = []
+    counts: list[int | None] = []
     for number, (path, shard) in enumerate(zip(input.files, shards, strict=True)):
         rows, is_whole = 0, True
         parts = (
@@ -240,6 +241,7 @@ def _tables(
         if is_whole and not rows and len(input.files) > 1:
             message = "This shard has no rows, which may stop load_dataset. The clean copy leaves it out."
             problems.add("empty-manifest", message, severity=WARNING, file=input.shown(path))
+    input.note_dialect(ShardCounts(counts))
 
 
 def _with_shards(batches: Iterator[Parsed], input: Input) -> Iterator[Parsed]:

@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.columnar.columns import Chosen
+from corpuslint.formats.columnar.columns import ShardColumns, ShardCounts
 from corpuslint.formats.columnar.opening import open_shard
 from corpuslint.formats.columnar.rewriting import CLIP, LINE, PATH, TEXT, changes_nothing, rewrite
 from corpuslint.formats.delimited import changed_cells
 from corpuslint.formats.huggingface.card_copies import Copied, copy_cards
+from corpuslint.formats.huggingface.finding import DatasetPart
 from corpuslint.formats.huggingface.layout import routes_matching
 from corpuslint.formats.reading import TRAIN, Input
 from corpuslint.formats.roles import role_of, roles_in
@@ -70,7 +71,7 @@ class DatasetWriter(Writer):
             self._edits[number].append(edits)
 
     def _plans(self) -> list[_Plan]:
-        counts = self.input.dialect["counts"]
+        counts = self.input.dialect_as(ShardCounts).counts
         return [
             _Plan(
                 self.input.files[number], pa.concat_tables(edits, promote_options="default"), counts[number]
@@ -88,8 +89,10 @@ class DatasetWriter(Writer):
         return copies
 
     def _rewrite(self, plan: _Plan, target: Path) -> None:
+        chosen = self.input.dialect_as(ShardColumns).chosen
+        assert chosen
         try:
-            rewrite(open_shard(plan.path), Chosen.stored(self.input.dialect["chosen"]), plan.edits, target)
+            rewrite(open_shard(plan.path), chosen, plan.edits, target)
         except ValueError as error:
             raise UsageError(
                 f"{self.input.shown(plan.path)} is damaged where no rule looked, so it cannot be copied:"
@@ -123,7 +126,7 @@ def _write_folder(writers: Sequence[DatasetWriter], plans: list[list[_Plan]]) ->
     for writer, plan, target in changed:
         writer._rewrite(plan, target)
     is_dataset = bool(destination.input.folder) and any(
-        writer.input.dialect.get("is_dataset") for writer in writers
+        writer.input.dialect_as(DatasetPart).is_dataset for writer in writers
     )
     if is_dataset and kept:
         copy_cards(destination, copied)
@@ -144,11 +147,11 @@ def _write_folder(writers: Sequence[DatasetWriter], plans: list[list[_Plan]]) ->
 
 def _loads_in_its_role(input: Input) -> bool:
     """Whether `datasets`, given the whole folder, calls its rows training rows just if they are."""
-    split, roles = input.dialect.get("loaded_as"), roles_in(input)
-    if split is None:
-        return TRAIN not in roles and bool(input.splits) and "loaded_as" in input.dialect
+    part, roles = input.dialect_as(DatasetPart), roles_in(input)
+    if part.loaded_as is None:
+        return TRAIN not in roles and bool(input.splits) and part.is_dataset
     is_for_training = roles == {TRAIN} or (roles == {None} and not input.splits)
-    return is_for_training if role_of(split) == TRAIN else TRAIN not in roles
+    return is_for_training if role_of(part.loaded_as) == TRAIN else TRAIN not in roles
 
 
 def _only(names: list[str], everything: list[str], may_be_folder: bool) -> str:

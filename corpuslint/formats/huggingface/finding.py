@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from corpuslint.formats.columnar.columns import audio_columns
+import msgspec
+
+from corpuslint.formats.columnar.columns import ShardCounts, audio_columns
 from corpuslint.formats.columnar.opening import open_shard
 from corpuslint.formats.huggingface.cards import DICT, INFO, OLD_INFOS, README, infos_in, splits_in
 from corpuslint.formats.huggingface.layout import Layout, Split
-from corpuslint.formats.reading import HELD_OUT, TRAIN, Found, Input, Problems
+from corpuslint.formats.reading import HELD_OUT, TRAIN, Dialect, Found, Input, Problems
 from corpuslint.formats.roles import role_of, split_name
 from corpuslint.formats.series import in_series, pattern_of
 from corpuslint.formats.textfile import file_digest
@@ -25,6 +27,22 @@ class Claim(NamedTuple):
     rows: int | None  # None if it leaves the split out
     files: list[str]
     is_enforced: bool
+
+
+class DatasetPart(Dialect):
+    """Whether the input was found in a dataset's folder, and the split in which `datasets` gives it."""
+
+    is_dataset: bool = False
+    loaded_as: str | None = None
+
+
+class _Unreported(Dialect, omit_defaults=True):
+    """What the folder has shown. It waits here until the input's shards have been counted."""
+
+    claims: list[Claim] = msgspec.field(default_factory=list)
+    cards: list[str] = msgspec.field(default_factory=list)
+    broken: dict[str, str] = msgspec.field(default_factory=dict)  # the other cards, with the reason
+    unread: list[str] = msgspec.field(default_factory=list)
 
 
 def inputs_of(folder: str) -> list[Found]:
@@ -51,11 +69,12 @@ def inputs_of(folder: str) -> list[Found]:
         paths, splits = [os.path.join(folder, each) for each in routes], members[routes[0]]
         name = _name_of(paths)
         name = name if name not in found else f"{name}.{len(found) + 1}"
-        dialect = {"is_dataset": True, "claims": [], "loaded_as": _loaded_as(layout, splits)}
         stated = layout.splits[splits[0]].name
         if stated == TRAIN and README not in layout.cards:
             stated = _held_out_name(routes[0]) or stated
-        found[name] = Found(name, paths, stated, [], dialect)
+        found[name] = Found(
+            name, paths, stated, [], (DatasetPart(True, _loaded_as(layout, splits)), _Unreported())
+        )
         first_files |= dict.fromkeys(routes, found[name])
     if found:
         _share_out(layout, first_files, next(iter(found.values())))
@@ -88,9 +107,11 @@ def _share_out(layout: Layout, inputs: dict[str, Any], first: Any) -> None:
         owner.missing.extend(os.path.join(layout.folder, route) for route in split.missing)
     for claim in _claims(layout):
         if not claim.files or claim.files[0] in inputs:
-            (inputs[claim.files[0]] if claim.files else first).dialect["claims"].append(claim)
+            (inputs[claim.files[0]] if claim.files else first).dialects[1].claims.append(claim)
     unread = dict.fromkeys(route for split in layout.splits for route in split.files if route not in inputs)
-    first.dialect.update(cards=list(layout.cards), broken=layout.broken, unread=list(unread))
+    first.dialects[1].cards.extend(layout.cards)
+    first.dialects[1].broken.update(layout.broken)
+    first.dialects[1].unread.extend(unread)
 
 
 def _may_hold_audio(path: str) -> bool:
@@ -133,22 +154,23 @@ def _claims(layout: Layout) -> Iterator[Claim]:
 
 def report_cards(input: Input, problems: Problems) -> None:
     """Once the input's shards have been counted."""
-    dialect = input.dialect
+    waiting = input.dialect_as(_Unreported)
+    input.note_dialect(_Unreported())
 
     def path_of(route: str) -> str:
         return os.path.join(input.folder, route)
 
-    input.digests |= {path_of(route): file_digest(path_of(route)) for route in dialect.pop("cards", ())}
-    for route, why in dialect.pop("broken", {}).items():
+    input.digests |= {path_of(route): file_digest(path_of(route)) for route in waiting.cards}
+    for route, why in waiting.broken.items():
         message = f"It cannot be read, so datasets cannot load the folder: {why}. Mend it."
         problems.add("stale-metadata", message, file=input.shown(path_of(route)))
-    if unread := dialect.pop("unread", ()):
+    if unread := waiting.unread:
         example = input.shown(path_of(unread[0]))
         input.notes.append(
             f"Not read, as they have no audio: {count(len(unread), 'file')}, such as {example}."
         )
-    counts = dict(zip(input.files, dialect["counts"], strict=True))
-    for claim in dialect.pop("claims", ()):
+    counts = dict(zip(input.files, input.dialect_as(ShardCounts).counts, strict=True))
+    for claim in waiting.claims:
         found = [counts[path] if path in counts else _rows_in(path) for path in map(path_of, claim.files)]
         # A lost or damaged shard has a finding of its own, and explains the difference.
         rows = sum(filter(None, found))

@@ -14,7 +14,7 @@ from corpuslint.formats.base import Candidate
 from corpuslint.formats.cells import Cells
 from corpuslint.formats.columnar.columns import is_number
 from corpuslint.formats.columnar.records import records_of
-from corpuslint.formats.delimited import changed_cells
+from corpuslint.formats.delimited import ColumnRoles, changed_cells
 from corpuslint.formats.fields import Oddities, find_name, missing_column
 from corpuslint.formats.huggingface.copies import FolderWriter, Metadata
 from corpuslint.formats.huggingface.names import PARQUET, metadata_below
@@ -59,7 +59,7 @@ class HuggingFaceParquet(HuggingFaceCsv):
         if audio is None or text is None or len(set(columns)) < len(columns):
             raise missing_column(input.given, columns, options, audio_names=("file_name",))
         layout = Layout(",", False, tuple(columns), audio, text, 1)
-        input.dialect = {"audio": audio, "text": text}
+        input.note_dialect(ColumnRoles(audio, text))
         self.note_columns(input, layout, options)
         return self.located(self._typed_batches(input, file, layout, options), input, options)
 
@@ -88,7 +88,9 @@ class HuggingFaceParquet(HuggingFaceCsv):
     def writer(self, destination: Destination) -> Writer:
         input = destination.input
         return FolderWriter(
-            destination, _Parquet(input), audio_first(input.columns[input.dialect["audio"]], input.columns)
+            destination,
+            _Parquet(input),
+            audio_first(input.columns[input.dialect_as(ColumnRoles).audio], input.columns),
         )
 
 
@@ -147,7 +149,7 @@ class _Parquet(Metadata):
 
     def encoded(self, rows: pa.Table, names: dict[str, Array]) -> pa.Table:
         table, columns = self._source.take(integers(rows["line"]) - 1), self._input.columns
-        changes = changed_cells(rows, columns, self._input.dialect["text"])
+        changes = changed_cells(rows, columns, self._input.dialect_as(ColumnRoles).text)
         for index, values in (changes | {columns.index(name): each for name, each in names.items()}).items():
             field = table.field(index)
             if pa.types.is_integer(field.type):  # whole seconds may be corrected to a fraction

@@ -1,18 +1,19 @@
 """metadata.csv and metadata.jsonl."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.delimited import Delimited, DelimitedWriter
+from corpuslint.formats.delimited import ColumnRoles, CsvDialect, Delimited, DelimitedWriter
 from corpuslint.formats.fields import Oddities, delimiter_name, plain_name
 from corpuslint.formats.huggingface.copies import FolderWriter, Metadata
 from corpuslint.formats.huggingface.folder import described
 from corpuslint.formats.huggingface.names import file_columns, is_metadata
+from corpuslint.formats.json_records import JsonDialect
 from corpuslint.formats.json_writer import JsonWriter
 from corpuslint.formats.jsonl import JsonLines
 from corpuslint.formats.paths import files_in
@@ -64,7 +65,7 @@ class HuggingFaceCsv(Delimited):
 
     def writer(self, destination: Destination) -> Writer:
         input = destination.input
-        audio = input.columns[input.dialect["audio"]]
+        audio = input.columns[input.dialect_as(ColumnRoles).audio]
         return FolderWriter(destination, _Csv(destination), audio_first(audio, input.columns))
 
 
@@ -77,15 +78,15 @@ class HuggingFaceJsonl(JsonLines):
         return tuple(key for key in file_columns(keys) if key.endswith("file_name"))
 
     def located(self, batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:
-        return described(super().located(batches, input, options), input, input.dialect["keys"])
+        return described(super().located(batches, input, options), input, input.dialect_as(JsonDialect).keys)
 
     def writer(self, destination: Destination) -> Writer:
-        dialect = destination.input.dialect
-        columns = audio_first(dialect["audio"][0], dialect.get("keys", []))
+        dialect = destination.input.dialect_as(JsonDialect)
+        columns = audio_first(dialect.audio[0], dialect.keys)
         return FolderWriter(destination, _Jsonl(destination), columns)
 
 
-def audio_first(audio: str, columns: list[str]) -> tuple[str, ...]:
+def audio_first(audio: str, columns: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys((audio, *file_columns(columns))))
 
 
@@ -101,7 +102,7 @@ class _Csv(_Text):
 
     def __init__(self, destination: Destination) -> None:
         input = destination.input
-        dialect = input.dialect | ({"delimiter": ",", "quoted": True} if is_metadata(input.path) else {})
+        dialect = CsvDialect() if is_metadata(input.path) else None
         files = [name for name in file_columns(input.columns) if not name.endswith("file_name")]
         header = [plain_name(name) if name in files else name for name in input.columns]
         self.lines, self._columns = DelimitedWriter(destination, header, dialect), input.columns

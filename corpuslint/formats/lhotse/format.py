@@ -21,7 +21,7 @@ from corpuslint.formats.lhotse.records import Cut
 from corpuslint.formats.lhotse.rows import OWN_COLUMNS, completed, parsed, recordings_of, utterance_of_cut
 from corpuslint.formats.lhotse.stated import other_values, traits_of_supervisions
 from corpuslint.formats.paths import with_absolute_paths
-from corpuslint.formats.reading import Found, Input, Parsed, Problems
+from corpuslint.formats.reading import Dialect, Found, Input, Parsed, Problems
 from corpuslint.formats.traits import Traits
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import Values
@@ -33,6 +33,10 @@ from corpuslint.settings.profile import Profile
 from corpuslint.storage import files
 
 _NAMES_LISTED = 5
+
+
+class UnreadManifests(Dialect):
+    unread: Sequence[str] = ()
 
 
 class Lhotse(Format):
@@ -48,7 +52,7 @@ class Lhotse(Format):
         found = _inputs_among(manifests := kinds.manifests_in(folder))
         used = {path for each in found for path in (each.path, *each.files)}
         if found and (unread := [files.name_of(path) for path in manifests if path not in used]):
-            found[0] = found[0]._replace(dialect={"unread": unread})
+            found[0] = found[0]._replace(dialects=[UnreadManifests(unread)])
         return found
 
     def recordings(self, input: Input, rows: pa.Table) -> Array:
@@ -90,7 +94,7 @@ class Lhotse(Format):
         return read_pair(self, supervisions, recordings, is_shared)
 
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
-        if not (names := input.dialect.get("unread")):
+        if not (names := input.dialect_as(UnreadManifests).unread):
             return []
         more = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
         return [

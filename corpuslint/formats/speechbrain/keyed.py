@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.cells import Cells
-from corpuslint.formats.delimited import changed_cells
+from corpuslint.formats.delimited import ColumnRoles, changed_cells
 from corpuslint.formats.documents import Document, DocumentWriter, members_of
 from corpuslint.formats.fields import (
     AUDIO_NAMES,
@@ -65,7 +65,7 @@ class SpeechBrainJson(SpeechBrainCsv):
         if audio is None or text is None:
             raise missing_column(input.given, keys, options, "key")
         input.columns = columns = [*dict.fromkeys([*keys, *SPAN]), ID, ""]
-        input.dialect = {"audio": audio, "text": text}
+        input.note_dialect(ColumnRoles(audio, text))
         layout = Layout(",", False, tuple(columns), audio, text, 0)
         self.note_columns(input, layout, options)
         input.has_spans = any(isinstance(each.get(keys[audio]), dict) for each in sound) or counts_samples(
@@ -97,7 +97,8 @@ class SpeechBrainJson(SpeechBrainCsv):
     def other_columns(self, input: Input, rows: pa.Table) -> Values:
         last = len(input.columns) - 1
         values = in_records(parsed_records(pc.list_element(rows["cells"], last)))
-        used = [input.columns[input.dialect[role]] for role in ("audio", "text")]
+        roles = input.dialect_as(ColumnRoles)
+        used = [input.columns[roles.audio], input.columns[roles.text]]
         return {ID: rows["id"]} | {name: each for name, each in values.items() if name not in used}
 
     def writer(self, destination: Destination) -> Writer:
@@ -140,14 +141,12 @@ class _JsonWriter(DocumentWriter):
     starts_at_working_directory = True
 
     def render(self, rows: pa.Table) -> list[str]:
-        columns, dialect = self.input.columns, self.input.dialect
-        audio, text = columns[dialect["audio"]], columns[dialect["text"]]
+        columns, roles = self.input.columns, self.input.dialect_as(ColumnRoles)
+        audio, text = columns[roles.audio], columns[roles.text]
         as_table = [
             "duration" if name == "length" and "duration" not in columns else name for name in columns
         ]
-        changed = {
-            columns[index]: each for index, each in changed_cells(rows, as_table, dialect["text"]).items()
-        }
+        changed = {columns[index]: each for index, each in changed_cells(rows, as_table, roles.text).items()}
         changes = pa.table({audio: self.audio_paths(rows)} | changed | new_spans(rows))
         lines = []
         for cells, change in zip(rows["cells"].to_pylist(), changes.to_pylist(), strict=True):

@@ -115,7 +115,7 @@ class SpeechBrainCsv(Delimited):
     def writer(self, destination: Destination) -> Writer:
         columns = list(destination.input.columns)
         columns[find_name(columns, (ID,)) or 0] = ID
-        return _CsvWriter(destination, columns, destination.input.dialect)
+        return _CsvWriter(destination, columns)
 
 
 def counts_samples(columns: tuple[str, ...], rows: list[list[str]]) -> bool:
