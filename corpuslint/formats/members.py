@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from typing import Any
+from corpuslint.storage.tar import BLOCK
 from corpuslint.formats.reading import Problems
 from corpuslint.schema.arrays import Array, from_tuples, schema_of
 from corpuslint.schema.columns import columns_of
@@ -37,3 +39,10 @@ def audio_columns(path: str | Array, members: pa.Table) -> dict[str, object]:
         "byte_offset": members["offset"],
         "byte_count": members["size"],
     }
+
+
+def end_of(offset: Any, size: Any) -> Any:
+    """Where the member ends whose content starts there. It takes arrays too."""
+    return offset + size + -size % BLOCK
+
+

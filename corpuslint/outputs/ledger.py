@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
+from corpuslint.formats.plan import splits_folder
 from corpuslint.formats.registry import all_formats
-from corpuslint.formats.splits import splits_folder
 from corpuslint.outputs.names import EVIDENCE, SUMMARY, TOP_FILES, our_places
 
 LEDGER = f"{EVIDENCE}/outputs.json"

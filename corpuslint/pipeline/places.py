@@ -1,17 +1,97 @@
 """Settling where a run writes its report and its cache, before it writes anything."""
 
+import functools
 import os
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from corpuslint.errors import UsageError
+from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.reading import Input
-from corpuslint.outputs.names import CACHE
+from corpuslint.formats.registry import is_shard
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.names import CACHE, CLEAN
 from corpuslint.outputs.places import claim, is_inside, may_use
 from corpuslint.outputs.publish import OutputDir
+from corpuslint.schema.arrays import Array
 from corpuslint.settings.config import config_file
 from corpuslint.settings.options import Options
+
+_MOST_LINKS = 40  # as many as Linux follows
+_DEEPEST = 100
+_Follow = Callable[[str], tuple[str, ...]]
+
+
+def protect(output: OutputDir, evidence: Evidence, named: Iterable[str]) -> None:
+    """`named` are the further files that the options name."""
+    copies = [input.name for input in evidence.inputs]
+    replaced, follow, here = output.replaced_by(copies), _follower(), os.getcwd()
+
+    def refuse_any(paths: Iterable[str], what: str) -> None:
+        for path in paths:
+            if not replaced.isdisjoint(follow(os.path.join(here, path))):
+                raise UsageError(
+                    f"Writing to {output.given} would replace {what.format(path)}. Choose another --output."
+                )
+
+    listings = (path for input in evidence.inputs for path in (input.path, *input.digests, *input.stamps))
+    refuse_any((*named, *listings), "the input {}")
+    output.refuse_foreign(copies)
+    if not output.has_copies():
+        return
+    in_copies = (path for path in replaced if path.startswith(f"{output.path}/{CLEAN}/"))
+    # Any clip may be a link to one of these. Otherwise its folder tells, which is far quicker.
+    holds_audio = any(is_shard(path) or re.search(AUDIO_FILE, path) for path in in_copies)
+    at_risk = (replaced | set(map(os.path.dirname, replaced))) - {str(output.path)}
+    for paths in _files_of_rows(evidence):
+        paths = pc.unique(paths.filter(pc.starts_with(paths, "/")))
+        if not holds_audio:
+            folders = pc.list_element(pc.split_pattern(paths, "/", max_splits=1, reverse=True), 0)
+            near = [each for each in pc.unique(folders).to_pylist() if not at_risk.isdisjoint(follow(each))]
+            paths = paths.filter(pc.is_in(folders, pa.array(near, pa.string())))
+        refuse_any(paths.to_pylist(), "{}, which a row uses")
+    if holds_audio:
+        refuse_any(_mentioned(evidence), "{}, which a row uses")
+
+
+def _files_of_rows(evidence: Evidence) -> Iterator[Array]:
+    for extent in evidence.extents:
+        yield evidence.rows.read(extent.number, ["audio"])["audio"]
+        if (further := evidence.further.get(extent.number)) is not None:
+            yield further["path"]
+
+
+def _mentioned(evidence: Evidence) -> Iterator[str]:
+    """What looks like a path into a clean copy in a command, or in a column that nothing here opens."""
+    for extent in evidence.extents:
+        input, rows = evidence.inputs[extent.input], evidence.rows.read(extent.number, ["command", "cells"])
+        for texts in (rows["command"], pc.list_flatten(rows["cells"])):
+            texts = texts.filter(pc.match_substring(texts, f"/{CLEAN}/"))
+            words = {word for text in texts.to_pylist() for word in re.split(r"""[\s"'|=,]""", text)}
+            for path in (word for word in words if f"/{CLEAN}/" in word):
+                yield from (os.path.join(start, path) for start in ("", input.root))
+
+
+def _follower() -> _Follow:
+    """Gives the real place of each link on the way to an absolute path, and last that of its end."""
+
+    def follow(path: str, links: int = 0) -> tuple[str, ...]:
+        folder, name = os.path.split(path)
+        if folder == path or "\0" in path or path.count("/") > _DEEPEST:
+            return (path,)
+        *passed, real_folder = of_folder(folder, links)
+        here = os.path.normpath(os.path.join(real_folder, name))
+        if links < _MOST_LINKS and os.path.islink(here):
+            return (*passed, here, *follow(os.path.join(real_folder, os.readlink(here)), links + 1))
+        return (*passed, here)
+
+    of_folder = functools.lru_cache(maxsize=4096)(follow)
+    return follow
 
 
 class Places(NamedTuple):

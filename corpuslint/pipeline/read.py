@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.members import Scan
-from corpuslint.formats.naming import name_copies
+from corpuslint.formats.plan import name_copies
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.registry import all_formats, read_input
 from corpuslint.formats.roles import settle_roles, settle_splits, stated_splits

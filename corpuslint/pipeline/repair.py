@@ -1,6 +1,7 @@
 """The third stage: applying the fixes that the options ask for, and counting what is usual afterwards."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -10,20 +11,22 @@ import pyarrow as pa
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
+from corpuslint.engine.corpus import bare_texts
 from corpuslint.engine.findings import joined_drafts, run_row_rules
 from corpuslint.engine.fixes.audio import Plan, foregoing, foreseen, plan_conversions, with_converted_audio
 from corpuslint.engine.fixes.text import with_repaired_text
 from corpuslint.engine.fixes.values import with_corrected_values
-from corpuslint.engine.lengths import with_labels
+from corpuslint.engine.lengths import as_measured, with_labels
 from corpuslint.engine.norms import Counts
 from corpuslint.engine.opinion import opinions_by_hearing, with_opinion
 from corpuslint.errors import UsageError
 from corpuslint.formats.writers.edits import Edits
-from corpuslint.outputs.evidence import Extent
+from corpuslint.outputs.evidence import Evidence, Extent
 from corpuslint.outputs.schemas import BATCH, DRAFTS
 from corpuslint.pipeline.workspace import Workspace
-from corpuslint.schema.arrays import Mask, by_name, mask, numbers, only, with_columns
+from corpuslint.schema.arrays import Mask, by_name, conform, mask, numbers, only, present, taken, with_columns
 from corpuslint.schema.findings import ERROR
+from corpuslint.schema.keys import keys
 
 _CLIPPING_SECONDS = 0.002  # a clipped end is rounded down to a millisecond
 _PLAN = pa.schema({"rows": pa.bool_(), "clips": pa.bool_(), "rates": pa.float64(), "obstacles": pa.string()})
@@ -200,3 +203,42 @@ def repair(workspace: Workspace) -> Usual:
     usual = Usual()
     workspace.each_batch(_repair_batch, usual.merge)
     return usual
+
+
+class Trial(NamedTuple):
+    """What the row rules say of one row alone. Only a difference between the two sides means anything."""
+
+    is_new_text: bool  # after any fixes
+    has_new_words: bool  # as the rules that compare rows see them: case and punctuation aside
+    before: set[str]  # the rules that report it with the text that the report has
+    after: list[dict[str, object]]  # the drafts of its findings with the new one
+
+
+def tried(
+    evidence: Evidence, contexts: list[Context], edits: Mapping[int, str | None]
+) -> Iterator[tuple[int, Trial]]:
+    """`edits` has each row's text, or None for the one that was read."""
+    wanted = np.array(sorted(edits), np.intp)
+    for extent in evidence.extents:
+        if len(rows := wanted[extent.part_of(wanted)]):
+            table, context = taken(evidence.table(extent), rows - extent.first_row), contexts[extent.input]
+            texts = pa.array([edits[row] for row in rows.tolist()], pa.string())
+            old, new = (_repaired(table, each, context) for each in (table["edited_transcript"], texts))
+            is_new_text = (keys(old["transcript"]) != keys(new["transcript"])).tolist()
+            has_new_words = (keys(bare_texts(old)) != keys(bare_texts(new))).tolist()
+            before = [{str(each["rule"]) for each in own} for own in _drafts(old)]
+            trials = map(Trial, is_new_text, has_new_words, before, _drafts(new))
+            yield from zip(rows.tolist(), trials, strict=True)
+
+
+def _repaired(table: pa.Table, edits: pa.Array, context: Context) -> Batch:
+    columns = by_name(table) | {"edited_transcript": edits, "decision": None, "accepts": None}
+    return as_if_repaired(as_measured(conform(BATCH, len(table), columns), context))
+
+
+def _drafts(batch: Batch) -> list[list[dict[str, object]]]:
+    drafts = joined_drafts(run_row_rules(batch))
+    by_row: list[list[dict[str, object]]] = [[] for _ in range(len(batch))]
+    for draft in drafts.filter(present(drafts["position"])).to_pylist():
+        by_row[draft["position"]].append(draft)
+    return by_row

@@ -30,8 +30,7 @@ from corpuslint.pipeline.judge import judge
 from corpuslint.pipeline.listen import measure_and_listen
 from corpuslint.pipeline.measure import audio_survey, measure
 from corpuslint.pipeline.opinion import ask_model, transcriber_for
-from corpuslint.pipeline.places import settle_places
-from corpuslint.pipeline.protect import protect
+from corpuslint.pipeline.places import protect, settle_places
 from corpuslint.pipeline.read import read
 from corpuslint.pipeline.repair import refuse_inexpressible, repair
 from corpuslint.pipeline.review import Decisions, review

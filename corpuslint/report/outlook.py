@@ -16,7 +16,7 @@ from corpuslint.engine.review import naming
 from corpuslint.engine.rule import Rule
 from corpuslint.errors import CorpuslintError
 from corpuslint.outputs.evidence import ACCEPTED_FILE, Evidence
-from corpuslint.pipeline.trial import Trial, tried
+from corpuslint.pipeline.repair import Trial, tried
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.whatif import stored_setup
 from corpuslint.schema.arrays import Mask, Positions, by_name, conform, integers, mask, mask_at, present

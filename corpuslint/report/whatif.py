@@ -9,7 +9,7 @@ from typing import Any
 
 from corpuslint.engine.rule import FAMILIES
 from corpuslint.errors import NoRoomError, UsageError, machine_errors
-from corpuslint.formats.splits import splits_folder
+from corpuslint.formats.plan import splits_folder
 from corpuslint.formats.writers.base import Written
 from corpuslint.measure.children import Children
 from corpuslint.measure.measuring import Measurer
@@ -22,7 +22,7 @@ from corpuslint.outputs.publish import OutputDir
 from corpuslint.pipeline.clean import Copies, render_clean
 from corpuslint.pipeline.convert import convert
 from corpuslint.pipeline.measure import NOTHING_OPENED
-from corpuslint.pipeline.protect import protect
+from corpuslint.pipeline.places import protect
 from corpuslint.pipeline.repair import repaired
 from corpuslint.pipeline.review import Decisions, review
 from corpuslint.pipeline.run import judge_and_write, publish

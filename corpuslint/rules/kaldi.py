@@ -16,8 +16,7 @@ from corpuslint.engine.fixes.audio import Terms, conversion_terms
 from corpuslint.engine.fixes.values import Correction, value_fix
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
-from corpuslint.formats.kaldi.cmvn import CmvnFaults, cmvn_faults
-from corpuslint.formats.kaldi.times import last_end
+from corpuslint.formats.kaldi.entries import CmvnFaults, cmvn_faults, last_end
 from corpuslint.rules.audio import unchecked_audio
 from corpuslint.rules.manifest import wrong_declared_value
 from corpuslint.schema.arrays import Mask, Numbers, Positions, fill, flat, integers, mask, present

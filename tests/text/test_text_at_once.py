@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpuslint.engine.context import Context
-from corpuslint.engine.fixes.mending import MAX_PASSES, mend
-from corpuslint.engine.fixes.text import steps_of
+from corpuslint.engine.fixes.text import MAX_PASSES, mend, steps_of
 from corpuslint.engine.policy import Policy
 from corpuslint.formats.reading import Input
 from corpuslint.rules import all_rules

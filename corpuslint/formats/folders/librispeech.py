@@ -7,9 +7,16 @@ from pathlib import Path
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.folders.base import Entry, FolderFormat
-from corpuslint.formats.folders.copies import FolderWriter
-from corpuslint.formats.folders.tree import Tree, folders_above, is_audio, legible, stem_of
+from corpuslint.formats.folders.reader import (
+    Entry,
+    FolderFormat,
+    Tree,
+    folders_above,
+    is_audio,
+    legible,
+    stem_of,
+)
+from corpuslint.formats.folders.writer import FolderWriter
 from corpuslint.formats.json_records import Malformed, Record
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.roles import split_name

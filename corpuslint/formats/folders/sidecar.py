@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.folders.base import Entry, FolderFormat
-from corpuslint.formats.folders.copies import FolderWriter
-from corpuslint.formats.folders.tree import Tree, is_audio, stem_of
+from corpuslint.formats.folders.reader import Entry, FolderFormat, Tree, is_audio, stem_of
+from corpuslint.formats.folders.writer import FolderWriter
 from corpuslint.formats.json_records import Malformed, Record
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.roles import split_folders

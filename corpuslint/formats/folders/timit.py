@@ -8,9 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.folders.base import Entry
-from corpuslint.formats.folders.copies import FolderWriter
+from corpuslint.formats.folders.reader import Entry
 from corpuslint.formats.folders.sidecar import Sidecar
+from corpuslint.formats.folders.writer import FolderWriter
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,14 +21,74 @@ from corpuslint.schema.arrays import (
     integers,
     mask,
     mask_at,
+    numbers,
     only,
     parse_numbers,
     present,
     replace_at,
 )
+from corpuslint.schema.columns import columns_of, joined
 from corpuslint.schema.effects import packed
+from corpuslint.schema.facts import MatrixFacts
 from corpuslint.schema.findings import ERROR, WARNING
-from corpuslint.schema.locations import Decoding
+from corpuslint.schema.locations import Decoding, location_columns, location_names
+from corpuslint.schema.surveys import Attachment, Survey
+
+
+class _Own(NamedTuple):
+    features: Annotated[str, "The archive that its line in feats.scp names."]
+    features_range: Annotated[str, "The rows and columns that this line selects."]
+    cmvn: Annotated[str, "The archive that its speaker's line in cmvn.scp names."]
+    cell_lines: Annotated[list[int], "Each cell's line in its own table."]
+
+
+OWN_COLUMNS = joined(columns_of(_Own), location_columns("features_"), location_columns("cmvn_"))
+
+_MATRICES = Survey("features", "features", "corpuslint.formats.kaldi.matrices:MatrixReader", MatrixFacts)
+ARCHIVES = {
+    "feats.scp": Attachment(
+        "features",
+        _MATRICES,
+        location_names("features", "features_") | {"part": "features_range"},
+        "feature_",
+    ),
+    "cmvn.scp": Attachment("cmvn", _MATRICES, location_names("cmvn", "cmvn_"), "cmvn_"),
+}
+
+
+class CmvnFaults(NamedTuple):
+    unreadable: Mask
+    misshapen: Mask
+    non_finite: Mask
+
+
+def cmvn_faults(rows: pa.Table, feature_columns: Numbers | float) -> CmvnFaults:
+    """Statistics are two rows of sums, with a last column for the count."""
+    wrong_width = abs(numbers(rows["cmvn_columns"]) - feature_columns - 1) > 0
+    wrong_height = abs(numbers(rows["cmvn_rows"]) - 2) > 0
+    return CmvnFaults(
+        present(rows["cmvn_fault"]), wrong_width | wrong_height, numbers(rows["cmvn_non_finite"]) > 0
+    )
+
+
+_SHORTEST_SEGMENT = 0.1  # Kaldi skips this too
+_LHOTSE_ALLOWS = 0.0009  # a millisecond, less its own rounding to samples
+
+
+def _whole_milliseconds(seconds: Numbers) -> Numbers:
+    """What Lhotse takes for the length of a recording."""
+    return np.floor(1000 * seconds) / 1000
+
+
+def last_end(start: Numbers, recording: Numbers) -> Numbers:
+    """The end of a segment that runs to the end of its recording."""
+    end = _whole_milliseconds(recording)
+    return np.where(end - start > _SHORTEST_SEGMENT + 1e-6, end, recording)
+
+
+def overshoots(end: Numbers, recording: Numbers) -> np.ndarray:
+    return end > _whole_milliseconds(recording) + _LHOTSE_ALLOWS
+
 
 # rule, the rows, the message, the severity
 Complain = Callable[[str, Mask, Any, str], None]

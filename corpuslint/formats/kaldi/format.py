@@ -11,7 +11,7 @@ from anyascii import anyascii
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.kaldi.columns import ARCHIVES, OWN_COLUMNS
+from corpuslint.formats.kaldi.entries import ARCHIVES, OWN_COLUMNS
 from corpuslint.formats.kaldi.reader import read_data_dir
 from corpuslint.formats.kaldi.writer import ConvertingWriter, KaldiWriter
 from corpuslint.formats.paths import files_in

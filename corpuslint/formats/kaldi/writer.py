@@ -12,14 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.audio.programs import refusal
+from corpuslint.formats.commands.chain import extension
+from corpuslint.formats.commands.interpreter import split_offset
 from corpuslint.formats.commands.templates import with_sources
-from corpuslint.formats.kaldi.channels import channel_command
-from corpuslint.formats.kaldi.cmvn import cmvn_faults
-from corpuslint.formats.kaldi.columns import ARCHIVES
 from corpuslint.formats.kaldi.datadir import CARRIED
-from corpuslint.formats.kaldi.entries import segment_field
+from corpuslint.formats.kaldi.entries import ARCHIVES, cmvn_faults, last_end, overshoots, segment_field
 from corpuslint.formats.kaldi.tables import RECORDING, SPEAKER, first_descent, keyed_by, split_first
-from corpuslint.formats.kaldi.times import last_end, overshoots
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
 from corpuslint.formats.writers.carrying import carried_texts
@@ -39,8 +38,36 @@ from corpuslint.schema.arrays import (
     present,
     replace_at,
 )
+from corpuslint.schema.effects import Opens
 from corpuslint.schema.keys import keys
 from corpuslint.schema.rows import batch_rows
+
+
+def channel_command(
+    value: str,
+    channel: int,
+    container: str | None,
+    codec: str | None,
+    quirks: int | None,
+    soundfile_share: float | None,
+) -> str:
+    """`value` is the recording's own. What sox cannot read goes first through a program that can."""
+    is_command, in_archive = value.endswith("|"), split_offset(value)[0] != value
+    before, source = (f"{value} ", "-") if is_command else ("", shlex.quote(value))
+    may_be_joined = container in ("flac", "ogg") and 0 < (soundfile_share or 0) < 1
+
+    def reads(program: str) -> bool:
+        step = Opens(program, "wav" if is_command else extension(value))
+        return container is None or not refusal(step, container, codec, quirks or 0, may_be_joined)
+
+    remix = f"-t wav - remix {channel + 1} |"
+    if reads("sox") and not in_archive:
+        return f"{before}sox {'-t wav -' if is_command else source} {remix}"
+    reader = (
+        f"wav-copy {source} -" if in_archive or reads("wav-copy") else f"ffmpeg -v error -i {source} -f wav -"
+    )
+    return f"{before}{reader} | sox -t wav - {remix}"
+
 
 _FEATURE_TABLES = ("feats.scp", "cmvn.scp", "vad.scp", "utt2num_frames")
 _MAKERS = {"feats.scp": "steps/make_mfcc.sh", "cmvn.scp": "steps/compute_cmvn_stats.sh"}

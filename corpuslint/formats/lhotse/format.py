@@ -10,16 +10,20 @@ import pyarrow.compute as pc
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.json_records import head_of
-from corpuslint.formats.lhotse import kinds
-from corpuslint.formats.lhotse.conversion import ConvertingWriter
-from corpuslint.formats.lhotse.copies import CutsWriter, PairWriter
-from corpuslint.formats.lhotse.kinds import CUTS, RECORDINGS, SUPERVISIONS
-from corpuslint.formats.lhotse.manifests import Manifest
-from corpuslint.formats.lhotse.pairs import read_pair
-from corpuslint.formats.lhotse.paths import roots_for
+from corpuslint.formats.lhotse import manifests as kinds
+from corpuslint.formats.lhotse.manifests import CUTS, RECORDINGS, SUPERVISIONS, Manifest, roots_for
+from corpuslint.formats.lhotse.reader import (
+    OWN_COLUMNS,
+    completed,
+    other_values,
+    parsed,
+    read_pair,
+    recordings_of,
+    traits_of_supervisions,
+    utterance_of_cut,
+)
 from corpuslint.formats.lhotse.records import Cut
-from corpuslint.formats.lhotse.rows import OWN_COLUMNS, completed, parsed, recordings_of, utterance_of_cut
-from corpuslint.formats.lhotse.stated import other_values, traits_of_supervisions
+from corpuslint.formats.lhotse.writer import ConvertingWriter, CutsWriter, PairWriter
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Dialect, Found, Input, Parsed, Problems
 from corpuslint.formats.traits import Traits

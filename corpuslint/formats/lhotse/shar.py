@@ -1,25 +1,397 @@
 """Lhotse Shar as a format. An input is a folder, or those of its shards whose cuts were named."""
 
+import contextlib
+import gzip
+import itertools
+import json
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from corpuslint.formats.members import end_of
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.lhotse.kinds import CUTS
-from corpuslint.formats.lhotse.rows import OWN_COLUMNS, recordings_of
-from corpuslint.formats.lhotse.shar_copies import SharWriter
-from corpuslint.formats.lhotse.shar_files import RECORDING, Layout, layout_of, shar_name
-from corpuslint.formats.lhotse.shar_rows import read_shards
-from corpuslint.formats.lhotse.stated import other_values, traits_of_supervisions
-from corpuslint.formats.reading import Found, Input, Parsed, gathered
+from corpuslint.formats.json_records import Malformed, parse_record
+from corpuslint.formats.lhotse.audio_source import Heard, heard_in_shard
+from corpuslint.formats.lhotse.manifests import CUTS, Manifest
+from corpuslint.formats.lhotse.reader import (
+    OWN_COLUMNS,
+    Utterance,
+    other_values,
+    parsed,
+    recordings_of,
+    traits_of_supervisions,
+    utterance_of_cut,
+)
+from corpuslint.formats.lhotse.record_edits import edited_cut
+from corpuslint.formats.lhotse.records import IN_SHARD, Cut, Recording, decoded
+from corpuslint.formats.lhotse.writer import dumped, edited_rows, features_note
+from corpuslint.formats.members import MEMBERS, Scan, audio_columns, report_damage
+from corpuslint.formats.reading import Found, Input, Parsed, Problems, gathered
+from corpuslint.formats.series import renumbered
+from corpuslint.formats.tar.writer import Piece, Plan,  with_audio, write_shards
 from corpuslint.formats.traits import Traits
-from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
 from corpuslint.formats.writers.carrying import Values
-from corpuslint.schema.arrays import Array
+from corpuslint.formats.writers.disk import new_place
+from corpuslint.formats.writers.edits import Edit, Edits
+from corpuslint.schema.arrays import Array, integers, is_blank, mask, nulls, present, replace_at, with_columns
+from corpuslint.schema.findings import WARNING
+from corpuslint.schema.shards import Member
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
+
+RECORDING, FEATURES = "recording", "features"
+_NAME = re.compile(r"([^.]+)((?:\.[^.]+)*?)(\.(?i:jsonl|tar)(?i:\.gz)?)")
+
+
+class SharName(NamedTuple):
+    field: str
+    shard: str  # such as .000012, or empty where there is only one
+    extension: str
+
+    @property
+    def is_tar(self) -> bool:
+        return self.extension.lower().startswith(".tar")
+
+
+def shar_name(path: str) -> SharName | None:
+    found = _NAME.fullmatch(files.name_of(path))
+    return SharName(*found.groups()) if found else None
+
+
+class Layout:
+    """`paths` has each file by its shard and field. `fields` has a name for each field but the cuts."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self.paths: dict[str, dict[str, str]] = {}
+        self.fields: dict[str, SharName] = {}
+        for path in paths:
+            if name := shar_name(path):
+                self.paths.setdefault(name.shard, {})[name.field] = path
+                self.fields[name.field] = name
+        self._cuts = self.fields.pop(CUTS, None)
+
+    @property
+    def is_shar(self) -> bool:
+        has_tars = any(self.fields[each].is_tar for each in (RECORDING, FEATURES) if each in self.fields)
+        return has_tars and bool(self._cuts and not self._cuts.is_tar)
+
+    @property
+    def shards(self) -> list[dict[str, str]]:
+        """Those that have cuts."""
+        return [paths for _, paths in sorted(self.paths.items()) if CUTS in paths]
+
+    def files(self) -> list[str]:
+        return [path for paths in self.paths.values() for path in paths.values()]
+
+    def missing(self, folder: str) -> list[str]:
+        return [
+            os.path.join(folder, "".join(name._replace(shard=shard)))
+            for shard, paths in self.paths.items()
+            for name in (self._cuts, *self.fields.values())
+            if name and name.field not in paths
+        ]
+
+
+def layout_of(folder: str) -> Layout:
+    """A manifest that has no shard's number, among files that have one, is no field."""
+    paths = [os.path.join(folder, name) for name in files.listing(folder or ".")]
+    whole = Layout(paths)
+    is_numbered = any(CUTS in each for shard, each in whole.paths.items() if shard)
+    unnumbered = set(whole.paths.get("", {}).values()) if is_numbered else set()
+    return Layout(path for path in paths if path not in unnumbered)
+
+
+_NO_AUDIO = Heard(unknown="its shard has no recording for it, and features are not opened")
+
+
+class _Entry(NamedTuple):
+    """What one file holds for one cut: a line, or two members, of data and of JSON about it."""
+
+    number: int
+    stored: str  # the line; or where the first member starts, where the second does, and where that ends
+    member: int | None = None  # the position of the data in its tar, unless it is a placeholder
+    about: bytes = b""
+    problem: Malformed | None = None
+
+
+class _Field:
+    def __init__(self, name: str, shown: str, problems: Problems) -> None:
+        self.name, self.shown, self.problems = name, shown, problems
+        self.members = MEMBERS.empty_table()
+        self.is_sound, self.count = True, 0
+        self.out_of_step: int | None = None  # the line of the first cut that is
+        self._waiting: dict[str, deque[_Entry]] = {}
+
+    def read_tar(self, members: pa.Table) -> None:
+        self.members, self.is_sound = members, not report_damage(members, self.shown, self.problems)
+        listed = enumerate(map(Member._make, zip(*members.to_pydict().values(), strict=True)))
+        named = [(at, each) for at, each in listed if each.name and each.size is not None]
+        for key, run in itertools.groupby(named, lambda each: str(each[1].name).rpartition(".")[0]):
+            for (at, data), *rest in _in_pairs(list(run)):
+                self._add(key.removeprefix("./"), self._entry(at, data, rest[0][1] if rest else None))
+
+    def _entry(self, at: int, data: Member, about: Member | None) -> _Entry:
+        if data.damage or (about and about.damage):
+            return _Entry(
+                self.count, "", problem=Malformed(f"{self.shown} is cut off here.", "damaged-shard")
+            )
+        if not about or not str(about.name).endswith((".json", ".nometa")):
+            message = f"In {self.shown}, {data.name} is not one of a pair of data and JSON, in that order."
+            return _Entry(self.count, "", problem=Malformed(message))
+        stored = f"{data.start} {about.start} {end_of(about.offset, about.size)}"
+        return _Entry(
+            self.count, stored, None if str(data.name).endswith(".nodata") else at, about.content or b""
+        )
+
+    def read_lines(self, manifest: Manifest) -> None:
+        for records in manifest.batches():
+            for line, text in zip(records.lines, records.texts.to_pylist(), strict=True):
+                key = f"Line {line}"
+                with contextlib.suppress(Malformed):
+                    key = str(parse_record(text, f"{self.shown}:{line}").get("cut_id", key))
+                self._add(key, _Entry(self.count, text))
+        manifest.report(self.problems)
+
+    def _add(self, key: str, entry: _Entry) -> None:
+        self._waiting.setdefault(key, deque()).append(entry)
+        self.count += 1
+
+    def take(self, key: str) -> _Entry:
+        if entries := self._waiting.get(key):
+            return entries.popleft()
+        rule = "missing-audio" if self.name == RECORDING else "malformed-row"
+        return _Entry(-1, "", problem=Malformed(f"{self.shown} has no {self.name} for it.", rule))
+
+    def report(self) -> None:
+        unused = [key for key, entries in self._waiting.items() for each in entries if not each.problem]
+        messages = [f"{key} belongs to no cut, and is left out of the clean copy." for key in unused]
+        self.problems.add_many("unlisted-audio", len(unused), messages, severity=WARNING, found=unused)
+        if self.out_of_step and self.is_sound:
+            message = (
+                f"It is out of step with its cuts at their line {self.out_of_step}, so Lhotse stops by then."
+                " Train on the clean copy."
+            )
+            self.problems.add("manifest-dialect", message)
+
+
+def _in_pairs(members: list[tuple[int, Member]]) -> Iterator[list[tuple[int, Member]]]:
+    return (members[start : start + 2] for start in range(0, len(members), 2))
+
+
+class _Shard:
+    """A row's `cells` are its cut, its shard's number, its recording, and what each field has `stored`."""
+
+    def __init__(self, number: int, shown: str, fields: list[_Field]) -> None:
+        self._number, self._shown, self._fields = str(number), shown, fields
+        self._audio = next((at for at, field in enumerate(fields) if field.name == RECORDING), None)
+        self._matched: list[tuple[list[_Entry], str]] = []  # for each utterance that was made
+        self.count = 0
+
+    def utterance_of(self, cut: Cut) -> Utterance:
+        entries = [field.take(str(cut.id)) for field in self._fields]
+        if problem := next(filter(None, (entry.problem for entry in entries)), None):
+            raise problem
+        audio = None if self._audio is None else entries[self._audio]
+        recording = ""
+        if audio and audio.member is not None and not cut.tracks:
+            recording = audio.about.decode(errors="replace")
+            try:  # Lhotse puts it in the place of the cut's own
+                cut.recording = decoded(Recording, recording, self._shown, audio.number + 1)
+            except Malformed as problem:
+                raise Malformed(f"{cut.id}.json, in its recording's tar: {problem.message}") from None
+            if len(cut.recording.sources) > 1:
+                raise Malformed(f"{cut.id}.json has several sources, which Lhotse refuses in a tar.")
+        utterance = utterance_of_cut(cut, heard_in_shard if recording else lambda _: _NO_AUDIO)
+        self._matched.append((entries, recording))
+        return utterance
+
+    def located(self, rows: pa.Table, tar: str | None) -> pa.Table:
+        cells: list[list[str] | None] = [None] * len(rows)
+        members: list[int | None] = [None] * len(rows)
+        lines, cuts = rows["line"].to_pylist(), pc.list_element(rows["cells"], 0).to_pylist()
+        sound = np.flatnonzero(present(rows["cells"])).tolist()
+        for at, (entries, recording) in zip(sound, self._matched, strict=True):
+            cells[at] = [cuts[at], self._number, recording, *(entry.stored for entry in entries)]
+            members[at] = entries[self._audio or 0].member if recording else None
+            for field, entry in zip(self._fields, entries, strict=True):
+                if entry.number != self.count + at and not field.out_of_step:
+                    field.out_of_step = lines[at]
+        self._matched, self.count = [], self.count + len(rows)
+        columns = {"cells": pa.array(cells, rows["cells"].type), "file": pa.repeat(self._shown, len(rows))}
+        if tar and self._audio is not None:
+            found = self._fields[self._audio].members.take(pa.array(members, pa.int64()))
+            columns |= audio_columns(tar, found)
+            columns["storage"] = pc.coalesce(rows["storage"], columns["storage"])
+        return with_columns(rows, columns)
+
+
+def read_shards(format: Format, input: Input, options: Reading, scan: Scan) -> Iterator[Parsed]:
+    layout = Layout(input.files)
+    input.note_uncarried(*(field for field in layout.fields if field != RECORDING))
+    tar_fields = [field for field, name in layout.fields.items() if name.is_tar]
+    tars = scan([paths[field] for paths in layout.shards for field in tar_fields if field in paths])
+    input.dialect["whole"] = []  # for each shard, its number of cuts if its tars hold just those, in order
+    for number, paths in enumerate(layout.shards):
+        shown, fields = input.shown(paths[CUTS]), []
+        for name in layout.fields:
+            path = input.shown(paths[name]) if name in paths else "Its shard"
+            fields.append(field := _Field(name, path, Problems(path)))
+            if name in paths and name in tar_fields:
+                field.read_tar(next(tars))
+            elif name in paths and (manifest := _opened(paths[name], path, options, field.problems)):
+                field.read_lines(manifest)
+        shard, problems = _Shard(number, shown, fields), Problems(shown)
+        if manifest := _opened(paths[CUTS], shown, options, problems):
+            for records in manifest.batches():
+                batch = parsed(format, records, Cut, shard.utterance_of, shown)
+                input.has_spans |= not is_blank(batch.rows["start"])
+                yield batch._replace(rows=shard.located(batch.rows, paths.get(RECORDING)))
+            manifest.report(problems)
+            for field in fields:
+                field.report()
+        is_whole = all(
+            each.is_sound and not each.out_of_step and each.count == shard.count for each in fields
+        )
+        input.dialect["whole"].append(shard.count if is_whole else None)
+        about_files = pa.concat_tables([problems.take(), *(field.problems.take() for field in fields)])
+        yield Parsed(format.rows(0, {}), about_files)
+    next(tars, None)  # lets the scan finish
+
+
+def _opened(path: str, shown: str, options: Reading, problems: Problems) -> Manifest | None:
+    try:
+        return Manifest(path, shown, options.encoding)
+    except UsageError as error:  # one shard of thousands must not stop the run
+        problems.add("damaged-shard", str(error))
+        return None
+
+
+class _Part(NamedTuple):
+    """Some kept rows of one shard."""
+
+    shard: int
+    lines: dict[str, bytes]  # by field, and gzipped, since they wait in memory
+    members: pa.Table  # where they lie, by field; and what changes, in columns that start with a dot
+
+
+def _renamed(extension: str, content: bytes, name: str, old: bytes) -> tuple[str, bytes]:
+    return f"{name.rpartition('.')[0]}.{extension}", content
+
+
+class SharWriter(Writer):
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        self._layout = Layout(self.input.files)
+        self._kept: dict[int, list[_Part]] = {}
+
+    def render(self, rows: pa.Table) -> list[_Part]:
+        cuts, shards, _, *stored = (
+            pc.list_element(rows["cells"], at) for at in range(3 + len(self._layout.fields))
+        )
+        cuts, changes = self._edited(cuts, rows)
+        columns = {CUTS: cuts, **dict(zip(self._layout.fields, stored, strict=True))}
+        of_lines = [CUTS, *(field for field, name in self._layout.fields.items() if not name.is_tar)]
+        table = pa.table(columns | changes)
+        numbers, starts = np.unique(integers(shards.cast(pa.int64())), return_index=True)
+        parts = (table[start:end] for start, end in itertools.pairwise([*starts, len(table)]))
+        return [
+            _Part(
+                number,
+                {field: gzip.compress(as_lines("", part[field]), 4, mtime=0) for field in of_lines},
+                part.drop_columns(of_lines),
+            )
+            for number, part in zip(numbers.tolist(), parts, strict=True)
+        ]
+
+    def _edited(self, lines: pa.Array, rows: pa.Table) -> tuple[pa.Array, dict[str, pa.Array]]:
+        at, edited = edited_rows(rows, np.zeros(len(rows), bool))
+        cuts, recordings, loses_features = [], [], np.zeros(len(rows), bool)
+        for position, row in zip(at, edited, strict=True):
+            cut, _, stored = row["cells"][:3]
+            # The features that the tar holds count as the cut's, even where it does not name them.
+            before = json.loads(cut) | ({"recording": json.loads(stored)} if stored else {})
+            had_features = FEATURES in before
+            after = edited_cut({FEATURES: None} | before, row)
+            loses_features[position] = FEATURES not in after and (
+                had_features or FEATURES in self._layout.fields
+            )
+            if not had_features:
+                after.pop(FEATURES, None)
+            if Edit.of(row).audio:
+                after["recording"]["sources"][0] |= {"type": IN_SHARD, "source": ""}
+            cuts.append(dumped(after))
+            is_restated = stored and after["recording"] != json.loads(stored)
+            recordings.append(dumped(after["recording"]) + "\n" if is_restated else None)
+        return replace_at(lines, at, cuts), {
+            ".wav": Edits.of(rows).audio,
+            ".recording": replace_at(nulls(len(rows), pa.string()), at, recordings),
+            ".loses_features": pa.array(loses_features),
+        }
+
+    def append(self, rendered: list[_Part]) -> None:
+        for part in rendered:
+            self._kept.setdefault(part.shard, []).append(part)
+
+    def close(self) -> Written:
+        if not self._kept:
+            return Written(usable=False)
+        shards, folder = self._layout.shards, self.destination.staged
+        folder.mkdir(parents=True, exist_ok=True)
+        old = [paths[CUTS] for paths in shards]
+        plans, lines, lost = [], {}, 0
+        for (number, parts), new in zip(
+            self._kept.items(), renumbered([old[number] for number in self._kept], old), strict=True
+        ):
+            members = pa.concat_tables(part.members for part in parts)
+            lost += int(mask(members[".loses_features"]).sum())
+            for field, path in shards[number].items():
+                name, numbered = shar_name(path), shar_name(new)
+                assert name and numbered
+                target = folder / "".join(name._replace(shard=numbered.shard))
+                if field in parts[0].lines:
+                    lines[target] = [part.lines[field] for part in parts]
+                else:
+                    plans.append(
+                        self._plan(target, path, field, members, self.input.dialect["whole"][number])
+                    )
+        write_shards(plans, self.destination)
+        for target, packed in lines.items():
+            data = b"".join(packed)
+            new_place(target).write_bytes(data if target.suffix.lower() == ".gz" else gzip.decompress(data))
+        return Written(notes=features_note(lost))
+
+    def _plan(self, target: Path, tar: str, field: str, members: pa.Table, whole: int | None) -> Plan:
+        changed = {
+            RECORDING: present(members[".wav"]) | present(members[".recording"]),
+            FEATURES: mask(members[".loses_features"]),
+        }
+        is_same = len(members) == whole and not (field in changed and changed[field].any())
+        return Plan(target, partial(self._pieces, tar, field, members), tar if is_same else None)
+
+    def _pieces(self, tar: str, field: str, members: pa.Table) -> Iterator[Piece]:
+        for row in members.to_pylist():
+            start, middle, end = map(int, row[field].split())
+            data, about = Piece(tar, start, middle), Piece(tar, middle, end)
+            if field == FEATURES and row[".loses_features"]:
+                data = data._replace(change=partial(_renamed, "nodata", b""))
+                about = about._replace(change=partial(_renamed, "nometa", b""))
+            if field == RECORDING and (wav := row[".wav"]):
+                change = partial(with_audio, wav, self.destination.reads_flac)
+                data = data._replace(change=change, growth=os.path.getsize(wav))
+            if field == RECORDING and row[".recording"]:
+                about = about._replace(change=partial(_renamed, "json", row[".recording"].encode()))
+            yield from (data, about)
+
 
 _MOST_SPLITS = 100  # a folder with more names is not searched for Shar folders
 

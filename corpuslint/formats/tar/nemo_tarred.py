@@ -1,28 +1,35 @@
 """NeMo's tarred datasets: a manifest whose rows name members of audio_N.tar by `shard_id`."""
 
+import itertools
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import yaml
 
+from corpuslint.formats.members import end_of
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.json_records import Malformed, Record, first_keys, is_json
+from corpuslint.formats.json_records import Malformed, Record, first_key, first_keys, is_json
 from corpuslint.formats.jsonl import Pass
 from corpuslint.formats.members import Scan, audio_columns, report_damage
-from corpuslint.formats.nemo import NeMo
+from corpuslint.formats.nemo import NeMo, OwnWriter
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.series import gaps_in, in_series, numbered
-from corpuslint.formats.tar.nemo_copies import TarredWriter
-from corpuslint.formats.tar.nemo_metadata import SHARD_MANIFESTS, report_stale
-from corpuslint.formats.tar.packing import end_of
-from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.tar.writer import Piece, Plan, audio_name,  with_audio, write_shards
+from corpuslint.formats.textfile import MAX_RECORD_BYTES, TextFile
+from corpuslint.formats.writers.base import Destination, Writer, Written
+from corpuslint.formats.writers.edits import Edits
 from corpuslint.schema.arrays import (
     Array,
     Keys,
+    Positions,
     fill,
     flat,
     integers,
@@ -38,6 +45,160 @@ from corpuslint.schema.keys import keys
 from corpuslint.schema.urls import is_on_web
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
+
+METADATA, SHARD_MANIFESTS = "metadata.yaml", "sharded_manifests"
+_SHARD_MANIFEST = re.compile(r"manifest_([0-9]{1,9})\.json")
+
+
+def _counts(text: str) -> dict[str, Any]:
+    stated = yaml.safe_load(text)
+    return stated["dataset_config"] | stated
+
+
+def report_stale(input: Input, rows_by_shard: dict[str, int], problems: Problems) -> None:
+    """Notes for the writer which of these files there are."""
+    folder = os.path.dirname(input.path)
+    if files.is_file(path := os.path.join(folder, METADATA)):
+        text = files.read_range(path, 0, MAX_RECORD_BYTES).decode(errors="replace")
+        input.dialect["metadata"] = text
+        _report_metadata(text, input.shown(path), input, problems)
+    names = files.listing(os.path.join(folder, SHARD_MANIFESTS))
+    input.dialect["has_shard_manifests"] = bool(names)
+    for found in filter(None, map(_SHARD_MANIFEST.fullmatch, names)):
+        shown = input.shown(path := os.path.join(folder, SHARD_MANIFESTS, found[0]))
+        blocks = TextFile(path, shown, "latin-1").blocks()  # any encoding will do for counting
+        count = sum(bool(line.strip()) for block in blocks for line in block.texts.to_pylist())
+        if count != (true := rows_by_shard.get(str(int(found[1])), 0)):
+            message = f"It has {count:,} rows, and the whole manifest has {true:,} for that shard."
+            problems.add("stale-metadata", message, file=shown, found=str(count), expected=str(true))
+
+
+def _report_metadata(text: str, shown: str, input: Input, problems: Problems) -> None:
+    try:
+        stated = _counts(text)
+    except (yaml.YAMLError, TypeError, KeyError, RecursionError, ValueError):
+        return
+    shards = input.dialect["shards"]
+    counts = {"num_shards": {len(shards) + len(input.missing)}}
+    if all(shard["is_sound"] for shard in shards) and not stated.get("is_concatenated_manifest"):
+        counts["num_samples_per_shard"] = {shard["members"] for shard in shards}
+    for key, true in counts.items():
+        if isinstance(stated.get(key), int) and stated[key] not in true:
+            message = f"It gives {key} as {stated[key]:,}, but that is {min(true):,}."
+            problems.add(
+                "stale-metadata", message, file=shown, found=str(stated[key]), expected=str(min(true))
+            )
+
+
+def with_counts(text: str, shards: int, members_in_each: int) -> str:
+    """All else stays as it is, also the counts in its `history`."""
+    before, *history = re.split(r"(?m)^(?=history:)", text, maxsplit=1)
+    parts = [before, *re.split(r"(?m)(?<=\n)(?=\w)", "".join(history), maxsplit=1)]
+    for key, value in (("num_shards", shards), ("num_samples_per_shard", members_in_each)):
+        parts[::2] = [re.sub(rf"(?m)^( *{key}: *)[0-9]+", rf"\g<1>{value}", part) for part in parts[::2]]
+    return "".join(parts)
+
+
+class TarredWriter(OwnWriter):
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        self._kept: list[pa.Table] = []
+
+    def audio_paths(self, rows: pa.Table) -> Array:
+        records = map(json.loads, pc.list_element(rows["cells"], 0).to_pylist())
+        return pa.array([record[first_key(record, self.input.dialect["audio"])] for record in records])
+
+    def render(self, rows: pa.Table) -> pa.Table:
+        places = pc.split_pattern(pc.list_element(rows["cells"], 1), " ")
+        columns = {
+            name: pc.list_element(places, at).cast(pa.int64())
+            for at, name in enumerate(("shard", "start", "end"))
+        }
+        return pa.table(
+            columns
+            | {
+                "line": self.content(rows).decode().split("\n")[:-1],
+                "wav": Edits.of(rows).audio,
+            }
+        )
+
+    def append(self, rendered: pa.Table) -> None:
+        self._kept.append(rendered)
+
+    def close(self) -> Written:
+        if not self._kept:
+            return Written(usable=False)
+        rows = pa.concat_tables(self._kept).sort_by([("shard", "ascending"), ("start", "ascending")])
+        is_first = np.diff(integers(rows["start"]), prepend=-1) | np.diff(integers(rows["shard"]), prepend=-1)
+        firsts = np.flatnonzero(is_first)  # several rows may be spans of one member
+        shares = self._shares(rows, firsts)
+        parts = [
+            rows[start:end] for start, end in itertools.pairwise([*(share[0] for share in shares), len(rows)])
+        ]
+        folder, dialect = self.destination.staged.parent, self.input.dialect
+        write_shards(list(itertools.starmap(self._plan, enumerate(parts))), self.destination)
+        for number, part in enumerate(parts):
+            self.append_to(self.destination.staged, lines := "".join(self._lines(number, part)).encode())
+            if dialect["has_shard_manifests"]:
+                (folder / SHARD_MANIFESTS).mkdir(exist_ok=True)
+                (folder / SHARD_MANIFESTS / f"manifest_{number}.json").write_bytes(lines)
+        counts = sorted(map(len, shares))
+        if "metadata" in dialect:
+            (folder / METADATA).write_text(with_counts(dialect["metadata"], len(parts), counts[0]), "utf-8")
+        notes = [f"its {len(parts):,} shards hold {counts[0]:,} or {counts[-1]:,} clips each."] * (
+            counts[0] != counts[-1]
+        )
+        notes += [f"it has {len(parts):,} shards now, so change the pattern in the trainer's config."] * (
+            len(parts) != len(self.input.files) + len(self.input.missing)
+        )
+        return Written(notes=tuple(notes))
+
+    def _shares(self, rows: pa.Table, firsts: Positions) -> list[Positions]:
+        """The first row of each member, by new shard. There are as many as before, as workers divide them."""
+        shards, old = self.input.dialect["shards"], integers(rows["shard"])[firsts]
+        if not self.input.missing and np.bincount(old).tolist() == [
+            shard["members"] or -1 for shard in shards
+        ]:
+            return np.split(firsts, np.flatnonzero(np.diff(old)) + 1)
+        return np.array_split(firsts, min(len(shards) + len(self.input.missing), len(firsts)))
+
+    def _plan(self, number: int, rows: pa.Table) -> Plan:
+        old = pc.unique(rows["shard"]).to_pylist()
+        shard, path = self.input.dialect["shards"][old[0]], self.input.files[old[0]]
+        is_whole = len(old) == 1 and shard["is_sound"] and len(pc.unique(rows["start"])) == shard["members"]
+        ending = files.name_of(self.input.files[0]).partition(".")[2]
+        is_same = is_whole and not present(rows["wav"]).any() and path.endswith(ending)
+        target = self.destination.staged.with_name(f"audio_{number}.{ending}")
+        return Plan(target, partial(self._pieces, rows), path if is_same else None)
+
+    def _by_member(self, rows: pa.Table) -> Iterator[tuple[list[dict[str, Any]], str | None]]:
+        """Its rows, and the file that it was converted to."""
+        for _, group in itertools.groupby(rows.to_pylist(), lambda row: (row["shard"], row["start"])):
+            spans = list(group)
+            yield spans, next(filter(None, (row["wav"] for row in spans)), None)
+
+    def _pieces(self, rows: pa.Table) -> Iterator[Piece]:
+        for (row, *_), wav in self._by_member(rows.drop_columns("line")):
+            piece = Piece(self.input.files[row["shard"]], row["start"], row["end"])
+            yield (
+                piece._replace(
+                    change=partial(with_audio, wav, self.destination.reads_flac), growth=os.path.getsize(wav)
+                )
+                if wav
+                else piece
+            )
+
+    def _lines(self, number: int, rows: pa.Table) -> Iterator[str]:
+        for spans, wav in self._by_member(rows):
+            for row in spans:
+                record = json.loads(row["line"])
+                changes: dict[str, Any] = {"shard_id": number}
+                if wav:
+                    key = str(first_key(record, self.input.dialect["audio"]))
+                    changes[key] = audio_name(record[key], self.destination.reads_flac)
+                is_same = record | changes == record
+                yield (row["line"] if is_same else json.dumps(record | changes, ensure_ascii=False)) + "\n"
+
 
 _MANIFEST = "tarred_audio_manifest.json"
 _SHARD = re.compile(r"audio_[0-9]+\.tar(\.gz)?")

@@ -12,9 +12,9 @@ from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.paths import choose_root, mapped, resolved, route_in
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.series import MAX_SHARDS, has_wildcards, in_series, pattern_of
-from corpuslint.formats.tar.copies import ShardWriter
-from corpuslint.formats.tar.rows import SampleReader
+from corpuslint.formats.tar.reader import SampleReader
 from corpuslint.formats.tar.webdataset import is_tar
+from corpuslint.formats.tar.writer import ShardWriter
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.schema.findings import WARNING

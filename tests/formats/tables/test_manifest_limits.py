@@ -9,7 +9,7 @@ from mangling import MANIFESTS, mangled
 
 from corpuslint import UsageError
 from corpuslint.formats import textfile
-from corpuslint.formats.naming import name_copies
+from corpuslint.formats.plan import name_copies
 from corpuslint.formats.reading import Input
 
 CSV, JSON = b"path,text\na.wav,a\n", b'{"audio": "a.wav", "text": "a"}\n'

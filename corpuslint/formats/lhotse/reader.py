@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, NamedTuple
 
@@ -11,10 +12,15 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Format
 from corpuslint.formats.commands.shell import mapped_commands, shell_locations
-from corpuslint.formats.json_records import Malformed, label_in, prediction_in
-from corpuslint.formats.lhotse.hearing import Heard, heard_in_cut, invalid_segment
-from corpuslint.formats.lhotse.manifests import Records
-from corpuslint.formats.lhotse.paths import found_at
+from corpuslint.formats.json_records import Malformed, Record, label_in, prediction_in
+from corpuslint.formats.lhotse.audio_source import (
+    Heard,
+    heard_in,
+    heard_in_cut,
+    invalid_segment,
+    require_own_audio,
+)
+from corpuslint.formats.lhotse.manifests import Manifest, Records, found_at
 from corpuslint.formats.lhotse.records import (
     SAME_SECONDS,
     TOLERANCE,
@@ -27,11 +33,16 @@ from corpuslint.formats.lhotse.records import (
     spoken_in,
 )
 from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.traits import Traits, traits_in_json
+from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.schema.arrays import (
     Array,
     by_name,
+    fill,
+    flat,
     from_tuples,
     is_blank,
+    lists_of,
     map_distinct,
     mask,
     only,
@@ -46,6 +57,45 @@ from corpuslint.schema.mixes import unpacked_mix
 from corpuslint.schema.urls import hidden, is_url
 from corpuslint.settings.options import Reading
 from corpuslint.storage.files import is_file, stamp
+
+_OF_SUPERVISIONS = ("language", "gender", "alignment")
+
+
+def traits_of_supervisions(rows: pa.Table) -> Traits:
+    """The first cell of a row is its cut, or its supervision."""
+    return traits_in_json(pc.list_element(rows["cells"], 0), _supervisions_in)
+
+
+def other_values(rows: pa.Table) -> Values:
+    return in_records(map(_others_in, parsed_records(pc.list_element(rows["cells"], 0))))
+
+
+def _others_in(record: Record) -> Record:
+    """Several supervisions give the value that they share, or else a list."""
+    by_key = defaultdict(list)
+    for each in _supervisions_in(record):
+        for key, value in ({key: each.get(key) for key in _OF_SUPERVISIONS} | _custom(each)).items():
+            by_key[key].append(value)
+    spoken = {key: own[0] if own.count(own[0]) == len(own) else own for key, own in by_key.items()}
+    own = {
+        f"cut_{key}" if spoken.get(key) not in (None, value) else key: value
+        for key, value in _custom(record).items()
+    }
+    return (
+        {key: value for key, value in spoken.items() if value is not None} | own | {"id": str(record["id"])}
+    )
+
+
+def _custom(record: Record) -> Record:
+    return custom if isinstance(custom := record.get("custom"), dict) else {}
+
+
+def _supervisions_in(record: Record) -> list[Record]:
+    if "recording_id" in record:
+        return [record]
+    if tracks := record.get("tracks"):
+        return [each for track in tracks if not track.get("mute") for each in _supervisions_in(track["cut"])]
+    return record.get("supervisions", [])
 
 
 class _Own(NamedTuple):
@@ -256,3 +306,85 @@ def _with_mixes_located(rows: pa.Table, at: np.ndarray, input: Input, options: R
     addresses = [reason or mix.packed() for mix, reason in zip(mixes, reasons, strict=True)]
     changes = {"address": addresses, "storage": [UNOPENED if reason else MIX for reason in reasons]}
     return with_columns(rows, {name: replace_at(rows[name], at, new) for name, new in changes.items()})
+
+
+class _Recordings:
+    """Holds each as its line of JSON, which is far smaller than the objects made of it."""
+
+    def __init__(self, manifest: Manifest, problems: Problems) -> None:
+        self._shown = shown = manifest.file.shown
+        self._places: dict[str, int] = {}
+        self._lines: list[int] = []
+        texts, names = [], []
+        for records in manifest.batches():
+            texts.append(records.texts.cast(pa.large_string()))
+            for line, text in zip(records.lines, records.texts.to_pylist(), strict=True):
+                name = None
+                try:
+                    if line in records.invalid:
+                        raise Malformed(records.invalid[line], "invalid-encoding")
+                    name = str(decoded(Recording, text, shown, line).id)
+                    if (first := self._places.setdefault(name, len(self._lines))) < len(self._lines):
+                        message = f"The id {name} is already used at line {self._lines[first]}, which counts."
+                        raise Malformed(message, "duplicate-id")
+                except Malformed as problem:
+                    problems.add(problem.rule, problem.message, line=line, found=text[:300])
+                self._lines.append(line)
+                names.append(name)
+        manifest.report(problems)
+        self._texts = flat(pa.chunked_array(texts, pa.large_string()))
+        self._names = pa.array(names, pa.string())
+        self._is_used = np.zeros(len(self._lines), bool)
+        self._at = functools.lru_cache(maxsize=16)(self._decoded)
+        self._asked: list[int] = []  # the recording of each utterance that was made
+
+    def _decoded(self, place: int) -> Recording:
+        return decoded(Recording, self._texts[place].as_py(), self._shown, self._lines[place])
+
+    def utterance_of(self, supervision: Supervision) -> Utterance:
+        if (place := self._places.get(str(supervision.recording_id))) is None:
+            message = f"Its recording {supervision.recording_id} is not in {self._shown}. Add it there."
+            raise Malformed(message, "missing-audio")
+        self._is_used[place] = True
+        recording = self._at(place)
+        require_own_audio(recording)
+        heard = heard_in(recording, supervision.channel, supervision.start, supervision.duration)
+        self._asked.append(place)
+        return Utterance(said_in(supervision), supervision.duration, heard, recording, [])
+
+    def joined(self, rows: pa.Table) -> pa.Table:
+        """The recording becomes the second cell of each row."""
+        is_sound = present(rows["cells"])
+        places = np.zeros(len(rows), np.intp)
+        places[is_sound], self._asked = self._asked, []
+        known = pa.array(places, mask=~is_sound)
+        cells = lists_of([pc.list_element(rows["cells"], 0), self._texts.take(known).cast(pa.string())])
+        return with_columns(rows, {"cells": only(is_sound, cells), "recording_id": self._names.take(known)})
+
+    def report_unused(self, problems: Problems) -> None:
+        unused = {
+            name: self._lines[place] for name, place in self._places.items() if not self._is_used[place]
+        }
+        names = pa.array(list(unused), pa.string())
+        message = fill(
+            "The recording {name} has no supervision, and is left out of the clean copy.", name=names
+        )
+        problems.add_many(
+            "unlisted-audio", len(unused), message, severity=WARNING, line=list(unused.values()), found=names
+        )
+
+
+def read_pair(
+    format: Format, supervisions: Manifest, recordings: Manifest, is_shared: bool
+) -> Iterator[Parsed]:
+    """`is_shared` says that other supervisions use these recordings too."""
+    shown = supervisions.file.shown
+    problems, about_recordings = Problems(shown), Problems(recordings.file.shown)
+    known = _Recordings(recordings, about_recordings)
+    for records in supervisions.batches():
+        batch = parsed(format, records, Supervision, known.utterance_of, shown)
+        yield batch._replace(rows=known.joined(batch.rows))
+    supervisions.report(problems)
+    if not is_shared:
+        known.report_unused(about_recordings)
+    yield Parsed(problems=pa.concat_tables([about_recordings.take(), problems.take()]))
