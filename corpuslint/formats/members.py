@@ -1,17 +1,16 @@
 """The members of shards, as every format that is made of tars gets them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from typing import Any
-from corpuslint.storage.tar import BLOCK
 from corpuslint.formats.reading import Problems
 from corpuslint.schema.arrays import Array, from_tuples, schema_of
 from corpuslint.schema.columns import columns_of
 from corpuslint.schema.shards import Member
-from corpuslint.storage.tar import members_of
+from corpuslint.storage.tar import BLOCK, members_of
 
 MEMBERS = schema_of(columns_of(Member))
 # A table of MEMBERS for each path.
@@ -44,5 +43,3 @@ def audio_columns(path: str | Array, members: pa.Table) -> dict[str, object]:
 def end_of(offset: Any, size: Any) -> Any:
     """Where the member ends whose content starts there. It takes arrays too."""
     return offset + size + -size % BLOCK
-
-

@@ -1,14 +1,18 @@
 """The last stage: rendering each batch's part of every output, and putting the parts together in order."""
 
+import codecs
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpuslint.engine.findings import from_labels
 from corpuslint.engine.norms import Counts
-from corpuslint.formats.writers.base import Writer
+from corpuslint.engine.verdict import open_errors
+from corpuslint.formats.writers.base import Writer, as_lines
 from corpuslint.outputs.evidence import ACCEPTED_FILE, MARKS_FILE, Extent
 from corpuslint.outputs.names import FINDINGS_FILE, REJECTED_FILE, UTTERANCES_FILE
 from corpuslint.outputs.parquet_parts import JoinedParquet, Part, encoded
@@ -17,12 +21,66 @@ from corpuslint.outputs.schemas import FINDINGS, PRIVATE, UTTERANCES
 from corpuslint.pipeline.clean import Copies, render_clean
 from corpuslint.pipeline.decide import Share, decide, share_of
 from corpuslint.pipeline.judge import Judgement
-from corpuslint.pipeline.outputs import rejected
-from corpuslint.pipeline.outputs.summary import summarize
-from corpuslint.pipeline.outputs.tally import Tally
+from corpuslint.pipeline.summary import summarize
+from corpuslint.pipeline.tally import Tally
 from corpuslint.pipeline.unapplied import unmatched
 from corpuslint.pipeline.workspace import Workspace
-from corpuslint.schema.arrays import conform
+from corpuslint.schema.arrays import (
+    Array,
+    as_text,
+    conform,
+    flat,
+    holds_any,
+    integers,
+    map_where,
+    mask,
+    present,
+)
+from corpuslint.text.characters import visible
+from corpuslint.text.spreadsheets import UNSAFE
+
+_COLUMNS = ("row", "manifest", "line", "id", "audio", "duration", "transcript", "rules", "reason")
+# Without the mark, Excel takes the file for a legacy encoding.
+_HEADER = codecs.BOM_UTF8 + ",".join(_COLUMNS).encode() + b"\n"
+_CELL_CHARACTERS = 30_000  # a spreadsheet holds 32,767
+_FORMULA = r"^[\s\p{Z}]*[=+\-@＝＋－＠]"
+# A spreadsheet set to semicolons starts a new cell there, quotes or not.
+_FORMULA_AFTER_SEMICOLON = r"(;\s*)([=+\-@])"
+
+
+def _inert(column: Array) -> Array:
+    texts = flat(pc.fill_null(column, ""))
+    if (pc.max(pc.binary_length(texts)).as_py() or 0) > _CELL_CHARACTERS:
+        texts = pc.utf8_slice_codeunits(texts, 0, _CELL_CHARACTERS)
+    texts = map_where(texts, mask(pc.match_substring_regex(texts, UNSAFE)), visible)
+    texts = map_where(texts, mask(pc.match_substring_regex(texts, _FORMULA)), "'".__add__)
+    if holds_any(texts, ";"):
+        texts = pc.replace_substring_regex(texts, _FORMULA_AFTER_SEMICOLON, r"\1'\2")
+    return pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+
+
+def rejected_lines(utterances: pa.Table, findings: pa.Table) -> bytes:
+    dropped = utterances.filter(pc.invert(utterances["kept"]))
+    if not len(dropped):
+        return b""
+    errors = findings.filter(present(findings["row"]) & open_errors(findings))
+    offsets = np.append(
+        np.searchsorted(integers(errors["row"]), integers(dropped["row"])), len(errors)
+    ).astype(np.int32)
+
+    def joined(name: str) -> Array:
+        return pc.binary_join(pa.ListArray.from_arrays(offsets, flat(errors[name])), " ")
+
+    columns = {name: dropped[name] for name in _COLUMNS[:-2]} | {
+        "rules": joined("rule"),
+        "reason": joined("message"),
+    }
+    columns["duration"] = pc.round(dropped["duration"], 3)
+    cells = (
+        _inert(column) if column.type == pa.string() else pc.fill_null(as_text(column), "")
+        for column in columns.values()
+    )
+    return as_lines(",", *cells)
 
 
 class _Rendered(NamedTuple):
@@ -38,7 +96,7 @@ def _render(workspace: Workspace, extent: Extent, share: Share, writers: list[Wr
     return _Rendered(
         extent.input,
         list(map(encoded, (decided.utterances, decided.findings, decided.private, decided.accepted))),
-        rejected.lines(decided.utterances, decided.findings),
+        rejected_lines(decided.utterances, decided.findings),
         render_clean(workspace, extent, writers[extent.input], decided.batch, decided.kept),
         Tally.of(decided),
     )
@@ -64,7 +122,7 @@ def write(
     findings.append(encoded(of_no_input))
     private.append(encoded(conform(PRIVATE, len(of_no_input), {})))
     with (staged / REJECTED_FILE).open("wb") as dropped:
-        dropped.write(rejected.HEADER)
+        dropped.write(_HEADER)
 
         def merge(rendered: _Rendered) -> None:
             for table, part in zip(tables, rendered.tables, strict=True):

@@ -9,7 +9,7 @@ from typing import Any
 from corpuslint.errors import UsageError
 from corpuslint.outputs.names import SUMMARY
 from corpuslint.outputs.reports import read_summary, write_summary
-from corpuslint.pipeline.outputs.summary import exit_status
+from corpuslint.pipeline.summary import exit_status
 from corpuslint.schema.decisions import DROP
 from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.settings.options import Options

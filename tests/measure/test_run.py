@@ -165,7 +165,7 @@ def test_a_full_disk_leaves_the_last_report_whole(monkeypatch):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("corpuslint.pipeline.outputs.rejected.lines", fail)
+    monkeypatch.setattr("corpuslint.pipeline.write.rejected_lines", fail)
     with pytest.raises(RunError, match="no space left"):
         check(spoken("other.csv", ["b"]))
     assert contents("out") == before

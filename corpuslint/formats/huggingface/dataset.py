@@ -26,10 +26,10 @@ from corpuslint.formats.columnar.shard import Damage, Shard
 from corpuslint.formats.columnar.texts import PLACES, in_batches, texts_of
 from corpuslint.formats.delimited import END_NAMES, START_NAMES, Delimited
 from corpuslint.formats.fields import ID_NAMES, RATE_NAMES, TEXT_NAMES, Oddities, find_name
-from corpuslint.formats.huggingface.dataset_copies import DatasetWriter
-from corpuslint.formats.huggingface.export import ExportWriter
+from corpuslint.formats.huggingface.exporter import ExportWriter
 from corpuslint.formats.huggingface.finding import DatasetPart, inputs_of, report_cards
 from corpuslint.formats.huggingface.layout import split_named_by
+from corpuslint.formats.huggingface.writer import DatasetWriter
 from corpuslint.formats.paths import route_in, with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.records import Layout, Records

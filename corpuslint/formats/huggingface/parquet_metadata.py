@@ -16,7 +16,7 @@ from corpuslint.formats.columnar.columns import is_number
 from corpuslint.formats.columnar.records import records_of
 from corpuslint.formats.delimited import ColumnRoles, changed_cells
 from corpuslint.formats.fields import Oddities, find_name, missing_column
-from corpuslint.formats.huggingface.copies import FolderWriter, Metadata
+from corpuslint.formats.huggingface.folder_writer import FolderWriter, Metadata
 from corpuslint.formats.huggingface.names import PARQUET, metadata_below
 from corpuslint.formats.huggingface.text_metadata import HuggingFaceCsv, audio_first
 from corpuslint.formats.reading import Input, Parsed, Problems

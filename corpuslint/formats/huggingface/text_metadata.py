@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.delimited import ColumnRoles, CsvDialect, Delimited, DelimitedWriter
 from corpuslint.formats.fields import Oddities, delimiter_name, plain_name
-from corpuslint.formats.huggingface.copies import FolderWriter, Metadata
 from corpuslint.formats.huggingface.folder import described
+from corpuslint.formats.huggingface.folder_writer import FolderWriter, Metadata
 from corpuslint.formats.huggingface.names import file_columns, is_metadata
 from corpuslint.formats.json_records import JsonDialect
 from corpuslint.formats.json_writer import JsonWriter

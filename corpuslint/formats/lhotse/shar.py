@@ -16,7 +16,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.members import end_of
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.json_records import Malformed, parse_record
@@ -34,10 +33,10 @@ from corpuslint.formats.lhotse.reader import (
 from corpuslint.formats.lhotse.record_edits import edited_cut
 from corpuslint.formats.lhotse.records import IN_SHARD, Cut, Recording, decoded
 from corpuslint.formats.lhotse.writer import dumped, edited_rows, features_note
-from corpuslint.formats.members import MEMBERS, Scan, audio_columns, report_damage
+from corpuslint.formats.members import MEMBERS, Scan, audio_columns, end_of, report_damage
 from corpuslint.formats.reading import Found, Input, Parsed, Problems, gathered
 from corpuslint.formats.series import renumbered
-from corpuslint.formats.tar.writer import Piece, Plan,  with_audio, write_shards
+from corpuslint.formats.tar.writer import Piece, Plan, with_audio, write_shards
 from corpuslint.formats.traits import Traits
 from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
 from corpuslint.formats.writers.carrying import Values

@@ -13,16 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import yaml
 
-from corpuslint.formats.members import end_of
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.json_records import Malformed, Record, first_key, first_keys, is_json
 from corpuslint.formats.jsonl import Pass
-from corpuslint.formats.members import Scan, audio_columns, report_damage
+from corpuslint.formats.members import Scan, audio_columns, end_of, report_damage
 from corpuslint.formats.nemo import NeMo, OwnWriter
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.series import gaps_in, in_series, numbered
-from corpuslint.formats.tar.writer import Piece, Plan, audio_name,  with_audio, write_shards
+from corpuslint.formats.tar.writer import Piece, Plan, audio_name, with_audio, write_shards
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.formats.writers.edits import Edits

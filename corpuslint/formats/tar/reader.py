@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.members import end_of
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Format
 from corpuslint.formats.fields import (
@@ -29,7 +28,7 @@ from corpuslint.formats.json_records import (
     parse_record,
     prediction_in,
 )
-from corpuslint.formats.members import Scan, audio_columns, report_damage
+from corpuslint.formats.members import Scan, audio_columns, end_of, report_damage
 from corpuslint.formats.reading import Input, Parsed, Problems, gathered
 from corpuslint.formats.roles import split_of_folders
 from corpuslint.formats.traits import TraitFinder, may_state_traits
