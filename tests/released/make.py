@@ -9,11 +9,24 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "support"))
+import toy_speech
 from builders import check, clip, data_dir, encoded, jsonl, manifest, noise, put
+from stored_forms import every_form, made
+
+from corpuslint import load_report
 
 # Reports hold absolute paths, and this one says nothing of the machine.
 MADE_IN = Path("/tmp/corpus")
 SHORT = 4000
+# A shard is known by its size and time, and git keeps no times.
+MODIFIED = 1_700_000_000
+
+
+def run(name, inputs, **options):
+    for path in Path().rglob("*"):
+        if "reports" not in path.parts:
+            os.utime(path, (MODIFIED, MODIFIED))
+    return check(inputs, f"reports/{name}", no_cache=True, **options)
 
 
 def deepspeech():
@@ -115,15 +128,53 @@ def nemo():
     return ["nemo/spans.json"], {"profile": "nemo-quartznet"}
 
 
+def listening():
+    """Row 1 has another's text, row 3 half of its own, and row 5 was heard otherwise. Row 40 is row 7."""
+    texts = {1: toy_speech.sentence(900), 3: " ".join(toy_speech.sentence(3).split()[:3])}
+    records = []
+    for row in range(41):
+        said = toy_speech.sentence(7 if row == 40 else row)
+        samples = toy_speech.speech(said) // (2 if row == 40 else 1)
+        put(f"heard/{row}.ogg", encoded(samples, format="OGG"))
+        heard = toy_speech.sentence(901) if row == 5 else said
+        records.append({"path": f"{row}.ogg", "text": texts.get(row, said), "pred_text": heard})
+    return [jsonl("heard/all.jsonl", records)], {"depth": "listen"}
+
+
+def shards():
+    rows = [made(0, SHORT, "yes", None, "flac"), made(1, SHORT, "", None, "flac")]
+    rows += [made(2, SHORT, "a  b", None, "flac"), made(3, SHORT, "no", "rate", "flac")]
+    os.mkdir("forms")
+    os.chdir("forms")
+    every_form(rows)
+    os.chdir("..")
+    kept = ["wds", "nemo", "shar", "wenet", "hf.parquet", "hf.arrow"]
+    for path in Path("forms").iterdir():
+        if path.name not in kept:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    inputs = [f"forms/{name}".replace("wenet", "wenet/data.list") for name in kept]
+    return inputs, {"profile": "wav2vec2", "fix": True, "ignore": "duplicate-audio,duplicate-id"}
+
+
+def decided():
+    """It has a drop, an edit and a keep, and the first report as its baseline."""
+    inputs, options = ["ds/train.csv", "ds/dev.csv"], {"alphabet": "ds/alphabet.txt"}
+    report, file = load_report("reports/deepspeech"), "ds/decisions.csv"
+    report.decide("clips/longer.wav", "drop", note="a cough", decisions=file)
+    report.decide("clips/capital.wav", "edit", transcript="say hi", decisions=file)
+    report.decide("clips/quiet.wav", "keep", decisions=file)
+    return inputs, options | {"decisions": file, "baseline": "reports/deepspeech"}
+
+
 def main(target):
     if target.exists():
         sys.exit(f"{target} exists, and released reports are never made again.")
     MADE_IN.mkdir()
     try:
         os.chdir(MADE_IN)
-        for make in (deepspeech, kaldi, fixed, nemo):
+        for make in (deepspeech, kaldi, fixed, nemo, listening, shards, decided):
             inputs, options = make()
-            check(inputs, f"reports/{make.__name__}", no_cache=True, **options)
+            run(make.__name__, inputs, **options)
         shutil.copytree(MADE_IN, target)
     finally:
         shutil.rmtree(MADE_IN)

@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from builders import check, check_texts, cli, listed_rules, manifest, put, read_only, spoken
+from stored_forms import every_form, made
 
 import corpuslint
 
 NAMES = tomllib.loads((Path(__file__).parent / "names.toml").read_text("utf-8"))
-NOT_IN_A_FILE = ("run_commands", "scheduler")
+NOT_IN_A_FILE = ("run_commands", "scheduler", "allow_remote")
 QUICK = {"depth": "manifest", "no_html": True}
 
 
@@ -69,6 +70,7 @@ def test_commands_and_flags(command):
 def corpus():
     put("tokens.txt", "<blank>\n<unk>\n<space>\na\n")
     put("lang/words.txt", "a 1\n")
+    put("decisions.csv", "id,action\n")
     return spoken("m.csv", ["a"])
 
 
@@ -128,7 +130,8 @@ def test_rules_and_families(corpus):
     released = {rule: family for family, rules in NAMES["rules"].items() for rule in rules}
     assert released.items() <= listed_rules().items()
     for family, rules in NAMES["rules"].items():
-        assert set(rules) <= set(read_only(corpus, ignore=family).summary["skipped_rules"])
+        skipped = read_only(corpus, ignore=family).summary["skipped_rules"]
+        assert set(rules) - {"dropped-by-review"} <= set(skipped)  # a decision always holds
     assert read_only(corpus, ignore="custom", select=list(released)).findings.empty
 
 
@@ -150,6 +153,12 @@ def test_profile_keys(corpus, key):
 def test_formats(name):
     given = put(*NAMES["formats"][name]).parts[0]
     assert read_only(given).summary["by_input"][given]["format"] == name
+
+
+def test_formats_of_several_files():
+    every_form([made(0, 16000, "yes", None, "wav")])
+    inputs = read_only(list(NAMES["stored_forms"]), no_clean=True).summary["by_input"].values()
+    assert [each["format"] for each in inputs] == list(NAMES["stored_forms"].values())
 
 
 @pytest.mark.parametrize("table", NAMES["columns"])
@@ -184,7 +193,9 @@ def test_summary_keys():
     spoken("train.csv", ["yes", "No"])
     put("dev.csv", "path,text,sentence\ntrain0.wav,yes,yes\nabsent.wav,no,no\n")
     inputs = ["train.csv", "dev.csv", manifest("test.csv", [("train1.wav", "no")])]
-    check(inputs, alphabet="en", lang="lang", ignore="mojibake")
+    put("corpuslint-decisions.csv", "id,action\n")
+    check(inputs[0])
+    check(inputs, alphabet="en", lang="lang", ignore="mojibake", baseline="out")
     summary = json.loads(Path("out/summary.json").read_bytes())
     assert_shaped(summary, NAMES["summary"], "summary")
     assert set(NAMES["settings"]) <= summary["settings"].keys()

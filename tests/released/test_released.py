@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -24,8 +25,17 @@ RUNS = {
     "kaldi": (["recipe/data/train"], {}),
     "fixed": (["fix/all.csv"], {"alphabet": "en", "fix": True}),
     "nemo": (["nemo/spans.json"], {"profile": "nemo-quartznet"}),
+    "listening": (["heard/all.jsonl"], {"depth": "listen"}),
+    "shards": (
+        [f"forms/{name}" for name in ("wds", "nemo", "shar", "wenet/data.list", "hf.parquet", "hf.arrow")],
+        {"profile": "wav2vec2", "fix": True, "ignore": "duplicate-audio,duplicate-id"},
+    ),
+    "decided": (
+        ["ds/train.csv", "ds/dev.csv"],
+        {"alphabet": "ds/alphabet.txt", "decisions": "ds/decisions.csv"},
+    ),
 }
-each_run = pytest.mark.parametrize("run", RUNS)
+MODIFIED = 1_700_000_000
 # Sentences, whose wording may change.
 WORDING = {"message", "summary", "explanation", "remedy", "reason", "example", "notes", "alerts"}
 
@@ -42,7 +52,9 @@ def relocate(path, home):
     def moved_table(table):
         return pa.Table.from_pydict(moved(table.to_pydict(), home), table.schema)
 
-    if path.suffix == ".json" and "clean" not in path.parts:
+    if "clean" in path.parts:
+        return
+    if path.suffix == ".json":
         path.write_text(json.dumps(moved(json.loads(path.read_bytes()), home)), "utf-8")
     elif path.suffix == ".parquet":
         pq.write_table(moved_table(pq.read_table(path)), path)
@@ -53,9 +65,23 @@ def relocate(path, home):
             writer.write_table(table)
 
 
-@pytest.fixture(params=sorted(path.name for path in RELEASED.glob("v*")))
-def report(request, run):
-    shutil.copytree(RELEASED / request.param, ".", dirs_exist_ok=True)
+def of_runs(*cases, names=""):
+    """Runs a test on every release that has the run. A case is a run, followed by values for `names`."""
+    cases = [case if isinstance(case, tuple) else (case,) for case in cases]
+    found = [
+        (path.parts[-3], *case) for case in cases for path in sorted(RELEASED.glob(f"v*/reports/{case[0]}"))
+    ]
+    return pytest.mark.parametrize(["release", "run", *names.split()], found)
+
+
+each_run = of_runs(*RUNS)
+
+
+@pytest.fixture
+def report(release, run):
+    shutil.copytree(RELEASED / release, ".", dirs_exist_ok=True)
+    for path in Path().rglob("*"):
+        os.utime(path, (MODIFIED, MODIFIED))
     for path in Path("reports", run).rglob("*"):
         relocate(path, str(Path.cwd()))
     return load_report(f"reports/{run}")
@@ -133,17 +159,16 @@ def test_its_summary_shortens_a_path_as_the_release_did():
     assert "train.csv:11: absent.wav: no such file." in printed.stdout
 
 
-@pytest.mark.parametrize(
-    ("run", "shown"),
-    [
-        # The seconds that the player holds, and what is marked.
-        ("deepspeech", {"clips/capital.wav": (0.25, ["H"]), "clips/absent.wav": (None, [])}),
-        ("deepspeech", {"clips/spaced.wav": (0.25, [" "]), "clips/mixed.wav": (0.25, ["a"])}),
-        ("kaldi", {"ann-ark": (0.25, []), "ann-raw": (0.25, []), "ann-shell": (None, [])}),
-        ("kaldi", {"ann-ffmpeg": (0.25, []), "ann-speed": (0.25, []), "bob-longer": (0.5, [])}),
-        ("fixed", {"fast.flac": (0.5, []), "digit.wav": (0.25, ["4"])}),
-        ("nemo", {1: (0.5, [])}),
-    ],
+@of_runs(
+    # The seconds that the player holds, and what is marked.
+    ("deepspeech", {"clips/capital.wav": (0.25, ["H"]), "clips/absent.wav": (None, [])}),
+    ("deepspeech", {"clips/spaced.wav": (0.25, [" "]), "clips/mixed.wav": (0.25, ["a"])}),
+    ("kaldi", {"ann-ark": (0.25, []), "ann-raw": (0.25, []), "ann-shell": (None, [])}),
+    ("kaldi", {"ann-ffmpeg": (0.25, []), "ann-speed": (0.25, []), "bob-longer": (0.5, [])}),
+    ("fixed", {"fast.flac": (0.5, []), "digit.wav": (0.25, ["4"])}),
+    ("nemo", {1: (0.5, [])}),
+    ("shards", {row: (0.25, []) for row in range(0, 24, 4)}),
+    names="shown",
 )
 def test_show_plays_and_marks(report, shown):
     for utterance, (seconds, marks) in shown.items():
@@ -154,7 +179,7 @@ def test_show_plays_and_marks(report, shown):
         assert re.findall(r"<mark[^>]*>(.*?)</mark>", html) == marks, utterance
 
 
-@pytest.mark.parametrize("run", ["kaldi"])
+@of_runs("kaldi")
 def test_the_player_applies_a_stored_command(report):
     def played(report):
         return re.search(r"data:audio/wav;base64,[^\"]+", report.show("ann-speed")._repr_html_())[0]
@@ -167,7 +192,13 @@ def test_it_is_judged_again_to_the_same_verdicts(report):
     again = report.rejudge(report.directory.with_name("again"))
     assert verdicts(again, report) == verdicts(report, report)
     about_the_run = {"format_version", "corpuslint_version", "decoded", "cached", "unchecked"}
-    assert_holds(again.summary, {key: report.summary[key] for key in report.summary.keys() - about_the_run})
+    if report.summary.get("baseline"):  # only a check compares with one
+        about_the_run |= {"baseline", "exit_status", "settings"}
+    expected = {key: report.summary[key] for key in report.summary.keys() - about_the_run}
+    for entry in expected["by_input"].values():
+        if entry["role"] == "held-out":  # the release offered these for training: see CHANGELOG.md
+            entry["train_on"] = None
+    assert_holds(again.summary, expected)
     assert again.summary["by_rule"].keys() == report.summary["by_rule"].keys()
     old, new = (
         {(each["rule"], each["utterances"]) for each in r.summary["unchecked"]} for r in (report, again)
@@ -175,10 +206,7 @@ def test_it_is_judged_again_to_the_same_verdicts(report):
     assert old <= new
 
 
-@pytest.mark.parametrize(
-    ("run", "longer"),
-    [("deepspeech", "go on"), ("kaldi", "longer"), ("fixed", "it's so"), ("nemo", "two")],
-)
+@of_runs(("deepspeech", "go on"), ("kaldi", "longer"), ("fixed", "it's so"), ("nemo", "two"), names="longer")
 def test_it_is_judged_again_under_another_limit(report, longer):
     """Each run has one kept row of 0.5 s, and the others are of 0.25 s."""
     change = report.compare(report.rejudge(max_duration=0.4))
@@ -188,7 +216,7 @@ def test_it_is_judged_again_under_another_limit(report, longer):
     assert change.recovered.empty
 
 
-@pytest.mark.parametrize("run", ["deepspeech"])
+@of_runs("deepspeech")
 def test_it_is_judged_again_with_fixes_and_without_its_inputs(report):
     shutil.rmtree("ds")
     assert list(report.compare(report.rejudge(fix=True)).recovered.transcript) == ["say hi"]
@@ -204,14 +232,18 @@ def test_a_fresh_check_finds_nothing_new_and_resolves_nothing(report, run):
 
 
 @each_run
-def test_it_writes_the_same_clean_copies(report):
+def test_it_writes_the_same_clean_copies(report, run):
     # Beside the stored copies, so that relative paths come out the same.
     again = report.directory / "again"
     assert len(report.write_clean("kept", again)) == len(report.summary["by_input"])
-    assert files(again) == files(report.directory / "clean")
+    # A list of WeNet's shards has their absolute paths.
+    old, new = (f"{MADE_IN}/reports/{run}/clean".encode(), bytes(again.absolute()))
+    assert files(again) == {
+        name: data.replace(old, new) for name, data in files(report.directory / "clean").items()
+    }
 
 
-@pytest.mark.parametrize("run", ["nemo"])
+@of_runs("nemo")
 def test_it_still_notices_a_changed_input(report):
     with open("nemo/spans.json", "a") as file:
         file.write("\n")
@@ -225,9 +257,10 @@ def test_it_serves_as_a_baseline_and_takes_decisions(report, run):
     today = check(inputs, baseline=report.directory, **options)
     assert today.summary["baseline"]["errors"] == 0
     row = report.utterances.query("kept").iloc[0]
+    dropped = [row.id, *report.findings.id[report.findings.rule == "dropped-by-review"]]
     report.decide(row.row, "drop")
     for each in (report.apply_decisions(), check(inputs, **options)):
-        assert list(each.utterances.query("decision == 'drop'").id) == [row.id]
+        assert list(each.utterances.query("decision == 'drop'").id) == dropped
 
 
 @each_run
@@ -236,6 +269,31 @@ def test_it_can_be_explored(report, explore):
     assert client.rows(verdict="dropped", sort="row") == list(rows.row[~rows.kept])
     assert sum(count for *_, count in client.get("facets")["counts"]["verdict"]) == len(rows)
     for row, rules in zip(rows.row, rows.rules, strict=True):
-        assert {each["rule"] for each in client.get(f"rows/{row}")["findings"]} == set(rules)
+        shown = {each["rule"] for each in client.get(f"rows/{row}")["findings"]}
+        accepted = {"quiet-audio"} if "decision" in rows and rows.decision[row] == "keep" else set()
+        assert shown == set(rules) | accepted
     kept = rows[rows.kept].iloc[0]
     assert len(client.samples(kept.row)[0]) == pytest.approx(kept.samples, abs=1)
+
+
+@of_runs("listening")
+def test_what_was_heard_is_still_known(report):
+    for each in (report, report.rejudge()):
+        found = each.findings.groupby("rule").row.apply(set)
+        assert found["mismatched-transcript"] >= {1, 3}
+        assert found["near-duplicate-audio"] == {40}
+        assert each.utterances.heard.notna().all()
+        assert each.utterances.mismatch.notna().all()
+
+
+@of_runs("decided")
+def test_its_decisions_still_apply(report, run):
+    inputs, options = RUNS[run]
+    for each in (report, report.rejudge(), check(inputs, **options)):
+        rows = each.utterances.dropna(subset="decision")
+        assert rows[["id", "decision", "kept", "transcript"]].values.tolist() == [
+            ["clips/capital.wav", "edit", True, "say hi"],
+            ["clips/longer.wav", "drop", False, "go on"],
+            ["clips/quiet.wav", "keep", True, "hush"],
+        ]
+        assert "quiet-audio" not in set(each.findings.rule)
