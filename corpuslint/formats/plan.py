@@ -1,24 +1,41 @@
-"""Where each input's clean copy goes, so that no two get in each other's way."""
+"""The output plan: which kept rows go to which copy, and names under which no two copies clash."""
 
 import os
 import re
 from collections import Counter, defaultdict
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from pathlib import PurePath
-from typing import Any
-
-import pyarrow as pa
-import pyarrow.compute as pc
+from typing import NamedTuple
 
 from corpuslint.formats.base import Format
 from corpuslint.formats.paths import route_in
-from corpuslint.formats.reading import TRAIN, Input
+from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
-from corpuslint.formats.roles import parts_of
 from corpuslint.formats.series import numbered
-from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.schema.urls import without_query
 from corpuslint.storage import files
+
+
+class Output(NamedTuple):
+    """One copy. It holds the kept rows of some inputs, or only those of one split."""
+
+    name: str  # its path in the folder of all copies
+    format: str
+    inputs: tuple[int, ...]  # only an export can draw on several
+    is_export: bool  # its rows are written anew, and not as the input's own records
+    split: str | None = None
+
+
+def plan_outputs(inputs: Mapping[int, Input], to: str | None) -> Iterator[Output]:
+    """Yields a copy of each input. Trainers ignore a `split` column, so each split also gets its own."""
+    for number, input in inputs.items():
+        format = all_formats()[to or input.format]
+        whole = Output(input.name, format.name, (number,), _is_converted(input, to))
+        yield whole
+        if input.roles_by_split and len(input.splits) > 1 and not format.holds_audio:
+            for split in input.splits:
+                name = f"{splits_folder(input.name)}/{_split_file(input, format, split)}"
+                yield whole._replace(name=name, split=split)
 
 
 def splits_folder(copy: str) -> str:
@@ -27,51 +44,18 @@ def splits_folder(copy: str) -> str:
     return os.path.join(folder, re.sub(r"[{}*?\[\]]", "", name) + ".splits")
 
 
-class SplitWriter(Writer):
-    def __init__(self, format: Format, destination: Destination) -> None:
-        super().__init__(destination)
-        self._whole, self._parts = format.writer(destination), {}
-        self.cannot_express = self._whole.cannot_express
-        self._folder = splits_folder(self.input.name)
-        folder, name = os.path.basename(self._folder), destination.staged.name
-        own_suffix = PurePath(name.removesuffix(".gz")).suffix + ".gz" * name.endswith(".gz")
-        for split in self.input.splits:
-            file = split + (own_suffix if format.name == self.input.format else format.suffix or "")
-            # The shards of a table keep their names, so each split's need a folder.
-            file = f"{split}/{name}" if len(self.input.files) > 1 and format.shard_suffixes else file
-            part = replace(self.input, name=f"{self._folder}/{file}", folder="")
-            staged = destination.staged.with_name(folder) / file
-            final = os.path.dirname(os.path.join(destination.final_folder, folder, file))
-            self._parts[split] = format.writer(
-                destination._replace(input=part, staged=staged, final_folder=final)
-            )
-
-    def render(self, rows: pa.Table) -> tuple[Any, dict[str, Any]]:
-        splits = parts_of(self.input, rows["split"])
-        parts = {split: rows.filter(pc.equal(splits, split)) for split in self._parts}
-        rendered = {split: self._parts[split].render(part) for split, part in parts.items() if len(part)}
-        return self._whole.render(rows), rendered
-
-    def append(self, rendered: tuple[Any, dict[str, Any]]) -> None:
-        self._whole.append(rendered[0])
-        for split, part in rendered[1].items():
-            self._parts[split].append(part)
-
-    def members(self) -> list[Writer]:
-        return [self._whole, *self._parts.values()]
-
-    def as_one(self, copies: list[Written]) -> Written:
-        whole = copies[0]
-        parts = {split: copy for split, copy in zip(self._parts, copies[1:], strict=True) if copy.usable}
-        note = f"each split also has a copy of its own, in clean/{self._folder}."
-        whole = whole._replace(notes=(*whole.notes, *[note] * bool(parts)))
-        if TRAIN not in parts:
-            return whole
-        return whole._replace(for_training=parts[TRAIN].name, has_splits_apart=True, loads=parts[TRAIN].loads)
+def _split_file(input: Input, format: Format, split: str) -> str:
+    name = os.path.basename(input.name)
+    if len(input.files) > 1 and format.shard_suffixes:
+        return f"{split}/{name}"  # the shards of a table keep their names, so each split's need a folder
+    if format.name != input.format:
+        return split + (format.suffix or "")
+    suffix = PurePath(name.removesuffix(".gz")).suffix
+    return f"{split}{suffix}.gz" if name.endswith(".gz") else split + suffix
 
 
 def name_copies(inputs: list[Input], to: str | None) -> None:
-    """The input's own name, with as many parent folders as it takes to be unique."""
+    """Gives each input its own name, with as many parent folders as it takes to be unique."""
     routes = [[*_folders_above(input.path), _copy_name(input, to)] for input in inputs]
     depths = [len(route_in(input.folder, input.path) or ()) + 1 for input in inputs]
     while True:
@@ -106,7 +90,7 @@ def name_copies(inputs: list[Input], to: str | None) -> None:
 
 
 def _in_shared_folders(inputs: list[Input], names: list[str]) -> set[int]:
-    """The inputs of different folders whose copies would be laid out in the same one."""
+    """Returns the inputs of different folders whose copies would be laid out in the same one."""
     by_top = defaultdict(list)
     for index, (input, name) in enumerate(zip(inputs, names, strict=True)):
         if (route := route_in(input.folder, input.path)) is not None:
@@ -116,7 +100,7 @@ def _in_shared_folders(inputs: list[Input], names: list[str]) -> set[int]:
 
 
 def _series_written(input: Input, name: str) -> set[object]:
-    """Those that lie beside the copy, and are numbered again."""
+    """Returns the series of shards that lie beside the copy and are numbered again."""
     if not all_formats()[input.format].numbers_shards(input):
         return set()
     found = filter(None, (numbered(files.name_of(path)) for path in input.files))

@@ -1,11 +1,13 @@
-"""Writing the clean copies of a run. A disk too full for them does not cost the report."""
+"""The one driver of the writers: it sends each batch's kept rows to the outputs that the plan names."""
 
 import contextlib
+import functools
 import os
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,11 +17,16 @@ import pyarrow.compute as pc
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.errors import NoRoomError, is_disk_full
+from corpuslint.formats.base import Format
 from corpuslint.formats.fields import RATE_NAMES, SPEAKER_NAMES, find_name, plain_name
-from corpuslint.formats.plan import SplitWriter
-from corpuslint.formats.roles import partitions_in
-from corpuslint.formats.writers.base import Destination, NeedsTheClient, Writer, Written, close_all
+from corpuslint.formats.plan import Output, plan_outputs, splits_folder
+from corpuslint.formats.reading import TRAIN
+from corpuslint.formats.registry import all_formats
+from corpuslint.formats.roles import partitions_in, parts_of
+from corpuslint.formats.writers.base import Destination, NeedsTheClient, Writer, Written
 from corpuslint.formats.writers.carrying import OTHERS, Carried, Values, as_struct, common_type, require_few
+from corpuslint.formats.writers.edits import Edits
+from corpuslint.formats.writers.exporter import SPLIT
 from corpuslint.outputs.evidence import Extent
 from corpuslint.pipeline.repair import edits_of
 from corpuslint.pipeline.urls import with_secrets
@@ -30,10 +37,176 @@ from corpuslint.schema.wording import count
 _SPAN_NAMES = ("start", "start_time", "offset", "end", "end_time", "stop")
 # A fix may change these, so the copy gets what was measured.
 _MEASURED = {"duration": ("duration", pa.float64())} | dict.fromkeys(RATE_NAMES, ("sample_rate", pa.int64()))
+_WAYS_OUT = (
+    "You can also pass --link to link the audio in place of copying it, or --no-clean to write no copy."
+)
+_NAMES_LISTED = 10
+
+
+class Chosen(NamedTuple):
+    """The rows of one repaired batch that go into the copies."""
+
+    batch: Batch
+    rows: Mask
+    more: Any = None  # whatever else the caller wants of the same pass
+
+
+class _Unrendered(NamedTuple):
+    rows: pa.Table
+
+
+class _Part(NamedTuple):
+    """One batch's part of one output."""
+
+    rendered: Any
+    unexpressed: Counter[str]  # the rows with each kind of edit that the writer cannot express
+
+
+def _render(
+    workspace: Workspace,
+    extent: Extent,
+    *given: Any,
+    choose: Callable[..., Chosen],
+    writers: Mapping[Output, Writer],
+) -> tuple[dict[Output, _Part], Any]:
+    batch, chosen, more = choose(workspace, extent, *given)
+    outputs = [output for output in writers if extent.input in output.inputs]
+    if not (outputs and chosen.any()):
+        return {}, more
+    rows = edits_of(workspace, extent, batch).added_to(batch.table)
+    rows = with_secrets((rows if chosen.all() else taken(rows, chosen.nonzero()[0])).combine_chunks())
+    rows = rows.append_column(SPLIT, parts_of(batch.input, rows["split"]))
+    with_carried = functools.cache(partial(_with_carried, batch.context, rows=rows))
+    parts = {}
+    for output in outputs:
+        own = with_carried(writers[output].destination.carried)
+        own = own if output.split is None else own.filter(pc.equal(own[SPLIT], output.split))
+        if len(own):
+            parts[output] = _part(writers[output], own)
+    return parts, more
+
+
+def _part(writer: Writer, rows: pa.Table) -> _Part:
+    edited = Edits.of(rows).by_kind()
+    unexpressed = Counter({kind: int(edited[kind].sum()) for kind in writer.cannot_express})
+    try:
+        return _Part(writer.render(rows), unexpressed)
+    except NeedsTheClient:
+        return _Part(_Unrendered(rows), unexpressed)
+
+
+class Copies:
+    """The clean copies of a run. A disk that is too full for them does not cost the report."""
+
+    def __init__(
+        self, workspace: Workspace, staged: Path, final: Path, not_copied: Mapping[int, str]
+    ) -> None:
+        """`staged` and `final` are the folder of all copies, before and after publishing."""
+        self._workspace, self._staged, self._final, self._not_copied = workspace, staged, final, not_copied
+        self._unexpressed = defaultdict[Output, Counter[str]](Counter)
+        self.no_room: str | None = None  # why there are none, if the disk is too full
+        copied = {
+            number: context.input
+            for number, context in enumerate(workspace.contexts)
+            if not context.options.outcome.no_clean and number not in not_copied
+        }
+        outputs = list(plan_outputs(copied, workspace.contexts[0].options.reading.to))
+        writers = map(self._writer, outputs, _plan_carrying(workspace, outputs))
+        self._writers = dict(zip(outputs, writers, strict=True))
+
+    def _writer(self, output: Output, carried: tuple[Carried, ...]) -> Writer:
+        first = self._workspace.contexts[output.inputs[0]]
+        destination = Destination(
+            replace(first.input, name=output.name, folder="" if output.split else first.input.folder),
+            tuple(self._workspace.contexts[number].input for number in output.inputs),
+            output.is_export,
+            self._staged / output.name,
+            str((self._final / output.name).parent),
+            first.options,
+            first.profile.audio.formats,
+            carried,
+        )
+        return all_formats()[output.format].writer(destination)
+
+    def write(
+        self,
+        choose: Callable[..., Chosen],
+        merge: Callable[[Any], object] = lambda more: None,
+        given: Callable[[Extent], Any] | None = None,
+    ) -> list[Written]:
+        """Writes all the outputs, and returns the copy of each input.
+
+        `choose` runs on each batch, as the work of `Workspace.each_batch` does. `merge` gets its `more`.
+        """
+
+        def append(result: tuple[dict[Output, _Part], Any]) -> None:
+            parts, more = result
+            merge(more)
+            if not self.no_room:
+                with self._while_there_is_room():
+                    self._append(parts)
+
+        self._workspace.each_batch(partial(_render, choose=choose, writers=self._writers), append, given)
+        copies: dict[Output, Written] = {}
+        if not self.no_room:
+            with self._while_there_is_room():
+                copies = self._close()
+        return [self._copy_of(number, copies) for number in range(len(self._workspace.contexts))]
+
+    @contextlib.contextmanager
+    def _while_there_is_room(self) -> Iterator[None]:
+        try:
+            yield
+        except (NoRoomError, OSError) as error:
+            if isinstance(error, OSError) and not is_disk_full(error):
+                raise
+            cause = error if isinstance(error, NoRoomError) else "The clean copy does not fit on the disk."
+            self.no_room = f"{cause} Make room, or choose another --output. {_WAYS_OUT}"
+            shutil.rmtree(self._staged, ignore_errors=True)
+
+    def _append(self, parts: dict[Output, _Part]) -> None:
+        for output, (rendered, unexpressed) in parts.items():
+            writer = self._writers[output]
+            writer.append(writer.render(rendered.rows) if isinstance(rendered, _Unrendered) else rendered)
+            self._unexpressed[output] += unexpressed
+
+    def _close(self) -> dict[Output, Written]:
+        closed = {writer: writer.close() for writer in self._writers.values()}
+        for kind in {type(writer) for writer in closed}:
+            closed |= kind.close_together({each: copy for each, copy in closed.items() if type(each) is kind})
+        copies = {}
+        for output, writer in self._writers.items():
+            copy = closed[writer]._replace(name=closed[writer].name or output.name)
+            for edit, rows in self._unexpressed[output].items():
+                note = f"a fix changed the {edit} of {count(rows, 'row')}, which its copy cannot express."
+                copy = copy.noting(note)._replace(loads=False)
+            copies[output] = copy
+        return copies
+
+    def _copy_of(self, input: int, copies: dict[Output, Written]) -> Written:
+        """Returns the output that has all of an input's rows, and points at that of its training split."""
+        own = {output.split: output for output in copies if input in output.inputs}
+        if None not in own:
+            return Written(False, (self._not_copied[input],) if input in self._not_copied else ())
+        whole = own.pop(None)
+        copy, splits = (
+            copies[whole],
+            {split: copies[each] for split, each in own.items() if copies[each].usable},
+        )
+        if splits:
+            copy = copy.noting(
+                f"each split also has a copy of its own, in clean/{splits_folder(whole.name)}."
+            )
+        if training := splits.get(TRAIN):
+            copy = copy._replace(for_training=training.name, has_splits_apart=True, loads=training.loads)
+        carried = self._writers[whole].destination.carried
+        return copy.noting(*_carrying_notes(self._workspace.contexts[input], carried))
 
 
 @dataclass
 class _Found:
+    """The other columns of some rows, which --to carries into the copy."""
+
     types: dict[str, pa.DataType] = field(default_factory=dict)
     differing: set[str] = field(default_factory=set)  # from what the target itself writes under that name
     used_up: set[str] = field(default_factory=lambda: {"wav_filesize"})  # plain names that locate the audio
@@ -51,7 +224,8 @@ def _values(context: Context, rows: pa.Table) -> Values:
     # These may come from the name of a folder.
     for name, value in partitions_in(os.path.dirname(context.input.path)).items():
         values.setdefault(name, pa.repeat(value, len(rows)))
-    for name, names in (("speaker", SPEAKER_NAMES), *[("split", ("split",))] * context.input.roles_by_split):
+    wanted = {"speaker": SPEAKER_NAMES} | ({"split": ("split",)} if context.input.roles_by_split else {})
+    for name, names in wanted.items():
         if find_name(list(values), names) is None and not is_blank(rows[name]):
             values[name] = rows[name]
     return values
@@ -85,29 +259,36 @@ def _are_same(column: Array, own: Array) -> bool:
     return bool(pc.all(pc.equal(texts, pc.fill_null(own, "")), min_count=0).as_py())
 
 
-def plan_carrying(workspace: Workspace) -> list[tuple[Carried, ...]]:
-    """For each input. It takes a pass of its own, since a header names the columns of all rows."""
-    found = defaultdict[int, _Found](_Found)
-    if workspace.contexts[0].options.reading.to:
-        workspace.each_batch(_found_in, lambda result: found[result[0]].merge(result[1]))
-    return [_named(context, found[number]) for number, context in enumerate(workspace.contexts)]
+def _plan_carrying(workspace: Workspace, outputs: list[Output]) -> list[tuple[Carried, ...]]:
+    """Returns the columns of each output. A header names those of all rows, so this takes a pass."""
+    by_input = defaultdict[int, _Found](_Found)
+    if any(output.is_export for output in outputs):
+        workspace.each_batch(_found_in, lambda result: by_input[result[0]].merge(result[1]))
+    planned = []
+    for output in outputs:
+        found = _Found()
+        for number in output.inputs:
+            found.merge(by_input[number])
+        uncarried = {name for number in output.inputs for name in workspace.contexts[number].input.uncarried}
+        planned.append(_named(all_formats()[output.format], found, uncarried))
+    return planned
 
 
-def _named(context: Context, found: _Found) -> tuple[Carried, ...]:
-    own, carried = context.copy_format.own_columns, dict[str, Carried]()
+def _named(format: Format, found: _Found, uncarried: set[str]) -> tuple[Carried, ...]:
+    own, carried = format.own_columns, dict[str, Carried]()
     for source, kind in found.types.items():
         plain = plain_name(source)
         is_written = plain in own and (plain in _MEASURED or (own[plain] and source not in found.differing))
-        if kind == pa.null() or plain in found.used_up or is_written or source in context.input.uncarried:
+        if kind == pa.null() or plain in found.used_up or is_written or source in uncarried:
             continue
-        name = context.copy_format.column_name(source)
+        name = format.column_name(source)
         while plain_name(name) in own or name in carried or (name != source and name in found.types):
             name = f"original_{name}"
         carried[name] = Carried(source, name, _MEASURED[plain][1] if plain in _MEASURED else kind)
     return tuple(carried.values())
 
 
-def with_carried(context: Context, carried: tuple[Carried, ...], rows: pa.Table) -> pa.Table:
+def _with_carried(context: Context, carried: tuple[Carried, ...], rows: pa.Table) -> pa.Table:
     if not carried:
         return rows
     values = _values(context, rows)
@@ -118,116 +299,14 @@ def with_carried(context: Context, carried: tuple[Carried, ...], rows: pa.Table)
     return rows.append_column(OTHERS, as_struct(values, carried, len(rows)))
 
 
-def carrying_notes(context: Context, carried: tuple[Carried, ...]) -> tuple[str, ...]:
-    if not context.is_converted:
-        return ()
-    renamed = [
-        f"{each.source} is {each.name}"
-        for each in carried
-        if each.name.startswith("original_") and each.name != each.source
-    ]
-    lost = context.input.uncarried
-    return (
-        *[f"the copy lacks {_listed(lost)}, which --to {context.copy_format.name} cannot hold."] * bool(lost),
-        *[f"in the copy, {_listed(renamed)}."] * bool(renamed),
-    )
+def _carrying_notes(context: Context, carried: tuple[Carried, ...]) -> Iterator[str]:
+    if context.is_converted and (lost := context.input.uncarried):
+        yield f"the copy lacks {_listed(lost)}, which --to {context.copy_format.name} cannot hold."
+    renamed = [each for each in carried if each.name.startswith("original_") and each.name != each.source]
+    if renamed:
+        yield f"in the copy, {_listed([f'{each.source} is {each.name}' for each in renamed])}."
 
 
-def _listed(names: list[str], most: int = 10) -> str:
-    return ", ".join(name[:80] for name in names[:most]) + f" and {len(names) - most:,} more" * (
-        len(names) > most
-    )
-
-
-_WAYS_OUT = (
-    "You can also pass --link to link the audio in place of copying it, or --no-clean to write no copy."
-)
-
-
-class _Unrendered(NamedTuple):
-    rows: pa.Table
-
-
-def _writer(context: Context, carried: tuple[Carried, ...], staged: Path, final: Path) -> Writer:
-    name, format = context.input.name, context.copy_format
-    destination = Destination(context.input, staged / name, str((final / name).parent), context.options)
-    destination = destination._replace(audio_formats=context.profile.audio.formats, carried=carried)
-    if context.input.roles_by_split and len(context.input.splits) > 1 and not format.holds_audio:
-        return SplitWriter(format, destination)
-    return format.writer(destination)
-
-
-class Rendered(NamedTuple):
-    part: Any
-    unexpressed: Counter[str]  # the rows with each kind of edit that the writer cannot express
-
-
-def render_clean(
-    workspace: Workspace, extent: Extent, writer: Writer | None, batch: Batch, chosen: Mask
-) -> Rendered | None:
-    if not chosen.any() or writer is None:
-        return None
-    edits = edits_of(workspace, extent, batch)
-    edited = edits.by_kind()
-    unexpressed = Counter({kind: int((edited[kind] & chosen).sum()) for kind in writer.cannot_express})
-    rows = edits.added_to(batch.table)
-    rows = rows if chosen.all() else taken(rows, chosen.nonzero()[0])
-    rows = with_carried(batch.context, writer.destination.carried, with_secrets(rows.combine_chunks()))
-    try:
-        return Rendered(writer.render(rows), unexpressed)
-    except NeedsTheClient:
-        return Rendered(_Unrendered(rows), unexpressed)
-
-
-class Copies:
-    def __init__(
-        self, workspace: Workspace, staged: Path, final: Path, not_copied: Mapping[int, str]
-    ) -> None:
-        """`staged` and `final` are the folder of all copies, before and after publishing."""
-        self._staged, contexts, carried = staged, workspace.contexts, plan_carrying(workspace)
-        self._not_copied = not_copied
-        self._unexpressed = [Counter[str]() for _ in contexts]
-        self._notes = list(map(carrying_notes, contexts, carried))
-        self.no_room: str | None = None  # why there are none, if the disk is too full
-        self.writers: list[Writer | None] = [
-            None
-            if context.options.outcome.no_clean or number in not_copied
-            else _writer(context, carried[number], staged, final)
-            for number, context in enumerate(contexts)
-        ]
-
-    @contextlib.contextmanager
-    def _while_there_is_room(self) -> Iterator[None]:
-        try:
-            yield
-        except (NoRoomError, OSError) as error:
-            if isinstance(error, OSError) and not is_disk_full(error):
-                raise
-            cause = error if isinstance(error, NoRoomError) else "The clean copy does not fit on the disk."
-            self.no_room = f"{cause} Make room, or choose another --output. {_WAYS_OUT}"
-            shutil.rmtree(self._staged, ignore_errors=True)
-
-    def append(self, input: int, rendered: Rendered | None) -> None:
-        if rendered is not None and not self.no_room and (writer := self.writers[input]):
-            part = rendered.part
-            self._unexpressed[input] += rendered.unexpressed
-            with self._while_there_is_room():
-                writer.append(writer.render(part.rows) if isinstance(part, _Unrendered) else part)
-
-    def close(self) -> list[Written]:
-        """One for each input."""
-        copies: dict[Writer | None, Written] = {}
-        if not self.no_room:
-            with self._while_there_is_room():
-                writers = list(filter(None, self.writers))
-                copies.update(zip(writers, close_all(writers), strict=True))
-        return [self._with_notes(number, copies.get(writer)) for number, writer in enumerate(self.writers)]
-
-    def _with_notes(self, input: int, copy: Written | None) -> Written:
-        if copy is None:
-            return Written(False, (self._not_copied[input],) if input in self._not_copied else ())
-        lost = [
-            f"a fix changed the {kind} of {count(rows, 'row')}, which its copy cannot express."
-            for kind, rows in self._unexpressed[input].items()
-        ]
-        return copy._replace(notes=(*copy.notes, *self._notes[input], *lost), loads=copy.loads and not lost)
+def _listed(names: list[str]) -> str:
+    shown = ", ".join(name[:80] for name in names[:_NAMES_LISTED])
+    return f"{shown} and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else shown

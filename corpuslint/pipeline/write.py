@@ -3,7 +3,7 @@
 import codecs
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from corpuslint.engine.findings import from_labels
 from corpuslint.engine.norms import Counts
 from corpuslint.engine.verdict import open_errors
-from corpuslint.formats.writers.base import Writer, as_lines
+from corpuslint.formats.writers.base import as_lines
 from corpuslint.outputs.evidence import ACCEPTED_FILE, MARKS_FILE, Extent
 from corpuslint.outputs.names import FINDINGS_FILE, REJECTED_FILE, UTTERANCES_FILE
 from corpuslint.outputs.parquet_parts import JoinedParquet, Part, encoded
 from corpuslint.outputs.reports import write_summary
 from corpuslint.outputs.schemas import FINDINGS, PRIVATE, UTTERANCES
-from corpuslint.pipeline.clean import Copies, render_clean
+from corpuslint.pipeline.clean import Chosen, Copies
 from corpuslint.pipeline.decide import Share, decide, share_of
 from corpuslint.pipeline.judge import Judgement
 from corpuslint.pipeline.summary import summarize
@@ -84,22 +84,19 @@ def rejected_lines(utterances: pa.Table, findings: pa.Table) -> bytes:
 
 
 class _Rendered(NamedTuple):
-    input: int
     tables: list[Part | None]  # the utterances, the findings, their private columns, and the accepted ones
     rejected: bytes
-    clean: Any  # whatever the input's writer made of its kept rows, or None
     tally: Tally
 
 
-def _render(workspace: Workspace, extent: Extent, share: Share, writers: list[Writer | None]) -> _Rendered:
+def _render(workspace: Workspace, extent: Extent, share: Share) -> Chosen:
     decided = decide(workspace, extent, share)
-    return _Rendered(
-        extent.input,
+    rendered = _Rendered(
         list(map(encoded, (decided.utterances, decided.findings, decided.private, decided.accepted))),
         rejected_lines(decided.utterances, decided.findings),
-        render_clean(workspace, extent, writers[extent.input], decided.batch, decided.kept),
         Tally.of(decided),
     )
+    return Chosen(decided.batch, decided.kept, rendered)
 
 
 def write(
@@ -128,14 +125,11 @@ def write(
             for table, part in zip(tables, rendered.tables, strict=True):
                 table.append(part)
             dropped.write(rendered.rejected)
-            copies.append(rendered.input, rendered.clean)
             tally.merge(rendered.tally)
 
-        workspace.each_batch(
-            partial(_render, writers=copies.writers), merge, partial(share_of, judgement, evidence.extents)
-        )
+        written = copies.write(_render, merge, partial(share_of, judgement, evidence.extents))
     for table in tables:
         table.close()
-    summary = summarize(contexts, judgement, counts, tally, copies.close(), opened)
+    summary = summarize(contexts, judgement, counts, tally, written, opened)
     summary["alerts"] += filter(None, [copies.no_room])
     write_summary(staged, summary)

@@ -10,7 +10,6 @@ from typing import Any
 from corpuslint.engine.rule import FAMILIES
 from corpuslint.errors import NoRoomError, UsageError, machine_errors
 from corpuslint.formats.plan import splits_folder
-from corpuslint.formats.writers.base import Written
 from corpuslint.measure.children import Children
 from corpuslint.measure.measuring import Measurer
 from corpuslint.measure.resources import default_workers
@@ -19,7 +18,7 @@ from corpuslint.outputs.evidence import ALPHABET_COPY, Evidence, Extent
 from corpuslint.outputs.ledger import files_under
 from corpuslint.outputs.names import CLEAN, CONVERTED_AUDIO, EVIDENCE
 from corpuslint.outputs.publish import OutputDir
-from corpuslint.pipeline.clean import Copies, render_clean
+from corpuslint.pipeline.clean import Chosen, Copies
 from corpuslint.pipeline.convert import convert
 from corpuslint.pipeline.measure import NOTHING_OPENED
 from corpuslint.pipeline.places import protect
@@ -167,21 +166,16 @@ def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -
             workspace = _workspace(evidence, setup, Path(scratch), children)
             _refuse(watcher.changes(workspace, inputs))
             with watcher.watching(workspace, inputs):
-                copies = _write_copies(workspace, chosen, Copies(workspace, staged, final, {}))
+                copies = Copies(workspace, staged, final, {})
+                written = copies.write(_choose, given=lambda extent: chosen[extent.span])
+                if copies.no_room:
+                    raise NoRoomError(copies.no_room)
             for name in files_under(staged):
                 if not os.path.lexists(final / name):
                     os.renames(staged / name, final / name)
-    return [Path(output, copy.name) for copy in copies if copy.usable]
+    return [Path(output, copy.name) for copy in written if copy.usable]
 
 
-def _write_copies(workspace: Workspace, chosen: Mask, copies: Copies) -> list[Written]:
-    def render(workspace: Workspace, extent: Extent) -> tuple[int, Any]:
-        batch = repaired(workspace, extent).batch
-        rows = chosen[extent.span] & batch.has("cells")
-        return extent.input, render_clean(workspace, extent, copies.writers[extent.input], batch, rows)
-
-    workspace.each_batch(render, lambda part: copies.append(*part))
-    written = copies.close()
-    if copies.no_room:
-        raise NoRoomError(copies.no_room)
-    return written
+def _choose(workspace: Workspace, extent: Extent, rows: Mask) -> Chosen:
+    batch = repaired(workspace, extent).batch
+    return Chosen(batch, rows & batch.has("cells"))

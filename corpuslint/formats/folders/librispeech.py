@@ -10,14 +10,15 @@ from corpuslint.formats.base import Candidate
 from corpuslint.formats.folders.reader import (
     Entry,
     FolderFormat,
+    OtherFiles,
     Tree,
     folders_above,
     is_audio,
     legible,
     stem_of,
 )
-from corpuslint.formats.folders.writer import FolderWriter
-from corpuslint.formats.json_records import Malformed, Record
+from corpuslint.formats.folders.writer import FolderWriter, Kept
+from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.roles import split_name
 from corpuslint.formats.routes import routes_in
@@ -69,9 +70,9 @@ def _entries(input: Input, routes: list[str], options: Reading, problems: Proble
         if route.lower().endswith(".flac") or stem_of(route) not in clips:
             clips[stem_of(route)] = route
     tree = Tree(input.path, (each for each in routes if not _is_texts(each)), set(clips))
-    input.dialect = {"others": tree.others()}
-    if input.folder not in ("", input.path):
-        input.dialect["above"] = Tree(input.folder, _names_in(input.folder), {""}).others()
+    is_split = input.folder not in ("", input.path)
+    above = Tree(input.folder, _names_in(input.folder), {""}).others() if is_split else []
+    input.note_dialect(OtherFiles(tree.others(), above))
     unsaid = dict(clips)
     for route in filter(_is_texts, routes):
         for number, line, invalid in _lines(input, route, options, problems):
@@ -120,6 +121,8 @@ def _lines(
 
 
 class _Writer(FolderWriter):
-    def write_text(self, path: Path, row: Record) -> None:
+    used = ("id", "transcript")
+
+    def write_text(self, path: Path, kept: Kept) -> None:
         with path.open("a", encoding="utf-8", newline="") as file:
-            file.write(f"{row['id']} {row['transcript']}\n")
+            file.write(f"{kept.row['id']} {kept.row['transcript']}\n")

@@ -1,18 +1,22 @@
-"""What the formats of folders share: how a clip with its text becomes a row."""
+"""What the formats of folders share: which files belong to each clip, and how a clip becomes a row.
+
+A route is a path from the corpus folder.
+"""
 
 import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Format
 from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.json_records import Malformed
-from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.reading import Dialect, Input, Parsed, Problems
 from corpuslint.schema.arrays import Array
 from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.urls import is_url
@@ -85,6 +89,26 @@ class Entry(NamedTuple):
     problem: Malformed | None = None
 
 
+class FolderCells(NamedTuple):
+    """A row's `cells`. The evidence stores them as one flat list."""
+
+    audio: str
+    file: str
+    written: str
+    companions: Sequence[str]
+
+    @classmethod
+    def of(cls, stored: list[str]) -> Self:
+        return cls(stored[0], stored[1], stored[2], stored[3:])
+
+
+class OtherFiles(Dialect, omit_defaults=True):
+    """The routes of files such as a licence, which belong to no clip and go into the copy."""
+
+    others: list[str]
+    above: list[str] = msgspec.field(default_factory=list)  # in the folder that was named, above this split
+
+
 def _checked(entry: Entry) -> Entry:
     names = (entry.audio or "") + entry.file
     if legible(names) == names:
@@ -97,11 +121,10 @@ class FolderFormat(Format):
     copies_keep_folder = holds_audio = searches_deep = unique_ids = True
 
     def further_files(self, input: Input, rows: pa.Table) -> list[Array]:
-        texts = pc.list_element(rows["cells"], 1)
+        texts = pc.list_element(rows["cells"], FolderCells._fields.index("file"))
         return [pc.binary_join_element_wise(os.path.join(input.path, ""), texts, "")]
 
     def batches(self, input: Input, entries: Iterable[Entry]) -> Iterator[Parsed]:
-        """The `cells` of a row are the routes of its audio and its text, that text, and its companions."""
         input.root, entries = input.path, map(_checked, entries)
         shown = os.path.join(input.given, "")
         while batch := list(itertools.islice(entries, batch_rows())):

@@ -5,18 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
-from pathlib import Path
 
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.folders.reader import Entry, FolderFormat, Tree, is_audio, stem_of
+from corpuslint.formats.folders.reader import Entry, FolderFormat, OtherFiles, Tree, is_audio, stem_of
 from corpuslint.formats.folders.writer import FolderWriter
-from corpuslint.formats.json_records import Malformed, Record
+from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.roles import split_folders
 from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writers.base import Destination, Writer
-from corpuslint.formats.writers.edits import Edit
 from corpuslint.schema.urls import is_url
 from corpuslint.schema.vault import run_threads
 from corpuslint.settings.options import Reading
@@ -65,7 +63,7 @@ class Sidecar(FolderFormat):
     folder_hint = "a folder of clips beside .txt or .lab files"
 
     def inputs_in(self, folder: str) -> list[str]:
-        return [folder] * any(map(all, _partners(routes_in(folder))))
+        return [folder] if any(map(all, _partners(routes_in(folder)))) else []
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         routes = candidate.routes
@@ -78,14 +76,14 @@ class Sidecar(FolderFormat):
         tree = Tree(
             input.path, (each for each in routes if each not in texts), {each[0] for each in partners}
         )
-        input.dialect = {"others": tree.others()}
+        input.note_dialect(OtherFiles(tree.others()))
         return self.batches(input, _with_texts(list(_entries(partners, tree)), input, options))
 
     def claims(self, sample: Iterable[Entry]) -> bool:
         return True
 
     def writer(self, destination: Destination) -> Writer:
-        return _Writer(destination)
+        return FolderWriter(destination)
 
 
 def _entries(partners: list[tuple[str, str | None, str | None]], tree: Tree) -> Iterator[Entry]:
@@ -148,9 +146,3 @@ def _text_in(path: str, encoding: str | None) -> str:
     except UnicodeError:
         message = f"It is not {encoding.upper()}. Save it as UTF-8, or name its encoding with --encoding."
         raise Malformed(message, "invalid-encoding") from None
-
-
-class _Writer(FolderWriter):
-    def write_text(self, path: Path, row: Record) -> None:
-        text = Edit.of(row).text
-        path.write_bytes((row["cells"][2] if text is None else text + "\n").encode())

@@ -10,12 +10,11 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.folders.reader import Entry
 from corpuslint.formats.folders.sidecar import Sidecar
-from corpuslint.formats.folders.writer import FolderWriter
+from corpuslint.formats.folders.writer import FolderWriter, Kept
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
 from corpuslint.formats.writers.base import Destination, Writer
-from corpuslint.formats.writers.edits import Edit
 from corpuslint.schema.arrays import with_columns
 from corpuslint.storage import files
 
@@ -67,13 +66,13 @@ def _with_spans(rows: pa.Table) -> pa.Table:
 
 
 class _Writer(FolderWriter):
-    used = (*FolderWriter.used, "start", "end", "stop_sample", "sample_rate")
+    used = ("start", "end", "stop_sample", "sample_rate")
     cannot_express = ()
 
-    def write_text(self, path: Path, row: Record) -> None:
-        text, edit = row["cells"][2], Edit.of(row)
-        span = found[0] if (found := re.match(_SPAN, text)) else ""
-        words = text.removeprefix(span) if edit.text is None else edit.text + "\n"
+    def write_text(self, path: Path, kept: Kept) -> None:
+        row, cells, edit = kept
+        span = found[0] if (found := re.match(_SPAN, cells.written)) else ""
+        words = cells.written.removeprefix(span) if edit.text is None else edit.text + "\n"
         if span and (edit.audio or edit.is_restated):
             span = "".join(f"{round(row[name] * row['sample_rate'])} " for name in ("start", "end"))
         path.write_bytes((span + words).encode())

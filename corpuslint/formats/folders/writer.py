@@ -1,4 +1,4 @@
-"""The clean copy of a folder: the kept clips, each with its text."""
+"""The clean copy of a folder: the kept clips, each with its text, and the lists that lie beside them."""
 
 import functools
 import itertools
@@ -7,19 +7,18 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.folders.reader import folders_above, is_audio, stem_of
+from corpuslint.formats.folders.reader import FolderCells, OtherFiles, folders_above, is_audio, stem_of
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import with_role
-from corpuslint.formats.tar.writer import audio_name
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writers.base import Destination, Writer, Written
-from corpuslint.formats.writers.clips import as_flac
-from corpuslint.formats.writers.edits import EDITS, Edit, Edits
+from corpuslint.formats.writers.edits import EDITS, Edit, Edits, converted_bytes, converted_name
 from corpuslint.schema.arrays import present
 from corpuslint.storage import files
 
@@ -57,7 +56,9 @@ def _ends_of(path: str) -> list[str]:
     return ["/".join(names[start:]) for start in range(len(names))]
 
 
-class FileLists:
+class _FileLists:
+    """Lists that lie beside the clips and name one on each line, such as LibriTTS's trans.tsv."""
+
     def __init__(self, folder: str, kept: dict[str, str]) -> None:
         """`kept` has the new route of each kept clip by its old one."""
         self._folder, self._kept = folder, kept
@@ -108,17 +109,18 @@ def _clips_in(line: str) -> set[str]:
 
 
 class _Names:
-    """Those of converted clips. None takes the place or the text of another file, in any letter case."""
+    """Names converted clips. None takes the place or the text of another file, in any letter case."""
 
-    def __init__(self, routes: list[str], clips: list[str]) -> None:
-        self._taken = set(map(str.casefold, routes))
-        self._stems = Counter(stem_of(route).casefold() for route in set(clips))
+    def __init__(self, kept: list[FolderCells], others: list[str]) -> None:
+        routes = (route for each in kept for route in (each.audio, each.file, *each.companions))
+        self._taken = set(map(str.casefold, (*routes, *others)))
+        self._stems = Counter(stem_of(route).casefold() for route in {each.audio for each in kept})
         self._given: dict[str, tuple[str, str]] = {}
 
     def of(self, audio: str, text: str, reads_flac: bool) -> tuple[str, str]:
         """The new routes of a clip and its text. Loaders look for a FLAC file by that name."""
         if audio not in self._given:
-            wished = audio_name(audio, reads_flac)
+            wished = converted_name(audio, reads_flac)
             choices = [(audio, text)] if wished == audio else self._choices(audio, text, wished)
             self._given[audio] = names = next(
                 pair
@@ -138,53 +140,64 @@ class _Names:
                 yield f"{stem}.wav", stem + ending
 
 
+class Kept(NamedTuple):
+    row: Record
+    cells: FolderCells
+    edit: Edit
+
+
 class FolderWriter(Writer):
     """It writes only to routes that a listing of the input gave, never to a name out of a file."""
 
-    used: tuple[str, ...] = ("id", "cells", "transcript", EDITS)
+    used: tuple[str, ...] = ()  # the columns that `write_text` and `rewritten` read
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
         self._kept: list[pa.Table] = []
+        self._files = self.input.dialect_as(OtherFiles)
 
-    def write_text(self, path: Path, row: Record) -> None:
-        raise NotImplementedError
+    def write_text(self, path: Path, kept: Kept) -> None:
+        text = kept.cells.written if kept.edit.text is None else kept.edit.text + "\n"
+        path.write_bytes(text.encode())
 
     def rewritten(self, companion: str, row: Record) -> bytes | None:
-        """What the copy of that file holds, if a fix has made its content untrue."""
+        """Returns what the copy of that file holds, if converting the audio has made its content untrue."""
         return None
 
     def render(self, rows: pa.Table) -> pa.Table:
-        return rows.select([*self.used, "split"])
+        return rows.select([*self.used, "cells", "split", EDITS])
 
     def append(self, rendered: pa.Table) -> None:
         self._kept.append(rendered)
 
     def close(self) -> Written:
         staged, input = self.destination.staged, self.input
-        sources = {f"{staged}/{route}": os.path.join(input.path, route) for route in input.dialect["others"]}
-        for name in input.dialect.get("above", ()):
+        sources = {f"{staged}/{route}": os.path.join(input.path, route) for route in self._files.others}
+        for name in self._files.above:
             sources[str(self.destination.top / name)] = os.path.join(input.folder, name)
-        flacs: dict[Path, str] = {}
+        is_converted = any(present(Edits.of(rows).audio).any() for rows in self._kept)
+        names = _Names([each.cells for each in self._rows()] if is_converted else [], self._files.others)
         clips: dict[str, str] = {}
         contents: dict[str, bytes | None] = {}
-        for row, audio, text in self._rows():
-            clips[row["cells"][0]] = audio
-            if (wav := Edit.of(row).audio) is None:
-                sources[f"{staged}/{audio}"] = os.path.join(input.path, audio)
-            elif audio.lower().endswith(".wav"):
-                sources[f"{staged}/{audio}"] = wav
-            else:
-                flacs[staged / audio] = wav
-            sources |= {f"{staged}/{route}": os.path.join(input.path, route) for route in row["cells"][3:]}
-            if wav:
-                contents |= {route: self.rewritten(route, row) for route in row["cells"][3:]}
-            # Before anything is linked, so that no text is written through a link.
+        for kept in self._rows():
+            cells, wav = kept.cells, kept.edit.audio
+            audio, text = names.of(cells.audio, cells.file, self.destination.reads_flac) if wav else cells[:2]
+            clips[cells.audio] = audio
+            # Before anything is linked, so that nothing is written through a link.
             (staged / text).parent.mkdir(parents=True, exist_ok=True)
-            self.write_text(staged / text, row)
-        for path, wav in flacs.items():
-            path.write_bytes(as_flac(wav))
-        for route, content in (contents | self._lists(clips)).items():
+            self.write_text(staged / text, kept)
+            if wav and not audio.lower().endswith(".wav"):
+                (staged / audio).write_bytes(converted_bytes(wav, audio))
+            else:
+                sources[f"{staged}/{audio}"] = wav or os.path.join(input.path, audio)
+            sources |= {f"{staged}/{route}": os.path.join(input.path, route) for route in cells.companions}
+            if wav:
+                contents |= {route: self.rewritten(route, kept.row) for route in cells.companions}
+        lists = _FileLists(input.path, clips)
+        for route in self._files.others:
+            if files.is_file(os.path.join(input.path, route)):
+                contents[route] = lists.filtered(route)
+        for route, content in contents.items():
             if content is not None:
                 (staged / route).parent.mkdir(parents=True, exist_ok=True)
                 (staged / route).write_bytes(content)
@@ -193,41 +206,24 @@ class FolderWriter(Writer):
         folder = self._folder_for_training()
         return Written(for_training=folder, has_splits_apart=bool(folder))
 
-    def _lists(self, clips: dict[str, str]) -> dict[str, bytes | None]:
-        folder, others = self.input.path, self.input.dialect["others"]
-        if not (routes := [route for route in others if files.is_file(os.path.join(folder, route))]):
-            return {}
-        lists = FileLists(folder, clips)
-        return {route: lists.filtered(route) for route in routes}
-
-    def _rows(self) -> Iterator[tuple[Record, str, str]]:
-        """Each with the routes that its clip and its text get."""
-        names = self._names() if any(present(Edits.of(rows).audio).any() for rows in self._kept) else None
+    def _rows(self) -> Iterator[Kept]:
         for row in (row for rows in self._kept for row in rows.to_pylist()):
-            audio, text = row["cells"][:2]
-            if names and Edit.of(row).audio:
-                audio, text = names.of(audio, text, self.destination.reads_flac)
-            yield row, audio, text
-
-    def _names(self) -> _Names:
-        cells = [each for rows in self._kept for each in rows["cells"].to_pylist()]
-        routes = [route for audio, text, _, *companions in cells for route in (audio, text, *companions)]
-        return _Names([*routes, *self.input.dialect["others"]], [each[0] for each in cells])
+            yield Kept(row, FolderCells.of(row["cells"]), Edit.of(row))
 
     def _folder_for_training(self) -> str:
-        """That of the training split, if the others lie outside it."""
+        """Returns the folder of the training split, if the other splits lie outside it."""
         if not (self.input.roles_by_split and self._kept):
             return ""
         kept = pa.concat_tables(self._kept)
-        routes, trains = pc.list_element(kept["cells"], 0), with_role(self.input, kept["split"], TRAIN)
-        if not trains.any():
+        routes = pc.list_element(kept["cells"], FolderCells._fields.index("audio"))
+        if not (trains := with_role(self.input, kept["split"], TRAIN)).any():
             return ""
+
+        def is_apart(folder: str) -> bool:
+            return bool(folder) and not pc.any(pc.starts_with(routes.filter(~trains), f"{folder}/")).as_py()
+
         folder = os.path.commonpath(list(set(map(os.path.dirname, routes.filter(trains).to_pylist()))))
         # The split's own folder, so that its speakers stay folders even if there is only one.
-        while (above := os.path.dirname(folder)) and self._is_for_training(above, routes.filter(~trains)):
+        while is_apart(above := os.path.dirname(folder)):
             folder = above
-        return f"{self.input.name}/{folder}" if self._is_for_training(folder, routes.filter(~trains)) else ""
-
-    @staticmethod
-    def _is_for_training(folder: str, others: pa.Array) -> bool:
-        return bool(folder) and not pc.any(pc.starts_with(others, f"{folder}/")).as_py()
+        return f"{self.input.name}/{folder}" if is_apart(folder) else ""

@@ -26,7 +26,7 @@ from corpuslint.formats.columnar.shard import Damage, Shard
 from corpuslint.formats.columnar.texts import PLACES, in_batches, texts_of
 from corpuslint.formats.delimited import END_NAMES, START_NAMES, Delimited
 from corpuslint.formats.fields import ID_NAMES, RATE_NAMES, TEXT_NAMES, Oddities, find_name
-from corpuslint.formats.huggingface.exporter import ExportWriter
+from corpuslint.formats.huggingface.exporter import DatasetExporter
 from corpuslint.formats.huggingface.finding import DatasetPart, inputs_of, report_cards
 from corpuslint.formats.huggingface.layout import split_named_by
 from corpuslint.formats.huggingface.writer import DatasetWriter
@@ -194,8 +194,8 @@ class HuggingFace(Delimited):
         return not input.dialect_as(DatasetPart).is_dataset
 
     def writer(self, destination: Destination) -> Writer:
-        if self.converts(destination.input, destination.options.reading.to):
-            return ExportWriter(destination)
+        if destination.is_export:
+            return DatasetExporter(destination)
         writer = DatasetWriter(destination)
         writer.starts_at_working_directory = self.embeds_audio
         return writer

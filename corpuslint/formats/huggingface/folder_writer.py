@@ -193,7 +193,7 @@ class FolderWriter(Writer):
         return written._replace(for_training=os.path.dirname(self.input.name) + "/")
 
     @classmethod
-    def reconciled(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
+    def close_together(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
         datasets = defaultdict(list)
         for writer, copy in copies.items():
             if copy.usable and writer._of_splits:

@@ -5,7 +5,8 @@ import glob
 import io
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -36,45 +37,169 @@ from corpuslint.formats.huggingface.layout import Layout, Split, patterns_in, ro
 from corpuslint.formats.reading import TRAIN, Input
 from corpuslint.formats.roles import role_of, roles_in
 from corpuslint.formats.series import pattern_of, renumbered
-from corpuslint.formats.writers.base import Destination, Writer, Written
-from corpuslint.formats.writers.disk import new_place
+from corpuslint.formats.writers.base import Destination, Written
 from corpuslint.formats.writers.edits import Edits
+from corpuslint.formats.writers.shards import SHARD, NewShard, ShardRewriter
 from corpuslint.schema.arrays import Array, Mask, flat, integers, is_blank, mask, only, present
 from corpuslint.storage import files
 from corpuslint.storage.columnar import RATE, SAMPLES, Column, values_of
 
-# The columns of a table of edits, which has a row for each kept one, and null where nothing changes.
+# The columns of a table of changes, which has a row for each kept one, and null where nothing changes.
 # Any further column has the name of one of `Chosen.others`.
 LINE, PATH, TEXT, CLIP = ".line", ".path", ".text", ".clip"  # the last is a WAV file that goes into the cell
 
 
-def changes_nothing(edits: pa.Table) -> bool:
-    return all(is_blank(edits[name]) for name in edits.column_names if name != LINE)
+class Copied(NamedTuple):
+    target: Path
+    rows: int
+    is_untouched: bool
 
 
-def rewrite(shard: Shard, chosen: Chosen, edits: pa.Table, target: Path) -> None:
+Splits = dict[str, list[Copied]]
+
+
+class DatasetWriter(ShardRewriter):
+    """The inputs of one folder are written together, as they share its cards and its series of shards."""
+
+    shards_at_once = 1  # each holds a row group in memory
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        self._changes: dict[int, pa.Table] = {}
+
+    def render(self, rows: pa.Table) -> pa.Table:
+        shards, written = (pc.list_element(rows["cells"], index) for index in range(2))
+        embedded = present(rows["member"])
+        clips = only(embedded, Edits.of(rows).audio)
+        # A name that ends in .mp3 would mislead a loader about a cell that now holds WAV.
+        renamed = only(present(clips), pc.replace_substring_regex(written, r"\.[0-9A-Za-z]{1,5}$", ".wav"))
+        paths = renamed if embedded.all() else pc.if_else(embedded, renamed, self.audio_paths(rows))
+        changes = changed_cells(rows, self.input.columns, 1)
+        return pa.table(
+            {
+                SHARD: shards.cast(pa.int64()),
+                LINE: rows["line"],
+                PATH: only(mask(pc.not_equal(paths, written)), paths),
+                CLIP: clips,
+            }
+            | {TEXT if index == 1 else self.input.columns[index]: each for index, each in changes.items()}
+        )
+
+    def rewrite(self, kept: dict[int, pa.Table]) -> Written:
+        self._changes = kept
+        return Written()
+
+    @classmethod
+    def close_together(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
+        by_folder = defaultdict(list)
+        for writer in copies:
+            by_folder[writer.destination.top, writer.input.folder].append(writer)
+        for writers in by_folder.values():
+            copied = cls._write_folder(writers)
+            is_dataset = bool(writers[0].input.folder) and any(
+                writer.input.dialect_as(DatasetPart).is_dataset for writer in writers
+            )
+            if is_dataset and any(copied.values()):
+                _copy_cards(writers[0].destination, copied)
+            loads_whole = is_dataset and all(_loads_in_its_role(writer.input) for writer in writers)
+            for writer in (each for each in writers if each._changes):
+                whole = Written(name=writer.destination.top_name, has_splits_apart=True)
+                copies[writer] = whole if loads_whole else writer._by_itself(copied, is_dataset)
+        return copies
+
+    @classmethod
+    def _write_folder(cls, writers: list[Self]) -> dict[str, Copied | None]:
+        """Returns what has become of each shard that was read."""
+        whole = [path for writer in writers for path in writer.input.files]
+        kept = [writer.input.files[number] for writer in writers for number in writer._changes]
+        new_paths = dict(zip(kept, renumbered(kept, whole) if writers[0].input.folder else kept, strict=True))
+        copied: dict[str, Copied | None] = dict.fromkeys(whole)
+        shards = []
+        for writer in writers:
+            counts = writer.input.dialect_as(ShardCounts).counts
+            for number, changes in writer._changes.items():
+                path = writer.input.files[number]
+                shard = writer._shard(path, counts[number], changes, new_paths[path])
+                copied[path] = Copied(shard.target, len(changes), bool(shard.same_as))
+                shards.append(shard)
+        writers[0].write(shards)
+        return copied
+
+    def _shard(self, path: str, rows_before: int | None, changes: pa.Table, new_path: str) -> NewShard:
+        """`rows_before` is None if the shard is damaged."""
+        target, write = self.destination.beside(new_path), partial(self._write_shard, path, changes)
+        if len(changes) == rows_before and all(map(is_blank, changes.drop_columns([SHARD, LINE]).columns)):
+            return NewShard(target, write, same_as=path)
+        left = files.size_of(path) * len(changes) / (rows_before or len(changes))
+        return NewShard(
+            target, write, left + sum(map(os.path.getsize, changes[CLIP].drop_null().to_pylist()))
+        )
+
+    def _write_shard(self, path: str, changes: pa.Table, target: Path) -> None:
+        chosen = self.input.dialect_as(ShardColumns).chosen
+        assert chosen
+        try:
+            _rewrite(open_shard(path), chosen, changes, target)
+        except ValueError as error:
+            raise UsageError(
+                f"{self.input.shown(path)} is damaged where no rule looked, so it cannot be copied:"
+                f" {error}. Fetch it again, or pass --no-clean."
+            ) from None
+
+    def _by_itself(self, copied: dict[str, Copied | None], is_dataset: bool) -> Written:
+        """Names this input's copy, where the whole folder would give the loader other rows too."""
+        everything = {path: self.destination.name_of(each.target) for path, each in copied.items() if each}
+        names = [everything[self.input.files[number]] for number in self._changes]
+        path = _only(names, list(everything.values()), is_dataset)
+        name = self.destination.top_name if is_dataset else pattern_of(names)
+        notes = () if path else ("no folder or pattern has just the shards of its copy.",)
+        return Written(name=name, for_training=path, loads=bool(path), notes=notes)
+
+
+def _loads_in_its_role(input: Input) -> bool:
+    """Whether `datasets`, given the whole folder, calls its rows training rows just if they are."""
+    part, roles = input.dialect_as(DatasetPart), roles_in(input)
+    if part.loaded_as is None:
+        return TRAIN not in roles and bool(input.splits) and part.is_dataset
+    is_for_training = roles == {TRAIN} or (roles == {None} and not input.splits)
+    return is_for_training if role_of(part.loaded_as) == TRAIN else TRAIN not in roles
+
+
+def _only(names: list[str], everything: list[str], may_be_folder: bool) -> str:
+    """What names these shards and no others to `datasets`, which takes a * but no braces."""
+    folder = os.path.commonpath(list(map(os.path.dirname, names)))
+    if may_be_folder and sum(name.startswith(f"{folder}/") for name in everything) == len(names):
+        return folder
+    if len(names) == 1:
+        return names[0]
+    start, end = os.path.commonprefix(names), os.path.commonprefix([name[::-1] for name in names])[::-1]  # noqa: RUF071
+    pattern = f"{start}*{end[max(len(start) + len(end) - min(map(len, names)), 0) :]}"
+    return pattern if sorted(routes_matching(pattern, everything)) == sorted(names) else ""
+
+
+def _rewrite(shard: Shard, chosen: Chosen, changes: pa.Table, target: Path) -> None:
     """Raises ValueError if damage is in the way of a kept row."""
-    fit, lines, done = fitted(chosen, shard.schema), integers(edits[LINE]), 0
+    fit, lines, done = fitted(chosen, shard.schema), integers(changes[LINE]), 0
     assert fit
     kept: Mask = np.zeros(lines[-1], bool)
     kept[lines - 1] = True
     with shard.writer(target) as writer:
         for piece in shard.pieces(kept, fit.audio.content):
-            writer.write_batch(_edited(piece, edits.slice(done, len(piece)), fit))
+            writer.write_batch(_edited(piece, changes.slice(done, len(piece)), fit))
             done += len(piece)
-    if done < len(edits):
+    if done < len(changes):
         raise ValueError("it has fewer rows than it had")
 
 
-def _edited(piece: pa.RecordBatch, edits: pa.Table, chosen: Chosen) -> pa.RecordBatch:
+def _edited(piece: pa.RecordBatch, changes: pa.Table, chosen: Chosen) -> pa.RecordBatch:
     kinds, columns = kinds_in(piece.schema), {PATH: chosen.audio.path, TEXT: chosen.text} | chosen.others
     new = {
-        column: edits[name]
+        column: changes[name]
         for name, column in columns.items()
-        if column and name in edits.column_names and not is_blank(edits[name])
+        if column and name in changes.column_names and not is_blank(changes[name])
     }
-    if chosen.audio.content and not is_blank(edits[CLIP]):
-        new |= _clips(edits[CLIP].to_pylist(), chosen.audio.content, kinds)
+    if chosen.audio.content and not is_blank(changes[CLIP]):
+        new |= _clips(changes[CLIP].to_pylist(), chosen.audio.content, kinds)
     values = {
         column: _over(values_of(piece, column), flat(each), kinds[column]) for column, each in new.items()
     }
@@ -101,16 +226,7 @@ def _clips(paths: list[str | None], content: Column, kinds: dict[Column, pa.Data
     return {(*content, SAMPLES): pa.array(samples), (*content, RATE): pa.array(rates, pa.int64())}
 
 
-class Copied(NamedTuple):
-    target: Path
-    rows: int
-    is_untouched: bool
-
-
-Splits = dict[str, list[Copied]]
-
-
-def copy_cards(destination: Destination, by_path: dict[str, Copied | None]) -> None:
+def _copy_cards(destination: Destination, by_path: dict[str, Copied | None]) -> None:
     """`by_path` has the shards that were read. Those of configs without audio go along as they are."""
     folder, top = destination.input.folder, destination.top
     layout = Layout(folder)
@@ -213,141 +329,3 @@ def _correct_state(state: dict[str, Any], shards: list[Copied]) -> None:
         sizes = [(each.rows, each.target.stat().st_size) for each in shards]
         fingerprint = xxhash.xxh64_hexdigest(repr((state.get("_fingerprint"), sizes)).encode())
         state |= {"_data_files": entries, "_fingerprint": fingerprint}
-
-
-class _Plan(NamedTuple):
-    path: str
-    edits: pa.Table
-    rows_before: int | None  # None if it is damaged
-
-    @property
-    def is_untouched(self) -> bool:
-        return len(self.edits) == self.rows_before and changes_nothing(self.edits)
-
-
-class DatasetWriter(Writer):
-    """Gathers the edits. The inputs of one folder are written together, as they share its cards."""
-
-    def __init__(self, destination: Destination) -> None:
-        super().__init__(destination)
-        self._edits: dict[int, list[pa.Table]] = defaultdict(list)
-
-    def render(self, rows: pa.Table) -> dict[int, pa.Table]:
-        shards, written = (pc.list_element(rows["cells"], index) for index in range(2))
-        embedded = present(rows["member"])
-        converted = embedded & present(Edits.of(rows).audio)
-        # A name that ends in .mp3 would mislead a loader about a cell that now holds WAV.
-        renamed = only(converted, pc.replace_substring_regex(written, r"\.[0-9A-Za-z]{1,5}$", ".wav"))
-        paths = renamed if embedded.all() else pc.if_else(embedded, renamed, self.audio_paths(rows))
-        changes = changed_cells(rows, self.input.columns, 1)
-        edits = pa.table(
-            {
-                LINE: rows["line"],
-                PATH: only(mask(pc.not_equal(paths, written)), paths),
-                CLIP: only(converted, rows["audio"]),
-            }
-            | {TEXT if index == 1 else self.input.columns[index]: each for index, each in changes.items()}
-        )
-        numbers, starts, counts = np.unique(integers(shards.cast(pa.int64())), True, return_counts=True)
-        return {
-            int(number): edits.slice(*span) for number, *span in zip(numbers, starts, counts, strict=True)
-        }
-
-    def append(self, rendered: dict[int, pa.Table]) -> None:
-        for number, edits in rendered.items():
-            self._edits[number].append(edits)
-
-    def _plans(self) -> list[_Plan]:
-        counts = self.input.dialect_as(ShardCounts).counts
-        return [
-            _Plan(
-                self.input.files[number], pa.concat_tables(edits, promote_options="default"), counts[number]
-            )
-            for number, edits in self._edits.items()
-        ]
-
-    @classmethod
-    def reconciled(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
-        by_folder = defaultdict(list)
-        for writer in copies:
-            by_folder[writer.destination.top, writer.input.folder].append(writer)
-        for writers in by_folder.values():
-            copies |= zip(writers, _write_folder(writers, [each._plans() for each in writers]), strict=True)
-        return copies
-
-    def _rewrite(self, plan: _Plan, target: Path) -> None:
-        chosen = self.input.dialect_as(ShardColumns).chosen
-        assert chosen
-        try:
-            rewrite(open_shard(plan.path), chosen, plan.edits, target)
-        except ValueError as error:
-            raise UsageError(
-                f"{self.input.shown(plan.path)} is damaged where no rule looked, so it cannot be copied:"
-                f" {error}. Fetch it again, or pass --no-clean."
-            ) from None
-
-
-def _room_for(plan: _Plan) -> float:
-    share = len(plan.edits) / (plan.rows_before or len(plan.edits))
-    return share * files.size_of(plan.path) + sum(
-        map(os.path.getsize, plan.edits[CLIP].drop_null().to_pylist())
-    )
-
-
-def _write_folder(writers: Sequence[DatasetWriter], plans: list[list[_Plan]]) -> Iterator[Written]:
-    destination = writers[0].destination
-    whole = [path for writer in writers for path in writer.input.files]
-    kept = [plan.path for each in plans for plan in each]
-    new_paths = dict(zip(kept, renumbered(kept, whole) if destination.input.folder else kept, strict=True))
-    copied: dict[str, Copied | None] = dict.fromkeys(whole)
-    untouched, changed = dict[str, str](), list[tuple[DatasetWriter, _Plan, Path]]()
-    for writer, own in zip(writers, plans, strict=True):
-        for plan in own:
-            (target := new_place(writer.destination.beside(new_paths[plan.path]))).touch()
-            copied[plan.path] = Copied(target, len(plan.edits), plan.is_untouched)
-            if plan.is_untouched:
-                untouched[str(target)] = plan.path
-            else:
-                changed.append((writer, plan, target))
-    destination.place(untouched, sum(_room_for(plan) for _, plan, _ in changed))
-    for writer, plan, target in changed:
-        writer._rewrite(plan, target)
-    is_dataset = bool(destination.input.folder) and any(
-        writer.input.dialect_as(DatasetPart).is_dataset for writer in writers
-    )
-    if is_dataset and kept:
-        copy_cards(destination, copied)
-    loads_whole = is_dataset and all(_loads_in_its_role(writer.input) for writer in writers)
-    for own in plans:
-        names = [destination.name_of(each.target) for plan in own if (each := copied[plan.path])]
-        if not own:
-            yield Written(False, ("no row is left, so it has no clean copy.",))
-        elif loads_whole:
-            yield Written(name=destination.top_name, has_splits_apart=True)
-        else:
-            everything = [destination.name_of(each.target) for each in copied.values() if each]
-            path = _only(names, everything, is_dataset)
-            name = destination.top_name if is_dataset else pattern_of(names)
-            notes = () if path else ("no folder or pattern has just the shards of its copy.",)
-            yield Written(name=name, for_training=path, loads=bool(path), notes=notes)
-
-
-def _loads_in_its_role(input: Input) -> bool:
-    """Whether `datasets`, given the whole folder, calls its rows training rows just if they are."""
-    part, roles = input.dialect_as(DatasetPart), roles_in(input)
-    if part.loaded_as is None:
-        return TRAIN not in roles and bool(input.splits) and part.is_dataset
-    is_for_training = roles == {TRAIN} or (roles == {None} and not input.splits)
-    return is_for_training if role_of(part.loaded_as) == TRAIN else TRAIN not in roles
-
-
-def _only(names: list[str], everything: list[str], may_be_folder: bool) -> str:
-    """What names these shards and no others to `datasets`, which takes a * but no braces."""
-    folder = os.path.commonpath(list(map(os.path.dirname, names)))
-    if may_be_folder and sum(name.startswith(f"{folder}/") for name in everything) == len(names):
-        return folder
-    if len(names) == 1:
-        return names[0]
-    start, end = os.path.commonprefix(names), os.path.commonprefix([name[::-1] for name in names])[::-1]  # noqa: RUF071
-    pattern = f"{start}*{end[max(len(start) + len(end) - min(map(len, names)), 0) :]}"
-    return pattern if sorted(routes_matching(pattern, everything)) == sorted(names) else ""

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from corpuslint.formats.commands.chain import Opaque
 from corpuslint.formats.commands.interpreter import PROGRAMS, interpret, split_offset
 from corpuslint.formats.commands.templates import templated
+from corpuslint.formats.reading import Dialect
 from corpuslint.schema.arrays import (
     Mask,
     Numbers,
@@ -54,6 +55,10 @@ ARCHIVES = {
     ),
     "cmvn.scp": Attachment("cmvn", _MATRICES, location_names("cmvn", "cmvn_"), "cmvn_"),
 }
+
+
+class SegmentsDialect(Dialect):
+    channel_mark: str  # goes between a recording's id and its channel
 
 
 class CmvnFaults(NamedTuple):

@@ -13,7 +13,7 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.kaldi.entries import ARCHIVES, OWN_COLUMNS
 from corpuslint.formats.kaldi.reader import read_data_dir
-from corpuslint.formats.kaldi.writer import ConvertingWriter, KaldiWriter
+from corpuslint.formats.kaldi.writer import KaldiExporter, KaldiWriter
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.traits import Traits, traits_in_cells
@@ -68,7 +68,7 @@ class Kaldi(Format):
         return _with_splits(read_data_dir(self, input, options), input)
 
     def writer(self, destination: Destination) -> Writer:
-        return (KaldiWriter if destination.input.format == self.name else ConvertingWriter)(destination)
+        return (KaldiExporter if destination.is_export else KaldiWriter)(destination)
 
     def attached(self, input: Input) -> list[Attachment]:
         return [attachment for table, attachment in ARCHIVES.items() if table in input.columns]

@@ -15,7 +15,13 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.base import Format
 from corpuslint.formats.commands.shell import mapped_commands, shell_locations
 from corpuslint.formats.kaldi.datadir import DataDir
-from corpuslint.formats.kaldi.entries import ARCHIVES, archive_entries, segment_entries, wav_entries
+from corpuslint.formats.kaldi.entries import (
+    ARCHIVES,
+    SegmentsDialect,
+    archive_entries,
+    segment_entries,
+    wav_entries,
+)
 from corpuslint.formats.kaldi.tables import is_not_one_word
 from corpuslint.formats.paths import choose_root, is_relative, mapped, resolved
 from corpuslint.formats.reading import Input, Parsed, Problems
@@ -102,7 +108,8 @@ def read_data_dir(format: Format, input: Input, options: Reading) -> Iterator[Pa
     data = DataDir(input, options, problems)
     input.columns = list(data.positions)
     input.has_spans = "segments" in data.tables
-    input.dialect = {"channel_mark": _channel_mark(data)} if input.has_spans else {}
+    if input.has_spans:
+        input.note_dialect(SegmentsDialect(_channel_mark(data)))
     choose_recipe_dir(input, mapped(_sampled_paths(data), options, backslashes=False), options)
     read_feature_settings(input)
     if data.conflict and options.to not in (None, "kaldi"):  # the copy has no such order to keep

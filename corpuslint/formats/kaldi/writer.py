@@ -17,12 +17,20 @@ from corpuslint.formats.commands.chain import extension
 from corpuslint.formats.commands.interpreter import split_offset
 from corpuslint.formats.commands.templates import with_sources
 from corpuslint.formats.kaldi.datadir import CARRIED
-from corpuslint.formats.kaldi.entries import ARCHIVES, cmvn_faults, last_end, overshoots, segment_field
+from corpuslint.formats.kaldi.entries import (
+    ARCHIVES,
+    SegmentsDialect,
+    cmvn_faults,
+    last_end,
+    overshoots,
+    segment_field,
+)
 from corpuslint.formats.kaldi.tables import RECORDING, SPEAKER, first_descent, keyed_by, split_first
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
 from corpuslint.formats.writers.carrying import carried_texts
 from corpuslint.formats.writers.edits import Edits
+from corpuslint.formats.writers.exporter import Exporter
 from corpuslint.schema.arrays import (
     Array,
     as_text,
@@ -142,7 +150,7 @@ class KaldiWriter(Writer):
         self._left_out: set[tuple[str, _Why]] = set()
         self._rows = self._open_ends = 0
         self._target.mkdir(parents=True)
-        if self.input.format == "kaldi" and {"segments", "wav.scp"} <= set(self.input.columns):
+        if not destination.is_export and {"segments", "wav.scp"} <= set(self.input.columns):
             self.cannot_express = ()
 
     def audio_paths(self, rows: pa.Table) -> Array:
@@ -164,7 +172,7 @@ class KaldiWriter(Writer):
             for name, column in values.items()
             if not column.null_count
         }
-        has_segments = "segments" in values and self.input.format == "kaldi"
+        has_segments = "segments" in values and not self.destination.is_export
         open_ends = int(np.isnan(_known_ends(rows)).sum()) if has_segments else 0
         return _Rendered(len(rows), open_ends, tables, left_out)
 
@@ -225,7 +233,7 @@ class KaldiWriter(Writer):
                 fill(
                     "{id}{mark}{n}",
                     id=recordings.take(at),
-                    mark=self.input.dialect["channel_mark"],
+                    mark=self.input.dialect_as(SegmentsDialect).channel_mark,
                     n=channel[at],
                 ).to_pylist(),
             )
@@ -279,7 +287,7 @@ class KaldiWriter(Writer):
             self._unsorted.add(name)
         self._last_ids[name] = lines.last_id
         with (self._target / name).open("ab") as file:
-            file.writelines([lines.first_line * (lines.first_id != previous), lines.other_lines])
+            file.writelines([lines.first_line if lines.first_id != previous else b"", lines.other_lines])
 
     def close(self) -> Written:
         if not self._rows:
@@ -336,7 +344,7 @@ class KaldiWriter(Writer):
         )
 
     def _carry_settings(self) -> None:
-        if self.input.format != "kaldi":
+        if self.destination.is_export:
             return
         for name in CARRIED:
             original = Path(self.input.path, name)
@@ -353,8 +361,11 @@ class KaldiWriter(Writer):
             shutil.copyfile(file, target)
 
 
-class ConvertingWriter(KaldiWriter):
-    """Makes up ids whose order agrees with their speakers': the dash sorts before all else in them."""
+class KaldiExporter(Exporter, KaldiWriter):
+    """Makes up ids whose order agrees with their speakers': the dash sorts before all else in them.
+
+    Each holds its row's number in the report, so they are unique across inputs too.
+    """
 
     def audio_paths(self, rows: pa.Table) -> Array:
         # Its recipe dir is unknown, so only the working directory can stand in.
@@ -377,7 +388,7 @@ class ConvertingWriter(KaldiWriter):
         for name, column in carried_texts(rows).items():
             text = pc.utf8_trim_whitespace(pc.replace_substring_regex(column, r"[\p{Cc}\p{Zl}\p{Zp}]+", " "))
             values[f"utt2{name}"] = only(mask(pc.not_equal(text, "")), text)
-        if not self.input.has_spans:
+        if not any(input.has_spans for input in self.destination.sources):
             return ids, ids, values
         recordings = fill(
             "{stem}_{key}", stem=stems, key=pc.utf8_slice_codeunits(as_text(keys(rows["audio"])), -10)

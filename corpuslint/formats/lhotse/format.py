@@ -10,8 +10,21 @@ import pyarrow.compute as pc
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.json_records import head_of
-from corpuslint.formats.lhotse import manifests as kinds
-from corpuslint.formats.lhotse.manifests import CUTS, RECORDINGS, SUPERVISIONS, Manifest, roots_for
+from corpuslint.formats.lhotse.manifests import (
+    CUTS,
+    RECORDINGS,
+    SUPERVISIONS,
+    Manifest,
+    ManifestDialect,
+    has_text,
+    kind_of,
+    manifests_in,
+    pairs_among,
+    recordings_for,
+    roots_for,
+    stem_of,
+    twin_stem,
+)
 from corpuslint.formats.lhotse.reader import (
     OWN_COLUMNS,
     completed,
@@ -23,7 +36,7 @@ from corpuslint.formats.lhotse.reader import (
     utterance_of_cut,
 )
 from corpuslint.formats.lhotse.records import Cut
-from corpuslint.formats.lhotse.writer import ConvertingWriter, CutsWriter, PairWriter
+from corpuslint.formats.lhotse.writer import CutsExporter, CutsWriter, PairWriter
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Dialect, Found, Input, Parsed, Problems
 from corpuslint.formats.traits import Traits
@@ -53,7 +66,7 @@ class Lhotse(Format):
     copies_keep_folder = holds_spans = cuts_clips = needs_rates = unique_ids = True
 
     def inputs_in(self, folder: str) -> list[Found]:
-        found = _inputs_among(manifests := kinds.manifests_in(folder))
+        found = _inputs_among(manifests := manifests_in(folder))
         used = {path for each in found for path in (each.path, *each.files)}
         if found and (unread := [files.name_of(path) for path in manifests if path not in used]):
             found[0] = found[0]._replace(dialects=[UnreadManifests(unread)])
@@ -63,10 +76,10 @@ class Lhotse(Format):
         return recordings_of(rows)
 
     def inputs_of(self, named: Sequence[str]) -> list[Found]:
-        return [Found(path, [recordings, path]) for path, recordings in kinds.pairs_among(named).items()]
+        return [Found(path, [recordings, path]) for path, recordings in pairs_among(named).items()]
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        kind = None if options.audio_column else kinds.kind_of(input.path)
+        kind = None if options.audio_column else kind_of(input.path)
         is_pair = kind == SUPERVISIONS and len(input.files) == 2
         if not kind or not (is_pair or head_of(input.path)):
             return None
@@ -76,9 +89,10 @@ class Lhotse(Format):
                 f"{input.given} holds Lhotse {kind}, and no manifest of their {other} was found beside it."
                 " Name both files."
             )
-        input.note_uncarried(*["features"] * ('"features"' in head_of(input.path)))
+        if '"features"' in head_of(input.path):
+            input.note_uncarried("features")
         manifest = Manifest(input.path, input.given, options.encoding)
-        input.dialect |= {"working_directory": os.getcwd(), "is_array": manifest.is_array}
+        input.note_dialect(ManifestDialect(os.getcwd(), manifest.is_array))
         batches = self._pair(input, manifest, options) if is_pair else self._cuts(manifest)
         return completed(with_absolute_paths(batches, input, options, roots_for(input)), input, options)
 
@@ -92,9 +106,9 @@ class Lhotse(Format):
     def _pair(self, input: Input, supervisions: Manifest, options: Reading) -> Iterator[Parsed]:
         path = input.files[0]
         recordings = Manifest(path, input.shown(path), options.encoding)
-        input.dialect["recordings_are_array"] = recordings.is_array
-        is_twin = kinds.stem_of(path) == kinds.twin_stem(input.path, RECORDINGS)
-        is_shared = not is_twin and len(kinds.pairs_among([path])) > 1
+        input.note_dialect(ManifestDialect(os.getcwd(), supervisions.is_array, recordings.is_array))
+        is_twin = stem_of(path) == twin_stem(input.path, RECORDINGS)
+        is_shared = not is_twin and len(pairs_among([path])) > 1
         return read_pair(self, supervisions, recordings, is_shared)
 
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
@@ -121,21 +135,20 @@ class Lhotse(Format):
         return False
 
     def writer(self, destination: Destination) -> Writer:
-        if destination.input.format != self.name:
-            return ConvertingWriter(destination)
-        return (PairWriter if "recordings_are_array" in destination.input.dialect else CutsWriter)(
-            destination
-        )
+        if destination.is_export:
+            return CutsExporter(destination)
+        is_pair = destination.input.dialect_as(ManifestDialect).recordings_are_array is not None
+        return (PairWriter if is_pair else CutsWriter)(destination)
 
 
 def _inputs_among(manifests: dict[str, str]) -> list[Found]:
     """Cuts stand in for the pair that they were made from, or every clip would be its own duplicate."""
-    cuts = [path for path, kind in manifests.items() if kind == CUTS and kinds.has_text(path)]
-    stems = set(map(kinds.stem_of, cuts))
+    cuts = [path for path, kind in manifests.items() if kind == CUTS and has_text(path)]
+    stems = set(map(stem_of, cuts))
     found = [Found(path) for path in cuts]
     for path, kind in manifests.items():
-        if kind == SUPERVISIONS and kinds.twin_stem(path, CUTS) not in stems:
-            if recordings := kinds.recordings_of(path, manifests):
+        if kind == SUPERVISIONS and twin_stem(path, CUTS) not in stems:
+            if recordings := recordings_for(path, manifests):
                 found.append(Found(path, [recordings, path]))
             elif not cuts:
                 found.append(Found(path))  # reading it says what it lacks

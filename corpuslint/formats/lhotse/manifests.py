@@ -1,4 +1,4 @@
-"""The records of a Lhotse manifest, each as one line of JSON."""
+"""The files of Lhotse's manifests: their kinds, which belong together, their records and their paths."""
 
 import contextlib
 import functools
@@ -18,7 +18,7 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.fields import AUDIO_NAMES, Oddities, find_name
 from corpuslint.formats.json_records import MAX_NESTING, Record, head_of
 from corpuslint.formats.paths import mapped, resolved
-from corpuslint.formats.reading import Input, Problems
+from corpuslint.formats.reading import Dialect, Input, Problems
 from corpuslint.formats.textfile import TextFile
 from corpuslint.schema.arrays import mask
 from corpuslint.schema.rows import batch_rows
@@ -30,9 +30,15 @@ from corpuslint.storage import files
 _ABOVE = ("..", "../..", "../../..", "../../../..")
 
 
+class ManifestDialect(Dialect, omit_defaults=True):
+    working_directory: str
+    is_array: bool
+    recordings_are_array: bool | None = None  # None for cuts, which hold their own
+
+
 def roots_for(input: Input) -> tuple[str, ...]:
     """Counted from the manifest's folder. A bucket may deny even a look at what lies above."""
-    return ("",) if is_url(input.path) else (input.dialect["working_directory"], "", *_ABOVE)
+    return ("",) if is_url(input.path) else (input.dialect_as(ManifestDialect).working_directory, "", *_ABOVE)
 
 
 def found_at(written: list[str], input: Input, options: Reading) -> list[str]:
@@ -118,7 +124,7 @@ def twin_stem(supervisions: str, kind: str) -> str:
     return f"{before}{kind}{after}" if word else f"{after}_{kind}"
 
 
-def recordings_of(supervisions: str, kinds: dict[str, str]) -> str | None:
+def recordings_for(supervisions: str, kinds: dict[str, str]) -> str | None:
     """Those that are named alike, or else the only ones that no other supervisions are named like."""
     found = [path for path, kind in kinds.items() if kind == RECORDINGS]
     twins = [path for path in found if stem_of(path) == twin_stem(supervisions, RECORDINGS)]
@@ -137,14 +143,14 @@ def pairs_among(named: Sequence[str]) -> dict[str, str]:
     beside = {folder: manifests_in(folder) for folder in folders}
     pairs = {}
     for path in (path for path, kind in kinds.items() if kind == SUPERVISIONS):
-        choices = [recordings_of(path, each) for each in (kinds, beside[os.path.dirname(path)])]
+        choices = [recordings_for(path, each) for each in (kinds, beside[os.path.dirname(path)])]
         twins = [each for each in choices if each and stem_of(each) == twin_stem(path, RECORDINGS)]
         if found := next(filter(None, (*twins, *choices)), None):
             pairs[path] = found
     for path in (path for path, kind in kinds.items() if kind == RECORDINGS and path not in pairs.values()):
         near = beside[os.path.dirname(path)]
         users = (each for each, kind in near.items() if kind == SUPERVISIONS)
-        pairs |= {each: path for each in users if recordings_of(each, near) == path and each not in pairs}
+        pairs |= {each: path for each in users if recordings_for(each, near) == path and each not in pairs}
     return pairs
 
 

@@ -1,4 +1,7 @@
-"""Lhotse Shar as a format. An input is a folder, or those of its shards whose cuts were named."""
+"""Lhotse Shar: a folder of files called FIELD.SHARD.EXTENSION, where those of one shard are read in step.
+
+An input is a folder, or those of its shards whose cuts were named.
+"""
 
 import contextlib
 import gzip
@@ -6,11 +9,11 @@ import itertools
 import json
 import os
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -34,21 +37,22 @@ from corpuslint.formats.lhotse.record_edits import edited_cut
 from corpuslint.formats.lhotse.records import IN_SHARD, Cut, Recording, decoded
 from corpuslint.formats.lhotse.writer import dumped, edited_rows, features_note
 from corpuslint.formats.members import MEMBERS, Scan, audio_columns, end_of, report_damage
-from corpuslint.formats.reading import Found, Input, Parsed, Problems, gathered
+from corpuslint.formats.reading import Dialect, Found, Input, Parsed, Problems, gathered
 from corpuslint.formats.series import renumbered
-from corpuslint.formats.tar.writer import Piece, Plan, with_audio, write_shards
+from corpuslint.formats.tar.writer import Piece, tar_shard
 from corpuslint.formats.traits import Traits
 from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
 from corpuslint.formats.writers.carrying import Values
-from corpuslint.formats.writers.disk import new_place
 from corpuslint.formats.writers.edits import Edit, Edits
-from corpuslint.schema.arrays import Array, integers, is_blank, mask, nulls, present, replace_at, with_columns
+from corpuslint.formats.writers.shards import SHARD, NewShard, ShardRewriter, by_shard
+from corpuslint.schema.arrays import Array, is_blank, mask, nulls, present, replace_at, with_columns
 from corpuslint.schema.findings import WARNING
 from corpuslint.schema.shards import Member
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 
 RECORDING, FEATURES = "recording", "features"
+_MOST_SPLITS = 100  # a folder with more names is not searched for Shar folders
 _NAME = re.compile(r"([^.]+)((?:\.[^.]+)*?)(\.(?i:jsonl|tar)(?i:\.gz)?)")
 
 
@@ -113,11 +117,44 @@ def layout_of(folder: str) -> Layout:
 _NO_AUDIO = Heard(unknown="its shard has no recording for it, and features are not opened")
 
 
+class _WholeShards(Dialect):
+    whole: list[int | None]  # for each shard, its number of cuts if its tars hold just those, in order
+
+
+class _Members(NamedTuple):
+    """Where a cut's data starts in a tar, where the JSON about it does, and where that ends."""
+
+    start: int
+    middle: int
+    end: int
+
+    def stored(self) -> str:
+        return f"{self.start} {self.middle} {self.end}"
+
+    @classmethod
+    def of(cls, stored: str) -> Self:
+        return cls._make(map(int, stored.split()))
+
+
+class _Cells(NamedTuple):
+    """The `cells` of some rows, by the column."""
+
+    cut: Array
+    shard: Array
+    recording: Array  # as its tar states it, or empty
+    fields: dict[str, Array]  # what each has `stored` for the cut
+
+    @classmethod
+    def of(cls, cells: Array, fields: Collection[str]) -> Self:
+        cut, shard, recording, *stored = (pc.list_element(cells, at) for at in range(3 + len(fields)))
+        return cls(cut, shard.cast(pa.int64()), recording, dict(zip(fields, stored, strict=True)))
+
+
 class _Entry(NamedTuple):
     """What one file holds for one cut: a line, or two members, of data and of JSON about it."""
 
     number: int
-    stored: str  # the line; or where the first member starts, where the second does, and where that ends
+    stored: str  # the line, or its `_Members`
     member: int | None = None  # the position of the data in its tar, unless it is a placeholder
     about: bytes = b""
     problem: Malformed | None = None
@@ -147,7 +184,7 @@ class _Field:
         if not about or not str(about.name).endswith((".json", ".nometa")):
             message = f"In {self.shown}, {data.name} is not one of a pair of data and JSON, in that order."
             return _Entry(self.count, "", problem=Malformed(message))
-        stored = f"{data.start} {about.start} {end_of(about.offset, about.size)}"
+        stored = _Members(data.start or 0, about.start or 0, end_of(about.offset, about.size)).stored()
         return _Entry(
             self.count, stored, None if str(data.name).endswith(".nodata") else at, about.content or b""
         )
@@ -188,7 +225,7 @@ def _in_pairs(members: list[tuple[int, Member]]) -> Iterator[list[tuple[int, Mem
 
 
 class _Shard:
-    """A row's `cells` are its cut, its shard's number, its recording, and what each field has `stored`."""
+    """Matches the cuts of one shard, by their ids, with what its other files hold for them."""
 
     def __init__(self, number: int, shown: str, fields: list[_Field]) -> None:
         self._number, self._shown, self._fields = str(number), shown, fields
@@ -239,7 +276,7 @@ def read_shards(format: Format, input: Input, options: Reading, scan: Scan) -> I
     input.note_uncarried(*(field for field in layout.fields if field != RECORDING))
     tar_fields = [field for field, name in layout.fields.items() if name.is_tar]
     tars = scan([paths[field] for paths in layout.shards for field in tar_fields if field in paths])
-    input.dialect["whole"] = []  # for each shard, its number of cuts if its tars hold just those, in order
+    whole = []
     for number, paths in enumerate(layout.shards):
         shown, fields = input.shown(paths[CUTS]), []
         for name in layout.fields:
@@ -261,9 +298,10 @@ def read_shards(format: Format, input: Input, options: Reading, scan: Scan) -> I
         is_whole = all(
             each.is_sound and not each.out_of_step and each.count == shard.count for each in fields
         )
-        input.dialect["whole"].append(shard.count if is_whole else None)
+        whole.append(shard.count if is_whole else None)
         about_files = pa.concat_tables([problems.take(), *(field.problems.take() for field in fields)])
         yield Parsed(format.rows(0, {}), about_files)
+    input.note_dialect(_WholeShards(whole))
     next(tars, None)  # lets the scan finish
 
 
@@ -273,126 +311,6 @@ def _opened(path: str, shown: str, options: Reading, problems: Problems) -> Mani
     except UsageError as error:  # one shard of thousands must not stop the run
         problems.add("damaged-shard", str(error))
         return None
-
-
-class _Part(NamedTuple):
-    """Some kept rows of one shard."""
-
-    shard: int
-    lines: dict[str, bytes]  # by field, and gzipped, since they wait in memory
-    members: pa.Table  # where they lie, by field; and what changes, in columns that start with a dot
-
-
-def _renamed(extension: str, content: bytes, name: str, old: bytes) -> tuple[str, bytes]:
-    return f"{name.rpartition('.')[0]}.{extension}", content
-
-
-class SharWriter(Writer):
-    def __init__(self, destination: Destination) -> None:
-        super().__init__(destination)
-        self._layout = Layout(self.input.files)
-        self._kept: dict[int, list[_Part]] = {}
-
-    def render(self, rows: pa.Table) -> list[_Part]:
-        cuts, shards, _, *stored = (
-            pc.list_element(rows["cells"], at) for at in range(3 + len(self._layout.fields))
-        )
-        cuts, changes = self._edited(cuts, rows)
-        columns = {CUTS: cuts, **dict(zip(self._layout.fields, stored, strict=True))}
-        of_lines = [CUTS, *(field for field, name in self._layout.fields.items() if not name.is_tar)]
-        table = pa.table(columns | changes)
-        numbers, starts = np.unique(integers(shards.cast(pa.int64())), return_index=True)
-        parts = (table[start:end] for start, end in itertools.pairwise([*starts, len(table)]))
-        return [
-            _Part(
-                number,
-                {field: gzip.compress(as_lines("", part[field]), 4, mtime=0) for field in of_lines},
-                part.drop_columns(of_lines),
-            )
-            for number, part in zip(numbers.tolist(), parts, strict=True)
-        ]
-
-    def _edited(self, lines: pa.Array, rows: pa.Table) -> tuple[pa.Array, dict[str, pa.Array]]:
-        at, edited = edited_rows(rows, np.zeros(len(rows), bool))
-        cuts, recordings, loses_features = [], [], np.zeros(len(rows), bool)
-        for position, row in zip(at, edited, strict=True):
-            cut, _, stored = row["cells"][:3]
-            # The features that the tar holds count as the cut's, even where it does not name them.
-            before = json.loads(cut) | ({"recording": json.loads(stored)} if stored else {})
-            had_features = FEATURES in before
-            after = edited_cut({FEATURES: None} | before, row)
-            loses_features[position] = FEATURES not in after and (
-                had_features or FEATURES in self._layout.fields
-            )
-            if not had_features:
-                after.pop(FEATURES, None)
-            if Edit.of(row).audio:
-                after["recording"]["sources"][0] |= {"type": IN_SHARD, "source": ""}
-            cuts.append(dumped(after))
-            is_restated = stored and after["recording"] != json.loads(stored)
-            recordings.append(dumped(after["recording"]) + "\n" if is_restated else None)
-        return replace_at(lines, at, cuts), {
-            ".wav": Edits.of(rows).audio,
-            ".recording": replace_at(nulls(len(rows), pa.string()), at, recordings),
-            ".loses_features": pa.array(loses_features),
-        }
-
-    def append(self, rendered: list[_Part]) -> None:
-        for part in rendered:
-            self._kept.setdefault(part.shard, []).append(part)
-
-    def close(self) -> Written:
-        if not self._kept:
-            return Written(usable=False)
-        shards, folder = self._layout.shards, self.destination.staged
-        folder.mkdir(parents=True, exist_ok=True)
-        old = [paths[CUTS] for paths in shards]
-        plans, lines, lost = [], {}, 0
-        for (number, parts), new in zip(
-            self._kept.items(), renumbered([old[number] for number in self._kept], old), strict=True
-        ):
-            members = pa.concat_tables(part.members for part in parts)
-            lost += int(mask(members[".loses_features"]).sum())
-            for field, path in shards[number].items():
-                name, numbered = shar_name(path), shar_name(new)
-                assert name and numbered
-                target = folder / "".join(name._replace(shard=numbered.shard))
-                if field in parts[0].lines:
-                    lines[target] = [part.lines[field] for part in parts]
-                else:
-                    plans.append(
-                        self._plan(target, path, field, members, self.input.dialect["whole"][number])
-                    )
-        write_shards(plans, self.destination)
-        for target, packed in lines.items():
-            data = b"".join(packed)
-            new_place(target).write_bytes(data if target.suffix.lower() == ".gz" else gzip.decompress(data))
-        return Written(notes=features_note(lost))
-
-    def _plan(self, target: Path, tar: str, field: str, members: pa.Table, whole: int | None) -> Plan:
-        changed = {
-            RECORDING: present(members[".wav"]) | present(members[".recording"]),
-            FEATURES: mask(members[".loses_features"]),
-        }
-        is_same = len(members) == whole and not (field in changed and changed[field].any())
-        return Plan(target, partial(self._pieces, tar, field, members), tar if is_same else None)
-
-    def _pieces(self, tar: str, field: str, members: pa.Table) -> Iterator[Piece]:
-        for row in members.to_pylist():
-            start, middle, end = map(int, row[field].split())
-            data, about = Piece(tar, start, middle), Piece(tar, middle, end)
-            if field == FEATURES and row[".loses_features"]:
-                data = data._replace(change=partial(_renamed, "nodata", b""))
-                about = about._replace(change=partial(_renamed, "nometa", b""))
-            if field == RECORDING and (wav := row[".wav"]):
-                change = partial(with_audio, wav, self.destination.reads_flac)
-                data = data._replace(change=change, growth=os.path.getsize(wav))
-            if field == RECORDING and row[".recording"]:
-                about = about._replace(change=partial(_renamed, "json", row[".recording"].encode()))
-            yield from (data, about)
-
-
-_MOST_SPLITS = 100  # a folder with more names is not searched for Shar folders
 
 
 def _found(folder: str, layout: Layout) -> Found:
@@ -427,7 +345,8 @@ class Shar(Format):
         for folder, chosen in shards.items():
             if (layout := layout_of(folder)).is_shar:
                 layout.paths = {shard: layout.paths[shard] for shard in chosen if shard in layout.paths}
-                found += [_found(folder, layout)] * bool(layout.paths)
+                if layout.paths:
+                    found.append(_found(folder, layout))
         return found
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
@@ -448,4 +367,104 @@ class Shar(Format):
         return traits_of_supervisions(rows)
 
     def writer(self, destination: Destination) -> Writer:
-        return SharWriter(destination)
+        return _Writer(destination)
+
+
+_Lines = dict[tuple[int, str], bytes]  # by shard and field, and gzipped, since they wait in memory
+
+
+class _Writer(ShardRewriter):
+    """All the files of a shard lose the same cuts."""
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        self._layout = Layout(self.input.files)
+        self._lines = defaultdict[tuple[int, str], list[bytes]](list)
+
+    def render(self, rows: pa.Table) -> tuple[pa.Table, _Lines]:
+        cells = _Cells.of(rows["cells"], self._layout.fields)
+        table = pa.table({SHARD: cells.shard, **cells.fields, **self._edited(cells, rows)})
+        of_lines = [CUTS, *(field for field, name in self._layout.fields.items() if not name.is_tar)]
+        lines = {
+            (number, field): gzip.compress(as_lines("", part[field]), 4, mtime=0)
+            for number, part in by_shard(table).items()
+            for field in of_lines
+        }
+        return table.drop_columns(of_lines), lines
+
+    def _edited(self, cells: _Cells, rows: pa.Table) -> dict[str, Array]:
+        """Returns the cuts, and what changes in the tars. No field's name starts with a dot."""
+        at, edited = edited_rows(rows, np.zeros(len(rows), bool))
+        cuts, recordings, loses_features = [], [], np.zeros(len(rows), bool)
+        texts = (column.take(at).to_pylist() for column in (cells.cut, cells.recording))
+        for position, row, cut, stored in zip(at, edited, *texts, strict=True):
+            # The features that the tar holds count as the cut's, even where it does not name them.
+            before = json.loads(cut) | ({"recording": json.loads(stored)} if stored else {})
+            had_features = FEATURES in before
+            after = edited_cut({FEATURES: None} | before, row)
+            loses_features[position] = FEATURES not in after and (
+                had_features or FEATURES in self._layout.fields
+            )
+            if not had_features:
+                after.pop(FEATURES, None)
+            if Edit.of(row).audio:
+                after["recording"]["sources"][0] |= {"type": IN_SHARD, "source": ""}
+            cuts.append(dumped(after))
+            is_restated = stored and after["recording"] != json.loads(stored)
+            recordings.append(dumped(after["recording"]) + "\n" if is_restated else None)
+        return {
+            CUTS: replace_at(cells.cut, at, cuts),
+            ".wav": Edits.of(rows).audio,
+            ".recording": replace_at(nulls(len(rows), pa.string()), at, recordings),
+            ".loses_features": pa.array(loses_features),
+        }
+
+    def append(self, rendered: tuple[pa.Table, _Lines]) -> None:
+        super().append(rendered[0])
+        for key, lines in rendered[1].items():
+            self._lines[key].append(lines)
+
+    def rewrite(self, kept: dict[int, pa.Table]) -> Written:
+        old, whole, shards = self._layout.shards, self.input.dialect_as(_WholeShards).whole, []
+        new_cuts = renumbered([old[number][CUTS] for number in kept], [paths[CUTS] for paths in old])
+        for (number, rows), numbered in zip(kept.items(), map(shar_name, new_cuts), strict=True):
+            for field, path in old[number].items():
+                name = shar_name(path)
+                assert name and numbered
+                target = self.destination.staged / "".join(name._replace(shard=numbered.shard))
+                if lines := self._lines.get((number, field)):
+                    shards.append(NewShard(target, partial(_write_lines, lines)))
+                else:
+                    same_as = path if len(rows) == whole[number] and not _changes(field, rows) else None
+                    shards.append(tar_shard(target, partial(self._pieces, path, field, rows), same_as))
+        self.write(shards)
+        lost = sum(int(mask(rows[".loses_features"]).sum()) for rows in kept.values())
+        return Written(notes=features_note(lost))
+
+    def _pieces(self, tar: str, field: str, rows: pa.Table) -> Iterator[Piece]:
+        for row in rows.to_pylist():
+            start, middle, end = _Members.of(row[field])
+            data, about = Piece(tar, start, middle), Piece(tar, middle, end)
+            if field == FEATURES and row[".loses_features"]:
+                data = data._replace(change=partial(_renamed, "nodata", b""))
+                about = about._replace(change=partial(_renamed, "nometa", b""))
+            if field == RECORDING and row[".wav"]:
+                data = data.with_audio(row[".wav"], self.destination.reads_flac)
+            if field == RECORDING and row[".recording"]:
+                about = about._replace(change=partial(_renamed, "json", row[".recording"].encode()))
+            yield from (data, about)
+
+
+def _changes(field: str, rows: pa.Table) -> bool:
+    if field == RECORDING:
+        return not (is_blank(rows[".wav"]) and is_blank(rows[".recording"]))
+    return field == FEATURES and bool(mask(rows[".loses_features"]).any())
+
+
+def _renamed(extension: str, content: bytes, name: str, old: bytes) -> tuple[str, bytes]:
+    return f"{name.rpartition('.')[0]}.{extension}", content
+
+
+def _write_lines(gzipped: list[bytes], target: Path) -> None:
+    data = b"".join(gzipped)
+    target.write_bytes(data if target.suffix.lower() == ".gz" else gzip.decompress(data))

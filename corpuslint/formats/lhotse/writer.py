@@ -1,8 +1,7 @@
-"""Clean copies of Lhotse's manifests. A record is written as it was read unless it must change."""
+"""Writing Lhotse's manifests. In a clean copy, a record stays as it was read unless it must change."""
 
 import json
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -15,14 +14,15 @@ from corpuslint.formats.commands.interpreter import interpret, with_source
 from corpuslint.formats.commands.shell import mapped_commands
 from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.json_records import Record
-from corpuslint.formats.lhotse.manifests import RECORDINGS, found_at, stem_of, twin_stem
+from corpuslint.formats.lhotse.manifests import RECORDINGS, ManifestDialect, found_at, stem_of, twin_stem
 from corpuslint.formats.lhotse.reader import SLACK_SECONDS
 from corpuslint.formats.lhotse.record_edits import USED, edit_pair, edited_cut, file_recording
 from corpuslint.formats.lhotse.records import PIPE, SAME_SECONDS, samples_in
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written, as_lines
-from corpuslint.formats.writers.carrying import OTHERS, carried_records
+from corpuslint.formats.writers.carrying import carried_records
 from corpuslint.formats.writers.edits import Edits
-from corpuslint.schema.arrays import Array, Mask, flat, mask, numbers, only, present, replace_at
+from corpuslint.formats.writers.exporter import Exporter, UniqueIds
+from corpuslint.schema.arrays import Array, Mask, flat, mask, numbers, only, present, replace_at, with_columns
 from corpuslint.schema.urls import SCHEME, is_url
 from corpuslint.schema.wording import count
 from corpuslint.storage.files import name_of
@@ -140,7 +140,7 @@ class _ManifestFile(FileWriter):
     """JSON Lines, or one array if the input was."""
 
     def __init__(self, destination: Destination, is_array: bool) -> None:
-        super().__init__(destination, b"[" * is_array)
+        super().__init__(destination, b"[" if is_array else b"")
         self._is_array, self._separator = is_array, b"\n"
 
     def content(self, lines: Array) -> bytes:
@@ -161,7 +161,7 @@ class _ManifestFile(FileWriter):
 class CutsWriter(PathMover):
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
-        self._file = _ManifestFile(destination, self.input.dialect["is_array"])
+        self._file = _ManifestFile(destination, self.input.dialect_as(ManifestDialect).is_array)
         self._lost_features = 0
 
     def render(self, rows: pa.Table) -> tuple[bytes, int]:
@@ -194,18 +194,17 @@ class _Pairs(NamedTuple):
 class PairWriter(PathMover):
     """The recordings that kept supervisions use go into a second file, in the order of their first use."""
 
-    def __init__(
-        self,
-        destination: Destination,
-    ) -> None:
+    def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
-        dialect, original = self.input.dialect, self.input.files[0]
+        dialect, original = self.input.dialect_as(ManifestDialect), self.input.files[0]
         # Named after the supervisions, since several of those may share one file of recordings.
         extension = name_of(original).removeprefix(stem_of(original))
         beside = destination.staged.with_name(twin_stem(destination.staged.name, RECORDINGS) + extension)
         self._recordings_name = beside.name
-        self._supervisions = _ManifestFile(destination, dialect["is_array"])
-        self._recordings = _ManifestFile(destination._replace(staged=beside), dialect["recordings_are_array"])
+        self._supervisions = _ManifestFile(destination, dialect.is_array)
+        self._recordings = _ManifestFile(
+            destination._replace(staged=beside), bool(dialect.recordings_are_array)
+        )
         self._written: set[str] = set()
 
     def render(self, rows: pa.Table) -> _Pairs:
@@ -239,66 +238,54 @@ class PairWriter(PathMover):
     def close(self) -> Written:
         self._recordings.close()
         self._supervisions.close()
-        is_renamed = self._recordings_name != name_of(self.input.files[0])
-        return Written(notes=(f"the recordings of its copy are in {self._recordings_name}.",) * is_renamed)
+        if self._recordings_name == name_of(self.input.files[0]):
+            return Written()
+        return Written(notes=(f"the recordings of its copy are in {self._recordings_name}.",))
 
 
-_USED = ["transcript", "speaker", "split", "start", "sample_rate", "samples", "recording_samples", "channels"]
+class CutsExporter(Exporter):
+    """Makes a cut with one supervision of each row. The ids are only known in `append`."""
 
-
-class _Names:
-    """Hands out each name once, with a number after it from the second time on."""
-
-    def __init__(self) -> None:
-        self._uses: Counter[str] = Counter()
-
-    def unique(self, wish: str) -> str:
-        name = wish
-        while name in self._uses:
-            self._uses[wish] += 1
-            name = f"{wish}-{self._uses[wish]}"
-        self._uses[name] += 1
-        return name
-
-
-class ConvertingWriter(Writer):
-    """The ids depend on the rows before, so the lines are only made in `append`."""
-
+    used = (
+        "transcript",
+        "speaker",
+        "split",
+        "start",
+        "sample_rate",
+        "samples",
+        "recording_samples",
+        "channels",
+    )
     starts_at_working_directory = True
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
-        self._file = FileWriter(destination)
-        self._cut_names, self._recording_names = _Names(), _Names()
+        self._file, self._recording_ids = FileWriter(destination), UniqueIds()
         self._recordings: dict[str, str] = {}  # the id of each path
         self._unmeasured = 0
 
     def render(self, rows: pa.Table) -> pa.Table:
-        paths = self.styled(rows["audio"], np.zeros(len(rows), bool), self.working_directory)
         is_path = mask(pc.match_substring_regex(rows["id"], AUDIO_FILE))
         names = pc.coalesce(rows["explicit_id"], only(~is_path, rows["id"]))
-        used = rows.select([*_USED, *[OTHERS] * bool(self.destination.carried)])
-        return used.append_column("path", paths).append_column("name", names)
+        return with_columns(self.narrowed(rows), {"path": self.audio_paths(rows), "name": names})
 
     def append(self, rendered: pa.Table) -> None:
         measured = rendered.filter(present(rendered["samples"]))
         self._unmeasured += len(rendered) - len(measured)
-        rows = zip(
-            measured.select([*_USED, "path", "name"]).to_pylist(), carried_records(measured), strict=True
-        )
-        lines = "".join(dumped(self._cut(row, others)) + "\n" for row, others in rows)
+        rows = measured.select([*self.used, "path", "name"]).to_pylist()
+        lines = "".join(dumped(cut) + "\n" for cut in map(self._cut, rows, carried_records(measured)))
         self._file.append(self._file.packed(lines.encode()))
 
     def _cut(self, row: Record, others: Record) -> Record:
         path, rate, start = row["path"], row["sample_rate"], max(row["start"] or 0.0, 0.0)
         stem, channels = os.path.splitext(name_of(path))[0], list(range(row["channels"]))
         if path not in self._recordings:
-            self._recordings[path] = self._recording_names.unique(stem)
+            self._recordings[path] = self._recording_ids.take(stem)
         # Of a damaged recording, only the part up to this span is known to be sound.
         samples = row["recording_samples"] or samples_in(start, rate) + row["samples"]
         recording = file_recording(self._recordings[path], path, rate, samples, channels)
         recording["sources"][0]["type"] = "url" if is_url(path) else "file"
-        name, channel = self._cut_names.unique(row["name"] or stem), channels if channels[1:] else 0
+        name, channel = self.ids.take(row["name"] or stem), channels if channels[1:] else 0
         span = {"duration": row["samples"] / rate, "channel": channel}
         supervision = {"id": name, "recording_id": recording["id"], "start": 0.0, **span}
         supervision["text"] = row["transcript"] or ""

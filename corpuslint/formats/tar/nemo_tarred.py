@@ -6,8 +6,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import NamedTuple, Self
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,16 +16,17 @@ import yaml
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.json_records import Malformed, Record, first_key, first_keys, is_json
+from corpuslint.formats.json_records import JsonDialect, Malformed, Record, first_key, first_keys, is_json
 from corpuslint.formats.jsonl import Pass
 from corpuslint.formats.members import Scan, audio_columns, end_of, report_damage
 from corpuslint.formats.nemo import NeMo, OwnWriter
-from corpuslint.formats.reading import Found, Input, Parsed, Problems
+from corpuslint.formats.reading import Dialect, Found, Input, Parsed, Problems
 from corpuslint.formats.series import gaps_in, in_series, numbered
-from corpuslint.formats.tar.writer import Piece, Plan, audio_name, with_audio, write_shards
+from corpuslint.formats.tar.writer import Piece, tar_shard
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written
-from corpuslint.formats.writers.edits import Edits
+from corpuslint.formats.writers.edits import Edits, converted_name
+from corpuslint.formats.writers.shards import SHARD, NewShard, ShardRewriter
 from corpuslint.schema.arrays import (
     Array,
     Keys,
@@ -47,161 +49,36 @@ from corpuslint.storage import files
 
 METADATA, SHARD_MANIFESTS = "metadata.yaml", "sharded_manifests"
 _SHARD_MANIFEST = re.compile(r"manifest_([0-9]{1,9})\.json")
-
-
-def _counts(text: str) -> dict[str, Any]:
-    stated = yaml.safe_load(text)
-    return stated["dataset_config"] | stated
-
-
-def report_stale(input: Input, rows_by_shard: dict[str, int], problems: Problems) -> None:
-    """Notes for the writer which of these files there are."""
-    folder = os.path.dirname(input.path)
-    if files.is_file(path := os.path.join(folder, METADATA)):
-        text = files.read_range(path, 0, MAX_RECORD_BYTES).decode(errors="replace")
-        input.dialect["metadata"] = text
-        _report_metadata(text, input.shown(path), input, problems)
-    names = files.listing(os.path.join(folder, SHARD_MANIFESTS))
-    input.dialect["has_shard_manifests"] = bool(names)
-    for found in filter(None, map(_SHARD_MANIFEST.fullmatch, names)):
-        shown = input.shown(path := os.path.join(folder, SHARD_MANIFESTS, found[0]))
-        blocks = TextFile(path, shown, "latin-1").blocks()  # any encoding will do for counting
-        count = sum(bool(line.strip()) for block in blocks for line in block.texts.to_pylist())
-        if count != (true := rows_by_shard.get(str(int(found[1])), 0)):
-            message = f"It has {count:,} rows, and the whole manifest has {true:,} for that shard."
-            problems.add("stale-metadata", message, file=shown, found=str(count), expected=str(true))
-
-
-def _report_metadata(text: str, shown: str, input: Input, problems: Problems) -> None:
-    try:
-        stated = _counts(text)
-    except (yaml.YAMLError, TypeError, KeyError, RecursionError, ValueError):
-        return
-    shards = input.dialect["shards"]
-    counts = {"num_shards": {len(shards) + len(input.missing)}}
-    if all(shard["is_sound"] for shard in shards) and not stated.get("is_concatenated_manifest"):
-        counts["num_samples_per_shard"] = {shard["members"] for shard in shards}
-    for key, true in counts.items():
-        if isinstance(stated.get(key), int) and stated[key] not in true:
-            message = f"It gives {key} as {stated[key]:,}, but that is {min(true):,}."
-            problems.add(
-                "stale-metadata", message, file=shown, found=str(stated[key]), expected=str(min(true))
-            )
-
-
-def with_counts(text: str, shards: int, members_in_each: int) -> str:
-    """All else stays as it is, also the counts in its `history`."""
-    before, *history = re.split(r"(?m)^(?=history:)", text, maxsplit=1)
-    parts = [before, *re.split(r"(?m)(?<=\n)(?=\w)", "".join(history), maxsplit=1)]
-    for key, value in (("num_shards", shards), ("num_samples_per_shard", members_in_each)):
-        parts[::2] = [re.sub(rf"(?m)^( *{key}: *)[0-9]+", rf"\g<1>{value}", part) for part in parts[::2]]
-    return "".join(parts)
-
-
-class TarredWriter(OwnWriter):
-    def __init__(self, destination: Destination) -> None:
-        super().__init__(destination)
-        self._kept: list[pa.Table] = []
-
-    def audio_paths(self, rows: pa.Table) -> Array:
-        records = map(json.loads, pc.list_element(rows["cells"], 0).to_pylist())
-        return pa.array([record[first_key(record, self.input.dialect["audio"])] for record in records])
-
-    def render(self, rows: pa.Table) -> pa.Table:
-        places = pc.split_pattern(pc.list_element(rows["cells"], 1), " ")
-        columns = {
-            name: pc.list_element(places, at).cast(pa.int64())
-            for at, name in enumerate(("shard", "start", "end"))
-        }
-        return pa.table(
-            columns
-            | {
-                "line": self.content(rows).decode().split("\n")[:-1],
-                "wav": Edits.of(rows).audio,
-            }
-        )
-
-    def append(self, rendered: pa.Table) -> None:
-        self._kept.append(rendered)
-
-    def close(self) -> Written:
-        if not self._kept:
-            return Written(usable=False)
-        rows = pa.concat_tables(self._kept).sort_by([("shard", "ascending"), ("start", "ascending")])
-        is_first = np.diff(integers(rows["start"]), prepend=-1) | np.diff(integers(rows["shard"]), prepend=-1)
-        firsts = np.flatnonzero(is_first)  # several rows may be spans of one member
-        shares = self._shares(rows, firsts)
-        parts = [
-            rows[start:end] for start, end in itertools.pairwise([*(share[0] for share in shares), len(rows)])
-        ]
-        folder, dialect = self.destination.staged.parent, self.input.dialect
-        write_shards(list(itertools.starmap(self._plan, enumerate(parts))), self.destination)
-        for number, part in enumerate(parts):
-            self.append_to(self.destination.staged, lines := "".join(self._lines(number, part)).encode())
-            if dialect["has_shard_manifests"]:
-                (folder / SHARD_MANIFESTS).mkdir(exist_ok=True)
-                (folder / SHARD_MANIFESTS / f"manifest_{number}.json").write_bytes(lines)
-        counts = sorted(map(len, shares))
-        if "metadata" in dialect:
-            (folder / METADATA).write_text(with_counts(dialect["metadata"], len(parts), counts[0]), "utf-8")
-        notes = [f"its {len(parts):,} shards hold {counts[0]:,} or {counts[-1]:,} clips each."] * (
-            counts[0] != counts[-1]
-        )
-        notes += [f"it has {len(parts):,} shards now, so change the pattern in the trainer's config."] * (
-            len(parts) != len(self.input.files) + len(self.input.missing)
-        )
-        return Written(notes=tuple(notes))
-
-    def _shares(self, rows: pa.Table, firsts: Positions) -> list[Positions]:
-        """The first row of each member, by new shard. There are as many as before, as workers divide them."""
-        shards, old = self.input.dialect["shards"], integers(rows["shard"])[firsts]
-        if not self.input.missing and np.bincount(old).tolist() == [
-            shard["members"] or -1 for shard in shards
-        ]:
-            return np.split(firsts, np.flatnonzero(np.diff(old)) + 1)
-        return np.array_split(firsts, min(len(shards) + len(self.input.missing), len(firsts)))
-
-    def _plan(self, number: int, rows: pa.Table) -> Plan:
-        old = pc.unique(rows["shard"]).to_pylist()
-        shard, path = self.input.dialect["shards"][old[0]], self.input.files[old[0]]
-        is_whole = len(old) == 1 and shard["is_sound"] and len(pc.unique(rows["start"])) == shard["members"]
-        ending = files.name_of(self.input.files[0]).partition(".")[2]
-        is_same = is_whole and not present(rows["wav"]).any() and path.endswith(ending)
-        target = self.destination.staged.with_name(f"audio_{number}.{ending}")
-        return Plan(target, partial(self._pieces, rows), path if is_same else None)
-
-    def _by_member(self, rows: pa.Table) -> Iterator[tuple[list[dict[str, Any]], str | None]]:
-        """Its rows, and the file that it was converted to."""
-        for _, group in itertools.groupby(rows.to_pylist(), lambda row: (row["shard"], row["start"])):
-            spans = list(group)
-            yield spans, next(filter(None, (row["wav"] for row in spans)), None)
-
-    def _pieces(self, rows: pa.Table) -> Iterator[Piece]:
-        for (row, *_), wav in self._by_member(rows.drop_columns("line")):
-            piece = Piece(self.input.files[row["shard"]], row["start"], row["end"])
-            yield (
-                piece._replace(
-                    change=partial(with_audio, wav, self.destination.reads_flac), growth=os.path.getsize(wav)
-                )
-                if wav
-                else piece
-            )
-
-    def _lines(self, number: int, rows: pa.Table) -> Iterator[str]:
-        for spans, wav in self._by_member(rows):
-            for row in spans:
-                record = json.loads(row["line"])
-                changes: dict[str, Any] = {"shard_id": number}
-                if wav:
-                    key = str(first_key(record, self.input.dialect["audio"]))
-                    changes[key] = audio_name(record[key], self.destination.reads_flac)
-                is_same = record | changes == record
-                yield (row["line"] if is_same else json.dumps(record | changes, ensure_ascii=False)) + "\n"
-
-
 _MANIFEST = "tarred_audio_manifest.json"
 _SHARD = re.compile(r"audio_[0-9]+\.tar(\.gz)?")
 _EXTENSION = r"\.[^./]*$"
+
+
+class _Shard(msgspec.Struct):
+    members: int
+    is_sound: bool
+
+
+class _Tarred(Dialect, omit_defaults=True):
+    shards: list[_Shard]
+    has_shard_manifests: bool
+    metadata: str | None = None  # the text of that file
+
+
+class _Places(NamedTuple):
+    """Where each row's member lies. The evidence stores that in `cells`, as a text after the row's record."""
+
+    shard: Array
+    start: Array
+    end: Array
+
+    def stored(self, records: Array) -> Array:
+        return lists_of([records, fill("{shard} {start} {end}", **self._asdict())])
+
+    @classmethod
+    def of(cls, cells: Array) -> Self:
+        places = pc.split_pattern(pc.list_element(cells, 1), " ")
+        return cls._make(pc.list_element(places, at).cast(pa.int64()) for at in range(3))
 
 
 def manifest_of(shard: str) -> str | None:
@@ -269,19 +146,20 @@ class NeMoTarred(NeMo):
         return batches
 
     def writer(self, destination: Destination) -> Writer:
-        return TarredWriter(destination)
+        return _Writer(destination)
 
 
 class _Index:
     """The members of all shards, by their names less the extension, which is all that NeMo goes by."""
 
     def __init__(self, input: Input, scan: Scan, problems: Problems) -> None:
-        tables, sound = [], []
+        tables, self.shards = [], []
         for number, (path, members) in enumerate(zip(input.files, scan(input.files), strict=True)):
-            sound.append(not report_damage(members, input.shown(path), problems))
+            is_sound = not report_damage(members, input.shown(path), problems)
             members = members.filter(present(members["size"])).drop_columns("content")
             members = members.append_column("shard", pa.array(np.full(len(members), number)))
             tables.append(members)
+            self.shards.append(_Shard(len(members), is_sound))
         self.members = pa.concat_tables(tables).combine_chunks()
         self.is_used = np.zeros(len(self.members), bool)
         self.paths = pa.array(input.files)
@@ -291,10 +169,6 @@ class _Index:
         both = [keys(pc.binary_join_element_wise(shard, stems, "/")) for shard in (numbers, "")]
         self._order = np.argsort(known := np.concatenate(both), kind="stable")
         self._known: Keys = known[self._order]
-        counts = [len(table) for table in tables]
-        input.dialect["shards"] = [
-            {"members": count, "is_sound": ok} for count, ok in zip(counts, sound, strict=True)
-        ]
 
     def count(self, shards: Array, stems: Array) -> np.ndarray:
         wanted = keys(pc.binary_join_element_wise(shards, stems, "/"))
@@ -332,7 +206,7 @@ def _with_members(batches: Iterator[Parsed], input: Input, scan: Scan) -> Iterat
         if each.isdigit()
     }
     input.missing = sorted(map(input.shown, absent.union(gaps_in(input.files))))
-    report_stale(input, rows_by_shard, problems)
+    _report_stale(input, index.shards, rows_by_shard, problems)
     yield Parsed(problems=problems.take())
 
 
@@ -364,9 +238,141 @@ def _located(rows: pa.Table, index: _Index, rows_by_shard: dict[str, int], probl
         at = np.flatnonzero(faulty)
         problems.add_many(rule, len(at), message.take(at), position=at, line=rows["line"].take(at))
     ends = end_of(integers(members["offset"]), integers(members["size"]))
-    stored = fill("{shard} {start} {end}", shard=members["shard"], start=members["start"], end=ends)
-    cells = only(present(rows["cells"]), lists_of([pc.list_element(rows["cells"], 0), stored]))
+    stored = _Places(members["shard"], members["start"], ends).stored(pc.list_element(rows["cells"], 0))
+    cells = only(present(rows["cells"]), stored)
     columns = audio_columns(only(~is_cut, index.paths.take(members["shard"])), members)
     return with_columns(
         rows, columns | {"id": ids, "cells": cells, "storage": only(~is_cut, members["storage"])}
     )
+
+
+def _report_stale(
+    input: Input, shards: list[_Shard], rows_by_shard: dict[str, int], problems: Problems
+) -> None:
+    """Checks the counts that lie beside the manifest, and notes for the writer which such files there are."""
+    folder, text = os.path.dirname(input.path), None
+    if files.is_file(path := os.path.join(folder, METADATA)):
+        text = files.read_range(path, 0, MAX_RECORD_BYTES).decode(errors="replace")
+        _report_metadata(text, input.shown(path), shards, len(input.missing), problems)
+    names = files.listing(os.path.join(folder, SHARD_MANIFESTS))
+    input.note_dialect(_Tarred(shards, bool(names), text))
+    for found in filter(None, map(_SHARD_MANIFEST.fullmatch, names)):
+        shown = input.shown(path := os.path.join(folder, SHARD_MANIFESTS, found[0]))
+        blocks = TextFile(path, shown, "latin-1").blocks()  # any encoding will do for counting
+        count = sum(bool(line.strip()) for block in blocks for line in block.texts.to_pylist())
+        if count != (true := rows_by_shard.get(str(int(found[1])), 0)):
+            message = f"It has {count:,} rows, and the whole manifest has {true:,} for that shard."
+            problems.add("stale-metadata", message, file=shown, found=str(count), expected=str(true))
+
+
+def _report_metadata(text: str, shown: str, shards: list[_Shard], missing: int, problems: Problems) -> None:
+    try:
+        stated = yaml.safe_load(text)
+        stated = stated["dataset_config"] | stated
+    except (yaml.YAMLError, TypeError, KeyError, RecursionError, ValueError):
+        return
+    counts = {"num_shards": {len(shards) + missing}}
+    if all(shard.is_sound for shard in shards) and not stated.get("is_concatenated_manifest"):
+        counts["num_samples_per_shard"] = {shard.members for shard in shards}
+    for key, true in counts.items():
+        if isinstance(stated.get(key), int) and stated[key] not in true:
+            message = f"It gives {key} as {stated[key]:,}, but that is {min(true):,}."
+            problems.add(
+                "stale-metadata", message, file=shown, found=str(stated[key]), expected=str(min(true))
+            )
+
+
+def _with_counts(text: str, shards: int, members_in_each: int) -> str:
+    """All else stays as it is, also the counts in its `history`."""
+    before, *history = re.split(r"(?m)^(?=history:)", text, maxsplit=1)
+    parts = [before, *re.split(r"(?m)(?<=\n)(?=\w)", "".join(history), maxsplit=1)]
+    for key, value in (("num_shards", shards), ("num_samples_per_shard", members_in_each)):
+        parts[::2] = [re.sub(rf"(?m)^( *{key}: *)[0-9]+", rf"\g<1>{value}", part) for part in parts[::2]]
+    return "".join(parts)
+
+
+class _Manifest(OwnWriter):
+    """A row names its member, which stays as it is written."""
+
+    def audio_paths(self, rows: pa.Table) -> Array:
+        keys = self.input.dialect_as(JsonDialect).audio
+        records = map(json.loads, pc.list_element(rows["cells"], 0).to_pylist())
+        return pa.array([record[first_key(record, keys)] for record in records])
+
+
+class _Writer(ShardRewriter):
+    """NeMo gives each worker whole shards, so the kept members are packed evenly."""
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        self._manifest, self._dialect = _Manifest(destination), self.input.dialect_as(_Tarred)
+
+    def render(self, rows: pa.Table) -> pa.Table:
+        shard, start, end = _Places.of(rows["cells"])
+        lines = self._manifest.content(rows).decode().split("\n")[:-1]
+        return pa.table(
+            {SHARD: shard, "start": start, "end": end, "line": lines, "wav": Edits.of(rows).audio}
+        )
+
+    def rewrite(self, kept: dict[int, pa.Table]) -> Written:
+        rows = pa.concat_tables(each.sort_by("start") for each in kept.values())
+        is_first = np.diff(integers(rows["start"]), prepend=-1) | np.diff(integers(rows[SHARD]), prepend=-1)
+        shares = self._shares(rows, np.flatnonzero(is_first))  # several rows may be spans of one member
+        bounds = itertools.pairwise([*(share[0] for share in shares), len(rows)])
+        parts = [rows[start:end] for start, end in bounds]
+        self.write(list(itertools.starmap(self._shard, enumerate(parts))))
+        folder = self.destination.staged.parent
+        for number, part in enumerate(parts):
+            lines = "".join(self._lines(number, part)).encode()
+            self._manifest.append_to(self.destination.staged, lines)
+            if self._dialect.has_shard_manifests:
+                (folder / SHARD_MANIFESTS).mkdir(exist_ok=True)
+                (folder / SHARD_MANIFESTS / f"manifest_{number}.json").write_bytes(lines)
+        fewest, most, notes = min(map(len, shares)), max(map(len, shares)), []
+        if self._dialect.metadata is not None:
+            (folder / METADATA).write_text(_with_counts(self._dialect.metadata, len(parts), fewest), "utf-8")
+        if fewest != most:
+            notes.append(f"its {len(parts):,} shards hold {fewest:,} or {most:,} clips each.")
+        if len(parts) != len(self.input.files) + len(self.input.missing):
+            notes.append(f"it has {len(parts):,} shards now, so change the pattern in the trainer's config.")
+        return Written(notes=tuple(notes))
+
+    def _shares(self, rows: pa.Table, firsts: Positions) -> list[Positions]:
+        """Returns the first row of each member, by new shard. There are as many shards as before."""
+        shards, old = self._dialect.shards, integers(rows[SHARD])[firsts]
+        if not self.input.missing and np.bincount(old).tolist() == [each.members or -1 for each in shards]:
+            return np.split(firsts, np.flatnonzero(np.diff(old)) + 1)
+        return np.array_split(firsts, min(len(shards) + len(self.input.missing), len(firsts)))
+
+    def _shard(self, number: int, rows: pa.Table) -> NewShard:
+        old = pc.unique(rows[SHARD]).to_pylist()
+        shard, path = self._dialect.shards[old[0]], self.input.files[old[0]]
+        is_whole = len(old) == 1 and shard.is_sound and len(pc.unique(rows["start"])) == shard.members
+        ending = files.name_of(self.input.files[0]).partition(".")[2]
+        is_same = is_whole and not present(rows["wav"]).any() and path.endswith(ending)
+        target = self.destination.staged.with_name(f"audio_{number}.{ending}")
+        return tar_shard(target, partial(self._pieces, rows), path if is_same else None)
+
+    def _pieces(self, rows: pa.Table) -> Iterator[Piece]:
+        for (row, *_), wav in _by_member(rows.drop_columns("line")):
+            piece = Piece(self.input.files[row[SHARD]], row["start"], row["end"])
+            yield piece.with_audio(wav, self.destination.reads_flac) if wav else piece
+
+    def _lines(self, number: int, rows: pa.Table) -> Iterator[str]:
+        keys = self.input.dialect_as(JsonDialect).audio
+        for spans, wav in _by_member(rows):
+            for row in spans:
+                record = json.loads(row["line"])
+                changes: Record = {"shard_id": number}
+                if wav:
+                    key = str(first_key(record, keys))
+                    changes[key] = converted_name(record[key], self.destination.reads_flac)
+                is_same = record | changes == record
+                yield (row["line"] if is_same else json.dumps(record | changes, ensure_ascii=False)) + "\n"
+
+
+def _by_member(rows: pa.Table) -> Iterator[tuple[list[Record], str | None]]:
+    """Yields the rows of each member, and the file that it was converted to."""
+    for _, group in itertools.groupby(rows.to_pylist(), lambda row: (row[SHARD], row["start"])):
+        spans = list(group)
+        yield spans, next(filter(None, (row["wav"] for row in spans)), None)

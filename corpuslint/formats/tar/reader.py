@@ -1,11 +1,12 @@
-"""From the samples of shards to rows. A sample's text is a member of its own, or a key of its JSON."""
+"""Reading shards of samples: which members make up a sample, and the row that each sample gives."""
 
 import functools
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,10 +30,10 @@ from corpuslint.formats.json_records import (
     prediction_in,
 )
 from corpuslint.formats.members import Scan, audio_columns, end_of, report_damage
-from corpuslint.formats.reading import Input, Parsed, Problems, gathered
+from corpuslint.formats.reading import Dialect, Input, Parsed, Problems, gathered
 from corpuslint.formats.roles import split_of_folders
 from corpuslint.formats.traits import TraitFinder, may_state_traits
-from corpuslint.schema.arrays import by_name, fill, from_tuples, integers, map_distinct
+from corpuslint.schema.arrays import Array, by_name, from_tuples, integers, map_distinct
 from corpuslint.schema.findings import WARNING
 from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.shards import AUDIO_MEMBERS
@@ -110,8 +111,7 @@ def _gathered(runs: Samples) -> Samples:
     return runs._replace(keys=keys, parts=samples, scattered=scattered)
 
 
-# A row's `cells` are its shard's number, one of these letters for each member, the key of the text in its
-# JSON, and where each member starts and ends.
+# The roles of a sample's members.
 AUDIO, TEXT, JSON, WAV, OTHER = "a", "t", "j", "w", "-"
 _NO_TRANSCRIPT = re.compile(r"(?is)(.*/)?(readme|licen[cs]e|copying)")
 _TEXT_MEMBERS = ("txt", *TEXT_NAMES, "lab")
@@ -121,6 +121,43 @@ _FIELDS = pa.schema(
      "declared_rate": pa.float64(), "traits": pa.list_(pa.string()), "split": pa.string(),
      "record": pa.string(), "cells": pa.list_(pa.string()), "position": pa.int64()}
 )  # fmt: skip
+
+
+Span = tuple[int, int]  # where a member starts and ends in its shard, with its header
+
+
+class SampleCells(NamedTuple):
+    """A row's `cells`. The evidence stores them as texts."""
+
+    shard: int
+    roles: str  # a letter for each member
+    text_key: str  # in its JSON, if that has the transcript
+    spans: list[Span]
+
+    def stored(self) -> list[str]:
+        spans = " ".join([f"{start} {end}" for start, end in self.spans])
+        return [str(self.shard), self.roles, self.text_key, spans]
+
+    @classmethod
+    def of(cls, stored: list[str]) -> Self:
+        shard, roles, text_key, spans = stored
+        places = list(map(int, spans.split()))
+        return cls(int(shard), roles, text_key, list(zip(places[::2], places[1::2], strict=True)))
+
+    @staticmethod
+    def shards(cells: Array) -> Array:
+        return pc.list_element(cells, 0).cast(pa.int64())
+
+
+class TarShard(msgspec.Struct):
+    samples: int
+    is_sound: bool
+    others: list[Span]  # the members that belong to no sample
+
+
+class TarShards(Dialect):
+    shards: list[TarShard]
+    recoded: bool  # their texts were read in another encoding
 
 
 class _Roles(NamedTuple):
@@ -153,8 +190,6 @@ def holder_of(record: Record, key: str) -> tuple[Record, str]:
 
 
 class SampleReader:
-    """Notes in `input.dialect["shards"]` what the writer must know of each shard."""
-
     def __init__(self, format: Format, input: Input, options: Reading, by_last_dot: bool) -> None:
         self._format, self._input, self._options, self._by_last_dot = format, input, options, by_last_dot
         self._problems = Problems(input.given)
@@ -163,16 +198,17 @@ class SampleReader:
         self._traits = TraitFinder()
         self._seen: dict[str, None] = {}  # extensions and keys, for an error
         self._has_pairs = False
+        self._shards: list[TarShard] = []
 
     def batches(self, scan: Scan) -> Iterator[Parsed]:
         return gathered(self._batches(scan))
 
     def _batches(self, scan: Scan) -> Iterator[Parsed]:
         input, is_damaged = self._input, False
-        input.dialect |= {"shards": [], "recoded": bool(self._options.encoding)}
         for number, members in enumerate(scan(input.files)):
             is_damaged |= members["damage"].null_count < len(members)
             yield from self._of_shard(number, members)
+        input.note_dialect(TarShards(self._shards, bool(self._options.encoding)))
         if self._seen and not self._has_pairs and not is_damaged:
             raise UsageError(
                 f"{input.given}: no sample has both audio and a transcript, as NAME.wav with NAME.txt or"
@@ -205,8 +241,8 @@ class SampleReader:
         if is_sound and not line:
             message = "None of its members is audio or text that was understood, so the copy leaves it out."
             problems.add("empty-manifest", message, severity=WARNING, file=shown)
-        extras = [shard.span(at) for at in sorted(others) if at not in shard.damaged]
-        self._input.dialect["shards"].append({"samples": line, "is_sound": is_sound, "others": extras})
+        extras = [shard.spans[at] for at in sorted(others) if at not in shard.damaged]
+        self._shards.append(TarShard(line, is_sound, extras))
         yield Parsed(self._format.rows(0, {}), problems.take())
 
     def _report_oddities(self, samples: Samples, shown: str) -> None:
@@ -255,8 +291,8 @@ class SampleReader:
             return (line, key, None, *stated, None, audio)
         else:
             self._has_pairs = True
-        cells = [str(number), roles.letters, text_key, " ".join([shard.spans[at] for at in parts.values()])]
-        return (line, key, text, *stated, cells, audio)
+        cells = SampleCells(number, roles.letters, text_key, [shard.spans[at] for at in parts.values()])
+        return (line, key, text, *stated, cells.stored(), audio)
 
     def _add(self, rule: str, message: str, shard: "_Shard", line: int, position: int) -> None:
         self._problems.add(rule, message, file=shard.shown, line=line, position=position)
@@ -341,10 +377,7 @@ class _Shard:
         )
         self.damaged = set(pc.indices_nonzero(members["damage"].is_valid()).to_pylist())
         ends = end_of(integers(members["offset"]), integers(members["size"]))
-        self.spans = fill("{start} {end}", start=members["start"], end=ends).to_pylist()
-
-    def span(self, position: int) -> list[int]:
-        return list(map(int, self.spans[position].split()))
+        self.spans = list(zip(integers(members["start"]).tolist(), ends.tolist(), strict=True))
 
     def text(self, position: int) -> str | None:
         """None for a link."""

@@ -14,7 +14,7 @@ from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.series import MAX_SHARDS, has_wildcards, in_series, pattern_of
 from corpuslint.formats.tar.reader import SampleReader
 from corpuslint.formats.tar.webdataset import is_tar
-from corpuslint.formats.tar.writer import ShardWriter
+from corpuslint.formats.tar.writer import SampleWriter
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.schema.findings import WARNING
@@ -81,7 +81,7 @@ def _listed(file: TextFile, input: Input, options: Reading, problems: Problems) 
     return list(dict.fromkeys(resolved(written, choose_root(written, roots))[0].to_pylist()))
 
 
-class _Writer(ShardWriter):
+class _Writer(SampleWriter):
     starts_at_working_directory = True
 
     def targets(self, shards: list[str]) -> list[Path]:
@@ -94,10 +94,8 @@ class _Writer(ShardWriter):
         if is_plain and not any(map(Path.exists, targets := super().targets(shards))):
             return targets
         folder = self.destination.staged.with_suffix(".shards")
-        return [
-            folder / f"shards_{number:09d}.tar{'.gz' * files.name_of(path).lower().endswith('gz')}"
-            for number, path in enumerate(shards)
-        ]
+        endings = (".tar.gz" if files.name_of(path).lower().endswith("gz") else ".tar" for path in shards)
+        return [folder / f"shards_{number:09d}{ending}" for number, ending in enumerate(endings)]
 
     def finished(self, targets: list[Path]) -> Written:
         destination = self.destination

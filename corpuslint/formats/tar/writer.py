@@ -1,4 +1,4 @@
-"""The clean copy of shards of samples: the same shards, less the dropped samples."""
+"""Writing tars from the members of others, byte for byte, and the clean copy of shards of samples."""
 
 import contextlib
 import gzip
@@ -7,12 +7,11 @@ import itertools
 import json
 import os
 import tarfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,19 +19,16 @@ from corpuslint.errors import RunError
 from corpuslint.formats.fields import RATE_NAMES, find_name
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.series import pattern_of, renumbered
-from corpuslint.formats.tar.reader import AUDIO, JSON, TEXT, WAV, holder_of
-from corpuslint.formats.writers.base import Destination, Writer, Written
-from corpuslint.formats.writers.clips import as_flac
-from corpuslint.formats.writers.disk import new_place
-from corpuslint.formats.writers.edits import EDITS, Edit, Edits
-from corpuslint.schema.arrays import Array, integers, mask
+from corpuslint.formats.tar.reader import AUDIO, JSON, TEXT, WAV, SampleCells, Span, TarShards, holder_of
+from corpuslint.formats.writers.base import Destination, Written
+from corpuslint.formats.writers.edits import EDITS, Edit, Edits, converted_bytes, converted_name
+from corpuslint.formats.writers.shards import SHARD, NewShard, ShardRewriter
+from corpuslint.schema.arrays import Array, flat, mask, only, present
 from corpuslint.schema.shards import ending_of
-from corpuslint.schema.vault import run_threads
 from corpuslint.storage.gzipped import BROKEN_GZIP, Unpacked
 from corpuslint.storage.tar import BLOCK
 
 _CHUNK_BYTES = 4 << 20
-_SHARDS_AT_ONCE = 4
 
 # From a member's name and content to those of the member that takes its place.
 Change = Callable[[str, bytes], tuple[str, bytes]]
@@ -47,13 +43,14 @@ class Piece(NamedTuple):
     change: Change | None = None
     growth: int = 0  # the bytes that the change may add
 
+    def with_audio(self, wav: str, reads_flac: bool, keeps_name: bool = False) -> "Piece":
+        """Returns this member with converted audio in it. It `keeps_name` if another has the new one."""
 
-class Plan(NamedTuple):
-    """One shard of a copy."""
+        def change(name: str, content: bytes) -> tuple[str, bytes]:
+            new_name = converted_name(name, reads_flac)
+            return name if keeps_name else new_name, converted_bytes(wav, new_name)
 
-    target: Path
-    pieces: Callable[[], Iterable[Piece]]  # made when they are needed, as all of them may not fit in memory
-    same_as: str | None = None  # a shard that has just its content
+        return self._replace(change=change, growth=os.path.getsize(wav))
 
 
 def entry(name: str, content: bytes, like: tarfile.TarInfo | None = None) -> bytes:
@@ -64,27 +61,21 @@ def entry(name: str, content: bytes, like: tarfile.TarInfo | None = None) -> byt
 
 @contextlib.contextmanager
 def new_tar(target: Path) -> Iterator[Callable[[bytes], object]]:
-    """Gives the function that writes entries. The tar is gzipped if its name says so."""
-    new_place(target)
+    """Yields the function that writes entries. The tar is gzipped if its name says so."""
     is_gzipped = target.name.lower().endswith("gz")
     with gzip.GzipFile(target, "wb", compresslevel=1, mtime=0) if is_gzipped else open(target, "wb") as file:
         yield file.write
         file.write(bytes(2 * BLOCK + -(file.tell() + 2 * BLOCK) % tarfile.RECORDSIZE))
 
 
-def write_shards(plans: Sequence[Plan], destination: Destination) -> None:
-    packed = [plan for plan in plans if not plan.same_as]
-    destination.place(
-        {str(new_place(plan.target)): plan.same_as for plan in plans if plan.same_as},
-        sum(piece.end - piece.start + piece.growth for plan in packed for piece in plan.pieces()),
-    )
-    with run_threads(min(os.cpu_count() or 1, _SHARDS_AT_ONCE)) as pool:
-        list(pool.map(_write, packed))
+def tar_shard(target: Path, pieces: Callable[[], Iterable[Piece]], same_as: str | None) -> NewShard:
+    """The pieces are made when they are needed, as those of all shards may not fit in memory."""
+    size = 0 if same_as else sum(piece.end - piece.start + piece.growth for piece in pieces())
+    return NewShard(target, lambda target: _write(target, list(pieces())), size, same_as)
 
 
-def _write(plan: Plan) -> None:
-    pieces = list(plan.pieces())
-    with new_tar(plan.target) as write, contextlib.closing(_Source()) as source:
+def _write(target: Path, pieces: list[Piece]) -> None:
+    with new_tar(target) as write, contextlib.closing(_Source()) as source:
         early = {piece: b"".join(source.chunks(piece)) for piece in _out_of_order(pieces)}
         for piece in pieces:
             chunks = [early.pop(piece)] if piece in early else source.chunks(piece)
@@ -132,19 +123,19 @@ class _Source:
             self._shard.close()
 
 
-def with_text(text: str, name: str, content: bytes) -> tuple[str, bytes]:
+def _with_text(text: str, name: str, content: bytes) -> tuple[str, bytes]:
     return name, text.encode() + content[len(content.rstrip(b"\r\n")) :]
 
 
-def with_values(row: Record, text_key: str, encoding: str, name: str, content: bytes) -> tuple[str, bytes]:
+def _with_values(edit: Edit, text_key: str, encoding: str, name: str, content: bytes) -> tuple[str, bytes]:
     record = json.loads(content.decode(encoding).removeprefix("\ufeff"))
     if not isinstance(record, dict):
         return name, content
     before = json.dumps(record)
-    if text_key and row["new_text"] is not None:
+    if text_key and edit.text is not None:
         holder, key = holder_of(record, text_key)
-        holder[key] = row["new_text"]
-    keys, edit = list(record), Edit.of(row)
+        holder[key] = edit.text
+    keys = list(record)
     for names, value in ((("duration",), edit.duration), (RATE_NAMES, edit.rate)):
         if value is not None and (at := find_name(keys, names)) is not None:
             record[keys[at]] = value
@@ -152,84 +143,58 @@ def with_values(row: Record, text_key: str, encoding: str, name: str, content: b
     return name, content if is_same else json.dumps(record, ensure_ascii=False).encode()
 
 
-def audio_name(name: str, reads_flac: bool) -> str:
-    """Of a member once it is converted."""
-    stem, _, ending = name.rpartition(".")
-    return name if ending.lower() == "wav" or (reads_flac and ending.lower() == "flac") else f"{stem}.wav"
-
-
-def with_audio(wav: str, reads_flac: bool, name: str, content: bytes) -> tuple[str, bytes]:
-    name = audio_name(name, reads_flac)
-    return name, Path(wav).read_bytes() if name.lower().endswith("wav") else as_flac(wav)
-
-
-def under_its_name(change: Change, name: str, content: bytes) -> tuple[str, bytes]:
-    """Where another member has the name that it would get."""
-    return name, change(name, content)[1]
-
-
 def _endings_of(members: Array) -> set[str]:
     return set(pc.utf8_lower(pc.replace_substring_regex(members, r"^.*\.", "")).unique().to_pylist())
 
 
-def mixed_endings_note(endings: set[str]) -> tuple[str, ...]:
-    listed = " and ".join(f".{each}" for each in sorted(endings))
-    return (f"the copy's audio members end in {listed}, so its loader must take each.",) * (len(endings) > 1)
+def mixed_endings_note(endings: set[str]) -> Iterator[str]:
+    if len(endings) > 1:
+        listed = " and ".join(f".{each}" for each in sorted(endings))
+        yield f"the copy's audio members end in {listed}, so its loader must take each."
 
 
-class ShardWriter(Writer):
+class SampleWriter(ShardRewriter):
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
-        self._kept: list[pa.Table] = []
+        self._dialect = self.input.dialect_as(TarShards)
 
     def render(self, rows: pa.Table) -> pa.Table:
-        edits, is_recoded = Edits.of(rows), self.input.dialect["recoded"]
-        columns = {
-            "shard": pc.list_element(rows["cells"], 0).cast(pa.int64()),
-            "new_text": rows["transcript"] if is_recoded else edits.text,
-            "wav": edits.audio,
-            "is_changed": edits.changed() | is_recoded,
-        }
-        return pa.table(columns | {name: rows[name] for name in ("cells", "member", EDITS)})
+        edits = Edits.of(rows)
+        if self._dialect.recoded:  # every text is written again, as UTF-8
+            edits = edits._replace(text=rows["transcript"])
+        kept = rows.select(["cells", "member"]).append_column(SHARD, SampleCells.shards(rows["cells"]))
+        return edits.added_to(kept).append_column("is_changed", [edits.changed() | self._dialect.recoded])
 
-    def append(self, rendered: pa.Table) -> None:
-        self._kept.append(rendered)
-
-    def close(self) -> Written:
-        if not self._kept:
-            return Written(usable=False)
-        kept = pa.concat_tables(self._kept)
+    def rewrite(self, kept: dict[int, pa.Table]) -> Written:
+        targets = self.targets([self.input.files[number] for number in kept])
+        self.write(list(map(self._shard, kept, kept.values(), targets)))
+        written, rows = self.finished(targets), pa.concat_tables(kept.values())
+        if not (is_converted := present(Edits.of(rows).audio)).any():
+            return written
         stored, converted = (
-            _endings_of(kept["member"].filter(test(kept["wav"]))) for test in (pc.is_null, pc.is_valid)
+            _endings_of(rows["member"].filter(each)) for each in (~is_converted, is_converted)
         )
-        numbers, starts, counts = np.unique(integers(kept["shard"]), return_index=True, return_counts=True)
-        targets = self.targets([self.input.files[number] for number in numbers])
-        plans = [
-            self._plan(number, kept.slice(start, count), target)
-            for number, start, count, target in zip(numbers, starts, counts, targets, strict=True)
-        ]
-        write_shards(plans, self.destination)
-        endings = stored | {
-            ending_of(audio_name(f".{each}", self.destination.reads_flac)) for each in converted
-        }
-        return self.finished(targets)._replace(notes=mixed_endings_note(endings) if converted else ())
+        renamed = {ending_of(converted_name(f".{each}", self.destination.reads_flac)) for each in converted}
+        return written.noting(*mixed_endings_note(stored | renamed))
 
     def targets(self, shards: list[str]) -> list[Path]:
-        """Where the copies of these shards go."""
+        """Returns where the copies of these shards go."""
         return list(map(self.destination.beside, renumbered(shards, self.input.files)))
 
     def finished(self, targets: list[Path]) -> Written:
         pattern = pattern_of([self.destination.name_of(target) for target in targets])
         return Written(name=self.destination.top_name if self.input.folder else pattern, for_training=pattern)
 
-    def _plan(self, number: int, rows: pa.Table, target: Path) -> Plan:
-        path, shard = self.input.files[number], self.input.dialect["shards"][number]
-        is_same = shard["is_sound"] and len(rows) == shard["samples"] and not mask(rows["is_changed"]).any()
-        return Plan(target, partial(self._pieces, path, shard["others"], rows), path if is_same else None)
+    def _shard(self, number: int, rows: pa.Table, target: Path) -> NewShard:
+        path, shard = self.input.files[number], self._dialect.shards[number]
+        is_same = shard.is_sound and len(rows) == shard.samples and not mask(rows["is_changed"]).any()
+        return tar_shard(target, partial(self._pieces, path, shard.others, rows), path if is_same else None)
 
-    def _pieces(self, path: str, others: list[list[int]], rows: pa.Table) -> Iterator[Piece]:
+    def _pieces(self, path: str, others: list[Span], rows: pa.Table) -> Iterator[Piece]:
         waiting = [Piece(path, start, end) for start, end in reversed(others)]
-        samples = (self._of_sample(path, row) for part in rows.to_batches(4096) for row in part.to_pylist())
+        # Most rows are unchanged, and making their edits into Python objects would be most of the work.
+        edits = only(mask(rows["is_changed"]), flat(rows[EDITS])).to_pylist()
+        samples = map(partial(self._of_sample, path), rows["cells"].to_pylist(), edits)
         # By their audio, so that a shard whose samples lay scattered is still read forwards.
         for start, pieces in sorted(samples, key=lambda sample: sample[0]):
             while waiting and waiting[-1].start < start:
@@ -237,19 +202,19 @@ class ShardWriter(Writer):
             yield from pieces
         yield from reversed(waiting)
 
-    def _of_sample(self, path: str, row: Record) -> tuple[int, list[Piece]]:
-        _, letters, text_key, spans = row["cells"]
-        places = list(map(int, spans.split()))
-        pieces = [Piece(path, *span) for span in zip(places[::2], places[1::2], strict=True)]
-        if row["is_changed"]:
+    def _of_sample(self, path: str, stored: list[str], changes: Record | None) -> tuple[int, list[Piece]]:
+        cells = SampleCells.of(stored)
+        pieces = [Piece(path, *span) for span in cells.spans]
+        if changes:
+            pieces = list(map(partial(self._edited, cells, Edit(**changes)), cells.roles, pieces))
+        return pieces[cells.roles.index(AUDIO)].start, pieces
+
+    def _edited(self, cells: SampleCells, edit: Edit, role: str, piece: Piece) -> Piece:
+        if role == JSON:
             encoding = self.destination.options.reading.encoding or "utf-8"
-            changes = {JSON: partial(with_values, row, text_key, encoding)}
-            if row["new_text"] is not None:
-                changes[TEXT] = partial(with_text, row["new_text"])
-            if row["wav"]:
-                change = partial(with_audio, row["wav"], self.destination.reads_flac)
-                changes[AUDIO] = partial(under_its_name, change) if WAV in letters else change
-            for at, (letter, piece) in enumerate(zip(letters, pieces, strict=True)):
-                growth = os.path.getsize(row["wav"]) if letter == AUDIO and row["wav"] else 0
-                pieces[at] = piece._replace(change=changes.get(letter), growth=growth)
-        return pieces[letters.index(AUDIO)].start, pieces
+            return piece._replace(change=partial(_with_values, edit, cells.text_key, encoding))
+        if role == TEXT and edit.text is not None:
+            return piece._replace(change=partial(_with_text, edit.text))
+        if role == AUDIO and edit.audio:
+            return piece.with_audio(edit.audio, self.destination.reads_flac, keeps_name=WAV in cells.roles)
+        return piece

@@ -22,9 +22,11 @@ from corpuslint.storage import files
 
 
 class Destination(NamedTuple):
-    """Where one input's copy goes."""
+    """Where one output of the plan goes, and what it is made from."""
 
-    input: Input
+    input: Input  # the first of `sources`, under the name of this output
+    sources: tuple[Input, ...]
+    is_export: bool  # its rows are written anew, and not as the input's own records
     staged: Path  # the file or folder to write
     final_folder: str  # the folder in which it will lie, once published
     options: Options
@@ -72,6 +74,12 @@ class Written(NamedTuple):
     has_splits_apart: bool = False  # so that loader gives only training rows as such
     loads: bool = True  # unless a note says why its loader would fail, or give other rows or texts
 
+    def noting(self, *notes: str) -> Self:
+        return self._replace(notes=(*self.notes, *notes))
+
+
+NO_ROWS = Written(usable=False, notes=("no row is left, so it has no clean copy.",))
+
 
 class NeedsTheClient(Exception):
     """A cluster's worker cannot render these rows."""
@@ -106,17 +114,9 @@ class Writer:
     def close(self) -> Written:
         return Written()
 
-    def members(self) -> list["Writer"]:
-        """Those that are closed in its place."""
-        return [self]
-
-    def as_one(self, copies: list[Written]) -> Written:
-        """From the copies of its `members`."""
-        return copies[0]
-
     @classmethod
-    def reconciled(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
-        """A last look at all the closed copies of this kind, if they must fit together."""
+    def close_together(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
+        """Takes a last look at all the closed copies of this kind, for those that must fit together."""
         return copies
 
     def audio_paths(self, rows: pa.Table) -> Array:
@@ -137,14 +137,6 @@ class Writer:
         if style == "relative" or were_relative.all():
             return relative
         return pc.if_else(were_relative, relative, flat(paths))
-
-
-def close_all(writers: list[Writer]) -> list[Written]:
-    copies = {member: member.close() for writer in writers for member in writer.members()}
-    for kind in {type(member) for member in copies}:
-        copies |= kind.reconciled({member: copy for member, copy in copies.items() if type(member) is kind})
-    named = {member: copy._replace(name=copy.name or member.input.name) for member, copy in copies.items()}
-    return [writer.as_one([named[member] for member in writer.members()]) for writer in writers]
 
 
 class FileWriter(Writer):

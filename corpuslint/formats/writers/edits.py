@@ -4,6 +4,8 @@ The edits travel in the column `EDITS` of the rows that a writer gets, so they s
 any filter. `Edits.of` gives them by the column, and `Edit.of` for one row.
 """
 
+import io
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
@@ -69,3 +71,19 @@ class Edits(NamedTuple):
     def changed(self) -> Mask:
         """Returns the rows that have any edit."""
         return present(self.text) | present(self.audio) | self.is_restated
+
+
+def converted_name(name: str, reads_flac: bool) -> str:
+    """Returns the name that a clip or a member of a tar has once it is converted."""
+    stem, _, ending = name.rpartition(".")
+    return name if ending.lower() == "wav" or (reads_flac and ending.lower() == "flac") else f"{stem}.wav"
+
+
+def converted_bytes(wav: str, name: str) -> bytes:
+    """Returns the audio of an edit in the format that its `converted_name` promises."""
+    if name.lower().endswith("wav"):
+        return Path(wav).read_bytes()
+    import soundfile  # little else needs it outside the decoder processes
+
+    soundfile.write(flac := io.BytesIO(), *soundfile.read(wav, dtype="int16"), format="FLAC")
+    return flac.getvalue()
