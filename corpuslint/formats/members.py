@@ -18,19 +18,19 @@ Scan = Callable[[Sequence[str]], Iterator[pa.Table]]
 
 
 def scan_here(paths: Sequence[str]) -> Iterator[pa.Table]:
-    """Without a decoder or a cache."""
+    """Lists the members without a decoder or a cache."""
     return (from_tuples(MEMBERS, members_of(path)) for path in paths)
 
 
 def report_damage(members: pa.Table, shown: str, problems: Problems) -> bool:
-    """Whether there is any."""
+    """Reports a shard's damage, and says whether there is any."""
     damage = members["damage"].drop_null()
     problems.add_many("damaged-shard", len(damage), damage, file=shown)
     return len(damage) > 0
 
 
 def audio_columns(path: str | Array, members: pa.Table) -> dict[str, object]:
-    """For rows whose audio these members are. A row of nulls has none."""
+    """Returns the columns of rows whose audio these members are. A row of nulls has none."""
     return {
         "audio": pc.if_else(members["name"].is_valid(), path, None),
         "member": members["name"],
@@ -41,5 +41,5 @@ def audio_columns(path: str | Array, members: pa.Table) -> dict[str, object]:
 
 
 def end_of(offset: Any, size: Any) -> Any:
-    """Where the member ends whose content starts there. It takes arrays too."""
+    """Returns where the member ends whose content starts there. It takes arrays too."""
     return offset + size + -size % BLOCK

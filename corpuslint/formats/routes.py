@@ -20,7 +20,7 @@ _CONVERTED = re.compile(r"(^|/)audio/([0-9a-f]{2})/[^/]*-\2[0-9a-f]{14}\.wav$")
 
 
 def routes_in(folder: str) -> list[str]:
-    """All but what corpuslint wrote there."""
+    """Returns the routes of all files but those that corpuslint wrote there."""
     routes = list(files.walk(folder))
     reports = {found[1] for found in map(_MARK_OF_A_REPORT.fullmatch, routes) if found}
     ours = tuple(report + name for report in reports for name in _OF_A_REPORT)

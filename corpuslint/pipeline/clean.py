@@ -11,12 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
-from corpuslint.errors import NoRoomError, is_disk_full
+from corpuslint.errors import NoRoomError, UsageError, is_disk_full
 from corpuslint.formats.base import Format
 from corpuslint.formats.fields import RATE_NAMES, SPEAKER_NAMES, find_name, plain_name
 from corpuslint.formats.plan import Output, plan_outputs, splits_folder
@@ -60,6 +61,23 @@ class _Part(NamedTuple):
 
     rendered: Any
     unexpressed: Counter[str]  # the rows with each kind of edit that the writer cannot express
+
+
+def refuse_inexpressible(workspace: Workspace) -> None:
+    """Ends a run whose rows --to could only write as clips of their own, which nothing will cut."""
+    for extent in workspace.evidence.extents:
+        context = workspace.contexts[extent.input]
+        if context.is_converted and not context.converts_audio:
+            batch = workspace.as_measured(extent)
+            if (rows := batch.needs_own_clip()).any():
+                first, target = int(np.argmax(rows)), context.copy_format
+                is_embedded = batch.has("member")[first] and not target.embeds_audio
+                what = "inside a shard" if is_embedded else "a segment, a channel or the output of a command"
+                raise UsageError(
+                    f"{context.input.given}: {batch['id'][first]} is {what}, which a {target.name} manifest"
+                    f" cannot express. Pass {'--depth decode' if target.cuts_clips else '--fix'} to cut"
+                    " such rows into clips."
+                )
 
 
 def _render(

@@ -146,7 +146,7 @@ def _clash_drafts(workspace: Workspace, batch: Batch, extent: Extent, clashes: _
 
 
 def _rule_lists(drafts: pa.Table, length: int) -> pa.ListArray:
-    """For each row, the names of its findings, each once. The drafts are sorted by position."""
+    """Returns the names of each row's findings, each once. The drafts are sorted by position."""
     about_rows = drafts.select(["position", "rule"]).filter(present(drafts["position"])).combine_chunks()
     positions = integers(about_rows["position"])
     codes = integers(pc.index_in(about_rows["rule"], pc.unique(about_rows["rule"])))

@@ -1,4 +1,4 @@
-"""Settling where a run writes its report and its cache, before it writes anything."""
+"""Where a run writes its report and its cache, and refusing to replace any file that it uses."""
 
 import functools
 import os
@@ -67,7 +67,7 @@ def _files_of_rows(evidence: Evidence) -> Iterator[Array]:
 
 
 def _mentioned(evidence: Evidence) -> Iterator[str]:
-    """What looks like a path into a clean copy in a command, or in a column that nothing here opens."""
+    """Yields what looks like a path into a clean copy in a command, or in a column that is not opened."""
     for extent in evidence.extents:
         input, rows = evidence.inputs[extent.input], evidence.rows.read(extent.number, ["command", "cells"])
         for texts in (rows["command"], pc.list_flatten(rows["cells"])):
@@ -78,7 +78,7 @@ def _mentioned(evidence: Evidence) -> Iterator[str]:
 
 
 def _follower() -> _Follow:
-    """Gives the real place of each link on the way to an absolute path, and last that of its end."""
+    """Returns a function that gives the real place of each link on the way to a path, and of its end."""
 
     def follow(path: str, links: int = 0) -> tuple[str, ...]:
         folder, name = os.path.split(path)

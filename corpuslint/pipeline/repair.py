@@ -1,7 +1,6 @@
 """The third stage: applying the fixes that the options ask for, and counting what is usual afterwards."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -11,22 +10,25 @@ import pyarrow as pa
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
-from corpuslint.engine.corpus import bare_texts
 from corpuslint.engine.findings import joined_drafts, run_row_rules
-from corpuslint.engine.fixes.audio import Plan, foregoing, foreseen, plan_conversions, with_converted_audio
+from corpuslint.engine.fixes.audio import (
+    ConversionPlan,
+    plan_conversions,
+    predicted_conversion,
+    skip_conversion,
+    with_converted_audio,
+)
 from corpuslint.engine.fixes.text import with_repaired_text
 from corpuslint.engine.fixes.values import with_corrected_values
-from corpuslint.engine.lengths import as_measured, with_labels
+from corpuslint.engine.lengths import with_labels
 from corpuslint.engine.norms import Counts
 from corpuslint.engine.opinion import opinions_by_hearing, with_opinion
-from corpuslint.errors import UsageError
 from corpuslint.formats.writers.edits import Edits
-from corpuslint.outputs.evidence import Evidence, Extent
+from corpuslint.outputs.evidence import Extent
 from corpuslint.outputs.schemas import BATCH, DRAFTS
 from corpuslint.pipeline.workspace import Workspace
-from corpuslint.schema.arrays import Mask, by_name, conform, mask, numbers, only, present, taken, with_columns
+from corpuslint.schema.arrays import Mask, by_name, mask, numbers, only, with_columns
 from corpuslint.schema.findings import ERROR
-from corpuslint.schema.keys import keys
 
 _CLIPPING_SECONDS = 0.002  # a clipped end is rounded down to a millisecond
 _PLAN = pa.schema({"rows": pa.bool_(), "clips": pa.bool_(), "rates": pa.float64(), "obstacles": pa.string()})
@@ -37,7 +39,7 @@ class Planned(NamedTuple):
 
     batch: Batch
     fixes: pa.Table
-    plan: Plan
+    plan: ConversionPlan
 
 
 class Repaired(NamedTuple):
@@ -47,23 +49,25 @@ class Repaired(NamedTuple):
     fixes: pa.Table
 
 
-def _wished(measured: Batch) -> Planned:
+def _initial_plan(measured: Batch) -> Planned:
     batch, fixes = with_corrected_values(measured) if measured.options.fixing.fix else (measured, [])
     return Planned(batch, joined_drafts(fixes), plan_conversions(batch.changed({})))
 
 
 def planned(measured: Batch) -> Planned:
     """No audio is converted for a row that something else drops, both as it is and as it would become."""
-    start = _wished(measured)
+    start = _initial_plan(measured)
     if (lost := start.plan.rows).any():
-        lost = lost & _dropped(finished(start, foreseen(start.batch, start.plan)).batch)
+        lost = lost & _dropped(apply_plan(start, predicted_conversion(start.batch, start.plan)).batch)
     if lost.any():
-        lost = lost & _dropped(finished(_without(start, lost), foreseen(start.batch, start.plan)).batch)
+        lost = lost & _dropped(
+            apply_plan(_without(start, lost), predicted_conversion(start.batch, start.plan)).batch
+        )
     return _without(start, lost) if lost.any() else start
 
 
 def _without(start: Planned, rows: Mask) -> Planned:
-    batch, plan = foregoing(start.batch, start.plan, rows)
+    batch, plan = skip_conversion(start.batch, start.plan, rows)
     return Planned(batch, start.fixes, plan)
 
 
@@ -76,7 +80,7 @@ def _dropped(batch: Batch) -> Mask:
     )
 
 
-def finished(start: Planned, converted: pa.Table | None) -> Repaired:
+def apply_plan(start: Planned, converted: pa.Table | None) -> Repaired:
     batch, of_audio = with_converted_audio(start.batch, start.plan, converted)
     batch, of_text = with_repaired_text(batch)
     return Repaired(with_labels(batch), joined_drafts([start.fixes, *of_audio, *of_text]))
@@ -84,8 +88,8 @@ def finished(start: Planned, converted: pa.Table | None) -> Repaired:
 
 def as_if_repaired(measured: Batch) -> Batch:
     """Takes the outcome of every conversion for granted."""
-    start = _wished(measured)
-    return with_opinion(finished(start, foreseen(start.batch, start.plan)).batch)
+    start = _initial_plan(measured)
+    return with_opinion(apply_plan(start, predicted_conversion(start.batch, start.plan)).batch)
 
 
 def repaired(workspace: Workspace, extent: Extent) -> Repaired:
@@ -94,7 +98,7 @@ def repaired(workspace: Workspace, extent: Extent) -> Repaired:
         batch, of_text = with_repaired_text(workspace.as_measured(extent))
         return Repaired(with_labels(batch), joined_drafts(of_text))
     start = _stored_plan(workspace, extent) or planned(workspace.as_measured(extent))
-    return finished(start, workspace.evidence.converted.get(extent.number))
+    return apply_plan(start, workspace.evidence.converted.get(extent.number))
 
 
 def edits_of(workspace: Workspace, extent: Extent, batch: Batch) -> Edits:
@@ -126,7 +130,7 @@ def edits_of(workspace: Workspace, extent: Extent, batch: Batch) -> Edits:
 
 
 def store_plan(workspace: Workspace, extent: Extent, start: Planned) -> None:
-    """So that `repaired` can go on from here, once the audio is converted."""
+    """Lets `repaired` go on from here, once the audio is converted."""
     workspace.spool("planned", BATCH).write(extent.number, start.batch.table)
     workspace.spool("plan", _PLAN).write_columns(extent.number, extent.rows, start.plan._asdict())
     workspace.spool("corrections", DRAFTS).write(extent.number, start.fixes)
@@ -141,24 +145,10 @@ def _stored_plan(workspace: Workspace, extent: Extent) -> Planned | None:
     return Planned(
         batch,
         fixes,
-        Plan(mask(plan["rows"]), mask(plan["clips"]), numbers(plan["rates"]), plan["obstacles"], causes),
+        ConversionPlan(
+            mask(plan["rows"]), mask(plan["clips"]), numbers(plan["rates"]), plan["obstacles"], causes
+        ),
     )
-
-
-def refuse_inexpressible(workspace: Workspace) -> None:
-    for extent in workspace.evidence.extents:
-        context = workspace.contexts[extent.input]
-        if context.is_converted and not context.converts_audio:
-            batch = workspace.as_measured(extent)
-            if (rows := batch.needs_own_clip()).any():
-                first, target = int(np.argmax(rows)), context.copy_format
-                is_embedded = batch.has("member")[first] and not target.embeds_audio
-                what = "inside a shard" if is_embedded else "a segment, a channel or the output of a command"
-                raise UsageError(
-                    f"{context.input.given}: {batch['id'][first]} is {what}, which a {target.name} manifest"
-                    f" cannot express. Pass {'--depth decode' if target.cuts_clips else '--fix'} to cut"
-                    " such rows into clips."
-                )
 
 
 @dataclass
@@ -191,8 +181,8 @@ def stored_repair(workspace: Workspace, extent: Extent, characters: dict[str, in
 
 
 def _as_read(context: Context) -> list[str]:
-    """Columns that no fix changes. They are most of a batch's bytes, and so are not stored twice."""
-    return ["id", "cells", *["audio"] * (not context.converts_audio)]
+    """Returns the columns that no fix changes. They are most of a batch's bytes, so are stored once."""
+    return ["id", "cells"] if context.converts_audio else ["id", "cells", "audio"]
 
 
 def stored_fixes(workspace: Workspace, extent: Extent) -> pa.Table:
@@ -203,42 +193,3 @@ def repair(workspace: Workspace) -> Usual:
     usual = Usual()
     workspace.each_batch(_repair_batch, usual.merge)
     return usual
-
-
-class Trial(NamedTuple):
-    """What the row rules say of one row alone. Only a difference between the two sides means anything."""
-
-    is_new_text: bool  # after any fixes
-    has_new_words: bool  # as the rules that compare rows see them: case and punctuation aside
-    before: set[str]  # the rules that report it with the text that the report has
-    after: list[dict[str, object]]  # the drafts of its findings with the new one
-
-
-def tried(
-    evidence: Evidence, contexts: list[Context], edits: Mapping[int, str | None]
-) -> Iterator[tuple[int, Trial]]:
-    """`edits` has each row's text, or None for the one that was read."""
-    wanted = np.array(sorted(edits), np.intp)
-    for extent in evidence.extents:
-        if len(rows := wanted[extent.part_of(wanted)]):
-            table, context = taken(evidence.table(extent), rows - extent.first_row), contexts[extent.input]
-            texts = pa.array([edits[row] for row in rows.tolist()], pa.string())
-            old, new = (_repaired(table, each, context) for each in (table["edited_transcript"], texts))
-            is_new_text = (keys(old["transcript"]) != keys(new["transcript"])).tolist()
-            has_new_words = (keys(bare_texts(old)) != keys(bare_texts(new))).tolist()
-            before = [{str(each["rule"]) for each in own} for own in _drafts(old)]
-            trials = map(Trial, is_new_text, has_new_words, before, _drafts(new))
-            yield from zip(rows.tolist(), trials, strict=True)
-
-
-def _repaired(table: pa.Table, edits: pa.Array, context: Context) -> Batch:
-    columns = by_name(table) | {"edited_transcript": edits, "decision": None, "accepts": None}
-    return as_if_repaired(as_measured(conform(BATCH, len(table), columns), context))
-
-
-def _drafts(batch: Batch) -> list[list[dict[str, object]]]:
-    drafts = joined_drafts(run_row_rules(batch))
-    by_row: list[list[dict[str, object]]] = [[] for _ in range(len(batch))]
-    for draft in drafts.filter(present(drafts["position"])).to_pylist():
-        by_row[draft["position"]].append(draft)
-    return by_row

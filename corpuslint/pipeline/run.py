@@ -23,7 +23,7 @@ from corpuslint.measure.scanning import Scanner
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import CACHE, CLEAN, CONVERTED_AUDIO, EVIDENCE
 from corpuslint.outputs.publish import OutputDir
-from corpuslint.pipeline.clean import Copies
+from corpuslint.pipeline.clean import Copies, refuse_inexpressible
 from corpuslint.pipeline.convert import convert
 from corpuslint.pipeline.copies import find_copies
 from corpuslint.pipeline.judge import judge
@@ -32,7 +32,7 @@ from corpuslint.pipeline.measure import audio_survey, measure
 from corpuslint.pipeline.opinion import ask_model, transcriber_for
 from corpuslint.pipeline.places import protect, settle_places
 from corpuslint.pipeline.read import read
-from corpuslint.pipeline.repair import refuse_inexpressible, repair
+from corpuslint.pipeline.repair import repair
 from corpuslint.pipeline.review import Decisions, review
 from corpuslint.pipeline.setup import Setup
 from corpuslint.pipeline.unchanged import Watcher

@@ -1,4 +1,4 @@
-"""summary.json, and the exit status that follows from it."""
+"""summary.json: its counts, what to train on, the likely causes of mass failures, and the exit status."""
 
 import itertools
 import os
@@ -50,7 +50,7 @@ def suggest_flag(input: Input, missing: list[str], relative: bool) -> str | None
 
 
 def _prefixes(folder: str, probes: list[str]) -> Iterator[str]:
-    """What would have to be cut from a path for the rest of it to be in this folder."""
+    """Yields what would have to be cut from a path for the rest of it to be in this folder."""
     for path in probes:
         parts = PurePosixPath(path).parts
         for cut in range(path.startswith("/"), min(len(parts), 32)):
@@ -59,7 +59,7 @@ def _prefixes(folder: str, probes: list[str]) -> Iterator[str]:
 
 
 def _nearby_folders(input: Input) -> Iterator[str]:
-    """Outwards from the manifest and the working directory, breadth first."""
+    """Searches outwards from the manifest and the working directory, breadth first."""
     home = PurePosixPath(input.path if os.path.isdir(input.path) else os.path.dirname(input.path))
     starts = [(str(home), 3), (os.getcwd(), 2), *zip(map(str, home.parents), (2, 1, 0), strict=False)]
     seen: dict[str, int] = {}
@@ -90,7 +90,7 @@ _NEARLY_ALL = 0.8
 
 
 def mass_failures(context: Context, tally: InputTally) -> Iterator[tuple[str, str]]:
-    """Each rule that drops nearly every row of an input, with the likely cause."""
+    """Yields each rule that drops nearly every row of an input, with the likely cause."""
     total = tally.rows.total.utterances
     for name, dropped in tally.dropped_by.items():
         if name == "missing-audio" and 2 * dropped > total and tally.missing_paths:
@@ -122,7 +122,7 @@ def _cause(name: str, context: Context, tally: InputTally) -> str:
 
 
 def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
-    """Said once, however many inputs fail alike."""
+    """Says each alert once, however many inputs fail alike."""
     grouped: dict[tuple[str, str], list[int]] = {}
     for index, (context, tally) in enumerate(zip(contexts, tallies, strict=True)):
         for failure in mass_failures(context, tally):
@@ -189,6 +189,8 @@ class _Copy(NamedTuple):
 
 
 class Training:
+    """Finds the paths that give their loader every kept training row, and no other."""
+
     def __init__(self, contexts: list[Context], tallies: list[InputTally], copies: list[Written]) -> None:
         self._contexts, self._copies = contexts, []
         has_splits = len({split for context in contexts for split in context.input.splits or [""]}) > 1
@@ -196,7 +198,7 @@ class Training:
         for context, tally, copy in zip(contexts, tallies, copies, strict=True):
             # A split whose name says nothing stays apart, unless there is nothing else.
             is_apart = context.input.splits and has_others
-            rows = tally.kept_by_role[TRAIN] + tally.kept_by_role[None] * (not is_apart)
+            rows = tally.kept_by_role[TRAIN] + (0 if is_apart else tally.kept_by_role[None])
             loads = copy.usable and copy.loads and not any(format_note(context))
             self._copies.append(_Copy(copy, rows, tally.kept_by_role.total() - rows, loads))
         self.by_input = [

@@ -128,7 +128,7 @@ class Tally:
 
     @classmethod
     def of_files(cls, findings: pa.Table) -> Self:
-        """For findings that are about no row."""
+        """Counts findings that are about no row."""
         return cls(_by_rule(findings, 0, np.empty(0)))
 
     @classmethod

@@ -52,7 +52,7 @@ class Watcher:
                 evidence.further.write_answers(extent.number, {"path": paths, "stamp": self._stamps(paths)})
 
     def changes(self, workspace: Workspace, inputs: Iterable[int]) -> dict[int, str]:
-        """For each of these inputs that has a changed file, a clause that says so."""
+        """Returns a clause for each of these inputs that has a changed file."""
         files.forget()
         evidence = workspace.evidence
         if any(input.root.startswith("hf:") for input in evidence.inputs):
@@ -79,7 +79,7 @@ class Watcher:
         return {extent.input: path} if path else {}
 
     def changed_audio(self, evidence: Evidence, extent: Extent, among: Mask | bool = True) -> str | None:
-        """The first clip of these rows that is no longer the file that was measured. Shards do not count."""
+        """Returns the first of these clips that has changed since it was measured. Shards do not count."""
         if not evidence.measured.path(extent.number).exists():
             return None
         stamps = evidence.measured.read(extent.number, ["file_stamp"])["file_stamp"]
@@ -87,7 +87,7 @@ class Watcher:
         return self._changed(only(present(stamps) & among, paths), stamps)
 
     def changed_source(self, evidence: Evidence, row: int) -> str | None:
-        """The clip or the shard that holds one row's audio, if that has changed. No URL is asked about."""
+        """Returns the clip or the shard of one row if it has changed. No URL is asked about."""
         extent = evidence.extent_of(row)
         position, stamps = row - extent.first_row, evidence.inputs[extent.input].stamps
         path = evidence.rows.read(extent.number, ["audio"])["audio"][position].as_py()
@@ -104,7 +104,7 @@ class Watcher:
 
     @contextlib.contextmanager
     def watching(self, workspace: Workspace, inputs: Iterable[int]) -> Iterator[None]:
-        """Also after a failure, since a file that changes can fail its reader in any way."""
+        """Looks for changes after the block, even if it fails: a changing file can break any reader."""
         try:
             yield
         except Exception as error:
@@ -126,7 +126,7 @@ def _end_run_for(changes: dict[int, str]) -> None:
 
 
 def _changed_listing(input: Input) -> str | None:
-    """One of its manifests, tables or shards. A manifest that was only touched has not changed."""
+    """Returns a changed manifest, table or shard. A manifest that was only touched has not changed."""
     paths = list(input.digests | input.stamps)
     # The answers are remembered. On the Hub, one listing answers for a whole folder.
     with run_threads(_REQUESTS_AT_ONCE) as pool:

@@ -48,7 +48,7 @@ _FORMULA = r"^[\s\p{Z}]*[=+\-@＝＋－＠]"
 _FORMULA_AFTER_SEMICOLON = r"(;\s*)([=+\-@])"
 
 
-def _inert(column: Array) -> Array:
+def _safe_cell(column: Array) -> Array:
     texts = flat(pc.fill_null(column, ""))
     if (pc.max(pc.binary_length(texts)).as_py() or 0) > _CELL_CHARACTERS:
         texts = pc.utf8_slice_codeunits(texts, 0, _CELL_CHARACTERS)
@@ -60,6 +60,7 @@ def _inert(column: Array) -> Array:
 
 
 def rejected_lines(utterances: pa.Table, findings: pa.Table) -> bytes:
+    """Returns a batch's part of rejected.csv, which is safe to open in a spreadsheet."""
     dropped = utterances.filter(pc.invert(utterances["kept"]))
     if not len(dropped):
         return b""
@@ -77,7 +78,7 @@ def rejected_lines(utterances: pa.Table, findings: pa.Table) -> bytes:
     }
     columns["duration"] = pc.round(dropped["duration"], 3)
     cells = (
-        _inert(column) if column.type == pa.string() else pc.fill_null(as_text(column), "")
+        _safe_cell(column) if column.type == pa.string() else pc.fill_null(as_text(column), "")
         for column in columns.values()
     )
     return as_lines(",", *cells)

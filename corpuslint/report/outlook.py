@@ -16,9 +16,8 @@ from corpuslint.engine.review import naming
 from corpuslint.engine.rule import Rule
 from corpuslint.errors import CorpuslintError
 from corpuslint.outputs.evidence import ACCEPTED_FILE, Evidence
-from corpuslint.pipeline.repair import Trial, tried
 from corpuslint.report.files import ReportFiles
-from corpuslint.report.whatif import stored_setup
+from corpuslint.report.whatif import Trial, stored_setup, tried
 from corpuslint.schema.arrays import Mask, Positions, by_name, conform, integers, mask, mask_at, present
 from corpuslint.schema.decisions import DROP, DROPPED_BY_REVIEW, EVERY_WARNING, UNAPPLIED_DECISION
 from corpuslint.schema.findings import WARNING

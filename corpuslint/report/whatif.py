@@ -1,12 +1,20 @@
-"""Using a run's evidence again: under other settings, or to write another choice of rows."""
+"""Using a run's evidence again: under other settings, with other texts, or to copy other rows."""
 
 import contextlib
 import os
 import tempfile
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
+from corpuslint.engine.corpus import bare_texts
+from corpuslint.engine.findings import joined_drafts, run_row_rules
+from corpuslint.engine.lengths import as_measured
 from corpuslint.engine.rule import FAMILIES
 from corpuslint.errors import NoRoomError, UsageError, machine_errors
 from corpuslint.formats.plan import splits_folder
@@ -18,11 +26,12 @@ from corpuslint.outputs.evidence import ALPHABET_COPY, Evidence, Extent
 from corpuslint.outputs.ledger import files_under
 from corpuslint.outputs.names import CLEAN, CONVERTED_AUDIO, EVIDENCE
 from corpuslint.outputs.publish import OutputDir
+from corpuslint.outputs.schemas import BATCH
 from corpuslint.pipeline.clean import Chosen, Copies
 from corpuslint.pipeline.convert import convert
 from corpuslint.pipeline.measure import NOTHING_OPENED
 from corpuslint.pipeline.places import protect
-from corpuslint.pipeline.repair import repaired
+from corpuslint.pipeline.repair import as_if_repaired, repaired
 from corpuslint.pipeline.review import Decisions, review
 from corpuslint.pipeline.run import judge_and_write, publish
 from corpuslint.pipeline.setup import Setup
@@ -30,7 +39,8 @@ from corpuslint.pipeline.unchanged import Watcher
 from corpuslint.pipeline.workspace import Workspace
 from corpuslint.report.finishing import finisher
 from corpuslint.rules import all_rules
-from corpuslint.schema.arrays import Mask
+from corpuslint.schema.arrays import Mask, by_name, conform, present, taken
+from corpuslint.schema.keys import keys
 from corpuslint.schema.vault import using_vault, vault_of
 from corpuslint.settings.options import Options, Reading
 from corpuslint.storage.retrying import patience
@@ -67,7 +77,7 @@ def rejudge(folder: Path, output: str, changes: dict[str, Any], rules: Iterable[
 
 
 def apply_decisions(folder: Path, decisions: str, rules: Iterable[Any]) -> None:
-    """In place, so the result must be what a check would give."""
+    """Judges a report again in place, so the result must be what a check would give."""
     original = Evidence.load(folder / EVIDENCE)
     if absent := _absent_rules(original, all_rules(rules)):
         raise UsageError(
@@ -179,3 +189,42 @@ def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -
 def _choose(workspace: Workspace, extent: Extent, rows: Mask) -> Chosen:
     batch = repaired(workspace, extent).batch
     return Chosen(batch, rows & batch.has("cells"))
+
+
+class Trial(NamedTuple):
+    """What the row rules say of one row alone. Only a difference between the two sides means anything."""
+
+    is_new_text: bool  # after any fixes
+    has_new_words: bool  # as the rules that compare rows see them: case and punctuation aside
+    before: set[str]  # the rules that report it with the text that the report has
+    after: list[dict[str, object]]  # the drafts of its findings with the new one
+
+
+def tried(
+    evidence: Evidence, contexts: list[Context], edits: Mapping[int, str | None]
+) -> Iterator[tuple[int, Trial]]:
+    """`edits` has each row's text, or None for the one that was read."""
+    wanted = np.array(sorted(edits), np.intp)
+    for extent in evidence.extents:
+        if len(rows := wanted[extent.part_of(wanted)]):
+            table, context = taken(evidence.table(extent), rows - extent.first_row), contexts[extent.input]
+            texts = pa.array([edits[row] for row in rows.tolist()], pa.string())
+            old, new = (_repaired(table, each, context) for each in (table["edited_transcript"], texts))
+            is_new_text = (keys(old["transcript"]) != keys(new["transcript"])).tolist()
+            has_new_words = (keys(bare_texts(old)) != keys(bare_texts(new))).tolist()
+            before = [{str(each["rule"]) for each in own} for own in _drafts(old)]
+            trials = map(Trial, is_new_text, has_new_words, before, _drafts(new))
+            yield from zip(rows.tolist(), trials, strict=True)
+
+
+def _repaired(table: pa.Table, edits: pa.Array, context: Context) -> Batch:
+    columns = by_name(table) | {"edited_transcript": edits, "decision": None, "accepts": None}
+    return as_if_repaired(as_measured(conform(BATCH, len(table), columns), context))
+
+
+def _drafts(batch: Batch) -> list[list[dict[str, object]]]:
+    drafts = joined_drafts(run_row_rules(batch))
+    by_row: list[list[dict[str, object]]] = [[] for _ in range(len(batch))]
+    for draft in drafts.filter(present(drafts["position"])).to_pylist():
+        by_row[draft["position"]].append(draft)
+    return by_row

@@ -12,7 +12,7 @@ Fix = TypeVar("Fix")
 
 
 def fixes_of(policy: Policy, kind: type[Fix]) -> list[tuple[str, Fix]]:
-    """Each fix of this kind with its rule's name, in the order of the rules."""
+    """Returns each fix of this kind with its rule's name, in the order of the rules."""
     return [(name, fix) for name, rule in policy.rules.items() for fix in rule.fixes if isinstance(fix, kind)]
 
 

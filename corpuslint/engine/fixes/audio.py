@@ -84,7 +84,7 @@ def conversion_terms(rule: Rule) -> Callable[[Condition], Condition]:
     return declare
 
 
-class Plan(NamedTuple):
+class ConversionPlan(NamedTuple):
     rows: Mask
     clips: Mask  # rows that become a file of their own; the others' whole recording is converted
     rates: Numbers
@@ -92,7 +92,7 @@ class Plan(NamedTuple):
     causes: pa.Table  # drafts of the findings that converting will fix
 
 
-def plan_conversions(batch: Batch) -> Plan:
+def plan_conversions(batch: Batch) -> ConversionPlan:
     """Without --fix, it only cuts the clips that --to needs, each at its own rate."""
     fixes = fixes_of(batch.policy, AudioFix)
     mended = [name for name, _ in fixes if batch.options.fixing.fix]
@@ -113,17 +113,17 @@ def plan_conversions(batch: Batch) -> Plan:
     causes += [drafted(batch, name, only_cut, fixed=True) for name, fix in fixes if fix.cuts_clips]
     obstacles = only(faulty | batch.needs_own_clip(), terms.obstacles)
     rates = terms.rates if mended else batch.number("sample_rate")
-    return Plan(clips | (faulty & terms.possible), clips, rates, obstacles, joined_drafts(causes))
+    return ConversionPlan(clips | (faulty & terms.possible), clips, rates, obstacles, joined_drafts(causes))
 
 
-def foregoing(batch: Batch, plan: Plan, rows: Mask) -> tuple[Batch, Plan]:
-    """These rows keep their audio, but are judged without the faults that converting would have mended."""
+def skip_conversion(batch: Batch, plan: ConversionPlan, rows: Mask) -> tuple[Batch, ConversionPlan]:
+    """Leaves the audio of these rows, but judges them without the faults that converting would mend."""
     batch = with_lengths(batch.changed({"foregone_rate": np.where(rows, plan.rates, np.nan)}))
     return batch, plan._replace(rows=plan.rows & ~rows, clips=plan.clips & ~rows)
 
 
-def foreseen(batch: Batch, plan: Plan) -> pa.Table:
-    """What the conversions would give, if they all went well."""
+def predicted_conversion(batch: Batch, plan: ConversionPlan) -> pa.Table:
+    """Returns what the conversions would give, if they all went well."""
     scale = plan.rates / batch.number("sample_rate")
     columns = by_name(batch.table) | {
         "audio": "converted.wav",
@@ -142,13 +142,13 @@ def foreseen(batch: Batch, plan: Plan) -> pa.Table:
 
 
 def format_names(batch: Batch) -> Array:
-    """As `model.facts.format_name` gives them."""
+    """Names each row's format as `schema.facts.format_name` does."""
     codec = only(mask(pc.not_equal(batch["codec"], batch["container"])), batch["codec"])
     return pc.coalesce(pc.binary_join_element_wise(batch["container"], codec, "/"), batch["container"])
 
 
-def _failures(batch: Batch, plan: Plan, converted: pa.Table) -> Array:
-    """Compares what was written with its source. Null where that holds the same sound."""
+def _failures(batch: Batch, plan: ConversionPlan, converted: pa.Table) -> Array:
+    """Returns why each converted file differs from its source, and null where it holds the same sound."""
     seconds = batch.number("measured_samples") / batch.number("sample_rate")
     lost_seconds = seconds - numbers(converted["samples"]) / plan.rates
     # Samples far past full scale have no level to compare. The converter has looked at those itself.
@@ -170,7 +170,7 @@ def _failures(batch: Batch, plan: Plan, converted: pa.Table) -> Array:
 
 
 def with_converted_audio(
-    batch: Batch, plan: Plan, converted: pa.Table | None
+    batch: Batch, plan: ConversionPlan, converted: pa.Table | None
 ) -> tuple[Batch, list[pa.Table]]:
     if not plan.rows.any() and is_blank(plan.obstacles):
         return batch, []

@@ -54,7 +54,7 @@ class Changes(NamedTuple):
 
 
 def mend(census: Census, steps: list[Step], context: Context) -> tuple[Changes, dict[str, Changes]]:
-    """The changes in all, and those of each rule. No text is changed that would end up blank."""
+    """Returns the changes in all, and those of each rule. No text is changed that would end up blank."""
     made = _passes(census, steps, context)
     if not made:
         return Changes(np.empty(0, np.intp), census.texts[:0], census.texts[:0]), {}
@@ -95,7 +95,7 @@ def _applied(step: Step, census: Census, context: Context) -> pa.Array:
 
 
 def _joined(parts: list[Changes]) -> Changes:
-    """Each row's text before its first change and after its last."""
+    """Returns each row's text before its first change and after its last."""
     if len(parts) == 1:
         return parts[0]
     rows = np.concatenate([part.rows for part in parts])
@@ -151,7 +151,7 @@ def text_fix(
 
 
 def only_with(test: Callable[[str], object]) -> Shortcut:
-    """The shortcut of a fix that changes no text without such a character."""
+    """Returns the shortcut of a fix that changes no text without such a character."""
     return lambda census, context: census.unless(census.holds(test))
 
 
@@ -162,16 +162,18 @@ def _allowed(context: Context) -> list[tuple[str, TextFix]]:
         for name, fix in fixes
         if fixing.fix and context.policy.runs(name) and (fixing.unsafe_fixes or not fix.unsafe)
     ]
-    return sorted(allowed + [_NORMALIZING] * bool(fixing.normalize), key=lambda pair: pair[1].position)
+    if fixing.normalize:
+        allowed.append(_NORMALIZING)
+    return sorted(allowed, key=lambda pair: pair[1].position)
 
 
 def steps_of(context: Context) -> list[Step]:
-    """The fixes that these options allow, in their order."""
+    """Returns the fixes that these options allow, in their order."""
     return [Step(name, fix.change, fix.shortcut) for name, fix in _allowed(context)]
 
 
 def mended(census: Census, context: Context) -> pa.Array:
-    """What those make of each text."""
+    """Returns what the allowed fixes make of each text."""
     changes, _ = mend(census, steps_of(context), context)
     return _placed(census.texts, changes.rows, changes.after)
 

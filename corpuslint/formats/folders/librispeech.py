@@ -102,7 +102,7 @@ def _names_in(folder: str) -> list[str]:
 def _lines(
     input: Input, route: str, options: Reading, problems: Problems
 ) -> Iterator[tuple[int, str, str | None]]:
-    """Those that are not blank, each with its number, and with the reason if it is not UTF-8."""
+    """Yields the lines that are not blank, each with its number and with why it is not UTF-8."""
     path, shown = os.path.join(input.path, route), os.path.join(input.given, legible(route))
     try:
         file = TextFile(path, shown, options.encoding)

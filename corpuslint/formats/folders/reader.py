@@ -30,13 +30,13 @@ def stem_of(route: str) -> str:
 
 
 def folders_above(route: str) -> list[str]:
-    """From the top, which is the empty route."""
+    """Returns them from the top, which is the empty route."""
     names = route.split("/") if route else []
     return ["/".join(names[:count]) for count in range(len(names))]
 
 
 def legible(route: str) -> str:
-    """The same, unless the file system has it in bytes that are not UTF-8."""
+    """Escapes any bytes of a route that are not UTF-8."""
     return os.fsencode(route).decode(errors="backslashreplace")
 
 
@@ -60,7 +60,7 @@ class Tree:
         return [route for route in self._companions.get(stem, ()) if self._is_plain(route)]
 
     def others(self) -> list[str]:
-        """Files such as a licence, beside the clips or above them."""
+        """Returns files such as a licence, beside the clips or above them."""
         folders = set(map(os.path.dirname, self._stems))
         near = folders.union(*map(folders_above, folders))
         routes = (route for route in self._companions.get(None, ()) if os.path.dirname(route) in near)

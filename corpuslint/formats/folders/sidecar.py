@@ -33,7 +33,7 @@ _REQUESTS_AT_ONCE, _TEXTS_AT_ONCE, _TEXTS_SAMPLED = 16, 1024, 16
 
 
 def _partners(routes: list[str]) -> list[tuple[str, str | None, str | None]]:
-    """Each stem with its audio and its text, either of which may be absent."""
+    """Returns each stem with its audio and its text, either of which may be absent."""
     clips = list(filter(is_audio, routes))
     stems = {route: stem_of(route) for route in clips}
     # Clips that differ only in their extension are told apart if their texts are, as a.wav.txt is.

@@ -65,7 +65,7 @@ class _FileLists:
         self._index = functools.cache(functools.partial(_Index, kept))  # most folders have no list
 
     def filtered(self, route: str) -> bytes | None:
-        """The lines of the kept clips. None if the file is no list of them."""
+        """Returns the lines of the kept clips. None if the file is no list of them."""
         with files.open_file(os.path.join(self._folder, route), in_order=True) as file:
             lines = iter(lambda: file.readline(MAX_RECORD_BYTES), b"")
             kept = self._lines((each.decode(errors="surrogateescape") for each in lines), route)
@@ -118,7 +118,7 @@ class _Names:
         self._given: dict[str, tuple[str, str]] = {}
 
     def of(self, audio: str, text: str, reads_flac: bool) -> tuple[str, str]:
-        """The new routes of a clip and its text. Loaders look for a FLAC file by that name."""
+        """Returns the new routes of a clip and its text. Loaders look for a FLAC file by that name."""
         if audio not in self._given:
             wished = converted_name(audio, reads_flac)
             choices = [(audio, text)] if wished == audio else self._choices(audio, text, wished)

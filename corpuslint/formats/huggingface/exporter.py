@@ -25,7 +25,7 @@ def _dtype(kind: pa.DataType) -> str:
 
 
 def _stored_feature(kind: pa.DataType) -> Any:
-    """As `datasets` describes a column in a shard."""
+    """Describes a column as `datasets` does in a shard."""
     if kind == _AUDIO:
         return {"_type": "Audio"}
     if pa.types.is_struct(kind):
@@ -38,7 +38,7 @@ def _stored_feature(kind: pa.DataType) -> Any:
 
 
 def _card_feature(kind: pa.DataType) -> dict[str, Any]:
-    """As it does in a card."""
+    """Describes a column as `datasets` does in a card."""
     if kind == _AUDIO:
         return {"dtype": "audio"}
     if pa.types.is_struct(kind):

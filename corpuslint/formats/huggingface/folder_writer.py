@@ -32,11 +32,11 @@ class Metadata:
     """One kind of metadata file."""
 
     def other_files(self, rows: pa.Table, column: str) -> list[str | None]:
-        """What a further `*_file_name` column holds."""
+        """Returns what a further `*_file_name` column holds."""
         raise NotImplementedError
 
     def encoded(self, rows: pa.Table, names: dict[str, Array]) -> Any:
-        """The rows, with these values in the columns that name files."""
+        """Returns the rows, with these values in the columns that name files."""
         raise NotImplementedError
 
     def append(self, path: Path, encoded: Any) -> None:
@@ -125,7 +125,7 @@ class FolderWriter(Writer):
         return self._metadata.encoded(rows, {key: pa.array(each, pa.string()) for key, each in names.items()})
 
     def _name(self, path: str, origin: str | None) -> str:
-        """The name that it had, where that will do. Any other is made from its path, so none clashes."""
+        """Keeps the name that a file had where that will do. Any other is made from its path."""
         inside = (origin or path).removeprefix(self._root)
         folder, _, base = (
             inside.rpartition("/") if inside[0] != "/" and not is_url(inside) else ("linked", "", "")
@@ -161,9 +161,9 @@ class FolderWriter(Writer):
         paths = pa.array(linked.values(), pa.string())
         routes = relative_to(paths, self.destination.final_folder, self.input.root).to_pylist()
         for name, route in zip(linked, routes, strict=True):
-            is_relative = route[0] != "/" and not is_url(route)
+            up = "../" * name.count("/") if route[0] != "/" and not is_url(route) else ""
             with contextlib.suppress(FileExistsError):  # another input has the clip
-                os.symlink("../" * name.count("/") * is_relative + route, f"{top}/{name}")
+                os.symlink(up + route, f"{top}/{name}")
 
     def append(self, rendered: tuple[int, _Part]) -> None:
         count, part = rendered
@@ -218,7 +218,7 @@ class FolderWriter(Writer):
             except (pa.ArrowException, OverflowError) as error:
                 note = f"datasets cannot load the copy, as a column mixes types ({error})."
                 copies[writers[0]] = copies[writers[0]]._replace(loads=False)
-            copies[writers[0]] = copies[writers[0]]._replace(notes=(*copies[writers[0]].notes, note))
+            copies[writers[0]] = copies[writers[0]].noting(note)
             for writer in writers:
                 if not writer.destination.staged.exists():
                     name = os.path.join(os.path.dirname(writer.input.name), PARQUET)
@@ -230,22 +230,22 @@ class FolderWriter(Writer):
         return all(each.is_for_training == loads_as_training(each.folder or "") for each in self._seen)
 
     def _as_loaded(self, copy: Written, is_whole: bool) -> Written:
-        """Of a copy with a split's folder. `is_whole` says that the dataset's own folder loads rightly."""
+        """Says how a copy with a split's folder loads. If `is_whole`, the dataset's own folder does."""
         if is_whole:
             return copy._replace(for_training=self._name_of(self._dataset()), has_splits_apart=True)
         has_split_words = any(SPLIT_FOLDER.match(name) or SPLIT_FILE.match(name) for name in self._sources)
         if not (has_split_words and any(each.is_for_training for each in self._seen)):
             return copy
         note = "datasets goes by the names of folders, and would misread its splits. Pass --to huggingface."
-        return copy._replace(notes=(*copy.notes, note), loads=False)
+        return copy.noting(note)._replace(loads=False)
 
     def _name_of(self, folder: Path) -> str:
-        """A staged folder above the copy, as `Written` names it."""
+        """Returns a staged folder above the copy, as `Written` names it."""
         steps = len(self.destination.staged.relative_to(folder).parts)
         return "/".join(self.input.name.split("/")[:-steps]) + "/"
 
     def _copy_configs(self) -> bool:
-        """Of a README, only the part that names its configs, as its sizes would be wrong. Says if several."""
+        """Copies only the configs of a README, as its sizes would be wrong. Says if there are several."""
         card = os.path.join(self.input.folder, README)
         if self.input.folder and files.is_file(card):
             header = files.read_range(card, 0, MAX_RECORD_BYTES).partition(b"\n---")[0]
@@ -255,7 +255,7 @@ class FolderWriter(Writer):
         return False
 
     def _dataset(self) -> Path:
-        """The staged folder that holds this copy's splits."""
+        """Returns the staged folder that holds this copy's splits."""
         staged, input = self.destination.staged, self.input
         if input.folder and Path(input.path).is_relative_to(input.folder):
             return staged.parents[len(Path(input.path).relative_to(input.folder).parts) - 1]

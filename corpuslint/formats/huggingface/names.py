@@ -45,7 +45,7 @@ def metadata_below(folder: str, depth: int = _FOLDERS_DEEP) -> list[str]:
 
 
 def file_columns(columns: Sequence[str]) -> tuple[str, ...]:
-    """The columns that name files, the likeliest to be the speech first."""
+    """Returns the columns that name files, the likeliest to be the speech first."""
     found = (name for name in columns if f"_{plain_name(name)}".endswith("_file_name"))
     return tuple(
         sorted(

@@ -157,7 +157,7 @@ class DatasetWriter(ShardRewriter):
 
 
 def _loads_in_its_role(input: Input) -> bool:
-    """Whether `datasets`, given the whole folder, calls its rows training rows just if they are."""
+    """Says whether `datasets`, given the whole folder, calls its rows training rows just if they are."""
     part, roles = input.dialect_as(DatasetPart), roles_in(input)
     if part.loaded_as is None:
         return TRAIN not in roles and bool(input.splits) and part.is_dataset
@@ -166,7 +166,7 @@ def _loads_in_its_role(input: Input) -> bool:
 
 
 def _only(names: list[str], everything: list[str], may_be_folder: bool) -> str:
-    """What names these shards and no others to `datasets`, which takes a * but no braces."""
+    """Returns what names these shards and no others to `datasets`, which takes a * but no braces."""
     folder = os.path.commonpath(list(map(os.path.dirname, names)))
     if may_be_folder and sum(name.startswith(f"{folder}/") for name in everything) == len(names):
         return folder

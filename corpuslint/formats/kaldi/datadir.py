@@ -26,7 +26,7 @@ from corpuslint.settings.options import Reading
 
 
 def expanded(spk2utt: IdTable) -> IdTable:
-    """spk2utt as an utt2spk."""
+    """Turns spk2utt into an utt2spk."""
     listed = pc.ascii_split_whitespace(spk2utt.values)
     owners = pc.list_parent_indices(listed).to_numpy()
     table = IdTable(
@@ -100,7 +100,7 @@ def check_spk2utt(spk2utt: IdTable, utt2spk: IdTable, problems: Problems) -> Non
 
 
 def speaker_conflict(utt2spk: IdTable, problems: Problems) -> tuple[str, int] | None:
-    """Why no valid dir has these ids, and the line that shows it."""
+    """Returns why no valid dir has these ids, and the line that shows it."""
     table = _by_utterance(utt2spk)
     if not (single := ~is_not_one_word(table.values)).all():
         table.keep(np.flatnonzero(single))
@@ -221,7 +221,7 @@ class DataDir:
         self._problems.add("invalid-table", f"{name} {state}. {remedy}", file=self.path_of(name))
 
     def _absent_tables(self, options: Reading) -> list[str]:
-        """The needed tables that nothing can stand in for."""
+        """Returns the needed tables that nothing can stand in for."""
         absent = []
         if "utt2spk" not in self.tables:
             self._report_absent("utt2spk", "If the speakers are unknown, make each utterance its own.")
@@ -243,7 +243,7 @@ class DataDir:
         return UTTERANCE if kind == RECORDING and "segments" not in self.tables else kind
 
     def _utterance_ids(self) -> pa.Array:
-        """In the order of `text`, then those that only other tables have."""
+        """Returns the ids in the order of `text`, and then those that only other tables have."""
         ids = pa.array([], pa.string())
         for name in self.essential:
             table = self.tables[name]
@@ -298,7 +298,7 @@ class DataDir:
 
 
 def _lines_for(lacking: pa.Array, table: IdTable) -> Positions:
-    """Where each of these ids belongs in the table, once that is sorted."""
+    """Returns where each of these ids belongs in the table, once that is sorted."""
     order = pc.sort_indices(pa.concat_arrays([lacking, table.ids])).to_numpy()
     is_lacking = order < len(lacking)
     lines = np.empty(len(lacking), np.intp)

@@ -1,4 +1,4 @@
-"""The values of wav.scp, feats.scp and segments, as columns of the rows."""
+"""The values of a data dir's tables as columns of its rows: audio, segments, features and CMVN."""
 
 import functools
 import os
@@ -81,12 +81,12 @@ _LHOTSE_ALLOWS = 0.0009  # a millisecond, less its own rounding to samples
 
 
 def _whole_milliseconds(seconds: Numbers) -> Numbers:
-    """What Lhotse takes for the length of a recording."""
+    """Returns what Lhotse takes for the length of a recording."""
     return np.floor(1000 * seconds) / 1000
 
 
 def last_end(start: Numbers, recording: Numbers) -> Numbers:
-    """The end of a segment that runs to the end of its recording."""
+    """Returns the end of a segment that runs to the end of its recording."""
     end = _whole_milliseconds(recording)
     return np.where(end - start > _SHORTEST_SEGMENT + 1e-6, end, recording)
 
@@ -175,7 +175,7 @@ def wav_entries(values: pa.Array, complain: Complain) -> dict[str, pa.Array]:
 
 
 def archive_entries(values: pa.Array) -> tuple[pa.Array, Numbers, pa.Array]:
-    """The path, the offset and the range of each entry. A command has none of them."""
+    """Returns the path, the offset and the range of each entry. A command has none of them."""
     fields = pc.extract_regex(only(~mask(pc.ends_with(values, "|")), values), _ARCHIVE_ENTRY)
     path, offset, ranges = (pc.struct_field(fields, name) for name in ("path", "offset", "range"))
     return path, parse_numbers(offset), only(mask(pc.not_equal(ranges, "")), ranges)
@@ -187,7 +187,7 @@ def segment_field(fields: pa.ListArray, index: int) -> pa.Array:
 
 
 def segment_entries(values: pa.Array, complain: Complain) -> tuple[dict[str, Any], Mask]:
-    """The columns, and which rows are unusable."""
+    """Returns the columns, and which rows are unusable."""
     fields = pc.ascii_split_whitespace(values)
     count = integers(pc.list_value_length(fields))
     texts = [segment_field(fields, index) for index in (1, 2, 3)]

@@ -88,17 +88,17 @@ class Kaldi(Format):
         return pc.list_element(pc.ascii_split_whitespace(segments, max_splits=1), 0)
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
-        """From tables such as spk2gender and utt2age."""
+        """Reads them from tables such as spk2gender and utt2age."""
         return traits_in_cells(rows["cells"], [table.partition("2")[2] for table in input.columns])
 
     def other_columns(self, input: Input, rows: pa.Table) -> Values:
-        """utt2lang gives `lang`."""
+        """Each table gives a column, so utt2lang gives `lang`."""
         skipped = [at for at, table in enumerate(input.columns) if "2" not in table or table in _DERIVED]
         names = [table.partition("2")[2] for table in input.columns]
         return {"id": rows["id"]} | in_cells(rows["cells"], names, skipped)
 
     def column_name(self, name: str) -> str:
-        """What follows utt2 in the name of its table."""
+        """Returns what follows utt2 in the name of its table."""
         return re.sub("[^a-z0-9]+", "_", anyascii(name).lower()).strip("_")[:100] or "column"
 
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:

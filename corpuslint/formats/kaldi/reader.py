@@ -1,4 +1,4 @@
-"""A data dir as batches of utterances."""
+"""Reading a data dir into batches of utterances, with the recipe dir in which its paths start."""
 
 import math
 import os
@@ -125,7 +125,7 @@ def read_data_dir(format: Format, input: Input, options: Reading) -> Iterator[Pa
 
 
 def _channel_mark(data: DataDir) -> str:
-    """What goes between a recording's id and its channel, such that no id has it already."""
+    """Returns what goes between a recording's id and its channel, such that no id has it already."""
     mark = "-ch"
     while mask(pc.match_substring_regex(data.recordings, rf"{mark}\d+$")).any():
         mark += "_"
@@ -142,7 +142,7 @@ def _sampled_paths(data: DataDir) -> pa.Array:
 
 
 class _Utterances:
-    """One batch of them."""
+    """Builds one batch of rows from a data dir."""
 
     def __init__(self, data: DataDir, input: Input, options: Reading, start: int) -> None:
         self._data, self._input, self._options = data, input, options
@@ -239,7 +239,7 @@ class _Utterances:
             )
 
     def _check_presence(self) -> None:
-        """One finding for an utterance, however many tables lack it, placed where it does appear."""
+        """Gives an utterance one finding, however many tables lack it, where it does appear."""
         data = self._data
         has = {name: present(self._lines(name)) for name in data.essential}
         if "segments" in has and "wav.scp" in has:
@@ -298,5 +298,5 @@ class _Utterances:
         return resolved(mapped(paths, self._options, backslashes=False), self._input.root)
 
     def _to_run(self, commands: pa.Array, prefix: str = "") -> dict[str, pa.Array]:
-        """The only place where a manifest's text can become something to execute."""
+        """This is the only place where a manifest's text can become something to execute."""
         return shell_locations(commands, self._input.root, prefix) if self._options.run_commands else {}

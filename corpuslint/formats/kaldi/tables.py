@@ -40,7 +40,7 @@ _CRLF_IS_HARMLESS = ("wav.scp", "segments", "spk2utt")
 
 
 def keyed_by(name: str) -> str | None:
-    """What a table's ids are, or None for a file that is no table."""
+    """Returns what a table's ids are, or None for a file that is no table."""
     match = re.fullmatch(r"(utt|reco|spk)2[a-z0-9_]+", name)
     return _PREFIXES[match[1]] if match else _NAMED_TABLES.get(name)
 
@@ -64,13 +64,13 @@ class IdTable:
         self.gaps = self.gaps and self.gaps.take(positions)
 
     def positions_of(self, ids: pa.Array) -> pa.Array:
-        """Null for an id that the table lacks."""
+        """Returns null for an id that the table lacks."""
         if self.ids is ids or self.ids.equals(ids):
             return pa.array(np.arange(len(ids), dtype=np.int32))
         return pc.index_in(ids, self.ids)
 
     def report(self, problems: Problems, rule: str, where: Mask, template: str, **fields: Any) -> None:
-        """A finding about the file for each of these lines. The template may use {id} and {value}."""
+        """Adds a finding about the file for each of these lines. The template may use {id} and {value}."""
         at = np.flatnonzero(where)
         if len(at):
             values = pc.utf8_slice_codeunits(self.values.take(at), 0, 80)
@@ -81,7 +81,7 @@ class IdTable:
 
 
 def split_first(lines: Array) -> tuple[pa.Array, pa.Array]:
-    """The first field, and the rest."""
+    """Returns the first field, and the rest."""
     pairs = flat(pc.ascii_split_whitespace(lines, max_splits=1))
     starts = pairs.offsets.to_numpy()
     has_rest = np.diff(starts) == 2
@@ -167,14 +167,14 @@ def _report_layout(file: TextFile, table: IdTable, problems: Problems) -> None:
 
 
 def is_not_one_word(values: pa.Array) -> Mask:
-    """False for null."""
+    """A null counts as one word."""
     if holds_any(pc.fill_null(values, ""), " \t\r\f\v"):
         return mask(pc.match_substring_regex(values, r"[\s\v]|^$"))
     return mask(pc.equal(values, ""))
 
 
 def first_descent(values: pa.Array, strictly: bool = False) -> int | None:
-    """The first position whose value sorts, as bytes, before the one above it."""
+    """Returns the first position whose value sorts, as bytes, before the one above it."""
     if len(values) < 2:
         return None
     found = pc.index((pc.less_equal if strictly else pc.less)(values[1:], values[:-1]), True).as_py()
@@ -182,7 +182,7 @@ def first_descent(values: pa.Array, strictly: bool = False) -> int | None:
 
 
 def check_order(table: IdTable, problems: Problems) -> None:
-    """Also drops every line that repeats an id: the first stays."""
+    """Reports a table that is out of order, and drops every line that repeats an id."""
     if first_descent(table.ids, strictly=True) is None:
         return
     repeated = integers(pc.index_in(table.ids, table.ids)) != np.arange(len(table.ids))
@@ -223,7 +223,7 @@ _VALUE_RULES = {
 
 
 def check_values(table: IdTable, problems: Problems) -> None:
-    """Of an optional table. A bad value becomes null, so the writer rebuilds the table or leaves it out."""
+    """Checks an optional table. A bad value becomes null, so the writer rebuilds or omits the table."""
     sound = ~np.isin(table.lines, list(table.invalid))
     table.report(problems, "invalid-encoding", ~sound, "The line of {id} is not valid UTF-8.")
     if table.name in _VALUE_RULES:

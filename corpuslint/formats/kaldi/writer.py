@@ -184,7 +184,7 @@ class KaldiWriter(Writer):
             self._append(name, lines)
 
     def tables(self, rows: pa.Table) -> tuple[Array, Array, dict[str, Array]]:
-        """Each row's utterance id, its recording id, and its value in every table."""
+        """Returns each row's utterance id, its recording id, and its value in every table."""
         values = {
             name: flat(pc.list_element(rows["cells"], index)) for index, name in enumerate(self.input.columns)
         }

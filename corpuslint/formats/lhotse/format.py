@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.base import Candidate
 from corpuslint.formats.json_records import head_of
 from corpuslint.formats.lhotse.manifests import (
     CUTS,
@@ -26,22 +26,17 @@ from corpuslint.formats.lhotse.manifests import (
     twin_stem,
 )
 from corpuslint.formats.lhotse.reader import (
-    OWN_COLUMNS,
+    LhotseFormat,
     completed,
-    other_values,
     parsed,
     read_pair,
-    recordings_of,
-    traits_of_supervisions,
     utterance_of_cut,
 )
 from corpuslint.formats.lhotse.records import Cut
 from corpuslint.formats.lhotse.writer import CutsExporter, CutsWriter, PairWriter
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Dialect, Found, Input, Parsed, Problems
-from corpuslint.formats.traits import Traits
 from corpuslint.formats.writers.base import Destination, Writer
-from corpuslint.formats.writers.carrying import Values
 from corpuslint.schema.arrays import Array
 from corpuslint.schema.locations import MIX
 from corpuslint.schema.mixes import unpacked_mix
@@ -56,14 +51,13 @@ class UnreadManifests(Dialect):
     unread: Sequence[str] = ()
 
 
-class Lhotse(Format):
+class Lhotse(LhotseFormat):
     name = "lhotse"
     order = 62
     suffix = ".jsonl.gz"
     folder_hint = "a folder of Lhotse manifests"
-    columns = OWN_COLUMNS
     own_columns: ClassVar = {"id": "explicit_id", "speaker": "speaker", "split": "split", "duration": None}
-    copies_keep_folder = holds_spans = cuts_clips = needs_rates = unique_ids = True
+    copies_keep_folder = cuts_clips = needs_rates = True
 
     def inputs_in(self, folder: str) -> list[Found]:
         found = _inputs_among(manifests := manifests_in(folder))
@@ -71,9 +65,6 @@ class Lhotse(Format):
         if found and (unread := [files.name_of(path) for path in manifests if path not in used]):
             found[0] = found[0]._replace(dialects=[UnreadManifests(unread)])
         return found
-
-    def recordings(self, input: Input, rows: pa.Table) -> Array:
-        return recordings_of(rows)
 
     def inputs_of(self, named: Sequence[str]) -> list[Found]:
         return [Found(path, [recordings, path]) for path, recordings in pairs_among(named).items()]
@@ -124,12 +115,6 @@ class Lhotse(Format):
         mixes = map(unpacked_mix, rows["address"].filter(pc.equal(rows["storage"], MIX)).to_pylist())
         tracks = pa.array([each.path for mix in mixes for each in mix.excerpts()], pa.string())
         return [*super().further_files(input, rows), tracks]
-
-    def other_columns(self, input: Input, rows: pa.Table) -> Values:
-        return other_values(rows)
-
-    def traits(self, input: Input, rows: pa.Table) -> Traits:
-        return traits_of_supervisions(rows)
 
     def numbers_shards(self, input: Input) -> bool:
         return False

@@ -37,12 +37,12 @@ class ManifestDialect(Dialect, omit_defaults=True):
 
 
 def roots_for(input: Input) -> tuple[str, ...]:
-    """Counted from the manifest's folder. A bucket may deny even a look at what lies above."""
+    """Returns roots from the manifest's folder. A bucket may deny even a look at what lies above."""
     return ("",) if is_url(input.path) else (input.dialect_as(ManifestDialect).working_directory, "", *_ABOVE)
 
 
 def found_at(written: list[str], input: Input, options: Reading) -> list[str]:
-    """Absolute paths for files such as noise and features, which need not share the root of the speech."""
+    """Locates files such as noise and features, which need not share the root of the speech."""
     paths = mapped(pa.array(written, pa.string()), options)
     absolute, relative = resolved(paths, input.root)
     if is_url(input.root) or not relative.any():
@@ -88,7 +88,7 @@ def _kind_of_record(record: Record) -> str | None:
 
 
 def kind_of(path: str) -> str | None:
-    """By its first records. Only if none of them can be read does its name count."""
+    """Goes by the first records. Only if none of them can be read does the name count."""
     if not _EXTENSION.search(name := files.name_of(path)) or not files.is_file(path):
         return None
     head = head_of(path)
@@ -100,13 +100,13 @@ def kind_of(path: str) -> str | None:
 
 
 def has_text(path: str) -> bool:
-    """False for the cuts of noise and music that lie beside those of a corpus."""
+    """The cuts of noise and music that lie beside those of a corpus have no text."""
     head = head_of(path)
     return not head or '"text"' in head
 
 
 def manifests_in(folder: str) -> dict[str, str]:
-    """The kind of each, by its path."""
+    """Returns the kind of each manifest, by its path."""
     names = [name for name in files.listing(folder or ".") if name[0] != "." and _EXTENSION.search(name)]
     if len(names) > _MOST_OPENED:  # there may be a JSON file for each clip
         names = list(filter(_KIND_IN_NAME.search, names))
@@ -119,13 +119,13 @@ def stem_of(path: str) -> str:
 
 
 def twin_stem(supervisions: str, kind: str) -> str:
-    """What Lhotse's recipes call the recordings, or the cuts, of these supervisions."""
+    """Returns what Lhotse's recipes call the recordings, or the cuts, of these supervisions."""
     before, word, after = stem_of(supervisions).rpartition(SUPERVISIONS)
     return f"{before}{kind}{after}" if word else f"{after}_{kind}"
 
 
 def recordings_for(supervisions: str, kinds: dict[str, str]) -> str | None:
-    """Those that are named alike, or else the only ones that no other supervisions are named like."""
+    """Returns the recordings that are named alike, or else the only ones without a namesake."""
     found = [path for path, kind in kinds.items() if kind == RECORDINGS]
     twins = [path for path in found if stem_of(path) == twin_stem(supervisions, RECORDINGS)]
     if twins:
@@ -137,7 +137,7 @@ def recordings_for(supervisions: str, kinds: dict[str, str]) -> str | None:
 
 
 def pairs_among(named: Sequence[str]) -> dict[str, str]:
-    """The recordings of each supervisions manifest. One that was not named is sought beside its partner."""
+    """Returns the recordings of each manifest of supervisions. One not named is sought beside its partner."""
     kinds = {path: kind for path in named if (kind := kind_of(path)) and kind != CUTS}
     folders = {os.path.dirname(path) for path in kinds}
     beside = {folder: manifests_in(folder) for folder in folders}
@@ -209,7 +209,7 @@ class Manifest:
         self._is_unclosed = not text.endswith("]")
 
     def report(self, problems: Problems) -> None:
-        """What is wrong with the file as a whole, once all of it has been read. `problems` name it."""
+        """Reports what is wrong with the file as a whole, once all of it has been read."""
         file, oddities = self.file, Oddities()
         if damage := file.damage or ("its array is never closed" if self._is_unclosed else None):
             message = f"It is cut short or damaged, and later records are lost: {damage}. Fetch it again."

@@ -1,4 +1,4 @@
-"""From cuts and supervisions to batches of rows."""
+"""Reading Lhotse's cuts, or its supervisions with their recordings, into batches of rows."""
 
 import functools
 import json
@@ -14,9 +14,9 @@ from corpuslint.formats.base import Format
 from corpuslint.formats.commands.shell import mapped_commands, shell_locations
 from corpuslint.formats.json_records import Malformed, Record, label_in, prediction_in
 from corpuslint.formats.lhotse.audio_source import (
-    Heard,
-    heard_in,
-    heard_in_cut,
+    CutAudio,
+    audio_of_cut,
+    audio_of_span,
     invalid_segment,
     require_own_audio,
 )
@@ -27,10 +27,10 @@ from corpuslint.formats.lhotse.records import (
     Cut,
     Recording,
     Supervision,
+    audible_supervisions,
     decoded,
     samples_in,
     seconds_of,
-    spoken_in,
 )
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.traits import Traits, traits_in_json
@@ -58,16 +58,56 @@ from corpuslint.schema.urls import hidden, is_url
 from corpuslint.settings.options import Reading
 from corpuslint.storage.files import is_file, stamp
 
+
+class _Own(NamedTuple):
+    declared_samples: Annotated[int, "The samples of its recording, as a Lhotse manifest states them."]
+    is_doubted: Annotated[bool, "Whether its record has a flaw that the clean copy may have to mend."]
+    recording_id: Annotated[str, "The recording that a supervision names, where that is in another file."]
+
+
 _OF_SUPERVISIONS = ("language", "gender", "alignment")
+_RECORDING_ID = r'"recording(?:_id"|"\s*:\s*\{\s*"id")\s*:\s*(?P<id>"(?:[^"\\]|\\.)*"|[1-9][0-9]{0,18}|0)'
+SLACK_SECONDS = 0.051  # a length may be rounded to a tenth
+
+_TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
+_FIELDS = pa.schema(
+    {"id": _TEXT, "transcript": _TEXT, "speaker": _TEXT, "language": _TEXT, "pred_text": _TEXT,
+     "split": _TEXT, "audio": _TEXT, "start": _NUMBER, "end": _NUMBER,
+     "channel": _COUNT, "effects": _TEXT, "command": _TEXT, "byte_offset": _COUNT, "storage": _TEXT,
+     "address": _TEXT, "cut": _NUMBER, "declared_duration": _NUMBER, "declared_recording_duration": _NUMBER,
+     "declared_rate": _NUMBER, "declared_samples": _COUNT}
+)  # fmt: skip
+_NOTHING = (None,) * len(_FIELDS)
+_AS_IT_SAYS = Decoding()
 
 
-def traits_of_supervisions(rows: pa.Table) -> Traits:
-    """The first cell of a row is its cut, or its supervision."""
-    return traits_in_json(pc.list_element(rows["cells"], 0), _supervisions_in)
+class LhotseFormat(Format):
+    """What manifests and Shar share. The first cell of a row is its cut, or its supervision."""
+
+    columns = columns_of(_Own)
+    holds_spans = unique_ids = True
+
+    def recordings(self, input: Input, rows: pa.Table) -> Array:
+        """Returns the first recording that each record names."""
+        found = pc.extract_regex(records_of(rows), _RECORDING_ID)
+        quoted = only(present(found), pc.struct_field(found, "id"))
+        return pc.coalesce(rows["recording_id"], map_distinct(quoted, lambda text: str(json.loads(text))))
+
+    def traits(self, input: Input, rows: pa.Table) -> Traits:
+        return traits_in_json(records_of(rows), _supervisions_in)
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        return in_records(map(_others_in, parsed_records(records_of(rows))))
 
 
-def other_values(rows: pa.Table) -> Values:
-    return in_records(map(_others_in, parsed_records(pc.list_element(rows["cells"], 0))))
+def records_of(rows: pa.Table) -> Array:
+    """Returns each row's cut or supervision, as JSON."""
+    return pc.list_element(rows["cells"], 0)
+
+
+def paired_recordings(rows: pa.Table) -> Array:
+    """Returns the recording of each row's supervision, as JSON."""
+    return pc.list_element(rows["cells"], 1)
 
 
 def _others_in(record: Record) -> Record:
@@ -98,29 +138,7 @@ def _supervisions_in(record: Record) -> list[Record]:
     return record.get("supervisions", [])
 
 
-class _Own(NamedTuple):
-    declared_samples: Annotated[int, "The samples of its recording, as a Lhotse manifest states them."]
-    is_doubted: Annotated[bool, "Whether its record has a flaw that the clean copy may have to mend."]
-    recording_id: Annotated[str, "The recording that a supervision names, where that is in another file."]
-
-
-OWN_COLUMNS = columns_of(_Own)
-_RECORDING_ID = r'"recording(?:_id"|"\s*:\s*\{\s*"id")\s*:\s*(?P<id>"(?:[^"\\]|\\.)*"|[1-9][0-9]{0,18}|0)'
-SLACK_SECONDS = 0.051  # a length may be rounded to a tenth
-
-_TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
-_FIELDS = pa.schema(
-    {"id": _TEXT, "transcript": _TEXT, "speaker": _TEXT, "language": _TEXT, "pred_text": _TEXT,
-     "split": _TEXT, "audio": _TEXT, "start": _NUMBER, "end": _NUMBER,
-     "channel": _COUNT, "effects": _TEXT, "command": _TEXT, "byte_offset": _COUNT, "storage": _TEXT,
-     "address": _TEXT, "cut": _NUMBER, "declared_duration": _NUMBER, "declared_recording_duration": _NUMBER,
-     "declared_rate": _NUMBER, "declared_samples": _COUNT}
-)  # fmt: skip
-_NOTHING = (None,) * len(_FIELDS)
-_AS_IT_SAYS = Decoding()
-
-
-class Said(NamedTuple):
+class Labels(NamedTuple):
     transcript: str
     speaker: str | None
     language: str | None
@@ -129,16 +147,16 @@ class Said(NamedTuple):
 
 
 class Utterance(NamedTuple):
-    said: Said
+    labels: Labels
     seconds: float
-    heard: Heard
+    audio: CutAudio
     recording: Recording | None  # unless it has several
     doubts: list[tuple[str, str]]  # warnings, each a rule and a message
 
 
-def said_in(supervision: Supervision) -> Said:
+def labels_of(supervision: Supervision) -> Labels:
     speaker, language, custom = supervision.speaker, supervision.language, supervision.custom
-    return Said(
+    return Labels(
         supervision.text or "",
         None if speaker in (None, "") else str(speaker),
         language if language and isinstance(language, str) else None,
@@ -151,29 +169,29 @@ def _split_in(custom: Any) -> str | None:
     return label_in(custom, "split") if isinstance(custom, dict) and "split" in custom else None
 
 
-def _said_together(cut: Cut, each: list[Said]) -> Said:
+def _joined_labels(cut: Cut, each: list[Labels]) -> Labels:
     def shared(values: set[str | None]) -> str | None:
         return values.pop() if len(values) == 1 else None
 
     in_order = [each[at] for at in in_spoken_order(cut)]
-    predictions = [said.pred_text for said in in_order if said.pred_text is not None]
-    return Said(
-        " ".join(said.transcript for said in in_order),
-        shared({said.speaker for said in each}),
-        shared({said.language for said in each}),
+    predictions = [labels.pred_text for labels in in_order if labels.pred_text is not None]
+    return Labels(
+        " ".join(labels.transcript for labels in in_order),
+        shared({labels.speaker for labels in each}),
+        shared({labels.language for labels in each}),
         " ".join(predictions) if len(predictions) == len(in_order) > 0 else None,
-        shared({said.split for said in each}),
+        shared({labels.split for labels in each}),
     )
 
 
 def in_spoken_order(cut: Cut) -> list[int]:
-    """The places, in `spoken_in`, of the supervisions whose texts make up the transcript."""
-    spoken = spoken_in(cut)
+    """Returns the places, in `audible_supervisions`, of those whose texts make up the transcript."""
+    spoken = audible_supervisions(cut)
     return sorted((at for at, (_, each) in enumerate(spoken) if each.text), key=lambda at: spoken[at][0])
 
 
-def utterance_of_cut(cut: Cut, hear: Callable[[Cut], Heard] = heard_in_cut) -> Utterance:
-    heard, seconds, spoken = hear(cut), seconds_of(cut), spoken_in(cut)
+def utterance_of_cut(cut: Cut, audio_of: Callable[[Cut], CutAudio] = audio_of_cut) -> Utterance:
+    audio, seconds, spoken = audio_of(cut), seconds_of(cut), audible_supervisions(cut)
     doubts = []
     if cut.type is None:
         raise Malformed("It has no type, such as MonoCut, so Lhotse does not take it for a cut.")
@@ -193,22 +211,22 @@ def utterance_of_cut(cut: Cut, hear: Callable[[Cut], Heard] = heard_in_cut) -> U
                 f" {cut.recording.id}. Check that the text is the cut's."
             )
             doubts.append(("invalid-segment", message))
-    said = (
-        said_in(spoken[0][1])
+    labels = (
+        labels_of(spoken[0][1])
         if len(spoken) == 1
-        else _said_together(cut, [said_in(each) for _, each in spoken])
+        else _joined_labels(cut, [labels_of(each) for _, each in spoken])
     )
-    if cut.custom and not said.split:
-        said = said._replace(split=_split_in(cut.custom))
-    return Utterance(said, seconds, heard, cut.recording, doubts)
+    if cut.custom and not labels.split:
+        labels = labels._replace(split=_split_in(cut.custom))
+    return Utterance(labels, seconds, audio, cut.recording, doubts)
 
 
 def _fields(name: str, utterance: Utterance) -> tuple[Any, ...]:
-    said, seconds, heard, recording, doubts = utterance
-    if heard.mix or heard.unknown or not recording:
-        storage, address = (MIX, heard.mix.packed()) if heard.mix else (UNOPENED, heard.unknown)
-        stated = (None, seconds, None, recording.sampling_rate if recording and not heard.mix else None, None)
-        return (name, *said, heard.path, *_NOTHING[:6], storage, address, *stated)
+    labels, seconds, audio, recording, doubts = utterance
+    if audio.mix or audio.unknown or not recording:
+        storage, address = (MIX, audio.mix.packed()) if audio.mix else (UNOPENED, audio.unknown)
+        stated = (None, seconds, None, recording.sampling_rate if recording and not audio.mix else None, None)
+        return (name, *labels, audio.path, *_NOTHING[:6], storage, address, *stated)
     rate = recording.sampling_rate
     if abs(recording.num_samples / rate - recording.duration) > SLACK_SECONDS:
         message = (
@@ -216,11 +234,11 @@ def _fields(name: str, utterance: Utterance) -> tuple[Any, ...]:
             f" {recording.duration:.3f} s. The clean copy has the measured length."
         )
         doubts.append(("wrong-declared-value", message))
-    if heard.start is None:  # Lhotse then reads the whole file, and trims it to the declared samples
+    if audio.start is None:  # Lhotse then reads the whole file, and trims it to the declared samples
         lengths = ((samples_in(seconds, rate) + 0.25) / rate, seconds, None)
     else:
         lengths = (None, None, recording.duration)  # type: ignore[assignment]
-    return (name, *said, *heard[:7], None, None, *lengths, rate, int(recording.num_samples))
+    return (name, *labels, *audio[:7], None, None, *lengths, rate, int(recording.num_samples))
 
 
 def parsed(
@@ -247,8 +265,8 @@ def parsed(
             is_sound[position] = False
             continue
         fields.append(_fields(name, utterance))
-        if utterance.heard.decoding != _AS_IT_SAYS and not utterance.heard.unknown:
-            decodings[position] = utterance.heard.decoding
+        if utterance.audio.decoding != _AS_IT_SAYS and not utterance.audio.unknown:
+            decodings[position] = utterance.audio.decoding
         for rule, message in utterance.doubts:
             is_doubted[position] = True
             problems.add(rule, message, severity=WARNING, position=position, line=line)
@@ -262,15 +280,8 @@ def parsed(
     return Parsed(format.rows(len(fields), columns), problems.take())
 
 
-def recordings_of(rows: pa.Table) -> Array:
-    """The first that each record names."""
-    found = pc.extract_regex(pc.list_element(rows["cells"], 0), _RECORDING_ID)
-    quoted = only(present(found), pc.struct_field(found, "id"))
-    return pc.coalesce(rows["recording_id"], map_distinct(quoted, lambda text: str(json.loads(text))))
-
-
 def completed(batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:
-    """What needs the input's root: the files of each mix, and the commands that only a shell can run."""
+    """Adds what needs the input's root: the files of each mix, and the commands for a shell."""
     for batch in batches:
         rows = batch.rows
         input.has_spans |= not is_blank(rows["start"])
@@ -348,9 +359,9 @@ class _Recordings:
         self._is_used[place] = True
         recording = self._at(place)
         require_own_audio(recording)
-        heard = heard_in(recording, supervision.channel, supervision.start, supervision.duration)
+        audio = audio_of_span(recording, supervision.channel, supervision.start, supervision.duration)
         self._asked.append(place)
-        return Utterance(said_in(supervision), supervision.duration, heard, recording, [])
+        return Utterance(labels_of(supervision), supervision.duration, audio, recording, [])
 
     def joined(self, rows: pa.Table) -> pa.Table:
         """The recording becomes the second cell of each row."""
@@ -358,7 +369,7 @@ class _Recordings:
         places = np.zeros(len(rows), np.intp)
         places[is_sound], self._asked = self._asked, []
         known = pa.array(places, mask=~is_sound)
-        cells = lists_of([pc.list_element(rows["cells"], 0), self._texts.take(known).cast(pa.string())])
+        cells = lists_of([records_of(rows), self._texts.take(known).cast(pa.string())])
         return with_columns(rows, {"cells": only(is_sound, cells), "recording_id": self._names.take(known)})
 
     def report_unused(self, problems: Problems) -> None:

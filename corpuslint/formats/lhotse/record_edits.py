@@ -9,7 +9,7 @@ import msgspec
 
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.lhotse.reader import SLACK_SECONDS, in_spoken_order
-from corpuslint.formats.lhotse.records import SAME_SECONDS, Cut, samples_in, spoken_in
+from corpuslint.formats.lhotse.records import SAME_SECONDS, Cut, audible_supervisions, samples_in
 from corpuslint.formats.writers.edits import EDITS, Edit
 
 _WORD = re.compile(r"\S+")
@@ -40,7 +40,7 @@ def shared_out(texts: list[str], fixed: str) -> list[str]:
 
 
 def _same_share(before: list[str], count: int, after: list[str]) -> int:
-    """How many words of `after` hold the share of letters that the first `count` of `before` do."""
+    """Returns how many words of `after` hold the share of letters that the first `count` of `before` do."""
     if len(before) == len(after):
         return count
     share = sum(map(len, before[:count])) / max(sum(map(len, before)), 1)
@@ -49,7 +49,7 @@ def _same_share(before: list[str], count: int, after: list[str]) -> int:
 
 
 # What the edits read of a row. `is_stale` is the writer's own.
-USED = ("cells", EDITS, "start", "channels", "sample_rate", "samples", "recording_samples", "is_stale")
+USED = (EDITS, "start", "channels", "sample_rate", "samples", "recording_samples", "is_stale")
 
 
 def file_recording(name: str, path: str, rate: int, samples: int, channels: list[int]) -> Record:
@@ -68,10 +68,10 @@ def _listed(channel: int | list[int]) -> list[int]:
 
 
 def _supervisions(cut: Record) -> list[Record]:
-    """In the order of `spoken_in`."""
+    """Returns them in the order of `audible_supervisions`."""
     if tracks := cut.get("tracks"):
-        heard = [track for track in tracks if not track.get("mute")] or tracks
-        return [each for track in heard for each in _supervisions(track["cut"])]
+        audible = [track for track in tracks if not track.get("mute")] or tracks
+        return [each for track in audible for each in _supervisions(track["cut"])]
     return cut.get("supervisions", [])
 
 
@@ -111,7 +111,9 @@ def _trim_supervisions(cut: Record) -> None:
 def _with_converted_audio(cut: Record, supervisions: list[Record], wav: str, row: Record) -> Record:
     """It is one mono file now, with any transforms applied. The features were those of the old audio."""
     if is_mix := bool(cut.get("tracks")) or "recording" not in cut:
-        for each, (start, _) in zip(supervisions, spoken_in(msgspec.convert(cut, Cut)), strict=True):
+        for each, (start, _) in zip(
+            supervisions, audible_supervisions(msgspec.convert(cut, Cut)), strict=True
+        ):
             each["start"] = round(start, 8)
         customs = (track["cut"].get("custom") for track in reversed(cut.get("tracks", [])))
         custom = {key: value for each in (*customs, cut.get("custom")) for key, value in (each or {}).items()}

@@ -52,7 +52,7 @@ class Supervision(msgspec.Struct, gc=False):
 
 
 class Cut(msgspec.Struct, gc=False):
-    """Of any kind. The cut of a track may leave its `type` to the track."""
+    """A cut of any kind. That of a track may leave its `type` to the track."""
 
     id: _Name
     type: Literal["MonoCut", "Cut", "MultiCut", "MixedCut", "PaddingCut"] | None = None
@@ -92,7 +92,7 @@ def decoded(kind: type[R], text: str, file: str, line: int) -> R:
 
 
 def samples_in(seconds: float, rate: float) -> int:
-    """As Lhotse rounds."""
+    """Rounds as Lhotse does."""
     return math.floor(seconds * rate + 0.500000005)
 
 
@@ -108,8 +108,12 @@ def seconds_of(cut: Cut) -> float:
     return cut.duration
 
 
-def spoken_in(cut: Cut, offset: float = 0.0) -> list[tuple[float, Supervision]]:
-    """The supervisions that can be heard, each with its start in the whole cut, in the order written."""
+def audible_supervisions(cut: Cut, offset: float = 0.0) -> list[tuple[float, Supervision]]:
+    """Returns each supervision with its start in the whole cut, in the order written."""
     if cut.tracks:
-        return [each for track in audible(cut.tracks) for each in spoken_in(track.cut, offset + track.offset)]
+        return [
+            each
+            for track in audible(cut.tracks)
+            for each in audible_supervisions(track.cut, offset + track.offset)
+        ]
     return [(offset + each.start, each) for each in cut.supervisions]

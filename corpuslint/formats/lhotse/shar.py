@@ -22,15 +22,13 @@ import pyarrow.compute as pc
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.json_records import Malformed, parse_record
-from corpuslint.formats.lhotse.audio_source import Heard, heard_in_shard
+from corpuslint.formats.lhotse.audio_source import CutAudio, audio_in_shard
 from corpuslint.formats.lhotse.manifests import CUTS, Manifest
 from corpuslint.formats.lhotse.reader import (
-    OWN_COLUMNS,
+    LhotseFormat,
     Utterance,
-    other_values,
     parsed,
-    recordings_of,
-    traits_of_supervisions,
+    records_of,
     utterance_of_cut,
 )
 from corpuslint.formats.lhotse.record_edits import edited_cut
@@ -40,9 +38,7 @@ from corpuslint.formats.members import MEMBERS, Scan, audio_columns, end_of, rep
 from corpuslint.formats.reading import Dialect, Found, Input, Parsed, Problems, gathered
 from corpuslint.formats.series import renumbered
 from corpuslint.formats.tar.writer import Piece, tar_shard
-from corpuslint.formats.traits import Traits
 from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
-from corpuslint.formats.writers.carrying import Values
 from corpuslint.formats.writers.edits import Edit, Edits
 from corpuslint.formats.writers.shards import SHARD, NewShard, ShardRewriter, by_shard
 from corpuslint.schema.arrays import Array, is_blank, mask, nulls, present, replace_at, with_columns
@@ -90,7 +86,7 @@ class Layout:
 
     @property
     def shards(self) -> list[dict[str, str]]:
-        """Those that have cuts."""
+        """Returns the shards that have cuts."""
         return [paths for _, paths in sorted(self.paths.items()) if CUTS in paths]
 
     def files(self) -> list[str]:
@@ -114,7 +110,7 @@ def layout_of(folder: str) -> Layout:
     return Layout(path for path in paths if path not in unnumbered)
 
 
-_NO_AUDIO = Heard(unknown="its shard has no recording for it, and features are not opened")
+_NO_AUDIO = CutAudio(unknown="its shard has no recording for it, and features are not opened")
 
 
 class _WholeShards(Dialect):
@@ -247,14 +243,14 @@ class _Shard:
                 raise Malformed(f"{cut.id}.json, in its recording's tar: {problem.message}") from None
             if len(cut.recording.sources) > 1:
                 raise Malformed(f"{cut.id}.json has several sources, which Lhotse refuses in a tar.")
-        utterance = utterance_of_cut(cut, heard_in_shard if recording else lambda _: _NO_AUDIO)
+        utterance = utterance_of_cut(cut, audio_in_shard if recording else lambda _: _NO_AUDIO)
         self._matched.append((entries, recording))
         return utterance
 
     def located(self, rows: pa.Table, tar: str | None) -> pa.Table:
         cells: list[list[str] | None] = [None] * len(rows)
         members: list[int | None] = [None] * len(rows)
-        lines, cuts = rows["line"].to_pylist(), pc.list_element(rows["cells"], 0).to_pylist()
+        lines, cuts = rows["line"].to_pylist(), records_of(rows).to_pylist()
         sound = np.flatnonzero(present(rows["cells"])).tolist()
         for at, (entries, recording) in zip(sound, self._matched, strict=True):
             cells[at] = [cuts[at], self._number, recording, *(entry.stored for entry in entries)]
@@ -317,11 +313,10 @@ def _found(folder: str, layout: Layout) -> Found:
     return Found(folder or ".", layout.files(), missing=layout.missing(folder))
 
 
-class Shar(Format):
+class Shar(LhotseFormat):
     name = "lhotse-shar"
     order = 61
-    columns = OWN_COLUMNS
-    copies_keep_folder = holds_audio = holds_spans = unique_ids = True
+    copies_keep_folder = holds_audio = True
 
     def inputs_in(self, folder: str) -> list[Found]:
         if (layout := layout_of(folder)).is_shar:
@@ -332,9 +327,6 @@ class Shar(Format):
         ]
         layouts = {each: layout_of(each) for each in inner if files.is_folder(each)}
         return [_found(each, layout) for each, layout in layouts.items() if layout.is_shar]
-
-    def recordings(self, input: Input, rows: pa.Table) -> Array:
-        return recordings_of(rows)
 
     def inputs_of(self, named: Sequence[str]) -> list[Found]:
         shards: dict[str, list[str]] = {}
@@ -359,12 +351,6 @@ class Shar(Format):
         if name and name.field == RECORDING and name.is_tar and layout_of(folder).is_shar:
             raise UsageError(f"{input.given} holds the audio of Lhotse Shar. Name its folder, or its cuts.")
         return None
-
-    def other_columns(self, input: Input, rows: pa.Table) -> Values:
-        return other_values(rows)
-
-    def traits(self, input: Input, rows: pa.Table) -> Traits:
-        return traits_of_supervisions(rows)
 
     def writer(self, destination: Destination) -> Writer:
         return _Writer(destination)

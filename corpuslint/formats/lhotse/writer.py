@@ -15,7 +15,7 @@ from corpuslint.formats.commands.shell import mapped_commands
 from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.lhotse.manifests import RECORDINGS, ManifestDialect, found_at, stem_of, twin_stem
-from corpuslint.formats.lhotse.reader import SLACK_SECONDS
+from corpuslint.formats.lhotse.reader import SLACK_SECONDS, paired_recordings, records_of
 from corpuslint.formats.lhotse.record_edits import USED, edit_pair, edited_cut, file_recording
 from corpuslint.formats.lhotse.records import PIPE, SAME_SECONDS, samples_in
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written, as_lines
@@ -39,7 +39,7 @@ def dumped(value: Any) -> str:
 
 
 def are_stale(rows: pa.Table) -> Mask:
-    """Rows whose recording, or whose end, is not what was measured. Lhotse counts on these values."""
+    """Returns rows whose recording, or whose end, is not what was measured. Lhotse counts on these values."""
     rate, seconds = numbers(rows["sample_rate"]), numbers(rows["recording_duration"])
     declared = np.fmin(numbers(rows["declared_recording_duration"]), numbers(rows["declared_duration"]))
     differs = (
@@ -54,7 +54,7 @@ def are_stale(rows: pa.Table) -> Mask:
 
 
 def edited_rows(rows: pa.Table, also: Mask) -> tuple[np.ndarray, list[Record]]:
-    """The positions of the rows whose records must be parsed, and what the edits need of each."""
+    """Returns the positions of the rows whose records must be parsed, and what the edits need of each."""
     stale, edits = are_stale(rows), Edits.of(rows)
     is_fixed = present(edits.text) | present(edits.audio)
     at = np.flatnonzero(also | stale | is_fixed | mask(rows["is_doubted"]))
@@ -67,7 +67,7 @@ def features_note(lost: int) -> tuple[str, ...]:
 
 
 def _slots(value: Any) -> Iterator[tuple[Record, str]]:
-    """Every place in a record that names a file: sources, features, and the like in custom fields."""
+    """Yields every place in a record that names a file: sources, features, and the like in custom fields."""
     if isinstance(value, dict):
         if isinstance(value.get("source"), str) and value.get("type") in ("file", "url", "command"):
             if not value["source"].startswith(PIPE):
@@ -108,7 +108,7 @@ class PathMover(Writer):
                     holder["type"] = "url" if is_url(path) else "file"
 
     def with_own_paths(self, lines: Array, rows: pa.Table) -> tuple[pa.Array, Mask]:
-        """As `move_paths`, but without parsing, for a record of one plain file. The mask has the others."""
+        """Moves the path of a record with one plain file, without parsing it. The mask has the other rows."""
         lines, paths = flat(lines), pc.fill_null(self.audio_paths(rows), "")
         is_plain = present(rows["audio"]) & ~present(rows["command"]) & ~present(rows["storage"])
         is_plain &= mask(pc.equal(pc.count_substring(lines, _SOURCE), 1))
@@ -165,15 +165,13 @@ class CutsWriter(PathMover):
         self._lost_features = 0
 
     def render(self, rows: pa.Table) -> tuple[bytes, int]:
-        lines, names_more = self.with_own_paths(pc.list_element(rows["cells"], 0), rows)
+        lines, names_more = self.with_own_paths(records_of(rows), rows)
         at, edited = edited_rows(rows, names_more)
-        cuts = [edited_cut(json.loads(row["cells"][0]), row) for row in edited]
+        old = records_of(rows).take(at).to_pylist()
+        cuts = list(map(edited_cut, map(json.loads, old), edited))
         self.move_paths(cuts)
         new = list(map(dumped, cuts))
-        lost = sum(
-            _FEATURES in row["cells"][0] and _FEATURES not in line
-            for row, line in zip(edited, new, strict=True)
-        )
+        lost = sum(_FEATURES in was and _FEATURES not in line for was, line in zip(old, new, strict=True))
         return self._file.render(replace_at(lines, at, new)), lost
 
     def append(self, rendered: tuple[bytes, int]) -> None:
@@ -208,20 +206,19 @@ class PairWriter(PathMover):
         self._written: set[str] = set()
 
     def render(self, rows: pa.Table) -> _Pairs:
-        recordings, names_more = self.with_own_paths(pc.list_element(rows["cells"], 1), rows)
-        supervisions = pc.list_element(rows["cells"], 0)
+        recordings, names_more = self.with_own_paths(paired_recordings(rows), rows)
+        supervisions = records_of(rows)
         names_more |= mask(pc.match_substring_regex(supervisions, '"storage_path"|"sources"'))
         at, edited = edited_rows(rows, names_more)
-        spoken = [json.loads(row["cells"][0]) for row in edited]
-        heard = [
-            edit_pair(each, json.loads(row["cells"][1]), row)
-            for each, row in zip(spoken, edited, strict=True)
-        ]
-        self.move_paths([*spoken, *heard])
-        names = replace_at(rows["recording_id"], at, [str(each["id"]) for each in heard])
+        records = list(map(json.loads, supervisions.take(at).to_pylist()))
+        used = list(
+            map(edit_pair, records, map(json.loads, paired_recordings(rows).take(at).to_pylist()), edited)
+        )
+        self.move_paths([*records, *used])
+        names = replace_at(rows["recording_id"], at, [str(each["id"]) for each in used])
         return _Pairs(
-            self._supervisions.render(replace_at(supervisions, at, list(map(dumped, spoken)))),
-            replace_at(recordings, at, list(map(dumped, heard))),
+            self._supervisions.render(replace_at(supervisions, at, list(map(dumped, records)))),
+            replace_at(recordings, at, list(map(dumped, used))),
             names.to_pylist(),
         )
 

@@ -175,7 +175,7 @@ class _Index:
         return np.searchsorted(self._known, wanted, "right") - np.searchsorted(self._known, wanted)
 
     def find(self, shards: Array, stems: Array) -> np.ndarray:
-        """The place of each among the members, or -1."""
+        """Returns the place of each among the members, or -1."""
         if not len(self.members):
             return np.full(len(stems), -1)
         wanted = keys(pc.binary_join_element_wise(shards, stems, "/"))
@@ -283,7 +283,7 @@ def _report_metadata(text: str, shown: str, shards: list[_Shard], missing: int, 
 
 
 def _with_counts(text: str, shards: int, members_in_each: int) -> str:
-    """All else stays as it is, also the counts in its `history`."""
+    """Corrects the counts. All else stays as it is, also the counts in its `history`."""
     before, *history = re.split(r"(?m)^(?=history:)", text, maxsplit=1)
     parts = [before, *re.split(r"(?m)(?<=\n)(?=\w)", "".join(history), maxsplit=1)]
     for key, value in (("num_shards", shards), ("num_samples_per_shard", members_in_each)):

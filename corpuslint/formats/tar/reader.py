@@ -183,7 +183,7 @@ class _Keys(NamedTuple):
 
 
 def holder_of(record: Record, key: str) -> tuple[Record, str]:
-    """The object that has a key such as `meta.text`, and the key's name in it."""
+    """Returns the object that has a key such as `meta.text`, and the key's name in it."""
     outer, _, inner = key.partition(".")
     is_nested = key not in record and isinstance(record.get(outer), dict)
     return holder_of(record[outer], inner) if is_nested else (record, key)
@@ -262,7 +262,7 @@ class SampleReader:
     def _row(
         self, shard: "_Shard", number: int, key: str, parts: Parts, line: int, position: int
     ) -> tuple[Any, ...] | None:
-        """None for a member that is about the shard, such as a licence."""
+        """Returns None for a member that is about the shard, such as a licence."""
         roles = self._roles(tuple(parts))
         audio = parts[roles.audio] if roles.audio else None
         try:
@@ -298,7 +298,7 @@ class SampleReader:
         self._problems.add(rule, message, file=shard.shown, line=line, position=position)
 
     def _stated(self, shard: "_Shard", parts: Parts, roles: _Roles) -> tuple[Any, tuple[Any, ...], str]:
-        """The text; the fields from `speaker` to `record`; and the text's JSON key."""
+        """Returns the text, the fields from `speaker` to `record`, and the text's JSON key."""
         text = shard.text(parts[roles.text]) if roles.text else None
         speaker = (shard.text(parts[roles.speaker]) or None) if roles.speaker else None
         language = (shard.text(parts[roles.language]) or None) if roles.language else None
@@ -329,7 +329,7 @@ class SampleReader:
         return text, stated, (keys.text or "") if holder.get(text_key) == text else ""
 
     def _other_members(self, shard: "_Shard", parts: Parts, roles: _Roles) -> Record:
-        """For --to: those that are text, by their extensions, and the sample's key."""
+        """Returns what --to carries: the sample's key, and its text members by their extensions."""
         values: Record = {"id": shard.names[next(iter(parts.values()))].removesuffix(f".{next(iter(parts))}")}
         for extension in (each for each in parts if each not in (roles.audio, roles.text, roles.json)):
             try:
@@ -380,7 +380,7 @@ class _Shard:
         self.spans = list(zip(integers(members["start"]).tolist(), ends.tolist(), strict=True))
 
     def text(self, position: int) -> str | None:
-        """None for a link."""
+        """Returns None for a link."""
         name, content = self.names[position], self._contents[position]
         if self.sizes[position] is None:
             return None

@@ -41,7 +41,7 @@ def is_tar(path: str) -> bool:
 
 
 def _split_of(path: str) -> str | None:
-    """As its name gives it, or else its folder's."""
+    """Returns the split that a shard's name gives, or else its folder's."""
     return split_name(files.name_of(path)) or plain_split(os.path.basename(os.path.dirname(path)))
 
 

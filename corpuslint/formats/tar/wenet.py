@@ -85,7 +85,7 @@ class _Writer(SampleWriter):
     starts_at_working_directory = True
 
     def targets(self, shards: list[str]) -> list[Path]:
-        """In their places, unless they lie elsewhere or another list could call for the same names."""
+        """Shards keep their places, unless they lie elsewhere or another list could have the same names."""
         home = self.input.folder or os.path.dirname(self.input.path)
         series, *others = in_series([*self.input.files])
         is_plain = (

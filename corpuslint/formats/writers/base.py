@@ -40,18 +40,18 @@ class Destination(NamedTuple):
 
     @property
     def top(self) -> Path:
-        """The staged copy of the folder that was named, or else the folder in which the copy lies."""
+        """Returns the staged copy of the folder that was named, or else the folder that holds the copy."""
         depth = route_in(self.input.folder, self.input.path)
         return self.staged.parent if depth is None else [self.staged, *self.staged.parents][len(depth)]
 
     @property
     def top_name(self) -> str:
-        """The same, from the folder of all clean copies: the `Written.name` of a copy that is a folder."""
+        """Returns `top` from the folder of all copies, which is the `Written.name` of a folder."""
         steps = len(self.staged.relative_to(self.top).parts)
         return "/".join(self.input.name.split("/")[: -steps or None])
 
     def beside(self, path: str) -> Path:
-        """Where the copy of any file of the input's folder is staged. One from elsewhere lies at the top."""
+        """Returns where the copy of a file of the input's folder goes. One from elsewhere lies at the top."""
         if path == self.input.path:
             return self.staged
         route = route_in(self.input.folder or os.path.dirname(self.input.path), path)
@@ -62,7 +62,7 @@ class Destination(NamedTuple):
         place_files(sources, self.staged, self.options.outcome.link, further_bytes)
 
     def name_of(self, staged: Path) -> str:
-        """A place under `top`, as `Written` names it."""
+        """Returns a place under `top`, as `Written` names it."""
         return os.path.normpath(os.path.join(self.top_name, staged.relative_to(self.top)))
 
 
@@ -105,7 +105,7 @@ class Writer:
             raise NeedsTheClient
 
     def render(self, rows: pa.Table) -> Any:
-        """These rows as a part of the copy. Batches are rendered side by side, so it changes nothing."""
+        """Returns these rows as a part of the copy. It changes nothing, as batches run side by side."""
         raise NotImplementedError
 
     def append(self, rendered: Any) -> None:
@@ -120,7 +120,7 @@ class Writer:
         return copies
 
     def audio_paths(self, rows: pa.Table) -> Array:
-        """As the copy must have them to resolve from where it lies."""
+        """Returns the paths as the copy must have them to resolve from where it lies."""
         return self.styled_like_audio(rows["audio"], rows)
 
     def styled_like_audio(self, paths: Array, rows: pa.Table) -> Array:
@@ -129,7 +129,7 @@ class Writer:
         return self.styled(paths, were_relative, start)
 
     def styled(self, paths: Array, were_relative: Mask, start: str) -> Array:
-        """Absolute paths in the style of --output-paths. Relative ones will start at `start`."""
+        """Writes absolute paths in the style of --output-paths. Relative ones will start at `start`."""
         style = self.destination.options.outcome.output_paths
         if style == "absolute" or (style == "keep" and not were_relative.any()):
             return flat(paths)
@@ -140,7 +140,7 @@ class Writer:
 
 
 class FileWriter(Writer):
-    """For a copy that is one file. It is gzipped if its name says so."""
+    """Writes a copy that is one file, which is gzipped if its name says so."""
 
     def __init__(self, destination: Destination, header: bytes = b"") -> None:
         super().__init__(destination)
@@ -194,5 +194,5 @@ class LinkedFolder:
         self._target = os.path.normpath(os.path.join(destination.final_folder, os.readlink(link)))
 
     def names(self, paths: Array) -> Array:
-        """What follows the link's name. For a converted clip, that is a route back out of the folder."""
+        """Returns what follows the link's name. For a converted clip, it leads back out of the folder."""
         return relative_to(flat(paths), self._target, self._root) if self._target else paths

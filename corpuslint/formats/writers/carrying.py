@@ -122,7 +122,7 @@ def carried_columns(rows: pa.Table) -> Values:
 
 
 def carried_records(rows: pa.Table) -> list[Record]:
-    """For JSON: each row's values, without those that it lacks."""
+    """Returns each row's values for JSON, without those that it lacks."""
     records: list[Record] = [{} for _ in range(len(rows))]
     for name, column in carried_columns(rows).items():
         for record, value in zip(records, _values_in(column), strict=True):
@@ -146,7 +146,7 @@ def _without_gaps(value: Any) -> Any:
 
 
 def carried_texts(rows: pa.Table) -> Mapping[str, pa.Array]:
-    """For a table of text. What is not text already is written as JSON."""
+    """Returns the columns for a table of text. What is not text already is written as JSON."""
     return {
         name: column
         if column.type == pa.string()

@@ -28,7 +28,7 @@ def require_room(needed: float, place: Path, what: str = "The clean copy", advic
 
 
 def new_place(target: Path) -> Path:
-    """For a shard of a copy. Whatever is there already may be a hard link to an input."""
+    """Refuses a shard's place if it is taken, since what is there may be a hard link to an input."""
     if os.path.lexists(target):
         raise UsageError(
             f"The copies of two inputs would both have a {target.name}. Check them in separate runs."
