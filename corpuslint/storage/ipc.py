@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.storage.columnar import SAMPLES, Column, damage_as_value_error
+from corpuslint.storage.cells import SAMPLES, Column, damage_as_value_error
 from corpuslint.storage.files import read_range, size_of
 
 FILE_MAGIC, STREAM_MAGIC = b"ARROW1", b"\xff\xff\xff\xff"

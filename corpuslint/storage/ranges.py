@@ -12,8 +12,8 @@ _AHEAD_BYTES = 8 << 20
 
 
 class _Ranges(io.BufferedIOBase):
-    def __init__(self, path: str, stops: Sequence[int], ahead: int) -> None:
-        self._path, self._stops, self._ahead = path, stops, ahead
+    def __init__(self, path: str, stops: Sequence[int]) -> None:
+        self._path, self._stops = path, stops
         self._position = self._start = 0
         self._held = b""
 
@@ -34,13 +34,13 @@ class _Ranges(io.BufferedIOBase):
         place = self._position - self._start
         data = self._held[place : end - self._start] if place >= 0 else b""
         if (start := self._position + len(data)) < end:
-            stop = min(self._stops[bisect.bisect_left(self._stops, end)], max(end, start + self._ahead))
+            stop = min(self._stops[bisect.bisect_left(self._stops, end)], max(end, start + _AHEAD_BYTES))
             self._start, self._held = start, read_range(self._path, start, stop - start)
             data += self._held[: end - start]
         self._position += len(data)
         return data
 
 
-def open_ranges(path: str, stops: Sequence[int], ahead: int = _AHEAD_BYTES) -> Any:
+def open_ranges(path: str, stops: Sequence[int]) -> Any:
     """A binary file that reads ahead, but past none of `stops`. They ascend, and nothing follows the last."""
-    return _Ranges(path, stops, ahead) if is_url(path) else open_file(path)
+    return _Ranges(path, stops) if is_url(path) else open_file(path)

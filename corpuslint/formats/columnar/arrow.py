@@ -15,7 +15,7 @@ from corpuslint.schema.arrays import Array, Mask, present
 from corpuslint.schema.urls import is_url
 from corpuslint.storage import files
 from corpuslint.storage.arrow import address
-from corpuslint.storage.columnar import Column, damage_as_value_error, values_of
+from corpuslint.storage.cells import Column, damage_as_value_error, values_of
 from corpuslint.storage.ipc import FILE_MAGIC, read_schema, record_batches
 
 

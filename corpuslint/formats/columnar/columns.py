@@ -27,7 +27,7 @@ from corpuslint.formats.records import MAX_COLUMNS
 from corpuslint.formats.spans import may_select_audio
 from corpuslint.formats.traits import TRAIT_NAMES
 from corpuslint.settings.options import Reading
-from corpuslint.storage.columnar import RATE, SAMPLES, Column
+from corpuslint.storage.cells import RATE, SAMPLES, Column
 
 Kinds = dict[Column, pa.DataType]
 

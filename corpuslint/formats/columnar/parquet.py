@@ -1,6 +1,7 @@
 """A Parquet file, row group by row group, so that damage in one costs no other."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,18 +11,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpuslint.formats.columnar.columns import dotted, is_bytes, is_text, kinds_in
-from corpuslint.formats.columnar.shard import Damage, Part, Shard, filtered, rows_at_once, with_values
-from corpuslint.schema.arrays import Mask, present
+from corpuslint.formats.columnar.shard import Damage, Part, Shard, filtered, rows_at_once
+from corpuslint.schema.arrays import Mask
 from corpuslint.schema.rows import batch_rows
 from corpuslint.storage import files
-from corpuslint.storage.columnar import RATE, Column, damage_as_value_error, values_of
-from corpuslint.storage.footer import RowGroup, parquet_file, read_footer, row_groups
-from corpuslint.storage.pages import CODECS, ENCODINGS, Chunk, PagedCells
-from corpuslint.storage.parquet import Address
+from corpuslint.storage.cells import RATE, TOO_FEW_ROWS, Column, damage_as_value_error, values_of
+from corpuslint.storage.parquet import address, parquet_file, read_footer, row_groups
 from corpuslint.storage.ranges import open_ranges
 
 # A column that no rule needs is still read up to this size for each row, to find damage in it.
 _LIGHT_ROW_BYTES = 1024
+_CODECS = {0: "none", 2: "gzip", 4: "brotli", 6: "zstd"}  # by their numbers in parquet.thrift
 
 
 class ParquetShard(Shard):
@@ -43,27 +43,19 @@ class ParquetShard(Shard):
     def unpacked_bytes(self) -> int:
         return sum(group.unpacked_size for group in self._groups)
 
-    def _paged(self, group: RowGroup, column: Column) -> Chunk | None:
-        """None unless `pages` can read it."""
-        if not is_bytes(self._kinds[column]):
-            return None
-        index = self._names.index(dotted(column))
-        chunk, depth = group.columns[index], self._footer.parsed.schema.column(index).max_definition_level
-        if chunk.codec not in CODECS or any(each not in ENCODINGS for each in chunk.encodings):
-            return None
-        start = min(chunk.start, self._end)
-        return Chunk(start, min(chunk.size, self._end - start), group.rows, CODECS[chunk.codec], depth)
-
-    def _filled(self, group: RowGroup, content: Column, chunk: Chunk | None) -> Mask | None:
-        """Which rows hold their audio. None if only reading the column can tell."""
+    def _filled(self, reader: pq.ParquetFile, number: int, content: Column) -> Mask:
+        """Returns which rows of a group hold their audio. Damage is left for the decoder to report."""
+        group = self._groups[number]
+        filled = np.ones(group.rows, bool)
         if not is_bytes(self._kinds[content]):
-            return np.ones(group.rows, bool)
+            return filled
         if (nulls := group.columns[self._names.index(dotted(content))].nulls) in (0, group.rows):
             return np.full(group.rows, not nulls)
-        if not chunk:
-            return None
-        with contextlib.closing(PagedCells(self.path, chunk)) as cells:
-            return cells.filled()
+        with contextlib.suppress(ValueError), damage_as_value_error():
+            cells = reader.iter_batches(1, [number], [dotted(content)], use_threads=False)
+            for row, cell in zip(range(group.rows), cells, strict=False):
+                filled[row] = not values_of(cell, content).null_count
+        return filled
 
     def _light_columns(self, wanted: list[Column], content: Column | None) -> tuple[list[str], list[int]]:
         """Their names, and where the others start, which is how far reading ahead may go."""
@@ -95,22 +87,17 @@ class ParquetShard(Shard):
                             yield part._replace(first=done)
                             done += len(part.batch)
                     if done < end:
-                        raise ValueError("it has fewer rows than it declares")
+                        raise ValueError(TOO_FEW_ROWS)
                 except ValueError as error:
                     yield Damage(f"Rows {done + 1:,} to {end:,}", str(error))
 
     def _parts_of(
         self, reader: pq.ParquetFile, number: int, names: list[str], content: Column | None, stamp: Any
     ) -> Iterator[Part]:
-        group, first, places = self._groups[number], 0, {}
-        filled: Mask | None = np.zeros(group.rows, bool)
+        first, filled, places = 0, np.zeros(self._groups[number].rows, bool), {}
         if content:
-            chunk = self._paged(group, content)
-            places = {"storage": "parquet", "address": Address(stamp, number, content, chunk).text()}
-            if (filled := self._filled(group, content, chunk)) is None:
-                cells = reader.iter_batches(1, [number], [dotted(content)], use_threads=False)
-                filled = np.concatenate([present(values_of(each, content)) for each in cells])
-        assert filled is not None
+            filled = self._filled(reader, number, content)
+            places = {"storage": "parquet", "address": address(stamp, number, content)}
         for batch in reader.iter_batches(batch_rows(), [number], names, use_threads=False):
             rows = np.arange(first, first := first + len(batch))
             if first > len(filled):
@@ -121,7 +108,7 @@ class ParquetShard(Shard):
 
     def pieces(self, kept: Mask, content: Column | None) -> Iterator[pa.RecordBatch]:
         end = 0
-        with open_ranges(self.path, [self._end], ahead=0) as file, damage_as_value_error():
+        with files.open_file(self.path) as file, damage_as_value_error():
             reader = parquet_file(file, self._footer)
             for number, group in enumerate(self._groups):
                 if (wanted := kept[end : (end := end + group.rows)]).any():
@@ -131,29 +118,21 @@ class ParquetShard(Shard):
         self, reader: pq.ParquetFile, number: int, kept: Mask, has_clips: bool
     ) -> Iterator[pa.RecordBatch]:
         group, first, last = self._groups[number], 0, int(np.flatnonzero(kept)[-1])
-        chunks = {column: chunk for column in self._kinds if (chunk := self._paged(group, column))}
-        names = [name for name in self._names if name not in set(map(dotted, chunks))]
         size = rows_at_once(group.rows, group.unpacked_size, has_clips)
-        with contextlib.ExitStack() as stack:
-            paged = {
-                column: stack.enter_context(contextlib.closing(PagedCells(self.path, chunk)))
-                for column, chunk in chunks.items()
-            }
-            for batch in reader.iter_batches(size, [number], names, use_threads=False):
-                wanted = kept[first : first + len(batch)]
-                if rows := (first + np.flatnonzero(wanted)).tolist():
-                    values = {
-                        column: pa.array(list(map(cells.cell, rows)), self._kinds[column])
-                        for column, cells in paged.items()
-                    }
-                    yield with_values(filtered(batch[: len(wanted)], wanted), self.schema, values)
-                if (first := first + len(batch)) > last:
-                    return
-        raise ValueError("it has fewer rows than it declares")
+        # The dropped rows at the end may be damaged, so Arrow must not read on into them.
+        step = 1 if has_clips and last + 1 < group.rows else size
+        batches = reader.iter_batches(step, [number], use_threads=False)
+        while parts := list(itertools.islice(batches, min(size // step, last + 1 - first))):
+            batch = pa.concat_batches(parts) if len(parts) > 1 else parts[0]
+            if (wanted := kept[first : first + len(batch)]).any():
+                yield filtered(batch[: len(wanted)], wanted)
+            if (first := first + len(batch)) > last:
+                return
+        raise ValueError(TOO_FEW_ROWS)
 
     def writer(self, target: Path) -> pq.ParquetWriter:
         stored = zip(self._names, self._groups[0].columns, strict=True)
-        codecs = {name: CODECS.get(chunk.codec, "snappy") or "none" for name, chunk in stored}
+        codecs = {name: _CODECS.get(chunk.codec, "snappy") for name, chunk in stored}
         clips = {dotted(column) for column, kind in self._kinds.items() if is_bytes(kind)}
         repetitive = [name for name in self._names if name not in clips]
         return pq.ParquetWriter(target, self.schema, compression=codecs, use_dictionary=repetitive)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from corpuslint.formats.columnar.columns import features_of, is_bytes, kinds_in
 from corpuslint.formats.reading import Input
-from corpuslint.storage.columnar import Column, values_of
+from corpuslint.storage.cells import Column, values_of
 
 _LARGEST_VALUE = 16 << 10  # beyond this many bytes a row, a column holds features or images
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from corpuslint.schema.arrays import Array, Mask, flat
-from corpuslint.storage.columnar import Column
+from corpuslint.storage.cells import Column
 
 CLIPS_AT_ONCE = 100  # as in the row groups that `datasets` writes
 PIECE_BYTES = 32 << 20

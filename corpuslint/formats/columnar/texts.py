@@ -14,7 +14,7 @@ from corpuslint.formats.reading import Input
 from corpuslint.formats.textfile import MAX_LINES
 from corpuslint.schema.arrays import Array, Mask, conform, flat, lists_of, nulls, only, with_columns
 from corpuslint.schema.rows import batch_rows
-from corpuslint.storage.columnar import values_of
+from corpuslint.storage.cells import values_of
 
 PLACES = {"storage": pa.string(), "address": pa.string(), "byte_offset": pa.int64(), "byte_count": pa.int64()}
 _SCHEMA = pa.schema(

@@ -42,7 +42,7 @@ from corpuslint.formats.writers.edits import Edits
 from corpuslint.formats.writers.shards import SHARD, NewShard, ShardRewriter
 from corpuslint.schema.arrays import Array, Mask, flat, integers, is_blank, mask, only, present
 from corpuslint.storage import files
-from corpuslint.storage.columnar import RATE, SAMPLES, Column, values_of
+from corpuslint.storage.cells import RATE, SAMPLES, Column, values_of
 
 # The columns of a table of changes, which has a row for each kept one, and null where nothing changes.
 # Any further column has the name of one of `Chosen.others`.

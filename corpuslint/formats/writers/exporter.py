@@ -18,7 +18,7 @@ from corpuslint.schema.facts import AudioFault
 from corpuslint.schema.locations import Location, location_names
 from corpuslint.schema.urls import without_query
 from corpuslint.storage import open_location
-from corpuslint.storage.cursors import close_cursor
+from corpuslint.storage.cells import close_cursor
 
 SPLIT = "output_split"  # the column in which the output plan names each row's split
 SIZE = "clip_bytes"

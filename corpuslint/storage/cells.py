@@ -1,0 +1,117 @@
+"""Audio in the cells of a Parquet or Arrow file, and Arrow's ways of failing.
+
+Rows are asked for in order, so a column stays open from one row to the next.
+"""
+
+import contextlib
+import struct
+import threading
+from collections.abc import Callable, Generator, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.errors import RunError
+from corpuslint.schema.facts import AudioFault, Fault
+from corpuslint.schema.locations import Location
+from corpuslint.storage.blob import Blob, Heartbeat
+from corpuslint.storage.file import path_fault
+
+Column = tuple[str, ...]  # the names that lead to it through structs
+Chunks = Generator[pa.Array, None, None]  # the values of a column, a few rows at a time
+
+SAMPLES, RATE = "array", "sampling_rate"  # the fields of decoded audio, as `datasets` names them
+TOO_FEW_ROWS = "it has fewer rows than it declares"
+
+
+@contextlib.contextmanager
+def damage_as_value_error() -> Iterator[None]:
+    """Turns Arrow's many exceptions for bad content into one. Trouble with the machine passes through."""
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
+        reason = "".join(filter(str.isprintable, str(error).partition("\n")[0][:200]))
+        raise ValueError(reason.rstrip(". ")) from None
+
+
+def values_of(table: pa.Table | pa.RecordBatch, column: Column) -> pa.Array | pa.ChunkedArray:
+    """Returns a nested column, which is null also where a struct on the way to it is."""
+    values = table[column[0]]
+    for name in column[1:]:
+        values = pc.struct_field(values, values.type.get_field_index(name))
+    return values
+
+
+def _as_wav(cell: pa.StructScalar) -> bytes | None:
+    """Packs decoded samples as 32-bit floats, which is what a trainer makes of them."""
+    if not cell[SAMPLES].is_valid:
+        return None
+    values, rate = cell[SAMPLES].values, min(max(int(cell[RATE].as_py() or 0), 0), 1 << 28)
+    samples = values.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
+    if pa.types.is_integer(values.type):
+        samples = samples / 32768
+    size = samples.nbytes
+    fields = (b"RIFF", 36 + size, b"WAVEfmt ", 16, 3, 1, rate, 4 * rate, 4, 32, b"data", size)
+    return struct.pack("<4sI8sIHHIIHH4sI", *fields) + samples.tobytes()
+
+
+class _Cursor:
+    """Goes forwards through one column. Every row from the first damage on raises ValueError."""
+
+    def __init__(self, key: tuple[str, str], chunks: Chunks) -> None:
+        self.key, self.chunks = key, chunks
+        self.first, self._values = 0, pa.nulls(0)
+        self._damage = TOO_FEW_ROWS
+
+    def cell(self, row: int, beat: Heartbeat) -> bytes | None:
+        while row >= self.first + len(self._values):
+            self.first, self._values = self.first + len(self._values), pa.nulls(0)
+            try:
+                with damage_as_value_error():
+                    self._values = next(self.chunks)
+            except StopIteration:
+                raise ValueError(self._damage) from None
+            except ValueError as error:
+                self._damage = str(error)
+                raise
+            beat()
+        cell = self._values[row - self.first]
+        return _as_wav(cell) if cell.is_valid and isinstance(cell, pa.StructScalar) else cell.as_py()
+
+
+class _Open(threading.local):
+    cursor: _Cursor | None = None
+
+
+_open = _Open()
+
+
+def close_cursor() -> None:
+    if _open.cursor:
+        _open.cursor.chunks.close()
+        _open.cursor = None
+
+
+def cell_blob(location: Location, beat: Heartbeat, read_column: Callable[[str, str], Chunks]) -> Blob:
+    """Opens one cell. `read_column` gets the path and the address, which must change when the file does."""
+    key, row = (location.path or "", location.address or ""), location.byte_offset or 0
+    if not _open.cursor or _open.cursor.key != key or row < _open.cursor.first:
+        close_cursor()
+        _open.cursor = _Cursor(key, read_column(*key))
+    try:
+        cell = _open.cursor.cell(row, beat)
+    except ValueError as error:
+        raise AudioFault(
+            Fault.DAMAGED, f"The shard is damaged where this row's audio lies: {error}"
+        ) from None
+    except OSError as error:
+        close_cursor()
+        raise path_fault(error) from None
+    except (RunError, MemoryError):  # a closed generator would pass for a short column
+        close_cursor()
+        raise
+    if cell is None:
+        raise AudioFault(Fault.MISSING, "the cell holds no audio")
+    return Blob(memoryview(cell), len(cell), beat)
