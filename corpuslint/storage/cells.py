@@ -1,12 +1,15 @@
-"""Audio in the cells of a Parquet or Arrow file, and Arrow's ways of failing.
+"""What Parquet and Arrow files share: opening them, Arrow's ways of failing, and audio in their cells.
 
 Rows are asked for in order, so a column stays open from one row to the next.
 """
 
+import bisect
 import contextlib
+import io
 import struct
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,14 +17,59 @@ import pyarrow.compute as pc
 from corpuslint.errors import RunError
 from corpuslint.schema.facts import AudioFault, Fault
 from corpuslint.schema.locations import Location
+from corpuslint.schema.urls import is_url
 from corpuslint.storage.blob import Blob, Heartbeat
 from corpuslint.storage.file import path_fault
+from corpuslint.storage.files import open_file, read_range
 
 Column = tuple[str, ...]  # the names that lead to it through structs
 Chunks = Generator[pa.Array, None, None]  # the values of a column, a few rows at a time
 
 SAMPLES, RATE = "array", "sampling_rate"  # the fields of decoded audio, as `datasets` names them
 TOO_FEW_ROWS = "it has fewer rows than it declares"
+_AHEAD_BYTES = 8 << 20
+
+
+class _Ranges(io.BufferedIOBase):
+    """An object behind a URL, read in few requests."""
+
+    def __init__(self, path: str, stops: Sequence[int]) -> None:
+        self._path, self._stops = path, stops
+        self._position = self._start = 0
+        self._held = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._stops[-1])[whence]
+        return self._position
+
+    def read(self, count: Any = -1) -> bytes:
+        end = self._stops[-1] if count < 0 else min(self._position + count, self._stops[-1])
+        if end <= self._position:
+            return b""
+        place = self._position - self._start
+        data = self._held[place : end - self._start] if place >= 0 else b""
+        if (start := self._position + len(data)) < end:
+            stop = min(self._stops[bisect.bisect_left(self._stops, end)], max(end, start + _AHEAD_BYTES))
+            self._start, self._held = start, read_range(self._path, start, stop - start)
+            data += self._held[: end - start]
+        self._position += len(data)
+        return data
+
+
+def arrow_file(path: str, stops: Sequence[int] = ()) -> pa.NativeFile:
+    """Opens a file for Arrow. Behind a URL it reads ahead only if there are `stops`, and past none of them.
+
+    The stops ascend, and nothing follows the last.
+    """
+    if not is_url(path):
+        return pa.OSFile(path)
+    return pa.PythonFile(_Ranges(path, stops) if stops else open_file(path), "r")
 
 
 @contextlib.contextmanager

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 
 from corpuslint.schema.locations import Location
 from corpuslint.storage.blob import Blob, Heartbeat
-from corpuslint.storage.cells import Chunks, Column, cell_blob, damage_as_value_error, values_of
-from corpuslint.storage.files import open_file, read_range, size_of
+from corpuslint.storage.cells import Chunks, Column, arrow_file, cell_blob, damage_as_value_error, values_of
+from corpuslint.storage.files import read_range, size_of
 from corpuslint.storage.thrift import exactly, number_at, read_struct
 
 MAGIC = b"PAR1"
@@ -85,7 +85,7 @@ def _stored(fields: dict[int, Any]) -> StoredColumn:
     return StoredColumn(start, *sizes, number_at(fields, 4), fields.get(12, {}).get(3))
 
 
-def parquet_file(file: Any, footer: Footer, **options: Any) -> pq.ParquetFile:
+def parquet_file(file: pa.NativeFile, footer: Footer, **options: Any) -> pq.ParquetFile:
     """Returns a reader that goes page by page, where Arrow would load each row group whole."""
     return pq.ParquetFile(
         file, metadata=footer.parsed, buffer_size=_BUFFER_BYTES, pre_buffer=False, **options
@@ -103,7 +103,7 @@ def _last_footer(path: str, stamp: tuple[int | None, ...]) -> Footer:
 
 def _read_column(path: str, address: str) -> Chunks:
     stamp, group, column, *_ = json.loads(address)  # older reports also say where the pages lie
-    with open_file(path) as file:
+    with arrow_file(path) as file:
         reader = parquet_file(file, _last_footer(path, tuple(stamp)))
         # One row at a time, so that a damaged page costs no row before it.
         for batch in reader.iter_batches(1, [group], [".".join(column)], use_threads=False):

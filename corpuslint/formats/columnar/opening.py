@@ -7,7 +7,7 @@ from corpuslint.formats.columnar.arrow import ArrowShard
 from corpuslint.formats.columnar.parquet import ParquetShard
 from corpuslint.formats.columnar.shard import Shard
 from corpuslint.storage import files
-from corpuslint.storage.ipc import FILE_MAGIC, STREAM_MAGIC
+from corpuslint.storage.arrow import FILE_MAGIC, STREAM_MAGIC
 from corpuslint.storage.parquet import MAGIC
 
 SUFFIXES = (".parquet", ".arrow")

@@ -15,9 +15,8 @@ from corpuslint.formats.columnar.shard import Damage, Part, Shard, filtered, row
 from corpuslint.schema.arrays import Mask
 from corpuslint.schema.rows import batch_rows
 from corpuslint.storage import files
-from corpuslint.storage.cells import RATE, TOO_FEW_ROWS, Column, damage_as_value_error, values_of
+from corpuslint.storage.cells import RATE, TOO_FEW_ROWS, Column, arrow_file, damage_as_value_error, values_of
 from corpuslint.storage.parquet import address, parquet_file, read_footer, row_groups
-from corpuslint.storage.ranges import open_ranges
 
 # A column that no rule needs is still read up to this size for each row, to find damage in it.
 _LIGHT_ROW_BYTES = 1024
@@ -75,7 +74,7 @@ class ParquetShard(Shard):
         # As dictionaries, so that one long text on a million rows is measured before it is spelled out.
         texts = [column[0] for column in wanted if len(column) == 1 and is_text(self._kinds[column])]
         stamp, end = files.stamp(self.path), 0
-        with open_ranges(self.path, stops) as file:
+        with arrow_file(self.path, stops) as file:
             reader = parquet_file(file, self._footer, read_dictionary=texts)
             for number, group in enumerate(self._groups):
                 done, end = end, end + group.rows
@@ -108,7 +107,7 @@ class ParquetShard(Shard):
 
     def pieces(self, kept: Mask, content: Column | None) -> Iterator[pa.RecordBatch]:
         end = 0
-        with files.open_file(self.path) as file, damage_as_value_error():
+        with arrow_file(self.path) as file, damage_as_value_error():
             reader = parquet_file(file, self._footer)
             for number, group in enumerate(self._groups):
                 if (wanted := kept[end : (end := end + group.rows)]).any():
