@@ -119,12 +119,9 @@ class SndfileDecoder:
 
     def _open(self) -> soundfile.SoundFile:
         try:
-            return self._sound_file()
+            return ForwardOnly(self._blob.for_decoder())
         except soundfile.LibsndfileError as error:
             raise DecodeError(error.error_string) from None
-
-    def _sound_file(self) -> soundfile.SoundFile:
-        return ForwardOnly(self._blob.for_decoder())
 
     def blocks(self) -> Iterator[Block]:
         short = self.header.codec in _SHORT_CODECS

@@ -48,20 +48,7 @@ class _CompiledCode:
         return module
 
 
-_flac_frames, _memory_file = _CompiledCode("flac_frames"), _CompiledCode("memory_file")
-
-
-class FlawlessMp3(SndfileDecoder):
-    """libsndfile decodes the file, from memory."""
-
-    @staticmethod
-    def suits(blob: Blob, header: Header) -> bool:
-        if header.container != "mp3" or header.damage or header.needs_ffmpeg or header.unusual:
-            return False
-        return len(blob.head) >= blob.size and _memory_file.pays_after(blob)
-
-    def _sound_file(self) -> soundfile.SoundFile:
-        return _memory_file.loaded(self._blob.beat).MemoryFile(self._blob)
+_flac_frames = _CompiledCode("flac_frames")
 
 
 class FlawlessFlac(SndfileDecoder):

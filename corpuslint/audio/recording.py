@@ -18,7 +18,7 @@ from corpuslint.audio.decoders import (
     soundfile_seconds,
 )
 from corpuslint.audio.ffmpeg import FfmpegDecoder, ffmpeg_header
-from corpuslint.audio.flawless import FlawlessFlac, FlawlessMp3
+from corpuslint.audio.flawless import FlawlessFlac
 from corpuslint.audio.limits import most_samples, require_plausible, too_much_audio
 from corpuslint.audio.routing import S, SinkMaker, Spans, Whole, is_whole
 from corpuslint.schema.facts import AudioFault, Fault, Quirk
@@ -145,7 +145,7 @@ def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkM
 def _as_flawless(
     blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S]
 ) -> Decoded[S] | None:
-    for short_cut in (FlawlessFlac, FlawlessMp3):
+    for short_cut in (FlawlessFlac,):
         if short_cut.suits(blob, header):
             with contextlib.suppress(DecodeError):
                 decoder = short_cut(blob, replace(header))
