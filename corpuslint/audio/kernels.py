@@ -49,13 +49,7 @@ def compiled(compiler: Any, signature: Any, function: Any, **options: Any) -> An
 
 def compile_kernels(listening: bool = False) -> None:
     import numba.extending
-    from numba.cpython.unsafe import numbers
 
-    if leading_zeros in _helpers:
-        _helpers.remove(leading_zeros)
-        numba.extending.overload(leading_zeros)(
-            lambda value: lambda value: np.int64(numbers.leading_zeros(value))
-        )
     while _helpers:
         numba.extending.register_jitable(forceinline=True)(_helpers.pop())
     for waiting in [each for each in _uncompiled if listening or not each[2]]:
@@ -64,12 +58,6 @@ def compile_kernels(listening: bool = False) -> None:
             numba.njit, signature, function, nogil=True, _nrt=allocates
         )
         _uncompiled.remove(waiting)
-
-
-@helper
-def leading_zeros(value: np.uint64) -> int:
-    """One instruction, once compiled."""
-    return 64 - int(value).bit_length()
 
 
 @helper

@@ -1,6 +1,5 @@
 """Decoding one recording once for all its views, with the first decoder that reads the whole of it."""
 
-import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple
@@ -18,7 +17,6 @@ from corpuslint.audio.decoders import (
     soundfile_seconds,
 )
 from corpuslint.audio.ffmpeg import FfmpegDecoder, ffmpeg_header
-from corpuslint.audio.flawless import FlawlessFlac
 from corpuslint.audio.limits import most_samples, require_plausible, too_much_audio
 from corpuslint.audio.routing import S, SinkMaker, Spans, Whole, is_whole
 from corpuslint.schema.facts import AudioFault, Fault, Quirk
@@ -122,8 +120,6 @@ def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkM
             sink.close()
             return Decoded(header, len(samples) // (header.channels or 1), [sink], header.damage)
         return _route(blob, PcmDecoder(blob, header), views, make_sink)[0]
-    if flawless := _as_flawless(blob, header, views, make_sink):
-        return flawless
     attempts: list[_Attempt[S]] = []
     failures: list[_Failure] = []
     for decoder in _decoders(blob, header, failures):
@@ -140,20 +136,6 @@ def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkM
     best = max(attempts, key=lambda attempt: attempt.decoded.samples)
     best.decoded.damage = header.damage or _decoding_damage(best, attempts[0].decoder)
     return best.decoded
-
-
-def _as_flawless(
-    blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S]
-) -> Decoded[S] | None:
-    for short_cut in (FlawlessFlac,):
-        if short_cut.suits(blob, header):
-            with contextlib.suppress(DecodeError):
-                decoder = short_cut(blob, replace(header))
-                _require_within_limits(blob, decoder.header)
-                decoded, failure = _route(blob, decoder, views, make_sink)
-                if failure is None and header.samples in (None, decoded.samples):
-                    return decoded
-    return None
 
 
 def _decoding_damage(furthest: _Attempt[S], first: _Decoder) -> Damage:

@@ -1,12 +1,8 @@
 """FLAC's STREAMINFO block. The frames carry checksums, so the decoder finds their damage."""
 
-import struct
-
 from corpuslint.audio.containers.header import Header
 from corpuslint.schema.facts import AudioFault, Fault
 from corpuslint.storage.blob import Blob
-
-_STREAMINFO_BYTES = 34
 
 
 def read_flac(blob: Blob, start: int) -> Header:
@@ -23,13 +19,6 @@ def read_flac(blob: Blob, start: int) -> Header:
     # A stream written to a pipe has no length, and only FFmpeg tells its end from damage.
     codec = f"pcm_s{bits}"
     return Header("flac", codec, rate, channels, samples or None, needs_ffmpeg=not samples, tagged=start > 0)
-
-
-def even_frames(blob: Blob) -> tuple[int, int] | None:
-    """Where the frames start and how many samples each holds, if all but the last hold the same."""
-    magic, kind, shortest, longest = struct.unpack(">4sI2H", blob.read(0, 12))
-    is_even = magic == b"fLaC" and kind & 0x7FFFFFFF == _STREAMINFO_BYTES and shortest == longest >= 16
-    return (_after_metadata(blob, 4), longest) if is_even else None
 
 
 def _after_metadata(blob: Blob, position: int) -> int:
