@@ -19,13 +19,13 @@ import soundfile
 import soxr
 
 import corpuslint
-from corpuslint.audio.kernels import compile_kernels
+from corpuslint.audio.kernels import compile_ahead
 from corpuslint.copies.compare import compare
 from corpuslint.copies.search import candidates
 from corpuslint.probes import Clip, fingerprint
 from corpuslint.schema.copies import FINGERPRINT, LANDMARKS, LOW_RATE
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
 from voices import ALTERATIONS, RATE, as_pcm, mp3, voice, wav
 
 EXTENSIONS = (".wav", ".flac", ".mp3", ".opus", ".ogg")
@@ -95,13 +95,13 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def costs(sounds: list[np.ndarray]) -> None:
-    compile_kernels(listening=True)
+    compile_ahead(fingerprint.__name__)
     clips = list(map(as_pcm, sounds))
     lows = [as_pcm(soxr.resample(sound, RATE, LOW_RATE)) for sound in sounds]
 
     def fingerprint_all() -> None:
         for samples in clips:
-            probe = fingerprint.Fingerprint(Clip(RATE, 1, None, None))
+            probe = fingerprint.Landmarks(Clip(RATE, 1, None, None))
             probe.add(samples, None)
             probe.result()
 

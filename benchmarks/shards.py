@@ -64,7 +64,7 @@ def memory(work: Path, corpus: Corpus, clips: int) -> None:
 
 
 def requests(work: Path, corpus: Corpus) -> None:
-    sys.path.append(str(SAMPLES.parent.parent / "tests"))
+    sys.path.append(str(SAMPLES.parent.parent / "tests/support"))
     from s3_server import serving
 
     forms = {

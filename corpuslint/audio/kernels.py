@@ -1,63 +1,62 @@
 """Compiling the loops that touch every sample.
 
-The main process imports the probes for their columns and must not pay for numba, so a kernel stays plain
-Python until the decoder child calls `compile_kernels`.
+The main process imports the probes for their columns and must not pay for numba. So a kernel is compiled,
+or loaded from numba's cache, when it is first called.
 """
 
+import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-F = TypeVar("F", bound=Callable[..., Any])
+P = ParamSpec("P")
+R = TypeVar("R")
 Samples = NDArray[np.int16]
 SAMPLES = "Array(int16, 1, 'C', readonly=True)"  # their type in a signature
-Bounds = NDArray[np.int64]  # a row for each clip: where it starts and stops among the samples
 
-_uncompiled: list[tuple[Any, str, bool, bool]] = []
-_helpers: list[Any] = []
-
-
-def kernel(signature: str, listens: bool = False, allocates: bool = True) -> Callable[[F], F]:
-    """For a function at the top of a module, which is replaced there by its compiled form.
-
-    `listens` is for those that only the depth `listen` needs, so that no other waits for them. One that
-    makes no array is quicker with `allocates=False`, which spares it the counting of references.
-    """
-
-    def note(function: F) -> F:
-        _uncompiled.append((function, signature, listens, allocates))
-        return function
-
-    return note
+_kernels: list["Kernel[..., Any]"] = []
+_unregistered_helpers: list[Any] = []
 
 
-def helper(function: F) -> F:
-    """For a function that kernels call."""
-    _helpers.append(function)
+class Kernel(Generic[P, R]):
+    def __init__(self, signature: str, function: Callable[P, R]) -> None:
+        self._signature, self._function, self.module = signature, function, function.__module__
+        _kernels.append(self)
+
+    def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R:
+        return self.compiled(*arguments, **keywords)
+
+    @functools.cached_property
+    def compiled(self) -> Callable[P, R]:
+        import numba.extending
+
+        while _unregistered_helpers:
+            numba.extending.register_jitable(forceinline=True)(_unregistered_helpers.pop())
+        try:
+            return numba.njit(self._signature, nogil=True, cache=True)(self._function)
+        except RuntimeError:  # nowhere to cache: a read-only install and no home
+            return numba.njit(self._signature, nogil=True)(self._function)
+
+
+def kernel(signature: str) -> Callable[[Callable[P, R]], Kernel[P, R]]:
+    """Marks a loop that Python calls."""
+    return functools.partial(Kernel, signature)
+
+
+def helper(function: Callable[P, R]) -> Callable[P, R]:
+    """Marks a function that only kernels call."""
+    _unregistered_helpers.append(function)
     return function
 
 
-def compiled(compiler: Any, signature: Any, function: Any, **options: Any) -> Any:
-    try:
-        return compiler(signature, cache=True, **options)(function)
-    except RuntimeError:  # nowhere to cache: a read-only install and no home
-        return compiler(signature, **options)(function)
-
-
-def compile_kernels(listening: bool = False) -> None:
-    import numba.extending
-
-    while _helpers:
-        numba.extending.register_jitable(forceinline=True)(_helpers.pop())
-    for waiting in [each for each in _uncompiled if listening or not each[2]]:
-        function, signature, _, allocates = waiting
-        function.__globals__[function.__name__] = compiled(
-            numba.njit, signature, function, nogil=True, _nrt=allocates
-        )
-        _uncompiled.remove(waiting)
+def compile_ahead(*modules: str) -> None:
+    """Compiles the kernels of these modules or packages now, so that no file seems to stall on them."""
+    for each in _kernels:
+        if each.module.startswith((__name__, *modules)):
+            _ = each.compiled
 
 
 @helper
@@ -77,7 +76,7 @@ def rounded(floats: NDArray[np.float32]) -> Samples:
     return samples
 
 
-@kernel("void(Array(float32, 1, 'C', readonly=True), int16[::1])", allocates=False)
+@kernel("void(Array(float32, 1, 'C', readonly=True), int16[::1])")
 def _round(floats: NDArray[np.float32], out: Samples) -> None:
     for i in range(len(floats)):
         finite = abs(floats[i]) < np.float32(math.inf)

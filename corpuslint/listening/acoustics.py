@@ -117,7 +117,7 @@ def _effects(values: Indices, counts: Floats, sums: Floats, doubts: Floats) -> F
     return effects
 
 
-@kernel("float32[:, ::1](float32[:, ::1], float32)", listens=True)
+@kernel("float32[:, ::1](float32[:, ::1], float32)")
 def _at_least(values: Floats, least: float) -> Floats:
     """In place. NumPy's `maximum` with one number is several times slower."""
     for row in range(len(values)):
@@ -127,7 +127,7 @@ def _at_least(values: Floats, least: float) -> Floats:
     return values
 
 
-@kernel("void(float32[:, ::1], int32[:, ::1], float32[:, ::1])", listens=True)
+@kernel("void(float32[:, ::1], int32[:, ::1], float32[:, ::1])")
 def _add_effects(effects: Floats, traits: Indices, sums: Floats) -> None:
     for state in range(len(traits)):
         total = sums[state]
@@ -137,7 +137,7 @@ def _add_effects(effects: Floats, traits: Indices, sums: Floats) -> None:
                 total[i] += effect[i]
 
 
-@kernel("void(int32[::1], float32[:, ::1], float32[:, ::1])", listens=True)
+@kernel("void(int32[::1], float32[:, ::1], float32[:, ::1])")
 def _gather(value: Indices, sums: Floats, totals: Floats) -> None:
     for state in range(len(value)):
         total, own = totals[value[state]], sums[state]
@@ -145,7 +145,7 @@ def _gather(value: Indices, sums: Floats, totals: Floats) -> None:
             total[i] += own[i]
 
 
-@kernel("void(int32[::1], float32[::1], float32[:, ::1], float32[:, ::1])", listens=True)
+@kernel("void(int32[::1], float32[::1], float32[:, ::1], float32[:, ::1])")
 def _take_off(value: Indices, counts: Floats, means: Floats, sums: Floats) -> None:
     for state in range(len(value)):
         mean, own, count = means[value[state]], sums[state], counts[state]

@@ -144,7 +144,7 @@ def _mono(samples: Samples, channels: int) -> Samples:
     return np.rint(averaged_unless_cancelling(samples, channels)).astype(np.int16)
 
 
-@kernel(f"void({SAMPLES}, int64, float32[::1], float32[:, ::1])", listens=True)
+@kernel(f"void({SAMPLES}, int64, float32[::1], float32[:, ::1])")
 def _cut(samples: Samples, step: int, window: Floats, frames: Floats) -> None:
     for number in range(len(frames)):
         stretch, frame = samples[number * step :], frames[number]
@@ -154,7 +154,7 @@ def _cut(samples: Samples, step: int, window: Floats, frames: Floats) -> None:
             frame[i] = 0
 
 
-@kernel("void(float32[:, ::1], float32[:, ::1])", listens=True)
+@kernel("void(float32[:, ::1], float32[:, ::1])")
 def _square(parts: Floats, powers: Floats) -> None:
     """`parts` has the real and the imaginary one of each bin."""
     for number in range(len(powers)):
@@ -164,7 +164,7 @@ def _square(parts: Floats, powers: Floats) -> None:
             power[i] = real * real + imaginary * imaginary
 
 
-@kernel("void(float32[:, ::1], float32[:, ::1])", listens=True)
+@kernel("void(float32[:, ::1], float32[:, ::1])")
 def _with_changes(cepstra: Floats, features: Floats) -> None:
     last = len(cepstra) - 1
     for frame in range(len(cepstra)):

@@ -65,7 +65,7 @@ def occupancy(fits: Floats, odds: Odds) -> tuple[float, Floats]:
     return _forward_backward(np.exp(fits), steps, forward, np.zeros((2, steps.shape[1])), shares), shares
 
 
-@kernel(f"void({_MATRIX}, {_MATRIX}, {_MATRIX})", listens=True)
+@kernel(f"void({_MATRIX}, {_MATRIX}, {_MATRIX})")
 def _advance(fits: Floats, steps: Floats, scores: Floats) -> None:
     states = fits.shape[1]
     for frame in range(len(fits)):
@@ -83,7 +83,7 @@ def _advance(fits: Floats, steps: Floats, scores: Floats) -> None:
             now[i] = max(near, max(two_back[i] + over_one[i], row[i] + over_two[i])) + fit[i]
 
 
-@kernel(f"void(float32[:, :], {_MATRIX}, int64, int32[::1])", listens=True)
+@kernel(f"void(float32[:, :], {_MATRIX}, int64, int32[::1])")
 def _trace_back(scores: Floats, steps: Floats, state: int, path: NDArray[np.int32]) -> None:
     for frame in range(len(path) - 1, 0, -1):
         path[frame] = state
@@ -96,7 +96,7 @@ def _trace_back(scores: Floats, steps: Floats, state: int, path: NDArray[np.int3
     path[0] = state
 
 
-@kernel(f"float64({_MATRIX}, float64[:, ::1], float64[:, ::1], float64[:, ::1], {_MATRIX})", listens=True)
+@kernel(f"float64({_MATRIX}, float64[:, ::1], float64[:, ::1], float64[:, ::1], {_MATRIX})")
 def _forward_backward(
     likelihoods: Floats, steps: NDArray, forward: NDArray, scratch: NDArray, shares: Floats
 ) -> float:

@@ -81,7 +81,7 @@ def chain_of(spelling: Spelling) -> Chain:
     return Chain(traits, sounds == _PAUSE, sounds == _ANYTHING, spelling.guessed, key)
 
 
-@kernel(f"int64({_CODES}, {_CODES}, {_CODES}, int32[:, ::1])", listens=True)
+@kernel(f"int64({_CODES}, {_CODES}, {_CODES}, int32[:, ::1])")
 def _describe(sounds: Indices, letters: Indices, places: Indices, traits: Indices) -> int:
     """Fills a row for each state, in the order of TRAITS, and counts them. No two pauses are neighbours."""
     states, last = 0, len(sounds) - 1

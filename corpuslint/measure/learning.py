@@ -5,11 +5,11 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from corpuslint.audio.kernels import Samples, compile_kernels
+from corpuslint.audio.kernels import Samples, compile_ahead
 from corpuslint.listening.cepstra import Analyser
 from corpuslint.listening.teaching import teach
 from corpuslint.measure.decoding import Decoder
-from corpuslint.probes import Clip, Probe, Unrounded
+from corpuslint.probes import Clip, ClipProbe, Meter, Unrounded
 from corpuslint.schema.columns import Hash
 from corpuslint.schema.facts import AudioFacts
 from corpuslint.schema.listening import Example, Learnt, Sampled
@@ -17,26 +17,30 @@ from corpuslint.schema.surveys import Worker
 from corpuslint.storage.blob import Heartbeat
 
 
-class _Description(Probe):
-    class Result(NamedTuple):
-        speech: Annotated[bytes, "Packed."]
-        speech_key: Annotated[Hash, "A hash of its samples."]
+class _Result(NamedTuple):
+    speech: Annotated[bytes, "Packed."]
+    speech_key: Annotated[Hash, "A hash of its samples."]
 
-    listens = True
 
+class _Extractor(Meter):
     def __init__(self, clip: Clip) -> None:
         self._analyser = Analyser(clip.sample_rate, clip.channels)
 
     def add(self, samples: Samples, unrounded: Unrounded) -> None:
         self._analyser.add(samples)
 
-    def result(self) -> Result | None:
+    def result(self) -> _Result | None:
         speech = self._analyser.speech()
-        return speech and self.Result(speech.packed(), Hash(speech.key))
+        return speech and _Result(speech.packed(), Hash(speech.key))
+
+
+class _Description(ClipProbe):
+    Result, meter = _Result, _Extractor
 
 
 class Sampler(Worker):
     def __init__(self, beat: Heartbeat) -> None:
+        compile_ahead("corpuslint.listening")
         self._decoder = Decoder(beat, _Description)
 
     def expect(self, items: list[Any]) -> None:
@@ -57,7 +61,7 @@ class Learner(Worker):
     """Each item is a file of examples."""
 
     def __init__(self, beat: Heartbeat) -> None:
-        compile_kernels(listening=True)
+        compile_ahead("corpuslint.listening")
         self._beat = beat
 
     def work(self, item: str) -> list[Learnt]:

@@ -16,7 +16,8 @@ _PACKAGE = Path(__file__).parent.parent
 _DECODING_CODE = (
     "audio/**/*.py",
     "storage/*.py",
-    "measure/series.py",
+    "measure/decoding.py",
+    "probes/__init__.py",
     "schema/facts.py",
     "schema/effects.py",
     "schema/locations.py",

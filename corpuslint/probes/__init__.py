@@ -1,19 +1,24 @@
-"""Measurements of decoded audio. Each module here declares one probe, and nothing else lists them."""
+"""Measurements of decoded audio.
+
+Each module here declares one probe, and so may the `probe.py` of an analysis. Nothing else lists them.
+"""
 
 import functools
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corpuslint.audio.delivery import Delivery
-from corpuslint.audio.kernels import Bounds, Samples
+from corpuslint.audio.kernels import Samples, compile_ahead
 from corpuslint.schema.columns import Columns, columns_of
 from corpuslint.schema.listening import NO_CLAIM, Claim
 from corpuslint.schema.plugins import declared_in
 
 Unrounded = NDArray[np.float32] | None
-MOST_CLIPS = 256  # in one call of `Many.add`
+Bounds = NDArray[np.int64]  # a row for each block: its clip's number, its start and its stop
+BOUNDS = "int64[:, ::1]"  # their type in a signature
+MOST_CLIPS = 128  # that one instance of a probe gets
 
 
 class Clip(NamedTuple):
@@ -26,17 +31,8 @@ class Clip(NamedTuple):
     claim: Claim = NO_CLAIM
 
 
-class Many(Protocol):
-    """Measures whole clips of mono 16-bit samples that are alike, with no object for each."""
-
-    def add(self, samples: Samples, bounds: Bounds) -> None: ...
-
-    def results(self) -> list[list[Any]]:
-        """For each column of the probe, the values that it would give these clips one by one."""
-
-
 class Probe:
-    """One instance measures one clip. Its module's name is its name.
+    """One instance measures several clips that have one rate, channel count and codec.
 
     A probe has its own cache, which is rebuilt when its file or its `version` changes. No result may
     depend on how the samples were cut into blocks.
@@ -48,38 +44,71 @@ class Probe:
     reads_claim: ClassVar[bool] = False  # so that its results are cached by the claim too
     code: ClassVar[tuple[str, ...]] = ()  # patterns of the package's other files that its values depend on
 
+    def __init__(self, clips: list[Clip]) -> None:
+        """The list holds the first clip, and grows as others start."""
+        self.clips = clips
+
+    def add(self, samples: Samples, unrounded: Unrounded, bounds: Bounds) -> None:
+        """Takes the next block of some clips, interleaved and in 16 bits, so that lossless copies agree.
+
+        `unrounded` has the same samples from -1 to 1, if the codec gave more than 16 bits. Both are
+        overwritten later, so copy what you keep.
+        """
+        raise NotImplementedError
+
+    def values(self) -> list[list[Any]]:
+        """Gives each column, with a value for each clip. Those of a clip without samples are ignored."""
+        raise NotImplementedError
+
     @classmethod
-    def load(cls) -> None:
-        """Imports what a run without this probe should not wait for. Its kernels are compiled next."""
+    def prepare(cls) -> None:
+        """Does what takes long the first time, before any file is opened."""
+        compile_ahead(cls.__module__)
+
+    @classmethod
+    def columns(cls) -> Columns:
+        return columns_of(cls.Result)
+
+
+class Meter:
+    """The state of a `ClipProbe` for one clip."""
 
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
 
     def add(self, samples: Samples, unrounded: Unrounded) -> None:
-        """The next block, interleaved, as 16-bit values, so that lossless copies measure alike.
-
-        `unrounded` is the same block from -1 to 1, if the codec gave more than 16 bits. Both are
-        overwritten later, so copy what you keep.
-        """
         raise NotImplementedError
 
     def result(self) -> Any:
-        """A `Result`, or None for nulls. It is asked only if there were samples."""
+        """Gives a `Result`, or None for nulls. It is asked only if there were samples."""
         raise NotImplementedError
 
-    @classmethod
-    def results(cls, probes: list[Self]) -> list[Any]:
-        """For a probe that is faster when it finishes many clips at once."""
-        return [probe.result() for probe in probes]
 
-    @classmethod
-    def for_many(cls, clip: Clip) -> Many | None:
-        """A short cut, which is taken only if every probe has one."""
-        return None
+class ClipProbe(Probe):
+    """A probe that is written for one clip at a time, which is simpler and costs a few microseconds more."""
 
-    @classmethod
-    def columns(cls) -> Columns:
-        return columns_of(cls.Result)
+    meter: ClassVar[type[Meter]]
+
+    def __init__(self, clips: list[Clip]) -> None:
+        super().__init__(clips)
+        self._meters: dict[int, Meter] = {}
+
+    def add(self, samples: Samples, unrounded: Unrounded, bounds: Bounds) -> None:
+        for number, start, stop in bounds.tolist():
+            if number not in self._meters:
+                self._meters[number] = self.meter(self.clips[number])
+            self._meters[number].add(
+                samples[start:stop], None if unrounded is None else unrounded[start:stop]
+            )
+
+    def values(self) -> list[list[Any]]:
+        results = {number: meter.result() for number, meter in self._meters.items()}
+        nulls = (None,) * len(self.Result._fields)
+        return transposed([results.get(number) or nulls for number in range(len(self.clips))])
+
+
+def transposed(rows: list[Any]) -> list[list[Any]]:
+    return list(map(list, zip(*rows, strict=True)))
 
 
 @functools.cache
@@ -92,4 +121,4 @@ def all_probes() -> dict[str, type[Probe]]:
 
 
 def name_of(probe: type[Probe]) -> str:
-    return probe.__module__.rpartition(".")[2]
+    return probe.__module__.removesuffix(".probe").rpartition(".")[2]

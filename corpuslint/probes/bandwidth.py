@@ -1,20 +1,19 @@
 """Finding the cut-off edge that upsampling leaves in a spectrum."""
 
-from collections import defaultdict
-from typing import Annotated, NamedTuple, Self
+import functools
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.audio import spectra
 from corpuslint.audio.delivery import Delivery
-from corpuslint.audio.kernels import SAMPLES, Bounds, Samples, helper, kernel, sum_of_squares
+from corpuslint.audio.kernels import SAMPLES, Samples, helper, kernel, sum_of_squares
 from corpuslint.audio.mixing import averaged_unless_cancelling
-from corpuslint.probes import MOST_CLIPS, Clip, Probe, Unrounded
+from corpuslint.probes import BOUNDS, MOST_CLIPS, Bounds, Clip, Probe, Unrounded
 from corpuslint.schema.columns import Public
 
 _FRAMES = 8  # those with the most treble show the bandwidth best
-_SIGNATURE = f"void({SAMPLES}, int64, int16[:, ::1], int64[::1])"
+_CLIPS_IN_FFT = 16  # their frames stay in the CPU's cache
 # The Nyquist frequencies of the rates that audio is commonly upsampled from.
 _EDGES_HZ = (3000, 4000, 5512, 8000, 11025, 12000, 16000)
 # Bands, relative to an edge. The gap between the first two lets a gentle filter finish its fall.
@@ -47,68 +46,48 @@ class Bandwidth(Probe):
             Public("Where the spectrum is cut off, else half the source's rate. Null if too short."),
         ]
 
-    version = 1
+    def __init__(self, clips: list[Clip]) -> None:
+        super().__init__(clips)
+        self._rate, self._channels = clips[0].sample_rate, clips[0].channels
+        # Place _FRAMES of each clip is for the frame that a block ends in, and for how much of it is there.
+        self._frames = np.empty((MOST_CLIPS, _FRAMES + 1, _frame_size(self._rate) * self._channels), np.int16)
+        self._trebles = np.zeros((MOST_CLIPS, _FRAMES + 1), np.int64)
 
-    def __init__(self, clip: Clip) -> None:
-        self.clip = clip
-        # Place _FRAMES of each is for the frame that a block ends in, and for how much of it is there.
-        self._frames = np.empty((_FRAMES + 1, _frame_size(clip.sample_rate) * clip.channels), np.int16)
-        self._trebles = np.zeros(_FRAMES + 1, np.int64)
+    def add(self, samples: Samples, unrounded: Unrounded, bounds: Bounds) -> None:
+        _keep_brightest(samples, bounds, self._channels, self._frames, self._trebles)
 
-    def add(self, samples: Samples, unrounded: Unrounded) -> None:
-        _keep_brightest(samples, self.clip.channels, self._frames, self._trebles)
+    def values(self) -> list[list[float | None]]:
+        found: list[float | None] = [None] * len(self.clips)
+        if len(long_enough := np.flatnonzero(self._trebles[:, :_FRAMES].all(axis=1))):
+            parts = np.split(long_enough, range(_CLIPS_IN_FFT, len(long_enough), _CLIPS_IN_FFT))
+            power = np.concatenate([_mean_power(self._mono_frames(part)) for part in parts])
+            for number, hertz in zip(
+                long_enough.tolist(), _bandwidths(power, self._rate).tolist(), strict=True
+            ):
+                found[number] = _as_delivered(hertz, self.clips[number].delivery)
+        return [found]
 
-    @classmethod
-    def results(cls, probes: list[Self]) -> list[Result | None]:
-        """Searching many spectra at once costs far less than searching each."""
-        found: list[Bandwidth.Result | None] = [None] * len(probes)
-        is_full = np.array([probe._trebles for probe in probes])[:, :_FRAMES].all(axis=1)
-        by_rate = defaultdict(list)
-        for place in np.flatnonzero(is_full).tolist():
-            by_rate[probes[place].clip.sample_rate].append(place)
-        for rate, places in by_rate.items():
-            power = np.empty((len(places), _frame_size(rate) // 2 + 1), np.float32)
-            for place, spectrum in zip(places, power, strict=True):
-                spectra.mean_power(probes[place]._mono_frames(), *spectra.plan(_frame_size(rate)), spectrum)
-            for place, hertz in zip(places, _bandwidths(power, rate).tolist(), strict=True):
-                found[place] = cls.Result(_as_delivered(hertz, probes[place].clip.delivery))
-        return found
-
-    @classmethod
-    def for_many(cls, clip: Clip) -> "_Spectra":
-        return _Spectra(clip)
-
-    def _mono_frames(self) -> NDArray[np.float32]:
-        frames, channels = self._frames[:_FRAMES], self.clip.channels
-        if channels > 1:
-            return np.ascontiguousarray(averaged_unless_cancelling(frames, channels).reshape(_FRAMES, -1))
-        return frames.astype(np.float32)
+    def _mono_frames(self, numbers: NDArray[np.intp]) -> NDArray[np.float32]:
+        frames = self._frames[numbers, :_FRAMES]
+        if self._channels == 1:
+            return frames.astype(np.float32)
+        mixed = [averaged_unless_cancelling(each, self._channels) for each in frames]
+        return np.array(mixed, np.float32).reshape(len(frames), _FRAMES, -1)
 
 
-class _Spectra:
-    def __init__(self, clip: Clip) -> None:
-        self._clip, size = clip, _frame_size(clip.sample_rate)
-        frames, trebles = np.empty((_FRAMES + 1, size), np.int16), np.empty(_FRAMES + 1, np.int64)
-        self._room = (frames, trebles, np.empty((_FRAMES, size), np.float32), *spectra.plan(size))
-        self._power = np.ones((MOST_CLIPS, size // 2 + 1), np.float32)
-        self._are_full, self._waiting = np.zeros(MOST_CLIPS, bool), 0
-        self._found: list[float | None] = []
+@functools.cache
+def _window(size: int) -> NDArray[np.float32]:
+    """Gives a Hann window, scaled so that white noise has its variance in each bin of `_mean_power`."""
+    hann = np.hanning(size)
+    return (hann / np.sqrt((hann**2).mean() * _FRAMES)).astype(np.float32)
 
-    def add(self, samples: Samples, bounds: Bounds) -> None:
-        if self._waiting + len(bounds) > MOST_CLIPS:
-            self._search()
-        _spectra_of(samples, bounds, *self._room, self._power, self._are_full, self._waiting)
-        self._waiting += len(bounds)
 
-    def _search(self) -> None:
-        found = _bandwidths(self._power[: self._waiting], self._clip.sample_rate).tolist()
-        for hertz, is_full in zip(found, self._are_full.tolist(), strict=False):
-            self._found.append(_as_delivered(hertz, self._clip.delivery) if is_full else None)
-        self._waiting = 0
-
-    def results(self) -> list[list[float | None]]:
-        self._search()
-        return [self._found]
+def _mean_power(frames: NDArray[np.float32]) -> Power:
+    frames *= _window(frames.shape[2])
+    # With a norm, NumPy stays in single precision, which is four times as fast.
+    parts = np.fft.rfft(frames, norm="ortho").view(np.float32)
+    squares = np.einsum("cfb,cfb->cb", parts, parts)
+    return squares[:, ::2] + squares[:, 1::2]
 
 
 def _as_delivered(hertz: float, delivery: Delivery | None) -> float:
@@ -150,7 +129,7 @@ def _treble(samples: Samples, start: int, size: int, channels: int) -> int:
     return _energy_of_steps(samples, start, stop, channels)
 
 
-@kernel(_SIGNATURE, allocates=False)
+@helper
 def _offer(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
     """Each whole frame takes the place of the weakest one kept, if it has more treble."""
     size, weakest = frames.shape[1], _weakest(trebles)
@@ -173,8 +152,8 @@ def _weakest(trebles: NDArray[np.int64]) -> int:
     return weakest
 
 
-@kernel(_SIGNATURE, allocates=False)
-def _keep_brightest(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
+@helper
+def _offer_block(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
     """Frames are counted from the clip's start, however the blocks fall."""
     size, held = frames.shape[1], trebles[_FRAMES]
     start = min(size - held, len(samples)) if held else 0
@@ -192,29 +171,13 @@ def _keep_brightest(samples: Samples, channels: int, frames: Samples, trebles: N
         frames[_FRAMES, i] = samples[np.uint64(end + i)]
 
 
-@kernel(
-    f"void({SAMPLES}, int64[:, ::1], int16[:, ::1], int64[::1], float32[:, ::1], {spectra.PLAN},"
-    " float32[:, ::1], boolean[::1], int64)",
-    allocates=False,
-)
-def _spectra_of(
-    samples: Samples, bounds: Bounds, frames: Samples, trebles: NDArray[np.int64], floats: Power,
-    window: Power, turns: Power, places: NDArray[np.uint32], work: Power,
-    power: Power, are_full: NDArray[np.bool_], first_row: int,
-) -> None:  # fmt: skip
-    """Fills a row of `power` for each clip that has enough frames."""
-    size = frames.shape[1]
-    for clip in range(len(bounds)):
-        start, stop, row = bounds[clip, 0], bounds[clip, 1], first_row + clip
-        for place in range(_FRAMES):
-            trebles[place] = 0
-        _offer(samples[start : stop - (stop - start) % size], 1, frames, trebles)
-        are_full[row] = trebles[_weakest(trebles)] > 0
-        if are_full[row]:
-            for place in range(_FRAMES):
-                for i in range(size):
-                    floats[place, i] = frames[place, i]
-            spectra.mean_power(floats, window, turns, places, work, power[row])
+@kernel(f"void({SAMPLES}, {BOUNDS}, int64, int16[:, :, ::1], int64[:, ::1])")
+def _keep_brightest(
+    samples: Samples, bounds: Bounds, channels: int, frames: Samples, trebles: NDArray[np.int64]
+) -> None:
+    for block in range(len(bounds)):
+        clip = bounds[block, 0]
+        _offer_block(samples[bounds[block, 1] : bounds[block, 2]], channels, frames[clip], trebles[clip])
 
 
 def _bandwidths(power: Power, sample_rate: int) -> NDArray[np.float64]:

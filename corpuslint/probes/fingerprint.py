@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpuslint.audio.kernels import SAMPLES, Samples, helper, kernel
-from corpuslint.probes import Clip, Probe, Unrounded
+from corpuslint.probes import Clip, ClipProbe, Meter, Unrounded
 from corpuslint.schema.copies import FINGERPRINT, LANDMARKS, LOW_RATE, UNUSED
 
 Floats = NDArray[np.float32]
@@ -40,15 +40,11 @@ class _Landmark(NamedTuple):
     bits: bytes
 
 
-class Fingerprint(Probe):
-    """Like the hash, it is the source's even behind a command."""
+class _Result(NamedTuple):
+    fingerprint: Annotated[bytes, "A `FINGERPRINT`. Null if the clip has no landmark."]
 
-    class Result(NamedTuple):
-        fingerprint: Annotated[bytes, "A `model.copies.FINGERPRINT`. Null if the clip has no landmark."]
 
-    version = 1
-    listens = True
-
+class Landmarks(Meter):
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
         self._rest: Samples = np.empty(0, np.int16)  # too few for the next low sample
@@ -94,13 +90,19 @@ class Fingerprint(Probe):
             ]
         self._best = sorted(self._best + found, reverse=True)[:LANDMARKS]
 
-    def result(self) -> Result | None:
+    def result(self) -> _Result | None:
         self._keep_best(self._low, len(self._low) + _MARGIN)
         if not self._best or len(self._low) < _SHORTEST:
             return None
         times = [each.milliseconds for each in self._best] + [UNUSED] * (LANDMARKS - len(self._best))
         bits = b"".join(each.bits for each in self._best).ljust(FINGERPRINT["bits"].itemsize, b"\0")
-        return self.Result(bits + np.array(times, "<i4").tobytes())
+        return _Result(bits + np.array(times, "<i4").tobytes())
+
+
+class Fingerprint(ClipProbe):
+    """Like the hash, it is the source's even behind a command."""
+
+    Result, meter, listens = _Result, Landmarks, True
 
 
 @functools.cache
@@ -116,7 +118,7 @@ def _sum_between(samples: Samples, start: int, end: int) -> int:
     return total
 
 
-@kernel(f"void({SAMPLES}, int64, int64, int64, float32[::1])", listens=True)
+@kernel(f"void({SAMPLES}, int64, int64, int64, float32[::1])")
 def _sum_down(samples: Samples, channels: int, rate: int, phase: int, low: Floats) -> None:
     """To mono at LOW_RATE, by sums of whole numbers, so that block sizes cannot change a result."""
     if rate * channels == 4 * LOW_RATE and not rate % LOW_RATE:  # a constant width is much faster
@@ -135,7 +137,7 @@ def _sum_down(samples: Samples, channels: int, rate: int, phase: int, low: Float
         start, before = end, after
 
 
-@kernel("float32[::1](float32[::1])", listens=True)
+@kernel("float32[::1](float32[::1])")
 def _loudness(low: Floats) -> Floats:
     steps = max(len(low) - 2, 0) // _STEP
     power = np.zeros(steps + 2 * _BORDER, np.float32)
@@ -167,7 +169,7 @@ def _room(loudness: Floats, peaks: NDArray[np.int64], place: int, way: int) -> i
     return _REACH
 
 
-@kernel("int64(float32[::1], int64, int64, float64[::1], int64[::1])", listens=True)
+@kernel("int64(float32[::1], int64, int64, float64[::1], int64[::1])")
 def _choose_peaks(
     loudness: Floats, start: int, end: int, ranks: NDArray[np.float64], centres: NDArray[np.int64]
 ) -> int:
@@ -209,7 +211,7 @@ def _choose_peaks(
     return LANDMARKS
 
 
-@kernel("void(float32[::1], int64[::1], float32[::1], float32[:, ::1])", listens=True)
+@kernel("void(float32[::1], int64[::1], float32[::1], float32[:, ::1])")
 def _cut_frames(low: Floats, centres: NDArray[np.int64], window: Floats, frames: Floats) -> None:
     for place in range(len(frames)):
         start = centres[place] - len(window) // 2
@@ -217,7 +219,7 @@ def _cut_frames(low: Floats, centres: NDArray[np.int64], window: Floats, frames:
             frames[place, np.uint64(i)] = low[np.uint64(start + i)] * window[np.uint64(i)]
 
 
-@kernel("void(complex64[:, ::1], int64, uint64[:, ::1], int64[::1])", listens=True)
+@kernel("void(complex64[:, ::1], int64, uint64[:, ::1], int64[::1])")
 def _describe(
     spectra: NDArray[np.complex64], first: int, bits: NDArray[np.uint64], flips: NDArray[np.int64]
 ) -> None:

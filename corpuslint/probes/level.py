@@ -7,43 +7,55 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpuslint.audio.channels import ChannelComparison
-from corpuslint.audio.delivery import Delivery
-from corpuslint.audio.kernels import SAMPLES, Bounds, Samples, kernel, sum_of_squares
+from corpuslint.audio.kernels import SAMPLES, Samples, kernel, sum_of_squares
 from corpuslint.audio.mixing import Mixing
-from corpuslint.probes import Clip, Probe, Unrounded
+from corpuslint.probes import BOUNDS, MOST_CLIPS, Bounds, Clip, Probe, Unrounded, transposed
 from corpuslint.schema.columns import Public
 
 # Full scale, in 16-bit terms, of the codecs that cannot reach 32767.
 _CEILINGS = {"pcm_u8": 32512, "pcm_s8": 32512, "pcm_s12": 32752, "mulaw": 32124, "alaw": 32256}
 _SILENCE_DB = -120.0
 _STRETCH = 4096  # stays in the fastest cache between the loops over it
+_LOW, _HIGH, _SQUARES, _CLIPPED, _COUNT = range(5)
 
 
-@kernel(f"UniTuple(int64, 4)({SAMPLES}, int64)", allocates=False)
-def _scan(samples: Samples, ceiling: int) -> tuple[int, int, int, int]:
-    """The lowest and highest value, the sum of squares, and the count of clipped samples."""
-    lowest, highest, squares, clipped = 32767, -32768, 0, 0
-    for start in range(0, len(samples), _STRETCH):
-        stretch = samples[start : start + _STRETCH]
-        low, high = np.int16(32767), np.int16(-32768)
-        for i in range(len(stretch)):
-            low = min(low, stretch[i])
-            high = max(high, stretch[i])
-        lowest, highest = min(lowest, int(low)), max(highest, int(high))
-        squares += sum_of_squares(stretch)
-        if high >= ceiling or low <= -ceiling:
+@kernel(f"void({SAMPLES}, {BOUNDS}, int64, int64[:, ::1])")
+def _accumulate(samples: Samples, bounds: Bounds, ceiling: int, totals: NDArray[np.int64]) -> None:
+    for block in range(len(bounds)):
+        total, stop = totals[bounds[block, 0]], bounds[block, 2]
+        for start in range(bounds[block, 1], stop, _STRETCH):
+            stretch = samples[start : min(start + _STRETCH, stop)]
+            low, high = np.int16(32767), np.int16(-32768)
             for i in range(len(stretch)):
-                clipped += stretch[i] >= ceiling or stretch[i] <= -ceiling
-    return lowest, highest, squares, clipped
+                low = min(low, stretch[i])
+                high = max(high, stretch[i])
+            total[_LOW], total[_HIGH] = min(total[_LOW], low), max(total[_HIGH], high)
+            total[_SQUARES] += sum_of_squares(stretch)
+            total[_COUNT] += len(stretch)
+            if high >= ceiling or low <= -ceiling:
+                clipped = 0
+                for i in range(len(stretch)):
+                    clipped += stretch[i] >= ceiling or stretch[i] <= -ceiling
+                total[_CLIPPED] += clipped
 
 
-@kernel(f"void({SAMPLES}, int64[:, ::1], int64[:, ::1])", allocates=False)
-def _scan_each(samples: Samples, bounds: Bounds, scans: NDArray[np.int64]) -> None:
-    """For each clip: what `_scan` gives, and its length."""
-    for clip in range(len(bounds)):
-        own, scan = samples[bounds[clip, 0] : bounds[clip, 1]], scans[clip]
-        scan[0], scan[1], scan[2], scan[3] = _scan(own, 32767)
-        scan[4] = len(own)
+class _Channels:
+    """What is measured only of a clip that has several."""
+
+    def __init__(self, clip: Clip) -> None:
+        self._count, self._mixing = clip.channels, Mixing(clip.channels)
+        self._comparison = ChannelComparison(clip.channels, clip.sample_rate)
+        self._extremes_of_first: set[int] = set()
+
+    def add(self, samples: Samples) -> None:
+        self._mixing.add(samples)
+        self._comparison.add(samples)
+        if len(self._extremes_of_first) < 2:
+            first = samples[:: self._count]
+            self._extremes_of_first |= {int(first.min()), int(first.max())}
+
+    def values(self) -> tuple[bool, bool, float]:
+        return len(self._extremes_of_first) == 1, self._mixing.cancels(), self._comparison.difference()
 
 
 class Level(Probe):
@@ -57,83 +69,52 @@ class Level(Probe):
         channels_cancel: Annotated[bool, "Whether averaging the source's channels loses their sound."]
         channel_difference: Annotated[float, "How unlike the speech on the source's channels is, up to 1."]
 
-    version = 1
+    def __init__(self, clips: list[Clip]) -> None:
+        super().__init__(clips)
+        self._ceiling = _CEILINGS.get(clips[0].codec or "", 32767)
+        self._totals = np.tile([32767, -32768, 0, 0, 0], (MOST_CLIPS, 1))
+        self._non_finite = [0] * MOST_CLIPS
+        self._float_extremes: dict[int, tuple[float, float]] = {}
+        self._channels: dict[int, _Channels] = {}
 
-    _count = _squares = _clipped = _non_finite = 0
-    _low, _high = math.inf, -math.inf
-    _first_channel: frozenset[int] = frozenset()  # its extremes
+    def add(self, samples: Samples, unrounded: Unrounded, bounds: Bounds) -> None:
+        _accumulate(samples, bounds, self._ceiling, self._totals)
+        if unrounded is not None:
+            for number, start, stop in bounds.tolist():
+                self._add_floats(number, unrounded[start:stop])
+        if self.clips[0].channels > 1:
+            for number, start, stop in bounds.tolist():
+                if number not in self._channels:
+                    self._channels[number] = _Channels(self.clips[number])
+                self._channels[number].add(samples[start:stop])
 
-    def __init__(self, clip: Clip) -> None:
-        self.clip = clip
-        self._mixing = Mixing(clip.channels) if clip.channels > 1 else None
-        self._comparison = ChannelComparison(clip.channels, clip.sample_rate) if self._mixing else None
-
-    def add(self, samples: Samples, unrounded: Unrounded) -> None:
-        low, high, squares, clipped = _scan(samples, _CEILINGS.get(self.clip.codec or "", 32767))
-        self._count += len(samples)
-        self._squares += squares
-        self._clipped += clipped
-        if unrounded is None:
-            self._low, self._high = min(self._low, low / 32768), max(self._high, high / 32768)
-        else:
-            self._add_extremes(unrounded)
-        if self._mixing and self._comparison:
-            self._mixing.add(samples)
-            self._comparison.add(samples)
-        if self._mixing and len(self._first_channel) < 2:
-            first = samples[:: self.clip.channels]
-            self._first_channel |= {int(first.min()), int(first.max())}
-
-    def _add_extremes(self, floats: np.ndarray) -> None:
+    def _add_floats(self, number: int, floats: NDArray[np.float32]) -> None:
         low, high = float(floats.min()), float(floats.max())
         if not math.isfinite(high - low):
             finite = floats[np.isfinite(floats)]
-            self._non_finite += len(floats) - len(finite)
+            self._non_finite[number] += len(floats) - len(finite)
             low, high = float(finite.min(initial=math.inf)), float(finite.max(initial=-math.inf))
-        self._low, self._high = min(self._low, low), max(self._high, high)
+        lowest, highest = self._float_extremes.get(number, (low, high))
+        self._float_extremes[number] = min(lowest, low), max(highest, high)
 
-    def result(self) -> Result:
-        low, high = (self._low, self._high) if self._low <= self._high else (0.0, 0.0)
-        source = self.Result(
-            max(high, -low),
-            _decibels(self._squares / self._count),
-            self._clipped / self._count,
-            self._non_finite,
-            low == high,
-            len(self._first_channel) == 1,
-            self._mixing is not None and self._mixing.cancels(),
-            self._comparison.difference() if self._comparison else 0.0,
-        )
-        return _after_command(source, self.clip.delivery) if self.clip.delivery else source
-
-    @classmethod
-    def for_many(cls, clip: Clip) -> "_Levels":
-        return _Levels(clip.delivery)
-
-
-class _Levels:
-    def __init__(self, delivery: Delivery | None) -> None:
-        self._delivery = delivery
-        self._scans: list[NDArray[np.int64]] = []
-
-    def add(self, samples: Samples, bounds: Bounds) -> None:
-        self._scans.append(scans := np.empty((len(bounds), 5), np.int64))
-        _scan_each(samples, bounds, scans)
-
-    def results(self) -> list[list[Any]]:
-        low, high, squares, clipped, count = np.concatenate(self._scans).T
+    def values(self) -> list[list[Any]]:
+        totals = self._totals[: len(self.clips)]
+        extremes, counts = totals[:, [_LOW, _HIGH]] / 32768, np.maximum(totals[:, _COUNT], 1)
+        for number, (low, high) in self._float_extremes.items():
+            extremes[number] = (low, high) if low <= high else 0
+        of_channels = [(False, False, 0.0)] * len(totals)
+        for number, channels in self._channels.items():
+            of_channels[number] = channels.values()
         columns = [
-            (np.maximum(high, -low) / 32768).tolist(),
-            list(map(_decibels, (squares / count).tolist())),
-            (clipped / count).tolist(),
-            [0] * len(count),
-            (low == high).tolist(),
-            *[[False] * len(count)] * 2,
-            [0.0] * len(count),
+            abs(extremes).max(axis=1).tolist(),
+            list(map(_decibels, (totals[:, _SQUARES] / counts).tolist())),
+            (totals[:, _CLIPPED] / counts).tolist(),
+            self._non_finite[: len(totals)],
+            (extremes[:, 0] == extremes[:, 1]).tolist(),
+            *transposed(of_channels),
         ]
-        if delivery := self._delivery:
-            delivered = (_after_command(source, delivery) for source in map(Level.Result, *columns))
-            return list(map(list, zip(*delivered, strict=True)))
+        if any(clip.delivery for clip in self.clips):
+            return transposed(list(map(_after_command, map(self.Result, *columns), self.clips)))
         return columns
 
 
@@ -141,7 +122,9 @@ def _decibels(mean_square: float) -> float:
     return max(10 * math.log10(mean_square / 32768**2), _SILENCE_DB) if mean_square else _SILENCE_DB
 
 
-def _after_command(source: Level.Result, delivery: Delivery) -> Level.Result:
+def _after_command(source: Level.Result, clip: Clip) -> Level.Result:
+    if not (delivery := clip.delivery):
+        return source
     scale = delivery.scale(source.peak)
     if scale == 1 and source.rms_db <= 0:
         return source

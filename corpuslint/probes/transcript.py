@@ -3,38 +3,28 @@
 import importlib
 from typing import Annotated, NamedTuple
 
-from corpuslint.audio.kernels import Samples
+from corpuslint.audio.kernels import Samples, compile_ahead
 from corpuslint.listening.cepstra import Analyser
-from corpuslint.probes import Clip, Probe, Unrounded
+from corpuslint.probes import Clip, ClipProbe, Meter, Unrounded
 from corpuslint.schema.columns import Public
 from corpuslint.schema.listening import LISTENING_CODE, Unheard
 
 _MOST_SOUNDS = 3500  # a few characters can be many sounds
 
 
-class Transcript(Probe):
-    class Result(NamedTuple):
-        mismatch: Annotated[
-            float | None,
-            Public(
-                "How badly the text fits the speech, at `--depth listen`. 0 is usual, and higher is worse."
-            ),
-        ] = None
-        misfit: Annotated[str | None, "What seems wrong if that is high, one of `Misfit`."] = None
-        misfit_seconds: Annotated[float | None, "Where the text ends or starts, with speech beyond it."] = (
-            None
-        )
-        unspoken: Annotated[str | None, "The first or last words, which are not spoken."] = None
-        word_frames: Annotated[bytes | None, "Where each word starts and ends, as 16-bit frames."] = None
-        unheard: Annotated[str | None, "Why the model could not judge it, one of `Unheard`."] = None
+class _Result(NamedTuple):
+    mismatch: Annotated[
+        float | None,
+        Public("How badly the text fits the speech, at `--depth listen`. 0 is usual, and higher is worse."),
+    ] = None
+    misfit: Annotated[str | None, "What seems wrong if that is high, one of `Misfit`."] = None
+    misfit_seconds: Annotated[float | None, "Where the text ends or starts, with speech beyond it."] = None
+    unspoken: Annotated[str | None, "The first or last words, which are not spoken."] = None
+    word_frames: Annotated[bytes | None, "Where each word starts and ends, as 16-bit frames."] = None
+    unheard: Annotated[str | None, "Why the model could not judge it, one of `Unheard`."] = None
 
-    listens = reads_claim = True
-    code = LISTENING_CODE
 
-    @classmethod
-    def load(cls) -> None:
-        importlib.import_module("corpuslint.listening.judging")
-
+class _Aligner(Meter):
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
         self._analyser = Analyser(clip.sample_rate, clip.channels) if clip.claim.model else None
@@ -43,7 +33,7 @@ class Transcript(Probe):
         if self._analyser:
             self._analyser.add(samples)
 
-    def result(self) -> Result | None:
+    def result(self) -> _Result | None:
         from corpuslint.listening.judging import can_be_judged, model_at
         from corpuslint.text.sounds import spelling_of
 
@@ -52,17 +42,27 @@ class Transcript(Probe):
             return None
         speech, spelling = self._analyser.speech(), spelling_of(text)
         if self._analyser.is_too_long or len(spelling.sounds) > _MOST_SOUNDS:
-            return self.Result(unheard=Unheard.TOO_LONG.value)
+            return _Result(unheard=Unheard.TOO_LONG.value)
         if speech is None:
-            return self.Result(unheard=Unheard.TOO_SHORT.value)
+            return _Result(unheard=Unheard.TOO_SHORT.value)
         if not (can_be_judged(spelling) and (verdict := model_at(model).verdict(speech, spelling))):
-            return self.Result(unheard=Unheard.FEW_LETTERS.value)
+            return _Result(unheard=Unheard.FEW_LETTERS.value)
         speed = self.clip.delivery.speed if self.clip.delivery else 1
         frames = verdict.word_frames
-        return self.Result(
+        return _Result(
             round(verdict.mismatch, 2),
             verdict.misfit.value,
             verdict.seconds and verdict.seconds / speed,
             verdict.unspoken and text[slice(*verdict.unspoken)],
             None if frames is None else (frames / speed).astype("<u2").tobytes(),
         )
+
+
+class Transcript(ClipProbe):
+    Result, meter, code = _Result, _Aligner, LISTENING_CODE
+    listens = reads_claim = True
+
+    @classmethod
+    def prepare(cls) -> None:
+        importlib.import_module("corpuslint.listening.judging")
+        compile_ahead("corpuslint.listening")

@@ -17,7 +17,6 @@ from voices import ALTERATIONS, RATE, as_pcm, mp3, opus, padded, trimmed, voice,
 
 import corpuslint
 from corpuslint import RunError
-from corpuslint.audio.kernels import compile_kernels
 from corpuslint.audio.reduce import Reducer
 from corpuslint.copies.compare import compare
 from corpuslint.copies.links import Copies
@@ -26,7 +25,7 @@ from corpuslint.copies.verdict import are_copies
 from corpuslint.engine.needs import NOT_LISTENED
 from corpuslint.measure.measuring import Measurer
 from corpuslint.probes import Clip
-from corpuslint.probes.fingerprint import Fingerprint
+from corpuslint.probes.fingerprint import Landmarks
 from corpuslint.schema.copies import FINGERPRINT, LANDMARKS, LOW_RATE, MOST_COMPARED
 from corpuslint.schema.surveys import REDUCING
 
@@ -268,10 +267,8 @@ def test_a_synthetic_voice_repeats_sounds_but_is_no_copy():
 
 @pytest.fixture(scope="module")
 def fingerprint():
-    compile_kernels(listening=True)
-
     def of_blocks(blocks, rate, channels=1):
-        probe = Fingerprint(Clip(rate, channels, None, None))
+        probe = Landmarks(Clip(rate, channels, None, None))
         for block in blocks:
             probe.add(block.ravel(), None)
         return probe.result().fingerprint

@@ -18,19 +18,17 @@ from builders import encoded as encoded_audio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpuslint.audio import spectra
-from corpuslint.audio.kernels import compile_kernels
 from corpuslint.errors import UsageError
 from corpuslint.formats.commands.interpreter import interpret
 from corpuslint.formats.paths import resolved
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, TextFile
 from corpuslint.measure.answers import ColumnGroup, Lookup
-from corpuslint.measure.decoding import Decoder
-from corpuslint.measure.series import Series
+from corpuslint.measure.decoding import Decoder, WavRun
 from corpuslint.measure.tasks import answer_schema, table_of
 from corpuslint.outputs.cache import CACHE_KEYS, Cache
 from corpuslint.outputs.parquet_parts import JoinedParquet, encoded
 from corpuslint.pipeline.measure import audio_survey
+from corpuslint.probes.bandwidth import _mean_power
 from corpuslint.schema.columns import Column
 from corpuslint.schema.effects import packed
 from corpuslint.schema.keys import count_distinct, firsts, positions_in
@@ -73,13 +71,9 @@ def test_every_relative_path_is_tidied(folders, root):
 
 
 @pytest.mark.parametrize("size", [256, 512, 1024])
-def test_spectra_are_numpys(size):
-    compile_kernels()
-    frames, power = np.random.default_rng(0).normal(0, 3000, (8, size)), np.empty(size // 2 + 1, np.float32)
-    spectra.mean_power(frames.astype(np.float32), *spectra.plan(size), power)
-    window = np.hanning(size)
-    expected = (abs(np.fft.rfft(frames * window)) ** 2).mean(axis=0) / (window**2).sum()
-    np.testing.assert_allclose(power, expected, rtol=1e-5)
+def test_the_spectrum_of_white_noise_is_its_variance(size):
+    frames = np.random.default_rng(0).normal(0, 3000, (16, 8, size)).astype(np.float32)
+    assert _mean_power(frames).mean() == pytest.approx(3000**2, rel=0.03)
 
 
 @pytest.mark.parametrize("lengths", [[], [0], [1], [3, 0, 40_000, 1, 70_000] + [2] * 20])
@@ -204,7 +198,7 @@ def test_answers_reach_their_rows_from_a_partial_cache_in_another_order(sabotage
 
 
 def odd_ones_among_alike():
-    """Files whose headers begin alike, as a series wants them, though some are not what they seem."""
+    """Files whose headers begin alike, as a run wants them, though some are not what they seem."""
     listed = chunk(b"LIST", b"INFOISFT" + bytes(18))
     for extra in ((), (listed,)):
 
@@ -223,7 +217,7 @@ def odd_ones_among_alike():
     "command",
     [None, "sox {} -t wav - speed 0.9 |", "sox {} -t wav - vol 3 |", "ffmpeg -i {} -ar 8000 -f wav - |"],
 )
-def test_a_series_measures_as_each_clip_alone_would(monkeypatch, command):
+def test_a_run_of_wav_files_measures_as_each_clip_alone_would(monkeypatch, command):
     paths = [str(put(f"{at}.wav", data)) for at, data in enumerate(odd_ones_among_alike())] * 8
     view = View(effects=command and packed(interpret(command.format("a.wav")).steps))
     items = [Job(Location(path), views=(view,)) for path in paths] if command else paths
@@ -231,9 +225,9 @@ def test_a_series_measures_as_each_clip_alone_would(monkeypatch, command):
     def measured():
         decoder = Decoder(lambda: None, *audio_survey("decode").probes)
         pending = list(map(decoder.work, items))
-        return table_of(ANSWERS, decoder.finish(pending)), sum(isinstance(each, Series) for each in pending)
+        return table_of(ANSWERS, decoder.finish(pending)), sum(isinstance(each, WavRun) for each in pending)
 
-    answers, in_a_series = measured()
-    monkeypatch.setattr("corpuslint.measure.decoding._MOST_SERIES", 0)
+    answers, in_a_run = measured()
+    monkeypatch.setattr("corpuslint.measure.decoding._MOST_RUNS", 0)
     assert measured() == (answers, 0)
-    assert in_a_series > 40 or "vol" in command
+    assert in_a_run > 40

@@ -115,7 +115,7 @@ def test_a_report_from_before_a_probe_leaves_its_rule_unchecked():
         ('failed("mojibake")', 'failed("ctc-infeasible")', "no rule that runs before it"),
         ('failed("mojibake")', 'policy.runs("mojibak")', "'mojibak' is no rule"),
         ('batch["transcript"], ",,"', 'batch.table["text"], ",,"', "'text' is no column"),
-        ("class Offset(", "class First(Probe): ...\nclass Offset(", "offset declares two probes"),
+        ("class Offset(", "class First(ClipProbe): ...\nclass Offset(", "offset declares two probes"),
         ('threshold("shifted-zero")', 'threshold("shifted")', "'shifted' is no rule"),
         ('batch["transcript"], ",,"', 'batch["text"], ",,"', "'text' is no column"),
         ('number("dc_offset")', 'number("dc_ofset")', "Did you mean 'dc_offset'"),

@@ -79,7 +79,7 @@ def _crash_at(size):
     def header_of(blob, *arguments, real=decoding.header_of):
         return os.kill(os.getpid(), signal.SIGSEGV) if blob.size == size else real(blob, *arguments)
 
-    decoding.header_of, decoding._MOST_SERIES = header_of, 0  # a series reads no header
+    decoding.header_of, decoding._MOST_RUNS = header_of, 0  # a run of WAV files parses no header
 
 
 if any("corpuslint.measure.child" in argument for argument in sys.orig_argv):
