@@ -1,6 +1,7 @@
 """The last stage: rendering each batch's part of every output, and putting the parts together in order."""
 
 import codecs
+import contextlib
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from corpuslint.engine.findings import from_labels
 from corpuslint.engine.norms import Counts
@@ -15,7 +17,6 @@ from corpuslint.engine.verdict import open_errors
 from corpuslint.formats.writers.base import as_lines
 from corpuslint.outputs.evidence import ACCEPTED_FILE, MARKS_FILE, Extent
 from corpuslint.outputs.names import FINDINGS_FILE, REJECTED_FILE, UTTERANCES_FILE
-from corpuslint.outputs.parquet_parts import JoinedParquet, Part, encoded
 from corpuslint.outputs.reports import write_summary
 from corpuslint.outputs.schemas import FINDINGS, PRIVATE, UTTERANCES
 from corpuslint.pipeline.clean import Chosen, Copies
@@ -39,6 +40,8 @@ from corpuslint.schema.arrays import (
 from corpuslint.text.characters import visible
 from corpuslint.text.spreadsheets import UNSAFE
 
+_REPETITIVE = ["manifest", "speaker", "container", "codec", "sample_rate", "channels", "audio_checked",
+               "rules.list.element", "rule", "severity", "file"]  # fmt: skip
 _COLUMNS = ("row", "manifest", "line", "id", "audio", "duration", "transcript", "rules", "reason")
 # Without the mark, Excel takes the file for a legacy encoding.
 _HEADER = codecs.BOM_UTF8 + ",".join(_COLUMNS).encode() + b"\n"
@@ -84,8 +87,13 @@ def rejected_lines(utterances: pa.Table, findings: pa.Table) -> bytes:
     return as_lines(",", *cells)
 
 
+def _parquet(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    # Statistics on `row` and `rule` let a reader skip to what it wants.
+    return pq.ParquetWriter(path, schema, use_dictionary=_REPETITIVE, write_statistics=["row", "rule"])
+
+
 class _Rendered(NamedTuple):
-    tables: list[Part | None]  # the utterances, the findings, their private columns, and the accepted ones
+    tables: list[pa.Table]  # the utterances, the findings, their private columns, and the accepted ones
     rejected: bytes
     tally: Tally
 
@@ -93,7 +101,7 @@ class _Rendered(NamedTuple):
 def _render(workspace: Workspace, extent: Extent, share: Share) -> Chosen:
     decided = decide(workspace, extent, share)
     rendered = _Rendered(
-        list(map(encoded, (decided.utterances, decided.findings, decided.private, decided.accepted))),
+        [decided.utterances, decided.findings, decided.private, decided.accepted],
         rejected_lines(decided.utterances, decided.findings),
         Tally.of(decided),
     )
@@ -111,26 +119,28 @@ def write(
     contexts, evidence = workspace.contexts, workspace.evidence
     of_no_input = pa.concat_tables([from_labels(contexts), unmatched(contexts, judgement.unapplied)])
     tally = Tally.of_files(of_no_input)
-    _, findings, private, _ = tables = (
-        JoinedParquet(staged / UTTERANCES_FILE, UTTERANCES),
-        JoinedParquet(staged / FINDINGS_FILE, FINDINGS),
-        JoinedParquet(evidence.folder / MARKS_FILE, PRIVATE),
-        JoinedParquet(evidence.folder / ACCEPTED_FILE, FINDINGS),
-    )
-    findings.append(encoded(of_no_input))
-    private.append(encoded(conform(PRIVATE, len(of_no_input), {})))
-    with (staged / REJECTED_FILE).open("wb") as dropped:
+    schemas = {
+        staged / UTTERANCES_FILE: UTTERANCES,
+        staged / FINDINGS_FILE: FINDINGS,
+        evidence.folder / MARKS_FILE: PRIVATE,
+        evidence.folder / ACCEPTED_FILE: FINDINGS,
+    }
+    with contextlib.ExitStack() as stack:
+        _, findings, private, _ = tables = [stack.enter_context(_parquet(*each)) for each in schemas.items()]
+        if len(of_no_input):
+            findings.write_table(of_no_input)
+            private.write_table(conform(PRIVATE, len(of_no_input), {}))
+        dropped = stack.enter_context((staged / REJECTED_FILE).open("wb"))
         dropped.write(_HEADER)
 
         def merge(rendered: _Rendered) -> None:
             for table, part in zip(tables, rendered.tables, strict=True):
-                table.append(part)
+                if len(part):
+                    table.write_table(part)
             dropped.write(rendered.rejected)
             tally.merge(rendered.tally)
 
         written = copies.write(_render, merge, partial(share_of, judgement, evidence.extents))
-    for table in tables:
-        table.close()
     summary = summarize(contexts, judgement, counts, tally, written, opened)
     summary["alerts"] += filter(None, [copies.no_room])
     write_summary(staged, summary)

@@ -25,12 +25,6 @@ def _signed(read: Read) -> int:
     return (number >> 1) ^ -(number & 1)
 
 
-def packed_number(number: int) -> bytes:
-    """For one that is not negative."""
-    groups = [number << 1 >> shift & 0x7F for shift in range(0, number.bit_length() + 1, 7)]
-    return bytes([*(group | 0x80 for group in groups[:-1]), groups[-1]])
-
-
 def fields(read: Read) -> Iterator[tuple[int, int]]:
     """The number and the kind of each field of a struct. Its value must be read before the next."""
     number = 0

@@ -7,11 +7,9 @@ import time
 from pathlib import Path
 from unittest import mock
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from builders import check, chunk, clip, data_dir, fmt, manifest, noise, put, riff
 from builders import encoded as encoded_audio
@@ -26,7 +24,6 @@ from corpuslint.measure.answers import ColumnGroup, Lookup
 from corpuslint.measure.decoding import Decoder, WavRun
 from corpuslint.measure.tasks import answer_schema, table_of
 from corpuslint.outputs.cache import CACHE_KEYS, Cache
-from corpuslint.outputs.parquet_parts import JoinedParquet, encoded
 from corpuslint.pipeline.measure import audio_survey
 from corpuslint.probes.bandwidth import _mean_power
 from corpuslint.schema.columns import Column
@@ -74,22 +71,6 @@ def test_every_relative_path_is_tidied(folders, root):
 def test_the_spectrum_of_white_noise_is_its_variance(size):
     frames = np.random.default_rng(0).normal(0, 3000, (16, 8, size)).astype(np.float32)
     assert _mean_power(frames).mean() == pytest.approx(3000**2, rel=0.03)
-
-
-@pytest.mark.parametrize("lengths", [[], [0], [1], [3, 0, 40_000, 1, 70_000] + [2] * 20])
-def test_joined_parquet_opens_in_other_readers(lengths):
-    schema = pa.schema({"row": pa.int64(), "rule": pa.string(), "rules": pa.list_(pa.string())})
-    rows = [
-        {"row": n, "rule": [None, "a", "b"][n % 3], "rules": ["x"] * (n % 4)} for n in range(sum(lengths))
-    ]
-    whole, joined = pa.Table.from_pylist(rows, schema), JoinedParquet(Path("t.parquet"), schema)
-    for start, length in zip(np.cumsum([0, *lengths]), lengths, strict=False):
-        joined.append(encoded(whole.slice(start, length)))
-    joined.close()
-    assert pq.read_table("t.parquet").equals(whole)
-    assert pq.read_table("t.parquet", filters=[("row", ">", 40_003)]).to_pylist() == rows[40_004:]
-    found = duckdb.sql("select * from read_parquet('t.parquet', file_row_number = true)").fetchall()
-    assert found == [(*row.values(), row["row"]) for row in rows]
 
 
 def test_a_compacted_cache_keeps_the_newest_of_each_unit():

@@ -183,7 +183,7 @@ def test_a_custom_rule_runs_where_it_was_written(cluster):
     assert seen
 
 
-@pytest.mark.parametrize("file", ["measured-00001", "repaired-00002", "drafts-00001", "parquet"])
+@pytest.mark.parametrize("file", ["measured-00001", "repaired-00002", "drafts-00001", "rejected"])
 def test_a_worker_killed_while_judging_or_writing_loses_nothing(cluster, monkeypatch, file):
     monkeypatch.setattr("corpuslint.schema.rows._BATCH_ROWS", 2)
     workers = [cluster.add_worker(DIE_WRITING=file) for _ in range(2)]

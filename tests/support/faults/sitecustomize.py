@@ -91,7 +91,7 @@ if any("corpuslint.measure.child" in argument for argument in sys.orig_argv):
 
 
 def _die_writing(name):
-    import pyarrow.parquet
+    from corpuslint.pipeline import write
 
     def unless_first(real, is_meant):
         def call(*arguments):
@@ -104,8 +104,7 @@ def _die_writing(name):
         return call
 
     os.replace = unless_first(os.replace, lambda draft, path: name in str(path))
-    writer = pyarrow.parquet.ParquetWriter
-    writer.write_table = unless_first(writer.write_table, lambda *_: name == "parquet")
+    write.rejected_lines = unless_first(write.rejected_lines, lambda *_: name == "rejected")
 
 
 if "distributed.cli.dask_worker" in sys.orig_argv and os.environ.get("DIE_WRITING"):
