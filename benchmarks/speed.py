@@ -18,7 +18,7 @@ from unittest import mock
 from corpora import LINKED, POOL, SAMPLES, Corpus, evict, long_recording, repeated
 from processes import Cost, baseline, corpuslint, run, virtual_env
 
-from corpuslint.measure.resources import default_workers
+from corpuslint.measure.children import default_workers
 
 WORKERS = default_workers()
 _HOURS_IN_MEMORY = 25

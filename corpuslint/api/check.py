@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from corpuslint.api.report import Report
 from corpuslint.errors import UsageError, machine_errors
-from corpuslint.measure.children import Children
-from corpuslint.measure.resources import default_workers
-from corpuslint.schema.surveys import BY_DEPTH
-from corpuslint.schema.vault import using_vault
+from corpuslint.measure.children import Children, default_workers
+from corpuslint.schema.jobs import BY_DEPTH
+from corpuslint.schema.urls import using_secrets
 from corpuslint.settings.config import resolve_options
 from corpuslint.settings.values import Expected, Text, converted
 from corpuslint.storage.retrying import patience
@@ -47,7 +46,11 @@ def check(
         raise UsageError(f"'inputs' must be a path or a list of paths, not {inputs!r}.") from None
     workers = settled.running.workers or default_workers()
     patience.timeout = settled.running.timeout
-    with machine_errors(settled.running.output), using_vault({}), contextlib.closing(Children()) as children:
+    with (
+        machine_errors(settled.running.output),
+        using_secrets({}),
+        contextlib.closing(Children()) as children,
+    ):
         if settled.reading.depth in BY_DEPTH and client is None and not settled.running.scheduler:
             children.start_one(BY_DEPTH[settled.reading.depth])  # so that its imports overlap with ours
         from corpuslint.pipeline.run import run_check

@@ -10,14 +10,14 @@ import numpy as np
 import soundfile
 import soxr
 
+from corpuslint.audio.channels import Mixing
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
-from corpuslint.audio.delivery import Delivery, deliver
-from corpuslint.audio.mixing import Mixing
+from corpuslint.audio.effects import EffectOutput, apply_effects
 from corpuslint.audio.recording import decode, header_of
 from corpuslint.schema.facts import AudioFault, Converted, Fault
+from corpuslint.schema.jobs import Worker
 from corpuslint.schema.locations import Conversion, Target
-from corpuslint.schema.surveys import Worker
 from corpuslint.storage import expect_jobs, open_location
 from corpuslint.storage.blob import Heartbeat
 
@@ -36,15 +36,15 @@ class _ClipWriter:
     """
 
     def __init__(
-        self, target: Target, source_rate: int, channels: int, delivery: Delivery, chosen: list[int] | None
+        self, target: Target, source_rate: int, channels: int, output: EffectOutput, chosen: list[int] | None
     ) -> None:
-        self._target, self._channels, self._delivery = target, channels, delivery
-        self._takes_first = target.first_channel and delivery.channels > 1
+        self._target, self._channels, self._output = target, channels, output
+        self._takes_first = target.first_channel and output.channels > 1
         self._chosen = chosen or ([0] if self._takes_first else list(range(channels)))
         self._mixing = Mixing(channels) if channels > 1 and not chosen else None
-        rates = [source_rate * delivery.speed, target.wav_rate]
-        if delivery.narrowest_rate < min(rates):
-            rates.insert(1, delivery.narrowest_rate)
+        rates = [source_rate * output.speed, target.wav_rate]
+        if output.narrowest_rate < min(rates):
+            rates.insert(1, output.narrowest_rate)
         self._resamplers = [
             soxr.ResampleStream(old, new, 1, "float32")
             for old, new in itertools.pairwise(rates)
@@ -104,7 +104,7 @@ class _ClipWriter:
         return bool(left >= audible / 2 and loud >= audible / 100)
 
     def _gain(self) -> float:
-        gain = self._delivery.scale(self._peak)
+        gain = self._output.scale(self._peak)
         if self._peak * gain > 1:
             return _HEADROOM / self._peak
         is_faint = self._is_finer and gain == 1 and _LEAST < self._peak < _FAINTEST_PEAK / 5
@@ -135,10 +135,8 @@ class Converter(Worker):
         chosen: list[list[int] | None] = [None] * len(targets)
 
         def make_writer(index: int, header: Header, channels: int) -> _ClipWriter:
-            delivery = deliver(header, 0, job.views[index])
-            made.append(
-                _ClipWriter(targets[index], header.sample_rate or 1, channels, delivery, chosen[index])
-            )
+            output = apply_effects(header, 0, job.views[index])
+            made.append(_ClipWriter(targets[index], header.sample_rate or 1, channels, output, chosen[index]))
             return made[-1]
 
         try:

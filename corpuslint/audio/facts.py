@@ -3,11 +3,11 @@
 import math
 
 from corpuslint.audio.containers.header import Damage, Header
-from corpuslint.audio.delivery import deliver
+from corpuslint.audio.effects import apply_effects
 from corpuslint.audio.recording import ask_soundfile, completed_header, header_of
 from corpuslint.schema.facts import AudioFacts, AudioFault, Fault
+from corpuslint.schema.jobs import Worker
 from corpuslint.schema.locations import COMMAND, WHOLE, Job, View, job_of
-from corpuslint.schema.surveys import Worker
 from corpuslint.storage import expect_jobs, open_location
 from corpuslint.storage.blob import Blob, Heartbeat
 
@@ -63,7 +63,7 @@ def described(
             soundfile_share=header.soundfile_share, cacheable=cacheable,
         )  # fmt: skip
     try:
-        out = deliver(header, math.inf if samples is None else samples, view)
+        out = apply_effects(header, math.inf if samples is None else samples, view)
     except AudioFault as problem:
         return failure(header, problem, job)
     first, last = out.bounds(view)
@@ -103,6 +103,6 @@ def _damaged_from(header: Header, samples: int | None, damage: Damage, view: Vie
     sound = (samples or 0) / header.sample_rate
     if damage.sound_seconds is not None:
         sound = min(sound, damage.sound_seconds)
-    intact = deliver(header, math.inf, view)
+    intact = apply_effects(header, math.inf, view)
     start, end = map(intact.source_seconds, intact.bounds(view))
     return max(sound - start, 0.0) / intact.speed if end > sound + 1e-9 else None

@@ -11,7 +11,7 @@ import soxr
 
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
-from corpuslint.audio.delivery import deliver
+from corpuslint.audio.effects import apply_effects
 from corpuslint.audio.facts import described, facts_by_header
 from corpuslint.audio.recording import decode, header_of
 from corpuslint.audio.routing import source_span
@@ -129,13 +129,13 @@ class _Mixer:
                 _require_fit(
                     described(header, decoded.samples, decoded.damage, view, "decoded", job), track, mix
                 )
-            delivery = deliver(header, 0, view)
+            output = apply_effects(header, 0, view)
         assert header.sample_rate
-        if samples.shape[1] > 1 and (delivery.channels != samples.shape[1] or view.channel is not None):
+        if samples.shape[1] > 1 and (output.channels != samples.shape[1] or view.channel is not None):
             samples = samples.mean(axis=1, keepdims=True)
-        if (rate := header.sample_rate * delivery.speed) != mix.rate:
+        if (rate := header.sample_rate * output.speed) != mix.rate:
             samples = soxr.resample(samples, rate, mix.rate)
-        return samples[: track.samples] * np.float32(delivery.scale(float(np.abs(samples).max(initial=0))))
+        return samples[: track.samples] * np.float32(output.scale(float(np.abs(samples).max(initial=0))))
 
 
 def _energy(samples: Block) -> float:

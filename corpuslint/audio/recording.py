@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple
 
 from corpuslint.audio.containers import FOREIGN_CONTAINERS, read_header
-from corpuslint.audio.containers.header import Damage, Header, PcmLayout, cut_short
+from corpuslint.audio.containers.header import (
+    Damage,
+    Header,
+    PcmLayout,
+    cut_short,
+    most_samples,
+    require_plausible,
+    too_much_audio,
+)
 from corpuslint.audio.containers.tags import before_trailing_tags
 from corpuslint.audio.decoders import (
     DecodeError,
@@ -17,7 +25,6 @@ from corpuslint.audio.decoders import (
     soundfile_seconds,
 )
 from corpuslint.audio.ffmpeg import FfmpegDecoder, ffmpeg_header
-from corpuslint.audio.limits import most_samples, require_plausible, too_much_audio
 from corpuslint.audio.routing import S, SinkMaker, Spans, Whole, is_whole
 from corpuslint.schema.facts import AudioFault, Fault, Quirk
 from corpuslint.schema.locations import Decoding, View

@@ -11,8 +11,8 @@ from corpuslint.audio.decoders import Block
 from corpuslint.audio.recording import decode, header_of
 from corpuslint.schema.copies import LOW_RATE, MOST_COMPARED, Reduced
 from corpuslint.schema.facts import AudioFault
+from corpuslint.schema.jobs import Worker
 from corpuslint.schema.locations import Job, job_of
-from corpuslint.schema.surveys import Worker
 from corpuslint.storage import expect_jobs, open_location
 from corpuslint.storage.blob import Heartbeat
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
-from corpuslint.audio.delivery import planned
+from corpuslint.audio.effects import planned
 from corpuslint.schema.facts import AudioFault
 from corpuslint.schema.locations import WHOLE, View
 
@@ -86,12 +86,12 @@ def source_span(header: Header, view: View) -> tuple[int, float, int | None]:
     """The first and last source sample of a view, and its channel."""
     assert header.sample_rate
     try:
-        delivery = planned(header, view, math.inf)
+        output = planned(header, view, math.inf)
     except AudioFault:  # reported when the view is described
         return 0, 0, None
-    start, end = delivery.bounds(view)
+    start, end = output.bounds(view)
     first, last = (
-        delivery.source_seconds(start) * header.sample_rate,
-        delivery.source_seconds(end) * header.sample_rate,
+        output.source_seconds(start) * header.sample_rate,
+        output.source_seconds(end) * header.sample_rate,
     )
-    return round(first), round(last) if math.isfinite(last) else last, delivery.source_channel
+    return round(first), round(last) if math.isfinite(last) else last, output.source_channel

@@ -16,8 +16,7 @@ from corpuslint.formats.series import unnumbered
 from corpuslint.outputs.evidence import Evidence, Extent
 from corpuslint.schema.arrays import Array, Keys, Positions, flat, integers, map_where, mask, present
 from corpuslint.schema.facts import LOSSY_CODECS
-from corpuslint.schema.keys import keys, mix
-from corpuslint.schema.row_keys import ROW_KEY_COLUMNS
+from corpuslint.schema.keys import ROW_KEY_COLUMNS, keys, mix
 from corpuslint.schema.urls import is_url
 from corpuslint.text.characters import visible
 from corpuslint.text.spreadsheets import UNSAFE

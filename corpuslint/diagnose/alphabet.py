@@ -8,7 +8,7 @@ from corpuslint.formats.inputs import find_inputs
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import read_input
 from corpuslint.schema.arrays import Array, map_where, present
-from corpuslint.schema.vault import using_vault
+from corpuslint.schema.urls import using_secrets
 from corpuslint.settings.options import Options, Reading
 from corpuslint.text.casing import count_i_letters, is_turkic
 from corpuslint.text.census import Census
@@ -41,7 +41,7 @@ def count_characters(paths: Sequence[str], options: Options) -> tuple[Counter[st
     """The counts after any --normalize, the files read, and the number of rows that could not be."""
     reading, steps = options.replaced(train=(), held_out=(), no_wav=True).reading, options.fixing.normalize
     counts: Counter[str] = Counter()
-    with using_vault({}):
+    with using_secrets({}):
         inputs, skipped = find_inputs(paths, reading), 0
         for input in inputs:
             normalizer = _normalizer(input, reading, steps)

@@ -80,15 +80,15 @@ def _record(
 
 def find_failures(log: IO[bytes]) -> list[Failure]:
     """In the order of the log."""
-    scanner, text, base = _Scanner(), b"", 0
+    indexer, text, base = _Scanner(), b"", 0
     while chunk := log.read(_CHUNK_BYTES):
         text += chunk.translate(None, _WHITESPACE)
         text = _COLOUR.sub(b"", text) if b"\x1b" in text else text
         if (done := len(text) - _OVERLAP_BYTES) > 0:
-            scanner.scan(text, base, done)
+            indexer.scan(text, base, done)
             text, base = text[done:], base + done
-    scanner.scan(text, base, len(text))
+    indexer.scan(text, base, len(text))
     return sorted(
-        (failure for failures in scanner.failures for failure in failures.values()),
+        (failure for failures in indexer.failures for failure in failures.values()),
         key=lambda failure: failure.position,
     )

@@ -13,10 +13,10 @@ from corpuslint.engine.context import Context
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.review import with_acceptance
 from corpuslint.engine.rule import Rule
-from corpuslint.engine.verdict import open_errors
 from corpuslint.errors import BrokenRuleError
 from corpuslint.outputs.schemas import DRAFTS, FINDINGS
 from corpuslint.schema.arrays import (
+    Mask,
     Positions,
     conform,
     integers,
@@ -27,6 +27,17 @@ from corpuslint.schema.arrays import (
     with_columns,
 )
 from corpuslint.schema.findings import ERROR, TRAINER_ERROR, WARNING
+
+
+def open_errors(findings: pa.Table) -> Mask:
+    return mask(pc.equal(findings["severity"], ERROR)) & ~mask(findings["fixed"])
+
+
+def kept_despite(drafts: pa.Table, rows: int) -> Mask:
+    """A row is kept unless it has an error that is not fixed."""
+    kept = np.ones(rows, bool)
+    kept[integers(drafts["position"])[open_errors(drafts) & present(drafts["position"])]] = False
+    return kept
 
 
 def joined_drafts(drafts: list[pa.Table]) -> pa.Table:

@@ -23,7 +23,7 @@ from corpuslint.explorer.tables import Tables
 from corpuslint.measure.children import Children
 from corpuslint.outputs.reports import read_summary, summary_stamp
 from corpuslint.outputs.schemas import UTTERANCES
-from corpuslint.schema.surveys import CONVERTING
+from corpuslint.schema.jobs import CONVERTING
 
 
 class Replaced(CorpuslintError):

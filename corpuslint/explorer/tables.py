@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.errors import UsageError
-from corpuslint.measure.resources import default_workers
+from corpuslint.measure.children import default_workers
 from corpuslint.outputs.evidence import ACCEPTED_FILE, MARKS_FILE
 from corpuslint.outputs.names import EVIDENCE, FINDINGS_FILE, UTTERANCES_FILE
 from corpuslint.outputs.schemas import UTTERANCES

@@ -17,8 +17,8 @@ from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.schema.arrays import Array, declared, nulls
 from corpuslint.schema.columns import Columns
+from corpuslint.schema.jobs import Attachment
 from corpuslint.schema.rows import READ_COLUMNS
-from corpuslint.schema.surveys import Attachment
 from corpuslint.settings.options import Options, Reading
 from corpuslint.settings.profile import Profile
 from corpuslint.storage import files

@@ -8,8 +8,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from corpuslint.audio.channels import averaged_unless_cancelling
 from corpuslint.audio.kernels import SAMPLES, Samples, kernel
-from corpuslint.audio.mixing import averaged_unless_cancelling
 from corpuslint.listening.loudness import FEWEST_FRAMES, Loudness, evened_out, loudness_of
 from corpuslint.schema.listening import FRAMES_A_SECOND, LONGEST_SECONDS, LOWEST_RATE
 

@@ -18,8 +18,8 @@ from typing import Any, BinaryIO
 
 from corpuslint.errors import RunError
 from corpuslint.schema.facts import AudioFault
+from corpuslint.schema.jobs import Worker
 from corpuslint.schema.locations import Job
-from corpuslint.schema.surveys import Worker
 from corpuslint.storage import files, open_location
 from corpuslint.storage.blob import Heartbeat
 from corpuslint.storage.retrying import patience

@@ -1,6 +1,7 @@
 """Starting, asking and ending decoder children. Imports little, so that they can start first."""
 
 import contextlib
+import math
 import mmap
 import os
 import pickle
@@ -11,12 +12,47 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import RunError
 from corpuslint.measure.child import BROKEN, DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTES, REQUESTS_UNDER_WAY
-from corpuslint.schema.surveys import Survey
+from corpuslint.schema.jobs import JobKind
 from corpuslint.storage.retrying import Failure
+
+_CLIENT_BYTES = 1 << 30
+_CHILD_BYTES = 256 << 20
+
+
+def _limits(controller: str, name: str, root: Path, membership: Path) -> Iterator[list[str]]:
+    """The fields of this file in our cgroup and in each one above it; SLURM sets limits on a parent."""
+    with contextlib.suppress(OSError):
+        for line in membership.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controller in controllers.split(","):
+                base = root / controller
+                for folder in (Path(group), *Path(group).parents):
+                    with contextlib.suppress(OSError):
+                        yield (base / str(folder).lstrip("/") / name).read_text().split()
+
+
+def default_workers(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
+    def read(controller: str, name: str) -> list[list[str]]:
+        return list(_limits(controller, name, root, membership))
+
+    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    old_quotas = zip(read("cpu", "cpu.cfs_quota_us"), read("cpu", "cpu.cfs_period_us"), strict=False)
+    for quota, period in [*read("", "cpu.max"), *(quota + period for quota, period in old_quotas)]:
+        if quota.isdigit():
+            counts.append(math.ceil(int(quota) / int(period)))
+    memory = [
+        int(limit)
+        for (limit,) in read("", "memory.max") + read("memory", "memory.limit_in_bytes")
+        if limit.isdigit()
+    ]
+    memory.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    return max(min(*counts, (min(memory) - _CLIENT_BYTES) // _CHILD_BYTES), 1)
+
 
 _START = (
     "import sys; sys.path[:] = sys.argv[3:]; from corpuslint.measure.child import serve; serve(*map(int,"
@@ -79,17 +115,17 @@ class Child:
         self._received = bytearray()
         self._unanswered = 0
 
-    def prepare(self, survey: Survey) -> None:
+    def prepare(self, kind: JobKind) -> None:
         """Have it import what this kind of work needs, without waiting for that."""
-        self._requests.write(pickle.dumps((survey.worker, (), [], _START_SECONDS, {})))
+        self._requests.write(pickle.dumps((kind.worker, (), [], _START_SECONDS, {})))
         self._unanswered += 1
 
-    def ask(self, survey: Survey, items: list[Any], timeout: float, sizes: Mapping[str, int]) -> list[Any]:
+    def ask(self, kind: JobKind, items: list[Any], timeout: float, sizes: Mapping[str, int]) -> list[Any]:
         """`sizes` are those of the URLs among the items, where they are known."""
         self._progress[POSITION] = _NOT_STARTED
         self._errors.truncate(0)  # libmpg123 is talkative
         self._errors.seek(0)
-        message = (survey.worker, survey.probes, items, timeout, sizes)
+        message = (kind.worker, kind.probes, items, timeout, sizes)
         request = memoryview(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
         self._unanswered += 1
         while self._unanswered:
@@ -176,10 +212,10 @@ class Children:
         """Work that goes to a cluster uses the children of the worker that it reaches."""
         return _worker_children, ()
 
-    def start_one(self, survey: Survey) -> None:
+    def start_one(self, kind: JobKind) -> None:
         """Ahead of need. The others start when there is work for them."""
         self._idle.append(Child())
-        self._idle[-1].prepare(survey)
+        self._idle[-1].prepare(kind)
 
     @contextlib.contextmanager
     def borrow(self) -> Iterator[Child]:

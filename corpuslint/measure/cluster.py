@@ -19,12 +19,11 @@ import pyarrow as pa
 
 from corpuslint.errors import CorpuslintError, RunError, UsageError
 from corpuslint.measure.children import Children, release_worker_children
-from corpuslint.measure.mapping import Result
-from corpuslint.measure.runners import LocalRunner
+from corpuslint.measure.runner import LocalRunner, Result
 from corpuslint.measure.tasks import Done, Task, answer, require_shared, run_task
 from corpuslint.measure.versions import package_version
 from corpuslint.schema.arrays import present
-from corpuslint.schema.surveys import Survey
+from corpuslint.schema.jobs import JobKind
 from corpuslint.schema.urls import has_secrets, hidden
 from corpuslint.storage.retrying import patience
 from corpuslint.version import __version__
@@ -191,11 +190,11 @@ class ClusterRunner(LocalRunner):
         calls = ((_work_on, *where, pickle.dumps(prepare(item))) for item in items)
         self._call_each(calls, lambda _, result: merge(result), in_order=True)
 
-    def cross_check(self, survey: Survey, suspects: pa.Table | None, timeout: float) -> None:
+    def cross_check(self, kind: JobKind, suspects: pa.Table | None, timeout: float) -> None:
         """So that a missing mount is never blamed on the data."""
         if suspects is None:
             return
-        readable = ~present(answer(survey, suspects, timeout, self.children)["fault"])
+        readable = ~present(answer(kind, suspects, timeout, self.children)["fault"])
         if readable.any():
             path = hidden(str(suspects["path"][int(np.argmax(readable))]))
             raise RunError(

@@ -13,7 +13,7 @@ import numpy as np
 
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
-from corpuslint.audio.delivery import planned
+from corpuslint.audio.effects import planned
 from corpuslint.audio.facts import described, facts_by_header, failure
 from corpuslint.audio.kernels import compile_ahead, rounded
 from corpuslint.audio.recording import ask_soundfile, decode, header_of
@@ -21,9 +21,9 @@ from corpuslint.audio.routing import is_whole
 from corpuslint.errors import RunError
 from corpuslint.probes import MOST_CLIPS, Clip, Probe, all_probes, name_of, transposed
 from corpuslint.schema.facts import AudioFacts, AudioFault
-from corpuslint.schema.listening import NO_CLAIM
+from corpuslint.schema.jobs import ColumnAnswers, Worker
+from corpuslint.schema.listening import NO_REFERENCE
 from corpuslint.schema.locations import COMMAND, WHOLE, Job, Location, View, job_of
-from corpuslint.schema.surveys import Joint, Worker
 from corpuslint.storage import expect_jobs, open_location
 from corpuslint.storage.blob import BUFFER_BYTES, Blob, Heartbeat
 from corpuslint.storage.file import read_start
@@ -182,7 +182,7 @@ class WavRun:
             if not len(self._lengths) % MOST_CLIPS:
                 self._groups[-1].finish()
 
-    def answers(self) -> Joint:
+    def answers(self) -> ColumnAnswers:
         """Gives the columns of AudioFacts for the files that it took, and then those of each probe."""
         self._measure(self._buffer)
         self._groups[-1].finish()
@@ -193,7 +193,7 @@ class WavRun:
                 [None if fault else value for fault, value in zip(faults, each, strict=True)]
                 for each in probed
             ]
-        return Joint(len(self._lengths), facts + probed)
+        return ColumnAnswers(len(self._lengths), facts + probed)
 
     def _facts(self) -> list[Any]:
         job, lengths = self._job, self._lengths
@@ -272,11 +272,11 @@ class Decoder(Worker):
     def _clip(self, position: int, header: Header, channels: int) -> Clip:
         view = self._job.views[position]
         try:
-            delivery = planned(header, view) if view.effects else None
+            output = planned(header, view) if view.effects else None
         except AudioFault:  # reported when the view is described
-            delivery = None
-        claim = self._job.claims[position] if self._job.claims else NO_CLAIM
-        return Clip(header.sample_rate or 1, channels, header.codec, delivery, claim)
+            output = None
+        reference = self._job.references[position] if self._job.references else NO_REFERENCE
+        return Clip(header.sample_rate or 1, channels, header.codec, output, reference)
 
     def _sink(self, position: int, header: Header, channels: int) -> _Sink:
         clip = self._clip(position, header, channels)
@@ -302,4 +302,6 @@ class Decoder(Worker):
 
 
 def _may_join_a_run(job: Job) -> bool:
-    return len(job.views) == 1 and not (job.claims or any(job.decoding) or job.location.storage == COMMAND)
+    return len(job.views) == 1 and not (
+        job.references or any(job.decoding) or job.location.storage == COMMAND
+    )

@@ -12,8 +12,8 @@ from corpuslint.measure.decoding import Decoder
 from corpuslint.probes import Clip, ClipProbe, Meter, Unrounded
 from corpuslint.schema.columns import Hash
 from corpuslint.schema.facts import AudioFacts
+from corpuslint.schema.jobs import Worker
 from corpuslint.schema.listening import Example, Learnt, Sampled
-from corpuslint.schema.surveys import Worker
 from corpuslint.storage.blob import Heartbeat
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from corpuslint.errors import RunError
 from corpuslint.measure.children import ChildFailure, Children, Crash, Stall
+from corpuslint.schema.jobs import FILE_STATUS, READING, JobKind
 from corpuslint.schema.locations import COMMAND, Job, job_of
-from corpuslint.schema.surveys import FILE_STATUS, READING, Survey
 from corpuslint.schema.urls import hidden, is_url
 from corpuslint.storage.retrying import attempts
 
@@ -19,12 +19,12 @@ class Supervisor:
     def __init__(
         self,
         children: Children,
-        survey: Survey,
+        kind: JobKind,
         timeout: float,
         blame: Callable[[Any, str], Any],
         sizes: Mapping[str, int] | None = None,
     ) -> None:
-        self._children, self._survey, self._timeout, self._blame = children, survey, timeout, blame
+        self._children, self._kind, self._timeout, self._blame = children, kind, timeout, blame
         self._sizes = sizes or {}
 
     def run(self, items: list[Any]) -> list[Any]:
@@ -33,7 +33,7 @@ class Supervisor:
         while len(results) < len(items):
             rest = items[len(results) :]
             try:
-                results += self._ask(self._survey, rest)
+                results += self._ask(self._kind, rest)
             except ChildFailure as failure:
                 if failure.position >= 0:
                     results += self.run(rest[: failure.position])
@@ -42,9 +42,9 @@ class Supervisor:
                     raise RunError(f"The decoder process does not start: {failure.detail}") from None
         return results
 
-    def _ask(self, survey: Survey, items: list[Any]) -> list[Any]:
+    def _ask(self, kind: JobKind, items: list[Any]) -> list[Any]:
         with self._children.borrow() as child:
-            return child.ask(survey, items, self._timeout, self._sizes)
+            return child.ask(kind, items, self._timeout, self._sizes)
 
     def _settle(self, item: Any, failure: ChildFailure) -> Any:
         """Try the item alone. It is blamed if it fails twice although its bytes can be read plainly."""
@@ -62,7 +62,7 @@ class Supervisor:
 
         def ask_alone() -> Any:
             try:
-                return self._ask(self._survey, [item])[0]
+                return self._ask(self._kind, [item])[0]
             except ChildFailure as again:
                 if not is_to_blame(again):
                     raise
@@ -82,7 +82,7 @@ class Supervisor:
         )
 
     def _is_readable(self, job: Job) -> bool:
-        if self._survey == FILE_STATUS:
+        if self._kind == FILE_STATUS:
             return False
         try:
             self._ask(READING, [job])

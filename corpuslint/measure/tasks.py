@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import RunError
 from corpuslint.measure.children import Children
-from corpuslint.measure.filing import Filed, Filing
+from corpuslint.measure.results import ResultSink, SavedResults
 from corpuslint.measure.supervise import Supervisor
-from corpuslint.measure.versions import survey_version
+from corpuslint.measure.versions import job_version
 from corpuslint.outputs.spool import read_table
 from corpuslint.probes import all_probes
 from corpuslint.schema.arrays import (
@@ -33,44 +33,43 @@ from corpuslint.schema.arrays import (
 )
 from corpuslint.schema.columns import columns_of, joined
 from corpuslint.schema.facts import Fault
-from corpuslint.schema.listening import Claim
+from corpuslint.schema.jobs import CONVERTING, FILE_STATUS, ColumnAnswers, JobKind
+from corpuslint.schema.listening import Reference
 from corpuslint.schema.locations import WHOLE, Conversion, Decoding, Job, Location, Target, View, job_of
 from corpuslint.schema.shards import Member
-from corpuslint.schema.surveys import CONVERTING, FILE_STATUS, Joint, Survey
-from corpuslint.schema.urls import SCHEME, has_secrets, openable
-from corpuslint.schema.vault import Vault, using_vault
+from corpuslint.schema.urls import SCHEME, Secrets, has_secrets, openable, using_secrets
 
 # One row for each view. The rows of one recording are neighbours.
-REQUESTS = schema_of(joined(*map(columns_of, (Location, Decoding, View, Target, Claim))))
+REQUESTS = schema_of(joined(*map(columns_of, (Location, Decoding, View, Target, Reference))))
 SIZE = "size"  # a further column, once the files have been looked at
 
 _CROSS_CHECKS = 3
 
 
 class Task(NamedTuple):
-    survey: Survey
+    kind: JobKind
     requests: str
     timeout: float
     versions: str
-    filing: Filing | None  # without one, the answers come back as they are
-    secrets: Vault  # of its URLs. A file would keep them after a killed run
+    sink: ResultSink | None  # without one, the answers come back as they are
+    secrets: Secrets  # of its URLs. A file would keep them after a killed run
 
 
 class Done(NamedTuple):
-    answers: Filed | pa.Table
+    answers: SavedResults | pa.Table
     suspects: pa.Table | None
 
 
 def run_task(task: Task, children: Children) -> Done:
-    if task.versions != (own := survey_version(task.survey)):
+    if task.versions != (own := job_version(task.kind)):
         raise RunError(f"The worker on {socket.gethostname()} has {own}, but this is {task.versions}.")
     require_shared(task.requests)
     requests = read_table(task.requests)
-    with using_vault(task.secrets):
-        answers = answer(task.survey, requests, task.timeout, children)
-    is_harmless = task.survey != CONVERTING and not task.survey.lists_members  # to try again elsewhere
+    with using_secrets(task.secrets):
+        answers = answer(task.kind, requests, task.timeout, children)
+    is_harmless = task.kind != CONVERTING and not task.kind.lists_members  # to try again elsewhere
     return Done(
-        task.filing.file(answers) if task.filing else answers,
+        task.sink.save(answers) if task.sink else answers,
         suspects(requests, answers) if is_harmless else None,
     )
 
@@ -82,7 +81,7 @@ def require_shared(path: str) -> None:
         )
 
 
-def secrets_of(requests: pa.Table) -> Vault:
+def secrets_of(requests: pa.Table) -> Secrets:
     paths = pc.unique(requests["path"]).drop_null().to_pylist() if has_secrets() else ()
     return {path: openable(path) for path in paths if openable(path) != path}
 
@@ -109,28 +108,28 @@ def suspects(requests: pa.Table, answers: pa.Table) -> pa.Table | None:
     return requests.take(rows[:: -(-len(rows) // _CROSS_CHECKS)]) if len(rows) else None
 
 
-def answer_schema(survey: Survey) -> pa.Schema:
-    probed = joined(*(all_probes()[name].columns() for name in survey.probes))
-    return schema_of(columns_of(survey.answer) + probed)
+def answer_schema(kind: JobKind) -> pa.Schema:
+    probed = joined(*(all_probes()[name].columns() for name in kind.probes))
+    return schema_of(columns_of(kind.answer) + probed)
 
 
-def answer(survey: Survey, requests: pa.Table, timeout: float, children: Children) -> pa.Table:
+def answer(kind: JobKind, requests: pa.Table, timeout: float, children: Children) -> pa.Table:
     """One row for each request, or for each member of the one shard that is asked about."""
-    schema, requests = answer_schema(survey), _with_secrets(requests)
+    schema, requests = answer_schema(kind), _with_secrets(requests)
 
     def blame(item: Any, why: str) -> list[Any]:
-        failed = survey.answer(fault=Fault.UNREADABLE.value, detail=why, cacheable=False)
+        failed = kind.answer(fault=Fault.UNREADABLE.value, detail=why, cacheable=False)
         answers = [failed + (None,) * (len(schema) - len(failed))] * len(job_of(item).views)
         return (
             [[Member(damage=f"It cannot be read: {why}.")], [None], [answers]]
-            if survey.lists_members
+            if kind.lists_members
             else answers
         )
 
-    supervisor = Supervisor(children, survey, timeout, blame, _sizes_of_urls(requests))
-    if survey.lists_members:
+    supervisor = Supervisor(children, kind, timeout, blame, _sizes_of_urls(requests))
+    if kind.lists_members:
         return _of_members(schema, *supervisor.run(_items(requests))[0])
-    if survey == FILE_STATUS:
+    if kind == FILE_STATUS:
         return from_tuples(schema, supervisor.run(requests["path"].to_pylist()))
     return table_of(schema, supervisor.run(_items(requests)))
 
@@ -138,20 +137,20 @@ def answer(survey: Survey, requests: pa.Table, timeout: float, children: Childre
 def table_of(schema: pa.Schema, results: list[Any]) -> pa.Table:
     """From what a worker gives for each item."""
     singles: list[Any] = []
-    joints: dict[int, Joint] = {}
-    sources: list[int] = []  # for each row: the identity of its joint, or 0
+    column_answers: dict[int, ColumnAnswers] = {}
+    sources: list[int] = []  # for each row: the identity of its ColumnAnswers, or 0
     for result in results:
-        if type(result) is Joint:
-            joints[id(result)] = result
+        if type(result) is ColumnAnswers:
+            column_answers[id(result)] = result
             sources.append(id(result))
         else:
             singles += result
             sources += [0] * len(result)
-    if not joints:
+    if not column_answers:
         return from_tuples(schema, singles)
     tables = [
         conform(schema, length, dict(zip(schema.names, columns, strict=True)))
-        for _, (length, columns) in sorted(joints.items())
+        for _, (length, columns) in sorted(column_answers.items())
     ]
     by_source = pa.concat_tables([from_tuples(schema, singles), *tables]).combine_chunks()
     order = np.argsort(sources, kind="stable")
@@ -178,10 +177,12 @@ def _items(requests: pa.Table) -> list[Any]:
         make = record if record is Location else functools.cache(record)
         return map(make, *(used.get(name, itertools.repeat(None)) for name in record._fields))
 
-    rows = zip(*map(records, (Location, Decoding, View, Target, Claim)), strict=True)
+    rows = zip(*map(records, (Location, Decoding, View, Target, Reference)), strict=True)
     items: list[Any] = []
     for (location, decoding), group in itertools.groupby(rows, key=operator.itemgetter(0, 1)):
-        _, _, views, targets, claims = zip(*group, strict=True)
-        job = Job(location, decoding, WHOLE if views == WHOLE else views, claims if "model" in used else ())
+        _, _, views, targets, references = zip(*group, strict=True)
+        job = Job(
+            location, decoding, WHOLE if views == WHOLE else views, references if "model" in used else ()
+        )
         items.append(Conversion(job, targets) if "wav_path" in used else job)
     return items

@@ -16,14 +16,14 @@ import pyarrow.compute as pc
 import xxhash
 
 from corpuslint.audio import pieces
-from corpuslint.measure.measuring import Measurer
+from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.models import Model
 from corpuslint.measure.tasks import REQUESTS
 from corpuslint.outputs.cache import CACHE_KEYS, Cache
 from corpuslint.schema.arrays import Keys, by_name, conform, flat, numbers, present
+from corpuslint.schema.jobs import CONVERTING
 from corpuslint.schema.keys import groups, keys_of, mix
 from corpuslint.schema.locations import AUDIO_JOB
-from corpuslint.schema.surveys import CONVERTING
 
 _SCHEMA = CACHE_KEYS.append(pa.field("text", pa.string()))
 _CODE = (Path(__file__), Path(__file__).with_name("recognisers.py"), Path(pieces.__file__))

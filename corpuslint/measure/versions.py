@@ -9,7 +9,7 @@ from pathlib import Path
 import xxhash
 
 from corpuslint.probes import all_probes
-from corpuslint.schema.surveys import Survey
+from corpuslint.schema.jobs import JobKind
 from corpuslint.version import __version__
 
 _PACKAGE = Path(__file__).parent.parent
@@ -52,9 +52,9 @@ def package_version() -> str:
     return f"{__version__} ({_code_digest(('**/*.py',))})"
 
 
-def worker_version(survey: Survey) -> str:
-    module = _module_digest(survey.worker.partition(":")[0])
-    return f"{_decoding_version()}, worker {module}{_code_digest(survey.code) * bool(survey.code)}"
+def worker_version(kind: JobKind) -> str:
+    module = _module_digest(kind.worker.partition(":")[0])
+    return f"{_decoding_version()}, worker {module}{_code_digest(kind.code) * bool(kind.code)}"
 
 
 def probe_version(name: str) -> str:
@@ -64,5 +64,5 @@ def probe_version(name: str) -> str:
     return f"{name} {probe.version} ({code})"
 
 
-def survey_version(survey: Survey) -> str:
-    return ", ".join([worker_version(survey), *map(probe_version, survey.probes)])
+def job_version(kind: JobKind) -> str:
+    return ", ".join([worker_version(kind), *map(probe_version, kind.probes)])

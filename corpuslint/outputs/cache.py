@@ -20,18 +20,18 @@ _MAX_LOOSE_FILES, _ROWS_IN_FILE = 32, 1 << 17
 _FEWEST_ROWS = 2048  # in a file that is worth opening on its own
 
 
-class Draft(NamedTuple):
+class StagedFile(NamedTuple):
     path: Path
     name: str  # that it will have in the cache
     rows: int
 
 
-def _draft_in(folder: Path) -> Path:
+def _temporary_in(folder: Path) -> Path:
     return folder / f".{uuid.uuid4().hex}.part"
 
 
 class Cache:
-    """Of one survey or one probe."""
+    """Holds the answers of one kind of job, or of one probe."""
 
     def __init__(self, folder: Path, name: str, version: str, schema: pa.Schema) -> None:
         self._folder, self._name, self._schema = folder, name, schema
@@ -74,31 +74,33 @@ class Cache:
     def add(self, table: pa.Table) -> None:
         if len(table):
             self._folder.mkdir(parents=True, exist_ok=True)
-            self.adopt(self.drafted(self._folder, table))
+            self.adopt(self.staged(self._folder, table))
 
-    def drafted(self, folder: Path, table: pa.Table) -> Draft:
+    def staged(self, folder: Path, table: pa.Table) -> StagedFile:
         """The half of `add` that any worker can do, in any folder."""
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, self._schema) as writer:
             writer.write_table(table)
-        data, path = sink.getvalue(), _draft_in(folder)
+        data, path = sink.getvalue(), _temporary_in(folder)
         try:
             path.write_bytes(data)
         except BaseException:
             path.unlink(missing_ok=True)
             raise
-        return Draft(path, f"{self._prefix}{xxhash.xxh3_64_hexdigest(data)}.arrow", len(table))
+        return StagedFile(path, f"{self._prefix}{xxhash.xxh3_64_hexdigest(data)}.arrow", len(table))
 
-    def adopt(self, draft: Draft) -> None:
+    def adopt(self, file: StagedFile) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        near = _draft_in(self._folder)  # from another disk it is copied, and no other run may see half of it
+        near = _temporary_in(
+            self._folder
+        )  # from another disk it is copied, and no other run may see half of it
         try:
-            shutil.move(draft.path, near, shutil.copyfile)
-            os.replace(near, self._folder / draft.name)
+            shutil.move(file.path, near, shutil.copyfile)
+            os.replace(near, self._folder / file.name)
         finally:
             near.unlink(missing_ok=True)
-        self._files.append(self._folder / draft.name)
-        self._rows += draft.rows
+        self._files.append(self._folder / file.name)
+        self._rows += file.rows
 
     def remove(self, places: Iterable[int]) -> None:
         """The files at these places in the order of `load`."""

@@ -14,7 +14,7 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.outputs import version1
 from corpuslint.outputs.schemas import ATTACHMENTS, BATCH, CONVERTED, DRAFTS, MEASURED_COLUMNS, ROW_COLUMNS
-from corpuslint.outputs.spool import DRAFT, Spool
+from corpuslint.outputs.spool import TEMPORARY, Spool
 from corpuslint.schema.arrays import Positions, by_name, conform, schema_of
 from corpuslint.schema.columns import columns_of
 from corpuslint.schema.copies import CopyPair
@@ -66,7 +66,7 @@ class Evidence:
         self.reviewed = spool("reviewed", schema_of(columns_of(Reviewed)))
         self.converted = spool("converted", CONVERTED)
         self.attached = {
-            each.name: spool(each.name, schema_of(columns_of(each.survey.answer))) for each in ATTACHMENTS
+            each.name: spool(each.name, schema_of(columns_of(each.kind.answer))) for each in ATTACHMENTS
         }
 
     @property
@@ -102,7 +102,7 @@ class Evidence:
 
     def save(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        for left_by_a_killed_worker in self.folder.glob(f"*{DRAFT}"):
+        for left_by_a_killed_worker in self.folder.glob(f"*{TEMPORARY}"):
             left_by_a_killed_worker.unlink(missing_ok=True)
         description = {
             "evidence_version": EVIDENCE_VERSION,

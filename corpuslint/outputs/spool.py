@@ -11,16 +11,16 @@ import pyarrow as pa
 
 from corpuslint.schema.arrays import Array, Positions, by_name, conform, is_blank, taken
 
-DRAFT = ".part"
+TEMPORARY = ".part"
 
 
 def write_table(path: Path | str, table: pa.Table, compressed: bool = False) -> None:
     """Whole or not at all, since a worker may be killed, and a cluster may run a task twice."""
     options = pa.ipc.IpcWriteOptions(compression="lz4" if compressed else None, use_threads=False)
-    draft = f"{path}.{uuid.uuid4().hex}{DRAFT}"
-    with pa.OSFile(draft, "wb") as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
+    temporary = f"{path}.{uuid.uuid4().hex}{TEMPORARY}"
+    with pa.OSFile(temporary, "wb") as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
         writer.write_table(table)
-    os.replace(draft, path)
+    os.replace(temporary, path)
 
 
 def read_table(path: Path | str, wanted: Callable[[str], bool] | None = None) -> pa.Table:

@@ -46,12 +46,12 @@ def swap(top: Path, staged: Path, leaving: list[str], arriving: list[str]) -> No
         "leaving": sorted(leaving, key=SUMMARY.__ne__),
         "arriving": sorted(arriving, key=SUMMARY.__eq__),
     }
-    draft = top / f"{_JOURNAL}.part"
-    draft.write_text(json.dumps(journal), "utf-8")
+    temporary = top / f"{_JOURNAL}.part"
+    temporary.write_text(json.dumps(journal), "utf-8")
     (top / _LEAVING).mkdir()
     staged.rename(top / _ARRIVING)
     with _uninterrupted():
-        draft.rename(top / _JOURNAL)
+        temporary.rename(top / _JOURNAL)
         finish_swap(top)
 
 

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
+from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import NoRoomError, UsageError, is_disk_full
 from corpuslint.formats.base import Format
 from corpuslint.formats.fields import RATE_NAMES, SPEAKER_NAMES, find_name, plain_name
@@ -31,7 +32,6 @@ from corpuslint.formats.writers.exporter import SPLIT
 from corpuslint.outputs.evidence import Extent
 from corpuslint.pipeline.repair import edits_of
 from corpuslint.pipeline.urls import with_secrets
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import Array, Mask, is_blank, present, taken
 from corpuslint.schema.wording import count
 

@@ -16,17 +16,17 @@ import pyarrow.compute as pc
 import xxhash
 
 from corpuslint.engine.fixes.audio import SPAN
+from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import UsageError
 from corpuslint.formats.writers.disk import require_room
-from corpuslint.measure.looking import Pending
-from corpuslint.measure.measuring import Measurer
+from corpuslint.measure.measurer import Measurer
+from corpuslint.measure.requests import Pending
 from corpuslint.measure.tasks import REQUESTS
 from corpuslint.outputs.evidence import Evidence, Extent
 from corpuslint.outputs.spool import Spool
-from corpuslint.pipeline.measure import audio_survey
+from corpuslint.pipeline.measure import audio_job_kind
 from corpuslint.pipeline.repair import Planned, planned, store_plan
 from corpuslint.pipeline.unchanged import Watcher
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import (
     Array,
     Mask,
@@ -42,8 +42,8 @@ from corpuslint.schema.arrays import (
 )
 from corpuslint.schema.columns import columns_of
 from corpuslint.schema.facts import Converted
+from corpuslint.schema.jobs import CONVERTING
 from corpuslint.schema.locations import AUDIO_JOB, COMMAND
-from corpuslint.schema.surveys import CONVERTING
 from corpuslint.storage import files
 
 _BYTES_BESIDE_SAMPLES = 4096  # a header, and the file system's rounding
@@ -67,7 +67,7 @@ def convert(workspace: Workspace, measurer: Measurer, folder: Path, watcher: Wat
 
     measurer.answer_each(CONVERTING, pending(to_convert), outcomes.write_answers)
     store = partial(_store, to_measure, outcomes, evidence.converted)
-    measurer.answer_each(audio_survey("decode"), pending(to_measure), store)
+    measurer.answer_each(audio_job_kind("decode"), pending(to_measure), store)
 
 
 def _store(

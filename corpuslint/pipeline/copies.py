@@ -10,14 +10,13 @@ import pyarrow as pa
 from corpuslint.copies.compare import compare
 from corpuslint.copies.search import Candidates, Fingerprints, candidates
 from corpuslint.copies.verdict import are_copies, rivals
+from corpuslint.engine.workspace import Workspace
 from corpuslint.formats.reading import HELD_OUT
 from corpuslint.formats.roles import with_role
-from corpuslint.measure.answers import Lookup, column_groups
-from corpuslint.measure.measuring import Measurer
+from corpuslint.measure.measurer import Measurer
+from corpuslint.measure.results import PLACE, Lookup, column_groups, unpacked
 from corpuslint.measure.tasks import REQUESTS
 from corpuslint.outputs.evidence import Evidence
-from corpuslint.outputs.parcels import PLACE, unpacked
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import (
     Keys,
     Numbers,
@@ -34,14 +33,14 @@ from corpuslint.schema.arrays import (
 )
 from corpuslint.schema.columns import columns_of
 from corpuslint.schema.copies import FINGERPRINT, LOW_RATE, MOST_COMPARED, Comparison
+from corpuslint.schema.jobs import REDUCING, JobKind
 from corpuslint.schema.keys import groups, mix
 from corpuslint.schema.locations import AUDIO_JOB
-from corpuslint.schema.surveys import REDUCING, Survey
 
 _SECONDS_HELD = 6 * 3600  # of reduced audio: 170 MB
 _PAIRS_IN_TASK = 128
 # No child does this work, but it is cached and versioned as theirs is.
-_COMPARING = Survey("compare", REDUCING.activity, "corpuslint.copies.compare:compare", Comparison)
+_COMPARING = JobKind("compare", REDUCING.activity, "corpuslint.copies.compare:compare", Comparison)
 
 
 class _Clips(NamedTuple):

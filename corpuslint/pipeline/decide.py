@@ -9,17 +9,16 @@ from numpy.typing import NDArray
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.corpus import Matches
-from corpuslint.engine.findings import drafted, joined_drafts
+from corpuslint.engine.findings import drafted, joined_drafts, kept_despite
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.review import ACCEPTED, with_acceptance
 from corpuslint.engine.utterances import utterance_columns
-from corpuslint.engine.verdict import kept_despite
+from corpuslint.engine.workspace import Workspace
 from corpuslint.outputs.evidence import Extent
 from corpuslint.outputs.schemas import DRAFTS, FINDINGS, PRIVATE
 from corpuslint.pipeline.judge import Judgement, stored_drafts
 from corpuslint.pipeline.repair import stored_repair
 from corpuslint.pipeline.unapplied import refused_keeps, unapplied_drafts, unapplied_in
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import Mask, by_name, conform, fill, integers, mask, only, present, taken
 from corpuslint.schema.decisions import KEEP
 from corpuslint.schema.findings import WARNING

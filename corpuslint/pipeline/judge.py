@@ -18,16 +18,16 @@ from corpuslint.engine.findings import (
     from_reader,
     hits_of,
     joined_drafts,
+    kept_despite,
     note_errors,
     run_row_rules,
 )
 from corpuslint.engine.lengths import as_measured
 from corpuslint.engine.review import accepting, naming, with_acceptance
-from corpuslint.engine.verdict import kept_despite
+from corpuslint.engine.workspace import Workspace
 from corpuslint.outputs.evidence import Extent
 from corpuslint.outputs.schemas import DRAFTS
 from corpuslint.pipeline.repair import as_if_repaired, stored_fixes, stored_repair
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import Mask, mask, nulls, present, taken, value_counts
 from corpuslint.schema.findings import WARNING
 

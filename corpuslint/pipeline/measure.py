@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.samples import LENGTH_IN_SECONDS, SAMPLE_COLUMNS, SPAN_IN_SECONDS, in_seconds
-from corpuslint.measure.looking import Pending
-from corpuslint.measure.measuring import Batches, Measurer
+from corpuslint.measure.measurer import Batches, Measurer
+from corpuslint.measure.requests import Pending
 from corpuslint.measure.tasks import REQUESTS
 from corpuslint.outputs.evidence import Evidence, Extent
 from corpuslint.pipeline.urls import NOT_ALLOWED, are_urls
@@ -27,16 +27,16 @@ from corpuslint.schema.arrays import (
     taken,
     with_columns,
 )
+from corpuslint.schema.jobs import BY_DEPTH, DECODING, HEADERS, JobKind
 from corpuslint.schema.locations import AUDIO_JOB, UNOPENED, location_names
-from corpuslint.schema.surveys import BY_DEPTH, DECODING, HEADERS, Survey
 
 NOTHING_OPENED = {"decoded": 0, "cached": 0}
 
 
-def audio_survey(depth: str) -> Survey:
-    survey = BY_DEPTH[depth]
+def audio_job_kind(depth: str) -> JobKind:
+    kind = BY_DEPTH[depth]
     probes = (name for name, probe in all_probes().items() if depth == "listen" or not probe.listens)
-    return survey._replace(probes=tuple(probes)) if survey == DECODING else survey
+    return kind._replace(probes=tuple(probes)) if kind == DECODING else kind
 
 
 def settle_spans(evidence: Evidence, measurer: Measurer) -> None:
@@ -47,11 +47,14 @@ def settle_spans(evidence: Evidence, measurer: Measurer) -> None:
 
 
 def measure(
-    evidence: Evidence, measurer: Measurer, depth: str, claims: Iterable[Mapping[str, Array]] | None = None
+    evidence: Evidence,
+    measurer: Measurer,
+    depth: str,
+    references: Iterable[Mapping[str, Array]] | None = None,
 ) -> dict[str, int]:
     """Returns how many audio files were decoded, and how many came from the cache.
 
-    `claims` has the columns of a `Claim` for each batch. Whoever makes them has settled the spans.
+    `references` has the columns of a `Reference` for each batch. Whoever makes them has settled the spans.
     """
     if depth not in BY_DEPTH:
         return NOTHING_OPENED
@@ -60,13 +63,13 @@ def measure(
     }
     for name, attachment in attached.items():
         requests = _pending(evidence, partial(audio_requests, columns=attachment.request))
-        measurer.answer_each(attachment.survey, requests, evidence.attached[name].write_answers)
+        measurer.answer_each(attachment.kind, requests, evidence.attached[name].write_answers)
     batches: Batches = _pending(evidence, audio_requests)
-    if claims is None:
+    if references is None:
         settle_spans(evidence, measurer)
     else:
-        batches = map(with_columns, (batch.make() for batch in batches), claims)
-    opened, cached = measurer.answer_each(audio_survey(depth), batches, partial(_store, evidence))
+        batches = map(with_columns, (batch.make() for batch in batches), references)
+    opened, cached = measurer.answer_each(audio_job_kind(depth), batches, partial(_store, evidence))
     return {"decoded": opened if BY_DEPTH[depth] == DECODING else 0, "cached": cached}
 
 

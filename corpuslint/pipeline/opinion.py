@@ -10,13 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.opinion import flagged, tongues
-from corpuslint.measure.measuring import Measurer
+from corpuslint.engine.workspace import Workspace
+from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.models import Model
-from corpuslint.measure.progress import progress_bar
-from corpuslint.measure.runners import LocalRunner
+from corpuslint.measure.runner import LocalRunner, progress_bar
 from corpuslint.measure.transcribing import Transcriber, keys_of_clips
 from corpuslint.outputs.evidence import Extent
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import Mask, mask, only
 from corpuslint.settings.options import Reading
 

@@ -23,10 +23,10 @@ from corpuslint.engine.fixes.values import with_corrected_values
 from corpuslint.engine.lengths import with_labels
 from corpuslint.engine.norms import Counts
 from corpuslint.engine.opinion import opinions_by_hearing, with_opinion
+from corpuslint.engine.workspace import Workspace
 from corpuslint.formats.writers.edits import Edits
 from corpuslint.outputs.evidence import Extent
 from corpuslint.outputs.schemas import BATCH, DRAFTS
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import Mask, by_name, mask, numbers, only, with_columns
 from corpuslint.schema.findings import ERROR
 

@@ -12,14 +12,15 @@ import pyarrow as pa
 from corpuslint.engine.context import Context
 from corpuslint.engine.norms import norms_of
 from corpuslint.engine.rule import DECLARED
+from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import NoRoomError, UsageError
 from corpuslint.formats.inputs import find_inputs
 from corpuslint.formats.reading import Input
 from corpuslint.measure.children import Children
 from corpuslint.measure.cluster import runner_for
-from corpuslint.measure.measuring import Measurer
-from corpuslint.measure.runners import LocalRunner
-from corpuslint.measure.scanning import Scanner
+from corpuslint.measure.measurer import Measurer
+from corpuslint.measure.runner import LocalRunner
+from corpuslint.measure.tar_index import TarIndexer
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import CACHE, CLEAN, CONVERTED_AUDIO, EVIDENCE
 from corpuslint.outputs.publish import OutputDir
@@ -28,7 +29,7 @@ from corpuslint.pipeline.convert import convert
 from corpuslint.pipeline.copies import find_copies
 from corpuslint.pipeline.judge import judge
 from corpuslint.pipeline.listen import measure_and_listen
-from corpuslint.pipeline.measure import audio_survey, measure
+from corpuslint.pipeline.measure import audio_job_kind, measure
 from corpuslint.pipeline.opinion import ask_model, transcriber_for
 from corpuslint.pipeline.places import protect, settle_places
 from corpuslint.pipeline.read import read
@@ -36,11 +37,10 @@ from corpuslint.pipeline.repair import repair
 from corpuslint.pipeline.review import Decisions, review
 from corpuslint.pipeline.setup import Setup
 from corpuslint.pipeline.unchanged import Watcher
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.pipeline.write import write
 from corpuslint.schema.decisions import HISTORY_SUFFIX
-from corpuslint.schema.surveys import BY_DEPTH
-from corpuslint.schema.vault import keep_vault_for
+from corpuslint.schema.jobs import BY_DEPTH
+from corpuslint.schema.urls import keep_secrets_for
 from corpuslint.settings.options import Options
 from corpuslint.storage.status import AUDIO_EXTENSIONS
 
@@ -88,10 +88,10 @@ def run_check(
         evidence.working_directory = os.getcwd()
         measurer = Measurer(runner, output.scratch, places.cache, running)
         # Listening needs a model before it decodes, so then shards are only listed here.
-        survey = audio_survey(reading.depth) if reading.depth in BY_DEPTH and not reading.listens else None
-        scanner = Scanner(measurer, survey, output.scratch, places.cache)
+        kind = audio_job_kind(reading.depth) if reading.depth in BY_DEPTH and not reading.listens else None
+        indexer = TarIndexer(measurer, kind, output.scratch, places.cache)
         watcher = Watcher(runner.children, running.timeout)
-        read(inputs, reading, evidence, scanner.members, watcher)
+        read(inputs, reading, evidence, indexer.members, watcher)
         pa.default_memory_pool().release_unused()
         named = [each for each in (trainer.tokenizer, trainer.lang, decided_in) if isinstance(each, str)]
         # These may also be built-in names, which an output dir is free to share.
@@ -154,7 +154,7 @@ def judge_and_write(
 
 def publish(output: OutputDir, options: Options, no_room: str | None) -> None:
     output.publish(with_copies=not options.outcome.no_clean, keeps_old_copies=bool(no_room))
-    keep_vault_for(output.path)
+    keep_secrets_for(output.path)
     if no_room:
         earlier = " The copies there are those of an earlier run." * output.has_copies()
         raise NoRoomError(f"{no_room} The report is in {output.given}.{earlier}")

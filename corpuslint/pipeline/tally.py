@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.engine.findings import open_errors
 from corpuslint.engine.obstacles import to_blame
-from corpuslint.engine.verdict import open_errors
 from corpuslint.formats.paths import sample_of
 from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.pipeline.decide import Decided

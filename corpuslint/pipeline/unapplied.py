@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
+from corpuslint.engine.findings import open_errors
 from corpuslint.engine.review import accepting
-from corpuslint.engine.verdict import open_errors
 from corpuslint.outputs.schemas import DRAFTS, FINDINGS
 from corpuslint.schema.arrays import Mask, by_name, conform, fill, integers, is_blank, mask, mask_at, present
 from corpuslint.schema.decisions import CANNOT_KEEP, DROP, UNAPPLIED_DECISION

@@ -10,22 +10,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import RunError
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.textfile import file_digest
-from corpuslint.measure.answers import file_stamps
 from corpuslint.measure.children import Children
-from corpuslint.measure.looking import STATUS, statuses_of
+from corpuslint.measure.requests import STATUS, statuses_of
+from corpuslint.measure.results import file_stamps
 from corpuslint.outputs.evidence import Evidence, Extent
 from corpuslint.pipeline.measure import audio_requests
 from corpuslint.pipeline.urls import are_urls
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import Mask, flat, from_tuples, integers, mask, only, present
 from corpuslint.schema.facts import Status
 from corpuslint.schema.locations import location_names
-from corpuslint.schema.urls import is_url
-from corpuslint.schema.vault import run_threads
+from corpuslint.schema.urls import is_url, run_threads
 from corpuslint.storage import files
 
 _REQUESTS_AT_ONCE = 16

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from corpuslint.engine.findings import from_labels
+from corpuslint.engine.findings import from_labels, open_errors
 from corpuslint.engine.norms import Counts
-from corpuslint.engine.verdict import open_errors
+from corpuslint.engine.workspace import Workspace
 from corpuslint.formats.writers.base import as_lines
 from corpuslint.outputs.evidence import ACCEPTED_FILE, MARKS_FILE, Extent
 from corpuslint.outputs.names import FINDINGS_FILE, REJECTED_FILE, UTTERANCES_FILE
@@ -25,7 +25,6 @@ from corpuslint.pipeline.judge import Judgement
 from corpuslint.pipeline.summary import summarize
 from corpuslint.pipeline.tally import Tally
 from corpuslint.pipeline.unapplied import unmatched
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import (
     Array,
     as_text,

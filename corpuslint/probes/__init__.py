@@ -9,10 +9,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.audio.delivery import Delivery
+from corpuslint.audio.effects import EffectOutput
 from corpuslint.audio.kernels import Samples, compile_ahead
 from corpuslint.schema.columns import Columns, columns_of
-from corpuslint.schema.listening import NO_CLAIM, Claim
+from corpuslint.schema.listening import NO_REFERENCE, Reference
 from corpuslint.schema.plugins import declared_in
 
 Unrounded = NDArray[np.float32] | None
@@ -27,8 +27,8 @@ class Clip(NamedTuple):
     sample_rate: int
     channels: int
     codec: str | None
-    delivery: Delivery | None  # what a command makes of it, if there is one
-    claim: Claim = NO_CLAIM
+    output: EffectOutput | None  # what a command makes of it, if there is one
+    reference: Reference = NO_REFERENCE
 
 
 class Probe:
@@ -41,7 +41,7 @@ class Probe:
     Result: ClassVar[Any]  # a NamedTuple that declares its columns
     version: ClassVar[int] = 1  # raise it when something outside the file changes its values
     listens: ClassVar[bool] = False  # it is too slow for the default depth, and runs only at `listen`
-    reads_claim: ClassVar[bool] = False  # so that its results are cached by the claim too
+    reads_reference: ClassVar[bool] = False  # so that its results are cached by the reference too
     code: ClassVar[tuple[str, ...]] = ()  # patterns of the package's other files that its values depend on
 
     def __init__(self, clips: list[Clip]) -> None:

@@ -6,9 +6,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.audio.delivery import Delivery
+from corpuslint.audio.channels import averaged_unless_cancelling
+from corpuslint.audio.effects import EffectOutput
 from corpuslint.audio.kernels import SAMPLES, Samples, helper, kernel, sum_of_squares
-from corpuslint.audio.mixing import averaged_unless_cancelling
 from corpuslint.probes import BOUNDS, MOST_CLIPS, Bounds, Clip, Probe, Unrounded
 from corpuslint.schema.columns import Public
 
@@ -64,7 +64,7 @@ class Bandwidth(Probe):
             for number, hertz in zip(
                 long_enough.tolist(), _bandwidths(power, self._rate).tolist(), strict=True
             ):
-                found[number] = _as_delivered(hertz, self.clips[number].delivery)
+                found[number] = _after_command(hertz, self.clips[number].output)
         return [found]
 
     def _mono_frames(self, numbers: NDArray[np.intp]) -> NDArray[np.float32]:
@@ -90,8 +90,8 @@ def _mean_power(frames: NDArray[np.float32]) -> Power:
     return squares[:, ::2] + squares[:, 1::2]
 
 
-def _as_delivered(hertz: float, delivery: Delivery | None) -> float:
-    return min(hertz * delivery.speed, delivery.narrowest_rate / 2) if delivery else hertz
+def _after_command(hertz: float, output: EffectOutput | None) -> float:
+    return min(hertz * output.speed, output.narrowest_rate / 2) if output else hertz
 
 
 def _frame_size(sample_rate: int) -> int:

@@ -200,9 +200,11 @@ def _choose_peaks(
     for slot in range(LANDMARKS):
         best, most = -1, 0.0
         for place in range(count):
-            claim = merits[place] * (gaps[place] > 0) if slot < _BY_MERIT else firmness[place] * gaps[place]
-            if claim > most:
-                best, most = place, claim
+            reference = (
+                merits[place] * (gaps[place] > 0) if slot < _BY_MERIT else firmness[place] * gaps[place]
+            )
+            if reference > most:
+                best, most = place, reference
         if best < 0:
             return slot
         ranks[slot], centres[slot] = merits[best], samples[best]

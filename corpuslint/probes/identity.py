@@ -31,14 +31,14 @@ class Identity(Probe):
                 first = self._firsts.setdefault(number, values[start])
                 if values[(start + stop) // 2] != first or (samples[start:stop] != first).any():
                     self._varying.add(number)
-            if (delivery := self.clips[number].delivery) and delivery.gain != 1:
+            if (output := self.clips[number].output) and output.gain != 1:
                 block = samples[start:stop]
                 self._peaks[number] = max(self._peaks[number], int(block.max()), -int(block.min()))
 
     def values(self) -> list[list[int | None]]:
         hashes: list[int | None] = [None] * len(self.clips)
         for number in self._varying:  # all silence is alike, and is no copy of anything
-            delivery = self.clips[number].delivery
-            if not (delivery and delivery.silences(self._peaks[number] / 32768)):
+            output = self.clips[number].output
+            if not (output and output.silences(self._peaks[number] / 32768)):
                 hashes[number] = self._hashes[number].intdigest()
         return [hashes]

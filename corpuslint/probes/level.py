@@ -6,9 +6,8 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.audio.channels import ChannelComparison
+from corpuslint.audio.channels import ChannelComparison, Mixing
 from corpuslint.audio.kernels import SAMPLES, Samples, kernel, sum_of_squares
-from corpuslint.audio.mixing import Mixing
 from corpuslint.probes import BOUNDS, MOST_CLIPS, Bounds, Clip, Probe, Unrounded, transposed
 from corpuslint.schema.columns import Public
 
@@ -113,7 +112,7 @@ class Level(Probe):
             (extremes[:, 0] == extremes[:, 1]).tolist(),
             *transposed(of_channels),
         ]
-        if any(clip.delivery for clip in self.clips):
+        if any(clip.output for clip in self.clips):
             return transposed(list(map(_after_command, map(self.Result, *columns), self.clips)))
         return columns
 
@@ -123,13 +122,13 @@ def _decibels(mean_square: float) -> float:
 
 
 def _after_command(source: Level.Result, clip: Clip) -> Level.Result:
-    if not (delivery := clip.delivery):
+    if not (output := clip.output):
         return source
-    scale = delivery.scale(source.peak)
+    scale = output.scale(source.peak)
     if scale == 1 and source.rms_db <= 0:
         return source
     return source._replace(
         peak=min(source.peak * scale, max(source.peak, 1.0)),
         rms_db=min(source.rms_db + 20 * math.log10(scale), 0.0) if scale else _SILENCE_DB,
-        constant=source.constant or delivery.silences(source.peak),
+        constant=source.constant or output.silences(source.peak),
     )

@@ -27,7 +27,7 @@ class _Result(NamedTuple):
 class _Aligner(Meter):
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
-        self._analyser = Analyser(clip.sample_rate, clip.channels) if clip.claim.model else None
+        self._analyser = Analyser(clip.sample_rate, clip.channels) if clip.reference.model else None
 
     def add(self, samples: Samples, unrounded: Unrounded) -> None:
         if self._analyser:
@@ -37,7 +37,7 @@ class _Aligner(Meter):
         from corpuslint.listening.judging import can_be_judged, model_at
         from corpuslint.text.sounds import spelling_of
 
-        text, model = self.clip.claim
+        text, model = self.clip.reference
         if not (self._analyser and text and model):
             return None
         speech, spelling = self._analyser.speech(), spelling_of(text)
@@ -47,7 +47,7 @@ class _Aligner(Meter):
             return _Result(unheard=Unheard.TOO_SHORT.value)
         if not (can_be_judged(spelling) and (verdict := model_at(model).verdict(speech, spelling))):
             return _Result(unheard=Unheard.FEW_LETTERS.value)
-        speed = self.clip.delivery.speed if self.clip.delivery else 1
+        speed = self.clip.output.speed if self.clip.output else 1
         frames = verdict.word_frames
         return _Result(
             round(verdict.mismatch, 2),
@@ -60,7 +60,7 @@ class _Aligner(Meter):
 
 class Transcript(ClipProbe):
     Result, meter, code = _Result, _Aligner, LISTENING_CODE
-    listens = reads_claim = True
+    listens = reads_reference = True
 
     @classmethod
     def prepare(cls) -> None:

@@ -17,7 +17,7 @@ from corpuslint.outputs.names import EVIDENCE
 from corpuslint.outputs.reports import read_summary
 from corpuslint.report.files import ReportFiles
 from corpuslint.schema.arrays import Keys, Positions, by_name, conform, integers, schema_of
-from corpuslint.schema.row_keys import ROW_KEY_COLUMNS, row_keys
+from corpuslint.schema.keys import ROW_KEY_COLUMNS, row_keys
 from corpuslint.schema.rows import READ_COLUMNS
 
 

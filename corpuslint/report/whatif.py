@@ -16,12 +16,12 @@ from corpuslint.engine.corpus import bare_texts
 from corpuslint.engine.findings import joined_drafts, run_row_rules
 from corpuslint.engine.lengths import as_measured
 from corpuslint.engine.rule import FAMILIES
+from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import NoRoomError, UsageError, machine_errors
 from corpuslint.formats.plan import splits_folder
-from corpuslint.measure.children import Children
-from corpuslint.measure.measuring import Measurer
-from corpuslint.measure.resources import default_workers
-from corpuslint.measure.runners import LocalRunner
+from corpuslint.measure.children import Children, default_workers
+from corpuslint.measure.measurer import Measurer
+from corpuslint.measure.runner import LocalRunner
 from corpuslint.outputs.evidence import ALPHABET_COPY, Evidence, Extent
 from corpuslint.outputs.ledger import files_under
 from corpuslint.outputs.names import CLEAN, CONVERTED_AUDIO, EVIDENCE
@@ -36,12 +36,11 @@ from corpuslint.pipeline.review import Decisions, review
 from corpuslint.pipeline.run import judge_and_write, publish
 from corpuslint.pipeline.setup import Setup
 from corpuslint.pipeline.unchanged import Watcher
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.report.finishing import finisher
 from corpuslint.rules import all_rules
 from corpuslint.schema.arrays import Mask, by_name, conform, present, taken
 from corpuslint.schema.keys import keys
-from corpuslint.schema.vault import using_vault, vault_of
+from corpuslint.schema.urls import secrets_of_report, using_secrets
 from corpuslint.settings.options import Options, Reading
 from corpuslint.storage.retrying import patience
 
@@ -96,7 +95,7 @@ def _judge_into(
     decisions = Decisions.read(decided_in, setup.options.reading.encoding) if decided_in else None
     with (
         machine_errors(output),
-        using_vault(vault_of(original.folder.parent)),
+        using_secrets(secrets_of_report(original.folder.parent)),
         contextlib.closing(Children()) as children,
         OutputDir(output).opened() as target,
     ):
@@ -167,7 +166,11 @@ def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -
             raise UsageError(
                 f"{os.path.join(output, name)} exists already. Remove it, or choose another output."
             )
-    with machine_errors(output), using_vault(vault_of(folder)), contextlib.closing(Children()) as children:
+    with (
+        machine_errors(output),
+        using_secrets(secrets_of_report(folder)),
+        contextlib.closing(Children()) as children,
+    ):
         final.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(
             dir=final, prefix=".staging-", ignore_cleanup_errors=True

@@ -11,7 +11,7 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.figures import comparing
 from corpuslint.engine.hits import Hits, hits
-from corpuslint.engine.pace import FASTEST_CHARACTERS_A_SECOND, ROWS_FOR_PACE
+from corpuslint.engine.norms import FASTEST_CHARACTERS_A_SECOND, ROWS_FOR_PACE
 from corpuslint.engine.review import accepting
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.formats.reading import HELD_OUT

@@ -1,4 +1,4 @@
-"""The steps of a command that stands between a file and the trainer. `audio.delivery` works them out."""
+"""The steps of a command that stands between a file and the trainer. `audio.effects` works them out."""
 
 import functools
 

@@ -37,7 +37,7 @@ class Unheard(StrEnum):
     EDITED = "the transcript is not the one that was listened to; a new check listens to it"
 
 
-class Claim(NamedTuple):
+class Reference(NamedTuple):
     """What a view is said to hold."""
 
     text: Annotated[str | None, "The transcript."] = None
@@ -46,7 +46,7 @@ class Claim(NamedTuple):
     ] = None
 
 
-NO_CLAIM = Claim()
+NO_REFERENCE = Reference()
 
 
 class Sampled(NamedTuple):

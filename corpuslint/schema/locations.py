@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
 from corpuslint.schema.columns import Columns, Public, columns_of
-from corpuslint.schema.listening import Claim
+from corpuslint.schema.listening import Reference
 
 COMMAND = "command"  # the one storage that runs something, so only --run-commands may name it
 MIX = "mix"  # `address` is a packed `model.mixes.Mix`
@@ -56,7 +56,7 @@ class Job(NamedTuple):
     location: Location
     decoding: Decoding = Decoding()
     views: tuple[View, ...] = WHOLE
-    claims: tuple[Claim, ...] = ()  # one for each view, if any are to be judged
+    references: tuple[Reference, ...] = ()  # one for each view, if any are to be judged
 
 
 class Target(NamedTuple):

@@ -1,10 +1,49 @@
 """URLs, and keeping their passwords and signatures out of everything that is written about a run."""
 
+import contextlib
+import os
 import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from pathlib import Path
 
 import xxhash
 
-from corpuslint.schema.vault import vault_in_use
+Secrets = dict[str, str]  # by how it is shown, each URL as it was given
+
+_in_use: ContextVar[Secrets | None] = ContextVar("secrets", default=None)
+_of_reports: dict[str, Secrets] = {}
+
+
+def secrets_in_use() -> Secrets:
+    """Outside a run, nobody keeps them."""
+    secrets = _in_use.get()
+    return {} if secrets is None else secrets
+
+
+@contextlib.contextmanager
+def using_secrets(secrets: Secrets) -> Iterator[None]:
+    token = _in_use.set(secrets)
+    try:
+        yield
+    finally:
+        _in_use.reset(token)
+
+
+def run_threads(count: int) -> ThreadPoolExecutor:
+    """A pool whose threads share the secrets in use, which a new thread would otherwise lack."""
+    return ThreadPoolExecutor(count, initializer=_in_use.set, initargs=(_in_use.get(),))
+
+
+def keep_secrets_for(report: Path) -> None:
+    """So that the report can still play and copy its audio, until another run replaces it."""
+    _of_reports[os.path.realpath(report)] = secrets_in_use()
+
+
+def secrets_of_report(report: Path) -> Secrets:
+    return _of_reports.get(os.path.realpath(report), {})
+
 
 SCHEME = r"^[a-z][a-z0-9+]+://"
 MAY_HOLD_SECRET = r":\\?/\\?/.*[?@]"
@@ -52,11 +91,11 @@ def _hide(url: re.Match[str]) -> str:
     # What else the query says may tell two clips apart.
     elif (rest := [each for each in fields if not _is_of_signature(each[0])]) or " " in shown:
         shown += "?" + xxhash.xxh32_hexdigest(repr(rest).encode())
-    vault = vault_in_use()
-    vault[shown] = url[0]
+    secrets = secrets_in_use()
+    secrets[shown] = url[0]
     if has_password:
         host = url["place"].partition("/")[0]
-        vault[url["scheme"] + host] = url["scheme"] + url["user"] + host
+        secrets[url["scheme"] + host] = url["scheme"] + url["user"] + host
     return shown
 
 
@@ -66,19 +105,19 @@ def hidden(text: str) -> str:
 
 
 def has_secrets() -> bool:
-    return bool(vault_in_use())
+    return bool(secrets_in_use())
 
 
 def revealed(text: str) -> str:
     """Undoes `hidden`, in the run that hid the text."""
-    vault = vault_in_use()
-    return _URL.sub(lambda url: vault.get(url[0], url[0]), text) if vault else text
+    secrets = secrets_in_use()
+    return _URL.sub(lambda url: secrets.get(url[0], url[0]), text) if secrets else text
 
 
 def openable(path: str) -> str:
     """Like `revealed`, and a password also serves the other paths on its host."""
-    vault = vault_in_use()
-    if path in vault or not is_url(path):
-        return vault.get(path, path)
+    secrets = secrets_in_use()
+    if path in secrets or not is_url(path):
+        return secrets.get(path, path)
     origin = "/".join(path.split("/", 3)[:3])
-    return vault.get(origin, origin) + path[len(origin) :]
+    return secrets.get(origin, origin) + path[len(origin) :]

@@ -6,7 +6,7 @@ import stat
 import unicodedata
 
 from corpuslint.schema.facts import Fault, Status
-from corpuslint.schema.surveys import Worker
+from corpuslint.schema.jobs import Worker
 from corpuslint.schema.urls import is_url
 from corpuslint.storage.ahead import Ahead
 from corpuslint.storage.blob import Heartbeat

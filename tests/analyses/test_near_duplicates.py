@@ -23,11 +23,11 @@ from corpuslint.copies.links import Copies
 from corpuslint.copies.search import Candidates, candidates
 from corpuslint.copies.verdict import are_copies
 from corpuslint.engine.needs import NOT_LISTENED
-from corpuslint.measure.measuring import Measurer
+from corpuslint.measure.measurer import Measurer
 from corpuslint.probes import Clip
 from corpuslint.probes.fingerprint import Landmarks
 from corpuslint.schema.copies import FINGERPRINT, LANDMARKS, LOW_RATE, MOST_COMPARED
-from corpuslint.schema.surveys import REDUCING
+from corpuslint.schema.jobs import REDUCING
 
 NEAR = "near-duplicate-audio"
 OPTIONS = {"depth": "listen", "profile": "generic", "ignore": ["mismatched-transcript"]}
@@ -65,9 +65,9 @@ def opened_again(monkeypatch):
     """How many files each round of confirming opened."""
     counts, answer = [], Measurer.answer
 
-    def counting(self, survey, *arguments, **options):
-        answers = answer(self, survey, *arguments, **options)
-        counts.extend([answers.opened] * (survey == REDUCING))
+    def counting(self, kind, *arguments, **options):
+        answers = answer(self, kind, *arguments, **options)
+        counts.extend([answers.opened] * (kind == REDUCING))
         return answers
 
     monkeypatch.setattr(Measurer, "answer", counting)

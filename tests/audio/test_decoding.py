@@ -26,7 +26,7 @@ from hypothesis import strategies as st
 
 from corpuslint.measure.decoding import Decoder
 from corpuslint.measure.tasks import answer_schema, table_of
-from corpuslint.pipeline.measure import audio_survey
+from corpuslint.pipeline.measure import audio_job_kind
 from corpuslint.probes import all_probes
 
 COUNT = 93_094
@@ -217,5 +217,5 @@ def test_any_damage_gives_a_measurement_or_a_fault(data, edits, length):
         damaged[position : position + len(patch)] = patch
     measurer = Decoder(lambda: None, *all_probes())
     answers = measurer.finish([measurer.work(str(put("a", bytes(damaged[:length]))))])
-    (result,) = table_of(answer_schema(audio_survey("listen")), answers).to_pylist()
+    (result,) = table_of(answer_schema(audio_job_kind("listen")), answers).to_pylist()
     assert result["fault"] or result["samples"] > 0

@@ -20,11 +20,11 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.commands.interpreter import interpret
 from corpuslint.formats.paths import resolved
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, TextFile
-from corpuslint.measure.answers import ColumnGroup, Lookup
 from corpuslint.measure.decoding import Decoder, WavRun
+from corpuslint.measure.results import ColumnGroup, Lookup
 from corpuslint.measure.tasks import answer_schema, table_of
 from corpuslint.outputs.cache import CACHE_KEYS, Cache
-from corpuslint.pipeline.measure import audio_survey
+from corpuslint.pipeline.measure import audio_job_kind
 from corpuslint.probes.bandwidth import _mean_power
 from corpuslint.schema.columns import Column
 from corpuslint.schema.effects import packed
@@ -33,7 +33,7 @@ from corpuslint.schema.locations import Job, Location, View
 from corpuslint.schema.rows import batch_rows
 from corpuslint.storage.ahead import Ahead
 
-ANSWERS = answer_schema(audio_survey("decode"))
+ANSWERS = answer_schema(audio_job_kind("decode"))
 KEYS = st.lists(st.sampled_from([0, 1, 2, 3, 5, 2**63, 2**64 - 1]), max_size=12)
 
 
@@ -88,7 +88,7 @@ def test_caches_whose_files_came_in_other_orders_are_searched_once():
     columns = (Column("value", "int64", "Anything."),)
     parts, wanted = [[7, 3], [5], [9, 1]], [1, 2, 3, 5, 9]
     find, keys = Lookup(np.ones(len(wanted), bool)), np.array(wanted, np.uint64)
-    with mock.patch("corpuslint.measure.answers.positions_in", wraps=positions_in) as search:
+    with mock.patch("corpuslint.measure.results.positions_in", wraps=positions_in) as search:
         for factor, order in enumerate(itertools.permutations(parts), 1):
             group = ColumnGroup("name", columns, "1", folder := Path(f"cache{factor}"))
             for second, part in enumerate(order):
@@ -204,7 +204,7 @@ def test_a_run_of_wav_files_measures_as_each_clip_alone_would(monkeypatch, comma
     items = [Job(Location(path), views=(view,)) for path in paths] if command else paths
 
     def measured():
-        decoder = Decoder(lambda: None, *audio_survey("decode").probes)
+        decoder = Decoder(lambda: None, *audio_job_kind("decode").probes)
         pending = list(map(decoder.work, items))
         return table_of(ANSWERS, decoder.finish(pending)), sum(isinstance(each, WavRun) for each in pending)
 

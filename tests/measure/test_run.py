@@ -29,9 +29,8 @@ from builders import (
 from long_runs import many_clips, opened, wait_for
 
 from corpuslint import RunError, UsageError, load_report
-from corpuslint.measure.children import Child
-from corpuslint.measure.planning import plan_tasks
-from corpuslint.measure.resources import default_workers
+from corpuslint.measure.children import Child, default_workers
+from corpuslint.measure.measurer import plan_tasks
 
 
 def with_one(name):

@@ -15,8 +15,7 @@ from corpuslint.formats.roles import split_folders
 from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writers.base import Destination, Writer
-from corpuslint.schema.urls import is_url
-from corpuslint.schema.vault import run_threads
+from corpuslint.schema.urls import is_url, run_threads
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 from corpuslint.text.encodings import is_utf8, wide_encoding

@@ -32,8 +32,8 @@ from corpuslint.schema.columns import columns_of, joined
 from corpuslint.schema.effects import packed
 from corpuslint.schema.facts import MatrixFacts
 from corpuslint.schema.findings import ERROR, WARNING
+from corpuslint.schema.jobs import Attachment, JobKind
 from corpuslint.schema.locations import Decoding, location_columns, location_names
-from corpuslint.schema.surveys import Attachment, Survey
 
 
 class _Own(NamedTuple):
@@ -45,7 +45,7 @@ class _Own(NamedTuple):
 
 OWN_COLUMNS = joined(columns_of(_Own), location_columns("features_"), location_columns("cmvn_"))
 
-_MATRICES = Survey("features", "features", "corpuslint.formats.kaldi.matrices:MatrixReader", MatrixFacts)
+_MATRICES = JobKind("features", "features", "corpuslint.formats.kaldi.matrices:MatrixReader", MatrixFacts)
 ARCHIVES = {
     "feats.scp": Attachment(
         "features",

@@ -20,7 +20,7 @@ from corpuslint.formats.traits import Traits, traits_in_cells
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import Values, in_cells
 from corpuslint.schema.arrays import Array, with_columns
-from corpuslint.schema.surveys import Attachment
+from corpuslint.schema.jobs import Attachment
 from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Options, Reading
 from corpuslint.settings.profile import Profile

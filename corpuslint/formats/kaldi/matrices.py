@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpuslint.schema.facts import AudioFault, Fault, MatrixFacts
+from corpuslint.schema.jobs import Worker
 from corpuslint.schema.locations import COMMAND, Job, job_of
-from corpuslint.schema.surveys import Worker
 from corpuslint.storage import open_location
 from corpuslint.storage.blob import Blob, Heartbeat
 

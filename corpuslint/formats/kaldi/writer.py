@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.audio.programs import refusal
+from corpuslint.audio.effects import refusal
 from corpuslint.formats.commands.chain import extension
 from corpuslint.formats.commands.interpreter import split_offset
 from corpuslint.formats.commands.templates import with_sources

@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from corpuslint.errors import NoRoomError, UsageError
-from corpuslint.schema.urls import is_url
-from corpuslint.schema.vault import run_threads
+from corpuslint.schema.urls import is_url, run_threads
 from corpuslint.storage import files
 
 _SPARE_BYTES = 16 << 20

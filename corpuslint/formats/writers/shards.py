@@ -11,7 +11,7 @@ import pyarrow as pa
 from corpuslint.formats.writers.base import NO_ROWS, Destination, Writer, Written
 from corpuslint.formats.writers.disk import new_place
 from corpuslint.schema.arrays import integers
-from corpuslint.schema.vault import run_threads
+from corpuslint.schema.urls import run_threads
 
 SHARD = ".shard"
 

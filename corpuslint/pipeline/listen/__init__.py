@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.measure.measuring import Measurer
+from corpuslint.engine.workspace import Workspace
+from corpuslint.measure.measurer import Measurer
 from corpuslint.pipeline.listen.claims import Claims
 from corpuslint.pipeline.listen.models import learn_models
 from corpuslint.pipeline.listen.shifts import find_shifts
 from corpuslint.pipeline.listen.tongues import tongues_of
 from corpuslint.pipeline.measure import measure, settle_spans
-from corpuslint.pipeline.workspace import Workspace
 
 
 def measure_and_listen(workspace: Workspace, measurer: Measurer, cache: Path | None) -> dict[str, int]:

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.fixes.text import with_repaired_text
+from corpuslint.engine.workspace import Workspace
 from corpuslint.measure.tasks import REQUESTS
 from corpuslint.outputs.evidence import Extent
 from corpuslint.pipeline.listen.tongues import Cell, cells_of
 from corpuslint.pipeline.measure import audio_requests
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import Array, Keys, Positions, integers, only
 from corpuslint.schema.keys import keys, mix
 from corpuslint.schema.listening import LONGEST_CHARACTERS, Unheard

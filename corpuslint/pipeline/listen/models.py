@@ -8,19 +8,19 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import RunError
-from corpuslint.measure.measuring import Measurer
+from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.tasks import REQUESTS
-from corpuslint.measure.versions import survey_version
+from corpuslint.measure.versions import job_version
 from corpuslint.outputs.models import ModelCache
 from corpuslint.pipeline.listen.claims import Claims
 from corpuslint.pipeline.listen.notes import record
 from corpuslint.pipeline.listen.tongues import Tongue
-from corpuslint.pipeline.workspace import Workspace
 from corpuslint.schema.arrays import Keys, Positions, conform, integers, present
+from corpuslint.schema.jobs import LEARNING, SAMPLING
 from corpuslint.schema.keys import keys, mix
 from corpuslint.schema.listening import OFFSETS, Example, Learnt, Unheard
-from corpuslint.schema.surveys import LEARNING, SAMPLING
 
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 50_000, 2000  # about an hour
 _ROWS_FROM_A_RECORDING = 24  # each is decoded whole, so few are drawn
@@ -47,7 +47,7 @@ def learn_models(
         number: _sample(claims, rows) for number, rows in enumerate(own_rows) if len(rows) >= _FEWEST_ROWS
     }
     learnt = _learnt(
-        claims, samples, measurer, workspace.scratch, ModelCache(cache_folder, survey_version(LEARNING))
+        claims, samples, measurer, workspace.scratch, ModelCache(cache_folder, job_version(LEARNING))
     )
     outcomes = []
     for number, (tongue, rows) in enumerate(zip(tongues, own_rows, strict=True)):

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.formats.registry import all_formats
-from corpuslint.measure.measuring import Measurer
+from corpuslint.measure.measurer import Measurer
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.pipeline.listen.claims import Claims
 from corpuslint.schema.arrays import Array, Mask, Numbers, Positions, integers, numbers, with_columns
+from corpuslint.schema.jobs import DECODING
 from corpuslint.schema.listening import OFFSETS, THRESHOLD
 from corpuslint.schema.rows import batch_rows
-from corpuslint.schema.surveys import DECODING
 
 _SHORTEST_RUN = 3
 _LONGEST_GAP = 2  # of rows inside a run that do not show it

@@ -13,6 +13,7 @@ from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import EVIDENCE
 from corpuslint.pipeline.unchanged import Watcher
 from corpuslint.schema.facts import Converted
+from corpuslint.schema.jobs import CONVERTING
 from corpuslint.schema.locations import (
     AUDIO_JOB,
     COMMAND,
@@ -25,9 +26,7 @@ from corpuslint.schema.locations import (
     job_from,
 )
 from corpuslint.schema.mixes import unpacked_mix
-from corpuslint.schema.surveys import CONVERTING
-from corpuslint.schema.urls import is_url, openable
-from corpuslint.schema.vault import using_vault, vault_in_use, vault_of
+from corpuslint.schema.urls import is_url, openable, secrets_in_use, secrets_of_report, using_secrets
 
 _USUAL_RATE, _LOWEST_RATE, _HIGHEST_RATE = 16000, 8000, 48000
 _CHANGED = (
@@ -105,5 +104,7 @@ class Player:
         extent = evidence.extent_of(row)
         rows = evidence.rows.read(extent.number, list(AUDIO_JOB.values()))
         values = {field: rows[name][row - extent.first_row].as_py() for field, name in AUDIO_JOB.items()}
-        with using_vault(vault_in_use() or vault_of(self._folder)):  # the page is made within its run
+        with using_secrets(
+            secrets_in_use() or secrets_of_report(self._folder)
+        ):  # the page is made within its run
             return job_from(values | {"path": values["path"] and openable(values["path"])})

@@ -271,7 +271,7 @@ def test_a_member_that_crashes_the_decoder_costs_only_itself(sabotage, monkeypat
 def test_a_lone_large_shard_is_shared_among_the_workers_with_the_same_result(monkeypatch):
     shard("s.tar", samples(range(5)))
     in_one_pass = check("s.tar").utterances
-    monkeypatch.setattr("corpuslint.measure.scanning._WORTH_SHARING_BYTES", 1000)
+    monkeypatch.setattr("corpuslint.measure.tar_index._WORTH_SHARING_BYTES", 1000)
     assert check("s.tar", "shared", workers=2).utterances.equals(in_one_pass)
 
 

@@ -5,12 +5,71 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from corpuslint.audio.containers.header import Header
-from corpuslint.audio.limits import FASTEST_SPEED, MOST_HOURS, require_plausible
-from corpuslint.audio.programs import refusal
+from corpuslint.audio.containers.header import FASTEST_SPEED, MOST_HOURS, Header, require_plausible
 from corpuslint.schema import effects
+from corpuslint.schema.effects import Opens
 from corpuslint.schema.facts import AudioFault, Fault, Quirk, format_name
 from corpuslint.schema.locations import View
+
+_PCM = ("pcm_u8", "pcm_s8", "pcm_s16", "pcm_s24", "pcm_s32", "pcm_f32", "pcm_f64", "mulaw", "alaw")
+_IN_WAV = (*_PCM, "pcm_s64", "ima_adpcm", "ms_adpcm", "gsm610")
+# For each container that sox tells from its first bytes, the codecs that it takes.
+_SOX_CODECS = {"wav": _IN_WAV, "rf64": _IN_WAV, "ogg": ("vorbis",), "flac": _PCM, "aiff": _PCM, "caf": _PCM}
+_SOX_CODECS |= {"svx": ("pcm_s8",)}
+_SOX_RECOGNISES = (*_SOX_CODECS, "sphere", "au", "voc", "wv", "amr", "avr", "paf", "ircam", "sox", "wve")
+# The others it reads only under these types or extensions.
+_SOX_NAMES = {"mp3": ("mp3", "mp2")} | {
+    name: (name,) for name in ("w64", "htk", "pvf", "sds", "mat4", "mat5")
+}
+_FLAWS = {
+    Quirk.ZERO_DATA_SIZE: "whose header declares no data",
+    Quirk.WRONG_BYTE_RATE: "with a wrong byte rate",
+    Quirk.PADDED_ODD_CHUNK: "with an odd-sized chunk before its data",
+    Quirk.UNPADDED_ODD_CHUNK: "with an odd-sized chunk that lacks its pad byte",
+    Quirk.DATA_BEFORE_FMT: "with its data before its fmt chunk",
+    Quirk.LEADING_TAG: "that starts with an ID3 tag",
+    Quirk.BIG_ENDIAN | Quirk.EXTENSIBLE: "that is both big-endian and extensible",
+}
+_REFUSED = {
+    "sox": ~(Quirk.WRONG_BYTE_RATE | Quirk.PADDED_ODD_CHUNK),
+    "wav-copy": Quirk.WRONG_BYTE_RATE | Quirk.PADDED_ODD_CHUNK | Quirk.DATA_BEFORE_FMT | Quirk.LEADING_TAG,
+    "ffmpeg": Quirk.UNPADDED_ODD_CHUNK,
+}
+
+
+def refusal(step: Opens, container: str, codec: str | None, quirks: int, joined: bool) -> str | None:
+    """Why the program fails on such a file, or loses some of it."""
+    program, kind = step.program, format_name(container, codec)
+    quirks &= _refused(step, container)
+    if flaw := next((text for flags, text in _FLAWS.items() if quirks & flags == flags), None):
+        return f"{program} cannot read a file {flaw}"
+    if joined and program != "ffmpeg":
+        return f"{program} reads only the first of the streams that are joined in it"
+    if program == "sox" and container in _SOX_NAMES:
+        names = _SOX_NAMES[container]
+        return None if step.kind in names else f"it is {kind}, which sox reads only after -t {names[0]}"
+    return None if _decodes(step, container, codec) else f"{program} cannot read {kind}"
+
+
+def _refused(step: Opens, container: str) -> int:
+    refused = int(_REFUSED.get(step.program, 0)) & ~(Quirk.ZERO_DATA_SIZE.value * step.ignores_length)
+    if step.program == "sox" and step.kind == container and container in ("flac", "wv"):
+        return refused & ~Quirk.LEADING_TAG.value  # told the type, it leaves the tag to the codec's library
+    return refused | Quirk.LEADING_TAG.value * ((step.program, container) == ("ffmpeg", "mp4"))
+
+
+def _decodes(step: Opens, container: str, codec: str | None) -> bool:
+    match step.program:
+        case "sox":
+            return container in _SOX_RECOGNISES and codec in _SOX_CODECS.get(container, (codec,))
+        case "flac" if container == "ogg":
+            return codec == "flac" and step.kind in ("oga", "ogg")
+        case "flac":
+            return container == "flac" and codec != "flac"  # which only frames without a header have
+        case "wav-copy":
+            return (container, codec) == ("wav", "pcm_s16")
+    return True
+
 
 _WRITTEN_AS_WAV = {"pcm_s8": "pcm_u8", "pcm_s12": "pcm_s16", "pcm_s20": "pcm_s24"}
 _MOST_GAIN = 1e9  # by which every sample is clipped
@@ -19,7 +78,7 @@ _refusal = functools.lru_cache(maxsize=64)(refusal)
 
 
 @dataclass(slots=True)
-class Delivery:
+class EffectOutput:
     """What the trainer receives, and where that lies in the source."""
 
     container: str
@@ -158,8 +217,8 @@ class Delivery:
         return min(self.source_offset + sample / self.sample_rate * self.speed, self.source_limit)
 
 
-def planned(header: Header, view: View, samples: float = 0) -> Delivery:
-    """As `deliver` before the length is known. Most files of a corpus share the result, so change nothing."""
+def planned(header: Header, view: View, samples: float = 0) -> EffectOutput:
+    """Applies the effects before the length is known. Many files share the result, so do not change it."""
     return _planned(
         view, samples, header.container, header.codec, header.sample_rate, header.channels, header.quirks,
         header.joined, header.tagged, header.needs_ffmpeg,
@@ -169,14 +228,14 @@ def planned(header: Header, view: View, samples: float = 0) -> Delivery:
 @functools.lru_cache(maxsize=64)
 def _planned(
     view: View, samples: float, container: str, codec: str, rate: int, channels: int, *rest: Any
-) -> Delivery:
+) -> EffectOutput:
     flags = dict(zip(("quirks", "joined", "tagged", "needs_ffmpeg"), rest, strict=True))
-    return deliver(Header(container, codec, rate, channels, **flags), samples, view)
+    return apply_effects(Header(container, codec, rate, channels, **flags), samples, view)
 
 
-def deliver(header: Header, samples: float, view: View) -> Delivery:
+def apply_effects(header: Header, samples: float, view: View) -> EffectOutput:
     assert header.sample_rate and header.channels
-    out = Delivery(
+    out = EffectOutput(
         header.container, header.codec, header.sample_rate, header.channels, header.quirks, samples
     )
     out.joined, out.tagged, out.soundfile_share = header.joined, header.tagged, header.soundfile_share

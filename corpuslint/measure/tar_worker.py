@@ -4,9 +4,9 @@ from typing import Any
 
 from corpuslint.audio.facts import HeaderReader
 from corpuslint.measure.decoding import Decoder
+from corpuslint.schema.jobs import ColumnAnswers, Worker
 from corpuslint.schema.locations import Job, Location, job_of
 from corpuslint.schema.shards import Member
-from corpuslint.schema.surveys import Joint, Worker
 from corpuslint.storage.blob import Blob, Heartbeat
 from corpuslint.storage.tar import members_of
 
@@ -33,7 +33,7 @@ class Lister(Worker):
         members = members_of(path, self._beat, measure if measurer else None, isinstance(measurer, Decoder))
         answers = measurer.finish(results) if measurer else []  # type: ignore[arg-type]
         # Plain tuples pickle several times faster.
-        answers = [each if isinstance(each, Joint) else [tuple(each[0])] for each in answers]
+        answers = [each if isinstance(each, ColumnAnswers) else [tuple(each[0])] for each in answers]
         return list(map(tuple, members)), offsets, answers
 
 

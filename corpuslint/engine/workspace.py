@@ -12,7 +12,7 @@ import pyarrow as pa
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.lengths import as_measured
-from corpuslint.measure.runners import LocalRunner
+from corpuslint.measure.runner import LocalRunner
 from corpuslint.outputs.evidence import Evidence, Extent
 from corpuslint.outputs.spool import Spool
 

@@ -8,25 +8,25 @@ import pyarrow as pa
 import xxhash
 
 from corpuslint.formats.members import MEMBERS
-from corpuslint.measure.measuring import Measurer
+from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.tasks import REQUESTS, SIZE
-from corpuslint.measure.versions import survey_version
+from corpuslint.measure.versions import job_version
 from corpuslint.outputs.cache import Cache
 from corpuslint.schema.arrays import conform, present
+from corpuslint.schema.jobs import LISTING, WITH_LISTING, JobKind
 from corpuslint.schema.locations import REMOTE
-from corpuslint.schema.surveys import LISTING, WITH_LISTING, Survey
 from corpuslint.schema.urls import is_url
 from corpuslint.storage import files
 
 _WORTH_SHARING_BYTES = 64 << 20
 
 
-class Scanner:
+class TarIndexer:
     """Leaves the measurements in the cache, where the measuring stage finds them."""
 
-    def __init__(self, measurer: Measurer, survey: Survey | None, scratch: Path, cache: Path | None) -> None:
-        self._measurer, self._survey, self._scratch, self._cache = measurer, survey, scratch, cache
-        self._walk = WITH_LISTING[survey.name]._replace(probes=survey.probes) if survey else LISTING
+    def __init__(self, measurer: Measurer, kind: JobKind | None, scratch: Path, cache: Path | None) -> None:
+        self._measurer, self._kind, self._scratch, self._cache = measurer, kind, scratch, cache
+        self._walk = WITH_LISTING[kind.name]._replace(probes=kind.probes) if kind else LISTING
 
     def members(self, paths: Sequence[str]) -> Iterator[pa.Table]:
         with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as scratch:
@@ -42,14 +42,14 @@ class Scanner:
 
             def keep(path: str, answers: pa.Table) -> None:
                 members = answers.select(MEMBERS.names)
-                if self._survey:
-                    self._prime(self._survey, path, answers.filter(present(answers["audio_checked"])))
+                if self._kind:
+                    self._prime(self._kind, path, answers.filter(present(answers["audio_checked"])))
                 if present(members["name"]).any():
                     indexes[path].add(members)
                 else:
                     unreadable[path] = members  # permission may be granted without a change to the file
 
-            def walk(survey: Survey, shards: list[str]) -> list[str]:
+            def walk(kind: JobKind, shards: list[str]) -> list[str]:
                 """Returns those on which the decoder crashed or stalled."""
                 storages = [REMOTE if is_url(path) else None for path in shards]
                 requests = conform(REQUESTS, len(shards), {"path": shards, "storage": storages})
@@ -57,12 +57,12 @@ class Scanner:
                 failed = []
 
                 def done(number: int, answers: pa.Table) -> None:
-                    if survey != LISTING and _is_blamed(answers):
+                    if kind != LISTING and _is_blamed(answers):
                         failed.append(shards[number])
                     else:
                         keep(shards[number], answers)
 
-                self._measurer.ask_each(survey, requests.append_column(SIZE, sizes), done)
+                self._measurer.ask_each(kind, requests.append_column(SIZE, sizes), done)
                 return failed
 
             failed = walk(self._walk, [path for path in new if path not in only_listed])
@@ -75,15 +75,15 @@ class Scanner:
         folder = (
             self._cache / f"shards-{name[:2]}" if self._cache and stamp[1] is not None else scratch / name
         )
-        return Cache(folder, f"{self._walk.name}.{name}", f"{survey_version(self._walk)}, {stamp}", MEMBERS)
+        return Cache(folder, f"{self._walk.name}.{name}", f"{job_version(self._walk)}, {stamp}", MEMBERS)
 
-    def _prime(self, survey: Survey, path: str, answers: pa.Table) -> None:
+    def _prime(self, kind: JobKind, path: str, answers: pa.Table) -> None:
         places = {
             "storage": answers["storage"],
             "byte_offset": answers["offset"],
             "byte_count": answers["size"],
         }
-        self._measurer.prime(survey, conform(REQUESTS, len(answers), places | {"path": path}), answers)
+        self._measurer.prime(kind, conform(REQUESTS, len(answers), places | {"path": path}), answers)
 
 
 def _can_be_shared(path: str) -> bool:

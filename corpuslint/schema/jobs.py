@@ -9,10 +9,10 @@ from corpuslint.schema.listening import LISTENING_CODE, Learnt, Sampled
 
 
 class Worker:
-    """Made in the child for each request, from a heartbeat and the survey's probes.
+    """Made in the child for each request, from a heartbeat and the probes of its JobKind.
 
     `work` gets each item: a Job, or a bare path for a whole plain file, which pickles several times
-    faster. After `finish` each item must have a list with an answer for each view, or its `Joint`.
+    faster. After `finish` each item must have a list with an answer for each view, or its `ColumnAnswers`.
     """
 
     def expect(self, items: list[Any]) -> None:
@@ -25,14 +25,14 @@ class Worker:
         return results
 
 
-class Joint(NamedTuple):
+class ColumnAnswers(NamedTuple):
     """The answers for many items of one view each, in their order. Tuples would cost far more to send."""
 
     length: int
     columns: list[Any]  # each is a list, or one value for all
 
 
-class Survey(NamedTuple):
+class JobKind(NamedTuple):
     name: str  # of its cache
     activity: str  # on the progress bar
     worker: str  # "module:Class", so that only the child has to import it
@@ -48,22 +48,22 @@ class Attachment(NamedTuple):
     """Content beside the audio that a format has measured too, such as features."""
 
     name: str  # of its files in the evidence
-    survey: Survey
+    kind: JobKind
     request: dict[str, str]  # for each field of a Job, the column of a row that holds it
     prefix: str  # of the answer's columns
 
     @property
     def columns(self) -> Columns:
-        return columns_of(self.survey.answer, self.prefix)
+        return columns_of(self.kind.answer, self.prefix)
 
 
-FILE_STATUS = Survey("status", "finding", "corpuslint.storage.status:Finder", Status, cached=False)
-READING = Survey("read", "reading", "corpuslint.measure.child:PlainReader", None, cached=False)
-HEADERS = Survey("header", "headers", "corpuslint.audio.facts:HeaderReader", AudioFacts)
-DECODING = Survey("decode", "decoding", "corpuslint.measure.decoding:Decoder", AudioFacts)
-CONVERTING = Survey("convert", "converting", "corpuslint.audio.convert:Converter", Converted, cached=False)
-REDUCING = Survey("reduce", "comparing", "corpuslint.audio.reduce:Reducer", Reduced, cached=False)
-SAMPLING = Survey("sample", "sampling", "corpuslint.measure.learning:Sampler", Sampled, code=LISTENING_CODE)
+FILE_STATUS = JobKind("status", "finding", "corpuslint.storage.status:Finder", Status, cached=False)
+READING = JobKind("read", "reading", "corpuslint.measure.child:PlainReader", None, cached=False)
+HEADERS = JobKind("header", "headers", "corpuslint.audio.facts:HeaderReader", AudioFacts)
+DECODING = JobKind("decode", "decoding", "corpuslint.measure.decoding:Decoder", AudioFacts)
+CONVERTING = JobKind("convert", "converting", "corpuslint.audio.convert:Converter", Converted, cached=False)
+REDUCING = JobKind("reduce", "comparing", "corpuslint.audio.reduce:Reducer", Reduced, cached=False)
+SAMPLING = JobKind("sample", "sampling", "corpuslint.measure.learning:Sampler", Sampled, code=LISTENING_CODE)
 LEARNING = SAMPLING._replace(
     name="learn",
     activity="learning",
@@ -73,8 +73,8 @@ LEARNING = SAMPLING._replace(
 )
 BY_DEPTH = {"header": HEADERS, "decode": DECODING, "listen": DECODING}
 
-LISTING = Survey("list", "listing", "corpuslint.measure.walking:Lister", AudioFacts, lists_members=True)
+LISTING = JobKind("list", "listing", "corpuslint.measure.tar_worker:Lister", AudioFacts, lists_members=True)
 WITH_LISTING = {
-    survey.name: survey._replace(worker=f"corpuslint.measure.walking:{worker}", lists_members=True)
-    for survey, worker in ((HEADERS, "HeaderLister"), (DECODING, "DecodingLister"))
+    kind.name: kind._replace(worker=f"corpuslint.measure.tar_worker:{worker}", lists_members=True)
+    for kind, worker in ((HEADERS, "HeaderLister"), (DECODING, "DecodingLister"))
 }
