@@ -6,11 +6,11 @@ Common Voice wrote CSV quoting in its older releases and raw sentences in its ne
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.records import holds_quote
 from corpuslint.formats.textfile import TextFile
-from corpuslint.schema.arrays import Mask, count_in_rows, holds_any, mask, mask_at, utf8_bytes
+from corpuslint.schema.arrays import holds_any, mask, mask_at
 
 _INSIDE = '(?:[^"]|"")*'
 
@@ -21,11 +21,6 @@ class Quoting(NamedTuple):
     first_open_line: int | None = None
 
 
-def _holds_quote(texts: pa.Array) -> Mask:
-    octets, offsets = utf8_bytes(texts)
-    return count_in_rows(octets == ord('"'), offsets) > 0
-
-
 def detect_quoting(file: TextFile, delimiter: str, audio: int, default: bool) -> Quoting:
     escapes = strays = swallowed = last_line = 0
     opened: int | None = None
@@ -34,9 +29,9 @@ def detect_quoting(file: TextFile, delimiter: str, audio: int, default: bool) ->
         last_line = block.first + len(block.texts) - 1
         if not holds_any(block.texts, '"'):
             continue
-        rows = np.flatnonzero(_holds_quote(block.texts))
+        rows = np.flatnonzero(holds_quote(block.texts))
         split = pc.split_pattern(texts := block.texts.take(rows), delimiter)
-        at = np.flatnonzero(_holds_quote(split.values))
+        at = np.flatnonzero(holds_quote(split.values))
         cells, owners = split.values.take(at), pc.list_parent_indices(split).to_numpy()[at]
         whole, opening, closing = (
             mask(pc.match_substring_regex(cells, f"^{each}$"))
@@ -49,7 +44,7 @@ def detect_quoting(file: TextFile, delimiter: str, audio: int, default: bool) ->
         # An open or closed half may be a quoted newline or delimiter: it counts for neither.
         strays += int(np.count_nonzero(~whole & ~((opening | closing) & default)))
         opens = mask_at(len(rows), owners[opening])
-        closes = _holds_quote(pc.replace_substring(texts, '""', ""))
+        closes = holds_quote(pc.replace_substring(texts, '""', ""))
         for line, does_open, does_close in zip((block.first + rows).tolist(), opens, closes, strict=True):
             if opened is not None:
                 if does_close:

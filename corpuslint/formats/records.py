@@ -1,8 +1,10 @@
 """Splitting delimited lines into records, so that one bad row never costs its neighbours."""
 
+import bisect
 import csv
 import functools
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,9 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.quoted_lines import split_quoted
 from corpuslint.formats.textfile import Lines
-from corpuslint.schema.arrays import Positions, holds_any, integers, mask, replace_at
+from corpuslint.schema.arrays import Mask, Positions, count_in_rows, integers, mask, replace_at, utf8_bytes
 
 MAX_COLUMNS = 16_384  # as in a spreadsheet
 _MAX_LINES_IN_RECORD = 100
@@ -85,6 +86,11 @@ def header_cells(line: str, delimiter: str) -> list[str]:
         return line.split(delimiter, MAX_COLUMNS)
 
 
+def holds_quote(texts: pa.Array) -> Mask:
+    octets, offsets = utf8_bytes(texts)
+    return count_in_rows(octets == ord('"'), offsets) > 0
+
+
 def filled_width(cells: Sequence[str]) -> int:
     return next((len(cells) - at for at, cell in enumerate(reversed(cells)) if cell.strip()), 0)
 
@@ -114,6 +120,14 @@ class RecordSplitter:
         self._width = len(layout.columns)
         self._names = [name.strip().lower() for name in layout.columns] if layout.header_line else []
         self._later_names: list[str] | None = None  # of a repeated header, where they differ
+        # One reader serves all lines. It finds no further line here when a quote stays open.
+        self._unread: deque[str] = deque()
+        self._reader = csv.reader(
+            iter(self._unread.popleft, None),
+            delimiter=layout.delimiter,
+            skipinitialspace=layout.padded,
+            strict=True,
+        )
         # Each of a run of open quotes asks about the same lines below it.
         self._inside_quote = functools.lru_cache(_MAX_LINES_IN_RECORD)(self._read_inside_quote)
 
@@ -129,80 +143,66 @@ class RecordSplitter:
                 block = Lines(
                     held.first, pa.concat_arrays([held.texts, block.texts]), held.invalid | block.invalid
                 )
-            records, held = self._quickly(block), None
-            if records is None:
-                records, held = self._carefully(block, is_last=False)
+            records, held = self._records(block, is_last=False)
             if len(records.lines):
                 yield records
         if held:
-            yield self._carefully(held, is_last=True)[0]
+            yield self._records(held, is_last=True)[0]
 
-    def _quickly(self, block: Lines) -> Records | None:
-        layout = self._layout
-        if block.invalid or layout.padded or self._later_names or holds_any(block.texts, "\r"):
-            return None
-        lines = block.first + np.arange(len(block.texts))
-        if layout.quoted and holds_any(block.texts, '"'):
-            return self._if_regularly_quoted(lines, block.texts)
-        if records := self._if_regular(lines, block.texts):
-            return records
-        blank = mask(pc.equal(pc.ascii_trim(block.texts, _BLANKS + layout.delimiter), ""))
-        if (has_cells := blank & mask(pc.not_equal(block.texts, ""))).any():
-            self._oddity("empty rows", int(lines[np.argmax(has_cells)]))
-        return self._if_regular(lines[~blank], block.texts.filter(~blank)) if blank.any() else None
-
-    def _if_regular(self, lines: Positions, texts: pa.Array) -> Records | None:
+    def _line_cells(self, texts: pa.Array) -> pa.ListArray:
+        """Splits each line by itself. One that leaves a quote open is null."""
         layout = self._layout
         cells = pc.split_pattern(texts, layout.delimiter)
-        if (integers(pc.list_value_length(cells)) != self._width).any():
-            return None
-        audio = pc.ascii_trim_whitespace(pc.list_element(cells, layout.audio))
-        if mask(pc.is_in(pc.ascii_lower(audio), pa.array(["", *self._names]))).any():
-            return None
-        return Records(lines, cells, {})
+        if layout.padded:
+            cells = pa.ListArray.from_arrays(cells.offsets, pc.ascii_ltrim(cells.values, " "))
+        quoted = np.flatnonzero(holds_quote(texts) & layout.quoted)
+        return replace_at(cells, quoted, list(map(self._cells, texts.take(quoted).to_pylist())))
 
-    def _if_regularly_quoted(self, lines: Positions, texts: pa.Array) -> Records | None:
-        if not (filled := mask(pc.not_equal(texts, ""))).all():
-            lines, texts = lines[filled], texts.filter(filled)
-        cells, unsure = split_quoted(texts, self._layout.delimiter)
-        at = np.flatnonzero(unsure)
-        cells = replace_at(cells, at, list(map(self._cells, texts.take(at).to_pylist())))
-        if (integers(pc.list_value_length(cells)) != self._width).any():
-            return None
-        audio = pc.utf8_trim_whitespace(pc.list_element(cells, self._layout.audio))
-        # Arrow's lower case is Python's only for ASCII.
-        may_be_name = mask(pc.is_in(pc.ascii_lower(audio), pa.array(["", *self._names])))
-        others = audio.filter(pc.invert(pc.string_is_ascii(audio))).to_pylist()
-        if may_be_name.any() or not set(self._names).isdisjoint(map(str.lower, others)):
-            return None
-        return Records(lines, cells, {})
+    def _are_rows(self, cells: pa.ListArray) -> Mask:
+        """Returns the lines that are rows as they stand: of the right width, not blank and no header."""
+        fits = integers(pc.list_value_length(cells)) == self._width
+        audio = cells.values.take(cells.offsets.to_numpy()[:-1][fits] + self._layout.audio)
+        names = pa.array(["", *self._names])
+        fits[fits] = ~mask(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(audio)), names))
+        return fits
 
-    def _carefully(self, block: Lines, is_last: bool) -> tuple[Records, Lines | None]:
-        texts = block.texts.to_pylist()
-        lines: list[int] = []
-        records: list[list[str] | None] = []
-        problems: dict[int, tuple[str, str, str]] = {}
+    def _records(self, block: Lines, is_last: bool) -> tuple[Records, Lines | None]:
+        """Also returns the lines of a last record that may go on in the next block."""
+        count, cells = len(block.texts), self._line_cells(block.texts)
+        is_row = self._are_rows(cells)
+        is_row[[line - block.first for line in block.invalid]] = False
+        odd = [*np.flatnonzero(~is_row & mask(pc.not_equal(block.texts, ""))).tolist(), count]
+        texts = block.texts.to_pylist() if odd[0] < count or self._later_names else []
+        mended: list[tuple[int, list[str] | None, tuple[str, str, str] | None]] = []
         index, held = 0, None
-        while index < len(texts):
+        # Under a later header with other names, no line is a row as it stands.
+        while (index := index if self._later_names else odd[bisect.bisect_left(odd, index)]) < count:
             line, used = block.first + index, 1
-            cells = self._cells(texts[index])
-            if cells is None:
-                if not is_last and index + _MAX_LINES_IN_RECORD > len(texts):
-                    held = Lines(
-                        line, block.texts[index:], {n: why for n, why in block.invalid.items() if n >= line}
-                    )
+            if (own := self._cells(texts[index])) is None:
+                if not is_last and index + _MAX_LINES_IN_RECORD > count:
+                    later = {number: why for number, why in block.invalid.items() if number >= line}
+                    held, is_row[index:] = Lines(line, block.texts[index:], later), False
                     break
-                cells, used = self._joined(texts[index : index + _MAX_LINES_IN_RECORD])
+                own, used = self._joined(texts[index : index + _MAX_LINES_IN_RECORD])
             invalid = next(filter(None, map(block.invalid.get, range(line, line + used))), None)
-            for row in self._rows(cells, texts[index], line):
+            for row in self._rows(own, texts[index], line):
                 if isinstance(row, str):
-                    problems[len(records)] = ("malformed-row", row, texts[index])
-                elif invalid:
-                    problems[len(records)] = ("invalid-encoding", invalid, texts[index])
-                lines.append(line)
-                records.append(None if isinstance(row, str) else row)
+                    mended.append((index, None, ("malformed-row", row, texts[index])))
+                else:
+                    fault = ("invalid-encoding", invalid, texts[index]) if invalid else None
+                    mended.append((index, row, fault))
+            is_row[index : index + used] = False
             index += used
-        return Records(np.array(lines, np.intp), pa.array(records, pa.list_(pa.string())), problems), held
+        rows = np.flatnonzero(is_row)
+        if len(rows) == count:
+            return Records(block.first + rows, cells, {}), None
+        indices = np.array([index for index, *_ in mended], np.intp)
+        places = np.searchsorted(rows, indices)
+        cells = pa.concat_arrays([cells, pa.array([row for _, row, _ in mended], cells.type)])
+        cells = cells.take(np.insert(rows, places, count + np.arange(len(mended))))
+        positions = (places + np.arange(len(mended))).tolist()
+        faults = {at: fault for at, (*_, fault) in zip(positions, mended, strict=True) if fault}
+        return Records(block.first + np.insert(rows, places, indices), cells, faults), held
 
     def _cells(self, record: str) -> list[str] | None:
         """None if a quote is still open at the end."""
@@ -210,11 +210,10 @@ class RecordSplitter:
         if not layout.quoted or '"' not in record:
             cells = record.split(layout.delimiter)
             return [cell.lstrip(" ") for cell in cells] if layout.padded else cells
+        self._unread.append(record)
         try:
-            return next(
-                csv.reader([record], delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True)
-            )
-        except csv.Error:
+            return next(self._reader)
+        except (csv.Error, IndexError):
             try:
                 return split_cells(record, layout.delimiter, layout.padded)
             except _Unclosed:
@@ -252,7 +251,7 @@ class RecordSplitter:
                 "A quote opens here and is never closed. Close it, or double it if it is part of the text."
             ]
         audio = cells[self._layout.audio].strip() if len(cells) > self._layout.audio else ""
-        if not audio and not "".join(cells).strip(_BLANKS):
+        if not "".join(cells).strip(_BLANKS):
             if text:
                 self._oddity("empty rows", line)
             return []

@@ -1,6 +1,7 @@
 """Reading and writing many lines of a manifest at once gives what each of them gives alone."""
 
 import csv
+import io
 import json
 import random
 import re
@@ -20,7 +21,6 @@ from corpuslint.formats.commands.templates import templated, with_sources
 from corpuslint.formats.json_blocks import NUMBER, Decoded, Key
 from corpuslint.formats.json_values import as_dumped, as_objects, as_strings, by_keys
 from corpuslint.formats.kaldi.entries import _wav_entry, wav_entries
-from corpuslint.formats.quoted_lines import split_quoted
 from corpuslint.formats.quoting import Quoting, detect_quoting
 from corpuslint.formats.records import Layout, RecordSplitter
 from corpuslint.formats.textfile import Lines, TextFile
@@ -45,27 +45,27 @@ def invented_cells(chance, delimiter, width):
     return delimiter.join(cell() for _ in range(width))
 
 
-@given(chances, st.sampled_from(",\t"))
-def test_quoted_lines(chance, delimiter):
-    lines = [invented_cells(chance, delimiter, chance.randint(1, 4)) for _ in range(100)]
-    cells, unsure = split_quoted(sliced(lines), delimiter)
-    assert unsure.mean() < 0.3
-    for row in np.flatnonzero(~unsure):
-        assert cells[row].as_py() == (
-            next(csv.reader([lines[row]], delimiter=delimiter, strict=True)) or [""]
-        )
+def split(lines, delimiter=",", size=1000):
+    splitter = RecordSplitter(Layout(delimiter, True, ("path", "text"), 0, 1, 1), Mock())
+    blocks = (Lines(2 + at, sliced(lines[at : at + size]), {}) for at in range(0, len(lines), size))
+    return [
+        (line, cells, records.problems.get(at))
+        for records in splitter.split(blocks)
+        for at, (line, cells) in enumerate(zip(records.lines, records.cells.to_pylist(), strict=True))
+    ]
+
+
+@given(st.lists(st.text('я ",\t\n', max_size=6), max_size=20), st.sampled_from(",\t"))
+def test_what_the_standard_library_writes_is_read_back(texts, delimiter):
+    rows, file = [[f"{number}.wav", text] for number, text in enumerate(texts)], io.StringIO()
+    csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(rows)
+    assert [cells for _, cells, _ in split(file.getvalue().split("\n"), delimiter)] == rows
 
 
 @given(chances)
-def test_quoted_blocks(chance):
-    for _ in range(30):
-        lines = ["" if chance.random() < 0.1 else invented_cells(chance, ",", 2) for _ in range(3)]
-        block, oddity = Lines(2, sliced([*lines, 'a,"b"']), {}), Mock()
-        splitter = RecordSplitter(Layout(",", True, ("path", "text"), 0, 1, 1), oddity)
-        if quick := splitter._quickly(block):
-            careful, held = splitter._carefully(block, is_last=False)
-            assert (list(quick.lines), quick.cells) == (list(careful.lines), careful.cells)
-            assert not (held or careful.problems or oddity.called)
+def test_odd_lines_give_the_same_records_in_blocks_of_any_size(chance):
+    lines = [invented_cells(chance, ",", chance.choice((0, 1, 2, 2, 2, 2, 3))) for _ in range(150)]
+    assert split(lines) == split(lines, size=1) == split(lines, size=7)
 
 
 def quoting_line_by_line(lines, default):
