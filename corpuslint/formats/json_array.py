@@ -55,4 +55,4 @@ class _Writer(DocumentWriter):
         super().__init__(destination, "[]")
 
     def render(self, rows: pa.Table) -> list[str]:
-        return self._lines.content(rows).decode().split("\n")[:-1]
+        return self._lines.lines(rows)

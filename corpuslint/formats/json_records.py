@@ -9,6 +9,8 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
+
 from corpuslint.errors import UsageError
 from corpuslint.formats.fields import missing_column
 from corpuslint.formats.reading import Dialect
@@ -72,13 +74,21 @@ def first_key(record: Record, names: tuple[str, ...]) -> str | None:
     return None
 
 
+def parse_json(text: str) -> Any:
+    """Returns what `json.loads` would, several times sooner."""
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, ValueError):  # `json` also takes NaN, and words its errors better
+        return json.loads(text)
+
+
 def parse_record(line: str, place: str) -> Record:
     if line.count("[") + line.count("{") > MAX_NESTING:
         steps = (1 if mark in "[{" else -1 for mark in re.findall(r"[\[\]{}]", _STRING.sub("", line)))
         if max(itertools.accumulate(steps), default=0) > MAX_NESTING:
             raise UsageError(f"{place}: this JSON is nested over {MAX_NESTING} deep, the limit for a record.")
     try:
-        record = json.loads(line)
+        record = parse_json(line)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
             raise Malformed(

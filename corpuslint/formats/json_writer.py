@@ -2,117 +2,68 @@
 
 import functools
 import json
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.fields import (
-    RATE_NAMES,
-)
-from corpuslint.formats.json_records import (
-    JsonDialect,
-    Record,
-    first_key,
-)
-from corpuslint.formats.json_values import Values, as_dumped, as_objects, as_strings, by_keys
-from corpuslint.formats.spans import CHANNEL, are_extracted
-from corpuslint.formats.writers.base import FileWriter, as_lines
-from corpuslint.schema.arrays import (
-    Array,
-    Mask,
-    flat,
-    mask,
-    mask_at,
-    only,
-    present,
-    replace_at,
-)
+from corpuslint.formats.fields import RATE_NAMES
+from corpuslint.formats.json_records import JsonDialect, Record, first_key, parse_json
+from corpuslint.formats.spans import CHANNEL
+from corpuslint.formats.writers.base import FileWriter
+from corpuslint.formats.writers.edits import Edits
+from corpuslint.schema.arrays import Array, present
+
+_dumps = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def stated(column: Array) -> Iterator[tuple[int, Any]]:
+    """Yields the position and the value of each row that is not null."""
+    return zip(np.flatnonzero(present(column)).tolist(), pc.drop_null(column).to_pylist(), strict=True)
 
 
 class JsonWriter(FileWriter):
-    """A line is written as it was read unless something in it must change."""
-
-    _USED: tuple[str, ...] = ("cells", "transcript", "original_transcript", "redeclared", "declared_duration",
-             "declared_rate", "duration", "start", "speaker", "split", "audio", "channel",
-             "original_audio")  # fmt: skip
+    """Writes a line as it was read, unless something in it must change."""
 
     @functools.cached_property
     def dialect(self) -> JsonDialect:
         return self.input.dialect_as(JsonDialect)
 
-    def content(self, rows: pa.Table, files: dict[str, Array] | None = None) -> bytes:
+    def content(self, rows: pa.Table) -> bytes:
+        return "".join(f"{line}\n" for line in self.lines(rows)).encode()
+
+    def lines(self, rows: pa.Table, files: dict[str, Array] | None = None) -> list[str]:
         """`files` are new values for the keys that name files, the audio's first."""
-        used = rows.select(self._USED).append_column(
-            "path", next(iter(files.values())) if files else self.audio_paths(rows)
-        )
+        lines = pc.list_element(rows["cells"], 0).to_pylist()
+        records = list(map(parse_json, lines))
+        changes = self.changes(records, rows, next(iter(files.values())) if files else self.audio_paths(rows))
         if files and len(files) > 1:
-            used = used.append_column("files", pa.StructArray.from_arrays(list(files.values()), list(files)))
-        lines = (
-            pa.nulls(len(used), pa.string()) if "files" in used.column_names else self.ordinary_lines(used)
-        )
-        rest = np.flatnonzero(~present(lines))
-        return as_lines("", replace_at(lines, rest, list(map(self.line, used.take(rest).to_pylist()))))
+            for key, names in files.items():
+                for at, name in stated(names):
+                    if name:
+                        changes[at][key] = name
+        return [
+            line if change.items() <= record.items() else _dumps(record | change)
+            for line, record, change in zip(lines, records, changes, strict=True)
+        ]
 
-    def ordinary_lines(self, rows: pa.Table) -> pa.Array:
-        """What `line` gives for the rows that are ordinary, and much sooner. Null for the others."""
-        written, lines = flat(pc.list_element(rows["cells"], 0)), pa.nulls(len(rows), pa.string())
-        for at, values in by_keys(written):
-            own = rows if len(at) == len(rows) else rows.take(at)
-            rewritten = self._rewritten(written.take(at), values, own)
-            lines = pc.replace_with_mask(lines, mask_at(len(rows), at), rewritten)
-        return lines
-
-    def _rewritten(self, lines: pa.Array, values: Values, rows: pa.Table) -> pa.Array:
-        record = dict.fromkeys(values)
-        audio, text = str(first_key(record, self.dialect.audio)), self.text_key(record)
-        ordinary = self.are_ordinary(values, audio, rows)
-        if audio == text or text not in values or not ordinary.any():
-            return pa.nulls(len(lines), pa.string())
-        is_edited, paths = present(rows["original_transcript"]), as_strings(rows["path"])
-        ordinary &= ~is_edited | mask(pc.not_equal(rows["transcript"], rows["original_transcript"]))
-        added = self.additions(values, rows)
-        changes = ordinary & (is_edited | bool(added) | mask(pc.not_equal(paths, as_dumped(values[audio]))))
-        if changes.any():
-            kept = {key: only(changes & ~(is_edited & (key == text)), each) for key, each in values.items()}
-            new = {key: paths if key == audio else as_dumped(each) for key, each in kept.items()}
-            new[text] = pc.coalesce(new[text], as_strings(rows["transcript"]))
-            lines = pc.if_else(changes, as_objects(new | added), lines)
-        return only(ordinary, lines)
-
-    def are_ordinary(self, values: Values, audio: str, rows: pa.Table) -> Mask:
-        """The rows in which `changes` has only the path, the text and the `additions`."""
-        is_changed = mask(rows["redeclared"]) | are_extracted(rows)
-        return mask(pc.starts_with(values[audio], '"')) & present(rows["path"]) & ~is_changed
-
-    def additions(self, values: Values, rows: pa.Table) -> dict[str, pa.Array]:
-        return {}
-
-    def line(self, row: Record) -> str:
-        record = json.loads(row["cells"][0])
-        changes = self.changes(record, row)
-        if all(record.get(key) == value for key, value in changes.items()):
-            return row["cells"][0]
-        return json.dumps(record | changes, ensure_ascii=False)
-
-    def changes(self, record: Record, row: Record) -> Record:
-        audio = str(first_key(record, self.dialect.audio))
-        is_nested = isinstance(record[audio], dict)
-        changes = {audio: record[audio] | {"path": row["path"]} if is_nested else row["path"]}
-        changes |= {key: name for key, name in row.get("files", {}).items() if name}
-        if row["original_transcript"] is not None:
-            changes[self.text_key(record)] = row["transcript"]
-        if row["channel"] is not None and row["original_audio"] is not None:
-            changes[CHANNEL] = "0" if isinstance(record[CHANNEL], str) else 0
-        if row["redeclared"]:
-            for key, column in (
-                ("duration", "declared_duration"),
-                (first_key(record, RATE_NAMES), "declared_rate"),
-            ):
-                if key and key in record and row[column] is not None:
-                    changes[key] = row[column]
+    def changes(self, records: list[Record], rows: pa.Table, paths: Array) -> list[Record]:
+        """Returns the values that each record must have in the copy."""
+        changes, edits, names = list[Record](), Edits.of(rows), self.dialect.audio
+        for record, path in zip(records, paths.to_pylist(), strict=True):
+            old = record[key := str(first_key(record, names))]
+            changes.append({key: old | {"path": path} if isinstance(old, dict) else path})
+        for at, text in stated(edits.text):
+            changes[at][self.text_key(records[at])] = text
+        for at, channel in stated(edits.channel):
+            changes[at][CHANNEL] = str(channel) if isinstance(records[at][CHANNEL], str) else channel
+        for names, column in ((("duration",), edits.duration), (RATE_NAMES, edits.rate)):
+            for at, value in stated(column):
+                if declared := first_key(records[at], names):
+                    changes[at][declared] = value
         return changes
 
     def text_key(self, record: Record) -> str:
-        names = self.dialect.text
-        return str(first_key(record, names) or names[0])
+        return first_key(record, self.dialect.text) or self.dialect.text[0]

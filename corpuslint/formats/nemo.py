@@ -11,20 +11,18 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.json_blocks import Key
 from corpuslint.formats.json_records import Malformed, Record, first_key, is_number
-from corpuslint.formats.json_values import Values
 from corpuslint.formats.json_writer import JsonWriter
 from corpuslint.formats.jsonl import JsonLines, Pass, checked_essentials
 from corpuslint.formats.nemo_paths import LONGEST_JOINED, NeMoDialect, found_at, found_row_by_row, text_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.formats.writers.carrying import carried_records
-from corpuslint.schema.arrays import Array, Mask, holds_any, map_distinct, mask, present
+from corpuslint.schema.arrays import Array, flat, holds_any, mask, present
 from corpuslint.schema.findings import WARNING
 from corpuslint.settings.options import Reading
 
 _TEXT_FILE = "text_filepath"
 _PATH_ENDINGS = ("_filepath", "_filename", "rttm_file", "feature_file")
-_ABOVE_ZERO = r"^([1-9]\d{0,9}(\.\d+)?|0\.0{0,9}[1-9]\d*)$"
 
 
 class NeMo(JsonLines):
@@ -77,7 +75,7 @@ class NeMo(JsonLines):
         return [int(np.argmax(rows)) for rows in odd if rows.any()]
 
     def writer(self, destination: Destination) -> Writer:
-        return (OwnWriter if destination.input.format == self.name else _ConvertingWriter)(destination)
+        return (OwnWriter if destination.input.format == self.name else _Exporter)(destination)
 
 
 def _report_other_channels(paths: list[str], reading: Pass, position: int, line: int) -> None:
@@ -108,8 +106,6 @@ def whole_seconds(duration: float) -> float:
 class _NeMoWriter(JsonWriter):
     """NeMo reads a duration of 0 as "all of it" and filters by it as 0 s, so an unknown one is left out."""
 
-    _USED = (*JsonWriter._USED, "length_seconds")
-
     _unknown = 0
 
     def render(self, rows: Any) -> Any:
@@ -128,9 +124,9 @@ class _NeMoWriter(JsonWriter):
         )
         return Written(False, (note,))
 
-    @staticmethod
-    def duration(row: Record) -> Record:
-        return {} if row["length_seconds"] is None else {"duration": whole_seconds(row["length_seconds"])}
+
+def _duration(seconds: float | None) -> Record:
+    return {} if seconds is None else {"duration": whole_seconds(seconds)}
 
 
 class OwnWriter(_NeMoWriter):
@@ -141,44 +137,24 @@ class OwnWriter(_NeMoWriter):
         note = f"NeMo reads 'text', not '{key}'. Rename that key in the copy to train on it."
         return written._replace(notes=(*written.notes, note), loads=False)
 
-    def changes(self, record: Record, row: Record) -> Record:
-        audio = str(first_key(record, self.dialect.audio))
-        changes = {
-            key: self._moved(value, key)
-            for key, value in record.items()
-            if key.endswith(_PATH_ENDINGS) and (key != audio or isinstance(value, list))
-        }
-        others = changes.get(audio)
-        changes |= super().changes(record, row)
-        if len(changes[audio]) >= LONGEST_JOINED:
-            changes[audio] = row["audio"]
-        if others:
-            changes[audio] = [changes[audio], *others[1:]]
-        if not is_number(record.get("duration")) or not record["duration"] > 0:
-            changes |= (
-                {"duration": row["declared_duration"]} if row["declared_duration"] else self.duration(row)
-            )
-        if isinstance(record.get("offset"), str):
-            changes["offset"] = row["start"]
+    def changes(self, records: list[Record], rows: pa.Table, paths: Array) -> list[Record]:
+        changes = super().changes(records, rows, _joinable(paths, rows))
+        keys = {key for key in set[str]().union(*records) if key.endswith(_PATH_ENDINGS)}
+        times = zip(
+            *(rows[name].to_pylist() for name in ("declared_duration", "length_seconds", "start")),
+            strict=True,
+        )
+        for record, change, (declared, seconds, start) in zip(records, changes, times, strict=True):
+            for key in keys.intersection(record).difference(change) if keys else ():
+                change[key] = self._moved(record[key], key)
+            audio = next(iter(change))
+            if isinstance(record[audio], list):
+                change[audio] = [change[audio], *self._moved(record[audio][1:], audio)]
+            if not is_number(record.get("duration")) or record["duration"] <= 0:
+                change |= {"duration": declared} if declared else _duration(seconds)
+            if isinstance(record.get("offset"), str):
+                change["offset"] = start
         return changes
-
-    def are_ordinary(self, values: Values, audio: str, rows: pa.Table) -> Mask:
-        if any(key.endswith(_PATH_ENDINGS) and key != audio for key in values):
-            return np.zeros(len(rows), bool)
-        ordinary = super().are_ordinary(values, audio, rows)
-        ordinary &= mask(pc.less(pc.utf8_length(rows["path"]), LONGEST_JOINED))
-        if "offset" in values:
-            ordinary &= ~mask(pc.starts_with(values["offset"], '"'))
-        if "duration" in values:
-            return ordinary & mask(pc.match_substring_regex(values["duration"], _ABOVE_ZERO))
-        return ordinary & present(rows["length_seconds"]) & ~present(rows["declared_duration"])
-
-    def additions(self, values: Values, rows: pa.Table) -> dict[str, pa.Array]:
-        if "duration" in values:
-            return {}
-        return {
-            "duration": map_distinct(rows["length_seconds"], lambda seconds: repr(whole_seconds(seconds)))
-        }
 
     def text_key(self, record: Record) -> str:
         key = super().text_key(record)
@@ -200,17 +176,22 @@ class OwnWriter(_NeMoWriter):
         return os.path.relpath(path, self.destination.final_folder)
 
 
-class _ConvertingWriter(_NeMoWriter):
-    def content(self, rows: pa.Table, files: dict[str, Array] | None = None) -> bytes:
-        used = rows.select(self._USED).drop_columns("cells").append_column("path", self.audio_paths(rows))
-        records = (
-            self._record(row) | others
-            for row, others in zip(used.to_pylist(), carried_records(rows), strict=True)
-        )
-        return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+def _joinable(paths: Array, rows: pa.Table) -> Array:
+    """Makes those paths absolute that are too long for NeMo to join to the manifest's folder."""
+    return pc.if_else(pc.less(pc.utf8_length(paths), LONGEST_JOINED), paths, flat(rows["audio"]))
 
-    def _record(self, row: Record) -> Record:
-        path = row["path"] if len(row["path"] or "") < LONGEST_JOINED else row["audio"]
-        record = {"audio_filepath": path, **self.duration(row), "text": row["transcript"] or ""}
-        optional = {"offset": row["start"], "speaker": row["speaker"], "split": row["split"]}
-        return record | {key: value for key, value in optional.items() if value is not None}
+
+class _Exporter(_NeMoWriter):
+    def lines(self, rows: pa.Table, files: dict[str, Array] | None = None) -> list[str]:
+        used = rows.select(["length_seconds", "transcript", "start", "speaker", "split"]).to_pylist()
+        paths, lines = _joinable(self.audio_paths(rows), rows).to_pylist(), []
+        for row, path, others in zip(used, paths, carried_records(rows), strict=True):
+            record = {
+                "audio_filepath": path,
+                **_duration(row["length_seconds"]),
+                "text": row["transcript"] or "",
+            }
+            optional = {"offset": row["start"], "speaker": row["speaker"], "split": row["split"]}
+            record |= {key: value for key, value in optional.items() if value is not None}
+            lines.append(json.dumps(record | others, ensure_ascii=False))
+        return lines

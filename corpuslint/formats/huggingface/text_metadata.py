@@ -126,4 +126,4 @@ class _Jsonl(_Text):
         return [value if isinstance(value, str) else None for value in values]
 
     def encoded(self, rows: pa.Table, names: dict[str, Array]) -> bytes:
-        return self.lines.packed(self.lines.content(rows, names))
+        return self.lines.packed("".join(f"{line}\n" for line in self.lines.lines(rows, names)).encode())

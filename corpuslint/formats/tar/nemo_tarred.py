@@ -309,7 +309,7 @@ class _Writer(ShardRewriter):
 
     def render(self, rows: pa.Table) -> pa.Table:
         shard, start, end = _Places.of(rows["cells"])
-        lines = self._manifest.content(rows).decode().split("\n")[:-1]
+        lines = self._manifest.lines(rows)
         return pa.table(
             {SHARD: shard, "start": start, "end": end, "line": lines, "wav": Edits.of(rows).audio}
         )

@@ -15,11 +15,11 @@ from builders import read_only
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corpuslint.formats import json_writer, jsonl
+from corpuslint.formats import jsonl
 from corpuslint.formats.commands.interpreter import with_source
 from corpuslint.formats.commands.templates import templated, with_sources
 from corpuslint.formats.json_blocks import NUMBER, Decoded, Key
-from corpuslint.formats.json_values import as_dumped, as_objects, as_strings, by_keys
+from corpuslint.formats.json_records import parse_json
 from corpuslint.formats.kaldi.entries import _wav_entry, wav_entries
 from corpuslint.formats.quoting import Quoting, detect_quoting
 from corpuslint.formats.records import Layout, RecordSplitter
@@ -155,23 +155,10 @@ json_values = st.recursive(
 STYLES = ({}, {"ensure_ascii": False}, {"separators": (",", ":")}, {"separators": (" ,\t", " : ")})
 
 
-@given(st.lists(st.tuples(json_values, json_values), max_size=8), json_texts, st.sampled_from(STYLES))
-def test_objects_are_written_as_the_standard_library_does(pairs, key, style):
-    lines = [f" {json.dumps({'a': one, key: other}, **style)} " for one, other in pairs]
-    lines += ['{"a": 1, "b": 2, "\\u0061": 3}'] * (len(pairs) < 8)
-    written = {}
-    for rows, values in by_keys(sliced(lines)):
-        objects = as_objects({key: as_dumped(column) for key, column in values.items()})
-        written |= zip(rows, objects.to_pylist(), strict=True)
-    assert written == {
-        row: json.dumps(json.loads(line), ensure_ascii=False) for row, line in enumerate(lines)
-    }
-
-
-@given(st.lists(st.none() | json_texts))
-def test_strings_are_written_as_the_standard_library_does(texts):
-    expected = [None if text is None else json.dumps(text, ensure_ascii=False) for text in texts]
-    assert as_strings(sliced(texts)).to_pylist() == expected
+@given(json_values, st.sampled_from(STYLES))
+def test_values_are_parsed_as_the_standard_library_does(value, style):
+    text = json.dumps(value, **style)
+    assert repr(parse_json(text)) == repr(json.loads(text))
 
 
 @given(chances)
@@ -185,7 +172,6 @@ def test_numbers_are_read_and_written_as_the_standard_library_does(chance):
         return f"{sign}{whole}{fraction}" + f"e-{digits(2)}" * (chance.random() < 0.1)
 
     numbers = [number() for _ in range(300)]
-    assert as_dumped(sliced(numbers)).to_pylist() == [json.dumps(json.loads(each)) for each in numbers]
     lines = [f'{{"a": {each}}}' for each in numbers]
     found = Decoded(sliced(lines), np.ones(len(lines), bool), {"a": Key(NUMBER)})
     expected = [repr(float(json.loads(lines[row])["a"])) for row in found.rows]
@@ -239,5 +225,4 @@ def test_json_lines(keys, chance):
     at_once = outcome()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jsonl.JsonLines, "ordinary_keys", lambda *_: None)
-        patch.setattr(json_writer, "by_keys", lambda _: ())
         assert at_once == outcome()
