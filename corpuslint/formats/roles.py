@@ -1,7 +1,6 @@
 """Whether data is for training or held out, by what its file, its folder or its split is called."""
 
 import functools
-import os
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.fields import SPLIT_NAMES, plain_name
+from corpuslint.formats.patterns import common_start
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Input
 from corpuslint.schema.arrays import Array, Mask, map_distinct, mask, present
 
@@ -83,7 +83,7 @@ def plain_split(folder: str) -> str | None:
 
 def name_splits(inputs: Collection[Input]) -> None:
     """Settles what each input's path says, before it is read. Its `role` is that of a flag, if any."""
-    shared = len(os.path.commonprefix([PurePath(input.path).parts[:-1] for input in inputs]))  # noqa: RUF071
+    shared = common_start([PurePath(input.path).parts[:-1] for input in inputs])
     for input in inputs:
         path = PurePath(input.path)
         input.split = partition_in(input.path) or input.split

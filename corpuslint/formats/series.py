@@ -1,20 +1,14 @@
-"""Shards by the numbers in their names: patterns, series, their gaps, and new numbers for a copy."""
+"""Shards by the numbers in their names: series, their gaps, and new numbers for a copy."""
 
-import fnmatch
-import itertools
-import math
 import os
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from corpuslint.errors import UsageError
-from corpuslint.schema.urls import is_url, without_query
+from corpuslint.formats.patterns import MAX_SHARDS
+from corpuslint.schema.urls import without_query
 from corpuslint.storage import files
 
-MAX_SHARDS = 1_000_000
-# NeMo writes its braces as _OP_ and _CL_, which no shell touches.
-_BRACES = re.compile(r"(?:\{|_OP_)(?:([0-9]{1,18})\.\.([0-9]{1,18})|([^{},]*(?:,[^{},]*)+))(?:\}|_CL_)")
 _OF_TOTAL = re.compile(r"(.*?)([0-9]{1,18})-of-([0-9]{1,18})(?:-[0-9a-f]{16})?([^0-9].*|)", re.DOTALL)
 _LAST_NUMBER = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
 _NUMBERING = re.compile(
@@ -118,58 +112,3 @@ def renumbered(kept: Sequence[str], whole: Sequence[str]) -> list[str]:
                 first = starts[parts.series]
                 new[path] = first.named(place + (0 if first.total else int(first.digits)), len(series))
     return [new[path] for path in kept]
-
-
-def has_braces(path: str) -> bool:
-    return _BRACES.search(path) is not None
-
-
-def without_braces(pattern: str) -> list[str]:
-    """As a shell expands {000..127} and {dev,test}."""
-    pieces = _BRACES.split(pattern)
-    groups = [pieces[at : at + 3] for at in range(1, len(pieces), 4)]
-    counts = (
-        abs(int(last) - int(first)) + 1 if first else words.count(",") + 1 for first, last, words in groups
-    )
-    if math.prod(counts) > MAX_SHARDS:
-        raise UsageError(f"{pattern} stands for over {MAX_SHARDS:,} files, the limit for a pattern.")
-    choices = [_numbers(first, last) if first else words.split(",") for first, last, words in groups]
-    return [
-        "".join(itertools.chain(*zip(pieces[::4], (*chosen, ""), strict=True)))
-        for chosen in itertools.product(*choices)
-    ]
-
-
-def _numbers(first: str, last: str) -> list[str]:
-    is_padded = any(len(each) > 1 and each[0] == "0" for each in (first, last))
-    low, high = sorted((int(first), int(last)))
-    return [str(number).zfill(max(len(first), len(last)) * is_padded) for number in range(low, high + 1)]
-
-
-def has_wildcards(path: str) -> bool:
-    return re.search(r"[*?\[]", without_query(path)) is not None
-
-
-def matching(pattern: str) -> list[str]:
-    """As a shell expands * and **, also behind a URL."""
-    parts = pattern.split("/")
-    start = next(at for at, part in enumerate(parts) if has_wildcards(part))
-    found = ["/".join([*parts[:start], ""]) if start else ""]
-    if is_url(pattern) and start < 3:
-        return []
-    for part in parts[start:]:
-        if part == "**":
-            inner = (folder + os.path.dirname(route) for folder in found for route in _below(folder))
-            found = list(dict.fromkeys([*found, *(os.path.join(each, "") for each in inner)]))
-        elif part:
-            found = [
-                f"{folder}{name}/"
-                for folder in found
-                for name in fnmatch.filter(files.listing(folder or "."), part)
-                if name[0] != "." or part[0] == "."
-            ]
-    return [path.rstrip("/") for path in found if path]
-
-
-def _below(folder: str) -> Iterable[str]:
-    return files.walk(folder or ".") if files.is_folder(folder or ".") else ()

@@ -11,6 +11,7 @@ from corpuslint.formats.columnar.columns import ShardCounts, audio_columns
 from corpuslint.formats.columnar.opening import open_shard
 from corpuslint.formats.huggingface.cards import DICT, INFO, OLD_INFOS, README, infos_in, splits_in
 from corpuslint.formats.huggingface.layout import Layout, Split
+from corpuslint.formats.patterns import common_start
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Dialect, Found, Input, Problems
 from corpuslint.formats.roles import role_of, split_name
 from corpuslint.formats.series import in_series, pattern_of
@@ -124,8 +125,7 @@ def _may_hold_audio(path: str) -> bool:
 def _name_of(paths: list[str]) -> str:
     if len(series := in_series(paths)) == 1:
         return pattern_of(series[0])
-    start = os.path.commonprefix(paths)  # noqa: RUF071
-    return f"{start}*{os.path.splitext(paths[0])[1]}"
+    return f"{paths[0][: common_start(paths)]}*{os.path.splitext(paths[0])[1]}"
 
 
 def _claims(layout: Layout) -> Iterator[Claim]:

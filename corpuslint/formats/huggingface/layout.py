@@ -1,10 +1,9 @@
 """Which files of a dataset's folder make up each split, as `load_dataset` and `load_from_disk` see it."""
 
-import fnmatch
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from corpuslint.formats.columnar.opening import has_suffix
@@ -21,6 +20,7 @@ from corpuslint.formats.huggingface.cards import (
     read_card,
 )
 from corpuslint.formats.huggingface.names import is_metadata
+from corpuslint.formats.patterns import routes_matching
 from corpuslint.formats.routes import routes_in
 
 _SHARDED = re.compile(r"(\w+(?:\.\w+)*)-[0-9]{5}-of-[0-9]{5}[^/]*")
@@ -54,26 +54,6 @@ def split_named_by(route: str) -> str | None:
 def loads_as_training(folder: str) -> bool:
     """Any word of its name will do, so `train_dev` is trained on."""
     return bool(_BY_KEYWORD["train"].search(f"{folder}/"))
-
-
-def _fits(names: list[str], parts: list[str]) -> bool:
-    """Only `**` reaches across folders."""
-    places = {0}
-    for part in parts:
-        if part == "**":
-            places = set(range(min(places), len(names) + 1))
-        else:
-            places = {at + 1 for at in places if at < len(names) and fnmatch.fnmatchcase(names[at], part)}
-        if not places:
-            return False
-    return len(names) in places
-
-
-def routes_matching(pattern: str, routes: Iterable[str]) -> list[str]:
-    start = re.split(r"[*?\[]", pattern, maxsplit=1)[0]
-    return [
-        route for route in routes if route.startswith(start) and _fits(route.split("/"), pattern.split("/"))
-    ]
 
 
 def patterns_in(config: dict[str, Any]) -> dict[str, list[str]]:

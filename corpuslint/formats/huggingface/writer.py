@@ -33,7 +33,8 @@ from corpuslint.formats.huggingface.cards import (
     splits_in,
 )
 from corpuslint.formats.huggingface.finding import DatasetPart
-from corpuslint.formats.huggingface.layout import Layout, Split, patterns_in, routes_matching
+from corpuslint.formats.huggingface.layout import Layout, Split, patterns_in
+from corpuslint.formats.patterns import common_start, routes_matching
 from corpuslint.formats.reading import TRAIN, Input
 from corpuslint.formats.roles import role_of, roles_in
 from corpuslint.formats.series import pattern_of, renumbered
@@ -172,8 +173,9 @@ def _only(names: list[str], everything: list[str], may_be_folder: bool) -> str:
         return folder
     if len(names) == 1:
         return names[0]
-    start, end = os.path.commonprefix(names), os.path.commonprefix([name[::-1] for name in names])[::-1]  # noqa: RUF071
-    pattern = f"{start}*{end[max(len(start) + len(end) - min(map(len, names)), 0) :]}"
+    start = common_start(names)
+    end = common_start([name[start:][::-1] for name in names])
+    pattern = f"{names[0][:start]}*{names[0][len(names[0]) - end :]}"
     return pattern if sorted(routes_matching(pattern, everything)) == sorted(names) else ""
 
 

@@ -10,8 +10,9 @@ import pyarrow as pa
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.paths import choose_root, mapped, resolved, route_in
+from corpuslint.formats.patterns import MAX_SHARDS, has_wildcards
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
-from corpuslint.formats.series import MAX_SHARDS, has_wildcards, in_series, pattern_of
+from corpuslint.formats.series import in_series, pattern_of
 from corpuslint.formats.tar.reader import SampleReader
 from corpuslint.formats.tar.webdataset import is_tar
 from corpuslint.formats.tar.writer import SampleWriter
