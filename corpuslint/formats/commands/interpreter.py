@@ -1,19 +1,31 @@
 """Reading a wav.scp command as a source file plus arithmetic, so that no shell is needed."""
 
+import functools
 import itertools
 import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from corpuslint.formats.commands.chain import Chain, Opaque, count, extension, hertz, seconds
 from corpuslint.formats.commands.sox import interpret_sox
+from corpuslint.formats.paths import prefix_mappings
 from corpuslint.schema import effects
-from corpuslint.schema.locations import Decoding
+from corpuslint.schema.arrays import only, present
+from corpuslint.schema.locations import COMMAND, Decoding
+from corpuslint.settings.options import Reading
 
 # A word in which a shell would expand nothing, or a pipe.
 _TOKEN = re.compile(r"""\s*((?:[^\s|&;<>()$`\\"'*?\[\]{}~#]++|'[^']*+'|"[^"$`\\]*+"|\\.)++|\|(?!\|))""")
 _OFFSET = re.compile(r"(.+):(\d{1,15})")
+# An argument that neither a shell nor a program reads anything into, apart from its extension.
+_PLAIN_FILE = re.compile(
+    r"""(?<=[ '"])(?P<stem>[\w./][\w./+,=@%-]*)(?<=\w)(?P<extension>\.[A-Za-z]\w*)(?=[ |'"])"""
+)
+_STAND_IN = "\ue000"
 _LONGEST_COMMAND = 10_000  # shlex takes quadratic time over a long word
 
 
@@ -37,7 +49,7 @@ def _unquoted(token: str) -> str:
 
 
 def interpret(command: str) -> Chain:
-    """`command` ends with its `|`."""
+    """Reads a command that ends with its `|`. Raises Opaque if only a shell could say what it gives."""
     if len(command) > _LONGEST_COMMAND:
         raise Opaque
     chain, words = Chain(), []
@@ -57,20 +69,48 @@ def interpret(command: str) -> Chain:
     return chain
 
 
-def with_source(value: str, path: str) -> str:
-    """An interpretable wav.scp value, reading this path instead."""
-    if not value.endswith("|"):
-        return f"{path}:{split_offset(value)[1]}"
-    source = interpret(value).source
-    path = f"./{path}" if path.startswith("-") else path
-    if path == source:
-        return value
-    for match in list(_tokens(value))[1:]:
+def template_of(value: str) -> tuple[str, str | None]:
+    """Returns a command with a stand-in for the file that it reads, and that file.
+
+    Most commands of a corpus differ in nothing else, so one interpretation serves them all. Any other value
+    is its own template.
+    """
+    if len(value) <= _LONGEST_COMMAND and _STAND_IN not in value and (file := _PLAIN_FILE.search(value)):
+        template = value[: file.start()] + _STAND_IN + value[file.end("stem") :]
+        if _source_of(template) == _STAND_IN + file["extension"]:
+            return template, file[0]
+    return value, None
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _source_of(command: str) -> str | None:
+    try:
+        return interpret(command).source
+    except Opaque:
+        return None
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _around_source(command: str) -> tuple[str, str, str] | None:
+    """Returns what precedes the word that names the source, the offset in that word, and what follows it."""
+    source = _source_of(command)
+    for match in list(_tokens(command))[1:]:
         name, offset = split_offset(word := _unquoted(match[1]))
         if source in (word, name):
-            new = path if source == word else f"{path}:{offset}"
-            return value[: match.start(1)] + shlex.quote(new) + value[match.end(1) :]
-    return value
+            return command[: match.start(1)], "" if source == word else f":{offset}", command[match.end(1) :]
+    return None
+
+
+def with_source(value: str, path: str) -> str:
+    """Makes an interpretable wav.scp value read this path instead."""
+    if not value.endswith("|"):
+        return f"{path}:{split_offset(value)[1]}"
+    template, file = template_of(value)
+    path = f"./{path}" if path.startswith("-") else path
+    if path == (file or _source_of(value)) or not (parts := _around_source(template)):
+        return value
+    before, offset, after = parts
+    return before + shlex.quote(path + offset) + after
 
 
 def _only(files: list[str]) -> str:
@@ -197,3 +237,21 @@ PROGRAMS: dict[str, Callable[[Iterator[str], Chain], None]] = {
     "sox": interpret_sox,
     "ffmpeg": _ffmpeg,
 }
+
+
+def mapped_commands(commands: pa.Array, options: Reading) -> pa.Array:
+    """Applies `--map-path` to commands that a shell will run, wherever a word starts with the old prefix."""
+    for old, new in prefix_mappings(options, backslashes=False):
+        if shlex.quote(new) == new:  # anything else might break the command's own quoting
+            commands = pc.replace_substring_regex(commands, rf"""([\s'"=]){re.escape(old)}""", rf"\1{new}")
+    return commands
+
+
+def shell_locations(commands: pa.Array, root: str, prefix: str = "") -> dict[str, pa.Array]:
+    """Returns the location columns that leave the commands to a shell, for those that are not null."""
+    is_command = present(commands)
+    return {
+        f"{prefix}storage": only(is_command, pa.repeat(COMMAND, len(commands))),
+        f"{prefix}address": pc.utf8_slice_codeunits(commands, 0, -1),  # without the |
+        f"{prefix}address_root": only(is_command, pa.repeat(root, len(commands))),
+    }

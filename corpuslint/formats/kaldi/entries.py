@@ -11,8 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.commands.chain import Opaque
-from corpuslint.formats.commands.interpreter import PROGRAMS, interpret, split_offset
-from corpuslint.formats.commands.templates import templated
+from corpuslint.formats.commands.interpreter import PROGRAMS, interpret, split_offset, template_of
 from corpuslint.formats.reading import Dialect
 from corpuslint.schema.arrays import (
     Mask,
@@ -21,12 +20,10 @@ from corpuslint.schema.arrays import (
     holds_any,
     integers,
     mask,
-    mask_at,
     numbers,
     only,
     parse_numbers,
     present,
-    replace_at,
 )
 from corpuslint.schema.columns import columns_of, joined
 from corpuslint.schema.effects import packed
@@ -145,29 +142,25 @@ def wav_entries(values: pa.Array, complain: Complain) -> dict[str, pa.Array]:
     filled = pc.fill_null(values, "x")
     if not holds_any(filled, "|:~ \t") and (pc.min(pc.binary_length(filled)).as_py() or 0) > 1:
         return {"audio": values, "command": pa.nulls(len(values), pa.string())}
-    templates, rows, numbers, sources = templated(values)
-    shares = mask_at(len(values), rows)
-    special = shares.copy()
-    special[~shares] = mask(pc.match_substring_regex(values.filter(~shares), _SPECIAL))
-    at = np.flatnonzero(special & ~shares)
-    entries = [
-        _wav_entry(value) for value in (*values.take(at).to_pylist(), *(each.example for each in templates))
+    special = mask(pc.match_substring_regex(values, _SPECIAL))
+    shared = [
+        (None, None) if each is None else template_of(each) for each in only(special, values).to_pylist()
     ]
-    numbered = np.zeros(len(values), np.intp)
-    numbered[at], numbered[rows] = np.arange(len(at)), len(at) + numbers
-    places = pa.array(numbered, mask=~special)
-    audio = replace_at(values, at, [entry.audio for entry in entries[: len(at)]])
+    templates, files = (pa.array([pair[side] for pair in shared], pa.string()) for side in range(2))
+    distinct = templates.dictionary_encode()
+    entries, places = list(map(_wav_entry, distinct.dictionary.to_pylist())), distinct.indices
 
     def column(found: list[Any], kind: pa.DataType | None = None) -> pa.Array:
         return pa.array(found, kind).take(places)
 
+    audio = column([entry.audio for entry in entries], pa.string())
     problems = column([entry.problem for entry in entries], pa.string())
     complain("invalid-table", present(problems), problems, ERROR)
     offsets = column([entry.byte_offset for entry in entries], pa.int64())
     is_command = ~present(problems) & (mask(pc.ends_with(values, "|")) | present(offsets))
     decodings = zip(Decoding._fields, zip(*(entry.decoding for entry in entries), strict=True), strict=False)
     return {
-        "audio": pc.replace_with_mask(audio, shares, sources),
+        "audio": pc.if_else(special, pc.coalesce(files, audio), values),
         "command": only(is_command, values),
         "byte_offset": offsets,
         "effects": column([entry.effects for entry in entries], pa.string()),

@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 
 from corpuslint.audio.effects import refusal
 from corpuslint.formats.commands.chain import extension
-from corpuslint.formats.commands.interpreter import split_offset
-from corpuslint.formats.commands.templates import with_sources
+from corpuslint.formats.commands.interpreter import split_offset, with_source
 from corpuslint.formats.kaldi.datadir import CARRIED
 from corpuslint.formats.kaldi.entries import (
     ARCHIVES,
@@ -204,7 +203,11 @@ class KaldiWriter(Writer):
     def _wav_entries(self, rows: pa.Table) -> pa.Array:
         is_command, paths = present(rows["command"]), flat(self.audio_paths(rows))
         files = _as_wav_entry(only(~is_command, paths))
-        return pc.coalesce(with_sources(flat(rows["command"]), paths), files) if is_command.any() else files
+        if not is_command.any():
+            return files
+        pairs = zip(rows["command"].to_pylist(), paths.to_pylist(), strict=True)
+        commands = [with_source(command, path) if command and path else command for command, path in pairs]
+        return pc.coalesce(pa.array(commands, pa.string()), files)
 
     def _settle_segments(self, rows: pa.Table, values: dict[str, Array]) -> Array:
         fields = pc.ascii_split_whitespace(values["segments"])

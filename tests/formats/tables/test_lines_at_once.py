@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import random
 import re
 from pathlib import Path
@@ -16,8 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corpuslint.formats import jsonl
-from corpuslint.formats.commands.interpreter import with_source
-from corpuslint.formats.commands.templates import templated, with_sources
+from corpuslint.formats.commands.interpreter import template_of, with_source
 from corpuslint.formats.json_blocks import NUMBER, Decoded, Key
 from corpuslint.formats.json_records import parse_json
 from corpuslint.formats.kaldi.entries import _wav_entry, wav_entries
@@ -127,21 +127,20 @@ def test_commands_are_read(chance):
 
 
 @given(chances)
-def test_commands_are_written(chance):
-    commands = [each if each and each.endswith("|") else None for each in invented_commands(chance)]
-    sources = [each and _wav_entry(each).audio for each in commands]
-    paths = [
-        each and chance.choice((each, f"/new/{each}", f"-{each}", "a b.wav", "x:1", "")) for each in sources
-    ]
-    assert with_sources(sliced(commands), sliced(paths)).to_pylist() == [
-        with_source(command, path) if path else command for command, path in zip(commands, paths, strict=True)
-    ]
+def test_a_command_reads_its_new_source_in_the_same_way(chance):
+    for command in filter(None, invented_commands(chance)):
+        entry = _wav_entry(command)
+        is_plain = re.fullmatch(r"[^-].*\w\.\w+", entry.audio or "") and not command.startswith("ffmpeg -v")
+        if command.endswith("|") and is_plain:
+            assert with_source(command, entry.audio) == command
+            path = chance.choice(("/new/a b", "it's", "x")) + os.path.splitext(entry.audio)[1]
+            assert _wav_entry(with_source(command, path)) == entry._replace(audio=path)
 
 
 def test_usual_commands_share_their_templates():
-    commands = [shape.format(f"/clips/{row}-a.flac") for row in range(10) for shape in COMMANDS[:5]]
-    found = templated(sliced(commands))
-    assert (len(found.templates), len(found.rows)) == (5, 50)
+    files = [f"/clips/{row}-a.flac" for row in range(10) for _ in range(5)]
+    templates, found = zip(*map(template_of, map(str.format, COMMANDS[:5] * 10, files)), strict=True)
+    assert (len(set(templates)), list(found)) == (5, files)
 
 
 json_texts = st.text() | st.text('я"\\,:{}[]\n')
