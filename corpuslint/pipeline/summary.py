@@ -24,223 +24,13 @@ from corpuslint.settings.options import Options, Running
 from corpuslint.text.characters import character_name, code_point
 from corpuslint.version import FORMAT_VERSION, __version__
 
-_MAX_FOLDERS = 3000
-_MAX_ENTRIES = 500  # a folder with more is full of clips, not of further folders
-_PROBES = 4
-
-
-def suggest_flag(input: Input, missing: list[str], relative: bool) -> str | None:
-    """`missing` is a sample of absolute paths; `relative` says whether the manifest had them so."""
-    if is_url(input.path) or is_url(input.root):
-        return None
-    if relative:
-        missing = [os.path.relpath(path, input.root) for path in missing if "\0" not in path]
-    if not missing:
-        return None
-    for folder in itertools.islice(_nearby_folders(input), _MAX_FOLDERS):
-        for old in _prefixes(folder, missing[:: max(len(missing) // _PROBES, 1)]):
-            rest = [path.removeprefix(old).lstrip("/") for path in missing]
-            if 2 * sum(os.path.isfile(os.path.join(folder, path)) for path in rest) > len(rest):
-                return (
-                    f"--map-path {shlex.quote(f'{old}={folder}')}"
-                    if old
-                    else f"--audio-root {shlex.quote(folder)}"
-                )
-    return None
-
-
-def _prefixes(folder: str, probes: list[str]) -> Iterator[str]:
-    """Yields what would have to be cut from a path for the rest of it to be in this folder."""
-    for path in probes:
-        parts = PurePosixPath(path).parts
-        for cut in range(path.startswith("/"), min(len(parts), 32)):
-            if os.path.isfile(os.path.join(folder, *parts[cut:])):
-                yield str(PurePosixPath(*parts[:cut])) if cut else ""
-
-
-def _nearby_folders(input: Input) -> Iterator[str]:
-    """Searches outwards from the manifest and the working directory, breadth first."""
-    home = PurePosixPath(input.path if os.path.isdir(input.path) else os.path.dirname(input.path))
-    starts = [(str(home), 3), (os.getcwd(), 2), *zip(map(str, home.parents), (2, 1, 0), strict=False)]
-    seen: dict[str, int] = {}
-    for start, reach in starts:
-        queue = [(start, reach)]
-        for folder, depth in queue:
-            if folder not in seen:
-                yield folder
-            if seen.get(folder, -1) < depth and folder != "/":
-                seen[folder] = depth
-                queue += [(child, depth - 1) for child in _subfolders(folder)] if depth else []
-
-
-def _subfolders(folder: str) -> list[str]:
-    try:
-        with os.scandir(folder) as entries:
-            listed = itertools.islice(entries, _MAX_ENTRIES)
-            return sorted(
-                entry.path
-                for entry in listed
-                if entry.is_dir() and entry.name[0] != "." and entry.name.isprintable()
-            )
-    except OSError:
-        return []
-
-
-_NEARLY_ALL = 0.8
-
-
-def mass_failures(context: Context, tally: InputTally) -> Iterator[tuple[str, str]]:
-    """Yields each rule that drops nearly every row of an input, with the likely cause."""
-    total = tally.rows.total.utterances
-    for name, dropped in tally.dropped_by.items():
-        if name == "missing-audio" and 2 * dropped > total and tally.missing_paths:
-            flag = suggest_flag(
-                context.input, spread(tally.missing_paths), 2 * tally.missing_relative > dropped
-            )
-            yield (
-                name,
-                (
-                    f"The files are elsewhere. Pass {flag}"
-                    if flag
-                    else "The root is probably wrong: pass --audio-root DIR or --map-path OLD=NEW."
-                ),
-            )
-        elif dropped >= _NEARLY_ALL * total and total > 1:
-            yield name, _cause(name, context, tally)
-
-
-def _cause(name: str, context: Context, tally: InputTally) -> str:
-    if name == "wrong-sample-rate":
-        rate = commonest(tally.sample_rates) or 0
-        return (
-            f"{'--fix' if rate > context.profile.audio.sample_rate else '--unsafe-fixes'} converts the audio."
-            f" Only if your model is made for this corpus's rate, pass --sample-rate {rate}."
-        )
-    if name == "out-of-alphabet" and any(fault.fatal for fault in context.labels.faults):
-        return "The alphabet file has a fault that hides a label: see faulty-alphabet."
-    return context.policy.rules[name].if_nearly_all
-
-
-def alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
-    """Says each alert once, however many inputs fail alike."""
-    grouped: dict[tuple[str, str], list[int]] = {}
-    for index, (context, tally) in enumerate(zip(contexts, tallies, strict=True)):
-        for failure in mass_failures(context, tally):
-            grouped.setdefault(failure, []).append(index)
-    lines = []
-    for (name, cause), inputs in grouped.items():
-        dropped, total = (
-            sum(tallies[i].dropped_by[name] for i in inputs),
-            sum(tallies[i].rows.total.utterances for i in inputs),
-        )
-        names = (
-            ", ".join(contexts[i].input.given for i in inputs)
-            if len(inputs) <= 3
-            else f"{len(inputs)} inputs"
-        )
-        lines.append(
-            f"{name} drops {'all' if dropped == total else f'{dropped:,} of the'} {total:,} rows of {names}."
-            f" {cause}"
-        )
-    for context, tally in zip(contexts, tallies, strict=True):
-        lines += _about_held_out(context.input, tally.held_out)
-    return lines
-
-
-def _about_held_out(input: Input, rows: Counter[str]) -> Iterator[str]:
-    if rows["dropped"] or rows["edited"]:
-        subject = f"Part of {input.given}" if input.roles_by_split else input.given
-        yield (
-            f"{subject} is held out, and its clean copy has {count(rows['dropped'], 'row')} dropped and"
-            f" {rows['edited']:,} edited. Scores on it do not compare with those on the original."
-        )
-
-
-def format_note(context: Context) -> Iterator[str]:
-    wanted = context.profile.manifest
-    # With --to, a profile that came from the input's format names no trainer that the user has in mind.
-    is_meant = context.options.trainer.profile or not context.options.reading.to
-    if wanted not in ("any", context.copy_format.name) and context.input.rows and is_meant:
-        yield (
-            f"{context.input.given}: {context.profile.name} does not read this format. --to {wanted} writes"
-            " a copy that it does."
-        )
-
-
-def unread_columns(context: Context) -> Iterator[str]:
-    if (input := context.input).unread and context.policy.runs("unread-column"):
-        yield f"{', '.join(input.unread)} in {input.given} may select audio, and went unused"
-
-
-class _Copy(NamedTuple):
-    written: Written
-    training_rows: int
-    other_rows: int
-    loads: bool
-
-    @property
-    def path(self) -> str:
-        """That of the folder of all copies is empty."""
-        return (self.written.for_training or self.written.name).strip("/")
-
-    @property
-    def is_mixed(self) -> bool:
-        return bool(self.other_rows) and not self.written.has_splits_apart
-
-
-class Training:
-    """Finds the paths that give their loader every kept training row, and no other."""
-
-    def __init__(self, contexts: list[Context], tallies: list[InputTally], copies: list[Written]) -> None:
-        self._contexts, self._copies = contexts, []
-        has_splits = len({split for context in contexts for split in context.input.splits or [""]}) > 1
-        has_others = has_splits or any(context.input.role for context in contexts)
-        for context, tally, copy in zip(contexts, tallies, copies, strict=True):
-            # A split whose name says nothing stays apart, unless there is nothing else.
-            is_apart = context.input.splits and has_others
-            rows = tally.kept_by_role[TRAIN] + (0 if is_apart else tally.kept_by_role[None])
-            loads = copy.usable and copy.loads and not any(format_note(context))
-            self._copies.append(_Copy(copy, rows, tally.kept_by_role.total() - rows, loads))
-        self.by_input = [
-            f"{CLEAN}/{each.path}".rstrip("/") if self._is_true(each) else None for each in self._copies
-        ]
-
-    def _is_true(self, copy: _Copy) -> bool:
-        """A loader that is given a folder also finds the other copies in it."""
-        found = (
-            each
-            for each in self._copies
-            if each is copy
-            or (each.written.usable and f"{each.written.name}/".startswith(f"{copy.path}/".lstrip("/")))
-        )
-        return bool(copy.training_rows) and all(
-            each.loads and each.path == copy.path and not each.is_mixed for each in found
-        )
-
-    def paths(self) -> list[str]:
-        """There are none unless they cover all training rows."""
-        paths = [path for path, each in zip(self.by_input, self._copies, strict=True) if each.training_rows]
-        return list(dict.fromkeys(filter(None, paths))) if all(paths) else []
-
-    def notes(self) -> Iterator[str]:
-        for context, copy, path in zip(self._contexts, self._copies, self.by_input, strict=True):
-            if path or not (copy.loads and copy.training_rows):
-                continue
-            if copy.is_mixed:
-                rows = count(copy.other_rows, "row")
-                cause = f"its copy also has {rows} of other splits. --to writes each split apart"
-            else:
-                cause = "its loader would also find the other copies beside its own. --to writes each apart"
-            yield f"{context.input.given}: {cause}."
-        unknown = [split for each in self._contexts if not each.input.role for split in each.input.splits]
-        if unknown and not any(each.training_rows for each in self._copies):
-            names = ", ".join(list(dict.fromkeys(unknown))[:5])
-            yield f"No kept row is of a training split ({names}). --train says that an input is for training."
-
-
 Summary = dict[str, Any]
 
 _WORDS_LISTED = 100
+_NEARLY_ALL = 0.8
+_MAX_FOLDERS = 3000
+_MAX_ENTRIES = 500  # a folder with more is full of clips, not of further folders
+_PROBES = 4
 
 
 def summarize(
@@ -253,7 +43,7 @@ def summarize(
 ) -> Summary:
     options, policy = contexts[0].options, contexts[0].policy
     of_inputs = [tally.inputs[number] for number in range(len(contexts))]
-    training = Training(contexts, of_inputs, copies)
+    training = _Training(contexts, of_inputs, copies)
     inputs = zip(contexts, of_inputs, copies, training.by_input, strict=True)
     ranked = sorted(
         tally.rules.items(),
@@ -285,7 +75,7 @@ def summarize(
         + [
             {"rule": "invalid-segment", "reason": reason, "utterances": context.input.rows}
             for context in contexts
-            for reason in unread_columns(context)
+            for reason in _unread_columns(context)
         ],
         "kept_unchecked": tally.kept_unchecked.as_json(),
         "skipped_rules": [
@@ -308,7 +98,7 @@ def summarize(
         "out_of_vocabulary": _vocabulary(judgement.words) if options.trainer.lang else None,
         "decisions": _decisions(options, judgement, tally),
         "baseline": None,
-        "alerts": alerts(contexts, of_inputs),
+        "alerts": _alerts(contexts, of_inputs),
         "notes": [
             *(note for context in contexts for note in opinion_notes(context)),
             *training.notes(),
@@ -336,7 +126,7 @@ def _decisions(options: Options, judgement: Judgement, tally: Tally) -> dict[str
 def _notes(context: Context, copy: Written) -> list[str]:
     return [
         *context.input.notes,
-        *format_note(context),
+        *_format_note(context),
         *context.format.notes(context.input, context.profile, context.options),
         *(f"{context.input.given}: {note}" for note in copy.notes),
     ]
@@ -406,3 +196,209 @@ def exit_status(summary: Summary, options: Options) -> int:
     errors = counted["errors"] and not _within_gate(summary, options.outcome.max_dropped)
     failing = {"never": False, "error": errors, "warning": errors or counted["warnings"]}
     return int(bool(failing[options.outcome.fail_on]))
+
+
+class _Copy(NamedTuple):
+    written: Written
+    training_rows: int
+    other_rows: int
+    loads: bool
+
+    @property
+    def path(self) -> str:
+        """That of the folder of all copies is empty."""
+        return (self.written.for_training or self.written.name).strip("/")
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.other_rows) and not self.written.has_splits_apart
+
+
+class _Training:
+    """Finds the paths that give their loader every kept training row, and no other."""
+
+    def __init__(self, contexts: list[Context], tallies: list[InputTally], copies: list[Written]) -> None:
+        self._contexts, self._copies = contexts, []
+        has_splits = len({split for context in contexts for split in context.input.splits or [""]}) > 1
+        has_others = has_splits or any(context.input.role for context in contexts)
+        for context, tally, copy in zip(contexts, tallies, copies, strict=True):
+            # A split whose name says nothing stays apart, unless there is nothing else.
+            is_apart = context.input.splits and has_others
+            rows = tally.kept_by_role[TRAIN] + (0 if is_apart else tally.kept_by_role[None])
+            loads = copy.usable and copy.loads and not any(_format_note(context))
+            self._copies.append(_Copy(copy, rows, tally.kept_by_role.total() - rows, loads))
+        self.by_input = [
+            f"{CLEAN}/{each.path}".rstrip("/") if self._is_true(each) else None for each in self._copies
+        ]
+
+    def _is_true(self, copy: _Copy) -> bool:
+        """A loader that is given a folder also finds the other copies in it."""
+        found = (
+            each
+            for each in self._copies
+            if each is copy
+            or (each.written.usable and f"{each.written.name}/".startswith(f"{copy.path}/".lstrip("/")))
+        )
+        return bool(copy.training_rows) and all(
+            each.loads and each.path == copy.path and not each.is_mixed for each in found
+        )
+
+    def paths(self) -> list[str]:
+        """There are none unless they cover all training rows."""
+        paths = [path for path, each in zip(self.by_input, self._copies, strict=True) if each.training_rows]
+        return list(dict.fromkeys(filter(None, paths))) if all(paths) else []
+
+    def notes(self) -> Iterator[str]:
+        for context, copy, path in zip(self._contexts, self._copies, self.by_input, strict=True):
+            if path or not (copy.loads and copy.training_rows):
+                continue
+            if copy.is_mixed:
+                rows = count(copy.other_rows, "row")
+                cause = f"its copy also has {rows} of other splits. --to writes each split apart"
+            else:
+                cause = "its loader would also find the other copies beside its own. --to writes each apart"
+            yield f"{context.input.given}: {cause}."
+        unknown = [split for each in self._contexts if not each.input.role for split in each.input.splits]
+        if unknown and not any(each.training_rows for each in self._copies):
+            names = ", ".join(list(dict.fromkeys(unknown))[:5])
+            yield f"No kept row is of a training split ({names}). --train says that an input is for training."
+
+
+def _mass_failures(context: Context, tally: InputTally) -> Iterator[tuple[str, str]]:
+    """Yields each rule that drops nearly every row of an input, with the likely cause."""
+    total = tally.rows.total.utterances
+    for name, dropped in tally.dropped_by.items():
+        if name == "missing-audio" and 2 * dropped > total and tally.missing_paths:
+            flag = _suggest_flag(
+                context.input, spread(tally.missing_paths), 2 * tally.missing_relative > dropped
+            )
+            yield (
+                name,
+                (
+                    f"The files are elsewhere. Pass {flag}"
+                    if flag
+                    else "The root is probably wrong: pass --audio-root DIR or --map-path OLD=NEW."
+                ),
+            )
+        elif dropped >= _NEARLY_ALL * total and total > 1:
+            yield name, _cause(name, context, tally)
+
+
+def _cause(name: str, context: Context, tally: InputTally) -> str:
+    if name == "wrong-sample-rate":
+        rate = commonest(tally.sample_rates) or 0
+        return (
+            f"{'--fix' if rate > context.profile.audio.sample_rate else '--unsafe-fixes'} converts the audio."
+            f" Only if your model is made for this corpus's rate, pass --sample-rate {rate}."
+        )
+    if name == "out-of-alphabet" and any(fault.fatal for fault in context.labels.faults):
+        return "The alphabet file has a fault that hides a label: see faulty-alphabet."
+    return context.policy.rules[name].if_nearly_all
+
+
+def _alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
+    """Says each alert once, however many inputs fail alike."""
+    grouped: dict[tuple[str, str], list[int]] = {}
+    for index, (context, tally) in enumerate(zip(contexts, tallies, strict=True)):
+        for failure in _mass_failures(context, tally):
+            grouped.setdefault(failure, []).append(index)
+    lines = []
+    for (name, cause), inputs in grouped.items():
+        dropped, total = (
+            sum(tallies[i].dropped_by[name] for i in inputs),
+            sum(tallies[i].rows.total.utterances for i in inputs),
+        )
+        names = (
+            ", ".join(contexts[i].input.given for i in inputs)
+            if len(inputs) <= 3
+            else f"{len(inputs)} inputs"
+        )
+        lines.append(
+            f"{name} drops {'all' if dropped == total else f'{dropped:,} of the'} {total:,} rows of {names}."
+            f" {cause}"
+        )
+    for context, tally in zip(contexts, tallies, strict=True):
+        lines += _about_held_out(context.input, tally.held_out)
+    return lines
+
+
+def _about_held_out(input: Input, rows: Counter[str]) -> Iterator[str]:
+    if rows["dropped"] or rows["edited"]:
+        subject = f"Part of {input.given}" if input.roles_by_split else input.given
+        yield (
+            f"{subject} is held out, and its clean copy has {count(rows['dropped'], 'row')} dropped and"
+            f" {rows['edited']:,} edited. Scores on it do not compare with those on the original."
+        )
+
+
+def _format_note(context: Context) -> Iterator[str]:
+    wanted = context.profile.manifest
+    # With --to, a profile that came from the input's format names no trainer that the user has in mind.
+    is_meant = context.options.trainer.profile or not context.options.reading.to
+    if wanted not in ("any", context.copy_format.name) and context.input.rows and is_meant:
+        yield (
+            f"{context.input.given}: {context.profile.name} does not read this format. --to {wanted} writes"
+            " a copy that it does."
+        )
+
+
+def _unread_columns(context: Context) -> Iterator[str]:
+    if (input := context.input).unread and context.policy.runs("unread-column"):
+        yield f"{', '.join(input.unread)} in {input.given} may select audio, and went unused"
+
+
+def _suggest_flag(input: Input, missing: list[str], relative: bool) -> str | None:
+    """`missing` is a sample of absolute paths; `relative` says whether the manifest had them so."""
+    if is_url(input.path) or is_url(input.root):
+        return None
+    if relative:
+        missing = [os.path.relpath(path, input.root) for path in missing if "\0" not in path]
+    if not missing:
+        return None
+    for folder in itertools.islice(_nearby_folders(input), _MAX_FOLDERS):
+        for old in _prefixes(folder, missing[:: max(len(missing) // _PROBES, 1)]):
+            rest = [path.removeprefix(old).lstrip("/") for path in missing]
+            if 2 * sum(os.path.isfile(os.path.join(folder, path)) for path in rest) > len(rest):
+                return (
+                    f"--map-path {shlex.quote(f'{old}={folder}')}"
+                    if old
+                    else f"--audio-root {shlex.quote(folder)}"
+                )
+    return None
+
+
+def _prefixes(folder: str, probes: list[str]) -> Iterator[str]:
+    """Yields what would have to be cut from a path for the rest of it to be in this folder."""
+    for path in probes:
+        parts = PurePosixPath(path).parts
+        for cut in range(path.startswith("/"), min(len(parts), 32)):
+            if os.path.isfile(os.path.join(folder, *parts[cut:])):
+                yield str(PurePosixPath(*parts[:cut])) if cut else ""
+
+
+def _nearby_folders(input: Input) -> Iterator[str]:
+    """Searches outwards from the manifest and the working directory, breadth first."""
+    home = PurePosixPath(input.path if os.path.isdir(input.path) else os.path.dirname(input.path))
+    starts = [(str(home), 3), (os.getcwd(), 2), *zip(map(str, home.parents), (2, 1, 0), strict=False)]
+    seen: dict[str, int] = {}
+    for start, reach in starts:
+        queue = [(start, reach)]
+        for folder, depth in queue:
+            if folder not in seen:
+                yield folder
+            if seen.get(folder, -1) < depth and folder != "/":
+                seen[folder] = depth
+                queue += [(child, depth - 1) for child in _subfolders(folder)] if depth else []
+
+
+def _subfolders(folder: str) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            listed = itertools.islice(entries, _MAX_ENTRIES)
+            return sorted(
+                entry.path
+                for entry in listed
+                if entry.is_dir() and entry.name[0] != "." and entry.name.isprintable()
+            )
+    except OSError:
+        return []

@@ -32,6 +32,15 @@ from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.schema.jobs import Attachment, JobKind
 from corpuslint.schema.locations import Decoding, location_columns, location_names
 
+# rule, the rows, the message, the severity
+Complain = Callable[[str, Mask, Any, str], None]
+
+_LIKELY_COMMAND = rf"^(\S*/)?({'|'.join(PROGRAMS)}|wav-reverberate|python3?|bash)\s"
+_SPECIAL = rf"\||:\d+$|^~|^-?$|{_LIKELY_COMMAND}"
+_ARCHIVE_ENTRY = r"^(?P<path>.*?)(?::(?P<offset>\d{1,15}))?(?:\[(?P<range>[^\[\]]*)\])?$"
+_SHORTEST_SEGMENT = 0.1  # Kaldi skips this too
+_LHOTSE_ALLOWS = 0.0009  # a millisecond, less its own rounding to samples
+
 
 class _Own(NamedTuple):
     features: Annotated[str, "The archive that its line in feats.scp names."]
@@ -73,10 +82,6 @@ def cmvn_faults(rows: pa.Table, feature_columns: Numbers | float) -> CmvnFaults:
     )
 
 
-_SHORTEST_SEGMENT = 0.1  # Kaldi skips this too
-_LHOTSE_ALLOWS = 0.0009  # a millisecond, less its own rounding to samples
-
-
 def _whole_milliseconds(seconds: Numbers) -> Numbers:
     """Returns what Lhotse takes for the length of a recording."""
     return np.floor(1000 * seconds) / 1000
@@ -90,14 +95,6 @@ def last_end(start: Numbers, recording: Numbers) -> Numbers:
 
 def overshoots(end: Numbers, recording: Numbers) -> np.ndarray:
     return end > _whole_milliseconds(recording) + _LHOTSE_ALLOWS
-
-
-# rule, the rows, the message, the severity
-Complain = Callable[[str, Mask, Any, str], None]
-
-_LIKELY_COMMAND = rf"^(\S*/)?({'|'.join(PROGRAMS)}|wav-reverberate|python3?|bash)\s"
-_SPECIAL = rf"\||:\d+$|^~|^-?$|{_LIKELY_COMMAND}"
-_ARCHIVE_ENTRY = r"^(?P<path>.*?)(?::(?P<offset>\d{1,15}))?(?:\[(?P<range>[^\[\]]*)\])?$"
 
 
 class _WavEntry(NamedTuple):

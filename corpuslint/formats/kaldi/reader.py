@@ -3,7 +3,8 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ from corpuslint.schema.findings import ERROR
 from corpuslint.schema.rows import batch_rows
 from corpuslint.settings.options import Reading
 
+_ROOT_SAMPLES = 200
 _CONFIGS = ("mfcc.conf", "fbank.conf")
 _OPTION = re.compile(r"^\s*--([\w-]+)(?:=([^\s#]*))?", re.MULTILINE)
 
@@ -100,9 +102,6 @@ def read_feature_settings(input: Input) -> None:
     input.recipe["changes"] = {"audio": audio, "frames": frames}
 
 
-_ROOT_SAMPLES = 200
-
-
 def read_data_dir(format: Format, input: Input, options: Reading) -> Iterator[Parsed]:
     problems = Problems(input.given)
     data = DataDir(input, options, problems)
@@ -157,24 +156,20 @@ class _Utterances:
     def _lines(self, name: str) -> pa.Array:
         return self._data.lines(name, *self._span)
 
-    def _complainer(self, name: str) -> Callable[[str, Mask, Any, str], None]:
-        def complain(rule: str, rows: Mask, message: Any, severity: str = ERROR) -> None:
-            at = np.flatnonzero(rows)
-            if len(at):
-                found = pc.utf8_slice_codeunits(self._values(name).take(at), 0, 300)
-                self._problems.add_many(
-                    rule,
-                    len(at),
-                    message if isinstance(message, str) else message.take(at),
-                    position=at,
-                    severity=severity,
-                    file=self._data.tables[name].file,
-                    line=self._lines(name).take(at),
-                    found=found,
-                )
-                self._rejected[at] |= severity == ERROR
-
-        return complain
+    def _complain(self, table: str, rule: str, rows: Mask, message: Any, severity: str = ERROR) -> None:
+        """Adds a finding at each of these rows' lines in the table."""
+        if len(at := np.flatnonzero(rows)):
+            self._problems.add_many(
+                rule,
+                len(at),
+                message if isinstance(message, str) else message.take(at),
+                position=at,
+                severity=severity,
+                file=self._data.tables[table].file,
+                line=self._lines(table).take(at),
+                found=pc.utf8_slice_codeunits(self._values(table).take(at), 0, 300),
+            )
+            self._rejected[at] |= severity == ERROR
 
     def parsed(self, format: Format) -> Parsed:
         data = self._data
@@ -189,6 +184,8 @@ class _Utterances:
             )
             self._rejected[at] = True
         names = self._input.columns
+        # The transcript has a column of its own, so its cell is null.
+        cells = [self._values("" if name == "text" and name in data.essential else name) for name in names]
         fields |= {
             "line": self._lines("text"),
             "id": self._ids,
@@ -198,16 +195,7 @@ class _Utterances:
             "declared_duration": parse_numbers(self._values("utt2dur")),
             "declared_recording_duration": parse_numbers(self._values("reco2dur")),
             "declared_frames": parse_numbers(self._values("utt2num_frames")),
-            # The transcript has a column of its own.
-            "cells": only(
-                ~self._rejected,
-                lists_of(
-                    [
-                        self._values(name if name != "text" or name not in data.essential else "")
-                        for name in names
-                    ]
-                ),
-            ),
+            "cells": only(~self._rejected, lists_of(cells)),
             "cell_lines": lists_of([self._lines(name) for name in names]),
         }
         return Parsed(format.rows(len(self._ids), fields), self._problems.take())
@@ -220,23 +208,13 @@ class _Utterances:
         for name in self._data.essential:
             if invalid := self._data.tables[name].invalid:
                 reasons = pa.array(map(invalid.get, integers(self._lines(name)).tolist()), pa.string())
-                self._complainer(name)("invalid-encoding", present(reasons) & ~self._rejected, reasons, ERROR)
+                self._complain(name, "invalid-encoding", present(reasons) & ~self._rejected, reasons)
         if "utt2spk" in self._data.tables:
-            complain = self._complainer("utt2spk")
-            broken = is_not_one_word(self._values("utt2spk"))
-            complain(
-                "invalid-table",
-                broken,
-                "The line must have two fields: the utterance and its speaker.",
-                ERROR,
-            )
+            message = "The line must have two fields: the utterance and its speaker."
+            self._complain("utt2spk", "invalid-table", is_not_one_word(self._values("utt2spk")), message)
             control = mask(pc.match_substring_regex(self._ids, r"[\x00-\x1f\x7f]"))
-            complain(
-                "invalid-table",
-                control,
-                "The id holds a control character, which aborts Kaldi's job. Rename it.",
-                ERROR,
-            )
+            message = "The id holds a control character, which aborts Kaldi's job. Rename it."
+            self._complain("utt2spk", "invalid-table", control, message)
 
     def _check_presence(self) -> None:
         """Gives an utterance one finding, however many tables lack it, where it does appear."""
@@ -247,7 +225,7 @@ class _Utterances:
             recordings = data.recordings.slice(*self._span)
             if unknown.any():
                 message = fill("Its recording {id} is not in wav.scp. Add it there.", id=recordings)
-                self._complainer("segments")("unmatched-id", unknown, message, ERROR)
+                self._complain("segments", "unmatched-id", unknown, message)
         lacks = {name: ~rows for name, rows in has.items()} | dict.fromkeys(
             data.absent, np.ones(len(self._ids), bool)
         )
@@ -263,20 +241,20 @@ class _Utterances:
             tables=pc.ascii_rtrim(tables, ", "),
         )
         for name, rows in has.items():
-            self._complainer(name)("unmatched-id", unmatched & rows, message, ERROR)
+            self._complain(name, "unmatched-id", unmatched & rows, message)
             unmatched &= ~rows
 
     def _audio(self) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         values = self._values("wav.scp")
         if "segments" in self._data.tables:
-            fields, broken = segment_entries(self._values("segments"), self._complainer("segments"))
+            fields, broken = segment_entries(self._values("segments"), partial(self._complain, "segments"))
             values = only(~broken, values)
         if "wav.scp" not in self._data.tables:
             return fields
         if invalid := self._data.tables["wav.scp"].invalid:
             values = only(~np.isin(integers(self._lines("wav.scp")), list(invalid)), values)
-        fields |= wav_entries(values, self._complainer("wav.scp"))
+        fields |= wav_entries(values, partial(self._complain, "wav.scp"))
         opaque = mapped_commands(only(~present(fields["audio"]), fields["command"]), self._options)
         fields["command"] = pc.coalesce(opaque, fields["command"])
         fields |= self._to_run(opaque)

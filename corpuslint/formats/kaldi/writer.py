@@ -49,33 +49,6 @@ from corpuslint.schema.effects import Opens
 from corpuslint.schema.keys import keys
 from corpuslint.schema.rows import batch_rows
 
-
-def channel_command(
-    value: str,
-    channel: int,
-    container: str | None,
-    codec: str | None,
-    quirks: int | None,
-    soundfile_share: float | None,
-) -> str:
-    """`value` is the recording's own. What sox cannot read goes first through a program that can."""
-    is_command, in_archive = value.endswith("|"), split_offset(value)[0] != value
-    before, source = (f"{value} ", "-") if is_command else ("", shlex.quote(value))
-    may_be_joined = container in ("flac", "ogg") and 0 < (soundfile_share or 0) < 1
-
-    def reads(program: str) -> bool:
-        step = Opens(program, "wav" if is_command else extension(value))
-        return container is None or not refusal(step, container, codec, quirks or 0, may_be_joined)
-
-    remix = f"-t wav - remix {channel + 1} |"
-    if reads("sox") and not in_archive:
-        return f"{before}sox {'-t wav -' if is_command else source} {remix}"
-    reader = (
-        f"wav-copy {source} -" if in_archive or reads("wav-copy") else f"ffmpeg -v error -i {source} -f wav -"
-    )
-    return f"{before}{reader} | sox -t wav - {remix}"
-
-
 _FEATURE_TABLES = ("feats.scp", "cmvn.scp", "vad.scp", "utt2num_frames")
 _MAKERS = {"feats.scp": "steps/make_mfcc.sh", "cmvn.scp": "steps/compute_cmvn_stats.sh"}
 _NO_LINE_LIMIT = 1 << 30
@@ -96,6 +69,32 @@ def _as_wav_entry(paths: Array) -> pa.Array:
 def _unambiguous(path: str) -> str:
     path = path if path.startswith("/") else f"./{path}"
     return f"cat {shlex.quote(path)} |" if re.search(r"\||:\d+$|\s$", path) else path
+
+
+def _channel_command(
+    value: str,
+    channel: int,
+    container: str | None,
+    codec: str | None,
+    quirks: int | None,
+    soundfile_share: float | None,
+) -> str:
+    """Makes a wav.scp value give one channel. What sox cannot read goes through another program first."""
+    is_command, in_archive = value.endswith("|"), split_offset(value)[0] != value
+    before, source = (f"{value} ", "-") if is_command else ("", shlex.quote(value))
+    may_be_joined = container in ("flac", "ogg") and 0 < (soundfile_share or 0) < 1
+
+    def reads(program: str) -> bool:
+        step = Opens(program, "wav" if is_command else extension(value))
+        return container is None or not refusal(step, container, codec, quirks or 0, may_be_joined)
+
+    remix = f"-t wav - remix {channel + 1} |"
+    if reads("sox") and not in_archive:
+        return f"{before}sox {'-t wav -' if is_command else source} {remix}"
+    reader = (
+        f"wav-copy {source} -" if in_archive or reads("wav-copy") else f"ffmpeg -v error -i {source} -f wav -"
+    )
+    return f"{before}{reader} | sox -t wav - {remix}"
 
 
 def _known_ends(rows: pa.Table) -> np.ndarray:
@@ -220,37 +219,31 @@ class KaldiWriter(Writer):
         if measured_end.any():
             known = _known_ends(rows)
             end = pc.if_else(measured_end & ~np.isnan(known), _seconds(known), end)
-        channel = integers(rows["channel"], -1)
-        at = np.flatnonzero((channel >= 0) & (integers(rows["channels"]) != 1))
-        if len(at):
-            sources = rows.select(["channel", "container", "codec", "quirks", "soundfile_share"]).take(at)
-            pairs = zip(values["wav.scp"].take(at).to_pylist(), sources.to_pylist(), strict=True)
-            commands = [channel_command(value, **source) for value, source in pairs]
-            values["wav.scp"] = replace_at(values["wav.scp"], at, commands)
-        # Converted channels are mono files already, but each still needs an id of its own.
-        at = np.union1d(at, np.flatnonzero((channel >= 0) & present(edits.audio)))
-        if len(at):
-            recordings = replace_at(
-                recordings,
-                at,
-                fill(
-                    "{id}{mark}{n}",
-                    id=recordings.take(at),
-                    mark=self.input.dialect_as(SegmentsDialect).channel_mark,
-                    n=channel[at],
-                ).to_pylist(),
-            )
-            if "reco2file_and_channel" in values:
-                files = split_first(pc.fill_null(values["reco2file_and_channel"].take(at), "?"))[
-                    0
-                ].to_pylist()
-                named = [
-                    f"{file} {'AB'[n]}" if n < 2 and file != "?" else None
-                    for file, n in zip(files, channel[at], strict=True)
-                ]
-                values["reco2file_and_channel"] = replace_at(values["reco2file_and_channel"], at, named)
+        recordings = self._settle_channels(rows, values, recordings)
         values["segments"] = pc.binary_join_element_wise(recordings, start, end, " ")
         return recordings
+
+    def _settle_channels(self, rows: pa.Table, values: dict[str, Array], recordings: Array) -> Array:
+        """Gives each channel that a segment names a recording of its own, and returns the new ids."""
+        channel = integers(rows["channel"], -1)
+        at = np.flatnonzero((channel >= 0) & (integers(rows["channels"]) != 1))
+        sources = rows.select(["channel", "container", "codec", "quirks", "soundfile_share"]).take(at)
+        pairs = zip(values["wav.scp"].take(at).to_pylist(), sources.to_pylist(), strict=True)
+        commands = [_channel_command(value, **source) for value, source in pairs]
+        values["wav.scp"] = replace_at(values["wav.scp"], at, commands)
+        # Converted channels are mono files already, but each still needs an id of its own.
+        if not len(at := np.union1d(at, np.flatnonzero(present(Edits.of(rows).channel)))):
+            return recordings
+        if (stated := values.get("reco2file_and_channel")) is not None:
+            files, _ = split_first(pc.fill_null(stated.take(at), "?"))
+            named = [
+                f"{file} {'AB'[n]}" if n < 2 and file != "?" else None
+                for file, n in zip(files.to_pylist(), channel[at], strict=True)
+            ]
+            values["reco2file_and_channel"] = replace_at(stated, at, named)
+        mark = self.input.dialect_as(SegmentsDialect).channel_mark
+        ids = fill("{id}{mark}{n}", id=recordings.take(at), mark=mark, n=channel[at])
+        return replace_at(recordings, at, ids.to_pylist())
 
     def _settle_derived(self, rows: pa.Table, values: dict[str, Array]) -> None:
         """A measured value replaces one that is absent, invalid or wrong."""

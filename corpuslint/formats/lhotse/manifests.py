@@ -26,6 +26,15 @@ from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 
+CUTS, RECORDINGS, SUPERVISIONS = "cuts", "recordings", "supervisions"
+
+_EXTENSION = re.compile(r"(?i)\.jsonl?(\.gz)?$")  # Lhotse goes by it too
+_KIND_IN_NAME = re.compile(rf"(?<![a-z])({CUTS}|{RECORDINGS}|{SUPERVISIONS})(?![a-z])")
+_TELLING_KEY = re.compile(r'"(recording_id|sources|supervisions|tracks|feat_value)"\s*:')
+_RECORD_START = re.compile(r"(?m)^(\[\s*| {0,4})(?=\{)")
+_RECORDS_ASKED, _MOST_OPENED = 20, 100
+MAX_RECORD_BYTES = 64 << 20  # one cut may hold the alignments of a whole talk
+_BETWEEN_RECORDS = re.compile(r"[\s,]*")
 # Lhotse opens paths from the working directory. A recipe's lies some way above its data/manifests.
 _ABOVE = ("..", "../..", "../../..", "../../../..")
 
@@ -58,15 +67,6 @@ def found_at(written: list[str], input: Input, options: Reading) -> list[str]:
 
     rows = zip(paths.to_pylist(), absolute.to_pylist(), relative, strict=True)
     return [found(path, likeliest) if is_relative else likeliest for path, likeliest, is_relative in rows]
-
-
-CUTS, RECORDINGS, SUPERVISIONS = "cuts", "recordings", "supervisions"
-
-_EXTENSION = re.compile(r"(?i)\.jsonl?(\.gz)?$")  # Lhotse goes by it too
-_KIND_IN_NAME = re.compile(rf"(?<![a-z])({CUTS}|{RECORDINGS}|{SUPERVISIONS})(?![a-z])")
-_TELLING_KEY = re.compile(r'"(recording_id|sources|supervisions|tracks|feat_value)"\s*:')
-_RECORD_START = re.compile(r"(?m)^(\[\s*| {0,4})(?=\{)")
-_RECORDS_ASKED, _MOST_OPENED = 20, 100
 
 
 def _first_records(head: str) -> list[Record]:
@@ -152,10 +152,6 @@ def pairs_among(named: Sequence[str]) -> dict[str, str]:
         users = (each for each, kind in near.items() if kind == SUPERVISIONS)
         pairs |= {each: path for each in users if recordings_for(each, near) == path and each not in pairs}
     return pairs
-
-
-MAX_RECORD_BYTES = 64 << 20  # one cut may hold the alignments of a whole talk
-_BETWEEN_RECORDS = re.compile(r"[\s,]*")
 
 
 class Records(NamedTuple):

@@ -49,6 +49,7 @@ from corpuslint.storage import files
 
 RECORDING, FEATURES = "recording", "features"
 _MOST_SPLITS = 100  # a folder with more names is not searched for Shar folders
+_NO_AUDIO = CutAudio(unknown="its shard has no recording for it, and features are not opened")
 _NAME = re.compile(r"([^.]+)((?:\.[^.]+)*?)(\.(?i:jsonl|tar)(?i:\.gz)?)")
 
 
@@ -108,9 +109,6 @@ def layout_of(folder: str) -> Layout:
     is_numbered = any(CUTS in each for shard, each in whole.paths.items() if shard)
     unnumbered = set(whole.paths.get("", {}).values()) if is_numbered else set()
     return Layout(path for path in paths if path not in unnumbered)
-
-
-_NO_AUDIO = CutAudio(unknown="its shard has no recording for it, and features are not opened")
 
 
 class _WholeShards(Dialect):

@@ -45,6 +45,21 @@ Parts = dict[str, int]
 _METADATA = re.compile(r"__[^/]*__($|/)")  # which webdataset skips
 
 
+# The roles of a sample's members.
+AUDIO, TEXT, JSON, WAV, OTHER = "a", "t", "j", "w", "-"
+_NO_TRANSCRIPT = re.compile(r"(?is)(.*/)?(readme|licen[cs]e|copying)")
+_TEXT_MEMBERS = ("txt", *TEXT_NAMES, "lab")
+_FIELDS = pa.schema(
+    {"line": pa.int64(), "id": pa.string(), "transcript": pa.string(), "speaker": pa.string(),
+     "language": pa.string(), "pred_text": pa.string(), "declared_duration": pa.float64(),
+     "declared_rate": pa.float64(), "traits": pa.list_(pa.string()), "split": pa.string(),
+     "record": pa.string(), "cells": pa.list_(pa.string()), "position": pa.int64()}
+)  # fmt: skip
+
+
+Span = tuple[int, int]  # where a member starts and ends in its shard, with its header
+
+
 class Samples(NamedTuple):
     keys: list[str]
     parts: list[Parts]
@@ -109,21 +124,6 @@ def _gathered(runs: Samples) -> Samples:
             keys.append(key)
             samples.append(parts)
     return runs._replace(keys=keys, parts=samples, scattered=scattered)
-
-
-# The roles of a sample's members.
-AUDIO, TEXT, JSON, WAV, OTHER = "a", "t", "j", "w", "-"
-_NO_TRANSCRIPT = re.compile(r"(?is)(.*/)?(readme|licen[cs]e|copying)")
-_TEXT_MEMBERS = ("txt", *TEXT_NAMES, "lab")
-_FIELDS = pa.schema(
-    {"line": pa.int64(), "id": pa.string(), "transcript": pa.string(), "speaker": pa.string(),
-     "language": pa.string(), "pred_text": pa.string(), "declared_duration": pa.float64(),
-     "declared_rate": pa.float64(), "traits": pa.list_(pa.string()), "split": pa.string(),
-     "record": pa.string(), "cells": pa.list_(pa.string()), "position": pa.int64()}
-)  # fmt: skip
-
-
-Span = tuple[int, int]  # where a member starts and ends in its shard, with its header
 
 
 class SampleCells(NamedTuple):
