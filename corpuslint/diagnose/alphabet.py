@@ -4,7 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from corpuslint.formats.inputs import find_inputs
+from corpuslint.formats.discovery import find_inputs
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import read_input
 from corpuslint.schema.arrays import Array, map_where, present

@@ -21,7 +21,8 @@ from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
 from corpuslint.formats.textfile import TextFile, file_digest
 from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
 from corpuslint.formats.writers.carrying import Values, in_cells
-from corpuslint.schema.arrays import Array, Mask, are_whitespace, as_text, flat, mask, only, present
+from corpuslint.formats.writers.edits import Edits
+from corpuslint.schema.arrays import Array, Mask, are_whitespace, as_text, flat, only, present
 from corpuslint.schema.findings import WARNING
 from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.urls import is_url
@@ -52,7 +53,7 @@ def _label_file(path: str, kind: str) -> str:
 
 
 def _kinds_beside(path: str) -> list[str]:
-    """None unless one of them is a transcript."""
+    """Returns the kinds of label file beside a manifest, unless none of them is a transcript."""
     kinds = [kind for kind in _LABELS if path.endswith(".tsv") and files.is_file(_label_file(path, kind))]
     return kinds if {_WORDS, _LETTERS} & set(kinds) else []
 
@@ -66,6 +67,8 @@ def _unspelled(letters: str) -> str:
 
 
 class Fairseq(Format):
+    """The `cells` of a row are its lines in the label files, whose kinds are `Input.columns`."""
+
     name = "fairseq"
     order = 105
     folder_hint = "a folder of fairseq manifests"
@@ -90,7 +93,7 @@ class Fairseq(Format):
         input.digests |= {
             path: file_digest(path) for path in (_label_file(input.path, each) for each in kinds)
         }
-        root = mapped(pa.array([root.rstrip("/") + "/" * bool(root)]), options)[0].as_py()
+        root = mapped(pa.array([root and root.rstrip("/") + "/"]), options)[0].as_py()
         roots = [root] if is_url(root) else [root, os.path.join(os.getcwd(), root), os.path.join("..", root)]
         if options.audio_root and is_url(root):  # choosing between them would send requests
             roots = []
@@ -180,12 +183,12 @@ class Fairseq(Format):
 
 
 def _filled(file: TextFile) -> Mask:
-    """For each line, whether it is not blank."""
+    """Returns which lines are not blank."""
     return np.concatenate([np.zeros(0, bool), *(~are_whitespace(block.texts) for block in file.blocks())])
 
 
 def _in_step(labels: dict[str, TextFile], clips: int, problems: Problems) -> dict[str, TextFile]:
-    """The files with a line for each clip. Of another, nothing tells at which line it went wrong."""
+    """Returns the files with a line for each clip. Of another, nothing tells where it went wrong."""
     sound = {}
     for kind, file in labels.items():
         filled = _filled(file)
@@ -237,11 +240,11 @@ class _Writer(Writer):
         names = pc.if_else(
             pc.starts_with(paths, root), pc.binary_replace_slice(paths, 0, len(root.encode()), ""), paths
         )
-        is_measured = mask(rows["redeclared"]) | present(rows["original_audio"])
+        edits = Edits.of(rows)
+        is_measured = edits.is_restated | present(edits.audio)
         samples = pc.coalesce(only(is_measured, rows["measured_samples"]), rows["stated_samples"])
-        words = only(present(rows["original_transcript"]), rows["transcript"])
-        letters = [None if each is None else _spelled(each) for each in words.to_pylist()]
-        edited = {_WORDS: words, _LETTERS: pa.array(letters, pa.string())}
+        letters = [None if each is None else _spelled(each) for each in edits.text.to_pylist()]
+        edited = {_WORDS: edits.text, _LETTERS: pa.array(letters, pa.string())}
         rendered = [as_lines("\t", names, as_text(samples))]
         for index, kind in enumerate(self.input.columns):
             old = pc.list_element(rows["cells"], index)

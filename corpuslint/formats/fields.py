@@ -4,6 +4,7 @@ import difflib
 import functools
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input, Problems
@@ -40,16 +41,38 @@ PREDICTION_NAMES = ("pred_text", "predicted_text")
 ID_NAMES = ("utterance_id", "utt_id", "id")
 AUDIO_FILE = rf"(?i)\.({'|'.join(name[1:] for name in AUDIO_EXTENSIONS)}|aif|aac|wma|mp4|oga|amr)\s*$"
 RATE_NAMES = ("sample_rate", "sampling_rate")
+START_NAMES, END_NAMES = ("start", "start_time", "offset"), ("end", "end_time")
+# The columns of a row that a table may state, each with the names that it goes by.
+FIELD_NAMES = {
+    "explicit_id": ID_NAMES,
+    "speaker": SPEAKER_NAMES,
+    "language": LANGUAGE_NAMES,
+    "split": SPLIT_NAMES,
+    "pred_text": PREDICTION_NAMES,
+    "declared_duration": ("duration",),
+    "declared_rate": RATE_NAMES,
+}
+CHANNEL = "channel"
+
+# The names of columns that look as if they select a part of the audio.
+_SELECTING = re.compile(
+    r"(((seg|segment|audio|utt|utterance|clip|speech|time|timestamp|sample|frame|t)_?)?"
+    r"(start|begin|beg|onset|offset|from|end|stop|to)"
+    # Any other prefix will do, unless it counts places in a text.
+    r"|(?!(answer|char|line|page|text|token|word)s?_)[a-z]+_(start|begin|onset|offset|end|stop))"
+    r"(_?(time|timestamp|ts|s|secs?|seconds?|ms|msec|millis(econds)?|samples?|frames?|idx|index|pos|offset|in))"
+    r"{0,2}|[tx]_?(min|max)|t[01]|[se]_?time"
+    r"|(audio_)?channel(_(selector|id|idx|index))?"
+)
+_OF_BOTH_ENDS = re.compile(r"(time_?)?(stamps?|segment|span|interval|range|bounds)|times?|offsets?")
+CLOCK = re.compile(r"(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>[\d.]+)")
+_SIDE = re.compile(r"(?i)[ablr]|left|right|(ch|channel)[ _-]?[0-9]+")
 _LONGEST_NAME = 1000  # any line near the top is tried as the header
 
 
 @functools.lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
-
-
-def delimiter_name(delimiter: str) -> str:
-    return {";": "semicolons", "\t": "tabs", "|": "pipes"}[delimiter]
 
 
 def find_name(columns: Sequence[str], wanted: Iterable[str]) -> int | None:
@@ -101,7 +124,7 @@ def missing_column(
 
 
 class Oddities:
-    """What is forgiven here but stops the format's own trainer. All of it makes one finding."""
+    """Collects what is forgiven here but stops the format's own trainer. All of it makes one finding."""
 
     def __init__(self) -> None:
         self._first_lines: dict[str, int | None] = {}
@@ -122,4 +145,23 @@ class Oddities:
             problems.add("manifest-dialect", message, severity=TRAINER_ERROR, line=first_line, found=found)
 
 
-NO_PATH = "It names no audio file. Fill in the path, or remove the row."
+@functools.lru_cache(maxsize=1024)
+def may_select_audio(name: str) -> bool:
+    return bool(_SELECTING.fullmatch(re.sub(r"[()\[\]]", "", plain_name(name))))
+
+
+@functools.lru_cache(maxsize=1024)
+def may_hold_span(name: str) -> bool:
+    return bool(_OF_BOTH_ENDS.fullmatch(plain_name(name)))
+
+
+def names_a_channel(value: Any) -> bool:
+    """Returns whether it is a value such as `A` or `left`, which says nothing sure about the number."""
+    return isinstance(value, str) and bool(_SIDE.fullmatch(value.strip()))
+
+
+def is_span(value: Any) -> bool:
+    """Returns whether it is a JSON value such as [1.5, 3] or {"start": 1.5, "end": 3}."""
+    if isinstance(value, dict):
+        value = [each for key, each in value.items() if may_select_audio(key)]
+    return isinstance(value, list) and len(value) == 2 and all(type(each) in (int, float) for each in value)

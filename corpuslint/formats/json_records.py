@@ -6,15 +6,17 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.fields import missing_column
-from corpuslint.formats.reading import Dialect
 from corpuslint.formats.textfile import TextFile
+from corpuslint.schema.arrays import count_in_rows, utf8_bytes
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 
@@ -26,14 +28,7 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _OBJECT = re.compile(r"""\{\s*["']""")  # a table's row may start with {noise}
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 Record = dict[str, Any]
-
-
-class JsonDialect(Dialect):
-    """The keys that may hold the audio and the transcript, in order of preference, and all that were seen."""
-
-    audio: tuple[str, ...] = ()
-    text: tuple[str, ...] = ()
-    keys: Sequence[str] = ()
+_decode_record = msgspec.json.Decoder(dict).decode
 
 
 class Malformed(Exception):
@@ -104,6 +99,23 @@ def parse_record(line: str, place: str) -> Record:
     if ("\\ud" in line or "\\uD" in line) and _LONE_SURROGATE.search(json.dumps(record, ensure_ascii=False)):
         raise Malformed("It escapes half of a surrogate pair, which is no character.", "invalid-encoding")
     return record
+
+
+def parse_records(lines: pa.Array, place: Callable[[int], str]) -> tuple[list[Record], dict[int, Malformed]]:
+    """Parses a column of lines. One that is no record gives an empty one, and the reason by its position."""
+    octets, offsets = utf8_bytes(lines)
+    may_be_deep = count_in_rows((octets | 0x20) == ord("{"), offsets) > MAX_NESTING  # [ counts too
+    records, refusals = list[Record](), {}
+    for at, line in enumerate(pc.if_else(may_be_deep, "", lines).to_numpy(zero_copy_only=False)):
+        try:
+            records.append(_decode_record(line))
+        except (msgspec.DecodeError, ValueError):
+            try:
+                records.append(parse_record(lines[at].as_py(), place(at)))
+            except Malformed as problem:
+                records.append({})
+                refusals[at] = problem
+    return records, refusals
 
 
 def first_records(file: TextFile) -> Iterator[Record]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from corpuslint.errors import RunError, UsageError
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.delimited import unreadable_header
 from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.tables.delimited import unreadable_header
 from corpuslint.formats.textfile import file_digest
 from corpuslint.schema.plugins import declared_in
 from corpuslint.schema.urls import is_url

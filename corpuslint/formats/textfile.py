@@ -17,6 +17,7 @@ import xxhash
 
 from corpuslint.audio.containers.impostors import describe_content, known_impostor
 from corpuslint.errors import UsageError
+from corpuslint.schema.arrays import Positions
 from corpuslint.schema.rows import batch_rows
 from corpuslint.storage import files
 from corpuslint.text.encodings import (
@@ -277,6 +278,10 @@ class TextFile:
             first, held = first + used, lines[used:]
         if len(held):
             yield _decoded(first, held)
+
+    def source_lines(self, numbers: Positions) -> Positions:
+        """Returns the lines of the file on which some lines of `blocks` start."""
+        return numbers
 
     def head(self, count: int) -> list[str]:
         if self._head is None:

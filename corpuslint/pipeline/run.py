@@ -14,7 +14,7 @@ from corpuslint.engine.norms import norms_of
 from corpuslint.engine.rule import DECLARED
 from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import NoRoomError, UsageError
-from corpuslint.formats.inputs import find_inputs
+from corpuslint.formats.discovery import find_inputs
 from corpuslint.formats.reading import Input
 from corpuslint.measure.children import Children
 from corpuslint.measure.cluster import runner_for

@@ -11,7 +11,7 @@ from corpuslint.engine.fixes.audio import Terms, conversion_terms
 from corpuslint.engine.fixes.values import Correction, value_fix
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
-from corpuslint.formats.nemo import whole_seconds
+from corpuslint.formats.tables.nemo import whole_seconds
 from corpuslint.schema.arrays import mask
 from corpuslint.schema.facts import LOSSY_CODECS
 from corpuslint.schema.findings import ERROR, WARNING

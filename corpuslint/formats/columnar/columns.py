@@ -18,13 +18,13 @@ from corpuslint.formats.fields import (
     SPLIT_NAMES,
     TEXT_NAMES,
     find_name,
+    may_select_audio,
     missing_column,
     note_choice,
     plain_name,
 )
 from corpuslint.formats.reading import Dialect, Input
-from corpuslint.formats.records import MAX_COLUMNS
-from corpuslint.formats.spans import may_select_audio
+from corpuslint.formats.tables.table import MAX_COLUMNS
 from corpuslint.formats.traits import TRAIT_NAMES
 from corpuslint.settings.options import Reading
 from corpuslint.storage.cells import RATE, SAMPLES, Column

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.cells import Cells
 from corpuslint.formats.columnar.columns import (
     Chosen,
     ShardColumns,
@@ -24,15 +23,25 @@ from corpuslint.formats.columnar.columns import (
 from corpuslint.formats.columnar.opening import SUFFIXES, has_suffix, is_columnar, open_shard
 from corpuslint.formats.columnar.shard import Damage, Shard
 from corpuslint.formats.columnar.texts import PLACES, in_batches, texts_of
-from corpuslint.formats.delimited import END_NAMES, START_NAMES, Delimited
-from corpuslint.formats.fields import ID_NAMES, RATE_NAMES, TEXT_NAMES, Oddities, find_name
+from corpuslint.formats.fields import (
+    END_NAMES,
+    START_NAMES,
+    TEXT_NAMES,
+    find_name,
+)
 from corpuslint.formats.huggingface.exporter import DatasetExporter
 from corpuslint.formats.huggingface.finding import DatasetPart, inputs_of, report_cards
 from corpuslint.formats.huggingface.layout import split_named_by
 from corpuslint.formats.huggingface.writer import DatasetWriter
 from corpuslint.formats.paths import route_in, with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
-from corpuslint.formats.records import Layout, Records
+from corpuslint.formats.tables.table import (
+    BadRow,
+    Header,
+    Records,
+    TableFormat,
+    TextTable,
+)
 from corpuslint.formats.traits import TRAITS, Traits, trait_places, traits_in_cells
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
@@ -55,7 +64,7 @@ from corpuslint.storage import files
 
 Opened = Shard | Damage
 
-_NOT_UTF8 = ("invalid-encoding", "It holds text that is not UTF-8. Retype it.", "")
+_NOT_UTF8 = BadRow("It holds text that is not UTF-8. Retype it.", "invalid-encoding")
 
 
 def _opened(path: str) -> Opened:
@@ -72,7 +81,7 @@ def _classes_of_traits(schema: pa.Schema, columns: list[str]) -> dict[str, list[
     return {trait: list(map(str, each)) for trait, each in found.items() if isinstance(each, list)}
 
 
-class HuggingFace(Delimited):
+class HuggingFace(TableFormat):
     name = "huggingface"
     order = 91
     suffix: str | None = ""
@@ -83,7 +92,6 @@ class HuggingFace(Delimited):
         ("audio", *TEXT_NAMES[: TEXT_NAMES.index("text") + 1])
     )
     copies_keep_folder = searches_deep = embeds_audio = holds_audio = cuts_clips = holds_splits = True
-    read_by_pandas = False
     ignores_channel = True
 
     def inputs_in(self, folder: str) -> list[Found]:
@@ -129,28 +137,28 @@ class HuggingFace(Delimited):
         problems = Problems(input.given)
         tables = in_batches(_tables(input, shards, chosen, problems, bool(options.to)))
         names = [dotted(chosen.audio.column), dotted(chosen.text), *chosen.others] if chosen else []
-        layout, shown = Layout(",", False, tuple(names), 0, 1, 0), pa.array(map(input.shown, input.files))
+        header, shown = Header(tuple(names), 0, 1), pa.array(map(input.shown, input.files))
         input.columns = names
         for table in tables:
-            yield self._parsed(table, input, layout, numeric, shown.take(flat(table["shard"])))
+            yield self._parsed(table, input, header, numeric, shown.take(flat(table["shard"])))
         report_cards(input, problems)
         yield Parsed(problems=problems.take())
 
-    def _parsed(self, table: pa.Table, input: Input, layout: Layout, numeric: list[str], file: Any) -> Parsed:
+    def _parsed(self, table: pa.Table, input: Input, header: Header, numeric: list[str], file: Any) -> Parsed:
         problems, lines, embedded = Problems(""), integers(table["line"]), present(table["byte_offset"])
-        texts = [pc.list_element(table["cells"], index) for index in range(len(layout.columns))]
+        texts = [pc.list_element(table["cells"], index) for index in range(len(header.columns))]
         written = only(mask(pc.not_equal(texts[0], "")), texts[0])
         # A cell without bytes or a path is missing audio, which no `file_name` would mend.
         empty = ~embedded & ~present(written) & self.embeds_audio
         place = fill("{name}:{line}", name=pc.replace_substring_regex(file, "^.*/", ""), line=lines)
         texts[0] = pc.if_else(embedded | empty, place, texts[0])
         faults = dict.fromkeys(np.flatnonzero(~mask(table["is_utf8"])).tolist(), _NOT_UTF8)
-        no_audio = ("missing-audio", f"Its '{layout.columns[0]}' has neither bytes nor a path.", "")
+        no_audio = BadRow(f"Its '{header.columns[0]}' has neither bytes nor a path.", "missing-audio")
         records = Records(
             lines, lists_of(texts), faults | dict.fromkeys(np.flatnonzero(empty).tolist(), no_audio)
         )
-        cells = Cells(records, layout, lambda names: find_name(numeric, names) is not None)
-        rows = self.rows_of(cells, input, problems, Oddities())
+        cells = TextTable(records, header, lambda names: find_name(numeric, names) is not None)
+        rows = self.rows_of(cells, input, problems)
         id = pc.coalesce(rows["explicit_id"], written, place)
         columns = {name: table[name] for name in (*PLACES, "record")} | {
             "id": id,
@@ -159,7 +167,7 @@ class HuggingFace(Delimited):
             "member": only(embedded, pc.coalesce(written, id)),
             "cells": only(present(rows["cells"]), lists_of([as_text(table["shard"]), written])),
         }
-        if places := trait_places(layout.columns):
+        if places := trait_places(header.columns):
             blank = nulls(len(rows), pa.string())
             columns["traits"] = lists_of(
                 [texts[places[each]] if each in places else blank for each in TRAITS]
@@ -168,17 +176,13 @@ class HuggingFace(Delimited):
         found = with_columns(found, {"file": file.take(found["position"])})
         return Parsed(with_columns(rows, columns), found)
 
-    def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
+    def fields(self, table: TextTable, input: Input) -> dict[str, Any]:
         if not self.embeds_audio:
-            return super().fields(cells, input)
+            return super().fields(table, input)
         # `datasets` gives the whole cell. Its length will tell whether it was cut to any start and end.
-        start, end = cells.numbers(START_NAMES), cells.numbers(END_NAMES)
-        return {
-            "unplaced_length": None if start is None or end is None else end - start,
-            "explicit_id": cells.named(ID_NAMES),
-            "declared_rate": cells.numbers(RATE_NAMES),
-            "declared_duration": cells.numbers(("duration",)),
-        }
+        start, end = table.numbers(START_NAMES), table.numbers(END_NAMES)
+        length = None if start is None or end is None else end - start
+        return table.fields("explicit_id", "declared_rate", "declared_duration") | {"unplaced_length": length}
 
     def other_columns(self, input: Input, rows: pa.Table) -> Values:
         return in_records(parsed_records(rows["record"]))

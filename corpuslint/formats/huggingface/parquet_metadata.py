@@ -11,16 +11,14 @@ import pyarrow.parquet as pq
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.cells import Cells
 from corpuslint.formats.columnar.columns import is_number
 from corpuslint.formats.columnar.records import records_of
-from corpuslint.formats.delimited import ColumnRoles, changed_cells
-from corpuslint.formats.fields import Oddities, find_name, missing_column
+from corpuslint.formats.fields import find_name, missing_column
 from corpuslint.formats.huggingface.folder_writer import FolderWriter, Metadata
 from corpuslint.formats.huggingface.names import PARQUET, metadata_below
-from corpuslint.formats.huggingface.text_metadata import HuggingFaceCsv, audio_first
+from corpuslint.formats.huggingface.text_metadata import MetadataTable, audio_first
 from corpuslint.formats.reading import Input, Parsed, Problems
-from corpuslint.formats.records import Layout, Records
+from corpuslint.formats.tables.table import ColumnRoles, Header, Records, TextTable, changed_cells
 from corpuslint.formats.textfile import MAX_LINES
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
@@ -34,11 +32,9 @@ _MAX_BYTES = 8 << 30  # unpacked, since the copy is made in memory
 _MAX_BATCH_BYTES = 1 << 30
 
 
-class HuggingFaceParquet(HuggingFaceCsv):
+class HuggingFaceParquet(MetadataTable):
     name = "huggingface-parquet"
     order = 90
-    folder_hint = ""
-    read_by_pandas = False
     copies_keep_folder = True
 
     def inputs_in(self, folder: str) -> list[str]:
@@ -52,19 +48,14 @@ class HuggingFaceParquet(HuggingFaceCsv):
             return None
         file = _opened(input)
         input.columns = columns = file.schema_arrow.names
-        audio = find_name(
-            columns, (options.audio_column,) if options.audio_column else self.audio_choices(columns)
-        )
-        text = find_name(columns, (options.text_column,) if options.text_column else self.text_names)
-        if audio is None or text is None or len(set(columns)) < len(columns):
+        if (header := self.header_of(columns, options)) is None or len(set(columns)) < len(columns):
             raise missing_column(input.given, columns, options, audio_names=("file_name",))
-        layout = Layout(",", False, tuple(columns), audio, text, 1)
-        input.note_dialect(ColumnRoles(audio, text))
-        self.note_columns(input, layout, options)
-        return self.located(self._typed_batches(input, file, layout, options), input, options)
+        input.note_dialect(ColumnRoles(header.audio, header.text))
+        self.note_columns(input, header, options)
+        return self.located(self._typed_batches(input, file, header, options), input, options)
 
     def _typed_batches(
-        self, input: Input, file: pq.ParquetFile, layout: Layout, options: Reading
+        self, input: Input, file: pq.ParquetFile, header: Header, options: Reading
     ) -> Iterator[Parsed]:
         problems, done = Problems(input.given), 0
         numeric = [field.name for field in file.schema_arrow if is_number(field.type)]
@@ -73,10 +64,10 @@ class HuggingFaceParquet(HuggingFaceCsv):
                 cells = lists_of(_as_texts(batch, input))
                 records = Records(done + 1 + np.arange(len(batch)), cells, {})
                 done += len(batch)
-                found = Cells(records, layout, lambda names: find_name(numeric, names) is not None)
-                rows = self.rows_of(found, input, problems, Oddities())
+                found = TextTable(records, header, lambda names: find_name(numeric, names) is not None)
+                rows = self.rows_of(found, input, problems)
                 if options.to:
-                    used = [(layout.columns[each],) for each in (layout.audio, layout.text)]
+                    used = [(header.columns[each],) for each in (header.audio, header.text)]
                     rows = with_columns(rows, {"record": records_of(batch, file.schema_arrow, used, input)})
                 yield Parsed(rows, problems.take())
         except (pa.ArrowException, OSError) as error:

@@ -1,6 +1,5 @@
 """metadata.csv and metadata.jsonl."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,32 +7,41 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.delimited import ColumnRoles, CsvDialect, Delimited, DelimitedWriter
-from corpuslint.formats.fields import Oddities, delimiter_name, plain_name
+from corpuslint.formats.fields import Oddities, plain_name
 from corpuslint.formats.huggingface.folder import described
 from corpuslint.formats.huggingface.folder_writer import FolderWriter, Metadata
 from corpuslint.formats.huggingface.names import file_columns, is_metadata
-from corpuslint.formats.json_records import JsonDialect
-from corpuslint.formats.json_writer import JsonWriter
-from corpuslint.formats.jsonl import JsonLines
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input, Parsed
-from corpuslint.formats.records import Layout
+from corpuslint.formats.tables.csv_splitter import Layout
+from corpuslint.formats.tables.delimited import CsvDialect, Delimited, DelimitedWriter
+from corpuslint.formats.tables.jsonl import JsonDialect, JsonLines, JsonWriter, json_lines
+from corpuslint.formats.tables.table import (
+    ColumnRoles,
+    Header,
+    TableFormat,
+)
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer
+from corpuslint.formats.writers.carrying import parsed_records
 from corpuslint.schema.arrays import Array
 from corpuslint.settings.options import Reading
 
 
-class HuggingFaceCsv(Delimited):
+class MetadataTable(TableFormat):
+    holds_audio = ignores_channel = True
+
+    def audio_choices(self, columns: Sequence[str]) -> tuple[str, ...]:
+        return file_columns(columns)
+
+    def located(self, batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:
+        return described(super().located(batches, input, options), input, input.columns)
+
+
+class HuggingFaceCsv(MetadataTable, Delimited):
     name = "huggingface-csv"
     order = 152
-    holds_audio = True
     folder_hint = "a Hugging Face audio folder (no metadata.csv)"
-    ignores_channel = True
-
-    def audio_choices(self, columns: list[str]) -> tuple[str, ...]:
-        return file_columns(columns)
 
     def layout(self, file: TextFile, options: Reading) -> Layout | None:
         layout = super().layout(file, options)
@@ -46,22 +54,16 @@ class HuggingFaceCsv(Delimited):
     def trainer_of(self, input: Input) -> str | None:
         return "datasets" if is_metadata(input.path) else None
 
-    def claims(self, columns: list[str], audio: int, text: int) -> bool:
-        return columns[audio] in file_columns(columns) and "wav_filename" not in columns
+    def claims(self, header: Header) -> bool:
+        columns = header.columns
+        return columns[header.audio] in file_columns(columns) and "wav_filename" not in columns
 
     def inputs_in(self, folder: str) -> list[str]:
         return files_in(folder, ("metadata.csv", "metadata.jsonl"))
 
-    def located(self, batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:
-        return described(super().located(batches, input, options), input, input.columns)
-
     def inspect(self, input: Input, file: TextFile, layout: Layout, oddities: Oddities) -> None:
-        if layout.delimiter != ",":
-            oddities.add(f"{delimiter_name(layout.delimiter)} between the fields")
-        if layout.header_line > 1:
-            oddities.add("lines above the header", 1)
         if not layout.columns[layout.audio].endswith("file_name"):
-            oddities.add("column names that are not exactly its own", layout.header_line)
+            oddities.add("column names that are not exactly its own", layout.line)
 
     def writer(self, destination: Destination) -> Writer:
         input = destination.input
@@ -122,7 +124,7 @@ class _Jsonl(_Text):
         self.lines = JsonWriter(destination)
 
     def other_files(self, rows: pa.Table, column: str) -> list[Any]:
-        values = (json.loads(line).get(column) for (line,) in rows["cells"].to_pylist())
+        values = (record.get(column) for record in parsed_records(json_lines(rows)))
         return [value if isinstance(value, str) else None for value in values]
 
     def encoded(self, rows: pa.Table, names: dict[str, Array]) -> bytes:

@@ -20,7 +20,6 @@ from corpuslint.formats.columnar.columns import Chosen, ShardColumns, ShardCount
 from corpuslint.formats.columnar.opening import open_shard
 from corpuslint.formats.columnar.shard import Shard, with_values, without_views
 from corpuslint.formats.columnar.texts import fitted
-from corpuslint.formats.delimited import changed_cells
 from corpuslint.formats.huggingface.cards import (
     DICT,
     INFO,
@@ -38,6 +37,7 @@ from corpuslint.formats.patterns import common_start, routes_matching
 from corpuslint.formats.reading import TRAIN, Input
 from corpuslint.formats.roles import role_of, roles_in
 from corpuslint.formats.series import pattern_of, renumbered
+from corpuslint.formats.tables.table import changed_cells
 from corpuslint.formats.writers.base import Destination, Written
 from corpuslint.formats.writers.edits import Edits
 from corpuslint.formats.writers.shards import SHARD, NewShard, ShardRewriter

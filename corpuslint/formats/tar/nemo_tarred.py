@@ -16,12 +16,12 @@ import yaml
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.json_records import JsonDialect, Malformed, Record, first_key, first_keys, is_json
-from corpuslint.formats.jsonl import Pass
+from corpuslint.formats.json_records import Record, first_key, first_keys, is_json
 from corpuslint.formats.members import Scan, audio_columns, end_of, report_damage
-from corpuslint.formats.nemo import NeMo, OwnWriter
 from corpuslint.formats.reading import Dialect, Found, Input, Parsed, Problems
 from corpuslint.formats.series import gaps_in, in_series, numbered
+from corpuslint.formats.tables.jsonl import JsonDialect, JsonTable, Pass, json_lines
+from corpuslint.formats.tables.nemo import NeMo, OwnWriter
 from corpuslint.formats.tar.writer import Piece, tar_shard
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written
@@ -132,15 +132,13 @@ class NeMoTarred(NeMo):
         input.files = shards
         return _with_members(batches, input, candidate.members)
 
-    def essentials(self, record: Record, reading: Pass, position: int, line: int) -> tuple[str, str]:
+    def essentials(self, table: JsonTable, reading: Pass) -> tuple[Array, Array]:
         """The path is the shard's number and the member's name."""
-        if isinstance(record.get("audio_filepath"), list):
-            raise Malformed("It lists several files, which a tarred dataset cannot hold.")
-        path, text = super().essentials(record, reading, position, line)
-        return f"{str(record.get('shard_id', '')).replace('/', '')}/{path}", text
-
-    def ordinary_keys(self, audio: str, text: str, reading: Pass) -> None:
-        """No path is taken as it is written."""
+        lists = table.where("audio_filepath", lambda path: isinstance(path, list))
+        table.refuse(lists, lambda _: "It lists several files, which a tarred dataset cannot hold.")
+        names, texts = super().essentials(table, reading)
+        shards = [str(record.get("shard_id", "")).replace("/", "") for record in table.records]
+        return pc.binary_join_element_wise(pa.array(shards, pa.string()), names, "/"), texts
 
     def located(self, batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:
         return batches
@@ -238,7 +236,7 @@ def _located(rows: pa.Table, index: _Index, rows_by_shard: dict[str, int], probl
         at = np.flatnonzero(faulty)
         problems.add_many(rule, len(at), message.take(at), position=at, line=rows["line"].take(at))
     ends = end_of(integers(members["offset"]), integers(members["size"]))
-    stored = _Places(members["shard"], members["start"], ends).stored(pc.list_element(rows["cells"], 0))
+    stored = _Places(members["shard"], members["start"], ends).stored(json_lines(rows))
     cells = only(present(rows["cells"]), stored)
     columns = audio_columns(only(~is_cut, index.paths.take(members["shard"])), members)
     return with_columns(
@@ -296,7 +294,7 @@ class _Manifest(OwnWriter):
 
     def audio_paths(self, rows: pa.Table) -> Array:
         keys = self.input.dialect_as(JsonDialect).audio
-        records = map(json.loads, pc.list_element(rows["cells"], 0).to_pylist())
+        records = map(json.loads, json_lines(rows).to_pylist())
         return pa.array([record[first_key(record, keys)] for record in records])
 
 

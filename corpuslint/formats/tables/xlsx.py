@@ -16,12 +16,10 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.cells import Cells
-from corpuslint.formats.delimited import Delimited, changed_cells
-from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, Oddities, find_name, missing_column, plain_name
+from corpuslint.formats.fields import find_name, missing_column, plain_name
 from corpuslint.formats.reading import Dialect, Input, Parsed, Problems
-from corpuslint.formats.records import Layout, Records
 from corpuslint.formats.roles import split_name
+from corpuslint.formats.tables.table import Header, Records, TableFormat, TextTable, changed_cells
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.schema.arrays import integers, lists_of, mask, only, present, with_columns
 from corpuslint.schema.rows import batch_rows
@@ -118,7 +116,7 @@ def _sheets(input: Input) -> Iterator[tuple[str, Sheet]]:
 
 
 def _as_text(value: Any) -> str:
-    """As the sheet shows it, where a whole number has no point."""
+    """Writes a value as the sheet shows it, where a whole number has no point."""
     if isinstance(value, bool):
         return str(value).upper()
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -129,84 +127,80 @@ def _filled(sheet: Sheet, after: int = 0) -> Iterator[tuple[int, list[str]]]:
     return ((number, cells) for number, cells in rows if "".join(cells).strip())
 
 
-def _layout(sheet: Sheet, options: Reading) -> Layout | None:
-    for number, cells in itertools.islice(_filled(sheet), _HEADER_SEARCH_ROWS):
-        audio = find_name(cells, (options.audio_column,) if options.audio_column else AUDIO_NAMES)
-        text = find_name(cells, (options.text_column,) if options.text_column else TEXT_NAMES)
-        if audio is not None and text not in (None, audio):
-            return Layout(",", False, tuple(cells), audio, text or 0, number)
-    return None
-
-
 def _named(sheets: list[str]) -> str:
     return f"sheets {', '.join(map(repr, sheets))} were" if sheets[1:] else f"sheet '{sheets[0]}' was"
 
 
-def _names_as_in(first: Layout, layout: Layout) -> list[str]:
+def _names_as_in(first: Header, header: Header) -> list[str]:
     """Sheets may call their audio and their text by different names."""
-    names = [name.strip() for name in layout.columns]
-    names[layout.audio], names[layout.text] = (first.columns[at].strip() for at in (first.audio, first.text))
+    names = [name.strip() for name in header.columns]
+    names[header.audio], names[header.text] = (first.columns[at].strip() for at in (first.audio, first.text))
     return names
 
 
-class Workbook(Delimited):
+class Workbook(TableFormat):
     name = "xlsx"
     rereads_input = True
     order = 93  # before any format that reads the file as lines
-    read_by_pandas = False
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         if input.files or not files.is_file(input.path) or not _is_workbook(input.path):
             return None
         sheets = {name: sheet for name, sheet in _sheets(input) if any(_filled(sheet))}
-        layouts = {name: layout for name, sheet in sheets.items() if (layout := _layout(sheet, options))}
+        headers = {
+            name: header for name, sheet in sheets.items() if (header := self._header_in(sheet, options))
+        }
         if not sheets:
             return iter(())
-        if not layouts:
+        if not headers:
             top = (cells for _, cells in itertools.islice(_filled(next(iter(sheets.values()))), 8))
-            header = max(([cell for cell in cells if cell.strip()] for cells in top), key=len)
-            raise missing_column(input.given, header, options)
-        if others := [each for each in sheets if each not in layouts]:
+            names = max(([cell for cell in cells if cell.strip()] for cells in top), key=len)
+            raise missing_column(input.given, names, options)
+        if others := [each for each in sheets if each not in headers]:
             input.notes.append(
-                f"{input.given}: only the {_named(list(layouts))} read and copied, not"
+                f"{input.given}: only the {_named(list(headers))} read and copied, not"
                 f" {', '.join(map(repr, others))}, where no header names the audio and the text."
             )
-        for layout in reversed(layouts.values()):
-            self.take_columns(input, layout, options)
+        for header in reversed(headers.values()):
+            self.take_columns(input, header, options)
         input.notes[:] = dict.fromkeys(input.notes)
-        first, *later = layouts.values()
-        for layout in later:
+        first, *later = headers.values()
+        for header in later:
             known = set(map(plain_name, input.columns))
-            names = _names_as_in(first, layout)
+            names = _names_as_in(first, header)
             input.columns += dict.fromkeys(name for name in names if name and plain_name(name) not in known)
         parts = [
             _Sheet(
                 name,
-                each.header_line,
+                each.line,
                 each.audio,
                 each.text,
                 each.columns,
                 f"{input.given}[{name}]" if later else None,
             )
-            for name, each in layouts.items()
+            for name, each in headers.items()
         ]
         input.note_dialect(parts[0])
         input.note_dialect(_LaterSheets(parts[1:]))
         batches = (
-            self._joined(input, sheets, layouts)
+            self._joined(input, sheets, headers)
             if later
-            else self._rows(input, sheets[next(iter(layouts))], first, input.given)
+            else self._rows(input, sheets[next(iter(headers))], first, input.given)
         )
         return self.located(batches, input, options)
 
-    def _joined(self, input: Input, sheets: dict[str, Sheet], layouts: dict[str, Layout]) -> Iterator[Parsed]:
-        """The rows of several sheets, with their `cells` in the order of `input.columns`."""
-        first = next(iter(layouts.values()))
-        has_splits = any(map(split_name, layouts))
-        for name, layout in layouts.items():
-            file, names = f"{input.given}[{name}]", _names_as_in(first, layout)
+    def _header_in(self, sheet: Sheet, options: Reading) -> Header | None:
+        rows = itertools.islice(_filled(sheet), _HEADER_SEARCH_ROWS)
+        return next(filter(None, (self.header_of(cells, options, number) for number, cells in rows)), None)
+
+    def _joined(self, input: Input, sheets: dict[str, Sheet], headers: dict[str, Header]) -> Iterator[Parsed]:
+        """Yields the rows of several sheets, with their `cells` in the order of `input.columns`."""
+        first = next(iter(headers.values()))
+        has_splits = any(map(split_name, headers))
+        for name, header in headers.items():
+            file, names = f"{input.given}[{name}]", _names_as_in(first, header)
             places = [find_name(names, (column,)) for column in input.columns]
-            for rows, problems in self._rows(input, sheets[name], layout, file):
+            for rows, problems in self._rows(input, sheets[name], header, file):
                 blank = pa.repeat("", len(rows))
                 cells = [blank if at is None else pc.list_element(rows["cells"], at) for at in places]
                 columns = {
@@ -217,25 +211,22 @@ class Workbook(Delimited):
                     columns["split"] = pc.fill_null(rows["split"], name)
                 yield Parsed(with_columns(rows, columns), problems)
 
-    def _rows(self, input: Input, sheet: Sheet, layout: Layout, file: str) -> Iterator[Parsed]:
-        problems, header = Problems(file), list(map(plain_name, layout.columns))
-        filled = _filled(sheet, layout.header_line)
-        rows = (row for row in filled if plain_name(row[1][layout.audio]) != header[layout.audio])
+    def _rows(self, input: Input, sheet: Sheet, header: Header, file: str) -> Iterator[Parsed]:
+        problems, columns = Problems(file), list(map(plain_name, header.columns))
+        filled = _filled(sheet, header.line)
+        rows = (row for row in filled if plain_name(row[1][header.audio]) != columns[header.audio])
 
         @functools.cache
         def has_numbers(names: tuple[str, ...]) -> bool:
-            return any(type(row[find_name(header, names) or 0]) in (int, float) for row in sheet)
+            return any(type(row[find_name(columns, names) or 0]) in (int, float) for row in sheet)
 
         while batch := list(itertools.islice(rows, batch_rows())):
             lines, cells = zip(*batch, strict=True)
             records = Records(np.array(lines), pa.array(cells, pa.list_(pa.string())), {})
             yield Parsed(
-                self.rows_of(Cells(records, layout, has_numbers), input, problems, Oddities()),
+                self.rows_of(TextTable(records, header, has_numbers), input, problems),
                 problems.take(),
             )
-
-    def bare_separator(self, input: Input) -> str:
-        return ""
 
     def writer(self, destination: Destination) -> Writer:
         return _Writer(destination)
@@ -271,7 +262,7 @@ class _Writer(Writer):
         if not len(rows):
             return {}
         audio, text = part.audio, part.text
-        changes = changed_cells(rows, list(part.columns or self.input.columns), text)
+        changes = changed_cells(rows, part.columns or self.input.columns, text)
         columns = {
             index: each if index == text else each.cast(pa.float64()) for index, each in changes.items()
         }

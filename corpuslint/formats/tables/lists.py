@@ -1,4 +1,4 @@
-"""Lists without a header, such as `path,text` and `path|speaker|language|text`."""
+"""Lists without a header: `path,text`, `path|speaker|language|text` and the like, and LJSpeech's."""
 
 import itertools
 import os
@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.cells import Cells
-from corpuslint.formats.delimited import Delimited, DelimitedWriter
-from corpuslint.formats.fields import AUDIO_FILE
-from corpuslint.formats.reading import Input
-from corpuslint.formats.records import MAX_COLUMNS, Layout, filled_width, header_cells
+from corpuslint.formats.fields import AUDIO_FILE, AUDIO_NAMES, TEXT_NAMES, Oddities, find_name
+from corpuslint.formats.reading import Dialect, Input
+from corpuslint.formats.tables.csv_splitter import Layout, filled_width, header_cells
+from corpuslint.formats.tables.delimited import Delimited, DelimitedWriter
+from corpuslint.formats.tables.table import MAX_COLUMNS, Header, TextTable
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writers.base import Destination, Writer
-from corpuslint.schema.arrays import Numbers, parse_numbers
+from corpuslint.formats.writers.base import Destination, LinkedFolder, Writer
+from corpuslint.schema.arrays import Array, Numbers, mask, parse_numbers
 from corpuslint.settings.options import Reading
 
 _SAMPLED_LINES = 200
@@ -28,6 +29,7 @@ _SPELT_OUT = re.compile(r"^_ | \|( |$)")  # a column of phones or letters
 _LANGUAGE = re.compile(
     r"(?i)[a-z]{2,3}([-_][a-z]{2,7}){0,2}|[a-z]+(ese|ish|[iem]an|ch|ic|indi)"
 )  # not an emotion
+_LJSPEECH_COLUMNS = ("id", "text", "normalized_text")
 _Rows = list[list[str]]
 
 
@@ -50,7 +52,7 @@ def _split(lines: list[str], delimiter: str) -> _Rows:
 
 
 def _is_one_text(line: str, delimiter: str) -> bool:
-    """Whether all after the path reads as one sentence, whose commas are each followed by a space."""
+    """Returns whether all after the path reads as one sentence, whose commas are each followed by a space."""
     _, first, *others = line.split(delimiter)
     return len(header_cells(line, delimiter)) == 2 or (
         not _NUMBER.fullmatch(first.strip()) and all(cell[:1] in " " for cell in others)
@@ -83,16 +85,16 @@ def _roles(columns: list[tuple[str, ...]], audio: int, delimiter: str) -> tuple[
 
 
 def _language(columns: list[tuple[str, ...]], speaker: int | None, text: int) -> int | None:
-    """The column between the speaker and the transcript."""
+    """Returns the column between the speaker and the transcript."""
     if speaker is None or speaker + 1 >= text or not _mostly(_LANGUAGE.fullmatch, columns[speaker + 1]):
         return None
     return speaker + 1
 
 
-def note_text_column(input: Input, layout: Layout, options: Reading) -> None:
-    if len(layout.columns) > 2 and not options.text_column:
+def _note_text_column(input: Input, header: Header, options: Reading) -> None:
+    if len(header.columns) > 2 and not options.text_column:
         input.notes.append(
-            f"{input.given}: its text was read from column {layout.text + 1} of {len(layout.columns)}."
+            f"{input.given}: its text was read from column {header.text + 1} of {len(header.columns)}."
             " --text-column NUMBER chooses."
         )
 
@@ -150,7 +152,9 @@ class PathList(Delimited):
             if index is not None:
                 names[index] = name
         padded = 2 * sum(line.partition(delimiter)[2].startswith(" ") for line in lines) > len(lines)
-        return Layout(delimiter, True, tuple(names), audio, text, title_lines, padded, text_runs_on=runs_on)
+        return Layout(
+            tuple(names), audio, text, title_lines, delimiter=delimiter, padded=padded, text_runs_on=runs_on
+        )
 
     def _stated(self, file: TextFile, options: Reading, numbers: list[str], audio: int, text: int) -> int:
         choices = [number for number in numbers if number != numbers[audio]]
@@ -163,13 +167,13 @@ class PathList(Delimited):
             )
         return int(options.text_column) - 1 if options.text_column in choices else text
 
-    def note_columns(self, input: Input, layout: Layout, options: Reading) -> None:
-        note_text_column(input, layout, options)
+    def note_columns(self, input: Input, header: Header, options: Reading) -> None:
+        _note_text_column(input, header, options)
 
-    def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
-        names = [name for name in cells.layout.columns[:20] if name.isdigit()]
+    def fields(self, table: TextTable, input: Input) -> dict[str, Any]:
+        names = [name for name in table.header.columns[:20] if name.isdigit()]
         for earlier, later in itertools.pairwise(names):
-            if _are_spans(cells.numbers((earlier,)), cells.numbers((later,))):
+            if _are_spans(table.numbers((earlier,)), table.numbers((later,))):
                 input.note_unread(earlier, later)
         return {}
 
@@ -178,3 +182,109 @@ class PathList(Delimited):
         writer = DelimitedWriter(destination, input.columns)
         writer.starts_at_working_directory = writer.dialect.delimiter == "|"
         return writer
+
+
+def _ends_in_speaker(rows: list[list[str]]) -> bool:
+    """Speech-synthesis lists are `path|text|speaker`: a name that recurs, or a word after a sentence."""
+    recurs = 2 * len({row[-1] for row in rows}) <= len({row[1] for row in rows})
+    if recurs and all(row[-1].istitle() for row in rows):
+        return True
+    return all(re.fullmatch(r"[\w.-]+", row[-1]) for row in rows) and (
+        all(row[-1].isdigit() for row in rows) or 2 * sum(" " in row[1] for row in rows) > len(rows)
+    )
+
+
+def _has_speaker_first(rows: list[list[str]]) -> bool:
+    """VITS's lists are `path|speaker|text`. In `id|7|seven`, the middle is the text before normalising."""
+    if not all(re.fullmatch(r"[\w-]+", row[1]) for row in rows):
+        return False
+    has_paths = all(re.search(AUDIO_FILE, row[0]) for row in rows)
+    differing = sum(row[1].lower() != row[2].lower() if has_paths else row[2].count(" ") > 1 for row in rows)
+    return 2 * differing > len(rows) and not all(row[2].isdigit() for row in rows)
+
+
+class _PathStyle(Dialect):
+    has_paths: bool = False  # the first column has extensions, and so holds no bare ids
+
+
+class LJSpeech(Delimited):
+    """Its metadata.csv has `id|text|normalised text` without quoting, and its clips lie in `wavs/`."""
+
+    name = "ljspeech"
+    order = 170
+    links = ("wavs",)
+    has_header = read_by_pandas = False
+
+    def looks_up_ids(self, input: Input) -> bool:
+        return True
+
+    def roots(self) -> tuple[str, ...]:
+        return ("wavs", "", os.getcwd(), "..")
+
+    def layout(self, file: TextFile, options: Reading) -> Layout | None:
+        rows = [line.split("|") for line in file.head(50) if line.strip()]
+        fitting = [row for row in rows if len(row) in (2, 3) and re.fullmatch(r"[^,;\t]*\S", row[0])]
+        if 2 * len(fitting) <= len(rows) or (
+            len(rows[0]) > 1 and find_name(rows[0], AUDIO_NAMES + TEXT_NAMES) is not None
+        ):
+            return None
+        columns = _LJSPEECH_COLUMNS[: Counter(map(len, fitting)).most_common(1)[0][0]]
+        fitting = [row for row in fitting if len(row) == len(columns)]
+        if len(columns) == 3 and _has_speaker_first(fitting):
+            columns = ("id", "speaker", "text")
+        elif len(columns) == 3 and _ends_in_speaker(fitting):
+            columns = (*columns[:2], "speaker")
+        has_paths = any(re.search(AUDIO_FILE, row[0]) for row in fitting)
+        # A list's rows may end in a pipe. LJSpeech's own loaders would train on that empty column.
+        is_unfilled = has_paths and 2 * sum(not row[-1].strip() for row in fitting) > len(fitting)
+        text = find_name(columns, _LJSPEECH_COLUMNS[1:] if is_unfilled else _LJSPEECH_COLUMNS[::-1])
+        if stated := options.text_column:
+            text = int(stated) - 1 if stated in ("2", str(len(columns))) else find_name(columns, [stated])
+        if not text:
+            raise UsageError(
+                f"{file.shown} is in LJSpeech's format: --text-column can be {' or '.join(columns[1:])}."
+            )
+        return Layout(columns, 0, text, delimiter="|", quoted=False, has_extensions=has_paths)
+
+    def note_columns(self, input: Input, header: Header, options: Reading) -> None:
+        has_paths = isinstance(header, Layout) and header.has_extensions
+        if has_paths or header.columns != _LJSPEECH_COLUMNS[: len(header.columns)]:
+            _note_text_column(input, header, options)
+
+    def inspect(self, input: Input, file: TextFile, layout: Layout, oddities: Oddities) -> None:
+        has_paths = any(re.search(AUDIO_FILE, line.partition("|")[0]) for line in file.head(50))
+        input.note_dialect(_PathStyle(has_paths))
+
+    def file_names(self, written: Array) -> Array:
+        bare = pc.invert(pc.match_substring_regex(written, AUDIO_FILE))
+        return pc.if_else(bare, pc.binary_join_element_wise(written, ".wav", ""), written)
+
+    def fields(self, table: TextTable, input: Input) -> dict[str, Any]:
+        return {"explicit_id": table.trimmed(0)}
+
+    def writer(self, destination: Destination) -> Writer:
+        return _LJSpeechWriter(destination)
+
+
+class _LJSpeechWriter(DelimitedWriter):
+    """Loaders look for `wavs/ID.wav`, so the ids stay and `wavs` is linked beside the copy.
+
+    VITS and its kin read a path with its extension from the working directory, so that is made absolute.
+    """
+
+    starts_at_working_directory = True
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination, destination.input.columns)
+        by_name = (
+            not self.input.dialect_as(_PathStyle).has_paths or os.path.basename(self.input.root) == "wavs"
+        )
+        self._folder = LinkedFolder(destination, "wavs") if by_name else None
+
+    def audio_paths(self, rows: pa.Table) -> Array:
+        if self._folder is None:
+            return super().audio_paths(rows)
+        names = self._folder.names(rows["audio"])
+        is_bare = ~mask(pc.match_substring_regex(rows["id"], AUDIO_FILE))
+        names = pc.if_else(is_bare, pc.replace_substring_regex(names, r"\.wav$", ""), names)
+        return pc.if_else(mask(rows["relative"]), names, rows["audio"])

@@ -13,23 +13,32 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.textfile import Lines
-from corpuslint.schema.arrays import Mask, Positions, count_in_rows, integers, mask, replace_at, utf8_bytes
+from corpuslint.formats.tables.table import MAX_COLUMNS, BadRow, Header, Records
+from corpuslint.formats.textfile import Lines, TextFile
+from corpuslint.schema.arrays import (
+    Mask,
+    count_in_rows,
+    holds_any,
+    integers,
+    mask,
+    mask_at,
+    replace_at,
+    utf8_bytes,
+)
 
-MAX_COLUMNS = 16_384  # as in a spreadsheet
 _MAX_LINES_IN_RECORD = 100
 _BLANKS = " \t\x1a"
+_QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
+_INSIDE = '(?:[^"]|"")*'
 _FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}$")
 
 
-@dataclass(frozen=True)
-class Layout:
+@dataclass(frozen=True, kw_only=True)
+class Layout(Header):
+    """How the lines of one file are split."""
+
     delimiter: str
-    quoted: bool
-    columns: tuple[str, ...]
-    audio: int
-    text: int
-    header_line: int  # 0 without a header
+    quoted: bool = True
     padded: bool = False  # a space follows each delimiter
     min_width: int = 0  # if set, a row may end after this many cells
     full_width: int = 0  # of a row with the blank cells that this file's rows usually end in
@@ -37,18 +46,12 @@ class Layout:
     text_runs_on: bool = False  # all that follows the path is the transcript
 
 
-class Records(NamedTuple):
-    lines: Positions
-    cells: pa.ListArray  # null for a malformed record
-    problems: dict[int, tuple[str, str, str]]  # by position: rule, message, the record as written
-
-
 class _Unclosed(Exception):
     pass
 
 
-def split_cells(record: str, delimiter: str, padded: bool = False, most: int = -1) -> list[str]:
-    """As `csv` splits it, but a cell with text after its closing quote keeps its quotes."""
+def _split_leniently(record: str, delimiter: str, padded: bool = False, most: int = -1) -> list[str]:
+    """Splits what `csv` refuses. A cell with text after its closing quote keeps its quotes."""
     cells: list[str] = []
     position = 0
     while position <= len(record):
@@ -75,18 +78,15 @@ def split_cells(record: str, delimiter: str, padded: bool = False, most: int = -
     return cells
 
 
-_QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
-
-
 def header_cells(line: str, delimiter: str) -> list[str]:
-    """Whatever lies past the limit stays together, as one more cell."""
+    """Splits a line near the top. Whatever lies past the limit stays together, as one more cell."""
     try:
-        return split_cells(line, delimiter, padded=True, most=MAX_COLUMNS)
+        return _split_leniently(line, delimiter, padded=True, most=MAX_COLUMNS)
     except _Unclosed:
         return line.split(delimiter, MAX_COLUMNS)
 
 
-def holds_quote(texts: pa.Array) -> Mask:
+def _holds_quote(texts: pa.Array) -> Mask:
     octets, offsets = utf8_bytes(texts)
     return count_in_rows(octets == ord('"'), offsets) > 0
 
@@ -96,7 +96,7 @@ def filled_width(cells: Sequence[str]) -> int:
 
 
 def fitted_layout(layout: Layout, header: str, lines: list[str]) -> Layout:
-    """The layout with what the first rows show. Unnamed last columns count only if most rows fill them."""
+    """Adds what the first rows show. Unnamed last columns count only if most rows fill them."""
     rows = [header_cells(line, layout.delimiter) for line in lines if line.strip(f" {layout.delimiter}")]
     filled = sorted(map(filled_width, rows), reverse=True)
     columns = layout.columns[: max(filled_width(layout.columns), filled[len(rows) // 2] if rows else 0)]
@@ -118,7 +118,7 @@ class RecordSplitter:
         self._layout = layout
         self._oddity = oddity
         self._width = len(layout.columns)
-        self._names = [name.strip().lower() for name in layout.columns] if layout.header_line else []
+        self._names = [name.strip().lower() for name in layout.columns] if layout.line else []
         self._later_names: list[str] | None = None  # of a repeated header, where they differ
         # One reader serves all lines. It finds no further line here when a quote stays open.
         self._unread: deque[str] = deque()
@@ -134,10 +134,8 @@ class RecordSplitter:
     def split(self, blocks: Iterable[Lines]) -> Iterator[Records]:
         held: Lines | None = None  # the start of a record that may go on in the next block
         for block in blocks:
-            if skip := max(self._layout.header_line + 1 - block.first, 0):
-                invalid = {
-                    line: why for line, why in block.invalid.items() if line > self._layout.header_line
-                }
+            if skip := max(self._layout.line + 1 - block.first, 0):
+                invalid = {line: why for line, why in block.invalid.items() if line > self._layout.line}
                 block = Lines(block.first + skip, block.texts[skip:], invalid)
             if held:
                 block = Lines(
@@ -155,7 +153,7 @@ class RecordSplitter:
         cells = pc.split_pattern(texts, layout.delimiter)
         if layout.padded:
             cells = pa.ListArray.from_arrays(cells.offsets, pc.ascii_ltrim(cells.values, " "))
-        quoted = np.flatnonzero(holds_quote(texts) & layout.quoted)
+        quoted = np.flatnonzero(_holds_quote(texts) & layout.quoted)
         return replace_at(cells, quoted, list(map(self._cells, texts.take(quoted).to_pylist())))
 
     def _are_rows(self, cells: pa.ListArray) -> Mask:
@@ -173,7 +171,7 @@ class RecordSplitter:
         is_row[[line - block.first for line in block.invalid]] = False
         odd = [*np.flatnonzero(~is_row & mask(pc.not_equal(block.texts, ""))).tolist(), count]
         texts = block.texts.to_pylist() if odd[0] < count or self._later_names else []
-        mended: list[tuple[int, list[str] | None, tuple[str, str, str] | None]] = []
+        mended: list[tuple[int, list[str] | None, BadRow | None]] = []
         index, held = 0, None
         # Under a later header with other names, no line is a row as it stands.
         while (index := index if self._later_names else odd[bisect.bisect_left(odd, index)]) < count:
@@ -187,9 +185,9 @@ class RecordSplitter:
             invalid = next(filter(None, map(block.invalid.get, range(line, line + used))), None)
             for row in self._rows(own, texts[index], line):
                 if isinstance(row, str):
-                    mended.append((index, None, ("malformed-row", row, texts[index])))
+                    mended.append((index, None, BadRow(row, record=texts[index])))
                 else:
-                    fault = ("invalid-encoding", invalid, texts[index]) if invalid else None
+                    fault = BadRow(invalid, "invalid-encoding", texts[index]) if invalid else None
                     mended.append((index, row, fault))
             is_row[index : index + used] = False
             index += used
@@ -205,7 +203,7 @@ class RecordSplitter:
         return Records(block.first + np.insert(rows, places, indices), cells, faults), held
 
     def _cells(self, record: str) -> list[str] | None:
-        """None if a quote is still open at the end."""
+        """Returns None if a quote is still open at the end."""
         layout = self._layout
         if not layout.quoted or '"' not in record:
             cells = record.split(layout.delimiter)
@@ -215,12 +213,12 @@ class RecordSplitter:
             return next(self._reader)
         except (csv.Error, IndexError):
             try:
-                return split_cells(record, layout.delimiter, layout.padded)
+                return _split_leniently(record, layout.delimiter, layout.padded)
             except _Unclosed:
                 return None
 
     def _joined(self, texts: list[str]) -> tuple[list[str] | None, int]:
-        """A record with a quoted newline. Two lines that each look like a row are never joined."""
+        """Joins a record with a quoted newline. Two lines that each look like a row are never joined."""
         rows = int(self._looks_like_row(texts[0]))
         for count, (is_row, closes) in enumerate(map(self._inside_quote, texts[1:]), 2):
             if (rows := rows + is_row) > 1:
@@ -231,7 +229,7 @@ class RecordSplitter:
         return None, 1
 
     def _read_inside_quote(self, text: str) -> tuple[bool, bool]:
-        """Whether a line looks like a row of its own, and whether it ends the record."""
+        """Returns whether a line looks like a row of its own, and whether it ends the record."""
         return self._looks_like_row(text), '"' in text and self._cells('"' + text) is not None
 
     def _looks_like_row(self, text: str) -> bool:
@@ -245,7 +243,7 @@ class RecordSplitter:
         return any(_FILE_NAME.search(cell.strip('" ')) for cell in (cells[self._layout.audio], from_right))
 
     def _rows(self, cells: list[str] | None, text: str, line: int) -> list[list[str] | str]:
-        """What one record comes to: no row, a row, or the reason why it is malformed."""
+        """Returns what one record comes to: no row, a row, or the reason why it is malformed."""
         if cells is None:
             return [
                 "A quote opens here and is never closed. Close it, or double it if it is part of the text."
@@ -279,7 +277,7 @@ class RecordSplitter:
         )
 
     def _rearranged(self, cells: list[str], names: list[str]) -> list[str] | str:
-        """A row under a later header, in the order of the first."""
+        """Puts a row under a later header in the order of the first."""
         if not {self._names[self._layout.text]} <= set(names) <= {"", *self._names}:
             return "It follows a header with other columns than the first. Check the joined files separately."
         if len(cells) != len(names):
@@ -295,7 +293,7 @@ class RecordSplitter:
         if len(cells) >= width and harmless and not "".join(cells[width:]).strip():
             return cells[:width]
         if layout.text_runs_on and len(cells) > width:
-            separator = layout.delimiter + " " * layout.padded
+            separator = f"{layout.delimiter} " if layout.padded else layout.delimiter
             return [cells[0], separator.join(cells[1:]).rstrip(separator)]
         if 0 < self._layout.min_width <= len(cells) < width:
             return cells + [""] * (width - len(cells))
@@ -304,7 +302,50 @@ class RecordSplitter:
             if len(cells) > width
             else "Complete the row."
         )
-        return (
-            f"It has {len(cells)} field{'s' * (len(cells) != 1)}, and the manifest has {width} columns."
-            f" {remedy}"
+        fields = "1 field" if len(cells) == 1 else f"{len(cells)} fields"
+        return f"It has {fields}, and the manifest has {width} columns. {remedy}"
+
+
+class Quoting(NamedTuple):
+    quoted: bool
+    swallowed_rows: int = 0  # what a quoting reader would lose of a raw file
+    first_open_line: int | None = None
+
+
+def detect_quoting(file: TextFile, delimiter: str, audio: int, default: bool) -> Quoting:
+    """Tells whether the quotes in a tab- or pipe-separated file are syntax or text.
+
+    Common Voice wrote CSV quoting in its older releases and raw sentences in its newer ones.
+    """
+    escapes = strays = swallowed = last_line = 0
+    opened: int | None = None
+    first_opened: int | None = None
+    for block in file.blocks():
+        last_line = block.first + len(block.texts) - 1
+        if not holds_any(block.texts, '"'):
+            continue
+        rows = np.flatnonzero(_holds_quote(block.texts))
+        split = pc.split_pattern(texts := block.texts.take(rows), delimiter)
+        at = np.flatnonzero(_holds_quote(split.values))
+        cells, owners = split.values.take(at), pc.list_parent_indices(split).to_numpy()[at]
+        whole, opening, closing = (
+            mask(pc.match_substring_regex(cells, f"^{each}$"))
+            for each in (f'"{_INSIDE}"', f'"{_INSIDE}', f'{_INSIDE}"')
         )
+        is_audio = at - split.offsets.to_numpy()[owners] == audio
+        escapes += int(
+            np.count_nonzero(whole & (is_audio | mask(pc.greater(pc.count_substring(cells, '"'), 2))))
+        )
+        # An open or closed half may be a quoted newline or delimiter: it counts for neither.
+        strays += int(np.count_nonzero(~whole & ~((opening | closing) & default)))
+        opens = mask_at(len(rows), owners[opening])
+        closes = _holds_quote(pc.replace_substring(texts, '""', ""))
+        for line, does_open, does_close in zip((block.first + rows).tolist(), opens, closes, strict=True):
+            if opened is not None:
+                if does_close:
+                    swallowed, opened = swallowed + line - opened, None
+            elif does_open:
+                opened, first_opened = line, first_opened or line
+    if escapes > strays or (default and not strays):
+        return Quoting(True)
+    return Quoting(False, swallowed + (last_line - opened if opened else 0), first_opened)

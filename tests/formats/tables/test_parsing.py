@@ -1,4 +1,4 @@
-"""Reading and writing many lines of a manifest at once gives what each of them gives alone."""
+"""Lines of CSV, JSON and wav.scp are parsed as a library, or each line by itself, would have them."""
 
 import csv
 import io
@@ -9,20 +9,16 @@ import re
 from pathlib import Path
 from unittest.mock import Mock
 
-import numpy as np
 import pyarrow as pa
 import pytest
 from builders import read_only
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corpuslint.formats import jsonl
 from corpuslint.formats.commands.interpreter import template_of, with_source
-from corpuslint.formats.json_blocks import NUMBER, Decoded, Key
 from corpuslint.formats.json_records import parse_json
 from corpuslint.formats.kaldi.entries import _wav_entry, wav_entries
-from corpuslint.formats.quoting import Quoting, detect_quoting
-from corpuslint.formats.records import Layout, RecordSplitter
+from corpuslint.formats.tables.csv_splitter import Layout, Quoting, RecordSplitter, detect_quoting
 from corpuslint.formats.textfile import Lines, TextFile
 
 chances = st.integers().map(random.Random)
@@ -46,10 +42,10 @@ def invented_cells(chance, delimiter, width):
 
 
 def split(lines, delimiter=",", size=1000):
-    splitter = RecordSplitter(Layout(delimiter, True, ("path", "text"), 0, 1, 1), Mock())
+    splitter = RecordSplitter(Layout(("path", "text"), 0, 1, 1, delimiter=delimiter), Mock())
     blocks = (Lines(2 + at, sliced(lines[at : at + size]), {}) for at in range(0, len(lines), size))
     return [
-        (line, cells, records.problems.get(at))
+        (line, cells, records.faults.get(at))
         for records in splitter.split(blocks)
         for at, (line, cells) in enumerate(zip(records.lines, records.cells.to_pylist(), strict=True))
     ]
@@ -161,7 +157,7 @@ def test_values_are_parsed_as_the_standard_library_does(value, style):
 
 
 @given(chances)
-def test_numbers_are_read_and_written_as_the_standard_library_does(chance):
+def test_numbers_are_parsed_as_the_standard_library_does(chance):
     def digits(most):
         return "".join(chance.choices("0001234567899", k=chance.randint(1, most)))
 
@@ -170,11 +166,8 @@ def test_numbers_are_read_and_written_as_the_standard_library_does(chance):
         fraction = chance.choice(("", f".{digits(3)}", f".{digits(20)}"))
         return f"{sign}{whole}{fraction}" + f"e-{digits(2)}" * (chance.random() < 0.1)
 
-    numbers = [number() for _ in range(300)]
-    lines = [f'{{"a": {each}}}' for each in numbers]
-    found = Decoded(sliced(lines), np.ones(len(lines), bool), {"a": Key(NUMBER)})
-    expected = [repr(float(json.loads(lines[row])["a"])) for row in found.rows]
-    assert list(map(repr, found.column("a", pa.float64()).to_pylist())) == expected
+    numbers = f"[{', '.join(number() for _ in range(300))}]"
+    assert repr(parse_json(numbers)) == repr(json.loads(numbers))
 
 
 ODD_VALUES = ("null", "true", '""', '"1.5"', "0", "-0", "-1", "7", "1e-5", "1e13", "NaN", "1" * 30, "[1, 2]",
@@ -212,7 +205,7 @@ def invented_json(chance, audio, text):
 @pytest.mark.parametrize("keys", [("audio_filepath", "text"), ("path", "sentence")])
 @given(chance=chances)
 @settings(max_examples=10)
-def test_json_lines(keys, chance):
+def test_json_lines_give_the_same_in_small_batches_and_by_the_standard_library(keys, chance):
     Path("m.jsonl").write_text(invented_json(chance, *keys), "utf-8")
     paths = chance.choice(("keep", "absolute"))
 
@@ -223,5 +216,7 @@ def test_json_lines(keys, chance):
 
     at_once = outcome()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jsonl.JsonLines, "ordinary_keys", lambda *_: None)
+        patch.setattr("corpuslint.schema.rows._BATCH_ROWS", 11)
+        patch.setattr("msgspec.json.decode", json.loads)
+        patch.setattr("corpuslint.formats.json_records._decode_record", Mock(side_effect=ValueError))
         assert at_once == outcome()

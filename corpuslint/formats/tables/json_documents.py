@@ -6,19 +6,27 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.json_records import MAX_NESTING
-from corpuslint.formats.reading import Input
+from corpuslint.formats.base import Candidate
+from corpuslint.formats.fields import missing_column
+from corpuslint.formats.json_records import MAX_NESTING, first_keys, head_of
+from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.tables.jsonl import JsonLines, JsonWriter
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written
+from corpuslint.schema.arrays import Positions
 from corpuslint.schema.rows import batch_rows
 from corpuslint.settings.options import Reading
+from corpuslint.storage import files
 
 MAX_BYTES = 1 << 30  # it is parsed in memory
 _BLANKS = re.compile(r"\s*")
 _LINE_BREAK = re.compile(r"\s*\n\s*")
+_OPENING = re.compile(r'\[\s*(\{\s*"|\]$)')
+_GOES_ON_AS_LINES = re.compile(r"\[.*\]\s*\n\s*[\[{]")
 _DECODER = json.JSONDecoder(parse_int=str)  # only the ends of values are sought here
 
 
@@ -92,6 +100,9 @@ class Document(TextFile):
             invalid = {at: why for at, why in self._invalid.items() if start < at <= start + len(texts)}
             yield Lines(start + 1, pa.array(texts, pa.string()), invalid)
 
+    def source_lines(self, numbers: Positions) -> Positions:
+        return np.array([self.members[number - 1].line for number in numbers.tolist()], np.intp)
+
 
 def _escaped(found: re.Match[str]) -> str:
     return found[1] or f"\\\\x{found[2]}"
@@ -112,3 +123,36 @@ class DocumentWriter(Writer):
     def close(self) -> Written:
         self._file.append(self._file.packed(f"\n{self._closing}\n".encode()))
         return Written()
+
+
+class JsonArray(JsonLines):
+    """It is one array of records, which are read as those of JSON Lines are."""
+
+    name = "json"
+    order = 93  # before any format that reads the file as lines
+
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
+        head = head_of(input.path) if not input.files and files.is_file(input.path) else ""
+        if not _OPENING.match(head) or _GOES_ON_AS_LINES.match(head):
+            return None
+        candidate.text = document = Document(input, options)
+        if not document.members:
+            return iter(())
+        if (batches := super().read(input, candidate, options)) is None:
+            raise missing_column(input.given, first_keys(document), options, "key")
+        return batches
+
+    def claims(self, keys: list[str], audio: str | None) -> bool:
+        return audio is not None
+
+    def writer(self, destination: Destination) -> Writer:
+        return _Writer(destination)
+
+
+class _Writer(DocumentWriter):
+    def __init__(self, destination: Destination) -> None:
+        self._lines = JsonWriter(destination)
+        super().__init__(destination, "[]")
+
+    def render(self, rows: pa.Table) -> list[str]:
+        return self._lines.lines(rows)

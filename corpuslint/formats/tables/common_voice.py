@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.cells import Cells
-from corpuslint.formats.delimited import CsvDialect, Delimited, DelimitedWriter
 from corpuslint.formats.fields import find_name, plain_name
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input
-from corpuslint.formats.records import Layout
+from corpuslint.formats.tables.csv_splitter import Layout
+from corpuslint.formats.tables.delimited import CsvDialect, Delimited, DelimitedWriter
+from corpuslint.formats.tables.table import Header, TextTable
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, LinkedFolder, Writer, Written
 from corpuslint.schema.arrays import Array, mask
@@ -34,8 +34,8 @@ class CommonVoice(Delimited):
     def roots(self) -> tuple[str, ...]:
         return (*self.links, "")
 
-    def claims(self, columns: list[str], audio: int, text: int) -> bool:
-        return super().claims(columns, audio, text) and find_name(columns, self.telling_names) is not None
+    def claims(self, header: Header) -> bool:
+        return super().claims(header) and find_name(header.columns, self.telling_names) is not None
 
     def layout(self, file: TextFile, options: Reading) -> Layout | None:
         layout = super().layout(file, options)
@@ -44,7 +44,7 @@ class CommonVoice(Delimited):
         # Editors trim the tabs of empty last cells. A cell after the sentence shows that it is whole.
         return replace(layout, min_width=max(layout.audio, layout.text) + 2)
 
-    def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
+    def fields(self, table: TextTable, input: Input) -> dict[str, Any]:
         return {}
 
     def file_names(self, written: Array) -> Array:

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.cells import Cells
-from corpuslint.formats.delimited import ColumnRoles, CsvDialect, Delimited, DelimitedWriter
-from corpuslint.formats.fields import Oddities, delimiter_name, find_name, plain_name
+from corpuslint.formats.fields import Oddities, find_name, plain_name
 from corpuslint.formats.reading import Input
-from corpuslint.formats.records import Layout
+from corpuslint.formats.tables.csv_splitter import Layout
+from corpuslint.formats.tables.delimited import CsvDialect, Delimited, DelimitedWriter
+from corpuslint.formats.tables.table import ColumnRoles, Header, TextTable
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import carried_texts
@@ -33,12 +33,16 @@ class DeepSpeech(Delimited):
     has_fixed_names = True
     cuts_text_at_nul = True
 
-    def claims(self, columns: list[str], audio: int, text: int) -> bool:
+    def claims(self, header: Header) -> bool:
         # Its transcripts may be in a column named by --text-column, which the clean copy renames.
-        return plain_name(columns[audio]) == _AUDIO and find_name(columns, (_TEXT,)) in (None, text)
+        columns = header.columns
+        return plain_name(columns[header.audio]) == _AUDIO and find_name(columns, (_TEXT,)) in (
+            None,
+            header.text,
+        )
 
-    def fields(self, cells: Cells, input: Input) -> dict[str, Any]:
-        sizes = cells.named((_SIZE,))
+    def fields(self, table: TextTable, input: Input) -> dict[str, Any]:
+        sizes = table.named((_SIZE,))
         if sizes is None:
             return {}
         if not mask(pc.ascii_is_decimal(sizes)).all():
@@ -48,49 +52,45 @@ class DeepSpeech(Delimited):
         return {"declared_size": parse_numbers(sizes)}
 
     def inspect(self, input: Input, file: TextFile, layout: Layout, oddities: Oddities) -> None:
-        if layout.delimiter != ",":
-            oddities.add(f"{delimiter_name(layout.delimiter)} between the fields")
-        if layout.header_line > 1:
-            oddities.add("lines above the header", 1)
         if file.bom and 0 in (layout.audio, layout.text):
             oddities.add("a byte order mark", 1)
         if layout.padded or (layout.columns[layout.audio], layout.columns[layout.text]) != (_AUDIO, _TEXT):
-            oddities.add("column names that are not exactly its own", layout.header_line)
+            oddities.add("column names that are not exactly its own", layout.line)
 
-    def inspect_rows(self, cells: Cells, oddities: Oddities) -> None:
-        layout = cells.layout
-        written = cells.column(layout.audio)
+    def inspect_rows(self, table: TextTable, oddities: Oddities) -> None:
+        written = table.column(table.header.audio)
         if holds_any(pc.fill_null(written, ""), "\\ \t"):
             for what, pattern in (("backslashes in paths", r"\\[^x]"), ("spaces around paths", r"^\s|\s$")):
                 if (rows := mask(pc.match_substring_regex(written, pattern))).any():
-                    oddities.add(what, cells.first_line(rows))
-        if (index := find_name(layout.columns, (_SIZE,))) is not None:
-            sizes = cells.trimmed(index)
+                    oddities.add(what, table.first_line(rows))
+        if (index := find_name(table.header.columns, (_SIZE,))) is not None:
+            sizes = table.trimmed(index)
             if (rows := present(sizes) & ~mask(pc.ascii_is_decimal(pc.ascii_ltrim(sizes, "+-")))).any():
-                oddities.add("a wav_filesize that is not a whole number", cells.first_line(rows))
-        values = cells.records.cells.values
+                oddities.add("a wav_filesize that is not a whole number", table.first_line(rows))
+        values = table.cells.values
         if holds_any(values, "\0") or (pc.max(pc.binary_length(values)).as_py() or 0) > _FIELD_LIMIT:
-            self._reject_fatal_cells(cells)
+            self._reject_fatal_cells(table)
 
-    def _reject_fatal_cells(self, cells: Cells) -> None:
-        for index, name in enumerate(cells.layout.columns):
-            column = cells.column(index)
+    def _reject_fatal_cells(self, table: TextTable) -> None:
+        for index, name in enumerate(table.header.columns):
+            column = table.column(index)
             fatal = {
                 f"is over {_FIELD_LIMIT} characters long": mask(
                     pc.greater(pc.utf8_length(column), _FIELD_LIMIT)
                 )
             }
-            if index != cells.layout.text:  # there the text rules report it, and --fix removes it
+            if index != table.header.text:  # there the text rules report it, and --fix removes it
                 fatal["holds a NUL character"] = mask(pc.match_substring(column, "\0"))
             for what, rows in fatal.items():
                 for position in np.flatnonzero(rows).tolist():
-                    message = f"Its '{name}' cell {what}, which stops DeepSpeech's CSV reader."
-                    cells.problems.setdefault(position, ("malformed-row", message, ""))
+                    table.refuse_row(
+                        position, f"Its '{name}' cell {what}, which stops DeepSpeech's CSV reader."
+                    )
 
     def writer(self, destination: Destination) -> Writer:
         input = destination.input
         if input.format != self.name:
-            return _ConvertingWriter(
+            return _Exporter(
                 destination, [*_COLUMNS, *(each.name for each in destination.carried)], CsvDialect()
             )
         columns = [plain_name(name) if plain_name(name) in _COLUMNS else name for name in input.columns]
@@ -108,7 +108,7 @@ class _Writer(DelimitedWriter):
         return cells
 
 
-class _ConvertingWriter(DelimitedWriter):
+class _Exporter(DelimitedWriter):
     def cells(self, rows: pa.Table) -> list[Array]:
         return [
             self.audio_paths(rows),

@@ -1,1 +1,0 @@
-"""SpeechBrain's manifests, with a placeholder for the root, and with spans in samples."""
