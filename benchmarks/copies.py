@@ -19,11 +19,12 @@ import soundfile
 import soxr
 
 import corpuslint
+from corpuslint.analyses.near_duplicates import FINGERPRINT, LANDMARKS, LOW_RATE
+from corpuslint.analyses.near_duplicates import probe as fingerprint
+from corpuslint.analyses.near_duplicates.compare import compare
+from corpuslint.analyses.near_duplicates.search import candidates
 from corpuslint.audio.kernels import compile_ahead
-from corpuslint.copies.compare import compare
-from corpuslint.copies.search import candidates
-from corpuslint.probes import Clip, fingerprint
-from corpuslint.schema.copies import FINGERPRINT, LANDMARKS, LOW_RATE
+from corpuslint.probes import Clip
 
 sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
 from voices import ALTERATIONS, RATE, as_pcm, mp3, voice, wav

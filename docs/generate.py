@@ -6,9 +6,9 @@ Run it as `python docs/generate.py`. A test fails while a page is out of date.
 import re
 from pathlib import Path
 
+from corpuslint.engine.rule import built_in_rules
 from corpuslint.outputs.schemas import UTTERANCE_COLUMNS
 from corpuslint.report.views import reference
-from corpuslint.rules import BUILT_IN
 from corpuslint.schema.columns import Columns
 from corpuslint.schema.findings import FINDING_COLUMNS
 
@@ -24,7 +24,7 @@ def _with_table(page: str, name: str, columns: Columns) -> str:
 def pages() -> dict[Path, str]:
     report = (DOCS / "report.md").read_text("utf-8")
     report = _with_table(_with_table(report, "utterances", UTTERANCE_COLUMNS), "findings", FINDING_COLUMNS)
-    return {DOCS / "report.md": report, DOCS / "rules.md": reference.markdown(BUILT_IN.values())}
+    return {DOCS / "report.md": report, DOCS / "rules.md": reference.markdown(built_in_rules().values())}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Whether the channels of a recording hold the same speech.
+"""Several channels: averaging them without losing their sound, and whether they hold the same speech.
 
-It compares spectrograms, which gain, sign, delay and a room leave alike, where they change the waveform.
+That is judged on spectrograms, which gain, sign, delay and a room leave alike, though not the waveform.
 """
 
 import numpy as np
@@ -87,7 +87,7 @@ _MOST_STRETCHES = 128  # in all channels together. Of a longer recording, evenly
 _LONGEST_DELAY, _SYLLABLE = 8, 5  # in frames
 _FEWEST_FRAMES = 3 * _SYLLABLE
 # Ratios of power. Speech rises above its channel's floor, and is not lost beside the loudest channel.
-_ABOVE_THE_FLOOR, _UNHEARD = 4.0, 10**-3.5
+_ABOVE_THE_FLOOR, _LOST = 4.0, 10**-3.5
 
 _Spectra = NDArray[np.float32]  # by channel, frame and frequency
 
@@ -144,7 +144,7 @@ def _speaking(spectra: _Spectra) -> list[int]:
     levels = np.median(syllables, axis=2)
     peaks, floors = levels.max(axis=1), np.quantile(levels, 0.1, axis=1)
     peaks = np.where(peaks > _ABOVE_THE_FLOOR * floors, peaks, 0)
-    return [channel for channel in np.argsort(-peaks).tolist() if peaks[channel] > _UNHEARD * peaks.max()]
+    return [channel for channel in np.argsort(-peaks).tolist() if peaks[channel] > _LOST * peaks.max()]
 
 
 def _pattern(spectra: _Spectra) -> _Spectra:

@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpuslint.copies.links import Copies
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.formats.reading import HELD_OUT, TRAIN
@@ -126,9 +125,9 @@ def corpus_keys(batch: Batch) -> BatchKeys:
 class Corpus:
     """What a corpus rule gets. `standing` has the rows that no rule so far has dropped."""
 
-    def __init__(self, contexts: Sequence[Context], copies: pa.Table | None = None) -> None:
+    def __init__(self, contexts: Sequence[Context], tables: Mapping[str, pa.Table]) -> None:
         self.contexts = contexts
-        self.copies = None if copies is None else Copies(copies)  # altered ones, if listening looked for them
+        self.tables = tables  # of the analyses that store one for the whole corpus, and have run
         self.sizes = np.array([context.input.rows for context in contexts])
         self.input = np.repeat(np.arange(len(contexts), dtype=np.int32), self.sizes)
         self.standing = np.ones(len(self.input), bool)
@@ -204,7 +203,7 @@ class Corpus:
     def forget_keys(self) -> None:
         """All but what the messages need."""
         self._keys = {"line": self._keys["line"]}
-        self.found, self.copies = {}, None
+        self.found, self.tables = {}, {}
 
 
 def matches(others: Positions, message: str) -> Matches:

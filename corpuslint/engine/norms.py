@@ -2,11 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.engine.trust import Opinions, Trust, trust_from
 from corpuslint.schema.arrays import Numbers
 from corpuslint.text.scripts import ScriptCounts
 
@@ -77,7 +77,7 @@ class Counts:
     feature_columns: Counter[int] = field(default_factory=Counter)
     paces: list[NDArray[np.float32]] = field(default_factory=list)  # rows: characters, seconds, words
     scripts: ScriptCounts = field(default_factory=ScriptCounts)
-    opinions: dict[str, list[Opinions]] = field(default_factory=dict)  # by the column `hearing`
+    of_analyses: dict[str, list[Any]] = field(default_factory=dict)  # the tallies of each
 
     def merge(self, other: "Counts") -> None:
         self.characters.update(other.characters)
@@ -86,8 +86,8 @@ class Counts:
         self.feature_columns.update(other.feature_columns)
         self.paces += other.paces
         self.scripts.merge(other.scripts)
-        for name, parts in other.opinions.items():
-            self.opinions.setdefault(name, []).extend(parts)
+        for name, parts in other.of_analyses.items():
+            self.of_analyses.setdefault(name, []).extend(parts)
 
 
 @dataclass(frozen=True)
@@ -101,10 +101,10 @@ class Norms:
     pace: Pace | None = None
     scripts: ScriptCounts = field(default_factory=ScriptCounts)
     own_rates: Counter[int] = field(default_factory=Counter)
-    trust: dict[str, Trust] = field(default_factory=dict)
+    of_analyses: dict[str, Any] = field(default_factory=dict)
 
 
-def norms_of(own: Counts, corpus: Counts) -> Norms:
+def norms_of(own: Counts, corpus: Counts, of_analyses: dict[str, Any]) -> Norms:
     pace = fit_pace(*np.concatenate(own.paces, axis=1)) if own.paces else None
     return Norms(
         corpus.characters,
@@ -114,7 +114,7 @@ def norms_of(own: Counts, corpus: Counts) -> Norms:
         pace,
         own.scripts,
         own.sample_rates,
-        {name: trust_from(parts) for name, parts in sorted(own.opinions.items())},
+        of_analyses,
     )
 
 

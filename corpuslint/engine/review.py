@@ -7,27 +7,18 @@ import pyarrow.compute as pc
 from corpuslint.engine.batch import Batch
 from corpuslint.schema.arrays import Array, Mask, flat, integers, is_blank, mask, only, with_columns
 from corpuslint.schema.decisions import EVERY_WARNING
-from corpuslint.schema.listening import Unheard
 
 # The severity of a draft that a decision has settled. It counts for nothing, and no report shows it.
 ACCEPTED = "accepted"
 
 
 def with_edits(batch: Batch) -> Batch:
-    """What listening made of another text says nothing about this one."""
-    edits, listened_to = batch["edited_transcript"], batch["listened_edit"]
-    if is_blank(edits) and is_blank(listened_to):
+    if is_blank(batch["edited_transcript"]):
         return batch
     as_read = batch["transcript"]
-    texts = pc.coalesce(edits, as_read)
-    columns = {"transcript": texts, "original_transcript": only(mask(pc.not_equal(texts, as_read)), as_read)}
-    outdated = mask(pc.not_equal(texts, pc.coalesce(listened_to, as_read)))
-    if batch.options.reading.listens and outdated.any():
-        columns |= {
-            name: only(~outdated, batch[name]) for name in ("mismatch", "word_frames", "unheard", "shift")
-        }
-        columns["unlearnt"] = pc.if_else(outdated, Unheard.EDITED.value, batch["unlearnt"])
-    return batch.changed(columns)
+    texts = pc.coalesce(batch["edited_transcript"], as_read)
+    is_edited = mask(pc.not_equal(texts, as_read))
+    return batch.changed({"transcript": texts, "original_transcript": only(is_edited, as_read)})
 
 
 def accepting(batch: Batch, name: str) -> Mask:

@@ -1,14 +1,16 @@
 """What a rule is. Listing, `--select`, the report and the reference page all derive from this."""
 
-import importlib
+import functools
 import inspect
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
 from corpuslint.errors import BrokenRuleError, UsageError
 from corpuslint.schema.findings import ERROR, WARNING
+from corpuslint.schema.plugins import analysis_modules, import_all
 
 BY_PROFILE = "by profile"
 Check = Callable[[Any], Iterable[Any] | None]
@@ -45,6 +47,7 @@ class Rule:
     is_binding: bool = False  # it runs, with its own severity, whatever the options and the profile say
     compares_text: bool = False  # with other rows or a model of them, so one row cannot be judged alone
     needs_partner: bool = False  # a finding about two rows ends when the other one is dropped
+    after: "Rule | None" = None  # the rule of its family that it follows, if that is in another file
     # These two are filled by the decorators of `engine.fixes`.
     fixes: list[Any] = field(default_factory=list)
     terms: list[Any] = field(default_factory=list)
@@ -74,9 +77,25 @@ CUSTOM = Family("custom", position=1000)
 DECLARED: dict[str, Rule] = {}
 
 
+def rule_modules() -> list[ModuleType]:
+    return import_all("corpuslint.rules") + analysis_modules("rules")
+
+
+@functools.cache
+def built_in_rules() -> dict[str, Rule]:
+    """Gives them in the order in which they run: by family, then by file, then as they stand in it."""
+    modules = [module.__name__ for module in rule_modules()]
+
+    def place(rule: Rule) -> tuple[int, int, int]:
+        leader = rule.after or rule
+        in_file = list(DECLARED).index(leader.name)
+        return FAMILIES[rule.family].position, modules.index(leader.checks[0].__module__), in_file
+
+    return {rule.name: rule for rule in sorted(DECLARED.values(), key=place)}
+
+
 def _built_in(name: str) -> Rule:
-    importlib.import_module("corpuslint.rules")
-    return DECLARED[name]
+    return built_in_rules()[name]
 
 
 def described(function: Check, name: str | None, family: Family, severity: str, **fields: Any) -> Rule:

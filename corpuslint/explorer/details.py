@@ -5,6 +5,7 @@ from typing import Any
 import xxhash
 
 from corpuslint.decisions.sheet import MAX_CELL
+from corpuslint.engine.rule import built_in_rules
 from corpuslint.errors import CorpuslintError
 from corpuslint.explorer import changes
 from corpuslint.explorer.clips import LONGEST_SECONDS
@@ -20,7 +21,6 @@ from corpuslint.report.outlook import Foreseen
 from corpuslint.report.views import words
 from corpuslint.report.views.alignment import aligned_words
 from corpuslint.report.views.markup import direction, marked
-from corpuslint.rules import BUILT_IN
 from corpuslint.schema.decisions import DROPPED_BY_REVIEW, UNAPPLIED_DECISION
 from corpuslint.schema.findings import ERROR, WARNING
 
@@ -120,7 +120,7 @@ def _partners(tables: Tables, utterance: Record, findings: list[Record]) -> dict
         values = utterance["audio_hash"], _MOST_PARTNERS
     pairs += sorted(tuple(each.values()) for each in tables.records(statement, *values))
     partners: dict[int, str] = {}
-    for row, rule in sorted(pairs, key=lambda pair: pair[1] in BUILT_IN and "audio" not in pair[1]):
+    for row, rule in sorted(pairs, key=lambda pair: pair[1] in built_in_rules() and "audio" not in pair[1]):
         if row != utterance["row"] and 0 <= row < tables.rows:
             partners.setdefault(row, rule)
     return dict(list(partners.items())[:_MOST_PARTNERS])
@@ -157,7 +157,7 @@ def _decision(utterance: Record, decided: Decided, has_unapplied: bool) -> Recor
 
 
 def _explained(finding: Record, rules: Record) -> Record:
-    known = BUILT_IN.get(finding["rule"])
+    known = built_in_rules().get(finding["rule"])
     rule = rules.get(finding["rule"]) or {"summary": known.summary if known else ""}
     return {
         "rule": finding["rule"],

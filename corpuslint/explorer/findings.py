@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
+from corpuslint.engine.rule import built_in_rules
 from corpuslint.explorer.tables import Tables
 from corpuslint.explorer.view import GRADES, NO_FINDINGS
-from corpuslint.rules import BUILT_IN
 from corpuslint.schema.arrays import Mask, Numbers, Positions, numbers
 
 _ORDERS_KEPT = 4
@@ -55,7 +55,7 @@ class Findings:
         chosen, count = self._of_rules(rules), self._tables.rows
         weights = np.ones(len(self._rows))
         for number, rule in enumerate(self.rules):
-            if rule in BUILT_IN and BUILT_IN[rule].badness and (not rules or rule in rules):
+            if rule in built_in_rules() and built_in_rules()[rule].badness and (not rules or rule in rules):
                 at = np.flatnonzero(self._rules == number)
                 weights[at] += self._standing_among_peers(rule, self._rows[at])
         grades = np.full(count, len(GRADES), np.int8)
@@ -71,7 +71,7 @@ class Findings:
                 return np.full(len(rows), np.nan)
             return numbers(self._tables.table(f"SELECT {self._tables.quoted(name)} FROM utterances")[0])[rows]
 
-        measure = BUILT_IN[rule].badness
+        measure = built_in_rules()[rule].badness
         assert measure
         with np.errstate(all="ignore"):
             levels, ranks = np.unique(np.nan_to_num(measure(column), nan=-np.inf), return_inverse=True)

@@ -10,7 +10,7 @@ from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.tables.delimited import unreadable_header
 from corpuslint.formats.textfile import file_digest
-from corpuslint.schema.plugins import declared_in
+from corpuslint.schema.plugins import declared_in, import_all
 from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Reading
 from corpuslint.settings.profile import Profile
@@ -20,7 +20,7 @@ from corpuslint.storage import files
 @functools.cache
 def all_formats() -> dict[str, Format]:
     """In the order in which they are asked."""
-    found = [each() for each in declared_in("corpuslint.formats", Format) if "name" in vars(each)]
+    found = [each() for each in declared_in(import_all("corpuslint.formats"), Format) if "name" in vars(each)]
     formats = {each.name: each for each in sorted(found, key=lambda each: each.order)}
     if len(formats) < len(found):
         raise TypeError("Two formats have the same name.")

@@ -22,8 +22,7 @@ from corpuslint.errors import RunError
 from corpuslint.probes import MOST_CLIPS, Clip, Probe, all_probes, name_of, transposed
 from corpuslint.schema.facts import AudioFacts, AudioFault
 from corpuslint.schema.jobs import ColumnAnswers, Worker
-from corpuslint.schema.listening import NO_REFERENCE
-from corpuslint.schema.locations import COMMAND, WHOLE, Job, Location, View, job_of
+from corpuslint.schema.locations import COMMAND, NO_REFERENCE, WHOLE, Job, Location, View, job_of
 from corpuslint.storage import expect_jobs, open_location
 from corpuslint.storage.blob import BUFFER_BYTES, Blob, Heartbeat
 from corpuslint.storage.file import read_start
@@ -215,6 +214,8 @@ _Pending = WavRun | list[tuple[AudioFacts, _Sink | None]]
 class Decoder(Worker):
     """An answer is a view's AudioFacts, then each probe's Result, as one flat tuple."""
 
+    joins_runs = True  # otherwise every item gets an answer of its own
+
     def __init__(self, beat: Heartbeat, *probes: str | type[Probe]) -> None:
         self._beat = beat
         self._probes = [all_probes()[each] if isinstance(each, str) else each for each in probes]
@@ -225,7 +226,7 @@ class Decoder(Worker):
         self._job = Job(Location())
         self._groups: dict[tuple[Any, ...], _Group] = {}  # the latest for each rate, channel count and codec
         self._runs: dict[tuple[View, ...], WavRun] = {}  # the latest for these views
-        self._runs_left = _MOST_RUNS
+        self._runs_left = _MOST_RUNS if self.joins_runs else 0
 
     def expect(self, items: list[Any]) -> None:
         expect_jobs(items, self._beat)

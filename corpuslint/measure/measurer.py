@@ -126,8 +126,9 @@ class Measurer:
     def __init__(
         self, runner: LocalRunner, scratch: Path, cache_folder: Path | None, options: Running
     ) -> None:
-        self._runner, self._scratch = runner, scratch
-        self._cache_folder, self._options = cache_folder, options
+        self.runner, self.scratch = runner, scratch
+        self.cache_folder, self._options = cache_folder, options
+        self._answers_in = cache_folder  # answers that are primed need a cache even under --no-cache
         self.workers = runner.workers
         self._known: dict[int, Status] = {}  # by the key of the path
         self._primed: list[Keys] = [np.empty(0, np.uint64)]  # recordings
@@ -140,10 +141,10 @@ class Measurer:
         """Takes answers about one known file, so that `answer` need not open it."""
         if not len(requests):
             return
-        self._cache_folder = self._cache_folder or self._scratch / "cache"
+        self._answers_in = self._answers_in or self.scratch / "cache"
         paths, recordings, units = keys_of_requests(requests)
         stamp = stamps_of(from_tuples(STATUS, [self._known[int(paths[0])]]))
-        for group in column_groups(kind, self._cache_folder).values():
+        for group in column_groups(kind, self._answers_in).values():
             group.add(by_name(answers) | {"unit": units, "key": mix(units, stamp)})
         self._primed.append(recordings)
 
@@ -167,18 +168,18 @@ class Measurer:
         """For a whole corpus. `use` may run on any worker, so it can only write its batch's files."""
         with self._folder() as folder:
             batches, schemas, files = self._answered(kind, Requests(folder, batches), folder)
-            self._runner.map_and_merge(partial(_hand_over, use, schemas), batches, lambda _: None, folder)
+            self.runner.map_and_merge(partial(_hand_over, use, schemas), batches, lambda _: None, folder)
         return files
 
     @contextlib.contextmanager
     def _folder(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as name:
+        with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as name:
             Path(name).chmod(0o755)  # cluster workers read it
             yield Path(name)
 
     def _answered(self, kind: JobKind, requests: Requests, folder: Path) -> _Answered:
         statuses, router = self._stat_files(requests, folder), ResultRouter(folder, requests.starts)
-        by_probe = column_groups(kind, self._cache_folder)
+        by_probe = column_groups(kind, self._answers_in)
         wanted = (requests.recordings != 0) & ~requests.faulty
         stamped = plain = mix(requests.units, requests.stamps)
         if by_reference := [name for name in kind.probes if all_probes()[name].reads_reference]:
@@ -227,7 +228,7 @@ class Measurer:
 
     def _plan(self, kind: JobKind, requests: Requests, rows: Positions) -> list[Positions]:
         is_light = kind.name in (HEADERS.name, DECODING.name) and not requests.models.any()
-        scale = self._runner.scale * (
+        scale = self.runner.scale * (
             _LARGER_FOR_WAV if is_light and requests.wavs >= 0.9 * len(requests.paths) else 1
         )
         shares = shares_of(requests.paths[rows], requests.runs[rows], requests.sizes[rows])
@@ -240,7 +241,7 @@ class Measurer:
         return Opened(opened, count_distinct(recordings[wanted]) - opened)
 
     def _stat_files(self, requests: Requests, folder: Path) -> Spool:
-        runner, statuses, timeout = self._runner, Spool(folder, "status"), self._options.timeout
+        runner, statuses, timeout = self.runner, Spool(folder, "status"), self._options.timeout
         stat_task = StatTask(requests.spool, statuses, self._known, timeout, runner.children)
         with self._progress(FILE_STATUS, len(requests.paths)) as bar:
 
@@ -276,11 +277,11 @@ class Measurer:
         with self._progress(kinds[0], sum(files)) as bar:
 
             def done(number: int, result: Done) -> None:
-                self._runner.cross_check(kinds[number], result.suspects, timeout)
+                self.runner.cross_check(kinds[number], result.suspects, timeout)
                 keep(number, result.answers)
                 bar.update(files[number])
 
-            self._runner.run(tasks(), len(kinds), done)
+            self.runner.run(tasks(), len(kinds), done)
 
     def _progress(self, kind: JobKind, files: int) -> contextlib.AbstractContextManager[Any]:
         unit, delay = "shards" if kind.lists_members else kind.unit, 2 if kind == FILE_STATUS else 0

@@ -15,31 +15,67 @@ import pyarrow.compute as pc
 from corpuslint.measure.children import Children
 from corpuslint.measure.results import file_stamps
 from corpuslint.measure.tasks import REQUESTS, SIZE, answer, suspects
+from corpuslint.outputs.evidence import Evidence, Extent
 from corpuslint.outputs.spool import Spool
 from corpuslint.schema.arrays import (
+    Array,
     Keys,
     Mask,
     Numbers,
     Positions,
+    conform,
     from_tuples,
+    holds_any,
     integers,
     is_blank,
     map_distinct,
     mask,
     nullable,
     numbers,
+    only,
     present,
     schema_of,
     taken,
+    with_columns,
 )
 from corpuslint.schema.columns import columns_of
 from corpuslint.schema.facts import Status
 from corpuslint.schema.jobs import FILE_STATUS
 from corpuslint.schema.keys import firsts, groups, keys, keys_of, mix
-from corpuslint.schema.locations import REMOTE, Decoding, Location, Target, View
+from corpuslint.schema.locations import AUDIO_JOB, REMOTE, UNOPENED, Decoding, Location, Target, View
+from corpuslint.schema.urls import SCHEME
 
 STATUS = schema_of(columns_of(Status))
-_PATHS_AT_ONCE = 8192
+_PATHS_AT_ONCE, _ROWS_GATHERED_AT_ONCE = 8192, 1 << 18
+NOT_ALLOWED = "a URL in a manifest is opened only with --allow-remote"
+
+
+def are_urls(paths: Array) -> Mask:
+    if not holds_any(pc.fill_null(paths, ""), ":"):
+        return present(pa.nulls(len(paths)))
+    return mask(pc.match_substring_regex(paths, SCHEME))
+
+
+def audio_requests(evidence: Evidence, extent: Extent, columns: Mapping[str, str] = AUDIO_JOB) -> pa.Table:
+    rows = evidence.rows.read(extent.number, list(columns.values()))
+    return _without_barred_urls(
+        conform(REQUESTS, extent.rows, {field: rows[name] for field, name in columns.items()})
+    )
+
+
+def _without_barred_urls(requests: pa.Table) -> pa.Table:
+    """A URL that may be opened has been given a storage."""
+    barred = are_urls(requests["path"]) & mask(
+        pc.equal(pc.fill_null(requests["storage"], UNOPENED), UNOPENED)
+    )
+    if not barred.any():
+        return requests
+    changes = {
+        "path": only(~barred, requests["path"]),
+        "storage": pc.if_else(barred, UNOPENED, requests["storage"]),
+        "address": pc.if_else(barred, pc.fill_null(requests["address"], NOT_ALLOWED), requests["address"]),
+    }
+    return with_columns(requests, changes)
 
 
 class Pending(NamedTuple):
@@ -133,9 +169,6 @@ def _references(batch: pa.Table) -> tuple[Keys, Keys] | None:
         return None
     models = keys(map_distinct(batch["model"], os.path.basename))
     return keys(batch["text"]) * (models != 0), models
-
-
-_ROWS_GATHERED_AT_ONCE = 1 << 18
 
 
 class Requests:

@@ -22,7 +22,7 @@ class LocalRunner:
     scale = 1  # how many times larger than usual a task may be
 
     def __init__(self, children: Children, workers: int) -> None:
-        self.children, self.workers, self._threads = children, workers, workers
+        self.children, self.workers, self.threads = children, workers, workers  # threads are this machine's
 
     def run(self, tasks: Iterator[Task], count: int, done: Callable[[int, Done], None]) -> None:
         """Takes each task when it is due, and calls `done` with its position as it finishes."""
@@ -62,7 +62,7 @@ class LocalRunner:
         def merge_of(index: int) -> list[tuple[str, int]]:
             return [("merge", index)] if index >= 0 else []
 
-        threads = min(self._threads, _MOST_BATCH_THREADS)
+        threads = min(self.threads, _MOST_BATCH_THREADS)
         graph: dict[Any, Any] = {}
         for index in range(len(items)):
             # Work waits for an earlier merge, so that only a few results are ever in memory.
@@ -82,7 +82,7 @@ class LocalRunner:
 
     def here(self) -> "LocalRunner":
         """For work that must stay in this process."""
-        return LocalRunner(self.children, self._threads)
+        return LocalRunner(self.children, self.threads)
 
     def having(self, libraries: Collection[str]) -> "LocalRunner":
         """For work that needs these optional libraries."""

@@ -24,8 +24,9 @@ _WORTH_SHARING_BYTES = 64 << 20
 class TarIndexer:
     """Leaves the measurements in the cache, where the measuring stage finds them."""
 
-    def __init__(self, measurer: Measurer, kind: JobKind | None, scratch: Path, cache: Path | None) -> None:
-        self._measurer, self._kind, self._scratch, self._cache = measurer, kind, scratch, cache
+    def __init__(self, measurer: Measurer, kind: JobKind | None) -> None:
+        self._measurer, self._kind = measurer, kind
+        self._scratch, self._cache = measurer.scratch, measurer.cache_folder
         self._walk = WITH_LISTING[kind.name]._replace(probes=kind.probes) if kind else LISTING
 
     def members(self, paths: Sequence[str]) -> Iterator[pa.Table]:

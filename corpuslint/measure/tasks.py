@@ -34,8 +34,17 @@ from corpuslint.schema.arrays import (
 from corpuslint.schema.columns import columns_of, joined
 from corpuslint.schema.facts import Fault
 from corpuslint.schema.jobs import CONVERTING, FILE_STATUS, ColumnAnswers, JobKind
-from corpuslint.schema.listening import Reference
-from corpuslint.schema.locations import WHOLE, Conversion, Decoding, Job, Location, Target, View, job_of
+from corpuslint.schema.locations import (
+    WHOLE,
+    Conversion,
+    Decoding,
+    Job,
+    Location,
+    Reference,
+    Target,
+    View,
+    job_of,
+)
 from corpuslint.schema.shards import Member
 from corpuslint.schema.urls import SCHEME, Secrets, has_secrets, openable, using_secrets
 

@@ -10,6 +10,7 @@ import xxhash
 
 from corpuslint.probes import all_probes
 from corpuslint.schema.jobs import JobKind
+from corpuslint.schema.plugins import all_analyses, analysis_of
 from corpuslint.version import __version__
 
 _PACKAGE = Path(__file__).parent.parent
@@ -30,7 +31,16 @@ def _digest(files: Iterable[Path]) -> str:
 
 
 @functools.cache
+def analysis_version(name: str) -> str:
+    analysis = all_analyses()[name]
+    own = (path for path in sorted(_PACKAGE.glob(f"analyses/{name}/*.py")) if path.name != "rules.py")
+    return f"{analysis.version}.{_digest([*own, *map(_PACKAGE.joinpath, analysis.code)])}"
+
+
+@functools.cache
 def _module_digest(name: str) -> str:
+    if analysis := analysis_of(name):
+        return analysis_version(analysis)
     spec = importlib.util.find_spec(name)
     assert spec and spec.origin
     return _digest([Path(spec.origin)])
@@ -54,14 +64,13 @@ def package_version() -> str:
 
 def worker_version(kind: JobKind) -> str:
     module = _module_digest(kind.worker.partition(":")[0])
-    return f"{_decoding_version()}, worker {module}{_code_digest(kind.code) * bool(kind.code)}"
+    return f"{_decoding_version()}, worker {module}"
 
 
 def probe_version(name: str) -> str:
     if not (probe := all_probes().get(name)):
         return f"no {name}"
-    code = _module_digest(probe.__module__) + _code_digest(probe.code) * bool(probe.code)
-    return f"{name} {probe.version} ({code})"
+    return f"{name} {probe.version} ({_module_digest(probe.__module__)})"
 
 
 def job_version(kind: JobKind) -> str:

@@ -17,10 +17,8 @@ from corpuslint.outputs.schemas import ATTACHMENTS, BATCH, CONVERTED, DRAFTS, ME
 from corpuslint.outputs.spool import TEMPORARY, Spool
 from corpuslint.schema.arrays import Positions, by_name, conform, schema_of
 from corpuslint.schema.columns import columns_of
-from corpuslint.schema.copies import CopyPair
 from corpuslint.schema.decisions import Reviewed, Unapplied
-from corpuslint.schema.listening import Listened
-from corpuslint.schema.opinion import Recognised
+from corpuslint.schema.plugins import all_analyses
 from corpuslint.version import EVIDENCE_VERSION
 
 ALPHABET_COPY, MARKS_FILE, ACCEPTED_FILE = "alphabet.txt", "marks.parquet", "accepted.parquet"
@@ -59,10 +57,11 @@ class Evidence:
         self.problems = spool("faults", DRAFTS)
         self.further = spool("further", _FURTHER_FILES)  # beside their audio, those that rows use
         self.measured = spool("measured", schema_of(MEASURED_COLUMNS))
-        self.listened = spool("listened", schema_of(columns_of(Listened)))
-        self.recognised = spool("recognised", schema_of(columns_of(Recognised)))
-        self.copies = spool("copies", schema_of(columns_of(CopyPair)))  # one table, for all batches
-        self.unapplied = spool("unapplied", UNAPPLIED)  # likewise
+        self.analysed = {
+            name: spool(analysis.file_name or name, schema_of(columns_of(analysis.stored)))
+            for name, analysis in all_analyses().items()
+        }
+        self.unapplied = spool("unapplied", UNAPPLIED)  # one table, for all batches
         self.reviewed = spool("reviewed", schema_of(columns_of(Reviewed)))
         self.converted = spool("converted", CONVERTED)
         self.attached = {
@@ -91,14 +90,20 @@ class Evidence:
         columns["row"] = np.arange(extent.first_row, extent.span.stop)
         for spool, prefix in [
             (self.measured, ""),
-            (self.listened, ""),
-            (self.recognised, ""),
+            *((self.analysed[name], "") for name, analysis in all_analyses().items() if analysis.by_row),
             (self.reviewed, ""),
             *((self.attached[each.name], each.prefix) for each in ATTACHMENTS),
         ]:
             if (stored := spool.get(extent.number)) is not None:
                 columns |= {prefix + name: column for name, column in by_name(stored).items()}
         return conform(BATCH, extent.rows, columns)
+
+    def corpus_tables(self) -> dict[str, pa.Table]:
+        """Gives what each analysis has stored for the corpus as a whole."""
+        tables = {
+            name: self.analysed[name].get(0) for name, each in all_analyses().items() if not each.by_row
+        }
+        return {name: table for name, table in tables.items() if table is not None}
 
     def save(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Every column of the product in one place: those of the model, the probes and the formats."""
+"""Every column of the product in one place: those of the schema, probes, formats and analyses."""
 
 import pyarrow as pa
 
@@ -9,8 +9,7 @@ from corpuslint.schema.columns import Columns, columns_of, joined
 from corpuslint.schema.decisions import Reviewed
 from corpuslint.schema.facts import AudioFacts, MatrixFacts, Unconverted
 from corpuslint.schema.findings import DRAFT_COLUMNS, FINDING_COLUMNS, PRIVATE_COLUMNS
-from corpuslint.schema.listening import Listened
-from corpuslint.schema.opinion import Compared, Recognised
+from corpuslint.schema.plugins import all_analyses
 from corpuslint.schema.rows import DERIVED_COLUMNS, READ_COLUMNS, AsRead, Origin, Stored, Verdict
 from corpuslint.version import FORMAT_VERSION
 
@@ -29,9 +28,8 @@ BATCH_COLUMNS = joined(
     ROW_COLUMNS,
     MEASURED_COLUMNS,
     ATTACHED_COLUMNS,
-    columns_of(Listened),
-    columns_of(Recognised),
-    columns_of(Compared),
+    *(columns_of(each.stored) for each in all_analyses().values() if each.by_row),
+    *(columns_of(each.derived) for each in all_analyses().values() if each.derived),
     DERIVED_COLUMNS,
     columns_of(Unconverted),
     columns_of(Reviewed),

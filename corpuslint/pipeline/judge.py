@@ -58,7 +58,7 @@ class Judgement:
     """What the stage leaves in memory. The drafts of findings about rows are in the workspace."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.corpus = Corpus(workspace.contexts, workspace.evidence.copies.get(0))
+        self.corpus = Corpus(workspace.contexts, workspace.evidence.corpus_tables())
         self.matches: list[tuple[str, Matches]] = []
         self.about_files: defaultdict[int, list[pa.Table]] = defaultdict(list)  # by input
         # Rows with errors that each level of fixing would lift.

@@ -1,26 +1,24 @@
 """The second stage: measuring each row's audio, and whatever its format attaches to it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.engine.step import Step
+from corpuslint.engine.workspace import Workspace
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.samples import LENGTH_IN_SECONDS, SAMPLE_COLUMNS, SPAN_IN_SECONDS, in_seconds
 from corpuslint.measure.measurer import Batches, Measurer
-from corpuslint.measure.requests import Pending
-from corpuslint.measure.tasks import REQUESTS
+from corpuslint.measure.requests import Pending, audio_requests
 from corpuslint.outputs.evidence import Evidence, Extent
-from corpuslint.pipeline.urls import NOT_ALLOWED, are_urls
 from corpuslint.probes import all_probes
 from corpuslint.schema.arrays import (
     Array,
     by_name,
-    conform,
-    mask,
     numbers,
     only,
     present,
@@ -28,7 +26,7 @@ from corpuslint.schema.arrays import (
     with_columns,
 )
 from corpuslint.schema.jobs import BY_DEPTH, DECODING, HEADERS, JobKind
-from corpuslint.schema.locations import AUDIO_JOB, UNOPENED, location_names
+from corpuslint.schema.locations import location_names
 
 NOTHING_OPENED = {"decoded": 0, "cached": 0}
 
@@ -39,23 +37,16 @@ def audio_job_kind(depth: str) -> JobKind:
     return kind._replace(probes=tuple(probes)) if kind == DECODING else kind
 
 
-def settle_spans(evidence: Evidence, measurer: Measurer) -> None:
-    """Turns those that count samples into seconds."""
+def _settle_spans(evidence: Evidence, measurer: Measurer) -> None:
+    """Turns the spans that count samples into seconds."""
     if any(input.has_spans and _counts_samples(input) for input in evidence.inputs):
         requests = _pending(evidence, _recordings_with_spans)
         measurer.answer_each(HEADERS, requests, partial(_settle_times, evidence, SPAN_IN_SECONDS))
 
 
-def measure(
-    evidence: Evidence,
-    measurer: Measurer,
-    depth: str,
-    references: Iterable[Mapping[str, Array]] | None = None,
-) -> dict[str, int]:
-    """Returns how many audio files were decoded, and how many came from the cache.
-
-    `references` has the columns of a `Reference` for each batch. Whoever makes them has settled the spans.
-    """
+def measure(workspace: Workspace, measurer: Measurer, steps: list[Step]) -> dict[str, int]:
+    """Returns how many audio files were decoded, and how many came from the cache."""
+    evidence, depth = workspace.evidence, workspace.contexts[0].options.reading.depth
     if depth not in BY_DEPTH:
         return NOTHING_OPENED
     attached = {
@@ -64,11 +55,12 @@ def measure(
     for name, attachment in attached.items():
         requests = _pending(evidence, partial(audio_requests, columns=attachment.request))
         measurer.answer_each(attachment.kind, requests, evidence.attached[name].write_answers)
-    batches: Batches = _pending(evidence, audio_requests)
-    if references is None:
-        settle_spans(evidence, measurer)
-    else:
-        batches = map(with_columns, (batch.make() for batch in batches), references)
+    _settle_spans(evidence, measurer)
+    pending = _pending(evidence, audio_requests)
+    batches: Batches = pending
+    for step in steps:
+        if references := step.references(workspace):
+            batches = map(with_columns, (batch.make() for batch in pending), references)
     opened, cached = measurer.answer_each(audio_job_kind(depth), batches, partial(_store, evidence))
     return {"decoded": opened if BY_DEPTH[depth] == DECODING else 0, "cached": cached}
 
@@ -101,25 +93,3 @@ def _settle_times(evidence: Evidence, names: dict[str, str], number: int, answer
 def _pending(evidence: Evidence, make: Callable[[Evidence, Extent], pa.Table]) -> list[Pending]:
     only_rows = Evidence(evidence.folder)  # small enough to send with each batch
     return [Pending(extent.rows, partial(make, only_rows, extent)) for extent in evidence.extents]
-
-
-def audio_requests(evidence: Evidence, extent: Extent, columns: Mapping[str, str] = AUDIO_JOB) -> pa.Table:
-    rows = evidence.rows.read(extent.number, list(columns.values()))
-    return _without_barred_urls(
-        conform(REQUESTS, extent.rows, {field: rows[name] for field, name in columns.items()})
-    )
-
-
-def _without_barred_urls(requests: pa.Table) -> pa.Table:
-    """A URL that may be opened has been given a storage."""
-    barred = are_urls(requests["path"]) & mask(
-        pc.equal(pc.fill_null(requests["storage"], UNOPENED), UNOPENED)
-    )
-    if not barred.any():
-        return requests
-    changes = {
-        "path": only(~barred, requests["path"]),
-        "storage": pc.if_else(barred, UNOPENED, requests["storage"]),
-        "address": pc.if_else(barred, pc.fill_null(requests["address"], NOT_ALLOWED), requests["address"]),
-    }
-    return with_columns(requests, changes)

@@ -21,8 +21,8 @@ from corpuslint.engine.fixes.audio import (
 from corpuslint.engine.fixes.text import with_repaired_text
 from corpuslint.engine.fixes.values import with_corrected_values
 from corpuslint.engine.lengths import with_labels
-from corpuslint.engine.norms import Counts
-from corpuslint.engine.opinion import opinions_by_hearing, with_opinion
+from corpuslint.engine.norms import Counts, Norms, norms_of
+from corpuslint.engine.step import all_steps, with_derived_columns
 from corpuslint.engine.workspace import Workspace
 from corpuslint.formats.writers.edits import Edits
 from corpuslint.outputs.evidence import Extent
@@ -89,7 +89,7 @@ def apply_plan(start: Planned, converted: pa.Table | None) -> Repaired:
 def as_if_repaired(measured: Batch) -> Batch:
     """Takes the outcome of every conversion for granted."""
     start = _initial_plan(measured)
-    return with_opinion(apply_plan(start, predicted_conversion(start.batch, start.plan)).batch)
+    return with_derived_columns(apply_plan(start, predicted_conversion(start.batch, start.plan)).batch)
 
 
 def repaired(workspace: Workspace, extent: Extent) -> Repaired:
@@ -165,13 +165,23 @@ class Usual:
         self.by_input[extent.input].merge(counts)
         self.characters[extent.number] = counts.characters
 
+    def with_norms(self, contexts: list[Context]) -> list[Context]:
+        def norms(own: Counts) -> Norms:
+            of_analyses = {
+                step.name(): step.norm(own.of_analyses.get(step.name(), [])) for step in all_steps()
+            }
+            return norms_of(own, self.corpus, of_analyses)
+
+        return [replace(each, norms=norms(self.by_input[number])) for number, each in enumerate(contexts)]
+
 
 def _repair_batch(workspace: Workspace, extent: Extent) -> tuple[Extent, Counts]:
     batch, fixes = repaired(workspace, extent)
-    batch = with_opinion(batch)
+    batch = with_derived_columns(batch)
     workspace.spool("repaired", BATCH).write(extent.number, batch.table.drop_columns(_as_read(batch.context)))
     workspace.spool("fixes", DRAFTS, compressed=True).write(extent.number, fixes)
-    return extent, replace(batch.counts(), opinions=opinions_by_hearing(batch))
+    tallies = {step.name(): [step.tally(batch)] for step in all_steps()}
+    return extent, replace(batch.counts(), of_analyses=tallies)
 
 
 def stored_repair(workspace: Workspace, extent: Extent, characters: dict[str, int] | None = None) -> Batch:

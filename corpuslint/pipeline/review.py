@@ -14,6 +14,7 @@ from corpuslint.decisions.subjects import Subjects
 from corpuslint.formats.textfile import file_digest
 from corpuslint.outputs.evidence import UNAPPLIED, Evidence
 from corpuslint.schema.arrays import by_name, from_tuples, integers, taken
+from corpuslint.settings.options import Options
 
 
 class Decisions(NamedTuple):
@@ -22,6 +23,11 @@ class Decisions(NamedTuple):
     path: str
     digest: str
     sheet: Sheet
+
+    @classmethod
+    def named_in(cls, options: Options) -> "Decisions | None":
+        path = options.reviewing.decisions
+        return cls.read(path, options.reading.encoding) if path else None
 
     @classmethod
     def read(cls, path: str, encoding: str | None) -> "Decisions":

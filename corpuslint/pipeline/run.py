@@ -1,17 +1,18 @@
-"""The stages in order: read, measure, repair, judge, decide, write."""
+"""The stages in order: read, measure, analyse, repair, judge, decide, write."""
 
+import contextlib
 import itertools
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from corpuslint.engine.context import Context
-from corpuslint.engine.norms import norms_of
 from corpuslint.engine.rule import DECLARED
+from corpuslint.engine.step import all_steps
 from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import NoRoomError, UsageError
 from corpuslint.formats.discovery import find_inputs
@@ -26,11 +27,8 @@ from corpuslint.outputs.names import CACHE, CLEAN, CONVERTED_AUDIO, EVIDENCE
 from corpuslint.outputs.publish import OutputDir
 from corpuslint.pipeline.clean import Copies, refuse_inexpressible
 from corpuslint.pipeline.convert import convert
-from corpuslint.pipeline.copies import find_copies
 from corpuslint.pipeline.judge import judge
-from corpuslint.pipeline.listen import measure_and_listen
 from corpuslint.pipeline.measure import audio_job_kind, measure
-from corpuslint.pipeline.opinion import ask_model, transcriber_for
 from corpuslint.pipeline.places import protect, settle_places
 from corpuslint.pipeline.read import read
 from corpuslint.pipeline.repair import repair
@@ -62,9 +60,44 @@ def run_check(
 ) -> None:
     """`chosen` names the options that the user gave."""
     options = setup.options
-    trainer, reading, running = options.trainer, options.reading, options.running
-    decided_in = options.reviewing.decisions
-    decisions = Decisions.read(decided_in, reading.encoding) if decided_in else None
+    decisions = Decisions.named_in(options)
+    with _opened(paths, options, chosen, children, workers, client) as run:
+        steps = [step(options, run.measurer) for step in all_steps() if step.is_wanted(options)]
+        workspace = _read(run, setup)
+        with run.watcher.watching(workspace, range(len(run.inputs))):
+            if decisions and options.reading.listens:  # so that the edited texts are heard
+                review(workspace.evidence, decisions, setup.rule_names, is_provisional=True)
+            opened = measure(workspace, run.measurer, steps)
+            if decisions:
+                review(workspace.evidence, decisions, setup.rule_names)
+            refuse_inexpressible(workspace)
+            for step in steps:
+                step.run(workspace)
+            if any(context.converts_audio for context in workspace.contexts):
+                convert(workspace, run.measurer, run.output.path / CONVERTED_AUDIO)
+            pa.default_memory_pool().release_unused()
+            no_room = judge_and_write(workspace, setup, run.output, opened, add_views)
+        publish(run.output, options, no_room)
+
+
+class _Run(NamedTuple):
+    inputs: list[Input]
+    output: OutputDir
+    measurer: Measurer
+    watcher: Watcher
+
+
+@contextlib.contextmanager
+def _opened(
+    paths: Sequence[str],
+    options: Options,
+    chosen: Collection[str],
+    children: Children,
+    workers: int,
+    client: Any,
+) -> Iterator[_Run]:
+    """Finds the inputs, locks the output dir and connects to the workers."""
+    reading, running, decided_in = options.reading, options.running, options.reviewing.decisions
     # A glob takes in the file of decisions and its history as soon as there are any.
     ours = [os.path.realpath(decided_in) + suffix for suffix in ("", HISTORY_SUFFIX)] if decided_in else []
     inputs = find_inputs([path for path in paths if not ours or os.path.realpath(path) not in ours], reading)
@@ -77,53 +110,34 @@ def run_check(
         places.output.opened() as output,
         runner_for(children, workers, running.scheduler, client, running.timeout) as runner,
     ):
-        for folder, is_written in (
-            (CACHE, places.cache == output.path / CACHE),
-            (CONVERTED_AUDIO, options.fixing.fix or reading.to),
-        ):
-            if is_written:
-                output.refuse_links(folder)
-        transcriber = transcriber_for(reading, places.cache, workers)
-        evidence = Evidence(output.staged / EVIDENCE)
-        evidence.working_directory = os.getcwd()
+        if places.cache == output.path / CACHE:
+            output.refuse_links(CACHE)
+        if options.fixing.fix or reading.to:
+            output.refuse_links(CONVERTED_AUDIO)
         measurer = Measurer(runner, output.scratch, places.cache, running)
-        # Listening needs a model before it decodes, so then shards are only listed here.
-        kind = audio_job_kind(reading.depth) if reading.depth in BY_DEPTH and not reading.listens else None
-        indexer = TarIndexer(measurer, kind, output.scratch, places.cache)
-        watcher = Watcher(runner.children, running.timeout)
-        read(inputs, reading, evidence, indexer.members, watcher)
-        pa.default_memory_pool().release_unused()
-        named = [each for each in (trainer.tokenizer, trainer.lang, decided_in) if isinstance(each, str)]
-        # These may also be built-in names, which an output dir is free to share.
-        named += [
-            each
-            for each in (trainer.alphabet, trainer.profile)
-            if isinstance(each, str) and os.path.isfile(each)
-        ]
-        protect(output, evidence, named)
-        contexts = setup.contexts(evidence)
-        workspace = Workspace(evidence, contexts, output.scratch, _runner_of_rules(runner, setup, contexts))
-        _refuse_losing_columns(workspace)
+        yield _Run(inputs, output, measurer, Watcher(runner.children, running.timeout))
 
-        with watcher.watching(workspace, range(len(inputs))):
-            if reading.listens:
-                if decisions:  # so that it hears the edited texts
-                    review(evidence, decisions, setup.rule_names, is_provisional=True)
-                opened = measure_and_listen(workspace, measurer, places.cache)
-            else:
-                opened = measure(evidence, measurer, reading.depth)
-            if decisions:
-                review(evidence, decisions, setup.rule_names)
-            refuse_inexpressible(workspace)
-            if transcriber:
-                ask_model(workspace, transcriber, runner)
-            if reading.listens:
-                find_copies(workspace, measurer, places.cache)
-            if any(context.converts_audio for context in workspace.contexts):
-                convert(workspace, measurer, output.path / CONVERTED_AUDIO)
-            pa.default_memory_pool().release_unused()
-            no_room = judge_and_write(workspace, setup, output, opened, add_views)
-        publish(output, options, no_room)
+
+def _read(run: _Run, setup: Setup) -> Workspace:
+    """Reads the inputs, and refuses the run if it would harm one of them."""
+    trainer, reading = setup.options.trainer, setup.options.reading
+    evidence = Evidence(run.output.staged / EVIDENCE)
+    evidence.working_directory = os.getcwd()
+    # Listening needs a model before it decodes, so then shards are only listed here.
+    kind = audio_job_kind(reading.depth) if reading.depth in BY_DEPTH and not reading.listens else None
+    read(run.inputs, reading, evidence, TarIndexer(run.measurer, kind).members, run.watcher)
+    pa.default_memory_pool().release_unused()
+    named = [each for each in (trainer.tokenizer, trainer.lang, setup.options.reviewing.decisions) if each]
+    # These may also be built-in names, which an output dir is free to share.
+    named += [
+        each for each in (trainer.alphabet, trainer.profile) if isinstance(each, str) and os.path.isfile(each)
+    ]
+    protect(run.output, evidence, named)
+    contexts = setup.contexts(evidence)
+    runner = _runner_of_rules(run.measurer.runner, setup, contexts)
+    workspace = Workspace(evidence, contexts, run.output.scratch, runner)
+    _refuse_losing_columns(workspace)
+    return workspace
 
 
 def judge_and_write(
@@ -139,11 +153,7 @@ def judge_and_write(
     `not_copied` says why some inputs get no copy. The result says why none did, if the disk was too full.
     """
     usual = repair(workspace)
-    contexts = [
-        replace(context, norms=norms_of(usual.by_input[number], usual.corpus))
-        for number, context in enumerate(workspace.contexts)
-    ]
-    workspace = replace(workspace, contexts=contexts)
+    workspace = replace(workspace, contexts=usual.with_norms(workspace.contexts))
     judgement = judge(workspace, usual.characters)
     copies = Copies(workspace, output.staged / CLEAN, output.path / CLEAN, not_copied or {})
     write(workspace, judgement, usual.corpus, opened, output.staged, copies)
@@ -156,7 +166,7 @@ def publish(output: OutputDir, options: Options, no_room: str | None) -> None:
     output.publish(with_copies=not options.outcome.no_clean, keeps_old_copies=bool(no_room))
     keep_secrets_for(output.path)
     if no_room:
-        earlier = " The copies there are those of an earlier run." * output.has_copies()
+        earlier = " The copies there are those of an earlier run." if output.has_copies() else ""
         raise NoRoomError(f"{no_room} The report is in {output.given}.{earlier}")
 
 

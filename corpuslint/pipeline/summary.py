@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from corpuslint.engine.context import Context
 from corpuslint.engine.norms import Counts, commonest
+from corpuslint.engine.step import all_steps
 from corpuslint.formats.paths import spread
 from corpuslint.formats.reading import TRAIN, Input
 from corpuslint.formats.writers.base import Written
 from corpuslint.outputs.names import CLEAN
 from corpuslint.pipeline.judge import FIX_LEVELS, Judgement, Words
-from corpuslint.pipeline.outputs.opinion import opinion_notes
 from corpuslint.pipeline.tally import InputTally, RuleTally, Tally
 from corpuslint.schema.decisions import ACTIONS
 from corpuslint.schema.urls import is_url
@@ -100,7 +100,7 @@ def summarize(
         "baseline": None,
         "alerts": _alerts(contexts, of_inputs),
         "notes": [
-            *(note for context in contexts for note in opinion_notes(context)),
+            *(note for context in contexts for step in all_steps() for note in step.notes(context)),
             *training.notes(),
             *(note for context, copy in zip(contexts, copies, strict=True) for note in _notes(context, copy)),
             *judgement.corpus.notes,

@@ -16,11 +16,10 @@ from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.textfile import file_digest
 from corpuslint.measure.children import Children
-from corpuslint.measure.requests import STATUS, statuses_of
+from corpuslint.measure.requests import STATUS, are_urls, statuses_of
 from corpuslint.measure.results import file_stamps
 from corpuslint.outputs.evidence import Evidence, Extent
 from corpuslint.pipeline.measure import audio_requests
-from corpuslint.pipeline.urls import are_urls
 from corpuslint.schema.arrays import Mask, flat, from_tuples, integers, mask, only, present
 from corpuslint.schema.facts import Status
 from corpuslint.schema.locations import location_names

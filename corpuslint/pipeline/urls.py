@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.paths import prefix_mappings
 from corpuslint.formats.reading import Input, Parsed
+from corpuslint.measure.requests import NOT_ALLOWED, are_urls
 from corpuslint.schema.arrays import (
-    Array,
     Mask,
     flat,
     holds_any,
@@ -19,18 +19,11 @@ from corpuslint.schema.arrays import (
     with_columns,
 )
 from corpuslint.schema.locations import REMOTE, UNOPENED
-from corpuslint.schema.urls import MAY_HOLD_SECRET, SCHEME, has_secrets, hidden, is_url, revealed
+from corpuslint.schema.urls import MAY_HOLD_SECRET, has_secrets, hidden, is_url, revealed
 from corpuslint.settings.options import Reading
 
-NOT_ALLOWED = "a URL in a manifest is opened only with --allow-remote"
 _OF_ROWS = ("id", "explicit_id", "audio", "command", "file", "member", "cells", "record")
 _OF_PROBLEMS = ("file", "message", "found", "expected")
-
-
-def are_urls(paths: Array) -> Mask:
-    if not holds_any(pc.fill_null(paths, ""), ":"):
-        return present(pa.nulls(len(paths)))
-    return mask(pc.match_substring_regex(paths, SCHEME))
 
 
 def guarded(parsed: Parsed, input: Input, options: Reading) -> Parsed:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from corpuslint.audio.effects import EffectOutput
 from corpuslint.audio.kernels import Samples, compile_ahead
 from corpuslint.schema.columns import Columns, columns_of
-from corpuslint.schema.listening import NO_REFERENCE, Reference
-from corpuslint.schema.plugins import declared_in
+from corpuslint.schema.locations import NO_REFERENCE, Reference
+from corpuslint.schema.plugins import analysis_modules, declared_in, import_all
 
 Unrounded = NDArray[np.float32] | None
 Bounds = NDArray[np.int64]  # a row for each block: its clip's number, its start and its stop
@@ -42,7 +42,6 @@ class Probe:
     version: ClassVar[int] = 1  # raise it when something outside the file changes its values
     listens: ClassVar[bool] = False  # it is too slow for the default depth, and runs only at `listen`
     reads_reference: ClassVar[bool] = False  # so that its results are cached by the reference too
-    code: ClassVar[tuple[str, ...]] = ()  # patterns of the package's other files that its values depend on
 
     def __init__(self, clips: list[Clip]) -> None:
         """The list holds the first clip, and grows as others start."""
@@ -114,7 +113,7 @@ def transposed(rows: list[Any]) -> list[list[Any]]:
 @functools.cache
 def all_probes() -> dict[str, type[Probe]]:
     probes: dict[str, type[Probe]] = {}
-    for probe in declared_in(__name__, Probe):
+    for probe in declared_in(import_all(__name__) + analysis_modules("probe"), Probe):
         if probes.setdefault(name_of(probe), probe) is not probe:
             raise TypeError(f"{probe.__module__} declares two probes. Give each a file of its own.")
     return probes

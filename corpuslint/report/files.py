@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from corpuslint.engine.rule import built_in_rules
 from corpuslint.errors import UsageError
 from corpuslint.outputs import version1
 from corpuslint.outputs.evidence import MARKS_FILE
 from corpuslint.outputs.names import EVIDENCE, FINDINGS_FILE, UTTERANCES_FILE
-from corpuslint.rules import BUILT_IN
 from corpuslint.schema.arrays import Array, Numbers, Positions, integers, mask, numbers
 from corpuslint.schema.findings import ERROR
 
@@ -89,7 +89,7 @@ class ReportFiles:
         return {rule: keys[0].astype(np.intp) for rule, keys in best.items()}
 
     def _badness(self, rule: str, rows: Positions) -> Numbers:
-        measure = BUILT_IN[rule].badness if rule in BUILT_IN else None
+        measure = built_in_rules()[rule].badness if rule in built_in_rules() else None
         if measure is None or (rows < 0).any():
             return np.zeros(len(rows))
         with np.errstate(all="ignore"):

@@ -1,10 +1,9 @@
 """Rules that compare rows. Leaks go before duplicates, so that the copy which stays is one that survives."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
@@ -21,23 +20,27 @@ from corpuslint.engine.corpus import (
 from corpuslint.engine.rule import Family, rule
 from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.formats.roles import roles_in
-from corpuslint.schema.arrays import Mask, Positions, mask
+from corpuslint.schema.arrays import Mask, Positions
 from corpuslint.schema.findings import ERROR, WARNING
-from corpuslint.schema.keys import count_distinct, mix
+from corpuslint.schema.keys import count_distinct
 
 CORPUS = Family("corpus", position=80)
 
 # A closed vocabulary has short transcripts that each recur. Sentences read many times are no such thing.
 _CLOSED_MAX_CHARACTERS, _CLOSED_MAX_DISTINCT_SHARE = 20, 0.35
-_NOTICED_SECONDS = 0.01
 
 
-def _sides(corpus: Corpus, rule_name: str) -> tuple[Mask, Mask]:
+def _sides(corpus: Corpus) -> tuple[Mask, Mask]:
     """What is not held out may be trained on, unless its input has a training split beside it."""
     held_out = corpus.with_role(HELD_OUT)
     names_one = np.array([TRAIN in roles_in(context.input) for context in corpus.contexts], bool)
     apart = corpus.with_role(None) & names_one[corpus.input]
-    train = ~held_out & ~apart
+    return ~held_out & ~apart, held_out
+
+
+def _note_unchecked(corpus: Corpus, rule_name: str) -> None:
+    train, held_out = _sides(corpus)
+    apart = ~train & ~held_out
     corpus.unchecked.append((rule_name, "its split is neither for training nor held out", int(apart.sum())))
     if not held_out.any():
         corpus.unchecked.append(
@@ -47,7 +50,24 @@ def _sides(corpus: Corpus, rule_name: str) -> tuple[Mask, Mask]:
         corpus.unchecked.append(
             (rule_name, "no input is for training; name one with --train", int(held_out.sum()))
         )
-    return train, held_out
+
+
+class Leak(NamedTuple):
+    """Two sets of rows that must share no audio."""
+
+    rows: Mask
+    others: Mask
+    where: str  # the others are
+    advice: str
+    only_warns: bool
+
+
+def possible_leaks(corpus: Corpus) -> Iterator[Leak]:
+    train, held_out = _sides(corpus)
+    if train.any() and held_out.any():
+        yield Leak(train, held_out, "held out", "Train on the clean copy.", False)
+    for tuning, testing in corpus.held_out_pairs():
+        yield Leak(tuning, testing, "in another held-out set", "Keep it in only one of the two.", True)
 
 
 def _overlapping(corpus: Corpus, train: Mask, held_out: Mask) -> Positions:
@@ -73,27 +93,11 @@ def _overlapping(corpus: Corpus, train: Mask, held_out: Mask) -> Positions:
     return found
 
 
-def _same_audio(corpus: Corpus, rows: Mask, others: Mask) -> Positions:
+def same_audio(corpus: Corpus, rows: Mask, others: Mask) -> Positions:
     found = _overlapping(corpus, rows, others)
     for name in ("source_hash", "hash"):
         found = np.where(found >= 0, found, partners(corpus[name], rows, corpus[name], others))
     return found
-
-
-def _with_delays(corpus: Corpus, found: Matches, advice: str) -> Iterator[Matches]:
-    """Ends each message, with where the sound lies if the two rows differ in that."""
-    assert corpus.copies
-    delay = corpus.copies.delays(*(corpus["source_hash"][rows] for rows in (found.others, found.rows)))
-    is_later, is_earlier = delay >= _NOTICED_SECONDS, delay <= -_NOTICED_SECONDS
-    for rows, ending in (
-        (is_later, ", and the same sound comes {seconds:2} s later here"),
-        (is_earlier, ", and the same sound comes {seconds:2} s earlier here"),
-        (~is_later & ~is_earlier, ""),
-    ):
-        message = f"{found.message}{ending}. {advice}"
-        yield found._replace(
-            message=message, values={"seconds": np.abs(delay), "at": np.fmax(delay, 0)}
-        ).narrowed(rows)
 
 
 @rule(
@@ -114,21 +118,12 @@ def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
 
     Train on the clean copy, and mend the split.
     """
-    train, held_out = _sides(corpus, "leaked-audio")
-    if train.any() and held_out.any():
-        yield from _leaks(corpus, train, held_out, "held out", "Train on the clean copy.")
-    for tuning, testing in corpus.held_out_pairs():
-        found = _leaks(corpus, tuning, testing, "in another held-out set", "Keep it in only one of the two.")
-        yield from (each._replace(only_warns=True) for each in found)
-
-
-def _leaks(corpus: Corpus, rows: Mask, others: Mask, where: str, advice: str) -> Iterator[Matches]:
-    found = _same_audio(corpus, rows, others)
-    yield matches(found, f"Its audio is also {where}, at {{other}}. {advice}")
-    if corpus.copies:
-        originals = corpus.copies.partners(corpus["source_hash"], rows & (found < 0), others)
-        message = f"Its audio is an altered copy of what is {where} at {{other}}"
-        yield from _with_delays(corpus, matches(originals, message), advice)
+    _note_unchecked(corpus, "leaked-audio")
+    for leak in possible_leaks(corpus):
+        message = f"Its audio is also {leak.where}, at {{other}}. {leak.advice}"
+        yield matches(same_audio(corpus, leak.rows, leak.others), message)._replace(
+            only_warns=leak.only_warns
+        )
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,), compares_text=True)
@@ -140,7 +135,8 @@ def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
 
     Split by sentence, or pass --drop leaked-transcript.
     """
-    train, held_out = _sides(corpus, "leaked-transcript")
+    _note_unchecked(corpus, "leaked-transcript")
+    train, held_out = _sides(corpus)
     key = corpus["text_key"]
     shared = matches(partners(key, train, key, held_out), "Its transcript is also held out, at {other}.")
     if len(shared.rows):
@@ -169,7 +165,8 @@ def leaked_speaker(corpus: Corpus) -> Iterator[Matches]:
 
     Split by speaker, or pass --drop leaked-speaker.
     """
-    train, held_out = _sides(corpus, "leaked-speaker")
+    _note_unchecked(corpus, "leaked-speaker")
+    train, held_out = _sides(corpus)
     key = corpus["speaker_key"]
     yield matches(partners(key, train, key, held_out), "Its speaker is also held out, at {other}.")
     for tuning, testing in corpus.held_out_pairs():
@@ -210,38 +207,3 @@ def duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
     yield repeats(
         key, among, "Its audio is the same as at {other}.", corpus.originals_first("duplicate-audio")
     )
-
-
-def _landmarks(batch: Batch) -> needs.Lacks:
-    yield (
-        "the audio is too short or too plain to fingerprint",
-        ~batch.has("fingerprint") & ~mask(batch["constant"]),
-    )
-
-
-@rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.listening, _landmarks), needs_partner=True)
-def near_duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
-    """A row's audio is a recoded, resampled, rescaled, trimmed or padded copy of another's.
-
-    Copies give their clip more weight than the rest. Each pair is confirmed on its waveforms, so two
-    readings of one text do not match, nor do clips that only share a jingle. Neither do speed-perturbed
-    variants, or others that an input declares of one file. Exact copies are duplicate-audio.
-
-    --drop near-duplicate-audio keeps the first that survives the other rules, or the held-out one.
-    """
-    if not corpus.copies:
-        return
-    group = corpus.copies.groups(corpus["source_hash"])
-    found = repeats(
-        mix(group, corpus["variant"]),
-        (group != 0) & corpus.standing,
-        "Its audio is an altered copy of that at {other}",
-        corpus.originals_first("near-duplicate-audio"),
-    )
-
-    def same(values: NDArray[Any]) -> Mask:
-        return values[found.rows] == values[found.others]
-
-    is_exact = same(corpus["source_hash"]) | same(corpus["hash"])
-    is_declared = same(corpus.input) & same(corpus["file"]) & ~same(corpus["effects"])
-    yield from _with_delays(corpus, found.narrowed(~is_exact & ~is_declared), "Keep one of them.")

@@ -3,9 +3,7 @@
 from typing import Any, NamedTuple
 
 from corpuslint.schema.columns import Columns, columns_of
-from corpuslint.schema.copies import Reduced
 from corpuslint.schema.facts import AudioFacts, Converted, Status
-from corpuslint.schema.listening import LISTENING_CODE, Learnt, Sampled
 
 
 class Worker:
@@ -40,7 +38,6 @@ class JobKind(NamedTuple):
     probes: tuple[str, ...] = ()
     cached: bool = True
     lists_members: bool = False  # each item is a tar shard, with an answer for each of its members
-    code: tuple[str, ...] = ()  # patterns of the package's other files that its answers depend on
     unit: str = "files"  # on the progress bar
 
 
@@ -62,15 +59,6 @@ READING = JobKind("read", "reading", "corpuslint.measure.child:PlainReader", Non
 HEADERS = JobKind("header", "headers", "corpuslint.audio.facts:HeaderReader", AudioFacts)
 DECODING = JobKind("decode", "decoding", "corpuslint.measure.decoding:Decoder", AudioFacts)
 CONVERTING = JobKind("convert", "converting", "corpuslint.audio.convert:Converter", Converted, cached=False)
-REDUCING = JobKind("reduce", "comparing", "corpuslint.audio.reduce:Reducer", Reduced, cached=False)
-SAMPLING = JobKind("sample", "sampling", "corpuslint.measure.learning:Sampler", Sampled, code=LISTENING_CODE)
-LEARNING = SAMPLING._replace(
-    name="learn",
-    activity="learning",
-    worker="corpuslint.measure.learning:Learner",
-    answer=Learnt,
-    unit="models",
-)
 BY_DEPTH = {"header": HEADERS, "decode": DECODING, "listen": DECODING}
 
 LISTING = JobKind("list", "listing", "corpuslint.measure.tar_worker:Lister", AudioFacts, lists_members=True)

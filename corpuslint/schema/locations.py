@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
 from corpuslint.schema.columns import Columns, Public, columns_of
-from corpuslint.schema.listening import Reference
 
 COMMAND = "command"  # the one storage that runs something, so only --run-commands may name it
-MIX = "mix"  # `address` is a packed `model.mixes.Mix`
+MIX = "mix"  # `address` is a packed `schema.mixes.Mix`
 REMOTE = "remote"  # given to the rows whose URL may be opened, once they are read
 UNOPENED = "unopened"  # the audio counts as unchecked, for the reason in `address`
 
@@ -43,11 +42,21 @@ class View(NamedTuple):
     end: Annotated[float | None, Public("Where a span ends, in seconds.")] = None
     length: Annotated[float | None, "Set where the trainer counts from the start, not to the end."] = None
     channel: Annotated[int | None, "The one channel that is used, counted from 0."] = None
-    effects: Annotated[str | None, "What a command does to the audio, packed by `model.effects`."] = None
+    effects: Annotated[str | None, "What a command does to the audio, packed by `schema.effects`."] = None
     part: Annotated[str | None, "A part that is no stretch of time, such as the range of a matrix."] = None
 
 
 WHOLE: tuple[View, ...] = (View(),)
+
+
+class Reference(NamedTuple):
+    """What a view is said to hold, for a probe that compares it with that."""
+
+    text: Annotated[str | None, "The transcript."] = None
+    model: Annotated[str | None, "The file of the model that judges it, named after its content."] = None
+
+
+NO_REFERENCE = Reference()
 
 
 class Job(NamedTuple):

@@ -17,17 +17,16 @@ from voices import ALTERATIONS, RATE, as_pcm, mp3, opus, padded, trimmed, voice,
 
 import corpuslint
 from corpuslint import RunError
-from corpuslint.audio.reduce import Reducer
-from corpuslint.copies.compare import compare
-from corpuslint.copies.links import Copies
-from corpuslint.copies.search import Candidates, candidates
-from corpuslint.copies.verdict import are_copies
+from corpuslint.analyses.near_duplicates import FINGERPRINT, LANDMARKS, LOW_RATE, MOST_COMPARED
+from corpuslint.analyses.near_duplicates.compare import are_copies, compare
+from corpuslint.analyses.near_duplicates.jobs import Reducer
+from corpuslint.analyses.near_duplicates.probe import Landmarks
+from corpuslint.analyses.near_duplicates.rules import ConfirmedPairs
+from corpuslint.analyses.near_duplicates.search import Candidates, candidates
+from corpuslint.analyses.near_duplicates.step import REDUCING
 from corpuslint.engine.needs import NOT_LISTENED
 from corpuslint.measure.measurer import Measurer
 from corpuslint.probes import Clip
-from corpuslint.probes.fingerprint import Landmarks
-from corpuslint.schema.copies import FINGERPRINT, LANDMARKS, LOW_RATE, MOST_COMPARED
-from corpuslint.schema.jobs import REDUCING
 
 NEAR = "near-duplicate-audio"
 OPTIONS = {"depth": "listen", "profile": "generic", "ignore": ["mismatched-transcript"]}
@@ -241,7 +240,7 @@ def test_no_result_depends_on_batches_workers_or_rounds(monkeypatch, opened_agai
     inputs = [listed("train.csv", files), listed("test.csv", {"t.wav": wav(voice(2))})]
     whole = listen(inputs, no_cache=True).findings
     assert (whole.rule == NEAR).sum() == 4
-    monkeypatch.setattr("corpuslint.pipeline.copies._SECONDS_HELD", 20)
+    monkeypatch.setattr("corpuslint.analyses.near_duplicates.step._SECONDS_HELD", 20)
     assert_independent(inputs, 2, **OPTIONS, workers=2)
     assert len(opened_again) > 2
     assert corpuslint.load_report("out").findings.equals(whole)
@@ -254,7 +253,7 @@ def test_a_file_that_goes_between_the_two_looks_ends_the_run_and_is_not_cached(m
 
     path = listed("m.csv", {"a.wav": wav(voice(1)), "b.mp3": mp3(voice(1))})
     with monkeypatch.context() as patch:
-        patch.setattr("corpuslint.pipeline.copies.candidates", vanishing)
+        patch.setattr("corpuslint.analyses.near_duplicates.step.candidates", vanishing)
         with pytest.raises(RunError, match=r"b\.mp3 has gone during the run"):
             listen(path)
     put("b.mp3", mp3(voice(1)))
@@ -308,7 +307,9 @@ def test_the_search_stays_linear_in_a_crowd_and_finds_the_pair_inside():
 def test_a_chain_of_pairs_is_one_group():
     chain = np.random.default_rng(0).permutation(np.arange(1, 1001, dtype=np.uint64))
     links = np.delete(np.arange(999), 499)
-    copies = Copies(pa.table({"first": chain[links], "second": chain[links + 1], "delay": links * 0.0}))
+    copies = ConfirmedPairs(
+        pa.table({"first": chain[links], "second": chain[links + 1], "delay": links * 0.0})
+    )
     groups = copies.groups(np.append(chain, np.uint64(5000)))
     assert [len(set(part)) for part in (groups[:500], groups[500:-1], groups)] == [1, 1, 3]
     assert groups[-1] == 0

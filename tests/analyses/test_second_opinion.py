@@ -15,13 +15,12 @@ from hypothesis import strategies as st
 
 import corpuslint
 from corpuslint import UsageError
-from corpuslint.audio.pieces import pieces_of
+from corpuslint.analyses.alignment import Misfit
+from corpuslint.analyses.second_opinion import step as opinion
+from corpuslint.analyses.second_opinion.agreement import agreement
+from corpuslint.analyses.second_opinion.transcriber import chunks_of
 from corpuslint.outputs.evidence import Evidence
-from corpuslint.pipeline import opinion
-from corpuslint.pipeline import run as pipeline
 from corpuslint.schema.arrays import by_name
-from corpuslint.schema.listening import Misfit
-from corpuslint.text.agreement import agreement
 
 RULE = "mismatched-transcript"
 WORDS = "amber birch coral dunes ember fjord grove heath inlet jetty knoll lagoon marsh north oasis".split()  # noqa: SIM905
@@ -69,7 +68,7 @@ def flag(evidence, rows, mismatch=50.0, others=0.0, misfit="nowhere"):
         evidence.measured.write_columns(
             extent.number, extent.rows, (by_name(measured) if measured else {}) | scores
         )
-        evidence.listened.write_columns(extent.number, extent.rows, {})
+        evidence.analysed["alignment"].write_columns(extent.number, extent.rows, {})
 
 
 def edits(one, other):
@@ -295,11 +294,11 @@ def flagged(monkeypatch):
     """The rows that are put into this list count as flagged by listening."""
     rows = []
 
-    def ask_model(workspace, *others):
+    def run(step, workspace, real=opinion.SecondOpinion.run):
         flag(workspace.evidence, rows)
-        opinion.ask_model(workspace, *others)
+        real(step, workspace)
 
-    monkeypatch.setattr(pipeline, "ask_model", ask_model)
+    monkeypatch.setattr(opinion.SecondOpinion, "run", run)
     return rows
 
 
@@ -393,7 +392,7 @@ def test_audio_is_reached_wherever_it_lies(model):
 @pytest.mark.parametrize("seconds", [0.5, 30, 30.5, 95])
 def test_pieces_end_in_pauses_and_lose_nothing(seconds):
     samples = tones(sentence(0, int(2 * seconds)))
-    pieces = list(pieces_of(str(put("a.wav", encoded(samples))), 30))
+    pieces = list(chunks_of(str(put("a.wav", encoded(samples))), 30))
     assert np.array_equal(np.concatenate(pieces) * 32768, samples)
     assert all(min(seconds, 3) <= len(piece) / 16000 <= 30 and not piece[-800:].any() for piece in pieces)
 

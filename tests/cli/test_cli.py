@@ -10,7 +10,7 @@ import pytest
 from builders import SAMPLES, check, check_texts, cli, manifest, put, read_csv, read_only, spoken
 
 from corpuslint import UsageError
-from corpuslint.rules import BUILT_IN
+from corpuslint.engine.rule import built_in_rules
 
 
 def test_help_imports_nothing_heavy():
@@ -189,7 +189,7 @@ def test_the_summary_fits_a_screen_however_many_inputs_fail():
 
 def test_every_rule_explains_itself():
     listing = cli("rules").stdout
-    for rule in BUILT_IN.values():
+    for rule in built_in_rules().values():
         assert rule.summary in listing
         assert rule.explanation, rule.name
         assert rule.remedy, rule.name

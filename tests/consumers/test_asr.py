@@ -12,7 +12,7 @@ import transformers
 from builders import check, encoded, jsonl, message, put, read_csv
 
 from corpuslint import UsageError
-from corpuslint.schema.listening import THRESHOLD
+from corpuslint.analyses.alignment import THRESHOLD
 
 RULE = "mismatched-transcript"
 WHISPER, WAV2VEC2 = "openai/whisper-tiny", "facebook/wav2vec2-base-960h"

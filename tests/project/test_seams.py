@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import rule_names
 import soundfile
 from builders import ROOT, check, cli, code_blocks, encoded, noise, put, read_csv, spoken
 
@@ -127,17 +128,16 @@ def test_a_report_from_before_a_probe_leaves_its_rule_unchecked():
         ("dc_offset: ", "peak: ", "Two columns are called 'peak'"),
     ],
 )
-def test_a_wrong_name_fails_at_import(right, wrong, words):
+def test_a_wrong_name_is_caught_before_any_corpus_reaches_it(right, wrong, words):
     add({name: text.replace(right, wrong) for name, text in EXAMPLES.items()})
-    result = subprocess.run(
-        [sys.executable, "-c", "import corpuslint.rules"], cwd="copy", capture_output=True, text=True
-    )
+    shutil.copy(rule_names.__file__, "copy")
+    code = "import rule_names; rule_names.check_all()"
+    result = subprocess.run([sys.executable, "-c", code], cwd="copy", capture_output=True, text=True)
     assert re.search(words, result.stderr.splitlines()[-1])
 
 
-def test_a_comment_may_name_anything():
-    add({name: text + '# was batch["old_name"]\n' for name, text in EXAMPLES.items()})
-    assert run(spoken("m.csv", ["a"])).summary["errors"] == 0
+def test_the_rules_name_only_what_exists():
+    rule_names.check_all()
 
 
 @pytest.mark.parametrize(

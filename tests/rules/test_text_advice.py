@@ -5,7 +5,7 @@ import re
 import pytest
 from builders import check_long_texts, check_texts, cli, jsonl, manifest, put, read_only
 
-from corpuslint.rules import BUILT_IN
+from corpuslint.engine.rule import built_in_rules
 
 LEVELS = [{}, {"fix": True}, {"unsafe_fixes": True}, {"normalize": "lower"}]
 # A transcript, and the alphabet if there is one. Some flag mends each.
@@ -90,7 +90,7 @@ DROPPABLE = {
 
 
 # test_near_duplicates.py does the same for near-duplicate-audio, which needs audio.
-@pytest.mark.parametrize("rule", [name for name, each in BUILT_IN.items() if f"--drop {name}" in each.remedy
+@pytest.mark.parametrize("rule", [name for name, each in built_in_rules().items() if f"--drop {name}" in each.remedy
                                   and each.family == "corpus" and not name.startswith("near")])  # fmt: skip
 def test_dropping_leaves_a_copy_without_the_finding(rule):
     inputs = [jsonl("train.json", DROPPABLE[rule]), jsonl("dev.json", spans(("dev.wav", 0, "held out")))]
@@ -113,7 +113,7 @@ def test_dropping_leaves_a_copy_without_the_finding(rule):
 )
 def test_replacements_mend_what_their_remedy_says(rule, texts, options):
     put("tokens.txt", "<unk>\n|\na\n")
-    assert "replacements" in BUILT_IN[rule].remedy
+    assert "replacements" in built_in_rules()[rule].remedy
     assert rule in set(check_texts(texts, **options).findings.rule)
     assert open_findings(check_texts(texts, fix=True, **options)).empty
 

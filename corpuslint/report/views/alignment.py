@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from corpuslint.analyses.alignment import FRAMES_A_SECOND
+from corpuslint.analyses.alignment.phones import pronunciation_of
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import EVIDENCE
-from corpuslint.schema.listening import FRAMES_A_SECOND
-from corpuslint.text.sounds import spelling_of
 
 
 class Word(NamedTuple):
@@ -25,6 +25,6 @@ def aligned_words(folder: Path, utterance: dict[str, Any]) -> list[Word]:
     extent = evidence.extent_of(row)
     stored = evidence.measured.read(extent.number, ["word_frames"])["word_frames"][row - extent.first_row]
     seconds = np.frombuffer(stored.as_py() or b"", "<u2").reshape(-1, 2) / FRAMES_A_SECOND
-    if len(seconds) != len(words := spelling_of(text).words):
+    if len(seconds) != len(words := pronunciation_of(text).words):
         return []
     return [Word(text[slice(*word)], *times) for word, times in zip(words, seconds.tolist(), strict=True)]

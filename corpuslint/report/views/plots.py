@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from corpuslint.analyses.alignment import THRESHOLD
 from corpuslint.errors import UsageError
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.words import Summary
-from corpuslint.schema.listening import THRESHOLD
 from corpuslint.schema.wording import count
 from corpuslint.text.characters import code_point, script
 

@@ -1,0 +1,145 @@
+"""The loops over frames and states. A path visits the states in order, and may skip two at a time."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpuslint.analyses.alignment.mfcc import Floats
+from corpuslint.audio.kernels import kernel
+
+IMPOSSIBLE = np.float32(-1e9)
+_REACH = 3  # the furthest step. The tables have so many empty columns first, and the loops no special cases
+_MATRIX = "float32[:, ::1]"
+
+
+class Transitions(NamedTuple):
+    """For each state, as natural logarithms."""
+
+    stay: Floats  # for one more frame
+    visit: Floats
+    skip: Floats
+
+    def of(self, states: slice) -> "Transitions":
+        return Transitions(*(each[states] for each in self))
+
+    def steps(self) -> Floats:
+        """Row n has the odds of reaching each state from the one n before it."""
+        steps = np.full((_REACH + 1, len(self.stay)), IMPOSSIBLE)
+        steps[0] = self.stay
+        steps[1, 1:] = self.visit[1:]
+        steps[2, 2:] = self.visit[2:] + self.skip[1:-1]
+        steps[3, 3:] = steps[2, 3:] + self.skip[1:-2]
+        return steps
+
+
+def viterbi(fits: Floats, steps: Floats) -> Floats:
+    """For each frame and state, the score of the best path that has got there. `fits` has the same shape."""
+    scores = np.empty((len(fits), fits.shape[1] + _REACH), np.float32)
+    _advance(np.ascontiguousarray(fits), steps, scores)
+    return scores[:, _REACH:]
+
+
+def with_text_said(scores: Floats) -> Floats:
+    """For each frame, the best score of the states that a path may end in."""
+    return functools.reduce(np.maximum, scores[:, -_REACH:].T)
+
+
+def best_ending(scores_of_a_frame: Floats) -> int:
+    return len(scores_of_a_frame) - _REACH + int(scores_of_a_frame[-_REACH:].argmax())
+
+
+def backtrace(scores: Floats, steps: Floats, frame: int, state: int) -> NDArray[np.int32]:
+    """The state of each frame, up to this one."""
+    path = np.empty(frame + 1, np.int32)
+    _trace_back(scores, steps, state, path)
+    return path
+
+
+def forward_backward(fits: Floats, transitions: Transitions) -> tuple[float, Floats]:
+    """The score of all paths together, and the share of them that is in each state at each frame."""
+    shares = np.zeros_like(fits)
+    forward = np.zeros((len(fits), fits.shape[1] + _REACH))
+    steps = np.pad(np.exp(transitions.steps().astype(float)), ((0, 0), (0, _REACH)))
+    return _forward_backward(np.exp(fits), steps, forward, np.zeros((2, steps.shape[1])), shares), shares
+
+
+@kernel(f"void({_MATRIX}, {_MATRIX}, {_MATRIX})")
+def _advance(fits: Floats, steps: Floats, scores: Floats) -> None:
+    states = fits.shape[1]
+    for frame in range(len(fits)):
+        for empty in range(_REACH):
+            scores[frame, empty] = IMPOSSIBLE
+    for state in range(states):
+        scores[0, state + _REACH] = fits[0, state] if state < _REACH else IMPOSSIBLE
+    stay, next_one, over_one, over_two = steps[0], steps[1], steps[2], steps[3]
+    for frame in range(1, len(fits)):
+        # Slices that start at 0 let the compiler take many states at once.
+        row, fit, now = scores[frame - 1], fits[frame], scores[frame, _REACH:]
+        same, one_back, two_back = row[3:], row[2:], row[1:]
+        for i in range(states):
+            near = max(same[i] + stay[i], one_back[i] + next_one[i])
+            now[i] = max(near, max(two_back[i] + over_one[i], row[i] + over_two[i])) + fit[i]
+
+
+@kernel(f"void(float32[:, :], {_MATRIX}, int64, int32[::1])")
+def _trace_back(scores: Floats, steps: Floats, state: int, path: NDArray[np.int32]) -> None:
+    for frame in range(len(path) - 1, 0, -1):
+        path[frame] = state
+        best, taken = scores[frame - 1, state] + steps[0, state], 0
+        for step in range(1, min(state, _REACH) + 1):
+            score = scores[frame - 1, state - step] + steps[step, state]
+            if score > best:
+                best, taken = score, step
+        state -= taken
+    path[0] = state
+
+
+@kernel(f"float64({_MATRIX}, float64[:, ::1], float64[:, ::1], float64[:, ::1], {_MATRIX})")
+def _forward_backward(
+    likelihoods: Floats, steps: NDArray, forward: NDArray, scratch: NDArray, shares: Floats
+) -> float:
+    """Each frame's odds are scaled to a sum of 1, and those that no longer matter become 0."""
+    frames, states = likelihoods.shape
+    stay, next_one, over_one, over_two = steps[0], steps[1], steps[2], steps[3]
+    score = 0.0
+    for frame in range(frames):
+        row, likelihood, now = forward[max(frame - 1, 0)], likelihoods[frame], forward[frame, _REACH:]
+        same, one_back, two_back = row[3:], row[2:], row[1:]
+        for i in range(states if frame else 0):
+            near = same[i] * stay[i] + one_back[i] * next_one[i]
+            now[i] = (near + two_back[i] * over_one[i] + row[i] * over_two[i]) * likelihood[i]
+        for i in range(0 if frame else min(_REACH, states)):
+            now[i] = likelihood[i]
+        total = 0.0
+        for i in range(states):
+            total += now[i]
+        scale = 1 / total
+        for i in range(states):
+            now[i] = now[i] * scale if now[i] * scale > 1e-200 else 0.0
+        score += np.log(total)
+    ending = 0.0
+    backward, ahead = scratch[0], scratch[1]
+    for i in range(max(states - _REACH, 0), states):
+        ending += forward[frames - 1, i + _REACH]
+        backward[i] = 1
+    if ending == 0:
+        return float(IMPOSSIBLE)
+    for frame in range(frames - 1, -1, -1):
+        likelihood, now, share = likelihoods[frame], forward[frame, _REACH:], shares[frame]
+        total = 0.0
+        for i in range(states):
+            total += now[i] * backward[i]
+        scale = 1 / total
+        for i in range(states):
+            part = now[i] * backward[i] * scale
+            share[i] = part if part > 1e-12 else 0.0
+            ahead[i] = backward[i] * scale * likelihood[i] if part > 1e-20 else 0.0
+        one, two, three = ahead[1:], ahead[2:], ahead[3:]
+        to_one, to_two, to_three = next_one[1:], over_one[2:], over_two[3:]
+        for i in range(states):
+            backward[i] = (
+                ahead[i] * stay[i] + one[i] * to_one[i] + two[i] * to_two[i] + three[i] * to_three[i]
+            )
+    return score + np.log(ending)

@@ -1,0 +1,222 @@
+"""From samples at any rate to 50 frames a second that describe the sound of speech."""
+
+import functools
+import struct
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from corpuslint.analyses.alignment import FRAMES_A_SECOND, LONGEST_SECONDS, LOWEST_RATE
+from corpuslint.audio.channels import averaged_unless_cancelling
+from corpuslint.audio.kernels import SAMPLES, Samples, kernel
+
+Powers = NDArray[np.float32]  # for each frame and mel band
+
+FEWEST_FRAMES = 5  # anything shorter is a click
+_VOICE_BANDS = slice(2, 25)
+_LEAST_CONTRAST = 0.9
+_SOUND_RANGE, _LOUD_RANGE = 8, 6  # below the top
+_BLOCK_FRAMES, _BLOCKS_AROUND = 25, 3
+_CONTRAST_OF_A_VOICE, _FAINTEST_VOICE = 4, 9
+
+
+class Loudness(NamedTuple):
+    loud: NDArray[np.bool_]
+    quiet: NDArray[np.bool_]
+    varies: bool
+
+
+def _log_levels(powers: Powers) -> NDArray[np.float32]:
+    return np.log(powers[:, _VOICE_BANDS].sum(axis=1))
+
+
+def loudness_of(powers: Powers) -> Loudness:
+    ranked = np.sort(levels := _log_levels(powers))
+    low, top = ranked[len(ranked) // 10], ranked[-FEWEST_FRAMES]
+    # Counted among the frames with sound, so that no length of silence lowers it.
+    sounding = len(ranked) - ranked.searchsorted(max((low + top) / 2, top - _SOUND_RANGE))
+    high = ranked[-1 - sounding // 10]
+    loud = levels >= min(max(low + 0.4 * (high - low), high - _LOUD_RANGE), high)
+    return Loudness(loud, levels <= ranked[len(ranked) // 6], bool(high - low > _LEAST_CONTRAST))
+
+
+def evened_out(powers: Powers) -> Powers:
+    """With each quiet voice made as loud as the loudest. Long silences stay as they are."""
+    levels = _log_levels(powers)
+    blocks = np.sort(levels[: len(levels) - len(levels) % _BLOCK_FRAMES].reshape(-1, _BLOCK_FRAMES))
+
+    def around(values: NDArray[np.float32]) -> NDArray[np.float32]:
+        return sliding_window_view(np.pad(values, _BLOCKS_AROUND, "edge"), 2 * _BLOCKS_AROUND + 1)
+
+    peaks, floors = around(blocks[:, -FEWEST_FRAMES]).max(axis=1), around(blocks[:, 2]).min(axis=1)
+    lacking = peaks.max() - peaks
+    gains = lacking * ((peaks - floors > _CONTRAST_OF_A_VOICE) & (lacking < _FAINTEST_VOICE))
+    by_frame = np.interp(np.arange(len(levels)) / _BLOCK_FRAMES - 0.5, np.arange(len(gains)), gains)
+    return powers * np.exp(by_frame, dtype=np.float32)[:, None]
+
+
+Floats = NDArray[np.float32]
+
+COEFFICIENTS = 13
+DIMENSIONS = 3 * COEFFICIENTS  # with their slopes and their bends
+_BANDS, _LOWEST_HZ, _HIGHEST_HZ = 32, 60, 7600
+_WINDOW_STEPS = 1.6
+_FRAMES_AT_ONCE = 100  # they stay in the CPU's cache, and no result depends on how the blocks fall
+_FLOOR = 0.01  # of each band's mean power in speech. It makes all silences alike
+# A short clip's own spread says little, so it is mixed with that of so many frames of usual speech.
+_USUAL_FRAMES = 200
+_USUAL_VARIANCES = np.square([36, 22, 13, 12, 9, 7, 6.5, 5.5, 5, 5, 4.3, 4, 4], dtype=np.float32)
+_NOISE_TAKEN_OFF, _LEAST_LEFT = 2, 0.15
+_EMPTY_BAND = 1e-5  # of the strongest. Narrow-band audio lacks the treble, so its highest band stands in
+_LONG_FRAMES = 20 * FRAMES_A_SECOND  # such a clip may well hold several voices
+_HEAD = struct.Struct("<?Q")
+_COSINES = np.cos(np.pi * np.outer(np.arange(_BANDS) + 0.5, np.arange(COEFFICIENTS)) / _BANDS).astype("f4")
+
+
+class Features(NamedTuple):
+    cepstra: Floats  # for each frame, with the clip's microphone and level taken out
+    loud: NDArray[np.bool_]
+    varies: bool  # as speech does, and as silence, hiss and hum do not
+    key: int  # of the samples
+
+    def packed(self) -> bytes:
+        frames = np.column_stack([self.cepstra, self.loud]).astype("<f2")
+        return _HEAD.pack(self.varies, self.key) + frames.tobytes()
+
+    @classmethod
+    def unpacked(cls, data: bytes) -> "Features":
+        frames = np.frombuffer(data, "<f2", offset=_HEAD.size).reshape(-1, COEFFICIENTS + 1)
+        return cls(frames[:, :-1].astype(np.float32), frames[:, -1] > 0, *_HEAD.unpack_from(data))
+
+    def features(self) -> Floats:
+        features = np.empty((len(self.cepstra), DIMENSIONS), np.float32)
+        _with_changes(self.cepstra, features)
+        return features
+
+
+class _Filters(NamedTuple):
+    window: Floats
+    size: int  # of the transform
+    bands: Floats  # for each of its bins up to the highest band, the weight in each band
+
+
+@functools.lru_cache(maxsize=16)
+def _filters(rate: int) -> _Filters:
+    width = round(_WINDOW_STEPS * round(rate / FRAMES_A_SECOND))
+    size = 1 << (width - 1).bit_length()
+    size = size * 3 // 4 if size * 3 // 4 >= width else size
+    hertz = np.arange(size // 2 + 1) * rate / size
+    edges = np.linspace(np.log1p(_LOWEST_HZ / 700), np.log1p(_HIGHEST_HZ / 700), _BANDS + 2)
+    apart = abs(np.log1p(hertz[hertz <= _HIGHEST_HZ, None] / 700) - edges[1:-1]) / (edges[1] - edges[0])
+    bands = np.maximum(1 - apart, 0) * (700 * np.expm1(edges[1:-1]) < 0.9 * rate / 2)
+    return _Filters(np.hamming(width).astype(np.float32), size, bands.astype(np.float32))
+
+
+class MfccExtractor:
+    """Takes one clip, block by block."""
+
+    def __init__(self, rate: int, channels: int) -> None:
+        self._rate, self._channels, self._step = rate, channels, round(rate / FRAMES_A_SECOND)
+        self._hash = xxhash.xxh3_64()
+        self._pending: Samples = np.empty(0, np.int16)
+        self._powers: list[Floats] = []
+        self._room = LONGEST_SECONDS * rate * channels if rate >= LOWEST_RATE else -1
+
+    @property
+    def is_too_long(self) -> bool:
+        return self._room < 0 and self._rate >= LOWEST_RATE
+
+    def add(self, samples: Samples) -> None:
+        self._room -= len(samples)
+        if self._room < 0:
+            self._pending, self._powers = self._pending[:0], []
+            return
+        self._hash.update(samples)  # type: ignore[arg-type]
+        samples = np.concatenate([self._pending, samples]) if len(self._pending) else samples
+        stride = _FRAMES_AT_ONCE * self._step * self._channels
+        length = stride + (len(_filters(self._rate).window) - self._step) * self._channels
+        while len(samples) >= length:
+            self._add_frames(samples[:length])
+            samples = samples[stride:]
+        self._pending = samples.copy()
+
+    def _add_frames(self, samples: Samples) -> None:
+        window, size, bands = _filters(self._rate)
+        mono = _mono(samples, self._channels)
+        count = (len(mono) - len(window)) // self._step + 1
+        if count > 0:
+            frames, powers = np.empty((count, size), np.float32), np.empty((count, len(bands)), np.float32)
+            _cut(mono, self._step, window, frames)
+            # With a norm, NumPy stays in single precision, which is several times faster.
+            _square(np.fft.rfft(frames, norm="forward").view(np.float32), powers)
+            self._powers.append(powers @ bands)
+
+    def speech(self) -> Features | None:
+        """None for a clip that is too short or too long, or whose rate is too low."""
+        if self._room < 0:
+            return None
+        self._add_frames(self._pending)
+        if sum(map(len, self._powers)) < FEWEST_FRAMES:
+            return None
+        powers = np.concatenate(self._powers) + np.float32(1e-6)
+        powers = evened_out(powers) if len(powers) > _LONG_FRAMES else powers
+        loudness = loudness_of(powers)
+        return Features(_cepstra(powers, loudness), loudness.loud, loudness.varies, self._hash.intdigest())
+
+
+def _cepstra(powers: Floats, loudness: Loudness) -> Floats:
+    in_speech, in_silence = (
+        (frames / frames.sum()).astype("f4") for frames in (loudness.loud, loudness.quiet)
+    )
+    powers = np.maximum(powers - _NOISE_TAKEN_OFF * (in_silence @ powers), _LEAST_LEFT * powers)
+    means = in_speech @ powers
+    powers /= means
+    highest = np.flatnonzero(means >= _EMPTY_BAND * means.max())[-1]
+    powers[:, highest + 1 :] = powers[:, highest, None]
+    cepstra = np.log(powers + np.float32(_FLOOR)) @ _COSINES
+    cepstra -= in_speech @ cepstra
+    own = int(loudness.loud.sum()) / (int(loudness.loud.sum()) + _USUAL_FRAMES)
+    cepstra /= np.sqrt(own * (in_speech @ np.square(cepstra)) + (1 - own) * _USUAL_VARIANCES)
+    return cepstra
+
+
+def _mono(samples: Samples, channels: int) -> Samples:
+    if channels == 1:
+        return samples
+    return np.rint(averaged_unless_cancelling(samples, channels)).astype(np.int16)
+
+
+@kernel(f"void({SAMPLES}, int64, float32[::1], float32[:, ::1])")
+def _cut(samples: Samples, step: int, window: Floats, frames: Floats) -> None:
+    for number in range(len(frames)):
+        stretch, frame = samples[number * step :], frames[number]
+        for i in range(len(window)):
+            frame[i] = stretch[i] * window[i]
+        for i in range(len(window), len(frame)):
+            frame[i] = 0
+
+
+@kernel("void(float32[:, ::1], float32[:, ::1])")
+def _square(parts: Floats, powers: Floats) -> None:
+    """`parts` has the real and the imaginary one of each bin."""
+    for number in range(len(powers)):
+        part, power = parts[number], powers[number]
+        for i in range(len(power)):
+            real, imaginary = part[np.uint64(2 * i)], part[np.uint64(2 * i + 1)]
+            power[i] = real * real + imaginary * imaginary
+
+
+@kernel("void(float32[:, ::1], float32[:, ::1])")
+def _with_changes(cepstra: Floats, features: Floats) -> None:
+    last = len(cepstra) - 1
+    for frame in range(len(cepstra)):
+        now, row = cepstra[frame], features[frame]
+        before, after = cepstra[max(frame - 1, 0)], cepstra[min(frame + 1, last)]
+        earlier, later = cepstra[max(frame - 2, 0)], cepstra[min(frame + 2, last)]
+        for i in range(COEFFICIENTS):
+            row[i] = now[i]
+            row[COEFFICIENTS + i] = after[i] - before[i]
+            row[2 * COEFFICIENTS + i] = (earlier[i] + later[i]) / 2 - now[i]

@@ -1,0 +1,68 @@
+"""Whether the speech is what the row says, by a model that its corpus taught."""
+
+import importlib
+from typing import Annotated, NamedTuple
+
+from corpuslint.analyses.alignment import SkipReason
+from corpuslint.analyses.alignment.mfcc import MfccExtractor
+from corpuslint.audio.kernels import Samples, compile_ahead
+from corpuslint.probes import Clip, ClipProbe, Meter, Unrounded
+from corpuslint.schema.columns import Public
+
+_MOST_SOUNDS = 3500  # a few characters can be many sounds
+
+
+class _Result(NamedTuple):
+    mismatch: Annotated[
+        float | None,
+        Public("How badly the text fits the speech, at `--depth listen`. 0 is usual, and higher is worse."),
+    ] = None
+    misfit: Annotated[str | None, "What seems wrong if that is high, one of `Misfit`."] = None
+    misfit_seconds: Annotated[float | None, "Where the text ends or starts, with speech beyond it."] = None
+    unspoken: Annotated[str | None, "The first or last words, which are not spoken."] = None
+    word_frames: Annotated[bytes | None, "Where each word starts and ends, as 16-bit frames."] = None
+    unheard: Annotated[str | None, "Why the model could not judge it, one of `SkipReason`."] = None
+
+
+class _Scorer(Meter):
+    def __init__(self, clip: Clip) -> None:
+        self.clip = clip
+        self._extractor = MfccExtractor(clip.sample_rate, clip.channels) if clip.reference.model else None
+
+    def add(self, samples: Samples, unrounded: Unrounded) -> None:
+        if self._extractor:
+            self._extractor.add(samples)
+
+    def result(self) -> _Result | None:
+        from corpuslint.analyses.alignment.model import can_be_judged, model_at
+        from corpuslint.analyses.alignment.phones import pronunciation_of
+
+        text, model = self.clip.reference
+        if not (self._extractor and text and model):
+            return None
+        speech, pronunciation = self._extractor.speech(), pronunciation_of(text)
+        if self._extractor.is_too_long or len(pronunciation.sounds) > _MOST_SOUNDS:
+            return _Result(unheard=SkipReason.TOO_LONG.value)
+        if speech is None:
+            return _Result(unheard=SkipReason.TOO_SHORT.value)
+        if not (can_be_judged(pronunciation) and (score := model_at(model).score(speech, pronunciation))):
+            return _Result(unheard=SkipReason.FEW_LETTERS.value)
+        speed = self.clip.output.speed if self.clip.output else 1
+        frames = score.word_frames
+        return _Result(
+            round(score.mismatch, 2),
+            score.misfit.value,
+            score.seconds and score.seconds / speed,
+            score.unspoken and text[slice(*score.unspoken)],
+            None if frames is None else (frames / speed).astype("<u2").tobytes(),
+        )
+
+
+class Mismatch(ClipProbe):
+    Result, meter = _Result, _Scorer
+    listens = reads_reference = True
+
+    @classmethod
+    def prepare(cls) -> None:
+        importlib.import_module("corpuslint.analyses.alignment.model")
+        compile_ahead(__package__)

@@ -1,0 +1,129 @@
+"""Rules about whether a transcript is what its audio says."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from corpuslint.analyses.alignment import THRESHOLD, Misfit, SkipReason
+from corpuslint.engine import needs
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.hits import Hits, hits
+from corpuslint.engine.rule import Family, rule
+from corpuslint.schema.arrays import Mask, is_blank, map_distinct, only
+from corpuslint.schema.findings import WARNING
+
+LISTENING = Family("listening", position=65)
+
+_QUOTED_CHARACTERS = 80
+_MESSAGES = {
+    Misfit.NOWHERE: "Its text fits nowhere in the speech",
+    Misfit.NO_SPEECH: "There is no speech in its audio",
+    Misfit.SPEECH_AFTER: "Speech goes on after its text ends at {at:1} s",
+    Misfit.SPEECH_BEFORE: "Speech comes before its text starts at {at:1} s",
+    Misfit.TEXT_AFTER: "Its last words are not spoken: '{words}'",
+    Misfit.TEXT_BEFORE: "Its first words are not spoken: '{words}'",
+}
+
+
+# Each gives the rows on which other evidence, such as a recogniser's text, has the last word.
+OVERRULING: list[Callable[[Batch], Mask]] = []
+
+
+def _overruled(batch: Batch) -> Mask:
+    return np.any([batch.none(), *(rows_of(batch) for rows_of in OVERRULING)], axis=0)
+
+
+def flagged(batch: Batch) -> Mask:
+    return batch.number("mismatch") > batch.threshold("mismatched-transcript")
+
+
+def _heard(batch: Batch) -> needs.Lacks:
+    yield from needs.listening(batch)
+    yield from needs.transcript(batch)
+    for reason in SkipReason:
+        yield reason.value, batch.equals("unlearnt", reason) | batch.equals("unheard", reason)
+    yield "it was switched off when the audio was decoded", ~batch.has("mismatch")
+
+
+def _unexplained(batch: Batch) -> Mask:
+    return batch.legible() & ~batch.failed("silent-audio", "invalid-segment", "non-finite-audio")
+
+
+def _shortened(words: str) -> str:
+    half = _QUOTED_CHARACTERS // 2
+    return words if len(words) <= _QUOTED_CHARACTERS else f"{words[:half]}…{words[-half:]}"
+
+
+@rule(
+    LISTENING,
+    WARNING,
+    needs=(needs.unless(_overruled, _heard),),
+    threshold=THRESHOLD,
+    badness=lambda column: np.where(np.isnan(column("mismatch")), column("cer"), column("mismatch")),
+    if_nearly_all="The transcripts may be shifted.",
+    compares_text=True,
+)
+def mismatched_transcript(batch: Batch) -> Iterator[Hits]:
+    """The transcript does not fit the speech.
+
+    A wrong transcript crashes nothing, and quietly costs accuracy. At --depth listen, a sample of the
+    corpus teaches a small model, which then judges every row. It finds another row's text and missing
+    or extra words at either end, but seldom one wrong word. --asr or a manifest's pred_text gives a
+    second opinion.
+
+    Listen to the worst and correct them, or pass --drop mismatched-transcript.
+    """
+    if not (rows := flagged(batch)).any():
+        return
+    rows &= _unexplained(batch) & ~_overruled(batch)
+    words = map_distinct(only(rows, batch["unspoken"]), _shortened)
+    named = batch.number("misfit_seconds")
+    times = {
+        Misfit.SPEECH_AFTER: named,
+        Misfit.SPEECH_BEFORE: named,
+        Misfit.TEXT_AFTER: batch.number("duration"),
+    }
+    for misfit, message in _MESSAGES.items():
+        yield hits(
+            rows & batch.equals("misfit", misfit),
+            message + " (mismatch {found:1}). Listen, and correct it.",
+            at=times.get(misfit),
+            words=words,
+            found=batch.number("mismatch"),
+        )
+
+
+@rule(
+    LISTENING,
+    WARNING,
+    needs=(_heard,),
+    badness=lambda column: column("mismatch"),
+    if_nearly_all="A line was probably lost near the top.",
+    compares_text=True,
+)
+def shifted_transcripts(batch: Batch) -> Iterator[Hits]:
+    """A run of rows has the transcripts of its neighbours.
+
+    One lost or doubled line in a list of texts spoils every row after it. The finding names the run
+    and the offset, which is positive where each clip's own text is further down. It needs --depth
+    listen, three rows in a run and an offset of at most 8.
+
+    Look for a lost or extra line where the run starts, and move the texts back.
+    """
+    if is_blank(batch["shift"]):
+        return
+    offsets = batch.number("shift")
+    for rows, direction in ((offsets > 0, "down"), (offsets < 0, "up")):
+        yield hits(
+            rows,
+            "The {rows} rows from line {first} to {last} are shifted: each clip's own text is {distance}"
+            " {noun} further {direction} (offset {found}). Look for a lost or extra line at the start.",
+            rows=batch["shift_rows"],
+            first=batch["shift_first"],
+            last=batch["shift_last"],
+            distance=abs(offsets),
+            noun=pc.if_else(abs(offsets) == 1, "row", "rows"),
+            direction=direction,
+            found=batch["shift"],
+        )

@@ -1,0 +1,163 @@
+"""Finding the clips that are altered copies of each other, among all that were fingerprinted."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from corpuslint.analyses.near_duplicates import FINGERPRINT, LOW_RATE, MOST_COMPARED, Comparison, Reduced
+from corpuslint.analyses.near_duplicates.compare import are_copies, compare, rivals
+from corpuslint.analyses.near_duplicates.search import Candidates, Fingerprints, candidates
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.step import Step
+from corpuslint.engine.workspace import Workspace
+from corpuslint.formats.reading import HELD_OUT
+from corpuslint.measure.measurer import Measurer
+from corpuslint.measure.requests import audio_requests
+from corpuslint.measure.results import PLACE, Lookup, column_groups, unpacked
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.schema.arrays import (
+    Keys,
+    Mask,
+    Numbers,
+    Positions,
+    by_name,
+    flat,
+    from_tuples,
+    integers,
+    numbers,
+    present,
+    schema_of,
+    taken,
+)
+from corpuslint.schema.columns import columns_of
+from corpuslint.schema.jobs import JobKind
+from corpuslint.schema.keys import groups, mix
+
+_SECONDS_HELD = 6 * 3600  # of reduced audio: 170 MB
+_PAIRS_IN_TASK = 128
+REDUCING = JobKind("reduce", "comparing", f"{__package__}.jobs:Reducer", Reduced, cached=False)
+# No child does this work, but it is cached and versioned as theirs is.
+_COMPARING = JobKind(
+    "compare", REDUCING.activity, "corpuslint.analyses.near_duplicates.compare:compare", Comparison
+)
+
+
+class _Clips(NamedTuple):
+    """One row for all that have the same samples. The held-out ones come first, so that others meet them."""
+
+    rows: Positions
+    hashes: Keys
+    seconds: Numbers
+
+
+class NearDuplicates(Step):
+    @classmethod
+    def wants(cls, batch: Batch) -> Mask:
+        return batch.has("fingerprint") & batch.has("audio_hash")
+
+    def run(self, workspace: Workspace) -> None:
+        evidence, measurer = workspace.evidence, self.measurer
+        clips = self._distinct_clips(workspace)
+        pairs = candidates(_fingerprints(evidence, clips.rows))
+        compared = _compared(workspace, measurer, clips, pairs)
+        if len((further := rivals(pairs, compared)).first):
+            pairs = Candidates(*map(np.concatenate, zip(pairs, further, strict=True)))
+            compared = pa.concat_tables([compared, _compared(workspace, measurer, clips, further)])
+        if lost := compared["shared"].null_count:
+            evidence.inputs[0].notes.append(
+                f"Not checked: {lost:,} suspected copies, whose audio could not be opened a second time."
+            )
+        kept = are_copies(pairs, compared)
+        columns = {
+            "first": clips.hashes[pairs.first[kept]],
+            "second": clips.hashes[pairs.second[kept]],
+            "delay": numbers(compared["delay"])[kept],
+        }
+        evidence.analysed[self.name()].write_columns(0, int(kept.sum()), columns)
+
+    def _distinct_clips(self, workspace: Workspace) -> _Clips:
+        count = workspace.evidence.row_count
+        hashes, seconds, held_out = np.zeros(count, np.uint64), np.zeros(count), np.zeros(count, bool)
+        for extent, batch, wanted in self.batches(workspace):
+            hashes[extent.span] = integers(batch["audio_hash"]) * wanted
+            seconds[extent.span] = batch.number("source_end") - batch.number("source_start")
+            held_out[extent.span] = batch.with_role(HELD_OUT)
+        rows = np.argsort(~held_out, kind="stable")
+        rows = rows[hashes[rows] != 0]
+        rows = rows[groups(hashes[rows])[0]]
+        return _Clips(rows, hashes[rows], np.fmin(seconds[rows], MOST_COMPARED / LOW_RATE))
+
+
+def _by_batch(evidence: Evidence, rows: Positions) -> Iterator[tuple[int, Positions, Positions]]:
+    """For each batch that has some of these rows: its number, their places in `rows`, and those in it."""
+    order = np.argsort(rows)
+    ascending = rows[order]
+    for extent in evidence.extents:
+        if len(places := order[extent.part_of(ascending)]):
+            yield extent.number, places, rows[places] - extent.first_row
+
+
+def _fingerprints(evidence: Evidence, rows: Positions) -> Fingerprints:
+    prints = np.empty(len(rows), FINGERPRINT)
+    for number, places, inside in _by_batch(evidence, rows):
+        values = flat(evidence.measured.read(number, ["fingerprint"])["fingerprint"]).take(inside)
+        prints[places] = np.frombuffer(values.buffers()[2], FINGERPRINT, len(places))
+    return prints
+
+
+def _compared(workspace: Workspace, measurer: Measurer, clips: _Clips, pairs: Candidates) -> pa.Table:
+    """A Comparison for each pair. The cache knows clips by their samples, so it outlives a move."""
+    known = column_groups(_COMPARING, measurer.cache_folder)[None]
+    keys = mix(clips.hashes[pairs.first], clips.hashes[pairs.second], pairs.delay)
+    parts: list[pa.Table] = []
+
+    def keep(table: pa.Table, sources: Positions, places: Positions) -> None:
+        parts.append(table.take(sources).append_column(PLACE, pa.array(places)))
+
+    is_known = known.look_up(keys, Lookup(np.ones(len(keys), bool)), keep)
+    for new in _rounds(clips, pairs, np.flatnonzero(~is_known)):
+        found = _compare_round(workspace, measurer, clips, Candidates(*(each[new] for each in pairs)))
+        known.add(
+            by_name(found) | {"unit": keys[new], "key": keys[new], "cacheable": present(found["shared"])}
+        )
+        keep(found, np.arange(len(new)), new)
+    known.close()
+    return pa.table(unpacked(parts, known.schema, len(keys)))
+
+
+def _rounds(clips: _Clips, pairs: Candidates, wanted: Positions) -> list[Positions]:
+    """Shares of the pairs whose audio fits in memory. A first clip is held once for all its partners."""
+    first, second = pairs.first[wanted], pairs.second[wanted]
+    seconds = clips.seconds[second] + clips.seconds[first] * (np.diff(first, prepend=-1) != 0)
+    rounds = np.cumsum(seconds) // _SECONDS_HELD
+    return np.split(wanted, np.flatnonzero(np.diff(rounds)) + 1) if len(wanted) else []
+
+
+def _compare_round(workspace: Workspace, measurer: Measurer, clips: _Clips, pairs: Candidates) -> pa.Table:
+    rows, places = np.unique(clips.rows[np.stack([pairs.first, pairs.second], axis=1)], return_inverse=True)
+    places = places.reshape(-1, 2)
+    answers = measurer.answer(REDUCING, _requests(workspace.evidence, rows))
+    sounds = [
+        np.frombuffer(each.as_buffer(), "<i2") if each.is_valid else None for each in answers.table["sound"]
+    ]
+
+    def compare_one(pair: int) -> tuple[float | None, ...]:
+        first, second = (sounds[place] for place in places[pair])
+        if first is None or second is None:
+            return (None,) * len(Comparison._fields)
+        return compare(first, second, pairs.delay.item(pair) / 1000)
+
+    found: list[tuple[float | None, ...]] = []
+    parts = np.split(np.arange(len(places)), range(_PAIRS_IN_TASK, len(places), _PAIRS_IN_TASK))
+    measurer.runner.here().map_and_merge(
+        lambda part: list(map(compare_one, part)), parts, found.extend, workspace.scratch
+    )
+    return from_tuples(schema_of(columns_of(Comparison)), found)
+
+
+def _requests(evidence: Evidence, rows: Positions) -> Iterator[pa.Table]:
+    """`rows` ascend."""
+    for number, _, inside in _by_batch(evidence, rows):
+        yield taken(audio_requests(evidence, evidence.extents[number]), inside)

@@ -1,0 +1,128 @@
+"""The second opinion on a batch: a recogniser's text beside each transcript, and what it settles."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.analyses.alignment import Misfit
+from corpuslint.analyses.alignment.rules import flagged
+from corpuslint.analyses.second_opinion.agreement import Agreement, agreement
+from corpuslint.analyses.second_opinion.trust import Opinions, Trust, Verdicts, verdicts
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
+from corpuslint.schema.arrays import Array, Mask, flat, integers, is_blank, mask, only, present
+from corpuslint.text.scripts import rows_by_script
+
+RULE = "mismatched-transcript"
+STATED = "pred_text"
+
+_OF_MODEL, _OF_STATED = "", "stated_"  # how their columns start
+_LONGEST_PREDICTION = 1 << 17  # bytes. Comparing takes the product of both lengths
+
+
+def language_groups(batch: Batch) -> Array:
+    """A recogniser may know one of an input's languages and not another. The script tells some apart."""
+    by_script = rows_by_script(batch.census)
+    names = sorted(by_script, key="Latin".__eq__)  # every other script has Latin words mixed in
+    first = np.argmax([*map(by_script.__getitem__, names), ~batch.none()], axis=0)
+    scripts = pa.array([f"{name} script" for name in (*names, "no")]).take(first)
+    return pc.coalesce(pc.binary_join_element_wise(flat(batch["language"]), scripts, " in "), scripts)
+
+
+def _compared(batch: Batch, transcripts: Array, texts: Array) -> Agreement:
+    """NaN where a row lacks either."""
+    figures, texts = np.full((3, len(batch)), np.nan), flat(texts)
+    is_fit = present(transcripts) & ~batch.oversized & present(texts)
+    rows = np.flatnonzero(is_fit & (integers(pc.binary_length(texts)) <= _LONGEST_PREDICTION))
+    if len(rows):
+        figures[:, rows] = agreement(transcripts.take(rows).to_pylist(), texts.take(rows).to_pylist())
+    return Agreement(*figures)
+
+
+def with_opinion(batch: Batch) -> Batch:
+    """The model and `pred_text` are each compared, so that a model that fails hides nothing."""
+    if all(is_blank(batch[name]) for name in ("asr_text", "asr_trial", "pred_text")):
+        return batch
+    model = _compared(batch, batch["transcript"], pc.coalesce(batch["asr_text"], batch["asr_trial"]))
+    stated, as_read = (
+        _compared(batch, batch[name], batch["pred_text"]) for name in ("transcript", "original_transcript")
+    )
+    columns = {
+        "heard": pc.coalesce(batch["asr_text"], batch["pred_text"]),
+        "cer": np.where(batch.has("asr_text"), model.cer, stated.cer),
+        "stated_cer": stated.cer,
+        "repeats_transcript": (stated.char_errors == 0) | (as_read.char_errors == 0),
+    }
+    language = language_groups(batch)
+    for prefix, name, found in (
+        (_OF_MODEL, batch.options.reading.asr or "", model),
+        (_OF_STATED, STATED, stated),
+    ):
+        columns |= {
+            f"{prefix}char_errors": found.char_errors,
+            f"{prefix}reference_chars": found.reference_chars,
+            f"{prefix}asr_group": only(
+                found.reference_chars > 0, pc.binary_join_element_wise(name, language, " on ")
+            ),
+        }
+    return batch.changed(columns)
+
+
+def _opinions(batch: Batch, prefix: str) -> Opinions:
+    is_flagged, by_model = flagged(batch), batch.has("asr_text")
+    if prefix == _OF_MODEL:
+        asked, tried, repeats = by_model, batch.has("asr_trial"), batch.none()
+    else:
+        asked = batch.has("pred_text") & ~(by_model & is_flagged)
+        tried, repeats = batch.none(), mask(batch["repeats_transcript"])
+    char_errors, reference_chars = (
+        batch.number(f"{prefix}char_errors"),
+        batch.number(f"{prefix}reference_chars"),
+    )
+    has_no_speech = batch.equals("misfit", Misfit.NO_SPEECH)
+    return Opinions(char_errors, reference_chars, is_flagged, has_no_speech, asked, tried, repeats)
+
+
+def opinions_by_group(batch: Batch) -> dict[str, Opinions]:
+    """These are merged with those of the input's other batches."""
+    found: dict[str, Opinions] = {}
+    for prefix in (each for each in (_OF_MODEL, _OF_STATED) if not is_blank(batch[f"{each}asr_group"])):
+        opinions = _opinions(batch, prefix)
+        rows = np.flatnonzero(batch.has(f"{prefix}asr_group") & (opinions.asked | opinions.tried))
+        coded = pc.dictionary_encode(flat(batch[f"{prefix}asr_group"].take(rows)))
+        codes = coded.indices.to_numpy()
+        parts = np.split(rows[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes)))[:-1]
+        for name, part in zip(coded.dictionary.to_pylist(), parts, strict=True):
+            found[name] = Opinions._make(column[part] for column in opinions)
+    return found
+
+
+def trust_in(context: Context) -> dict[str, Trust]:
+    """Gives the trust in each recogniser, language and script of an input."""
+    return context.norms.of_analyses.get("second_opinion", {})
+
+
+def _verdicts(batch: Batch, prefix: str) -> Verdicts:
+    """A threshold above the default also makes it harder for a recogniser to raise a finding alone."""
+    leniency = batch.threshold(RULE) / (batch.policy.rules[RULE].threshold or 1)
+    trust = trust_in(batch.context)
+    places = pc.index_in(batch[f"{prefix}asr_group"], pa.array(trust, pa.string()))
+    figures = np.array(
+        [*((each.own_rate, each.slips, each.is_copy) for each in trust.values()), (np.nan,) * 3]
+    )
+    own_rates, slips, is_copy = figures[integers(places, len(trust))].T
+    return verdicts(_opinions(batch, prefix), own_rates, slips, is_copy == 1, max(leniency, 1))
+
+
+def objections(batch: Batch) -> tuple[Mask, Mask]:
+    """The rows that the model finds wrong, and the others that `pred_text` does, unless the model agrees."""
+    model, stated = _verdicts(batch, _OF_MODEL), _verdicts(batch, _OF_STATED)
+    by_model = model.confirmed | model.raised
+    return by_model, (stated.confirmed | stated.raised) & ~by_model & ~model.agrees
+
+
+def decides(batch: Batch) -> Mask:
+    """The rows whose verdict the second opinion settles. Where it is in doubt, listening's stands."""
+    if is_blank(batch["heard"]):
+        return batch.none()
+    return _verdicts(batch, _OF_MODEL).settled | _verdicts(batch, _OF_STATED).settled

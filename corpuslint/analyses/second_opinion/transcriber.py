@@ -1,0 +1,138 @@
+"""What a model hears in some rows. Each clip is heard once, and only if the cache lacks it.
+
+The decoder processes write the clips as WAV files, a few at a time. The model runs in this process.
+"""
+
+import contextlib
+import itertools
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import soundfile
+import xxhash
+from numpy.typing import NDArray
+
+from corpuslint.analyses.second_opinion.model import Model
+from corpuslint.measure.measurer import Measurer
+from corpuslint.measure.tasks import REQUESTS
+from corpuslint.measure.versions import analysis_version
+from corpuslint.outputs.cache import CACHE_KEYS, Cache
+from corpuslint.schema.arrays import Keys, by_name, conform, flat, numbers, present
+from corpuslint.schema.jobs import CONVERTING
+from corpuslint.schema.keys import groups, keys_of, mix
+from corpuslint.schema.locations import AUDIO_JOB
+
+_PAUSE_SECONDS = 0.2
+_SEARCHED_SHARE = 1 / 3  # of the longest piece, at its end
+
+
+def chunks_of(path: str, longest_seconds: float) -> Iterator[NDArray[np.float32]]:
+    """All the samples of a mono file, of which memory holds one piece."""
+    with soundfile.SoundFile(path) as file:
+        longest, pause = (round(each * file.samplerate) for each in (longest_seconds, _PAUSE_SECONDS))
+        start = 0
+        while file.frames - start > longest:
+            file.seek(start)
+            samples = file.read(longest, "float32")
+            # No scrap is left for the last piece: a model makes words up for one.
+            end = min(longest, file.frames - start - longest // 10)
+            first = end - round(longest * _SEARCHED_SHARE)
+            energy = np.cumsum(np.square(samples[first:end], dtype=float))
+            cut = first + int(np.argmin(energy[pause:] - energy[:-pause])) + pause // 2
+            yield samples[:cut]
+            start += cut
+        file.seek(start)
+        yield file.read(dtype="float32")
+
+
+_SCHEMA = CACHE_KEYS.append(pa.field("text", pa.string()))
+_LOADED = 0  # the key of an entry that says only that this model could be loaded
+_LONGEST_PIECE_SECONDS = 30  # Whisper's window. The memory of a CTC model grows with the square of it
+_PIECES_AT_ONCE = 8
+# Of the WAV files that wait on disk, which is also the most that an interrupted run loses.
+_ROWS_AT_ONCE, _SECONDS_AT_ONCE = 256, 1800
+
+
+def keys_of_clips(rows: pa.Table) -> Keys:
+    """By their samples, so a clip that is moved or renamed is not heard again."""
+    samples = flat(pc.fill_null(rows["audio_hash"], 0)).to_numpy()
+    how = rows.select(["sample_rate", "samples", "channels", "effects", "language"])
+    return mix(keys_of(len(rows), how.columns), samples)
+
+
+class Transcriber:
+    """Making one loads the model, unless the cache shows that it loads, so a bad one fails at once."""
+
+    def __init__(self, model: Model, cache_folder: Path | None) -> None:
+        self._model = model
+        code = analysis_version("second_opinion")
+        name = f"heard.{xxhash.xxh32_hexdigest(model.name.encode(errors='replace'))}"
+        self._cache = Cache(cache_folder, name, f"{model.version}, {code}", _SCHEMA) if cache_folder else None
+        self._known = [self._cache.load() if self._cache else _SCHEMA.empty_table()]
+        if not len(self._known[0]):
+            model.load()
+            self._keep(np.array([_LOADED], np.uint64), [""])
+
+    def _keep(self, keys: Keys, texts: list[str]) -> None:
+        table = conform(_SCHEMA, len(keys), {"unit": keys, "key": keys, "cacheable": True, "text": texts})
+        self._known.append(table)
+        if self._cache:
+            self._cache.add(table)
+
+    def _look_up(self, keys: Keys) -> pa.Array:
+        known = pa.concat_tables(self._known)
+        return flat(known["text"].take(pc.index_in(pa.array(keys), flat(known["key"]))))
+
+    def texts(
+        self, rows: pa.Table, measurer: Measurer, scratch: Path, done: Callable[[int], object]
+    ) -> pa.Array:
+        """For rows of the evidence. Null where the audio cannot be converted."""
+        keys = keys_of_clips(rows)
+        missed = np.flatnonzero(~present(self._look_up(keys)))
+        new = missed[groups(keys[missed])[0]]
+        done(len(rows) - len(new))
+        seconds = np.cumsum((numbers(rows["samples"]) / numbers(rows["sample_rate"]))[new])
+        turns = seconds // _SECONDS_AT_ONCE + np.arange(len(new)) // _ROWS_AT_ONCE
+        for some in np.split(new, np.flatnonzero(np.diff(turns)) + 1) if len(new) else ():
+            with self._as_wav(rows.take(some), measurer, scratch) as paths:
+                heard = self._hear(paths, rows["language"].take(some).to_pylist(), done)
+            self._keep(keys[some[list(heard)]], list(heard.values()))
+        return self._look_up(keys)
+
+    @contextlib.contextmanager
+    def _as_wav(self, rows: pa.Table, measurer: Measurer, scratch: Path) -> Iterator[dict[int, str]]:
+        with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
+            Path(folder).chmod(0o755)  # cluster workers write there
+            paths = [f"{folder}/{place}.wav" for place in range(len(rows))]
+            columns = {field: by_name(rows)[name] for field, name in AUDIO_JOB.items()}
+            targets = {"wav_path": paths, "wav_rate": self._model.load(), "first_channel": False}
+            answers = measurer.answer(CONVERTING, [conform(REQUESTS, len(rows), columns | targets)])
+            failed = present(answers.table["fault"])
+            yield {place: path for place, path in enumerate(paths) if not failed[place]}
+
+    def _hear(
+        self, paths: dict[int, str], languages: list[str | None], done: Callable[[int], object]
+    ) -> dict[int, str]:
+        texts: defaultdict[int, list[str]] = defaultdict(list)
+        for language in dict.fromkeys(languages):
+            waiting = (
+                (place, piece)
+                for place, path in paths.items()
+                if languages[place] == language
+                for piece in chunks_of(path, _LONGEST_PIECE_SECONDS)
+            )
+            while batch := list(itertools.islice(waiting, _PIECES_AT_ONCE)):
+                before, clips = len(texts), [piece for _, piece in batch]
+                for (place, _), text in zip(batch, self._model.transcribe(clips, language), strict=True):
+                    texts[place].append(text)
+                done(len(texts) - before)
+        return {place: " ".join(filter(None, each)) for place, each in texts.items()}
+
+    def close(self) -> None:
+        if self._cache:
+            self._cache.compact()

@@ -1,1 +1,0 @@
-"""The parts of the output that take some work: the rejected rows, the tally, and the summary."""
