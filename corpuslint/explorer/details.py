@@ -16,7 +16,6 @@ from corpuslint.explorer.origins import Origin
 from corpuslint.explorer.session import Opened
 from corpuslint.explorer.showing import sentence, shown
 from corpuslint.explorer.tables import Tables
-from corpuslint.outputs import version1
 from corpuslint.report.outlook import Foreseen
 from corpuslint.report.views import words
 from corpuslint.report.views.alignment import aligned_words
@@ -58,26 +57,16 @@ def row_with(opened: Opened, key: str) -> int | None:
 def _findings(tables: Tables, row: int) -> list[Record]:
     """With what the evidence knows about each, and with those that a decision has settled."""
     found = tables.records("SELECT * FROM findings WHERE row = ? LIMIT ?", row, _MOST_FINDINGS)
-    private = {}
-    if found and tables.has("marks", "marks"):
-        places = [each["file_row_number"] for each in found]
-        statement = "SELECT * FROM marks WHERE file_row_number BETWEEN ? AND ?"
-        private = {
-            each["file_row_number"]: each for each in tables.records(statement, min(places), max(places))
-        }
+    places = [each["file_row_number"] for each in found] or [-1]
+    statement = "SELECT * FROM marks WHERE file_row_number BETWEEN ? AND ?"
+    private = {each["file_row_number"]: each for each in tables.records(statement, min(places), max(places))}
     findings = [
-        {"marks": [] if each["fixed"] else version1.marks_in(each["message"])}
-        | {"partner": None}
-        | each
-        | private.get(each["file_row_number"], {})
-        | {"grade": "fixed" if each["fixed"] else each["severity"]}
+        each | private[each["file_row_number"]] | {"grade": "fixed" if each["fixed"] else each["severity"]}
         for each in found
     ]
     findings.sort(key=lambda each: ("error", "warning", "fixed").index(each["grade"]))
-    if tables.has("accepted", "row"):
-        settled = tables.records("SELECT * FROM accepted WHERE row = ? LIMIT ?", row, _MOST_FINDINGS)
-        findings += [each | {"grade": WARNING, "marks": [], "partner": None} for each in settled]
-    return findings
+    settled = tables.records("SELECT * FROM accepted WHERE row = ? LIMIT ?", row, _MOST_FINDINGS)
+    return findings + [each | {"grade": WARNING, "marks": [], "partner": None} for each in settled]
 
 
 def _as_they_stand(
@@ -109,16 +98,13 @@ def _as_they_stand(
 def _partners(tables: Tables, utterance: Record, findings: list[Record]) -> dict[int, str]:
     """The rows that it clashes with, and the rule, whichever of the two has the finding."""
     pairs = [(each["partner"], each["rule"]) for each in findings if each["partner"] is not None]
-    if tables.has("marks", "partner"):
-        statement = (
-            "SELECT row, rule FROM findings WHERE file_row_number IN"
-            " (SELECT file_row_number FROM marks WHERE partner = ? LIMIT ?)"
-        )
-        values = utterance["row"], _MOST_PARTNERS
-    else:  # a report of an earlier release
-        statement = "SELECT row, 'the same audio' FROM utterances WHERE audio_hash = ? LIMIT ?"
-        values = utterance["audio_hash"], _MOST_PARTNERS
-    pairs += sorted(tuple(each.values()) for each in tables.records(statement, *values))
+    statement = (
+        "SELECT row, rule FROM findings WHERE file_row_number IN"
+        " (SELECT file_row_number FROM marks WHERE partner = ? LIMIT ?)"
+    )
+    pairs += sorted(
+        tuple(each.values()) for each in tables.records(statement, utterance["row"], _MOST_PARTNERS)
+    )
     partners: dict[int, str] = {}
     for row, rule in sorted(pairs, key=lambda pair: pair[1] in built_in_rules() and "audio" not in pair[1]):
         if row != utterance["row"] and 0 <= row < tables.rows:
@@ -128,6 +114,7 @@ def _partners(tables: Tables, utterance: Record, findings: list[Record]) -> dict
 
 def _clip(utterance: Record, origin: Origin) -> Record:
     """What a player is labelled with."""
+    is_cut = (utterance["duration"] or 0) > LONGEST_SECONDS
     return {
         "row": utterance["row"],
         "id": shown(utterance["id"]),
@@ -137,8 +124,7 @@ def _clip(utterance: Record, origin: Origin) -> Record:
         "kept": utterance["kept"],
         "text": shown(utterance["transcript"]),
         "direction": direction(utterance["transcript"]),
-        "cut": f"Only the first {LONGEST_SECONDS // 3600} hours play."
-        * ((utterance["duration"] or 0) > LONGEST_SECONDS),
+        "cut": f"Only the first {LONGEST_SECONDS // 3600} hours play." if is_cut else "",
     }
 
 
@@ -150,7 +136,7 @@ def _decision(utterance: Record, decided: Decided, has_unapplied: bool) -> Recor
         "action": own.get("decision"),
         "hasLines": bool(own) or has_unapplied,
         "note": shown(own.get("note")),
-        "waits": not decided.is_applied and (own.get("decision") != utterance.get("decision") or is_new_text),
+        "waits": not decided.is_applied and (own.get("decision") != utterance["decision"] or is_new_text),
         "edit": shown(edit, MAX_CELL) if is_new_text else None,
         "editable": edit or utterance["transcript"] or "",
     }
@@ -176,7 +162,7 @@ def details(opened: Opened, row: int) -> Record:
     findings, text = _findings(opened.tables, row), utterance["transcript"]
     partners = _partners(opened.tables, utterance, findings)
     missing = {entry["character"] for entry in opened.summary["missing_characters"]}
-    heard, as_read = utterance.get("heard"), utterance["original_transcript"]
+    heard, as_read = utterance["heard"], utterance["original_transcript"]
     placed = [] if decided.problem else aligned_words(opened.folder, utterance)
     facts = utterance | {"member": origin.member, "recording": origin.recording}
     return _clip(utterance, origin) | {

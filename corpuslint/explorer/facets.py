@@ -12,7 +12,7 @@ from corpuslint.explorer.selecting import FINDINGS, Selector
 from corpuslint.explorer.tables import AMONG, bits
 from corpuslint.explorer.view import COLUMN_OF, FIXED_CHOICES, View
 from corpuslint.outputs.schemas import UTTERANCES
-from corpuslint.schema.arrays import Mask, numbers
+from corpuslint.schema.arrays import Mask
 
 _ALWAYS_DRAWN = ("duration", "mismatch", "cer", "rms_db")
 _VALUES_LISTED = 8
@@ -79,14 +79,10 @@ class Facets:
         return sorted(counts.items(), key=lambda entry: (-entry[1], entry[0]))
 
     def _has_several_values(self, name: str) -> bool:
-        if name not in self._tables.columns:
-            return False
         column = self._tables.quoted(name)
         statement = f"SELECT min({column}) < max({column}) OR count({column}) BETWEEN 1 AND count(*) - 1"
         return bool(self._tables.table(f"{statement} FROM utterances")[0][0].as_py())
 
     def _measure(self, name: str) -> Histogram | None:
-        if name not in self._tables.columns:
-            return None
-        values = numbers(self._tables.table(f"SELECT {self._tables.quoted(name)} FROM utterances")[0])
+        values = self._tables.numbers(name)
         return histogram_of(values, pa.types.is_integer(UTTERANCES.field(name).type))

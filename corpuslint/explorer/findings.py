@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 
-from corpuslint.engine.rule import built_in_rules
 from corpuslint.explorer.tables import Tables
 from corpuslint.explorer.view import GRADES, NO_FINDINGS
-from corpuslint.schema.arrays import Mask, Numbers, Positions, numbers
+from corpuslint.report.files import badness
+from corpuslint.schema.arrays import Mask, Positions
 
 _ORDERS_KEPT = 4
 
@@ -55,24 +55,13 @@ class Findings:
         chosen, count = self._of_rules(rules), self._tables.rows
         weights = np.ones(len(self._rows))
         for number, rule in enumerate(self.rules):
-            if rule in built_in_rules() and built_in_rules()[rule].badness and (not rules or rule in rules):
+            if not rules or rule in rules:
                 at = np.flatnonzero(self._rules == number)
-                weights[at] += self._standing_among_peers(rule, self._rows[at])
+                levels, ranks = np.unique(
+                    badness(rule, self._rows[at], self._tables.numbers), return_inverse=True
+                )
+                weights[at] += ranks / max(len(levels), 1)  # from 0 to under 1
         grades = np.full(count, len(GRADES), np.int8)
         np.minimum.at(grades, self._rows[chosen], self._grades[chosen])
         chosen &= self._grades == grades[self._rows]
         return np.lexsort((-np.bincount(self._rows[chosen], weights[chosen], count), grades)).astype(np.int32)
-
-    def _standing_among_peers(self, rule: str, rows: Positions) -> Numbers:
-        """From 0 to under 1, by the rule's own measure."""
-
-        def column(name: str) -> Numbers:
-            if name not in self._tables.columns:
-                return np.full(len(rows), np.nan)
-            return numbers(self._tables.table(f"SELECT {self._tables.quoted(name)} FROM utterances")[0])[rows]
-
-        measure = built_in_rules()[rule].badness
-        assert measure
-        with np.errstate(all="ignore"):
-            levels, ranks = np.unique(np.nan_to_num(measure(column), nan=-np.inf), return_inverse=True)
-        return ranks / max(len(levels), 1)

@@ -77,9 +77,7 @@ def overview(opened: Opened, name: str, caution: str, tab: changes.Tab) -> dict[
         "edition": opened.edition,
         "name": shown(name),
         "headline": f"{words.kept_line(summary)} {words.findings_line(summary)}",
-        "columns": {
-            each.name: each.meaning for each in UTTERANCE_COLUMNS if each.name in opened.tables.columns
-        },
+        "columns": {each.name: each.meaning for each in UTTERANCE_COLUMNS},
         "measures": opened.measures,
         "worstIfHigh": _WORST_IF_HIGH,
         "remarks": [

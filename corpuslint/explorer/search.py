@@ -40,7 +40,7 @@ class Search:
 
     def prepare(self) -> None:
         """It takes seconds for a million rows, so it is started ahead of need."""
-        columns = ", ".join(name for name in _SEARCHED if name in self._tables.columns)
+        columns = ", ".join(_SEARCHED)
         file_name = f"CASE WHEN ends_with({_PATH}, '/' || id) THEN NULL ELSE parse_filename({_PATH}) END"
         with self._lock, self._tables.cursor() as cursor:
             if self._is_ready:

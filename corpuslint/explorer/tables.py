@@ -14,16 +14,13 @@ import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.measure.children import default_workers
-from corpuslint.outputs.evidence import ACCEPTED_FILE, MARKS_FILE
-from corpuslint.outputs.names import EVIDENCE, FINDINGS_FILE, UTTERANCES_FILE
 from corpuslint.outputs.schemas import UTTERANCES
-from corpuslint.schema.arrays import Mask
+from corpuslint.report.files import ReportFiles
+from corpuslint.schema.arrays import Mask, Numbers, numbers
 
 # A condition on `row`, whose parameter is `bits` of a mask.
 AMONG = "get_bit(?::BLOB::BIT, row::INTEGER) = 1"
 
-_REQUIRED = {"utterances": UTTERANCES_FILE, "findings": FINDINGS_FILE}
-_OPTIONAL = {"marks": f"{EVIDENCE}/{MARKS_FILE}", "accepted": f"{EVIDENCE}/{ACCEPTED_FILE}"}
 _SETTINGS: dict[str, Any] = {
     "memory_limit": "400MB",  # what does not fit goes to the temporary folder
     "threads": min(default_workers(), 4),
@@ -40,36 +37,30 @@ def bits(rows: Mask) -> bytes:
 class Tables:
     """`columns` are those of the utterances that we know. No other name goes into a statement."""
 
+    columns: list[str] = UTTERANCES.names
+
     def __init__(self, folder: Path, scratch: Path) -> None:
-        names = _REQUIRED | {view: name for view, name in _OPTIONAL.items() if (folder / name).is_file()}
-        paths = {view: str(folder / name) for view, name in names.items()}
+        paths = {view: str(path) for view, path in ReportFiles(folder).paths._asdict().items()}
         spill, self.folded = tempfile.mkdtemp(dir=scratch), str(scratch / "folded.parquet")
         allowed = [*paths.values(), self.folded]
         self._database = database = duckdb.connect(config=_SETTINGS | {"temp_directory": spill})
         database.execute("SET GLOBAL parquet_metadata_cache = true")
         database.execute("SET allowed_paths = ?", [[*allowed, *map(glob.escape, allowed)]])
         database.execute("SET enable_external_access = false")
-        self._views: dict[str, list[str]] = {}
         self._cursors, self._turn = 0, threading.Condition()
         try:
             for view, path in paths.items():
                 file = database.read_parquet(glob.escape(path), file_row_number=True, hive_partitioning=False)
                 file.create_view(view)
-                self._views[view] = file.columns
             self.rows: int = self.records("SELECT count(*) AS rows FROM utterances")[0]["rows"]
         except duckdb.Error as error:
             raise UsageError(f"The report in {folder} is damaged: {str(error).splitlines()[0]}") from None
-        self.columns = [name for name in UTTERANCES.names if self.has("utterances", name)]
 
     def close(self) -> None:
         """Waits for the queries that are under way, as DuckDB refuses to close beneath them."""
         with self._turn:
             self._turn.wait_for(lambda: not self._cursors)
             self._database.close()
-
-    def has(self, view: str, column: str) -> bool:
-        """The reports of earlier releases lack some."""
-        return column in self._views.get(view, ())
 
     def quoted(self, column: str) -> str:
         if column not in self.columns:
@@ -94,6 +85,9 @@ class Tables:
     def table(self, statement: str, *parameters: Any) -> pa.Table:
         with self.cursor() as cursor:
             return cursor.sql(statement, params=parameters).to_arrow_table()
+
+    def numbers(self, column: str) -> Numbers:
+        return numbers(self.table(f"SELECT {self.quoted(column)} FROM utterances")[0])
 
     def records(self, statement: str, *parameters: Any) -> list[dict[str, Any]]:
         return self.table(statement, *parameters).to_pylist()

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import shutil
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,16 +13,16 @@ import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input, Parsed
-from corpuslint.outputs import version1
+from corpuslint.outputs.names import ACCEPTED_FILE, MARKS_FILE
 from corpuslint.outputs.schemas import ATTACHMENTS, BATCH, CONVERTED, DRAFTS, MEASURED_COLUMNS, ROW_COLUMNS
 from corpuslint.outputs.spool import TEMPORARY, Spool
+from corpuslint.outputs.upgrade import upgraded_evidence
 from corpuslint.schema.arrays import Positions, by_name, conform, schema_of
 from corpuslint.schema.columns import columns_of
 from corpuslint.schema.decisions import Reviewed, Unapplied
 from corpuslint.schema.plugins import all_analyses
 from corpuslint.version import EVIDENCE_VERSION
 
-ALPHABET_COPY, MARKS_FILE, ACCEPTED_FILE = "alphabet.txt", "marks.parquet", "accepted.parquet"
 UNAPPLIED = schema_of(columns_of(Unapplied))
 _FURTHER_FILES = pa.schema({"path": pa.string(), "stamp": pa.uint64()})
 
@@ -53,7 +54,7 @@ class Evidence:
         self.decisions: dict[str, Any] = {}
         self.working_directory = ""  # of the check, if that is known
         spool = functools.partial(Spool, folder, compressed=True)
-        self.rows = spool("rows", schema_of(ROW_COLUMNS), upgrade=version1.with_locations)
+        self.rows = spool("rows", schema_of(ROW_COLUMNS))
         self.problems = spool("faults", DRAFTS)
         self.further = spool("further", _FURTHER_FILES)  # beside their audio, those that rows use
         self.measured = spool("measured", schema_of(MEASURED_COLUMNS))
@@ -121,11 +122,11 @@ class Evidence:
 
     @classmethod
     def load(cls, folder: Path) -> "Evidence":
-        evidence = cls(folder)
         try:
             description = json.loads((folder / "run.json").read_bytes())
             if description["evidence_version"] > EVIDENCE_VERSION:
                 raise UsageError(f"{folder} was written by a newer corpuslint. Upgrade to open it.")
+            evidence = cls(upgraded_evidence(folder) if description["evidence_version"] == 1 else folder)
             evidence.inputs = [Input(**input) for input in description["sources"]]
             evidence.extents = [Extent(*extent) for extent in description["pieces"]]
             evidence.settings = description["settings"]
@@ -143,4 +144,7 @@ class Evidence:
             ignore=shutil.ignore_patterns("outputs.json", MARKS_FILE, ACCEPTED_FILE),
         )
         folder.chmod(0o755)
-        return Evidence.load(folder)
+        copy = Evidence(folder)
+        copy.inputs, copy.extents, copy.settings = deepcopy((self.inputs, self.extents, self.settings))
+        copy.decisions, copy.working_directory = dict(self.decisions), self.working_directory
+        return copy

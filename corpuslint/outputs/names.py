@@ -8,6 +8,8 @@ from pathlib import Path
 SUMMARY, REJECTED_FILE, PAGE_FILE = "summary.json", "rejected.csv", "report.html"
 UTTERANCES_FILE, FINDINGS_FILE = "utterances.parquet", "findings.parquet"
 TOP_FILES = (SUMMARY, UTTERANCES_FILE, FINDINGS_FILE, REJECTED_FILE, PAGE_FILE)
+# These three are in the evidence.
+MARKS_FILE, ACCEPTED_FILE, ALPHABET_COPY = "marks.parquet", "accepted.parquet", "alphabet.txt"
 CLEAN, EVIDENCE = "clean", "evidence"
 CACHE, CONVERTED_AUDIO = ".cache", "audio"
 STAGING = ".corpuslint-staging"  # a name that nobody else uses, since a leftover is removed unseen

@@ -34,6 +34,14 @@ def read_summary(folder: Path) -> dict[str, Any]:
             f"{folder} has format version {version}, and this corpuslint reads up to {FORMAT_VERSION}."
             " Upgrade it."
         )
+    return _upgraded(summary)
+
+
+def _upgraded(summary: dict[str, Any]) -> dict[str, Any]:
+    """The examples of the first release did not state the file that their message starts with."""
+    for entry in summary.get("by_rule", {}).values():
+        start = entry["example"]["message"].partition(": ")[0]
+        entry["example"].setdefault("found", start if os.path.isabs(start) else None)
     return summary
 
 

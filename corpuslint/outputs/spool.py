@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,29 +23,25 @@ def write_table(path: Path | str, table: pa.Table, compressed: bool = False) -> 
     os.replace(temporary, path)
 
 
-def read_table(path: Path | str, wanted: Callable[[str], bool] | None = None) -> pa.Table:
+def read_table(path: Path | str, wanted: Collection[str] | None = None) -> pa.Table:
     # Read, not mapped: a mapped file on a failing mount ends the process instead of raising.
     with pa.OSFile(str(path)) as file:
         names = pa.ipc.open_file(file).schema.names
-        fields = [index for index, name in enumerate(names) if wanted is None or wanted(name) or index == 0]
+        fields = [index for index, name in enumerate(names) if wanted is None or name in wanted or index == 0]
         return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields)).read_all()
 
 
 class Spool:
-    """Numbered batches. With a schema, columns of nothing but nulls are not stored; that is also
-    how a batch from before a column was added still opens. `upgrade` turns columns that the schema
-    no longer has into ones that it does."""
+    """Numbered batches.
+
+    With a schema, columns of nothing but nulls are not stored. That is also how a batch from before a column
+    was added still opens.
+    """
 
     def __init__(
-        self,
-        folder: Path,
-        name: str,
-        schema: pa.Schema | None = None,
-        compressed: bool = False,
-        upgrade: Callable[[pa.Table], pa.Table] | None = None,
+        self, folder: Path, name: str, schema: pa.Schema | None = None, compressed: bool = False
     ) -> None:
         self._folder, self._name, self._schema, self._compressed = folder, name, schema, compressed
-        self._upgrade = upgrade
 
     def path(self, index: int) -> Path:
         return self._folder / f"{self._name}-{index:05}.arrow"
@@ -73,9 +69,7 @@ class Spool:
         if self._schema is None:
             return read_table(self.path(index))
         schema = pa.schema([self._schema.field(name) for name in columns]) if columns else self._schema
-        skipped = set(self._schema.names) - set(schema.names)
-        table = read_table(self.path(index), lambda name: name not in skipped)
-        table = self._upgrade(table) if self._upgrade else table
+        table = read_table(self.path(index), set(schema.names))
         return conform(schema, len(table), by_name(table))
 
     def gather(self, starts: Positions, rows: Positions) -> Iterator[tuple[Positions, pa.Table]]:

@@ -15,7 +15,8 @@ from corpuslint.engine.rule import FAMILIES, Rule
 from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats, require_known_manifest, targets
-from corpuslint.outputs.evidence import ALPHABET_COPY, Evidence
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.names import ALPHABET_COPY
 from corpuslint.schema.urls import hidden
 from corpuslint.settings.builtin import alphabet_path
 from corpuslint.settings.config import as_written

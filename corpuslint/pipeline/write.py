@@ -15,8 +15,8 @@ from corpuslint.engine.findings import from_labels, open_errors
 from corpuslint.engine.norms import Counts
 from corpuslint.engine.workspace import Workspace
 from corpuslint.formats.writers.base import as_lines
-from corpuslint.outputs.evidence import ACCEPTED_FILE, MARKS_FILE, Extent
-from corpuslint.outputs.names import FINDINGS_FILE, REJECTED_FILE, UTTERANCES_FILE
+from corpuslint.outputs.evidence import Extent
+from corpuslint.outputs.names import ACCEPTED_FILE, FINDINGS_FILE, MARKS_FILE, REJECTED_FILE, UTTERANCES_FILE
 from corpuslint.outputs.reports import write_summary
 from corpuslint.outputs.schemas import FINDINGS, PRIVATE, UTTERANCES
 from corpuslint.pipeline.clean import Chosen, Copies

@@ -1,6 +1,6 @@
-"""Picking a few rows out of a report without loading all of it."""
+"""The tables of a report. Every view opens them here, and can pick a few rows without loading all."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +11,23 @@ import pyarrow.parquet as pq
 
 from corpuslint.engine.rule import built_in_rules
 from corpuslint.errors import UsageError
-from corpuslint.outputs import version1
-from corpuslint.outputs.evidence import MARKS_FILE
-from corpuslint.outputs.names import EVIDENCE, FINDINGS_FILE, UTTERANCES_FILE
-from corpuslint.schema.arrays import Array, Numbers, Positions, integers, mask, numbers
+from corpuslint.outputs.reports import read_summary
+from corpuslint.outputs.upgrade import upgraded_tables
+from corpuslint.schema.arrays import Numbers, Positions, integers, mask, numbers
 from corpuslint.schema.findings import ERROR
 
 
 class ReportFiles:
     def __init__(self, folder: Path) -> None:
+        def dropped() -> list[str]:
+            names = read_summary(folder)["settings"]["drop"]
+            return [*names, *(name for name, rule in built_in_rules().items() if rule.family in names)]
+
         try:
-            self.utterances = pq.ParquetFile(folder / UTTERANCES_FILE)
-            self.findings = pq.ParquetFile(folder / FINDINGS_FILE)
+            self.paths = upgraded_tables(folder, dropped)
+            self.utterances, self.findings, self.marks, self.accepted = map(pq.ParquetFile, self.paths)
         except (OSError, pa.ArrowException) as error:
             raise UsageError(f"The report in {folder} is damaged: {error}") from None
-        marks = folder / EVIDENCE / MARKS_FILE
-        self._marks = pq.ParquetFile(marks) if marks.is_file() else None
         self._numbers: dict[str, Numbers] = {}
 
     def numbers(self, name: str) -> Numbers:
@@ -40,19 +41,12 @@ class ReportFiles:
     def findings_at(self, positions: Positions) -> pa.Table:
         return _take(self.findings, positions)
 
-    def marks_at(self, positions: Positions) -> list[list[int]]:
-        """For each of these findings, the characters of the transcript that it is about."""
-        if self._marks is not None:
-            return [marks or [] for marks in _take(self._marks, positions)["marks"].to_pylist()]
+    def whole_findings_at(self, positions: Positions) -> list[dict[str, Any]]:
+        """Gives these findings with their private columns, such as `marks`."""
+        public, private = (_take(file, positions).to_pylist() for file in (self.findings, self.marks))
         return [
-            [] if each["fixed"] else version1.marks_in(each["message"])
-            for each in self.findings_at(positions).to_pylist()
+            own | more | {"marks": more["marks"] or []} for own, more in zip(public, private, strict=True)
         ]
-
-    def seconds_at(self, positions: Positions) -> list[float | None]:
-        """For each of these findings of a new report, the time in its clip that it names."""
-        assert self._marks
-        return _take(self._marks, positions, ["seconds"])["seconds"].to_pylist()
 
     def findings_of(self, rule: str | None) -> Iterator[pa.Table]:
         """Those of one rule or of all, a part at a time."""
@@ -67,12 +61,6 @@ class ReportFiles:
             text_of = dict(zip(rows.tolist(), texts, strict=True))
             yield [each | {"transcript": text_of.get(each["row"])} for each in table.to_pylist()]
 
-    def private(self, name: str) -> Array | None:
-        """A column that the evidence has for each finding, unless that is gone or of an earlier release."""
-        if self._marks is None or name not in self._marks.schema_arrow.names:
-            return None
-        return self._marks.read([name])[name]
-
     def worst_findings(self, rules: list[str], count: int) -> dict[str, Positions]:
         """Places in findings.parquet: errors first, then by the rule's own measure, then in order."""
         best = {rule: np.empty((3, 0)) for rule in rules}
@@ -83,17 +71,21 @@ class ReportFiles:
             grade = np.where(mask(table["fixed"]), 2, ~mask(pc.equal(table["severity"], ERROR)))
             for rule in best.keys() & set(pc.unique(table["rule"]).to_pylist()):
                 at = np.flatnonzero(mask(pc.equal(table["rule"], rule)))
-                keys = np.hstack([best[rule], [start + at, -self._badness(rule, rows[at]), grade[at]]])
+                keys = np.hstack(
+                    [best[rule], [start + at, -badness(rule, rows[at], self.numbers), grade[at]]]
+                )
                 best[rule] = keys[:, np.lexsort(keys)[:count]]
             start += len(table)
         return {rule: keys[0].astype(np.intp) for rule, keys in best.items()}
 
-    def _badness(self, rule: str, rows: Positions) -> Numbers:
-        measure = built_in_rules()[rule].badness if rule in built_in_rules() else None
-        if measure is None or (rows < 0).any():
-            return np.zeros(len(rows))
-        with np.errstate(all="ignore"):
-            return np.nan_to_num(measure(lambda name: self.numbers(name)[rows]), nan=-1e300)
+
+def badness(rule: str, rows: Positions, column: Callable[[str], Numbers]) -> Numbers:
+    """Scores these rows by the rule's own measure. `column` gives one of the utterances' columns."""
+    measure = built_in_rules()[rule].badness if rule in built_in_rules() else None
+    if measure is None or (rows < 0).any():
+        return np.zeros(len(rows))
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(measure(lambda name: column(name)[rows]), nan=-1e300)
 
 
 def _take(file: pq.ParquetFile, positions: Positions, columns: list[str] | None = None) -> pa.Table:

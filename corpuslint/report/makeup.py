@@ -84,10 +84,8 @@ def makeup_of(folder: Path, summary: dict[str, Any]) -> Makeup:
 
 
 def _batches(file: pq.ParquetFile, schema: pa.Schema) -> Iterator[pa.Table]:
-    """A column that an earlier release did not write is null."""
-    stored = [name for name in schema.names if name in file.schema_arrow.names]
     for group in range(file.num_row_groups):
-        for batch in file.iter_batches(batch_rows(), [group], stored):
+        for batch in file.iter_batches(batch_rows(), [group], schema.names):
             yield conform(schema, len(batch), by_name(batch))
 
 

@@ -42,10 +42,8 @@ class Side(NamedTuple):
     def partners(self) -> Positions:
         """For each finding about two rows, the other one. Else -1."""
         with contextlib.suppress(UsageError, OSError):
-            if read_summary(self.folder) == self.summary and (
-                known := ReportFiles(self.folder).private("partner")
-            ):
-                return integers(known, -1)
+            if read_summary(self.folder) == self.summary:
+                return integers(ReportFiles(self.folder).marks.read(["partner"])["partner"], -1)
         return np.full(len(self.findings), -1)
 
     @property

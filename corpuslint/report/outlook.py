@@ -8,19 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from corpuslint.decisions.settling import Settled
 from corpuslint.engine.context import Context
 from corpuslint.engine.review import naming
 from corpuslint.engine.rule import Rule
 from corpuslint.errors import CorpuslintError
-from corpuslint.outputs.evidence import ACCEPTED_FILE, Evidence
+from corpuslint.outputs.evidence import Evidence
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.whatif import Trial, stored_setup, tried
 from corpuslint.schema.arrays import Mask, Positions, by_name, conform, integers, mask, mask_at, present
 from corpuslint.schema.decisions import DROP, DROPPED_BY_REVIEW, EVERY_WARNING, UNAPPLIED_DECISION
-from corpuslint.schema.findings import WARNING
 
 _FORESEEN = pa.schema(
     {
@@ -54,17 +52,11 @@ class Outlook:
     def _stored(self) -> pa.Table:
         """All that a person may have to settle, with those that the applied decisions have."""
         table = self._files.findings.read(["row", "rule", "severity", "fixed"])
-        if (acceptable := self._files.private("acceptable")) is None:  # a report of an earlier release
-            dropped = self._evidence.settings["options"]["drop"]
-            names = [name for name, rule in self._rules.items() if name in dropped or rule.family in dropped]
-            is_dropped = pc.is_in(table["rule"], pa.array(names, pa.string()))
-            acceptable = pc.or_(pc.equal(table["severity"], WARNING), is_dropped)
-        parts = [
-            _foreseen(table, mask(acceptable), self._files.private("partner")).filter(~mask(table["fixed"]))
-        ]
-        if (path := self._evidence.folder / ACCEPTED_FILE).is_file():
-            parts.append(_foreseen(pq.ParquetFile(path).read(["row", "rule"]), True))
-        table = pa.concat_tables(parts)
+        private = self._files.marks.read(["acceptable", "partner"])
+        open_ones = _foreseen(table, mask(private["acceptable"]), private["partner"]).filter(
+            ~mask(table["fixed"])
+        )
+        table = pa.concat_tables([open_ones, _foreseen(self._files.accepted.read(["row", "rule"]), True)])
         of_review = mask(pc.is_in(table["rule"], pa.array([DROPPED_BY_REVIEW, UNAPPLIED_DECISION])))
         return table.filter(present(table["row"]) & ~of_review).combine_chunks()
 

@@ -22,9 +22,9 @@ from corpuslint.formats.plan import splits_folder
 from corpuslint.measure.children import Children, default_workers
 from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.runner import LocalRunner
-from corpuslint.outputs.evidence import ALPHABET_COPY, Evidence, Extent
+from corpuslint.outputs.evidence import Evidence, Extent
 from corpuslint.outputs.ledger import files_under
-from corpuslint.outputs.names import CLEAN, CONVERTED_AUDIO, EVIDENCE
+from corpuslint.outputs.names import ALPHABET_COPY, CLEAN, CONVERTED_AUDIO, EVIDENCE
 from corpuslint.outputs.publish import OutputDir
 from corpuslint.outputs.schemas import BATCH
 from corpuslint.pipeline.clean import Chosen, Copies

@@ -19,7 +19,7 @@ class Word(NamedTuple):
 
 def aligned_words(folder: Path, utterance: dict[str, Any]) -> list[Word]:
     """None if the row was not listened to, or if a later fix has given it other words."""
-    if utterance.get("mismatch") is None:
+    if utterance["mismatch"] is None:
         return []
     evidence, row, text = Evidence.load(folder / EVIDENCE), utterance["row"], utterance["transcript"]
     extent = evidence.extent_of(row)

@@ -14,9 +14,10 @@ from corpuslint.outputs.reports import read_summary
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.markup import data_url, marked, render
 from corpuslint.report.views.player import Player
-from corpuslint.report.views.spectrogram import spectrogram_png
+from corpuslint.report.views.spectrogram import samples_of, spectrogram_png
 from corpuslint.settings.options import Options
 
+_SPECTROGRAM_SHAPE = 128, 480
 _EXAMPLES, _PLAYERS, _PLAYERS_FOR_A_RULE = 25, 20, 3
 _PLAYED_SECONDS, _PLAYED_RATE = 8, 16000
 _LATEST_START = 600  # reaching a later segment means decoding all that comes before it
@@ -49,20 +50,17 @@ def page_writer(options: Options, children: Children) -> Callable[[Path], None]:
 def _examples(summary: dict[str, Any], files: ReportFiles) -> dict[str, list[Example]]:
     worst = files.worst_findings(list(summary["by_rule"]), _EXAMPLES)
     positions = np.concatenate([np.empty(0, np.intp), *worst.values()])
-    findings = files.findings_at(positions)
-    utterances = {
-        each["row"]: each
-        for each in files.utterances_at(findings["row"].drop_null().unique().to_numpy()).to_pylist()
-    }
+    findings = files.whole_findings_at(positions)
+    rows = np.array(sorted({each["row"] for each in findings} - {None}), np.intp)
+    utterances = {each["row"]: each for each in files.utterances_at(rows).to_pylist()}
     missing = {entry["character"] for entry in summary["missing_characters"]}
     examples: dict[str, list[Example]] = {rule: [] for rule in worst}
-    private = files.marks_at(positions), files.seconds_at(positions)
-    for finding, marks, seconds in zip(findings.to_pylist(), *private, strict=True):
+    for finding in findings:
         utterance = utterances.get(finding["row"])
-        runs = marked(utterance and utterance["transcript"], marks, missing)
+        runs = marked(utterance and utterance["transcript"], finding["marks"], missing)
         shown = {"message": finding["message"][:_MAX_MESSAGE], "id": (finding["id"] or "")[-200:]}
         examples[finding["rule"]].append(
-            finding | shown | {"utterance": utterance, "runs": runs, "seconds": seconds, "player": None}
+            finding | shown | {"utterance": utterance, "runs": runs, "player": None}
         )
     return examples
 
@@ -100,7 +98,7 @@ def _player(player: Player, utterance: dict[str, Any], skipped: float) -> dict[s
     wav = player.wav(utterance, _PLAYED_RATE, _PLAYED_SECONDS, skipped)
     if not isinstance(wav, bytes):
         return None
-    image = data_url("image/png", spectrogram_png(wav))
+    image = data_url("image/png", spectrogram_png(samples_of(wav), _PLAYED_RATE, _SPECTROGRAM_SHAPE))
     return {"audio": data_url("audio/wav", wav), "image": image, "skipped": skipped}
 
 

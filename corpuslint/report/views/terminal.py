@@ -6,7 +6,6 @@ from typing import Any
 
 from rich.text import Text
 
-from corpuslint.outputs import version1
 from corpuslint.report.views import words
 from corpuslint.report.views.words import Summary
 from corpuslint.schema.decisions import DROPPED_BY_REVIEW
@@ -87,7 +86,7 @@ def _rules(summary: Summary, width: int) -> Iterator[Text]:
 
 
 def _without_folders(example: dict[str, Any]) -> str:
-    found = (example["found"] if "found" in example else version1.path_in(example["message"])) or ""
+    found = example["found"] or ""
     return (
         example["message"].replace(found, os.path.basename(found), 1)
         if os.path.isabs(found)
