@@ -14,7 +14,7 @@ from werkzeug.exceptions import HTTPException
 from corpuslint.decisions.history import RESTORE, WITHDRAW
 from corpuslint.decisions.recording import Outcome, Outdated
 from corpuslint.errors import CorpuslintError, UsageError, own_fault
-from corpuslint.explorer import changes, listing, pictures
+from corpuslint.explorer import changes, listing
 from corpuslint.explorer.clips import Unplayable
 from corpuslint.explorer.details import NoSuchRow, details, row_with, utterance_at
 from corpuslint.explorer.guard import guard
@@ -22,6 +22,9 @@ from corpuslint.explorer.session import Opened, Replaced, Session
 from corpuslint.explorer.showing import shown
 from corpuslint.explorer.view import COLUMN_OF, View, view_of
 from corpuslint.report.review import Review, Seen
+from corpuslint.report.views import pictures
+
+_PICTURE_SHAPE = 256, 1000
 
 Answer = dict[str, Any]
 
@@ -117,13 +120,16 @@ def _add_listening(app: Flask, session: Session) -> None:
         utterance = utterance_at(opened, row)
         change = opened.clips.change_in(utterance)
         try:
-            return pictures.waveform(opened.clips.wav(utterance)) | {"caution": shown(change)}
+            samples, rate = pictures.samples_in(opened.clips.wav(utterance))
+            peaks = pictures.peaks(samples, _PICTURE_SHAPE[1])
+            return {"seconds": len(samples) / rate, "rate": rate, "peaks": peaks, "caution": shown(change)}
         except Unplayable as error:  # usual in a corpus, so it is no failure of the request
             return {"unplayable": shown(str(error)), "caution": shown(change)}
 
     @app.get("/api/rows/<int:row>/spectrogram.png")
     def spectrogram(row: int) -> Response:
-        return Response(pictures.spectrogram(wav(row)), mimetype="image/png")
+        image = pictures.spectrogram_png(*pictures.samples_in(wav(row)), _PICTURE_SHAPE)
+        return Response(image, mimetype="image/png")
 
 
 def _decided_row(opened: Opened, row: int, wanted: _Decision) -> Answer:

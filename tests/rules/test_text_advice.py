@@ -90,8 +90,14 @@ DROPPABLE = {
 
 
 # test_near_duplicates.py does the same for near-duplicate-audio, which needs audio.
-@pytest.mark.parametrize("rule", [name for name, each in built_in_rules().items() if f"--drop {name}" in each.remedy
-                                  and each.family == "corpus" and not name.startswith("near")])  # fmt: skip
+@pytest.mark.parametrize(
+    "rule",
+    [
+        name
+        for name, each in built_in_rules().items()
+        if f"--drop {name}" in each.remedy and each.family == "corpus" and not name.startswith("near")
+    ],
+)
 def test_dropping_leaves_a_copy_without_the_finding(rule):
     inputs = [jsonl("train.json", DROPPABLE[rule]), jsonl("dev.json", spans(("dev.wav", 0, "held out")))]
     assert rule in read_only(inputs).summary["by_rule"]

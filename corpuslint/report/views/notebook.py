@@ -1,7 +1,6 @@
 """One utterance in a notebook."""
 
 import contextlib
-import io
 import numbers
 import warnings
 from dataclasses import dataclass
@@ -19,14 +18,14 @@ from corpuslint.measure.children import Children
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.alignment import Word, aligned_words
 from corpuslint.report.views.markup import data_url, marked, render
+from corpuslint.report.views.pictures import samples_in, spectrogram
 from corpuslint.report.views.player import Player, playing_rate
 from corpuslint.report.views.plots import DROPPED, KEPT, NotebookFigure, is_drawable
-from corpuslint.report.views.spectrogram import samples_of
 from corpuslint.report.views.words import Summary
 from corpuslint.text.characters import visible
 
 _LONGEST_SECONDS, _TIMEOUT_SECONDS = 60, 60
-_WINDOW = 512
+_SPECTROGRAM_SHAPE = 256, 800
 _LINES_OF_WORDS = 4
 
 
@@ -57,19 +56,21 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
     row = _row_number(files, wanted)
     (utterance,) = files.utterances_at(np.array([row])).to_pylist()
     positions = np.flatnonzero(pc.fill_null(pc.equal(files.findings.read(["row"])["row"], row), False))
-    findings, marks = files.findings_at(positions).to_pylist(), files.marks_at(positions)
+    findings = files.whole_findings_at(positions)
     with contextlib.closing(Children()) as children:
         rate = playing_rate(utterance)
         player = Player(folder, children, _TIMEOUT_SECONDS)
         wav, caution = player.wav(utterance, rate, _LONGEST_SECONDS), player.change_in(utterance)
-    if isinstance(wav, bytes) and not len(samples_of(wav)):
+    if isinstance(wav, bytes) and not len(samples_in(wav)[0]):
         wav = "it has no samples"
     missing = {entry["character"] for entry in summary["missing_characters"]}
     html = render(
         "utterance.html",
         utterance=utterance,
         findings=findings,
-        runs=marked(utterance["transcript"], {column for each in marks for column in each}, missing),
+        runs=marked(
+            utterance["transcript"], {column for each in findings for column in each["marks"]}, missing
+        ),
         player={
             "audio": data_url("audio/wav", wav),
             "image": data_url("image/png", _picture(wav, aligned_words(folder, utterance))),
@@ -90,25 +91,22 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
 def _picture(wav: bytes, words: list[Word]) -> bytes:
     # librosa's downloader, which we never use, warns in a notebook that has no widgets.
     with warnings.catch_warnings(action="ignore", category=TqdmWarning):
-        import librosa
         from librosa.display import specshow, waveshow
 
-        samples, rate = librosa.load(io.BytesIO(wav), sr=None)
-    samples = librosa.util.fix_length(samples, size=max(len(samples), _WINDOW))
+    samples, rate = samples_in(wav)
     figure = NotebookFigure(figsize=(8, 3.4), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(1, 2))
-    waveshow(samples, sr=rate, axis="s", color=KEPT, ax=above)
+    waveshow(samples / 32768, sr=rate, axis="s", color=KEPT, ax=above)
     above.set(ylim=(-1.05, 1.05), xlabel="", ylabel="level")
-    decibels = librosa.amplitude_to_db(np.abs(librosa.stft(samples, n_fft=_WINDOW)), ref=np.max)
     specshow(
-        decibels,
-        sr=rate,
-        hop_length=_WINDOW // 4,
+        spectrogram(samples, rate, _SPECTROGRAM_SHAPE),
+        x_coords=np.linspace(0, len(samples) / rate, _SPECTROGRAM_SHAPE[1]),
+        y_coords=np.linspace(0, rate / 2, _SPECTROGRAM_SHAPE[0]),
         x_axis="s",
         y_axis="hz",
         cmap="magma",
-        vmin=-80,
-        vmax=0,
+        vmin=0,
+        vmax=1,
         ax=below,
     )
     if words:

@@ -13,8 +13,8 @@ from corpuslint.outputs.names import PAGE_FILE
 from corpuslint.outputs.reports import read_summary
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.markup import data_url, marked, render
+from corpuslint.report.views.pictures import samples_in, spectrogram_png
 from corpuslint.report.views.player import Player
-from corpuslint.report.views.spectrogram import samples_of, spectrogram_png
 from corpuslint.settings.options import Options
 
 _SPECTROGRAM_SHAPE = 128, 480
@@ -98,7 +98,7 @@ def _player(player: Player, utterance: dict[str, Any], skipped: float) -> dict[s
     wav = player.wav(utterance, _PLAYED_RATE, _PLAYED_SECONDS, skipped)
     if not isinstance(wav, bytes):
         return None
-    image = data_url("image/png", spectrogram_png(samples_of(wav), _PLAYED_RATE, _SPECTROGRAM_SHAPE))
+    image = data_url("image/png", spectrogram_png(*samples_in(wav), _SPECTROGRAM_SHAPE))
     return {"audio": data_url("audio/wav", wav), "image": image, "skipped": skipped}
 
 
