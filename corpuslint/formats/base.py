@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.formats.members import Scan, scan_here
-from corpuslint.formats.paths import with_absolute_paths
+from corpuslint.formats.paths import routes_in, with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed
-from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.traits import TRAITS, Traits, traits_in_cells
 from corpuslint.formats.writers.base import Destination, Writer

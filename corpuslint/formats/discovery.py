@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Format
-from corpuslint.formats.paths import route_in
+from corpuslint.formats.paths import route_in, routes_in
 from corpuslint.formats.patterns import has_braces, has_wildcards, matching, without_braces
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Found, Input
 from corpuslint.formats.registry import all_formats, is_shard
 from corpuslint.formats.roles import name_splits
-from corpuslint.formats.routes import routes_in
 from corpuslint.formats.series import gaps_in, in_series, pattern_of
 from corpuslint.schema.urls import hidden, is_url
 from corpuslint.settings.options import Reading

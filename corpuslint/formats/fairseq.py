@@ -16,8 +16,7 @@ from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.fields import AUDIO_FILE, Oddities
 from corpuslint.formats.paths import files_in, mapped, with_absolute_paths
-from corpuslint.formats.reading import Input, Parsed, Problems
-from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
+from corpuslint.formats.reading import SAMPLE_COLUMNS, USUAL_RATE, Input, Parsed, Problems
 from corpuslint.formats.textfile import TextFile, file_digest
 from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
 from corpuslint.formats.writers.carrying import Values, in_cells

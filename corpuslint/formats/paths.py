@@ -26,6 +26,21 @@ from corpuslint.schema.urls import escaped, is_on_web, is_url, without_query
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 
+# The output dir may lie inside the corpus, or be its folder.
+_MARK_OF_A_REPORT = re.compile(r"(.*/|)evidence/(?:outputs|run)\.json", re.DOTALL)
+_OF_A_REPORT = (
+    "clean/",
+    "evidence/",
+    "utterances.parquet",
+    "findings.parquet",
+    "report.html",
+    "rejected.csv",
+    "summary.json",
+)
+# A run that did not finish leaves only its converted audio.
+_CONVERTED = re.compile(r"(^|/)audio/([0-9a-f]{2})/[^/]*-\2[0-9a-f]{14}\.wav$")
+
+
 _SAMPLED_PATHS, _ROWS_THAT_CHOOSE_THE_ROOT = 40, 30_000
 _ELSEWHERE = r"^([A-Za-z]:/|[a-z][a-z0-9+]*://)"  # a Windows drive or a URL: not relative, though not here
 
@@ -180,3 +195,11 @@ def relative_to(paths: Array, folder: str, likely_root: str) -> Array:
 
     outside = mask(pc.starts_with(paths, "/")) & ~mask(inside)
     return map_where(pc.if_else(inside, quick, paths), outside, slowly)
+
+
+def routes_in(folder: str) -> list[str]:
+    """Returns the path from a folder to each file below it, but not to those that corpuslint wrote."""
+    routes = list(files.walk(folder))
+    reports = {found[1] for found in map(_MARK_OF_A_REPORT.fullmatch, routes) if found}
+    ours = tuple(report + name for report in reports for name in _OF_A_REPORT)
+    return [route for route in routes if not route.startswith(ours) and not _CONVERTED.search(route)]

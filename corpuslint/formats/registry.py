@@ -4,12 +4,15 @@ import functools
 import os
 from collections.abc import Iterator
 
+import pyarrow.compute as pc
+
 from corpuslint.errors import RunError, UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.tables.delimited import unreadable_header
 from corpuslint.formats.textfile import file_digest
+from corpuslint.formats.writers.base import Destination, FileWriter, Writer
 from corpuslint.schema.plugins import declared_in, import_all
 from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Reading
@@ -66,3 +69,19 @@ def read_input(input: Input, options: Reading, scan: Scan = scan_here) -> Iterat
                 _note_manifest(input, stamps[input.path])
             return batches
     raise unreadable_header(candidate.text, options)
+
+
+class Empty(Format):
+    """A file with nothing in it, whose format cannot be known."""
+
+    name = "empty"
+    order = 100
+
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
+        file = candidate.text
+        trimmed = (pc.binary_length(pc.utf8_trim_whitespace(block.texts)) for block in file.blocks())
+        has_text = any(map(str.strip, file.head(50))) or any(pc.max(each).as_py() for each in trimmed)
+        return None if has_text else iter(())
+
+    def writer(self, destination: Destination) -> Writer:
+        return FileWriter(destination)

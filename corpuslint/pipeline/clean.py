@@ -28,7 +28,7 @@ from corpuslint.formats.roles import partitions_in, parts_of
 from corpuslint.formats.writers.base import Destination, NeedsTheClient, Writer, Written
 from corpuslint.formats.writers.carrying import OTHERS, Carried, Values, as_struct, common_type, require_few
 from corpuslint.formats.writers.edits import Edits
-from corpuslint.formats.writers.exporter import SPLIT
+from corpuslint.formats.writers.exporter import SPLIT, Exporter
 from corpuslint.outputs.evidence import Extent
 from corpuslint.pipeline.repair import edits_of
 from corpuslint.pipeline.urls import with_secrets
@@ -42,6 +42,8 @@ _WAYS_OUT = (
     "You can also pass --link to link the audio in place of copying it, or --no-clean to write no copy."
 )
 _NAMES_LISTED = 10
+# No writer gets these, so none can work out for itself what a fix has changed.
+_BEFORE_FIXES = ["original_transcript", "original_audio", "redeclared"]
 
 
 class Chosen(NamedTuple):
@@ -91,7 +93,7 @@ def _render(
     outputs = [output for output in writers if extent.input in output.inputs]
     if not (outputs and chosen.any()):
         return {}, more
-    rows = edits_of(workspace, extent, batch).added_to(batch.table)
+    rows = edits_of(workspace, extent, batch).added_to(batch.table.drop_columns(_BEFORE_FIXES))
     rows = with_secrets((rows if chosen.all() else taken(rows, chosen.nonzero()[0])).combine_chunks())
     rows = rows.append_column(SPLIT, parts_of(batch.input, rows["split"]))
     with_carried = functools.cache(partial(_with_carried, batch.context, rows=rows))
@@ -144,7 +146,9 @@ class Copies:
             first.profile.audio.formats,
             carried,
         )
-        return all_formats()[output.format].writer(destination)
+        writer = all_formats()[output.format].writer(destination)
+        assert isinstance(writer, Exporter) or len(output.inputs) == 1, "a clean copy has one input"
+        return writer
 
     def write(
         self,

@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.step import Step
 from corpuslint.engine.workspace import Workspace
-from corpuslint.formats.reading import Input
+from corpuslint.formats.reading import LENGTH_IN_SECONDS, SAMPLE_COLUMNS, SPAN_IN_SECONDS, Input, in_seconds
 from corpuslint.formats.registry import all_formats
-from corpuslint.formats.samples import LENGTH_IN_SECONDS, SAMPLE_COLUMNS, SPAN_IN_SECONDS, in_seconds
 from corpuslint.measure.measurer import Batches, Measurer
 from corpuslint.measure.requests import Pending, audio_requests
 from corpuslint.outputs.evidence import Evidence, Extent

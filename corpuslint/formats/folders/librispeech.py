@@ -19,9 +19,9 @@ from corpuslint.formats.folders.reader import (
 )
 from corpuslint.formats.folders.writer import FolderWriter, Kept
 from corpuslint.formats.json_records import Malformed
+from corpuslint.formats.paths import routes_in
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.roles import split_name
-from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.settings.options import Reading

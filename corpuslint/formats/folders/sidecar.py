@@ -10,9 +10,9 @@ from corpuslint.formats.base import Candidate
 from corpuslint.formats.folders.reader import Entry, FolderFormat, OtherFiles, Tree, is_audio, stem_of
 from corpuslint.formats.folders.writer import FolderWriter
 from corpuslint.formats.json_records import Malformed
+from corpuslint.formats.paths import routes_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.roles import split_folders
-from corpuslint.formats.routes import routes_in
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.urls import is_url, run_threads

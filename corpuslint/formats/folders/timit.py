@@ -12,8 +12,7 @@ from corpuslint.formats.folders.reader import Entry
 from corpuslint.formats.folders.sidecar import Sidecar
 from corpuslint.formats.folders.writer import FolderWriter, Kept
 from corpuslint.formats.json_records import Record
-from corpuslint.formats.reading import Input, Parsed
-from corpuslint.formats.samples import SAMPLE_COLUMNS, USUAL_RATE
+from corpuslint.formats.reading import SAMPLE_COLUMNS, USUAL_RATE, Input, Parsed
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.arrays import with_columns
 from corpuslint.storage import files

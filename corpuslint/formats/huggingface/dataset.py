@@ -29,10 +29,9 @@ from corpuslint.formats.fields import (
     TEXT_NAMES,
     find_name,
 )
-from corpuslint.formats.huggingface.exporter import DatasetExporter
 from corpuslint.formats.huggingface.finding import DatasetPart, inputs_of, report_cards
 from corpuslint.formats.huggingface.layout import split_named_by
-from corpuslint.formats.huggingface.writer import DatasetWriter
+from corpuslint.formats.huggingface.writer import DatasetExporter, DatasetWriter
 from corpuslint.formats.paths import route_in, with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.tables.table import (

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from corpuslint.formats.huggingface.names import SPLIT_FOLDER, file_columns, is_metadata, refused
+from corpuslint.formats.huggingface.layout import SPLIT_FOLDER, file_columns, is_metadata, refused
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.schema.arrays import flat, holds_any, only, with_columns
 from corpuslint.schema.findings import TRAINER_ERROR

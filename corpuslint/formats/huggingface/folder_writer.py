@@ -4,17 +4,24 @@ import contextlib
 import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet as pq
 import xxhash
 
 from corpuslint.formats.fields import AUDIO_FILE
-from corpuslint.formats.huggingface.agreement import make_agree
 from corpuslint.formats.huggingface.cards import README
-from corpuslint.formats.huggingface.layout import loads_as_training
-from corpuslint.formats.huggingface.names import PARQUET, SPLIT_FILE, SPLIT_FOLDER, is_metadata
+from corpuslint.formats.huggingface.layout import (
+    PARQUET,
+    SPLIT_FILE,
+    SPLIT_FOLDER,
+    is_metadata,
+    loads_as_training,
+)
 from corpuslint.formats.paths import relative_to
 from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import with_role
@@ -24,6 +31,9 @@ from corpuslint.formats.writers.edits import Edits
 from corpuslint.schema.arrays import Array, flat, taken
 from corpuslint.schema.urls import is_url, without_query
 from corpuslint.storage import files
+
+_ROWS_GUESSED_FROM = 10_000
+
 
 _CONFIGS = re.compile(rb"^configs:.*\n(?:[- \r].*\n|\n)*+", re.MULTILINE)
 
@@ -212,7 +222,7 @@ class FolderWriter(Writer):
             for writer in writers:
                 copies[writer] = writer._as_loaded(copies[writer], is_whole)
             try:
-                if len(paths) < 2 or not make_agree(paths):
+                if len(paths) < 2 or not _make_agree(paths):
                     continue
                 note = "the copy's metadata is Parquet, as datasets needs the same types in all splits."
             except (pa.ArrowException, OverflowError) as error:
@@ -260,3 +270,54 @@ class FolderWriter(Writer):
         if input.folder and Path(input.path).is_relative_to(input.folder):
             return staged.parents[len(Path(input.path).relative_to(input.folder).parts) - 1]
         return staged.parents[self._is_a_split]
+
+
+def _loaded(path: Path, as_text: Sequence[str] = (), rows: int | None = None) -> pa.Table:
+    if path.suffix == ".parquet":
+        return pq.read_table(path)
+    if path.suffix == ".jsonl":
+        return pyarrow.json.read_json(path, pyarrow.json.ReadOptions(block_size=4 * MAX_RECORD_BYTES))
+    import pandas as pd
+
+    frame = pd.read_csv(path, nrows=rows, converters=dict.fromkeys(as_text, str), low_memory=False)
+    return pa.Table.from_pandas(frame).replace_schema_metadata()
+
+
+def _is_filled(table: pa.Table, name: str) -> bool:
+    return name in table.column_names and table[name].null_count < len(table)
+
+
+def _common_type(tables: list[pa.Table], name: str) -> pa.DataType:
+    kinds = {table[name].type for table in tables if _is_filled(table, name)} or {pa.string()}
+    try:
+        schemas = [pa.schema({"": kind}) for kind in kinds]
+        kind = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+    except pa.ArrowException:
+        return pa.string()
+    return pa.string() if kind == pa.large_string() else kind
+
+
+def _make_agree(paths: list[Path]) -> bool:
+    """Whether these metadata files had to be replaced by Parquet ones with one schema.
+
+    Raises ArrowException or OverflowError if no type holds all the values of a column.
+    """
+    guesses = {(path.suffix, _loaded(path, rows=_ROWS_GUESSED_FROM).schema) for path in paths}
+    if len(guesses) < 2:
+        return False
+    tables = list(map(_loaded, paths))
+    names = dict.fromkeys(name for table in tables for name in table.column_names)
+    kinds = {name: _common_type(tables, name) for name in names}
+    texts = [name for name, kind in kinds.items() if kind == pa.string()]
+    tables = [
+        pa.table({name: _column(table, name, kind) for name, kind in kinds.items()})
+        for table in (_loaded(path, texts) for path in paths)
+    ]
+    for path, table in zip(paths, tables, strict=True):
+        path.unlink()
+        pq.write_table(table, path.with_name(PARQUET))
+    return True
+
+
+def _column(table: pa.Table, name: str, kind: pa.DataType) -> pa.ChunkedArray | pa.Array:
+    return table[name].cast(kind) if _is_filled(table, name) else pa.nulls(len(table), kind)

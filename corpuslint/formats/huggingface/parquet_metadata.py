@@ -15,7 +15,7 @@ from corpuslint.formats.columnar.columns import is_number
 from corpuslint.formats.columnar.records import records_of
 from corpuslint.formats.fields import find_name, missing_column
 from corpuslint.formats.huggingface.folder_writer import FolderWriter, Metadata
-from corpuslint.formats.huggingface.names import PARQUET, metadata_below
+from corpuslint.formats.huggingface.layout import PARQUET, metadata_below
 from corpuslint.formats.huggingface.text_metadata import MetadataTable, audio_first
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.tables.table import ColumnRoles, Header, Records, TextTable, changed_cells

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from corpuslint.formats.fields import Oddities, plain_name
 from corpuslint.formats.huggingface.folder import described
 from corpuslint.formats.huggingface.folder_writer import FolderWriter, Metadata
-from corpuslint.formats.huggingface.names import file_columns, is_metadata
+from corpuslint.formats.huggingface.layout import file_columns, is_metadata
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.tables.csv_splitter import Layout

@@ -14,6 +14,7 @@ from corpuslint.formats.tables.table import ColumnRoles, Header, TextTable
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import carried_texts
+from corpuslint.formats.writers.exporter import Exporter
 from corpuslint.schema.arrays import Array, as_text, holds_any, mask, parse_numbers, present
 
 _AUDIO, _SIZE, _TEXT = _COLUMNS = ("wav_filename", "wav_filesize", "transcript")
@@ -89,7 +90,7 @@ class DeepSpeech(Delimited):
 
     def writer(self, destination: Destination) -> Writer:
         input = destination.input
-        if input.format != self.name:
+        if destination.is_export:
             return _Exporter(
                 destination, [*_COLUMNS, *(each.name for each in destination.carried)], CsvDialect()
             )
@@ -108,7 +109,7 @@ class _Writer(DelimitedWriter):
         return cells
 
 
-class _Exporter(DelimitedWriter):
+class _Exporter(Exporter, DelimitedWriter):
     def cells(self, rows: pa.Table) -> list[Array]:
         return [
             self.audio_paths(rows),

@@ -18,6 +18,7 @@ from corpuslint.formats.tables.table import NO_PATH
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.formats.writers.carrying import carried_records
+from corpuslint.formats.writers.exporter import Exporter
 from corpuslint.schema.arrays import Array, flat, mask, replace_at, with_columns
 from corpuslint.schema.findings import WARNING
 from corpuslint.settings.options import Reading
@@ -146,7 +147,7 @@ class NeMo(JsonLines):
         return written, transcripts
 
     def writer(self, destination: Destination) -> Writer:
-        return (OwnWriter if destination.input.format == self.name else _Exporter)(destination)
+        return (_Exporter if destination.is_export else OwnWriter)(destination)
 
 
 def _first_channel(paths: list[Any], text: Any, table: JsonTable, at: int, reading: Pass) -> Any:
@@ -257,7 +258,7 @@ def _joinable(paths: Array, rows: pa.Table) -> Array:
     return pc.if_else(pc.less(pc.utf8_length(paths), _LONGEST_JOINED), paths, flat(rows["audio"]))
 
 
-class _Exporter(_NeMoWriter):
+class _Exporter(Exporter, _NeMoWriter):
     def lines(self, rows: pa.Table, files: dict[str, Array] | None = None) -> list[str]:
         used = rows.select(["length_seconds", "transcript", "start", "speaker", "split"]).to_pylist()
         paths, lines = _joinable(self.audio_paths(rows), rows).to_pylist(), []

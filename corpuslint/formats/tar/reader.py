@@ -13,10 +13,7 @@ import pyarrow.compute as pc
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Format
 from corpuslint.formats.fields import (
-    LANGUAGE_NAMES,
-    PREDICTION_NAMES,
-    RATE_NAMES,
-    SPEAKER_NAMES,
+    FIELD_NAMES,
     TEXT_NAMES,
     name_among,
     note_choice,
@@ -49,6 +46,8 @@ _METADATA = re.compile(r"__[^/]*__($|/)")  # which webdataset skips
 AUDIO, TEXT, JSON, WAV, OTHER = "a", "t", "j", "w", "-"
 _NO_TRANSCRIPT = re.compile(r"(?is)(.*/)?(readme|licen[cs]e|copying)")
 _TEXT_MEMBERS = ("txt", *TEXT_NAMES, "lab")
+_JSON_FIELDS = FIELD_NAMES | {"split": ("split",)}  # a vaguer name may hold anything
+_DECLARED = ("declared_duration", "declared_rate")
 _FIELDS = pa.schema(
     {"line": pa.int64(), "id": pa.string(), "transcript": pa.string(), "speaker": pa.string(),
      "language": pa.string(), "pred_text": pa.string(), "declared_duration": pa.float64(),
@@ -173,12 +172,7 @@ class _Roles(NamedTuple):
 
 class _Keys(NamedTuple):
     text: str | None
-    speaker: str | None
-    language: str | None
-    pred_text: str | None
-    duration: str | None
-    rate: str | None
-    split: str | None
+    fields: dict[str, str | None]  # the key of each of `FIELD_NAMES`
     may_state_traits: bool
 
 
@@ -314,16 +308,17 @@ class SampleReader:
                 return without_json
             raise Malformed(f"{name}: {problem.message}", problem.rule) from None
         keys = self._keys(tuple(record))
+        fields = keys.fields
         holder, text_key = holder_of(record, keys.text or "")
         if text is None and text_key in holder and not isinstance(text := holder[text_key] or "", str):
             raise Malformed(f"{name}: its transcript is not a JSON string. Put it in quotes.")
         stated = (
-            speaker or label_in(record, keys.speaker),
-            language or label_in(record, keys.language),
-            prediction_in(record, keys.pred_text),
-            *(number_in(record[key]) or None if key else None for key in (keys.duration, keys.rate)),
+            speaker or label_in(record, fields["speaker"]),
+            language or label_in(record, fields["language"]),
+            prediction_in(record, fields["pred_text"]),
+            *(number_in(record[key]) or None if key else None for key in map(fields.get, _DECLARED)),
             self._traits.values_in(record) if keys.may_state_traits else None,
-            label_in(record, keys.split),
+            label_in(record, fields["split"]),
             members and json.dumps(members | {key: each for key, each in record.items() if key != keys.text}),
         )
         return text, stated, (keys.text or "") if holder.get(text_key) == text else ""
@@ -354,15 +349,17 @@ class SampleReader:
         text = chosen(options.text_column) if options.text_column else first(_TEXT_MEMBERS)
         named = {audio: AUDIO, text: TEXT, (stated := first(("json",))): JSON}
         letters = "".join(named.get(each, WAV if each.endswith("wav") else OTHER) for each in extensions)
-        return _Roles(audio, text, stated, first(SPEAKER_NAMES), first(LANGUAGE_NAMES), letters)
+        return _Roles(
+            audio, text, stated, first(FIELD_NAMES["speaker"]), first(FIELD_NAMES["language"]), letters
+        )
 
     def _keys_of(self, keys: tuple[str, ...]) -> _Keys:
         self._see(keys)
         flag = self._options.text_column
         text = (name_among(keys, (flag,)) or flag) if flag else name_among(keys, TEXT_NAMES)
         others = tuple(key for key in keys if key != text)
-        wanted = (SPEAKER_NAMES, LANGUAGE_NAMES, PREDICTION_NAMES, ("duration",), RATE_NAMES, ("split",))
-        return _Keys._make((text, *(name_among(others, names) for names in wanted), may_state_traits(others)))
+        fields = {field: name_among(others, names) for field, names in _JSON_FIELDS.items()}
+        return _Keys(text, fields, may_state_traits(others))
 
     def _see(self, names: Any) -> None:
         if len(self._seen) < 15:

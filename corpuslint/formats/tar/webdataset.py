@@ -13,9 +13,9 @@ import pyarrow as pa
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.json_records import Record
+from corpuslint.formats.paths import routes_in
 from corpuslint.formats.reading import TRAIN, Found, Input, Parsed
 from corpuslint.formats.roles import plain_split, split_name
-from corpuslint.formats.routes import routes_in
 from corpuslint.formats.series import in_series, numbered, pattern_of
 from corpuslint.formats.tar.nemo_tarred import manifest_of
 from corpuslint.formats.tar.reader import SampleReader

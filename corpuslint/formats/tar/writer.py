@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import RunError
-from corpuslint.formats.fields import RATE_NAMES, find_name
+from corpuslint.formats.fields import FIELD_NAMES, find_name
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.series import pattern_of, renumbered
 from corpuslint.formats.tar.reader import AUDIO, JSON, TEXT, WAV, SampleCells, Span, TarShards, holder_of
@@ -136,8 +136,8 @@ def _with_values(edit: Edit, text_key: str, encoding: str, name: str, content: b
         holder, key = holder_of(record, text_key)
         holder[key] = edit.text
     keys = list(record)
-    for names, value in ((("duration",), edit.duration), (RATE_NAMES, edit.rate)):
-        if value is not None and (at := find_name(keys, names)) is not None:
+    for field, value in (("declared_duration", edit.duration), ("declared_rate", edit.rate)):
+        if value is not None and (at := find_name(keys, FIELD_NAMES[field])) is not None:
             record[keys[at]] = value
     is_same = json.dumps(record) == before and encoding == "utf-8"
     return name, content if is_same else json.dumps(record, ensure_ascii=False).encode()
