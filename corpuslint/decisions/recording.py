@@ -14,8 +14,8 @@ from corpuslint.decisions.settling import Settled, settle
 from corpuslint.decisions.sheet import COLUMNS, Cells, Entry, Sheet, read_sheet, staged_sheet
 from corpuslint.decisions.timeline import Lines, Timeline
 from corpuslint.errors import CorpuslintError, UsageError, machine_errors
-from corpuslint.formats.textfile import file_digest
 from corpuslint.outputs.lock import LEASE_SECONDS
+from corpuslint.storage.files import file_digest
 
 
 class Outdated(UsageError):

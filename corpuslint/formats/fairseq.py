@@ -17,7 +17,7 @@ from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.fields import AUDIO_FILE, Oddities
 from corpuslint.formats.paths import files_in, mapped, with_absolute_paths
 from corpuslint.formats.reading import SAMPLE_COLUMNS, USUAL_RATE, Input, Parsed, Problems
-from corpuslint.formats.textfile import TextFile, file_digest
+from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
 from corpuslint.formats.writers.carrying import Values, in_cells
 from corpuslint.formats.writers.edits import Edits
@@ -28,6 +28,7 @@ from corpuslint.schema.urls import is_url
 from corpuslint.schema.wording import count
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
+from corpuslint.storage.files import file_digest
 
 _WORDS, _LETTERS = "wrd", "ltr"
 _LABELS = (_WORDS, _LETTERS, "phn", "km")  # the last two are only kept in step

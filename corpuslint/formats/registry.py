@@ -11,13 +11,13 @@ from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.tables.delimited import unreadable_header
-from corpuslint.formats.textfile import file_digest
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer
 from corpuslint.schema.plugins import declared_in, import_all
 from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Reading
 from corpuslint.settings.profile import Profile
 from corpuslint.storage import files
+from corpuslint.storage.files import file_digest
 
 
 @functools.cache

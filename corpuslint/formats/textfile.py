@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 
 from corpuslint.audio.containers.impostors import describe_content, known_impostor
 from corpuslint.errors import UsageError
@@ -46,14 +45,6 @@ class Lines(NamedTuple):
     first: int  # the number of the first line
     texts: pa.Array
     invalid: dict[int, str]  # by line number: where it stops being UTF-8
-
-
-def file_digest(path: str) -> str:
-    digest = xxhash.xxh3_128()
-    with open(files.local_copy(path), "rb") as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            digest.update(chunk)
-    return digest.hexdigest()
 
 
 def _count(data: bytes, character: str) -> int:

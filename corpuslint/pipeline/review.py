@@ -11,10 +11,10 @@ from corpuslint.decisions.finding import Finder
 from corpuslint.decisions.settling import settle
 from corpuslint.decisions.sheet import Sheet, read_sheet
 from corpuslint.decisions.subjects import Subjects
-from corpuslint.formats.textfile import file_digest
 from corpuslint.outputs.evidence import UNAPPLIED, Evidence
 from corpuslint.schema.arrays import by_name, from_tuples, integers, taken
 from corpuslint.settings.options import Options
+from corpuslint.storage.files import file_digest
 
 
 class Decisions(NamedTuple):

@@ -14,7 +14,6 @@ from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import RunError
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
-from corpuslint.formats.textfile import file_digest
 from corpuslint.measure.children import Children
 from corpuslint.measure.requests import STATUS, are_urls, statuses_of
 from corpuslint.measure.results import file_stamps
@@ -25,6 +24,7 @@ from corpuslint.schema.facts import Status
 from corpuslint.schema.locations import location_names
 from corpuslint.schema.urls import is_url, run_threads
 from corpuslint.storage import files
+from corpuslint.storage.files import file_digest
 
 _REQUESTS_AT_ONCE = 16
 

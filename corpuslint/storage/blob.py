@@ -25,27 +25,27 @@ class Blob:
         pass
 
     def fetch(self, position: int, count: int) -> bytes:
-        """Exactly these bytes, which lie inside the blob."""
+        """Reads exactly these bytes, which lie inside the blob."""
         return bytes(self.head[position : position + count])
 
     def for_decoder(self) -> "int | BlobFile":
-        """A new file object or descriptor, which the decoder closes."""
+        """Returns a new file object or descriptor, which the decoder closes."""
         return BlobFile(self)
 
     def is_open_ended(self) -> bool:
-        """Whether other members of an archive may follow the recording."""
+        """Returns whether other members of an archive may follow the recording."""
         return False
 
     def own_path(self) -> str | None:
-        """The file of which this is the whole, for a decoder that goes by names."""
+        """Returns the file of which this is the whole, for a decoder that goes by names."""
         return None
 
     def part(self, start: int, size: int | None = None) -> "Blob":
-        """Valid while this one is open."""
+        """Returns a span, which is valid while this blob is open."""
         return self if not start and size is None else _Part(self, start, size)
 
     def view(self, position: int, count: int) -> memoryview | bytes:
-        """Up to `count` bytes, without a copy where they are in `head`."""
+        """Returns up to `count` bytes, without a copy where they are in `head`."""
         if position + count <= len(self.head):
             return self.head[position : position + count]
         count = min(count, self.size - position)
@@ -58,7 +58,7 @@ class Blob:
         return bytes(self.view(position, count))
 
     def read_through(self) -> None:
-        """Read every byte plainly: decoders report a failing disk as a damaged file."""
+        """Reads every byte plainly, since decoders report a failing disk as a damaged file."""
         for position in range(0, self.size, BUFFER_BYTES):
             self.view(position, BUFFER_BYTES)
 

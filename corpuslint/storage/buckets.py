@@ -13,11 +13,8 @@ from typing import Any, TypeVar
 
 from corpuslint.errors import RunError, UsageError
 from corpuslint.schema.urls import hidden, openable
-from corpuslint.storage.hub import Hub
-from corpuslint.storage.replies import BadReply, Entry
 from corpuslint.storage.retrying import Failure, attempts, patience
-from corpuslint.storage.systems import S3, Gcs, System
-from corpuslint.storage.web import Web
+from corpuslint.storage.servers import S3, BadReply, Entry, Gcs, Hub, System, Web
 
 Answer = TypeVar("Answer")
 
@@ -42,7 +39,7 @@ def _headers_of(error: BaseException) -> Mapping[str, str]:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
-    """Seconds, or a date by the server's own clock."""
+    """Returns the seconds to wait, which a server may give as a date by its own clock."""
     from email.utils import mktime_tz, parsedate_tz  # each decoder process would pay for it at its start
 
     if (stated := headers.get("retry-after", "").strip()).replace(".", "", 1).isdecimal():
@@ -59,7 +56,9 @@ class _RequestFailure(Failure):
         why = hidden(why).strip().partition("\n")[0].rstrip(".")[:300] or type(error).__name__
         if self.is_stall:
             why = f"the server was silent for {patience.timeout:g} s, the limit of --timeout"
-        super().__init__(why + f", and it asks to wait {self.retry_after:,.0f} s" * bool(self.retry_after))
+        if self.retry_after:
+            why += f", and it asks to wait {self.retry_after:,.0f} s"
+        super().__init__(why)
 
 
 def _ask(url: str, request: Callable[[System], Answer]) -> Answer:
@@ -94,7 +93,7 @@ def entry_at(url: str) -> Entry:
 
 
 def entries_in(url: str, recursive: bool = False) -> dict[str, Entry]:
-    """By their paths from that folder. A recursive listing has only the files."""
+    """Returns them by their paths from that folder. A recursive listing has only the files."""
     return _ask(url, lambda system: system.entries(recursive))
 
 

@@ -35,7 +35,7 @@ _PATH_FAULTS = {
 
 
 def path_fault(error: OSError) -> AudioFault:
-    """The fault behind an error about a path. Any other error is the machine's, and is raised again."""
+    """Returns the fault behind an error about a path. Any other is the machine's, and is raised again."""
     if error.errno not in _PATH_FAULTS:
         raise error
     # Granting permission changes neither size nor time.

@@ -12,12 +12,13 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
-from corpuslint.schema.urls import is_on_web, is_url, without_query
-from corpuslint.storage import hub
-from corpuslint.storage.buckets import RemoteFile, entries_in, entry_at
-from corpuslint.storage.replies import Entry
+import xxhash
 
-_READ_AHEAD_BYTES = 16 << 20
+from corpuslint.schema.urls import is_on_web, is_url, without_query
+from corpuslint.storage.buckets import RemoteFile, entries_in, entry_at
+from corpuslint.storage.servers import Entry, hub_tree, repository_of
+
+_READ_AHEAD_BYTES, _DIGEST_BYTES = 16 << 20, 4 << 20
 
 # What this run has learnt of URLs, so that nothing is asked twice.
 _entries: dict[str, Entry | None] = {}
@@ -25,17 +26,17 @@ _listings: dict[str, dict[str, Entry]] = {}
 
 
 def forget() -> None:
-    """Before each run."""
+    """Drops what was learnt of URLs, before each run."""
     _entries.clear()
     _listings.clear()
-    hub.tree.cache_clear()
+    hub_tree.cache_clear()
     normalized_folder.cache_clear()
     local_copy.cache_clear()
     _downloads.cache_clear()
 
 
 def know_only(sizes: Mapping[str, int]) -> None:
-    """Of URLs that another process has looked at. Whatever is fetched of them must agree."""
+    """Takes over the sizes that another process has seen. Whatever is fetched must agree with them."""
     _entries.clear()
     _entries.update((url, Entry(False, size)) for url, size in sizes.items())
 
@@ -87,16 +88,16 @@ def size_of(path: str) -> int:
 
 
 def stamp(path: str) -> list[int | None]:
-    """The size, and a number that changes with the content. A server may not give that one."""
+    """Returns the size, and a number that changes with the content. A server may not give that one."""
     return list(_size_and_version(path))
 
 
 def resolved_folder(path: str) -> str:
-    """Absolute, and through any links."""
+    """Makes a path absolute, and follows any links."""
     if not is_url(path):
         return os.path.realpath(path)
     # Above a repository of the Hub, a guess at a path would name another one, and be denied.
-    top = hub.repository_of(path) or "/".join(path.split("/", 3)[:3])
+    top = repository_of(path) or "/".join(path.split("/", 3)[:3])
     return (top + os.path.normpath("/" + path[len(top) :].lstrip("/"))).rstrip("/")
 
 
@@ -112,7 +113,7 @@ def normalized_folder(folder: str) -> str:
 
 
 def listing(folder: str) -> list[str]:
-    """The names in a folder, sorted. There are none if it is no folder."""
+    """Returns the names in a folder, sorted. There are none if it is no folder."""
     if not is_url(folder):
         try:
             return sorted(os.listdir(folder))
@@ -127,7 +128,7 @@ def listing(folder: str) -> list[str]:
 
 
 def walk(folder: str) -> Iterator[str]:
-    """The files at any depth, by their paths from the folder, sorted part by part.
+    """Yields the files at any depth, by their paths from the folder, sorted part by part.
 
     Names that start with a dot are skipped. Links are followed, but to no folder twice.
     """
@@ -178,7 +179,7 @@ def open_file(path: str, in_order: bool = False) -> BinaryIO:
 
 
 def read_range(path: str, offset: int, count: int) -> bytes:
-    """Fewer bytes only where the file ends."""
+    """Returns fewer bytes only where the file ends."""
     with open_file(path) as file:
         file.seek(offset)
         return file.read(count)
@@ -191,13 +192,21 @@ def _downloads() -> "tempfile.TemporaryDirectory[str]":
 
 @functools.cache
 def local_copy(path: str) -> str:
-    """For a manifest, which is read several times. One behind a URL is fetched once."""
+    """Returns a path on a disk, for a file that is read several times. A URL is fetched once."""
     if not is_url(path):
         return path
     descriptor, copy = tempfile.mkstemp(dir=_downloads().name)
     os.close(descriptor)
     copy_file(path, copy)
     return copy
+
+
+def file_digest(path: str) -> str:
+    digest = xxhash.xxh3_128()
+    with open(local_copy(path), "rb") as file:
+        while chunk := file.read(_DIGEST_BYTES):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def copy_file(source: str, target: str | os.PathLike[str]) -> None:

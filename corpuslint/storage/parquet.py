@@ -15,11 +15,13 @@ from corpuslint.schema.locations import Location
 from corpuslint.storage.blob import Blob, Heartbeat
 from corpuslint.storage.cells import Chunks, Column, arrow_file, cell_blob, damage_as_value_error, values_of
 from corpuslint.storage.files import read_range, size_of
-from corpuslint.storage.thrift import exactly, number_at, read_struct
 
 MAGIC = b"PAR1"
 _MAX_FOOTER_BYTES = 256 << 20
 _BUFFER_BYTES = 8 << 20  # behind a URL, each is one request
+# The kinds of value in Thrift's compact protocol, and the most of each that a footer may have.
+_TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _STRUCT = *range(1, 10), 12
+_MAX_DEPTH, _MAX_FIELDS, _MAX_BINARY = 16, 256, 16 << 20  # the last is also the most that Arrow accepts
 
 
 class Footer(NamedTuple):
@@ -47,6 +49,59 @@ class RowGroup(NamedTuple):
         return sum(each.unpacked_size for each in self.columns)
 
 
+class _Thrift(io.BytesIO):
+    """Reads Thrift's compact protocol, in which a footer is written. Anything else raises ValueError."""
+
+    def _exactly(self, count: int) -> bytes:
+        if len(data := self.read(count)) < count:
+            raise ValueError
+        return data
+
+    def _varint(self) -> int:
+        number = 0
+        for shift in range(0, 70, 7):
+            byte = self._exactly(1)[0]
+            number |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                return number
+        raise ValueError
+
+    def struct(self, depth: int = 0) -> dict[int, Any]:
+        """Returns the values by their field numbers."""
+        values, number = dict[int, Any](), 0
+        for _ in range(_MAX_FIELDS if depth < _MAX_DEPTH else 0):
+            step, kind = divmod(self._exactly(1)[0], 16)
+            if not kind:
+                return values
+            number = number + step if step else self._value(_I16, depth)
+            values[number] = self._value(kind, depth)
+        raise ValueError
+
+    def _value(self, kind: int, depth: int) -> Any:
+        if kind in (_TRUE, _FALSE):
+            return kind == _TRUE
+        if kind in (_I16, _I32, _I64):
+            number = self._varint()
+            return (number >> 1) ^ -(number & 1)
+        if kind in (_BYTE, _DOUBLE):
+            return self._exactly(1 if kind == _BYTE else 8)
+        if kind == _BINARY and (size := self._varint()) <= _MAX_BINARY:
+            return self._exactly(size)
+        if kind == _STRUCT:
+            return self.struct(depth + 1)
+        if kind == _LIST and depth < _MAX_DEPTH:
+            size, item = divmod(self._exactly(1)[0], 16)
+            size, item = self._varint() if size == 15 else size, _BYTE if item in (_TRUE, _FALSE) else item
+            return [self._value(item, depth + 1) for _ in range(size)]
+        raise ValueError
+
+
+def _number_at(struct: Any, field: int) -> int:
+    if not isinstance(struct, dict) or not isinstance(found := struct.get(field), int) or found < 0:
+        raise ValueError
+    return found
+
+
 def read_footer(path: str) -> Footer:
     """Reads just the footer. Arrow itself would read 64 KiB, which may be audio."""
     size = size_of(path)
@@ -66,9 +121,9 @@ def row_groups(footer: Footer) -> list[RowGroup]:
     Asked for a damaged column's details, Arrow aborts the process. The numbers are those of parquet.thrift.
     """
     try:
-        fields = read_struct(functools.partial(exactly, io.BytesIO(footer.data)))
+        fields = _Thrift(footer.data).struct()
         groups = [
-            RowGroup(number_at(each, 3), [_stored(column[3]) for column in each[1]]) for each in fields[4]
+            RowGroup(_number_at(each, 3), [_stored(column[3]) for column in each[1]]) for each in fields[4]
         ]
     except (ValueError, LookupError, TypeError, AttributeError):
         raise ValueError("its footer is not valid") from None
@@ -80,9 +135,9 @@ def row_groups(footer: Footer) -> list[RowGroup]:
 
 
 def _stored(fields: dict[int, Any]) -> StoredColumn:
-    start = min(filter(None, (number_at(fields, 9), 11 in fields and number_at(fields, 11))), default=0)
-    sizes = number_at(fields, 7), number_at(fields, 6)
-    return StoredColumn(start, *sizes, number_at(fields, 4), fields.get(12, {}).get(3))
+    start = min(filter(None, (_number_at(fields, 9), 11 in fields and _number_at(fields, 11))), default=0)
+    sizes = _number_at(fields, 7), _number_at(fields, 6)
+    return StoredColumn(start, *sizes, _number_at(fields, 4), fields.get(12, {}).get(3))
 
 
 def parquet_file(file: pa.NativeFile, footer: Footer, **options: Any) -> pq.ParquetFile:

@@ -49,7 +49,7 @@ def absence_as_fault() -> Iterator[None]:
 
 
 def _start_of(request: tuple[Location, int]) -> tuple[bytes, int]:
-    """The first bytes, and the size of the whole."""
+    """Returns the first bytes, and the size of the whole."""
     (url, _, offset, count, *_), wanted = request
     url, offset = str(url), offset or 0
     rest = max(size_of(url) - offset, 0)

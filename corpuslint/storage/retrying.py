@@ -51,7 +51,7 @@ def attempts() -> "tenacity.Retrying":
 
 
 class _Patience:
-    """Of this process. A decoder child watches how many requests are under way, as those are no stall."""
+    """Counts this process's requests, since a decoder that waits for one has not stalled."""
 
     def __init__(self) -> None:
         self.timeout = 60.0  # how long a server may be silent

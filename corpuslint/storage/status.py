@@ -99,7 +99,7 @@ class Finder(Worker):
         _of_files.expect(itertools.filterfalse(is_url, items))
 
     def work(self, path: str) -> tuple[object, ...]:
-        """A `Status`. The usual answer is a bare tuple, as this runs for every row of a rerun."""
+        """Returns a `Status`. The usual answer is a bare tuple, as this runs for every row of a rerun."""
         if path[:1] != "/" and is_url(path):
             return _of_objects(path)
         try:

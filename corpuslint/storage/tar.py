@@ -43,7 +43,7 @@ def _number(field: bytes) -> int:
 
 
 def _size_in(block: bytes) -> int:
-    """Negative if the block is no header."""
+    """Returns a negative size if the block is no header."""
     try:
         # The low half of Adler-32 is one more than the sum of the bytes, which is much slower to get.
         total = (zlib.adler32(block) & 0xFFFF) - 1 - sum(block[148:156]) + 8 * ord(" ")
@@ -168,7 +168,7 @@ class _Walk:
         return Member(*member[:4], content, None, self._storage)
 
     def _next_header(self, block: bytes, position: int) -> tuple[bytes, int]:
-        """From a block that is no header: the next header, if there is one, and the bytes up to it."""
+        """Goes on from a block that is no header. Returns the next one, if any, and the bytes up to it."""
         first, skipped = block, 0
         while len(block) == BLOCK and (block[257:262] != b"ustar" or _size_in(block) < 0):
             self._within_limit(position + (skipped := skipped + BLOCK))

@@ -15,9 +15,9 @@ from corpuslint.formats.patterns import common_start
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Dialect, Found, Input, Problems
 from corpuslint.formats.roles import role_of, split_name
 from corpuslint.formats.series import in_series, pattern_of
-from corpuslint.formats.textfile import file_digest
 from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.schema.wording import count
+from corpuslint.storage.files import file_digest
 
 
 class Claim(NamedTuple):

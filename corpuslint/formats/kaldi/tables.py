@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from corpuslint.formats.reading import Input, Problems
-from corpuslint.formats.textfile import MAX_RECORD_BYTES, Lines, TextFile, file_digest
+from corpuslint.formats.textfile import MAX_RECORD_BYTES, Lines, TextFile
 from corpuslint.schema.arrays import (
     Array,
     Mask,
@@ -28,6 +28,7 @@ from corpuslint.schema.arrays import (
 )
 from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.settings.options import Reading
+from corpuslint.storage.files import file_digest
 
 UTTERANCE, RECORDING, SPEAKER = "utterance", "recording", "speaker"
 _NAMED_TABLES = {
