@@ -66,7 +66,7 @@ def record_batches(source: str | pa.Buffer) -> Iterator[pa.RecordBatch]:
             raise ValueError(_CUT)
 
 
-def address(stamp: list[int | None], column: Column) -> str:
+def arrow_address(stamp: list[int | None], column: Column) -> str:
     return json.dumps([stamp, column])
 
 

@@ -147,7 +147,7 @@ def parquet_file(file: pa.NativeFile, footer: Footer, **options: Any) -> pq.Parq
     )
 
 
-def address(stamp: list[int | None], group: int, column: Column) -> str:
+def parquet_address(stamp: list[int | None], group: int, column: Column) -> str:
     return json.dumps([stamp, group, column], separators=(",", ":"))
 
 

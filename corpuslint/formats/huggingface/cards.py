@@ -59,7 +59,7 @@ def _parsed_yaml(text: str) -> Any:
 
 
 def _unshared(value: Any, budget: Iterator[int]) -> Any:
-    """With its aliases spelled out, so that changing one split's count changes no other."""
+    """Spells out its aliases, so that changing one split's count changes no other."""
     if next(budget, None) is None:
         raise ValueError(f"it has over {_MAX_VALUES:,} values, which is the limit")
     if isinstance(value, dict):
@@ -68,7 +68,7 @@ def _unshared(value: Any, budget: Iterator[int]) -> Any:
 
 
 def listed(value: Any, kind: type = dict) -> list[Any]:
-    """The items of this kind, where a card may give one or a list, and may hold anything."""
+    """Returns the items of this kind, where a card may give one or a list, and may hold anything."""
     return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, kind)]
 
 
@@ -77,7 +77,7 @@ def config_name(entry: dict[str, Any]) -> str:
 
 
 def infos_in(name: str, card: Card) -> dict[str, dict[str, Any]]:
-    """By config, the entries that state its sizes."""
+    """Returns the entries that state the sizes of each config."""
     if name == README:
         return {config_name(info): info for info in listed(card.data.get("dataset_info"))}
     infos = {key: info for key, info in card.data.items() if isinstance(info, dict)}

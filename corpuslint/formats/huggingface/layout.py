@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
-from corpuslint.formats.columnar.opening import has_suffix
 from corpuslint.formats.fields import plain_name
 from corpuslint.formats.huggingface.cards import (
     DEFAULT_CONFIG,
@@ -22,6 +21,7 @@ from corpuslint.formats.huggingface.cards import (
     listed,
     read_card,
 )
+from corpuslint.formats.huggingface.shards import has_suffix
 from corpuslint.formats.paths import files_in, routes_in
 from corpuslint.formats.patterns import routes_matching
 from corpuslint.schema.arrays import Array, Mask, holds_any, mask
@@ -111,7 +111,7 @@ def loads_as_training(folder: str) -> bool:
 
 
 def patterns_in(config: dict[str, Any]) -> dict[str, list[str]]:
-    """By split, as routes. There are none where `datasets` goes by the names of the files."""
+    """Returns each split's patterns. There are none where `datasets` goes by the names of the files."""
     stated, folder = config.get("data_files"), str(config.get("data_dir") or "")
     by_split = {str(each.get("split")): listed(each.get("path"), str) for each in listed(stated)}
     return {
@@ -121,7 +121,7 @@ def patterns_in(config: dict[str, Any]) -> dict[str, list[str]]:
     }
 
 
-class Layout:
+class DatasetLayout:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         routes = routes_in(folder)

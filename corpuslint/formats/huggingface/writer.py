@@ -19,10 +19,6 @@ import pyarrow.parquet as pq
 import xxhash
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.columnar.columns import Chosen, ShardColumns, ShardCounts, kinds_in
-from corpuslint.formats.columnar.opening import open_shard
-from corpuslint.formats.columnar.shard import CLIPS_AT_ONCE, PIECE_BYTES, Shard, with_values, without_views
-from corpuslint.formats.columnar.texts import fitted
 from corpuslint.formats.huggingface.cards import (
     DEFAULT_CONFIG,
     DICT,
@@ -36,8 +32,24 @@ from corpuslint.formats.huggingface.cards import (
     listed,
     splits_in,
 )
-from corpuslint.formats.huggingface.finding import DatasetPart
-from corpuslint.formats.huggingface.layout import Layout, Split, patterns_in
+from corpuslint.formats.huggingface.columns import (
+    Chosen,
+    ShardCells,
+    ShardColumns,
+    ShardCounts,
+    fitted,
+    kinds_in,
+)
+from corpuslint.formats.huggingface.discovery import DatasetPart
+from corpuslint.formats.huggingface.layout import DatasetLayout, Split, patterns_in
+from corpuslint.formats.huggingface.shards import (
+    CLIPS_AT_ONCE,
+    PIECE_BYTES,
+    Shard,
+    open_shard,
+    with_values,
+    without_views,
+)
 from corpuslint.formats.patterns import common_start, routes_matching
 from corpuslint.formats.reading import TRAIN, Input
 from corpuslint.formats.roles import role_of, roles_in
@@ -81,7 +93,7 @@ class DatasetWriter(ShardRewriter):
         self._changes: dict[int, pa.Table] = {}
 
     def render(self, rows: pa.Table) -> pa.Table:
-        shards, written = (pc.list_element(rows["cells"], index) for index in range(2))
+        shards, written = ShardCells.of(rows)
         embedded = present(rows["member"])
         clips = only(embedded, Edits.of(rows).audio)
         # A name that ends in .mp3 would mislead a loader about a cell that now holds WAV.
@@ -90,7 +102,7 @@ class DatasetWriter(ShardRewriter):
         changes = changed_cells(rows, self.input.columns, 1)
         return pa.table(
             {
-                SHARD: shards.cast(pa.int64()),
+                SHARD: shards,
                 LINE: rows["line"],
                 PATH: only(mask(pc.not_equal(paths, written)), paths),
                 CLIP: clips,
@@ -217,7 +229,7 @@ def _edited(piece: pa.RecordBatch, changes: pa.Table, chosen: Chosen) -> pa.Reco
     values = {
         column: _over(values_of(piece, column), flat(each), kinds[column]) for column, each in new.items()
     }
-    return with_values(piece, piece.schema, values) if values else piece
+    return with_values(piece, values) if values else piece
 
 
 def _over(old: Array, new: Array, kind: pa.DataType) -> Array:
@@ -243,7 +255,7 @@ def _clips(paths: list[str | None], content: Column, kinds: dict[Column, pa.Data
 def _copy_cards(destination: Destination, by_path: dict[str, Copied | None]) -> None:
     """`by_path` has the shards that were read. Those of configs without audio go along as they are."""
     folder, top = destination.input.folder, destination.top
-    layout = Layout(folder)
+    layout = DatasetLayout(folder)
     cards = copy.deepcopy(layout.cards)
     shards = {route: each for route in layout.shards if (each := by_path.get(os.path.join(folder, route)))}
     for route in {route for split in layout.splits for route in split.files}:

@@ -9,28 +9,39 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.columnar.columns import (
-    Chosen,
-    ShardColumns,
-    ShardCounts,
-    choose_columns,
-    dotted,
-    features_of,
-    is_number,
-    kinds_in,
-)
-from corpuslint.formats.columnar.opening import SUFFIXES, has_suffix, is_columnar, open_shard
-from corpuslint.formats.columnar.shard import Damage, Shard
-from corpuslint.formats.columnar.texts import PLACES, in_batches, texts_of
 from corpuslint.formats.fields import (
     END_NAMES,
     START_NAMES,
     TEXT_NAMES,
     find_name,
 )
-from corpuslint.formats.huggingface.finding import DatasetPart, inputs_of, report_cards
+from corpuslint.formats.huggingface.columns import (
+    Chosen,
+    ShardCells,
+    ShardColumns,
+    ShardCounts,
+    as_cells,
+    choose_columns,
+    dotted,
+    features_of,
+    fitted,
+    is_number,
+    kinds_in,
+    records_of,
+)
+from corpuslint.formats.huggingface.discovery import DatasetPart, inputs_of, report_cards
 from corpuslint.formats.huggingface.layout import split_named_by
+from corpuslint.formats.huggingface.shards import (
+    SUFFIXES,
+    Damage,
+    Part,
+    Shard,
+    has_suffix,
+    is_columnar,
+    open_shard,
+)
 from corpuslint.formats.huggingface.writer import DatasetExporter, DatasetWriter
 from corpuslint.formats.paths import route_in, with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
@@ -41,11 +52,14 @@ from corpuslint.formats.tables.table import (
     TableFormat,
     TextTable,
 )
+from corpuslint.formats.textfile import MAX_LINES
 from corpuslint.formats.traits import TRAITS, Traits, trait_places, traits_in_cells
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.schema.arrays import (
-    as_text,
+    Array,
+    Mask,
+    conform,
     fill,
     flat,
     integers,
@@ -57,9 +71,25 @@ from corpuslint.schema.arrays import (
     with_columns,
 )
 from corpuslint.schema.findings import WARNING
+from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
+from corpuslint.storage.cells import values_of
+
+_PLACES = {
+    "storage": pa.string(),
+    "address": pa.string(),
+    "byte_offset": pa.int64(),
+    "byte_count": pa.int64(),
+}
+_SCHEMA = pa.schema(
+    {"shard": pa.int64(), "line": pa.int64(), "cells": pa.list_(pa.string()), "is_utf8": pa.bool_()}
+    | {"record": pa.string()}
+    | _PLACES
+)
+_GATHERED_BYTES = 64 << 20
+
 
 Opened = Shard | Damage
 
@@ -123,7 +153,8 @@ class HuggingFace(TableFormat):
     def _roots(self, input: Input) -> list[str]:
         """`datasets` opens a path from the working directory, which is usually the dataset's own."""
         above = len(route_in(input.folder, input.path) or "/") - 1
-        return ["", "../" * above, "../", *[os.getcwd()] * (not is_url(input.path))]
+        roots = ["", "../" * above, "../"]
+        return roots if is_url(input.path) else [*roots, os.getcwd()]
 
     def _read_shards(
         self,
@@ -134,7 +165,7 @@ class HuggingFace(TableFormat):
         options: Reading,
     ) -> Iterator[Parsed]:
         problems = Problems(input.given)
-        tables = in_batches(_tables(input, shards, chosen, problems, bool(options.to)))
+        tables = _in_batches(_tables(input, shards, chosen, problems, bool(options.to)))
         names = [dotted(chosen.audio.column), dotted(chosen.text), *chosen.others] if chosen else []
         header, shown = Header(tuple(names), 0, 1), pa.array(map(input.shown, input.files))
         input.columns = names
@@ -159,12 +190,12 @@ class HuggingFace(TableFormat):
         cells = TextTable(records, header, lambda names: find_name(numeric, names) is not None)
         rows = self.rows_of(cells, input, problems)
         id = pc.coalesce(rows["explicit_id"], written, place)
-        columns = {name: table[name] for name in (*PLACES, "record")} | {
+        columns = {name: table[name] for name in (*_PLACES, "record")} | {
             "id": id,
             "file": file,
             "audio": only(~embedded & ~empty, rows["audio"]),
             "member": only(embedded, pc.coalesce(written, id)),
-            "cells": only(present(rows["cells"]), lists_of([as_text(table["shard"]), written])),
+            "cells": only(present(rows["cells"]), ShardCells(table["shard"], written).stored()),
         }
         if places := trait_places(header.columns):
             blank = nulls(len(rows), pa.string())
@@ -221,17 +252,15 @@ class ParquetTable(HuggingFace):
 def _tables(
     input: Input, shards: Iterable[Opened], chosen: Chosen | None, problems: Problems, is_converted: bool
 ) -> Iterator[pa.Table]:
-    """Notes each shard's rows in the dialect, or None if it is damaged."""
+    """Yields the rows of all shards, and notes how many each has."""
     counts: list[int | None] = []
     for number, (path, shard) in enumerate(zip(input.files, shards, strict=True)):
         rows, is_whole = 0, True
-        parts = (
-            [shard]
-            if isinstance(shard, Damage)
-            else texts_of(shard, number, chosen, input if is_converted else None)
-            if chosen
-            else []
-        )
+        parts: Iterable[pa.Table | Damage] = []
+        if isinstance(shard, Damage):
+            parts = [shard]
+        elif chosen:
+            parts = _texts_of(shard, number, chosen, input if is_converted else None)
         for part in parts:
             if isinstance(part, Damage):
                 is_whole = False
@@ -255,3 +284,75 @@ def _with_shards(batches: Iterator[Parsed], input: Input) -> Iterator[Parsed]:
             own = only(present(rows["member"]), paths.take(pc.index_in(rows["file"], shown)))
             rows = with_columns(rows, {"audio": pc.coalesce(own, rows["audio"])})
         yield parsed._replace(rows=rows)
+
+
+def _texts_of(
+    shard: Shard, number: int, chosen: Chosen, converted: Input | None
+) -> Iterator[pa.Table | Damage]:
+    """Yields a shard's rows, with the path, the transcript and the other chosen columns as `cells`.
+
+    Only a row with its audio has a place. `converted` is the input, if --to needs all its other columns.
+    """
+    if (fit := fitted(chosen, shard.schema)) is None:
+        names = f"'{dotted(chosen.audio.column)}' and '{dotted(chosen.text)}'"
+        yield Damage("It", f"it lacks the columns {names} in the form that the first shard has them")
+        return
+    columns = [fit.audio.path, fit.text, *(fit.others.get(name) for name in chosen.others)]
+    for part in shard.parts([each for each in columns if each], fit.audio.content):
+        if isinstance(part, Damage):
+            yield part
+            continue
+        if part.first + len(part.batch) > MAX_LINES:
+            raise UsageError(f"{shard.path} has over {MAX_LINES:,} rows, the limit for one file. Split it.")
+        absent = nulls(len(part.batch), pa.string())
+        table = _table(
+            part, number, [values_of(part.batch, each) if each else absent for each in columns], shard
+        )
+        if converted:
+            used = [fit.text, *filter(None, fit.audio[1:])]
+            table = with_columns(table, {"record": records_of(part.batch, shard.schema, used, converted)})
+        yield table
+
+
+def _table(part: Part, number: int, columns: list[Array], shard: Shard) -> pa.Table:
+    count = len(part.batch)
+    cells, is_utf8 = _decoded(as_cells(columns, shard.path))
+    values = {"shard": number, "line": part.first + 1 + np.arange(count), "cells": cells, "is_utf8": is_utf8}
+    table = conform(_SCHEMA, count, values | part.places)
+    return pa.table(
+        [only(part.embedded, table[name]) if name in _PLACES else table[name] for name in _SCHEMA.names],
+        _SCHEMA,
+    )
+
+
+def _decoded(cells: pa.ListArray) -> tuple[pa.Array, Mask]:
+    kind = pa.list_(pa.string())
+    try:
+        return cells.cast(kind), np.ones(len(cells), bool)
+    except pa.ArrowInvalid:
+        rows = cells.to_pylist()
+        texts = [[cell.decode(errors="backslashreplace") for cell in row] for row in rows]
+        same = [[cell.encode() for cell in new] == old for new, old in zip(texts, rows, strict=True)]
+        return pa.array(texts, kind), np.array(same)
+
+
+def _in_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Row groups of audio have a hundred rows, and every batch costs each rule some time."""
+    held: list[pa.Table] = []
+    rows = size = 0
+
+    def joined() -> pa.Table:
+        whole = pa.concat_tables(held)
+        held.clear()
+        return pa.table(list(map(flat, whole.columns)), _SCHEMA)
+
+    for table in tables:
+        for start in range(0, len(table), batch_rows()):
+            piece = table.slice(start, batch_rows())
+            if held and (rows + len(piece) > batch_rows() or size > _GATHERED_BYTES):
+                yield joined()
+                rows = size = 0
+            held.append(piece)
+            rows, size = rows + len(piece), size + piece.nbytes
+    if held:
+        yield joined()

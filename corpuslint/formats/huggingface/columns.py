@@ -1,12 +1,13 @@
-"""Finding the audio, the transcript and the other known columns in a schema that may be nested."""
+"""The columns of a typed table, which may be nested: finding the known ones, and reading them as text."""
 
 import contextlib
 import json
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.fields import (
@@ -26,8 +27,9 @@ from corpuslint.formats.fields import (
 from corpuslint.formats.reading import Dialect, Input
 from corpuslint.formats.tables.table import MAX_COLUMNS
 from corpuslint.formats.traits import TRAIT_NAMES
+from corpuslint.schema.arrays import Array, as_text, lists_of
 from corpuslint.settings.options import Reading
-from corpuslint.storage.cells import RATE, SAMPLES, Column
+from corpuslint.storage.cells import RATE, SAMPLES, Column, values_of
 
 Kinds = dict[Column, pa.DataType]
 
@@ -35,6 +37,8 @@ _KNOWN = (*ID_NAMES, *SPEAKER_NAMES, *TRAIT_NAMES, *PREDICTION_NAMES, *RATE_NAME
 _LIKE_AUDIO = re.compile("audio|wav|speech|sound|voice|clip|flac|mp3|ogg|opus", re.IGNORECASE)
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_MAX_BATCH_BYTES = 1 << 30
+_LARGEST_VALUE = 16 << 10  # beyond this many bytes a row, a column holds features or images
 
 
 class Audio(NamedTuple):
@@ -60,12 +64,26 @@ class ShardCounts(Dialect):
     counts: list[int | None]  # the rows of each shard, or None if it is damaged
 
 
+class ShardCells(NamedTuple):
+    """The `cells` of a row. Its writer takes all else from the shard again."""
+
+    shard: Array  # its place in `Input.files`
+    path: Array  # as it is written
+
+    @classmethod
+    def of(cls, rows: pa.Table) -> Self:
+        return cls(pc.list_element(rows["cells"], 0).cast(pa.int64()), pc.list_element(rows["cells"], 1))
+
+    def stored(self) -> pa.ListArray:
+        return lists_of([as_text(self.shard), self.path])
+
+
 def dotted(column: Column) -> str:
     return ".".join(column)
 
 
 def kinds_in(fields: Iterable[pa.Field], above: Column = ()) -> Kinds:
-    """Every column, structs and their fields too, the outer ones first. A dictionary counts as its values."""
+    """Returns the type of every column and field, the outer ones first. A dictionary has its values'."""
     kinds = {
         (*above, field.name): field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         for field in fields
@@ -108,7 +126,7 @@ def audio_at(column: Column, kinds: Kinds) -> Audio | None:
 
 
 def features_of(schema: pa.Schema, key: str) -> dict[str, Any]:
-    """What `datasets` says of each column: its `_type`, such as Audio, or the `names` of its classes."""
+    """Returns what `datasets` says of each column: its `_type`, or the `names` of its classes."""
     with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {name: each.get(key) for name, each in features.items() if isinstance(each, dict)}
@@ -116,7 +134,7 @@ def features_of(schema: pa.Schema, key: str) -> dict[str, Any]:
 
 
 def audio_columns(schema: pa.Schema) -> Iterator[Audio]:
-    """The likeliest first. One that holds audio beats one that names it, which is often a stale path."""
+    """Yields the likeliest first. One that holds audio beats a path, which is often stale."""
     kinds, features = kinds_in(schema), features_of(schema, "_type")
     found = [audio for column in kinds if (audio := audio_at(column, kinds))]
     inner = {part for each in found for part in (each.content, each.path) if part != each.column}
@@ -139,7 +157,7 @@ def audio_columns(schema: pa.Schema) -> Iterator[Audio]:
 
 
 def _named(columns: list[Column], names: tuple[str, ...]) -> Column | None:
-    """By its whole name, or else by that of the field alone."""
+    """Finds a column by its whole name, or else by that of the field alone."""
     index = find_name(list(map(dotted, columns)), names)
     index = find_name([column[-1] for column in columns], names) if index is None else index
     return None if index is None else columns[index]
@@ -189,3 +207,72 @@ def _unusable(kinds: Kinds, audios: list[Audio], input: Input, options: Reading)
         )
     names = (dotted(audios[0].column),) if audios else ("audio", *AUDIO_NAMES)
     return missing_column(input.given, list(map(dotted, kinds)), options, audio_names=names)
+
+
+def records_of(batch: pa.RecordBatch, schema: pa.Schema, used: Collection[Column], input: Input) -> pa.Array:
+    """Returns JSON records for --to, without the `used` columns. `input` notes those that none can hold."""
+    classes, read, columns = features_of(schema, "names"), kinds_in(batch.schema), {}
+    for column, kind in _others(schema, used):
+        name = "_".join(column)
+        try:
+            if read.get(column) != kind or _holds_bytes(kind):
+                raise ValueError
+            if (values := values_of(batch, column)).get_total_buffer_size() > _LARGEST_VALUE * max(
+                len(batch), 64
+            ):
+                raise ValueError
+            columns[name] = values.to_pylist()
+        except (ValueError, OverflowError, pa.ArrowException):
+            input.note_uncarried(name)
+            continue
+        if isinstance(names := classes.get(name), list) and pa.types.is_integer(kind):  # a ClassLabel
+            columns[name] = list(map(dict(enumerate(names)).get, columns[name]))
+    rows = zip(*columns.values(), strict=True) if columns else [()] * len(batch)
+    return pa.array(
+        [json.dumps(dict(zip(columns, row, strict=True)), default=str) for row in rows], pa.string()
+    )
+
+
+def _others(schema: pa.Schema, used: Collection[Column]) -> Iterator[tuple[Column, pa.DataType]]:
+    """A struct that holds a used column gives its other fields."""
+    holders = {column[:depth] for column in used for depth in range(len(column))} - set(used)
+    for column, kind in kinds_in(schema).items():
+        if column[:-1] in holders and column not in holders and column not in used:
+            yield column, kind
+
+
+def _holds_bytes(kind: pa.DataType) -> bool:
+    inner = (kind.field(index).type for index in range(kind.num_fields))
+    return is_bytes(kind) or pa.types.is_fixed_size_binary(kind) or any(map(_holds_bytes, inner))
+
+
+def fitted(chosen: Chosen, schema: pa.Schema) -> Chosen | None:
+    """Finds the chosen columns in a shard whose schema may differ from the first one's."""
+    kinds = kinds_in(schema)
+    audio = audio_at(chosen.audio.column, kinds)
+    others = {name: column for name, column in chosen.others.items() if reads_as_text(kinds.get(column))}
+    return Chosen(audio, chosen.text, others) if audio and reads_as_text(kinds.get(chosen.text)) else None
+
+
+def as_cells(columns: list[Array], shown: str) -> pa.ListArray:
+    """Returns the values of each row as text, in bytes that may not be UTF-8."""
+    if sum(map(_spelled_out_bytes, columns)) > _MAX_BATCH_BYTES:
+        raise UsageError(f"{shown} has over 1 GiB of text in {len(columns[0]):,} rows, which is the limit.")
+    return lists_of(list(map(_as_bytes, columns)))
+
+
+def _spelled_out_bytes(column: Array) -> int:
+    if pa.types.is_string_view(column.type) or pa.types.is_binary_view(column.type):
+        return int(column.get_total_buffer_size())  # pyarrow 19 has no `nbytes` for these
+    if not pa.types.is_dictionary(column.type):
+        return int(column.nbytes)
+    return pc.sum(pc.binary_length(_as_bytes(column.dictionary)).take(column.indices)).as_py() or 0
+
+
+def _as_bytes(column: Array) -> Array:
+    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_floating(column.type):  # as pandas stores an empty cell
+        column = pc.if_else(pc.is_nan(column), None, column)
+    return pc.fill_null(
+        (column.cast(pa.string()) if is_number(column.type) else column).cast(pa.binary()), b""
+    )

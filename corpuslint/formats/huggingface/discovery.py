@@ -3,14 +3,21 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
-from corpuslint.formats.columnar.columns import ShardCounts, audio_columns
-from corpuslint.formats.columnar.opening import open_shard
-from corpuslint.formats.huggingface.cards import DICT, INFO, OLD_INFOS, README, infos_in, splits_in
-from corpuslint.formats.huggingface.layout import Layout, Split
+from corpuslint.formats.huggingface.cards import (
+    DICT,
+    INFO,
+    OLD_INFOS,
+    README,
+    infos_in,
+    splits_in,
+)
+from corpuslint.formats.huggingface.columns import ShardCounts, audio_columns
+from corpuslint.formats.huggingface.layout import DatasetLayout, Split
+from corpuslint.formats.huggingface.shards import open_shard
 from corpuslint.formats.patterns import common_start
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Dialect, Found, Input, Problems
 from corpuslint.formats.roles import role_of, split_name
@@ -20,7 +27,7 @@ from corpuslint.schema.wording import count
 from corpuslint.storage.files import file_digest
 
 
-class Claim(NamedTuple):
+class _StatedCount(NamedTuple):
     """What a card says of a split."""
 
     card: str
@@ -31,7 +38,7 @@ class Claim(NamedTuple):
 
 
 class DatasetPart(Dialect):
-    """Whether the input was found in a dataset's folder, and the split in which `datasets` gives it."""
+    """Says whether the input was found in a dataset's folder, and the split in which `datasets` gives it."""
 
     is_dataset: bool = False
     loaded_as: str | None = None
@@ -40,15 +47,23 @@ class DatasetPart(Dialect):
 class _Unreported(Dialect, omit_defaults=True):
     """What the folder has shown. It waits here until the input's shards have been counted."""
 
-    claims: list[Claim] = msgspec.field(default_factory=list)
+    stated_counts: list[_StatedCount] = msgspec.field(default_factory=list)
     cards: list[str] = msgspec.field(default_factory=list)
     broken: dict[str, str] = msgspec.field(default_factory=dict)  # the other cards, with the reason
     unread: list[str] = msgspec.field(default_factory=list)
 
 
+class _Owner(NamedTuple):
+    """An input, with those of its parts that are filled in once all inputs are known."""
+
+    input: Found
+    missing: list[str]
+    waiting: _Unreported
+
+
 def inputs_of(folder: str) -> list[Found]:
     """A file that several configs share is read once."""
-    layout = Layout(folder)
+    layout = DatasetLayout(folder)
     members: dict[str, list[int]] = defaultdict(list)
     for number, split in enumerate(layout.splits):
         for route in split.files:
@@ -64,8 +79,8 @@ def inputs_of(folder: str) -> list[Found]:
     is_dataset = any(split.config or split.saved_in is not None for split in layout.splits)
     if not read and not (is_dataset and any(card.data for card in layout.cards.values())):
         return []
-    found: dict[str, Found] = {}
-    first_files: dict[str, Found] = {}
+    found: dict[str, _Owner] = {}
+    by_route: dict[str, _Owner] = {}
     for routes in read or groups.values():
         paths, splits = [os.path.join(folder, each) for each in routes], members[routes[0]]
         name = _name_of(paths)
@@ -73,13 +88,13 @@ def inputs_of(folder: str) -> list[Found]:
         stated = layout.splits[splits[0]].name
         if stated == TRAIN and README not in layout.cards:
             stated = _held_out_name(routes[0]) or stated
-        found[name] = Found(
-            name, paths, stated, [], (DatasetPart(True, _loaded_as(layout, splits)), _Unreported())
-        )
-        first_files |= dict.fromkeys(routes, found[name])
+        missing, waiting = list[str](), _Unreported()
+        dialects = (DatasetPart(True, _loaded_as(layout, splits)), waiting)
+        found[name] = _Owner(Found(name, paths, stated, missing, dialects), missing, waiting)
+        by_route |= dict.fromkeys(routes, found[name])
     if found:
-        _share_out(layout, first_files, next(iter(found.values())))
-    return list(found.values())
+        _share_out(layout, by_route, next(iter(found.values())))
+    return [each.input for each in found.values()]
 
 
 def _held_out_name(route: str) -> str | None:
@@ -88,8 +103,8 @@ def _held_out_name(route: str) -> str | None:
     return split_name(name) if role_of(name) == HELD_OUT else None
 
 
-def _loaded_as(layout: Layout, numbers: list[int]) -> str | None:
-    """The split in which `datasets` gives these files, when it is told only the folder."""
+def _loaded_as(layout: DatasetLayout, numbers: list[int]) -> str | None:
+    """Returns the split in which `datasets` gives these files, when it is told only the folder."""
     splits = [each for each in layout.splits if each.files]
     # The splits of save_to_disk lie in the folder itself, or just below it.
     kinds = {(each.config, each.saved_in and os.path.dirname(each.saved_in)) for each in splits}
@@ -101,18 +116,18 @@ def _loaded_as(layout: Layout, numbers: list[int]) -> str | None:
     return own.name or (TRAIN if len(splits) == 1 else None)
 
 
-def _share_out(layout: Layout, inputs: dict[str, Any], first: Any) -> None:
+def _share_out(layout: DatasetLayout, inputs: dict[str, _Owner], first: _Owner) -> None:
     """What is said of a split goes to the input that has its first file, and the rest to the first input."""
     for split in layout.splits:
         owner = inputs.get(split.files[0], first) if split.files else first
         owner.missing.extend(os.path.join(layout.folder, route) for route in split.missing)
-    for claim in _claims(layout):
-        if not claim.files or claim.files[0] in inputs:
-            (inputs[claim.files[0]] if claim.files else first).dialects[1].claims.append(claim)
+    for stated in _stated_counts(layout):
+        if not stated.files or stated.files[0] in inputs:
+            (inputs[stated.files[0]] if stated.files else first).waiting.stated_counts.append(stated)
     unread = dict.fromkeys(route for split in layout.splits for route in split.files if route not in inputs)
-    first.dialects[1].cards.extend(layout.cards)
-    first.dialects[1].broken.update(layout.broken)
-    first.dialects[1].unread.extend(unread)
+    first.waiting.cards.extend(layout.cards)
+    first.waiting.broken.update(layout.broken)
+    first.waiting.unread.extend(unread)
 
 
 def _may_hold_audio(path: str) -> bool:
@@ -128,7 +143,7 @@ def _name_of(paths: list[str]) -> str:
     return f"{paths[0][: common_start(paths)]}*{os.path.splitext(paths[0])[1]}"
 
 
-def _claims(layout: Layout) -> Iterator[Claim]:
+def _stated_counts(layout: DatasetLayout) -> Iterator[_StatedCount]:
     stated = {
         config: (name, splits_in(info))
         for name in (OLD_INFOS, README)  # the later one wins
@@ -141,7 +156,7 @@ def _claims(layout: Layout) -> Iterator[Claim]:
         if split.saved_in is not None and (card := os.path.join(split.saved_in, INFO)) in layout.cards:
             rows = splits_in(layout.cards[card].data).get(split.name or "", {}).get("num_examples")
             if type(rows) is int and not split.missing:
-                yield Claim(card, split.name or "", rows, split.files, is_enforced=False)
+                yield _StatedCount(card, split.name or "", rows, split.files, is_enforced=False)
     for config, (card, entries) in stated.items():
         splits = by_config.get(config, {})
         for name in dict.fromkeys([*entries, *splits] if entries and splits else ()):
@@ -149,11 +164,13 @@ def _claims(layout: Layout) -> Iterator[Claim]:
             is_lost = name in splits and not splits[name].files
             if (type(rows) is int or name not in entries) and not is_lost:
                 title = name if len(stated) == 1 else f"{config}/{name}"
-                yield Claim(card, title, rows, splits[name].files if name in splits else [], is_enforced=True)
+                yield _StatedCount(
+                    card, title, rows, splits[name].files if name in splits else [], is_enforced=True
+                )
 
 
 def report_cards(input: Input, problems: Problems) -> None:
-    """Once the input's shards have been counted."""
+    """Holds the cards against the input, once its shards have been counted."""
     waiting = input.dialect_as(_Unreported)
     input.note_dialect(_Unreported())
 
@@ -170,19 +187,21 @@ def report_cards(input: Input, problems: Problems) -> None:
             f"Not read, as they have no audio: {count(len(unread), 'file')}, such as {example}."
         )
     counts = dict(zip(input.files, input.dialect_as(ShardCounts).counts, strict=True))
-    for claim in waiting.claims:
-        found = [counts[path] if path in counts else _rows_in(path) for path in map(path_of, claim.files)]
+    for stated in waiting.stated_counts:
+        found = [counts[path] if path in counts else _rows_in(path) for path in map(path_of, stated.files)]
         # A lost or damaged shard has a finding of its own, and explains the difference.
         rows = sum(filter(None, found))
-        if None not in found and not (input.missing and found) and rows != claim.rows:
-            said = "does not list the" if claim.rows is None else f"states {count(claim.rows, 'row')} for the"
-            harm = "datasets refuses to load it" if claim.is_enforced else "Its info misleads"
+        if None not in found and not (input.missing and found) and rows != stated.rows:
+            said = (
+                "does not list the" if stated.rows is None else f"states {count(stated.rows, 'row')} for the"
+            )
+            harm = "datasets refuses to load it" if stated.is_enforced else "Its info misleads"
             problems.add(
                 "stale-metadata",
-                f"It {said} split '{claim.split}', which has {rows:,}. {harm}: train on the clean copy.",
-                file=input.shown(path_of(claim.card)),
-                severity=ERROR if claim.is_enforced else WARNING,
-                found=None if claim.rows is None else str(claim.rows),
+                f"It {said} split '{stated.split}', which has {rows:,}. {harm}: train on the clean copy.",
+                file=input.shown(path_of(stated.card)),
+                severity=ERROR if stated.is_enforced else WARNING,
+                found=None if stated.rows is None else str(stated.rows),
                 expected=str(rows),
             )
 

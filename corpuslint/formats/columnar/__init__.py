@@ -1,1 +1,0 @@
-"""Parquet and Arrow files whose rows hold audio, or name it."""
