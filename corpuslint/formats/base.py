@@ -37,7 +37,7 @@ class Candidate:
 
     @functools.cached_property
     def routes(self) -> list[str]:
-        """Of the files in it, if it is a folder."""
+        """Lists the files in it, if it is a folder."""
         input = self._input
         return routes_in(input.path) if not input.files and files.is_folder(input.path) else []
 
@@ -63,7 +63,7 @@ class Format:
     holds_spans = False
     holds_splits = False  # its trainer tells them apart, so --to writes no copy for each
     cuts_clips = False  # --to writes as WAV files what its copy cannot point at, even without --fix
-    embeds_audio = False  # its copy holds the bytes of each clip, which it gets from `embedding`
+    embeds_audio = False  # its copy holds the bytes of each clip
     holds_audio = False  # its copy has audio of its own, in shards or as files
     rereads_input = False  # its writer opens the manifest again
     needs_durations = False
@@ -77,29 +77,29 @@ class Format:
     cuts_only_mono = False  # its tools refuse to cut a span from audio with several channels
 
     def inputs_in(self, folder: str) -> Sequence[str | Found]:
-        """What a folder stands for, if it is of this format: itself, or some of its files."""
+        """Returns what a folder stands for, if it is of this format: itself, or some of its files."""
         return []
 
     def inputs_of(self, named: Sequence[str]) -> Sequence[Found]:
-        """The inputs of several files, such as a pair of manifests, that any named path is a part of."""
+        """Returns the inputs of several files, such as a pair of manifests, that a named path is in."""
         return []
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        """The rows in batches, or None if the input is not of this format. Fills in `input`."""
+        """Returns the rows in batches, or None if the input is not of this format. Fills in `input`."""
         raise NotImplementedError
 
     def converts(self, input: Input, to: str | None) -> bool:
-        """Whether --to writes this format anew. Only so does a store get the splits of a column apart."""
+        """Tells whether --to writes this format anew, which alone sets the splits of a column apart."""
         return to == self.name and (
             input.format != to or (self.holds_splits and input.roles_by_split and len(input.splits) > 1)
         )
 
     def roots(self) -> tuple[str, ...]:
-        """Where relative paths may start, counted from the input's folder. The likeliest comes first."""
+        """Returns where relative paths may start, counted from the input's folder, the likeliest first."""
         return ("",)
 
     def located(self, batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:
-        """From rows whose `audio` is as written, those with absolute paths."""
+        """Gives absolute paths to rows whose `audio` is as written."""
         return with_absolute_paths(batches, input, options, self.roots())
 
     def writer(self, destination: Destination) -> Writer:
@@ -107,12 +107,12 @@ class Format:
         raise NotImplementedError
 
     def rows(self, count: int, values: Mapping[str, Any]) -> pa.Table:
-        """A batch from some of its columns. Without `cells`, every row counts as fit to be written."""
+        """Makes a batch from some of its columns. Without `cells`, every row is fit to be written."""
         no_cells = pa.ListArray.from_arrays(np.zeros(count + 1, np.int32), pa.array([], pa.string()))
         return declared((*READ_COLUMNS, *self.columns), count, {"cells": no_cells, **values})
 
     def looks_up_ids(self, input: Input) -> bool:
-        """Whether its trainer does, so that none may repeat."""
+        """Tells whether its trainer does, so that none may repeat."""
         return self.unique_ids
 
     def bare_separator(self, input: Input) -> str:
@@ -120,40 +120,40 @@ class Format:
         return ""
 
     def numbers_shards(self, input: Input) -> bool:
-        """Whether its copy numbers them by itself, and so cannot lie beside another copy of that series."""
+        """Tells whether its copy numbers them alone, and so cannot lie beside another of that series."""
         return bool(input.files)
 
     def attached(self, input: Input) -> list[Attachment]:
-        """The attachments that this input has."""
+        """Returns the attachments that this input has."""
         return []
 
     def further_files(self, input: Input, rows: pa.Table) -> list[Array]:
-        """The absolute paths of what rows use beside their `audio`."""
+        """Returns the absolute paths of what rows use beside their `audio`."""
         return [rows[each.request["path"]] for each in self.attached(input)]
 
     def file_of(self, input: Input, column: str) -> str:
-        """The file that holds this column's values, for a finding about them."""
+        """Returns the file that holds this column's values, for a finding about them."""
         return input.given
 
     def lines_of(self, input: Input, rows: pa.Table, column: str) -> Array:
         return rows["line"]
 
     def recordings(self, input: Input, rows: pa.Table) -> Array:
-        """The id of each row's recording, where recordings have ids. It gets `cells` and `recording_id`."""
+        """Returns the id of each row's recording, if it has one. It gets `cells` and `recording_id`."""
         return nulls(len(rows), pa.string())
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
-        """What the input states about the speakers of some kept rows, from their `cells` and `traits`."""
+        """Returns what the `cells` and `traits` of some kept rows state about their speakers."""
         return traits_in_cells(rows["traits"], list(TRAITS))
 
     def other_columns(self, input: Input, rows: pa.Table) -> Values:
-        """For --to: all that rows with `cells` state beside their audio and their text."""
+        """Returns all that rows with `cells` state beside their audio and their text, for --to."""
         return in_records(parsed_records(rows["record"]))
 
     def column_name(self, name: str) -> str:
-        """What a copy made by --to calls such a column."""
+        """Returns what a copy made by --to calls such a column."""
         return name
 
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
-        """For the summary, once the profile is settled."""
+        """Returns remarks for the summary, once the profile is settled."""
         return []

@@ -61,7 +61,7 @@ def _located(given: str, within: str) -> str:
 
 
 def _expanded(named: list[str]) -> Iterator[tuple[Found, str]]:
-    """The inputs that paths stand for, each with the folder whose layout its copy keeps, if there is one."""
+    """Yields the inputs that paths stand for, each with any folder whose layout its copy keeps."""
     typed: dict[str, str] = {}  # for each path, what the user wrote
     absent: set[str] = set()
     for given in named:
@@ -90,7 +90,7 @@ def _expanded(named: list[str]) -> Iterator[tuple[Found, str]]:
 
 
 def _joined(named: list[str]) -> dict[str, list[Found]]:
-    """For each file that is only a part of an input, the inputs that it is the first named part of."""
+    """Maps each file that is only a part of an input to the inputs that it is the first named part of."""
     joined: dict[str, list[Found]] = {}
     is_named = set(named).__contains__
     for found in (found for format in all_formats().values() for found in format.inputs_of(named)):
@@ -101,9 +101,9 @@ def _joined(named: list[str]) -> dict[str, list[Found]]:
 
 
 def _matches(given: str) -> tuple[list[str], list[str]]:
-    """The paths that a pattern stands for, and those that it names and that are absent."""
+    """Returns the paths that a pattern stands for, and those that it names and that are absent."""
     if not (has_braces(given) or has_wildcards(given)) or (not is_url(given) and os.path.exists(given)):
-        there, lacking = [given] * files.exists(given), []
+        there, lacking = [given] if files.exists(given) else [], []
     else:
         names = without_braces(given)
         if is_url(given) and not given.startswith("http") and not has_wildcards(os.path.dirname(names[0])):
@@ -138,6 +138,7 @@ def _found_at(given: str) -> Iterator[tuple[Found, str]]:
 def _about_other_shards(folder: str, format: Format) -> list[str]:
     shards = filter(is_shard, routes_in(folder))
     others = [route for route in shards if not route.lower().endswith(format.shard_suffixes)]
-    more = f" and {len(others) - 1:,} more such files" * (len(others) > 1)
-    unread = [os.path.join(folder, route) + more for route in others[:1]]
-    return [f"{folder} was read as {format.name}, so {each} went unchecked." for each in unread]
+    if not others:
+        return []
+    more = f" and {len(others) - 1:,} more such files" if len(others) > 1 else ""
+    return [f"{folder} was read as {format.name}, so {os.path.join(folder, others[0])}{more} went unchecked."]

@@ -5,7 +5,6 @@ import itertools
 import json
 import math
 import re
-import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,12 +17,10 @@ from corpuslint.formats.fields import missing_column
 from corpuslint.formats.textfile import TextFile
 from corpuslint.schema.arrays import count_in_rows, utf8_bytes
 from corpuslint.settings.options import Reading
-from corpuslint.storage import files
 
 MAX_NESTING = 64
 LARGEST_NUMBER = 1e12
 _KEYS_SEARCHED = 10_000
-_HEAD_BYTES = 1 << 18
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _OBJECT = re.compile(r"""\{\s*["']""")  # a table's row may start with {noise}
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -34,24 +31,6 @@ _decode_record = msgspec.json.Decoder(dict).decode
 class Malformed(Exception):
     def __init__(self, message: str, rule: str = "malformed-row") -> None:
         self.message, self.rule = message, rule
-
-
-def head_of(path: str) -> str:
-    """Legible enough to show its keys, in any encoding, and even if its gzip stream is cut."""
-    try:
-        head = files.read_range(files.local_copy(path), 0, _HEAD_BYTES)
-    except PermissionError as error:
-        if files.is_url(path):
-            raise
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    if head.startswith(b"\x1f\x8b"):
-        packed, head = head, b""
-        with contextlib.suppress(zlib.error):
-            while packed and len(head) < _HEAD_BYTES:  # our own copies have a member for each batch
-                member = zlib.decompressobj(wbits=31)
-                head += member.decompress(packed, _HEAD_BYTES)
-                packed = member.unused_data
-    return head.replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore").strip()
 
 
 def is_json(file: TextFile) -> bool:
@@ -125,7 +104,7 @@ def first_records(file: TextFile) -> Iterator[Record]:
 
 
 def first_keys(file: TextFile) -> list[str]:
-    """Those of the first records, in order."""
+    """Returns those of the first records, in order."""
     keys: dict[str, Any] = {}
     for record in first_records(file):
         keys |= record

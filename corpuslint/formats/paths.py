@@ -50,7 +50,7 @@ def files_in(folder: str, names: Iterable[str]) -> list[str]:
 
 
 def route_in(folder: str, path: str) -> list[str] | None:
-    """The names that lead from a folder to a path. None if it is not inside."""
+    """Returns the names that lead from a folder to a path, or None if it is not inside."""
     if not folder or not f"{path}/".startswith(top := folder.rstrip("/") + "/"):
         return None
     route = [name for name in without_query(path)[len(top) :].split("/") if name not in ("", ".")]
@@ -82,7 +82,7 @@ def prefix_mappings(options: Reading, backslashes: bool) -> list[tuple[str, str]
 
 
 def mapped(written: Array, options: Reading, backslashes: bool = True) -> Array:
-    """With forward slashes, and with the first `--map-path` that fits applied."""
+    """Turns backslashes into slashes, and applies the first `--map-path` that fits."""
     if backslashes and holds_any(pc.fill_null(written, ""), "\\"):
         written = pc.replace_substring(written, "\\", "/")
     if holds_any(pc.fill_null(written, ""), ("://",)):
@@ -106,7 +106,7 @@ def is_relative(paths: Array) -> Mask:
 
 
 def choose_root(paths: Array, candidates: Iterable[str]) -> str:
-    """The first candidate under which most of the relative paths exist."""
+    """Returns the first candidate under which most of the relative paths exist."""
     samples = sample_of(only(is_relative(paths), paths))
     roots = list(dict.fromkeys(map(files.resolved_folder, candidates)))
     if len(roots) == 1:
@@ -120,7 +120,7 @@ def choose_root(paths: Array, candidates: Iterable[str]) -> str:
 
 
 def resolved(paths: Array, root: str) -> tuple[Array, Mask]:
-    """Absolute paths, and which of them were relative."""
+    """Returns absolute paths, and which of them were relative."""
     relative = is_relative(paths)
     if relative.any():
         if is_on_web(root):
@@ -134,7 +134,7 @@ def resolved(paths: Array, root: str) -> tuple[Array, Mask]:
 
 
 def _may_be_untidy(paths: Array) -> bool:
-    """Whether dots or slashes stand side by side anywhere. The two differ only in their lowest bit."""
+    """Looks for dots or slashes side by side. The two differ only in their lowest bit."""
     is_either = (utf8_bytes(flat(pc.fill_null(paths, "")))[0] | 1) == ord("/")
     return bool((is_either[1:] & is_either[:-1]).any())
 
@@ -147,7 +147,7 @@ def with_absolute_paths(
     The first of them choose that root for the whole input, so their batches are held back until then.
     """
     base = options.audio_root or os.path.dirname(input.path)
-    choices = [*[""] * bool(options.audio_root), *folders]
+    choices = ["", *folders] if options.audio_root else folders
     roots = [folder if is_url(folder) else os.path.join(base, folder) for folder in choices]
     held: list[tuple[Parsed, Array]] = []
     deciding: list[Array] = []  # the paths from the first relative one on
@@ -180,7 +180,7 @@ def _normalized(path: str) -> str:
 
 
 def relative_to(paths: Array, folder: str, likely_root: str) -> Array:
-    """Absolute paths as seen from `folder`. Those under `likely_root` are done at once."""
+    """Returns absolute paths as seen from `folder`. Those under `likely_root` are done at once."""
     if is_url(likely_root) or not os.path.relpath(folder, likely_root).startswith(".."):
         likely_root = folder
     prefix = likely_root.rstrip("/") + "/"

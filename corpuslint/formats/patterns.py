@@ -39,7 +39,8 @@ def without_braces(pattern: str) -> list[str]:
 def _numbers(first: str, last: str) -> list[str]:
     is_padded = any(len(each) > 1 and each[0] == "0" for each in (first, last))
     low, high = sorted((int(first), int(last)))
-    return [str(number).zfill(max(len(first), len(last)) * is_padded) for number in range(low, high + 1)]
+    width = max(len(first), len(last)) if is_padded else 0
+    return [str(number).zfill(width) for number in range(low, high + 1)]
 
 
 def has_wildcards(path: str) -> bool:

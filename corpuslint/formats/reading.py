@@ -1,7 +1,7 @@
 """What a reader fills in, and what it yields."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -40,7 +40,7 @@ class Input:
     format: str = ""
     root: str = ""  # where its relative paths start
     columns: list[str] = field(default_factory=list)  # the names of its rows' `cells`
-    dialect: dict[str, Any] = field(default_factory=dict)  # the stored fields of its `Dialect` records
+    dialect: Mapping[str, object] = field(default_factory=dict)  # the stored fields of its `Dialect` records
     recipe: dict[str, Any] = field(default_factory=dict)  # `changes` to its trainer's profile, from a `file`
     digests: dict[str, str] = field(default_factory=dict)  # of the files that were read
     notes: list[str] = field(default_factory=list)
@@ -61,7 +61,7 @@ class Input:
     listening: list[dict[str, Any]] = field(default_factory=list)  # the models that its rows taught
 
     def shown(self, path: str) -> str:
-        """One of its files, by the route that the user typed."""
+        """Names one of its files by the route that the user typed."""
         here, typed = self.path, self.given.rstrip("/")
         while not f"{path}/".startswith(f"{here}/"):
             if not here.strip("/") or os.path.basename(here) != os.path.basename(typed) != "":

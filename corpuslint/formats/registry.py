@@ -22,7 +22,7 @@ from corpuslint.storage.files import file_digest
 
 @functools.cache
 def all_formats() -> dict[str, Format]:
-    """In the order in which they are asked."""
+    """Returns them in the order in which they are asked."""
     found = [each() for each in declared_in(import_all("corpuslint.formats"), Format) if "name" in vars(each)]
     formats = {each.name: each for each in sorted(found, key=lambda each: each.order)}
     if len(formats) < len(found):
@@ -31,7 +31,7 @@ def all_formats() -> dict[str, Format]:
 
 
 def targets() -> list[str]:
-    """The formats that any input can be written in, and so that a profile can ask for."""
+    """Returns the formats that any input can be written in, and so that a profile can ask for."""
     return sorted(name for name, format in all_formats().items() if format.suffix is not None)
 
 

@@ -34,7 +34,7 @@ _MOST_PARTS, _FOLDERS_DEEP = 50, 8
 
 @functools.lru_cache(maxsize=1024)
 def split_name(name: str) -> str | None:
-    """The word that gives the role: train_dev is held out, and Common Voice 1's cv-valid-train is not."""
+    """Returns the word that gives the role: train_dev is held out, and cv-valid-train is not."""
     plain = _CAMEL_CASE.sub("_", unicodedata.normalize("NFKC", name)).lower()
     plain = _NEGATED.sub("", _IN_TWO_WORDS.sub(r"\1out", plain))
     words = [word for word in re.findall("[a-z]+", plain) if word in _PURPOSES]
@@ -42,7 +42,7 @@ def split_name(name: str) -> str | None:
 
 
 def purpose_of(name: str) -> str | None:
-    """Training, tuning or testing."""
+    """Tells whether a name is for training, tuning or testing."""
     return _PURPOSES.get(split_name(name) or "")
 
 
@@ -52,13 +52,13 @@ def role_of(name: str) -> str | None:
 
 
 def partitions_in(path: str) -> dict[str, str]:
-    """Folders such as `split=train`, which is how Spark, Dask and pyarrow store a column."""
+    """Reads folders such as `split=train`, which is how Spark, Dask and pyarrow store a column."""
     pairs = (name.split("=", 1) for name in path.split("/") if re.fullmatch(r"\w+=.+", name))
     return dict(pairs)
 
 
 def partition_in(path: str) -> str | None:
-    """The split that one of those names."""
+    """Returns the split that such a folder names."""
     found = {key.lower(): value for key, value in partitions_in(path).items()}
     return found.get("split") or next(filter(split_name, (found.get(key, "") for key in SPLIT_NAMES)), None)
 
@@ -76,7 +76,7 @@ def split_of_folders(route: str) -> str | None:
 
 
 def plain_split(folder: str) -> str | None:
-    """For a folder that nobody named, and that may be called speech-test or dev_tools for any reason."""
+    """Takes only a bare name, since a folder that nobody named may be called dev_tools for any reason."""
     name = re.sub(r"[\W\d_]|clean|other", "", folder.lower())
     return split_name(name)
 
@@ -90,7 +90,8 @@ def name_splits(inputs: Collection[Input]) -> None:
         names = [input.split, path.name]
         if not input.split:
             names += path.parts[shared:-1][:-3:-1]  # the folders that tell it from the other inputs
-            names += [plain_split(path.parent.name)] * (path.name.split(".")[0].lower() in _ANONYMOUS_NAMES)
+            if path.name.split(".")[0].lower() in _ANONYMOUS_NAMES:
+                names.append(plain_split(path.parent.name))
         input.named = next(filter(None, map(split_name, filter(None, names))), None)
         input.roles_by_split = input.role is None  # until its rows are read
         input.role = input.role or role_of(input.named or "")
@@ -109,7 +110,7 @@ def name_splits(inputs: Collection[Input]) -> None:
 
 
 def split_folders(routes: Collection[str]) -> tuple[int, dict[str, str]]:
-    """How deep the folders of splits lie in a tree of clips, and the split of each."""
+    """Returns how deep the folders of splits lie in a tree of clips, and the split of each."""
     folders = {route.rpartition("/")[0] for route in routes}
     for depth in range(_FOLDERS_DEEP):
         names = {"".join(folder.split("/")[depth : depth + 1]) for folder in folders}
@@ -126,13 +127,13 @@ def split_folders(routes: Collection[str]) -> tuple[int, dict[str, str]]:
 
 
 def _part_name(split: str) -> str:
-    """Fit for a file, and for `datasets`, which keeps the name `all` for itself."""
+    """Makes a name fit for a file, and for `datasets`, which keeps the name `all` for itself."""
     name = split_name(split) or re.sub(r"\W+", "_", split.lower())[:40].strip("_")
     return name if name not in ("", "all") and role_of(name) == role_of(split) else f"{_OTHER}_split"
 
 
 def settle_splits(input: Input, stated: Iterable[str | None]) -> None:
-    """Once its rows are read. `stated` are the values of their `split`."""
+    """Settles the splits of an input that has been read. `stated` are the values of its rows' `split`."""
     values = set(stated)
     parts = sorted(set(map(_part_name, filter(None, values))), key=lambda part: (not role_of(part), part))
     parts = parts if len(parts) <= _MOST_PARTS else [*parts[:_MOST_PARTS], _OTHER]
@@ -162,7 +163,7 @@ def roles_in(input: Input) -> set[str | None]:
 
 
 def parts_of(input: Input, splits: Array) -> Array:
-    """For each row, the name under which a copy keeps its split apart."""
+    """Returns for each row the name under which a copy keeps its split apart."""
     if not input.roles_by_split:
         return pa.repeat(_own_part(input), len(splits))
 
@@ -182,7 +183,7 @@ def _own_part(input: Input) -> str:
 
 
 def with_role(input: Input, splits: Array, role: str | None) -> Mask:
-    """Which of an input's rows have this role, given their `split` column."""
+    """Returns which of an input's rows have this role, given their `split` column."""
     if not input.roles_by_split:
         return np.full(len(splits), input.role == role)
     roles = map_distinct(parts_of(input, splits), role_of)

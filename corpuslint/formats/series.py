@@ -43,7 +43,7 @@ def numbered(path: str) -> Numbered | None:
 
 
 def in_series(paths: Iterable[str]) -> list[list[str]]:
-    """Each series in the order of its numbers. A path without a number is a series of one."""
+    """Returns each series in the order of its numbers. A path without a number is a series of one."""
     series: dict[object, dict[str, int]] = {}
     for path in paths:
         parts = numbered(path)
@@ -52,7 +52,7 @@ def in_series(paths: Iterable[str]) -> list[list[str]]:
 
 
 def pattern_of(series: Sequence[str]) -> str:
-    """What a shell, webdataset and corpuslint all expand to exactly these paths."""
+    """Returns what a shell, webdataset and corpuslint all expand to exactly these paths."""
     parts = [each for path in series if (each := numbered(path))]
     if len(series) == 1 or len(parts) < len(series):
         return series[0]
@@ -63,12 +63,12 @@ def pattern_of(series: Sequence[str]) -> str:
 
 
 def unnumbered(name: str) -> str:
-    """What stays of the name of a series, or of its only shard, when shards are added."""
+    """Returns what stays of the name of a series, or of its only shard, when shards are added."""
     return _NUMBERING.sub("", name)
 
 
 def gaps_in(paths: Iterable[str]) -> list[str]:
-    """The shards that these imply, and that do not exist. Years and speakers' numbers imply none."""
+    """Returns the shards that these imply, and that do not exist. Years and speakers' numbers imply none."""
     absent = []
     for series in in_series(paths):
         if not (parts := [each for path in series if (each := numbered(path))]):
@@ -98,7 +98,7 @@ def _is_counted(first: Numbered) -> bool:
 
 
 def renumbered(kept: Sequence[str], whole: Sequence[str]) -> list[str]:
-    """New paths for the shards that are left of `whole`, so that each series has no gap and a true total."""
+    """Renames the shards that are left of `whole`, so that each series has no gap and a true total."""
     starts = {
         parts.series: parts for series in in_series(whole) if (parts := numbered(series[0])) is not None
     }

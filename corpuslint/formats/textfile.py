@@ -10,23 +10,15 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.audio.containers.impostors import describe_content, known_impostor
 from corpuslint.errors import UsageError
+from corpuslint.formats.sniffing import count_byte, legacy_encoding, refuse_binary
 from corpuslint.schema.arrays import Positions
 from corpuslint.schema.rows import batch_rows
 from corpuslint.storage import files
-from corpuslint.text.encodings import (
-    WINDOWS_LATIN,
-    LegacyGuess,
-    encoding_label,
-    excerpt,
-    is_utf8,
-    wide_encoding,
-)
+from corpuslint.text.encodings import encoding_label, wide_encoding
 
 MAX_RECORD_BYTES = 1 << 20
 MAX_LINES = 100_000_000
@@ -34,10 +26,6 @@ MAX_LINES = 100_000_000
 _MAX_EXPANSION, _FREE_BYTES = 200, 16 << 20
 _CHUNK_BYTES = 1 << 22
 _SAMPLED_LINES = 300
-_SAMPLED_BYTES, _LINES_TO_DECIDE = 150_000, 20_000
-_ACCENT = re.compile(rb"(?<![\x80-\xff])[\x80-\xfe](?![\x80-\xff])")
-_AUDIO_MAGIC = (b"RIFF", b"fLaC", b"OggS", b"ID3\x02", b"ID3\x03", b"ID3\x04", b"NIST_1A")
-_CONTROLS = bytes([*range(9), *range(14, 26)])
 _CRLF = re.compile(rb"\r+\n")
 
 
@@ -45,23 +33,6 @@ class Lines(NamedTuple):
     first: int  # the number of the first line
     texts: pa.Array
     invalid: dict[int, str]  # by line number: where it stops being UTF-8
-
-
-def _count(data: bytes, character: str) -> int:
-    """Several times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
-
-
-def _encoding_throughout(broken: list[bytes], invalid: int, total: int, shown: str) -> str | None:
-    """None if the lines that are not UTF-8 are a few strays, and say nothing of the whole file."""
-    text = b"\n".join(broken)
-    high = len(text) - len(text.decode("ascii", "ignore"))
-    if invalid == 1 and (total > 2 or high <= 2):
-        return None
-    guess = LegacyGuess(broken)
-    # Only a language in Latin letters can leave most lines plain ASCII, with an accent here and there.
-    has_accents = set(guess.candidates) & set(WINDOWS_LATIN) and 2 * len(_ACCENT.findall(text)) > high
-    return guess.encoding(shown) if 2 * invalid >= total - 1 or has_accents else None
 
 
 class TextFile:
@@ -79,7 +50,7 @@ class TextFile:
         salvages: bool = False,
         kind: str = "manifest",
     ) -> None:
-        self._salvages, self._kind = salvages, kind
+        self._salvages = salvages
         self.damage: str | None = None
         self.path, self.shown, self._max_line = path, shown, max_line
         self.bom, self.crlf_lines, self.final_newline = False, 0, True
@@ -102,10 +73,10 @@ class TextFile:
             "\r" in sample and "\n" not in sample
         )
         if self.encoding == "utf-8":
-            self._refuse_binary(head)
+            refuse_binary(head, path, shown, kind)
         self._refuse_too_large()
-        if self.encoding == "utf-8":
-            self._detect_legacy(encoding)
+        if self.encoding == "utf-8" and (legacy := legacy_encoding(self._byte_blocks(), encoding, shown)):
+            self.encoding, self.legacy_sample = legacy
 
     @property
     def is_legacy(self) -> bool:
@@ -133,31 +104,11 @@ class TextFile:
         if pieces:
             yield b"".join(pieces)
 
-    def _refuse_binary(self, head: bytes) -> None:
-        controls = len(head) - len(head.translate(None, _CONTROLS))
-        kind = known_impostor(head)
-        if head.startswith(b"PK\x03\x04") and (
-            b"[Content_Types]" in head or b"xl/" in head or self.path.endswith(".xlsx")
-        ):
-            raise UsageError(
-                f"{self.shown} is an Excel workbook (xlsx), not a {self._kind}. Save it as CSV UTF-8."
-            )
-        if head.startswith(_AUDIO_MAGIC) and controls:
-            kind = "an audio file"
-        elif head[257:262] == b"ustar":
-            kind = "a tar archive"
-        elif not controls and kind and "pointer" not in kind:
-            kind = None  # text that merely starts like a signature
-        elif kind is None and controls > 8 + len(head) // 25:
-            kind = describe_content(head)
-        if kind:
-            raise UsageError(f"{self.shown} is {kind}, not a {self._kind}.")
-
     def _refuse_too_large(self) -> None:
         """Counting is a hundred times as fast as reading rows, so it is done before any is read."""
         stored, size, lines = os.path.getsize(self._stored), 0, 0
         for chunk in self._raw_chunks() if self.gzipped or stored > MAX_LINES else ():
-            size, lines = size + len(chunk), lines + _count(chunk, "\r" if self.cr_only else "\n")
+            size, lines = size + len(chunk), lines + count_byte(chunk, "\r" if self.cr_only else "\n")
             if size > max(_FREE_BYTES, _MAX_EXPANSION * stored):
                 raise UsageError(
                     f"{self.shown} unpacks to over {_MAX_EXPANSION} times its size, the limit for a gzipped"
@@ -167,33 +118,6 @@ class TextFile:
                 raise UsageError(
                     f"{self.shown} has over {MAX_LINES:,} lines, the limit for one input. Split it."
                 )
-
-    def _detect_legacy(self, stated: str | None) -> None:
-        total = valid = invalid = sampled = 0
-        samples: list[bytes] = []
-        for block in self._byte_blocks():
-            total += _count(block, "\n") + 1
-            if block.isascii():
-                continue
-            if is_utf8(block):
-                valid += _count(block, "\n") + 1
-            else:
-                for line in itertools.filterfalse(bytes.isascii, block.split(b"\n")):
-                    if is_utf8(line):
-                        valid += 1
-                        continue
-                    invalid += 1
-                    if sampled < _SAMPLED_BYTES:
-                        samples.append(line)
-                        sampled += len(line)
-            if valid + invalid > _LINES_TO_DECIDE:
-                break
-        # A few legacy lines are valid UTF-8 by chance; more than that, and the bad lines are strays.
-        if not samples or invalid < (1 if stated else 9) * valid:
-            return
-        if encoding := stated or _encoding_throughout(samples, invalid, total, self.shown):
-            self.encoding = encoding
-            self.legacy_sample = excerpt(samples[0].decode(encoding, "replace"))
 
     def _utf8_chunks(self) -> Iterator[bytes]:
         if self.encoding == "utf-8":
@@ -208,17 +132,17 @@ class TextFile:
             raise UsageError(f"{self.shown} cannot be read as {self.encoding}: {error}.") from None
 
     def _byte_blocks(self) -> Iterator[bytes]:
-        """Whole lines, joined by LF, with none at the end."""
+        """Yields whole lines, joined by LF, with none at the end."""
         self.crlf_lines, rest, line = 0, b"", 1
         for chunk in self._utf8_chunks():
             data = rest + chunk
             if self.cr_only:
-                held = data.endswith(b"\r")  # its LF may come with the next chunk
-                data = data[: len(data) - held].replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\r" * held
+                held = b"\r" if data.endswith(b"\r") else b""  # its LF may come with the next chunk
+                data = data.removesuffix(held).replace(b"\r\n", b"\n").replace(b"\r", b"\n") + held
             block, newline, rest = data.rpartition(b"\n")
             if newline:
                 yield self._tidied(block)
-                line += _count(block, "\n") + 1
+                line += count_byte(block, "\n") + 1
             if len(rest) > self._max_line:
                 raise self._too_long(line, rest)
         self.final_newline = not rest
@@ -240,7 +164,7 @@ class TextFile:
         kept, quotes = [first], first.count(b'"')
         for piece in pieces:
             self.bom |= not quotes % 2
-            kept.append(codecs.BOM_UTF8 * (quotes % 2) + piece)
+            kept.append(codecs.BOM_UTF8 + piece if quotes % 2 else piece)
             quotes += piece.count(b'"')
         return b"\n".join(kept)[1:]
 

@@ -48,7 +48,7 @@ class TraitFinder:
         self._keys: dict[tuple[str, ...], list[str | None]] = {}
 
     def values_in(self, record: Record) -> list[str | None]:
-        """One for each of `TRAITS`."""
+        """Returns a value for each of `TRAITS`."""
         if (keys := self._keys.get(own := tuple(record))) is None:
             self._keys = {} if len(self._keys) > 256 else self._keys
             keys = self._keys[own] = [name_among(own, names) for names in TRAITS.values()]

@@ -55,9 +55,7 @@ def _about_the_whole(input: Input) -> Problems:
             if all_formats()[input.format].embeds_audio
             else "For a span, give start and end in seconds."
         )
-        message = (
-            f"Its column{'s' * (len(input.unread) > 1)} {', '.join(map(repr, input.unread))} may select a"
-            f" part of each file, and went unused. {remedy}"
-        )
+        noun, names = "columns" if len(input.unread) > 1 else "column", ", ".join(map(repr, input.unread))
+        message = f"Its {noun} {names} may select a part of each file, and went unused. {remedy}"
         problems.add("unread-column", message, severity=WARNING, found=",".join(input.unread))
     return problems

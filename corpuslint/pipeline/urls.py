@@ -40,7 +40,7 @@ def guarded(parsed: Parsed, input: Input, options: Reading) -> Parsed:
 
 
 def _is_own(rows: pa.Table, input: Input, options: Reading) -> Mask:
-    """Audio that the user has named: an input's shards, and what lies where the input or a flag leads."""
+    """Returns the audio that the user has named: shards, and what lies where the input or a flag leads."""
     audio = rows["audio"]
     own = mask(pc.is_in(audio, pa.array(input.files, pa.string())))
     was_written_so = mask(pc.invert(rows["relative"]))
@@ -52,7 +52,7 @@ def _is_own(rows: pa.Table, input: Input, options: Reading) -> Mask:
 
 
 def with_secrets(rows: pa.Table) -> pa.Table:
-    """For a clean copy, whose URLs must work as the input's do."""
+    """Puts the secrets back for a clean copy, whose URLs must work as the input's do."""
     return (
         _changed(rows, ("audio", "command", "cells", "record"), r":\\?/\\?/", revealed)
         if has_secrets()

@@ -7,14 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from corpuslint.formats.huggingface.cards import (
-    DICT,
-    INFO,
-    OLD_INFOS,
-    README,
-    infos_in,
-    splits_in,
-)
+from corpuslint.formats.huggingface.cards import DICT, INFO, OLD_INFOS, README, infos_in, splits_in
 from corpuslint.formats.huggingface.columns import ShardCounts, audio_columns
 from corpuslint.formats.huggingface.layout import DatasetLayout, Split
 from corpuslint.formats.huggingface.shards import open_shard
@@ -73,7 +66,7 @@ def inputs_of(folder: str) -> list[Found]:
         # Where no card speaks, each folder is likely to be a config, with columns of its own.
         is_guessed = layout.splits[numbers[0]].config is None or README not in layout.cards
         held_out = _held_out_name(route) if is_guessed else None
-        groups[(held_out, os.path.dirname(route) * is_guessed, *numbers)].append(route)
+        groups[(held_out, os.path.dirname(route) if is_guessed else "", *numbers)].append(route)
     read = [routes for routes in groups.values() if _may_hold_audio(os.path.join(folder, routes[0]))]
     # A dataset without a known audio column is taken all the same, as a flag may name it.
     is_dataset = any(split.config or split.saved_in is not None for split in layout.splits)

@@ -11,12 +11,7 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.fields import (
-    END_NAMES,
-    START_NAMES,
-    TEXT_NAMES,
-    find_name,
-)
+from corpuslint.formats.fields import END_NAMES, START_NAMES, TEXT_NAMES, find_name
 from corpuslint.formats.huggingface.columns import (
     Chosen,
     ShardCells,
@@ -45,13 +40,7 @@ from corpuslint.formats.huggingface.shards import (
 from corpuslint.formats.huggingface.writer import DatasetExporter, DatasetWriter
 from corpuslint.formats.paths import route_in, with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
-from corpuslint.formats.tables.table import (
-    BadRow,
-    Header,
-    Records,
-    TableFormat,
-    TextTable,
-)
+from corpuslint.formats.tables.table import BadRow, Header, Records, TableFormat, TextTable
 from corpuslint.formats.textfile import MAX_LINES
 from corpuslint.formats.traits import TRAITS, Traits, trait_places, traits_in_cells
 from corpuslint.formats.writers.base import Destination, Writer

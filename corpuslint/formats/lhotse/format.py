@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.json_records import head_of
 from corpuslint.formats.lhotse.manifests import (
     CUTS,
     RECORDINGS,
@@ -36,6 +35,7 @@ from corpuslint.formats.lhotse.records import Cut
 from corpuslint.formats.lhotse.writer import CutsExporter, CutsWriter, PairWriter
 from corpuslint.formats.paths import with_absolute_paths
 from corpuslint.formats.reading import Dialect, Found, Input, Parsed, Problems
+from corpuslint.formats.sniffing import head_of
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.arrays import Array
 from corpuslint.schema.locations import MIX

@@ -22,9 +22,7 @@ from corpuslint.formats.tables.csv_splitter import (
 from corpuslint.formats.tables.table import ColumnRoles, Header, TableFormat, TextTable, changed_cells
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer, as_lines, csv_quoted
-from corpuslint.schema.arrays import (
-    Array,
-)
+from corpuslint.schema.arrays import Array
 from corpuslint.schema.findings import WARNING
 from corpuslint.settings.options import Reading
 

@@ -12,8 +12,9 @@ import pyarrow as pa
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.fields import missing_column
-from corpuslint.formats.json_records import MAX_NESTING, first_keys, head_of
+from corpuslint.formats.json_records import MAX_NESTING, first_keys
 from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.sniffing import head_of
 from corpuslint.formats.tables.jsonl import JsonLines, JsonWriter
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written

@@ -49,16 +49,7 @@ from corpuslint.formats.traits import Traits, traits_in_json
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer
 from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.formats.writers.edits import Edits
-from corpuslint.schema.arrays import (
-    Array,
-    Mask,
-    Numbers,
-    are_whitespace,
-    holds_any,
-    lists_of,
-    only,
-    present,
-)
+from corpuslint.schema.arrays import Array, Mask, Numbers, are_whitespace, holds_any, lists_of, only, present
 from corpuslint.settings.options import Reading
 
 _KEYS_KEPT = 1000

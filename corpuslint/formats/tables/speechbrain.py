@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.fields import AUDIO_NAMES, CHANNEL, Oddities, find_name, missing_column
-from corpuslint.formats.json_records import Record, head_of
+from corpuslint.formats.json_records import Record
 from corpuslint.formats.paths import mapped
 from corpuslint.formats.reading import SAMPLE_COLUMNS, USUAL_RATE, Input, Parsed, Problems
+from corpuslint.formats.sniffing import head_of
 from corpuslint.formats.tables.csv_splitter import Layout, header_cells
 from corpuslint.formats.tables.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.tables.json_documents import Document, DocumentWriter, members_of
