@@ -55,7 +55,7 @@ def check(
             children.start_one(BY_DEPTH[settled.reading.depth])  # so that its imports overlap with ours
         from corpuslint.pipeline.run import run_check
         from corpuslint.pipeline.setup import Setup
-        from corpuslint.report.finishing import finisher
+        from corpuslint.report.baseline import finisher
         from corpuslint.rules import all_rules
 
         run_check(

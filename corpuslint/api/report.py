@@ -90,13 +90,13 @@ class Report:
 
     def by_speaker(self) -> "pd.DataFrame":
         """Rows, hours and findings for each speaker, the worst first."""
-        from corpuslint.report.groups import problems_by
+        from corpuslint.report.frames import problems_by
 
         return problems_by(self.utterances, self.utterances["speaker"])
 
     def by_folder(self) -> "pd.DataFrame":
         """Rows, hours and findings for each folder of audio, the worst first."""
-        from corpuslint.report.groups import problems_by
+        from corpuslint.report.frames import problems_by
 
         paths = self.utterances["original_audio"].fillna(self.utterances["audio"])
         return problems_by(self.utterances, paths.map(os.path.dirname, na_action="ignore").rename("folder"))
@@ -136,8 +136,7 @@ class Report:
 
     def compare(self, later: "Report") -> "Comparison":
         """What is new, resolved and unchanged in a later report."""
-        from corpuslint.report.compare import compare
-        from corpuslint.report.matching import Side
+        from corpuslint.report.compare import Side, compare
 
         if not isinstance(later, Report):
             raise UsageError(f"compare takes a Report, not {later!r}. Open a folder with load_report.")
@@ -152,7 +151,7 @@ class Report:
 
         `keep_errors` lets matching rows with errors through too. Raises UsageError if an input has changed.
         """
-        from corpuslint.report.choosing import chosen_rows
+        from corpuslint.report.frames import chosen_rows
         from corpuslint.report.whatif import write_clean
 
         chosen = chosen_rows(self.utterances, where) & (self.utterances["kept"].to_numpy() | keep_errors)
@@ -175,7 +174,7 @@ class Report:
         a mask or a frame, rows that have another decision are left alone unless `replace` is set. Rows that
         cannot be kept or edited give a warning, or a UsageError if no row is left.
         """
-        from corpuslint.report.choosing import is_one_row, named_rows
+        from corpuslint.report.frames import is_one_row, named_rows
 
         review = self._review(decisions)
         chosen, replace = named_rows(self.utterances, rows), replace or is_one_row(rows)

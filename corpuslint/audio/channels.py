@@ -16,6 +16,18 @@ _SHARE_OF_WINDOWS = 0.1  # by power
 _LIKE_A_COPY = 0.5  # a correlation
 _FAINT, _UNHEARD = 0.1, 0.01  # shares of the loudest channel's power
 
+_RATE = 8000  # roughly, after neighbouring samples are averaged
+_FRAME = 256
+_HANN = np.hanning(_FRAME).astype(np.float32) / _FRAME
+_BINS = slice(4, 112)  # 125 to 3500 Hz
+_STRETCH = 64 * _FRAME  # 2 s
+_MOST_STRETCHES = 128  # in all channels together. Of a longer recording, evenly spaced ones are kept
+_LONGEST_DELAY, _SYLLABLE = 8, 5  # in frames
+_FEWEST_FRAMES = 3 * _SYLLABLE
+# Ratios of power. Speech rises above its channel's floor, and is not lost beside the loudest channel.
+_ABOVE_THE_FLOOR, _LOST = 4.0, 10**-3.5
+_Spectra = NDArray[np.float32]  # by channel, frame and frequency
+
 
 def averaged_unless_cancelling(block: Block, channels: int) -> NDArray[np.float32]:
     """For a quick look at a short block: the mean of its channels, or else the loudest of them."""
@@ -76,20 +88,6 @@ class Mixing:
             if powers[channel] >= _FAINT * powers.max() and not is_copy.any():
                 kept.append(channel)
         return kept
-
-
-_RATE = 8000  # roughly, after neighbouring samples are averaged
-_FRAME = 256
-_HANN = np.hanning(_FRAME).astype(np.float32) / _FRAME
-_BINS = slice(4, 112)  # 125 to 3500 Hz
-_STRETCH = 64 * _FRAME  # 2 s
-_MOST_STRETCHES = 128  # in all channels together. Of a longer recording, evenly spaced ones are kept
-_LONGEST_DELAY, _SYLLABLE = 8, 5  # in frames
-_FEWEST_FRAMES = 3 * _SYLLABLE
-# Ratios of power. Speech rises above its channel's floor, and is not lost beside the loudest channel.
-_ABOVE_THE_FLOOR, _LOST = 4.0, 10**-3.5
-
-_Spectra = NDArray[np.float32]  # by channel, frame and frequency
 
 
 class ChannelComparison:

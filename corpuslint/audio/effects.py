@@ -1,4 +1,7 @@
-"""The arithmetic of a command: what comes out for a given source, without running it."""
+"""The arithmetic of a command: what comes out for a given source, without running it.
+
+What each program cannot read was measured with sox 14.4, flac 1.4 and FFmpeg 5.1.
+"""
 
 import functools
 import math
@@ -36,6 +39,10 @@ _REFUSED = {
     "ffmpeg": Quirk.UNPADDED_ODD_CHUNK,
 }
 
+_WRITTEN_AS_WAV = {"pcm_s8": "pcm_u8", "pcm_s12": "pcm_s16", "pcm_s20": "pcm_s24"}
+_MOST_GAIN = 1e9  # by which every sample is clipped
+_LEADING_TAG, _STALE_DATA_SIZE = Quirk.LEADING_TAG.value, Quirk.STALE_DATA_SIZE.value
+
 
 def refusal(step: Opens, container: str, codec: str | None, quirks: int, joined: bool) -> str | None:
     """Why the program fails on such a file, or loses some of it."""
@@ -71,9 +78,6 @@ def _decodes(step: Opens, container: str, codec: str | None) -> bool:
     return True
 
 
-_WRITTEN_AS_WAV = {"pcm_s8": "pcm_u8", "pcm_s12": "pcm_s16", "pcm_s20": "pcm_s24"}
-_MOST_GAIN = 1e9  # by which every sample is clipped
-_LEADING_TAG, _STALE_DATA_SIZE = Quirk.LEADING_TAG.value, Quirk.STALE_DATA_SIZE.value
 _refusal = functools.lru_cache(maxsize=64)(refusal)
 
 

@@ -13,11 +13,10 @@ from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
 from corpuslint.audio.effects import apply_effects
 from corpuslint.audio.facts import described, facts_by_header
-from corpuslint.audio.recording import decode, header_of
-from corpuslint.audio.routing import source_span
+from corpuslint.audio.recording import decode, header_of, source_span
+from corpuslint.schema.effects import Excerpt, Mix, Track, unpacked_mix
 from corpuslint.schema.facts import AudioFacts, AudioFault, Fault
 from corpuslint.schema.locations import REMOTE, Job, Location
-from corpuslint.schema.mixes import Excerpt, Mix, Track, unpacked_mix
 from corpuslint.schema.urls import is_url
 from corpuslint.storage import open_location
 from corpuslint.storage.blob import BUFFER_BYTES, Blob, Heartbeat

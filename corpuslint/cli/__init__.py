@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from corpuslint.cli import alphabet, check, compare, explore, preflight, profiles, report, rules, triage
+from corpuslint.cli import check, diagnose, reference, reports
 from corpuslint.errors import CorpuslintError, own_fault
 from corpuslint.text.characters import visible
 from corpuslint.version import __version__
@@ -28,8 +28,10 @@ def cli() -> None:
     """
 
 
-for _module in (check, report, explore, compare, rules, profiles, alphabet, preflight, triage):
-    cli.add_command(_module.command)
+for _module in (check, reports, reference, diagnose):
+    for _command in vars(_module).values():
+        if isinstance(_command, click.Command):
+            cli.add_command(_command)
 
 
 def _run() -> int:

@@ -1,3 +1,5 @@
+"""The command `check`."""
+
 import gc
 import sys
 from typing import Any
@@ -12,7 +14,7 @@ from corpuslint.cli.output import print_json, print_summary
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @with_options()
 @naming_the_config()
-def command(inputs: tuple[str, ...], **flags: Any) -> int:
+def check_command(inputs: tuple[str, ...], **flags: Any) -> int:
     """Lint each INPUT, and write a report and clean copies.
 
     An INPUT is a manifest (CSV, TSV, JSON, xlsx, Parquet, Lhotse), a corpus folder (Kaldi, Common Voice,

@@ -10,10 +10,9 @@ from corpuslint.formats.registry import read_input
 from corpuslint.schema.arrays import Array, map_where, present
 from corpuslint.schema.urls import using_secrets
 from corpuslint.settings.options import Options, Reading
-from corpuslint.text.casing import count_i_letters, is_turkic
 from corpuslint.text.census import Census
 from corpuslint.text.characters import JOINERS, REPLACEMENT, is_invisible, is_odd_space
-from corpuslint.text.normalizing import CASES, Normalizer
+from corpuslint.text.normalizing import CASES, Normalizer, count_i_letters, is_turkic
 
 
 def is_label(character: str) -> bool:

@@ -14,15 +14,17 @@ from corpuslint.engine.context import Context
 from corpuslint.engine.norms import Counts
 from corpuslint.formats.reading import HELD_OUT
 from corpuslint.formats.roles import with_role
-from corpuslint.outputs.schemas import BATCH_COLUMNS
+from corpuslint.outputs.schemas import BATCH_COLUMNS, UTTERANCE_COLUMNS, UTTERANCES
 from corpuslint.schema.arrays import (
     Array,
     Mask,
     Numbers,
     Positions,
     by_name,
+    conform,
     declared,
     flat,
+    hexadecimal,
     is_blank,
     map_distinct,
     mask,
@@ -39,6 +41,8 @@ from corpuslint.text.scripts import count_scripts, count_words
 
 _ILLEGIBLE = ("oversized-transcript", "invalid-encoding", "mojibake", "empty-transcript")
 
+_HASHES = [column.name for column in UTTERANCE_COLUMNS if column.type != column.public_type]
+
 
 class UnknownWords(NamedTuple):
     """Each word that the lexicon lacks, with its row; and the number of all words."""
@@ -49,7 +53,7 @@ class UnknownWords(NamedTuple):
 
 
 class Batch:
-    """`store.schemas.BATCH_COLUMNS` lists its columns."""
+    """`outputs.schemas.BATCH_COLUMNS` lists its columns."""
 
     def __init__(self, table: pa.Table, context: Context, characters: dict[str, int] | None = None) -> None:
         self.table, self.context = table, context
@@ -204,3 +208,15 @@ class Batch:
             [paces[:, (paces > 0).all(axis=0)]],
             count_scripts(self.census),
         )
+
+
+def utterance_columns(batch: Batch, **verdict: object) -> pa.Table:
+    columns = by_name(batch.table) | {name: hexadecimal(batch[name]) for name in _HASHES}
+    columns |= {
+        "manifest": batch.input.given,
+        "end": np.where(
+            batch.has("end"), batch.number("end"), batch.number("start") + batch.number("duration")
+        ),
+        "audio_checked": pc.fill_null(batch["audio_checked"], "none"),
+    }
+    return conform(UTTERANCES, len(batch), columns | verdict)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.engine.batch import Batch
+from corpuslint.engine.batch import Batch, utterance_columns
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.rule import CUSTOM, Rule, described
-from corpuslint.engine.utterances import utterance_columns
 from corpuslint.errors import BrokenRuleError, UsageError
 from corpuslint.schema.findings import ERROR, WARNING
 

@@ -1,4 +1,4 @@
-"""Running rules over a batch, and turning their hits into drafts of findings."""
+"""Running rules over a batch, turning their hits into drafts of findings, and saying which rows are kept."""
 
 import functools
 from collections.abc import Iterator

@@ -7,10 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from corpuslint.schema.arrays import Mask, Positions, fill, lists_of, map_distinct
+from corpuslint.schema.arrays import Mask, Positions, as_text, fill, lists_of, map_distinct
 from corpuslint.text.census import Occurrences
 from corpuslint.text.characters import code_point, describe
+
+_FIGURE = re.compile(r"\{(found|expected):(\d)\}")
+_MOST_DECIMALS = 7
+_LARGEST = 1e9  # that has room for them all
 
 
 @dataclass
@@ -83,3 +88,22 @@ def one_by_one(found: Iterable[Hit], severity: str | None = None) -> Hits:
         list, list(zip(*found, strict=True)) or [()] * len(Hit._fields)
     )
     return Hits(np.array(rows, np.intp), messages, founds, expecteds, severity, marks=marks)
+
+
+def comparing(where: Mask, template: str, severity: str | None = None, **values: Any) -> Hits:
+    """Like `hits`. The decimals that the template gives {found} and {expected} are only the fewest."""
+    decimals = {name: int(count) for name, count in _FIGURE.findall(template)}
+    if len(decimals) < 2 or not where.any():
+        return hits(where, template, severity, **values)
+    figures = {name: np.where(where, values[name], np.nan) for name in decimals}
+    texts = {name: as_text(figures[name], count) for name, count in decimals.items()}
+    gap = figures["found"] - figures["expected"]
+    pending = (abs(gap) > 10.0**-_MOST_DECIMALS) & (abs(figures["found"]) < _LARGEST)
+    for count in range(min(decimals.values()) + 1, _MOST_DECIMALS + 1):
+        shown = {name: figures[name].round(decimals[name]) for name in decimals}
+        pending &= np.sign(shown["found"] - shown["expected"]) != np.sign(gap)
+        decimals = {name: max(fewest, count) for name, fewest in decimals.items()}
+        for name in decimals if pending.any() else ():
+            finer = as_text(np.where(pending, figures[name], np.nan), decimals[name])
+            texts[name] = pc.coalesce(finer, texts[name])
+    return hits(where, _FIGURE.sub(r"{\1}", template), severity, **values | texts)

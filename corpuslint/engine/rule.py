@@ -1,6 +1,7 @@
 """What a rule is. Listing, `--select`, the report and the reference page all derive from this."""
 
 import functools
+import importlib
 import inspect
 import re
 from collections.abc import Callable, Iterable
@@ -78,7 +79,8 @@ DECLARED: dict[str, Rule] = {}
 
 
 def rule_modules() -> list[ModuleType]:
-    return import_all("corpuslint.rules") + analysis_modules("rules")
+    of_decisions = importlib.import_module("corpuslint.decisions.rules")
+    return [*import_all("corpuslint.rules"), of_decisions, *analysis_modules("rules")]
 
 
 @functools.cache

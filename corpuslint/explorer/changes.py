@@ -4,11 +4,10 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from corpuslint.decisions.history import OUTSIDE, RESTORE, UNDO, WITHDRAW, Change
-from corpuslint.decisions.sheet import MAX_CELL, Cells, decision_in
-from corpuslint.decisions.subjects import SHOWN_CHARACTERS
-from corpuslint.decisions.timeline import Step, Timeline, meaning
-from corpuslint.explorer.showing import shown
+from corpuslint.decisions.file import MAX_CELL, Cells, decision_in
+from corpuslint.decisions.history import OUTSIDE, RESTORE, UNDO, WITHDRAW, Change, Step, Timeline, meaning
+from corpuslint.decisions.rows import SHOWN_CHARACTERS
+from corpuslint.explorer.text import shown
 from corpuslint.schema.decisions import DROP, EDIT, KEEP
 from corpuslint.schema.wording import count
 

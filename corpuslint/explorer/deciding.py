@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from corpuslint.decisions.recording import State
-from corpuslint.decisions.timeline import Step
+from corpuslint.decisions.history import Step
+from corpuslint.decisions.updating import State
 from corpuslint.errors import CorpuslintError, UsageError
 from corpuslint.outputs.names import EVIDENCE
 from corpuslint.report.outlook import Foreseen

@@ -4,18 +4,17 @@ from typing import Any
 
 import xxhash
 
-from corpuslint.decisions.sheet import MAX_CELL
+from corpuslint.decisions.file import MAX_CELL
 from corpuslint.engine.rule import built_in_rules
 from corpuslint.errors import CorpuslintError
 from corpuslint.explorer import changes
 from corpuslint.explorer.clips import LONGEST_SECONDS
 from corpuslint.explorer.deciding import Decided
-from corpuslint.explorer.differences import differences
 from corpuslint.explorer.listing import decisions_of
 from corpuslint.explorer.origins import Origin
 from corpuslint.explorer.session import Opened
-from corpuslint.explorer.showing import sentence, shown
 from corpuslint.explorer.tables import Tables
+from corpuslint.explorer.text import differences, sentence, shown
 from corpuslint.report.outlook import Foreseen
 from corpuslint.report.views import words
 from corpuslint.report.views.alignment import aligned_words

@@ -10,10 +10,10 @@ import xxhash
 
 from corpuslint.explorer import changes
 from corpuslint.explorer.deciding import Decided
+from corpuslint.explorer.selection import WORST, View
 from corpuslint.explorer.session import Opened
-from corpuslint.explorer.showing import sentence, shown
 from corpuslint.explorer.tables import bits
-from corpuslint.explorer.view import WORST, View
+from corpuslint.explorer.text import sentence, shown
 from corpuslint.outputs.names import CLEAN
 from corpuslint.outputs.schemas import UTTERANCE_COLUMNS
 from corpuslint.report.views import words

@@ -1,6 +1,8 @@
-"""The page and its requests. Audio is asked for by row, so that no request can name a file."""
+"""The page, its requests and who may make them. Audio is asked for by row, so no request can name a file."""
 
 import os
+import re
+import secrets
 import traceback
 from pathlib import Path
 from typing import Any
@@ -8,25 +10,57 @@ from typing import Any
 import duckdb
 import msgspec
 import numpy as np
-from flask import Flask, Response, g, render_template, request, send_file
+from flask import Flask, Response, abort, g, render_template, request, send_file
 from werkzeug.exceptions import HTTPException
 
 from corpuslint.decisions.history import RESTORE, WITHDRAW
-from corpuslint.decisions.recording import Outcome, Outdated
+from corpuslint.decisions.updating import Outcome, Outdated
 from corpuslint.errors import CorpuslintError, UsageError, own_fault
 from corpuslint.explorer import changes, listing
 from corpuslint.explorer.clips import Unplayable
 from corpuslint.explorer.details import NoSuchRow, details, row_with, utterance_at
-from corpuslint.explorer.guard import guard
+from corpuslint.explorer.selection import COLUMN_OF, View, view_of
 from corpuslint.explorer.session import Opened, Replaced, Session
-from corpuslint.explorer.showing import shown
-from corpuslint.explorer.view import COLUMN_OF, View, view_of
+from corpuslint.explorer.text import shown
 from corpuslint.report.review import Review, Seen
 from corpuslint.report.views import pictures
 
-_PICTURE_SHAPE = 256, 1000
+# Any port, since a tunnel may end at another one. Any other name may be a stranger's, rebound to us.
+_OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d{1,5})?", re.IGNORECASE)
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self';"
+    " media-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 
+_PICTURE_SHAPE = 256, 1000
 Answer = dict[str, Any]
+
+
+def guard(app: Flask, token: str) -> None:
+    """The token is no cookie, because a browser sends those to every port of a host."""
+
+    @app.before_request
+    def admit() -> None:
+        g.nonce = secrets.token_hex(16)  # for the one style sheet that wavesurfer writes
+        host = request.headers.get("Host", "")
+        if not _OWN_HOST.fullmatch(host):
+            abort(403, "The explorer answers only as localhost or 127.0.0.1.")
+        if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+            abort(403, "The explorer answers only its own page.")
+        given = request.args.get("token", "")
+        if request.endpoint != "static" and not secrets.compare_digest(given.encode(), token.encode()):
+            abort(403, "The token is missing or wrong. Open the whole URL that corpuslint explore printed.")
+
+    @app.after_request
+    def confine(response: Response) -> Response:
+        response.headers.update(_HEADERS | {"Content-Security-Policy": _POLICY.format(nonce=g.nonce)})
+        return response
 
 
 class _Decision(msgspec.Struct, forbid_unknown_fields=True):

@@ -15,10 +15,9 @@ from corpuslint.errors import CorpuslintError
 from corpuslint.explorer.clips import Clips
 from corpuslint.explorer.deciding import Desk
 from corpuslint.explorer.facets import Facets
-from corpuslint.explorer.findings import Findings
 from corpuslint.explorer.origins import Origins
 from corpuslint.explorer.search import Search
-from corpuslint.explorer.selecting import Selector
+from corpuslint.explorer.selection import Findings, Selector
 from corpuslint.explorer.tables import Tables
 from corpuslint.measure.children import Children
 from corpuslint.outputs.reports import read_summary, summary_stamp

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from corpuslint.formats.reading import Problems
 from corpuslint.schema.arrays import Array, from_tuples, schema_of
 from corpuslint.schema.columns import columns_of
-from corpuslint.schema.shards import Member
+from corpuslint.schema.facts import Member
 from corpuslint.storage.tar import BLOCK, members_of
 
 MEMBERS = schema_of(columns_of(Member))

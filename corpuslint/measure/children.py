@@ -1,4 +1,7 @@
-"""Starting, asking and ending decoder children. Imports little, so that they can start first."""
+"""Starting, asking and ending decoder children, and how many this machine can carry.
+
+It imports little, so that they can start first.
+"""
 
 import contextlib
 import math
@@ -22,6 +25,19 @@ from corpuslint.storage.retrying import Failure
 
 _CLIENT_BYTES = 1 << 30
 _CHILD_BYTES = 256 << 20
+
+_START = (
+    "import sys; sys.path[:] = sys.argv[3:]; from corpuslint.measure.child import serve; serve(*map(int,"
+    " sys.argv[1:3]))"
+)
+# One thread each, and UTF-8 file names whatever the locale.
+_ENVIRONMENT = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONUTF8"), "1"
+)
+_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+_POLL_SECONDS = 0.1
+_START_SECONDS = 300  # it may have to compile, on a slow shared disk
+_NOT_STARTED = -1
 
 
 def _limits(controller: str, name: str, root: Path, membership: Path) -> Iterator[list[str]]:
@@ -54,20 +70,8 @@ def default_workers(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path
     return max(min(*counts, (min(memory) - _CLIENT_BYTES) // _CHILD_BYTES), 1)
 
 
-_START = (
-    "import sys; sys.path[:] = sys.argv[3:]; from corpuslint.measure.child import serve; serve(*map(int,"
-    " sys.argv[1:3]))"
-)
-# One thread each, and UTF-8 file names whatever the locale.
-_ENVIRONMENT = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONUTF8"), "1"
-)
 # glibc otherwise returns each freed buffer to the kernel, and faulting it in again costs a third of the time.
 _ENVIRONMENT |= {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
-_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-_POLL_SECONDS = 0.1
-_START_SECONDS = 300  # it may have to compile, on a slow shared disk
-_NOT_STARTED = -1
 
 
 class ChildFailure(Failure):

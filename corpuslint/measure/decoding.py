@@ -16,8 +16,7 @@ from corpuslint.audio.decoders import Block
 from corpuslint.audio.effects import planned
 from corpuslint.audio.facts import described, facts_by_header, failure
 from corpuslint.audio.kernels import compile_ahead, rounded
-from corpuslint.audio.recording import ask_soundfile, decode, header_of
-from corpuslint.audio.routing import is_whole
+from corpuslint.audio.recording import ask_soundfile, decode, header_of, is_whole
 from corpuslint.errors import RunError
 from corpuslint.probes import MOST_CLIPS, Clip, Probe, all_probes, name_of, transposed
 from corpuslint.schema.facts import AudioFacts, AudioFault

@@ -1,4 +1,7 @@
-"""Answering a request for every row: each file is looked at, and opened only if the cache lacks it."""
+"""Answering a request for every row: each file is looked at, and opened only if the cache lacks it.
+
+The work is cut into tasks that keep every core busy to the end.
+"""
 
 import contextlib
 import tempfile
@@ -46,6 +49,10 @@ _MIN_BYTES = 4 << 20  # less is not worth starting another child for
 _BYTES_FOR_OPENING = 20_000
 _BYTES_OF_A_COMMAND = 1e6
 _TASKS_AHEAD = 2  # for each worker, in the work that is left
+
+Batches = Iterable[pa.Table | Pending]  # of the schema REQUESTS
+Use = Callable[[int, dict[str, Array]], None]  # gets a batch's number and its answers
+_LARGER_FOR_WAV = 4  # such tasks still end within a second, and so keep the progress bar moving
 
 
 def shares_of(paths: Keys, runs: Keys, sizes: Numbers) -> Numbers:
@@ -99,11 +106,6 @@ def with_twins(
         places[cuts[number] : cuts[number + 1]] - starts[number],
         rows[cuts[number] : cuts[number + 1]],
     )
-
-
-Batches = Iterable[pa.Table | Pending]  # of the schema REQUESTS
-Use = Callable[[int, dict[str, Array]], None]  # gets a batch's number and its answers
-_LARGER_FOR_WAV = 4  # such tasks still end within a second, and so keep the progress bar moving
 
 
 class Opened(NamedTuple):

@@ -37,6 +37,8 @@ from corpuslint.schema.keys import mix, positions_in
 
 PLACE = "place"  # the column that has each answer's row in its batch
 
+Send = Callable[[pa.Table, Positions, Positions], None]  # as `ResultRouter.send`
+
 
 class ResultChunk(NamedTuple):
     """What one table holds for one batch."""
@@ -93,9 +95,6 @@ def unpacked(tables: Iterable[pa.Table], schema: pa.Schema, length: int) -> dict
     joined = pa.concat_tables(parts).combine_chunks()
     is_in_order = count == length and np.array_equal(index, np.arange(length))
     return by_name(joined if is_in_order else taken(joined, pa.array(index, mask=index < 0)))
-
-
-Send = Callable[[pa.Table, Positions, Positions], None]  # as `ResultRouter.send`
 
 
 def file_stamps(status: pa.Table) -> Keys:

@@ -4,9 +4,9 @@ from typing import Any
 
 from corpuslint.audio.facts import HeaderReader
 from corpuslint.measure.decoding import Decoder
+from corpuslint.schema.facts import Member
 from corpuslint.schema.jobs import ColumnAnswers, Worker
 from corpuslint.schema.locations import Job, Location, job_of
-from corpuslint.schema.shards import Member
 from corpuslint.storage.blob import Blob, Heartbeat
 from corpuslint.storage.tar import members_of
 

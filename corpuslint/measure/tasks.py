@@ -32,7 +32,7 @@ from corpuslint.schema.arrays import (
     with_columns,
 )
 from corpuslint.schema.columns import columns_of, joined
-from corpuslint.schema.facts import Fault
+from corpuslint.schema.facts import Fault, Member
 from corpuslint.schema.jobs import CONVERTING, FILE_STATUS, ColumnAnswers, JobKind
 from corpuslint.schema.locations import (
     WHOLE,
@@ -45,7 +45,6 @@ from corpuslint.schema.locations import (
     View,
     job_of,
 )
-from corpuslint.schema.shards import Member
 from corpuslint.schema.urls import SCHEME, Secrets, has_secrets, openable, using_secrets
 
 # One row for each view. The rows of one recording are neighbours.

@@ -22,7 +22,7 @@ _DECODING_CODE = (
     "schema/facts.py",
     "schema/effects.py",
     "schema/locations.py",
-    "schema/mixes.py",
+    "schema/effects.py",
 )
 
 

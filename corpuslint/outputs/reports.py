@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import UsageError
-from corpuslint.outputs.lock import locked
 from corpuslint.outputs.names import SUMMARY
-from corpuslint.outputs.swap import finish_swap, is_swapping
+from corpuslint.outputs.swap import finish_swap, is_swapping, locked
 from corpuslint.version import FORMAT_VERSION
 
 

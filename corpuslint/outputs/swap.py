@@ -1,18 +1,46 @@
-"""Swapping staged outputs for the old ones in a few renames, which anyone can finish after a kill."""
+"""Swapping staged outputs for the old ones in a few renames, which anyone can finish after a kill.
+
+One run at a time holds an output dir. Its lock is a lease that the holder keeps renewing, because some
+network mounts do not share `flock` between machines.
+"""
 
 import contextlib
 import json
 import os
 import signal
+import socket
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+import filelock
 import msgspec
 
+from corpuslint.errors import UsageError
 from corpuslint.outputs.names import STAGING, SUMMARY, our_places
 
+LEASE_SECONDS = 10.0
+
 _JOURNAL, _ARRIVING, _LEAVING = (f"{STAGING}/{name}" for name in ("swap.json", "arriving", "leaving"))
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    lease = filelock.SoftFileLease(folder / ".corpuslint-lock", lease_duration=LEASE_SECONDS)
+    owner = lease.owner
+    # A process on this machine is seen to be alive or dead at once. Any other must be watched.
+    is_here = owner is not None and owner.hostname == socket.gethostname()
+    try:
+        lease.acquire(timeout=0.5 if is_here else 1.2 * LEASE_SECONDS)
+    except filelock.Timeout:
+        who = f" (process {owner.pid} on {owner.hostname})" if owner else ""
+        raise UsageError(
+            f"Another run{who} is writing to {folder}. Wait for it, or choose another --output."
+        ) from None
+    try:
+        yield
+    finally:
+        lease.release()
 
 
 class _Journal(msgspec.Struct):

@@ -7,18 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpuslint.engine.batch import Batch
+from corpuslint.decisions.rules import refused_keeps, unapplied_drafts, unapplied_in
+from corpuslint.engine.batch import Batch, utterance_columns
 from corpuslint.engine.corpus import Matches
 from corpuslint.engine.findings import drafted, joined_drafts, kept_despite
 from corpuslint.engine.hits import Hits
 from corpuslint.engine.review import ACCEPTED, with_acceptance
-from corpuslint.engine.utterances import utterance_columns
 from corpuslint.engine.workspace import Workspace
 from corpuslint.outputs.evidence import Extent
 from corpuslint.outputs.schemas import DRAFTS, FINDINGS, PRIVATE
 from corpuslint.pipeline.judge import Judgement, stored_drafts
 from corpuslint.pipeline.repair import stored_repair
-from corpuslint.pipeline.unapplied import refused_keeps, unapplied_drafts, unapplied_in
 from corpuslint.schema.arrays import Mask, by_name, conform, fill, integers, mask, only, present, taken
 from corpuslint.schema.decisions import KEEP
 from corpuslint.schema.findings import WARNING

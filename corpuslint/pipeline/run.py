@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from corpuslint.decisions.applying import Decisions, review
 from corpuslint.engine.context import Context
 from corpuslint.engine.rule import DECLARED
 from corpuslint.engine.step import all_steps
@@ -32,7 +33,6 @@ from corpuslint.pipeline.measure import audio_job_kind, measure
 from corpuslint.pipeline.places import protect, settle_places
 from corpuslint.pipeline.read import read
 from corpuslint.pipeline.repair import repair
-from corpuslint.pipeline.review import Decisions, review
 from corpuslint.pipeline.setup import Setup
 from corpuslint.pipeline.unchanged import Watcher
 from corpuslint.pipeline.write import write

@@ -23,12 +23,10 @@ from corpuslint.settings.config import as_written
 from corpuslint.settings.options import Options
 from corpuslint.settings.profile import LabelSettings, Profile, load_profile
 from corpuslint.storage import files
-from corpuslint.text.casing import count_i_letters, is_turkic
 from corpuslint.text.labels.alphabet import Alphabet
-from corpuslint.text.labels.base import Bytes, Labels, UnknownSubwords
-from corpuslint.text.labels.lexicon import read_words
+from corpuslint.text.labels.base import Bytes, Labels, UnknownSubwords, read_words
 from corpuslint.text.labels.tokenizers import load_tokenizer
-from corpuslint.text.normalizing import CASES
+from corpuslint.text.normalizing import CASES, count_i_letters, is_turkic
 
 _WEIGHT_OF_LABELS = 10  # in letters: a few rows cannot outvote an alphabet that has ı and no I
 

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.findings import open_errors
-from corpuslint.engine.obstacles import to_blame
 from corpuslint.formats.paths import sample_of
 from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.pipeline.decide import Decided
+from corpuslint.rules.alphabet_advice import to_blame
 from corpuslint.schema.arrays import Mask, Numbers, integers, mask, numbers, present, value_counts
 from corpuslint.schema.decisions import DROP
 from corpuslint.schema.keys import groups

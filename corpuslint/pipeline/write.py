@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from corpuslint.decisions.rules import unmatched
 from corpuslint.engine.findings import from_labels, open_errors
 from corpuslint.engine.norms import Counts
 from corpuslint.engine.workspace import Workspace
@@ -24,7 +25,6 @@ from corpuslint.pipeline.decide import Share, decide, share_of
 from corpuslint.pipeline.judge import Judgement
 from corpuslint.pipeline.summary import summarize
 from corpuslint.pipeline.tally import Tally
-from corpuslint.pipeline.unapplied import unmatched
 from corpuslint.schema.arrays import (
     Array,
     as_text,

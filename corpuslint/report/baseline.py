@@ -1,4 +1,4 @@
-"""`--baseline`: counting only those findings that an earlier report lacks."""
+"""`--baseline`, which counts only new findings, and all else that is added to a whole report."""
 
 import json
 import os
@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import UsageError
+from corpuslint.measure.children import Children
 from corpuslint.outputs.names import SUMMARY
 from corpuslint.outputs.reports import read_summary, write_summary
 from corpuslint.pipeline.summary import exit_status
+from corpuslint.report.views.page import page_writer
 from corpuslint.schema.decisions import DROP
 from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.settings.options import Options
@@ -45,9 +47,12 @@ def baseline_setter(options: Options) -> Callable[[Path], None]:
 def _news(baseline: Path, folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
     if not summary["errors"] and not summary["warnings"]:
         return {"errors": 0, "warnings": 0, "by_rule": {}, "examples": []}
-    from corpuslint.report.compare import earlier_findings  # pandas is slow to load
+    from corpuslint.report.compare import (
+        Side,
+        earlier_findings,  # pandas is slow to load
+        matched_rows,
+    )
     from corpuslint.report.files import ReportFiles
-    from corpuslint.report.matching import Side, matched_rows
 
     old, new = Side.lean(baseline), Side.lean(folder)
     earlier, findings = earlier_findings(old, new, matched_rows(old, new)), new.findings
@@ -63,3 +68,13 @@ def _news(baseline: Path, folder: Path, summary: dict[str, Any]) -> dict[str, An
         "by_rule": json.loads(news["rule"].value_counts(sort=False).to_json()),
         "examples": examples.select(_EXAMPLE_COLUMNS).to_pylist(),
     }
+
+
+def finisher(options: Options, children: Children) -> Callable[[Path], None]:
+    set_baseline, write_page = baseline_setter(options), page_writer(options, children)
+
+    def finish(folder: Path) -> None:
+        set_baseline(folder)
+        write_page(folder)
+
+    return finish

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.decisions.settling import Settled
+from corpuslint.decisions.applying import Settled
 from corpuslint.engine.context import Context
 from corpuslint.engine.review import naming
 from corpuslint.engine.rule import Rule

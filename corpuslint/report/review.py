@@ -1,4 +1,4 @@
-"""Recording decisions about the rows of a finished report, and applying them."""
+"""Recording decisions about the rows of a finished report, in the right file, and applying them."""
 
 import contextlib
 import operator
@@ -9,25 +9,64 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from corpuslint.decisions.finding import Finder
-from corpuslint.decisions.history import RESTORE, WITHDRAW
-from corpuslint.decisions.recording import Outcome, Outdated, Recorder, State, with_remarks
-from corpuslint.decisions.sheet import MAX_CELL, Cells, Decision, one_line, with_warnings
-from corpuslint.decisions.subjects import Subjects
-from corpuslint.decisions.timeline import meaning
+from corpuslint.decisions.file import MAX_CELL, Cells, Decision, one_line, with_warnings
+from corpuslint.decisions.history import RESTORE, WITHDRAW, meaning
+from corpuslint.decisions.matching import Finder
+from corpuslint.decisions.rows import Subjects
+from corpuslint.decisions.updating import Outcome, Outdated, Recorder, State, with_remarks
 from corpuslint.engine.rule import FAMILIES
 from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import EVIDENCE
 from corpuslint.outputs.places import is_inside
 from corpuslint.outputs.reports import summary_stamp
-from corpuslint.report.decisions_file import decisions_file
 from corpuslint.report.outlook import Foreseen, Outlook
 from corpuslint.report.whatif import apply_decisions
 from corpuslint.rules import all_rules
-from corpuslint.schema.decisions import ACTIONS, CANNOT_KEEP, DROP, EDIT, EVERY_WARNING, KEEP
+from corpuslint.schema.decisions import ACTIONS, CANNOT_KEEP, DECISIONS_FILE, DROP, EDIT, EVERY_WARNING, KEEP
+from corpuslint.settings.config import decisions_read_in
 
 MOST_ROWS_AT_ONCE = 100_000
+
+
+class DecisionsFile(NamedTuple):
+    path: Path
+    caution: str = ""  # if running the check again would not read it
+
+
+def decisions_file(folder: Path, evidence: Evidence, given: str | None) -> DecisionsFile:
+    """The user's choice; else the file that the run used, if that is still there; else what a check would."""
+    used = evidence.decisions.get("path", "")
+    if given or os.path.isfile(used):
+        return DecisionsFile(_usable(given or used, None if given else "."))
+    folder = Path(os.path.realpath(folder))
+    home = _directory_of_check(folder, evidence)
+    # Nobody runs a check inside its output dir, but decisions that were recorded there must not vanish.
+    is_in_output = is_inside(os.path.realpath("."), folder) and not os.path.exists(DECISIONS_FILE)
+    start = home if is_in_output else Path()
+    path = _usable(decisions_read_in(start), start)
+    if os.path.samefile(start, home):
+        return DecisionsFile(path)
+    return DecisionsFile(path, f"A check in {home} reads these decisions only with --decisions {path}.")
+
+
+def _directory_of_check(folder: Path, evidence: Evidence) -> Path:
+    stated, output = evidence.working_directory, Path(evidence.settings["options"].get("output") or "/")
+    has_moved = not stated or os.path.realpath(stated / output) != str(folder)
+    if has_moved and not output.is_absolute() and folder.parts[-len(output.parts) :] == output.parts:
+        return folder.parents[len(output.parts) - 1]
+    return Path(stated) if os.path.isdir(stated) else folder.parent
+
+
+def _usable(name: str, home: Path | str | None) -> Path:
+    """Without a `home`, the user has named it."""
+    path = Path(os.path.realpath(name))
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise UsageError(f"Decisions cannot be recorded in {name}. Name a file in a folder that exists.")
+    # A report or a config file may be a stranger's. A file with anything else in it is refused on reading.
+    if home is not None and not is_inside(path, home) and not (path.exists() and path.stat().st_size):
+        raise UsageError(f"{path} is outside the working directory. To record there, pass it as --decisions.")
+    return path
 
 
 class Seen(NamedTuple):

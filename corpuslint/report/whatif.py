@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from corpuslint.decisions.applying import Decisions, review
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.corpus import bare_texts
@@ -23,20 +24,18 @@ from corpuslint.measure.children import Children, default_workers
 from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.runner import LocalRunner
 from corpuslint.outputs.evidence import Evidence, Extent
-from corpuslint.outputs.ledger import files_under
 from corpuslint.outputs.names import ALPHABET_COPY, CLEAN, CONVERTED_AUDIO, EVIDENCE
-from corpuslint.outputs.publish import OutputDir
+from corpuslint.outputs.publish import OutputDir, files_under
 from corpuslint.outputs.schemas import BATCH
 from corpuslint.pipeline.clean import Chosen, Copies
 from corpuslint.pipeline.convert import convert
 from corpuslint.pipeline.measure import NOTHING_OPENED
 from corpuslint.pipeline.places import protect
 from corpuslint.pipeline.repair import as_if_repaired, repaired
-from corpuslint.pipeline.review import Decisions, review
 from corpuslint.pipeline.run import judge_and_write, publish
 from corpuslint.pipeline.setup import Setup
 from corpuslint.pipeline.unchanged import Watcher
-from corpuslint.report.finishing import finisher
+from corpuslint.report.baseline import finisher
 from corpuslint.rules import all_rules
 from corpuslint.schema.arrays import Mask, by_name, conform, present, taken
 from corpuslint.schema.keys import keys

@@ -14,7 +14,7 @@ from corpuslint.engine.hits import Hit, Hits, character_hits, hits, one_by_one
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.schema.arrays import map_distinct, mask
 from corpuslint.schema.findings import ERROR, WARNING
-from corpuslint.text import lookalikes
+from corpuslint.text import scripts
 from corpuslint.text.characters import (
     JOINERS,
     REPLACEMENT,
@@ -25,6 +25,7 @@ from corpuslint.text.characters import (
     script,
     uses_joiners,
 )
+from corpuslint.text.encodings import suspects, undo_mojibake
 from corpuslint.text.forms import (
     is_compatibility_form,
     may_be_compatibility_form,
@@ -32,7 +33,6 @@ from corpuslint.text.forms import (
     nfc,
     plain_form,
 )
-from corpuslint.text.mojibake import suspects, undo_mojibake
 
 ENCODING = Family("encoding", position=50)
 
@@ -259,12 +259,12 @@ def mixed_script(batch: Batch) -> Iterator[Hits]:
         return
     rows = np.flatnonzero(census.holds(lambda character: script(character) == "LATIN") & batch.legible())
     suspect = batch.none()
-    suspect[rows] = mask(pc.match_substring_regex(census.texts.take(rows), lookalikes.MIXED))
+    suspect[rows] = mask(pc.match_substring_regex(census.texts.take(rows), scripts.MIXED))
     found = []
     for row, text in batch.texts(suspect):
-        if intruder := lookalikes.first_intruder(text):
+        if intruder := scripts.first_intruder(text):
             word, letter, column = intruder
-            swapped = lookalikes.swap_lookalikes(word)
+            swapped = scripts.swap_lookalikes(word)
             remedy = "--unsafe-fixes swaps look-alikes." if swapped != word else "Retype the word."
             message = f"'{word[:_SHOWN_CHARACTERS]}' mixes scripts: column {column} is {describe(letter)}."
             found.append(Hit(row, f"{message} {remedy}", word, swapped, [column]))
@@ -275,7 +275,7 @@ def mixed_script(batch: Batch) -> Iterator[Hits]:
     mixed_script,
     position=80,
     unsafe=True,
-    shortcut=lambda census, _: census.unless(lookalikes.may_mix_scripts(census)),
+    shortcut=lambda census, _: census.unless(scripts.may_mix_scripts(census)),
 )
 def _swap_lookalikes(text: str, context: Context) -> str:
-    return text if text.isascii() else lookalikes.swap_lookalikes(text)
+    return text if text.isascii() else scripts.swap_lookalikes(text)

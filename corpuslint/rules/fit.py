@@ -9,8 +9,7 @@ import pyarrow.compute as pc
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
-from corpuslint.engine.figures import comparing
-from corpuslint.engine.hits import Hits, hits
+from corpuslint.engine.hits import Hits, comparing, hits
 from corpuslint.engine.norms import FASTEST_CHARACTERS_A_SECOND, ROWS_FOR_PACE
 from corpuslint.engine.review import accepting
 from corpuslint.engine.rule import BY_PROFILE, Family, rule

@@ -10,11 +10,10 @@ import pyarrow.compute as pc
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
-from corpuslint.engine.figures import comparing
 from corpuslint.engine.findings import run_rule
 from corpuslint.engine.fixes.audio import Terms, conversion_terms
 from corpuslint.engine.fixes.values import Correction, value_fix
-from corpuslint.engine.hits import Hits, hits
+from corpuslint.engine.hits import Hits, comparing, hits
 from corpuslint.engine.rule import Family, rule
 from corpuslint.formats.kaldi.entries import CmvnFaults, cmvn_faults, last_end
 from corpuslint.rules.audio import unchecked_audio

@@ -6,9 +6,8 @@ import numpy as np
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
-from corpuslint.engine.figures import comparing
 from corpuslint.engine.fixes.audio import Terms, conversion_terms
-from corpuslint.engine.hits import Hits, hits
+from corpuslint.engine.hits import Hits, comparing, hits
 from corpuslint.engine.rule import Family, rule
 from corpuslint.schema.arrays import Mask, map_distinct, mask
 from corpuslint.schema.findings import ERROR, WARNING

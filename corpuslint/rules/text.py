@@ -11,8 +11,8 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.fixes.text import text_fix
 from corpuslint.engine.hits import Hits, character_hits, hits
-from corpuslint.engine.obstacles import advice, to_blame
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
+from corpuslint.rules.alphabet_advice import advice, to_blame
 from corpuslint.schema.arrays import Mask, Positions, are_whitespace, fill, map_distinct, mask
 from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.text.census import Census

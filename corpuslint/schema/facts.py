@@ -5,7 +5,36 @@ from typing import Annotated, NamedTuple
 
 from corpuslint.schema.columns import Public
 
+GZIPPED = "gzipped"  # the storage of a member of such a shard
+TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
+AUDIO_MEMBERS = {
+    "wav", "flac", "mp3", "ogg", "opus", "oga", "sph", "m4a", "mp4", "aac", "webm", "aiff", "aif", "wma",
+    "amr",
+}  # fmt: skip
+
 LOSSY_CODECS = ("mp3", "mp2", "aac", "opus", "vorbis")
+
+_Fault = Annotated[str | None, "The kind of fault, one of `Fault`."]
+_Detail = Annotated[str | None, "The fault in words."]
+_Cacheable = Annotated[bool, "False where the answer may change although the file does not."]
+
+
+class Member(NamedTuple):
+    """An entry of a tar, or damage between two. In a gzipped shard, places count the unpacked bytes."""
+
+    name: Annotated[str | None, "As stored, but in valid Unicode. Null for damage."] = None
+    start: Annotated[int | None, "Where its first header starts."] = None
+    offset: Annotated[int | None, "Where its content starts."] = None
+    size: Annotated[int | None, "The bytes of its content. Null for a folder, a link or the like."] = None
+    content: Annotated[bytes | None, "Kept for what may be text. Of long JSON, the lists are left out."] = (
+        None
+    )
+    damage: Annotated[str | None, "What is wrong with the shard here. Such a member is not whole."] = None
+    storage: Annotated[str | None, "That of the `Location` of its content."] = None
+
+
+def ending_of(name: str) -> str:
+    return name.rpartition(".")[2].lower()
 
 
 class Fault(StrEnum):
@@ -50,11 +79,6 @@ class AudioFault(Exception):
         self.fault = fault
         self.detail = detail
         self.cacheable = cacheable
-
-
-_Fault = Annotated[str | None, "The kind of fault, one of `Fault`."]
-_Detail = Annotated[str | None, "The fault in words."]
-_Cacheable = Annotated[bool, "False where the answer may change although the file does not."]
 
 
 class AudioFacts(NamedTuple):

@@ -16,6 +16,8 @@ from corpuslint.schema.arrays import Array, Keys, Mask, Positions, flat, integer
 
 _SEARCHED_AT_ONCE = 1 << 20
 
+ROW_KEY_COLUMNS = ["id", "start", "end", "channel"]
+
 
 def keys(column: Array) -> Keys:
     """A 64-bit hash of each text, or 0 for null: the fixed-width stand-in that a whole corpus can afford."""
@@ -106,9 +108,6 @@ def firsts(keys: Keys) -> Positions:
 
 def are_first(keys: Keys) -> Mask:
     return firsts(keys) == np.arange(len(keys))
-
-
-ROW_KEY_COLUMNS = ["id", "start", "end", "channel"]
 
 
 def row_keys(rows: pa.Table, ids_are_unique: bool, with_end: bool = True) -> Keys:

@@ -15,6 +15,18 @@ Secrets = dict[str, str]  # by how it is shown, each URL as it was given
 _in_use: ContextVar[Secrets | None] = ContextVar("secrets", default=None)
 _of_reports: dict[str, Secrets] = {}
 
+SCHEME = r"^[a-z][a-z0-9+]+://"
+MAY_HOLD_SECRET = r":\\?/\\?/.*[?@]"
+_IS_URL = re.compile(SCHEME)
+# JSON may escape the slashes.
+_URL = re.compile(
+    r"""(?P<scheme>\b[A-Za-z][A-Za-z0-9+]{1,15}:(?:\\?/){2})(?P<user>[^\s/?"<>]{1,2000}@)?"""
+    # A path may have spaces, if a query shows where it ends.
+    r"""(?P<place>(?:(?!://)[^?"<>\t\n]){0,2000}+(?=\?[\w.-])|[^\s?"<>]*)(?:\?(?P<query>[^\s"<>]*))?"""
+)
+_SECRET = re.compile(r"(?i)sig|token|key|cred|secret|auth|pass|policy|jwt|hmac|^(code|sas|st|md5|hash)$")
+_OF_A_SIGNATURE = re.compile(r"(?i)^x-(amz|goog|oss)-|expir|^(s[a-z]{1,4}|e|googleaccessid)$")
+
 
 def secrets_in_use() -> Secrets:
     """Outside a run, nobody keeps them."""
@@ -43,19 +55,6 @@ def keep_secrets_for(report: Path) -> None:
 
 def secrets_of_report(report: Path) -> Secrets:
     return _of_reports.get(os.path.realpath(report), {})
-
-
-SCHEME = r"^[a-z][a-z0-9+]+://"
-MAY_HOLD_SECRET = r":\\?/\\?/.*[?@]"
-_IS_URL = re.compile(SCHEME)
-# JSON may escape the slashes.
-_URL = re.compile(
-    r"""(?P<scheme>\b[A-Za-z][A-Za-z0-9+]{1,15}:(?:\\?/){2})(?P<user>[^\s/?"<>]{1,2000}@)?"""
-    # A path may have spaces, if a query shows where it ends.
-    r"""(?P<place>(?:(?!://)[^?"<>\t\n]){0,2000}+(?=\?[\w.-])|[^\s?"<>]*)(?:\?(?P<query>[^\s"<>]*))?"""
-)
-_SECRET = re.compile(r"(?i)sig|token|key|cred|secret|auth|pass|policy|jwt|hmac|^(code|sas|st|md5|hash)$")
-_OF_A_SIGNATURE = re.compile(r"(?i)^x-(amz|goog|oss)-|expir|^(s[a-z]{1,4}|e|googleaccessid)$")
 
 
 def is_url(path: str) -> bool:

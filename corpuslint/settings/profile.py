@@ -1,16 +1,19 @@
-"""Trainer profiles: what a trainer loads, how it counts frames and labels, and its limits."""
+"""Trainer profiles: what a trainer loads, how it counts frames and labels, and its limits.
+
+One can also be made from a local Hugging Face model folder of the wav2vec2 family.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
 from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.schema.facts import QUIRK_NAMES
 from corpuslint.settings.builtin import DATA, profile_names
-from corpuslint.settings.frames import Geometry
-from corpuslint.settings.huggingface import model_profile
 from corpuslint.settings.values import (
     Count,
     Expected,
@@ -25,16 +28,113 @@ from corpuslint.settings.values import (
     converted,
     declared_types,
 )
-from corpuslint.text.documents import read_toml
+from corpuslint.text.documents import read_json, read_optional_json, read_toml
+
+_Counts = NDArray[np.float64]  # whole numbers, or NaN where unknown
 
 Document = dict[str, Any]
-
 _CONTAINERS = ("wav", "rf64", "flac", "mp3", "ogg", "sphere", "aiff", "mp4", "webm", "au", "caf", "w64")
 _AUDIO_FORMAT = Meta(
     pattern=rf"\A(\*|(\*|{'|'.join(_CONTAINERS)})/((?!pcm).+|pcm_?([suf]\d*)?\*?))\Z",
     description=f"CONTAINER/CODEC, such as wav/pcm_s16, with one of *, {', '.join(_CONTAINERS)}",
 )
 _QUIRK = Meta(pattern=rf"\A({'|'.join(QUIRK_NAMES)})\Z", description=f"one of {', '.join(QUIRK_NAMES)}")
+
+
+def model_profile(folder: Path) -> dict[str, Any]:
+    config = read_json(folder / "config.json")
+    preprocessor = read_optional_json(folder / "preprocessor_config.json")
+
+    def whole(key: str, value: Any) -> int:
+        if not isinstance(value, int) or value < 1:
+            raise UsageError(
+                f"{folder / 'config.json'}: '{key}' must hold whole numbers above 0, not {value!r}."
+            )
+        return value
+
+    if config.get("model_type") == "wav2vec2-bert":
+        stacked = whole("stride", preprocessor.get("stride", 2))
+        base, frames, layers = "w2v-bert", {}, [(stacked, stacked)]
+        window, hop = 400, 160
+    else:
+        kernels, strides = config.get("conv_kernel"), config.get("conv_stride")
+        if not (isinstance(kernels, list) and isinstance(strides, list) and 0 < len(kernels) == len(strides)):
+            raise UsageError(
+                f"{folder / 'config.json'}: 'conv_kernel' and 'conv_stride' must be lists of one length."
+                " Only models of the wav2vec2 family can be read as a profile."
+            )
+        window, hop = 1, 1
+        for kernel, stride in zip(kernels, strides, strict=True):
+            window, hop = (
+                window + (whole("conv_kernel", kernel) - 1) * hop,
+                hop * whole("conv_stride", stride),
+            )
+        base, frames, layers = "wav2vec2", {"window": window, "hop": hop}, []
+
+    masked = config.get("apply_spec_augment", True) and config.get("mask_time_prob", 0.05)
+    mask_frames = whole("mask_time_length", config.get("mask_time_length", 10)) if masked else 1
+    stacking = layers[0][1] if layers else 1
+    if config.get("add_adapter"):
+        count = whole("num_adapter_layers", config.get("num_adapter_layers", 1 if layers else 3))
+        layers += [(1, whole("adapter_stride", config.get("adapter_stride", 2)))] * min(count, 32)
+    vocabulary = folder / "vocab.json"
+    return {
+        "extends": base,
+        "description": f"The Hugging Face model in {folder}",
+        "audio": {"sample_rate": preprocessor.get("sampling_rate", 16000)},
+        "frames": frames
+        | {"subsampling": [{"kernel": kernel, "stride": stride} for kernel, stride in layers]},
+        "labels": {"tokenizer": str(vocabulary.resolve())} if vocabulary.is_file() else {},
+        "limits": {"min_samples": window + (mask_frames - 1) * stacking * hop},
+    }
+
+
+def _slide(length: _Counts, size: int, step: int) -> _Counts:
+    return np.maximum(np.floor((length - size) / step) + 1, 0)
+
+
+class Layer(Section, frozen=True):
+    """A strided convolution. `padding` counts both sides together."""
+
+    kernel: PositiveCount = 1
+    stride: PositiveCount = 1
+    padding: Count = 0
+
+
+class Geometry(Section, frozen=True):
+    """A front end, then subsampling. Lengths in samples win over lengths in milliseconds."""
+
+    window_ms: Positive = 25
+    hop_ms: Positive = 10
+    window: PositiveCount | None = None
+    hop: PositiveCount | None = None
+    edges: Literal["snip", "floor", "round", "center"] = "snip"
+    min_samples: Count = 1
+    min_frames: Count = 0
+    subsampling: tuple[Layer, ...] = ()
+
+    def window_samples(self, rate: int) -> int:
+        # In this order of operations, as the trainers have it: 9 ms at 48 kHz is 431 samples.
+        return self.window or max(int(rate * (self.window_ms / 1000)), 1)
+
+    def hop_samples(self, rate: int) -> int:
+        return self.hop or max(int(rate * (self.hop_ms / 1000)), 1)
+
+    def features(self, samples: _Counts, rate: int) -> _Counts:
+        hop = self.hop_samples(rate)
+        if self.edges == "snip":
+            return _slide(samples, self.window_samples(rate), hop)
+        padding = {"floor": 0, "round": hop // 2, "center": hop}[self.edges]
+        return np.floor((samples + padding) / hop)
+
+    def subsampled(self, features: _Counts) -> _Counts:
+        for layer in self.subsampling:
+            features = _slide(features + layer.padding, layer.kernel, layer.stride) * (features != 0)
+        return features
+
+    def frames(self, samples: _Counts, rate: int) -> _Counts:
+        frames = np.maximum(self.subsampled(self.features(samples, rate)), self.min_frames)
+        return np.where(samples < self.min_samples, 0, frames)
 
 
 def _extensions(value: Any) -> dict[str, tuple[str, ...]]:

@@ -10,8 +10,8 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
+from corpuslint.schema.facts import AUDIO_MEMBERS, GZIPPED, Member, ending_of
 from corpuslint.schema.locations import REMOTE
-from corpuslint.schema.shards import AUDIO_MEMBERS, GZIPPED, Member, ending_of
 from corpuslint.schema.urls import is_url
 from corpuslint.storage import files
 from corpuslint.storage.blob import Heartbeat

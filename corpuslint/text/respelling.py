@@ -10,11 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.schema.arrays import only
-from corpuslint.text.casing import has_dotless_i, may_have_dotless_i
 from corpuslint.text.census import Census
 from corpuslint.text.forms import in_plain_forms, nfc, plain_form
-from corpuslint.text.punctuation import APOSTROPHES, DASHES, QUOTES, is_strippable, without_punctuation
-from corpuslint.text.stripping import stripped
+from corpuslint.text.normalizing import has_dotless_i, may_have_dotless_i
+from corpuslint.text.punctuation import (
+    APOSTROPHES,
+    DASHES,
+    QUOTES,
+    is_strippable,
+    stripped,
+    without_punctuation,
+)
 
 _TYPOGRAPHY = {each: family for family in (APOSTROPHES, QUOTES, DASHES) for each in family}
 _DOTLESS = {"I": "ı", "i": "İ"}

@@ -256,7 +256,7 @@ def tones(text, rate=16000):
 
 
 class ToneReader:
-    """In the place of `execute.models.Model`."""
+    """In the place of `transcriber.Model`."""
 
     version = "1"
 

@@ -31,8 +31,8 @@ from hypothesis import strategies as st
 from lhotse_records import cut, recording, saved
 
 from corpuslint import load_report
-from corpuslint.explorer.differences import differences
-from corpuslint.explorer.folding import folded, folded_column
+from corpuslint.explorer.search import folded, folded_column
+from corpuslint.explorer.text import differences
 
 
 @pytest.fixture(scope="module")

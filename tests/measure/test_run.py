@@ -138,7 +138,7 @@ def test_a_stopped_run_leaves_no_child_and_resumes(sabotage, stop, status):
 
 
 def test_a_lock_from_another_node_blocks_only_while_it_is_renewed(monkeypatch):
-    monkeypatch.setattr("corpuslint.outputs.lock.LEASE_SECONDS", 2.0)
+    monkeypatch.setattr("corpuslint.outputs.swap.LEASE_SECONDS", 2.0)
     spoken("m.csv", ["a"])
     os.mkdir("out")
     holder = (

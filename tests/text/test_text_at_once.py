@@ -17,11 +17,10 @@ from corpuslint.settings.options import Options
 from corpuslint.settings.profile import load_profile
 from corpuslint.text.census import Census
 from corpuslint.text.characters import is_punctuation
+from corpuslint.text.encodings import suspects, undo_mojibake
 from corpuslint.text.forms import may_differ_from_nfc, nfc
 from corpuslint.text.labels.base import Labels
-from corpuslint.text.mojibake import suspects, undo_mojibake
-from corpuslint.text.punctuation import inseparable_marks, without_punctuation
-from corpuslint.text.stripping import inner_marks, stripped
+from corpuslint.text.punctuation import inner_marks, inseparable_marks, stripped, without_punctuation
 
 WORDS = ("да", "Нет", "РС", "ёж", "в", "the", "I", "It", "Innen", "i", "İzmir", "ılık", "ΟΔΟΣ", "Σ", "ό",
          "τι", "ß", "ΐ", "e\u0301", "и\u0306", "I\u0307", "ﬁ", "Ａ", "мoре", "5", "²", "中文", "ไทย", "한국",

@@ -1,4 +1,4 @@
-"""The loops over frames and states. A path visits the states in order, and may skip two at a time."""
+"""Viterbi and forward-backward. A path visits the states in order, and may skip two at a time."""
 
 import functools
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""From samples at any rate to 50 frames a second that describe the sound of speech."""
+"""From samples at any rate to 50 frames of MFCCs a second, and which of those frames are loud.
+
+Levels are natural logarithms of power, so 1 is 4.3 dB.
+"""
 
 import functools
 import struct
@@ -21,6 +24,22 @@ _LEAST_CONTRAST = 0.9
 _SOUND_RANGE, _LOUD_RANGE = 8, 6  # below the top
 _BLOCK_FRAMES, _BLOCKS_AROUND = 25, 3
 _CONTRAST_OF_A_VOICE, _FAINTEST_VOICE = 4, 9
+
+Floats = NDArray[np.float32]
+COEFFICIENTS = 13
+DIMENSIONS = 3 * COEFFICIENTS  # with their slopes and their bends
+_BANDS, _LOWEST_HZ, _HIGHEST_HZ = 32, 60, 7600
+_WINDOW_STEPS = 1.6
+_FRAMES_AT_ONCE = 100  # they stay in the CPU's cache, and no result depends on how the blocks fall
+_FLOOR = 0.01  # of each band's mean power in speech. It makes all silences alike
+# A short clip's own spread says little, so it is mixed with that of so many frames of usual speech.
+_USUAL_FRAMES = 200
+_USUAL_VARIANCES = np.square([36, 22, 13, 12, 9, 7, 6.5, 5.5, 5, 5, 4.3, 4, 4], dtype=np.float32)
+_NOISE_TAKEN_OFF, _LEAST_LEFT = 2, 0.15
+_EMPTY_BAND = 1e-5  # of the strongest. Narrow-band audio lacks the treble, so its highest band stands in
+_LONG_FRAMES = 20 * FRAMES_A_SECOND  # such a clip may well hold several voices
+_HEAD = struct.Struct("<?Q")
+_COSINES = np.cos(np.pi * np.outer(np.arange(_BANDS) + 0.5, np.arange(COEFFICIENTS)) / _BANDS).astype("f4")
 
 
 class Loudness(NamedTuple):
@@ -56,24 +75,6 @@ def evened_out(powers: Powers) -> Powers:
     gains = lacking * ((peaks - floors > _CONTRAST_OF_A_VOICE) & (lacking < _FAINTEST_VOICE))
     by_frame = np.interp(np.arange(len(levels)) / _BLOCK_FRAMES - 0.5, np.arange(len(gains)), gains)
     return powers * np.exp(by_frame, dtype=np.float32)[:, None]
-
-
-Floats = NDArray[np.float32]
-
-COEFFICIENTS = 13
-DIMENSIONS = 3 * COEFFICIENTS  # with their slopes and their bends
-_BANDS, _LOWEST_HZ, _HIGHEST_HZ = 32, 60, 7600
-_WINDOW_STEPS = 1.6
-_FRAMES_AT_ONCE = 100  # they stay in the CPU's cache, and no result depends on how the blocks fall
-_FLOOR = 0.01  # of each band's mean power in speech. It makes all silences alike
-# A short clip's own spread says little, so it is mixed with that of so many frames of usual speech.
-_USUAL_FRAMES = 200
-_USUAL_VARIANCES = np.square([36, 22, 13, 12, 9, 7, 6.5, 5.5, 5, 5, 4.3, 4, 4], dtype=np.float32)
-_NOISE_TAKEN_OFF, _LEAST_LEFT = 2, 0.15
-_EMPTY_BAND = 1e-5  # of the strongest. Narrow-band audio lacks the treble, so its highest band stands in
-_LONG_FRAMES = 20 * FRAMES_A_SECOND  # such a clip may well hold several voices
-_HEAD = struct.Struct("<?Q")
-_COSINES = np.cos(np.pi * np.outer(np.arange(_BANDS) + 0.5, np.arange(COEFFICIENTS)) / _BANDS).astype("f4")
 
 
 class Features(NamedTuple):

@@ -1,4 +1,7 @@
-"""A model that has learnt a corpus, and what it says of one row."""
+"""A model that has learnt a corpus, and what it says of one row.
+
+Fits become `mismatch` on a scale that is set by how the corpus's own texts fit, and how shuffled ones do.
+"""
 
 import functools
 import io
@@ -23,6 +26,13 @@ _DEVIATIONS_OF_WORDS = 3.0  # in a closed vocabulary, where one speaker's odd wo
 _GAINS, _TIMES_THE_USUAL_GAIN = np.array([0.34, 0.3]), 3
 _LEAST_FITTING, _LEAST_DEVIATIONS_APART = 0.5, 2.3
 _QUARTILES = 2 * NormalDist().inv_cdf(0.75)  # in deviations
+
+FOLDS = 5
+_WITHOUT_SPEECH = 4 * THRESHOLD
+_FEWEST_FRAMES_OF_SPEECH = 3
+_MOST_EXCESS = 0.2
+# An end is blamed if leaving it out gains this much, on the scale of `mismatch`, and the rest then fits.
+_TELLING_GAIN, _FITTING_REST = 0.6 * THRESHOLD, 0.75 * THRESHOLD
 
 
 class Scale(NamedTuple):
@@ -65,14 +75,6 @@ def calibrate(own: Sequence[Fit], shuffled: Sequence[Fit], texts_recur: bool) ->
         return Calibration(None, fitting)
     reach = max((_DEVIATIONS_OF_WORDS if texts_recur else _DEVIATIONS) * deviation, _SHARE_OF_THE_WAY * way)
     return Calibration(Scale(centre, reach, *limits.tolist()), fitting)
-
-
-FOLDS = 5
-_WITHOUT_SPEECH = 4 * THRESHOLD
-_FEWEST_FRAMES_OF_SPEECH = 3
-_MOST_EXCESS = 0.2
-# An end is blamed if leaving it out gains this much, on the scale of `mismatch`, and the rest then fits.
-_TELLING_GAIN, _FITTING_REST = 0.6 * THRESHOLD, 0.75 * THRESHOLD
 
 
 class Score(NamedTuple):

@@ -31,6 +31,14 @@ _SAME_SAMPLE = 0.9  # a new model would mean scoring every row again
 _SCHEMA = schema_of(columns_of(TrainedModel)).append(pa.field("sample", pa.large_binary()))
 _MOST_KEPT = 16  # beside those of this run
 
+_PERCENTILES = np.arange(0.5, 100)
+_WEAK = 0.8
+
+_SAMPLE_CHARACTERS, _SAMPLE_ROWS = 50_000, 2000  # about an hour
+_ROWS_FROM_A_RECORDING = 24  # each is decoded whole, so few are drawn
+_ROWS_FROM_EACH_INPUT = 20  # so that the voices of a small one are heard too
+_FEWEST_ROWS = 20
+
 
 class ModelCache:
     def __init__(self, folder: Path | None, version: str) -> None:
@@ -59,10 +67,6 @@ class ModelCache:
     def add(self, sample: Keys, learnt: TrainedModel) -> None:
         if self._cache:
             self._cache.add(from_tuples(_SCHEMA, [(*learnt, sample.tobytes())]))
-
-
-_PERCENTILES = np.arange(0.5, 100)
-_WEAK = 0.8
 
 
 def record(inputs: list[Input], group: LanguageGroup, rows: int, learnt: TrainedModel) -> None:
@@ -95,12 +99,6 @@ def record(inputs: list[Input], group: LanguageGroup, rows: int, learnt: Trained
             f"{start}, but cannot tell true texts from shuffled ones. There is too little speech, the script"
             " says too little of the sounds, or most transcripts are wrong."
         )
-
-
-_SAMPLE_CHARACTERS, _SAMPLE_ROWS = 50_000, 2000  # about an hour
-_ROWS_FROM_A_RECORDING = 24  # each is decoded whole, so few are drawn
-_ROWS_FROM_EACH_INPUT = 20  # so that the voices of a small one are heard too
-_FEWEST_ROWS = 20
 
 
 class Outcome(NamedTuple):

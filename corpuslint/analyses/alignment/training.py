@@ -1,4 +1,8 @@
-"""Learning from clips and their texts, with no alignment to start from and some of the texts wrong."""
+"""Baum-Welch training from a flat start, on clips of which some have the wrong text.
+
+A model is given out only if it tells true texts from shuffled ones. After one lost line most rows may hold
+another's text, so each clip is first paired with the likeliest of its neighbours' texts.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -26,6 +30,18 @@ from corpuslint.analyses.alignment.states import TRAITS, States, states_of
 _PACE_DEVIATION, _WORST_COST = 0.22, 3.0
 _COST_OF_AN_OFFSET, _COST_OF_A_CHANGE = 0.15, 14.0
 
+_SHARPNESS = 0.35  # neighbouring frames say much the same, so each counts for less
+_EARLY_FRAMES = 40_000  # are enough to find the coarse sounds
+_LOUD_PAUSE, _QUIET_SOUND = np.log([0.02, 0.3], dtype=np.float32)
+_DOUBTFUL_DEVIATIONS = 1.8
+
+_FEWEST_CLIPS, _FEWEST_SECONDS_OF_SPEECH = 20, 25
+_MOST_FRAMES, _MOST_CELLS = 200_000, 60_000_000  # a cell is one state at one frame
+_MOST_CELLS_OF_A_CLIP = 6_000_000
+_MOST_TESTED = 500
+_STATES_OF_A_PHRASE, _LIKE_A_COPY = 24, 0.04  # a difference in the frames of speech
+_MOST_RECURRING_TEXTS, _TIMES_TO_RECUR = 50, 8  # a closed vocabulary, such as digits
+
 
 def likeliest_texts(speech_frames: NDArray, lengths: NDArray) -> NDArray[np.intp]:
     """A column of `lengths` for each clip, judged by length alone. The first is that of its own text.
@@ -45,12 +61,6 @@ def likeliest_texts(speech_frames: NDArray, lengths: NDArray) -> NDArray[np.intp
     for earlier in came_from[:0:-1]:
         chosen.append(earlier[chosen[-1]])
     return np.array(chosen[::-1])
-
-
-_SHARPNESS = 0.35  # neighbouring frames say much the same, so each counts for less
-_EARLY_FRAMES = 40_000  # are enough to find the coarse sounds
-_LOUD_PAUSE, _QUIET_SOUND = np.log([0.02, 0.3], dtype=np.float32)
-_DOUBTFUL_DEVIATIONS = 1.8
 
 
 class _Round(NamedTuple):
@@ -129,14 +139,6 @@ def _doubted(aligned: list[Statistics], scores: np.ndarray) -> list[Statistics]:
     return [
         clip._replace(weight=clip.weight * each) for clip, each in zip(aligned, trust.tolist(), strict=True)
     ]
-
-
-_FEWEST_CLIPS, _FEWEST_SECONDS_OF_SPEECH = 20, 25
-_MOST_FRAMES, _MOST_CELLS = 200_000, 60_000_000  # a cell is one state at one frame
-_MOST_CELLS_OF_A_CLIP = 6_000_000
-_MOST_TESTED = 500
-_STATES_OF_A_PHRASE, _LIKE_A_COPY = 24, 0.04  # a difference in the frames of speech
-_MOST_RECURRING_TEXTS, _TIMES_TO_RECUR = 50, 8  # a closed vocabulary, such as digits
 
 
 def train_model(examples: Sequence[Example], beat: Callable[[], None]) -> TrainedModel:

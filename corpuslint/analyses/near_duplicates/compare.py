@@ -1,4 +1,4 @@
-"""Whether two clips hold the same waveform, frame by frame.
+"""Whether two clips hold the same waveform, frame by frame, and so which pairs are copies.
 
 Two readings of one text can have alike spectra, but never alike phases for long.
 """
@@ -21,6 +21,21 @@ _CLASH_SECONDS, _CLASH_SHARE = 0.1, 0.01  # what a codec or clipping may spoil
 _UNSPOILT = 0.97  # a likeness that shows neither
 _TRIMMED_SECONDS, _TRIMMED_SHARE = 0.25, 0.1  # what each may have that was cut from the other
 _ROUGH_SECONDS = 0.15  # by which two measures of one sound differ
+
+Sound = NDArray[np.int16]  # at LOW_RATE
+Spectra = NDArray[np.complex64]  # for each frame
+Powers = NDArray[np.float32]
+_HOP = 128
+_WINDOW = np.hanning(2 * _HOP).astype(np.float32)
+_BINS = slice(7, 103)  # 110 to 1,600 Hz
+_FINE = 8  # the delay is found to this part of a sample
+_ALIKE = 0.6  # the least likeness of frames that are the same
+_BELOW_PEAK, _BELOW_PEAK_IN_NOISE, _ABOVE_NOISE = (
+    3e-4,
+    1e-2,
+    8,
+)  # ratios of power that tell sound from silence
+_SHORTEST_RUN = 3  # frames; a codec spoils single ones
 
 
 class _Relations(NamedTuple):
@@ -73,23 +88,6 @@ def are_copies(pairs: Candidates, compared: pa.Table) -> Mask:
     has_no_more = found.shared <= jingle_seconds[found.whole] + _ROUGH_SECONDS
     is_jingle = np.isin(pairs[:2], found.part[found.nested & has_no_more])
     return found.match & ~is_jingle.any(axis=0)  # not even with each other: faint speech may set them apart
-
-
-Sound = NDArray[np.int16]  # at LOW_RATE
-Spectra = NDArray[np.complex64]  # for each frame
-Powers = NDArray[np.float32]
-
-_HOP = 128
-_WINDOW = np.hanning(2 * _HOP).astype(np.float32)
-_BINS = slice(7, 103)  # 110 to 1,600 Hz
-_FINE = 8  # the delay is found to this part of a sample
-_ALIKE = 0.6  # the least likeness of frames that are the same
-_BELOW_PEAK, _BELOW_PEAK_IN_NOISE, _ABOVE_NOISE = (
-    3e-4,
-    1e-2,
-    8,
-)  # ratios of power that tell sound from silence
-_SHORTEST_RUN = 3  # frames; a codec spoils single ones
 
 
 def compare(first: Sound, second: Sound, delay: float) -> Comparison:

@@ -11,16 +11,17 @@ import pyarrow.compute as pc
 
 from corpuslint.analyses.alignment.rules import flagged
 from corpuslint.analyses.alignment.step import Listening
-from corpuslint.analyses.second_opinion.model import Model
 from corpuslint.analyses.second_opinion.opinions import (
     RULE,
+    Opinions,
+    Trust,
     language_groups,
     opinions_by_group,
+    trust_from,
     trust_in,
     with_opinion,
 )
-from corpuslint.analyses.second_opinion.transcriber import Transcriber, keys_of_clips
-from corpuslint.analyses.second_opinion.trust import Opinions, Trust, trust_from
+from corpuslint.analyses.second_opinion.transcriber import Model, Transcriber, keys_of_clips
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.step import Step

@@ -4,11 +4,17 @@ The decoder processes write the clips as WAV files, a few at a time. The model r
 """
 
 import contextlib
+import functools
+import importlib.metadata
+import importlib.util
 import itertools
+import logging
+import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +23,7 @@ import soundfile
 import xxhash
 from numpy.typing import NDArray
 
-from corpuslint.analyses.second_opinion.model import Model
+from corpuslint.errors import RunError, UsageError
 from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.tasks import REQUESTS
 from corpuslint.measure.versions import analysis_version
@@ -27,8 +33,91 @@ from corpuslint.schema.jobs import CONVERTING
 from corpuslint.schema.keys import groups, keys_of, mix
 from corpuslint.schema.locations import AUDIO_JOB
 
+if TYPE_CHECKING:
+    from corpuslint.analyses.second_opinion.recognisers import Audio, Recogniser
+
+_PACKAGES = ("torch", "transformers")
+_LONGEST_REASON = 300
+
 _PAUSE_SECONDS = 0.2
 _SEARCHED_SHARE = 1 / 3  # of the longest piece, at its end
+
+_SCHEMA = CACHE_KEYS.append(pa.field("text", pa.string()))
+_LOADED = 0  # the key of an entry that says only that this model could be loaded
+_LONGEST_PIECE_SECONDS = 30  # Whisper's window. The memory of a CTC model grows with the square of it
+_PIECES_AT_ONCE = 8
+# Of the WAV files that wait on disk, which is also the most that an interrupted run loses.
+_ROWS_AT_ONCE, _SECONDS_AT_ONCE = 256, 1800
+
+
+def _reason(error: Exception) -> str:
+    lines = str(error).strip().splitlines()
+    return (lines[0][:_LONGEST_REASON] if lines else type(error).__name__).rstrip(".")
+
+
+@contextlib.contextmanager
+def _without_retry_warnings() -> Iterator[None]:
+    log = logging.getLogger("huggingface_hub")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+class Model:
+    """It is loaded when it is first used. `version` changes with anything that it would hear differently."""
+
+    def __init__(self, name: str, threads: int) -> None:
+        if absent := [each for each in _PACKAGES if not importlib.util.find_spec(each)]:
+            raise UsageError(
+                f"--asr needs {' and '.join(absent)} (the `asr` extra). Run: pip install {' '.join(absent)}"
+            )
+        self.name, self._threads = os.path.expanduser(name), threads
+        self.version = f"{self._revision()}, transformers {importlib.metadata.version('transformers')}"
+
+    def _revision(self) -> str:
+        if os.path.isdir(self.name):
+            if not Path(self.name, "config.json").is_file():
+                raise UsageError(f"--asr: {self.name} has no config.json, so it is no Hugging Face model.")
+            found = ((path.name, path.stat()) for path in sorted(Path(self.name).iterdir()) if path.is_file())
+            return str([(name, status.st_size, status.st_mtime_ns) for name, status in found])
+        if os.path.exists(self.name) or self.name.startswith(("/", ".")):
+            raise UsageError(f"--asr: {self.name} is not a folder. Name the folder that has config.json.")
+        try:
+            from huggingface_hub import hf_hub_download
+
+            with _without_retry_warnings():
+                return Path(hf_hub_download(self.name, "config.json")).parent.name  # the commit
+        except Exception as error:
+            raise UsageError(
+                f"--asr: {self.name} is no folder, and cannot be fetched from Hugging Face: {_reason(error)}."
+            ) from error
+
+    @functools.cached_property
+    def _recogniser(self) -> "Recogniser":
+        try:
+            from corpuslint.analyses.second_opinion import recognisers
+
+            with _without_retry_warnings():
+                return recognisers.load(self.name)
+        except Exception as error:  # these libraries raise every kind
+            raise UsageError(f"--asr: {self.name} cannot be loaded: {_reason(error)}.") from error
+
+    def load(self) -> int:
+        """Returns the sample rate that it hears at."""
+        return self._recogniser.rate
+
+    def transcribe(self, clips: list["Audio"], language: str | None) -> list[str]:
+        recogniser = self._recogniser
+        try:
+            return recogniser.transcribe(clips, language, self._threads)
+        except Exception as error:
+            raise RunError(
+                f"The model {self.name} failed: {_reason(error)}. That says nothing about the data. What it"
+                " has heard so far is in the cache."
+            ) from error
 
 
 def chunks_of(path: str, longest_seconds: float) -> Iterator[NDArray[np.float32]]:
@@ -48,14 +137,6 @@ def chunks_of(path: str, longest_seconds: float) -> Iterator[NDArray[np.float32]
             start += cut
         file.seek(start)
         yield file.read(dtype="float32")
-
-
-_SCHEMA = CACHE_KEYS.append(pa.field("text", pa.string()))
-_LOADED = 0  # the key of an entry that says only that this model could be loaded
-_LONGEST_PIECE_SECONDS = 30  # Whisper's window. The memory of a CTC model grows with the square of it
-_PIECES_AT_ONCE = 8
-# Of the WAV files that wait on disk, which is also the most that an interrupted run loses.
-_ROWS_AT_ONCE, _SECONDS_AT_ONCE = 256, 1800
 
 
 def keys_of_clips(rows: pa.Table) -> Keys:

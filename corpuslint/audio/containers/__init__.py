@@ -3,19 +3,20 @@
 import re
 from collections.abc import Callable
 
-from corpuslint.audio.containers.aiff import read_aiff
-from corpuslint.audio.containers.boxes import read_matroska, read_mp4
 from corpuslint.audio.containers.flac import read_flac
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.containers.impostors import describe_content, known_impostor, may_be_audio
 from corpuslint.audio.containers.mpeg import find_frames, read_mpeg, read_mpeg_after_junk, starts_frames
 from corpuslint.audio.containers.ogg import read_ogg
 from corpuslint.audio.containers.sized import (
+    read_aiff,
     read_asf,
     read_au,
     read_avi,
     read_caf,
     read_flv,
+    read_matroska,
+    read_mp4,
     read_svx,
     read_voc,
     read_w64,

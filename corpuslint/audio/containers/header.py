@@ -1,4 +1,7 @@
-"""What a container says about itself, before any decoder is asked."""
+"""What a container says about itself, before any decoder is asked, and what no real recording exceeds.
+
+Past those limits, a small file could cost any amount of time and disk.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,12 +1,15 @@
-"""Containers of which only the stated size is read here, because no decoder says when they are cut."""
+"""Containers of which only the stated sizes are read here, because no decoder says when a file is shorter."""
 
 import re
 import struct
 
 from corpuslint.audio.containers.header import Damage, Header, bytes_missing
 from corpuslint.audio.containers.tags import before_trailing_tags
-from corpuslint.schema.facts import Fault
+from corpuslint.schema.facts import AudioFault, Fault
 from corpuslint.storage.blob import BUFFER_BYTES, Blob
+
+_SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675
+_BOXES_OF_AUDIO = (b"mdat", b"moov", b"moof")
 
 _MOST_CHUNKS = 1000
 # A program that writes to a pipe leaves a size near the largest that the field holds.
@@ -14,6 +17,54 @@ _UNKNOWN_32, _UNKNOWN_64 = 0x7F000000, 1 << 48
 _MOST_PADDING = 4096
 _CHUNK_OR_TAG = re.compile(rb"\0?(ID3|[ -~]{4}\0)|TAG|APETAGEX|LYRICSBEGIN")
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+
+_STREAMED_SIZE = 0x7F000000  # sox declares about this much when it writes to a pipe
+_SSND_FIELDS = 8
+
+
+def read_mp4(blob: Blob) -> Header:
+    header = Header("mp4", needs_ffmpeg=True)
+    position, indexed = 0, False
+    while position + 8 <= blob.size:
+        size, name = struct.unpack(">I4s", blob.read(position, 8))
+        if size == 1:
+            size = int.from_bytes(blob.read(position + 8, 8), "big")
+        indexed |= name == b"moov"
+        is_trailer = position + size > blob.size and name not in _BOXES_OF_AUDIO  # such as a tag
+        if size < 8 or not name.isalnum() or is_trailer:
+            break
+        position += size
+    if position > blob.size:
+        header.damage = bytes_missing(position, blob.size)
+    elif not indexed:
+        raise AudioFault(Fault.TRUNCATED, "it lacks the index (moov box) that ends a finished MP4 file")
+    return header
+
+
+def read_matroska(blob: Blob) -> Header:
+    header = Header("webm", needs_ffmpeg=True)
+    position, segment_end = 0, None
+    while position < min(blob.size, segment_end or blob.size):
+        start = blob.read(position, 12).ljust(12, b"\x80")
+        if start.startswith(b"ID3") and segment_end is None:  # a tag after a live recording
+            header.size = position
+            break
+        id_width = 9 - start[0].bit_length()
+        size_width = 9 - start[min(id_width, 4)].bit_length()
+        if id_width > 4 or size_width > 8:
+            header.damage = Damage(Fault.UNREADABLE, f"its structure is damaged at byte {position}", 0.0)
+            return header
+        element = int.from_bytes(start[:id_width], "big")
+        unknown = (1 << 7 * size_width) - 1  # what a live recorder writes
+        size = int.from_bytes(start[id_width : id_width + size_width], "big") & unknown
+        position += id_width + size_width
+        if element == _SEGMENT and size != unknown:
+            segment_end = position + size
+        if element not in (_SEGMENT, _CLUSTER):
+            position += size
+    if (end := max(position, segment_end or 0)) > blob.size:
+        header.damage = bytes_missing(end, blob.size)
+    return header
 
 
 def _checked(header: Header, blob: Blob, declared: int, unknown: int) -> Header:
@@ -91,3 +142,23 @@ def read_flv(blob: Blob) -> Header:
     if size + 4 > blob.size or int.from_bytes(blob.read(blob.size - 3 - size, 3), "big") + 11 != size:
         header.damage = Damage(Fault.TRUNCATED, "it ends inside an FLV tag")
     return header
+
+
+def read_aiff(blob: Blob) -> Header:
+    position = 12
+    while position + 8 <= blob.size:
+        name, size = struct.unpack(">4sI", blob.read(position, 8))
+        if not name.isascii() or b"\0" in name:
+            raise AudioFault(Fault.UNREADABLE, f"its AIFF header is damaged at byte {position}")
+        position += 8
+        if name == b"SSND":
+            header = Header("aiff")
+            present = blob.size - position
+            if present < size < _STREAMED_SIZE - 64:
+                detail = f"the header declares {size} bytes of audio but the file holds {present}"
+                header.damage = Damage(Fault.TRUNCATED, detail)
+            elif size > _SSND_FIELDS:  # a writer to a pipe declares no samples, and decoders then read on
+                header.damage = stale_size(blob, position + size)
+            return header
+        position += size + size % 2
+    raise AudioFault(Fault.TRUNCATED, f"it ends after {blob.size} bytes, inside the AIFF header")

@@ -20,8 +20,8 @@ from corpuslint.formats.lhotse.records import (
     seconds_of,
 )
 from corpuslint.schema import effects
+from corpuslint.schema.effects import Excerpt, Mix, Track
 from corpuslint.schema.locations import Decoding, View
-from corpuslint.schema.mixes import Excerpt, Mix, Track
 
 _AS_IT_SAYS = Decoding()
 _MOST_CHANNELS = 1024

@@ -38,8 +38,8 @@ from corpuslint.formats.reading import Dialect, Found, Input, Parsed, Problems
 from corpuslint.formats.sniffing import head_of
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.arrays import Array
+from corpuslint.schema.effects import unpacked_mix
 from corpuslint.schema.locations import MIX
-from corpuslint.schema.mixes import unpacked_mix
 from corpuslint.settings.options import Options, Reading
 from corpuslint.settings.profile import Profile
 from corpuslint.storage import files

@@ -51,9 +51,9 @@ from corpuslint.schema.arrays import (
     with_columns,
 )
 from corpuslint.schema.columns import columns_of
+from corpuslint.schema.effects import unpacked_mix
 from corpuslint.schema.findings import WARNING
 from corpuslint.schema.locations import MIX, UNOPENED, Decoding
-from corpuslint.schema.mixes import unpacked_mix
 from corpuslint.schema.urls import hidden, is_url
 from corpuslint.settings.options import Reading
 from corpuslint.storage.files import is_file, stamp

@@ -42,8 +42,8 @@ from corpuslint.formats.writers.base import Destination, Writer, Written, as_lin
 from corpuslint.formats.writers.edits import Edit, Edits
 from corpuslint.formats.writers.shards import SHARD, NewShard, ShardRewriter, by_shard
 from corpuslint.schema.arrays import Array, is_blank, mask, nulls, present, replace_at, with_columns
+from corpuslint.schema.facts import Member
 from corpuslint.schema.findings import WARNING
-from corpuslint.schema.shards import Member
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 

@@ -31,9 +31,9 @@ from corpuslint.formats.reading import Dialect, Input, Parsed, Problems, gathere
 from corpuslint.formats.roles import split_of_folders
 from corpuslint.formats.traits import TraitFinder, may_state_traits
 from corpuslint.schema.arrays import Array, by_name, from_tuples, integers, map_distinct
+from corpuslint.schema.facts import AUDIO_MEMBERS
 from corpuslint.schema.findings import WARNING
 from corpuslint.schema.rows import batch_rows
-from corpuslint.schema.shards import AUDIO_MEMBERS
 from corpuslint.settings.options import Reading
 from corpuslint.storage.tar import MAX_TEXT_BYTES
 

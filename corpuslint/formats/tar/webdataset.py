@@ -25,7 +25,7 @@ from corpuslint.formats.writers.carrying import carried_records
 from corpuslint.formats.writers.disk import new_place
 from corpuslint.formats.writers.exporter import SIZE, ShardExporter, with_clips
 from corpuslint.schema.arrays import numbers
-from corpuslint.schema.shards import AUDIO_MEMBERS, TAR_SUFFIXES, ending_of
+from corpuslint.schema.facts import AUDIO_MEMBERS, TAR_SUFFIXES, ending_of
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 from corpuslint.storage.tar import BLOCK

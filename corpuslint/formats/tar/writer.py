@@ -24,7 +24,7 @@ from corpuslint.formats.writers.base import Destination, Written
 from corpuslint.formats.writers.edits import EDITS, Edit, Edits, converted_bytes, converted_name
 from corpuslint.formats.writers.shards import SHARD, NewShard, ShardRewriter
 from corpuslint.schema.arrays import Array, flat, mask, only, present
-from corpuslint.schema.shards import ending_of
+from corpuslint.schema.facts import ending_of
 from corpuslint.storage.gzipped import BROKEN_GZIP, Unpacked
 from corpuslint.storage.tar import BLOCK
 

@@ -9,11 +9,10 @@ import pandas as pd
 from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.formats.roles import role_of
 from corpuslint.formats.traits import TRAITS
-from corpuslint.report.makeup import Makeup
+from corpuslint.report.makeup import Makeup, Vocabulary
 from corpuslint.report.views import words
 from corpuslint.report.views.markdown import code, table
 from corpuslint.report.views.words import Summary
-from corpuslint.report.vocabulary import Vocabulary
 from corpuslint.schema.wording import count
 
 NOT_MEASURED, _UNKNOWN, _NONE = "not measured", "unknown", "–"

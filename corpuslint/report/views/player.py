@@ -12,6 +12,7 @@ from corpuslint.measure.supervise import Supervisor
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import EVIDENCE
 from corpuslint.pipeline.unchanged import Watcher
+from corpuslint.schema.effects import unpacked_mix
 from corpuslint.schema.facts import Converted
 from corpuslint.schema.jobs import CONVERTING
 from corpuslint.schema.locations import (
@@ -25,7 +26,6 @@ from corpuslint.schema.locations import (
     Target,
     job_from,
 )
-from corpuslint.schema.mixes import unpacked_mix
 from corpuslint.schema.urls import is_url, openable, secrets_in_use, secrets_of_report, using_secrets
 
 _USUAL_RATE, _LOWEST_RATE, _HIGHEST_RATE = 16000, 8000, 48000

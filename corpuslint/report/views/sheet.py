@@ -7,9 +7,9 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from corpuslint.decisions.finding import Finder
-from corpuslint.decisions.sheet import COLUMNS, MAX_CELL, Cells, with_warnings, write_records
-from corpuslint.decisions.subjects import Subjects
+from corpuslint.decisions.file import COLUMNS, MAX_CELL, Cells, with_warnings, write_records
+from corpuslint.decisions.matching import Finder
+from corpuslint.decisions.rows import Subjects
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import EVIDENCE
 from corpuslint.report.files import ReportFiles

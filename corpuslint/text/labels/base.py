@@ -1,12 +1,24 @@
-"""What every kind of label set can answer."""
+"""What every kind of label set can answer, and the vocabulary of `--lang`."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from corpuslint.errors import UsageError
 from corpuslint.schema.arrays import Mask, Positions, utf8_bytes
 from corpuslint.text.census import Census, count_repeats
+
+
+def read_words(lang: str) -> pa.Array:
+    path = Path(lang, "words.txt")
+    try:
+        lines = path.read_bytes().splitlines()
+    except OSError as error:
+        raise UsageError(f"--lang: cannot read {path}: {error.strerror}.") from None
+    return pa.array([line.split()[0].decode(errors="replace") for line in lines if line.strip()], pa.string())
 
 
 class LabelCounts(NamedTuple):

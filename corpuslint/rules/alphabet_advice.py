@@ -14,8 +14,7 @@ from corpuslint.schema.arrays import Mask, Positions, map_distinct, mask_at, rep
 from corpuslint.text.census import SPACE, Census
 from corpuslint.text.characters import describe
 from corpuslint.text.forms import may_differ_from_nfc, nfc
-from corpuslint.text.punctuation import inseparable_marks, is_strippable
-from corpuslint.text.stripping import inner_marks
+from corpuslint.text.punctuation import inner_marks, inseparable_marks, is_strippable
 
 _OTHER_FIXES = ("invisible-character", "unnormalized-text", "compatibility-letter", "mixed-script")
 _BY_HAND = "Add it to the labels, or respell the text."

@@ -1,13 +1,18 @@
-"""How what was heard differs from a transcript."""
+"""Corpus text as the page may show it, and how what was heard differs from it."""
 
 import itertools
+import math
 import unicodedata
+from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
+from corpuslint.report.views.markup import by_direction
 from corpuslint.text.characters import is_punctuation, is_unspaced, visible
 
 SAME, WRITTEN, HEARD = "same", "written", "heard"
+
+_MOST_CHARACTERS = 2000
 
 
 def _words(text: str) -> list[str]:
@@ -41,3 +46,19 @@ def differences(transcript: str, heard: str) -> list[tuple[str, str]]:
         )
         runs += [(written, SAME)] if is_same else [(written, WRITTEN), ("".join(said), HEARD)]
     return [(visible(text), side) for text, side in runs if text]
+
+
+def shown(value: Any, most: int = _MOST_CHARACTERS) -> str:
+    """Any cell, as text that cannot act on what surrounds it."""
+    if isinstance(value, list):
+        return ", ".join(map(shown, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float) and math.isfinite(value):
+        return f"{value:.3g}" if abs(value) < 1 else f"{value:.2f}"
+    text = "" if value is None else str(value)
+    return visible(text[:most]) + "…" * (len(text) > most)
+
+
+def sentence(text: str) -> list[str]:
+    return by_direction(shown(text))

@@ -1,4 +1,4 @@
-"""From a user's mask, query or ids to rows."""
+"""A report's pandas frames: choosing rows by mask, query or id, and grouping their problems."""
 
 from collections.abc import Iterable
 from numbers import Real
@@ -13,6 +13,21 @@ from corpuslint.schema.arrays import Mask
 
 _ONLY_OF_FINDINGS = set(FINDINGS.names) - set(UTTERANCES.names)
 _CALLER_LEVEL = 2  # so that @name in a query finds the variables of whoever called the report
+
+
+def problems_by(utterances: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
+    groups = groups.fillna("(unknown)")
+    hours, dropped = utterances["duration"] / 3600, ~utterances["kept"]
+    columns = {"utterances": 1, "dropped": dropped, "hours": hours, "hours_dropped": hours.where(dropped, 0)}
+    totals = pd.DataFrame(columns).groupby(groups).sum()
+    rules = utterances["rules"].explode().dropna()
+    counts = pd.crosstab(groups.loc[rules.index].to_numpy(), rules.to_numpy()).reindex(
+        totals.index, fill_value=0
+    )
+    order = pd.DataFrame({"dropped": totals["dropped"], "findings": counts.sum(axis=1)}).sort_values(
+        ["dropped", "findings"], ascending=False
+    )
+    return totals.join(counts).loc[order.index]
 
 
 def chosen_rows(utterances: pd.DataFrame, where: Any) -> Mask:

@@ -1,18 +1,25 @@
-"""The findings about decisions that have no effect. Their place is a line of the file of decisions."""
+"""The findings that report what a person has decided, and the decisions that have no effect."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.findings import open_errors
+from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.review import accepting
+from corpuslint.engine.rule import Family, rule
 from corpuslint.outputs.schemas import DRAFTS, FINDINGS
 from corpuslint.schema.arrays import Mask, by_name, conform, fill, integers, is_blank, mask, mask_at, present
 from corpuslint.schema.decisions import CANNOT_KEEP, DROP, UNAPPLIED_DECISION
+from corpuslint.schema.findings import ERROR, WARNING
+
+REVIEW = Family("review", position=90)
 
 
 def _table(schema: pa.Schema, context: Context, columns: dict[str, Any]) -> pa.Table:
@@ -72,3 +79,41 @@ def refused_keeps(batch: Batch, drafts: pa.Table) -> tuple[list[pa.Table], Mask]
         }
         refusals.append(_table(DRAFTS, batch.context, columns))
     return refusals, refused
+
+
+@rule(REVIEW, ERROR, is_binding=True, if_nearly_all="Look at the decisions.")
+def dropped_by_review(batch: Batch) -> Iterator[Hits]:
+    """A decision drops the row.
+
+    Somebody has looked at it, so neither this finding nor any other on the row fails the run. No choice
+    of rules switches it off.
+
+    To have the row back, delete its line from the file of decisions.
+    """
+    if (rows := batch.equals("decision", DROP)).any():
+        note = batch["decision_note"]
+        yield hits(
+            rows,
+            "It is dropped by line {line} of {file}{note}",
+            line=batch["decision_line"],
+            file=batch.options.reviewing.decisions,
+            note=pc.if_else(batch.has("decision_note"), fill(": {note}", note=note), "."),
+            found=note,
+        )
+
+
+def _comparable_audio(batch: Batch) -> needs.Lacks:
+    is_decided = batch.has("decision") & batch.sound
+    return ((reason, rows & is_decided) for reason, rows in needs.decoding(batch))
+
+
+@rule(REVIEW, WARNING, needs=(_comparable_audio,))
+def unapplied_decision(batch: Batch) -> None:
+    """A decision was not applied.
+
+    It matches no row, or several; the row's audio or text has changed since it was made; a later line
+    overrules it; or it would keep a row that has an error. The finding names its line in the file of
+    decisions, which stays as it is.
+
+    Review the row again. A line whose row is gone for good may be deleted.
+    """

@@ -8,13 +8,22 @@ from typing import Any, NamedTuple
 
 import filelock
 
-from corpuslint.decisions.finding import Finder
-from corpuslint.decisions.history import DECLINE, OUTSIDE, RESTORE, UNDO, Change, History, without
-from corpuslint.decisions.settling import Settled, settle
-from corpuslint.decisions.sheet import COLUMNS, Cells, Entry, Sheet, read_sheet, staged_sheet
-from corpuslint.decisions.timeline import Lines, Timeline
+from corpuslint.decisions.applying import Settled, settle
+from corpuslint.decisions.file import COLUMNS, Cells, Entry, Sheet, read_sheet, staged_sheet
+from corpuslint.decisions.history import (
+    DECLINE,
+    OUTSIDE,
+    RESTORE,
+    UNDO,
+    Change,
+    History,
+    Lines,
+    Timeline,
+    without,
+)
+from corpuslint.decisions.matching import Finder
 from corpuslint.errors import CorpuslintError, UsageError, machine_errors
-from corpuslint.outputs.lock import LEASE_SECONDS
+from corpuslint.outputs.swap import LEASE_SECONDS
 from corpuslint.storage.files import file_digest
 
 
