@@ -2,8 +2,8 @@
 
     python benchmarks/parquet.py WORK_DIR [SCALE [PYTHON_WITH_DATASETS]]
 
-At the default scale of 1 that is 100 hours and a file of 2 GB, and WORK_DIR needs 30 GB. Nothing else should
-be running.
+At the default scale of 1 that is 100 hours and a file of 2 GB, and WORK_DIR needs 35 GB. SCALE must be at
+least 0.1, and nothing else should be running.
 """
 
 import csv
@@ -57,12 +57,26 @@ def large_file(corpus: Corpus, clips: int) -> Path:
     return path
 
 
+def small_shards(corpus: Corpus, shards: int) -> Path:
+    """Each has two row groups and loses a row, so all is rewritten."""
+    rows, folder = rows_of(corpus), corpus.folder.with_name(f"shards-{shards}")
+    for number in range(shards):
+        if not (path := folder / f"data/train-{number:05}-of-{shards:05}.parquet").exists():
+            own = rows[2 * CLIPS_IN_GROUP * number :][: 2 * CLIPS_IN_GROUP]
+            own[0]["transcript"] = ""
+            write(path, table_of(corpus, own), row_group_size=CLIPS_IN_GROUP)
+    return folder
+
+
 def main(work: Path, scale: float, python: Path | None) -> None:
     corpus = Corpus(work, int(CLIPS * scale), int(CLIPS * scale))
     folder, python = sharded(corpus), python or virtual_env(work / "datasets", "datasets", "soundfile")
     beside_loose(
         work, corpus, folder, lambda: baseline("datasets", folder, WORKERS, python), ("Parquet", "datasets")
     )
+    for shards in (3, 30):
+        cost = check(work, small_shards(corpus, shards), *ENGLISH)
+        print(f"{shards} shards, with their clean copy: {cost.gigabytes:.2f} GB for all processes")
     path = large_file(corpus, clips := int(CLIPS_IN_LARGE_FILE * scale))
     cost = check(work, path, *ENGLISH)
     assert summary(work)["kept"]["utterances"] == clips - 2

@@ -127,7 +127,7 @@ def test_however_it_is_stored_the_copy_has_the_kept_rows_unchanged(name, options
 
 
 @pytest.mark.parametrize("compression", ["snappy", "zstd", "none"])
-def test_a_page_too_large_to_unpack_at_once(compression):
+def test_a_page_of_many_megabytes(compression):
     clips = [encoded(noise(300_000 + number, number) // 4 ** (number % 7)) for number in range(17)]
     clips.append(clips[0])
     table = pa.table({"audio": clips, "text": ["", *["yes"] * 17]})
@@ -366,6 +366,18 @@ def test_a_damaged_row_group_costs_only_its_rows(column):
     assert (set(report.findings.rule), set(report.findings.file)) == ({"damaged-shard"}, {"a.parquet"})
     assert numbers_of(report) == [0, 1, 4, 5]
     assert stored("out/clean/a.parquet")["id"].to_pylist() == ["u0", "u1", "u4", "u5"]
+
+
+@pytest.mark.parametrize("write_statistics", [True, False])
+def test_a_damaged_page_costs_no_row_before_it(write_statistics):
+    pages = {"use_dictionary": False, "compression": "none", "write_batch_size": 1, "data_page_size": 1}
+    path = shard("a.parquet", utterances(range(8)), 4, write_statistics=write_statistics, **pages)
+    data = path.read_bytes()
+    length = data.index(wav(2)) - 4  # of that clip, in front of its bytes
+    put(path, data[:length] + b"\xff\xff\xff\x7f" + data[length + 4 :])
+    report = skim(path)
+    assert errors(report) == [[], [], ["damaged-shard"], ["damaged-shard"], [], [], [], []]
+    assert stored("out/clean/a.parquet")["id"].to_pylist() == ["u0", "u1", "u4", "u5", "u6", "u7"]
 
 
 @pytest.mark.parametrize(("lost", "left"), [(8, [0, 1, 2]), (5000, [0, 1])])

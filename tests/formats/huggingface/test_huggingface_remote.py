@@ -77,6 +77,11 @@ def test_a_dataset_folder_gives_what_it_does_on_disk(fixture):
     assert len(names_in("out/clean")) == len(shards) + (1 if fixture == "hf_parquet" else 3)
 
 
+def test_two_colons_in_a_url_chain_no_further_file_system():
+    path = shard(os.path.abspath("zip::set/a.parquet"), utterances([0]))
+    assert errors(check(f"local://{path}", no_clean=True)) == [[]]
+
+
 def test_the_copy_of_an_audio_folder_holds_its_clips():
     import pandas as pd
 
