@@ -302,7 +302,9 @@ def _make_agree(paths: list[Path]) -> bool:
 
     Raises ArrowException or OverflowError if no type holds all the values of a column.
     """
-    guesses = {(path.suffix, _loaded(path, rows=_ROWS_GUESSED_FROM).schema) for path in paths}
+    schemas = {path: _loaded(path, rows=_ROWS_GUESSED_FROM).schema for path in paths}
+    # pyarrow 19 cannot hash a schema that has metadata.
+    guesses = {(path.suffix, tuple(schema), str(schema.metadata)) for path, schema in schemas.items()}
     if len(guesses) < 2:
         return False
     tables = list(map(_loaded, paths))
