@@ -57,7 +57,7 @@ def shown(value: Any, most: int = _MOST_CHARACTERS) -> str:
     if isinstance(value, float) and math.isfinite(value):
         return f"{value:.3g}" if abs(value) < 1 else f"{value:.2f}"
     text = "" if value is None else str(value)
-    return visible(text[:most]) + "…" * (len(text) > most)
+    return visible(text[:most]) + ("…" if len(text) > most else "")
 
 
 def sentence(text: str) -> list[str]:

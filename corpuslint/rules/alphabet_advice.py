@@ -131,7 +131,8 @@ def _trial(census: Census, context: Context) -> list[str | None]:
     for hint, changed in remedies.items():
         texts = mended(census.narrowed(pending), replace(context, options=changed))
         helped = np.flatnonzero(pending)[~Census(texts).holds(context.lacks)]
-        hints[helped], pending[helped] = hint.removeprefix("--fix with " * options.fixing.fix), False
+        hints[helped] = hint.removeprefix("--fix with ") if options.fixing.fix else hint
+        pending[helped] = False
     may_fit = may_differ_from_nfc(census) | ~census.holds(context.lacks)
     rows = np.flatnonzero(~pending & may_fit)
     for row, text in zip(rows, census.texts.take(rows).to_pylist(), strict=True):

@@ -72,7 +72,8 @@ def _in_words(kind: Any) -> str:
     if isinstance(kind, types.IntType | types.FloatType):
         lower = f"of at least {kind.ge:g}" if kind.gt is None else f"above {kind.gt:g}"
         upper = f" and at most {kind.le:g}" if kind.le != _LARGEST else ""
-        return f"a {'whole ' * isinstance(kind, types.IntType)}number {lower}{upper}"
+        noun = "whole number" if isinstance(kind, types.IntType) else "number"
+        return f"a {noun} {lower}{upper}"
     if isinstance(kind, types.LiteralType):
         return "one of " + ", ".join(map(str, kind.values))
     if isinstance(kind, types.VarTupleType):

@@ -125,7 +125,8 @@ def _pairs(word: str, is_japanese: bool) -> list[str]:
             del pairs[-1:]
         for sound in sounds:
             pair = sound + (sound if name in _SYLLABIC else letter)
-            pairs += [pair] * (pairs[-1:] != [pair])
+            if pairs[-1:] != [pair]:
+                pairs.append(pair)
         if sounds and sounds[-1] not in "aeiou" and letter.isalpha() and _hides_a_vowel(letter, following):
             pairs.append(UNWRITTEN_VOWEL * 2)
     return pairs

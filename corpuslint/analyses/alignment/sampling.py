@@ -84,12 +84,12 @@ def record(inputs: list[Input], group: LanguageGroup, rows: int, learnt: Trained
     own = [inputs[number] for number in sorted(group.inputs)]
     for input in own:
         input.listening.append(entry)
-    others = f" and {count(len(own) - 1, 'more input')}" * (len(own) > 1)
+    others = f" and {count(len(own) - 1, 'more input')}" if len(own) > 1 else ""
     amount = f"{learnt.seconds / 60:.0f} min" if learnt.seconds >= 120 else f"{learnt.seconds:.0f} s"
     start = f"{own[0].given}{others}: listening learnt from {amount} of {group.name}"
     if learnt.model:
         caught = float((shuffled > THRESHOLD).mean())
-        weak = " More speech would help." * (caught < _WEAK and rows < 2 * learnt.clips)
+        weak = " More speech would help." if caught < _WEAK and rows < 2 * learnt.clips else ""
         own[0].notes.append(
             f"{start}. In a self-test, it flagged {caught:.0%} of clips that were given another row's whole"
             f" text. That does not measure smaller errors, and most of those pass.{weak}"

@@ -43,14 +43,14 @@ def _audio(rows: pd.DataFrame) -> str:
     known = rows["seconds"].count()
     if not known:
         return NOT_MEASURED if len(rows) else _NONE
-    return "at least " * int(known < len(rows)) + words.duration(rows["seconds"].sum() / 3600)
+    return ("at least " if known < len(rows) else "") + words.duration(rows["seconds"].sum() / 3600)
 
 
 def _speakers(rows: pd.DataFrame) -> str:
     named = rows["speaker"][rows["speaker"] != 0]
     if named.empty:
         return _UNKNOWN if len(rows) else _NONE
-    return "at least " * (len(named) < len(rows)) + f"{named.nunique():,}"
+    return ("at least " if len(named) < len(rows) else "") + f"{named.nunique():,}"
 
 
 def _by_value(
@@ -112,8 +112,9 @@ class Figures:
 
     def headline(self) -> str:
         audio, speakers = _audio(self._rows), _speakers(self._rows)
-        facts = [audio] * (audio != NOT_MEASURED)
-        facts += [f"{speakers} speaker{'s' * (speakers.split()[-1] != '1')}"] * (speakers != _UNKNOWN)
+        facts = [audio] if audio != NOT_MEASURED else []
+        if speakers != _UNKNOWN:
+            facts.append(f"{speakers} speaker" if speakers.split()[-1] == "1" else f"{speakers} speakers")
         return count(len(self._rows), "row") + (f" ({', '.join(facts)})" if facts else "")
 
     def size(self) -> Iterator[str]:
@@ -176,7 +177,8 @@ class Figures:
             return [f"{each:,.2f}" for each in (*known.quantile([0, 0.05, 0.5, 0.95, 1]), known.mean())]
 
         unmeasured = len(self._rows) - len(seconds)
-        yield "In seconds." + f" This leaves out {count(unmeasured, 'unmeasured row')}." * bool(unmeasured)
+        left_out = f" This leaves out {count(unmeasured, 'unmeasured row')}." if unmeasured else ""
+        yield f"In seconds.{left_out}"
         yield self._for_each(
             ["Shortest", "5th percentile", "Median", "95th percentile", "Longest", "Mean"], cells
         )
@@ -249,7 +251,7 @@ class Figures:
             return [line.name, *figures]
 
         yield "A word is what lies between spaces, with case and the punctuation around it aside."
-        header = ["Input", "Words", "Distinct", "Seen once", *["Not in training"] * compares]
+        header = ["Input", "Words", "Distinct", "Seen once", *(["Not in training"] if compares else [])]
         yield table(header, (cells(line) for line in self._lines if line.vocabulary.word_count))
         yield _most_common("word", self._vocabulary.most_common(_COMMON))
 

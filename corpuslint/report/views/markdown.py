@@ -12,9 +12,9 @@ _LINK = re.compile(r"(\S*(?:://|@|www\.)\S*)")
 
 def code(value: str) -> str:
     """A code span, since nothing else keeps every renderer from making links, formulas and emoji."""
-    shown = visible(value[:_LONGEST_VALUE] + "…" * (len(value) > _LONGEST_VALUE))
+    shown = visible(value[:_LONGEST_VALUE] + ("…" if len(value) > _LONGEST_VALUE else ""))
     fence = "`" * (1 + max(map(len, re.findall("`+", shown)), default=0))
-    pad = " " * (not shown or shown[0] in "` " or shown[-1] in "` ")
+    pad = " " if not shown or shown[0] in "` " or shown[-1] in "` " else ""
     return f"{fence}{pad}{shown}{pad}{fence}"
 
 

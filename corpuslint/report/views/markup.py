@@ -46,7 +46,8 @@ def marked(
         else:
             pieces.append((character, faulty))
         follows_text = not hidden
-    pieces += [("…", False)] * (len(text) > most)
+    if len(text) > most:
+        pieces.append(("…", False))
     return [
         ("".join(piece for piece, _ in run), faulty)
         for faulty, run in itertools.groupby(pieces, key=lambda piece: piece[1])

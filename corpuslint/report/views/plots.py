@@ -70,7 +70,9 @@ def _characters(axes: Axes, summary: Summary, files: ReportFiles) -> None:
     axes.set_xticks(range(len(shown)), labels, parse_math=False, fontsize=8)
     for label, plain in zip(axes.get_xticklabels(), drawable, strict=True):
         label.set_rotation(0 if plain else 90)
-    axes.set(title="Characters" + " (red: missing from the labels)" * bool(missing), ylabel="occurrences")
+    axes.set(
+        title="Characters" + (" (red: missing from the labels)" if missing else ""), ylabel="occurrences"
+    )
 
 
 def _hours_lost(axes: Axes, summary: Summary, files: ReportFiles) -> None:

@@ -131,7 +131,8 @@ def _copies(summary: Summary, directory: str) -> Iterator[str]:
     elif 1 < len(training) <= _MAX_INPUTS:
         yield f"Training copies: {', '.join(training)}"
     elif copies and summary["kept"]["utterances"]:
-        yield f"Clean: {os.path.join(directory, os.path.commonpath(copies) + '/' * (len(copies) > 1))}"
+        shared = os.path.commonpath(copies) + ("/" if len(copies) > 1 else "")
+        yield f"Clean: {os.path.join(directory, shared)}"
 
 
 def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
@@ -156,13 +157,13 @@ def finding_line(finding: dict[str, Any]) -> Text:
     return line(
         (f"{words.place(finding)}: ", "bold"),
         (finding["rule"], STYLES["fixed" if is_fixed else finding["severity"]]),
-        " (fixed)" * is_fixed,
+        " (fixed)" if is_fixed else "",
         f": {finding['message']}",
     )
 
 
 def finding_with_text(finding: dict[str, Any], between: str) -> Text:
-    cells = [line((finding["id"] or "", "dim")), line(finding["transcript"] or "")] * (
-        finding["row"] is not None
-    )
+    if finding["row"] is None:
+        return finding_line(finding)
+    cells = line((finding["id"] or "", "dim")), line(finding["transcript"] or "")
     return Text(between).join([finding_line(finding), *cells])

@@ -41,10 +41,10 @@ def rows_of_grade(entry: dict[str, Any]) -> str:
 
 def milder_findings(entry: dict[str, Any]) -> str:
     """What the rule has besides its worst grade, such as "23 fixed"."""
-    counts = [count(entry["warnings"], "warning")] * bool(entry["errors"] and entry["warnings"])
-    return ", ".join(
-        counts + [f"{entry['fixed']:,} fixed"] * bool(entry["fixed"] and grade(entry) != "fixed")
-    )
+    counts = [count(entry["warnings"], "warning")] if entry["errors"] and entry["warnings"] else []
+    if entry["fixed"] and grade(entry) != "fixed":
+        counts.append(f"{entry['fixed']:,} fixed")
+    return ", ".join(counts)
 
 
 def kept_line(summary: Summary) -> str:
@@ -69,10 +69,9 @@ def decisions_line(summary: Summary) -> str:
         return ""
     faults = entry["settled_errors"] - entry["drop"]  # each has one for the decision itself
     elsewhere = entry.get("other_inputs", 0)
+    with_faults = f" with {count(faults, 'error')}" if faults > 0 else ""
     parts = {
-        f"{count(entry['drop'], 'row')} dropped" + f" with {count(faults, 'error')}" * (faults > 0): entry[
-            "drop"
-        ],
+        f"{count(entry['drop'], 'row')} dropped{with_faults}": entry["drop"],
         f"{entry['edit']:,} edited": entry["edit"],
         f"{entry['keep']:,} kept": entry["keep"],
         f"{count(entry['settled_warnings'], 'warning')} settled": entry["settled_warnings"],
