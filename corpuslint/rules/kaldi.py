@@ -15,7 +15,7 @@ from corpuslint.engine.fixes.audio import Terms, conversion_terms
 from corpuslint.engine.fixes.values import Correction, value_fix
 from corpuslint.engine.hits import Hits, comparing, hits
 from corpuslint.engine.rule import Family, rule
-from corpuslint.formats.kaldi.entries import CmvnFaults, cmvn_faults, last_end
+from corpuslint.formats.kaldi.entries import CmvnFaults, cmvn_faults, last_end, table_values
 from corpuslint.rules.audio import unchecked_audio
 from corpuslint.rules.manifest import wrong_declared_value
 from corpuslint.schema.arrays import Mask, Numbers, Positions, fill, flat, integers, mask, present
@@ -215,7 +215,7 @@ def _features(batch: Batch) -> needs.Lacks:
 def _features_from_a_command(batch: Batch) -> Iterator[Hits]:
     if _has_table(batch, "feats.scp") and not batch.options.reading.run_commands:
         message = "Its features come from a command that was not run. Pass --run-commands if you trust it."
-        entries = pc.list_element(batch["cells"], batch.input.columns.index("feats.scp"))
+        entries = table_values(batch.input, batch.table, "feats.scp")
         yield hits(present(entries) & ~batch.has("features"), message, about="features")
 
 

@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.commands.chain import Opaque
 from corpuslint.formats.commands.interpreter import PROGRAMS, interpret, split_offset, template_of
-from corpuslint.formats.reading import Dialect
+from corpuslint.formats.reading import Dialect, Input
 from corpuslint.schema.arrays import (
     Mask,
     Numbers,
     fill,
+    flat,
     holds_any,
     integers,
     mask,
@@ -65,6 +66,11 @@ ARCHIVES = {
 
 class SegmentsDialect(Dialect):
     channel_mark: str  # goes between a recording's id and its channel
+
+
+def table_values(input: Input, rows: pa.Table, table: str) -> pa.Array:
+    """Returns each row's value in a table. Its `cells` has one for each of `input.columns`."""
+    return flat(pc.list_element(rows["cells"], input.columns.index(table)))
 
 
 class CmvnFaults(NamedTuple):

@@ -11,7 +11,7 @@ from anyascii import anyascii
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.kaldi.entries import ARCHIVES, OWN_COLUMNS
+from corpuslint.formats.kaldi.entries import ARCHIVES, OWN_COLUMNS, table_values
 from corpuslint.formats.kaldi.reader import read_data_dir
 from corpuslint.formats.kaldi.writer import KaldiExporter, KaldiWriter
 from corpuslint.formats.paths import files_in
@@ -84,7 +84,7 @@ class Kaldi(Format):
     def recordings(self, input: Input, rows: pa.Table) -> Array:
         if "segments" not in input.columns:
             return super().recordings(input, rows)
-        segments = pc.list_element(rows["cells"], input.columns.index("segments"))
+        segments = table_values(input, rows, "segments")
         return pc.list_element(pc.ascii_split_whitespace(segments, max_splits=1), 0)
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
@@ -118,7 +118,7 @@ class Kaldi(Format):
 def _with_splits(batches: Iterator[Parsed], input: Input) -> Iterator[Parsed]:
     for parsed in batches:
         if len(rows := parsed.rows) and _SPLITS in input.columns:
-            splits = pc.list_element(rows["cells"], input.columns.index(_SPLITS))
+            splits = table_values(input, rows, _SPLITS)
             parsed = parsed._replace(rows=with_columns(rows, {"split": splits}))
         yield parsed
 

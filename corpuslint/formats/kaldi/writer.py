@@ -23,6 +23,7 @@ from corpuslint.formats.kaldi.entries import (
     last_end,
     overshoots,
     segment_field,
+    table_values,
 )
 from corpuslint.formats.kaldi.tables import RECORDING, SPEAKER, first_descent, keyed_by, split_first
 from corpuslint.formats.textfile import TextFile
@@ -183,9 +184,7 @@ class KaldiWriter(Writer):
 
     def tables(self, rows: pa.Table) -> tuple[Array, Array, dict[str, Array]]:
         """Returns each row's utterance id, its recording id, and its value in every table."""
-        values = {
-            name: flat(pc.list_element(rows["cells"], index)) for index, name in enumerate(self.input.columns)
-        }
+        values = {name: table_values(self.input, rows, name) for name in self.input.columns}
         recordings = rows["id"]
         if "text" in values:
             values["text"] = pc.coalesce(rows["transcript"], values["text"])
