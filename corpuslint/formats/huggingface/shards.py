@@ -85,6 +85,8 @@ def without_views(kind: pa.DataType) -> pa.DataType:
 
 
 def _filtered(batch: pa.RecordBatch, kept: Mask) -> pa.RecordBatch:
+    if kept.all():
+        return batch
     plain = pa.schema([field.with_type(without_views(field.type)) for field in batch.schema])
     return batch.filter(kept) if plain == batch.schema else batch.cast(plain).filter(kept).cast(batch.schema)
 
