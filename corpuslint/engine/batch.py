@@ -45,7 +45,7 @@ _HASHES = [column.name for column in UTTERANCE_COLUMNS if column.type != column.
 
 
 class UnknownWords(NamedTuple):
-    """Each word that the lexicon lacks, with its row; and the number of all words."""
+    """This holds each word that the lexicon lacks, with its row; and the number of all words."""
 
     words: pa.Array
     rows: Positions
@@ -53,7 +53,7 @@ class UnknownWords(NamedTuple):
 
 
 class Batch:
-    """`outputs.schemas.BATCH_COLUMNS` lists its columns."""
+    """A batch is some rows of one input. `outputs.schemas.BATCH_COLUMNS` lists its columns."""
 
     def __init__(self, table: pa.Table, context: Context, characters: dict[str, int] | None = None) -> None:
         self.table, self.context = table, context
@@ -71,7 +71,7 @@ class Batch:
         return self.table[name]
 
     def number(self, name: str) -> Numbers:
-        """NaN where the column is null, so that every comparison is false there."""
+        """Returns a column as floats. Null becomes NaN, so that every comparison is false there."""
         column = self.table[name]
         return np.full(len(self), np.nan) if is_blank(column) else numbers(column)
 
@@ -86,20 +86,21 @@ class Batch:
         return np.zeros(len(self), bool)
 
     def changed(self, values: Mapping[str, Any]) -> "Batch":
-        """The same rows with other values in some columns, before any rule has run."""
+        """Returns the same rows with other values in some columns, before any rule has run."""
         batch = Batch(declared(BATCH_COLUMNS, len(self), by_name(self.table) | dict(values)), self.context)
         if "census" in vars(self) and "transcript" not in values:
             batch.census = self.census
         return batch
 
     def for_verdicts(self) -> "Batch":
-        """The same batch, for a caller who asks only which rows are at fault. A rule may leave out why."""
+        """Returns a copy for a caller who asks only which rows are at fault, so a rule may leave out why."""
         batch = copy.copy(self)
         batch.census, batch.needs_messages = self.census, False
         return batch
 
     def failed(self, *rules: str) -> Mask:
-        """Rows with an error from any of these rules. One cause gives one error, so later rules skip them."""
+        """Marks the rows with an error from these rules. One cause gives one error, so later rules skip
+        them."""
         rows = self.none()
         for name in rules:
             self.policy.require(name)
@@ -107,7 +108,7 @@ class Batch:
         return rows
 
     def reported(self, *rules: str) -> Mask:
-        """Rows with an error or a warning from any of these rules."""
+        """Marks the rows with an error or a warning from any of these rules."""
         rows = self.failed(*rules)
         for positions in (each for name in rules for each in self.found.get(name, ())):
             rows[positions] = True
@@ -120,7 +121,7 @@ class Batch:
         return with_role(self.input, self["split"], role)
 
     def speeds(self) -> Numbers:
-        """Held-out rows are never perturbed."""
+        """Returns each row's speed factor. Held-out rows are never perturbed."""
         return np.where(self.with_role(HELD_OUT), 1.0, self.options.trainer.speed)
 
     @functools.cached_property
@@ -131,7 +132,7 @@ class Batch:
 
     @property
     def skipped(self) -> Mask:
-        """A transcript that is dropped for its size counts as empty, so no rule spends time on it."""
+        """Marks transcripts dropped for their size. They count as empty, so no rule spends time on them."""
         return self.oversized & self.policy.drops("oversized-transcript")
 
     @functools.cached_property
@@ -143,13 +144,13 @@ class Batch:
         return count_words(self.census)
 
     def texts(self, among: Mask) -> Iterator[tuple[int, str]]:
-        """Rows with their transcripts, for slow work on only the rows that a column test has picked."""
+        """Yields rows with their transcripts, for slow work on those that a column test has picked."""
         rows = np.flatnonzero(among)
         return zip(rows.tolist(), self.census.texts.take(rows).to_pylist(), strict=True)
 
     @functools.cached_property
     def unknown_words(self) -> UnknownWords:
-        """Only if there is a lexicon."""
+        """Finds the words that the lexicon lacks. There must be a lexicon."""
         split = flat(pc.ascii_split_whitespace(self.census.texts))
         real = mask(pc.not_equal(split.values, ""))
         unknown = real & ~mask(pc.is_in(split.values, self.context.lexicon))
@@ -159,15 +160,15 @@ class Batch:
 
     @functools.cached_property
     def sound(self) -> Mask:
-        """Rows with nothing known against their audio file."""
+        """Marks the rows with nothing known against their audio file."""
         return ~self.has("fault") | self.equals("fault", "unchecked")
 
     def legible(self) -> Mask:
-        """Rows whose transcript is worth a closer look."""
+        """Marks the rows whose transcript is worth a closer look."""
         return self.has("transcript") & ~self.failed(*_ILLEGIBLE)
 
     def has_no_file(self) -> Mask:
-        """Rows whose audio comes from a command, an archive or some other storage."""
+        """Marks the rows whose audio comes from a command, an archive or some other storage."""
         is_elsewhere = self.has("storage")
         if is_elsewhere.any():
             is_url = mask(pc.match_substring_regex(self["audio"], SCHEME))
@@ -175,7 +176,7 @@ class Batch:
         return self._is_made() | is_elsewhere | self.has("byte_offset")
 
     def _is_made(self) -> Mask:
-        """By a command or by transforms. A step that only checks the file makes nothing."""
+        """Marks the audio that a command or transforms make. A step that only checks the file makes none."""
 
         def if_changing(effects: str) -> str | None:
             return None if all(isinstance(step, Declared) for step in unpacked(effects)) else effects
@@ -183,12 +184,12 @@ class Batch:
         return self.has("command") | present(map_distinct(self["effects"], if_changing))
 
     def has_no_bytes(self) -> Mask:
-        """Rows whose audio is not some stored bytes that any decoder could open as they are."""
+        """Marks the rows whose audio is not some stored bytes that any decoder could open as they are."""
         is_made = self._is_made() | mask(self["has_more_files"])
         return is_made | self.has("raw_codec") | self.equals("storage", UNOPENED, MIX)
 
     def needs_own_clip(self) -> Mask:
-        """Rows that the format of --to can only hold as a file of their own."""
+        """Marks the rows that the format of --to can only hold as a file of their own."""
         target = self.context.copy_format
         if not self.context.is_converted:
             return self.none()

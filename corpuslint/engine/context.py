@@ -31,7 +31,7 @@ class Context:
     turkic: bool = False  # whether the input's language pairs I with ı; known only where case may change
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without what it has cached, which a cluster's worker makes anew."""
+        """Pickles it without what it has cached, which a cluster's worker makes anew."""
         return Context, tuple(getattr(self, each.name) for each in fields(self))
 
     @property
@@ -53,23 +53,23 @@ class Context:
 
     @property
     def copy_opens_input(self) -> bool:
-        """Whether the evidence alone is not enough to write the copy."""
+        """Tells whether the evidence alone is not enough to write the copy."""
         return self.copy_format.holds_audio or self.copy_format.rereads_input
 
     @property
     def trainer_format(self) -> Format | None:
-        """The one format that the trainer reads, if it has one."""
+        """Returns the one format that the trainer reads, if it has one."""
         return all_formats().get(self.profile.manifest)
 
     @property
     def needs_unique_ids(self) -> bool:
-        """--to makes up ids that do for its trainer."""
+        """Tells whether ids must be unique. --to makes up ids that do for its trainer."""
         trainer = None if self.is_converted else self.trainer_format
         return any(each and each.looks_up_ids(self.input) for each in (self.format, trainer))
 
     @functools.cached_property
     def splits_words(self) -> bool:
-        """Whether spaces and tabs only separate words, and are no labels."""
+        """Tells whether spaces and tabs only separate words, and are no labels."""
         return any(each and each.splits_words for each in (self.copy_format, self.trainer_format))
 
     @functools.cached_property
@@ -80,7 +80,7 @@ class Context:
 
     @functools.cached_property
     def tags(self) -> frozenset[str]:
-        """Those that the lexicon or the tokenizer knows, such as <unk> and [noise]."""
+        """Returns the tags that the lexicon or the tokenizer knows, such as <unk> and [noise]."""
         words = pa.array([], pa.string()) if self.lexicon is None else self.lexicon
         return self.labels.tags | set(words.filter(pc.match_substring_regex(words, r"^[^\pL]|_")).to_pylist())
 

@@ -42,7 +42,7 @@ _SENTENCE_CHARACTERS, _SENTENCE_BYTES = 18, 33
 
 
 class Matches(NamedTuple):
-    """Rows in ascending order, and for each the row that it clashes with: {other} in the message."""
+    """These are rows in ascending order, each with the row that it clashes with: {other} in the message."""
 
     rows: Positions
     others: Positions
@@ -64,7 +64,7 @@ class BatchKeys(NamedTuple):
 
 
 def _purposes(batch: Batch) -> NDArray[Any]:
-    """Of held-out rows: whether they are for tuning or for testing, where a name says so."""
+    """Says of each held-out row whether it is for tuning or for testing, where a name shows that."""
     input = batch.input
     if HELD_OUT not in roles_in(input) or not (input.named or input.splits):
         return batch.none()
@@ -73,7 +73,7 @@ def _purposes(batch: Batch) -> NDArray[Any]:
 
 
 def bare_texts(batch: Batch) -> pa.Array:
-    """The transcripts, case and punctuation aside."""
+    """Returns the transcripts, case and punctuation aside."""
     texts = batch.census.without(is_punctuation)
     return pc.utf8_lower(texts) if batch.census.has(str.isupper) else texts
 
@@ -123,7 +123,7 @@ def corpus_keys(batch: Batch) -> BatchKeys:
 
 
 class Corpus:
-    """What a corpus rule gets. `standing` has the rows that no rule so far has dropped."""
+    """A corpus rule gets the keys of all rows. `standing` marks those that no rule so far has dropped."""
 
     def __init__(self, contexts: Sequence[Context], tables: Mapping[str, pa.Table]) -> None:
         self.contexts = contexts
@@ -144,7 +144,7 @@ class Corpus:
         return self._keys[name]
 
     def fill(self, rows: slice, standing: Mask, batch: BatchKeys) -> None:
-        """Batches come in order."""
+        """Adds the keys of a batch. Batches must come in order."""
         self.standing[rows] = standing
         for name, values in batch.columns.items():
             self._keys[name][rows] = values
@@ -156,7 +156,7 @@ class Corpus:
         self._last_text = last
 
     def files_of(self, rows: Positions) -> pa.Array:
-        """Null where a row's input is one file."""
+        """Returns each row's file, or null where its input is one file."""
         if not self._files:
             return pa.nulls(len(rows), pa.string())
         found = np.full(len(rows), None, object)
@@ -166,7 +166,7 @@ class Corpus:
         return pa.array(found, pa.string())
 
     def reported(self, *rules: str) -> Mask:
-        """Rows with a finding from any of these corpus rules."""
+        """Marks the rows with a finding from any of these corpus rules."""
         return np.any([self.found.get(name, np.zeros_like(self.standing)) for name in rules], axis=0)
 
     def threshold(self, rule: str) -> float:
@@ -174,11 +174,11 @@ class Corpus:
 
     @functools.cached_property
     def is_span(self) -> Mask:
-        """Rows of a recording that is cut into several."""
+        """Marks the rows of a recording that is cut into several."""
         return positions_in(self["place"][(self["start"] > 0) & (self["place"] != 0)], self["place"]) >= 0
 
     def audio_key(self) -> tuple[Keys, Mask]:
-        """The samples where they were decoded, else the place; and the surviving rows that have either."""
+        """Returns a key of the decoded samples, or else of the location, and the kept rows that have one."""
         span = (self[name].astype(np.float64) for name in ("start", "end"))
         key = np.where(self["decoded"], self["hash"], mix(self["place"], *span) * (self["place"] != 0))
         return mix(key, self["variant"]), (key != 0) & self.standing
@@ -187,12 +187,12 @@ class Corpus:
         return self["role"] == _ROLES.index(role)
 
     def originals_first(self, rule: str) -> NDArray[np.int8]:
-        """Ranks for `repeats`. A copy that was kept as one stays the copy, wherever it has moved."""
+        """Returns ranks for `repeats`. A duplicate that was kept as one stays so, wherever it has moved."""
         rank = ~self.with_role(HELD_OUT) * np.int8(2)
         return rank + self.known_copies[rule] if rule in self.known_copies else rank
 
     def held_out_pairs(self) -> Iterator[tuple[Mask, Mask]]:
-        """Each held-out set with all after it: dev, then each input that names no purpose, then test."""
+        """Pairs each held-out set with all after it: dev, each input that names no purpose, then test."""
         held_out, purpose = self.with_role(HELD_OUT), self["purpose"]
         order = np.select(
             [purpose == _PURPOSES.index(each) for each in (DEV, TEST)], [-1, len(self.sizes)], self.input
@@ -201,29 +201,29 @@ class Corpus:
             yield held_out & (order == own), held_out & (order > own)
 
     def forget_keys(self) -> None:
-        """All but what the messages need."""
+        """Frees all keys but those that the messages need."""
         self._keys = {"line": self._keys["line"]}
         self.found, self.tables = {}, {}
 
 
 def matches(others: Positions, message: str) -> Matches:
-    """From each row's other row, or -1."""
+    """Builds matches from each row's partner, which is -1 where it has none."""
     rows = np.flatnonzero(others >= 0)
     return Matches(rows, others[rows], message)
 
 
 def furthest_so_far(ends: Numbers) -> Positions:
-    """For each span, which of those up to it ends last. Of equals, the latest."""
+    """Returns, for each span, which of those up to it ends last. Of equals, the latest counts."""
     return np.maximum.accumulate(np.where(ends == np.maximum.accumulate(ends), np.arange(len(ends)), 0))
 
 
 def first_with_same(key: Keys, rows: Positions) -> Positions:
-    """For each of `rows`, the first of them that has its key."""
+    """Returns, for each of the rows, the first of them that has its key."""
     return rows[firsts(key[rows])]
 
 
 def repeats(key: Keys, among: Mask, message: str, ranks: NDArray[Any] | None = None) -> Matches:
-    """Every row but the first of each key. Rows of a lower rank count as coming earlier."""
+    """Matches every row but the first of each key. Rows of a lower rank count as coming earlier."""
     rows = np.flatnonzero(among)
     if ranks is not None:
         rows = rows[np.argsort(ranks[rows], kind="stable")]
@@ -234,7 +234,7 @@ def repeats(key: Keys, among: Mask, message: str, ranks: NDArray[Any] | None = N
 
 
 def partners(key: Keys, among: Mask, other_key: Keys, others: Mask) -> Positions:
-    """For each row `among`, the first of `others` with the same key, else -1. Key 0 matches nothing."""
+    """Finds for each row `among` the first of `others` with its key, or -1. Key 0 matches nothing."""
     found = np.full(len(key), -1)
     candidates = np.flatnonzero(others & (other_key != 0))
     if len(candidates):

@@ -63,7 +63,7 @@ def _as_hits(verdicts: Any, index: Any, summary: str) -> Hits:
 
 
 def with_custom_rules(built_in: Mapping[str, Rule], extra: Iterable[Any]) -> dict[str, Rule]:
-    """The built-in rules, those of installed plug-ins, then the caller's."""
+    """Returns the built-in rules, those of installed plug-ins, then the caller's."""
     plugged = []
     for entry in sorted(
         importlib.metadata.entry_points(group=_ENTRY_POINT_GROUP), key=lambda entry: entry.name

@@ -34,7 +34,7 @@ def open_errors(findings: pa.Table) -> Mask:
 
 
 def kept_despite(drafts: pa.Table, rows: int) -> Mask:
-    """A row is kept unless it has an error that is not fixed."""
+    """Marks the rows that are kept: those without an error that is not fixed."""
     kept = np.ones(rows, bool)
     kept[integers(drafts["position"])[open_errors(drafts) & present(drafts["position"])]] = False
     return kept
@@ -81,7 +81,8 @@ def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Tab
 
 
 def from_reader(problems: pa.Table, context: Context) -> Iterator[pa.Table]:
-    """A row that no manifest could hold is reported whatever is ignored: nothing may be lost unseen."""
+    """Drafts the reader's findings. A row that no manifest could hold is always reported, never lost
+    unseen."""
     policy = context.policy
     for name in pc.unique(problems["rule"]).to_pylist():
         policy.require(name)
@@ -101,7 +102,7 @@ def from_reader(problems: pa.Table, context: Context) -> Iterator[pa.Table]:
 
 
 def from_labels(contexts: list[Context]) -> pa.Table:
-    """Faults of the alphabet file, once however many inputs use it."""
+    """Reports the faults of the alphabet file, once however many inputs use it."""
     records = {}
     for context in contexts:
         for fault in context.labels.faults if context.policy.runs("faulty-alphabet") else ():
@@ -125,7 +126,7 @@ def note_errors(batch: Batch, drafts: pa.Table) -> None:
 
 
 def run_rule(batch: Batch, name: str) -> list[Hits]:
-    """Nothing if the rule is switched off. Notes the rule's errors in the batch."""
+    """Returns a rule's hits, or none if it is switched off, and notes its errors in the batch."""
     policy = batch.policy
     found = hits_of(policy.rules[name], batch) if policy.runs(name) and len(batch) else []
     batch.found[name] = [each.rows for each in found if not each.whole_file]

@@ -20,7 +20,7 @@ _LARGEST = 1e9  # that has room for them all
 
 @dataclass
 class Hits:
-    """A rule's findings in one batch. Each text is one string, or a column as long as `rows`."""
+    """These are a rule's findings in one batch. Each text is one string, or a column as long as `rows`."""
 
     rows: Positions
     message: Any
@@ -42,7 +42,7 @@ def hits(
     about: str | None = None,
     **values: Any,
 ) -> Hits:
-    """Findings for these rows of a batch. `values` are scalars or columns of the whole batch.
+    """Makes findings for these rows of a batch. `values` are scalars or columns of the whole batch.
 
     `found` and `expected` among them also fill those columns, formatted as the template formats them.
     `at` is the time within the clip that a finding is about, which a player then takes in.
@@ -64,7 +64,7 @@ def hits(
 
 
 def character_hits(found: Occurrences, template: str, severity: str | None = None, **values: Any) -> Hits:
-    """The template may use {character} and {column}, of each row's first occurrence."""
+    """Makes findings about each row's first occurrence. The template may use {character} and {column}."""
     if not len(found.rows):
         return Hits(found.rows, "")
     names = map_distinct(found.codes, lambda code: describe(chr(code)))
@@ -74,7 +74,7 @@ def character_hits(found: Occurrences, template: str, severity: str | None = Non
 
 
 class Hit(NamedTuple):
-    """One finding, for a rule that has to look at its rows one by one."""
+    """A hit is one finding of a rule that has to look at its rows one by one."""
 
     row: int
     message: str
@@ -91,7 +91,7 @@ def one_by_one(found: Iterable[Hit], severity: str | None = None) -> Hits:
 
 
 def comparing(where: Mask, template: str, severity: str | None = None, **values: Any) -> Hits:
-    """Like `hits`. The decimals that the template gives {found} and {expected} are only the fewest."""
+    """Makes findings as `hits` does, with more decimals where {found} and {expected} would look equal."""
     decimals = {name: int(count) for name, count in _FIGURE.findall(template)}
     if len(decimals) < 2 or not where.any():
         return hits(where, template, severity, **values)

@@ -20,7 +20,7 @@ def resampled_by_trainer(audio: Audio, rate: Numbers) -> Mask:
 
 
 def as_measured(evidence: pa.Table, context: Context) -> Batch:
-    """A batch of evidence with its lengths, and with what must be remembered if a fix converts it."""
+    """Returns a batch of evidence with its lengths, and with what to remember if a fix converts it."""
     batch = with_edits(Batch(evidence, context))
     origin = keys(pc.coalesce(batch["audio"], batch["command"]))
     inside = keys_of(len(batch), [batch["byte_offset"], batch["address"]])
@@ -37,7 +37,7 @@ def as_measured(evidence: pa.Table, context: Context) -> Batch:
 
 
 def with_lengths(batch: Batch) -> Batch:
-    """`length` columns describe what the trainer gets; they fall back on features, then on declared times."""
+    """Adds the lengths that the trainer gets. They fall back on features, then on declared times."""
     context, speed = batch.context, batch.speeds()
     audio, geometry = context.profile.audio, context.profile.geometry
     rate, samples = batch.number("sample_rate"), batch.number("measured_samples")

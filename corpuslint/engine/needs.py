@@ -80,7 +80,7 @@ def alphabet(batch: Batch) -> Lacks:
 
 
 def value(column: str) -> Need:
-    """For a rule that reads a probe's column. An older report, judged again, may not have it."""
+    """Makes the need for a probe's column. An older report, judged again, may not have it."""
 
     def need(batch: Batch) -> Lacks:
         yield from signal(batch)
@@ -90,7 +90,7 @@ def value(column: str) -> Need:
 
 
 def only_if(applies: Callable[[Batch], object], *needs: Need) -> Need:
-    """For a rule that some profiles have no use for."""
+    """Limits the needs to the batches that the rule applies to, since some profiles have no use for it."""
 
     def need(batch: Batch) -> Lacks:
         for each in needs if applies(batch) else ():
@@ -100,7 +100,7 @@ def only_if(applies: Callable[[Batch], object], *needs: Need) -> Need:
 
 
 def unless(settled: Callable[[Batch], Mask], *needs: Need) -> Need:
-    """For a rule that can do without these in the rows that other evidence settles."""
+    """Waives the needs in the rows that other evidence settles."""
 
     def need(batch: Batch) -> Lacks:
         pending = ~settled(batch)
@@ -111,7 +111,7 @@ def unless(settled: Callable[[Batch], Mask], *needs: Need) -> Need:
 
 
 def unchecked(batch: Batch) -> Counter[tuple[str, str]]:
-    """By rule and reason, how many rows lack what the rule needs. Zeros stay, so the order is fixed."""
+    """Counts by rule and reason the rows that lack what a rule needs. Zeros stay, so the order is fixed."""
     counts: Counter[tuple[str, str]] = Counter()
     lacks = functools.cache(lambda need: [(reason, rows, rows.any()) for reason, rows in need(batch)])
     for name, rule in batch.policy.rules.items():

@@ -23,8 +23,9 @@ _LONGEST_USUAL_WORD = 14  # characters. If the input's are longer, its spaces do
 
 @dataclass(frozen=True)
 class Pace:
-    """log(characters) = intercept + slope * log(seconds). A plain rate would flag every short clip,
-    since each has silence at both ends."""
+    """The pace is log(characters) = intercept + slope * log(seconds). A plain rate would flag every short
+    clip,
+    clip, since each has silence at both ends."""
 
     intercept: float
     slope: float
@@ -51,7 +52,7 @@ class Pace:
 
 
 def fit_pace(characters: Numbers, seconds: Numbers, words: Numbers) -> Pace | None:
-    """A line through the medians of the shortest and the longest third."""
+    """Fits a line through the medians of the shortest and the longest third."""
     if len(characters) < ROWS_FOR_PACE:
         return None
     x, y = np.log(seconds), np.log(characters)
@@ -69,7 +70,7 @@ def fit_pace(characters: Numbers, seconds: Numbers, words: Numbers) -> Pace | No
 
 @dataclass
 class Counts:
-    """Of one batch, or of several merged."""
+    """These are the counts of one batch, or of several merged."""
 
     characters: Counter[str] = field(default_factory=Counter)
     sample_rates: Counter[int] = field(default_factory=Counter)
@@ -92,7 +93,7 @@ class Counts:
 
 @dataclass(frozen=True)
 class Norms:
-    """Characters, rates and channels are those of all inputs. The rest belongs to one."""
+    """The norms of characters, rates and channels are those of all inputs. The rest belong to one."""
 
     characters: Counter[str] = field(default_factory=Counter)
     sample_rate: int | None = None

@@ -49,7 +49,7 @@ class Policy:
         return ERROR if name in self._dropped else self.own_severity(name, proposed)
 
     def own_severity(self, name: str, proposed: str | None = None) -> str:
-        """What it would be without --drop."""
+        """Returns the severity that a finding would have without --drop."""
         by_profile = "ignore" if self.rules[name].is_binding else self._by_profile.get(name, "ignore")
         return by_profile if by_profile != "ignore" else proposed or self.rules[name].default_severity
 

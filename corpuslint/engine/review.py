@@ -22,12 +22,12 @@ def with_edits(batch: Batch) -> Batch:
 
 
 def accepting(batch: Batch, name: str) -> Mask:
-    """The rows on which a decision accepts this rule's warnings."""
+    """Marks the rows on which a decision accepts this rule's warnings."""
     return naming(batch["accepts"], [EVERY_WARNING, name, batch.policy.rules[name].family])
 
 
 def naming(accepts: Array, names: list[str]) -> Mask:
-    """Which of these lists hold any of the names."""
+    """Marks the lists that hold any of the names."""
     rows, lists = np.zeros(len(accepts), bool), flat(accepts)
     if not is_blank(lists):
         is_named = mask(pc.is_in(lists.flatten(), pa.array(names)))

@@ -62,7 +62,7 @@ class Rule:
         return self.compares_text or (self.about == "transcript" and not self.corpus_scope)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A built-in rule goes to a cluster by its name."""
+        """Pickles a built-in rule by its name alone."""
         if DECLARED.get(self.name) is not self:
             return Rule, tuple(vars(self).values())
         return _built_in, (self.name,)
@@ -85,7 +85,7 @@ def rule_modules() -> list[ModuleType]:
 
 @functools.cache
 def built_in_rules() -> dict[str, Rule]:
-    """Gives them in the order in which they run: by family, then by file, then as they stand in it."""
+    """Returns the rules in the order in which they run: by family, by file, then as they stand in it."""
     modules = [module.__name__ for module in rule_modules()]
 
     def place(rule: Rule) -> tuple[int, int, int]:
@@ -101,7 +101,7 @@ def _built_in(name: str) -> Rule:
 
 
 def described(function: Check, name: str | None, family: Family, severity: str, **fields: Any) -> Rule:
-    """The docstring's first paragraph says what the rule finds, the last what to do, and the rest why."""
+    """Makes a rule from a function, whose docstring says what it finds, then why, and last what to do."""
     name = name or function.__name__.strip("_").replace("_", "-")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or name in FAMILIES:
         raise UsageError(

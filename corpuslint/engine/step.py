@@ -24,7 +24,7 @@ class Step:
         return options.reading.listens
 
     def __init__(self, options: Options, measurer: Measurer) -> None:
-        """This runs before any input is read, so that a bad option fails at once."""
+        """Checks the options. It runs before any input is read, so that a bad one fails at once."""
         self.options, self.measurer = options, measurer
 
     def references(self, workspace: Workspace) -> Iterator[Mapping[str, Array]] | None:

@@ -38,7 +38,7 @@ class Workspace:
         merge: Callable[[Result], object],
         given: Callable[[Extent], Any] | None = None,
     ) -> None:
-        """`work` gets the workspace, a batch's extent, and whatever `given` has for that batch.
+        """Calls `work` on each batch, with the workspace, the batch's extent and what `given` has for it.
 
         It may run on any worker, and twice. It may write its own batch's files, and all else that it finds
         must be in its result.

@@ -13,7 +13,7 @@ def all_rules(extra: Iterable[Any] = ()) -> dict[str, Rule]:
 
 
 def require_known(name: str, others: Iterable[str]) -> None:
-    """`others` are the rules of a report, which may be custom ones."""
+    """Refuses an unknown rule. `others` are the rules of a report, which may be custom ones."""
     known = [*built_in_rules(), *others]
     if name not in known:
         raise UsageError(f"There is no rule called '{name}'.{did_you_mean(name, known)}")

@@ -21,7 +21,7 @@ _BY_HAND = "Add it to the labels, or respell the text."
 
 
 def _inseparable(census: Census, marks: Positions) -> Mask:
-    """Which of these marks belong to a word, a number or a marker. None does that ends a word."""
+    """Marks the punctuation that belongs to a word, a number or a marker. None does that ends a word."""
     suspect = census.rows_with(marks[census.neighbours(marks)[1] != SPACE])
     if not suspect.any():
         return np.zeros(len(marks), bool)
@@ -41,7 +41,8 @@ def _beyond_any_fix(census: Census, context: Context, lacking: Positions) -> Pos
 
 
 def to_blame(census: Census, context: Context, lacking: Positions) -> Positions:
-    """A row is respelt only if all of it then fits, so one digit leaves capitals that are not at fault."""
+    """Picks the characters at fault. A row is respelt whole or not at all, so a digit also leaves
+    capitals."""
     fixing = context.options.fixing
     if not fixing.fix:
         return lacking
@@ -55,7 +56,7 @@ def to_blame(census: Census, context: Context, lacking: Positions) -> Positions:
 
 
 def advice(batch: Batch, lacking: Positions, rows: Positions) -> pa.Array:
-    """For each of `rows`, the flags that would keep it, or else the character that no flag helps with."""
+    """Names for each row the flags that would keep it, or else the character that no flag helps with."""
     census, context = batch.census, batch.context
     stuck = census.occurrences(_beyond_any_fix(census, context, lacking))
     obstacle = np.zeros(len(batch), np.int64)
@@ -88,7 +89,7 @@ def _why_it_stays(code: int) -> str | None:
 
 
 def _flags(census: Census, context: Context, lacking: Positions, rows: Positions) -> pa.Array:
-    """Right for the rows in which case, typography and punctuation are all that is wrong."""
+    """Names the flags that mend rows in which case, typography and punctuation are all that is wrong."""
     respeller = context.respeller
 
     def has(test: Callable[[str], object]) -> Mask:
@@ -113,12 +114,12 @@ def _flags(census: Census, context: Context, lacking: Positions, rows: Positions
 
 
 def _with_punctuation(context: Context) -> str:
-    """The value of --normalize that adds that step to those which were given."""
+    """Returns the value of --normalize that adds that step to those which were given."""
     return ",".join(dict.fromkeys((*context.options.fixing.normalize, "punctuation")))
 
 
 def _trial(census: Census, context: Context) -> list[str | None]:
-    """For each text, the first flags that make it fit."""
+    """Finds the first flags that make each text fit."""
     options = context.options
     steps = _with_punctuation(context)
     remedies = {

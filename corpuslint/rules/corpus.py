@@ -31,7 +31,8 @@ _CLOSED_MAX_CHARACTERS, _CLOSED_MAX_DISTINCT_SHARE = 20, 0.35
 
 
 def _sides(corpus: Corpus) -> tuple[Mask, Mask]:
-    """What is not held out may be trained on, unless its input has a training split beside it."""
+    """Marks the training and the held-out rows. Others count as training unless their input has that
+    split."""
     held_out = corpus.with_role(HELD_OUT)
     names_one = np.array([TRAIN in roles_in(context.input) for context in corpus.contexts], bool)
     apart = corpus.with_role(None) & names_one[corpus.input]
@@ -53,7 +54,7 @@ def _note_unchecked(corpus: Corpus, rule_name: str) -> None:
 
 
 class Leak(NamedTuple):
-    """Two sets of rows that must share no audio."""
+    """These are two sets of rows that must share no audio."""
 
     rows: Mask
     others: Mask
@@ -71,7 +72,7 @@ def possible_leaks(corpus: Corpus) -> Iterator[Leak]:
 
 
 def _overlapping(corpus: Corpus, train: Mask, held_out: Mask) -> Positions:
-    """Rows that share over half of the shorter span with a held-out row of the same file."""
+    """Finds for each row a held-out row of its file that shares over half of the shorter span, or -1."""
     place = corpus["place"]
     found = np.full(len(place), -1)
     file_of = partners(place, train | held_out, place, held_out)

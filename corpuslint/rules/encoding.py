@@ -149,7 +149,7 @@ def invisible_character(batch: Batch) -> Iterator[Hits]:
 
 
 def _may_be_a_letter(character: str) -> bool:
-    """A private or unassigned code point may be one that this Python does not know."""
+    """Tests for a private or unassigned code point, which may be a letter that this Python does not know."""
     return unicodedata.category(character) in ("Co", "Cn")
 
 

@@ -34,7 +34,7 @@ def _origin(batch: Batch) -> Any:
 
 
 def _frames(batch: Batch) -> Numbers:
-    """A row that is dropped for its rate is not also too short, unless it would be at the right one."""
+    """Returns the frames. A row dropped for its rate is too short only if it would be at the right one."""
     loaded = batch.number("length_frames")
     return np.where(
         batch.failed("wrong-sample-rate"), np.fmax(loaded, batch.number("resampled_frames")), loaded
@@ -42,7 +42,7 @@ def _frames(batch: Batch) -> Numbers:
 
 
 def _limit(batch: Batch, name: str) -> tuple[float | None, Mask]:
-    """A duration limit, and the rows that it drops. Held-out rows stay, so that scores are comparable."""
+    """Returns a duration limit and the rows that it drops. Held-out rows stay, so that scores compare."""
     stated = getattr(batch.options.trainer, name)
     lenient = batch.with_role(HELD_OUT) | (stated is None and batch.profile.limits.filtered_by_trainer)
     return getattr(batch.profile.limits, name) if stated is None else stated, ~lenient
@@ -211,7 +211,7 @@ def too_many_tokens(batch: Batch) -> Iterator[Hits]:
 
 
 def _has_better_finding(batch: Batch) -> Mask:
-    """That a text fits does not explain a long silence, and a warning cannot stand in for an error."""
+    """Marks the rows left to mismatched-transcript, whose warning cannot stand in for an error here."""
     found = batch.failed if batch.policy.drops("implausible-speech-rate") else batch.reported
     return found("mismatched-transcript") & ~accepting(batch, "mismatched-transcript")
 

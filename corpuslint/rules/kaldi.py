@@ -96,7 +96,7 @@ def _small_overshoot(batch: Batch) -> Hits:
 
 
 def _lacks_its_channel(batch: Batch) -> Mask:
-    """Of a mono cell of a dataset, the channel says where it was taken from."""
+    """Marks the rows that name an absent channel. A dataset's mono clip names the one it was taken from."""
     channels = batch.number("channels")
     is_taken = batch.has("original_audio") | (batch.has("member") & (channels == 1))
     return (batch.number("channel") >= channels) & ~is_taken
@@ -247,7 +247,7 @@ def _cmvn_faults(batch: Batch) -> CmvnFaults:
 
 
 def _about_cmvn(batch: Batch, rows: Mask, problem: str, **values: Any) -> Hits:
-    """Statistics are derived, so their faults cost the table and never the speaker."""
+    """Reports a fault of CMVN statistics. They are derived, so it costs the table and never the speaker."""
     message = f"The entry of {{speaker}} {problem}. The clean dir leaves cmvn.scp out."
     found = hits(
         _once_for_each_speaker(batch, rows), message, about="cmvn", speaker=batch["speaker"], **values

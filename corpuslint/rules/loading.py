@@ -1,4 +1,4 @@
-"""The rules of the audio family about whether the trainer can load a sound file. Converting mends them."""
+"""The rules of the audio family about whether the trainer can load an intact file. Converting mends them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -43,7 +43,7 @@ _FEWEST_SAID_ONCE = 3
 
 
 def _unmended(batch: Batch) -> Mask:
-    """Under --fix, a row that something else drops is not converted, and only that error is reported."""
+    """Marks the rows to report on. Under --fix, one that another error drops gets only that error."""
     return batch.sound & ~batch.has("foregone_rate")
 
 
@@ -56,7 +56,7 @@ def _must_be_upsampled(batch: Batch) -> Mask:
 
 
 def _with_advice(batch: Batch, rows: Mask, template: str, action: str, **values: Any) -> Hits:
-    """Errors that end with what would really mend each row. `action` is what a flag does to it."""
+    """Makes errors that end with what would really mend each row. `action` is what a flag does to it."""
     if not rows.any():
         return hits(rows, template)
     flag = "--fix" if batch.options.reading.decodes else "--fix at --depth decode"
@@ -108,7 +108,7 @@ audio_fix(unfinished_header)
 
 
 def _share_loaded(batch: Batch) -> Numbers:
-    """By the trainer's decoder. Of the first release's evidence, only the container can tell."""
+    """Returns the share that the trainer's decoder reads. In old evidence, only the container can tell."""
     if batch.profile.audio.decoder != "soundfile":
         return np.ones(len(batch))
     by_container = batch.equals("container", *_SOUNDFILE_CONTAINERS)
@@ -199,7 +199,7 @@ audio_fix(wrong_audio_format, cuts_clips=True)
 
 
 def _resampling_warnings(batch: Batch, rows: Mask, **values: Any) -> Iterator[Hits]:
-    """The rate of most of an input is said once, unless the user wants those rows dropped."""
+    """Warns of resampling. The rate of most of an input is said once, unless those rows are to be dropped."""
     rates = batch.norms.own_rates
     usual = commonest(rates) or 0
     is_prevalent = rates[usual] >= _FEWEST_SAID_ONCE and 2 * rates[usual] > rates.total()

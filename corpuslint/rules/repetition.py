@@ -21,12 +21,12 @@ _PROMPTS_OF_A_SCRIPT = 5
 
 
 def _within_input(corpus: Corpus, rows: Positions, *keys: Keys) -> Keys:
-    """One key from several, which keeps inputs and speed-perturbed variants apart."""
+    """Makes one key from several, which keeps inputs and speed-perturbed variants apart."""
     return mix(corpus.input[rows].astype(np.uint64), *(key[rows] for key in (corpus["variant"], *keys)))
 
 
 def _overlaps(corpus: Corpus, rows: Positions, tolerance: float) -> tuple[Positions, Positions]:
-    """Pairs of these rows: one, and of those that start before it the one that ends last."""
+    """Pairs each row with the earlier one that ends last, where the two overlap."""
     group = groups(_within_input(corpus, rows, corpus["place"], corpus["speaker_key"]))[1]
     order = np.lexsort((corpus["start"][rows], group))
     rows, group = rows[order], group[order]
@@ -91,7 +91,7 @@ def rolling_caption(corpus: Corpus) -> Iterator[Matches]:
 
 
 def _recurring(corpus: Corpus, rows: Positions, source: Keys) -> Positions:
-    """For each row whose text is on enough clips of one source, another of them; else -1."""
+    """Finds, for each row whose text is on enough clips of one source, another of them, or -1."""
     others = np.full(len(corpus.standing), -1)
     first = firsts(_within_input(corpus, rows, corpus["text_key"], source))
     is_many = np.bincount(first)[first] >= max(corpus.threshold("repeated-transcript"), 2)
@@ -102,7 +102,7 @@ def _recurring(corpus: Corpus, rows: Positions, source: Keys) -> Positions:
 
 
 def _is_scripted(corpus: Corpus, found: Mask) -> Mask:
-    """For each input, whether its speakers were asked to repeat sentences, as for voice commands."""
+    """Marks the inputs whose speakers were asked to repeat sentences, as for voice commands."""
     rows, inputs = np.flatnonzero(found), len(corpus.contexts)
     sentences = rows[are_first(mix(corpus["text_key"][rows], corpus.input[rows].astype(np.uint64)))]
     repeated, distinct = (np.bincount(corpus.input[each], minlength=inputs) for each in (rows, sentences))

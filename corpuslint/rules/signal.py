@@ -31,7 +31,7 @@ def _is_silence_dropped(batch: Batch) -> Mask:
 
 
 def is_unusable(batch: Batch) -> Mask:
-    """Rows that no conversion touches, for what their samples are."""
+    """Marks the rows that no conversion touches, for what their samples are."""
     return (batch.number("non_finite") > 0) | _has_wild_samples(batch) | _is_silence_dropped(batch)
 
 
@@ -91,7 +91,7 @@ def _disguise_no_silence(batch: Batch, terms: Terms) -> None:
 
 
 def _has_one_channel(batch: Batch) -> Mask:
-    """A command or an earlier conversion may have mixed several."""
+    """Marks the rows known to be one channel. A command or an earlier conversion may have mixed several."""
     is_mono = (batch.number("channels") == 1) & ~batch.has("effects") & ~batch.has("original_audio")
     return is_mono | batch.has("source_channel")
 

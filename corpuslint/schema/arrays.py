@@ -33,7 +33,7 @@ def schema_of(columns: Columns) -> pa.Schema:
 
 @functools.lru_cache(maxsize=64)
 def nulls(length: int, kind: pa.DataType) -> pa.Array:
-    """Shared, since most columns of most corpora are empty."""
+    """Returns a column of nulls. It is shared, since most columns of most corpora are empty."""
     return pa.nulls(length, kind)
 
 
@@ -48,7 +48,7 @@ def is_blank(column: Array) -> bool:
 
 
 def mask(column: Array) -> Mask:
-    """Null counts as false."""
+    """Converts booleans to NumPy. Null counts as false."""
     if is_blank(column):
         return np.zeros(len(column), bool)
     return flat(pc.fill_null(column, False) if column.null_count else column).to_numpy(zero_copy_only=False)
@@ -61,7 +61,7 @@ def present(column: Array) -> Mask:
 
 
 def mask_at(length: int, *positions: Positions) -> Mask:
-    """True at these positions alone."""
+    """Returns a mask that is true at these positions alone."""
     is_set = np.zeros(length, bool)
     for each in positions:
         is_set[each] = True
@@ -69,17 +69,17 @@ def mask_at(length: int, *positions: Positions) -> Mask:
 
 
 def count_in_rows(flags: Mask, offsets: NDArray[Any]) -> Positions:
-    """How many are set between each offset and the next. For flags that are seldom set."""
+    """Counts the flags between each offset and the next. It is fast where few are set."""
     return np.diff(np.searchsorted(np.flatnonzero(flags), offsets))
 
 
 def are_whitespace(texts: Array) -> Mask:
-    """The texts with nothing else, such as the empty one."""
+    """Marks the texts that are empty or hold only whitespace."""
     return mask(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts)))
 
 
 def numbers(column: Array) -> Numbers:
-    """Null becomes NaN, which fails every comparison."""
+    """Converts a column to floats. Null becomes NaN, which fails every comparison."""
     return flat(pc.cast(column, pa.float64(), safe=False)).to_numpy(zero_copy_only=False)
 
 
@@ -88,7 +88,7 @@ def integers(column: Array, null: int = 0) -> NDArray[Any]:
 
 
 def nullable(values: Numbers, kind: pa.DataType) -> pa.Array:
-    """The reverse of `numbers`."""
+    """Converts floats to Arrow. NaN and infinity become null."""
     missing = ~np.isfinite(values)
     return pa.array(
         np.where(missing, 0, values).astype(np.float64 if pa.types.is_floating(kind) else np.int64),
@@ -98,7 +98,7 @@ def nullable(values: Numbers, kind: pa.DataType) -> pa.Array:
 
 
 def parse_numbers(texts: Array) -> Numbers:
-    """NaN where a text is not a plain decimal number of sane size."""
+    """Parses texts as numbers, with NaN for any that is not a plain decimal of sane size."""
     try:
         values = numbers(texts)
     except pa.ArrowInvalid:
@@ -107,7 +107,7 @@ def parse_numbers(texts: Array) -> Numbers:
 
 
 def only(where: Mask, column: Array) -> Array:
-    """The column, null elsewhere."""
+    """Returns the column, null elsewhere."""
     if where.all():
         return column
     # From a slice of strings and a null scalar, Arrow 19 makes an invalid array.
@@ -118,7 +118,7 @@ def only(where: Mask, column: Array) -> Array:
 
 
 def replace_at(column: Array, positions: Positions, values: list[Any]) -> pa.Array:
-    """`positions` ascend."""
+    """Replaces the values at these positions, which must ascend."""
     if not len(positions):
         return flat(column)
     index = np.arange(len(column))
@@ -148,7 +148,7 @@ def by_name(table: pa.Table) -> dict[str, Any]:
 
 
 def taken(table: pa.Table, positions: Any) -> pa.Table:
-    """`table.take`, without the cost of its empty columns."""
+    """Takes these rows of a table, without spending time on its empty columns."""
     columns = [
         nulls(len(positions), each.type) if is_blank(each) else each.take(positions) for each in table.columns
     ]
@@ -156,7 +156,7 @@ def taken(table: pa.Table, positions: Any) -> pa.Table:
 
 
 def conform(schema: pa.Schema, length: int, columns: Mapping[str, Any]) -> pa.Table:
-    """A table of this schema. A single value is repeated, and an absent column is null."""
+    """Builds a table of this schema. A single value is repeated, and an absent column is null."""
     arrays = []
     for field in schema:
         value = columns.get(field.name)
@@ -174,7 +174,7 @@ def conform(schema: pa.Schema, length: int, columns: Mapping[str, Any]) -> pa.Ta
 
 
 def declared(columns: Columns, length: int, values: Mapping[str, Any]) -> pa.Table:
-    """Like `conform`, but a value for a column that was never declared is a mistake."""
+    """Builds a table as `conform` does, but refuses a column that was never declared."""
     schema = schema_of(columns)
     if unknown := values.keys() - set(schema.names):
         raise KeyError(f"No column is declared as {min(unknown)!r}.")
@@ -189,7 +189,7 @@ def from_tuples(schema: pa.Schema, records: list[Any]) -> pa.Table:
 
 
 def lists_of(columns: list[Array]) -> pa.ListArray:
-    """For each row, the list of its values in these columns."""
+    """Returns, for each row, the list of its values in these columns."""
     length, width = len(columns[0]), len(columns)
     order = (np.arange(length)[:, None] + length * np.arange(width)).ravel()
     values = pa.concat_arrays([flat(column) for column in columns]).take(order)
@@ -222,7 +222,7 @@ def _decimal_text(values: Numbers, decimals: int) -> pa.Array:
 
 
 def fill(template: str, **values: Any) -> Any:
-    """`str.format` over columns. `{seconds:2}` has two decimals; other floats are rounded whole."""
+    """Applies `str.format` to columns. `{seconds:2}` has two decimals; other floats are rounded whole."""
     pieces: list[Any] = []
     for literal, name, decimals, _ in string.Formatter().parse(template):
         pieces.append(literal)
@@ -241,14 +241,14 @@ def hexadecimal(hashes: Array) -> pa.Array:
 
 
 def utf8_bytes(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
-    """The bytes of a column without nulls, and the offsets of its rows in them."""
+    """Returns the bytes of a column without nulls, and the offsets of its rows in them."""
     _, offset_buffer, data = texts.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32)[texts.offset : texts.offset + len(texts) + 1]
     return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
 def holds_any(column: Array, texts: Iterable[str]) -> bool:
-    """A quick look at the raw bytes, to spare most columns a regular expression."""
+    """Searches the raw bytes for any of the texts, to spare most columns a regular expression."""
     if not len(column):
         return False
     data = utf8_bytes(flat(column))[0].tobytes()

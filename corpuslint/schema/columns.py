@@ -25,7 +25,7 @@ _ARROW_TYPES: dict[Any, str] = {
 
 
 class Public(str):
-    """The meaning of a column that reports hold. Its name and type are then promised to users."""
+    """This wraps the meaning of a column that reports hold, whose name and type are promised to users."""
 
 
 class Column(NamedTuple):
@@ -61,7 +61,7 @@ def columns_of(record: type, prefix: str = "") -> Columns:
 
 
 def joined(*groups: Columns) -> Columns:
-    """Refuses two different columns of one name."""
+    """Joins groups of columns, and refuses two different columns of one name."""
     by_name: dict[str, Column] = {}
     for column in (column for group in groups for column in group):
         if by_name.setdefault(column.name, column) != column:

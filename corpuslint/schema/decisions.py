@@ -26,7 +26,7 @@ class Reviewed(NamedTuple):
 
 
 class Unapplied(NamedTuple):
-    """A line of the file of decisions that has no effect."""
+    """This describes a line of the decisions file that has no effect."""
 
     line: Annotated[int, "Its number."]
     row: Annotated[int | None, "The row that it is about, if there is one."]

@@ -8,7 +8,7 @@ from corpuslint.schema.locations import Decoding, View
 
 
 class Excerpt(msgspec.Struct, array_like=True):
-    """A view of one file."""
+    """An excerpt is a view of one file."""
 
     path: str
     byte_offset: int | None
@@ -18,7 +18,7 @@ class Excerpt(msgspec.Struct, array_like=True):
 
 
 class Track(msgspec.Struct, omit_defaults=True):
-    """Holds an excerpt, a mix of its own, or else silence."""
+    """A track holds an excerpt, a mix of its own, or else silence."""
 
     samples: int
     offset: int = 0
@@ -57,14 +57,14 @@ class _Step(msgspec.Struct, array_like=True, frozen=True, tag=str.lower):
 
 
 class Reads(_Step, frozen=True):
-    """Fails on any other input."""
+    """This step fails on any other input."""
 
     containers: str
     codec: str | None
 
 
 class Opens(_Step, frozen=True):
-    """Fails on what this program cannot decode. `kind` is the type that it is told, or the extension."""
+    """This step fails on what the program cannot decode. `kind` is the stated type, or the extension."""
 
     program: str
     kind: str
@@ -72,7 +72,7 @@ class Opens(_Step, frozen=True):
 
 
 class Needs(_Step, frozen=True):
-    """Fails with fewer channels."""
+    """This step fails with fewer channels."""
 
     channels: int
 
@@ -82,7 +82,7 @@ class Pick(_Step, frozen=True):
 
 
 class Channels(_Step, frozen=True):
-    """Mixes down, or duplicates."""
+    """This step mixes down, or duplicates."""
 
     count: int
 
@@ -92,13 +92,13 @@ class Rate(_Step, frozen=True):
 
 
 class Speed(_Step, frozen=True):
-    """Plays faster at the same rate."""
+    """This step plays faster at the same rate."""
 
     factor: float
 
 
 class Narrow(_Step, frozen=True):
-    """Divides the band."""
+    """This step divides the bandwidth."""
 
     divisor: int
 
@@ -117,18 +117,18 @@ class Normalize(_Step, frozen=True):
 
 
 class Declared(_Step, frozen=True):
-    """Fails on audio that is not what a manifest says, where the steps that follow count on that."""
+    """This step fails on audio that is not what a manifest says, since later steps count on that."""
 
     hertz: int | None
     channels: int | None
 
 
 class Round(_Step, frozen=True):
-    """To a whole number of samples, as a step in memory gives."""
+    """This step rounds to a whole number of samples, as a transform in memory does."""
 
 
 class Write(_Step, frozen=True):
-    """Ends one program. No codec keeps the source's, and "signed" keeps its width."""
+    """This step ends one program. No codec keeps the source's, and "signed" keeps its width."""
 
     container: str
     codec: str | None
@@ -142,7 +142,7 @@ Step = (
 
 
 def packed(steps: list[Step]) -> str | None:
-    """As one value of the `effects` column, which only `unpacked` may look into."""
+    """Packs steps into one value of the `effects` column, which only `unpacked` may look into."""
     return msgspec.json.encode(steps).decode() if steps else None
 
 

@@ -20,7 +20,7 @@ _Cacheable = Annotated[bool, "False where the answer may change although the fil
 
 
 class Member(NamedTuple):
-    """An entry of a tar, or damage between two. In a gzipped shard, places count the unpacked bytes."""
+    """A member is a tar entry, or damage between two. In a gzipped shard, offsets count unpacked bytes."""
 
     name: Annotated[str | None, "As stored, but in valid Unicode. Null for damage."] = None
     start: Annotated[int | None, "Where its first header starts."] = None
@@ -47,7 +47,7 @@ class Fault(StrEnum):
 
 
 class Quirk(IntFlag):
-    """WAV header oddities that some loaders refuse. The values are stored in reports."""
+    """Quirks are WAV header oddities that some loaders refuse. The values are stored in reports."""
 
     EXTENSIBLE = 1
     BIG_ENDIAN = 2
@@ -67,12 +67,12 @@ QUIRK_NAMES = {str(quirk.name).lower().replace("_", "-"): quirk for quirk in Qui
 
 
 def format_name(container: str, codec: str | None) -> str:
-    """For a message: `wav/pcm_s24`, but just `mp3`."""
+    """Names a format for a message: `wav/pcm_s24`, but just `mp3`."""
     return container if codec in (None, container) else f"{container}/{codec}"
 
 
 class AudioFault(Exception):
-    """The file's own fault, as opposed to the machine's."""
+    """The file is at fault, and not the machine."""
 
     def __init__(self, fault: Fault, detail: str, cacheable: bool = True) -> None:
         super().__init__(detail)
@@ -82,7 +82,7 @@ class AudioFault(Exception):
 
 
 class AudioFacts(NamedTuple):
-    """About one view, as the trainer would receive it. The probes add what needs the samples."""
+    """These describe one view as the trainer would receive it. The probes add what needs the samples."""
 
     container: Annotated[
         str | None, Public("Told from the content, such as `wav`. For a command, that of its output.")
@@ -110,7 +110,7 @@ class AudioFacts(NamedTuple):
 
 
 class MatrixFacts(NamedTuple):
-    """About one stored matrix, such as an utterance's features."""
+    """These describe one stored matrix, such as an utterance's features."""
 
     rows: Annotated[int | None, "Its rows. Features have one for each frame."] = None
     columns: Annotated[int | None, "Its columns."] = None
@@ -121,7 +121,7 @@ class MatrixFacts(NamedTuple):
 
 
 class Converted(NamedTuple):
-    """Without a fault, the file was written."""
+    """This is the outcome of a conversion. Without a fault, the file was written."""
 
     fault: _Fault = None
     detail: _Detail = None
@@ -129,14 +129,14 @@ class Converted(NamedTuple):
 
 
 class Unconverted(NamedTuple):
-    """About a row whose audio needs converting, and which --fix left as it is."""
+    """This describes a row whose audio needs converting, and which --fix left as it is."""
 
     obstacle: Annotated[str, "Why it could not be converted, as a clause."]
     foregone_rate: Annotated[int, "Set if another error drops it anyway: the rate that it would have got."]
 
 
 class Status(NamedTuple):
-    """What `stat` says of a path."""
+    """This is what `stat` says of a path."""
 
     size: Annotated[int | None, "In bytes."] = None
     modified_ns: Annotated[int | None, "When it was last written."] = None

@@ -7,14 +7,14 @@ from corpuslint.schema.facts import AudioFacts, Converted, Status
 
 
 class Worker:
-    """Made in the child for each request, from a heartbeat and the probes of its JobKind.
+    """A worker is made in the child for each request, from a heartbeat and the probes of its JobKind.
 
     `work` gets each item: a Job, or a bare path for a whole plain file, which pickles several times
     faster. After `finish` each item must have a list with an answer for each view, or its `ColumnAnswers`.
     """
 
     def expect(self, items: list[Any]) -> None:
-        """These are about to come, so whatever is far away can be sent for."""
+        """Announces the items that are about to come, so that remote ones can be prefetched."""
 
     def work(self, item: Any) -> Any:
         raise NotImplementedError
@@ -24,7 +24,7 @@ class Worker:
 
 
 class ColumnAnswers(NamedTuple):
-    """The answers for many items of one view each, in their order. Tuples would cost far more to send."""
+    """These answer many items of one view each, in their order. Tuples would cost far more to send."""
 
     length: int
     columns: list[Any]  # each is a list, or one value for all
@@ -42,7 +42,7 @@ class JobKind(NamedTuple):
 
 
 class Attachment(NamedTuple):
-    """Content beside the audio that a format has measured too, such as features."""
+    """An attachment is content beside the audio that a format has measured too, such as features."""
 
     name: str  # of its files in the evidence
     kind: JobKind

@@ -20,7 +20,7 @@ ROW_KEY_COLUMNS = ["id", "start", "end", "channel"]
 
 
 def keys(column: Array) -> Keys:
-    """A 64-bit hash of each text, or 0 for null: the fixed-width stand-in that a whole corpus can afford."""
+    """Returns a 64-bit hash of each text, or 0 for null. A whole corpus of these fits in memory."""
     if is_blank(column):
         return np.zeros(len(column), np.uint64)
     texts = flat(pc.fill_null(column, "")).cast(pa.binary()).to_numpy(zero_copy_only=False)
@@ -29,14 +29,14 @@ def keys(column: Array) -> Keys:
 
 
 def mix(key: Keys, *others: NDArray[Any]) -> Keys:
-    """One key from several 8-byte columns."""
+    """Makes one key from several 8-byte columns."""
     for other in others:
         key = (key ^ (key >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15) + other.view(np.uint64)
     return key
 
 
 def keys_of(length: int, columns: Iterable[Array]) -> Keys:
-    """One key for each row from columns of any type. It is 0 where all of them are null."""
+    """Makes one key for each row from columns of any type. It is 0 where all of them are null."""
     key = np.zeros(length, np.uint64)
     for place, column in enumerate(columns, 1):
         if not is_blank(column):
@@ -47,7 +47,7 @@ def keys_of(length: int, columns: Iterable[Array]) -> Keys:
 
 
 def groups(key: NDArray[Any]) -> tuple[Positions, Positions]:
-    """Where each distinct key first occurs, ascending, and each row's place in that list. For a batch."""
+    """Returns where each distinct key of a batch first occurs, ascending, and each row's index in that."""
     group = pc.dictionary_encode(pa.array(key)).indices.to_numpy().astype(np.intp)
     # Groups are numbered as they appear, so the running maximum rises at each one's first row.
     return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group
@@ -59,7 +59,7 @@ def count_distinct(keys: NDArray[Any]) -> int:
 
 
 def _sorted(keys: Keys) -> tuple[Positions, Keys]:
-    """A stable order that sorts the keys, and the keys in it.
+    """Returns a stable order that sorts the keys, and the keys in it.
 
     Sorting values is several times as fast as `argsort`, so each position rides in the low bits of its key.
     """
@@ -83,7 +83,7 @@ def _run_starts(ordered: Keys) -> Positions:
 
 
 def positions_in(known: Keys, wanted: Keys) -> Positions:
-    """For each wanted key, where it first occurs among those known, or -1."""
+    """Returns where each wanted key first occurs among those known, or -1."""
     found = np.full(len(wanted), -1)
     places, ordered = _sorted(known)
     for start in range(0, len(wanted) if len(known) else 0, _SEARCHED_AT_ONCE):
@@ -95,7 +95,7 @@ def positions_in(known: Keys, wanted: Keys) -> Positions:
 
 
 def firsts(keys: Keys) -> Positions:
-    """For each key, where it first occurs."""
+    """Returns where each key first occurs."""
     if count_distinct(keys) == len(keys):
         return np.arange(len(keys))
     order, ordered = _sorted(keys)
@@ -111,7 +111,7 @@ def are_first(keys: Keys) -> Mask:
 
 
 def row_keys(rows: pa.Table, ids_are_unique: bool, with_end: bool = True) -> Keys:
-    """From the id, with the span and channel unless the format's ids tell rows apart by themselves.
+    """Makes each row's key from its id, and from its span and channel unless the ids are unique.
 
     `rows` are as read, so a fix changes no key. Neither does a row's position or its input's name.
     """

@@ -23,7 +23,7 @@ class Location(NamedTuple):
 
 
 class Decoding(NamedTuple):
-    """What a row knows about its audio that the bytes do not say."""
+    """This holds what a row knows about its audio that the bytes do not say."""
 
     by_ffmpeg: Annotated[bool | None, "The trainer gets it through FFmpeg, which gives Opus at 48 kHz."] = (
         None
@@ -36,7 +36,7 @@ class Decoding(NamedTuple):
 
 
 class View(NamedTuple):
-    """The part of a recording that one row uses. Times are counted after `effects`."""
+    """A view is the part of a recording that one row uses. Times are counted after `effects`."""
 
     start: Annotated[float | None, Public("Where a span starts in its recording, in seconds.")] = None
     end: Annotated[float | None, Public("Where a span ends, in seconds.")] = None
@@ -50,7 +50,7 @@ WHOLE: tuple[View, ...] = (View(),)
 
 
 class Reference(NamedTuple):
-    """What a view is said to hold, for a probe that compares it with that."""
+    """A reference is what a view is said to hold, for a probe that compares it with that."""
 
     text: Annotated[str | None, "The transcript."] = None
     model: Annotated[str | None, "The file of the model that judges it, named after its content."] = None
@@ -60,7 +60,7 @@ NO_REFERENCE = Reference()
 
 
 class Job(NamedTuple):
-    """One recording, opened once for all its views."""
+    """A job is one recording, opened once for all its views."""
 
     location: Location
     decoding: Decoding = Decoding()
@@ -69,7 +69,7 @@ class Job(NamedTuple):
 
 
 class Target(NamedTuple):
-    """The 16-bit mono WAV file that a view is converted to."""
+    """A target is the 16-bit mono WAV file that a view is converted to."""
 
     wav_path: Annotated[str, "The file to write."]
     wav_rate: Annotated[int, "Its sample rate."]
@@ -88,12 +88,12 @@ def job_of(item: "str | Job | Conversion") -> Job:
 
 
 def location_columns(prefix: str = "") -> Columns:
-    """All but the path, which each kind of content declares under a name of its own."""
+    """Returns a Location's columns but for the path, which each kind of content names for itself."""
     return columns_of(Location, prefix)[1:]
 
 
 def location_names(path: str, prefix: str = "") -> dict[str, str]:
-    """For each field of a Location, the column that holds it."""
+    """Maps each field of a Location to the column that holds it."""
     return {field: prefix + field for field in Location._fields} | {"path": path}
 
 
@@ -102,7 +102,7 @@ AUDIO_JOB = location_names("audio") | {field: field for field in (*Decoding._fie
 
 
 def job_from(fields: Mapping[str, Any]) -> Job:
-    """The job of one row, from a value for each key of AUDIO_JOB."""
+    """Builds the job of one row, from a value for each key of AUDIO_JOB."""
     location, decoding, view = (
         [fields[name] for name in each._fields] for each in (Location, Decoding, View)
     )

@@ -12,7 +12,7 @@ ANALYSES = "corpuslint.analyses"
 
 
 class Analysis(NamedTuple):
-    """A measurement that needs a model, options or the whole corpus.
+    """An analysis is a measurement that needs a model, options or the whole corpus.
 
     The `__init__.py` of its folder declares it as `ANALYSIS`, and imports only from `schema`. The folder's
     `step.py` does the work, and it may also have a `probe.py` and a `rules.py`.

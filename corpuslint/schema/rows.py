@@ -9,12 +9,12 @@ _BATCH_ROWS = 32_768
 
 
 def batch_rows() -> int:
-    """The most rows in a batch. No result depends on it, which a test shows by changing it."""
+    """Returns the most rows in a batch. No result depends on it, which a test shows by changing it."""
     return _BATCH_ROWS
 
 
 class AsRead(NamedTuple):
-    """What a reader makes of a record, whatever the format."""
+    """This is what a reader makes of a record, whatever the format."""
 
     line: Annotated[
         int, Public("The line where the record starts: in `text`, in a data dir. In a shard, its number.")
@@ -59,7 +59,7 @@ class Stored(NamedTuple):
 
 
 class Lengths(NamedTuple):
-    """They follow from the measurements and the profile."""
+    """These lengths follow from the measurements and the profile."""
 
     measured_samples: Annotated[int, "`samples` before the trainer's own `cut`."]
     duration: Annotated[float, Public("The measured length in seconds.")]
@@ -80,7 +80,7 @@ class Labelled(NamedTuple):
 
 
 class Repairs(NamedTuple):
-    """What fixes changed, and what must be remembered of the row from before."""
+    """These columns record what fixes changed, and what must be remembered of the row from before."""
 
     original_transcript: Annotated[str, Public("The text as read, where an edit or a fix changed it.")]
     original_audio: Annotated[str, Public("The audio as read, where a fix converted it.")]

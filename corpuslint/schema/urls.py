@@ -29,7 +29,7 @@ _OF_A_SIGNATURE = re.compile(r"(?i)^x-(amz|goog|oss)-|expir|^(s[a-z]{1,4}|e|goog
 
 
 def secrets_in_use() -> Secrets:
-    """Outside a run, nobody keeps them."""
+    """Returns the secrets of the current run. Outside a run, nobody keeps them."""
     secrets = _in_use.get()
     return {} if secrets is None else secrets
 
@@ -44,12 +44,12 @@ def using_secrets(secrets: Secrets) -> Iterator[None]:
 
 
 def run_threads(count: int) -> ThreadPoolExecutor:
-    """A pool whose threads share the secrets in use, which a new thread would otherwise lack."""
+    """Returns a pool whose threads share the secrets in use, which a new thread would otherwise lack."""
     return ThreadPoolExecutor(count, initializer=_in_use.set, initargs=(_in_use.get(),))
 
 
 def keep_secrets_for(report: Path) -> None:
-    """So that the report can still play and copy its audio, until another run replaces it."""
+    """Keeps the secrets, so that the report can play and copy its audio until another run replaces it."""
     _of_reports[os.path.realpath(report)] = secrets_in_use()
 
 
@@ -70,7 +70,7 @@ def without_query(path: str) -> str:
 
 
 def escaped(route: str) -> str:
-    """A file's path as a part of a web address. A query such as ?key=value stays one."""
+    """Escapes a file's path for use in a URL. A query such as ?key=value stays one."""
     return re.sub(r"(\?[\w.-]+=.*)|[%#?]", lambda found: found[1] or f"%{ord(found[0]):X}", route)
 
 
@@ -99,7 +99,7 @@ def _hide(url: re.Match[str]) -> str:
 
 
 def hidden(text: str) -> str:
-    """The same text, but with no password or signed query in any URL."""
+    """Removes the password and the signed query from every URL in the text."""
     return _URL.sub(_hide, text)
 
 
@@ -114,7 +114,7 @@ def revealed(text: str) -> str:
 
 
 def openable(path: str) -> str:
-    """Like `revealed`, and a password also serves the other paths on its host."""
+    """Undoes `hidden` for a path. A password also serves the other paths on its host."""
     secrets = secrets_in_use()
     if path in secrets or not is_url(path):
         return secrets.get(path, path)

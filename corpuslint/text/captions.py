@@ -13,7 +13,7 @@ _CHARACTERS_FOR_A_WORD = 2  # in scripts without spaces
 
 
 def repeated_words(texts: pa.Array) -> Positions:
-    """For each text but the first, how many different words it repeats from the end of the one before."""
+    """Counts, for each text but the first, the distinct words that it repeats from the end of the last."""
     octets = pc.ascii_trim_whitespace(texts).cast(pa.binary())
     whole, heads = (
         each.to_numpy(zero_copy_only=False) for each in (octets, pc.binary_slice(octets, 0, _FEWEST_BYTES))

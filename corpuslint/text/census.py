@@ -25,7 +25,7 @@ _ENCODINGS = {2: "utf-16-le", 4: "utf-32-le"}
 
 
 class Occurrences(NamedTuple):
-    """For each row with a match: its first one, and how many it has. Columns count from 1."""
+    """These give the first match and the number of matches of each row with any. Columns count from 1."""
 
     rows: Positions
     columns: Positions
@@ -34,7 +34,7 @@ class Occurrences(NamedTuple):
 
 
 def count_repeats(labels: NDArray[Any], offsets: NDArray[Any]) -> Positions:
-    """For each row, the labels that equal the one before them."""
+    """Counts the labels in each row that equal the one before them."""
     same = np.zeros(len(labels) + 1, bool)
     np.equal(labels[1:], labels[:-1], out=same[1:-1])
     same[offsets] = False
@@ -42,7 +42,7 @@ def count_repeats(labels: NDArray[Any], offsets: NDArray[Any]) -> Positions:
 
 
 def _counted(flags: Mask, offsets: NDArray[Any]) -> Positions:
-    """How many are set before each offset."""
+    """Counts the flags that are set before each offset."""
     words = np.packbits(flags, bitorder="little")
     words = np.concatenate((words, np.zeros(8 - len(words) % 8, np.uint8))).view("<u8")
     in_whole_words = np.concatenate(([0], np.cumsum(np.bitwise_count(words), dtype=np.intp)))
@@ -58,7 +58,7 @@ def _looked_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
 
 
 class Census:
-    """`counts` may be given, from an earlier census of the same texts."""
+    """A census holds the code points of a column. `counts` may come from an earlier one of the same texts."""
 
     def __init__(self, texts: Array, counts: dict[str, int] | None = None) -> None:
         self.texts = flat(pc.fill_null(texts, ""))
@@ -108,7 +108,7 @@ class Census:
         return any(map(test, self.counts))
 
     def positions(self, test: Callable[[str], object]) -> Positions:
-        """Where in `codes` the characters that pass the test are."""
+        """Finds where in `codes` the characters that pass the test are."""
         return self._where(self.codes, test)
 
     def among(self, positions: Positions, test: Callable[[str], object]) -> Positions:
@@ -119,12 +119,12 @@ class Census:
         return np.empty(0, np.intp) if flags is None else np.flatnonzero(flags)
 
     def passing(self, codes: Codes, test: Callable[[str], object]) -> Mask:
-        """Which of these codes, taken from the texts, are of characters that pass the test."""
+        """Marks the codes, taken from these texts, whose characters pass the test."""
         flags = self._flags(codes, test)
         return np.zeros(len(codes), bool) if flags is None else flags
 
     def _flags(self, codes: Codes, test: Callable[[str], object]) -> Mask | None:
-        """None if no character passes."""
+        """Marks the codes whose characters pass the test, or returns None if no character does."""
         wanted = [ord(character) for character in self.counts if test(character)]
         if not wanted:
             return None
@@ -135,7 +135,7 @@ class Census:
         return _looked_up(table, codes)
 
     def neighbours(self, positions: Positions) -> tuple[Codes, Codes]:
-        """The codes before and after these. Beyond the ends of a row there are spaces."""
+        """Returns the codes before and after these. Beyond the ends of a row there are spaces."""
         is_edge = mask_at(len(self.codes) + 1, self.offsets)
         before, after = (self.codes.take(positions + step, mode="clip") for step in (-1, 1))
         before[is_edge[positions]] = after[is_edge[positions + 1]] = SPACE
@@ -159,11 +159,11 @@ class Census:
         return self.occurrences(self.positions(test), among)
 
     def holds(self, test: Callable[[str], object]) -> Mask:
-        """The rows with such a character."""
+        """Marks the rows with a character that passes the test."""
         return self.count(test) > 0
 
     def count(self, test: Callable[[str], object]) -> Positions:
-        """How many such characters each row has."""
+        """Counts the characters in each row that pass the test."""
         flags = self._flags(self.codes, test)
         return (
             np.zeros(len(self.offsets) - 1, np.intp)
@@ -177,7 +177,7 @@ class Census:
         return mask_at(rows, self.rows_of(positions))
 
     def matches_any(self, test: Callable[[str], object]) -> Mask:
-        """The same as `holds`, and far quicker where most rows start with such a character."""
+        """Marks the same rows as `holds`, far faster where most rows start with such a character."""
         starts, ends = self.offsets[:-1], self.offsets[1:]
         if not self.has(test):
             return np.zeros(len(starts), bool)
@@ -193,30 +193,30 @@ class Census:
         return self if rows.all() else Census(self.texts.filter(rows))
 
     def unless(self, rows: Mask) -> pa.Array:
-        """The texts, with null for these rows."""
+        """Returns the texts, with null for these rows."""
         return only(~rows, self.texts)
 
     def without(self, test: Callable[[str], object]) -> pa.Array:
-        """The texts with such characters taken out."""
+        """Returns the texts with such characters taken out."""
         flags = self._flags(self.codes, test)
         return self.texts if flags is None else self.less(flags).texts
 
     def less(self, doomed: Mask) -> "Census":
-        """Without the codes that are flagged."""
+        """Returns a census without the codes that are flagged."""
         return Census.of_codes(self.codes[~doomed], self.offsets - _counted(doomed, self.offsets))
 
     def with_codes(self, positions: Positions, character: str) -> "Census":
-        """With this character at these positions."""
+        """Returns a census with this character at these positions."""
         codes = self.codes.astype(self._type_for(ord(character)))
         codes[positions] = ord(character)
         return Census.of_codes(codes, self.offsets)
 
     def _type_for(self, code: int) -> np.dtype[Any]:
-        """A single byte is only for ASCII."""
+        """Returns a type that also holds this code. A single byte is only for ASCII."""
         return np.promote_types(self.codes.dtype, np.min_scalar_type(code if code < 128 else max(code, 256)))
 
     def translated(self, table: Mapping[str, str]) -> "Census":
-        """With one character for another."""
+        """Returns a census with characters replaced as the table says."""
         if not (table := {old: new for old, new in table.items() if old != new and old in self.counts}):
             return self
         codes = np.arange(ord(max(self.counts)) + 1, dtype=self._type_for(ord(max(table.values()))))
@@ -224,17 +224,17 @@ class Census:
         return Census.of_codes(_looked_up(codes, self.codes), self.offsets)
 
     def untidy(self) -> Mask:
-        """The rows with any whitespace but single spaces between other characters."""
+        """Marks the rows with any whitespace but single spaces between other characters."""
         spaces = (self.double_spaces(), *(at[self.codes[at] == SPACE] for at in self.edges()))
         return np.logical_or.reduce([self.holds(is_odd_space), *map(self.rows_with, spaces)])
 
     def edges(self) -> tuple[Positions, Positions]:
-        """Where the first characters of the rows are, and the last."""
+        """Returns where the first characters of the rows are, and the last."""
         filled = np.diff(self.offsets) > 0
         return self.offsets[:-1][filled], self.offsets[1:][filled] - 1
 
     def double_spaces(self) -> Positions:
-        """Where a space follows a space of the same row."""
+        """Finds where a space follows a space of the same row."""
         spaces = self.codes == SPACE
         doubled = np.zeros(len(spaces) + 1, bool)
         np.logical_and(spaces[1:], spaces[:-1], out=doubled[1:-1])

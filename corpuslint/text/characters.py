@@ -29,7 +29,7 @@ def is_invisible(character: str) -> bool:
 
 
 def is_unprintable(character: str) -> bool:
-    """Control characters and unassigned code points, as a test for printable text sees them."""
+    """Tells whether it is a control character or unassigned, which a test for printable text refuses."""
     return unicodedata.category(character) in ("Cc", "Cn") and character != "\0"
 
 
@@ -42,7 +42,7 @@ def uses_joiners(character: str) -> bool:
 
 
 def may_be_unnormalized(character: str) -> bool:
-    """False only if no text of such characters can differ from its NFC form."""
+    """Returns false only if no text of such characters can differ from its NFC form."""
     is_jamo = "\u1100" <= character <= "\u11ff"
     return (
         is_jamo
@@ -53,13 +53,14 @@ def may_be_unnormalized(character: str) -> bool:
 
 @functools.cache
 def script(character: str) -> str:
-    """The first word of a letter's Unicode name, such as LATIN; empty for anything but a letter."""
+    """Returns the first word of a letter's Unicode name, such as LATIN; empty for anything but a letter."""
     return unicodedata.name(character, " ").partition(" ")[0] if character.isalpha() else ""
 
 
 @functools.cache
 def is_unspaced(character: str) -> bool:
-    """Whether it is a letter, vowel sign or numeral of a script that puts no spaces between its words."""
+    """Tells whether it is a letter, vowel sign or numeral of a script that puts no spaces between its
+    words."""
     is_written = unicodedata.category(character)[0] in "LMN"
     return is_written and unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS)
 
@@ -82,14 +83,14 @@ def _acts_on_its_surroundings(character: str) -> bool:
 
 
 def visible(text: str) -> str:
-    """Text that cannot move a cursor, reorder a line or hide: such characters are spelt out."""
+    """Spells out the characters that could move a cursor, reorder a line or hide."""
     if _PLAIN.fullmatch(text):
         return text
     return "".join(f"<{code_point(each)}>" if _acts_on_its_surroundings(each) else each for each in text)
 
 
 def restored(text: str) -> str:
-    """The text that `visible` spelt out."""
+    """Returns the text that `visible` spelt out."""
 
     def character(spelt: re.Match[str]) -> str:
         own = chr(int(spelt[1], 16))

@@ -57,7 +57,7 @@ _READINGS_SHOWN, _SHOWN_CHARACTERS, _LINES_TRIED = 10, 50, 200
 
 
 def suspects(census: Census) -> Mask:
-    """The rows worth a closer look."""
+    """Marks the rows that may be mojibake."""
     rows = np.zeros(len(census.texts), bool)
     for first, second in _PAIRS:
         if census.has(first.match):
@@ -69,7 +69,7 @@ def suspects(census: Census) -> Mask:
 
 
 def undo_mojibake(text: str) -> str:
-    """The original, or the same text if it is not mojibake."""
+    """Returns the original, or the same text if it is not mojibake."""
     for _ in range(0 if text.isascii() else 3):  # text can be mangled more than once
         restored = _undo_once(text)
         if restored == text:
@@ -105,7 +105,7 @@ def is_utf8(data: bytes) -> bool:
 
 
 def _ranked(data: bytes) -> list[tuple[str, float]]:
-    """Python's names, the likeliest first. Bytes that are no text in any encoding stay UTF-8."""
+    """Ranks Python's codecs, the likeliest first. Bytes that are no text in any encoding stay UTF-8."""
     import chardet
 
     found = chardet.detect_all(data, ignore_threshold=True, include_encodings=[*_SURE_FROM, *_OTHERS.split()])
@@ -117,7 +117,7 @@ def _ranked(data: bytes) -> list[tuple[str, float]]:
 
 
 def wide_encoding(head: bytes) -> str | None:
-    """The kind of UTF-16 or UTF-32 of a file that starts so, if it is either."""
+    """Returns the kind of UTF-16 or UTF-32 of a file that starts so, if it is either."""
     if b"\0" not in head[:8] and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return None
     name, _ = _ranked(head)[0]
@@ -125,7 +125,7 @@ def wide_encoding(head: bytes) -> str | None:
 
 
 class LegacyGuess:
-    """What chardet makes of some lines that are not UTF-8."""
+    """This holds what chardet makes of some lines that are not UTF-8."""
 
     def __init__(self, lines: list[bytes]) -> None:
         self._cells = [cell for line in lines for cell in _BETWEEN_CELLS.split(line) if not cell.isascii()]
@@ -135,7 +135,8 @@ class LegacyGuess:
         self.candidates = [name] if self._is_sure else [name for name, _ in ranked]
 
     def encoding(self, shown: str) -> str:
-        """Raises UsageError where chardet is unsure, since a wrong guess would be written as gibberish."""
+        """Returns the encoding, or raises UsageError if unsure: a wrong guess would be written as
+        gibberish."""
         if self._is_sure:
             return self.candidates[0]
         readings: dict[tuple[str, ...], str] = {}
@@ -156,7 +157,7 @@ class LegacyGuess:
 
 
 def excerpt(text: str) -> str:
-    """From shortly before the first character that is not ASCII."""
+    """Returns a piece that starts shortly before the first character that is not ASCII."""
     start = max(next((index for index, each in enumerate(text) if not each.isascii()), 0) - 10, 0)
     return text[start : start + _SHOWN_CHARACTERS].strip()
 

@@ -32,7 +32,8 @@ def nfc(text: str) -> str:
 
 
 def may_differ_from_nfc(census: Census) -> Mask:
-    """The rows with two neighbours that are not in NFC, or with marks in a row, which may reach further."""
+    """Marks the rows with two neighbours that are not in NFC, or with marks in a row, which may reach
+    further."""
     at = census.positions(may_be_unnormalized)
     before, codes = census.neighbours(at)[0], census.codes[at]
     first, group = groups(before.astype(np.int64) << 21 | codes)
@@ -50,7 +51,7 @@ def _in_order(run: re.Match[str]) -> str:
 
 
 def plain_form(character: str) -> str:
-    """The letters that a compatibility form stands for. Any other character stays as it is."""
+    """Returns the letters that a compatibility form stands for. Any other character stays as it is."""
     if not _COMPATIBILITY_RUN.match(character):
         return character
     plain = unicodedata.normalize("NFKC", character)
@@ -59,7 +60,7 @@ def plain_form(character: str) -> str:
 
 
 def may_be_compatibility_form(character: str) -> bool:
-    """False only if `in_plain_forms` leaves it as it is in any text."""
+    """Returns false only if `in_plain_forms` leaves it as it is in any text."""
     return bool(_COMPATIBILITY_RUN.match(character))
 
 

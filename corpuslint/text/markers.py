@@ -66,7 +66,7 @@ class Marker(NamedTuple):
 
     @property
     def is_tag(self) -> bool:
-        """Whether it could be a word of a lexicon, as <unk> and [noise] are."""
+        """Tells whether it could be a word of a lexicon, as <unk> and [noise] are."""
         return (
             self.kind == PLACEHOLDER
             and not _PUNCTUATION_TAG.fullmatch(self.text)
@@ -75,7 +75,7 @@ class Marker(NamedTuple):
 
     @property
     def may_hold_speech(self) -> bool:
-        """Transcribers also put brackets around words that they are unsure of."""
+        """Tells whether it may have been spoken: transcribers also bracket words that they are unsure of."""
         text = self.text
         is_code = text.startswith(("<", "+", "%")) and text.isascii() and " " not in text
         is_code &= not text.istitle()  # titles are bracketed too: <Parasite>, <기생충>
@@ -100,7 +100,7 @@ def markers_in(text: str) -> Iterator[Marker]:
 
 
 def between_markers(text: str, markers: list[Marker]) -> list[str]:
-    """The stretches before, between and after them: one more than there are markers."""
+    """Returns the text before, between and after the markers: one piece more than there are markers."""
     starts = [0, *(each.start + len(each.text) for each in markers)]
     ends = [*(each.start for each in markers), len(text)]
     return [text[start:end] for start, end in zip(starts, ends, strict=True)]

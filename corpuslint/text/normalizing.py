@@ -36,7 +36,7 @@ def is_turkic(i_letters: Counter[str]) -> bool:
 
 
 def has_dotless_i(text: str, in_turkic_corpus: bool) -> bool:
-    """A row may be in another language than its corpus, but a name such as İzmir does not make it so."""
+    """Tells whether a text pairs I with ı. It may differ from its corpus, but not for a name like İzmir."""
     if in_turkic_corpus:
         return bool(_TURKIC_LETTER.search(text) or not _ENGLISH.search(text))
     words = filter(_DOTLESS_LETTER.search, _WORD.findall(text)) if _DOTLESS_LETTER.search(text) else ()
@@ -48,7 +48,7 @@ def may_have_dotless_i(census: Census, in_turkic_corpus: bool) -> Mask:
 
 
 def recased(census: Census, case: Callable[[str, bool], str], in_turkic_corpus: bool) -> tuple[Census, Mask]:
-    """What `lower` or `upper` makes of each letter alone, and the rows in which that may be wrong."""
+    """Changes the case of each letter alone, and marks the rows in which that may be wrong."""
     table = {each: case(each, False) for each in census.counts}
     unsure = census.holds(lambda each: len(table[each]) != 1 or (each == "Σ" and table[each] != each))
     if census.has(is_dotted := lambda each: case(each, True) != table[each]):
@@ -69,7 +69,7 @@ def upper(text: str, dotless: bool) -> str:
 
 
 def _as_composed(changed: str, text: str) -> str:
-    """A letter such as ΐ has a composed form in only one of its cases."""
+    """Keeps the changed text in NFC: a letter such as ΐ is composed in only one of its cases."""
     return normal if (normal := nfc(changed)) != changed and nfc(text) == text else changed
 
 
@@ -92,7 +92,7 @@ class Normalizer:
         return text
 
     def at_once(self, census: Census) -> pa.Array:
-        """The same for a column, with null for the rows that need a closer look."""
+        """Normalises a column, with null for the rows that need a closer look."""
         unsure = census.holds(lambda each: self.tags and each in CLUES)
         if PUNCTUATION in self.steps:
             census, doubtful = stripped(census, apostrophe=self.apostrophe)

@@ -40,7 +40,7 @@ _DEPEND_ON_MORE = QUOTES + INTONATION + ".:"  # between two letters
 
 
 def is_strippable(character: str) -> bool:
-    """Whether it can be punctuation. Inside a word or a number it may still have to stay."""
+    """Tells whether it can be punctuation. Inside a word or a number it may still have to stay."""
     return (is_punctuation(character) or character in "`´−") and character not in _NEVER_STRIPPED
 
 
@@ -61,13 +61,13 @@ def _is_wordy(character: str) -> bool:
 
 
 def is_hangul(character: str) -> bool:
-    """Korean has no apostrophe, and writes a particle straight after a quoted or bracketed word."""
+    """Tests for Korean, which has no apostrophe and writes particles straight after quotes and brackets."""
     return "가" <= character <= "힣"
 
 
 @functools.cache
 def parts_words(mark: str) -> bool:
-    """Whether it ends a word even with no space after it. Unknown marks, such as Catalan's ·, do not."""
+    """Tells whether a mark ends a word with no space after it. Unknown marks, such as Catalan's ·, do not."""
     if mark in APOSTROPHES + ".":
         return False
     is_dash_or_bracket = unicodedata.category(mark) in ("Pd", "Ps", "Pe", "Pi", "Pf")
@@ -75,7 +75,7 @@ def parts_words(mark: str) -> bool:
 
 
 def _belongs_to_word(text: str, start: int, end: int) -> bool:
-    """For a run of marks. The text has spaces at both ends."""
+    """Tells whether a run of marks is part of a word. The text has spaces at both ends."""
     before, marks, after = text[start - 1], text[start:end], text[end]
     if len(marks) > 1 or not (_is_wordy(before) and _is_wordy(after)):
         return False
@@ -91,14 +91,14 @@ def _belongs_to_word(text: str, start: int, end: int) -> bool:
 
 
 def _has_sign(text: str, start: int, end: int) -> bool:
-    """Whether a run of marks ends with the start of a number, as in -5 and .5."""
+    """Tells whether a run of marks ends with the start of a number, as in -5 and .5."""
     before, sign, after = text[end - 2], text[end - 1], text[end]
     stands_free = text[start - 1].isspace() if end - start == 1 else before in '([“„«"-−' and before != sign
     return after.isdigit() and sign in "-−–." and stands_free
 
 
 def _spelling_marks(text: str, runs: list[tuple[int, int]]) -> set[int]:
-    """Where the marks are that belong to a word, a number or a marker."""
+    """Finds the marks that belong to a word, a number or a marker."""
     kept = {at for each in markers_in(text) for at in range(each.start, each.start + len(each.text))}
     if any(clue in text for clue in ("(", ":In", "ό,", "Ό,")):
         spelt = (each for each in _SPELT_WITH_MARKS.finditer(text) if not any(map(is_unspaced, each[0])))
@@ -112,7 +112,7 @@ def _spelling_marks(text: str, runs: list[tuple[int, int]]) -> set[int]:
 
 
 def _elisions(text: str, runs: list[tuple[int, int]]) -> set[int]:
-    """Where the apostrophes are that start or end a word, as in 'tis and dogs'. A pair of them are quotes."""
+    """Finds the apostrophes that start or end a word, as in 'tis and dogs'. A pair of them are quotes."""
 
     def is_letter(at: int) -> bool:
         return _is_wordy(text[at]) and not is_unspaced(text[at]) and not is_hangul(text[at])
@@ -134,7 +134,7 @@ def _elisions(text: str, runs: list[tuple[int, int]]) -> set[int]:
 
 
 def _gap(before: str, removed: str, after: str, closes_quote: bool) -> str:
-    """What takes the place of some marks."""
+    """Returns what takes the place of some marks."""
     if is_unspaced(before) or is_unspaced(after):
         return " " if before.isdigit() and after.isdigit() else ""
     # An ending may follow a quoted word: «Газпром»ом.
@@ -147,7 +147,7 @@ def _gap(before: str, removed: str, after: str, closes_quote: bool) -> str:
 def without_punctuation(
     text: str, unwanted: Callable[[str], bool] = is_strippable, apostrophe: str | None = None
 ) -> str:
-    """With an `apostrophe`, those at the edges of words stay too, and all are written so.
+    """Strips punctuation. Given an `apostrophe`, it keeps those at the edges of words, and writes all so.
 
     A text of nothing but marks is left as it is.
     """
@@ -188,13 +188,13 @@ def _stripped_once(text: str, unwanted: Callable[[str], bool], apostrophe: str |
 
 
 def inseparable_marks(text: str) -> list[int]:
-    """The indices of the punctuation that has to stay."""
+    """Returns the indices of the punctuation that has to stay."""
     padded = f" {text}  "
     return sorted(at - 1 for at in _spelling_marks(padded, _runs(padded)) if is_strippable(padded[at]))
 
 
 class _Marks(NamedTuple):
-    """Where they are, and which of them are of each kind. Some are of none."""
+    """These are the positions of the marks, and which are of each kind. Some are of none."""
 
     at: Positions
     outer: Mask  # they go without a trace
@@ -224,7 +224,7 @@ def _marks(census: Census) -> _Marks:
 
 
 def inner_marks(census: Census) -> tuple[Positions, Mask]:
-    """Where `inseparable_marks` finds one, and the rows for which that may be wrong."""
+    """Returns where `inseparable_marks` finds one, and the rows for which that may be wrong."""
     at, outer, parting, inner = _marks(census)
     return at[inner], census.rows_with(at[~(outer | parting | inner)]) | census.holds(CLUES.__contains__)
 
@@ -232,7 +232,7 @@ def inner_marks(census: Census) -> tuple[Positions, Mask]:
 def stripped(
     census: Census, unwanted: Callable[[str], bool] = is_strippable, apostrophe: str | None = None
 ) -> tuple[Census, Mask]:
-    """What `without_punctuation` makes of each row, and the rows for which that may be wrong."""
+    """Returns what `without_punctuation` makes of each row, and the rows for which that may be wrong."""
     if not census.has(lambda each: is_strippable(each) and unwanted(each)):
         return census, census.untidy()
     at, outer, parting, inner = _marks(census)

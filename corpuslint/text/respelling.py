@@ -43,7 +43,7 @@ class Respeller:
         return not any(map(self._lacks, set(text)))
 
     def _unless_worse(self, text: str, changed: str) -> str:
-        """An alphabet may have a letter in only one of its Unicode forms."""
+        """Returns the changed text unless it fits worse: an alphabet may have only one form of a letter."""
         if changed == text:
             return text
         new, gone = set(changed) - set(text), set(text) - set(changed)
@@ -63,7 +63,7 @@ class Respeller:
         return self._replaceable.sub(lambda match: self._replacements[match[0]], text)
 
     def _find_stand_in(self, character: str) -> str | None:
-        """The same thing in another case, Unicode form or typography, if the labels have that."""
+        """Returns the same thing in another case, Unicode form or typography, if the labels have that."""
         plain = plain_form(character)
         cases = [plain, plain.lower().replace("i\u0307", "i"), plain.upper(), plain.lower()]
         cases += _DOTLESS.get(character, "")
@@ -83,7 +83,7 @@ class Respeller:
         return self.cannot_respell(character) and not (self._strips and is_strippable(character))
 
     def fitted(self, text: str) -> str:
-        """Changed only if all of it then fits."""
+        """Respells a text with the labels, but only if all of it then fits."""
         lacking = set(filter(self._lacks, set(text)))
         if not lacking or any(map(self.cannot_fit, lacking)):
             return text
@@ -99,7 +99,7 @@ class Respeller:
         return fitted if self._fits(fitted) and fitted.strip() else text
 
     def fitted_at_once(self, census: Census) -> pa.Array:
-        """The same for a column, with null for the rows that need a closer look."""
+        """Respells a column, with null for the rows that need a closer look."""
         hopeful = census.holds(self._lacks) & ~census.holds(self.cannot_fit)
         if not hopeful.any():
             return census.texts

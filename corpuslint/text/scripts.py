@@ -1,4 +1,5 @@
-"""Which script each row is written in, and the words that mix Latin with Cyrillic or Greek letters."""
+"""Returns which script each row is written in, and the words that mix Latin with Cyrillic or Greek
+letters."""
 
 import functools
 import re
@@ -46,7 +47,7 @@ def _scripts(text: str) -> Counter[str]:
 
 
 def first_intruder(text: str) -> tuple[str, str, int] | None:
-    """The first mixed word, a letter of the wrong script in it, and that letter's column."""
+    """Returns the first mixed word, a letter of the wrong script in it, and that letter's column."""
     for match in _WORD.finditer(text):
         if len(_scripts(match[0])) > 1:
             main = _likely_scripts(match[0], _scripts(text))[0]
@@ -57,7 +58,7 @@ def first_intruder(text: str) -> tuple[str, str, int] | None:
 
 
 def _likely_scripts(word: str, in_text: Counter[str]) -> list[str]:
-    """The word's scripts: first those it can be spelt in wholly, then by their share of the text."""
+    """Ranks the word's scripts: first those it can be spelt in wholly, then by their share of the text."""
     return sorted(_scripts(word), key=lambda name: (_spelt_in(word, name) is None, -in_text[name]))
 
 
@@ -67,7 +68,7 @@ def _spelt_in(word: str, name: str) -> str | None:
 
 
 def may_mix_scripts(census: Census) -> Mask:
-    """The rows that `swap_lookalikes` may change."""
+    """Marks the rows that `swap_lookalikes` may change."""
     rows = census.matches_any(lambda each: _script(each) not in ("", "LATIN"))
     return rows & census.holds(_LATIN_LETTER.match) if rows.any() else rows
 
@@ -86,7 +87,7 @@ def swap_lookalikes(text: str) -> str:
 
 @functools.cache
 def writing_system(character: str) -> str:
-    """Empty for all but letters, and for the modifier letters that many scripts share."""
+    """Names a letter's script, or nothing for non-letters and the modifier letters that scripts share."""
     plain = unicodedata.normalize("NFKC", character)[0]
     if not character.isalpha() or unicodedata.category(plain) == "Lm":
         return ""
@@ -95,7 +96,7 @@ def writing_system(character: str) -> str:
 
 @dataclass
 class ScriptCounts:
-    """Of rows: those with any letter, with letters of each script, and with letters of that script only."""
+    """These count the rows with any letter, with letters of each script, and with only that script."""
 
     rows: int = 0
     holding: Counter[str] = field(default_factory=Counter)
@@ -108,12 +109,12 @@ class ScriptCounts:
 
     @property
     def main(self) -> str | None:
-        """The script of nearly all rows, if there is one."""
+        """Returns the script of nearly all rows, if there is one."""
         name = max(sorted(self.holding), key=self.holding.__getitem__, default="")
         return name if name and self.holding[name] >= _MAIN_SHARE * self.rows else None
 
     def strays(self, share: float) -> set[str]:
-        """The scripts that are too rare to be a second language of the corpus."""
+        """Returns the scripts that are too rare to be a second language of the corpus."""
         return {
             name
             for name, count in self.holding.items()
@@ -131,7 +132,7 @@ def rows_by_script(census: Census) -> dict[str, Mask]:
 
 
 def count_words(census: Census) -> Numbers:
-    """About how many each row has."""
+    """Estimates the number of words in each row."""
     words = census.count(" ".__eq__).astype(np.float64) + 1
     for name in sorted(_UNSPACED.keys() & set(map(writing_system, census.counts))):
         words = np.where(_rows_in(name, census), np.diff(census.offsets) / _UNSPACED[name], words)
@@ -139,7 +140,7 @@ def count_words(census: Census) -> Numbers:
 
 
 def main_scripts(census: Census) -> tuple[list[str], Positions]:
-    """Their names, and for each row the one that most of it is written in, or -1. Kana marks Japanese."""
+    """Returns the scripts' names, and the index of each row's main script or -1. Kana marks Japanese."""
     by_script = rows_by_script(census)
     names, holds = list(by_script), np.array([*by_script.values(), np.ones(len(census.texts), bool)])
     main = np.where(holds[:-1].any(axis=0), holds.argmax(axis=0), -1)

@@ -16,7 +16,7 @@ _UNGUARDED, _GUARDED = re.compile(f"(^|;){_FORMULA}"), re.compile(f"(^|;)'{_FORM
 
 
 def guarded(text: str) -> str:
-    """With an apostrophe where a formula could start. `unguarded` gives the text back."""
+    """Puts an apostrophe where a formula could start. `unguarded` gives the text back."""
     may_start_one = text and (";" in text or not text[0].isalnum())
     return _UNGUARDED.sub(r"\1'", text) if may_start_one else text
 

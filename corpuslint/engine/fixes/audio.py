@@ -49,14 +49,14 @@ _MOST_LOST_DB, _MOST_LOST_DB_IF_CANCELLING = 30, 12
 
 @dataclass
 class Terms:
-    """What rules may change about a conversion."""
+    """The terms are what rules may change about a conversion."""
 
     possible: Mask
     rates: Numbers
     obstacles: Array
 
     def forbid(self, rows: Mask, obstacle: str) -> None:
-        """`obstacle` completes "It was not converted, because"."""
+        """Rules out converting these rows. `obstacle` completes "It was not converted, because"."""
         if (rows := rows & self.possible).any():
             self.obstacles = pc.if_else(rows, obstacle, self.obstacles)
             self.possible = self.possible & ~rows
@@ -70,7 +70,7 @@ class AudioFix(NamedTuple):
 
 
 def audio_fix(rule: Rule, *, cuts_clips: bool = False) -> None:
-    """The rule's errors are mended by converting. If it `cuts_clips`, it also reports those cut for --to."""
+    """Declares that converting mends the rule's errors. With `cuts_clips` it also reports cuts for --to."""
     attach(rule, AudioFix(cuts_clips))
 
 
@@ -93,7 +93,8 @@ class ConversionPlan(NamedTuple):
 
 
 def plan_conversions(batch: Batch) -> ConversionPlan:
-    """Without --fix, it only cuts the clips that --to needs, each at its own rate."""
+    """Plans which rows to convert. Without --fix it only cuts the clips that --to needs, at their own
+    rate."""
     fixes = fixes_of(batch.policy, AudioFix)
     mended = [name for name, _ in fixes if batch.options.fixing.fix]
     causes = [

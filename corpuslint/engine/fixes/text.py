@@ -41,7 +41,7 @@ class Step(NamedTuple):
 
 
 class Changes(NamedTuple):
-    """Rows in ascending order, with their texts."""
+    """These are rows in ascending order, with their texts before and after."""
 
     rows: Positions
     before: pa.Array

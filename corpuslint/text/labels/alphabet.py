@@ -107,5 +107,5 @@ def _lint(text: str, labels: list[tuple[int, str]], reader: str) -> Iterator[Lab
 
 
 def alphabet_text(characters: Iterable[str]) -> str:
-    """A file that every release loads alike: no empty line, `#` escaped, a final newline."""
+    """Returns a file that every release loads alike: no empty line, `#` escaped, a final newline."""
     return "".join("\\#\n" if character == "#" else f"{character}\n" for character in sorted(characters))

@@ -34,7 +34,7 @@ class LabelFault(NamedTuple):
 
 
 class Labels:
-    """Characters, with no alphabet to check them against."""
+    """These labels are characters, with no alphabet to check them against."""
 
     name = "characters"
     restricts = False  # whether `lacks` can ever be true

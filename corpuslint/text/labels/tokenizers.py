@@ -151,7 +151,7 @@ class TokenizerJson(Tokenizer):
 
 
 class CharacterTokens(Tokenizer):
-    """One id for each character; a longer token matches whole."""
+    """This tokenizer has one id for each character, and matches a longer token whole."""
 
     def __init__(
         self, path: Path, tokens: list[str], absorbs_spaces: bool, upper_cases: bool = False
@@ -181,7 +181,7 @@ class CharacterTokens(Tokenizer):
 
 
 class PieceList(Labels):
-    """Subword pieces without their model: they show which characters exist, but not how text splits."""
+    """These subword pieces have no model, so they show which characters exist but not how text splits."""
 
     def __init__(self, path: Path, pieces: list[str]) -> None:
         self.path = str(path)
@@ -210,7 +210,7 @@ def load_tokenizer(choice: str) -> Labels:
 
 
 def _vocabulary(path: Path, vocabulary: dict[str, Any]) -> Labels:
-    """As Wav2Vec2CTCTokenizer applies it."""
+    """Loads a vocab.json as Wav2Vec2CTCTokenizer applies it."""
     config = read_optional_json(path.with_name("tokenizer_config.json"))
     if isinstance(language := vocabulary.get(str(config.get("target_lang"))), dict):
         vocabulary = language
@@ -224,7 +224,7 @@ def _vocabulary(path: Path, vocabulary: dict[str, Any]) -> Labels:
 
 
 def _token_list(path: Path) -> Labels:
-    """WeNet and icefall write `symbol id` on each line, and ESPnet only the symbol."""
+    """Loads a token list. WeNet and icefall write `symbol id` on each line, and ESPnet only the symbol."""
     try:
         lines = [
             line.rstrip("\r")
