@@ -30,7 +30,7 @@ _Spectra = NDArray[np.float32]  # by channel, frame and frequency
 
 
 def averaged_unless_cancelling(block: Block, channels: int) -> NDArray[np.float32]:
-    """For a quick look at a short block: the mean of its channels, or else the loudest of them."""
+    """Returns the mean of a short block's channels, or the loudest of them if they cancel."""
     apart = block.reshape(-1, channels).astype(np.float32)
     mean, powers = apart @ np.full(channels, 1 / channels, np.float32), np.einsum("fc,fc->c", apart, apart)
     cancels = channels**2 * (mean @ mean) < _CANCELS_OVERALL * powers.sum()
@@ -38,7 +38,7 @@ def averaged_unless_cancelling(block: Block, channels: int) -> NDArray[np.float3
 
 
 class Mixing:
-    """Looks at windows as well as at the whole, because an edit can invert only a part of a recording."""
+    """This looks for cancelling channels in windows too, as an edit can invert only a part of a recording."""
 
     def __init__(self, channels: int) -> None:
         self._pending = np.empty((0, channels))
@@ -78,7 +78,7 @@ class Mixing:
         return bool(powers[0] >= _UNHEARD * powers.max())
 
     def channels_to_average(self) -> list[int]:
-        """All of them, unless they cancel. Then only one of each group that carries the same sound."""
+        """Returns all channels, or if they cancel, only one of each group that carries the same sound."""
         powers = self._powers()
         if not self.cancels():
             return list(range(len(powers)))
@@ -121,7 +121,7 @@ class ChannelComparison:
         self._pending, self._held, self._stretches = [], 0, self._stretches + 1
 
     def difference(self) -> float:
-        """From 0 where only one channel speaks or all say the same, to 1 where two have nothing in common."""
+        """Returns from 0, if one channel speaks or all say the same, to 1, if two share nothing."""
         self._end_stretch()
         if not self._kept:
             return 0.0
@@ -137,7 +137,7 @@ class ChannelComparison:
 
 
 def _speaking(spectra: _Spectra) -> list[int]:
-    """The loudest first. Hiss and hum are steady, and a click is over sooner than a syllable."""
+    """Lists the channels with speech, loudest first. Hiss and hum are steady, and a click is too short."""
     syllables = np.lib.stride_tricks.sliding_window_view((spectra**2).sum(axis=2), _SYLLABLE, axis=1)
     levels = np.median(syllables, axis=2)
     peaks, floors = levels.max(axis=1), np.quantile(levels, 0.1, axis=1)
@@ -146,7 +146,7 @@ def _speaking(spectra: _Spectra) -> list[int]:
 
 
 def _pattern(spectra: _Spectra) -> _Spectra:
-    """How each frequency rises and falls, with a length of 1."""
+    """Returns how each frequency rises and falls, scaled to a norm of 1."""
     sizes = spectra * np.sqrt(spectra)  # so that noise and a faint echo of the other side count for little
     sizes -= sizes.mean(axis=0)
     sizes /= np.sqrt(sizes.std(axis=0) + 1e-9)
@@ -154,7 +154,7 @@ def _pattern(spectra: _Spectra) -> _Spectra:
 
 
 def _likeness(first: _Spectra, second: _Spectra) -> float:
-    """The correlation at the delay that fits best."""
+    """Returns the correlation at the delay that fits best."""
     return max(
         float(np.vdot(early[: len(early) - delay], late[delay:]))
         for delay in range(_LONGEST_DELAY + 1)

@@ -30,7 +30,7 @@ _AUDIBLE = 0.003  # of full scale
 
 
 class _ClipWriter:
-    """Collects the converted samples first: only their peak says how they must be scaled.
+    """This collects the converted samples first, since only their peak says how they must be scaled.
 
     It writes nothing if it has a `problem`, or if it should have averaged `better_channels`.
     """
@@ -94,7 +94,7 @@ class _ClipWriter:
             yield np.frombuffer(data, np.float32)
 
     def _survives(self, gain: float) -> bool:
-        """True of a clip that is too loud as a whole, and false of one with a few wild samples."""
+        """Tells a clip that is loud as a whole, and survives scaling, from one with a few wild samples."""
         counts = np.zeros(3)
         for sizes in map(np.abs, self._blocks()):
             counts += [

@@ -35,7 +35,7 @@ class Unsupported(DecodeError):
 
 
 def buffered_pcm(blob: Blob, header: Header) -> Block | None:
-    """All the samples, if they are plain 16-bit ones and have been read already."""
+    """Returns all the samples, if they are plain 16-bit ones and have been read already."""
     assert header.pcm and header.channels
     start, size, _, big_endian = header.pcm
     if header.codec != "pcm_s16" or big_endian or header.later_pcm or start + size > len(blob.head):
@@ -135,7 +135,7 @@ class SndfileDecoder:
                 raise DecodeError(error.error_string.removeprefix("Error : ")) from None
 
     def reaches(self, sample: int) -> bool:
-        """Whether this sample decodes: after a failure, that tells a hole from a cut."""
+        """Tells whether this sample decodes: after a failure, that tells a hole from a cut."""
         try:
             with self._open() as file:
                 soundfile.SoundFile.seek(file, sample)
@@ -145,7 +145,7 @@ class SndfileDecoder:
 
 
 def sndfile_header(blob: Blob) -> Header | None:
-    """For a container that we do not parse, if libsndfile knows it."""
+    """Asks libsndfile for the header of a container that we do not parse."""
     try:
         with soundfile.SoundFile(blob.for_decoder()) as file:
             name = file.format
@@ -155,7 +155,7 @@ def sndfile_header(blob: Blob) -> Header | None:
 
 
 def soundfile_seconds(blob: Blob, header: Header, reads: bool) -> float:
-    """What a trainer gets that opens the file with soundfile and reads to the length that this reports."""
+    """Returns the seconds that a trainer gets if it reads with soundfile, to the length that this reports."""
     # Only from its name does libsndfile know an mp3 that starts with something else.
     path = blob.own_path() if header.container == "mp3" else None
     by_name = path and path.lower().endswith(".mp3")

@@ -45,7 +45,7 @@ _LEADING_TAG, _STALE_DATA_SIZE = Quirk.LEADING_TAG.value, Quirk.STALE_DATA_SIZE.
 
 
 def refusal(step: Opens, container: str, codec: str | None, quirks: int, joined: bool) -> str | None:
-    """Why the program fails on such a file, or loses some of it."""
+    """Says why the program fails on such a file, or loses some of it."""
     program, kind = step.program, format_name(container, codec)
     quirks &= _refused(step, container)
     if flaw := next((text for flags, text in _FLAWS.items() if quirks & flags == flags), None):
@@ -83,7 +83,7 @@ _refusal = functools.lru_cache(maxsize=64)(refusal)
 
 @dataclass(slots=True)
 class EffectOutput:
-    """What the trainer receives, and where that lies in the source."""
+    """This is what the trainer receives, and where that lies in the source."""
 
     container: str
     codec: str | None
@@ -209,7 +209,7 @@ class EffectOutput:
             self.samples = math.ceil(self.samples) if rounding == "up" else math.floor(self.samples + 0.5)
 
     def bounds(self, view: View) -> tuple[int, float]:
-        """The view's first and last sample, clipped to what there is."""
+        """Returns the view's first and last sample, clipped to what there is."""
         rate, start = self.sample_rate, max(view.start or 0.0, 0.0)
         if view.length is not None:
             first = int(start * rate)

@@ -98,11 +98,11 @@ def described(
 
 
 def _damaged_from(header: Header, samples: int | None, damage: Damage, view: View) -> float | None:
-    """The seconds of the view that are sound, if it reaches past the sound part of its recording."""
+    """Returns the intact seconds of a view, if it reaches past the intact part of its recording."""
     assert header.sample_rate
-    sound = (samples or 0) / header.sample_rate
-    if damage.sound_seconds is not None:
-        sound = min(sound, damage.sound_seconds)
-    intact = apply_effects(header, math.inf, view)
-    start, end = map(intact.source_seconds, intact.bounds(view))
-    return max(sound - start, 0.0) / intact.speed if end > sound + 1e-9 else None
+    intact = (samples or 0) / header.sample_rate
+    if damage.intact_seconds is not None:
+        intact = min(intact, damage.intact_seconds)
+    whole = apply_effects(header, math.inf, view)
+    start, end = map(whole.source_seconds, whole.bounds(view))
+    return max(intact - start, 0.0) / whole.speed if end > intact + 1e-9 else None

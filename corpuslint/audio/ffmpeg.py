@@ -40,7 +40,7 @@ def _opened(blob: Blob, format: str | None) -> Any:
 
 
 def ffmpeg_header(blob: Blob) -> Header | None:
-    """For a container that we do not parse, if FFmpeg finds audio in it."""
+    """Asks FFmpeg for the header of a container that we do not parse."""
     try:
         with _opened(blob, None) as file:
             name = file.format.name.partition(",")[0]
@@ -102,7 +102,7 @@ class FfmpegDecoder:
         packets = self._file.demux(self._stream)
         for packet in _unbroken_flac(packets) if self.header.container == "flac" else packets:
             if self.header.container == "mp3" and packet.size and memoryview(packet)[0] != 0xFF:
-                continue  # a tag between the frames, whose chain has been checked already
+                continue  # a tag between the frames, whose sequence has been checked already
             if packet.is_corrupt and self.header.container not in _PARSED:
                 raise DecodeError("a packet is incomplete")
             for frame in packet.decode():
@@ -112,7 +112,7 @@ class FfmpegDecoder:
 
 
 def _unbroken_flac(packets: Iterator[Any]) -> Iterator[Any]:
-    """FFmpeg skips lost frames without a word, and calls a change of bit depth invalid."""
+    """Checks FLAC packets, since FFmpeg silently skips lost frames and calls a new bit depth invalid."""
     first_depth, next_time = 0, None
     for packet in packets:
         start = bytes(memoryview(packet)[:4]) if packet.size > 4 else b""

@@ -61,7 +61,7 @@ def compile_ahead(*modules: str) -> None:
 
 @helper
 def sum_of_squares(values: Samples) -> int:
-    """Summed in pairs, which a CPU multiplies and adds in one step, as unsigned 32 bits."""
+    """Sums the squares in pairs, which a CPU multiplies and adds in one step, as unsigned 32 bits."""
     total = 0
     for i in range(len(values) // 2):
         even, odd = np.int32(values[np.uint64(2 * i)]), np.int32(values[np.uint64(2 * i + 1)])
@@ -70,7 +70,7 @@ def sum_of_squares(values: Samples) -> int:
 
 
 def rounded(floats: NDArray[np.float32]) -> Samples:
-    """As 16-bit values. NaN and infinity become 0."""
+    """Rounds floats to 16-bit samples. NaN and infinity become 0."""
     samples = np.empty(len(floats), np.int16)
     _round(floats, samples)
     return samples

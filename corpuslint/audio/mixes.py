@@ -35,7 +35,7 @@ def open_blob(location: Location, beat: Heartbeat, prefetch: int) -> Blob:
 
 
 class _MixBlob(Blob):
-    """Nothing is decoded for a reader that stops after the header."""
+    """The mix is rendered on demand, so nothing is decoded for a reader that stops after the header."""
 
     __slots__ = ("_bytes", "_mix", "_mixer")
 
@@ -65,7 +65,7 @@ class _Collector:
 
 
 class _Mixer:
-    """Raises the fault of any track as that of the whole."""
+    """The mixer raises the fault of any track as that of the whole mix."""
 
     def __init__(self, named_path: str | None, beat: Heartbeat) -> None:
         self._named_path, self._beat = named_path, beat
@@ -96,7 +96,7 @@ class _Mixer:
                     _require_fit(facts_by_header(*opened)[0], track, mix)
 
     def render(self, mix: Mix) -> Block:
-        """One row for each sample, and one column for each channel."""
+        """Renders the mix, with one row for each sample and one column for each channel."""
         mixed = np.zeros((mix.samples, mix.channels), np.float32)
         reference = next((track for track in mix.tracks if track.is_reference), None)
         is_scaled = any(track.snr is not None for track in mix.tracks)
@@ -142,7 +142,7 @@ def _energy(samples: Block) -> float:
 
 
 def _sought(blob: Blob, header: Header, job: Job) -> Block | None:
-    """A short span of a long, sound file. Many mixes share one, so it must not be decoded for each."""
+    """Seeks to a short span of a long, intact file. Many mixes share one, so it is not decoded for each."""
     if (
         header.damage
         or header.unusual

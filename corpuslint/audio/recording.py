@@ -104,12 +104,12 @@ class Spans(Generic[S]):
 
 
 def is_whole(header: Header, views: tuple[View, ...]) -> bool:
-    """Whether there is one view, and it needs every sample."""
+    """Tells whether there is one view, and it needs every sample."""
     return views == WHOLE or (len(views) == 1 and source_span(header, views[0]) == (0, math.inf, None))
 
 
 def source_span(header: Header, view: View) -> tuple[int, float, int | None]:
-    """The first and last source sample of a view, and its channel."""
+    """Returns the first and last source sample of a view, and its channel."""
     assert header.sample_rate
     try:
         output = planned(header, view, math.inf)
@@ -168,7 +168,7 @@ def _require_within_limits(blob: Blob, header: Header) -> None:
 
 
 def _decoders(blob: Blob, header: Header, failures: list[_Failure]) -> Iterator[_Decoder]:
-    """Each decoder that opens the file, in order of preference. The others add to `failures`."""
+    """Yields each decoder that opens the file, in order of preference. The others add to `failures`."""
     for decoder_type in (FfmpegDecoder,) if header.needs_ffmpeg else (SndfileDecoder, FfmpegDecoder):
         size = header.size
         if decoder_type is FfmpegDecoder and header.container == "flac" and not header.start:
@@ -183,7 +183,7 @@ def _decoders(blob: Blob, header: Header, failures: list[_Failure]) -> Iterator[
 
 
 def completed_header(blob: Blob, header: Header) -> Header:
-    """The header with rate, channels and length filled in, decoding nothing."""
+    """Returns the header with rate, channels and length filled in, decoding nothing."""
     if header.samples is not None or header.unsupported:
         return header
     failures: list[_Failure] = []

@@ -32,7 +32,7 @@ class Settled(NamedTuple):
 
 
 def settle(entries: Sequence[Entry], finder: Finder, rules: Collection[str]) -> Settled:
-    """`rules` are the names that a `keep` may accept."""
+    """Works out what the decisions do to each row. `rules` are the names that a `keep` may accept."""
     decided = [(entry, entry.decision) for entry in entries if entry.decision]
     unapplied, lines_of, entries_of = [], defaultdict(list), defaultdict(list)
     found = finder.find([decision for _, decision in decided])
@@ -60,7 +60,7 @@ def _unknown_rule(decision: Decision, rules: Collection[str]) -> str:
 
 
 def _overruled(lines: list[Line]) -> Iterator[tuple[int, str]]:
-    """Where two lines disagree, the later wins. Accepting one rule's warnings disagrees with nothing."""
+    """Yields the lines that a later one contradicts. Accepting one rule's warnings contradicts nothing."""
     last: dict[str, Line] = {}
     for line, decision in reversed(lines):
         if decision.action == KEEP and decision.rules:
@@ -91,7 +91,7 @@ def _combined(lines: list[Line]) -> tuple[str, int, str | None, str | None, list
 
 
 class Decisions(NamedTuple):
-    """A file of decisions, as it was when the run began."""
+    """This is a file of decisions, as it was when the run began."""
 
     path: str
     digest: str

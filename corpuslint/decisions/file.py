@@ -46,7 +46,7 @@ class Decision(NamedTuple):
         return dict(part.partition(":")[::2] for part in self.seen.split())
 
     def accepts(self) -> tuple[str, ...]:
-        """The rules whose warnings it accepts: those that it names, else those that were seen, else all."""
+        """Returns the rules whose warnings it accepts: those it names, else those seen, else all."""
         if self.action != KEEP or self.rules:
             return self.rules if self.action == KEEP else ()
         _, is_noted, names = self.seen.partition(_WARNINGS)
@@ -59,7 +59,7 @@ def with_warnings(cells: Cells, rules: Iterable[str]) -> Cells:
 
 
 class Entry(NamedTuple):
-    """One record. It has no decision while its action is blank."""
+    """An entry is one record. It has no decision while its action is blank."""
 
     line: int
     cells: Cells
@@ -77,7 +77,7 @@ class _Fault(ValueError):
 
 
 def read_sheet(path: str, encoding: str | None = None) -> Sheet:
-    """A line that cannot be understood is an error, since skipping it might train on a row that it drops."""
+    """Reads a decisions file. A bad line is an error: skipping it might train on a row that it drops."""
     try:
         size = os.path.getsize(path)
     except OSError as error:
@@ -147,7 +147,7 @@ def _has_action(line: str, delimiter: str, place: int) -> bool:
 
 
 def _records(path: str, lines: list[str], start: int) -> Iterator[tuple[int, str, bool, list[str]]]:
-    """With line, delimiter and whether it is a header. In joined files, each header sets its delimiter."""
+    """Yields line, delimiter, whether it is a header, and cells. Each header sets its own delimiter."""
     line, rest = start + 1, (text + "\n" for text in lines[start:])
     names, delimiter = list[str](), ""
     try:
@@ -228,12 +228,12 @@ def decision_in(cells: Cells) -> Decision | None:
 
 
 def one_line(text: str) -> str:
-    """Many manifests have no way to hold a line break or a tab."""
+    """Joins a text into one line, since many manifests cannot hold a line break or a tab."""
     return " ".join(filter(None, map(str.strip, re.split(r"[\t\r\n]+", text))))
 
 
 def write_records(file: TextIO, columns: Sequence[str], records: Iterable[Cells]) -> None:
-    """Without the mark that the caller puts first, Excel takes the file for a legacy encoding."""
+    """Writes CSV. The caller puts a byte order mark first, or Excel assumes a legacy encoding."""
     rows = ([guarded(cells.get(name, "")) for name in columns] for cells in records)
     csv.writer(file, lineterminator="\n").writerows(itertools.chain([columns], rows))
 

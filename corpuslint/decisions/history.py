@@ -51,7 +51,7 @@ def _key(cells: Cells) -> tuple[tuple[str, str], ...]:
 
 
 def without(lines: Iterable[Cells], others: Iterable[Cells]) -> list[Cells]:
-    """Each of the others takes one equal line away."""
+    """Returns the lines less the others, each of which takes one equal line away."""
     left, result = Counter(map(_key, others)), []
     for cells in lines:
         if left[key := _key(cells)]:
@@ -62,7 +62,7 @@ def without(lines: Iterable[Cells], others: Iterable[Cells]) -> list[Cells]:
 
 
 class History:
-    """Whoever uses it holds the lock of the file of decisions."""
+    """A history may be used only by whoever holds the lock of the decisions file."""
 
     def __init__(self, decisions: Path) -> None:
         self.path = decisions.with_name(decisions.name + HISTORY_SUFFIX)
@@ -106,13 +106,13 @@ class History:
         return self.changes[-1].digest if self.changes else ""
 
     def lines(self) -> list[Cells]:
-        """What the file of decisions held after the last change."""
+        """Returns what the file of decisions held after the last change."""
         removed = (cells for change in self.changes for cells in change.removed)
         return without((cells for change in self.changes for cells in change.added), removed)
 
     @contextlib.contextmanager
     def adding(self, change: Change, like: Path) -> Iterator[None]:
-        """The record is on the disk before the change is made, and is taken back if that fails."""
+        """Records a change on the disk before it is made, and takes the record back if that fails."""
         is_new = not os.path.lexists(self.path)
         with self._opened("ab+") as file:
             if is_new and like.exists():
@@ -135,7 +135,7 @@ def _size(file: BinaryIO) -> int:
 
 
 def meaning(lines: Iterable[Cells], with_notes: bool = True) -> Meaning:
-    """What a row's lines decide, however a spreadsheet has spelt them."""
+    """Returns what a row's lines decide, however a spreadsheet has spelt them."""
     decisions = filter(None, map(decision_in, lines))
     return frozenset(
         (each.action, each.transcript, each.rules, each.seen, each.note if with_notes else "")
@@ -150,7 +150,7 @@ class Step(NamedTuple):
 
 
 class Timeline:
-    """Lines that are about no row of this report play no part."""
+    """A timeline follows the history row by row. Lines about no row of this report play no part."""
 
     def __init__(self, changes: list[Change], finder: Finder) -> None:
         self.changes, self._finder, self._followed = changes, finder, 0
@@ -182,7 +182,7 @@ class Timeline:
         self.steps[row].append(step)
 
     def _goes_back(self, row: int, meant: list[Cells], now: list[Cells]) -> bool:
-        """A file that was opened earlier holds only what the row has had before. Anything else is meant."""
+        """Tells whether a row was reverted by a stale file, which holds only what the row had before."""
         earlier = [cells for step in self.steps[row] for cells in step.after]
         with_notes = meaning(meant, with_notes=False) == meaning(now, with_notes=False)
         return meaning(meant) != meaning(now) and meaning(now, with_notes) <= meaning(earlier, with_notes)
@@ -191,14 +191,14 @@ class Timeline:
         return next((step for step in reversed(self.steps.get(row, ())) if step.change.id == change), None)
 
     def undoing(self, change: str) -> Iterator[tuple[int, list[Cells]]]:
-        """Each row that is still as this change left it, with the lines that it had before."""
+        """Yields each row that is still as this change left it, with the lines that it had before."""
         for row in self.rows_of[change]:
             step, last = self.step_of(row, change), self.steps[row][-1]
             if step and (step is last or meaning(step.after) == meaning(last.after)):
                 yield row, step.before
 
     def undone(self) -> set[str]:
-        """The ids of the changes that were taken back. An undo may be undone in its turn."""
+        """Returns the ids of the changes that were taken back. An undo may be undone in its turn."""
         ids: set[str] = set()
         for change in reversed(self.changes):
             if change.action == UNDO and change.id not in ids:
@@ -220,7 +220,7 @@ def _decided(lines: list[Cells]) -> list[tuple[Cells, Decision]]:
 
 
 def _by_row(lines: list[tuple[Cells, Decision]], found: Iterator[Found]) -> Lines:
-    """Takes one of `found` for each line."""
+    """Groups lines by their rows, taking one of `found` for each line."""
     by_row = defaultdict(list)
     for cells, _ in lines:
         for row in next(found).rows:

@@ -36,7 +36,7 @@ def last_parts(path: str, count: int = 0) -> tuple[str, ...]:
 
 
 class Namesakes:
-    """A recording may be cut into a great many rows, so they are kept by their start."""
+    """These rows share an id. A recording may be cut into a great many, so they are kept by their start."""
 
     def __init__(self, subjects: list[Subject]) -> None:
         self.all = subjects
@@ -48,7 +48,7 @@ class Namesakes:
         return self._by_start[first : bisect.bisect_right(self._starts, start + SAME_SECONDS)]
 
     def stamps(self) -> dict[int, str]:
-        """By row, what `seen` must add to tell it from the others."""
+        """Returns, by row, what `seen` must add to tell it from the others."""
         if len(self.all) < 2:
             return {each.row: " copy:1/1" for each in self.all if each.is_numbered}
         stamps = {
@@ -62,7 +62,7 @@ class Namesakes:
         return stamps
 
     def _twins(self) -> Iterable[list[Subject]]:
-        """Groups of rows that nothing tells apart but their order."""
+        """Groups the rows that nothing tells apart but their order."""
         groups = defaultdict(list)
         for each in self.all:
             name = each.series if each.is_numbered else (each.manifest, each.id)
@@ -70,7 +70,7 @@ class Namesakes:
         return groups.values()
 
     def _in_several_inputs(self) -> Iterable[tuple[Subject, int]]:
-        """Rows that only their input tells apart, each with the number of its path's last parts that do."""
+        """Yields rows that only their input tells apart, with how many last parts of its path do."""
         groups = defaultdict(list)
         for each in self.all:
             span = () if each.has_own_id else (each.start, each.channel)
@@ -130,12 +130,12 @@ def _name(decision: Decision) -> str:
 
 
 def _line_in(decision: Decision) -> int | None:
-    """Its number in its shard, if its id is that of a row that has none of its own."""
+    """Returns the row's number in its shard, if the id is that of a row with none of its own."""
     return int(found[1]) if (found := _NUMBERED_ID.fullmatch(decision.id)) else None
 
 
 def _shard(name: str | None) -> str | None:
-    """The number of the shard in such an id, without their total."""
+    """Returns the number of the shard in such an id, without their total."""
     parts = numbered((name or "").rpartition(":")[0])
     return parts.digits if parts else None
 
@@ -171,14 +171,14 @@ def _ends_otherwise(subject: Subject, ending: tuple[str, ...], parts: int) -> bo
     return last_parts(visible(subject.series), parts) != ending
 
 
-def _among_copies(seen: dict[str, str], subjects: list[Subject]) -> list[Subject]:
-    """The one that `seen` names, if there are as many as there were."""
+def _among_duplicates(seen: dict[str, str], subjects: list[Subject]) -> list[Subject]:
+    """Picks the duplicate that `seen` names, if there are as many as there were."""
     place, _, count = seen.get("copy", "1/1").partition("/")
     return [each for at, each in enumerate(subjects, 1) if (place, count) == (f"{at}", f"{len(subjects)}")]
 
 
 def _among_numbered(decision: Decision, seen: dict[str, str], subjects: list[Subject]) -> list[Subject]:
-    """These have its audio and text. A drop must not pass to the copy that is left of two."""
+    """Picks among rows with the same audio and text. A drop must not pass to the one left of two."""
     count = seen.get("copy", "").partition("/")[2]
     is_compared = is_heard(seen.get("audio", "")) and is_heard(subjects[0].audio)
     if is_compared and count.isdecimal() and len(subjects) < int(count[:18]):
@@ -186,11 +186,11 @@ def _among_numbered(decision: Decision, seen: dict[str, str], subjects: list[Sub
     in_place = [each for each in subjects if each.line == _line_in(decision)]
     if len(in_place := _preferring(in_place, lambda each: _shard(each.id) != _shard(decision.id))) == 1:
         return in_place
-    return _among_copies(seen, subjects) if count or decision.action != DROP else []
+    return _among_duplicates(seen, subjects) if count or decision.action != DROP else []
 
 
 def _chosen(decision: Decision, namesakes: Namesakes) -> Found | None:
-    """None if the row is not in this run."""
+    """Finds a decision's row among those with its id, or returns None if it is not in this run."""
     name, seen = _name(decision), decision.stamps()
     if not (subjects := _with_key(decision, namesakes)):
         return Found(problem=f"No row of {name} has its span and channel. {_AGAIN}")
@@ -211,7 +211,7 @@ def _chosen(decision: Decision, namesakes: Namesakes) -> Found | None:
             " channel."
         )
     elif "text" in seen and "copy" in seen:
-        chosen = _among_copies(seen, subjects)
+        chosen = _among_duplicates(seen, subjects)
     else:
         chosen = subjects
     if not chosen:
@@ -226,7 +226,7 @@ def _purpose(manifest: str) -> str | None:
 
 
 class Finder:
-    """Remembers its answers, since a review asks again after every decision."""
+    """A finder remembers its answers, since a review asks again after every decision."""
 
     def __init__(self, subjects: Subjects) -> None:
         self.subjects = subjects
@@ -243,7 +243,7 @@ class Finder:
         return self.find([decision])[0].rows if (decision := decision_in(cells)) else ()
 
     def _alike(self, decisions: Iterable[Decision]) -> dict[Decision, list[Subject]]:
-        """The rows that have the audio and the text that were seen, whatever they are called."""
+        """Returns the rows that have the audio and the text that were seen, whatever they are called."""
         wanted: dict[Decision, set[Content]] = {}
         for each in decisions:
             if "text" in (seen := each.stamps()):
@@ -258,7 +258,7 @@ class Finder:
         }
 
     def _may_be(self, decision: Decision, subject: Subject) -> bool:
-        """Whether a row with its text, and with no other audio, can be the one that was decided on."""
+        """Tells whether a row with its text, and with no other audio, can be the one that was decided on."""
         seen, manifest = decision.stamps(), decision.manifest
         was, now = _purpose(manifest), _purpose(subject.manifest)
         is_renamed = None in (was, now) and self.subjects.is_gone(manifest)
@@ -300,7 +300,7 @@ class Finder:
         )
 
     def cells_of(self, rows: Iterable[int]) -> dict[int, Cells]:
-        """Nothing for a row without an id."""
+        """Returns the cells that will find each row again, and none for a row without an id."""
         subjects = {row: each for row, each in self.subjects.at(rows).items() if each.id}
         named = self.subjects.called(each.id or "" for each in subjects.values() if not each.is_numbered)
         alike = self.subjects.holding(

@@ -25,7 +25,7 @@ _MEASURED = ["audio_hash", "audio_checked", "fault", "codec", "samples", "rms_db
 _SAME_DECIBELS = 0.01
 _TEXT_DIGITS, _AUDIO_DIGITS = 10, 12  # of a hash, in a stamp
 _NO_SOUND = "none"
-_MOST_COPIES = 100  # of more rows that are exactly alike, only their places tell one from another
+_MOST_DUPLICATES = 100  # of more rows that are exactly alike, only their places tell one from another
 SHOWN_CHARACTERS = 200  # of an id
 
 
@@ -47,7 +47,7 @@ class Subject(NamedTuple):
     separator: str  # of its manifest's cells, if that has no quoting
 
     def against_edit(self, text: str) -> str:
-        """Why this cannot become its transcript, or nothing."""
+        """Says why this cannot become its transcript, or nothing."""
         name = f"'{(self.id or '')[-SHOWN_CHARACTERS:]}'"
         if not self.is_editable:
             return f"The record of {name} is damaged or has no text to replace. Mend it in its input."
@@ -57,7 +57,7 @@ class Subject(NamedTuple):
 
 
 class Content(NamedTuple):
-    """The stamps of a row. Its number in its shard stands in for audio that cannot be compared."""
+    """These are a row's stamps. Its number in its shard stands in for audio that cannot be compared."""
 
     text: str
     audio: str
@@ -65,7 +65,7 @@ class Content(NamedTuple):
 
 
 class _Index:
-    """Rows by a key."""
+    """An index finds rows by a key."""
 
     def __init__(self, keys: Keys) -> None:
         self._rows = np.argsort(keys, kind="stable")
@@ -98,18 +98,18 @@ def _audio_stamp(facts: dict[str, Any]) -> str:
 
 
 def is_heard(stamp: str) -> bool:
-    """Whether it tells one clip from another."""
+    """Tells whether an audio stamp can tell one clip from another."""
     return stamp not in ("", _NO_SOUND)
 
 
 def _stamp_keys(stamps: Iterable[str]) -> Keys:
-    """Equal for stamps that may be of the same text or audio, and 0 for one that says nothing."""
+    """Makes keys that are equal for stamps that may match, and 0 for a stamp that says nothing."""
     digits = (re.match("[0-9a-f]{1,15}", stamp) for stamp in stamps)
     return np.fromiter((int(each[0], 16) if each else 0 for each in digits), np.uint64)
 
 
 def is_same_audio(one: str, other: str) -> bool:
-    """What was not decoded is not known to differ."""
+    """Compares two audio stamps. What was not decoded is not known to differ."""
     if not one or not other or one == other:
         return True
     (samples, _, level), (other_samples, _, other_level) = one.partition("/"), other.partition("/")
@@ -120,14 +120,14 @@ def is_same_audio(one: str, other: str) -> bool:
 
 
 def _loose_keys(ids: Array) -> Keys:
-    """Equal for an id and for what is left of it after a trip through a spreadsheet."""
+    """Makes keys that are equal for an id and for what a spreadsheet leaves of it."""
     ids = pc.utf8_trim_whitespace(flat(ids))
     ids = map_where(ids, mask(pc.match_substring_regex(ids, UNSAFE)), visible)
     return keys(pc.if_else(pc.ascii_is_decimal(ids), pc.ascii_ltrim(ids, "0"), ids))
 
 
 class Subjects:
-    """With `is_guessing`, a text that only one row has is enough to find that row."""
+    """These are the rows of a run. With `is_guessing`, a text that only one row has is enough to find it."""
 
     def __init__(self, evidence: Evidence, is_guessing: bool = False) -> None:
         self._evidence, self._is_guessing = evidence, is_guessing
@@ -138,7 +138,7 @@ class Subjects:
         return manifest if is_url(manifest) else os.path.join(self._evidence.working_directory, manifest)
 
     def _has_input(self, manifest: str) -> bool:
-        """Whether the run has read what a line's `manifest` names."""
+        """Tells whether the run has read what a line's `manifest` names."""
         own = (self._from_run(visible(input.given)) for input in self._evidence.inputs)
         wanted, *known = (unnumbered(os.path.abspath(each)) for each in (self._from_run(manifest), *own))
         return wanted in known
@@ -147,7 +147,7 @@ class Subjects:
         return not self.has_input(manifest) and not self.is_other_input(manifest)
 
     def _is_other_input(self, manifest: str) -> bool:
-        """Whether the run has left it out. One that is gone may have been renamed to one of the run's."""
+        """Tells whether the run has left an input out. One that is gone may only have been renamed."""
         if not manifest or self.has_input(manifest):
             return False
         path = self._from_run(manifest)
@@ -165,7 +165,7 @@ class Subjects:
         return _Index(np.concatenate([np.empty(0, np.uint64), *map(_loose_keys, parts)]))
 
     def called(self, ids: Iterable[str]) -> dict[str, list[Subject]]:
-        """For each id, the rows that have it; failing that, those that a spreadsheet would give it."""
+        """Finds the rows with each id, or failing that, those that a spreadsheet would give that id."""
         if not (names := list(set(ids))):
             return {}
         found = [each.tolist() for each in self._ids.rows_with(_loose_keys(pa.array(names, pa.string())))]
@@ -192,7 +192,7 @@ class Subjects:
         return len(self._contents.by_text.rows_with(_stamp_keys([stamp]))[0]) == 1
 
     def holding(self, contents: Iterable[Content]) -> dict[Content, list[Subject]]:
-        """For each, the rows that have its text and its audio."""
+        """Finds the rows that have each of these pairs of text and audio."""
         if not (wanted := list(set(contents))):
             return {}
         found = dict(zip(wanted, self._rows_holding(wanted), strict=True))
@@ -214,7 +214,7 @@ class Subjects:
         ):
             if self._is_guessing and len(same_text) == 1:
                 yield same_text.tolist()
-            elif sound and 0 < len(same_sound) <= _MOST_COPIES:
+            elif sound and 0 < len(same_sound) <= _MOST_DUPLICATES:
                 yield same_sound.tolist()
             else:
                 yield in_place[np.isin(known.sounds[in_place], (0, sound)) | (not sound)].tolist()

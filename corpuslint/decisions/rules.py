@@ -35,7 +35,7 @@ def _table(schema: pa.Schema, context: Context, columns: dict[str, Any]) -> pa.T
 
 
 def unmatched(contexts: list[Context], unapplied: pa.Table | None) -> pa.Table:
-    """Findings for the lines that are about no row."""
+    """Makes findings for the lines that are about no row."""
     if unapplied is None:
         return FINDINGS.empty_table()
     return _table(FINDINGS, contexts[0], by_name(unapplied.filter(~present(unapplied["row"]))))
@@ -49,7 +49,7 @@ def unapplied_in(unapplied: pa.Table | None, span: slice) -> pa.Table | None:
 
 
 def unapplied_drafts(batch: Batch, span: slice, unapplied: pa.Table | None) -> list[pa.Table]:
-    """`unapplied` has the lines about this batch."""
+    """Drafts the findings for `unapplied`, which has the lines about this batch."""
     if unapplied is None:
         return []
     columns = by_name(unapplied) | {"position": integers(unapplied["row"]) - span.start}
@@ -57,7 +57,7 @@ def unapplied_drafts(batch: Batch, span: slice, unapplied: pa.Table | None) -> l
 
 
 def refused_keeps(batch: Batch, drafts: pa.Table) -> tuple[list[pa.Table], Mask]:
-    """A draft for each row on which a `keep` tries to accept an error, and those rows."""
+    """Returns a draft for each row on which a `keep` tries to accept an error, and those rows."""
     refusals, refused = list[pa.Table](), batch.none()
     if is_blank(batch["accepts"]):
         return refusals, refused
@@ -103,7 +103,7 @@ def dropped_by_review(batch: Batch) -> Iterator[Hits]:
 
 
 def _comparable_audio(batch: Batch) -> needs.Lacks:
-    is_decided = batch.has("decision") & batch.sound
+    is_decided = batch.has("decision") & batch.intact
     return ((reason, rows & is_decided) for reason, rows in needs.decoding(batch))
 
 

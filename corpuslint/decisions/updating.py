@@ -32,7 +32,7 @@ class Outdated(UsageError):
 
 
 class State(NamedTuple):
-    """The file at one moment."""
+    """This is the decisions file at one moment."""
 
     digest: str
     sheet: Sheet
@@ -49,7 +49,7 @@ class Outcome(NamedTuple):
 
 
 def with_remarks(cells: Cells, replaced: Iterable[Cells]) -> Cells:
-    """A line with the note and the user's own columns of those that it replaces, where it has none."""
+    """Gives a line the note and the user's own columns of those that it replaces, where it has none."""
     return {
         name: value
         for earlier in replaced
@@ -59,7 +59,7 @@ def with_remarks(cells: Cells, replaced: Iterable[Cells]) -> Cells:
 
 
 class Recorder:
-    """The file may be changed by others at any time. Threads share one under its `lock`."""
+    """A recorder writes to a file that others may change at any time. Threads share it under its `lock`."""
 
     def __init__(self, path: Path, finder: Finder, rules: Collection[str]) -> None:
         self.path, self.lock, self._finder, self._rules = path, threading.RLock(), finder, rules
@@ -108,7 +108,7 @@ class Recorder:
         return state
 
     def timeline(self) -> Timeline:
-        """Up to now. Decisions can be read where they cannot be written, and then it may lag behind."""
+        """Returns the current timeline. It may lag where decisions can be read but not written."""
         with self.lock:
             if (digest := self.state().digest) != self._noted or self._history.has_news():
                 self._noted = digest
@@ -117,14 +117,14 @@ class Recorder:
             return self.as_noted()
 
     def as_noted(self) -> Timeline:
-        """The same, for whoever is `changing` the file."""
+        """Returns the timeline to a caller who is `changing` the file."""
         if self._timeline.changes is not self._history.changes:
             self._timeline = Timeline(self._history.changes, self._finder)
         self._timeline.follow()
         return self._timeline
 
     def write(self, state: State, lines: Lines, action: str, **fields: Any) -> list[int]:
-        """Puts these lines in place of all that the file has about their rows. Only while `changing`."""
+        """Replaces all the file's lines about these rows. The caller must be `changing` it."""
         changed = {row: own for row, own in lines.items() if own != state.lines_of(row)}
         if changed:
             sheet, removed, added = _with_lines(state, changed, self._finder)
@@ -139,7 +139,7 @@ class Recorder:
         return sorted(lines)
 
     def put_back(self, state: State, lines: Lines, action: str, **fields: Any) -> list[int]:
-        """Like `write`, for lines of the history. One that was about several rows comes back for one."""
+        """Writes lines from the history again. One that was about several rows comes back for one."""
         keys = self._finder.cells_of(row for row, own in lines.items() if any("seen" not in c for c in own))
 
         def for_row(cells: Cells, row: int) -> Cells:
@@ -176,7 +176,7 @@ class Recorder:
 
 
 def _with_lines(state: State, lines: Lines, finder: Finder) -> tuple[Sheet, list[Cells], list[Cells]]:
-    """The new sheet, with the lines that have left it and those that are new."""
+    """Returns the new sheet, with the lines that have left it and those that are new."""
     entries_of = state.settled.entries_of
     gone = {entry.line for row in lines for entry in entries_of.get(row, ())}
     # A line that was typed by hand may be about several rows, and must go on holding for the others.

@@ -16,17 +16,17 @@ from corpuslint.text.normalizing import CASES, Normalizer, count_i_letters, is_t
 
 
 def is_label(character: str) -> bool:
-    """A line end or a NUL would break the alphabet file, and the rest are faults of the text."""
+    """Tells whether an alphabet may list it. A line end or NUL would break the file; the rest are faults."""
     return character in JOINERS or not (
         is_invisible(character) or is_odd_space(character) or character == REPLACEMENT
     )
 
 
 def _transcripts(input: Input, reading: Reading) -> Iterator[tuple[Array, int]]:
-    """For each batch, those that can be read and the number that cannot."""
+    """Yields, for each batch, the transcripts that can be read and the number that cannot."""
     for rows, _ in read_input(input, reading):
-        sound = present(rows["cells"])
-        yield rows["transcript"].filter(sound), int((~sound).sum())
+        readable = present(rows["cells"])
+        yield rows["transcript"].filter(readable), int((~readable).sum())
 
 
 def _normalizer(input: Input, reading: Reading, steps: Sequence[str]) -> Normalizer:
@@ -37,7 +37,7 @@ def _normalizer(input: Input, reading: Reading, steps: Sequence[str]) -> Normali
 
 
 def count_characters(paths: Sequence[str], options: Options) -> tuple[Counter[str], list[str], int]:
-    """The counts after any --normalize, the files read, and the number of rows that could not be."""
+    """Returns the counts after any --normalize, the files read, and the number of rows that could not be."""
     reading, steps = options.replaced(train=(), held_out=(), no_wav=True).reading, options.fixing.normalize
     counts: Counter[str] = Counter()
     with using_secrets({}):

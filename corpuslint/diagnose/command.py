@@ -65,7 +65,7 @@ def releases() -> list[Release]:
 
 
 def infer_release(program: list[str], flags: list[str], profile: object) -> tuple[Release, str]:
-    """The release, and the reason for thinking so."""
+    """Returns the release that a command is for, and the reason for thinking so."""
     candidates = releases()
     if stated := [release for release in candidates if release.profile == profile]:
         return stated[0], "from --profile."
@@ -128,7 +128,7 @@ class Command:
         return default
 
     def with_values(self, changes: dict[str, list[str]]) -> list[str]:
-        """The same command with other values. A flag from a flag file is overridden at the end."""
+        """Returns the command with other values. A flag from a flag file is overridden at the end."""
         words = [[word] for word in self.words]
         for name, values in changes.items():
             place = self.flags[name].place
@@ -141,7 +141,7 @@ class Command:
         return [word for group in words for word in group]
 
     def _unmangled(self, words: list[str]) -> list[str]:
-        """A backslash before a space, not a line end, glues that space to an argument."""
+        """Mends the arguments to which a backslash before a space, not a line end, has glued that space."""
         mended = []
         known = "|".join({flag for release in releases() for flag in release.flags})
         for word in words:
@@ -249,7 +249,7 @@ def _split_if_quoted(words: list[str]) -> list[str]:
 
 
 def _end_of_program(words: list[str]) -> int:
-    """Where the trainer's own arguments start, after `docker run ...`, `python -u` and the like."""
+    """Finds where the trainer's own arguments start, after `docker run ...`, `python -u` and the like."""
     for index, word in enumerate(words):
         if not word.startswith("-") and (
             word.endswith(".py") or word.startswith(("coqui_stt_training", "deepspeech_training"))

@@ -62,7 +62,7 @@ def preflight(words: list[str], given: dict[str, Any]) -> Preflight:
 
 
 def _decision_remarks(summary: dict[str, Any]) -> Iterator[Remark]:
-    """A decision settles an error for `check`, but the command as it was given would still meet it."""
+    """Warns that the command as given would still meet the errors that decisions settle for `check`."""
     if (decided := summary["decisions"]) and (decided["drop"] or decided["edit"]):
         yield Remark(
             ERROR if decided["settled_errors"] > decided["drop"] else WARNING,
@@ -188,7 +188,7 @@ def _check_scorer(command: Command) -> None:
 
 
 def _batch_remarks(command: Command, entries: dict[str, list[dict[str, Any]]]) -> Iterator[Remark]:
-    """An incomplete batch is dropped: in training always, and in 0.7.0 in dev and test too."""
+    """Warns of too few rows: an incomplete batch is dropped in training, and by 0.7.0 in dev and test."""
     for split in ("train", "dev", "test") if command.release.version == "0.7" else ("train",):
         size, limit = command.number(f"{split}_batch_size", 1), command.number(f"limit_{split}", 0)
         counts = [entry["kept"]["utterances"] for entry in entries.get(f"{split}_files", [])]

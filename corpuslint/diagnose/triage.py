@@ -32,7 +32,7 @@ def squeezed(text: str) -> str:
 
 
 def _compiled(pattern: str) -> list[re.Pattern[bytes]]:
-    """One expression for each top-level alternative: those that start with a literal search far faster."""
+    """Compiles each top-level alternative apart, since those that start with a literal search far faster."""
     squeezed_pattern = squeezed(pattern)
     alternatives = [squeezed_pattern] if "(" in pattern else squeezed_pattern.split("|")
     return [re.compile(each.encode(), re.DOTALL) for each in alternatives]
@@ -93,7 +93,7 @@ def _record(
 
 
 def find_failures(log: IO[bytes]) -> list[Failure]:
-    """In the order of the log."""
+    """Returns the known failures in a log, in its order."""
     indexer, text, base = _Scanner(), b"", 0
     while chunk := log.read(_CHUNK_BYTES):
         text += chunk.translate(None, _WHITESPACE)
@@ -171,7 +171,7 @@ def _common_start(one: list[str], other: list[str]) -> int:
 
 
 def _named(names: list[str], files: ReportFiles) -> Positions:
-    """A path in a log may be relative, or from inside a container: the rows that share most of its end."""
+    """Finds the rows that share most of each path's end, since it may be relative or from a container."""
     columns = files.utterances.read(["id", "audio", "original_audio"])
     wanted = pa.array([os.path.basename(name) for name in names], pa.string())
     candidates: defaultdict[str, list[tuple[int, list[str]]]] = defaultdict(list)

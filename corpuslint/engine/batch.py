@@ -99,8 +99,7 @@ class Batch:
         return batch
 
     def failed(self, *rules: str) -> Mask:
-        """Marks the rows with an error from these rules. One cause gives one error, so later rules skip
-        them."""
+        """Marks the rows with an error from these rules. Later rules skip them: one cause, one error."""
         rows = self.none()
         for name in rules:
             self.policy.require(name)
@@ -159,7 +158,7 @@ class Batch:
         )
 
     @functools.cached_property
-    def sound(self) -> Mask:
+    def intact(self) -> Mask:
         """Marks the rows with nothing known against their audio file."""
         return ~self.has("fault") | self.equals("fault", "unchecked")
 
@@ -196,7 +195,7 @@ class Batch:
         is_whole = (self.number("samples") == self.number("recording_samples")) | ~self.has("start")
         is_one_channel = self.has("channel") & (self.number("channels") != 1)
         is_out_of_reach = self.has_no_bytes() if target.embeds_audio else self.has_no_file()
-        return self.sound & ((~is_whole & (not target.holds_spans)) | is_out_of_reach | is_one_channel)
+        return self.intact & ((~is_whole & (not target.holds_spans)) | is_out_of_reach | is_one_channel)
 
     def counts(self) -> Counts:
         paces = np.array([self.number("characters"), self.number("length_seconds"), self.words], np.float32)

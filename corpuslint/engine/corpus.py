@@ -135,7 +135,7 @@ class Corpus:
         self.unchecked: list[tuple[str, str, int]] = []  # rule, reason, rows
         self.found: dict[str, Mask] = {}  # by the corpus rules that have run
         # By rule, the rows that a person has kept although they repeat another.
-        self.known_copies = defaultdict[str, Mask](functools.partial(np.zeros_like, self.standing))
+        self.known_duplicates = defaultdict[str, Mask](functools.partial(np.zeros_like, self.standing))
         self._last_text = ""
         self._files: list[tuple[int, pa.DictionaryArray]] = []  # from each of these rows on
         self._keys = {name: np.zeros(len(self.input), kind) for name, kind in CORPUS_KEY_TYPES.items()}
@@ -189,7 +189,7 @@ class Corpus:
     def originals_first(self, rule: str) -> NDArray[np.int8]:
         """Returns ranks for `repeats`. A duplicate that was kept as one stays so, wherever it has moved."""
         rank = ~self.with_role(HELD_OUT) * np.int8(2)
-        return rank + self.known_copies[rule] if rule in self.known_copies else rank
+        return rank + self.known_duplicates[rule] if rule in self.known_duplicates else rank
 
     def held_out_pairs(self) -> Iterator[tuple[Mask, Mask]]:
         """Pairs each held-out set with all after it: dev, each input that names no purpose, then test."""

@@ -81,8 +81,7 @@ def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Tab
 
 
 def from_reader(problems: pa.Table, context: Context) -> Iterator[pa.Table]:
-    """Drafts the reader's findings. A row that no manifest could hold is always reported, never lost
-    unseen."""
+    """Drafts the reader's findings. A row that no manifest could hold is reported whatever is ignored."""
     policy = context.policy
     for name in pc.unique(problems["rule"]).to_pylist():
         policy.require(name)

@@ -49,9 +49,9 @@ def with_lengths(batch: Batch) -> Batch:
     span = np.fmin(batch.number("end"), batch.number("declared_recording_duration")) - batch.number("start")
     whole = np.where(batch.has("start"), np.nan, batch.number("declared_recording_duration"))
     declared = np.where(span > 0, span, np.fmin(batch.number("declared_duration"), whole))
-    measured = ~np.isnan(samples) & batch.sound
-    by_features = ~measured & batch.sound & batch.has("feature_rows")
-    by_declared = ~measured & batch.sound & ~by_features & (declared > 0)
+    measured = ~np.isnan(samples) & batch.intact
+    by_features = ~measured & batch.intact & batch.has("feature_rows")
+    by_declared = ~measured & batch.intact & ~by_features & (declared > 0)
     hop_seconds = geometry.hop_samples(audio.sample_rate) / audio.sample_rate
     seconds = np.select(
         [measured, by_features, by_declared],

@@ -17,7 +17,7 @@ NOT_LISTENED = "--depth listen would find wrong transcripts and altered copies"
 def _why_no_audio(batch: Batch, lacking: Mask) -> Lacks:
     uninterpreted = batch.has("command") & ~batch.has("audio")
     for reason, rows in (
-        ("the audio is missing or damaged", ~batch.sound),
+        ("the audio is missing or damaged", ~batch.intact),
         ("there is no audio to open", ~batch.has("audio") & ~batch.has("command")),
         (
             f"--depth {batch.options.reading.depth} skips it",
@@ -44,7 +44,7 @@ def header(batch: Batch) -> Lacks:
 
 
 def decoding(batch: Batch) -> Lacks:
-    return _why_no_audio(batch, ~batch.equals("audio_checked", "decoded") & batch.sound)
+    return _why_no_audio(batch, ~batch.equals("audio_checked", "decoded") & batch.intact)
 
 
 def signal(batch: Batch) -> Lacks:

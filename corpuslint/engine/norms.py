@@ -23,9 +23,10 @@ _LONGEST_USUAL_WORD = 14  # characters. If the input's are longer, its spaces do
 
 @dataclass(frozen=True)
 class Pace:
-    """The pace is log(characters) = intercept + slope * log(seconds). A plain rate would flag every short
-    clip,
-    clip, since each has silence at both ends."""
+    """The pace is the line log(characters) = intercept + slope * log(seconds).
+
+    A plain rate would flag every short clip, since each has silence at both ends.
+    """
 
     intercept: float
     slope: float

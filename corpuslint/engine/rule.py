@@ -115,7 +115,7 @@ def described(function: Check, name: str | None, family: Family, severity: str, 
 
 
 def rule(family: Family, severity: str, **fields: Any) -> Callable[[Check], Rule]:
-    """Declare a built-in rule, named after its function. A family's rules run in the order of the file."""
+    """Declares a built-in rule, named after its function. A family's rules run in the order of the file."""
 
     def declare(function: Check) -> Rule:
         made = described(function, None, family, severity, **fields)

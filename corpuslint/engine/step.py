@@ -34,7 +34,7 @@ class Step:
     @classmethod
     def wants(cls, batch: Batch) -> Mask:
         """Says which rows it can use."""
-        return batch.has("peak") & batch.sound
+        return batch.has("peak") & batch.intact
 
     def run(self, workspace: Workspace) -> None:
         """Works on the whole corpus once it is decoded, and stores its columns."""

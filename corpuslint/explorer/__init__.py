@@ -22,7 +22,7 @@ def start(
     browser: bool = False,
     allow_remote: bool = False,
 ) -> "Explorer":
-    """Serve the report in `folder` from a background thread. Port 0 means any free one."""
+    """Serves the report in `folder` from a background thread. Port 0 means any free one."""
     if absent := " ".join(each for each in _PACKAGES if not importlib.util.find_spec(each)):
         raise UsageError(f"explore needs the `explore` extra. Run: pip install {absent}")
     if not isinstance(port, int) or not 0 <= port < 1 << 16:

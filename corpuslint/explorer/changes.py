@@ -42,7 +42,7 @@ def label(timeline: Timeline, change: Change) -> str:
 
 
 def _latest_first(timeline: Timeline) -> Iterator[tuple[int, Change]]:
-    """Without the record of what the file held before it had a history."""
+    """Yields the changes, without the record of what the file held before it had a history."""
     for place in reversed(range(len(timeline.changes))):
         change = timeline.changes[place]
         if timeline.rows_of[change.id] and (place or change.action != OUTSIDE):
@@ -50,7 +50,7 @@ def _latest_first(timeline: Timeline) -> Iterator[tuple[int, Change]]:
 
 
 def next_undo(timeline: Timeline, tab: Tab) -> dict[str, str] | None:
-    """Its own last change, or else the last before it was opened. Those of other tabs since are theirs."""
+    """Finds the tab's own last change, or else the last before it was opened. Other tabs keep theirs."""
     undone = timeline.undone()
     for place, change in _latest_first(timeline):
         is_ours = change.tab == tab.name or tab.since is None or place < tab.since
@@ -70,7 +70,7 @@ def listed(timeline: Timeline) -> list[dict[str, Any]]:
 
 
 def offer(timeline: Timeline) -> str:
-    """What to say of the decisions that another program has erased."""
+    """Describes the decisions that another program has erased."""
     if not (rows := list(timeline.erased)):
         return ""
     names = ", ".join(_name_of(timeline, row) for row in rows[:_NAMES_LISTED])
@@ -91,7 +91,7 @@ def _described(lines: list[Cells]) -> dict[str, str]:
 
 
 def earlier(steps: Sequence[Step]) -> list[dict[str, str]]:
-    """The decisions that a row has had and lost, each once, the latest first."""
+    """Returns the decisions that a row has had and lost, each once, the latest first."""
     found = {}
     for step in reversed(steps):
         if not (lost := meaning(step.before)) <= meaning(steps[-1].after) and lost not in found:

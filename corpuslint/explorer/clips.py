@@ -13,7 +13,7 @@ from corpuslint.report.views.player import Player, playing_rate
 
 LONGEST_SECONDS = 4 * 3600
 _TIMEOUT_SECONDS = 20
-_DECODERS = 2  # a copy plays beside its original, and one stalled file must not silence the rest
+_DECODERS = 2  # a duplicate plays beside its original, and one stalled file must not silence the rest
 _MOST_CLIPS, _MOST_BYTES, _FEWEST_CLIPS = 64, 1 << 30, 4
 
 
@@ -33,7 +33,7 @@ class Clips:
         return self._folder / f"{utterance['row']:d}.wav"
 
     def change_in(self, utterance: dict[str, Any]) -> str:
-        """A warning if its audio is no longer what was checked. It is then decoded anew."""
+        """Returns a warning if a row's audio is no longer what was checked. It is then decoded anew."""
         change, path = self._player.change_in(utterance), self._path(utterance)
         with self._lock:
             if change or path in self._changed:

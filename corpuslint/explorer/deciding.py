@@ -31,7 +31,7 @@ class Decided(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """Of one row."""
+    """This is how one row stands."""
 
     stamp: str = ""  # that a decision on it must bring back
     findings: list[Foreseen] | None = None
@@ -81,7 +81,7 @@ class Desk:
             return Decided(problem=str(error)), None
 
     def standing(self, row: int) -> tuple[Decided, Standing]:
-        """Both as they are at one moment."""
+        """Returns all decisions and one row's standing, as they are at one moment."""
         if not self._review:
             return self.decided(), Standing()
         with self._review.recorder.lock:

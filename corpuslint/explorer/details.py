@@ -39,7 +39,7 @@ def utterance_at(opened: Opened, row: int) -> Record:
 
 
 def _key(utterance: Record) -> str:
-    """Names the row in a later run too."""
+    """Makes a key that names the row in a later run too."""
     as_read = utterance["original_transcript"]
     rest = utterance["manifest"], utterance["start"], utterance["transcript"] if as_read is None else as_read
     return f"{xxhash.xxh3_64_hexdigest(repr(rest).encode())} {utterance['id'] or ''}"
@@ -54,7 +54,7 @@ def row_with(opened: Opened, key: str) -> int | None:
 
 
 def _findings(tables: Tables, row: int) -> list[Record]:
-    """With what the evidence knows about each, and with those that a decision has settled."""
+    """Returns a row's findings with their private columns, and those that a decision has settled."""
     found = tables.records("SELECT * FROM findings WHERE row = ? LIMIT ?", row, _MOST_FINDINGS)
     places = [each["file_row_number"] for each in found] or [-1]
     statement = "SELECT * FROM marks WHERE file_row_number BETWEEN ? AND ?"
@@ -71,7 +71,7 @@ def _findings(tables: Tables, row: int) -> list[Record]:
 def _as_they_stand(
     findings: list[Record], foreseen: list[Foreseen] | None, unapplied: list[str]
 ) -> list[Record]:
-    """Each with what the decisions so far make of it: `open`, `settled`, `outdated` or nothing."""
+    """Labels each finding with what the decisions make of it: `open`, `settled`, `outdated` or nothing."""
     if foreseen is None:
         return [each | {"standing": None, "acceptable": False} for each in findings]
     lasting = {each.rule: each for each in foreseen if each.message is None}
@@ -95,7 +95,7 @@ def _as_they_stand(
 
 
 def _partners(tables: Tables, utterance: Record, findings: list[Record]) -> dict[int, str]:
-    """The rows that it clashes with, and the rule, whichever of the two has the finding."""
+    """Returns the rows that it clashes with, and the rule, whichever of the two has the finding."""
     pairs = [(each["partner"], each["rule"]) for each in findings if each["partner"] is not None]
     statement = (
         "SELECT row, rule FROM findings WHERE file_row_number IN"
@@ -112,7 +112,7 @@ def _partners(tables: Tables, utterance: Record, findings: list[Record]) -> dict
 
 
 def _clip(utterance: Record, origin: Origin) -> Record:
-    """What a player is labelled with."""
+    """Returns what a player is labelled with."""
     is_cut = (utterance["duration"] or 0) > LONGEST_SECONDS
     return {
         "row": utterance["row"],

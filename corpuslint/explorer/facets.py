@@ -92,7 +92,7 @@ class Facets:
         return {"counts": counts, "histograms": histograms}
 
     def commonest(self, name: str, view: View, rows: Mask, part: str = "") -> Counts:
-        """The chosen values, and the commonest of those that hold `part`."""
+        """Returns the chosen values, and the commonest of those that hold `part`."""
         column, chosen = self._tables.quoted(COLUMN_OF[name]), list(view.choices[name])
         found = self._tables.records(
             f"SELECT value, rows, list_contains(?::VARCHAR[], value) AS is_chosen FROM ("

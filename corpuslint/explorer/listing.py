@@ -99,7 +99,7 @@ def rows_in(opened: Opened, view: View, decided: Decided) -> Mask:
 
 
 def stamp_of(rows: Mask) -> str:
-    """A decision on all the rows of a view brings it back, to show which rows the person meant."""
+    """Stamps the rows of a view. A decision on them all brings it back, to show which were meant."""
     return xxhash.xxh3_64_hexdigest(bits(rows))
 
 

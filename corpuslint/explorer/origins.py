@@ -36,7 +36,7 @@ class Origins:
         return Origin(file, rows["member"][0].as_py(), format.recordings(input, rows)[0].as_py())
 
     def names(self, count: int) -> Iterator[pa.Array]:
-        """For each of the `count` rows in order, what else its audio is called."""
+        """Yields the other names of the audio of each of the `count` rows, in order."""
         if self._evidence is None:
             yield nulls(count, pa.string())
             return

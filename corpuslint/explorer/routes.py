@@ -43,7 +43,7 @@ Answer = dict[str, Any]
 
 
 def guard(app: Flask, token: str) -> None:
-    """The token is no cookie, because a browser sends those to every port of a host."""
+    """Admits only our own page. The token is no cookie, as a browser sends those to every port of a host."""
 
     @app.before_request
     def admit() -> None:
@@ -64,7 +64,7 @@ def guard(app: Flask, token: str) -> None:
 
 
 class _Decision(msgspec.Struct, forbid_unknown_fields=True):
-    """About one `row`, or else about all the rows of the view. `stamp` is that of what the person saw."""
+    """A decision is about one `row`, or else the whole view. `stamp` is that of what the person saw."""
 
     action: str
     stamp: str

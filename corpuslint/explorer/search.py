@@ -63,7 +63,7 @@ def folded(text: str) -> str:
 
 
 def folded_column(texts: Array) -> pa.Array:
-    """The same as `folded` on each text, but Python sees each distinct character only once."""
+    """Folds a column as `folded` does each text, but Python sees each distinct character only once."""
     census = Census(texts)
     distinct = np.flatnonzero(np.bincount(census.codes))
     places = np.zeros(distinct.max(initial=0) + 1, np.int32)
@@ -74,7 +74,7 @@ def folded_column(texts: Array) -> pa.Array:
 
 
 def terms_of(query: str) -> tuple[str, ...]:
-    """Its words and quoted phrases."""
+    """Splits a query into its words and quoted phrases."""
     if len(query) > _MOST_CHARACTERS:
         raise UsageError(f"A search may have up to {_MOST_CHARACTERS} characters.")
     terms = ("".join(groups).strip() for groups in _TERM.findall(folded(query)))
@@ -88,7 +88,7 @@ class Search:
         self._is_ready = self._is_abandoned = False
 
     def prepare(self) -> None:
-        """It takes seconds for a million rows, so it is started ahead of need."""
+        """Builds the folded copy. That takes seconds for a million rows, so it starts ahead of need."""
         columns = ", ".join(_SEARCHED)
         file_name = f"CASE WHEN ends_with({_PATH}, '/' || id) THEN NULL ELSE parse_filename({_PATH}) END"
         with self._lock, self._tables.cursor() as cursor:

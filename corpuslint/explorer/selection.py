@@ -105,7 +105,7 @@ class Findings:
         return chosen
 
     def rows_with(self, rules: tuple[str, ...], grades: tuple[str, ...]) -> Mask:
-        """The rows with one finding that has any of the rules and any of the grades. No names means all."""
+        """Marks the rows with a finding of any of the rules and any of the grades. No names means all."""
         chosen = self._of_rules(rules)
         for number, grade in enumerate(GRADES):
             if grades and grade not in grades:
@@ -115,7 +115,7 @@ class Findings:
         return rows | ~self.rows_with((), ()) if NO_FINDINGS in grades and not rules else rows
 
     def grades_of(self, rows: list[int]) -> dict[int, dict[str, str]]:
-        """For each row, its rules with the worst grade of each, the worst first."""
+        """Returns each row's rules with the worst grade of each, the worst first."""
         at = np.flatnonzero(np.isin(self._rows, np.array(rows, np.int32), kind="table"))
         grades: dict[int, dict[str, str]] = {row: {} for row in rows}
         for each in at[np.argsort(self._grades[at], kind="stable")]:
@@ -123,7 +123,7 @@ class Findings:
         return grades
 
     def _worst_first(self, rules: tuple[str, ...]) -> Positions:
-        """All rows: by their worst grade, then by how many findings they have and how bad each is."""
+        """Orders all rows by their worst grade, then by how many findings they have and how bad each is."""
         chosen, count = self._of_rules(rules), self._tables.rows
         weights = np.ones(len(self._rows))
         for number, rule in enumerate(self.rules):
@@ -140,7 +140,7 @@ class Findings:
 
 
 class Selector:
-    """It is given what is `decided` each time, since decisions change while the report does not."""
+    """A selector is given what is `decided` each time, since decisions change while the report does not."""
 
     def __init__(self, tables: Tables, findings: Findings, search: Search) -> None:
         self.tables, self.findings = tables, findings
@@ -159,7 +159,7 @@ class Selector:
         return masks
 
     def _edited_to(self, terms: tuple[str, ...], decided: pa.Table) -> Mask:
-        """An edit is found by its words before it is applied."""
+        """Marks the rows whose edit has these words, even before it is applied."""
         rows, edits = np.zeros(self.tables.rows, bool), decided.filter(decided["transcript"].is_valid())
         for row, text in zip(
             edits["row"].to_pylist(), map(folded, edits["transcript"].to_pylist()), strict=True
@@ -187,7 +187,7 @@ class Selector:
         return decided.unsettled
 
     def _decisions(self, decided: pa.Table) -> Positions:
-        """For each row, its place in DECISIONS."""
+        """Returns for each row, its place in DECISIONS."""
         places = np.zeros(self.tables.rows, np.intp)
         actions = pc.index_in(decided["decision"], pa.array(DECISIONS))
         places[integers(decided["row"])] = integers(actions)
@@ -199,7 +199,7 @@ class Selector:
         return self._where(condition, limits.low, limits.high)
 
     def page(self, view: View, rows: Mask, decided: pa.Table, size: int) -> list[int]:
-        """Rows that sort alike stay in the order of the input."""
+        """Returns one page of the view. Rows that sort alike stay in the order of the input."""
         if view.sort == WORST:
             order = self.findings.worst_first(view.choices["rule"])[:: -1 if view.descending else 1]
         elif view.sort == "decision":

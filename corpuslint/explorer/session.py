@@ -33,7 +33,7 @@ class Replaced(CorpuslintError):
 
 
 class Opened:
-    """The files of one run. `edition` is shared by the runs that number their rows alike."""
+    """These are the files of one run. `edition` is shared by the runs that number their rows alike."""
 
     def __init__(self, folder: Path, scratch: Path, clips: Clips, desk: Desk, edition: str) -> None:
         self.folder, self.clips, self.desk, self.edition = folder, clips, desk, edition
@@ -51,7 +51,7 @@ class Opened:
         self._indexing.start()
 
     def _index(self) -> None:
-        """Ahead of need. Whatever fails here is met again by the request that needs it."""
+        """Prepares searching and deciding. Whatever fails here is met again by the request that needs it."""
         with contextlib.suppress(Exception):
             self.search.prepare()
             self.desk.review.prepare()
@@ -99,7 +99,7 @@ class Session:
         earlier.close()
 
     def current(self, edition: str | None = None) -> Opened:
-        """Whoever names rows by number says of which edition."""
+        """Returns the current report. Whoever names rows by number must say of which edition."""
         with self._lock:
             if summary_stamp(self._folder) != self._opened.stamp:
                 read_summary(self._folder)
@@ -109,7 +109,7 @@ class Session:
             return self._opened
 
     def apply(self, edition: str) -> None:
-        """Other requests wait, since the files change under them."""
+        """Applies the decisions. Other requests wait, since the files change under them."""
         with self._lock:
             opened = self.current(edition)
             opened.desk.review.apply()

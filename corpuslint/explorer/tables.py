@@ -69,7 +69,7 @@ class Tables:
 
     @contextlib.contextmanager
     def cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Each thread needs its own."""
+        """Opens a cursor, since each thread needs its own."""
         with self._turn:
             cursor = self._database.cursor()
             self._cursors += 1
@@ -93,7 +93,7 @@ class Tables:
         return self.table(statement, *parameters).to_pylist()
 
     def mask(self, source: str, condition: str, *parameters: Any) -> Mask:
-        """Which rows meet the condition."""
+        """Marks the rows that meet the condition."""
         rows = np.zeros(self.rows, bool)
         rows[self.table(f"SELECT row FROM {source} WHERE {condition}", *parameters)["row"].to_numpy()] = True
         return rows

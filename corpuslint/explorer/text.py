@@ -16,7 +16,7 @@ _MOST_CHARACTERS = 2000
 
 
 def _words(text: str) -> list[str]:
-    """Each with the space after it. In a script without spaces, each letter is one."""
+    """Splits a text into words, each with its space. In a script without spaces, each letter is one."""
     words: list[str] = []
     for before, character in itertools.pairwise(" " + text.strip()):
         is_attached = character.isspace() or unicodedata.category(character)[0] in "MP"
@@ -34,7 +34,7 @@ def _key(word: str) -> str:
 
 
 def differences(transcript: str, heard: str) -> list[tuple[str, str]]:
-    """Runs of text, and which side has each. Case, punctuation and Unicode form make no difference."""
+    """Returns runs of text, and which side has each. Case, punctuation and Unicode form do not count."""
     ours, theirs = _words(transcript), _words(heard)
     steps = Levenshtein.opcodes(list(map(_key, ours)), list(map(_key, theirs)))
     runs = []
@@ -49,7 +49,7 @@ def differences(transcript: str, heard: str) -> list[tuple[str, str]]:
 
 
 def shown(value: Any, most: int = _MOST_CHARACTERS) -> str:
-    """Any cell, as text that cannot act on what surrounds it."""
+    """Formats any value as text that cannot act on what surrounds it."""
     if isinstance(value, list):
         return ", ".join(map(shown, value))
     if isinstance(value, bool):

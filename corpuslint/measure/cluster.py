@@ -38,7 +38,7 @@ def _run(task_and_children: bytes) -> Done:
 
 
 def _work_on(path: str, digest: bytes, version: str, timeout: float, item: bytes) -> Any:
-    """The work is in a file, which outlives any worker and spares the scheduler a copy for each batch."""
+    """Runs the work stored in a file, which outlives any worker and spares the scheduler many copies."""
     if version != package_version():
         raise RunError(
             f"The worker on {socket.gethostname()} has corpuslint {package_version()}, but this is {version}."
@@ -52,7 +52,7 @@ def _work_on(path: str, digest: bytes, version: str, timeout: float, item: bytes
 
 @functools.lru_cache(maxsize=1)
 def _unpacked(path: str, digest: bytes) -> Callable[[Any], Any]:
-    """Once for all the batches and threads of a worker."""
+    """Loads the work once for all the batches and threads of a worker."""
     require_shared(path)
     if hashlib.sha256(work := Path(path).read_bytes()).digest() != digest:
         raise RunError(f"{path} changed on its way to {socket.gethostname()}. Run the same command again.")
@@ -90,7 +90,7 @@ class ClusterRunner(LocalRunner):
                 )
 
     def _wait_for_workers(self) -> None:
-        """And counts them, since a cluster may grow during a run."""
+        """Waits for workers and counts them, since a cluster may grow during a run."""
         deadline = time.monotonic() + self._timeout
         while not (threads := self._client.nthreads()):
             if time.monotonic() > deadline:
@@ -102,7 +102,7 @@ class ClusterRunner(LocalRunner):
 
     @contextlib.contextmanager
     def _asking(self) -> Iterator[None]:
-        """Around calls to the cluster alone, so that a failure of this machine keeps its own words."""
+        """Blames the cluster for a failure. It wraps only calls to it, so local failures keep their words."""
         try:
             yield
         except (CorpuslintError, KeyboardInterrupt):
@@ -121,7 +121,7 @@ class ClusterRunner(LocalRunner):
     def _call_each(
         self, calls: Iterable[tuple[Any, ...]], use: Callable[[int, Any], object], in_order: bool
     ) -> None:
-        """Keeps a few under way for each worker. `use` gets a call's position and its result."""
+        """Keeps a few calls under way for each worker. `use` gets a call's position and its result."""
         futures: dict[Any, int] = {}
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
@@ -144,7 +144,7 @@ class ClusterRunner(LocalRunner):
             self._cancel(futures)
 
     def _submit(self, position: int, *call: Any) -> Any:
-        """Arguments come pickled, or Dask would search them for futures."""
+        """Submits one call. Its arguments come pickled, or Dask would search them for futures."""
         with self._asking():
             if time.monotonic() > self._counted + _RECOUNT_SECONDS:
                 self._wait_for_workers()
@@ -191,7 +191,7 @@ class ClusterRunner(LocalRunner):
         self._call_each(calls, lambda _, result: merge(result), in_order=True)
 
     def cross_check(self, kind: JobKind, suspects: pa.Table | None, timeout: float) -> None:
-        """So that a missing mount is never blamed on the data."""
+        """Raises if this machine can read what a worker cannot, so no missing mount is blamed on the data."""
         if suspects is None:
             return
         readable = ~present(answer(kind, suspects, timeout, self.children)["fault"])

@@ -36,7 +36,7 @@ _SAMPLES, _RECORDING, _END, _FAULT = map(
 
 
 def _broken(probe: type[Probe], error: Exception) -> Exception:
-    """Names the probe, which may be somebody's own."""
+    """Makes an error that names the probe, which may be somebody's own."""
     if isinstance(error, MemoryError):
         return error
     return RunError(
@@ -46,7 +46,7 @@ def _broken(probe: type[Probe], error: Exception) -> Exception:
 
 
 class _Group:
-    """Clips of one rate, channel count and codec, with the probes that measure them together."""
+    """A group holds clips of one rate, channel count and codec, and the probes that measure them together."""
 
     def __init__(self, kinds: list[type[Probe]], first: Clip) -> None:
         self.clips, self.unfinished = [first], 0
@@ -87,7 +87,7 @@ def _blaming(probe: type[Probe]) -> Iterator[None]:
 
 
 class _Sink:
-    """Takes the blocks of one view, which is the last clip of its group when it starts."""
+    """A sink takes the blocks of one view, which is the last clip of its group when it starts."""
 
     __slots__ = ("_group", "_has_samples", "_number")
 
@@ -110,7 +110,7 @@ class _Sink:
 
 
 class WavRun:
-    """WAV files whose header is that of the first, byte for byte, but for two true sizes.
+    """A run holds WAV files whose header is that of the first, byte for byte, but for two true sizes.
 
     Most corpora are such a run. Only the first header is parsed, and the others' files are read side by side
     into one buffer, since the Python around a clip costs more than the probes do.
@@ -146,7 +146,7 @@ class WavRun:
         return self._took_the_last
 
     def takes_file(self, path: str) -> bool:
-        """If it does not, the file must be opened as any other, and may still be taken then."""
+        """Tries to read a file into the run. A refused one is opened as any other, and may be taken then."""
         if not self._took_the_last:
             return False
         size = read_start(path, data := self._buffer[self._used : self._used + BUFFER_BYTES])

@@ -56,7 +56,7 @@ _LARGER_FOR_WAV = 4  # such tasks still end within a second, and so keep the pro
 
 
 def shares_of(paths: Keys, runs: Keys, sizes: Numbers) -> Numbers:
-    """The bytes of each row's run: an archive's are shared out among the runs in it."""
+    """Returns the bytes of each row's run. An archive's are shared out among the runs in it."""
     shares = np.nan_to_num(sizes, nan=_BYTES_OF_A_COMMAND)
     if count_distinct(paths) < count_distinct(runs):
         path, starts_run = firsts(paths), are_first(runs)
@@ -65,8 +65,10 @@ def shares_of(paths: Keys, runs: Keys, sizes: Numbers) -> Numbers:
 
 
 def plan_tasks(recordings: Keys, sizes: Numbers, workers: int, scale: int = 1) -> list[Positions]:
-    """Positions in `recordings`, task by task. A recording is never split; long ones go first,
-    the rest keep their order, which is kind to a cold disk; tasks shrink towards the end."""
+    """Splits the positions in `recordings` into tasks, which shrink towards the end.
+
+    A recording is never split. Long ones go first, and the rest keep their order, for a cold disk.
+    """
 
     def share_of(left: float) -> float:
         return min(max(left / (workers * _TASKS_AHEAD), _MIN_BYTES), _MAX_BYTES * scale)
@@ -91,7 +93,7 @@ def plan_tasks(recordings: Keys, sizes: Numbers, workers: int, scale: int = 1) -
 def with_twins(
     plan: list[Positions], rows: Positions, first_twins: Positions
 ) -> Callable[[int], tuple[Positions, Positions]]:
-    """For a task's number: places among its answers, and the row that each goes to.
+    """Maps a task's number to the places among its answers, and the row that each goes to.
 
     The plan has only the first twin of each of `rows`.
     """
@@ -136,7 +138,7 @@ class Measurer:
         self._primed: list[Keys] = [np.empty(0, np.uint64)]  # recordings
 
     def know(self, path: str, stamp: list[int | None]) -> None:
-        """Of a file that was looked at already. Without a version, it is not the same in any other run."""
+        """Notes the status of a file that was seen already. Without a version, no other run matches it."""
         self._known[int(keys(pa.array([path]))[0])] = Status(stamp[0], stamp[1] or time.time_ns())
 
     def prime(self, kind: JobKind, requests: pa.Table, answers: pa.Table) -> None:
@@ -151,7 +153,7 @@ class Measurer:
         self._primed.append(recordings)
 
     def ask_each(self, kind: JobKind, requests: pa.Table, keep: Callable[[int, pa.Table], None]) -> None:
-        """One task for each request, and no cache."""
+        """Runs one task for each request, without the cache."""
         with self._folder() as folder:
             count = len(requests)
             self._run(
@@ -159,7 +161,7 @@ class Measurer:
             )
 
     def answer(self, kind: JobKind, batches: Batches) -> Answers:
-        """In memory. There must be a batch."""
+        """Answers the requests in memory. There must be at least one batch."""
         with self._folder() as folder:
             batches, schemas, files = self._answered(kind, Requests(folder, batches), folder)
             return Answers(
@@ -167,7 +169,7 @@ class Measurer:
             )
 
     def answer_each(self, kind: JobKind, batches: Batches, use: Use) -> Opened:
-        """For a whole corpus. `use` may run on any worker, so it can only write its batch's files."""
+        """Answers a whole corpus. `use` may run on any worker, so it can only write its batch's files."""
         with self._folder() as folder:
             batches, schemas, files = self._answered(kind, Requests(folder, batches), folder)
             self.runner.map_and_merge(partial(_hand_over, use, schemas), batches, lambda _: None, folder)
@@ -264,7 +266,7 @@ class Measurer:
         keep: Callable[[int, Any], None],
         sink: Callable[[int], ResultSink | None] = lambda number: None,
     ) -> None:
-        """One task for each of `tables`. `keep` gets its number and its answers as soon as it ends."""
+        """Runs one task for each of `tables`. `keep` gets its number and its answers as soon as it ends."""
         if not kinds:
             return
         asked, timeout = Spool(folder, "asked"), self._options.timeout
@@ -295,5 +297,5 @@ def _hand_over(use: Use, schemas: list[pa.Schema], results: BatchResults) -> Non
 
 
 def _lacking(kind: JobKind, known: dict[str | None, Mask], rows: Positions) -> JobKind:
-    """With only the probes that the cache lacks for some of these rows."""
+    """Narrows a job to the probes that the cache lacks for some of these rows."""
     return kind._replace(probes=tuple(name for name in kind.probes if not known[name][rows].all()))

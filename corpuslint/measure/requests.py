@@ -64,7 +64,7 @@ def audio_requests(evidence: Evidence, extent: Extent, columns: Mapping[str, str
 
 
 def _without_barred_urls(requests: pa.Table) -> pa.Table:
-    """A URL that may be opened has been given a storage."""
+    """Bars the URLs that may not be opened, which are those that were given no storage."""
     barred = are_urls(requests["path"]) & mask(
         pc.equal(pc.fill_null(requests["storage"], UNOPENED), UNOPENED)
     )
@@ -79,7 +79,7 @@ def _without_barred_urls(requests: pa.Table) -> pa.Table:
 
 
 class Pending(NamedTuple):
-    """A batch of requests that is made where it is looked at."""
+    """This is a batch of requests that is made where it is looked at."""
 
     rows: int
     make: Callable[[], pa.Table]
@@ -99,7 +99,7 @@ class FileStats(NamedTuple):
 
 
 def keys_of_requests(batch: pa.Table) -> tuple[Keys, Keys, Keys]:
-    """Of each row's path, recording and unit."""
+    """Returns the keys of each row's path, recording and unit."""
     access = keys_of(len(batch), batch.select(Location._fields[1:] + Decoding._fields).columns)
     paths = keys(batch["path"])
     recordings = mix(paths, access) * (present(batch["path"]) | present(batch["storage"]))
@@ -108,7 +108,7 @@ def keys_of_requests(batch: pa.Table) -> tuple[Keys, Keys, Keys]:
 
 
 def stamps_of(status: pa.Table) -> Keys:
-    """For the cache. What a server gives no version for is not the same in any other run."""
+    """Stamps files for the cache. What a server gives no version for matches nothing in another run."""
     has_no_version = present(status["size"]) & ~present(status["modified_ns"])
     return file_stamps(status) ^ (has_no_version * np.uint64(time.time_ns()))
 
@@ -116,7 +116,7 @@ def stamps_of(status: pa.Table) -> Keys:
 def statuses_of(
     batch: pa.Table, timeout: float, children: Children, known: Mapping[int, Status] | None = None
 ) -> pa.Table:
-    """One for each `path`. `known` is by the key of the path."""
+    """Returns the status of each row's file. `known` has some already, by the key of the path."""
     paths, known = keys(batch["path"]), known or {}
     first, path_of_row = groups(paths)
     among_known = integers(pc.index_in(paths[first], pa.array(known, pa.uint64())), -1)
@@ -134,7 +134,7 @@ def statuses_of(
 
 @dataclass(frozen=True)
 class StatTask:
-    """Leaves each batch's requests and statuses in the spools."""
+    """This task leaves each batch's requests and statuses in the spools."""
 
     requests: Spool
     statuses: Spool
@@ -198,7 +198,7 @@ class Requests:
         return Pending(len(batch), partial(self.spool.read, number))
 
     def fill(self, stats: FileStats) -> None:
-        """Batches come in order."""
+        """Adds the keys of a batch. Batches must come in order."""
         span = slice(self._filled, self._filled + len(stats.paths))
         self._filled = span.stop
         for name in ("paths", "recordings", "units", "stamps", "sizes", "faulty"):
@@ -214,13 +214,13 @@ class Requests:
             self.runs[span.start + rows], self._offsets[span.start + rows] = runs, offsets
 
     def in_stored_order(self, rows: Positions) -> Positions:
-        """The same rows, with those of each run in the order of their offsets."""
+        """Returns the same rows, with those of each run in the order of their offsets."""
         if not len(self._offsets):
             return rows
         return rows[np.lexsort((self.recordings[rows], self._offsets[rows], firsts(self.runs[rows])))]
 
     def tables(self, plan: list[Positions]) -> Iterator[pa.Table]:
-        """The requests of each task's rows. Many are gathered at once, to read the spool seldom."""
+        """Yields the requests of each task's rows. Many are gathered at once, to read the spool seldom."""
         ends = np.cumsum([len(rows) for rows in plan]) // _ROWS_GATHERED_AT_ONCE
         for group in np.split(np.arange(len(plan)), np.flatnonzero(np.diff(ends)) + 1) if plan else ():
             wanted = np.concatenate([plan[index] for index in group])

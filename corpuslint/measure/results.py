@@ -41,7 +41,7 @@ Send = Callable[[pa.Table, Positions, Positions], None]  # as `ResultRouter.send
 
 
 class ResultChunk(NamedTuple):
-    """What one table holds for one batch."""
+    """A chunk is what one table holds for one batch."""
 
     path: str
     number: int
@@ -54,7 +54,7 @@ class ResultChunk(NamedTuple):
 def packed(
     folder: Path, starts: Positions, table: pa.Table, sources: Positions, rows: Positions
 ) -> dict[int, ResultChunk]:
-    """By batch, of which `starts` has the first rows. Each of `rows` gets the answer that `sources` names."""
+    """Stores for each of `rows` the answer that `sources` names. `starts` has each batch's first row."""
     if (np.diff(rows) < 0).any():
         order = np.argsort(rows)
         sources, rows = sources[order], rows[order]
@@ -71,7 +71,7 @@ def packed(
 
 
 class ResultRouter:
-    """Keeps each batch's chunks in the order in which they came."""
+    """The router keeps each batch's chunks in the order in which they came."""
 
     def __init__(self, folder: Path, starts: Positions) -> None:
         self._folder, self._starts = folder, starts
@@ -86,7 +86,7 @@ class ResultRouter:
 
 
 def unpacked(tables: Iterable[pa.Table], schema: pa.Schema, length: int) -> dict[str, Array]:
-    """These columns for a batch. Of two answers the later counts, and a row without any gets nulls."""
+    """Joins a batch's answers. Of two answers the later counts, and a row without any gets nulls."""
     index, parts, count = np.full(length, -1), [conform(schema, 0, {})], 0
     for table in tables:
         index[integers(table[PLACE])] = count + np.arange(len(table))
@@ -102,14 +102,14 @@ def file_stamps(status: pa.Table) -> Keys:
 
 
 class Lookup:
-    """Remembers its last result, since the groups of a job are usually cached alike."""
+    """A lookup remembers its last result, since the groups of a job are usually cached alike."""
 
     def __init__(self, wanted: Mask) -> None:
         self._wanted = wanted
         self._last: tuple[Keys, Keys, Positions, Positions] | None = None
 
     def __call__(self, known: Keys, keys: Keys) -> tuple[Positions, Positions]:
-        """Places in `known`, ascending, and the rows that want each."""
+        """Returns places in `known`, ascending, and the rows that want each."""
         if not self._last or self._last[1] is not keys or not np.array_equal(self._last[0], known):
             self._last = None
             places = positions_in(known, keys)
@@ -120,7 +120,7 @@ class Lookup:
 
 
 class ColumnGroup:
-    """Columns that are cached together."""
+    """These columns are cached together."""
 
     def __init__(self, name: str, columns: Columns, version: str, cache_folder: Path | None) -> None:
         self.schema = schema_of(columns)
@@ -167,7 +167,7 @@ class ColumnGroup:
 
 
 def column_groups(kind: JobKind, cache_folder: Path | None) -> dict[str | None, ColumnGroup]:
-    """By probe. The worker's own columns come first, under None."""
+    """Returns a job's groups of columns by probe. The worker's own come first, under None."""
     folder, version = cache_folder if kind.cached else None, worker_version(kind)
     groups: dict[str | None, ColumnGroup] = {
         None: ColumnGroup(kind.name, columns_of(kind.answer), version, folder)
@@ -181,7 +181,7 @@ def column_groups(kind: JobKind, cache_folder: Path | None) -> dict[str | None, 
 
 
 class BatchResults(NamedTuple):
-    """The answers for one batch. Any worker can put them together."""
+    """These are the answers for one batch. Any worker can put them together."""
 
     number: int
     status: str  # the path of what `stat` said of each row's file
@@ -201,14 +201,14 @@ class BatchResults(NamedTuple):
 
 
 def _speaking_of(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """A fault voids the older values of a probe that was not run again."""
+    """Returns the answers that bear on these columns. A fault voids those of a probe not run again."""
     if schema.names[0] in table.column_names:
         return table
     return table.filter(present(table["fault"])) if "fault" in table.column_names else table[:0]
 
 
 class CacheEntries(NamedTuple):
-    """How one group's columns of the answers are to be cached."""
+    """This says how one group's columns of the answers are to be cached."""
 
     group: ColumnGroup
     units_and_keys: tuple[Keys, Keys]

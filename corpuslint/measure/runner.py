@@ -81,11 +81,11 @@ class LocalRunner:
                 raise
 
     def here(self) -> "LocalRunner":
-        """For work that must stay in this process."""
+        """Returns a runner for work that must stay in this process."""
         return LocalRunner(self.children, self.threads)
 
     def having(self, libraries: Collection[str]) -> "LocalRunner":
-        """For work that needs these optional libraries."""
+        """Returns a runner for work that needs these optional libraries."""
         return self
 
     def cross_check(self, kind: JobKind, suspects: pa.Table | None, timeout: float) -> None:

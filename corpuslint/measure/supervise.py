@@ -14,7 +14,7 @@ _FAILED_STARTS = 3
 
 
 class Supervisor:
-    """`blame` makes the result for an item that is at fault, from the reason."""
+    """The supervisor retries what fails. `blame` makes the result for an item at fault, from the reason."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Supervisor:
             return child.ask(kind, items, self._timeout, self._sizes)
 
     def _settle(self, item: Any, failure: ChildFailure) -> Any:
-        """Try the item alone. It is blamed if it fails twice although its bytes can be read plainly."""
+        """Tries the item alone. It is blamed if it fails twice although its bytes can be read plainly."""
         job = job_of(item)
         is_command = job.location.storage == COMMAND
         if is_command and isinstance(failure, Stall):

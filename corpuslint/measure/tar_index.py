@@ -22,7 +22,7 @@ _WORTH_SHARING_BYTES = 64 << 20
 
 
 class TarIndexer:
-    """Leaves the measurements in the cache, where the measuring stage finds them."""
+    """The indexer leaves its measurements in the cache, where the measuring stage finds them."""
 
     def __init__(self, measurer: Measurer, kind: JobKind | None) -> None:
         self._measurer, self._kind = measurer, kind
@@ -51,7 +51,7 @@ class TarIndexer:
                     unreadable[path] = members  # permission may be granted without a change to the file
 
             def walk(kind: JobKind, shards: list[str]) -> list[str]:
-                """Returns those on which the decoder crashed or stalled."""
+                """Lists the shards, and returns those on which the decoder crashed or stalled."""
                 storages = [REMOTE if is_url(path) else None for path in shards]
                 requests = conform(REQUESTS, len(shards), {"path": shards, "storage": storages})
                 sizes = pa.array([stamps[path][0] for path in shards], pa.int64())

@@ -108,7 +108,7 @@ def _sizes_of_urls(requests: pa.Table) -> dict[str, int]:
 
 
 def suspects(requests: pa.Table, answers: pa.Table) -> pa.Table | None:
-    """A few of the requests whose faults may be the worker's own."""
+    """Picks a few of the requests whose faults may be the worker's own."""
     suspect = present(answers["fault"]) & present(requests["path"])
     if "cacheable" in answers.column_names:
         suspect &= ~mask(answers["cacheable"])
@@ -122,7 +122,7 @@ def answer_schema(kind: JobKind) -> pa.Schema:
 
 
 def answer(kind: JobKind, requests: pa.Table, timeout: float, children: Children) -> pa.Table:
-    """One row for each request, or for each member of the one shard that is asked about."""
+    """Returns one row for each request, or for each member of the one shard that is asked about."""
     schema, requests = answer_schema(kind), _with_secrets(requests)
 
     def blame(item: Any, why: str) -> list[Any]:
@@ -143,7 +143,7 @@ def answer(kind: JobKind, requests: pa.Table, timeout: float, children: Children
 
 
 def table_of(schema: pa.Schema, results: list[Any]) -> pa.Table:
-    """From what a worker gives for each item."""
+    """Builds a table from what a worker gives for each item."""
     singles: list[Any] = []
     column_answers: dict[int, ColumnAnswers] = {}
     sources: list[int] = []  # for each row: the identity of its ColumnAnswers, or 0
@@ -166,7 +166,7 @@ def table_of(schema: pa.Schema, results: list[Any]) -> pa.Table:
 
 
 def _of_members(schema: pa.Schema, members: list[Any], offsets: list[int], answers: list[Any]) -> pa.Table:
-    """The answers are null for a member that was not measured."""
+    """Joins a shard's members to their answers, which are null for a member that was not measured."""
     table = from_tuples(schema_of(columns_of(Member)), members)
     places = pc.index_in(table["offset"], pa.array(offsets, pa.int64()))
     return pa.table(by_name(table) | by_name(table_of(schema, answers).take(places)))

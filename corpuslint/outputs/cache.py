@@ -31,7 +31,7 @@ def _temporary_in(folder: Path) -> Path:
 
 
 class Cache:
-    """Holds the answers of one kind of job, or of one probe."""
+    """A cache holds the answers of one kind of job, or of one probe."""
 
     def __init__(self, folder: Path, name: str, version: str, schema: pa.Schema) -> None:
         self._folder, self._name, self._schema = folder, name, schema
@@ -41,11 +41,11 @@ class Cache:
         self._rows_found = 0  # of those, how many earlier runs left
 
     def __getstate__(self) -> dict[str, object]:
-        """A worker only drafts."""
+        """Pickles it without its list of files, since a worker only stages new ones."""
         return vars(self) | {"_files": []}
 
     def tables(self) -> Iterator[pa.Table]:
-        """One for each file, oldest first. Damaged files, and those of other versions, are removed."""
+        """Yields each file's table, oldest first. Damaged files, and those of other versions, are removed."""
         found, self._files, self._rows = [], [], 0
         for path in self._folder.glob(f"{self._name}-{'?' * 8}-{'?' * 16}.arrow"):
             with contextlib.suppress(OSError):  # a run that shares the cache may be tidying it
@@ -57,7 +57,7 @@ class Cache:
                 yield table
 
     def table_at(self, place: int) -> pa.Table | None:
-        """One of `tables` again, unless it has gone since."""
+        """Reads one of `tables` again, unless it has gone since."""
         return self._read(self._files[place])
 
     def _read(self, path: Path) -> pa.Table | None:
@@ -77,7 +77,7 @@ class Cache:
             self.adopt(self.staged(self._folder, table))
 
     def staged(self, folder: Path, table: pa.Table) -> StagedFile:
-        """The half of `add` that any worker can do, in any folder."""
+        """Writes a file for `adopt` to move into the cache. Any worker can do this, in any folder."""
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, self._schema) as writer:
             writer.write_table(table)
@@ -103,12 +103,12 @@ class Cache:
         self._rows += file.rows
 
     def remove(self, places: Iterable[int]) -> None:
-        """The files at these places in the order of `load`."""
+        """Removes the files at these places in the order of `load`."""
         for place in places:
             self._files[place].unlink(missing_ok=True)
 
     def compact(self, was_added_to: bool = False) -> None:
-        """Replace many small files by a few, with only the newest entry of each unit.
+        """Replaces many small files by a few, with only the newest entry of each unit.
 
         `was_added_to` says that some of what `tables` found is of this run.
         """

@@ -28,7 +28,7 @@ _FURTHER_FILES = pa.schema({"path": pa.string(), "stamp": pa.uint64()})
 
 
 class Extent(NamedTuple):
-    """Which rows of which input a batch holds. One without rows carries problems of whole files."""
+    """An extent says which rows of which input a batch holds. One without rows has whole files' problems."""
 
     number: int
     input: int
@@ -40,7 +40,7 @@ class Extent(NamedTuple):
         return slice(self.first_row, self.first_row + self.rows)
 
     def part_of(self, ascending: Positions) -> slice:
-        """Where its own rows lie among these."""
+        """Returns where its own rows lie among these."""
         return slice(*np.searchsorted(ascending, [self.first_row, self.span.stop]))
 
 
@@ -86,7 +86,7 @@ class Evidence:
             self.inputs[input].rows += extent.rows
 
     def table(self, extent: Extent) -> pa.Table:
-        """The rows with all that was measured. The columns that judging derives are still null."""
+        """Returns the rows with all that was measured. The columns that judging derives are still null."""
         columns = by_name(self.rows.read(extent.number))
         columns["row"] = np.arange(extent.first_row, extent.span.stop)
         for spool, prefix in [

@@ -16,7 +16,7 @@ STAGING = ".corpuslint-staging"  # a name that nobody else uses, since a leftove
 
 
 def our_places(folder: Path, names: Iterable[object]) -> list[str]:
-    """A list of names may come from a stranger. These are where a run publishes, and behind no link."""
+    """Keeps the names, which may be a stranger's, that are where a run publishes and behind no link."""
 
     @functools.cache
     def is_real(inner: str) -> bool:

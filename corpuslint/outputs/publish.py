@@ -21,7 +21,7 @@ LEDGER = f"{EVIDENCE}/outputs.json"
 
 
 def files_under(folder: Path) -> list[str]:
-    """Symbolic links count as files, and are not followed."""
+    """Lists the files under a folder. Symbolic links count as files, and are not followed."""
     found, pending = [], [""] if folder.is_dir() else []
     for prefix in pending:
         with os.scandir(folder / prefix) as entries:
@@ -34,7 +34,7 @@ def files_under(folder: Path) -> list[str]:
 
 
 def folders_of(names: set[str] | list[str]) -> list[str]:
-    """All the folders on the way to these files, each before those inside it."""
+    """Returns all the folders on the way to these files, each before those inside it."""
     found: set[str] = set()
     for name in names:
         while (name := name.rpartition("/")[0]) and name not in found:
@@ -106,7 +106,7 @@ class OutputDir:
         shutil.rmtree(self.path / STAGING, ignore_errors=True)
 
     def refuse_links(self, name: str) -> None:
-        """For a folder that is written in place, with its subfolders."""
+        """Refuses a link in place of a folder that is written in place, or of one of its subfolders."""
         folder = self.path / name
         inner = folder.iterdir() if _is_real_folder(folder) else ()
         for path in (folder, *inner):
@@ -117,12 +117,12 @@ class OutputDir:
                 )
 
     def replaced_by(self, copies: Iterable[str]) -> set[str]:
-        """The real paths that a run with these copies replaces or removes."""
+        """Returns the real paths that a run with these copies replaces or removes."""
         names = (*_planned(copies), *written_earlier(self.path))
         return {str(self.path), *(f"{self.path}/{name}" for name in names)}
 
     def refuse_foreign(self, copies: Iterable[str]) -> None:
-        """Says early what `publish` would."""
+        """Refuses early the foreign files that `publish` would refuse."""
         files = [name for name in _planned(copies) if not (self.path / name).is_dir()]
         self._refuse_foreign(files, written_earlier(self.path))
 
@@ -154,7 +154,7 @@ class OutputDir:
         return any(name.startswith(f"{CLEAN}/") for name in written_earlier(self.path))
 
     def publish(self, with_copies: bool, keeps_old_copies: bool = False) -> None:
-        """A dir has `summary.json` only while all the rest is whole and of the same run."""
+        """Publishes the staged files. `summary.json` is there only while the rest is whole and of one run."""
         new, old = files_under(self.staged), written_earlier(self.path)
         self._refuse_foreign(new, old)
         staying = {name for name in old if keeps_old_copies and name.startswith(f"{CLEAN}/")}
@@ -168,7 +168,7 @@ class OutputDir:
         swap(self.path, self.staged, leaving, list(self._arriving("", set(leaving))))
 
     def _arriving(self, prefix: str, leaving: set[str]) -> Iterator[str]:
-        """Whole folders, but for those that are there already and stay."""
+        """Yields what must be moved in: whole folders, but for those that are there already and stay."""
         for entry in os.listdir(self.staged / prefix):
             if (name := prefix + entry) in leaving or not os.path.lexists(self.path / name):
                 yield name
@@ -192,7 +192,7 @@ def _remove_if_empty(folder: str | Path) -> None:
 
 
 def _ours_in(top: Path, prefix: str, files: set[str], folders: set[str]) -> tuple[list[str], bool]:
-    """Those files, with each folder that holds nothing else as one name; and whether that is all."""
+    """Returns our files, with a folder that holds nothing else as one name, and whether that is all."""
     found, is_all = list[str](), True
     with os.scandir(top / prefix) as entries:
         kinds = {prefix + entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}

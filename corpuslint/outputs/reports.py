@@ -37,7 +37,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 
 def _upgraded(summary: dict[str, Any]) -> dict[str, Any]:
-    """The examples of the first release did not state the file that their message starts with."""
+    """Adds the file that an example's message starts with, which the first release did not state."""
     for entry in summary.get("by_rule", {}).values():
         start = entry["example"]["message"].partition(": ")[0]
         entry["example"].setdefault("found", start if os.path.isabs(start) else None)
@@ -45,7 +45,7 @@ def _upgraded(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def summary_stamp(folder: Path) -> tuple[int, int] | None:
-    """It changes when a run publishes a report there."""
+    """Returns a stamp that changes when a run publishes a report in this folder."""
     try:
         status = (folder / SUMMARY).stat()
     except OSError:

@@ -15,7 +15,7 @@ TEMPORARY = ".part"
 
 
 def write_table(path: Path | str, table: pa.Table, compressed: bool = False) -> None:
-    """Whole or not at all, since a worker may be killed, and a cluster may run a task twice."""
+    """Writes a table whole or not at all, since a worker may be killed and a task may run twice."""
     options = pa.ipc.IpcWriteOptions(compression="lz4" if compressed else None, use_threads=False)
     temporary = f"{path}.{uuid.uuid4().hex}{TEMPORARY}"
     with pa.OSFile(temporary, "wb") as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
@@ -32,7 +32,7 @@ def read_table(path: Path | str, wanted: Collection[str] | None = None) -> pa.Ta
 
 
 class Spool:
-    """Numbered batches.
+    """A spool holds numbered batches on disk.
 
     With a schema, columns of nothing but nulls are not stored. That is also how a batch from before a column
     was added still opens.
@@ -55,11 +55,11 @@ class Spool:
         write_table(self.path(index), table, self._compressed)
 
     def write_columns(self, index: int, length: int, columns: Mapping[str, Any]) -> None:
-        """Those that the schema has."""
+        """Writes those of the columns that the schema has."""
         self.write(index, conform(self._schema, length, columns))
 
     def write_answers(self, index: int, columns: Mapping[str, Array]) -> None:
-        """The same, where every value is a column."""
+        """Writes as `write_columns` does, where every value is a column."""
         self.write_columns(index, len(next(iter(columns.values()))), columns)
 
     def get(self, index: int) -> pa.Table | None:
@@ -73,14 +73,14 @@ class Spool:
         return conform(schema, len(table), by_name(table))
 
     def gather(self, starts: Positions, rows: Positions) -> Iterator[tuple[Positions, pa.Table]]:
-        """For each batch that has some of these rows: their places in `rows`, and the rows themselves."""
+        """Yields, for each batch that has some of these rows, their places in `rows` and the rows."""
         batches = np.searchsorted(starts, rows, "right") - 1
         for index in np.flatnonzero(np.bincount(batches)).tolist():
             places = np.flatnonzero(batches == index)
             yield places, taken(self.read(index), rows[places] - starts[index])
 
     def rows_at(self, starts: Positions, rows: Positions) -> pa.Table:
-        """These rows, in this order. `starts` has the first row of each batch."""
+        """Returns these rows, in this order. `starts` has the first row of each batch."""
         if not len(rows):
             return conform(self._schema, 0, {})
         places, tables = zip(*self.gather(starts, rows), strict=True)

@@ -50,7 +50,7 @@ class _Journal(msgspec.Struct):
 
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C and SIGTERM take effect afterwards."""
+    """Defers Ctrl-C and SIGTERM until the block ends."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -69,7 +69,7 @@ def _uninterrupted() -> Iterator[None]:
 
 
 def swap(top: Path, staged: Path, leaving: list[str], arriving: list[str]) -> None:
-    """Both lists name files and whole folders. What leaves is kept in the staging folder."""
+    """Swaps the named files and whole folders. What leaves is kept in the staging folder."""
     journal = {
         "leaving": sorted(leaving, key=SUMMARY.__ne__),
         "arriving": sorted(arriving, key=SUMMARY.__eq__),

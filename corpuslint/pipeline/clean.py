@@ -47,7 +47,7 @@ _BEFORE_FIXES = ["original_transcript", "original_audio", "redeclared"]
 
 
 class Chosen(NamedTuple):
-    """The rows of one repaired batch that go into the copies."""
+    """These are the rows of one repaired batch that go into the copies."""
 
     batch: Batch
     rows: Mask
@@ -59,7 +59,7 @@ class _Unrendered(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """One batch's part of one output."""
+    """This is one batch's part of one output."""
 
     rendered: Any
     unexpressed: Counter[str]  # the rows with each kind of edit that the writer cannot express
@@ -116,12 +116,12 @@ def _part(writer: Writer, rows: pa.Table) -> _Part:
 
 
 class Copies:
-    """The clean copies of a run. A disk that is too full for them does not cost the report."""
+    """These are the clean copies of a run. A disk that is too full for them does not cost the report."""
 
     def __init__(
         self, workspace: Workspace, staged: Path, final: Path, not_copied: Mapping[int, str]
     ) -> None:
-        """`staged` and `final` are the folder of all copies, before and after publishing."""
+        """Plans the copies. `staged` and `final` are their folder before and after publishing."""
         self._workspace, self._staged, self._final, self._not_copied = workspace, staged, final, not_copied
         self._unexpressed = defaultdict[Output, Counter[str]](Counter)
         self.no_room: str | None = None  # why there are none, if the disk is too full
@@ -227,7 +227,7 @@ class Copies:
 
 @dataclass
 class _Found:
-    """The other columns of some rows, which --to carries into the copy."""
+    """These are the other columns of some rows, which --to carries into the copy."""
 
     types: dict[str, pa.DataType] = field(default_factory=dict)
     differing: set[str] = field(default_factory=set)  # from what the target itself writes under that name

@@ -51,7 +51,7 @@ _HEADER_BYTES, _ROUNDING_BYTES = 44, 16
 
 
 def convert(workspace: Workspace, measurer: Measurer, folder: Path, watcher: Watcher | None = None) -> None:
-    """With a `watcher`, the check is over, and only the rows that it did not convert are."""
+    """Converts the planned audio. With a `watcher` the check is over, and only the rest is converted."""
     sizes: dict[int, float] = {}
     workspace.each_batch(partial(_plan_batch, folder=folder, watcher=watcher), sizes.update)
     if not sizes:
@@ -84,7 +84,7 @@ def _store(
 
 
 def _left_to_convert(evidence: Evidence, extent: Extent, start: Planned, watcher: Watcher) -> Mask:
-    """A stored report is no consent to run a command."""
+    """Marks the rows still to convert. No command is among them: a stored report is no consent to run one."""
     rows = start.plan.rows & ~start.batch.equals("storage", COMMAND)
     if (earlier := evidence.converted.get(extent.number)) is not None:
         rows &= ~present(earlier["audio"])
@@ -145,7 +145,7 @@ def _plan_batch(
 
 
 def _target(folder: Path, request: dict[str, Any], audio_hash: int | None) -> str:
-    """The name changes when the source does. A file's size and time miss some changes."""
+    """Names a converted file after its source's samples too, since size and time miss some changes."""
     stamp = request["path"] and files.stamp(request["path"])
     stated = {name: value for name, value in request.items() if value is not None}
     digest = xxhash.xxh3_64_hexdigest(json.dumps([stated, stamp, audio_hash], sort_keys=True).encode())
@@ -154,7 +154,7 @@ def _target(folder: Path, request: dict[str, Any], audio_hash: int | None) -> st
 
 
 def _is_whole(path: str, sample_bytes: float) -> bool:
-    """A file of another size was damaged since an earlier run wrote it."""
+    """Tells whether an earlier run's file is whole. One of another size has been damaged since."""
     return (
         os.path.exists(path) and abs(os.path.getsize(path) - _HEADER_BYTES - sample_bytes) <= _ROUNDING_BYTES
     )

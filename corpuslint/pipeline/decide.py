@@ -37,7 +37,7 @@ class Decided(NamedTuple):
 
 
 class _Clashes(NamedTuple):
-    """What one corpus rule has found in one batch, and where each row's other row is."""
+    """This is what one corpus rule has found in one batch, and where each row's other row is."""
 
     rule: str
     found: Matches
@@ -47,7 +47,7 @@ class _Clashes(NamedTuple):
 
 
 class Share(NamedTuple):
-    """All that one batch needs of the judgement."""
+    """This is all that one batch needs of the judgement."""
 
     clashes: list[_Clashes]
     about_files: list[pa.Table]

@@ -36,7 +36,7 @@ _MAX_UNKNOWN_WORDS = 200_000
 
 
 class Words(NamedTuple):
-    """How many words there are, how many of them the lexicon lacks, and how often it lacks each."""
+    """This counts all words, those that the lexicon lacks, and how often it lacks each."""
 
     counts: Counter[str]
     unknown: Counter[str]
@@ -51,11 +51,11 @@ class _JudgedBatch(NamedTuple):
     unchecked: Counter[tuple[str, str]]
     words: Words
     accepting: dict[str, Mask]  # by corpus rule: the rows that it does not drop, despite --drop
-    known_copies: dict[str, Mask]
+    known_duplicates: dict[str, Mask]
 
 
 class Judgement:
-    """What the stage leaves in memory. The drafts of findings about rows are in the workspace."""
+    """This is what judging leaves in memory. The drafts of findings about rows are in the workspace."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.corpus = Corpus(workspace.contexts, workspace.evidence.corpus_tables())
@@ -78,8 +78,8 @@ class Judgement:
             self.savable[level][judged.extent.span] = rows
         for name, rows in judged.accepting.items():
             self.accepting[name][judged.extent.span] = rows
-        for name, rows in judged.known_copies.items():
-            self.corpus.known_copies[name][judged.extent.span] = rows
+        for name, rows in judged.known_duplicates.items():
+            self.corpus.known_duplicates[name][judged.extent.span] = rows
         self.unchecked.update(judged.unchecked)
         self.words.counts.update(judged.words.counts)
         self.words.unknown.update(judged.words.unknown)
@@ -120,7 +120,7 @@ def _judge_batch(workspace: Workspace, extent: Extent, characters: dict[str, int
         needs.unchecked(batch) if extent.rows else Counter(),
         _words(batch),
         _accepting(batch),
-        _known_copies(batch),
+        _known_duplicates(batch),
     )
 
 
@@ -134,8 +134,8 @@ def _accepting(batch: Batch) -> dict[str, Mask]:
     }
 
 
-def _known_copies(batch: Batch) -> dict[str, Mask]:
-    """Under --drop, a typed keep may be that of the one copy which is meant to stay."""
+def _known_duplicates(batch: Batch) -> dict[str, Mask]:
+    """Marks the rows kept as duplicates. Under --drop, a typed keep may be meant for the one that stays."""
     if not batch.has("accepts").any():
         return {}
     policy, typed = batch.policy, mask(batch["keeps_blindly"])

@@ -16,7 +16,7 @@ from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import is_shard
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import CACHE, CLEAN
-from corpuslint.outputs.places import claim, is_inside, may_use
+from corpuslint.outputs.places import is_inside, may_use, record_inputs
 from corpuslint.outputs.publish import OutputDir
 from corpuslint.schema.arrays import Array
 from corpuslint.settings.config import config_file
@@ -34,7 +34,7 @@ class Places(NamedTuple):
 
 
 def settle_places(options: Options, inputs: list[Input], chosen: Collection[str]) -> Places:
-    """`chosen` names the options that the user gave, rather than a config file or a default."""
+    """Chooses the output and cache dirs. `chosen` names the options that the user gave, not a config file."""
     running, config = options.running, config_file()
     # A config file could name another corpus as an input, to pass that one's report off as its own.
     stated = {
@@ -56,13 +56,13 @@ def settle_places(options: Options, inputs: list[Input], chosen: Collection[str]
                 f"The output dir {running.output} leads to {output.path}, which is outside the working"
                 " directory and holds files that are not this input's report. Choose the place with --output."
             )
-        claim(running.output, own)
+        record_inputs(running.output, own)
     if running.no_cache:
         return Places(output, None, notes)
     cache = running.cache_dir
     if cache and "cache_dir" not in chosen and not is_inside(os.path.realpath(cache), output.path):
         if may_use(cache, own):
-            claim(cache, own)
+            record_inputs(cache, own)
         else:
             notes.append(
                 f"The cache dir {cache} was not used: it is outside the working directory and holds files"
@@ -73,7 +73,7 @@ def settle_places(options: Options, inputs: list[Input], chosen: Collection[str]
 
 
 def protect(output: OutputDir, evidence: Evidence, named: Iterable[str]) -> None:
-    """`named` are the further files that the options name."""
+    """Refuses a run that would replace a file it uses. `named` are the files that the options name."""
     copies = [input.name for input in evidence.inputs]
     replaced, follow, here = output.replaced_by(copies), _follower(), os.getcwd()
 

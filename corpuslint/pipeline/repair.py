@@ -35,7 +35,7 @@ _PLAN = pa.schema({"rows": pa.bool_(), "clips": pa.bool_(), "rates": pa.float64(
 
 
 class Planned(NamedTuple):
-    """A batch with its declared values corrected, and the conversions that it needs."""
+    """This is a batch with its declared values corrected, and the conversions that it needs."""
 
     batch: Batch
     fixes: pa.Table
@@ -43,7 +43,7 @@ class Planned(NamedTuple):
 
 
 class Repaired(NamedTuple):
-    """A batch that is ready for the rules, and a draft of a finding for each fix."""
+    """This is a batch that is ready for the rules, and a draft of a finding for each fix."""
 
     batch: Batch
     fixes: pa.Table
@@ -55,7 +55,7 @@ def _initial_plan(measured: Batch) -> Planned:
 
 
 def planned(measured: Batch) -> Planned:
-    """No audio is converted for a row that something else drops, both as it is and as it would become."""
+    """Plans the conversions, but none for a row that something else drops both before and after one."""
     start = _initial_plan(measured)
     if (lost := start.plan.rows).any():
         lost = lost & _dropped(apply_plan(start, predicted_conversion(start.batch, start.plan)).batch)
@@ -72,7 +72,7 @@ def _without(start: Planned, rows: Mask) -> Planned:
 
 
 def _dropped(batch: Batch) -> Mask:
-    """What is usual in the corpus is not known yet, and the warnings of most families depend on that."""
+    """Marks the rows that are surely dropped. Most warnings depend on norms, which are not known yet."""
     run_row_rules(batch)
     rules = batch.policy.rules.values()
     return batch.failed(
@@ -87,13 +87,13 @@ def apply_plan(start: Planned, converted: pa.Table | None) -> Repaired:
 
 
 def as_if_repaired(measured: Batch) -> Batch:
-    """Takes the outcome of every conversion for granted."""
+    """Repairs a batch, taking the outcome of every conversion for granted."""
     start = _initial_plan(measured)
     return with_derived_columns(apply_plan(start, predicted_conversion(start.batch, start.plan)).batch)
 
 
 def repaired(workspace: Workspace, extent: Extent) -> Repaired:
-    """Uses the audio that was converted already, and converts none."""
+    """Repairs a batch with the audio that was converted already, and converts none."""
     if not extent.rows or not workspace.contexts[extent.input].converts_audio:
         batch, of_text = with_repaired_text(workspace.as_measured(extent))
         return Repaired(with_labels(batch), joined_drafts(of_text))
@@ -130,7 +130,7 @@ def edits_of(workspace: Workspace, extent: Extent, batch: Batch) -> Edits:
 
 
 def store_plan(workspace: Workspace, extent: Extent, start: Planned) -> None:
-    """Lets `repaired` go on from here, once the audio is converted."""
+    """Stores a batch's plan, so that `repaired` can go on from it once the audio is converted."""
     workspace.spool("planned", BATCH).write(extent.number, start.batch.table)
     workspace.spool("plan", _PLAN).write_columns(extent.number, extent.rows, start.plan._asdict())
     workspace.spool("corrections", DRAFTS).write(extent.number, start.fixes)
@@ -153,7 +153,7 @@ def _stored_plan(workspace: Workspace, extent: Extent) -> Planned | None:
 
 @dataclass
 class Usual:
-    """The counts of all batches. The batches themselves stay in the workspace."""
+    """These are the counts of all batches. The batches themselves stay in the workspace."""
 
     corpus: Counts = field(default_factory=Counts)
     by_input: defaultdict[int, Counts] = field(default_factory=partial(defaultdict, Counts))

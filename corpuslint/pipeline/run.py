@@ -58,7 +58,7 @@ def run_check(
     client: Any,
     add_views: AddViews,
 ) -> None:
-    """`chosen` names the options that the user gave."""
+    """Runs a whole check. `chosen` names the options that the user gave."""
     options = setup.options
     decisions = Decisions.named_in(options)
     with _opened(paths, options, chosen, children, workers, client) as run:
@@ -148,7 +148,7 @@ def judge_and_write(
     add_views: AddViews,
     not_copied: Mapping[int, str] | None = None,
 ) -> str | None:
-    """The stages that need only the evidence. Deciding is done batch by batch, as part of writing.
+    """Runs the stages that need only the evidence. Deciding is done batch by batch, as part of writing.
 
     `not_copied` says why some inputs get no copy. The result says why none did, if the disk was too full.
     """
@@ -188,7 +188,7 @@ def _refuse_losing_columns(workspace: Workspace) -> None:
 
 
 def _is_large(inputs: list[Input]) -> bool:
-    """Whether a second child will have work, and so should load while the inputs are read."""
+    """Tells whether a second child will have work, and so should load while the inputs are read."""
     if any(len(each.files) > 1 for each in inputs):
         return True
     files = (Path(each.path).glob("*") if os.path.isdir(each.path) else [Path(each.path)] for each in inputs)

@@ -32,7 +32,7 @@ _WEIGHT_OF_LABELS = 10  # in letters: a few rows cannot outvote an alphabet that
 
 
 def _is_turkic(context: Context, evidence: Evidence, number: int) -> bool:
-    """It takes a pass over the input's text, so it is asked only where the answer could change a letter."""
+    """Tells whether an input pairs I with ı. That takes a pass, so only where it could change a letter."""
     lacks = context.lacks
     by_labels = (lacks("I") and not lacks("ı")) or (lacks("i") and not lacks("İ"))
     if not by_labels and CASES.keys().isdisjoint(context.options.fixing.normalize):
@@ -45,7 +45,7 @@ def _is_turkic(context: Context, evidence: Evidence, number: int) -> bool:
 
 
 class Setup:
-    """Loads what the options name at once, so that a mistake shows before any input is read.
+    """A setup loads what the options name at once, so that a mistake shows before any input is read.
 
     The profiles and the alphabet that an earlier run stored stand in for loading them again.
     """
@@ -98,7 +98,6 @@ class Setup:
         return UnknownSubwords() if settings.unit == "subword" else Labels()
 
     def contexts(self, evidence: Evidence) -> list[Context]:
-        """One for each input."""
         contexts = map(self.context, evidence.inputs)
         return [replace(each, turkic=_is_turkic(each, evidence, at)) for at, each in enumerate(contexts)]
 
@@ -116,7 +115,7 @@ class Setup:
         return Context(input, self.options, profile, self._labels_for(profile), policy, self._lexicon)
 
     def save_with(self, evidence: Evidence) -> None:
-        """With the resolved profiles and the alphabet, so that a copied report can be judged again."""
+        """Saves the settings with the profiles and alphabet, so a copied report can be judged again."""
         options = self.options.shown()
         options |= {name: os.path.abspath(options[name]) for name in ("tokenizer", "lang") if options[name]}
         evidence.settings = {"options": options, "profiles": self.profiles, "rules": list(self.rules)}

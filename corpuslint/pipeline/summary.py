@@ -174,7 +174,7 @@ def _vocabulary(words: Words) -> dict[str, Any]:
 
 
 def _within_gate(summary: Summary, percent: float | None) -> bool:
-    """Nobody knows how many rows were in a shard that is lost."""
+    """Tells whether --max-dropped is met. It never is with a lost shard, whose rows nobody can count."""
     if any(summary["by_rule"].get(name, {}).get("errors") for name in ("damaged-shard", "missing-shard")):
         return False
     return percent is not None and all(
@@ -206,7 +206,7 @@ class _Copy(NamedTuple):
 
     @property
     def path(self) -> str:
-        """That of the folder of all copies is empty."""
+        """Returns the path to train on, which is empty for the folder of all copies."""
         return (self.written.for_training or self.written.name).strip("/")
 
     @property
@@ -215,7 +215,7 @@ class _Copy(NamedTuple):
 
 
 class _Training:
-    """Finds the paths that give their loader every kept training row, and no other."""
+    """This finds the paths that give their loader every kept training row, and no other."""
 
     def __init__(self, contexts: list[Context], tallies: list[InputTally], copies: list[Written]) -> None:
         self._contexts, self._copies = contexts, []
@@ -232,7 +232,7 @@ class _Training:
         ]
 
     def _is_true(self, copy: _Copy) -> bool:
-        """A loader that is given a folder also finds the other copies in it."""
+        """Tells whether a path gives only training rows. A loader finds every copy in its folder."""
         found = (
             each
             for each in self._copies
@@ -244,7 +244,7 @@ class _Training:
         )
 
     def paths(self) -> list[str]:
-        """There are none unless they cover all training rows."""
+        """Returns the paths to train on, or none unless they cover all training rows."""
         paths = [path for path, each in zip(self.by_input, self._copies, strict=True) if each.training_rows]
         return list(dict.fromkeys(filter(None, paths))) if all(paths) else []
 
@@ -348,7 +348,7 @@ def _unread_columns(context: Context) -> Iterator[str]:
 
 
 def _suggest_flag(input: Input, missing: list[str], relative: bool) -> str | None:
-    """`missing` is a sample of absolute paths; `relative` says whether the manifest had them so."""
+    """Suggests a flag that finds a sample of missing paths. `relative` is how the manifest had them."""
     if is_url(input.path) or is_url(input.root):
         return None
     if relative:

@@ -82,7 +82,7 @@ class RuleTally:
                 self.times_said[key] += later.times_said[key]
 
     def examples_of(self, kind: str) -> list[Example]:
-        """What costs a row comes first. Then comes what is particular to one file, before what all have."""
+        """Picks examples: what costs a row, then what is particular to one file, then what all have."""
         keys = sorted((key for key in self.about_files if key[0] == kind), key=self.times_said.__getitem__)
         about_rows = [self.examples[kind]] if kind in self.examples else []
         return [*about_rows, *(self.about_files[key] for key in keys)][:_EXAMPLES]

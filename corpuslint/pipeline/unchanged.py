@@ -31,7 +31,7 @@ _REQUESTS_AT_ONCE = 16
 
 @dataclass(frozen=True)
 class Watcher:
-    """It looks at files from a child process, so that a stalled mount ends the run and does not hang it."""
+    """A watcher looks at files from a child process, so a stalled mount ends the run and cannot hang it."""
 
     children: Children
     timeout: float

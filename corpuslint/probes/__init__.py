@@ -22,7 +22,7 @@ MOST_CLIPS = 128  # that one instance of a probe gets
 
 
 class Clip(NamedTuple):
-    """The audio that a probe is about to get. That is the source, before any command changes it."""
+    """A clip is the audio that a probe is about to get: the source, before any command changes it."""
 
     sample_rate: int
     channels: int
@@ -44,7 +44,7 @@ class Probe:
     reads_reference: ClassVar[bool] = False  # so that its results are cached by the reference too
 
     def __init__(self, clips: list[Clip]) -> None:
-        """The list holds the first clip, and grows as others start."""
+        """Starts with a list that holds the first clip, and grows as others start."""
         self.clips = clips
 
     def add(self, samples: Samples, unrounded: Unrounded, bounds: Bounds) -> None:
@@ -70,7 +70,7 @@ class Probe:
 
 
 class Meter:
-    """The state of a `ClipProbe` for one clip."""
+    """A meter holds the state of a `ClipProbe` for one clip."""
 
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
@@ -84,7 +84,7 @@ class Meter:
 
 
 class ClipProbe(Probe):
-    """A probe that is written for one clip at a time, which is simpler and costs a few microseconds more."""
+    """This probe is written for one clip at a time, which is simpler and costs a few microseconds more."""
 
     meter: ClassVar[type[Meter]]
 

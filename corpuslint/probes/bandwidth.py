@@ -100,7 +100,7 @@ def _frame_size(sample_rate: int) -> int:
 
 @helper
 def _halved_step(samples: Samples, place: int, channels: int) -> np.int16:
-    """Unsigned indices let the compiler take many samples at once."""
+    """Returns half the step between two samples. Unsigned indices let the compiler vectorise it."""
     before, after = samples[np.uint64(place)], samples[np.uint64(place + channels)]
     return np.int16(np.int16(after >> 1) - np.int16(before >> 1))
 
@@ -116,7 +116,7 @@ def _energy_of_steps(samples: Samples, start: int, stop: int, channels: int) -> 
 
 @helper
 def _treble(samples: Samples, start: int, size: int, channels: int) -> int:
-    """The energy of the steps inside a frame. A round number of them, summed in 32 bits, is far quicker."""
+    """Returns the energy of a frame's steps. A round number of them, summed in 32 bits, is far quicker."""
     stop = start + size - channels
     if start + size + channels <= len(samples):
         total, largest = np.int32(0), np.int16(0)
@@ -131,7 +131,7 @@ def _treble(samples: Samples, start: int, size: int, channels: int) -> int:
 
 @helper
 def _offer(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
-    """Each whole frame takes the place of the weakest one kept, if it has more treble."""
+    """Puts each whole frame in the place of the weakest one kept, if it has more treble."""
     size, weakest = frames.shape[1], _weakest(trebles)
     for start in range(0, len(samples), size):
         treble = _treble(samples, start, size, channels)
@@ -145,7 +145,7 @@ def _offer(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np
 
 @helper
 def _weakest(trebles: NDArray[np.int64]) -> int:
-    """Spelt out, because `argmin` is slow to compile."""
+    """Finds the kept frame with the least treble, without `argmin`, which is slow to compile."""
     weakest = 0
     for place in range(1, _FRAMES):
         weakest = place if trebles[place] < trebles[weakest] else weakest
@@ -154,7 +154,7 @@ def _weakest(trebles: NDArray[np.int64]) -> int:
 
 @helper
 def _offer_block(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
-    """Frames are counted from the clip's start, however the blocks fall."""
+    """Offers the frames of a block. They are counted from the clip's start, however the blocks fall."""
     size, held = frames.shape[1], trebles[_FRAMES]
     start = min(size - held, len(samples)) if held else 0
     for i in range(start):
@@ -181,7 +181,7 @@ def _keep_brightest(
 
 
 def _bandwidths(power: Power, sample_rate: int) -> NDArray[np.float64]:
-    """Each clip's cut-off in Hz, else half the rate."""
+    """Returns each clip's cut-off in Hz, else half the rate."""
     size, nyquist = _frame_size(sample_rate), sample_rate / 2
     power, result = power + np.float32(1e-6), np.full(len(power), nyquist)
     bin_hz = sample_rate / size
@@ -203,7 +203,7 @@ def _level(power: Power, edge: float, band: tuple[float, float]) -> Power:
 
 
 def _cliffs(power: Power, edge: float, by_shape: bool) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The clips with a cliff near this bin, and the bin of each."""
+    """Returns the clips with a cliff near this bin, and the bin of each."""
     below, above = (_level(power, edge, band) for band in (_BELOW, _ABOVE))
     found = np.flatnonzero(below - above >= _LEAST_DROP_DB)
     if not len(found):
@@ -226,7 +226,7 @@ def _is_deep(power: Power, edge: float, below: Power, above: Power) -> NDArray[n
 
 
 def _meets_noise(power: Power, edge: float) -> NDArray[np.bool_]:
-    """Whether the spectrum falls onto an even floor, of any height, in which no speech is left."""
+    """Tells whether the spectrum falls onto an even floor, of any height, in which no speech is left."""
     meets = np.zeros(len(power), bool)
     for band, floor_start, least_db in _FALLS_TO_NOISE:
         floor = power[:, _bins(power, edge, (floor_start, _BEYOND[1]))]

@@ -1,4 +1,4 @@
-"""A hash of the samples, by which copies and leaks are found."""
+"""A hash of the samples, by which duplicates and leaks are found."""
 
 from collections import defaultdict
 from typing import Annotated, NamedTuple
@@ -37,7 +37,7 @@ class Identity(Probe):
 
     def values(self) -> list[list[int | None]]:
         hashes: list[int | None] = [None] * len(self.clips)
-        for number in self._varying:  # all silence is alike, and is no copy of anything
+        for number in self._varying:  # all silence is alike, and is no duplicate of anything
             output = self.clips[number].output
             if not (output and output.silences(self._peaks[number] / 32768)):
                 hashes[number] = self._hashes[number].intdigest()

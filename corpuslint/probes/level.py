@@ -39,7 +39,7 @@ def _accumulate(samples: Samples, bounds: Bounds, ceiling: int, totals: NDArray[
 
 
 class _Channels:
-    """What is measured only of a clip that has several."""
+    """This holds what is measured only of a clip that has several."""
 
     def __init__(self, clip: Clip) -> None:
         self._count, self._mixing = clip.channels, Mixing(clip.channels)

@@ -21,7 +21,7 @@ _EXAMPLE_COLUMNS = ["rule", "severity", "file", "line", "id", "message"]
 
 
 def baseline_setter(options: Options) -> Callable[[Path], None]:
-    """A wrong folder is refused now. It is read when the new report is whole, and has not replaced it yet."""
+    """Returns what compares a new report with the baseline before replacing it. A wrong folder fails now."""
     if not (baseline := options.reviewing.baseline):
         return lambda folder: None
     is_output = os.path.realpath(baseline) == os.path.realpath(options.running.output)

@@ -33,7 +33,7 @@ _WHOLE_NUMBERS = [field.name for field in (*UTTERANCES, *FINDINGS) if pa.types.i
 
 
 class Side(NamedTuple):
-    """One of the two reports."""
+    """A side is one of the two reports."""
 
     folder: Path
     summary: dict[str, Any]
@@ -42,7 +42,7 @@ class Side(NamedTuple):
 
     @classmethod
     def lean(cls, folder: Path) -> "Side":
-        """With only the columns that matching needs."""
+        """Loads a report with only the columns that matching needs."""
         files = ReportFiles(folder)
         of_rows = [*ROW_KEY_COLUMNS, "manifest", "transcript", "original_transcript", "decision"]
         findings = files.findings.read(["row", "manifest", "file", "rule", "severity", "fixed", "message"])
@@ -51,7 +51,7 @@ class Side(NamedTuple):
         )
 
     def partners(self) -> Positions:
-        """For each finding about two rows, the other one. Else -1."""
+        """Returns the other row of each finding about two rows, and -1 for the rest."""
         with contextlib.suppress(UsageError, OSError):
             if read_summary(self.folder) == self.summary:
                 return integers(ReportFiles(self.folder).marks.read(["partner"])["partner"], -1)
@@ -62,7 +62,7 @@ class Side(NamedTuple):
         return list(self.summary["by_input"])
 
     def rows_as_read(self) -> pa.Table | None:
-        """None if the evidence was deleted, or belongs to a later run by now."""
+        """Returns the rows' keys as read, or None if the evidence is gone or belongs to a later run."""
         with contextlib.suppress(UsageError, OSError):
             if read_summary(self.folder) == self.summary:
                 evidence = Evidence.load(self.folder / EVIDENCE)
@@ -86,7 +86,7 @@ class Side(NamedTuple):
 
 
 def matched_rows(old: Side, new: Side) -> Positions:
-    """For each old row, the new row with its key, or -1. The input, then the text, only break ties."""
+    """Finds for each old row the new row with its key, or -1. The input, then the text, break ties."""
     tables = [old.rows_as_read(), new.rows_as_read()]
     if any(table is None for table in tables):
         tables = [old.rows_as_reported(), new.rows_as_reported()]
@@ -113,7 +113,7 @@ def _text_as_read(side: Side) -> pd.Series:
 
 
 def _paired(before: pd.DataFrame, after: pd.DataFrame, rounds: list[list[str]]) -> Positions:
-    """Each round pairs, in order, those of the rows left over that agree in its columns."""
+    """Pairs, round by round and in order, the rows left over that agree in that round's columns."""
     later = np.full(len(before), -1)
     for columns in rounds:
         one, other = (
@@ -129,7 +129,7 @@ def _paired(before: pd.DataFrame, after: pd.DataFrame, rounds: list[list[str]]) 
 
 
 def matched_inputs(old: Side, new: Side, later_row: Positions) -> dict[str, str]:
-    """For old inputs, the new ones: by name, by the file's name, by shared rows, or as both are empty."""
+    """Maps old inputs to new ones: by name, by the file's name, by shared rows, or as both are empty."""
     matched = np.flatnonzero(later_row >= 0)
     shared = Counter(
         zip(
@@ -219,7 +219,7 @@ def compare(old: Side, new: Side) -> Comparison:
 
 
 def earlier_findings(old: Side, new: Side, later_row: Positions) -> Positions:
-    """For each new finding, the place of the same one in the old report, or -1."""
+    """Finds for each new finding the place of the same one in the old report, or -1."""
     inputs = matched_inputs(old, new, later_row)
     # An unmatched row of the old report gets a number that no row of the new one has.
     as_later = np.where(later_row >= 0, later_row, len(new.utterances) + np.arange(len(later_row)))
@@ -229,7 +229,7 @@ def earlier_findings(old: Side, new: Side, later_row: Positions) -> Positions:
     after = _finding_keys(new.findings, np.arange(len(new.utterances)), {name: name for name in new.inputs})
     earlier = _numbered(before).get_indexer(_numbered(after))
 
-    # Of two copies the later one has the finding, so it passes to the other when they change places.
+    # Of two duplicates the later one has the finding, so it passes to the other when they change places.
     partners = new.partners()
     passed = np.flatnonzero((earlier < 0) & (partners >= 0) & after["row"].isin(later_row))
     if len(passed):
@@ -240,7 +240,7 @@ def earlier_findings(old: Side, new: Side, later_row: Positions) -> Positions:
 
 
 def _finding_keys(findings: pd.DataFrame, rows: Positions, inputs: dict[str, str]) -> pd.DataFrame:
-    """A finding is known by its rule and its row, or else by its input and the file inside that."""
+    """Keys each finding by its rule and its row, or else by its input and the file inside that."""
     row = np.append(rows, -1)[findings["row"].fillna(-1).to_numpy(int)]
     about_files = findings.loc[(row < 0) & findings["manifest"].notna(), ["manifest", "file"]]
     place = pd.Series("", findings.index, object)

@@ -49,7 +49,7 @@ class ReportFiles:
         ]
 
     def findings_of(self, rule: str | None) -> Iterator[pa.Table]:
-        """Those of one rule or of all, a part at a time."""
+        """Yields the findings of one rule or of all, a part at a time."""
         for group in range(self.findings.num_row_groups):
             table = self.findings.read_row_group(group)
             yield table.filter(pc.equal(table["rule"], rule)) if rule else table
@@ -62,7 +62,7 @@ class ReportFiles:
             yield [each | {"transcript": text_of.get(each["row"])} for each in table.to_pylist()]
 
     def worst_findings(self, rules: list[str], count: int) -> dict[str, Positions]:
-        """Places in findings.parquet: errors first, then by the rule's own measure, then in order."""
+        """Ranks places in findings.parquet: errors first, then by the rule's own measure, then in order."""
         best = {rule: np.empty((3, 0)) for rule in rules}
         start = 0
         for group in range(self.findings.num_row_groups):

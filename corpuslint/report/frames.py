@@ -55,7 +55,7 @@ def is_one_row(rows: Any) -> bool:
 
 
 def named_rows(utterances: pd.DataFrame, rows: Any) -> list[int]:
-    """`rows` is a row number or an id, several of them, a mask, or a frame that has the column `row`."""
+    """Resolves a row number or an id, several of them, a mask, or a frame with the column `row`."""
     if isinstance(rows, pd.DataFrame):
         if "row" not in rows:
             raise UsageError("The frame needs the column row, as utterances, findings and worst have it.")

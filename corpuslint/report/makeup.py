@@ -76,7 +76,7 @@ class Vocabulary:
 
     @property
     def words(self) -> pa.Table:
-        """Each `word` once, with the `times` that it occurs."""
+        """Returns each `word` once, with the `times` that it occurs."""
         if len(self._tables) > 1:
             summed = pa.concat_tables(self._tables).group_by("word").aggregate([("times", "sum")])
             self._tables = [pa.table([summed["word"], summed["times_sum"]], _SCHEMA)]
@@ -98,14 +98,14 @@ class Vocabulary:
         return [(unicodedata.normalize("NFC", each["word"]), each["times"]) for each in top.to_pylist()]
 
     def words_outside(self, other: "Vocabulary") -> int:
-        """How many of the running words the other lacks."""
+        """Counts the running words that the other vocabulary lacks."""
         is_known = pc.is_in(self.words["word"], other.words["word"].combine_chunks())
         return pc.sum(self.words["times"].filter(pc.invert(is_known))).as_py() or 0
 
 
 @dataclass
 class Part:
-    """An input, or one of its splits."""
+    """A part is an input, or one of its splits."""
 
     manifest: str
     split: str | None
@@ -191,7 +191,7 @@ def _category(values: Array) -> Array:
 
 
 def _stated(folder: Path, kept: np.ndarray) -> pa.Table | None:
-    """None if the report came without its evidence."""
+    """Returns the speaker traits that the kept rows state, or None if the report lacks its evidence."""
     tables = [_STATED.empty_table()]
     try:
         evidence = Evidence.load(folder)

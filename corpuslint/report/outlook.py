@@ -50,7 +50,7 @@ class Outlook:
 
     @functools.cached_property
     def _stored(self) -> pa.Table:
-        """All that a person may have to settle, with those that the applied decisions have."""
+        """Returns all findings that a person may have to settle, with those that are settled already."""
         table = self._files.findings.read(["row", "rule", "severity", "fixed"])
         private = self._files.marks.read(["acceptable", "partner"])
         open_ones = _foreseen(table, mask(private["acceptable"]), private["partner"]).filter(
@@ -77,7 +77,7 @@ class Outlook:
         _ = self._stored, self._applied_edits
 
     def _waiting_edits(self, settled: Settled) -> dict[int, str | None]:
-        """The texts that differ from those which the report was made with."""
+        """Returns the texts that differ from those which the report was made with."""
         now, applied = _edits(settled.rows["edited_transcript"], settled.rows["row"]), self._applied_edits
         return {row: now.get(row) for row in now.keys() | applied.keys() if now.get(row) != applied.get(row)}
 
@@ -104,7 +104,7 @@ class Outlook:
         return [each for each in stored if stays(each["rule"])] + [each | {"row": row} for each in new]
 
     def _ended_by_drops(self, settled: Settled) -> Positions:
-        """Places in `_stored`. The first copy that is left of a dropped row takes its place."""
+        """Finds the stored findings that drops end. A dropped row's first duplicate takes its place."""
         dropped = integers(settled.rows["row"])[mask(pc.equal(settled.rows["decision"], DROP))]
         if not len(dropped):
             return dropped
@@ -119,7 +119,7 @@ class Outlook:
     def _findings(
         self, settled: Settled, among: Mask, edits: dict[int, str | None], ended: Positions
     ) -> pa.Table:
-        """Those of some rows."""
+        """Returns the findings that some rows will have."""
         trials = self._trials_of({row: text for row, text in edits.items() if among[row]})
         is_ended = mask_at(len(self._stored), ended)
         table = self._stored.filter(among[integers(self._stored["row"])] & ~is_ended)
@@ -149,7 +149,7 @@ class Outlook:
         return found
 
     def unsettled(self, settled: Settled) -> Mask:
-        """The rows that still need a person: for a finding, or for a line that has no effect."""
+        """Marks the rows that still need a person: for a finding, or for a line that has no effect."""
         count, edits = self._evidence.row_count, self._waiting_edits(settled)
         is_dropped = mask(pc.equal(settled.rows["decision"], DROP))
         decided, ended = integers(settled.rows["row"]), self._ended_by_drops(settled)

@@ -35,7 +35,7 @@ class DecisionsFile(NamedTuple):
 
 
 def decisions_file(folder: Path, evidence: Evidence, given: str | None) -> DecisionsFile:
-    """The user's choice; else the file that the run used, if that is still there; else what a check would."""
+    """Chooses the user's file, else the run's if it is still there, else the one that a check would read."""
     used = evidence.decisions.get("path", "")
     if given or os.path.isfile(used):
         return DecisionsFile(_usable(given or used, None if given else "."))
@@ -59,7 +59,7 @@ def _directory_of_check(folder: Path, evidence: Evidence) -> Path:
 
 
 def _usable(name: str, home: Path | str | None) -> Path:
-    """Without a `home`, the user has named it."""
+    """Checks that decisions can be recorded in a file. Without a `home`, the user has named it."""
     path = Path(os.path.realpath(name))
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise UsageError(f"Decisions cannot be recorded in {name}. Name a file in a folder that exists.")
@@ -70,7 +70,7 @@ def _usable(name: str, home: Path | str | None) -> Path:
 
 
 class Seen(NamedTuple):
-    """What a person had before them. A decision is refused if that is no longer so."""
+    """This is what a person had before them. A decision is refused if that is no longer so."""
 
     row: str | None = None  # the `stamp` of the one row
     digest: str | None = None  # of the whole file
@@ -83,7 +83,7 @@ def stamp(state: State, row: int, findings: list[Foreseen]) -> str:
 
 
 class Review:
-    """The report may be replaced only by `apply`."""
+    """A review records decisions about one report, which only `apply` may replace."""
 
     def __init__(self, folder: Path, decisions: str | None = None, rules: Iterable[Any] = ()) -> None:
         self._folder, self._custom = folder, tuple(rules)
@@ -110,7 +110,7 @@ class Review:
         self.outlook.prepare()
 
     def is_applied(self, state: State) -> bool:
-        """Whether the report was made with the file as it is now."""
+        """Tells whether the report was made with the file as it is now."""
         if applied := self.evidence.decisions.get("digest"):
             return bool(applied == state.digest)
         return not any(entry.decision for entry in state.sheet.entries)
@@ -143,7 +143,7 @@ class Review:
         replace: bool = True,
         seen: Seen = Seen(),  # noqa: B008
     ) -> Outcome:
-        """Without `replace`, rows that have a decision are left alone, but a keep is added to a keep."""
+        """Records a decision. Without `replace` decided rows are left alone, but a keep adds to a keep."""
         cells, wanted = self._cells(action, transcript, rule, note), self._existing(rows)
         with self._changing(wanted, seen) as state:
             standing = _standing(state, wanted)
@@ -230,7 +230,7 @@ class Review:
     def _lines(
         self, new: Cells, standing: list[tuple[Cells, Decision]], had: list[Cells], findings: list[Foreseen]
     ) -> list[Cells]:
-        """All of a row's lines after a decision. A keep is about the text as edited, so it leaves an edit."""
+        """Returns a row's lines after a decision. A keep is about the edited text, so it leaves an edit."""
         edits = [cells for cells, each in standing if each.action == EDIT]
         keeps = [(cells, each) for cells, each in standing if each.action == KEEP]
         if new["action"] == DROP:
@@ -249,13 +249,13 @@ class Review:
         return [*edits, with_remarks(new, (cells for cells in had if cells not in edits))]
 
     def _is_about_audio(self, name: str) -> bool:
-        """So that having accepted it outlasts an edit."""
+        """Tells whether a rule reads no text, so that having accepted it outlasts an edit."""
         rules = [rule for rule in self._rules.values() if name in (rule.name, rule.family)]
         return bool(rules) and not any(rule.may_read_text for rule in rules)
 
 
 def _standing(state: State, rows: Iterable[int]) -> dict[int, list[tuple[Cells, Decision]]]:
-    """Each row's lines that have an effect."""
+    """Returns each row's lines that have an effect."""
     unapplied, entries_of = {each.line for each in state.settled.unapplied}, state.settled.entries_of
     return {
         row: [
@@ -268,7 +268,7 @@ def _standing(state: State, rows: Iterable[int]) -> dict[int, list[tuple[Cells, 
 
 
 def _is_decided(state: State, row: int, standing: list[tuple[Cells, Decision]], action: str) -> bool:
-    """An edit counts even while it has no effect, since its text is somebody's work."""
+    """Tells whether a row is decided. An edit counts even without effect, since it is somebody's work."""
     has_edit = any(
         each.decision and each.decision.transcript for each in state.settled.entries_of.get(row, ())
     )
@@ -276,6 +276,6 @@ def _is_decided(state: State, row: int, standing: list[tuple[Cells, Decision]], 
 
 
 def _says(standing: list[tuple[Cells, Decision]], cells: Cells) -> bool:
-    """Whether the row has this very decision already."""
+    """Tells whether the row has this very decision already."""
     wanted = cells["action"], cells.get("transcript", "")
     return any((each.action, each.transcript) == wanted for _, each in standing)

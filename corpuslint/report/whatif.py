@@ -123,7 +123,7 @@ def _judge_into(
 
 
 def _convert_for_decisions(workspace: Workspace, output: OutputDir, watcher: Watcher) -> None:
-    """The check converted no audio for the rows that were lost anyway, and an edit may have saved some."""
+    """Converts the audio of rows that an edit has saved, which the check skipped as lost anyway."""
     assert workspace.runner
     output.refuse_links(CONVERTED_AUDIO)
     measurer = Measurer(workspace.runner, output.scratch, None, workspace.contexts[0].options.running)
@@ -194,7 +194,7 @@ def _choose(workspace: Workspace, extent: Extent, rows: Mask) -> Chosen:
 
 
 class Trial(NamedTuple):
-    """What the row rules say of one row alone. Only a difference between the two sides means anything."""
+    """A trial is what the row rules say of one row alone. Only the difference between its sides counts."""
 
     is_new_text: bool  # after any fixes
     has_new_words: bool  # as the rules that compare rows see them: case and punctuation aside
@@ -205,7 +205,7 @@ class Trial(NamedTuple):
 def tried(
     evidence: Evidence, contexts: list[Context], edits: Mapping[int, str | None]
 ) -> Iterator[tuple[int, Trial]]:
-    """`edits` has each row's text, or None for the one that was read."""
+    """Judges edited rows alone. `edits` has each row's text, or None for the one that was read."""
     wanted = np.array(sorted(edits), np.intp)
     for extent in evidence.extents:
         if len(rows := wanted[extent.part_of(wanted)]):

@@ -41,8 +41,7 @@ def _beyond_any_fix(census: Census, context: Context, lacking: Positions) -> Pos
 
 
 def to_blame(census: Census, context: Context, lacking: Positions) -> Positions:
-    """Picks the characters at fault. A row is respelt whole or not at all, so a digit also leaves
-    capitals."""
+    """Picks the characters at fault. A row is respelt only whole, so one digit leaves innocent capitals."""
     fixing = context.options.fixing
     if not fixing.fix:
         return lacking

@@ -31,8 +31,7 @@ _CLOSED_MAX_CHARACTERS, _CLOSED_MAX_DISTINCT_SHARE = 20, 0.35
 
 
 def _sides(corpus: Corpus) -> tuple[Mask, Mask]:
-    """Marks the training and the held-out rows. Others count as training unless their input has that
-    split."""
+    """Marks training and held-out rows. The rest count as training unless their input has that split."""
     held_out = corpus.with_role(HELD_OUT)
     names_one = np.array([TRAIN in roles_in(context.input) for context in corpus.contexts], bool)
     apart = corpus.with_role(None) & names_one[corpus.input]

@@ -77,7 +77,7 @@ def speaker_order(batch: Batch) -> None:
 def _recording_seconds(batch: Batch) -> Numbers:
     measured = batch.number("recording_duration")
     return np.where(
-        batch.has("recording_duration") | ~batch.sound, measured, batch.number("declared_recording_duration")
+        batch.has("recording_duration") | ~batch.intact, measured, batch.number("declared_recording_duration")
     )
 
 
@@ -232,7 +232,7 @@ def _frame_counts(batch: Batch) -> Iterator[Hits]:
         from_audio = batch.profile.geometry.features(np.rint(batch.number("duration") * rate), rate)
         message = "Its features have {found} frames, but its audio gives {expected}. Make the features again."
         about = "features" if _has_table(batch, "feats.scp") else "declared_frames"
-        differs = (abs(counted - from_audio) > _FRAMES_SLACK) & batch.sound
+        differs = (abs(counted - from_audio) > _FRAMES_SLACK) & batch.intact
         yield hits(differs, message, about=about, found=counted, expected=from_audio)
 
 

@@ -44,7 +44,7 @@ _FEWEST_SAID_ONCE = 3
 
 def _unmended(batch: Batch) -> Mask:
     """Marks the rows to report on. Under --fix, one that another error drops gets only that error."""
-    return batch.sound & ~batch.has("foregone_rate")
+    return batch.intact & ~batch.has("foregone_rate")
 
 
 def _must_be_upsampled(batch: Batch) -> Mask:

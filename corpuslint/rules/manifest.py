@@ -70,7 +70,7 @@ def manifest_dialect(batch: Batch) -> Iterator[Hits]:
     Train on the clean copy, which is in the trainer's dialect.
     """
     target, is_measured = batch.context.copy_format, batch.options.reading.depth != "manifest"
-    is_open = batch.sound & batch.has("cells") & batch.has("audio")
+    is_open = batch.intact & batch.has("cells") & batch.has("audio")
     if target.needs_durations and is_measured:
         message = "NeMo needs its duration, which is neither declared nor measurable. Convert the audio."
         yield hits(is_open & ~batch.has("length_seconds"), message, ERROR)
@@ -102,7 +102,7 @@ def duplicate_id(corpus: Corpus) -> Iterator[Matches]:
     yield clashes
     among[clashes.rows] = False
     message = "Its id is already used, for another text, at {other}."
-    found = repeats(key, among, message, corpus.known_copies.get("duplicate-id"))
+    found = repeats(key, among, message, corpus.known_duplicates.get("duplicate-id"))
     texts = corpus["text_key"]
     yield found.narrowed(texts[found.rows] != texts[found.others])._replace(severity=WARNING)
 
@@ -154,7 +154,7 @@ def _true_declarations(batch: Batch) -> Iterator[Correction]:
         ),
     ):
         declared = batch.number(column)
-        wrong = (abs(declared - measured) > allowed) & batch.sound
+        wrong = (abs(declared - measured) > allowed) & batch.intact
         found = hits(
             wrong,
             f"It declares {template}. --fix corrects it.",

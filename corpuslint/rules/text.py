@@ -140,7 +140,7 @@ def _lacking(batch: Batch, positions: Positions) -> Hits:
 
 
 def _cannot_fit(batch: Batch) -> Mask:
-    """Spares a corpus under the wrong alphabet a million attempts."""
+    """Marks the rows that cannot be respelt, to spare a corpus under the wrong alphabet a million tries."""
     return batch.census.holds(batch.context.respeller.cannot_fit)
 
 
@@ -156,7 +156,7 @@ def _respell(text: str, context: Context) -> str:
 def _listed(
     census: Census, positions: Positions, rows: Positions, counts: Positions
 ) -> tuple[pa.Array, pa.Array]:
-    """For each row, its first few distinct characters in words, and their columns."""
+    """Describes each row's first few distinct characters in words, and returns their columns too."""
     examined = np.minimum(counts, _OCCURRENCES_EXAMINED)
     owners = np.repeat(np.arange(len(rows)), examined)
     nth = np.arange(len(owners)) - np.repeat(np.cumsum(examined) - examined, examined)

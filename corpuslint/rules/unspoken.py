@@ -61,7 +61,7 @@ def _columns(start: int, end: int) -> list[int]:
 
 
 def _is_meant(marker: Marker, batch: Batch) -> bool:
-    """A data dir's lexicon is where its noise words are declared, and --lang checks them against it."""
+    """Tells whether a marker is a known tag. A data dir's noise words are checked by --lang instead."""
     context = batch.context
     return marker.text in context.tags or (context.splits_words and marker.is_tag)
 

@@ -16,7 +16,7 @@ _PLACES = {"output", "cache-dir", "cache_dir", "decisions", "baseline"}
 
 
 def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options:
-    """`as_flags` names an option in an error as the command line spells it."""
+    """Merges the config file with the given options. `as_flags` spells them as flags in an error."""
     where, config = _find_config()
     for key in config:
         if key.replace("-", "_") in _NEVER_FROM_A_FILE:
@@ -34,13 +34,13 @@ def _options_in(config: dict[str, Any], where: str) -> Options:
 
 
 def decisions_read_in(folder: Path) -> str:
-    """The file of decisions that a check in this folder reads, once it exists."""
+    """Returns the file of decisions that a check in this folder reads, once it exists."""
     where, config = _find_config(folder)
     return str(folder / (_options_in(config, where).reviewing.decisions or DECISIONS_FILE))
 
 
 def _deep_enough_for_asr(options: Options, given: Mapping[str, Any]) -> Options:
-    """--asr implies --depth listen, which like any flag overrides the file."""
+    """Makes --asr imply --depth listen, which like any flag overrides the file."""
     reading = options.reading
     if not reading.asr:
         if given.get("asr_rows") == "all":
@@ -56,13 +56,13 @@ def _deep_enough_for_asr(options: Options, given: Mapping[str, Any]) -> Options:
 
 
 def config_file() -> str | None:
-    """The file that settings are read from, if there is one that has any."""
+    """Returns the file that settings are read from, if there is one that has any."""
     where, config = _find_config()
     return where if config else None
 
 
 def as_written(name: str, value: Any) -> str:
-    """How an error about this value of an option begins."""
+    """Says how an error about this value of an option begins."""
     where, config = _find_config()
     return f"{where}: '{name}'" if config.get(name) == value else f"--{name}"
 

@@ -25,7 +25,7 @@ from corpuslint.settings.values import (
 
 
 class Flag(NamedTuple):
-    """In an annotation: how the command line shows the option."""
+    """A flag, in an annotation, says how the command line shows the option."""
 
     help: str
     metavar: str | None = None
@@ -72,7 +72,7 @@ _RuleNames = Annotated[tuple[str, ...], ReadBy(_comma_lists)]
 
 
 class Trainer(Section, frozen=True):
-    """What the corpus will be trained with."""
+    """These options say what the corpus will be trained with."""
 
     profile: Annotated[
         Text | dict[str, Any] | None,
@@ -102,7 +102,7 @@ class Trainer(Section, frozen=True):
 
 
 class Selection(Section, frozen=True):
-    """Which rules run, and how strictly."""
+    """These options say which rules run, and how strictly."""
 
     threshold: Annotated[
         dict[Text, NonNegative], Flag("Set a rule's threshold. Repeatable.", "RULE=VALUE")
@@ -128,7 +128,7 @@ class Fixing(Section, frozen=True):
 
 
 class Reading(Section, frozen=True):
-    """These shape the evidence, so a stored run cannot be judged again under others."""
+    """These options shape the evidence, so a stored run cannot be judged again under others."""
 
     train: Annotated[
         tuple[Text, ...], Flag("An input to train on, for finding leaks. Repeatable.", "PATH")
@@ -182,7 +182,7 @@ class Reading(Section, frozen=True):
 
 
 class Reviewing(Section, frozen=True):
-    """What people have seen already."""
+    """These options say what people have seen already."""
 
     decisions: Annotated[
         Text | None,
@@ -194,7 +194,7 @@ class Reviewing(Section, frozen=True):
 
 
 class Outcome(Section, frozen=True):
-    """What is written, and what fails the run."""
+    """These options say what is written, and what fails the run."""
 
     output_paths: Annotated[
         Literal["keep", "relative", "absolute"], Flag("The style of audio paths in the clean copies.")
@@ -252,19 +252,19 @@ class Options(Section, frozen=True):
         return {name: value for group in groups for name, value in msgspec.structs.asdict(group).items()}
 
     def shown(self) -> dict[str, Any]:
-        """Like `flat`, but with no secret of a URL."""
+        """Returns the options by their flat names, with no secret of a URL."""
         values = self.flat()
         values |= {name: tuple(map(hidden, values[name])) for name in ("train", "held_out", "map_path")}
         return values | {"audio_root": values["audio_root"] and hidden(values["audio_root"])}
 
     def replaced(self, **values: Any) -> "Options":
-        """With other values, by their flat names. They are not checked."""
+        """Returns a copy with other values, given by their flat names. They are not checked."""
         merged = self.flat() | values
         merged["fix"] |= merged["unsafe_fixes"]
         return Options(*(group(*map(merged.get, group.__struct_fields__)) for group in _GROUPS))
 
     def changed(self, given: Mapping[str, Any], where: str = "Options") -> "Options":
-        """With a user's values. None leaves an option as it is, and new labels replace the old ones."""
+        """Applies a user's values. None leaves an option as it is, and new labels replace the old ones."""
         values = checked({key: value for key, value in given.items() if value is not None}, TYPES, where)
         if any(values.get(name) for name in _NO_LABELS):
             values = _NO_LABELS | values

@@ -94,7 +94,7 @@ def _slide(length: _Counts, size: int, step: int) -> _Counts:
 
 
 class Layer(Section, frozen=True):
-    """A strided convolution. `padding` counts both sides together."""
+    """A layer is a strided convolution. `padding` counts both sides together."""
 
     kernel: PositiveCount = 1
     stride: PositiveCount = 1
@@ -102,7 +102,7 @@ class Layer(Section, frozen=True):
 
 
 class Geometry(Section, frozen=True):
-    """A front end, then subsampling. Lengths in samples win over lengths in milliseconds."""
+    """This is a front end, then subsampling. Lengths in samples win over lengths in milliseconds."""
 
     window_ms: Positive = 25
     hop_ms: Positive = 10
@@ -138,7 +138,7 @@ class Geometry(Section, frozen=True):
 
 
 def _extensions(value: Any) -> dict[str, tuple[str, ...]]:
-    """A single extension need not be in a list."""
+    """Reads a table of extensions, in which a single one need not be in a list."""
     try:
         return {
             key: converted(each, tuple[Text, ...]) for key, each in converted(value, dict[Text, Any]).items()
@@ -180,7 +180,7 @@ class Limits(Section, frozen=True):
 
 
 class _Keys(Section, frozen=True):
-    """Everything that a profile may hold."""
+    """This is everything that a profile may hold."""
 
     extends: Text = ""
     description: Text = ""
@@ -194,7 +194,7 @@ class _Keys(Section, frozen=True):
 
 
 class Profile:
-    """`document` is resolved: it has no `extends`, and is what a report stores."""
+    """A profile's `document` is resolved: it has no `extends`, and is what a report stores."""
 
     def __init__(self, name: str, document: Document) -> None:
         self.name, self.document = name, document
@@ -214,7 +214,7 @@ class Profile:
 
 
 def load_profile(choice: str | Document) -> Profile:
-    """From a built-in name, a TOML file, a Hugging Face model folder, or a table of the same keys."""
+    """Loads a built-in name, a TOML file, a Hugging Face model folder, or a table of the same keys."""
     if isinstance(choice, dict):
         return Profile(str(choice.get("extends", "custom")), _resolved(choice, "profile", Path(), ()))
     return Profile(choice, _load(choice, Path(), ()))

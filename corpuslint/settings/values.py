@@ -20,15 +20,15 @@ SampleRate = Annotated[int, Meta(ge=1000, le=768_000)]
 
 
 class Section(msgspec.Struct, frozen=True):
-    """A group of settings. Its annotations are the one declaration of their names and types."""
+    """A section is a group of settings. Its annotations are the one declaration of their names and types."""
 
 
 class Expected(Exception):
-    """Carries the words after "must be"."""
+    """This carries the words after "must be"."""
 
 
 class ReadBy(NamedTuple):
-    """In an annotation: the function that takes the place of the plain check of the type."""
+    """In an annotation, this names the function that takes the place of the plain check of the type."""
 
     function: Callable[[Any], Any]
 
@@ -38,7 +38,7 @@ def declared_types(section: type[Section]) -> dict[str, Any]:
 
 
 def converted(value: Any, kind: Any) -> Any:
-    """The value as this type. Raises Expected."""
+    """Converts a value to this type, or raises Expected."""
     for note in getattr(kind, "__metadata__", ()):
         if isinstance(note, ReadBy):
             return note.function(value)
@@ -51,7 +51,7 @@ def converted(value: Any, kind: Any) -> Any:
 
 
 def _plain(value: Any, depth: int = 1) -> Any:
-    """Callers pass paths, NumPy's numbers and generators, which msgspec does not know."""
+    """Converts paths, NumPy's numbers and generators, which callers pass and msgspec does not know."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
@@ -89,7 +89,7 @@ def _is_section(kind: Any) -> bool:
 
 
 def checked(values: Any, types: Mapping[str, Any], where: str, prefix: str = "") -> dict[str, Any]:
-    """The settings that `values` holds, with keys in snake case. Without `where`, errors name flags."""
+    """Checks settings and returns them with keys in snake case. Without `where`, errors name flags."""
     if not isinstance(values, Mapping):
         raise UsageError(f"{where}: '{prefix.rstrip('.')}' must be a table, not {values!r}.")
     result: dict[str, Any] = {}

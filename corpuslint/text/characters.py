@@ -59,8 +59,7 @@ def script(character: str) -> str:
 
 @functools.cache
 def is_unspaced(character: str) -> bool:
-    """Tells whether it is a letter, vowel sign or numeral of a script that puts no spaces between its
-    words."""
+    """Tells whether it is a letter, vowel sign or numeral of a script with no spaces between words."""
     is_written = unicodedata.category(character)[0] in "LMN"
     return is_written and unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS)
 

@@ -135,8 +135,7 @@ class LegacyGuess:
         self.candidates = [name] if self._is_sure else [name for name, _ in ranked]
 
     def encoding(self, shown: str) -> str:
-        """Returns the encoding, or raises UsageError if unsure: a wrong guess would be written as
-        gibberish."""
+        """Returns the encoding. If unsure it raises UsageError, since a wrong guess writes gibberish."""
         if self._is_sure:
             return self.candidates[0]
         readings: dict[tuple[str, ...], str] = {}

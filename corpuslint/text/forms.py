@@ -32,8 +32,7 @@ def nfc(text: str) -> str:
 
 
 def may_differ_from_nfc(census: Census) -> Mask:
-    """Marks the rows with two neighbours that are not in NFC, or with marks in a row, which may reach
-    further."""
+    """Marks the rows with two neighbours not in NFC, or with a run of marks, which may reach further."""
     at = census.positions(may_be_unnormalized)
     before, codes = census.neighbours(at)[0], census.codes[at]
     first, group = groups(before.astype(np.int64) << 21 | codes)

@@ -28,7 +28,7 @@ _FINAL_SIGMA = re.compile(r"(?<=\w)Σ\b")
 
 
 class Respeller:
-    """`strips` allows it to remove punctuation, and `turkic` says that the corpus pairs I with ı."""
+    """A respeller may remove punctuation if it `strips`. `turkic` says that the corpus pairs I with ı."""
 
     def __init__(
         self, lacks: Callable[[str], bool], replacements: Mapping[str, str], strips: bool, turkic: bool

@@ -1,5 +1,4 @@
-"""Returns which script each row is written in, and the words that mix Latin with Cyrillic or Greek
-letters."""
+"""Which script each row is written in, and the words that mix Latin with Cyrillic or Greek letters."""
 
 import functools
 import re

@@ -18,7 +18,7 @@ from voices import ALTERATIONS, RATE, as_pcm, mp3, opus, padded, trimmed, voice,
 import corpuslint
 from corpuslint import RunError
 from corpuslint.analyses.near_duplicates import FINGERPRINT, LANDMARKS, LOW_RATE, MOST_COMPARED
-from corpuslint.analyses.near_duplicates.compare import are_copies, compare
+from corpuslint.analyses.near_duplicates.compare import are_duplicates, compare
 from corpuslint.analyses.near_duplicates.jobs import Reducer
 from corpuslint.analyses.near_duplicates.probe import Landmarks
 from corpuslint.analyses.near_duplicates.rules import ConfirmedPairs
@@ -338,4 +338,6 @@ def test_two_readings_by_one_speaker_fail_the_comparison_at_their_best_delay(cor
             lag = np.abs(np.correlate(other / 1.0, one / 1.0, "full")).argmax() - len(one) + 1
             compared.append(compare(one, other, lag / LOW_RATE)._asdict())
     assert len(compared) == 600
-    assert not are_copies(Candidates(*np.arange(1800).reshape(3, -1)), pa.Table.from_pylist(compared)).any()
+    assert not are_duplicates(
+        Candidates(*np.arange(1800).reshape(3, -1)), pa.Table.from_pylist(compared)
+    ).any()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpuslint.analyses.alignment.phones import SOUNDS, pronunciation_of
+from corpuslint.analyses.alignment.phones import PHONES, pronunciation_of
 
 
 @pytest.mark.parametrize(
@@ -28,13 +28,13 @@ from corpuslint.analyses.alignment.phones import SOUNDS, pronunciation_of
     ],
 )
 def test_each_script_gives_its_sounds(text, sounds):
-    assert "".join(SOUNDS[each] for each in pronunciation_of(text).sounds) == sounds
+    assert "".join(PHONES[each] for each in pronunciation_of(text).phones) == sounds
 
 
 @given(st.text(max_size=40) | st.text("a1.,<>[]()%&; 山ゃっーเ\u0301ﷺ½İ'", max_size=20))
 def test_any_text_gives_words_between_single_pauses(text):
     spelling = pronunciation_of(text)
-    words = "".join(SOUNDS[each] for each in spelling.sounds).split(" ")
+    words = "".join(PHONES[each] for each in spelling.phones).split(" ")
     assert words[0] == words[-1] == "" and all(words[1:-1])
     assert len(words) - 2 == len(spelling.words)
     bounds = [place for word in spelling.words for place in word]

@@ -14,7 +14,7 @@ OFFSETS = (1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6, -6, 7, -7, 8, -8)  # at which a
 
 
 class Misfit(StrEnum):
-    """What seems wrong. The values are stored in reports."""
+    """This says what seems wrong. The values are stored in reports."""
 
     NOWHERE = "nowhere"
     NO_SPEECH = "no speech"
@@ -25,7 +25,7 @@ class Misfit(StrEnum):
 
 
 class SkipReason(StrEnum):
-    """Why a row has no `mismatch`, as the summary says it."""
+    """This says why a row has no `mismatch`, as the summary says it."""
 
     TOO_LITTLE = "there is too little speech in their language and script to learn from"
     NOT_LEARNT = "the model cannot tell their texts from shuffled ones, as the note says"
@@ -38,7 +38,7 @@ class SkipReason(StrEnum):
 
 
 class Sampled(NamedTuple):
-    """A clip to learn from."""
+    """This holds the features of a clip to train on."""
 
     speech: Annotated[bytes | None, "As `Features` packs it."] = None
     speech_key: Annotated[Hash | None, "A hash of its samples."] = None
@@ -66,7 +66,7 @@ class TrainedModel(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """What only the step can know of a row. The probe has the rest."""
+    """This is what only the step can know of a row. The probe has the rest."""
 
     unlearnt: Annotated[str, "Why no model judged it, one of `SkipReason`."]
     shift: Annotated[int, "In a run of shifted rows: how many rows on its audio's own text is."]

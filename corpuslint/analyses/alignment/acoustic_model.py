@@ -1,4 +1,4 @@
-"""How each state sounds and how long it lasts: the sum of what each of its traits adds."""
+"""The mean and the duration of each HMM state: the sum of what each of its traits adds."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,14 +14,14 @@ from corpuslint.audio.kernels import kernel
 USUAL_FRAMES = 1.7  # of a state
 _DOUBTS = np.array([trait.doubt for trait in TRAITS.values()], np.float32)
 _DURATION_DOUBT = 0.45  # of those, as it counts states and not frames
-_WORST_FIT = -8.0  # so that a cough or a misspelt letter costs no more than any other wrong sound
+_WORST_FIT = -8.0  # so that a cough or a misspelt letter costs no more than any other wrong phone
 _RIDGE = 0.1
 _PAUSE_SHARE = 0.2
 _PAUSE_STAYS, _PAUSE_HAPPENS, _UNKNOWN_STAYS = 0.85, 0.1, 0.95
 
 
 class Statistics(NamedTuple):
-    """What one clip teaches."""
+    """These are the sufficient statistics of one clip."""
 
     traits: Indices
     frames: Floats  # of each state
@@ -33,20 +33,20 @@ class Statistics(NamedTuple):
 class AcousticModel(NamedTuple):
     whitening: Floats  # after it, the frames of a state vary alike in every direction
     effects: Floats  # for each value of each trait: what it adds to the mean, then to the duration
-    any_means: Floats  # those of all sounds, whatever their neighbours
+    any_means: Floats  # those of all phones, whatever their neighbours
     any_shares: Floats
     rows: Indices | None = None  # of `effects`, for each value, once those that add nothing are left out
 
     def frame_terms(self, features: Floats, sharpness: float) -> Floats:
-        """With two more columns, so that one product with `state_terms` gives each state's fit."""
+        """Whitens the frames and adds two columns, so a product with `state_terms` gives each state's fit."""
         white = features @ self.whitening * np.float32(sharpness)
         fits = self.any_means @ white.T - (sharpness / 2 * np.square(self.any_means).sum(axis=1))[:, None]
         best = fits.max(axis=0)
-        any_sound = best + np.log(self.any_shares @ np.exp(_at_least(fits - best, -30)))
-        return np.column_stack([white, np.full(len(white), -sharpness / 2, np.float32), -any_sound])
+        any_phone = best + np.log(self.any_shares @ np.exp(_at_least(fits - best, -30)))
+        return np.column_stack([white, np.full(len(white), -sharpness / 2, np.float32), -any_phone])
 
     def state_terms(self, states: States) -> tuple[Floats, Floats]:
-        """For each state: its side of that product, and its frames."""
+        """Returns each state's side of the product with `frame_terms`, and its expected frames."""
         sums = np.zeros((len(states), self.effects.shape[1] + 1), np.float32)
         _add_effects(self.effects, states.traits if self.rows is None else self.rows[states.traits], sums)
         frames = np.float32(USUAL_FRAMES) + sums[:, -2]
@@ -56,12 +56,12 @@ class AcousticModel(NamedTuple):
 
 
 def log_likelihoods(heard: Floats, expected: Floats) -> Floats:
-    """For each frame and state, the logarithm of how much likelier it is than any sound at all."""
+    """Returns the log-likelihood ratio of each frame in each state, against any phone at all."""
     return _at_least(heard @ expected.T, _WORST_FIT)
 
 
 def transitions_of(states: States, frames: Floats, weight: float) -> Transitions:
-    """A state that is expected to be short, such as a silent letter, is cheap to skip."""
+    """Makes the transitions. A state expected to be short, such as a silent letter, is cheap to skip."""
     frames = np.maximum(frames, 0.1)
     stay = np.clip(1 - 0.75 / frames, 0.1, 0.8)
     skip = np.clip(0.45 / np.square(frames), 0.03, 0.8)
@@ -75,7 +75,7 @@ def transitions_of(states: States, frames: Floats, weight: float) -> Transitions
 def estimate(
     clips: Sequence[Statistics], traits: int = len(TRAITS), detail: int = COEFFICIENTS
 ) -> AcousticModel:
-    """From the first `traits` traits, and from the first `detail` coefficients of the spectrum."""
+    """Estimates a model from the first `traits` traits and the first `detail` cepstral coefficients."""
     values = np.concatenate([clip.traits for clip in clips])
     weights = np.repeat([clip.weight for clip in clips], [len(clip.traits) for clip in clips]).astype("f4")
     frames = np.concatenate([clip.frames for clip in clips]) * weights
@@ -95,8 +95,8 @@ def estimate(
     ).T
     effects = effects @ whitening
 
-    _, first, sound = np.unique(values[:, 1], return_index=True, return_inverse=True)
-    shares = np.bincount(sound, frames) + 1
+    _, first, phone = np.unique(values[:, 1], return_index=True, return_inverse=True)
+    shares = np.bincount(phone, frames) + 1
     shares[0] = shares[1:].sum() * _PAUSE_SHARE / (1 - _PAUSE_SHARE)
     any_means = effects[values[first, :2]].sum(axis=1)
     return AcousticModel(
@@ -105,7 +105,7 @@ def estimate(
 
 
 def _effects(values: Indices, counts: Floats, sums: Floats, doubts: Floats) -> Floats:
-    """Trait after trait takes the mean of what the others leave unexplained, shrunk where it is rare."""
+    """Fits each trait in turn to what the others leave unexplained, with shrinkage where it is rare."""
     effects, unexplained = np.zeros((TRAIT_VALUES, sums.shape[1]), np.float32), sums.copy()
     for trait, doubt in 2 * list(enumerate(doubts)):
         value = np.ascontiguousarray(values[:, trait])
@@ -121,7 +121,7 @@ def _effects(values: Indices, counts: Floats, sums: Floats, doubts: Floats) -> F
 
 @kernel("float32[:, ::1](float32[:, ::1], float32)")
 def _at_least(values: Floats, least: float) -> Floats:
-    """In place. NumPy's `maximum` with one number is several times slower."""
+    """Floors the values in place. NumPy's `maximum` with one number is several times slower."""
     for row in range(len(values)):
         own = values[row]
         for i in range(len(own)):

@@ -13,7 +13,7 @@ from corpuslint.analyses.alignment.states import States
 
 _SHARPNESS, _DURATION_WEIGHT = 0.4, 1.8
 _WORST_SCORE = -9.0  # for each frame, of a text that is too long to be said in the time
-_MOST_FRAMES_OF_A_GUESSED_SOUND = 6
+_MOST_FRAMES_OF_A_GUESSED_PHONE = 6
 # A few frames prove little, so a clip starts with some that fit well.
 _HEAD_START, _HEAD_START_FRAMES = 40, 25
 # What is gained at an end counts against all frames of a short clip, and half of those beyond so many.
@@ -21,10 +21,10 @@ _END_HEAD_START, _END_FRAMES = 55, 450
 
 
 class Alignment(NamedTuple):
-    """The best path through the text, or through all but one end of the text or of the speech."""
+    """This is the best path through the text, or through all but one end of the text or of the speech."""
 
     kind: Misfit
-    score: float  # the logarithm of how much likelier it makes the clip than any sounds at all
+    score: float  # the logarithm of how much likelier it makes the clip than any phones at all
     frames: float  # of speech that it explains
     excess: int  # further frames of speech, where a number or a tag stands for more than is likely
     path: NDArray[np.int32]  # the state at each frame, or -1
@@ -51,7 +51,7 @@ class _End(NamedTuple):
 
 
 class _Pass(NamedTuple):
-    """Through the clip in one direction. It can leave out only what comes last."""
+    """A pass runs Viterbi through the clip in one direction. It can leave out only what comes last."""
 
     scores: Floats
     steps: Floats
@@ -91,20 +91,20 @@ class Aligner:
         self._ends = [max(ends, key=_End.score) for ends in (speech_ends, text_ends)]
 
     def fit(self, usual: float = 0.0) -> Fit:
-        """`usual` is how much worse than others this text is known to fit."""
+        """Measures the fit. `usual` is how much worse than others this text is known to fit."""
         frames = self.whole.frames + _END_HEAD_START
         frames = min(frames, (frames + _END_FRAMES) / 2)
         gains = np.array([end.score() - self.whole.score for end in self._ends])
         return Fit(self.whole.misfit - usual, np.maximum(gains, 0) / frames)
 
     def mended(self, gain: int) -> Alignment:
-        """The reading that has this one of the `gains`."""
+        """Returns the alignment that has this one of the `gains`."""
         return self._alignment(self._ends[gain])
 
     def _alignment(self, end: _End) -> Alignment:
         path, states = end.path(), self._states
         covered = path[self._is_speech & (path >= 0)]
         unknown = int(states.is_unknown[covered].sum())
-        guessed = min(unknown, _MOST_FRAMES_OF_A_GUESSED_SOUND * states.guessed)
+        guessed = min(unknown, _MOST_FRAMES_OF_A_GUESSED_PHONE * states.guessed)
         score = max(end.score(), _WORST_SCORE * len(path))
         return Alignment(end.kind, score, len(covered) - guessed, unknown - guessed, path)

@@ -15,7 +15,7 @@ _MATRIX = "float32[:, ::1]"
 
 
 class Transitions(NamedTuple):
-    """For each state, as natural logarithms."""
+    """These are the log probabilities of each state's transitions."""
 
     stay: Floats  # for one more frame
     visit: Floats
@@ -25,7 +25,7 @@ class Transitions(NamedTuple):
         return Transitions(*(each[states] for each in self))
 
     def steps(self) -> Floats:
-        """Row n has the odds of reaching each state from the one n before it."""
+        """Returns a table whose row n has the log odds of reaching each state from the one n before it."""
         steps = np.full((_REACH + 1, len(self.stay)), IMPOSSIBLE)
         steps[0] = self.stay
         steps[1, 1:] = self.visit[1:]
@@ -35,14 +35,14 @@ class Transitions(NamedTuple):
 
 
 def viterbi(fits: Floats, steps: Floats) -> Floats:
-    """For each frame and state, the score of the best path that has got there. `fits` has the same shape."""
+    """Returns the score of the best path to each frame and state. `fits` has the same shape."""
     scores = np.empty((len(fits), fits.shape[1] + _REACH), np.float32)
     _advance(np.ascontiguousarray(fits), steps, scores)
     return scores[:, _REACH:]
 
 
 def with_text_said(scores: Floats) -> Floats:
-    """For each frame, the best score of the states that a path may end in."""
+    """Returns, for each frame, the best score of the states that a path may end in."""
     return functools.reduce(np.maximum, scores[:, -_REACH:].T)
 
 
@@ -51,14 +51,14 @@ def best_ending(scores_of_a_frame: Floats) -> int:
 
 
 def backtrace(scores: Floats, steps: Floats, frame: int, state: int) -> NDArray[np.int32]:
-    """The state of each frame, up to this one."""
+    """Returns the state of each frame, up to this one."""
     path = np.empty(frame + 1, np.int32)
     _trace_back(scores, steps, state, path)
     return path
 
 
 def forward_backward(fits: Floats, transitions: Transitions) -> tuple[float, Floats]:
-    """The score of all paths together, and the share of them that is in each state at each frame."""
+    """Returns the log-likelihood of all paths together, and each state's occupancy at each frame."""
     shares = np.zeros_like(fits)
     forward = np.zeros((len(fits), fits.shape[1] + _REACH))
     steps = np.pad(np.exp(transitions.steps().astype(float)), ((0, 0), (0, _REACH)))
@@ -100,7 +100,7 @@ def _trace_back(scores: Floats, steps: Floats, state: int, path: NDArray[np.int3
 def _forward_backward(
     likelihoods: Floats, steps: NDArray, forward: NDArray, scratch: NDArray, shares: Floats
 ) -> float:
-    """Each frame's odds are scaled to a sum of 1, and those that no longer matter become 0."""
+    """Runs forward-backward. Each frame is scaled to a sum of 1, and negligible terms become 0."""
     frames, states = likelihoods.shape
     stay, next_one, over_one, over_two = steps[0], steps[1], steps[2], steps[3]
     score = 0.0

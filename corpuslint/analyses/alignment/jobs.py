@@ -54,7 +54,7 @@ class Sampler(Decoder):
 
 
 class Trainer(Worker):
-    """Each item is a file of examples."""
+    """A trainer trains one model for each item, which is a file of examples."""
 
     def __init__(self, beat: Heartbeat) -> None:
         compile_ahead(__package__)

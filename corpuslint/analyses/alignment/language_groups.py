@@ -27,7 +27,7 @@ class Subset(NamedTuple):
 
 @dataclass
 class LanguageGroup:
-    """It is called after its largest cell."""
+    """A group is named after its largest subset."""
 
     language: str
     script: str
@@ -40,7 +40,7 @@ class LanguageGroup:
 
 
 def subsets_of(input: int, texts: Array, languages: Array) -> tuple[dict[Subset, Counter[str]], Positions]:
-    """The letters of each cell of a batch, and each row's cell, or -1 if it has no letters."""
+    """Returns the letters of each subset of a batch, and each row's subset, or -1 if it has no letters."""
     names, script_of_row = main_scripts(Census(texts))
     labels = pc.dictionary_encode(flat(pc.fill_null(map_distinct(languages, _label), "")))
     rows = np.flatnonzero(script_of_row >= 0)
@@ -78,7 +78,7 @@ def language_groups_of(
         number = next((each for each in candidates if _may_join(subset, letters, found[each])), len(found))
         if number == len(found):
             found.append(LanguageGroup(subset.language, subset.script))
-            for key in {language or "?", ""}:  # a cell without a language may join any
+            for key in {language or "?", ""}:  # a subset without a language may join any
                 kin[subset.script, key].append(number)
         found[number].inputs.add(subset.input)
         found[number].letters.update(letters)
@@ -95,7 +95,7 @@ def _may_join(subset: Subset, letters: Counter[str], group: LanguageGroup) -> bo
 
 
 def _are_alike(few: Counter[str], many: Counter[str]) -> bool:
-    """By the Hellinger distance of their shares. Chance adds chi-squared over 8 times the letters."""
+    """Compares letter shares by Hellinger distance. Chance adds chi-squared over 8 times the letters."""
     size, other_size = few.total(), many.total()
     overlap = sum(math.sqrt(count * many[letter]) for letter, count in few.items())
     freedom = sum(min(1.5, 4 * size * count / other_size) for count in many.values())

@@ -27,7 +27,7 @@ _CONTRAST_OF_A_VOICE, _FAINTEST_VOICE = 4, 9
 
 Floats = NDArray[np.float32]
 COEFFICIENTS = 13
-DIMENSIONS = 3 * COEFFICIENTS  # with their slopes and their bends
+DIMENSIONS = 3 * COEFFICIENTS  # with their deltas and delta-deltas
 _BANDS, _LOWEST_HZ, _HIGHEST_HZ = 32, 60, 7600
 _WINDOW_STEPS = 1.6
 _FRAMES_AT_ONCE = 100  # they stay in the CPU's cache, and no result depends on how the blocks fall
@@ -63,7 +63,7 @@ def loudness_of(powers: Powers) -> Loudness:
 
 
 def evened_out(powers: Powers) -> Powers:
-    """With each quiet voice made as loud as the loudest. Long silences stay as they are."""
+    """Makes each quiet voice as loud as the loudest. Long silences stay as they are."""
     levels = _log_levels(powers)
     blocks = np.sort(levels[: len(levels) - len(levels) % _BLOCK_FRAMES].reshape(-1, _BLOCK_FRAMES))
 
@@ -94,7 +94,7 @@ class Features(NamedTuple):
 
     def features(self) -> Floats:
         features = np.empty((len(self.cepstra), DIMENSIONS), np.float32)
-        _with_changes(self.cepstra, features)
+        _with_deltas(self.cepstra, features)
         return features
 
 
@@ -117,7 +117,7 @@ def _filters(rate: int) -> _Filters:
 
 
 class MfccExtractor:
-    """Takes one clip, block by block."""
+    """An extractor takes one clip, block by block."""
 
     def __init__(self, rate: int, channels: int) -> None:
         self._rate, self._channels, self._step = rate, channels, round(rate / FRAMES_A_SECOND)
@@ -156,7 +156,7 @@ class MfccExtractor:
             self._powers.append(powers @ bands)
 
     def speech(self) -> Features | None:
-        """None for a clip that is too short or too long, or whose rate is too low."""
+        """Returns the features, or None for a clip that is too short, too long or at too low a rate."""
         if self._room < 0:
             return None
         self._add_frames(self._pending)
@@ -202,7 +202,7 @@ def _cut(samples: Samples, step: int, window: Floats, frames: Floats) -> None:
 
 @kernel("void(float32[:, ::1], float32[:, ::1])")
 def _square(parts: Floats, powers: Floats) -> None:
-    """`parts` has the real and the imaginary one of each bin."""
+    """Squares a spectrum, of which `parts` has the real and the imaginary part of each bin."""
     for number in range(len(powers)):
         part, power = parts[number], powers[number]
         for i in range(len(power)):
@@ -211,7 +211,7 @@ def _square(parts: Floats, powers: Floats) -> None:
 
 
 @kernel("void(float32[:, ::1], float32[:, ::1])")
-def _with_changes(cepstra: Floats, features: Floats) -> None:
+def _with_deltas(cepstra: Floats, features: Floats) -> None:
     last = len(cepstra) - 1
     for frame in range(len(cepstra)):
         now, row = cepstra[frame], features[frame]

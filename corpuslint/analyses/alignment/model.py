@@ -48,7 +48,7 @@ class Scale(NamedTuple):
         return THRESHOLD * fit.gains / (self.speech_gain, self.text_gain)
 
     def mismatch(self, fit: Fit) -> float:
-        """Most clips gain a little at their ends, so that counts in full only from the threshold on."""
+        """Turns a fit into `mismatch`. A gain at an end counts in full only from the threshold on."""
         gain = float(self.of_gains(fit).max())
         return max(self.of_misfit(fit.misfit), min(gain, 3 * gain - 2 * THRESHOLD))
 
@@ -99,7 +99,7 @@ class Model(NamedTuple):
     recurring: dict[int, float]  # in a closed vocabulary, how much worse than others each text usually fits
 
     def packed(self) -> bytes:
-        """The same model always gives the same bytes, which an .npz file would not."""
+        """Serialises the model. The same one always gives the same bytes, which an .npz file would not."""
         file, is_used = io.BytesIO(), np.any([fold.effects.any(axis=1) for fold in self.folds], axis=0)
         np.save(file, np.array([len(self.folds), *self.scale]))
         np.save(file, np.array(list(self.recurring.items()), "u8, f8"))
@@ -110,7 +110,7 @@ class Model(NamedTuple):
         return file.getvalue()
 
     def score(self, speech: Features, pronunciation: Pronunciation) -> Score | None:
-        """None if a number or a tag would have to stand for much of the speech."""
+        """Scores a row, or returns None if a number or a tag would have to stand for much of the speech."""
         if not speech.varies:
             return Score(_WITHOUT_SPEECH, Misfit.NO_SPEECH)
         states = states_of(pronunciation)

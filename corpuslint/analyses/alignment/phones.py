@@ -1,4 +1,4 @@
-"""A rough guess at the sounds of a text in any script. The model learns what each of them really is."""
+"""A rough guess at the phones of a text in any script. The model learns what each of them really is."""
 
 import functools
 import re
@@ -14,7 +14,7 @@ from corpuslint.text.characters import script
 from corpuslint.text.markers import between_markers, markers_in
 
 PAUSE, UNWRITTEN_VOWEL, UNKNOWN_CONSONANT, ANYTHING = " ", "@", "?", "*"
-SOUNDS = f"{PAUSE}abcdefghijklmnopqrstuvwxyz{UNWRITTEN_VOWEL}{UNKNOWN_CONSONANT}{ANYTHING}"
+PHONES = f"{PAUSE}abcdefghijklmnopqrstuvwxyz{UNWRITTEN_VOWEL}{UNKNOWN_CONSONANT}{ANYTHING}"
 
 PLACES = 8191
 
@@ -24,7 +24,7 @@ _SPOKEN_SIGNS = "%&@+=°§№×‰"
 _JOINERS = "'’ʼ\u00ad\u200c\u200d"
 # Of a text in which each character has become its kind: a number, one Chinese character, a sign or a word.
 _TOKEN = re.compile(r"0(?:\.?0)*|H|\$|a+")
-_SOUNDS_OF_A_DIGIT, _SOUNDS_OF_A_CAPITAL, _SOUNDS_OF_A_SIGN, _SOUNDS_OF_A_TAG = 7, 2, 5, 2
+_PHONES_OF_A_DIGIT, _PHONES_OF_A_CAPITAL, _PHONES_OF_A_SIGN, _PHONES_OF_A_TAG = 7, 2, 5, 2
 _LONGEST_INITIALS = 4
 _SYLLABIC = ("CJK", "HANGUL", "HIRAGANA", "KATAKANA", "ETHIOPIC", "YI", "CHEROKEE", "CANADIAN")
 _ABJADS = ("ARABIC", "HEBREW", "SYRIAC")
@@ -37,21 +37,21 @@ _WRITTEN_VOWELS = "اآأإوىيیێۆۇۈېەےאוי"
 _EARLY_VOWEL = re.compile("([เ-ไເ-ໄ])([กขคตปพผ][รลว]|ห[งญนมยรลว]|.)")
 _SMALL_KANA, _GEMINATE = "ゃゅょぁぃぅぇぉャュョァィゥェォ", "っッ"
 _NUMBERS = np.zeros(128, np.int32)
-_NUMBERS[list(map(ord, SOUNDS))] = range(len(SOUNDS))
+_NUMBERS[list(map(ord, PHONES))] = range(len(PHONES))
 
 
 class Pronunciation(NamedTuple):
-    """A pause, which may be left out, stands before each word and after the last."""
+    """In a pronunciation, an optional pause stands before each word and after the last."""
 
-    sounds: NDArray[np.int32]  # positions in SOUNDS
-    letters: NDArray[np.int32]  # the code point that each sound comes from
+    phones: NDArray[np.int32]  # positions in PHONES
+    letters: NDArray[np.int32]  # the code point that each phone comes from
     places: NDArray[np.int32]  # a hash of its word and its position there, below PLACES
     words: list[tuple[int, int]]  # where each starts and ends in the text
-    guessed: int  # how many sounds are expected where ANYTHING stands: in numbers, signs and tags
+    guessed: int  # how many phones are expected where ANYTHING stands: in numbers, signs and tags
 
     @property
     def known(self) -> int:
-        return int(np.count_nonzero((self.sounds > 0) & (self.sounds != SOUNDS.index(ANYTHING))))
+        return int(np.count_nonzero((self.phones > 0) & (self.phones != PHONES.index(ANYTHING))))
 
 
 class _Kinds(dict[int, str]):
@@ -83,12 +83,12 @@ def pronunciation_of(text: str) -> Pronunciation:
         start, end = token.start(), tag_ends.get(token.start(), token.end())
         word = text[start:end]
         if start in tag_ends:
-            unknown = _SOUNDS_OF_A_TAG + len(word) * (" " in word)
+            unknown = _PHONES_OF_A_TAG + len(word) * (" " in word)
         elif token[0][0] in "0$":
-            unknown = _SOUNDS_OF_A_DIGIT * token[0].count("0") or _SOUNDS_OF_A_SIGN
+            unknown = _PHONES_OF_A_DIGIT * token[0].count("0") or _PHONES_OF_A_SIGN
         else:
             are_initials = word.isupper() and 1 < len(word) <= _LONGEST_INITIALS and _has_case(text)
-            unknown = _SOUNDS_OF_A_CAPITAL * len(word) * are_initials
+            unknown = _PHONES_OF_A_CAPITAL * len(word) * are_initials
         if spelt := ANYTHING * 3 if unknown else _spelt(word, is_japanese):
             words.append((start, end))
             parts.append(spelt)
@@ -105,7 +105,7 @@ def _has_case(text: str) -> bool:
 
 @functools.lru_cache(maxsize=1 << 16)
 def _spelt(word: str, is_japanese: bool) -> str:
-    """Three characters for each sound of the word: itself, its letter and its place."""
+    """Returns three characters for each phone of the word: itself, its letter and its place."""
     word = unicodedata.normalize("NFKC", word).lower()
     pairs = _pairs(_EARLY_VOWEL.sub(r"\2\1", word), is_japanese)
     if len(word) == len(pairs) == 1 and word.isascii():  # perhaps the letter's name, which is longer
@@ -117,23 +117,23 @@ def _spelt(word: str, is_japanese: bool) -> str:
 def _pairs(word: str, is_japanese: bool) -> list[str]:
     pairs: list[str] = []
     for letter, following in zip(word, word[1:] + " ", strict=True):
-        name, sounds = script(letter), _romanised(letter)
+        name, phones = script(letter), _romanised(letter)
         if name == "CJK" and is_japanese:
-            pairs += _kanji(sounds or "a")
+            pairs += _kanji(phones or "a")
             continue
         if letter in _SMALL_KANA:
             del pairs[-1:]
-        for sound in sounds:
-            pair = sound + (sound if name in _SYLLABIC else letter)
+        for phone in phones:
+            pair = phone + (phone if name in _SYLLABIC else letter)
             if pairs[-1:] != [pair]:
                 pairs.append(pair)
-        if sounds and sounds[-1] not in "aeiou" and letter.isalpha() and _hides_a_vowel(letter, following):
+        if phones and phones[-1] not in "aeiou" and letter.isalpha() and _hides_a_vowel(letter, following):
             pairs.append(UNWRITTEN_VOWEL * 2)
     return pairs
 
 
 def _kanji(chinese: str) -> list[str]:
-    """About two syllables. The Chinese reading is only a hint at them."""
+    """Guesses about two syllables for a kanji. The Chinese reading is only a hint at them."""
     vowel = next((each for each in reversed(chinese) if each in "aeiou"), "a")
     consonant, ending = UNKNOWN_CONSONANT, chinese[-1].upper()
     return [consonant + chinese[0], UNWRITTEN_VOWEL + vowel, consonant + ending, UNWRITTEN_VOWEL + ending]
@@ -141,13 +141,13 @@ def _kanji(chinese: str) -> list[str]:
 
 @functools.cache
 def _romanised(letter: str) -> str:
-    sounds = re.sub("[^a-z]", "", anyascii(letter).lower())
+    phones = re.sub("[^a-z]", "", anyascii(letter).lower())
     if letter in _GEMINATE:
         return ""
-    if not sounds and letter.isalpha() and script(letter) in _ABJADS:
+    if not phones and letter.isalpha() and script(letter) in _ABJADS:
         return "a"  # alef and ayin
-    is_one_consonant = script(letter) not in _SYLLABIC and set(sounds).isdisjoint("aeiou")
-    return sounds[:1] if is_one_consonant else sounds
+    is_one_consonant = script(letter) not in _SYLLABIC and set(phones).isdisjoint("aeiou")
+    return phones[:1] if is_one_consonant else phones
 
 
 def _hides_a_vowel(consonant: str, following: str) -> bool:

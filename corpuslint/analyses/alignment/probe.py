@@ -9,7 +9,7 @@ from corpuslint.audio.kernels import Samples, compile_ahead
 from corpuslint.probes import Clip, ClipProbe, Meter, Unrounded
 from corpuslint.schema.columns import Public
 
-_MOST_SOUNDS = 3500  # a few characters can be many sounds
+_MOST_PHONES = 3500  # a few characters can be many phones
 
 
 class _Result(NamedTuple):
@@ -41,7 +41,7 @@ class _Scorer(Meter):
         if not (self._extractor and text and model):
             return None
         speech, pronunciation = self._extractor.speech(), pronunciation_of(text)
-        if self._extractor.is_too_long or len(pronunciation.sounds) > _MOST_SOUNDS:
+        if self._extractor.is_too_long or len(pronunciation.phones) > _MOST_PHONES:
             return _Result(unheard=SkipReason.TOO_LONG.value)
         if speech is None:
             return _Result(unheard=SkipReason.TOO_SHORT.value)

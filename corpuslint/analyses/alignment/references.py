@@ -30,7 +30,7 @@ class _OfBatch(NamedTuple):
 
 
 class References:
-    """`subsets` has the letters of each. `subset_of_row` is -1 for a row that cannot be listened to.
+    """These are the rows' texts, by subset. `subset_of_row` is -1 for a row that cannot be aligned.
 
     A row's sample key is a hash of its id and its text. Rows with the same key in `recordings` are decoded
     together.
@@ -67,7 +67,7 @@ class References:
         return np.where(rows < 0, -1, np.searchsorted(ends, rows, "right"))
 
     def texts_at(self, rows: Positions, offsets: Positions) -> Array:
-        """Of the rows so far on from these. Null beyond the ends of an input."""
+        """Returns the texts at these offsets from these rows, and null beyond the ends of an input."""
         is_inside = self.inputs_of(rows + offsets) == self.inputs_of(rows)
         return only(is_inside, self._texts.rows_at(self._starts, rows + offsets * is_inside)["text"])
 

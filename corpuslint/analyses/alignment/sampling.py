@@ -47,7 +47,7 @@ class ModelCache:
         self._used: set[int] = set()
 
     def like(self, sample: Keys, inputs: Positions) -> TrainedModel | None:
-        """The newest that knows most of it and some of each input. A failure holds for one sample only."""
+        """Finds the newest model that saw most of a sample and some of each input. A failure needs all."""
         for place in reversed(range(len(self._known))):
             theirs = np.frombuffer(self._known["sample"][place].as_py(), np.uint64)
             needed = _SAME_SAMPLE if self._known["model"][place].is_valid else 1
@@ -70,7 +70,7 @@ class ModelCache:
 
 
 def record(inputs: list[Input], group: LanguageGroup, rows: int, learnt: TrainedModel) -> None:
-    """In each of its inputs, for the summary."""
+    """Records the outcome of training in each input of the group, for the summary."""
     if learnt.fitting is None:
         return
     shuffled = np.frombuffer(learnt.shuffled or b"", np.float32).astype(float)
@@ -140,7 +140,7 @@ def learn_models(
 
 
 def _sample(references: References, rows: Positions) -> Positions:
-    """The rows with the least lots, so that editing a few rows changes only as much of the sample."""
+    """Samples the rows with the lowest keys, so editing a few rows changes only as much of the sample."""
     rows = rows[np.lexsort((references.sample_keys[rows], references.recordings[rows]))]
     rows = rows[np.argsort(_turns(references.recordings[rows]) // _ROWS_FROM_A_RECORDING, kind="stable")]
     first_of_each = np.minimum(_turns(references.inputs_of(rows)), _ROWS_FROM_EACH_INPUT)
@@ -150,7 +150,7 @@ def _sample(references: References, rows: Positions) -> Positions:
 
 
 def _turns(key: np.ndarray) -> Positions:
-    """For each, how many before it have its key."""
+    """Counts, for each key, the equal keys before it."""
     order, turns = np.argsort(key, kind="stable"), np.empty(len(key), np.intp)
     turns[order] = np.arange(len(key)) - np.searchsorted(key[order], key[order])
     return turns

@@ -32,7 +32,7 @@ def find_shifts(
     own = np.concatenate([np.empty(0), *map(numbers, stored)])
 
     def score(rows: Positions, offsets: Positions) -> Numbers:
-        """Each row's `mismatch` with the text at that offset, where it is clearly the better one."""
+        """Returns each row's `mismatch` with the text at that offset, where it is clearly the better one."""
 
         def requests() -> Iterator[pa.Table]:
             for start in range(0, len(rows), batch_rows()):
@@ -66,14 +66,14 @@ def _close_together(rows: Positions, references: References) -> list[Positions]:
 
 
 def _stretches(flagged: Mask, references: References) -> Iterator[Positions]:
-    """Chance seldom spoils three rows running."""
+    """Yields the stretches with three flagged rows running, which chance seldom gives."""
     for rows in _close_together(np.flatnonzero(flagged), references):
         if (rows[_SHORTEST_RUN - 1 :] - rows[: 1 - _SHORTEST_RUN] < _SHORTEST_RUN).any():
             yield rows
 
 
 def _best_offsets(stretches: list[Positions], score: _Score) -> tuple[Positions, Positions]:
-    """The rows that fit another text, and its offset. A few try every offset, and the others try theirs."""
+    """Finds the rows that fit another text, and its offset. A few try every offset, and the rest theirs."""
     tried = []
     for rows in stretches:
         count = min(len(rows) // _ROWS_FOR_EACH_TRIED + _SHORTEST_RUN, _MOST_TRIED)
@@ -109,7 +109,7 @@ def _runs(rows: Positions, offsets: Positions, references: References) -> Iterat
 
 
 def _widened(runs: list[_Run], flagged: Mask) -> Iterator[_Run]:
-    """By the rows that hold a run's outermost texts, and whose own were lost."""
+    """Widens each run by the rows that hold its outermost texts, and whose own were lost."""
     is_free = flagged.copy()
     for first, last, _ in runs:
         is_free[first : last + 1] = False

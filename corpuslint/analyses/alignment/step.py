@@ -56,7 +56,7 @@ class Listening(Step):
 
     @classmethod
     def derive(cls, batch: Batch) -> Batch:
-        """What listening made of another text says nothing about this one."""
+        """Voids the scores of rows whose text has been edited since it was aligned."""
         edits, listened_to = batch["edited_transcript"], batch["listened_edit"]
         if not batch.options.reading.listens or (is_blank(edits) and is_blank(listened_to)):
             return batch

@@ -31,20 +31,20 @@ _PACE_DEVIATION, _WORST_COST = 0.22, 3.0
 _COST_OF_AN_OFFSET, _COST_OF_A_CHANGE = 0.15, 14.0
 
 _SHARPNESS = 0.35  # neighbouring frames say much the same, so each counts for less
-_EARLY_FRAMES = 40_000  # are enough to find the coarse sounds
-_LOUD_PAUSE, _QUIET_SOUND = np.log([0.02, 0.3], dtype=np.float32)
+_EARLY_FRAMES = 40_000  # are enough to find the coarse phones
+_LOUD_PAUSE, _QUIET_PHONE = np.log([0.02, 0.3], dtype=np.float32)
 _DOUBTFUL_DEVIATIONS = 1.8
 
 _FEWEST_CLIPS, _FEWEST_SECONDS_OF_SPEECH = 20, 25
 _MOST_FRAMES, _MOST_CELLS = 200_000, 60_000_000  # a cell is one state at one frame
 _MOST_CELLS_OF_A_CLIP = 6_000_000
 _MOST_TESTED = 500
-_STATES_OF_A_PHRASE, _LIKE_A_COPY = 24, 0.04  # a difference in the frames of speech
+_STATES_OF_A_PHRASE, _LIKE_A_DUPLICATE = 24, 0.04  # a difference in the frames of speech
 _MOST_RECURRING_TEXTS, _TIMES_TO_RECUR = 50, 8  # a closed vocabulary, such as digits
 
 
 def likeliest_texts(speech_frames: NDArray, lengths: NDArray) -> NDArray[np.intp]:
-    """A column of `lengths` for each clip, judged by length alone. The first is that of its own text.
+    """Picks for each clip a column of `lengths`, by length alone. The first is that of its own text.
 
     The clips are in the order of their rows, and the choice changes only where many in a row ask for it.
     """
@@ -69,7 +69,7 @@ class _Round(NamedTuple):
     doubts_texts: bool = False
 
 
-# Broad kinds of sound in a coarse spectrum come first, since fine ones would lock in a wrong alignment.
+# Broad kinds of phone in a coarse spectrum come first, since fine ones would lock in a wrong alignment.
 _EARLY_ROUNDS = (
     *(_Round(1, detail) for detail in (3, 4, 5, 6)),
     *(_Round(3, detail) for detail in (7, 8, 9)),
@@ -84,7 +84,7 @@ class Utterance(NamedTuple):
 
 
 def train_folds(utterances: Sequence[Utterance], beat: Callable[[], None]) -> list[AcousticModel]:
-    """One model for each fold, which has learnt from the others. So no clip vouches for its own text."""
+    """Trains one model for each fold on the other folds, so that no clip vouches for its own text."""
     features = [utterance.speech.features() for utterance in utterances]
     early = int(np.searchsorted(np.cumsum(list(map(len, features))), _EARLY_FRAMES)) + 1
     aligned = [_by_loudness(*each) for each in zip(utterances[:early], features, strict=False)]
@@ -116,7 +116,7 @@ def train_folds(utterances: Sequence[Utterance], beat: Callable[[], None]) -> li
 
 def _by_loudness(utterance: Utterance, features: Floats) -> Statistics:
     loud, states = utterance.speech.loud[:, None], utterance.states
-    fits = np.where(states.is_pause, _LOUD_PAUSE * loud, _QUIET_SOUND * ~loud)
+    fits = np.where(states.is_pause, _LOUD_PAUSE * loud, _QUIET_PHONE * ~loud)
     return _aligned(
         states, features, fits, transitions_of(states, np.full(len(states), USUAL_FRAMES, "f4"), 1)
     )[1]
@@ -132,7 +132,7 @@ def _aligned(
 
 
 def _doubted(aligned: list[Statistics], scores: np.ndarray) -> list[Statistics]:
-    """The clips that fit far worse than most count for little in the next round."""
+    """Lowers the weight, in the next round, of the clips that fit far worse than most."""
     middle = np.median(scores)
     deviations = (scores - middle) / (1.48 * np.median(abs(scores - middle)) + 1e-6)
     trust = 1 / (1 + np.exp(np.clip(-3 * (deviations + _DOUBTFUL_DEVIATIONS), -20, 20)))
@@ -142,17 +142,17 @@ def _doubted(aligned: list[Statistics], scores: np.ndarray) -> list[Statistics]:
 
 
 def train_model(examples: Sequence[Example], beat: Callable[[], None]) -> TrainedModel:
-    """`examples` are in the order of their rows."""
+    """Trains and calibrates a model on examples that are in the order of their rows."""
     offered = _utterances(examples)
-    utterances = _within_budget(distinct := _without_copies(offered))
+    utterances = _within_budget(distinct := _without_duplicates(offered))
     seconds = sum(len(each.speech.loud) for each in utterances) / FRAMES_A_SECOND
     spoken = sum(int(each.speech.loud.sum()) for each in utterances) / FRAMES_A_SECOND
     learnt = TrainedModel(clips=len(utterances), seconds=seconds)
     if len(offered) >= _FEWEST_CLIPS and len({each.states.key for each in offered}) == 1:
         return learnt._replace(fitting=0.0)  # there is nothing to shuffle
     if len(utterances) < _FEWEST_CLIPS or spoken < _FEWEST_SECONDS_OF_SPEECH:
-        copies = len(offered) - len(distinct)
-        return learnt._replace(unsuitable=len(examples) - copies >= _FEWEST_CLIPS > len(utterances))
+        duplicates = len(offered) - len(distinct)
+        return learnt._replace(unsuitable=len(examples) - duplicates >= _FEWEST_CLIPS > len(utterances))
     tested = utterances[:_MOST_TESTED]
     if not (wrong := _shuffled(tested)):
         return learnt._replace(fitting=0.0)
@@ -203,10 +203,10 @@ def _utterances(examples: Sequence[Example]) -> list[Utterance]:
     ]
 
 
-def _without_copies(utterances: list[Utterance]) -> list[Utterance]:
-    """In an order that follows from their samples. A copy in another fold would vouch for its original.
+def _without_duplicates(utterances: list[Utterance]) -> list[Utterance]:
+    """Drops duplicates, which would vouch for each other across folds, and orders the rest by hash.
 
-    One phrase that takes the same time twice is taken for a copy, which a single word is not.
+    One phrase that takes the same time twice is taken for a duplicate, which a single word is not.
     """
     by_text = sorted(utterances, key=lambda each: each.states.key)
     times: defaultdict[int, list[int]] = defaultdict(list)
@@ -214,7 +214,7 @@ def _without_copies(utterances: list[Utterance]) -> list[Utterance]:
     for _, utterance in sorted({each.speech.key: each for each in by_text}.items()):
         earlier, own = times[utterance.states.key], int(utterance.speech.loud.sum())
         if len(utterance.states) < _STATES_OF_A_PHRASE or all(
-            abs(each / own - 1) > _LIKE_A_COPY for each in earlier
+            abs(each / own - 1) > _LIKE_A_DUPLICATE for each in earlier
         ):
             earlier.append(own)
             kept.append(utterance)
@@ -233,7 +233,7 @@ def _within_budget(utterances: list[Utterance]) -> list[Utterance]:
 
 
 def _shuffled(utterances: list[Utterance]) -> list[tuple[Utterance, States]]:
-    """Each clip with another text of nearly the same length, so that length alone tells nothing."""
+    """Pairs each clip with another text of nearly the same length, so that length alone tells nothing."""
     lengths = np.array([len(each.states) for each in utterances])
     texts = np.array([each.states.key for each in utterances], np.uint64)
     turns = np.arange(len(utterances))

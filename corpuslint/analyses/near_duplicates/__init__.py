@@ -1,4 +1,4 @@
-"""Altered copies: clips whose fingerprints meet are opened again, and their waveforms are compared."""
+"""Near duplicates: clips whose fingerprints meet are opened again, and their waveforms are compared."""
 
 from typing import Annotated, NamedTuple
 
@@ -16,7 +16,7 @@ FINGERPRINT = np.dtype([("bits", "<u8", (LANDMARKS, 4)), ("milliseconds", "<i4",
 
 
 class Reduced(NamedTuple):
-    """A view's sound, reduced to what comparing needs."""
+    """This is a view's sound, reduced to what comparing needs."""
 
     sound: Annotated[bytes | None, "16-bit mono samples at LOW_RATE, scaled to fill that range."] = None
     fault: Annotated[str | None, "Why there are none."] = None
@@ -25,7 +25,7 @@ class Reduced(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """Two clips, laid over each other where they fit best. Silence counts for none of the seconds."""
+    """This compares two clips, laid over each other where they fit best. Silence counts for no seconds."""
 
     delay: Annotated[float, "How many seconds later the same sound comes in the second clip."]
     likeness: Annotated[float, "How well the waveforms of the shared sound agree, from 0 to 1."]
@@ -35,12 +35,12 @@ class Comparison(NamedTuple):
     only_second: Annotated[float, "The reverse."]
 
 
-class CopyPair(NamedTuple):
-    """Two clips that were confirmed to be one recording. Every row with the same samples is meant."""
+class DuplicatePair(NamedTuple):
+    """These two clips were confirmed to be one recording. Every row with the same samples is meant."""
 
     first: Annotated[Hash, "The `audio_hash` of one."]
     second: Annotated[Hash, "That of the other."]
     delay: Annotated[float, "How many seconds later the same sound comes in the second."]
 
 
-ANALYSIS = Analysis(CopyPair, by_row=False, position=30, file_name="copies")
+ANALYSIS = Analysis(DuplicatePair, by_row=False, position=30, file_name="copies")

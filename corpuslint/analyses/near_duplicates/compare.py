@@ -1,4 +1,4 @@
-"""Whether two clips hold the same waveform, frame by frame, and so which pairs are copies.
+"""Whether two clips hold the same waveform, frame by frame, and so which pairs are near duplicates.
 
 Two readings of one text can have alike spectra, but never alike phases for long.
 """
@@ -39,7 +39,7 @@ _SHORTEST_RUN = 3  # frames; a codec spoils single ones
 
 
 class _Relations(NamedTuple):
-    """What each pair shows by itself."""
+    """This is what each pair shows by itself."""
 
     match: Mask
     clash: Mask  # they share a sound, and then each goes its own way
@@ -65,7 +65,7 @@ def _relations(pairs: Candidates, compared: pa.Table) -> _Relations:
 
 
 def rivals(pairs: Candidates, compared: pa.Table) -> Candidates:
-    """Further pairs, of clips that hold the same part. They tell a trimmed copy from a jingle on its own."""
+    """Returns further pairs, of clips that hold the same part. They tell a trimmed clip from a jingle."""
     found = _relations(pairs, compared)
     part, whole = found.part[found.nested], found.whole[found.nested]
     place = np.where(found.part == pairs.first, pairs.delay, -pairs.delay)[found.nested]
@@ -78,8 +78,8 @@ def rivals(pairs: Candidates, compared: pa.Table) -> Candidates:
     return Candidates(whole[one[new]], whole[other[new]], place[other[new]] - place[one[new]])
 
 
-def are_copies(pairs: Candidates, compared: pa.Table) -> Mask:
-    """`compared` has the columns of Comparison for each pair, or nulls if that failed."""
+def are_duplicates(pairs: Candidates, compared: pa.Table) -> Mask:
+    """Marks the near duplicates. `compared` has a Comparison for each pair, or nulls if that failed."""
     found = _relations(pairs, compared)
     # What a clip shares with one that clashes with it is a jingle. A part that has no more is that jingle.
     jingle_seconds = np.full(pairs.second.max(initial=0) + 1, -np.inf)
@@ -91,7 +91,7 @@ def are_copies(pairs: Candidates, compared: pa.Table) -> Mask:
 
 
 def compare(first: Sound, second: Sound, delay: float) -> Comparison:
-    """`delay` is a guess at how many seconds later the second has the same sound, good to 20 ms."""
+    """Compares two waveforms. `delay` guesses, to 20 ms, how many seconds later the second has the sound."""
     lag = round(delay * LOW_RATE)
     if not -len(first) < lag < len(second):  # they meet only after the part that is compared
         return Comparison(delay, 0, 0, 0, 0, 0)
@@ -123,7 +123,7 @@ def compare(first: Sound, second: Sound, delay: float) -> Comparison:
 
 
 def _spectra(sound: Sound, start: int, end: int) -> tuple[Spectra, Powers]:
-    """Flattened, so that one strong harmonic cannot make two frames alike; and each frame's true power."""
+    """Returns flattened spectra, so no strong harmonic makes frames alike, and each frame's true power."""
     padded = np.zeros((max(end - start, 0) // _HOP + 2) * _HOP, np.float32)
     inside = sound[max(start, 0) : max(end, 0)]
     padded[max(-start, 0) :][: len(inside)] = inside
@@ -139,7 +139,7 @@ def _energies(spectra: Spectra) -> Powers:
 
 
 def _lag(products: Spectra) -> float:
-    """In samples, from the products of one clip's spectra with the other's conjugates."""
+    """Finds the lag in samples, from the products of one clip's spectra with the other's conjugates."""
     size = _FINE * len(_WINDOW)
     peak = int(np.abs(np.fft.fft(products.sum(axis=0), size)).argmax())
     return ((peak + size // 2) % size - size // 2) / _FINE

@@ -1,4 +1,4 @@
-"""In the child: reducing views to the sound on which suspected copies are compared."""
+"""In the child: reducing views to the sound on which suspected duplicates are compared."""
 
 from typing import Any
 

@@ -100,7 +100,7 @@ class Landmarks(Meter):
 
 
 class Fingerprint(ClipProbe):
-    """Like the hash, it is the source's even behind a command."""
+    """Like the hash, the fingerprint is the source's even behind a command."""
 
     Result, meter, listens = _Result, Landmarks, True
 
@@ -120,7 +120,7 @@ def _sum_between(samples: Samples, start: int, end: int) -> int:
 
 @kernel(f"void({SAMPLES}, int64, int64, int64, float32[::1])")
 def _sum_down(samples: Samples, channels: int, rate: int, phase: int, low: Floats) -> None:
-    """To mono at LOW_RATE, by sums of whole numbers, so that block sizes cannot change a result."""
+    """Downsamples to mono at LOW_RATE by integer sums, so that block sizes cannot change a result."""
     if rate * channels == 4 * LOW_RATE and not rate % LOW_RATE:  # a constant width is much faster
         for i in range(len(low)):
             four = np.int32(0)
@@ -160,7 +160,7 @@ def _loudness(low: Floats) -> Floats:
 
 @helper
 def _room(loudness: Floats, peaks: NDArray[np.int64], place: int, way: int) -> int:
-    """The steps from a peak to the next louder one on one side. Of equals, the earlier is louder."""
+    """Counts the steps from a peak to the next louder one on one side. Of equals, the earlier is louder."""
     own, other = loudness[peaks[place]], place + way
     while 0 <= other < len(peaks) and abs(peaks[other] - peaks[place]) < _REACH:
         if loudness[peaks[other]] > own or (way < 0 and loudness[peaks[other]] == own):
@@ -225,7 +225,7 @@ def _cut_frames(low: Floats, centres: NDArray[np.int64], window: Floats, frames:
 def _describe(
     spectra: NDArray[np.complex64], first: int, bits: NDArray[np.uint64], flips: NDArray[np.int64]
 ) -> None:
-    """Bit k says whether bin k is louder than bin k + 2.
+    """Sets each bit k to whether bin k is louder than bin k + 2.
 
     Neighbouring bits often agree, so the even ones fill the first two words and the odd ones the rest.
     """

@@ -22,7 +22,7 @@ _NOTICED_SECONDS = 0.01
 
 class ConfirmedPairs:
     def __init__(self, pairs: pa.Table) -> None:
-        """`pairs` has the columns of CopyPair. Each is kept here in both directions."""
+        """Keeps each of the pairs, which have the columns of DuplicatePair, in both directions."""
         first, second, delay = integers(pairs["first"]), integers(pairs["second"]), numbers(pairs["delay"])
         self._own, self._other = np.append(first, second), np.append(second, first)
         self._delays = np.append(delay, -delay)
@@ -31,13 +31,13 @@ class ConfirmedPairs:
         return len(self._own) // 2
 
     def groups(self, hashes: Keys) -> Keys:
-        """A key that clips share if a chain of pairs joins them, or 0 for a clip that has no copy."""
+        """Returns a key that clips share if pairs link them, or 0 for a clip that has no duplicate."""
         clips = pc.unique(pa.array(self._own)).to_numpy()
         roots = _components(len(clips), _places(self._own, clips), _places(self._other, clips))
         return np.append(clips[roots], np.uint64(0))[_places(hashes, clips)]
 
     def partners(self, hashes: Keys, among: Mask, others: Mask) -> Positions:
-        """For each row `among`, the first of `others` that it was itself confirmed against, else -1."""
+        """Finds for each row `among` the first of `others` that it was itself confirmed against, or -1."""
         rows = np.flatnonzero(others)
         partner = np.append(rows, -1)[_places(self._other, hashes[rows])]
         pairs = np.flatnonzero(partner >= 0)
@@ -45,17 +45,17 @@ class ConfirmedPairs:
         return np.where(among, np.append(partner[pairs], -1)[_places(hashes, self._own[pairs])], -1)
 
     def delays(self, own: Keys, other: Keys) -> Numbers:
-        """How many seconds later the sound comes in `other`. NaN where the two were not compared."""
+        """Returns how many seconds later the sound comes in `other`. NaN where the two were not compared."""
         return np.append(self._delays, np.nan)[_places(mix(own, other), mix(self._own, self._other))]
 
 
 def _places(wanted: Keys, known: Keys) -> Positions:
-    """Where each first occurs, or -1."""
+    """Returns where each wanted key first occurs among those known, or -1."""
     return integers(pc.index_in(pa.array(wanted), pa.array(known)), -1)
 
 
 def _components(count: int, own: Positions, other: Positions) -> Positions:
-    """For each node, the lowest that it is linked with. Every link is given in both directions."""
+    """Returns the lowest node that each is linked with. Every link is given in both directions."""
     roots = np.arange(count)
     while (apart := roots[own] != roots[other]).any():
         own, other = own[apart], other[apart]
@@ -85,7 +85,7 @@ def _with_delays(corpus: Corpus, pairs: ConfirmedPairs, found: Matches, advice: 
 
 
 @leaked_audio.also
-def _leaked_as_a_copy(corpus: Corpus) -> Iterator[Matches]:
+def _leaked_as_a_near_duplicate(corpus: Corpus) -> Iterator[Matches]:
     if not (pairs := _pairs(corpus)):
         return
     for rows, others, where, advice, only_warns in possible_leaks(corpus):

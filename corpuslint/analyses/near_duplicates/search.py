@@ -15,7 +15,7 @@ _KEY_BITS, _NUMBER_BITS, _CHECK_BITS = 26, 28, 10
 _CHECK_ERRORS = 3  # with more, the rest of two landmarks is not looked at
 _KEY_BYTES = (0, 16, 2, 18, 4, 20, 6, 22, 8, 24, 10, 26, 12, 28)  # where the key of each sort starts
 _NEIGHBOURS = 4  # a landmark meets so many before it that have its key, and the first
-_CROWD = 24  # landmarks with one key: a jingle, or a great many copies
+_CROWD = 24  # landmarks with one key: a jingle, or a great many duplicates
 # Differing bits, of 256: for a landmark to be noticed, to need no support, and to give support.
 _NEAR, _SURE, _SUPPORTING = 64, 48, 84
 _SAME_DELAY_MS = 20
@@ -25,7 +25,7 @@ _LOW_HALF = np.uint64(0xFFFFFFFF)
 
 
 class Candidates(NamedTuple):
-    """Pairs of clips, in the order of the first, which is the earlier one."""
+    """These are pairs of clips, in the order of the first, which is the earlier one."""
 
     first: Positions
     second: Positions
@@ -39,7 +39,7 @@ class _Fit(NamedTuple):
 
 
 def candidates(prints: Fingerprints) -> Candidates:
-    """A few earlier partners for each clip, so those that others should be paired with must come first."""
+    """Pairs each clip with a few earlier ones, so those that others should meet must come first."""
     in_crowd = np.zeros(len(prints) * LANDMARKS, bool)
     pairs = _pairs_with_a_near_landmark(prints, in_crowd)
     first, second = (pairs >> np.uint64(32)).astype(np.int32), (pairs & _LOW_HALF).astype(np.int32)
@@ -54,18 +54,18 @@ def candidates(prints: Fingerprints) -> Candidates:
 
 
 def _parts(count: int) -> Iterator[slice]:
-    """Small enough for the CPU's cache. There is always one."""
+    """Yields slices that are small enough for the CPU's cache. There is always one."""
     return (slice(start, start + _AT_ONCE) for start in range(0, max(count, 1), _AT_ONCE))
 
 
 def _distinct(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """`np.unique` hashes, which is many times slower."""
+    """Returns the distinct values by sorting. `np.unique` hashes, which is many times slower."""
     values.sort()
     return values[np.append(True, values[1:] != values[:-1])] if len(values) else values
 
 
 def _pairs_with_a_near_landmark(prints: Fingerprints, in_crowd: Mask) -> NDArray[np.uint64]:
-    """Each as the first clip's number above the second's, in order. Fills `in_crowd`."""
+    """Returns sorted pairs, each with the first clip's number above the second's, and fills `in_crowd`."""
     pairs, used = np.empty(0, np.uint64), prints["milliseconds"] != UNUSED
     rows = prints.view(np.uint64).reshape(-1, 4)  # a clip's times take one row, after those of its bits
     for offset in _KEY_BYTES:
@@ -82,7 +82,7 @@ def _pairs_with_a_near_landmark(prints: Fingerprints, in_crowd: Mask) -> NDArray
 
 
 def _sorted_entries(prints: Fingerprints, used: Mask, offset: int) -> NDArray[np.int64]:
-    """For each landmark, from the top: its key, its number, and a few other bits of it."""
+    """Packs and sorts the landmarks. From the top, each has its key, its number and a few other bits."""
     entries, count = np.empty(used.size, np.int64), 0
     for part in _parts(len(prints)):
         octets = prints[part]["bits"].view(np.uint8)
@@ -99,7 +99,7 @@ def _sorted_entries(prints: Fingerprints, used: Mask, offset: int) -> NDArray[np
 
 
 def _meetings(entries: NDArray[np.int64], settled: Mask) -> Iterator[tuple[Positions, Positions, Mask]]:
-    """Pairs of landmarks with one key, and whether a crowd has it. `settled` ones look for no partner."""
+    """Yields pairs of landmarks with one key, and whether a crowd has it. `settled` ones seek no partner."""
 
     def landmarks(of: NDArray[np.int64]) -> Positions:
         return of >> _CHECK_BITS & (1 << _NUMBER_BITS) - 1
@@ -127,7 +127,7 @@ def _meetings(entries: NDArray[np.int64], settled: Mask) -> Iterator[tuple[Posit
 
 
 def _whole_keys(entries: NDArray[np.int64]) -> list[NDArray[np.int64]]:
-    """Parts that fit the CPU's cache, cut only where the key changes."""
+    """Splits the entries into parts that fit the CPU's cache, cutting only where the key changes."""
     step, below_key = _AT_ONCE * LANDMARKS, _NUMBER_BITS + _CHECK_BITS
     return np.split(
         entries, np.unique(np.searchsorted(entries, entries[step::step] >> below_key << below_key))
@@ -156,7 +156,7 @@ def _fit(first: Fingerprints, second: Fingerprints, first_crowds: Mask, second_c
 
 
 def _best_partners(second: NDArray[np.int32], fit: _Fit) -> Positions:
-    """Which pairs to keep. A clip's partners in a crowd are ranked apart, so they push out no others."""
+    """Picks the pairs to keep. A clip's partners in a crowd are ranked apart, so they push out no others."""
     likely = np.flatnonzero(fit.score)
     lists = second[likely].astype(np.int64) * 2 + fit.is_crowded[likely]
     order = np.argsort(lists << 16 | (0xFFFF - fit.score[likely]), kind="stable")

@@ -1,4 +1,4 @@
-"""Finding the clips that are altered copies of each other, among all that were fingerprinted."""
+"""Finding the clips that are near duplicates of each other, among all that were fingerprinted."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpuslint.analyses.near_duplicates import FINGERPRINT, LOW_RATE, MOST_COMPARED, Comparison, Reduced
-from corpuslint.analyses.near_duplicates.compare import are_copies, compare, rivals
+from corpuslint.analyses.near_duplicates.compare import are_duplicates, compare, rivals
 from corpuslint.analyses.near_duplicates.search import Candidates, Fingerprints, candidates
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.step import Step
@@ -45,7 +45,7 @@ _COMPARING = JobKind(
 
 
 class _Clips(NamedTuple):
-    """One row for all that have the same samples. The held-out ones come first, so that others meet them."""
+    """One row stands for all with the same samples. Held-out ones come first, so that others meet them."""
 
     rows: Positions
     hashes: Keys
@@ -69,7 +69,7 @@ class NearDuplicates(Step):
             evidence.inputs[0].notes.append(
                 f"Not checked: {lost:,} suspected copies, whose audio could not be opened a second time."
             )
-        kept = are_copies(pairs, compared)
+        kept = are_duplicates(pairs, compared)
         columns = {
             "first": clips.hashes[pairs.first[kept]],
             "second": clips.hashes[pairs.second[kept]],
@@ -91,7 +91,7 @@ class NearDuplicates(Step):
 
 
 def _by_batch(evidence: Evidence, rows: Positions) -> Iterator[tuple[int, Positions, Positions]]:
-    """For each batch that has some of these rows: its number, their places in `rows`, and those in it."""
+    """Yields each batch with some of these rows: its number, their places in `rows`, and those in it."""
     order = np.argsort(rows)
     ascending = rows[order]
     for extent in evidence.extents:
@@ -108,7 +108,7 @@ def _fingerprints(evidence: Evidence, rows: Positions) -> Fingerprints:
 
 
 def _compared(workspace: Workspace, measurer: Measurer, clips: _Clips, pairs: Candidates) -> pa.Table:
-    """A Comparison for each pair. The cache knows clips by their samples, so it outlives a move."""
+    """Compares each pair. The cache knows clips by their samples, so it outlives a move."""
     known = column_groups(_COMPARING, measurer.cache_folder)[None]
     keys = mix(clips.hashes[pairs.first], clips.hashes[pairs.second], pairs.delay)
     parts: list[pa.Table] = []
@@ -128,7 +128,7 @@ def _compared(workspace: Workspace, measurer: Measurer, clips: _Clips, pairs: Ca
 
 
 def _rounds(clips: _Clips, pairs: Candidates, wanted: Positions) -> list[Positions]:
-    """Shares of the pairs whose audio fits in memory. A first clip is held once for all its partners."""
+    """Splits the pairs into rounds that fit in memory. A first clip is held once for all its partners."""
     first, second = pairs.first[wanted], pairs.second[wanted]
     seconds = clips.seconds[second] + clips.seconds[first] * (np.diff(first, prepend=-1) != 0)
     rounds = np.cumsum(seconds) // _SECONDS_HELD
@@ -158,6 +158,6 @@ def _compare_round(workspace: Workspace, measurer: Measurer, clips: _Clips, pair
 
 
 def _requests(evidence: Evidence, rows: Positions) -> Iterator[pa.Table]:
-    """`rows` ascend."""
+    """Yields the requests for these rows, which must ascend."""
     for number, _, inside in _by_batch(evidence, rows):
         yield taken(audio_requests(evidence, evidence.extents[number]), inside)

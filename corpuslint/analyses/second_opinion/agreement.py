@@ -20,7 +20,7 @@ _LOOP_COMPRESSION, _SHORTEST_LOOP = 2.4, 40
 
 
 class Agreement(NamedTuple):
-    """For each pair. The last two are NaN where too little of the two texts can be compared."""
+    """These are the errors of each pair. The last two are NaN where too little can be compared."""
 
     cer: Numbers
     char_errors: Numbers
@@ -28,7 +28,7 @@ class Agreement(NamedTuple):
 
 
 class _Table(dict[int, str | None]):
-    """For `str.translate`. It asks about each distinct character once."""
+    """This table for `str.translate` asks about each distinct character once."""
 
     def __init__(self, change: Callable[[str], str | None]) -> None:
         self._change = change
@@ -49,7 +49,7 @@ def _without_punctuation(character: str) -> str | None:
 
 
 def _as_spoken(character: str) -> str | None:
-    """Spaces and vowel points are a matter of spelling. A sign stands for a word, as a digit does."""
+    """Drops spaces and vowel points, which are only spelling. A sign stands for a word, as a digit does."""
     if character == " " or unicodedata.combining(character):
         return None
     if character.isdecimal():
@@ -68,19 +68,19 @@ def _plain(text: str) -> str:
 
 
 def _room_in_markers(text: str) -> int:
-    """A tag such as <unk> or ((maybe this)) may stand where something was said."""
+    """Counts the letters that may have been said where a tag such as <unk> or ((maybe this)) stands."""
     return sum(max(len(each.text), _LETTERS_FOR_A_DIGIT) for each in markers_in(text))
 
 
 def _apart(text: str, other: str) -> tuple[str, str]:
-    """The text without the numbers that the other lacks, and their digits."""
+    """Returns the text without the numbers that the other lacks, and their digits."""
     shared = set(_NUMBER.findall(other))
     digits = "".join(each for each in _NUMBER.findall(text) if each not in shared)
     return _NUMBER.sub(lambda found: found[0] if found[0] in shared else "", text), digits
 
 
 def _forgiving(written: str, heard: str, rooms: tuple[int, int]) -> tuple[float, float]:
-    """The errors and the characters, where either side may spell out a number or a tag of the other."""
+    """Counts errors and characters, where either side may spell out a number or a tag of the other."""
     from rapidfuzz.distance import Levenshtein
 
     (text, digits), (other, other_digits) = _apart(written, heard), _apart(heard, written)

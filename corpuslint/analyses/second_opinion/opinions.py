@@ -32,7 +32,7 @@ _LONGEST_PREDICTION = 1 << 17  # bytes. Comparing takes the product of both leng
 
 
 class Opinions(NamedTuple):
-    """Of some rows that were compared."""
+    """These are a recogniser's opinions of some rows that were compared."""
 
     char_errors: Numbers
     reference_chars: Numbers
@@ -58,7 +58,7 @@ def verdicts(
     is_copy: Mask | bool,
     leniency: float = 1.0,
 ) -> Verdicts:
-    """For each row or for all, three figures of `Trust`. Where `own_rate` is NaN, there is no verdict."""
+    """Judges rows by three figures of `Trust`, each per row or for all. A NaN `own_rate` gives no verdict."""
     errors, length = rows.char_errors, rows.reference_chars
     usual = own_rate * length
     passes = usual + np.minimum(_CLEARING[0] * length, _MOST_CLEARED_CHARACTERS) + _CLEARING[1] * usual**0.5
@@ -76,11 +76,11 @@ def verdicts(
 
 
 class Trust(NamedTuple):
-    """In one recogniser, for the rows of one input in one language and script."""
+    """This is the trust in one recogniser, for the rows of one input in one language and script."""
 
     tested: int
     median_rate: float
-    own_rate: float  # of errors on sound rows. NaN if it does not know the language
+    own_rate: float  # of errors on correct rows. NaN if it does not know the language
     slips: float  # the share of rows that it does not agree with
     is_copy: bool  # nearly all of its texts repeat the transcripts
     asked: int
@@ -94,7 +94,7 @@ class Trust(NamedTuple):
 
 
 def trust_from(parts: list[Opinions]) -> Trust:
-    """Flagged rows are mostly wrong, so where only those were asked about, others were tried."""
+    """Measures the trust. Flagged rows are mostly wrong, so if only those were asked, it uses the trials."""
     rows = Opinions(*map(np.concatenate, zip(*parts, strict=True)))
     tested = rows.tried if rows.tried.any() else rows.asked
     rates = (rows.char_errors / rows.reference_chars)[tested]
@@ -110,7 +110,7 @@ def trust_from(parts: list[Opinions]) -> Trust:
 
 
 def language_groups(batch: Batch) -> Array:
-    """A recogniser may know one of an input's languages and not another. The script tells some apart."""
+    """Names each row's language and script, since a recogniser may know one and not another."""
     by_script = rows_by_script(batch.census)
     names = sorted(by_script, key="Latin".__eq__)  # every other script has Latin words mixed in
     first = np.argmax([*map(by_script.__getitem__, names), ~batch.none()], axis=0)
@@ -119,7 +119,7 @@ def language_groups(batch: Batch) -> Array:
 
 
 def _compared(batch: Batch, transcripts: Array, texts: Array) -> Agreement:
-    """NaN where a row lacks either."""
+    """Compares the texts with the transcripts, with NaN where a row lacks either."""
     figures, texts = np.full((3, len(batch)), np.nan), flat(texts)
     is_fit = present(transcripts) & ~batch.oversized & present(texts)
     rows = np.flatnonzero(is_fit & (integers(pc.binary_length(texts)) <= _LONGEST_PREDICTION))
@@ -129,7 +129,7 @@ def _compared(batch: Batch, transcripts: Array, texts: Array) -> Agreement:
 
 
 def with_opinion(batch: Batch) -> Batch:
-    """The model and `pred_text` are each compared, so that a model that fails hides nothing."""
+    """Compares both the model's text and `pred_text`, so that a model that fails hides nothing."""
     if all(is_blank(batch[name]) for name in ("asr_text", "asr_trial", "pred_text")):
         return batch
     model = _compared(batch, batch["transcript"], pc.coalesce(batch["asr_text"], batch["asr_trial"]))
@@ -173,7 +173,7 @@ def _opinions(batch: Batch, prefix: str) -> Opinions:
 
 
 def opinions_by_group(batch: Batch) -> dict[str, Opinions]:
-    """These are merged with those of the input's other batches."""
+    """Groups a batch's opinions, to be merged with those of the input's other batches."""
     found: dict[str, Opinions] = {}
     for prefix in (each for each in (_OF_MODEL, _OF_STATED) if not is_blank(batch[f"{each}asr_group"])):
         opinions = _opinions(batch, prefix)
@@ -192,7 +192,7 @@ def trust_in(context: Context) -> dict[str, Trust]:
 
 
 def _verdicts(batch: Batch, prefix: str) -> Verdicts:
-    """A threshold above the default also makes it harder for a recogniser to raise a finding alone."""
+    """Judges a batch. A threshold above the default makes it harder for a recogniser to object alone."""
     leniency = batch.threshold(RULE) / (batch.policy.rules[RULE].threshold or 1)
     trust = trust_in(batch.context)
     places = pc.index_in(batch[f"{prefix}asr_group"], pa.array(trust, pa.string()))
@@ -204,14 +204,14 @@ def _verdicts(batch: Batch, prefix: str) -> Verdicts:
 
 
 def objections(batch: Batch) -> tuple[Mask, Mask]:
-    """The rows that the model finds wrong, and the others that `pred_text` does, unless the model agrees."""
+    """Marks the rows that the model finds wrong, and those that `pred_text` does unless the model agrees."""
     model, stated = _verdicts(batch, _OF_MODEL), _verdicts(batch, _OF_STATED)
     by_model = model.confirmed | model.raised
     return by_model, (stated.confirmed | stated.raised) & ~by_model & ~model.agrees
 
 
 def decides(batch: Batch) -> Mask:
-    """The rows whose verdict the second opinion settles. Where it is in doubt, listening's stands."""
+    """Marks the rows whose verdict the second opinion settles. Where it is in doubt, listening's stands."""
     if is_blank(batch["heard"]):
         return batch.none()
     return _verdicts(batch, _OF_MODEL).settled | _verdicts(batch, _OF_STATED).settled

@@ -24,7 +24,7 @@ _UNUSED_WEIGHT = "masked_spec_embed"
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """The libraries' advice is for those who train. A notebook gets its own settings back."""
+    """Silences the libraries' advice, which is for those who train. A notebook gets its settings back."""
     logging = transformers.utils.logging
     level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity(logging.CRITICAL)
@@ -41,7 +41,7 @@ def _quietly() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _on_threads(count: int) -> Iterator[None]:
-    """torch would take every core of the machine, whatever a container or --workers allows."""
+    """Limits torch, which would take every core whatever a container or --workers allows."""
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
@@ -64,7 +64,7 @@ class Recogniser:
         self.rate: int = self._features.sampling_rate
 
     def transcribe(self, clips: list[Audio], language: str | None, threads: int) -> list[str]:
-        """Clips of at most 30 s. `language` is as a manifest names it."""
+        """Transcribes clips of at most 30 s. `language` is as a manifest names it."""
         shortest = round(_SHORTEST_SECONDS * self.rate)
         padded = [np.pad(clip, (0, max(shortest - len(clip), 0))) for clip in clips]
         with _quietly(), _on_threads(threads), torch.inference_mode():
@@ -82,7 +82,7 @@ class _Ctc(Recogniser):
     loader = transformers.AutoModelForCTC
 
     def _texts(self, clips: list[Audio], language: str | None) -> list[str]:
-        """One by one: padding changes what such a model hears, so a text would depend on its neighbours."""
+        """Decodes one by one: padding changes the output, so a text would depend on its neighbours."""
         paths = (self._model(**self._inputs([clip])).logits[0].argmax(-1).tolist() for clip in clips)
         return list(map(self._tokenizer.decode, paths))
 
@@ -107,7 +107,7 @@ class _Whisper(Recogniser):
         return [self._tokenizer.decode(row[:limit]) for row, limit in zip(words, limits, strict=True)]
 
     def _prompt(self, language: str | None) -> dict[str, str]:
-        """Whisper detects the language by itself unless it is told one that it has."""
+        """Tells Whisper the language if it has that one. Otherwise it detects the language by itself."""
         from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
         settings = self._model.generation_config

@@ -38,14 +38,14 @@ _TRIALS = 20  # for each input, language and script
 
 
 class _Choice(NamedTuple):
-    """Of one batch."""
+    """These are the rows of one batch that the model transcribes."""
 
     asked: Mask
     tried: Mask
 
 
 class _Candidate(NamedTuple):
-    """The least are tried. The order follows from the samples, so a rerun finds them in the cache."""
+    """The lowest candidates are tried. Their order follows from the samples, so a rerun finds them cached."""
 
     is_flagged: bool
     sample_key: int

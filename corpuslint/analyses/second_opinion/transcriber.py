@@ -67,7 +67,7 @@ def _without_retry_warnings() -> Iterator[None]:
 
 
 class Model:
-    """It is loaded when it is first used. `version` changes with anything that it would hear differently."""
+    """A model is loaded on first use. `version` changes with anything that would change its output."""
 
     def __init__(self, name: str, threads: int) -> None:
         if absent := [each for each in _PACKAGES if not importlib.util.find_spec(each)]:
@@ -121,7 +121,7 @@ class Model:
 
 
 def chunks_of(path: str, longest_seconds: float) -> Iterator[NDArray[np.float32]]:
-    """All the samples of a mono file, of which memory holds one piece."""
+    """Yields a mono file in chunks that are cut at pauses, so that memory holds one at a time."""
     with soundfile.SoundFile(path) as file:
         longest, pause = (round(each * file.samplerate) for each in (longest_seconds, _PAUSE_SECONDS))
         start = 0
@@ -140,7 +140,7 @@ def chunks_of(path: str, longest_seconds: float) -> Iterator[NDArray[np.float32]
 
 
 def keys_of_clips(rows: pa.Table) -> Keys:
-    """By their samples, so a clip that is moved or renamed is not heard again."""
+    """Keys clips by their samples, so a clip that is moved or renamed is not transcribed again."""
     samples = flat(pc.fill_null(rows["audio_hash"], 0)).to_numpy()
     how = rows.select(["sample_rate", "samples", "channels", "effects", "language"])
     return mix(keys_of(len(rows), how.columns), samples)
@@ -172,7 +172,7 @@ class Transcriber:
     def texts(
         self, rows: pa.Table, measurer: Measurer, scratch: Path, done: Callable[[int], object]
     ) -> pa.Array:
-        """For rows of the evidence. Null where the audio cannot be converted."""
+        """Transcribes rows of the evidence, with null where the audio cannot be converted."""
         keys = keys_of_clips(rows)
         missed = np.flatnonzero(~present(self._look_up(keys)))
         new = missed[groups(keys[missed])[0]]

@@ -50,7 +50,7 @@ _READERS: dict[re.Pattern[bytes], Reader] = {
     }.items()
 }
 _READ_TO_THE_END = (read_matroska, read_flv)  # these need not state their size
-# Audio that may be sound even if no decoder here opens it, as when it is encrypted.
+# Audio that may be intact even if no decoder here opens it, as when it is encrypted.
 FOREIGN_CONTAINERS = {
     b"MAC ": "ape",
     b"ajkg": "shn",
@@ -61,7 +61,7 @@ FOREIGN_CONTAINERS = {
 
 
 def read_header(blob: Blob, ask_decoders: Callable[[Blob], Header | None]) -> Header:
-    """Raises AudioFault for a file that is no audio at all."""
+    """Reads the header of any container. It raises AudioFault for a file that is no audio at all."""
     if header := read_plain_wav(blob):
         return header
     if not blob.size:

@@ -27,7 +27,7 @@ def require_plausible(rate: int, channels: int, whose: str = "its header declare
 
 
 def most_samples(rate: int, channels: int, size: int) -> int:
-    """In each channel of a file of this many bytes."""
+    """Returns the most samples that each channel of a file of this many bytes may have."""
     return min(MOST_HOURS * 3600 * rate, (_SAMPLES_OF_ANY_FILE + _SAMPLES_FOR_A_BYTE * size) // channels)
 
 
@@ -41,11 +41,11 @@ def too_much_audio(rate: int, channels: int, size: int) -> AudioFault:
 class Damage(NamedTuple):
     fault: Fault
     detail: str
-    sound_seconds: float | None = None  # None: whatever decodes is sound
+    intact_seconds: float | None = None  # None: whatever decodes is intact
 
 
 class PcmLayout(NamedTuple):
-    """Where uncompressed samples lie in the file."""
+    """This says where uncompressed samples lie in the file."""
 
     start: int
     size: int

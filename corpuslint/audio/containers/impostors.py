@@ -37,7 +37,7 @@ def known_impostor(head: bytes) -> str | None:
 
 
 def may_be_audio(head: bytes) -> bool:
-    """Text never is, and so no decoder gets to see a playlist."""
+    """Rules out text and known impostors, so that no decoder gets to see a playlist."""
     return not known_impostor(head) and bool(head.strip(b"\0")) and bool(_BINARY.search(head))
 
 

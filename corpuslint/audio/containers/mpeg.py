@@ -1,4 +1,4 @@
-"""MPEG audio. Decoders skip damage and guess lengths, so the chain of frames is walked here."""
+"""MPEG audio. Decoders skip damage and guess lengths, so the sequence of frames is walked here."""
 
 import functools
 import re
@@ -32,7 +32,7 @@ class _Frame(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def _frame(start: bytes) -> _Frame | None:
-    """The frame that begins with these three bytes."""
+    """Returns the frame that begins with these three bytes."""
     if len(start) < 3 or start[0] != 0xFF or start[1] < 0xE0:
         return None
     version, layer = start[1] >> 3 & 3, 4 - (start[1] >> 1 & 3)
@@ -46,20 +46,20 @@ def _frame(start: bytes) -> _Frame | None:
 
 
 def starts_frames(blob: Blob, position: int) -> bool:
-    return _is_chain(blob, position, trusted=True)
+    return _is_frame_run(blob, position, trusted=True)
 
 
 def find_frames(blob: Blob, start: int, end: int) -> int | None:
-    """The first position before `end` where a chain of frames begins. One sync word alone is chance."""
+    """Finds the first position before `end` where a run of frames begins. One sync word alone is chance."""
     for base in range(start, min(end, blob.size), _SEARCH_BYTES):
         blob.beat()
         for match in _SYNC.finditer(blob.view(base, _SEARCH_BYTES + 2)):
-            if _is_chain(blob, base + match.start(), trusted=base + match.start() == start):
+            if _is_frame_run(blob, base + match.start(), trusted=base + match.start() == start):
                 return base + match.start()
     return None
 
 
-def _is_chain(blob: Blob, position: int, trusted: bool) -> bool:
+def _is_frame_run(blob: Blob, position: int, trusted: bool) -> bool:
     first = _frame(blob.read(position, 3))
     for count in range(5):
         frame = _frame(blob.read(position, 3))
@@ -72,7 +72,7 @@ def _is_chain(blob: Blob, position: int, trusted: bool) -> bool:
 
 
 def _declared_frames(blob: Blob, start: int) -> tuple[bool, int]:
-    """Whether the first frame is a Xing, Info or VBRI tag, and the number of frames that it declares."""
+    """Returns whether the first frame is a Xing, Info or VBRI tag, and the frame count that it declares."""
     first = blob.read(start, 64)
     for name in (b"Xing", b"Info"):
         if (at := first.find(name)) > 0 and len(first) >= at + 12:
@@ -103,7 +103,7 @@ def read_mpeg(blob: Blob, start: int) -> Header:
 
 
 def read_mpeg_after_junk(blob: Blob, start: int, first: int) -> Header:
-    """A capture may begin in mid-frame, and a tag may understate its size. Other junk has replaced audio."""
+    """Reads frames after junk. Beyond a partial frame or an understated tag, the junk has replaced audio."""
     header, head = read_mpeg(blob, first), blob.read(start, 11)
     is_untagged = not start and not head.startswith(TRAILING_TAGS)
     if first - start > _PADDING_BYTES and (_frame(head[:3]) or (is_untagged and first > blob.size // 10)):
@@ -113,7 +113,7 @@ def read_mpeg_after_junk(blob: Blob, start: int, first: int) -> Header:
 
 
 def _walk(blob: Blob, position: int, first: _Frame) -> tuple[int, int, Damage | None]:
-    """How many frames there are, where the last one ends, and any damage before that."""
+    """Returns how many frames there are, where the last one ends, and any damage before that."""
     count, size = 0, blob.size
     window, base = b"", 0
     sizes: dict[bytes, int] = {}
@@ -144,7 +144,7 @@ def _walk(blob: Blob, position: int, first: _Frame) -> tuple[int, int, Damage | 
 
 
 def _lost_tail(blob: Blob, end: int, seconds: float) -> Damage | None:
-    """Whether what follows the last frame is too much for padding, and no tag."""
+    """Reports damage if what follows the last frame is too much for padding, and is no tag."""
     rest, start = before_trailing_tags(blob) - end, blob.read(end, _PADDING_BYTES)
     if start.startswith(TRAILING_TAGS):
         return None

@@ -20,7 +20,7 @@ def _checksum_matches(page: bytes) -> bool:
 
 
 def _clock(first_page: bytes) -> tuple[int, int]:
-    """Granules in a second, and granules before the first sample."""
+    """Returns the granules in a second, and the granules before the first sample."""
     if (at := first_page.find(b"\x01vorbis")) >= 0:
         return int.from_bytes(first_page[at + 12 : at + 16], "little") or 48000, 0
     if (at := first_page.find(b"fLaC")) >= 0:

@@ -74,7 +74,7 @@ def _checked(header: Header, blob: Blob, declared: int, unknown: int) -> Header:
 
 
 def stale_size(blob: Blob, end: int) -> Damage | None:
-    """Whether samples go on past their declared end, where every decoder stops."""
+    """Reports damage if samples go on past their declared end, where every decoder stops."""
     rest = 0 if blob.size - end < _MOST_PADDING or blob.is_open_ended() else before_trailing_tags(blob) - end
     following = blob.read(end, min(rest, BUFFER_BYTES)) if rest >= _MOST_PADDING else b""
     if not following.strip(b"\0") or _CHUNK_OR_TAG.match(following):
@@ -128,7 +128,7 @@ def read_svx(blob: Blob) -> Header:
 
 
 def read_voc(blob: Blob) -> Header:
-    """Some writers misstate the size of a block, so bytes that start none end the search."""
+    """Walks the blocks. Some writers misstate a size, so bytes that start no block end the search."""
     position = int.from_bytes(blob.read(20, 2), "little")
     while len(block := blob.read(position, 4)) == 4 and 1 <= block[0] <= 9 and blob.size - position > 16:
         position += 4 + int.from_bytes(block[1:], "little")
@@ -136,7 +136,7 @@ def read_voc(blob: Blob) -> Header:
 
 
 def read_flv(blob: Blob) -> Header:
-    """Each tag is followed by its own size, so a whole file can be read from its end."""
+    """Checks the last tag alone, since each tag is followed by its own size."""
     header = Header("flv", needs_ffmpeg=True)
     size = int.from_bytes(blob.read(blob.size - 4, 4), "big")
     if size + 4 > blob.size or int.from_bytes(blob.read(blob.size - 3 - size, 3), "big") + 11 != size:

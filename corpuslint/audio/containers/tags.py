@@ -7,7 +7,7 @@ _MOST_TAGS = 100
 
 
 def id3_size(blob: Blob, position: int) -> int:
-    """The size of the ID3v2 tag at this position, or 0."""
+    """Returns the size of the ID3v2 tag at this position, or 0."""
     tag = blob.read(position, 10)
     if len(tag) < 10 or not tag.startswith(b"ID3"):
         return 0
@@ -22,7 +22,7 @@ def after_leading_tags(blob: Blob) -> int:
 
 
 def before_trailing_tags(blob: Blob) -> int:
-    """Each of these tags can be found from its end."""
+    """Returns where the audio ends and the trailing tags start. Each can be found from its end."""
     end = blob.size
     for _ in range(_MOST_TAGS):
         tail = blob.read(max(end - 128, 0), min(end, 128))

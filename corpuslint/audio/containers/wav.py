@@ -29,7 +29,7 @@ class _Chunks(NamedTuple):
 
 
 def read_plain_wav(blob: Blob) -> Header | None:
-    """The truthful 44-byte header of 16-bit PCM, which nearly every training file has."""
+    """Reads the truthful 44-byte header of 16-bit PCM, which nearly every training file has."""
     if len(blob.head) < _PLAIN.size:
         return None
     riff, riff_size, wave, fmt_size, tag, channels, rate, byte_rate, align, bits, data, size = (
@@ -46,7 +46,7 @@ def read_plain_wav(blob: Blob) -> Header | None:
 
 
 def read_wav(blob: Blob) -> Header:
-    """Follows files that were joined byte by byte, of which every decoder reads only the first."""
+    """Reads a WAV header and those of files appended to it, of which every decoder reads only the first."""
     header = last = _read_one(blob)
     start = 0
     later: list[PcmLayout] = []
@@ -126,7 +126,7 @@ def _check_frames(header: Header, data: Blob) -> None:
         frames = read_mpeg_after_junk(data, start, first)
         header.at_least_samples = frames.at_least_samples
         # The sizes show that nothing was cut, though some encoders end in mid-frame.
-        header.damage = frames.damage if frames.damage and frames.damage.sound_seconds is not None else None
+        header.damage = frames.damage if frames.damage and frames.damage.intact_seconds is not None else None
 
 
 def _codec(tag: int, width: int) -> str | None:
@@ -142,7 +142,7 @@ def _is_placeholder(size: int) -> bool:
 
 
 def _true_data_size(blob: Blob, chunks: _Chunks, order: str, large: bool) -> tuple[int, int]:
-    """The bytes of audio that the writer meant, and the quirk that hid the figure."""
+    """Returns the bytes of audio that the writer meant, and the quirk that hid the figure."""
     size, rest = chunks.data_size, blob.size - chunks.data_start
     (riff_size,) = struct.unpack(order + "I", blob.read(4, 4))
     if size == 0 and rest > 0 and not _starts_chunk(blob, chunks.data_start, order):
@@ -159,7 +159,7 @@ def _true_data_size(blob: Blob, chunks: _Chunks, order: str, large: bool) -> tup
 
 
 def _hidden_bytes(blob: Blob, chunks: _Chunks, order: str, byte_rate: int) -> int:
-    """The audio past the declared end, as a recorder leaves it that last updated its header early on."""
+    """Counts the audio past the declared end, which a recorder leaves if it stops updating its header."""
     end = chunks.data_start + chunks.data_size
     least = max(_LEAST_STALE_SECONDS * byte_rate, 256)
     if blob.size - end < least or blob.is_open_ended():
@@ -186,7 +186,7 @@ def _is_name(name: bytes) -> bool:
 
 
 def _is_padded(blob: Blob, position: int, order: str) -> bool:
-    """Whether a pad byte stands here, after an odd-sized chunk, or already the next chunk."""
+    """Tells whether a pad byte stands here, after an odd-sized chunk, or already the next chunk."""
     following = blob.read(position, 5)
     if following[:4] in (b"fmt ", b"data"):
         return False

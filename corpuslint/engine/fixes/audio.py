@@ -93,8 +93,7 @@ class ConversionPlan(NamedTuple):
 
 
 def plan_conversions(batch: Batch) -> ConversionPlan:
-    """Plans which rows to convert. Without --fix it only cuts the clips that --to needs, at their own
-    rate."""
+    """Plans the conversions. Without --fix it only cuts the clips that --to needs, at their own rate."""
     fixes = fixes_of(batch.policy, AudioFix)
     mended = [name for name, _ in fixes if batch.options.fixing.fix]
     causes = [

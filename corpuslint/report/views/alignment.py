@@ -18,7 +18,7 @@ class Word(NamedTuple):
 
 
 def aligned_words(folder: Path, utterance: dict[str, Any]) -> list[Word]:
-    """None if the row was not listened to, or if a later fix has given it other words."""
+    """Returns the words' times, or none if the row was not aligned or a later fix changed its words."""
     if utterance["mismatch"] is None:
         return []
     evidence, row, text = Evidence.load(folder / EVIDENCE), utterance["row"], utterance["transcript"]

@@ -50,7 +50,7 @@ def data_card(folder: Path) -> str:
 
 
 def _short_names(given: list[str]) -> dict[str, str]:
-    """The end of each path, as long as it must be to tell the inputs apart."""
+    """Returns the end of each path, as long as it must be to tell the inputs apart."""
     routes = [os.path.normpath(without_query(each)).strip("/").split("/") for each in given]
     for length in range(1, max(map(len, routes), default=0) + 1):
         names = ["/".join(route[-length:]) for route in routes]
@@ -60,7 +60,7 @@ def _short_names(given: list[str]) -> dict[str, str]:
 
 
 def _without_folder(setting: str) -> str:
-    """From `alphabet /home/me/twi.txt`, `alphabet twi.txt`."""
+    """Shortens `alphabet /home/me/twi.txt` to `alphabet twi.txt`."""
     first, space, rest = setting.partition(" ")
     if "/" in first or "/" not in rest:
         return os.path.basename(setting.rstrip("/"))

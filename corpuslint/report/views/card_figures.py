@@ -22,7 +22,7 @@ _BAR = 20
 
 
 class _Line(NamedTuple):
-    """An input, a split, or all of them."""
+    """A line is an input, a split, or all of them."""
 
     name: str
     role: str | None
@@ -32,7 +32,7 @@ class _Line(NamedTuple):
 
 
 def share(part: float, whole: float) -> str:
-    """Never rounded to none or to all."""
+    """Formats a share as a percentage, which is never rounded to none or to all."""
     if not whole:
         return _NONE
     percent = 100 * part / whole
@@ -56,7 +56,7 @@ def _speakers(rows: pd.DataFrame) -> str:
 def _by_value(
     title: str, rows: pd.DataFrame, values: pd.Series, show: Callable[..., str], absent: str
 ) -> str:
-    """The most common values, then all others together, then the rows that have none."""
+    """Tabulates the most common values, then all others together, then the rows that have none."""
     counts = values.value_counts()
     ranked = sorted(
         counts[counts > 0].nlargest(_MOST_VALUES).items(), key=lambda each: (-each[1], str(each[0]))
@@ -77,7 +77,7 @@ def _by_value(
 
 
 def _in_decades(ages: pd.Series) -> pd.Series:
-    """Ages in years would make a long table, and could point at one person."""
+    """Groups ages by decade. Years would make a long table, and could point at one person."""
     stated = ages.cat.categories.to_series()
     years = pd.to_numeric(stated, errors="coerce")
     if years.max() < 13:  # the numbers of age groups, or the ages of children
@@ -106,7 +106,7 @@ class Figures:
         return lambda: self._rows.loc[self._rows["part"] == part, ["speaker", "seconds", "characters"]]
 
     def _for_each(self, header: Sequence[str], cells: Callable[[pd.DataFrame], list[str] | None]) -> str:
-        """A table of the lines that have such figures."""
+        """Makes a table of the lines that have such figures."""
         lines = ((line.name, cells(line.rows())) for line in self._lines)
         return table(["Input", *header], ([name, *own] for name, own in lines if own))
 

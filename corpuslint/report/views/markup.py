@@ -21,7 +21,7 @@ _RIGHT_TO_LEFT_PHRASE = re.compile(f"({_RIGHT_TO_LEFT}(?:[ {JOINERS}]*{_RIGHT_TO
 
 
 def _continues(shape: str, character: str) -> bool:
-    """Whether a font draws them as one: a letter and its accent, a conjunct, or lam and alef."""
+    """Tells whether a font draws them as one: a letter and its accent, a conjunct, or lam and alef."""
     if unicodedata.category(character)[0] == "M" or character in JOINERS:
         return True
     if character in _ALEFS:
@@ -32,7 +32,7 @@ def _continues(shape: str, character: str) -> bool:
 def marked(
     transcript: str | None, columns: Collection[int], missing: set[str], most: int = _MAX_TRANSCRIPT
 ) -> list[tuple[str, bool]]:
-    """Runs of text, and whether each is at fault. `columns` count from 1. No run ends inside a ligature."""
+    """Splits text into runs, each at fault or not. `columns` count from 1. No run ends in a ligature."""
     text = transcript or ""
     pieces: list[tuple[str, bool]] = []
     follows_text = False
@@ -55,13 +55,13 @@ def marked(
 
 
 def direction(transcript: str | None) -> str:
-    """That of most letters. A browser goes by the first, which may be a stray or a spelt-out code point."""
+    """Returns the direction of most letters. A browser goes by the first, which may be a stray."""
     classes = list(map(unicodedata.bidirectional, (transcript or "")[:_MAX_TRANSCRIPT]))
     return "rtl" if classes.count("R") + classes.count("AL") > classes.count("L") else "ltr"
 
 
 def by_direction(text: str) -> list[str]:
-    """In pieces, of which every second one runs from right to left."""
+    """Splits text into pieces, of which every second one runs from right to left."""
     return _RIGHT_TO_LEFT_PHRASE.split(text)
 
 
@@ -70,7 +70,7 @@ def data_url(kind: str, data: bytes) -> str:
 
 
 def _as_text(value: Any) -> Any:
-    """Escaping stops `<script>`; this stops a right-to-left override from reordering the page."""
+    """Spells out hidden characters: escaping stops `<script>`, but not a right-to-left override."""
     return visible(value) if type(value) is str else "" if value is None else value
 
 

@@ -115,7 +115,7 @@ def _picture(wav: bytes, words: list[Word]) -> bytes:
 
 
 def _draw_words(axes: Axes, words: list[Word], seconds: float) -> None:
-    """Those that the alignment left out are red, at the place where they are missing."""
+    """Draws the aligned words. Those that were left out are red, at the place where they are missing."""
     for place, word in enumerate(each for each in words if each.start <= seconds):
         is_said, height = word.end > word.start, 0.94 - 0.11 * (place % _LINES_OF_WORDS)
         if is_said:

@@ -76,7 +76,7 @@ def _is_playable(example: Example) -> bool:
 
 
 def _add_players(examples: dict[str, list[Example]], player: Player) -> None:
-    """Every rule's worst example gets one. The second and third do while there are few."""
+    """Gives every rule's worst example a player, and the second and third too while there are few."""
     queues = [[each for each in own if _is_playable(each)] for own in examples.values()]
     further = [queue[turn] for turn in range(1, _PLAYERS_FOR_A_RULE) for queue in queues if turn < len(queue)]
     first = [queue[0] for queue in queues if queue]
@@ -89,7 +89,7 @@ def _add_players(examples: dict[str, list[Example]], player: Player) -> None:
 
 
 def _skipped(example: Example) -> float:
-    """The seconds before what is played, which has the time that the finding names in its middle."""
+    """Returns the seconds to skip, so that the time which the finding names is played in the middle."""
     latest = (example["utterance"]["duration"] or 0) - _PLAYED_SECONDS
     return float(max(min((example["seconds"] or 0) - _PLAYED_SECONDS / 2, latest), 0))
 

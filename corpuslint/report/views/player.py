@@ -36,7 +36,7 @@ _CHANGED = (
 
 
 def playing_rate(utterance: dict[str, Any]) -> int:
-    """The clip's own, as far as every browser plays it."""
+    """Returns the clip's own rate, within the range that every browser plays."""
     return min(max(utterance["sample_rate"] or _USUAL_RATE, _LOWEST_RATE), _HIGHEST_RATE)
 
 
@@ -48,7 +48,7 @@ def _is_remote(location: Location) -> bool:
 
 
 class Player:
-    """It never runs a command. What a stored report says is no consent to open a URL: `allow_remote` is."""
+    """A player never runs a command. A stored report is no consent to open a URL: `allow_remote` is."""
 
     def __init__(self, folder: Path, children: Children, timeout: float, allow_remote: bool = True) -> None:
         self._folder, self._allow_remote = folder, allow_remote
@@ -56,7 +56,7 @@ class Player:
         self._supervisor = Supervisor(children, CONVERTING, timeout, lambda _, why: [Converted(detail=why)])
 
     def change_in(self, utterance: dict[str, Any]) -> str:
-        """A warning if the file of its audio on this machine is no longer the one that was checked."""
+        """Returns a warning if a row's local audio file is no longer the one that was checked."""
         try:
             evidence = Evidence.load(self._folder / EVIDENCE)
             path = self._watcher.changed_source(evidence, utterance["row"])
@@ -65,7 +65,7 @@ class Player:
         return _CHANGED.format(Path(path).name) if path else ""
 
     def wav(self, utterance: dict[str, Any], rate: int, longest: float, skipped: float = 0.0) -> bytes | str:
-        """16-bit mono WAV of at most `longest` seconds after the `skipped` ones, or why there is none."""
+        """Returns 16-bit mono WAV of at most `longest` seconds after `skipped`, or why there is none."""
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, "clip.wav")
             return self.write(utterance, rate, longest, path, skipped) or path.read_bytes()
@@ -73,7 +73,7 @@ class Player:
     def write(
         self, utterance: dict[str, Any], rate: int, longest: float, path: Path, skipped: float = 0.0
     ) -> str | None:
-        """Like `wav`, into a file. Returns why there is none."""
+        """Writes what `wav` gives into a file, or returns why there is none."""
         if utterance["audio"] is None:
             return "it has no audio file to open"
         try:
@@ -95,7 +95,7 @@ class Player:
             return str(error)
 
     def _converted(self, utterance: dict[str, Any]) -> Job:
-        """Converted audio moves with its report."""
+        """Finds a row's converted audio, which moves with its report."""
         moved = self._folder.joinpath(*Path(utterance["audio"]).parts[-3:])
         return Job(Location(str(moved) if moved.exists() else utterance["audio"]))
 

@@ -19,7 +19,7 @@ _MAX_POINTS, _MAX_CHARACTERS = 20_000, 70
 
 
 class NotebookFigure(Figure):
-    """Shows itself in Jupyter whether or not pyplot has been set up."""
+    """This figure shows itself in Jupyter whether or not pyplot has been set up."""
 
     def _repr_png_(self) -> bytes:
         file = io.BytesIO()
@@ -28,7 +28,7 @@ class NotebookFigure(Figure):
 
 
 def is_drawable(character: str) -> bool:
-    """The default font has no more than these scripts."""
+    """Tells whether the default font has the character's script."""
     return " " < character < "\x7f" or script(character) in ("LATIN", "CYRILLIC", "GREEK")
 
 

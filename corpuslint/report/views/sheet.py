@@ -39,7 +39,7 @@ def write_findings(file: TextIO, folder: Path, parts: Iterable[list[dict[str, An
 
 
 def _rules_of(files: ReportFiles, rows: Iterable[int]) -> dict[int, list[str]]:
-    """What a `keep` accepts if its `rule` is emptied."""
+    """Returns each row's rules, which a `keep` accepts if its `rule` is emptied."""
     table = files.utterances_at(np.fromiter(rows, np.intp), ["row", "rules"])
     return dict(zip(table["row"].to_pylist(), table["rules"].to_pylist(), strict=True))
 

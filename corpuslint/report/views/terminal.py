@@ -123,7 +123,7 @@ def _news(summary: Summary, width: int) -> Iterator[Text]:
 
 
 def _copies(summary: Summary, directory: str) -> Iterator[str]:
-    """Only one path can have all the training rows, so several are not called so."""
+    """Says where the copies are. "Train on" is said only of one path that has all the training rows."""
     training = [os.path.join(directory, path) for path in summary.get("train_on", ())]
     copies = {entry["clean"] for entry in summary["by_input"].values() if entry["clean"]}
     if len(training) == 1:

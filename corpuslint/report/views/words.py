@@ -29,7 +29,7 @@ def grade(entry: dict[str, Any]) -> str:
 
 
 def rows_of_grade(entry: dict[str, Any]) -> str:
-    """How many rows have the rule's worst grade, or "file" if only whole files do."""
+    """Says how many rows have the rule's worst grade, or "file" if only whole files do."""
     worst = grade(entry)
     rows = (
         entry["dropped"]["utterances"]
@@ -40,7 +40,7 @@ def rows_of_grade(entry: dict[str, Any]) -> str:
 
 
 def milder_findings(entry: dict[str, Any]) -> str:
-    """What the rule has besides its worst grade, such as "23 fixed"."""
+    """Says what the rule has besides its worst grade, such as "23 fixed"."""
     counts = [count(entry["warnings"], "warning")] if entry["errors"] and entry["warnings"] else []
     if entry["fixed"] and grade(entry) != "fixed":
         counts.append(f"{entry['fixed']:,} fixed")
@@ -60,7 +60,7 @@ def kept_line(summary: Summary) -> str:
 
 
 def error_count(summary: Summary) -> int:
-    """Without those of rows that a decision drops."""
+    """Counts the errors, without those of rows that a decision drops."""
     return int(summary["errors"] - (summary.get("decisions") or {}).get("settled_errors", 0))
 
 
@@ -103,7 +103,7 @@ def fixable_line(summary: Summary) -> str:
 
 
 def unchecked_lines(summary: Summary) -> list[str]:
-    """One line for each reason, the one that concerns most rows first."""
+    """Returns one line for each reason, the one that concerns most rows first."""
     by_reason: dict[str, list[dict[str, Any]]] = {}
     for entry in sorted(summary["unchecked"], key=lambda entry: -entry["utterances"]):
         by_reason.setdefault(entry["reason"], []).append(entry)

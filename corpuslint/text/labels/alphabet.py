@@ -17,7 +17,7 @@ class Alphabet(Labels):
     restricts = True
 
     def __init__(self, choice: str, path: Path, reader: str, encoding: str | None) -> None:
-        """`choice` is the alphabet as the user named it, and `path` the file to read."""
+        """Reads and lints the file at `path`. `choice` is the alphabet as the user named it."""
         self.name = f"alphabet {choice}"
         self.path = str(path)
         try:

@@ -125,7 +125,7 @@ class TokenizerJson(Tokenizer):
         self.reserved |= {each["content"]: _SPECIAL_TOKEN for each in added if each.get("special")}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A compiled tokenizer cannot be pickled, so a cluster's worker makes its own."""
+        """Pickles its document, since a compiled tokenizer cannot be sent to a cluster's worker."""
         return TokenizerJson, (Path(str(self.path)), self._document)
 
     def lacks(self, character: str) -> bool:
