@@ -84,6 +84,11 @@ def damage_as_value_error() -> Iterator[None]:
         raise ValueError(reason.rstrip(". ")) from None
 
 
+def release_memory() -> None:
+    """Call it after each row group, or the gaps that those leave in the heap grow with the dataset."""
+    pa.default_memory_pool().release_unused()
+
+
 def values_of(table: pa.Table | pa.RecordBatch, column: Column) -> pa.Array | pa.ChunkedArray:
     """Returns a nested column, which is null also where a struct on the way to it is."""
     values = table[column[0]]
@@ -140,6 +145,7 @@ def close_cursor() -> None:
     if _open.cursor:
         _open.cursor.chunks.close()
         _open.cursor = None
+        release_memory()
 
 
 def cell_blob(location: Location, beat: Heartbeat, read_column: Callable[[str, str], Chunks]) -> Blob:

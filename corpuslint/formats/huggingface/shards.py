@@ -18,7 +18,15 @@ from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.urls import is_url
 from corpuslint.storage import files
 from corpuslint.storage.arrow import FILE_MAGIC, STREAM_MAGIC, arrow_address, read_schema, record_batches
-from corpuslint.storage.cells import RATE, TOO_FEW_ROWS, Column, arrow_file, damage_as_value_error, values_of
+from corpuslint.storage.cells import (
+    RATE,
+    TOO_FEW_ROWS,
+    Column,
+    arrow_file,
+    damage_as_value_error,
+    release_memory,
+    values_of,
+)
 from corpuslint.storage.parquet import MAGIC, parquet_address, parquet_file, read_footer, row_groups
 
 CLIPS_AT_ONCE = 100  # as in the row groups that `datasets` writes
@@ -199,6 +207,7 @@ class ParquetShard(Shard):
             for number, group in enumerate(self._groups):
                 if (wanted := kept[end : (end := end + group.rows)]).any():
                     yield from self._pieces_of(reader, number, wanted, content is not None)
+                    release_memory()
 
     def _pieces_of(
         self, reader: pq.ParquetFile, number: int, kept: Mask, has_clips: bool

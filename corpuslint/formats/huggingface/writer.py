@@ -170,7 +170,6 @@ class DatasetWriter(ShardRewriter):
                 f"{self.input.shown(path)} is damaged where no rule looked, so it cannot be copied:"
                 f" {error}. Fetch it again, or pass --no-clean."
             ) from None
-        pa.default_memory_pool().release_unused()  # or the gaps in the heap grow with each shard
 
     def _by_itself(self, copied: dict[str, Copied | None], is_dataset: bool) -> Written:
         """Names this input's copy, where the whole folder would give the loader other rows too."""
