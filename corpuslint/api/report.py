@@ -65,9 +65,8 @@ class Report:
         if table not in ("utterances", "findings"):
             raise UsageError(f"The tables are 'utterances' and 'findings', not {table!r}.")
         _read_later.append(self)
-        with dask.config.set(
-            {"dataframe.convert-string": False}
-        ):  # it would turn the lists of rules into text
+        # Converting would turn the lists of rules into text.
+        with dask.config.set({"dataframe.convert-string": False}):
             return dask.dataframe.read_parquet(self.directory / f"{table}.parquet", split_row_groups=True)
 
     def worst(self, rule: str, count: int = 10) -> "pd.DataFrame":

@@ -19,7 +19,6 @@ from corpuslint.schema.facts import AudioFault, Converted, Fault
 from corpuslint.schema.jobs import Worker
 from corpuslint.schema.locations import Conversion, Target
 from corpuslint.storage import expect_jobs, open_location
-from corpuslint.storage.blob import Heartbeat
 
 _IN_MEMORY_BYTES = 1 << 23
 _HEADROOM = 0.99
@@ -123,9 +122,6 @@ class _ClipWriter:
 
 
 class Converter(Worker):
-    def __init__(self, beat: Heartbeat) -> None:
-        self._beat = beat
-
     def expect(self, items: list[Conversion]) -> None:
         expect_jobs(items, self._beat)
 

@@ -9,15 +9,12 @@ from corpuslint.schema.facts import AudioFacts, AudioFault, Fault
 from corpuslint.schema.jobs import Worker
 from corpuslint.schema.locations import COMMAND, WHOLE, Job, View, job_of
 from corpuslint.storage import expect_jobs, open_location
-from corpuslint.storage.blob import Blob, Heartbeat
+from corpuslint.storage.blob import Blob
 
 _HEADER_BYTES = 4096
 
 
 class HeaderReader(Worker):
-    def __init__(self, beat: Heartbeat) -> None:
-        self._beat = beat
-
     def expect(self, items: list[str | Job]) -> None:
         expect_jobs(items, self._beat, _HEADER_BYTES)
 

@@ -89,9 +89,8 @@ def read_sheet(path: str, encoding: str | None = None) -> Sheet:
     file = TextFile(path, path, encoding, kind="file of decisions")
     lines, is_guessed = list[str](), file.is_legacy and not encoding
     for block in file.blocks():
-        lines += (
-            line.removeprefix("\N{BYTE ORDER MARK}") for line in block.texts.to_pylist()
-        )  # of joined files
+        # Joined files have a mark each.
+        lines += (line.removeprefix("\N{BYTE ORDER MARK}") for line in block.texts.to_pylist())
         is_guessed |= bool(block.invalid)
     for number, line in enumerate(lines, 1):
         if _CONFLICT.match(line):

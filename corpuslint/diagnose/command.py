@@ -114,6 +114,12 @@ class Command:
         self.flags: dict[str, TrainerFlag] = {}
         self._parse(arguments, self.release)
 
+    def error(self, message: str) -> None:
+        self.remarks.append(Remark(ERROR, message))
+
+    def warn(self, message: str) -> None:
+        self.remarks.append(Remark(WARNING, message))
+
     def value(self, name: str, default: str = "") -> str:
         return self.flags[name].values[-1] if name in self.flags and self.flags[name].values else default
 
@@ -124,7 +130,7 @@ class Command:
         text = self.value(name, str(default))
         if re.fullmatch(r"\d{1,9}", text) and (int(text) or not default):
             return int(text)
-        self.remarks.append(Remark(ERROR, f"--{name} must be a whole number above 0, not '{text}'."))
+        self.error(f"--{name} must be a whole number above 0, not '{text}'.")
         return default
 
     def with_values(self, changes: dict[str, list[str]]) -> list[str]:
@@ -151,12 +157,9 @@ class Command:
                 else [word]
             )
             if word and pieces != [word]:
-                self.remarks.append(
-                    Remark(
-                        ERROR,
-                        f"The argument {word!r} was mangled by a stray backslash and space (`\\ `), so the"
-                        " trainer misreads or ignores it. Remove that space.",
-                    )
+                self.error(
+                    f"The argument {word!r} was mangled by a stray backslash and space (`\\ `), so the"
+                    " trainer misreads or ignores it. Remove that space."
                 )
             mended += [piece for piece in pieces if piece or not word]
         return mended
@@ -192,16 +195,10 @@ class Command:
             position += 1
             if not (match := _FLAG.fullmatch(word)):
                 if word.startswith("--"):
-                    self.remarks.append(
-                        Remark(ERROR, f"'{word}' is not a flag. In a flag file, write --name=value.")
-                    )
+                    self.error(f"'{word}' is not a flag. In a flag file, write --name=value.")
                 elif word.endswith((".csv", ".csv,")):
-                    self.remarks.append(
-                        Remark(
-                            ERROR,
-                            f"'{word}' belongs to no flag, and is ignored. Join files with commas and no"
-                            " spaces.",
-                        )
+                    self.error(
+                        f"'{word}' belongs to no flag, and is ignored. Join files with commas and no spaces."
                     )
                 continue
             name, values = match[1], [] if match[2] is None else [match[2]]
@@ -212,25 +209,20 @@ class Command:
                 name, values = name[2:], ["false"]
             elif release.flags.get(name) and not release.is_coqui:
                 if not values and following and _BOOLEANS.get(following[0].lower()) is False:
-                    self.remarks.append(
-                        Remark(
-                            WARNING,
-                            f"`--{name} {following[0]}` turns it on: a boolean takes no separate value. Write"
-                            f" --no{name}.",
-                        )
+                    self.warn(
+                        f"`--{name} {following[0]}` turns it on: a boolean takes no separate value. Write"
+                        f" --no{name}."
                     )
             elif not values:
                 values = following if release.is_coqui else following[:1]
                 position += len(values)
                 if not values and name in release.flags and not release.flags[name]:
-                    self.remarks.append(Remark(ERROR, f"--{name} has no value."))
+                    self.error(f"--{name} has no value.")
             count = 1 if match[2] is not None or name != match[1] else 1 + len(values)
             self.flags[name] = TrainerFlag(values, None if index is None else slice(index, index + count))
         for name in unknown:
             if name not in self.value("undefok").split(","):
-                self.remarks.append(
-                    Remark(ERROR, f"{release.name} has no flag --{name}.{release.nearest(name)}")
-                )
+                self.error(f"{release.name} has no flag --{name}.{release.nearest(name)}")
 
 
 def _until_flag(words: Iterable[str]) -> Iterator[str]:

@@ -74,19 +74,14 @@ def _decision_remarks(summary: dict[str, Any]) -> Iterator[Remark]:
 def _listed_files(command: Command, flag: str) -> list[str]:
     values = command.flags[flag].values
     if command.release.is_coqui and any("," in value and not os.path.exists(value) for value in values):
-        command.remarks.append(
-            Remark(ERROR, f"Coqui takes the files of --{flag} as separate arguments, not joined by commas.")
-        )
+        command.error(f"Coqui takes the files of --{flag} as separate arguments, not joined by commas.")
     elif command.release.is_coqui:
         return values
     paths = [path for value in values for path in value.split(",")]
     if "" in paths or any(path != path.strip() for path in paths):
-        command.remarks.append(
-            Remark(
-                ERROR,
-                f"--{flag} has a trailing comma or a space beside one, which the trainer takes for part of a"
-                " file name.",
-            )
+        command.error(
+            f"--{flag} has a trailing comma or a space beside one, which the trainer takes for part of a"
+            " file name."
         )
     return [path.strip() for path in paths if path.strip()]
 
@@ -94,7 +89,7 @@ def _listed_files(command: Command, flag: str) -> list[str]:
 def _exists(command: Command, flag: str, path: str) -> bool:
     if not os.path.isfile(path):
         tilde = " The trainer does not expand ~." if path.startswith("~") else ""
-        command.remarks.append(Remark(ERROR, f"--{flag}: {path} does not exist.{tilde}"))
+        command.error(f"--{flag}: {path} does not exist.{tilde}")
     return os.path.isfile(path)
 
 
@@ -102,14 +97,10 @@ def _is_checkable(command: Command, flag: str, path: str) -> bool:
     if not _exists(command, flag, path):
         return False
     if path.lower().endswith((".sdb", ".tar")):
-        command.remarks.append(
-            Remark(WARNING, f"--{flag}: {path} is not a CSV manifest, and was not checked.")
-        )
+        command.warn(f"--{flag}: {path} is not a CSV manifest, and was not checked.")
         return False
     if not path.lower().endswith(".csv"):
-        command.remarks.append(
-            Remark(ERROR, f"--{flag}: the trainer takes only names that end in .csv or .sdb, not {path}.")
-        )
+        command.error(f"--{flag}: the trainer takes only names that end in .csv or .sdb, not {path}.")
     return True
 
 
@@ -122,11 +113,8 @@ def _roles(command: Command, files: dict[str, list[str]]) -> dict[str, Any]:
             if os.path.realpath(path) not in trained_on:
                 held_out.append(path)
             elif flag != "metrics_files":
-                command.remarks.append(
-                    Remark(
-                        ERROR,
-                        f"{path} is in both --train_files and --{flag}, so the score on it means nothing.",
-                    )
+                command.error(
+                    f"{path} is in both --train_files and --{flag}, so the score on it means nothing."
                 )
     return {"train": train, "held_out": held_out}
 
@@ -142,7 +130,7 @@ def _front_end(command: Command) -> dict[str, Any]:
                 f"--{flag} {frames[key]} at {rate} Hz is {samples:g} samples, not a whole number, so the"
                 " trainer refuses to start."
             )
-            command.remarks.append(Remark(ERROR, f"{message} Change it, or resample to 16000 Hz."))
+            command.error(f"{message} Change it, or resample to 16000 Hz.")
     profile: dict[str, Any] = {"extends": command.release.profile, "frames": frames}
     if command.release.is_coqui and not command.is_on("normalize_sample_rate", default=True):
         profile["audio"] = {"resample": "never"}
@@ -154,17 +142,10 @@ def _labels(command: Command) -> dict[str, Any]:
     bytes_flag = next((flag for flag in ("utf8", "bytes_output_mode") if command.is_on(flag)), None)
     alphabet = command.value("alphabet_config_path", "" if release.is_coqui else _DEFAULT_ALPHABET)
     if alphabet and "alphabet_config_path" not in command.flags and not os.path.isfile(alphabet):
-        command.remarks.append(
-            Remark(
-                WARNING,
-                f"There is no --alphabet_config_path, and its default, {alphabet}, does not exist here.",
-            )
-        )
+        command.warn(f"There is no --alphabet_config_path, and its default, {alphabet}, does not exist here.")
         alphabet = ""
-    elif alphabet and not _exists(
-        command, "alphabet_config_path", alphabet
-    ):  # DeepSpeech wants it even in bytes mode
-        alphabet = ""
+    elif alphabet and not _exists(command, "alphabet_config_path", alphabet):
+        alphabet = ""  # DeepSpeech wants it even in bytes mode
     if not bytes_flag:
         return {"alphabet": alphabet} if alphabet else {}
     message = (
@@ -175,9 +156,7 @@ def _labels(command: Command) -> dict[str, Any]:
     stated = "alphabet_config_path" in command.flags
     command.remarks.append(Remark(WARNING if stated else "note", message))
     if stated and release.is_coqui:
-        command.remarks.append(
-            Remark(ERROR, f"Coqui refuses --{bytes_flag} together with --alphabet_config_path. Drop one.")
-        )
+        command.error(f"Coqui refuses --{bytes_flag} together with --alphabet_config_path. Drop one.")
     return {"bytes": True}
 
 
@@ -217,7 +196,5 @@ def _pointed_at_copies(
     if command.release.is_coqui:
         return command.with_values(copies)
     if "," in output:
-        command.remarks.append(
-            Remark(ERROR, f"The trainer would split {output} at its comma. Choose another --output.")
-        )
+        command.error(f"The trainer would split {output} at its comma. Choose another --output.")
     return command.with_values({flag: [",".join(paths)] for flag, paths in copies.items()})

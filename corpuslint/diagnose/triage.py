@@ -94,16 +94,16 @@ def _record(
 
 def find_failures(log: IO[bytes]) -> list[Failure]:
     """Returns the known failures in a log, in its order."""
-    indexer, text, base = _Scanner(), b"", 0
+    scanner, text, base = _Scanner(), b"", 0
     while chunk := log.read(_CHUNK_BYTES):
         text += chunk.translate(None, _WHITESPACE)
         text = _COLOUR.sub(b"", text) if b"\x1b" in text else text
         if (done := len(text) - _OVERLAP_BYTES) > 0:
-            indexer.scan(text, base, done)
+            scanner.scan(text, base, done)
             text, base = text[done:], base + done
-    indexer.scan(text, base, len(text))
+    scanner.scan(text, base, len(text))
     return sorted(
-        (failure for failures in indexer.failures for failure in failures.values()),
+        (failure for failures in scanner.failures for failure in failures.values()),
         key=lambda failure: failure.position,
     )
 
@@ -161,9 +161,8 @@ def _rows_of_rules(rules: list[str], files: ReportFiles) -> list[dict[str, Any]]
     )
     distinct = list({tuple(place.values()): place for place in places}.values())
     rows = np.unique([place["row"] for place in distinct if place["row"] is not None]).astype(np.intp)
-    return [place for place in distinct if place["row"] is None] + files.utterances_at(rows).select(
-        _PLACE
-    ).to_pylist()
+    of_files = [place for place in distinct if place["row"] is None]
+    return of_files + files.utterances_at(rows).select(_PLACE).to_pylist()
 
 
 def _common_start(one: list[str], other: list[str]) -> int:

@@ -28,6 +28,7 @@ from corpuslint.schema.arrays import (
     is_blank,
     map_distinct,
     mask,
+    mask_at,
     numbers,
     only,
     present,
@@ -108,10 +109,8 @@ class Batch:
 
     def reported(self, *rules: str) -> Mask:
         """Marks the rows with an error or a warning from any of these rules."""
-        rows = self.failed(*rules)
-        for positions in (each for name in rules for each in self.found.get(name, ())):
-            rows[positions] = True
-        return rows
+        warned = (each for name in rules for each in self.found.get(name, ()))
+        return self.failed(*rules) | mask_at(len(self), *warned)
 
     def threshold(self, rule: str) -> float:
         return self.policy.threshold(rule)

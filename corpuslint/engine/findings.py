@@ -17,12 +17,12 @@ from corpuslint.errors import BrokenRuleError
 from corpuslint.outputs.schemas import DRAFTS, FINDINGS
 from corpuslint.schema.arrays import (
     Mask,
-    Positions,
     conform,
     integers,
     is_blank,
     map_distinct,
     mask,
+    mask_at,
     present,
     with_columns,
 )
@@ -35,9 +35,7 @@ def open_errors(findings: pa.Table) -> Mask:
 
 def kept_despite(drafts: pa.Table, rows: int) -> Mask:
     """Marks the rows that are kept: those without an error that is not fixed."""
-    kept = np.ones(rows, bool)
-    kept[integers(drafts["position"])[open_errors(drafts) & present(drafts["position"])]] = False
-    return kept
+    return ~mask_at(rows, integers(drafts["position"])[open_errors(drafts) & present(drafts["position"])])
 
 
 def joined_drafts(drafts: list[pa.Table]) -> pa.Table:
@@ -56,17 +54,14 @@ def hits_of(rule: Rule, subject: Any) -> list[Any]:
         ) from error
 
 
-def _files(batch: Batch, of_input: str, rows: Positions) -> Any:
-    return of_input if is_blank(batch["file"]) else pc.fill_null(batch["file"].take(rows), of_input)
-
-
 def drafted(batch: Batch, name: str, found: Hits, fixed: bool = False) -> pa.Table:
     format, about = batch.context.format, found.about or batch.policy.rules[name].about
+    file = format.file_of(batch.input, about)
     columns = {
         "position": None if found.whole_file else found.rows,
         "rule": name,
         "severity": batch.policy.severity(name, found.severity),
-        "file": _files(batch, format.file_of(batch.input, about), found.rows),
+        "file": file if is_blank(batch["file"]) else pc.fill_null(batch["file"].take(found.rows), file),
         "line": format.lines_of(batch.input, batch.table, about).take(found.rows) if found.has_line else None,
         "message": found.message,
         "found": found.found,

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
-from corpuslint.schema.arrays import Array, Mask, flat, integers, is_blank, mask, only, with_columns
+from corpuslint.schema.arrays import Array, Mask, flat, integers, is_blank, mask, mask_at, only, with_columns
 from corpuslint.schema.decisions import EVERY_WARNING
 
 # The severity of a draft that a decision has settled. It counts for nothing, and no report shows it.
@@ -28,11 +28,10 @@ def accepting(batch: Batch, name: str) -> Mask:
 
 def naming(accepts: Array, names: list[str]) -> Mask:
     """Marks the lists that hold any of the names."""
-    rows, lists = np.zeros(len(accepts), bool), flat(accepts)
-    if not is_blank(lists):
-        is_named = mask(pc.is_in(lists.flatten(), pa.array(names)))
-        rows[integers(pc.list_parent_indices(lists))[is_named]] = True
-    return rows
+    if is_blank(lists := flat(accepts)):
+        return np.zeros(len(accepts), bool)
+    is_named = mask(pc.is_in(lists.flatten(), pa.array(names)))
+    return mask_at(len(accepts), integers(pc.list_parent_indices(lists))[is_named])
 
 
 def with_acceptance(batch: Batch, drafts: pa.Table) -> pa.Table:

@@ -16,7 +16,7 @@ from corpuslint.explorer.deciding import Decided
 from corpuslint.explorer.search import Search, folded, terms_of
 from corpuslint.explorer.tables import AMONG, Tables, bits
 from corpuslint.report.files import badness
-from corpuslint.schema.arrays import Mask, Positions, integers
+from corpuslint.schema.arrays import Mask, Positions, integers, mask_at
 
 WORST, UNDECIDED, UNSETTLED, NO_FINDINGS = "worst", "undecided", "unsettled", "none"
 DECISIONS = (UNDECIDED, "keep", "drop", "edit")  # each row has one of these
@@ -110,8 +110,7 @@ class Findings:
         for number, grade in enumerate(GRADES):
             if grades and grade not in grades:
                 chosen &= self._grades != number
-        rows = np.zeros(self._tables.rows, bool)
-        rows[self._rows[chosen]] = True
+        rows = mask_at(self._tables.rows, self._rows[chosen])
         return rows | ~self.rows_with((), ()) if NO_FINDINGS in grades and not rules else rows
 
     def grades_of(self, rows: list[int]) -> dict[int, dict[str, str]]:

@@ -16,7 +16,7 @@ from corpuslint.errors import UsageError
 from corpuslint.measure.children import default_workers
 from corpuslint.outputs.schemas import UTTERANCES
 from corpuslint.report.files import ReportFiles
-from corpuslint.schema.arrays import Mask, Numbers, numbers
+from corpuslint.schema.arrays import Mask, Numbers, mask_at, numbers
 
 # A condition on `row`, whose parameter is `bits` of a mask.
 AMONG = "get_bit(?::BLOB::BIT, row::INTEGER) = 1"
@@ -94,6 +94,5 @@ class Tables:
 
     def mask(self, source: str, condition: str, *parameters: Any) -> Mask:
         """Marks the rows that meet the condition."""
-        rows = np.zeros(self.rows, bool)
-        rows[self.table(f"SELECT row FROM {source} WHERE {condition}", *parameters)["row"].to_numpy()] = True
-        return rows
+        found = self.table(f"SELECT row FROM {source} WHERE {condition}", *parameters)
+        return mask_at(self.rows, found["row"].to_numpy())

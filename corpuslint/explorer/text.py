@@ -40,10 +40,8 @@ def differences(transcript: str, heard: str) -> list[tuple[str, str]]:
     runs = []
     for is_same, group in itertools.groupby(steps, lambda step: step.tag == "equal"):
         first, *_, last = list(group) * 2
-        written, said = (
-            "".join(ours[first.src_start : last.src_end]),
-            theirs[first.dest_start : last.dest_end],
-        )
+        written = "".join(ours[first.src_start : last.src_end])
+        said = theirs[first.dest_start : last.dest_end]
         runs += [(written, SAME)] if is_same else [(written, WRITTEN), ("".join(said), HEARD)]
     return [(visible(text), side) for text, side in runs if text]
 

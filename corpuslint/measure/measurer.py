@@ -200,10 +200,8 @@ class Measurer:
         first_twins = missed[firsts(stamped[missed])]  # rows that ask the same are answered once
         new = requests.in_stored_order(missed[first_twins == missed])
         plan = self._plan(kind, requests, new)
-        narrowed, recipients = (
-            [_lacking(kind, known, rows) for rows in plan],
-            with_twins(plan, missed, first_twins),
-        )
+        narrowed = [_lacking(kind, known, rows) for rows in plan]
+        recipients = with_twins(plan, missed, first_twins)
 
         def sink(number: int) -> ResultSink:
             rows = plan[number]

@@ -16,9 +16,6 @@ class Lister(Worker):
 
     _measurer: Decoder | HeaderReader | None = None
 
-    def __init__(self, beat: Heartbeat) -> None:
-        self._beat = beat
-
     def work(self, item: str | Job) -> tuple[list[tuple[Any, ...]], list[int | None], list[Any]]:
         path, measurer = str(job_of(item).location.path), self._measurer
         offsets, results = [], []

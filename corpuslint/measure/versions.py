@@ -22,7 +22,6 @@ _DECODING_CODE = (
     "schema/facts.py",
     "schema/effects.py",
     "schema/locations.py",
-    "schema/effects.py",
 )
 
 

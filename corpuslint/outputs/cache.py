@@ -91,9 +91,8 @@ class Cache:
 
     def adopt(self, file: StagedFile) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        near = _temporary_in(
-            self._folder
-        )  # from another disk it is copied, and no other run may see half of it
+        # From another disk it is copied, and no other run may see half of it.
+        near = _temporary_in(self._folder)
         try:
             shutil.move(file.path, near, shutil.copyfile)
             os.replace(near, self._folder / file.name)

@@ -211,10 +211,8 @@ class Copies:
         if None not in own:
             return Written(False, (self._not_copied[input],) if input in self._not_copied else ())
         whole = own.pop(None)
-        copy, splits = (
-            copies[whole],
-            {split: copies[each] for split, each in own.items() if copies[each].usable},
-        )
+        copy = copies[whole]
+        splits = {split: copies[each] for split, each in own.items() if copies[each].usable}
         if splits:
             copy = copy.noting(
                 f"each split also has a copy of its own, in clean/{splits_folder(whole.name)}."

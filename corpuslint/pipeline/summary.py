@@ -304,10 +304,8 @@ def _alerts(contexts: list[Context], tallies: list[InputTally]) -> list[str]:
             grouped.setdefault(failure, []).append(index)
     lines = []
     for (name, cause), inputs in grouped.items():
-        dropped, total = (
-            sum(tallies[i].dropped_by[name] for i in inputs),
-            sum(tallies[i].rows.total.utterances for i in inputs),
-        )
+        dropped = sum(tallies[i].dropped_by[name] for i in inputs)
+        total = sum(tallies[i].rows.total.utterances for i in inputs)
         names = (
             ", ".join(contexts[i].input.given for i in inputs)
             if len(inputs) <= 3

@@ -14,7 +14,7 @@ from corpuslint.formats.paths import sample_of
 from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.pipeline.decide import Decided
 from corpuslint.rules.alphabet_advice import to_blame
-from corpuslint.schema.arrays import Mask, Numbers, integers, mask, numbers, present, value_counts
+from corpuslint.schema.arrays import Mask, Numbers, integers, mask, mask_at, numbers, present, value_counts
 from corpuslint.schema.decisions import DROP
 from corpuslint.schema.keys import groups
 from corpuslint.text.census import Census
@@ -191,9 +191,8 @@ def _by_rule(findings: pa.Table, first_row: int, seconds: Numbers) -> defaultdic
                 example = _example(findings, position)
                 tally.about_files.setdefault((kind, example["message"]), example)
                 tally.times_said[kind, example["message"]] += 1
-        touched, drops = np.zeros((2, len(seconds)), bool)
-        touched[positions[own & about_row]] = True
-        drops[positions[own & about_row & is_error]] = True
+        touched = mask_at(len(seconds), positions[own & about_row])
+        drops = mask_at(len(seconds), positions[own & about_row & is_error])
         tally.rows = Shares.of(seconds[touched], drops[touched])
     return tallies
 

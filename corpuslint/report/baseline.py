@@ -11,7 +11,7 @@ from corpuslint.measure.children import Children
 from corpuslint.outputs.names import SUMMARY
 from corpuslint.outputs.reports import read_summary, write_summary
 from corpuslint.pipeline.summary import exit_status
-from corpuslint.report.views.page import page_writer
+from corpuslint.report.views.page import write_page
 from corpuslint.schema.decisions import DROP
 from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.settings.options import Options
@@ -20,38 +20,38 @@ _EXAMPLES = 20
 _EXAMPLE_COLUMNS = ["rule", "severity", "file", "line", "id", "message"]
 
 
-def baseline_setter(options: Options) -> Callable[[Path], None]:
-    """Returns what compares a new report with the baseline before replacing it. A wrong folder fails now."""
-    if not (baseline := options.reviewing.baseline):
-        return lambda folder: None
+def finisher(options: Options, children: Children) -> Callable[[Path], None]:
+    """Returns what adds the baseline and the page to a staged report. A wrong baseline is refused now."""
+    baseline = options.reviewing.baseline or ""
     is_output = os.path.realpath(baseline) == os.path.realpath(options.running.output)
     is_first_run = is_output and not Path(baseline, SUMMARY).exists()
-    if not is_first_run:
+    if baseline and not is_first_run:
         try:
             read_summary(Path(baseline))
         except UsageError as error:
             raise UsageError(f"--baseline: {error}") from None
 
-    def set_against(folder: Path) -> None:
-        summary = read_summary(folder)
-        if is_first_run:
-            summary["notes"].append(f"The baseline {baseline} holds no report yet, so every finding counts.")
-        else:
-            summary["baseline"] = {"directory": baseline, **_news(Path(baseline), folder, summary)}
-            summary["exit_status"] = exit_status(summary, options)
-        write_summary(folder, summary)
+    def finish(folder: Path) -> None:
+        if baseline:
+            summary = read_summary(folder)
+            if is_first_run:
+                summary["notes"].append(
+                    f"The baseline {baseline} holds no report yet, so every finding counts."
+                )
+            else:
+                summary["baseline"] = {"directory": baseline, **_news(Path(baseline), folder, summary)}
+                summary["exit_status"] = exit_status(summary, options)
+            write_summary(folder, summary)
+        if not options.outcome.no_html:
+            write_page(folder, options, children)
 
-    return set_against
+    return finish
 
 
 def _news(baseline: Path, folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
     if not summary["errors"] and not summary["warnings"]:
         return {"errors": 0, "warnings": 0, "by_rule": {}, "examples": []}
-    from corpuslint.report.compare import (
-        Side,
-        earlier_findings,  # pandas is slow to load
-        matched_rows,
-    )
+    from corpuslint.report.compare import Side, earlier_findings, matched_rows  # pandas is slow to load
     from corpuslint.report.files import ReportFiles
 
     old, new = Side.lean(baseline), Side.lean(folder)
@@ -68,13 +68,3 @@ def _news(baseline: Path, folder: Path, summary: dict[str, Any]) -> dict[str, An
         "by_rule": json.loads(news["rule"].value_counts(sort=False).to_json()),
         "examples": examples.select(_EXAMPLE_COLUMNS).to_pylist(),
     }
-
-
-def finisher(options: Options, children: Children) -> Callable[[Path], None]:
-    set_baseline, write_page = baseline_setter(options), page_writer(options, children)
-
-    def finish(folder: Path) -> None:
-        set_baseline(folder)
-        write_page(folder)
-
-    return finish

@@ -251,11 +251,9 @@ audio_fix(wrong_sample_rate)
 
 @conversion_terms(wrong_sample_rate)
 def _at_the_trainers_rate(batch: Batch, terms: Terms) -> None:
-    audio, rate, is_wrong = (
-        batch.profile.audio,
-        batch.number("sample_rate"),
-        batch.failed("wrong-sample-rate"),
-    )
+    audio = batch.profile.audio
+    rate = batch.number("sample_rate")
+    is_wrong = batch.failed("wrong-sample-rate")
     lowers = (rate > audio.sample_rate) & batch.policy.runs("wrong-sample-rate")
     terms.rates = np.where((is_wrong | lowers) & (not audio.compare_with_corpus), audio.sample_rate, rate)
     upsamples = (terms.rates > rate) & (not batch.options.fixing.unsafe_fixes)

@@ -89,10 +89,8 @@ def duplicate_id(corpus: Corpus) -> Iterator[Matches]:
 
     Give each row its own id.
     """
-    key, among = (
-        mix(corpus["id_key"], corpus.input.astype(np.int64)),
-        (corpus["id_key"] != 0) & corpus.standing,
-    )
+    key = mix(corpus["id_key"], corpus.input.astype(np.int64))
+    among = (corpus["id_key"] != 0) & corpus.standing
     must_be_unique = np.array([context.needs_unique_ids for context in corpus.contexts])[corpus.input]
     clashes = repeats(
         mix(key, corpus["id_scope"]),

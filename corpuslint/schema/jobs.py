@@ -1,5 +1,6 @@
 """The kinds of work that a decoder child can be given."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from corpuslint.schema.columns import Columns, columns_of
@@ -12,6 +13,9 @@ class Worker:
     `work` gets each item: a Job, or a bare path for a whole plain file, which pickles several times
     faster. After `finish` each item must have a list with an answer for each view, or its `ColumnAnswers`.
     """
+
+    def __init__(self, beat: Callable[[], None]) -> None:
+        self._beat = beat
 
     def expect(self, items: list[Any]) -> None:
         """Announces the items that are about to come, so that remote ones can be prefetched."""

@@ -65,10 +65,8 @@ def model_profile(folder: Path) -> dict[str, Any]:
             )
         window, hop = 1, 1
         for kernel, stride in zip(kernels, strides, strict=True):
-            window, hop = (
-                window + (whole("conv_kernel", kernel) - 1) * hop,
-                hop * whole("conv_stride", stride),
-            )
+            window = window + (whole("conv_kernel", kernel) - 1) * hop
+            hop = hop * whole("conv_stride", stride)
         base, frames, layers = "wav2vec2", {"window": window, "hop": hop}, []
 
     masked = config.get("apply_spec_augment", True) and config.get("mask_time_prob", 0.05)
@@ -200,12 +198,10 @@ class Profile:
         self.name, self.document = name, document
         keys = msgspec.convert(document, _Keys)
         self.description, self.manifest, self.severity = keys.description, keys.manifest, keys.severity
-        self.audio, self.geometry, self.labels, self.limits = (
-            keys.audio,
-            keys.frames,
-            keys.labels,
-            keys.limits,
-        )
+        self.audio = keys.audio
+        self.geometry = keys.frames
+        self.labels = keys.labels
+        self.limits = keys.limits
         if self.limits.max_duration and (self.limits.min_duration or 0) > self.limits.max_duration:
             raise UsageError(f"{name}: 'limits.min_duration' is above 'limits.max_duration'.")
 

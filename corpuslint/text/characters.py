@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Callable
 
 JOINERS = "\u200c\u200d"
 REPLACEMENT = "\ufffd"
@@ -16,6 +17,16 @@ _CONTROL_NAMES = {"\0": "NUL", "\t": "TAB", "\n": "LINE FEED", "\r": "CARRIAGE R
 _UNSPACED_SCRIPTS = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", "BOPOMOFO",
                      "YI ", "THAI", "LAO", "KHMER", "MYANMAR", "TAI ", "NEW TAI", "JAVANESE")  # fmt: skip
 _PLAIN = re.compile(r"[ -~]*")
+
+
+class Translation(dict[int, str | None]):
+    """This table for `str.translate` asks about each distinct character once."""
+
+    def __init__(self, change: Callable[[str], str | None]) -> None:
+        self._change = change
+
+    def __missing__(self, code: int) -> str | None:
+        return self.setdefault(code, self._change(chr(code)))
 
 
 def is_odd_space(character: str) -> bool:

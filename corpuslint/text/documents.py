@@ -2,28 +2,28 @@
 
 import json
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import UsageError
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def _parsed(path: Path, language: str, parse: Callable[[], Any]) -> Any:
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        return parse()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+        raise UsageError(f"{path} is not valid {language}: {error}.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return _parsed(path, "TOML", lambda: tomllib.loads(path.read_text("utf-8-sig")))
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    try:
-        document = json.loads(path.read_bytes())
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON: {error}.") from None
+    document = _parsed(path, "JSON", lambda: json.loads(path.read_bytes()))
     if not isinstance(document, dict):
         raise UsageError(f"{path} must hold a JSON object.")
     return document

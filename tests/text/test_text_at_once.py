@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpuslint.engine.context import Context
-from corpuslint.engine.fixes.text import MAX_PASSES, mend, steps_of
+from corpuslint.engine.fixes.text import MAX_PASSES, allowed_fixes, mend
 from corpuslint.engine.policy import Policy
 from corpuslint.formats.reading import Input
 from corpuslint.rules import all_rules
@@ -72,8 +72,8 @@ def row_by_row(text, context):
     by_rule, result = {}, text
     for _ in range(MAX_PASSES):
         changed = False
-        for rule, change, _ in steps_of(context):
-            if (new := change(result, context)) != result:
+        for rule, fix in allowed_fixes(context):
+            if (new := fix.change(result, context)) != result:
                 by_rule[rule] = (by_rule.get(rule, (result,))[0], new)
                 result, changed = new, True
         if not changed:
@@ -103,7 +103,7 @@ def listed(changes):
 )
 @given(columns)
 def test_mending(context, texts):
-    changes, by_rule = mend(census_of(texts), steps_of(context), context)
+    changes, by_rule = mend(census_of(texts), context)
     expected = [row_by_row(text, context) for text in texts]
     assert listed(changes) == {
         row: (texts[row], result) for row, (_, result) in enumerate(expected) if result != texts[row]

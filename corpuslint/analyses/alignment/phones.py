@@ -10,7 +10,7 @@ import numpy as np
 from anyascii import anyascii
 from numpy.typing import NDArray
 
-from corpuslint.text.characters import script
+from corpuslint.text.characters import Translation, script
 from corpuslint.text.markers import between_markers, markers_in
 
 PAUSE, UNWRITTEN_VOWEL, UNKNOWN_CONSONANT, ANYTHING = " ", "@", "?", "*"
@@ -54,21 +54,19 @@ class Pronunciation(NamedTuple):
         return int(np.count_nonzero((self.phones > 0) & (self.phones != PHONES.index(ANYTHING))))
 
 
-class _Kinds(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        category = unicodedata.category(character)
-        kinds = (
-            ("H", re.match(f"[{_HAN}]", character)),
-            ("a", category[0] in "LM" or character in _JOINERS),
-            ("0", category[0] == "N"),
-            ("$", category == "Sc" or character in _SPOKEN_SIGNS),
-            (".", character in ".,:/-"),
-        )
-        return self.setdefault(code, next((kind for kind, holds in kinds if holds), " "))
+def _kind(character: str) -> str:
+    category = unicodedata.category(character)
+    kinds = (
+        ("H", re.match(f"[{_HAN}]", character)),
+        ("a", category[0] in "LM" or character in _JOINERS),
+        ("0", category[0] == "N"),
+        ("$", category == "Sc" or character in _SPOKEN_SIGNS),
+        (".", character in ".,:/-"),
+    )
+    return next((kind for kind, holds in kinds if holds), " ")
 
 
-_KINDS = _Kinds()
+_KINDS = Translation(_kind)
 
 
 def pronunciation_of(text: str) -> Pronunciation:

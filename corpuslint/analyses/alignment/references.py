@@ -38,10 +38,8 @@ class References:
 
     def __init__(self, workspace: Workspace) -> None:
         self._evidence, rows = workspace.evidence, workspace.evidence.row_count
-        self._texts, self._requests = (
-            workspace.spool("references", _TEXTS),
-            workspace.spool("audio", REQUESTS),
-        )
+        self._texts = workspace.spool("references", _TEXTS)
+        self._requests = workspace.spool("audio", REQUESTS)
         self._starts = np.array([extent.first_row for extent in self._evidence.extents])
         self._numbers: dict[Subset, int] = {}
         self.subsets: dict[Subset, Counter[str]] = {}
@@ -76,10 +74,8 @@ class References:
 
 
 def _of_batch(workspace: Workspace, extent: Extent) -> _OfBatch:
-    batch, requests = (
-        with_repaired_text(workspace.as_measured(extent))[0],
-        audio_requests(workspace.evidence, extent),
-    )
+    batch = with_repaired_text(workspace.as_measured(extent))[0]
+    requests = audio_requests(workspace.evidence, extent)
     characters = integers(pc.utf8_length(batch["transcript"]))
     is_long = characters > LONGEST_CHARACTERS
     texts = only(~is_long, batch["transcript"])

@@ -166,10 +166,8 @@ def train_model(examples: Sequence[Example], beat: Callable[[], None]) -> Traine
         return Aligner(folds[fold_of(utterance.speech)], utterance.speech, states).fit(usual)
 
     own = [fit(each, each.states) for each in tested]
-    misfits, keys = (
-        np.array([each.misfit for each in own]),
-        np.array([each.states.key for each in tested], "u8"),
-    )
+    misfits = np.array([each.misfit for each in own])
+    keys = np.array([each.states.key for each in tested], "u8")
     recurring = {
         key: float(np.median(misfits[keys == key]) - np.median(misfits)) for key in common if texts_recur
     }

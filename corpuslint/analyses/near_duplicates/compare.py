@@ -30,11 +30,8 @@ _WINDOW = np.hanning(2 * _HOP).astype(np.float32)
 _BINS = slice(7, 103)  # 110 to 1,600 Hz
 _FINE = 8  # the delay is found to this part of a sample
 _ALIKE = 0.6  # the least likeness of frames that are the same
-_BELOW_PEAK, _BELOW_PEAK_IN_NOISE, _ABOVE_NOISE = (
-    3e-4,
-    1e-2,
-    8,
-)  # ratios of power that tell sound from silence
+# Ratios of power that tell sound from silence.
+_BELOW_PEAK, _BELOW_PEAK_IN_NOISE, _ABOVE_NOISE = 3e-4, 1e-2, 8
 _SHORTEST_RUN = 3  # frames; a codec spoils single ones
 
 

@@ -14,7 +14,6 @@ from corpuslint.schema.facts import AudioFault
 from corpuslint.schema.jobs import Worker
 from corpuslint.schema.locations import Job, job_of
 from corpuslint.storage import expect_jobs, open_location
-from corpuslint.storage.blob import Heartbeat
 
 
 class _Sink:
@@ -42,9 +41,6 @@ class _Sink:
 
 
 class Reducer(Worker):
-    def __init__(self, beat: Heartbeat) -> None:
-        self._beat = beat
-
     def expect(self, items: list[Any]) -> None:
         expect_jobs(items, self._beat)
 

@@ -200,11 +200,11 @@ def _choose_peaks(
     for slot in range(LANDMARKS):
         best, most = -1, 0.0
         for place in range(count):
-            reference = (
+            priority = (
                 merits[place] * (gaps[place] > 0) if slot < _BY_MERIT else firmness[place] * gaps[place]
             )
-            if reference > most:
-                best, most = place, reference
+            if priority > most:
+                best, most = place, priority
         if best < 0:
             return slot
         ranks[slot], centres[slot] = merits[best], samples[best]

@@ -15,7 +15,7 @@ from corpuslint.engine.rule import rule
 from corpuslint.rules.corpus import CORPUS, duplicate_audio, leaked_audio, possible_leaks, same_audio
 from corpuslint.schema.arrays import Keys, Mask, Numbers, Positions, integers, mask, numbers
 from corpuslint.schema.findings import WARNING
-from corpuslint.schema.keys import mix
+from corpuslint.schema.keys import mix, positions_in
 
 _NOTICED_SECONDS = 0.01
 
@@ -33,25 +33,20 @@ class ConfirmedPairs:
     def groups(self, hashes: Keys) -> Keys:
         """Returns a key that clips share if pairs link them, or 0 for a clip that has no duplicate."""
         clips = pc.unique(pa.array(self._own)).to_numpy()
-        roots = _components(len(clips), _places(self._own, clips), _places(self._other, clips))
-        return np.append(clips[roots], np.uint64(0))[_places(hashes, clips)]
+        roots = _components(len(clips), positions_in(clips, self._own), positions_in(clips, self._other))
+        return np.append(clips[roots], np.uint64(0))[positions_in(clips, hashes)]
 
     def partners(self, hashes: Keys, among: Mask, others: Mask) -> Positions:
         """Finds for each row `among` the first of `others` that it was itself confirmed against, or -1."""
         rows = np.flatnonzero(others)
-        partner = np.append(rows, -1)[_places(self._other, hashes[rows])]
+        partner = np.append(rows, -1)[positions_in(hashes[rows], self._other)]
         pairs = np.flatnonzero(partner >= 0)
         pairs = pairs[np.argsort(partner[pairs], kind="stable")]
-        return np.where(among, np.append(partner[pairs], -1)[_places(hashes, self._own[pairs])], -1)
+        return np.where(among, np.append(partner[pairs], -1)[positions_in(self._own[pairs], hashes)], -1)
 
     def delays(self, own: Keys, other: Keys) -> Numbers:
         """Returns how many seconds later the sound comes in `other`. NaN where the two were not compared."""
-        return np.append(self._delays, np.nan)[_places(mix(own, other), mix(self._own, self._other))]
-
-
-def _places(wanted: Keys, known: Keys) -> Positions:
-    """Returns where each wanted key first occurs among those known, or -1."""
-    return integers(pc.index_in(pa.array(wanted), pa.array(known)), -1)
+        return np.append(self._delays, np.nan)[positions_in(mix(self._own, self._other), mix(own, other))]
 
 
 def _components(count: int, own: Positions, other: Positions) -> Positions:

@@ -4,12 +4,13 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from corpuslint.schema.arrays import Numbers
+from corpuslint.text.characters import Translation
 from corpuslint.text.markers import between_markers, markers_in, may_have_markers
 
 _SPOKEN_SIGNS = "%&+=°@§"
@@ -25,16 +26,6 @@ class Agreement(NamedTuple):
     cer: Numbers
     char_errors: Numbers
     reference_chars: Numbers
-
-
-class _Table(dict[int, str | None]):
-    """This table for `str.translate` asks about each distinct character once."""
-
-    def __init__(self, change: Callable[[str], str | None]) -> None:
-        self._change = change
-
-    def __missing__(self, code: int) -> str | None:
-        return self.setdefault(code, self._change(chr(code)))
 
 
 def _without_punctuation(character: str) -> str | None:
@@ -57,7 +48,7 @@ def _as_spoken(character: str) -> str | None:
     return character if unicodedata.category(character)[0] in "LM" else "0"
 
 
-_PLAIN, _SPOKEN = _Table(_without_punctuation), _Table(_as_spoken)
+_PLAIN, _SPOKEN = Translation(_without_punctuation), Translation(_as_spoken)
 
 
 def _plain(text: str) -> str:

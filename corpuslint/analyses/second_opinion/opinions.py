@@ -164,10 +164,8 @@ def _opinions(batch: Batch, prefix: str) -> Opinions:
     else:
         asked = batch.has("pred_text") & ~(by_model & is_flagged)
         tried, repeats = batch.none(), mask(batch["repeats_transcript"])
-    char_errors, reference_chars = (
-        batch.number(f"{prefix}char_errors"),
-        batch.number(f"{prefix}reference_chars"),
-    )
+    char_errors = batch.number(f"{prefix}char_errors")
+    reference_chars = batch.number(f"{prefix}reference_chars")
     has_no_speech = batch.equals("misfit", Misfit.NO_SPEECH)
     return Opinions(char_errors, reference_chars, is_flagged, has_no_speech, asked, tried, repeats)
 

@@ -136,10 +136,8 @@ def _notes(context: Context) -> Iterator[str]:
             f" error rate is {each.median_rate:.0%} on {count(each.tested, 'row')}, so it does not know the"
             " language, or most transcripts are wrong."
         )
-    cleared, confirmed = (
-        sum(each.cleared for each in trust.values()),
-        sum(each.confirmed for each in trust.values()),
-    )
+    cleared = sum(each.cleared for each in trust.values())
+    confirmed = sum(each.confirmed for each in trust.values())
     if cleared or confirmed:
         rows = count(cleared, "flagged row")
         yield f"{given}: the second opinion cleared {rows}, and confirmed {confirmed:,}."

@@ -18,7 +18,6 @@ _MOST_PADDING = 4096
 _CHUNK_OR_TAG = re.compile(rb"\0?(ID3|[ -~]{4}\0)|TAG|APETAGEX|LYRICSBEGIN")
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
-_STREAMED_SIZE = 0x7F000000  # sox declares about this much when it writes to a pipe
 _SSND_FIELDS = 8
 
 
@@ -154,7 +153,7 @@ def read_aiff(blob: Blob) -> Header:
         if name == b"SSND":
             header = Header("aiff")
             present = blob.size - position
-            if present < size < _STREAMED_SIZE - 64:
+            if present < size < _UNKNOWN_32 - 64:
                 detail = f"the header declares {size} bytes of audio but the file holds {present}"
                 header.damage = Damage(Fault.TRUNCATED, detail)
             elif size > _SSND_FIELDS:  # a writer to a pipe declares no samples, and decoders then read on

@@ -34,12 +34,6 @@ Shortcut = Callable[[Census, Context], pa.Array]
 MAX_PASSES = 4  # one change can open the way for another
 
 
-class Step(NamedTuple):
-    rule: str
-    change: Change
-    shortcut: Shortcut | None
-
-
 class Changes(NamedTuple):
     """These are rows in ascending order, with their texts before and after."""
 
@@ -103,7 +97,8 @@ def only_with(test: Callable[[str], object]) -> Shortcut:
     return lambda census, context: census.unless(census.holds(test))
 
 
-def _allowed(context: Context) -> list[tuple[str, TextFix]]:
+def allowed_fixes(context: Context) -> list[tuple[str, TextFix]]:
+    """Returns the fixes that these options allow, with their rules, in their order."""
     fixing, fixes = context.options.fixing, fixes_of(context.policy, TextFix)
     allowed = [
         (name, fix)
@@ -115,22 +110,17 @@ def _allowed(context: Context) -> list[tuple[str, TextFix]]:
     return sorted(allowed, key=lambda pair: pair[1].position)
 
 
-def steps_of(context: Context) -> list[Step]:
-    """Returns the fixes that these options allow, in their order."""
-    return [Step(name, fix.change, fix.shortcut) for name, fix in _allowed(context)]
-
-
 def mended(census: Census, context: Context) -> pa.Array:
     """Returns what the allowed fixes make of each text."""
-    changes, _ = mend(census, steps_of(context), context)
+    changes, _ = mend(census, context)
     return _placed(census.texts, changes.rows, changes.after)
 
 
 def with_repaired_text(batch: Batch) -> tuple[Batch, list[pa.Table]]:
-    if not len(batch) or not (allowed := _allowed(batch.context)):
+    if not len(batch) or not (allowed := allowed_fixes(batch.context)):
         return batch, []
     wanted = _worth_trying(batch.for_verdicts(), allowed)
-    changes, by_rule = mend(batch.census.narrowed(wanted), steps_of(batch.context), batch.context)
+    changes, by_rule = mend(batch.census.narrowed(wanted), batch.context)
     rows = np.flatnonzero(wanted)
     drafts = [
         draft
@@ -178,29 +168,29 @@ def _drafts(batch: Batch, name: str, changes: Changes) -> list[pa.Table]:
     return drafts
 
 
-def mend(census: Census, steps: list[Step], context: Context) -> tuple[Changes, dict[str, Changes]]:
+def mend(census: Census, context: Context) -> tuple[Changes, dict[str, Changes]]:
     """Returns the changes in all, and those of each rule. No text is changed that would end up blank."""
-    made = _passes(census, steps, context)
+    made = _passes(census, context)
     if not made:
         return Changes(np.empty(0, np.intp), census.texts[:0], census.texts[:0]), {}
     total = _joined([changes for _, changes in made])
     is_blank = are_whitespace(total.after)
     by_rule = {}
-    for rule in dict.fromkeys(step.rule for step in steps):
+    for rule in dict(allowed_fixes(context)):
         if own := [changes for name, changes in made if name == rule]:
             changes = _joined(own)
             by_rule[rule] = changes.narrowed(~np.isin(changes.rows, total.rows[is_blank]))
     return total.narrowed(~is_blank & mask(pc.not_equal(total.before, total.after))), by_rule
 
 
-def _passes(census: Census, steps: list[Step], context: Context) -> list[tuple[str, Changes]]:
+def _passes(census: Census, context: Context) -> list[tuple[str, Changes]]:
     made, rows = [], np.arange(len(census.texts))
     for _ in range(MAX_PASSES):
         unsettled = np.zeros(len(rows), bool)
-        for step in steps:
-            texts = _applied(step, census, context)
+        for rule, fix in allowed_fixes(context):
+            texts = _applied(fix, census, context)
             if texts is not census.texts and (changed := mask(pc.not_equal(texts, census.texts))).any():
-                made.append((step.rule, Changes(rows, census.texts, texts).narrowed(changed)))
+                made.append((rule, Changes(rows, census.texts, texts).narrowed(changed)))
                 unsettled |= changed
                 census = Census(texts)
         if not unsettled.any():
@@ -209,13 +199,11 @@ def _passes(census: Census, steps: list[Step], context: Context) -> list[tuple[s
     return made
 
 
-def _applied(step: Step, census: Census, context: Context) -> pa.Array:
-    texts = step.shortcut(census, context) if step.shortcut else pa.nulls(len(census.texts), pa.string())
+def _applied(fix: TextFix, census: Census, context: Context) -> pa.Array:
+    texts = fix.shortcut(census, context) if fix.shortcut else pa.nulls(len(census.texts), pa.string())
     rows = np.flatnonzero(~present(texts))
-    if not len(rows):
-        return texts
     return replace_at(
-        texts, rows, [step.change(text, context) for text in census.texts.take(rows).to_pylist()]
+        texts, rows, [fix.change(text, context) for text in census.texts.take(rows).to_pylist()]
     )
 
 

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -27,24 +26,19 @@ _BINS = 36
 Example = dict[str, Any]
 
 
-def page_writer(options: Options, children: Children) -> Callable[[Path], None]:
-    def write_page(folder: Path) -> None:
-        if options.outcome.no_html:
-            return
-        summary, files = read_summary(folder), ReportFiles(folder)
-        examples = _examples(summary, files)
-        _add_players(examples, Player(folder, children, options.running.timeout))
-        page = render(
-            "page.html",
-            summary=summary,
-            examples=examples,
-            histogram=_histogram(files),
-            played_seconds=_PLAYED_SECONDS,
-            directory=shlex.quote(os.path.abspath(options.running.output)),  # `folder` is only staged
-        )
-        (folder / PAGE_FILE).write_text(page, "utf-8", "backslashreplace")
-
-    return write_page
+def write_page(folder: Path, options: Options, children: Children) -> None:
+    summary, files = read_summary(folder), ReportFiles(folder)
+    examples = _examples(summary, files)
+    _add_players(examples, Player(folder, children, options.running.timeout))
+    page = render(
+        "page.html",
+        summary=summary,
+        examples=examples,
+        histogram=_histogram(files),
+        played_seconds=_PLAYED_SECONDS,
+        directory=shlex.quote(os.path.abspath(options.running.output)),  # `folder` is only staged
+    )
+    (folder / PAGE_FILE).write_text(page, "utf-8", "backslashreplace")
 
 
 def _examples(summary: dict[str, Any], files: ReportFiles) -> dict[str, list[Example]]:

@@ -104,7 +104,6 @@ class Player:
         extent = evidence.extent_of(row)
         rows = evidence.rows.read(extent.number, list(AUDIO_JOB.values()))
         values = {field: rows[name][row - extent.first_row].as_py() for field, name in AUDIO_JOB.items()}
-        with using_secrets(
-            secrets_in_use() or secrets_of_report(self._folder)
-        ):  # the page is made within its run
+        # The page is made within its run.
+        with using_secrets(secrets_in_use() or secrets_of_report(self._folder)):
             return job_from(values | {"path": values["path"] and openable(values["path"])})
