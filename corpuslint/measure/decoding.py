@@ -57,6 +57,8 @@ class _Group:
                 self._probes.append(kind(self.clips))
 
     def add(self, block: Block, bounds: list[tuple[int, int, int]]) -> None:
+        if not block.flags.aligned:  # the samples of a WAV file can start at an odd byte
+            block = block.copy()
         samples, unrounded = (block, None) if block.itemsize == 2 else (rounded(block), block)
         as_array = np.array(bounds, np.int64)
         for probe in self._probes:
