@@ -5,7 +5,7 @@ import pytest
 from builders import chunk, fmt, noise, put, riff
 from builders import encoded as encoded_audio
 
-from corpuslint.formats.commands.interpreter import interpret
+from corpuslint.formats.commands import interpret
 from corpuslint.measure.decoding import Decoder, WavRun
 from corpuslint.measure.tasks import answer_schema, table_of
 from corpuslint.pipeline.measure import audio_job_kind

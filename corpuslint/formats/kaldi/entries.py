@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.commands.chain import Opaque
-from corpuslint.formats.commands.interpreter import PROGRAMS, interpret, split_offset, template_of
+from corpuslint.formats.commands import PROGRAMS, Opaque, interpret, split_offset, template_of
 from corpuslint.formats.reading import Dialect, Input
 from corpuslint.schema.arrays import (
     Mask,

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Format
-from corpuslint.formats.commands.interpreter import mapped_commands, shell_locations
+from corpuslint.formats.commands import mapped_commands, shell_locations
 from corpuslint.formats.kaldi.datadir import DataDir
 from corpuslint.formats.kaldi.entries import (
     ARCHIVES,

@@ -13,8 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.audio.effects import refusal
-from corpuslint.formats.commands.chain import extension
-from corpuslint.formats.commands.interpreter import split_offset, with_source
+from corpuslint.formats.commands import extension, split_offset, with_source
 from corpuslint.formats.kaldi.datadir import CARRIED
 from corpuslint.formats.kaldi.entries import (
     ARCHIVES,

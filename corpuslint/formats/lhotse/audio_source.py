@@ -3,8 +3,7 @@
 import functools
 from typing import NamedTuple
 
-from corpuslint.formats.commands.chain import Opaque
-from corpuslint.formats.commands.interpreter import interpret
+from corpuslint.formats.commands import Opaque, interpret
 from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.lhotse.records import (
     IN_SHARD,

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Format
-from corpuslint.formats.commands.interpreter import mapped_commands, shell_locations
+from corpuslint.formats.commands import mapped_commands, shell_locations
 from corpuslint.formats.json_records import Malformed, Record, label_in, prediction_in
 from corpuslint.formats.lhotse.audio_source import (
     CutAudio,

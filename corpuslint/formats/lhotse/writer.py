@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.commands.chain import Opaque
-from corpuslint.formats.commands.interpreter import interpret, mapped_commands, with_source
+from corpuslint.formats.commands import Opaque, interpret, mapped_commands, with_source
 from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.lhotse.manifests import RECORDINGS, ManifestDialect, found_at, stem_of, twin_stem

@@ -15,7 +15,7 @@ from builders import read_only
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corpuslint.formats.commands.interpreter import template_of, with_source
+from corpuslint.formats.commands import template_of, with_source
 from corpuslint.formats.json_records import parse_json
 from corpuslint.formats.kaldi.entries import _wav_entry, wav_entries
 from corpuslint.formats.tables.csv_splitter import Layout, Quoting, RecordSplitter, detect_quoting

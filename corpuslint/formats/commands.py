@@ -6,15 +6,15 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.commands.chain import Chain, Opaque, count, extension, hertz, seconds
-from corpuslint.formats.commands.sox import interpret_sox
 from corpuslint.formats.paths import prefix_mappings
 from corpuslint.schema import effects
 from corpuslint.schema.arrays import only, present
+from corpuslint.schema.effects import Reads, Step
 from corpuslint.schema.locations import COMMAND, Decoding
 from corpuslint.settings.options import Reading
 
@@ -27,6 +27,54 @@ _PLAIN_FILE = re.compile(
 )
 _STAND_IN = "\ue000"
 _LONGEST_COMMAND = 10_000  # shlex takes quadratic time over a long word
+_SECONDS = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,6}):)?(\d{1,9}\.?\d*|\.\d+)")
+_AS_IT_SAYS = Decoding()
+
+
+class Opaque(Exception):
+    """Only a shell could say what this command gives."""
+
+
+@dataclass
+class Chain:
+    """What the programs of a command add up to."""
+
+    source: str = ""
+    offset: int | None = None  # of the source in its archive
+    decoding: Decoding = _AS_IT_SAYS
+    steps: list[Step] = field(default_factory=list)
+
+    def read(self, name: str, containers: str | None = None) -> None:
+        """The first program reads a file, and each later one its standard input."""
+        if (name == "-") != bool(self.source):
+            raise Opaque
+        self.source = self.source or name
+        if containers:
+            self.steps.append(Reads(containers, None))
+
+
+def extension(name: str) -> str:
+    return os.path.splitext(name)[1][1:].lower()
+
+
+def _seconds(text: str) -> float:
+    match = _SECONDS.fullmatch(text)
+    if match is None:
+        raise Opaque
+    return 3600 * int(match[1] or 0) + 60 * int(match[2] or 0) + float(match[3])
+
+
+def _count(text: str, most: int = 1024) -> int:
+    if not 0 < int(text) <= most:
+        raise Opaque
+    return int(text)
+
+
+def _hertz(text: str) -> int:
+    value = float(text.removesuffix("k")) * (1000 if text.endswith("k") else 1)
+    if not 1 <= value <= 768_000:
+        raise Opaque
+    return round(value)
 
 
 def split_offset(value: str) -> tuple[str, int]:
@@ -163,10 +211,10 @@ def _sph2pipe(words: Iterator[str], chain: Chain) -> None:
         elif word in ("-p", "-u", "-a"):
             codec = {"-p": "pcm_s16", "-u": "mulaw", "-a": "alaw"}[word]
         elif word == "-c":
-            chain.steps.append(effects.Pick(count(next(words), 2) - 1))
+            chain.steps.append(effects.Pick(_count(next(words), 2) - 1))
         elif word == "-t":
             start, end = next(words).split(":")
-            chain.steps.append(effects.Trim(seconds(start or "0"), seconds(end) if end else None))
+            chain.steps.append(effects.Trim(_seconds(start or "0"), _seconds(end) if end else None))
         elif word.startswith("-"):
             raise Opaque
         else:
@@ -208,25 +256,188 @@ def _ffmpeg(words: Iterator[str], chain: Chain) -> None:
     if name != "-":
         chain.decoding = Decoding(by_ffmpeg=True)
     if options.keys() & {"-ss", "-t", "-to"}:
-        start = seconds(options.get("-ss", "0"))
+        start = _seconds(options.get("-ss", "0"))
         end = (
-            start + seconds(options["-t"])
+            start + _seconds(options["-t"])
             if "-t" in options
-            else seconds(options["-to"])
+            else _seconds(options["-to"])
             if "-to" in options
             else None
         )
         chain.steps.append(effects.Trim(start, end))
     if "-map_channel" in options:
         chain.steps.append(
-            effects.Pick(count(str(int(options["-map_channel"].removeprefix("0.0.")) + 1)) - 1)
+            effects.Pick(_count(str(int(options["-map_channel"].removeprefix("0.0.")) + 1)) - 1)
         )
     if "-ac" in options:
-        chain.steps.append(effects.Channels(count(options["-ac"])))
+        chain.steps.append(effects.Channels(_count(options["-ac"])))
     if "-ar" in options:
-        chain.steps.append(effects.Rate(hertz(options["-ar"])))
+        chain.steps.append(effects.Rate(_hertz(options["-ar"])))
     codec = _FFMPEG_CODECS[options.get("-acodec") or options.get("-c:a") or "pcm_s16le"]
     chain.steps.append(effects.Write("wav", codec, "up"))
+
+
+# The options and effects of sox whose outcome follows from the source's header.
+_SOX_NEUTRAL = re.compile(r"-[qRDGS]|-V\d?|--no-dither|--guard|--no-show-progress")
+_SOX_FORMAT_OPTIONS = {
+    "-t": "type",
+    "-r": "rate",
+    "-b": "bits",
+    "-c": "channels",
+    "-e": "encoding",
+    "-v": "volume",
+}
+_SOX_FORMAT_OPTIONS |= {f"--{name}": name for name in _SOX_FORMAT_OPTIONS.values()} | {
+    "--vol": "volume",
+    "--endian": "endian",
+}
+_SOX_CONTAINERS = {"wav": "wav rf64", "wavpcm": "wav rf64", "flac": "flac", "sph": "sphere", "nist": "sphere"}
+_SOX_CONTAINERS |= {
+    "mp3": "mp3",
+    "ogg": "ogg",
+    "vorbis": "ogg",
+    "opus": "ogg",
+    "aiff": "aiff",
+    "aif": "aiff",
+    "au": "au",
+}
+_SOX_ENCODINGS = {"signed-integer": "s", "unsigned-integer": "u", "floating-point": "f"}
+_SOX_ENCODINGS |= {"mu-law": "mulaw", "u-law": "mulaw", "a-law": "alaw"}
+_SOX_EFFECTS = ("remix", "channels", "rate", "downsample", "trim", "speed", "vol", "gain", "norm", "dither")
+_SOX_ARGUMENT = re.compile(r"[-=+]?[\d.][\w.,:-]*|-[a-zA-Z]?|dB")
+
+
+def _sox(words: Iterator[str], chain: Chain) -> None:
+    name, given = _sox_file(words)
+    output, wanted = _sox_file(words)
+    if output != "-" or wanted.get("type") not in ("wav", "wavpcm") or "endian" in wanted:
+        raise Opaque
+    is_raw = given.get("type") == "raw" or ("type" not in given and name.endswith(".raw"))
+    if is_raw and name != "-":
+        chain.read(name)
+        codec = _sox_codec(given)
+        if codec in (None, "signed"):
+            raise Opaque
+        chain.decoding = Decoding(
+            raw_codec=codec,
+            raw_rate=_hertz(given["rate"]),
+            raw_channels=_count(given.get("channels", "1")),
+            raw_big_endian=given.get("endian") == "big",
+        )
+    elif given.keys() - {"type", "volume", "ignore-length"} or (name == "-" and given.get("type") != "wav"):
+        raise Opaque  # it overrides the header, or depends on what the last stage wrote
+    else:
+        _sox_read(name, given, chain)
+    if "volume" in given:
+        chain.steps.append(effects.Gain(_sox_gain(given["volume"], False)))
+    for effect, *arguments in _sox_effects(words):
+        chain.steps += _sox_steps(effect, arguments)
+    if "channels" in wanted:
+        chain.steps.append(effects.Channels(_count(wanted["channels"])))
+    if "rate" in wanted:
+        chain.steps.append(effects.Rate(_hertz(wanted["rate"])))
+    chain.steps.append(effects.Write("wav", _sox_codec(wanted), "nearest"))
+
+
+def _sox_read(name: str, given: dict[str, str], chain: Chain) -> None:
+    ignores_length = "ignore-length" in given
+    if ignores_length and not chain.steps:  # no program has rewritten the file's own header
+        chain.decoding = Decoding(ignore_length=True)
+    chain.read(name, _SOX_CONTAINERS[given["type"]] if "type" in given else None)
+    kind = given.get("type", extension(name))
+    chain.steps.append(effects.Opens("sox", kind, ignores_length))
+
+
+def _sox_file(words: Iterator[str]) -> tuple[str, dict[str, str]]:
+    """Returns the next file name, and the format options before it."""
+    options: dict[str, str] = {}
+    while (word := next(words)).startswith("-") and word != "-":
+        if word in ("-L", "-B"):
+            options["endian"] = "big" if word == "-B" else "little"
+        elif word == "--ignore-length":
+            options["ignore-length"] = ""
+        elif not _SOX_NEUTRAL.fullmatch(word):
+            flag, attached = word.partition("=")[::2] if word.startswith("--") else (word[:2], word[2:])
+            options[_SOX_FORMAT_OPTIONS[flag]] = attached or next(words)
+    if word.startswith("|"):
+        raise Opaque  # sox would run it
+    return word, options
+
+
+def _sox_codec(options: dict[str, str]) -> str | None:
+    bits = _count(options["bits"], 64) if "bits" in options else None
+    if bits and bits % 8:
+        raise Opaque
+    if "encoding" not in options:
+        return None if bits is None else "pcm_u8" if bits == 8 else f"pcm_s{bits}"
+    # sox takes any unambiguous start of a name.
+    (kind,) = {kind for name, kind in _SOX_ENCODINGS.items() if name.startswith(options["encoding"])}
+    if kind in ("mulaw", "alaw"):
+        return kind
+    if bits is None:
+        return {"s": "signed", "u": "pcm_u8", "f": "pcm_f32"}[kind]
+    if (kind == "u" and bits != 8) or (kind == "f" and bits < 32):
+        raise Opaque
+    return f"pcm_{kind}{bits}"
+
+
+def _sox_effects(words: Iterator[str]) -> list[list[str]]:
+    found: list[list[str]] = []
+    for word in words:
+        if word in _SOX_EFFECTS:
+            found.append([word])
+        elif found and _SOX_ARGUMENT.fullmatch(word):
+            found[-1].append(word)
+        else:
+            raise Opaque
+    return found
+
+
+def _sox_gain(text: str, in_decibels: bool) -> float:
+    value = float(text.removesuffix("dB"))
+    if not abs(value) < 1000:
+        raise Opaque
+    return 10 ** (value / 20) if in_decibels or text.endswith("dB") else abs(value)
+
+
+def _sox_steps(effect: str, arguments: list[str]) -> list[effects.Step]:
+    if effect == "dither":
+        return []
+    if effect == "norm" or (effect == "gain" and arguments[:1] == ["-n"]):
+        (level,) = [each for each in arguments if each != "-n"] or ["0"]
+        return [effects.Normalize(_sox_gain(level, True))]
+    if effect in ("vol", "gain"):
+        (level,) = [each for each in arguments if each != "dB"]
+        return [effects.Gain(_sox_gain(level, effect == "gain" or "dB" in arguments))]
+    if effect == "downsample":  # sox still writes the old rate, unless -r asks for another
+        return [effects.Narrow(_count(arguments[0]) if arguments else 2)]
+    if effect == "remix":
+        if not arguments or not all(
+            re.fullmatch(r"([1-9]\d*)?([,-]([1-9]\d*)?)*", each) for each in arguments
+        ):
+            raise Opaque
+        if len(arguments) == 1 and arguments[0].isdigit():
+            return [effects.Pick(_count(arguments[0]) - 1)]
+        highest = max(map(_count, re.findall(r"\d+", " ".join(arguments))), default=1)
+        return [effects.Needs(highest), effects.Channels(len(arguments))]
+    if effect == "trim":
+        start, length = arguments if len(arguments) != 1 else (arguments[0], None)
+        first = _seconds(start.removeprefix("="))
+        last = (
+            None if length is None else _seconds(length[1:]) if length[0] == "=" else first + _seconds(length)
+        )
+        return [effects.Trim(first, last)]
+    if effect == "rate":
+        rates = [each for each in arguments if not re.fullmatch("-[a-zA-Z]", each)]
+        if len(rates) > 1:
+            raise Opaque
+        return [effects.Rate(_hertz(rate)) for rate in rates]
+    (argument,) = arguments
+    if effect == "speed":
+        if not 0.01 < float(argument) < 100:
+            raise Opaque
+        return [effects.Speed(float(argument))]
+    return [effects.Channels(_count(argument))]
 
 
 PROGRAMS: dict[str, Callable[[Iterator[str], Chain], None]] = {
@@ -234,7 +445,7 @@ PROGRAMS: dict[str, Callable[[Iterator[str], Chain], None]] = {
     "wav-copy": _wav_copy,
     "flac": _flac,
     "sph2pipe": _sph2pipe,
-    "sox": interpret_sox,
+    "sox": _sox,
     "ffmpeg": _ffmpeg,
 }
 

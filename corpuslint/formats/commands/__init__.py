@@ -1,1 +1,0 @@
-"""The shell commands that a manifest may give in the place of a path."""
