@@ -1,4 +1,4 @@
-"""A rule, a probe or a format is one file. Each test adds such files to a copy of the package."""
+"""A rule, a probe or a format is one file, and an analysis one folder. Each test adds them to a copy."""
 
 import ast
 import json
@@ -81,6 +81,21 @@ def test_the_worked_examples_work_together():
     run("m.packlist", "--to", "deepspeech", "--fix")
     clip = read_csv("out/clean/m.csv")[1]["wav_filename"]
     assert (soundfile.read(Path("out/clean", clip), dtype="int16")[0] == shifted).all()
+
+
+def test_an_analysis_is_one_folder():
+    add(EXAMPLES)
+    gains = {"ann": [1, 1, 10], "bob": [10, 10, 10], "": [10]}
+    rows = [(speaker, gain) for speaker, own in gains.items() for gain in own]
+    for seed, (_, gain) in enumerate(rows):
+        put(f"{seed}.wav", encoded(noise(seed=seed) // gain))
+    lines = (f"{seed}.wav,yes,{speaker}\n" for seed, (speaker, _) in enumerate(rows))
+    report = run(put("m.csv", "path,text,speaker\n" + "".join(lines)), "--depth", "listen")
+    assert list(report.findings.query("rule == 'quiet-for-speaker'").row) == [2]
+    below = report.utterances.below_speaker_db
+    assert list(below) == pytest.approx([0, 0, 20, 0, 0, 0, np.nan], abs=0.3, nan_ok=True)
+    unchecked = [each for each in report.summary["unchecked"] if each["rule"] == "quiet-for-speaker"]
+    assert [each["utterances"] for each in unchecked] == [1]
 
 
 def test_a_probe_has_a_cache_of_its_own():
