@@ -1,7 +1,5 @@
 """The command line: a thin layer over the Python API. Commands import what they need when they run."""
 
-import contextlib
-import ctypes
 import io
 import os
 import signal
@@ -10,13 +8,13 @@ from typing import NoReturn
 
 import click
 
+from corpuslint import tuning
 from corpuslint.cli import check, diagnose, reference, reports
 from corpuslint.errors import CorpuslintError, own_fault
 from corpuslint.text.characters import visible
 from corpuslint.version import __version__
 
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -68,19 +66,10 @@ def _fail(message: str) -> int:
     return _FAILED
 
 
-def _keep_freed_memory() -> None:
-    """glibc otherwise gives each batch's buffers back to the kernel, and faults them in for the next."""
-    with contextlib.suppress(AttributeError):
-        for parameter, size in ((_M_MMAP_THRESHOLD, 16 << 20), (_M_TRIM_THRESHOLD, 64 << 20)):
-            ctypes.CDLL(None).mallopt(parameter, size)
-
-
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # it gives memory back
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    _keep_freed_memory()
+    tuning.choose_library_settings()
     sys.exit(_run())

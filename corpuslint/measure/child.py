@@ -5,13 +5,11 @@ It counts its progress in a shared page, so that the parent knows which file cra
 
 import contextlib
 import functools
-import gc
 import mmap
 import os
 import pickle
 import pkgutil
 import signal
-import sys
 import threading
 import traceback
 from typing import Any, BinaryIO
@@ -29,15 +27,9 @@ PROGRESS_BYTES = 24
 LENGTH_BYTES = 8  # before each reply
 DONE, TROUBLE, BROKEN = "done", "trouble", "broken"
 
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # the answers pile up, and are no garbage
-_loaded: set[str] = set()
-
 
 class PlainReader(Worker):
     """Reads every byte and decodes none, which tells a failing disk from a file that a decoder chokes on."""
-
-    def __init__(self, beat: Heartbeat) -> None:
-        self._beat = beat
 
     def work(self, item: Job) -> None:
         with contextlib.suppress(AudioFault), open_location(item.location, self._beat) as blob:
@@ -51,7 +43,6 @@ def _die_with_parent(lifeline: int) -> None:
 
 def serve(progress_descriptor: int, lifeline: int) -> None:
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
-    sys.modules["scipy"] = None  # type: ignore[assignment]  # numba would load it for a BLAS that we never use
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a decoder prints must not reach the replies
     progress = memoryview(mmap.mmap(progress_descriptor, PROGRESS_BYTES)).cast("q")
@@ -71,7 +62,7 @@ def _reply(requests: BinaryIO, progress: memoryview, beat: Heartbeat) -> bytes:
     try:
         name, probes, items, patience.timeout, sizes = pickle.load(requests)
         files.know_only(sizes)
-        worker = _started(name, probes, beat)  # imports and compiles before any file is blamed
+        worker = pkgutil.resolve_name(name)(beat, *probes)  # it compiles before any file is blamed
         message = _outcome(worker, items, progress)
         return pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     except RunError as error:
@@ -84,17 +75,6 @@ def _reply(requests: BinaryIO, progress: memoryview, beat: Heartbeat) -> bytes:
             " a library that it uses, not of the data, so no row was dropped."
         )
         return pickle.dumps((BROKEN, why))
-
-
-def _started(name: str, probes: tuple[str, ...], beat: Heartbeat) -> Worker:
-    gc.disable()
-    worker = pkgutil.resolve_name(name)(beat, *probes)
-    if name not in _loaded:
-        _loaded.add(name)
-        gc.freeze()  # so that no collection walks through all of numba
-    gc.enable()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    return worker
 
 
 def _outcome(worker: Worker, items: list[Any], progress: memoryview) -> tuple[str, Any]:

@@ -70,10 +70,6 @@ def default_workers(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path
     return max(min(*counts, (min(memory) - _CLIENT_BYTES) // _CHILD_BYTES), 1)
 
 
-# glibc otherwise returns each freed buffer to the kernel, and faulting it in again costs a third of the time.
-_ENVIRONMENT |= {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
-
-
 class ChildFailure(Failure):
     def __init__(self, position: int, detail: str) -> None:
         super().__init__(detail)

@@ -77,7 +77,7 @@ def test_the_public_names_are_deliberate():
 
 
 def test_every_option_but_replacements_has_a_flag():
-    from corpuslint.cli.check import command
+    from corpuslint.cli.check import check_command as command
 
     assert Options().flat().keys() - {"replacements"} == {each.name for each in command.params} - {"inputs"}
 

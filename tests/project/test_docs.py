@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from builders import ROOT, SAMPLES, check_texts, cli, code_blocks
 
-from corpuslint.cli.check import command
+from corpuslint.cli.check import check_command as command
 from corpuslint.formats.registry import all_formats
 from corpuslint.settings.builtin import profile_names
 from corpuslint.settings.profile import load_profile

@@ -204,7 +204,7 @@ def test_only_its_package_and_its_rules_know_kaldi():
     """Prose may name it as a trainer: docstrings, and the help of a flag."""
     for path in (ROOT / "corpuslint").rglob("*.py"):
         # PaddleSpeech borrows the name of one of its keys.
-        if "kaldi" not in str(path.relative_to(ROOT)) and path.name != "toolkits.py":
+        if "kaldi" not in str(path.relative_to(ROOT)) and path.name != "jsonl.py":
             tree = ast.parse(path.read_text("utf-8"))
             for node in ast.walk(tree):
                 if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):

@@ -11,7 +11,7 @@ from corpuslint.schema.facts import AudioFault, Fault, MatrixFacts
 from corpuslint.schema.jobs import Worker
 from corpuslint.schema.locations import COMMAND, Job, job_of
 from corpuslint.storage import open_location
-from corpuslint.storage.blob import Blob, Heartbeat
+from corpuslint.storage.blob import Blob
 
 _RANGE_PART = re.compile(r":|([0-9]{1,15}):([0-9]{1,15})")
 _ROW_OVERSHOOT = 3  # Kaldi clips a range that ends this far past the last row
@@ -26,9 +26,6 @@ def _unreadable(detail: str) -> AudioFault:
 
 class MatrixReader(Worker):
     """A view's `part` is the entry's range, such as `0:9,0:4`."""
-
-    def __init__(self, beat: Heartbeat) -> None:
-        self._beat = beat
 
     def work(self, item: str | Job) -> list[MatrixFacts]:
         job = job_of(item)

@@ -1,0 +1,34 @@
+"""What the command line changes in its whole process. A trick stays only if it buys over a tenth of a run.
+
+`benchmarks/tuning.py` measures that, and docs/performance.md has the figure.
+"""
+
+import os
+import sys
+from typing import Any
+
+
+def choose_library_settings() -> None:
+    """Sets two documented variables, unless the user has. They must be set before the libraries load."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # it gives memory back
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the decoder processes have the cores
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def hide_pandas_from_arrow() -> None:
+    """Saves about 15% of a check of 30 rows.
+
+    Arrow imports pandas when it makes its first array. If that fails, it tries again only at need.
+    """
+    import pyarrow
+
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        pyarrow.array([])
+    finally:
+        sys.meta_path.remove(finder)
