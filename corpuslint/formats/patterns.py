@@ -7,6 +7,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from corpuslint.errors import UsageError
 from corpuslint.schema.urls import is_url, without_query
 from corpuslint.storage import files
@@ -52,7 +55,17 @@ def routes_matching(pattern: str, routes: Iterable[str]) -> list[str]:
     from fsspec.utils import glob_translate  # only a run with a pattern pays for it
 
     parts = (part if part == "**" else re.sub(r"\*+", "*", part) for part in pattern.split("/"))
-    return list(filter(re.compile(glob_translate("/".join(parts))).match, routes))
+    expression = re.sub(r"\\[Zz]$", "", glob_translate("/".join(parts)))
+    routes = list(routes)
+    if "(?!)" in expression:  # an empty range, such as [z-a]
+        return []
+    # Arrow's expressions never backtrack, so no pattern in a stranger's card can stall a run.
+    fits = pc.match_substring_regex(pa.array(map(_as_utf8, routes), pa.string()), _as_utf8(f"^{expression}$"))
+    return list(itertools.compress(routes, fits.to_pylist()))
+
+
+def _as_utf8(name: str) -> str:
+    return name.encode(errors="replace").decode()
 
 
 def common_start(items: Sequence[Sequence[Any]]) -> int:

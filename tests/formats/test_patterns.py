@@ -18,3 +18,10 @@ def test_a_glob_finds_what_the_standard_library_does(pattern):
         put(route, "")
     expected = sorted(glob.glob(pattern, recursive=True))
     assert sorted(matching(pattern)) == routes_matching(pattern, ROUTES) == expected
+
+
+def test_no_pattern_makes_the_search_backtrack():
+    names = ["a" * 200, "a" * 200 + "b", "c d-#é/\udcff"]
+    assert routes_matching("*a" * 40 + "*b", names) == [names[1]]
+    assert routes_matching("c d-#?/*", names) == [names[2]]
+    assert routes_matching("[z-a]*", names) == []
