@@ -222,7 +222,8 @@ class Decoder(Worker):
         self._probes = [all_probes()[each] if isinstance(each, str) else each for each in probes]
         compile_ahead()
         for probe in self._probes:
-            probe.prepare()
+            with _blaming(probe):
+                probe.prepare()
         self._nulls = (None,) * sum(len(probe.columns()) for probe in self._probes)
         self._job = Job(Location())
         self._groups: dict[tuple[Any, ...], _Group] = {}  # the latest for each rate, channel count and codec

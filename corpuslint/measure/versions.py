@@ -53,7 +53,7 @@ def _code_digest(patterns: tuple[str, ...]) -> str:
 @functools.cache
 def _decoding_version() -> str:
     code = _code_digest(_DECODING_CODE)
-    libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("soundfile", "av"))
+    libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("soundfile", "av", "pyarrow"))
     return f"corpuslint {__version__} (decoding {code}), {', '.join(libraries)}"
 
 

@@ -1,4 +1,4 @@
-"""Bringing the report of an earlier release up to date when it is opened, so that no other code knows of one.
+"""Bringing the tables and the evidence of an earlier release up to date, when its report is opened.
 
 The stored files never change. What must be rewritten goes to a temporary folder, once for each process.
 """
@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from corpuslint.errors import RunError, is_disk_full
 from corpuslint.outputs.names import ACCEPTED_FILE, EVIDENCE, FINDINGS_FILE, MARKS_FILE, UTTERANCES_FILE
 from corpuslint.outputs.schemas import FINDINGS, PRIVATE, UTTERANCES
 from corpuslint.outputs.spool import read_table, write_table
@@ -54,7 +55,12 @@ def _once(name: str, source: Path, write: Callable[[Path], object]) -> Path:
     key = name, os.path.realpath(source), status.st_ino, status.st_mtime_ns
     with _rewriting:
         if key not in _rewritten:
-            write(path := Path(tempfile.mkdtemp(dir=_scratch().name), name))
+            try:
+                write(path := Path(tempfile.mkdtemp(dir=_scratch().name), name))
+            except OSError as error:
+                if not is_disk_full(error):
+                    raise
+                raise RunError(f"Opening an older report needs room in {tempfile.gettempdir()}.") from error
             _rewritten[key] = path
         return _rewritten[key]
 
@@ -115,7 +121,8 @@ def upgraded_tables(folder: Path, dropped: Callable[[], Collection[str]]) -> Tab
         marks = _once(MARKS_FILE, findings, lambda path: _write_marks(path, utterances, findings, dropped()))
     if not accepted.is_file():
         accepted = _once(ACCEPTED_FILE, findings, lambda path: _write(path, FINDINGS, ()))
-    return TablePaths(_completed(utterances, UTTERANCES), findings, _completed(marks, PRIVATE), accepted)
+    paths, schemas = (utterances, findings, marks, accepted), (UTTERANCES, FINDINGS, PRIVATE, FINDINGS)
+    return TablePaths(*map(_completed, paths, schemas))
 
 
 def _completed(path: Path, schema: pa.Schema) -> Path:

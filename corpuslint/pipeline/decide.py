@@ -1,4 +1,4 @@
-"""The fifth stage: from all that the rules found about a batch to its rows of the two tables."""
+"""From all that the rules found about a batch to its rows of the two tables."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The fourth stage: running the row rules on each batch, then the corpus rules on the keys of all.
+"""Running the row rules on each batch, then the corpus rules on the keys of all.
 
 It opens no audio.
 """

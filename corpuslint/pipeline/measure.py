@@ -1,4 +1,4 @@
-"""The second stage: measuring each row's audio, and whatever its format attaches to it."""
+"""Measuring each row's audio, and whatever its format attaches to it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -57,9 +57,10 @@ def measure(workspace: Workspace, measurer: Measurer, steps: list[Step]) -> dict
     _settle_spans(evidence, measurer)
     pending = _pending(evidence, audio_requests)
     batches: Batches = pending
-    for step in steps:
-        if references := step.references(workspace):
-            batches = map(with_columns, (batch.make() for batch in pending), references)
+    if given := [references for step in steps if (references := step.references(workspace))]:
+        if len(given) > 1:
+            raise TypeError("Two analyses give references, and a view has only one.")
+        batches = map(with_columns, (batch.make() for batch in pending), given[0])
     opened, cached = measurer.answer_each(audio_job_kind(depth), batches, partial(_store, evidence))
     return {"decoded": opened if BY_DEPTH[depth] == DECODING else 0, "cached": cached}
 

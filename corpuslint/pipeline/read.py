@@ -1,4 +1,4 @@
-"""The first stage: from inputs to batches of rows in the evidence."""
+"""From inputs to batches of rows in the evidence."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

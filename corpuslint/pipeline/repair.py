@@ -1,4 +1,4 @@
-"""The third stage: applying the fixes that the options ask for, and counting what is usual afterwards."""
+"""Applying the fixes that the options ask for, and counting what is usual afterwards."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""The last stage: rendering each batch's part of every output, and putting the parts together in order."""
+"""Rendering each batch's part of every output, and putting the parts together in order."""
 
 import codecs
 import contextlib

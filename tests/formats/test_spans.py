@@ -174,3 +174,18 @@ def test_a_failed_formula_that_was_exported_is_no_transcript(value):
     records = jsonl("m.jsonl", [{"audio": "a.wav", "text": value}, {"audio": "b.wav", "text": "#1 fan"}])
     for path in (table, records):
         assert errors(check(path, normalize="lower,punctuation")) == [["leftover-markup"], []]
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet"])
+def test_an_end_that_fix_corrects_is_corrected_in_the_copy(form):
+    rows = [
+        {"path": "a.wav", "start": 0.0, "end": 1.5, "text": "a"},
+        {"path": "a.wav", "start": 1.5, "end": 3.2, "text": "b"},
+    ]
+    put("m.csv", "path,start,end,text\na.wav,0,1.5,a\na.wav,1.5,3.2,b\n")
+    jsonl("m.jsonl", rows)
+    pq.write_table(pa.Table.from_pylist(rows), "m.parquet")
+    findings = check(f"m.{form}", fix=True).findings
+    assert findings[["row", "fixed"]].values.tolist() == [[1, True]]
+    again = check(f"out/clean/m.{form}", "again")
+    assert (list(again.utterances.end), len(again.findings)) == ([1.5, 3.0], 0)

@@ -293,7 +293,7 @@ class _Parquet(Metadata):
         for index, values in (changes | {columns.index(name): each for name, each in names.items()}).items():
             field = table.field(index)
             if pa.types.is_integer(field.type):  # whole seconds may be corrected to a fraction
-                values = pc.round(values.cast(pa.float64()))
+                values = pc.round(values.cast(pa.float64()), round_mode="half_up")
             wanted = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
             values = pc.coalesce(flat(values).cast(wanted), flat(table[index]).cast(wanted))
             table = table.set_column(index, field, values.cast(field.type))

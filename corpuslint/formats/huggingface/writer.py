@@ -234,7 +234,7 @@ def _edited(piece: pa.RecordBatch, changes: pa.Table, chosen: Chosen) -> pa.Reco
 
 def _over(old: Array, new: Array, kind: pa.DataType) -> Array:
     if pa.types.is_integer(kind):  # whole seconds may be corrected to a fraction
-        new = pc.round(new.cast(pa.float64()))
+        new = pc.round(new.cast(pa.float64()), round_mode="half_up")
     plain = without_views(kind)
     return pc.if_else(present(new), new.cast(plain, safe=False), old.cast(plain))
 

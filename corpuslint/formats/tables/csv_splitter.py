@@ -233,14 +233,16 @@ class RecordSplitter:
         return self._looks_like_row(text), '"' in text and self._cells('"' + text) is not None
 
     def _looks_like_row(self, text: str) -> bool:
-        cells = text.split(self._layout.delimiter)
+        cells, audio, width = text.split(self._layout.delimiter), self._layout.audio, self._width
+        if self._later_names:
+            audio, width = self._later_names.index(self._names[audio]), len(self._later_names)
         if not self._layout.has_extensions:
-            return len(cells) >= self._width
-        if len(cells) < 2 or len(cells) <= self._layout.audio:
+            return len(cells) >= width
+        if len(cells) < 2 or len(cells) <= audio:
             return False
         # Cells before the audio column may hold stray delimiters, so it is also sought from the right.
-        from_right = cells[self._layout.audio - self._width] if len(cells) >= self._width else ""
-        return any(_FILE_NAME.search(cell.strip('" ')) for cell in (cells[self._layout.audio], from_right))
+        from_right = cells[audio - width] if len(cells) >= width else ""
+        return any(_FILE_NAME.search(cell.strip('" ')) for cell in (cells[audio], from_right))
 
     def _rows(self, cells: list[str] | None, text: str, line: int) -> list[list[str] | str]:
         """Returns what one record comes to: no row, a row, or the reason why it is malformed."""
@@ -257,8 +259,11 @@ class RecordSplitter:
             names := [cell.strip().lower() for cell in cells]
         ):
             self._oddity("a repeated header", line)
-            same = [name for name in names if name] == [name for name in self._names if name]
+            same = "\0".join(names).rstrip("\0") == "\0".join(self._names).rstrip(
+                "\0"
+            )  # empty last cells aside
             self._later_names = None if same else names
+            self._inside_quote.cache_clear()
             return []
         if self._later_names:
             return [self._rearranged(cells, self._later_names)]

@@ -374,6 +374,12 @@ class JsonWriter(FileWriter):
             changes[at][self.text_key(records[at])] = text
         for at, channel in _stated(edits.channel):
             changes[at][CHANNEL] = str(channel) if isinstance(records[at][CHANNEL], str) else channel
+        for at, duration in _stated(edits.duration):
+            record, start = records[at], rows["start"][at].as_py()
+            # A span that is given by its two ends declares its duration with the second.
+            has_ends = "offset" not in record and record.get("end") is not None
+            if has_ends and start is not None and number_in(record.get("start")) == start:
+                changes[at]["end"] = round(start + duration, 6)
         for names, column in ((("duration",), edits.duration), (RATE_NAMES, edits.rate)):
             for at, value in _stated(column):
                 if declared := first_key(records[at], names):

@@ -381,10 +381,12 @@ def changed_cells(rows: pa.Table, columns: Sequence[str], text: int) -> dict[int
     """Returns the rows' edits as text, by the column that takes each. A cell that stays is null."""
     edits = Edits.of(rows)
     changes = {text: edits.text}
+    counts_samples = find_name(columns, ("stop",)) is not None
     for names, values in (
         (("duration",), edits.duration),
         (RATE_NAMES, edits.rate),
         ((CHANNEL,), edits.channel),
+        (() if counts_samples else END_NAMES, edits.end),
     ):
         if (index := find_name(columns, names)) is not None:
             changes[index] = as_text(values)

@@ -245,3 +245,14 @@ def test_a_table_that_the_trainer_cannot_read_points_at_to():
     put("cv-valid-train.csv", "filename,text,up_votes\na.mp3,yes,1\n")
     assert "--to deepspeech" in read_only("cv-valid-train.csv", profile="deepspeech").summary["notes"][0]
     assert read_only("cv-valid-train.csv", to="deepspeech").summary["notes"] == []
+
+
+def test_a_later_header_may_have_an_index_column():
+    rows = read_only(put("m.csv", "path,text\na.wav,yes\n,path,text\n0,b.wav,no\n")).utterances
+    assert rows[["id", "transcript"]].values.tolist() == [["a.wav", "yes"], ["b.wav", "no"]]
+
+
+def test_a_stray_quote_under_a_reordered_header_swallows_no_row():
+    rows = read_only(put("m.csv", 'path,text\nc.wav,yes\ntext,path\n"hello,a.wav\nbye",b.wav\n')).utterances
+    assert list(rows.line) == [2, 4, 5]
+    assert rows.transcript.iloc[-1] == 'bye"'
