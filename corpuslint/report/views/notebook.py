@@ -1,6 +1,7 @@
 """One utterance in a notebook."""
 
 import contextlib
+import io
 import numbers
 import warnings
 from dataclasses import dataclass
@@ -91,12 +92,14 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
 def _picture(wav: bytes, words: list[Word]) -> bytes:
     # librosa's downloader, which we never use, warns in a notebook that has no widgets.
     with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+        import librosa
         from librosa.display import specshow, waveshow
 
+        floats, _ = librosa.load(io.BytesIO(wav), sr=None)
     samples, rate = samples_in(wav)
     figure = NotebookFigure(figsize=(8, 3.4), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(1, 2))
-    waveshow(samples / 32768, sr=rate, axis="s", color=KEPT, ax=above)
+    waveshow(floats, sr=rate, axis="s", color=KEPT, ax=above)
     above.set(ylim=(-1.05, 1.05), xlabel="", ylabel="level")
     specshow(
         spectrogram(samples, rate, _SPECTROGRAM_SHAPE),
