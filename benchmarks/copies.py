@@ -26,7 +26,7 @@ from corpuslint.analyses.near_duplicates.search import candidates
 from corpuslint.audio.kernels import compile_ahead
 from corpuslint.probes import Clip
 
-sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 from voices import ALTERATIONS, RATE, as_pcm, mp3, voice, wav
 
 EXTENSIONS = (".wav", ".flac", ".mp3", ".opus", ".ogg")

@@ -1,7 +1,4 @@
-"""What the command line changes in its whole process. A trick stays only if it buys over a tenth of a run.
-
-`benchmarks/tuning.py` measures that, and docs/performance.md has the figure.
-"""
+"""What the command line changes in its whole process. A trick stays only if it buys a tenth of a run."""
 
 import os
 import sys
@@ -21,7 +18,7 @@ class _NoPandas:
 
 
 def hide_pandas_from_arrow() -> None:
-    """Saves about 15% of a check of 30 rows.
+    """Saves about a tenth of a check of 29 rows, as `benchmarks/tuning.py` shows.
 
     Arrow imports pandas when it makes its first array. If that fails, it tries again only at need.
     """

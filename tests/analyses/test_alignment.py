@@ -16,6 +16,8 @@ from toy_speech import CYRILLIC, RATE, corpus, seconds_until_end_of, sentence, s
 
 import corpuslint
 
+pytestmark = pytest.mark.slow
+
 RULE, SHIFTED = "mismatched-transcript", "shifted-transcripts"
 
 

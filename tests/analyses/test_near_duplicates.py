@@ -28,6 +28,8 @@ from corpuslint.engine.needs import NOT_LISTENED
 from corpuslint.measure.measurer import Measurer
 from corpuslint.probes import Clip
 
+pytestmark = pytest.mark.slow
+
 NEAR = "near-duplicate-audio"
 OPTIONS = {"depth": "listen", "profile": "generic", "ignore": ["mismatched-transcript"]}
 

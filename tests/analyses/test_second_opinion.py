@@ -22,6 +22,8 @@ from corpuslint.analyses.second_opinion.transcriber import chunks_of
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.schema.arrays import by_name
 
+pytestmark = pytest.mark.slow
+
 RULE = "mismatched-transcript"
 WORDS = "amber birch coral dunes ember fjord grove heath inlet jetty knoll lagoon marsh north oasis".split()  # noqa: SIM905
 RUSSIAN = str.maketrans("abcdefghijklmnoprstuvy", "абцдефгхийклмнопрстувы")

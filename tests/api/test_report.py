@@ -26,6 +26,8 @@ import corpuslint
 from corpuslint import BrokenRuleError, UsageError
 from corpuslint.settings.options import Options
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def english():

@@ -11,6 +11,8 @@ from builders import check, clip, data_dir, encoded, errors, manifest, message, 
 from kaldi_validator import is_valid
 from odd_audio import sound_files
 
+pytestmark = pytest.mark.slow
+
 SCALE = int(os.environ.get("CORPUSLINT_FUZZ", "1"))
 SEEDS = range(SCALE)
 

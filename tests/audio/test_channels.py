@@ -27,6 +27,8 @@ from datasets_built import shard
 from corpuslint import UsageError, load_report
 from corpuslint.audio.channels import ChannelComparison
 
+pytestmark = pytest.mark.slow
+
 ANN, BOB = (soundfile.read(SAMPLES / f"en/clips/en_0{number}.wav")[0] / 2 for number in (1, 2))
 FIRST, SECOND = np.append(ANN, 0 * BOB), np.append(0 * ANN, BOB)
 HISS = noise(len(FIRST)) / 3000 * FIRST.std()

@@ -8,6 +8,8 @@ import pytest
 import soundfile
 from builders import SAMPLES, check, chunk, data_dir, encoded, errors, manifest, message, noise, put, riff
 
+pytestmark = pytest.mark.slow
+
 SPEECH = soundfile.read(SAMPLES / "en/clips/en_01.wav")[0]
 SPEECH *= 0.5 / abs(SPEECH).max()
 HISS = noise(len(SPEECH), channels=2) / 32768 / 100

@@ -29,6 +29,8 @@ from corpuslint.measure.tasks import answer_schema, table_of
 from corpuslint.pipeline.measure import audio_job_kind
 from corpuslint.probes import all_probes
 
+pytestmark = pytest.mark.slow
+
 COUNT = 93_094
 SOUND = noise(COUNT)
 LIBSNDFILE = {

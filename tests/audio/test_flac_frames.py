@@ -8,6 +8,8 @@ import pytest
 import soundfile
 from builders import SAMPLES, check, encoded, errors, manifest, put, tool
 
+pytestmark = pytest.mark.slow
+
 SPEECH = soundfile.read(SAMPLES / "ru/clips/ru_00.wav", dtype="int16")[0]
 WHITE = np.random.default_rng(0).integers(-32768, 32768, (9000, 2)).astype(np.int16)
 CLICKS = np.where(np.arange(20000) % 1500, 0, 32767).astype(np.int16)

@@ -9,6 +9,8 @@ import soundfile
 from builders import check, data_dir, encoded, errors, jsonl, manifest, message, noise, put, table, tool
 from odd_audio import SIGNAL, damaged_files, seconds_of, sound_files
 
+pytestmark = pytest.mark.slow
+
 PADDING = 0.15  # seconds that a lossy codec may add or a decoder leave out
 
 

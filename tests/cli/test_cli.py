@@ -12,6 +12,8 @@ from builders import SAMPLES, check, check_texts, cli, manifest, put, read_csv, 
 from corpuslint import UsageError
 from corpuslint.engine.rule import built_in_rules
 
+pytestmark = pytest.mark.slow
+
 
 def test_help_imports_nothing_heavy():
     trace = subprocess.run(

@@ -10,6 +10,8 @@ from builders import check, check_texts, cli, clip, manifest, put, read_csv, rul
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 FILE, HISTORY = "corpuslint-decisions.csv", Path("corpuslint-decisions.csv.history")
 
 

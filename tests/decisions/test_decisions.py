@@ -27,6 +27,8 @@ from toy_speech import corpus, sentence
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 FILE, UNAPPLIED = "corpuslint-decisions.csv", "unapplied-decision"
 
 

@@ -15,6 +15,8 @@ from toy_speech import sentence, speech
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 FILE, UNAPPLIED = "corpuslint-decisions.csv", "unapplied-decision"
 
 

@@ -30,6 +30,8 @@ import corpuslint
 from corpuslint import UsageError, load_report
 from corpuslint.text.spreadsheets import guarded, unguarded
 
+pytestmark = pytest.mark.slow
+
 FILE = "corpuslint-decisions.csv"
 
 

@@ -11,6 +11,8 @@ from builders import check, clip, data_dir, encoded, jsonl, manifest, noise, put
 from PIL import Image
 from tars import shard
 
+pytestmark = pytest.mark.slow
+
 
 def tone(hertz, seconds, rate=16000):
     return (8000 * np.sin(2 * np.pi * hertz * np.arange(seconds * rate) / rate)).astype(np.int16)

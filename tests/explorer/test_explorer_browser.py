@@ -8,6 +8,8 @@ from browsing import FILE, chosen, click, listed, press, recorded, settled, with
 from builders import SAMPLES, check, check_texts, clip, jsonl, manifest, read_csv, read_only, spoken
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = '<img src=x onerror="window.pwned=1"><script>window.pwned=1</script>\u202egnp'
 
 

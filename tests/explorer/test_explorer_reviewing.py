@@ -8,6 +8,8 @@ from builders import check, check_texts, clip, manifest, put, read_csv, spoken
 from explorers import exploring
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.slow
+
 QUEUE = "&decision=unsettled"
 DROPPED, KEPT = ("drop", ""), ("keep", "")
 BROKEN = "id,action\n<<<<<<< HEAD\n"

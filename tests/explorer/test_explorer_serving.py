@@ -20,6 +20,8 @@ from explorers import Client
 
 from corpuslint import UsageError, load_report
 
+pytestmark = pytest.mark.slow
+
 FILE = "corpuslint-decisions.csv"
 
 

@@ -34,6 +34,8 @@ from corpuslint import load_report
 from corpuslint.explorer.search import folded, folded_column
 from corpuslint.explorer.text import differences
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from builders import check, clip, errors, jsonl, put, read_csv, rules_by_row
 
+pytestmark = pytest.mark.slow
+
 HEADER = "client_id\tpath\tsentence\tup_votes\n"
 
 

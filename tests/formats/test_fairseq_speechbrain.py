@@ -21,6 +21,8 @@ from builders import (
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("fixture", "input", "format"),

@@ -7,6 +7,8 @@ from builders import ORACLES, cli
 
 from corpuslint import load_report
 
+pytestmark = pytest.mark.slow
+
 FIELD = ORACLES / "field"
 
 

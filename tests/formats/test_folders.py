@@ -11,6 +11,8 @@ from lhotse_records import RULES
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 
 def names_in(folder):
     return sorted(str(path.relative_to(folder)) for path in everything_in(folder))

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from builders import check, cli, clip, manifest, read_csv
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("prefix", ["", "/mnt/docker/data/", "C:\\Users\\me\\data\\"])
 def test_the_suggested_flag_finds_the_audio(prefix):

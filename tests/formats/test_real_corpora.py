@@ -3,6 +3,8 @@
 import pytest
 from builders import check, errors, manifest, read_only, rules_by_row
 
+pytestmark = pytest.mark.slow
+
 RUSSIAN = "deepspeech/data/smoke_test/russian_sample_data"
 
 

@@ -10,6 +10,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from stored_forms import every_form, made
 
+pytestmark = pytest.mark.slow
+
 
 def verdicts(report):
     """Of each input, in an order that no form changes."""

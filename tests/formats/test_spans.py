@@ -11,6 +11,8 @@ from datasets_built import shard
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 HALF = 24000
 
 

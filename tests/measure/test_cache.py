@@ -8,12 +8,15 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pytest
 from builders import check, clip, data_dir
 
 from corpuslint.measure.results import ColumnGroup, Lookup
 from corpuslint.outputs.cache import CACHE_KEYS, Cache
 from corpuslint.schema.columns import Column
 from corpuslint.schema.keys import positions_in
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_compacted_cache_keeps_the_newest_of_each_unit():

@@ -18,6 +18,8 @@ from stored_forms import every_form, made
 import corpuslint
 from corpuslint import RunError
 
+pytestmark = pytest.mark.slow
+
 
 class Cluster:
     def __init__(self):

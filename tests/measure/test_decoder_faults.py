@@ -7,6 +7,8 @@ from builders import check, cli, clip, manifest, put, tool
 
 from corpuslint import RunError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def corpus():

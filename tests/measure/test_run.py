@@ -32,6 +32,8 @@ from corpuslint import RunError, UsageError, load_report
 from corpuslint.measure.children import Child, default_workers
 from corpuslint.measure.measurer import plan_tasks
 
+pytestmark = pytest.mark.slow
+
 
 def with_one(name):
     return manifest("m.csv", [(clip(file), "a") for file in ("a.wav", name, "b.wav")])

@@ -27,6 +27,8 @@ from datasets_built import shard, utterances
 
 from corpuslint import CorpuslintError, UsageError, load_report
 
+pytestmark = pytest.mark.slow
+
 HOLDING_AUDIO = [
     split_corpora.clips_in_split_folders,
     split_corpora.audio_folder_of_splits,

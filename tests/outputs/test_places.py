@@ -11,6 +11,8 @@ from builders import check, cli, clip, command, everything_in, manifest, put, sp
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):

@@ -9,6 +9,8 @@ from datasets_built import shard as table_file
 from datasets_built import utterances
 from tars import samples, shard, sound, unpacked
 
+pytestmark = pytest.mark.slow
+
 
 def tar_of(path, numbers, empty=()):
     shard(f"{path}.tar", [each for n in numbers for each in samples([n], "" if n in empty else "yes")])

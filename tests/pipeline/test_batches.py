@@ -11,6 +11,8 @@ from feature_archives import archive, features
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+pytestmark = pytest.mark.slow
+
 TEXTS = ["yes", "Yes", "yes ", "no  way", "", "a\u200bb", "дa", 'say "two\nlines"', "cafÃ©", "null", "A, b!"]
 SIZES = st.integers(1, 4)
 OPTIONS = st.fixed_dictionaries(

@@ -28,6 +28,8 @@ from kaldi_validator import is_valid
 
 from corpuslint import RunError, UsageError
 
+pytestmark = pytest.mark.slow
+
 
 def outcomes(report):
     return [

@@ -16,6 +16,8 @@ from hypothesis import strategies as st
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = "ab я\",;|\t\n\\'#=é\xa0\u2028"
 
 

@@ -5,6 +5,8 @@ import soundfile
 import soxr
 from builders import SAMPLES, check, clip, encoded, jsonl, manifest, put, read_csv, read_only, rules_by_row
 
+pytestmark = pytest.mark.slow
+
 SPEECH = soundfile.read(SAMPLES / "en/clips/en_01.wav")[0]
 
 

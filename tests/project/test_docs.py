@@ -20,6 +20,8 @@ from corpuslint.formats.registry import all_formats
 from corpuslint.settings.builtin import profile_names
 from corpuslint.settings.profile import load_profile
 
+pytestmark = pytest.mark.slow
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 

@@ -12,6 +12,8 @@ from nbclient import NotebookClient
 
 from corpuslint import load_report
 
+pytestmark = pytest.mark.slow
+
 NOTEBOOKS = {path.stem: path for path in sorted(ROOT.glob("notebooks/*.ipynb"))}
 each_notebook = pytest.mark.parametrize("name", NOTEBOOKS)
 

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from builders import ROOT, SAMPLES, tool
 
+pytestmark = pytest.mark.slow
+
 
 def from_wheel():
     subprocess.run([sys.executable, "-m", "build", "--outdir", "dist", ROOT], check=True, capture_output=True)

@@ -17,6 +17,8 @@ from builders import ROOT, check, cli, code_blocks, encoded, noise, put, read_cs
 
 from corpuslint import load_report
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = {
     re.match(r"# (\S+)", block)[1]: block for block in code_blocks(ROOT / "docs/architecture.md", "python")
 }

@@ -15,6 +15,8 @@ from stored_forms import every_form, made
 
 import corpuslint
 
+pytestmark = pytest.mark.slow
+
 NAMES = tomllib.loads((Path(__file__).parent / "names.toml").read_text("utf-8"))
 NOT_IN_A_FILE = ("run_commands", "scheduler", "allow_remote")
 QUICK = {"depth": "manifest", "no_html": True}

@@ -17,6 +17,8 @@ from builders import check, cli
 
 from corpuslint import UsageError, load_report
 
+pytestmark = pytest.mark.slow
+
 RELEASED = Path(__file__).parent
 MADE_IN = "/tmp/corpus"
 # The inputs and options of make.py.

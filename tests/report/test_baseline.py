@@ -8,6 +8,8 @@ from builders import check, cli, clip, manifest, put, read_csv, read_only
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 OLD = [("a.wav", "yes"), ("b.wav", ""), ("c.wav", "no ")]
 
 

@@ -7,6 +7,8 @@ import shutil
 import pytest
 from builders import check, cli, clip, data_dir, jsonl, manifest, put, read_only
 
+pytestmark = pytest.mark.slow
+
 SPANS = [
     {"audio_filepath": "long.wav", "offset": offset, "duration": 1, "text": text}
     for offset, text in ((0, "fine"), (1, "spaced "), (2, ""))

@@ -13,6 +13,8 @@ from toy_speech import corpus, seconds_until_end_of, sentence, speech
 
 from corpuslint.report.views.markup import marked
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = '<script>window.pwned=1</script><img src=x onerror="window.pwned=1">\u202egnp'
 ARABIC = "ok السَّلَام عليكم لأن"
 

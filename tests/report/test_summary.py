@@ -2,7 +2,10 @@
 
 import re
 
+import pytest
 from builders import check, check_texts, clip, data_dir, manifest, put, read_only
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_rule_that_fixes_some_rows_counts_only_the_others_as_errors():

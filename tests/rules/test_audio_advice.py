@@ -8,6 +8,8 @@ import scipy.signal
 from builders import about_files, check, clip, data_dir, encoded, manifest, message, noise, put, rules_by_row
 from odd_audio import wav_declaring
 
+pytestmark = pytest.mark.slow
+
 with_nan = np.append(noise() / 32768, np.nan)
 FILES = {
     "fast.wav": encoded(noise(48000), 48000),

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from builders import check, clip, data_dir, encoded, errors, manifest, put, read_only, rules_by_row
 
+pytestmark = pytest.mark.slow
+
 
 def test_copies_match_across_formats_and_the_first_survivor_stays():
     for name in ("a.wav", "b.flac", "c.wav"):

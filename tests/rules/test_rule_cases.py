@@ -9,6 +9,8 @@ import pytest
 from builders import check, listed_rules
 from case_inputs import Builder, needs_decoding, rows_of
 
+pytestmark = pytest.mark.slow
+
 KINDS = ("failing", "passing", "boundary")
 ROW_KEYS = {"text", "repeat", "audio", "extension", "path", "seconds", "offset", "speaker", "input", "gives"}
 CASE_KEYS = ROW_KEYS | {

@@ -7,6 +7,8 @@ from builders import check_long_texts, check_texts, cli, jsonl, manifest, put, r
 
 from corpuslint.engine.rule import built_in_rules
 
+pytestmark = pytest.mark.slow
+
 LEVELS = [{}, {"fix": True}, {"unsafe_fixes": True}, {"normalize": "lower"}]
 # A transcript, and the alphabet if there is one. Some flag mends each.
 MENDABLE = [

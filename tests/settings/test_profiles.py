@@ -26,6 +26,8 @@ from corpuslint import UsageError
 from corpuslint.settings.builtin import profile_names
 from corpuslint.settings.profile import load_profile
 
+pytestmark = pytest.mark.slow
+
 FRAMES = read_csv(ORACLES / "frames.csv")
 
 

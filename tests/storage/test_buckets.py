@@ -29,6 +29,8 @@ from tars import as_bytes, played, samples, shard, unpacked
 
 import corpuslint
 
+pytestmark = pytest.mark.slow
+
 INSIDE = {"speechbrain": "/train.csv", "lhotse_shar": "/shar"}
 COMPARED = ["id", "transcript", "kept", "samples", "audio_hash"]
 

@@ -11,6 +11,8 @@ from builders import check, clip, manifest, put
 
 from corpuslint.storage.ahead import Ahead
 
+pytestmark = pytest.mark.slow
+
 
 def test_quick_calls_start_no_thread():
     ahead = Ahead(lambda key: threading.current_thread(), slow=60)

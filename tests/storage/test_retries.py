@@ -29,6 +29,8 @@ from corpuslint import RunError, UsageError
 from corpuslint.schema.locations import REMOTE, Location
 from corpuslint.storage import files, open_location
 
+pytestmark = pytest.mark.slow
+
 SLIPS = {
     "cut": web.cut,
     "cut whole": web.cut_whole,

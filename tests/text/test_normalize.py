@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from corpuslint import UsageError
 from corpuslint.text.normalizing import Normalizer
 
+pytestmark = pytest.mark.slow
+
 # The text, and what is left of it without punctuation.
 STRIPPED = {
     "Hello, world!": "Hello world",

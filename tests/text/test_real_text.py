@@ -1,6 +1,9 @@
 """The rules about text that is no transcript keep quiet on published corpora."""
 
+import pytest
 from builders import read_only
+
+pytestmark = pytest.mark.slow
 
 RULES = ["oversized-transcript", "compatibility-letter", "special-token", "leftover-markup",
          "wordless-transcript", "foreign-script", "overlapping-segments", "rolling-caption",

@@ -22,6 +22,8 @@ from corpuslint.text.forms import may_differ_from_nfc, nfc
 from corpuslint.text.labels.base import Labels
 from corpuslint.text.punctuation import inner_marks, inseparable_marks, stripped, without_punctuation
 
+pytestmark = pytest.mark.slow
+
 WORDS = ("да", "Нет", "РС", "ёж", "в", "the", "I", "It", "Innen", "i", "İzmir", "ılık", "ΟΔΟΣ", "Σ", "ό",
          "τι", "ß", "ΐ", "e\u0301", "и\u0306", "I\u0307", "ﬁ", "Ａ", "мoре", "5", "²", "中文", "ไทย", "한국",
          "שלום", "हिन्दी", "ʼ", "𐐀", "Ð´Ð°", "РґР°", "вЂ”", "Ïðèâåò", "é", "Ã")  # fmt: skip

@@ -12,6 +12,8 @@ from builders import about_files, check, clip, errors, message, put, read_csv
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 
 def test_metadata_is_written_back_in_kind_and_no_two_clips_get_one_name():
     first, second = clip("train/a.wav", seed=1), clip("test/a.wav", seed=2)

@@ -43,6 +43,8 @@ from datasets_built import (
 
 from corpuslint import RunError, UsageError
 
+pytestmark = pytest.mark.slow
+
 each_kind = pytest.mark.parametrize("name", ["a.parquet", "a.arrow"])
 
 

@@ -12,6 +12,8 @@ from datasets_built import names_in, shard, stored, utterances
 
 from corpuslint import RunError
 
+pytestmark = pytest.mark.slow
+
 
 class Ranges(BaseHTTPRequestHandler):
     def do_HEAD(self):

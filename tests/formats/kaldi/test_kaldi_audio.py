@@ -10,6 +10,8 @@ import soundfile
 from builders import check, clip, data_dir, encoded, errors, message, noise, put, rules_by_row, table, tool
 from kaldi_validator import is_valid
 
+pytestmark = pytest.mark.slow
+
 COMMANDS = [
     "cat mono.wav |",
     "flac -c -d -s mono.flac |",

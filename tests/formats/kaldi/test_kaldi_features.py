@@ -5,6 +5,8 @@ import pytest
 from builders import about_files, check, clip, data_dir, errors, put, rules_by_row, table, tool
 from feature_archives import archive, features
 
+pytestmark = pytest.mark.slow
+
 
 def features_only(entries, **tables):
     return data_dir("d", entries, wav_scp=None, feats_scp=entries, **tables)

@@ -19,6 +19,8 @@ from builders import (
 )
 from kaldi_validator import is_valid
 
+pytestmark = pytest.mark.slow
+
 RECIPE = ORACLES / "kaldi"
 with open(RECIPE / "verdicts.tsv", encoding="utf-8") as file:
     CASES = {row["case"]: row for row in csv.DictReader(file, delimiter="\t")}

@@ -31,6 +31,8 @@ from lhotse_records import RULES, cut, loaded, mixed, padding, recording, saved,
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 
 def hash_of(samples):
     """As a plain file in a CSV gives it."""

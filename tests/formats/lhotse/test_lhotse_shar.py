@@ -14,6 +14,8 @@ from lhotse_records import RULES, cut, loaded, recording, saved
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 
 def members_in(path):
     with tarfile.open(path) as tar:

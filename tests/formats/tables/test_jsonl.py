@@ -2,7 +2,10 @@ import json
 import os
 from pathlib import Path
 
+import pytest
 from builders import about_files, check, clip, data_dir, errors, jsonl, manifest, put, read_only, rules_by_row
+
+pytestmark = pytest.mark.slow
 
 
 def records(path):

@@ -10,6 +10,8 @@ from builders import about_files, check, cli, clip, errors, jsonl, message, put,
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 TEXTS = ["the red boat", "well, a warm stone", "two old maps"]
 
 

@@ -12,6 +12,8 @@ from corpuslint.formats import textfile
 from corpuslint.formats.plan import name_copies
 from corpuslint.formats.reading import Input
 
+pytestmark = pytest.mark.slow
+
 CSV, JSON = b"path,text\na.wav,a\n", b'{"audio": "a.wav", "text": "a"}\n'
 
 

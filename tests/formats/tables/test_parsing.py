@@ -21,6 +21,8 @@ from corpuslint.formats.kaldi.entries import _wav_entry, wav_entries
 from corpuslint.formats.tables.csv_splitter import Layout, Quoting, RecordSplitter, detect_quoting
 from corpuslint.formats.textfile import Lines, TextFile
 
+pytestmark = pytest.mark.slow
+
 chances = st.integers().map(random.Random)
 
 

@@ -10,6 +10,8 @@ from builders import HEADER, about_files, check, clip, errors, message, put, rea
 
 from corpuslint import UsageError
 
+pytestmark = pytest.mark.slow
+
 ROWS = [
     ("clips/a.wav", "32044", "привет мир"),
     ("clips/b.wav", "32044", "как дела сегодня"),

@@ -13,6 +13,8 @@ from tars import shard, sound, unpacked
 
 import corpuslint
 
+pytestmark = pytest.mark.slow
+
 MANIFEST = "tarred_audio_manifest.json"
 
 

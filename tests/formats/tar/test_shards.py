@@ -29,6 +29,8 @@ from tars import as_bytes, packed, played, samples, shard, sound, unpacked
 
 import corpuslint
 
+pytestmark = pytest.mark.slow
+
 DAMAGED = [("damaged-shard", "error")]
 SAMPLE_BYTES = len(packed(samples([0]), ended=False))
 

@@ -11,6 +11,8 @@ from lhotse_records import cut, loaded, recording
 from split_corpora import TARGETS
 from typed_columns import TYPED, typed_records
 
+pytestmark = pytest.mark.slow
+
 
 def records_in_copy(report):
     """What the copy states of each row, by name."""

@@ -12,6 +12,8 @@ from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.writers.exporter import UniqueIds
 
+pytestmark = pytest.mark.slow
+
 
 def test_each_split_in_a_column_gets_an_output_unless_the_format_keeps_them_apart():
     mixed = Input(

@@ -6,6 +6,8 @@ from builders import check, clip, errors, manifest, put, read_csv, read_only, ru
 from datasets_built import shard, stored, utterances
 from split_corpora import APART, MIXED, TARGETS, TRAINING, train_on
 
+pytestmark = pytest.mark.slow
+
 
 def training_rows(path):
     """All of a copy's rows, unless its loader tells its splits apart."""
