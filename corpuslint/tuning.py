@@ -1,4 +1,7 @@
-"""What the command line changes in its whole process. A trick stays only if it buys a tenth of a run."""
+"""What the command line and the decoder children change in their whole processes.
+
+A trick stays only if it buys a tenth of a run, which `benchmarks/tuning.py` measures.
+"""
 
 import os
 import sys
@@ -18,7 +21,7 @@ class _NoPandas:
 
 
 def hide_pandas_from_arrow() -> None:
-    """Saves about a tenth of a check of 29 rows, as `benchmarks/tuning.py` shows.
+    """Saves about a tenth of a check of 29 rows.
 
     Arrow imports pandas when it makes its first array. If that fails, it tries again only at need.
     """
@@ -29,3 +32,11 @@ def hide_pandas_from_arrow() -> None:
         pyarrow.array([])
     finally:
         sys.meta_path.remove(finder)
+
+
+def hide_scipy_from_numba() -> None:
+    """Saves about a fifth of a check of 29 rows from Python, which mostly waits for its child to start.
+
+    numba would load scipy for a BLAS that no kernel uses. The price is that no probe can import it.
+    """
+    sys.modules["scipy"] = None  # type: ignore[assignment]

@@ -14,6 +14,7 @@ import threading
 import traceback
 from typing import Any, BinaryIO
 
+from corpuslint import tuning
 from corpuslint.errors import RunError
 from corpuslint.schema.facts import AudioFault
 from corpuslint.schema.jobs import Worker
@@ -43,6 +44,7 @@ def _die_with_parent(lifeline: int) -> None:
 
 def serve(progress_descriptor: int, lifeline: int) -> None:
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
+    tuning.hide_scipy_from_numba()
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a decoder prints must not reach the replies
     progress = memoryview(mmap.mmap(progress_descriptor, PROGRESS_BYTES)).cast("q")
