@@ -10,6 +10,7 @@ import pyarrow as pa
 from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.paths import routes_in, with_absolute_paths
 from corpuslint.formats.reading import Found, Input, Parsed
+from corpuslint.formats.sniffing import head_of
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.traits import TRAITS, Traits, traits_in_cells
 from corpuslint.formats.writers.base import Destination, Writer
@@ -36,6 +37,12 @@ class Candidate:
         return TextFile(self._input.path, self._input.given, self._options.encoding)
 
     @functools.cached_property
+    def head(self) -> str:
+        """Returns the start of it as ASCII, if it is one file of any kind."""
+        input = self._input
+        return head_of(input.path) if not input.files and files.is_file(input.path) else ""
+
+    @functools.cached_property
     def routes(self) -> list[str]:
         """Lists the files in it, if it is a folder."""
         input = self._input
@@ -49,6 +56,7 @@ class Format:
     order = 0  # lower ones are asked first. The general text formats start at 100
     profile: str | None = None  # the default for its inputs
     suffix: str | None = None  # of a copy made by --to, if it can be written from other formats
+    copy_suffix: str | None = None  # of its own clean copy, if that is in another form than the input
     folder_hint = ""  # how an error describes the folders that it takes
     columns: Columns = ()  # of its own, beyond those of every row
     attachments: tuple[Attachment, ...] = ()

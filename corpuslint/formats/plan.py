@@ -126,7 +126,9 @@ def _is_converted(input: Input, to: str | None) -> bool:
 
 def _copy_name(input: Input, to: str | None) -> str:
     name = files.name_of(input.path)
-    if to is None or not _is_converted(input, to):
+    formats = all_formats()
+    suffix = formats[to].suffix if to and _is_converted(input, to) else formats[input.format].copy_suffix
+    if suffix is None:
         return name
     if files.is_folder(input.path):
         stem = name
@@ -134,4 +136,4 @@ def _copy_name(input: Input, to: str | None) -> str:
         stem = parts.before.rstrip("-_. ") or "data"
     else:
         stem = PurePath(name.removesuffix(".gz")).stem
-    return (stem.strip("*") or "data") + (all_formats()[to].suffix or "")
+    return (stem.strip("*") or "data") + suffix

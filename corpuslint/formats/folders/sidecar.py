@@ -7,7 +7,16 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.folders.reader import Entry, FolderFormat, OtherFiles, Tree, is_audio, stem_of
+from corpuslint.formats.fields import TIMED_FILE
+from corpuslint.formats.folders.reader import (
+    Entry,
+    FolderFormat,
+    OtherFiles,
+    Tree,
+    is_audio,
+    legible,
+    stem_of,
+)
 from corpuslint.formats.folders.writer import FolderWriter
 from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.paths import routes_in
@@ -31,7 +40,7 @@ _NO_SPEAKER = ("", "wav", "wavs", "audio", "audios", "clips", "data", "flac", "m
 _REQUESTS_AT_ONCE, _TEXTS_AT_ONCE, _TEXTS_SAMPLED = 16, 1024, 16
 
 
-def _partners(routes: list[str]) -> list[tuple[str, str | None, str | None]]:
+def partners_in(routes: list[str]) -> list[tuple[str, str | None, str | None]]:
     """Returns each stem with its audio and its text, either of which may be absent."""
     clips = list(filter(is_audio, routes))
     stems = {route: stem_of(route) for route in clips}
@@ -62,11 +71,11 @@ class Sidecar(FolderFormat):
     folder_hint = "a folder of clips beside .txt or .lab files"
 
     def inputs_in(self, folder: str) -> list[str]:
-        return [folder] if any(map(all, _partners(routes_in(folder)))) else []
+        return [folder] if any(map(all, partners_in(routes_in(folder)))) else []
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         routes = candidate.routes
-        partners = _partners(routes)
+        partners = partners_in(routes)
         pairs = [Entry(stem, audio, text) for stem, audio, text in partners if audio and text]
         sample = pairs[:: len(pairs) // _TEXTS_SAMPLED + 1]
         if not pairs or not self.claims(_with_texts(sample, input, options)):
@@ -76,6 +85,10 @@ class Sidecar(FolderFormat):
             input.path, (each for each in routes if each not in texts), {each[0] for each in partners}
         )
         input.note_dialect(OtherFiles(tree.others()))
+        if timed := next(filter(TIMED_FILE.search, routes), None):
+            input.notes.append(
+                f"{input.given}: read the plain texts. Name files such as {legible(timed)} to read those."
+            )
         return self.batches(input, _with_texts(list(_entries(partners, tree)), input, options))
 
     def claims(self, sample: Iterable[Entry]) -> bool:

@@ -14,14 +14,12 @@ from corpuslint.formats.base import Candidate
 from corpuslint.formats.fields import missing_column
 from corpuslint.formats.json_records import MAX_NESTING, first_keys
 from corpuslint.formats.reading import Input, Parsed
-from corpuslint.formats.sniffing import head_of
 from corpuslint.formats.tables.jsonl import JsonLines, JsonWriter
 from corpuslint.formats.textfile import Lines, TextFile
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written
 from corpuslint.schema.arrays import Positions
 from corpuslint.schema.rows import batch_rows
 from corpuslint.settings.options import Reading
-from corpuslint.storage import files
 
 MAX_BYTES = 1 << 30  # it is parsed in memory
 _BLANKS = re.compile(r"\s*")
@@ -133,8 +131,7 @@ class JsonArray(JsonLines):
     order = 93  # before any format that reads the file as lines
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        head = head_of(input.path) if not input.files and files.is_file(input.path) else ""
-        if not _OPENING.match(head) or _GOES_ON_AS_LINES.match(head):
+        if not _OPENING.match(candidate.head) or _GOES_ON_AS_LINES.match(candidate.head):
             return None
         candidate.text = document = Document(input, options)
         if not document.members:

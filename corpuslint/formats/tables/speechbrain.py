@@ -17,7 +17,6 @@ from corpuslint.formats.fields import AUDIO_NAMES, CHANNEL, Oddities, find_name,
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.paths import mapped
 from corpuslint.formats.reading import SAMPLE_COLUMNS, USUAL_RATE, Input, Parsed, Problems
-from corpuslint.formats.sniffing import head_of
 from corpuslint.formats.tables.csv_splitter import Layout, header_cells
 from corpuslint.formats.tables.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.tables.json_documents import Document, DocumentWriter, members_of
@@ -36,7 +35,6 @@ from corpuslint.formats.writers.carrying import Values, in_records, parsed_recor
 from corpuslint.formats.writers.edits import Edits
 from corpuslint.schema.arrays import Array, as_text, flat, numbers, only, present, with_columns
 from corpuslint.settings.options import Reading
-from corpuslint.storage import files
 
 _ROOT = r"^(\$\w+|\{\w+\})[/\\]+"
 _SPAN = ("start", "stop")
@@ -197,7 +195,7 @@ class SpeechBrainJson(_SpeechBrain):
     order = 93  # before any format that reads the file as lines
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        if input.files or not files.is_file(input.path) or not _is_keyed_by_id(head_of(input.path), options):
+        if not _is_keyed_by_id(candidate.head, options):
             return None
         document = Document(input, options)
         first = JsonTable(document, next(document.blocks())).records[:_RECORDS_SAMPLED]

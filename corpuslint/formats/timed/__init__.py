@@ -1,0 +1,1 @@
+"""Timed text: subtitles and annotations that lie beside long recordings. Each cue is a row."""

@@ -1,0 +1,167 @@
+"""The formats of timed text, as one file or a folder. Their clean copy is a CSV of spans."""
+
+import itertools
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.folders.reader import legible
+from corpuslint.formats.folders.sidecar import partners_in
+from corpuslint.formats.json_records import Malformed
+from corpuslint.formats.paths import routes_in
+from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.roles import split_folders
+from corpuslint.formats.tables.delimited import CsvDialect, DelimitedWriter
+from corpuslint.formats.timed.cues import Cue
+from corpuslint.formats.timed.reader import Reader, Row, Text, form_of, stem_of
+from corpuslint.formats.timed.recordings import Recordings, recordings_near, shorter_names
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.carrying import Values
+from corpuslint.formats.writers.edits import Edits
+from corpuslint.schema.arrays import Array, as_text, is_blank
+from corpuslint.schema.rows import batch_rows
+from corpuslint.settings.options import Reading
+from corpuslint.storage import files
+
+# How each form starts, for a file whose name does not tell.
+_OPENINGS = {
+    "vtt": r"WEBVTT\b",
+    "srt": r"\d+\s+\d+:\d+:\d+[.,]\d+ *-->",
+    "textgrid": r'File type = "ooTextFile[^"]*"\s+(Object class = )?"TextGrid"',
+    "elan": r"(<\?xml[^>]*>\s*)?<ANNOTATION_DOCUMENT\b",
+    "stm": r"(;;.*\s+)*+[^\s,|{]+ [AB12] \S+ +\d+\.\d+ +\d+\.\d+ ",
+}
+_WHERE_STATED = ("speaker", "language", "channel", "split")  # the copy's further columns
+
+
+def _form_of_folder(routes: list[str]) -> str | None:
+    """Returns the commonest. Beside clips that have a text each, a TextGrid is an aligner's output."""
+    if not (texts := list(filter(form_of, routes))):
+        return None
+    plain = {os.path.basename(stem) for stem, audio, text in partners_in(routes) if audio and text}
+    names = {stem for stem in map(stem_of, texts) if plain.isdisjoint(shorter_names(stem))}
+    return Counter(map(form_of, texts)).most_common(1)[0][0] if len(names) > len(plain) else None
+
+
+def _form_of(input: Input, candidate: Candidate) -> str | None:
+    if not files.is_file(input.path):
+        return _form_of_folder(candidate.routes)
+    by_content = (form for form, opening in _OPENINGS.items() if re.match(opening, candidate.head))
+    return next(by_content, form_of(files.name_of(input.path)))
+
+
+class TimedText(Format):
+    """A row's `cells` hold the path of its text. `Input.columns` are those of the copy."""
+
+    order = 98
+    copy_suffix = ".csv"
+    copies_keep_folder = searches_deep = read_by_pandas = True
+
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
+        if input.files or _form_of(input, candidate) != self.name:
+            return None
+        if candidate.routes:
+            input.root = input.path
+            paths = [os.path.join(input.path, route) for route in candidate.routes]
+            forms = {path: form for path in paths if (form := form_of(path))}
+        else:
+            forms = {input.path: self.name}
+            paths = [] if options.audio_root else recordings_near(input.root, stem_of(input.path))
+        if options.audio_root:
+            input.root = files.resolved_folder(options.audio_root)
+            paths = [os.path.join(input.root, route) for route in routes_in(input.root)]
+        input.has_spans, input.columns = True, ["path", "start", "end", "text"]
+        reader = Reader(input, options, Recordings(paths, set(map(os.path.dirname, forms))))
+        return self._batches(input, reader, forms)
+
+    def _batches(self, input: Input, reader: Reader, forms: dict[str, str]) -> Iterator[Parsed]:
+        routes = {path: path[len(input.path) + 1 :] for path in forms}
+        depth, names = split_folders(list(routes.values()))
+        splits = {
+            path: names.get("".join(route.split("/")[:-1][depth : depth + 1]))
+            for path, route in routes.items()
+        }
+        rows, root = map(_with_legible_names, reader.rows(forms)), os.path.join(input.root, "")
+        while batch := list(itertools.islice(rows, batch_rows())):
+            shown = {text.path: input.shown(text.path) for text in {row.text for row in batch}}
+            for position, (cue, text, _) in enumerate(batch):
+                if cue.problem:
+                    place = {"position": position, "file": shown[text.path], "line": cue.line}
+                    reader.problems.add(cue.problem.rule, cue.problem.message, **place)
+            cues, texts, recordings = zip(*batch, strict=True)
+            columns = {
+                name: [getattr(cue, name) for cue in cues]
+                for name in ("line", "start", "end", "speaker", "channel")
+            }
+            languages = {text: text.language for text in set(texts)}
+            columns |= {
+                "id": [(row.audio or row.text.path).removeprefix(root) for row in batch],
+                "audio": list(recordings),
+                "transcript": [cue.text for cue in cues],
+                "language": list(map(languages.get, texts)),
+                "split": [splits.get(text.path) for text in texts],
+                "file": [shown[text.path] for text in texts],
+                "cells": [None if row.cue.problem else [row.text.path] for row in batch],
+            }
+            table = self.rows(len(batch), {"relative": True, **columns})
+            input.columns[4:] = [
+                name for name in _WHERE_STATED if name in input.columns or not is_blank(table[name])
+            ]
+            yield Parsed(table, reader.problems.take())
+
+    def further_files(self, input: Input, rows: pa.Table) -> list[Array]:
+        return [pc.list_element(rows["cells"], 0)]
+
+    def other_columns(self, input: Input, rows: pa.Table) -> Values:
+        return {"language": rows["language"]} if "language" in input.columns else {}
+
+    def writer(self, destination: Destination) -> Writer:
+        return _Writer(destination, destination.input.columns, CsvDialect())
+
+
+def _with_legible_names(row: Row) -> Row:
+    if (names := f"{row.text.path}{row.audio}").isascii() or legible(names) == names:
+        return row
+    problem = Malformed("Its name is not valid UTF-8. Rename the file.", "invalid-encoding")
+    return Row(Cue(row.cue.line, problem=problem), Text(legible(row.text.path), ""), None)
+
+
+class _Writer(DelimitedWriter):
+    cannot_express = ()
+
+    def cells(self, rows: pa.Table) -> list[Array]:
+        edits = Edits.of(rows)
+        cells = {"path": self.audio_paths(rows), "text": rows["transcript"]}
+        for name in ("start", "end", "channel"):
+            cells[name] = as_text(pc.coalesce(getattr(edits, name).cast(rows[name].type), rows[name]))
+        return [cells[name] if name in cells else rows[name] for name in self.input.columns]
+
+
+class Srt(TimedText):
+    name = "srt"
+    folder_hint = "a folder of timed text (SRT, WebVTT, TextGrid, ELAN or STM)"
+
+    def inputs_in(self, folder: str) -> Sequence[str]:
+        """It answers for all the forms."""
+        return [folder] if _form_of_folder(routes_in(folder)) else []
+
+
+class WebVtt(TimedText):
+    name = "vtt"
+
+
+class TextGrid(TimedText):
+    name = "textgrid"
+
+
+class Elan(TimedText):
+    name = "elan"
+
+
+class Stm(TimedText):
+    name = "stm"
