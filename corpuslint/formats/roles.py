@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from pathlib import PurePath
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -54,7 +55,7 @@ def role_of(name: str) -> str | None:
 def partitions_in(path: str) -> dict[str, str]:
     """Reads folders such as `split=train`, which is how Spark, Dask and pyarrow store a column."""
     pairs = (name.split("=", 1) for name in path.split("/") if re.fullmatch(r"\w+=.+", name))
-    return dict(pairs)
+    return {name: unquote(value) for name, value in pairs}
 
 
 def partition_in(path: str) -> str | None:

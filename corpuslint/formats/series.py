@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from corpuslint.formats.patterns import MAX_SHARDS
+from corpuslint.formats.roles import partitions_in
 from corpuslint.schema.urls import without_query
 from corpuslint.storage import files
 
@@ -77,6 +78,8 @@ def gaps_in(paths: Iterable[str]) -> list[str]:
         if first.total:
             start = int(0 not in have and max(have) == int(first.total))
             expected = range(start, start + min(int(first.total), MAX_SHARDS))
+        elif partitions_in(os.path.basename(os.path.dirname(first.before))):
+            continue  # they have the numbers of the tasks that had rows for this folder
         elif _is_counted(first) and 2 * len(have) >= max(have) - min(have):
             expected = range(min(have), max(have))
         else:

@@ -3,7 +3,7 @@
 The address of such a cell names a column, and its offset is a row.
 """
 
-import contextlib
+import itertools
 import json
 from collections.abc import Iterator
 
@@ -11,59 +11,67 @@ import pyarrow as pa
 
 from corpuslint.schema.locations import Location
 from corpuslint.storage.blob import Blob, Heartbeat
-from corpuslint.storage.cells import Chunks, Column, arrow_file, cell_blob, damage_as_value_error, values_of
-from corpuslint.storage.files import size_of
+from corpuslint.storage.cells import (
+    Chunks,
+    Column,
+    arrow_file,
+    cell_blob,
+    damage_as_value_error,
+    retyped,
+    values_of,
+)
+from corpuslint.storage.files import read_range, size_of
 
 FILE_MAGIC, STREAM_MAGIC = b"ARROW1", b"\xff\xff\xff\xff"
 _MOST_PADDING = 58  # after the magic, from writers that align to 64 bytes
 _END_MARK_BYTES = 8
 _CUT = "it ends before its last rows do"
+_AS_BYTES = {
+    pa.string(): pa.binary(),
+    pa.large_string(): pa.large_binary(),
+    pa.string_view(): pa.binary_view(),
+}
 
 
-@contextlib.contextmanager
-def _reader(file: pa.NativeFile, size: int) -> Iterator[pa.ipc.RecordBatchStreamReader]:
-    """Opens the stream that any Arrow file holds, which can be read even if the file's end is lost."""
-    with file, damage_as_value_error():
-        head = file.read(len(FILE_MAGIC) + _MOST_PADDING)
-        rest = head.removeprefix(FILE_MAGIC).lstrip(b"\0") if head.startswith(FILE_MAGIC) else head
-        file.seek(len(head) - len(rest))
-        try:
-            yield pa.ipc.open_stream(file)
-        except (pa.ArrowInvalid, OSError) as error:
-            if getattr(error, "errno", None) or file.tell() < size:
-                raise
-            raise ValueError(_CUT) from None
-
-
-def _without_text(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_without_text(field.type)) for field in kind])
-    return {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}.get(kind, kind)
+def _contents(path: str, file: pa.NativeFile) -> Iterator[pa.Schema | pa.RecordBatch]:
+    """Yields the schema, and then the batches."""
+    size, head = size_of(path), read_range(path, 0, len(FILE_MAGIC) + _MOST_PADDING)
+    is_file = head.startswith(FILE_MAGIC)
+    if is_file and read_range(path, size - len(FILE_MAGIC), len(FILE_MAGIC)) == FILE_MAGIC:
+        yield (reader := pa.ipc.open_file(file)).schema
+        yield from map(reader.get_batch, range(reader.num_record_batches))
+        return
+    # A file that has lost its footer still holds a stream, unless Polars wrote it.
+    file.seek(len(head) - len(head.removeprefix(FILE_MAGIC).lstrip(b"\0")) if is_file else 0)
+    try:
+        yield (reader := pa.ipc.open_stream(file)).schema
+        end = file.tell()
+        for batch in reader:
+            end = file.tell()
+            yield batch
+    except (pa.ArrowInvalid, OSError) as error:
+        if getattr(error, "errno", None) or (file.tell() < size and not is_file):
+            raise
+        raise ValueError(_CUT) from None
+    if is_file or file.tell() < end + _END_MARK_BYTES:  # Arrow stops there without an error
+        raise ValueError(_CUT)
 
 
 def read_schema(path: str) -> pa.Schema:
-    with _reader(arrow_file(path), size_of(path)) as reader:
-        return reader.schema
+    with arrow_file(path) as file, damage_as_value_error(path):
+        return next(_contents(path, file))
 
 
-def record_batches(source: str | pa.Buffer) -> Iterator[pa.RecordBatch]:
-    """Reads a file or its memory map. Raises ValueError where it is damaged, or lacks its end mark."""
-    if isinstance(source, str):
-        size = size_of(source)
-        file = arrow_file(source, [size])
-    else:
-        file, size = pa.BufferReader(source), source.size
-    with _reader(file, size) as reader:
-        end = file.tell()
-        for batch in reader:
+def record_batches(path: str, mapped: pa.Buffer | None = None) -> Iterator[pa.RecordBatch]:
+    """Reads a file or its memory map. Raises ValueError where it is damaged, or lacks its end."""
+    file = pa.BufferReader(mapped) if mapped else arrow_file(path, [size_of(path)])
+    with file, damage_as_value_error(path):
+        for batch in itertools.islice(_contents(path, file), 1, None):
             batch.validate()  # or a wrong length aborts the process
             for values in batch.columns:  # one bad character is the fault of its row alone
-                kind = _without_text(values.type)
+                kind = retyped(values.type, _AS_BYTES)
                 (values if kind == values.type else values.view(kind)).validate(full=True)
-            end = file.tell()
             yield batch
-        if file.tell() < end + _END_MARK_BYTES:  # Arrow stops there without an error
-            raise ValueError(_CUT)
 
 
 def arrow_address(stamp: list[int | None], column: Column) -> str:

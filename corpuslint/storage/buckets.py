@@ -101,7 +101,8 @@ class RemoteFile(io.RawIOBase):
     """An object whose size is known. A read gives exactly its bytes, and is usually one request."""
 
     def __init__(self, url: str, size: int) -> None:
-        self._url, self._size, self._position = url, size, 0
+        # Arrow may read in a thread of its own, which has not the secrets of the run.
+        self._url, self._size, self._position = openable(url), size, 0
         self._everything = b""  # from a server that ignores ranges
 
     def readable(self) -> bool:

@@ -6,21 +6,23 @@ Rows are asked for in order, so a column stays open from one row to the next.
 import bisect
 import contextlib
 import io
+import re
 import struct
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import RunError
 from corpuslint.schema.facts import AudioFault, Fault
 from corpuslint.schema.locations import Location
-from corpuslint.schema.urls import is_url
+from corpuslint.schema.urls import hidden, is_url
 from corpuslint.storage.blob import Blob, Heartbeat
 from corpuslint.storage.file import path_fault
-from corpuslint.storage.files import open_file, read_range
+from corpuslint.storage.files import open_file
 
 Column = tuple[str, ...]  # the names that lead to it through structs
 Chunks = Generator[pa.Array, None, None]  # the values of a column, a few rows at a time
@@ -28,13 +30,16 @@ Chunks = Generator[pa.Array, None, None]  # the values of a column, a few rows a
 SAMPLES, RATE = "array", "sampling_rate"  # the fields of decoded audio, as `datasets` names them
 TOO_FEW_ROWS = "it has fewer rows than it declares"
 _AHEAD_BYTES = 8 << 20
+_NOT_IMPLEMENTED = re.compile(r"(?i)not (yet )?implemented|\bNYI\b")
+# Arrow says so too of two things that the formats forbid, and that no writer can have meant.
+_FORBIDDEN = re.compile("only plain dictionary encoding|Integers with less than 8 bits")
 
 
 class _Ranges(io.BufferedIOBase):
     """An object behind a URL, read in few requests."""
 
     def __init__(self, path: str, stops: Sequence[int]) -> None:
-        self._path, self._stops = path, stops
+        self._file, self._stops = open_file(path), stops
         self._position = self._start = 0
         self._held = b""
 
@@ -56,7 +61,8 @@ class _Ranges(io.BufferedIOBase):
         data = self._held[place : end - self._start] if place >= 0 else b""
         if (start := self._position + len(data)) < end:
             stop = min(self._stops[bisect.bisect_left(self._stops, end)], max(end, start + _AHEAD_BYTES))
-            self._start, self._held = start, read_range(self._path, start, stop - start)
+            self._start = self._file.seek(start)
+            self._held = self._file.read(stop - start)
             data += self._held[: end - start]
         self._position += len(data)
         return data
@@ -73,15 +79,21 @@ def arrow_file(path: str, stops: Sequence[int] = ()) -> pa.NativeFile:
 
 
 @contextlib.contextmanager
-def damage_as_value_error() -> Iterator[None]:
-    """Turns Arrow's many exceptions for bad content into one. Trouble with the machine passes through."""
+def damage_as_value_error(path: str) -> Iterator[None]:
+    """Turns Arrow's many exceptions for bad content into one. What it or the machine cannot do is none."""
     try:
         yield
     except (pa.ArrowException, OSError) as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
             raise
-        reason = "".join(filter(str.isprintable, str(error).partition("\n")[0][:200]))
-        raise ValueError(reason.rstrip(". ")) from None
+        reason = "".join(filter(str.isprintable, str(error).partition("\n")[0][:200])).rstrip(". ")
+        is_unsupported = isinstance(error, NotImplementedError) or _NOT_IMPLEMENTED.search(reason)
+        if is_unsupported and not _FORBIDDEN.search(reason):
+            raise RunError(
+                f"{hidden(path)} uses something that pyarrow {pa.__version__} cannot read ({reason}), so no"
+                " row was dropped. Upgrade pyarrow, or write the file again without it."
+            ) from None
+        raise ValueError(reason) from None
 
 
 def release_memory() -> None:
@@ -97,17 +109,56 @@ def values_of(table: pa.Table | pa.RecordBatch, column: Column) -> pa.Array | pa
     return values
 
 
+def retyped(kind: pa.DataType, new: Mapping[pa.DataType, pa.DataType]) -> pa.DataType:
+    """Replaces some types, at any depth."""
+
+    def changed(field: pa.Field) -> pa.Field:
+        return field.with_type(retyped(field.type, new))
+
+    if pa.types.is_struct(kind):
+        return pa.struct(map(changed, kind))
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, retyped(kind.value_type, new), kind.ordered)
+    if pa.types.is_map(kind):
+        return pa.map_(changed(kind.key_field), changed(kind.item_field), kind.keys_sorted)
+    if pa.types.is_large_list(kind):
+        return pa.large_list(changed(kind.value_field))
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(changed(kind.value_field), getattr(kind, "list_size", -1))
+    return new.get(kind, kind)
+
+
+def scale_of(samples: pa.Array) -> tuple[int, int]:
+    """Returns the values of silence and of full scale. A wide integer type often holds narrower samples."""
+    if not pa.types.is_integer(samples.type):
+        return 0, 1
+    least, most = (each or 0 for each in pc.min_max(samples).as_py().values())
+    full = 1 << min(samples.type.bit_width - 1, 15)
+    if pa.types.is_unsigned_integer(samples.type) and most < 2 * full:
+        return full, full
+    return 0, next((each for each in (full, 1 << 23) if max(-least, most) <= each), 1 << 31)
+
+
 def _as_wav(cell: pa.StructScalar) -> bytes | None:
     """Packs decoded samples as 32-bit floats, which is what a trainer makes of them."""
     if not cell[SAMPLES].is_valid:
         return None
     values, rate = cell[SAMPLES].values, min(max(int(cell[RATE].as_py() or 0), 0), 1 << 28)
-    samples = values.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
-    if pa.types.is_integer(values.type):
-        samples = samples / 32768
+    silence, full = scale_of(values)
+    samples = (values.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False) - silence) / full
     size = samples.nbytes
     fields = (b"RIFF", 36 + size, b"WAVEfmt ", 16, 3, 1, rate, 4 * rate, 4, 32, b"data", size)
     return struct.pack("<4sI8sIHHIIHH4sI", *fields) + samples.tobytes()
+
+
+def _bytes_of(cell: pa.Scalar) -> bytes | None:
+    if not cell.is_valid:
+        return None
+    if isinstance(cell, pa.StructScalar):
+        return _as_wav(cell)
+    if isinstance(cell, pa.ListScalar):  # Omnilingual ASR stores a file as a list of int8
+        return np.asarray(pc.fill_null(cell.values, 0)).tobytes()
+    return cell.as_py()
 
 
 class _Cursor:
@@ -122,7 +173,7 @@ class _Cursor:
         while row >= self.first + len(self._values):
             self.first, self._values = self.first + len(self._values), pa.nulls(0)
             try:
-                with damage_as_value_error():
+                with damage_as_value_error(self.key[0]):
                     self._values = next(self.chunks)
             except StopIteration:
                 raise ValueError(self._damage) from None
@@ -130,8 +181,7 @@ class _Cursor:
                 self._damage = str(error)
                 raise
             beat()
-        cell = self._values[row - self.first]
-        return _as_wav(cell) if cell.is_valid and isinstance(cell, pa.StructScalar) else cell.as_py()
+        return _bytes_of(self._values[row - self.first])
 
 
 class _Open(threading.local):

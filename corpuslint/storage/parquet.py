@@ -21,6 +21,7 @@ _MAX_FOOTER_BYTES = 256 << 20
 _BUFFER_BYTES = 8 << 20  # behind a URL, each is one request
 # The kinds of value in Thrift's compact protocol, and the most of each that a footer may have.
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _STRUCT = *range(1, 10), 12
+_DELTA_ENCODINGS = (6, 7)  # of text, by their numbers in parquet.thrift
 _MAX_DEPTH, _MAX_FIELDS, _MAX_BINARY = 16, 256, 16 << 20  # the last is also the most that Arrow accepts
 
 
@@ -38,6 +39,7 @@ class StoredColumn(NamedTuple):
     unpacked_size: int
     codec: int
     nulls: Any  # None unless the writer has counted them
+    is_delta_encoded: bool
 
 
 class RowGroup(NamedTuple):
@@ -111,7 +113,7 @@ def read_footer(path: str) -> Footer:
     if length > _MAX_FOOTER_BYTES:
         raise ValueError(f"its footer is over {_MAX_FOOTER_BYTES >> 20} MiB, which is the limit")
     footer = read_range(path, start := size - 8 - length, length)
-    with damage_as_value_error():
+    with damage_as_value_error(path):
         return Footer(pq.read_metadata(pa.BufferReader(MAGIC + footer + tail)), start, footer)
 
 
@@ -137,14 +139,14 @@ def row_groups(footer: Footer) -> list[RowGroup]:
 def _stored(fields: dict[int, Any]) -> StoredColumn:
     start = min(filter(None, (_number_at(fields, 9), 11 in fields and _number_at(fields, 11))), default=0)
     sizes = _number_at(fields, 7), _number_at(fields, 6)
-    return StoredColumn(start, *sizes, _number_at(fields, 4), fields.get(12, {}).get(3))
+    is_delta_encoded = any(each in _DELTA_ENCODINGS for each in fields[2])
+    return StoredColumn(start, *sizes, _number_at(fields, 4), fields.get(12, {}).get(3), is_delta_encoded)
 
 
 def parquet_file(file: pa.NativeFile, footer: Footer, **options: Any) -> pq.ParquetFile:
     """Returns a reader that goes page by page, where Arrow would load each row group whole."""
-    return pq.ParquetFile(
-        file, metadata=footer.parsed, buffer_size=_BUFFER_BYTES, pre_buffer=False, **options
-    )
+    options |= {"buffer_size": _BUFFER_BYTES, "pre_buffer": False, "page_checksum_verification": True}
+    return pq.ParquetFile(file, metadata=footer.parsed, **options)
 
 
 def parquet_address(stamp: list[int | None], group: int, column: Column) -> str:

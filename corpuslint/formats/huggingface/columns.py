@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -27,9 +28,9 @@ from corpuslint.formats.fields import (
 from corpuslint.formats.reading import Dialect, Input
 from corpuslint.formats.tables.table import MAX_COLUMNS
 from corpuslint.formats.traits import TRAIT_NAMES
-from corpuslint.schema.arrays import Array, as_text, lists_of
+from corpuslint.schema.arrays import Array, Mask, as_text, lists_of
 from corpuslint.settings.options import Reading
-from corpuslint.storage.cells import RATE, SAMPLES, Column, values_of
+from corpuslint.storage.cells import RATE, SAMPLES, Column, retyped, values_of
 
 Kinds = dict[Column, pa.DataType]
 
@@ -37,6 +38,10 @@ _KNOWN = (*ID_NAMES, *SPEAKER_NAMES, *TRAIT_NAMES, *PREDICTION_NAMES, *RATE_NAME
 _LIKE_AUDIO = re.compile("audio|wav|speech|sound|voice|clip|flac|mp3|ogg|opus", re.IGNORECASE)
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_BYTE_LISTS = [listed(byte) for listed in (pa.list_, pa.large_list) for byte in (pa.int8(), pa.uint8())]
+_WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+# Omnilingual ASR's names for the audio, and for its length in samples.
+AUDIO_BYTES, AUDIO_SIZE = "audio_bytes", "audio_size"
 _MAX_BATCH_BYTES = 1 << 30
 _LARGEST_VALUE = 16 << 10  # beyond this many bytes a row, a column holds features or images
 
@@ -94,6 +99,11 @@ def kinds_in(fields: Iterable[pa.Field], above: Column = ()) -> Kinds:
     return kinds
 
 
+def without_views(kind: pa.DataType) -> pa.DataType:
+    """Polars stores text and bytes as views, among which Arrow cannot choose."""
+    return retyped(kind, _WITHOUT_VIEWS)
+
+
 def is_text(kind: pa.DataType | None) -> bool:
     return kind in _TEXT
 
@@ -107,12 +117,13 @@ def is_number(kind: pa.DataType) -> bool:
 
 
 def reads_as_text(kind: pa.DataType | None) -> bool:
-    return kind is not None and (is_text(kind) or is_bytes(kind) or is_number(kind) or kind == pa.null())
+    return kind is not None and (is_number(kind) or kind in (*_TEXT, *_BYTES, pa.null(), pa.uuid()))
 
 
 def audio_at(column: Column, kinds: Kinds) -> Audio | None:
     kind = kinds.get(column)
-    if is_bytes(kind):
+    # Under any other name, a list of small numbers is likelier to be samples or a mask.
+    if is_bytes(kind) or (kind in _BYTE_LISTS and "bytes" in column[-1].lower()):
         return Audio(column, column, None)
     if is_text(kind):
         return Audio(column, None, column)
@@ -191,6 +202,8 @@ def choose_columns(schema: pa.Schema, input: Input, options: Reading) -> Chosen:
         name = column[-1] if column[:-1] in (text[:-1], audio.column) else "_".join(column)
         if column != text and (plain_name(name) in _KNOWN or may_select_audio(name)):
             others.setdefault(name, column)
+    if audio.column == (AUDIO_BYTES,) and is_number(kinds.get((AUDIO_SIZE,), pa.null())):
+        others[AUDIO_SIZE] = (AUDIO_SIZE,)
     return Chosen(audio, text, others)
 
 
@@ -261,16 +274,34 @@ def as_cells(columns: list[Array], shown: str) -> pa.ListArray:
     return lists_of(list(map(_as_bytes, columns)))
 
 
+def has_bad_text(batch: pa.RecordBatch) -> Mask:
+    """Returns the rows with text that is not UTF-8, in any column. A loader stops at those."""
+    found = np.zeros(len(batch), bool)
+    for column in batch.columns:
+        if _has_bad_text(column):
+            found |= [_has_bad_text(column, row) for row in range(len(batch))]
+    return found
+
+
+def _has_bad_text(column: Array, row: int | None = None) -> bool:
+    try:
+        column.validate(full=True) if row is None else column[row].as_py()
+    except (pa.ArrowInvalid, UnicodeDecodeError):
+        return True
+    return False
+
+
 def _spelled_out_bytes(column: Array) -> int:
-    if pa.types.is_string_view(column.type) or pa.types.is_binary_view(column.type):
-        return int(column.get_total_buffer_size())  # pyarrow 19 has no `nbytes` for these
     if not pa.types.is_dictionary(column.type):
         return int(column.nbytes)
     return pc.sum(pc.binary_length(_as_bytes(column.dictionary)).take(column.indices)).as_py() or 0
 
 
 def _as_bytes(column: Array) -> Array:
-    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_dictionary(column.type):
+        return pc.fill_null(_as_bytes(column.dictionary).take(column.indices), b"")
+    if column.type == pa.uuid():
+        column = pa.array([each and str(each) for each in column.to_pylist()], pa.string())
     if pa.types.is_floating(column.type):  # as pandas stores an empty cell
         column = pc.if_else(pc.is_nan(column), None, column)
     return pc.fill_null(

@@ -1,5 +1,6 @@
 """Audio folders, with a metadata.csv, metadata.jsonl or metadata.parquet."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,14 @@ import pyarrow.parquet as pq
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.fields import Oddities, find_name, missing_column, plain_name
-from corpuslint.formats.huggingface.columns import as_cells, is_number, kinds_in, records_of
+from corpuslint.formats.huggingface.columns import (
+    as_cells,
+    is_bytes,
+    is_number,
+    kinds_in,
+    reads_as_text,
+    records_of,
+)
 from corpuslint.formats.huggingface.folder_writer import FolderWriter, Metadata
 from corpuslint.formats.huggingface.layout import (
     PARQUET,
@@ -22,6 +30,7 @@ from corpuslint.formats.huggingface.layout import (
     metadata_below,
     refused,
 )
+from corpuslint.formats.huggingface.shards import ParquetShard
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import Input, Parsed, Problems
 from corpuslint.formats.tables.csv_splitter import Layout
@@ -44,6 +53,7 @@ from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
+from corpuslint.storage.cells import arrow_file, damage_as_value_error
 
 _MAX_BYTES = 8 << 30  # unpacked, since the copy is made in memory
 
@@ -221,7 +231,7 @@ class HuggingFaceParquet(_MetadataTable):
     ) -> Iterator[Parsed]:
         problems, done = Problems(input.given), 0
         numeric = [field.name for field in file.schema_arrow if is_number(field.type)]
-        try:
+        with _refusing_damage(input):
             for batch in file.iter_batches(batch_rows()):
                 cells = _cells_of(batch, input)
                 records = Records(done + 1 + np.arange(len(batch)), cells, {})
@@ -232,8 +242,6 @@ class HuggingFaceParquet(_MetadataTable):
                     used = [(header.columns[each],) for each in (header.audio, header.text)]
                     rows = with_columns(rows, {"record": records_of(batch, file.schema_arrow, used, input)})
                 yield Parsed(rows, problems.take())
-        except (pa.ArrowException, OSError) as error:
-            raise _damaged(input, error) from None
 
     def other_columns(self, input: Input, rows: pa.Table) -> Values:
         return in_records(parsed_records(rows["record"]))
@@ -247,34 +255,29 @@ class HuggingFaceParquet(_MetadataTable):
         )
 
 
-def _damaged(input: Input, error: Exception) -> Exception:
-    if isinstance(error, MemoryError) or getattr(error, "errno", None):
-        return error
-    return UsageError(f"{input.given} is a damaged or incomplete Parquet file: {error}")
-
-
-def _is_text(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+@contextlib.contextmanager
+def _refusing_damage(input: Input) -> Iterator[None]:
+    try:
+        with damage_as_value_error(input.path):
+            yield
+    except ValueError as error:
+        raise UsageError(f"{input.given} is a damaged or incomplete Parquet file: {error}.") from None
 
 
 def _opened(input: Input) -> pq.ParquetFile:
-    stored = files.local_copy(input.path)
-    try:
-        # As dictionaries, so that one long text on a million rows is measured before it is spelled out.
-        texts = [field.name for field in pq.read_schema(stored) if _is_text(field.type)]
-        file = pq.ParquetFile(stored, read_dictionary=texts)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise _damaged(input, error) from None
-    size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
-    if file.metadata.num_rows > MAX_LINES or size > _MAX_BYTES:
-        raise UsageError(f"{input.given} is over the limit of {MAX_LINES:,} rows or {_MAX_BYTES >> 30} GiB.")
-    return file
+    with _refusing_damage(input):
+        shard = ParquetShard(files.local_copy(input.path))
+        if shard.count() > MAX_LINES or shard.unpacked_bytes() > _MAX_BYTES:
+            raise UsageError(
+                f"{input.given} is over the limit of {MAX_LINES:,} rows or {_MAX_BYTES >> 30} GiB."
+            )
+        return shard.reader(arrow_file(shard.path), [(name,) for name in shard.schema.names])
 
 
 def _cells_of(batch: pa.RecordBatch, input: Input) -> pa.ListArray:
     """Lists, structs and bytes are left blank, since no rule reads them."""
     kinds, blank = kinds_in(batch.schema), nulls(len(batch), pa.string())
-    is_read = [_is_text(kinds[name,]) or is_number(kinds[name,]) for name in batch.schema.names]
+    is_read = [reads_as_text(kinds[name,]) and not is_bytes(kinds[name,]) for name in batch.schema.names]
     columns = [column if read else blank for column, read in zip(batch.columns, is_read, strict=True)]
     return as_cells(columns, input.given).cast(pa.list_(pa.string()))
 
@@ -282,7 +285,7 @@ def _cells_of(batch: pa.RecordBatch, input: Input) -> pa.ListArray:
 class _Parquet(Metadata):
     def __init__(self, input: Input) -> None:
         self._input, self._files = input, dict[Path, pq.ParquetWriter]()
-        self._source = pq.read_table(files.local_copy(input.path))
+        self._source = pq.ParquetFile(files.local_copy(input.path)).read()
 
     def other_files(self, rows: pa.Table, column: str) -> list[Any]:
         return list(pc.list_element(rows["cells"], self._input.columns.index(column)).to_pylist())

@@ -274,7 +274,7 @@ class FolderWriter(Writer):
 
 def _loaded(path: Path, as_text: Sequence[str] = (), rows: int | None = None) -> pa.Table:
     if path.suffix == ".parquet":
-        return pq.read_table(path)
+        return pq.ParquetFile(path).read()
     if path.suffix == ".jsonl":
         return pyarrow.json.read_json(path, pyarrow.json.ReadOptions(block_size=4 * MAX_RECORD_BYTES))
     import pandas as pd
@@ -303,7 +303,7 @@ def _make_agree(paths: list[Path]) -> bool:
     Raises ArrowException or OverflowError if no type holds all the values of a column.
     """
     schemas = {path: _loaded(path, rows=_ROWS_GUESSED_FROM).schema for path in paths}
-    # pyarrow 19 cannot hash a schema that has metadata.
+    # Older versions of pyarrow cannot hash a schema that has metadata.
     guesses = {(path.suffix, tuple(schema), str(schema.metadata)) for path, schema in schemas.items()}
     if len(guesses) < 2:
         return False

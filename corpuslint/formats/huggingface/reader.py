@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,8 +12,9 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.fields import END_NAMES, START_NAMES, TEXT_NAMES, find_name
+from corpuslint.formats.fields import END_NAMES, FIELD_NAMES, START_NAMES, TEXT_NAMES, find_name, name_among
 from corpuslint.formats.huggingface.columns import (
+    AUDIO_SIZE,
     Chosen,
     ShardCells,
     ShardColumns,
@@ -22,6 +24,7 @@ from corpuslint.formats.huggingface.columns import (
     dotted,
     features_of,
     fitted,
+    has_bad_text,
     is_number,
     kinds_in,
     records_of,
@@ -39,7 +42,8 @@ from corpuslint.formats.huggingface.shards import (
 )
 from corpuslint.formats.huggingface.writer import DatasetExporter, DatasetWriter
 from corpuslint.formats.paths import route_in, with_absolute_paths
-from corpuslint.formats.reading import Found, Input, Parsed, Problems
+from corpuslint.formats.reading import SAMPLE_COLUMNS, USUAL_RATE, Found, Input, Parsed, Problems
+from corpuslint.formats.roles import partitions_in
 from corpuslint.formats.tables.table import BadRow, Header, Records, TableFormat, TextTable
 from corpuslint.formats.textfile import MAX_LINES
 from corpuslint.formats.traits import TRAITS, Traits, trait_places, traits_in_cells
@@ -53,6 +57,7 @@ from corpuslint.schema.arrays import (
     flat,
     integers,
     lists_of,
+    map_distinct,
     mask,
     nulls,
     only,
@@ -78,6 +83,7 @@ _SCHEMA = pa.schema(
     | _PLACES
 )
 _GATHERED_BYTES = 64 << 20
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 Opened = Shard | Damage
@@ -90,6 +96,12 @@ def _opened(path: str) -> Opened:
         return open_shard(path)
     except ValueError as error:
         return Damage("It", str(error))
+
+
+def _in_partition(field: str, path: str) -> str | None:
+    partitions = partitions_in(os.path.dirname(path))
+    value = partitions.get(name_among(list(partitions), FIELD_NAMES[field]) or "")
+    return None if value == _NULL_PARTITION else value
 
 
 def _classes_of_traits(schema: pa.Schema, columns: list[str]) -> dict[str, list[str]]:
@@ -105,6 +117,7 @@ class HuggingFace(TableFormat):
     suffix: str | None = ""
     folder_hint = "a Hugging Face dataset (no Parquet or Arrow files with audio)"
     shard_suffixes = SUFFIXES
+    columns = SAMPLE_COLUMNS
     # Any name that is preferred to `text` would be read in its place.
     own_columns: ClassVar = {"id": "explicit_id", "speaker_id": "speaker"} | dict.fromkeys(
         ("audio", *TEXT_NAMES[: TEXT_NAMES.index("text") + 1])
@@ -186,6 +199,9 @@ class HuggingFace(TableFormat):
             "member": only(embedded, pc.coalesce(written, id)),
             "cells": only(present(rows["cells"]), ShardCells(table["shard"], written).stored()),
         }
+        paths = pa.array(input.files).take(table["shard"])
+        for field in ("speaker", "language"):
+            columns[field] = pc.coalesce(rows[field], map_distinct(paths, partial(_in_partition, field)))
         if places := trait_places(header.columns):
             blank = nulls(len(rows), pa.string())
             columns["traits"] = lists_of(
@@ -201,7 +217,10 @@ class HuggingFace(TableFormat):
         # `datasets` gives the whole cell. Its length will tell whether it was cut to any start and end.
         start, end = table.numbers(START_NAMES), table.numbers(END_NAMES)
         length = None if start is None or end is None else end - start
-        return table.fields("explicit_id", "declared_rate", "declared_duration") | {"unplaced_length": length}
+        fields = table.fields("explicit_id", "declared_rate", "declared_duration")
+        if (samples := table.numbers((AUDIO_SIZE,))) is not None:
+            fields |= {"stated_samples": samples, "declared_duration": samples / USUAL_RATE}
+        return fields | {"unplaced_length": length}
 
     def other_columns(self, input: Input, rows: pa.Table) -> Values:
         return in_records(parsed_records(rows["record"]))
@@ -306,6 +325,7 @@ def _texts_of(
 def _table(part: Part, number: int, columns: list[Array], shard: Shard) -> pa.Table:
     count = len(part.batch)
     cells, is_utf8 = _decoded(as_cells(columns, shard.path))
+    is_utf8 &= ~has_bad_text(part.batch)
     values = {"shard": number, "line": part.first + 1 + np.arange(count), "cells": cells, "is_utf8": is_utf8}
     table = conform(_SCHEMA, count, values | part.places)
     return pa.table(

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpuslint.audio.containers.impostors import describe_content, known_impostor
-from corpuslint.formats.huggingface.columns import dotted, is_bytes, is_text, kinds_in
+from corpuslint.formats.huggingface.columns import dotted, is_bytes, is_text, kinds_in, without_views
 from corpuslint.schema.arrays import Array, Mask, flat, present
 from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.urls import is_url
@@ -34,6 +34,7 @@ PIECE_BYTES = 32 << 20
 SUFFIXES = (".parquet", ".arrow")
 _MAGICS = (MAGIC, FILE_MAGIC, STREAM_MAGIC)
 _HEAD_BYTES = 64
+_BYTES_IN_A_VIEW = 12  # a value of up to this size lies in no buffer
 # A column that no rule needs is still read up to this size for each row, to find damage in it.
 _LIGHT_ROW_BYTES = 1024
 _CODECS = {0: "none", 2: "gzip", 4: "brotli", 6: "zstd"}  # by their numbers in parquet.thrift
@@ -80,23 +81,12 @@ def _rows_at_once(rows: int, size: int, has_clips: bool) -> int:
     return max(min(PIECE_BYTES * rows // max(size, 1), CLIPS_AT_ONCE if has_clips else rows), 1)
 
 
-def without_views(kind: pa.DataType) -> pa.DataType:
-    """Polars stores text and bytes as views, among which Arrow cannot choose."""
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(without_views(field.type)) for field in kind])
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        item = kind.value_field.with_type(without_views(kind.value_type))
-        return pa.list_(item) if pa.types.is_list(kind) else pa.large_list(item)
-    if pa.types.is_string_view(kind):
-        return pa.large_string()
-    return pa.large_binary() if pa.types.is_binary_view(kind) else kind
-
-
 def _filtered(batch: pa.RecordBatch, kept: Mask) -> pa.RecordBatch:
-    if kept.all():
-        return batch
+    """Views are made anew even if all rows stay, as a slice of them keeps the bytes of the whole batch."""
     plain = pa.schema([field.with_type(without_views(field.type)) for field in batch.schema])
-    return batch.filter(kept) if plain == batch.schema else batch.cast(plain).filter(kept).cast(batch.schema)
+    if plain == batch.schema:
+        return batch if kept.all() else batch.filter(kept)
+    return batch.cast(plain).filter(kept).cast(batch.schema)
 
 
 def with_values(batch: pa.RecordBatch, values: Mapping[Column, Array]) -> pa.RecordBatch:
@@ -108,8 +98,8 @@ def with_values(batch: pa.RecordBatch, values: Mapping[Column, Array]) -> pa.Rec
 def _assembled(column: Column, kind: pa.DataType, old: Array, values: Mapping[Column, Array]) -> Array:
     # As a closure this would be a cycle, which keeps gigabytes of clips until the collector runs.
     if column in values:
-        new = flat(values[column])
-        return (new.cast(kind.value_type) if pa.types.is_dictionary(kind) else new).cast(kind)
+        new, plain = flat(values[column]), without_views(kind)
+        return (new.cast(plain.value_type) if pa.types.is_dictionary(kind) else new).cast(plain).cast(kind)
     if not any(each[: len(column)] == column for each in values):
         return old
     children = [_assembled((*column, each.name), each.type, old.field(each.name), values) for each in kind]
@@ -121,14 +111,11 @@ class ParquetShard(Shard):
 
     def __init__(self, path: str) -> None:
         self.path, self._footer = path, read_footer(path)
-        self._groups, self._end, stored = (
-            row_groups(self._footer),
-            self._footer.start,
-            self._footer.parsed.schema,
-        )
-        with damage_as_value_error():
-            self.schema = stored.to_arrow_schema()
-        self._names = [stored.column(index).path for index in range(len(stored))]
+        self._groups, self._end = row_groups(self._footer), self._footer.start
+        with damage_as_value_error(path):  # the footer's own schema lacks UUID and JSON
+            self.schema = parquet_file(pa.BufferReader(b""), self._footer).schema_arrow
+        self._stored = list(self._footer.parsed.schema)
+        self._names = [column.path for column in self._stored]
         self._kinds = kinds_in(self.schema)
 
     def count(self) -> int:
@@ -136,6 +123,17 @@ class ParquetShard(Shard):
 
     def unpacked_bytes(self) -> int:
         return sum(group.unpacked_size for group in self._groups)
+
+    def reader(self, file: pa.NativeFile, wanted: list[Column]) -> pq.ParquetFile:
+        """It gives the `wanted` texts as dictionaries, which Arrow can unless they are delta-encoded.
+
+        So one long text on a million rows is measured before it is spelled out.
+        """
+        texts = {column[0] for column in wanted if len(column) == 1 and is_text(self._kinds[column])}
+        for group in self._groups:
+            stored = zip(self._names, group.columns, strict=True)
+            texts -= {name for name, chunk in stored if chunk.is_delta_encoded}
+        return parquet_file(file, self._footer, read_dictionary=list(texts))
 
     def _filled(self, reader: pq.ParquetFile, number: int, content: Column) -> Mask:
         """Returns which rows of a group hold their audio. Damage is left for the decoder to report."""
@@ -145,7 +143,7 @@ class ParquetShard(Shard):
             return filled
         if (nulls := group.columns[self._names.index(dotted(content))].nulls) in (0, group.rows):
             return np.full(group.rows, not nulls)
-        with contextlib.suppress(ValueError), damage_as_value_error():
+        with contextlib.suppress(ValueError), damage_as_value_error(self.path):
             cells = reader.iter_batches(1, [number], [dotted(content)], use_threads=False)
             for row, cell in zip(range(group.rows), cells, strict=False):
                 filled[row] = not values_of(cell, content).null_count
@@ -166,15 +164,13 @@ class ParquetShard(Shard):
 
     def parts(self, wanted: list[Column], content: Column | None) -> Iterator[Part | Damage]:
         names, stops = self._light_columns(wanted, content)
-        # As dictionaries, so that one long text on a million rows is measured before it is spelled out.
-        texts = [column[0] for column in wanted if len(column) == 1 and is_text(self._kinds[column])]
         stamp, end = files.stamp(self.path), 0
         with arrow_file(self.path, stops) as file:
-            reader = parquet_file(file, self._footer, read_dictionary=texts)
+            reader = self.reader(file, wanted)
             for number, group in enumerate(self._groups):
                 done, end = end, end + group.rows
                 try:
-                    with damage_as_value_error():
+                    with damage_as_value_error(self.path):
                         for part in (
                             self._parts_of(reader, number, names, content, stamp) if end > done else ()
                         ):
@@ -202,7 +198,7 @@ class ParquetShard(Shard):
 
     def pieces(self, kept: Mask, content: Column | None) -> Iterator[pa.RecordBatch]:
         end = 0
-        with arrow_file(self.path) as file, damage_as_value_error():
+        with arrow_file(self.path) as file, damage_as_value_error(self.path):
             reader = parquet_file(file, self._footer)
             for number, group in enumerate(self._groups):
                 if (wanted := kept[end : (end := end + group.rows)]).any():
@@ -230,19 +226,33 @@ class ParquetShard(Shard):
         codecs = {name: _CODECS.get(chunk.codec, "snappy") for name, chunk in stored}
         clips = {dotted(column) for column, kind in self._kinds.items() if is_bytes(kind)}
         repetitive = [name for name in self._names if name not in clips]
-        return pq.ParquetWriter(target, self.schema, compression=codecs, use_dictionary=repetitive)
+        return pq.ParquetWriter(
+            target,
+            self.schema,
+            compression=codecs,
+            use_dictionary=repetitive,
+            write_page_checksum=True,
+            # Spark writes its times so, and refuses the nanoseconds that Arrow makes of them.
+            use_deprecated_int96_timestamps=any(each.physical_type == "INT96" for each in self._stored),
+        )
 
 
 def _spans(cells: Array, mapped: pa.Buffer) -> dict[str, Any] | None:
     """Returns where in a mapped file each cell lies, unless Arrow has had to unpack them."""
-    if cells.type not in (pa.binary(), pa.large_binary()):
+    if not is_bytes(cells.type):
         return None
-    _, offsets, data = cells.buffers()
-    if data is None or not 0 <= (start := data.address - mapped.address) < mapped.size:
+    _, places, *data = cells.buffers()
+    starts = np.array([each.address - mapped.address if each else -1 for each in data], np.int64)
+    if not len(data) or ((starts < 0) | (starts >= mapped.size)).any():
         return None
-    offsets = np.frombuffer(offsets, np.int32 if cells.type == pa.binary() else np.int64)
-    bounds = start + offsets[cells.offset : cells.offset + len(cells) + 1].astype(np.int64)
-    return {"byte_offset": bounds[:-1], "byte_count": np.diff(bounds)}
+    rows = slice(cells.offset, cells.offset + len(cells))
+    if cells.type == pa.binary_view():
+        counts, _, buffers, offsets = np.frombuffer(places, np.int32, 4 * rows.stop).reshape(-1, 4)[rows].T
+        if (present(cells) & (counts <= _BYTES_IN_A_VIEW)).any():
+            return None
+        return {"byte_offset": starts.take(buffers, mode="clip") + offsets, "byte_count": counts}
+    bounds = np.frombuffer(places, np.int32 if cells.type == pa.binary() else np.int64, rows.stop + 1)
+    return {"byte_offset": starts[0] + bounds[rows].astype(np.int64), "byte_count": np.diff(bounds)[rows]}
 
 
 class ArrowShard(Shard):
@@ -260,7 +270,7 @@ class ArrowShard(Shard):
             return file.read_buffer()
 
     def count(self) -> int:
-        return sum(map(len, record_batches(self._mapped() or self.path)))
+        return sum(map(len, record_batches(self.path, self._mapped())))
 
     def unpacked_bytes(self) -> int:
         return files.size_of(self.path)
@@ -268,7 +278,7 @@ class ArrowShard(Shard):
     def parts(self, wanted: list[Column], content: Column | None) -> Iterator[Part | Damage]:
         first, mapped, stamp = 0, self._mapped(), files.stamp(self.path)
         try:
-            for batch in record_batches(mapped or self.path):
+            for batch in record_batches(self.path, mapped):
                 if not content:
                     yield Part(first, batch, np.zeros(len(batch), bool), {})
                 elif len(batch):
@@ -290,7 +300,7 @@ class ArrowShard(Shard):
             for start in range(0, len(batch), size):
                 piece = batch.slice(start, min(size, last + 1 - first))
                 if (wanted := kept[first : first + len(piece)]).any():
-                    with damage_as_value_error():
+                    with damage_as_value_error(self.path):
                         yield _filtered(piece, wanted)
                 if (first := first + len(piece)) > last:
                     return

@@ -33,12 +33,15 @@ from corpuslint.formats.huggingface.cards import (
     splits_in,
 )
 from corpuslint.formats.huggingface.columns import (
+    AUDIO_BYTES,
+    AUDIO_SIZE,
     Chosen,
     ShardCells,
     ShardColumns,
     ShardCounts,
     fitted,
     kinds_in,
+    without_views,
 )
 from corpuslint.formats.huggingface.discovery import DatasetPart
 from corpuslint.formats.huggingface.layout import DatasetLayout, Split, patterns_in
@@ -48,11 +51,11 @@ from corpuslint.formats.huggingface.shards import (
     Shard,
     open_shard,
     with_values,
-    without_views,
 )
+from corpuslint.formats.paths import route_in
 from corpuslint.formats.patterns import common_start, routes_matching
 from corpuslint.formats.reading import TRAIN, Input
-from corpuslint.formats.roles import role_of, roles_in
+from corpuslint.formats.roles import partition_in, role_of, roles_in
 from corpuslint.formats.series import pattern_of, renumbered
 from corpuslint.formats.tables.table import changed_cells
 from corpuslint.formats.writers.base import Destination, Written
@@ -62,8 +65,9 @@ from corpuslint.formats.writers.exporter import ShardExporter, with_clips
 from corpuslint.formats.writers.shards import SHARD, NewShard, ShardRewriter
 from corpuslint.schema.arrays import Array, Mask, flat, integers, is_blank, mask, only, present
 from corpuslint.storage import files
-from corpuslint.storage.cells import RATE, SAMPLES, Column, values_of
+from corpuslint.storage.cells import RATE, SAMPLES, Column, scale_of, values_of
 
+_OMNILINGUAL_FOLDERS = re.compile(r"((?:[^/]+/)*)(?:(?:corpus|split|language)=[^/]+/){3}")
 _SHARD_BYTES = 500_000_000  # as `datasets` cuts them
 _AUDIO = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 _OWN = {"id": pa.string(), "audio": _AUDIO, "text": pa.string(), "speaker_id": pa.string()}
@@ -100,6 +104,9 @@ class DatasetWriter(ShardRewriter):
         renamed = only(present(clips), pc.replace_substring_regex(written, r"\.[0-9A-Za-z]{1,5}$", ".wav"))
         paths = renamed if embedded.all() else pc.if_else(embedded, renamed, self.audio_paths(rows))
         changes = changed_cells(rows, self.input.columns, 1)
+        if AUDIO_SIZE in self.input.columns:
+            is_measured = Edits.of(rows).is_restated | present(clips)
+            changes[self.input.columns.index(AUDIO_SIZE)] = only(is_measured, rows["measured_samples"])
         return pa.table(
             {
                 SHARD: shards,
@@ -129,7 +136,10 @@ class DatasetWriter(ShardRewriter):
             loads_whole = is_dataset and all(_loads_in_its_role(writer.input) for writer in writers)
             for writer in (each for each in writers if each._changes):
                 whole = Written(name=writer.destination.top_name, has_splits_apart=True)
-                copies[writer] = whole if loads_whole else writer._by_itself(copied, is_dataset)
+                if is_dataset and (root := _omnilingual_root(writer.input)) is not None:
+                    copies[writer] = whole._replace(for_training=os.path.join(whole.name, root))
+                else:
+                    copies[writer] = whole if loads_whole else writer._by_itself(copied, is_dataset)
         return copies
 
     @classmethod
@@ -181,6 +191,15 @@ class DatasetWriter(ShardRewriter):
         return Written(name=name, for_training=path, loads=bool(path), notes=notes)
 
 
+def _omnilingual_root(input: Input) -> str | None:
+    """Returns the folder that Omnilingual ASR is given. Its loader picks the rows by the folders below."""
+    route = "/".join(route_in(input.folder, os.path.dirname(input.files[0])) or ())
+    chosen, found = input.dialect_as(ShardColumns).chosen, _OMNILINGUAL_FOLDERS.fullmatch(route + "/")
+    if not (found and chosen and chosen.audio.column == (AUDIO_BYTES,)):
+        return None
+    return found[1] if (partition_in(route) == TRAIN) == (TRAIN in roles_in(input)) else None
+
+
 def _loads_in_its_role(input: Input) -> bool:
     """Says whether `datasets`, given the whole folder, calls its rows training rows just if they are."""
     part, roles = input.dialect_as(DatasetPart), roles_in(input)
@@ -225,7 +244,7 @@ def _edited(piece: pa.RecordBatch, changes: pa.Table, chosen: Chosen) -> pa.Reco
         if column and name in changes.column_names and not is_blank(changes[name])
     }
     if chosen.audio.content and not is_blank(changes[CLIP]):
-        new |= _clips(changes[CLIP].to_pylist(), chosen.audio.content, kinds)
+        new |= _clips(changes[CLIP].to_pylist(), chosen.audio.content, piece)
     values = {
         column: _over(values_of(piece, column), flat(each), kinds[column]) for column, each in new.items()
     }
@@ -236,20 +255,35 @@ def _over(old: Array, new: Array, kind: pa.DataType) -> Array:
     if pa.types.is_integer(kind):  # whole seconds may be corrected to a fraction
         new = pc.round(new.cast(pa.float64()), round_mode="half_up")
     plain = without_views(kind)
-    return pc.if_else(present(new), new.cast(plain, safe=False), old.cast(plain))
+    return pc.if_else(
+        present(new), new.cast(plain, safe=False), old.cast(without_views(old.type)).cast(plain)
+    )
 
 
-def _clips(paths: list[str | None], content: Column, kinds: dict[Column, pa.DataType]) -> dict[Column, Array]:
-    wavs = [None if path is None else Path(path).read_bytes() for path in paths]
-    if not pa.types.is_struct(kinds[content]):
+def _clips(paths: list[str | None], content: Column, piece: pa.RecordBatch) -> dict[Column, Array]:
+    """Returns each WAV file in the form of the cell that it replaces."""
+    wavs, old = (
+        [None if path is None else Path(path).read_bytes() for path in paths],
+        values_of(piece, content),
+    )
+    if isinstance(old, (pa.ListArray, pa.LargeListArray)):
+        byte = old.type.value_type.to_pandas_dtype()
+        return {content: pa.array([wav and np.frombuffer(wav, byte) for wav in wavs], old.type)}
+    if not pa.types.is_struct(old.type):
         return {content: pa.array(wavs, pa.binary())}
+    cells = zip(wavs, old, strict=True)
+    samples, rates = zip(
+        *(_decoded(wav, cell[SAMPLES].values) if wav else (None, None) for wav, cell in cells), strict=True
+    )
+    return {(*content, SAMPLES): pa.array(samples), (*content, RATE): pa.array(rates, pa.int64())}
+
+
+def _decoded(wav: bytes, like: pa.Array) -> tuple[np.ndarray, int]:
     import soundfile
 
-    sample = kinds[*content, SAMPLES].value_type
-    scale = "int16" if pa.types.is_integer(sample) else "float32"
-    decoded = [soundfile.read(io.BytesIO(wav), dtype=scale) if wav else (None, None) for wav in wavs]
-    samples, rates = zip(*decoded, strict=True)
-    return {(*content, SAMPLES): pa.array(samples), (*content, RATE): pa.array(rates, pa.int64())}
+    samples, rate = soundfile.read(io.BytesIO(wav))
+    silence, full = scale_of(like)
+    return samples if full == 1 else np.floor(samples * full) + silence, rate
 
 
 def _copy_cards(destination: Destination, by_path: dict[str, Copied | None]) -> None:
