@@ -66,6 +66,7 @@ def manifest_dialect(batch: Batch) -> Iterator[Hits]:
     Semicolons, a byte order mark, UTF-16, a title row or a size such as 1.28E+05 stop DeepSpeech's
     reader, and a missing duration stops NeMo's. It is an error under that trainer's profile and a
     warning under others. A row is dropped only if the copy needs its duration and none can be measured.
+    An audio folder that `datasets` would load only in part, because of the names in it, gets a warning.
 
     Train on the clean copy, which is in the trainer's dialect.
     """

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import soundfile
 from builders import check, clip, put
+from partly_loaded import FOLDERS, build
 
 datasets = pytest.importorskip("datasets")
 
@@ -139,3 +140,18 @@ def test_the_configs_of_a_dataset_card_load_from_the_copy():
     check("set")
     german = datasets.load_dataset(os.path.abspath("out/clean/set"), "de", cache_dir="cache")
     assert list(german["train"]["text"]) == ["de"]
+
+
+@pytest.mark.parametrize("folder", FOLDERS.values(), ids=FOLDERS)
+def test_a_folder_that_loads_in_part_has_a_copy_that_loads_whole(folder):
+    def texts(path):
+        splits = datasets.load_dataset(os.path.abspath(path), cache_dir="cache")
+        with_text = {name: rows for name, rows in splits.items() if "text" in rows.column_names}
+        return sorted((name, text) for name, rows in with_text.items() for text in rows["text"])
+
+    def splits_in(names):
+        return sorted((split, split) for name in names for split in folder.rows[name].values())
+
+    (train_on,) = check(build(folder), depth="manifest").summary["train_on"]
+    assert texts("set") == splits_in(folder.rows.keys() - folder.skipped)
+    assert texts(f"out/{train_on}") == splits_in(folder.rows)

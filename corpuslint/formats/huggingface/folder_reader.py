@@ -1,6 +1,7 @@
 """Audio folders, with a metadata.csv, metadata.jsonl or metadata.parquet."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from corpuslint.formats.huggingface.columns import (
     reads_as_text,
     records_of,
 )
+from corpuslint.formats.huggingface.folder_splits import NearbySplit, SkippedRows, SplitsBelow
 from corpuslint.formats.huggingface.folder_writer import FolderWriter, Metadata
 from corpuslint.formats.huggingface.layout import (
     PARQUET,
@@ -32,7 +34,7 @@ from corpuslint.formats.huggingface.layout import (
 )
 from corpuslint.formats.huggingface.shards import ParquetShard
 from corpuslint.formats.paths import files_in
-from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.reading import Found, Input, Parsed, Problems
 from corpuslint.formats.tables.csv_splitter import Layout
 from corpuslint.formats.tables.delimited import CsvDialect, Delimited, DelimitedWriter
 from corpuslint.formats.tables.jsonl import JsonDialect, JsonLines, JsonWriter, json_lines
@@ -47,8 +49,8 @@ from corpuslint.formats.tables.table import (
 from corpuslint.formats.textfile import MAX_LINES, TextFile
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written
 from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
-from corpuslint.schema.arrays import Array, flat, holds_any, integers, nulls, only, with_columns
-from corpuslint.schema.findings import TRAINER_ERROR
+from corpuslint.schema.arrays import Array, flat, holds_any, integers, is_blank, nulls, only, with_columns
+from corpuslint.schema.findings import TRAINER_ERROR, WARNING
 from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Reading
@@ -119,7 +121,7 @@ class HuggingFaceJsonl(JsonLines):
 
 
 def _described(batches: Iterator[Parsed], input: Input, columns: Sequence[str]) -> Iterator[Parsed]:
-    """Gives rows the split of their folder, and reports names that `datasets` refuses."""
+    """Gives rows the split of their folder, and reports those that `datasets` refuses or skips."""
     if len(names := file_columns(columns)) > 1:
         input.notes.append(
             f"{input.given}: only one of {', '.join(names)} was checked. --audio-column chooses."
@@ -127,7 +129,7 @@ def _described(batches: Iterator[Parsed], input: Input, columns: Sequence[str]) 
     if not is_metadata(input.path):
         yield from batches
         return
-    count, first = 0, dict[str, Any]()
+    count, first, skipped, problems = 0, dict[str, Any](), SkippedRows(input), Problems(input.given)
     own_split = input.folder and SPLIT_FOLDER.match(input.path.removeprefix(input.folder + "/"))
     for parsed in batches:
         if len(rows := parsed.rows):
@@ -135,20 +137,21 @@ def _described(batches: Iterator[Parsed], input: Input, columns: Sequence[str]) 
             if (outside := refused(written)).any():
                 count += int(outside.sum())
                 first = first or rows.select(["line", "id"]).slice(int(np.argmax(outside)), 1).to_pylist()[0]
+            inside = only(~outside, written)
+            skipped.add(inside)
             if own_split or holds_any(pc.fill_null(written, ""), "/"):
                 by_folder = (
                     own_split["split"]
                     if own_split
-                    else pc.struct_field(
-                        pc.extract_regex(only(~outside, written), "^" + SPLIT_FOLDER.pattern), "split"
-                    )
+                    else pc.struct_field(pc.extract_regex(inside, "^" + SPLIT_FOLDER.pattern), "split")
                 )
+                if not own_split and not is_blank(by_folder):
+                    input.note_dialect(SplitsBelow(True))
                 parsed = parsed._replace(
                     rows=with_columns(rows, {"split": pc.coalesce(rows["split"], by_folder)})
                 )
         yield parsed
     if count:
-        problems = Problems(input.given)
         message = (
             f"datasets refuses a file name that is absolute or leaves the folder, such as {first['id'][:200]}"
             f" ({count:,} in all). Train on the clean copy, which has the audio inside."
@@ -156,7 +159,9 @@ def _described(batches: Iterator[Parsed], input: Input, columns: Sequence[str]) 
         problems.add(
             "manifest-dialect", message, severity=TRAINER_ERROR, line=first["line"], found=first["id"]
         )
-        yield Parsed(problems=problems.take())
+    if partly := skipped.finding():
+        problems.add("manifest-dialect", partly, severity=WARNING)
+    yield Parsed(problems=problems.take())
 
 
 def _audio_first(audio: str, columns: Sequence[str]) -> tuple[str, ...]:
@@ -209,11 +214,14 @@ class HuggingFaceParquet(_MetadataTable):
     order = 90
     copies_keep_folder = True
 
-    def inputs_in(self, folder: str) -> list[str]:
+    def inputs_in(self, folder: str) -> list[Found]:
         """It also takes a folder of splits, with metadata of any kind."""
         if is_url(folder):
             files.walk(folder)  # one listing answers for every folder in it
-        return metadata_below(folder)
+        paths = metadata_below(folder)
+        splits = (SPLIT_FOLDER.match(os.path.relpath(path, folder)) for path in paths)
+        nearby = NearbySplit(next((each[0] for each in splits if each), ""))
+        return [Found(path, dialects=[nearby]) for path in paths]
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         if not (files.name_of(input.path) == PARQUET and files.is_file(input.path)):

@@ -1,6 +1,7 @@
 """A copy that `datasets` loads. It refuses any name that leaves the folder, so each clip is put inside."""
 
 import contextlib
+import glob
 import os
 import re
 from collections import defaultdict
@@ -14,13 +15,15 @@ import pyarrow.parquet as pq
 import xxhash
 
 from corpuslint.formats.fields import AUDIO_FILE
-from corpuslint.formats.huggingface.cards import README
+from corpuslint.formats.huggingface.cards import DEFAULT_CONFIG, README, Card
+from corpuslint.formats.huggingface.folder_splits import SplitsBelow, why_skipped
 from corpuslint.formats.huggingface.layout import (
     PARQUET,
     SPLIT_FILE,
     SPLIT_FOLDER,
     is_metadata,
     loads_as_training,
+    split_named_by,
 )
 from corpuslint.formats.paths import relative_to
 from corpuslint.formats.reading import TRAIN
@@ -28,6 +31,7 @@ from corpuslint.formats.roles import with_role
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.formats.writers.edits import Edits
+from corpuslint.formats.writers.exporter import SPLIT
 from corpuslint.schema.arrays import Array, flat, taken
 from corpuslint.schema.urls import is_url, without_query
 from corpuslint.storage import files
@@ -62,6 +66,8 @@ class _Seen(NamedTuple):
 
     folder: str | None  # the split that their folder's name gives
     is_for_training: bool
+    place: str  # the folder of the metadata that it reads for them, from that of the copy
+    part: str
 
 
 class _Part(NamedTuple):
@@ -79,11 +85,11 @@ class FolderWriter(Writer):
         self._holds_audio = self._is_folder and destination.options.outcome.output_paths != "absolute"
         own = SPLIT_FOLDER.match(self.input.name.partition("/")[2] if self.input.folder else self.input.name)
         self._is_a_split, self._own_split = bool(own), own and own["split"]
+        self._has_splits_below = not own and self.input.dialect_as(SplitsBelow).has_splits_below
         self._seen: set[_Seen] = set()
         self._root = self.input.root.rstrip("/") + "/"
         self._rows = 0
         self._sources: dict[str, str] = {}
-        self._of_splits: set[Path] = set()  # the metadata files written
         staged = destination.staged
         staged.parent.mkdir(parents=True, exist_ok=True)
         staged.touch()
@@ -101,12 +107,12 @@ class FolderWriter(Writer):
             names = {column: self.styled_like_audio(paths, rows) for column, paths in by_column.items()}
             return len(rows), _Part({}, {"": self._metadata.encoded(rows, names)})
 
-        sources: dict[str, str] = {}
+        sources, parts = dict[str, str](), rows[SPLIT].to_pylist()
         listed, replaced = {}, Edits.of(rows).replaced_audio.to_pylist()
         for column, paths in by_column.items():
             origins = replaced if column == self._columns[0] else [None] * len(rows)
-            pairs = zip(paths.to_pylist(), origins, strict=True)
-            listed[column] = [path and self._name(path, origin) for path, origin in pairs]
+            each_row = zip(paths.to_pylist(), origins, parts, strict=True)
+            listed[column] = [path and self._name(path, origin, part) for path, origin, part in each_row]
             sources |= {
                 name: path for name, path in zip(listed[column], paths.to_pylist(), strict=True) if name
             }
@@ -117,15 +123,15 @@ class FolderWriter(Writer):
                 for column, names in listed.items()
             }
             by_folder[folder] = self._encoded(taken(rows, positions), inner)
-        return len(rows), _Part(sources, by_folder, self._as_seen(rows, listed[self._columns[0]]))
+        return len(rows), _Part(sources, by_folder, self._as_seen(rows, listed[self._columns[0]], parts))
 
-    def _as_seen(self, rows: pa.Table, names: list[str | None]) -> frozenset[_Seen]:
+    def _as_seen(self, rows: pa.Table, names: list[str | None], parts: list[str]) -> frozenset[_Seen]:
         folders = (
             self._own_split or ((found := SPLIT_FOLDER.match(name or "")) and found["split"])
             for name in names
         )
         trains = with_role(self.input, rows["split"], TRAIN if self.input.role or self.input.splits else None)
-        return frozenset(map(_Seen, folders, trains.tolist()))
+        return frozenset(map(_Seen, folders, trains.tolist(), map(self._place_of, names), parts))
 
     def _resolved(self, name: str) -> str:
         path = os.path.join(self._root, name)
@@ -134,27 +140,38 @@ class FolderWriter(Writer):
     def _encoded(self, rows: pa.Table, names: dict[str, list[str | None]]) -> Any:
         return self._metadata.encoded(rows, {key: pa.array(each, pa.string()) for key, each in names.items()})
 
-    def _name(self, path: str, origin: str | None) -> str:
+    def _name(self, path: str, origin: str | None, part: str) -> str:
         """Keeps the name that a file had where that will do. Any other is made from its path."""
         inside = (origin or path).removeprefix(self._root)
         folder, _, base = (
             inside.rpartition("/") if inside[0] != "/" and not is_url(inside) else ("linked", "", "")
         )
-        if self._is_a_split and SPLIT_FOLDER.match(inside):  # it would be a second split, without metadata
-            folder, base = "linked", ""
-        reads_as_split = not self._is_a_split and not SPLIT_FOLDER.match(inside) and SPLIT_FILE.match(base)
+        split = SPLIT_FOLDER.match(f"{folder}/")
+        if split and (self._is_a_split or SPLIT_FOLDER.match(inside, split.end())):
+            # It would be a second split, without metadata.
+            folder, base = "linked" if self._is_a_split else split[0], ""
+        elif self._has_splits_below and not split:  # `datasets` skips what lies beside the splits
+            folder, base = part, ""
+        reads_as_split = not self._is_a_split and not split and SPLIT_FILE.match(base)
         if base and self._keeps_names and not (origin or reads_as_split or is_metadata(base)):
             return inside
         return os.path.join(
             folder, xxhash.xxh3_64_hexdigest(path.encode()) + os.path.splitext(without_query(path))[1][:16]
         )
 
-    def _split_folders(self, names: dict[str, list[str | None]]) -> dict[str, list[int]]:
+    def _place_of(self, name: str | None) -> str:
         """`datasets` takes `train/` for a split, and reads only the metadata inside it."""
+        if self._is_a_split or not name:
+            return ""
+        if split := SPLIT_FOLDER.match(name):
+            return split[0]
+        return name.partition("/")[0] + "/" if self._has_splits_below else ""
+
+    def _split_folders(self, names: dict[str, list[str | None]]) -> dict[str, list[int]]:
         found = defaultdict(list)
-        for position, name in enumerate(() if self._is_a_split else names[self._columns[0]]):
-            if name and (match := SPLIT_FOLDER.match(name)):
-                found[match[0]].append(position)
+        for position, name in enumerate(names[self._columns[0]]):
+            if place := self._place_of(name):
+                found[place].append(position)
         return found
 
     def _place_files(self) -> None:
@@ -184,9 +201,7 @@ class FolderWriter(Writer):
         for folder in {name.rpartition("/")[0] for name in part.sources}:
             (top / folder).mkdir(parents=True, exist_ok=True)
         for folder, encoded in part.by_folder.items():
-            self._metadata.append(path := top / folder / self.destination.staged.name, encoded)
-            if self._holds_audio and (folder or self._is_a_split) and path.suffix != ".gz":
-                self._of_splits.add(path)
+            self._metadata.append(top / folder / self.destination.staged.name, encoded)
 
     def close(self) -> Written:
         if not self._rows:
@@ -200,17 +215,19 @@ class FolderWriter(Writer):
             return written
         if not self._holds_audio:
             return written._replace(notes=("datasets refuses the absolute names of its copy.",), loads=False)
+        if self.destination.staged.suffix == ".gz":
+            return written._replace(notes=("datasets reads no gzipped metadata. Unpack it.",), loads=False)
         return written._replace(for_training=os.path.dirname(self.input.name) + "/")
 
     @classmethod
     def close_together(cls, copies: dict[Self, Written]) -> dict[Self, Written]:
         datasets = defaultdict(list)
         for writer, copy in copies.items():
-            if copy.usable and writer._of_splits:
+            if copy.usable and copy.for_training and (writer.input.folder or writer._has_splits()):
                 datasets[writer._dataset()].append(writer)
-        for writers in datasets.values():
+        for writers in (each for each in datasets.values() if any(map(cls._has_splits, each))):
             has_configs = writers[0]._copy_configs()
-            paths = sorted(path for writer in writers for path in writer._of_splits)
+            paths = cls._name_splits(writers)
             inside = [
                 each
                 for each, copy in copies.items()
@@ -234,6 +251,27 @@ class FolderWriter(Writer):
                     name = os.path.join(os.path.dirname(writer.input.name), PARQUET)
                     copies[writer] = copies[writer]._replace(name=name)
         return copies
+
+    def _has_splits(self) -> bool:
+        return any(each.folder or each.place for each in self._seen)
+
+    @classmethod
+    def _name_splits(cls, writers: list[Self]) -> list[Path]:
+        """Returns the metadata files of the splits. If `datasets` would skip one, a card names all."""
+        top, splits = writers[0]._dataset(), dict[Path, str]()
+        for writer in writers:
+            staged = writer.destination.staged
+            for seen in sorted(writer._seen, key=lambda each: (each.is_for_training, each.part)):
+                split = TRAIN if seen.is_for_training else split_named_by(f"{seen.part}/") or seen.part
+                splits[staged.parent / seen.place / staged.name] = split
+        if any(why_skipped(str(top), str(path.relative_to(top)), [TRAIN]) for path in splits):
+            patterns = defaultdict(list)
+            for path, split in sorted(splits.items()):
+                patterns[split].append(f"{glob.escape(str(path.parent.relative_to(top)))}/**")
+            data_files = [{"split": split, "path": each} for split, each in patterns.items()]
+            card = Card({"configs": [{"config_name": DEFAULT_CONFIG, "data_files": data_files}]}, "")
+            (top / README).write_bytes(card.encoded())
+        return sorted(splits)
 
     def _fits(self) -> bool:
         """`datasets` goes by folders alone. Once there is one of a split, it skips the clips outside."""

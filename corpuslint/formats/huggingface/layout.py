@@ -29,7 +29,7 @@ from corpuslint.schema.urls import is_url
 from corpuslint.storage import files
 
 PARQUET = "metadata.parquet"
-_METADATA = ("metadata.csv", "metadata.jsonl", PARQUET)
+METADATA = ("metadata.csv", "metadata.jsonl", PARQUET)
 _FOLDERS_DEEP = 3
 _SPLIT_WORD = r"(?:[^/]*[-._ 0-9])?(?:train|training|validation|valid|dev|val|test|testing|eval|evaluation)"
 # A name that has such a word makes its files a split, which only metadata of the same name describes.
@@ -38,7 +38,7 @@ SPLIT_FILE = re.compile(rf"{_SPLIT_WORD}[-._ 0-9]")
 
 
 def is_metadata(path: str) -> bool:
-    return files.name_of(path).removesuffix(".gz") in _METADATA
+    return files.name_of(path).removesuffix(".gz") in METADATA
 
 
 def _folders_in(folder: str) -> list[str]:
@@ -52,7 +52,7 @@ def _folders_in(folder: str) -> list[str]:
 
 
 def metadata_below(folder: str, depth: int = _FOLDERS_DEEP) -> list[str]:
-    if found := files_in(folder, _METADATA):
+    if found := files_in(folder, METADATA):
         return found
     inner = _folders_in(folder) if depth else []
     # An earlier run's copies are no part of the corpus.

@@ -8,7 +8,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from builders import about_files, check, clip, errors, message, put, read_csv
+from builders import about_files, check, clip, errors, message, put, read_csv, read_only
+from partly_loaded import FOLDERS, build
 
 from corpuslint import UsageError
 
@@ -126,3 +127,13 @@ def test_two_folders_of_one_name_each_stay_whole():
     copies = [entry["clean"] for entry in check(["a/set", "b/set"]).summary["by_input"].values()]
     assert copies == [f"clean/{each}/metadata.csv" for each in ("a/set/test", "a/set/train", "b/set/train")]
     assert Path("out/clean/a/set/README.md").read_text() == "---\nconfigs:\n- config_name: all\n---\n"
+
+
+@pytest.mark.parametrize("folder", FOLDERS.values(), ids=FOLDERS)
+def test_metadata_that_datasets_skips_gets_a_warning_and_its_copy_none(folder):
+    report = read_only(build(folder))
+    assert list(report.findings.file) == [f"set/{name}" for name in folder.skipped]
+    assert about_files(report) == [("manifest-dialect", "warning")] * len(folder.skipped)
+    (train_on,) = report.summary["train_on"]
+    again = check(f"out/{train_on}", "again", depth="manifest")
+    assert (again.findings.empty, len(again.utterances)) == (True, len(report.utterances))

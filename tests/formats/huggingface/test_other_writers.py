@@ -188,5 +188,5 @@ def test_omnilinguals_layout_is_kept_with_true_sizes():
         for each in copy.to_pylist()
     ] == [(rows[number]["split"], 16000 + number, 16000 + number) for number in (0, 1, 2, 3, 6)]
     assert read_only("set").summary["train_on"] == ["clean/set/version=0"]
-    assert "deu_Latn" in cli("card", "out").stdout
-    assert "clean/set/version=0" not in read_only(train=["set"]).summary["train_on"]
+    assert "deu_Latn" in cli("report", "out", "--format", "markdown").stdout
+    assert "clean/set/version=0" not in read_only([], train=["set"]).summary["train_on"]

@@ -1,0 +1,103 @@
+"""Which rows of an audio folder `datasets` skips.
+
+One name with a word such as `test` is enough for it to load only the splits that such names give. A row
+keeps its text only if its metadata file lies inside one of them.
+"""
+
+import itertools
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+import pyarrow.compute as pc
+
+from corpuslint.formats.huggingface.cards import README, listed, read_card
+from corpuslint.formats.huggingface.layout import METADATA, SPLIT_FILE, SPLIT_FOLDER, patterns_in
+from corpuslint.formats.paths import files_in
+from corpuslint.formats.patterns import routes_matching
+from corpuslint.formats.reading import Dialect, Input
+from corpuslint.schema.arrays import Array, value_counts
+from corpuslint.schema.wording import count
+from corpuslint.storage import files
+
+_NAMES_A_SPLIT = f"^(?:{SPLIT_FOLDER.pattern}|(?:[^/]+/)*{SPLIT_FILE.pattern})"
+
+
+class NearbySplit(Dialect, omit_defaults=True):
+    nearby_split: str = ""  # the folder of a split elsewhere in the dataset
+
+
+class SplitsBelow(Dialect, omit_defaults=True):
+    has_splits_below: bool = False  # some of its clips lie in the folder of a split, below the metadata
+
+
+def _configs_in(folder: str) -> list[dict[str, Any]]:
+    try:
+        return listed(read_card(os.path.join(folder, README)).data.get("configs"))
+    except (OSError, ValueError):
+        return []
+
+
+def _patterns(configs: list[dict[str, Any]]) -> list[str]:
+    return [each for config in configs for of_split in patterns_in(config).values() for each in of_split]
+
+
+def why_skipped(folder: str, route: str, telling_names: Iterable[str | None]) -> str | None:
+    """Returns why `datasets`, given the folder, would not read the metadata file at this route.
+
+    `telling_names` are those in the folder that have the word of a split.
+    """
+    configs = _configs_in(folder)
+    if len(configs) > 1 or any(each.get("data_dir") for each in configs):
+        return None  # their author has chosen what belongs to each
+    if patterns := _patterns(configs):
+        is_listed = any(routes_matching(each, [route]) for each in patterns)
+        return None if is_listed else f"the data_files of the {README} leave out {route}"
+    name = None if SPLIT_FOLDER.match(route) else next(filter(None, telling_names), None)
+    return name and f"it takes {name[:200]} for a split, and reads only the metadata inside such splits"
+
+
+class SkippedRows:
+    """Takes in the file names of one metadata file, as they are read."""
+
+    def __init__(self, input: Input) -> None:
+        self._input, self._top = input, input.folder or os.path.dirname(input.path)
+        self._route = input.path.removeprefix(self._top + "/")
+        self._rows_in = Counter[str]()  # by folder
+        self._telling_name: str | None = None
+
+    def add(self, names: Array) -> None:
+        names = names.drop_null()
+        self._rows_in.update(value_counts(pc.replace_substring_regex(names, "[^/]*$", "")))
+        if not self._telling_name and len(
+            found := names.filter(pc.match_substring_regex(names, _NAMES_A_SPLIT))
+        ):
+            self._telling_name = found[0].as_py()
+
+    def finding(self) -> str | None:
+        nearby = self._input.dialect_as(NearbySplit).nearby_split
+        names = itertools.chain((nearby, self._telling_name), self._telling_neighbours())
+        if not (cause := why_skipped(self._top, self._route, names)) or not (rows := self._count()):
+            return None
+        return f"datasets loses the text of {count(rows, 'row')}: {cause}. Train on the clean copy."
+
+    def _telling_neighbours(self) -> Iterator[str]:
+        # A server need not list its folders, and of the remote ones `datasets` is given only the Hub's.
+        if not self._top.startswith("hf://") and not os.access(self._top, os.R_OK):
+            return
+        for name in files.listing(self._top):
+            if name[0] != "." and SPLIT_FOLDER.match(f"{name}/"):
+                path = os.path.join(self._top, name)
+                if files.listing(path) if files.is_folder(path) else SPLIT_FILE.match(name):
+                    yield name
+
+    def _count(self) -> int:
+        """Leaves out the rows that a deeper metadata file describes again, as it does in a clean copy."""
+        here = os.path.dirname(self._input.path)
+        inner = {str(each) for folder in self._rows_in for each in PurePosixPath(folder, "_").parents}
+        described = tuple(
+            f"{each}/" for each in inner - {"."} if files_in(os.path.join(here, each), METADATA)
+        )
+        return sum(rows for folder, rows in self._rows_in.items() if not folder.startswith(described))
