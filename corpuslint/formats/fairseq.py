@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +17,24 @@ from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.fields import AUDIO_FILE, Oddities
 from corpuslint.formats.paths import files_in, mapped, with_absolute_paths
 from corpuslint.formats.reading import SAMPLE_COLUMNS, USUAL_RATE, Input, Parsed, Problems
+from corpuslint.formats.tables.delimited import Delimited, DelimitedWriter
+from corpuslint.formats.tables.table import Header, TextTable
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
 from corpuslint.formats.writers.carrying import Values, in_cells
 from corpuslint.formats.writers.edits import Edits
-from corpuslint.schema.arrays import Array, Mask, are_whitespace, as_text, flat, only, present
+from corpuslint.schema.arrays import (
+    Array,
+    Mask,
+    are_whitespace,
+    as_text,
+    by_name,
+    flat,
+    numbers,
+    only,
+    parse_numbers,
+    present,
+)
 from corpuslint.schema.findings import WARNING
 from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.urls import is_url
@@ -29,10 +42,14 @@ from corpuslint.schema.wording import count
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 from corpuslint.storage.files import file_digest
+from corpuslint.text.respelling import spelled
 
 _WORDS, _LETTERS = "wrd", "ltr"
 _LABELS = (_WORDS, _LETTERS, "phn", "km")  # the last two are only kept in step
 _ROW = re.compile(r"([^\t]+)\t *([0-9]{1,15})\s*")
+# A clip that is stored in a zip file is named by its bytes there.
+_IN_A_ZIP = r"(?i)^(?P<audio>.*\.zip):(?P<byte_offset>\d{1,15}):(?P<byte_count>\d{1,15})$"
+_NAMES_AUDIO = re.compile(f"{AUDIO_FILE}|{_IN_A_ZIP.removeprefix('(?i)')}").search
 _SAMPLED_LINES = 50
 
 
@@ -58,12 +75,18 @@ def _kinds_beside(path: str) -> list[str]:
     return kinds if {_WORDS, _LETTERS} & set(kinds) else []
 
 
-def _spelled(words: str) -> str:
-    return " ".join("|".join(words.split()) + "|")
-
-
 def _unspelled(letters: str) -> str:
     return "".join(letters.split()).replace("|", " ").strip()
+
+
+def _in_zips(written: Array) -> dict[str, Any]:
+    paths, *span = pc.extract_regex(flat(written), _IN_A_ZIP).flatten()
+    return {"audio": pc.coalesce(paths, written), "byte_offset": span[0], "byte_count": span[1]}
+
+
+def _with_bytes(paths: Array, rows: pa.Table) -> Array:
+    span = (as_text(rows[name]) for name in ("byte_offset", "byte_count"))
+    return pc.coalesce(pc.binary_join_element_wise(paths, *span, ":"), paths)
 
 
 class Fairseq(Format):
@@ -84,7 +107,7 @@ class Fairseq(Format):
             return None
         root, *head = (line.strip() for line in candidate.text.head(_SAMPLED_LINES))
         rows = [_ROW.fullmatch(line) for line in head if line]
-        if "\t" in root or 2 * sum(bool(row and re.search(AUDIO_FILE, row[1])) for row in rows) < len(rows):
+        if "\t" in root or 2 * sum(bool(row and _NAMES_AUDIO(row[1])) for row in rows) < len(rows):
             return None
         if not (kinds := _kinds_beside(input.path)):
             if not rows or "/" not in root:
@@ -160,6 +183,7 @@ class Fairseq(Format):
             texts.append(text)
             cells.append(None if faults else [_label(kind, found, text or "") for kind in input.columns])
         columns = {"id": paths, "audio": paths, "transcript": texts, "cells": cells}
+        columns |= _in_zips(pa.array(paths, pa.string()))
         stated = np.array(samples, float)
         columns |= {"stated_samples": stated, "declared_duration": stated / USUAL_RATE}
         return self.rows(len(records), columns | {"line": [record[0].number for record in records]})
@@ -180,6 +204,51 @@ class Fairseq(Format):
 
     def writer(self, destination: Destination) -> Writer:
         return _Writer(destination)
+
+
+class SpeechToText(Delimited):
+    """The table of fairseq's speech-to-text models, whose `tgt_text` is a translation beside `src_text`."""
+
+    name = "fairseq-s2t"
+    order = 152
+    audio_names = ("audio",)
+    text_names = ("src_text", "tgt_text")
+    read_by_pandas = quoted_by_default = False
+
+    def claims(self, header: Header) -> bool:
+        return "n_frames" in header.columns and "tgt_text" in header.columns
+
+    def roots(self) -> tuple[str, ...]:
+        return ("", os.getcwd())
+
+    def rows_of(self, table: TextTable, input: Input, problems: Problems) -> pa.Table:
+        rows = super().rows_of(table, input, problems)
+        rows = self.rows(len(rows), by_name(rows) | _in_zips(rows["audio"]))
+        if pc.any(pc.match_substring_regex(rows["audio"], r"\.npy$|:\d+:\d+$")).as_py():
+            raise UsageError(
+                f"{input.given} names features or ranges of samples, which are not read. Give whole clips,"
+                " or a table with start and end in seconds."
+            )
+        return rows
+
+    def writer(self, destination: Destination) -> Writer:
+        return _TableWriter(destination, destination.input.columns)
+
+
+class _TableWriter(DelimitedWriter):
+    starts_at_working_directory = True
+
+    def audio_paths(self, rows: pa.Table) -> Array:
+        return _with_bytes(super().audio_paths(rows), rows)
+
+    def cells(self, rows: pa.Table) -> list[Array]:
+        """`n_frames` counts samples, or else frames of 10 ms, which no conversion changes."""
+        cells, at = super().cells(rows), self.input.columns.index("n_frames")
+        is_stale = present(Edits.of(rows).audio) & (
+            parse_numbers(cells[at]) > 1000 * numbers(rows["duration"])
+        )
+        cells[at] = pc.if_else(is_stale, as_text(rows["samples"]), cells[at])
+        return cells
 
 
 def _filled(file: TextFile) -> Mask:
@@ -207,7 +276,7 @@ def _in_step(labels: dict[str, TextFile], clips: int, problems: Problems) -> dic
 def _label(kind: str, labels: Mapping[str, _Line], words: str) -> str:
     if kind in labels:
         return labels[kind].text
-    return words if kind == _WORDS else _spelled(words)
+    return words if kind == _WORDS else spelled(words)
 
 
 def _faults(line: _Line, labels: Mapping[str, _Line]) -> Iterator[tuple[str, str]]:
@@ -243,9 +312,9 @@ class _Writer(Writer):
         edits = Edits.of(rows)
         is_measured = edits.is_restated | present(edits.audio)
         samples = pc.coalesce(only(is_measured, rows["measured_samples"]), rows["stated_samples"])
-        letters = [None if each is None else _spelled(each) for each in edits.text.to_pylist()]
+        letters = [None if each is None else spelled(each) for each in edits.text.to_pylist()]
         edited = {_WORDS: edits.text, _LETTERS: pa.array(letters, pa.string())}
-        rendered = [as_lines("\t", names, as_text(samples))]
+        rendered = [as_lines("\t", _with_bytes(names, rows), as_text(samples))]
         for index, kind in enumerate(self.input.columns):
             old = pc.list_element(rows["cells"], index)
             rendered.append(as_lines("", pc.coalesce(edited.get(kind, old), old)))

@@ -3,13 +3,14 @@
 import difflib
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.textfile import TextFile
 from corpuslint.schema.findings import TRAINER_ERROR
+from corpuslint.schema.urls import without_query
 from corpuslint.settings.options import Reading
 from corpuslint.storage.status import AUDIO_EXTENSIONS
 
@@ -67,6 +68,9 @@ _SELECTING = re.compile(
 )
 _OF_BOTH_ENDS = re.compile(r"(time_?)?(stamps?|segment|span|interval|range|bounds)|times?|offsets?")
 CLOCK = re.compile(r"(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>[\d.]+)")
+_HEARD = re.compile(
+    r"pred|hypo|whisper|wav2vec|pseudo|decod|recogni[sz]|machine|generated|(?<![a-z])(hyps?|asr|stt|auto|model)"
+)
 _SIDE = re.compile(r"(?i)[ablr]|left|right|(ch|channel)[ _-]?[0-9]+")
 _LONGEST_NAME = 1000  # any line near the top is tried as the header
 
@@ -97,17 +101,26 @@ def missing_column(
     options: Reading,
     noun: str = "column",
     audio_names: tuple[str, ...] = AUDIO_NAMES,
+    records: Sequence[Mapping[str, Any]] = (),
 ) -> UsageError:
+    """With the first `records`, it advises only a column whose values would do."""
     audio = (options.audio_column,) if options.audio_column else audio_names
     text = (options.text_column,) if options.text_column else TEXT_NAMES
-    has_audio = find_name(columns, audio) is not None
+    has_audio = (own := name_among(columns, audio)) is not None
     role, wanted, flag = (
         ("transcript", text, "--text-column") if has_audio else ("audio", audio, "--audio-column")
     )
     listed = ", ".join(repr(column[:40]) for column in columns[:15])
+    heard = [column for column in columns[:50] if has_audio and _HEARD.search(plain_name(column[:40]))]
+    usable = [
+        column
+        for column in columns[:50]
+        if column not in (own, *heard)
+        and (not records or any((_is_words if has_audio else _is_path)(each.get(column)) for each in records))
+    ]
     pairs = [
         (difflib.SequenceMatcher(None, plain_name(column[:40]), name).ratio(), column, name)
-        for column in columns[:50]
+        for column in usable
         for name in wanted
     ]
     score, column, name = max(pairs, default=(0.0, "", ""))
@@ -119,9 +132,24 @@ def missing_column(
         hint = "A space seems to part the path from the text: put a tab there."
     elif score >= 0.7:
         hint = f"The nearest is '{column}': rename it to '{name}', or pass {flag} '{column}'."
+    elif usable and records and not has_audio:
+        hint = f"{column[:80]!r} holds paths, so name it with {flag}."
+    elif usable:
+        hint = f"If one of them is that, name it with {flag}."
     else:
-        hint = f"Name it with {flag}."
+        hint = f"Add one with {'what was said' if has_audio else 'the path of each audio file'}."
+    if heard:
+        hint = f"'{heard[0][:40]}' is what a recogniser heard, and no transcript. {hint}"
     return UsageError(f"{shown} has no {role} {noun} (such as '{wanted[0]}'). It has {listed}. {hint}")
+
+
+def _is_path(value: Any) -> bool:
+    path = value.get("path") if isinstance(value, dict) else value
+    return isinstance(path, str) and bool(re.search(AUDIO_FILE, without_query(path)))
+
+
+def _is_words(value: Any) -> bool:
+    return isinstance(value, str) and any(map(str.isalpha, value)) and not _is_path(value)
 
 
 class Oddities:

@@ -113,10 +113,13 @@ def first_keys(file: TextFile) -> list[str]:
     return list(itertools.islice(keys, _KEYS_SEARCHED))
 
 
+def missing_key(file: TextFile, options: Reading) -> UsageError:
+    return missing_column(file.shown, first_keys(file), options, "key", records=list(first_records(file)))
+
+
 def unreadable_json(file: TextFile, options: Reading) -> UsageError:
-    keys = first_keys(file)
-    if keys and not is_one_document(file):
-        return missing_column(file.shown, keys, options, "key")
+    if first_keys(file) and not is_one_document(file):
+        return missing_key(file, options)
     kind = "one JSON document (pretty-printed, or an array)" if is_one_document(file) else "not valid JSON"
     return UsageError(
         f"{file.shown} is {kind}, not JSON Lines. Write one object on each line, as `jq -c '.[]'` does."

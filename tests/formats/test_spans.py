@@ -79,7 +79,7 @@ def test_a_blank_cell_of_a_span(columns, cells, samples):
         ("a.wav|ann|0.5|1.5|a b\n", "3,4"),
         ('{"audio_filepath": "a.wav", "text": "a", "duration": 3, "start": 0, "end": 1.5}', "end,start"),
         ('{"audio": "a.wav", "text": "a", "start_time": 0, "end_time": 1.5}', "end_time,start_time"),
-        ('{"audio": {"path": "a.wav", "start_time": 1.5}, "text": "a"}', "start_time"),
+        ('{"audio": {"path": "a.wav", "start_ms": 1500}, "text": "a"}', "start_ms"),
         ('{"audio": "a.wav", "text": "a"}\n' * 300 + '{"audio": "a.wav", "text": "a", "end": 1}', "end"),
     ],
     ids=range(16),

@@ -43,7 +43,7 @@ class Layout(Header):
     min_width: int = 0  # if set, a row may end after this many cells
     full_width: int = 0  # of a row with the blank cells that this file's rows usually end in
     has_extensions: bool = True  # whether its audio paths do
-    text_runs_on: bool = False  # all that follows the path is the transcript
+    text_runs_on: bool = False  # the last cell is the transcript, whatever delimiters it holds
 
 
 class _Unclosed(Exception):
@@ -299,7 +299,7 @@ class RecordSplitter:
             return cells[:width]
         if layout.text_runs_on and len(cells) > width:
             separator = f"{layout.delimiter} " if layout.padded else layout.delimiter
-            return [cells[0], separator.join(cells[1:]).rstrip(separator)]
+            return [*cells[: width - 1], separator.join(cells[width - 1 :]).rstrip(separator)]
         if 0 < self._layout.min_width <= len(cells) < width:
             return cells + [""] * (width - len(cells))
         remedy = (

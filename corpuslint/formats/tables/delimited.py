@@ -1,6 +1,7 @@
 """CSV and its kin. Any such file with common column names is read here, and the dialects refine this."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -72,7 +73,9 @@ class Delimited(TableFormat):
         if layout.quoted and layout.delimiter in "\t|":
             layout = self._with_quoting(file, layout, problems)
         delimiter = self.delimiter or layout.delimiter
-        input.note_dialect(CsvDialect(delimiter, layout.quoted or delimiter == ",", self.has_header))
+        input.note_dialect(
+            CsvDialect(delimiter, layout.quoted or delimiter != layout.delimiter, self.has_header)
+        )
         input.note_dialect(ColumnRoles(layout.audio, layout.text))
         numbers_anywhere = functools.cache(functools.partial(_has_numbers, file, layout))
         for records in RecordSplitter(layout, oddities.add).split(file.blocks()):
@@ -153,13 +156,15 @@ def unreadable_header(file: TextFile, options: Reading) -> UsageError:
         for line in file.head(_HEADER_SEARCH_LINES)
         if line.strip() and not line.lower().startswith("sep=")
     ]
-    splits = [
-        [cell.strip() for cell in header_cells(line, delimiter) if cell.strip()]
-        for line in lines[:8]
-        for delimiter in _DELIMITERS
-    ]
 
-    def promise(cells: list[str]) -> tuple[bool, bool]:
-        return len(cells) > 1, find_name(cells, AUDIO_NAMES + TEXT_NAMES) is not None
+    def cells(at: int, delimiter: str) -> list[str]:
+        return [cell.strip() for cell in header_cells(lines[at], delimiter)] if at < len(lines) else []
 
-    return missing_column(file.shown, max(splits, key=promise, default=[]), options)
+    def promise(choice: tuple[int, str]) -> tuple[bool, bool]:
+        names = list(filter(None, cells(*choice)))
+        return len(names) > 1, find_name(names, AUDIO_NAMES + TEXT_NAMES) is not None
+
+    first, delimiter = max(itertools.product(range(8), _DELIMITERS), key=promise)
+    header, *rows = (cells(at, delimiter) for at in range(first, first + _HEADER_SEARCH_LINES))
+    records = [dict(zip(header, row, strict=False)) for row in rows]
+    return missing_column(file.shown, list(filter(None, header)), options, records=records)

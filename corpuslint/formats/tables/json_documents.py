@@ -11,8 +11,7 @@ import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.fields import missing_column
-from corpuslint.formats.json_records import MAX_NESTING, first_keys
+from corpuslint.formats.json_records import MAX_NESTING, missing_key
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.tables.jsonl import JsonLines, JsonWriter
 from corpuslint.formats.textfile import Lines, TextFile
@@ -136,21 +135,21 @@ class JsonArray(JsonLines):
         candidate.text = document = Document(input, options)
         if not document.members:
             return iter(())
-        if (batches := super().read(input, candidate, options)) is None:
-            raise missing_column(input.given, first_keys(document), options, "key")
+        if (batches := super().read(input, candidate, options)) is None and type(self) is JsonArray:
+            raise missing_key(document, options)
         return batches
 
     def claims(self, keys: list[str], audio: str | None) -> bool:
         return audio is not None
 
     def writer(self, destination: Destination) -> Writer:
-        return _Writer(destination)
+        return ArrayWriter(JsonWriter(destination))
 
 
-class _Writer(DocumentWriter):
-    def __init__(self, destination: Destination) -> None:
-        self._lines = JsonWriter(destination)
-        super().__init__(destination, "[]")
+class ArrayWriter(DocumentWriter):
+    def __init__(self, lines: JsonWriter) -> None:
+        self._lines = lines
+        super().__init__(lines.destination, "[]")
 
     def render(self, rows: pa.Table) -> list[str]:
         return self._lines.lines(rows)

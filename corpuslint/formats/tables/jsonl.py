@@ -15,6 +15,7 @@ from corpuslint.formats.fields import (
     AUDIO_NAMES,
     CHANNEL,
     CLOCK,
+    END_NAMES,
     FIELD_NAMES,
     RATE_NAMES,
     TEXT_NAMES,
@@ -213,8 +214,12 @@ class JsonLines(Format):
         paths = table.values(*reading.dialect.audio)
         for at, path in enumerate(paths):
             if type(path) is dict:  # as `datasets` exports it
-                _note_unread(path, set(filter(may_select_audio, path)), reading.input)
+                names = _nested_span(table.records[at], path)
+                note_unread(path, set(filter(may_select_audio, path)) - {*names.values()}, reading.input)
                 paths[at] = path.get("path")
+                if names:
+                    table.records[at] |= {name: path.get(key) for name, key in names.items()}
+                    table.keys.update(names)
         return table.checked_essentials(paths, table.values(*reading.dialect.text))
 
     def _selections(self, table: JsonTable, reading: Pass) -> tuple[Numbers, Numbers, Numbers]:
@@ -244,7 +249,7 @@ class JsonLines(Format):
         suspects.difference_update(reading.input.unread)
         for rows, keys in ((has_ends, suspects - {"start", "end"}), (~has_ends, suspects)):
             for at in np.flatnonzero(rows).tolist() if keys else ():
-                _note_unread(table.records[at], keys.intersection(table.records[at]), reading.input)
+                note_unread(table.records[at], keys.intersection(table.records[at]), reading.input)
         sound = table.sound()
         return (
             np.where(sound, offset, np.nan),
@@ -257,7 +262,9 @@ class JsonLines(Format):
         starts: dict[str, float] = {}
         silent = reading._replace(problems=Problems(""), oddities=Oddities())
         for block in file.blocks():
-            if holds_any(block.texts, ('"offset"',) if self.duration_cuts else ('"offset"', '"end"')):
+            if holds_any(
+                block.texts, ('"offset"',) if self.duration_cuts else ('"offset"', '"end"', '"end_time"')
+            ):
                 table = JsonTable(file, block)
                 paths, offset = self.essentials(table, silent)[0], self._selections(table, silent)[0]
                 for at, path in _stated(only(~np.isnan(offset), paths)):
@@ -322,11 +329,21 @@ class JsonLines(Format):
         return JsonWriter(destination)
 
 
+def _nested_span(record: Record, audio: Any) -> dict[str, str]:
+    """Returns the keys under which the object of the audio holds a span, by their names in a flat record."""
+    if type(audio) is not dict or len(audio) < 2 or first_key(record, ("offset", "start", "end")):
+        return {}
+    if "offset" in audio:
+        return {"offset": "offset"} | ({"duration": "duration"} if "duration" in audio else {})
+    start = first_key(audio, ("start", "start_time", "begin_time"))
+    return {"start": start, "end": first_key(audio, END_NAMES) or "end"} if start else {}
+
+
 def _is_time(value: Any) -> bool:
     return number_in(value) is not None or (isinstance(value, str) and bool(CLOCK.fullmatch(value)))
 
 
-def _note_unread(record: Record, keys: set[str], input: Input) -> None:
+def note_unread(record: Record, keys: set[str], input: Input) -> None:
     for key in keys.difference(input.unread):
         value = record[key]
         selects = _is_time(value) or (CHANNEL in key.lower() and names_a_channel(value))
@@ -366,16 +383,16 @@ class JsonWriter(FileWriter):
 
     def changes(self, records: list[Record], rows: pa.Table, paths: Array) -> list[Record]:
         """Returns the values that each record must have in the copy."""
-        changes, edits, names = list[Record](), Edits.of(rows), self.dialect.audio
-        for record, path in zip(records, paths.to_pylist(), strict=True):
-            old = record[key := str(first_key(record, names))]
-            changes.append({key: old | {"path": path} if isinstance(old, dict) else path})
-        for at, text in _stated(edits.text):
-            changes[at][self.text_key(records[at])] = text
+        edits = Edits.of(rows)
+        changes = list(map(self.essentials, records, paths.to_pylist(), edits.text.to_pylist()))
         for at, channel in _stated(edits.channel):
             changes[at][CHANNEL] = str(channel) if isinstance(records[at][CHANNEL], str) else channel
         for at, duration in _stated(edits.duration):
             record, start = records[at], rows["start"][at].as_py()
+            audio = changes[at].get(first_key(record, self.dialect.audio) or "", {})
+            for name, key in _nested_span(record, audio).items():
+                if name in ("end", "duration") and audio.get(key) is not None:
+                    audio[key] = round(start + duration, 6) if name == "end" else duration
             # A span that is given by its two ends declares its duration with the second.
             has_ends = "offset" not in record and record.get("end") is not None
             if has_ends and start is not None and number_in(record.get("start")) == start:
@@ -385,6 +402,12 @@ class JsonWriter(FileWriter):
                 if declared := first_key(records[at], names):
                     changes[at][declared] = value
         return changes
+
+    def essentials(self, record: Record, path: str, text: str | None) -> Record:
+        """Returns the values that give a record this path, and this transcript if it has a new one."""
+        old = record[key := str(first_key(record, self.dialect.audio))]
+        change = {key: old | {"path": path} if isinstance(old, dict) else path}
+        return change if text is None else change | {self.text_key(record): text}
 
     def text_key(self, record: Record) -> str:
         return first_key(record, self.dialect.text) or self.dialect.text[0]

@@ -153,9 +153,10 @@ class Workbook(TableFormat):
         if not sheets:
             return iter(())
         if not headers:
-            top = (cells for _, cells in itertools.islice(_filled(next(iter(sheets.values()))), 8))
-            names = max(([cell for cell in cells if cell.strip()] for cells in top), key=len)
-            raise missing_column(input.given, names, options)
+            top = [cells for _, cells in itertools.islice(_filled(next(iter(sheets.values()))), 50)]
+            names = max(top[:8], key=lambda cells: sum(map(bool, map(str.strip, cells))))
+            records = [dict(zip(names, cells, strict=False)) for cells in top if cells is not names]
+            raise missing_column(input.given, list(filter(str.strip, names)), options, records=records)
         if others := [each for each in sheets if each not in headers]:
             input.notes.append(
                 f"{input.given}: only the {_named(list(headers))} read and copied, not"
