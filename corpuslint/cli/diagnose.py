@@ -118,18 +118,23 @@ def preflight_command(words: tuple[str, ...], **flags: Any) -> int:
 @click.command("alphabet")
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 @click.option(
-    "-o", "--output", "target", metavar="FILE", help="Write an alphabet file that DeepSpeech and Coqui load."
+    "-o",
+    "--output",
+    "target",
+    metavar="FILE",
+    help="Write an alphabet file for DeepSpeech and Coqui, or NAME.json for Hugging Face's CTC models.",
 )
-@with_options("normalize", "encoding", "audio_column", "text_column")
+@with_options("fix", "unsafe_fixes", "normalize", "encoding", "audio_column", "text_column")
 @naming_the_config()
 def alphabet_command(inputs: tuple[str, ...], target: str | None, **flags: Any) -> None:
-    """Count the characters in use; write an alphabet file."""
-    from corpuslint.diagnose.alphabet import count_characters, is_label
+    """Count the characters in use; write an alphabet or a vocabulary."""
+    from corpuslint.diagnose.alphabet import count_characters, is_label, vocabulary_text
     from corpuslint.report.views.words import count, shown_character
     from corpuslint.settings.config import resolve_options
     from corpuslint.text.labels.alphabet import alphabet_text
 
-    counts, read, skipped = count_characters(inputs, resolve_options(given(flags), as_flags=True))
+    options = resolve_options(given(flags), as_flags=True)
+    counts, read, skipped = count_characters(inputs, options)
     if target and os.path.exists(target) and any(os.path.samefile(target, path) for path in read):
         raise UsageError(f"Writing {target} would replace an input. Choose another file.")
     for character, times in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
@@ -140,7 +145,10 @@ def alphabet_command(inputs: tuple[str, ...], target: str | None, **flags: Any) 
         )
     if skipped:
         click.echo(f"{count(skipped, 'row')} could not be read; `corpuslint check` says why.", err=True)
+    if options.fixing.replacements and not options.fixing.fix:
+        click.echo("As in `corpuslint check`, the config's [replacements] apply only with --fix.", err=True)
     if target:
         labels = {" ", *filter(is_label, counts)}
-        Path(target).write_bytes(alphabet_text(labels).encode())
+        as_text = vocabulary_text if target.lower().endswith(".json") else alphabet_text
+        Path(target).write_bytes(as_text(labels).encode())
         click.echo(f"Wrote {count(len(labels), 'label')} to {target}.", err=True)

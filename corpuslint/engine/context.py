@@ -17,6 +17,7 @@ from corpuslint.settings.profile import Profile
 from corpuslint.text.labels.base import Labels
 from corpuslint.text.normalizing import Normalizer
 from corpuslint.text.respelling import Respeller
+from corpuslint.text.variants import Variants
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Context:
     lexicon: pa.Array | None = None
     norms: Norms = field(default_factory=Norms)
     turkic: bool = False  # whether the input's language pairs I with ı; known only where case may change
+    variants: Variants = field(default_factory=Variants)
+    adopted: str = ""  # the letters of other scripts that are part of its spelling
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles it without what it has cached, which a cluster's worker makes anew."""

@@ -27,7 +27,8 @@ from corpuslint.schema.arrays import (
 )
 from corpuslint.schema.keys import firsts, keys, mix, positions_in
 from corpuslint.text.captions import repeated_words
-from corpuslint.text.characters import is_punctuation
+from corpuslint.text.characters import JOINERS, is_punctuation
+from corpuslint.text.variants import folded
 
 LONGEST_SECONDS = 1e6
 CORPUS_KEY_TYPES = dict.fromkeys(
@@ -36,6 +37,7 @@ CORPUS_KEY_TYPES = dict.fromkeys(
 CORPUS_KEY_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
 CORPUS_KEY_TYPES |= {"is_sentence": "?", "repeated_words": "u2", "role": "i1", "file": "u8", "effects": "u8"}
 CORPUS_KEY_TYPES |= {"purpose": "i1", "id_scope": "u8"}
+_SILENT = JOINERS + "\u0640"  # the tatweel only stretches a word
 _ROLES, _PURPOSES = (None, TRAIN, HELD_OUT), (None, DEV, TEST)
 # Shorter texts, such as "thank you", recur in real speech. A byte count is fairer to Chinese.
 _SENTENCE_CHARACTERS, _SENTENCE_BYTES = 18, 33
@@ -73,8 +75,10 @@ def _purposes(batch: Batch) -> NDArray[Any]:
 
 
 def bare_texts(batch: Batch) -> pa.Array:
-    """Returns the transcripts, case and punctuation aside."""
-    texts = batch.census.without(is_punctuation)
+    """Returns the transcripts, with case, punctuation, joiners and the variants of letters aside."""
+    census = batch.census
+    census = census.translated({each: folded(each) for each in census.counts})
+    texts = census.without(lambda each: is_punctuation(each) or each in _SILENT)
     return pc.utf8_lower(texts) if batch.census.has(str.isupper) else texts
 
 

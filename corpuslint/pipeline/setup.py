@@ -3,15 +3,14 @@
 import json
 import os
 import shutil
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from corpuslint.engine.context import Context
 from corpuslint.engine.policy import Policy
 from corpuslint.engine.rule import FAMILIES, Rule
+from corpuslint.engine.spelling import SPELT_COLUMNS, with_spelling
 from corpuslint.errors import UsageError
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats, require_known_manifest, targets
@@ -26,22 +25,6 @@ from corpuslint.storage import files
 from corpuslint.text.labels.alphabet import Alphabet
 from corpuslint.text.labels.base import Bytes, Labels, UnknownSubwords, read_words
 from corpuslint.text.labels.tokenizers import load_tokenizer
-from corpuslint.text.normalizing import CASES, count_i_letters, is_turkic
-
-_WEIGHT_OF_LABELS = 10  # in letters: a few rows cannot outvote an alphabet that has ı and no I
-
-
-def _is_turkic(context: Context, evidence: Evidence, number: int) -> bool:
-    """Tells whether an input pairs I with ı. That takes a pass, so only where it could change a letter."""
-    lacks = context.lacks
-    by_labels = (lacks("I") and not lacks("ı")) or (lacks("i") and not lacks("İ"))
-    if not by_labels and CASES.keys().isdisjoint(context.options.fixing.normalize):
-        return False
-    counts = Counter({"ı": _WEIGHT_OF_LABELS * by_labels})
-    for extent in evidence.extents:
-        if extent.input == number:
-            counts.update(count_i_letters(evidence.rows.read(extent.number, ["transcript"])["transcript"]))
-    return is_turkic(counts)
 
 
 class Setup:
@@ -98,8 +81,8 @@ class Setup:
         return UnknownSubwords() if settings.unit == "subword" else Labels()
 
     def contexts(self, evidence: Evidence) -> list[Context]:
-        contexts = map(self.context, evidence.inputs)
-        return [replace(each, turkic=_is_turkic(each, evidence, at)) for at, each in enumerate(contexts)]
+        batches = ((each.input, evidence.rows.read(each.number, SPELT_COLUMNS)) for each in evidence.extents)
+        return with_spelling(list(map(self.context, evidence.inputs)), batches)
 
     def context(self, input: Input) -> Context:
         trainer, formats = self.options.trainer, all_formats()

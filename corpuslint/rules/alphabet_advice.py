@@ -12,11 +12,17 @@ from corpuslint.engine.context import Context
 from corpuslint.engine.fixes.text import mended
 from corpuslint.schema.arrays import Mask, Positions, map_distinct, mask_at, replace_at
 from corpuslint.text.census import SPACE, Census
-from corpuslint.text.characters import describe
+from corpuslint.text.characters import JOINERS, describe
 from corpuslint.text.forms import may_differ_from_nfc, nfc
 from corpuslint.text.punctuation import inner_marks, inseparable_marks, is_strippable
 
-_OTHER_FIXES = ("invisible-character", "unnormalized-text", "compatibility-letter", "mixed-script")
+_OTHER_FIXES = (
+    "invisible-character",
+    "unnormalized-text",
+    "compatibility-letter",
+    "mixed-script",
+    "variant-letter",
+)
 _BY_HAND = "Add it to the labels, or respell the text."
 
 
@@ -82,6 +88,11 @@ def advice(batch: Batch, lacking: Positions, rows: Positions) -> pa.Array:
 def _why_it_stays(code: int) -> str | None:
     if not code:
         return None
+    if chr(code) in JOINERS:
+        return (
+            f"{describe(chr(code))} is silent, but part of the spelling. Add it to the labels, or map it to a"
+            " space or to nothing under [replacements] and pass --fix."
+        )
     if is_strippable(chr(code)):
         return f"No fix removes {describe(chr(code))} from inside a word, a number or a marker. {_BY_HAND}"
     return f"No fix removes {describe(chr(code))}, which may have been spoken. {_BY_HAND}"

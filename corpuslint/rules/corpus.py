@@ -128,7 +128,7 @@ def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,), compares_text=True)
 def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
-    """A training row has the transcript of a held-out row, case and punctuation aside.
+    """A training row has the transcript of a held-out row, with case, punctuation and variant letters aside.
 
     The model learns the test sentences by heart, and the error rate looks better than it is. On a
     closed vocabulary, such as digits, the summary has one note instead.

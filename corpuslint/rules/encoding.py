@@ -1,5 +1,6 @@
 """Rules about how a transcript is encoded."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
 
@@ -12,17 +13,20 @@ from corpuslint.engine.context import Context
 from corpuslint.engine.fixes.text import only_with, text_fix
 from corpuslint.engine.hits import Hit, Hits, character_hits, hits, one_by_one
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
-from corpuslint.schema.arrays import map_distinct, mask
+from corpuslint.schema.arrays import Mask, Positions, map_distinct, mask
 from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.text import scripts
+from corpuslint.text.census import SPACE, Census
 from corpuslint.text.characters import (
     JOINERS,
+    NON_JOINER,
     REPLACEMENT,
     code_point,
     describe,
     is_invisible,
     is_unprintable,
-    script,
+    is_virama,
+    parts_words,
     uses_joiners,
 )
 from corpuslint.text.encodings import suspects, undo_mojibake
@@ -33,6 +37,7 @@ from corpuslint.text.forms import (
     nfc,
     plain_form,
 )
+from corpuslint.text.variants import is_kana_or_hangul
 
 ENCODING = Family("encoding", position=50)
 
@@ -127,7 +132,8 @@ def invisible_character(batch: Batch) -> Iterator[Hits]:
     """A transcript holds a control, zero-width, private or unassigned character.
 
     It splits one word into two that look alike. It is an error where the labels lack it or the
-    trainer refuses it. ZWNJ and ZWJ pass in the scripts that need them, such as Persian and Hindi.
+    trainer refuses it. ZWNJ and ZWJ pass in the scripts that need them, such as Persian and Hindi,
+    but not a ZWNJ that is doubled or lies at the edge of a word, where it parts nothing.
 
     --fix removes it, unless it is private or unassigned and so may be a letter.
     """
@@ -137,7 +143,8 @@ def invisible_character(batch: Batch) -> Iterator[Hits]:
         positions = census.positions(lambda character, test=test: is_invisible(character) and test(character))  # type: ignore[misc]
         if len(positions) and census.has(JOINERS.__contains__):
             spelling = census.holds(uses_joiners)[census.rows_of(positions)]
-            positions = positions[~(spelling & np.isin(census.codes[positions], list(map(ord, JOINERS))))]
+            spelling &= np.isin(census.codes[positions], list(map(ord, JOINERS)))
+            positions = positions[~spelling | _are_stray(census, positions)]
         found = census.occurrences(positions, pending)
         pending[found.rows] = False
         if len(found.rows):
@@ -146,6 +153,22 @@ def invisible_character(batch: Batch) -> Iterator[Hits]:
             yield character_hits(
                 found, "{character} at column {column} cannot be seen. {remedy}", severity, remedy=remedy
             )
+
+
+def _are_stray(census: Census, positions: Positions) -> Mask:
+    """Marks the non-joiners that do nothing. After a virama, one shapes even the last letter of a word."""
+    before, after = census.neighbours(positions)
+    starts, ends = ((codes == SPACE) | census.passing(codes, parts_words) for codes in (before, after))
+    is_idle = starts | (before == ord(NON_JOINER)) | (ends & ~census.passing(before, is_virama))
+    return is_idle & (census.codes[positions] == ord(NON_JOINER))
+
+
+def _unless_stray(run: re.Match[str]) -> str:
+    before, after = (
+        run.string[run.start() - 1 : run.start()] or " ",
+        run.string[run.end() : run.end() + 1] or " ",
+    )
+    return "" if parts_words(before) or (parts_words(after) and not is_virama(before)) else NON_JOINER
 
 
 def _may_be_a_letter(character: str) -> bool:
@@ -177,7 +200,8 @@ def _without_invisible(text: str, context: Context) -> str:
     doomed = {each for each in set(text) if is_invisible(each) and ord(each) not in _MISREAD}
     if doomed & set(JOINERS) and any(map(uses_joiners, text)):
         doomed -= set(JOINERS)
-    return text.translate({ord(each): None for each in doomed if not _may_be_a_letter(each)})
+    text = text.translate({ord(each): None for each in doomed if not _may_be_a_letter(each)})
+    return re.sub(f"{NON_JOINER}+", _unless_stray, text)
 
 
 def _unless_barred(remedy: str, is_applied: bool) -> str:
@@ -250,21 +274,20 @@ def mixed_script(batch: Batch) -> Iterator[Hits]:
     """A word mixes Latin letters with Cyrillic or Greek ones.
 
     A Latin o in a Russian word looks right and is another label. Whole Latin words pass, and so do
-    scripts that mix by nature, such as Japanese.
+    scripts that mix by nature, such as Japanese. A letter that the corpus uses throughout, and not
+    in place of a look-alike that it also has, is part of its spelling.
 
     --unsafe-fixes swaps the look-alikes.
     """
-    census = batch.census
-    if not census.has(lambda character: script(character) in ("CYRILLIC", "GREEK")):
-        return
-    rows = np.flatnonzero(census.holds(lambda character: script(character) == "LATIN") & batch.legible())
+    census, adopted = batch.census, batch.context.adopted
+    rows = np.flatnonzero(scripts.may_mix_scripts(census, adopted) & batch.legible())
     suspect = batch.none()
     suspect[rows] = mask(pc.match_substring_regex(census.texts.take(rows), scripts.MIXED))
     found = []
     for row, text in batch.texts(suspect):
-        if intruder := scripts.first_intruder(text):
+        if intruder := scripts.first_intruder(text, adopted):
             word, letter, column = intruder
-            swapped = scripts.swap_lookalikes(word)
+            swapped = scripts.swap_lookalikes(word, adopted)
             remedy = "--unsafe-fixes swaps look-alikes." if swapped != word else "Retype the word."
             message = f"'{word[:_SHOWN_CHARACTERS]}' mixes scripts: column {column} is {describe(letter)}."
             found.append(Hit(row, f"{message} {remedy}", word, swapped, [column]))
@@ -275,7 +298,53 @@ def mixed_script(batch: Batch) -> Iterator[Hits]:
     mixed_script,
     position=80,
     unsafe=True,
-    shortcut=lambda census, _: census.unless(scripts.may_mix_scripts(census)),
+    shortcut=lambda census, context: census.unless(scripts.may_mix_scripts(census, context.adopted)),
 )
 def _swap_lookalikes(text: str, context: Context) -> str:
-    return text if text.isascii() else scripts.swap_lookalikes(text)
+    return text if text.isascii() else scripts.swap_lookalikes(text, context.adopted)
+
+
+def _is_variant(context: Context) -> Callable[[str], bool]:
+    """A letter that [replacements] names is settled there."""
+    variants, replaced = context.variants, context.options.fixing.replacements
+    return lambda each: variants.is_rarer(each) and not {each, variants.letters.get(each)} & replaced.keys()
+
+
+@rule(ENCODING, WARNING, needs=_NEEDS, compares_text=True)
+def variant_letter(batch: Batch) -> Iterator[Hits]:
+    """A letter is written in another way than in most of the corpus.
+
+    Keyboards differ on the Arabic and the Persian yeh and kaf, and on Romanian s and t with a cedilla
+    or a comma, and Chinese may be Traditional among Simplified. The model then has two labels for one
+    sound. Only inputs in one language are compared, and Pashto's two kinds of yeh pass.
+
+    --unsafe-fixes writes the commoner form. To choose the other, map it under [replacements].
+    """
+    census, context = batch.census, batch.context
+    rows = census.holds(is_variant := _is_variant(context)) & batch.legible()
+    if context.variants.rarer_chinese and rows.any():
+        rows &= ~census.holds(is_kana_or_hangul)
+    if len((found := census.find(is_variant, rows)).rows):
+        usual = map_distinct(found.codes, lambda code: context.variants.unified(chr(code)))
+        yield character_hits(
+            found,
+            "{character} at column {column} is mostly written {usual} in the corpus. {remedy}",
+            usual=map_distinct(usual, lambda letter: describe(letter[0])),
+            remedy=map_distinct(
+                usual,
+                lambda letter: _unless_barred("--unsafe-fixes writes that.", not context.lacks(letter[0])),
+            ),
+        )
+
+
+@text_fix(
+    variant_letter,
+    position=75,
+    unsafe=True,
+    shortcut=lambda census, context: census.unless(census.holds(_is_variant(context))),
+)
+def _in_the_commoner_form(text: str, context: Context) -> str:
+    if not any(map(is_variant := _is_variant(context), text)):
+        return text
+    letters = {old: new for old, new in context.variants.letters.items() if is_variant(old)}
+    return context.respeller.unless_worse(text, context.variants._replace(letters=letters).unified(text))

@@ -18,7 +18,13 @@ _NEEDS = (needs.transcript,)
 _CHARACTERS_FOR_RARITY = 2000
 _LARGE_SCRIPTS = ("CJK", "HANGUL", "HIRAGANA", "KATAKANA", "ETHIOPIC", "YI")
 # The odd characters of these rules' rows have been accounted for.
-_EXPLAINING = ("compatibility-letter", "special-token", "leftover-markup", "wordless-transcript")
+_EXPLAINING = (
+    "compatibility-letter",
+    "variant-letter",
+    "special-token",
+    "leftover-markup",
+    "wordless-transcript",
+)
 
 
 @rule(TEXT, WARNING, needs=_NEEDS, threshold=0.05, compares_text=True)

@@ -5,7 +5,8 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-JOINERS = "\u200c\u200d"
+NON_JOINER = "\u200c"
+JOINERS = NON_JOINER + "\u200d"
 REPLACEMENT = "\ufffd"
 _BLANK_LETTERS = "\u034f\u115f\u1160\u3164\uffa0"
 # Format characters that are seen, or that shape their script: Arabic number signs, the Mongolian separator.
@@ -50,6 +51,14 @@ def is_punctuation(character: str) -> bool:
 
 def uses_joiners(character: str) -> bool:
     return any(low <= ord(character) <= high for low, high in _JOINING_RANGES)
+
+
+def parts_words(character: str) -> bool:
+    return character.isspace() or is_punctuation(character)
+
+
+def is_virama(character: str) -> bool:
+    return unicodedata.combining(character) == 9
 
 
 def may_be_unnormalized(character: str) -> bool:

@@ -42,7 +42,7 @@ class Respeller:
     def _fits(self, text: str) -> bool:
         return not any(map(self._lacks, set(text)))
 
-    def _unless_worse(self, text: str, changed: str) -> str:
+    def unless_worse(self, text: str, changed: str) -> str:
         """Returns the changed text unless it fits worse: an alphabet may have only one form of a letter."""
         if changed == text:
             return text
@@ -52,10 +52,10 @@ class Respeller:
         return text if is_worse else changed
 
     def normalized(self, text: str) -> str:
-        return self._unless_worse(text, nfc(text))
+        return self.unless_worse(text, nfc(text))
 
     def in_plain_forms(self, text: str) -> str:
-        return self._unless_worse(text, in_plain_forms(text))
+        return self.unless_worse(text, in_plain_forms(text))
 
     def replaced(self, text: str) -> str:
         if not self._replacements:

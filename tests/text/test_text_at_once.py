@@ -21,6 +21,7 @@ from corpuslint.text.encodings import suspects, undo_mojibake
 from corpuslint.text.forms import may_differ_from_nfc, nfc
 from corpuslint.text.labels.base import Labels
 from corpuslint.text.punctuation import inner_marks, inseparable_marks, stripped, without_punctuation
+from corpuslint.text.variants import Variants
 
 pytestmark = pytest.mark.slow
 
@@ -62,11 +63,12 @@ class Letters(Labels):
         return character not in self._letters
 
 
-def context_with(letters, turkic=False, **flags):
+def context_with(letters, turkic=False, spelling=None, **flags):
     options, profile = Options().replaced(**flags), load_profile("generic")
     policy = Policy(all_rules(), options.selection, profile)
     input = Input("m.csv", "m.csv", "m.csv", format="table")
-    return Context(input, options, profile, Letters(letters) if letters else Labels(), policy, turkic=turkic)
+    labels = Letters(letters) if letters else Labels()
+    return Context(input, options, profile, labels, policy, turkic=turkic, **spelling or {})
 
 
 def row_by_row(text, context):
@@ -99,6 +101,9 @@ def listed(changes):
         context_with(f" {LATIN}ı", unsafe_fixes=True),
         context_with(f" {LATIN.upper()}İ", turkic=True, unsafe_fixes=True),
         context_with(None, normalize=["lower", "punctuation"]),
+        context_with(
+            None, spelling={"adopted": "o", "variants": Variants({"é": "e"}, "Simplified")}, unsafe_fixes=True
+        ),
         context_with(f" {LATIN}’", turkic=True, normalize=["punctuation", "upper"]),
         context_with(f" {RUSSIAN}", fix=True, normalize=["lower", "punctuation"]),
     ],
