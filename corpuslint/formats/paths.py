@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.reading import Input, Parsed
+from corpuslint.formats.series import left_out_of_index
 from corpuslint.schema.arrays import (
     Array,
     Mask,
@@ -22,6 +23,7 @@ from corpuslint.schema.arrays import (
     utf8_bytes,
     with_columns,
 )
+from corpuslint.schema.facts import TAR_SUFFIXES
 from corpuslint.schema.urls import escaped, is_on_web, is_url, without_query
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
@@ -200,6 +202,10 @@ def relative_to(paths: Array, folder: str, likely_root: str) -> Array:
 def routes_in(folder: str) -> list[str]:
     """Returns the path from a folder to each file below it, but not to those that corpuslint wrote."""
     routes = list(files.walk(folder))
+    if is_on_web(top := folder.rstrip("/") + "/"):
+        shards = (top + route for route in routes if route.endswith((*TAR_SUFFIXES, ".parquet", ".arrow")))
+        routes += (path.removeprefix(top) for path in left_out_of_index(shards))
+        routes.sort(key=lambda route: route.split("/"))
     reports = {found[1] for found in map(_MARK_OF_A_REPORT.fullmatch, routes) if found}
     ours = tuple(report + name for report in reports for name in _OF_A_REPORT)
     return [route for route in routes if not route.startswith(ours) and not _CONVERTED.search(route)]

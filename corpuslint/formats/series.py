@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from corpuslint.formats.patterns import MAX_SHARDS
 from corpuslint.formats.roles import partitions_in
-from corpuslint.schema.urls import without_query
+from corpuslint.schema.urls import is_on_web, without_query
 from corpuslint.storage import files
 
 _OF_TOTAL = re.compile(r"(.*?)([0-9]{1,18})-of-([0-9]{1,18})(?:-[0-9a-f]{16})?([^0-9].*|)", re.DOTALL)
@@ -69,7 +69,17 @@ def unnumbered(name: str) -> str:
 
 
 def gaps_in(paths: Iterable[str]) -> list[str]:
-    """Returns the shards that these imply, and that do not exist. Years and speakers' numbers imply none."""
+    """Returns the shards that these imply, and that do not exist."""
+    return [path for path in _unlisted(paths) if not (is_on_web(path) and files.is_file(path))]
+
+
+def left_out_of_index(paths: Iterable[str]) -> list[str]:
+    """Returns the shards that these imply, and that a web server has although its index page omits them."""
+    return list(filter(files.is_file, _unlisted(filter(is_on_web, paths))))
+
+
+def _unlisted(paths: Iterable[str]) -> list[str]:
+    """Years and speakers' numbers imply no other shard."""
     absent = []
     for series in in_series(paths):
         if not (parts := [each for path in series if (each := numbered(path))]):

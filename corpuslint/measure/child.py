@@ -62,8 +62,8 @@ def serve(progress_descriptor: int, lifeline: int) -> None:
 def _reply(requests: BinaryIO, progress: memoryview, beat: Heartbeat) -> bytes:
     """No Python exception may end the child, because its parent blames the file for that."""
     try:
-        name, probes, items, patience.timeout, sizes = pickle.load(requests)
-        files.know_only(sizes)
+        name, probes, items, patience.timeout, known = pickle.load(requests)
+        files.know_only(known)
         worker = pkgutil.resolve_name(name)(beat, *probes)  # it compiles before any file is blamed
         message = _outcome(worker, items, progress)
         return pickle.dumps(message, pickle.HIGHEST_PROTOCOL)

@@ -14,13 +14,14 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import RunError
 from corpuslint.measure.child import BROKEN, DONE, LENGTH_BYTES, POSITION, PROGRESS_BYTES, REQUESTS_UNDER_WAY
 from corpuslint.schema.jobs import JobKind
+from corpuslint.storage.files import Known
 from corpuslint.storage.retrying import Failure
 
 _CLIENT_BYTES = 1 << 30
@@ -117,15 +118,14 @@ class Child:
 
     def prepare(self, kind: JobKind) -> None:
         """Have it import what this kind of work needs, without waiting for that."""
-        self._requests.write(pickle.dumps((kind.worker, (), [], _START_SECONDS, {})))
+        self._requests.write(pickle.dumps((kind.worker, (), [], _START_SECONDS, Known())))
         self._unanswered += 1
 
-    def ask(self, kind: JobKind, items: list[Any], timeout: float, sizes: Mapping[str, int]) -> list[Any]:
-        """`sizes` are those of the URLs among the items, where they are known."""
+    def ask(self, kind: JobKind, items: list[Any], timeout: float, known: Known) -> list[Any]:
         self._progress[POSITION] = _NOT_STARTED
         self._errors.truncate(0)  # libmpg123 is talkative
         self._errors.seek(0)
-        message = (kind.worker, kind.probes, items, timeout, sizes)
+        message = (kind.worker, kind.probes, items, timeout, known)
         request = memoryview(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
         self._unanswered += 1
         while self._unanswered:

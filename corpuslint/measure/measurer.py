@@ -42,6 +42,7 @@ from corpuslint.schema.facts import Status
 from corpuslint.schema.jobs import DECODING, FILE_STATUS, HEADERS, JobKind
 from corpuslint.schema.keys import are_first, count_distinct, firsts, keys, mix
 from corpuslint.settings.options import Running
+from corpuslint.storage import fetched
 
 _MAX_FILES = 1000
 _MAX_BYTES = 256 << 20
@@ -274,7 +275,7 @@ class Measurer:
                 used = [name for name in table.column_names[1:] if not is_blank(table[name])]
                 asked.write(number, table.select(["path", *used]))
                 path, version = str(asked.path(number)), job_version(kind)
-                yield Task(kind, path, timeout, version, sink(number), secrets_of(table))
+                yield Task(kind, path, timeout, version, sink(number), secrets_of(table), fetched.current)
 
         with self._progress(kinds[0], sum(files)) as bar:
 

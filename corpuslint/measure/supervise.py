@@ -1,6 +1,6 @@
 """Deciding whose fault a crash, a stall or an I/O error is: the file's, or the machine's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from corpuslint.errors import RunError
@@ -8,6 +8,7 @@ from corpuslint.measure.children import ChildFailure, Children, Crash, Stall
 from corpuslint.schema.jobs import FILE_STATUS, READING, JobKind
 from corpuslint.schema.locations import COMMAND, Job, job_of
 from corpuslint.schema.urls import hidden, is_url
+from corpuslint.storage.files import Known
 from corpuslint.storage.retrying import attempts
 
 _FAILED_STARTS = 3
@@ -22,10 +23,10 @@ class Supervisor:
         kind: JobKind,
         timeout: float,
         blame: Callable[[Any, str], Any],
-        sizes: Mapping[str, int] | None = None,
+        known: Known | None = None,
     ) -> None:
         self._children, self._kind, self._timeout, self._blame = children, kind, timeout, blame
-        self._sizes = sizes or {}
+        self._known = known or Known()
 
     def run(self, items: list[Any]) -> list[Any]:
         results: list[Any] = []
@@ -44,7 +45,7 @@ class Supervisor:
 
     def _ask(self, kind: JobKind, items: list[Any]) -> list[Any]:
         with self._children.borrow() as child:
-            return child.ask(kind, items, self._timeout, self._sizes)
+            return child.ask(kind, items, self._timeout, self._known)
 
     def _settle(self, item: Any, failure: ChildFailure) -> Any:
         """Tries the item alone. It is blamed if it fails twice although its bytes can be read plainly."""

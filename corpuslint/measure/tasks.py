@@ -46,6 +46,8 @@ from corpuslint.schema.locations import (
     job_of,
 )
 from corpuslint.schema.urls import SCHEME, Secrets, has_secrets, openable, using_secrets
+from corpuslint.storage.fetched import Fetched
+from corpuslint.storage.files import Known
 
 # One row for each view. The rows of one recording are neighbours.
 REQUESTS = schema_of(joined(*map(columns_of, (Location, Decoding, View, Target, Reference))))
@@ -61,6 +63,7 @@ class Task(NamedTuple):
     versions: str
     sink: ResultSink | None  # without one, the answers come back as they are
     secrets: Secrets  # of its URLs. A file would keep them after a killed run
+    kept: Fetched = Fetched()
 
 
 class Done(NamedTuple):
@@ -74,7 +77,7 @@ def run_task(task: Task, children: Children) -> Done:
     require_shared(task.requests)
     requests = read_table(task.requests)
     with using_secrets(task.secrets):
-        answers = answer(task.kind, requests, task.timeout, children)
+        answers = answer(task.kind, requests, task.timeout, children, task.kept)
     is_harmless = task.kind != CONVERTING and not task.kind.lists_members  # to try again elsewhere
     return Done(
         task.sink.save(answers) if task.sink else answers,
@@ -121,7 +124,9 @@ def answer_schema(kind: JobKind) -> pa.Schema:
     return schema_of(columns_of(kind.answer) + probed)
 
 
-def answer(kind: JobKind, requests: pa.Table, timeout: float, children: Children) -> pa.Table:
+def answer(
+    kind: JobKind, requests: pa.Table, timeout: float, children: Children, kept: Fetched | None = None
+) -> pa.Table:
     """Returns one row for each request, or for each member of the one shard that is asked about."""
     schema, requests = answer_schema(kind), _with_secrets(requests)
 
@@ -134,7 +139,9 @@ def answer(kind: JobKind, requests: pa.Table, timeout: float, children: Children
             else answers
         )
 
-    supervisor = Supervisor(children, kind, timeout, blame, _sizes_of_urls(requests))
+    supervisor = Supervisor(
+        children, kind, timeout, blame, Known(_sizes_of_urls(requests), kept or Fetched())
+    )
     if kind.lists_members:
         return _of_members(schema, *supervisor.run(_items(requests))[0])
     if kind == FILE_STATUS:

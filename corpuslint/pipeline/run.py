@@ -18,6 +18,7 @@ from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import NoRoomError, UsageError
 from corpuslint.formats.discovery import find_inputs
 from corpuslint.formats.reading import Input
+from corpuslint.formats.registry import all_formats
 from corpuslint.measure.children import Children
 from corpuslint.measure.cluster import runner_for
 from corpuslint.measure.measurer import Measurer
@@ -40,6 +41,7 @@ from corpuslint.schema.decisions import HISTORY_SUFFIX
 from corpuslint.schema.jobs import BY_DEPTH
 from corpuslint.schema.urls import keep_secrets_for
 from corpuslint.settings.options import Options
+from corpuslint.storage import fetched
 from corpuslint.storage.status import AUDIO_EXTENSIONS
 
 # Gets the folder of the whole report, just before it is published.
@@ -125,6 +127,10 @@ def _read(run: _Run, setup: Setup) -> Workspace:
     evidence.working_directory = os.getcwd()
     # Listening needs a model before it decodes, so then shards are only listed here.
     kind = audio_job_kind(reading.depth) if reading.depth in BY_DEPTH and not reading.listens else None
+    is_copied = not setup.options.outcome.no_clean
+    shards = tuple(each for format in all_formats().values() for each in format.shard_suffixes)
+    # The rows of an Arrow file cannot be listed without its audio.
+    fetched.current = fetched.Fetched.inside(run.output.scratch, shards if is_copied else (".arrow",))
     read(run.inputs, reading, evidence, TarIndexer(run.measurer, kind).members, run.watcher)
     pa.default_memory_pool().release_unused()
     named = [each for each in (trainer.tokenizer, trainer.lang, setup.options.reviewing.decisions) if each]
@@ -134,6 +140,8 @@ def _read(run: _Run, setup: Setup) -> Workspace:
     ]
     protect(run.output, evidence, named)
     contexts = setup.contexts(evidence)
+    if reading.listens or (is_copied and any(each.copy_format.holds_audio for each in contexts)):
+        fetched.current = fetched.current._replace(endings=("",))
     runner = _runner_of_rules(run.measurer.runner, setup, contexts)
     workspace = Workspace(evidence, contexts, run.output.scratch, runner)
     _refuse_losing_columns(workspace)

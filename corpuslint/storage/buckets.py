@@ -7,14 +7,16 @@ which no reader takes for a fault of its file.
 import contextlib
 import errno
 import io
+import re
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from corpuslint.errors import RunError, UsageError
 from corpuslint.schema.urls import hidden, openable
+from corpuslint.storage import fetched
 from corpuslint.storage.retrying import Failure, attempts, patience
-from corpuslint.storage.servers import S3, BadReply, Entry, Gcs, Hub, System, Web
+from corpuslint.storage.servers import S3, BadReply, Entry, Gcs, Hub, Relayed, System, Web
 
 Answer = TypeVar("Answer")
 
@@ -44,6 +46,8 @@ def _retry_after(headers: Mapping[str, str]) -> float:
 
     if (stated := headers.get("retry-after", "").strip()).replace(".", "", 1).isdecimal():
         return float(stated)
+    if spent := re.search(r"\br=0\s*;\s*t=(\d+)", headers.get("ratelimit", "")):  # as the Hub says it
+        return float(spent[1])
     then, now = parsedate_tz(stated), parsedate_tz(headers.get("date", ""))
     return max(mktime_tz(then) - (mktime_tz(now) if now else time.time()), 0) if then else 0
 
@@ -74,6 +78,8 @@ def _ask(url: str, request: Callable[[System], Answer]) -> Answer:
             if hasattr(error.__cause__, "server_message"):  # the Hub's way to deny a bucket
                 raise _RequestFailure(error.__cause__) from None
             raise FileNotFoundError(errno.ENOENT, "no such object", hidden(url)) from None
+        except Relayed as error:
+            raise _RequestFailure(error.__cause__) from None
         except Exception as error:  # each library has errors of its own
             raise _RequestFailure(error) from None
 
@@ -124,13 +130,17 @@ class RemoteFile(io.RawIOBase):
         return b"".join(pieces)
 
     def _piece(self, start: int, end: int) -> bytes:
+        kept, end = fetched.current.find(self._url, start, end)
+
         def request(system: System) -> bytes:
             try:
                 return system.read(start, end, self._size).content(start, end, self._size)
             except FileNotFoundError:
                 raise BadReply("the object was there, and now is not") from None
 
-        data = self._everything or _ask(self._url, request)
+        if not (data := kept or self._everything):
+            data = _ask(self._url, request)
+            fetched.current.keep(self._url, 0 if len(data) == self._size else start, data)
         if len(data) == self._size > end - start:
             self._everything, data = data, data[start:end]
         return data

@@ -10,11 +10,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import xxhash
 
 from corpuslint.schema.urls import is_on_web, is_url, without_query
+from corpuslint.storage import fetched
 from corpuslint.storage.buckets import RemoteFile, entries_in, entry_at
 from corpuslint.storage.servers import Entry, hub_tree, repository_of
 
@@ -29,16 +30,25 @@ def forget() -> None:
     """Drops what was learnt of URLs, before each run."""
     _entries.clear()
     _listings.clear()
+    fetched.current = fetched.Fetched()
     hub_tree.cache_clear()
     normalized_folder.cache_clear()
     local_copy.cache_clear()
     _downloads.cache_clear()
 
 
-def know_only(sizes: Mapping[str, int]) -> None:
-    """Takes over the sizes that another process has seen. Whatever is fetched must agree with them."""
+class Known(NamedTuple):
+    """What one process of a run tells another of the URLs that it is to open."""
+
+    sizes: Mapping[str, int] = {}
+    kept: fetched.Fetched = fetched.Fetched()
+
+
+def know_only(known: Known) -> None:
+    """Takes over what another process has seen. Whatever is fetched must agree with its sizes."""
+    fetched.current = known.kept
     _entries.clear()
-    _entries.update((url, Entry(False, size)) for url, size in sizes.items())
+    _entries.update((url, Entry(False, size)) for url, size in known.sizes.items())
 
 
 def name_of(path: str) -> str:

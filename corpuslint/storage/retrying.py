@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 _ATTEMPTS, _ATTEMPTS_WHEN_THROTTLED, _STALLS = 5, 10, 2
 _FIRST_PAUSE, _LONGEST_PAUSE, _JITTER = 0.25, 4, 0.25
-LONGEST_WAIT = 120  # seconds, over all the pauses of one request
+LONGEST_WAIT = 330  # seconds, over all the pauses of one request. The Hub counts them for five minutes
 
 
 class Failure(Exception):

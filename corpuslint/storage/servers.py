@@ -23,6 +23,10 @@ class BadReply(Exception):
     """The server has reported success, and sent something else."""
 
 
+class Relayed(Exception):
+    """Carries its cause past a library that would try the request again by itself."""
+
+
 class Entry(NamedTuple):
     is_folder: bool
     size: int = 0
@@ -180,14 +184,33 @@ def _silence_limit(timeout: float) -> Any:
     return aiohttp.ClientTimeout(sock_connect=timeout, sock_read=timeout)
 
 
+async def _only_once(request: Any, send: Any) -> Any:
+    """gcsfs would multiply our attempts, ignore Retry-After, and log a traceback."""
+    import aiohttp
+
+    try:
+        response = await send(request)
+        if response.status in (401, 408, 429) or response.status >= 500:
+            response.raise_for_status()
+    except aiohttp.ClientError as error:
+        raise Relayed from error
+    return response
+
+
 class Gcs(System):
     has_timeout = True
 
     def _options(self) -> dict[str, Any]:
-        return {"requests_timeout": _silence_limit(self._timeout)}
+        from fsspec.config import conf
+
+        session = (conf.get("gs", {}) | conf.get("gcs", {})).get("session_kwargs", {})
+        return {
+            "requests_timeout": _silence_limit(self._timeout),
+            "session_kwargs": session | {"middlewares": (_only_once,)},
+        }
 
 
-_ABSENT, _THROTTLED, _NO_SUCH_RANGE = (404, 410), (429, 503), 416
+_ABSENT, _THROTTLED, _FORBIDDEN, _NO_SUCH_RANGE = (404, 410), (429, 503), 403, 416
 _FURTHEST = (1 << 31) - 1  # that every server can parse
 _GLIMPSE_BYTES = 512
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<")
@@ -229,9 +252,17 @@ class Web(System):
 
     def entries(self, recursive: bool) -> dict[str, Entry]:
         """Goes by the links of an index page, which gives no sizes."""
+        import aiohttp
+
         top = self._url.rstrip("/") + "/"
         found: dict[str, Entry] = {}
-        for link in self._system().ls(top, detail=False):
+        try:
+            links = self._system().ls(top, detail=False)
+        except aiohttp.ClientResponseError as error:
+            if recursive or error.status != _FORBIDDEN:  # which is how nginx says that it has no index page
+                raise
+            links = []
+        for link in links:
             route = link.removeprefix(top).removeprefix("./")
             name = escaped(unquote(route.rstrip("/")))
             if re.search("[?#]", route) or "/" in name or not _is_plain_route(name):

@@ -23,11 +23,10 @@ from builders import (
     spoken,
     while_judging,
 )
-from s3_server import s3_environment
 
 from corpuslint import RunError, UsageError
 from corpuslint.schema.locations import REMOTE, Location
-from corpuslint.storage import files, open_location
+from corpuslint.storage import open_location
 
 pytestmark = pytest.mark.slow
 
@@ -44,32 +43,6 @@ SLIPS = {
 COMPARED = ["id", "transcript", "kept", "samples", "audio_hash"]
 STORES = sorted(path.name for path in (ORACLES / "stores").iterdir())
 INSIDE = {"speechbrain": "/train.csv", "lhotse_shar": "/shar"}
-
-
-@pytest.fixture
-def site(monkeypatch):
-    from huggingface_hub import constants
-
-    with web.serving() as site:
-        monkeypatch.setenv("HF_ENDPOINT", site.url)
-        monkeypatch.setenv("HF_TOKEN", "hf_test")
-        monkeypatch.setattr(constants, "ENDPOINT", site.url)
-        monkeypatch.setattr(
-            constants, "HUGGINGFACE_CO_URL_TEMPLATE", site.url + "/{repo_id}/resolve/{revision}/{filename}"
-        )
-        for name, value in s3_environment(site.url).items():
-            monkeypatch.setenv(name, value)
-        monkeypatch.setattr("s3fs.S3FileSystem._cache", {})  # or it would keep an earlier server's address
-        files.forget()
-        yield site
-
-
-@pytest.fixture
-def pauses(monkeypatch):
-    """Of this process, which then take no time."""
-    taken = []
-    monkeypatch.setattr("tenacity.nap.time", type("Clock", (), {"sleep": taken.append}))
-    return taken
 
 
 def corpus(name):
@@ -202,7 +175,7 @@ def test_one_slip_while_a_shard_is_copied_is_tried_again(site, pauses):
     assert (tars.unpacked("out/clean/s.tar"), len(pauses)) == (tars.unpacked("d/s.tar"), 1)
 
 
-@pytest.mark.parametrize("start", ["{}", "hf://datasets/org", "s3:/"])
+@pytest.mark.parametrize("start", ["{}", "hf://datasets/org", "s3:/", "gs:/"])
 @pytest.mark.parametrize("as_date", [False, True])
 def test_retry_after_is_honoured(site, pauses, start, as_date):
     corpus("d/m.csv")
@@ -238,6 +211,7 @@ def test_waiting_as_told_is_no_stall_of_the_decoder(site):
         ("{}", "m.csv"),
         ("{}", "1.wav"),
         ("s3:/", "m.csv"),
+        ("gs:/", "/download/storage/v1/b/d/o/m.csv"),
         ("hf://datasets/org", "m.csv"),
         ("hf://datasets/org", "/tree/main"),
     ],

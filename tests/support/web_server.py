@@ -1,4 +1,4 @@
-"""A web server on loopback for the working directory, which also answers as the Hub, and can slip."""
+"""A web server on loopback for the working directory, which also answers as the Hub and GCS, and can slip."""
 
 import contextlib
 import hashlib
@@ -8,12 +8,12 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 PAGE = b"<!DOCTYPE html><html><body>We will be back soon.</body></html>"
 _HTML = {"Content-Type": "text/html; charset=utf-8"}
 _OF_THE_HUB = re.compile(r"/(?:api/)?datasets/([^/]+)/([^/]+)/(tree|resolve)/main/?(.*)")
-_PAGE_LENGTH = 3
+_OF_GCS = re.compile(r"(/download)?/storage/v1/b/([^/]+)(/o)?/?(.*)", re.DOTALL)
 
 
 class Asked(NamedTuple):
@@ -70,6 +70,20 @@ def stall(answer, whole):
     return None
 
 
+def _object(bucket, path):
+    status = path.stat()
+    return {"name": str(path.relative_to(bucket)), "size": status.st_size, "generation": status.st_mtime_ns}
+
+
+def _objects(bucket, query):
+    prefix, items, folders = query.get("prefix", ""), [], set()
+    for each in (_object(bucket, path) for path in sorted(bucket.rglob("*")) if path.is_file()):
+        if each["name"].startswith(prefix):
+            step, slash, _ = each["name"].removeprefix(prefix).partition("/")
+            folders.add(f"{prefix}{step}/") if slash and "delimiter" in query else items.append(each)
+    return {"kind": "storage#objects", "name": bucket.name, "items": items, "prefixes": sorted(folders)}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url, site = urlsplit(self.path), self.server.site
@@ -79,6 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not answer:
             site.closing.wait()
             return
+        site.sent += len(answer.body) * (self.command == "GET")
         with contextlib.suppress(ConnectionError):
             self.send_response(answer.status)
             for name, value in answer.headers.items():
@@ -101,10 +116,19 @@ class _Handler(BaseHTTPRequestHandler):
                 return self._tree(repository, path, query), b""
             if of_hub[3] == "tree" or not path.is_file():
                 return Answer(404, {"X-Error-Code": "EntryNotFound"}), b""
+        if of_gcs := _OF_GCS.fullmatch(route):
+            bucket = self.server.site.folder / of_gcs[2]
+            path = bucket / of_gcs[4]
+            if not (path.is_file() if of_gcs[4] else bucket.is_dir()):
+                return Answer(404, {}), b""
+            if not of_gcs[1]:
+                about = _object(bucket, path) if of_gcs[4] else _objects(bucket, dict(parse_qsl(query)))
+                return Answer(200, {}, json.dumps(about).encode()), b""
         if path.is_dir() and self.server.site.lists:
             if not route.endswith("/"):
                 return Answer(301, {"Location": quote(route) + "/"}), b""
             names = ["?C=N;O=D", "../", *(quote(each.name) + "/" * each.is_dir() for each in path.iterdir())]
+            names = [name for name in names if name not in self.server.site.unlisted]
             return Answer(200, _HTML, "".join(f'<a href="{each}">a</a>' for each in names).encode()), b""
         if not path.is_file():
             return Answer(404, {}), b""
@@ -121,11 +145,11 @@ class _Handler(BaseHTTPRequestHandler):
     def _tree(self, repository, folder, query):
         paths = sorted(folder.rglob("*") if "recursive=true" in query.lower() else folder.iterdir())
         query, _, cursor = query.partition("&cursor=")
-        end = int(cursor or 0) + _PAGE_LENGTH
+        end = int(cursor or 0) + (length := self.server.site.page_length)
         entries = [
             {"path": str(each.relative_to(repository)), "type": "file" if each.is_file() else "directory",
              "size": each.stat().st_size, "oid": str(each.stat().st_mtime_ns)}
-            for each in paths[end - _PAGE_LENGTH : end]
+            for each in paths[end - length : end]
         ]  # fmt: skip
         link = f'<{self.server.site.url}{urlsplit(self.path).path}?{query}&cursor={end}>; rel="next"'
         return Answer(200, {"Link": link} if end < len(paths) else {}, json.dumps(entries).encode())
@@ -135,11 +159,12 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Site:
-    """Each folder is also the dataset org/FOLDER, and a bucket that cannot be listed."""
+    """Each folder is also the dataset org/FOLDER, a bucket of GCS, and one of S3 that cannot be listed."""
 
     def __init__(self, port):
         self.url, self.folder, self.lists = f"http://127.0.0.1:{port}", Path.cwd(), True
         self.requests, self.closing = [], threading.Event()
+        self.sent, self.page_length, self.unlisted = 0, 3, ()  # the last are left out of index pages
         self.mend()
 
     def mend(self):

@@ -25,7 +25,7 @@ from corpuslint.formats.huggingface.shards import has_suffix
 from corpuslint.formats.paths import files_in, routes_in
 from corpuslint.formats.patterns import routes_matching
 from corpuslint.schema.arrays import Array, Mask, holds_any, mask
-from corpuslint.schema.urls import is_url
+from corpuslint.schema.urls import is_on_web, is_url
 from corpuslint.storage import files
 
 PARQUET = "metadata.parquet"
@@ -125,6 +125,8 @@ class DatasetLayout:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         routes = routes_in(folder)
+        if is_on_web(folder) and README not in routes and files.is_file(os.path.join(folder, README)):
+            routes.append(README)  # Apache leaves it out of its index pages
         self._routes, self.shards = set(routes), list(filter(_is_data, routes))
         self.cards: dict[str, Card] = {}  # by route
         self.broken: dict[str, str] = {}  # the others, with the reason

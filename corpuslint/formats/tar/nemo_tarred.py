@@ -19,7 +19,7 @@ from corpuslint.formats.base import Candidate
 from corpuslint.formats.json_records import Record, first_key, first_keys, is_json
 from corpuslint.formats.members import Scan, audio_columns, end_of, report_damage
 from corpuslint.formats.reading import Dialect, Found, Input, Parsed, Problems
-from corpuslint.formats.series import gaps_in, in_series, numbered
+from corpuslint.formats.series import gaps_in, in_series, left_out_of_index, numbered
 from corpuslint.formats.tables.jsonl import JsonDialect, JsonTable, Pass, json_lines
 from corpuslint.formats.tables.nemo import NeMo, OwnWriter
 from corpuslint.formats.tar.writer import Piece, tar_shard
@@ -88,7 +88,7 @@ def manifest_of(shard: str) -> str | None:
 
 def _shards_in(folder: str) -> list[str]:
     paths = [os.path.join(folder, name) for name in files.listing(folder) if _SHARD.fullmatch(name)]
-    return [path for series in in_series(paths) for path in series]
+    return [path for series in in_series(paths + left_out_of_index(paths)) for path in series]
 
 
 def _number_of(shard: str) -> str:

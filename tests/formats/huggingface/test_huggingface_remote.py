@@ -50,13 +50,12 @@ def server():
         server.shutdown()
 
 
-@pytest.mark.parametrize(("name", "passes"), [("a.parquet", 1), ("a.arrow", 2)])
-def test_each_byte_is_fetched_about_once_a_pass_and_no_clip_is_a_request(server, name, passes):
-    """An Arrow stream has no index, so listing its rows is a pass of its own."""
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow"])
+def test_each_byte_is_fetched_about_once_and_no_clip_is_a_request(server, name):
     size = shard(name, utterances(range(100)), 25).stat().st_size
     report = check(f"{server.url}/{name}", no_clean=True)
     assert list(report.utterances.samples) == list(range(8000, 8100))
-    assert 0.99 * size < sum(server.sent) / passes < 1.02 * size
+    assert 0.99 * size < sum(server.sent) < 1.02 * size
     assert len(server.sent) <= 20
 
 
