@@ -64,3 +64,9 @@ def machine_errors(output: str) -> Iterator[None]:
             ) from error
         place = f" ({error.filename})" if error.filename else ""
         raise RunError(f"{error.strerror or error}{place}. Run the same command again to resume.") from error
+
+
+def first_line(error: Exception) -> str:
+    """Returns what a library's exception says, cut to fit into a message of ours."""
+    lines = str(error).strip().splitlines()
+    return (lines[0][:300] if lines else type(error).__name__).rstrip(".")

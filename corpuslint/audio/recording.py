@@ -217,7 +217,9 @@ def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkM
         if failure is None and decoded.samples >= (decoder.header.samples or 0):
             if header.damage is not None:
                 blob.read_through()
-            decoded.header.joined |= decoded.samples > (header.samples or decoded.samples)
+            if decoded.samples > (header.samples or decoded.samples):
+                decoded.header.joined = True
+                decoded.header.quirks |= Quirk.STRAY_BYTES.value * (header.container == "flac")
             return decoded
         attempts.append(_Attempt(decoder, decoded, failure))
     if not attempts:

@@ -204,7 +204,7 @@ class Batch:
             Counter(value_counts(self["sample_rate"])),
             Counter(value_counts(self["channels"])),
             Counter({width: count for width, count in widths.items() if width}),
-            [paces[:, (paces > 0).all(axis=0)]],
+            [paces[:, (paces > 0).all(axis=0) & ~self.has("translated_into")]],
             count_scripts(self.census),
         )
 

@@ -64,6 +64,16 @@ class Context:
         """Returns the one format that the trainer reads, if it has one."""
         return all_formats().get(self.profile.manifest)
 
+    def trainer_reads(self, format: Format) -> bool:
+        """Tells whether this is the trainer's own format, or a form of it."""
+        return self.profile.manifest in (format.name, format.form_of)
+
+    @property
+    def stops_at_declared_duration(self) -> bool:
+        """Tells whether a row's `cut` holds. No other format can say where to stop."""
+        reads_all = self.profile.nemo_loader == "lhotse" and self.format is self.trainer_format
+        return not self.is_converted and not reads_all
+
     @property
     def needs_unique_ids(self) -> bool:
         """Tells whether ids must be unique. --to makes up ids that do for its trainer."""

@@ -117,6 +117,8 @@ def corpus_keys(batch: Batch) -> BatchKeys:
         "is_sentence": is_sentence | (integers(pc.binary_length(texts)) >= _SENTENCE_BYTES),
         "repeated_words": np.append(0, repeated_words(texts)),
     }
+    if not is_blank(batch["translated_into"]):  # a translation is another use of its audio
+        columns["variant"] = columns["variant"] ^ keys(batch["translated_into"])
     if batch.context.format.ids_restart:
         columns["id_scope"] = keys(batch["file"])
     if batch.options.reading.listens:

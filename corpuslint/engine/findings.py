@@ -83,7 +83,7 @@ def from_reader(problems: pa.Table, context: Context) -> Iterator[pa.Table]:
     problems = with_columns(problems, {"fixed": np.zeros(len(problems), bool)})
     binding = present(problems["position"]) & mask(pc.equal(problems["severity"], ERROR))
     yield problems.filter(binding)
-    for_trainer = ERROR if context.profile.manifest == context.input.format else WARNING
+    for_trainer = ERROR if context.trainer_reads(context.format) else WARNING
     stated = pc.if_else(pc.equal(problems["severity"], TRAINER_ERROR), for_trainer, problems["severity"])
     for name in filter(policy.runs, pc.unique(problems["rule"].filter(~binding)).to_pylist()):
         own = ~binding & mask(pc.equal(problems["rule"], name))

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
+from corpuslint.engine.prefixes import without_prefixes
 from corpuslint.engine.review import with_edits
 from corpuslint.schema.arrays import Mask, Numbers, only
 from corpuslint.schema.keys import keys, keys_of, mix
@@ -21,7 +22,7 @@ def resampled_by_trainer(audio: Audio, rate: Numbers) -> Mask:
 
 def as_measured(evidence: pa.Table, context: Context) -> Batch:
     """Returns a batch of evidence with its lengths, and with what to remember if a fix converts it."""
-    batch = with_edits(Batch(evidence, context))
+    batch = without_prefixes(with_edits(Batch(evidence, context)))
     origin = keys(pc.coalesce(batch["audio"], batch["command"]))
     inside = keys_of(len(batch), [batch["byte_offset"], batch["address"]])
     is_mix = batch.equals("storage", MIX)
@@ -41,7 +42,7 @@ def with_lengths(batch: Batch) -> Batch:
     context, speed = batch.context, batch.speeds()
     audio, geometry = context.profile.audio, context.profile.geometry
     rate, samples = batch.number("sample_rate"), batch.number("measured_samples")
-    if not context.is_converted:  # no other format can say where to stop
+    if context.stops_at_declared_duration:
         samples = np.where(
             batch.has("cut"), np.minimum(samples, np.floor(batch.number("cut") * rate)), samples
         )

@@ -103,6 +103,7 @@ class Norms:
     pace: Pace | None = None
     scripts: ScriptCounts = field(default_factory=ScriptCounts)
     own_rates: Counter[int] = field(default_factory=Counter)
+    own_channels: Counter[int] = field(default_factory=Counter)
     of_analyses: dict[str, Any] = field(default_factory=dict)
 
 
@@ -116,6 +117,7 @@ def norms_of(own: Counts, corpus: Counts, of_analyses: dict[str, Any]) -> Norms:
         pace,
         own.scripts,
         own.sample_rates,
+        own.channels,
         of_analyses,
     )
 

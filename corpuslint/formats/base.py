@@ -55,6 +55,7 @@ class Format:
     name: ClassVar[str]
     order = 0  # lower ones are asked first. The general text formats start at 100
     profile: str | None = None  # the default for its inputs
+    form_of: str | None = None  # the format whose trainers read this one too
     suffix: str | None = None  # of a copy made by --to, if it can be written from other formats
     copy_suffix: str | None = None  # of its own clean copy, if that is in another form than the input
     folder_hint = ""  # how an error describes the folders that it takes

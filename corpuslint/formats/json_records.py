@@ -144,6 +144,15 @@ def prediction_in(record: Record, key: str | None) -> str | None:
     return value if isinstance(value, str) else None
 
 
+def translation_in(record: Record) -> str | None:
+    """Returns the language of the text, if Canary's keys say that another is spoken."""
+    source, target = (label_in(record, key) for key in ("source_lang", "target_lang"))
+    if not source or not target or source == target:
+        return None
+    spoken, written = (re.split("[-_]", each.strip("<|> ").lower())[0] for each in (source, target))
+    return None if spoken == written else target
+
+
 def number_in(value: Any) -> float | None:
     try:
         number = math.nan if isinstance(value, bool) else float(value)

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
+from corpuslint.engine.prefixes import with_prefixes
 from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import NoRoomError, UsageError, is_disk_full
 from corpuslint.formats.base import Format
@@ -93,6 +94,7 @@ def _render(
     outputs = [output for output in writers if extent.input in output.inputs]
     if not (outputs and chosen.any()):
         return {}, more
+    batch = with_prefixes(batch)
     rows = edits_of(workspace, extent, batch).added_to(batch.table.drop_columns(_BEFORE_FIXES))
     rows = with_secrets((rows if chosen.all() else taken(rows, chosen.nonzero()[0])).combine_chunks())
     rows = rows.append_column(SPLIT, parts_of(batch.input, rows["split"]))
@@ -145,6 +147,7 @@ class Copies:
             first.options,
             first.profile.audio.formats,
             carried,
+            first.profile.required_keys,
         )
         writer = all_formats()[output.format].writer(destination)
         assert isinstance(writer, Exporter) or len(output.inputs) == 1, "a clean copy has one input"

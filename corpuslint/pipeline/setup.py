@@ -19,6 +19,7 @@ from corpuslint.outputs.names import ALPHABET_COPY
 from corpuslint.schema.urls import hidden
 from corpuslint.settings.builtin import alphabet_path
 from corpuslint.settings.config import as_written
+from corpuslint.settings.models import is_hub_name, model_folder
 from corpuslint.settings.options import Options
 from corpuslint.settings.profile import LabelSettings, Profile, load_profile
 from corpuslint.storage import files
@@ -77,7 +78,8 @@ class Setup:
             path = self._alphabet_copy or alphabet_path(trainer.alphabet)
             return Alphabet(trainer.alphabet, path, settings.alphabet_reader, self.options.reading.encoding)
         if tokenizer := trainer.tokenizer or settings.tokenizer:
-            return load_tokenizer(tokenizer)
+            path = model_folder(tokenizer, "--tokenizer") if is_hub_name(tokenizer) else Path(tokenizer)
+            return load_tokenizer(path, as_wenet=settings.subword_reader == "wenet")
         return UnknownSubwords() if settings.unit == "subword" else Labels()
 
     def contexts(self, evidence: Evidence) -> list[Context]:
@@ -100,7 +102,8 @@ class Setup:
     def save_with(self, evidence: Evidence) -> None:
         """Saves the settings with the profiles and alphabet, so a copied report can be judged again."""
         options = self.options.shown()
-        options |= {name: os.path.abspath(options[name]) for name in ("tokenizer", "lang") if options[name]}
+        paths = [name for name in ("tokenizer", "lang") if options[name] and os.path.exists(options[name])]
+        options |= {name: os.path.abspath(options[name]) for name in paths}
         evidence.settings = {"options": options, "profiles": self.profiles, "rules": list(self.rules)}
         evidence.save()
         if alphabet := next((each for each in self._labels.values() if isinstance(each, Alphabet)), None):

@@ -333,7 +333,7 @@ def _format_note(context: Context) -> Iterator[str]:
     wanted = context.profile.manifest
     # With --to, a profile that came from the input's format names no trainer that the user has in mind.
     is_meant = context.options.trainer.profile or not context.options.reading.to
-    if wanted not in ("any", context.copy_format.name) and context.input.rows and is_meant:
+    if wanted != "any" and not context.trainer_reads(context.copy_format) and context.input.rows and is_meant:
         yield (
             f"{context.input.given}: {context.profile.name} does not read this format. --to {wanted} writes"
             " a copy that it does."

@@ -24,6 +24,8 @@ _OTHER_FIXES = (
     "variant-letter",
 )
 _BY_HAND = "Add it to the labels, or respell the text."
+_ALL_FOREIGN = "Nothing is left without them: is it the right alphabet?"
+_UPPER_CASED = "The trainer upper-cases the text first, so the tokenizer must know the capitals."
 
 
 def _inseparable(census: Census, marks: Positions) -> Mask:
@@ -73,7 +75,7 @@ def advice(batch: Batch, lacking: Positions, rows: Positions) -> pa.Array:
         census.holds(str.isalnum)[rows],
         pc.if_else(
             is_foreign,
-            "Nothing is left without them: is it the right alphabet?",
+            _UPPER_CASED if context.labels.upper_cases else _ALL_FOREIGN,
             map_distinct(obstacle[rows], _why_it_stays),
         ),
         "It has no words. Transcribe the clip.",

@@ -139,6 +139,8 @@ def too_long(batch: Batch) -> Iterator[Hits]:
     longest, strict = _limit(batch, "max_duration")
     if longest is not None:
         seconds = batch.number("length_seconds")
+        if batch.context.format.name == "nemo":  # its Lhotse loader does not stop at the declared duration
+            seconds = np.fmax(seconds, batch.number("measured_samples") / batch.number("sample_rate"))
         message = "{found:2} s{origin} is over the maximum of {expected:2} s. Split it."
         origin = pc.if_else(batch.equals("length_from", "declared"), " (declared, not measured)", "")
         over = _judged(batch) & (seconds > longest + 1e-9)
@@ -243,7 +245,7 @@ def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
     """
     characters, seconds = batch.number("characters"), batch.number("length_seconds")
     pending = _judged(batch) & batch.legible() & ~batch.failed("ctc-infeasible", "too-short", "silent-audio")
-    pending &= ~_has_better_finding(batch)
+    pending &= ~_has_better_finding(batch) & ~batch.has("translated_into")
     with np.errstate(divide="ignore", invalid="ignore"):
         rate = characters / seconds
         rushed = pending & (rate > FASTEST_CHARACTERS_A_SECOND) & (characters >= _CHARACTERS_FOR_FASTEST)

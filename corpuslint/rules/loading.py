@@ -1,5 +1,7 @@
 """The rules of the audio family about whether the trainer can load an intact file. Converting mends them."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatch
@@ -17,7 +19,7 @@ from corpuslint.engine.norms import commonest
 from corpuslint.engine.rule import BY_PROFILE, rule
 from corpuslint.rules.audio import AUDIO
 from corpuslint.rules.signal import has_distinct_channels, is_unusable
-from corpuslint.schema.arrays import Mask, Numbers, fill, integers, map_distinct, mask, present
+from corpuslint.schema.arrays import Array, Mask, Numbers, fill, integers, map_distinct, mask, present
 from corpuslint.schema.facts import QUIRK_NAMES, Quirk
 from corpuslint.schema.findings import ERROR, WARNING
 
@@ -36,9 +38,14 @@ _LAYOUTS = {
     Quirk.UNPADDED_ODD_CHUNK: "an odd-sized chunk without its pad byte",
     Quirk.DATA_BEFORE_FMT: "its data before its fmt chunk",
     Quirk.LEADING_TAG: "an ID3 tag before its header",
+    Quirk.STRAY_BYTES: "a tag or other bytes between or after its frames",
+    Quirk.SHORT_CHUNK: "a bext or LIST chunk that is too short",
+    Quirk.PARTIAL_SAMPLE: "a part of a sample at its end",
 }
 _SOUNDFILE_CONTAINERS = ("wav", "rf64", "flac", "ogg", "mp3", "sphere", "aiff", "au", "caf", "w64", "voc")
 _UNSEEKABLE_CODECS = ("gsm610", "g721_32", "g723_24", "g723_40", *(f"nms_adpcm_{n}" for n in (16, 24, 32)))
+# FFmpeg lacks the first of these, and torchcodec loses most of each packet of ADPCM.
+_NOT_BY_TORCHCODEC = r"^(htk|mat[45]|mpc2k|xi|sd2)/|/(pcm_s(40|48|56)|nms_adpcm_\d+)$|^wav/(ima|ms)_adpcm$"
 _FEWEST_SAID_ONCE = 3
 
 
@@ -107,12 +114,25 @@ def unfinished_header(batch: Batch) -> Iterator[Hits]:
 audio_fix(unfinished_header)
 
 
-def _share_loaded(batch: Batch) -> Numbers:
+def _share_loaded(batch: Batch, kinds: Array) -> Numbers:
     """Returns the share that the trainer's decoder reads. In old evidence, only the container can tell."""
-    if batch.profile.audio.decoder != "soundfile":
+    decoder, stated = batch.profile.audio.decoder, batch.number("soundfile_share")
+    if decoder == "any":
         return np.ones(len(batch))
-    by_container = batch.equals("container", *_SOUNDFILE_CONTAINERS)
-    return np.where(batch.has("soundfile_share"), batch.number("soundfile_share"), by_container)
+    # Our own FFmpeg has failed on these. It is not asked about compressed SPHERE.
+    fails_in_ffmpeg = (
+        batch.equals("fault", "unchecked") & (stated == 0) & ~batch.equals("container", "sphere")
+    )
+    if decoder == "torchcodec":
+        is_refused = map_distinct(kinds, lambda kind: kind if re.search(_NOT_BY_TORCHCODEC, kind) else None)
+        return np.where(fails_in_ffmpeg | present(is_refused), 0.0, 1.0)
+    share = np.where(np.isnan(stated), batch.equals("container", *_SOUNDFILE_CONTAINERS), stated)
+    if decoder == "librosa":
+        # It turns to FFmpeg for what soundfile cannot open, but raises where that has no length or no seek.
+        is_stray = integers(batch["quirks"]) & Quirk.STRAY_BYTES > 0
+        falls_back = (share == 0) & ~fails_in_ffmpeg & ~is_stray & ~batch.equals("container", "flac")
+        return np.select([batch.equals("codec", *_UNSEEKABLE_CODECS), falls_back], [0.0, 1.0], share)
+    return share
 
 
 def _needs_a_seek(batch: Batch) -> Mask:
@@ -121,7 +141,7 @@ def _needs_a_seek(batch: Batch) -> Mask:
 
 
 def _soundfile_was_asked(batch: Batch) -> needs.Lacks:
-    if batch.profile.audio.decoder == "soundfile":
+    if batch.profile.audio.decoder in ("soundfile", "librosa"):
         lacking = batch.has("sample_rate") & ~batch.has("soundfile_share")
         yield "an earlier release measured it, without trying soundfile", lacking
         may_be_joined = batch.equals("container", "flac", "ogg") & (batch.number("soundfile_share") == 1)
@@ -139,14 +159,15 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
 
     DeepSpeech reads only 16- and 32-bit PCM WAV and Kaldi only 16-bit; the error that they give
     names no file. NeMo and ESPnet read with soundfile, which fails on a FLAC file without a length,
-    and silently stops early in joined files and in some mp3s.
+    and silently stops early in joined files and in some mp3s. Hugging Face `datasets` reads with
+    torchcodec, which raises at the first thing that FFmpeg does not expect, such as a tag after FLAC.
 
     --fix converts it to 16-bit WAV.
     """
     audio = batch.profile.audio
     pending = batch.has("container") & _unmended(batch) & ~batch.failed("unfinished-header")
-    share = _share_loaded(batch)
     kinds = fill("{container}/{codec}", container=batch["container"], codec=batch["codec"])
+    share = _share_loaded(batch, kinds)
     refused = map_distinct(
         kinds, lambda kind: None if any(fnmatch(kind, known) for known in audio.formats) else kind
     )
@@ -159,19 +180,19 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
             {"found": names, "expected": ", ".join(audio.formats)},
         ),
         (present(layout), "It has {found}, which {trainer} refuses.", {"found": layout}),
-        (share == 0, "{trainer} reads with soundfile, which fails on this {found} file.", {"found": names}),
+        (share == 0, "{trainer} reads with {decoder}, which fails on this {found} file.", {"found": names}),
         (
             share < 1,
-            "{trainer} reads with soundfile, which silently stops after {share}% of this {found} file.",
+            "{trainer} reads with {decoder}, which silently stops after {share}% of this {found} file.",
             {"found": names, "share": np.floor(100 * share)},
         ),
         (
             _needs_a_seek(batch) & batch.equals("codec", *_UNSEEKABLE_CODECS),
-            "{trainer} reads with soundfile, which cannot seek to an offset in {found}.",
+            "{trainer} reads with {decoder}, which cannot seek to an offset in {found}.",
             {"found": names},
         ),
     ):
-        yield _with_advice(batch, pending & rows, message, "converts it", **values)
+        yield _with_advice(batch, pending & rows, message, "converts it", decoder=audio.decoder, **values)
         pending &= ~rows
 
     for kind, extensions in audio.extensions.items():
@@ -184,6 +205,18 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
             action = "writes a copy that does"
             yield _with_advice(batch, rows, message, action, found=batch["audio"], expected=extensions[0])
             pending &= ~rows
+
+    if audio.member_extensions and batch.has("member").any() and not batch.context.is_converted:
+        is_known = mask(
+            pc.match_substring_regex(
+                batch["member"], rf"\.({'|'.join(map(re.escape, audio.member_extensions))})$"
+            )
+        )
+        rows = pending & batch.has("byte_offset") & batch.has("member") & ~is_known
+        message = "{trainer} takes only members that end in {expected} for audio, and this is {found}."
+        values = {"found": batch["member"], "expected": ", ".join(audio.member_extensions)}
+        yield _with_advice(batch, rows, message, "converts it", **values)
+        pending &= ~rows
 
     uncut = batch.needs_own_clip() & ~batch.failed("invalid-segment") & (pending | ~batch.has("container"))
     if (uncut := uncut & (~batch.has("peak") | batch.has("obstacle"))).any():
@@ -198,22 +231,20 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
 audio_fix(wrong_audio_format, cuts_clips=True)
 
 
-def _resampling_warnings(batch: Batch, rows: Mask, **values: Any) -> Iterator[Hits]:
-    """Warns of resampling. The rate of most of an input is said once, unless those rows are to be dropped."""
-    rates = batch.norms.own_rates
-    usual = commonest(rates) or 0
-    is_prevalent = rates[usual] >= _FEWEST_SAID_ONCE and 2 * rates[usual] > rates.total()
-    if is_prevalent and batch.policy.severity("wrong-sample-rate", WARNING) == WARNING:
-        shared = rows & (batch.number("sample_rate") == usual)
-        share = "All" if len(rates) == 1 else f"{rates[usual]:,} of"
-        message = (
-            f"{share} its {rates.total():,} clips are at {{found}} Hz; {{trainer}} will resample them to"
-            " {expected} Hz."
-        )
+def _warnings(
+    batch: Batch, name: str, rows: Mask, counts: Counter[int], each: str, most: str, **values: Any
+) -> Iterator[Hits]:
+    """Warns of what the trainer converts. What most of an input has is said once, unless it is dropped."""
+    usual, values = commonest(counts) or 0, values | {"trainer": batch.profile.name}
+    is_prevalent = counts[usual] >= _FEWEST_SAID_ONCE and 2 * counts[usual] > counts.total()
+    if is_prevalent and batch.policy.severity(name, WARNING) == WARNING:
+        shared = rows & (values["found"] == usual)
+        share = "All" if len(counts) == 1 else f"{counts[usual]:,} of"
+        message = f"{share} its {counts.total():,} clips {most}"
         once = hits(np.flatnonzero(shared)[:1], message, WARNING, **values)
         yield replace(once, whole_file=True, has_line=False)
         rows = rows & ~shared
-    yield hits(rows, "It is at {found} Hz; {trainer} will resample it to {expected} Hz.", WARNING, **values)
+    yield hits(rows, each, WARNING, **values)
 
 
 @rule(AUDIO, BY_PROFILE, needs=(needs.header,))
@@ -240,7 +271,9 @@ def wrong_sample_rate(batch: Batch) -> Iterator[Hits]:
         return
     values: dict[str, Any] = {"found": rate, "expected": audio.sample_rate}
     resampled = resampled_by_trainer(audio, rate)
-    yield from _resampling_warnings(batch, resampled, trainer=batch.profile.name, **values)
+    each = "It is at {found} Hz; {trainer} will resample it to {expected} Hz."
+    most = "are at {found} Hz; {trainer} will resample them to {expected} Hz."
+    yield from _warnings(batch, "wrong-sample-rate", resampled, batch.norms.own_rates, each, most, **values)
     message = "It is at {found} Hz, but {trainer} expects {expected} Hz and does not resample."
     wrong = (abs(rate - audio.sample_rate) > 0) & ~resampled
     yield _with_advice(batch, wrong, message, "converts it", **values)
@@ -274,6 +307,7 @@ def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
 
     A few stereo clips in a mono corpus stop the trainer with an error that mentions neither
     channels nor a file. Where the trainer mixes down or takes the first channel it is a warning,
+    given only once for a count that most of an input has,
     unless the channels are of opposite sign, so that their average is silence or hiss.
     A row that selects a channel passes, unless its format's loader would not heed that.
 
@@ -317,8 +351,9 @@ def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
         )
         yield _with_advice(batch, averaged, message, "keeps one of them", **values)
         action = "average them" if audio.channels == "mix" else "use only the first"
-        message = f"It has {{found}} channels; {{trainer}} will {action}."
-        yield hits((channels > 1) & pending, message, WARNING, trainer=batch.profile.name, **values)
+        each, most = (f"{has} {{found}} channels; {{trainer}} will {action}." for has in ("It has", "have"))
+        rows, counts = (channels > 1) & pending, batch.norms.own_channels
+        yield from _warnings(batch, "wrong-channel-count", rows, counts, each, most, **values)
 
 
 audio_fix(wrong_channel_count)

@@ -1,6 +1,7 @@
 """Rules about the manifest itself. Those without a body are raised by the readers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from corpuslint.engine.fixes.audio import Terms, conversion_terms
 from corpuslint.engine.fixes.values import Correction, value_fix
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
-from corpuslint.formats.tables.nemo import whole_seconds
-from corpuslint.schema.arrays import mask
+from corpuslint.formats.tables.nemo import NeMo, has_misleading_rate, whole_seconds
+from corpuslint.schema.arrays import mask, mask_at, present
 from corpuslint.schema.facts import LOSSY_CODECS
 from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.schema.keys import mix
@@ -65,7 +66,8 @@ def manifest_dialect(batch: Batch) -> Iterator[Hits]:
 
     Semicolons, a byte order mark, UTF-16, a title row or a size such as 1.28E+05 stop DeepSpeech's
     reader, and a missing duration stops NeMo's. It is an error under that trainer's profile and a
-    warning under others. A row is dropped only if the copy needs its duration and none can be measured.
+    warning under others. A row is dropped only if the copy cannot give it what the trainer needs, such as a
+    duration, or the `source_lang` and `target_lang` of Canary.
     An audio folder that `datasets` would load only in part, because of the names in it, gets a warning.
 
     Train on the clean copy, which is in the trainer's dialect.
@@ -78,6 +80,74 @@ def manifest_dialect(batch: Batch) -> Iterator[Hits]:
     if target.needs_rates and batch.context.is_converted and is_measured:
         message = f"A {target.name} manifest needs its rate and length, which could not be measured."
         yield hits(is_open & ~batch.has("samples") & ~batch.needs_own_clip(), message, ERROR)
+
+
+@manifest_dialect.also
+def _as_nemo_loads_it(batch: Batch) -> Iterator[Hits]:
+    context, profile = batch.context, batch.profile
+    if context.input.format == NeMo.name and not context.is_converted and batch.has("declared_rate").any():
+        message = (
+            "Beside a sample rate, NeMo's Lhotse loader takes a row for a whole mono file of that rate and"
+            " duration, and some are not. Train on the clean copy, which gives those no rate."
+        )
+        severity = ERROR if context.trainer_reads(context.format) else WARNING
+        first = np.flatnonzero(has_misleading_rate(batch.table) & batch.intact)[:1]
+        yield replace(hits(first, message, severity), whole_file=True, has_line=False)
+    if not context.trainer_reads(context.copy_format):
+        return
+    if profile.nemo_loader == "lhotse":
+        message = "It lists several files, which {trainer} cannot load. Join them into one."
+        yield hits(mask(batch["has_more_files"]), message, ERROR, trainer=profile.name)
+    pending = batch.has("cells")
+    stated = (
+        context.format.other_columns(batch.input, batch.table.filter(pending))
+        if profile.required_keys
+        else {}
+    )
+    rows = np.flatnonzero(pending)
+    for key in profile.required_keys:
+        has_key = mask_at(len(batch), rows[present(stated[key])]) if key in stated else batch.none()
+        lacking = pending & ~has_key & ~(batch.has("language") & context.is_converted)
+        remedy = "Give its input a language column." if context.is_converted else "Add it."
+        yield hits(
+            lacking,
+            f"It has no {{expected}}, without which {{trainer}} stops. {remedy}",
+            ERROR,
+            expected=key,
+            trainer=profile.name,
+        )
+        pending = pending & ~lacking
+
+
+@rule(MANIFEST, ERROR)
+def skipped_row(batch: Batch) -> Iterator[Hits]:
+    """A NeMo manifest marks the row with `_skipme`.
+
+    NeMo's Lhotse loader skips it without a word, while its classic loader and every other trainer
+    learn from it. The clean copy leaves it out, so that all of them get the same rows.
+
+    Remove the mark from a row that you want.
+    """
+    yield hits(
+        batch.has("skip_mark"), "Its _skipme is '{found}', so NeMo skips it.", found=batch["skip_mark"]
+    )
+
+
+@rule(MANIFEST, WARNING)
+def translated_text(batch: Batch) -> Iterator[Hits]:
+    """A row's text is a translation, and the trainer takes it for a transcript.
+
+    A `target_lang` that differs from `source_lang` tells Canary to translate. Other models would learn
+    the text as what is said. Under `nemo-canary` and `generic` there is no finding. Under every profile,
+    such a text is not held to its speech, and may share its audio with the transcript.
+
+    Pass --drop translated-text.
+    """
+    if "target_lang" not in batch.profile.required_keys and not batch.profile.audio.compare_with_corpus:
+        message = "Its text is a translation into {found}, which {trainer} would learn as a transcript."
+        yield hits(
+            batch.has("translated_into"), message, found=batch["translated_into"], trainer=batch.profile.name
+        )
 
 
 @rule(MANIFEST, ERROR, corpus_scope=True, needs_partner=True)

@@ -42,6 +42,7 @@ def foreign_script(batch: Batch) -> Iterator[Hits]:
     if not census.has(lambda each: writing_system(each) in strays):
         return
     native = census.matches_any(lambda each: writing_system(each) not in ("", *strays))
+    native |= batch.has("translated_into")
     found = []
     for row, text in batch.texts(
         ~native & batch.legible() & ~batch.reported("out-of-alphabet", *_EXPLAINING)

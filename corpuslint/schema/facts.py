@@ -47,7 +47,7 @@ class Fault(StrEnum):
 
 
 class Quirk(IntFlag):
-    """Quirks are WAV header oddities that some loaders refuse. The values are stored in reports."""
+    """Quirks are oddities of a sound file that some loaders refuse. The values are stored in reports."""
 
     EXTENSIBLE = 1
     BIG_ENDIAN = 2
@@ -61,6 +61,9 @@ class Quirk(IntFlag):
     DATA_BEFORE_FMT = 512
     LEADING_TAG = 1024
     STALE_DATA_SIZE = 2048
+    STRAY_BYTES = 4096
+    SHORT_CHUNK = 8192
+    PARTIAL_SAMPLE = 16384
 
 
 QUIRK_NAMES = {str(quirk.name).lower().replace("_", "-"): quirk for quirk in Quirk}

@@ -25,6 +25,8 @@ class AsRead(NamedTuple):
     explicit_id: Annotated[str, "The value of an id column, which must not repeat."]
     speaker: Annotated[str, Public("The speaker, where the input names one.")]
     language: Annotated[str, "The language, as the input names it."]
+    translated_into: Annotated[str, "The language of its text, where that is not the one that is spoken."]
+    skip_mark: Annotated[str, "The value with which its record tells the trainer to skip it."]
     traits: Annotated[list[str], "Its speaker's gender, age and the like, where `cells` leaves them out."]
     record: Annotated[str, "Under --to, its other columns as JSON, where `cells` leaves them out."]
     pred_text: Annotated[str, "What a recogniser made of the audio, as the input states it."]
@@ -76,6 +78,7 @@ class Labelled(NamedTuple):
     characters: Annotated[int, "The code points of the transcript."]
     labels: Annotated[int, Public("How many labels the transcript has.")]
     frames_needed: Annotated[int, Public("The labels, plus one for each label that repeats its neighbour.")]
+    text_prefix: Annotated[str, "What the trainer wants before the transcript, which no rule or fix sees."]
     unknown_label: Annotated[bool, "Whether a tokenizer gives its unknown id for some of it."]
 
 

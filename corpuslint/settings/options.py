@@ -76,13 +76,19 @@ class Trainer(Section, frozen=True):
 
     profile: Annotated[
         Text | dict[str, Any] | None,
-        Flag("The trainer: a name from `corpuslint profiles`, a TOML file or a model folder.", "NAME|PATH"),
+        Flag(
+            "The trainer: a name from `corpuslint profiles`, a TOML file or a Hugging Face model.",
+            "NAME|PATH",
+        ),
     ] = None
     alphabet: Annotated[Text | None, Flag("The labels: an alphabet file, or en or ru.", "FILE|NAME")] = None
     bytes: Annotated[bool, Flag("The labels are UTF-8 bytes; any alphabet is ignored.")] = False
     tokenizer: Annotated[
         Text | None,
-        Flag("The labels: a SentencePiece model, vocab.json, tokenizer.json or tokens.txt.", "FILE"),
+        Flag(
+            "The labels: a file of SentencePiece, tokenizers or tokens, or a Hugging Face model.",
+            "FILE|MODEL",
+        ),
     ] = None
     lang: Annotated[Text | None, Flag("A lang dir, for the vocabulary in its words.txt.", "DIR")] = None
     sample_rate: Annotated[SampleRate | None, Flag("The trainer's sample rate.", "HZ")] = None

@@ -1,7 +1,4 @@
-"""Trainer profiles: what a trainer loads, how it counts frames and labels, and its limits.
-
-One can also be made from a local Hugging Face model folder of the wav2vec2 family.
-"""
+"""Trainer profiles: what a trainer loads, how it counts frames and labels, and its limits."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +11,7 @@ from numpy.typing import NDArray
 from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.schema.facts import QUIRK_NAMES
 from corpuslint.settings.builtin import DATA, profile_names
+from corpuslint.settings.models import is_hub_name, model_folder, model_profile
 from corpuslint.settings.values import (
     Count,
     Expected,
@@ -28,7 +26,7 @@ from corpuslint.settings.values import (
     converted,
     declared_types,
 )
-from corpuslint.text.documents import read_json, read_optional_json, read_toml
+from corpuslint.text.documents import read_toml
 
 _Counts = NDArray[np.float64]  # whole numbers, or NaN where unknown
 
@@ -39,52 +37,6 @@ _AUDIO_FORMAT = Meta(
     description=f"CONTAINER/CODEC, such as wav/pcm_s16, with one of *, {', '.join(_CONTAINERS)}",
 )
 _QUIRK = Meta(pattern=rf"\A({'|'.join(QUIRK_NAMES)})\Z", description=f"one of {', '.join(QUIRK_NAMES)}")
-
-
-def model_profile(folder: Path) -> dict[str, Any]:
-    config = read_json(folder / "config.json")
-    preprocessor = read_optional_json(folder / "preprocessor_config.json")
-
-    def whole(key: str, value: Any) -> int:
-        if not isinstance(value, int) or value < 1:
-            raise UsageError(
-                f"{folder / 'config.json'}: '{key}' must hold whole numbers above 0, not {value!r}."
-            )
-        return value
-
-    if config.get("model_type") == "wav2vec2-bert":
-        stacked = whole("stride", preprocessor.get("stride", 2))
-        base, frames, layers = "w2v-bert", {}, [(stacked, stacked)]
-        window, hop = 400, 160
-    else:
-        kernels, strides = config.get("conv_kernel"), config.get("conv_stride")
-        if not (isinstance(kernels, list) and isinstance(strides, list) and 0 < len(kernels) == len(strides)):
-            raise UsageError(
-                f"{folder / 'config.json'}: 'conv_kernel' and 'conv_stride' must be lists of one length."
-                " Only models of the wav2vec2 family can be read as a profile."
-            )
-        window, hop = 1, 1
-        for kernel, stride in zip(kernels, strides, strict=True):
-            window = window + (whole("conv_kernel", kernel) - 1) * hop
-            hop = hop * whole("conv_stride", stride)
-        base, frames, layers = "wav2vec2", {"window": window, "hop": hop}, []
-
-    masked = config.get("apply_spec_augment", True) and config.get("mask_time_prob", 0.05)
-    mask_frames = whole("mask_time_length", config.get("mask_time_length", 10)) if masked else 1
-    stacking = layers[0][1] if layers else 1
-    if config.get("add_adapter"):
-        count = whole("num_adapter_layers", config.get("num_adapter_layers", 1 if layers else 3))
-        layers += [(1, whole("adapter_stride", config.get("adapter_stride", 2)))] * min(count, 32)
-    vocabulary = folder / "vocab.json"
-    return {
-        "extends": base,
-        "description": f"The Hugging Face model in {folder}",
-        "audio": {"sample_rate": preprocessor.get("sampling_rate", 16000)},
-        "frames": frames
-        | {"subsampling": [{"kernel": kernel, "stride": stride} for kernel, stride in layers]},
-        "labels": {"tokenizer": str(vocabulary.resolve())} if vocabulary.is_file() else {},
-        "limits": {"min_samples": window + (mask_frames - 1) * stacking * hop},
-    }
 
 
 def _slide(length: _Counts, size: int, step: int) -> _Counts:
@@ -151,11 +103,12 @@ class Audio(Section, frozen=True):
     resample_rounding: Literal["floor", "ceil"] = "ceil"
     channels: Literal["mono", "mix", "first"] = "mono"
     compare_with_corpus: bool = False
-    decoder: Literal["any", "soundfile"] = "any"
+    decoder: Literal["any", "soundfile", "librosa", "torchcodec"] = "any"
     formats: tuple[Annotated[str, _AUDIO_FORMAT], ...] = ("*",)
     extensions: Annotated[dict[str, tuple[str, ...]], ReadBy(_extensions)] = msgspec.field(
         default_factory=dict
     )
+    member_extensions: tuple[Text, ...] = ()
     refuses: tuple[Annotated[str, _QUIRK], ...] = ()
 
 
@@ -164,6 +117,8 @@ class LabelSettings(Section, frozen=True):
     unit: Literal["character", "subword"] = "character"
     alphabet_reader: Literal["deepspeech", "deepspeech-0.7", "coqui"] = "deepspeech"
     tokenizer: Text | None = None
+    subword_reader: Literal["plain", "wenet"] = "plain"
+    language_prefix: bool = False
 
 
 class Limits(Section, frozen=True):
@@ -175,6 +130,7 @@ class Limits(Section, frozen=True):
     min_samples: Count = 0
     min_segment: NonNegative = 0
     min_chunk_frames: Count = 0
+    one_supervision: bool = False
 
 
 class _Keys(Section, frozen=True):
@@ -184,6 +140,8 @@ class _Keys(Section, frozen=True):
     description: Text = ""
     checked_against: Text = ""
     manifest: Text = "any"
+    nemo_loader: Literal["any", "lhotse"] = "any"
+    required_keys: tuple[Text, ...] = ()
     audio: Audio = msgspec.field(default_factory=Audio)
     frames: Geometry = msgspec.field(default_factory=Geometry)
     labels: LabelSettings = msgspec.field(default_factory=LabelSettings)
@@ -198,6 +156,7 @@ class Profile:
         self.name, self.document = name, document
         keys = msgspec.convert(document, _Keys)
         self.description, self.manifest, self.severity = keys.description, keys.manifest, keys.severity
+        self.nemo_loader, self.required_keys = keys.nemo_loader, keys.required_keys
         self.audio = keys.audio
         self.geometry = keys.frames
         self.labels = keys.labels
@@ -210,7 +169,7 @@ class Profile:
 
 
 def load_profile(choice: str | Document) -> Profile:
-    """Loads a built-in name, a TOML file, a Hugging Face model folder, or a table of the same keys."""
+    """Loads a built-in name, a TOML file, a Hugging Face model or its folder, or a table of the same keys."""
     if isinstance(choice, dict):
         return Profile(str(choice.get("extends", "custom")), _resolved(choice, "profile", Path(), ()))
     return Profile(choice, _load(choice, Path(), ()))
@@ -220,8 +179,9 @@ def _load(choice: str, folder: Path, chain: tuple[Path, ...]) -> Document:
     path = DATA / f"{choice}.toml" if choice in profile_names() else folder / choice
     if path.resolve() in chain:
         raise UsageError(f"{path}: 'extends' goes round in a circle.")
-    if path.is_dir():
-        return _resolved(model_profile(path), str(path), Path(), chain)
+    if path.is_dir() or is_hub_name(choice, folder):
+        name = str(path) if path.is_dir() else choice
+        return _resolved(model_profile(name, model_folder(name, "--profile")), name, Path(), chain)
     if not path.is_file():
         where = f"{chain[-1]}: 'extends' names" if chain else "There is"
         hint = did_you_mean(choice, profile_names()) or " `corpuslint profiles` lists them."
@@ -231,7 +191,7 @@ def _load(choice: str, folder: Path, chain: tuple[Path, ...]) -> Document:
 
 def _resolved(written: Document, where: str, folder: Path, chain: tuple[Path, ...]) -> Document:
     document = checked(written, declared_types(_Keys), where)
-    if tokenizer := document.get("labels", {}).get("tokenizer"):
+    if (tokenizer := document.get("labels", {}).get("tokenizer")) and not is_hub_name(tokenizer, folder):
         document["labels"]["tokenizer"] = str((folder / tokenizer).resolve())
     if "extends" not in document:
         if not {"hop", "hop_ms"} & document.get("frames", {}).keys() and document.get("labels", {}).get(

@@ -26,6 +26,8 @@ _ASIDES = (
     "|音乐|音樂|掌声|掌聲|笑声|笑聲|笑い|음악|박수|웃음|موسيقى|تصفيق|संगीत|musik|musique|m[úu]sica|applaus|aplausos"
     "|applaudissements|risas|risos|rires|gelächter|lachen|музыка|аплодисменты|смех|неразборчиво|音楽|拍手|笑"
 )
+PREFIX_END = "<asr_text>"
+LANGUAGE_PREFIX = rf"^language [^<>]{{1,40}}{PREFIX_END}"  # Qwen3-ASR's
 _TIME = r"(?:\d{1,2}:)?\d\d:\d\d[.,]\d{1,3}"
 _PATTERNS = {
     HTML: (
@@ -40,7 +42,7 @@ _PATTERNS = {
     PLACEHOLDER: (
         r"<[^\s<>=\d][^<>]{0,60}>|\[[^\[\]]{0,60}\]|\{[^{}]{1,60}\}|\(\([^()]{0,200}\)\)|\+\+[a-z_]{2,30}\+\+"
         rf"|[(（【*] ?(?:{_ASIDES})[.!]? ?[)）】*]|%hesitation"
-        r"|^\([^()]{1,30}\)$"
+        rf"|^\([^()]{{1,30}}\)$|{LANGUAGE_PREFIX}"
         r"|ignore_time_segment_in_scoring|inter_segment_gap|excluded_region"
     ),
 }

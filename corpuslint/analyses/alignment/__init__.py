@@ -34,6 +34,7 @@ class SkipReason(StrEnum):
     UNSUITABLE = "too few of their clips are speech of under a minute with a text in letters, to learn from"
     FEW_LETTERS = "digits, signs or tags stand for much of the speech"
     NO_LETTERS = "the transcript has no letters"
+    TRANSLATED = "the text is a translation"
     EDITED = "the transcript is not the one that was listened to; a new check listens to it"
 
 

@@ -78,9 +78,10 @@ def _of_batch(workspace: Workspace, extent: Extent) -> _OfBatch:
     requests = audio_requests(workspace.evidence, extent)
     characters = integers(pc.utf8_length(batch["transcript"]))
     is_long = characters > LONGEST_CHARACTERS
-    texts = only(~is_long, batch["transcript"])
+    texts = only(~is_long & ~batch.has("translated_into"), batch["transcript"])
     subsets, subset_of_row = subsets_of(extent.input, texts, batch["language"])
     obstacles = pa.array([SkipReason.NO_LETTERS.value, SkipReason.TOO_LONG.value]).take(is_long.astype(int))
+    obstacles = pc.if_else(batch.has("translated_into"), SkipReason.TRANSLATED.value, obstacles)
     columns = {"text": texts, "obstacle": only(batch.has("transcript") & (subset_of_row < 0), obstacles)}
     columns["edit"] = batch["edited_transcript"]
     workspace.spool("references", _TEXTS).write_columns(extent.number, extent.rows, columns)

@@ -121,7 +121,7 @@ def language_groups(batch: Batch) -> Array:
 def _compared(batch: Batch, transcripts: Array, texts: Array) -> Agreement:
     """Compares the texts with the transcripts, with NaN where a row lacks either."""
     figures, texts = np.full((3, len(batch)), np.nan), flat(texts)
-    is_fit = present(transcripts) & ~batch.oversized & present(texts)
+    is_fit = present(transcripts) & ~batch.oversized & present(texts) & ~batch.has("translated_into")
     rows = np.flatnonzero(is_fit & (integers(pc.binary_length(texts)) <= _LONGEST_PREDICTION))
     if len(rows):
         figures[:, rows] = agreement(transcripts.take(rows).to_pylist(), texts.take(rows).to_pylist())

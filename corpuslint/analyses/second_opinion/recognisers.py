@@ -1,7 +1,6 @@
 """Running a Hugging Face CTC or Whisper model. Only this module imports torch and transformers."""
 
 import contextlib
-import re
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -10,14 +9,21 @@ import numpy as np
 import torch
 import transformers
 from numpy.typing import NDArray
+from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
+
+from corpuslint.analyses.second_opinion.languages import nearest
+from corpuslint.analyses.second_opinion.pauses import quietest
+from corpuslint.settings.models import WHISPER_MULTILINGUAL_TOKENS
 
 Audio = NDArray[np.float32]
 
 _NO_REMOTE_CODE = {"trust_remote_code": False}
 _SHORTEST_SECONDS = 0.25  # a convolution refuses less than its own width
-# More than any speech needs. It cuts short the loops that Whisper falls into.
-_TOKENS_A_SECOND, _SPARE_TOKENS, _PROMPT_TOKENS = 25, 20, 8
-_WHISPERS_CODES = {"nb": "no", "jv": "jw", "fil": "tl"}
+# More than anyone speaks, which cuts short the loops that Whisper falls into. No limit on tokens would do:
+# a Georgian letter takes up to three, and an English word one.
+_CHARACTERS_A_SECOND, _SPARE_CHARACTERS = 40, 40
+_PROMPT_TOKENS = 8
+_SHORTEST_HALVED_SECONDS = 3
 # Only training uses it, so many checkpoints leave it out.
 _UNUSED_WEIGHT = "masked_spec_embed"
 
@@ -48,6 +54,11 @@ def _on_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def _code_of(language: str | None) -> str:
+    """Turns an English name, such as `Chinese (China)`, into a code."""
+    return TO_LANGUAGE_CODE.get((language or "").partition("(")[0].strip().lower(), language or "")
 
 
 class Recogniser:
@@ -81,41 +92,85 @@ class Recogniser:
 class _Ctc(Recogniser):
     loader = transformers.AutoModelForCTC
 
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        # MMS has an adapter and a vocabulary for each language.
+        self._own = getattr(self._tokenizer, "target_lang", None)
+        has_adapters = self._own and getattr(self._model.config, "adapter_attn_dim", None)
+        self._adapters = list(self._tokenizer.vocab) if has_adapters else []
+
     def _texts(self, clips: list[Audio], language: str | None) -> list[str]:
         """Decodes one by one: padding changes the output, so a text would depend on its neighbours."""
+        if self._adapters:
+            self._switch_to(nearest(_code_of(language), self._adapters) or self._own)
         paths = (self._model(**self._inputs([clip])).logits[0].argmax(-1).tolist() for clip in clips)
         return list(map(self._tokenizer.decode, paths))
+
+    def _switch_to(self, adapter: str | None) -> None:
+        if adapter != self._tokenizer.target_lang:
+            self._model.load_adapter(adapter)
+            self._tokenizer.set_target_lang(adapter)
 
 
 class _Whisper(Recogniser):
     loader = transformers.WhisperForConditionalGeneration
 
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        settings, ids = self._model.generation_config, self._tokenizer.get_vocab()
+        is_multilingual = self._model.config.vocab_size >= WHISPER_MULTILINGUAL_TOKENS
+        # A checkpoint without generation_config.json states none of these, but its tokenizer has them.
+        stated = {"is_multilingual": is_multilingual, "no_timestamps_token_id": ids.get("<|notimestamps|>")}
+        if getattr(settings, "is_multilingual", is_multilingual):
+            stated["lang_to_id"] = {
+                token: ids[token] for code in LANGUAGES if (token := f"<|{code}|>") in ids
+            }
+            stated["task_to_id"] = {task: ids.get(f"<|{task}|>") for task in ("transcribe", "translate")}
+        for key, value in stated.items():
+            if getattr(settings, key, None) is None and value is not None:
+                setattr(settings, key, value)
+        self._languages = [token[2:-2] for token in getattr(settings, "lang_to_id", None) or ()]
+        self._special = set(self._tokenizer.all_special_ids)
+
     def _texts(self, clips: list[Audio], language: str | None) -> list[str]:
         room = self._model.config.max_target_positions - _PROMPT_TOKENS
-        limits = [min(len(clip) * _TOKENS_A_SECOND // self.rate + _SPARE_TOKENS, room) for clip in clips]
+        limits = [len(clip) * _CHARACTERS_A_SECOND // self.rate + _SPARE_CHARACTERS for clip in clips]
+
+        def is_looping(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+            lengths = (len(self._tokenizer.decode(self._words(row))) for row in tokens.tolist())
+            return torch.tensor(list(map(int.__gt__, lengths, limits)), device=tokens.device)
+
         tokens = self._model.generate(
             **self._inputs(clips, return_attention_mask=True),
             **self._prompt(language),
-            max_new_tokens=max(limits),
+            max_new_tokens=room,
+            stopping_criteria=transformers.StoppingCriteriaList([is_looping]),
             do_sample=False,
             num_beams=1,
             return_timestamps=False,
             force_unique_generate_call=True,
         )
-        special = set(self._tokenizer.all_special_ids)
-        words = ([token for token in row if token not in special] for row in tokens.tolist())
-        return [self._tokenizer.decode(row[:limit]) for row, limit in zip(words, limits, strict=True)]
+        return [
+            self._in_halves(clip, language)
+            if len(words) >= room and len(clip) >= _SHORTEST_HALVED_SECONDS * self.rate
+            else self._tokenizer.decode(words)
+            for clip, words in zip(clips, map(self._words, tokens.tolist()), strict=True)
+        ]
+
+    def _words(self, tokens: list[int]) -> list[int]:
+        return [token for token in tokens if token not in self._special]
+
+    def _in_halves(self, clip: Audio, language: str | None) -> str:
+        """Transcribes a clip whose text has more tokens than the decoder has positions."""
+        cut = quietest(clip, self.rate, len(clip) // 3, 2 * len(clip) // 3)
+        return " ".join(map(str.strip, self._texts([clip[:cut], clip[cut:]], language)))
 
     def _prompt(self, language: str | None) -> dict[str, str]:
         """Tells Whisper the language if it has that one. Otherwise it detects the language by itself."""
-        from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
-
-        settings = self._model.generation_config
-        if not getattr(settings, "is_multilingual", False) or not getattr(settings, "lang_to_id", None):
+        if not self._model.generation_config.is_multilingual or not self._languages:
             return {}
-        name = re.split(r"[-_(]", (language or "").lower())[0].strip()
-        code = (TO_LANGUAGE_CODE | _WHISPERS_CODES).get(name, name)
-        return {"task": "transcribe"} | ({"language": code} if f"<|{code}|>" in settings.lang_to_id else {})
+        code = nearest(_code_of(language), self._languages)
+        return {"task": "transcribe"} | ({"language": code} if code else {})
 
 
 def load(name: str) -> Recogniser:

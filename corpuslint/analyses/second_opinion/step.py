@@ -63,6 +63,10 @@ class SecondOpinion(Step):
         model = Model(str(options.reading.asr), measurer.runner.threads)
         self._transcriber = Transcriber(model, measurer.cache_folder)
 
+    @classmethod
+    def wants(cls, batch: Batch) -> Mask:
+        return super().wants(batch) & ~batch.has("translated_into")
+
     def run(self, workspace: Workspace) -> None:
         choices, running = self._choose(workspace), self.options.running
         total = sum(int((asked | tried).sum()) for asked, tried in choices.values())

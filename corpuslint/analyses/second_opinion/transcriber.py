@@ -8,7 +8,6 @@ import functools
 import importlib.metadata
 import importlib.util
 import itertools
-import logging
 import os
 import tempfile
 from collections import defaultdict
@@ -19,11 +18,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import soundfile
 import xxhash
-from numpy.typing import NDArray
 
-from corpuslint.errors import RunError, UsageError
+from corpuslint.analyses.second_opinion.pauses import chunks_of
+from corpuslint.errors import RunError, UsageError, first_line
 from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.tasks import REQUESTS
 from corpuslint.measure.versions import analysis_version
@@ -32,15 +30,12 @@ from corpuslint.schema.arrays import Keys, by_name, conform, flat, numbers, pres
 from corpuslint.schema.jobs import CONVERTING
 from corpuslint.schema.keys import groups, keys_of, mix
 from corpuslint.schema.locations import AUDIO_JOB
+from corpuslint.settings.models import model_folder, quiet_hub
 
 if TYPE_CHECKING:
     from corpuslint.analyses.second_opinion.recognisers import Audio, Recogniser
 
 _PACKAGES = ("torch", "transformers")
-_LONGEST_REASON = 300
-
-_PAUSE_SECONDS = 0.2
-_SEARCHED_SHARE = 1 / 3  # of the longest piece, at its end
 
 _SCHEMA = CACHE_KEYS.append(pa.field("text", pa.string()))
 _LOADED = 0  # the key of an entry that says only that this model could be loaded
@@ -48,22 +43,6 @@ _LONGEST_PIECE_SECONDS = 30  # Whisper's window. The memory of a CTC model grows
 _PIECES_AT_ONCE = 8
 # Of the WAV files that wait on disk, which is also the most that an interrupted run loses.
 _ROWS_AT_ONCE, _SECONDS_AT_ONCE = 256, 1800
-
-
-def _reason(error: Exception) -> str:
-    lines = str(error).strip().splitlines()
-    return (lines[0][:_LONGEST_REASON] if lines else type(error).__name__).rstrip(".")
-
-
-@contextlib.contextmanager
-def _without_retry_warnings() -> Iterator[None]:
-    log = logging.getLogger("huggingface_hub")
-    level = log.level
-    log.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        log.setLevel(level)
 
 
 class Model:
@@ -85,25 +64,17 @@ class Model:
             return str([(name, status.st_size, status.st_mtime_ns) for name, status in found])
         if os.path.exists(self.name) or self.name.startswith(("/", ".")):
             raise UsageError(f"--asr: {self.name} is not a folder. Name the folder that has config.json.")
-        try:
-            from huggingface_hub import hf_hub_download
-
-            with _without_retry_warnings():
-                return Path(hf_hub_download(self.name, "config.json")).parent.name  # the commit
-        except Exception as error:
-            raise UsageError(
-                f"--asr: {self.name} is no folder, and cannot be fetched from Hugging Face: {_reason(error)}."
-            ) from error
+        return model_folder(self.name, "--asr").name
 
     @functools.cached_property
     def _recogniser(self) -> "Recogniser":
         try:
             from corpuslint.analyses.second_opinion import recognisers
 
-            with _without_retry_warnings():
+            with quiet_hub():
                 return recognisers.load(self.name)
         except Exception as error:  # these libraries raise every kind
-            raise UsageError(f"--asr: {self.name} cannot be loaded: {_reason(error)}.") from error
+            raise UsageError(f"--asr: {self.name} cannot be loaded: {first_line(error)}.") from error
 
     def load(self) -> int:
         """Returns the sample rate that it hears at."""
@@ -115,28 +86,9 @@ class Model:
             return recogniser.transcribe(clips, language, self._threads)
         except Exception as error:
             raise RunError(
-                f"The model {self.name} failed: {_reason(error)}. That says nothing about the data. What it"
-                " has heard so far is in the cache."
+                f"The model {self.name} failed: {first_line(error)}. That says nothing about the data."
+                " What it has heard so far is in the cache."
             ) from error
-
-
-def chunks_of(path: str, longest_seconds: float) -> Iterator[NDArray[np.float32]]:
-    """Yields a mono file in chunks that are cut at pauses, so that memory holds one at a time."""
-    with soundfile.SoundFile(path) as file:
-        longest, pause = (round(each * file.samplerate) for each in (longest_seconds, _PAUSE_SECONDS))
-        start = 0
-        while file.frames - start > longest:
-            file.seek(start)
-            samples = file.read(longest, "float32")
-            # No scrap is left for the last piece: a model makes words up for one.
-            end = min(longest, file.frames - start - longest // 10)
-            first = end - round(longest * _SEARCHED_SHARE)
-            energy = np.cumsum(np.square(samples[first:end], dtype=float))
-            cut = first + int(np.argmin(energy[pause:] - energy[:-pause])) + pause // 2
-            yield samples[:cut]
-            start += cut
-        file.seek(start)
-        yield file.read(dtype="float32")
 
 
 def keys_of_clips(rows: pa.Table) -> Keys:

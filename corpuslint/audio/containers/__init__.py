@@ -22,7 +22,7 @@ from corpuslint.audio.containers.sized import (
     read_w64,
 )
 from corpuslint.audio.containers.sphere import read_sphere
-from corpuslint.audio.containers.tags import after_leading_tags, before_trailing_tags
+from corpuslint.audio.containers.tags import after_leading_tags, before_trailing_tags, id3_size
 from corpuslint.audio.containers.wav import read_plain_wav, read_wav
 from corpuslint.schema.facts import AudioFault, Fault, Quirk
 from corpuslint.storage.blob import Blob
@@ -71,17 +71,28 @@ def read_header(blob: Blob, ask_decoders: Callable[[Blob], Header | None]) -> He
         raise AudioFault(Fault.TRUNCATED, "it ends with its ID3 tag, before any audio")
     head = blob.read(start, 512)
     if head.startswith(b"fLaC"):
-        return read_flac(blob, start)
+        return _noting_stray_bytes(read_flac(blob, start), blob, start)
     if starts_frames(blob, start):
         return read_mpeg(blob, start)
     if header := _read_container(blob.part(start), head, ask_decoders):
         if start:
             header.start, header.unusual = start, True
             header.quirks |= 0 if header.container == "ogg" else Quirk.LEADING_TAG.value
-        return header
+        return _noting_stray_bytes(header, blob, start)
     if not known_impostor(head) and (first := find_frames(blob, start, start + 1)) is not None:
         return read_mpeg_after_junk(blob, start, first)
     raise AudioFault(Fault.UNREADABLE, f"it is {describe_content(head)}, not audio")
+
+
+def _noting_stray_bytes(header: Header, blob: Blob, start: int) -> Header:
+    """FFmpeg skips one tag at the start, except in mp4, and takes what follows these frames for another."""
+    is_stray = start > {"mp4": 0, "aac": start}.get(header.container, id3_size(blob, 0) if start else 0)
+    if header.container == "flac" and not blob.is_open_ended():
+        is_stray |= before_trailing_tags(blob) < blob.size or blob.read(blob.size - 16, 16) == bytes(16)
+    elif header.container == "wv":
+        is_stray |= blob.read(max(blob.size - 128, 0), 3) == b"TAG"
+    header.quirks |= Quirk.STRAY_BYTES.value * is_stray
+    return header
 
 
 def _read_container(blob: Blob, head: bytes, ask_decoders: Callable[[Blob], Header | None]) -> Header | None:

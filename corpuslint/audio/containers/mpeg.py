@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from corpuslint.audio.containers.header import Damage, Header
 from corpuslint.audio.containers.tags import TRAILING_TAGS, before_trailing_tags, id3_size
-from corpuslint.schema.facts import Fault
+from corpuslint.schema.facts import Fault, Quirk
 from corpuslint.storage.blob import Blob
 
 _SYNC = re.compile(rb"\xff(?=[\xe2-\xe5\xf2-\xf5\xfa-\xfd][\x10-\xeb])")
@@ -20,6 +20,7 @@ _KBITS = {
     (False, 2): _KBITS_LOW,
     (False, 3): _KBITS_LOW,
 }
+_SKIPPED_TAGS = (b"TAG", b"APETAGEX")  # FFmpeg takes any other end for a damaged frame
 _DELAY_FRAMES = 4  # encoder delay and padding, which a gapless decoder leaves out
 
 
@@ -86,7 +87,8 @@ def read_mpeg(blob: Blob, start: int) -> Header:
     first = _frame(blob.read(start, 3))
     assert first is not None
     tagged, declared = _declared_frames(blob, start)
-    count, end, damage = _walk(blob, start, first)
+    count, end, damage, has_inner_tag = _walk(blob, start, first)
+    has_odd_end = end < blob.size and not blob.read(end, 8).startswith(_SKIPPED_TAGS)
     count -= tagged
     if damage is None and count < declared - 1:
         detail = f"its header declares {declared} frames but the file holds {count}"
@@ -96,6 +98,7 @@ def read_mpeg(blob: Blob, start: int) -> Header:
     return Header(
         "mp3",
         f"mp{first.layer}",
+        quirks=Quirk.STRAY_BYTES.value * (has_inner_tag or has_odd_end),
         damage=damage,
         at_least_samples=(count - (_DELAY_FRAMES if tagged else 0)) * first.samples,
         needs_ffmpeg=start > id3_size(blob, 0),
@@ -112,9 +115,9 @@ def read_mpeg_after_junk(blob: Blob, start: int, first: int) -> Header:
     return header
 
 
-def _walk(blob: Blob, position: int, first: _Frame) -> tuple[int, int, Damage | None]:
-    """Returns how many frames there are, where the last one ends, and any damage before that."""
-    count, size = 0, blob.size
+def _walk(blob: Blob, position: int, first: _Frame) -> tuple[int, int, Damage | None, bool]:
+    """Returns the count of frames, their end, any damage before it, and whether a long tag parts them."""
+    count, size, has_inner_tag = 0, blob.size, False
     window, base = b"", 0
     sizes: dict[bytes, int] = {}
     while position < size:
@@ -129,18 +132,24 @@ def _walk(blob: Blob, position: int, first: _Frame) -> tuple[int, int, Damage | 
             position = base + at
             count -= position > size
         elif tag_size := id3_size(blob, position):
-            position = min(position + tag_size, size)
+            position, has_inner_tag = min(position + tag_size, size), True
         elif (resumed := find_frames(blob, position, size)) is None:
             break
         elif blob.read(position, 11).startswith(TRAILING_TAGS):
+            has_inner_tag |= blob.read(position, 3) != b"TAG"
             position = resumed
         else:
             seconds = max(count - 2, 0) * first.samples / first.rate
             detail = f"{resumed - position} bytes at {seconds:.2f} s (byte {position}) are not mp3 frames"
-            return count, position, Damage(Fault.UNREADABLE, detail, seconds)
+            return count, position, Damage(Fault.UNREADABLE, detail, seconds), has_inner_tag
     if position > size:
-        return count, size, Damage(Fault.TRUNCATED, f"it ends in mid-frame, after {count} mp3 frames")
-    return count, position, None
+        return (
+            count,
+            size,
+            Damage(Fault.TRUNCATED, f"it ends in mid-frame, after {count} mp3 frames"),
+            has_inner_tag,
+        )
+    return count, position, None, has_inner_tag
 
 
 def _lost_tail(blob: Blob, end: int, seconds: float) -> Damage | None:

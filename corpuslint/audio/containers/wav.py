@@ -40,6 +40,7 @@ def read_plain_wav(blob: Blob) -> Header | None:
         and size + 44 == riff_size + 8 == blob.size
         and align == 2 * channels
         and 0 < byte_rate == rate * align
+        and not size % align
     ):
         return Header("wav", "pcm_s16", rate, channels, size // align, PcmLayout(44, size, 2, False))
     return None
@@ -113,6 +114,8 @@ def _read_one(blob: Blob) -> Header:
     frame = width * channels
     if align != frame or byte_rate != rate * frame:
         header.quirks |= Quirk.WRONG_BYTE_RATE.value
+    if present % frame:
+        header.quirks |= Quirk.PARTIAL_SAMPLE.value
     header.samples = present // frame
     header.pcm = PcmLayout(chunks.data_start, present, width, big_endian)
     if present < size:
@@ -195,6 +198,24 @@ def _is_padded(blob: Blob, position: int, order: str) -> bool:
     )
 
 
+def _short_chunk(blob: Blob, name: bytes, position: int, size: int) -> int:
+    """FFmpeg wants the type of a LIST, and reads the 602 bytes of a bext's fields whatever its size."""
+    is_short = (name == b"LIST" and size < 4) or (name == b"bext" and position + 610 > blob.size)
+    return Quirk.SHORT_CHUNK.value * is_short
+
+
+def _later_quirk(blob: Blob, position: int, order: str) -> int:
+    """Looks for a short chunk behind the audio, since FFmpeg reads those too."""
+    for _ in range(0 if blob.is_open_ended() else _MOST_CHUNKS):
+        if not _starts_chunk(blob, position := position + position % 2, order):
+            break
+        name, size = struct.unpack(order + "4sI", blob.read(position, 8))
+        if quirk := _short_chunk(blob, name, position, size):
+            return quirk
+        position += 8 + size
+    return 0
+
+
 def _find_chunks(blob: Blob, order: str, large: bool) -> _Chunks:
     fmt, data, large_size, quirks = b"", None, None, 0
     position, first_nameless = 12, 0
@@ -202,6 +223,7 @@ def _find_chunks(blob: Blob, order: str, large: bool) -> _Chunks:
         if (fmt and data) or position + 8 > blob.size:
             break
         name, size = struct.unpack(order + "4sI", blob.read(position, 8))
+        quirks |= _short_chunk(blob, name, position, size)
         if not _is_name(name):
             first_nameless = first_nameless or position
         position += 8
@@ -219,7 +241,7 @@ def _find_chunks(blob: Blob, order: str, large: bool) -> _Chunks:
             quirks |= Quirk.PADDED_ODD_CHUNK if padded else Quirk.UNPADDED_ODD_CHUNK
             position += padded
     if len(fmt) >= 16 and data:
-        return _Chunks(fmt, *data, quirks, not first_nameless)
+        return _Chunks(fmt, *data, quirks | _later_quirk(blob, position, order), not first_nameless)
     if first_nameless or (position + 8 <= blob.size and not data):
         raise AudioFault(Fault.UNREADABLE, f"its WAV header is damaged at byte {first_nameless or position}")
     if data:

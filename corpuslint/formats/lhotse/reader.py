@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Format
 from corpuslint.formats.commands import mapped_commands, shell_locations
-from corpuslint.formats.json_records import Malformed, Record, label_in, prediction_in
+from corpuslint.formats.json_records import Malformed, Record, label_in, prediction_in, translation_in
 from corpuslint.formats.lhotse.audio_source import (
     CutAudio,
     audio_of_cut,
@@ -63,19 +63,24 @@ class _Own(NamedTuple):
     declared_samples: Annotated[int, "The samples of its recording, as a Lhotse manifest states them."]
     is_doubted: Annotated[bool, "Whether its record has a flaw that the clean copy may have to mend."]
     recording_id: Annotated[str, "The recording that a supervision names, where that is in another file."]
+    supervisions: Annotated[int, "How many its cut has, if that is not one."]
+    supervised_start: Annotated[float, "Where in its cut they start, if they leave out much of it."]
+    supervised_end: Annotated[float, "Where they end."]
 
 
 _OF_SUPERVISIONS = ("language", "gender", "alignment")
 _RECORDING_ID = r'"recording(?:_id"|"\s*:\s*\{\s*"id")\s*:\s*(?P<id>"(?:[^"\\]|\\.)*"|[1-9][0-9]{0,18}|0)'
+_MOSTLY_SUPERVISED = 2 / 3
 SLACK_SECONDS = 0.051  # a length may be rounded to a tenth
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _FIELDS = pa.schema(
     {"id": _TEXT, "transcript": _TEXT, "speaker": _TEXT, "language": _TEXT, "pred_text": _TEXT,
-     "split": _TEXT, "audio": _TEXT, "start": _NUMBER, "end": _NUMBER,
+     "split": _TEXT, "translated_into": _TEXT, "audio": _TEXT, "start": _NUMBER, "end": _NUMBER,
      "channel": _COUNT, "effects": _TEXT, "command": _TEXT, "byte_offset": _COUNT, "storage": _TEXT,
      "address": _TEXT, "cut": _NUMBER, "declared_duration": _NUMBER, "declared_recording_duration": _NUMBER,
-     "declared_rate": _NUMBER, "declared_samples": _COUNT}
+     "declared_rate": _NUMBER, "declared_samples": _COUNT,
+     "supervisions": _COUNT, "supervised_start": _NUMBER, "supervised_end": _NUMBER}
 )  # fmt: skip
 _NOTHING = (None,) * len(_FIELDS)
 _AS_IT_SAYS = Decoding()
@@ -144,6 +149,15 @@ class Labels(NamedTuple):
     language: str | None
     pred_text: str | None
     split: str | None
+    translated_into: str | None
+
+
+class Supervised(NamedTuple):
+    """What a cut's supervisions cover, where that is unusual."""
+
+    supervisions: int | None = None
+    start: float | None = None
+    end: float | None = None
 
 
 class Utterance(NamedTuple):
@@ -152,6 +166,7 @@ class Utterance(NamedTuple):
     audio: CutAudio
     recording: Recording | None  # unless it has several
     doubts: list[tuple[str, str]]  # warnings, each a rule and a message
+    supervised: Supervised = Supervised()
 
 
 def labels_of(supervision: Supervision) -> Labels:
@@ -162,6 +177,7 @@ def labels_of(supervision: Supervision) -> Labels:
         language if language and isinstance(language, str) else None,
         prediction_in(custom, "pred_text") if isinstance(custom, dict) else None,
         _split_in(custom),
+        translation_in(custom) if isinstance(custom, dict) else None,
     )
 
 
@@ -181,6 +197,7 @@ def _joined_labels(cut: Cut, each: list[Labels]) -> Labels:
         shared({labels.language for labels in each}),
         " ".join(predictions) if len(predictions) == len(in_order) > 0 else None,
         shared({labels.split for labels in each}),
+        shared({labels.translated_into for labels in each}),
     )
 
 
@@ -216,17 +233,27 @@ def utterance_of_cut(cut: Cut, audio_of: Callable[[Cut], CutAudio] = audio_of_cu
         if len(spoken) == 1
         else _joined_labels(cut, [labels_of(each) for _, each in spoken])
     )
-    if cut.custom and not labels.split:
-        labels = labels._replace(split=_split_in(cut.custom))
-    return Utterance(labels, seconds, audio, cut.recording, doubts)
+    if cut.custom and isinstance(cut.custom, dict):
+        split, language = labels.split or _split_in(cut.custom), translation_in(cut.custom)
+        labels = labels._replace(split=split, translated_into=labels.translated_into or language)
+    return Utterance(labels, seconds, audio, cut.recording, doubts, _supervised(spoken, seconds))
+
+
+def _supervised(spoken: list[tuple[float, Supervision]], seconds: float) -> Supervised:
+    count = None if len(spoken) == 1 else len(spoken)
+    if not spoken or (not count and spoken[0][1].duration >= seconds - SAME_SECONDS):
+        return Supervised(count)
+    start, end = min(start for start, _ in spoken), max(start + each.duration for start, each in spoken)
+    is_most = end - start >= _MOSTLY_SUPERVISED * seconds
+    return Supervised(count) if is_most else Supervised(count, max(start, 0), min(end, seconds))
 
 
 def _fields(name: str, utterance: Utterance) -> tuple[Any, ...]:
-    labels, seconds, audio, recording, doubts = utterance
+    labels, seconds, audio, recording, doubts, supervised = utterance
     if audio.mix or audio.unknown or not recording:
         storage, address = (MIX, audio.mix.packed()) if audio.mix else (UNOPENED, audio.unknown)
         stated = (None, seconds, None, recording.sampling_rate if recording and not audio.mix else None, None)
-        return (name, *labels, audio.path, *_NOTHING[:6], storage, address, *stated)
+        return (name, *labels, audio.path, *_NOTHING[:6], storage, address, *stated, *supervised)
     rate = recording.sampling_rate
     if abs(recording.num_samples / rate - recording.duration) > SLACK_SECONDS:
         message = (
@@ -238,7 +265,7 @@ def _fields(name: str, utterance: Utterance) -> tuple[Any, ...]:
         lengths = ((samples_in(seconds, rate) + 0.25) / rate, seconds, None)
     else:
         lengths = (None, None, recording.duration)  # type: ignore[assignment]
-    return (name, *labels, *audio[:7], None, None, *lengths, rate, int(recording.num_samples))
+    return (name, *labels, *audio[:7], None, None, *lengths, rate, int(recording.num_samples), *supervised)
 
 
 def parsed(

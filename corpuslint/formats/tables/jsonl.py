@@ -170,7 +170,7 @@ class JsonLines(Format):
             return next((name for name in names if name in keys), None if index is None else keys[index])
 
         audio = (options.audio_column,) if options.audio_column else self.audio_choices(keys)
-        text = (options.text_column,) if options.text_column else self.text_names
+        text = (options.text_column,) if options.text_column else self.text_choices(keys)
         audio_key, text_key = key_for(audio), key_for(text)
         if type(self) is not JsonLines and not (text_key and self.claims(keys, audio_key)):
             return None
@@ -195,6 +195,9 @@ class JsonLines(Format):
 
     def audio_choices(self, keys: list[str]) -> tuple[str, ...]:
         return self.audio_names
+
+    def text_choices(self, keys: list[str]) -> tuple[str, ...]:
+        return self.text_names
 
     def claims(self, keys: list[str], audio: str | None) -> bool:
         return audio in self.audio_choices(keys)
@@ -309,7 +312,10 @@ class JsonLines(Format):
         }
         if table.with_more_files:
             fields["has_more_files"] = np.isin(np.arange(len(sound)), table.with_more_files)
-        return self.rows(len(sound), fields)
+        return self.rows(len(sound), fields | self.further_columns(table))
+
+    def further_columns(self, table: JsonTable) -> dict[str, Any]:
+        return {}
 
     def traits(self, input: Input, rows: pa.Table) -> Traits:
         return traits_in_json(json_lines(rows))
@@ -413,7 +419,7 @@ class JsonWriter(FileWriter):
         return first_key(record, self.dialect.text) or self.dialect.text[0]
 
 
-class _ToolkitList(JsonLines):
+class ToolkitList(JsonLines):
     """The list of a toolkit that opens each path from the working directory."""
 
     ignores_channel = True
@@ -434,7 +440,7 @@ class _ToolkitList(JsonLines):
         return writer
 
 
-class WeNet(_ToolkitList):
+class WeNet(ToolkitList):
     name = "wenet"
     order = 112
     audio_names = ("wav",)
@@ -442,7 +448,7 @@ class WeNet(_ToolkitList):
     field_names = FIELD_NAMES | {"explicit_id": ("key",)}
 
 
-class FunAsr(_ToolkitList):
+class FunAsr(ToolkitList):
     name = "funasr"
     order = 113
     audio_names = ("source",)
@@ -450,7 +456,7 @@ class FunAsr(_ToolkitList):
     field_names = FIELD_NAMES | {"explicit_id": ("key",)}
 
 
-class PaddleSpeech(_ToolkitList):
+class PaddleSpeech(ToolkitList):
     name = "paddlespeech"
     order = 114
     audio_names = ("feat",)

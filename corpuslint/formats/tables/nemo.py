@@ -1,4 +1,7 @@
-"""NeMo manifests: JSON Lines in which `offset` and `duration` select what is loaded."""
+"""NeMo manifests: JSON Lines in which `offset` and `duration` select what is loaded.
+
+NeMo has a classic loader and one that is built on Lhotse. A clean copy gives both the same rows.
+"""
 
 import functools
 import json
@@ -10,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.json_records import Malformed, Record, first_key, is_number
+from corpuslint.formats.fields import RATE_NAMES
+from corpuslint.formats.json_records import Malformed, Record, first_key, is_number, translation_in
 from corpuslint.formats.paths import mapped
 from corpuslint.formats.reading import Dialect, Input, Parsed
 from corpuslint.formats.tables.jsonl import JsonLines, JsonTable, JsonWriter, Pass
@@ -19,11 +23,13 @@ from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.formats.writers.carrying import carried_records
 from corpuslint.formats.writers.exporter import Exporter
-from corpuslint.schema.arrays import Array, flat, mask, replace_at, with_columns
+from corpuslint.schema.arrays import Array, Mask, flat, mask, numbers, present, replace_at, with_columns
 from corpuslint.schema.findings import WARNING
 from corpuslint.settings.options import Reading
 
-_TEXT_FILE = "text_filepath"
+_AUDIO, _TEXT_FILE, _ANSWER = "audio_filepath", "text_filepath", "answer"
+_CLASSIC_TEXTS = (_TEXT_FILE, "normalized_text")  # the Lhotse loader gives such a row no text
+_SECONDS_SLACK = 0.051
 _PATH_ENDINGS = ("_filepath", "_filename", "rttm_file", "feature_file")
 _LONGEST_JOINED = 255  # a relative path of this length is not joined to the manifest's folder
 
@@ -108,8 +114,8 @@ class NeMo(JsonLines):
     order = 110
     suffix: str | None = ".jsonl"
     holds_spans = needs_durations = duration_cuts = falls_back = ignores_channel = True
-    audio_names = ("audio_filename", "audio_filepath")
-    text_names = ("text", _TEXT_FILE, "normalized_text")
+    audio_names = ("audio_filename", _AUDIO)
+    text_names = ("text", *_CLASSIC_TEXTS, _ANSWER)
     trainer = "NeMo"
     own_columns: ClassVar = {"speaker": "speaker", "split": "split"} | dict.fromkeys(
         (*audio_names, "text", _TEXT_FILE, "duration", "offset")
@@ -117,6 +123,18 @@ class NeMo(JsonLines):
 
     def roots(self) -> tuple[str, ...]:
         return ("", os.getcwd())
+
+    def text_choices(self, keys: list[str]) -> tuple[str, ...]:
+        """Beside Canary's `answer`, a `text` may be the transcript of what it translates."""
+        return (_ANSWER, *self.text_names[:-1]) if "target_lang" in keys else self.text_names
+
+    def further_columns(self, table: JsonTable) -> dict[str, Any]:
+        columns: dict[str, Any] = {}
+        if "target_lang" in table.keys:
+            columns["translated_into"] = list(map(translation_in, table.records))
+        if "_skipme" in table.keys:
+            columns["skip_mark"] = [str(each) if each else None for each in table.values("_skipme")]
+        return columns
 
     def located(self, batches: Iterator[Parsed], input: Input, options: Reading) -> Iterator[Parsed]:
         input.note_dialect(_NeMoDialect(os.getcwd()))
@@ -141,6 +159,7 @@ class NeMo(JsonLines):
                 table.sound() & ~table.where("duration", is_number),
             ),
             ("backslashes in paths", mask(pc.match_substring(written, "\\"))),
+            *((f"{what}, in its Lhotse loader", rows) for what, rows in _only_classic(table, has_lists)),
         ):
             if rows.any():
                 reading.oddities.add(what, table.first_line(rows))
@@ -148,6 +167,37 @@ class NeMo(JsonLines):
 
     def writer(self, destination: Destination) -> Writer:
         return (_Exporter if destination.is_export else OwnWriter)(destination)
+
+
+def _only_classic(table: JsonTable, has_lists: Mask) -> Iterator[tuple[str, Mask]]:
+    """Yields what only the classic loader reads, with the rows that have it."""
+    if "audio_filename" in table.keys:
+        names, paths = table.values("audio_filename"), table.values(_AUDIO)
+        yield (
+            "the key audio_filename",
+            np.array([name not in (None, path) for name, path in zip(names, paths, strict=True)]),
+        )
+    for key in table.keys.intersection(_CLASSIC_TEXTS):
+        yield f"{key} without text", table.where(key) & ~table.where("text") & ~table.where(_ANSWER)
+    yield "a list for a path", has_lists
+    if "offset" in table.keys:
+        yield "an offset in quotes", table.where("offset", lambda value: isinstance(value, str))
+        yield (
+            "a duration of 0 beside an offset",
+            table.where("offset", is_number) & (table.numbers("duration") == 0),
+        )
+
+
+def has_misleading_rate(rows: pa.Table) -> Mask:
+    """Given a rate, the Lhotse loader takes a row for a whole mono file of that rate and duration."""
+    rate = numbers(rows["sample_rate"])
+    seconds = numbers(rows["measured_samples"]) / rate
+    return present(rows["declared_rate"]) & (
+        (numbers(rows["start"]) > 0)
+        | (numbers(rows["channels"]) > 1)
+        | (abs(numbers(rows["declared_rate"]) - rate) > 0)
+        | (abs(numbers(rows["declared_duration"]) - seconds) > _SECONDS_SLACK)
+    )
 
 
 def _first_channel(paths: list[Any], text: Any, table: JsonTable, at: int, reading: Pass) -> Any:
@@ -209,6 +259,8 @@ def _duration(seconds: float | None) -> Record:
 class OwnWriter(_NeMoWriter):
     def close(self) -> Written:
         written, key = super().close(), self.destination.options.reading.text_column
+        if (key or first_key(dict.fromkeys(self.dialect.keys), self.dialect.text)) == _ANSWER:
+            return written.noting(f"its text is under '{_ANSWER}', so NeMo needs text_field={_ANSWER}.")
         if key in (None, *NeMo.text_names):
             return written
         note = f"NeMo reads 'text', not '{key}'. Rename that key in the copy to train on it."
@@ -218,19 +270,29 @@ class OwnWriter(_NeMoWriter):
         changes = super().changes(records, rows, _joinable(paths, rows))
         keys = {key for key in set[str]().union(*records) if key.endswith(_PATH_ENDINGS)}
         times = zip(
-            *(rows[name].to_pylist() for name in ("declared_duration", "length_seconds", "start")),
+            *(
+                rows[name].to_pylist()
+                for name in ("declared_duration", "length_seconds", "start", "transcript")
+            ),
             strict=True,
         )
-        for record, change, (declared, seconds, start) in zip(records, changes, times, strict=True):
+        for record, change, (declared, seconds, start, text) in zip(records, changes, times, strict=True):
             for key in keys.intersection(record).difference(change) if keys else ():
                 change[key] = self._moved(record[key], key)
             audio = next(iter(change))
-            if isinstance(record[audio], list):
+            if isinstance(record[audio], list) and len(record[audio]) > 1:
                 change[audio] = [change[audio], *self._moved(record[audio][1:], audio)]
+            if audio == "audio_filename":
+                change[_AUDIO] = change[audio]
+            lacks_text = first_key(record, self.dialect.text) in _CLASSIC_TEXTS
+            if lacks_text or (_ANSWER in change and record.get("text") == record.get(_ANSWER, "")):
+                change["text"] = text
             if not is_number(record.get("duration")) or record["duration"] <= 0:
                 change |= {"duration": declared} if declared else _duration(seconds)
             if isinstance(record.get("offset"), str):
                 change["offset"] = start
+        for at in np.flatnonzero(has_misleading_rate(rows)).tolist():
+            changes[at] |= {key: None for key in RATE_NAMES if key in records[at]}
         return changes
 
     def text_key(self, record: Record) -> str:
@@ -260,7 +322,9 @@ def _joinable(paths: Array, rows: pa.Table) -> Array:
 
 class _Exporter(Exporter, _NeMoWriter):
     def lines(self, rows: pa.Table, files: dict[str, Array] | None = None) -> list[str]:
-        used = rows.select(["length_seconds", "transcript", "start", "speaker", "split"]).to_pylist()
+        used = rows.select(
+            ["length_seconds", "transcript", "start", "speaker", "split", "language", "channels"]
+        ).to_pylist()
         paths, lines = _joinable(self.audio_paths(rows), rows).to_pylist(), []
         for row, path, others in zip(used, paths, carried_records(rows), strict=True):
             record = {
@@ -270,5 +334,8 @@ class _Exporter(Exporter, _NeMoWriter):
             }
             optional = {"offset": row["start"], "speaker": row["speaker"], "split": row["split"]}
             record |= {key: value for key, value in optional.items() if value is not None}
+            record |= dict.fromkeys(self.destination.required_keys, row["language"])
+            if row["start"] or (row["channels"] or 1) > 1:  # as `has_misleading_rate` explains
+                others = {key: value for key, value in others.items() if key not in RATE_NAMES}
             lines.append(json.dumps(record | others, ensure_ascii=False))
         return lines

@@ -41,7 +41,7 @@ from corpuslint.schema.arrays import (
     value_counts,
     with_columns,
 )
-from corpuslint.schema.findings import WARNING
+from corpuslint.schema.findings import TRAINER_ERROR
 from corpuslint.schema.keys import keys
 from corpuslint.schema.urls import is_on_web
 from corpuslint.settings.options import Reading
@@ -101,8 +101,18 @@ def _stems(names: Array) -> Array:
     return pc.replace_substring_regex(names, rf"^.*/|{_EXTENSION}", "")
 
 
+def _named_as(names: Array, members: Array) -> Array:
+    """Returns the members' own names, with the -sub1 of each further span."""
+    spans = pc.struct_field(pc.extract_regex(_stems(names), r"(?P<span>-sub\d+)$"), "span")
+    parts = pc.extract_regex(members, r"(?s)^(?P<stem>.*?)(?P<extension>\.[^./]*)?$")
+    stems, extensions = (pc.struct_field(parts, name) for name in ("stem", "extension"))
+    is_own = pc.equal(_stems(names), _stems(members))
+    return pc.if_else(is_own, members, pc.binary_join_element_wise(stems, spans, extensions, ""))
+
+
 class NeMoTarred(NeMo):
     name = "nemo-tarred"
+    form_of = NeMo.name
     holds_audio = True
     order = 94
     suffix = None
@@ -137,6 +147,8 @@ class NeMoTarred(NeMo):
         lists = table.where("audio_filepath", lambda path: isinstance(path, list))
         table.refuse(lists, lambda _: "It lists several files, which a tarred dataset cannot hold.")
         names, texts = super().essentials(table, reading)
+        if (unplaced := table.sound() & ~table.where("shard_id", lambda shard: type(shard) is int)).any():
+            reading.oddities.add("no number for shard_id, in its Lhotse loader", table.first_line(unplaced))
         shards = [str(record.get("shard_id", "")).replace("/", "") for record in table.records]
         return pc.binary_join_element_wise(pa.array(shards, pa.string()), names, "/"), texts
 
@@ -160,6 +172,7 @@ class _Index:
             self.shards.append(_Shard(len(members), is_sound))
         self.members = pa.concat_tables(tables).combine_chunks()
         self.is_used = np.zeros(len(self.members), bool)
+        self.has_misnamed = False  # which is said once
         self.paths = pa.array(input.files)
         numbers = pa.array(map(_number_of, input.files), pa.string()).take(self.members["shard"])
         stems = _stems(self.members["name"])
@@ -192,9 +205,12 @@ def _with_members(batches: Iterator[Parsed], input: Input, scan: Scan) -> Iterat
         yield Parsed(rows, pa.concat_tables([found, problems.take()]))
     unlisted = index.members.filter(~index.is_used & ~present(index.members["damage"]))
     shown = pa.array(map(input.shown, input.files), pa.string()).take(unlisted["shard"])
-    message = fill("{name} is not in the manifest.", name=unlisted["name"])
+    message = fill(
+        "{name} is not in the manifest, which stops NeMo's Lhotse loader. The clean copy leaves it out.",
+        name=unlisted["name"],
+    )
     problems.add_many(
-        "unlisted-audio", len(unlisted), message, severity=WARNING, file=shown, found=unlisted["name"]
+        "unlisted-audio", len(unlisted), message, severity=TRAINER_ERROR, file=shown, found=unlisted["name"]
     )
     first = numbered(input.files[0])
     assert first
@@ -235,6 +251,14 @@ def _located(rows: pa.Table, index: _Index, rows_by_shard: dict[str, int], probl
     ):
         at = np.flatnonzero(faulty)
         problems.add_many(rule, len(at), message.take(at), position=at, line=rows["line"].take(at))
+    is_misnamed = mask(pc.not_equal(_named_as(names, members["name"]), names)) & ~is_shadowed
+    if is_misnamed.any() and not index.has_misnamed:
+        index.has_misnamed, first = True, int(is_misnamed.argmax())
+        message = (
+            f"NeMo's Lhotse loader cannot find {names[first]}, which the shard calls"
+            f" {members['name'][first]}. Train on the clean copy."
+        )
+        problems.add("manifest-dialect", message, severity=TRAINER_ERROR, line=rows["line"][first].as_py())
     ends = end_of(integers(members["offset"]), integers(members["size"]))
     stored = _Places(members["shard"], members["start"], ends).stored(json_lines(rows))
     cells = only(present(rows["cells"]), stored)
@@ -290,12 +314,13 @@ def _with_counts(text: str, shards: int, members_in_each: int) -> str:
 
 
 class _Manifest(OwnWriter):
-    """A row names its member, which stays as it is written."""
+    """A row names its member exactly, which only the classic loader can do without."""
 
     def audio_paths(self, rows: pa.Table) -> Array:
         keys = self.input.dialect_as(JsonDialect).audio
         records = map(json.loads, json_lines(rows).to_pylist())
-        return pa.array([record[first_key(record, keys)] for record in records])
+        names = pa.array([record[first_key(record, keys)] for record in records])
+        return flat(pc.coalesce(_named_as(names, flat(rows["member"])), names))
 
 
 class _Writer(ShardRewriter):
@@ -363,8 +388,8 @@ class _Writer(ShardRewriter):
                 record = json.loads(row["line"])
                 changes: Record = {"shard_id": number}
                 if wav:
-                    key = str(first_key(record, keys))
-                    changes[key] = converted_name(record[key], self.destination.reads_flac)
+                    for key in record.keys() & {*keys}:
+                        changes[key] = converted_name(record[key], self.destination.reads_flac)
                 is_same = record | changes == record
                 yield (row["line"] if is_same else json.dumps(record | changes, ensure_ascii=False)) + "\n"
 

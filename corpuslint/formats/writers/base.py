@@ -32,6 +32,7 @@ class Destination(NamedTuple):
     options: Options
     audio_formats: tuple[str, ...] = ("*",)  # that the trainer loads, as its profile lists them
     carried: tuple[Carried, ...] = ()  # under --to, the columns of each row's `others`
+    required_keys: tuple[str, ...] = ()  # of the trainer's profile
 
     @property
     def reads_flac(self) -> bool:

@@ -76,7 +76,7 @@ class Edits(NamedTuple):
 def converted_name(name: str, reads_flac: bool) -> str:
     """Returns the name that a clip or a member of a tar has once it is converted."""
     stem, _, ending = name.rpartition(".")
-    return name if ending.lower() == "wav" or (reads_flac and ending.lower() == "flac") else f"{stem}.wav"
+    return name if ending == "wav" or (reads_flac and ending == "flac") else f"{stem}.wav"
 
 
 def converted_bytes(wav: str, name: str) -> bytes:

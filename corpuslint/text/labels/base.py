@@ -38,6 +38,7 @@ class Labels:
 
     name = "characters"
     restricts = False  # whether `lacks` can ever be true
+    upper_cases = False  # a text, before it looks anything up
     path: str | None = None
     library: str | None = None  # an optional one that it needs
     faults: tuple[LabelFault, ...] = ()

@@ -16,7 +16,9 @@ from corpuslint.text.census import Census, count_repeats
 from corpuslint.text.documents import read_json, read_optional_json
 from corpuslint.text.labels.base import LabelCounts, Labels
 
+TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "tokenizer.model", "bpe.model", "tokens.txt")  # best first
 _TEXTS_AT_ONCE = 4096
+_HAN = re.compile("([\u4e00-\u9fff])")
 _SPECIAL = re.compile(r"<.+>|\[.+\]|#\d+")
 # The unknown token, and the names of the CTC blank.
 _NO_LABELS = ("<unk>", "[UNK]", "<pad>", "[PAD]", "<blank>", "<blk>")
@@ -97,6 +99,20 @@ class SentencePiece(Tokenizer):
         return self._model.encode(texts)
 
 
+class WeNetPieces(SentencePiece):
+    """WeNet upper-cases a text, and gives the model only what lies between its Chinese characters."""
+
+    upper_cases = True
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        parts = [_HAN.split(text.upper()) for text in texts]
+        between = iter(super().encode([part for each in parts for part in each[::2]]))
+        return [
+            [id for at, part in enumerate(each) for id in ([-ord(part)] if at % 2 else next(between))]
+            for each in parts
+        ]
+
+
 class TokenizerJson(Tokenizer):
     library: str = "tokenizers"
 
@@ -157,7 +173,7 @@ class CharacterTokens(Tokenizer):
         self, path: Path, tokens: list[str], absorbs_spaces: bool, upper_cases: bool = False
     ) -> None:
         super().__init__(path)
-        self._upper_cases = upper_cases
+        self.upper_cases = upper_cases
         self._ids = {
             token: self.unknown_id if token in _NO_LABELS else i for i, token in enumerate(tokens) if token
         }
@@ -173,7 +189,7 @@ class CharacterTokens(Tokenizer):
         self._token = re.compile(f"{before}({longer or '(?!)'}){after}|(.)", re.DOTALL)
 
     def encode(self, texts: list[str]) -> list[list[int]]:
-        texts = [text.upper() for text in texts] if self._upper_cases else texts
+        texts = [text.upper() for text in texts] if self.upper_cases else texts
         return [
             [self._ids.get(longer or single, self.unknown_id) for longer, single in self._token.findall(text)]
             for text in texts
@@ -183,8 +199,8 @@ class CharacterTokens(Tokenizer):
 class PieceList(Labels):
     """These subword pieces have no model, so they show which characters exist but not how text splits."""
 
-    def __init__(self, path: Path, pieces: list[str]) -> None:
-        self.path = str(path)
+    def __init__(self, path: Path, pieces: list[str], upper_cases: bool) -> None:
+        self.path, self.upper_cases = str(path), upper_cases
         self.name = f"subwords in {path} (no model beside it)"
         self._characters = {" ", *itertools.chain.from_iterable(pieces)}
         self.restricts = "<0x80>" not in pieces
@@ -192,21 +208,32 @@ class PieceList(Labels):
         self.reserved = _reserved(self.tags, "▁")
 
     def lacks(self, character: str) -> bool:
-        return self.restricts and character not in self._characters
+        return self.restricts and not self._characters.issuperset(
+            character.upper() if self.upper_cases else character
+        )
 
     def count(self, census: Census) -> None:
         return None
 
 
-def load_tokenizer(choice: str) -> Labels:
-    path = Path(choice)
+def tokenizer_in(folder: Path) -> Path | None:
+    return next(filter(Path.is_file, (folder / name for name in TOKENIZER_FILES)), None)
+
+
+def load_tokenizer(path: Path, as_wenet: bool = False) -> Labels:
+    """Loads a file, or the tokenizer in a model's folder."""
+    if path.is_dir():
+        if not (found := tokenizer_in(path)):
+            raise UsageError(f"--tokenizer: {path} has none of {', '.join(TOKENIZER_FILES)}.")
+        path = found
     if not path.is_file():
-        raise UsageError(f"--tokenizer: there is no file called {choice}.")
+        raise UsageError(f"--tokenizer: there is no file called {path}.")
     if path.suffix == ".json":
         document = read_json(path)
         is_whole = isinstance(document.get("model"), dict)
         return TokenizerJson(path, document) if is_whole else _vocabulary(path, document)
-    return _token_list(path) if path.suffix == ".txt" else SentencePiece(path)
+    subwords = WeNetPieces if as_wenet else SentencePiece
+    return _token_list(path, subwords) if path.suffix == ".txt" else subwords(path)
 
 
 def _vocabulary(path: Path, vocabulary: dict[str, Any]) -> Labels:
@@ -216,23 +243,45 @@ def _vocabulary(path: Path, vocabulary: dict[str, Any]) -> Labels:
         vocabulary = language
     if not vocabulary or not all(isinstance(index, int) for index in vocabulary.values()):
         raise UsageError(f"--tokenizer: {path} must map each token to an id.")
-    if path.with_name("merges.txt").exists():
-        raise UsageError(
-            f"--tokenizer: {path} is half of a BPE model. Pass the model's tokenizer.json instead."
-        )
+    if (merges := path.with_name("merges.txt")).exists():
+        return TokenizerJson(path, _byte_level_bpe(vocabulary, _lines_of(merges), config))
     return CharacterTokens(path, list(vocabulary), True, upper_cases=bool(config.get("do_lower_case")))
 
 
-def _token_list(path: Path) -> Labels:
-    """Loads a token list. WeNet and icefall write `symbol id` on each line, and ESPnet only the symbol."""
+def _byte_level_bpe(vocabulary: dict[str, int], merges: list[str], config: dict[str, Any]) -> dict[str, Any]:
+    """Joins the files in which transformers 4 saves a tokenizer such as Whisper's into a tokenizer.json."""
+    added = config.get("added_tokens_decoder")
+    splitter = {
+        "type": "ByteLevel",
+        "add_prefix_space": bool(config.get("add_prefix_space")),
+        "trim_offsets": True,
+    }
+    return {
+        "model": {
+            "type": "BPE",
+            "vocab": vocabulary,
+            "merges": [each for each in merges if not each.startswith("#version")],
+        },
+        "pre_tokenizer": splitter,
+        "added_tokens": [
+            token | {"id": int(number)}
+            for number, token in (added.items() if isinstance(added, dict) else ())
+            if isinstance(token, dict) and number.isdecimal()
+        ],
+    }
+
+
+def _lines_of(path: Path) -> list[str]:
     try:
-        lines = [
-            line.rstrip("\r")
-            for line in path.read_bytes().decode("utf-8-sig").split("\n")
-            if line.strip("\r")
-        ]
+        lines = path.read_bytes().decode("utf-8-sig").split("\n")
     except (OSError, UnicodeError) as error:
         raise UsageError(f"--tokenizer: cannot read {path} as UTF-8 text: {error}.") from None
+    return [line.rstrip("\r") for line in lines if line.strip("\r")]
+
+
+def _token_list(path: Path, subwords: type[SentencePiece]) -> Labels:
+    """Loads a token list. WeNet and icefall write `symbol id` on each line, and ESPnet only the symbol."""
+    lines = _lines_of(path)
     numbered = [re.fullmatch(r"(.+?)[ \t]+\d+", line) for line in lines]
     tokens = [match[1] for match in numbered if match] if all(numbered) else lines
     if not tokens:
@@ -240,4 +289,4 @@ def _token_list(path: Path) -> Labels:
     if all(len(token) == 1 or _SPECIAL.fullmatch(token) for token in tokens):
         return CharacterTokens(path, tokens, absorbs_spaces=False)
     models = sorted(path.parent.glob("bpe.model"))
-    return SentencePiece(models[0]) if models else PieceList(path, tokens)
+    return subwords(models[0]) if models else PieceList(path, tokens, subwords.upper_cases)
