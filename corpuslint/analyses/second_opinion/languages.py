@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from langcodes import Language, LanguageTagError
 
-_WRITTEN_AS = {"nb": "no"}  # Whisper's Norwegian is Bokmål
+_WRITTEN_AS = {"nb": "no", "zlm": "ms"}  # Whisper's Norwegian is Bokmål, and MMS has Malay by its own code
 
 
 def _parts(code: str) -> list[str]:
