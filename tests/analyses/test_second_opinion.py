@@ -18,7 +18,7 @@ from corpuslint import UsageError
 from corpuslint.analyses.alignment import Misfit
 from corpuslint.analyses.second_opinion import step as opinion
 from corpuslint.analyses.second_opinion.agreement import agreement
-from corpuslint.analyses.second_opinion.transcriber import chunks_of
+from corpuslint.analyses.second_opinion.pauses import chunks_of
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.schema.arrays import by_name
 

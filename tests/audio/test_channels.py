@@ -10,6 +10,7 @@ import pytest
 import soundfile
 from builders import (
     SAMPLES,
+    STRICT,
     about_files,
     check,
     clip,
@@ -63,7 +64,7 @@ def holds(path, speech):
 def test_channels_with_the_same_speech_are_mixed():
     path = listed((FIRST, other) for other in SAME)
     assert "distinct-channels" not in set(check(path).findings.rule)
-    rows = check(path, profile="wav2vec2", fix=True, ignore="corpus").utterances
+    rows = check(path, profile=STRICT, fix=True, ignore="corpus").utterances
     assert (rows.kept.all(), set(rows.channels)) == (True, {1})
 
 
@@ -76,14 +77,14 @@ def test_padding_does_not_make_speech_of_hiss():
 def test_channels_with_different_speech_are_reported_and_not_mixed(ignore):
     path = listed(DISTINCT)
     assert all("distinct-channels" in rules for rules in rules_by_row(check(path), "warning"))
-    report = check(path, profile="wav2vec2", unsafe_fixes=True, ignore=ignore)
+    report = check(path, profile=STRICT, unsafe_fixes=True, ignore=ignore)
     assert errors(report) == [["wrong-channel-count"]] * len(DISTINCT)
     assert "different speech" in message(report, "wrong-channel-count")
     assert list(Path("out/audio").rglob("*.wav")) == []
 
 
 def test_the_threshold_allows_a_mix_for_a_text_of_both_speakers():
-    report = check(listed(DISTINCT[:1]), profile="wav2vec2", fix=True, threshold={"distinct-channels": 1})
+    report = check(listed(DISTINCT[:1]), profile=STRICT, fix=True, threshold={"distinct-channels": 1})
     assert holds(report.utterances.audio[0], FIRST + SECOND)
 
 
@@ -141,25 +142,25 @@ def call(name, channels=(0, 1), rate=16000):
 
 @pytest.mark.parametrize("name", [name for name in TABLES if name.startswith("m.")])
 def test_two_sides_of_a_call_are_two_sound_rows(name):
-    report = check(call(name), profile="wav2vec2")
+    report = check(call(name), profile=STRICT)
     assert report.findings.empty
     assert list(TABLES[name][1](f"out/clean/{name}").channel) == [0, 1]
 
 
 @pytest.mark.parametrize("name", TABLES)
 def test_a_channel_that_a_fix_extracts_is_channel_zero_in_the_copy(name):
-    report = check(call(name, rate=48000), profile="wav2vec2", fix=True)
+    report = check(call(name, rate=48000), profile=STRICT, fix=True)
     (entry,) = report.summary["by_input"].values()
     (copy,) = Path("out/clean").rglob(name)
     assert list(TABLES[name][1](copy).channel) == [0, 0]
-    again = check(f"out/{entry['clean']}", "again", profile="wav2vec2")
+    again = check(f"out/{entry['clean']}", "again", profile=STRICT)
     assert again.findings.empty
     assert list(map(holds, again.utterances.audio, (FIRST, SECOND))) == [True, True]
 
 
 @pytest.mark.parametrize("name", ["m.csv", "m.jsonl"])
 def test_a_channel_that_is_none_or_is_not_there(name):
-    report = check(call(name, [1, 2, -1, 0.5, "left"], rate=48000), profile="wav2vec2", fix=True)
+    report = check(call(name, [1, 2, -1, 0.5, "left"], rate=48000), profile=STRICT, fix=True)
     assert [rules[0] for rules in errors(report)[1:]] == ["invalid-segment", *["malformed-row"] * 3]
     assert list(report.utterances.kept) == [True, False, False, False, False]
 
@@ -184,7 +185,7 @@ def test_a_channel_that_the_loader_would_not_heed_is_extracted():
 def test_the_channel_of_a_cell():
     cells = [{"bytes": Path(path).read_bytes(), "path": None} for path in (stereo("a.wav"), clip("b.wav"))]
     path = shard("a.parquet", pa.table({"audio": cells, "text": ["a", "b"], "channel": [1, 1]}))
-    report = check(path, profile="wav2vec2", fix=True)
+    report = check(path, profile=STRICT, fix=True)
     assert holds(report.utterances.audio[0], SECOND)
     assert list(pd.read_parquet("out/clean/a.parquet").channel) == [0, 1]
 

@@ -6,7 +6,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from builders import SAMPLES, check, chunk, data_dir, encoded, errors, manifest, message, noise, put, riff
+from builders import (
+    SAMPLES,
+    STRICT,
+    check,
+    chunk,
+    data_dir,
+    encoded,
+    errors,
+    manifest,
+    message,
+    noise,
+    put,
+    riff,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -44,7 +57,7 @@ CANCELLING = [
 ]
 
 
-@pytest.mark.parametrize("profile", ["whisper", "coqui"])
+@pytest.mark.parametrize("profile", [STRICT, "coqui"])
 def test_of_channels_that_cancel_one_is_kept(profile):
     options = {"profile": profile, "ignore": ["corpus", "wrong-audio-format"]}
     assert errors(check(listed(CANCELLING), **options)) == [["wrong-channel-count"]] * len(CANCELLING)
@@ -55,7 +68,7 @@ def test_of_channels_that_cancel_one_is_kept(profile):
 
 def test_channels_that_do_not_cancel_are_averaged():
     files = [of_channels(SPEECH, SPEECH / 2), of_channels(0 * SPEECH, SPEECH)]
-    paths = check(listed(files), profile="whisper", fix=True, ignore="corpus").utterances.audio
+    paths = check(listed(files), profile=STRICT, fix=True, ignore="corpus").utterances.audio
     assert [share_of(SPEECH, path) for path in paths] == pytest.approx([0.75, 0.5], abs=0.01)
 
 
@@ -74,7 +87,7 @@ def spiked(value, count=1):
 
 def test_wild_samples_are_errors_and_nothing_is_scaled_away():
     files = [spiked(3e29), spiked(-3e38), spiked(1e6, 20), spiked(500)]
-    assert errors(check(listed(files), profile="wav2vec2")) == [["non-finite-audio"]] * len(files)
+    assert errors(check(listed(files), profile=STRICT)) == [["non-finite-audio"]] * len(files)
     assert not check("m.csv", unsafe_fixes=True).utterances.kept.any()
     assert not check("m.csv", unsafe_fixes=True, ignore="signal").utterances.kept.any()
     assert converted_files() == []

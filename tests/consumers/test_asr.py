@@ -1,6 +1,7 @@
 """The second opinion with real models, on real speech."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,10 +10,13 @@ import numpy as np
 import pytest
 import soundfile
 import transformers
-from builders import check, encoded, jsonl, message, put, read_csv
+from builders import check, clip, encoded, jsonl, message, noise, put, read_csv
+from huggingface_hub import snapshot_download
+from safetensors.torch import save_file
 
 from corpuslint import UsageError
 from corpuslint.analyses.alignment import THRESHOLD
+from corpuslint.analyses.second_opinion import recognisers
 
 RULE = "mismatched-transcript"
 WHISPER, WAV2VEC2 = "openai/whisper-tiny", "facebook/wav2vec2-base-960h"
@@ -129,3 +133,69 @@ def test_an_unusable_model_is_refused_before_any_input_is_read(make, words):
     with pytest.raises(UsageError, match=words):
         check(put("m.csv", "no,known,columns\n"), asr="model")
     assert not Path("ran").exists()
+
+
+def test_whisper_without_its_generation_config_is_still_told_the_language(russian):
+    shutil.copytree(snapshot_download(WHISPER, allow_patterns=["*.json", "*.txt", "*.safetensors"]), "model")
+    Path("model/generation_config.json").unlink()
+    rows = [russian[0], russian[1] | {"locale": "rus_Cyrl"}, russian[2] | {"locale": None}]
+    assert check(jsonl("m.jsonl", rows), asr="model", **ALL).utterances.cer.max() < 0.4
+
+
+@pytest.fixture
+def dictated(monkeypatch):
+    """Makes Whisper write the text that a function gives for the seconds of a clip, token by token."""
+    recogniser = recognisers.load(WHISPER)
+    model, tokenizer, generate = recogniser._model, recogniser._tokenizer, recogniser._model.generate
+
+    def transcribe(seconds, text_for):
+        def dictating(**inputs):
+            texts = [text_for(round(int(frames) / 100)) for frames in inputs["attention_mask"].sum(1)]
+            wanted = [tokenizer.encode(text, add_special_tokens=False) for text in texts]
+
+            def allowed(row, so_far):
+                return wanted[row][len(so_far) - 4 :][:1] or [tokenizer.eos_token_id]
+
+            return generate(**inputs, prefix_allowed_tokens_fn=allowed)
+
+        monkeypatch.setattr(model, "generate", dictating)
+        clip = noise(seconds * 16000).astype(np.float32) / 32768
+        clip[len(clip) // 2 - 2000 : len(clip) // 2 + 2000] = 0
+        return recogniser.transcribe([clip], "ka", 1)[0]
+
+    return transcribe
+
+
+def test_a_script_of_many_tokens_is_written_whole_and_a_loop_is_cut(dictated):
+    def georgian(seconds):
+        return " ".join(["გამარჯობა"] * 2 * seconds)
+
+    assert dictated(2, georgian) == georgian(2)
+    assert dictated(10, georgian) == georgian(10)  # more tokens than the decoder has positions
+    assert len(dictated(1, lambda _: "again " * 400)) < 100
+
+
+def test_mms_hears_each_row_with_the_adapter_of_its_language():
+    """Each adapter's head writes one letter, whatever it hears."""
+    letters = {"eng": "e", "deu": "d", "cmn-script_simplified": "z"}
+    sizes = {"hidden_size": 16, "num_attention_heads": 1, "num_hidden_layers": 1, "conv_dim": [8] * 7}
+    config = transformers.Wav2Vec2Config(**sizes, vocab_size=4, adapter_attn_dim=4, do_stable_layer_norm=True)
+    model = transformers.Wav2Vec2ForCTC(config)
+    model.lm_head.bias.data[3] = 100
+    model.save_pretrained("model")
+    for code in letters:
+        own = {
+            name: each for name, each in model.state_dict().items() if "adapter" in name or "lm_head" in name
+        }
+        save_file(own, f"model/adapter.{code}.safetensors")
+    vocabulary = {code: {"<pad>": 0, "<unk>": 1, "|": 2, letter: 3} for code, letter in letters.items()}
+    path = put("vocab.json", json.dumps(vocabulary))
+    transformers.Wav2Vec2CTCTokenizer(
+        path, target_lang="eng", bos_token=None, eos_token=None
+    ).save_pretrained("model")
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained("model")
+    rows = [
+        {"path": str(clip(f"{at}.wav")), "text": "a", "language": language}
+        for at, language in enumerate(["de", "zh-CN", "xx", "German", "en"])
+    ]
+    assert "".join(check(jsonl("m.jsonl", rows), asr="model", **ALL).utterances.heard) == "dzede"

@@ -1,7 +1,7 @@
 """Lhotse's importer, which reads `clips/` + `path` as the others do, loads a clean Common Voice release."""
 
 import pytest
-from builders import check, clip, put
+from builders import STRICT, check, clip, put
 
 recipes = pytest.importorskip("lhotse.recipes")
 
@@ -16,7 +16,7 @@ def test_kept_and_converted_clips_are_imported(separator):
         *(["s", name, name[0], "2", "", "", "", ""] for name in ("a.wav", "absent.wav", "b.flac")),
     ]
     put("cv/xx/train.tsv", "".join(separator.join(row) + "\n" for row in rows))
-    check("cv/xx", profile="wav2vec2", fix=True)
+    check("cv/xx", profile=STRICT, fix=True)
     imported = recipes.prepare_commonvoice("out", "manifests", languages=["clean"], splits=["train"])
     recordings, supervisions = (imported["clean"]["train"][kind] for kind in ("recordings", "supervisions"))
     heard = {each.text: recordings[each.recording_id].load_audio().shape for each in supervisions}

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from builders import check, clip, jsonl, oracle
+from builders import STRICT, check, clip, jsonl, oracle
 from datasets_built import two_languages
 
 datasets = pytest.importorskip("datasets")
@@ -28,7 +28,7 @@ def heard(splits):
 @pytest.mark.parametrize(("fixture", "load"), [("hf_parquet", loaded), ("hf_arrow", datasets.load_from_disk)])
 def test_a_copy_has_the_kept_rows_and_the_converted_audio(fixture, load):
     truth = oracle(fixture)
-    check(fixture, profile="wav2vec2", unsafe_fixes=True)
+    check(fixture, profile=STRICT, unsafe_fixes=True)
     scale = {"": 1, "sample_rate_8000": 2}
     assert heard(load(f"out/clean/{fixture}")) == {
         "train": [

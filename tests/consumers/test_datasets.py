@@ -5,7 +5,7 @@ import os
 import pandas as pd
 import pytest
 import soundfile
-from builders import check, clip, put
+from builders import STRICT, check, clip, put
 from partly_loaded import FOLDERS, build
 
 datasets = pytest.importorskip("datasets")
@@ -71,7 +71,7 @@ def test_every_way_of_naming_a_clip(kind):
         "fast.flac",
     ]
     metadata("set", kind, file_name=names, text=list("abxcdef"))
-    (entry,) = check("set", profile="wav2vec2", fix=True).summary["by_input"].values()
+    (entry,) = check("set", profile=STRICT, fix=True).summary["by_input"].values()
     assert loaded(os.path.dirname(f"out/{entry['clean']}"), "audio") == {
         "train": list(zip("abcdef", range(8000, 8006), strict=True))
     }

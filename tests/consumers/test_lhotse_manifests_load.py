@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import ORACLES, check, clip, data_dir, jsonl
+from builders import ORACLES, STRICT, check, clip, data_dir, jsonl
 
 lhotse = pytest.importorskip("lhotse")
 
@@ -33,14 +33,14 @@ def spoken_cut(name, count=24000, **options):
 @pytest.mark.parametrize("name", ["lhotse_cuts", "lhotse_cuts_mixed"])
 def test_cuts(name, fixes):
     shutil.copytree(ORACLES / "stores" / name, name)
-    report = check(name, profile="wav2vec2", **fixes)
+    report = check(name, profile=STRICT, **fixes)
     assert_holds(loaded_cuts(f"out/clean/{name}/cuts.jsonl.gz"), report)
 
 
 @pytest.mark.parametrize("fixes", [{}, {"unsafe_fixes": True, "normalize": "upper"}])
 def test_recordings_with_supervisions(fixes):
     shutil.copytree(ORACLES / "stores/lhotse_manifests", "m")
-    report = check("m", profile="wav2vec2", **fixes)
+    report = check("m", profile=STRICT, **fixes)
     recordings, supervisions = (
         lhotse.load_manifest(f"out/clean/m/demo_{kind}_train.jsonl.gz")
         for kind in ("recordings", "supervisions")
@@ -49,7 +49,7 @@ def test_recordings_with_supervisions(fixes):
     assert_holds(list(lhotse.CutSet.from_manifests(recordings, supervisions)), report)
 
 
-@pytest.mark.parametrize("fixes", [{}, {"fix": True, "profile": "wav2vec2", "sample_rate": 8000}])
+@pytest.mark.parametrize("fixes", [{}, {"fix": True, "profile": STRICT, "sample_rate": 8000}])
 def test_lengths_and_levels_are_those_that_lhotse_loads(fixes):
     a, b, two = spoken_cut("a", 24001), spoken_cut("b", 17777), spoken_cut("two", channels=2)
     hiss = spoken_cut("hiss", 160000).drop_supervisions().truncate(offset=3.3, duration=1.0)
@@ -94,7 +94,7 @@ def test_other_forms_convert():
 
 @pytest.mark.parametrize("fixes", [{}, {"unsafe_fixes": True, "normalize": "upper"}])
 def test_shar(fixes):
-    report = check(shutil.copytree(ORACLES / "stores/lhotse_shar/shar", "shar"), profile="wav2vec2", **fixes)
+    report = check(shutil.copytree(ORACLES / "stores/lhotse_shar/shar", "shar"), profile=STRICT, **fixes)
     assert_holds(list(lhotse.CutSet.from_shar(in_dir="out/clean/shar")), report)
 
 
@@ -110,7 +110,7 @@ def test_shar_with_other_fields(shard_size):
     lhotse.CutSet.from_cuts(made).to_shar(
         "shar", {"recording": "flac", "vector": "numpy", "mood": "jsonl"}, shard_size
     )
-    report = check("shar", profile="wav2vec2", fix=True)
+    report = check("shar", profile=STRICT, fix=True)
     cuts = list(lhotse.CutSet.from_shar(in_dir="out/clean/shar"))
     assert_holds(cuts, report)
     assert [(each.mood, each.load_vector()[0]) for each in cuts] == [(f"mood {at}", at) for at in range(1, 6)]
@@ -127,6 +127,6 @@ def test_converted_cuts_lose_their_features_in_every_file():
     cuts.to_file("cuts.jsonl")
     Path("shar").mkdir()
     cuts.to_shar("shar", {"recording": "wav", "features": "numpy"})
-    check(["shar", "cuts.jsonl"], profile="wav2vec2", fix=True)
+    check(["shar", "cuts.jsonl"], profile=STRICT, fix=True)
     for a, fast in (lhotse.CutSet.from_shar(in_dir="out/clean/shar"), loaded_cuts("out/clean/cuts.jsonl")):
         assert np.array_equal(a.load_features(), cuts[0].load_features()) and not fast.has_features

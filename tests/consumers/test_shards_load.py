@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from builders import check, clip, data_dir, oracle
+from builders import STRICT, check, clip, data_dir, oracle
 from tars import samples, shard, sound
 
 webdataset = pytest.importorskip("webdataset")
@@ -30,7 +30,7 @@ def loaded(shards, audio):
 @pytest.mark.parametrize(("name", "audio"), [("webdataset", "flac"), ("webdataset_mp3_json", "mp3")])
 def test_webdataset_and_datasets_load_a_copy(name, audio):
     oracle(name)
-    report = check(name, profile="wav2vec2", unsafe_fixes=audio == "flac")
+    report = check(name, profile=STRICT, unsafe_fixes=audio == "flac")
     assert list(loaded(to_train_on(report), audio)) == kept(report)
     assert len(datasets.load_dataset(f"out/clean/{name}", cache_dir="hf")["train"]) == len(kept(report))
 
@@ -43,21 +43,21 @@ def test_a_copy_of_damaged_and_scattered_shards():
 
 def test_the_shards_in_a_wenet_list():
     oracle("wenet_shards")
-    report = check("wenet_shards", profile="wav2vec2")
+    report = check("wenet_shards", profile=STRICT)
     assert list(loaded(Path(to_train_on(report)).read_text().splitlines(), "wav")) == kept(report)
 
 
 def test_a_conversion_of_segments():
     clip("talk.wav", 48000)
     data_dir("train", {"talk": "talk.wav"}, {"a.1": "talk 0 1", "a.2": "talk 1 2.5"})
-    report = check("train", to="webdataset", profile="wav2vec2")
+    report = check("train", to="webdataset", profile=STRICT)
     assert list(loaded(to_train_on(report), "wav")) == [[16000, "yes"], [24000, "yes"]]
 
 
 def test_nemo_loads_a_tarred_copy():
     audio_to_text = pytest.importorskip("nemo.collections.asr.data.audio_to_text")
     oracle("nemo_tarred")
-    report = check("nemo_tarred", profile="wav2vec2", unsafe_fixes=True)
+    report = check("nemo_tarred", profile=STRICT, unsafe_fixes=True)
     labels = list(" abcdefghijklmnopqrstuvwxyz")
     dataset = audio_to_text.TarredAudioToCharDataset(
         "out/clean/nemo_tarred/audio_{0..3}.tar", to_train_on(report), labels, 16000

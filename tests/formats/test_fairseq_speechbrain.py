@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import soundfile
 from builders import (
+    STRICT,
     about_files,
     check,
     clip,
@@ -35,13 +36,13 @@ pytestmark = pytest.mark.slow
 def test_a_fixture_gets_its_true_verdicts_and_a_sound_copy(fixture, input, format):
     truth = oracle(fixture)
     before = everything_in(fixture)
-    report = check(input, profile="wav2vec2")
+    report = check(input, profile=STRICT)
     rows, (entry,) = report.utterances, report.summary["by_input"].values()
     assert [(Path(id).stem, *row) for id, *row in zip(rows.id, rows.transcript, rows.kept, strict=True)] == [
         (row["id"], row["text"], not row["faulty"]) for row in truth
     ]
     assert (entry["format"], report.summary["warnings"]) == (format, 0)
-    again = check(f"out/{entry['clean']}", "again", profile="wav2vec2")
+    again = check(f"out/{entry['clean']}", "again", profile=STRICT)
     assert again.findings.empty
     assert list(again.utterances.samples) == [int(row["samples"]) for row in truth if not row["faulty"]]
     assert everything_in(fixture) == before
@@ -57,9 +58,7 @@ def fairseq(rows, root="audio", **labels):
 def test_fairseq_keeps_all_its_files_in_step_and_true():
     clip("set/audio/a.wav", 48000, rate=48000), clip("set/audio/c.wav"), put("set/dict.ltr.txt", "| 3\n")
     labels = {"wrd": ["a  b", "c", "d"], "ltr": ["a | b |", "c |", "d |"], "phn": ["A B", "C", "D"]}
-    report = check(
-        fairseq(["a.wav\t48000", "b.wav\t9", "c.wav\t20000"], **labels), profile="wav2vec2", fix=True
-    )
+    report = check(fairseq(["a.wav\t48000", "b.wav\t9", "c.wav\t20000"], **labels), profile=STRICT, fix=True)
     found = report.findings.set_index("rule")
     assert (found.file["stray-whitespace"], found.line["stray-whitespace"]) == ("set/train.wrd", 1)
     assert (found.file["missing-audio"], found.line["missing-audio"]) == ("set/train.tsv", 3)
@@ -130,7 +129,7 @@ def test_speechbrain_spans_are_samples_at_each_files_own_rate():
         "four,0.5,$data_root/b.wav,64000,72000,d",
         "five,0.5,$data_root/b.wav,0.5,1,e",
     ]
-    report = check(put("set/save/m.csv", "\n".join(lines)), profile="wav2vec2", fix=True)
+    report = check(put("set/save/m.csv", "\n".join(lines)), profile=STRICT, fix=True)
     assert errors(report) == [[], [], [], ["invalid-segment"], ["malformed-row"]]
     assert list(report.utterances.samples[:3]) == [8000, 32000, 24000]
     copy = read_csv("out/clean/m.csv")
@@ -155,7 +154,7 @@ def test_speechbrain_json_with_spans_bad_records_and_a_repeated_key():
         {"one": record, "two": 5, "three": {"wav": "a.wav", "words": 5}, "four": record}, indent=1
     )
     path = put("m.json", text.replace('"four"', '"one"'))
-    report = check(path, profile="wav2vec2", fix=True, audio_root="data", ignore=["duplicate-audio"])
+    report = check(path, profile=STRICT, fix=True, audio_root="data", ignore=["duplicate-audio"])
     assert errors(report) == [[], ["malformed-row"], ["malformed-row"], ["duplicate-id"]]
     copy = json.loads(Path("out/clean/m.json").read_bytes())
     assert soundfile.info(copy["one"]["wav"].pop("file")).samplerate == 16000

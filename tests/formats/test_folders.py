@@ -6,7 +6,18 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from builders import ORACLES, about_files, check, clip, errors, everything_in, put, read_csv, read_only
+from builders import (
+    ORACLES,
+    STRICT,
+    about_files,
+    check,
+    clip,
+    errors,
+    everything_in,
+    put,
+    read_csv,
+    read_only,
+)
 from lhotse_records import RULES
 
 from corpuslint import UsageError
@@ -36,18 +47,18 @@ def test_the_true_verdicts_and_a_copy_of_the_same_kind(name):
     truth = read_csv(ORACLES / "stores" / name / "truth.csv")
     shutil.copytree(ORACLES / "stores" / name, name, ignore=shutil.ignore_patterns("truth.csv"))
     before = everything_in(name)
-    report = check(name, profile="wav2vec2")
+    report = check(name, profile=STRICT)
     rows = report.utterances
     assert list(rows.id) == [row["id"] for row in truth]
     assert list(rows.transcript) == [row["text"] for row in truth]
     assert errors(report) == [[RULES[row["faulty"]]] if row["faulty"] else [] for row in truth]
     assert list(rows.samples[rows.kept]) == [int(row["samples"]) for row in truth if not row["faulty"]]
     assert rows.speaker.nunique() == 2
-    again = check(f"out/clean/{name}", "again", profile="wav2vec2").utterances
+    again = check(f"out/clean/{name}", "again", profile=STRICT).utterances
     assert again.kept.all() and list(again.audio_hash) == list(rows.audio_hash[rows.kept])
     assert not any(map(os.path.samefile, again.audio, rows.audio[rows.kept]))
-    check(name, profile="wav2vec2", unsafe_fixes=True, normalize="upper")
-    fixed = check(f"out/clean/{name}", "again", profile="wav2vec2").utterances
+    check(name, profile=STRICT, unsafe_fixes=True, normalize="upper")
+    fixed = check(f"out/clean/{name}", "again", profile=STRICT).utterances
     assert list(fixed.transcript[fixed.kept]) == [
         row["text"].upper() for row in truth if row["faulty"] in ("", "sample_rate_8000")
     ]
@@ -88,7 +99,7 @@ def test_lines_and_clips_of_a_chapter_that_disagree():
     assert names_in("out/clean") == ["LS/1/2/1-2-0.flac", "LS/1/2/1-2.trans.txt"]
 
 
-@pytest.mark.parametrize(("profile", "name"), [("wav2vec2", "1-2-0.flac"), ("deepspeech", "1-2-0.wav")])
+@pytest.mark.parametrize(("profile", "name"), [(STRICT, "1-2-0.flac"), ("deepspeech", "1-2-0.wav")])
 def test_converted_flac_keeps_its_name_if_the_trainer_reads_it(profile, name):
     chapter("LS/1/2", ["a"], rate=32000, count=32000)
     check("LS", profile=profile, fix=True)

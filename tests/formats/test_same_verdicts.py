@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from builders import check
+from builders import STRICT, check
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from stored_forms import every_form, made
@@ -26,7 +26,7 @@ FAULTS = st.sampled_from([None, None, None, "cut", "junk", "rate", "no text", "l
 WORDS = st.lists(st.text("abcd'", min_size=1, max_size=4), min_size=1, max_size=3).map(" ".join)
 ROWS = st.lists(st.tuples(st.integers(12000, 40000), WORDS, FAULTS), min_size=3, max_size=8)
 # Every form holds the same clips.
-OPTIONS = {"profile": "wav2vec2", "ignore": "duplicate-audio,duplicate-id", "no_cache": True}
+OPTIONS = {"profile": STRICT, "ignore": "duplicate-audio,duplicate-id", "no_cache": True}
 
 
 @pytest.mark.parametrize("to", ["webdataset", "huggingface", "lhotse"])

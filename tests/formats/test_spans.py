@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from builders import about_files, check, cli, clip, errors, jsonl, put, read_csv, rules_by_row
+from builders import STRICT, about_files, check, cli, clip, errors, jsonl, put, read_csv, rules_by_row
 from datasets_built import shard
 
 from corpuslint import UsageError
@@ -102,7 +102,7 @@ def test_other_columns_of_such_names_are_none_of_our_business():
 
 def test_no_fix_and_no_other_format_loses_such_a_span():
     put("m.csv", f"wav,wrd,duration,start,stop\n{clip('b.wav', 96000, rate=48000)},a,1.0,0,48000\n")
-    report = check("m.csv", profile="wav2vec2", fix=True)
+    report = check("m.csv", profile=STRICT, fix=True)
     assert not report.findings.fixed.any()
     with pytest.raises(UsageError, match="--ignore unread-column"):
         check("m.csv", to="nemo")

@@ -11,6 +11,7 @@ import soundfile
 import split_corpora
 import tars
 from builders import (
+    STRICT,
     check,
     cli,
     clip,
@@ -205,7 +206,7 @@ def test_without_the_cache_audio_is_converted_from_the_file_as_it_is_now(span):
     for level in (1000, 2000):
         soundfile.write("a.wav", noise(32000) // 10 + level, 32000)
         os.utime("a.wav", (1, 1))
-        check("m.csv", fix=True, profile="wav2vec2", no_cache=True)
+        check("m.csv", fix=True, profile=STRICT, no_cache=True)
         path = Path("out/clean", read_csv("out/clean/m.csv")[0]["path"])
         assert not path.samefile("a.wav")
         converted = soundfile.read(path, dtype="int16")[0]

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from builders import about_files, check, clip, everything_in, jsonl, put, read_only
+from builders import STRICT, about_files, check, clip, everything_in, jsonl, put, read_only
 from datasets_built import shard as table_file
 from datasets_built import utterances
 from tars import samples, shard, sound, unpacked
@@ -87,7 +87,7 @@ def test_what_a_folder_holds_beside_its_shards_is_not_passed_over_in_silence():
 
 def test_a_converted_member_never_takes_the_name_of_another():
     members = [("a.aiff", sound(0, 48000, 48000, "AIFF")), ("a.wav", sound(1)), ("a.txt", "yes")]
-    assert check(shard("s.tar", members), profile="wav2vec2", fix=True).utterances.kept.all()
+    assert check(shard("s.tar", members), profile=STRICT, fix=True).utterances.kept.all()
     assert [name for name, _ in unpacked("out/clean/s.tar")] == ["a.aiff", "a.wav", "a.txt"]
 
 

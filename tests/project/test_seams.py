@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import rule_names
 import soundfile
-from builders import ROOT, check, cli, code_blocks, encoded, noise, put, read_csv, spoken
+from builders import ROOT, STRICT, check, cli, code_blocks, encoded, noise, put, read_csv, spoken
 
 from corpuslint import load_report
 
@@ -62,7 +62,7 @@ def test_the_worked_examples_work_together():
         "cut": encoded(noise(seed=3))[:9000],
         "fast": encoded(noise(48000, seed=4), 48000),
     }
-    report = run(packed(clips), "--profile", "wav2vec2")
+    report = run(packed(clips), "--profile", STRICT)
     assert [list(rules) for rules in report.utterances.rules] == [
         ["repeated-comma"],
         ["shifted-zero"],
@@ -74,9 +74,9 @@ def test_the_worked_examples_work_together():
     assert report.summary["fixable"]["fix"]["utterances"] == 2
     assert "data:audio/wav" in Path("out/report.html").read_text("utf-8")
 
-    run("m.packlist", "--profile", "wav2vec2", "--fix")
+    run("m.packlist", "--profile", STRICT, "--fix")
     shutil.copytree("out", "fixed")
-    again = run("fixed/clean/m.packlist", "--profile", "wav2vec2")
+    again = run("fixed/clean/m.packlist", "--profile", STRICT)
     assert list(again.utterances.transcript) == ["one, two", "shifted", "fast"]
     assert (again.summary["errors"], list(again.utterances.samples)) == (0, [16000] * 3)
 

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from builders import (
     ORACLES,
+    STRICT,
     about_files,
     check,
     cli,
@@ -53,12 +54,12 @@ def bucket(server, monkeypatch):
 def test_each_form_gives_in_a_bucket_what_it_gives_on_a_disk(name, bucket):
     oracle(name)
     inside = INSIDE.get(name, "")
-    here = check(name + inside, "here", profile="wav2vec2")
-    there = check(bucket.upload(name) + inside, profile="wav2vec2")
+    here = check(name + inside, "here", profile=STRICT)
+    there = check(bucket.upload(name) + inside, profile=STRICT)
     assert there.utterances[COMPARED].equals(here.utterances[COMPARED])
     assert list(there.findings.rule) == list(here.findings.rule)
     (entry,) = there.summary["by_input"].values()
-    again = check(Path("out", entry["clean"]), "again", profile="wav2vec2", allow_remote=True).utterances
+    again = check(Path("out", entry["clean"]), "again", profile=STRICT, allow_remote=True).utterances
     assert list(again.audio_hash[again.kept]) == list(here.utterances.audio_hash[here.utterances.kept])
 
 
@@ -91,7 +92,7 @@ def test_a_manifest_in_a_bucket_reaches_the_clips_beside_it(bucket):
 def test_a_fix_and_a_conversion_bring_the_audio_here(bucket):
     clip("d/a.wav", 48000, rate=48000), clip("d/b.wav")
     manifest("d/m.csv", [("a.wav", "yes"), ("b.wav", "no")])
-    report = check(f"{bucket.upload('d')}/m.csv", fix=True, to="webdataset", profile="wav2vec2")
+    report = check(f"{bucket.upload('d')}/m.csv", fix=True, to="webdataset", profile=STRICT)
     assert list(report.utterances.samples) == [16000, 16000]
     assert dict(unpacked("out/clean/m/m-000000.tar"))["b.wav"] == Path("d/b.wav").read_bytes()
 
@@ -161,14 +162,12 @@ def test_no_password_or_signature_reaches_a_report(bucket):
         for name in ("a.wav", "b.wav", "c.wav", "s.tar")
     ]
     put("m.csv", "path,text\n" + "".join(f"{url},yes\n" for url in urls[:3]) + f"{urls[0]},too,many\n")
-    result = cli(
-        "check", "m.csv", urls[3], "--allow-remote", "--profile", "wav2vec2", "-o", "out", "--no-clean"
-    )
+    result = cli("check", "m.csv", urls[3], "--allow-remote", "--profile", STRICT, "-o", "out", "--no-clean")
     assert errors(corpuslint.load_report("out")) == [
         ["wrong-sample-rate"], [], ["missing-audio"], ["malformed-row"], [], ["empty-transcript"],
     ]  # fmt: skip
     assert not [text for text in (result.stdout, result.stderr, *texts_in("out")) if "SECRET" in text]
-    check(["m.csv", urls[3]], allow_remote=True, profile="wav2vec2")
+    check(["m.csv", urls[3]], allow_remote=True, profile=STRICT)
     assert [row["path"] for row in read_csv("out/clean/m.csv")] == [urls[1]]
     assert unpacked("out/clean/s.tar") == as_bytes(samples([0]))
 
@@ -233,7 +232,7 @@ def test_a_signed_manifest_serves_every_use_of_its_report(bucket):
     put("d/m.csv", f"path,text\n{signed('a.wav')},yes\n{signed('b.wav')},quiz\n")
     bucket.upload("d")
     bucket.trouble = lambda method, key, query: None if "Signature=SECRET" in query else 403
-    report = check(signed("m.csv"), allow_remote=True, profile="wav2vec2", no_html=False)
+    report = check(signed("m.csv"), allow_remote=True, profile=STRICT, no_html=False)
     assert "<audio" in Path("out/report.html").read_text()
     assert [paths_in(each) for each in report.write_clean("kept", "chosen")] == [[signed("b.wav")]]
     assert "LETTER Q" in cli("alphabet", signed("m.csv")).stdout

@@ -11,6 +11,7 @@ import tars
 import web_server as web
 from builders import (
     ORACLES,
+    STRICT,
     check,
     cli,
     clip,
@@ -262,8 +263,8 @@ def test_the_hub_is_asked_once_for_a_folder_and_again_in_the_next_run(site):
 def test_each_form_gives_on_a_server_what_it_gives_on_a_disk(site, name, start):
     oracle(name)
     input = name + INSIDE.get(name, "")
-    here = check(input, "here", profile="wav2vec2")
-    there = check(f"{start.format(site.url)}/{input}", profile="wav2vec2")
+    here = check(input, "here", profile=STRICT)
+    there = check(f"{start.format(site.url)}/{input}", profile=STRICT)
     assert there.utterances[COMPARED].equals(here.utterances[COMPARED])
     assert list(there.findings.rule) == list(here.findings.rule)
 

@@ -22,6 +22,7 @@ import corpuslint
 ROOT = Path(__file__).resolve().parents[2]
 ORACLES = ROOT / "tests" / "oracles"
 SAMPLES = ROOT / "data" / "samples"
+STRICT = str(ROOT / "tests" / "support" / "strict.toml")
 HEADER = ("wav_filename", "wav_filesize", "transcript")
 
 

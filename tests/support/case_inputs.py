@@ -164,7 +164,7 @@ class Builder:
     @staticmethod
     def _record(path, row):
         record = {"audio_filepath": path, "duration": row.get("seconds", 1), "text": transcript(row)}
-        return record | {key: row[key] for key in ("offset", "speaker") if key in row}
+        return record | {key: row[key] for key in ("offset", "speaker") if key in row} | row.get("keys", {})
 
     def _data_dir(self, tables, with_audio):
         for name in ("a.wav", "b.wav") * with_audio:

@@ -7,7 +7,7 @@ from pathlib import Path
 import soundfile
 from builders import clip, put
 
-# For each fault that the fixtures of oracles/stores were given, its error under wav2vec2.
+# For each fault that the fixtures of oracles/stores were given, its error under the strict profile.
 RULES = {
     "truncated_audio": "truncated-audio",
     "sample_rate_8000": "wrong-sample-rate",

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 import soundfile
 from builders import (
+    STRICT,
     about_files,
     check,
     cli,
@@ -70,14 +71,14 @@ def numbers_of(report):
 def test_what_datasets_wrote_gets_its_true_verdicts_and_a_sound_copy(fixture, input):
     truth = oracle(fixture)
     before = everything_in(fixture)
-    report = check(input, profile="wav2vec2")
+    report = check(input, profile=STRICT)
     rows, kept = report.utterances, [row for row in truth if not row["faulty"]]
     assert list(zip(rows.id, rows.transcript, rows.kept, strict=True)) == [
         (row["id"], row["text"], not row["faulty"]) for row in truth
     ]
     assert (set(rows.split), set(rows.speaker), about_files(report)) == ({"train"}, {"spk1", "spk2"}, [])
     (entry,) = report.summary["by_input"].values()
-    again = skim(f"out/{entry['clean']}", "again", profile="wav2vec2")
+    again = skim(f"out/{entry['clean']}", "again", profile=STRICT)
     assert again.findings.empty
     assert list(again.utterances.samples) == [int(row["samples"]) for row in kept]
     assert everything_in(fixture) == before
@@ -166,7 +167,7 @@ def test_nested_columns_are_read_and_fixed_in_place(name):
             ("b", encoded(noise(8000, 1), 16000, "FLAC"), "c", 9.0),
         )
     ]
-    report = check(shard(name, pa.Table.from_pylist(rows)), profile="wav2vec2", fix=True)
+    report = check(shard(name, pa.Table.from_pylist(rows)), profile=STRICT, fix=True)
     assert (list(report.utterances.id), set(report.utterances.speaker)) == (["a", "b"], {"12"})
     first, second = stored(f"out/clean/{name}").to_pylist()
     converted = first["sample"].pop("speech")
@@ -182,7 +183,7 @@ def test_decoded_samples_in_place_of_bytes(name):
         {"array": (noise(count, count) / 32768).tolist(), "sampling_rate": rate, "path": None}
         for count, rate in ((8000, 16000), (24003, 48000))
     ]
-    report = check(shard(name, pa.table({"audio": cells, "text": ["a", "b"]})), profile="wav2vec2", fix=True)
+    report = check(shard(name, pa.table({"audio": cells, "text": ["a", "b"]})), profile=STRICT, fix=True)
     assert numbers_of(report) == [0, 1]
     first, second = stored(f"out/clean/{name}")["audio"].to_pylist()
     assert (first, len(second["array"]), second["sampling_rate"]) == (cells[0], 8001, 16000)
@@ -302,7 +303,7 @@ def test_a_saved_dataset_loses_an_empty_split_and_ignores_its_caches():
     put("hf_arrow/test/state.json", '{"_data_files": [{"filename": "data-00000-of-00001.arrow"}]}')
     put("hf_arrow/dataset_dict.json", '{"splits": ["train", "test", "dev"]}')
     put("hf_arrow/train/dataset_info.json", '{"splits": {"train": {"name": "train", "num_examples": 9}}}')
-    report = check("hf_arrow", profile="wav2vec2")
+    report = check("hf_arrow", profile=STRICT)
     assert len(report.utterances) == 9
     assert sorted(about_files(report)) == [("missing-shard", "error"), ("stale-metadata", "warning")]
 
@@ -407,11 +408,11 @@ def test_a_second_run_takes_the_cache_and_a_player_gets_the_cell():
     shard("set/a.parquet", utterances([0, 1], audio=[wav(0), wav(1, 8000)]))
     shard("set/b.arrow", utterances([2, 3], audio=[wav(2), wav(3, 8000)]))
     assert check("set").summary["decoded"] == 4
-    report = check("set", no_html=False, profile="wav2vec2")
+    report = check("set", no_html=False, profile=STRICT)
     assert (report.summary["decoded"], report.summary["cached"]) == (0, 4)
     assert Path("out/report.html").read_text("utf-8").count("<audio") == 2
     shard("set/a.parquet", utterances([4, 5]))
-    assert numbers_of(check("set", profile="wav2vec2")) == [4, 5, 2]
+    assert numbers_of(check("set", profile=STRICT)) == [4, 5, 2]
 
 
 def test_a_copy_that_the_disk_cannot_hold_is_refused(monkeypatch):

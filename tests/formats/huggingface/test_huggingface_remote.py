@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from builders import check, clip, errors, oracle, put
+from builders import STRICT, check, clip, errors, oracle, put
 from datasets_built import names_in, shard, stored, utterances
 
 from corpuslint import RunError
@@ -70,7 +70,7 @@ def test_a_failed_request_is_no_damage(server, name, share):
 @pytest.mark.parametrize("fixture", ["hf_parquet", "hf_arrow"])
 def test_a_dataset_folder_gives_what_it_does_on_disk(fixture):
     truth = oracle(fixture)
-    report = check(f"local://{os.path.abspath(fixture)}", profile="wav2vec2")
+    report = check(f"local://{os.path.abspath(fixture)}", profile=STRICT)
     assert list(report.utterances.kept) == [not row["faulty"] for row in truth]
     shards = [name for name in names_in("out/clean") if name.endswith((".parquet", ".arrow"))]
     ids = [id for name in shards for id in stored(f"out/clean/{name}")["id"].to_pylist()]

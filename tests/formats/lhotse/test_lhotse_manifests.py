@@ -11,6 +11,7 @@ import pytest
 import soundfile
 from builders import (
     ORACLES,
+    STRICT,
     about_files,
     check,
     cli,
@@ -56,7 +57,7 @@ def test_what_lhotse_wrote(name):
     truth = read_csv(ORACLES / "stores" / name / "truth.csv")
     shutil.copytree(ORACLES / "stores" / name, name, ignore=shutil.ignore_patterns("truth.csv"))
     before = everything_in(name)
-    options = {"profile": "wav2vec2", "ignore": ["wrong-channel-count", "silent-audio"]}
+    options = {"profile": STRICT, "ignore": ["wrong-channel-count", "silent-audio"]}
     report = check(name, **options)
     rows = report.utterances
     assert list(rows.id) == [row["id"] for row in truth]
@@ -217,8 +218,8 @@ def test_a_fix_converts_recordings_and_mixes():
         mixed("padded", padding(0.5, 32000), (cut("p", fast), {"offset": 0.5})),
         cut("stereo", recording(clip("two.wav", channels=2)), channel=[0, 1]),
     ]
-    assert check(saved("cuts.jsonl", cuts), profile="wav2vec2", fix=True).utterances.kept.all()
-    again = check("out/clean/cuts.jsonl", "again", profile="wav2vec2")
+    assert check(saved("cuts.jsonl", cuts), profile=STRICT, fix=True).utterances.kept.all()
+    again = check("out/clean/cuts.jsonl", "again", profile=STRICT)
     assert errors(again) == [[]] * 3 and list(again.utterances.samples) == [16000, 40000, 16000]
     assert loaded("out/clean/cuts.jsonl")[1]["supervisions"][0]["start"] == 0.5
 

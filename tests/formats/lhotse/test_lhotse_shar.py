@@ -9,7 +9,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from builders import ORACLES, about_files, check, errors, everything_in, put, read_csv, read_only
+from builders import ORACLES, STRICT, about_files, check, errors, everything_in, put, read_csv, read_only
 from lhotse_records import RULES, cut, loaded, recording, saved
 
 from corpuslint import UsageError
@@ -63,15 +63,15 @@ def ids_in(folder):
 def test_what_lhotse_wrote():
     truth = read_csv(ORACLES / "stores/lhotse_shar/truth.csv")
     before = everything_in(shutil.copytree(ORACLES / "stores/lhotse_shar/shar", "shar"))
-    report = check("shar", profile="wav2vec2")
+    report = check("shar", profile=STRICT)
     rows = report.utterances
     assert list(zip(rows.id, rows.transcript, strict=True)) == [(row["id"], row["text"]) for row in truth]
     assert errors(report) == [[RULES[row["faulty"]]] if row["faulty"] else [] for row in truth]
     assert list(rows.samples[rows.kept]) == [int(row["samples"]) for row in truth if not row["faulty"]]
     assert not about_files(report)
     assert members_in("out/clean/shar/recording.000001.tar") == members_in("shar/recording.000001.tar")[4:6]
-    fixed = check("shar", profile="wav2vec2", unsafe_fixes=True).utterances
-    again = check("out/clean/shar", "again", profile="wav2vec2")
+    fixed = check("shar", profile=STRICT, unsafe_fixes=True).utterances
+    again = check("out/clean/shar", "again", profile=STRICT)
     assert again.findings.severity.ne("error").all() and fixed.kept.sum() == 5
     assert list(again.utterances.samples) == list(fixed.samples[fixed.kept])
     assert everything_in("shar") == before

@@ -72,7 +72,7 @@ def test_nemo_prefers_audio_filename_and_expands_a_tilde(monkeypatch):
     monkeypatch.setenv("HOME", str(clip("home/a.wav").parent.resolve()))
     record = {"audio_filepath": "absent.wav", "audio_filename": "~/a.wav", "duration": 1, "text": "a"}
     report = check(jsonl("m.json", [record]))
-    assert (report.findings.empty, report.utterances.audio[0]) == (True, os.path.abspath("home/a.wav"))
+    assert (errors(report), report.utterances.audio[0]) == ([[]], os.path.abspath("home/a.wav"))
 
 
 def test_each_row_may_start_at_the_manifest_or_the_working_directory():

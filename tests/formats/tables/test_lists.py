@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from builders import about_files, check, cli, clip, errors, jsonl, message, put, read_only
+from builders import STRICT, about_files, check, cli, clip, errors, jsonl, message, put, read_only
 
 from corpuslint import UsageError
 
@@ -64,7 +64,7 @@ def test_a_list_for_vits_loads_from_any_working_directory():
 def test_a_converted_clip_is_found_as_ljspeech_loaders_look_for_it():
     clip("lj/wavs/a.wav")
     clip("lj/wavs/b.wav", 22050, rate=22050)
-    check(put("lj/metadata.csv", "a|one\nb|two\n"), profile="wav2vec2", fix=True)
+    check(put("lj/metadata.csv", "a|one\nb|two\n"), profile=STRICT, fix=True)
     ids = [line.split("|")[0] for line in Path("out/clean/metadata.csv").read_text().splitlines()]
     assert [os.path.getsize(f"out/clean/wavs/{name}.wav") for name in ids] == [32044, 32044]
 

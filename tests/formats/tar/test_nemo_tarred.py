@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import soundfile
 import yaml
-from builders import about_files, check, errors, everything_in, jsonl, oracle, put, read_only
+from builders import STRICT, about_files, check, errors, everything_in, jsonl, oracle, put, read_only
 from tars import shard, sound, unpacked
 
 import corpuslint
@@ -40,7 +40,7 @@ def by_shard(folder):
 def test_the_oracles_verdicts_and_a_copy_with_even_shards(given, copy):
     truth = oracle("nemo_tarred")
     before, stored = everything_in("nemo_tarred"), dict(unpacked(*Path("nemo_tarred").glob("*.tar")))
-    rows = check(given, profile="wav2vec2").utterances
+    rows = check(given, profile=STRICT).utterances
     assert rows[["id", "kept"]].values.tolist() == [[row["id"], not row["faulty"]] for row in truth]
     names = [f"{row['id']}.wav" for row in truth if not row["faulty"]]
     assert by_shard(copy) == [[(name, stored[name])] for name in names]
@@ -49,7 +49,7 @@ def test_the_oracles_verdicts_and_a_copy_with_even_shards(given, copy):
     stated = yaml.safe_load(Path("nemo_tarred/metadata.yaml").read_text())
     assert yaml.safe_load(Path(copy, "metadata.yaml").read_text()) == stated | {"num_samples_per_shard": 1}
     assert everything_in("nemo_tarred") == before
-    assert not len(check(copy, "again", profile="wav2vec2").findings)
+    assert not len(check(copy, "again", profile=STRICT).findings)
 
 
 def test_a_sound_dataset_keeps_its_shards():
@@ -89,7 +89,7 @@ def test_spans_of_one_member_stay_together_through_a_fix():
     shard("d/audio_0.tar", [("a.mp3", sound(0, 96000, 48000)), ("b.wav", sound(1))])
     spans = [record("a.mp3", 0, offset=0), record("a-sub1.mp3", 0, offset=1, text="no  no", lang="en")]
     jsonl(f"d/{MANIFEST}", [*spans, record("b.wav", 0)])
-    rows = check("d", profile="wav2vec2", fix=True).utterances
+    rows = check("d", profile=STRICT, fix=True).utterances
     assert rows[["id", "samples", "kept"]].values.tolist() == [
         [id, 16000, True] for id in ("a", "a-sub1", "b")
     ]

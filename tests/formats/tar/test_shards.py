@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import soundfile
 from builders import (
+    STRICT,
     about_files,
     check,
     cli,
@@ -43,7 +44,7 @@ def clean_shards(folder="out/clean"):
 def test_the_oracles_verdicts_and_a_copy_of_their_sound_samples(name):
     truth = oracle(name)
     before = everything_in(name)
-    rows = check(name, profile="wav2vec2").utterances
+    rows = check(name, profile=STRICT).utterances
     assert list(rows.id) == [row["id"] for row in truth]
     assert list(rows.kept) == [not row["faulty"] for row in truth]
     assert list(rows.samples[rows.kept]) == [int(row["samples"]) for row in truth if not row["faulty"]]
@@ -51,7 +52,7 @@ def test_the_oracles_verdicts_and_a_copy_of_their_sound_samples(name):
     originals = unpacked(*clean_shards(name))
     assert unpacked(*clean_shards()) == [each for each in originals if each[0].partition(".")[0] in kept]
     assert everything_in(name) == before
-    again = check(f"out/clean/{name}", "again", profile="wav2vec2")
+    again = check(f"out/clean/{name}", "again", profile=STRICT)
     assert (len(again.utterances), len(again.findings)) == (len(kept), 0)
 
 
@@ -219,7 +220,7 @@ def test_fixes_are_made_inside_shards(name):
         ("a.flac", sound(0, 48000, 48000, "FLAC")), ("a.json", json.dumps(record)), ("a.npy", b"\1\2"),
         ("b.flac", sound(1, format="FLAC")), ("b.txt", "c  d\n"), ("b.json", '{"x":   1}'),
     ]  # fmt: skip
-    assert check(shard(name, members), profile="wav2vec2", fix=True).utterances.kept.all()
+    assert check(shard(name, members), profile=STRICT, fix=True).utterances.kept.all()
     copy = dict(unpacked(f"out/clean/{name}"))
     assert list(copy) == [each[0] for each in members]
     audio = soundfile.info(io.BytesIO(copy.pop("a.flac")))
@@ -234,7 +235,7 @@ def test_a_members_name_is_never_a_path_to_write_to(tmp_path):
                for ending, content in (("wav", sound(n, 48000, 48000)), ("txt", "yes"))]  # fmt: skip
     shard("a/b/s.tar", members)
     for to in (None, "webdataset", "nemo"):
-        assert check("a/b/s.tar", "a/b/out", profile="wav2vec2", fix=True, to=to).utterances.kept.all()
+        assert check("a/b/s.tar", "a/b/out", profile=STRICT, fix=True, to=to).utterances.kept.all()
     assert not [path for path in tmp_path.rglob("*") if path.stem in ("up", "absolute")]
 
 
@@ -280,7 +281,7 @@ def test_a_lone_large_shard_is_shared_among_the_workers_with_the_same_result(mon
 @pytest.mark.parametrize("name", ["s.tar", "s.tar.gz"])
 def test_audio_inside_a_shard_is_shown_and_played(name):
     report = check(
-        shard(name, samples([0]) + samples([1], text="yes " * 99 + "no")), no_html=False, profile="wav2vec2"
+        shard(name, samples([0]) + samples([1], text="yes " * 99 + "no")), no_html=False, profile=STRICT
     )
     assert "data:audio/" in Path("out/report.html").read_text("utf-8")
     assert list(played(report, "u1")) == list(noise(16000, 1))
