@@ -120,6 +120,10 @@ class Format:
         no_cells = pa.ListArray.from_arrays(np.zeros(count + 1, np.int32), pa.array([], pa.string()))
         return declared((*READ_COLUMNS, *self.columns), count, {"cells": no_cells, **values})
 
+    def is_for_datasets(self, input: Input) -> bool:
+        """Tells whether Hugging Face `datasets` decodes the audio of its copy, whatever is trained."""
+        return False
+
     def looks_up_ids(self, input: Input) -> bool:
         """Tells whether its trainer does, so that none may repeat."""
         return self.unique_ids

@@ -88,8 +88,12 @@ class Setup:
 
     def context(self, input: Input) -> Context:
         trainer, formats = self.options.trainer, all_formats()
-        by_format = formats[self.options.reading.to or input.format].profile or formats[input.format].profile
+        target = formats[self.options.reading.to or input.format]
+        by_format = target.profile or formats[input.format].profile
         profile = self._profile(trainer.profile or by_format or "generic")
+        if not (trainer.profile or by_format) and target.is_for_datasets(input):
+            loading = self._profile("whisper").audio
+            profile = profile.overridden({"audio": {"decoder": loading.decoder, "refuses": loading.refuses}})
         if input.recipe and profile.manifest == input.format:
             profile = profile.overridden(input.recipe["changes"])
         if trainer.sample_rate:

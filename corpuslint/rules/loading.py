@@ -76,7 +76,9 @@ def _with_advice(batch: Batch, rows: Mask, template: str, action: str, **values:
         (batch.has("obstacle"), fill("It was not converted, because {why}.", why=batch["obstacle"])),
     ):
         advice = pc.if_else(blocked, other, advice)
-    return hits(rows, template + " {advice}", ERROR, advice=advice, trainer=batch.profile.name, **values)
+    is_by_format = not batch.options.trainer.profile and batch.profile.audio.decoder == "torchcodec"
+    trainer = "datasets" if is_by_format else batch.profile.name
+    return hits(rows, template + " {advice}", ERROR, advice=advice, trainer=trainer, **values)
 
 
 def _first_quirk(batch: Batch, texts: dict[Quirk, str], among: int) -> object:
@@ -307,8 +309,8 @@ def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
 
     A few stereo clips in a mono corpus stop the trainer with an error that mentions neither
     channels nor a file. Where the trainer mixes down or takes the first channel it is a warning,
-    given only once for a count that most of an input has,
-    unless the channels are of opposite sign, so that their average is silence or hiss.
+    given only once for a count that most of an input has. It stays an error if the channels are of
+    opposite sign, so that their average is silence or hiss.
     A row that selects a channel passes, unless its format's loader would not heed that.
 
     Where it is an error, --fix makes the audio mono. Of channels that cancel, it keeps one, and it

@@ -18,6 +18,7 @@ from corpuslint import UsageError
 from corpuslint.analyses.alignment import Misfit
 from corpuslint.analyses.second_opinion import step as opinion
 from corpuslint.analyses.second_opinion.agreement import agreement
+from corpuslint.analyses.second_opinion.languages import nearest
 from corpuslint.analyses.second_opinion.pauses import chunks_of
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.schema.arrays import by_name
@@ -423,3 +424,21 @@ def test_a_missing_extra_is_named_before_any_input_is_read(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "torch" else find(name))
     with pytest.raises(UsageError, match="`asr` extra"):
         check(put("m.csv", "no,known,columns\n"), asr="openai/whisper-tiny")
+
+
+@pytest.mark.parametrize(
+    ("code", "for_whisper", "for_mms"),
+    [
+        ("nb-NO", "no", "nob"),
+        ("jv", "jw", "jav"),
+        ("fil", "tl", "tgl"),
+        ("cmn_Hans_CN", "zh", "cmn-script_simplified"),
+        ("sr", "sr", "srp-script_cyrillic"),
+        ("sr-Latn", "sr", "srp-script_latin"),
+        ("xx-!", None, None),
+        ("", None, None),
+    ],
+)
+def test_a_language_gets_the_models_own_code(code, for_whisper, for_mms):
+    mms = ["nob", "nno", "jav", "tgl", "cmn-script_simplified", "srp-script_latin", "srp-script_cyrillic"]
+    assert (nearest(code, ["nn", "no", "jw", "tl", "zh", "sr"]), nearest(code, mms)) == (for_whisper, for_mms)

@@ -147,6 +147,7 @@ def dictated(monkeypatch):
     """Makes Whisper write the text that a function gives for the seconds of a clip, token by token."""
     recogniser = recognisers.load(WHISPER)
     model, tokenizer, generate = recogniser._model, recogniser._tokenizer, recogniser._model.generate
+    model.config.max_target_positions = 128  # so that a short text has too many tokens
 
     def transcribe(seconds, text_for):
         def dictating(**inputs):
@@ -171,7 +172,7 @@ def test_a_script_of_many_tokens_is_written_whole_and_a_loop_is_cut(dictated):
         return " ".join(["გამარჯობა"] * 2 * seconds)
 
     assert dictated(2, georgian) == georgian(2)
-    assert dictated(10, georgian) == georgian(10)  # more tokens than the decoder has positions
+    assert dictated(4, georgian) == georgian(4)
     assert len(dictated(1, lambda _: "again " * 400)) < 100
 
 

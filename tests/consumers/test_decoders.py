@@ -65,3 +65,13 @@ def test_datasets_resamples_and_mixes_what_is_kept(profile):
     ]
     if profile == "wav2vec2":
         assert list(rows.frames) == [1 + (len(each) - 400) // 320 for each in map(np.asarray, arrays)]
+
+
+def test_without_a_profile_a_copy_for_datasets_has_only_what_it_loads():
+    names = ["plain.flac", "ape-plain.flac", "twice.mp3"]
+    path = listed(put(name, sound_files()[name]) for name in names)
+    assert check(path, "own").utterances.kept.all()
+    for fix in (False, True):
+        assert list(check(path, f"{fix}", to="huggingface", fix=fix).utterances.kept) == [True, fix, fix]
+        dataset = datasets.load_dataset(f"{fix}/clean/m", split="train", cache_dir=f"cache-{fix}")
+        assert [round(len(row["audio"]["array"]) / 16000) for row in dataset] == [3, 3, 6][: 3 if fix else 1]

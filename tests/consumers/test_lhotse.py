@@ -41,3 +41,25 @@ def test_spans_of_another_format():
     ]
     check(jsonl("m.json", [row | {"text": "a"} for row in rows]), to="kaldi")
     assert len(validated("out/clean/m")) == len(rows)
+
+
+def test_icefall_gets_one_text_for_each_kept_cut():
+    recordings = [lhotse.Recording.from_file(clip(f"{name}.wav", 64000)) for name in "abc"]
+    cuts = [each.to_cut() for each in recordings]
+    for cut, spans in zip(cuts, [[(0, 4)], [(0, 2), (2, 2)], [(3, 1)]], strict=True):
+        cut.supervisions = [
+            lhotse.SupervisionSegment(f"{cut.id}-{start}", cut.recording_id, start, length, text="a")
+            for start, length in spans
+        ]
+    lhotse.CutSet.from_cuts(cuts).to_file("cuts.jsonl")
+
+    def batch(path):
+        dataset = lhotse.dataset.K2SpeechRecognitionDataset(
+            input_strategy=lhotse.dataset.OnTheFlyFeatures(lhotse.Fbank())
+        )
+        loaded = dataset[lhotse.load_manifest(path).to_eager()]
+        return tuple(loaded["inputs"].shape[:2]), sorted(loaded["supervisions"]["num_frames"].tolist())
+
+    assert batch("cuts.jsonl") == ((3, 400), [100, 200, 200, 400])
+    check("cuts.jsonl", profile="zipformer")
+    assert batch("out/clean/cuts.jsonl") == ((1, 400), [400])

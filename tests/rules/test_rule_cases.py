@@ -13,6 +13,7 @@ pytestmark = pytest.mark.slow
 
 KINDS = ("failing", "passing", "boundary")
 ROW_KEYS = {"text", "repeat", "audio", "extension", "path", "seconds", "offset", "speaker", "input", "gives"}
+ROW_KEYS |= {"keys"}
 CASE_KEYS = ROW_KEYS | {
     "rows",
     "files",

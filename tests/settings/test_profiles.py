@@ -148,6 +148,8 @@ def test_limits_drop_training_rows_and_only_warn_on_held_out_ones():
     ("name", "counts", "rule", "severity"),
     [
         ("wav2vec2", (3280, 3279), "too-short", "error"),
+        ("nemo-transducer", (320, 319), "too-short", "error"),
+        ("omnilingual", (32_000, 31_999), "too-short", "warning"),
         ("whisper", (480_000, 480_001), "too-long", "error"),
         ("kaldi-chain", (400 + 149 * 160, 399 + 149 * 160), "too-short", "warning"),
     ],
@@ -208,6 +210,24 @@ def test_a_model_folder_gives_geometry_rate_and_labels():
         frames = (frames - kernel) // stride + 1
     assert report.utterances.frames[0] == frames
     assert errors(report) == [[], ["out-of-alphabet"]]
+
+
+@pytest.mark.parametrize(("tokens", "special"), [(51864, 3), (51866, 5)])
+def test_a_whisper_folder_gives_its_limits(tokens, special):
+    put(
+        "model/config.json",
+        json.dumps({"model_type": "whisper", "vocab_size": tokens, "max_target_positions": 99}),
+    )
+    limits = load_profile("model").limits
+    assert (limits.max_duration, limits.max_tokens, limits.special_tokens) == (30, 99, special)
+
+
+@pytest.mark.parametrize("name", ["whispr", "models/whisper", "absent/mine.toml", "./a/b", "a/b/c"])
+def test_a_mistyped_path_is_not_looked_for_on_the_hub(name, monkeypatch):
+    monkeypatch.delattr("corpuslint.settings.profile.model_folder")
+    put("models/other.toml", "")
+    with pytest.raises(UsageError, match="no profile or file"):
+        load_profile(name)
 
 
 def test_a_printed_profile_loads_as_the_same():

@@ -42,6 +42,21 @@ def test_sentencepiece_counts_ids(pieces):
     assert errors(report) == [[], [], [], ["out-of-alphabet"]]
 
 
+def test_wenet_upper_cases_and_takes_each_chinese_character_for_a_token(pieces):
+    found = check_texts(["the cat"], profile="wenet", tokenizer="bpe.model").findings
+    assert "upper-cases the text" in found.message[found.rule == "out-of-alphabet"].item()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["THE CAT SAT ON A MAT"] * 20),
+        model_prefix="upper",
+        vocab_size=16,
+        minloglevel=2,
+    )
+    upper = sentencepiece.SentencePieceProcessor(model_file="upper.model")
+    report = check_texts(["The cat", "你好 the cat 的"], profile="wenet", tokenizer="upper.model")
+    assert errors(report) == [[], []]
+    assert list(report.utterances.labels) == [len(upper.encode("THE CAT")) + han for han in (0, 3)]
+
+
 def test_pieces_need_their_model_to_be_counted(pieces):
     listing = "".join(f"{pieces.id_to_piece(index)} {index}\n" for index in range(30))
     assert list(check_texts(TEXTS, tokenizer=put("tokens.txt", listing)).utterances.labels) == list(

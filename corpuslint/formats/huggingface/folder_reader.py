@@ -63,6 +63,9 @@ _MAX_BYTES = 8 << 30  # unpacked, since the copy is made in memory
 class _MetadataTable(TableFormat):
     holds_audio = ignores_channel = True
 
+    def is_for_datasets(self, input: Input) -> bool:
+        return True
+
     def audio_choices(self, columns: Sequence[str]) -> tuple[str, ...]:
         return file_columns(columns)
 
@@ -107,6 +110,9 @@ class HuggingFaceJsonl(JsonLines):
     name = "huggingface-jsonl"
     order = 111
     holds_audio = ignores_channel = True
+
+    def is_for_datasets(self, input: Input) -> bool:
+        return True
 
     def audio_choices(self, keys: list[str]) -> tuple[str, ...]:
         return tuple(key for key in file_columns(keys) if key.endswith("file_name"))

@@ -125,6 +125,12 @@ class HuggingFace(TableFormat):
     copies_keep_folder = searches_deep = embeds_audio = holds_audio = cuts_clips = holds_splits = True
     ignores_channel = True
 
+    def is_for_datasets(self, input: Input) -> bool:
+        if input.format != self.name:
+            return True
+        chosen = input.dialect_as(ShardColumns).chosen
+        return bool(chosen and chosen.audio.content and chosen.audio.path)
+
     def inputs_in(self, folder: str) -> list[Found]:
         return inputs_of(folder)
 

@@ -76,7 +76,9 @@ def test_a_translation_is_not_held_to_its_speech_or_to_the_transcript():
     assert sorted(zip(report.findings.row, report.findings.rule, strict=True)) == [
         (6, "conflicting-transcripts"), (7, "conflicting-transcripts"), (7, "duplicate-audio"),
     ]  # fmt: skip
-    assert 3 in [each["rows"] for each in report.summary["unchecked"] if "translation" in each["reason"]]
+    assert 3 in [
+        each["utterances"] for each in report.summary["unchecked"] if "translation" in each["reason"]
+    ]
     assert list(report.utterances.cer.isna()) == [False] * 5 + [True] * 3
 
 

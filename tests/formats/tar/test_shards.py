@@ -313,3 +313,15 @@ def test_converting_gives_each_row_a_key_of_its_own():
     ]  # fmt: skip
     again = check(Path("out", report.summary["by_input"]["m.csv"]["train_on"]), "again")
     assert list(again.utterances.audio_hash) == list(report.utterances.audio_hash)
+
+
+def test_wenet_takes_only_its_seven_extensions_for_audio():
+    members = [
+        member
+        for at, (extension, format) in enumerate([("wav", "WAV"), ("WAV", "WAV"), ("aiff", "AIFF")])
+        for member in [(f"{at}.{extension}", encoded(noise(seed=at), format=format)), (f"{at}.txt", "a")]
+    ]
+    path = shard("s.tar", members)
+    assert errors(check(path, profile="wenet")) == [[], ["wrong-audio-format"], ["wrong-audio-format"]]
+    assert check(path, profile="wenet", fix=True).utterances.kept.all()
+    assert errors(check("out/clean/s.tar", "again", profile="wenet")) == [[], [], []]
