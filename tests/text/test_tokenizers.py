@@ -48,6 +48,7 @@ def test_wenet_upper_cases_and_takes_each_chinese_character_for_a_token(pieces):
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(["THE CAT SAT ON A MAT"] * 20),
         model_prefix="upper",
+        model_type="bpe",
         vocab_size=16,
         minloglevel=2,
     )
