@@ -17,6 +17,7 @@ from builders import (
     about_files,
     check,
     cli,
+    encoded,
     errors,
     everything_in,
     message,
