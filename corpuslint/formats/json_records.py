@@ -93,7 +93,7 @@ def parse_records(lines: pa.Array, place: Callable[[int], str]) -> tuple[list[Re
                 records.append(parse_record(lines[at].as_py(), place(at)))
             except Malformed as problem:
                 records.append({})
-                refusals[at] = problem
+                refusals[at] = Malformed(problem.message, problem.rule)  # tracebacks would pile up
     return records, refusals
 
 

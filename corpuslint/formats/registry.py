@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import RunError, UsageError
 from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.junk import unless_junk
 from corpuslint.formats.members import Scan, scan_here
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.tables.delimited import unreadable_header
@@ -67,7 +68,7 @@ def read_input(input: Input, options: Reading, scan: Scan = scan_here) -> Iterat
             input.stamps |= {path: stamps.get(path) or files.stamp(path) for path in input.files}
             if not (input.files and format.shard_suffixes) and input.path in stamps:
                 _note_manifest(input, stamps[input.path])
-            return batches
+            return unless_junk(batches, input.given)
     raise unreadable_header(candidate.text, options)
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from corpuslint.formats.junk import Junk
 from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.textfile import MAX_RECORD_BYTES, Lines, TextFile
 from corpuslint.schema.arrays import (
@@ -95,7 +96,14 @@ def read_table(input: Input, name: str, options: Reading, problems: Problems) ->
     limit = _MAX_SPK2UTT_LINE if name.startswith(("spk2", "reco2")) else MAX_RECORD_BYTES
     file = TextFile(path, shown, options.encoding, limit)
     input.digests[path] = file_digest(path)
-    pieces = [_split_block(name, shown, block, problems) for block in file.blocks()]
+    pieces, junk = [], Junk(shown)
+    for block in file.blocks():
+        pieces.append(piece := _split_block(name, shown, block, problems))
+        # An id alone is an empty transcript.
+        entries = len(
+            pc.unique(piece.ids if name == "text" else piece.ids.filter(pc.not_equal(piece.values, "")))
+        )
+        junk.count(len(block.texts) - entries, entries, "Each line needs an id of its own, and a value.")
     none = pa.array([], pa.string())
     table = IdTable(
         name,

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from corpuslint.formats.base import Format
 from corpuslint.formats.commands import mapped_commands, shell_locations
 from corpuslint.formats.json_records import Malformed, Record, label_in, prediction_in, translation_in
+from corpuslint.formats.junk import Junk
 from corpuslint.formats.lhotse.audio_source import (
     CutAudio,
     audio_of_cut,
@@ -353,7 +354,7 @@ class _Recordings:
         self._shown = shown = manifest.file.shown
         self._places: dict[str, int] = {}
         self._lines: list[int] = []
-        texts, names = [], []
+        texts, names, junk = [], [], Junk(shown)
         for records in manifest.batches():
             texts.append(records.texts.cast(pa.large_string()))
             for line, text in zip(records.lines, records.texts.to_pylist(), strict=True):
@@ -367,6 +368,9 @@ class _Recordings:
                         raise Malformed(message, "duplicate-id")
                 except Malformed as problem:
                     problems.add(problem.rule, problem.message, line=line, found=text[:300])
+                    junk.count(1, 0, f"{shown}:{line}: {problem.message}")
+                else:
+                    junk.parsed += 1
                 self._lines.append(line)
                 names.append(name)
         manifest.report(problems)

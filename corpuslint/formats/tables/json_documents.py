@@ -12,6 +12,7 @@ import pyarrow as pa
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.json_records import MAX_NESTING, missing_key
+from corpuslint.formats.junk import Junk
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.tables.jsonl import JsonLines, JsonWriter
 from corpuslint.formats.textfile import Lines, TextFile
@@ -76,9 +77,13 @@ class Document(TextFile):
             invalid |= bool(block.invalid)
         text = "\n".join(pieces)
         pieces.clear()
+        members, junk = [], Junk(self.shown)
         try:
             # Bad bytes have been spelled as \xff, which is no escape of JSON.
-            members = list(members_of(re.sub(r"(\\\\)|\\x(..)", _escaped, text) if invalid else text))
+            for each in members_of(re.sub(r"(\\\\)|\\x(..)", _escaped, text) if invalid else text):
+                members.append(each)
+                is_record = each.text[0] == "{" and '"' in each.text
+                junk.count(not is_record, is_record, "Each must be a JSON object with keys.")
         except json.JSONDecodeError as error:
             why = f"{error.msg.lower().removesuffix(' at')} at column {error.colno}"
             raise UsageError(f"{self.shown}:{error.lineno}: this is not valid JSON: {why}.") from None

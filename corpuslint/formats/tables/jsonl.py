@@ -43,6 +43,7 @@ from corpuslint.formats.json_records import (
     prediction_in,
     unreadable_json,
 )
+from corpuslint.formats.junk import Junk
 from corpuslint.formats.reading import Dialect, Input, Parsed, Problems
 from corpuslint.formats.tables.table import MALFORMED, NO_END, NO_PATH, NO_START, Table
 from corpuslint.formats.textfile import Lines, TextFile
@@ -264,14 +265,17 @@ class JsonLines(Format):
         """Returns the greatest offset of each audio file that has one on any line."""
         starts: dict[str, float] = {}
         silent = reading._replace(problems=Problems(""), oddities=Oddities())
+        clues = ('"offset"',) if self.duration_cuts else ('"offset"', '"end"', '"end_time"')
+        junk = Junk(file.shown)
         for block in file.blocks():
-            if holds_any(
-                block.texts, ('"offset"',) if self.duration_cuts else ('"offset"', '"end"', '"end_time"')
-            ):
-                table = JsonTable(file, block)
-                paths, offset = self.essentials(table, silent)[0], self._selections(table, silent)[0]
-                for at, path in _stated(only(~np.isnan(offset), paths)):
-                    starts[path] = max(offset[at], starts.get(path, 0))
+            if not holds_any(block.texts, clues):
+                junk.parsed += len(block.texts)
+                continue
+            table = JsonTable(file, block)
+            junk.count(len(table.faults), len(table.lines) - len(table.faults), "They are not JSON objects.")
+            paths, offset = self.essentials(table, silent)[0], self._selections(table, silent)[0]
+            for at, path in _stated(only(~np.isnan(offset), paths)):
+                starts[path] = max(offset[at], starts.get(path, 0))
         return starts
 
     def _rows(self, table: JsonTable, reading: Pass, last_starts: Callable[[], dict[str, float]]) -> pa.Table:

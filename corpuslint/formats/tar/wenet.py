@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.junk import Junk
 from corpuslint.formats.paths import choose_root, mapped, resolved, route_in
 from corpuslint.formats.patterns import MAX_SHARDS, has_wildcards
 from corpuslint.formats.reading import Found, Input, Parsed, Problems
@@ -67,9 +68,15 @@ class WeNetShards(Format):
 
 def _listed(file: TextFile, input: Input, options: Reading, problems: Problems) -> list[str]:
     lines: dict[str, int] = {}
+    junk = Junk(input.given)
     for block in file.blocks():
-        for number, line in enumerate(map(str.strip, block.texts.to_pylist()), block.first):
-            if line and lines.setdefault(hidden(line), number) != number:
+        filled = {
+            at: line for at, line in enumerate(map(str.strip, block.texts.to_pylist()), block.first) if line
+        }
+        shards = sum(map(is_tar, set(filled.values())))
+        junk.count(len(filled) - shards, shards, "Each line must name another tar file.")
+        for number, line in filled.items():
+            if lines.setdefault(hidden(line), number) != number:
                 message = "This shard is listed twice, and was read once. The clean copy lists it once."
                 problems.add("manifest-dialect", message, severity=WARNING, line=number, found=line[:300])
         if len(lines) > MAX_SHARDS:

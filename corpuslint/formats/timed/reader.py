@@ -6,9 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import pyarrow.compute as pc
+
 from corpuslint.errors import UsageError
 from corpuslint.formats.fields import TIMED_FILE
 from corpuslint.formats.json_records import Malformed
+from corpuslint.formats.junk import Junk
 from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.timed.cues import Annotations, Cue, Link
@@ -18,6 +21,7 @@ from corpuslint.formats.timed.stm import parse_stm
 from corpuslint.formats.timed.subtitles import parse_subtitles
 from corpuslint.formats.timed.textgrid import parse_textgrid
 from corpuslint.formats.timed.tiers import named_tiers, speaker_of, spoken_tiers
+from corpuslint.schema.arrays import are_whitespace
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 
@@ -29,6 +33,9 @@ PARSERS = {
     "vtt": parse_subtitles,
     "srt": parse_subtitles,
 }
+# Every few lines of a sound file look so.
+_SOUND_LINES = {"elan": "<", "textgrid": '"', "stm": r"^\s*\S+\s+\S+\s+\S+\s+[\d.]+\s+[\d.]"}
+_SOUND_LINES |= dict.fromkeys(("vtt", "srt"), r"\d:\d.*>.*\d:\d")
 _LANGUAGE = re.compile(r"([a-z]{2}|[a-z]{3}(?=-))(-[A-Za-z0-9]+)*")
 _MAX_BYTES, _MAX_TIERS = 1 << 28, 500
 _NAMES_LISTED = 8
@@ -173,11 +180,15 @@ class Reader:
     def _parsed(self, text: Text) -> tuple[Annotations, bool]:
         """Also returns whether some of its bytes are not text."""
         shown, pieces, size, invalid = self._input.shown(text.path), [], 0, False
+        junk = Junk(shown)
         try:
             file = TextFile(text.path, shown, self._options.encoding, _MAX_BYTES, kind="text file")
             for block in file.blocks():
                 if (size := size + block.texts.nbytes) > _MAX_BYTES:
                     raise UsageError(f"{shown} is over {_MAX_BYTES >> 20} MiB, the limit for timed text.")
+                sound = pc.sum(pc.match_substring_regex(block.texts, _SOUND_LINES[text.form])).as_py()
+                others = len(block.texts) - sound - int(are_whitespace(block.texts).sum())
+                junk.count(others, sound, f"They are not in the format {text.form}.")
                 pieces += block.texts.to_pylist()
                 invalid |= bool(block.invalid)
         except UsageError as error:

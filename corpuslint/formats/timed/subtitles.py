@@ -35,7 +35,9 @@ class _Block(NamedTuple):
 
 
 def parse_subtitles(text: str) -> Annotations:
-    cues = list(map(_cue, _blocks(text.split("\n"), is_vtt=text.lstrip().startswith("WEBVTT"))))
+    is_vtt = text.lstrip().startswith("WEBVTT")
+    if not (cues := list(map(_cue, _blocks(text.split("\n"), is_vtt)))) and not is_vtt:
+        raise Malformed("It has no line of times, such as 00:01:02,500 --> 00:01:04,000.")
     unrolled = _unrolled(cues)
     cues = [cue._replace(text=cue.text and on_one_line(cue.text)) for cue in unrolled or cues]
     note = "captions roll, so the lines that a cue repeats from the one before were left out."
