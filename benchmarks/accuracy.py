@@ -50,6 +50,10 @@ def by_scipy(samples: Audio, old: int, new: int) -> Audio:
     return scipy.signal.resample_poly(samples, new, old)
 
 
+def by_gentle_scipy(samples: Audio, old: int, new: int) -> Audio:
+    return scipy.signal.resample_poly(samples, new, old, window=("kaiser", 10))
+
+
 def narrowed(resample: Callable[[Audio, int, int], Audio]) -> Callable[[Clip], Clip]:
     return lambda clip: clip._replace(
         samples=resample(resample(clip.samples, clip.rate, 8000), 8000, 16000), rate=16000
@@ -84,6 +88,7 @@ PLANTS: dict[tuple[str, str], Callable[[Clip], Clip]] = {
     ("upsampled-audio", "through 8 kHz, soxr"): narrowed(soxr.resample),
     ("upsampled-audio", "through 8 kHz, FFmpeg"): narrowed(by_ffmpeg),
     ("upsampled-audio", "through 8 kHz, SciPy"): narrowed(by_scipy),
+    ("upsampled-audio", "the same with a Kaiser window of 10"): narrowed(by_gentle_scipy),
     **{("upsampled-audio", fault): hidden_by(change) for fault, change in CONTROLS.items()},
     ("clipped-audio", "peak 4 times full scale"): at_peak(4),
     ("quiet-audio", "peak at -46 dB"): at_peak(0.005),

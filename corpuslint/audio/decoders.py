@@ -34,6 +34,10 @@ class Unsupported(DecodeError):
     """A decoder met something valid that it cannot give us."""
 
 
+class Gap(DecodeError):
+    """Whole frames are missing, and later ones follow."""
+
+
 def buffered_pcm(blob: Blob, header: Header) -> Block | None:
     """Returns all the samples, if they are plain 16-bit ones and have been read already."""
     assert header.pcm and header.channels

@@ -4,6 +4,7 @@ import math
 
 from corpuslint.audio.containers.header import Damage, Header
 from corpuslint.audio.effects import apply_effects
+from corpuslint.audio.endings import excuse, slight_loss
 from corpuslint.audio.recording import ask_soundfile, completed_header, header_of
 from corpuslint.schema.facts import AudioFacts, AudioFault, Fault
 from corpuslint.schema.jobs import Worker
@@ -30,6 +31,9 @@ class HeaderReader(Worker):
 
 def facts_by_header(blob: Blob, header: Header, job: Job) -> list[AudioFacts]:
     header = completed_header(blob, header)
+    if header.damage and slight_loss(header, header.samples, header.damage):
+        excuse(header, header.damage)  # only decoding can tell whether speech is cut
+        header.damage = None
     if header.unusual:
         ask_soundfile(blob, header, header.samples, reads=False)
     damage = Damage(Fault.UNCHECKED, header.unsupported, 0) if header.unsupported else header.damage

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from corpuslint.audio.containers.header import Header
-from corpuslint.audio.decoders import Block, DecodeError, Unsupported
+from corpuslint.audio.decoders import Block, DecodeError, Gap, Unsupported
 from corpuslint.storage.blob import Blob, BlobFile
 
 _FORMATS = {"rf64": "wav", "webm": "matroska", "sphere": "nistsphere", "svx": "iff"}
@@ -123,7 +123,7 @@ def _unbroken_flac(packets: Iterator[Any]) -> Iterator[Any]:
                 raise Unsupported("its bit depth changes in mid-stream")
             if packet.pts is not None and packet.duration:
                 if next_time is not None and packet.pts > next_time:
-                    raise DecodeError("frames are missing")
+                    raise Gap("frames are missing")
                 next_time = packet.pts + packet.duration
         yield packet
 

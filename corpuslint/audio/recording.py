@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from corpuslint.audio.containers import FOREIGN_CONTAINERS, read_header
+from corpuslint.audio.containers.flac import samples_in_sequence
 from corpuslint.audio.containers.header import (
     Damage,
     Header,
@@ -21,6 +22,7 @@ from corpuslint.audio.containers.tags import before_trailing_tags
 from corpuslint.audio.decoders import (
     Block,
     DecodeError,
+    Gap,
     PcmDecoder,
     SndfileDecoder,
     Unsupported,
@@ -29,6 +31,7 @@ from corpuslint.audio.decoders import (
     soundfile_seconds,
 )
 from corpuslint.audio.effects import planned
+from corpuslint.audio.endings import Ending, excuse, slight_loss
 from corpuslint.audio.ffmpeg import FfmpegDecoder, ffmpeg_header
 from corpuslint.schema.facts import AudioFault, Fault, Quirk
 from corpuslint.schema.locations import WHOLE, Decoding, View
@@ -202,6 +205,17 @@ def ask_soundfile(blob: Blob, header: Header, samples: int | None, reads: bool) 
 
 
 def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S]) -> Decoded[S]:
+    decoded = _decode(blob, header, views, make_sink)
+    if (damage := decoded.damage) and (lost := slight_loss(decoded.header, decoded.samples, damage)):
+        if _decode(blob, header, WHOLE, Ending).sinks[0].is_cut_speech(lost):
+            decoded.damage = damage._replace(detail=f"{damage.detail}, and it ends in speech")
+        else:
+            decoded.header, decoded.damage = replace(decoded.header), None
+            excuse(decoded.header, damage)
+    return decoded
+
+
+def _decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S]) -> Decoded[S]:
     if header.pcm:
         blob = blob.part(header.start)
         if is_whole(header, views) and (samples := buffered_pcm(blob, header)) is not None:
@@ -214,6 +228,10 @@ def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkM
     failures: list[_Failure] = []
     for decoder in _decoders(blob, header, failures):
         decoded, failure = _route(blob, decoder, views, make_sink)
+        is_unverified = header.container == "flac" and isinstance(decoder, SndfileDecoder)
+        if is_unverified and (in_sequence := samples_in_sequence(blob)) is not None:
+            # FFmpeg will tell whether that is a loss, or only an unusual stream.
+            decoded.samples = min(decoded.samples, in_sequence)
         if failure is None and decoded.samples >= (decoder.header.samples or 0):
             if header.damage is not None:
                 blob.read_through()
@@ -225,8 +243,9 @@ def decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: SinkM
     if not attempts:
         raise _cannot_open(blob, header, failures)
     blob.read_through()
-    best = max(attempts, key=lambda attempt: attempt.decoded.samples)
-    best.decoded.damage = header.damage or _decoding_damage(best, attempts[0].decoder)
+    best = max(attempts, key=lambda attempt: (attempt.decoded.samples, isinstance(attempt.failure, Gap)))
+    damage = header.damage or _decoding_damage(best, attempts[0].decoder)
+    best.decoded.damage = damage._replace(is_in_frame=bool(attempts[-1].failure))
     return best.decoded
 
 
@@ -239,6 +258,7 @@ def _decoding_damage(furthest: _Attempt[S], first: _Decoder) -> Damage:
     if (
         declared
         and declared > decoded.samples
+        and not isinstance(failure, Gap)
         and not (isinstance(first, SndfileDecoder) and first.reaches(declared - 1))
     ):
         return cut_short(declared, decoded.samples, rate)

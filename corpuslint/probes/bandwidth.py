@@ -19,13 +19,14 @@ _EDGES_HZ = (3000, 4000, 5512, 8000, 11025, 12000, 16000)
 # Bands, relative to an edge. The gap between the first two lets a gentle filter finish its fall.
 _BELOW, _ABOVE = (0.7, 0.9), (1.175, 1.3)
 _NEAR, _FAR, _BEYOND = (1.2, 1.35), (1.4, 1.7), (1.5, 1.8)
+_AFTER_THE_GENTLEST = (1.3, 1.45)
 _FEWEST_BINS = 8  # below an edge, or the narrowest of those bands would have none
 _DROP_DB = 48
 # A quiet clip cannot fall that far before it meets the rounding noise of 16 bits.
 _DROP_TO_FLOOR_DB, _FLOOR_DB = 30, -4  # dithered rounding noise is at -6 dB
 # After a cut-off the spectrum is flat, while a dull microphone's goes on falling.
 # A huge drop needs no such proof.
-_FLAT_DB, _SURE_DROP_DB = 2, 55
+_FLAT_DB, _SURE_DROP_DB, _FLAT_ROUNDING_DB = 2, 55, 3
 # A notch is no cut-off: the spectrum must stay down, though a weak filter lets some images through.
 _STAYS_DOWN_DB = 29
 # Noise, or a low level, leaves only the top of a cliff. It is known by its shape: the sooner it reaches an
@@ -210,6 +211,7 @@ def _cliffs(power: Power, edge: float, by_shape: bool) -> tuple[NDArray[np.intp]
         return found, found
     some, below, above = power[found], below[found], above[found]
     is_cliff = _is_deep(some, edge, below, above) | (by_shape and _meets_noise(some, edge))
+    is_cliff |= by_shape and _slopes_to_rounding_noise(some, edge, below)
     # The cliff is at the last bin that is above the middle of the fall.
     start, stop = (_bins(power, edge, band).start for band in (_BELOW, _ABOVE))
     is_high = some[is_cliff, start:stop] > 10 ** ((below + above)[is_cliff, None] / 20)
@@ -223,6 +225,13 @@ def _is_deep(power: Power, edge: float, below: Power, above: Power) -> NDArray[n
         return is_deep
     near, far, beyond = (_level(power, edge, band) for band in (_NEAR, _FAR, _BEYOND))
     return is_deep & ((near - far <= _FLAT_DB) | (drop >= _SURE_DROP_DB)) & (below - beyond >= _STAYS_DOWN_DB)
+
+
+def _slopes_to_rounding_noise(power: Power, edge: float, below: Power) -> NDArray[np.bool_]:
+    """The gentlest filters are still falling in the band above the edge, and end where nothing is left."""
+    floor, far, beyond = (_level(power, edge, band) for band in (_AFTER_THE_GENTLEST, _FAR, _BEYOND))
+    is_floor = (floor < _FLOOR_DB) & (floor - far <= _FLAT_ROUNDING_DB)
+    return is_floor & (below - floor >= _DROP_DB) & (below - beyond >= _STAYS_DOWN_DB)
 
 
 def _meets_noise(power: Power, edge: float) -> NDArray[np.bool_]:

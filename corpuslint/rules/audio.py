@@ -8,7 +8,8 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
-from corpuslint.schema.facts import Fault
+from corpuslint.schema.arrays import integers
+from corpuslint.schema.facts import Fault, Quirk
 from corpuslint.schema.findings import ERROR, WARNING
 
 AUDIO = Family("audio", position=30, about="audio")
@@ -66,11 +67,17 @@ def truncated_audio(batch: Batch) -> Iterator[Hits]:
     """The file ends before its audio does.
 
     Most decoders return what is there without a word, and the model learns text that was never
-    heard. Segments that end before the cut are kept.
+    heard. Segments that end before the cut are kept. It is only a warning if up to 75 ms are lacking
+    and the file does not end in speech. Some recorders leave out their last buffer.
 
-    Copy or download the file again.
+    Copy or download the file again. A warning needs no action, and a file that the trainer refuses
+    for its end gets a `wrong-audio-format` error, which --fix mends.
     """
     yield _faulty(batch, Fault.TRUNCATED, "{found}: {detail}. Fetch it again.")
+    if (is_short := (integers(batch["quirks"]) & Quirk.SHORT_END.value > 0) & batch.intact).any():
+        reaches_the_end = ~(batch.number("end") < batch.number("recording_duration"))
+        message = "It is a few milliseconds shorter than its header says, which is too little to hold a word."
+        yield hits(is_short & reaches_the_end, message, WARNING)
 
 
 @rule(AUDIO, WARNING)

@@ -18,7 +18,7 @@ from corpuslint.engine.lengths import resampled_by_trainer
 from corpuslint.engine.norms import commonest
 from corpuslint.engine.rule import BY_PROFILE, rule
 from corpuslint.rules.audio import AUDIO
-from corpuslint.rules.signal import has_distinct_channels, is_unusable
+from corpuslint.rules.signal import has_distinct_channels, has_integer_scale, is_unusable
 from corpuslint.schema.arrays import Array, Mask, Numbers, fill, integers, map_distinct, mask, present
 from corpuslint.schema.facts import QUIRK_NAMES, Quirk
 from corpuslint.schema.findings import ERROR, WARNING
@@ -41,6 +41,9 @@ _LAYOUTS = {
     Quirk.STRAY_BYTES: "a tag or other bytes between or after its frames",
     Quirk.SHORT_CHUNK: "a bext or LIST chunk that is too short",
     Quirk.PARTIAL_SAMPLE: "a part of a sample at its end",
+    Quirk.CUT_SAMPLE: "a part of a sample at its end",
+    Quirk.CUT_FRAME: "a part of a frame at its end",
+    Quirk.SHORT_END: "a few milliseconds less than its header says",
 }
 _SOUNDFILE_CONTAINERS = ("wav", "rf64", "flac", "ogg", "mp3", "sphere", "aiff", "au", "caf", "w64", "voc")
 _UNSEEKABLE_CODECS = ("gsm610", "g721_32", "g723_24", "g723_40", *(f"nms_adpcm_{n}" for n in (16, 24, 32)))
@@ -89,7 +92,9 @@ def _first_quirk(batch: Batch, texts: dict[Quirk, str], among: int) -> object:
 
 
 def _refused(batch: Batch) -> int:
-    return sum({QUIRK_NAMES[name].value for name in batch.profile.audio.refuses})
+    audio = batch.profile.audio
+    by_every_trainer = () if audio.compare_with_corpus else (Quirk.CUT_FRAME.value,)
+    return sum({*by_every_trainer, *(QUIRK_NAMES[name].value for name in audio.refuses)})
 
 
 @rule(AUDIO, BY_PROFILE, needs=(needs.header,))
@@ -164,7 +169,7 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
     and silently stops early in joined files and in some mp3s. Hugging Face `datasets` reads with
     torchcodec, which raises at the first thing that FFmpeg does not expect, such as a tag after FLAC.
 
-    --fix converts it to 16-bit WAV.
+    --fix converts it to 16-bit WAV, and scales down floats that are on the scale of integers.
     """
     audio = batch.profile.audio
     pending = batch.has("container") & _unmended(batch) & ~batch.failed("unfinished-header")
@@ -180,6 +185,11 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
             present(refused) & (share != 0),
             "It is {found}, but {trainer} loads only {expected}.",
             {"found": names, "expected": ", ".join(audio.formats)},
+        ),
+        (
+            has_integer_scale(batch),
+            "Its float samples reach {found}, as on the scale of integers, and full scale is 1.",
+            {"found": np.round(batch.number("peak"))},
         ),
         (present(layout), "It has {found}, which {trainer} refuses.", {"found": layout}),
         (share == 0, "{trainer} reads with {decoder}, which fails on this {found} file.", {"found": names}),

@@ -17,6 +17,7 @@ SIGNAL = Family("signal", position=40, about="audio")
 _NEEDS = (needs.signal,)
 # Floats may hold unscaled integers. Within their range, a peak is wild only if few samples pass full scale.
 _WILD_PEAK, _FEW_SAMPLES, _LARGEST_INTEGER = 100, 0.1, 2.0**31
+_UNSCALED_PEAK = 30  # which no gain that was merely too high reaches
 
 
 def _has_wild_samples(batch: Batch) -> Mask:
@@ -24,6 +25,12 @@ def _has_wild_samples(batch: Batch) -> Mask:
     return (peak > _LARGEST_INTEGER) | (
         (peak > _WILD_PEAK) & (batch.number("clipped_fraction") < _FEW_SAMPLES)
     )
+
+
+def has_integer_scale(batch: Batch) -> Mask:
+    """Marks float audio that holds integers which nobody has divided by their full scale."""
+    is_loud = (batch.number("peak") > _UNSCALED_PEAK) & (batch.number("clipped_fraction") >= _FEW_SAMPLES)
+    return is_loud & batch.equals("codec", "pcm_f32", "pcm_f64") & ~is_unusable(batch)
 
 
 def _is_silence_dropped(batch: Batch) -> Mask:
@@ -153,7 +160,7 @@ def clipped_audio(batch: Batch) -> Iterator[Hits]:
     share, limit = batch.number("clipped_fraction"), batch.threshold("clipped-audio")
     message = "{found:2}% of its samples are at full scale, above {expected:2}%. Listen for distortion."
     yield comparing(
-        (share > limit) & ~mask(batch["constant"]),
+        (share > limit) & ~mask(batch["constant"]) & ~has_integer_scale(batch),
         message,
         found=100 * share,
         expected=100 * limit,

@@ -64,6 +64,9 @@ class Quirk(IntFlag):
     STRAY_BYTES = 4096
     SHORT_CHUNK = 8192
     PARTIAL_SAMPLE = 16384
+    SHORT_END = 32768  # a few milliseconds that the header declares are absent
+    CUT_FRAME = 65536  # such a file ends inside a compressed frame
+    CUT_SAMPLE = 131072  # or inside a sample
 
 
 QUIRK_NAMES = {str(quirk.name).lower().replace("_", "-"): quirk for quirk in Quirk}

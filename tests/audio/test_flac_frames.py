@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from builders import SAMPLES, check, encoded, errors, manifest, put, tool
+from builders import SAMPLES, check, encoded, errors, jsonl, manifest, put, tool
 
 pytestmark = pytest.mark.slow
 
@@ -67,12 +67,14 @@ def in_frames(samples, *options):
 def damaged_streams():
     head, first, second, *rest = in_frames(SPEECH)
     data = b"".join([head, first, second, *rest])
+    short = in_frames(SPEECH, "-b", "192")  # libsndfile fills in at most 50 frames
     return data, {
         "cut": data[: len(data) // 2],
         "cut between frames": head + first + second,
         "hole": data[:5000] + bytes(600) + data[5600:],
         "one bit": data[:5000] + bytes([data[5000] ^ 1]) + data[5001:],
         "lost frame": b"".join([head, first, *rest]),
+        "lost frames": b"".join(short[:3] + short[63:]),
         "swapped frames": b"".join([head, second, first, *rest]),
         "repeated frame": b"".join([head, first, first, *rest]),
         "zeros between frames": b"".join([head, first, bytes(64), second, *rest]),
@@ -83,11 +85,19 @@ def damaged_streams():
 
 def test_damaged_frames_cost_the_row():
     sound, damaged = damaged_streams()
-    files = damaged | {"sound": sound}
+    files = damaged | {"sound": sound, "digital silence": by_flac(np.insert(SPEECH, 5000, np.zeros(20000)))}
     rows = [(put(f"{name}.flac", data), "a") for name, data in files.items()]
     found = dict(
         zip(files, errors(check(manifest("m.csv", rows), profile="wav2vec2", ignore="corpus")), strict=True)
     )
     assert found["cut"] == found["cut between frames"] == ["truncated-audio"]
     assert found["hole"] == found["one bit"] == ["unreadable-audio"]
-    assert found["sound"] == []
+    for name in ("lost frame", "lost frames", "repeated frame"):
+        assert found[name] == ["unreadable-audio"], name
+    assert found["sound"] == found["digital silence"] == []
+
+
+def test_segments_before_a_lost_frame_are_kept():
+    put("a.flac", damaged_streams()[1]["lost frame"])
+    spans = [{"audio": "a.flac", "text": "a", "offset": start, "duration": 0.25} for start in (0, 0.25, 1)]
+    assert errors(check(jsonl("m.jsonl", spans))) == [[], ["unreadable-audio"], ["unreadable-audio"]]

@@ -63,6 +63,18 @@ def test_upsampling_is_found_in_quiet_noisy_speech(corpora, spoil):
     assert alarms.mean() < 0.02
 
 
+@pytest.mark.parametrize("between", [np.float64, np.int16])
+def test_upsampling_is_found_behind_a_gentle_filter(corpora, between):
+    def gently(row):
+        samples = soundfile.read(corpora / "an4" / row["wav_filename"], dtype="int16")[0]
+        for up, down, kind in ((1, 2, between), (2, 1, np.int16)):
+            samples = scipy.signal.resample_poly(samples / 1, up, down, window=("kaiser", 10)).astype(kind)
+        return encoded(samples)
+
+    report = verdicts(*map(gently, read_csv(corpora / "an4/manifest.csv")))
+    assert np.mean(["upsampled-audio" in rules for rules in report.utterances.rules]) >= 0.95
+
+
 def odd_paces(usual, others):
     """Which of `others` are flagged among 60 rows like those of `usual`. Each is a text and its seconds."""
     rows = [

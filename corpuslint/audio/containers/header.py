@@ -42,6 +42,9 @@ class Damage(NamedTuple):
     fault: Fault
     detail: str
     intact_seconds: float | None = None  # None: whatever decodes is intact
+    lost_samples: int | None = None  # at the end, if that is known
+    lost_bytes: int = 0  # likewise, where only they are
+    is_in_frame: bool = False  # so a decoder raises an error there
 
 
 class PcmLayout(NamedTuple):
@@ -80,8 +83,10 @@ def cut_short(declared: int, present: int, rate: int) -> Damage:
         Fault.TRUNCATED,
         f"the header declares {declared} samples ({declared / rate:.2f} s)"
         f" but the file holds {present} ({present / rate:.2f} s)",
+        lost_samples=declared - present,
     )
 
 
 def bytes_missing(declared: int, present: int) -> Damage:
-    return Damage(Fault.TRUNCATED, f"the container declares {declared} bytes but the file holds {present}")
+    detail = f"the container declares {declared} bytes but the file holds {present}"
+    return Damage(Fault.TRUNCATED, detail, lost_bytes=declared - present)

@@ -95,6 +95,8 @@ def read_mpeg(blob: Blob, start: int) -> Header:
         damage = Damage(Fault.TRUNCATED, detail)
     elif damage is None and end < blob.size and not declared - 1 <= count <= declared:
         damage = _lost_tail(blob, end, count * first.samples / first.rate)
+    if damage and end == blob.size and count < declared:
+        damage = damage._replace(lost_samples=(declared - count) * first.samples)
     return Header(
         "mp3",
         f"mp{first.layer}",

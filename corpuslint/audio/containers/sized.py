@@ -155,7 +155,7 @@ def read_aiff(blob: Blob) -> Header:
             present = blob.size - position
             if present < size < _UNKNOWN_32 - 64:
                 detail = f"the header declares {size} bytes of audio but the file holds {present}"
-                header.damage = Damage(Fault.TRUNCATED, detail)
+                header.damage = Damage(Fault.TRUNCATED, detail, lost_bytes=size - present)
             elif size > _SSND_FIELDS:  # a writer to a pipe declares no samples, and decoders then read on
                 header.damage = stale_size(blob, position + size)
             return header
