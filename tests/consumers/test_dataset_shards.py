@@ -4,7 +4,7 @@ import os
 
 import pytest
 from builders import STRICT, check, clip, jsonl, oracle
-from datasets_built import two_languages
+from datasets_built import two_languages, utterances
 
 datasets = pytest.importorskip("datasets")
 
@@ -60,6 +60,22 @@ def test_a_loaded_dataset_that_was_saved_with_a_split_that_is_lost():
     copy = datasets.load_from_disk("out/clean/saved")
     assert {name: list(split["id"]) for name, split in copy.items()} == {"train": ["utt0", "utt2"]}
     assert copy["train"].info.splits["train"].num_examples == 2
+
+
+def test_the_copies_of_what_polars_duckdb_and_datasets_wrote():
+    import duckdb
+    import polars
+
+    table = utterances(range(3), empty=[1])
+    for name in ("polars", "duckdb", "datasets"):
+        os.mkdir(name)
+    polars.from_arrow(table).write_ipc("polars/a.arrow", compression="zstd")
+    duckdb.from_arrow(table).query("t", "COPY t TO 'duckdb/a.parquet' (PARQUET_VERSION V2)")
+    datasets.Dataset(table).cast_column("audio", datasets.Audio()).to_parquet("datasets/a.parquet")
+    check(["polars", "duckdb", "datasets"], ignore="corpus")
+    for name in ("polars", "duckdb", "datasets"):
+        rows = loaded(f"out/clean/{name}")["train"].with_format("arrow")[:]
+        assert rows.to_pylist() == table.take([0, 2]).to_pylist()
 
 
 def test_to_huggingface():

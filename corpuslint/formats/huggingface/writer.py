@@ -48,6 +48,7 @@ from corpuslint.formats.huggingface.layout import DatasetLayout, Split, patterns
 from corpuslint.formats.huggingface.shards import (
     CLIPS_AT_ONCE,
     PIECE_BYTES,
+    ArrowShard,
     Shard,
     open_shard,
     with_values,
@@ -228,10 +229,20 @@ def _rewrite(shard: Shard, chosen: Chosen, changes: pa.Table, target: Path) -> N
     assert fit
     kept: Mask = np.zeros(lines[-1], bool)
     kept[lines - 1] = True
+    # An Arrow file has one dictionary for all the batches of a column, which a fix may change.
+    kinds = (values_of(shard.schema.empty_table(), each).type for each in (fit.text, fit.audio.path) if each)
+    must_wait, waiting = (
+        isinstance(shard, ArrowShard) and any(map(pa.types.is_dictionary, kinds)),
+        list[pa.RecordBatch](),
+    )
     with shard.writer(target) as writer:
         for piece in shard.pieces(kept, fit.audio.content):
-            writer.write_batch(_edited(piece, changes.slice(done, len(piece)), fit))
+            (waiting.append if must_wait else writer.write_batch)(
+                _edited(piece, changes.slice(done, len(piece)), fit)
+            )
             done += len(piece)
+        if waiting:
+            writer.write_table(pa.Table.from_batches(waiting).unify_dictionaries())
     if done < len(changes):
         raise ValueError("it has fewer rows than it had")
 

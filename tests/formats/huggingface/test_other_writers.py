@@ -81,10 +81,14 @@ def test_each_writers_file_is_read_and_its_copy_keeps_the_types():
     assert "int96" in str(pq.ParquetFile("out/clean/set/spark.parquet").schema)
 
 
-def test_the_pieces_of_a_large_batch_of_views_hold_only_their_own_clips(monkeypatch):
+def test_the_pieces_of_a_large_batch_hold_only_their_own_clips_and_share_their_categories(monkeypatch):
     monkeypatch.setattr("corpuslint.formats.huggingface.shards.CLIPS_AT_ONCE", 2)
-    pl.from_arrow(utterances(range(20), empty=[19])).write_ipc("a.arrow")
-    read_only("a.arrow")
+    texts = [*"abcdefghijklmnopqrs", ""]
+    by_polars("write_ipc")(
+        utterances(range(20), text=[f" {each}" for each in texts], speaker=texts), "a.arrow"
+    )
+    read_only("a.arrow", fix=True)
+    assert pl.read_ipc("out/clean/a.arrow")["text"].to_list() == texts[:-1]
     assert os.path.getsize("out/clean/a.arrow") < os.path.getsize("a.arrow")
 
 
