@@ -8,6 +8,7 @@ import pytest
 from builders import ROOT, tool
 from explorers import exploring
 from hypothesis import HealthCheck, settings
+from warm_children import WarmChildren, close_spare
 
 settings.register_profile(
     "quick",
@@ -20,6 +21,9 @@ settings.register_profile(
 settings.load_profile("quick")
 
 NO_CORPORA = "CORPUSLINT_CORPORA does not name the folder of published corpora"
+
+# These folders test the decoder processes and what they remember, so each check there starts its own.
+COLD = ("measure", "storage", "outputs", "cli", "project", "released")
 
 collect_ignore = ["consumers"]  # they need the extra of that name, and run when their folder is named
 
@@ -64,6 +68,14 @@ def pytest_terminal_summary(terminalreporter):
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _with_a_warm_child(request, monkeypatch):
+    if request.path.parent.name in COLD:
+        close_spare()
+    else:
+        monkeypatch.setattr("corpuslint.api.check.Children", WarmChildren)
 
 
 @pytest.fixture
