@@ -75,7 +75,8 @@ def _places(record: Record) -> tuple[list[_Place], _Place]:
                 answers += [_Place(part, key)] if is_answer else []
                 found = _MARKED.finditer(part[key])
                 clips += [_Place(part, key, slice(*each.span(each.lastindex or 0))) for each in found]
-    clips += _paths_at(record, first_key(record, _BESIDE_TURNS))
+    beside = _paths_at(record, first_key(record, _BESIDE_TURNS))
+    clips += [each for each in beside if not clips or each.value == clips[0].value]
     if not clips or str(clips[0].value).startswith("data:"):
         raise Malformed("Its messages name no audio file. Audio that is inside the record is not read.")
     if not answers:

@@ -30,6 +30,7 @@ from corpuslint.text.respelling import spelled
 _SAMPLED_LINES, _FOLDERS_TRIED = 50, 20
 _OPENSLR_NAME = re.compile(r"(?i)(line_index[\w-]*|utt_spk_text)\.[tc]sv(\.gz)?")
 _ID = re.compile(r"[\w.-]+")
+_STARTS_WITH_ID = re.compile(r'[ "]*[\w.-]*\d[\w.-]*[ "]*[\t;,]|[^\t]+\t+[^\t]')
 _FLEURS = ("id", "file_name", "raw_transcription", "transcription", "letters", "num_samples", "gender")
 _FLEURS_ROW = re.compile(r"\d+\t[^\t/]+\.wav\t[^\t]*\t[^\t]*\t[^\t]*\t\d+\t\w*\s*")
 
@@ -41,6 +42,13 @@ def _stated_text(file: TextFile, columns: tuple[str, ...], usual: int, options: 
     if not (text := numbers.index(stated) if stated in numbers else find_name(columns, [stated])):
         raise UsageError(f"{file.shown} has no header. Its columns are {', '.join(columns)}.")
     return text
+
+
+def _below_titles(file: TextFile) -> tuple[int, list[str]]:
+    """Returns the number of lines above the first row, and the first rows."""
+    head = file.head(_SAMPLED_LINES)
+    titles = next((at for at, line in enumerate(head) if _STARTS_WITH_ID.match(line)), 0)
+    return titles, [line for line in head[titles:] if line.strip("\t;, ")]
 
 
 class _Index(Delimited):
@@ -65,43 +73,50 @@ class OpenSlr(_Index):
         return files_in(folder, filter(_OPENSLR_NAME.fullmatch, files.listing(folder)))
 
     def layout(self, file: TextFile, options: Reading) -> Layout | None:
-        head = file.head(_SAMPLED_LINES)
-        delimiter = "\t" if any("\t" in line for line in head) else ","
-        rows = [
-            [cell.strip('" ') for cell in line.rstrip().split(delimiter)]
-            for line in head
-            if delimiter in line
-        ]
-        if not rows or find_name(rows[0], ("id", *AUDIO_NAMES, *TEXT_NAMES)) == 0:
+        titles, lines = _below_titles(file)
+        delimiter = next((each for each in "\t;," if lines and re.match(f"[^\\t;,]+{each}", lines[0])), "")
+        if not delimiter:
             return None
-        width = Counter(map(len, rows)).most_common(1)[0][0]
-        name = files.name_of(file.path).lower()
-        columns: tuple[str, ...] = ("id", *(str(number) for number in range(2, width)), "text")
-        if delimiter != "\t":
-            columns = ("line", "id", "text")
-        elif name.startswith("utt_spk_text"):
-            columns = ("id", "speaker", "text")
-        audio = columns.index("id")
-        ids = [
-            row[audio] for row in rows if _ID.fullmatch(row[audio]) and not re.search(AUDIO_FILE, row[audio])
+        rows = [
+            [cell.strip('" ') for cell in line.rstrip(f"{delimiter} ").split(delimiter)] for line in lines
         ]
-        if width < 2 or 2 * len(ids) <= len(rows):
+        width = max(2, Counter(map(len, rows)).most_common(1)[0][0])
+        name, audio = files.name_of(file.path).lower(), 0
+        if delimiter != "\t":
+            audio = int(
+                2 * sum(bool(row[2:] and _ID.fullmatch(row[1]) and "_" in row[1]) for row in rows) > len(rows)
+            )
+            width = audio + 2
+        ids = [row[audio] for row in rows if row[audio:] and _ID.fullmatch(row[audio])]
+        if 2 * len(ids) <= len(rows) or re.search(AUDIO_FILE, ids[0]):
+            return None
+        if find_name(rows[0], ("id", *AUDIO_NAMES, *TEXT_NAMES)) == 0:
             return None
         if not _OPENSLR_NAME.fullmatch(name) and not (width == 2 and _clips_of(ids, file.path, options)):
             return None
+        names = [str(number) for number in range(1, width + 1)]
+        names[audio] = "id"
+        if name.startswith("utt_spk_text") and width > 2:
+            names[1] = "speaker"
+        others = [at for at in range(audio + 1, width) if names[at].isdigit()]
+        usual = max(
+            others[::-1], key=lambda at: len({row[at] for row in rows if row[at:] and " " in row[at]})
+        )
+        names[usual] = "text"
         return Layout(
-            columns,
+            tuple(names),
             audio,
-            _stated_text(file, columns, len(columns) - 1, options),
+            _stated_text(file, tuple(names), usual, options),
+            titles,
             delimiter=delimiter,
-            quoted=delimiter == "\t",
-            padded=delimiter == "," and all(", " in line for line in head if "," in line),
+            quoted=delimiter == "\t" or not audio,
+            padded=all(f"{delimiter} " in line for line in lines if delimiter in line),
             has_extensions=False,
             text_runs_on=delimiter != "\t",
         )
 
     def bare_separator(self, input: Input) -> str:
-        return super().bare_separator(input).strip(",")
+        return super().bare_separator(input).strip(";,")
 
     def fields(self, table: TextTable, input: Input) -> dict[str, Any]:
         ids = table.trimmed(table.header.audio)
@@ -150,11 +165,11 @@ class Fleurs(_Index):
     columns = SAMPLE_COLUMNS
 
     def layout(self, file: TextFile, options: Reading) -> Layout | None:
-        lines = [line for line in file.head(_SAMPLED_LINES) if line.strip()]
+        titles, lines = _below_titles(file)
         if 2 * sum(bool(_FLEURS_ROW.fullmatch(line)) for line in lines) <= len(lines):
             return None
         text = _stated_text(file, _FLEURS, _FLEURS.index("transcription"), options)
-        return Layout(_FLEURS, 1, text, delimiter="\t", quoted=False, min_width=len(_FLEURS) - 1)
+        return Layout(_FLEURS, 1, text, titles, delimiter="\t", quoted=False, min_width=len(_FLEURS) - 1)
 
     def fields(self, table: TextTable, input: Input) -> dict[str, Any]:
         samples = table.numbers(("num_samples",))

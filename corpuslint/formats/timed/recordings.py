@@ -67,12 +67,17 @@ class Recordings:
 
     def __init__(self, paths: Iterable[str], text_folders: Collection[str]) -> None:
         self._beside: dict[tuple[str, str], str] = {}
-        self._apart = defaultdict[str, list[str]](list)
+        self._apart = defaultdict[tuple[str, str], list[str]](list)
+        self._called = set(map(os.path.basename, text_folders))
         self._paths = set(filter(is_recording, paths))
         for path in sorted(self._paths, key=lambda path: (_preference(path), path)):
             folder, name = os.path.dirname(path), name_of(path)
             if self._beside.setdefault((folder, name), path) == path and folder not in text_folders:
-                self._apart[name].append(path)
+                self._apart[name, self._twin(folder)].append(path)
+
+    def _twin(self, folder: str) -> str:
+        """The recordings in sound/ann are for the texts in text/ann alone."""
+        return name if (name := os.path.basename(folder)) in self._called else ""
 
     def find(self, name: str, folder: str) -> str | None:
         """Looks beside the text, and then where the folders' names are most like its own."""
@@ -81,9 +86,10 @@ class Recordings:
         if beside := self._beside.get((folder, name_of(name))):
             return beside
         own = set(folder.split("/"))
-        likeness = {
-            path: len(own.intersection(path.split("/"))) for path in self._apart.get(name_of(name), ())
-        }
+        apart = self._apart.get((name_of(name), self._twin(folder))) or self._apart.get(
+            (name_of(name), ""), []
+        )
+        likeness = {path: len(own.intersection(path.split("/"))) for path in apart}
         most = max(likeness.values(), default=0)
         best = [path for path in likeness if likeness[path] == most]
         # wav/talk.wav and video/talk.mp4 are one talk, but nothing tells a/talk.wav from b/talk.wav.

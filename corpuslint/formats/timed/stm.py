@@ -6,7 +6,7 @@ from corpuslint.formats.json_records import Malformed, number_in
 from corpuslint.formats.timed.cues import Annotations, Cue, Tier
 
 # A tag such as <unk> stands there in a file without labels.
-_LABELS = re.compile(r"(?i)^<(?:[^\s<>]*[,\d][^\s<>]*|\w{0,2}|male|female)>\s*")
+_LABELS = re.compile(r"(?i)^<(?:[^\s<>,\d]*[,\d][^\s<>]*+|\w{0,2}|male|female)>\s*")
 _PRONUNCIATION = re.compile(r"(?<=\w)\(\d\)(?!\S)")  # TED-LIUM numbers them: the(2)
 _UNSCORED = "ignore_time_segment_in_scoring"
 _GAPS = ("inter_segment_gap", "excluded_region")

@@ -46,7 +46,7 @@ def parse_subtitles(text: str) -> Annotations:
 
 def _blocks(lines: list[str], is_vtt: bool) -> Iterator[_Block]:
     """Yields each timing line with its words, and the words of any cue that has lost that line."""
-    timings = [at for at, line in enumerate(lines) if _TIMING.match(line) or _LIKE_A_TIMING.match(line)]
+    timings = [at for at, line in enumerate(lines) if _TIMING.match(line) or _LIKE_A_TIMING.match(line[:200])]
     number = ""
     for at, following in itertools.pairwise([-1, *timings, len(lines)]):
         # YouTube starts a cue with a line of one space, which does not end it.

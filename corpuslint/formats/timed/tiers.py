@@ -13,8 +13,8 @@ _NAMES = {
     _NO_TRANSCRIPT: re.compile(
         r"phon(e?s?|em.*|etic.*|o)|syll?(ab.*|s)?|transla.*|traduc.*|übersetzung|перевод|gloss?(es)?|morph.*"
         r"|notes?|comment.*|remarks?|tones?|prosod.*|intonation|breaks|stress|gest.*|gaze|events?|noises?"
-        r"|silences|misc|emotions?|topics?|title|lemmas?|language|ipa|pos|ft[a-z]?|fte?|gls|lit|ge|gn|mb|ps|nt"
-        r"|ref|segnum|mau|kan|mas"
+        r"|silences|misc|emotions?|topics?|title|lemmas?|laugh.*|ipa|pos|ft[a-z]?|fte?|gls|lit|ge|gn|mb|ps|nt"
+        r"|ref|segnum|kan|mas"
     ),
     _WORDS: re.compile(r"words?|wd|wrd|tokens?|mots?"),
     _SENTENCES: re.compile(
@@ -22,7 +22,9 @@ _NAMES = {
     ),
 }
 _WORD = re.compile(r"[A-Z]?[a-z]+(?![^\W\d_])|[^\W\d_]+")
-_NO_ONE = re.compile(r"(?i)default|(tier|segments?|intervals?|annotations?|labels?|trans|main)[\W_]*\d*|\d*")
+_NO_ONE = re.compile(
+    r"(?i)default|(tier|segments?|intervals?|annotations?|labels?|trans|main|mau)[\W_]*\d*|\d*|(?-i:[a-z]{2})"
+)
 _SAME_SECONDS = 0.02
 _SHARED_TIME = 0.7
 
@@ -58,31 +60,35 @@ def spoken_tiers(tiers: Sequence[Tier]) -> list[Tier]:
         if any(cue.text for cue in tier.cues)
         and _NO_TRANSCRIPT not in (rank := _rank(tier.name), _rank(tier.kind))
     ]
-    ranked.sort(key=lambda each: (each[0], not any(" " in (cue.text or "") for cue in each[1].cues)))
-    ranked.sort(key=lambda each: (each[0], each[1].parent is not None))
-    best: dict[str | None, int] = {None: ranked[0][0]} if ranked else {}
-    chosen: list[Tier] = []
-    for rank, tier in ranked:
-        rivals = (each for each in chosen if not _are_two_people(each, tier))
-        if rank == best.setdefault(tier.participant, rank) and not any(_is_layer(tier, of) for of in rivals):
-            chosen.append(tier)
-    return [tier for tier in tiers if any(tier is each for each in chosen)]
-
-
-def _are_two_people(one: Tier, other: Tier) -> bool:
-    """They may speak at once. `Mary` and `Bell` may as well be two layers, but not `Mary - words`."""
-    names = [tier.participant or (_rank(tier.name) != _UNKNOWN and speaker_of(tier)) for tier in (one, other)]
-    is_stated = (one.participant and other.participant) or all(
-        re.search(" - |@", t.name) for t in (one, other)
+    ranked.sort(
+        key=lambda each: (
+            each[0],
+            each[1].parent is not None,
+            not any(" " in (cue.text or "") for cue in each[1].cues),
+        )
     )
-    return bool(is_stated and all(names) and names[0] != names[1])
+    best: dict[str | None, int] = {None: ranked[0][0]} if ranked else {}
+    chosen: list[tuple[Tier, np.ndarray]] = []
+    for rank, tier in ranked:
+        spans, person = _spans(tier), _person(tier)
+        is_layer = any(
+            (tier.parent is not None and tier.parent in (other.name, other.parent)) or _are_layers(spans, its)
+            for other, its in chosen
+            if not (person and _person(other) not in (None, person))
+        )
+        if rank == best.setdefault(tier.participant, rank) and not is_layer:
+            chosen.append((tier, spans))
+    return [tier for tier in tiers if any(tier is each for each, _ in chosen)]
 
 
-def _is_layer(tier: Tier, of: Tier) -> bool:
+def _person(tier: Tier) -> str | None:
+    """`Mary` and `Bell` may be two layers of one voice, but `Mary - words` and `Bell - words` are not."""
+    return speaker_of(tier) if tier.participant or re.search(" - |@", tier.name) else None
+
+
+def _are_layers(one: np.ndarray, other: np.ndarray) -> bool:
     """Tells whether two tiers describe the same speech, as a translation or its single words do."""
-    if tier.parent is not None and tier.parent in (of.name, of.parent):
-        return True
-    fewer, more = sorted((_spans(tier), _spans(of)), key=len)
+    fewer, more = sorted((one, other), key=len)
     if not len(fewer):
         return False
     starts, ends = (np.sort(more[:, side]) for side in (0, 1))
@@ -106,4 +112,4 @@ def _are_among(times: np.ndarray, others: np.ndarray) -> np.ndarray:
 def _covered(spans: np.ndarray) -> float:
     """Returns the seconds that lie in any of the spans."""
     starts, ends = np.sort(spans, axis=0).T
-    return float(np.sum(ends - np.maximum(starts, [starts[0], *ends[:-1]])))
+    return float(np.sum(ends - np.maximum(starts, np.append(starts[0], ends[:-1]))))

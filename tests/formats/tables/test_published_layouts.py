@@ -78,6 +78,8 @@ def test_a_span_beside_the_path_selects_audio_and_is_corrected_there(keys):
         ("line_index.tsv", "{id}\t{text}", "{id}.wav", "abf_001"),
         ("line_index_female.tsv", "{id}\t\t{text}", "wavs/{id}.wav", "abf_001"),
         ("line_index.csv", "EN0001, {id}, {text}", "female/{id}.wav", "abf_001"),
+        ("line_index.csv", "{id};{text}", "{id}.wav", "abf_001"),
+        ("line_index.tsv", "{id}\t{text}\tfine", "{id}.wav", "abf_001"),
         ("utt_spk_text.tsv", "{id}\tann\t{text}", "data/ab/{id}.flac", "ann"),
         ("transcripts.txt", "{id}\t{text}", "{id}.wav", "abf_001"),
     ],

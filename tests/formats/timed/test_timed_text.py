@@ -175,6 +175,7 @@ REPLY = [(1.8, 2.4, "oh yes")]
     [
         ({"phones": PHONES, "words": [*WORDS, (2, 3, "sp")]}, None, {None: WORDS}),
         ({"words": WORDS, "utterance": SAID, "bell": [(1, "ding")]}, None, {None: SAID}),
+        ({"MAU": PHONES, "KAN-MAU": WORDS, "ORT-MAU": WORDS}, None, {None: WORDS}),
         ({"words": WORDS, "phones": PHONES}, "Phones", {None: PHONES}),
         ({"A - words": WORDS, "A - phones": PHONES, "B - words": WORDS}, None, {"A": WORDS, "B": WORDS}),
         (
@@ -304,6 +305,8 @@ def test_recordings_are_found_in_a_tree_of_their_own():
         put(f"c/sound/{speaker}/1.flac", b"")
     for report in (read_only("c"), read_only("c/text", output="apart", audio_root="c/sound")):
         assert [Path(each).parent.name for each in report.utterances.audio] == ["ann"] * 3 + ["bob"] * 3
+    Path("c/sound/ann/1.flac").unlink()
+    assert errors(read_only("c")) == [["missing-audio"]] * 3 + [[]] * 3
     assert "--audio-root" in message(read_only("c/text"), "missing-audio")
 
 
