@@ -292,6 +292,8 @@ def _has_bad_text(column: Array, row: int | None = None) -> bool:
 
 
 def _spelled_out_bytes(column: Array) -> int:
+    if column.type in _WITHOUT_VIEWS:
+        return int(column.get_total_buffer_size())  # pyarrow 21 has no `nbytes` for these
     if not pa.types.is_dictionary(column.type):
         return int(column.nbytes)
     return pc.sum(pc.binary_length(_as_bytes(column.dictionary)).take(column.indices)).as_py() or 0
