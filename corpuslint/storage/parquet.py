@@ -18,6 +18,7 @@ from corpuslint.storage.files import read_range, size_of
 
 MAGIC = b"PAR1"
 _MAX_FOOTER_BYTES = 256 << 20
+_PAGE_HEADER_BYTES = 16 << 10
 _BUFFER_BYTES = 8 << 20  # behind a URL, each is one request
 # The kinds of value in Thrift's compact protocol, and the most of each that a footer may have.
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _STRUCT = *range(1, 10), 12
@@ -141,6 +142,14 @@ def _stored(fields: dict[int, Any]) -> StoredColumn:
     sizes = _number_at(fields, 7), _number_at(fields, 6)
     is_delta_encoded = any(each in _DELTA_ENCODINGS for each in fields[2])
     return StoredColumn(start, *sizes, _number_at(fields, 4), fields.get(12, {}).get(3), is_delta_encoded)
+
+
+def has_checksums(path: str, column: StoredColumn) -> bool:
+    """Only the headers of the pages tell."""
+    try:
+        return 4 in _Thrift(read_range(path, column.start, min(column.size, _PAGE_HEADER_BYTES))).struct()
+    except ValueError:
+        return False
 
 
 def parquet_file(file: pa.NativeFile, footer: Footer, **options: Any) -> pq.ParquetFile:

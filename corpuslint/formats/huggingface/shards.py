@@ -27,7 +27,14 @@ from corpuslint.storage.cells import (
     release_memory,
     values_of,
 )
-from corpuslint.storage.parquet import MAGIC, parquet_address, parquet_file, read_footer, row_groups
+from corpuslint.storage.parquet import (
+    MAGIC,
+    has_checksums,
+    parquet_address,
+    parquet_file,
+    read_footer,
+    row_groups,
+)
 
 CLIPS_AT_ONCE = 100  # as in the row groups that `datasets` writes
 PIECE_BYTES = 32 << 20
@@ -231,7 +238,7 @@ class ParquetShard(Shard):
             self.schema,
             compression=codecs,
             use_dictionary=repetitive,
-            write_page_checksum=True,
+            write_page_checksum=has_checksums(self.path, self._groups[0].columns[0]),
             # Spark writes its times so, and refuses the nanoseconds that Arrow makes of them.
             use_deprecated_int96_timestamps=any(each.physical_type == "INT96" for each in self._stored),
         )

@@ -120,6 +120,8 @@ def test_a_page_whose_checksum_fails_is_damaged():
     )
     assert "CRC" in message(report, "damaged-shard")
     assert stored("out/clean/a.parquet")["id"].to_pylist() == ["u4", "u5"]
+    put("b.parquet", Path("out/clean/a.parquet").read_bytes().replace(b"word e", b"word x"))
+    assert "CRC" in message(read_only("b.parquet"), "damaged-shard")
 
 
 def test_the_metadata_of_an_audio_folder_may_be_delta_encoded_and_has_its_checksums_read():
