@@ -130,9 +130,8 @@ def _read(run: _Run, setup: Setup) -> Workspace:
     is_copied = not setup.options.outcome.no_clean
     shards = tuple(each for format in all_formats().values() for each in format.shard_suffixes)
     # The rows of an Arrow file cannot be listed without its audio.
-    fetched.current = fetched.Fetched.inside(
-        run.output.scratch, shards if is_copied or reading.listens else (".arrow",)
-    )
+    wanted_again = shards if is_copied or reading.listens else (".arrow",)
+    fetched.current = fetched.Fetched.inside(run.output.scratch, wanted_again)
     read(run.inputs, reading, evidence, TarIndexer(run.measurer, kind).members, run.watcher)
     pa.default_memory_pool().release_unused()
     named = [each for each in (trainer.tokenizer, trainer.lang, setup.options.reviewing.decisions) if each]
@@ -142,9 +141,8 @@ def _read(run: _Run, setup: Setup) -> Workspace:
     ]
     protect(run.output, evidence, named)
     contexts = setup.contexts(evidence)
-    if reading.listens or any(
-        each.converts_audio or (is_copied and each.copy_format.holds_audio) for each in contexts
-    ):
+    rereads = (each.converts_audio or (is_copied and each.copy_format.holds_audio) for each in contexts)
+    if reading.listens or any(rereads):
         fetched.current = fetched.current._replace(endings=("",))
     runner = _runner_of_rules(run.measurer.runner, setup, contexts)
     workspace = Workspace(evidence, contexts, run.output.scratch, runner)

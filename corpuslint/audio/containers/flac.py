@@ -40,8 +40,10 @@ def samples_in_sequence(blob: Blob) -> int | None:
     header = re.compile(b"\xff\xf8" + re.escape(blob.read(first + 2, 1)) + b"(?=.(....))", re.DOTALL)
     for position in range(first, blob.size, BUFFER_BYTES):
         for stated in header.findall(blob.view(position, BUFFER_BYTES + _HEADER_BYTES - 1)):
-            number += number < frames and stated.startswith(chr(number).encode(errors="surrogatepass"))
-    return number * size if number < frames else None
+            number += stated.startswith(chr(number).encode(errors="surrogatepass"))
+        if number >= frames:
+            return None
+    return number * size
 
 
 def _after_metadata(blob: Blob, position: int) -> int:

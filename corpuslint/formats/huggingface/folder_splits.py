@@ -22,6 +22,7 @@ from corpuslint.schema.arrays import Array, value_counts
 from corpuslint.schema.wording import count
 from corpuslint.storage import files
 
+_DEEPEST = 16
 _NAMES_A_SPLIT = f"^(?:{SPLIT_FOLDER.pattern}|(?:[^/]+/)*{SPLIT_FILE.pattern})"
 
 
@@ -35,7 +36,8 @@ class SplitsBelow(Dialect, omit_defaults=True):
 
 def _configs_in(folder: str) -> list[dict[str, Any]]:
     try:
-        return listed(read_card(os.path.join(folder, README)).data.get("configs"))
+        cards = map(read_card, files_in(folder, [README]))
+        return [config for card in cards for config in listed(card.data.get("configs"))]
     except (OSError, ValueError):
         return []
 
@@ -71,12 +73,13 @@ class SkippedRows:
     def add(self, names: Array) -> None:
         names = names.drop_null()
         self._rows_in.update(value_counts(pc.replace_substring_regex(names, "[^/]*$", "")))
-        if not self._telling_name and len(
-            found := names.filter(pc.match_substring_regex(names, _NAMES_A_SPLIT))
-        ):
-            self._telling_name = found[0].as_py()
+        telling = names.filter(pc.match_substring_regex(names, _NAMES_A_SPLIT))
+        self._telling_name = self._telling_name or next(iter(telling[:1].to_pylist()), None)
 
     def finding(self) -> str | None:
+        # A server need not list its folders, and of the remote ones `datasets` is given only the Hub's.
+        if not self._top.startswith("hf://") and not os.access(self._top, os.R_OK):
+            return None
         nearby = self._input.dialect_as(NearbySplit).nearby_split
         names = itertools.chain((nearby, self._telling_name), self._telling_neighbours())
         if not (cause := why_skipped(self._top, self._route, names)) or not (rows := self._count()):
@@ -84,9 +87,6 @@ class SkippedRows:
         return f"datasets loses the text of {count(rows, 'row')}: {cause}. Train on the clean copy."
 
     def _telling_neighbours(self) -> Iterator[str]:
-        # A server need not list its folders, and of the remote ones `datasets` is given only the Hub's.
-        if not self._top.startswith("hf://") and not os.access(self._top, os.R_OK):
-            return
         for name in files.listing(self._top):
             if name[0] != "." and SPLIT_FOLDER.match(f"{name}/"):
                 path = os.path.join(self._top, name)
@@ -96,8 +96,8 @@ class SkippedRows:
     def _count(self) -> int:
         """Leaves out the rows that a deeper metadata file describes again, as it does in a clean copy."""
         here = os.path.dirname(self._input.path)
-        inner = {str(each) for folder in self._rows_in for each in PurePosixPath(folder, "_").parents}
-        described = tuple(
-            f"{each}/" for each in inner - {"."} if files_in(os.path.join(here, each), METADATA)
-        )
+        inner = {
+            each for folder in self._rows_in for each in PurePosixPath(folder, "_").parents[-_DEEPEST:-1]
+        }
+        described = tuple(f"{each}/" for each in inner if files_in(f"{here}/{each}", METADATA))
         return sum(rows for folder, rows in self._rows_in.items() if not folder.startswith(described))

@@ -323,7 +323,7 @@ def _texts_of(
             part, number, [values_of(part.batch, each) if each else absent for each in columns], shard
         )
         if converted:
-            used = [fit.text, *filter(None, fit.audio[1:])]
+            used = [fit.text, *filter(None, (*fit.audio[1:], fit.others.get(AUDIO_SIZE)))]
             table = with_columns(table, {"record": records_of(part.batch, shard.schema, used, converted)})
         yield table
 

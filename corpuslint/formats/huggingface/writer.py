@@ -231,15 +231,12 @@ def _rewrite(shard: Shard, chosen: Chosen, changes: pa.Table, target: Path) -> N
     kept[lines - 1] = True
     # An Arrow file has one dictionary for all the batches of a column, which a fix may change.
     kinds = (values_of(shard.schema.empty_table(), each).type for each in (fit.text, fit.audio.path) if each)
-    must_wait, waiting = (
-        isinstance(shard, ArrowShard) and any(map(pa.types.is_dictionary, kinds)),
-        list[pa.RecordBatch](),
-    )
+    must_wait = isinstance(shard, ArrowShard) and any(map(pa.types.is_dictionary, kinds))
+    waiting: list[pa.RecordBatch] = []
     with shard.writer(target) as writer:
+        write = waiting.append if must_wait else writer.write_batch
         for piece in shard.pieces(kept, fit.audio.content):
-            (waiting.append if must_wait else writer.write_batch)(
-                _edited(piece, changes.slice(done, len(piece)), fit)
-            )
+            write(_edited(piece, changes.slice(done, len(piece)), fit))
             done += len(piece)
         if waiting:
             writer.write_table(pa.Table.from_batches(waiting).unify_dictionaries())
@@ -273,19 +270,16 @@ def _over(old: Array, new: Array, kind: pa.DataType) -> Array:
 
 def _clips(paths: list[str | None], content: Column, piece: pa.RecordBatch) -> dict[Column, Array]:
     """Returns each WAV file in the form of the cell that it replaces."""
-    wavs, old = (
-        [None if path is None else Path(path).read_bytes() for path in paths],
-        values_of(piece, content),
-    )
+    wavs = [None if path is None else Path(path).read_bytes() for path in paths]
+    old = values_of(piece, content)
     if isinstance(old, (pa.ListArray, pa.LargeListArray)):
         byte = old.type.value_type.to_pandas_dtype()
         return {content: pa.array([wav and np.frombuffer(wav, byte) for wav in wavs], old.type)}
     if not pa.types.is_struct(old.type):
         return {content: pa.array(wavs, pa.binary())}
     cells = zip(wavs, old, strict=True)
-    samples, rates = zip(
-        *(_decoded(wav, cell[SAMPLES].values) if wav else (None, None) for wav, cell in cells), strict=True
-    )
+    decoded = (_decoded(wav, cell[SAMPLES].values) if wav else (None, None) for wav, cell in cells)
+    samples, rates = zip(*decoded, strict=True)
     return {(*content, SAMPLES): pa.array(samples), (*content, RATE): pa.array(rates, pa.int64())}
 
 
