@@ -79,7 +79,9 @@ class Setup:
             return Alphabet(trainer.alphabet, path, settings.alphabet_reader, self.options.reading.encoding)
         if tokenizer := trainer.tokenizer or settings.tokenizer:
             path = model_folder(tokenizer, "--tokenizer") if is_hub_name(tokenizer) else Path(tokenizer)
-            return load_tokenizer(path, as_wenet=settings.subword_reader == "wenet")
+            labels = load_tokenizer(path, as_wenet=settings.subword_reader == "wenet")
+            labels.name = f"tokenizer {tokenizer}" if is_hub_name(tokenizer) else labels.name
+            return labels
         return UnknownSubwords() if settings.unit == "subword" else Labels()
 
     def contexts(self, evidence: Evidence) -> list[Context]:
