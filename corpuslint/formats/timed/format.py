@@ -93,7 +93,7 @@ class TimedText(Format):
                 if cue.problem:
                     place = {"position": position, "file": shown[text.path], "line": cue.line}
                     reader.problems.add(cue.problem.rule, cue.problem.message, **place)
-            cues, texts, recordings = zip(*batch, strict=True)
+            cues, texts, _ = zip(*batch, strict=True)
             columns = {
                 name: [getattr(cue, name) for cue in cues]
                 for name in ("line", "start", "end", "speaker", "channel")
@@ -101,7 +101,10 @@ class TimedText(Format):
             languages = {text: text.language for text in set(texts)}
             columns |= {
                 "id": [(row.audio or row.text.path).removeprefix(root) for row in batch],
-                "audio": list(recordings),
+                # A cue that has lost its times does not stand for the whole recording.
+                "audio": [
+                    None if cue.line and None in (cue.start, cue.end) else audio for cue, _, audio in batch
+                ],
                 "transcript": [cue.text for cue in cues],
                 "language": list(map(languages.get, texts)),
                 "split": [splits.get(text.path) for text in texts],

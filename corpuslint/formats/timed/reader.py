@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -108,11 +108,10 @@ class Reader:
         for text in texts:
             by_audio[text.audio or text.path].append(text)
         wanted = self._options.text_column
-        usage = Counter(each for own in by_audio.values() for each in {text.language for text in own})
 
-        def merit(text: Text) -> tuple[bool, bool, bool, int]:
+        def merit(text: Text) -> tuple[bool, bool, bool]:
             is_wanted = wanted is not None and wanted in (text.qualifier, text.language, text.form)
-            return is_wanted, not text.language, text.qualifier.endswith("-orig"), usage[text.language]
+            return is_wanted, not text.language, text.qualifier.endswith("-orig")
 
         chosen = []
         for own in by_audio.values():

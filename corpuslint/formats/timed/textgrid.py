@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from corpuslint.formats.json_records import Malformed
+from corpuslint.formats.json_records import Malformed, number_in
 from corpuslint.formats.timed.cues import Annotations, Cue, Tier, on_one_line
 
 # As Praat reads either form: texts, flags and free-standing numbers count, and all else is a comment.
@@ -33,7 +33,7 @@ def parse_textgrid(text: str) -> Annotations:
                 )
             if tier["class"] == "IntervalTier":
                 cues = [
-                    Cue(line + 1, float(start), float(end), on_one_line(label))
+                    Cue(line + 1, _seconds(start), _seconds(end), on_one_line(label))
                     for (start, end, label), line in zip(
                         entries, lines[at + 2 : at + 3 * stated : 3], strict=True
                     )
@@ -43,6 +43,12 @@ def parse_textgrid(text: str) -> Annotations:
             at += sum(map(len, entries))
         if len(parsed["tiers"]) < int(values[_FILE_VALUES - 1][0]):
             raise Malformed("It has fewer tiers than it states, so it is cut short.")
-    except (ValueError, IndexError):
+    except (ValueError, IndexError, OverflowError):
         raise Malformed("It is not a whole TextGrid. Save it again from Praat, as a text file.") from None
     return Annotations(tiers)
+
+
+def _seconds(written: str) -> float:
+    if (seconds := number_in(written)) is None:
+        raise Malformed(f"It has {written[:80]!r} where a time belongs.")
+    return seconds

@@ -155,6 +155,7 @@ def test_a_cue_with_broken_times_is_a_row_of_its_own(times, head):
     report = read("talk.srt", head + srt().replace("00:00:02,500 --> 00:00:04,000\n", times))
     assert errors(report) == [[], ["malformed-row"], []]
     assert spans(report)[::2] == SAID[::2]
+    assert list(report.utterances.audio.notna()) == [True, False, True]
 
 
 def test_subtitles_without_blank_lines_or_with_too_many_keep_their_words():
@@ -235,7 +236,7 @@ def test_elan_gives_each_participants_transcript_on_the_linked_recording():
             (3.5, 5, "a stone", "Ann"),
         ]
         assert errors(report) == [[], [], [], ["malformed-row"]]
-        assert set(report.utterances.audio) == {str(Path("c/media/session 1.wav").resolve())}
+        assert set(report.utterances.audio.dropna()) == {str(Path("c/media/session 1.wav").resolve())}
     assert spans(read_only("c", text_column="ft")) == [(1.5, 3, "das Boot")]
 
 
