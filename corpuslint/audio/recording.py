@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from corpuslint.audio.containers import FOREIGN_CONTAINERS, read_header
-from corpuslint.audio.containers.flac import samples_in_sequence
+from corpuslint.audio.containers.flac import has_stray_end, samples_in_sequence
 from corpuslint.audio.containers.header import (
     Damage,
     Header,
@@ -235,9 +235,11 @@ def _decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: Sink
         if failure is None and decoded.samples >= (decoder.header.samples or 0):
             if header.damage is not None:
                 blob.read_through()
-            if decoded.samples > (header.samples or decoded.samples):
-                decoded.header.joined = True
-                decoded.header.quirks |= Quirk.STRAY_BYTES.value * (header.container == "flac")
+            decoded.header.joined |= decoded.samples > (header.samples or decoded.samples)
+            if header.container == "flac" and not blob.is_open_ended():
+                decoded.header.quirks |= Quirk.STRAY_BYTES.value * (
+                    decoded.header.joined or has_stray_end(blob)
+                )
             return decoded
         attempts.append(_Attempt(decoder, decoded, failure))
     if not attempts:

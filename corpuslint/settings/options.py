@@ -143,7 +143,8 @@ class Reading(Section, frozen=True):
     to: Annotated[
         Text | None,
         Flag(
-            "Write the clean copies as deepspeech, kaldi, nemo, lhotse, huggingface or webdataset.", "FORMAT"
+            "Write the clean copies as deepspeech, kaldi, nemo, lhotse, huggingface, webdataset or qwen3-asr.",
+            "FORMAT",
         ),
     ] = None
     audio_root: Annotated[Text | None, Flag("Where relative audio paths start.", "DIR")] = None

@@ -71,6 +71,8 @@ def sound_files():
         "short-bext.wav": riff(fmt(), chunk(b"data", PCM), chunk(b"bext", b"ab")),
         "half-sample.wav": riff(fmt(), chunk(b"data", PCM + b"\0")),
         "zeros-after.flac": made["plain.flac"] + bytes(500),
+        "junk-after.flac": made["plain.flac"] + b"hello world!",
+        "byte-after.flac": made["plain.flac"] + b"\n",
         "zeros-after.mp3": made["plain.mp3"] + bytes(500),
         "mp3-named.wav": made["plain.mp3"],
         "flac-named.wav": made["plain.flac"],

@@ -88,7 +88,7 @@ def _noting_stray_bytes(header: Header, blob: Blob, start: int) -> Header:
     """FFmpeg skips one tag at the start, except in mp4, and takes what follows these frames for another."""
     is_stray = start > {"mp4": 0, "aac": start}.get(header.container, id3_size(blob, 0) if start else 0)
     if header.container == "flac" and not blob.is_open_ended():
-        is_stray |= before_trailing_tags(blob) < blob.size or blob.read(blob.size - 16, 16) == bytes(16)
+        is_stray |= before_trailing_tags(blob) < blob.size
     elif header.container == "wv":
         is_stray |= blob.read(max(blob.size - 128, 0), 3) == b"TAG"
     header.quirks |= Quirk.STRAY_BYTES.value * is_stray

@@ -1,4 +1,4 @@
-"""FLAC's STREAMINFO block, and the numbers of its frames. Their checksums are left to the decoder."""
+"""FLAC's STREAMINFO block, the numbers of its frames, and where the last one ends."""
 
 import re
 
@@ -9,6 +9,9 @@ from corpuslint.storage.blob import BUFFER_BYTES, Blob
 
 _HEADER_BYTES = 8  # of a frame, up to the end of its number
 _MOST_FRAMES = 0x10FFFF  # that Python can write as UTF-8, in which they are numbered
+_SHORTEST_FRAME = 10  # FFmpeg forgives fewer stray bytes
+_SYNC = re.compile(b"\xff[\xf8\xf9]")
+_MOST_SYNCS = 100  # the audio of the largest frame has about half as many by chance
 
 
 def read_flac(blob: Blob, start: int) -> Header:
@@ -44,6 +47,28 @@ def samples_in_sequence(blob: Blob) -> int | None:
         if number >= frames:
             return None
     return number * size
+
+
+def has_stray_end(blob: Blob) -> bool:
+    """Tells whether something follows the last frame, which only its checksum delimits."""
+    info = blob.read(after_leading_tags(blob) + 10, 12)
+    block, stated = int.from_bytes(info[:2], "big"), int.from_bytes(info[5:8], "big")
+    longest = _SHORTEST_FRAME + (stated or 5 * (block + 8) * ((info[10] >> 1 & 7) + 1))
+    tail = blob.read(max(blob.size - longest, 0), longest)
+    starts = [each.start() for each in _SYNC.finditer(tail)][-_MOST_SYNCS:]
+    frames = (int.from_bytes(tail[start:], "big") for start in reversed(starts))
+    is_frame = (_passes_crc(each >> 8 * stray) for each in frames for stray in range(_SHORTEST_FRAME))
+    return tail.endswith(bytes(_SHORTEST_FRAME)) or not any(is_frame)  # zeros change no CRC
+
+
+def _passes_crc(bits: int) -> bool:
+    """FLAC's polynomial is (x + 1)(x^15 + x + 1). By the second, x^(15 * 2^n) equals x^(2^n) + 1."""
+    is_even = bits.bit_count() % 2 == 0
+    while bits >> 15:
+        step = 1 << ((bits.bit_length() - 1) // 15).bit_length() - 1
+        high = bits >> 15 * step
+        bits ^= (high << 15 * step) ^ (high << step) ^ high
+    return is_even and not bits
 
 
 def _after_metadata(blob: Blob, position: int) -> int:
