@@ -25,6 +25,7 @@ _URL = re.compile(
     r"""(?P<place>(?:(?!://)[^?"<>\t\n]){0,2000}+(?=\?[\w.-])|[^\s?"<>]*)(?:\?(?P<query>[^\s"<>]*))?"""
 )
 _SECRET = re.compile(r"(?i)sig|token|key|cred|secret|auth|pass|policy|jwt|hmac|^(code|sas|st|md5|hash)$")
+_NAME_LIKE_A_QUERY = re.compile(r"(?:^|/)[^/.?]*\?(\w+)=[\w-]*\.[a-z]\w{2,3}$")  # watch?v=abc.wav
 _OF_A_SIGNATURE = re.compile(r"(?i)^x-(amz|goog|oss)-|expir|^(s[a-z]{1,4}|e|googleaccessid)$")
 
 
@@ -71,7 +72,9 @@ def without_query(path: str) -> str:
 
 def escaped(route: str) -> str:
     """Escapes a file's path for use in a URL. A query such as ?key=value stays one."""
-    return re.sub(r"(\?[\w.-]+=.*)|[%#?]", lambda found: found[1] or f"%{ord(found[0]):X}", route)
+    named = _NAME_LIKE_A_QUERY.search(route)
+    parts = r"()[%#?]" if named and not _SECRET.search(named[1]) else r"(\?[\w.-]+=.*)|[%#?]"
+    return re.sub(parts, lambda found: found[1] or f"%{ord(found[0]):X}", route)
 
 
 def _is_of_signature(name: str) -> bool:

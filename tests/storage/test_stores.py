@@ -107,3 +107,9 @@ def test_a_shard_that_the_index_page_leaves_out_is_read(site):
     report = read_only(f"{site.url}/d")
     assert (list(report.utterances.id), about_files(report)) == (["u0", "u1", "u2"], [])
     assert set(report.utterances.split) == {"test"}
+
+
+def test_a_name_that_looks_like_a_query_is_a_name(site):
+    clip("d/watch?v=a-1.wav"), clip("d/a.wav")
+    manifest("d/m.csv", [("watch?v=a-1.wav", "yes"), ("a.wav?v=b.wav", "no")])
+    assert errors(check(f"{site.url}/d/m.csv")) == [[], []]
