@@ -148,7 +148,8 @@ def settle_splits(input: Input, stated: Iterable[str | None]) -> None:
         input.roles_by_split &= bool(roles - {None}) or len(parts) + has_blanks > 1
     if input.roles_by_split:
         input.role = None
-        input.blank_split = (_UNASSIGNED if TRAIN in roles else TRAIN) if has_blanks else None
+    blank_split = input.blank_split or (_UNASSIGNED if TRAIN in roles else TRAIN)  # its reader may know
+    input.blank_split = blank_split if input.roles_by_split and has_blanks else None
     input.splits = sorted({*parts, *filter(None, [input.blank_split])})
 
 

@@ -19,6 +19,9 @@ def _card(*patterns):
 _TOP, _TRAIN, _TEST = "metadata.csv", "train/metadata.csv", "test/metadata.csv"
 FOLDERS = {
     "a word in a clip's name": Folder({_TOP: {"d/a.wav": "train", "d/my_dev_2.wav": "train"}}, [_TOP]),
+    "a word in a folder's name": Folder(
+        {_TOP: {"d/market/a.wav": "train", "d/train_station/a.wav": "train"}}, [_TOP]
+    ),
     "a word in a neighbour's name": Folder(
         {_TOP: {"a.wav": "train"}}, [_TOP], (("train.csv", "name\na.wav\n"),)
     ),

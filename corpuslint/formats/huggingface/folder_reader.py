@@ -34,7 +34,7 @@ from corpuslint.formats.huggingface.layout import (
 )
 from corpuslint.formats.huggingface.shards import ParquetShard
 from corpuslint.formats.paths import files_in
-from corpuslint.formats.reading import Found, Input, Parsed, Problems
+from corpuslint.formats.reading import TRAIN, Found, Input, Parsed, Problems
 from corpuslint.formats.tables.csv_splitter import Layout
 from corpuslint.formats.tables.delimited import CsvDialect, Delimited, DelimitedWriter
 from corpuslint.formats.tables.jsonl import JsonDialect, JsonLines, JsonWriter, json_lines
@@ -165,6 +165,10 @@ def _described(batches: Iterator[Parsed], input: Input, columns: Sequence[str]) 
         problems.add(
             "manifest-dialect", message, severity=TRAINER_ERROR, line=first["line"], found=first["id"]
         )
+    if skipped.has_false_split():
+        input.blank_split = TRAIN
+    if others := ", ".join(skipped.other_metadata()[:5]):
+        input.notes.append(f"{input.given}: metadata below it is checked only if you name it too: {others}.")
     if partly := skipped.finding():
         problems.add("manifest-dialect", partly, severity=WARNING)
     yield Parsed(problems=problems.take())

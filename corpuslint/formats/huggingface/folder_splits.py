@@ -14,10 +14,17 @@ from typing import Any
 import pyarrow.compute as pc
 
 from corpuslint.formats.huggingface.cards import README, listed, read_card
-from corpuslint.formats.huggingface.layout import METADATA, SPLIT_FILE, SPLIT_FOLDER, patterns_in
+from corpuslint.formats.huggingface.layout import (
+    METADATA,
+    SPLIT_FILE,
+    SPLIT_FOLDER,
+    metadata_inside,
+    patterns_in,
+)
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.patterns import routes_matching
 from corpuslint.formats.reading import Dialect, Input
+from corpuslint.formats.roles import split_folders
 from corpuslint.schema.arrays import Array, value_counts
 from corpuslint.schema.wording import count
 from corpuslint.storage import files
@@ -69,6 +76,8 @@ class SkippedRows:
         self._route = input.path.removeprefix(self._top + "/")
         self._rows_in = Counter[str]()  # by folder
         self._telling_name: str | None = None
+        # A server need not list its folders, and of the remote ones `datasets` is given only the Hub's.
+        self._can_list = self._top.startswith("hf://") or os.access(self._top, os.R_OK)
 
     def add(self, names: Array) -> None:
         names = names.drop_null()
@@ -76,9 +85,19 @@ class SkippedRows:
         telling = names.filter(pc.match_substring_regex(names, _NAMES_A_SPLIT))
         self._telling_name = self._telling_name or next(iter(telling[:1].to_pylist()), None)
 
+    def has_false_split(self) -> bool:
+        """Tells whether a folder such as `train_station` has the word of a split by chance."""
+        return self._input.dialect_as(SplitsBelow).has_splits_below and not split_folders(self._rows_in)[1]
+
+    def other_metadata(self) -> list[str]:
+        """Returns the routes of the files below this one that describe other clips."""
+        used = {os.path.normpath(folder).partition("/")[0] for folder in self._rows_in}
+        here = os.path.dirname(self._input.path)
+        paths = metadata_inside(here, 2, used) if self._can_list else ()
+        return [path.removeprefix(f"{here}/") for path in paths]
+
     def finding(self) -> str | None:
-        # A server need not list its folders, and of the remote ones `datasets` is given only the Hub's.
-        if not self._top.startswith("hf://") and not os.access(self._top, os.R_OK):
+        if not self._can_list:
             return None
         nearby = self._input.dialect_as(NearbySplit).nearby_split
         names = itertools.chain((nearby, self._telling_name), self._telling_neighbours())

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
@@ -54,9 +54,13 @@ def _folders_in(folder: str) -> list[str]:
 def metadata_below(folder: str, depth: int = _FOLDERS_DEEP) -> list[str]:
     if found := files_in(folder, METADATA):
         return found
-    inner = _folders_in(folder) if depth else []
-    # An earlier run's copies are no part of the corpus.
-    inner = [path for path in inner if not files_in(path, ["utterances.parquet"])]
+    return metadata_inside(folder, depth) if depth else []
+
+
+def metadata_inside(folder: str, depth: int, skipped: Collection[str] = ()) -> list[str]:
+    """Looks in the folders of a folder. An earlier run's copies are no part of the corpus."""
+    inner = (path for path in _folders_in(folder) if files.name_of(path) not in skipped)
+    inner = (path for path in inner if not files_in(path, ["utterances.parquet"]))
     return [path for each in inner for path in metadata_below(each, depth - 1)]
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from builders import about_files, check, clip, errors, message, put, read_csv, read_only
-from partly_loaded import FOLDERS, build
+from partly_loaded import FOLDERS, Folder, build
 
 from corpuslint import UsageError
 
@@ -137,3 +137,13 @@ def test_metadata_that_datasets_skips_gets_a_warning_and_its_copy_none(folder):
     (train_on,) = report.summary["train_on"]
     again = check(f"out/{train_on}", "again", depth="manifest")
     assert (again.findings.empty, len(again.utterances)) == (True, len(report.utterances))
+
+
+def test_metadata_of_other_clips_below_the_top_one_is_said_to_be_unchecked():
+    rows = {
+        "metadata.csv": {"a/b.wav": "a"},
+        "a/metadata.csv": {"b.wav": "a"},
+        "more/metadata.csv": {"c.wav": "a"},
+    }
+    (note,) = read_only(build(Folder(rows, []))).summary["notes"]
+    assert note.endswith("only if you name it too: more/metadata.csv.")
