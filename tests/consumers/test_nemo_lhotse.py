@@ -20,6 +20,7 @@ MISREAD = {
     "to the end": (PLAIN | {"offset": 0.5, "duration": 0}, 24000),
     "a quoted offset": (PLAIN | {"offset": "0.5", "duration": 1}, 16000),
     "a rate and an offset": (PLAIN | {"offset": 0.5, "duration": 1, "sample_rate": 16000}, 16000),
+    "a quoted rate": (PLAIN | {"sample_rate": "16000"}, 32000),
     "a wrong rate": (PLAIN | {"sampling_rate": 8000}, 32000),
     "a rate and a wrong duration": (PLAIN | {"duration": 4, "sample_rate": 16000}, 32000),
 }

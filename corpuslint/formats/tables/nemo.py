@@ -180,6 +180,8 @@ def _only_classic(table: JsonTable, has_lists: Mask) -> Iterator[tuple[str, Mask
     for key in table.keys.intersection(_CLASSIC_TEXTS):
         yield f"{key} without text", table.where(key) & ~table.where("text") & ~table.where(_ANSWER)
     yield "a list for a path", has_lists
+    for key in table.keys.intersection(RATE_NAMES):
+        yield f"a {key} in quotes", table.where(key, lambda value: isinstance(value, str))
     if "offset" in table.keys:
         yield "an offset in quotes", table.where("offset", lambda value: isinstance(value, str))
         yield (
@@ -291,6 +293,7 @@ class OwnWriter(_NeMoWriter):
                 change |= {"duration": declared} if declared else _duration(seconds)
             if isinstance(record.get("offset"), str):
                 change["offset"] = start
+            change |= {key: None for key in RATE_NAMES if isinstance(record.get(key), str)}
         for at in np.flatnonzero(has_misleading_rate(rows)).tolist():
             changes[at] |= {key: None for key in RATE_NAMES if key in records[at]}
         return changes
