@@ -14,7 +14,7 @@ from corpuslint.text.documents import read_json, read_optional_json
 from corpuslint.text.labels.tokenizers import TOKENIZER_FILES, tokenizer_in
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*)/[\w.-]+(?<!\.toml)(?<!\.json)(?<!\.txt)(?<!\.model)", re.ASCII)
-_SETTINGS = ("config.json", "preprocessor_config.json", "tokenizer_config.json", "merges.txt")
+_SETTINGS = ("config.json", "*processor_config.json", "tokenizer_config.json", "merges.txt")
 # The families whose geometry is fixed, by their `model_type`.
 _PROFILES = {
     "whisper": "whisper",
@@ -71,7 +71,7 @@ def model_profile(name: str, folder: Path) -> dict[str, Any]:
         raise UsageError(
             f"--profile: {name} has no config.json. `corpuslint profiles` lists the built-in ones."
         )
-    config, preprocessor = read_json(path), read_optional_json(folder / "preprocessor_config.json")
+    config, preprocessor = read_json(path), _feature_extractor(folder)
     kind = str(config.get("model_type"))
     document: dict[str, Any] = (
         {"extends": _PROFILES[kind]} if kind in _PROFILES else _wav2vec2(config, preprocessor, path)
@@ -91,6 +91,12 @@ def model_profile(name: str, folder: Path) -> dict[str, Any]:
         "audio": {"sample_rate": preprocessor.get("sampling_rate", 16000)},
         "labels": {"tokenizer": name} if tokenizer_in(folder) else {},
     }
+
+
+def _feature_extractor(folder: Path) -> dict[str, Any]:
+    """transformers 5 saves it inside the processor's settings."""
+    nested = read_optional_json(folder / "processor_config.json").get("feature_extractor")
+    return nested if isinstance(nested, dict) else read_optional_json(folder / "preprocessor_config.json")
 
 
 def _whole(path: Path, key: str, value: Any) -> int:

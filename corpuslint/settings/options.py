@@ -143,7 +143,7 @@ class Reading(Section, frozen=True):
     to: Annotated[
         Text | None,
         Flag(
-            "Write the clean copies as deepspeech, kaldi, nemo, lhotse, huggingface, webdataset or qwen3-asr.",
+            "Write the copies as deepspeech, kaldi, nemo, lhotse, huggingface, qwen3-asr or webdataset.",
             "FORMAT",
         ),
     ] = None

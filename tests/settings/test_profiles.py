@@ -220,6 +220,8 @@ def test_a_whisper_folder_gives_its_limits(tokens, special):
     )
     limits = load_profile("model").limits
     assert (limits.max_duration, limits.max_tokens, limits.special_tokens) == (30, 99, special)
+    put("model/processor_config.json", '{"feature_extractor": {"chunk_length": 10}}')
+    assert load_profile("model").limits.max_duration == 10
 
 
 @pytest.mark.parametrize("name", ["whispr", "models/whisper", "absent/mine.toml", "./a/b", "a/b/c"])
