@@ -13,13 +13,20 @@ from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.folders.reader import legible
 from corpuslint.formats.folders.sidecar import partners_in
 from corpuslint.formats.json_records import Malformed
-from corpuslint.formats.paths import routes_in
+from corpuslint.formats.paths import routes_in, spread
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.roles import split_folders
+from corpuslint.formats.sniffing import head_of
 from corpuslint.formats.tables.delimited import CsvDialect, DelimitedWriter
 from corpuslint.formats.timed.cues import Cue
-from corpuslint.formats.timed.reader import Reader, Row, Text, form_of, stem_of
-from corpuslint.formats.timed.recordings import Recordings, recordings_near, shorter_names
+from corpuslint.formats.timed.reader import PARSERS, Reader, Row, Text, form_of, stem_of
+from corpuslint.formats.timed.recordings import (
+    Recordings,
+    is_recording,
+    name_of,
+    recordings_near,
+    shorter_names,
+)
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import Values
 from corpuslint.formats.writers.edits import Edits
@@ -37,20 +44,35 @@ _OPENINGS = {
     "stm": r"(;;.*\s+)*+[^\s,|{]+ [AB12] \S+ +\d+\.\d+ +\d+\.\d+ ",
 }
 _WHERE_STATED = ("speaker", "language", "channel", "split")  # the copy's further columns
+_PLAIN = ("txt", "lab")
+_FILES_SAMPLED = 8
 
 
-def _form_of_folder(routes: list[str]) -> str | None:
+def _form_of_folder(folder: str, routes: list[str], wanted: str | None = None) -> str | None:
     """Returns the commonest. Beside clips that have a text each, a TextGrid is an aligner's output."""
-    if not (texts := list(filter(form_of, routes))):
+    if not (forms := {route: form for route in routes if (form := form_of(route))}):
         return None
+    counts = Counter(forms.values())
     plain = {os.path.basename(stem) for stem, audio, text in partners_in(routes) if audio and text}
-    names = {stem for stem in map(stem_of, texts) if plain.isdisjoint(shorter_names(stem))}
-    return Counter(map(form_of, texts)).most_common(1)[0][0] if len(names) > len(plain) else None
+    if wanted in counts or (plain and wanted in _PLAIN):
+        return wanted
+    # Whisper writes both, and its plain text is that of the whole recording.
+    subtitles = [route for route, form in forms.items() if plain and form in ("srt", "vtt")]
+    if _have_several_cues([os.path.join(folder, route) for route in subtitles]):
+        subtitled = {name_of(name) for route in subtitles for name in shorter_names(stem_of(route))}
+        plain = {name for name in plain if name_of(name) not in subtitled}
+    names = {stem for stem in map(stem_of, forms) if plain.isdisjoint(shorter_names(stem))}
+    return max(PARSERS, key=counts.__getitem__) if len(names) > len(plain) else None
 
 
-def _form_of(input: Input, candidate: Candidate) -> str | None:
+def _have_several_cues(paths: list[str]) -> bool:
+    sample = list(filter(files.is_file, spread(paths, _FILES_SAMPLED)))
+    return 2 * sum(head_of(path).count("-->") > 1 for path in sample) > len(sample)
+
+
+def _form_of(input: Input, candidate: Candidate, options: Reading) -> str | None:
     if not files.is_file(input.path):
-        return _form_of_folder(candidate.routes)
+        return _form_of_folder(input.path, candidate.routes, options.text_column)
     by_content = (form for form, opening in _OPENINGS.items() if re.match(opening, candidate.head))
     return next(by_content, form_of(files.name_of(input.path)))
 
@@ -63,12 +85,18 @@ class TimedText(Format):
     copies_keep_folder = searches_deep = read_by_pandas = True
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        if input.files or _form_of(input, candidate) != self.name:
+        if input.files or _form_of(input, candidate, options) != self.name:
             return None
         if candidate.routes:
             input.root = input.path
             paths = [os.path.join(input.path, route) for route in candidate.routes]
             forms = {path: form for path in paths if (form := form_of(path))}
+            if any(map(all, partners_in(candidate.routes))):
+                input.notes.append(
+                    f"{input.given}: read the timed texts. --text-column txt reads the plain ones."
+                )
+            if not (options.audio_root or any(map(is_recording, paths))):
+                paths = recordings_near(input.root)
         else:
             forms = {input.path: self.name}
             paths = [] if options.audio_root else recordings_near(input.root, stem_of(input.path))
@@ -151,7 +179,7 @@ class Srt(TimedText):
 
     def inputs_in(self, folder: str) -> Sequence[str]:
         """It answers for all the forms."""
-        return [folder] if _form_of_folder(routes_in(folder)) else []
+        return [folder] if _form_of_folder(folder, routes_in(folder)) else []
 
 
 class WebVtt(TimedText):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.fields import TIMED_FILE
 from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.junk import Junk
 from corpuslint.formats.reading import Input, Problems
@@ -36,19 +35,20 @@ PARSERS = {
 # Every few lines of a sound file look so.
 _SOUND_LINES = {"elan": "<", "textgrid": '"', "stm": r"^\s*\S+\s+\S+\s+\S+\s+[\d.]+\s+[\d.]"}
 _SOUND_LINES |= dict.fromkeys(("vtt", "srt"), r"\d:\d.*>.*\d:\d")
+_EXTENSION = re.compile(r"(?i)\.(eaf|textgrid|stm|vtt|srt)(\.gz)?$")
 _LANGUAGE = re.compile(r"([a-z]{2}|[a-z]{3}(?=-))(-[A-Za-z0-9]+)*")
 _MAX_BYTES, _MAX_TIERS = 1 << 28, 500
 _NAMES_LISTED = 8
 
 
 def form_of(path: str) -> str | None:
-    found = TIMED_FILE.search(path)
+    found = _EXTENSION.search(path)
     return found[1].lower().replace("eaf", "elan") if found else None
 
 
 def stem_of(path: str) -> str:
     name = files.name_of(path)
-    return TIMED_FILE.sub("", name) if form_of(name) else os.path.splitext(name)[0]
+    return _EXTENSION.sub("", name) if form_of(name) else os.path.splitext(name)[0]
 
 
 class Text(NamedTuple):
@@ -63,6 +63,14 @@ class Text(NamedTuple):
     def language(self) -> str | None:
         found = _LANGUAGE.fullmatch(self.qualifier.partition(".")[0].removesuffix("-orig"))
         return found[0] if found else None
+
+    @property
+    def tag(self) -> str:
+        """Returns what may name its language in any way: `en`, `eng` or `English`."""
+        return re.split("[-_.]", self.qualifier)[0]
+
+    def is_called(self, name: str) -> bool:
+        return name in (self.qualifier, self.language, self.tag, self.form)
 
 
 class Row(NamedTuple):
@@ -89,7 +97,8 @@ class Reader:
                 used.add(row.audio or "")
                 yield row
         if self._input.path not in forms:
-            for audio in self._recordings.others(used):
+            inside = os.path.join(self._input.root, "")
+            for audio in (each for each in self._recordings.others(used) if each.startswith(inside)):
                 message = "No timed text has its name or links to it. Add its text, or move it away."
                 yield Row(Cue(None, problem=Malformed(message, "missing-transcript")), Text(audio, ""), audio)
         self._note_tiers()
@@ -110,16 +119,13 @@ class Reader:
         wanted = self._options.text_column
 
         def merit(text: Text) -> tuple[bool, bool, bool]:
-            is_wanted = wanted is not None and wanted in (text.qualifier, text.language, text.form)
-            return is_wanted, not text.language, text.qualifier.endswith("-orig")
+            return bool(wanted and text.is_called(wanted)), not text.tag, text.qualifier.endswith("-orig")
 
         chosen = []
         for own in by_audio.values():
             own.sort(key=lambda text: (list(PARSERS).index(text.form), len(text.qualifier)))
             best = max(own, key=merit)
-            languages = {
-                text.language.split("-")[0] for text in own if text.language and merit(text) == merit(best)
-            }
+            languages = {text.tag for text in own if merit(text) == merit(best)}
             if len(languages) > 1:
                 raise UsageError(
                     f"{self._input.shown(best.audio or '')} has texts in {_listed(sorted(languages))}. Name"
@@ -142,7 +148,7 @@ class Reader:
             ]
             used.update(path for path, _ in linked)
             audio, origin = linked[0] if linked else (audio, origin)
-            cues = self._cues(annotations)
+            cues = self._cues(annotations, text)
         except Malformed as problem:
             if text.path == self._input.path and problem.rule == "malformed-row":
                 raise UsageError(f"{self._input.given} cannot be read. {problem.message}") from None
@@ -201,7 +207,7 @@ class Reader:
             raise Malformed("The file is empty. Export it again.", "missing-transcript")
         return PARSERS[text.form]("\n".join(pieces)), invalid
 
-    def _cues(self, annotations: Annotations) -> list[Cue]:
+    def _cues(self, annotations: Annotations, text: Text) -> list[Cue]:
         self._notes |= dict.fromkeys(annotations.notes)
         tiers, wanted = annotations.tiers, self._options.text_column
         if len(tiers) == 1 and not tiers[0].name:
@@ -209,7 +215,9 @@ class Reader:
         elif len(tiers) > _MAX_TIERS:
             raise Malformed(f"It has over {_MAX_TIERS} tiers, the limit for a file.")
         else:
-            chosen = named_tiers(tiers, wanted) if wanted and wanted not in PARSERS else spoken_tiers(tiers)
+            chosen = named_tiers(tiers, wanted) if wanted else []
+            if not chosen and (not wanted or wanted in PARSERS or text.is_called(wanted)):
+                chosen = spoken_tiers(tiers)
             self._taken |= dict.fromkeys(tier.name for tier in chosen)
             self._left |= dict.fromkeys(tier.name for tier in tiers if any(cue.text for cue in tier.cues))
         cues = [

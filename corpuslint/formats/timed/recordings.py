@@ -47,14 +47,14 @@ def shorter_names(stem: str) -> Iterator[str]:
         yield (stem := found[1])
 
 
-def recordings_near(folder: str, stem: str) -> list[str]:
+def recordings_near(folder: str, stem: str = "") -> list[str]:
     """Returns the files beside a text, and in any folder for audio that lies in or beside its own."""
     tops = dict.fromkeys([folder, files.resolved_folder(f"{folder}/..")])
     folders = [f"{top}/{name}" for top in tops for name in files.listing(top) if name.lower() in _FOLDERS]
     listed = [os.path.join(each, name) for each in (folder, *folders) for name in files.listing(each)]
     # A web server need not list anything.
     guessed = (f"{folder}/{name}{ending}" for name in shorter_names(stem) for ending in _PREFERRED + _VIDEO)
-    return listed or list(filter(files.is_file, guessed))
+    return listed if listed or not stem else list(filter(files.is_file, guessed))
 
 
 def _preference(path: str) -> int:

@@ -7,7 +7,8 @@ from corpuslint.formats.timed.cues import Annotations, Cue, Tier
 
 # A tag such as <unk> stands there in a file without labels.
 _LABELS = re.compile(r"(?i)^<(?:[^\s<>,\d]*[,\d][^\s<>]*+|\w{0,2}|male|female)>\s*")
-_PRONUNCIATION = re.compile(r"(?<=\w)\(\d\)(?!\S)")  # TED-LIUM numbers them: the(2)
+# TED-LIUM numbers pronunciations, as in the(2), and its first release ends each line with an id.
+_NOT_SPOKEN = re.compile(r"(?<=\w)\(\d\)(?!\S)|(?<!\S)\([^\s()]{1,99}\.\d{1,3}-[^\s()]{1,99}\)\s*$")
 _UNSCORED = "ignore_time_segment_in_scoring"
 _GAPS = ("inter_segment_gap", "excluded_region")
 _CHANNELS = {"A": 0, "B": 1}
@@ -25,7 +26,7 @@ def parse_stm(text: str) -> Annotations:
     for number, fields in records:
         recording, channel, speaker, *times, words = fields + [""] * (6 - len(fields))
         start, end = map(number_in, times)
-        words = _PRONUNCIATION.sub("", _LABELS.sub("", words)).strip()
+        words = _NOT_SPOKEN.sub("", _LABELS.sub("", words)).strip()
         if start is None or end is None:
             cues.append(Cue(number, text=" ".join(fields), problem=Malformed(_NOT_A_SEGMENT)))
         elif words.lower() == _UNSCORED or (not words and speaker.lower() in _GAPS):

@@ -23,8 +23,10 @@ _MARKUP = re.compile(
     r"(?i)<rt>[^<]*|</?(?:[biusvcp]|em|strong|font|span|lang|ruby|rt)(?:[.\s][^<>]*)?>|<\d[\d:.,]*>|[\u200e\u200f]"
 )
 _BREAK = re.compile(r"(?i)<br ?/?>|>>+")  # broadcasters mark a new speaker so
+_TURN = re.compile(r"(?m)^[-‐–—](?: |(?=[^\d\s-]))")  # and subtitlers so
 _ENTITY = re.compile(r"&#?\w{1,10};")
 _LABEL = re.compile(r"\[?([^\W\d][^:\[\]]{0,60})\]?: (.+)")
+_NUMBERED_SPEAKER = re.compile(r"(?i)speaker[ _]?\d+")
 _FLASH_SECONDS = 0.05
 
 
@@ -36,9 +38,9 @@ class _Block(NamedTuple):
 
 def parse_subtitles(text: str) -> Annotations:
     is_vtt = text.lstrip().startswith("WEBVTT")
-    if not (cues := list(map(_cue, _blocks(text.split("\n"), is_vtt)))) and not is_vtt:
+    if not (blocks := list(_blocks(text.split("\n"), is_vtt))) and not is_vtt:
         raise Malformed("It has no line of times, such as 00:01:02,500 --> 00:01:04,000.")
-    unrolled = _unrolled(cues)
+    unrolled = _unrolled(cues := list(_whole_cues(blocks)))
     cues = [cue._replace(text=cue.text and on_one_line(cue.text)) for cue in unrolled or cues]
     note = "captions roll, so the lines that a cue repeats from the one before were left out."
     return Annotations([Tier(_with_labels(cues))], notes=[note] if unrolled else [])
@@ -87,6 +89,7 @@ def _cue(block: _Block) -> Cue:
     if "\\" in text:
         text = SSAEvent(text=text).plaintext
     text = "\n".join(" ".join(line.split()) for line in text.rstrip().split("\n"))
+    text = _TURN.sub("", text)
     if block.timing is None:
         return Cue(block.line, text=text, problem=Malformed("No line of times stands above it. Add one."))
     if not (found := _TIMING.match(block.timing)):
@@ -95,6 +98,18 @@ def _cue(block: _Block) -> Cue:
     start, end = (timestamp_to_ms(found.groups("0")[at : at + 4]) / 1000 for at in (0, 4))
     voices = {html.unescape(name).strip() for name in _VOICE.findall(marked)}
     return Cue(block.line, start, end, text, voices.pop() or None if len(voices) == 1 else None)
+
+
+def _whole_cues(blocks: list[_Block]) -> Iterator[Cue]:
+    """Whisper and stable-ts can show a sentence anew for each word, with that word highlighted."""
+    for _, group in itertools.groupby(zip(map(_cue, blocks), blocks, strict=True), lambda each: each[0].text):
+        cues, own = zip(*group, strict=True)
+        marked = {tuple(block.lines) for block in own if cues[1:] and _MARKUP.search("".join(block.lines))}
+        is_joined = len(marked) > 1 and not any(cue.problem for cue in cues)
+        if is_joined and all(0 <= b.start - a.end < _FLASH_SECONDS for a, b in itertools.pairwise(cues)):
+            yield cues[0]._replace(end=cues[-1].end)
+        else:
+            yield from cues
 
 
 def _unrolled(cues: list[Cue]) -> list[Cue] | None:
@@ -123,9 +138,9 @@ def _with_labels(cues: list[Cue]) -> list[Cue]:
     """Zoom and WhisperX start every cue with its speaker's name and a colon."""
     labels = [None if cue.speaker else _LABEL.fullmatch(cue.text or "") for cue in cues]
     names = [each[1] for each in labels if each and each[1][0] == each[1][0].upper()]
-    if len(names) < 0.9 * len(cues) or len(set(names)) == len(names):
-        return cues
+    are_usual = len(names) >= 0.9 * len(cues) and len(set(names)) < len(names)
+    speakers = {name for name in set(names) if are_usual or _NUMBERED_SPEAKER.fullmatch(name)}
     return [
-        cue._replace(speaker=label[1], text=label[2]) if label and label[1][0] == label[1][0].upper() else cue
+        cue._replace(speaker=label[1], text=label[2]) if label and label[1] in speakers else cue
         for cue, label in zip(cues, labels, strict=True)
     ]

@@ -64,6 +64,7 @@ def spoken_tiers(tiers: Sequence[Tier]) -> list[Tier]:
         key=lambda each: (
             each[0],
             each[1].parent is not None,
+            _holds_labels(each[1]),
             not any(" " in (cue.text or "") for cue in each[1].cues),
         )
     )
@@ -79,6 +80,12 @@ def spoken_tiers(tiers: Sequence[Tier]) -> list[Tier]:
         if rank == best.setdefault(tier.participant, rank) and not is_layer:
             chosen.append((tier, spans))
     return [tier for tier in tiers if any(tier is each for each, _ in chosen)]
+
+
+def _holds_labels(tier: Tier) -> bool:
+    """A tier of speakers' names or of languages has a few values again and again."""
+    texts = [cue.text for cue in tier.cues if cue.text]
+    return 2 * len(set(texts)) <= len(texts)
 
 
 def _person(tier: Tier) -> str | None:

@@ -128,6 +128,8 @@ def test_names_that_start_every_cue_are_speakers():
         (*each, name) for each, name in zip(SAID, "ABA", strict=True)
     ]
     assert spans(read("talk.srt", srt([cues[0], *SAID[1:]])))[0] == cues[0]
+    labelled = read("talk.srt", srt([(0.5, 2, "[SPEAKER_00]: the red boat"), *SAID[1:]]))
+    assert spans(labelled, "speaker")[0] == (*SAID[0], "SPEAKER_00")
 
 
 def test_rolling_captions_give_each_line_once():
@@ -190,6 +192,7 @@ REPLY = [(1.8, 2.4, "oh yes")]
             {"Mary": SAID, "Speaker 2": REPLY},
         ),
         ({"Mary": SAID, "deu": GERMAN, "John": REPLY}, None, {"Mary": SAID, "John": REPLY}),
+        ({"who": [(start, end, "Ann Lee") for start, end, _ in SAID], "Mary": SAID}, None, {"Mary": SAID}),
         ({"translation": GERMAN, "Mary": SAID}, None, {"Mary": SAID}),
         ({"Mary": SAID, "Ann": GERMAN, "John": REPLY}, "Ann,John", {"Ann": GERMAN, "John": REPLY}),
         ({"text": [(1e-05, 2, 'item [2] is "big"')]}, None, {None: [(1e-05, 2, 'item [2] is "big"')]}),
@@ -290,14 +293,24 @@ def test_a_folder_accounts_for_every_file():
         read_only("c/cut.TextGrid")
 
 
-def test_of_two_languages_the_spoken_one_must_be_named():
+@pytest.mark.parametrize(("other", "own", "stated"), [("de", "en", "en"), ("deu", "eng", None)])
+def test_of_two_languages_the_spoken_one_must_be_named(other, own, stated):
     put("c/talk.webm", b"")
-    put("c/talk.de.srt", srt(GERMAN))
-    put("c/talk.en.srt", srt())
-    with pytest.raises(UsageError, match="'de', 'en'"):
+    put(f"c/talk.{other}.srt", srt(GERMAN))
+    put(f"c/talk.{own}.srt", srt())
+    with pytest.raises(UsageError, match=f"'{other}', '{own}'"):
         read_only("c")
+    assert spans(read_only("c", text_column=own)) == SAID
+    assert {row.get("language") for row in read_csv("out/clean/c.csv")} == {stated}
+
+
+def test_a_name_may_choose_a_file_or_a_tier():
+    put("c/talk.wav", b"")
+    put("c/talk.de.TextGrid", textgrid({"txt": GERMAN}))
+    put("c/talk.en.TextGrid", textgrid({"txt": SAID}))
     assert spans(read_only("c", text_column="en")) == SAID
-    assert {row["language"] for row in read_csv("out/clean/c.csv")} == {"en"}
+    Path("c/talk.en.TextGrid").unlink()
+    assert spans(read_only("c", text_column="txt")) == GERMAN
 
 
 def test_recordings_are_found_in_a_tree_of_their_own():
@@ -317,7 +330,47 @@ def test_an_aligners_textgrids_leave_a_folder_of_clips_as_it_is():
     put("c/a.TextGrid", textgrid({"words": WORDS}))
     report = read_only("c")
     assert list(report.utterances.transcript) == ["the red boat"]
-    assert "a.TextGrid" in notes(report)
+    assert "a.TextGrid. --text-column textgrid" in notes(report)
+    assert spans(read_only("c", text_column="textgrid")) == WORDS
+
+
+@pytest.mark.parametrize("stem", ["talk", "talk.mp3"])
+def test_whispers_output_is_read_by_its_cues(stem):
+    put("c/talk.mp3", b"")
+    put(f"c/{stem}.txt", "yes\nno\n")
+    put(f"c/{stem}.srt", srt())
+    report = read_only("c")
+    assert spans(report) == SAID
+    assert "--text-column txt" in notes(report)
+    assert spans(read_only("c", text_column="txt")) == [(None, None, "yes no")]
+    put(f"c/{stem}.srt", srt(SAID[:1]))
+    assert spans(read_only("c")) == [(None, None, "yes no")]
+
+
+def test_highlighted_words_and_turns_are_not_text():
+    cues = [
+        (0.5, 1, "<u>the</u> red boat"),
+        (1, 1.1, "the red boat"),
+        (1.1, 2, "the<u> red</u> boat"),
+        (2, 3, "<i>no</i>"),
+        (3, 4, "<i>no</i>"),
+        (4, 5, "- Cold?\n<i>-Yes, it is</i>\n-5 or so - or less."),
+    ]
+    assert spans(read("talk.srt", srt(cues))) == [
+        (0.5, 2, "the red boat"),
+        (2, 3, "no"),
+        (3, 4, "no"),
+        (4, 5, "Cold? Yes, it is -5 or so - or less."),
+    ]
+
+
+def test_a_folder_of_texts_has_its_recordings_next_to_it():
+    put("dev/sph/talk.sph", b"")
+    put("dev/sph/other.sph", b"")
+    put("dev/stm/talk.stm", "talk 1 al 0.5 2.0 <F0_M> the red (boat) (Al-Bo_2009-0.50-2.00-F0_M-S1)\n")
+    report = read_only("dev/stm")
+    assert spans(report) == [(0.5, 2, "the red (boat)")]
+    assert errors(report) == [[]]
 
 
 def test_the_copy_takes_fixes_is_read_again_and_can_be_cut():
