@@ -3,7 +3,7 @@
 import difflib
 import functools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from corpuslint.errors import UsageError
@@ -41,7 +41,6 @@ SPLIT_NAMES = ("split", "data_split", "split_name", "subset", "partition", "set"
 PREDICTION_NAMES = ("pred_text", "predicted_text")
 ID_NAMES = ("utterance_id", "utt_id", "id")
 AUDIO_FILE = rf"(?i)\.({'|'.join(name[1:] for name in AUDIO_EXTENSIONS)}|aif|aac|wma|mp4|oga|amr)\s*$"
-TIMED_FILE = re.compile(r"(?i)\.(eaf|textgrid|stm|vtt|srt)(\.gz)?$")
 RATE_NAMES = ("sample_rate", "sampling_rate")
 START_NAMES, END_NAMES = ("start", "start_time", "offset"), ("end", "end_time")
 # The columns of a row that a table may state, each with the names that it goes by.
@@ -102,8 +101,9 @@ def missing_column(
     noun: str = "column",
     audio_names: tuple[str, ...] = AUDIO_NAMES,
     records: Sequence[Mapping[str, Any]] = (),
+    unfit: Collection[str] = (),
 ) -> UsageError:
-    """With the first `records`, it advises only a column whose values would do."""
+    """It advises no column that is `unfit` and, with the first `records`, only one whose values would do."""
     audio = (options.audio_column,) if options.audio_column else audio_names
     text = (options.text_column,) if options.text_column else TEXT_NAMES
     has_audio = (own := name_among(columns, audio)) is not None
@@ -111,11 +111,11 @@ def missing_column(
         ("transcript", text, "--text-column") if has_audio else ("audio", audio, "--audio-column")
     )
     listed = ", ".join(repr(column[:40]) for column in columns[:15])
-    heard = [column for column in columns[:50] if has_audio and _HEARD.search(plain_name(column[:40]))]
+    heard = [column for column in columns[:50] if has_audio and is_heard(column)]
     usable = [
         column
         for column in columns[:50]
-        if column not in (own, *heard)
+        if column not in (own, *heard, *unfit)
         and (not records or any((_is_words if has_audio else _is_path)(each.get(column)) for each in records))
     ]
     pairs = [
@@ -141,6 +141,11 @@ def missing_column(
     if heard:
         hint = f"'{heard[0][:40]}' is what a recogniser heard, and no transcript. {hint}"
     return UsageError(f"{shown} has no {role} {noun} (such as '{wanted[0]}'). It has {listed}. {hint}")
+
+
+def is_heard(column: str) -> bool:
+    """Tells whether it is named like the output of a recogniser."""
+    return bool(_HEARD.search(plain_name(column[:40])))
 
 
 def _is_path(value: Any) -> bool:

@@ -20,6 +20,7 @@ from corpuslint.formats.fields import (
     SPLIT_NAMES,
     TEXT_NAMES,
     find_name,
+    is_heard,
     may_select_audio,
     missing_column,
     note_choice,
@@ -212,14 +213,22 @@ def _unusable(kinds: Kinds, audios: list[Audio], input: Input, options: Reading)
         (options.text_column, "--text-column") if audios else (options.audio_column, "--audio-column")
     )
     column = _named(list(kinds), (stated,) if stated else TEXT_NAMES if audios else (*AUDIO_NAMES, "audios"))
+
+    def may_do(other: Column) -> bool:
+        if audios:
+            return is_text(kinds[other]) and other not in audios[0] and not is_heard(other[-1])
+        return bool(audio_at(other, kinds)) and plain_name(other[-1]) not in (*_KNOWN, *TEXT_NAMES)
+
+    unfit = [dotted(each) for each in kinds if not may_do(each)]
     if column:
         wanted = "one transcript" if audios else "one clip or path"
+        advice = f" Name another with {flag}." if len(unfit) < len(kinds) else ""
         return UsageError(
             f"{input.given}: its column '{dotted(column)}' holds {str(kinds[column])[:100]}, not {wanted} for"
-            f" each row. Name another with {flag}."
+            f" each row.{advice}"
         )
     names = (dotted(audios[0].column),) if audios else ("audio", *AUDIO_NAMES)
-    return missing_column(input.given, list(map(dotted, kinds)), options, audio_names=names)
+    return missing_column(input.given, list(map(dotted, kinds)), options, audio_names=names, unfit=unfit)
 
 
 def records_of(batch: pa.RecordBatch, schema: pa.Schema, used: Collection[Column], input: Input) -> pa.Array:

@@ -20,6 +20,7 @@ from corpuslint.schema.arrays import Array
 from corpuslint.settings.options import Reading
 
 _TURNS = ("messages", "conversations", "conversation")
+_LONE_ANSWERS = ("response", "output")  # ms-swift's and LLaMA-Factory's records of one turn
 _BESIDE_TURNS = ("audios", "speech", *AUDIO_NAMES)
 _CONTENT = ("content", "value", "text")
 _SOURCES = ("audio", "audios", "audio_url", "audio_path", "path", "url")
@@ -58,9 +59,11 @@ def _paths_at(holder: Any, key: str | int | None) -> Iterator[_Place]:
 def _places(record: Record) -> tuple[list[_Place], _Place]:
     """Returns where a record has the path of its clip, which it may repeat, and where its transcript."""
     turns = record.get(first_key(record, _TURNS) or "")
+    lone = first_key(record, _LONE_ANSWERS) if turns is None else None
+    turns = [] if lone else turns
     if not isinstance(turns, list) or not all(isinstance(turn, dict) for turn in turns):
         raise Malformed("It has no list of messages.")
-    clips, answers = list[_Place](), list[_Place]()
+    clips, answers = list[_Place](), [_Place(record, lone)] if lone else []
     for turn in turns:
         is_answer = str(turn.get("role", turn.get("from"))).lower() in _ANSWERING
         content = turn.get(first_key(turn, _CONTENT) or "")
@@ -81,7 +84,7 @@ def _places(record: Record) -> tuple[list[_Place], _Place]:
         raise Malformed("Its messages name no audio file. Audio that is inside the record is not read.")
     if not answers:
         raise Malformed("It has no text from the assistant. Add its transcript.", "missing-transcript")
-    if len(answers) > 1 or any(each.value != clips[0].value for each in clips):
+    if len(answers) > 1 or record.get("history") or any(each.value != clips[0].value for each in clips):
         raise Malformed("It has several clips or several answers. Give each clip a record of its own.")
     return clips, answers[0]
 
@@ -90,7 +93,12 @@ class Chat(JsonLines):
     name = "chat"
     order = 115
     ignores_channel = True
-    audio_names = text_names = _TURNS
+
+    def audio_choices(self, keys: list[str]) -> tuple[str, ...]:
+        return _TURNS + _LONE_ANSWERS * ("audios" in keys)
+
+    def text_choices(self, keys: list[str]) -> tuple[str, ...]:
+        return self.audio_choices(keys)
 
     def roots(self) -> tuple[str, ...]:
         return ("", os.getcwd())
@@ -98,10 +106,11 @@ class Chat(JsonLines):
     def claims(self, keys: list[str], audio: str | None) -> bool:
         """Beside a transcript of the record's own, the answer may be to any question."""
         is_plain = find_name(keys, TEXT_NAMES) is not None and find_name(keys, AUDIO_NAMES) is not None
-        return audio is not None and not is_plain
+        return audio is not None and not is_plain and find_name(keys, self.audio_choices(keys)) is not None
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        return super().read(input, candidate, options) if options.text_column in (None, *_TURNS) else None
+        wants_answers = options.text_column in (None, *_TURNS, *_LONE_ANSWERS)
+        return super().read(input, candidate, options) if wants_answers else None
 
     def essentials(self, table: JsonTable, reading: Pass) -> tuple[Array, Array]:
         paths, texts = [None] * len(table.records), [None] * len(table.records)
@@ -130,7 +139,7 @@ class ChatArray(JsonArray, Chat):
     claims = Chat.claims
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        has_turns = any(f'"{key}"' in candidate.head for key in _TURNS)
+        has_turns = any(f'"{key}"' in candidate.head for key in (*_TURNS, "audios"))
         return super().read(input, candidate, options) if has_turns else None
 
     def writer(self, destination: Destination) -> Writer:

@@ -346,6 +346,8 @@ def _nested_span(record: Record, audio: Any) -> dict[str, str]:
     if "offset" in audio:
         return {"offset": "offset"} | ({"duration": "duration"} if "duration" in audio else {})
     start = first_key(audio, ("start", "start_time", "begin_time"))
+    if start and "duration" in audio and not first_key(audio, END_NAMES):
+        return {"offset": start, "duration": "duration"}
     return {"start": start, "end": first_key(audio, END_NAMES) or "end"} if start else {}
 
 

@@ -15,6 +15,7 @@ from corpuslint.formats.base import Format
 from corpuslint.formats.fields import (
     FIELD_NAMES,
     TEXT_NAMES,
+    is_heard,
     name_among,
     note_choice,
 )
@@ -45,6 +46,7 @@ _METADATA = re.compile(r"__[^/]*__($|/)")  # which webdataset skips
 # The roles of a sample's members.
 AUDIO, TEXT, JSON, WAV, OTHER = "a", "t", "j", "w", "-"
 _NO_TRANSCRIPT = re.compile(r"(?is)(.*/)?(readme|licen[cs]e|copying)")
+_NO_CHOICE = re.compile(r"\.(json|np[yz]|pth?|jpe?g|png)$")  # neither audio nor text
 _TEXT_MEMBERS = ("txt", *TEXT_NAMES, "lab")
 _JSON_FIELDS = FIELD_NAMES | {"split": ("split",)}  # a vaguer name may hold anything
 _DECLARED = ("declared_duration", "declared_rate")
@@ -206,9 +208,20 @@ class SampleReader:
         if self._seen and not self._has_pairs and not is_damaged:
             raise UsageError(
                 f"{input.given}: no sample has both audio and a transcript, as NAME.wav with NAME.txt or"
-                f" NAME.json would. It has {', '.join(map(repr, list(self._seen)[:15]))}. Name them with"
-                " --audio-column and --text-column; or, if this is a packed folder, unpack it."
+                f" NAME.json would. It has {', '.join(map(repr, list(self._seen)[:15]))}."
+                f"{self._advice()} If this is a packed folder, unpack it."
             )
+
+    def _advice(self) -> str:
+        """Names only the flags for which there is a member or a key to choose."""
+        sounds = {name for name in self._seen if name.startswith(".") and is_audio(name)}
+        names = [
+            name for name in self._seen.keys() - sounds if not (_NO_CHOICE.search(name) or is_heard(name))
+        ]
+        if sounds and not self._options.audio_column:
+            return " If one of them is the transcript, name it with --text-column." if names else ""
+        may_be_audio = sounds or any(name[:1] == "." and name[1:] not in _TEXT_MEMBERS for name in names)
+        return " If one of them is the audio, name it with --audio-column." if may_be_audio else ""
 
     def _of_shard(self, number: int, members: pa.Table) -> Iterator[Parsed]:
         path, problems = self._input.files[number], self._problems

@@ -2,9 +2,12 @@
 
 import json
 import os
+import tarfile
 import zipfile
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import soundfile
 from builders import check, clip, encoded, errors, everything_in, jsonl, noise, put, read_only
@@ -55,10 +58,20 @@ def test_conversations_keep_their_shape_and_take_fixes(is_array):
     assert written == conversations(os.path.realpath("a.wav"), "the red boat")
 
 
-@pytest.mark.parametrize("keys", [("start_time", "end_time"), ("start", "end"), ("offset", "duration")])
+def test_a_record_of_one_turn_needs_no_messages():
+    for name, key in (("swift.jsonl", "response"), ("alpaca.json", "output")):
+        record = {"query": "<audio>Write it.", key: "The Boat", "audios": [os.path.realpath("a.wav")]}
+        put(name, json.dumps([record] if key == "output" else record))
+        assert list(read_only(name, normalize=["lower"]).utterances.transcript) == ["the boat"]
+        assert json.loads(Path("out/clean", name).read_text().strip("[]\n")) == record | {key: "the boat"}
+
+
+@pytest.mark.parametrize(
+    "keys", [("start_time", "end_time"), ("start", "end"), ("offset", "duration"), ("start", "duration")]
+)
 def test_a_span_beside_the_path_selects_audio_and_is_corrected_there(keys):
     def record(start, end):
-        span = dict(zip(keys, (start, round(end - start * ("offset" in keys), 3)), strict=True))
+        span = dict(zip(keys, (start, round(end - start * ("duration" in keys), 3)), strict=True))
         return {"audio": {"path": "a.wav", **span}, "sentence": "yes"}
 
     clip("a.wav", 64000)
@@ -177,3 +190,27 @@ def test_only_a_column_that_would_do_is_advised(name, content, advice, never):
     with pytest.raises(UsageError, match=advice) as error:
         read_only(put(name, content))
     assert never not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        ({"id": ["1"], "audio_len": [3], "text": ["yes"]}, []),
+        ({"audio": [[0.5]], "text": ["yes"]}, []),
+        ({"blob": [b"RIFF"], "text": ["yes"]}, ["--audio-column"]),
+        ({"audio": [{"bytes": b"RIFF", "path": "a"}], "whisper_transcript": ["yes"], "n": [1]}, []),
+        (("a.npy", "a.txt"), []),
+        (("a.bin", "a.txt"), ["--audio-column"]),
+        (("a.wav", "a.json"), []),
+    ],
+)
+def test_shards_are_advised_only_a_flag_that_may_help(content, flags):
+    if isinstance(content, dict):
+        pq.write_table(pa.table(content), name := "x.parquet")
+    else:
+        with tarfile.open(name := "x.tar", "w") as archive:
+            for member in content:
+                archive.add(put(member, '{"pred_text": "yes"}'))
+    with pytest.raises(UsageError) as error:
+        read_only(name)
+    assert [flag for flag in ("--audio-column", "--text-column") if flag in str(error.value)] == flags
