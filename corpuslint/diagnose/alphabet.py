@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 
 from corpuslint.engine.fixes.text import mended
+from corpuslint.engine.prefixes import without_prefix
 from corpuslint.engine.spelling import SPELT_COLUMNS, with_spelling
 from corpuslint.formats.discovery import find_inputs
 from corpuslint.formats.reading import Input
@@ -56,7 +57,7 @@ def count_characters(paths: Sequence[str], options: Options) -> tuple[Counter[st
             texts = [(number, rows.select(SPELT_COLUMNS)) for number, rows in _batches(known, reading)]
             contexts = with_spelling(list(map(Setup(options, all_rules(())).context, known)), texts)
         for number, rows in _batches(inputs, reading):
-            census = Census(rows["transcript"].filter(present(rows["cells"])))
+            census = Census(without_prefix(rows["transcript"].filter(present(rows["cells"]))))
             counts.update((Census(mended(census, contexts[number])) if contexts else census).counts)
             skipped += rows["cells"].null_count
     return counts, [path for input in inputs for path in input.digests], skipped

@@ -18,8 +18,12 @@ def without_prefixes(batch: Batch) -> Batch:
     prefixes = pc.coalesce(*(_prefixes(batch[name]) for name in ("transcript", "original_transcript")))
     named = pc.utf8_slice_codeunits(prefixes, len("language "), -len(PREFIX_END))
     language = pc.coalesce(batch["language"], only(mask(pc.not_equal(named, "None")), named))
-    texts = {name: pc.replace_substring_regex(batch[name], LANGUAGE_PREFIX, "") for name in names}
+    texts = {name: without_prefix(batch[name]) for name in names}
     return batch.changed(texts | {"text_prefix": prefixes, "language": language})
+
+
+def without_prefix(texts: Array) -> Array:
+    return pc.replace_substring_regex(texts, LANGUAGE_PREFIX, "")
 
 
 def _may_have_prefixes(texts: Array) -> bool:

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
+from corpuslint.engine.prefixes import without_prefixes
 from corpuslint.schema.arrays import flat, mask
 from corpuslint.text.census import Census
 from corpuslint.text.normalizing import CASES, count_i_letters, is_turkic
 from corpuslint.text.scripts import adopted_letters, rows_mixing
 from corpuslint.text.variants import Group, variants_by_input
 
-SPELT_COLUMNS = ["transcript", "language"]
+SPELT_COLUMNS = ["transcript", "language", "translated_into"]
 _WEIGHT_OF_LABELS = 10  # in letters: a few rows cannot outvote an alphabet that has ı and no I
 _MOST_LANGUAGES = 200  # beyond that, the column holds something else
 
@@ -48,12 +50,14 @@ def with_spelling(contexts: list[Context], batches: Iterable[tuple[int, pa.Table
     by_language = defaultdict[tuple[int, str], Counter[str]](Counter)
     dotless = list(map(_dotless_letters, contexts))
     for number, rows in batches:
-        census, stated = Census(rows["transcript"]), flat(pc.fill_null(rows["language"], ""))
+        batch = without_prefixes(Batch(rows, contexts[number]).changed({}))
+        census = batch.census
+        stated = flat(pc.coalesce(batch["translated_into"], batch["language"], ""))
         mixing = rows_mixing(census)
         for letters in (corpus, inputs[number]):
             letters.add(census, mixing)
         if (counts := dotless[number]) is not None:
-            counts.update(count_i_letters(rows["transcript"]))
+            counts.update(count_i_letters(batch["transcript"]))
         if len(languages := pc.unique(stated).to_pylist()) > _MOST_LANGUAGES:
             by_language[number, ""].update(census.counts)
             continue

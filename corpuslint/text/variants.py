@@ -18,6 +18,7 @@ _FOLDED = {_MAKSURA: _PERSIAN_YEH, "著": "着"} | {
 }
 SIMPLIFIED, TRADITIONAL = "Simplified", "Traditional"
 _OF_TRADITIONAL_CHINESE = ("tw", "hk", "hant", "yue", "nan", "cantonese", "taiwan")
+_CANTONESE = "吓啰"  # particles there, and simplified characters elsewhere
 _NOT_CHINESE = "japanese or korean"
 _FEW_LETTERS = 2
 
@@ -51,11 +52,10 @@ def chinese_of(character: str) -> str | None:
     is_simplified, is_traditional = (bool(character.encode(each, "ignore")) for each in ("gb2312", "big5"))
     if not is_simplified and folded(character) != character:
         return TRADITIONAL
-    return (
-        SIMPLIFIED
-        if is_simplified and not is_traditional and _converter("s2tw")(character) != character
-        else None
-    )
+    if is_traditional or not is_simplified or character in _CANTONESE:
+        return None
+    # Hong Kong's Traditional Chinese has some that Taiwan's lacks, such as 着 and 脱.
+    return SIMPLIFIED if character not in (_converter(each)(character) for each in ("s2tw", "s2hk")) else None
 
 
 class Variants(NamedTuple):
@@ -132,7 +132,7 @@ def _pairs(counts: Counter[str], pairs: Iterable[str]) -> Iterator[tuple[str, st
 
 def _letters(language: str, counts: Counter[str]) -> dict[str, str]:
     """Pashto has several kinds of yeh and Sindhi its own kaf. Arabic tells its yeh from the maksura."""
-    pairs = {"pashto": [_KAF], "sindhi": [_YEH], "persian": [_YEH, _KAF], "arabic": [_YEH, _KAF]}
+    pairs = {"pashto": [_KAF], "sindhi": [_YEH], "persian": [_YEH, _KAF], "arabic": [_YEH[::-1], _KAF[::-1]]}
     letters = dict(_pairs(counts, pairs.get(language, _COMMA_OR_CEDILLA)))
     if language == "persian" and counts[_PERSIAN_YEH] >= max(counts[_ARABIC_YEH], counts[_MAKSURA], 1):
         letters[_MAKSURA] = _PERSIAN_YEH

@@ -60,3 +60,25 @@ def test_the_vocabulary_fits_the_text_as_it_is_fixed():
     report = read_only("m.jsonl", unsafe_fixes=True, normalize=["lower"])
     assert list(report.utterances.transcript) == ["еж \u0219i", "море \u0219 \u0219"]
     assert report.summary["errors"] == 0
+
+
+def test_hong_kongs_characters_are_not_simplified_and_arabic_keeps_its_kaf():
+    sound = ["佢哋喺度食嘢", "呢個係邊個", "你睇吓着衫脱鞋", "في المدينة \u0643تاب", "إلى المدرسة"]
+    report = read_only(texts("m", *sound, "\u06a9تاب إلى"), unsafe_fixes=True)
+    assert list(report.utterances.transcript) == [*sound, "\u0643تاب إلى"]
+
+
+def test_a_translation_has_the_letters_of_its_own_language():
+    said = [("ro", "\u0219i \u021bară a\u0219a \u0219ase"), ("tr", "çalı\u015fıyor")]
+    records = (
+        {"audio_filepath": f"{to}.wav", "duration": 3, "text": text, "source_lang": "ro", "target_lang": to}
+        for to, text in said
+    )
+    assert "variant-letter" not in set(read_only(jsonl("m.jsonl", records)).findings.rule)
+
+
+def test_qwens_prefix_names_the_language_and_has_no_letters():
+    texts("m", "language Chinese<asr_text>这个门开了", "language Cantonese<asr_text>這邊")
+    assert "variant-letter" not in set(read_only("m.jsonl").findings.rule)
+    assert cli("alphabet", "m.jsonl", "-o", "vocab.json").returncode == 0
+    assert list(json.loads(Path("vocab.json").read_bytes()))[5:] == sorted("这个门开了這邊")
