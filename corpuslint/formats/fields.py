@@ -41,6 +41,7 @@ SPLIT_NAMES = ("split", "data_split", "split_name", "subset", "partition", "set"
 PREDICTION_NAMES = ("pred_text", "predicted_text")
 ID_NAMES = ("utterance_id", "utt_id", "id")
 AUDIO_FILE = rf"(?i)\.({'|'.join(name[1:] for name in AUDIO_EXTENSIONS)}|aif|aac|wma|mp4|oga|amr)\s*$"
+TIMED_FILE = re.compile(r"(?i)\.(eaf|textgrid|stm|vtt|srt)(\.gz)?$")
 RATE_NAMES = ("sample_rate", "sampling_rate")
 START_NAMES, END_NAMES = ("start", "start_time", "offset"), ("end", "end_time")
 # The columns of a row that a table may state, each with the names that it goes by.
@@ -92,6 +93,12 @@ def note_choice(input: Input, columns: Sequence[str], index: int, rivals: Iterab
     others = [name for i, name in enumerate(columns) if i != index and plain_name(name) in rivals]
     if others:
         input.notes.append(f"{input.given}: read '{columns[index]}', not '{others[0]}'. {flag} chooses.")
+
+
+def timed_form(path: str) -> str | None:
+    """Returns the format of timed text that its extension names."""
+    found = TIMED_FILE.search(path)
+    return found[1].lower().replace("eaf", "elan") if found else None
 
 
 def missing_column(

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from corpuslint.formats.base import Candidate
+from corpuslint.formats.fields import timed_form
 from corpuslint.formats.folders.reader import (
     Entry,
     FolderFormat,
@@ -22,7 +23,6 @@ from corpuslint.formats.paths import routes_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.roles import split_folders
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
-from corpuslint.formats.timed.reader import form_of
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.urls import is_url, run_threads
 from corpuslint.settings.options import Reading
@@ -85,10 +85,10 @@ class Sidecar(FolderFormat):
             input.path, (each for each in routes if each not in texts), {each[0] for each in partners}
         )
         input.note_dialect(OtherFiles(tree.others()))
-        if timed := next(filter(form_of, routes), None):
+        if timed := next(filter(timed_form, routes), None):
             input.notes.append(
                 f"{input.given}: read the plain texts, not those such as {legible(timed)}. --text-column"
-                f" {form_of(timed)} reads those."
+                f" {timed_form(timed)} reads those."
             )
         return self.batches(input, _with_texts(list(_entries(partners, tree)), input, options))
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.fields import timed_form
 from corpuslint.formats.folders.reader import legible
 from corpuslint.formats.folders.sidecar import partners_in
 from corpuslint.formats.json_records import Malformed
@@ -19,7 +20,7 @@ from corpuslint.formats.roles import split_folders
 from corpuslint.formats.sniffing import head_of
 from corpuslint.formats.tables.delimited import CsvDialect, DelimitedWriter
 from corpuslint.formats.timed.cues import Cue
-from corpuslint.formats.timed.reader import PARSERS, Reader, Row, Text, form_of, stem_of
+from corpuslint.formats.timed.reader import PARSERS, Reader, Row, Text, stem_of
 from corpuslint.formats.timed.recordings import (
     Recordings,
     is_recording,
@@ -50,7 +51,7 @@ _FILES_SAMPLED = 8
 
 def _form_of_folder(folder: str, routes: list[str], wanted: str | None = None) -> str | None:
     """Returns the commonest. Beside clips that have a text each, a TextGrid is an aligner's output."""
-    if not (forms := {route: form for route in routes if (form := form_of(route))}):
+    if not (forms := {route: form for route in routes if (form := timed_form(route))}):
         return None
     counts = Counter(forms.values())
     plain = {os.path.basename(stem) for stem, audio, text in partners_in(routes) if audio and text}
@@ -74,7 +75,7 @@ def _form_of(input: Input, candidate: Candidate, options: Reading) -> str | None
     if not files.is_file(input.path):
         return _form_of_folder(input.path, candidate.routes, options.text_column)
     by_content = (form for form, opening in _OPENINGS.items() if re.match(opening, candidate.head))
-    return next(by_content, form_of(files.name_of(input.path)))
+    return next(by_content, timed_form(files.name_of(input.path)))
 
 
 class TimedText(Format):
@@ -90,7 +91,7 @@ class TimedText(Format):
         if candidate.routes:
             input.root = input.path
             paths = [os.path.join(input.path, route) for route in candidate.routes]
-            forms = {path: form for path in paths if (form := form_of(path))}
+            forms = {path: form for path in paths if (form := timed_form(path))}
             if any(map(all, partners_in(candidate.routes))):
                 input.notes.append(
                     f"{input.given}: read the timed texts. --text-column txt reads the plain ones."

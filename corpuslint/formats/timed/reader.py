@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
+from corpuslint.formats.fields import TIMED_FILE, timed_form
 from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.junk import Junk
 from corpuslint.formats.reading import Input, Problems
@@ -35,20 +36,14 @@ PARSERS = {
 # Every few lines of a sound file look so.
 _SOUND_LINES = {"elan": "<", "textgrid": '"', "stm": r"^\s*\S+\s+\S+\s+\S+\s+[\d.]+\s+[\d.]"}
 _SOUND_LINES |= dict.fromkeys(("vtt", "srt"), r"\d:\d.*>.*\d:\d")
-_EXTENSION = re.compile(r"(?i)\.(eaf|textgrid|stm|vtt|srt)(\.gz)?$")
 _LANGUAGE = re.compile(r"([a-z]{2}|[a-z]{3}(?=-))(-[A-Za-z0-9]+)*")
 _MAX_BYTES, _MAX_TIERS = 1 << 28, 500
 _NAMES_LISTED = 8
 
 
-def form_of(path: str) -> str | None:
-    found = _EXTENSION.search(path)
-    return found[1].lower().replace("eaf", "elan") if found else None
-
-
 def stem_of(path: str) -> str:
     name = files.name_of(path)
-    return _EXTENSION.sub("", name) if form_of(name) else os.path.splitext(name)[0]
+    return TIMED_FILE.sub("", name) if timed_form(name) else os.path.splitext(name)[0]
 
 
 class Text(NamedTuple):
