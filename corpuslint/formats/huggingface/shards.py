@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -113,6 +114,10 @@ def _assembled(column: Column, kind: pa.DataType, old: Array, values: Mapping[Co
     return pa.StructArray.from_arrays(children, fields=list(kind), mask=old.is_null())
 
 
+def _lies_in(column: Column | None, name: str) -> bool:
+    return bool(column and f"{name}.".startswith(f"{dotted(column)}."))
+
+
 class ParquetShard(Shard):
     """It is read row group by row group, so that damage in one costs no other."""
 
@@ -161,7 +166,7 @@ class ParquetShard(Shard):
         needed, names, stops = set(map(dotted, wanted)), [], [self._end]
         for index, name in enumerate(self._names):
             chunks = [group.columns[index] for group in self._groups]
-            is_audio = content and f"{name}.".startswith(f"{dotted(content)}.") and not name.endswith(RATE)
+            is_audio = _lies_in(content, name) and not name.endswith(RATE)
             is_light = sum(chunk.unpacked_size for chunk in chunks) <= _LIGHT_ROW_BYTES * self.count()
             if name in needed or (is_light and not is_audio):
                 names.append(name)
@@ -169,8 +174,15 @@ class ParquetShard(Shard):
                 stops += [min(chunk.start, self._end) for chunk in chunks]
         return names, sorted(stops)
 
+    def _read_for_checksums(self, light: list[str], content: Column | None) -> list[str]:
+        """Returns the heavy columns beside the audio, if their pages can tell damage."""
+        stored = zip(self._names, self._groups[0].columns, strict=True) if self._groups else ()
+        heavy = ((name, chunk) for name, chunk in stored if name not in light and not _lies_in(content, name))
+        return [name for name, chunk in heavy if has_checksums(self.path, chunk)]
+
     def parts(self, wanted: list[Column], content: Column | None) -> Iterator[Part | Damage]:
         names, stops = self._light_columns(wanted, content)
+        heavy = self._read_for_checksums(names, content)
         stamp, end = files.stamp(self.path), 0
         with arrow_file(self.path, stops) as file:
             reader = self.reader(file, wanted)
@@ -178,6 +190,9 @@ class ParquetShard(Shard):
                 done, end = end, end + group.rows
                 try:
                     with damage_as_value_error(self.path):
+                        if heavy:
+                            size = _rows_at_once(group.rows, group.unpacked_size, has_clips=True)
+                            deque(reader.iter_batches(size, [number], heavy, use_threads=False), maxlen=0)
                         for part in (
                             self._parts_of(reader, number, names, content, stamp) if end > done else ()
                         ):

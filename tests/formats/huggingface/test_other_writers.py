@@ -196,3 +196,13 @@ def test_omnilinguals_layout_is_kept_with_true_sizes():
     assert read_only("set").summary["train_on"] == ["clean/set/version=0"]
     assert "deu_Latn" in cli("report", "out", "--format", "markdown").stdout
     assert "clean/set/version=0" not in read_only([], train=["set"]).summary["train_on"]
+
+
+def test_the_checksums_of_a_heavy_column_that_no_rule_needs_are_read():
+    features = [os.urandom(5000) for _ in range(4)]
+    path = shard(
+        "a.parquet", utterances(range(4), features=features), 2, compression="none", write_page_checksum=True
+    )
+    path.write_bytes(path.read_bytes().replace(features[1][99:120], bytes(21)))
+    assert about_files(check(path)) == [("damaged-shard", "error")]
+    assert stored("out/clean/a.parquet")["features"].to_pylist() == features[2:]
