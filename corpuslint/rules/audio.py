@@ -8,7 +8,7 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import Family, rule
-from corpuslint.schema.arrays import integers
+from corpuslint.schema.arrays import Mask, integers
 from corpuslint.schema.facts import Fault, Quirk
 from corpuslint.schema.findings import ERROR, WARNING
 
@@ -74,10 +74,17 @@ def truncated_audio(batch: Batch) -> Iterator[Hits]:
     for its end gets a `wrong-audio-format` error, which --fix mends.
     """
     yield _faulty(batch, Fault.TRUNCATED, "{found}: {detail}. Fetch it again.")
-    if (is_short := (integers(batch["quirks"]) & Quirk.SHORT_END.value > 0) & batch.intact).any():
-        reaches_the_end = ~(batch.number("end") < batch.number("recording_duration"))
-        message = "It is a few milliseconds shorter than its header says, which is too little to hold a word."
-        yield hits(is_short & reaches_the_end, message, WARNING)
+    message = "It is a few milliseconds shorter than its header says, which is too little to hold a word."
+    yield hits(_has_short_end(batch) & batch.intact & ~before_short_end(batch), message, WARNING)
+
+
+def _has_short_end(batch: Batch) -> Mask:
+    return integers(batch["quirks"]) & Quirk.SHORT_END.value > 0
+
+
+def before_short_end(batch: Batch) -> Mask:
+    """Marks the spans that stop before the end of a file which lacks a few milliseconds."""
+    return _has_short_end(batch) & (batch.number("end") < batch.number("recording_duration"))
 
 
 @rule(AUDIO, WARNING)

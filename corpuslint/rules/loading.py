@@ -17,7 +17,7 @@ from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.lengths import resampled_by_trainer
 from corpuslint.engine.norms import commonest
 from corpuslint.engine.rule import BY_PROFILE, rule
-from corpuslint.rules.audio import AUDIO
+from corpuslint.rules.audio import AUDIO, before_short_end
 from corpuslint.rules.signal import has_distinct_channels, has_integer_scale, is_unusable
 from corpuslint.schema.arrays import Array, Mask, Numbers, fill, integers, map_distinct, mask, present
 from corpuslint.schema.facts import QUIRK_NAMES, Quirk
@@ -92,9 +92,8 @@ def _first_quirk(batch: Batch, texts: dict[Quirk, str], among: int) -> object:
 
 
 def _refused(batch: Batch) -> int:
-    audio = batch.profile.audio
-    by_every_trainer = () if audio.compare_with_corpus else (Quirk.CUT_FRAME.value,)
-    return sum({*by_every_trainer, *(QUIRK_NAMES[name].value for name in audio.refuses)})
+    """No trainer's decoder takes a part of a frame."""
+    return sum({Quirk.CUT_FRAME.value, *(QUIRK_NAMES[name].value for name in batch.profile.audio.refuses)})
 
 
 @rule(AUDIO, BY_PROFILE, needs=(needs.header,))
@@ -179,6 +178,12 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
         kinds, lambda kind: None if any(fnmatch(kind, known) for known in audio.formats) else kind
     )
     layout = _first_quirk(batch, _LAYOUTS, _refused(batch))
+    # A decoder that seeks to an earlier span never meets the short end of a FLAC file.
+    is_spared = before_short_end(batch) & batch.equals("container", "flac")
+    share, refuser = (
+        np.where(is_spared, 1, share),
+        "every trainer" if audio.compare_with_corpus else "{trainer}",
+    )
     names = format_names(batch)
     for rows, message, values in (
         (
@@ -191,7 +196,7 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
             "Its float samples reach {found}, as on the scale of integers, and full scale is 1.",
             {"found": np.round(batch.number("peak"))},
         ),
-        (present(layout), "It has {found}, which {trainer} refuses.", {"found": layout}),
+        (present(layout) & ~is_spared, f"It has {{found}}, which {refuser} refuses.", {"found": layout}),
         (share == 0, "{trainer} reads with {decoder}, which fails on this {found} file.", {"found": names}),
         (
             share < 1,
