@@ -47,6 +47,14 @@ def test_what_it_refuses_or_misreads_is_an_error_and_the_copy_loads(name):
     assert not about_files(check("out/clean/m.json", "again", profile="nemo-transducer"))
 
 
+def test_a_first_span_without_an_offset_gets_one():
+    clip("a.wav", 32000)
+    report = check(jsonl("m.json", [PLAIN | {"duration": 1}, PLAIN | {"offset": 1, "duration": 1}]))
+    assert loaded(LazyNeMoIterator("m.json")) == [("one", 32000), ("one", 16000)]
+    assert about_files(report) == [("manifest-dialect", "warning")]
+    assert loaded(LazyNeMoIterator("out/clean/m.json")) == [("one", 16000)] * 2
+
+
 def test_it_skips_the_rows_that_are_dropped_as_skipped():
     marks = [False, 0, "", None, True, 1, "too noisy"]
     rows = [

@@ -296,7 +296,12 @@ class JsonLines(Format):
         # The first span of a recording often leaves out its offset of 0. A null is a value that was lost.
         if np.isnan(offset).any() and (spanned := last_starts()):
             is_spanned = [path in spanned for path in paths.to_pylist()]
-            offset = np.where(np.isnan(offset) & is_spanned & ~lacks_start, 0.0, offset)
+            is_first = np.isnan(offset) & is_spanned & ~lacks_start
+            offset = np.where(is_first, 0.0, offset)
+            if is_first.any() and self.duration_cuts and not self.holds_audio:  # it would load the whole file
+                reading.oddities.add(
+                    "a span with no offset, in its Lhotse loader", table.first_line(is_first)
+                )
         table.report(reading.problems)
         whole, sound = np.isnan(offset), table.sound()
         length = np.where(duration > 0, duration, 0.0)  # NeMo reads to the end for 0

@@ -291,7 +291,7 @@ class OwnWriter(_NeMoWriter):
                 change["text"] = text
             if not is_number(record.get("duration")) or record["duration"] <= 0:
                 change |= {"duration": declared} if declared else _duration(seconds)
-            if isinstance(record.get("offset"), str):
+            if isinstance(record.get("offset"), str) or (start == 0 and "offset" not in record):
                 change["offset"] = start
             change |= {key: None for key in RATE_NAMES if isinstance(record.get(key), str)}
         for at in np.flatnonzero(has_misleading_rate(rows)).tolist():
