@@ -237,9 +237,8 @@ def _decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: Sink
                 blob.read_through()
             decoded.header.joined |= decoded.samples > (header.samples or decoded.samples)
             if header.container == "flac" and not blob.is_open_ended():
-                decoded.header.quirks |= Quirk.STRAY_BYTES.value * (
-                    decoded.header.joined or has_stray_end(blob)
-                )
+                is_stray = decoded.header.joined or has_stray_end(blob)
+                decoded.header.quirks |= Quirk.STRAY_BYTES.value * is_stray
             return decoded
         attempts.append(_Attempt(decoder, decoded, failure))
     if not attempts:

@@ -180,10 +180,8 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
     layout = _first_quirk(batch, _LAYOUTS, _refused(batch))
     # A decoder that seeks to an earlier span never meets the short end of a FLAC file.
     is_spared = before_short_end(batch) & batch.equals("container", "flac")
-    share, refuser = (
-        np.where(is_spared, 1, share),
-        "every trainer" if audio.compare_with_corpus else "{trainer}",
-    )
+    share = np.where(is_spared, 1, share)
+    refuser = "every trainer" if audio.compare_with_corpus else "{trainer}"
     names = format_names(batch)
     for rows, message, values in (
         (

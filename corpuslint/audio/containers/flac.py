@@ -11,7 +11,7 @@ _HEADER_BYTES = 8  # of a frame, up to the end of its number
 _MOST_FRAMES = 0x10FFFF  # that Python can write as UTF-8, in which they are numbered
 _SHORTEST_FRAME = 10  # FFmpeg forgives fewer stray bytes
 _SYNC = re.compile(b"\xff[\xf8\xf9]")
-_MOST_SYNCS = 100  # the audio of the largest frame has about half as many by chance
+_MOST_SYNCS = 100  # the audio of the largest frame has fewer by chance
 
 
 def read_flac(blob: Blob, start: int) -> Header:
@@ -52,8 +52,8 @@ def samples_in_sequence(blob: Blob) -> int | None:
 def has_stray_end(blob: Blob) -> bool:
     """Tells whether something follows the last frame, which only its checksum delimits."""
     info = blob.read(after_leading_tags(blob) + 10, 12)
-    block, stated = int.from_bytes(info[:2], "big"), int.from_bytes(info[5:8], "big")
-    longest = _SHORTEST_FRAME + (stated or 5 * (block + 8) * ((info[10] >> 1 & 7) + 1))
+    block, channels = int.from_bytes(info[:2], "big"), (info[10] >> 1 & 7) + 1
+    longest = max(int.from_bytes(info[5:8], "big"), 5 * (block + 8) * channels) + _SHORTEST_FRAME
     tail = blob.read(max(blob.size - longest, 0), longest)
     starts = [each.start() for each in _SYNC.finditer(tail)][-_MOST_SYNCS:]
     frames = (int.from_bytes(tail[start:], "big") for start in reversed(starts))
