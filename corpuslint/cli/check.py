@@ -17,8 +17,9 @@ def check_command(inputs: tuple[str, ...], **flags: Any) -> int:
     """Lint each INPUT, and write a report and clean copies.
 
     An INPUT is a manifest (CSV, TSV, JSON, xlsx, Parquet, Lhotse), a corpus folder (Kaldi, Common Voice,
-    Hugging Face, LibriSpeech, clips beside text files), or shards (tar, Parquet, Arrow) as a folder, a glob
-    or 'train-{000..127}.tar'. It may be a URL.
+    Hugging Face, LibriSpeech, clips beside text files), timed text beside its recording (SRT, WebVTT,
+    TextGrid, ELAN, STM), or shards (tar, Parquet, Arrow) as a folder, a glob or 'train-{000..127}.tar'.
+    It may be a URL.
     """
     tuning.hide_pandas_from_arrow()
     from corpuslint.api.check import check

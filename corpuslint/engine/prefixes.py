@@ -3,6 +3,7 @@
 import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
+from corpuslint.formats.tables.qwen import Qwen3Asr
 from corpuslint.schema.arrays import Array, holds_any, is_blank, mask, only
 from corpuslint.text.markers import LANGUAGE_PREFIX, PREFIX_END
 
@@ -36,7 +37,14 @@ def _prefixes(texts: Array) -> Array:
 
 
 def with_prefixes(batch: Batch) -> Batch:
-    if is_blank(batch["text_prefix"]):
+    """A copy for another tool gets none, unless the profile says that it is for Qwen3-ASR after all."""
+    context = batch.context
+    is_for_another = (
+        context.is_converted
+        and context.profile.manifest == "any"
+        and context.copy_format.name != Qwen3Asr.name
+    )
+    if is_for_another or is_blank(batch["text_prefix"]):
         return batch
     whole = pc.binary_join_element_wise(pc.fill_null(batch["text_prefix"], ""), batch["transcript"], "")
     return batch.changed({"transcript": whole})

@@ -300,7 +300,13 @@ def test_listening_goes_with_damaged_audio_fixes_and_the_other_rules():
     put("clips/m.csv-4.wav", encoded(soxr.resample(speech(sentence(4)), RATE, 48000), 48000))
     put("clips/m.csv-12.wav", b"<html>")
     Path("clips/m.csv-14.wav").unlink()
-    report = check("m.csv", depth="listen", unsafe_fixes=True, profile="whisper")
+    report = check(
+        "m.csv",
+        depth="listen",
+        unsafe_fixes=True,
+        profile="whisper",
+        drop="wrong-sample-rate,wrong-channel-count",
+    )
     assert flagged(report).keys() == {4, 8}
     assert report.utterances.original_audio.notna()[4] and report.utterances.mismatch[6] < 3
     assert unchecked(report) == {"the audio is missing or damaged": 2}

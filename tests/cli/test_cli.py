@@ -143,7 +143,10 @@ def test_flags_override_the_config_file():
         ('scheduler = "x"', "cannot be set in a file"),
         ("sample-rat = 1", "Did you mean 'sample-rate'"),
         ('to = "nemoo"', "corpuslint.toml: 'to' must be one of deepspeech, huggingface, kaldi"),
-        ('profile = { extends = "generic", manifest = "table" }', "nemo, webdataset, any, not 'table'"),
+        (
+            'profile = { extends = "generic", manifest = "table" }',
+            "nemo, qwen3-asr, webdataset, any, not 'table'",
+        ),
         ("profile = { audio = { extensions = { wav = 3 } } }", "must be a table"),
         ('fix = "yes"', "true or false"),
         ('replacements = { a = "aa" }', "itself replaced"),

@@ -30,7 +30,13 @@ RUNS = {
     "listening": (["heard/all.jsonl"], {"depth": "listen"}),
     "shards": (
         [f"forms/{name}" for name in ("wds", "nemo", "shar", "wenet/data.list", "hf.parquet", "hf.arrow")],
-        {"profile": "wav2vec2", "fix": True, "ignore": "duplicate-audio,duplicate-id"},
+        # With the step that CHANGELOG.md gives for a trainer that does not resample.
+        {
+            "profile": "wav2vec2",
+            "fix": True,
+            "ignore": "duplicate-audio,duplicate-id",
+            "drop": "wrong-sample-rate",
+        },
     ),
     "decided": (
         ["ds/train.csv", "ds/dev.csv"],

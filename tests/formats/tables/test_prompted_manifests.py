@@ -59,6 +59,12 @@ def test_a_table_keeps_its_prefixes_and_becomes_qwens_format():
     assert not check("out/clean/m.jsonl", "again", profile="qwen3-asr").summary["notes"]
 
 
+@pytest.mark.parametrize(("profile", "text"), [(None, "A stone!"), ("qwen3-asr", PREFIXED[1])])
+def test_a_copy_for_another_tool_has_the_prefix_only_if_the_profile_asks(profile, text):
+    check(qwen(), profile=profile, to="nemo")
+    assert records("out/clean/m.jsonl")[1]["text"] == text
+
+
 def canary(path, answer, target="en", **more):
     keys = {"source_lang": "en", "target_lang": target, "taskname": "asr" if target == "en" else "ast"}
     return {"audio_filepath": str(path), "duration": 1, "answer": answer} | keys | more
