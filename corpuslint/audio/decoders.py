@@ -106,8 +106,15 @@ class ForwardOnly(soundfile.SoundFile):
         return False
 
 
+def _has_silence(block: Block) -> bool:
+    """Finds any run of 96 zeros, by a look at a few samples."""
+    is_zero = block[::32] == 0
+    return bool((is_zero[:-2] & is_zero[1:-1] & is_zero[2:]).any())
+
+
 class SndfileDecoder:
     name = "libsndfile"
+    met_silence = False  # which is what it gives for a lost FLAC frame
 
     def __init__(self, blob: Blob, header: Header) -> None:
         self._blob = blob
@@ -134,6 +141,7 @@ class SndfileDecoder:
         with self._file as file:
             try:
                 while count := file.buffer_read_into(buffer, "int16" if short else "float32"):
+                    self.met_silence = self.met_silence or _has_silence(buffer[: count * channels])
                     yield buffer[: count * channels]
             except soundfile.LibsndfileError as error:
                 raise DecodeError(error.error_string.removeprefix("Error : ")) from None

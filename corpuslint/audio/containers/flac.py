@@ -1,6 +1,7 @@
 """FLAC's STREAMINFO block, the numbers of its frames, and where the last one ends."""
 
 import re
+from collections.abc import Iterator
 
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.containers.tags import after_leading_tags
@@ -10,7 +11,7 @@ from corpuslint.storage.blob import BUFFER_BYTES, Blob
 _HEADER_BYTES = 8  # of a frame, up to the end of its number
 _MOST_FRAMES = 0x10FFFF  # that Python can write as UTF-8, in which they are numbered
 _SHORTEST_FRAME = 10  # FFmpeg forgives fewer stray bytes
-_SYNC = re.compile(b"\xff[\xf8\xf9]")
+_SYNCS = (b"\xff\xf8", b"\xff\xf9")  # of frames of fixed and of varying length
 _MOST_SYNCS = 100  # the audio of the largest frame has fewer by chance
 
 
@@ -55,10 +56,18 @@ def has_stray_end(blob: Blob) -> bool:
     block, channels = int.from_bytes(info[:2], "big"), (info[10] >> 1 & 7) + 1
     longest = max(int.from_bytes(info[5:8], "big"), 5 * (block + 8) * channels) + _SHORTEST_FRAME
     tail = blob.read(max(blob.size - longest, 0), longest)
-    starts = [each.start() for each in _SYNC.finditer(tail)][-_MOST_SYNCS:]
-    frames = (int.from_bytes(tail[start:], "big") for start in reversed(starts))
+    frames = (int.from_bytes(frame, "big") for sync in _SYNCS for frame in _ends_from(sync, tail))
     is_frame = (_passes_crc(each >> 8 * stray) for each in frames for stray in range(_SHORTEST_FRAME))
     return tail.endswith(bytes(_SHORTEST_FRAME)) or not any(is_frame)  # zeros change no CRC
+
+
+def _ends_from(sync: bytes, tail: bytes) -> Iterator[bytes]:
+    """Yields each end that may be the last frame, the shortest first."""
+    start = len(tail)
+    for _ in range(_MOST_SYNCS):
+        if (start := tail.rfind(sync, 0, start)) < 0:
+            return
+        yield tail[start:]
 
 
 def _passes_crc(bits: int) -> bool:
