@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import msgspec
 from numpy.typing import NDArray
 
 from corpuslint.engine.batch import Batch
@@ -46,6 +47,11 @@ class Step:
             if extent.rows:
                 batch = workspace.as_measured(extent)
                 yield extent, batch, self.wants(batch)
+
+    def quiet_measurer(self, workspace: Workspace) -> Measurer:
+        """Returns one for passing work, which has no cache and shows no progress."""
+        quiet = msgspec.structs.replace(self.options.running, no_progress=True)
+        return Measurer(self.measurer.runner, workspace.scratch, None, quiet)
 
     def store(
         self, workspace: Workspace, extent: Extent, columns: Mapping[str, Array | NDArray[Any]]

@@ -145,6 +145,7 @@ class Problems:
         return table
 
 
+SLACK_SECONDS = 0.051  # a declared length may be rounded to a tenth
 USUAL_RATE = 16_000  # stands in where no audio is opened
 
 

@@ -12,6 +12,7 @@ from corpuslint.engine.fixes.audio import Terms, conversion_terms
 from corpuslint.engine.fixes.values import Correction, value_fix
 from corpuslint.engine.hits import Hits, hits
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
+from corpuslint.formats.reading import SLACK_SECONDS
 from corpuslint.formats.tables.nemo import NeMo, has_misleading_rate, whole_seconds
 from corpuslint.schema.arrays import mask, mask_at, present
 from corpuslint.schema.facts import LOSSY_CODECS
@@ -20,8 +21,7 @@ from corpuslint.schema.keys import mix
 
 MANIFEST = Family("manifest", position=10)
 
-# A duration is often rounded to a tenth, and a lossy file's is an estimate.
-_SECONDS_SLACK, _LOSSY_SECONDS_SLACK = 0.051, 0.1
+_LOSSY_SLACK_SECONDS = 0.1  # such a file's duration is an estimate
 
 
 @rule(
@@ -191,7 +191,7 @@ def wrong_declared_value(batch: Batch) -> Iterator[Hits]:
 
 def _true_declarations(batch: Batch) -> Iterator[Correction]:
     lossy = batch.equals("codec", *LOSSY_CODECS) | batch.has("effects")
-    slack = np.where(lossy, _LOSSY_SECONDS_SLACK, _SECONDS_SLACK)
+    slack = np.where(lossy, _LOSSY_SLACK_SECONDS, SLACK_SECONDS)
     seconds = batch.number("measured_samples") / batch.number("sample_rate")
     # A segment's own overshoot is invalid-segment's business, as is a span that misses its recording.
     span = np.where(batch.has("length"), np.nan, batch.number("end") - batch.number("start"))

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -72,8 +71,7 @@ class SecondOpinion(Step):
         total = sum(int((asked | tried).sum()) for asked, tried in choices.values())
         if not total:
             return
-        quiet = msgspec.structs.replace(running, no_progress=True)
-        converter = Measurer(self.measurer.runner, workspace.scratch, None, quiet)
+        converter = self.quiet_measurer(workspace)
         with progress_bar(total, "hearing", "rows", hidden=running.no_progress, delay=1) as bar:
             for extent, (asked, tried) in choices.items():
                 if (rows := asked | tried).any():

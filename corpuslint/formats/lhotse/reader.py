@@ -33,7 +33,7 @@ from corpuslint.formats.lhotse.records import (
     samples_in,
     seconds_of,
 )
-from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.reading import SLACK_SECONDS, Input, Parsed, Problems
 from corpuslint.formats.traits import Traits, traits_in_json
 from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.schema.arrays import (
@@ -72,7 +72,6 @@ class _Own(NamedTuple):
 _OF_SUPERVISIONS = ("language", "gender", "alignment")
 _RECORDING_ID = r'"recording(?:_id"|"\s*:\s*\{\s*"id")\s*:\s*(?P<id>"(?:[^"\\]|\\.)*"|[1-9][0-9]{0,18}|0)'
 _MOSTLY_SUPERVISED = 2 / 3
-SLACK_SECONDS = 0.051  # a length may be rounded to a tenth
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _FIELDS = pa.schema(

@@ -8,8 +8,9 @@ import re
 import msgspec
 
 from corpuslint.formats.json_records import Record
-from corpuslint.formats.lhotse.reader import SLACK_SECONDS, in_spoken_order
+from corpuslint.formats.lhotse.reader import in_spoken_order
 from corpuslint.formats.lhotse.records import SAME_SECONDS, Cut, audible_supervisions, samples_in
+from corpuslint.formats.reading import SLACK_SECONDS
 from corpuslint.formats.writers.edits import EDITS, Edit
 
 _WORD = re.compile(r"\S+")

@@ -13,9 +13,10 @@ from corpuslint.formats.commands import Opaque, interpret, mapped_commands, with
 from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.lhotse.manifests import RECORDINGS, ManifestDialect, found_at, stem_of, twin_stem
-from corpuslint.formats.lhotse.reader import SLACK_SECONDS, paired_recordings, records_of
+from corpuslint.formats.lhotse.reader import paired_recordings, records_of
 from corpuslint.formats.lhotse.record_edits import USED, edit_pair, edited_cut, file_recording
 from corpuslint.formats.lhotse.records import PIPE, SAME_SECONDS, samples_in
+from corpuslint.formats.reading import SLACK_SECONDS
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written, as_lines
 from corpuslint.formats.writers.carrying import carried_records
 from corpuslint.formats.writers.edits import Edits

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from corpuslint.formats.fields import RATE_NAMES
 from corpuslint.formats.json_records import Malformed, Record, first_key, is_number, translation_in
 from corpuslint.formats.paths import mapped
-from corpuslint.formats.reading import Dialect, Input, Parsed
+from corpuslint.formats.reading import SLACK_SECONDS, Dialect, Input, Parsed
 from corpuslint.formats.tables.jsonl import JsonLines, JsonTable, JsonWriter, Pass
 from corpuslint.formats.tables.table import NO_PATH
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
@@ -29,7 +29,6 @@ from corpuslint.settings.options import Reading
 
 _AUDIO, _TEXT_FILE, _ANSWER = "audio_filepath", "text_filepath", "answer"
 _CLASSIC_TEXTS = (_TEXT_FILE, "normalized_text")  # the Lhotse loader gives such a row no text
-_SECONDS_SLACK = 0.051
 _PATH_ENDINGS = ("_filepath", "_filename", "rttm_file", "feature_file")
 _LONGEST_JOINED = 255  # a relative path of this length is not joined to the manifest's folder
 
@@ -198,7 +197,7 @@ def has_misleading_rate(rows: pa.Table) -> Mask:
         (numbers(rows["start"]) > 0)
         | (numbers(rows["channels"]) > 1)
         | (abs(numbers(rows["declared_rate"]) - rate) > 0)
-        | (abs(numbers(rows["declared_duration"]) - seconds) > _SECONDS_SLACK)
+        | (abs(numbers(rows["declared_duration"]) - seconds) > SLACK_SECONDS)
     )
 
 

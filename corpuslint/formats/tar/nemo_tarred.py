@@ -103,10 +103,11 @@ def _stems(names: Array) -> Array:
 
 def _named_as(names: Array, members: Array) -> Array:
     """Returns the members' own names, with the -sub1 of each further span."""
-    spans = pc.struct_field(pc.extract_regex(_stems(names), r"(?P<span>-sub\d+)$"), "span")
+    written = _stems(names)
+    spans = pc.struct_field(pc.extract_regex(written, r"(?P<span>-sub\d+)$"), "span")
     parts = pc.extract_regex(members, r"(?s)^(?P<stem>.*?)(?P<extension>\.[^./]*)?$")
     stems, extensions = (pc.struct_field(parts, name) for name in ("stem", "extension"))
-    is_own = pc.equal(_stems(names), _stems(members))
+    is_own = pc.equal(written, _stems(members))
     return pc.if_else(is_own, members, pc.binary_join_element_wise(stems, spans, extensions, ""))
 
 
