@@ -21,6 +21,17 @@ class _Result(NamedTuple):
     misfit_seconds: Annotated[float | None, "Where the text ends or starts, with speech beyond it."] = None
     unspoken: Annotated[str | None, "The first or last words, which are not spoken."] = None
     word_frames: Annotated[bytes | None, "Where each word starts and ends, as 16-bit frames."] = None
+    word_mismatch: Annotated[
+        float | None,
+        Public("How badly the worst stretch of the text or of the speech fits, on the same scale."),
+    ] = None
+    word_scores: Annotated[bytes | None, "The same for each word, as 16-bit floats. NaN is not judged."] = (
+        None
+    )
+    stretch_start: Annotated[float | None, "Where the worst stretch starts, in seconds."] = None
+    stretch_end: Annotated[float | None, "Where it ends."] = None
+    stretch_text: Annotated[str | None, "Its words. It is empty where speech has none."] = None
+    stretch_after: Annotated[str | None, "The two words before it, or fewer at the start of the text."] = None
     unheard: Annotated[str | None, "Why the model could not judge it, one of `SkipReason`."] = None
 
 
@@ -55,6 +66,8 @@ class _Scorer(Meter):
             score.seconds and score.seconds / speed,
             score.unspoken and text[slice(*score.unspoken)],
             None if frames is None else (frames / speed).astype("<u2").tobytes(),
+            round(score.mismatch, 2),
+            None if frames is None else (0 * frames[:, 0] + score.mismatch).astype("<f2").tobytes(),
         )
 
 

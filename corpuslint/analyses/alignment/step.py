@@ -17,6 +17,7 @@ from corpuslint.engine.workspace import Workspace
 from corpuslint.schema.arrays import Array, is_blank, mask, only
 
 _RULES = ("mismatched-transcript", "shifted-transcripts")
+_OF_THE_TEXT = ("mismatch", "word_mismatch", "word_frames", "word_scores", "unheard", "shift")
 
 
 class Listening(Step):
@@ -62,9 +63,7 @@ class Listening(Step):
             return batch
         as_read = pc.coalesce(batch["original_transcript"], batch["transcript"])
         outdated = mask(pc.not_equal(pc.coalesce(edits, as_read), pc.coalesce(listened_to, as_read)))
-        voided = {
-            name: only(~outdated, batch[name]) for name in ("mismatch", "word_frames", "unheard", "shift")
-        }
+        voided = {name: only(~outdated, batch[name]) for name in _OF_THE_TEXT}
         return batch.changed(
             voided | {"unlearnt": pc.if_else(outdated, SkipReason.EDITED.value, batch["unlearnt"])}
         )
