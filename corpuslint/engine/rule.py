@@ -80,7 +80,8 @@ DECLARED: dict[str, Rule] = {}
 
 def rule_modules() -> list[ModuleType]:
     of_decisions = importlib.import_module("corpuslint.decisions.rules")
-    return [*import_all("corpuslint.rules"), of_decisions, *analysis_modules("rules")]
+    of_analyses = analysis_modules("audio_rules") + analysis_modules("rules")
+    return [*import_all("corpuslint.rules"), of_decisions, *of_analyses]
 
 
 @functools.cache

@@ -32,7 +32,7 @@ def _digest(files: Iterable[Path]) -> str:
 @functools.cache
 def analysis_version(name: str) -> str:
     analysis = all_analyses()[name]
-    own = (path for path in sorted(_PACKAGE.glob(f"analyses/{name}/*.py")) if path.name != "rules.py")
+    own = (path for path in sorted(_PACKAGE.glob(f"analyses/{name}/*.py")) if not path.match("*rules.py"))
     return f"{analysis.version}.{_digest([*own, *map(_PACKAGE.joinpath, analysis.code)])}"
 
 

@@ -102,7 +102,7 @@ class ClipProbe(Probe):
 
     def values(self) -> list[list[Any]]:
         results = {number: meter.result() for number, meter in self._meters.items()}
-        nulls = (None,) * len(self.Result._fields)
+        nulls = (None,) * len(self.columns())
         return transposed([results.get(number) or nulls for number in range(len(self.clips))])
 
 

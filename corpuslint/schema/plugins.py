@@ -15,7 +15,8 @@ class Analysis(NamedTuple):
     """An analysis is a measurement that needs a model, options or the whole corpus.
 
     The `__init__.py` of its folder declares it as `ANALYSIS`, and imports only from `schema`. The folder's
-    `step.py` does the work, and it may also have a `probe.py` and a `rules.py`.
+    `step.py` does the work, and it may also have a `probe.py` and a `rules.py`. The rules of an
+    `audio_rules.py` run before those.
     """
 
     stored: Any  # a NamedTuple that declares the columns which its step leaves in the evidence

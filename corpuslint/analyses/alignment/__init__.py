@@ -8,6 +8,7 @@ from corpuslint.schema.plugins import Analysis
 
 FRAMES_A_SECOND = 50
 LONGEST_SECONDS, LONGEST_CHARACTERS = 120, 4000  # the work on a row grows with the product of the two
+LONGEST_MINUTES = 10  # for the faults of the audio alone. A decoder holds the bands of many clips at once
 LOWEST_RATE = 4000
 THRESHOLD = 3.0  # `mismatch` is scaled to it
 OFFSETS = (1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6, -6, 7, -7, 8, -8)  # at which a clip's own text is looked for

@@ -12,7 +12,7 @@ import xxhash
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from corpuslint.analyses.alignment import FRAMES_A_SECOND, LONGEST_SECONDS, LOWEST_RATE
+from corpuslint.analyses.alignment import FRAMES_A_SECOND, LONGEST_MINUTES, LONGEST_SECONDS, LOWEST_RATE
 from corpuslint.audio.channels import averaged_unless_cancelling
 from corpuslint.audio.kernels import SAMPLES, Samples, kernel
 
@@ -124,15 +124,16 @@ class MfccExtractor:
         self._hash = xxhash.xxh3_64()
         self._pending: Samples = np.empty(0, np.int16)
         self._powers: list[Floats] = []
-        self._room = LONGEST_SECONDS * rate * channels if rate >= LOWEST_RATE else -1
+        self._samples = 0
 
     @property
     def is_too_long(self) -> bool:
-        return self._room < 0 and self._rate >= LOWEST_RATE
+        """Tells whether the clip is too long to be aligned."""
+        return self._samples > LONGEST_SECONDS * self._rate * self._channels
 
     def add(self, samples: Samples) -> None:
-        self._room -= len(samples)
-        if self._room < 0:
+        self._samples += len(samples)
+        if self._samples > 60 * LONGEST_MINUTES * self._rate * self._channels or self._rate < LOWEST_RATE:
             self._pending, self._powers = self._pending[:0], []
             return
         self._hash.update(samples)  # type: ignore[arg-type]
@@ -155,14 +156,18 @@ class MfccExtractor:
             _square(np.fft.rfft(frames, norm="forward").view(np.float32), powers)
             self._powers.append(powers @ bands)
 
+    @functools.cached_property
+    def powers(self) -> Powers | None:
+        """Ends the clip, and gives its bands, or None if it is too short, too long or at too low a rate."""
+        if len(self._pending):
+            self._add_frames(self._pending)
+        blocks, self._powers = self._powers, []
+        return np.concatenate(blocks) + np.float32(1e-6) if sum(map(len, blocks)) >= FEWEST_FRAMES else None
+
     def speech(self) -> Features | None:
-        """Returns the features, or None for a clip that is too short, too long or at too low a rate."""
-        if self._room < 0:
+        """Returns the features, or None for a clip that cannot be aligned."""
+        if self.is_too_long or (powers := self.powers) is None:
             return None
-        self._add_frames(self._pending)
-        if sum(map(len, self._powers)) < FEWEST_FRAMES:
-            return None
-        powers = np.concatenate(self._powers) + np.float32(1e-6)
         powers = evened_out(powers) if len(powers) > _LONG_FRAMES else powers
         loudness = loudness_of(powers)
         return Features(_cepstra(powers, loudness), loudness.loud, loudness.varies, self._hash.intdigest())

@@ -1,13 +1,14 @@
 """Whether the speech is what the row says, by a model that its corpus taught."""
 
 import importlib
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from corpuslint.analyses.alignment import SkipReason
+from corpuslint.analyses.alignment.condition import Condition, condition_of
 from corpuslint.analyses.alignment.mfcc import MfccExtractor
 from corpuslint.audio.kernels import Samples, compile_ahead
 from corpuslint.probes import Clip, ClipProbe, Meter, Unrounded
-from corpuslint.schema.columns import Public
+from corpuslint.schema.columns import Columns, Public, columns_of
 
 _MOST_PHONES = 3500  # a few characters can be many phones
 
@@ -38,18 +39,24 @@ class _Result(NamedTuple):
 class _Scorer(Meter):
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
-        self._extractor = MfccExtractor(clip.sample_rate, clip.channels) if clip.reference.model else None
+        self._extractor = MfccExtractor(clip.sample_rate, clip.channels)
 
     def add(self, samples: Samples, unrounded: Unrounded) -> None:
-        if self._extractor:
-            self._extractor.add(samples)
+        self._extractor.add(samples)
 
-    def result(self) -> _Result | None:
+    def result(self) -> tuple[Any, ...]:
+        powers, speed = self._extractor.powers, self.clip.output.speed if self.clip.output else 1
+        return (
+            *(self._fit() or _Result()),
+            *(Condition() if powers is None else condition_of(powers, speed)),
+        )
+
+    def _fit(self) -> _Result | None:
         from corpuslint.analyses.alignment.model import can_be_judged, model_at
         from corpuslint.analyses.alignment.phones import pronunciation_of
 
         text, model = self.clip.reference
-        if not (self._extractor and text and model):
+        if not (text and model):
             return None
         speech, pronunciation = self._extractor.speech(), pronunciation_of(text)
         if self._extractor.is_too_long or len(pronunciation.phones) > _MOST_PHONES:
@@ -74,6 +81,10 @@ class _Scorer(Meter):
 class Mismatch(ClipProbe):
     Result, meter = _Result, _Scorer
     listens = reads_reference = True
+
+    @classmethod
+    def columns(cls) -> Columns:
+        return columns_of(_Result) + columns_of(Condition)
 
     @classmethod
     def prepare(cls) -> None:

@@ -6,14 +6,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from corpuslint.analyses.alignment import THRESHOLD, Misfit, SkipReason
+from corpuslint.analyses.alignment.audio_rules import LISTENING, audio_explains, unexcused
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
-from corpuslint.engine.rule import Family, rule
+from corpuslint.engine.rule import rule
 from corpuslint.schema.arrays import Mask, is_blank, map_distinct, only
 from corpuslint.schema.findings import WARNING
-
-LISTENING = Family("listening", position=65)
 
 _QUOTED_CHARACTERS = 80
 _MESSAGES = {
@@ -50,6 +49,12 @@ def _unexplained(batch: Batch) -> Mask:
     return batch.legible() & ~batch.failed("silent-audio", "invalid-segment", "non-finite-audio")
 
 
+def _excused(batch: Batch) -> Mask:
+    at_start = batch.equals("misfit", Misfit.TEXT_BEFORE)
+    at_end = batch.equals("misfit", Misfit.TEXT_AFTER)
+    return flagged(batch) & audio_explains(batch, "mismatched-transcript", at_start, at_end)
+
+
 def _shortened(words: str) -> str:
     half = _QUOTED_CHARACTERS // 2
     return words if len(words) <= _QUOTED_CHARACTERS else f"{words[:half]}…{words[-half:]}"
@@ -58,7 +63,7 @@ def _shortened(words: str) -> str:
 @rule(
     LISTENING,
     WARNING,
-    needs=(needs.unless(_overruled, _heard),),
+    needs=(needs.unless(_overruled, _heard), unexcused(_excused)),
     threshold=THRESHOLD,
     badness=lambda column: np.where(np.isnan(column("mismatch")), column("cer"), column("mismatch")),
     if_nearly_all="The transcripts may be shifted.",
@@ -76,7 +81,7 @@ def mismatched_transcript(batch: Batch) -> Iterator[Hits]:
     """
     if not (rows := flagged(batch)).any():
         return
-    rows &= _unexplained(batch) & ~_overruled(batch)
+    rows &= _unexplained(batch) & ~_overruled(batch) & ~_excused(batch)
     words = map_distinct(only(rows, batch["unspoken"]), _shortened)
     named = batch.number("misfit_seconds")
     times = {
