@@ -87,6 +87,24 @@ class Report:
 
         return utterance_view(self.directory, self._files, self.summary, utterance)
 
+    def words(self, rows: Any = None) -> "pd.DataFrame":
+        """Each word of these rows, or of all, with its times in the clip and how badly it fits there.
+
+        `rows` is as for `decide`. What listening did not find out is NaN.
+        """
+        import numpy as np
+
+        from corpuslint.report.alignment import COLUMNS, word_table
+        from corpuslint.report.frames import named_rows
+
+        self._require_current()
+        known = self._files.utterances.read(["row", "id"]).to_pandas()
+        chosen = known["row"] if rows is None else list(dict.fromkeys(named_rows(known, rows)))
+        if absent := [row for row in chosen if not 0 <= row < len(known)]:
+            raise UsageError(f"No row has the number {absent[0]}.")
+        utterances = self._files.utterances_at(np.array(chosen, np.intp), COLUMNS)
+        return word_table(self.directory, utterances).to_pandas()
+
     def by_speaker(self) -> "pd.DataFrame":
         """Rows, hours and findings for each speaker, the worst first."""
         from corpuslint.report.frames import problems_by
@@ -101,7 +119,7 @@ class Report:
         return problems_by(self.utterances, paths.map(os.path.dirname, na_action="ignore").rename("folder"))
 
     def plot(self, kind: str) -> "Figure":
-        """A figure: `durations`, `sample_rates`, `characters`, `hours_lost`, `ctc` or `mismatch`."""
+        """A figure: durations, sample_rates, characters, hours_lost, ctc, mismatch or word_mismatch."""
         from corpuslint.report.views.plots import plot
 
         return plot(kind, self.summary, self._files)

@@ -17,7 +17,7 @@ from corpuslint.explorer.tables import Tables
 from corpuslint.explorer.text import differences, sentence, shown
 from corpuslint.report.outlook import Foreseen
 from corpuslint.report.views import words
-from corpuslint.report.views.alignment import aligned_words
+from corpuslint.report.views.alignment import labels, placed_words, transcript_runs
 from corpuslint.report.views.markup import direction, marked
 from corpuslint.schema.decisions import DROPPED_BY_REVIEW, UNAPPLIED_DECISION
 from corpuslint.schema.findings import ERROR, WARNING
@@ -162,18 +162,17 @@ def details(opened: Opened, row: int) -> Record:
     partners = _partners(opened.tables, utterance, findings)
     missing = {entry["character"] for entry in opened.summary["missing_characters"]}
     heard, as_read = utterance["heard"], utterance["original_transcript"]
-    placed = [] if decided.problem else aligned_words(opened.folder, utterance)
+    placed = placed_words(opened.folder, opened.summary, [utterance])[row]
+    marks = {column for each in findings for column in each["marks"] or ()}
     facts = utterance | {"member": origin.member, "recording": origin.recording}
     return _clip(utterance, origin) | {
         "key": _key(utterance),
         "edition": opened.edition,
         "stamp": standing.stamp,
-        "runs": marked(
-            text, {column for each in findings for column in each["marks"] or ()}, missing, MAX_CELL
-        ),
+        "runs": transcript_runs(text, marks, missing, placed, MAX_CELL),
         "asRead": None if as_read is None else marked(as_read, (), set(), MAX_CELL),
         "heard": None if heard is None else differences((text or "")[:MAX_CELL], heard[:MAX_CELL]),
-        "words": [(shown(each.text), each.start, each.end) for each in placed],
+        "words": labels(text, placed),
         "findings": [
             _explained(each, opened.summary["by_rule"])
             for each in _as_they_stand(findings, standing.findings, unapplied[:_MOST_FINDINGS])

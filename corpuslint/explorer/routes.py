@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import msgspec
 import numpy as np
-from flask import Flask, Response, abort, g, render_template, request, send_file
+from flask import Blueprint, Flask, Response, abort, g, render_template, request, send_file
 from werkzeug.exceptions import HTTPException
 
 from corpuslint.decisions.history import RESTORE, WITHDRAW
@@ -22,6 +22,7 @@ from corpuslint.explorer.details import NoSuchRow, details, row_with, utterance_
 from corpuslint.explorer.selection import COLUMN_OF, View, view_of
 from corpuslint.explorer.session import Opened, Replaced, Session
 from corpuslint.explorer.text import shown
+from corpuslint.report import views
 from corpuslint.report.review import Review, Seen
 from corpuslint.report.views import pictures
 
@@ -38,7 +39,9 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
-_PICTURE_SHAPE = 256, 1000
+_BANDS, _COLUMNS, _ZOOMED_COLUMNS = 256, 1000, 8000
+_SHARED = Blueprint("shared", views.__name__, "templates/shared", "/static/shared")
+_OPEN_TO_ALL = ("static", "shared.static")
 Answer = dict[str, Any]
 
 
@@ -54,7 +57,9 @@ def guard(app: Flask, token: str) -> None:
         if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
             abort(403, "The explorer answers only its own page.")
         given = request.args.get("token", "")
-        if request.endpoint != "static" and not secrets.compare_digest(given.encode(), token.encode()):
+        if request.endpoint not in _OPEN_TO_ALL and not secrets.compare_digest(
+            given.encode(), token.encode()
+        ):
             abort(403, "The token is missing or wrong. Open the whole URL that corpuslint explore printed.")
 
     @app.after_request
@@ -144,6 +149,9 @@ def _add_listening(app: Flask, session: Session) -> None:
         opened = session.current(request.args.get("edition"))
         return opened.clips.wav(utterance_at(opened, row))
 
+    def columns() -> int:
+        return _ZOOMED_COLUMNS if "zoomed" in request.args else _COLUMNS
+
     @app.get("/api/rows/<int:row>/audio.wav")
     def audio(row: int) -> Response:
         return send_file(wav(row), "audio/wav", etag=False)
@@ -155,14 +163,14 @@ def _add_listening(app: Flask, session: Session) -> None:
         change = opened.clips.change_in(utterance)
         try:
             samples, rate = pictures.samples_in(opened.clips.wav(utterance))
-            peaks = pictures.peaks(samples, _PICTURE_SHAPE[1])
+            peaks = pictures.peaks(samples, columns())
             return {"seconds": len(samples) / rate, "rate": rate, "peaks": peaks, "caution": shown(change)}
         except Unplayable as error:  # usual in a corpus, so it is no failure of the request
             return {"unplayable": shown(str(error)), "caution": shown(change)}
 
     @app.get("/api/rows/<int:row>/spectrogram.png")
     def spectrogram(row: int) -> Response:
-        image = pictures.spectrogram_png(*pictures.samples_in(wav(row)), _PICTURE_SHAPE)
+        image = pictures.spectrogram_png(*pictures.samples_in(wav(row)), (_BANDS, columns()))
         return Response(image, mimetype="image/png")
 
 
@@ -248,6 +256,7 @@ def _failure(error: Exception) -> tuple[Answer | str, int] | tuple[str, int, dic
 def make_app(session: Session, token: str) -> Flask:
     app = Flask(__name__)
     app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.register_blueprint(_SHARED)
     guard(app, token)
     for add in (_add_reading, _add_listening, _add_deciding):
         add(app, session)

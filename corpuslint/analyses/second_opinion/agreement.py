@@ -58,6 +58,10 @@ def _plain(text: str) -> str:
     return " ".join(folded.translate(_PLAIN).split())
 
 
+def as_spoken(text: str) -> str:
+    return _plain(text).translate(_SPOKEN)
+
+
 def _room_in_markers(text: str) -> int:
     """Counts the letters that may have been said where a tag such as <unk> or ((maybe this)) stands."""
     return sum(max(len(each.text), _LETTERS_FOR_A_DIGIT) for each in markers_in(text))

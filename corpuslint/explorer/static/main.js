@@ -19,9 +19,11 @@ const turnPage = (by) => filter({ from: Math.max(offset() + by * shown.page.size
 const move = (by) => inTurn(() => step(by));
 const toggle = (index) => inTurn(() => players[index]?.toggle(), { moves: false });
 
+const playerInUse = () => players.find((each) => !each.audio.paused) ?? players[0];
+const zoom = (factor) => playerInUse()?.timeline?.zoomBy(factor);
+
 function seek(by) {
-  const player = players.find((each) => !each.audio.paused) ?? players[0];
-  if (player) player.audio.currentTime += by * SEEK_SECONDS;
+  if (playerInUse()) playerInUse().audio.currentTime += by * SEEK_SECONDS;
 }
 
 const BUTTONS = {
@@ -60,6 +62,10 @@ const KEYS = {
   arrowright: () => seek(1),
   " ": () => toggle(0),
   o: () => toggle(1),
+  w: () => inTurn(() => players[0]?.startNextDoubtful(), { moves: false }),
+  "+": () => zoom(2),
+  "=": () => zoom(2),
+  "-": () => zoom(0.5),
   "/": () => byId("search").select(),
   "?": BUTTONS["open-keys"],
 };
@@ -114,7 +120,7 @@ function onClick(event) {
     event.stopPropagation();
   }
   // After a click, Space is to play, and not to press the same button again.
-  if (event.detail && event.target.closest("button, summary, [type=checkbox]") && !event.target.closest("dialog")) goHome();
+  if (event.detail && event.target.closest("button, summary, .word, [type=checkbox]") && !event.target.closest("dialog")) goHome();
 }
 
 // A menu and the browser's own player keep every key to themselves, so they give the focus back once used.

@@ -4,6 +4,7 @@ import { latestOnly } from "./api.js";
 import { byId, fill, make, sentence, when } from "./dom.js";
 import { draftOf, setDraft } from "./tab.js";
 import { Player } from "./player.js";
+import { makePlayable } from "./shared/timeline.js";
 
 export let players = [];
 let [playing, noted] = ["", null];
@@ -11,8 +12,14 @@ const load = latestOnly((wanted) => Promise.all(wanted.map((each) => each.load()
 
 const verdict = (row) => make("b", { className: row.kept ? "fixed" : "error" }, row.kept ? "Kept" : "Dropped");
 const text = (row, ...runs) => make("p", { className: "transcript", dir: row.direction, lang: "" }, runs);
-const marked = (runs) => runs.map(([run, isFaulty]) => (isFaulty ? make("mark", {}, run) : run));
+const marked = (runs) => runs.map(([run, how]) => (how.kind ? word(run, how) : how ? make("mark", {}, run) : run));
 const labelled = (label, element) => [make("h2", {}, label), element];
+
+function word(runs, { kind, doubtful, title, start, end }) {
+  const element = make(doubtful ? "mark" : "span", { className: `word ${kind}${doubtful ? " doubtful" : ""}`, title }, marked(runs));
+  Object.assign(element.dataset, { start, end });
+  return element;
+}
 
 function standing({ action, note, waits }) {
   return [
@@ -26,11 +33,13 @@ export function showTexts(row) {
   const sides = { written: "del", heard: "ins" };
   const heard = row.heard?.map(([run, side]) => (sides[side] ? [make(sides[side], {}, run.trimEnd()), " "] : run));
   const draft = byId("editor").hidden && draftOf(row);
+  const transcript = text(row, marked(row.runs));
+  makePlayable(transcript, (times) => players[0].start(times));
   fill(
     byId("texts"),
     make("p", { className: "place" }, make("bdi", {}, row.id), " · ", make("bdi", {}, row.place)),
     make("p", { id: "verdict" }, verdict(row), standing(row.decision)),
-    row.runs.length ? text(row, marked(row.runs)) : make("p", { className: "quiet" }, "It has no transcript."),
+    row.runs.length ? transcript : make("p", { className: "quiet" }, "It has no transcript."),
     row.decision.edit && labelled("Your edit", text(row, row.decision.edit)),
     draft && labelled("Your unsaved text, which E opens again", text(row, draft)),
     row.asRead && labelled("As it was read", text(row, marked(row.asRead))),
@@ -87,7 +96,7 @@ function beside(row, partner, player, onChoose) {
 function showPlayers(row, onChoose, partnerIndex = 0) {
   const partner = row.partners[partnerIndex];
   for (const each of players) each.close();
-  players = [new Player(row, partner ? [] : row.words), ...(partner ? [new Player(partner)] : [])];
+  players = [new Player(row, row.words), ...(partner ? [new Player(partner)] : [])];
   players[0].startsAtOnce = byId("autoplay").checked;
   fill(
     byId("players"),

@@ -1,6 +1,7 @@
 import WaveSurfer from "./vendor/wavesurfer/wavesurfer.esm.js";
 import { address, get } from "./api.js";
 import { fill, make } from "./dom.js";
+import { Timeline, placed, rounded, ticks } from "./shared/timeline.js";
 
 const cspNonce = document.querySelector("meta[name=style-nonce]").content;
 const dark = matchMedia("(prefers-color-scheme: dark)");
@@ -9,31 +10,10 @@ const SPEEDS = [0.5, 0.75, 1, 1.25, 1.5, 2];
 const openPlayers = new Set();
 let speed = 1;
 
-// The least of 1, 2 and 5 times a power of ten that is at least this.
-function rounded(value) {
-  const power = 10 ** Math.floor(Math.log10(value));
-  return Number(([1, 2, 5, 10].find((factor) => factor * power >= value) * power).toPrecision(1));
-}
-
-function placed(element, side, share) {
-  element.style[side] = `${100 * share}%`;
-  return element;
-}
-
-function ticks(top, most, side, label) {
-  const step = rounded(top / most);
-  const values = Array.from({ length: Math.floor(top / step + 1e-9) + 1 }, (_, index) => Number((index * step).toPrecision(6)));
-  return values.map((value) => placed(make("span", {}, label(value)), side, value / top));
-}
-
 function colours() {
   const waveColor = getComputedStyle(document.body).getPropertyValue("--fixed");
   return { waveColor, progressColor: waveColor };
 }
-
-// A word that listening could not place has no length.
-const placedWord = ([text, start, end], seconds) =>
-  placed(make("bdi", { className: end > start ? "" : "error" }, text), "left", (start + end) / 2 / seconds);
 
 export class Player {
   constructor(clip, words = []) {
@@ -57,27 +37,34 @@ export class Player {
     }
     const query = wave.caution ? { at: Date.now() } : {}; // a page remembers media by their URL, whatever the server says
     this.audio.src = address(`${path}/audio.wav`, query);
-    this.draw(wave, address(`${path}/spectrogram.png`, query));
-    if (this.startsAtOnce) this.start();
+    this.draw(wave, path, query);
+    if (this.startsAtOnce) this.start(this.firstWord);
   }
 
-  draw({ seconds, rate, peaks }, spectrogram) {
+  draw({ seconds, rate, peaks }, path, query) {
     const level = Math.min(rounded(Math.max(1e-4, ...peaks.flat().map(Math.abs))), 1);
-    const [container, cursor] = [make("div", { className: "wave" }), make("i", { className: "cursor" })];
-    const picture = make("img", { src: spectrogram, alt: `Spectrogram, 0 to ${rate / 2000} kHz`, draggable: false });
-    picture.onclick = (event) => (this.audio.currentTime = (seconds * event.offsetX) / picture.clientWidth);
+    const scaled = (sides) => sides.map((side) => side.map((value) => value / level));
+    const container = make("div", { className: "wave" });
+    const picture = make("img", { src: address(`${path}/spectrogram.png`, query), alt: `Spectrogram, 0 to ${rate / 2000} kHz` });
     const levels = [-level, 0, level].map((value, index) => placed(make("span", {}, `${value}`), "bottom", index / 2));
-    const words = this.words.filter(([, start]) => start <= seconds).map((word) => placedWord(word, seconds));
+    const sharpen = async () => {
+      this.timeline.onZoom = null;
+      picture.src = address(`${path}/spectrogram.png`, { ...query, zoomed: 1 });
+      const fine = await get(`${path}/waveform`, { zoomed: 1 }).catch(() => ({}));
+      if (fine.peaks && openPlayers.has(this)) this.surfer.setOptions({ peaks: scaled(fine.peaks), duration: seconds });
+    };
+    this.timeline = new Timeline({ audio: this.audio, picture, seconds, labels: this.words, above: [container], onZoom: sharpen });
     fill(
       this.element,
       this.caution,
-      make("div", { className: "axis levels", title: "Level, where full scale is 1" }, levels),
-      container,
-      make("div", { className: "axis pitches" }, ticks(rate / 2000, 5, "bottom", (value) => `${value} kHz`)),
-      make("div", { className: "spectrogram" }, picture, cursor),
-      make("div", { className: "axis times" }, ticks(seconds, 6, "left", (value) => `${value} s`)),
-      words.length > 0 && make("div", { className: "words", lang: "" }, words),
-      make("div", { className: "controls" }, this.audio, this.speedMenu()),
+      make(
+        "div",
+        {},
+        make("div", { className: "axis levels", title: "Level, where full scale is 1" }, levels),
+        make("div", { className: "axis pitches" }, ticks(0, rate / 2000, 5, "bottom", "kHz")),
+      ),
+      this.timeline.element,
+      make("div", { className: "controls" }, this.audio, this.speedMenu(), this.timeline.buttons),
       this.clip.cut && make("p", { className: "quiet" }, this.clip.cut),
     );
     this.surfer = WaveSurfer.create({
@@ -85,13 +72,12 @@ export class Player {
       cspNonce,
       media: this.audio,
       duration: seconds,
-      peaks: peaks.map((side) => side.map((value) => value / level)),
+      peaks: scaled(peaks),
       height: WAVE_HEIGHT,
       dragToSeek: true,
       cursorColor: "#e3ac4d",
       ...colours(),
     });
-    this.surfer.on("timeupdate", (time) => placed(cursor, "left", time / seconds));
     this.recolour = () => this.surfer.setOptions(colours());
     dark.addEventListener("change", this.recolour);
   }
@@ -101,10 +87,18 @@ export class Player {
     return make("select", { ariaLabel: "Speed", onchange }, SPEEDS.map((each) => new Option(`${each}×`, each, false, each === speed)));
   }
 
-  start() {
+  start(word) {
     this.stopOthers();
-    this.startsAtOnce = !this.surfer;
-    if (this.surfer) this.audio.play().catch(() => {}); // the next row may cut it off as it starts
+    Object.assign(this, { startsAtOnce: !this.surfer, firstWord: word });
+    if (!this.surfer) return;
+    if (word) this.timeline.play(word);
+    else this.audio.play().catch(() => {}); // the next row may cut it off as it starts
+  }
+
+  startNextDoubtful() {
+    const doubtful = this.words.filter((word) => word.doubtful);
+    this.lastDoubtful = doubtful[(doubtful.indexOf(this.lastDoubtful) + 1) % doubtful.length];
+    if (this.lastDoubtful) this.start(this.lastDoubtful);
   }
 
   stop() {

@@ -13,7 +13,7 @@ import jinja2
 from corpuslint.report.views import words
 from corpuslint.text.characters import JOINERS, code_point, is_invisible, is_odd_space, visible
 
-_MAX_TRANSCRIPT = 500
+MAX_TRANSCRIPT = 500
 _VIRAMA = 9  # the combining class of the signs that fuse two consonants
 _LAM, _ALEFS = "\u0644", "\u0622\u0623\u0625\u0627\u0671"
 _RIGHT_TO_LEFT = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U0001e800-\U0001efff]"
@@ -30,7 +30,7 @@ def _continues(shape: str, character: str) -> bool:
 
 
 def marked(
-    transcript: str | None, columns: Collection[int], missing: set[str], most: int = _MAX_TRANSCRIPT
+    transcript: str | None, columns: Collection[int], missing: set[str], most: int = MAX_TRANSCRIPT
 ) -> list[tuple[str, bool]]:
     """Splits text into runs, each at fault or not. `columns` count from 1. No run ends in a ligature."""
     text = transcript or ""
@@ -56,7 +56,7 @@ def marked(
 
 def direction(transcript: str | None) -> str:
     """Returns the direction of most letters. A browser goes by the first, which may be a stray."""
-    classes = list(map(unicodedata.bidirectional, (transcript or "")[:_MAX_TRANSCRIPT]))
+    classes = list(map(unicodedata.bidirectional, (transcript or "")[:MAX_TRANSCRIPT]))
     return "rtl" if classes.count("R") + classes.count("AL") > classes.count("L") else "ltr"
 
 

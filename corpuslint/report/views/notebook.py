@@ -10,24 +10,24 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-from anyascii import anyascii
-from matplotlib.axes import Axes
 from tqdm import TqdmWarning
 
+from corpuslint.analyses.alignment import LONGEST_CHARACTERS
 from corpuslint.errors import UsageError
 from corpuslint.measure.children import Children
 from corpuslint.report.files import ReportFiles
-from corpuslint.report.views.alignment import Word, aligned_words
-from corpuslint.report.views.markup import data_url, marked, render
-from corpuslint.report.views.pictures import samples_in, spectrogram
+from corpuslint.report.views.alignment import Word, labels, placed_words, transcript_runs
+from corpuslint.report.views.markup import MAX_TRANSCRIPT, data_url, render
+from corpuslint.report.views.pictures import samples_in, spectrogram, spectrogram_png
 from corpuslint.report.views.player import Player, playing_rate
-from corpuslint.report.views.plots import DROPPED, KEPT, NotebookFigure, is_drawable
+from corpuslint.report.views.plots import KEPT, NotebookFigure
 from corpuslint.report.views.words import Summary
 from corpuslint.text.characters import visible
 
 _LONGEST_SECONDS, _TIMEOUT_SECONDS = 60, 60
 _SPECTROGRAM_SHAPE = 256, 800
-_LINES_OF_WORDS = 4
+_STRIP_SHAPE = 80, 2400  # wide, so that it can be zoomed
+_DOUBTFUL = "#d97d00"
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,19 +65,17 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
     if isinstance(wav, bytes) and not len(samples_in(wav)[0]):
         wav = "it has no samples"
     missing = {entry["character"] for entry in summary["missing_characters"]}
+    words = placed_words(folder, summary, [utterance])[row]
+    marks = {column for each in findings for column in each["marks"]}
     html = render(
         "utterance.html",
         utterance=utterance,
         findings=findings,
-        runs=marked(
-            utterance["transcript"], {column for each in findings for column in each["marks"]}, missing
+        runs=transcript_runs(
+            utterance["transcript"], marks, missing, words, LONGEST_CHARACTERS if words else MAX_TRANSCRIPT
         ),
-        player={
-            "audio": data_url("audio/wav", wav),
-            "image": data_url("image/png", _picture(wav, aligned_words(folder, utterance))),
-        }
-        if isinstance(wav, bytes)
-        else None,
+        has_words=bool(words),
+        player=_player(wav, utterance["transcript"], words) if isinstance(wav, bytes) else None,
         caution=caution,
         longest=_LONGEST_SECONDS,
         reason=wav if isinstance(wav, str) else None,
@@ -87,6 +85,16 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
         *(f"{each['rule']}: {each['message']}" for each in findings),
     ]
     return UtteranceView("\n".join(map(visible, lines)), html)
+
+
+def _player(wav: bytes, text: str, words: list[Word]) -> dict[str, Any]:
+    samples, rate = samples_in(wav)
+    return {
+        "audio": data_url("audio/wav", wav),
+        "image": data_url("image/png", _picture(wav, words)),
+        "strip": words and data_url("image/png", spectrogram_png(samples, rate, _STRIP_SHAPE)),
+        "timeline": words and {"seconds": len(samples) / rate, "labels": labels(text, words)},
+    }
 
 
 def _picture(wav: bytes, words: list[Word]) -> bytes:
@@ -112,28 +120,7 @@ def _picture(wav: bytes, words: list[Word]) -> bytes:
         vmax=1,
         ax=below,
     )
-    if words:
-        _draw_words(below, words, len(samples) / rate)
+    for word in (each for each in words if each.is_doubtful):
+        above.axvspan(word.start, word.end, color=_DOUBTFUL, alpha=0.3)
+    above.set_xlim(0, len(samples) / rate)
     return figure._repr_png_()
-
-
-def _draw_words(axes: Axes, words: list[Word], seconds: float) -> None:
-    """Draws the aligned words. Those that were left out are red, at the place where they are missing."""
-    for place, word in enumerate(each for each in words if each.start <= seconds):
-        is_said, height = word.end > word.start, 0.94 - 0.11 * (place % _LINES_OF_WORDS)
-        if is_said:
-            axes.axvspan(word.start, word.end, height - 0.05, height + 0.05, color="white", alpha=0.85, lw=0)
-        middle = (word.start + min(word.end, seconds)) / 2
-        axes.text(
-            middle,
-            height,
-            word.text if all(map(is_drawable, word.text)) else anyascii(word.text),
-            color="black" if is_said else "white",
-            bbox=None if is_said else {"color": DROPPED, "pad": 1},
-            ha="center" if is_said else "right" if middle > seconds / 2 else "left",
-            va="center",
-            fontsize=8,
-            parse_math=False,
-            clip_on=True,
-            transform=axes.get_xaxis_transform(),
-        )

@@ -1,5 +1,6 @@
 """report.html: one file, no network, and of a size that does not grow with the corpus."""
 
+import itertools
 import os
 import shlex
 from pathlib import Path
@@ -11,7 +12,8 @@ from corpuslint.measure.children import Children
 from corpuslint.outputs.names import PAGE_FILE
 from corpuslint.outputs.reports import read_summary
 from corpuslint.report.files import ReportFiles
-from corpuslint.report.views.markup import data_url, marked, render
+from corpuslint.report.views.alignment import labels, placed_words, transcript_runs
+from corpuslint.report.views.markup import data_url, render
 from corpuslint.report.views.pictures import samples_in, spectrogram_png
 from corpuslint.report.views.player import Player
 from corpuslint.settings.options import Options
@@ -28,12 +30,16 @@ Example = dict[str, Any]
 
 def write_page(folder: Path, options: Options, children: Children) -> None:
     summary, files = read_summary(folder), ReportFiles(folder)
-    examples = _examples(summary, files)
+    examples = _examples(folder, summary, files)
     _add_players(examples, Player(folder, children, options.running.timeout))
+    missing = {entry["character"] for entry in summary["missing_characters"]}
+    for example in itertools.chain(*examples.values()):
+        _add_words(example, missing)
     page = render(
         "page.html",
         summary=summary,
         examples=examples,
+        has_timelines=any(each["timeline"] for own in examples.values() for each in own),
         histogram=_histogram(files),
         played_seconds=_PLAYED_SECONDS,
         directory=shlex.quote(os.path.abspath(options.running.output)),  # `folder` is only staged
@@ -41,21 +47,24 @@ def write_page(folder: Path, options: Options, children: Children) -> None:
     (folder / PAGE_FILE).write_text(page, "utf-8", "backslashreplace")
 
 
-def _examples(summary: dict[str, Any], files: ReportFiles) -> dict[str, list[Example]]:
+def _examples(folder: Path, summary: dict[str, Any], files: ReportFiles) -> dict[str, list[Example]]:
     worst = files.worst_findings(list(summary["by_rule"]), _EXAMPLES)
     positions = np.concatenate([np.empty(0, np.intp), *worst.values()])
     findings = files.whole_findings_at(positions)
     rows = np.array(sorted({each["row"] for each in findings} - {None}), np.intp)
     utterances = {each["row"]: each for each in files.utterances_at(rows).to_pylist()}
-    missing = {entry["character"] for entry in summary["missing_characters"]}
+    words = placed_words(folder, summary, list(utterances.values()))
     examples: dict[str, list[Example]] = {rule: [] for rule in worst}
     for finding in findings:
         utterance = utterances.get(finding["row"])
-        runs = marked(utterance and utterance["transcript"], finding["marks"], missing)
         shown = {"message": finding["message"][:_MAX_MESSAGE], "id": (finding["id"] or "")[-200:]}
-        examples[finding["rule"]].append(
-            finding | shown | {"utterance": utterance, "runs": runs, "player": None}
-        )
+        own = {
+            "utterance": utterance,
+            "words": words.get(finding["row"], []),
+            "player": None,
+            "timeline": None,
+        }
+        examples[finding["rule"]].append(finding | shown | own)
     return examples
 
 
@@ -92,8 +101,25 @@ def _player(player: Player, utterance: dict[str, Any], skipped: float) -> dict[s
     wav = player.wav(utterance, _PLAYED_RATE, _PLAYED_SECONDS, skipped)
     if not isinstance(wav, bytes):
         return None
-    image = data_url("image/png", spectrogram_png(*samples_in(wav), _SPECTROGRAM_SHAPE))
-    return {"audio": data_url("audio/wav", wav), "image": image, "skipped": skipped}
+    samples, rate = samples_in(wav)
+    image = data_url("image/png", spectrogram_png(samples, rate, _SPECTROGRAM_SHAPE))
+    return {
+        "audio": data_url("audio/wav", wav),
+        "image": image,
+        "skipped": skipped,
+        "seconds": len(samples) / rate,
+    }
+
+
+def _add_words(example: Example, missing: set[str]) -> None:
+    """Marks its transcript. Only doubtful words and those that may be played cost any markup."""
+    text, player = example["utterance"] and example["utterance"]["transcript"], example["player"]
+    start, seconds = (player["skipped"], player["seconds"]) if player else (np.inf, 0)
+    played = [each for each in example["words"] if each.end >= start and each.start <= start + seconds + 1]
+    words = [each for each in example["words"] if each.is_doubtful or each in played]
+    example["runs"] = transcript_runs(text, example["marks"], missing, words)
+    if seconds and played:
+        example["timeline"] = {"offset": start, "seconds": seconds, "labels": labels(text, played)}
 
 
 def _histogram(files: ReportFiles) -> dict[str, Any] | None:

@@ -1,5 +1,6 @@
 """Figures for notebooks. They are made without pyplot, so they hold no global state."""
 
+import functools
 import io
 from collections.abc import Callable
 
@@ -27,7 +28,7 @@ class NotebookFigure(Figure):
         return file.getvalue()
 
 
-def is_drawable(character: str) -> bool:
+def _is_drawable(character: str) -> bool:
     """Tells whether the default font has the character's script."""
     return " " < character < "\x7f" or script(character) in ("LATIN", "CYRILLIC", "GREEK")
 
@@ -65,7 +66,7 @@ def _characters(axes: Axes, summary: Summary, files: ReportFiles) -> None:
         color=[DROPPED if each in missing else KEPT for each in shown],
         log=bool(shown),
     )
-    drawable = list(map(is_drawable, shown))
+    drawable = list(map(_is_drawable, shown))
     labels = [each if plain else code_point(each) for each, plain in zip(shown, drawable, strict=True)]
     axes.set_xticks(range(len(shown)), labels, parse_math=False, fontsize=8)
     for label, plain in zip(axes.get_xticklabels(), drawable, strict=True):
@@ -106,31 +107,30 @@ def _ctc(axes: Axes, summary: Summary, files: ReportFiles) -> None:
     axes.legend(frameon=False)
 
 
-def _mismatch(axes: Axes, summary: Summary, files: ReportFiles) -> None:
-    scores = files.numbers("mismatch") if summary["settings"]["depth"] == "listen" else np.empty(0)
+def _scores(column: str, rule: str, title: str, axes: Axes, summary: Summary, files: ReportFiles) -> None:
+    scores = files.numbers(column) if summary["settings"]["depth"] == "listen" else np.empty(0)
     scores = scores[~np.isnan(scores)]
     if not len(scores):
         raise UsageError(
-            "No row of this report has a mismatch. That needs --depth listen, and enough speech."
+            f"No row of this report has a {column}. That needs --depth listen, and enough speech."
         )
     models = [model for entry in summary["by_input"].values() for model in entry["listening"]]
-    shuffled = np.concatenate([model["shuffled_mismatch"] for model in models])
-    threshold = summary["settings"]["threshold"].get("mismatched-transcript", THRESHOLD)
-    low, high = min(scores.min(), 0), max(np.quantile(shuffled, 0.95), 1.5 * threshold)
-    edges = np.linspace(low, high, 41)
+    shuffled = np.concatenate([model.get(f"shuffled_{column}", []) for model in models])
+    threshold = summary["settings"]["threshold"].get(rule, THRESHOLD)
+    high = max(np.quantile(shuffled if len(shuffled) else scores, 0.95), 1.5 * threshold)
+    edges = np.linspace(min(scores.min(), 0), high, 41)
 
     def shares(values: np.ndarray) -> np.ndarray:
         return 100 * np.histogram(np.minimum(values, high), edges)[0] / len(values)
 
     axes.stairs(shares(scores), edges, fill=True, color=KEPT, label="these transcripts")
-    axes.stairs(shares(shuffled), edges, color=DROPPED, label="shuffled transcripts")
+    if len(shuffled):
+        axes.stairs(shares(shuffled), edges, color=DROPPED, label="shuffled transcripts")
     axes.margins(y=0.3)
     axes.axvline(
         threshold, color="black", linewidth=1, label=f"threshold ({(scores > threshold).sum():,} rows above)"
     )
-    axes.set(
-        title="How badly the texts fit", xlabel="mismatch (the last bar holds all beyond)", ylabel="% of rows"
-    )
+    axes.set(title=title, xlabel=f"{column} (the last bar holds all beyond)", ylabel="% of rows")
     axes.legend(frameon=False)
 
 
@@ -140,7 +140,10 @@ _PLOTS: dict[str, Callable[[Axes, Summary, ReportFiles], None]] = {
     "characters": _characters,
     "hours_lost": _hours_lost,
     "ctc": _ctc,
-    "mismatch": _mismatch,
+    "mismatch": functools.partial(_scores, "mismatch", "mismatched-transcript", "How badly the texts fit"),
+    "word_mismatch": functools.partial(
+        _scores, "word_mismatch", "mismatched-words", "How badly the worst words fit"
+    ),
 }
 _NOTHING_TO_DRAW = {"hours_lost": "No row was dropped.", "characters": "No row has a transcript."}
 

@@ -23,7 +23,7 @@ function show() {
     rule.hidden = !matches.length;
 
     // The button stays in front of what it reveals, so that it keeps the focus and Tab leads on from it.
-    const button = rule.querySelector("button");
+    const button = rule.querySelector(".more");
     if (more.length && button.nextElementSibling !== more[0]) more[0].before(button);
     button.hidden = !more.length;
     button.textContent = isExpanded ? "Show fewer" : `Show ${more.length} more`;
@@ -62,7 +62,7 @@ grade.addEventListener("change", change);
 addEventListener("popstate", restore);
 for (const link of document.querySelectorAll("a.bar")) link.addEventListener("click", follow);
 for (const rule of rules) {
-  rule.querySelector("button").addEventListener("click", () => {
+  rule.querySelector(".more").addEventListener("click", () => {
     if (!expanded.delete(rule.id)) expanded.add(rule.id);
     change();
   });

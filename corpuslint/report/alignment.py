@@ -1,0 +1,92 @@
+"""Where listening placed each word of some rows, and how well it fits there."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.analyses.alignment import FRAMES_A_SECOND
+from corpuslint.analyses.alignment.phones import pronunciation_of
+from corpuslint.analyses.second_opinion.differences import Span, words_of
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.names import EVIDENCE
+from corpuslint.schema.arrays import Numbers, Positions
+
+COLUMNS = ["row", "transcript", "original_transcript", "mismatch"]  # of the utterances
+_MEASURED = ["word_frames", "word_scores", "stretch_start", "stretch_end", "stretch_text"]
+
+Utterance = dict[str, Any]
+
+
+class Alignment(NamedTuple):
+    """An alignment has NaN for what listening did not find out."""
+
+    words: list[Span]
+    figures: Numbers  # each word's start, end and mismatch. One that is not spoken ends where it starts
+    unwritten: tuple[float, float] | None  # the times of the worst stretch, if it is speech without text
+
+
+def alignments(folder: Path, utterances: list[Utterance]) -> Iterator[Alignment]:
+    # An edit voids the `mismatch` of a row, while the evidence keeps what was measured.
+    rows = np.unique(np.array([each["row"] for each in utterances if each["mismatch"] is not None], np.intp))
+    measured = dict(zip(rows.tolist(), _measured(folder, rows), strict=True))
+    for each in utterances:
+        text = each["transcript"] or ""
+        words = pronunciation_of(text).words
+        figures, unwritten = np.full((len(words), 3), np.nan), None
+        if own := measured.get(each["row"]):
+            frames = np.frombuffer(own["word_frames"] or b"", "<u2").reshape(-1, 2)
+            now, then = _counterparts(text, len(words), each["original_transcript"], len(frames))
+            figures[now, :2] = frames[then] / FRAMES_A_SECOND
+            if own["word_scores"]:  # earlier releases have none
+                figures[now, 2] = np.frombuffer(own["word_scores"], "<f2")[then]
+            if own["stretch_text"] == "":
+                unwritten = own["stretch_start"], own["stretch_end"]
+        yield Alignment(words, figures, unwritten)
+
+
+def _measured(folder: Path, rows: Positions) -> Iterator[dict[str, Any]]:
+    if len(rows):
+        evidence = Evidence.load(folder / EVIDENCE)
+        for extent in evidence.extents:
+            if len(own := rows[extent.part_of(rows)] - extent.first_row):
+                yield from evidence.measured.read(extent.number, _MEASURED).take(own).to_pylist()
+
+
+def _counterparts(text: str, count: int, as_read: str | None, aligned: int) -> tuple[Any, Any]:
+    """Indexes the words of a text that were aligned, and the same words in the text that was.
+
+    That is the text as it was read, if `rejudge` has fixed it since.
+    """
+    from rapidfuzz.distance import Levenshtein
+
+    if as_read is None or len(before := words_of(as_read)[1]) != aligned:
+        return (slice(None),) * 2 if count == aligned else (slice(0),) * 2
+    pairs = [
+        pair
+        for step in Levenshtein.opcodes(words_of(text)[1], before)
+        if step.tag == "equal" or (step.tag == "replace" and count == aligned)
+        for pair in zip(
+            range(step.src_start, step.src_end), range(step.dest_start, step.dest_end), strict=True
+        )
+        # With as many words as before, either text may have been aligned. Those that moved are in doubt.
+        if count != aligned or pair[0] == pair[1]
+    ]
+    return [now for now, _ in pairs], [then for _, then in pairs]
+
+
+def word_table(folder: Path, utterances: pa.Table) -> pa.Table:
+    words, figures = [], [np.empty((0, 3))]
+    records = utterances.to_pylist()
+    for each, alignment in zip(records, alignments(folder, records), strict=True):
+        words.append([each["transcript"][start:end] for start, end in alignment.words])
+        figures.append(alignment.figures)
+    lists = pa.array(words, pa.large_list(pa.large_string()))
+    start, end, mismatch = np.concatenate(figures).T
+    rows = utterances["row"].take(pc.list_parent_indices(lists))
+    return pa.table(
+        {"row": rows, "word": lists.flatten(), "start": start, "end": end, "mismatch": mismatch.round(2)}
+    )
