@@ -155,6 +155,7 @@ def test_the_explorer_marks_plays_and_zooms(planted, visit):
     audio, wrong = page.locator("audio"), LONG.split()[120]
     page.wait_for_selector(".timeline .hint")
     assert page.locator("#texts mark").all_inner_texts() == shown_labels(page) == [wrong]
+    expect(page.locator("#texts mark")).to_be_in_viewport()
     assert_plays(audio, lambda: press(page, "w"), 48, 48.3)
     press(page, "+", "+", "+", "+")
     assert shown_labels(page) == LONG.split()

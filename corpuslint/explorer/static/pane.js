@@ -106,6 +106,12 @@ function showPlayers(row, onChoose, partnerIndex = 0) {
   load(players);
 }
 
+// A long transcript scrolls. Not scrollIntoView, which would move the page too.
+function revealDoubtful() {
+  const [box, word] = [byId("texts"), byId("texts").querySelector(".doubtful")].map((each) => each?.getBoundingClientRect());
+  if (word?.bottom > box.bottom) byId("texts").scrollTop = word.top - box.top - box.height / 2;
+}
+
 // A note stays with its row, unless it is being typed as the next row arrives.
 function showNote(row) {
   const field = byId("note");
@@ -119,7 +125,8 @@ function showNote(row) {
 export function showRow(row, version, { onChoose, onAccept, onRestore }) {
   byId("row").hidden = byId("texts").hidden = !row;
   const wanted = row ? `${version} ${row.row}` : "";
-  if (wanted !== playing) {
+  const isNew = wanted !== playing;
+  if (isNew) {
     // A decision or a refresh does not interrupt the clip.
     playing = wanted;
     byId("pane").scrollTop = byId("texts").scrollTop = 0;
@@ -130,6 +137,7 @@ export function showRow(row, version, { onChoose, onAccept, onRestore }) {
   showNote(row);
   byId("row").dataset.row = row.row;
   showTexts(row);
+  if (isNew) revealDoubtful();
   const findings = row.findings.map((each) => finding(each, onAccept));
   fill(byId("findings"), findings.length ? findings : make("p", { className: "quiet" }, "It has no findings."));
   fill(byId("earlier-decisions"), row.earlier.length > 0 && labelled("Earlier decisions", row.earlier.map((each) => earlier(each, row, onRestore))));

@@ -33,7 +33,7 @@ export function ticks(low, high, most, side, unit) {
   return values.map((value) => placed(part("span", "", `${value} ${unit}`), side, (value - low) / (high - low)));
 }
 
-export const timesOf = ({ dataset }) => ({ start: Number(dataset.start), end: Number(dataset.end) });
+const timesOf = ({ dataset }) => ({ start: Number(dataset.start), end: Number(dataset.end) });
 
 // Tab stops at the first doubtful word, or else at the first one, and the arrow keys lead to the others.
 export function makePlayable(transcript, play, isHeld = () => true) {
@@ -42,8 +42,7 @@ export function makePlayable(transcript, play, isHeld = () => true) {
   const forward = transcript.dir === "rtl" ? -1 : 1;
   words.forEach((word, index) => {
     Object.assign(word, { role: "button", tabIndex: word === first ? 0 : -1 });
-    // Dragging across a word selects it.
-    word.onclick = () => getSelection().containsNode(word, true) && !getSelection().isCollapsed ? null : play(timesOf(word));
+    word.onclick = () => play(timesOf(word));
     word.onfocus = () => words.forEach((each) => (each.tabIndex = each === word ? 0 : -1));
     word.onkeydown = (event) => {
       const next = { ArrowRight: index + forward, ArrowLeft: index - forward, Home: 0, End: words.length - 1 }[event.key];
@@ -109,7 +108,8 @@ export class Timeline {
       const left = Math.max(Math.min(word.middle * width - sizes[index] / 2, width - sizes[index]), 0);
       return { word, left, right: left + sizes[index] + LABEL_GAP_PIXELS };
     });
-    for (const place of places.sort((one, other) => other.word.doubtful - one.word.doubtful)) {
+    const rank = ({ word }) => word.doubtful * (word.kind === "spoken" ? 1 : 2);
+    for (const place of places.sort((one, other) => rank(other) - rank(one))) {
       place.lane = lanes.findIndex((lane) => lane.every(({ left, right }) => right <= place.left || place.right <= left));
       lanes[place.lane]?.push(place);
     }
