@@ -103,7 +103,7 @@ class Report:
         if absent := [row for row in chosen if not 0 <= row < len(known)]:
             raise UsageError(f"No row has the number {absent[0]}.")
         utterances = self._files.utterances_at(np.array(chosen, np.intp), COLUMNS)
-        return word_table(self.directory, utterances).to_pandas()
+        return word_table(self.directory, utterances, bool(self.summary["settings"].get("asr"))).to_pandas()
 
     def by_speaker(self) -> "pd.DataFrame":
         """Rows, hours and findings for each speaker, the worst first."""

@@ -19,7 +19,7 @@ _TAIL = 0.001  # a few wild values must not squeeze all the others into one bar
 _SAMPLE = 50_000
 _UNMEASURED = 255
 
-_ALWAYS_DRAWN = ("duration", "mismatch", "word_mismatch", "cer", "rms_db", "snr_db")
+_ALWAYS_DRAWN = ("duration", "mismatch", "word_mismatch", "asr_mismatch", "cer", "rms_db", "snr_db")
 _VALUES_LISTED = 8
 Counts = list[tuple[str, int]]
 

@@ -25,7 +25,7 @@ from corpuslint.schema.wording import count
 PAGE_ROWS = 50
 _LISTED = ["id", "transcript", "duration", "kept"]
 _LISTED_CHARACTERS, _MOST_REMARKS = 200, 100
-_WORST_IF_HIGH = ("mismatch", "word_mismatch", "cer", "clipped_fraction")
+_WORST_IF_HIGH = ("mismatch", "word_mismatch", "asr_mismatch", "cer", "clipped_fraction")
 
 
 def decisions_of(decided: Decided, rows: list[int]) -> dict[int, dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Where listening placed each word of some rows, and how well it fits there."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,10 +13,12 @@ from corpuslint.analyses.alignment.phones import pronunciation_of
 from corpuslint.analyses.second_opinion.differences import Span, words_of
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import EVIDENCE
-from corpuslint.schema.arrays import Numbers, Positions
+from corpuslint.outputs.spool import Spool
+from corpuslint.schema.arrays import Numbers
 
-COLUMNS = ["row", "transcript", "original_transcript", "mismatch"]  # of the utterances
+COLUMNS = ["row", "transcript", "original_transcript", "mismatch", "asr_mismatch"]  # of the utterances
 _MEASURED = ["word_frames", "word_scores", "stretch_start", "stretch_end", "stretch_text"]
+_NOT_JUDGED = np.array(np.nan, "<f2").tobytes()
 
 Utterance = dict[str, Any]
 
@@ -30,9 +32,7 @@ class Alignment(NamedTuple):
 
 
 def alignments(folder: Path, utterances: list[Utterance]) -> Iterator[Alignment]:
-    # An edit voids the `mismatch` of a row, while the evidence keeps what was measured.
-    rows = np.unique(np.array([each["row"] for each in utterances if each["mismatch"] is not None], np.intp))
-    measured = dict(zip(rows.tolist(), _measured(folder, rows), strict=True))
+    measured = _stored(folder, utterances, "mismatch", lambda evidence: evidence.measured, _MEASURED)
     for each in utterances:
         text = each["transcript"] or ""
         words = pronunciation_of(text).words
@@ -48,12 +48,22 @@ def alignments(folder: Path, utterances: list[Utterance]) -> Iterator[Alignment]
         yield Alignment(words, figures, unwritten)
 
 
-def _measured(folder: Path, rows: Positions) -> Iterator[dict[str, Any]]:
-    if len(rows):
-        evidence = Evidence.load(folder / EVIDENCE)
-        for extent in evidence.extents:
-            if len(own := rows[extent.part_of(rows)] - extent.first_row):
-                yield from evidence.measured.read(extent.number, _MEASURED).take(own).to_pylist()
+def _stored(
+    folder: Path,
+    utterances: list[Utterance],
+    score: str,
+    spool: Callable[[Evidence], Spool],
+    columns: list[str],
+) -> dict[int, dict[str, Any]]:
+    """Reads the evidence of the rows that have this score. An edit voids only the score."""
+    rows = np.unique(np.array([each["row"] for each in utterances if each[score] is not None], np.intp))
+    if not len(rows):
+        return {}
+    evidence, records = Evidence.load(folder / EVIDENCE), []
+    for extent in evidence.extents:
+        if len(own := rows[extent.part_of(rows)] - extent.first_row):
+            records += spool(evidence).read(extent.number, columns).take(own).to_pylist()
+    return dict(zip(rows.tolist(), records, strict=True))
 
 
 def _counterparts(text: str, count: int, as_read: str | None, aligned: int) -> tuple[Any, Any]:
@@ -78,15 +88,29 @@ def _counterparts(text: str, count: int, as_read: str | None, aligned: int) -> t
     return [now for now, _ in pairs], [then for _, then in pairs]
 
 
-def word_table(folder: Path, utterances: pa.Table) -> pa.Table:
-    words, figures = [], [np.empty((0, 3))]
-    records = utterances.to_pylist()
+def word_table(folder: Path, utterances: pa.Table, with_asr: bool) -> pa.Table:
+    records, words, figures = utterances.to_pylist(), [], [np.empty((0, 3))]
     for each, alignment in zip(records, alignments(folder, records), strict=True):
         words.append([each["transcript"][start:end] for start, end in alignment.words])
         figures.append(alignment.figures)
     lists = pa.array(words, pa.large_list(pa.large_string()))
     start, end, mismatch = np.concatenate(figures).T
     rows = utterances["row"].take(pc.list_parent_indices(lists))
-    return pa.table(
-        {"row": rows, "word": lists.flatten(), "start": start, "end": end, "mismatch": mismatch.round(2)}
-    )
+    columns = {
+        "row": rows,
+        "word": lists.flatten(),
+        "start": start,
+        "end": end,
+        "mismatch": mismatch.round(2),
+    }
+    if with_asr:
+        name = "asr_word_scores"
+        scored = _stored(
+            folder, records, "asr_mismatch", lambda each: each.analysed["second_opinion"], [name]
+        )
+        packed = (
+            scored[each["row"]][name] if each["row"] in scored else _NOT_JUDGED * len(own)
+            for each, own in zip(records, words, strict=True)
+        )
+        columns["asr_mismatch"] = np.frombuffer(b"".join(packed), "<f2").astype(float).round(2)
+    return pa.table(columns)

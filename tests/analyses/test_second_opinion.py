@@ -1,5 +1,6 @@
 """The second opinion, from a manifest's pred_text and from a stand-in model that reads tones as words."""
 
+import contextlib
 import importlib.util
 import json
 import shutil
@@ -20,6 +21,7 @@ from corpuslint.analyses.second_opinion import step as opinion
 from corpuslint.analyses.second_opinion.agreement import agreement
 from corpuslint.analyses.second_opinion.languages import nearest
 from corpuslint.analyses.second_opinion.pauses import chunks_of
+from corpuslint.analyses.second_opinion.scoring import Hearing, scores
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.schema.arrays import by_name
 
@@ -62,12 +64,13 @@ def with_predictions(pairs, **options):
     return read_only(jsonl("m.json", records([*pairs, *agreeing()])), **options)
 
 
-def flag(evidence, rows, mismatch=50.0, others=0.0, misfit="nowhere"):
+def flag(evidence, rows, mismatch=50.0, others=0.0, misfit="nowhere", **more):
     """As listening would have."""
     for extent in evidence.extents:
         is_flagged = np.isin(np.arange(extent.first_row, extent.span.stop), rows)
         measured = evidence.measured.get(extent.number)
         scores = {"mismatch": np.where(is_flagged, mismatch, others), "misfit": misfit, "unheard": None}
+        scores |= {"word_mismatch": others, "stretch_text": None, "unspoken": None} | more
         evidence.measured.write_columns(
             extent.number, extent.rows, (by_name(measured) if measured else {}) | scores
         )
@@ -258,6 +261,54 @@ def tones(text, rate=16000):
     return (9000 * np.concatenate([np.pad(word, (0, int(0.2 * rate))) for word in words])).astype(np.int16)
 
 
+def hearing(said, doubt=0.0, likely=()):
+    """Each word that a text changes costs twice what tells, unless the text is a likely one."""
+    return Hearing(
+        said, lambda text: doubt + 20 * (text not in likely) * edits(said.split(), text.split()), 10
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "said", "words", "instead"),
+    [
+        ("the fat sat", ["Well, the fat sat."], (0, 0), "Well"),
+        ("Go home now!", ["GO NOW"], (1, 2), ""),
+        ("she took the baptismal name", ["she took tebeptistom the"], (2, 5), "tebeptistom the"),
+        ("one two zzz four", ["One, two,", "", "three four."], (2, 3), "three"),
+        ("one two", ["One, two,", "three four."], (2, 2), "three four"),
+        ("我们去北京", ["我們去上海。"], (3, 5), "上海"),
+    ],
+)
+def test_the_worst_stretch_is_that_in_which_the_words_differ(text, said, words, instead):
+    got = scores(text, list(map(hearing, said)))
+    assert ((got.asr_first_word, got.asr_end_word), got.asr_instead) == (words, instead)
+    assert got.asr_mismatch > 3 and not got.asr_supports
+    assert list(np.flatnonzero(np.frombuffer(got.asr_word_scores, "<f2"))) == list(range(*words))
+
+
+@pytest.mark.parametrize(
+    ("text", "said", "is_supported"),
+    [
+        ("don’t go to-day [noise]", "Don't go today.", True),
+        ("the colour he counselled", "the color he counseled", False),
+        ("we paid $25 in 1984", "WE PAID TWENTY FIVE DOLLARS IN NINETEEN EIGHTY FOUR", False),
+        ("salt and four eggs", "Salt & 4 eggs.", False),
+        ("mister gray of saint paul", "Mr. Gray of St. Paul", False),
+        ("Ask Prof. Li at the BBC today", "ASK PROFESSOR LI AT THE BEE BEE SEE TODAY", False),
+        ("ask <unk> now", "ask Tom now", False),
+    ],
+)
+def test_another_spelling_is_no_objection_but_vouches_only_if_it_is_likely(text, said, is_supported):
+    got = scores(text, [hearing(said)])
+    assert got.asr_mismatch < 3 and got.asr_supports == is_supported
+
+
+def test_a_model_that_is_unsure_objects_less_and_supports_what_it_finds_as_likely():
+    sure, unsure = (scores("a dog ran", [hearing("A cat ran.", doubt)]).asr_mismatch for doubt in (0, 3))
+    assert (sure, unsure) == (6, 1.5)
+    assert scores("a dog ran", [hearing("A cat ran.", likely=["A dog ran."])]).asr_supports
+
+
 class ToneReader:
     """In the place of `transcriber.Model`."""
 
@@ -274,10 +325,12 @@ class ToneReader:
         self.loads += 1
         return 8000
 
-    def transcribe(self, clips, language):
+    running = contextlib.nullcontext
+
+    def hear(self, clips, language):
         self.clips += [len(clip) / 8000 for clip in clips]
         self.languages.add(language)
-        return list(map(self.words_in, clips))
+        return [[hearing(self.words_in(clip))] for clip in clips]
 
     def words_in(self, clip):
         is_loud = np.abs(clip[: len(clip) // 80 * 80]).reshape(-1, 80).max(axis=1) > 0.05
@@ -324,6 +377,34 @@ def test_the_model_hears_the_flagged_rows_and_a_sample(model, flagged):
     assert f"According to tones, the speech is '{sentence(0)}'" in message(report, RULE)
 
 
+def test_a_flag_is_cleared_only_if_the_model_supports_every_word(model, flagged):
+    """Each text is within the errors that a recogniser may make by itself."""
+    flagged += range(4)
+    said = sentence(50, 20)
+    texts = [said, said.rpartition(" ")[0], f"{said} amber", said.replace(said.split()[9], "zebra", 1)]
+    manifest = sung(12, texts)
+    for row in range(4):
+        put(f"clips/{row}.wav", encoded(np.pad(tones(said), (0, row))))
+    report = check(manifest, asr="tones")
+    assert found(report) == [1, 2, 3]
+    words = report.words([0, 2, 3, 4])
+    assert list(words.word[words.asr_mismatch > 3]) == ["amber", "zebra"]
+    assert words.asr_mismatch.isna().equals(words.row == 4)
+    report.decide(2, "edit", transcript=f"{said} birch", decisions="d.csv")
+    again = report.rejudge(decisions="d.csv", fix=True, replacements={"zebra": "Zebra"})
+    assert list(again.utterances.asr_mismatch[:4].isna()) == [False, False, True, False]
+
+
+def test_pred_text_clears_no_flag_if_it_has_another_word():
+    said = sentence(50, 20)
+    heard = [said[:-1], said.rpartition(" ")[0], f"{said} a", said.replace(said.split()[9], "zebra", 1)]
+    report = with_predictions((said, each) for each in heard)
+    flag(Evidence.load(Path("out/evidence")), range(4))
+    assert found(report.rejudge()) == [1, 2, 3]
+    flag(Evidence.load(Path("out/evidence")), range(4), stretch_text=said.split()[-1])
+    assert found(report.rejudge()) == [0, 1, 2, 3]
+
+
 def test_a_model_of_another_language_settles_nothing(model, flagged):
     flagged += [0]
     report = check(sung(8, [sentence(seed).translate(RUSSIAN) for seed in range(8)]), asr="tones")
@@ -356,17 +437,17 @@ def test_with_nothing_flagged_the_summary_says_so(model, flagged):
     assert (model.clips, "--asr-rows all" in notes(report)) == ([], True)
 
 
-def test_a_rerun_hears_only_new_audio_and_rejudging_needs_none(model):
+def test_a_rerun_hears_only_new_audio_and_texts_and_rejudging_needs_none(model):
     options = {"asr": "tones", "asr_rows": "all", "depth": "decode"}
     assert found(check(sung(6, [sentence(90)]), **options)) == [0]
     model.loads, model.clips = 0, []
-    assert found(check(sung(6, [sentence(0), sentence(91)]), **options)) == [1]
+    assert found(check("m.jsonl", **options)) == [0]
     assert (model.loads, model.clips) == (0, [])
-    check(sung(7), **options)
-    assert len(model.clips) == 1
+    assert list(check(sung(7), **options).utterances.asr_mismatch) == [0] * 7
+    assert len(model.clips) == 2
     model.version = "2"
     check(sung(7, [sentence(90)]), **options)
-    assert len(model.clips) == 8
+    assert len(model.clips) == 9
     shutil.rmtree("clips")
     model.loads = 0
     again = corpuslint.load_report("out").rejudge(drop=RULE)

@@ -49,10 +49,16 @@ def russian(corpora):
 def test_another_rows_text_is_found_and_a_rerun_loads_no_model(model, english):
     rows = english[:6]
     rows[2] = rows[2] | {"text": english[7]["text"]}
+    first, second, *rest = rows[3]["text"].split()
+    rows[3] = rows[3] | {"text": " ".join([first, second, "jumping", *rest])}
+    rows[5] = rows[5] | {"text": f"“{rows[5]['text'].title().replace(' ', ', ', 1)}!”"}
     report = check(jsonl("m.jsonl", rows), asr=model, **ALL)
     assert found(report) == [2]
     assert f"According to {model}, the speech is '{report.utterances.heard[2]}'" in message(report, RULE)
     assert report.utterances.cer.median() < 0.2
+    words = report.words([0, 1, 3, 4, 5])
+    assert "jumping" in set(words.word[words.asr_mismatch > THRESHOLD])
+    assert set(words.row[words.asr_mismatch > THRESHOLD]) == {3}
     rerun = f"corpuslint.check('m.jsonl', 'out', asr={model!r}, **{ALL}).summary['by_rule'][{RULE!r}]"
     code = f"import corpuslint, sys; print({rerun}['warnings'], 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "1 False\n"
@@ -162,7 +168,8 @@ def dictated(monkeypatch):
         monkeypatch.setattr(model, "generate", dictating)
         clip = noise(seconds * 16000).astype(np.float32) / 32768
         clip[len(clip) // 2 - 2000 : len(clip) // 2 + 2000] = 0
-        return recogniser.transcribe([clip], "ka", 1)[0]
+        with recogniser.running(1):
+            return " ".join(each.text for each in recogniser.hear([clip], "ka")[0])
 
     return transcribe
 

@@ -25,12 +25,12 @@ _MESSAGES = {
 }
 
 
-# Each gives the rows on which other evidence, such as a recogniser's text, has the last word.
-OVERRULING: list[Callable[[Batch], Mask]] = []
+# Each gives the rows on which other evidence, such as a recogniser's text, has the last word for a rule.
+OVERRULING: list[Callable[[Batch, str], Mask]] = []
 
 
-def _overruled(batch: Batch) -> Mask:
-    return np.any([batch.none(), *(rows_of(batch) for rows_of in OVERRULING)], axis=0)
+def _overruled(batch: Batch, rule: str = "mismatched-transcript") -> Mask:
+    return np.any([batch.none(), *(rows_of(batch, rule) for rows_of in OVERRULING)], axis=0)
 
 
 def flagged(batch: Batch) -> Mask:

@@ -6,9 +6,28 @@ from corpuslint.schema.columns import Public
 from corpuslint.schema.plugins import Analysis
 
 
-class Stored(NamedTuple):
+class Scores(NamedTuple):
+    """This is how the words of a transcript fare under the model of `--asr`."""
+
+    asr_mismatch: Annotated[
+        float | None,
+        Public(
+            "How strongly the model of `--asr` objects to the worst stretch, on the scale of `word_mismatch`."
+        ),
+    ] = None
+    asr_first_word: Annotated[int | None, "Where that stretch starts, counted from 0."] = None
+    asr_end_word: Annotated[int | None, "The word after it. It is the first too, if speech has no text."] = (
+        None
+    )
+    asr_instead: Annotated[str | None, "What the model heard there."] = None
+    asr_word_scores: Annotated[bytes | None, "Each word's score, as 16-bit floats. NaN is not judged."] = None
+    asr_supports: Annotated[bool | None, "It finds every word likely, and hears no others."] = None
+
+
+class Stored(Scores):
     asr_text: Annotated[str, "What the model of `--asr` heard, in a row that it was asked about."]
     asr_trial: Annotated[str, "The same, in a row that only serves to test the model."]
+    asr_scored: Annotated[str, "The transcript that it scored."]
 
 
 class Derived(NamedTuple):
@@ -25,7 +44,9 @@ class Derived(NamedTuple):
     stated_char_errors: Annotated[int, "As `char_errors`, for `pred_text`."]
     stated_reference_chars: Annotated[int, "As `reference_chars`, for `pred_text`."]
     stated_asr_group: Annotated[str, "As `asr_group`, for `pred_text`."]
+    stated_asr_supports: Annotated[bool, "As `asr_supports`, for `pred_text` in a flagged row."]
     repeats_transcript: Annotated[bool, "`pred_text` has the words of the transcript, as read or as fixed."]
 
 
-ANALYSIS = Analysis(Stored, Derived, position=20, file_name="recognised")
+_CODE = ("analyses/alignment/phones.py", "text/markers.py")  # they split a text into words
+ANALYSIS = Analysis(Stored, Derived, position=20, code=_CODE, file_name="recognised")

@@ -8,7 +8,9 @@ import pyarrow.compute as pc
 
 from corpuslint.analyses.alignment import Misfit
 from corpuslint.analyses.alignment.rules import flagged
+from corpuslint.analyses.second_opinion import Scores
 from corpuslint.analyses.second_opinion.agreement import Agreement, agreement
+from corpuslint.analyses.second_opinion.differences import differences, words_of
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.schema.arrays import Array, Mask, Numbers, flat, integers, is_blank, mask, only, present
@@ -23,6 +25,7 @@ _CLEARING, _RAISING = (0.1, 2), (0.3, 4)
 _MOST_CLEARED_CHARACTERS = 12  # a few words, however long the clip
 _CONFIRMING_RATE = 0.3
 _CHARACTERS_OF_A_SLIP = 20  # a short clip is misheard as a whole, as "two" is for "thank you"
+_MOST_RESPELT_SHARE = 0.2  # of the letters of a word, where a text without scores is to vouch for it
 _SHARE_OF_A_COPY = 0.95  # of the rows whose text has just the words of the transcript
 
 RULE = "mismatched-transcript"
@@ -36,11 +39,13 @@ class Opinions(NamedTuple):
 
     char_errors: Numbers
     reference_chars: Numbers
-    flagged: Mask  # by listening
+    flagged: Mask  # by listening, as a whole
+    doubted: Mask  # by listening, as a whole or in a stretch
     has_no_speech: Mask  # by listening too
     asked: Mask  # the recogniser's text counts for the row
     tried: Mask  # the row was picked to test the recogniser
     repeats: Mask  # the text may be a copy of the transcript, or its source
+    supports: Mask  # every word of the transcript, and has no speech beyond it
 
 
 class Verdicts(NamedTuple):
@@ -68,7 +73,7 @@ def verdicts(
     # A copy agrees with any transcript, and a recogniser invents words where there is no speech.
     is_witness = rows.asked & ~np.isnan(usual) & ~np.asarray(is_copy)
     agrees = is_witness & ~rows.repeats & ~rows.has_no_speech & (errors <= passes) & ~is_high
-    cleared = rows.flagged & agrees
+    cleared = rows.doubted & agrees & rows.supports
     confirmed = rows.asked & rows.flagged & (errors > np.maximum(passes, slip)) & is_high
     raised = rows.asked & ~rows.flagged & (errors > leniency * fails)
     settled = cleared | confirmed | raised | (is_witness & ~rows.flagged)
@@ -104,7 +109,7 @@ def trust_from(parts: list[Opinions]) -> Trust:
         own_rate = float(likely[likely <= 2 * np.median(likely) + _ABOVE_TWICE_THE_MEDIAN].mean())
     is_copy = bool(rows.repeats[tested].mean() >= _SHARE_OF_A_COPY)
     found = verdicts(rows, own_rate, 1 - agreeing, is_copy)
-    counted = (rows.asked, found.cleared, found.confirmed, rows.flagged & rows.repeats)
+    counted = (rows.asked, found.cleared, found.confirmed, rows.doubted & rows.repeats)
     counts = (int(each.sum()) for each in counted)
     return Trust(len(rates), float(np.median(rates)), own_rate, 1 - agreeing, is_copy, *counts)
 
@@ -128,6 +133,38 @@ def _compared(batch: Batch, transcripts: Array, texts: Array) -> Agreement:
     return Agreement(*figures)
 
 
+def doubted(batch: Batch) -> Mask:
+    """Marks the rows whose text listening has flagged, by either rule."""
+    return flagged(batch)
+
+
+def _current_scores(batch: Batch) -> dict[str, Array]:
+    """Voids the scores of rows whose words an edit or a fix has changed since."""
+    texts, scored = batch["transcript"], batch["asr_scored"]
+    is_current = mask(pc.equal(texts, scored))
+    for row, text in batch.texts(~is_current & present(scored) & present(texts) & ~batch.oversized):
+        is_current[row] = words_of(text)[1] == words_of(scored[row].as_py())[1]
+    return {name: only(is_current, batch[name]) for name in Scores._fields}
+
+
+def _has_the_words(batch: Batch, column: str, among: Mask) -> Mask:
+    """Marks the rows in which a text without scores at most respells words that listening did not blame."""
+    rows = batch.none()
+    for row, text in batch.texts(among & doubted(batch)):
+        blamed = {
+            word
+            for name in ("stretch_text", "unspoken")
+            for word in words_of(batch[name][row].as_py() or "")[1]
+        }
+        rows[row] = all(
+            each.distance <= _MOST_RESPELT_SHARE
+            and len(each.written.spoken) == len(each.heard.spoken)
+            and blamed.isdisjoint(words_of(each.written.quoted)[1])
+            for each in differences(text, batch[column][row].as_py())
+        )
+    return rows
+
+
 def with_opinion(batch: Batch) -> Batch:
     """Compares both the model's text and `pred_text`, so that a model that fails hides nothing."""
     if all(is_blank(batch[name]) for name in ("asr_text", "asr_trial", "pred_text")):
@@ -136,7 +173,11 @@ def with_opinion(batch: Batch) -> Batch:
     stated, as_read = (
         _compared(batch, batch[name], batch["pred_text"]) for name in ("transcript", "original_transcript")
     )
-    columns = {
+    scores = _current_scores(batch)
+    is_unscored = batch.has("asr_text") & ~present(scores["asr_supports"]) & (model.reference_chars > 0)
+    columns = scores | {
+        "asr_supports": mask(scores["asr_supports"]) | _has_the_words(batch, "asr_text", is_unscored),
+        "stated_asr_supports": _has_the_words(batch, "pred_text", stated.reference_chars > 0),
         "heard": pc.coalesce(batch["asr_text"], batch["pred_text"]),
         "cer": np.where(batch.has("asr_text"), model.cer, stated.cer),
         "stated_cer": stated.cer,
@@ -158,16 +199,27 @@ def with_opinion(batch: Batch) -> Batch:
 
 
 def _opinions(batch: Batch, prefix: str) -> Opinions:
-    is_flagged, by_model = flagged(batch), batch.has("asr_text")
+    is_doubted, by_model = doubted(batch), batch.has("asr_text")
     if prefix == _OF_MODEL:
         asked, tried, repeats = by_model, batch.has("asr_trial"), batch.none()
     else:
-        asked = batch.has("pred_text") & ~(by_model & is_flagged)
+        asked = batch.has("pred_text") & ~(by_model & is_doubted)
         tried, repeats = batch.none(), mask(batch["repeats_transcript"])
     char_errors = batch.number(f"{prefix}char_errors")
     reference_chars = batch.number(f"{prefix}reference_chars")
     has_no_speech = batch.equals("misfit", Misfit.NO_SPEECH)
-    return Opinions(char_errors, reference_chars, is_flagged, has_no_speech, asked, tried, repeats)
+    supports = mask(batch[f"{prefix}asr_supports"])
+    return Opinions(
+        char_errors,
+        reference_chars,
+        flagged(batch),
+        is_doubted,
+        has_no_speech,
+        asked,
+        tried,
+        repeats,
+        supports,
+    )
 
 
 def opinions_by_group(batch: Batch) -> dict[str, Opinions]:
@@ -208,7 +260,7 @@ def objections(batch: Batch) -> tuple[Mask, Mask]:
     return by_model, (stated.confirmed | stated.raised) & ~by_model & ~model.agrees
 
 
-def decides(batch: Batch) -> Mask:
+def decides(batch: Batch, rule: str) -> Mask:
     """Marks the rows whose verdict the second opinion settles. Where it is in doubt, listening's stands."""
     if is_blank(batch["heard"]):
         return batch.none()

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.analyses.alignment.rules import flagged
+from corpuslint.analyses.alignment import LONGEST_CHARACTERS
 from corpuslint.analyses.alignment.step import Listening
 from corpuslint.analyses.second_opinion.opinions import (
     RULE,
     Opinions,
     Trust,
+    doubted,
     language_groups,
     opinions_by_group,
     trust_from,
@@ -23,12 +24,13 @@ from corpuslint.analyses.second_opinion.opinions import (
 from corpuslint.analyses.second_opinion.transcriber import Model, Transcriber, keys_of_clips
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
+from corpuslint.engine.fixes.text import with_repaired_text
 from corpuslint.engine.step import Step
 from corpuslint.engine.workspace import Workspace
 from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.runner import progress_bar
 from corpuslint.outputs.evidence import Extent
-from corpuslint.schema.arrays import Mask, mask, only
+from corpuslint.schema.arrays import Mask, by_name, mask, only
 from corpuslint.schema.wording import count
 from corpuslint.settings.options import Options
 
@@ -75,11 +77,21 @@ class SecondOpinion(Step):
         with progress_bar(total, "hearing", "rows", hidden=running.no_progress, delay=1) as bar:
             for extent, (asked, tried) in choices.items():
                 if (rows := asked | tried).any():
-                    table = workspace.evidence.table(extent).filter(rows)
-                    texts = self._transcriber.texts(table, converter, workspace.scratch, bar.update)
-                    texts = texts.take(pa.array(np.cumsum(rows) - 1, mask=~rows))
-                    columns = {"asr_text": only(asked, texts), "asr_trial": only(tried, texts)}
-                    self.store(workspace, extent, columns)
+                    batch = with_repaired_text(workspace.as_measured(extent))[0]
+                    is_short = mask(pc.less_equal(pc.utf8_length(batch["transcript"]), LONGEST_CHARACTERS))
+                    texts = only(asked & is_short, batch["transcript"])
+                    answers = self._transcriber.answers(
+                        workspace.evidence.table(extent).filter(rows),
+                        texts.filter(rows),
+                        converter,
+                        workspace.scratch,
+                        bar.update,
+                    ).take(pa.array(np.cumsum(rows) - 1, mask=~rows))
+                    columns = {
+                        "asr_text": only(asked, answers["text"]),
+                        "asr_trial": only(tried, answers["text"]),
+                    }
+                    self.store(workspace, extent, by_name(answers) | columns | {"asr_scored": texts})
         self._transcriber.close()
 
     def _choose(self, workspace: Workspace) -> dict[Extent, _Choice]:
@@ -91,7 +103,7 @@ class SecondOpinion(Step):
             if batch.options.reading.asr_rows == "all":
                 choices[extent] = _Choice(audible, batch.none())
                 continue
-            asked, language = audible & flagged(Listening.derive(batch)), language_groups(batch)
+            asked, language = audible & doubted(Listening.derive(batch)), language_groups(batch)
             choices[extent] = _Choice(asked, batch.none())
             in_need |= {(extent.input, name) for name in pc.unique(language.filter(asked)).to_pylist()}
             is_fair = audible & batch.has("audio_hash") & batch.census.matches_any(str.isalpha)
@@ -131,8 +143,8 @@ def _notes(context: Context) -> Iterator[str]:
     given, reading, trust = context.input.given, context.options.reading, trust_in(context)
     if not context.policy.runs(RULE):
         return
-    doubted = [(name, each) for name, each in trust.items() if each.asked and not each.is_earned]
-    for name, each in sorted(doubted, key=lambda pair: -pair[1].asked)[:_MOST_DOUBTS]:
+    unearned = [(name, each) for name, each in trust.items() if each.asked and not each.is_earned]
+    for name, each in sorted(unearned, key=lambda pair: -pair[1].asked)[:_MOST_DOUBTS]:
         yield (
             f"{given}: the second opinion of {name} was not used for {count(each.asked, 'row')}. Its median"
             f" error rate is {each.median_rate:.0%} on {count(each.tested, 'row')}, so it does not know the"

@@ -1,4 +1,4 @@
-"""What a model hears in some rows. Each clip is heard once, and only if the cache lacks it.
+"""What a model hears in some rows, and how it scores their texts. The cache knows a clip with its text.
 
 The decoder processes write the clips as WAV files, a few at a time. The model runs in this process.
 """
@@ -10,23 +10,25 @@ import importlib.util
 import itertools
 import os
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from corpuslint.analyses.second_opinion import Scores
 from corpuslint.analyses.second_opinion.pauses import chunks_of
+from corpuslint.analyses.second_opinion.scoring import Hearing, joined, scores
 from corpuslint.errors import RunError, UsageError, first_line
 from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.tasks import REQUESTS
 from corpuslint.measure.versions import analysis_version
 from corpuslint.outputs.cache import CACHE_KEYS, Cache
-from corpuslint.schema.arrays import Keys, by_name, conform, flat, numbers, present
+from corpuslint.schema.arrays import Array, Keys, by_name, conform, flat, numbers, present, schema_of
+from corpuslint.schema.columns import columns_of
 from corpuslint.schema.jobs import CONVERTING
 from corpuslint.schema.keys import groups, keys_of, mix
 from corpuslint.schema.locations import AUDIO_JOB
@@ -37,12 +39,15 @@ if TYPE_CHECKING:
 
 _PACKAGES = ("torch", "transformers")
 
-_SCHEMA = CACHE_KEYS.append(pa.field("text", pa.string()))
+_SCHEMA = pa.schema([*CACHE_KEYS, pa.field("text", pa.string()), *schema_of(columns_of(Scores))])
 _LOADED = 0  # the key of an entry that says only that this model could be loaded
 _LONGEST_PIECE_SECONDS = 30  # Whisper's window. The memory of a CTC model grows with the square of it
 _PIECES_AT_ONCE = 8
+_MOST_SCORED_PIECES = 16  # memory holds what the model made of each
 # Of the WAV files that wait on disk, which is also the most that an interrupted run loses.
 _ROWS_AT_ONCE, _SECONDS_AT_ONCE = 256, 1800
+
+Answer = dict[str, Any]  # what was heard as `text`, and the fields of `Scores`
 
 
 class Model:
@@ -80,10 +85,15 @@ class Model:
         """Returns the sample rate that it hears at."""
         return self._recogniser.rate
 
-    def transcribe(self, clips: list["Audio"], language: str | None) -> list[str]:
+    def hear(self, clips: list["Audio"], language: str | None) -> list[list[Hearing]]:
+        return self._recogniser.hear(clips, language)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
         recogniser = self._recogniser
         try:
-            return recogniser.transcribe(clips, language, self._threads)
+            with recogniser.running(self._threads):
+                yield
         except Exception as error:
             raise RunError(
                 f"The model {self.name} failed: {first_line(error)}. That says nothing about the data."
@@ -98,6 +108,13 @@ def keys_of_clips(rows: pa.Table) -> Keys:
     return mix(keys_of(len(rows), how.columns), samples)
 
 
+def _answer(transcript: str | None, hearings: Iterator[Hearing]) -> Answer:
+    first = list(itertools.islice(hearings, _MOST_SCORED_PIECES))
+    rest = [each.text for each in hearings]
+    scored = scores(transcript, first) if transcript and not rest else Scores()
+    return {"text": joined([*(each.text for each in first), *rest])} | scored._asdict()
+
+
 class Transcriber:
     """Making one loads the model, unless the cache shows that it loads, so a bad one fails at once."""
 
@@ -109,31 +126,35 @@ class Transcriber:
         self._known = [self._cache.load() if self._cache else _SCHEMA.empty_table()]
         if not len(self._known[0]):
             model.load()
-            self._keep(np.array([_LOADED], np.uint64), [""])
+            self._keep(np.array([_LOADED], np.uint64), [{"text": ""}])
 
-    def _keep(self, keys: Keys, texts: list[str]) -> None:
-        table = conform(_SCHEMA, len(keys), {"unit": keys, "key": keys, "cacheable": True, "text": texts})
+    def _keep(self, keys: Keys, answers: list[Answer]) -> None:
+        columns = by_name(pa.Table.from_pylist(answers, _SCHEMA))
+        table = conform(_SCHEMA, len(keys), columns | {"unit": keys, "key": keys, "cacheable": True})
         self._known.append(table)
         if self._cache:
             self._cache.add(table)
 
-    def _look_up(self, keys: Keys) -> pa.Array:
+    def _look_up(self, keys: Keys) -> pa.Table:
         known = pa.concat_tables(self._known)
-        return flat(known["text"].take(pc.index_in(pa.array(keys), flat(known["key"]))))
+        return known.take(pc.index_in(pa.array(keys), flat(known["key"])))
 
-    def texts(
-        self, rows: pa.Table, measurer: Measurer, scratch: Path, done: Callable[[int], object]
-    ) -> pa.Array:
-        """Transcribes rows of the evidence, with null where the audio cannot be converted."""
-        keys = keys_of_clips(rows)
-        missed = np.flatnonzero(~present(self._look_up(keys)))
+    def answers(
+        self, rows: pa.Table, texts: Array, measurer: Measurer, scratch: Path, done: Callable[[int], object]
+    ) -> pa.Table:
+        """Transcribes rows of the evidence and scores their texts, unless the audio cannot be converted."""
+        keys = mix(keys_of_clips(rows), keys_of(len(rows), [texts]))
+        missed = np.flatnonzero(~present(self._look_up(keys)["text"]))
         new = missed[groups(keys[missed])[0]]
         done(len(rows) - len(new))
         seconds = np.cumsum((numbers(rows["samples"]) / numbers(rows["sample_rate"]))[new])
         turns = seconds // _SECONDS_AT_ONCE + np.arange(len(new)) // _ROWS_AT_ONCE
         for some in np.split(new, np.flatnonzero(np.diff(turns)) + 1) if len(new) else ():
-            with self._as_wav(rows.take(some), measurer, scratch) as paths:
-                heard = self._hear(paths, rows["language"].take(some).to_pylist(), done)
+            with self._as_wav(rows.take(some), measurer, scratch) as paths, self._model.running():
+                own, heard = texts.take(some).to_pylist(), {}
+                for place, hearings in self._hear(paths, rows["language"].take(some).to_pylist()):
+                    heard[place] = _answer(own[place], hearings)
+                    done(1)
             self._keep(keys[some[list(heard)]], list(heard.values()))
         return self._look_up(keys)
 
@@ -149,9 +170,14 @@ class Transcriber:
             yield {place: path for place, path in enumerate(paths) if not failed[place]}
 
     def _hear(
-        self, paths: dict[int, str], languages: list[str | None], done: Callable[[int], object]
-    ) -> dict[int, str]:
-        texts: defaultdict[int, list[str]] = defaultdict(list)
+        self, paths: dict[int, str], languages: list[str | None]
+    ) -> Iterator[tuple[int, Iterator[Hearing]]]:
+        for place, own in itertools.groupby(self._pieces(paths, languages), lambda pair: pair[0]):
+            yield place, (hearing for _, hearings in own for hearing in hearings)
+
+    def _pieces(
+        self, paths: dict[int, str], languages: list[str | None]
+    ) -> Iterator[tuple[int, list[Hearing]]]:
         for language in dict.fromkeys(languages):
             waiting = (
                 (place, piece)
@@ -160,11 +186,8 @@ class Transcriber:
                 for piece in chunks_of(path, _LONGEST_PIECE_SECONDS)
             )
             while batch := list(itertools.islice(waiting, _PIECES_AT_ONCE)):
-                before, clips = len(texts), [piece for _, piece in batch]
-                for (place, _), text in zip(batch, self._model.transcribe(clips, language), strict=True):
-                    texts[place].append(text)
-                done(len(texts) - before)
-        return {place: " ".join(filter(None, each)) for place, each in texts.items()}
+                places, clips = zip(*batch, strict=True)
+                yield from zip(places, self._model.hear(list(clips), language), strict=True)
 
     def close(self) -> None:
         if self._cache:
