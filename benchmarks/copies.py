@@ -47,7 +47,7 @@ def pairs(folder: Path, rule: str, **inputs: list[Path]) -> list[tuple[Path, Pat
         places |= {f"{folder}/{role}.jsonl:{line}": path for line, path in enumerate(paths, 1)}
     report = corpuslint.check(
         [folder / f"{role}.jsonl" for role in inputs], folder / "out", depth="listen", profile="generic",
-        no_html=True, no_progress=True, no_clean=True, ignore=["mismatched-transcript"],
+        no_html=True, no_progress=True, no_clean=True, ignore=["listening"],
     )  # fmt: skip
     found = report.findings[report.findings.rule == rule]
     return [(places[f"{row.manifest}:{row.line}"], places[row.found]) for row in found.itertuples()]

@@ -11,7 +11,7 @@ from corpuslint.schema.locations import UNOPENED
 Lacks = Iterator[tuple[str, Mask]]
 Need = Callable[[Batch], Lacks]
 
-NOT_LISTENED = "--depth listen would find wrong transcripts and altered copies"
+NOT_LISTENED = "--depth listen would find wrong transcripts, faulty audio and altered copies"
 
 
 def _why_no_audio(batch: Batch, lacking: Mask) -> Lacks:

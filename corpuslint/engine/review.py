@@ -26,6 +26,15 @@ def accepting(batch: Batch, name: str) -> Mask:
     return naming(batch["accepts"], [EVERY_WARNING, name, batch.policy.rules[name].family])
 
 
+def standing_in(batch: Batch, name: str, *others: str) -> Mask:
+    """Marks the rows on which a finding of these others can replace one of this rule.
+
+    A warning cannot stand in for an error, and nor can a finding that a decision has accepted.
+    """
+    found = batch.failed if batch.policy.drops(name) else batch.reported
+    return np.any([found(other) & ~accepting(batch, other) for other in others], axis=0)
+
+
 def naming(accepts: Array, names: list[str]) -> Mask:
     """Marks the lists that hold any of the names."""
     if is_blank(lists := flat(accepts)):

@@ -11,7 +11,7 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, comparing, hits
 from corpuslint.engine.norms import FASTEST_CHARACTERS_A_SECOND, ROWS_FOR_PACE
-from corpuslint.engine.review import accepting
+from corpuslint.engine.review import standing_in
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.formats.reading import HELD_OUT
 from corpuslint.schema.arrays import Mask, Numbers, map_distinct
@@ -212,10 +212,8 @@ def too_many_tokens(batch: Batch) -> Iterator[Hits]:
         )
 
 
-def _has_better_finding(batch: Batch) -> Mask:
-    """Marks the rows left to mismatched-transcript, whose warning cannot stand in for an error here."""
-    found = batch.failed if batch.policy.drops("implausible-speech-rate") else batch.reported
-    return found("mismatched-transcript") & ~accepting(batch, "mismatched-transcript")
+def _left_to(batch: Batch, *rules: str) -> Mask:
+    return standing_in(batch, "implausible-speech-rate", *rules)
 
 
 def _pace(batch: Batch) -> needs.Lacks:
@@ -238,31 +236,30 @@ def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
 
     The transcript may be cut, doubled, or shifted by a row, or the clip may be mostly silence. The
     threshold counts robust standard deviations, so it suits Japanese and single digits alike. Up to four
-    words may have a few seconds of silence around them. A row that mismatched-transcript reports is left to
-    that rule, unless only this one would drop it.
+    words may have a few seconds of silence around them. A row is left to a rule of listening that names the
+    cause, unless only this one would drop it.
 
     Listen to the worst. A run of neighbouring rows means that the transcripts are shifted.
     """
     characters, seconds = batch.number("characters"), batch.number("length_seconds")
     pending = _judged(batch) & batch.legible() & ~batch.failed("ctc-infeasible", "too-short", "silent-audio")
-    pending &= ~_has_better_finding(batch) & ~batch.has("translated_into")
+    pending &= ~_left_to(batch, "mismatched-transcript", "no-speech") & ~batch.has("translated_into")
     with np.errstate(divide="ignore", invalid="ignore"):
         rate = characters / seconds
         rushed = pending & (rate > FASTEST_CHARACTERS_A_SECOND) & (characters >= _CHARACTERS_FOR_FASTEST)
+        rushed &= ~_left_to(batch, "cut-off-speech")
         if pace := batch.norms.pace:
-            odd = (
-                pending
-                & (characters > 0)
-                & (
-                    pace.deviations(characters, seconds, batch.words)
-                    > batch.threshold("implausible-speech-rate")
-                )
-            )
+            usual, limit = pace.usual_characters(seconds), batch.threshold("implausible-speech-rate")
+            odd = pending & (characters > 0) & (pace.deviations(characters, seconds, batch.words) > limit)
+            odd &= ~(_left_to(batch, "cut-off-speech") & (characters > usual))
+            if (silent := odd & _left_to(batch, "long-silence")).any():
+                spoken = seconds - batch.number("silence_seconds")
+                odd &= ~silent | (pace.deviations(characters, spoken, batch.words) > limit)
             message = (
                 "It has {found:1} characters a second, where {expected:1} is usual for its length here. Check"
                 " that the transcript is this clip's."
             )
-            yield hits(odd, message, found=rate, expected=pace.usual_characters(seconds) / seconds)
+            yield hits(odd, message, found=rate, expected=usual / seconds)
             rushed &= ~odd
     yield hits(
         rushed,

@@ -95,11 +95,11 @@ def planted(tmp_path_factory):
 
 
 def test_the_wrong_rows_are_flagged_and_no_others(planted):
-    assert flagged(planted).keys() == WRONG.keys() | NO_SPEECH.keys()
+    assert flagged(planted).keys() == WRONG.keys()
     assert set(planted.findings.severity) == {"warning"}
     assert planted.utterances.kept.all()
     scores = planted.utterances.mismatch
-    assert set(scores.index[scores > 3]) == flagged(planted).keys()
+    assert set(scores.index[scores > 3]) == WRONG.keys() | NO_SPEECH.keys()
     assert abs(scores.median()) < 0.5
 
 
@@ -112,17 +112,17 @@ def test_a_finding_says_what_is_wrong_and_where(planted):
     assert float(starts[1]) == pytest.approx(seconds_until_end_of(words(5, stop=3) + " "), abs=0.15)
     assert f"last words are not spoken: '{words(901, stop=4)}'" in said[7]
     assert f"first words are not spoken: '{words(902, stop=4)}'" in said[9]
-    assert all("no speech" in said[row] for row in NO_SPEECH)
+    assert flagged(planted, "no-speech").keys() >= NO_SPEECH.keys()
 
 
 def test_what_could_not_be_heard_is_unchecked_with_its_reason(planted):
     scores = planted.utterances.mismatch
     assert set(scores.index[scores.isna()]) == UNHEARD_TEXTS.keys() | UNHEARD_AUDIO.keys()
     counts = {
-        re.search("no letters|digits|stops at|a tenth", reason)[0]: rows
+        re.search("no letters|digits|stops at|a tenth|fault", reason)[0]: rows
         for reason, rows in unchecked(planted).items()
     }
-    assert counts == {"no letters": 1, "digits": 2, "stops at": 2, "a tenth": 1}
+    assert counts == {"no letters": 1, "digits": 2, "stops at": 2, "a tenth": 1, "fault": 2}
 
 
 def test_judging_again_needs_no_audio(planted):
@@ -130,7 +130,7 @@ def test_judging_again_needs_no_audio(planted):
     assert set(dropped.index[~dropped.kept]) == WRONG.keys() | NO_SPEECH.keys()
     assert not flagged(planted.rejudge(threshold={RULE: 1000}))
     strict = planted.rejudge(threshold={RULE: 0})
-    assert len(flagged(strict)) == (planted.utterances.mismatch > 0).sum() > 20
+    assert len(flagged(strict)) == (planted.utterances.mismatch > 0).sum() - len(NO_SPEECH) > 20
     assert (strict.summary["notes"], models(strict)) == (planted.summary["notes"], models(planted))
 
 
@@ -139,13 +139,13 @@ def test_the_summary_has_the_scores_of_shuffled_texts(planted):
     assert (model["trusted"], model["script"], len(model["shuffled_mismatch"])) == (True, "Latin", 100)
     assert np.median(model["shuffled_mismatch"]) > 3
     assert planted.plot("mismatch")._repr_png_().startswith(b"\x89PNG")
-    assert list(planted.worst(RULE).mismatch) == sorted(planted.utterances.mismatch.nlargest(7), reverse=True)
+    assert list(planted.worst(RULE).mismatch) == sorted(planted.utterances.mismatch[list(WRONG)])[::-1]
 
 
 def test_the_default_depth_says_in_one_line_what_listening_adds():
     printed = cli("check", corpus("m.csv", 3, texts={1: sentence(9)}), "--no-html").stdout
     (line,) = [each for each in printed.splitlines() if "--depth listen" in each]
-    assert RULE in line
+    assert "wrong transcripts" in line
     report = corpuslint.load_report("corpuslint-out")
     assert report.utterances.mismatch.isna().all()
     with pytest.raises(corpuslint.UsageError, match="--depth listen"):
@@ -322,7 +322,10 @@ def test_listening_loses_no_finding_of_the_default_depth():
     corpus("m.csv", audio=audio)
     shallow, deep = check("m.csv", "shallow"), check("m.csv", depth="listen")
     assert flagged(shallow, "implausible-speech-rate").keys() == {3, 7}
-    assert flagged(deep, "implausible-speech-rate").keys() | flagged(deep).keys() == {3, 7}
+    assert list(zip(deep.findings.row, deep.findings.rule, strict=True)) == [
+        (3, "long-silence"),
+        (7, "long-silence"),
+    ]
 
 
 def test_a_copied_pred_text_does_not_clear_noise_or_another_text():
@@ -332,7 +335,7 @@ def test_a_copied_pred_text_does_not_clear_noise_or_another_text():
         for row in rows
     ]
     report = listen(jsonl("m.jsonl", records))
-    assert flagged(report).keys() == {1, 11}
+    assert (flagged(report).keys(), flagged(report, "no-speech").keys()) == ({1}, {11})
     assert "That does not measure smaller errors" in " ".join(report.summary["notes"])
 
 

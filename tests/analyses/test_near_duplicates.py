@@ -31,7 +31,7 @@ from corpuslint.probes import Clip
 pytestmark = pytest.mark.slow
 
 NEAR = "near-duplicate-audio"
-OPTIONS = {"depth": "listen", "profile": "generic", "ignore": ["mismatched-transcript"]}
+OPTIONS = {"depth": "listen", "profile": "generic", "ignore": ["listening"]}
 
 
 def listen(inputs, **options):

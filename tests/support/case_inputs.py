@@ -9,7 +9,7 @@ import pyarrow as pa
 from builders import encoded, jsonl, manifest, noise, put
 from datasets_built import shard
 from tars import packed
-from toy_speech import sentence, speech
+from toy_speech import sentence, speech, with_noise
 
 FORMATS = {".wav": "WAV", ".flac": "FLAC", ".ogg": "OGG", ".mp3": "MP3"}
 MANIFESTS = (".csv", ".tsv", ".json", ".jsonl")
@@ -48,12 +48,17 @@ DAMAGE = {
 
 def write_audio(
     path, seed, samples=16000, rate=16000, channels=1, format=None, subtype=None,
-    says=None, right=None, band=None, peak=None, first=None, damage=None,
+    says=None, right=None, band=None, peak=None, first=None, damage=None, snr=None, margins=None,
 ):  # fmt: skip
     signal = (noise(samples, seed, channels) if says is None else speech(sentence(says))) / 32768
     if right is not None:
         other = np.resize(speech(sentence(right)), len(signal)) / 32768
         signal = np.stack([signal, other], axis=1)
+    if margins:
+        before, after = (round(seconds * rate) for seconds in margins)
+        signal = np.pad(signal[max(-before, 0) : len(signal) + after], (max(before, 0), max(after, 0)))
+    if snr is not None:
+        signal = with_noise(signal, snr)
     if band:
         spectrum = np.fft.rfft(signal)
         spectrum[np.fft.rfftfreq(samples, 1 / rate) > band] = 0
@@ -91,7 +96,8 @@ def later(row, step):
     """A repeated row that has a sentence goes on with the next ones."""
     if "sentence" not in row:
         return row
-    return row | {"text": sentence(row["sentence"] + step), "audio": {"says": row["audio"]["says"] + step}}
+    audio = row["audio"] | {"says": row["audio"]["says"] + step}
+    return row | {"text": sentence(row["sentence"] + step), "audio": audio}
 
 
 def rows_of(case):

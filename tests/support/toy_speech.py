@@ -43,6 +43,12 @@ def speech(text, seed=0):
     return (samples + dice.normal(0, 30, len(samples))).astype(np.int16)
 
 
+def with_noise(samples, snr):
+    """Adds white noise that lies so many decibels below them."""
+    added = np.random.default_rng(len(samples)).normal(0, samples.std() / 10 ** (snr / 20), len(samples))
+    return (samples + added).astype(samples.dtype)
+
+
 def corpus(path, count=40, first=0, texts=None, audio=None):
     """Row n says sentence `first + n`. `texts` and `audio` have what some rows get instead."""
     rows = []

@@ -49,10 +49,14 @@ def _unexplained(batch: Batch) -> Mask:
     return batch.legible() & ~batch.failed("silent-audio", "invalid-segment", "non-finite-audio")
 
 
-def _excused(batch: Batch) -> Mask:
+def blames_audio(batch: Batch) -> Mask:
     at_start = batch.equals("misfit", Misfit.TEXT_BEFORE)
     at_end = batch.equals("misfit", Misfit.TEXT_AFTER)
-    return flagged(batch) & audio_explains(batch, "mismatched-transcript", at_start, at_end)
+    return audio_explains(batch, "mismatched-transcript", at_start, at_end)
+
+
+def _excused(batch: Batch) -> Mask:
+    return blames_audio(batch) & ~(batch.number("mismatch") <= batch.threshold("mismatched-transcript"))
 
 
 def _shortened(words: str) -> str:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.analyses.alignment import SkipReason
+from corpuslint.analyses.alignment.audio_rules import Usual
 from corpuslint.analyses.alignment.language_groups import language_groups_of
 from corpuslint.analyses.alignment.references import References
 from corpuslint.analyses.alignment.sampling import learn_models
@@ -14,9 +15,9 @@ from corpuslint.analyses.alignment.shifts import find_shifts
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.step import Step
 from corpuslint.engine.workspace import Workspace
-from corpuslint.schema.arrays import Array, is_blank, mask, only
+from corpuslint.schema.arrays import Array, Numbers, is_blank, mask, only
 
-_RULES = ("mismatched-transcript", "shifted-transcripts")
+_RULES = ("mismatched-transcript", "shifted-transcripts", "no-speech", "cut-off-speech")
 _OF_THE_TEXT = ("mismatch", "word_mismatch", "word_frames", "word_scores", "unheard", "shift")
 
 
@@ -54,6 +55,14 @@ class Listening(Step):
             columns = {name: np.where(is_shifted, each[extent.span], np.nan) for name, each in shifts.items()}
             unlearnt = pc.coalesce(own["obstacle"], self._reasons.take(self._group_of_row[extent.span]))
             self.store(workspace, extent, columns | {"unlearnt": unlearnt, "listened_edit": own["edit"]})
+
+    @classmethod
+    def tally(cls, batch: Batch) -> Numbers:
+        return Usual.tally(batch)
+
+    @classmethod
+    def norm(cls, tallies: list[Numbers]) -> Usual:
+        return Usual.among(tallies)
 
     @classmethod
     def derive(cls, batch: Batch) -> Batch:

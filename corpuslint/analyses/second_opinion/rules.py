@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from corpuslint.analyses.alignment.rules import OVERRULING, mismatched_transcript
+from corpuslint.analyses.alignment.rules import OVERRULING, blames_audio, mismatched_transcript
 from corpuslint.analyses.second_opinion.opinions import STATED, decides, objections
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
@@ -22,6 +22,7 @@ def _heard_otherwise(batch: Batch) -> Iterator[Hits]:
         return
     by_model, by_stated = objections(batch)
     rows = (by_model | by_stated) & batch.legible() & ~batch.failed("silent-audio", "invalid-segment")
+    rows &= ~blames_audio(batch)
     heard = pc.utf8_trim_whitespace(only(rows, pc.if_else(by_model, batch["heard"], batch["pred_text"])))
     who = pc.if_else(by_model, batch.options.reading.asr or "", STATED)
     is_empty = mask(pc.equal(heard, ""))
