@@ -181,7 +181,7 @@ for (const holder of document.querySelectorAll("[data-timeline]")) {
   const timeline = new Timeline({ ...JSON.parse(holder.dataset.timeline), audio: row.querySelector("audio"), picture: holder.querySelector("img") });
   delete holder.dataset.timeline;
   holder.append(timeline.element);
-  holder.hidden = false;
+  holder.style.display = "";
   timeline.audio.after(...timeline.buttons);
   makePlayable(row.querySelector(".transcript"), (word) => timeline.play(word), (word) => timeline.holds(word));
 }
