@@ -129,16 +129,16 @@ def _speech_odds(voice: Floats, snr_db: float) -> float:
     The weights are those of a logistic regression. docs/audio-faults.md says on what.
     """
     spectra = _log_spectra(voice, 1, 0.1)
-    formants, steps = spectra @ _FORMANTS, spectra[1:] - spectra[:-1]
+    formants, partials, steps = spectra @ _FORMANTS, spectra @ _PARTIALS, spectra[1:] - spectra[:-1]
     # Formants glide, so they move more in 80 ms than in 20. Noise flickers as much in either.
     gliding = math.log(max(_change(formants, 4) - _change(formants, 1), 0) + 0.001)
     # What is struck or plucked starts at once, and fades slowly.
     striking = float(np.vdot(steps, abs(steps)) / (np.vdot(steps, steps) + 1e-5 * steps.size))
-    # A melody moves single partials.
-    melody = math.log(_change(spectra @ _PARTIALS, 16) + 1e-5)
+    # A melody moves single partials, and holds them for longer than a syllable.
+    melody = math.log(max(_change(partials, 16) - _change(partials, 4), 0) + 0.005)
     pauses = min(max(snr_db, 10), 25)
     brevity = FRAMES_A_SECOND / len(voice)  # one syllable proves little
-    return 18.4 + 7.4 * gliding - 16 * striking - 2.3 * melody + 0.09 * pauses + 2.9 * brevity
+    return 15.4 + 7.5 * gliding - 15.2 * striking - 2.6 * melody + 0.08 * pauses + 3.9 * brevity
 
 
 def _ends_db(powers: Powers, totals: Floats) -> tuple[float, float]:
