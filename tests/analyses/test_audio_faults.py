@@ -142,6 +142,14 @@ def test_they_need_no_model_no_text_and_no_treble():
     assert (lacking["utterances"], "10 minutes" in lacking["reason"]) == (1, True)
 
 
+def test_a_sentence_is_heard_after_minutes_of_music():
+    music = (2000 * tune(100 * RATE)).astype(np.int16)
+    put("a.wav", encoded(music))
+    put("b.wav", encoded(np.concatenate([music, said(1)])))
+    records = [{"path": f"{name}.wav", "text": ""} for name in "ab"]
+    assert rules_of(check(jsonl("m.jsonl", records), depth="listen", select=NO_SPEECH)) == {0: {NO_SPEECH}}
+
+
 def test_noise_that_every_clip_has_excuses_no_text():
     audio = {row: with_noise(said(row), 6) for row in range(40)}
     report = check(corpus("m.csv", texts={4: sentence(900)}, audio=audio), depth="listen", select="listening")

@@ -29,6 +29,8 @@ _SHARE_IN_PAUSES = 0.15
 _LOWEST_SNR_DB, _HIGHEST_SNR_DB = -20, 60
 _SWING_IN_NOISE_DB, _UNEVENNESS_OF_NOISE_DB = 5.5, 1
 
+_JUDGED_AT_ONCE = 20 * FRAMES_A_SECOND  # so that minutes of music hide no sentence
+
 _LAST_SOUND, _SYLLABLE = 3, 8  # frames
 _CLEAR_OF_THE_FLOOR_DB, _NO_SOUND_DB = 10, -20.0
 
@@ -55,9 +57,10 @@ def condition_of(powers: Powers, speed: float) -> Condition:
         powers = np.delete(powers, slice(first + _KEPT_OF_A_SILENCE, last - _KEPT_OF_A_SILENCE), axis=0)
     totals, voice = _sums(powers), powers[:, _VOICE]
     snr, has_lead_in = _snr_db(totals), bool(lengths[0] >= _LEAD_IN)
+    parts = math.ceil(len(voice) / _JUDGED_AT_ONCE)
     return Condition(
         round(min(snr if has_lead_in else snr + _hidden_db(voice, totals), _HIGHEST_SNR_DB), 1),
-        round(_speech_odds(voice, snr), 2),
+        round(max(_speech_odds(part, snr) for part in np.array_split(voice, parts)), 2),
         round(start, 2),
         round(stop - start, 2),
         *_ends_db(powers[:, 1:], totals),
