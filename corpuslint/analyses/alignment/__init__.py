@@ -10,7 +10,8 @@ FRAMES_A_SECOND = 50
 LONGEST_SECONDS, LONGEST_CHARACTERS = 120, 4000  # the work on a row grows with the product of the two
 LONGEST_MINUTES = 10  # for the faults of the audio alone. A decoder holds the bands of many clips at once
 LOWEST_RATE = 4000
-THRESHOLD = 3.0  # `mismatch` is scaled to it
+THRESHOLD = 3.0  # `mismatch` and `word_mismatch` are scaled to it
+NETWORKS = 4  # each learns from three quarters of the sample, and judges the rest
 OFFSETS = (1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6, -6, 7, -7, 8, -8)  # at which a clip's own text is looked for
 
 
@@ -18,6 +19,7 @@ class Misfit(StrEnum):
     """This says what seems wrong. The values are stored in reports."""
 
     NOWHERE = "nowhere"
+    STRETCHES = "stretches"  # the rest fits
     NO_SPEECH = "no speech"
     SPEECH_AFTER = "speech after"
     SPEECH_BEFORE = "speech before"
@@ -55,6 +57,16 @@ class Example(NamedTuple):
     neighbours: list[str | None]  # the text at each of OFFSETS
 
 
+class Lesson(NamedTuple):
+    """Without a teacher, a lesson trains the Gaussians. With one, it trains a network or tests them all."""
+
+    examples: str  # the path of their file
+    teacher: bytes = b""
+    fold: int = 0
+    progress: str = ""  # the path of a file that gets a byte for each percent
+    networks: tuple[bytes, ...] = ()
+
+
 class TrainedModel(NamedTuple):
     model: Annotated[bytes | None, "Null if it cannot be trusted."] = None
     clips: Annotated[int, "How many it learnt from."] = 0
@@ -62,6 +74,10 @@ class TrainedModel(NamedTuple):
     unsuitable: Annotated[bool, "Whether it was given enough clips, but could use too few."] = False
     fitting: Annotated[float | None, "The share of them that their texts seem to fit."] = None
     shuffled: Annotated[bytes | None, "Their `mismatch` with other rows' texts, as 32-bit floats."] = None
+    words_planted: Annotated[int, "How many of their texts got one wrong, missing or extra word."] = 0
+    words_caught: Annotated[int, "How many of those were flagged."] = 0
+    can_teach: Annotated[bool, "Whether there is enough speech for networks to do better."] = False
+    is_network: Annotated[bool, "Whether it consists of networks, and not of Gaussians."] = False
     fault: Annotated[str | None, "The kind of fault, one of `Fault`."] = None
     detail: Annotated[str | None, "The fault in words."] = None
     cacheable: Annotated[bool, "Never."] = False

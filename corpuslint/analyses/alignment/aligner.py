@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from corpuslint.analyses.alignment import Misfit
 from corpuslint.analyses.alignment.acoustic_model import AcousticModel, log_likelihoods, transitions_of
-from corpuslint.analyses.alignment.hmm import Transitions, backtrace, best_ending, viterbi, with_text_said
-from corpuslint.analyses.alignment.mfcc import Features, Floats
+from corpuslint.analyses.alignment.hmm import Lattice, Pass
+from corpuslint.analyses.alignment.mfcc import Floats
 from corpuslint.analyses.alignment.states import States
+from corpuslint.analyses.alignment.stretches import Mending, mended
 
-_SHARPNESS, _DURATION_WEIGHT = 0.4, 1.8
-_WORST_SCORE = -9.0  # for each frame, of a text that is too long to be said in the time
+_DURATION_WEIGHT = 1.8
 _MOST_FRAMES_OF_A_GUESSED_PHONE = 6
 # A few frames prove little, so a clip starts with some that fit well.
 _HEAD_START, _HEAD_START_FRAMES = 40, 25
@@ -21,7 +21,7 @@ _END_HEAD_START, _END_FRAMES = 55, 450
 
 
 class Alignment(NamedTuple):
-    """This is the best path through the text, or through all but one end of the text or of the speech."""
+    """This is the best path through the text, or through what is left of the text and of the speech."""
 
     kind: Misfit
     score: float  # the logarithm of how much likelier it makes the clip than any phones at all
@@ -35,39 +35,23 @@ class Alignment(NamedTuple):
 
 
 class _End(NamedTuple):
+    """An end of a pass, which can leave out only what comes last in its direction."""
+
     kind: Misfit
-    along: "_Pass"
+    along: Pass
     frame: int
     state: int
 
-    def score(self) -> float:
-        return float(self.along.scores[self.frame, self.state])
-
-    def path(self) -> NDArray[np.int32]:
-        scores, steps, direction = self.along
-        path, taken = np.full(len(scores), -1, np.int32), backtrace(scores, steps, self.frame, self.state)
-        path[: len(taken)] = taken if direction > 0 else scores.shape[1] - 1 - taken
-        return path[::direction]
-
-
-class _Pass(NamedTuple):
-    """A pass runs Viterbi through the clip in one direction. It can leave out only what comes last."""
-
-    scores: Floats
-    steps: Floats
-    direction: int
+    @classmethod
+    def with_all_text(cls, kind: Misfit, along: Pass) -> "_End":
+        return cls(kind, along, frame := int(along.with_text_said().argmax()), along.best_ending(frame))
 
     @classmethod
-    def through(cls, fits: Floats, transitions: Transitions, direction: int) -> "_Pass":
-        steps = transitions.of(slice(None, None, direction)).steps()
-        return cls(viterbi(fits[::direction, ::direction], steps), steps, direction)
+    def with_all_speech(cls, kind: Misfit, along: Pass) -> "_End":
+        return cls(kind, along, len(along.scores) - 1, int(along.scores[-1].argmax()))
 
-    def with_all_text(self, kind: Misfit, frame: int | None = None) -> _End:
-        frame = int(with_text_said(self.scores).argmax()) if frame is None else frame
-        return _End(kind, self, frame, best_ending(self.scores[frame]))
-
-    def with_all_speech(self, kind: Misfit) -> _End:
-        return _End(kind, self, len(self.scores) - 1, int(self.scores[-1].argmax()))
+    def score(self) -> float:
+        return float(self.along.scores[self.frame, self.state])
 
 
 class Fit(NamedTuple):
@@ -75,19 +59,24 @@ class Fit(NamedTuple):
     gains: NDArray[np.float64]  # for each frame, of leaving out some speech and of leaving out some text
 
 
+def lattice_of(model: AcousticModel, heard: Floats, states: States) -> tuple[Lattice, NDArray[np.bool_]]:
+    """Scores each state at each frame of `model.frame_terms`, and tells which frames are speech."""
+    expected, frames = model.state_terms(states)
+    silence, fits = heard @ expected[0], log_likelihoods(heard, expected, states)
+    fits -= np.maximum(silence, 0)[:, None]  # any text explains silence, so it earns nothing
+    return Lattice(fits, transitions_of(states, frames, _DURATION_WEIGHT)), silence < 0
+
+
 class Aligner:
-    def __init__(self, model: AcousticModel, speech: Features, states: States) -> None:
-        expected, frames = model.state_terms(states)
-        heard = model.frame_terms(speech.features(), _SHARPNESS)
-        silence = heard @ expected[0]
-        self._states, self._is_speech = states, silence < 0
-        fits = log_likelihoods(heard, expected)
-        fits -= np.maximum(silence, 0)[:, None]  # any text explains silence, so it earns nothing
-        transitions = transitions_of(states, frames, _DURATION_WEIGHT)
-        forward, backward = _Pass.through(fits, transitions, 1), _Pass.through(fits, transitions, -1)
-        self.whole = self._alignment(forward.with_all_text(Misfit.NOWHERE, len(fits) - 1))
-        speech_ends = forward.with_all_text(Misfit.SPEECH_AFTER), backward.with_all_text(Misfit.SPEECH_BEFORE)
-        text_ends = forward.with_all_speech(Misfit.TEXT_AFTER), backward.with_all_speech(Misfit.TEXT_BEFORE)
+    def __init__(self, model: AcousticModel, heard: Floats, states: States) -> None:
+        self.states = states
+        self._lattice, self._is_speech = lattice_of(model, heard, states)
+        forward, backward = self._lattice.forward, self._lattice.backward
+        self.whole = self._alignment(Misfit.NOWHERE, self._lattice.score, self._lattice.path())
+        speech_ends = map(
+            _End.with_all_text, (Misfit.SPEECH_AFTER, Misfit.SPEECH_BEFORE), (forward, backward)
+        )
+        text_ends = map(_End.with_all_speech, (Misfit.TEXT_AFTER, Misfit.TEXT_BEFORE), (forward, backward))
         self._ends = [max(ends, key=_End.score) for ends in (speech_ends, text_ends)]
 
     def fit(self, usual: float = 0.0) -> Fit:
@@ -97,14 +86,27 @@ class Aligner:
         gains = np.array([end.score() - self.whole.score for end in self._ends])
         return Fit(self.whole.misfit - usual, np.maximum(gains, 0) / frames)
 
-    def mended(self, gain: int) -> Alignment:
-        """Returns the alignment that has this one of the `gains`."""
-        return self._alignment(self._ends[gain])
+    def fits_of_speech(self) -> Floats:
+        """Returns the fit of each frame that the best path gives to a known phone."""
+        path = self.whole.path
+        frames = np.flatnonzero(~(self.states.is_pause | self.states.is_unknown)[path])
+        return self._lattice.fits[frames, path[frames]]
 
-    def _alignment(self, end: _End) -> Alignment:
-        path, states = end.path(), self._states
+    def without_end(self, gain: int) -> Alignment:
+        """Returns the alignment that has this one of the `gains`."""
+        end = self._ends[gain]
+        return self._alignment(end.kind, end.score(), end.along.path(end.frame, end.state))
+
+    def without_stretches(self, limit: float) -> tuple[Mending, Alignment]:
+        """Leaves out the stretches that gain more than the limit."""
+        mending = mended(self._lattice, self.states, limit)
+        return mending, self._alignment(
+            Misfit.STRETCHES, mending.score, np.where(mending.is_left, mending.path, -1)
+        )
+
+    def _alignment(self, kind: Misfit, score: float, path: NDArray[np.int32]) -> Alignment:
         covered = path[self._is_speech & (path >= 0)]
-        unknown = int(states.is_unknown[covered].sum())
-        guessed = min(unknown, _MOST_FRAMES_OF_A_GUESSED_PHONE * states.guessed)
-        score = max(end.score(), _WORST_SCORE * len(path))
-        return Alignment(end.kind, score, len(covered) - guessed, unknown - guessed, path)
+        unknown = int(self.states.is_unknown[covered].sum())
+        guessed = min(unknown, _MOST_FRAMES_OF_A_GUESSED_PHONE * self.states.guessed)
+        score = max(score, self._lattice.least_score)
+        return Alignment(kind, score, len(covered) - guessed, unknown - guessed, path)

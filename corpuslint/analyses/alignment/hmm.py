@@ -11,6 +11,7 @@ from corpuslint.audio.kernels import kernel
 
 IMPOSSIBLE = np.float32(-1e9)
 _REACH = 3  # the furthest step. The tables have so many empty columns first, and the loops no special cases
+_WORST_SCORE = -9.0  # for each frame, of a text that is too long to be said in the time
 _MATRIX = "float32[:, ::1]"
 
 
@@ -34,27 +35,65 @@ class Transitions(NamedTuple):
         return steps
 
 
-def viterbi(fits: Floats, steps: Floats) -> Floats:
-    """Returns the score of the best path to each frame and state. `fits` has the same shape."""
-    scores = np.empty((len(fits), fits.shape[1] + _REACH), np.float32)
-    _advance(np.ascontiguousarray(fits), steps, scores)
-    return scores[:, _REACH:]
+class Pass:
+    """A pass runs Viterbi through a clip in one direction, and counts its frames and states that way."""
+
+    def __init__(self, fits: Floats, transitions: Transitions, direction: int) -> None:
+        own = transitions.of(slice(None, None, direction))
+        self._steps, self._skips, self._direction = own.steps(), own.skip, direction
+        self._table = np.empty((len(fits), fits.shape[1] + _REACH), np.float32)
+        _advance(np.ascontiguousarray(fits[::direction, ::direction]), self._steps, self._table)
+        self.scores = self._table[:, _REACH:]  # of the best path to each frame and state
+
+    def with_text_said(self) -> Floats:
+        """Returns, for each frame, the best score of the states that a path may end in."""
+        return functools.reduce(np.maximum, self._table[:, -_REACH:].T)
+
+    def best_ending(self, frame: int) -> int:
+        return max(self.scores.shape[1] - _REACH + int(self._table[frame, -_REACH:].argmax()), 0)
+
+    def path(self, frame: int, state: int) -> NDArray[np.int32]:
+        """Returns the best path to there, in the clip's own direction, with -1 for the frames beyond."""
+        path = np.full(len(self.scores), -1, np.int32)
+        _trace_back(self.scores, self._steps, state, taken := path[: frame + 1])
+        if self._direction < 0:
+            taken[:] = self.scores.shape[1] - 1 - taken
+        return path[:: self._direction]
+
+    def past(self, states: NDArray[np.int32]) -> Floats:
+        """Scores being done with each of these states, which may be -1, after each number of frames."""
+        scores = np.empty((len(states), len(self.scores) + 1), np.float32)
+        _past(self._table, np.pad(self._skips, (_REACH, 0)), states, scores)
+        return scores
 
 
-def with_text_said(scores: Floats) -> Floats:
-    """Returns, for each frame, the best score of the states that a path may end in."""
-    return functools.reduce(np.maximum, scores[:, -_REACH:].T)
+class Lattice:
+    """A lattice has the fit of each state at each frame, and the best paths through them."""
 
+    def __init__(self, fits: Floats, transitions: Transitions) -> None:
+        self.fits, self._transitions, self.frames = fits, transitions, len(fits)
+        self.forward = Pass(fits, transitions, 1)
+        self.least_score = _WORST_SCORE * self.frames
+        self._ending = self.forward.best_ending(-1)
+        self.score = max(float(self.forward.scores[-1, self._ending]), self.least_score)
 
-def best_ending(scores_of_a_frame: Floats) -> int:
-    return len(scores_of_a_frame) - _REACH + int(scores_of_a_frame[-_REACH:].argmax())
+    @functools.cached_property
+    def backward(self) -> Pass:
+        return Pass(self.fits, self._transitions, -1)
 
+    def path(self) -> NDArray[np.int32]:
+        return self.forward.path(self.frames - 1, self._ending)
 
-def backtrace(scores: Floats, steps: Floats, frame: int, state: int) -> NDArray[np.int32]:
-    """Returns the state of each frame, up to this one."""
-    path = np.empty(frame + 1, np.int32)
-    _trace_back(scores, steps, state, path)
-    return path
+    def part(self, frames: slice, states: slice) -> "Lattice":
+        return Lattice(self.fits[frames, states], self._transitions.of(states))
+
+    def up_to(self, states: NDArray[np.int32]) -> Floats:
+        """Scores the text up to each of these states, with the speech before each frame and all of it."""
+        return self.forward.past(states)
+
+    def from_on(self, states: NDArray[np.int32]) -> Floats:
+        """Scores the text from each of these states on, with the speech from each frame on and none."""
+        return self.backward.past(self.fits.shape[1] - 1 - states)[:, ::-1]
 
 
 def forward_backward(fits: Floats, transitions: Transitions) -> tuple[float, Floats]:
@@ -81,6 +120,17 @@ def _advance(fits: Floats, steps: Floats, scores: Floats) -> None:
         for i in range(states):
             near = max(same[i] + stay[i], one_back[i] + next_one[i])
             now[i] = max(near, max(two_back[i] + over_one[i], row[i] + over_two[i])) + fit[i]
+
+
+@kernel(f"void({_MATRIX}, float32[::1], int32[::1], {_MATRIX})")
+def _past(table: Floats, skips: Floats, states: NDArray[np.int32], scores: Floats) -> None:
+    for place in range(len(states)):
+        last, own = states[place] + _REACH, scores[place]
+        over_one, over_two = skips[last], skips[last] + skips[last - 1]
+        own[0] = 0 if states[place] <= 0 else IMPOSSIBLE
+        for frame in range(len(table)):
+            row = table[frame]
+            own[frame + 1] = max(row[last], row[last - 1] + over_one, row[last - 2] + over_two)
 
 
 @kernel(f"void(float32[:, :], {_MATRIX}, int64, int32[::1])")

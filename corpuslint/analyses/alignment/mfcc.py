@@ -28,10 +28,11 @@ _CONTRAST_OF_A_VOICE, _FAINTEST_VOICE = 4, 9
 Floats = NDArray[np.float32]
 COEFFICIENTS = 13
 DIMENSIONS = 3 * COEFFICIENTS  # with their deltas and delta-deltas
-_BANDS, _LOWEST_HZ, _HIGHEST_HZ = 32, 60, 7600
+BANDS, _LOWEST_HZ, _HIGHEST_HZ = 32, 60, 7600
 _WINDOW_STEPS = 1.6
 _FRAMES_AT_ONCE = 100  # they stay in the CPU's cache, and no result depends on how the blocks fall
 _FLOOR = 0.01  # of each band's mean power in speech. It makes all silences alike
+_FLOOR_OF_A_BAND, _USUAL_SPREAD = 1e-4, 3
 # A short clip's own spread says little, so it is mixed with that of so many frames of usual speech.
 _USUAL_FRAMES = 200
 _USUAL_VARIANCES = np.square([36, 22, 13, 12, 9, 7, 6.5, 5.5, 5, 5, 4.3, 4, 4], dtype=np.float32)
@@ -39,7 +40,7 @@ _NOISE_TAKEN_OFF, _LEAST_LEFT = 2, 0.15
 _EMPTY_BAND = 1e-5  # of the strongest. Narrow-band audio lacks the treble, so its highest band stands in
 _LONG_FRAMES = 20 * FRAMES_A_SECOND  # such a clip may well hold several voices
 _HEAD = struct.Struct("<?Q")
-_COSINES = np.cos(np.pi * np.outer(np.arange(_BANDS) + 0.5, np.arange(COEFFICIENTS)) / _BANDS).astype("f4")
+_COSINES = np.cos(np.pi * np.outer(np.arange(BANDS) + 0.5, np.arange(COEFFICIENTS)) / BANDS).astype("f4")
 
 
 class Loudness(NamedTuple):
@@ -78,23 +79,25 @@ def evened_out(powers: Powers) -> Powers:
 
 
 class Features(NamedTuple):
-    cepstra: Floats  # for each frame, with the clip's microphone and level taken out
+    cepstra: Floats | NDArray[np.float16]  # for each frame, with the clip's microphone and level taken out
+    bands: NDArray[np.float16]  # their levels, likewise, with the faint sounds that a network can use
     loud: NDArray[np.bool_]
     varies: bool  # as speech does, and as silence, hiss and hum do not
     key: int  # of the samples
 
     def packed(self) -> bytes:
-        frames = np.column_stack([self.cepstra, self.loud]).astype("<f2")
+        frames = np.column_stack([self.cepstra.astype("<f2"), self.bands, self.loud])
         return _HEAD.pack(self.varies, self.key) + frames.tobytes()
 
     @classmethod
     def unpacked(cls, data: bytes) -> "Features":
-        frames = np.frombuffer(data, "<f2", offset=_HEAD.size).reshape(-1, COEFFICIENTS + 1)
-        return cls(frames[:, :-1].astype(np.float32), frames[:, -1] > 0, *_HEAD.unpack_from(data))
+        frames = np.frombuffer(data, "<f2", offset=_HEAD.size).reshape(-1, COEFFICIENTS + BANDS + 1)
+        cepstra, bands = frames[:, :COEFFICIENTS], frames[:, COEFFICIENTS:-1]
+        return cls(cepstra, bands, frames[:, -1] > 0, *_HEAD.unpack_from(data))
 
     def features(self) -> Floats:
         features = np.empty((len(self.cepstra), DIMENSIONS), np.float32)
-        _with_deltas(self.cepstra, features)
+        _with_deltas(np.ascontiguousarray(self.cepstra, np.float32), features)
         return features
 
 
@@ -110,7 +113,7 @@ def _filters(rate: int) -> _Filters:
     size = 1 << (width - 1).bit_length()
     size = size * 3 // 4 if size * 3 // 4 >= width else size
     hertz = np.arange(size // 2 + 1) * rate / size
-    edges = np.linspace(np.log1p(_LOWEST_HZ / 700), np.log1p(_HIGHEST_HZ / 700), _BANDS + 2)
+    edges = np.linspace(np.log1p(_LOWEST_HZ / 700), np.log1p(_HIGHEST_HZ / 700), BANDS + 2)
     apart = abs(np.log1p(hertz[hertz <= _HIGHEST_HZ, None] / 700) - edges[1:-1]) / (edges[1] - edges[0])
     bands = np.maximum(1 - apart, 0) * (700 * np.expm1(edges[1:-1]) < 0.9 * rate / 2)
     return _Filters(np.hamming(width).astype(np.float32), size, bands.astype(np.float32))
@@ -170,7 +173,14 @@ class MfccExtractor:
             return None
         powers = evened_out(powers) if len(powers) > _LONG_FRAMES else powers
         loudness = loudness_of(powers)
-        return Features(_cepstra(powers, loudness), loudness.loud, loudness.varies, self._hash.intdigest())
+        cepstra, bands = _cepstra(powers, loudness), _band_levels(powers, loudness)
+        return Features(cepstra, bands, loudness.loud, loudness.varies, self._hash.intdigest())
+
+
+def _band_levels(powers: Floats, loudness: Loudness) -> NDArray[np.float16]:
+    in_speech = (loudness.loud / loudness.loud.sum()).astype("f4")
+    levels = np.log(powers / (in_speech @ powers) + np.float32(_FLOOR_OF_A_BAND))
+    return ((levels - in_speech @ levels) / _USUAL_SPREAD).astype(np.float16)
 
 
 def _cepstra(powers: Floats, loudness: Loudness) -> Floats:

@@ -48,10 +48,12 @@ class Pronunciation(NamedTuple):
     places: NDArray[np.int32]  # a hash of its word and its position there, below PLACES
     words: list[tuple[int, int]]  # where each starts and ends in the text
     guessed: int  # how many phones are expected where ANYTHING stands: in numbers, signs and tags
+    names: list[bool]  # for each word, whether it looks like a name or is in another script
 
     @property
-    def known(self) -> int:
-        return int(np.count_nonzero((self.phones > 0) & (self.phones != PHONES.index(ANYTHING))))
+    def can_be_judged(self) -> bool:
+        known = np.count_nonzero((self.phones > 0) & (self.phones != PHONES.index(ANYTHING)))
+        return int(known) > self.guessed
 
 
 def _kind(character: str) -> str:
@@ -93,7 +95,19 @@ def pronunciation_of(text: str) -> Pronunciation:
             guessed += unknown
     joined = (PAUSE * 3).join(["", *parts, ""])
     codes = np.frombuffer(joined.encode("utf-32-le", "replace"), np.int32)
-    return Pronunciation(_NUMBERS[codes[::3]], codes[1::3], codes[2::3], words, guessed)
+    return Pronunciation(_NUMBERS[codes[::3]], codes[1::3], codes[2::3], words, guessed, _names(text, words))
+
+
+def _names(text: str, words: list[tuple[int, int]]) -> list[bool]:
+    """Marks the words with a capital but the first, and those that alone are or are not in Latin letters."""
+    names = [place > 0 and text[start:end].istitle() for place, (start, end) in enumerate(words)]
+    if 2 * sum(names) > len(names):
+        names = [False] * len(names)
+    if text.isascii():
+        return names
+    latin = [script(text[start]) == "LATIN" for start, _ in words]
+    usual = 2 * sum(latin) > len(latin)
+    return [name or own != usual for name, own in zip(names, latin, strict=True)]
 
 
 @functools.lru_cache(maxsize=1)

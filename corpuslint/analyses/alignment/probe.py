@@ -3,7 +3,7 @@
 import importlib
 from typing import Annotated, Any, NamedTuple
 
-from corpuslint.analyses.alignment import SkipReason
+from corpuslint.analyses.alignment import FRAMES_A_SECOND, SkipReason
 from corpuslint.analyses.alignment.condition import Condition, condition_of
 from corpuslint.analyses.alignment.mfcc import MfccExtractor
 from corpuslint.audio.kernels import Samples, compile_ahead
@@ -38,21 +38,21 @@ class _Result(NamedTuple):
 
 class _Scorer(Meter):
     def __init__(self, clip: Clip) -> None:
-        self.clip = clip
+        self.clip, self._speed = clip, clip.output.speed if clip.output else 1
         self._extractor = MfccExtractor(clip.sample_rate, clip.channels)
 
     def add(self, samples: Samples, unrounded: Unrounded) -> None:
         self._extractor.add(samples)
 
     def result(self) -> tuple[Any, ...]:
-        powers, speed = self._extractor.powers, self.clip.output.speed if self.clip.output else 1
+        powers = self._extractor.powers
         return (
             *(self._fit() or _Result()),
-            *(Condition() if powers is None else condition_of(powers, speed)),
+            *(Condition() if powers is None else condition_of(powers, self._speed)),
         )
 
     def _fit(self) -> _Result | None:
-        from corpuslint.analyses.alignment.model import can_be_judged, model_at
+        from corpuslint.analyses.alignment.model import model_at
         from corpuslint.analyses.alignment.phones import pronunciation_of
 
         text, model = self.clip.reference
@@ -63,18 +63,28 @@ class _Scorer(Meter):
             return _Result(unheard=SkipReason.TOO_LONG.value)
         if speech is None:
             return _Result(unheard=SkipReason.TOO_SHORT.value)
-        if not (can_be_judged(pronunciation) and (score := model_at(model).score(speech, pronunciation))):
+        if not (pronunciation.can_be_judged and (score := model_at(model).score(speech, pronunciation))):
             return _Result(unheard=SkipReason.FEW_LETTERS.value)
-        speed = self.clip.output.speed if self.clip.output else 1
-        frames = score.word_frames
-        return _Result(
+        result = _Result(
             round(score.mismatch, 2),
             score.misfit.value,
-            score.seconds and score.seconds / speed,
+            score.seconds and score.seconds / self._speed,
             score.unspoken and text[slice(*score.unspoken)],
-            None if frames is None else (frames / speed).astype("<u2").tobytes(),
-            round(score.mismatch, 2),
-            None if frames is None else (0 * frames[:, 0] + score.mismatch).astype("<f2").tobytes(),
+        )
+        if not (words := score.words):
+            return result
+
+        def quoted(spans: list[tuple[int, int]]) -> str:
+            return text[spans[0][0] : spans[-1][1]] if spans else ""
+
+        return result._replace(
+            word_frames=(words.frames / self._speed).astype("<u2").tobytes(),
+            word_mismatch=round(words.mismatch, 2),
+            word_scores=words.scores.astype("<f2").tobytes(),
+            stretch_start=words.worst_frames.start / FRAMES_A_SECOND / self._speed,
+            stretch_end=words.worst_frames.stop / FRAMES_A_SECOND / self._speed,
+            stretch_text=quoted(pronunciation.words[words.worst]),
+            stretch_after=quoted(pronunciation.words[: words.worst.start][-2:]),
         )
 
 

@@ -14,9 +14,12 @@ from corpuslint.engine.rule import rule
 from corpuslint.schema.arrays import Mask, is_blank, map_distinct, only
 from corpuslint.schema.findings import WARNING
 
+_WORDS = "mismatched-words"
+_NEAR_AN_END = 0.3  # seconds
 _QUOTED_CHARACTERS = 80
 _MESSAGES = {
     Misfit.NOWHERE: "Its text fits nowhere in the speech",
+    Misfit.STRETCHES: "Parts of its text and its speech disagree, worst at {at:1} s",
     Misfit.NO_SPEECH: "There is no speech in its audio",
     Misfit.SPEECH_AFTER: "Speech goes on after its text ends at {at:1} s",
     Misfit.SPEECH_BEFORE: "Speech comes before its text starts at {at:1} s",
@@ -59,6 +62,45 @@ def _excused(batch: Batch) -> Mask:
     return blames_audio(batch) & ~(batch.number("mismatch") <= batch.threshold("mismatched-transcript"))
 
 
+def words_flagged(batch: Batch) -> Mask:
+    return batch.number("word_mismatch") > batch.threshold(_WORDS)
+
+
+def _words_overruled(batch: Batch) -> Mask:
+    return _overruled(batch, _WORDS)
+
+
+def _words_heard(batch: Batch) -> needs.Lacks:
+    yield from _heard(batch)
+    yield "no speech was found to hold the words to", batch.equals("misfit", Misfit.NO_SPEECH)
+    yield "the report is older than this rule", ~batch.has("word_mismatch")
+
+
+def _words_excused(batch: Batch) -> Mask:
+    if not (rows := words_flagged(batch)).any():
+        return rows
+    at_start = batch.number("stretch_start") < _NEAR_AN_END
+    at_end = batch.number("stretch_end") > batch.number("duration") - _NEAR_AN_END
+    return rows & audio_explains(batch, _WORDS, at_start, at_end)
+
+
+def _doubtful_words(batch: Batch) -> Mask:
+    return words_flagged(batch) & _unexplained(batch) & ~_words_overruled(batch) & ~_words_excused(batch)
+
+
+def _left_to_words(batch: Batch) -> Mask:
+    """Marks the rows on which mismatched-words says more, unless only the other rule would drop them."""
+    policy = batch.policy
+    if not policy.runs(_WORDS) or (policy.drops("mismatched-transcript") and not policy.drops(_WORDS)):
+        return batch.none()
+    return batch.equals("misfit", Misfit.STRETCHES) & _doubtful_words(batch)
+
+
+def left_to_transcript(batch: Batch) -> Mask:
+    """Marks the rows whose whole text has been reported, unless only mismatched-words would drop them."""
+    return (batch.failed if batch.policy.drops(_WORDS) else batch.reported)("mismatched-transcript")
+
+
 def _shortened(words: str) -> str:
     half = _QUOTED_CHARACTERS // 2
     return words if len(words) <= _QUOTED_CHARACTERS else f"{words[:half]}…{words[-half:]}"
@@ -78,17 +120,18 @@ def mismatched_transcript(batch: Batch) -> Iterator[Hits]:
 
     A wrong transcript crashes nothing, and quietly costs accuracy. At --depth listen, a sample of the
     corpus teaches a small model, which then judges every row. It finds another row's text and missing
-    or extra words at either end, but seldom one wrong word. --asr or a manifest's pred_text gives a
-    second opinion.
+    or extra words at either end. A text that mostly fits is left to mismatched-words. --asr or a
+    manifest's pred_text gives a second opinion.
 
     Listen to the worst and correct them, or pass --drop mismatched-transcript.
     """
     if not (rows := flagged(batch)).any():
         return
-    rows &= _unexplained(batch) & ~_overruled(batch) & ~_excused(batch)
+    rows &= _unexplained(batch) & ~_overruled(batch) & ~_excused(batch) & ~_left_to_words(batch)
     words = map_distinct(only(rows, batch["unspoken"]), _shortened)
     named = batch.number("misfit_seconds")
     times = {
+        Misfit.STRETCHES: batch.number("stretch_start"),
         Misfit.SPEECH_AFTER: named,
         Misfit.SPEECH_BEFORE: named,
         Misfit.TEXT_AFTER: batch.number("duration"),
@@ -100,6 +143,44 @@ def mismatched_transcript(batch: Batch) -> Iterator[Hits]:
             at=times.get(misfit),
             words=words,
             found=batch.number("mismatch"),
+        )
+
+
+@rule(
+    LISTENING,
+    WARNING,
+    needs=(needs.unless(_words_overruled, _words_heard), unexcused(_words_excused)),
+    threshold=THRESHOLD,
+    badness=lambda column: column("word_mismatch"),
+    if_nearly_all="The transcripts may have been typed in haste, or may not be verbatim.",
+    compares_text=True,
+)
+def mismatched_words(batch: Batch) -> Iterator[Hits]:
+    """Most of the transcript fits the speech, but some words do not, or some speech has no words.
+
+    These are the errors that people really make, and missing words harm training most. The finding
+    names the worst stretch, and `word_mismatch` says how bad it is. The rule needs --depth listen,
+    and finds far more in a corpus of half an hour or more. Short words and near misses often pass.
+
+    Listen at the time given and correct the text, or pass --drop mismatched-words.
+    """
+    if not words_flagged(batch).any():
+        return
+    rows = _doubtful_words(batch) & ~left_to_transcript(batch)
+    words, after = (
+        map_distinct(only(rows, batch[f"stretch_{each}"]), _shortened) for each in ("text", "after")
+    )
+    start, end = batch.number("stretch_start"), batch.number("stretch_end")
+    has_no_text, is_first = batch.equals("stretch_text", ""), batch.equals("stretch_after", "")
+    is_instant = np.round(start, 1) == np.round(end, 1)
+    for where, message in (
+        (~has_no_text & ~is_instant, "'{found}' does not fit the speech at {at:1}-{end:1} s."),
+        (~has_no_text & is_instant, "'{found}' does not fit the speech at {at:1} s, and may not be spoken."),
+        (has_no_text & ~is_first, "Speech at {at:1}-{end:1} s, after '{after}', has no text."),
+        (has_no_text & is_first, "Speech at {at:1}-{end:1} s, before the first word, has no text."),
+    ):
+        yield hits(
+            rows & where, f"{message} Listen, and correct it.", found=words, after=after, at=start, end=end
         )
 
 

@@ -67,6 +67,7 @@ class States(NamedTuple):
     is_pause: NDArray[np.bool_]
     is_unknown: NDArray[np.bool_]
     guessed: int  # how many phones are expected in those
+    is_name: NDArray[np.bool_]
     key: int  # of its phones
 
     def __len__(self) -> int:
@@ -78,7 +79,9 @@ def states_of(pronunciation: Pronunciation) -> States:
     traits = traits[: _describe(pronunciation.phones, pronunciation.letters, pronunciation.places, traits)]
     phones = (traits[:, 1] - _STARTS[1]) // 2
     key = xxhash.xxh3_64_intdigest(pronunciation.phones.tobytes())
-    return States(traits, phones == _PAUSE, phones == _ANYTHING, pronunciation.guessed, key)
+    is_pause = phones == _PAUSE
+    is_name = np.array([*pronunciation.names, False])[np.cumsum(is_pause) - 1] & ~is_pause
+    return States(traits, is_pause, phones == _ANYTHING, pronunciation.guessed, is_name, key)
 
 
 @kernel(f"int64({_CODES}, {_CODES}, {_CODES}, int32[:, ::1])")

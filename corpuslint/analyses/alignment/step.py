@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from corpuslint.analyses.alignment import SkipReason
 from corpuslint.analyses.alignment.audio_rules import Usual
 from corpuslint.analyses.alignment.language_groups import language_groups_of
+from corpuslint.analyses.alignment.lessons import Tutor
 from corpuslint.analyses.alignment.references import References
 from corpuslint.analyses.alignment.sampling import learn_models
 from corpuslint.analyses.alignment.shifts import find_shifts
@@ -17,7 +18,7 @@ from corpuslint.engine.step import Step
 from corpuslint.engine.workspace import Workspace
 from corpuslint.schema.arrays import Array, Numbers, is_blank, mask, only
 
-_RULES = ("mismatched-transcript", "shifted-transcripts", "no-speech", "cut-off-speech")
+_RULES = ("mismatched-transcript", "mismatched-words", "shifted-transcripts", "no-speech", "cut-off-speech")
 _OF_THE_TEXT = ("mismatch", "word_mismatch", "word_frames", "word_scores", "unheard", "shift")
 
 
@@ -29,7 +30,13 @@ class Listening(Step):
             return None
         references = self._references = References(workspace)
         groups, group_of_row = language_groups_of(references.subsets, references.subset_of_row)
-        outcomes = learn_models(workspace, references, groups, group_of_row, self.measurer)
+        tutor = Tutor(
+            self.measurer,
+            self.quiet_measurer(workspace),
+            self.options.running.no_progress,
+            self.measurer.runner.workers,
+        )
+        outcomes = learn_models(workspace, references, groups, group_of_row, self.measurer, tutor)
         self._group_of_row = pa.array(group_of_row, mask=group_of_row < 0)
         self._models = pa.array([each.path for each in outcomes], pa.string())
         self._reasons = pa.array([each.skip_reason for each in outcomes], pa.string())
