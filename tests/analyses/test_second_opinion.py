@@ -27,7 +27,7 @@ from corpuslint.schema.arrays import by_name
 
 pytestmark = pytest.mark.slow
 
-RULE = "mismatched-transcript"
+RULE, WORDS_RULE = "mismatched-transcript", "mismatched-words"
 WORDS = "amber birch coral dunes ember fjord grove heath inlet jetty knoll lagoon marsh north oasis".split()  # noqa: SIM905
 RUSSIAN = str.maketrans("abcdefghijklmnoprstuvy", "абцдефгхийклмнопрстувы")
 
@@ -394,6 +394,48 @@ def test_a_flag_is_cleared_only_if_the_model_supports_every_word(model, flagged)
     report.decide(2, "edit", transcript=f"{said} birch", decisions="d.csv")
     again = report.rejudge(decisions="d.csv", fix=True, replacements={"zebra": "Zebra"})
     assert list(again.utterances.asr_mismatch[:4].isna()) == [False, False, True, False]
+
+
+def test_a_model_raises_single_words_by_itself(model):
+    first, *rest = sentence(0).split()
+    texts = [" ".join(["zebra", *rest]), sentence(1).rpartition(" ")[0], f"{sentence(2)} zebra", sentence(90)]
+    report = check(sung(12, texts), asr="tones", asr_rows="all", depth="decode")
+    assert (found(report), found(report, WORDS_RULE), unchecked(report, WORDS_RULE)) == ([3], [0, 1, 2], 0)
+    findings, said = report.findings[report.findings.rule == WORDS_RULE], sentence(1).split()
+    assert list(findings.found) == ["zebra", "", "zebra"]
+    assert [each.partition(" (")[0] for each in findings.message] == [
+        f"According to tones, 'zebra' is spoken as '{first}'",
+        f"According to tones, the speech '{said[5]}', after '{said[3]} {said[4]}', has no text",
+        "According to tones, 'zebra' is not spoken",
+    ]
+    assert report.worst(WORDS_RULE).row[0] == 1
+    assert found(report.rejudge(threshold={WORDS_RULE: 7}), WORDS_RULE) == [1]
+    assert found(report.rejudge(ignore=RULE), WORDS_RULE) == [0, 1, 2, 3]
+    assert unchecked(with_predictions([]), WORDS_RULE) == 10
+
+
+def test_doubtful_words_are_asked_about_and_cleared_confirmed_or_left(model, monkeypatch):
+    def run(step, workspace, real=opinion.SecondOpinion.run):
+        stretch = {"stretch_text": "amber", "stretch_start": 0.0, "stretch_end": 0.5, "stretch_after": ""}
+        flag(workspace.evidence, [], word_mismatch=9.0 * (np.arange(12) < 3), **stretch)
+        real(step, workspace)
+
+    monkeypatch.setattr(opinion.SecondOpinion, "run", run)
+    report = check(sung(12, [sentence(0), f"{sentence(1)} zebra", sentence(2)[:-1]]), asr="tones")
+    assert (list(report.utterances.heard.dropna().index), found(report)) == ([0, 1, 2], [])
+    findings = report.findings[report.findings.rule == WORDS_RULE]
+    assert dict(zip(findings.row, findings.found, strict=True)) == {1: "zebra", 2: "amber"}
+    assert "cleared 1 flagged row, and confirmed 1" in notes(report)
+
+
+def test_a_text_that_listening_left_to_its_words_stays_with_them(model, monkeypatch):
+    def run(step, workspace, real=opinion.SecondOpinion.run):
+        flag(workspace.evidence, [0], misfit=Misfit.STRETCHES.value, word_mismatch=9.0 * (np.arange(8) < 1))
+        real(step, workspace)
+
+    monkeypatch.setattr(opinion.SecondOpinion, "run", run)
+    report = check(sung(8, [f"{sentence(0)} zebra"]), asr="tones")
+    assert (found(report), found(report, WORDS_RULE)) == ([], [0])
 
 
 def test_pred_text_clears_no_flag_if_it_has_another_word():

@@ -56,9 +56,8 @@ def test_another_rows_text_is_found_and_a_rerun_loads_no_model(model, english):
     assert found(report) == [2]
     assert f"According to {model}, the speech is '{report.utterances.heard[2]}'" in message(report, RULE)
     assert report.utterances.cer.median() < 0.2
-    words = report.words([0, 1, 3, 4, 5])
-    assert "jumping" in set(words.word[words.asr_mismatch > THRESHOLD])
-    assert set(words.row[words.asr_mismatch > THRESHOLD]) == {3}
+    (objection,) = report.findings[report.findings.rule == "mismatched-words"].itertuples()
+    assert objection.row == 3 and "jumping" in objection.found
     rerun = f"corpuslint.check('m.jsonl', 'out', asr={model!r}, **{ALL}).summary['by_rule'][{RULE!r}]"
     code = f"import corpuslint, sys; print({rerun}['warnings'], 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "1 False\n"
@@ -75,7 +74,7 @@ def test_what_listening_flags_is_heard_and_confirmed(corpora):
         rows[number]["text"] = "many people walked along the quiet harbour"
     report = check(jsonl("m.jsonl", rows), asr=WAV2VEC2)
     heard = report.utterances.heard.notna()
-    assert list(heard) == list(report.utterances.mismatch > THRESHOLD)
+    assert list(heard) == list(report.utterances[["mismatch", "word_mismatch"]].max(axis=1) > THRESHOLD)
     quoting = report.findings[report.findings.message.str.contains(WAV2VEC2)]
     assert set(wrong) <= set(quoting.row)
 

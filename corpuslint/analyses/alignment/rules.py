@@ -48,7 +48,7 @@ def _heard(batch: Batch) -> needs.Lacks:
     yield "it was switched off when the audio was decoded", ~batch.has("mismatch")
 
 
-def _unexplained(batch: Batch) -> Mask:
+def unexplained(batch: Batch) -> Mask:
     return batch.legible() & ~batch.failed("silent-audio", "invalid-segment", "non-finite-audio")
 
 
@@ -84,16 +84,12 @@ def _words_excused(batch: Batch) -> Mask:
     return rows & audio_explains(batch, _WORDS, at_start, at_end)
 
 
-def _doubtful_words(batch: Batch) -> Mask:
-    return words_flagged(batch) & _unexplained(batch) & ~_words_overruled(batch) & ~_words_excused(batch)
-
-
 def _left_to_words(batch: Batch) -> Mask:
     """Marks the rows on which mismatched-words says more, unless only the other rule would drop them."""
     policy = batch.policy
     if not policy.runs(_WORDS) or (policy.drops("mismatched-transcript") and not policy.drops(_WORDS)):
         return batch.none()
-    return batch.equals("misfit", Misfit.STRETCHES) & _doubtful_words(batch)
+    return batch.equals("misfit", Misfit.STRETCHES) & words_flagged(batch) & ~_words_excused(batch)
 
 
 def left_to_transcript(batch: Batch) -> Mask:
@@ -101,7 +97,7 @@ def left_to_transcript(batch: Batch) -> Mask:
     return (batch.failed if batch.policy.drops(_WORDS) else batch.reported)("mismatched-transcript")
 
 
-def _shortened(words: str) -> str:
+def shortened(words: str) -> str:
     half = _QUOTED_CHARACTERS // 2
     return words if len(words) <= _QUOTED_CHARACTERS else f"{words[:half]}…{words[-half:]}"
 
@@ -127,8 +123,8 @@ def mismatched_transcript(batch: Batch) -> Iterator[Hits]:
     """
     if not (rows := flagged(batch)).any():
         return
-    rows &= _unexplained(batch) & ~_overruled(batch) & ~_excused(batch) & ~_left_to_words(batch)
-    words = map_distinct(only(rows, batch["unspoken"]), _shortened)
+    rows &= unexplained(batch) & ~_overruled(batch) & ~_excused(batch) & ~_left_to_words(batch)
+    words = map_distinct(only(rows, batch["unspoken"]), shortened)
     named = batch.number("misfit_seconds")
     times = {
         Misfit.STRETCHES: batch.number("stretch_start"),
@@ -151,7 +147,7 @@ def mismatched_transcript(batch: Batch) -> Iterator[Hits]:
     WARNING,
     needs=(needs.unless(_words_overruled, _words_heard), unexcused(_words_excused)),
     threshold=THRESHOLD,
-    badness=lambda column: column("word_mismatch"),
+    badness=lambda column: np.fmax(column("word_mismatch"), column("asr_mismatch")),
     if_nearly_all="The transcripts may have been typed in haste, or may not be verbatim.",
     compares_text=True,
 )
@@ -161,14 +157,16 @@ def mismatched_words(batch: Batch) -> Iterator[Hits]:
     These are the errors that people really make, and missing words harm training most. The finding
     names the worst stretch, and `word_mismatch` says how bad it is. The rule needs --depth listen,
     and finds far more in a corpus of half an hour or more. Short words and near misses often pass.
+    The model of --asr gives a second opinion on each word.
 
     Listen at the time given and correct the text, or pass --drop mismatched-words.
     """
     if not words_flagged(batch).any():
         return
-    rows = _doubtful_words(batch) & ~left_to_transcript(batch)
+    rows = words_flagged(batch) & unexplained(batch) & ~_words_overruled(batch) & ~_words_excused(batch)
+    rows &= ~left_to_transcript(batch)
     words, after = (
-        map_distinct(only(rows, batch[f"stretch_{each}"]), _shortened) for each in ("text", "after")
+        map_distinct(only(rows, batch[f"stretch_{each}"]), shortened) for each in ("text", "after")
     )
     start, end = batch.number("stretch_start"), batch.number("stretch_end")
     has_no_text, is_first = batch.equals("stretch_text", ""), batch.equals("stretch_after", "")

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.analyses.alignment import Misfit
-from corpuslint.analyses.alignment.rules import flagged
+from corpuslint.analyses.alignment.audio_rules import audio_explains
+from corpuslint.analyses.alignment.rules import flagged, words_flagged
 from corpuslint.analyses.second_opinion import Scores
 from corpuslint.analyses.second_opinion.agreement import Agreement, agreement
 from corpuslint.analyses.second_opinion.differences import differences, words_of
@@ -28,7 +29,7 @@ _CHARACTERS_OF_A_SLIP = 20  # a short clip is misheard as a whole, as "two" is f
 _MOST_RESPELT_SHARE = 0.2  # of the letters of a word, where a text without scores is to vouch for it
 _SHARE_OF_A_COPY = 0.95  # of the rows whose text has just the words of the transcript
 
-RULE = "mismatched-transcript"
+RULE, WORDS_RULE = "mismatched-transcript", "mismatched-words"
 STATED = "pred_text"
 _OF_MODEL, _OF_STATED = "", "stated_"  # how their columns start
 _LONGEST_PREDICTION = 1 << 17  # bytes. Comparing takes the product of both lengths
@@ -45,6 +46,7 @@ class Opinions(NamedTuple):
     asked: Mask  # the recogniser's text counts for the row
     tried: Mask  # the row was picked to test the recogniser
     repeats: Mask  # the text may be a copy of the transcript, or its source
+    objects: Mask  # to a stretch, by its scores
     supports: Mask  # every word of the transcript, and has no speech beyond it
 
 
@@ -53,6 +55,7 @@ class Verdicts(NamedTuple):
     confirmed: Mask
     raised: Mask  # although listening did not flag it
     agrees: Mask
+    is_witness: Mask  # it was asked, and is believed
     settled: Mask  # it counts as checked, and listening has no more to say
 
 
@@ -73,11 +76,11 @@ def verdicts(
     # A copy agrees with any transcript, and a recogniser invents words where there is no speech.
     is_witness = rows.asked & ~np.isnan(usual) & ~np.asarray(is_copy)
     agrees = is_witness & ~rows.repeats & ~rows.has_no_speech & (errors <= passes) & ~is_high
-    cleared = rows.doubted & agrees & rows.supports
+    cleared = rows.doubted & agrees & rows.supports & ~rows.objects
     confirmed = rows.asked & rows.flagged & (errors > np.maximum(passes, slip)) & is_high
     raised = rows.asked & ~rows.flagged & (errors > leniency * fails)
     settled = cleared | confirmed | raised | (is_witness & ~rows.flagged)
-    return Verdicts(cleared, confirmed, raised, agrees, settled)
+    return Verdicts(cleared, confirmed, raised, agrees, is_witness, settled)
 
 
 class Trust(NamedTuple):
@@ -109,7 +112,8 @@ def trust_from(parts: list[Opinions]) -> Trust:
         own_rate = float(likely[likely <= 2 * np.median(likely) + _ABOVE_TWICE_THE_MEDIAN].mean())
     is_copy = bool(rows.repeats[tested].mean() >= _SHARE_OF_A_COPY)
     found = verdicts(rows, own_rate, 1 - agreeing, is_copy)
-    counted = (rows.asked, found.cleared, found.confirmed, rows.doubted & rows.repeats)
+    confirmed = found.confirmed | (found.is_witness & rows.doubted & rows.objects)
+    counted = (rows.asked, found.cleared, confirmed, rows.doubted & rows.repeats)
     counts = (int(each.sum()) for each in counted)
     return Trust(len(rates), float(np.median(rates)), own_rate, 1 - agreeing, is_copy, *counts)
 
@@ -133,9 +137,13 @@ def _compared(batch: Batch, transcripts: Array, texts: Array) -> Agreement:
     return Agreement(*figures)
 
 
+def _objects(batch: Batch) -> Mask:
+    return batch.number("asr_mismatch") > batch.threshold(WORDS_RULE)
+
+
 def doubted(batch: Batch) -> Mask:
     """Marks the rows whose text listening has flagged, by either rule."""
-    return flagged(batch)
+    return flagged(batch) | words_flagged(batch)
 
 
 def _current_scores(batch: Batch) -> dict[str, Array]:
@@ -208,6 +216,7 @@ def _opinions(batch: Batch, prefix: str) -> Opinions:
     char_errors = batch.number(f"{prefix}char_errors")
     reference_chars = batch.number(f"{prefix}reference_chars")
     has_no_speech = batch.equals("misfit", Misfit.NO_SPEECH)
+    objects = _objects(batch) & (prefix == _OF_MODEL)
     supports = mask(batch[f"{prefix}asr_supports"])
     return Opinions(
         char_errors,
@@ -218,6 +227,7 @@ def _opinions(batch: Batch, prefix: str) -> Opinions:
         asked,
         tried,
         repeats,
+        objects,
         supports,
     )
 
@@ -260,8 +270,23 @@ def objections(batch: Batch) -> tuple[Mask, Mask]:
     return by_model, (stated.confirmed | stated.raised) & ~by_model & ~model.agrees
 
 
+def word_objections(batch: Batch) -> Mask:
+    """Marks the rows in which the model objects to a stretch that no fault of the audio explains."""
+    if not (rows := _objects(batch)).any():
+        return rows
+    words = integers(pc.binary_length(batch["asr_word_scores"])) // np.float16().itemsize
+    at_start, at_end = batch.number("asr_first_word") == 0, batch.number("asr_end_word") == words
+    return (
+        rows & _verdicts(batch, _OF_MODEL).is_witness & ~audio_explains(batch, WORDS_RULE, at_start, at_end)
+    )
+
+
 def decides(batch: Batch, rule: str) -> Mask:
     """Marks the rows whose verdict the second opinion settles. Where it is in doubt, listening's stands."""
     if is_blank(batch["heard"]):
         return batch.none()
-    return _verdicts(batch, _OF_MODEL).settled | _verdicts(batch, _OF_STATED).settled
+    model, stated = _verdicts(batch, _OF_MODEL), _verdicts(batch, _OF_STATED)
+    if rule == RULE:
+        return model.settled | stated.settled
+    passes = model.is_witness & batch.has("asr_mismatch") & ~_objects(batch)
+    return model.cleared | stated.cleared | word_objections(batch) | (passes & ~words_flagged(batch))

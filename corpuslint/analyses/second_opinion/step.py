@@ -12,6 +12,7 @@ from corpuslint.analyses.alignment import LONGEST_CHARACTERS
 from corpuslint.analyses.alignment.step import Listening
 from corpuslint.analyses.second_opinion.opinions import (
     RULE,
+    WORDS_RULE,
     Opinions,
     Trust,
     doubted,
@@ -141,7 +142,7 @@ class SecondOpinion(Step):
 
 def _notes(context: Context) -> Iterator[str]:
     given, reading, trust = context.input.given, context.options.reading, trust_in(context)
-    if not context.policy.runs(RULE):
+    if not any(map(context.policy.runs, (RULE, WORDS_RULE))):
         return
     unearned = [(name, each) for name, each in trust.items() if each.asked and not each.is_earned]
     for name, each in sorted(unearned, key=lambda pair: -pair[1].asked)[:_MOST_DOUBTS]:
