@@ -115,7 +115,7 @@ class Model(NamedTuple):
         return rest if self._fits(rest := aligner.without_end(int(gains.argmax()))) else None
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=32)
 def model_at(path: str) -> Model:
     return Model.unpacked(Path(path).read_bytes())
 

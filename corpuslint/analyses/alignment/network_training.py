@@ -32,6 +32,7 @@ _STEPS_FOR_AN_HOUR, _MOST_STEPS = 850, 1100  # they grow with the root of the ho
 _REALIGNING = (0.3, 0.6)  # after these shares of the steps
 _PIECES, _FRAMES_OF_A_PIECE, _RIVALS = 24, 96, 256  # in one step
 _WORST_SHARE = 0.1  # of the clips, which are left out as their texts may be wrong
+_MOST_KEYS = 40_000  # they make up most of a model's size
 _SILENCE_KEPT = 10  # frames at each end of a clip
 
 _RATE, _MOMENTUM, _DECAY = 0.05, 0.9, 0.05
@@ -134,7 +135,8 @@ class _Learner:
         self._dice = np.random.default_rng(0)
         keys = np.concatenate([keys_of(each.states) for each in utterances])
         distinct, counts = np.unique(keys, return_counts=True)
-        self._known = distinct[counts > 1]  # what comes once could only be learnt by heart
+        rarest = np.sort(counts)[-_MOST_KEYS:][0] if len(counts) > _MOST_KEYS else 1
+        self._known = distinct[counts > rarest]  # what comes once could only be learnt by heart
         self._rows = rows_of(keys, self._known)
         self._hidden = np.full(keys.shape[1], _RUNS_HIDDEN)
         self._hidden[:PLAIN_TRAITS], self._hidden[-1] = 0, _WORD_HIDDEN
