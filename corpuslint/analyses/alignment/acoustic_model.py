@@ -22,7 +22,9 @@ class AcousticModel(Protocol):
     """The product of the two kinds of terms is the log-likelihood ratio of a state against any phone."""
 
     contrast: ClassVar[float]  # how much more a wrong frame costs than under the Gaussians
-    sound_gain: ClassVar[float]  # the gain of a stretch that few sound rows reach, at a usual fit of 1
+    duration_weight: ClassVar[float]  # in judging single words
+    # By the middle fit of a frame, the gain of a stretch that one sound row in 50 or 60 reaches.
+    sound_gains: ClassVar[dict[float, float]]
 
     def frame_terms(self, speech: Features) -> Floats: ...
 
@@ -42,14 +44,14 @@ def log_likelihoods(heard: Floats, expected: Floats, states: States) -> Floats:
     return np.maximum(fits, floors, out=fits)
 
 
-def transitions_of(states: States, frames: Floats, weight: float) -> Transitions:
+def transitions_of(states: States, frames: Floats) -> Transitions:
     """Makes the transitions. A state expected to be short, such as a silent letter, is cheap to skip."""
     frames = np.maximum(frames, 0.1)
     stay = np.clip(1 - 0.75 / frames, 0.1, 0.8)
     skip = np.clip(0.45 / np.square(frames), 0.03, 0.8)
     stay[states.is_pause], skip[states.is_pause] = _PAUSE_STAYS, 1 - _PAUSE_HAPPENS
     stay[states.is_unknown], skip[states.is_unknown] = _UNKNOWN_STAYS, 0.5
-    transitions = Transitions(*weight * np.log([stay, (1 - stay) * (1 - skip), skip]))
+    transitions = Transitions(*np.log([stay, (1 - stay) * (1 - skip), skip]))
     transitions.stay[states.is_pause] = 0  # a long silence says nothing against a text
     return transitions
 

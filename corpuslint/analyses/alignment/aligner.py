@@ -9,10 +9,10 @@ from corpuslint.analyses.alignment import Misfit
 from corpuslint.analyses.alignment.acoustic_model import AcousticModel, log_likelihoods, transitions_of
 from corpuslint.analyses.alignment.hmm import Lattice, Pass
 from corpuslint.analyses.alignment.mfcc import Floats
-from corpuslint.analyses.alignment.states import States
+from corpuslint.analyses.alignment.states import Mask, States
 from corpuslint.analyses.alignment.stretches import Mending, mended
 
-_DURATION_WEIGHT = 1.8
+_DURATION_WEIGHT = 1.8  # in judging a whole text
 _MOST_FRAMES_OF_A_GUESSED_PHONE = 6
 # A few frames prove little, so a clip starts with some that fit well.
 _HEAD_START, _HEAD_START_FRAMES = 40, 25
@@ -59,17 +59,17 @@ class Fit(NamedTuple):
     gains: NDArray[np.float64]  # for each frame, of leaving out some speech and of leaving out some text
 
 
-def lattice_of(model: AcousticModel, heard: Floats, states: States) -> tuple[Lattice, NDArray[np.bool_]]:
+def lattice_of(model: AcousticModel, heard: Floats, states: States) -> tuple[Lattice, Mask]:
     """Scores each state at each frame of `model.frame_terms`, and tells which frames are speech."""
     expected, frames = model.state_terms(states)
     silence, fits = heard @ expected[0], log_likelihoods(heard, expected, states)
     fits -= np.maximum(silence, 0)[:, None]  # any text explains silence, so it earns nothing
-    return Lattice(fits, transitions_of(states, frames, _DURATION_WEIGHT)), silence < 0
+    return Lattice(fits, transitions_of(states, frames), _DURATION_WEIGHT), silence < 0
 
 
 class Aligner:
     def __init__(self, model: AcousticModel, heard: Floats, states: States) -> None:
-        self.states = states
+        self.states, self._duration_weight = states, model.duration_weight
         self._lattice, self._is_speech = lattice_of(model, heard, states)
         forward, backward = self._lattice.forward, self._lattice.backward
         self.whole = self._alignment(Misfit.NOWHERE, self._lattice.score, self._lattice.path())
@@ -99,7 +99,7 @@ class Aligner:
 
     def without_stretches(self, limit: float) -> tuple[Mending, Alignment]:
         """Leaves out the stretches that gain more than the limit."""
-        mending = mended(self._lattice, self.states, limit)
+        mending = mended(self._lattice, self.states, self._is_speech, self._duration_weight, limit)
         return mending, self._alignment(
             Misfit.STRETCHES, mending.score, np.where(mending.is_left, mending.path, -1)
         )

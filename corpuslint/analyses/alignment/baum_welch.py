@@ -48,7 +48,7 @@ def train_gaussians(utterances: Sequence[Utterance], beat: Callable[[], None]) -
                 expected, frames = model.state_terms(states)
                 frames = frames if each.traits > 1 else np.full_like(frames, USUAL_FRAMES)
                 fits = log_likelihoods(model.terms_of(own, _SHARPNESS), expected, states)
-                score, clip = _aligned(states, own, fits, transitions_of(states, frames, 1))
+                score, clip = _aligned(states, own, fits, transitions_of(states, frames))
                 aligned.append(clip)
                 scores.append(score / speech.loud.sum())
                 beat()
@@ -69,9 +69,9 @@ def train_gaussians(utterances: Sequence[Utterance], beat: Callable[[], None]) -
 def _by_loudness(utterance: Utterance, features: Floats) -> Statistics:
     loud, states = utterance.speech.loud[:, None], utterance.states
     fits = np.where(states.is_pause, _LOUD_PAUSE * loud, _QUIET_PHONE * ~loud)
-    return _aligned(
-        states, features, fits, transitions_of(states, np.full(len(states), USUAL_FRAMES, "f4"), 1)
-    )[1]
+    return _aligned(states, features, fits, transitions_of(states, np.full(len(states), USUAL_FRAMES, "f4")))[
+        1
+    ]
 
 
 def _aligned(

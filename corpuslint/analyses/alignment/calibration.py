@@ -11,7 +11,6 @@ from corpuslint.analyses.alignment import THRESHOLD
 from corpuslint.analyses.alignment.acoustic_model import AcousticModel
 from corpuslint.analyses.alignment.aligner import Fit
 from corpuslint.analyses.alignment.mfcc import Floats
-from corpuslint.analyses.alignment.stretches import LEAST_GAIN
 
 # The threshold is so many deviations from the usual fit, and at least so far on the way to a shuffled text's.
 _DEVIATIONS, _SHARE_OF_THE_WAY = 2.4, 0.53
@@ -20,7 +19,6 @@ _DEVIATIONS_OF_WORDS = 3.0  # in a closed vocabulary, where one speaker's odd wo
 _GAINS, _TIMES_THE_USUAL_GAIN = np.array([0.34, 0.3]), 3
 _LEAST_FITTING, _LEAST_DEVIATIONS_APART = 0.5, 2.3
 _QUARTILES = 2 * NormalDist().inv_cdf(0.75)  # in deviations
-_LEAST_REACH_OF_A_STRETCH, _LEAST_USUAL_FIT = 10.0, 1.0
 
 
 class Scale(NamedTuple):
@@ -28,7 +26,7 @@ class Scale(NamedTuple):
     reach: float  # from there to the threshold
     speech_gain: float
     text_gain: float
-    stretch_reach: float  # from LEAST_GAIN to the threshold
+    stretch_gain: float
 
     def of_misfit(self, misfit: float) -> float:
         return THRESHOLD * (misfit - self.centre) / self.reach
@@ -43,7 +41,7 @@ class Scale(NamedTuple):
 
     def of_stretches(self, gains: Floats) -> Floats:
         """Turns gains into `word_mismatch`."""
-        return THRESHOLD * np.maximum(gains - LEAST_GAIN, 0) / self.stretch_reach
+        return np.maximum(gains, 0) * np.float32(THRESHOLD / self.stretch_gain)
 
 
 class Calibration(NamedTuple):
@@ -71,14 +69,13 @@ def calibrate(
     reach = max((_DEVIATIONS_OF_WORDS if texts_recur else _DEVIATIONS) * deviation, _SHARE_OF_THE_WAY * way)
     speech_gain, text_gain = limits.tolist()
     return Calibration(
-        Scale(centre, reach, speech_gain, text_gain, _stretch_reach(model, frame_fits)), fitting
+        Scale(centre, reach, speech_gain, text_gain, _stretch_gain(model, frame_fits)), fitting
     )
 
 
-def _stretch_reach(model: AcousticModel, frame_fits: Floats) -> float:
+def _stretch_gain(model: AcousticModel, frame_fits: Floats) -> float:
     """Sets the scale of single words by how well the model knows the speech, and not by how the rows score.
 
     Most rows may be a little wrong, but the middle frame still belongs to a right word.
     """
-    usual = max(float(np.median(frame_fits)), _LEAST_USUAL_FIT)
-    return max(model.sound_gain / usual**2 - LEAST_GAIN, _LEAST_REACH_OF_A_STRETCH)
+    return float(np.interp(np.median(frame_fits), list(model.sound_gains), list(model.sound_gains.values())))

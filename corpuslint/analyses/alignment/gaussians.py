@@ -41,7 +41,8 @@ class Gaussians:
     rows: Indices | None = None  # of `effects`, for each value, once those that add nothing are left out
 
     contrast: ClassVar[float] = 1.0
-    sound_gain: ClassVar[float] = 150.0
+    duration_weight: ClassVar[float] = 1.0
+    sound_gains: ClassVar[dict[float, float]] = {1.5: 54, 2.0: 42, 2.5: 32}
 
     def frame_terms(self, speech: Features) -> Floats:
         return self.terms_of(speech.features(), _SHARPNESS)

@@ -38,9 +38,9 @@ class Transitions(NamedTuple):
 class Pass:
     """A pass runs Viterbi through a clip in one direction, and counts its frames and states that way."""
 
-    def __init__(self, fits: Floats, transitions: Transitions, direction: int) -> None:
+    def __init__(self, fits: Floats, transitions: Transitions, weight: float, direction: int) -> None:
         own = transitions.of(slice(None, None, direction))
-        self._steps, self._skips, self._direction = own.steps(), own.skip, direction
+        self._steps, self._skips, self._direction = weight * own.steps(), weight * own.skip, direction
         self._table = np.empty((len(fits), fits.shape[1] + _REACH), np.float32)
         _advance(np.ascontiguousarray(fits[::direction, ::direction]), self._steps, self._table)
         self.scores = self._table[:, _REACH:]  # of the best path to each frame and state
@@ -70,22 +70,28 @@ class Pass:
 class Lattice:
     """A lattice has the fit of each state at each frame, and the best paths through them."""
 
-    def __init__(self, fits: Floats, transitions: Transitions) -> None:
-        self.fits, self._transitions, self.frames = fits, transitions, len(fits)
-        self.forward = Pass(fits, transitions, 1)
+    def __init__(self, fits: Floats, transitions: Transitions, weight: float) -> None:
+        """`weight` is how much the transitions count beside the fits."""
+        self.fits, self._transitions, self._weight, self.frames = fits, transitions, weight, len(fits)
+        self.forward = Pass(fits, transitions, weight, 1)
         self.least_score = _WORST_SCORE * self.frames
         self._ending = self.forward.best_ending(-1)
         self.score = max(float(self.forward.scores[-1, self._ending]), self.least_score)
 
     @functools.cached_property
     def backward(self) -> Pass:
-        return Pass(self.fits, self._transitions, -1)
+        return Pass(self.fits, self._transitions, self._weight, -1)
 
     def path(self) -> NDArray[np.int32]:
         return self.forward.path(self.frames - 1, self._ending)
 
+    def with_(self, fits: Floats, weight: float) -> "Lattice":
+        """Gives it other fits, or its transitions another weight."""
+        is_same = fits is self.fits and weight == self._weight
+        return self if is_same else Lattice(fits, self._transitions, weight)
+
     def part(self, frames: slice, states: slice) -> "Lattice":
-        return Lattice(self.fits[frames, states], self._transitions.of(states))
+        return Lattice(self.fits[frames, states], self._transitions.of(states), self._weight)
 
     def up_to(self, states: NDArray[np.int32]) -> Floats:
         """Scores the text up to each of these states, with the speech before each frame and all of it."""

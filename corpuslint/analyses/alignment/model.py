@@ -19,7 +19,7 @@ from corpuslint.analyses.alignment.mfcc import Features, Floats
 from corpuslint.analyses.alignment.network import Network
 from corpuslint.analyses.alignment.phones import Pronunciation
 from corpuslint.analyses.alignment.states import States, states_of
-from corpuslint.analyses.alignment.stretches import LEAST_GAIN, Mending
+from corpuslint.analyses.alignment.stretches import Mending
 
 _KINDS: dict[str, type[AcousticModel]] = {"Gaussians": Gaussians, "Network": Network}
 _WITHOUT_SPEECH = 4 * THRESHOLD
@@ -103,7 +103,7 @@ class Model(NamedTuple):
 
     def words(self, aligner: Aligner) -> tuple[Words, Alignment]:
         """Scores each word, and aligns what is left without the stretches that fit badly."""
-        mending, rest = aligner.without_stretches(LEAST_GAIN + self.scale.stretch_reach)
+        mending, rest = aligner.without_stretches(self.scale.stretch_gain)
         return _words(mending, aligner.states, self.scale), rest
 
     def _fits(self, rest: Alignment) -> bool:

@@ -7,14 +7,14 @@ Both are written for plain arrays, and `autograd` differentiates the same functi
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-import autograd.numpy as anp
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from autograd.extend import defvjp, primitive
 from numpy.typing import NDArray
 
 from corpuslint.analyses.alignment.acoustic_model import USUAL_FRAMES, summed
 from corpuslint.analyses.alignment.mfcc import BANDS, Features, Floats
-from corpuslint.analyses.alignment.states import TRAITS, Indices, States
+from corpuslint.analyses.alignment.states import TRAITS, Indices, Mask, States
+from corpuslint.audio.kernels import kernel
 
 VECTOR = 64
 STRIDE = 2  # frames that pass the layers as one, which halves the work
@@ -25,10 +25,8 @@ _SHARPNESS = np.float32(0.55)
 
 # Beside the traits, a state is known by these runs of letters around its own, and by its word.
 _RUNS = ((-1, 1), (0, 2), (-2, 0), (-1, 2), (-2, 2))
-_FACTOR = np.uint64(0x9E3779B97F4A7C15)
-_RUN_FACTORS = np.array([[first <= at <= last for first, last in _RUNS] for at in range(-2, 3)]) * (
-    _FACTOR ** np.arange(1, 1 + 5 * len(_RUNS), dtype=np.uint64).reshape(5, -1)
-)
+_FINE_TRAITS = len(_RUNS) + 1
+_LETTER, _FACTOR = list(TRAITS).index("letter"), np.uint64(0x9E3779B97F4A7C15)
 PLAIN_TRAITS = len(TRAITS) - 1  # the last is hashed too coarsely to tell an unseen word from a known one
 
 Keys = NDArray[np.uint64]
@@ -52,16 +50,33 @@ class Weights(NamedTuple):
         )
 
 
-def _relu(values: Floats) -> Floats:
-    return values * (values > 0)  # the gradient of `maximum` is several times slower
+_relu = primitive(lambda values: np.maximum(values, np.zeros(values.shape[1], np.float32)))
+defvjp(_relu, lambda result, _: lambda gradient: gradient * (result > 0))
 
 
+@primitive
 def _with_neighbours(steps: Floats) -> Floats:
-    return anp.concatenate([anp.roll(steps, 1, axis=0), steps, anp.roll(steps, -1, axis=0)], axis=1)
+    """Puts the step before and the step after beside each, so that a product is a convolution."""
+    joined = np.empty((len(steps), 3, steps.shape[1]), np.float32)
+    joined[1:, 0], joined[:, 1], joined[:-1, 2] = steps[:-1], steps, steps[1:]
+    joined[0, 0] = joined[-1, 2] = 0
+    return joined.reshape(len(steps), -1)
+
+
+def _from_neighbours(gradient: Floats) -> Floats:
+    before, own, after = np.split(gradient, 3, axis=1)
+    own = own.copy()
+    own[:-1] += before[1:]
+    own[1:] += after[:-1]
+    return own
+
+
+# Built from autograd's own functions, these two would take a quarter of all the time.
+defvjp(_with_neighbours, lambda *_: _from_neighbours)
 
 
 def frame_vectors(weights: list[Floats], bands: Floats) -> Floats:
-    """Runs the residual convolutions over a number of frames that STRIDE divides. The two ends meet."""
+    """Runs the residual convolutions over a number of frames that STRIDE divides."""
     steps = _with_neighbours(bands.reshape(-1, STRIDE * BANDS))
     hidden = _relu(np.column_stack([steps, np.ones(len(steps), np.float32)]) @ weights[0])
     for layer in weights[1:-1]:
@@ -75,14 +90,31 @@ def state_vectors(weights: list[Floats], embedded: Floats) -> Floats:
 
 def keys_of(states: States) -> Keys:
     """Names each state's plain traits, its runs of letters, and its place in its word."""
-    letters, halves = np.divmod(states.traits[:, list(TRAITS).index("letter")].astype(np.uint64), 2)
-    runs = sliding_window_view(np.pad(letters[halves == 0], 2), 5) @ _RUN_FACTORS
-    starts, word = np.flatnonzero(states.is_pause), np.cumsum(states.is_pause) - 1
-    places = (np.arange(len(states)) - starts[word]).astype(np.uint64)
-    words = np.add.reduceat(letters * _FACTOR ** (places + 1), starts)
-    fine = np.column_stack([runs[np.cumsum(halves == 0) - 1] + halves[:, None], words[word] + places])
-    fine[states.is_pause] = -np.arange(1, 1 + fine.shape[1], dtype=np.uint64)  # all pauses are alike
-    return np.hstack([states.traits[:, :PLAIN_TRAITS].astype(np.uint64), fine])
+    keys = np.full((len(states), PLAIN_TRAITS + _FINE_TRAITS), _FACTOR)
+    keys[:, :PLAIN_TRAITS] = states.traits[:, :PLAIN_TRAITS]
+    letters = keys[:, _LETTER]
+    is_first_half = letters % 2 == 0
+    _hash_contexts(letters, letters[is_first_half], is_first_half, states.is_pause, keys[:, PLAIN_TRAITS:])
+    return keys
+
+
+@kernel("void(uint64[:], uint64[::1], boolean[::1], boolean[::1], uint64[:, :])")
+def _hash_contexts(letters: Keys, phones: Keys, is_first_half: Mask, is_pause: Mask, keys: Keys) -> None:
+    """Hashes from the letter of each state and of each phone. All pauses stay alike."""
+    phone, start, word = -1, 0, _FACTOR
+    for state in range(len(letters)):
+        phone += is_first_half[state]
+        if is_pause[state]:
+            for place in range(start, state):
+                keys[place, -1] = word * _FACTOR + np.uint64(place - start)
+            start, word = state + 1, _FACTOR
+            continue
+        word = word * _FACTOR + letters[state]
+        for run, (first, last) in enumerate(_RUNS):
+            key = np.uint64(run + 1) * _FACTOR + letters[state]
+            for other in range(max(phone + first, 0), min(phone + last + 1, len(phones))):
+                key = key * _FACTOR + phones[other]
+            keys[state, run] = key
 
 
 def rows_of(keys: Keys, known: Keys) -> Indices:
@@ -100,7 +132,8 @@ class Network:
     any_states: Floats  # the vectors of states that were drawn at random from the speech
 
     contrast: ClassVar[float] = 3.0
-    sound_gain: ClassVar[float] = 250.0
+    duration_weight: ClassVar[float] = 1.8
+    sound_gains: ClassVar[dict[float, float]] = {1.0: 130, 1.8: 78, 2.3: 52, 2.8: 32, 3.4: 17}
 
     def frame_terms(self, speech: Features) -> Floats:
         frames = len(speech.bands)

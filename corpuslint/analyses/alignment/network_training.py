@@ -24,7 +24,7 @@ from corpuslint.analyses.alignment.network import (
     rows_of,
     state_vectors,
 )
-from corpuslint.analyses.alignment.states import Indices
+from corpuslint.analyses.alignment.states import Indices, Mask
 from corpuslint.analyses.alignment.utterances import Utterance
 from corpuslint.audio.kernels import kernel
 
@@ -48,7 +48,7 @@ class _Lessons(NamedTuple):
 
     bands: NDArray[np.float16]
     states: Indices  # each frame's, counted through all clips
-    is_known: NDArray[np.bool_]  # false where a number or a tag is spoken
+    is_known: Mask  # false where a number or a tag is spoken
     durations: Floats
 
 

@@ -155,7 +155,7 @@ def mismatched_words(batch: Batch) -> Iterator[Hits]:
     """Most of the transcript fits the speech, but some words do not, or some speech has no words.
 
     These are the errors that people really make, and missing words harm training most. The finding
-    names the worst stretch, and `word_mismatch` says how bad it is. The rule needs --depth listen,
+    names the worst stretch, and the column word_mismatch says how bad it is. The rule needs --depth listen,
     and finds far more in a corpus of half an hour or more. Short words and near misses often pass.
     The model of --asr gives a second opinion on each word.
 

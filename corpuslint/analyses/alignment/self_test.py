@@ -16,7 +16,7 @@ from corpuslint.analyses.alignment.utterances import Utterance
 
 _MOST_TESTED = 500
 _MOST_RECURRING_TEXTS, _TIMES_TO_RECUR = 50, 8  # a closed vocabulary, such as digits
-_STATES_OF_A_PLANTED_WORD = range(8, 29)  # 4 to 14 phones
+_FEWEST_STATES, _LONGEST_WORD, _WORD_IN_A_PHRASE = 8, 18, 5  # the last two count characters
 _FEWEST_WORDS = 3  # of a text in which one is planted
 
 
@@ -95,12 +95,23 @@ def _shuffled(utterances: list[Utterance]) -> list[States]:
     ]
 
 
+def _words(utterance: Utterance) -> Iterator[tuple[tuple[int, int], bool]]:
+    """Yields each word, and whether it has four phones. A phrase without spaces is cut into even pieces."""
+    sizes = np.diff(np.flatnonzero(utterance.states.is_pause)) - 1
+    for (start, end), size in zip(pronunciation_of(utterance.text).words, sizes, strict=True):
+        if end - start <= _LONGEST_WORD:
+            yield (start, end), size >= _FEWEST_STATES
+        else:
+            firsts = range(start, end - _WORD_IN_A_PHRASE, _WORD_IN_A_PHRASE)
+            yield from (((first, first + _WORD_IN_A_PHRASE), True) for first in firsts)
+
+
 def _misworded(utterances: list[Utterance]) -> Iterator[tuple[int, str]]:
     """Yields texts with one wrong, missing or extra word, in turns. The new word is as long as the old."""
     dice, by_length, choices = np.random.default_rng(0), defaultdict(list), {}
     for place, each in enumerate(utterances):
-        words, sizes = pronunciation_of(each.text).words, np.diff(np.flatnonzero(each.states.is_pause)) - 1
-        spans = [span for span, size in zip(words, sizes, strict=True) if size in _STATES_OF_A_PLANTED_WORD]
+        words = list(_words(each))
+        spans = [span for span, is_long in words if is_long]
         for start, end in spans:
             by_length[end - start].append(each.text[start:end].lower())
         if spans and len(words) >= _FEWEST_WORDS:

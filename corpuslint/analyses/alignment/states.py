@@ -18,6 +18,7 @@ from corpuslint.analyses.alignment.phones import (
 from corpuslint.audio.kernels import kernel
 
 Indices = NDArray[np.int32]
+Mask = NDArray[np.bool_]
 
 _BROAD_KINDS = (
     PAUSE,
@@ -64,10 +65,10 @@ class States(NamedTuple):
     """A phone has two states, its halves. A pause has one, and so has a word whose phones are unknown."""
 
     traits: Indices  # for each state, one row of the model for each trait
-    is_pause: NDArray[np.bool_]
-    is_unknown: NDArray[np.bool_]
+    is_pause: Mask
+    is_unknown: Mask
     guessed: int  # how many phones are expected in those
-    is_name: NDArray[np.bool_]
+    is_name: Mask
     key: int  # of its phones
 
     def __len__(self) -> int:

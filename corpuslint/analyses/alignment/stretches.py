@@ -7,15 +7,14 @@ best one through everything. The forward and the backward pass hold those paths'
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from corpuslint.analyses.alignment.hmm import IMPOSSIBLE, Lattice
 from corpuslint.analyses.alignment.mfcc import Floats
-from corpuslint.analyses.alignment.states import Indices, States
+from corpuslint.analyses.alignment.states import Indices, Mask, States
 
-# Speech that is left out must fit worse than this, and a long word is harder to say by chance than a short.
-_FIT_OF_ANY_SPEECH, _GAIN_OF_A_STATE = -1.2, 0.75
-LEAST_GAIN = 7.5  # what leaving out speech between two words gets for nothing, to be on a par with a word
+_PRICE_OF_A_FRAME = 1 / 3  # that is left out, as a transition. A right state pays to stay, too
+_FIT_OF_SILENCE = -1.0
+_AS_GOOD = 0.7  # of the best gain. A gap that reaches it is blamed, rather than the weak words beside it
 _LONGEST_PIECE, _STATES_OF_A_PIECE = 36, 12  # a script without spaces has whole phrases for words
 _MOST_STRETCHES = 12
 _FRAMES_OF_A_WORD = 3  # at the least. Words that get fewer are not spoken
@@ -34,7 +33,7 @@ class Mending(NamedTuple):
     gains: Floats  # for each state, that of leaving out its word
     path: Indices  # the state at each frame. The frames of a stretch are spread over its states
     score: float  # of what is left
-    is_left: NDArray[np.bool_]  # for each frame
+    is_left: Mask  # for each frame
 
 
 def _cuts(states: States) -> Indices:
@@ -50,54 +49,71 @@ def _cuts(states: States) -> Indices:
     return np.sort(np.hstack(cuts)).astype(np.int32)
 
 
-def _worst(lattice: Lattice, cuts: Indices) -> tuple[float, int, int, slice, Floats]:
+def _worst(lattice: Lattice, cuts: Indices, prices: Floats) -> tuple[float, int, int, slice, Floats]:
     """Finds the worst stretch: its gain, its two cuts and its frames. The last is each piece's own gain."""
     before, after = lattice.up_to(cuts[0]), lattice.from_on(cuts[1])
-    whole = np.maximum((before + after).max(axis=1), lattice.least_score)[:, None]
-    sizes = np.cumsum(np.append(0, cuts[1, 1:] - cuts[0, :-1] - 1), dtype=np.float32)
-    allowed = _GAIN_OF_A_STATE * sizes[:, None] + _FIT_OF_ANY_SPEECH * np.arange(
-        before.shape[1], dtype=np.float32
-    )
-    before -= allowed
-    after += allowed - whole
+    whole = np.maximum((before + after).max(axis=1), lattice.least_score)
+    before += prices
+    after = after - prices - whole[:, None]
     from_here = np.maximum.accumulate(before, axis=1)
-    of_gaps, of_words = from_here + after + LEAST_GAIN, np.maximum.accumulate(from_here[:-1]) + after[1:]
-    is_gap = of_gaps.max() >= of_words.max(initial=IMPOSSIBLE)
-    gains = of_gaps if is_gap else of_words
-    place, end = divmod(int(gains.argmax()), gains.shape[1])
-    first, start = divmod(int(before[place * is_gap : place + 1, : end + 1].argmax()), end + 1)
-    first, last = (place, place) if is_gap else (first, place + 1)
-    return float(gains[place, end]), first, last, slice(start, end), (from_here[:-1] + after[1:]).max(axis=1)
+    of_gaps, of_words = from_here + after, np.maximum.accumulate(from_here[:-1]) + after[1:]
+    gain = float(max(of_gaps.max(), of_words.max(initial=IMPOSSIBLE)))
+    if gain <= 0 or of_gaps.max() >= _AS_GOOD * gain:
+        first, end = divmod(int(of_gaps.argmax()), len(prices))
+        last, start = first, int(before[first, : end + 1].argmax())
+    else:
+        last, end = divmod(int(of_words.argmax()) + len(prices), len(prices))
+        first, start = divmod(int(before[:last, : end + 1].argmax()), end + 1)
+    return gain, first, last, slice(start, end), (from_here[:-1] + after[1:]).max(axis=1)
 
 
-def mended(whole: Lattice, states: States, limit: float) -> Mending:
+def _priced(lattice: Lattice, states: States, is_speech: Mask, weight: float) -> tuple[Lattice, Floats]:
+    """Gives the lattice to search, and what it costs to leave out the speech before each frame.
+
+    A phrase without spaces has no states for its pauses. So each of its states may hold silence, at less than
+    the price of leaving that out.
+    """
+    fits, prices = lattice.fits, np.full(lattice.frames, _PRICE_OF_A_FRAME * weight, np.float32)
+    sizes = np.diff(np.flatnonzero(states.is_pause))
+    if (sizes > _LONGEST_PIECE + 1).any():
+        in_phrase = np.append(np.repeat(sizes > _LONGEST_PIECE + 1, sizes), False)
+        fits = np.where(~is_speech[:, None] & in_phrase, np.maximum(fits, _FIT_OF_SILENCE), fits)
+        prices[~is_speech] = weight - _FIT_OF_SILENCE
+    return lattice.with_(fits, weight), np.append(np.float32(0), prices).cumsum()
+
+
+def mended(lattice: Lattice, states: States, is_speech: Mask, weight: float, limit: float) -> Mending:
     """Leaves out each stretch that gains more than the limit, and then looks again on both sides of it.
 
     Without that, the words beside a bad stretch would seem as bad, since each of them could cover it.
+    `weight` is that of the transitions.
     """
+    whole, prices = _priced(lattice, states, is_speech, weight)
     found: list[Stretch] = []
     gains, path = np.zeros(len(states), np.float32), np.zeros(whole.frames, np.int32)
     is_left, score = np.zeros(whole.frames, bool), 0.0
     parts = [(whole, _cuts(states), 0)]
-    for lattice, cuts, offset in parts:
-        gain, first, last, frames, of_pieces = _worst(lattice, cuts - cuts[1, 0])
+    for part, cuts, offset in parts:
+        own_prices = prices[offset : offset + part.frames + 1]
+        gain, first, last, frames, of_pieces = _worst(part, cuts - cuts[1, 0], own_prices)
         start, end = offset + frames.start, offset + frames.stop
         own = slice(cuts[0, first] + 1, max(cuts[1, last], cuts[0, first] + 1))
         found.append(Stretch(gain, own, slice(start, end)))
         gains[cuts[0, 0] + 1 : cuts[0, -1] + 1] = np.repeat(of_pieces, np.diff(cuts[0]))
         gains[own] = gain
         if gain <= limit or len(parts) > 2 * _MOST_STRETCHES:
-            span = slice(offset, offset + lattice.frames)
-            path[span], is_left[span], score = cuts[1, 0] + lattice.path(), True, score + lattice.score
+            span = slice(offset, offset + part.frames)
+            path[span], is_left[span], score = cuts[1, 0] + part.path(), True, score + part.score
             continue
         is_spoken = last > first and end - start >= max((own.stop - own.start) / 4, _FRAMES_OF_A_WORD)
         spread = np.linspace(own.start, own.stop, end - start, endpoint=False)
         path[start:end] = spread if is_spoken else cuts[0, first]
-        sides = (cuts[:, : first + 1], offset, start), (cuts[:, last:], end, offset + lattice.frames)
+        sides = (cuts[:, : first + 1], offset, start), (cuts[:, last:], end, offset + part.frames)
         for side, since, until in sides:
             if until > since and side[0, -1] >= side[1, 0]:
-                part = whole.part(slice(since, until), slice(side[1, 0], side[0, -1] + 1))
-                parts.append((part, side, since))
+                parts.append(
+                    (whole.part(slice(since, until), slice(side[1, 0], side[0, -1] + 1)), side, since)
+                )
             else:
                 path[since:until] = side[0, 0]
     return Mending(max(found, key=lambda each: each.gain), gains, path, score, is_left)
