@@ -129,7 +129,7 @@ def test_judging_again_needs_no_audio(planted):
     dropped = planted.rejudge(drop=RULE).utterances
     assert set(dropped.index[~dropped.kept]) == WRONG.keys() | NO_SPEECH.keys()
     assert not flagged(planted.rejudge(threshold={RULE: 1000}))
-    strict = planted.rejudge(threshold={RULE: 0})
+    strict = planted.rejudge(threshold={RULE: 0}, ignore="mismatched-words")
     assert len(flagged(strict)) == (planted.utterances.mismatch > 0).sum() - len(NO_SPEECH) > 20
     assert (strict.summary["notes"], models(strict)) == (planted.summary["notes"], models(planted))
 
@@ -336,7 +336,7 @@ def test_a_copied_pred_text_does_not_clear_noise_or_another_text():
     ]
     report = listen(jsonl("m.jsonl", records))
     assert (flagged(report).keys(), flagged(report, "no-speech").keys()) == ({1}, {11})
-    assert "That does not measure smaller errors" in " ".join(report.summary["notes"])
+    assert "Real errors are often smaller" in " ".join(report.summary["notes"])
 
 
 def test_the_sample_corpus_gives_what_was_planted():

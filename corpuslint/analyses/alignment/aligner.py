@@ -9,7 +9,7 @@ from corpuslint.analyses.alignment import Misfit
 from corpuslint.analyses.alignment.acoustic_model import AcousticModel, log_likelihoods, transitions_of
 from corpuslint.analyses.alignment.hmm import Lattice, Pass
 from corpuslint.analyses.alignment.mfcc import Floats
-from corpuslint.analyses.alignment.states import Mask, States
+from corpuslint.analyses.alignment.states import Indices, Mask, States
 from corpuslint.analyses.alignment.stretches import Mending, mended
 
 _DURATION_WEIGHT = 1.8  # in judging a whole text
@@ -21,13 +21,13 @@ _END_HEAD_START, _END_FRAMES = 55, 450
 
 
 class Alignment(NamedTuple):
-    """This is the best path through the text, or through what is left of the text and of the speech."""
+    """This is the best path through the text, or through all but one end of the text or of the speech."""
 
     kind: Misfit
     score: float  # the logarithm of how much likelier it makes the clip than any phones at all
     frames: float  # of speech that it explains
     excess: int  # further frames of speech, where a number or a tag stands for more than is likely
-    path: NDArray[np.int32]  # the state at each frame, or -1
+    path: Indices  # the state at each frame, or -1
 
     @property
     def misfit(self) -> float:
@@ -86,10 +86,9 @@ class Aligner:
         gains = np.array([end.score() - self.whole.score for end in self._ends])
         return Fit(self.whole.misfit - usual, np.maximum(gains, 0) / frames)
 
-    def fits_of_speech(self) -> Floats:
-        """Returns the fit of each frame that the best path gives to a known phone."""
-        path = self.whole.path
-        frames = np.flatnonzero(~(self.states.is_pause | self.states.is_unknown)[path])
+    def fits_along(self, path: Indices, among: Mask | bool = True) -> Floats:
+        """Returns the fit of each frame that a path gives to a known phone."""
+        frames = np.flatnonzero(among & ~(self.states.is_pause | self.states.is_unknown)[path])
         return self._lattice.fits[frames, path[frames]]
 
     def without_end(self, gain: int) -> Alignment:
@@ -97,14 +96,11 @@ class Aligner:
         end = self._ends[gain]
         return self._alignment(end.kind, end.score(), end.along.path(end.frame, end.state))
 
-    def without_stretches(self, limit: float) -> tuple[Mending, Alignment]:
+    def without_stretches(self, limit: float) -> Mending:
         """Leaves out the stretches that gain more than the limit."""
-        mending = mended(self._lattice, self.states, self._is_speech, self._duration_weight, limit)
-        return mending, self._alignment(
-            Misfit.STRETCHES, mending.score, np.where(mending.is_left, mending.path, -1)
-        )
+        return mended(self._lattice, self.states, self._is_speech, self._duration_weight, limit)
 
-    def _alignment(self, kind: Misfit, score: float, path: NDArray[np.int32]) -> Alignment:
+    def _alignment(self, kind: Misfit, score: float, path: Indices) -> Alignment:
         covered = path[self._is_speech & (path >= 0)]
         unknown = int(self.states.is_unknown[covered].sum())
         guessed = min(unknown, _MOST_FRAMES_OF_A_GUESSED_PHONE * self.states.guessed)

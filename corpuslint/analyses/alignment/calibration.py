@@ -27,6 +27,7 @@ class Scale(NamedTuple):
     speech_gain: float
     text_gain: float
     stretch_gain: float
+    frame_fit: float  # the middle one
 
     def of_misfit(self, misfit: float) -> float:
         return THRESHOLD * (misfit - self.centre) / self.reach
@@ -68,14 +69,8 @@ def calibrate(
         return Calibration(None, fitting)
     reach = max((_DEVIATIONS_OF_WORDS if texts_recur else _DEVIATIONS) * deviation, _SHARE_OF_THE_WAY * way)
     speech_gain, text_gain = limits.tolist()
-    return Calibration(
-        Scale(centre, reach, speech_gain, text_gain, _stretch_gain(model, frame_fits)), fitting
-    )
-
-
-def _stretch_gain(model: AcousticModel, frame_fits: Floats) -> float:
-    """Sets the scale of single words by how well the model knows the speech, and not by how the rows score.
-
-    Most rows may be a little wrong, but the middle frame still belongs to a right word.
-    """
-    return float(np.interp(np.median(frame_fits), list(model.sound_gains), list(model.sound_gains.values())))
+    # Single words are scaled by how well the model knows the speech, and not by how the rows score. Most rows
+    # may be a little wrong, but the middle frame still belongs to a right word.
+    frame_fit = float(np.median(frame_fits))
+    stretch_gain = float(np.interp(frame_fit, list(model.sound_gains), list(model.sound_gains.values())))
+    return Calibration(Scale(centre, reach, speech_gain, text_gain, stretch_gain, frame_fit), fitting)

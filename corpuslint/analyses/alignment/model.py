@@ -25,9 +25,10 @@ _KINDS: dict[str, type[AcousticModel]] = {"Gaussians": Gaussians, "Network": Net
 _WITHOUT_SPEECH = 4 * THRESHOLD
 _FEWEST_FRAMES_OF_SPEECH = 3
 _MOST_EXCESS = 0.2
-# A part is blamed if leaving it out gains this much, on the scale of `mismatch`, and the rest then fits.
+# An end is blamed if leaving it out gains this much, on the scale of `mismatch`, and the rest then fits.
 _TELLING_GAIN, _FITTING_REST = 0.6 * THRESHOLD, 0.75 * THRESHOLD
-_LEAST_TEXT_LEFT = 0.5  # of a text that is said to fit but for some stretches
+# A text fits but for some stretches if so much of it is left, and has this share of the usual fit.
+_LEAST_TEXT_LEFT, _LEAST_FIT_LEFT = 0.6, 0.8
 
 
 class Words(NamedTuple):
@@ -36,6 +37,7 @@ class Words(NamedTuple):
     mismatch: float  # of the worst stretch
     worst: slice  # its words
     worst_frames: slice
+    rest_fits: bool
 
 
 class Score(NamedTuple):
@@ -85,34 +87,47 @@ class Model(NamedTuple):
         judge, states = judge_of(self.folds, speech), states_of(pronunciation)
         aligner = Aligner(judge, judge.frame_terms(speech), states)
         fit = aligner.fit(self.recurring.get(states.key, 0.0))
-        mismatch, (words, rest) = self.scale.mismatch(fit), self.words(aligner)
+        mismatch, words = self.scale.mismatch(fit), self.words(aligner)
         is_flagged = max(mismatch, words.mismatch) > THRESHOLD
         if not is_flagged and aligner.whole.excess > _MOST_EXCESS * aligner.whole.frames:
             return None
         if aligner.whole.frames < _FEWEST_FRAMES_OF_SPEECH and not pronunciation.guessed:
             return Score(mismatch, Misfit.NO_SPEECH)
         score = Score(mismatch, Misfit.NOWHERE, words)
-        if end := self._blamed_end(aligner, fit):
+        is_inside = words.worst.start > 0 and words.worst.stop < len(pronunciation.words)
+        if not (words.rest_fits and is_inside) and (end := self._blamed_end(aligner, fit)):
             frames = _word_frames(end.path, states)
             at_an_end = score._replace(words=words._replace(frames=frames) if mismatch > THRESHOLD else words)
             return _with_end(at_an_end, end.kind, frames, pronunciation.words)
-        is_mostly_right = np.mean(words.scores > THRESHOLD) <= 1 - _LEAST_TEXT_LEFT
-        if words.mismatch > THRESHOLD and is_mostly_right and self._fits(rest):
-            return score._replace(misfit=rest.kind)
-        return score
+        return score._replace(misfit=Misfit.STRETCHES) if words.rest_fits else score
 
-    def words(self, aligner: Aligner) -> tuple[Words, Alignment]:
-        """Scores each word, and aligns what is left without the stretches that fit badly."""
-        mending, rest = aligner.without_stretches(self.scale.stretch_gain)
-        return _words(mending, aligner.states, self.scale), rest
+    def words(self, aligner: Aligner) -> Words:
+        mending, states = aligner.without_stretches(self.scale.stretch_gain), aligner.states
+        pauses, worst = np.flatnonzero(states.is_pause), mending.worst
+        gains = np.maximum.reduceat(np.where(states.is_pause, 0, mending.gains), pauses[:-1])
+        scores = np.where(states.is_unknown[pauses[:-1] + 1], np.nan, self.scale.of_stretches(gains))
+        first, stop = np.searchsorted(pauses, [worst.states.start, worst.states.stop]).tolist()
+        is_between_words = worst.states.start == worst.states.stop and states.is_pause[worst.states.start - 1]
+        return Words(
+            _word_frames(mending.path, states),
+            scores,
+            float(self.scale.of_stretches(np.array(worst.gain))),
+            slice(first - 1, first - 1 if is_between_words else max(stop, first)),
+            worst.frames,
+            worst.gain > self.scale.stretch_gain and self._rest_fits(aligner, mending),
+        )
 
-    def _fits(self, rest: Alignment) -> bool:
-        return rest.score > 0 and self.scale.of_misfit(rest.misfit) < _FITTING_REST
+    def _rest_fits(self, aligner: Aligner, mending: Mending) -> bool:
+        if np.mean(mending.gains[~aligner.states.is_pause] <= self.scale.stretch_gain) < _LEAST_TEXT_LEFT:
+            return False
+        fits = aligner.fits_along(mending.path, mending.is_left)
+        return bool(len(fits) and fits.mean() >= _LEAST_FIT_LEFT * self.scale.frame_fit)
 
     def _blamed_end(self, aligner: Aligner, fit: Fit) -> Alignment | None:
         if (gains := self.scale.of_gains(fit)).max() <= _TELLING_GAIN:
             return None
-        return rest if self._fits(rest := aligner.without_end(int(gains.argmax()))) else None
+        rest = aligner.without_end(int(gains.argmax()))
+        return rest if rest.score > 0 and self.scale.of_misfit(rest.misfit) < _FITTING_REST else None
 
 
 @functools.lru_cache(maxsize=32)
@@ -132,17 +147,6 @@ def _with_end(score: Score, end: Misfit, frames: NDArray[np.int16], words: list[
         case Misfit.TEXT_AFTER:
             return score._replace(unspoken=(words[min(last + 1, len(words) - 1)][0], words[-1][1]))
     return score._replace(unspoken=(words[0][0], words[max(first - 1, 0)][1]))
-
-
-def _words(mending: Mending, states: States, scale: Scale) -> Words:
-    pauses, worst = np.flatnonzero(states.is_pause), mending.worst
-    scores = scale.of_stretches(np.maximum.reduceat(np.where(states.is_pause, 0, mending.gains), pauses[:-1]))
-    scores[states.is_unknown[pauses[:-1] + 1]] = np.nan
-    first, stop = np.searchsorted(pauses, [worst.states.start, worst.states.stop]).tolist()
-    is_between_words = worst.states.start == worst.states.stop and states.is_pause[worst.states.start - 1]
-    own = slice(first - 1, first - 1 if is_between_words else max(stop, first))
-    mismatch = float(scale.of_stretches(np.array(worst.gain)))
-    return Words(_word_frames(mending.path, states), scores, mismatch, own, worst.frames)
 
 
 def _word_frames(path: NDArray[np.int32], states: States) -> NDArray[np.int16]:

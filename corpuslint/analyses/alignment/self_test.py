@@ -36,7 +36,7 @@ def self_tested(
     own, frame_fits = [], []
     for place, each in enumerate(tested):
         own.append((aligner := aligned(place, each.states)).fit())
-        frame_fits.append(aligner.fits_of_speech())
+        frame_fits.append(aligner.fits_along(aligner.whole.path))
     recurring = _recurring(tested, own)
     own = [
         fit._replace(misfit=fit.misfit - recurring.get(each.states.key, 0))
@@ -54,7 +54,7 @@ def self_tested(
     def is_flagged(place: int, states: States) -> bool:
         aligner = aligned(place, states)
         mismatch = scale.mismatch(aligner.fit(recurring.get(states.key, 0)))
-        return max(mismatch, model.words(aligner)[0].mismatch) > THRESHOLD
+        return max(mismatch, model.words(aligner).mismatch) > THRESHOLD
 
     # A row that is flagged as it stands would be caught whatever was planted in it.
     caught = [

@@ -23,7 +23,7 @@ _FRAMES_OF_A_WORD = 3  # at the least. Words that get fewer are not spoken
 class Stretch(NamedTuple):
     gain: float
     states: slice  # it is empty where speech has no text
-    frames: slice
+    frames: slice  # it is empty where the words are not spoken
 
 
 class Mending(NamedTuple):
@@ -32,8 +32,7 @@ class Mending(NamedTuple):
     worst: Stretch
     gains: Floats  # for each state, that of leaving out its word
     path: Indices  # the state at each frame. The frames of a stretch are spread over its states
-    score: float  # of what is left
-    is_left: Mask  # for each frame
+    is_left: Mask  # for each frame, whether it lies outside the stretches
 
 
 def _cuts(states: States) -> Indices:
@@ -91,23 +90,23 @@ def mended(lattice: Lattice, states: States, is_speech: Mask, weight: float, lim
     whole, prices = _priced(lattice, states, is_speech, weight)
     found: list[Stretch] = []
     gains, path = np.zeros(len(states), np.float32), np.zeros(whole.frames, np.int32)
-    is_left, score = np.zeros(whole.frames, bool), 0.0
+    is_left = np.zeros(whole.frames, bool)
     parts = [(whole, _cuts(states), 0)]
     for part, cuts, offset in parts:
         own_prices = prices[offset : offset + part.frames + 1]
         gain, first, last, frames, of_pieces = _worst(part, cuts - cuts[1, 0], own_prices)
         start, end = offset + frames.start, offset + frames.stop
         own = slice(cuts[0, first] + 1, max(cuts[1, last], cuts[0, first] + 1))
-        found.append(Stretch(gain, own, slice(start, end)))
+        is_unspoken = last > first and end - start < max((own.stop - own.start) / 4, _FRAMES_OF_A_WORD)
+        found.append(Stretch(gain, own, slice(start, start if is_unspoken else end)))
         gains[cuts[0, 0] + 1 : cuts[0, -1] + 1] = np.repeat(of_pieces, np.diff(cuts[0]))
         gains[own] = gain
         if gain <= limit or len(parts) > 2 * _MOST_STRETCHES:
             span = slice(offset, offset + part.frames)
-            path[span], is_left[span], score = cuts[1, 0] + part.path(), True, score + part.score
+            path[span], is_left[span] = cuts[1, 0] + part.path(), True
             continue
-        is_spoken = last > first and end - start >= max((own.stop - own.start) / 4, _FRAMES_OF_A_WORD)
         spread = np.linspace(own.start, own.stop, end - start, endpoint=False)
-        path[start:end] = spread if is_spoken else cuts[0, first]
+        path[start:end] = cuts[0, first] if is_unspoken or last == first else spread
         sides = (cuts[:, : first + 1], offset, start), (cuts[:, last:], end, offset + part.frames)
         for side, since, until in sides:
             if until > since and side[0, -1] >= side[1, 0]:
@@ -116,4 +115,4 @@ def mended(lattice: Lattice, states: States, is_speech: Mask, weight: float, lim
                 )
             else:
                 path[since:until] = side[0, 0]
-    return Mending(max(found, key=lambda each: each.gain), gains, path, score, is_left)
+    return Mending(max(found, key=lambda each: each.gain), gains, path, is_left)
