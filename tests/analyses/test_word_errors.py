@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+import soxr
 from builders import check, cli, encoded, manifest, put, read_csv
 from toy_speech import corpus, seconds_until_end_of, sentence, speech
 
@@ -43,8 +44,10 @@ WRONG = {
     "missing": text(*SAID[:5], *SAID[6:]),
     "extra": text(*SAID[:4], ODD, *SAID[4:]),
     "no middle": text(*SAID[:2], *SAID[8:]),
+    "soon after the start": text(*SAID[:2], *SAID[5:]),
     "two apart": text(SAID[0], ODD, *SAID[2:7], ODD, *SAID[8:]),
     "in a phrase": "".join([*SAID[:3], ODD, *SAID[4:]]),
+    "missing from a phrase": "".join([*SAID[:3], *SAID[4:]]),
 }
 SOUND = {
     "right": text(*SAID),
@@ -61,7 +64,7 @@ ROW = {name: row for row, name in enumerate(WRONG | SOUND)}
 def planted(tmp_path_factory):
     with contextlib.chdir(tmp_path_factory.mktemp("words")):
         audio = {row: speech(text(*SAID), seed=row) for row in ROW.values()}
-        for row in ROW["in a phrase"], ROW["phrase with pauses"]:
+        for row in (row for name, row in ROW.items() if "phrase" in name):
             audio[row] = speech((" " * 12).join(["".join(SAID[:6]), "".join(SAID[6:])]), seed=row)
         return listen(corpus("m.csv", 70, texts=dict(enumerate((WRONG | SOUND).values())), audio=audio))
 
@@ -105,6 +108,21 @@ def test_a_text_without_its_middle_is_not_lost_between_the_two_rules(planted, op
     again = planted.rejudge(**options)
     assert "worst at 1." in found(again, WHOLE).message[ROW["no middle"]]
     assert ROW["no middle"] not in found(again).index
+
+
+def test_a_row_that_is_kept_by_a_decision_is_not_dropped_by_the_other_rule():
+    both = {"drop": [WHOLE, WORDS]}
+    report = listen(corpus("m.csv", texts={4: sentence(900)}), **both)
+    assert (list(report.findings.rule), report.utterances.kept[4]) == ([WHOLE], False)
+    report.decide(4, "keep")
+    assert listen("m.csv", **both).utterances.kept.all()
+
+
+def test_a_slower_copy_does_not_vouch_for_a_wrong_word():
+    said = {row: sentence(row % 20) for row in range(60)}
+    audio = {row: soxr.resample(speech(each), 10, 9 + row // 20) for row, each in said.items()}
+    texts = {row: f"{ODD} {each.partition(' ')[2]}" if row % 20 == 3 else each for row, each in said.items()}
+    assert flagged_rows(listen(corpus("m.csv", 60, texts=texts, audio=audio))) == {3, 23, 43}
 
 
 def test_dropping_wrong_words_drops_those_rows(planted):

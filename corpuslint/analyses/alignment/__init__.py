@@ -94,4 +94,11 @@ class Stored(NamedTuple):
     listened_edit: Annotated[str, "The text of a decision, where that was listened to."]
 
 
-ANALYSIS = Analysis(Stored, position=10, code=("text/markers.py",), file_name="listened")
+class Derived(NamedTuple):
+    """Once a text is edited, its old fit says nothing of it, but still something of the audio."""
+
+    outdated_mismatch: Annotated[float, "The `mismatch` of the text before the edit."]
+    outdated_word_frames: Annotated[bytes, "Its `word_frames`."]
+
+
+ANALYSIS = Analysis(Stored, Derived, position=10, code=("text/markers.py",), file_name="listened")

@@ -22,6 +22,7 @@ class AcousticModel(Protocol):
     """The product of the two kinds of terms is the log-likelihood ratio of a state against any phone."""
 
     contrast: ClassVar[float]  # how much more a wrong frame costs than under the Gaussians
+    paces: ClassVar[tuple[float, float]]  # within which the durations follow each clip's own
     duration_weight: ClassVar[float]  # in judging single words
     # By the middle fit of a frame, the gain of a stretch that one sound row in 50 or 60 reaches.
     sound_gains: ClassVar[dict[float, float]]

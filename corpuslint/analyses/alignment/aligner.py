@@ -64,7 +64,9 @@ def lattice_of(model: AcousticModel, heard: Floats, states: States) -> tuple[Lat
     expected, frames = model.state_terms(states)
     silence, fits = heard @ expected[0], log_likelihoods(heard, expected, states)
     fits -= np.maximum(silence, 0)[:, None]  # any text explains silence, so it earns nothing
-    return Lattice(fits, transitions_of(states, frames), _DURATION_WEIGHT), silence < 0
+    is_speech = silence < 0
+    pace = np.float32(is_speech.sum() / max(frames[~states.is_pause].sum(), 1)).clip(*model.paces)
+    return Lattice(fits, transitions_of(states, pace * frames), _DURATION_WEIGHT), is_speech
 
 
 class Aligner:

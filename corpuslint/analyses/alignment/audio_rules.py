@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from corpuslint.analyses.alignment import (
     FRAMES_A_SECOND,
@@ -18,7 +19,7 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, comparing, hits
 from corpuslint.engine.review import standing_in
 from corpuslint.engine.rule import Family, rule
-from corpuslint.schema.arrays import Mask, Numbers, mask
+from corpuslint.schema.arrays import Mask, Numbers, mask, present
 from corpuslint.schema.findings import WARNING
 from corpuslint.text.markers import between_markers, has_words, markers_in
 
@@ -79,16 +80,23 @@ def _open(batch: Batch) -> Mask:
     return ~batch.failed("invalid-segment", "non-finite-audio") & ~batch.reported("silent-audio")
 
 
+def _mismatch(batch: Batch) -> Numbers:
+    return np.fmax(batch.number("mismatch"), batch.number("outdated_mismatch"))
+
+
 def _lacks_speech(batch: Batch) -> Mask:
-    mismatch, odds = batch.number("mismatch"), batch.number("speech_odds")
+    mismatch, odds = _mismatch(batch), batch.number("speech_odds")
     by_fit = np.nan_to_num(np.interp(mismatch, *_ODDS_BY_MISMATCH))
     is_drowned = (odds > 0) & (batch.number("snr_db") < _NOISY_DB)
     by_model = batch.equals("misfit", Misfit.NO_SPEECH) & (mismatch > THRESHOLD) & ~is_drowned
     return (odds + by_fit < 0) | by_model
 
 
-def _has_speech(batch: Batch) -> Mask:
-    return _open(batch) & ~_lacks_speech(batch)
+def _judged_by(batch: Batch, name: str) -> Mask:
+    """Leaves the rows without speech to no-speech, if that runs and does as much to them."""
+    policy = batch.policy
+    is_left = policy.runs("no-speech") and (policy.drops("no-speech") or not policy.drops(name))
+    return _open(batch) & ~(_lacks_speech(batch) & is_left)
 
 
 def _says_nothing(text: str) -> bool:
@@ -145,9 +153,11 @@ def noisy_audio(batch: Batch) -> Iterator[Hits]:
     Listen to the worst. Lower the threshold, or pass --drop noisy-audio.
     """
     snr, least = batch.number("snr_db"), _least_snr_db(batch, batch.threshold("noisy-audio"))
-    rows = _has_speech(batch) & (snr < least)
-    misfits = batch.number("mismatch") > THRESHOLD
-    message = "Its speech is {found:1} dB above the noise, music or voices behind it, under {expected:1} dB."
+    rows = _judged_by(batch, "noisy-audio") & (snr < least)
+    misfits = np.fmax(batch.number("mismatch"), batch.number("word_mismatch")) > THRESHOLD
+    message = (
+        "Noise, music or other voices leave a signal-to-noise ratio of {found:1} dB, under {expected:1}."
+    )
     for where, advice in (
         (~misfits, " Listen, and drop it if the words are hard to make out."),
         (misfits, " Listen, and drop it unless you can make out its text, which fits badly."),
@@ -173,7 +183,7 @@ def long_silence(batch: Batch) -> Iterator[Hits]:
     """
     start, seconds = batch.number("silence_start"), batch.number("silence_seconds")
     limit = batch.threshold("long-silence")
-    rows = _has_speech(batch) & (seconds > limit)
+    rows = _judged_by(batch, "long-silence") & (seconds > limit)
     is_first, is_last = start == 0, start + seconds > batch.number("duration") - _AT_AN_END
     for where, at, message in (
         (is_first, seconds, "It starts with {found:1} s of silence. Trim it up to {at:1} s."),
@@ -185,19 +195,29 @@ def long_silence(batch: Batch) -> Iterator[Hits]:
 
 def _margins(batch: Batch, among: Mask) -> Numbers:
     """Gives the seconds before the first word and after the last, where the text fits."""
-    rows = np.flatnonzero(among & batch.has("word_frames") & (batch.number("mismatch") <= THRESHOLD))
+    words = pc.coalesce(batch["word_frames"], batch["outdated_word_frames"])
+    rows = np.flatnonzero(among & present(words) & (_mismatch(batch) <= THRESHOLD))
     times = np.full((2, len(batch)), np.nan)
-    for row, frames in zip(rows, batch["word_frames"].take(rows).to_pylist(), strict=True):
+    for row, frames in zip(rows, words.take(rows).to_pylist(), strict=True):
         times[:, row] = np.frombuffer(frames, "<u2")[[0, -1]] / FRAMES_A_SECOND
     return np.array([times[0], batch.number("duration") - times[1]])
+
+
+def _drowns_ends(batch: Batch) -> Mask:
+    """Marks the noisy clips, since music is as loud at the ends as anywhere."""
+    return batch.number("snr_db") < _least_snr_db(batch, _NOISY_DB)
+
+
+def _ends_heard(batch: Batch) -> needs.Lacks:
+    yield from _measured(batch)
+    yield "noise hides how the speech ends", _drowns_ends(batch) & _open(batch) & ~_lacks_speech(batch)
 
 
 def _cuts(batch: Batch) -> tuple[Mask, Mask]:
     """Marks the clips that start inside a word, and those that end inside one."""
     limit, usual = -batch.threshold("cut-off-speech"), _usual(batch)
     start, end = batch.number("start_db"), batch.number("end_db")
-    # Music is as loud at the ends as anywhere.
-    rows = _has_speech(batch) & ~(batch.number("snr_db") < _least_snr_db(batch, _NOISY_DB))
+    rows = _open(batch) & ~_lacks_speech(batch) & ~_drowns_ends(batch)
     rows &= np.fmax(start, end) > limit + min(_DB_BY_MARGIN[1])
     before, after = np.nan_to_num(np.interp(_margins(batch, rows), *_DB_BY_MARGIN))
     # A word may start at once, so a loud start proves nothing among trimmed clips.
@@ -210,7 +230,7 @@ def _cuts(batch: Batch) -> tuple[Mask, Mask]:
 @rule(
     LISTENING,
     WARNING,
-    needs=(_measured,),
+    needs=(_ends_heard,),
     about="audio",
     threshold=15,
     if_nearly_all="The segment times may be too tight.",

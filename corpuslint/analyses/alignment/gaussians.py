@@ -41,8 +41,9 @@ class Gaussians:
     rows: Indices | None = None  # of `effects`, for each value, once those that add nothing are left out
 
     contrast: ClassVar[float] = 1.0
+    paces: ClassVar[tuple[float, float]] = (1, 1)  # a wrong length is much of what tells a wrong text
     duration_weight: ClassVar[float] = 1.0
-    sound_gains: ClassVar[dict[float, float]] = {1.5: 54, 2.0: 42, 2.5: 32}
+    sound_gains: ClassVar[dict[float, float]] = {1.5: 52, 2.0: 40, 2.5: 30}
 
     def frame_terms(self, speech: Features) -> Floats:
         return self.terms_of(speech.features(), _SHARPNESS)

@@ -71,20 +71,24 @@ class Model(NamedTuple):
     folds: Sequence[AcousticModel]
     scale: Scale
     recurring: dict[int, float]  # in a closed vocabulary, how much worse than others each text usually fits
+    fold_keys: dict[int, int]  # for a phrase of the sample, the key of the clip whose fold it is in
 
     def packed(self) -> bytes:
-        return msgspec.msgpack.encode((list(map(packed_fold, self.folds)), self.scale, self.recurring))
+        return msgspec.msgpack.encode(
+            (list(map(packed_fold, self.folds)), self.scale, self.recurring, self.fold_keys)
+        )
 
     @classmethod
     def unpacked(cls, data: bytes) -> "Model":
-        folds, scale, recurring = msgspec.msgpack.decode(data)
-        return cls(list(map(unpacked_fold, folds)), Scale(*scale), recurring)
+        folds, scale, *tables = msgspec.msgpack.decode(data)
+        return cls(list(map(unpacked_fold, folds)), Scale(*scale), *tables)
 
     def score(self, speech: Features, pronunciation: Pronunciation) -> Score | None:
         """Scores a row, or returns None if a number or a tag would have to stand for much of the speech."""
         if not speech.varies:
             return Score(_WITHOUT_SPEECH, Misfit.NO_SPEECH)
-        judge, states = judge_of(self.folds, speech), states_of(pronunciation)
+        states = states_of(pronunciation)
+        judge = judge_of(self.folds, speech._replace(key=self.fold_keys.get(states.key, speech.key)))
         aligner = Aligner(judge, judge.frame_terms(speech), states)
         fit = aligner.fit(self.recurring.get(states.key, 0.0))
         mismatch, words = self.scale.mismatch(fit), self.words(aligner)
@@ -107,12 +111,15 @@ class Model(NamedTuple):
         gains = np.maximum.reduceat(np.where(states.is_pause, 0, mending.gains), pauses[:-1])
         scores = np.where(states.is_unknown[pauses[:-1] + 1], np.nan, self.scale.of_stretches(gains))
         first, stop = np.searchsorted(pauses, [worst.states.start, worst.states.stop]).tolist()
-        is_between_words = worst.states.start == worst.states.stop and states.is_pause[worst.states.start - 1]
+        if worst.states.start < worst.states.stop:
+            own = slice(first - 1, stop)
+        else:  # inside a phrase, the speech without text counts as coming after it
+            own = slice(*[first - int(states.is_pause[worst.states.start - 1])] * 2)
         return Words(
             _word_frames(mending.path, states),
             scores,
             float(self.scale.of_stretches(np.array(worst.gain))),
-            slice(first - 1, first - 1 if is_between_words else max(stop, first)),
+            own,
             worst.frames,
             worst.gain > self.scale.stretch_gain and self._rest_fits(aligner, mending),
         )

@@ -132,8 +132,9 @@ class Network:
     any_states: Floats  # the vectors of states that were drawn at random from the speech
 
     contrast: ClassVar[float] = 3.0
+    paces: ClassVar[tuple[float, float]] = (0.6, 1.4)
     duration_weight: ClassVar[float] = 1.8
-    sound_gains: ClassVar[dict[float, float]] = {1.0: 130, 1.8: 78, 2.3: 52, 2.8: 32, 3.4: 17}
+    sound_gains: ClassVar[dict[float, float]] = {1.0: 125, 1.8: 72, 2.3: 47, 2.8: 28.5, 3.4: 13.5}
 
     def frame_terms(self, speech: Features) -> Floats:
         frames = len(speech.bands)

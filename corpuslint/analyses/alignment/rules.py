@@ -10,6 +10,7 @@ from corpuslint.analyses.alignment.audio_rules import LISTENING, audio_explains,
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
+from corpuslint.engine.review import accepting, standing_in
 from corpuslint.engine.rule import rule
 from corpuslint.schema.arrays import Mask, is_blank, map_distinct, only
 from corpuslint.schema.findings import WARNING
@@ -94,7 +95,8 @@ def _left_to_words(batch: Batch) -> Mask:
 
 def left_to_transcript(batch: Batch) -> Mask:
     """Marks the rows whose whole text has been reported, unless only mismatched-words would drop them."""
-    return (batch.failed if batch.policy.drops(_WORDS) else batch.reported)("mismatched-transcript")
+    whole = "mismatched-transcript"
+    return standing_in(batch, _WORDS, whole) | (batch.reported(whole) & accepting(batch, whole))
 
 
 def shortened(words: str) -> str:
@@ -170,6 +172,9 @@ def mismatched_words(batch: Batch) -> Iterator[Hits]:
     )
     start, end = batch.number("stretch_start"), batch.number("stretch_end")
     has_no_text, is_first = batch.equals("stretch_text", ""), batch.equals("stretch_after", "")
+    is_lost = rows & flagged(batch) & batch.equals("misfit", Misfit.NOWHERE)
+    yield hits(is_lost, "Most of its text does not fit the speech. Listen, and correct it.", found=words)
+    rows &= ~is_lost
     is_instant = np.round(start, 1) == np.round(end, 1)
     for where, message in (
         (~has_no_text & ~is_instant, "'{found}' does not fit the speech at {at:1}-{end:1} s."),

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from corpuslint.analyses.alignment import OFFSETS, THRESHOLD, Example, Sampled, SkipReason, TrainedModel
+from corpuslint.analyses.alignment import OFFSETS, THRESHOLD, Sampled, SkipReason, TrainedModel
 from corpuslint.analyses.alignment.language_groups import LanguageGroup
 from corpuslint.analyses.alignment.lessons import TRAINING, Tutor
 from corpuslint.analyses.alignment.model_cache import ModelCache
@@ -140,7 +140,8 @@ def _learnt(
             continue
         around = references.texts_at(np.repeat(rows, len(OFFSETS)), np.tile(OFFSETS, len(rows))).to_pylist()
         neighbours = [around[start : start + len(OFFSETS)] for start in range(0, len(around), len(OFFSETS))]
-        examples = list(map(Example, clips["speech"].to_pylist(), texts.to_pylist(), neighbours))
+        speech = (memoryview(each.as_buffer()) for each in clips["speech"])  # so that it is not copied
+        examples = list(zip(speech, texts.to_pylist(), neighbours, strict=True))  # each is an `Example`
         (path := measurer.scratch / f"examples-{number}").write_bytes(msgspec.msgpack.encode(examples))
         pending[number] = utterances, path
     cache.forget_old()

@@ -12,10 +12,10 @@ from corpuslint.analyses.alignment.calibration import calibrate
 from corpuslint.analyses.alignment.model import Model, judge_of
 from corpuslint.analyses.alignment.phones import pronunciation_of
 from corpuslint.analyses.alignment.states import States, states_of
-from corpuslint.analyses.alignment.utterances import Utterance
+from corpuslint.analyses.alignment.utterances import TIMES_TO_RECUR, Utterance, fold_keys_of
 
 _MOST_TESTED = 500
-_MOST_RECURRING_TEXTS, _TIMES_TO_RECUR = 50, 8  # a closed vocabulary, such as digits
+_MOST_RECURRING_TEXTS = 50  # of a closed vocabulary, such as digits
 _FEWEST_STATES, _LONGEST_WORD, _WORD_IN_A_PHRASE = 8, 18, 5  # the last two count characters
 _FEWEST_WORDS = 3  # of a text in which one is planted
 
@@ -49,7 +49,7 @@ def self_tested(
     scale, fitting = calibrate(folds[0], own, shuffled, np.concatenate(frame_fits), bool(recurring))
     if scale is None:
         return TrainedModel(fitting=fitting)
-    model = Model(folds, scale, recurring)
+    model = Model(folds, scale, recurring, fold_keys_of(utterances))
 
     def is_flagged(place: int, states: States) -> bool:
         aligner = aligned(place, states)
@@ -74,7 +74,7 @@ def self_tested(
 def _recurring(tested: list[Utterance], fits: list[Fit]) -> dict[int, float]:
     """In a closed vocabulary, gives how much worse than others each common text fits."""
     texts = Counter(each.states.key for each in tested)
-    common = [key for key, times in texts.most_common(_MOST_RECURRING_TEXTS) if times >= _TIMES_TO_RECUR]
+    common = [key for key, times in texts.most_common(_MOST_RECURRING_TEXTS) if times >= TIMES_TO_RECUR]
     if 2 * sum(texts[key] for key in common) <= len(tested):
         return {}
     misfits, keys = (

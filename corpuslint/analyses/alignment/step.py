@@ -80,6 +80,7 @@ class Listening(Step):
         as_read = pc.coalesce(batch["original_transcript"], batch["transcript"])
         outdated = mask(pc.not_equal(pc.coalesce(edits, as_read), pc.coalesce(listened_to, as_read)))
         voided = {name: only(~outdated, batch[name]) for name in _OF_THE_TEXT}
+        kept = {f"outdated_{name}": only(outdated, batch[name]) for name in ("mismatch", "word_frames")}
         return batch.changed(
-            voided | {"unlearnt": pc.if_else(outdated, SkipReason.EDITED.value, batch["unlearnt"])}
+            voided | kept | {"unlearnt": pc.if_else(outdated, SkipReason.EDITED.value, batch["unlearnt"])}
         )

@@ -3,7 +3,7 @@
 After one lost line most rows may hold another's text, so a clip may be paired with a neighbour's.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from corpuslint.analyses.alignment.states import States, states_of
 _PACE_DEVIATION, _WORST_COST = 0.22, 3.0
 _COST_OF_AN_OFFSET, _COST_OF_A_CHANGE = 0.15, 14.0
 _STATES_OF_A_PHRASE, _LIKE_A_DUPLICATE = 24, 0.04  # a difference in the frames of speech
+TIMES_TO_RECUR = 8  # of a prompt that many read, or a word of a closed vocabulary
 FEWEST_CLIPS = 20
 _MOST_CELLS_OF_A_CLIP = 6_000_000  # a cell is one state at one frame
 
@@ -63,7 +64,7 @@ def utterances_of(examples: Sequence[Example]) -> list[Utterance]:
 
 
 def without_duplicates(utterances: list[Utterance]) -> list[Utterance]:
-    """Drops duplicates, which would vouch for each other across folds, and orders the rest by hash.
+    """Drops duplicates, orders the rest by hash, and gives each the key of its fold.
 
     One phrase that takes the same time twice is taken for a duplicate, which a single word is not.
     """
@@ -77,7 +78,24 @@ def without_duplicates(utterances: list[Utterance]) -> list[Utterance]:
         ):
             earlier.append(own)
             kept.append(utterance)
-    return kept
+    keys = fold_keys_of(kept)
+    return [
+        each._replace(speech=each.speech._replace(key=keys.get(each.states.key, each.speech.key)))
+        for each in kept
+    ]
+
+
+def fold_keys_of(utterances: list[Utterance]) -> dict[int, int]:
+    """Gives each phrase the key of its first clip, unless many say it.
+
+    All its clips then fall into one fold, so a slower or noisier copy cannot vouch for a wrong word.
+    """
+    times = Counter(each.states.key for each in utterances)
+    return {
+        each.states.key: each.speech.key
+        for each in reversed(utterances)
+        if len(each.states) >= _STATES_OF_A_PHRASE and times[each.states.key] < TIMES_TO_RECUR
+    }
 
 
 def within_budget(utterances: list[Utterance], most_frames: int, most_cells: int) -> list[Utterance]:
