@@ -211,10 +211,12 @@ def make_listening() -> None:
         soundfile.write(HERE / "listen" / name, samples, RATE, "OPUS", compression_level=0.93)
     wrong = {4: said[20], 13: pairs[13][0], 27: f"{said[27]} before the shop closes"}
     shifted = {index: said[index + 1] for index in range(40, 45)}
-    texts = dict(enumerate(said)) | wrong | shifted
+    misworded = {33: said[33].replace("asleep", "hammering"), 36: said[36].replace("water ", "")}
+    texts = dict(enumerate(said)) | wrong | misworded | shifted
     write_csv(HERE / "listen/train.csv", ("path", "text"), [[names[at], text] for at, text in texts.items()])
     planted.extend(("listen", names[at], "mismatched-transcript") for at in wrong | shifted)
     planted.extend(("listen", names[at], "shifted-transcripts") for at in shifted)
+    planted.extend(("listen", names[at], "mismatched-words") for at in misworded)
 
 
 def main() -> None:

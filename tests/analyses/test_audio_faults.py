@@ -118,6 +118,19 @@ def test_a_warning_does_not_stand_in_for_an_error(planted):
     assert rows.kept[[1, 2, 4]].all()  # their texts are right, and whole
 
 
+def test_a_row_without_speech_is_still_found_by_the_rules_that_run_or_drop(planted):
+    assert NOISY in rules_of(planted.rejudge(ignore=NO_SPEECH))[5]
+    assert not planted.rejudge(drop=NOISY).utterances.kept[[1, 5]].any()
+
+
+def test_an_edit_of_the_text_raises_no_finding_about_the_audio():
+    click = np.concatenate([said(15), HUSH[:6600], noise(1400) // 3])
+    report = check(corpus("m.csv", audio={15: click}), depth="listen", select="listening")
+    assert rules_of(report) == {}
+    again = report.rejudge(decisions=report.decide(15, "edit", transcript=f"{sentence(15).capitalize()}."))
+    assert (rules_of(again), np.isnan(again.utterances.mismatch[15])) == ({}, True)
+
+
 def test_thresholds_apply_without_the_audio(planted):
     found = rules_of(planted.rejudge(threshold={NOISY: 3, SILENCE: 11}))
     assert [rule in found.get(row, ()) for row, rule in ((1, NOISY), (2, NOISY), (9, SILENCE))] == [1, 0, 0]
