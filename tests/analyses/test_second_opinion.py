@@ -158,7 +158,7 @@ def test_a_low_rate_clears_a_flag_and_a_high_one_confirms_it():
     pairs = [(said, said[:-1]), (said, sentence(51)), ("four one two two six", "98765"), *agreeing()]
     for number in range(len(pairs)):
         put(f"{number}.wav", tars.sound(number, 48000))
-    report = check(jsonl("m.json", records(pairs)), depth="listen", ignore="no-speech")
+    report = check(jsonl("m.json", records(pairs)), depth="listen", ignore="no-speech,noisy-audio")
     flag(Evidence.load(Path("out/evidence")), [0, 1, 2])
     again = report.rejudge()
     assert found(again) == [1, 2]  # any number would agree with the last, so listening's verdict stands
@@ -233,7 +233,7 @@ def test_no_recogniser_clears_a_clip_without_speech():
     report = read_only(jsonl("m.json", records((text, text[:-1]) for text, _ in agreeing())))
     flag(Evidence.load(Path("out/evidence")), [0], misfit=Misfit.NO_SPEECH.value)
     assert list(report.rejudge().findings.rule) == ["no-speech"]
-    assert found(report.rejudge(ignore="no-speech")) == [0]
+    assert found(report.rejudge(ignore="no-speech,noisy-audio")) == [0]
 
 
 def test_a_recogniser_that_often_mishears_single_words_proves_nothing_by_one():

@@ -78,7 +78,9 @@ def test_a_translation_is_not_held_to_its_speech_or_to_the_transcript():
         canary("0.wav", "rotes boot", "de"),
     ]
     rows += [canary("0.wav", "ein boot", "de")]
-    report = check(jsonl("m.json", rows), profile="nemo-canary", depth="listen", ignore="no-speech")
+    report = check(
+        jsonl("m.json", rows), profile="nemo-canary", depth="listen", ignore="no-speech,noisy-audio"
+    )
     assert sorted(zip(report.findings.row, report.findings.rule, strict=True)) == [
         (6, "conflicting-transcripts"), (7, "conflicting-transcripts"), (7, "duplicate-audio"),
     ]  # fmt: skip
