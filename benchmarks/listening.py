@@ -2,8 +2,8 @@
 
     python benchmarks/listening.py WORK_DIR VOICES [HOURS]
 
-VOICES is a folder that voices.py has filled. Its clips are hard-linked until they last HOURS, 100 by default.
-Nothing else should be running.
+VOICES is a folder of WAV files whose train.csv has a path and a text, such as voices.py makes. Its clips are
+hard-linked until they last HOURS, 100 by default. Nothing else should be running.
 """
 
 import csv
