@@ -66,6 +66,7 @@ def test_the_public_names_are_deliberate():
         "show",
         "to_dask",
         "utterances",
+        "words",
         "worst",
         "write_clean",
     }
