@@ -26,6 +26,12 @@ def accepting(batch: Batch, name: str) -> Mask:
     return naming(batch["accepts"], [EVERY_WARNING, name, batch.policy.rules[name].family])
 
 
+def can_stand_in(batch: Batch, name: str, other: str) -> bool:
+    """Tells whether the other rule runs, and drops its rows if this one would."""
+    policy = batch.policy
+    return policy.runs(other) and (policy.drops(other) or not policy.drops(name))
+
+
 def standing_in(batch: Batch, name: str, *others: str) -> Mask:
     """Marks the rows on which a finding of these others can replace one of this rule.
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.analyses.alignment import FRAMES_A_SECOND
 from corpuslint.analyses.alignment.phones import pronunciation_of
+from corpuslint.analyses.alignment.probe import word_times
 from corpuslint.analyses.second_opinion.differences import Span, words_of
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import EVIDENCE
@@ -38,9 +38,9 @@ def alignments(folder: Path, utterances: list[Utterance]) -> Iterator[Alignment]
         words = pronunciation_of(text).words
         figures, unwritten = np.full((len(words), 3), np.nan), None
         if own := measured.get(each["row"]):
-            frames = np.frombuffer(own["word_frames"] or b"", "<u2").reshape(-1, 2)
-            now, then = _counterparts(text, len(words), each["original_transcript"], len(frames))
-            figures[now, :2] = frames[then] / FRAMES_A_SECOND
+            times = word_times(own["word_frames"])
+            now, then = _counterparts(text, len(words), each["original_transcript"], len(times))
+            figures[now, :2] = times[then]
             if own["word_scores"]:  # earlier releases have none
                 figures[now, 2] = np.frombuffer(own["word_scores"], "<f2")[then]
             if own["stretch_text"] == "":

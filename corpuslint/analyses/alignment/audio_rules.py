@@ -7,17 +7,17 @@ import numpy as np
 import pyarrow.compute as pc
 
 from corpuslint.analyses.alignment import (
-    FRAMES_A_SECOND,
     LONGEST_MINUTES,
     LOWEST_RATE,
     THRESHOLD,
     Misfit,
     SkipReason,
 )
+from corpuslint.analyses.alignment.probe import word_times
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, comparing, hits
-from corpuslint.engine.review import standing_in
+from corpuslint.engine.review import can_stand_in, standing_in
 from corpuslint.engine.rule import Family, rule
 from corpuslint.schema.arrays import Mask, Numbers, mask, present
 from corpuslint.schema.findings import WARNING
@@ -94,9 +94,7 @@ def _lacks_speech(batch: Batch) -> Mask:
 
 def _judged_by(batch: Batch, name: str) -> Mask:
     """Leaves the rows without speech to no-speech, if that runs and does as much to them."""
-    policy = batch.policy
-    is_left = policy.runs("no-speech") and (policy.drops("no-speech") or not policy.drops(name))
-    return _open(batch) & ~(_lacks_speech(batch) & is_left)
+    return _open(batch) & ~(_lacks_speech(batch) & can_stand_in(batch, name, "no-speech"))
 
 
 def _says_nothing(text: str) -> bool:
@@ -199,7 +197,7 @@ def _margins(batch: Batch, among: Mask) -> Numbers:
     rows = np.flatnonzero(among & present(words) & (_mismatch(batch) <= THRESHOLD))
     times = np.full((2, len(batch)), np.nan)
     for row, frames in zip(rows, words.take(rows).to_pylist(), strict=True):
-        times[:, row] = np.frombuffer(frames, "<u2")[[0, -1]] / FRAMES_A_SECOND
+        times[:, row] = word_times(frames).ravel()[[0, -1]]
     return np.array([times[0], batch.number("duration") - times[1]])
 
 

@@ -21,9 +21,9 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 
 
 class Tutor:
-    def __init__(self, measurer: Measurer, quiet: Measurer, no_progress: bool, workers: int) -> None:
+    def __init__(self, measurer: Measurer, quiet: Measurer, no_progress: bool) -> None:
         self._measurer, self._quiet, self._no_progress = measurer, quiet, no_progress
-        self._at_once = -(-workers // NETWORKS)
+        self._at_once = -(-measurer.runner.workers // NETWORKS)
 
     def train(self, examples: dict[int, Path]) -> Iterator[tuple[int, TrainedModel]]:
         """Yields a model for each file of examples as soon as it is done, so a stopped run loses few."""

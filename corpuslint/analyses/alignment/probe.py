@@ -3,6 +3,9 @@
 import importlib
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from corpuslint.analyses.alignment import FRAMES_A_SECOND, SkipReason
 from corpuslint.analyses.alignment.condition import Condition, condition_of
 from corpuslint.analyses.alignment.mfcc import MfccExtractor
@@ -34,6 +37,11 @@ class _Result(NamedTuple):
     stretch_text: Annotated[str | None, "Its words. It is empty where speech has none."] = None
     stretch_after: Annotated[str | None, "The two words before it, or fewer at the start of the text."] = None
     unheard: Annotated[str | None, "Why the model could not judge it, one of `SkipReason`."] = None
+
+
+def word_times(word_frames: bytes | None) -> NDArray[np.float64]:
+    """Reads that column as the second at which each word starts, and the one at which it ends."""
+    return np.frombuffer(word_frames or b"", "<u2").reshape(-1, 2) / FRAMES_A_SECOND
 
 
 class _Scorer(Meter):

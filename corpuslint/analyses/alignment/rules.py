@@ -10,7 +10,7 @@ from corpuslint.analyses.alignment.audio_rules import LISTENING, audio_explains,
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, hits
-from corpuslint.engine.review import accepting, standing_in
+from corpuslint.engine.review import accepting, can_stand_in, standing_in
 from corpuslint.engine.rule import rule
 from corpuslint.schema.arrays import Mask, is_blank, map_distinct, only
 from corpuslint.schema.findings import WARNING
@@ -87,8 +87,7 @@ def _words_excused(batch: Batch) -> Mask:
 
 def _left_to_words(batch: Batch) -> Mask:
     """Marks the rows on which mismatched-words says more, unless only the other rule would drop them."""
-    policy = batch.policy
-    if not policy.runs(_WORDS) or (policy.drops("mismatched-transcript") and not policy.drops(_WORDS)):
+    if not can_stand_in(batch, "mismatched-transcript", _WORDS):
         return batch.none()
     return batch.equals("misfit", Misfit.STRETCHES) & words_flagged(batch) & ~_words_excused(batch)
 

@@ -30,12 +30,7 @@ class Listening(Step):
             return None
         references = self._references = References(workspace)
         groups, group_of_row = language_groups_of(references.subsets, references.subset_of_row)
-        tutor = Tutor(
-            self.measurer,
-            self.quiet_measurer(workspace),
-            self.options.running.no_progress,
-            self.measurer.runner.workers,
-        )
+        tutor = Tutor(self.measurer, self.quiet_measurer(workspace), self.options.running.no_progress)
         outcomes = learn_models(workspace, references, groups, group_of_row, self.measurer, tutor)
         self._group_of_row = pa.array(group_of_row, mask=group_of_row < 0)
         self._models = pa.array([each.path for each in outcomes], pa.string())

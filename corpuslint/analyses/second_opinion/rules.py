@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from corpuslint.analyses.alignment import FRAMES_A_SECOND
+from corpuslint.analyses.alignment.probe import word_times
 from corpuslint.analyses.alignment.rules import (
     OVERRULING,
     blames_audio,
@@ -66,7 +66,7 @@ def _objection(
 ) -> tuple[str, str, list[int], float]:
     """Returns a finding's message, its words, their columns, and their time if listening has placed them."""
     written = Stretch(text, words_of(text)[0], first, end)
-    times = np.frombuffer(frames or b"", "<u2").reshape(-1, 2) / FRAMES_A_SECOND
+    times = word_times(frames)
     is_placed = len(times) == len(written.words) > 0
     at = times[min(first, len(times) - 1), int(first == len(times))] if is_placed else np.nan
     words, instead = shortened(written.quoted), shortened(instead)
