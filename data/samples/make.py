@@ -6,9 +6,11 @@ Run `python data/samples/make.py` with espeak-ng installed. planted.csv lists wh
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 import tarfile
+import textwrap
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pysubs2
 import soundfile
 import soxr
 import yaml
@@ -42,6 +45,42 @@ KALDI = {
     "ann": ("the ferry is late", "buy fresh eggs", "lock the shed"),
     "bob": ("the hill is steep", "dry the cups", "stack the wood"),
 }
+ANNOUNCEMENT = "This recording is in the public domain. It is read for you by a machine, with no rehearsal."
+HEADING = "CHAPTER IV"
+STORY = (
+    "The ferry left the island at seven, as it did on every working day. Martha stood at the rail with a"
+    " basket of eggs, and watched the harbour grow small behind her. Nobody else had come on deck. The wind"
+    " was cold, and it smelled of salt and engine oil.",
+    "Halfway across the sound, the engine coughed twice and stopped. The captain climbed down from the"
+    " bridge, wiped his hands on a rag, and asked whether anyone had a piece of wire. A farmer searched his"
+    " pockets. A teacher offered the spring from her pencil case, but it was far too thin.",
+    "Older maps show a second landing on the northern shore, which was given up after the great storm. Its"
+    " stones were later used to build the school.",
+    "Martha looked at the handle of her basket. It was bound with good copper wire, which her father had"
+    " twisted there many years before. She put the eggs into her hat, one by one, and began to unwind it."
+    " Would it be long enough? The captain measured it against his arm, nodded, and went below.",
+    "For a quarter of an hour they heard nothing but gulls and hammering. Then the deck began to tremble,"
+    " black smoke rose from the funnel, and the farmer cheered so loudly that his dog hid under a bench."
+    " They reached the mainland just as the market opened.",
+    "She sold every egg before noon, and bought a new basket with the money. From that day on, the captain"
+    " would never take her fare. He kept a roll of wire beside the wheel, though he did not need it again.",
+)
+UNSPOKEN = STORY[2]
+INTERVIEW = (
+    "Good morning, and welcome to the garden.|Today we are talking about bees.|How many hives do you keep?",
+    "I have twelve at the moment.|Most of them stand behind the orchard,|where the hedge keeps off the wind.",
+    "What is the first job of the spring?",
+    "I wait for a warm afternoon,|and then I lift each lid and look for the queen.|If she is laying well,"
+    " I leave them in peace.|If the food has run low, I give them sugar and water.",
+    "Does the honey taste the same every year?",
+    "No, it never does.|After a dry summer it is dark and strong,|because the bees fly up to the heather."
+    "|Last year it was pale, and tasted of clover.",
+    "What would you say to somebody who wants to begin?",
+    "Find a neighbour who has done it for years.|Watch for a whole season before you buy anything."
+    "|Move slowly, and do not be ashamed to wear gloves.",
+    "Thank you very much for showing us around.|Next week we visit a mill that still grinds flour.",
+)
+LATE_SECONDS = 3
 
 planted: list[tuple[str, str, str]] = []
 noise = np.random.default_rng(0)
@@ -219,8 +258,41 @@ def make_listening() -> None:
     planted.extend(("listen", names[at], "mismatched-words") for at in misworded)
 
 
+def with_pause(text: str, voice: str, seconds: float) -> Audio:
+    return np.concatenate([speak(text, voice), noise.normal(0, 0.001, int(seconds * RATE))])
+
+
+def write_opus(path: Path, samples: Audio) -> None:
+    soundfile.write(path, samples, RATE, "OPUS", compression_level=0.97)
+
+
+def make_book() -> None:
+    """A recording to segment. Its text lacks the announcement, and has a heading and a paragraph too many."""
+    (HERE / "book").mkdir()
+    said = re.split(r"(?<=[.?]) ", " ".join([ANNOUNCEMENT, *(each for each in STORY if each != UNSPOKEN)]))
+    write_opus(HERE / "book/ferry.ogg", np.concatenate([with_pause(each, "en+m3", 0.5) for each in said]))
+    paragraphs = [textwrap.fill(each, 80) for each in (HEADING, *STORY)]
+    (HERE / "book/ferry.txt").write_text("\n\n".join(paragraphs) + "\n", "utf-8")
+
+
+def make_interview() -> None:
+    """Two voices take turns, and their subtitles are late."""
+    (HERE / "interview").mkdir()
+    parts, cues = [], pysubs2.SSAFile()
+    for number, turn in enumerate(INTERVIEW):
+        name, voice = (("Ann", "en+f3"), ("Bob", "en+m3"))[number % 2]
+        for line in turn.split("|"):
+            start = 1000 * LATE_SECONDS + sum(map(len, parts)) * 1000 // RATE
+            parts.append(with_pause(line, voice, 0.4))
+            cues.append(
+                pysubs2.SSAEvent(start, start + len(parts[-1]) * 1000 // RATE - 400, f"{name}: {line}")
+            )
+    write_opus(HERE / "interview/bees.ogg", np.concatenate(parts))
+    cues.save(str(HERE / "interview/bees.srt"))
+
+
 def main() -> None:
-    for folder in ("en", "ru", "kaldi", "hf", "shards", "listen"):
+    for folder in ("en", "ru", "kaldi", "hf", "shards", "listen", "book", "interview"):
         shutil.rmtree(HERE / folder, ignore_errors=True)
     header = ("wav_filename", "wav_filesize", "transcript")
     english = clips("en", ENGLISH, ENGLISH_AUDIO, ENGLISH_TEXT)
@@ -232,6 +304,8 @@ def main() -> None:
     make_dataset(english)
     make_shards(english)
     make_listening()
+    make_book()
+    make_interview()
     write_csv(HERE / "planted.csv", ("corpus", "id", "rule"), planted)
 
 
