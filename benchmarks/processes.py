@@ -1,6 +1,7 @@
 """Timing a whole process, and the memory of all that it starts."""
 
 import contextlib
+import os
 import shutil
 import subprocess
 import sys
@@ -18,11 +19,16 @@ class Cost(NamedTuple):
     seconds: float
     gigabytes: float  # the peak of the summed resident sizes
     stdout: str
+    cpu_seconds: float
+
+
+def _cpu_seconds() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def run(*command: object) -> Cost:
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
-        start, peak = time.perf_counter(), 0
+        start, used, peak = time.perf_counter(), _cpu_seconds(), 0
         process = subprocess.Popen(list(map(str, command)), stdout=stdout, stderr=stderr)
         family = [psutil.Process(process.pid)]
         for sample in range(sys.maxsize):
@@ -37,7 +43,7 @@ def run(*command: object) -> Cost:
         stderr.seek(0)
         if "Traceback" in (errors := stderr.read()) or process.returncode not in (0, 1):
             sys.exit(f"{command} failed with {process.returncode}:\n{errors}")
-        return Cost(seconds, peak / 1e9, stdout.read())
+        return Cost(seconds, peak / 1e9, stdout.read(), _cpu_seconds() - used)
 
 
 def virtual_env(folder: Path, *packages: object, afresh: bool = False) -> Path:
