@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+LONGEST_HOURS = 24  # of a recording, whose bands are held in memory
 LEARNT_SECONDS = 2400  # more speech than this teaches the model little
 MOST_LEARNT_RECORDINGS = 400
 

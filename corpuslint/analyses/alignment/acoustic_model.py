@@ -63,9 +63,13 @@ def duration_effects(values: Indices, weights: Floats, frames: Floats, traits: i
     return effects_of(values, weights, longer, _DURATION_DOUBT * DOUBTS[:traits])
 
 
-def effects_of(values: Indices, counts: Floats, sums: Floats, doubts: Floats) -> Floats:
+def effects_of(
+    values: Indices, counts: Floats, sums: Floats, doubts: Floats, prior: Floats | None = None
+) -> Floats:
     """Fits each trait in turn to what the others leave unexplained, with shrinkage where it is rare."""
     effects, unexplained = np.zeros((TRAIT_VALUES, sums.shape[1]), np.float32), sums.copy()
+    if prior is not None:
+        unexplained -= counts[:, None] * summed(prior, values)
     for trait, doubt in 2 * list(enumerate(doubts)):
         value = np.ascontiguousarray(values[:, trait])
         low, high = value.min(), value.max() + 1
@@ -75,7 +79,7 @@ def effects_of(values: Indices, counts: Floats, sums: Floats, doubts: Floats) ->
         change = (totals - doubt * effects[low:high]) / (seen + doubt)
         effects[low:high] += change
         _take_off(value - low, counts, change, unexplained)
-    return effects
+    return effects if prior is None else effects + prior
 
 
 @kernel("float32[:, ::1](float32[:, ::1], int32[:, ::1])")

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from corpuslint.analyses.alignment import Misfit
 from corpuslint.analyses.alignment.acoustic_model import AcousticModel, log_likelihoods, transitions_of
-from corpuslint.analyses.alignment.hmm import Lattice, Pass
+from corpuslint.analyses.alignment.hmm import Lattice, Pass, Transitions
 from corpuslint.analyses.alignment.mfcc import Floats
 from corpuslint.analyses.alignment.states import Indices, Mask, States
 from corpuslint.analyses.alignment.stretches import Mending, mended
@@ -31,7 +31,7 @@ class Alignment(NamedTuple):
 
     @property
     def misfit(self) -> float:
-        return -(self.score + _HEAD_START) / (self.frames + _HEAD_START_FRAMES)
+        return misfit_of(self.score, self.frames)
 
 
 class _End(NamedTuple):
@@ -59,14 +59,24 @@ class Fit(NamedTuple):
     gains: NDArray[np.float64]  # for each frame, of leaving out some speech and of leaving out some text
 
 
-def lattice_of(model: AcousticModel, heard: Floats, states: States) -> tuple[Lattice, Mask]:
+def fits_of(model: AcousticModel, heard: Floats, states: States) -> tuple[Floats, Transitions, Mask]:
     """Scores each state at each frame of `model.frame_terms`, and tells which frames are speech."""
     expected, frames = model.state_terms(states)
     silence, fits = heard @ expected[0], log_likelihoods(heard, expected, states)
     fits -= np.maximum(silence, 0)[:, None]  # any text explains silence, so it earns nothing
     is_speech = silence < 0
     pace = np.float32(is_speech.sum() / max(frames[~states.is_pause].sum(), 1)).clip(*model.paces)
-    return Lattice(fits, transitions_of(states, pace * frames), _DURATION_WEIGHT), is_speech
+    return fits, transitions_of(states, pace * frames), is_speech
+
+
+def lattice_of(model: AcousticModel, heard: Floats, states: States) -> tuple[Lattice, Mask]:
+    fits, transitions, is_speech = fits_of(model, heard, states)
+    return Lattice(fits, transitions, _DURATION_WEIGHT), is_speech
+
+
+def misfit_of(score: float, frames: float) -> float:
+    """Spreads a path's score over its frames of speech."""
+    return -(score + _HEAD_START) / (frames + _HEAD_START_FRAMES)
 
 
 class Aligner:

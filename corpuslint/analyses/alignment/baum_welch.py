@@ -37,6 +37,20 @@ _LATE_ROUNDS = (_Round(len(TRAITS), 13, True),) * 3
 
 def train_gaussians(utterances: Sequence[Utterance], beat: Callable[[], None]) -> list[Gaussians]:
     """Trains one model for each fold on the other folds, so that no clip vouches for its own text."""
+    aligned = aligned_from_a_flat_start(utterances, beat)
+    folds = [fold_of(utterance.speech, _FOLDS) for utterance in utterances]
+    return [
+        estimate(
+            [
+                clip._replace(weight=clip.weight * (own != fold))
+                for clip, own in zip(aligned, folds, strict=True)
+            ]
+        )
+        for fold in range(_FOLDS)
+    ]
+
+
+def aligned_from_a_flat_start(utterances: Sequence[Utterance], beat: Callable[[], None]) -> list[Statistics]:
     features = [utterance.speech.features() for utterance in utterances]
     early = int(np.searchsorted(np.cumsum(list(map(len, features))), _EARLY_FRAMES)) + 1
     aligned = [_by_loudness(*each) for each in zip(utterances[:early], features, strict=False)]
@@ -54,16 +68,7 @@ def train_gaussians(utterances: Sequence[Utterance], beat: Callable[[], None]) -
                 beat()
             if each.doubts_texts:
                 aligned = _doubted(aligned, np.array(scores))
-    folds = [fold_of(utterance.speech, _FOLDS) for utterance in utterances]
-    return [
-        estimate(
-            [
-                clip._replace(weight=clip.weight * (own != fold))
-                for clip, own in zip(aligned, folds, strict=True)
-            ]
-        )
-        for fold in range(_FOLDS)
-    ]
+    return aligned
 
 
 def _by_loudness(utterance: Utterance, features: Floats) -> Statistics:

@@ -15,9 +15,9 @@ from corpuslint.analyses.alignment.acoustic_model import (
     summed,
 )
 from corpuslint.analyses.alignment.mfcc import COEFFICIENTS, DIMENSIONS, Features, Floats
-from corpuslint.analyses.alignment.states import TRAIT_VALUES, TRAITS, Indices, States
+from corpuslint.analyses.alignment.states import TRAITS, Indices, States
 
-_SHARPNESS = 0.4  # neighbouring frames say much the same, so each counts for less
+SHARPNESS = 0.4  # neighbouring frames say much the same, so each counts for less
 _RIDGE = 0.1
 _PAUSE_SHARE = 0.2
 
@@ -46,7 +46,7 @@ class Gaussians:
     sound_gains: ClassVar[dict[float, float]] = {1.5: 52, 2.0: 40, 2.5: 30}
 
     def frame_terms(self, speech: Features) -> Floats:
-        return self.terms_of(speech.features(), _SHARPNESS)
+        return self.terms_of(speech.features(), SHARPNESS)
 
     def terms_of(self, features: Floats, sharpness: float) -> Floats:
         white = features @ self.whitening * np.float32(sharpness)
@@ -63,26 +63,38 @@ class Gaussians:
         terms[states.is_unknown] = 0
         return terms, frames
 
+    def plain_effects(self) -> Floats:
+        """Returns what each value adds to the mean before whitening. The effects must have all rows."""
+        return self.effects[:, :-1] @ np.linalg.inv(self.whitening)
+
     def arrays(self) -> list[NDArray]:
-        used = np.flatnonzero(self.effects.any(axis=1))
+        used = self.effects.any(axis=1)
         floats = self.whitening, self.effects[used], self.any_means, self.any_shares
-        return [used.astype(np.int32), *(each.astype(np.float16) for each in floats)]
+        return [np.packbits(used), *(each.astype(np.float16) for each in floats)]
 
     @classmethod
     def from_arrays(cls, arrays: list[NDArray]) -> "Gaussians":
         whitening, effects, any_means, any_shares = (each.astype(np.float32) for each in arrays[1:])
-        rows = np.zeros(TRAIT_VALUES, np.int32)  # the unused values share a row of zeros
-        rows[arrays[0]] = 1 + np.arange(len(effects))
+        used = np.unpackbits(arrays[0])
+        rows = used * used.cumsum(dtype=np.int32)  # the unused values share a row of zeros
         return cls(whitening, np.pad(effects, ((1, 0), (0, 0))), any_means, any_shares, rows)
 
 
-def estimate(clips: Sequence[Statistics], traits: int = len(TRAITS), detail: int = COEFFICIENTS) -> Gaussians:
-    """Estimates a model from the first `traits` traits and the first `detail` cepstral coefficients."""
+def estimate(
+    clips: Sequence[Statistics],
+    traits: int = len(TRAITS),
+    detail: int = COEFFICIENTS,
+    prior: Floats | None = None,
+) -> Gaussians:
+    """Estimates a model from the first `traits` traits and the first `detail` cepstral coefficients.
+
+    What is seen rarely stays near the `prior`, which is another model's `plain_effects`.
+    """
     values = np.concatenate([clip.traits for clip in clips])
     weights = np.repeat([clip.weight for clip in clips], [len(clip.traits) for clip in clips]).astype("f4")
     frames = np.concatenate([clip.frames for clip in clips]) * weights
     sums = np.concatenate([clip.sums for clip in clips]) * weights[:, None]
-    effects = effects_of(values, frames, sums, DOUBTS[:traits])
+    effects = effects_of(values, frames, sums, DOUBTS[:traits], prior)
     durations = duration_effects(values, weights, frames, traits)
 
     means = summed(effects, values)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpuslint.analyses.alignment.mfcc import Floats
-from corpuslint.audio.kernels import kernel
+from corpuslint.audio.kernels import helper, kernel
 
 IMPOSSIBLE = np.float32(-1e9)
-_REACH = 3  # the furthest step. The tables have so many empty columns first, and the loops no special cases
+REACH = 3  # the furthest step. The tables have so many empty columns first, and the loops no special cases
 _WORST_SCORE = -9.0  # for each frame, of a text that is too long to be said in the time
 _MATRIX = "float32[:, ::1]"
 
@@ -27,7 +27,7 @@ class Transitions(NamedTuple):
 
     def steps(self) -> Floats:
         """Returns a table whose row n has the log odds of reaching each state from the one n before it."""
-        steps = np.full((_REACH + 1, len(self.stay)), IMPOSSIBLE)
+        steps = np.full((REACH + 1, len(self.stay)), IMPOSSIBLE)
         steps[0] = self.stay
         steps[1, 1:] = self.visit[1:]
         steps[2, 2:] = self.visit[2:] + self.skip[1:-1]
@@ -41,16 +41,16 @@ class Pass:
     def __init__(self, fits: Floats, transitions: Transitions, weight: float, direction: int) -> None:
         own = transitions.of(slice(None, None, direction))
         self._steps, self._skips, self._direction = weight * own.steps(), weight * own.skip, direction
-        self._table = np.empty((len(fits), fits.shape[1] + _REACH), np.float32)
+        self._table = np.empty((len(fits), fits.shape[1] + REACH), np.float32)
         _advance(np.ascontiguousarray(fits[::direction, ::direction]), self._steps, self._table)
-        self.scores = self._table[:, _REACH:]  # of the best path to each frame and state
+        self.scores = self._table[:, REACH:]  # of the best path to each frame and state
 
     def with_text_said(self) -> Floats:
         """Returns, for each frame, the best score of the states that a path may end in."""
-        return functools.reduce(np.maximum, self._table[:, -_REACH:].T)
+        return functools.reduce(np.maximum, self._table[:, -REACH:].T)
 
     def best_ending(self, frame: int) -> int:
-        return max(self.scores.shape[1] - _REACH + int(self._table[frame, -_REACH:].argmax()), 0)
+        return max(self.scores.shape[1] - REACH + int(self._table[frame, -REACH:].argmax()), 0)
 
     def path(self, frame: int, state: int) -> NDArray[np.int32]:
         """Returns the best path to there, in the clip's own direction, with -1 for the frames beyond."""
@@ -63,7 +63,7 @@ class Pass:
     def past(self, states: NDArray[np.int32]) -> Floats:
         """Scores being done with each of these states, which may be -1, after each number of frames."""
         scores = np.empty((len(states), len(self.scores) + 1), np.float32)
-        _past(self._table, np.pad(self._skips, (_REACH, 0)), states, scores)
+        _past(self._table, np.pad(self._skips, (REACH, 0)), states, scores)
         return scores
 
 
@@ -105,33 +105,52 @@ class Lattice:
 def forward_backward(fits: Floats, transitions: Transitions) -> tuple[float, Floats]:
     """Returns the log-likelihood of all paths together, and each state's occupancy at each frame."""
     shares = np.zeros_like(fits)
-    forward = np.zeros((len(fits), fits.shape[1] + _REACH))
-    steps = np.pad(np.exp(transitions.steps().astype(float)), ((0, 0), (0, _REACH)))
+    forward = np.zeros((len(fits), fits.shape[1] + REACH))
+    steps = np.pad(np.exp(transitions.steps().astype(float)), ((0, 0), (0, REACH)))
     return _forward_backward(np.exp(fits), steps, forward, np.zeros((2, steps.shape[1])), shares), shares
+
+
+@helper
+def start_scores(fits: Floats, scores: Floats) -> None:
+    for frame in range(len(fits)):
+        for empty in range(REACH):
+            scores[frame, empty] = IMPOSSIBLE
+    for state in range(fits.shape[1]):
+        scores[0, state + REACH] = fits[0, state] if state < REACH else IMPOSSIBLE
+
+
+@helper
+def advance_frame(row: Floats, fit: Floats, steps: Floats, scores: Floats) -> None:
+    # Slices that start at 0 let the compiler take many states at once.
+    stay, next_one, over_one, over_two = steps[0], steps[1], steps[2], steps[3]
+    same, one_back, two_back, now = row[3:], row[2:], row[1:], scores[REACH:]
+    for i in range(len(fit)):
+        near = max(same[i] + stay[i], one_back[i] + next_one[i])
+        now[i] = max(near, max(two_back[i] + over_one[i], row[i] + over_two[i])) + fit[i]
+
+
+@helper
+def state_before(row: Floats, steps: Floats, state: int) -> tuple[int, float]:
+    """Gives the state of `row` from which the best path comes, and the score with which it arrives."""
+    best, taken = row[state] + steps[0, state], 0
+    for step in range(1, min(state, REACH) + 1):
+        score = row[state - step] + steps[step, state]
+        if score > best:
+            best, taken = score, step
+    return state - taken, best
 
 
 @kernel(f"void({_MATRIX}, {_MATRIX}, {_MATRIX})")
 def _advance(fits: Floats, steps: Floats, scores: Floats) -> None:
-    states = fits.shape[1]
-    for frame in range(len(fits)):
-        for empty in range(_REACH):
-            scores[frame, empty] = IMPOSSIBLE
-    for state in range(states):
-        scores[0, state + _REACH] = fits[0, state] if state < _REACH else IMPOSSIBLE
-    stay, next_one, over_one, over_two = steps[0], steps[1], steps[2], steps[3]
+    start_scores(fits, scores)
     for frame in range(1, len(fits)):
-        # Slices that start at 0 let the compiler take many states at once.
-        row, fit, now = scores[frame - 1], fits[frame], scores[frame, _REACH:]
-        same, one_back, two_back = row[3:], row[2:], row[1:]
-        for i in range(states):
-            near = max(same[i] + stay[i], one_back[i] + next_one[i])
-            now[i] = max(near, max(two_back[i] + over_one[i], row[i] + over_two[i])) + fit[i]
+        advance_frame(scores[frame - 1], fits[frame], steps, scores[frame])
 
 
 @kernel(f"void({_MATRIX}, float32[::1], int32[::1], {_MATRIX})")
 def _past(table: Floats, skips: Floats, states: NDArray[np.int32], scores: Floats) -> None:
     for place in range(len(states)):
-        last, own = states[place] + _REACH, scores[place]
+        last, own = states[place] + REACH, scores[place]
         over_one, over_two = skips[last], skips[last] + skips[last - 1]
         own[0] = 0 if states[place] <= 0 else IMPOSSIBLE
         for frame in range(len(table)):
@@ -143,12 +162,7 @@ def _past(table: Floats, skips: Floats, states: NDArray[np.int32], scores: Float
 def _trace_back(scores: Floats, steps: Floats, state: int, path: NDArray[np.int32]) -> None:
     for frame in range(len(path) - 1, 0, -1):
         path[frame] = state
-        best, taken = scores[frame - 1, state] + steps[0, state], 0
-        for step in range(1, min(state, _REACH) + 1):
-            score = scores[frame - 1, state - step] + steps[step, state]
-            if score > best:
-                best, taken = score, step
-        state -= taken
+        state = state_before(scores[frame - 1], steps, state)[0]
     path[0] = state
 
 
@@ -161,12 +175,12 @@ def _forward_backward(
     stay, next_one, over_one, over_two = steps[0], steps[1], steps[2], steps[3]
     score = 0.0
     for frame in range(frames):
-        row, likelihood, now = forward[max(frame - 1, 0)], likelihoods[frame], forward[frame, _REACH:]
+        row, likelihood, now = forward[max(frame - 1, 0)], likelihoods[frame], forward[frame, REACH:]
         same, one_back, two_back = row[3:], row[2:], row[1:]
         for i in range(states if frame else 0):
             near = same[i] * stay[i] + one_back[i] * next_one[i]
             now[i] = (near + two_back[i] * over_one[i] + row[i] * over_two[i]) * likelihood[i]
-        for i in range(0 if frame else min(_REACH, states)):
+        for i in range(0 if frame else min(REACH, states)):
             now[i] = likelihood[i]
         total = 0.0
         for i in range(states):
@@ -177,13 +191,13 @@ def _forward_backward(
         score += np.log(total)
     ending = 0.0
     backward, ahead = scratch[0], scratch[1]
-    for i in range(max(states - _REACH, 0), states):
-        ending += forward[frames - 1, i + _REACH]
+    for i in range(max(states - REACH, 0), states):
+        ending += forward[frames - 1, i + REACH]
         backward[i] = 1
     if ending == 0:
         return float(IMPOSSIBLE)
     for frame in range(frames - 1, -1, -1):
-        likelihood, now, share = likelihoods[frame], forward[frame, _REACH:], shares[frame]
+        likelihood, now, share = likelihoods[frame], forward[frame, REACH:], shares[frame]
         total = 0.0
         for i in range(states):
             total += now[i] * backward[i]

@@ -49,12 +49,12 @@ class Loudness(NamedTuple):
     varies: bool
 
 
-def _log_levels(powers: Powers) -> NDArray[np.float32]:
+def log_levels(powers: Powers) -> NDArray[np.float32]:
     return np.log(powers[:, _VOICE_BANDS].sum(axis=1))
 
 
 def loudness_of(powers: Powers) -> Loudness:
-    ranked = np.sort(levels := _log_levels(powers))
+    ranked = np.sort(levels := log_levels(powers))
     low, top = ranked[len(ranked) // 10], ranked[-FEWEST_FRAMES]
     # Counted among the frames with sound, so that no length of silence lowers it.
     sounding = len(ranked) - ranked.searchsorted(max((low + top) / 2, top - _SOUND_RANGE))
@@ -65,7 +65,7 @@ def loudness_of(powers: Powers) -> Loudness:
 
 def evened_out(powers: Powers) -> Powers:
     """Makes each quiet voice as loud as the loudest. Long silences stay as they are."""
-    levels = _log_levels(powers)
+    levels = log_levels(powers)
     blocks = np.sort(levels[: len(levels) - len(levels) % _BLOCK_FRAMES].reshape(-1, _BLOCK_FRAMES))
 
     def around(values: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -96,9 +96,13 @@ class Features(NamedTuple):
         return cls(cepstra, bands, frames[:, -1] > 0, *_HEAD.unpack_from(data))
 
     def features(self) -> Floats:
-        features = np.empty((len(self.cepstra), DIMENSIONS), np.float32)
-        _with_deltas(np.ascontiguousarray(self.cepstra, np.float32), features)
-        return features
+        return with_deltas(self.cepstra)
+
+
+def with_deltas(cepstra: Floats | NDArray[np.float16]) -> Floats:
+    features = np.empty((len(cepstra), DIMENSIONS), np.float32)
+    _with_deltas(np.ascontiguousarray(cepstra, np.float32), features)
+    return features
 
 
 class _Filters(NamedTuple):
@@ -122,6 +126,8 @@ def _filters(rate: int) -> _Filters:
 class MfccExtractor:
     """An extractor takes one clip, block by block."""
 
+    most_minutes = LONGEST_MINUTES
+
     def __init__(self, rate: int, channels: int) -> None:
         self._rate, self._channels, self._step = rate, channels, round(rate / FRAMES_A_SECOND)
         self._hash = xxhash.xxh3_64()
@@ -136,7 +142,7 @@ class MfccExtractor:
 
     def add(self, samples: Samples) -> None:
         self._samples += len(samples)
-        if self._samples > 60 * LONGEST_MINUTES * self._rate * self._channels or self._rate < LOWEST_RATE:
+        if self._samples > 60 * self.most_minutes * self._rate * self._channels or self._rate < LOWEST_RATE:
             self._pending, self._powers = self._pending[:0], []
             return
         self._hash.update(samples)  # type: ignore[arg-type]
@@ -173,7 +179,7 @@ class MfccExtractor:
             return None
         powers = evened_out(powers) if len(powers) > _LONG_FRAMES else powers
         loudness = loudness_of(powers)
-        cepstra, bands = _cepstra(powers, loudness), _band_levels(powers, loudness)
+        cepstra, bands = cepstra_of(powers, loudness), _band_levels(powers, loudness)
         return Features(cepstra, bands, loudness.loud, loudness.varies, self._hash.intdigest())
 
 
@@ -183,7 +189,7 @@ def _band_levels(powers: Floats, loudness: Loudness) -> NDArray[np.float16]:
     return ((levels - in_speech @ levels) / _USUAL_SPREAD).astype(np.float16)
 
 
-def _cepstra(powers: Floats, loudness: Loudness) -> Floats:
+def cepstra_of(powers: Floats, loudness: Loudness) -> Floats:
     in_speech, in_silence = (
         (frames / frames.sum()).astype("f4") for frames in (loudness.loud, loudness.quiet)
     )

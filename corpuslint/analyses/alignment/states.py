@@ -74,6 +74,10 @@ class States(NamedTuple):
     def __len__(self) -> int:
         return len(self.traits)
 
+    def take(self, chosen: Indices) -> "States":
+        traits, is_pause, is_unknown, guessed, is_name, key = self
+        return States(traits[chosen], is_pause[chosen], is_unknown[chosen], guessed, is_name[chosen], key)
+
 
 def states_of(pronunciation: Pronunciation) -> States:
     traits = np.empty((2 * len(pronunciation.phones), len(TRAITS)), np.int32)

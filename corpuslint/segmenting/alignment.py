@@ -1,0 +1,68 @@
+"""Aligning all that lies between each two anchors, and how sure each word and each pause is."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpuslint.analyses.alignment.aligner import misfit_of
+from corpuslint.analyses.alignment.gaussians import Gaussians
+from corpuslint.analyses.alignment.mfcc import Floats
+from corpuslint.analyses.alignment.states import Indices, Mask
+from corpuslint.schema.arrays import Positions
+from corpuslint.segmenting.anchors import Anchor, Reading
+from corpuslint.segmenting.gaps import GAP, GappedLattice
+from corpuslint.segmenting.transcript import Transcript
+
+# Only so much is aligned on each side of an anchor. What lies further would have had anchors of its own.
+_REACH_FRAMES, _REACH_STATES = 3000, 2000
+_FEWEST_FRAMES = 3  # of a gap and its two pauses
+
+
+class Alignment(NamedTuple):
+    path: Indices  # the state at each frame, or GAP
+    gains: Floats  # what each frame adds to the score
+    is_speech: Mask
+    pause_margins: Floats  # at each frame of a pause, and NaN elsewhere
+    starts: Indices  # the first frame of each word
+    ends: Indices  # the frame after its last. It is the same if the word is not spoken
+    word_margins: Floats
+
+    def misfit(self, start: int, end: int) -> float:
+        return misfit_of(float(self.gains[start:end].sum()), int(self.is_speech[start:end].sum()))
+
+
+def align(
+    model: Gaussians, reading: Reading, anchors: Sequence[Anchor], price: float, beat: Callable[[], None]
+) -> Alignment:
+    transcript, loud = reading.transcript, reading.speech.loud
+    path, gains = np.full(len(loud), GAP, np.int32), np.zeros(len(loud), np.float32)
+    is_speech, pause_margins = loud.copy(), np.full(len(loud), np.nan, np.float32)
+    word_margins = np.zeros(len(transcript), np.float32)
+    ends = [Anchor(0, 0), *anchors, Anchor(len(loud), len(transcript))] if anchors else []
+    for left, right in itertools.pairwise(ends):
+        frames, words = _within_reach(left, right, transcript)
+        if len(frames) < _FEWEST_FRAMES or not len(words):
+            continue
+        beat()
+        lattice = GappedLattice(model, reading.heard(model, frames), transcript, words, price)
+        own, gains[frames] = lattice.best
+        path[frames], is_speech[frames] = np.where(own == GAP, GAP, lattice.states[own]), lattice.is_speech
+        pause_margins[frames], word_margins[words] = lattice.pause_margins(), lattice.word_margins()
+    spoken = np.flatnonzero((path != GAP) & np.isnan(pause_margins))
+    counts = np.searchsorted(path[spoken], transcript.pauses)  # of the frames of words before each boundary
+    after = np.append(0, spoken + 1)
+    starts = np.where(counts[1:] > counts[:-1], np.append(spoken, 0)[counts[:-1]], after[counts[1:]])
+    return Alignment(path, gains, is_speech, pause_margins, starts, after[counts[1:]], word_margins)
+
+
+def _within_reach(left: Anchor, right: Anchor, transcript: Transcript) -> tuple[Positions, Positions]:
+    def near_an_end(places: NDArray, reach: int) -> Mask:
+        return (places < places[:1] + reach) | (places > places[-1:] - reach)
+
+    frames, words = np.arange(left.frame, right.frame), np.arange(left.boundary, right.boundary)
+    return frames[near_an_end(frames, _REACH_FRAMES)], words[
+        near_an_end(transcript.pauses[words], _REACH_STATES)
+    ]

@@ -1,0 +1,178 @@
+"""Anchors: the moments at which it is beyond doubt which word starts.
+
+Each window of speech is tried against a tile of the text, and against the same words in reverse order. Only
+the right tile fits far better forwards, however good or bad the model is.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from corpuslint.analyses.alignment.gaussians import SHARPNESS, Gaussians
+from corpuslint.analyses.alignment.mfcc import Floats
+from corpuslint.schema.arrays import Positions
+from corpuslint.segmenting import Passage
+from corpuslint.segmenting.gaps import GAP, GappedLattice
+from corpuslint.segmenting.speech import Speech
+from corpuslint.segmenting.transcript import Transcript
+
+_WINDOW = 600  # loud frames
+_SHARE_OF_SILENCE = 0.2  # so that no window is endless
+_FEWEST_LOUD_FRAMES = 15
+_TILE, _HOP, _LEAD = 1300, 800, 200  # states. A tile starts so many before the place that is expected
+_STATES_OF_A_FRAME = 0.8  # of a loud one, about
+_PRICE = 1.0
+_WIDENING = 4
+_AROUND = 50  # frames on each side of an anchor, which must fit well
+_DOUBT_OF_MORE_TILES = 0.1
+
+
+class Anchor(NamedTuple):
+    frame: int
+    boundary: int
+
+
+class Reading(NamedTuple):
+    """A reading is a recording with its text."""
+
+    speech: Speech
+    transcript: Transcript
+    passages: Sequence[Passage]
+
+    def heard(self, model: Gaussians, frames: Positions) -> Floats:
+        return model.terms_of(self.speech.features(frames), SHARPNESS)
+
+
+class _Match(NamedTuple):
+    anchor: Anchor
+    evidence: float
+    first: int  # the states at which the window starts and ends
+    last: int
+
+
+def anchors_of(model: Gaussians, reading: Reading, doubt: float, beat: Callable[[], None]) -> list[Anchor]:
+    """Finds anchors in rising order. `doubt` is the evidence that each needs."""
+    loud, states = reading.speech.loud, len(reading.transcript.states)
+    if not (len(reading.transcript) and loud.any()):
+        return []
+    passed = np.cumsum(np.where(loud, 1, _SHARE_OF_SILENCE))
+    shares = np.linspace(0, passed[-1], max(round(passed[-1] / _WINDOW), 1), endpoint=False)
+    windows = [
+        np.arange(start, end)
+        for start, end in itertools.pairwise([*np.searchsorted(passed, shares), len(loud)])
+        if loud[start:end].sum() >= _FEWEST_LOUD_FRAMES
+    ]
+
+    def match(window: Positions, places: Sequence[int]) -> _Match | None:
+        needed = doubt * (1 + _DOUBT_OF_MORE_TILES * math.log(len(places)))
+        return _first_match(model, reading, window, places, needed, beat)
+
+    guide, matches = _guide(reading), []
+    place, since, lost = 0, 0, 0  # the end of the last match in the text and in time, and the windows since
+    credit = 2 * (states // _HOP + 1)  # tiles. It keeps the time linear when much is not found
+    for number, window in enumerate(windows):
+        count, credit = min(_WIDENING ** min(lost + 1, 12), states // _HOP + 2), credit + 1
+        count = count if count <= credit else 2 * (lost & -lost) or 1
+        guessed = place + guide(window[0]) - guide(since)
+        places = list(itertools.islice(_places(place, guessed, states), count))
+        if not (found := match(window, places)):
+            lost, credit = lost + 1, max(credit - len(places), 0)
+            continue
+        matches.append(found)
+        place, since, earlier = found.last, window[-1], found
+        for before in windows[number - lost : number][::-1]:  # those may have been sought too near
+            if not (then := match(before, [earlier.first + 2 * _LEAD - _TILE])):
+                break
+            matches.append(earlier := then)
+        lost = 0
+    return _heaviest_chain(sorted(matches))
+
+
+def _guide(reading: Reading) -> Callable[[int], int]:
+    """Guesses the state at a frame: from the cues' times, or else from how much has been said."""
+    speech, transcript, passages = reading
+    if len(timed := [place for place, each in enumerate(passages) if each.start is not None]) > 1:
+        frames = np.maximum.accumulate([passages[each].start or 0 for each in timed]) / speech.frame_seconds
+        states = transcript.pauses[transcript.boundary_at(transcript.passage_starts[timed])]
+        return lambda frame: int(np.interp(frame, frames, states))
+    said = np.cumsum(speech.loud)
+    return lambda frame: int(_STATES_OF_A_FRAME * said[frame])
+
+
+def _places(place: int, guessed: int, states: int) -> Iterator[int]:
+    """Yields where to look, the likeliest first."""
+    yield place
+    if guessed - place > _HOP and guessed < states:
+        yield guessed
+    ahead, behind = range(place + _HOP, states, _HOP), range(place - _HOP, -_HOP, -_HOP)
+    turns = itertools.zip_longest(ahead[::2], ahead[1::2], behind)
+    yield from (each for turn in turns for each in turn if each is not None)
+
+
+def _first_match(
+    model: Gaussians,
+    reading: Reading,
+    window: Positions,
+    places: Sequence[int],
+    needed: float,
+    beat: Callable[[], None],
+) -> _Match | None:
+    heard, transcript, best = reading.heard(model, window), reading.transcript, -math.inf
+
+    def lattice_of(words: Positions) -> GappedLattice:
+        beat()
+        lattice = GappedLattice(model, heard, transcript, words, _PRICE)
+        lattice.tolls[[0, -1]] = 0
+        return lattice
+
+    for place in places:
+        start = max(min(place - _LEAD, len(transcript.states) - _TILE), 0)
+        first, last = np.searchsorted(transcript.pauses, [start, start + _TILE], "right") - 1
+        words = np.arange(first, min(max(last, first + 1), len(transcript)))
+        if (lattice := lattice_of(words)).score <= best:
+            continue
+        best = lattice.score
+        evidence = (best - lattice_of(words[::-1]).score) / math.sqrt(reading.speech.loud[window].sum())
+        if evidence > needed and (found := _anchored(lattice, window, words, evidence)):
+            return found
+    return None
+
+
+def _anchored(lattice: GappedLattice, window: Positions, words: Positions, evidence: float) -> _Match | None:
+    """Puts the anchor where the words around fit best, and not at a pause, which may become a cut."""
+    path, gains = lattice.best
+    in_word = (path != GAP) & ~np.isin(path, lattice.pauses)
+    spoken = np.flatnonzero(in_word)
+    word = np.searchsorted(lattice.pauses, path[spoken]) - 1
+    if not len(starts := np.flatnonzero(np.diff(word) == 1) + 1):
+        return None
+    frames, sums = spoken[starts], np.append(0, np.cumsum(gains + 0.5 * _PRICE * in_word))
+    before, after = (
+        sums[(frames + shift).clip(0, len(path))] - sums[frames] for shift in (-_AROUND, _AROUND)
+    )
+    chosen = starts[(np.minimum(-before, after) - (frames - spoken[starts - 1])).argmax()]
+    anchor = Anchor(int(window[spoken[chosen]]), int(words[word[chosen]]))
+    own = (
+        path[spoken[chosen]]
+        + np.array([-1, 1]) * _STATES_OF_A_FRAME * np.array([chosen, len(spoken) - chosen]) * 0.7
+    )
+    return _Match(anchor, evidence, *(int(lattice.states[0] + each) for each in own))
+
+
+def _heaviest_chain(matches: list[_Match]) -> list[Anchor]:
+    """Keeps those that agree on the order of the text. `matches` are in the order of time."""
+    boundaries = np.array([each.anchor.boundary for each in matches])
+    totals, earlier = np.zeros(len(matches) + 1), [0]
+    for place, each in enumerate(matches):
+        earlier.append(
+            int((totals[: place + 1] * np.append(True, boundaries[:place] < boundaries[place])).argmax())
+        )
+        totals[place + 1] = totals[earlier[-1]] + each.evidence
+    chain, place = [], int(totals.argmax())
+    while place:
+        chain.append(matches[place - 1].anchor)
+        place = earlier[place]
+    return chain[::-1]

@@ -1,0 +1,56 @@
+"""Listening's Gaussians, once for each fold of the text, and the scale of their scores."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from corpuslint.analyses.alignment.calibration import Scale
+from corpuslint.analyses.alignment.gaussians import Gaussians
+from corpuslint.analyses.alignment.mfcc import Floats
+from corpuslint.analyses.alignment.model import packed_fold, unpacked_fold
+from corpuslint.analyses.alignment.states import TRAIT_VALUES
+from corpuslint.segmenting.transcript import FOLDS
+
+SEED = Path(__file__).with_name("seed.npz")
+
+
+class Model(NamedTuple):
+    gaussians: Gaussians
+    scale: Scale | None  # None if nothing was found to learn from
+    price: float  # of a frame of speech in a gap
+
+    def packed(self) -> bytes:
+        return msgspec.msgpack.encode((packed_fold(self.gaussians), self.scale, self.price))
+
+    @classmethod
+    def unpacked(cls, data: bytes) -> "Model":
+        gaussians, scale, price = msgspec.msgpack.decode(data)
+        return cls(_gaussians(gaussians), scale and Scale(*scale), price)
+
+
+def _gaussians(data: bytes) -> Gaussians:
+    model = unpacked_fold(data)
+    assert isinstance(model, Gaussians)
+    return model
+
+
+@functools.cache
+def seed() -> Gaussians:
+    """Loads the model that has heard a few minutes of several languages. data/seed/make.py builds it."""
+    model = _gaussians(SEED.read_bytes())
+    return replace(model, effects=model.effects[model.rows][:TRAIT_VALUES], rows=None)
+
+
+def joined(folds: Sequence[Gaussians]) -> Gaussians:
+    """Puts the folds' rows one after the other, as `Transcript` numbers them, under one whitening."""
+    assert len(folds) == FOLDS
+
+    def effects_of(fold: Gaussians) -> Floats:
+        return np.column_stack([fold.plain_effects() @ folds[0].whitening, fold.effects[:, -1]])
+
+    return replace(folds[0], effects=np.vstack(list(map(effects_of, folds))))
