@@ -12,6 +12,7 @@ from corpuslint.version import __version__
 if TYPE_CHECKING:
     from corpuslint.api.check import check, load_report
     from corpuslint.api.report import Report
+    from corpuslint.api.segment import Segments, segment
     from corpuslint.engine.custom import rule
     from corpuslint.report.compare import Comparison
 
@@ -21,11 +22,13 @@ __all__ = [
     "CorpuslintError",
     "Report",
     "RunError",
+    "Segments",
     "UsageError",
     "__version__",
     "check",
     "load_report",
     "rule",
+    "segment",
 ]
 
 # Loaded on first use, so that `--help` and the decoder children start quickly.
@@ -35,6 +38,8 @@ _HOMES = {
     "Report": "api.report",
     "Comparison": "report.compare",
     "rule": "engine.custom",
+    "segment": "api.segment",
+    "Segments": "api.segment",
 }
 
 

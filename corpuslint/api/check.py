@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from corpuslint.api.report import Report
@@ -11,6 +11,7 @@ from corpuslint.measure.children import Children, default_workers
 from corpuslint.schema.jobs import BY_DEPTH
 from corpuslint.schema.urls import using_secrets
 from corpuslint.settings.config import resolve_options
+from corpuslint.settings.options import Options
 from corpuslint.settings.values import Expected, Text, converted
 from corpuslint.storage.retrying import patience
 
@@ -40,19 +41,8 @@ def check(
     options = {"output": output, **options}
     settled = resolve_options(options)
     chosen = [name for name, value in options.items() if value is not None]
-    try:
-        paths = converted(inputs, tuple[Text, ...])
-    except Expected:
-        raise UsageError(f"'inputs' must be a path or a list of paths, not {inputs!r}.") from None
-    workers = settled.running.workers or default_workers()
-    patience.timeout = settled.running.timeout
-    with (
-        machine_errors(settled.running.output),
-        using_secrets({}),
-        contextlib.closing(Children()) as children,
-    ):
-        if settled.reading.depth in BY_DEPTH and client is None and not settled.running.scheduler:
-            children.start_one(BY_DEPTH[settled.reading.depth])  # so that its imports overlap with ours
+    paths, workers = paths_in(inputs), settled.running.workers or default_workers()
+    with started(settled, client) as children:
         from corpuslint.pipeline.run import run_check
         from corpuslint.pipeline.setup import Setup
         from corpuslint.report.baseline import finisher
@@ -68,6 +58,27 @@ def check(
             finisher(settled, children),
         )
     return Report(settled.running.output, rules=rules)
+
+
+def paths_in(inputs: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
+    try:
+        return converted(inputs, tuple[Text, ...])
+    except Expected:
+        raise UsageError(f"'inputs' must be a path or a list of paths, not {inputs!r}.") from None
+
+
+@contextlib.contextmanager
+def started(options: Options, client: Any) -> Iterator[Children]:
+    """Gives a run its decoder children, and one clear error if the machine fails."""
+    patience.timeout = options.running.timeout
+    with (
+        machine_errors(options.running.output),
+        using_secrets({}),
+        contextlib.closing(Children()) as children,
+    ):
+        if options.reading.depth in BY_DEPTH and client is None and not options.running.scheduler:
+            children.start_one(BY_DEPTH[options.reading.depth])  # so that its imports overlap with ours
+        yield children
 
 
 def load_report(directory: PathLike) -> Report:

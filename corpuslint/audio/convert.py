@@ -14,10 +14,10 @@ from corpuslint.audio.channels import Mixing
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
 from corpuslint.audio.effects import EffectOutput, apply_effects
-from corpuslint.audio.recording import decode, header_of
+from corpuslint.audio.recording import Decoded, decode, header_of
 from corpuslint.schema.facts import AudioFault, Converted, Fault
 from corpuslint.schema.jobs import Worker
-from corpuslint.schema.locations import Conversion, Target
+from corpuslint.schema.locations import Conversion, Job, Target
 from corpuslint.storage import expect_jobs, open_location
 
 _IN_MEMORY_BYTES = 1 << 23
@@ -125,6 +125,10 @@ class Converter(Worker):
     def expect(self, items: list[Conversion]) -> None:
         expect_jobs(items, self._beat)
 
+    def outcomes(self, job: Job, decoded: Decoded[_ClipWriter]) -> list[Converted]:
+        """Damage is no fault here, since what is left of a file can still be played."""
+        return [Converted(each.problem and Fault.UNREADABLE.value, each.problem) for each in decoded.sinks]
+
     def work(self, conversion: Conversion) -> list[Converted]:
         job, targets = conversion
         made: list[_ClipWriter] = []
@@ -140,15 +144,14 @@ class Converter(Worker):
                 header = header_of(blob, job.decoding)
                 if header.unsupported:
                     return [Converted(Fault.UNCHECKED.value, header.unsupported)] * len(targets)
-                writers = decode(blob, header, job.views, make_writer).sinks
-                if any(chosen := [writer.better_channels for writer in writers]):
-                    writers = decode(blob, header, job.views, make_writer).sinks
-            for writer, target in zip(writers, targets, strict=True):
-                if not writer.problem:
+                decoded = decode(blob, header, job.views, make_writer)
+                if any(chosen := [writer.better_channels for writer in decoded.sinks]):
+                    decoded = decode(blob, header, job.views, make_writer)
+            outcomes = self.outcomes(job, decoded)
+            for writer, target, outcome in zip(decoded.sinks, targets, outcomes, strict=True):
+                if not outcome.fault:
                     os.replace(writer.draft, target.wav_path)
-            return [
-                Converted(writer.problem and Fault.UNREADABLE.value, writer.problem) for writer in writers
-            ]
+            return outcomes
         except AudioFault as problem:
             return [Converted(problem.fault.value, problem.detail)] * len(targets)
         finally:

@@ -46,7 +46,8 @@ class Candidate:
     def routes(self) -> list[str]:
         """Lists the files in it, if it is a folder."""
         input = self._input
-        return routes_in(input.path) if not input.files and files.is_folder(input.path) else []
+        is_folder = not input.files and files.is_folder(input.path)
+        return (input.routes or routes_in(input.path)) if is_folder else []
 
 
 class Format:
@@ -67,6 +68,7 @@ class Format:
 
     copies_keep_folder = False  # the copies of what `inputs_in` finds lie in a folder of the same name
     searches_deep = False  # `inputs_in` looks through all subfolders, so it is asked after the others
+    pairs_files = False  # it finds each recording's text by its name, so it can read a part of a folder
     shard_suffixes: tuple[str, ...] = ()  # such files are `input.files`, and a numbered series is one input
 
     holds_spans = False

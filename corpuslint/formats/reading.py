@@ -56,6 +56,7 @@ class Input:
     uncarried: list[str] = field(default_factory=list)  # columns that --to cannot take along
     split: str | None = None  # that its store names, for the rows that name none
     files: list[str] = field(default_factory=list)  # its shards, if it has any. `path` may be their pattern
+    routes: list[str] = field(default_factory=list)  # if only these files of its folder are to be read
     missing: list[str] = field(default_factory=list)  # the shards that it ought to have too
     stamps: dict[str, list[int | None]] = field(default_factory=dict)  # of files too large for a digest
     listening: list[dict[str, Any]] = field(default_factory=list)  # the models that its rows taught

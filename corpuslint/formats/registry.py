@@ -62,7 +62,7 @@ def read_input(input: Input, options: Reading, scan: Scan = scan_here) -> Iterat
     input.root = os.path.dirname(input.path)
     # From before anything is read, so that no change passes for the original.
     stamps = {path: files.stamp(path) for path in (input.path, *input.files) if files.is_file(path)}
-    for format in all_formats().values():
+    for format in (each for each in all_formats().values() if each.pairs_files or not input.routes):
         if (batches := format.read(input, candidate, options)) is not None:
             input.format = format.name
             input.stamps |= {path: stamps.get(path) or files.stamp(path) for path in input.files}

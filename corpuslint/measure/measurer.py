@@ -153,13 +153,17 @@ class Measurer:
             group.add(by_name(answers) | {"unit": units, "key": mix(units, stamp)})
         self._primed.append(recordings)
 
-    def ask_each(self, kind: JobKind, requests: pa.Table, keep: Callable[[int, pa.Table], None]) -> None:
-        """Runs one task for each request, without the cache."""
+    def ask_each(
+        self,
+        kind: JobKind,
+        requests: pa.Table,
+        keep: Callable[[int, pa.Table], None],
+        plan: list[Positions] | None = None,
+    ) -> None:
+        """Runs one task for each part of the plan, or else for each request, without the cache."""
+        plan = list(np.arange(len(requests))[:, None]) if plan is None else plan
         with self._folder() as folder:
-            count = len(requests)
-            self._run(
-                [kind] * count, (requests[at : at + 1] for at in range(count)), [1] * count, folder, keep
-            )
+            self._run([kind] * len(plan), map(requests.take, plan), list(map(len, plan)), folder, keep)
 
     def answer(self, kind: JobKind, batches: Batches) -> Answers:
         """Answers the requests in memory. There must be at least one batch."""

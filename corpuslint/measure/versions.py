@@ -46,19 +46,19 @@ def _module_digest(name: str) -> str:
 
 
 @functools.cache
-def _code_digest(patterns: tuple[str, ...]) -> str:
+def code_digest(patterns: tuple[str, ...]) -> str:
     return _digest(path for pattern in patterns for path in sorted(_PACKAGE.glob(pattern)))
 
 
 @functools.cache
 def _decoding_version() -> str:
-    code = _code_digest(_DECODING_CODE)
+    code = code_digest(_DECODING_CODE)
     libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("soundfile", "av", "pyarrow"))
     return f"corpuslint {__version__} (decoding {code}), {', '.join(libraries)}"
 
 
 def package_version() -> str:
-    return f"{__version__} ({_code_digest(('**/*.py',))})"
+    return f"{__version__} ({code_digest(('**/*.py',))})"
 
 
 def worker_version(kind: JobKind) -> str:

@@ -8,6 +8,8 @@ from pathlib import Path
 SUMMARY, REJECTED_FILE, PAGE_FILE = "summary.json", "rejected.csv", "report.html"
 UTTERANCES_FILE, FINDINGS_FILE = "utterances.parquet", "findings.parquet"
 TOP_FILES = (SUMMARY, UTTERANCES_FILE, FINDINGS_FILE, REJECTED_FILE, PAGE_FILE)
+SEGMENTS_FILE, LEFT_OUT_FILE = "segments.csv", "left-out.csv"
+SEGMENT_FILES = (SUMMARY, SEGMENTS_FILE, LEFT_OUT_FILE)
 # These three are in the evidence.
 MARKS_FILE, ACCEPTED_FILE, ALPHABET_COPY = "marks.parquet", "accepted.parquet", "alphabet.txt"
 CLEAN, EVIDENCE = "clean", "evidence"
@@ -26,7 +28,7 @@ def our_places(folder: Path, names: Iterable[object]) -> list[str]:
         name
         for name in names
         if isinstance(name, str)
-        and (name in TOP_FILES or name.partition("/")[0] in (CLEAN, EVIDENCE))
+        and (name in TOP_FILES or name in SEGMENT_FILES or name.partition("/")[0] in (CLEAN, EVIDENCE))
         and "\0" not in name
         and not {"", ".", ".."} & set(name.split("/"))
         and is_real(name.rpartition("/")[0])

@@ -14,7 +14,7 @@ from pathlib import Path
 from corpuslint.errors import UsageError
 from corpuslint.formats.plan import splits_folder
 from corpuslint.formats.registry import all_formats
-from corpuslint.outputs.names import CLEAN, EVIDENCE, STAGING, SUMMARY, TOP_FILES, our_places
+from corpuslint.outputs.names import CLEAN, EVIDENCE, SEGMENT_FILES, STAGING, SUMMARY, TOP_FILES, our_places
 from corpuslint.outputs.swap import finish_swap, locked, swap
 
 LEDGER = f"{EVIDENCE}/outputs.json"
@@ -144,9 +144,9 @@ class OutputDir:
         if foreign := [name for name in not_folders if name not in ours] or list(taken):
             raise self._not_ours(foreign[0])
 
-    def _not_ours(self, name: str) -> UsageError:
+    def _not_ours(self, name: str, writer: str = "corpuslint") -> UsageError:
         return UsageError(
-            f"{os.path.join(self.given, name)} was not written by corpuslint, and would be replaced. Move it,"
+            f"{os.path.join(self.given, name)} was not written by {writer}, and would be replaced. Move it,"
             " or choose another --output."
         )
 
@@ -176,6 +176,29 @@ class OutputDir:
                 yield from self._arriving(f"{name}/", leaving)
             else:
                 raise self._not_ours(name)
+
+
+class SegmentsDir(OutputDir):
+    """The output dir of `segment` has files of fixed names. Its summary tells that they are ours."""
+
+    def replaced_by(self, copies: Iterable[str]) -> set[str]:
+        return {str(self.path), *(f"{self.path}/{name}" for name in SEGMENT_FILES)}
+
+    def refuse_foreign(self, copies: Iterable[str] = ()) -> None:
+        try:
+            is_ours = json.loads((self.path / SUMMARY).read_bytes())["command"] == "segment"
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
+            is_ours = False
+        for name in SEGMENT_FILES:
+            if os.path.lexists(self.path / name) and (not is_ours or (self.path / name).is_dir()):
+                raise self._not_ours(name, "corpuslint segment")
+
+    def has_copies(self) -> bool:
+        return False
+
+    def publish_tables(self) -> None:
+        self.refuse_foreign()
+        swap(self.path, self.staged, list(SEGMENT_FILES), list(SEGMENT_FILES))
 
 
 def _planned(copies: Iterable[str]) -> list[str]:

@@ -47,7 +47,7 @@ from corpuslint.schema.locations import AUDIO_JOB, COMMAND
 from corpuslint.storage import files
 
 _BYTES_BESIDE_SAMPLES = 4096  # a header, and the file system's rounding
-_HEADER_BYTES, _ROUNDING_BYTES = 44, 16
+WAV_HEADER_BYTES, _ROUNDING_BYTES = 44, 16
 
 
 def convert(workspace: Workspace, measurer: Measurer, folder: Path, watcher: Watcher | None = None) -> None:
@@ -117,7 +117,7 @@ def _plan_batch(
     is_shared = ~plan.clips & (batch.has("start") | batch.has("end")) & batch.has("audio")
     hashes = only(~is_shared, batch["audio_hash"]).take(rows)
     pairs = zip(requests.take(rows).to_pylist(), hashes.to_pylist(), strict=True)
-    targets = [_target(folder, request, audio_hash) for request, audio_hash in pairs]
+    targets = [converted_path(folder, request, audio_hash) for request, audio_hash in pairs]
     of_recording = np.where(
         batch.has("recording_duration"), batch.number("recording_duration"), batch.number("end")
     )
@@ -144,7 +144,7 @@ def _plan_batch(
     }
 
 
-def _target(folder: Path, request: dict[str, Any], audio_hash: int | None) -> str:
+def converted_path(folder: Path, request: dict[str, Any], audio_hash: int | None) -> str:
     """Names a converted file after its source's samples too, since size and time miss some changes."""
     stamp = request["path"] and files.stamp(request["path"])
     stated = {name: value for name, value in request.items() if value is not None}
@@ -156,5 +156,6 @@ def _target(folder: Path, request: dict[str, Any], audio_hash: int | None) -> st
 def _is_whole(path: str, sample_bytes: float) -> bool:
     """Tells whether an earlier run's file is whole. One of another size has been damaged since."""
     return (
-        os.path.exists(path) and abs(os.path.getsize(path) - _HEADER_BYTES - sample_bytes) <= _ROUNDING_BYTES
+        os.path.exists(path)
+        and abs(os.path.getsize(path) - WAV_HEADER_BYTES - sample_bytes) <= _ROUNDING_BYTES
     )

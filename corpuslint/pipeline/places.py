@@ -33,7 +33,9 @@ class Places(NamedTuple):
     notes: list[str]
 
 
-def settle_places(options: Options, inputs: list[Input], chosen: Collection[str]) -> Places:
+def settle_places(
+    options: Options, inputs: list[Input], chosen: Collection[str], kind: type[OutputDir]
+) -> Places:
     """Chooses the output and cache dirs. `chosen` names the options that the user gave, not a config file."""
     running, config = options.running, config_file()
     # A config file could name another corpus as an input, to pass that one's report off as its own.
@@ -49,7 +51,7 @@ def settle_places(options: Options, inputs: list[Input], chosen: Collection[str]
         if is_inside(input.path, ".") or not any(input.given.startswith(given) for given in stated)
     }
     notes = [f"Settings were read from {config}."] if config else []
-    output = OutputDir(running.output)
+    output = kind(running.output)
     if "output" not in chosen:
         if not may_use(running.output, own):
             raise UsageError(

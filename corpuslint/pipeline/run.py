@@ -63,9 +63,9 @@ def run_check(
     """Runs a whole check. `chosen` names the options that the user gave."""
     options = setup.options
     decisions = Decisions.named_in(options)
-    with _opened(paths, options, chosen, children, workers, client) as run:
+    with opened_run(_inputs(paths, options), options, chosen, children, workers, client) as run:
         steps = [step(options, run.measurer) for step in all_steps() if step.is_wanted(options)]
-        workspace = _read(run, setup)
+        workspace = read_inputs(run, setup)
         with run.watcher.watching(workspace, range(len(run.inputs))):
             if decisions and options.reading.listens:  # so that the edited texts are heard
                 review(workspace.evidence, decisions, setup.rule_names, is_provisional=True)
@@ -82,7 +82,15 @@ def run_check(
         publish(run.output, options, no_room)
 
 
-class _Run(NamedTuple):
+def _inputs(paths: Sequence[str], options: Options) -> list[Input]:
+    decided_in = options.reviewing.decisions
+    # A glob takes in the file of decisions and its history as soon as there are any.
+    ours = [os.path.realpath(decided_in) + suffix for suffix in ("", HISTORY_SUFFIX)] if decided_in else []
+    others = [path for path in paths if not ours or os.path.realpath(path) not in ours]
+    return find_inputs(others, options.reading)
+
+
+class Run(NamedTuple):
     inputs: list[Input]
     output: OutputDir
     measurer: Measurer
@@ -90,20 +98,18 @@ class _Run(NamedTuple):
 
 
 @contextlib.contextmanager
-def _opened(
-    paths: Sequence[str],
+def opened_run(
+    inputs: list[Input],
     options: Options,
     chosen: Collection[str],
     children: Children,
     workers: int,
     client: Any,
-) -> Iterator[_Run]:
-    """Finds the inputs, locks the output dir and connects to the workers."""
-    reading, running, decided_in = options.reading, options.running, options.reviewing.decisions
-    # A glob takes in the file of decisions and its history as soon as there are any.
-    ours = [os.path.realpath(decided_in) + suffix for suffix in ("", HISTORY_SUFFIX)] if decided_in else []
-    inputs = find_inputs([path for path in paths if not ours or os.path.realpath(path) not in ours], reading)
-    places = settle_places(options, inputs, chosen)
+    kind: type[OutputDir] = OutputDir,
+) -> Iterator[Run]:
+    """Locks the output dir and connects to the workers."""
+    reading, running = options.reading, options.running
+    places = settle_places(options, inputs, chosen, kind)
     inputs[0].notes += places.notes
     is_local = client is None and not running.scheduler
     if is_local and reading.depth in BY_DEPTH and workers > 1 and _is_large(inputs):
@@ -117,10 +123,10 @@ def _opened(
         if options.fixing.fix or reading.to:
             output.refuse_links(CONVERTED_AUDIO)
         measurer = Measurer(runner, output.scratch, places.cache, running)
-        yield _Run(inputs, output, measurer, Watcher(runner.children, running.timeout))
+        yield Run(inputs, output, measurer, Watcher(runner.children, running.timeout))
 
 
-def _read(run: _Run, setup: Setup) -> Workspace:
+def read_inputs(run: Run, setup: Setup) -> Workspace:
     """Reads the inputs, and refuses the run if it would harm one of them."""
     trainer, reading = setup.options.trainer, setup.options.reading
     evidence = Evidence(run.output.staged / EVIDENCE)

@@ -44,16 +44,16 @@ _REPETITIVE = ["manifest", "speaker", "container", "codec", "sample_rate", "chan
 _COLUMNS = ("row", "manifest", "line", "id", "audio", "duration", "transcript", "rules", "reason")
 # Without the mark, Excel takes the file for a legacy encoding.
 _HEADER = codecs.BOM_UTF8 + ",".join(_COLUMNS).encode() + b"\n"
-_CELL_CHARACTERS = 30_000  # a spreadsheet holds 32,767
+CELL_CHARACTERS = 30_000  # a spreadsheet holds 32,767
 _FORMULA = r"^[\s\p{Z}]*[=+\-@＝＋－＠]"
 # A spreadsheet set to semicolons starts a new cell there, quotes or not.
 _FORMULA_AFTER_SEMICOLON = r"(;\s*)([=+\-@])"
 
 
-def _safe_cell(column: Array) -> Array:
+def safe_cell(column: Array) -> Array:
     texts = flat(pc.fill_null(column, ""))
-    if (pc.max(pc.binary_length(texts)).as_py() or 0) > _CELL_CHARACTERS:
-        texts = pc.utf8_slice_codeunits(texts, 0, _CELL_CHARACTERS)
+    if (pc.max(pc.binary_length(texts)).as_py() or 0) > CELL_CHARACTERS:
+        texts = pc.utf8_slice_codeunits(texts, 0, CELL_CHARACTERS)
     texts = map_where(texts, mask(pc.match_substring_regex(texts, UNSAFE)), visible)
     texts = map_where(texts, mask(pc.match_substring_regex(texts, _FORMULA)), "'".__add__)
     if holds_any(texts, ";"):
@@ -80,7 +80,7 @@ def rejected_lines(utterances: pa.Table, findings: pa.Table) -> bytes:
     }
     columns["duration"] = pc.round(dropped["duration"], 3)
     cells = (
-        _safe_cell(column) if column.type == pa.string() else pc.fill_null(as_text(column), "")
+        safe_cell(column) if column.type == pa.string() else pc.fill_null(as_text(column), "")
         for column in columns.values()
     )
     return as_lines(",", *cells)

@@ -7,12 +7,21 @@ from typing import Any
 
 from corpuslint.errors import UsageError
 from corpuslint.schema.decisions import DECISIONS_FILE
-from corpuslint.settings.options import Options
+from corpuslint.settings.options import TYPES, Options
+from corpuslint.settings.values import checked
 from corpuslint.text.documents import read_toml
 
 # Corpora are downloaded from strangers, and may bring a config file with them.
 _NEVER_FROM_A_FILE = ("run_commands", "allow_remote", "scheduler", "asr", "link")
 _PLACES = {"output", "cache-dir", "cache_dir", "decisions", "baseline"}
+
+# `segment` takes only these from the file. Its other keys name the inputs, output and limits of `check`.
+_SHARED_KEYS = (
+    "audio_root", "map_path", "encoding", "audio_column", "text_column", "workers", "timeout", "cache_dir",
+    "no_cache", "no_progress", "format",
+)  # fmt: skip
+SEGMENT_FLAGS = (*_SHARED_KEYS, "train", "held_out", "run_commands", "allow_remote", "scheduler")
+SEGMENT_DEFAULTS = {"output": "corpuslint-segments", "max_duration": 20.0, "min_duration": 1.0}
 
 
 def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options:
@@ -25,6 +34,15 @@ def resolve_options(given: Mapping[str, Any], as_flags: bool = False) -> Options
     if not options.reviewing.decisions and os.path.lexists(DECISIONS_FILE):
         options = options.replaced(decisions=DECISIONS_FILE)
     return _deep_enough_for_asr(options, given)
+
+
+def segment_options(given: Mapping[str, Any], as_flags: bool = False) -> Options:
+    """Settles the options of `segment`, which reads its inputs as a check of headers for no trainer does."""
+    where, in_file = "" if as_flags else "Options", resolve_options({}).flat()
+    stated = {name: value for name, value in given.items() if value is not None}
+    checked(stated, {name: TYPES[name] for name in (*SEGMENT_DEFAULTS, *SEGMENT_FLAGS)}, where)
+    defaults = SEGMENT_DEFAULTS | {name: in_file[name] for name in _SHARED_KEYS}
+    return Options().replaced(depth="header", profile="generic", **defaults).changed(stated, where)
 
 
 def _options_in(config: dict[str, Any], where: str) -> Options:

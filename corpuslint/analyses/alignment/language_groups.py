@@ -42,7 +42,7 @@ class LanguageGroup:
 def subsets_of(input: int, texts: Array, languages: Array) -> tuple[dict[Subset, Counter[str]], Positions]:
     """Returns the letters of each subset of a batch, and each row's subset, or -1 if it has no letters."""
     names, script_of_row = main_scripts(Census(texts))
-    labels = pc.dictionary_encode(flat(pc.fill_null(map_distinct(languages, _label), "")))
+    labels = pc.dictionary_encode(flat(pc.fill_null(map_distinct(languages, label), "")))
     rows = np.flatnonzero(script_of_row >= 0)
     first, group = groups(integers(labels.indices)[rows].astype(np.int64) * len(names) + script_of_row[rows])
     subset_of_row = np.full(len(texts), -1)
@@ -55,7 +55,7 @@ def subsets_of(input: int, texts: Array, languages: Array) -> tuple[dict[Subset,
     return subsets, subset_of_row
 
 
-def _label(language: str) -> str:
+def label(language: str) -> str:
     return re.sub(r"[\s_]+", "-", language.strip().lower())
 
 

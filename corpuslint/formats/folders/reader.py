@@ -3,7 +3,6 @@
 A route is a path from the corpus folder.
 """
 
-import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,6 +22,7 @@ from corpuslint.schema.urls import is_url
 from corpuslint.storage import files
 
 is_audio = re.compile(AUDIO_FILE).search
+_CHARACTERS_IN_A_BATCH = 1 << 23
 
 
 def stem_of(route: str) -> str:
@@ -117,6 +117,16 @@ def _checked(entry: Entry) -> Entry:
     return Entry(legible(entry.id), None, legible(entry.file), problem=problem)
 
 
+def _next_batch(entries: Iterator[Entry]) -> list[Entry]:
+    """Takes fewer than usual if their texts are whole books."""
+    batch, room, most = [], _CHARACTERS_IN_A_BATCH, batch_rows()
+    for entry in entries:
+        batch.append(entry)
+        if (room := room - len(entry.written)) < 0 or len(batch) == most:
+            break
+    return batch
+
+
 class FolderFormat(Format):
     copies_keep_folder = holds_audio = searches_deep = unique_ids = True
 
@@ -127,7 +137,7 @@ class FolderFormat(Format):
     def batches(self, input: Input, entries: Iterable[Entry]) -> Iterator[Parsed]:
         input.root, entries = input.path, map(_checked, entries)
         shown = os.path.join(input.given, "")
-        while batch := list(itertools.islice(entries, batch_rows())):
+        while batch := _next_batch(entries):
             problems = Problems(input.given)
             endings = {os.path.splitext(route)[1] for each in batch for route in each.companions}
             input.note_uncarried(*(f"the {ending} files" for ending in sorted(endings)))

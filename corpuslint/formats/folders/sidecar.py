@@ -22,7 +22,6 @@ from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.paths import routes_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.roles import split_folders
-from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.urls import is_url, run_threads
 from corpuslint.settings.options import Reading
@@ -31,13 +30,14 @@ from corpuslint.text.encodings import is_utf8, wide_encoding
 
 # In order of preference. The last two are those of LibriTTS.
 _TEXT_ENDINGS = (".lab", ".txt", ".normalized.txt", ".original.txt")
-_TEXT_ENDING = re.compile(r"(?i)(\.lab|(\.normalized|\.original)?\.txt)$")
+TEXT_ENDING = re.compile(r"(?i)(\.lab|(\.normalized|\.original)?\.txt)$")
 _NO_TRANSCRIPT = re.compile(
     r"(?i)(readme|licen[cs]e|copying|copyright|notice|changelog|citation|authors|notes|requirements|speaker"
     r"|metadata|alphabet|lexicon|dictionary|vocab)(s|[-_. ][a-z_. -]*)?"
 )
 _NO_SPEAKER = ("", "wav", "wavs", "audio", "audios", "clips", "data", "flac", "mp3", "recordings")
 _REQUESTS_AT_ONCE, _TEXTS_AT_ONCE, _TEXTS_SAMPLED = 16, 1024, 16
+_MAX_BYTES = 16 << 20  # a hundred hours of speech, at three bytes a letter
 
 
 def partners_in(routes: list[str]) -> list[tuple[str, str | None, str | None]]:
@@ -46,11 +46,11 @@ def partners_in(routes: list[str]) -> list[tuple[str, str | None, str | None]]:
     stems = {route: stem_of(route) for route in clips}
     # Clips that differ only in their extension are told apart if their texts are, as a.wav.txt is.
     shared = {stem for stem, count in Counter(stems.values()).items() if count > 1}
-    named = {_TEXT_ENDING.sub("", route) for route in routes if not is_audio(route)} if shared else set()
+    named = {TEXT_ENDING.sub("", route) for route in routes if not is_audio(route)} if shared else set()
     stems |= {route: route for route in named if stems.get(route) in shared}
     choices: dict[str, list[tuple[int, str]]] = {}
     for route in routes:
-        if ending := _TEXT_ENDING.search(route):
+        if ending := TEXT_ENDING.search(route):
             stem = route[: ending.start()]
             rank = _TEXT_ENDINGS.index(ending[0].lower())
             choices.setdefault(stems.get(stem, stem), []).append((rank, route))  # a.wav.txt is a.wav's too
@@ -68,6 +68,7 @@ def partners_in(routes: list[str]) -> list[tuple[str, str | None, str | None]]:
 class Sidecar(FolderFormat):
     name = "sidecar"
     order = 99
+    pairs_files = True
     folder_hint = "a folder of clips beside .txt or .lab files"
 
     def inputs_in(self, folder: str) -> list[str]:
@@ -142,8 +143,8 @@ def _with_text(entry: Entry, folder: str, encoding: str | None) -> Entry:
 def _text_in(path: str, encoding: str | None) -> str:
     if not files.is_file(path):
         raise Malformed("It is not a regular file, or is a link to nothing.", "missing-transcript")
-    if (size := files.size_of(path)) > MAX_RECORD_BYTES:
-        raise Malformed(f"It is over {MAX_RECORD_BYTES >> 20} MiB, the limit for a record.")
+    if (size := files.size_of(path)) > _MAX_BYTES:
+        raise Malformed(f"It is over {_MAX_BYTES >> 20} MiB, the limit for a recording's text.")
     try:
         data = files.read_range(path, 0, size) if size else b""
     except PermissionError:

@@ -49,7 +49,7 @@ _PLAIN = ("txt", "lab")
 _FILES_SAMPLED = 8
 
 
-def _form_of_folder(folder: str, routes: list[str], wanted: str | None = None) -> str | None:
+def form_of_folder(folder: str, routes: list[str], wanted: str | None = None) -> str | None:
     """Returns the commonest. Beside clips that have a text each, a TextGrid is an aligner's output."""
     if not (forms := {route: form for route in routes if (form := timed_form(route))}):
         return None
@@ -73,7 +73,7 @@ def _have_several_cues(paths: list[str]) -> bool:
 
 def _form_of(input: Input, candidate: Candidate, options: Reading) -> str | None:
     if not files.is_file(input.path):
-        return _form_of_folder(input.path, candidate.routes, options.text_column)
+        return form_of_folder(input.path, candidate.routes, options.text_column)
     by_content = (form for form, opening in _OPENINGS.items() if re.match(opening, candidate.head))
     return next(by_content, timed_form(files.name_of(input.path)))
 
@@ -83,7 +83,7 @@ class TimedText(Format):
 
     order = 98
     copy_suffix = ".csv"
-    copies_keep_folder = searches_deep = read_by_pandas = True
+    copies_keep_folder = searches_deep = pairs_files = read_by_pandas = True
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         if input.files or _form_of(input, candidate, options) != self.name:
@@ -180,7 +180,7 @@ class Srt(TimedText):
 
     def inputs_in(self, folder: str) -> Sequence[str]:
         """It answers for all the forms."""
-        return [folder] if _form_of_folder(folder, routes_in(folder)) else []
+        return [folder] if form_of_folder(folder, routes_in(folder)) else []
 
 
 class WebVtt(TimedText):

@@ -28,7 +28,7 @@ def _cropped(text: Text, width: int) -> Text:
     return text
 
 
-def _some(lines: Sequence[Text], most: int, indent: str = "") -> list[Text]:
+def some(lines: Sequence[Text], most: int, indent: str = "") -> list[Text]:
     if len(lines) <= most:
         return list(lines)
     return [*lines[: most - 1], line((f"{indent}and {len(lines) - most + 1} more, in summary.json", "dim"))]
@@ -37,13 +37,13 @@ def _some(lines: Sequence[Text], most: int, indent: str = "") -> list[Text]:
 def summary_lines(summary: Summary, directory: str, width: int) -> list[Text]:
     unchecked = [line("  ", each) for each in words.unchecked_lines(summary)]
     sections = [
-        _some(list(_inputs(summary)), _MAX_INPUTS),
-        _some([line(("! ", STYLES["error"]), (alert, "bold")) for alert in summary["alerts"]], _MAX_NOTES),
+        some(list(_inputs(summary)), _MAX_INPUTS),
+        some([line(("! ", STYLES["error"]), (alert, "bold")) for alert in summary["alerts"]], _MAX_NOTES),
         list(_rules(summary, width)),
         [
             *_labels(summary),
-            *([line(("Not checked", "bold")), *_some(unchecked, _MAX_NOTES, "  ")] if unchecked else []),
-            *_some([line((note, "dim")) for note in summary["notes"]], _MAX_NOTES),
+            *([line(("Not checked", "bold")), *some(unchecked, _MAX_NOTES, "  ")] if unchecked else []),
+            *some([line((note, "dim")) for note in summary["notes"]], _MAX_NOTES),
         ],
         list(_news(summary, width)),
         list(_verdict(summary, directory)),
@@ -82,7 +82,7 @@ def _rules(summary: Summary, width: int) -> Iterator[Text]:
         else:
             place = words.place(example | {"file": os.path.basename(example["file"])})
             lines.append(_cropped(head + line((f"  {place}: {_without_folders(example)}", "dim")), width))
-    yield from _some(lines, _MAX_RULE_LINES)
+    yield from some(lines, _MAX_RULE_LINES)
 
 
 def _without_folders(example: dict[str, Any]) -> str:

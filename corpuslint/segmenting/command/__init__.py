@@ -1,0 +1,31 @@
+"""The command `segment`: all that lies between the inputs and the aligner, and between that and the tables.
+
+The decoder children import this file too, for the records of their jobs.
+"""
+
+from typing import Annotated, NamedTuple
+
+from corpuslint.schema.facts import AudioFacts
+from corpuslint.schema.jobs import CONVERTING, JobKind
+from corpuslint.segmenting import Durations
+
+
+class Order(NamedTuple):
+    """An order is what a child is to learn from or to cut. It names files, as a cluster needs."""
+
+    recordings: list[str]  # each is a packed `Recording`
+    model: str = ""
+    durations: Durations | None = None
+
+
+class Packed(NamedTuple):
+    data: Annotated[bytes | None, "A model, or an `Outcome`."] = None
+    fault: Annotated[str | None, "Set if the child crashed or stalled."] = None
+    detail: Annotated[str | None, "How it did."] = None
+    cacheable: Annotated[bool, "Whether it is worth keeping."] = True
+
+
+UNPACKING = CONVERTING._replace(activity="unpacking", worker=f"{__package__}.jobs:Unpacker")
+EXTRACTING = JobKind("speech", "decoding", f"{__package__}.jobs:Extractor", AudioFacts)
+LEARNING = JobKind("model", "learning", f"{__package__}.jobs:Learner", Packed, unit="models")
+ALIGNING = JobKind("pieces", "aligning", f"{__package__}.jobs:Aligner", Packed, unit="recordings")

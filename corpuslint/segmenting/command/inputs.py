@@ -1,0 +1,95 @@
+"""The inputs of `segment`: those of `check`, and recordings or plain texts that are named themselves."""
+
+import dataclasses
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+
+from corpuslint.errors import UsageError
+from corpuslint.formats.discovery import find_inputs
+from corpuslint.formats.fields import timed_form
+from corpuslint.formats.folders.sidecar import TEXT_ENDING, partners_in
+from corpuslint.formats.paths import routes_in
+from corpuslint.formats.reading import Input
+from corpuslint.formats.roles import plain_split, role_of
+from corpuslint.formats.timed.format import form_of_folder
+from corpuslint.formats.timed.reader import stem_of
+from corpuslint.formats.timed.recordings import is_recording, name_of, shorter_names
+from corpuslint.settings.options import Reading
+from corpuslint.storage import files
+
+
+def find_recordings(paths: Sequence[str], options: Reading) -> list[Input]:
+    if not (paths or options.train or options.held_out):
+        raise UsageError("Name at least one recording, folder or manifest.")
+    inputs = list(_with_partners(find_inputs(paths, options)))
+    return inputs if options.text_column else [part for input in inputs for part in _by_kind_of_text(input)]
+
+
+def _names(path: str) -> set[str]:
+    """Returns what the recording may be called that this file is, or whose text it holds."""
+    if timed_form(path):
+        return set(map(name_of, shorter_names(stem_of(path))))
+    return {name_of(TEXT_ENDING.sub("", path))} if is_recording(path) or TEXT_ENDING.search(path) else set()
+
+
+def _with_partners(inputs: list[Input]) -> Iterator[Input]:
+    """Joins the recordings and texts that are named in one folder, and adds the partners that they lack."""
+    singles = [each for each in inputs if not each.files and _names(each.path) and files.is_file(each.path)]
+    by_folder = defaultdict[tuple[str, str | None], list[Input]](list)
+    for input in singles:
+        by_folder[os.path.dirname(input.path), None if input.roles_by_split else input.role].append(input)
+    subtitled = {name for each in singles if timed_form(each.path) for name in _names(each.path)}
+    joined: dict[str, Input | None] = {}
+    for (folder, role), named in by_folder.items():
+        names = [os.path.basename(each.path) for each in named]
+        routes = _routes_of(names, files.listing(folder), subtitled)
+        own = [each for each, name in zip(named, names, strict=True) if name in routes or is_recording(name)]
+        joined |= dict.fromkeys(each.path for each in own)
+        if routes and all(map(is_recording, routes)):
+            stem = os.path.splitext(routes[0])[0]
+            raise UsageError(f"{own[0].given} has no text beside it. Add {stem}.txt or {stem}.srt.")
+        if routes:
+            given = os.path.dirname(own[0].given)
+            split = plain_split(os.path.basename(given))  # a talk may be called anything
+            joined[own[0].path] = Input(
+                given or ".", folder, role=role or role_of(split or ""), named=split, routes=routes
+            )
+    return filter(None, (joined.get(each.path, each) for each in inputs))
+
+
+def _routes_of(named: list[str], listed: list[str], subtitled: set[str]) -> list[str]:
+    """Leaves out a .txt file that can only be a manifest, and subtitles that find their own recording."""
+    beside = sorted({*listed, *named})
+    recordings = {name_of(each) for each in named if is_recording(each)}
+    plain = {name for each in named if TEXT_ENDING.search(each) for name in _names(each)}
+    texts = {each for each in named if TEXT_ENDING.search(each) or timed_form(each)}
+    texts = {each for each in texts if not timed_form(each) or _names(each) & (recordings | plain)}
+    untold = recordings.difference(*map(_names, texts))
+    texts |= {each for each in beside if not is_recording(each) and _names(each) & (untold - subtitled)}
+    wanted = (recordings - (untold & subtitled)) | plain
+    audio = [each for each in beside if is_recording(each) and name_of(each) in wanted]
+    return sorted({*audio, *texts}) if audio else []
+
+
+def _by_kind_of_text(input: Input) -> list[Input]:
+    """`check` reads a folder's plain texts or its timed ones. A recording with only the other kind counts too."""
+    if not (input.routes or (input.folder == input.path and not input.files)):
+        return [input]
+    routes = input.routes or routes_in(input.path)
+    if not (timed := list(filter(timed_form, routes))):
+        return [input]
+    pairs = [(audio, text) for _, audio, text in partners_in(routes) if audio and text]
+    if form_of_folder(input.path, routes):
+        subtitled = set().union(*map(_names, timed))
+        others = {route for pair in pairs if name_of(pair[0]) not in subtitled for route in pair}
+    else:
+        plain = {name_of(audio) for audio, _ in pairs}
+        others = {route for route in timed if plain.isdisjoint(_names(route))}
+        subtitled = set().union(*map(_names, others))
+        others |= {route for route in routes if is_recording(route) and name_of(route) in subtitled}
+    parts = [route for route in routes if route not in others], [route for route in routes if route in others]
+    if not (pairs and any(map(is_recording, others))):
+        return [input]
+    return [dataclasses.replace(deepcopy(input), routes=part) for part in parts]

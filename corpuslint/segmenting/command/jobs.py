@@ -1,0 +1,141 @@
+"""In the child: the features of a recording, the model of a language, and the pieces of a recording."""
+
+import os
+import threading
+import uuid
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from corpuslint.analyses.alignment.mfcc import LOWEST_RATE
+from corpuslint.audio.containers.header import Header
+from corpuslint.audio.convert import Converter
+from corpuslint.audio.decoders import Block
+from corpuslint.audio.facts import described, facts_by_header, failure
+from corpuslint.audio.kernels import compile_ahead, rounded
+from corpuslint.audio.recording import Decoded, decode, header_of
+from corpuslint.errors import RunError
+from corpuslint.outputs.spool import TEMPORARY
+from corpuslint.schema.facts import AudioFacts, AudioFault, Converted, Fault
+from corpuslint.schema.jobs import Worker
+from corpuslint.schema.locations import Conversion, Job
+from corpuslint.segmenting import LONGEST_HOURS, Recording
+from corpuslint.segmenting.command import Order, Packed
+from corpuslint.segmenting.learning import learn
+from corpuslint.segmenting.pieces import segment
+from corpuslint.segmenting.speech import SpeechExtractor
+from corpuslint.storage import expect_jobs, open_location
+from corpuslint.storage.blob import Heartbeat
+
+_SECONDS_FOR_A_BEAT = 60  # of audio. Saving it takes a hundredth of a second
+
+
+def _facts(job: Job, decoded: Decoded[Any]) -> list[AudioFacts]:
+    header, samples, damage = decoded.header, decoded.samples, decoded.damage
+    return [described(header, samples, damage, view, "decoded", job) for view in job.views]
+
+
+class Unpacker(Converter):
+    """Nothing has decoded these yet, and a sound copy of a damaged file would hide what it lacks."""
+
+    def outcomes(self, job: Job, decoded: Decoded[Any]) -> list[Converted]:
+        pairs = zip(_facts(job, decoded), super().outcomes(job, decoded), strict=True)
+        return [Converted(facts.fault, facts.detail) if facts.fault else own for facts, own in pairs]
+
+
+class _Compiled(Worker):
+    def __init__(self, beat: Heartbeat) -> None:
+        super().__init__(beat)
+        compile_ahead("corpuslint.segmenting", "corpuslint.analyses.alignment")
+
+
+class _Sink:
+    def __init__(self, target: str, rate: int, channels: int, beat: Heartbeat) -> None:
+        self.draft, self._beat = f"{target}.{uuid.uuid4().hex}{TEMPORARY}", beat
+        self._extractor: SpeechExtractor | None = SpeechExtractor(rate, channels)
+        self._values_a_second, self._seconds = rate * channels, 0.0
+
+    def add(self, block: Block) -> None:
+        assert self._extractor
+        self._seconds += len(block) / self._values_a_second
+        block = block if block.flags.aligned else block.copy()
+        self._extractor.add(block if block.itemsize == 2 else rounded(block))
+
+    def close(self) -> None:
+        """Saving hours of features is one long step, so it gets time in proportion before it is a stall."""
+        assert self._extractor
+        is_saved = threading.Event()
+
+        def keep_beating() -> None:
+            for _ in range(int(self._seconds / _SECONDS_FOR_A_BEAT)):
+                if not is_saved.wait(0.2):
+                    self._beat()
+
+        threading.Thread(target=keep_beating, daemon=True).start()
+        try:
+            self._extractor.save(self.draft)
+        finally:
+            is_saved.set()
+        self._extractor = None  # one file may have thousands of views
+
+
+class Extractor(_Compiled):
+    """It takes conversions, whose targets are the files that get the features."""
+
+    def expect(self, items: list[Conversion]) -> None:
+        expect_jobs(items, self._beat)
+
+    def work(self, item: Conversion) -> list[AudioFacts]:
+        (job, targets), header, made = item, None, list[_Sink]()
+        if not os.path.isdir(folder := os.path.dirname(targets[0].wav_path)):
+            raise RunError(f"A worker cannot see {folder}. Workers must share the cache dir.")
+
+        def make_sink(index: int, header: Header, channels: int) -> _Sink:
+            if (rate := header.sample_rate or 0) < LOWEST_RATE:
+                raise AudioFault(Fault.UNCHECKED, f"aligning needs a rate of {LOWEST_RATE} Hz, not {rate}")
+            made.append(_Sink(targets[index].wav_path, rate, channels, self._beat))
+            return made[-1]
+
+        try:
+            with open_location(job.location, self._beat) as blob:
+                header = header_of(blob, job.decoding)
+                if header.unsupported:
+                    return facts_by_header(blob, header, job)
+                decoded = decode(blob, header, job.views, make_sink)
+            answers = list(map(_within_the_limit, _facts(job, decoded)))
+            for sink, target, facts in zip(decoded.sinks, targets, answers, strict=True):
+                if not facts.fault:
+                    os.replace(sink.draft, target.wav_path)
+            return answers
+        except AudioFault as problem:
+            return [failure(header, problem, job)] * len(job.views)
+        finally:
+            for sink in made:
+                Path(sink.draft).unlink(missing_ok=True)
+
+
+def _within_the_limit(facts: AudioFacts) -> AudioFacts:
+    if facts.fault or (facts.samples or 0) <= 3600 * LONGEST_HOURS * (facts.sample_rate or 0):
+        return facts
+    return facts._replace(fault=Fault.UNCHECKED.value, detail=f"aligning stops at {LONGEST_HOURS} hours")
+
+
+def _opened(path: str) -> tuple[Order, list[Recording]]:
+    order = msgspec.msgpack.decode(Path(path).read_bytes(), type=Order)
+    return order, [
+        msgspec.msgpack.decode(Path(each).read_bytes(), type=Recording) for each in order.recordings
+    ]
+
+
+class Learner(_Compiled):
+    def work(self, item: str) -> list[Packed]:
+        return [Packed(learn(_opened(item)[1], self._beat))]
+
+
+class Aligner(_Compiled):
+    def work(self, item: str) -> list[Packed]:
+        order, (recording,) = _opened(item)
+        assert order.durations
+        outcome = segment(Path(order.model).read_bytes(), recording, order.durations, self._beat)
+        return [Packed(msgspec.msgpack.encode(outcome, enc_hook=lambda number: number.item()))]

@@ -1,0 +1,70 @@
+"""The stages of `segment` in order: read, sort the rows, align, write."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from corpuslint.errors import UsageError
+from corpuslint.measure.children import Children
+from corpuslint.measure.requests import audio_requests, keys_of_requests
+from corpuslint.outputs.evidence import Evidence
+from corpuslint.outputs.names import CACHE
+from corpuslint.outputs.publish import SegmentsDir
+from corpuslint.outputs.reports import write_summary
+from corpuslint.pipeline.measure import measure
+from corpuslint.pipeline.run import opened_run, read_inputs
+from corpuslint.pipeline.setup import Setup
+from corpuslint.rules import all_rules
+from corpuslint.schema.keys import count_distinct
+from corpuslint.segmenting.command.aligning import align
+from corpuslint.segmenting.command.inputs import find_recordings
+from corpuslint.segmenting.command.rows import sort_rows
+from corpuslint.segmenting.command.shelf import Shelf
+from corpuslint.segmenting.command.sources import Sources
+from corpuslint.segmenting.command.summary import summarize
+from corpuslint.segmenting.command.tables import before_rounding, write_tables
+from corpuslint.settings.options import Options
+
+
+def run_segment(
+    paths: Sequence[str],
+    options: Options,
+    chosen: Collection[str],
+    children: Children,
+    workers: int,
+    client: Any,
+) -> None:
+    """`chosen` names the options that the user gave."""
+    setup, inputs = Setup(options, all_rules(())), find_recordings(paths, options.reading)
+    durations = before_rounding(options.trainer.min_duration or 0, options.trainer.max_duration or 0)
+    with opened_run(inputs, options, chosen, children, workers, client, SegmentsDir) as run:
+        output, measurer = run.output, run.measurer
+        assert isinstance(output, SegmentsDir)
+        output.refuse_foreign()
+        workspace = read_inputs(run, setup)
+        _refuse_unread_spans(workspace.evidence)
+        cache = measurer.cache_folder
+        shelf = Shelf((cache or output.scratch) / "segment", cache not in (None, output.path / CACHE))
+        with run.watcher.watching(workspace, range(len(inputs))):
+            measure(workspace, measurer, [])
+            rows = sort_rows(workspace, measurer, output)
+            sources = Sources(workspace, rows, shelf)
+            work = align(sources, measurer, shelf, durations)
+            tally = write_tables(workspace, rows, sources.to_cut, output)
+            write_summary(output.staged, summarize(workspace.evidence, options, tally, work))
+        output.publish_tables()
+        shelf.sweep(sources.units)
+
+
+def _refuse_unread_spans(evidence: Evidence) -> None:
+    """segments.csv would lose such a column. Where each row has audio of its own, that is cut already."""
+    for number, input in enumerate(evidence.inputs):
+        if input.unread and input.rows:
+            own = (audio_requests(evidence, each) for each in evidence.extents if each.input == number)
+            units = np.concatenate([unit[audio != 0] for _, audio, unit in map(keys_of_requests, own)])
+            if count_distinct(units) < len(units):
+                raise UsageError(
+                    f"{input.given}: its rows share files, and its column '{input.unread[0]}' may select a part"
+                    " of each. Give spans as start and end, in seconds."
+                )

@@ -1,0 +1,190 @@
+"""Gathering the recordings that are to be cut, and the rows that fit and can help to learn their language.
+
+Their texts wait on disk, so memory holds only a small record of each.
+"""
+
+import heapq
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.analyses.alignment.language_groups import Subset, label, language_groups_of, subsets_of
+from corpuslint.engine.workspace import Workspace
+from corpuslint.measure.versions import analysis_version, code_digest, worker_version
+from corpuslint.outputs.spool import Spool
+from corpuslint.schema.arrays import Keys, mask, numbers, only, present, with_columns
+from corpuslint.schema.keys import groups, keys_of
+from corpuslint.schema.urls import is_url
+from corpuslint.segmenting import LEARNT_SECONDS, MOST_LEARNT_RECORDINGS, Passage, Recording
+from corpuslint.segmenting.command import EXTRACTING
+from corpuslint.segmenting.command.shelf import Shelf, key_of
+from corpuslint.storage import files
+
+_LETTERS_THAT_TELL_A_LANGUAGE = 2000
+_MOST_SAMPLED_SECONDS = 50 * 3600  # the child that learns holds the whole text of each recording
+
+Row = dict[str, Any]  # of the schema ROWS, with its `row` in the evidence and its `unit`
+
+
+class Heard(NamedTuple):
+    """This is what decoding found. `start` is where the first sample lies in its file."""
+
+    start: float = 0
+    seconds: float | None = None
+    size: int = 0  # of the file of features
+    reason: str | None = None
+    message: str | None = None
+
+
+@dataclass(slots=True)
+class Source:
+    """A source is one recording, or one span of it, with all its text. Its pieces take the place of `row`."""
+
+    row: int
+    name: str
+    unit: int
+    request: dict[str, Any]  # for its audio
+    seconds: float  # by its header
+    is_cut: bool
+    features: Path
+    recording: Path  # in the scratch folder
+    text_key: int
+    subset: Subset | None  # None if the text has no letters
+    heard: Heard = Heard()  # noqa: RUF009 - a tuple
+    pieces: Path | None = None
+
+
+def units_of(rows: pa.Table) -> Keys:
+    """Names the audio of each row."""
+    spans = (only(~present(rows["cue_of"]), rows[name]) for name in ("start", "end"))
+    return keys_of(len(rows), [rows["path"], rows["channel"], *spans])
+
+
+class Sources:
+    """`samples` has what teaches each language, and `languages` has the recordings of each to cut."""
+
+    def __init__(self, workspace: Workspace, rows: Spool, shelf: Shelf) -> None:
+        self._workspace, self._rows, self._shelf = workspace, rows, shelf
+        self._letters = defaultdict[Subset, Counter[str]](Counter)
+        self._version = worker_version(EXTRACTING), analysis_version("alignment")
+        self._version += (code_digest(("segmenting/__init__.py", "segmenting/speech.py")),)
+        units = [np.empty(0, np.uint64)]
+        self.to_cut = sorted(map(self._source, self._rows_to_cut(units)), key=lambda each: each.row)
+        self.units = np.concatenate(units)
+        labels = {each.subset.language.partition("-")[0] for each in self.to_cut if each.subset}
+        fitting = [self._source([row]) for row in self._longest_that_fit(labels)] if labels else []
+        usable = [each for each in (*self.to_cut, *fitting) if each.subset]
+        numbered = {subset: number for number, subset in enumerate(self._letters)}
+        _, group_of = language_groups_of(
+            self._letters, np.array([numbered[each.subset] for each in usable if each.subset], np.intp)
+        )
+        by_group = defaultdict[int, list[Source]](list)
+        for source, group in zip(usable, group_of.tolist(), strict=True):
+            by_group[group].append(source)
+        members = [own for own in by_group.values() if own[0].is_cut]
+        self.languages = [[each for each in own if each.is_cut] for own in members]
+        self.samples = list(map(_sample, members))
+
+    def _batches(self) -> Iterator[pa.Table]:
+        for extent in self._workspace.evidence.extents:
+            if extent.rows:
+                table = self._rows.read(extent.number)
+                added = {"row": np.arange(extent.first_row, extent.span.stop), "unit": units_of(table)}
+                yield with_columns(table, added | {"input": np.full(extent.rows, extent.input)})
+
+    def _rows_to_cut(self, units: list[Keys]) -> Iterator[list[Row]]:
+        """Yields the rows of each source. The cues of one file are neighbours, but may lie in two batches."""
+        cues = defaultdict[tuple[int, int], list[Row]](list)
+        for table in self._batches():
+            units.append(table["unit"].to_numpy())
+            for row in table.filter(mask(table["is_cut"])).to_pylist():
+                if row["cue_of"] is None:
+                    yield [row]
+                    continue
+                if cues and row["source"] != next(iter(cues.values()))[0]["source"]:
+                    yield from cues.values()
+                    cues.clear()
+                cues[row["input"], row["cue_of"]].append(row)
+        yield from cues.values()
+
+    def _longest_that_fit(self, labels: set[str]) -> Iterator[Row]:
+        """The longest teach the most. They also stay the same under another --max-duration."""
+        best = defaultdict[tuple[int, str], list[tuple[float, int, Row]]](list)
+        for table in self._batches():
+            table = table.filter(~mask(table["is_cut"]) & ~present(table["reason"]))
+            seconds, languages = numbers(table["seconds"]), pc.fill_null(table["language"], "")
+            firsts, group = groups(keys_of(len(table), [languages]))
+            for number, language in enumerate(languages.take(firsts).to_pylist()):
+                if label(language).partition("-")[0] in labels or "" in (language, *labels):
+                    own = np.flatnonzero(group == number)
+                    own = own[np.argsort(-seconds[own], kind="stable")[:MOST_LEARNT_RECORDINGS]]
+                    found = [(-row["seconds"], row["row"], row) for row in table.take(own).to_pylist()]
+                    key = found[0][2]["input"], language
+                    best[key] = heapq.nsmallest(MOST_LEARNT_RECORDINGS, best[key] + found)
+        return (row for key in sorted(best) for _, _, row in best[key])
+
+    def _source(self, rows: list[Row]) -> Source:
+        first, is_timed = rows[0], rows[0]["cue_of"] is not None
+        audio = next((row for row in rows if row["path"]), first)  # a cue that has lost its times has none
+        passages = _in_order(rows) if is_timed else [Passage(first["text"], speaker=first["speaker"])]
+        fields = ("path", "storage", "channel") + (() if is_timed else ("start", "end"))
+        stamp = _stamp(audio)
+        features = self._shelf.place(audio["unit"], "npz", stamp, self._version)
+        recording = self._workspace.scratch / f"recording-{first['row']}"
+        recording.write_bytes(msgspec.msgpack.encode(Recording(str(features), passages)))
+        heard = Heard() if audio["path"] else Heard(reason="malformed-row", message=first["message"])
+        return Source(
+            first["row"], audio["name"], audio["unit"], {name: audio[name] for name in fields},
+            audio["seconds"] or max(row["end"] or 0 for row in rows), first["is_cut"], features, recording,
+            key_of(passages), self._subset(first, " ".join(each.text for each in passages)), heard,
+        )  # fmt: skip
+
+    def _subset(self, row: Row, text: str) -> Subset | None:
+        """A long text shows its own language, so one folder may hold several."""
+        found, _ = subsets_of(row["input"], pa.array([text]), pa.array([row["language"]], pa.string()))
+        for subset, letters in found.items():
+            if letters.total() >= _LETTERS_THAT_TELL_A_LANGUAGE:
+                subset = subset._replace(input=-1 - row["row"])
+            self._letters[subset].update(letters)
+            return subset
+        return None
+
+
+def _stamp(row: Row) -> object:
+    """What a server gives no version for matches nothing in another run."""
+    if row["path"] and (row["stamp"] is None or is_url(row["path"])):
+        stamp = files.stamp(row["path"]) if files.is_file(row["path"]) else [None, None]
+        return stamp if stamp[1] else time.time_ns()
+    return row["stamp"]
+
+
+def _in_order(cues: list[Row]) -> list[Passage]:
+    """Sorts by time. A cue that has lost its times stays after the one that it follows in its file."""
+    stated = pa.array([cue["start"] for cue in cues], pa.float64())
+    order = np.argsort(numbers(pc.fill_null(pc.fill_null_forward(stated), 0)), kind="stable")
+    passages = (
+        Passage(cue["text"], cue["start"], cue["end"], cue["speaker"]) for cue in map(cues.__getitem__, order)
+    )
+    return [each for each in passages if each.text and not each.text.isspace()]
+
+
+def _sample(members: list[Source]) -> list[Source]:
+    """Draws on the recordings to cut first. The rows that fill up come first in the result, to be heard whole."""
+    to_cut = sorted((each for each in members if each.is_cut), key=lambda each: key_of(each.name))
+    fitting = sorted(
+        (each for each in members if not each.is_cut), key=lambda each: (-each.seconds, each.row)
+    )
+    sample, seconds = list[Source](), 0.0
+    for source in (*to_cut, *fitting)[:MOST_LEARNT_RECORDINGS]:
+        if seconds < (_MOST_SAMPLED_SECONDS if source.is_cut else LEARNT_SECONDS):
+            sample.append(source)
+            seconds += source.seconds
+    return sorted(sample, key=lambda each: each.is_cut)
