@@ -41,6 +41,9 @@ SPLIT_NAMES = ("split", "data_split", "split_name", "subset", "partition", "set"
 PREDICTION_NAMES = ("pred_text", "predicted_text")
 ID_NAMES = ("utterance_id", "utt_id", "id")
 AUDIO_FILE = rf"(?i)\.({'|'.join(name[1:] for name in AUDIO_EXTENSIONS)}|aif|aac|wma|mp4|oga|amr)\s*$"
+VIDEO_EXTENSIONS = (
+    ".mp4", ".mkv", ".webm", ".mov", ".m4v", ".avi", ".mpg", ".mpeg", ".wmv", ".flv", ".ogv", ".3gp", ".mka",
+)  # fmt: skip
 TIMED_FILE = re.compile(r"(?i)\.(eaf|textgrid|stm|vtt|srt)(\.gz)?$")
 RATE_NAMES = ("sample_rate", "sampling_rate")
 START_NAMES, END_NAMES = ("start", "start_time", "offset"), ("end", "end_time")

@@ -57,12 +57,13 @@ def oversized_transcript(batch: Batch) -> Iterator[Hits]:
 
     It is usually a whole book, or many rows run together. No other rule reads it.
 
-    Split the row. If it is meant, raise the limit with --threshold oversized-transcript=N.
+    Cut a long recording with `corpuslint segment`. If the row is meant, raise the limit with
+    --threshold oversized-transcript=N.
     """
     if batch.oversized.any():
         yield hits(
             batch.oversized,
-            "It has {found} characters, above the limit of {expected}. Split the row.",
+            "It has {found} characters, above the limit of {expected}. Cut it with `corpuslint segment`.",
             found=pc.utf8_length(batch["transcript"]),
             expected=int(batch.threshold("oversized-transcript")),
         )

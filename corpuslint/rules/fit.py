@@ -134,14 +134,15 @@ def too_long(batch: Batch) -> Iterator[Hits]:
     One long clip can exhaust the GPU's memory in mid-epoch, and Whisper silently cuts audio at
     30 s while keeping the whole transcript. On held-out rows it only warns.
 
-    Split the clip, or raise the limit.
+    `corpuslint segment` cuts such rows in their pauses, and passes the others through. Or raise the limit.
     """
     longest, strict = _limit(batch, "max_duration")
     if longest is not None:
         seconds = batch.number("length_seconds")
         if batch.context.format.name == "nemo":  # its Lhotse loader does not stop at the declared duration
             seconds = np.fmax(seconds, batch.number("measured_samples") / batch.number("sample_rate"))
-        message = "{found:2} s{origin} is over the maximum of {expected:2} s. Split it."
+        message = "{found:2} s{origin} is over the maximum of {expected:2} s."
+        message += f" Cut it with `corpuslint segment --max-duration {longest:g}`."
         origin = pc.if_else(batch.equals("length_from", "declared"), " (declared, not measured)", "")
         over = _judged(batch) & (seconds > longest + 1e-9)
         for rows, severity in ((over & strict, ERROR), (over & ~strict, WARNING)):
@@ -195,12 +196,14 @@ def too_many_tokens(batch: Batch) -> Iterator[Hits]:
     Whisper raises above 448 label ids, its own special tokens included. WeNet filters out rows
     above 200, so there it is a warning.
 
-    Split the clip, or check the transcript for repeated text.
+    Check the transcript for repeated text. `corpuslint segment` cuts the clip, if you give it a
+    --max-duration below the clip's length.
     """
     limits = batch.profile.limits
     if limits.max_tokens is not None:
         tokens = batch.number("labels") + limits.special_tokens
-        message = "The transcript has {found} tokens, and {trainer} takes {expected}. Split the clip."
+        message = "The transcript has {found} tokens, and {trainer} takes {expected}."
+        message += " Cut it shorter with `corpuslint segment` and its --max-duration."
         severity = WARNING if limits.filtered_by_trainer else ERROR
         yield hits(
             (tokens > limits.max_tokens) & batch.legible(),

@@ -1,5 +1,7 @@
 """Rolling captions, in which each cue starts with the last words of the one before."""
 
+import itertools
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,16 +27,31 @@ def repeated_words(texts: pa.Array) -> Positions:
     return counts
 
 
+def without_repeats(texts: list[str]) -> list[str]:
+    """Takes from each text what it repeats from the last, if most do. Otherwise that was said twice."""
+    shared = ["", *(_shared(a.encode(), b.encode()) for a, b in itertools.pairwise(texts))]
+    if sum(map(bool, shared)) <= max(len(texts) / 2, 2):
+        return texts
+    return [text[len(own) :].lstrip() for text, own in zip(texts, shared, strict=True)]
+
+
 def _repeated(before: bytes, text: bytes) -> int:
+    words = _shared(before, text)
+    return len(set(words)) // _CHARACTERS_FOR_A_WORD if _lacks_spaces(words) else len(set(words.split()))
+
+
+def _lacks_spaces(words: str) -> bool:
+    return bool(words) and (is_unspaced(words[0]) or is_unspaced(words[-1]))
+
+
+def _shared(before: bytes, text: bytes) -> str:
     if len(text) < _FEWEST_BYTES or text == before:  # a prompt may be read twice
-        return 0
+        return ""
     start = max(len(before) - _MOST_BYTES, 0)
     while (start := before.find(text[:_FEWEST_BYTES], start)) >= 0:
         if text.startswith(shared := before[start:]):
-            words = shared.decode()
-            if is_unspaced(words[0]) or is_unspaced(words[-1]):
-                return len(set(words)) // _CHARACTERS_FOR_A_WORD
-            if not before[start - 1 : start].strip() and not text[len(shared) : len(shared) + 1].strip():
-                return len(set(words.split()))
+            beside = before[start - 1 : start] + text[len(shared) : len(shared) + 1]
+            if _lacks_spaces(words := shared.decode()) or not beside.strip():
+                return words
         start += 1
-    return 0
+    return ""

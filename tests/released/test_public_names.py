@@ -60,6 +60,26 @@ def test_reports_and_comparisons():
     assert_has_members(comparison, NAMES["Comparison"])
 
 
+def test_segments():
+    result = corpuslint.segment(spoken("m.csv", ["yes", ""]), no_progress=True)
+    assert (type(result), result.directory.name) == (corpuslint.Segments, "corpuslint-segments")
+    assert_has_members(result, NAMES["Segments"])
+    assert list(result.segments) == ["id", "path", "start", "end", "text", "mismatch"]
+    assert list(result.left_out) == ["path", "start", "end", "text", "reason"]
+    keys = {
+        "settings",
+        "inputs",
+        "recordings",
+        "passed_through",
+        "total",
+        "kept",
+        "left_out",
+        "lost",
+        "notes",
+    }
+    assert keys | {"cue_timing", "work", "next", "exit_status"} <= result.summary.keys()
+
+
 @pytest.mark.parametrize("command", NAMES["commands"])
 def test_commands_and_flags(command):
     result = cli(*command.split(), "--help")

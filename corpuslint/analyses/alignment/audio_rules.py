@@ -19,6 +19,7 @@ from corpuslint.engine.batch import Batch
 from corpuslint.engine.hits import Hits, comparing, hits
 from corpuslint.engine.review import can_stand_in, standing_in
 from corpuslint.engine.rule import Family, rule
+from corpuslint.formats.timed.format import TimedText
 from corpuslint.schema.arrays import Mask, Numbers, mask, present
 from corpuslint.schema.findings import WARNING
 from corpuslint.text.markers import between_markers, has_words, markers_in
@@ -241,10 +242,13 @@ def cut_off_speech(batch: Batch) -> Iterator[Hits]:
     most clips are tightly trimmed, it must be louder than theirs, and starts are not judged.
     The rule needs --depth listen.
 
-    Cut the clip again from its recording, with a margin, or pass --drop cut-off-speech.
+    For cues of timed text, `corpuslint segment` finds the true times. It cannot mend a clip that is cut
+    already: cut that again from its recording, with a margin, or pass --drop cut-off-speech.
     """
     at_start, at_end = _cuts(batch)
     advice = " Cut it again with a margin, or make the text {verb} where the speech does."
+    if isinstance(batch.context.format, TimedText):
+        advice = " `corpuslint segment` finds the true times of such cues."
     seconds = batch.number("duration")
     for rows, at, message, verb in (
         (at_start & ~at_end, 0 * seconds, "It starts inside a word.", "start"),

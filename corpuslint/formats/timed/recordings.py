@@ -6,32 +6,17 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from corpuslint.formats.fields import AUDIO_FILE
+from corpuslint.formats.fields import AUDIO_FILE, VIDEO_EXTENSIONS
 from corpuslint.storage import files
 
 # Where a talk is there in several forms, the first is taken.
 _PREFERRED = (".wav", ".flac", ".sph", ".aiff", ".aif", ".opus", ".ogg", ".m4a", ".mp3")
-_VIDEO = (
-    ".mp4",
-    ".mkv",
-    ".webm",
-    ".mov",
-    ".m4v",
-    ".avi",
-    ".mpg",
-    ".mpeg",
-    ".wmv",
-    ".flv",
-    ".ogv",
-    ".3gp",
-    ".mka",
-)
 _FOLDERS = ("wav", "wavs", "audio", "audios", "sph", "flac", "mp3", "media", "video", "videos", "recordings")
 _QUALIFIER = re.compile(r"(.+)\.([A-Za-z]{2,}(?:[-_]\w+)*)")  # talk.en-US.forced.srt, but not talk.2.srt
 
 
 def is_recording(path: str) -> bool:
-    return bool(re.search(AUDIO_FILE, path)) or path.lower().endswith(_VIDEO)
+    return bool(re.search(AUDIO_FILE, path)) or path.lower().endswith(VIDEO_EXTENSIONS)
 
 
 def name_of(path: str) -> str:
@@ -53,13 +38,17 @@ def recordings_near(folder: str, stem: str = "") -> list[str]:
     folders = [f"{top}/{name}" for top in tops for name in files.listing(top) if name.lower() in _FOLDERS]
     listed = [os.path.join(each, name) for each in (folder, *folders) for name in files.listing(each)]
     # A web server need not list anything.
-    guessed = (f"{folder}/{name}{ending}" for name in shorter_names(stem) for ending in _PREFERRED + _VIDEO)
+    guessed = (
+        f"{folder}/{name}{ending}" for name in shorter_names(stem) for ending in _PREFERRED + VIDEO_EXTENSIONS
+    )
     return listed if listed or not stem else list(filter(files.is_file, guessed))
 
 
-def _preference(path: str) -> int:
+def preference(path: str) -> int:
     ending = os.path.splitext(path)[1].lower()
-    return _PREFERRED.index(ending) if ending in _PREFERRED else len(_PREFERRED) + (ending in _VIDEO)
+    return (
+        _PREFERRED.index(ending) if ending in _PREFERRED else len(_PREFERRED) + (ending in VIDEO_EXTENSIONS)
+    )
 
 
 class Recordings:
@@ -70,7 +59,7 @@ class Recordings:
         self._apart = defaultdict[tuple[str, str], list[str]](list)
         self._called = set(map(os.path.basename, text_folders))
         self._paths = set(filter(is_recording, paths))
-        for path in sorted(self._paths, key=lambda path: (_preference(path), path)):
+        for path in sorted(self._paths, key=lambda path: (preference(path), path)):
             folder, name = os.path.dirname(path), name_of(path)
             if self._beside.setdefault((folder, name), path) == path and folder not in text_folders:
                 self._apart[name, self._twin(folder)].append(path)
@@ -93,7 +82,7 @@ class Recordings:
         most = max(likeness.values(), default=0)
         best = [path for path in likeness if likeness[path] == most]
         # wav/talk.wav and video/talk.mp4 are one talk, but nothing tells a/talk.wav from b/talk.wav.
-        return best[0] if best and _preference(best[0]) not in map(_preference, best[1:]) else None
+        return best[0] if best and preference(best[0]) not in map(preference, best[1:]) else None
 
     def others(self, used: Collection[str]) -> list[str]:
         """Returns those that are none of these, in any form."""

@@ -15,7 +15,7 @@ from corpuslint.formats.reading import Input
 from corpuslint.formats.roles import plain_split, role_of
 from corpuslint.formats.timed.format import form_of_folder
 from corpuslint.formats.timed.reader import stem_of
-from corpuslint.formats.timed.recordings import is_recording, name_of, shorter_names
+from corpuslint.formats.timed.recordings import is_recording, name_of, preference, shorter_names
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 
@@ -24,13 +24,13 @@ def find_recordings(paths: Sequence[str], options: Reading) -> list[Input]:
     if not (paths or options.train or options.held_out):
         raise UsageError("Name at least one recording, folder or manifest.")
     inputs = list(_with_partners(find_inputs(paths, options)))
-    return inputs if options.text_column else [part for input in inputs for part in _by_kind_of_text(input)]
+    return [part for input in inputs for part in _each_recording_once(input, options.text_column)]
 
 
 def _names(path: str) -> set[str]:
     """Returns what the recording may be called that this file is, or whose text it holds."""
     if timed_form(path):
-        return set(map(name_of, shorter_names(stem_of(path))))
+        return set(map(name_of, preference, shorter_names(stem_of(path))))
     return {name_of(TEXT_ENDING.sub("", path))} if is_recording(path) or TEXT_ENDING.search(path) else set()
 
 
@@ -73,23 +73,27 @@ def _routes_of(named: list[str], listed: list[str], subtitled: set[str]) -> list
     return sorted({*audio, *texts}) if audio else []
 
 
-def _by_kind_of_text(input: Input) -> list[Input]:
-    """`check` reads a folder's plain texts or its timed ones. A recording with only the other kind counts too."""
+def _each_recording_once(input: Input, wanted: str | None) -> list[Input]:
+    """`check` reads a folder's plain texts or its timed ones. Here those of the other kind count as well."""
     if not (input.routes or (input.folder == input.path and not input.files)):
         return [input]
     routes = input.routes or routes_in(input.path)
-    if not (timed := list(filter(timed_form, routes))):
-        return [input]
     pairs = [(audio, text) for _, audio, text in partners_in(routes) if audio and text]
-    if form_of_folder(input.path, routes):
+    best = {text: audio for audio, text in sorted(pairs, key=lambda pair: -preference(pair[0]))}
+    if copies := {audio for audio, text in pairs if best[text] != audio}:
+        input.notes.append(f"{input.given}: of a recording in several forms, one is read, not {min(copies)}.")
+        input.routes = routes = [route for route in routes if route not in copies]
+    if not (best and (timed := list(filter(timed_form, routes)))):
+        return [input]
+    if form_of_folder(input.path, routes, wanted):
         subtitled = set().union(*map(_names, timed))
-        others = {route for pair in pairs if name_of(pair[0]) not in subtitled for route in pair}
+        others = {route for pair in best.items() if name_of(pair[1]) not in subtitled for route in pair}
     else:
-        plain = {name_of(audio) for audio, _ in pairs}
+        plain = set(map(name_of, best.values()))
         others = {route for route in timed if plain.isdisjoint(_names(route))}
         subtitled = set().union(*map(_names, others))
         others |= {route for route in routes if is_recording(route) and name_of(route) in subtitled}
-    parts = [route for route in routes if route not in others], [route for route in routes if route in others]
-    if not (pairs and any(map(is_recording, others))):
+    if not any(map(is_recording, others)):
         return [input]
+    parts = [route for route in routes if route not in others], [route for route in routes if route in others]
     return [dataclasses.replace(deepcopy(input), routes=part) for part in parts]

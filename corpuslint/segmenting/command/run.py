@@ -65,6 +65,6 @@ def _refuse_unread_spans(evidence: Evidence) -> None:
             units = np.concatenate([unit[audio != 0] for _, audio, unit in map(keys_of_requests, own)])
             if count_distinct(units) < len(units):
                 raise UsageError(
-                    f"{input.given}: its rows share files, and its column '{input.unread[0]}' may select a part"
-                    " of each. Give spans as start and end, in seconds."
+                    f"{input.given}: its rows share files, and its column '{input.unread[0]}' may select a"
+                    " part of each. Give spans as start and end, in seconds."
                 )

@@ -36,7 +36,7 @@ class Shelf:
         return self._folder / name
 
     def sweep(self, units: Keys) -> None:
-        """Removes what this run has replaced and, unless others share the cache, all that is not of `units`."""
+        """Removes what this run has replaced and, from a cache of its own, all that is not of `units`."""
         replaced = {found.groups() for found in map(_NAME.fullmatch, self._used) if found}
         units = np.sort(units)
         for path in self._folder.glob("*-*"):

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from corpuslint.analyses.alignment.language_groups import Subset, label, language_groups_of, subsets_of
 from corpuslint.engine.workspace import Workspace
+from corpuslint.formats.reading import Input
 from corpuslint.measure.versions import analysis_version, code_digest, worker_version
 from corpuslint.outputs.spool import Spool
 from corpuslint.schema.arrays import Keys, mask, numbers, only, present, with_columns
@@ -27,6 +28,7 @@ from corpuslint.segmenting import LEARNT_SECONDS, MOST_LEARNT_RECORDINGS, Passag
 from corpuslint.segmenting.command import EXTRACTING
 from corpuslint.segmenting.command.shelf import Shelf, key_of
 from corpuslint.storage import files
+from corpuslint.text.captions import without_repeats
 
 _LETTERS_THAT_TELL_A_LANGUAGE = 2000
 _MOST_SAMPLED_SECONDS = 50 * 3600  # the child that learns holds the whole text of each recording
@@ -133,8 +135,9 @@ class Sources:
 
     def _source(self, rows: list[Row]) -> Source:
         first, is_timed = rows[0], rows[0]["cue_of"] is not None
+        input = self._workspace.evidence.inputs[first["input"]]
         audio = next((row for row in rows if row["path"]), first)  # a cue that has lost its times has none
-        passages = _in_order(rows) if is_timed else [Passage(first["text"], speaker=first["speaker"])]
+        passages = _in_order(rows, input) if is_timed else [Passage(first["text"], speaker=first["speaker"])]
         fields = ("path", "storage", "channel") + (() if is_timed else ("start", "end"))
         stamp = _stamp(audio)
         features = self._shelf.place(audio["unit"], "npz", stamp, self._version)
@@ -166,18 +169,19 @@ def _stamp(row: Row) -> object:
     return row["stamp"]
 
 
-def _in_order(cues: list[Row]) -> list[Passage]:
+def _in_order(cues: list[Row], input: Input) -> list[Passage]:
     """Sorts by time. A cue that has lost its times stays after the one that it follows in its file."""
-    stated = pa.array([cue["start"] for cue in cues], pa.float64())
-    order = np.argsort(numbers(pc.fill_null(pc.fill_null_forward(stated), 0)), kind="stable")
-    passages = (
-        Passage(cue["text"], cue["start"], cue["end"], cue["speaker"]) for cue in map(cues.__getitem__, order)
-    )
-    return [each for each in passages if each.text and not each.text.isspace()]
+    stated = pc.fill_null_forward(pa.array([cue["start"] for cue in cues], pa.float64()))
+    cues = [cues[at] for at in np.argsort(numbers(pc.fill_null(stated, 0)), kind="stable")]
+    texts = without_repeats(written := [(cue["text"] or "").strip() for cue in cues])
+    if texts != written:
+        input.notes.append(f"{input.given}: captions roll, so the words that a cue repeats count only once.")
+    pairs = zip(texts, cues, strict=True)
+    return [Passage(text, cue["start"], cue["end"], cue["speaker"]) for text, cue in pairs if text]
 
 
 def _sample(members: list[Source]) -> list[Source]:
-    """Draws on the recordings to cut first. The rows that fill up come first in the result, to be heard whole."""
+    """Rows that fit only fill up. They come first in the result, so that the others get all that is left."""
     to_cut = sorted((each for each in members if each.is_cut), key=lambda each: key_of(each.name))
     fitting = sorted(
         (each for each in members if not each.is_cut), key=lambda each: (-each.seconds, each.row)

@@ -132,7 +132,7 @@ def _render(
 
 
 def _as_they_are(table: pa.Table) -> pa.Table:
-    """Returns the rows that are not cut. Only decoding tells where a lossy file ends, so that gets no times."""
+    """Returns the rows that are not cut. A whole lossy file gets no times, as its header's are rough."""
     start, seconds, is_cue = numbers(table["start"]), numbers(table["seconds"]), present(table["cue_of"])
     is_whole = (
         np.isnan(start) & ~is_cue & (seconds > 0) & (mask(table["is_exact"]) | present(table["reason"]))
