@@ -1,4 +1,4 @@
-"""`segment` on recordings whose words have known times: what it keeps, what it says, and what it does twice."""
+"""`segment` on recordings whose words have known times: what it keeps, what it says, and what it caches."""
 
 import io
 import json

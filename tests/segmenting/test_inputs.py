@@ -130,7 +130,7 @@ def test_rows_that_cannot_be_used_keep_their_text():
         row | {"text": "gone", "audio_filepath": "b.wav"},
         row | {"text": "remote", "audio_filepath": "http://me:secret@127.0.0.1:9/a.wav"},
     ]
-    Path(jsonl("m.jsonl", records)).open("a").write('{"text": "broken\n')
+    put("m.jsonl", Path(jsonl("m.jsonl", records)).read_text() + '{"text": "broken\n')
     result = segment("m.jsonl", ".")
     assert result.segments[["id", "path", "text"]].values.tolist() == [
         ["_a", "./=a.wav", records[0]["text"]],
@@ -190,7 +190,7 @@ def test_bad_usage_changes_nothing(inputs, options, words):
     segment(spoken("m.csv", ["yes"]))
     put("out/summary.json", '{"corpuslint_version": "1"}')
     put("mine/segments.csv", "mine")
-    put(clip("d/a.wav").replace(".wav", ".txt"), "yes")
+    put(clip("d/a.wav").with_suffix(".txt"), "yes")
     put("spans.csv", "path,start_ms,text\nm0.wav,0,a\nm0.wav,900,b\n")
     before = everything_in(".")
     with pytest.raises(UsageError, match=words):
@@ -199,7 +199,7 @@ def test_bad_usage_changes_nothing(inputs, options, words):
 
 
 def test_an_output_inside_the_input_is_not_read_again():
-    put(clip("a.wav").replace(".wav", ".txt"), "yes")
+    put(clip("a.wav").with_suffix(".txt"), "yes")
     first = segment(".", None)
     assert first.path == Path("corpuslint-segments/segments.csv").absolute()
     assert segment(".", None).summary == first.summary

@@ -30,7 +30,7 @@ def find_recordings(paths: Sequence[str], options: Reading) -> list[Input]:
 def _names(path: str) -> set[str]:
     """Returns what the recording may be called that this file is, or whose text it holds."""
     if timed_form(path):
-        return set(map(name_of, preference, shorter_names(stem_of(path))))
+        return set(map(name_of, shorter_names(stem_of(path))))
     return {name_of(TEXT_ENDING.sub("", path))} if is_recording(path) or TEXT_ENDING.search(path) else set()
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from corpuslint.analyses.alignment.mfcc import LOWEST_RATE
+from corpuslint.analyses.alignment import LOWEST_RATE
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.convert import Converter
 from corpuslint.audio.decoders import Block

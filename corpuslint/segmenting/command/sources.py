@@ -30,6 +30,7 @@ from corpuslint.segmenting.command.shelf import Shelf, key_of
 from corpuslint.storage import files
 from corpuslint.text.captions import without_repeats
 
+_EXTRACTOR = ("segmenting/__init__.py", "segmenting/speech.py")
 _LETTERS_THAT_TELL_A_LANGUAGE = 2000
 _MOST_SAMPLED_SECONDS = 50 * 3600  # the child that learns holds the whole text of each recording
 
@@ -76,8 +77,7 @@ class Sources:
     def __init__(self, workspace: Workspace, rows: Spool, shelf: Shelf) -> None:
         self._workspace, self._rows, self._shelf = workspace, rows, shelf
         self._letters = defaultdict[Subset, Counter[str]](Counter)
-        self._version = worker_version(EXTRACTING), analysis_version("alignment")
-        self._version += (code_digest(("segmenting/__init__.py", "segmenting/speech.py")),)
+        self._version = worker_version(EXTRACTING), analysis_version("alignment"), code_digest(_EXTRACTOR)
         units = [np.empty(0, np.uint64)]
         self.to_cut = sorted(map(self._source, self._rows_to_cut(units)), key=lambda each: each.row)
         self.units = np.concatenate(units)
