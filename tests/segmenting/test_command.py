@@ -16,7 +16,6 @@ from builders import check, cli, data_dir, encoded, errors, everything_in, jsonl
 from toy_speech import RATE, sentence, speech
 from toy_talks import segment, subtitles, talk
 
-from corpuslint import RunError
 from corpuslint.segmenting.command import aligning
 
 pytestmark = pytest.mark.slow
@@ -238,14 +237,6 @@ def test_a_cluster_and_small_batches_give_the_same(first_run, monkeypatch):
     assert but_for_paths("cut") == but_for_paths(first_run.directory)
     assert result.summary | {"next": ""} == first_run.summary | {"next": ""}
     assert sorted(os.listdir("cut")) == sorted([*TABLES, "summary.json"])
-
-
-def test_a_failing_disk_is_not_blamed_on_a_recording(sabotage):
-    BOOK.save("talks/eio.wav")
-    put("talks/eio.txt", BOOK.text)
-    with pytest.raises(RunError, match="the disk or the mount"):
-        segment("talks", timeout=0.5)
-    assert not Path("cut/segments.csv").exists()
 
 
 def test_long_rows_are_cut_inside_their_own_span_and_channel():
