@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from corpuslint.errors import UsageError
-from corpuslint.outputs.names import SUMMARY
+from corpuslint.outputs.names import SEGMENTS_FILE, SUMMARY
 from corpuslint.outputs.swap import finish_swap, is_swapping, locked
 from corpuslint.version import FORMAT_VERSION
 
@@ -23,10 +23,12 @@ def read_summary(folder: Path) -> dict[str, Any]:
             finish_swap(Path(os.path.realpath(folder)))
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
+        if summary.get("command") == "segment":
+            raise UsageError(f"{folder} holds segments, and no report. Check its {SEGMENTS_FILE} to get one.")
         version = int(summary["format_version"])
     except OSError:
         raise UsageError(f"{folder} holds no finished report: it has no readable summary.json.") from None
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise UsageError(f"{folder / SUMMARY} is damaged, or is not corpuslint's.") from None
     if version > FORMAT_VERSION:
         raise UsageError(

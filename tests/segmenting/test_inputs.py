@@ -12,7 +12,7 @@ from builders import check, clip, everything_in, jsonl, put, spoken
 from stored_forms import every_form, made
 from toy_talks import segment, subtitles
 
-from corpuslint import UsageError
+from corpuslint import UsageError, load_report
 from corpuslint.segmenting import Recording
 from corpuslint.segmenting.command import run
 
@@ -67,6 +67,21 @@ def test_recordings_and_texts_find_each_other(given, named, expected):
     paths = named.removesuffix("--audio-root").split()
     found = given(paths, audio_root="d" if "--audio-root" in named else None)
     assert texts(found) == {f"d/{name}.wav": [text] for name, text in expected.items()}
+
+
+def test_recordings_of_one_name_may_have_texts_of_two_kinds(given):
+    put(clip("d/book/01.wav").with_suffix(".txt"), "plain")
+    put(clip("d/course/01.wav").with_suffix(".srt"), subtitles([(1, 2, "one"), (3, 4, "two")]))
+    assert texts(given("d")) == {"d/book/01.wav": ["plain"], "d/course/01.wav": ["one|two"]}
+
+
+def test_subtitles_without_their_recording_are_one_loss():
+    result = segment(put("talk.srt", subtitles([(1, 2, "one"), (None, 4, "two"), (5, 6, "three")])))
+    assert result.left_out[["text", "reason"]].values.tolist() == [["one two three", "missing-audio"]]
+    assert list(result.summary["lost"]["missing-audio"]["named"]) == ["talk.srt"]
+    assert (result.summary["next"], result.summary["exit_status"]) == (None, 1)
+    with pytest.raises(UsageError, match="holds segments, and no report"):
+        load_report("cut")
 
 
 def test_a_named_recording_is_not_read_as_the_folder_that_it_lies_in(given):

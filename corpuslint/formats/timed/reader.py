@@ -16,7 +16,7 @@ from corpuslint.formats.reading import Input, Problems
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.timed.cues import Annotations, Cue, Link
 from corpuslint.formats.timed.elan import parse_elan
-from corpuslint.formats.timed.recordings import Recordings, is_recording, name_of, shorter_names
+from corpuslint.formats.timed.recordings import Recordings, is_recording, name_of
 from corpuslint.formats.timed.stm import parse_stm
 from corpuslint.formats.timed.subtitles import parse_subtitles
 from corpuslint.formats.timed.textgrid import parse_textgrid
@@ -100,11 +100,7 @@ class Reader:
         self._input.notes += [f"{self._input.given}: {note}" for note in self._notes]
 
     def _paired(self, path: str, form: str) -> Text:
-        stem = stem_of(path)
-        for name in shorter_names(stem):
-            if audio := self._recordings.find(name, os.path.dirname(path)):
-                return Text(path, form, audio, stem[len(name) + 1 :])
-        return Text(path, form)
+        return Text(path, form, *self._recordings.of_text(stem_of(path), os.path.dirname(path)))
 
     def _chosen(self, texts: list[Text]) -> list[Text]:
         """Takes one text for each recording. Subtitles in further languages are translations."""

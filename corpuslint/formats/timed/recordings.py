@@ -84,6 +84,13 @@ class Recordings:
         # wav/talk.wav and video/talk.mp4 are one talk, but nothing tells a/talk.wav from b/talk.wav.
         return best[0] if best and preference(best[0]) not in map(preference, best[1:]) else None
 
+    def of_text(self, stem: str, folder: str) -> tuple[str | None, str]:
+        """Finds the recording of a text, and what the text's name has beyond that of the recording."""
+        for name in shorter_names(stem):
+            if audio := self.find(name, folder):
+                return audio, stem[len(name) + 1 :]
+        return None, ""
+
     def others(self, used: Collection[str]) -> list[str]:
         """Returns those that are none of these, in any form."""
         places = {(os.path.dirname(path), name_of(path)) for path in used}

@@ -15,7 +15,7 @@ from corpuslint.formats.reading import Input
 from corpuslint.formats.roles import plain_split, role_of
 from corpuslint.formats.timed.format import form_of_folder
 from corpuslint.formats.timed.reader import stem_of
-from corpuslint.formats.timed.recordings import is_recording, name_of, preference, shorter_names
+from corpuslint.formats.timed.recordings import Recordings, is_recording, name_of, preference, shorter_names
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 
@@ -48,18 +48,18 @@ def _with_partners(inputs: list[Input]) -> Iterator[Input]:
         own = [each for each, name in zip(named, names, strict=True) if name in routes or is_recording(name)]
         joined |= dict.fromkeys(each.path for each in own)
         if routes and all(map(is_recording, routes)):
-            stem = os.path.splitext(routes[0])[0]
+            stem = os.path.splitext(os.path.basename(own[0].path))[0]
             raise UsageError(f"{own[0].given} has no text beside it. Add {stem}.txt or {stem}.srt.")
         if routes:
             given = os.path.dirname(own[0].given)
             split = plain_split(os.path.basename(given))  # a talk may be called anything
             joined[own[0].path] = Input(
-                given or ".", folder, role=role or role_of(split or ""), named=split, routes=routes
+                given or ".", folder, role=role or role_of(split or ""), named=split, routes=sorted(routes)
             )
     return filter(None, (joined.get(each.path, each) for each in inputs))
 
 
-def _routes_of(named: list[str], listed: list[str], subtitled: set[str]) -> list[str]:
+def _routes_of(named: list[str], listed: list[str], subtitled: set[str]) -> set[str]:
     """Leaves out a .txt file that can only be a manifest, and subtitles that find their own recording."""
     beside = sorted({*listed, *named})
     recordings = {name_of(each) for each in named if is_recording(each)}
@@ -67,10 +67,11 @@ def _routes_of(named: list[str], listed: list[str], subtitled: set[str]) -> list
     texts = {each for each in named if TEXT_ENDING.search(each) or timed_form(each)}
     texts = {each for each in texts if not timed_form(each) or _names(each) & (recordings | plain)}
     untold = recordings.difference(*map(_names, texts))
-    texts |= {each for each in beside if not is_recording(each) and _names(each) & (untold - subtitled)}
     wanted = (recordings - (untold & subtitled)) | plain
+    untold -= subtitled
+    texts |= {each for each in beside if not is_recording(each) and _names(each) & untold}
     audio = [each for each in beside if is_recording(each) and name_of(each) in wanted]
-    return sorted({*audio, *texts}) if audio else []
+    return {*audio, *texts} if audio else set()
 
 
 def _each_recording_once(input: Input, wanted: str | None) -> list[Input]:
@@ -79,21 +80,21 @@ def _each_recording_once(input: Input, wanted: str | None) -> list[Input]:
         return [input]
     routes = input.routes or routes_in(input.path)
     pairs = [(audio, text) for _, audio, text in partners_in(routes) if audio and text]
-    best = {text: audio for audio, text in sorted(pairs, key=lambda pair: -preference(pair[0]))}
+    best: dict[str, str | None] = {
+        text: audio for audio, text in sorted(pairs, key=lambda pair: -preference(pair[0]))
+    }
     if copies := {audio for audio, text in pairs if best[text] != audio}:
         input.notes.append(f"{input.given}: of a recording in several forms, one is read, not {min(copies)}.")
         input.routes = routes = [route for route in routes if route not in copies]
     if not (best and (timed := list(filter(timed_form, routes)))):
         return [input]
-    if form_of_folder(input.path, routes, wanted):
-        subtitled = set().union(*map(_names, timed))
-        others = {route for pair in best.items() if name_of(pair[1]) not in subtitled for route in pair}
-    else:
-        plain = set(map(name_of, best.values()))
-        others = {route for route in timed if plain.isdisjoint(_names(route))}
-        subtitled = set().union(*map(_names, others))
-        others |= {route for route in routes if is_recording(route) and name_of(route) in subtitled}
-    if not any(map(is_recording, others)):
+    recordings = Recordings(routes, set(map(os.path.dirname, timed)))
+    of_timed = {text: recordings.of_text(stem_of(text), os.path.dirname(text))[0] for text in timed}
+    usual, other = (of_timed, best) if form_of_folder(input.path, routes, wanted) else (best, of_timed)
+    taken = {None, *usual.values()}
+    if not (
+        others := {route for text, audio in other.items() if audio not in taken for route in (text, audio)}
+    ):
         return [input]
     parts = [route for route in routes if route not in others], [route for route in routes if route in others]
     return [dataclasses.replace(deepcopy(input), routes=part) for part in parts]

@@ -68,7 +68,7 @@ ROWS = pa.schema(
         "split": pa.string(),
         "cue_of": pa.uint64(),  # the same for all cues of one recording and channel
         "is_cut": pa.bool_(),
-        "reason": pa.string(),
+        "reason": pa.string(),  # a cue with one may still join the others of its file
         "message": pa.string(),
     }
 )
@@ -106,17 +106,16 @@ def _sort_batch(
 ) -> dict[str, float]:
     """Returns the bytes of each file that is still to be unpacked."""
     batch = workspace.as_measured(extent)
-    is_timed, limits = isinstance(batch.context.format, TimedText), batch.options.trainer
+    is_timed = isinstance(batch.context.format, TimedText)
     problems = joined_drafts(list(filter(None, [workspace.evidence.problems.get(extent.number)])))
     problems = conform(problems.schema, len(problems), by_name(problems) | {"fixed": False})
     columns = _of_cues(batch, problems) if is_timed else _of_rows(batch, problems)
     is_open, seconds = ~present(columns["reason"]), columns["seconds"]
-    is_cut = is_open & (is_timed | ~(seconds <= (limits.max_duration or 0) + 1e-9))
-    is_short = is_open & ~is_cut & (seconds < (limits.min_duration or 0) - 1e-9)
-    input = batch.input
+    is_cut = columns["is_cut"] if is_timed else is_open & _is_long(batch)
+    is_short = is_open & ~is_cut & (seconds < (batch.options.trainer.min_duration or 0) - 1e-9)
     columns |= {
         "name": _names(batch, is_timed),
-        "source": pc.fill_null(batch["file"], input.given),
+        "source": pc.fill_null(batch["file"], batch.input.given),
         "line": batch["line"],
         "path": batch["audio"],
         "storage": batch["storage"],
@@ -138,6 +137,11 @@ def _sort_batch(
     return sizes
 
 
+def _is_long(batch: Batch) -> Mask:
+    """Marks also the rows whose header gives no length."""
+    return ~(batch.number("duration") <= (batch.options.trainer.max_duration or 0) + 1e-9)
+
+
 def _first_errors(drafts: pa.Table, length: int) -> pa.Table:
     """Returns a draft for each row, which is null if it has no error."""
     drafts = drafts.filter(open_errors(drafts) & present(drafts["position"]))
@@ -151,16 +155,13 @@ def _of_rows(batch: Batch, problems: pa.Table) -> dict[str, Array]:
     errors = _first_errors(joined_drafts([problems, *found]), len(batch))
     reasons, messages = errors["rule"], errors["message"]
     unopened = pc.binary_join_element_wise(pc.coalesce(batch["audio"], batch["id"]), batch["detail"], ": ")
+    is_not_run = batch.has("command") & ~batch.has("sample_rate")
     for rows, reason, message in (
         (~batch.has("transcript"), "missing-transcript", "It has no transcript."),
         (batch.has("translated_into"), TRANSLATED, "Its text is not in the language that is spoken."),
         (batch.has("fault"), "unchecked-audio", unopened),
         (mask(batch["has_more_files"]), "unchecked-audio", "It lists several files. Join them into one."),
-        (
-            batch.has("command") & ~batch.has("sample_rate"),
-            "unchecked-audio",
-            "Pass --run-commands to run it.",
-        ),
+        (is_not_run, "unchecked-audio", "Its command was not run. Pass --run-commands if you trust it."),
         (~batch.has("sample_rate"), "missing-audio", "It names no audio."),
     ):
         rows = rows & ~present(reasons)
@@ -168,10 +169,8 @@ def _of_rows(batch: Batch, problems: pa.Table) -> dict[str, Array]:
     texts = batch["transcript"]
     if type(batch.context.format) is Sidecar:  # its line breaks tell headings and paragraphs
         written = pc.list_element(batch["cells"], FolderCells._fields.index("written"))
-        is_long = batch.number("duration") > (batch.options.trainer.max_duration or 0) + 1e-9
-        texts = pc.if_else(
-            is_long, pc.coalesce(pc.replace_substring_regex(written, r"\r+\n?", "\n"), texts), texts
-        )
+        written = pc.replace_substring_regex(only(_is_long(batch), written), r"\r+\n?", "\n")
+        texts = pc.coalesce(written, texts)
     start, seconds = batch.number("start"), batch.number("duration")
     end = np.where(
         batch.number("end") <= batch.number("recording_duration"), batch.number("end"), start + seconds
@@ -189,15 +188,15 @@ def _of_rows(batch: Batch, problems: pa.Table) -> dict[str, Array]:
 def _of_cues(batch: Batch, problems: pa.Table) -> dict[str, Array]:
     """Whatever is wrong with a cue's times, its words count. Decoding will tell the recording's faults."""
     errors = _first_errors(problems, len(batch))
-    has_lost_times = mask(pc.equal(errors["rule"], "malformed-row")) & batch.has("transcript")
-    is_sound = ~present(errors["rule"]) | has_lost_times
+    is_illegible = mask(pc.equal(errors["rule"], "invalid-encoding"))
     return {
         "text": batch["transcript"],
         "start": batch["start"],
         "end": batch["end"],
         "seconds": batch.number("recording_duration"),
         "cue_of": keys_of(len(batch), [batch["file"], batch["id"], batch["channel"]]),
-        "reason": only(~is_sound, errors["rule"]),
+        "is_cut": ~present(errors["rule"]) | (batch.has("transcript") & ~is_illegible),
+        "reason": errors["rule"],
         "message": errors["message"],
     }
 

@@ -143,7 +143,7 @@ class Sources:
         features = self._shelf.place(audio["unit"], "npz", stamp, self._version)
         recording = self._workspace.scratch / f"recording-{first['row']}"
         recording.write_bytes(msgspec.msgpack.encode(Recording(str(features), passages)))
-        heard = Heard() if audio["path"] else Heard(reason="malformed-row", message=first["message"])
+        heard = Heard() if audio["path"] else Heard(reason=first["reason"], message=first["message"])
         return Source(
             first["row"], audio["name"], audio["unit"], {name: audio[name] for name in fields},
             audio["seconds"] or max(row["end"] or 0 for row in rows), first["is_cut"], features, recording,

@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,13 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpuslint.formats.reading import Input
 from corpuslint.measure.requests import are_urls
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import SEGMENTS_FILE
-from corpuslint.schema.arrays import are_whitespace, mask, numbers, present
+from corpuslint.schema.arrays import are_whitespace, mask, numbers, present, value_counts
 from corpuslint.schema.findings import ERROR
 from corpuslint.segmenting import CueTiming, Reason
 from corpuslint.segmenting.command.rows import SKIPPED, TRANSLATED
+from corpuslint.segmenting.command.sources import Row
 from corpuslint.settings.config import resolve_options
 from corpuslint.settings.options import Options
 from corpuslint.text.census import Census
@@ -32,10 +33,14 @@ _REMARKS_ON_A_FILE = ("empty-manifest", "invalid-encoding", "unlisted-audio", "u
 _ON_TIME_SECONDS = 0.25
 
 
+def place_of(row: Row) -> str:
+    return row["source"] + (f":{row['line']}" if row["line"] else "")
+
+
 @dataclass
 class Tally:
     seconds: float = 0  # of all the audio, with its pauses
-    recordings: int = 0
+    recordings: int = 0  # that gave segments
     passed: int = 0
     has_urls: bool = False
     # By reason: the rows, their seconds and their words.
@@ -44,20 +49,22 @@ class Tally:
     named: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     timings: list[dict[str, Any]] = field(default_factory=list)
 
-    def add_rows(self, rows: pa.Table, shown: Callable[[str], str]) -> None:
+    def add_rows(self, rows: pa.Table, input: Input) -> None:
         """Counts the rows that were not cut."""
         self.seconds += float(np.nansum(numbers(rows["seconds"])))
         self.passed += int((~present(rows["reason"])).sum())
-        lost = rows.filter(present(rows["reason"]) & ~mask(pc.is_in(rows["reason"], pa.array(_NO_FAULTS))))
-        for row in lost.select(["source", "line", "path", "reason", "message"]).to_pylist():
-            place = row["source"] + (f":{row['line']}" if row["line"] else "")
-            self.add_loss(
-                row["reason"], place, row["message"].replace(path := row["path"] or "", path and shown(path))
-            )
+        for reason, count in value_counts(rows["reason"]).items():
+            if reason not in _NO_FAULTS:
+                self.losses[reason] += count
+                for row in rows.filter(pc.equal(rows["reason"], reason))[:_MOST_NAMED].to_pylist():
+                    path, message = row["path"], row["message"] or ""
+                    self._name(
+                        reason, place_of(row), message.replace(path, input.shown(path)) if path else message
+                    )
 
     def add_loss(self, reason: str, name: str, message: str) -> None:
         self.losses[reason] += 1
-        self._name(reason, name, message[:1].upper() + message[1:] if " " in message[:12] else message)
+        self._name(reason, name, message[:1].upper() + message[1:])
 
     def _name(self, reason: str, name: str, message: str) -> None:
         if len(self.named[reason]) < _MOST_NAMED:
@@ -125,23 +132,27 @@ def _notes(evidence: Evidence, tally: Tally) -> list[str]:
                 tally.add_loss(each["rule"], each["file"], each["message"])
             elif each["rule"] in _REMARKS_ON_A_FILE:
                 notes.append(f"{each['file']}: {each['message']}")
+    if "missing-audio" in tally.losses:
+        notes.append("If the audio lies elsewhere, pass --audio-root or --map-path.")
     return list(dict.fromkeys(notes))
 
 
 def _next_command(options: Options, has_urls: bool) -> str:
     """A config file applies to that check too, so flags undo what it says about other inputs."""
-    path, in_file = os.path.join(options.running.output, SEGMENTS_FILE), resolve_options({})
-    path = f"./{path}" if path.startswith("-") else path
-    limits, reading, theirs = options.trainer, in_file.reading, in_file.trainer
+    folder, in_file = options.running.output, resolve_options({})
+    folder = f"./{folder}" if folder.startswith("-") else folder
+    shortest, longest = options.trainer.min_duration or 0, options.trainer.max_duration or 0
+    reading, limits = in_file.reading, in_file.trainer
+    is_taken = os.path.realpath(in_file.running.output) == os.path.realpath(folder)
     flags = {
-        "--max-duration": (theirs.max_duration or np.inf) < (limits.max_duration or 0)
-        and f"{limits.max_duration:g}",
-        "--min-duration": (theirs.min_duration or 0) > (limits.min_duration or 0)
-        and f"{limits.min_duration:g}",
-        "--audio-root": reading.audio_root and os.path.dirname(path),
+        "--output": is_taken and os.path.join(folder, "checked"),
+        "--max-duration": (limits.max_duration or np.inf) < longest and f"{longest:g}",
+        "--min-duration": (limits.min_duration or 0) > shortest and f"{shortest:g}",
+        "--audio-root": reading.audio_root and folder,
         "--audio-column": reading.audio_column and "path",
         "--text-column": reading.text_column and "text",
     }
+    path = os.path.join(folder, SEGMENTS_FILE)
     words = [word for flag, value in flags.items() if value for word in (flag, value)]
     return shlex.join(["corpuslint", "check", path, *words, *["--allow-remote"] * has_urls])
 

@@ -1,13 +1,12 @@
 """Writing segments.csv and left-out.csv, in the order of the inputs' rows."""
 
-import bisect
 import codecs
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
 import numpy as np
@@ -17,6 +16,7 @@ import pyarrow.compute as pc
 from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import RunError
 from corpuslint.formats.paths import relative_to
+from corpuslint.formats.reading import Input
 from corpuslint.formats.writers.base import as_lines, csv_quoted
 from corpuslint.formats.writers.exporter import UniqueIds
 from corpuslint.outputs.evidence import Extent
@@ -37,11 +37,11 @@ from corpuslint.schema.arrays import (
     present,
     with_columns,
 )
-from corpuslint.segmenting import Durations, Outcome, Piece, Reason, Recording
+from corpuslint.segmenting import Durations, Outcome, Passage, Piece, Reason, Recording
 from corpuslint.segmenting.command.rows import ROWS, milliseconds
 from corpuslint.segmenting.command.shelf import stored
-from corpuslint.segmenting.command.sources import Source
-from corpuslint.segmenting.command.summary import Tally
+from corpuslint.segmenting.command.sources import Row, Source
+from corpuslint.segmenting.command.summary import Tally, place_of
 
 _PIECES = pa.schema([*ROWS, ("mismatch", pa.float64()), ("position", pa.int64())])
 _WHERE_STATED = ("speaker", "language", "split", "channel")
@@ -67,17 +67,15 @@ class _Rendered(NamedTuple):
 
 
 def write_tables(workspace: Workspace, rows: Spool, sources: list[Source], output: OutputDir) -> Tally:
-    stated = [rows.read(each.number, list(_WHERE_STATED)) for each in workspace.evidence.extents]
-    further = [name for name in _WHERE_STATED if not all(is_blank(each[name]) for each in stated)]
-    del stated
+    batches = (rows.read(each.number, list(_WHERE_STATED)) for each in workspace.evidence.extents)
+    stated = {name for batch in batches for name in _WHERE_STATED if not is_blank(batch[name])}
+    further = [name for name in _WHERE_STATED if name in stated]
     of_segments = ["path", "start", "end", "text", "mismatch", *further]
     of_left_out = ["path", "start", "end", "text", "reason", *{"channel"}.intersection(further)]
-    tally, ids, starts = Tally(), UniqueIds(), [each.row for each in sources]
+    tally, ids, starts = Tally(), UniqueIds(), np.array([each.row for each in sources], np.intp)
 
     def own_sources(extent: Extent) -> list[Source]:
-        return sources[
-            bisect.bisect_left(starts, extent.first_row) : bisect.bisect_left(starts, extent.span.stop)
-        ]
+        return sources[extent.part_of(starts)]
 
     with (
         (output.staged / SEGMENTS_FILE).open("wb") as segments,
@@ -110,10 +108,10 @@ def _render(
     records = [
         record
         for source in sources
-        for record in _records(source, table, source.row - extent.first_row, tally, input.shown)
+        for record in _records(source, table, source.row - extent.first_row, input, tally)
     ]
     own = _as_they_are(table)
-    tally.add_rows(own, input.shown)
+    tally.add_rows(own, input)
     pieces = pa.concat_tables([own, pa.Table.from_pylist(records, _PIECES)]).sort_by("position")
     pieces = _in_cells(pieces.combine_chunks())
     tally.add_pieces(pieces)
@@ -146,48 +144,52 @@ def _as_they_are(table: pa.Table) -> pa.Table:
     return conform(_PIECES, len(table), by_name(table) | changes).filter(~mask(table["is_cut"]))
 
 
-def _records(
-    source: Source, table: pa.Table, position: int, tally: Tally, shown: Any
-) -> Iterator[dict[str, Any]]:
-    row = table.slice(position, 1).select(["source", "line", "language", "split"]).to_pylist()[0]
+def _outcome(source: Source, passages: Sequence[Passage]) -> Outcome:
+    if source.pieces:
+        if not (data := stored(source.pieces)):
+            raise RunError(f"{source.pieces} has left the cache during the run. Run the same command again.")
+        return msgspec.msgpack.decode(data, type=Outcome)
+    seconds, text = source.heard.seconds, " ".join(each.text for each in passages)
+    reason = cast(Reason, source.heard.reason or _NO_LETTERS)
+    return Outcome([Piece(seconds and 0.0, seconds, text, None, reason=reason)])
+
+
+def _tally_source(source: Source, outcome: Outcome, row: Row, input: Input, tally: Tally) -> None:
     heard, path = source.heard, source.request["path"]
-    passages = msgspec.msgpack.decode(source.recording.read_bytes(), type=Recording).passages
-    if not source.pieces:
-        reason, text = heard.reason or _NO_LETTERS, " ".join(each.text for each in passages)
-        outcome = Outcome([Piece(heard.seconds and 0.0, heard.seconds, text, None, reason=reason)])  # type: ignore[arg-type]
-    elif data := stored(source.pieces):
-        outcome = msgspec.msgpack.decode(data, type=Outcome)
-    else:
-        raise RunError(f"{source.pieces} has left the cache during the run. Run the same command again.")
+    name = input.shown(path) if path else row["source"]
     tally.seconds += heard.seconds or 0
-    tally.recordings += 1
-    name = shown(path) if path else row["source"]
-    if all(piece.reason for piece in outcome.pieces):
-        reason = (
-            str(max(outcome.pieces, key=lambda piece: len(piece.text)).reason)
-            if outcome.pieces
-            else _NO_LETTERS
-        )
-        why = heard.message or _WHY_NOTHING.get(reason, "No part of it fits its text beyond doubt.")
-        is_span = source.request.get("start") is not None
-        tally.add_loss(reason, f"{row['source']}:{row['line']}" if is_span else name, why)
-    elif outcome.timing:
-        tally.add_timing(row["source"], name, outcome.timing, heard.seconds or 0)
+    if not all(piece.reason for piece in outcome.pieces):
+        tally.recordings += 1
+        if outcome.timing:
+            tally.add_timing(row["source"], name, outcome.timing, heard.seconds or 0)
+    elif outcome.pieces:
+        reason = str(max(outcome.pieces, key=lambda piece: len(piece.text)).reason)
+        why = heard.message or _WHY_NOTHING.get(reason, "No part of it could be kept.")
+        tally.add_loss(reason, name if source.request.get("start") is None else place_of(row), why)
+
+
+def _records(source: Source, table: pa.Table, position: int, input: Input, tally: Tally) -> Iterator[Row]:
+    row = table.slice(position, 1).select(["source", "line", "language", "split"]).to_pylist()[0]
+    passages = msgspec.msgpack.decode(source.recording.read_bytes(), type=Recording).passages
+    outcome, heard = _outcome(source, passages), source.heard
+    _tally_source(source, outcome, row, input, tally)
+    # Rounding must not take a segment out of its row's span, or past the end of its file.
+    first = math.ceil(1000 * heard.start - 1e-6) / 1000
     last = math.floor(1000 * (heard.start + (heard.seconds or 0)) + 1e-6) / 1000
     times = np.array([piece[:2] for piece in outcome.pieces], float).reshape(-1, 2) + heard.start
-    times = times.round(3).clip(math.ceil(1000 * heard.start - 1e-6) / 1000, last)
+    times = times.round(3).clip(first, last)
     suffixes = milliseconds(times[:, 0]).to_pylist()
     for piece, (start, end), suffix in zip(outcome.pieces, times.tolist(), suffixes, strict=True):
         yield row | {
             "name": f"{source.name}-{suffix}",
-            "path": path,
+            "path": source.request["path"],
             "channel": source.request["channel"],
             "text": piece.text,
-            "speaker": None if piece.passage is None else passages[piece.passage].speaker,
+            "speaker": passages[piece.passage or 0].speaker if passages else None,
             "mismatch": piece.mismatch,
             "reason": piece.reason and str(piece.reason),
             "position": position,
-            **({} if suffix is None else {"start": start, "end": end, "seconds": end - start}),
+            **({} if piece.start is None else {"start": start, "end": end, "seconds": end - start}),
         }
 
 
