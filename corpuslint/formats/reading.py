@@ -46,6 +46,7 @@ class Input:
     notes: list[str] = field(default_factory=list)
     has_spans: bool = False
     rows: int = 0
+    is_to_be_cut: bool = False  # so no trainer will read it as it is
     folder: str = ""  # the one that was named, where the copy is laid out as in that
     roles_by_split: bool = False  # its `split` column gives each row's role
     splits: list[str] = field(default_factory=list)  # as `roles.parts_of` calls those in that column

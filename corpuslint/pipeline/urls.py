@@ -23,7 +23,7 @@ from corpuslint.schema.urls import MAY_HOLD_SECRET, has_secrets, hidden, is_url,
 from corpuslint.settings.options import Reading
 
 _OF_ROWS = ("id", "explicit_id", "audio", "command", "file", "member", "cells", "record")
-_OF_PROBLEMS = ("file", "message", "found", "expected")
+_OF_PROBLEMS = ("file", "message", "found", "expected", "whole_text")
 
 
 def guarded(parsed: Parsed, input: Input, options: Reading) -> Parsed:

@@ -31,10 +31,15 @@ class _InBatch(NamedTuple):
     seconds: Annotated[float, "The time within the clip that it is about."]
 
 
+class _OfReader(NamedTuple):
+    whole_text: Annotated[str, "The transcript of a record that gave its row none, or else all the record."]
+
+
 FINDING_COLUMNS = columns_of(Finding)
 PRIVATE_COLUMNS = columns_of(_InBatch)[1:]  # the evidence has these for each finding
 # A draft is a finding that does not know its row's number, id and input yet.
 DRAFT_COLUMNS = (
     *columns_of(_InBatch),
+    *columns_of(_OfReader),
     *(column for column in FINDING_COLUMNS if column.name not in ("row", "id", "manifest")),
 )

@@ -142,7 +142,7 @@ def test_texts_as_people_save_them():
 
 
 def test_files_that_cannot_be_read_cost_one_row_each():
-    beside("c/a.wav", "yes"), beside("c/b.wav", "x" * (1 << 21)), clip("c/c.wav"), os.mkfifo("c/c.txt")
+    beside("c/a.wav", "yes"), beside("c/b.wav", "x" * (17 << 20)), clip("c/c.wav"), os.mkfifo("c/c.txt")
     put(os.fsdecode(b"c/d\xff.wav"), b""), put(os.fsdecode(b"c/d\xff.txt"), "yes")
     assert errors(read_only("c")) == [[], ["malformed-row"], ["missing-transcript"], ["invalid-encoding"]]
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import soundfile
-from builders import check, cli, data_dir, encoded, errors, everything_in, jsonl, put, read_csv
+from builders import check, cli, data_dir, encoded, errors, everything_in, jsonl, message, put, read_csv
 from toy_speech import RATE, sentence, speech
 from toy_talks import segment, subtitles, talk
 
@@ -158,6 +158,17 @@ def test_the_clips_that_a_trainer_gets(first_run):
     for row, own in zip(rows, rows_of(first_run.segments, "book").itertuples(), strict=False):
         clip = soundfile.read(io.BytesIO(row["audio"]["bytes"]), dtype="int16")[0]
         assert np.array_equal(clip, BOOK.samples[round(own.start * RATE) : round(own.end * RATE)])
+
+
+def test_check_advises_it_where_it_helps():
+    OTHER.save("talk.wav")
+    put("talk.srt", subtitles([(start - 0.15, end - 0.02, text) for start, end, text in OTHER.sentences]))
+    options = {"depth": "listen", "select": "cut-off-speech,too-long"}
+    before = check("talk.srt", max_duration=2, **options)
+    assert message(before, "too-long").endswith("Cut it with `corpuslint segment --max-duration 2`.")
+    assert "`corpuslint segment`" in message(before, "cut-off-speech")
+    after = check(segment("talk.srt", max_duration=5).path, max_duration=5, **options)
+    assert after.findings.empty and len(after.utterances) >= 5
 
 
 def test_the_command_line_and_its_next_command(first_run):

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import pytest
 import soundfile
-from builders import check, clip, everything_in, jsonl, put, spoken
+from builders import check, clip, encoded, everything_in, jsonl, manifest, noise, put, spoken
 from stored_forms import every_form, made
 from toy_talks import segment, subtitles
 
@@ -164,6 +164,29 @@ def test_rows_that_cannot_be_used_keep_their_text():
     assert list(check(result.path).utterances.transcript) == list(result.segments.text)
 
 
+@pytest.mark.parametrize("batch_rows", [500, 32_768])
+def test_a_book_in_a_cell_keeps_its_lines(given, monkeypatch, batch_rows):
+    """It is over the limits of DeepSpeech's reader, and of `oversized-transcript`."""
+    monkeypatch.setattr("corpuslint.schema.rows._BATCH_ROWS", batch_rows)
+    book = "\n".join(f'Line {number}, "quoted"{" and so on" * 30}' for number in range(2000))
+    manifest("m.csv", [(str(clip("a.wav")), book), (str(clip("b.wav")), "next")])
+    assert texts(given("m.csv")) == {"a.wav": [book], "b.wav": ["next"]}
+
+
+def test_a_malformed_row_keeps_all_its_text():
+    long = " ".join(["word"] * 200)
+    put("m.csv", f"text,path,start,end\n{long},{clip('a.wav')},0,soon\n{long},a.wav\nyes,a.wav,0,1\n")
+    assert list(segment("m.csv").left_out.text) == [long, f"{long},a.wav"]
+
+
+def test_a_short_clip_whose_header_has_no_length_passes_through():
+    data = bytearray(encoded(noise(24_000), format="FLAC"))
+    data[22:26] = bytes(4)  # the count of samples, which an encoder that writes to a pipe cannot fill in
+    put("d/a.flac", bytes(data))
+    put("d/a.txt", "yes")
+    assert segment("d").segments[["end", "text"]].values.tolist() == [[1.5, "yes"]]
+
+
 def test_a_test_set_stays_one():
     put("both.csv", f"path,text,split\n{clip('a.wav')},a,validation\n{clip('b.wav')},b,\n")
     result = segment(
@@ -198,12 +221,14 @@ def test_the_next_command_works_beside_a_config_for_other_inputs():
         ("m.csv", {"output": "mine"}, "mine/segments.csv was not written by corpuslint segment"),
         ("m.csv", {"output": "out"}, "out/summary.json was not written by corpuslint segment"),
         ("m0.wav", {}, "m0.wav has no text beside it"),
+        ("prose.txt", {}, "No recording of its name lies beside prose.txt"),
         ("spans.csv", {}, "its column 'start_ms' may select"),
     ],
 )
 def test_bad_usage_changes_nothing(inputs, options, words):
     segment(spoken("m.csv", ["yes"]))
     put("out/summary.json", '{"corpuslint_version": "1"}')
+    put("prose.txt", "Once upon a time.")
     put("mine/segments.csv", "mine")
     put(clip("d/a.wav").with_suffix(".txt"), "yes")
     put("spans.csv", "path,start_ms,text\nm0.wav,0,a\nm0.wav,900,b\n")

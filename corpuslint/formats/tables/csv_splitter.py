@@ -27,6 +27,7 @@ from corpuslint.schema.arrays import (
 )
 
 _MAX_LINES_IN_RECORD = 100
+_MAX_LINES_AFTER_A_PATH = 100_000  # a book. The next path ends the search, so no line is read often
 _BLANKS = " \t\x1a"
 _QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
 _INSIDE = '(?:[^"]|"")*'
@@ -177,11 +178,12 @@ class RecordSplitter:
         while (index := index if self._later_names else odd[bisect.bisect_left(odd, index)]) < count:
             line, used = block.first + index, 1
             if (own := self._cells(texts[index])) is None:
-                if not is_last and index + _MAX_LINES_IN_RECORD > count:
+                own, used = self._joined(texts, index)
+                if not is_last and index + used > count:
                     later = {number: why for number, why in block.invalid.items() if number >= line}
                     held, is_row[index:] = Lines(line, block.texts[index:], later), False
                     break
-                own, used = self._joined(texts[index : index + _MAX_LINES_IN_RECORD])
+                used = used if own else 1
             invalid = next(filter(None, map(block.invalid.get, range(line, line + used))), None)
             for row in self._rows(own, texts[index], line):
                 if isinstance(row, str):
@@ -217,16 +219,21 @@ class RecordSplitter:
             except _Unclosed:
                 return None
 
-    def _joined(self, texts: list[str]) -> tuple[list[str] | None, int]:
-        """Joins a record with a quoted newline. Two lines that each look like a row are never joined."""
-        rows = int(self._looks_like_row(texts[0]))
-        for count, (is_row, closes) in enumerate(map(self._inside_quote, texts[1:]), 2):
+    def _joined(self, texts: list[str], first: int) -> tuple[list[str] | None, int]:
+        """Joins a record with a quoted newline. Two lines that each look like a row are never joined.
+
+        Also returns how many lines it takes to tell, which may be more than there are.
+        """
+        rows = int(self._looks_like_row(texts[first]))
+        most = _MAX_LINES_AFTER_A_PATH if rows else _MAX_LINES_IN_RECORD
+        for count, at in enumerate(range(first + 1, min(first + most, len(texts))), 2):
+            is_row, closes = self._inside_quote(texts[at])
             if (rows := rows + is_row) > 1:
-                break
+                return None, count
             if closes:
-                cells = self._cells("\n".join(texts[:count]))
-                return (cells, count) if cells and isinstance(self._fitted(cells), list) else (None, 1)
-        return None, 1
+                cells = self._cells("\n".join(texts[first : at + 1]))
+                return cells if cells and isinstance(self._fitted(cells), list) else None, count
+        return None, most
 
     def _read_inside_quote(self, text: str) -> tuple[bool, bool]:
         """Returns whether a line looks like a row of its own, and whether it ends the record."""

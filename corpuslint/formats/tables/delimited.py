@@ -80,7 +80,8 @@ class Delimited(TableFormat):
         numbers_anywhere = functools.cache(functools.partial(_has_numbers, file, layout))
         for records in RecordSplitter(layout, oddities.add).split(file.blocks()):
             table = TextTable(records, layout, numbers_anywhere)
-            self.inspect_rows(table, oddities)
+            if not input.is_to_be_cut:
+                self.inspect_rows(table, oddities)
             yield Parsed(self.rows_of(table, input, problems), problems.take())
         if layout.delimiter != ",":
             oddities.add(f"{_DELIMITER_NAMES[layout.delimiter]} between the fields")

@@ -90,6 +90,10 @@ class Table:
         """Returns a record as a finding quotes it."""
         return ""
 
+    def text_at(self, position: int) -> str | None:
+        """Returns the transcript of a record that is refused, if that can be told."""
+        return None
+
     def first_line(self, rows: Mask) -> int:
         return int(self.lines[np.argmax(rows)])
 
@@ -130,8 +134,8 @@ class Table:
             if at not in self.faults:
                 problems.add(MALFORMED, message, severity=WARNING, position=at, line=int(self.lines[at]))
         for at, (message, rule, record) in self.faults.items():
-            found = record[:_SHOWN_CHARACTERS] or None
-            problems.add(rule, message, position=at, line=int(self.lines[at]), found=found)
+            quoted = {"found": record[:_SHOWN_CHARACTERS] or None, "whole_text": self.text_at(at) or record}
+            problems.add(rule, message, position=at, line=int(self.lines[at]), **quoted)
 
 
 @dataclass(frozen=True)
@@ -170,6 +174,9 @@ class TextTable(Table):
         if index not in self._columns:
             self._columns[index] = pc.list_element(self.cells, index)
         return self._columns[index]
+
+    def text_at(self, position: int) -> str | None:
+        return self.column(self.header.text)[position].as_py()
 
     def trimmed(self, index: int) -> pa.Array:
         return pc.ascii_trim_whitespace(self.column(index))

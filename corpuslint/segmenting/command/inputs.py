@@ -24,6 +24,8 @@ def find_recordings(paths: Sequence[str], options: Reading) -> list[Input]:
     if not (paths or options.train or options.held_out):
         raise UsageError("Name at least one recording, folder or manifest.")
     inputs = list(_with_partners(find_inputs(paths, options)))
+    for input in inputs:
+        input.is_to_be_cut = True
     return [part for input in inputs for part in _each_recording_once(input, options.text_column)]
 
 

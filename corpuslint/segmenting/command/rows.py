@@ -16,17 +16,19 @@ from corpuslint.engine.findings import drafted, joined_drafts, open_errors, run_
 from corpuslint.engine.workspace import Workspace
 from corpuslint.formats.folders.reader import FolderCells
 from corpuslint.formats.folders.sidecar import Sidecar
+from corpuslint.formats.registry import all_formats
 from corpuslint.formats.roles import parts_of
 from corpuslint.formats.timed.format import TimedText
 from corpuslint.formats.writers.disk import require_room
 from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.requests import Pending, audio_requests
 from corpuslint.measure.tasks import REQUESTS
-from corpuslint.outputs.evidence import Extent
+from corpuslint.outputs.evidence import Evidence, Extent
 from corpuslint.outputs.names import CONVERTED_AUDIO
 from corpuslint.outputs.publish import OutputDir
 from corpuslint.outputs.spool import Spool
 from corpuslint.pipeline.convert import WAV_HEADER_BYTES, converted_path
+from corpuslint.pipeline.measure import measure
 from corpuslint.schema.arrays import (
     Array,
     Mask,
@@ -42,7 +44,8 @@ from corpuslint.schema.arrays import (
     replace_at,
     taken,
 )
-from corpuslint.schema.facts import LOSSY_CODECS
+from corpuslint.schema.facts import LOSSY_CODECS, AudioFacts
+from corpuslint.schema.jobs import DECODING
 from corpuslint.schema.keys import keys_of
 from corpuslint.schema.locations import COMMAND
 from corpuslint.schema.urls import has_secrets, openable
@@ -86,6 +89,37 @@ def reason_of(fault: str) -> str:
     return "damaged-shard" if fault == "damaged" else f"{fault}-audio"
 
 
+def measure_lengths(workspace: Workspace, measurer: Measurer) -> None:
+    """Reads the headers. Audio whose header gives no length, such as FLAC from a pipe, is decoded."""
+    measure(workspace, measurer, [])
+    evidence = workspace.evidence
+    if any(_lack_lengths(evidence, each).any() for each in evidence.extents):
+        requests = [
+            Pending(each.rows, partial(_without_lengths, evidence, each)) for each in evidence.extents
+        ]
+        measurer.answer_each(DECODING, requests, partial(_note_lengths, evidence.measured))
+
+
+def _lack_lengths(evidence: Evidence, extent: Extent) -> Mask:
+    facts = evidence.measured.read(extent.number, ["sample_rate", "samples", "fault"])
+    lacking = present(facts["sample_rate"]) & ~present(facts["samples"]) & ~present(facts["fault"])
+    return lacking & (not isinstance(all_formats()[evidence.inputs[extent.input].format], TimedText))
+
+
+def _without_lengths(evidence: Evidence, extent: Extent) -> pa.Table:
+    return _only_rows(audio_requests(evidence, extent), _lack_lengths(evidence, extent))
+
+
+def _only_rows(requests: pa.Table, rows: Mask) -> pa.Table:
+    return taken(requests, pa.array(np.arange(len(requests)), mask=~rows))
+
+
+def _note_lengths(measured: Spool, number: int, answers: dict[str, Array]) -> None:
+    is_new, old = present(answers["audio_checked"]), by_name(measured.read(number))
+    new = {name: pc.if_else(is_new, answers[name], old[name]) for name in AudioFacts._fields}
+    measured.write_answers(number, old | new)
+
+
 def sort_rows(workspace: Workspace, measurer: Measurer, output: OutputDir) -> Spool:
     rows, to_unpack = workspace.spool("sorted", ROWS), workspace.spool("to-unpack", REQUESTS)
     sizes, folder = dict[str, float](), output.path / CONVERTED_AUDIO
@@ -121,7 +155,7 @@ def _sort_batch(
         "storage": batch["storage"],
         "stamp": batch["file_stamp"],
         "channel": only(batch.number("channels") != 1, batch["channel"]),
-        "is_exact": ~batch.equals("codec", *LOSSY_CODECS),
+        "is_exact": ~(batch.equals("codec", *LOSSY_CODECS) | batch.has("effects")),
         "speaker": batch["speaker"],
         "language": batch["language"],
         "split": _splits(batch),
@@ -138,7 +172,6 @@ def _sort_batch(
 
 
 def _is_long(batch: Batch) -> Mask:
-    """Marks also the rows whose header gives no length."""
     return ~(batch.number("duration") <= (batch.options.trainer.max_duration or 0) + 1e-9)
 
 
@@ -146,7 +179,7 @@ def _first_errors(drafts: pa.Table, length: int) -> pa.Table:
     """Returns a draft for each row, which is null if it has no error."""
     drafts = drafts.filter(open_errors(drafts) & present(drafts["position"]))
     places = pc.index_in(np.arange(length), drafts["position"].combine_chunks())
-    return drafts.select(["rule", "message", "found"]).take(places)
+    return drafts.select(["rule", "message", "found", "whole_text"]).take(places)
 
 
 def _of_rows(batch: Batch, problems: pa.Table) -> dict[str, Array]:
@@ -169,14 +202,15 @@ def _of_rows(batch: Batch, problems: pa.Table) -> dict[str, Array]:
     texts = batch["transcript"]
     if type(batch.context.format) is Sidecar:  # its line breaks tell headings and paragraphs
         written = pc.list_element(batch["cells"], FolderCells._fields.index("written"))
-        written = pc.replace_substring_regex(only(_is_long(batch), written), r"\r+\n?", "\n")
+        written = pc.replace_substring_regex(only(_is_long(batch), written), r"\r+\n|\r", "\n")
         texts = pc.coalesce(written, texts)
+    is_malformed = mask(pc.equal(reasons, "malformed-row"))
     start, seconds = batch.number("start"), batch.number("duration")
     end = np.where(
         batch.number("end") <= batch.number("recording_duration"), batch.number("end"), start + seconds
     )
     return {
-        "text": pc.coalesce(texts, only(mask(pc.equal(reasons, "malformed-row")), errors["found"])),
+        "text": pc.coalesce(texts, errors["whole_text"], only(is_malformed, errors["found"])),
         "start": start,
         "end": np.where(present(reasons), batch.number("end"), end),
         "seconds": seconds,
@@ -250,11 +284,11 @@ def _plan_unpacking(
     is_new |= batch.equals("storage", COMMAND)[rows] | batch.options.running.no_cache
     is_kept = ~present(paths)
     columns |= {name: only(is_kept, columns[name]) for name in ("storage", "channel", "stamp")}
-    columns |= {"path": pc.coalesce(paths, batch["audio"]), "is_exact": columns["is_exact"] & is_kept}
+    columns["path"] = pc.coalesce(paths, batch["audio"])
     if "cue_of" not in columns:
         columns |= {name: np.where(is_kept, columns[name], np.nan) for name in ("start", "end")}
     requests = conform(REQUESTS, len(batch), by_name(requests) | {"wav_path": paths})
-    asked = taken(requests, pa.array(np.arange(len(batch)), mask=~mask_at(len(batch), rows[is_new])))
+    asked = _only_rows(requests, mask_at(len(batch), rows[is_new]))
     return asked, {targets[at]: sizes[at] for at in np.flatnonzero(is_new)}
 
 

@@ -5,21 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import UsageError
+from corpuslint.formats.folders.sidecar import TEXT_ENDING
 from corpuslint.measure.children import Children
 from corpuslint.measure.requests import audio_requests, keys_of_requests
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import CACHE
 from corpuslint.outputs.publish import SegmentsDir
 from corpuslint.outputs.reports import write_summary
-from corpuslint.pipeline.measure import measure
-from corpuslint.pipeline.run import opened_run, read_inputs
+from corpuslint.pipeline.run import Run, opened_run, read_inputs
 from corpuslint.pipeline.setup import Setup
 from corpuslint.rules import all_rules
 from corpuslint.schema.keys import count_distinct
 from corpuslint.segmenting.command.aligning import align
 from corpuslint.segmenting.command.inputs import find_recordings
-from corpuslint.segmenting.command.rows import sort_rows
+from corpuslint.segmenting.command.rows import measure_lengths, sort_rows
 from corpuslint.segmenting.command.shelf import Shelf
 from corpuslint.segmenting.command.sources import Sources
 from corpuslint.segmenting.command.summary import summarize
@@ -42,12 +43,12 @@ def run_segment(
         output, measurer = run.output, run.measurer
         assert isinstance(output, SegmentsDir)
         output.refuse_foreign()
-        workspace = read_inputs(run, setup)
+        workspace = _read(run, setup)
         _refuse_unread_spans(workspace.evidence)
         cache = measurer.cache_folder
         shelf = Shelf((cache or output.scratch) / "segment", cache not in (None, output.path / CACHE))
         with run.watcher.watching(workspace, range(len(inputs))):
-            measure(workspace, measurer, [])
+            measure_lengths(workspace, measurer)
             rows = sort_rows(workspace, measurer, output)
             sources = Sources(workspace, rows, shelf)
             work = align(sources, measurer, shelf, durations)
@@ -55,6 +56,18 @@ def run_segment(
             write_summary(output.staged, summarize(workspace.evidence, options, tally, work))
         output.publish_tables()
         shelf.sweep(sources.units)
+
+
+def _read(run: Run, setup: Setup) -> Workspace:
+    try:
+        return read_inputs(run, setup)
+    except UsageError as error:
+        unknown = next((input.given for input in run.inputs if not input.format), "")
+        if TEXT_ENDING.search(unknown) and unknown in str(error):
+            raise UsageError(
+                f"No recording of its name lies beside {unknown}. As a manifest: {error}"
+            ) from None
+        raise
 
 
 def _refuse_unread_spans(evidence: Evidence) -> None:

@@ -31,7 +31,7 @@ from corpuslint.storage import files
 from corpuslint.text.captions import without_repeats
 
 _EXTRACTOR = ("segmenting/__init__.py", "segmenting/speech.py")
-_LETTERS_THAT_TELL_A_LANGUAGE = 2000
+_LETTERS_THAT_TELL_A_LANGUAGE = 1000
 _MOST_SAMPLED_SECONDS = 50 * 3600  # the child that learns holds the whole text of each recording
 
 Row = dict[str, Any]  # of the schema ROWS, with its `row` in the evidence and its `unit`

@@ -49,6 +49,7 @@ _ROUNDING = 0.002  # what whole milliseconds and then whole samples may add to a
 _NO_LETTERS = "no-letters"
 _WHY_NOTHING = {
     Reason.WRONG_TEXT: "None of its text is spoken in it. The text may be that of another recording.",
+    Reason.UNSPOKEN: "No speech was found in it.",
     _NO_LETTERS: "Its text has no letters to align.",
 }
 _CELL = re.compile(rf".{{1,{CELL_CHARACTERS // 2}}}(?: |$)|.{{{CELL_CHARACTERS // 2}}}")
