@@ -22,7 +22,7 @@ from corpora import SAMPLES
 from joined import Recording, write
 from processes import Cost, run
 from segment_cases import CASES, Run, Sources, is_tuned
-from segment_judge import COLUMNS, TOLERANCE, cells, list_wrong, placed, shared, tables, verdicts
+from segment_judge import COLUMNS, TOLERANCE, Cut, cells, list_wrong, placed, shared, tables, verdicts
 
 PROJECT = SAMPLES.parent.parent
 SEED = "corpuslint/segmenting/seed.npz"
@@ -48,8 +48,7 @@ def segment(recordings: Path, output: Path, workers: int, package: Path = PROJEC
     return run(*command, recordings, "-o", output, "--workers", workers)
 
 
-def cut(each: Run, folder: Path, sources: Sources, workers: int) -> tuple[list[pd.DataFrame], Cost]:
-    """Gives the segments of each recording, with their places in its text."""
+def cuts(each: Run, folder: Path, sources: Sources, workers: int) -> tuple[list[Cut], Cost]:
     shutil.rmtree(folder, ignore_errors=True)
     for recording in each.recordings:
         write(recording, folder / "recordings", sources.work / "audio")
@@ -77,13 +76,13 @@ def measure(case: str, sources: Sources, given: argparse.Namespace) -> str:
     """Prints the rows of a case, and returns what it cost."""
     rows, costs, seconds = defaultdict(list), [], 0.0
     for each in CASES[case](sources):
-        found, cost = cut(each, sources.work / case / each.name, sources, given.workers)
+        found, cost = cuts(each, sources.work / case / each.name, sources, given.workers)
         costs.append(cost)
-        for recording, segments in zip(each.recordings, found, strict=True):
+        for recording, cut in zip(each.recordings, found, strict=True):
             seconds += recording.seconds
             for group, forgives in groups(case, each, recording):
                 words = shared(recording.words) if forgives else recording.words
-                rows[group].append((recording, verdicts(segments, words, given.tolerance)))
+                rows[group].append((recording, verdicts(cut, words, given.tolerance)))
     listed = set()
     for group in sorted(rows, key=lambda name: (name.count(" ") > 0 or name == "others", name)):
         recordings, judged = [each for each, _ in rows[group]], pd.concat(each for _, each in rows[group])

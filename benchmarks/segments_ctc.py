@@ -18,8 +18,8 @@ from corpora import SAMPLES
 from joined import PLACES, Clip, Recording, unspaced
 from processes import run, virtual_env
 from segment_cases import Run, Sources, is_tuned, lasting
-from segment_judge import COLUMNS, cells, list_wrong, verdicts
-from segments import arguments, cut, segment
+from segment_judge import COLUMNS, Cut, cells, list_wrong, verdicts
+from segments import arguments, cuts, segment
 
 LOWEST_CONFIDENCE = -1.5  # as in its README. At -0.5 it loses far more words, and is hardly more often right
 MARGIN = 0.3  # seconds
@@ -56,7 +56,7 @@ def timed_by_wav2vec2(recordings: Sequence[Recording], sources: Sources) -> list
     return [each._replace(clips=list(map(retimed, each.clips))) for each in recordings]
 
 
-def as_segments(recording: Recording, answer: dict, widens: bool) -> pd.DataFrame:
+def as_cut(recording: Recording, answer: dict, widens: bool) -> Cut:
     """Its own cuts lie close to the letters' spikes. Widened, they reach up to the middle of the pause."""
     texts = pd.Series([clip.text for clip in recording.clips if clip.text])
     (start, end, confidence), sizes = np.array(answer["spans"]).T, texts.map(unspaced).str.len()
@@ -65,21 +65,16 @@ def as_segments(recording: Recording, answer: dict, widens: bool) -> pd.DataFram
         start, end = words[counts.cumsum() - counts, 0], words[counts.cumsum() - 1, 1]
         middles = np.concatenate([[0], (end[:-1] + start[1:]) / 2, [recording.seconds]])
         start, end = np.maximum(start - MARGIN, middles[:-1]), np.minimum(end + MARGIN, middles[1:])
-    found = {
-        "path": recording.name,
-        "start": start,
-        "end": end,
-        "text": texts,
-        "place": sizes.cumsum() - sizes,
-    }
-    return pd.DataFrame(found)[confidence > LOWEST_CONFIDENCE]
+    found = pd.DataFrame({"path": recording.name, "start": start, "end": end, "text": texts})
+    is_kept = confidence > LOWEST_CONFIDENCE
+    return Cut(found[is_kept], np.repeat(np.where(is_kept, is_kept.cumsum() - 1, -1), sizes))
 
 
-def baselines(recordings: Sequence[Recording], work: Path) -> Iterator[tuple[str, list[pd.DataFrame], float]]:
+def baselines(recordings: Sequence[Recording], work: Path) -> Iterator[tuple[str, list[Cut], float]]:
     for skips in (False, True):
         answers = aligned([each.clips for each in recordings], work, skips)
         for widens in (False, True):
-            found = [as_segments(*pair, widens) for pair in zip(recordings, answers, strict=True)]
+            found = [as_cut(*pair, widens) for pair in zip(recordings, answers, strict=True)]
             name = f"ctc-segmentation{', free blanks' * skips}{', widened' * widens}"
             yield name, found, sum(answer["seconds"] for answer in answers)
 
@@ -98,7 +93,7 @@ def main() -> None:
     print(f"| Text | Aligner | CPU | Reference | {COLUMNS} |\n|---|---|--:|---|{'--:|' * 4}")
     for case, recordings in (("plain", plain), ("spoiled", list(map(sources.spoiled, plain)))):
         references = {"listening": recordings, "wav2vec2": timed_by_wav2vec2(recordings, sources)}
-        ours, cost = cut(Run(case, recordings), given.work / "compared" / case, sources, 1)
+        ours, cost = cuts(Run(case, recordings), given.work / "compared" / case, sources, 1)
         minutes = sum(each.seconds for each in recordings) / 60
         for name, found, seconds in [
             ("corpuslint", ours, cost.cpu_seconds),
@@ -106,9 +101,7 @@ def main() -> None:
         ]:
             for reference, timed in references.items():
                 pairs = zip(found, timed, strict=True)
-                judged = pd.concat(
-                    verdicts(segments, each.words, given.tolerance) for segments, each in pairs
-                )
+                judged = pd.concat(verdicts(cut, each.words, given.tolerance) for cut, each in pairs)
                 print(
                     f"| {case}, {minutes:.0f} min | {name} | {seconds:.1f} s | {reference}"
                     f" | {cells(judged, timed)} |"
