@@ -22,7 +22,7 @@ from corpuslint.schema.urls import is_url
 from corpuslint.storage import files
 
 is_audio = re.compile(AUDIO_FILE).search
-_CHARACTERS_IN_A_BATCH = 1 << 23
+_CHARACTERS_IN_A_BATCH = 1 << 22
 
 
 def stem_of(route: str) -> str:
