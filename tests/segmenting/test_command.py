@@ -27,6 +27,7 @@ TEXTS = {
     "book": f"{HEADING}\r\n\r\n" + "\r\n".join(text for _, _, text in BOOK.sentences),
     "other": talk(300, 10).text,
     "halved": OTHER.text,
+    "torn": OTHER.text,
     "page": "What a web page would have said.",
     "clip": sentence(400),
     "blip": "a",
@@ -40,6 +41,7 @@ def recordings(folder):
     for name, each in (("book", BOOK), ("film", FILM), ("other", OTHER), ("untold", OTHER)):
         each.save(f"{folder}/{name}.wav")
     put(f"{folder}/halved.wav", encoded(OTHER.samples)[:500_000])
+    put(f"{folder}/torn.wav", encoded(OTHER.samples, format="FLAC")[:200_000])  # its header is sound
     put(f"{folder}/page.wav", "<html>" * 99)
     for name in ("clip", "blip"):
         put(f"{folder}/{name}.wav", encoded(speech(TEXTS[name])))
@@ -113,6 +115,7 @@ def test_what_cannot_be_used_costs_only_itself(first_run):
     reasons = {
         "other": "wrong-text",
         "halved": "truncated-audio",
+        "torn": "truncated-audio",
         "page": "unreadable-audio",
         "blip": "too-short",
     }

@@ -173,6 +173,19 @@ def test_a_book_in_a_cell_keeps_its_lines(given, monkeypatch, batch_rows):
     assert texts(given("m.csv")) == {"a.wav": [book], "b.wav": ["next"]}
 
 
+@pytest.mark.parametrize("batch_rows", [7, 32_768])
+def test_spans_that_fill_up_the_sample_come_from_few_files(monkeypatch, batch_rows):
+    samples = []
+    monkeypatch.setattr("corpuslint.schema.rows._BATCH_ROWS", batch_rows)
+    monkeypatch.setattr("corpuslint.segmenting.command.sources.LEARNT_SECONDS", 14)
+    monkeypatch.setattr(run, "align", lambda sources, *_: samples.extend(sources.samples) or {})
+    paths = [clip(f"{number}.wav", 80_000) for number in range(9)]
+    spans = [f"{path},{start},{start + 1},some words\n" for start in range(5) for path in paths]
+    segment(put("m.csv", "".join(["path,start,end,text\n0.wav,0,4,some words\n", *spans])), max_duration=2)
+    ((*fillers, long),) = samples
+    assert (long.seconds, len(fillers), len({each.request["path"] for each in fillers})) == (4, 10, 2)
+
+
 def test_a_malformed_row_keeps_all_its_text():
     long = " ".join(["word"] * 200)
     put("m.csv", f"text,path,start,end\n{long},{clip('a.wav')},0,soon\n{long},a.wav\nyes,a.wav,0,1\n")

@@ -8,6 +8,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from corpuslint.formats.reading import Input
 from corpuslint.measure.versions import analysis_version, code_digest, worker_version
 from corpuslint.outputs.spool import Spool
 from corpuslint.schema.arrays import Keys, mask, numbers, only, present, with_columns
-from corpuslint.schema.keys import groups, keys_of
+from corpuslint.schema.keys import groups, keys, keys_of
 from corpuslint.schema.urls import is_url
 from corpuslint.segmenting import LEARNT_SECONDS, MOST_LEARNT_RECORDINGS, Passage, Recording
 from corpuslint.segmenting.command import EXTRACTING
@@ -33,6 +34,7 @@ from corpuslint.text.captions import without_repeats
 _EXTRACTOR = ("segmenting/__init__.py", "segmenting/speech.py")
 _LETTERS_THAT_TELL_A_LANGUAGE = 1000
 _MOST_SAMPLED_SECONDS = 50 * 3600  # the child that learns holds the whole text of each recording
+_RANK = ("file_key", "brevity", "row")
 
 Row = dict[str, Any]  # of the schema ROWS, with its `row` in the evidence and its `unit`
 
@@ -82,7 +84,7 @@ class Sources:
         self.to_cut = sorted(map(self._source, self._rows_to_cut(units)), key=lambda each: each.row)
         self.units = np.concatenate(units)
         labels = {each.subset.language.partition("-")[0] for each in self.to_cut if each.subset}
-        fitting = [self._source([row]) for row in self._longest_that_fit(labels)] if labels else []
+        fitting = [self._source([row]) for row in self._fillers(labels)] if labels else []
         usable = [each for each in (*self.to_cut, *fitting) if each.subset]
         numbered = {subset: number for number, subset in enumerate(self._letters)}
         _, group_of = language_groups_of(
@@ -117,21 +119,22 @@ class Sources:
                 cues[row["input"], row["cue_of"]].append(row)
         yield from cues.values()
 
-    def _longest_that_fit(self, labels: set[str]) -> Iterator[Row]:
-        """The longest teach the most. They also stay the same under another --max-duration."""
-        best = defaultdict[tuple[int, str], list[tuple[float, int, Row]]](list)
+    def _fillers(self, labels: set[str]) -> list[Row]:
+        """Ranks the rows that fit, the longest first. Spans go by file, since each costs all its file."""
+        best = defaultdict[tuple[int, str], list[Row]](list)
         for table in self._batches():
             table = table.filter(~mask(table["is_cut"]) & ~present(table["reason"]))
-            seconds, languages = numbers(table["seconds"]), pc.fill_null(table["language"], "")
-            firsts, group = groups(keys_of(len(table), [languages]))
+            names = pc.replace_substring_regex(only(present(table["start"]), table["path"]), ".*/", "")
+            table = with_columns(table, {"file_key": keys(names), "brevity": -numbers(table["seconds"])})
+            order = np.lexsort([table[name].to_numpy() for name in reversed(_RANK)])
+            languages = pc.fill_null(table["language"], "")
+            firsts, group = groups(keys(languages))
             for number, language in enumerate(languages.take(firsts).to_pylist()):
                 if label(language).partition("-")[0] in labels or "" in (language, *labels):
-                    own = np.flatnonzero(group == number)
-                    own = own[np.argsort(-seconds[own], kind="stable")[:MOST_LEARNT_RECORDINGS]]
-                    found = [(-row["seconds"], row["row"], row) for row in table.take(own).to_pylist()]
-                    key = found[0][2]["input"], language
-                    best[key] = heapq.nsmallest(MOST_LEARNT_RECORDINGS, best[key] + found)
-        return (row for key in sorted(best) for _, _, row in best[key])
+                    found = table.take(order[group[order] == number][:MOST_LEARNT_RECORDINGS]).to_pylist()
+                    key = found[0]["input"], language
+                    best[key] = heapq.nsmallest(MOST_LEARNT_RECORDINGS, best[key] + found, itemgetter(*_RANK))
+        return sorted((row for rows in best.values() for row in rows), key=itemgetter(*_RANK))
 
     def _source(self, rows: list[Row]) -> Source:
         first, is_timed = rows[0], rows[0]["cue_of"] is not None
@@ -183,9 +186,7 @@ def _in_order(cues: list[Row], input: Input) -> list[Passage]:
 def _sample(members: list[Source]) -> list[Source]:
     """Rows that fit only fill up. They come first in the result, so that the others get all that is left."""
     to_cut = sorted((each for each in members if each.is_cut), key=lambda each: key_of(each.name))
-    fitting = sorted(
-        (each for each in members if not each.is_cut), key=lambda each: (-each.seconds, each.row)
-    )
+    fitting = [each for each in members if not each.is_cut]
     sample, seconds = list[Source](), 0.0
     for source in (*to_cut, *fitting)[:MOST_LEARNT_RECORDINGS]:
         if seconds < (_MOST_SAMPLED_SECONDS if source.is_cut else LEARNT_SECONDS):
