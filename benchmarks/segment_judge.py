@@ -14,30 +14,30 @@ from corpuslint import Segments
 TOLERANCE = 0.1  # seconds, by which a cut may reach into a word
 
 
-def owners(text: str, kept: Sequence[str], left_out: Sequence[str]) -> NDArray[np.intp]:
-    """Merges the texts of the two files into the input's. Gives each character its segment's number, or -1.
+def owners(text: str, *sides: Sequence[str]) -> NDArray[np.intp]:
+    """Merges lists of rows into the input's text. Gives each character its row in the first list, or -1.
 
-    What is left out may come from inside a segment, as a heading does that nobody speaks.
+    A row may come from inside one of another list, as a heading does that nobody speaks.
     """
-    text, words = (
-        unspaced(text),
-        [(word, number) for number, each in enumerate(kept) for word in each.split()],
-    )
-    sides = words, [(unspaced(each), -1) for each in left_out if each.strip()]
-    # Both files may go on with the same word, so a wrong choice has to be taken back.
-    found, waiting, seen = np.empty(len(text), np.intp), [(0, 0, -1, (0, 0))], set()
+    text, found = unspaced(text), np.empty(len(unspaced(text)), np.intp)
+    words = [[(word, row) for row, each in enumerate(side) for word in each.split()] for side in sides]
+    # Several lists may go on with the same word, so a wrong choice has to be taken back.
+    waiting, seen = [(0, 0, -1, (0,) * len(sides))], set()
     while waiting:
-        start, place, number, taken = waiting.pop()
-        found[start:place] = number
-        if place == len(text) and taken == tuple(map(len, sides)):
+        start, place, owner, taken = waiting.pop()
+        found[start:place] = owner
+        coming = [
+            (count > 0 and own[count - 1][1] == own[count][1], side, *own[count])
+            for side, (own, count) in enumerate(zip(words, taken, strict=True))
+            if count < len(own)
+        ]
+        if place == len(text) and not coming:
             return found
-        is_inside = 0 < taken[0] < len(words) and words[taken[0] - 1][1] == words[taken[0]][1]
-        for side in (1, 0) if is_inside else (0, 1):  # the last is tried first
-            after = (taken[0] + 1 - side, taken[1] + side)
-            for piece, owner in sides[side][taken[side] : after[side]]:
-                if after not in seen and text.startswith(piece, place):
-                    seen.add(after)
-                    waiting.append((place, place + len(piece), owner, after))
+        for _, side, word, row in sorted(coming):  # a row that has begun is tried first
+            after = (*taken[:side], taken[side] + 1, *taken[side + 1 :])
+            if after not in seen and text.startswith(word, place):
+                seen.add(after)
+                waiting.append((place, place + len(word), -1 if side else row, after))
     raise AssertionError(f"The two files do not hold each word once and in order: {text[:60]}...")
 
 
@@ -76,7 +76,8 @@ def tables(output: Path) -> list[pd.DataFrame]:
 
 def placed(name: str, text: str, segments: pd.DataFrame, left_out: pd.DataFrame) -> Cut:
     own, others = segments[segments["path"] == name], left_out[left_out["path"] == name]
-    return Cut(own, owners(text, own["text"], others["text"]))
+    is_timed = others["start"].notna()
+    return Cut(own, owners(text, own["text"], others["text"][is_timed], others["text"][~is_timed]))
 
 
 def shared(words: Words) -> Words:

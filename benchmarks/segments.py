@@ -102,9 +102,8 @@ def french(sources: Sources, workers: int) -> None:
     folder, output = sources.corpora / FRENCH, sources.work / FRENCH
     segment(folder, output, workers)
     texts, (segments, left_out) = sorted(folder.glob("*.txt")), tables(output)
-    for path in texts:  # A heading may be taken from inside any row, so only the words are compared.
-        found = [text for each in (segments, left_out) for text in each["text"][each["path"] == path.stem]]
-        assert sorted(" ".join(found).split()) == sorted(path.read_text("utf-8").split()), path
+    for path in texts:
+        placed(path.stem, path.read_text("utf-8"), segments, left_out)
     kept, lost = (each["text"].str.count(r"\S*\w\S*").sum() for each in (segments, left_out))
     speech = (left_out["end"] - left_out["start"]).sum() / len(texts)
     print(
