@@ -5,7 +5,7 @@ import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import pandas as pd
 from joined import Clip, Recording, retyped, spoiled, timed_clips, unspoken, unwritten
@@ -13,6 +13,7 @@ from joined import Clip, Recording, retyped, spoiled, timed_clips, unspoken, unw
 TUNED_LANGUAGES = ("ar", "de", "fa", "ja", "ru", "th", "zh-CN")
 OTHER_LANGUAGES = ("cv", "pt", "rw", "tr", "tw")
 _CLIPS_OF_A_LANGUAGE, _PREAMBLE_SECONDS = 100, 15
+Part = TypeVar("Part", Clip, Recording)
 
 
 class Run(NamedTuple):
@@ -33,12 +34,12 @@ def is_tuned(recording: Recording) -> bool:
     return int(number) % 3 != 0 if number.isdigit() else recording.name not in OTHER_LANGUAGES
 
 
-def lasting(clips: Iterable[Clip], seconds: float) -> list[Clip]:
-    """Gives the first clips, until they last so long."""
+def lasting(parts: Iterable[Part], seconds: float) -> list[Part]:
+    """Gives the first ones, until they last so long."""
     taken = []
-    for clip in clips:
-        taken.append(clip)
-        if (seconds := seconds - clip.seconds) <= 0:
+    for part in parts:
+        taken.append(part)
+        if (seconds := seconds - part.seconds) <= 0:
             break
     return taken
 

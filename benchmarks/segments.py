@@ -3,7 +3,7 @@
     python benchmarks/segments.py WORK_DIR CORPORA [CASE...] [--tuned] [--wrong] [--tolerance S] [--workers N]
 
 CORPORA has the folders librispeech-crowd and long-french, and those that data/seed/make.py reads. WORK_DIR
-needs 4 GB, and keeps the audio and the reference times for the next run. --tuned leaves out the speakers
+needs 5 GB, and keeps the audio and the reference times for the next run. --tuned leaves out the speakers
 and languages that the aligner was not tuned on, and --wrong lists the wrong segments. The inputs and outputs
 of each case stay in WORK_DIR/CASE. The times mean something only if nothing else is running.
 """
