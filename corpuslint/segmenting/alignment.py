@@ -25,7 +25,7 @@ class Alignment(NamedTuple):
     path: Indices  # the state at each frame, or GAP
     gains: Floats  # what each frame adds to the score
     is_speech: Mask
-    pause_margins: Floats  # at each frame of a pause, and NaN elsewhere
+    cut_margins: Floats  # at each frame of a pause, and NaN elsewhere
     starts: Indices  # the first frame of each word
     ends: Indices  # the frame after its last. It is the same if the word is not spoken
     word_margins: Floats
@@ -39,7 +39,7 @@ def align(
 ) -> Alignment:
     transcript, loud = reading.transcript, reading.speech.loud
     path, gains = np.full(len(loud), GAP, np.int32), np.zeros(len(loud), np.float32)
-    is_speech, pause_margins = loud.copy(), np.full(len(loud), np.nan, np.float32)
+    is_speech, cut_margins = loud.copy(), np.full((len(loud), 2), np.nan, np.float32)
     word_margins = np.zeros(len(transcript), np.float32)
     ends = [Anchor(0, 0), *anchors, Anchor(len(loud), len(transcript))] if anchors else []
     for left, right in itertools.pairwise(ends):
@@ -50,12 +50,12 @@ def align(
         lattice = GappedLattice(model, reading.heard(model, frames), transcript, words, price)
         own, gains[frames] = lattice.best
         path[frames], is_speech[frames] = np.where(own == GAP, GAP, lattice.states[own]), lattice.is_speech
-        pause_margins[frames], word_margins[words] = lattice.pause_margins(), lattice.word_margins()
-    spoken = np.flatnonzero((path != GAP) & np.isnan(pause_margins))
+        cut_margins[frames], word_margins[words] = lattice.cut_margins(), lattice.word_margins()
+    spoken = np.flatnonzero((path != GAP) & np.isnan(cut_margins[:, 0]))
     counts = np.searchsorted(path[spoken], transcript.pauses)  # of the frames of words before each boundary
     after = np.append(0, spoken + 1)
     starts = np.where(counts[1:] > counts[:-1], np.append(spoken, 0)[counts[:-1]], after[counts[1:]])
-    return Alignment(path, gains, is_speech, pause_margins, starts, after[counts[1:]], word_margins)
+    return Alignment(path, gains, is_speech, cut_margins, starts, after[counts[1:]], word_margins)
 
 
 def _within_reach(left: Anchor, right: Anchor, transcript: Transcript) -> tuple[Positions, Positions]:

@@ -24,9 +24,10 @@ _SHARE_OF_SILENCE = 0.2  # so that no window is endless
 _FEWEST_LOUD_FRAMES = 15
 _TILE, _HOP, _LEAD = 1300, 800, 200  # states. A tile starts so many before the place that is expected
 _STATES_OF_A_FRAME = 0.8  # of a loud one, about
-_PRICE = 1.0
+_PRICE = 0.33
 _WIDENING = 4
-_AROUND = 50  # frames on each side of an anchor, which must fit well
+_GOOD_FIT = 4.0  # one odd sound may fit far better, and says no more
+_AROUND = 75  # frames on each side of an anchor, which must fit well
 _DOUBT_OF_MORE_TILES = 0.1
 
 
@@ -121,6 +122,7 @@ def _first_match(
     beat: Callable[[], None],
 ) -> _Match | None:
     heard, transcript, best = reading.heard(model, window), reading.transcript, -math.inf
+    loud = reading.speech.loud[window]
 
     def lattice_of(words: Positions) -> GappedLattice:
         beat()
@@ -135,7 +137,8 @@ def _first_match(
         if (lattice := lattice_of(words)).score <= best:
             continue
         best = lattice.score
-        evidence = (best - lattice_of(words[::-1]).score) / math.sqrt(reading.speech.loud[window].sum())
+        chance = lattice.fits[::5, ::5][loud[::5]].std() * math.sqrt(loud.sum())
+        evidence = (best - lattice_of(words[::-1]).score) / chance
         if evidence > needed and (found := _anchored(lattice, window, words, evidence)):
             return found
     return None
@@ -144,16 +147,17 @@ def _first_match(
 def _anchored(lattice: GappedLattice, window: Positions, words: Positions, evidence: float) -> _Match | None:
     """Puts the anchor where the words around fit best, and not at a pause, which may become a cut."""
     path, gains = lattice.best
-    in_word = (path != GAP) & ~np.isin(path, lattice.pauses)
-    spoken = np.flatnonzero(in_word)
+    runs = np.cumsum(path == GAP)  # a phrase that comes twice in the text may make a short one
+    is_best = (runs == np.bincount(runs, gains * (path != GAP)).argmax()) & (path != GAP)
+    spoken = np.flatnonzero(is_best & ~np.isin(path, lattice.pauses))
     word = np.searchsorted(lattice.pauses, path[spoken]) - 1
-    if not len(starts := np.flatnonzero(np.diff(word) == 1) + 1):
+    if not len(starts := np.flatnonzero(np.diff(word)) + 1):
         return None
-    frames, sums = spoken[starts], np.append(0, np.cumsum(gains + 0.5 * _PRICE * in_word))
+    sums = np.append(0, np.cumsum(np.minimum(gains[spoken], _GOOD_FIT)))
     before, after = (
-        sums[(frames + shift).clip(0, len(path))] - sums[frames] for shift in (-_AROUND, _AROUND)
+        side * (sums[(starts + side * _AROUND).clip(0, len(spoken))] - sums[starts]) for side in (-1, 1)
     )
-    chosen = starts[(np.minimum(-before, after) - (frames - spoken[starts - 1])).argmax()]
+    chosen = starts[(np.minimum(before, after) - np.diff(spoken)[starts - 1]).argmax()]
     anchor = Anchor(int(window[spoken[chosen]]), int(words[word[chosen]]))
     own = (
         path[spoken[chosen]]

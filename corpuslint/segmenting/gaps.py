@@ -10,14 +10,7 @@ import numpy as np
 
 from corpuslint.analyses.alignment.aligner import fits_of
 from corpuslint.analyses.alignment.gaussians import Gaussians
-from corpuslint.analyses.alignment.hmm import (
-    IMPOSSIBLE,
-    REACH,
-    Transitions,
-    advance_frame,
-    start_scores,
-    state_before,
-)
+from corpuslint.analyses.alignment.hmm import IMPOSSIBLE, REACH, advance_frame, start_scores, state_before
 from corpuslint.analyses.alignment.mfcc import Floats
 from corpuslint.analyses.alignment.states import Indices
 from corpuslint.audio.kernels import kernel
@@ -26,10 +19,12 @@ from corpuslint.segmenting.transcript import Break, Transcript
 
 GAP = -1  # in a path
 _MATRIX, _FLOATS = "float32[:, ::1]", "float32[::1]"
-_WEIGHT = 1.0  # of the transitions
 _WORST_PAUSE = -2.0  # a breath or a click is no silence, and no reason to move a word
-_SILENCE_IN_A_GAP = -0.01  # so that the silence around a gap goes to the pauses
-_STAY = 0.05
+_PAUSE_ENDS = 0.15
+_PAUSE_IN_A_SENTENCE = -0.05  # for each frame, where the text has sentences
+# How silence fits speech, a faint sound and itself. A gap fits the last two a little worse than a pause does.
+_FITS_OF_SILENCE, _FAINT_IN_A_GAP, _SILENCE_IN_A_GAP = (-4, -1, 0), -0.33, -0.01
+_FRAMES_OF_A_JUMP = 10  # a gap that is shorter only skips text
 
 
 class Habit(NamedTuple):
@@ -39,14 +34,14 @@ class Habit(NamedTuple):
 
 HABITS = {
     Break.NONE: Habit(1000, 0.05),
-    Break.SYLLABLE: Habit(20, 0.05),
-    Break.WORD: Habit(20, 0.1),
-    Break.CLAUSE: Habit(15, 0.5),
-    Break.LINE: Habit(10, 0.5),
-    Break.SENTENCE: Habit(8, 0.9),
-    Break.PARAGRAPH: Habit(5, 0.9),
-    Break.PAGE_NUMBER: Habit(4, 0.5),
-    Break.TURN: Habit(4, 0.9),
+    Break.SYLLABLE: Habit(24, 0.05),
+    Break.WORD: Habit(24, 0.1),
+    Break.CLAUSE: Habit(20, 0.5),
+    Break.LINE: Habit(14, 0.5),
+    Break.SENTENCE: Habit(12, 0.9),
+    Break.PARAGRAPH: Habit(8, 0.9),
+    Break.PAGE_NUMBER: Habit(8, 0.5),
+    Break.TURN: Habit(8, 0.9),
 }
 
 
@@ -54,6 +49,9 @@ class _Pass(NamedTuple):
     scores: Floats  # of the best path to each frame and state, after REACH empty columns
     gaps: Floats  # of the best one that is in a gap at each frame, and left the text by each boundary
     steps: Floats
+    pauses: Indices  # the state at each boundary
+    leaving: Floats  # what it adds to the score there
+    landing: Floats
 
 
 class GappedLattice:
@@ -66,30 +64,29 @@ class GappedLattice:
         self.states = transcript.states_in(words)
         states = transcript.states.take(self.states)
         self.pauses = np.flatnonzero(states.is_pause).astype(np.int32)
-        self.fits, transitions, self.is_speech = fits_of(model, heard, states)
-        self._passing = np.maximum(self.fits[:, 0], np.float32(-price)) + np.float32(_SILENCE_IN_A_GAP)
-        self.fits[:, states.is_unknown] = self._passing[:, None]
+        self.fits, self._transitions, self.is_speech = fits_of(model, heard, states)
+        in_a_gap = -price, min(-price, _FAINT_IN_A_GAP), _SILENCE_IN_A_GAP
+        self._passing = np.interp(self.fits[:, 0], _FITS_OF_SILENCE, in_a_gap).astype(np.float32)
+        self.fits[:, states.is_unknown] = self._passing[:, None]  # or a number would attract all odd speech
         self.fits[:, self.pauses] = np.maximum(self.fits[:, :1], _WORST_PAUSE)
         breaks = transcript.breaks[np.append(words, words[-1] + 1)]
         self.tolls, pausing = np.array(list(HABITS.values()), np.float32)[breaks].T.copy()
-        transitions.visit[self.pauses] = np.log(0.15 * pausing)
-        transitions.skip[self.pauses] = np.log(1 - pausing)
-        if (breaks[1:-1] >= Break.SENTENCE).any():
-            transitions.stay[self.pauses[breaks <= Break.WORD]] = -_STAY
-        self._transitions = Transitions(*(np.float32(_WEIGHT) * each for each in transitions))
+        stay, visit, skip = self._transitions
+        visit[self.pauses], skip[self.pauses] = np.log([_PAUSE_ENDS * pausing, 1 - pausing])
+        if (breaks[1:-1] == Break.SENTENCE).any():
+            stay[self.pauses[breaks <= Break.WORD]] = _PAUSE_IN_A_SENTENCE
 
     def _pass(self, direction: int) -> _Pass:
-        order = slice(None, None, direction)
-        pauses = self.pauses if direction > 0 else len(self.states) - 1 - self.pauses[order]
+        order, transitions = slice(None, None, direction), self._transitions
         own = _Pass(
             np.empty((len(self.fits), len(self.states) + REACH), np.float32),
-            np.empty((len(self.fits), len(pauses)), np.float32),
-            self._transitions.of(order).steps(),
+            np.empty((len(self.fits), len(self.pauses)), np.float32),
+            transitions.of(order).steps(),
+            self.pauses if direction > 0 else len(self.states) - 1 - self.pauses[order],
+            -self.tolls[order],
+            transitions.visit[self.pauses[order]] - self.tolls[order],
         )
-        fits, passing, tolls = map(
-            np.ascontiguousarray, (self.fits[order, order], self._passing[order], self.tolls[order])
-        )
-        _advance(fits, passing, pauses, tolls, *own)
+        _advance(np.ascontiguousarray(self.fits[order, order]), self._passing[order].copy(), *own)
         return own
 
     @functools.cached_property
@@ -109,7 +106,7 @@ class GappedLattice:
         """Gives the best path's state or GAP at each frame, and what each frame adds to its score."""
         path, scores = np.empty(len(self.fits), np.int32), np.empty(len(self.fits), np.float32)
         path[-1] = len(self.states) - REACH + self._forward.scores[-1, -REACH:].argmax()
-        _trace_back(self.pauses, self.tolls, *self._forward, path, scores)
+        _trace_back(path, scores, *self._forward)
         return path, np.diff(scores, prepend=np.float32(0))
 
     def word_margins(self) -> Floats:
@@ -117,69 +114,89 @@ class GappedLattice:
         through = self._forward.gaps[:, :-1] + self._backward.gaps[::-1, -2::-1] - self._passing[:, None]
         return self.score - through.max(axis=0)
 
-    def pause_margins(self) -> Floats:
-        """Says for each frame of a pause how much worse the best path is that is elsewhere in the text."""
-        path = self.best[0]
+    def cut_margins(self) -> Floats:
+        """Says for each frame of a pause how much worse the best path is that is elsewhere in the text.
+
+        The first column counts for a segment that ends there, and the second for one that starts.
+        """
+        path, forward, backward = self.best[0], self._forward, self._backward
         frames = np.flatnonzero(np.isin(path, self.pauses))
-        through = self._forward.scores[frames, REACH:] + self._backward.scores[-1 - frames, : REACH - 1 : -1]
+        through = forward.scores[frames, REACH:] + backward.scores[-1 - frames, : REACH - 1 : -1]
         through -= self.fits[frames] + self._transitions.visit
-        # The two sides of a gap are the same place.
-        leaving = np.flatnonzero((path[:-1] != GAP) & (path[1:] == GAP))
-        landing = np.flatnonzero((path[:-1] == GAP) & (path[1:] != GAP)) + 1
-        other_side = np.arange(len(self.states))
-        other_side[path[leaving]], other_side[path[landing]] = path[landing], path[leaving]
-        for own in (path[frames], other_side[path[frames]]):
+        for own in (path[frames], self._other_sides()[path[frames]]):
             near = (own[:, None] + np.arange(1 - REACH, REACH)).clip(0, len(self.states) - 1)
             np.put_along_axis(through, near, IMPOSSIBLE, axis=1)
-        margins = np.full(len(path), np.nan, np.float32)
-        margins[frames] = self.score - through.max(axis=1)
+        in_gap = forward.gaps[frames] + backward.gaps[-1 - frames, ::-1] - self._passing[frames, None]
+        elsewhere, margins = through.max(axis=1), np.full((len(path), 2), np.nan, np.float32)
+        for side, is_beyond in enumerate((np.less, np.greater)):
+            rivals = in_gap.max(axis=1, where=is_beyond(self.pauses, path[frames, None]), initial=IMPOSSIBLE)
+            margins[frames, side] = self.score - np.maximum(elsewhere, rivals)
         return margins
 
+    def _other_sides(self) -> Positions:
+        """Maps each state to itself, but the pauses around skipped text to each other: they are one place."""
+        path, sides = self.best[0], np.arange(len(self.states))
+        gaps = np.flatnonzero(np.diff(path == GAP)).reshape(-1, 2) + np.array([0, 1])
+        jumps = path[gaps[gaps[:, 1] - gaps[:, 0] < _FRAMES_OF_A_JUMP]]
+        sides[jumps] = jumps[:, ::-1]
+        return sides
 
-@kernel(f"void({_MATRIX}, {_FLOATS}, int32[::1], {_FLOATS}, {_MATRIX}, {_MATRIX}, {_MATRIX})")
+
+_PASS = f"{_MATRIX}, {_MATRIX}, {_MATRIX}, int32[::1], {_FLOATS}, {_FLOATS}"
+
+
+@kernel(f"void({_MATRIX}, {_FLOATS}, {_PASS})")
 def _advance(
-    fits: Floats, passing: Floats, pauses: Indices, tolls: Floats, scores: Floats, gaps: Floats, steps: Floats
+    fits: Floats,
+    passing: Floats,
+    scores: Floats,
+    gaps: Floats,
+    steps: Floats,
+    pauses: Indices,
+    leaving: Floats,
+    landing: Floats,
 ) -> None:
     start_scores(fits, scores)
     for boundary in range(len(pauses)):
         gaps[0, boundary] = IMPOSSIBLE
     for frame in range(1, len(fits)):
-        row, now, fit, gap, earlier = (
-            scores[frame - 1],
-            scores[frame],
-            fits[frame],
-            gaps[frame],
-            gaps[frame - 1],
-        )
-        advance_frame(row, fit, steps, now)
-        left, price, silence = IMPOSSIBLE, passing[frame], fit[0]
+        row, now, gap, earlier = scores[frame - 1], scores[frame], gaps[frame], gaps[frame - 1]
+        advance_frame(row, fits[frame], steps, now)
+        left, in_a_gap, in_a_pause = IMPOSSIBLE, passing[frame], fits[frame, 0]
         for boundary in range(len(pauses)):
             column = np.uint32(pauses[boundary] + REACH)
-            left = max(left, row[column] - tolls[boundary])
-            gap[boundary] = max(left, earlier[boundary]) + price
-            now[column] = max(now[column], earlier[boundary] - tolls[boundary] + silence)
+            left = max(left, row[column] + leaving[boundary])
+            gap[boundary] = max(left, earlier[boundary]) + in_a_gap
+            now[column] = max(now[column], earlier[boundary] + landing[boundary] + in_a_pause)
 
 
-@kernel(f"void(int32[::1], {_FLOATS}, {_MATRIX}, {_MATRIX}, {_MATRIX}, int32[::1], {_FLOATS})")
+@kernel(f"void(int32[::1], {_FLOATS}, {_PASS})")
 def _trace_back(
-    pauses: Indices, tolls: Floats, scores: Floats, gaps: Floats, steps: Floats, path: Indices, along: Floats
+    path: Indices,
+    along: Floats,
+    scores: Floats,
+    gaps: Floats,
+    steps: Floats,
+    pauses: Indices,
+    leaving: Floats,
+    landing: Floats,
 ) -> None:
+    """Fills the path from its last state back, and the score along it."""
     state, boundary = int(path[-1]), len(pauses) - 1
-    for frame in range(len(path) - 1, -1, -1):
-        path[frame] = state
-        along[frame] = gaps[frame, boundary] if state == GAP else scores[frame, state + REACH]
-        if not frame:
-            break
+    for frame in range(len(path) - 1, 0, -1):
         row, in_gap = scores[frame - 1, REACH:], gaps[frame - 1]
+        path[frame] = state
         if state == GAP:
-            best = in_gap[boundary]
+            along[frame], best = gaps[frame, boundary], in_gap[boundary]
             for each in range(boundary + 1):
-                if row[pauses[each]] - tolls[each] > best:
-                    best, state = row[pauses[each]] - tolls[each], pauses[each]
+                if row[pauses[each]] + leaving[each] > best:
+                    best, state = row[pauses[each]] + leaving[each], pauses[each]
             continue
+        along[frame] = scores[frame, state + REACH]
         while pauses[boundary] > state:
             boundary -= 1
         is_pause = pauses[boundary] == state
         state, arriving = state_before(row, steps, state)
-        if is_pause and in_gap[boundary] - tolls[boundary] > arriving:
+        if is_pause and in_gap[boundary] + landing[boundary] > arriving:
             state = GAP
+    path[0], along[0] = state, scores[0, state + REACH]

@@ -9,24 +9,25 @@ from typing import NamedTuple
 import numpy as np
 
 from corpuslint.analyses.alignment import FRAMES_A_SECOND
-from corpuslint.analyses.alignment.aligner import Fit, misfit_of
-from corpuslint.analyses.alignment.calibration import Scale, calibrate
+from corpuslint.analyses.alignment.aligner import misfit_of
+from corpuslint.analyses.alignment.calibration import QUARTILES, Scale, reach_of
 from corpuslint.analyses.alignment.gaussians import Gaussians, Statistics, estimate
 from corpuslint.analyses.alignment.states import TRAIT_VALUES, TRAITS
 from corpuslint.segmenting import LEARNT_SECONDS, Recording
 from corpuslint.segmenting.alignment import Alignment, align
 from corpuslint.segmenting.anchors import Reading, anchors_of
 from corpuslint.segmenting.gaps import GAP, GappedLattice
-from corpuslint.segmenting.model import Model, joined, seed
+from corpuslint.segmenting.model import SCALE_OF_THE_SEED, Model, joined, seed
 from corpuslint.segmenting.speech import Speech
 from corpuslint.segmenting.transcript import FOLDS, Transcript
 
+LEARNT_FRAMES = LEARNT_SECONDS * FRAMES_A_SECOND
 _SHORTEST_EXCERPT = 180 * FRAMES_A_SECOND
 _FEWEST_FRAMES = 100  # to learn from
 _SURE = 10
 _PHRASE_FRAMES, _MOST_PHRASES = 400, 150
+_MOST_OF_THE_WAY = 0.8  # to a wrong text, at which the threshold lies however much the voices differ
 _NO_GAPS = 1000.0  # as a price
-_PRICE = 0.33
 
 
 class _Round(NamedTuple):
@@ -35,12 +36,7 @@ class _Round(NamedTuple):
     traits: int  # that are learnt after it
 
 
-_ROUNDS = (
-    _Round(0.5, 1.0, 5),
-    _Round(1, 0.8, len(TRAITS)),
-    _Round(1.5, 0.6, len(TRAITS)),
-    _Round(1.5, 0.5, len(TRAITS)),
-)
+_ROUNDS = (_Round(2, 0.6, 5), _Round(2.5, 0.33, len(TRAITS)), _Round(2.7, 0.1, len(TRAITS)))
 
 
 def learn(recordings: Sequence[Recording], beat: Callable[[], None]) -> bytes:
@@ -48,7 +44,7 @@ def learn(recordings: Sequence[Recording], beat: Callable[[], None]) -> bytes:
 
 
 def model_of(readings: Sequence[Reading], beat: Callable[[], None]) -> Model:
-    model, prior = joined([seed()] * FOLDS), seed().plain_effects()
+    model, prior = joined([seed()] * FOLDS), seed()
     for doubt, price, traits in _ROUNDS:
         alignments = [
             align(model, each, anchors_of(model, each, doubt, beat), price, beat) for each in readings
@@ -58,12 +54,12 @@ def model_of(readings: Sequence[Reading], beat: Callable[[], None]) -> Model:
         folds = [[own for fold, own in counted if fold != judging] for judging in range(FOLDS)]
         if min(sum(own.frames.sum() for own in fold) for fold in folds) >= _FEWEST_FRAMES:
             model = joined([estimate(fold, traits, prior=prior) for fold in folds])
-    return Model(model, _scale(judged, readings, alignments, beat), _PRICE)
+    return Model(model, _scale(judged, readings, alignments, beat))
 
 
 def _excerpts(recordings: Sequence[Recording]) -> Iterator[Reading]:
     """Takes the start of each recording, where its place in the text is known, until there is enough."""
-    left = LEARNT_SECONDS * FRAMES_A_SECOND
+    left = LEARNT_FRAMES
     for place, (features, passages) in enumerate(recordings):
         if left <= 0:
             return
@@ -95,23 +91,26 @@ def _statistics(reading: Reading, alignment: Alignment) -> Iterator[tuple[int | 
 
 def _scale(
     model: Gaussians, readings: Sequence[Reading], alignments: Sequence[Alignment], beat: Callable[[], None]
-) -> Scale | None:
+) -> Scale:
     """Compares how phrases fit with how they fit when their words are in reverse order."""
     phrases = [
         (reading, alignment, words)
         for reading, alignment in zip(readings, alignments, strict=True)
         for words in _phrases(alignment)
     ]
-    own, backwards, frame_fits = [], [], []
+    own, backwards = [], []
     for reading, alignment, words in phrases[:: len(phrases) // _MOST_PHRASES + 1]:
         beat()
         start, end = alignment.starts[words[0]], alignment.ends[words[-1]]
         heard = reading.heard(model, np.arange(start, end))
         lattice = GappedLattice(model, heard, reading.transcript, words[::-1], _NO_GAPS)
-        own.append(Fit(alignment.misfit(start, end), np.zeros(2)))
-        backwards.append(Fit(misfit_of(lattice.score, lattice.is_speech.sum()), np.zeros(2)))
-        frame_fits.append(alignment.gains[start:end])
-    return calibrate(model, own, backwards, np.concatenate(frame_fits), False).scale if own else None
+        own.append(alignment.misfit(start, end))
+        backwards.append(misfit_of(lattice.score, lattice.is_speech.sum()))
+    if not own:
+        return SCALE_OF_THE_SEED
+    low, centre, high = np.quantile(own, [0.25, 0.5, 0.75]).tolist()
+    way = max(float(np.median(backwards)) - centre, SCALE_OF_THE_SEED.reach)
+    return Scale(centre, min(reach_of((high - low) / QUARTILES, way), _MOST_OF_THE_WAY * way))
 
 
 def _phrases(alignment: Alignment) -> Iterator[np.ndarray]:

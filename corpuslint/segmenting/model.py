@@ -17,20 +17,20 @@ from corpuslint.analyses.alignment.states import TRAIT_VALUES
 from corpuslint.segmenting.transcript import FOLDS
 
 SEED = Path(__file__).with_name("seed.npz")
+SCALE_OF_THE_SEED = Scale(-0.5, 0.4)  # as it fits languages that it has not heard
 
 
 class Model(NamedTuple):
     gaussians: Gaussians
-    scale: Scale | None  # None if nothing was found to learn from
-    price: float  # of a frame of speech in a gap
+    scale: Scale
 
     def packed(self) -> bytes:
-        return msgspec.msgpack.encode((packed_fold(self.gaussians), self.scale, self.price))
+        return msgspec.msgpack.encode((packed_fold(self.gaussians), self.scale))
 
     @classmethod
     def unpacked(cls, data: bytes) -> "Model":
-        gaussians, scale, price = msgspec.msgpack.decode(data)
-        return cls(_gaussians(gaussians), scale and Scale(*scale), price)
+        gaussians, scale = msgspec.msgpack.decode(data)
+        return cls(_gaussians(gaussians), Scale(*scale))
 
 
 def _gaussians(data: bytes) -> Gaussians:
@@ -51,6 +51,6 @@ def joined(folds: Sequence[Gaussians]) -> Gaussians:
     assert len(folds) == FOLDS
 
     def effects_of(fold: Gaussians) -> Floats:
-        return np.column_stack([fold.plain_effects() @ folds[0].whitening, fold.effects[:, -1]])
+        return np.column_stack([fold.plain_effects @ folds[0].whitening, fold.effects[:, -1]])
 
     return replace(folds[0], effects=np.vstack(list(map(effects_of, folds))))

@@ -10,24 +10,42 @@ from corpuslint.segmenting import CueTiming, Durations, Outcome, Piece, Reason, 
 from corpuslint.segmenting.alignment import Alignment, align
 from corpuslint.segmenting.anchors import Reading, anchors_of
 from corpuslint.segmenting.cuts import Cutter
+from corpuslint.segmenting.learning import LEARNT_FRAMES, model_of
 from corpuslint.segmenting.model import Model
 from corpuslint.segmenting.speech import Speech
 from corpuslint.segmenting.transcript import Transcript
 from corpuslint.text.characters import on_one_line
 
-_DOUBT = 2.0
+_DOUBT, _PRICE = 3.0, 0.0
+_ENOUGH_FOUND = 0.7
 _FEWEST_CUES_FOR_A_DRIFT = 6
 
 
 def segment(model: bytes, recording: Recording, durations: Durations, beat: Callable[[], None]) -> Outcome:
     reading = Reading(Speech.load(recording.features), Transcript(recording.passages), recording.passages)
-    return outcome_of(Model.unpacked(model), reading, durations, beat)
+    outcome = outcome_of(Model.unpacked(model), reading, durations, beat)
+    if _share_found(outcome) >= _ENOUGH_FOUND:
+        return outcome
+    # It may be in another language than those that the model learnt from, or sound quite different.
+    own = model_of([reading._replace(speech=reading.speech.first(LEARNT_FRAMES))], beat)
+    return max(outcome, outcome_of(own, reading, durations, beat), key=_share_found)
+
+
+def _share_found(outcome: Outcome) -> float:
+    """Gives the share of the text or of the speech that was aligned, whichever is larger."""
+    sizes = np.array(
+        [(len(each.text), (each.end or 0) - (each.start or 0)) for each in outcome.pieces]
+    ).reshape(-1, 2)
+    is_found = np.array(
+        [each.reason in (None, Reason.NO_PAUSE, Reason.TOO_SHORT) for each in outcome.pieces], bool
+    )
+    return float((sizes[is_found].sum(axis=0) / sizes.sum(axis=0)).max()) if sizes.sum(axis=0).all() else 1.0
 
 
 def outcome_of(model: Model, reading: Reading, durations: Durations, beat: Callable[[], None]) -> Outcome:
     if not (anchors := anchors_of(model.gaussians, reading, _DOUBT, beat)):
         return Outcome(list(_unaligned(reading)))
-    alignment = align(model.gaussians, reading, anchors, model.price, beat)
+    alignment = align(model.gaussians, reading, anchors, _PRICE, beat)
     cutter, transcript = Cutter(reading, alignment), reading.transcript
     placed: list[tuple[int, Piece]] = []  # by their first characters
 
@@ -45,8 +63,8 @@ def outcome_of(model: Model, reading: Reading, durations: Durations, beat: Calla
             add(*own[:3], None, own[3])
         if first < last:
             misfit = alignment.misfit(alignment.starts[first], alignment.ends[last - 1])
-            mismatch = round(model.scale.of_misfit(misfit), 2) if model.scale else None
-            reason = Reason.DOUBTFUL if mismatch is None or mismatch > THRESHOLD else None
+            mismatch = round(model.scale.of_misfit(misfit), 2)
+            reason = Reason.DOUBTFUL if mismatch > THRESHOLD else None
             add(first, last, (cutter.firsts[first], cutter.lasts[last - 1]), mismatch, reason)
         done = last
     for start, end in transcript.asides.tolist():

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from corpuslint.analyses.alignment import FRAMES_A_SECOND
 from corpuslint.analyses.alignment.mfcc import (
     COEFFICIENTS,
     Floats,
@@ -24,26 +23,25 @@ from corpuslint.schema.arrays import Positions
 from corpuslint.segmenting import LONGEST_HOURS
 
 _STEP = 10  # frames, in looking for the pauses between blocks
-_RADIUS = 10  # steps. A block may end at the quietest one of so many on each side
-_LONGEST_BLOCK = 20 * FRAMES_A_SECOND
-_FEWEST_LOUD_FRAMES = 25  # fewer are a click or a breath, which must not be made as loud as speech
-_SAME_LEVEL, _SAME_COLOUR = 1.5, 0.9
+_RADIUS = 8  # steps. A block may end at the quietest one of so many on each side
+_FEWEST_LOUD_FRAMES = 20  # fewer are a click or a breath, which must not be made as loud as speech
 
 
 class Speech(NamedTuple):
     cepstra: NDArray[np.float16]
     loud: Mask
+    levels: NDArray[np.float16]  # in which a faint hiss counts as much as a faint hum
     frame_seconds: float  # a frame has a whole number of samples
     seconds: float
 
     @classmethod
     def load(cls, path: str) -> "Speech":
         with np.load(path) as arrays:
-            cepstra, loud, frame_seconds, seconds = arrays.values()
-        return cls(cepstra, loud, float(frame_seconds), float(seconds))
+            *frames, frame_seconds, seconds = arrays.values()
+        return cls._make([*frames, float(frame_seconds), float(seconds)])
 
     def first(self, frames: int) -> "Speech":
-        return self._replace(cepstra=self.cepstra[:frames].copy(), loud=self.loud[:frames].copy())
+        return Speech._make([*(each[:frames].copy() for each in self[:3]), *self[3:]])
 
     def features(self, frames: Positions) -> Floats:
         return with_deltas(self.cepstra[frames])
@@ -61,53 +59,33 @@ class SpeechExtractor(MfccExtractor):
             np.savez(file, *self.whole())
 
 
-def normalised(powers: Powers | None) -> tuple[NDArray[np.float16], Mask]:
-    """Gives the cepstra, and tells which frames are loud. A steady sound counts as silence."""
+def normalised(powers: Powers | None) -> tuple[NDArray[np.float16], Mask, NDArray[np.float16]]:
+    """Gives the cepstra, which frames are loud, and their levels. A steady sound counts as silence."""
     frames = 0 if powers is None else len(powers)
-    cepstra, loud, is_steady = (
-        np.zeros((frames, COEFFICIENTS), "f2"),
-        np.zeros(frames, bool),
-        np.ones(frames, bool),
-    )
+    cepstra, levels = np.zeros((frames, COEFFICIENTS), "f2"), np.zeros(frames, "f2")
+    loud, is_steady = np.zeros(frames, bool), np.ones(frames, bool)
     if powers is None:
-        return cepstra, loud
+        return cepstra, loud, levels
     for block in _blocks(powers):
-        if (loudness := loudness_of(powers[block])).varies:
-            cepstra[block], loud[block], is_steady[block] = (
-                cepstra_of(powers[block], loudness),
-                loudness.loud,
-                False,
-            )
+        own = powers[block]
+        levels[block] = np.log(own).mean(axis=1)
+        if (loudness := loudness_of(own)).varies:
+            cepstra[block], loud[block], is_steady[block] = cepstra_of(own, loudness), loudness.loud, False
     if len(quiet := cepstra[~loud & ~is_steady][:100_000]):
         cepstra[is_steady] = np.median(quiet.astype(np.float32), axis=0)
-    return cepstra, loud
-
-
-class _Sound(NamedTuple):
-    loud_frames: int
-    spectrum: Floats  # the logarithm of each band's mean in those
-
-    @classmethod
-    def of(cls, powers: Powers) -> "_Sound":
-        loudness = loudness_of(powers)
-        return cls(int(loudness.loud.sum()) * loudness.varies, np.log(powers[loudness.loud].mean(axis=0)))
-
-    def is_like(self, other: "_Sound") -> bool:
-        apart = self.spectrum - other.spectrum
-        return bool(abs(apart.mean()) < _SAME_LEVEL and apart.std() < _SAME_COLOUR)
+    return cepstra, loud, levels
 
 
 def _blocks(powers: Powers) -> Iterator[slice]:
-    """Cuts at the deepest pauses, and joins what sounds alike, since more frames give better means."""
-    start, sound = 0, None
+    """Cuts at the deepest pauses. What is too little to be a voice goes with the block before it."""
+    start, has_voice = 0, False
     for first, last in itertools.pairwise(_deepest_pauses(log_levels(powers))):
-        own = _Sound.of(powers[first:last])
-        are_voices = sound and min(own.loud_frames, sound.loud_frames) >= _FEWEST_LOUD_FRAMES
-        if sound and are_voices and (last - start > _LONGEST_BLOCK or not own.is_like(sound)):
-            yield slice(start, first)
-            start = first
-        if not sound or own.loud_frames >= _FEWEST_LOUD_FRAMES:
-            sound = own
+        loudness = loudness_of(powers[first:last])
+        if loudness.varies and loudness.loud.sum() >= _FEWEST_LOUD_FRAMES:
+            if has_voice:
+                yield slice(start, first)
+                start = first
+            has_voice = True
     yield slice(start, len(powers))
 
 

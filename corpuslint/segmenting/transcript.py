@@ -40,7 +40,9 @@ class Break(IntEnum):
 
 _FULL_STOP = re.compile("[.!?…。！？｡؟۔।॥።፧։။។᠃]")
 _OPENING = "([{«‹“‘„‚「『（《〈【¿¡"
-_CLOSING = re.compile(rf"(?:\S*(?=\s)|[^{re.escape(_OPENING)}]*)(?:[^\S\n]+[!?;:.,…»›”)]+(?=\s|$))*")
+_CLOSING = re.compile(
+    rf"(?:\S*(?=\s)|[^{re.escape(_OPENING)}]*)(?:[^\S\n]+[^\w\s{re.escape(_OPENING)}\"'–—-]+(?=\s))*"
+)
 _TIME = r"[(\[]?\d{1,2}(?::\d\d){1,2}(?:[.,]\d+)?[)\]]?"
 _LABEL = re.compile(
     rf"(?m)^[^\S\n]*(?:(?:>>|[-–—]|{_TIME})[^\S\n]*)?"
@@ -51,11 +53,12 @@ _FEWEST_STAMPS, _FEWEST_LABELS, _FEWEST_CASELESS_LABELS = 3, 2, 3
 _NO_WORDS = re.compile(r"(?m)^(?=.*\S)(?:[^\w\n]|[\d_])*(?:[IVXLC]{2,7}(?:[^\w\n]|[\d_])*)?$")
 # Of a text in which each character has become its kind. A syllable starts with a vowel that is written
 # first, or with a letter that carries a sign, unless that letter ends a cluster.
-_SYLLABLE = re.compile(r"(?<=[clrmv])(?=e|[lr]r?[mv])(?<![le](?=r))(?<!e[lr](?=r))")
-_LONG_RUN = re.compile("[celmrsv]{8,}")
+_SYLLABLE = re.compile(r"(?<=[lrmv])(?=e|[lr]r?[mv])(?<!l(?=r))|(?<=k|m)(?=k)")
 
 
 def _kind(character: str) -> str:
+    if "ぁ" <= character <= "ー" and character.isalpha():
+        return "m" if character in "ゃゅょぁぃぅぇぉャュョァィゥェォっッー" else "k"
     if not is_unspaced(character) or unicodedata.east_asian_width(character) == "W":
         return " "
     kinds = (("e", "เแโใไເແໂໃໄ"), ("v", "ะาำະາຳ"), ("r", "รลวຣລວ"), ("s", "្္"))
@@ -162,8 +165,7 @@ def _pronounced(text: str) -> tuple[NDArray[np.intp], States]:
     The states take turns among the folds, each of which has its own rows in the model.
     """
     kinds = "" if text.isascii() else text.translate(_KINDS)
-    runs = _LONG_RUN.finditer(kinds)
-    cuts = [run.start() + each.start() for run in runs for each in _SYLLABLE.finditer(run[0])]
+    cuts = [each.start() for each in _SYLLABLE.finditer(kinds)]
     pronunciation = pronunciation_of(
         " ".join(text[a:b] for a, b in itertools.pairwise([0, *cuts, len(text)]))
     )

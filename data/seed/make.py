@@ -20,7 +20,7 @@ from corpuslint.analyses.alignment.utterances import Utterance
 from corpuslint.segmenting.model import SEED
 
 CLIPS = 100  # of each language
-# A letter, and a place in a word, sound different in each language. The later traits would only add bytes.
+# A letter, and a place in a word, sound different in each language. Finer traits fit a new one no better.
 LETTER, KEPT_TRAITS = list(TRAITS).index("letter"), list(TRAITS).index("far neighbour") + 1
 
 

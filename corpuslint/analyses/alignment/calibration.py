@@ -1,5 +1,6 @@
 """The scale of the scores, which is set by how the corpus's own texts fit, and how shuffled ones do."""
 
+import math
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
@@ -18,16 +19,16 @@ _DEVIATIONS_OF_WORDS = 3.0  # in a closed vocabulary, where one speaker's odd wo
 # The gain at an end that reaches it, for speech and for text, unless such gains are usual in the corpus.
 _GAINS, _TIMES_THE_USUAL_GAIN = np.array([0.34, 0.3]), 3
 _LEAST_FITTING, _LEAST_DEVIATIONS_APART = 0.5, 2.3
-_QUARTILES = 2 * NormalDist().inv_cdf(0.75)  # in deviations
+QUARTILES = 2 * NormalDist().inv_cdf(0.75)  # in deviations
 
 
 class Scale(NamedTuple):
     centre: float
     reach: float  # from there to the threshold
-    speech_gain: float
-    text_gain: float
-    stretch_gain: float
-    frame_fit: float  # the middle one
+    speech_gain: float = math.inf
+    text_gain: float = math.inf
+    stretch_gain: float = math.inf
+    frame_fit: float = 0.0  # the middle one
 
     def of_misfit(self, misfit: float) -> float:
         return THRESHOLD * (misfit - self.centre) / self.reach
@@ -50,6 +51,11 @@ class Calibration(NamedTuple):
     fitting: float  # the share of the clips that their texts seem to fit
 
 
+def reach_of(deviation: float, way: float, texts_recur: bool = False) -> float:
+    """Takes the spread of right texts' misfits, and how far from their centre a wrong text lies."""
+    return max((_DEVIATIONS_OF_WORDS if texts_recur else _DEVIATIONS) * deviation, _SHARE_OF_THE_WAY * way)
+
+
 def calibrate(
     model: AcousticModel, own: Sequence[Fit], shuffled: Sequence[Fit], frame_fits: Floats, texts_recur: bool
 ) -> Calibration:
@@ -64,10 +70,10 @@ def calibrate(
     wrong_so_far = (len(misfits) - right) * np.searchsorted(wrong, misfits) / len(wrong)
     ranks = np.maximum.accumulate(np.arange(len(misfits)) + 0.5 - wrong_so_far) / right
     low, centre, high = np.interp([0.25, 0.5, 0.75], ranks, misfits).tolist()
-    deviation, way = (high - low) / _QUARTILES, float(np.median(wrong)) - centre
+    deviation, way = (high - low) / QUARTILES, float(np.median(wrong)) - centre
     if way <= _LEAST_DEVIATIONS_APART * deviation:
         return Calibration(None, fitting)
-    reach = max((_DEVIATIONS_OF_WORDS if texts_recur else _DEVIATIONS) * deviation, _SHARE_OF_THE_WAY * way)
+    reach = reach_of(deviation, way, texts_recur)
     speech_gain, text_gain = limits.tolist()
     # Single words are scaled by how well the model knows the speech, and not by how the rows score. Most rows
     # may be a little wrong, but the middle frame still belongs to a right word.

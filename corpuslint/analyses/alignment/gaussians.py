@@ -1,5 +1,6 @@
 """The acoustic model that a few minutes can teach. A state's mean is the sum of what its traits add."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -20,6 +21,7 @@ from corpuslint.analyses.alignment.states import TRAITS, Indices, States
 SHARPNESS = 0.4  # neighbouring frames say much the same, so each counts for less
 _RIDGE = 0.1
 _PAUSE_SHARE = 0.2
+_FRAMES_OF_A_PRIOR = 1500  # in the spread
 
 
 class Statistics(NamedTuple):
@@ -63,6 +65,7 @@ class Gaussians:
         terms[states.is_unknown] = 0
         return terms, frames
 
+    @functools.cached_property
     def plain_effects(self) -> Floats:
         """Returns what each value adds to the mean before whitening. The effects must have all rows."""
         return self.effects[:, :-1] @ np.linalg.inv(self.whitening)
@@ -84,22 +87,25 @@ def estimate(
     clips: Sequence[Statistics],
     traits: int = len(TRAITS),
     detail: int = COEFFICIENTS,
-    prior: Floats | None = None,
+    prior: Gaussians | None = None,
 ) -> Gaussians:
     """Estimates a model from the first `traits` traits and the first `detail` cepstral coefficients.
 
-    What is seen rarely stays near the `prior`, which is another model's `plain_effects`.
+    What is seen rarely stays near the `prior`.
     """
     values = np.concatenate([clip.traits for clip in clips])
     weights = np.repeat([clip.weight for clip in clips], [len(clip.traits) for clip in clips]).astype("f4")
     frames = np.concatenate([clip.frames for clip in clips]) * weights
     sums = np.concatenate([clip.sums for clip in clips]) * weights[:, None]
-    effects = effects_of(values, frames, sums, DOUBTS[:traits], prior)
+    effects = effects_of(values, frames, sums, DOUBTS[:traits], prior and prior.plain_effects)
     durations = duration_effects(values, weights, frames, traits)
 
     means = summed(effects, values)
     cross = means.T @ (sums - means * frames[:, None] / 2)
     spread = (sum(clip.weight * clip.products for clip in clips) - cross - cross.T) / (frames.sum() + 1)
+    if prior:
+        share = _FRAMES_OF_A_PRIOR / (_FRAMES_OF_A_PRIOR + frames.sum())
+        spread += share * (np.linalg.inv(prior.whitening @ prior.whitening.T) - spread)
     used = np.flatnonzero(np.arange(DIMENSIONS) % COEFFICIENTS < detail)
     whitening = np.zeros((DIMENSIONS, len(used)), np.float32)
     whitening[used] = np.linalg.inv(
