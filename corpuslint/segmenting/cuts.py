@@ -77,7 +77,7 @@ class Cutter:
             return np.where(can_cut, cost, np.inf)
 
         is_first, is_last = before == starts, ends + after == frames
-        levels = np.convolve(speech.levels.astype(np.float32), [1, 2, 1], "same")
+        levels = np.convolve(speech.levels, np.array([1, 2, 1], np.float32), "same")
         self.firsts = np.maximum(
             starts - _KEPT_BEFORE, np.where(is_first, 0, _quietest(levels, starts - before, before))
         )

@@ -49,12 +49,11 @@ def model_of(readings: Sequence[Reading], beat: Callable[[], None]) -> Model:
         alignments = [
             align(model, each, anchors_of(model, each, doubt, beat), price, beat) for each in readings
         ]
-        judged = model
         counted = [each for pair in zip(readings, alignments, strict=True) for each in _statistics(*pair)]
         folds = [[own for fold, own in counted if fold != judging] for judging in range(FOLDS)]
         if min(sum(own.frames.sum() for own in fold) for fold in folds) >= _FEWEST_FRAMES:
             model = joined([estimate(fold, traits, prior=prior) for fold in folds])
-    return Model(model, _scale(judged, readings, alignments, beat))
+    return Model(model, _scale(model, readings, alignments, beat))
 
 
 def _excerpts(recordings: Sequence[Recording]) -> Iterator[Reading]:
@@ -98,14 +97,14 @@ def _scale(
         for reading, alignment in zip(readings, alignments, strict=True)
         for words in _phrases(alignment)
     ]
-    own, backwards = [], []
+    own: list[float] = []
+    backwards: list[float] = []
     for reading, alignment, words in phrases[:: len(phrases) // _MOST_PHRASES + 1]:
         beat()
-        start, end = alignment.starts[words[0]], alignment.ends[words[-1]]
-        heard = reading.heard(model, np.arange(start, end))
-        lattice = GappedLattice(model, heard, reading.transcript, words[::-1], _NO_GAPS)
-        own.append(alignment.misfit(start, end))
-        backwards.append(misfit_of(lattice.score, lattice.is_speech.sum()))
+        heard = reading.heard(model, np.arange(alignment.starts[words[0]], alignment.ends[words[-1]]))
+        for misfits, order in ((own, words), (backwards, words[::-1])):
+            lattice = GappedLattice(model, heard, reading.transcript, order, _NO_GAPS)
+            misfits.append(misfit_of(lattice.score, lattice.is_speech.sum()))
     if not own:
         return SCALE_OF_THE_SEED
     low, centre, high = np.quantile(own, [0.25, 0.5, 0.75]).tolist()

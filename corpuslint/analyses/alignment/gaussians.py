@@ -97,7 +97,7 @@ def estimate(
     weights = np.repeat([clip.weight for clip in clips], [len(clip.traits) for clip in clips]).astype("f4")
     frames = np.concatenate([clip.frames for clip in clips]) * weights
     sums = np.concatenate([clip.sums for clip in clips]) * weights[:, None]
-    effects = effects_of(values, frames, sums, DOUBTS[:traits], prior and prior.plain_effects)
+    effects = effects_of(values, frames, sums, DOUBTS[:traits], prior.plain_effects if prior else None)
     durations = duration_effects(values, weights, frames, traits)
 
     means = summed(effects, values)
