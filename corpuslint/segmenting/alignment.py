@@ -12,8 +12,9 @@ from corpuslint.analyses.alignment.gaussians import Gaussians
 from corpuslint.analyses.alignment.mfcc import Floats
 from corpuslint.analyses.alignment.states import Indices, Mask
 from corpuslint.schema.arrays import Positions
-from corpuslint.segmenting.anchors import Anchor, Reading
+from corpuslint.segmenting.anchors import Anchor
 from corpuslint.segmenting.gaps import GAP, GappedLattice
+from corpuslint.segmenting.reading import Reading
 from corpuslint.segmenting.transcript import Transcript
 
 # Only so much is aligned on each side of an anchor. What lies further would have had anchors of its own.
@@ -25,7 +26,8 @@ class Alignment(NamedTuple):
     path: Indices  # the state at each frame, or GAP
     gains: Floats  # what each frame adds to the score
     is_speech: Mask
-    cut_margins: Floats  # at each frame of a pause, and NaN elsewhere
+    in_word: Mask
+    cut_margins: Floats  # for a segment that ends at each frame, and for one that starts there
     starts: Indices  # the first frame of each word
     ends: Indices  # the frame after its last. It is the same if the word is not spoken
     word_margins: Floats
@@ -39,7 +41,7 @@ def align(
 ) -> Alignment:
     transcript, loud = reading.transcript, reading.speech.loud
     path, gains = np.full(len(loud), GAP, np.int32), np.zeros(len(loud), np.float32)
-    is_speech, cut_margins = loud.copy(), np.full((len(loud), 2), np.nan, np.float32)
+    is_speech, cut_margins = loud.copy(), np.zeros((len(loud), 2), np.float32)
     word_margins = np.zeros(len(transcript), np.float32)
     ends = [Anchor(0, 0), *anchors, Anchor(len(loud), len(transcript))] if anchors else []
     for left, right in itertools.pairwise(ends):
@@ -51,11 +53,12 @@ def align(
         own, gains[frames] = lattice.best
         path[frames], is_speech[frames] = np.where(own == GAP, GAP, lattice.states[own]), lattice.is_speech
         cut_margins[frames], word_margins[words] = lattice.cut_margins(), lattice.word_margins()
-    spoken = np.flatnonzero((path != GAP) & np.isnan(cut_margins[:, 0]))
+    in_word = (path != GAP) & ~transcript.states.is_pause[path]
+    spoken = np.flatnonzero(in_word)
     counts = np.searchsorted(path[spoken], transcript.pauses)  # of the frames of words before each boundary
     after = np.append(0, spoken + 1)
     starts = np.where(counts[1:] > counts[:-1], np.append(spoken, 0)[counts[:-1]], after[counts[1:]])
-    return Alignment(path, gains, is_speech, cut_margins, starts, after[counts[1:]], word_margins)
+    return Alignment(path, gains, is_speech, in_word, cut_margins, starts, after[counts[1:]], word_margins)
 
 
 def _within_reach(left: Anchor, right: Anchor, transcript: Transcript) -> tuple[Positions, Positions]:

@@ -11,13 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpuslint.analyses.alignment.gaussians import SHARPNESS, Gaussians
-from corpuslint.analyses.alignment.mfcc import Floats
+from corpuslint.analyses.alignment.gaussians import Gaussians
 from corpuslint.schema.arrays import Positions
-from corpuslint.segmenting import Passage
 from corpuslint.segmenting.gaps import GAP, GappedLattice
-from corpuslint.segmenting.speech import Speech
-from corpuslint.segmenting.transcript import Transcript
+from corpuslint.segmenting.reading import Reading
 
 _WINDOW = 600  # loud frames
 _SHARE_OF_SILENCE = 0.2  # so that no window is endless
@@ -34,17 +31,6 @@ _DOUBT_OF_MORE_TILES = 0.1
 class Anchor(NamedTuple):
     frame: int
     boundary: int
-
-
-class Reading(NamedTuple):
-    """A reading is a recording with its text."""
-
-    speech: Speech
-    transcript: Transcript
-    passages: Sequence[Passage]
-
-    def heard(self, model: Gaussians, frames: Positions) -> Floats:
-        return model.terms_of(self.speech.features(frames), SHARPNESS)
 
 
 class _Match(NamedTuple):
@@ -94,10 +80,10 @@ def anchors_of(model: Gaussians, reading: Reading, doubt: float, beat: Callable[
 
 def _guide(reading: Reading) -> Callable[[int], int]:
     """Guesses the state at a frame: from the cues' times, or else from how much has been said."""
-    speech, transcript, passages = reading
-    if len(timed := [place for place, each in enumerate(passages) if each.start is not None]) > 1:
-        frames = np.maximum.accumulate([passages[each].start or 0 for each in timed]) / speech.frame_seconds
-        states = transcript.pauses[transcript.boundary_at(transcript.passage_starts[timed])]
+    speech, transcript = reading
+    if len(timed := np.flatnonzero(np.isfinite(transcript.passage_times))) > 1:
+        frames = np.maximum.accumulate(transcript.passage_times[timed]) / speech.frame_seconds
+        states = transcript.pauses[transcript.passage_bounds[timed]]
         return lambda frame: int(np.interp(frame, frames, states))
     said = np.cumsum(speech.loud)
     return lambda frame: int(_STATES_OF_A_FRAME * said[frame])

@@ -1,99 +1,124 @@
-"""Choosing the segments: as much sure speech as can be kept, in few pieces that end where sentences do."""
+"""Choosing the segments: as much sure speech as can be kept, in few pieces that end where sentences do.
+
+Lengths count frames, of which 50 make a second.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.analyses.alignment import FRAMES_A_SECOND
 from corpuslint.analyses.alignment.mfcc import Floats
-from corpuslint.analyses.alignment.states import Indices, Mask
+from corpuslint.analyses.alignment.states import Mask
+from corpuslint.schema.arrays import Numbers, Positions
 from corpuslint.segmenting import Durations
 from corpuslint.segmenting.alignment import Alignment
-from corpuslint.segmenting.anchors import Reading
+from corpuslint.segmenting.gaps import GAP
+from corpuslint.segmenting.reading import Reading
 from corpuslint.segmenting.transcript import Break
 
-_SURE_WORD, _SURE_CUT, _SAFE_CUT = 15.0, 10.0, 25.0  # margins
-_SHORTEST_PAUSE, _AMPLE_PAUSE, _LONGEST_PAUSE = 5, 20, 3 * FRAMES_A_SECOND
-_SHORTEST_PAUSE_AT_A_GAP = 10
-_SURE_EDGE = 18.0
-_KEPT_BEFORE, _KEPT_AFTER = 14, 20  # frames. A word fades more slowly than it starts
-_SILENCE_IN_A_WORD = 40
-_SOUND = 10  # frames of speech without words that count as something said
-_FRAMES_OF_A_SIGN = 35  # at most, of each character of a number, a sign or initials
-# Costs count in frames of lost speech. Each cut is the end of one segment and the start of another.
-_COST_OF_A_BREAK = np.array([np.inf, 22, 20, 12, 9, 4, 3, 3, 0])
+_SURE_WORD, _SURE_WORD_BESIDE_DOUBT = 12, 28  # margins. Chance lets a wrong text fit for some words
+_SILENCE_IN_A_WORD, _FRAMES_OF_A_SIGN = 40, 35  # at most. A sign is a character of a number or of initials
+_SAID = 10  # so much sound without text may be a word
+_LONGEST_PAUSE = 150  # in a segment
+_KEPT_BEFORE, _KEPT_AFTER = 14, 24  # a word fades more slowly than it starts
+
+
+class _Need(NamedTuple):
+    pause: int
+    margin: float
+
+
+_CUT, _CUT_AT_A_GAP, _FLAWLESS_CUT = _Need(5, 12), _Need(10, 18), _Need(20, 25)
+# Each end of a segment has a cost, in frames of lost speech.
+_COSTS = {
+    Break.NONE: np.inf,
+    Break.SYLLABLE: 22,
+    Break.WORD: 20,
+    Break.CLAUSE: 12,
+    Break.LINE: 9,
+    Break.SENTENCE: 4,
+    Break.PARAGRAPH: 3,
+    Break.PAGE_NUMBER: 3,
+    Break.TURN: 0,
+}
 _COST_OF_BREVITY, _COST_OF_DOUBT, _COST_OF_SHORTNESS = 12, 30, 3
 
 
-def _quietest(levels: Floats, starts: Indices, lengths: Indices) -> Indices:
-    """Gives the frame at which to part each pause: the quietest that leaves both words some room."""
-    lows = np.minimum(lengths // 3, _KEPT_AFTER)
-    highs = np.maximum(lengths - np.minimum(lengths // 4, _KEPT_BEFORE), lows)
-    choices = starts[:, None] + np.linspace(lows, highs, _KEPT_AFTER, axis=1).astype(int)
-    return choices[np.arange(len(choices)), levels[choices.clip(0, len(levels) - 1)].argmin(axis=1)]
+class Edges(NamedTuple):
+    """For each word, this says where a segment would start with it, or end with it."""
+
+    frames: Positions
+    costs: Numbers  # infinite where none may
 
 
 class Cutter:
-    """A cutter knows where a segment could start before each word, and end after it, and at what cost."""
-
     def __init__(self, reading: Reading, alignment: Alignment) -> None:
-        transcript, speech = reading.transcript, reading.speech
-        self._speech, self._alignment = speech, alignment
-        starts, ends, frames = alignment.starts, alignment.ends, len(speech.loud)
-        is_pause = ~np.isnan(alignment.cut_margins[:, 0])
-        self.is_sound = alignment.is_speech & speech.loud
-        sounds = np.append(0, np.cumsum(self.is_sound))
-        speaking = np.append(0, np.cumsum(alignment.is_speech))
-        self.is_spoken = ends > starts
-        lengths = np.diff(transcript.words)[:, 0]
+        self._speech, self._transcript, self._alignment = reading.speech, reading.transcript, alignment
+        self.is_sound = alignment.is_speech & reading.speech.loud
+        self.is_spoken = alignment.ends > alignment.starts
+        self.is_sure = self.is_spoken & ~_is_in_doubt(alignment.word_margins) & ~self._is_overlong()
+        self._is_unwritten = self.is_sound & (alignment.path == GAP)
+        # The rest are for each boundary.
+        left, right = np.append(0, alignment.ends), np.append(alignment.starts, len(alignment.path))
+        self.has_sound = _counts(self._is_unwritten, left, right) >= _SAID
+        self._is_at_a_gap = self.has_sound | ~np.append(self.is_sure, True) | ~np.append(True, self.is_sure)
+        is_parted = (self._transcript.breaks == Break.TURN) | (right - left > _LONGEST_PAUSE)
+        self.is_barrier = self._is_at_a_gap | is_parted
+        self.starts, self.ends = self._edges()
+
+    def _is_overlong(self) -> Mask:
+        """Marks the words that hold too much silence, and the numbers that hold too much speech."""
+        transcript, starts, ends = self._transcript, self._alignment.starts, self._alignment.ends
         is_unknown = transcript.states.is_unknown[transcript.pauses[:-1] + 1]
-        is_odd = is_unknown & (sounds[ends] - sounds[starts] > _FRAMES_OF_A_SIGN * (lengths + 1))
-        is_odd |= ends - starts - (speaking[ends] - speaking[starts]) > _SILENCE_IN_A_WORD
-        self.is_sure = (alignment.word_margins > _SURE_WORD) & ~is_odd
+        room = _FRAMES_OF_A_SIGN * (np.diff(transcript.words)[:, 0] + 1)
+        is_silent = _counts(~self._alignment.is_speech, starts, ends) > _SILENCE_IN_A_WORD
+        return is_silent | (is_unknown & (_counts(self.is_sound, starts, ends) > room))
 
-        others = np.concatenate([[-1], np.flatnonzero(~is_pause), [frames]])  # the frames outside pauses
-        before = starts - 1 - others[np.searchsorted(others, starts) - 1]
-        after = others[np.searchsorted(others, ends)] - ends
-        # For each boundary: whether more than a pause lies in it.
-        left, right = np.append(0, ends), np.append(starts, frames)
-        sound_in_gaps = np.append(0, np.cumsum(self.is_sound & (alignment.path < 0)))
-        self.has_sound = sound_in_gaps[right] - sound_in_gaps[left] >= _SOUND
-        is_open = self.has_sound | ~np.append(self.is_sure, True) | ~np.append(True, self.is_sure)
-        self.is_barrier = is_open | (transcript.breaks == Break.TURN) | (right - left > _LONGEST_PAUSE)
-
-        def costs(pause: Indices, cut: Indices, side: slice, is_an_end: Mask) -> NDArray[np.float64]:
-            breaks = transcript.breaks[side]
-            margins = np.where(
-                is_an_end, np.inf, alignment.cut_margins[cut.clip(0, frames - 1), int(side.stop == -1)]
-            )
-            shortest = np.where(is_open[side], _SHORTEST_PAUSE_AT_A_GAP, _SHORTEST_PAUSE)
-            can_cut = (
-                self.is_sure
-                & self.is_spoken
-                & (margins > np.where(is_open[side], _SURE_EDGE, _SURE_CUT))
-                & ((pause >= shortest) | is_an_end)
-            )
-            brevity, doubt = 1 - np.minimum(pause / _AMPLE_PAUSE, 1), 1 - np.minimum(margins / _SAFE_CUT, 1)
-            cost = _COST_OF_A_BREAK[breaks] + _COST_OF_BREVITY * brevity + _COST_OF_DOUBT * doubt
-            return np.where(can_cut, cost, np.inf)
-
+    def _edges(self) -> tuple[Edges, Edges]:
+        alignment, frames = self._alignment, len(self.is_sound)
+        starts, ends = alignment.starts, alignment.ends
+        sounds = np.concatenate([[-1], np.flatnonzero(alignment.in_word | self._is_unwritten), [frames]])
+        before = starts - 1 - sounds[np.searchsorted(sounds, starts) - 1]
+        after = sounds[np.searchsorted(sounds, ends)] - ends
         is_first, is_last = before == starts, ends + after == frames
-        levels = np.convolve(speech.levels, np.array([1, 2, 1], np.float32), "same")
-        self.firsts = np.maximum(
-            starts - _KEPT_BEFORE, np.where(is_first, 0, _quietest(levels, starts - before, before))
+        firsts = np.maximum(
+            starts - _KEPT_BEFORE, np.where(is_first, 0, self._parting(starts - before, before))
         )
-        self.lasts = np.minimum(ends + _KEPT_AFTER, np.where(is_last, frames, _quietest(levels, ends, after)))
-        self.start_costs = costs(before, self.firsts, slice(None, -1), is_first)
-        self.end_costs = costs(after, self.lasts, slice(1, None), is_last)
+        lasts = np.minimum(ends + _KEPT_AFTER, np.where(is_last, frames, self._parting(ends, after)))
+        ending, starting = np.pad(alignment.cut_margins, ((0, 1), (0, 0))).T
+        return (
+            Edges(firsts, self._costs(slice(None, -1), before, starting[firsts], is_first)),
+            Edges(lasts, self._costs(slice(1, None), after, ending[lasts], is_last)),
+        )
 
-    def seconds(self, frames: NDArray | int) -> NDArray[np.float64]:
-        return np.minimum(np.multiply(frames, self._speech.frame_seconds), self._speech.seconds)
+    def _parting(self, starts: NDArray, lengths: NDArray) -> Positions:
+        """Gives the frame at which to part each pause: the quietest that leaves both words some room."""
+        levels = np.convolve(self._speech.levels, [1, 2, 1], "same")
+        lows = np.minimum(lengths // 3, _KEPT_AFTER)
+        highs = np.maximum(lengths - np.minimum(lengths // 4, _KEPT_BEFORE), lows)
+        choices = starts[:, None] + np.linspace(lows, highs, _KEPT_AFTER, axis=1).astype(int)
+        return choices[np.arange(len(choices)), levels[choices.clip(0, len(levels) - 1)].argmin(axis=1)]
+
+    def _costs(self, boundaries: slice, pauses: Positions, margins: NDArray, is_outermost: Mask) -> Numbers:
+        """Prices the cuts on one side of each word. An end of the recording needs no pause."""
+        shortest, least = np.where(self._is_at_a_gap[boundaries, None], _CUT_AT_A_GAP, _CUT).T
+        can_cut = self.is_sure & (is_outermost | ((pauses >= shortest) & (margins > least)))
+        brevity, doubt = 1 - np.minimum(np.column_stack([pauses, margins]) / _FLAWLESS_CUT, 1).T
+        costs = np.array(list(_COSTS.values()))[self._transcript.breaks[boundaries]]
+        flaws = (_COST_OF_BREVITY * brevity + _COST_OF_DOUBT * doubt) * ~is_outermost
+        return np.where(can_cut, costs + flaws, np.inf)
 
     def segments(self, durations: Durations) -> list[tuple[int, int]]:
         """Returns the boundaries of the best segments, by dynamic programming over the possible ends."""
         said = np.append(0, np.cumsum(self._alignment.ends - self._alignment.starts))
-        firsts, lasts = np.flatnonzero(self.start_costs < np.inf), np.flatnonzero(self.end_costs < np.inf)
-        starts, ends = self.seconds(self.firsts[firsts]), self.seconds(self.lasts[lasts])
+        firsts, lasts = (np.flatnonzero(edges.costs < np.inf) for edges in (self.starts, self.ends))
+        starts, ends = (
+            self._speech.time_of(self.starts.frames[firsts]),
+            self._speech.time_of(self.ends.frames[lasts]),
+        )
         barriers = np.flatnonzero(self.is_barrier)
+        # The starts that suit each end.
         lows = np.maximum(
             np.searchsorted(starts, ends - durations.longest),
             np.searchsorted(firsts, barriers[np.searchsorted(barriers, lasts, "right") - 1]),
@@ -103,19 +128,28 @@ class Cutter:
             np.searchsorted(firsts, lasts, "right"),
         )
         earlier = np.searchsorted(lasts, firsts)  # how many ends lie before each start
-        opening = -said[firsts] - self.start_costs[firsts]
+        opening, closing = -said[firsts] - self.starts.costs[firsts], said[lasts + 1] - self.ends.costs[lasts]
         worth, chosen = np.zeros(len(lasts) + 1), np.full(len(lasts), -1)
-        for place, (low, high) in enumerate(zip(lows.tolist(), highs.tolist(), strict=True)):
-            worth[place + 1] = worth[place]
-            if low < high:
-                shortness = (1 - (ends[place] - starts[low:high]) / durations.longest) ** 2
-                totals = worth[earlier[low:high]] + opening[low:high] - _COST_OF_SHORTNESS * shortness
-                total = totals.max() + said[lasts[place] + 1] - self.end_costs[lasts[place]]
-                if total > worth[place]:
-                    worth[place + 1], chosen[place] = total, low + totals.argmax()
+        for place, own in enumerate(map(slice, lows, highs)):
+            shortness = np.square(1 - (ends[place] - starts[own]) / durations.longest)
+            totals = worth[earlier[own]] + opening[own] + closing[place] - _COST_OF_SHORTNESS * shortness
+            worth[place + 1] = totals.max(initial=worth[place])
+            if worth[place + 1] > worth[place]:
+                chosen[place] = own.start + totals.argmax()
         segments, count = [], len(lasts)
         while count:
             if (first := chosen[count - 1]) >= 0:
                 segments.append((int(firsts[first]), int(lasts[count - 1]) + 1))
             count = earlier[first] if first >= 0 else count - 1
         return segments[::-1]
+
+
+def _is_in_doubt(margins: Floats) -> Mask:
+    is_weak = margins <= _SURE_WORD_BESIDE_DOUBT
+    runs = np.cumsum(~is_weak)
+    return is_weak & np.isin(runs, runs[margins <= _SURE_WORD])
+
+
+def _counts(frames: Mask, starts: NDArray, ends: NDArray) -> Positions:
+    passed = np.append(0, np.cumsum(frames))
+    return passed[ends] - passed[starts]

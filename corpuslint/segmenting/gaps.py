@@ -24,7 +24,7 @@ _PAUSE_ENDS = 0.15
 _PAUSE_IN_A_SENTENCE = -0.05  # for each frame, where the text has sentences
 # How silence fits speech, a faint sound and itself. A gap fits the last two a little worse than a pause does.
 _FITS_OF_SILENCE, _FAINT_IN_A_GAP, _SILENCE_IN_A_GAP = (-4, -1, 0), -0.33, -0.01
-_FRAMES_OF_A_JUMP = 10  # a gap that is shorter only skips text
+_FADING_STATES = 2  # at each end of a word, which may be as quiet as a pause
 
 
 class Habit(NamedTuple):
@@ -115,31 +115,31 @@ class GappedLattice:
         return self.score - through.max(axis=0)
 
     def cut_margins(self) -> Floats:
-        """Says for each frame of a pause how much worse the best path is that is elsewhere in the text.
+        """Says for each frame how much worse the best path is that has a word on the other side of it.
 
-        The first column counts for a segment that ends there, and the second for one that starts.
+        The first column parts the text after the word before, and the second before the word that follows.
         """
-        path, forward, backward = self.best[0], self._forward, self._backward
-        frames = np.flatnonzero(np.isin(path, self.pauses))
-        through = forward.scores[frames, REACH:] + backward.scores[-1 - frames, : REACH - 1 : -1]
-        through -= self.fits[frames] + self._transitions.visit
-        for own in (path[frames], self._other_sides()[path[frames]]):
-            near = (own[:, None] + np.arange(1 - REACH, REACH)).clip(0, len(self.states) - 1)
-            np.put_along_axis(through, near, IMPOSSIBLE, axis=1)
-        in_gap = forward.gaps[frames] + backward.gaps[-1 - frames, ::-1] - self._passing[frames, None]
-        elsewhere, margins = through.max(axis=1), np.full((len(path), 2), np.nan, np.float32)
-        for side, is_beyond in enumerate((np.less, np.greater)):
-            rivals = in_gap.max(axis=1, where=is_beyond(self.pauses, path[frames, None]), initial=IMPOSSIBLE)
-            margins[frames, side] = self.score - np.maximum(elsewhere, rivals)
-        return margins
+        firsts, lasts = self.pauses[:-1] + 1, self.pauses[1:] - 1
+        ending = self._through(np.maximum(lasts - _FADING_STATES, firsts))
+        starting = self._through(np.minimum(firsts + _FADING_STATES, lasts))
+        path, frames = self.best[0], np.arange(len(self.fits))
+        words = np.where(np.isin(path, self.pauses), GAP, np.searchsorted(self.pauses, path) - 1)
+        before = np.maximum.accumulate(words) + 1
+        after = np.minimum.accumulate(np.where(words == GAP, len(firsts), words)[::-1])[::-1]
+        too_late, too_early = _best_so_far(ending[::-1])[::-1], _best_so_far(starting[:, ::-1])[:, ::-1]
+        rivals = np.maximum(too_late, too_early)
+        return self.score - np.column_stack([rivals[frames, before], rivals[frames, after]])
 
-    def _other_sides(self) -> Positions:
-        """Maps each state to itself, but the pauses around skipped text to each other: they are one place."""
-        path, sides = self.best[0], np.arange(len(self.states))
-        gaps = np.flatnonzero(np.diff(path == GAP)).reshape(-1, 2) + np.array([0, 1])
-        jumps = path[gaps[gaps[:, 1] - gaps[:, 0] < _FRAMES_OF_A_JUMP]]
-        sides[jumps] = jumps[:, ::-1]
-        return sides
+    def _through(self, states: Indices) -> Floats:
+        """Scores the best path through each of these states at each frame."""
+        both = self._forward.scores[:, REACH + states] + self._backward.scores[::-1, -1 - states]
+        return both - self.fits[:, states] - self._transitions.visit[states]
+
+
+def _best_so_far(scores: Floats) -> Floats:
+    """Gives the best score up to each frame, among the words before each boundary."""
+    padded = np.pad(scores, ((0, 0), (1, 0)), constant_values=IMPOSSIBLE)
+    return np.maximum.accumulate(np.maximum.accumulate(padded, axis=1), axis=0)
 
 
 _PASS = f"{_MATRIX}, {_MATRIX}, {_MATRIX}, int32[::1], {_FLOATS}, {_FLOATS}"

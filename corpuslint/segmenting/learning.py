@@ -12,14 +12,15 @@ from corpuslint.analyses.alignment import FRAMES_A_SECOND
 from corpuslint.analyses.alignment.aligner import misfit_of
 from corpuslint.analyses.alignment.calibration import QUARTILES, Scale, reach_of
 from corpuslint.analyses.alignment.gaussians import Gaussians, Statistics, estimate
+from corpuslint.analyses.alignment.mfcc import with_deltas
 from corpuslint.analyses.alignment.states import TRAIT_VALUES, TRAITS
 from corpuslint.segmenting import LEARNT_SECONDS, Recording
 from corpuslint.segmenting.alignment import Alignment, align
-from corpuslint.segmenting.anchors import Reading, anchors_of
+from corpuslint.segmenting.anchors import anchors_of
 from corpuslint.segmenting.gaps import GAP, GappedLattice
 from corpuslint.segmenting.model import SCALE_OF_THE_SEED, Model, joined, seed
-from corpuslint.segmenting.speech import Speech
-from corpuslint.segmenting.transcript import FOLDS, Transcript
+from corpuslint.segmenting.reading import Reading
+from corpuslint.segmenting.transcript import FOLDS
 
 LEARNT_FRAMES = LEARNT_SECONDS * FRAMES_A_SECOND
 _SHORTEST_EXCERPT = 180 * FRAMES_A_SECOND
@@ -59,12 +60,13 @@ def model_of(readings: Sequence[Reading], beat: Callable[[], None]) -> Model:
 def _excerpts(recordings: Sequence[Recording]) -> Iterator[Reading]:
     """Takes the start of each recording, where its place in the text is known, until there is enough."""
     left = LEARNT_FRAMES
-    for place, (features, passages) in enumerate(recordings):
+    for place, recording in enumerate(recordings):
         if left <= 0:
             return
-        speech = Speech.load(features).first(max(left // (len(recordings) - place), _SHORTEST_EXCERPT))
-        left -= len(speech.loud)
-        yield Reading(speech, Transcript(passages), passages)
+        yield (
+            excerpt := Reading.of(recording).first(max(left // (len(recordings) - place), _SHORTEST_EXCERPT))
+        )
+        left -= len(excerpt.speech.loud)
 
 
 def _statistics(reading: Reading, alignment: Alignment) -> Iterator[tuple[int | None, Statistics]]:
@@ -73,7 +75,7 @@ def _statistics(reading: Reading, alignment: Alignment) -> Iterator[tuple[int | 
     is_sure = np.append(np.repeat(alignment.word_margins > _SURE, np.diff(reading.transcript.pauses)), False)
     is_sure &= ~states.is_unknown
     frames = np.flatnonzero((path != GAP) & is_sure[path] & ~(states.is_pause[path] & reading.speech.loud))
-    features = reading.speech.features(np.arange(len(path)))[frames]
+    features = with_deltas(reading.speech.cepstra)[frames]
     folds = np.where(states.is_pause, FOLDS, states.traits[:, 0] // TRAIT_VALUES)
     for fold in range(FOLDS + 1):
         if not (is_own := folds[path[frames]] == fold).any():

@@ -2,140 +2,146 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from corpuslint.analyses.alignment import THRESHOLD
+from corpuslint.analyses.alignment.calibration import Scale
 from corpuslint.segmenting import CueTiming, Durations, Outcome, Piece, Reason, Recording
 from corpuslint.segmenting.alignment import Alignment, align
-from corpuslint.segmenting.anchors import Reading, anchors_of
+from corpuslint.segmenting.anchors import anchors_of
 from corpuslint.segmenting.cuts import Cutter
 from corpuslint.segmenting.learning import LEARNT_FRAMES, model_of
 from corpuslint.segmenting.model import Model
-from corpuslint.segmenting.speech import Speech
-from corpuslint.segmenting.transcript import Transcript
+from corpuslint.segmenting.reading import Reading
 from corpuslint.text.characters import on_one_line
 
-_DOUBT, _PRICE = 3.0, 0.0
+_DOUBT, _PRICE = 3.0, 0.0  # stricter than in any round of learning
 _ENOUGH_FOUND = 0.7
+_FRAMES_OF_A_STATE = (0.5, 4)  # beyond these, some speech is no attempt at some text
 _FEWEST_CUES_FOR_A_DRIFT = 6
 
 
 def segment(model: bytes, recording: Recording, durations: Durations, beat: Callable[[], None]) -> Outcome:
-    reading = Reading(Speech.load(recording.features), Transcript(recording.passages), recording.passages)
-    outcome = outcome_of(Model.unpacked(model), reading, durations, beat)
+    outcome = _outcome(Model.unpacked(model), reading := Reading.of(recording), durations, beat)
     if _share_found(outcome) >= _ENOUGH_FOUND:
         return outcome
     # It may be in another language than those that the model learnt from, or sound quite different.
-    own = model_of([reading._replace(speech=reading.speech.first(LEARNT_FRAMES))], beat)
-    return max(outcome, outcome_of(own, reading, durations, beat), key=_share_found)
+    own = model_of([reading.first(LEARNT_FRAMES)], beat)
+    return max(outcome, _outcome(own, reading, durations, beat), key=_share_found)
 
 
 def _share_found(outcome: Outcome) -> float:
     """Gives the share of the text or of the speech that was aligned, whichever is larger."""
-    sizes = np.array(
-        [(len(each.text), (each.end or 0) - (each.start or 0)) for each in outcome.pieces]
-    ).reshape(-1, 2)
-    is_found = np.array(
-        [each.reason in (None, Reason.NO_PAUSE, Reason.TOO_SHORT) for each in outcome.pieces], bool
-    )
-    return float((sizes[is_found].sum(axis=0) / sizes.sum(axis=0)).max()) if sizes.sum(axis=0).all() else 1.0
+    total, found = np.zeros(2), np.zeros(2)
+    for each in outcome.pieces:
+        total += (size := np.array([len(each.text), (each.end or 0) - (each.start or 0)]))
+        found += size * (each.reason in (None, Reason.NO_PAUSE, Reason.TOO_SHORT))
+    return float((found / total).max()) if total.all() else 1.0
 
 
-def outcome_of(model: Model, reading: Reading, durations: Durations, beat: Callable[[], None]) -> Outcome:
+def _outcome(model: Model, reading: Reading, durations: Durations, beat: Callable[[], None]) -> Outcome:
     if not (anchors := anchors_of(model.gaussians, reading, _DOUBT, beat)):
         return Outcome(list(_unaligned(reading)))
-    alignment = align(model.gaussians, reading, anchors, _PRICE, beat)
-    cutter, transcript = Cutter(reading, alignment), reading.transcript
-    placed: list[tuple[int, Piece]] = []  # by their first characters
-
-    def add(
-        first: int, last: int, frames: tuple[int, int] | None, mismatch: float | None, reason: Reason | None
-    ) -> None:
-        start, end = cutter.seconds(np.array(frames)).tolist() if frames else (None, None)
-        place = int(transcript.words[first, 0]) if first < last else int(transcript.splits[first])
+    alignment, (speech, transcript) = align(model.gaussians, reading, anchors, _PRICE, beat), reading
+    cutter = Cutter(reading, alignment)
+    placed = []  # with the character at which each stands
+    for first, last, frames, mismatch, reason in _Ledger(reading, alignment, cutter, durations).parts(
+        model.scale
+    ):
+        start, end = speech.time_of(frames).tolist() if frames else (None, None)
+        place = int(transcript.words[first, 0] if first < last else transcript.splits[first])
         passage = transcript.passage_at(place) if first < last else None
         placed.append((place, Piece(start, end, transcript.quoted(first, last), passage, mismatch, reason)))
-
-    done = 0
-    for first, last in [*cutter.segments(durations), (len(transcript), len(transcript))]:
-        for own in _left_out(cutter, alignment, done, first, durations):
-            add(*own[:3], None, own[3])
-        if first < last:
-            misfit = alignment.misfit(alignment.starts[first], alignment.ends[last - 1])
-            mismatch = round(model.scale.of_misfit(misfit), 2)
-            reason = Reason.DOUBTFUL if mismatch > THRESHOLD else None
-            add(first, last, (cutter.firsts[first], cutter.lasts[last - 1]), mismatch, reason)
-        done = last
-    for start, end in transcript.asides.tolist():
-        text = on_one_line(transcript.text[start:end])
-        placed.append((start, Piece(None, None, text, transcript.passage_at(start), reason=Reason.UNSPOKEN)))
+    for first, last in transcript.asides.tolist():
+        text = on_one_line(transcript.text[first:last])
+        placed.append((first, Piece(None, None, text, transcript.passage_at(first), reason=Reason.UNSPOKEN)))
     placed.sort(key=lambda each: each[0])
     return Outcome([piece for _, piece in placed], _cue_timing(reading, alignment, cutter))
 
 
 def _unaligned(reading: Reading) -> Iterator[Piece]:
     speech, text = reading.speech, on_one_line(reading.transcript.text)
+    if speech.loud.any() and len(reading.transcript):
+        yield Piece(0.0, speech.seconds, text, 0, reason=Reason.WRONG_TEXT)
+        return
     if speech.loud.any():
-        reason = (
-            Reason.WRONG_TEXT if len(reading.transcript) else Reason.MISMATCHED if text else Reason.UNWRITTEN
-        )
-        yield Piece(0.0, speech.seconds, text, 0 if text else None, reason=reason)
-    elif text:
+        yield Piece(0.0, speech.seconds, "", None, reason=Reason.UNWRITTEN)
+    if text:
         yield Piece(None, None, text, 0, reason=Reason.UNSPOKEN)
 
 
-def _left_out(
-    cutter: Cutter, alignment: Alignment, first: int, last: int, durations: Durations
-) -> Iterator[tuple[int, int, tuple[int, int] | None, Reason]]:
-    """Yields the boundaries, the frames and the reason of all that lies between two segments."""
-    starts, ends = alignment.starts, alignment.ends
-    spoken = first + np.flatnonzero(cutter.is_spoken[first:last])
-    is_apart = (np.diff(spoken) > 1) | cutter.has_sound[spoken[1:]]
-    runs = [
-        (int(each[0]), int(each[-1]) + 1)
-        for each in np.split(spoken, np.flatnonzero(is_apart) + 1)
-        if len(each)
-    ]
-    for (_, left), (right, end) in itertools.pairwise([(first, first), *runs, (last, last)]):
-        frames = None
-        if cutter.has_sound[right]:
-            start = ends[left - 1] if left else 0
-            sounds = start + np.flatnonzero(
-                cutter.is_sound[start : starts[right] if right < len(starts) else None]
-            )
-            frames = sounds[0], sounds[-1] + 1
-        if frames or left < right:
-            yield (
-                left,
-                right,
-                frames,
-                Reason.UNSPOKEN if not frames else Reason.MISMATCHED if left < right else Reason.UNWRITTEN,
-            )
-        if right < end:
-            frames = cutter.firsts[right], cutter.lasts[end - 1]
-            seconds = float(np.diff(cutter.seconds(np.array(frames)))[0])
-            has_cuts = cutter.start_costs[right] + cutter.end_costs[end - 1] < np.inf
-            if has_cuts and seconds < durations.shortest:
-                reason = Reason.TOO_SHORT
-            elif (
-                has_cuts and cutter.is_sure[right:end].all() and not cutter.is_barrier[right + 1 : end].any()
-            ):
-                reason = Reason.NO_PAUSE
-            else:
-                reason = Reason.DOUBTFUL
-            yield right, end, frames, reason
+class _Part(NamedTuple):
+    first: int  # boundaries
+    last: int
+    frames: tuple[int, int] | None
+    mismatch: float | None = None
+    reason: Reason | None = None
+
+
+class _Ledger(NamedTuple):
+    reading: Reading
+    alignment: Alignment
+    cutter: Cutter
+    durations: Durations
+
+    def parts(self, scale: Scale) -> Iterator[_Part]:
+        """Yields the segments, and all that lies between them."""
+        alignment, done = self.alignment, 0
+        for first, last in self.cutter.segments(self.durations):
+            yield from self._left_out(done, first)
+            mismatch = scale.of_misfit(alignment.misfit(alignment.starts[first], alignment.ends[last - 1]))
+            reason = Reason.DOUBTFUL if mismatch > THRESHOLD else None
+            yield _Part(first, last, self._frames(first, last), round(mismatch, 2), reason)
+            done = last
+        yield from self._left_out(done, len(self.reading.transcript))
+
+    def _frames(self, first: int, last: int) -> tuple[int, int]:
+        return self.cutter.starts.frames[first], self.cutter.ends.frames[last - 1]
+
+    def _left_out(self, first: int, last: int) -> Iterator[_Part]:
+        spoken = first + np.flatnonzero(self.cutter.is_spoken[first:last])
+        is_apart = (np.diff(spoken) > 1) | self.cutter.has_sound[spoken[1:]]
+        runs = [
+            (each[0], each[-1] + 1) for each in np.split(spoken, np.flatnonzero(is_apart) + 1) if len(each)
+        ]
+        for (_, left), (right, end) in itertools.pairwise([(first, first), *runs, (last, last)]):
+            yield from self._gap(left, right)
+            if right < end:
+                yield _Part(right, end, self._frames(right, end), reason=self._why_not_cut(right, end))
+
+    def _gap(self, first: int, last: int) -> Iterator[_Part]:
+        alignment, pauses = self.alignment, self.reading.transcript.pauses
+        if self.cutter.has_sound[last]:
+            start = alignment.ends[first - 1] if first else 0
+            end = alignment.starts[last] if last < len(alignment.starts) else None
+            sounds = start + np.flatnonzero(self.cutter.is_sound[start:end])
+            fewest, most = np.multiply(_FRAMES_OF_A_STATE, pauses[last] - pauses[first])
+            if fewest <= len(sounds) <= most:
+                yield _Part(first, last, (sounds[0], sounds[-1] + 1), reason=Reason.MISMATCHED)
+                return
+            yield _Part(first, first, (sounds[0], sounds[-1] + 1), reason=Reason.UNWRITTEN)
+        if first < last:
+            yield _Part(first, last, None, reason=Reason.UNSPOKEN)
+
+    def _why_not_cut(self, first: int, last: int) -> Reason:
+        cutter, (start, end) = self.cutter, self.reading.speech.time_of(self._frames(first, last))
+        has_cuts = cutter.starts.costs[first] + cutter.ends.costs[last - 1] < np.inf
+        if not has_cuts or cutter.is_barrier[first + 1 : last].any():
+            return Reason.DOUBTFUL
+        if end - start < self.durations.shortest:
+            return Reason.TOO_SHORT
+        return Reason.NO_PAUSE if end - start > self.durations.longest else Reason.DOUBTFUL
 
 
 def _cue_timing(reading: Reading, alignment: Alignment, cutter: Cutter) -> CueTiming | None:
-    """Fits a line through the medians, so that a few cues with odd times do not move it."""
-    transcript = reading.transcript
-    bounds = transcript.boundary_at(transcript.passage_starts)
-    stated = np.array([each.start for each in reading.passages], float)
+    """Fits a line through medians, so that a few cues with odd times do not move it."""
+    bounds, stated = reading.transcript.passage_bounds, reading.transcript.passage_times
     cues = np.flatnonzero((np.diff(bounds) > 0) & np.isfinite(stated))
     if not len(cues := cues[cutter.is_sure[bounds[cues]]]):
         return None
-    spoken = cutter.seconds(alignment.starts[bounds[cues]])
+    spoken = reading.speech.time_of(alignment.starts[bounds[cues]])
     late, half, drift = stated[cues] - spoken, len(cues) // 2, 0.0
     if len(cues) >= _FEWEST_CUES_FOR_A_DRIFT:
         drift = float(np.median((late[half:] - late[:-half]) / (spoken[half:] - spoken[:-half])))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from corpuslint.analyses.alignment.mfcc import (
     COEFFICIENTS,
@@ -16,10 +16,9 @@ from corpuslint.analyses.alignment.mfcc import (
     cepstra_of,
     log_levels,
     loudness_of,
-    with_deltas,
 )
 from corpuslint.analyses.alignment.states import Mask
-from corpuslint.schema.arrays import Positions
+from corpuslint.schema.arrays import Numbers
 from corpuslint.segmenting import LONGEST_HOURS
 
 _STEP = 10  # frames, in looking for the pauses between blocks
@@ -43,8 +42,8 @@ class Speech(NamedTuple):
     def first(self, frames: int) -> "Speech":
         return Speech._make([*(each[:frames].copy() for each in self[:3]), *self[3:]])
 
-    def features(self, frames: Positions) -> Floats:
-        return with_deltas(self.cepstra[frames])
+    def time_of(self, frames: ArrayLike) -> Numbers:
+        return np.minimum(np.multiply(frames, self.frame_seconds), self.seconds)
 
 
 class SpeechExtractor(MfccExtractor):

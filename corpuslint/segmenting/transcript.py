@@ -76,6 +76,7 @@ class Transcript:
         texts = ["\n".join(each.text.splitlines()) for each in passages]
         self.text = "\n".join(texts)
         self.passage_starts = np.cumsum([0, *(len(text) + 1 for text in texts)])
+        self.passage_times = np.array([each.start for each in passages], float)  # NaN where there is none
         asides = _merged(sorted(_asides(self.text)))
         self.asides = np.array([span for span, _ in asides], int).reshape(-1, 2)
         spoken = " ".join(self.text[a:b].ljust(c - a - 1) for a, b, c in self._between_asides())[
@@ -98,7 +99,8 @@ class Transcript:
         turns = [
             place + 1 for place, (a, b) in enumerate(itertools.pairwise(passages)) if a.speaker != b.speaker
         ]
-        self.breaks[[0, -1, *self.boundary_at(self.passage_starts[turns])]] = Break.TURN
+        self.passage_bounds = self.boundary_at(self.passage_starts)
+        self.breaks[[0, -1, *self.passage_bounds[turns]]] = Break.TURN
 
     def _between_asides(self) -> Iterator[tuple[int, int, int]]:
         starts, ends = self.asides.T.tolist()
@@ -159,11 +161,17 @@ def _merged(asides: list[tuple[Span, Break]]) -> list[tuple[Span, Break]]:
     return merged
 
 
+def _is_a_heading(line: str) -> bool:
+    """Tells whether it is all in capitals, so that its short words are no initials."""
+    return line.isupper() and len(line.lower()) == len(line)
+
+
 def _pronounced(text: str) -> tuple[NDArray[np.intp], States]:
     """Gives the span of each word, and the states. A long phrase without spaces becomes its syllables.
 
     The states take turns among the folds, each of which has its own rows in the model.
     """
+    text = "\n".join(line.lower() if _is_a_heading(line) else line for line in text.split("\n"))
     kinds = "" if text.isascii() else text.translate(_KINDS)
     cuts = [each.start() for each in _SYLLABLE.finditer(kinds)]
     pronunciation = pronunciation_of(
