@@ -17,7 +17,7 @@ from corpuslint.segmenting.gaps import GAP
 from corpuslint.segmenting.reading import Reading
 from corpuslint.segmenting.transcript import Break
 
-_SURE_WORD, _SURE_WORD_BESIDE_DOUBT = 12, 28  # margins. Chance lets a wrong text fit for some words
+_SURE_WORD, _SURE_WORD_BESIDE_DOUBT = 8, 25  # margins. Chance lets a wrong text fit for some words
 _SILENCE_IN_A_WORD, _FRAMES_OF_A_SIGN = 40, 35  # at most. A sign is a character of a number or of initials
 _SAID = 10  # so much sound without text may be a word
 _LONGEST_PAUSE = 150  # in a segment
