@@ -37,8 +37,15 @@ class Alignment(NamedTuple):
 
 
 def align(
-    model: Gaussians, reading: Reading, anchors: Sequence[Anchor], price: float, beat: Callable[[], None]
+    model: Gaussians,
+    reading: Reading,
+    anchors: Sequence[Anchor],
+    price: float,
+    beat: Callable[[], None],
+    *,
+    to_cut: bool = True,
 ) -> Alignment:
+    """Leaves `cut_margins` at 0 unless it is `to_cut`."""
     transcript, loud = reading.transcript, reading.speech.loud
     path, gains = np.full(len(loud), GAP, np.int32), np.zeros(len(loud), np.float32)
     is_speech, cut_margins = loud.copy(), np.zeros((len(loud), 2), np.float32)
@@ -52,7 +59,9 @@ def align(
         lattice = GappedLattice(model, reading.heard(model, frames), transcript, words, price)
         own, gains[frames] = lattice.best
         path[frames], is_speech[frames] = np.where(own == GAP, GAP, lattice.states[own]), lattice.is_speech
-        cut_margins[frames], word_margins[words] = lattice.cut_margins(), lattice.word_margins()
+        word_margins[words] = lattice.word_margins()
+        if to_cut:
+            cut_margins[frames] = lattice.cut_margins()
     in_word = (path != GAP) & ~transcript.states.is_pause[path]
     spoken = np.flatnonzero(in_word)
     counts = np.searchsorted(path[spoken], transcript.pauses)  # of the frames of words before each boundary

@@ -19,7 +19,7 @@ from corpuslint.segmenting.reading import Reading
 _WINDOW = 600  # loud frames
 _SHARE_OF_SILENCE = 0.2  # so that no window is endless
 _FEWEST_LOUD_FRAMES = 15
-_TILE, _HOP, _LEAD = 1300, 800, 200  # states. A tile starts so many before the place that is expected
+_TILE, _HOP, _LEAD = 1000, 600, 150  # states. A tile starts so many before the place that is expected
 _STATES_OF_A_FRAME = 0.8  # of a loud one, about
 _PRICE = 0.33
 _WIDENING = 4

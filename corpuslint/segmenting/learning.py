@@ -3,7 +3,7 @@
 Each stretch of text is aligned by the fold that has not learnt from it, so a wrong text cannot come to fit.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +22,7 @@ from corpuslint.segmenting.model import SCALE_OF_THE_SEED, Model, joined, seed
 from corpuslint.segmenting.reading import Reading
 from corpuslint.segmenting.transcript import FOLDS
 
-LEARNT_FRAMES = LEARNT_SECONDS * FRAMES_A_SECOND
-_SHORTEST_EXCERPT = 180 * FRAMES_A_SECOND
+_SHORTEST_EXCERPT = 120 * FRAMES_A_SECOND
 _FEWEST_FRAMES = 100  # to learn from
 _SURE = 10
 _PHRASE_FRAMES, _MOST_PHRASES = 400, 150
@@ -34,39 +33,43 @@ _NO_GAPS = 1000.0  # as a price
 class _Round(NamedTuple):
     doubt: float  # that an anchor must overcome
     price: float  # of a frame in a gap
-    traits: int  # that are learnt after it
+    traits: int  # that are learnt from it
+    minutes: float  # that it aligns, of all recordings together
 
 
-_ROUNDS = (_Round(2, 0.6, 5), _Round(2.5, 0.33, len(TRAITS)), _Round(2.7, 0.1, len(TRAITS)))
+_ROUNDS = (
+    _Round(2, 0.6, 5, 8),
+    _Round(2.5, 0.33, len(TRAITS), 12),
+    _Round(2.7, 0.1, len(TRAITS), LEARNT_SECONDS / 60),
+)
 
 
 def learn(recordings: Sequence[Recording], beat: Callable[[], None]) -> bytes:
-    return model_of(list(_excerpts(recordings)), beat).packed()
+    readings = _excerpts(map(Reading.of, recordings), len(recordings), LEARNT_SECONDS / 60)
+    return model_of(list(readings), beat).packed()
 
 
-def model_of(readings: Sequence[Reading], beat: Callable[[], None]) -> Model:
-    model, prior = joined([seed()] * FOLDS), seed()
-    for doubt, price, traits in _ROUNDS:
-        alignments = [
-            align(model, each, anchors_of(model, each, doubt, beat), price, beat) for each in readings
+def model_of(offered: Sequence[Reading], beat: Callable[[], None]) -> Model:
+    model = joined([seed()] * FOLDS)
+    for doubt, price, traits, minutes in _ROUNDS:
+        aligned = [
+            (each, align(model, each, anchors_of(model, each, doubt, beat), price, beat, to_cut=False))
+            for each in _excerpts(offered, len(offered), minutes)
         ]
-        counted = [each for pair in zip(readings, alignments, strict=True) for each in _statistics(*pair)]
+        counted = [each for pair in aligned for each in _statistics(*pair)]
         folds = [[own for fold, own in counted if fold != judging] for judging in range(FOLDS)]
         if min(sum(own.frames.sum() for own in fold) for fold in folds) >= _FEWEST_FRAMES:
-            model = joined([estimate(fold, traits, prior=prior) for fold in folds])
-    return Model(model, _scale(model, readings, alignments, beat))
+            model = joined([estimate(fold, traits, prior=seed()) for fold in folds])
+    return Model(model, _scale(model, aligned, beat))
 
 
-def _excerpts(recordings: Sequence[Recording]) -> Iterator[Reading]:
-    """Takes the start of each recording, where its place in the text is known, until there is enough."""
-    left = LEARNT_FRAMES
-    for place, recording in enumerate(recordings):
-        if left <= 0:
+def _excerpts(readings: Iterable[Reading], count: int, minutes: float) -> Iterator[Reading]:
+    """Takes the start of each reading, where its place in the text is known, until it has enough."""
+    left = round(60 * minutes * FRAMES_A_SECOND)
+    for place, reading in enumerate(readings):
+        yield (excerpt := reading.first(max(left // (count - place), _SHORTEST_EXCERPT)))
+        if (left := left - len(excerpt.speech.loud)) <= 0:
             return
-        yield (
-            excerpt := Reading.of(recording).first(max(left // (len(recordings) - place), _SHORTEST_EXCERPT))
-        )
-        left -= len(excerpt.speech.loud)
 
 
 def _statistics(reading: Reading, alignment: Alignment) -> Iterator[tuple[int | None, Statistics]]:
@@ -90,15 +93,9 @@ def _statistics(reading: Reading, alignment: Alignment) -> Iterator[tuple[int | 
         )
 
 
-def _scale(
-    model: Gaussians, readings: Sequence[Reading], alignments: Sequence[Alignment], beat: Callable[[], None]
-) -> Scale:
+def _scale(model: Gaussians, aligned: Sequence[tuple[Reading, Alignment]], beat: Callable[[], None]) -> Scale:
     """Compares how phrases fit with how they fit when their words are in reverse order."""
-    phrases = [
-        (reading, alignment, words)
-        for reading, alignment in zip(readings, alignments, strict=True)
-        for words in _phrases(alignment)
-    ]
+    phrases = [(reading, alignment, words) for reading, alignment in aligned for words in _phrases(alignment)]
     own: list[float] = []
     backwards: list[float] = []
     for reading, alignment, words in phrases[:: len(phrases) // _MOST_PHRASES + 1]:

@@ -12,7 +12,7 @@ from corpuslint.segmenting import CueTiming, Durations, Outcome, Piece, Reason, 
 from corpuslint.segmenting.alignment import Alignment, align
 from corpuslint.segmenting.anchors import anchors_of
 from corpuslint.segmenting.cuts import Cutter
-from corpuslint.segmenting.learning import LEARNT_FRAMES, model_of
+from corpuslint.segmenting.learning import model_of
 from corpuslint.segmenting.model import Model
 from corpuslint.segmenting.reading import Reading
 from corpuslint.text.characters import on_one_line
@@ -28,7 +28,7 @@ def segment(model: bytes, recording: Recording, durations: Durations, beat: Call
     if _share_found(outcome) >= _ENOUGH_FOUND:
         return outcome
     # It may be in another language than those that the model learnt from, or sound quite different.
-    own = model_of([reading.first(LEARNT_FRAMES)], beat)
+    own = model_of([reading], beat)
     return max(outcome, _outcome(own, reading, durations, beat), key=_share_found)
 
 
