@@ -22,7 +22,7 @@ _FEWEST_LOUD_FRAMES = 15
 _TILE, _HOP, _LEAD = 1000, 600, 150  # states. A tile starts so many before the place that is expected
 _STATES_OF_A_FRAME = 0.8  # of a loud one, about
 _PRICE = 0.33
-_WIDENING = 4
+_USUAL_TILES, _WIDE_TILES, _FREE_TILES, _FREE_SEARCHES = 3, 16, 300, 2
 _GOOD_FIT = 4.0  # one odd sound may fit far better, and says no more
 _AROUND = 75  # frames on each side of an anchor, which must fit well
 _DOUBT_OF_MORE_TILES = 0.1
@@ -59,14 +59,17 @@ def anchors_of(model: Gaussians, reading: Reading, doubt: float, beat: Callable[
 
     guide, matches = _guide(reading), []
     place, since, lost = 0, 0, 0  # the end of the last match in the text and in time, and the windows since
-    credit = 2 * (states // _HOP + 1)  # tiles. It keeps the time linear when much is not found
+    tiles = states // _HOP + 2
+    credit = _FREE_TILES + _FREE_SEARCHES * tiles  # it keeps the time linear however often the place is lost
     for number, window in enumerate(windows):
-        count, credit = min(_WIDENING ** min(lost + 1, 12), states // _HOP + 2), credit + 1
-        count = count if count <= credit else 2 * (lost & -lost) or 1
+        # The search widens at ever longer intervals, so a long stretch without text costs little.
+        is_due = lost.bit_count() == 1 or number == len(windows) - 1
+        wide = min(_WIDE_TILES * lost**2, tiles) * is_due
+        count = max(2 * (lost & -lost) or _USUAL_TILES, wide * (wide <= credit))
         guessed = place + guide(window[0]) - guide(since)
         places = list(itertools.islice(_places(place, guessed, states), count))
         if not (found := match(window, places)):
-            lost, credit = lost + 1, max(credit - len(places), 0)
+            lost, credit = lost + 1, credit - wide * (wide <= credit)
             continue
         matches.append(found)
         place, since, earlier = found.last, window[-1], found
@@ -74,7 +77,7 @@ def anchors_of(model: Gaussians, reading: Reading, doubt: float, beat: Callable[
             if not (then := match(before, [earlier.first + 2 * _LEAD - _TILE])):
                 break
             matches.append(earlier := then)
-        lost = 0
+        lost, credit = 0, credit + 1
     return _heaviest_chain(sorted(matches))
 
 
@@ -108,7 +111,6 @@ def _first_match(
     beat: Callable[[], None],
 ) -> _Match | None:
     heard, transcript, best = reading.heard(model, window), reading.transcript, -math.inf
-    loud = reading.speech.loud[window]
 
     def lattice_of(words: Positions) -> GappedLattice:
         beat()
@@ -123,7 +125,7 @@ def _first_match(
         if (lattice := lattice_of(words)).score <= best:
             continue
         best = lattice.score
-        chance = lattice.fits[::5, ::5][loud[::5]].std() * math.sqrt(loud.sum())
+        chance = lattice.fits[::5, ::5][heard.loud[::5]].std() * math.sqrt(heard.loud.sum())
         evidence = (best - lattice_of(words[::-1]).score) / chance
         if evidence > needed and (found := _anchored(lattice, window, words, evidence)):
             return found

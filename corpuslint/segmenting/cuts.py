@@ -14,14 +14,14 @@ from corpuslint.schema.arrays import Numbers, Positions
 from corpuslint.segmenting import Durations
 from corpuslint.segmenting.alignment import Alignment
 from corpuslint.segmenting.gaps import GAP
+from corpuslint.segmenting.layout import Break
 from corpuslint.segmenting.reading import Reading
-from corpuslint.segmenting.transcript import Break
 
 _SURE_WORD, _SURE_WORD_BESIDE_DOUBT = 8, 25  # margins. Chance lets a wrong text fit for some words
 _SILENCE_IN_A_WORD, _FRAMES_OF_A_SIGN = 40, 35  # at most. A sign is a character of a number or of initials
 _SAID = 10  # so much sound without text may be a word
 _LONGEST_PAUSE = 150  # in a segment
-_KEPT_BEFORE, _KEPT_AFTER = 14, 24  # a word fades more slowly than it starts
+_KEPT_BEFORE, _KEPT_AFTER = 14, 25  # a word fades more slowly than it starts
 
 
 class _Need(NamedTuple):
@@ -29,7 +29,8 @@ class _Need(NamedTuple):
     margin: float
 
 
-_CUT, _CUT_AT_A_GAP, _FLAWLESS_CUT = _Need(5, 12), _Need(10, 18), _Need(20, 25)
+_CUT, _FLAWLESS_CUT = _Need(7, 12), _Need(30, 30)
+_CUT_AT_A_GAP, _CUT_AT_A_GAP_IN_A_SENTENCE = _Need(10, 12), _Need(10, 25)
 # Each end of a segment has a cost, in frames of lost speech.
 _COSTS = {
     Break.NONE: np.inf,
@@ -39,10 +40,9 @@ _COSTS = {
     Break.LINE: 9,
     Break.SENTENCE: 4,
     Break.PARAGRAPH: 3,
-    Break.PAGE_NUMBER: 3,
     Break.TURN: 0,
 }
-_COST_OF_BREVITY, _COST_OF_DOUBT, _COST_OF_SHORTNESS = 12, 30, 3
+_COST_OF_BREVITY, _COST_OF_DOUBT, _COST_OF_SHORTNESS = 20, 30, 3
 
 
 class Edges(NamedTuple):
@@ -55,13 +55,13 @@ class Edges(NamedTuple):
 class Cutter:
     def __init__(self, reading: Reading, alignment: Alignment) -> None:
         self._speech, self._transcript, self._alignment = reading.speech, reading.transcript, alignment
-        self.is_sound = alignment.is_speech & reading.speech.loud
+        self._is_sound = alignment.is_speech & reading.speech.loud
         self.is_spoken = alignment.ends > alignment.starts
         self.is_sure = self.is_spoken & ~_is_in_doubt(alignment.word_margins) & ~self._is_overlong()
-        self._is_unwritten = self.is_sound & (alignment.path == GAP)
+        self.is_unwritten = self._is_sound & (alignment.path == GAP)
         # The rest are for each boundary.
         left, right = np.append(0, alignment.ends), np.append(alignment.starts, len(alignment.path))
-        self.has_sound = _counts(self._is_unwritten, left, right) >= _SAID
+        self.has_sound = _counts(self.is_unwritten, left, right) >= _SAID
         self._is_at_a_gap = self.has_sound | ~np.append(self.is_sure, True) | ~np.append(True, self.is_sure)
         is_parted = (self._transcript.breaks == Break.TURN) | (right - left > _LONGEST_PAUSE)
         self.is_barrier = self._is_at_a_gap | is_parted
@@ -73,12 +73,12 @@ class Cutter:
         is_unknown = transcript.states.is_unknown[transcript.pauses[:-1] + 1]
         room = _FRAMES_OF_A_SIGN * (np.diff(transcript.words)[:, 0] + 1)
         is_silent = _counts(~self._alignment.is_speech, starts, ends) > _SILENCE_IN_A_WORD
-        return is_silent | (is_unknown & (_counts(self.is_sound, starts, ends) > room))
+        return is_silent | (is_unknown & (_counts(self._is_sound, starts, ends) > room))
 
     def _edges(self) -> tuple[Edges, Edges]:
-        alignment, frames = self._alignment, len(self.is_sound)
+        alignment, frames = self._alignment, len(self._is_sound)
         starts, ends = alignment.starts, alignment.ends
-        sounds = np.concatenate([[-1], np.flatnonzero(alignment.in_word | self._is_unwritten), [frames]])
+        sounds = np.concatenate([[-1], np.flatnonzero(alignment.in_word | self.is_unwritten), [frames]])
         before = starts - 1 - sounds[np.searchsorted(sounds, starts) - 1]
         after = sounds[np.searchsorted(sounds, ends)] - ends
         is_first, is_last = before == starts, ends + after == frames
@@ -95,17 +95,19 @@ class Cutter:
     def _parting(self, starts: NDArray, lengths: NDArray) -> Positions:
         """Gives the frame at which to part each pause: the quietest that leaves both words some room."""
         levels = np.convolve(self._speech.levels, [1, 2, 1], "same")
-        lows = np.minimum(lengths // 3, _KEPT_AFTER)
+        lows = np.minimum(lengths // 2, _KEPT_AFTER)
         highs = np.maximum(lengths - np.minimum(lengths // 4, _KEPT_BEFORE), lows)
         choices = starts[:, None] + np.linspace(lows, highs, _KEPT_AFTER, axis=1).astype(int)
         return choices[np.arange(len(choices)), levels[choices.clip(0, len(levels) - 1)].argmin(axis=1)]
 
     def _costs(self, boundaries: slice, pauses: Positions, margins: NDArray, is_outermost: Mask) -> Numbers:
         """Prices the cuts on one side of each word. An end of the recording needs no pause."""
-        shortest, least = np.where(self._is_at_a_gap[boundaries, None], _CUT_AT_A_GAP, _CUT).T
+        breaks = self._transcript.breaks[boundaries]
+        at_a_gap = np.where(breaks[:, None] < Break.LINE, _CUT_AT_A_GAP_IN_A_SENTENCE, _CUT_AT_A_GAP)
+        shortest, least = np.where(self._is_at_a_gap[boundaries, None], at_a_gap, _CUT).T
         can_cut = self.is_sure & (is_outermost | ((pauses >= shortest) & (margins > least)))
         brevity, doubt = 1 - np.minimum(np.column_stack([pauses, margins]) / _FLAWLESS_CUT, 1).T
-        costs = np.array(list(_COSTS.values()))[self._transcript.breaks[boundaries]]
+        costs = np.array(list(_COSTS.values()))[breaks]
         flaws = (_COST_OF_BREVITY * brevity + _COST_OF_DOUBT * doubt) * ~is_outermost
         return np.where(can_cut, costs + flaws, np.inf)
 

@@ -15,11 +15,14 @@ from corpuslint.analyses.alignment.mfcc import Floats
 from corpuslint.analyses.alignment.states import Indices
 from corpuslint.audio.kernels import kernel
 from corpuslint.schema.arrays import Positions
-from corpuslint.segmenting.transcript import Break, Transcript
+from corpuslint.segmenting.layout import Break
+from corpuslint.segmenting.reading import Heard
+from corpuslint.segmenting.transcript import Transcript
 
 GAP = -1  # in a path
 _MATRIX, _FLOATS = "float32[:, ::1]", "float32[::1]"
 _WORST_PAUSE = -2.0  # a breath or a click is no silence, and no reason to move a word
+_NUMBER_IS_SPOKEN = -10.0  # so that a click does not pass for the number of a verse
 _PAUSE_ENDS = 0.15
 _PAUSE_IN_A_SENTENCE = -0.05  # for each frame, where the text has sentences
 # How silence fits speech, a faint sound and itself. A gap fits the last two a little worse than a pause does.
@@ -40,7 +43,6 @@ HABITS = {
     Break.LINE: Habit(14, 0.5),
     Break.SENTENCE: Habit(12, 0.9),
     Break.PARAGRAPH: Habit(8, 0.9),
-    Break.PAGE_NUMBER: Habit(8, 0.5),
     Break.TURN: Habit(8, 0.9),
 }
 
@@ -58,21 +60,24 @@ class GappedLattice:
     """This has the fit of some words, in any order, to some frames."""
 
     def __init__(
-        self, model: Gaussians, heard: Floats, transcript: Transcript, words: Positions, price: float
+        self, model: Gaussians, heard: Heard, transcript: Transcript, words: Positions, price: float
     ) -> None:
         """`price` is that of each frame of speech in a gap."""
         self.states = transcript.states_in(words)
         states = transcript.states.take(self.states)
         self.pauses = np.flatnonzero(states.is_pause).astype(np.int32)
-        self.fits, self._transitions, self.is_speech = fits_of(model, heard, states)
+        self.fits, self._transitions, self.is_speech = fits_of(model, heard.terms, states)
         in_a_gap = -price, min(-price, _FAINT_IN_A_GAP), _SILENCE_IN_A_GAP
         self._passing = np.interp(self.fits[:, 0], _FITS_OF_SILENCE, in_a_gap).astype(np.float32)
-        self.fits[:, states.is_unknown] = self._passing[:, None]  # or a number would attract all odd speech
+        # A number gains no more from speech than a gap does, and nothing from a breath.
+        self.fits[:, states.is_unknown] = np.where(heard.loud, self._passing, _WORST_PAUSE)[:, None]
+        self._is_unknown = states.is_unknown[self.pauses[:-1] + 1]
         self.fits[:, self.pauses] = np.maximum(self.fits[:, :1], _WORST_PAUSE)
         breaks = transcript.breaks[np.append(words, words[-1] + 1)]
         self.tolls, pausing = np.array(list(HABITS.values()), np.float32)[breaks].T.copy()
         stay, visit, skip = self._transitions
         visit[self.pauses], skip[self.pauses] = np.log([_PAUSE_ENDS * pausing, 1 - pausing])
+        visit[states.is_unknown] = _NUMBER_IS_SPOKEN
         if (breaks[1:-1] == Break.SENTENCE).any():
             stay[self.pauses[breaks <= Break.WORD]] = _PAUSE_IN_A_SENTENCE
 
@@ -126,6 +131,8 @@ class GappedLattice:
         words = np.where(np.isin(path, self.pauses), GAP, np.searchsorted(self.pauses, path) - 1)
         before = np.maximum.accumulate(words) + 1
         after = np.minimum.accumulate(np.where(words == GAP, len(firsts), words)[::-1])[::-1]
+        is_absent = self._is_unknown & ~np.isin(np.arange(len(firsts)), words)  # it would fit any pause
+        ending[:, is_absent] = starting[:, is_absent] = IMPOSSIBLE
         too_late, too_early = _best_so_far(ending[::-1])[::-1], _best_so_far(starting[:, ::-1])[:, ::-1]
         rivals = np.maximum(too_late, too_early)
         return self.score - np.column_stack([rivals[frames, before], rivals[frames, after]])

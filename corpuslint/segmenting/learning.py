@@ -45,7 +45,7 @@ _ROUNDS = (
 
 
 def learn(recordings: Sequence[Recording], beat: Callable[[], None]) -> bytes:
-    readings = _excerpts(map(Reading.of, recordings), len(recordings), LEARNT_SECONDS / 60)
+    readings = _excerpts(_without_copies(map(Reading.of, recordings)), len(recordings), LEARNT_SECONDS / 60)
     return model_of(list(readings), beat).packed()
 
 
@@ -61,6 +61,15 @@ def model_of(offered: Sequence[Reading], beat: Callable[[], None]) -> Model:
         if min(sum(own.frames.sum() for own in fold) for fold in folds) >= _FEWEST_FRAMES:
             model = joined([estimate(fold, traits, prior=seed()) for fold in folds])
     return Model(model, _scale(model, aligned, beat))
+
+
+def _without_copies(readings: Iterable[Reading]) -> Iterator[Reading]:
+    """Drops a text that takes the same time again. Its quirks would seem to be those of the language."""
+    seen = set()
+    for each in readings:
+        if (key := (each.transcript.states.key, round(each.speech.seconds))) not in seen:
+            seen.add(key)
+            yield each
 
 
 def _excerpts(readings: Iterable[Reading], count: int, minutes: float) -> Iterator[Reading]:

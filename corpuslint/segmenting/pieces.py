@@ -12,10 +12,10 @@ from corpuslint.segmenting import CueTiming, Durations, Outcome, Piece, Reason, 
 from corpuslint.segmenting.alignment import Alignment, align
 from corpuslint.segmenting.anchors import anchors_of
 from corpuslint.segmenting.cuts import Cutter
+from corpuslint.segmenting.layout import unwrapped
 from corpuslint.segmenting.learning import model_of
 from corpuslint.segmenting.model import Model
 from corpuslint.segmenting.reading import Reading
-from corpuslint.text.characters import on_one_line
 
 _DOUBT, _PRICE = 3.0, 0.0  # stricter than in any round of learning
 _ENOUGH_FOUND = 0.7
@@ -55,14 +55,14 @@ def _outcome(model: Model, reading: Reading, durations: Durations, beat: Callabl
         passage = transcript.passage_at(place) if first < last else None
         placed.append((place, Piece(start, end, transcript.quoted(first, last), passage, mismatch, reason)))
     for first, last in transcript.asides.tolist():
-        text = on_one_line(transcript.text[first:last])
+        text = unwrapped(transcript.text[first:last])
         placed.append((first, Piece(None, None, text, transcript.passage_at(first), reason=Reason.UNSPOKEN)))
     placed.sort(key=lambda each: each[0])
     return Outcome([piece for _, piece in placed], _cue_timing(reading, alignment, cutter))
 
 
 def _unaligned(reading: Reading) -> Iterator[Piece]:
-    speech, text = reading.speech, on_one_line(reading.transcript.text)
+    speech, text = reading.speech, unwrapped(reading.transcript.text)
     if speech.loud.any() and len(reading.transcript):
         yield Piece(0.0, speech.seconds, text, 0, reason=Reason.WRONG_TEXT)
         return
@@ -116,7 +116,7 @@ class _Ledger(NamedTuple):
         if self.cutter.has_sound[last]:
             start = alignment.ends[first - 1] if first else 0
             end = alignment.starts[last] if last < len(alignment.starts) else None
-            sounds = start + np.flatnonzero(self.cutter.is_sound[start:end])
+            sounds = start + np.flatnonzero(self.cutter.is_unwritten[start:end])
             fewest, most = np.multiply(_FRAMES_OF_A_STATE, pauses[last] - pauses[first])
             if fewest <= len(sounds) <= most:
                 yield _Part(first, last, (sounds[0], sounds[-1] + 1), reason=Reason.MISMATCHED)

@@ -4,10 +4,15 @@ from typing import NamedTuple
 
 from corpuslint.analyses.alignment.gaussians import SHARPNESS, Gaussians
 from corpuslint.analyses.alignment.mfcc import Floats, with_deltas
-from corpuslint.schema.arrays import Positions
+from corpuslint.schema.arrays import Mask, Positions
 from corpuslint.segmenting import Recording
 from corpuslint.segmenting.speech import Speech
 from corpuslint.segmenting.transcript import Transcript
+
+
+class Heard(NamedTuple):
+    terms: Floats  # as `AcousticModel.frame_terms` gives them
+    loud: Mask
 
 
 class Reading(NamedTuple):
@@ -22,5 +27,7 @@ class Reading(NamedTuple):
         """Keeps the start of the speech, and all of the text."""
         return self._replace(speech=self.speech.first(frames))
 
-    def heard(self, model: Gaussians, frames: Positions) -> Floats:
-        return model.terms_of(with_deltas(self.speech.cepstra[frames]), SHARPNESS)
+    def heard(self, model: Gaussians, frames: Positions) -> Heard:
+        return Heard(
+            model.terms_of(with_deltas(self.speech.cepstra[frames]), SHARPNESS), self.speech.loud[frames]
+        )

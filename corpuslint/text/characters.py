@@ -84,14 +84,6 @@ def is_unspaced(character: str) -> bool:
     return is_written and unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS)
 
 
-def on_one_line(text: str) -> str:
-    """A line break is layout. It parts words only in a script that has spaces."""
-    joined = ""
-    for line in filter(None, map(str.strip, text.split("\n"))):
-        joined += line if not joined or (is_unspaced(joined[-1]) and is_unspaced(line[0])) else f" {line}"
-    return joined
-
-
 def code_point(character: str) -> str:
     return f"U+{ord(character):04X}"
 

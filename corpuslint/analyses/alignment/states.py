@@ -74,7 +74,7 @@ class States(NamedTuple):
     def __len__(self) -> int:
         return len(self.traits)
 
-    def take(self, chosen: Indices) -> "States":
+    def take(self, chosen: NDArray[np.intp]) -> "States":
         traits, is_pause, is_unknown, guessed, is_name, key = self
         return States(traits[chosen], is_pause[chosen], is_unknown[chosen], guessed, is_name[chosen], key)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from corpuslint.formats.json_records import Malformed
+from corpuslint.text.characters import is_unspaced
 
 
 class Cue(NamedTuple):
@@ -40,3 +41,11 @@ class Annotations(NamedTuple):
     tiers: Sequence[Tier]
     links: Sequence[Link] = ()
     notes: Sequence[str] = ()  # for the summary, which says each once
+
+
+def on_one_line(text: str) -> str:
+    """A line break is layout. It parts words only in a script that has spaces."""
+    joined = ""
+    for line in filter(None, map(str.strip, text.split("\n"))):
+        joined += line if not joined or (is_unspaced(joined[-1]) and is_unspaced(line[0])) else f" {line}"
+    return joined

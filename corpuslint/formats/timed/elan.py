@@ -8,8 +8,7 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from corpuslint.formats.json_records import Malformed, number_in
-from corpuslint.formats.timed.cues import Annotations, Cue, Link, Tier
-from corpuslint.text.characters import on_one_line
+from corpuslint.formats.timed.cues import Annotations, Cue, Link, Tier, on_one_line
 
 _ID = re.compile(r"""\bANNOTATION_ID\s*=\s*["']([^"']*)""")
 _UNALIGNED = "It is not aligned with the recording. Give it a start and an end in ELAN."

@@ -11,8 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from corpuslint.formats.json_records import Malformed
-from corpuslint.formats.timed.cues import Annotations, Cue, Tier
-from corpuslint.text.characters import on_one_line
+from corpuslint.formats.timed.cues import Annotations, Cue, Tier, on_one_line
 
 _TIME = r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]?\d)(?:[.,](\d{1,3})\d*)?"
 _TIMING = re.compile(rf"\s*{_TIME}\s*[-–—]+\s*>\s*{_TIME}(?:\s|$)")

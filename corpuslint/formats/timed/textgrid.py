@@ -4,8 +4,7 @@ import itertools
 import re
 
 from corpuslint.formats.json_records import Malformed, number_in
-from corpuslint.formats.timed.cues import Annotations, Cue, Tier
-from corpuslint.text.characters import on_one_line
+from corpuslint.formats.timed.cues import Annotations, Cue, Tier, on_one_line
 
 # As Praat reads either form: texts, flags and free-standing numbers count, and all else is a comment.
 _VALUE = re.compile(r'"(?:[^"]|"")*+"|<exists>|(?<![^\s=])[-+]?\.?\d[^\s"]*|![^\n]*')
