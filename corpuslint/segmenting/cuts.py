@@ -19,7 +19,7 @@ from corpuslint.segmenting.reading import Reading
 
 _SURE_WORD, _SURE_WORD_BESIDE_DOUBT = 8, 25  # margins. Chance lets a wrong text fit for some words
 _SILENCE_IN_A_WORD, _FRAMES_OF_A_SIGN = 40, 35  # at most. A sign is a character of a number or of initials
-_SAID = 10  # so much sound without text may be a word
+_SAID, _SAID_BETWEEN_SENTENCES = 10, 15  # so much sound without text may be a word, and no click or breath
 _LONGEST_PAUSE = 150  # in a segment
 _KEPT_BEFORE, _KEPT_AFTER = 14, 25  # a word fades more slowly than it starts
 
@@ -58,10 +58,11 @@ class Cutter:
         self._is_sound = alignment.is_speech & reading.speech.loud
         self.is_spoken = alignment.ends > alignment.starts
         self.is_sure = self.is_spoken & ~_is_in_doubt(alignment.word_margins) & ~self._is_overlong()
-        self.is_unwritten = self._is_sound & (alignment.path == GAP)
         # The rest are for each boundary.
         left, right = np.append(0, alignment.ends), np.append(alignment.starts, len(alignment.path))
-        self.has_sound = _counts(self.is_unwritten, left, right) >= _SAID
+        self.has_sound = _counts(self._is_sound, left, right) >= np.where(self._transcript.breaks < Break.LINE, _SAID, _SAID_BETWEEN_SENTENCES)
+        in_such = self.has_sound[np.searchsorted(left, np.arange(len(alignment.path)), "right") - 1]
+        self.is_unwritten = self._is_sound & ~alignment.in_word & (in_such | (alignment.path == GAP))
         self._is_at_a_gap = self.has_sound | ~np.append(self.is_sure, True) | ~np.append(True, self.is_sure)
         is_parted = (self._transcript.breaks == Break.TURN) | (right - left > _LONGEST_PAUSE)
         self.is_barrier = self._is_at_a_gap | is_parted
