@@ -60,7 +60,8 @@ class Cutter:
         self.is_sure = self.is_spoken & ~_is_in_doubt(alignment.word_margins) & ~self._is_overlong()
         # The rest are for each boundary.
         left, right = np.append(0, alignment.ends), np.append(alignment.starts, len(alignment.path))
-        self.has_sound = _counts(self._is_sound, left, right) >= np.where(self._transcript.breaks < Break.LINE, _SAID, _SAID_BETWEEN_SENTENCES)
+        said = np.where(self._transcript.breaks < Break.LINE, _SAID, _SAID_BETWEEN_SENTENCES)
+        self.has_sound = _counts(self._is_sound, left, right) >= said
         in_such = self.has_sound[np.searchsorted(left, np.arange(len(alignment.path)), "right") - 1]
         self.is_unwritten = self._is_sound & ~alignment.in_word & (in_such | (alignment.path == GAP))
         self._is_at_a_gap = self.has_sound | ~np.append(self.is_sure, True) | ~np.append(True, self.is_sure)

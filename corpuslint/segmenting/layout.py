@@ -1,6 +1,7 @@
 """What the layout of a written text tells: what nobody speaks, and what stands between two words."""
 
 import functools
+import itertools
 import re
 import unicodedata
 from collections import Counter
@@ -84,7 +85,12 @@ def _labels(text: str) -> list[Aside]:
     is_dialogue = any(
         times >= (_FEWEST_TURNS if name[0].isupper() else _FEWEST_TURNS_WITHOUT_CASE) for name, times in turns
     )
-    return [Aside(each.start(), each.end(), True) for each in labels] if is_dialogue else []
+    changes = (before != name for before, name in itertools.pairwise(["", *(each[1] for each in labels)]))
+    return [
+        Aside(each.start(), each.end(), is_turn)
+        for each, is_turn in zip(labels, changes, strict=True)
+        if is_dialogue
+    ]
 
 
 def _heads(text: str) -> list[Aside]:

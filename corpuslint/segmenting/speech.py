@@ -1,7 +1,7 @@
 """The features of a recording of any length. Voices and microphones change, so it is normalised in blocks."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -49,16 +49,15 @@ class Speech(NamedTuple):
 class SpeechExtractor(MfccExtractor):
     most_minutes = 60 * LONGEST_HOURS
 
-    def whole(self) -> Speech:
+    def save(self, path: str, beat: Callable[[], None]) -> None:
         seconds = self._step / self._rate, self._samples / self._channels / self._rate
-        return Speech(*normalised(self.powers), *seconds)
-
-    def save(self, path: str) -> None:
         with open(path, "wb") as file:
-            np.savez(file, *self.whole())
+            np.savez(file, *normalised(self.powers, beat), *seconds)
 
 
-def normalised(powers: Powers | None) -> tuple[NDArray[np.float16], Mask, NDArray[np.float16]]:
+def normalised(
+    powers: Powers | None, beat: Callable[[], None]
+) -> tuple[NDArray[np.float16], Mask, NDArray[np.float16]]:
     """Gives the cepstra, which frames are loud, and their levels. A steady sound counts as silence."""
     frames = 0 if powers is None else len(powers)
     cepstra, levels = np.zeros((frames, COEFFICIENTS), "f2"), np.zeros(frames, "f2")
@@ -66,6 +65,7 @@ def normalised(powers: Powers | None) -> tuple[NDArray[np.float16], Mask, NDArra
     if powers is None:
         return cepstra, loud, levels
     for block in _blocks(powers):
+        beat()
         own = powers[block]
         levels[block] = np.log(own).mean(axis=1)
         if (loudness := loudness_of(own)).varies:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from threadpoolctl import threadpool_limits
 from toy_speech import RATE, sentence, speech
 from toy_talks import talk
 
@@ -28,8 +29,15 @@ def quietly():
 
 def features(path, samples, rate=RATE):
     (extractor := SpeechExtractor(rate, 1)).add(np.ascontiguousarray(samples))
-    extractor.save(path := str(path))
+    extractor.save(path := str(path), quietly)
     return path
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """The aligner runs so in a decoder child. More threads crawl when other tests have the cores."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -127,6 +135,15 @@ def test_names_page_numbers_and_verse_numbers_are_in_no_segment(cut):
     turns = {text.split()[0] for text in SENTENCES[::4]}
     assert turns <= {each.text.split()[0] for each in kept(outcome)}
     assert {"17", "21", "22", "23"} <= {each.text for each in left_out(outcome, Reason.UNSPOKEN)}
+
+
+def test_a_word_that_the_text_drops_is_in_no_segment(cut):
+    lines = list(SENTENCES)
+    for place in range(2, 40, 8):
+        words = lines[place].split()
+        words.remove(max(words[1:-1], key=len))
+        lines[place] = " ".join(words)
+    assert words_kept(cut(" ".join(lines))) >= 35 * 6
 
 
 def test_a_spoken_number_stays_in_its_segment(cut):

@@ -58,14 +58,14 @@ def test_punctuation_stays_with_its_word_and_no_word_is_parted(text, expected):
             ["Hi.", "Yes?", "No."],
         ),
         (
-            "Speaker 1  0:10\nHi.\n\nSpeaker 1  0:15\nNo.",
-            ["Speaker 1  0:10", "Speaker 1  0:15"],
-            ["Hi.", "No."],
+            "Speaker 1  0:10\nHi.\n\nSpeaker 2  0:15\nNo.\nSpeaker 2  0:19\nWhy?",
+            ["Speaker 1  0:10", "Speaker 2  0:15", "Speaker 2  0:19"],
+            ["Hi.", "No. Why?"],
         ),
         (
             "राम: एक\nसीता: दो\nराम: तीन\nराम: चार",
             ["राम:", "सीता:", "राम:", "राम:"],
-            ["एक", "दो", "तीन", "चार"],
+            ["एक", "दो", "तीन चार"],
         ),
         ("LEAR.\nBlow, you winds.\n" * 3, ["LEAR."] * 3, ["Blow, you winds."] * 3),
         ("so it went\nTHE SEA 7\n" * 3, ["THE SEA 7"] * 3, ["so it went so it went so it went"]),

@@ -1,7 +1,6 @@
 """In the child: the features of a recording, the model of a language, and the pieces of a recording."""
 
 import os
-import threading
 import uuid
 from pathlib import Path
 from typing import Any
@@ -28,8 +27,6 @@ from corpuslint.segmenting.speech import SpeechExtractor
 from corpuslint.storage import expect_jobs, open_location
 from corpuslint.storage.blob import Heartbeat
 
-_SECONDS_FOR_A_BEAT = 60  # of audio. Saving it takes a hundredth of a second
-
 
 def _facts(job: Job, decoded: Decoded[Any]) -> list[AudioFacts]:
     header, samples, damage = decoded.header, decoded.samples, decoded.damage
@@ -54,29 +51,15 @@ class _Sink:
     def __init__(self, target: str, rate: int, channels: int, beat: Heartbeat) -> None:
         self.draft, self._beat = f"{target}.{uuid.uuid4().hex}{TEMPORARY}", beat
         self._extractor: SpeechExtractor | None = SpeechExtractor(rate, channels)
-        self._values_a_second, self._seconds = rate * channels, 0.0
 
     def add(self, block: Block) -> None:
         assert self._extractor
-        self._seconds += len(block) / self._values_a_second
         block = block if block.flags.aligned else block.copy()
         self._extractor.add(block if block.itemsize == 2 else rounded(block))
 
     def close(self) -> None:
-        """Saving hours of features is one long step, so it gets time in proportion before it is a stall."""
         assert self._extractor
-        is_saved = threading.Event()
-
-        def keep_beating() -> None:
-            for _ in range(int(self._seconds / _SECONDS_FOR_A_BEAT)):
-                if not is_saved.wait(0.2):
-                    self._beat()
-
-        threading.Thread(target=keep_beating, daemon=True).start()
-        try:
-            self._extractor.save(self.draft)
-        finally:
-            is_saved.set()
+        self._extractor.save(self.draft, self._beat)
         self._extractor = None  # one file may have thousands of views
 
 
