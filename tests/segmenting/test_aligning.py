@@ -137,13 +137,15 @@ def test_names_page_numbers_and_verse_numbers_are_in_no_segment(cut):
     assert {"17", "21", "22", "23"} <= {each.text for each in left_out(outcome, Reason.UNSPOKEN)}
 
 
-def test_a_word_that_the_text_drops_is_in_no_segment(cut):
-    lines = list(SENTENCES)
-    for place in range(2, 40, 8):
-        words = lines[place].split()
-        words.remove(max(words[1:-1], key=len))
-        lines[place] = " ".join(words)
-    assert words_kept(cut(" ".join(lines))) >= 35 * 6
+def test_most_long_words_that_the_text_drops_are_left_out(cut):
+    dropped = [
+        6 * line + max(range(1, 5), key=lambda at: len(SENTENCES[line].split()[at]))
+        for line in range(0, 40, 2)
+    ]
+    outcome = cut(" ".join(word for place, (_, _, word) in enumerate(TALK.words) if place not in dropped))
+    middles = [sum(TALK.words[place][:2]) / 2 for place in dropped]
+    missed = [middle for middle in middles for each in kept(outcome) if each.start < middle < each.end]
+    assert len(missed) < len(dropped) / 3
 
 
 def test_a_spoken_number_stays_in_its_segment(cut):
