@@ -1,13 +1,11 @@
 """Clips that each have a text file of the same name beside them, as the Montreal Forced Aligner reads."""
 
-import contextlib
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.fields import VIDEO_EXTENSIONS, timed_form
 from corpuslint.formats.folders.reader import (
@@ -24,7 +22,6 @@ from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.paths import routes_in
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.roles import split_folders
-from corpuslint.formats.sniffing import legacy_encoding
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.schema.urls import is_url, run_threads
 from corpuslint.settings.options import Reading
@@ -40,7 +37,6 @@ _NO_TRANSCRIPT = re.compile(
 )
 _NO_SPEAKER = ("", "wav", "wavs", "audio", "audios", "clips", "data", "flac", "mp3", "recordings")
 _REQUESTS_AT_ONCE, _TEXTS_AT_ONCE, _TEXTS_SAMPLED = 16, 1024, 16
-_BYTES_THAT_TELL_AN_ENCODING = 2000  # one sentence is too short
 _MAX_BYTES = 16 << 20  # a hundred hours of speech, at three bytes a letter
 
 
@@ -126,7 +122,7 @@ def _entries(partners: list[tuple[str, str | None, str | None]], tree: Tree) -> 
 
 
 def _with_texts(entries: list[Entry], input: Input, options: Reading) -> Iterator[Entry]:
-    read = partial(_with_text, input=input, encoding=options.encoding)
+    read = partial(_with_text, folder=input.path, encoding=options.encoding)
     with run_threads(_REQUESTS_AT_ONCE) as pool:  # behind a URL, each text is a request to wait for
         for start in range(0, len(entries), _TEXTS_AT_ONCE):
             yield from (pool.map if is_url(input.path) else map)(
@@ -134,18 +130,18 @@ def _with_texts(entries: list[Entry], input: Input, options: Reading) -> Iterato
             )
 
 
-def _with_text(entry: Entry, input: Input, encoding: str | None) -> Entry:
+def _with_text(entry: Entry, folder: str, encoding: str | None) -> Entry:
     if entry.problem:
         return entry
     try:
-        text = _text_in(os.path.join(input.path, entry.file), input, encoding)
+        text = _text_in(os.path.join(folder, entry.file), encoding)
     except Malformed as problem:
         return entry._replace(problem=problem)
     lines = [line for line in re.split("[\r\n]+", text) if line.strip()]
     return entry._replace(transcript=" ".join(lines), written=text)
 
 
-def _text_in(path: str, input: Input, encoding: str | None) -> str:
+def _text_in(path: str, encoding: str | None) -> str:
     if not files.is_file(path):
         raise Malformed("It is not a regular file, or is a link to nothing.", "missing-transcript")
     if (size := files.size_of(path)) > _MAX_BYTES:
@@ -158,21 +154,10 @@ def _text_in(path: str, input: Input, encoding: str | None) -> str:
         raise Malformed("Permission to read it is denied.") from None
     if found := wide_encoding(data):
         encoding = found
-    elif is_utf8(data):
+    elif is_utf8(data) or not encoding:  # one sentence is too short to tell a legacy encoding by
         encoding = "utf-8"
-    elif not encoding:
-        encoding = _guessed(data, path, input) or "utf-8"
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeError:
         message = f"It is not {encoding.upper()}. Save it as UTF-8, or name its encoding with --encoding."
         raise Malformed(message, "invalid-encoding") from None
-
-
-def _guessed(data: bytes, path: str, input: Input) -> str | None:
-    with contextlib.suppress(UsageError):  # one file of thousands must not stop the run
-        if len(data) >= _BYTES_THAT_TELL_AN_ENCODING and (found := legacy_encoding([data], None, path)):
-            note = f"{input.given}: read a text that is not UTF-8 as {found[0]}. --encoding chooses."
-            input.notes += [note] * (note not in input.notes)
-            return found[0]
-    return None
