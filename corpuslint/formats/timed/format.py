@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.fields import timed_form
-from corpuslint.formats.folders.reader import legible
+from corpuslint.formats.folders.reader import is_audio, legible
 from corpuslint.formats.folders.sidecar import partners_in
 from corpuslint.formats.json_records import Malformed
 from corpuslint.formats.paths import routes_in, spread
@@ -54,9 +54,10 @@ def form_of_folder(folder: str, routes: list[str], wanted: str | None = None) ->
     if not (forms := {route: form for route in routes if (form := timed_form(route))}):
         return None
     counts = Counter(forms.values())
-    plain = {os.path.basename(stem) for stem, audio, text in partners_in(routes) if audio and text}
-    if wanted in counts or (plain and wanted in _PLAIN):
+    pairs = [(stem, audio) for stem, audio, text in partners_in(routes) if audio and text]
+    if wanted in counts or (pairs and wanted in _PLAIN):
         return wanted
+    plain = {os.path.basename(stem) for stem, audio in pairs if is_audio(audio)}  # a video is no clip
     # Whisper writes both, and its plain text is that of the whole recording.
     subtitles = [route for route, form in forms.items() if plain and form in ("srt", "vtt")]
     if _have_several_cues([os.path.join(folder, route) for route in subtitles]):
