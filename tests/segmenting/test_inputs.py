@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import pytest
 import soundfile
-from builders import check, clip, encoded, everything_in, jsonl, manifest, noise, put, spoken
+from builders import check, clip, encoded, everything_in, jsonl, manifest, noise, put, read_csv, spoken
 from stored_forms import every_form, made
 from toy_talks import segment, subtitles
 
@@ -91,7 +91,7 @@ def test_a_named_recording_is_not_read_as_the_folder_that_it_lies_in(given):
     Path(clip("my test.wav")).rename("my test.mkv")
     text = "Это старая книга, которую сохранили в Блокноте много лет тому назад.\n" * 40
     put("my test.txt", text.encode("cp1251"))
-    assert texts(given("my test.mkv")) == {"my test.mkv": [text]}
+    assert texts(given("my test.mkv", encoding="cp1251")) == {"my test.mkv": [text]}
     assert "split" not in Path("cut/segments.csv").read_text()
 
 
@@ -198,6 +198,29 @@ def test_a_short_clip_whose_header_has_no_length_passes_through():
     put("d/a.flac", bytes(data))
     put("d/a.txt", "yes")
     assert segment("d").segments[["end", "text"]].values.tolist() == [[1.5, "yes"]]
+
+
+def test_a_stale_duration_is_not_taken_for_a_span(given):
+    rows = [
+        {"audio_filepath": str(clip(f"{text}.wav", samples)), "duration": 0.25, "text": text}
+        for text, samples in (("short", 6400), ("long", 16_000))
+    ]
+    assert texts(given(jsonl("m.jsonl", rows))) == {"long.wav": ["long"]}
+    assert [(row["end"], row["text"]) for row in read_csv("cut/segments.csv")] == [("0.4", "short")]
+
+
+def test_a_text_of_megabytes_can_be_left_out():
+    put("talks/book.txt", "word " * 1_300_000)
+    put("talks/book.mp3", "<html>" * 99)
+    assert segment("talks").left_out.text.str.count("word").sum() == 1_300_000
+
+
+def test_a_plain_text_beside_a_video_does_not_displace_its_cues():
+    Path(clip("d/a.wav")).rename("d/a.mkv")
+    put("d/a.txt", "A description")
+    put("d/a.stm", "a 1 ann 0 0.5 yes\n")
+    for wanted, text in ((None, "yes"), ("txt", "A description")):
+        assert list(check("d", depth="manifest", text_column=wanted).utterances.transcript) == [text]
 
 
 def test_a_test_set_stays_one():

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.findings import drafted, joined_drafts, open_errors, run_rule
+from corpuslint.engine.lengths import with_lengths
 from corpuslint.engine.workspace import Workspace
 from corpuslint.formats.folders.reader import FolderCells
 from corpuslint.formats.folders.sidecar import Sidecar
@@ -139,7 +140,8 @@ def _sort_batch(
     workspace: Workspace, extent: Extent, rows: Spool, to_unpack: Spool, folder: Path
 ) -> dict[str, float]:
     """Returns the bytes of each file that is still to be unpacked."""
-    batch = workspace.as_measured(extent)
+    # A duration without an offset selects no span. If it is stale, the text is still that of the whole file.
+    batch = with_lengths(workspace.as_measured(extent).changed({"cut": None}))
     is_timed = isinstance(batch.context.format, TimedText)
     problems = joined_drafts(list(filter(None, [workspace.evidence.problems.get(extent.number)])))
     problems = conform(problems.schema, len(problems), by_name(problems) | {"fixed": False})

@@ -50,6 +50,7 @@ _NO_LETTERS = "no-letters"
 _WHY_NOTHING = {
     Reason.WRONG_TEXT: "None of its text is spoken in it. The text may be that of another recording.",
     Reason.UNSPOKEN: "No speech was found in it.",
+    Reason.NO_PAUSE: "It has no pauses that suit the limits. Raise --max-duration, or lower --min-duration.",
     _NO_LETTERS: "Its text has no letters to align.",
 }
 _CELL = re.compile(rf".{{1,{CELL_CHARACTERS // 2}}}(?: |$)|.{{{CELL_CHARACTERS // 2}}}")
@@ -198,15 +199,13 @@ def _in_cells(pieces: pa.Table) -> pa.Table:
     """Puts what is left out on one line, and a text that no spreadsheet's cell holds into several rows."""
     if not (is_lost := present(pieces["reason"])).any():
         return pieces
-    texts = pc.fill_null(pieces["text"], "").to_numpy()
-    counts, cells = np.ones(len(pieces), np.intp), texts[:, None].tolist()
+    cells = [[text] for text in pc.fill_null(pieces["text"], "").to_pylist()]
     for row in np.flatnonzero(is_lost).tolist():
-        cells[row] = [each.strip() for each in _CELL.findall(" ".join(texts[row].split()))] or [""]
-        counts[row] = len(cells[row])
-    is_first = np.zeros(counts.sum(), bool)
-    is_first[np.cumsum(counts) - counts] = True
-    pieces = pieces.take(np.repeat(np.arange(len(counts)), counts))
-    changes = {name: only(is_first, pieces[name]) for name in ("start", "end", "seconds")}
-    return with_columns(
-        pieces, changes | {"text": pa.array([each for own in cells for each in own], pa.string())}
-    )
+        cells[row] = [each.strip() for each in _CELL.findall(" ".join(cells[row][0].split()))] or [""]
+    texts = pa.array(cells)
+    owners = pc.list_parent_indices(texts).to_numpy()
+    pieces = pieces.drop_columns("text").take(owners)  # or each cell would bring a copy of the whole book
+    changes = {
+        name: only(np.diff(owners, prepend=-1) > 0, pieces[name]) for name in ("start", "end", "seconds")
+    }
+    return with_columns(pieces, changes | {"text": texts.values})
