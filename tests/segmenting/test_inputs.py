@@ -257,6 +257,7 @@ def test_the_next_command_works_beside_a_config_for_other_inputs():
         ("m.csv", {"output": "mine"}, "mine/segments.csv was not written by corpuslint segment"),
         ("m.csv", {"output": "out"}, "out/summary.json was not written by corpuslint segment"),
         ("m0.wav", {}, "m0.wav has no text beside it"),
+        ("talk.txt", {}, "Talk.wav has no text beside it. Add Talk.txt"),
         ("prose.txt", {}, "No recording of its name lies beside prose.txt"),
         ("spans.csv", {}, "its column 'start_ms' may select"),
     ],
@@ -265,6 +266,7 @@ def test_bad_usage_changes_nothing(inputs, options, words):
     segment(spoken("m.csv", ["yes"]))
     put("out/summary.json", '{"corpuslint_version": "1"}')
     put("prose.txt", "Once upon a time.")
+    clip("Talk.wav"), put("talk.txt", "yes")
     put("mine/segments.csv", "mine")
     put(clip("d/a.wav").with_suffix(".txt"), "yes")
     put("spans.csv", "path,start_ms,text\nm0.wav,0,a\nm0.wav,900,b\n")

@@ -39,20 +39,17 @@ def align(sources: Sources, measurer: Measurer, shelf: Shelf, durations: Duratio
         if members := [each for each in members if not each.heard.reason]:
             sample = [each for each in sample if not each.heard.reason]
             sample += members[: not any(each.is_cut for each in sample)]
-            made_from = [(each.features.name, each.text_key) for each in sample]
-            model = shelf.place(members[0].unit, "model", version, made_from)
+            model = shelf.place(members[0].unit, "model", version, [each.key for each in sample])
             languages.append((model, members))
             if not stored(model):
                 lessons[model] = Order([str(each.recording) for each in sample]), np.inf
     _carry_out(LEARNING, lessons, measurer)
     orders = {}
     for model, members in languages:
-        (unpacked := measurer.scratch / model.name).write_bytes(stored(model) or b"")
         for each in members:
-            made_from = [(each.features.name, each.text_key)]
-            each.pieces = shelf.place(each.unit, "pieces", model.name, made_from, durations)
+            each.pieces = shelf.place(each.unit, "pieces", model.name, each.key, durations)
             if not stored(each.pieces):
-                orders[each.pieces] = Order([str(each.recording)], str(unpacked), durations), each.seconds
+                orders[each.pieces] = Order([str(each.recording)], str(model), durations), each.seconds
     _carry_out(ALIGNING, orders, measurer)
     return {"decoded": decoded, "learnt": len(lessons), "aligned": len(orders)}
 

@@ -47,21 +47,25 @@ def _with_partners(inputs: list[Input]) -> Iterator[Input]:
     for (folder, role), named in by_folder.items():
         names = [os.path.basename(each.path) for each in named]
         routes = _routes_of(names, files.listing(folder), subtitled)
-        own = [each for each, name in zip(named, names, strict=True) if name in routes or is_recording(name)]
+        taken = set(routes)
+        own = [each for each, name in zip(named, names, strict=True) if name in taken or is_recording(name)]
         joined |= dict.fromkeys(each.path for each in own)
-        if routes and all(map(is_recording, routes)):
-            stem = os.path.splitext(os.path.basename(own[0].path))[0]
-            raise UsageError(f"{own[0].given} has no text beside it. Add {stem}.txt or {stem}.srt.")
-        if routes:
-            given = os.path.dirname(own[0].given)
-            split = plain_split(os.path.basename(given))  # a talk may be called anything
-            joined[own[0].path] = Input(
-                given or ".", folder, role=role or role_of(split or ""), named=split, routes=sorted(routes)
+        if not routes:
+            continue
+        given = os.path.dirname(own[0].given)
+        if not (_plain_pairs(routes) or any(map(timed_form, routes))):
+            stem = os.path.splitext(name := next(filter(is_recording, routes)))[0]
+            raise UsageError(
+                f"{os.path.join(given, name)} has no text beside it. Add {stem}.txt or {stem}.srt."
             )
+        split = plain_split(os.path.basename(given))  # a talk may be called anything
+        joined[own[0].path] = Input(
+            given or ".", folder, role=role or role_of(split or ""), named=split, routes=routes
+        )
     return filter(None, (joined.get(each.path, each) for each in inputs))
 
 
-def _routes_of(named: list[str], listed: list[str], subtitled: set[str]) -> set[str]:
+def _routes_of(named: list[str], listed: list[str], subtitled: set[str]) -> list[str]:
     """Leaves out a .txt file that can only be a manifest, and subtitles that find their own recording."""
     beside = sorted({*listed, *named})
     recordings = {name_of(each) for each in named if is_recording(each)}
@@ -73,7 +77,11 @@ def _routes_of(named: list[str], listed: list[str], subtitled: set[str]) -> set[
     untold -= subtitled
     texts |= {each for each in beside if not is_recording(each) and _names(each) & untold}
     audio = [each for each in beside if is_recording(each) and name_of(each) in wanted]
-    return {*audio, *texts} if audio else set()
+    return sorted({*audio, *texts}) if audio else []
+
+
+def _plain_pairs(routes: list[str]) -> list[tuple[str, str]]:
+    return [(audio, text) for _, audio, text in partners_in(routes) if audio and text]
 
 
 def _each_recording_once(input: Input, wanted: str | None) -> list[Input]:
@@ -81,7 +89,7 @@ def _each_recording_once(input: Input, wanted: str | None) -> list[Input]:
     if not (input.routes or (input.folder == input.path and not input.files)):
         return [input]
     routes = input.routes or routes_in(input.path)
-    pairs = [(audio, text) for _, audio, text in partners_in(routes) if audio and text]
+    pairs = _plain_pairs(routes)
     best: dict[str, str | None] = {
         text: audio for audio, text in sorted(pairs, key=lambda pair: -preference(pair[0]))
     }

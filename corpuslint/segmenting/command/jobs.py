@@ -21,6 +21,7 @@ from corpuslint.schema.jobs import Worker
 from corpuslint.schema.locations import Conversion, Job
 from corpuslint.segmenting import LONGEST_HOURS, Recording
 from corpuslint.segmenting.command import Order, Packed
+from corpuslint.segmenting.command.shelf import fetched
 from corpuslint.segmenting.learning import learn
 from corpuslint.segmenting.pieces import segment
 from corpuslint.segmenting.speech import SpeechExtractor
@@ -120,5 +121,5 @@ class Aligner(_Compiled):
     def work(self, item: str) -> list[Packed]:
         order, (recording,) = _opened(item)
         assert order.durations
-        outcome = segment(Path(order.model).read_bytes(), recording, order.durations, self._beat)
+        outcome = segment(fetched(Path(order.model)), recording, order.durations, self._beat)
         return [Packed(msgspec.msgpack.encode(outcome, enc_hook=lambda number: number.item()))]

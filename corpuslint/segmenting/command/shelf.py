@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
+from corpuslint.errors import RunError
 from corpuslint.outputs.spool import TEMPORARY
 from corpuslint.schema.arrays import Keys
 
@@ -64,3 +65,10 @@ def stored(path: Path) -> bytes | None:
         if xxhash.xxh3_64_digest(data := whole[_CHECKSUM_BYTES:]) == whole[:_CHECKSUM_BYTES]:
             return data
     return None
+
+
+def fetched(path: Path) -> bytes:
+    """Returns what this run has stored or found."""
+    if not (data := stored(path)):
+        raise RunError(f"{path} has left the cache during the run. Run the same command again.")
+    return data

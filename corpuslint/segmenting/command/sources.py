@@ -61,7 +61,7 @@ class Source:
     is_cut: bool
     features: Path
     recording: Path  # in the scratch folder
-    text_key: int
+    key: int  # of its audio and its text
     subset: Subset | None  # None if the text has no letters
     heard: Heard = Heard()  # noqa: RUF009 - a tuple
     pieces: Path | None = None
@@ -150,11 +150,12 @@ class Sources:
         return Source(
             first["row"], audio["name"], audio["unit"], {name: audio[name] for name in fields},
             audio["seconds"] or max(row["end"] or 0 for row in rows), first["is_cut"], features, recording,
-            key_of(passages), self._subset(first, " ".join(each.text for each in passages)), heard,
+            key_of(features.name, passages), self._subset(first, passages), heard,
         )  # fmt: skip
 
-    def _subset(self, row: Row, text: str) -> Subset | None:
+    def _subset(self, row: Row, passages: list[Passage]) -> Subset | None:
         """A long text shows its own language, so one folder may hold several."""
+        text = " ".join(each.text for each in passages)
         found, _ = subsets_of(row["input"], pa.array([text]), pa.array([row["language"]], pa.string()))
         for subset, letters in found.items():
             if letters.total() >= _LETTERS_THAT_TELL_A_LANGUAGE:

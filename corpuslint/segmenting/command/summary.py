@@ -4,6 +4,7 @@ import os
 import shlex
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class Tally:
     passed: int = 0
     has_urls: bool = False
     # By reason: the rows, their seconds and their words.
-    amounts: dict[str, Any] = field(default_factory=dict)
+    amounts: defaultdict[str, Any] = field(default_factory=lambda: defaultdict(partial(np.zeros, 3)))
     losses: Counter[str] = field(default_factory=Counter)
     named: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     timings: list[dict[str, Any]] = field(default_factory=list)
@@ -85,11 +86,8 @@ class Tally:
         seconds = np.nan_to_num(numbers(pieces["seconds"]))
         for reason in pc.unique(reasons).to_pylist():
             own = mask(pc.equal(reasons, reason))
-            self._count(reason, np.array([own.sum(), seconds[own].sum(), words[own].sum()]))
+            self.amounts[reason] += own.sum(), seconds[own].sum(), words[own].sum()
         self.has_urls |= bool(are_urls(pieces["path"])[~present(pieces["reason"])].any())
-
-    def _count(self, reason: str, amount: Any) -> None:
-        self.amounts[reason] = self.amounts.get(reason, 0) + amount
 
     def merge(self, other: "Tally") -> None:
         self.seconds += other.seconds
@@ -99,7 +97,7 @@ class Tally:
         self.losses += other.losses
         self.timings += other.timings
         for reason, amount in other.amounts.items():
-            self._count(reason, amount)
+            self.amounts[reason] += amount
         for reason, named in other.named.items():
             for name, message in named.items():
                 self._name(reason, name, message)
@@ -160,7 +158,7 @@ def _next_command(options: Options, has_urls: bool) -> str:
 def summarize(evidence: Evidence, options: Options, tally: Tally, work: dict[str, int]) -> dict[str, Any]:
     notes = _notes(evidence, tally)
     amounts = sorted(tally.amounts.items(), key=lambda each: (-each[1][1], -each[1][2], each[0]))
-    kept = _amount(tally.amounts.get(_KEPT, np.zeros(3)))
+    kept = _amount(tally.amounts[_KEPT])
     return {
         "command": "segment",
         "corpuslint_version": __version__,

@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.engine.workspace import Workspace
-from corpuslint.errors import RunError
 from corpuslint.formats.paths import relative_to
 from corpuslint.formats.reading import Input
 from corpuslint.formats.writers.base import as_lines, csv_quoted
@@ -39,7 +38,7 @@ from corpuslint.schema.arrays import (
 )
 from corpuslint.segmenting import Durations, Outcome, Passage, Piece, Reason, Recording
 from corpuslint.segmenting.command.rows import ROWS, milliseconds
-from corpuslint.segmenting.command.shelf import stored
+from corpuslint.segmenting.command.shelf import fetched
 from corpuslint.segmenting.command.sources import Row, Source
 from corpuslint.segmenting.command.summary import Tally, place_of
 
@@ -148,9 +147,7 @@ def _as_they_are(table: pa.Table) -> pa.Table:
 
 def _outcome(source: Source, passages: Sequence[Passage]) -> Outcome:
     if source.pieces:
-        if not (data := stored(source.pieces)):
-            raise RunError(f"{source.pieces} has left the cache during the run. Run the same command again.")
-        return msgspec.msgpack.decode(data, type=Outcome)
+        return msgspec.msgpack.decode(fetched(source.pieces), type=Outcome)
     seconds, text = source.heard.seconds, " ".join(each.text for each in passages)
     reason = cast(Reason, source.heard.reason or _NO_LETTERS)
     return Outcome([Piece(seconds and 0.0, seconds, text, None, reason=reason)])
