@@ -84,6 +84,12 @@ def test_subtitles_without_their_recording_are_one_loss():
         load_report("cut")
 
 
+def test_a_plain_text_without_its_recording_keeps_its_words():
+    put(clip("d/a.wav").with_suffix(".txt"), "yes")
+    put("d/b.txt", "one\ntwo")
+    assert segment("d").left_out[["text", "reason"]].values.tolist() == [["one two", "missing-audio"]]
+
+
 def test_a_named_recording_is_not_read_as_the_folder_that_it_lies_in(given):
     put("wav.scp", "u absent.wav\n")
     put("text", "u no\n")

@@ -122,7 +122,7 @@ def _entries(partners: list[tuple[str, str | None, str | None]], tree: Tree) -> 
 
 
 def _with_texts(entries: list[Entry], input: Input, options: Reading) -> Iterator[Entry]:
-    read = partial(_with_text, folder=input.path, encoding=options.encoding)
+    read = partial(_with_text, input=input, encoding=options.encoding)
     with run_threads(_REQUESTS_AT_ONCE) as pool:  # behind a URL, each text is a request to wait for
         for start in range(0, len(entries), _TEXTS_AT_ONCE):
             yield from (pool.map if is_url(input.path) else map)(
@@ -130,13 +130,13 @@ def _with_texts(entries: list[Entry], input: Input, options: Reading) -> Iterato
             )
 
 
-def _with_text(entry: Entry, folder: str, encoding: str | None) -> Entry:
-    if entry.problem:
+def _with_text(entry: Entry, input: Input, encoding: str | None) -> Entry:
+    if entry.problem and (entry.audio or not input.is_to_be_cut):  # `segment` lists the words that it loses
         return entry
     try:
-        text = _text_in(os.path.join(folder, entry.file), encoding)
+        text = _text_in(os.path.join(input.path, entry.file), encoding)
     except Malformed as problem:
-        return entry._replace(problem=problem)
+        return entry._replace(problem=entry.problem or problem)
     lines = [line for line in re.split("[\r\n]+", text) if line.strip()]
     return entry._replace(transcript=" ".join(lines), written=text)
 
