@@ -30,7 +30,7 @@ class Alignment(NamedTuple):
     cut_margins: Floats  # for a segment that ends at each frame, and for one that starts there
     starts: Indices  # the first frame of each word
     ends: Indices  # the frame after its last. It is the same if the word is not spoken
-    word_margins: Floats
+    word_margins: Floats  # how much worse it would be to skip each
 
     def misfit(self, start: int, end: int) -> float:
         return misfit_of(float(self.gains[start:end].sum()), int(self.is_speech[start:end].sum()))
@@ -50,8 +50,8 @@ def align(
     path, gains = np.full(len(loud), GAP, np.int32), np.zeros(len(loud), np.float32)
     is_speech, cut_margins = loud.copy(), np.zeros((len(loud), 2), np.float32)
     word_margins = np.zeros(len(transcript), np.float32)
-    ends = [Anchor(0, 0), *anchors, Anchor(len(loud), len(transcript))] if anchors else []
-    for left, right in itertools.pairwise(ends):
+    points = [Anchor(0, 0), *anchors, Anchor(len(loud), len(transcript))] if anchors else []
+    for left, right in itertools.pairwise(points):
         frames, words = _within_reach(left, right, transcript)
         if len(frames) < _FEWEST_FRAMES or not len(words):
             continue
@@ -65,9 +65,9 @@ def align(
     in_word = (path != GAP) & ~transcript.states.is_pause[path]
     spoken = np.flatnonzero(in_word)
     counts = np.searchsorted(path[spoken], transcript.pauses)  # of the frames of words before each boundary
-    after = np.append(0, spoken + 1)
-    starts = np.where(counts[1:] > counts[:-1], np.append(spoken, 0)[counts[:-1]], after[counts[1:]])
-    return Alignment(path, gains, is_speech, in_word, cut_margins, starts, after[counts[1:]], word_margins)
+    ends = np.append(0, spoken + 1)[counts[1:]]
+    starts = np.where(np.diff(counts) > 0, np.append(spoken, 0)[counts[:-1]], ends)
+    return Alignment(path, gains, is_speech, in_word, cut_margins, starts, ends, word_margins)
 
 
 def _within_reach(left: Anchor, right: Anchor, transcript: Transcript) -> tuple[Positions, Positions]:

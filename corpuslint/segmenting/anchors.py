@@ -21,11 +21,12 @@ _SHARE_OF_SILENCE = 0.2  # so that no window is endless
 _FEWEST_LOUD_FRAMES = 15
 _TILE, _HOP, _LEAD = 1000, 600, 150  # states. A tile starts so many before the place that is expected
 _STATES_OF_A_FRAME = 0.8  # of a loud one, about
-_PRICE = 0.33
+_PRICE = 0.33  # of a frame in a gap
+_SAMPLED = 5  # one frame and one state in so many show how widely the fits vary
 _USUAL_TILES, _WIDE_TILES, _FREE_TILES, _FREE_SEARCHES = 3, 16, 300, 2
 _GOOD_FIT = 4.0  # one odd sound may fit far better, and says no more
 _AROUND = 75  # frames on each side of an anchor, which must fit well
-_DOUBT_OF_MORE_TILES = 0.1
+_DOUBT_OF_MORE_TILES = 0.1  # the best of many wrong ones fits better
 
 
 class Anchor(NamedTuple):
@@ -35,8 +36,8 @@ class Anchor(NamedTuple):
 
 class _Match(NamedTuple):
     anchor: Anchor
-    evidence: float
-    first: int  # the states at which the window starts and ends
+    evidence: float  # in deviations of what chance gives, about
+    first: int  # the states at which the stretch that fits starts and ends
     last: int
 
 
@@ -65,11 +66,12 @@ def anchors_of(model: Gaussians, reading: Reading, doubt: float, beat: Callable[
         # The search widens at ever longer intervals, so a long stretch without text costs little.
         is_due = lost.bit_count() == 1 or number == len(windows) - 1
         wide = min(_WIDE_TILES * lost**2, tiles) * is_due
-        count = max(2 * (lost & -lost) or _USUAL_TILES, wide * (wide <= credit))
+        wide *= wide <= credit
+        count = max(2 * (lost & -lost) or _USUAL_TILES, wide)  # the first is 2, 4, 2, 8, 2, 4, 2, 16...
         guessed = place + guide(window[0]) - guide(since)
         places = list(itertools.islice(_places(place, guessed, states), count))
         if not (found := match(window, places)):
-            lost, credit = lost + 1, credit - wide * (wide <= credit)
+            lost, credit = lost + 1, credit - wide
             continue
         matches.append(found)
         place, since, earlier = found.last, window[-1], found
@@ -110,12 +112,13 @@ def _first_match(
     needed: float,
     beat: Callable[[], None],
 ) -> _Match | None:
+    """Tries the tile at each place in turn, until one has more evidence than is needed."""
     heard, transcript, best = reading.heard(model, window), reading.transcript, -math.inf
 
     def lattice_of(words: Positions) -> GappedLattice:
         beat()
         lattice = GappedLattice(model, heard, transcript, words, _PRICE)
-        lattice.tolls[[0, -1]] = 0
+        lattice.tolls[[0, -1]] = 0  # the window may lie anywhere in the tile
         return lattice
 
     for place in places:
@@ -125,7 +128,9 @@ def _first_match(
         if (lattice := lattice_of(words)).score <= best:
             continue
         best = lattice.score
-        chance = lattice.fits[::5, ::5][heard.loud[::5]].std() * math.sqrt(heard.loud.sum())
+        chance = lattice.fits[np.flatnonzero(heard.loud)[::_SAMPLED], ::_SAMPLED].std() * math.sqrt(
+            heard.loud.sum()
+        )
         evidence = (best - lattice_of(words[::-1]).score) / chance
         if evidence > needed and (found := _anchored(lattice, window, words, evidence)):
             return found
@@ -147,11 +152,7 @@ def _anchored(lattice: GappedLattice, window: Positions, words: Positions, evide
     )
     chosen = starts[(np.minimum(before, after) - np.diff(spoken)[starts - 1]).argmax()]
     anchor = Anchor(int(window[spoken[chosen]]), int(words[word[chosen]]))
-    own = (
-        path[spoken[chosen]]
-        + np.array([-1, 1]) * _STATES_OF_A_FRAME * np.array([chosen, len(spoken) - chosen]) * 0.7
-    )
-    return _Match(anchor, evidence, *(int(lattice.states[0] + each) for each in own))
+    return _Match(anchor, evidence, *lattice.states[path[spoken[[0, -1]]]].tolist())
 
 
 def _heaviest_chain(matches: list[_Match]) -> list[Anchor]:

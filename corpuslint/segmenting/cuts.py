@@ -20,6 +20,7 @@ from corpuslint.segmenting.reading import Reading
 _SURE_WORD, _SURE_WORD_BESIDE_DOUBT = 8, 25  # margins. Chance lets a wrong text fit for some words
 _SILENCE_IN_A_WORD, _FRAMES_OF_A_SIGN = 40, 35  # at most. A sign is a character of a number or of initials
 _SAID, _SAID_BETWEEN_SENTENCES = 10, 15  # so much sound without text may be a word, and no click or breath
+_CLEAR_FIT, _AROUND = 1.2, 100  # of a frame of the words near by. Below it, a pause may hold bits of them
 _LONGEST_PAUSE = 150  # in a segment
 _KEPT_BEFORE, _KEPT_AFTER = 14, 25  # a word fades more slowly than it starts
 
@@ -53,29 +54,41 @@ class Edges(NamedTuple):
 
 
 class Cutter:
+    """`is_spoken` and `is_sure` go by word, and `has_sound` and `is_barrier` by boundary."""
+
     def __init__(self, reading: Reading, alignment: Alignment) -> None:
         self._speech, self._transcript, self._alignment = reading.speech, reading.transcript, alignment
         self._is_sound = alignment.is_speech & reading.speech.loud
         self.is_spoken = alignment.ends > alignment.starts
         self.is_sure = self.is_spoken & ~_is_in_doubt(alignment.word_margins) & ~self._is_overlong()
-        # The rest are for each boundary.
         left, right = np.append(0, alignment.ends), np.append(alignment.starts, len(alignment.path))
-        said = np.where(self._transcript.breaks < Break.LINE, _SAID, _SAID_BETWEEN_SENTENCES)
-        self.has_sound = _counts(self._is_sound, left, right) >= said
-        in_such = self.has_sound[np.searchsorted(left, np.arange(len(alignment.path)), "right") - 1]
-        self.is_unwritten = self._is_sound & ~alignment.in_word & (in_such | (alignment.path == GAP))
+        self.has_sound, self.is_unwritten = self._unwritten(left, right)
         self._is_at_a_gap = self.has_sound | ~np.append(self.is_sure, True) | ~np.append(True, self.is_sure)
         is_parted = (self._transcript.breaks == Break.TURN) | (right - left > _LONGEST_PAUSE)
         self.is_barrier = self._is_at_a_gap | is_parted
         self.starts, self.ends = self._edges()
+
+    def _unwritten(self, left: Positions, right: Positions) -> tuple[Mask, Mask]:
+        """Marks the boundaries at which something is said that the text lacks, and the frames of such sounds.
+
+        One word is too short to open a gap, so it lies in a pause.
+        """
+        alignment, frames = self._alignment, len(self._is_sound)
+        near = np.maximum(left - _AROUND, 0), np.minimum(right + _AROUND, frames)
+        is_clear = _sums((alignment.gains - _CLEAR_FIT) * alignment.in_word, *near) > 0
+        in_gap = self._is_sound & (alignment.path == GAP)
+        sounds = np.where(is_clear, _sums(self._is_sound, left, right), _sums(in_gap, left, right))
+        has_sound = sounds >= np.where(self._transcript.breaks < Break.LINE, _SAID, _SAID_BETWEEN_SENTENCES)
+        in_those = np.repeat(has_sound, np.diff(left, append=frames)) & ~alignment.in_word
+        return has_sound, in_gap | (self._is_sound & in_those)
 
     def _is_overlong(self) -> Mask:
         """Marks the words that hold too much silence, and the numbers that hold too much speech."""
         transcript, starts, ends = self._transcript, self._alignment.starts, self._alignment.ends
         is_unknown = transcript.states.is_unknown[transcript.pauses[:-1] + 1]
         room = _FRAMES_OF_A_SIGN * (np.diff(transcript.words)[:, 0] + 1)
-        is_silent = _counts(~self._alignment.is_speech, starts, ends) > _SILENCE_IN_A_WORD
-        return is_silent | (is_unknown & (_counts(self._is_sound, starts, ends) > room))
+        is_silent = _sums(~self._alignment.is_speech, starts, ends) > _SILENCE_IN_A_WORD
+        return is_silent | (is_unknown & (_sums(self._is_sound, starts, ends) > room))
 
     def _edges(self) -> tuple[Edges, Edges]:
         alignment, frames = self._alignment, len(self._is_sound)
@@ -105,7 +118,7 @@ class Cutter:
     def _costs(self, boundaries: slice, pauses: Positions, margins: NDArray, is_outermost: Mask) -> Numbers:
         """Prices the cuts on one side of each word. An end of the recording needs no pause."""
         breaks = self._transcript.breaks[boundaries]
-        at_a_gap = np.where(breaks[:, None] < Break.LINE, _CUT_AT_A_GAP_IN_A_SENTENCE, _CUT_AT_A_GAP)
+        at_a_gap = np.where(breaks[:, None] < Break.CLAUSE, _CUT_AT_A_GAP_IN_A_SENTENCE, _CUT_AT_A_GAP)
         shortest, least = np.where(self._is_at_a_gap[boundaries, None], at_a_gap, _CUT).T
         can_cut = self.is_sure & (is_outermost | ((pauses >= shortest) & (margins > least)))
         brevity, doubt = 1 - np.minimum(np.column_stack([pauses, margins]) / _FLAWLESS_CUT, 1).T
@@ -154,6 +167,6 @@ def _is_in_doubt(margins: Floats) -> Mask:
     return is_weak & np.isin(runs, runs[margins <= _SURE_WORD])
 
 
-def _counts(frames: Mask, starts: NDArray, ends: NDArray) -> Positions:
-    passed = np.append(0, np.cumsum(frames))
+def _sums(values: NDArray, starts: NDArray, ends: NDArray) -> Numbers:
+    passed = np.append(0, np.cumsum(values, dtype=float))
     return passed[ends] - passed[starts]

@@ -14,6 +14,7 @@ from corpuslint.analyses.alignment.calibration import QUARTILES, Scale, reach_of
 from corpuslint.analyses.alignment.gaussians import Gaussians, Statistics, estimate
 from corpuslint.analyses.alignment.mfcc import with_deltas
 from corpuslint.analyses.alignment.states import TRAIT_VALUES, TRAITS
+from corpuslint.schema.arrays import Positions
 from corpuslint.segmenting import LEARNT_SECONDS, Recording
 from corpuslint.segmenting.alignment import Alignment, align
 from corpuslint.segmenting.anchors import anchors_of
@@ -24,8 +25,8 @@ from corpuslint.segmenting.transcript import FOLDS
 
 _SHORTEST_EXCERPT = 120 * FRAMES_A_SECOND
 _FEWEST_FRAMES = 100  # to learn from
-_SURE = 10
-_PHRASE_FRAMES, _MOST_PHRASES = 400, 150
+_SURE = 10  # the margin of a word that is learnt from
+_PHRASE_FRAMES, _FEWEST_WORDS, _MOST_PHRASES = 400, 4, 150
 _MOST_OF_THE_WAY = 0.8  # to a wrong text, at which the threshold lies however much the voices differ
 _NO_GAPS = 1000.0  # as a price
 
@@ -81,7 +82,7 @@ def _excerpts(readings: Iterable[Reading], count: int, minutes: float) -> Iterat
             return
 
 
-def _statistics(reading: Reading, alignment: Alignment) -> Iterator[tuple[int | None, Statistics]]:
+def _statistics(reading: Reading, alignment: Alignment) -> Iterator[tuple[int, Statistics]]:
     """Yields what the sure words of each fold teach, and then the pauses, which belong to none."""
     states, path = reading.transcript.states, alignment.path
     is_sure = np.append(np.repeat(alignment.word_margins > _SURE, np.diff(reading.transcript.pauses)), False)
@@ -120,9 +121,10 @@ def _scale(model: Gaussians, aligned: Sequence[tuple[Reading, Alignment]], beat:
     return Scale(centre, min(reach_of((high - low) / QUARTILES, way), _MOST_OF_THE_WAY * way))
 
 
-def _phrases(alignment: Alignment) -> Iterator[np.ndarray]:
+def _phrases(alignment: Alignment) -> Iterator[Positions]:
+    """Yields runs of sure words that last some seconds and have no gap."""
     gaps = np.cumsum(alignment.path == GAP)
     words = np.flatnonzero(alignment.word_margins > _SURE)
     starts = alignment.starts[words]
     changes = np.flatnonzero(np.diff(gaps[starts.clip(max=len(gaps) - 1)] + starts // _PHRASE_FRAMES)) + 1
-    return (each for each in np.split(words, changes) if len(each) >= 4)
+    return (each for each in np.split(words, changes) if len(each) >= _FEWEST_WORDS)

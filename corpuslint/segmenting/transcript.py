@@ -82,8 +82,10 @@ def _pronounced(text: str) -> tuple[Positions, States]:
     words = np.array(pronunciation.words, np.intp).reshape(-1, 2)
     words -= np.searchsorted(syllables + np.arange(len(syllables)), words)
     states = states_of(pronunciation)
-    folds = np.arange(len(states), dtype=np.int32) // _STATES_OF_A_FOLD % FOLDS * ~states.is_pause
-    states.traits[:] += TRAIT_VALUES * folds[:, None]
+    folds = np.arange(len(states), dtype=np.int32) // _STATES_OF_A_FOLD + states.key % FOLDS
+    states.traits[:] += (
+        TRAIT_VALUES * (folds % FOLDS * ~states.is_pause)[:, None]
+    )  # all folds share the pause
     return words, states
 
 
