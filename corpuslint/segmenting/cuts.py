@@ -30,7 +30,7 @@ class _Need(NamedTuple):
     margin: float
 
 
-_CUT, _FLAWLESS_CUT = _Need(7, 12), _Need(30, 30)
+_CUT, _FLAWLESS_CUT = _Need(5, 12), _Need(30, 30)
 _CUT_AT_A_GAP, _CUT_AT_A_GAP_IN_A_SENTENCE = _Need(10, 12), _Need(10, 25)
 # Each end of a segment has a cost, in frames of lost speech.
 _COSTS = {

@@ -1,6 +1,6 @@
 """Learning a language from its long recordings: align them, estimate the Gaussians anew, and repeat.
 
-Each stretch of text is aligned by the fold that has not learnt from it, so a wrong text cannot come to fit.
+Each stretch of text is aligned by the fold that has not learnt from it, so no text vouches for itself.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -38,6 +38,7 @@ class _Round(NamedTuple):
     minutes: float  # that it aligns, of all recordings together
 
 
+# With more rounds, the folds can talk each other into a wrong text.
 _ROUNDS = (
     _Round(2, 0.6, 5, 8),
     _Round(2.5, 0.33, len(TRAITS), 12),

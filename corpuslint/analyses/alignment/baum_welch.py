@@ -62,7 +62,7 @@ def aligned_from_a_flat_start(utterances: Sequence[Utterance], beat: Callable[[]
                 expected, frames = model.state_terms(states)
                 frames = frames if each.traits > 1 else np.full_like(frames, USUAL_FRAMES)
                 fits = log_likelihoods(model.terms_of(own, _SHARPNESS), expected, states)
-                score, clip = _aligned(states, own, fits, transitions_of(states, frames))
+                score, clip = statistics_of(states, own, fits, transitions_of(states, frames))
                 aligned.append(clip)
                 scores.append(score / speech.loud.sum())
                 beat()
@@ -74,12 +74,12 @@ def aligned_from_a_flat_start(utterances: Sequence[Utterance], beat: Callable[[]
 def _by_loudness(utterance: Utterance, features: Floats) -> Statistics:
     loud, states = utterance.speech.loud[:, None], utterance.states
     fits = np.where(states.is_pause, _LOUD_PAUSE * loud, _QUIET_PHONE * ~loud)
-    return _aligned(states, features, fits, transitions_of(states, np.full(len(states), USUAL_FRAMES, "f4")))[
-        1
-    ]
+    return statistics_of(
+        states, features, fits, transitions_of(states, np.full(len(states), USUAL_FRAMES, "f4"))
+    )[1]
 
 
-def _aligned(
+def statistics_of(
     states: States, features: Floats, fits: Floats, transitions: Transitions
 ) -> tuple[float, Statistics]:
     score, shares = forward_backward(fits, transitions)
