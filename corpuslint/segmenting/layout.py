@@ -54,7 +54,7 @@ _NO_WORDS = re.compile(r"(?m)^(?=.*\S)(?:[^\w\n]|[\d_])*+(?:[IVXLC]{2,7}(?:[^\w\
 # In a text whose characters have become their kinds. Each kana is a syllable. In Thai and its neighbours one
 # starts with a vowel that is written first, or with a letter that carries a sign and ends no cluster.
 _SYLLABLE = re.compile(r"(?<=[km])(?=k)|(?<=[lrm])(?=e|[lr]r?m)(?<!l(?=r))")
-_ENDLESS_WORD = re.compile(r"\S{60}(?=\S)")
+_ENDLESS_WORD = re.compile(r"\S{200}(?=\S)")  # the search tries whole words, and only so many letters
 
 
 def asides_in(text: str) -> list[Aside]:

@@ -96,7 +96,7 @@ def test_wrapped_chinese_joins_directly_but_cues_and_thai_lines_do_not():
 
 def test_an_endless_word_has_short_parts_and_no_cut():
     transcript = read("ab" * 5000)
-    assert max(transcript.words[:, 1] - transcript.words[:, 0]) <= 60
+    assert max(transcript.words[:, 1] - transcript.words[:, 0]) <= 200
     assert parts(transcript) == ["ab" * 5000]
 
 
