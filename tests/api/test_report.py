@@ -52,6 +52,8 @@ def test_the_public_names_are_deliberate():
         "check",
         "load_report",
         "rule",
+        "segment",
+        "Segments",
     }
     assert public(corpuslint.Report) == {
         "apply_decisions",

@@ -183,7 +183,7 @@ def test_the_command_line_and_its_next_command(first_run):
         "segment", inputs, "-o", "my cut", "--max-duration", LONGEST, "--workers", 1, "--no-progress"
     )
     assert (result.returncode, result.stderr) == (1, "")
-    assert "other.wav: wrong-text: None of its text is spoken" in result.stdout
+    assert "other.wav: wrong-text: None of its text was found" in result.stdout
     command = shlex.split(result.stdout.splitlines()[-1].removeprefix("Next: "))
     assert command == ["corpuslint", "check", "my cut/segments.csv", "--max-duration", str(LONGEST)]
     assert but_for_paths("my cut") == but_for_paths(first_run.directory)
