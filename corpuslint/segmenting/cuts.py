@@ -97,23 +97,16 @@ class Cutter:
         before = starts - 1 - sounds[np.searchsorted(sounds, starts) - 1]
         after = sounds[np.searchsorted(sounds, ends)] - ends
         is_first, is_last = before == starts, ends + after == frames
+        levels = np.convolve(self._speech.levels, [1, 2, 1], "same")
         firsts = np.maximum(
-            starts - _KEPT_BEFORE, np.where(is_first, 0, self._parting(starts - before, before))
+            starts - _KEPT_BEFORE, np.where(is_first, 0, _parting(levels, starts - before, before))
         )
-        lasts = np.minimum(ends + _KEPT_AFTER, np.where(is_last, frames, self._parting(ends, after)))
+        lasts = np.minimum(ends + _KEPT_AFTER, np.where(is_last, frames, _parting(levels, ends, after)))
         ending, starting = np.pad(alignment.cut_margins, ((0, 1), (0, 0))).T
         return (
             Edges(firsts, self._costs(slice(None, -1), before, starting[firsts], is_first)),
             Edges(lasts, self._costs(slice(1, None), after, ending[lasts], is_last)),
         )
-
-    def _parting(self, starts: NDArray, lengths: NDArray) -> Positions:
-        """Gives the frame at which to part each pause: the quietest that leaves both words some room."""
-        levels = np.convolve(self._speech.levels, [1, 2, 1], "same")
-        lows = np.minimum(lengths // 2, _KEPT_AFTER)
-        highs = np.maximum(lengths - np.minimum(lengths // 4, _KEPT_BEFORE), lows)
-        choices = starts[:, None] + np.linspace(lows, highs, _KEPT_AFTER, axis=1).astype(int)
-        return choices[np.arange(len(choices)), levels[choices.clip(0, len(levels) - 1)].argmin(axis=1)]
 
     def _costs(self, boundaries: slice, pauses: Positions, margins: NDArray, is_outermost: Mask) -> Numbers:
         """Prices the cuts on one side of each word. An end of the recording needs no pause."""
@@ -159,6 +152,14 @@ class Cutter:
                 segments.append((int(firsts[first]), int(lasts[count - 1]) + 1))
             count = earlier[first] if first >= 0 else count - 1
         return segments[::-1]
+
+
+def _parting(levels: NDArray, starts: NDArray, lengths: NDArray) -> Positions:
+    """Gives the frame at which to part each pause: the quietest that leaves both words some room."""
+    lows = np.minimum(lengths // 2, _KEPT_AFTER)
+    highs = np.maximum(lengths - np.minimum(lengths // 4, _KEPT_BEFORE), lows)
+    choices = starts[:, None] + np.linspace(lows, highs, _KEPT_AFTER, axis=1).astype(int)
+    return choices[np.arange(len(choices)), levels[choices.clip(0, len(levels) - 1)].argmin(axis=1)]
 
 
 def _is_in_doubt(margins: Floats) -> Mask:

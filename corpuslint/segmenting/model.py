@@ -28,6 +28,7 @@ class Model(NamedTuple):
         return msgspec.msgpack.encode((packed_fold(self.gaussians), self.scale))
 
     @classmethod
+    @functools.lru_cache(maxsize=1)  # a child cuts many recordings with one model
     def unpacked(cls, data: bytes) -> "Model":
         gaussians, scale = msgspec.msgpack.decode(data)
         return cls(_gaussians(gaussians), Scale(*scale))

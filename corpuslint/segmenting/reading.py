@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from corpuslint.analyses.alignment.gaussians import SHARPNESS, Gaussians
+from corpuslint.analyses.alignment.gaussians import Gaussians
 from corpuslint.analyses.alignment.mfcc import Floats, with_deltas
 from corpuslint.schema.arrays import Mask, Positions
 from corpuslint.segmenting import Recording
@@ -28,6 +28,4 @@ class Reading(NamedTuple):
         return self._replace(speech=self.speech.first(frames))
 
     def heard(self, model: Gaussians, frames: Positions) -> Heard:
-        return Heard(
-            model.terms_of(with_deltas(self.speech.cepstra[frames]), SHARPNESS), self.speech.loud[frames]
-        )
+        return Heard(model.terms_of(with_deltas(self.speech.cepstra[frames])), self.speech.loud[frames])

@@ -40,7 +40,7 @@ class Transcript:
         self.passage_times = np.array([each.start for each in passages], float)  # NaN where there is none
         is_turn = np.array([a.speaker != b.speaker for a, b in itertools.pairwise(passages)], bool)
         turns = [*self.passage_bounds[1:-1][is_turn], *self._boundary_at(asides[asides[:, 2] > 0, 0])]
-        self.breaks[[0, -1, *turns]] = Break.TURN
+        self.breaks[turns] = Break.TURN
 
     def __len__(self) -> int:
         return len(self.words)

@@ -18,7 +18,7 @@ from corpuslint.analyses.alignment.acoustic_model import (
 from corpuslint.analyses.alignment.mfcc import COEFFICIENTS, DIMENSIONS, Features, Floats
 from corpuslint.analyses.alignment.states import TRAITS, Indices, States
 
-SHARPNESS = 0.4  # neighbouring frames say much the same, so each counts for less
+_SHARPNESS = 0.4  # neighbouring frames say much the same, so each counts for less
 _RIDGE = 0.1
 _PAUSE_SHARE = 0.2
 _FRAMES_OF_A_PRIOR = 1500  # in the spread
@@ -48,9 +48,9 @@ class Gaussians:
     sound_gains: ClassVar[dict[float, float]] = {1.5: 52, 2.0: 40, 2.5: 30}
 
     def frame_terms(self, speech: Features) -> Floats:
-        return self.terms_of(speech.features(), SHARPNESS)
+        return self.terms_of(speech.features())
 
-    def terms_of(self, features: Floats, sharpness: float) -> Floats:
+    def terms_of(self, features: Floats, sharpness: float = _SHARPNESS) -> Floats:
         white = features @ self.whitening * np.float32(sharpness)
         fits = self.any_means @ white.T - (sharpness / 2 * np.square(self.any_means).sum(axis=1))[:, None]
         best = fits.max(axis=0)
