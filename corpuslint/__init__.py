@@ -11,6 +11,7 @@ from corpuslint.version import __version__
 
 if TYPE_CHECKING:
     from corpuslint.api.check import check, load_report
+    from corpuslint.api.export import Export
     from corpuslint.api.report import Report
     from corpuslint.api.segment import Segments, segment
     from corpuslint.engine.custom import rule
@@ -20,6 +21,7 @@ __all__ = [
     "BrokenRuleError",
     "Comparison",
     "CorpuslintError",
+    "Export",
     "Report",
     "RunError",
     "Segments",
@@ -36,6 +38,7 @@ _HOMES = {
     "check": "api.check",
     "load_report": "api.check",
     "Report": "api.report",
+    "Export": "api.export",
     "Comparison": "report.compare",
     "rule": "engine.custom",
     "segment": "api.segment",

@@ -6,3 +6,4 @@ FORMAT_VERSION = 1
 EVIDENCE_VERSION = 2
 # Of each record in the history of a file of decisions.
 HISTORY_VERSION = 1
+EXPORT_VERSION = 1  # of what a dataset's folder remembers of its split

@@ -6,10 +6,11 @@ import shutil
 import tempfile
 import warnings
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from corpuslint.api.export import Export
 from corpuslint.errors import UsageError
 from corpuslint.outputs.reports import read_summary
 from corpuslint.schema.wording import count
@@ -173,6 +174,30 @@ class Report:
 
         chosen = chosen_rows(self.utterances, where) & (self.utterances["kept"].to_numpy() | keep_errors)
         return write_clean(self.directory, chosen, os.fspath(output), self._rules)
+
+    def export(
+        self,
+        output: str | os.PathLike[str],
+        to: str | None = None,
+        *,
+        split: str | Mapping[str, float | str] | None = None,
+        where: Any = None,
+        **options: Any,
+    ) -> Export:
+        """Write the kept rows of all inputs to `output` as one dataset, with a part for each split.
+
+        The arguments are those of `corpuslint export` in snake case, and `where` may also be a mask. Raises
+        UsageError if an input has changed.
+        """
+        from corpuslint.exporting.request import request_of
+        from corpuslint.exporting.run import run_export
+        from corpuslint.report.frames import chosen_rows
+
+        self._require_current()
+        where = where if isinstance(where, str | None) else chosen_rows(self.utterances, where)
+        request = request_of({"output": output, "to": to, "split": split, "where": where, **options})
+        run_export(self.directory, self._shown_as, self.summary, request, self._rules)
+        return Export(request.output)
 
     def decide(
         self,

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from corpuslint import tuning
-from corpuslint.cli import check, diagnose, reference, reports, segment
+from corpuslint.cli import check, diagnose, export, reference, reports, segment
 from corpuslint.errors import CorpuslintError, own_fault
 from corpuslint.text.characters import visible
 from corpuslint.version import __version__
@@ -26,7 +26,7 @@ def cli() -> None:
     """
 
 
-for _module in (check, segment, reports, reference, diagnose):
+for _module in (check, segment, export, reports, reference, diagnose):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             cli.add_command(_command)

@@ -32,6 +32,8 @@ class Context:
     turkic: bool = False  # whether the input's language pairs I with ı; known only where case may change
     variants: Variants = field(default_factory=Variants)
     adopted: str = ""  # the letters of other scripts that are part of its spelling
+    # Set in an export, to the name of the input there. Its rows are repaired already, and all written anew.
+    source: str | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles it without what it has cached, which a cluster's worker makes anew."""
@@ -47,7 +49,7 @@ class Context:
 
     @property
     def is_converted(self) -> bool:
-        return self.copy_format.converts(self.input, self.options.reading.to)
+        return self.source is not None or self.copy_format.converts(self.input, self.options.reading.to)
 
     @property
     def converts_audio(self) -> bool:

@@ -41,7 +41,7 @@ def with_prefixes(batch: Batch) -> Batch:
     context = batch.context
     is_for_another = (
         context.is_converted
-        and context.profile.manifest == "any"
+        and (context.profile.manifest == "any" or not context.profile.labels.language_prefix)
         and context.copy_format.name != Qwen3Asr.name
     )
     if is_for_another or is_blank(batch["text_prefix"]):

@@ -77,6 +77,7 @@ class Format:
     embeds_audio = False  # its copy holds the bytes of each clip
     holds_audio = False  # its copy has audio of its own, in shards or as files
     rereads_input = False  # its writer opens the manifest again
+    skips_other_columns = False  # its reader fills `record` only under --to
     needs_durations = False
     needs_rates = False  # a copy made by --to must state the rate and the samples of each row
     unique_ids = False  # an id names one row, whatever its span

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ class Output(NamedTuple):
     inputs: tuple[int, ...]  # only an export can draw on several
     is_export: bool  # its rows are written anew, and not as the input's own records
     split: str | None = None
+    is_merged: bool = False  # it belongs to the one dataset of `export`, where each row has its id already
 
 
 def plan_outputs(inputs: Mapping[int, Input], to: str | None) -> Iterator[Output]:
@@ -36,6 +37,14 @@ def plan_outputs(inputs: Mapping[int, Input], to: str | None) -> Iterator[Output
             for split in input.splits:
                 name = f"{splits_folder(input.name)}/{_split_file(input, format, split)}"
                 yield whole._replace(name=name, split=split)
+
+
+def plan_dataset(inputs: Collection[int], format: Format, parts: Collection[str]) -> list[Output]:
+    """Returns the outputs of an export: one for each part, unless the format keeps them apart itself."""
+    whole = Output("", format.name, tuple(inputs), is_export=True, is_merged=True)
+    if format.holds_splits:
+        return [whole]
+    return [whole._replace(name=f"{part}{format.suffix}", split=part) for part in parts]
 
 
 def splits_folder(copy: str) -> str:

@@ -127,7 +127,7 @@ def split_folders(routes: Collection[str]) -> tuple[int, dict[str, str]]:
     return 0, {}
 
 
-def _part_name(split: str) -> str:
+def part_name(split: str) -> str:
     """Makes a name fit for a file, and for `datasets`, which keeps the name `all` for itself."""
     name = split_name(split) or re.sub(r"\W+", "_", split.lower())[:40].strip("_")
     return name if name not in ("", "all") and role_of(name) == role_of(split) else f"{_OTHER}_split"
@@ -136,7 +136,7 @@ def _part_name(split: str) -> str:
 def settle_splits(input: Input, stated: Iterable[str | None]) -> None:
     """Settles the splits of an input that has been read. `stated` are the values of its rows' `split`."""
     values = set(stated)
-    parts = sorted(set(map(_part_name, filter(None, values))), key=lambda part: (not role_of(part), part))
+    parts = sorted(set(map(part_name, filter(None, values))), key=lambda part: (not role_of(part), part))
     parts = parts if len(parts) <= _MOST_PARTS else [*parts[:_MOST_PARTS], _OTHER]
     roles, has_blanks = set(map(role_of, parts)), None in values and bool(parts)
     if input.role == HELD_OUT:  # a test.csv that was cut from a training split still says train
@@ -170,9 +170,14 @@ def parts_of(input: Input, splits: Array) -> Array:
         return pa.repeat(_own_part(input), len(splits))
 
     def part_of(split: str) -> str:
-        return part if (part := _part_name(split)) in input.splits else _OTHER
+        return part if (part := part_name(split)) in input.splits else _OTHER
 
     return pc.fill_null(map_distinct(splits, part_of).cast(pa.string()), input.blank_split or _UNASSIGNED)
+
+
+def names_of_parts(input: Input) -> list[str]:
+    """Returns all that `parts_of` can give for the rows that a copy can hold."""
+    return input.splits if input.roles_by_split else [_own_part(input)]
 
 
 def _own_part(input: Input) -> str:

@@ -14,11 +14,16 @@ SEGMENT_FILES = (SUMMARY, SEGMENTS_FILE, LEFT_OUT_FILE)
 MARKS_FILE, ACCEPTED_FILE, ALPHABET_COPY = "marks.parquet", "accepted.parquet", "alphabet.txt"
 CLEAN, EVIDENCE = "clean", "evidence"
 CACHE, CONVERTED_AUDIO = ".cache", "audio"
+CARD_FILE, UNEXPORTED_FILE = "README.md", "left-out.tsv"  # a pattern for the parts of an export takes neither
+EXPORT_STATE = ".corpuslint-export"
 STAGING = ".corpuslint-staging"  # a name that nobody else uses, since a leftover is removed unseen
 
 
-def our_places(folder: Path, names: Iterable[object]) -> list[str]:
-    """Keeps the names, which may be a stranger's, that are where a run publishes and behind no link."""
+def our_places(folder: Path, names: Iterable[object], anywhere: bool = False) -> list[str]:
+    """Keeps the names, which may be a stranger's, that are where a run publishes and behind no link.
+
+    An export publishes `anywhere` in its folder, which only the user can name.
+    """
 
     @functools.cache
     def is_real(inner: str) -> bool:
@@ -28,7 +33,7 @@ def our_places(folder: Path, names: Iterable[object]) -> list[str]:
         name
         for name in names
         if isinstance(name, str)
-        and (name in TOP_FILES or name in SEGMENT_FILES or name.partition("/")[0] in (CLEAN, EVIDENCE))
+        and (anywhere or name in (*TOP_FILES, *SEGMENT_FILES) or name.partition("/")[0] in (CLEAN, EVIDENCE))
         and "\0" not in name
         and not {"", ".", ".."} & set(name.split("/"))
         and is_real(name.rpartition("/")[0])

@@ -14,7 +14,16 @@ from pathlib import Path
 from corpuslint.errors import UsageError
 from corpuslint.formats.plan import splits_folder
 from corpuslint.formats.registry import all_formats
-from corpuslint.outputs.names import CLEAN, EVIDENCE, SEGMENT_FILES, STAGING, SUMMARY, TOP_FILES, our_places
+from corpuslint.outputs.names import (
+    CLEAN,
+    EVIDENCE,
+    EXPORT_STATE,
+    SEGMENT_FILES,
+    STAGING,
+    SUMMARY,
+    TOP_FILES,
+    our_places,
+)
 from corpuslint.outputs.swap import finish_swap, locked, swap
 
 LEDGER = f"{EVIDENCE}/outputs.json"
@@ -42,7 +51,7 @@ def folders_of(names: set[str] | list[str]) -> list[str]:
     return sorted(found)
 
 
-def written_earlier(folder: Path) -> set[str]:
+def _written_earlier(folder: Path) -> set[str]:
     try:
         return set(our_places(folder, json.loads((folder / LEDGER).read_bytes())))
     except (OSError, ValueError, TypeError, RecursionError):
@@ -76,6 +85,9 @@ def _copies_in_summary(folder: Path) -> list[str] | None:
 
 
 class OutputDir:
+    ledger = LEDGER
+    copies_in = f"{CLEAN}/"  # or "", if they lie anywhere in it
+
     def __init__(self, given: str) -> None:
         self.given = given
         self.path = Path(os.path.realpath(given))
@@ -102,8 +114,11 @@ class OutputDir:
             yield self
 
     def _clear_staging(self) -> None:
-        finish_swap(self.path)
+        finish_swap(self.path, anywhere=not self.copies_in)
         shutil.rmtree(self.path / STAGING, ignore_errors=True)
+
+    def written_earlier(self) -> set[str]:
+        return _written_earlier(self.path)
 
     def refuse_links(self, name: str) -> None:
         """Refuses a link in place of a folder that is written in place, or of one of its subfolders."""
@@ -118,13 +133,13 @@ class OutputDir:
 
     def replaced_by(self, copies: Iterable[str]) -> set[str]:
         """Returns the real paths that a run with these copies replaces or removes."""
-        names = (*_planned(copies), *written_earlier(self.path))
+        names = (*_planned(copies), *self.written_earlier())
         return {str(self.path), *(f"{self.path}/{name}" for name in names)}
 
     def refuse_foreign(self, copies: Iterable[str]) -> None:
         """Refuses early the foreign files that `publish` would refuse."""
         files = [name for name in _planned(copies) if not (self.path / name).is_dir()]
-        self._refuse_foreign(files, written_earlier(self.path))
+        self._refuse_foreign(files, self.written_earlier())
 
     def _refuse_foreign(self, names: list[str], ours: set[str]) -> None:
         top, our_folders = f"{self.path}/", set(folders_of(ours))
@@ -151,21 +166,21 @@ class OutputDir:
         )
 
     def has_copies(self) -> bool:
-        return any(name.startswith(f"{CLEAN}/") for name in written_earlier(self.path))
+        return any(name.startswith(self.copies_in) for name in self.written_earlier())
 
     def publish(self, with_copies: bool, keeps_old_copies: bool = False) -> None:
         """Publishes the staged files. `summary.json` is there only while the rest is whole and of one run."""
-        new, old = files_under(self.staged), written_earlier(self.path)
+        new, old = files_under(self.staged), self.written_earlier()
         self._refuse_foreign(new, old)
         staying = {name for name in old if keeps_old_copies and name.startswith(f"{CLEAN}/")}
-        (self.staged / LEDGER).write_text(json.dumps(sorted({*new, *staying}), indent=0), "utf-8")
+        (self.staged / self.ledger).write_text(json.dumps(sorted({*new, *staying}), indent=0), "utf-8")
         for folder, _, _ in os.walk(self.staged, topdown=False):
             _remove_if_empty(folder)
         if with_copies:
             (self.staged / CLEAN).mkdir(exist_ok=True)
-        going = {*old, LEDGER} - staying
+        going = {*old, self.ledger} - staying
         leaving = _ours_in(self.path, "", going, {CLEAN, *folders_of(going)})[0]
-        swap(self.path, self.staged, leaving, list(self._arriving("", set(leaving))))
+        swap(self.path, self.staged, leaving, list(self._arriving("", set(leaving))), not self.copies_in)
 
     def _arriving(self, prefix: str, leaving: set[str]) -> Iterator[str]:
         """Yields what must be moved in: whole folders, but for those that are there already and stay."""
@@ -199,6 +214,27 @@ class SegmentsDir(OutputDir):
     def publish_tables(self) -> None:
         self.refuse_foreign()
         swap(self.path, self.staged, list(SEGMENT_FILES), list(SEGMENT_FILES))
+
+
+class ExportDir(OutputDir):
+    """The output dir of `export` must be new, empty, or that of an earlier export."""
+
+    ledger = f"{EXPORT_STATE}/outputs.json"
+    copies_in = ""
+
+    def written_earlier(self) -> set[str]:
+        try:
+            return set(our_places(self.path, json.loads((self.path / self.ledger).read_bytes()), True))
+        except (OSError, ValueError, TypeError, RecursionError):
+            return set()
+
+    def replaced_by(self, copies: Iterable[str]) -> set[str]:
+        return {str(self.path), *(f"{self.path}/{name}" for name in self.written_earlier())}
+
+    def refuse_foreign(self, copies: Iterable[str] = ()) -> None:
+        self.refuse_links(EXPORT_STATE)
+        if not self.written_earlier() and any(name[0] != "." for name in os.listdir(self.path)):
+            raise UsageError(f"{self.given} holds files, and no export. Choose a new or an empty folder.")
 
 
 def _planned(copies: Iterable[str]) -> list[str]:

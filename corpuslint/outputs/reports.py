@@ -25,6 +25,8 @@ def read_summary(folder: Path) -> dict[str, Any]:
         summary = json.loads((folder / SUMMARY).read_bytes())
         if summary.get("command") == "segment":
             raise UsageError(f"{folder} holds segments, and no report. Check its {SEGMENTS_FILE} to get one.")
+        if summary.get("command") == "export":
+            raise UsageError(f"{folder} holds an exported dataset, and no report. Check it to get one.")
         version = int(summary["format_version"])
     except OSError:
         raise UsageError(f"{folder} holds no finished report: it has no readable summary.json.") from None

@@ -46,6 +46,7 @@ def locked(folder: Path) -> Iterator[None]:
 class _Journal(msgspec.Struct):
     leaving: list[str]
     arriving: list[str]
+    anywhere: bool = False
 
 
 @contextlib.contextmanager
@@ -68,11 +69,12 @@ def _uninterrupted() -> Iterator[None]:
             signal.raise_signal(caught[0])
 
 
-def swap(top: Path, staged: Path, leaving: list[str], arriving: list[str]) -> None:
+def swap(top: Path, staged: Path, leaving: list[str], arriving: list[str], anywhere: bool = False) -> None:
     """Swaps the named files and whole folders. What leaves is kept in the staging folder."""
     journal = {
         "leaving": sorted(leaving, key=SUMMARY.__ne__),
         "arriving": sorted(arriving, key=SUMMARY.__eq__),
+        "anywhere": anywhere,
     }
     temporary = top / f"{_JOURNAL}.part"
     temporary.write_text(json.dumps(journal), "utf-8")
@@ -80,26 +82,30 @@ def swap(top: Path, staged: Path, leaving: list[str], arriving: list[str]) -> No
     staged.rename(top / _ARRIVING)
     with _uninterrupted():
         temporary.rename(top / _JOURNAL)
-        finish_swap(top)
+        finish_swap(top, anywhere)
 
 
 def is_swapping(top: Path) -> bool:
     return os.path.isfile(top / _JOURNAL)
 
 
-def finish_swap(top: Path) -> None:
+def finish_swap(top: Path, anywhere: bool = False) -> None:
     """Does the renames that are still to do. The caller holds the lock."""
     try:
         journal = msgspec.convert(json.loads((top / _JOURNAL).read_bytes()), _Journal)
     except (FileNotFoundError, NotADirectoryError, ValueError, msgspec.ValidationError, RecursionError):
         return
+    if journal.anywhere and not anywhere:
+        raise UsageError(f"An export to {top} was cut short. Run it again.")
     # Like the ledger, a journal may come from a stranger.
     if all(os.path.realpath(top / name) == str(top / name) for name in (_ARRIVING, _LEAVING)):
         for number, name in enumerate(journal.leaving):
-            if our_places(top, [name]) and not os.path.lexists(gone := top / _LEAVING / str(number)):
+            if our_places(top, [name], anywhere) and not os.path.lexists(
+                gone := top / _LEAVING / str(number)
+            ):
                 with contextlib.suppress(FileNotFoundError):
                     os.rename(top / name, gone)
-        for name in our_places(top / _ARRIVING, journal.arriving):
-            if our_places(top, [name]) and os.path.lexists(top / _ARRIVING / name):
+        for name in our_places(top / _ARRIVING, journal.arriving, anywhere):
+            if our_places(top, [name], anywhere) and os.path.lexists(top / _ARRIVING / name):
                 os.rename(top / _ARRIVING / name, top / name)
     (top / _JOURNAL).unlink()

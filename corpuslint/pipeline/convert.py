@@ -3,6 +3,7 @@
 A converted file is named after its source and settings, so a later run finds and reuses it.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -50,10 +51,19 @@ _BYTES_BESIDE_SAMPLES = 4096  # a header, and the file system's rounding
 WAV_HEADER_BYTES, _ROUNDING_BYTES = 44, 16
 
 
-def convert(workspace: Workspace, measurer: Measurer, folder: Path, watcher: Watcher | None = None) -> None:
-    """Converts the planned audio. With a `watcher` the check is over, and only the rest is converted."""
+def convert(
+    workspace: Workspace,
+    measurer: Measurer,
+    folder: Path,
+    watcher: Watcher | None = None,
+    earlier: Path | None = None,
+) -> None:
+    """Converts the planned audio. With a `watcher` the check is over, and only the rest is converted.
+
+    `earlier` is a folder that this one will replace. What that holds already is linked.
+    """
     sizes: dict[int, float] = {}
-    workspace.each_batch(partial(_plan_batch, folder=folder, watcher=watcher), sizes.update)
+    workspace.each_batch(partial(_plan_batch, folder=folder, watcher=watcher, earlier=earlier), sizes.update)
     if not sizes:
         return
     require_room(
@@ -95,7 +105,7 @@ def _left_to_convert(evidence: Evidence, extent: Extent, start: Planned, watcher
 
 
 def _plan_batch(
-    workspace: Workspace, extent: Extent, folder: Path, watcher: Watcher | None
+    workspace: Workspace, extent: Extent, folder: Path, watcher: Watcher | None, earlier: Path | None
 ) -> dict[int, float]:
     """Writes the batch's requests. Returns, by a hash of each target, the bytes that it still needs."""
     if not workspace.contexts[extent.input].converts_audio:
@@ -124,6 +134,11 @@ def _plan_batch(
     sample_bytes = np.nan_to_num(
         2 * plan.rates * np.where(plan.clips, batch.number("duration"), of_recording)
     )
+    for target, size in zip(targets, sample_bytes[rows], strict=True) if earlier else ():
+        if _is_whole(old := f"{earlier}{target.removeprefix(str(folder))}", size):
+            with contextlib.suppress(OSError):
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                os.link(old, target)
     is_new = batch.none()
     is_new[rows] = [
         not _is_whole(target, size) for target, size in zip(targets, sample_bytes[rows], strict=True)

@@ -91,7 +91,7 @@ def protect(output: OutputDir, evidence: Evidence, named: Iterable[str]) -> None
     output.refuse_foreign(copies)
     if not output.has_copies():
         return
-    in_copies = (path for path in replaced if path.startswith(f"{output.path}/{CLEAN}/"))
+    in_copies = (path for path in replaced if path.startswith(f"{output.path}/{output.copies_in}"))
     # Any clip may be a link to one of these. Otherwise its folder tells, which is far quicker.
     holds_audio = any(is_shard(path) or re.search(AUDIO_FILE, path) for path in in_copies)
     at_risk = (replaced | set(map(os.path.dirname, replaced))) - {str(output.path)}

@@ -27,7 +27,7 @@ from corpuslint.measure.tar_index import TarIndexer
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import CACHE, CLEAN, CONVERTED_AUDIO, EVIDENCE
 from corpuslint.outputs.publish import OutputDir
-from corpuslint.pipeline.clean import Copies, refuse_inexpressible
+from corpuslint.pipeline.clean import Copies, planned_copies, refuse_inexpressible
 from corpuslint.pipeline.convert import convert
 from corpuslint.pipeline.judge import judge
 from corpuslint.pipeline.measure import audio_job_kind, measure
@@ -152,7 +152,7 @@ def read_inputs(run: Run, setup: Setup) -> Workspace:
         fetched.current = fetched.current._replace(endings=("",))
     runner = _runner_of_rules(run.measurer.runner, setup, contexts)
     workspace = Workspace(evidence, contexts, run.output.scratch, runner)
-    _refuse_losing_columns(workspace)
+    refuse_losing_columns(contexts)
     return workspace
 
 
@@ -171,8 +171,9 @@ def judge_and_write(
     usual = repair(workspace)
     workspace = replace(workspace, contexts=usual.with_norms(workspace.contexts))
     judgement = judge(workspace, usual.characters)
-    copies = Copies(workspace, output.staged / CLEAN, output.path / CLEAN, not_copied or {})
-    write(workspace, judgement, usual.corpus, opened, output.staged, copies)
+    outputs = planned_copies(workspace, not_copied or {})
+    copies = Copies(workspace, output.staged / CLEAN, output.path / CLEAN, outputs)
+    write(workspace, judgement, usual.corpus, opened, output.staged, copies, not_copied or {})
     setup.save_with(workspace.evidence)
     add_views(output.staged)
     return copies.no_room
@@ -192,8 +193,8 @@ def _runner_of_rules(runner: LocalRunner, setup: Setup, contexts: list[Context])
     return runner.having({each.labels.library for each in contexts if each.labels.library})
 
 
-def _refuse_losing_columns(workspace: Workspace) -> None:
-    for context in workspace.contexts:
+def refuse_losing_columns(contexts: list[Context]) -> None:
+    for context in contexts:
         input = context.input
         if input.unread and context.is_converted and context.policy.runs("unread-column"):
             raise UsageError(

@@ -88,22 +88,25 @@ class Setup:
         batches = ((each.input, evidence.rows.read(each.number, SPELT_COLUMNS)) for each in evidence.extents)
         return with_spelling(list(map(self.context, evidence.inputs)), batches)
 
-    def context(self, input: Input) -> Context:
+    def context(self, input: Input, source: str | None = None) -> Context:
+        """With a `source`, the rows are judged as a check of their export would judge them."""
         trainer, formats = self.options.trainer, all_formats()
         target = formats[self.options.reading.to or input.format]
-        by_format = target.profile or formats[input.format].profile
+        form = target if source else formats[input.format]
+        by_format = target.profile or form.profile
         profile = self._profile(trainer.profile or by_format or "generic")
         if not (trainer.profile or by_format) and target.is_for_datasets(input):
             loading = self._profile("whisper").audio
             profile = profile.overridden({"audio": {"decoder": loading.decoder, "refuses": loading.refuses}})
-        if input.recipe and profile.manifest == input.format:
+        if input.recipe and profile.manifest == form.name:
             profile = profile.overridden(input.recipe["changes"])
         if trainer.sample_rate:
             profile = profile.overridden(
                 {"audio": {"sample_rate": trainer.sample_rate, "compare_with_corpus": False}}
             )
         policy = Policy(self.rules, self.options.selection, profile)
-        return Context(input, self.options, profile, self._labels_for(profile), policy, self._lexicon)
+        labels = self._labels_for(profile)
+        return Context(input, self.options, profile, labels, policy, self._lexicon, source=source)
 
     def save_with(self, evidence: Evidence) -> None:
         """Saves the settings with the profiles and alphabet, so a copied report can be judged again."""

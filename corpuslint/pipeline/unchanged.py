@@ -67,7 +67,7 @@ class Watcher:
         if watched:
             workspace.each_batch(partial(self._changed_clip, watched=watched), changed.update)
         return {
-            number: f"{evidence.inputs[number].shown(path)} has {'changed' if files.exists(path) else 'gone'}"
+            number: _clause(evidence.inputs[number].shown(path), path)
             for number, path in changed.items()
             if path
         }
@@ -83,6 +83,15 @@ class Watcher:
         stamps = evidence.measured.read(extent.number, ["file_stamp"])["file_stamp"]
         paths = audio_requests(evidence, extent, location_names("audio"))["path"]
         return self._changed(only(present(stamps) & among, paths), stamps)
+
+    def changed_conversions(self, evidence: Evidence) -> dict[int, str]:
+        """Returns a clause, as `changes` does, if a file that the run converted has changed since."""
+        for extent in evidence.extents:
+            if (rows := evidence.converted.get(extent.number)) is not None:
+                paths = only(present(rows["file_stamp"]), rows["audio"])
+                if path := self._changed(paths, rows["file_stamp"]):
+                    return {extent.input: _clause(path, path)}
+        return {}
 
     def changed_source(self, evidence: Evidence, row: int) -> str | None:
         """Returns the clip or the shard of one row if it has changed. No URL is asked about."""
@@ -113,6 +122,10 @@ class Watcher:
             _end_run_for(changes)
             raise
         _end_run_for(self.changes(workspace, inputs))
+
+
+def _clause(shown: str, path: str) -> str:
+    return f"{shown} has {'changed' if files.exists(path) else 'gone'}"
 
 
 def _end_run_for(changes: dict[int, str]) -> None:

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -114,6 +115,7 @@ def write(
     opened: dict[str, int],
     staged: Path,
     copies: Copies,
+    not_copied: Mapping[int, str],
 ) -> None:
     contexts, evidence = workspace.contexts, workspace.evidence
     of_no_input = pa.concat_tables([from_labels(contexts), unmatched(contexts, judgement.unapplied)])
@@ -139,7 +141,8 @@ def write(
             dropped.write(rendered.rejected)
             tally.merge(rendered.tally)
 
-        written = copies.write(_render, merge, partial(share_of, judgement, evidence.extents))
+        copies.write(_render, merge, partial(share_of, judgement, evidence.extents))
+    written = [copies.copy_of(at).noting(*filter(None, [not_copied.get(at)])) for at in range(len(contexts))]
     summary = summarize(contexts, judgement, counts, tally, written, opened)
     summary["alerts"] += filter(None, [copies.no_room])
     write_summary(staged, summary)

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from corpuslint.errors import UsageError
+from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.traits import TRAITS
 from corpuslint.outputs.evidence import Evidence
@@ -39,11 +40,11 @@ _READ = pa.schema(
     )
 )  # fmt: skip
 _CATEGORY = pa.dictionary(pa.int32(), pa.string())
-_KEPT = pa.schema(
+KEPT = pa.schema(
     {"part": pa.int32(), "speaker": pa.uint64(), "seconds": pa.float64(), "characters": pa.float32(),
      "sample_rate": pa.float32(), "channels": pa.float32(), "codec": _CATEGORY}
 )  # fmt: skip
-_STATED = pa.schema(dict.fromkeys(TRAITS, _CATEGORY))
+STATED = pa.schema(dict.fromkeys(TRAITS, _CATEGORY))
 _MOST_SPLITS = 20  # of one input. A column with more values is not about training and testing
 
 
@@ -116,7 +117,7 @@ class Part:
 @dataclass
 class Makeup:
     parts: list[Part]
-    # One for each kept row, with the columns of `_KEPT` and `_STATED`. A `speaker` is a hash, or 0 for none.
+    # One for each kept row, with the columns of `KEPT` and `STATED`. A `speaker` is a hash, or 0 for none.
     rows: pd.DataFrame
     knows_traits: bool
     measured_drops: Counter[str]  # by rule, the dropped rows that have its finding and a known length
@@ -127,7 +128,7 @@ def makeup_of(folder: Path, summary: dict[str, Any]) -> Makeup:
     try:
         parts = _parts(file, summary)
         numbers = {(part.manifest, part.split): number for number, part in enumerate(parts)}
-        tables, kept, measured_drops = [_KEPT.empty_table()], [np.empty(0, bool)], Counter[str]()
+        tables, kept, measured_drops = [KEPT.empty_table()], [np.empty(0, bool)], Counter[str]()
         for batch in _batches(file, _READ):
             kept.append(mask(batch["kept"]))
             measured = batch["rules"].filter(~kept[-1] & present(batch["duration"]))
@@ -136,12 +137,12 @@ def makeup_of(folder: Path, summary: dict[str, Any]) -> Makeup:
             for number in np.unique(part).tolist():
                 parts[number].dropped += int((~kept[-1] & (part == number)).sum())
                 parts[number].vocabulary.add(batch["transcript"].filter(kept[-1] & (part == number)))
-            tables.append(_reduced(batch.filter(kept[-1]), part[kept[-1]]))
+            tables.append(reduced(batch.filter(kept[-1]), part[kept[-1]]))
     except (OSError, pa.ArrowException) as error:
         raise UsageError(f"The report in {folder} is damaged: {error}") from None
     table = pa.concat_tables(tables)
     stated = _stated(folder / EVIDENCE, np.concatenate(kept))
-    columns = by_name(table) | by_name(conform(_STATED, len(table), {}) if stated is None else stated)
+    columns = by_name(table) | by_name(conform(STATED, len(table), {}) if stated is None else stated)
     return Makeup(parts, pa.table(columns).to_pandas(), stated is not None, measured_drops)
 
 
@@ -173,7 +174,7 @@ def _part_numbers(batch: pa.Table, numbers: dict[tuple[str, str | None], int]) -
     return known[manifests.indices.to_numpy() * len(splits.dictionary) + splits.indices.to_numpy()]
 
 
-def _reduced(rows: pa.Table, part: np.ndarray) -> pa.Table:
+def reduced(rows: pa.Table, part: np.ndarray) -> pa.Table:
     columns = {
         "part": part,
         "speaker": keys(rows["speaker"]),
@@ -182,7 +183,7 @@ def _reduced(rows: pa.Table, part: np.ndarray) -> pa.Table:
         "codec": _category(rows["codec"]),
     }
     own = {name: pc.cast(rows[name], pa.float32(), safe=False) for name in ("sample_rate", "channels")}
-    return conform(_KEPT, len(rows), columns | own)
+    return conform(KEPT, len(rows), columns | own)
 
 
 def _category(values: Array) -> Array:
@@ -190,9 +191,16 @@ def _category(values: Array) -> Array:
     return pc.dictionary_encode(only(mask(pc.not_equal(trimmed, "")), trimmed))
 
 
+def traits_of(input: Input, rows: pa.Table) -> pa.Table:
+    traits = all_formats()[input.format].traits(input, rows)
+    if rows["language"].null_count < len(rows):
+        traits["language"] = pc.coalesce(traits.get("language", rows["language"]), rows["language"])
+    return conform(STATED, len(rows), {name: _category(each) for name, each in traits.items()})
+
+
 def _stated(folder: Path, kept: np.ndarray) -> pa.Table | None:
     """Returns the speaker traits that the kept rows state, or None if the report lacks its evidence."""
-    tables = [_STATED.empty_table()]
+    tables = [STATED.empty_table()]
     try:
         evidence = Evidence.load(folder)
         for extent in evidence.extents:
@@ -200,14 +208,7 @@ def _stated(folder: Path, kept: np.ndarray) -> pa.Table | None:
                 input = evidence.inputs[extent.input]
                 rows = evidence.rows.read(extent.number, ["cells", "traits", "language"])
                 rows = rows.filter(kept[extent.span])
-                traits = all_formats()[input.format].traits(input, rows)
-                if rows["language"].null_count < len(rows):
-                    traits["language"] = pc.coalesce(
-                        traits.get("language", rows["language"]), rows["language"]
-                    )
-                tables.append(
-                    conform(_STATED, len(rows), {name: _category(each) for name, each in traits.items()})
-                )
+                tables.append(traits_of(input, rows))
     except (UsageError, OSError, pa.ArrowInvalid):
         return None
     return pa.concat_tables(tables) if evidence.row_count == len(kept) else None

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from corpuslint.decisions.file import MAX_CELL, Cells, Decision, one_line, with_warnings
+from corpuslint.decisions.applying import Decisions
+from corpuslint.decisions.file import MAX_CELL, Cells, Decision, Sheet, one_line, with_warnings
 from corpuslint.decisions.history import RESTORE, WITHDRAW, meaning
 from corpuslint.decisions.matching import Finder
 from corpuslint.decisions.rows import Subjects
@@ -48,6 +49,23 @@ def decisions_file(folder: Path, evidence: Evidence, given: str | None) -> Decis
     if os.path.samefile(start, home):
         return DecisionsFile(path)
     return DecisionsFile(path, f"A check in {home} reads these decisions only with --decisions {path}.")
+
+
+def refuse_unapplied(folder: Path, evidence: Evidence) -> None:
+    """Refuses a report that a check would no longer give, because of decisions that were made since."""
+    used = evidence.decisions.get("path") or decisions_read_in(_directory_of_check(folder, evidence))
+    if os.path.isfile(used):
+        now = Decisions.read(used, evidence.settings["options"].get("encoding"))
+        if not _is_applied(evidence, now.digest, now.sheet):
+            raise UsageError(
+                f"{used} has decisions that this report lacks. Apply them, or run the check again."
+            )
+
+
+def _is_applied(evidence: Evidence, digest: str, sheet: Sheet) -> bool:
+    if applied := evidence.decisions.get("digest"):
+        return bool(applied == digest)
+    return not any(entry.decision for entry in sheet.entries)
 
 
 def _directory_of_check(folder: Path, evidence: Evidence) -> Path:
@@ -111,9 +129,7 @@ class Review:
 
     def is_applied(self, state: State) -> bool:
         """Tells whether the report was made with the file as it is now."""
-        if applied := self.evidence.decisions.get("digest"):
-            return bool(applied == state.digest)
-        return not any(entry.decision for entry in state.sheet.entries)
+        return _is_applied(self.evidence, state.digest, state.sheet)
 
     @contextlib.contextmanager
     def _changing(self, rows: Collection[int], seen: Seen) -> Iterator[State]:

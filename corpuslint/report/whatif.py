@@ -27,7 +27,7 @@ from corpuslint.outputs.evidence import Evidence, Extent
 from corpuslint.outputs.names import ALPHABET_COPY, CLEAN, CONVERTED_AUDIO, EVIDENCE
 from corpuslint.outputs.publish import OutputDir, files_under
 from corpuslint.outputs.schemas import BATCH
-from corpuslint.pipeline.clean import Chosen, Copies
+from corpuslint.pipeline.clean import Chosen, Copies, planned_copies
 from corpuslint.pipeline.convert import convert
 from corpuslint.pipeline.measure import NOTHING_OPENED
 from corpuslint.pipeline.places import protect
@@ -111,7 +111,7 @@ def _judge_into(
         }
         stale = watcher.changes(workspace, needed)
         if is_in_place:
-            _refuse(stale)
+            refuse_changes(stale)
         if decisions:
             review(evidence, decisions, {*setup.rule_names, *original.settings["rules"]})
         not_copied = {number: f"{change}, so there is no clean copy." for number, change in stale.items()}
@@ -151,7 +151,7 @@ def _caveats(original: Evidence, setup: Setup) -> Iterator[str]:
         yield "No audio was converted: that needs a new check with --fix."
 
 
-def _refuse(changes: dict[int, str]) -> None:
+def refuse_changes(changes: dict[int, str]) -> None:
     for change in changes.values():
         raise UsageError(f"{change} since this report was made. Run the check again.")
 
@@ -176,16 +176,16 @@ def write_clean(folder: Path, chosen: Mask, output: str, rules: Iterable[Any]) -
         ) as scratch:
             staged, watcher = Path(scratch, CLEAN), _watcher(setup, children)
             workspace = _workspace(evidence, setup, Path(scratch), children)
-            _refuse(watcher.changes(workspace, inputs))
+            refuse_changes(watcher.changes(workspace, inputs))
             with watcher.watching(workspace, inputs):
-                copies = Copies(workspace, staged, final, {})
-                written = copies.write(_choose, given=lambda extent: chosen[extent.span])
+                copies = Copies(workspace, staged, final, planned_copies(workspace))
+                copies.write(_choose, given=lambda extent: chosen[extent.span])
                 if copies.no_room:
                     raise NoRoomError(copies.no_room)
             for name in files_under(staged):
                 if not os.path.lexists(final / name):
                     os.renames(staged / name, final / name)
-    return [Path(output, copy.name) for copy in written if copy.usable]
+    return [Path(output, copy.name) for copy in map(copies.copy_of, inputs) if copy.usable]
 
 
 def _choose(workspace: Workspace, extent: Extent, rows: Mask) -> Chosen:

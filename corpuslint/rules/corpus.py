@@ -1,9 +1,10 @@
 """Rules that compare rows. Leaks go before duplicates, so that the copy which stays is one that survives."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
@@ -20,7 +21,7 @@ from corpuslint.engine.corpus import (
 from corpuslint.engine.rule import Family, rule
 from corpuslint.formats.reading import HELD_OUT, TRAIN
 from corpuslint.formats.roles import roles_in
-from corpuslint.schema.arrays import Mask, Positions
+from corpuslint.schema.arrays import Keys, Mask, Positions
 from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.schema.keys import count_distinct
 
@@ -28,6 +29,11 @@ CORPUS = Family("corpus", position=80)
 
 # A closed vocabulary has short transcripts that each recur. Sentences read many times are no such thing.
 _CLOSED_MAX_CHARACTERS, _CLOSED_MAX_DISTINCT_SHARE = 20, 0.35
+
+
+def is_closed_vocabulary(texts: Keys, characters: NDArray[Any]) -> bool:
+    is_short = np.median(characters) <= _CLOSED_MAX_CHARACTERS
+    return bool(is_short and count_distinct(texts) <= _CLOSED_MAX_DISTINCT_SHARE * len(texts))
 
 
 def _sides(corpus: Corpus) -> tuple[Mask, Mask]:
@@ -141,12 +147,11 @@ def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
     shared = matches(partners(key, train, key, held_out), "Its transcript is also held out, at {other}.")
     if len(shared.rows):
         rows = train & (key != 0)
-        distinct = count_distinct(key[rows])
-        is_short = np.median(corpus["characters"][rows]) <= _CLOSED_MAX_CHARACTERS
-        if is_short and distinct <= _CLOSED_MAX_DISTINCT_SHARE * rows.sum():
+        if is_closed_vocabulary(key[rows], corpus["characters"][rows]):
             corpus.notes.append(
                 f"leaked-transcript: {len(shared.rows):,} training rows share a transcript with held-out"
-                f" rows, as is normal in a closed vocabulary ({distinct:,} distinct transcripts)."
+                f" rows, as is normal in a closed vocabulary"
+                f" ({count_distinct(key[rows]):,} distinct transcripts)."
             )
         else:
             yield shared

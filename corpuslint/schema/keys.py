@@ -110,6 +110,17 @@ def are_first(keys: Keys) -> Mask:
     return firsts(keys) == np.arange(len(keys))
 
 
+def components(count: int, own: Positions, other: Positions) -> Positions:
+    """Returns the lowest node that each is linked with, where `own[n]` is linked with `other[n]`."""
+    roots = np.arange(count)
+    while (apart := roots[own] != roots[other]).any():
+        own, other = roots[own[apart]], roots[other[apart]]
+        np.minimum.at(roots, np.maximum(own, other), np.minimum(own, other))
+        while (roots[roots] != roots).any():
+            roots = roots[roots]
+    return roots
+
+
 def row_keys(rows: pa.Table, ids_are_unique: bool, with_end: bool = True) -> Keys:
     """Makes each row's key from its id, and from its span and channel unless the ids are unique.
 

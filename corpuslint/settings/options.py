@@ -143,7 +143,7 @@ class Reading(Section, frozen=True):
     to: Annotated[
         Text | None,
         Flag(
-            "Write the copies as deepspeech, kaldi, nemo, lhotse, huggingface, qwen3-asr or webdataset.",
+            "Write the copies as csv, deepspeech, kaldi, nemo, lhotse, huggingface, qwen3-asr or webdataset.",
             "FORMAT",
         ),
     ] = None

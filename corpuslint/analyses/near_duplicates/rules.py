@@ -1,6 +1,6 @@
 """The rules that use the confirmed pairs. A clip is known by the hash of its samples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from corpuslint.engine.rule import rule
 from corpuslint.rules.corpus import CORPUS, duplicate_audio, leaked_audio, possible_leaks, same_audio
 from corpuslint.schema.arrays import Keys, Mask, Numbers, Positions, integers, mask, numbers
 from corpuslint.schema.findings import WARNING
-from corpuslint.schema.keys import mix, positions_in
+from corpuslint.schema.keys import components, mix, positions_in
 
 _NOTICED_SECONDS = 0.01
 
@@ -33,7 +33,7 @@ class ConfirmedPairs:
     def groups(self, hashes: Keys) -> Keys:
         """Returns a key that clips share if pairs link them, or 0 for a clip that has no duplicate."""
         clips = pc.unique(pa.array(self._own)).to_numpy()
-        roots = _components(len(clips), positions_in(clips, self._own), positions_in(clips, self._other))
+        roots = components(len(clips), positions_in(clips, self._own), positions_in(clips, self._other))
         return np.append(clips[roots], np.uint64(0))[positions_in(clips, hashes)]
 
     def partners(self, hashes: Keys, among: Mask, others: Mask) -> Positions:
@@ -49,19 +49,8 @@ class ConfirmedPairs:
         return np.append(self._delays, np.nan)[positions_in(mix(self._own, self._other), mix(own, other))]
 
 
-def _components(count: int, own: Positions, other: Positions) -> Positions:
-    """Returns the lowest node that each is linked with. Every link is given in both directions."""
-    roots = np.arange(count)
-    while (apart := roots[own] != roots[other]).any():
-        own, other = own[apart], other[apart]
-        np.minimum.at(roots, roots[own], roots[other])
-        while (roots[roots] != roots).any():
-            roots = roots[roots]
-    return roots
-
-
-def _pairs(corpus: Corpus) -> ConfirmedPairs | None:
-    return ConfirmedPairs(corpus.tables["near_duplicates"]) if "near_duplicates" in corpus.tables else None
+def confirmed_pairs(tables: Mapping[str, pa.Table]) -> ConfirmedPairs | None:
+    return ConfirmedPairs(tables["near_duplicates"]) if "near_duplicates" in tables else None
 
 
 def _with_delays(corpus: Corpus, pairs: ConfirmedPairs, found: Matches, advice: str) -> Iterator[Matches]:
@@ -81,7 +70,7 @@ def _with_delays(corpus: Corpus, pairs: ConfirmedPairs, found: Matches, advice: 
 
 @leaked_audio.also
 def _leaked_as_a_near_duplicate(corpus: Corpus) -> Iterator[Matches]:
-    if not (pairs := _pairs(corpus)):
+    if not (pairs := confirmed_pairs(corpus.tables)):
         return
     for rows, others, where, advice, only_warns in possible_leaks(corpus):
         originals = pairs.partners(
@@ -115,7 +104,7 @@ def near_duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
 
     --drop near-duplicate-audio keeps the first that survives the other rules, or the held-out one.
     """
-    if not (pairs := _pairs(corpus)):
+    if not (pairs := confirmed_pairs(corpus.tables)):
         return
     group = pairs.groups(corpus["source_hash"])
     found = repeats(

@@ -112,7 +112,9 @@ def plan_conversions(batch: Batch) -> ConversionPlan:
     only_cut = Hits(np.flatnonzero(clips & ~faulty), "", about="start")
     causes += [drafted(batch, name, only_cut, fixed=True) for name, fix in fixes if fix.cuts_clips]
     obstacles = only(faulty | batch.needs_own_clip(), terms.obstacles)
-    rates = terms.rates if mended else batch.number("sample_rate")
+    rates = np.where(
+        faulty if batch.context.source else bool(mended), terms.rates, batch.number("sample_rate")
+    )
     return ConversionPlan(clips | (faulty & terms.possible), clips, rates, obstacles, joined_drafts(causes))
 
 

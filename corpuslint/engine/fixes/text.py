@@ -117,7 +117,7 @@ def mended(census: Census, context: Context) -> pa.Array:
 
 
 def with_repaired_text(batch: Batch) -> tuple[Batch, list[pa.Table]]:
-    if not len(batch) or not (allowed := allowed_fixes(batch.context)):
+    if not len(batch) or batch.context.source or not (allowed := allowed_fixes(batch.context)):
         return batch, []
     wanted = _worth_trying(batch.for_verdicts(), allowed)
     changes, by_rule = mend(batch.census.narrowed(wanted), batch.context)

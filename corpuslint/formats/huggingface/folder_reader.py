@@ -221,6 +221,7 @@ class HuggingFaceParquet(_MetadataTable):
     """Its rows are judged as text, and its copy takes the typed columns from the input."""
 
     name = "huggingface-parquet"
+    skips_other_columns = True
     order = 90
     copies_keep_folder = True
 

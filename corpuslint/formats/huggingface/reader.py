@@ -123,7 +123,7 @@ class HuggingFace(TableFormat):
         ("audio", *TEXT_NAMES[: TEXT_NAMES.index("text") + 1])
     )
     copies_keep_folder = searches_deep = embeds_audio = holds_audio = cuts_clips = holds_splits = True
-    ignores_channel = True
+    ignores_channel = skips_other_columns = True
 
     def is_for_datasets(self, input: Input) -> bool:
         if input.format != self.name:

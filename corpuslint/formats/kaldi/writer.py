@@ -338,9 +338,9 @@ class KaldiWriter(Writer):
         )
 
     def _carry_settings(self) -> None:
-        if self.destination.is_export:
+        if self.destination.is_export and not self.destination.is_merged:
             return
-        for name in CARRIED:
+        for name in () if self.destination.is_export else CARRIED:
             original = Path(self.input.path, name)
             for file in sorted(original.rglob("*")) if original.is_dir() else [original]:
                 self._copy(file, self._target / file.relative_to(self.input.path))
@@ -358,7 +358,7 @@ class KaldiWriter(Writer):
 class KaldiExporter(Exporter, KaldiWriter):
     """Makes up ids whose order agrees with their speakers': the dash sorts before all else in them.
 
-    Each holds its row's number in the report, so they are unique across inputs too.
+    Each holds its row's id in an export, or else its number in the report, so they are unique across inputs.
     """
 
     def audio_paths(self, rows: pa.Table) -> Array:
@@ -371,6 +371,7 @@ class KaldiExporter(Exporter, KaldiWriter):
 
         stems = plain(pc.replace_substring_regex(rows["audio"], r"^.*/|\.[^./]*$", ""))
         own = fill("{stem}_{row}", stem=stems, row=pc.ascii_lpad(as_text(rows["row"]), 8, "0"))
+        own = plain(rows["explicit_id"]) if self.destination.is_merged else own
         speakers = pc.coalesce(plain(rows["speaker"]), own)
         ids = pc.coalesce(pc.binary_join_element_wise(plain(rows["speaker"]), own, "-"), own)
         values = {

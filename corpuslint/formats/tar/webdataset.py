@@ -54,7 +54,7 @@ class WebDataset(Format):
     own_columns: ClassVar = {"id": "explicit_id", "speaker": "speaker", "split": "split"} | dict.fromkeys(
         ("duration", "sample_rate")
     )
-    searches_deep = copies_keep_folder = unique_ids = ids_restart = True
+    searches_deep = copies_keep_folder = unique_ids = ids_restart = skips_other_columns = True
     holds_splits = holds_audio = embeds_audio = cuts_clips = True
 
     def inputs_in(self, folder: str) -> Sequence[str | Found]:

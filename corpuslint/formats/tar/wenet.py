@@ -34,6 +34,7 @@ def _is_list(file: TextFile) -> bool:
 
 class WeNetShards(Format):
     name = "wenet-shards"
+    skips_other_columns = True
     order = 95
     copies_keep_folder = holds_audio = unique_ids = True
 

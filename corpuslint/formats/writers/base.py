@@ -33,6 +33,7 @@ class Destination(NamedTuple):
     audio_formats: tuple[str, ...] = ("*",)  # that the trainer loads, as its profile lists them
     carried: tuple[Carried, ...] = ()  # under --to, the columns of each row's `others`
     required_keys: tuple[str, ...] = ()  # of the trainer's profile
+    is_merged: bool = False  # as in the output plan
 
     @property
     def reads_flac(self) -> bool:

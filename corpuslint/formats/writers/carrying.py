@@ -146,13 +146,12 @@ def _without_gaps(value: Any) -> Any:
 
 
 def carried_texts(rows: pa.Table) -> Mapping[str, pa.Array]:
-    """Returns the columns for a table of text. What is not text already is written as JSON."""
-    return {
-        name: column
-        if column.type == pa.string()
-        else pa.array(map(_as_text, _values_in(column)), pa.string())
-        for name, column in carried_columns(rows).items()
-    }
+    return {name: as_texts(column) for name, column in carried_columns(rows).items()}
+
+
+def as_texts(column: Array) -> pa.Array:
+    """Returns a column for a table of text. What is not text already is written as JSON."""
+    return column if column.type == pa.string() else pa.array(map(_as_text, _values_in(column)), pa.string())
 
 
 def _as_text(value: Any) -> str | None:

@@ -4,11 +4,12 @@ It names no speaker, row or folder. That is why it leaves out the summary's exam
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from corpuslint.formats.roles import role_of
 from corpuslint.outputs.reports import read_summary
-from corpuslint.report.makeup import makeup_of
+from corpuslint.report.makeup import Makeup, makeup_of
 from corpuslint.report.views import words
 from corpuslint.report.views.card_figures import NOT_MEASURED, Figures, share
 from corpuslint.report.views.markdown import code, prose, table
@@ -28,25 +29,31 @@ def data_card(folder: Path) -> str:
     summary = read_summary(folder)
     makeup = makeup_of(folder, summary)
     names = _short_names(list(summary["by_input"]))
-    figures = Figures(makeup, summary, names)
+    figures = Figures(makeup, list(_labels(makeup, summary, names)))
     sections = {"Size": figures.size()}
     if summary["kept"]["utterances"]:
-        sections |= {
-            "Speakers": figures.speakers(),
-            "Demographics": figures.demographics(),
-            "Durations": figures.durations(),
-            "Audio": figures.audio(),
-            "Vocabulary": figures.vocabulary(),
-        }
+        sections |= figures.sections()
     sections |= {
         "What was dropped": _dropped(summary, set(makeup.measured_drops)),
         "Warnings and fixes": _warnings_and_fixes(summary),
-        "What went unchecked": _unchecked(summary, names),
+        "What went unchecked": what_went_unchecked(summary, names),
     }
-    blocks = ["# Data card", *_opening(summary, figures)]
+    return as_card(_opening(summary, figures), sections)
+
+
+def as_card(opening: Iterable[str], sections: Mapping[str, Iterable[str]]) -> str:
+    blocks = ["# Data card", *opening]
     for title, section in sections.items():
         blocks += [f"## {title}", *section]
     return "\n\n".join(blocks) + "\n"
+
+
+def _labels(makeup: Makeup, summary: Summary, names: dict[str, str]) -> Iterator[tuple[str, str | None]]:
+    for part in makeup.parts:
+        is_one_of_several = sum(each.manifest == part.manifest for each in makeup.parts) > 1
+        split = part.split if is_one_of_several else None
+        name = code(names[part.manifest]) + (f", split {code(split)}" if split else "")
+        yield name, role_of(split) if split else summary["by_input"][part.manifest]["role"]
 
 
 def _short_names(given: list[str]) -> dict[str, str]:
@@ -78,6 +85,10 @@ def _opening(summary: Summary, figures: Figures) -> Iterator[str]:
             f"**{figures.headline()}** are kept, of {count(total, 'row')} in all. Every figure is of the kept"
             " rows, after any fixes, unless it is said to be of dropped ones."
         )
+    yield from how_checked(summary)
+
+
+def how_checked(summary: Summary) -> Iterator[str]:
     inputs = summary["by_input"].values()
     profiles, labels = (
         ", ".join(dict.fromkeys(code(_without_folder(each[key])) for each in inputs))
@@ -137,7 +148,7 @@ def _warnings_and_fixes(summary: Summary) -> Iterator[str]:
     yield table(["Rule", "What", "Warnings", "Fixed"], rules, text_columns=(0, 1))
 
 
-def _unchecked(summary: Summary, names: dict[str, str]) -> Iterator[str]:
+def what_went_unchecked(summary: Summary, names: dict[str, str]) -> Iterator[str]:
     if undecoded := summary["kept_unchecked"]["utterances"]:
         hours = summary["kept_unchecked"]["hours"]
         source = "their headers" if summary["settings"]["depth"] == "header" else "what the inputs declare"

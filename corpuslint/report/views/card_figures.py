@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 
 from corpuslint.formats.reading import HELD_OUT, TRAIN
-from corpuslint.formats.roles import role_of
 from corpuslint.formats.traits import TRAITS
 from corpuslint.report.makeup import Makeup, Vocabulary
 from corpuslint.report.views import words
 from corpuslint.report.views.markdown import code, table
-from corpuslint.report.views.words import Summary
 from corpuslint.schema.wording import count
 
 NOT_MEASURED, _UNKNOWN, _NONE = "not measured", "unknown", "–"
@@ -87,19 +85,16 @@ def _in_decades(ages: pd.Series) -> pd.Series:
 
 
 class Figures:
-    def __init__(self, makeup: Makeup, summary: Summary, names: dict[str, str]) -> None:
-        self._rows, self._knows_traits = makeup.rows, makeup.knows_traits
+    def __init__(self, makeup: Makeup, labels: list[tuple[str, str | None]], heading: str = "Input") -> None:
+        """`labels` has the name and the role of each part."""
+        self._rows, self._knows_traits, self._heading = makeup.rows, makeup.knows_traits, heading
         self._vocabulary = Vocabulary()
         self._lines = []
-        for number, part in enumerate(makeup.parts):
+        for number, (part, label) in enumerate(zip(makeup.parts, labels, strict=True)):
             self._vocabulary.merge(part.vocabulary)
-            is_one_of_several = sum(each.manifest == part.manifest for each in makeup.parts) > 1
-            split = part.split if is_one_of_several else None
-            name = code(names[part.manifest]) + (f", split {code(split)}" if split else "")
-            role = role_of(split) if split else summary["by_input"][part.manifest]["role"]
-            self._lines.append(_Line(name, role, self._rows_of(number), part.dropped, part.vocabulary))
+            self._lines.append(_Line(*label, self._rows_of(number), part.dropped, part.vocabulary))
         if len(self._lines) > 1:
-            dropped = summary["dropped"]["utterances"]
+            dropped = sum(part.dropped for part in makeup.parts)
             self._lines.append(_Line("**All**", None, lambda: self._rows, dropped, self._vocabulary))
 
     def _rows_of(self, part: int) -> Callable[[], pd.DataFrame]:
@@ -108,7 +103,7 @@ class Figures:
     def _for_each(self, header: Sequence[str], cells: Callable[[pd.DataFrame], list[str] | None]) -> str:
         """Makes a table of the lines that have such figures."""
         lines = ((line.name, cells(line.rows())) for line in self._lines)
-        return table(["Input", *header], ([name, *own] for name, own in lines if own))
+        return table([self._heading, *header], ([name, *own] for name, own in lines if own))
 
     def headline(self) -> str:
         audio, speakers = _audio(self._rows), _speakers(self._rows)
@@ -123,10 +118,19 @@ class Figures:
             return [line.name, line.role or _NONE, *amounts]
 
         yield table(
-            ["Input", "Role", "Rows", "Audio", "Speakers", "Dropped rows"],
+            [self._heading, "Role", "Rows", "Audio", "Speakers", "Dropped rows"],
             (cells(line, line.rows()) for line in self._lines),
             text_columns=(0, 1),
         )
+
+    def sections(self) -> dict[str, Iterator[str]]:
+        return {
+            "Speakers": self.speakers(),
+            "Demographics": self.demographics(),
+            "Durations": self.durations(),
+            "Audio": self.audio(),
+            "Vocabulary": self.vocabulary(),
+        }
 
     def speakers(self) -> Iterator[str]:
         named = self._rows.loc[self._rows["speaker"] != 0, ["speaker", "seconds"]]
@@ -221,7 +225,7 @@ class Figures:
         if whole.unspaced:
             yield "Scripts that put no spaces between words are counted in characters, and not as words."
             yield table(
-                ["Input", "Characters", "Distinct", "Seen once"],
+                [self._heading, "Characters", "Distinct", "Seen once"],
                 (
                     [line.name, *(f"{each:,}" for each in (own.total(), len(own), [*own.values()].count(1)))]
                     for line in self._lines
@@ -251,7 +255,7 @@ class Figures:
             return [line.name, *figures]
 
         yield "A word is what lies between spaces, with case and the punctuation around it aside."
-        header = ["Input", "Words", "Distinct", "Seen once", *(["Not in training"] if compares else [])]
+        header = [self._heading, "Words", "Distinct", "Seen once", *(["Not in training"] if compares else [])]
         yield table(header, (cells(line) for line in self._lines if line.vocabulary.word_count))
         yield _most_common("word", self._vocabulary.most_common(_COMMON))
 

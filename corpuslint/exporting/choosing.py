@@ -1,0 +1,156 @@
+"""Which rows go into which part: the split and the sample, with a sentence for all that they could not do."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from corpuslint.analyses.near_duplicates.rules import ConfirmedPairs
+from corpuslint.errors import UsageError
+from corpuslint.exporting.account import Account
+from corpuslint.exporting.groups import FREE, OUT, Parts
+from corpuslint.exporting.history import History, State
+from corpuslint.exporting.pool import Pool
+from corpuslint.exporting.request import Request, Shares, written
+from corpuslint.exporting.sampling import sample
+from corpuslint.exporting.sources import Sources
+from corpuslint.exporting.splitting import Splitter, held_out_sentences
+from corpuslint.formats.reading import TRAIN, Input
+from corpuslint.formats.roles import DEV, TEST, names_of_parts, purpose_of, role_of
+from corpuslint.report.views.words import duration
+from corpuslint.schema.arrays import Mask, Numbers
+from corpuslint.schema.keys import mix
+from corpuslint.schema.wording import count, listed
+
+TIED, SENTENCE = "tied-to-another-part", "held-out-sentence"
+_MOST_STRATA = 1000  # beyond that, the column of languages holds something else
+
+
+class Layout(NamedTuple):
+    """The parts of a dataset: training, the held-out ones with test last, then any that are neither."""
+
+    names: list[str]
+    held_out: int  # how many of them are
+    given: list[dict[str, int]]  # for each input, the part of each of its splits
+    earlier: Parts  # for each part of the last export to the same place, and then FREE
+
+
+def layout_of(inputs: list[Input], shares: Shares, earlier: list[str]) -> Layout:
+    """A split whose name says nothing stays apart, as in `check`, unless there is nothing else."""
+    is_alone = len({split for each in inputs for split in each.splits or [""]}) < 2
+    is_alone &= not any(each.role for each in inputs)
+    asked = [name for name in [*shares, *earlier] if name != TRAIN]
+
+    def part_for(name: str) -> str:
+        purpose = purpose_of(name)
+        if name in shares or not purpose:
+            return name
+        return next((each for each in asked if purpose_of(each) == purpose), purpose)
+
+    given = [
+        {name: TRAIN if is_alone and not role_of(name) else part_for(name) for name in names_of_parts(each)}
+        for each in inputs
+    ]
+    stated = [part for each in given for part in each.values()]
+    held = dict.fromkeys([*map(part_for, asked), *filter(role_of, stated)])
+    held_out = sorted(
+        held.keys() - {TRAIN}, key=lambda name: ([None, DEV, TEST].index(purpose_of(name)), name)
+    )
+    names = list(dict.fromkeys([TRAIN, *held_out, *stated]))
+    numbers = [{name: names.index(part) for name, part in each.items()} for each in given]
+    return Layout(
+        names, len(held_out), numbers, np.array([*map(names.index, map(part_for, earlier)), FREE], np.int16)
+    )
+
+
+class Choice(NamedTuple):
+    parts: Parts  # negative for a row that is not exported
+    left_out: dict[str, Mask]  # by reason
+    unsampled: Mask
+    notes: list[str]
+    state: State
+    history: History
+
+
+class Chooser:
+    def __init__(self, pool: Pool, sources: Sources, layout: Layout, request: Request) -> None:
+        self._sources, self._layout, self._request = sources, layout, request
+        unknown = ~(pool.seconds > 0)
+        times = [each for each in (request.split or {}).values() if each.is_time]
+        if unknown.all() and (times or request.hours):
+            raise UsageError(
+                "The check measured no audio, so the hours are unknown. Check at --depth header."
+            )
+        self._notes = [f"{count(unknown.sum(), 'row')} had no known length, so each counted as a usual one."]
+        self._notes *= bool(unknown.any() and (request.split or request.hours))
+        usual = 1.0 if unknown.all() else np.median(pool.seconds[~unknown])
+        self._pool = pool._replace(seconds=np.where(unknown, usual, pool.seconds))
+        self._is_timed = not unknown.all()
+        self._corpus = np.array(sources.corpus)[pool.input]
+        self._strata = np.unique(mix(pool.language, self._corpus), return_inverse=True)[1]
+        self._strata = self._corpus if self._strata.max() >= _MOST_STRATA else self._strata
+
+    def choose(self, is_warned: Mask, state: State, history: History, pairs: ConfirmedPairs | None) -> Choice:
+        parts, left_out = self._pool.given.copy(), dict[str, Mask]()
+        if shares := self._request.split:
+            parts, left_out, state, history = self._split(shares, state, history, pairs)
+        unsampled = np.zeros(len(parts), bool)
+        if (seconds := self._request.training_seconds) and (training := parts == 0).any():
+            pool, seed = self._pool.narrowed(training), self._request.seed
+            unsampled[training] = ~sample(pool, self._strata[training], is_warned[training], seconds, seed)
+            if pool.seconds.sum() < seconds:
+                self._notes.append(
+                    "The sample has all the training rows, which are only"
+                    f" {duration(pool.seconds.sum() / 3600)}."
+                )
+        return Choice(np.where(unsampled, FREE, parts), left_out, unsampled, self._notes, state, history)
+
+    def _split(
+        self, shares: Shares, state: State, history: History, pairs: ConfirmedPairs | None
+    ) -> tuple[Parts, dict[str, Mask], State, History]:
+        layout, parts = self._layout, self._pool.given.copy()
+        names, inside = layout.names[: layout.held_out + 1], parts <= layout.held_out
+        if not (parts == 0).any():
+            present = listed([layout.names[each] for each in np.unique(parts)])
+            raise UsageError(
+                f"There is nothing to split: no chosen row is for training, and all are of {present}. To"
+                " split"
+                " an input anew, check it with --train."
+            )
+        pool = self._pool.narrowed(inside)
+        digest = xxhash.xxh3_64(repr((written(shares), names, self._request.seed)).encode())
+        for column in (pool.identity, pool.speaker, pool.recording, pool.text, pool.given, pool.seconds):
+            digest.update(column.tobytes())
+        history = history._replace(part=layout.earlier[history.part], earlier=layout.earlier[history.earlier])
+        history = history.undone() if digest.hexdigest() == state.digest else history
+        targets = self._targets(shares, names, pool)
+        splitter = Splitter(pool, self._strata[inside], history, pairs, self._request.seed)
+        split = splitter.split(np.where(pool.given > 0, pool.given, FREE).astype(np.int16), targets)
+        sentences = held_out_sentences(pool, self._corpus[inside], split.parts)
+        final = np.where(sentences.left_out, OUT, split.parts)
+        account = Account(pool, self._corpus[inside], self._sources.corpora, names, split, self._is_timed)
+        self._notes += account.sentences(sentences, final, self._strata[inside], shares, targets)
+        if apart := [layout.names[each] for each in np.unique(parts[~inside])]:
+            self._notes.append(
+                f"The inputs' other splits stay as they are, and may share speakers: {listed(apart)}."
+            )
+        parts[inside] = final
+        left_out = {reason: np.zeros(len(parts), bool) for reason in (TIED, SENTENCE)}
+        left_out[TIED][inside], left_out[SENTENCE][inside] = split.parts == OUT, sentences.left_out
+        return (
+            parts,
+            left_out,
+            State(split=written(shares), parts=names, digest=digest.hexdigest()),
+            split.history,
+        )
+
+    def _targets(self, shares: Shares, names: list[str], pool: Pool) -> Numbers:
+        """The shares are of the hours that are in no part but those which --split names."""
+        is_named = np.array([name == TRAIN or name in shares for name in names])
+        total = pool.seconds[is_named[pool.given]].sum()
+        targets = np.array([shares[name].of(total) if name in shares else 0 for name in names], float)
+        targets[0] = total - targets[1:].sum()
+        if targets[0] <= 0:
+            held_out, all = (duration(each / 3600) for each in (targets[1:].sum(), total))
+            raise UsageError(f"--split holds out {held_out}, and there are only {all} in all.")
+        return targets

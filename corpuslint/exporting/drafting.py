@@ -1,0 +1,227 @@
+"""From the kept rows of a report to the evidence of a run that reads just the chosen ones.
+
+The rows keep the text and the audio that the report gave them. They are then judged as a check of the
+dataset would judge them, and audio that the format cannot hold is converted.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.engine.batch import Batch
+from corpuslint.engine.context import Context
+from corpuslint.engine.findings import joined_drafts, open_errors, run_row_rules
+from corpuslint.engine.lengths import as_measured
+from corpuslint.engine.prefixes import with_prefixes
+from corpuslint.engine.workspace import Workspace
+from corpuslint.errors import UsageError
+from corpuslint.exporting.pool import Pool, pool_of, stems_of, sums_before
+from corpuslint.exporting.request import Request
+from corpuslint.exporting.where import Where
+from corpuslint.formats.registry import all_formats
+from corpuslint.formats.roles import parts_of
+from corpuslint.outputs.evidence import Evidence, Extent
+from corpuslint.outputs.schemas import BATCH
+from corpuslint.outputs.spool import Spool
+from corpuslint.pipeline.repair import as_if_repaired, repaired
+from corpuslint.pipeline.setup import Setup
+from corpuslint.report.whatif import stored_setup
+from corpuslint.schema.arrays import (
+    Mask,
+    Positions,
+    fill,
+    hexadecimal,
+    integers,
+    present,
+    taken,
+    with_columns,
+)
+from corpuslint.schema.findings import ERROR, WARNING
+from corpuslint.schema.keys import firsts, groups, mix
+from corpuslint.schema.locations import COMMAND
+
+UNFIT = pa.schema({"row": pa.int64(), "rule": pa.string(), "message": pa.string()})
+_OF_THE_REPAIR = (
+    "original_transcript", "edited_transcript", "text_prefix", "original_audio", "obstacle", "foregone_rate",
+)  # fmt: skip
+_RATE, _FORMAT = "wrong-sample-rate", "wrong-audio-format"
+
+
+def target_contexts(
+    evidence: Evidence, checked: Setup, request: Request, sources: list[str]
+) -> list[Context]:
+    """A format that is one trainer's own is judged by its profile, whichever the check had."""
+    options, target = checked.options, all_formats().get(request.to or "")
+    if request.sample_rate and not options.reading.decodes:
+        raise UsageError(
+            "--sample-rate converts audio, which this check did not decode. Check at --depth decode."
+        )
+    own = options.trainer.profile and checked.context(evidence.inputs[0]).profile.manifest == request.to
+    converts, dropped = options.reading.decodes, [_RATE] * bool(request.sample_rate)
+    changes: dict[str, Any] = {"to": request.to, "no_clean": False, "output_paths": request.output_paths}
+    changes |= {"no_progress": request.no_progress or None}
+    changes |= {"profile": None if own or not target else target.profile, "sample_rate": request.sample_rate}
+    setup = stored_setup(evidence, changes | {"fix": converts, "unsafe_fixes": converts, "drop": dropped}, ())
+    severities = setup.context(evidence.inputs[0], sources[0]).profile.severity
+    only_warn = [
+        name
+        for name, rule in setup.rules.items()
+        if rule.severity == WARNING and severities.get(name) != ERROR
+    ]
+    ignored = {*setup.options.selection.ignore, *only_warn} - {*dropped}
+    setup.options = setup.options.replaced(ignore=tuple(ignored))
+    # A Kaldi corpus at 8 kHz stays so, and its settings go along.
+    recipe = next((input.recipe for input in evidence.inputs if input.recipe.get("file")), {})
+    recipe = {} if request.sample_rate else recipe
+    return [
+        setup.context(replace(each, recipe=recipe), name)
+        for each, name in zip(evidence.inputs, sources, strict=True)
+    ]
+
+
+def unfit_rows(batch: Batch) -> pa.Table:
+    """Returns the first error of each row that has one. The batch is repaired for its target."""
+    drafts = joined_drafts(run_row_rules(batch))
+    errors = drafts.filter(present(drafts["position"]) & open_errors(drafts))
+    tables = [pa.table([errors["position"].cast(pa.int64()), errors["rule"], errors["message"]], UNFIT)]
+    name = batch.context.copy_format.name
+    for rows, message in (  # whatever rules are switched off
+        (~batch.has("audio") & ~batch.has("command"), "It has no audio."),
+        (
+            batch.needs_own_clip(),
+            f"--to {name} can hold it only as a clip of its own, and none could be cut.",
+        ),
+    ):
+        at = np.flatnonzero(rows)
+        tables.append(pa.table([at, [_FORMAT] * len(at), [message] * len(at)], UNFIT))
+    found = pa.concat_tables(tables)
+    return found.take(groups(integers(found["row"]))[0])
+
+
+class Survey(NamedTuple):
+    """These are the kept rows of a report."""
+
+    pool: Pool
+    is_wanted: Mask  # by --where
+    needs_converting: Mask
+    unfit: pa.Table  # by their rows in the report
+    stated: dict[str, set[str]]  # as `Where.notes` takes it
+
+
+class Drafter(NamedTuple):
+    targets: list[Context]
+    given: list[dict[str, int]]  # for each input, the part of each of its splits
+    records: Spool
+    where: Where | Mask | None
+
+    def survey(self, workspace: Workspace, kept: Mask) -> Survey:
+        found: list[Survey | None] = []
+        workspace.each_batch(self._survey, found.append, lambda extent: np.flatnonzero(kept[extent.span]))
+        pools, wanted, converting, unfit, names = zip(*filter(None, found), strict=True)
+        stated = defaultdict[str, set[str]](set)
+        for source, own in (each for of_batch in names for each in of_batch.items()):
+            stated[source] |= own
+        pool = Pool._make(map(np.concatenate, zip(*pools, strict=True)))
+        return Survey(
+            pool, np.concatenate(wanted), np.concatenate(converting), pa.concat_tables(unfit), stated
+        )
+
+    def _survey(self, workspace: Workspace, extent: Extent, kept: Positions) -> Survey | None:
+        if not len(kept):
+            return None
+        batch, target = repaired(workspace, extent).batch, self.targets[extent.input]
+        if (records := self.records.get(extent.number)) is not None:
+            batch = batch.changed({"record": records["record"]})
+        batch = batch if len(kept) == len(batch) else Batch(taken(batch.table, kept), batch.context)
+        parts, stems, source = self.given[extent.input], stems_of(batch), str(target.source)
+        places = pc.index_in(parts_of(batch.input, batch["split"]), pa.array(parts, pa.string()))
+        pool = pool_of(batch, extent.input, np.array([*parts.values()])[integers(places)], stems)
+        wanted, stated = self._wanted(batch, source)
+        rows = with_prefixes(Batch(batch.table, target))
+        rows = rows.changed(dict.fromkeys(_OF_THE_REPAIR) | {"samples": rows["measured_samples"]})
+        table = rows.table if wanted.all() else taken(rows.table, np.flatnonzero(wanted))
+        converting, unfit = np.zeros_like(wanted), UNFIT.empty_table()
+        if len(table):
+            _drafts(workspace).write(
+                extent.number, with_columns(table, {"explicit_id": stems.filter(wanted)})
+            )
+            trial = as_if_repaired(as_measured(table, target))
+            converting[wanted] = trial.has("original_audio")
+            unfit = pa.concat_tables([_from_commands(rows, wanted, converting), unfit_rows(trial)])
+            unfit = with_columns(unfit, {"row": table["row"].take(unfit["row"])})
+        return Survey(pool, wanted, converting, unfit, {source: stated})
+
+    def _wanted(self, batch: Batch, source: str) -> tuple[Mask, set[str]]:
+        if isinstance(self.where, Where):
+            return self.where.matches(batch, source)
+        return ~batch.none() if self.where is None else self.where[integers(batch["row"])], set()
+
+
+def _from_commands(batch: Batch, wanted: Mask, converting: Mask) -> pa.Table:
+    """A stored report is no consent to run a command."""
+    at = np.flatnonzero((converting & batch.equals("storage", COMMAND))[wanted])
+    message = (
+        "Its audio comes from a command, which only a check runs. Check with --to"
+        f" {batch.context.copy_format.name}."
+    )
+    return pa.table([at, [_FORMAT] * len(at), [message] * len(at)], UNFIT)
+
+
+def _drafts(workspace: Workspace) -> Spool:
+    return workspace.spool("drafts", BATCH, compressed=True)
+
+
+class Names(NamedTuple):
+    """An id is a row's stem, then a digest of that and its audio. Only the same again gets a number too."""
+
+    digest: np.ndarray
+    repeat: np.ndarray
+
+    @classmethod
+    def of(cls, pool: Pool) -> "Names":
+        zero = np.zeros(1, np.uint64)
+        digest = mix(pool.identity, pool.stem, zero, zero) >> np.uint64(16)
+        first = firsts(mix(pool.stem, digest))
+        is_repeat = first != np.arange(len(first))
+        return cls(digest, sums_before(np.ones(len(first)), first) if is_repeat.any() else is_repeat)
+
+    def ids(self, stems: pa.Array, rows: Positions) -> pa.Array:
+        digits = pc.binary_slice(hexadecimal(pa.array(self.digest[rows])).cast(pa.binary()), 4, 16)
+        ids = fill("{stem}_{digits}", stem=stems, digits=digits)
+        if (repeat := self.repeat[rows]).any():
+            ids = pc.if_else(repeat > 0, fill("{id}-{number}", id=ids, number=repeat + 1), ids)
+        return ids
+
+
+def chosen_workspace(
+    workspace: Workspace, targets: list[Context], pool: Pool, chosen: Positions, parts: pa.Array
+) -> Workspace:
+    """`chosen` are places in the pool, which ascend, and `parts` has the name of the part of each."""
+    names, rows, evidence = Names.of(pool), pool.row[chosen], Evidence(workspace.scratch / "chosen")
+    evidence.rows = Spool(evidence.folder, "rows", BATCH, compressed=True)
+    new: dict[int, Extent] = {}
+    for extent in workspace.evidence.extents:
+        if count := len(rows[own := extent.part_of(rows)]):
+            new[extent.number] = Extent(len(new), extent.input, int(own.start), count)
+    splits = pc.unique(parts).to_pylist()
+    inputs = [replace(each.input, role=None, roles_by_split=True, splits=splits) for each in targets]
+    evidence.extents, evidence.inputs = list(new.values()), inputs
+
+    def write(workspace: Workspace, old: Extent) -> None:
+        if extent := new.get(old.number):
+            table = _drafts(workspace).read(old.number)
+            if len(table) > extent.rows:
+                table = taken(table, np.searchsorted(integers(table["row"]), rows[extent.span]))
+            ids = names.ids(table["explicit_id"], chosen[extent.span])
+            evidence.rows.write(
+                extent.number, with_columns(table, {"explicit_id": ids, "split": parts[extent.span]})
+            )
+        _drafts(workspace).path(old.number).unlink(missing_ok=True)
+
+    workspace.each_batch(write, lambda _: None)
+    contexts = [replace(context, input=input) for context, input in zip(targets, inputs, strict=True)]
+    return Workspace(evidence, contexts, workspace.scratch, workspace.runner)

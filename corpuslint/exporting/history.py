@@ -1,0 +1,76 @@
+"""What a dataset's folder remembers of its split, so that a later export there moves no row."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from corpuslint.errors import UsageError
+from corpuslint.exporting.groups import FREE, Parts
+from corpuslint.outputs.names import EXPORT_STATE
+from corpuslint.outputs.spool import read_table, write_table
+from corpuslint.schema.arrays import Keys, Mask, integers
+from corpuslint.version import EXPORT_VERSION
+
+_STATE, _ROWS = f"{EXPORT_STATE}/state.json", f"{EXPORT_STATE}/rows"
+
+
+class State(msgspec.Struct):
+    version: int = EXPORT_VERSION
+    card: str = ""  # the digest of the card as it was written
+    split: str = ""  # as --split takes it. Without one, nothing is remembered
+    parts: list[str] = []
+    digest: str = ""  # of all that the split was made from
+
+
+class History(NamedTuple):
+    """It has each row that any export there has given a part, under the keys of `Pool`."""
+
+    identity: Keys
+    speaker: Keys
+    recording: Keys
+    part: Parts
+    earlier: Parts  # its part before the last export
+    shared: NDArray[np.int8]  # what its export could not keep apart, as `splitting.Shared`
+
+    @classmethod
+    def empty(cls) -> "History":
+        return History._make(np.empty(0, kind) for kind in ("u8", "u8", "u8", "i2", "i2", "i1"))
+
+    def narrowed(self, rows: Mask) -> "History":
+        return History._make(column[rows] for column in self)
+
+    def undone(self) -> "History":
+        """Returns it as the last export found it. That export is then repeated to the byte."""
+        return self._replace(part=self.earlier).narrowed(self.earlier != FREE)
+
+
+def read_history(folder: Path, shown: str) -> tuple[State, History]:
+    if not (folder / EXPORT_STATE).exists():
+        return State(), History.empty()
+    try:
+        if json.loads(content := (folder / _STATE).read_bytes())["version"] > EXPORT_VERSION:
+            raise UsageError(f"{shown} was written by a newer corpuslint. Upgrade to export there.")
+        if not (state := msgspec.json.decode(content, type=State)).split:
+            return state, History.empty()
+        table = read_table(folder / _ROWS)
+        history = History._make(integers(table[name]) for name in History._fields)
+        if max(history.part.max(initial=0), history.earlier.max(initial=0)) >= len(state.parts):
+            raise ValueError
+    except (OSError, ValueError, KeyError, TypeError, msgspec.MsgspecError, RecursionError):
+        raise UsageError(
+            f"The record of the split in {shown} is damaged, so rows might move between its parts. Remove"
+            " that folder to split anew, or choose another --output."
+        ) from None
+    return state, history
+
+
+def write_history(folder: Path, state: State, history: History) -> None:
+    (folder / EXPORT_STATE).mkdir()
+    (folder / _STATE).write_bytes(msgspec.json.encode(state))
+    if state.split:
+        write_table(folder / _ROWS, pa.table(history._asdict()), compressed=True)

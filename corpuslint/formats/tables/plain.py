@@ -1,0 +1,63 @@
+"""The plain table of --to csv. It is read again as any other table is."""
+
+from typing import ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpuslint.formats.base import Candidate, Format
+from corpuslint.formats.fields import AUDIO_NAMES, CHANNEL, END_NAMES, START_NAMES, TEXT_NAMES
+from corpuslint.formats.reading import Input
+from corpuslint.formats.tables.delimited import CsvDialect, DelimitedWriter
+from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.carrying import carried_texts
+from corpuslint.formats.writers.exporter import Exporter
+from corpuslint.schema.arrays import Array, Numbers, as_text, nullable, numbers
+from corpuslint.settings.options import Reading
+
+
+class PlainCsv(Format):
+    name = "csv"
+    suffix = ".csv"
+    # Any name that is preferred to `path` or `text` would be read in its place.
+    own_columns: ClassVar = dict.fromkeys(
+        (
+            *AUDIO_NAMES[: AUDIO_NAMES.index("path") + 1],
+            *TEXT_NAMES[: TEXT_NAMES.index("text") + 1],
+            *START_NAMES,
+            *END_NAMES,
+            "duration",
+            CHANNEL,
+        )
+    )
+    holds_spans = cuts_clips = read_by_pandas = True
+
+    def read(self, input: Input, candidate: Candidate, options: Reading) -> None:
+        return None
+
+    def writer(self, destination: Destination) -> Writer:
+        return _Exporter(destination)
+
+
+def _seconds(values: Numbers) -> pa.Array:
+    return as_text(nullable(values.round(6), pa.float64()))
+
+
+class _Exporter(Exporter, DelimitedWriter):
+    def __init__(self, destination: Destination) -> None:
+        others = [each.name for each in destination.carried]
+        span = ["start", "end"] * any(input.has_spans for input in destination.sources)
+        columns = [*{"id"}.intersection(others), "path", *span, "text", "duration", *others]
+        super().__init__(destination, list(dict.fromkeys(columns)), CsvDialect())
+
+    def cells(self, rows: pa.Table) -> list[Array]:
+        start, seconds = numbers(rows["start"]), numbers(rows["length_seconds"])
+        own = {
+            # A spreadsheet would take such a name for a formula.
+            "path": pc.replace_substring_regex(self.audio_paths(rows), r"^([\s=+\-@])", r"./\1"),
+            "start": _seconds(start),
+            "end": pc.coalesce(_seconds(start + seconds), _seconds(numbers(rows["end"]))),
+            "text": rows["transcript"],
+            "duration": _seconds(seconds),
+        }
+        return list(map((own | dict(carried_texts(rows))).__getitem__, self._columns))
