@@ -61,10 +61,23 @@ def decode_tar(path: str) -> int:
     return sum(len(soundfile.read(io.BytesIO(sample["wav"]), dtype="float32")[0]) for sample in samples)
 
 
+def split(manifest: Path) -> None:
+    """What a user would write. It looks at no file, and knows of no leak but a speaker's."""
+    import pandas as pd
+
+    frame = pd.read_csv(manifest)
+    speakers = frame["speaker"].drop_duplicates().sample(frac=1, random_state=0)
+    lot = frame["speaker"].map(pd.Series(range(len(speakers)), speakers)) % 20
+    for name, rows in (("train", lot > 1), ("dev", lot == 0), ("test", lot == 1)):
+        frame[rows].to_csv(manifest.parents[1] / f"script-{name}.csv", index=False)
+
+
 if __name__ == "__main__":
     name, argument, workers = sys.argv[1:]
     if name == "lhotse":
         lhotse(argument, int(workers))
+    elif name == "split":
+        split(Path(argument))
     elif name == "datasets":
         over_shards(decode_shard, Path(argument).rglob("*.parquet"), int(workers))
     elif name == "webdataset":
