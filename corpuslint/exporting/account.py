@@ -117,9 +117,9 @@ class Account(NamedTuple):
                 what.append(f"not every language of {self._sources(some)}")
             lacks += [f"{self.names[at]} has {' and '.join(what)}"] * bool(what and not whole.all())
         if lacks:
-            why = "the earlier export here has placed them" if (self.split.earlier != FREE).all() else None
-            why = why or "it has too few speakers or recordings to spare, or only ones that are too large"
-            yield f"Not every source is in every part, where {why}: {'; '.join(lacks)}."
+            why = "It has too few speakers or recordings that are small enough."
+            why = f"No row moves. {_ANEW}" if (self.split.earlier != FREE).all() else why
+            yield f"A source is missing from a part: {'; '.join(lacks)}. {why}"
 
     def _ties(self) -> Iterator[str]:
         split = self.split

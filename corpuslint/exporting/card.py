@@ -38,7 +38,7 @@ def _parts(summary: Summary) -> Iterator[str]:
                 code(name),
                 code(each["path"]),
                 *_cells(each, summary["exported"]),
-                f"{each['speakers'] or 'unknown':}",
+                f"{each['speakers']:,}" if each["speakers"] else "unknown",
             ]
             for name, each in parts
         ),

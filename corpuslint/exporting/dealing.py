@@ -87,11 +87,12 @@ def _dealt(
     target, quota, waiting = targets.tolist(), quotas.tolist(), held.tolist()
     # A part that the inputs have overfilled already may as well have every source.
     room = np.where(placed.sum(axis=0) > _CEILING * targets, np.inf, targets).tolist()
+    was_placed = placed.any(axis=0).tolist()
 
     def takes(part: int, at: int, more: float, is_spare: bool) -> bool:
         if got[part] + more / 2 < target[part] or (is_spare and not own[at][part] and more < target[part]):
             return got[part] + more <= _CEILING * room[part]
-        is_due = is_spare and own[at][part] + more / 2 < quota[at][part]
+        is_due = is_spare and was_placed[part] and own[at][part] + more / 2 < quota[at][part]
         return is_due and got[part] + more <= _CEILING_FOR_BALANCE * room[part]
 
     is_past = (rank >= len(held)) & (turn > targets[1:].sum() / targets.sum())

@@ -197,4 +197,8 @@ def _compared(how: type[ast.cmpop], left: Value, right: Value, length: int) -> M
         return mask(_ORDERS[how](*sides))
     one, other = map(numbers_in, sides)
     by_number = mask(_ORDERS[how](one, other))
-    return np.where(np.isnan(one + other), mask(_ORDERS[how](*sides)), by_number) if are_texts else by_number
+    return (
+        np.where(np.isnan(one) & np.isnan(other), mask(_ORDERS[how](*sides)), by_number)
+        if are_texts
+        else by_number
+    )

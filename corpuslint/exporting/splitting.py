@@ -175,18 +175,19 @@ def held_out_sentences(pool: Pool, corpus: Positions, parts: Parts) -> Sentences
     """Gives up such rows corpus by corpus, the cheapest first. Whole sentences count apart from phrases."""
     training = parts == 0
     shared = training & (pool.text != 0) & (positions_in(pool.text[parts > 0], pool.text) >= 0)
-    closed, left_out = np.zeros_like(shared), np.zeros_like(shared)
-    for number in np.unique(corpus[shared]):
-        rows = (corpus == number) & (pool.text != 0)
-        if is_closed_vocabulary(pool.text[rows], pool.characters[rows]):
-            closed |= shared & rows
+    closed = np.zeros_like(shared)
+    order = np.flatnonzero(pool.text)[np.argsort(corpus[pool.text != 0], kind="stable")]
+    for rows in np.split(order, np.flatnonzero(np.diff(corpus[order])) + 1):
+        if shared[rows].any() and is_closed_vocabulary(pool.text[rows], pool.characters[rows]):
+            closed[rows] = shared[rows]
     shared &= ~closed
     kinds = 2 * corpus + pool.is_sentence
     costs = np.bincount(kinds, pool.seconds * shared)
     budgets = _MOST_OF_ONE_CORPUS * np.bincount(corpus, pool.seconds * training)
     budget = _MOST_LOST_TO_SENTENCES * pool.seconds[training].sum()
+    is_cheap = np.zeros(len(costs), bool)
     for kind in np.argsort(costs, kind="stable"):
-        if 0 < costs[kind] <= min(budget, budgets[kind // 2]):
-            left_out |= shared & (kinds == kind)
+        if costs[kind] <= min(budget, budgets[kind // 2]):
+            is_cheap[kind] = True
             budget, budgets[kind // 2] = budget - costs[kind], budgets[kind // 2] - costs[kind]
-    return Sentences(left_out, shared & ~left_out, closed)
+    return Sentences(shared & is_cheap[kinds], shared & ~is_cheap[kinds], closed)

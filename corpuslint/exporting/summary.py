@@ -1,41 +1,95 @@
 """The summary of an export: its amounts, how its sources differ, and what the check could not tell it."""
 
+import os
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from corpuslint.exporting.groups import Parts
-from corpuslint.exporting.pool import Pool
+from corpuslint.exporting.fates import Fates
+from corpuslint.exporting.request import Request, written
 from corpuslint.exporting.sources import Sources
 from corpuslint.exporting.writing import Dataset
 from corpuslint.report.views.words import Summary
-from corpuslint.schema.arrays import Mask
+from corpuslint.schema.arrays import Mask, Positions
 from corpuslint.schema.keys import count_distinct
 from corpuslint.schema.wording import count, listed
 from corpuslint.text.characters import is_punctuation
+from corpuslint.version import __version__
 
 _WITHIN_WORDS = "'’ʼ-‐·[]<>_%&@#/"  # or spoken, so --normalize may leave them
 _MARKS_FOR_A_ROW = 0.1
 _STRAY_LETTERS = 0.002
 
 
-def amount(pool: Pool, rows: Mask) -> dict[str, Any]:
-    return {"utterances": int(rows.sum()), "hours": round(float(np.nansum(pool.seconds[rows])) / 3600, 9)}
+def summary_of(
+    request: Request,
+    shown: str,
+    report: Summary,
+    sources: Sources,
+    names: list[str],
+    fates: Fates,
+    dataset: Dataset,
+    notes: list[str],
+) -> Summary:
+    """`shown` is the report's folder, and `names` are those of the parts."""
+    pool, exported = fates.pool, fates.remaining()
+
+    def amount(rows: Mask | Positions) -> dict[str, Any]:
+        seconds = pool.seconds[rows]
+        return {"utterances": len(seconds), "hours": round(float(np.nansum(seconds)) / 3600, 9)}
+
+    def part(rows: Positions) -> dict[str, Any]:
+        of_inputs = np.split(rows, np.flatnonzero(np.diff(pool.input[rows])) + 1)
+        by_source = {sources.names[pool.input[own[0]]]: amount(own) for own in of_inputs if len(own)}
+        speakers = count_distinct(pool.speaker[rows][pool.has_speaker[rows]])
+        return amount(rows) | {"speakers": speakers, "by_source": by_source}
+
+    return {
+        "command": "export",
+        "corpuslint_version": __version__,
+        "format": request.to,
+        "made_by": shlex.join(_command(request, os.path.normpath(shown))),
+        "total": amount(np.ones_like(exported)),
+        "exported": amount(exported),
+        "parts": {
+            name: {"path": path} | part(np.flatnonzero(fates.parts == names.index(name)))
+            for name, path in dataset.paths.items()
+        },
+        "train_on": dataset.train_on,
+        "not_chosen": {flag: amount(rows) for flag, rows in fates.not_chosen.items()},
+        "left_out": {
+            why: amount(rows) | {"example": fates.examples.get(why)} for why, rows in fates.left_out.items()
+        },
+        "notes": [*notes, *_differences(dataset, pool.input[exported], sources), *dataset.notes],
+        "unchecked": list(_unchecked(report, bool(request.split))),
+        "exit_status": int(bool(fates.examples)),
+    }
 
 
-def part_entries(pool: Pool, parts: Parts, names: list[str], sources: Sources, dataset: Dataset) -> Summary:
-    entries = {}
-    for name, path in dataset.paths.items():
-        rows = parts == names.index(name)
-        by_source = {
-            sources.names[each]: amount(pool, rows & (pool.input == each))
-            for each in np.unique(pool.input[rows])
-        }
-        speakers = count_distinct(pool.speaker[rows & pool.has_speaker])
-        entries[name] = {"path": path, **amount(pool, rows), "speakers": speakers, "by_source": by_source}
-    return entries
+def _command(request: Request, report: str) -> Iterator[str]:
+    """Leaves out the dataset's folder, so that it has the same bytes wherever it is written."""
+    yield from (
+        "corpuslint",
+        "export",
+        os.path.basename(report) if os.path.isabs(report) else report,
+        "-o",
+        "DIR",
+    )
+    flags = {
+        "to": request.to,
+        "split": request.split and written(request.split),
+        "where": request.where if isinstance(request.where, str | None) else "(a mask from Python)",
+        "hours": request.hours and f"{request.hours:.10g}",
+        "seed": request.seed if request.split or request.hours else None,
+        "sample-rate": request.sample_rate,
+        "output-paths": request.output_paths,
+    }
+    for name, value in flags.items():
+        yield from () if value is None else (f"--{name}", str(value))
 
 
 def _case(characters: Counter[str]) -> str | None:
@@ -63,7 +117,7 @@ def _contrast(styles: Mapping[str, str | None]) -> str:
     return "; ".join(f"{style} in {listed(own)}" for style, own in having.items()) if len(having) > 1 else ""
 
 
-def differences(dataset: Dataset, inputs: np.ndarray, sources: Sources) -> Iterator[str]:
+def _differences(dataset: Dataset, inputs: NDArray[np.int32], sources: Sources) -> Iterator[str]:
     """`inputs` has that of each written row."""
     characters, corpus = defaultdict[int, Counter[str]](Counter), np.array(sources.corpus)[inputs]
     for input, own in dataset.characters.items():
@@ -83,7 +137,7 @@ def differences(dataset: Dataset, inputs: np.ndarray, sources: Sources) -> Itera
         yield f"The sample rates differ: {said}. export --sample-rate 16000 evens that out."
 
 
-def unchecked(report: Summary, is_split: bool) -> Iterator[str]:
+def _unchecked(report: Summary, is_split: bool) -> Iterator[str]:
     """Says which leaks may be there although no row shows them, and which the inputs' own splits have."""
     settings = report["settings"]
     if is_split and settings["depth"] in ("manifest", "header"):

@@ -38,9 +38,9 @@ def _absent(summary: Summary, directory: str) -> Iterator[Text]:
     for flag, entry in summary["not_chosen"].items():
         yield line(f"Not chosen by {flag}: {amount(entry)}")
     for reason, entry in summary["left_out"].items():
-        style = STYLES["error"] if "example" in entry else "bold"
+        style = STYLES["error"] if entry["example"] else "bold"
         yield line("Left out as ", (reason, style), f": {amount(entry)}")
-        yield from [line((f"  {entry['example']}", "dim"))] if "example" in entry else ()
+        yield from [line((f"  {entry['example']}", "dim"))] if entry["example"] else ()
     if summary["left_out"]:
         yield line(f"The rows that were left out are in {os.path.join(directory, UNEXPORTED_FILE)}")
 

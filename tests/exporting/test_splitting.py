@@ -1,0 +1,237 @@
+"""No two parts share a speaker, a recording or audio, and what cannot be done is said."""
+
+import shutil
+from collections import Counter
+from random import Random
+
+import pytest
+import soundfile
+from builders import SAMPLES, check
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from talkers import (
+    Said,
+    checked,
+    crowd,
+    export,
+    left_out,
+    notes,
+    parts_in,
+    places,
+    shared,
+    sizes,
+    table,
+    words,
+)
+
+from corpuslint import UsageError
+
+pytestmark = pytest.mark.slow
+
+SPLIT = "train=80,dev=10,test=10"
+
+
+def random_source(random, number):
+    """Speakers' names recur in other sources. Some clips are copies, and some rows are spans of a talk."""
+    names = [f"s{random.randrange(60)}" if number < 2 else "" for _ in range(random.randint(10, 16))]
+    rows = []
+    for name in names:
+        for _ in range(random.choice([1, 1, 2, 4])):
+            sound = random.randrange(1, 9) if random.random() < 0.08 else 100 * (number + 1) + len(rows)
+            rows.append(Said(name, sound, 0.3 + sound % 5 / 10, words(1000 * number + len(rows))))
+    return rows + [Said(random.choice(names), 50 + number, 0.5, start=start) for start in range(3)]
+
+
+@settings(max_examples=6)
+@given(seed=st.integers(0, 10**6), held_out=st.booleans())
+def test_a_check_of_the_parts_finds_no_error_and_no_leak(seed, held_out, tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("corpus"), Random(seed)
+    paths = [table(folder / f"{number}.csv", random_source(random, number)) for number in range(3)]
+    paths += [table(folder / "test.csv", [Said("s1", 900), Said("t", 901)])] * held_out
+    report = check(paths, folder / "out", no_clean=True)
+    dataset = export(report, folder / "set", split=SPLIT, seed=random.randrange(100))
+    again = check(list(dataset.parts.values()), folder / "again", no_clean=True)
+
+    assert list(dataset.parts) == ["train", "dev", "test"]
+    assert again.summary["errors"] == 0
+    assert not {"leaked-audio", "leaked-speaker"} & set(again.summary["by_rule"])
+    assert shared(dataset, "speaker") == shared(dataset, "path") == shared(dataset, "n") == []
+    assert sum(sizes(dataset).values()) + len(left_out(dataset)) == report.summary["kept"]["utterances"]
+    assert not held_out or places(dataset)["900"] == places(dataset)["901"] == {"test"}
+    assert len(places(dataset, "id")) == sum(sizes(dataset).values())
+
+
+def test_each_part_has_its_share_many_speakers_and_every_source_and_language():
+    stars = [Said(f"star{at % 3}", 1000 + at, more={"language": "en"}) for at in range(60)]
+    few = crowd(6, 1, 2000, "f", more={"lang": "fr"}) + crowd(6, 1, 2100, "d", more={"lang": "de"})
+    dataset = export(checked(big=stars + crowd(48, 1, more={"language": "en"}), few=few), split=SPLIT)
+    assert sizes(dataset) == {"train": 96, "dev": 12, "test": 12}
+    for name in ("dev", "test"):
+        rows = parts_in(dataset)[name]
+        assert len({row["speaker"] for row in rows}) == 12
+        assert {(row["source"], row["language"]) for row in rows} == {
+            ("big.csv", "en"),
+            ("few.csv", "fr"),
+            ("few.csv", "de"),
+        }
+    assert dataset.summary["notes"] == []
+
+
+def test_a_name_is_one_speaker_in_any_input_and_spelling():
+    ours, theirs = crowd(10, 1, prefix="Ann Lee "), crowd(10, 1, 100, "ann_lee_")
+    dataset = export(checked(a=ours, b=theirs), split="train=40,dev=30,test=30")
+    where = places(dataset)
+    assert [where[str(at)] for at in range(10)] == [where[str(100 + at)] for at in range(10)]
+    assert sizes(dataset) == {"train": 8, "dev": 6, "test": 6}
+
+
+def test_altered_copies_stay_with_their_originals():
+    rows = ["path,text,speaker"]
+    for number, path in enumerate(sorted((SAMPLES / "listen/clips").iterdir())[:8]):
+        samples, rate = soundfile.read(path)
+        soundfile.write(f"{number}.wav", samples, rate)
+        soundfile.write(f"{number}.mp3", 0.5 * samples[rate // 10 :], rate)
+        rows += [f"{number}.wav,{words(number)},a{number}", f"{number}.mp3,{words(10 + number)},b{number}"]
+    with open("all.csv", "w") as file:
+        file.write("\n".join(rows))
+    dataset = export(check("all.csv", depth="listen", no_clean=True), split="train=50,dev=25,test=25")
+    where = places(dataset, "speaker")
+    assert [where[f"a{number}"] for number in range(8)] == [where[f"b{number}"] for number in range(8)]
+    assert (len(dataset.parts), dataset.summary["unchecked"]) == (3, [])
+
+
+def test_held_out_rows_stay_so_and_their_speakers_join_them():
+    report = checked(
+        train=crowd(20),
+        valid=[Said("v", 100), Said("both", 101)],
+        test=[Said("s0", 102), Said("both", 103)],
+        invalidated=[Said("s1", 104, more={"split": "invalidated"})],
+    )
+    dataset = export(report, split="train=80,test=20")
+    where = {name: part for name, (part,) in places(dataset).items()}
+    assert [where[each] for each in ("100", "101", "102", "103", "0", "1")] == ["dev", *["test"] * 5]
+    assert where["104"] == "invalidated"
+    assert sum(sizes(dataset).values()) == 45
+    for said in (
+        "there is also dev",
+        "2 rows (1.0 s) joined",
+        "1 row (0.5 s) went to another",
+        "invalidated.",
+    ):
+        assert said in notes(dataset)
+
+    merged = export(report, "merged")
+    assert sizes(merged) == {"train": 40, "dev": 2, "test": 2, "invalidated": 1}
+    assert "had the speaker of a held-out row. --split" in merged.summary["unchecked"][0]
+    with pytest.raises(UsageError, match="all are of test"):
+        export(report, "none", split=SPLIT, where="source == 'test.csv'")
+
+
+def test_a_web_of_conversations_does_not_follow_one_held_out_speaker():
+    calls = [Said(f"s{at + side}", at, start=side) for at in range(12) for side in (0, 1)]
+    dataset = export(checked(calls=calls, test=[Said("s6", 100)]), split="train=95,test=5")
+    assert sizes(dataset) == {"train": 22, "test": 1}
+    assert [row["reason"] for row in left_out(dataset)] == ["tied-to-another-part"] * 2
+
+
+def test_a_host_is_left_out_of_the_shows_that_are_held_out():
+    shows = [
+        Said("host" if turn == 0 else f"g{show}", show, start=turn) for show in range(10) for turn in range(5)
+    ]
+    dataset = export(checked(shows=shows), split="train=84,dev=8,test=8")
+    assert sizes(dataset) == {"train": 40, "dev": 4, "test": 4}
+    assert shared(dataset, "speaker") == shared(dataset, "path") == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "apart", "said"),
+    [
+        ([Said("ann", at) for at in range(20)], "path", "share 1 speaker, because there is only 1 speaker"),
+        ([Said("", at) for at in range(20)], "path", "No speaker is named for 20 rows of a.csv"),
+        ([Said(f"s{at // 2}", 1, start=at) for at in range(20)], "speaker", "there is only 1 recording"),
+        # Neighbours overlap by a half, in pairs.
+        (
+            [Said("ann", 1, 3, start=at // 2 * 6 + at % 2, more={"pair": at // 2}) for at in range(20)],
+            "pair",
+            "split by segment",
+        ),
+    ],
+)
+def test_what_cannot_be_kept_apart_is_said(rows, apart, said):
+    dataset = export(checked(a=rows), split=SPLIT)
+    assert (sizes(dataset), shared(dataset, apart)) == ({"train": 16, "dev": 2, "test": 2}, [])
+    assert said in notes(dataset)
+
+
+def test_three_speakers_miss_the_shares_and_leak_nothing():
+    rows = [Said(name, at) for at, name in enumerate("aaaaabbbcc")]
+    dataset = export(checked(a=rows), split=SPLIT)
+    assert (places(dataset, "speaker")["a"], shared(dataset, "speaker")) == ({"train"}, [])
+    assert "The shares are missed: train has 50.0% in place of 80.0%" in notes(dataset)
+
+
+def test_held_out_sentences_leave_training_where_that_is_cheap():
+    sentence = "the cat is on a mat ok now"
+    cheap = [Said("s0", 100, 1, sentence), *crowd(30, 1, prefix="c", seconds=1)]
+    digits = [Said(f"d{at // 4}", 200 + at, 0.1, "no" if at % 2 else "si") for at in range(40)]
+    prompts = [
+        Said(f"p{at // 2}", 300 + at, 1, f"we all read this line {at % 2 * 'x'}".strip()) for at in range(20)
+    ]
+    report = checked(
+        cheap=cheap, digits=digits, prompts=prompts, cheap_test=[Said("t", 101, 1, sentence.upper())]
+    )
+    dataset = export(report, split="train=80,test=20")
+    assert "100" not in places(dataset)
+    assert sum(sizes(dataset).values()) == 91
+    assert Counter(row["reason"] for row in left_out(dataset)) == {"held-out-sentence": 1}
+    for said in (
+        "kept out of training. That cost 1 row (1.0 s)",
+        "still has held-out sentences of prompts.csv",
+        "transcripts of digits.csv, as is normal in a closed vocabulary",
+    ):
+        assert said in notes(dataset)
+
+
+def test_the_readings_of_a_sentence_stay_together_where_that_costs_nothing():
+    rows = [Said("", at, 1, f"sentence number {words(at // 2)} here") for at in range(40)]
+    dataset = export(checked(a=rows), split=SPLIT)
+    assert (sizes(dataset), shared(dataset, "text")) == ({"train": 32, "dev": 4, "test": 4}, [])
+
+
+def test_a_growing_corpus_moves_no_row_and_changes_no_id():
+    first = export(checked(a=crowd(20)), split=SPLIT)
+    before, ids = places(first), {row["n"]: row["id"] for rows in parts_in(first).values() for row in rows}
+    by_part = {part: name for name, (part,) in places(first, "speaker").items()}
+    absent = next(row for row in crowd(20) if row.speaker == by_part["dev"])
+    trained = next(row for row in crowd(20) if row.speaker == by_part["train"])
+    rest = [row for row in reversed(crowd(20)) if row.speaker != absent.speaker]
+    bridge = [Said(by_part["train"], 500, start=0), Said(by_part["test"], 500, start=1)]
+    new = [*crowd(30, 2, 100, "n"), Said(absent.speaker, 400), *bridge]
+    # The old clips move too, and a new test set takes one that was trained on.
+    paths = [table("new/0.csv", new), table("moved/a.csv", rest), table("moved/test.csv", [trained])]
+    second = export(check(paths, no_clean=True, ignore="leaked-audio"), seed=7)
+    after = places(second)
+
+    assert {n: after[n] for n in before if n in after} == {n: before[n] for n in before if n in after}
+    assert set(before) - set(after) == {str(each) for each in (absent.sound, absent.sound + 1)}
+    assert after["400"] == {"dev"}
+    assert shared(second, "speaker") == shared(second, "path") == []
+    assert all(
+        row["id"] == ids.get(row["n"], row["id"]) for rows in parts_in(second).values() for row in rows
+    )
+    assert [row["manifest"] for row in left_out(second)] == ["new/0.csv", "moved/test.csv"]
+    assert all(8 <= sizes(second)[part] <= 12 for part in ("dev", "test"))
+    assert "had --split train=80,dev=10,test=10, so this one has too" in notes(second)
+
+    # The rows that were away come back to their part.
+    shutil.rmtree("out")
+    assert places(export(checked(a=crowd(20)), split="train=50,dev=25,test=25")) == before
+
+
+def test_a_lone_speaker_stays_shared_when_others_arrive():
+    alone = [Said("ann", at) for at in range(20)]
+    before = places(export(checked(a=alone), split=SPLIT))
+    grown = export(checked(a=alone, b=crowd(20, 1, 100)), split=SPLIT)
+    assert {n: places(grown)[n] for n in before} == before
+    assert (shared(grown, "speaker"), sizes(grown)) == (["ann"], {"train": 32, "dev": 4, "test": 4})
+    assert "the earlier export here had to share them" in notes(grown)
