@@ -87,7 +87,7 @@ def _dealt(
     target, quota, waiting = targets.tolist(), quotas.tolist(), held.tolist()
     # A part that the inputs have overfilled already may as well have every source.
     room = np.where(placed.sum(axis=0) > _CEILING * targets, np.inf, targets).tolist()
-    was_placed = placed.any(axis=0).tolist()
+    was_placed = (placed.sum(axis=0) > 0).tolist()
 
     def takes(part: int, at: int, more: float, is_spare: bool) -> bool:
         if got[part] + more / 2 < target[part] or (is_spare and not own[at][part] and more < target[part]):
