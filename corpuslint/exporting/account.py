@@ -108,14 +108,14 @@ class Account(NamedTuple):
         yield f"The shares are missed: {listed(misses)}. {why}"
 
     def _absences(self, parts: Parts, strata: Positions, targets: Numbers) -> Iterator[str]:
-        lacks = []
+        lacks, was_free = [], self.pool.given == 0
         for at in np.flatnonzero(targets).tolist():
-            absent = (np.bincount(strata, parts == at) == 0)[strata]
-            whole = (np.bincount(self.corpus, parts == at) == 0)[self.corpus]
+            absent = (np.bincount(strata, parts == at) == 0)[strata] & was_free
+            whole = (np.bincount(self.corpus, parts == at) == 0)[self.corpus] & was_free
             what = [f"no rows of {self._sources(whole)}"] * bool(whole.any())
             if (some := absent & ~whole).any():
                 what.append(f"not every language of {self._sources(some)}")
-            lacks += [f"{self.names[at]} has {' and '.join(what)}"] * bool(what and not whole.all())
+            lacks += [f"{self.names[at]} has {' and '.join(what)}"] * bool(what and (parts == at).any())
         if lacks:
             why = "It has too few speakers or recordings that are small enough."
             why = f"No row moves. {_ANEW}" if (self.split.earlier != FREE).all() else why

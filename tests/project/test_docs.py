@@ -16,6 +16,7 @@ import pytest
 from builders import ROOT, SAMPLES, check_texts, cli, code_blocks
 
 from corpuslint.cli.check import check_command as command
+from corpuslint.cli.export import export_command
 from corpuslint.formats.registry import all_formats
 from corpuslint.settings.builtin import profile_names
 from corpuslint.settings.profile import load_profile
@@ -39,6 +40,7 @@ def test_commands_print_what_the_page_shows(page, request):
     shutil.copytree(SAMPLES, "data/samples")
     if page.stem == "walkthrough":
         shutil.copytree(request.getfixturevalue("corpora") / "common-voice-twi", "tw")
+        shutil.copytree(request.getfixturevalue("corpora") / "common-voice-6.1/rw", "rw")
     for block in code_blocks(page, "toml"):
         Path(re.match(r"# (\S+)", block)[1]).write_text(block, "utf-8")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
@@ -71,7 +73,7 @@ def test_every_name_is_documented():
     flags = [option.opts[-1] for option in command.params if option.name != "inputs"]
     report = check_texts(["a"])
     for page, names in (
-        ("cli.md", flags),
+        ("cli.md", [*flags, *(option.opts[-1] for option in export_command.params[1:])]),
         ("report.md", [*report.utterances, *report.findings, *report.summary]),
         ("profiles.md", profile_names()),
         ("formats.md", all_formats()),
@@ -83,7 +85,8 @@ def test_every_name_is_documented():
         assert load_profile(name).document.get("checked_against", "") in text_of("profiles.md")
 
 
-def test_the_help_names_every_target_of_to():
+@pytest.mark.parametrize("command", [command, export_command])
+def test_the_help_names_every_target_of_to(command):
     (flag,) = (option for option in command.params if option.name == "to")
     assert [
         name for name, each in all_formats().items() if (each.suffix is not None) != (name in flag.help)

@@ -60,6 +60,15 @@ def test_reports_and_comparisons():
     assert_has_members(comparison, NAMES["Comparison"])
 
 
+def test_export():
+    result = corpuslint.check(spoken("m.csv", ["yes"]), no_progress=True, no_html=True).export("set")
+    assert_has_members(result, NAMES["Export"])
+    assert Path("set/train.csv").read_text().startswith("id,path,text,duration,source,split\n")
+    keys = "command corpuslint_version format made_by total exported parts train_on not_chosen left_out notes"
+    assert set(result.summary) >= {*keys.split(), "unchecked", "exit_status"}
+    assert set(result.summary["parts"]["train"]) >= {"path", "utterances", "hours", "speakers", "by_source"}
+
+
 def test_segments():
     result = corpuslint.segment(spoken("m.csv", ["yes", ""]), no_progress=True)
     assert (type(result), result.directory.name) == (corpuslint.Segments, "corpuslint-segments")
