@@ -72,15 +72,22 @@ def target_contexts(
         for name, rule in setup.rules.items()
         if rule.severity == WARNING and severities.get(name) != ERROR
     ]
-    ignored = {*setup.options.selection.ignore, *only_warn} - {*dropped}
+    ignored = {*setup.options.selection.ignore, *{*only_warn} - {"unread-column"}} - {*dropped}
     setup.options = setup.options.replaced(ignore=tuple(ignored))
     # A Kaldi corpus at 8 kHz stays so, and its settings go along.
     recipe = next((input.recipe for input in evidence.inputs if input.recipe.get("file")), {})
     recipe = {} if request.sample_rate else recipe
+    # In a Kaldi dir, either every row is a segment or none is.
+    all_spans = bool(target and target.cuts_only_mono) and any(each.has_spans for each in evidence.inputs)
     return [
-        setup.context(replace(each, recipe=recipe), name)
+        setup.context(replace(each, recipe=recipe, has_spans=each.has_spans or all_spans), name)
         for each, name in zip(evidence.inputs, sources, strict=True)
     ]
+
+
+def unfit_for(rows: Mask, rule: str, message: str) -> pa.Table:
+    at = np.flatnonzero(rows)
+    return pa.table([at, [rule] * len(at), [message] * len(at)], UNFIT)
 
 
 def unfit_rows(batch: Batch) -> pa.Table:
@@ -89,15 +96,11 @@ def unfit_rows(batch: Batch) -> pa.Table:
     errors = drafts.filter(present(drafts["position"]) & open_errors(drafts))
     tables = [pa.table([errors["position"].cast(pa.int64()), errors["rule"], errors["message"]], UNFIT)]
     name = batch.context.copy_format.name
-    for rows, message in (  # whatever rules are switched off
-        (~batch.has("audio") & ~batch.has("command"), "It has no audio."),
-        (
-            batch.needs_own_clip(),
-            f"--to {name} can hold it only as a clip of its own, and none could be cut.",
-        ),
-    ):
-        at = np.flatnonzero(rows)
-        tables.append(pa.table([at, [_FORMAT] * len(at), [message] * len(at)], UNFIT))
+    uncut = f"--to {name} can hold it only as a clip of its own, and none could be cut."
+    tables += [  # whatever rules are switched off
+        unfit_for(~batch.has("audio") & ~batch.has("command"), _FORMAT, "It has no audio."),
+        unfit_for(batch.needs_own_clip(), _FORMAT, uncut),
+    ]
     found = pa.concat_tables(tables)
     return found.take(groups(integers(found["row"]))[0])
 
@@ -150,6 +153,11 @@ class Drafter(NamedTuple):
                 extent.number, with_columns(table, {"explicit_id": stems.filter(wanted)})
             )
             trial = as_if_repaired(as_measured(table, target))
+            if not target.options.reading.decodes and trial.needs_own_clip().any():
+                raise UsageError(
+                    f"{batch.input.given}: --to {target.copy_format.name} needs some of its rows cut into"
+                    " clips, and this check decoded no audio. Check at --depth decode."
+                )
             converting[wanted] = trial.has("original_audio")
             unfit = pa.concat_tables([_from_commands(rows, wanted, converting), unfit_rows(trial)])
             unfit = with_columns(unfit, {"row": table["row"].take(unfit["row"])})
@@ -163,12 +171,8 @@ class Drafter(NamedTuple):
 
 def _from_commands(batch: Batch, wanted: Mask, converting: Mask) -> pa.Table:
     """A stored report is no consent to run a command."""
-    at = np.flatnonzero((converting & batch.equals("storage", COMMAND))[wanted])
-    message = (
-        "Its audio comes from a command, which only a check runs. Check with --to"
-        f" {batch.context.copy_format.name}."
-    )
-    return pa.table([at, [_FORMAT] * len(at), [message] * len(at)], UNFIT)
+    message = "Its audio comes from a command, which only a check runs. With --to csv, that keeps the audio."
+    return unfit_for((converting & batch.equals("storage", COMMAND))[wanted], _FORMAT, message)
 
 
 def _drafts(workspace: Workspace) -> Spool:
@@ -208,7 +212,10 @@ def chosen_workspace(
         if count := len(rows[own := extent.part_of(rows)]):
             new[extent.number] = Extent(len(new), extent.input, int(own.start), count)
     splits = pc.unique(parts).to_pylist()
-    inputs = [replace(each.input, role=None, roles_by_split=True, splits=splits) for each in targets]
+    inputs = [
+        replace(each.input, role=None, roles_by_split=True, splits=splits, uncarried=read.input.uncarried)
+        for each, read in zip(targets, workspace.contexts, strict=True)
+    ]
     evidence.extents, evidence.inputs = list(new.values()), inputs
 
     def write(workspace: Workspace, old: Extent) -> None:

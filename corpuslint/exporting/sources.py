@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from corpuslint.engine.workspace import Workspace
+from corpuslint.formats.paths import route_in
 from corpuslint.formats.registry import read_input
 from corpuslint.formats.roles import split_name
 from corpuslint.outputs.evidence import Evidence
@@ -26,8 +28,7 @@ class Sources(NamedTuple):
 
 def sources_of(evidence: Evidence) -> Sources:
     given = [input.given for input in evidence.inputs]
-    names = [_without_home(each, evidence.working_directory) for each in given]
-    names = [name if names.count(name) == 1 else each for name, each in zip(names, given, strict=True)]
+    names = _names(evidence)
     members: dict[tuple[str, ...], list[int]] = {}
     for number, each in enumerate(given):
         members.setdefault(tuple(_without_splits(each)), []).append(number)
@@ -39,11 +40,23 @@ def sources_of(evidence: Evidence) -> Sources:
     return Sources(names, [corpus[number] for number in range(len(given))], corpora)
 
 
-def _without_home(given: str, working_directory: str) -> str:
-    """A dataset gets passed on, so it keeps only the end of a path from elsewhere."""
-    path = without_query(given) if is_url(given) else os.path.normpath(given)
-    path = path.removeprefix(f"{working_directory}/") if working_directory else path
-    return "/".join(path.strip("/").split("/")[-2:]) if os.path.isabs(path) or is_url(path) else path
+def _names(evidence: Evidence) -> list[str]:
+    """A dataset gets passed on, so of a path from elsewhere it keeps only an end that tells it apart."""
+    routes, depths = [], []
+    for input in evidence.inputs:
+        path = without_query(input.given) if is_url(input.given) else os.path.normpath(input.given)
+        path = path.removeprefix(f"{evidence.working_directory}/") if evidence.working_directory else path
+        routes.append(path.strip("/").split("/"))
+        from_named_folder = len(route_in(input.folder, input.path) or ()) + 1
+        depths.append(max(2, from_named_folder) if os.path.isabs(path) or is_url(path) else len(routes[-1]))
+    while True:
+        names = ["/".join(route[-depth:]) for route, depth in zip(routes, depths, strict=True)]
+        uses = Counter(names)
+        alike = [at for at, name in enumerate(names) if uses[name] > 1 and depths[at] < len(routes[at])]
+        if not alike:
+            return names
+        for at in alike:
+            depths[at] += 1
 
 
 def _without_splits(given: str) -> Iterator[str]:

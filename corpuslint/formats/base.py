@@ -83,6 +83,7 @@ class Format:
     unique_ids = False  # an id names one row, whatever its span
     ids_restart = False  # in each of its shards, without harm
     read_by_pandas = False
+    guesses_types = False  # its loader allows only the keys and types of the first rows
     cuts_text_at_nul = False  # its trainer loses whatever follows that character
     splits_words = False  # its tools part words at spaces and tabs, and refuse other blanks and controls
     ignores_channel = False  # its loader gives the whole file, whatever a `channel` column says

@@ -58,6 +58,7 @@ FIELD_NAMES = {
     "declared_rate": RATE_NAMES,
 }
 CHANNEL = "channel"
+SPAN_NAMES = (*START_NAMES, *END_NAMES, "stop")
 
 # The names of columns that look as if they select a part of the audio.
 _SELECTING = re.compile(

@@ -1,7 +1,7 @@
 """Which other columns of the inputs go into an output that is written anew, and under which names."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -11,17 +11,32 @@ import pyarrow.compute as pc
 from corpuslint.engine.context import Context
 from corpuslint.engine.workspace import Workspace
 from corpuslint.formats.base import Format
-from corpuslint.formats.fields import ID_NAMES, RATE_NAMES, SPEAKER_NAMES, find_name, plain_name
+from corpuslint.formats.fields import (
+    CHANNEL,
+    ID_NAMES,
+    RATE_NAMES,
+    SPAN_NAMES,
+    SPEAKER_NAMES,
+    find_name,
+    plain_name,
+)
 from corpuslint.formats.plan import Output
 from corpuslint.formats.reading import Input
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.roles import partitions_in
-from corpuslint.formats.writers.carrying import OTHERS, Carried, Values, as_struct, common_type, require_few
+from corpuslint.formats.writers.carrying import (
+    JSON_TEXT,
+    OTHERS,
+    Carried,
+    Values,
+    as_struct,
+    common_type,
+    require_few,
+)
 from corpuslint.outputs.evidence import Extent
 from corpuslint.schema.arrays import Array, is_blank, present
 from corpuslint.schema.wording import listed
 
-_SPAN_NAMES = ("start", "start_time", "offset", "end", "end_time", "stop")
 # A fix may change these, so the copy gets what was measured.
 _MEASURED = {"duration": ("duration", pa.float64())} | dict.fromkeys(RATE_NAMES, ("sample_rate", pa.int64()))
 
@@ -32,17 +47,23 @@ class _Found:
 
     types: dict[str, pa.DataType] = field(default_factory=dict)
     differing: set[str] = field(default_factory=set)  # from what the target itself writes under that name
-    used_up: set[str] = field(default_factory=lambda: {"wav_filesize"})  # plain names that locate the audio
+    filled: Counter[str] = field(default_factory=Counter)  # the rows that have a value
+    rows: int = 0
 
     def merge(self, later: "_Found", unites: bool = False) -> None:
-        """If it `unites` inputs, a column that only one of them spells so joins that of the earlier ones."""
+        """If it `unites` inputs, a column that only one of them spells so joins that of the earlier ones.
+
+        A table has only text, so a column that is text in one input then becomes text in all.
+        """
         spellings = {plain_name(name): name for name in self.types if unites and name not in later.types}
-        for name, kind in later.types.items():
-            name = name if name in self.types else spellings.pop(plain_name(name), name)
-            self.types[name] = common_type(self.types.get(name, kind), kind)
+        for own, kind in later.types.items():
+            name = own if own in self.types else spellings.pop(plain_name(own), own)
+            kinds = self.types.get(name, kind), kind
+            self.types[name] = pa.string() if unites and pa.string() in kinds else common_type(*kinds)
+            self.filled[name] += later.filled[own]
         require_few(len(self.types))
         self.differing |= later.differing
-        self.used_up |= later.used_up
+        self.rows += later.rows
 
 
 def stated_columns(input: Input, rows: pa.Table) -> Values:
@@ -69,8 +90,22 @@ def _as_merged(stated: Values, rows: pa.Table, source: str) -> Values:
     return values
 
 
+def _locating(context: Context, rows: pa.Table) -> Iterator[str]:
+    """Yields the names of the columns that say where the audio is. The copy says that anew."""
+    yield "wav_filesize"
+    if not is_blank(rows["start"]) or context.input.has_spans:
+        yield from SPAN_NAMES
+    if not is_blank(rows["channel"]) or (context.source and not is_blank(rows["source_channel"])):
+        yield CHANNEL
+
+
 def _values(context: Context, rows: pa.Table) -> Values:
-    values = stated_columns(context.input, rows)
+    used_up = set(_locating(context, rows))
+    values = {
+        name: column
+        for name, column in stated_columns(context.input, rows).items()
+        if plain_name(name) not in used_up and name not in context.input.uncarried
+    }
     if context.source:
         return _as_merged(values, rows, context.source)
     wanted = {"speaker": SPEAKER_NAMES} | ({"split": ("split",)} if context.input.roles_by_split else {})
@@ -87,15 +122,12 @@ def _found_in(workspace: Workspace, extent: Extent) -> tuple[int, _Found]:
     rows = workspace.evidence.rows.read(extent.number)
     rows = rows.filter(present(rows["cells"]))
     for name, column in _values(context, rows).items() if len(rows) else ():
-        found.types[name] = column.type
+        found.types[name], found.filled[name] = column.type, len(rows) - column.null_count
         if (own := context.copy_format.own_columns.get(plain_name(name))) and not _are_same(
             column, rows[own]
         ):
             found.differing.add(plain_name(name))
-    if not is_blank(rows["start"]) or context.input.has_spans:
-        found.used_up.update(_SPAN_NAMES)
-    if not is_blank(rows["channel"]) or (context.source and not is_blank(rows["source_channel"])):
-        found.used_up.add("channel")
+    found.rows = len(rows)
     return extent.input, found
 
 
@@ -118,21 +150,22 @@ def plan_carrying(workspace: Workspace, outputs: list[Output]) -> list[tuple[Car
         found = _Found()
         for number in output.inputs:
             found.merge(by_input[number], unites=True)
-        uncarried = {name for number in output.inputs for name in workspace.contexts[number].input.uncarried}
-        planned.append(_named(all_formats()[output.format], found, uncarried))
+        planned.append(_named(all_formats()[output.format], found))
     return planned
 
 
-def _named(format: Format, found: _Found, uncarried: set[str]) -> tuple[Carried, ...]:
+def _named(format: Format, found: _Found) -> tuple[Carried, ...]:
     own, carried = format.own_columns, dict[str, Carried]()
     for source, kind in found.types.items():
         plain = plain_name(source)
         is_written = plain in own and (plain in _MEASURED or (own[plain] and plain not in found.differing))
-        if kind == pa.null() or plain in found.used_up or is_written or source in uncarried:
+        if kind == pa.null() or is_written:
             continue
         name = format.column_name(source)
         while plain_name(name) in own or name in carried or (name != source and name in found.types):
             name = f"original_{name}"
+        is_uneven = found.filled[source] < found.rows or kind == JSON_TEXT or pa.types.is_nested(kind)
+        kind = pa.string() if format.guesses_types and is_uneven else kind
         carried[name] = Carried(source, name, _MEASURED[plain][1] if plain in _MEASURED else kind)
     return tuple(carried.values())
 
@@ -141,7 +174,7 @@ def with_carried_columns(context: Context, carried: tuple[Carried, ...], rows: p
     if not carried:
         return rows
     values = _values(context, rows)
-    for name in values:
+    for name in (each.source for each in carried):
         if measured := _MEASURED.get(plain_name(name)):
             stated = "declared_duration" if measured[0] == "duration" else "declared_rate"
             values[name] = pc.coalesce(*(rows[each].cast(measured[1]) for each in (measured[0], stated)))

@@ -49,6 +49,7 @@ from corpuslint.storage import files
 
 _BYTES_BESIDE_SAMPLES = 4096  # a header, and the file system's rounding
 WAV_HEADER_BYTES, _ROUNDING_BYTES = 44, 16
+CONVERTED_NAME = r"[0-9a-f]{2}/[^/]*-[0-9a-f]{16}\.wav"  # as `converted_path` gives it
 
 
 def convert(

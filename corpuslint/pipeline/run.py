@@ -195,12 +195,12 @@ def _runner_of_rules(runner: LocalRunner, setup: Setup, contexts: list[Context])
 
 def refuse_losing_columns(contexts: list[Context]) -> None:
     for context in contexts:
-        input = context.input
-        if input.unread and context.is_converted and context.policy.runs("unread-column"):
+        input, to = context.input, context.options.reading.to
+        if input.unread and context.copy_format.converts(input, to) and context.policy.runs("unread-column"):
             raise UsageError(
                 f"{input.given}: --to would lose the column '{input.unread[0]}', which may select a part"
                 " of each file. Give spans as start and end, in seconds; or, if the files are cut already,"
-                " pass --ignore unread-column."
+                " check with --ignore unread-column."
             )
 
 

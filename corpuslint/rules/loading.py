@@ -332,8 +332,9 @@ def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
     audio, reads = batch.profile.audio, batch.context.trainer_format
     channels = np.where(_unmended(batch) & ~batch.has("channel"), batch.number("channels"), np.nan)
     values: dict[str, Any] = {"found": channels, "expected": 1}
+    is_segment = batch.has("start") | (batch.input.has_spans and batch.context.copy_format.cuts_only_mono)
     fatal = (channels > 1) & (
-        (audio.channels == "mono") | (batch.has("start") & bool(reads and reads.cuts_only_mono))
+        (audio.channels == "mono") | (is_segment & bool(reads and reads.cuts_only_mono))
     )
     message = "It has {found} channels, but {trainer} needs {expected}."
     yield _with_advice(batch, fatal, message, "makes it mono", **values)

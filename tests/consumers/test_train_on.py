@@ -76,7 +76,7 @@ def by_walking(path):
 LOADERS = {
     "deepspeech": by_csv, "nemo": by_nemo, "kaldi": by_kaldi, "lhotse": by_lhotse, "huggingface": by_datasets,
     "webdataset": by_webdataset, "huggingface-csv": by_datasets, "sidecar": by_walking, "table": by_pandas,
-    "xlsx": by_pandas, "parquet": by_pandas,
+    "xlsx": by_pandas, "parquet": by_pandas, "csv": by_pandas,
 }  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""The rows of an exported part, read without corpuslint. Each has its columns, `text`, `samples` and `rate`."""
+"""The rows of an exported part, read without corpuslint: their columns, `text`, `samples` and `rate`."""
 
 import glob
 import io

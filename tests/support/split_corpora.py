@@ -241,7 +241,7 @@ APART = [
     dataset_of_configs, shards_of_splits, workbook_of_sheets, csv_with_a_subset, audio_folder_of_odd_splits,
     dataset_of_odd_names,
 ]  # fmt: skip
-TARGETS = ("deepspeech", "nemo", "kaldi", "lhotse", "huggingface", "webdataset")
+TARGETS = ("csv", "deepspeech", "nemo", "kaldi", "lhotse", "huggingface", "webdataset")
 
 
 def train_on(report):

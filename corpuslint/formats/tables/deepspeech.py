@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.fields import Oddities, find_name, plain_name
+from corpuslint.formats.fields import CHANNEL, SPAN_NAMES, Oddities, find_name, plain_name
 from corpuslint.formats.reading import Input
 from corpuslint.formats.tables.csv_splitter import Layout
 from corpuslint.formats.tables.delimited import CsvDialect, Delimited, DelimitedWriter
@@ -25,7 +25,7 @@ class DeepSpeech(Delimited):
     name = profile = "deepspeech"
     order = 150
     suffix = ".csv"
-    own_columns: ClassVar = dict.fromkeys(_COLUMNS)
+    own_columns: ClassVar = dict.fromkeys((*_COLUMNS, *SPAN_NAMES, CHANNEL))
     audio_names = (_AUDIO,)
     text_names = (_TEXT,)
     delimiter = ","

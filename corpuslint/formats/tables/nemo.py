@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.fields import RATE_NAMES
+from corpuslint.formats.fields import CHANNEL, RATE_NAMES
 from corpuslint.formats.json_records import Malformed, Record, first_key, is_number, translation_in
 from corpuslint.formats.paths import mapped
 from corpuslint.formats.reading import SLACK_SECONDS, Dialect, Input, Parsed
@@ -117,7 +117,7 @@ class NeMo(JsonLines):
     text_names = ("text", *_CLASSIC_TEXTS, _ANSWER)
     trainer = "NeMo"
     own_columns: ClassVar = {"speaker": "speaker", "split": "split"} | dict.fromkeys(
-        (*audio_names, "text", _TEXT_FILE, "duration", "offset")
+        (*audio_names, "text", _TEXT_FILE, "duration", "offset", CHANNEL)
     )
 
     def roots(self) -> tuple[str, ...]:

@@ -1,18 +1,19 @@
 """The plain table of --to csv. It is read again as any other table is."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.fields import AUDIO_NAMES, CHANNEL, END_NAMES, START_NAMES, TEXT_NAMES
+from corpuslint.formats.fields import AUDIO_NAMES, CHANNEL, SPAN_NAMES, TEXT_NAMES
 from corpuslint.formats.reading import Input
 from corpuslint.formats.tables.delimited import CsvDialect, DelimitedWriter
-from corpuslint.formats.writers.base import Destination, Writer
+from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.formats.writers.carrying import carried_texts
 from corpuslint.formats.writers.exporter import Exporter
-from corpuslint.schema.arrays import Array, Numbers, as_text, nullable, numbers
+from corpuslint.schema.arrays import Array, Numbers, as_text, nullable, numbers, present
+from corpuslint.schema.wording import count
 from corpuslint.settings.options import Reading
 
 
@@ -24,8 +25,7 @@ class PlainCsv(Format):
         (
             *AUDIO_NAMES[: AUDIO_NAMES.index("path") + 1],
             *TEXT_NAMES[: TEXT_NAMES.index("text") + 1],
-            *START_NAMES,
-            *END_NAMES,
+            *SPAN_NAMES,
             "duration",
             CHANNEL,
         )
@@ -44,11 +44,25 @@ def _seconds(values: Numbers) -> pa.Array:
 
 
 class _Exporter(Exporter, DelimitedWriter):
+    _open_ends = 0
+
     def __init__(self, destination: Destination) -> None:
         others = [each.name for each in destination.carried]
         span = ["start", "end"] * any(input.has_spans for input in destination.sources)
         columns = [*{"id"}.intersection(others), "path", *span, "text", "duration", *others]
         super().__init__(destination, list(dict.fromkeys(columns)), CsvDialect())
+
+    def render(self, rows: pa.Table) -> Any:
+        is_open = (numbers(rows["start"]) > 0) & ~present(rows["length_seconds"]) & ~present(rows["end"])
+        return super().render(rows), int(is_open.sum())
+
+    def append(self, rendered: Any) -> None:
+        super().append(rendered[0])
+        self._open_ends += rendered[1]
+
+    def close(self) -> Written:
+        note = f"the end of {count(self._open_ends, 'segment')} is unknown. --depth header measures it."
+        return Written(False, (note,)) if self._open_ends else Written()
 
     def cells(self, rows: pa.Table) -> list[Array]:
         start, seconds = numbers(rows["start"]), numbers(rows["length_seconds"])

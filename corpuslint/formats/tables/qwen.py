@@ -7,6 +7,7 @@ from typing import ClassVar
 import pyarrow as pa
 
 from corpuslint.formats.base import Candidate
+from corpuslint.formats.fields import AUDIO_NAMES, CHANNEL, SPAN_NAMES
 from corpuslint.formats.json_records import first_records, is_json
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.tables.jsonl import ToolkitList
@@ -25,7 +26,8 @@ class Qwen3Asr(ToolkitList):
     suffix = ".jsonl"
     audio_names = ("audio",)
     text_names = ("text",)
-    own_columns: ClassVar = {"audio": None, "text": None}
+    own_columns: ClassVar = dict.fromkeys((*AUDIO_NAMES, "text", *SPAN_NAMES, CHANNEL))
+    guesses_types = True
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
         records = list(first_records(candidate.text)) if is_json(candidate.text) else []
@@ -39,6 +41,10 @@ class Qwen3Asr(ToolkitList):
     def looks_up_ids(self, input: Input) -> bool:
         return False
 
+    def column_name(self, name: str) -> str:
+        """A key that ends in file_name would make the copy the metadata of an audio folder."""
+        return name.replace("file_name", "filename")
+
     def writer(self, destination: Destination) -> Writer:
         return _Exporter(destination) if destination.is_export else super().writer(destination)
 
@@ -50,8 +56,9 @@ class _Exporter(Exporter, FileWriter):
 
     def content(self, rows: pa.Table) -> bytes:
         columns = self.audio_paths(rows).to_pylist(), rows["transcript"].to_pylist(), carried_records(rows)
+        blanks = {each.name: "" for each in self.destination.carried if each.type == pa.string()}
         records = (
-            {"audio": path, "text": text or "", "prompt": ""} | others
+            {"audio": path, "text": text or "", "prompt": ""} | blanks | others
             for path, text, others in zip(*columns, strict=True)
         )
         return "".join(f"{json.dumps(each, ensure_ascii=False)}\n" for each in records).encode()

@@ -105,6 +105,8 @@ def as_struct(values: Values, carried: Iterable[Carried], count: int) -> pa.Arra
 def _of_type(column: Array, kind: pa.DataType) -> pa.Array:
     if column.type == kind:
         return flat(column)
+    if kind == pa.string():
+        return as_texts(column)
     if kind == JSON_TEXT:
         return _as_json(column.to_pylist())
     return (

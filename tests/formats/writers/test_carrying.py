@@ -30,7 +30,7 @@ def records_in_copy(report):
         ]
     if to == "lhotse":
         return [each["supervisions"][0] | each.get("custom", {}) for each in loaded(path)]
-    return read_csv(path) if to == "deepspeech" else loaded(path)
+    return read_csv(path) if to in ("csv", "deepspeech") else loaded(path)
 
 
 def as_table():
