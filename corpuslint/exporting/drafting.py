@@ -36,6 +36,7 @@ from corpuslint.schema.arrays import (
     fill,
     hexadecimal,
     integers,
+    mask,
     present,
     taken,
     with_columns,
@@ -153,13 +154,15 @@ class Drafter(NamedTuple):
                 extent.number, with_columns(table, {"explicit_id": stems.filter(wanted)})
             )
             trial = as_if_repaired(as_measured(table, target))
-            if not target.options.reading.decodes and trial.needs_own_clip().any():
+            uncut = trial.needs_own_clip()
+            if uncut.any() and not target.options.reading.decodes:
                 raise UsageError(
                     f"{batch.input.given}: --to {target.copy_format.name} needs some of its rows cut into"
                     " clips, and this check decoded no audio. Check at --depth decode."
                 )
             converting[wanted] = trial.has("original_audio")
-            unfit = pa.concat_tables([_from_commands(rows, wanted, converting), unfit_rows(trial)])
+            unfit = pa.concat_tables([_from_commands(table, converting[wanted] | uncut), unfit_rows(trial)])
+            unfit = unfit.take(groups(integers(unfit["row"]))[0])
             unfit = with_columns(unfit, {"row": table["row"].take(unfit["row"])})
         return Survey(pool, wanted, converting, unfit, {source: stated})
 
@@ -169,10 +172,11 @@ class Drafter(NamedTuple):
         return ~batch.none() if self.where is None else self.where[integers(batch["row"])], set()
 
 
-def _from_commands(batch: Batch, wanted: Mask, converting: Mask) -> pa.Table:
+def _from_commands(table: pa.Table, to_convert: Mask) -> pa.Table:
     """A stored report is no consent to run a command."""
-    message = "Its audio comes from a command, which only a check runs. With --to csv, that keeps the audio."
-    return unfit_for((converting & batch.equals("storage", COMMAND))[wanted], _FORMAT, message)
+    message = "Its audio comes from a command, which only a check runs. Check with --run-commands --to csv."
+    needs_shell = mask(pc.equal(table["storage"], COMMAND)) | ~present(table["peak"])
+    return unfit_for(to_convert & present(table["command"]) & needs_shell, _FORMAT, message)
 
 
 def _drafts(workspace: Workspace) -> Spool:
