@@ -76,6 +76,7 @@ def _with_a_warm_child(request, monkeypatch):
         close_spare()
     else:
         monkeypatch.setattr("corpuslint.api.check.Children", WarmChildren)
+        monkeypatch.setattr("corpuslint.exporting.run.Children", WarmChildren)
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ def _nemo(path):
 def _lhotse(path):
     for cut in loaded(path):
         audio = sound(cut["recording"]["sources"][0]["source"], cut["start"], cut["start"] + cut["duration"])
-        yield cut.get("custom", {}) | cut["supervisions"][0] | audio
+        yield cut["supervisions"][0] | cut.get("custom", {}) | audio
 
 
 def _huggingface(path):

@@ -16,11 +16,11 @@ class WarmChildren(Children):
     def __init__(self):
         super().__init__()
         self._started_in = _environment()
-
-    def start_one(self, kind):
         if _spare and _spare[0][0] == self._started_in:
             self._idle.append(_spare.pop()[1])
-        else:
+
+    def start_one(self, kind):
+        if not self._idle:
             super().start_one(kind)
 
     def release_idle(self):
