@@ -81,6 +81,7 @@ INTERVIEW = (
     "Thank you very much for showing us around.|Next week we visit a mill that still grinds flour.",
 )
 LATE_SECONDS = 3
+VOICES = ("f1", "f2", "f4", "f5", "m1", "m2", "m4", "m5", "m6")
 
 planted: list[tuple[str, str, str]] = []
 noise = np.random.default_rng(0)
@@ -291,8 +292,19 @@ def make_interview() -> None:
     cues.save(str(HERE / "interview/bees.srt"))
 
 
+def make_voices() -> None:
+    """Enough speakers to split. Each reads a few phrases that no other does."""
+    (HERE / "voices/clips").mkdir(parents=True)
+    phrases = [each for each in re.split(r"[,.?] ?", " ".join(STORY).lower()) if 3 <= len(each.split()) <= 12]
+    rows = []
+    for number, phrase in enumerate(phrases[: 4 * len(VOICES)]):
+        rows.append((f"clips/{number:02}.ogg", phrase, voice := VOICES[number // 4]))
+        write_opus(HERE / "voices" / rows[-1][0], speak(phrase, f"en+{voice}"))
+    write_csv(HERE / "voices/clips.csv", ("path", "text", "speaker"), rows)
+
+
 def main() -> None:
-    for folder in ("en", "ru", "kaldi", "hf", "shards", "listen", "book", "interview"):
+    for folder in ("en", "ru", "kaldi", "hf", "shards", "listen", "book", "interview", "voices"):
         shutil.rmtree(HERE / folder, ignore_errors=True)
     header = ("wav_filename", "wav_filesize", "transcript")
     english = clips("en", ENGLISH, ENGLISH_AUDIO, ENGLISH_TEXT)
@@ -306,6 +318,7 @@ def main() -> None:
     make_listening()
     make_book()
     make_interview()
+    make_voices()
     write_csv(HERE / "planted.csv", ("corpus", "id", "rule"), planted)
 
 

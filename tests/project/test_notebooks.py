@@ -49,7 +49,7 @@ def test_on_its_sample_it_has_something_to_show_everywhere(name):
 def test_on_twi_every_cell_runs_twice_and_no_row_is_lost(name, corpora):
     run(name, corpora / "common-voice-twi", times=2)
     folders = [path.parent for path in Path("notebooks").rglob("summary.json")]
-    reports = [load_report(folder) for folder in folders if not (folder / "segments.csv").exists()]
+    reports = [load_report(folder) for folder in folders if (folder / "utterances.parquet").exists()]
     assert {report.summary["kept"]["utterances"] for report in reports} == {225}
     if name == "1-tour":
         assert check("notebooks/corpuslint-out/tour/fixed/clean").summary["kept"]["utterances"] == 225
