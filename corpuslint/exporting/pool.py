@@ -54,12 +54,16 @@ def stems_of(batch: Batch) -> pa.Array:
     return flat(pc.if_else(pc.equal(names, ""), "clip", names))
 
 
-def _name_keys(names: Array) -> Keys:
+def name_keys(names: Array) -> Keys:
     """Takes Ann Lee and ann_lee for one name. Kaldi's ids could not tell them apart either."""
     encoded = pc.dictionary_encode(flat(names))
     plain = pc.utf8_lower(pc.utf8_normalize(pc.utf8_trim_whitespace(encoded.dictionary), "NFKC"))
     known = keys(pc.replace_substring_regex(plain, r"[^\pL\pN\pM]+", "_"))
     return np.append(known, np.uint64(0))[integers(encoded.indices, -1)]
+
+
+def has_speaker(batch: Batch) -> Mask:
+    return mask(pc.not_equal(batch["speaker"], pc.fill_null(batch["id"], "")))
 
 
 def pool_of(batch: Batch, input: int, given: NDArray[Any], stems: pa.Array) -> Pool:
@@ -77,8 +81,8 @@ def pool_of(batch: Batch, input: int, given: NDArray[Any], stems: pa.Array) -> P
         seconds=batch.number("length_seconds"),
         identity=np.where(key("source_hash") != 0, key("source_hash"), place),
         stem=keys(stems),
-        speaker=_name_keys(batch["speaker"]),
-        has_speaker=mask(pc.not_equal(batch["speaker"], pc.fill_null(batch["id"], ""))),
+        speaker=name_keys(batch["speaker"]),
+        has_speaker=has_speaker(batch),
         recording=integers(batch["source_file"]) * (origin != 0),
         is_in_shard=batch.has("byte_offset") | batch.has("member"),
         start=start,
@@ -88,7 +92,7 @@ def pool_of(batch: Batch, input: int, given: NDArray[Any], stems: pa.Array) -> P
         text=key("text_key"),
         is_sentence=key("is_sentence", bool),
         characters=key("characters", np.int32),
-        language=_name_keys(batch["language"]),
+        language=name_keys(batch["language"]),
     )
 
 

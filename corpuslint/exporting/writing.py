@@ -14,6 +14,7 @@ from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import NoRoomError, UsageError
 from corpuslint.exporting.drafting import UNFIT, unfit_for, unfit_rows
 from corpuslint.exporting.groups import Parts
+from corpuslint.exporting.pool import has_speaker, name_keys
 from corpuslint.formats.plan import plan_dataset
 from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import role_of
@@ -31,7 +32,6 @@ from corpuslint.report.makeup import Makeup, Part, Vocabulary, reduced, traits_o
 from corpuslint.schema.arrays import (
     Mask,
     by_name,
-    holds_any,
     integers,
     mask,
     mask_at,
@@ -147,10 +147,11 @@ def _with_own_audio(batch: Batch, fits: Mask, output: OutputDir) -> tuple[Batch,
     Those were converted by a check, whose next run may remove them.
     """
     audio = batch["audio"]
-    if batch.context.copy_format.embeds_audio or not holds_any(audio, (f"/{CONVERTED_AUDIO}/",)):
+    pattern = f"^/.*/(?P<name>{CONVERTED_AUDIO}/{CONVERTED_NAME})$"
+    is_ours = mask(pc.match_substring_regex(audio, pattern))
+    if batch.context.copy_format.embeds_audio or not is_ours.any():
         return batch, {}
-    names = pc.struct_field(pc.extract_regex(audio, f"^/.*/(?P<name>{CONVERTED_AUDIO}/{CONVERTED_NAME})$"), 0)
-    is_ours = present(names)
+    names = pc.struct_field(pc.extract_regex(audio, pattern), "name")
     lacking = is_ours & fits & ~mask(pc.starts_with(audio, f"{output.staged}/"))
     pairs = zip(names.filter(lacking).to_pylist(), audio.filter(lacking).to_pylist(), strict=True)
     final = pc.coalesce(pc.binary_join_element_wise(str(output.path), names, "/"), audio)
@@ -180,6 +181,8 @@ def _choose(workspace: Workspace, extent: Extent, given: tuple[Parts, Mask, Outp
     vocabularies = {number: Vocabulary() for number in np.unique(parts).tolist()}
     for number, vocabulary in vocabularies.items():
         vocabulary.add(rows["transcript"].filter(parts == number))
-    described = with_columns(reduced(rows, parts), by_name(traits_of(batch.input, rows)))
+    speakers = name_keys(rows["speaker"]) * has_speaker(batch)[fits]  # as the split counts them
+    traits = by_name(traits_of(batch.input, rows))
+    described = with_columns(reduced(rows, parts), traits | {"speaker": pa.array(speakers)})
     unfit = with_columns(unfit, {"row": pc.add(unfit["row"], extent.first_row)})
     return Chosen(batch, fits, _Counted(extent.input, unfit, described, vocabularies, adopted))

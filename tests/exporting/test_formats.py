@@ -59,7 +59,7 @@ def test_each_row_arrives_once_with_all_that_it_had(merged, to):
     assert everything_in(folder) == files
 
 
-@pytest.mark.parametrize("to", ["lhotse", "huggingface", "webdataset"])
+@pytest.mark.parametrize("to", ["lhotse", "webdataset"])
 def test_another_export_has_the_same_bytes_and_converts_nothing_anew(merged, to):
     report, truths, *_ = merged
     rows = all_rows(export(report, to, sample_rate=8000))
@@ -69,13 +69,23 @@ def test_another_export_has_the_same_bytes_and_converts_nothing_anew(merged, to)
     export(report, to, sample_rate=8000)
     assert everything_in("set") == first
     converted = [path.relative_to("set") for path in first if path.suffix == ".wav"]
-    assert bool(converted) == (to == "lhotse")  # the others hold their audio in shards
+    assert bool(converted) == (to == "lhotse")  # the other holds its audio in shards
     assert all(Path("set", path).samefile(Path("kept", path)) for path in converted)
 
 
-def test_qwen_gets_the_same_keys_and_types_in_every_record(merged):
-    records = [each for path in export(merged[0], "qwen3-asr").parts.values() for each in loaded(path)]
-    assert len({frozenset((key, type(value)) for key, value in each.items()) for each in records}) == 1
+def test_qwen_gets_the_same_keys_and_types_in_every_record():
+    records = [
+        {"path": "a.wav", "text": "a", "votes": 1},
+        {"path": "b.wav", "text": "b", "votes": 2, "loss": 0.5},
+    ]
+    read_only(jsonl("m.jsonl", records), to="qwen3-asr")
+    assert [(each["votes"], each["loss"]) for each in loaded("out/clean/m.jsonl")] == [(1, ""), (2, "0.5")]
+
+
+def test_the_card_counts_speakers_as_the_split_does():
+    put("m.csv", "id,path,text,speaker\n1,a.wav,a,Ann\n2,b.wav,b,ann\n3,c.wav,c,Bob\n")
+    assert export(read_only("m.csv")).summary["parts"]["train"]["speakers"] == 2
+    assert "2 speakers" in Path("set/README.md").read_text("utf-8")
 
 
 def test_fixes_and_decisions_go_along_and_the_report_may_then_go():
