@@ -194,6 +194,10 @@ class Batch:
         is_whole = (self.number("samples") == self.number("recording_samples")) | ~self.has("start")
         is_one_channel = self.has("channel") & (self.number("channels") != 1)
         is_out_of_reach = self.has_no_bytes() if target.embeds_audio else self.has_no_file()
+        if target.containers:
+            is_out_of_reach = is_out_of_reach | (
+                self.has("container") & ~self.equals("container", *target.containers)
+            )
         if self.context.source:  # a check with --to refuses such a row as it reads it
             is_out_of_reach = is_out_of_reach | mask(self["has_more_files"])
         return self.intact & ((~is_whole & (not target.holds_spans)) | is_out_of_reach | is_one_channel)

@@ -75,9 +75,13 @@ def target_contexts(
     ]
     ignored = {*setup.options.selection.ignore, *{*only_warn} - {"unread-column"}} - {*dropped}
     setup.options = setup.options.replaced(ignore=tuple(ignored))
-    # A Kaldi corpus at 8 kHz stays so, and its settings go along.
-    recipe = next((input.recipe for input in evidence.inputs if input.recipe.get("file")), {})
-    recipe = {} if request.sample_rate else recipe
+    # Kaldi dirs at 8 kHz stay so and take their settings along, unless other inputs are merged in.
+    recipe = evidence.inputs[0].recipe
+    is_shared = all(
+        each.format == request.to and each.recipe.get("changes") == recipe.get("changes")
+        for each in evidence.inputs
+    )
+    recipe = recipe if is_shared and not setup.options.trainer.sample_rate else {}
     # In a Kaldi dir, either every row is a segment or none is.
     all_spans = bool(target and target.cuts_only_mono) and any(each.has_spans for each in evidence.inputs)
     return [

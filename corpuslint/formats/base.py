@@ -75,6 +75,7 @@ class Format:
     holds_splits = False  # its trainer tells them apart, so --to writes no copy for each
     cuts_clips = False  # --to writes as WAV files what its copy cannot point at, even without --fix
     embeds_audio = False  # its copy holds the bytes of each clip
+    containers: tuple[str, ...] = ()  # if it can embed only these, as its reader goes by the extension
     holds_audio = False  # its copy has audio of its own, in shards or as files
     rereads_input = False  # its writer opens the manifest again
     skips_other_columns = False  # its reader fills `record` only under --to

@@ -8,7 +8,19 @@ from pathlib import Path
 import kaldi_validator
 import numpy as np
 import pytest
-from builders import check, clip, data_dir, encoded, everything_in, jsonl, noise, put, read_csv, read_only
+from builders import (
+    check,
+    clip,
+    data_dir,
+    encoded,
+    everything_in,
+    jsonl,
+    noise,
+    put,
+    read_csv,
+    read_only,
+    spoken,
+)
 from datasets_built import shard, utterances
 from exported import FORMATS, all_rows, rows_in
 from lhotse_records import loaded
@@ -109,6 +121,28 @@ def test_a_clip_that_conversion_makes_equal_to_a_held_out_one_is_left_out():
     dataset = export(check("m.csv"), "deepspeech")
     assert [(row["part"], row["text"]) for row in all_rows(dataset)] == [("train", "three"), ("dev", "two")]
     assert list(dataset.summary["left_out"]) == ["leaked-audio"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "to", "asked", "rate"),
+    [
+        (1, "kaldi", None, 8000),
+        (1, "deepspeech", None, RATE),
+        (2, "kaldi", None, RATE),
+        (2, "kaldi", 8000, 8000),
+    ],
+)
+def test_the_rate_of_a_kaldi_recipe_holds_only_for_its_own_dirs(inputs, to, asked, rate):
+    put("recipe/conf/mfcc.conf", "--sample-frequency=8000\n")
+    folder = data_dir("recipe/data/train", {"a": clip("a.wav", rate=8000).resolve()})
+    dataset = export(check([folder, spoken("m.csv", ["no"])][:inputs]), to, sample_rate=asked)
+    assert [row["rate"] for row in all_rows(dataset)] == [rate] * inputs
+    assert errors_in(dataset) == []
+
+
+def test_a_shard_gets_no_audio_under_an_extension_that_its_reader_would_skip():
+    clip("a.w64"), put("m.csv", "path,text\na.w64,yes\n")
+    assert errors_in(export(check("m.csv"), "webdataset")) == []
 
 
 def test_only_a_check_runs_a_command():

@@ -347,6 +347,9 @@ class KaldiWriter(Writer):
         # The recipe's own settings go along, so that the copy is judged alike wherever it lies.
         if config := self.input.recipe.get("file"):
             self._copy(Path(config), self._target / "conf" / Path(config).name)
+        elif self.destination.is_merged and (rate := self.destination.options.trainer.sample_rate):
+            (self._target / "conf").mkdir()
+            (self._target / "conf/mfcc.conf").write_text(f"--sample-frequency={rate}\n")
 
     @staticmethod
     def _copy(file: Path, target: Path) -> None:

@@ -23,7 +23,7 @@ from corpuslint.formats.tar.writer import SampleWriter, entry, mixed_endings_not
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.formats.writers.carrying import carried_records
 from corpuslint.formats.writers.disk import new_place
-from corpuslint.formats.writers.exporter import SIZE, ShardExporter, with_clips
+from corpuslint.formats.writers.exporter import EXTENSIONS, SIZE, ShardExporter, with_clips
 from corpuslint.schema.arrays import numbers
 from corpuslint.schema.facts import AUDIO_MEMBERS, TAR_SUFFIXES, ending_of
 from corpuslint.settings.options import Reading
@@ -54,6 +54,7 @@ class WebDataset(Format):
     own_columns: ClassVar = {"id": "explicit_id", "speaker": "speaker", "split": "split"} | dict.fromkeys(
         ("duration", "sample_rate")
     )
+    containers = (*AUDIO_MEMBERS, *EXTENSIONS)
     searches_deep = copies_keep_folder = unique_ids = ids_restart = skips_other_columns = True
     holds_splits = holds_audio = embeds_audio = cuts_clips = True
 

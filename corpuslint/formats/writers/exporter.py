@@ -23,7 +23,7 @@ from corpuslint.storage.cells import close_cursor
 SPLIT = "output_split"  # the column in which the output plan names each row's split
 SIZE = "clip_bytes"
 _LOCATION = location_names("audio")
-_EXTENSIONS = {"mpeg": "mp3", "sphere": "sph", "mp4": "m4a", "matroska": "webm"}
+EXTENSIONS = {"mpeg": "mp3", "sphere": "sph", "mp4": "m4a", "matroska": "webm", "asf": "wma"}
 
 
 class UniqueIds:
@@ -112,6 +112,6 @@ def with_clips(rows: pa.Table) -> Iterator[tuple[dict[str, Any], Clip]]:
                 " such a row is dropped."
             ) from None
         named = os.path.splitext(row["member"] or without_query(row["audio"] or ""))[1][1:].lower()
-        container = _EXTENSIONS.get(row["container"], row["container"])
+        container = EXTENSIONS.get(row["container"], row["container"])
         yield row, Clip(data, container or (named if named.isalnum() else "wav"))
     close_cursor()
