@@ -73,7 +73,8 @@ def target_contexts(
         for name, rule in setup.rules.items()
         if rule.severity == WARNING and severities.get(name) != ERROR
     ]
-    ignored = {*setup.options.selection.ignore, *{*only_warn} - {"unread-column"}} - {*dropped}
+    only_warn = [name for name in only_warn if name != "unread-column"]  # for which --to refuses an input
+    ignored = {*setup.options.selection.ignore, *only_warn} - {*dropped}
     setup.options = setup.options.replaced(ignore=tuple(ignored))
     # Kaldi dirs at 8 kHz stay so and take their settings along, unless other inputs are merged in.
     recipe = evidence.inputs[0].recipe
