@@ -16,7 +16,7 @@ from corpuslint.schema.arrays import Keys, Mask, Numbers, Positions
 from corpuslint.schema.keys import count_distinct
 from corpuslint.schema.wording import count, listed
 
-_ANEW = "Export to a new folder to split anew."
+ANEW = "Export to a new folder to split anew."
 
 
 class Account(NamedTuple):
@@ -31,8 +31,8 @@ class Account(NamedTuple):
         self, texts: Sentences, parts: Parts, strata: Positions, shares: Shares, targets: Numbers
     ) -> Iterator[str]:
         """`parts` are without the rows that were left out for their text."""
-        yield from self._speakers(parts)
-        yield from self._recordings(parts)
+        yield from self._sharing(parts)
+        yield from self._unnamed()
         yield from self._shares(parts, shares, targets)
         yield from self._absences(parts, strata, targets)
         yield from self._ties()
@@ -47,37 +47,36 @@ class Account(NamedTuple):
 
     def _why_shared(self, keys: Keys, noun: str, what: Shared) -> str:
         if what not in self.split.shared:
-            return "the earlier export here had to share them"
+            return "the earlier export here had to"
         if (distinct := count_distinct(keys)) < len(self.names):
-            return f"there {'is' if distinct == 1 else 'are'} only {count(distinct, noun)}"
+            verb = "is" if distinct == 1 else "are"
+            return f"there {verb} only {count(distinct, noun)} for {len(self.names)} parts"
         if (self.pool.given > 0).any():
             return f"the rows that the inputs hold out leave too few other {noun}s"
         return f"speakers, recordings and copies of audio tie nearly all {noun}s together"
 
-    def _speakers(self, parts: Parts) -> Iterator[str]:
+    def _sharing(self, parts: Parts) -> Iterator[str]:
         pool = self.pool
-        if (shared := outranked([link_of(pool.speaker)], parts)).any():
+        speakers, recordings = (
+            count_distinct(keys[outranked([link_of(keys)], parts)]) for keys in (pool.speaker, pool.recording)
+        )
+        if speakers:
             why = self._why_shared(pool.speaker[pool.has_speaker], "speaker", Shared.SPEAKERS)
-            how = "segment" if Shared.RECORDINGS in self.split.shared else "recording"
+            how = "segment" if recordings else "recording"
             yield (
-                f"The parts share {count(count_distinct(pool.speaker[shared]), 'speaker')}, because {why}."
-                " Their"
-                f" rows were split by {how} instead, so the scores say little about new voices."
+                f"The parts share {count(speakers, 'speaker')}, because {why}. Their rows were split by"
+                f" {how} instead, so the scores say little about new voices."
             )
-        if (unnamed := ~pool.has_speaker & (pool.given == 0)).any():
+        if recordings:
+            why = self._why_shared(pool.recording, "recording", Shared.RECORDINGS)
+            yield f"The parts share {count(recordings, 'recording')}, because {why}. Their segments differ."
+
+    def _unnamed(self) -> Iterator[str]:
+        if (unnamed := ~self.pool.has_speaker & (self.pool.given == 0)).any():
             yield (
                 f"No speaker is named for {count(unnamed.sum(), 'row')} of {self._sources(unnamed)}. They"
-                " were"
-                " split by recording and audio alone, so one voice may be in several parts. A speaker column"
-                " prevents that."
-            )
-
-    def _recordings(self, parts: Parts) -> Iterator[str]:
-        recordings = self.pool.recording
-        if (shared := outranked([link_of(recordings)], parts)).any():
-            yield (
-                f"The parts share {count(count_distinct(recordings[shared]), 'recording')}, because"
-                f" {self._why_shared(recordings, 'recording', Shared.RECORDINGS)}. Each has other segments."
+                " were split by recording and audio alone, so one voice may be in several parts. A speaker"
+                " column prevents that."
             )
 
     def _shares(self, parts: Parts, shares: Shares, targets: Numbers) -> Iterator[str]:
@@ -85,7 +84,7 @@ class Account(NamedTuple):
         got = np.bincount(parts[parts >= 0], pool.seconds[parts >= 0], len(targets))
         total = got[targets > 0].sum()
         if others := [name for at, name in enumerate(self.names) if got[at] and not targets[at]]:
-            yield f"Rows that were held out stay held out, so there is also {listed(others)}."
+            yield f"Held-out rows stay held out, so beyond the shares there is also {listed(others)}."
         misses, is_overfull = [], False
         for at in np.flatnonzero(targets).tolist():
             name, wanted = self.names[at], shares.get(self.names[at])
@@ -102,7 +101,7 @@ class Account(NamedTuple):
         if is_overfull:
             why = "Rows that were held out stay held out. To split an input anew, check it with --train."
         elif (earlier != FREE).any():
-            why = f"No row moves from where the earlier export here had it. {_ANEW}"
+            why = f"No row moves from where the earlier export here had it. {ANEW}"
         else:
             why = "No split was found that comes closer and keeps each speaker and recording in one part."
         yield f"The shares are missed: {listed(misses)}. {why}"
@@ -117,8 +116,8 @@ class Account(NamedTuple):
                 what.append(f"not every language of {self._sources(some)}")
             lacks += [f"{self.names[at]} has {' and '.join(what)}"] * bool(what and (parts == at).any())
         if lacks:
-            why = "It has too few speakers or recordings that are small enough."
-            why = f"No row moves. {_ANEW}" if (self.split.earlier != FREE).all() else why
+            why = "Too few of its speakers or recordings are small enough for that."
+            why = f"No row moves. {ANEW}" if (self.split.earlier != FREE).all() else why
             yield f"A source is missing from a part: {'; '.join(lacks)}. {why}"
 
     def _ties(self) -> Iterator[str]:
@@ -136,17 +135,16 @@ class Account(NamedTuple):
         if (out := split.parts == OUT).any():
             yield (
                 f"{self._amount(out)} had to be left out, or two parts would have shared a speaker, a"
-                " recording"
-                " or audio." + f" {_ANEW}" * bool((split.earlier != FREE).any())
+                " recording or audio." + f" {ANEW}" * bool((split.earlier != FREE).any())
             )
         if earlier := int(((split.earlier != FREE) & (split.parts >= 0)).sum()):
-            yield f"{count(earlier, 'row')} stayed where the earlier export here had them, whatever the seed."
+            yield f"The earlier export here settled the part of {count(earlier, 'row')}, whatever the seed."
 
     def _texts(self, texts: Sentences) -> Iterator[str]:
         training = self.pool.seconds[self.split.parts == 0].sum()
 
         def cost(rows: Mask) -> str:
-            return f"{self._amount(rows)}, or {share(self.pool.seconds[rows].sum(), training)} of it"
+            return f"{self._amount(rows)}, or {share(self.pool.seconds[rows].sum(), training)} of training"
 
         if texts.left_out.any():
             yield f"Held-out sentences were kept out of training. That cost {cost(texts.left_out)}."

@@ -3,18 +3,23 @@
 from typing import NamedTuple
 
 import numpy as np
-import xxhash
 
-from corpuslint.analyses.near_duplicates.rules import ConfirmedPairs
 from corpuslint.errors import UsageError
-from corpuslint.exporting.account import Account
+from corpuslint.exporting.account import ANEW, Account
+from corpuslint.exporting.copies import Copies
 from corpuslint.exporting.groups import FREE, OUT, Parts
 from corpuslint.exporting.history import History, State
 from corpuslint.exporting.pool import Pool
 from corpuslint.exporting.request import Request, Shares, written
 from corpuslint.exporting.sampling import sample
 from corpuslint.exporting.sources import Sources
-from corpuslint.exporting.splitting import Splitter, held_out_sentences
+from corpuslint.exporting.splitting import (
+    STARVED,
+    Split,
+    Splitter,
+    held_out_sentences,
+    of_closed_vocabularies,
+)
 from corpuslint.formats.reading import TRAIN, Input
 from corpuslint.formats.roles import DEV, TEST, names_of_parts, purpose_of, role_of
 from corpuslint.report.views.words import duration
@@ -81,19 +86,23 @@ class Chooser:
             raise UsageError(
                 "The check measured no audio, so the hours are unknown. Check at --depth header."
             )
-        self._notes = [f"{count(unknown.sum(), 'row')} had no known length, so each counted as a usual one."]
-        self._notes *= bool(unknown.any() and (request.split or request.hours))
+        self._notes = list[str]()
+        if unknown.any() and (request.split or request.hours):
+            how = "the shares are of rows" if unknown.all() else "each counted as one of the median length"
+            self._notes.append(f"{count(unknown.sum(), 'row')} had no known length, so {how}.")
         usual = 1.0 if unknown.all() else np.median(pool.seconds[~unknown])
-        self._pool = pool._replace(seconds=np.where(unknown, usual, pool.seconds))
+        self._pool = pool._replace(
+            seconds=np.where(unknown, usual, pool.seconds)
+        ).with_copies_as_one_recording()
         self._is_timed = not unknown.all()
         self._corpus = np.array(sources.corpus)[pool.input]
         self._strata = np.unique(mix(pool.language, self._corpus), return_inverse=True)[1]
         self._strata = self._corpus if self._strata.max() >= _MOST_STRATA else self._strata
 
-    def choose(self, is_warned: Mask, state: State, history: History, pairs: ConfirmedPairs | None) -> Choice:
+    def choose(self, is_warned: Mask, state: State, history: History, copies: Copies) -> Choice:
         parts, left_out = self._pool.given.copy(), dict[str, Mask]()
         if shares := self._request.split:
-            parts, left_out, state, history = self._split(shares, state, history, pairs)
+            parts, left_out, state, history = self._split(shares, history, copies)
         unsampled = np.zeros(len(parts), bool)
         if (seconds := self._request.training_seconds) and (training := parts == 0).any():
             pool, seed = self._pool.narrowed(training), self._request.seed
@@ -106,7 +115,7 @@ class Chooser:
         return Choice(np.where(unsampled, FREE, parts), left_out, unsampled, self._notes, state, history)
 
     def _split(
-        self, shares: Shares, state: State, history: History, pairs: ConfirmedPairs | None
+        self, shares: Shares, history: History, copies: Copies
     ) -> tuple[Parts, dict[str, Mask], State, History]:
         layout, parts = self._layout, self._pool.given.copy()
         names, inside = layout.names[: layout.held_out + 1], parts <= layout.held_out
@@ -114,22 +123,31 @@ class Chooser:
             present = listed([layout.names[each] for each in np.unique(parts)])
             raise UsageError(
                 f"There is nothing to split: no chosen row is for training, and all are of {present}. To"
-                " split"
-                " an input anew, check it with --train."
+                " split an input anew, check it with --train."
             )
-        pool = self._pool.narrowed(inside)
-        digest = xxhash.xxh3_64(repr((written(shares), names, self._request.seed)).encode())
-        for column in (pool.identity, pool.speaker, pool.recording, pool.text, pool.given, pool.seconds):
-            digest.update(column.tobytes())
+        pool, corpus, strata = self._pool.narrowed(inside), self._corpus[inside], self._strata[inside]
+        is_closed = of_closed_vocabularies(pool, corpus)
         history = history._replace(part=layout.earlier[history.part], earlier=layout.earlier[history.earlier])
-        history = history.undone() if digest.hexdigest() == state.digest else history
         targets = self._targets(shares, names, pool)
-        splitter = Splitter(pool, self._strata[inside], history, pairs, self._request.seed)
-        split = splitter.split(np.where(pool.given > 0, pool.given, FREE).astype(np.int16), targets)
-        sentences = held_out_sentences(pool, self._corpus[inside], split.parts)
+
+        def split_after(history: History) -> Split:
+            worded = pool._replace(text=pool.text * ~is_closed)  # or a digit might be heard only in test
+            return Splitter(worded, strata, history, copies, self._request.seed).split(targets)
+
+        # Where the last export comes out again, it is repeated, so that the card keeps its bytes.
+        split = split_after(history.undone())
+        if len(history.part) and not split.history.equals(history):
+            split = split_after(history)
+        was_training = split.earlier == 0
+        if pool.seconds[split.parts == 0].sum() < STARVED * pool.seconds[was_training].sum():
+            raise UsageError(
+                f"Most training rows of the earlier export in {self._request.output} are now held out, or"
+                f" share a speaker, a recording or audio with rows that are. {ANEW}"
+            )
+        sentences = held_out_sentences(pool, corpus, is_closed, split.parts)
         final = np.where(sentences.left_out, OUT, split.parts)
-        account = Account(pool, self._corpus[inside], self._sources.corpora, names, split, self._is_timed)
-        self._notes += account.sentences(sentences, final, self._strata[inside], shares, targets)
+        account = Account(pool, corpus, self._sources.corpora, names, split, self._is_timed)
+        self._notes += account.sentences(sentences, final, strata, shares, targets)
         if apart := [layout.names[each] for each in np.unique(parts[~inside])]:
             self._notes.append(
                 f"The inputs' other splits stay as they are, and may share speakers: {listed(apart)}."
@@ -137,12 +155,7 @@ class Chooser:
         parts[inside] = final
         left_out = {reason: np.zeros(len(parts), bool) for reason in (TIED, SENTENCE)}
         left_out[TIED][inside], left_out[SENTENCE][inside] = split.parts == OUT, sentences.left_out
-        return (
-            parts,
-            left_out,
-            State(split=written(shares), parts=names, digest=digest.hexdigest()),
-            split.history,
-        )
+        return parts, left_out, State(split=written(shares), parts=names), split.history
 
     def _targets(self, shares: Shares, names: list[str], pool: Pool) -> Numbers:
         """The shares are of the hours that are in no part but those which --split names."""

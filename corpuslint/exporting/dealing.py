@@ -13,13 +13,28 @@ TOLERANCE = 0.2  # of a part's own share
 _CEILING, _CEILING_FOR_BALANCE, _NEAR_ENOUGH = 1.19, 1.1, 0.998
 _ENOUGH_GROUPS = 50  # in a held-out part. No group is preferred for being smaller than that needs
 _MOST_TRIES, _MOST_STEPS = 600, 150_000
+_TRIES_FOR_STRATA = 0.2  # of those
 
 
 class Groups(NamedTuple):
     seconds: Numbers
-    stratum: Positions  # a language of a source
+    stratum: Positions  # a language of a source. Of several, it is the smallest
     key: Keys
     has_speaker: Mask
+    pieces: tuple[Positions, Positions, Numbers]  # a group, a stratum, and the seconds that they share
+
+
+def groups_of(group: Positions, strata: Positions, seconds: Numbers, keys: Keys, has_speaker: Mask) -> Groups:
+    """The arguments have a value for each row. The groups are numbered from 0."""
+    totals, count = np.bincount(strata, seconds), group.max() + 1
+    pairs, piece = np.unique(group * len(totals) + strata, return_inverse=True)
+    owner, stratum = np.divmod(pairs, len(totals))
+    smallest = stratum[np.lexsort((totals[stratum], owner))][np.searchsorted(owner, np.arange(count))]
+    key = np.zeros(count, np.uint64)
+    np.maximum.at(key, group, keys)
+    whole, shares = (np.bincount(each, seconds).astype(float) for each in (group, piece))
+    pieces = owner, stratum, shares
+    return Groups(whole, smallest, key, np.bincount(group, has_speaker) > 0, pieces)
 
 
 class Faults(NamedTuple):
@@ -42,21 +57,25 @@ def faults_of(seconds: NDArray[np.float64], targets: Numbers) -> Faults:
 def deal(groups: Groups, placed: NDArray[np.float64], targets: Numbers, seed: int) -> Parts:
     """Returns the part of each group. `placed` has the seconds that have a part, by stratum and part.
 
-    With many groups the first try hits the shares. With few, ever looser orders are tried until one does.
+    With many groups the first try hits the shares. With few, ever looser orders are tried until one does,
+    and some more for one that also has each stratum in each part.
     """
-    tries = int(np.clip(_MOST_STEPS // max(len(groups.key), 1), 1, _MOST_TRIES)) if len(groups.key) else 0
+    tries = int(np.clip(_MOST_STEPS // len(groups.key), 1, _MOST_TRIES))
     overfull = int((placed.sum(axis=0) > (1 + TOLERANCE) * targets)[targets > 0].sum())
-    best: tuple[Faults, Parts] | None = None
+    tried, (owner, stratum, lengths) = list[tuple[Faults, Parts]](), groups.pieces
     for attempt in range(tries):
         chance = lots(groups.key, seed + (attempt << 32))
         parts = _dealt(groups, placed, targets, chance, 1.5 + attempt / 10, is_stratified=2 * attempt < tries)
         seconds = placed.copy()
-        np.add.at(seconds, (groups.stratum, parts), groups.seconds)
-        if (faults := faults_of(seconds, targets)) < (best[0] if best else (np.inf,)):
-            best = faults, parts
-        if not faults.empty_parts and faults.missed_shares <= overfull:
+        np.add.at(seconds, (stratum, parts[owner]), lengths)
+        faults = faults_of(seconds, targets)
+        # Of those that hit the shares, the earliest has the most speakers.
+        tried.append((faults._replace(error=faults.error * bool(faults.missed_shares)), parts))
+        best, parts = min(tried, key=lambda each: each[0])
+        is_hit = not best.empty_parts and best.missed_shares <= overfull
+        if is_hit and (not best.absent_strata or attempt >= tries * _TRIES_FOR_STRATA):
             break
-    return best[1] if best else np.empty(0, np.int16)
+    return parts
 
 
 def _dealt(

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,13 +24,13 @@ class State(msgspec.Struct):
     card: str = ""  # the digest of the card as it was written
     split: str = ""  # as --split takes it. Without one, nothing is remembered
     parts: list[str] = []
-    digest: str = ""  # of all that the split was made from
 
 
 class History(NamedTuple):
     """It has each row that any export there has given a part, under the keys of `Pool`."""
 
     identity: Keys
+    name: Keys  # by which it is known if its audio is recoded, or checked at another depth
     speaker: Keys
     recording: Keys
     part: Parts
@@ -39,13 +39,22 @@ class History(NamedTuple):
 
     @classmethod
     def empty(cls) -> "History":
-        return History._make(np.empty(0, kind) for kind in ("u8", "u8", "u8", "i2", "i2", "i1"))
+        return History._make(np.empty(0, kind) for kind in ("u8", "u8", "u8", "u8", "i2", "i2", "i1"))
 
     def narrowed(self, rows: Mask) -> "History":
         return History._make(column[rows] for column in self)
 
+    def joined(self, other: "History") -> "History":
+        return History._make(np.append(*pair) for pair in self._beside(other))
+
+    def equals(self, other: "History") -> bool:
+        return all(np.array_equal(*pair) for pair in self._beside(other))
+
+    def _beside(self, other: "History") -> Any:
+        return zip(self, other, strict=True)
+
     def undone(self) -> "History":
-        """Returns it as the last export found it. That export is then repeated to the byte."""
+        """Returns it as the last export found it."""
         return self._replace(part=self.earlier).narrowed(self.earlier != FREE)
 
 

@@ -1,21 +1,30 @@
 """The rows that an export draws from, as fixed-width keys. The rows themselves wait on disk."""
 
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 from numpy.typing import NDArray
 
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.corpus import corpus_keys
 from corpuslint.formats.fields import AUDIO_FILE
-from corpuslint.schema.arrays import Array, Keys, Mask, Numbers, Positions, flat, integers, mask
-from corpuslint.schema.keys import keys, mix
+from corpuslint.schema.arrays import Array, Keys, Mask, Numbers, Positions, flat, integers, mask, only
+from corpuslint.schema.keys import firsts, keys, mix, positions_in
 
 _LONGEST_STEM = 60
 # The end of a path, or the number of a row in its shard, which changes as a dataset grows.
 _NOT_OF_THE_NAME = rf"^.*/|(-\d+-of-\d+)?\.\w+:\d+$|{AUDIO_FILE}"
+_RESPELLINGS = (
+    (r"^sp\d\.\d+-", ""),  # Kaldi's speed perturbation
+    (r"^'?0*(\d+)(?:[.,]0+)?$", r"\1"),  # 0019 after a spreadsheet, and after pandas
+    (r"[^\pL\pN\pM]+", "_"),
+    (r"(^|\D)_|_(\D|$)", r"\1\2"),  # only 1-23 and 12-3 need their marks
+)
+_LONGEST_LEAD, _SAMPLED_BYTES = 2, 1 << 14  # seconds that are trimmed off a clip; at each of four places
 
 
 class Pool(NamedTuple):
@@ -30,6 +39,7 @@ class Pool(NamedTuple):
     speaker: Keys
     has_speaker: Mask  # Kaldi makes each utterance its own speaker where none is known
     recording: Keys
+    content: Keys  # of the bytes of its file, if it is only a piece of that
     is_in_shard: Mask  # so its `recording` is an offset, which a new release gives to another clip
     start: Numbers
     end: Numbers
@@ -43,6 +53,13 @@ class Pool(NamedTuple):
     def narrowed(self, rows: Mask) -> "Pool":
         return self if rows.all() else Pool._make(column[rows] for column in self)
 
+    def with_copies_as_one_recording(self) -> "Pool":
+        """Other pieces of a recording may be cut from a copy of its file, or through a link to it."""
+        pieces = np.flatnonzero(self.content)
+        own = self.recording[pieces]
+        first = np.append(own[firsts(self.content[pieces])], np.uint64(0))[positions_in(own, self.recording)]
+        return self._replace(recording=np.where(first != 0, first, self.recording))
+
 
 def stems_of(batch: Batch) -> pa.Array:
     """Returns each row's own name, in characters that every format allows in an id."""
@@ -55,11 +72,35 @@ def stems_of(batch: Batch) -> pa.Array:
 
 
 def name_keys(names: Array) -> Keys:
-    """Takes Ann Lee and ann_lee for one name. Kaldi's ids could not tell them apart either."""
+    """Takes Ann Lee and ann_lee for one name, and so 0019 and 19.0. To err that way leaks nothing."""
     encoded = pc.dictionary_encode(flat(names))
     plain = pc.utf8_lower(pc.utf8_normalize(pc.utf8_trim_whitespace(encoded.dictionary), "NFKC"))
-    known = keys(pc.replace_substring_regex(plain, r"[^\pL\pN\pM]+", "_"))
-    return np.append(known, np.uint64(0))[integers(encoded.indices, -1)]
+    for pattern, replacement in _RESPELLINGS:
+        plain = pc.replace_substring_regex(plain, pattern, replacement)
+    return np.append(keys(plain), np.uint64(0))[integers(encoded.indices, -1)]
+
+
+def _content_keys(batch: Batch, start: Numbers) -> Keys:
+    """Opens only files that the check has opened, and no whole clips: their samples are known."""
+    whole = batch.number("recording_duration")
+    is_piece = (
+        (start > _LONGEST_LEAD) | (batch.number("length_seconds") < 0.75 * whole) | batch.has("channel")
+    )
+    paths = only(is_piece & batch.has("file_stamp"), pc.coalesce(batch["original_audio"], batch["audio"]))
+    encoded = pc.dictionary_encode(flat(paths))
+    known = np.array([*map(_content_key, encoded.dictionary.to_pylist()), 0], np.uint64)
+    return known[integers(encoded.indices, -1)]
+
+
+def _content_key(path: str) -> int:
+    if not os.path.isfile(path):  # such as a URL
+        return 0
+    with open(path, "rb") as file:
+        digest = xxhash.xxh3_64(seed=(size := os.path.getsize(path)))
+        for quarter in range(4):
+            file.seek(size * quarter // 4)
+            digest.update(file.read(_SAMPLED_BYTES))
+    return digest.intdigest()
 
 
 def has_speaker(batch: Batch) -> Mask:
@@ -84,6 +125,7 @@ def pool_of(batch: Batch, input: int, given: NDArray[Any], stems: pa.Array) -> P
         speaker=name_keys(batch["speaker"]),
         has_speaker=has_speaker(batch),
         recording=integers(batch["source_file"]) * (origin != 0),
+        content=_content_keys(batch, start),
         is_in_shard=batch.has("byte_offset") | batch.has("member"),
         start=start,
         end=end,

@@ -34,6 +34,7 @@ _ORDERS = {
 _NEGATED = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
 _SUMS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Mod: np.mod}
 _SEARCHES = {"contains": pc.match_substring_regex, "startswith": pc.starts_with, "endswith": pc.ends_with}
+_WORDS = {"false": 0, "true": 1, "inf": np.inf, "infinity": np.inf, "-inf": -np.inf, "-infinity": -np.inf}
 
 
 class _Unfit(Exception):
@@ -134,7 +135,7 @@ def _called(name: str, column: pa.Array, arguments: list[Value]) -> pa.Array:
         case "lower", []:
             return pc.utf8_lower(as_texts(column))
         case "isna" | "isnull" | "notna" | "notnull", []:
-            return pa.array(present(column) == name.startswith("not"))
+            return pa.array(_absent(column) != name.startswith("not"))
         case "isin", [list() as listed]:
             return pa.array(_among(column, listed))
         case _, [str() as sought] if name in _SEARCHES:
@@ -154,8 +155,15 @@ def numbers_in(column: pa.Array) -> Any:
     if not pa.types.is_string(column.type):
         return numbers(column)
     texts = pc.replace_substring(pc.utf8_trim_whitespace(pc.ascii_lower(column)), ",", ".")
-    words = pc.index_in(texts, pa.array(["false", "true"]))
+    words = pa.array(_WORDS.values(), pa.float64()).take(pc.index_in(texts, pa.array(_WORDS)))
     return np.where(present(words), numbers(words), parse_numbers(texts))
+
+
+def _absent(column: pa.Array) -> Mask:
+    """A loss that failed is written as nan."""
+    if not pa.types.is_string(column.type):
+        return mask(pc.is_null(column, nan_is_null=True))
+    return ~mask(pc.not_equal(pc.ascii_lower(column), "nan"))
 
 
 def _truths(value: Value, length: int) -> Mask:
@@ -170,12 +178,10 @@ def _truths(value: Value, length: int) -> Mask:
 def _among(column: pa.Array, listed: list[Value]) -> Mask:
     texts = [each for each in listed if isinstance(each, str)]
     figures = [float(each) for each in listed if isinstance(each, int | float)]
-    found = mask(pc.is_in(as_texts(column), pa.array(texts, pa.string()))) if texts else False
-    return (
-        found
-        | (~present(column) & (None in listed))
-        | (figures != [] and np.isin(numbers_in(column), figures))
-    )
+    found = _absent(column) & (None in listed)
+    if texts:
+        found |= mask(pc.is_in(as_texts(column), pa.array(texts, pa.string())))
+    return found | np.isin(numbers_in(column), figures) if figures else found
 
 
 def _compared(how: type[ast.cmpop], left: Value, right: Value, length: int) -> Mask:
@@ -187,11 +193,11 @@ def _compared(how: type[ast.cmpop], left: Value, right: Value, length: int) -> M
         if not pa.types.is_list(right.type):
             return mask(pc.match_substring(as_texts(right), left))
         return mask_at(length, pc.list_parent_indices(right).to_numpy()[_among(right.flatten(), [left])])
+    if right is not None and any(isinstance(each, pa.ListArray) for each in (left, right)):
+        raise _Unfit("a column of lists cannot be compared. Write 'quiet-audio' in rules, or len(rules) == 0")
     if how in (ast.In, ast.Is) or (how is ast.Eq and (right is None or isinstance(right, list))):
         return _among(_as_column(left, length), right if isinstance(right, list) else [right])
     sides = [_as_column(each, length) for each in (left, right)]
-    if any(pa.types.is_nested(each.type) for each in sides):
-        raise _Unfit("a column of lists cannot be compared. Look into it, as in 'quiet-audio' in rules")
     are_texts = all(pa.types.is_string(each.type) for each in sides)
     if are_texts and (isinstance(left, str) or isinstance(right, str)):
         return mask(_ORDERS[how](*sides))

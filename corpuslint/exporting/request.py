@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta
 
-from corpuslint.errors import UsageError
+from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import part_name
 from corpuslint.outputs.names import CONVERTED_AUDIO
+from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import TYPES
 from corpuslint.settings.values import Positive, Text, checked
 
@@ -32,7 +33,10 @@ class Share(NamedTuple):
         return self.amount if self.is_time else seconds * self.amount / 100
 
     def __str__(self) -> str:
-        return f"{self.amount / 3600:.10g}h" if self.is_time else f"{self.amount:.10g}"
+        """Gives a length in the largest unit that needs no more than one decimal."""
+        unit = next((each for each in ("h", "min") if self.amount * 10 % _SECONDS[each[0]] == 0), "s")
+        unit *= self.is_time
+        return f"{self.amount / _SECONDS.get(unit[:1], 1):.9f}".rstrip("0").rstrip(".") + unit
 
 
 Shares = dict[str, Share]
@@ -62,9 +66,14 @@ def request_of(given: Mapping[str, Any]) -> Request:
     split, where = stated.pop("split", None), stated.pop("where", None)
     if "output" not in stated:
         raise UsageError("Name the folder of the dataset with --output.")
-    return Request(
+    for name in stated.keys() - _TYPES.keys():
+        raise UsageError(f"export has no option '{name}'.{did_you_mean(name, list(Request._fields))}")
+    request = Request(
         **checked(stated, _TYPES, ""), split=None if split is None else shares_in(split), where=where
     )
+    if is_url(request.output):
+        raise UsageError("--output must be a folder on this machine. Upload the dataset afterwards.")
+    return request
 
 
 def written(shares: Shares) -> str:

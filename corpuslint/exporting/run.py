@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.analyses.near_duplicates.rules import confirmed_pairs
 from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import UsageError, machine_errors
 from corpuslint.exporting.card import dataset_card
 from corpuslint.exporting.choosing import Chooser, layout_of
+from corpuslint.exporting.copies import copies_in
 from corpuslint.exporting.drafting import Drafter, chosen_workspace, target_contexts
 from corpuslint.exporting.fates import Fates
 from corpuslint.exporting.history import History, State, read_history, write_history
@@ -100,8 +100,9 @@ class _Export:
 
         usable = np.flatnonzero(fates.remaining())
         chooser = Chooser(pool.narrowed(fates.remaining()), self._sources, layout, self._request)
-        pairs = confirmed_pairs(self._evidence.corpus_tables())
-        choice = chooser.choose(self._warned(len(kept))[pool.row[usable]], state, history, pairs)
+        findings = self._files.findings.read(["row", "rule", "severity", "fixed"])
+        is_warned, copies = _warned(findings, len(kept)), copies_in(workspace, findings, kept)
+        choice = chooser.choose(is_warned[pool.row[usable]], state, history, copies)
         fates.follow(choice, usable)
 
         chosen = np.flatnonzero(fates.remaining())
@@ -143,7 +144,7 @@ class _Export:
             )
         return state, history
 
-    def _warned(self, rows: int) -> Mask:
-        found = self._files.findings.read(["row", "severity", "fixed"])
-        is_open = present(found["row"]) & mask(pc.equal(found["severity"], WARNING)) & ~mask(found["fixed"])
-        return mask_at(rows, integers(found["row"])[is_open])
+
+def _warned(found: pa.Table, rows: int) -> Mask:
+    is_open = present(found["row"]) & mask(pc.equal(found["severity"], WARNING)) & ~mask(found["fixed"])
+    return mask_at(rows, integers(found["row"])[is_open])

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.analyses.near_duplicates.rules import ConfirmedPairs
-from corpuslint.exporting.dealing import Faults, Groups, deal, faults_of
+from corpuslint.exporting.copies import Copies
+from corpuslint.exporting.dealing import Faults, deal, faults_of, groups_of
 from corpuslint.exporting.groups import (
     FREE,
     OUT,
@@ -21,12 +21,12 @@ from corpuslint.exporting.groups import (
     overlap_link,
 )
 from corpuslint.exporting.history import History
-from corpuslint.exporting.pool import Pool
+from corpuslint.exporting.pool import Pool, sums_before
 from corpuslint.rules.corpus import is_closed_vocabulary
-from corpuslint.schema.arrays import Mask, Numbers, Positions
-from corpuslint.schema.keys import count_distinct, positions_in
+from corpuslint.schema.arrays import Keys, Mask, Numbers, Positions
+from corpuslint.schema.keys import count_distinct, firsts, mix, positions_in
 
-_STARVED = 0.25  # of its share
+STARVED = 0.25  # of its share
 _MOST_LOST_TO_TIES = 0.25  # of all hours
 _MOST_LOST_TO_SENTENCES, _MOST_OF_ONE_CORPUS = 0.1, 0.25  # of the training hours
 _FEWEST_SPEAKERS = 0.8  # of those that are held out where sentences are not kept together
@@ -49,23 +49,38 @@ class Split(NamedTuple):
     history: History
 
 
-class Splitter:
-    """It works on the rows of the pool and, after them, those that only the history still has."""
+def _names_of(pool: Pool) -> Keys:
+    """Rows with one stem, speaker and text are numbered in their order."""
+    names = mix(pool.stem, pool.speaker, pool.text)
+    return mix(names, sums_before(np.ones(len(names)), firsts(names), pool.start))
 
-    def __init__(
-        self, pool: Pool, strata: Positions, history: History, pairs: ConfirmedPairs | None, seed: int
-    ) -> None:
+
+class Splitter:
+    """It works on the rows of the pool and, after them, on rows that only tie others together.
+
+    Those are the rows that only the history still has, and the copies that the check has dropped.
+    """
+
+    def __init__(self, pool: Pool, strata: Positions, history: History, copies: Copies, seed: int) -> None:
         self._pool, self._seed, self._history = pool, seed, history
         self._entry = positions_in(history.identity, pool.identity)
-        self._gone = gone = history.narrowed(positions_in(pool.identity, history.identity) < 0)
+        is_gone = positions_in(pool.identity, history.identity) < 0
+        self._gone = gone = history.narrowed(is_gone).joined(copies.dropped)
         self._seconds, self._strata = self._padded(pool.seconds), self._padded(strata)
         self._has_speaker = self._padded(pool.has_speaker)
         self._identity = np.append(pool.identity, gone.identity)
-        copies = pairs.groups(self._identity) if pairs else np.zeros_like(self._identity)
+        altered = copies.altered.groups(self._identity) if copies.altered else np.zeros_like(self._identity)
+        self._names = _names_of(pool)
         self._audio = [
-            link_of(np.where(copies != 0, copies, self._identity)),
+            link_of(np.where(altered != 0, altered, self._identity)),
             link_of(self._padded(pool.hash)),
         ]
+        self._known = np.where(
+            self._entry < 0, positions_in(history.name * is_gone, self._names), self._entry
+        )
+        if is_gone.any():
+            self._audio.append(link_of(np.append(self._names * (self._entry < 0), gone.name)))
+        self._was_shared = np.append(np.append(history.shared, np.int8(0))[self._known], gone.shared)
         self._speaker = self._unless_shared("speaker", Shared.SPEAKERS)
         self._recording = self._unless_shared("recording", Shared.RECORDINGS)
         self._text = link_of(self._padded(pool.text))
@@ -76,15 +91,15 @@ class Splitter:
     def _unless_shared(self, name: str, what: Shared) -> Link:
         """Parting what an earlier export had to share would cost all of its training rows."""
         keys = np.append(getattr(self._pool, name), getattr(self._gone, name))
-        shared = getattr(self._history, name)[self._history.shared & what != 0]
-        return link_of(keys * (positions_in(shared, keys) < 0))
+        return link_of(keys * (positions_in(keys[self._was_shared & what != 0], keys) < 0))
 
-    def split(self, given: Parts, targets: Numbers) -> Split:
-        """`given` has the parts of the rows that their inputs hold out. `targets` are in seconds."""
-        earlier = np.append(self._history.part, np.int16(FREE))[self._entry]
+    def split(self, targets: Numbers) -> Split:
+        """`targets` has the seconds that each part should get."""
+        given = np.where(self._pool.given > 0, self._pool.given, FREE).astype(np.int16)
+        earlier, known = np.append(self._history.part, np.int16(FREE))[[self._entry, self._known]]
         # A row that a model was trained on can never be held out, and one that is held out must not train.
         pins = np.where(
-            (earlier == 0) & (given > 0), OUT, np.where(earlier > 0, earlier, np.maximum(earlier, given))
+            (known == 0) & (given > 0), OUT, np.where(earlier > 0, earlier, np.maximum(earlier, given))
         )
         pins, tried = np.append(pins, self._gone.part), []
         for shared in map(Shared, range(1 if len(self._history.part) else Shared.BOTH + 1)):
@@ -95,8 +110,8 @@ class Splitter:
             if not tried[-1][0]:
                 break
         _, shared, parts, is_tied = min(tried, key=lambda each: each[:2])
-        parts, is_tied = parts[: len(given)], is_tied[: len(given)]
-        return Split(parts, shared, earlier, is_tied, self._remembered(parts, earlier, shared))
+        history = self._remembered(parts, earlier)
+        return Split(parts[: len(given)], shared, known, is_tied[: len(given)], history)
 
     def _attempt(self, shared: Shared, pins: Parts, targets: Numbers) -> tuple[Parts, Parts]:
         """Returns the parts, and those that ties alone have settled."""
@@ -105,6 +120,10 @@ class Splitter:
             spans = (self._padded(each) for each in (self._pool.recording, self._pool.start, self._pool.end))
             links.append(overlap_link(*spans))
         speakers = [self._speaker] * (Shared.SPEAKERS not in shared)
+        if not speakers:  # a part that the inputs hold out, and that has only new voices, stays so
+            is_heard = np.isin(self._speaker, self._speaker[pins == FREE])
+            is_apart = np.isin(np.arange(len(targets)), np.setdiff1d(pins, pins[is_heard]))
+            targets = targets * ~is_apart
         tied, groups = follow_ties(links + speakers, pins, self._seconds, targets)
         parts, free = self._with_sentences(tied, groups, targets), tied == FREE
         if shared or not self._starves(parts, targets):
@@ -130,14 +149,13 @@ class Splitter:
         return whole if is_as_good and heard >= _FEWEST_SPEAKERS * usual else parts
 
     def _dealt(self, tied: Parts, groups: Positions, targets: Numbers) -> Parts:
-        free = np.flatnonzero(tied == FREE)
-        first, group = np.unique(groups[free], return_inverse=True)
-        key = np.zeros(len(first), np.uint64)
-        np.maximum.at(key, group, self._identity[free])
-        seconds = np.bincount(group, self._seconds[free], len(first)).astype(float)
-        whole = Groups(seconds, self._strata[first], key, self._has_speaker[first])
-        parts = tied.copy()
-        parts[free] = deal(whole, self._by_stratum(tied, targets), targets, self._seed)[group]
+        parts, free = tied.copy(), np.flatnonzero((tied == FREE) & (self._seconds > 0))
+        if len(free):
+            group = np.unique(groups[free], return_inverse=True)[1]
+            whole = groups_of(
+                group, self._strata[free], self._seconds[free], self._identity[free], self._has_speaker[free]
+            )
+            parts[free] = deal(whole, self._by_stratum(tied, targets), targets, self._seed)[group]
         return parts
 
     def _by_stratum(self, parts: Parts, targets: Numbers) -> NDArray[np.float64]:
@@ -149,18 +167,17 @@ class Splitter:
         return faults_of(self._by_stratum(parts, targets), targets)
 
     def _starves(self, parts: Parts, targets: Numbers) -> bool:
-        return bool((self._by_stratum(parts, targets).sum(axis=0) < _STARVED * targets).any())
+        return bool((self._by_stratum(parts, targets).sum(axis=0) < STARVED * targets).any())
 
-    def _remembered(self, parts: Parts, earlier: Parts, shared: Shared) -> History:
-        pool, flags = self._pool, np.append(self._history.shared, np.int8(shared))[self._entry]
+    def _remembered(self, parts: Parts, earlier: Parts) -> History:
+        pool, flags = self._pool, self._was_shared[: len(earlier)].copy()
+        for link, what in ((self._speaker, Shared.SPEAKERS), (self._recording, Shared.RECORDINGS)):
+            flags[np.isin(link, link[outranked([link], parts)])[: len(earlier)]] |= what.value
         recording = pool.recording * ~(pool.is_in_shard & (pool.sound != 0))
-        ours = History(
-            pool.identity, pool.speaker, recording, np.where(parts >= 0, parts, earlier), earlier, flags
-        )
-        both: Any = zip(
-            ours.narrowed(ours.part >= 0), self._gone._replace(earlier=self._gone.part), strict=True
-        )
-        return History._make(np.concatenate([*pair]) for pair in both)
+        parts = np.where(parts[: len(earlier)] >= 0, parts[: len(earlier)], earlier)
+        ours = History(pool.identity, self._names, pool.speaker, recording, parts, earlier, flags)
+        both = ours.joined(self._gone._replace(earlier=self._gone.part))
+        return both.narrowed(both.part >= 0)
 
 
 class Sentences(NamedTuple):
@@ -171,16 +188,19 @@ class Sentences(NamedTuple):
     closed: Mask  # of a closed vocabulary
 
 
-def held_out_sentences(pool: Pool, corpus: Positions, parts: Parts) -> Sentences:
+def of_closed_vocabularies(pool: Pool, corpus: Positions) -> Mask:
+    closed = np.zeros(len(corpus), bool)
+    order = np.flatnonzero(pool.text)[np.argsort(corpus[pool.text != 0], kind="stable")]
+    for rows in np.split(order, np.flatnonzero(np.diff(corpus[order])) + 1):
+        closed[rows] = len(rows) and is_closed_vocabulary(pool.text[rows], pool.characters[rows])
+    return closed
+
+
+def held_out_sentences(pool: Pool, corpus: Positions, is_closed: Mask, parts: Parts) -> Sentences:
     """Gives up such rows corpus by corpus, the cheapest first. Whole sentences count apart from phrases."""
     training = parts == 0
     shared = training & (pool.text != 0) & (positions_in(pool.text[parts > 0], pool.text) >= 0)
-    closed = np.zeros_like(shared)
-    order = np.flatnonzero(pool.text)[np.argsort(corpus[pool.text != 0], kind="stable")]
-    for rows in np.split(order, np.flatnonzero(np.diff(corpus[order])) + 1):
-        if shared[rows].any() and is_closed_vocabulary(pool.text[rows], pool.characters[rows]):
-            closed[rows] = shared[rows]
-    shared &= ~closed
+    closed, shared = shared & is_closed, shared & ~is_closed
     kinds = 2 * corpus + pool.is_sentence
     costs = np.bincount(kinds, pool.seconds * shared)
     budgets = _MOST_OF_ONE_CORPUS * np.bincount(corpus, pool.seconds * training)

@@ -152,5 +152,5 @@ def _unchecked(report: Summary, is_split: bool) -> Iterator[str]:
         if not is_split and (rows := report["by_rule"].get(rule, {}).get("kept", {}).get("utterances")):
             yield (
                 f"In the inputs' own splits, {count(rows, 'row')} had the {what} of a held-out row. --split"
-                " parts them."
+                " keeps them apart."
             )

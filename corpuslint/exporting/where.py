@@ -11,6 +11,7 @@ from corpuslint.engine.batch import Batch
 from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.exporting.query import Query, numbers_in
 from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, plain_name
+from corpuslint.formats.roles import parts_of
 from corpuslint.formats.writers.carrying import Values, as_texts
 from corpuslint.outputs.schemas import UTTERANCES
 from corpuslint.pipeline.carried import stated_columns
@@ -40,6 +41,8 @@ class Where:
             names = [name for name in self._query.columns if name in UTTERANCES.names]
             columns = by_name(self._files.utterances_at(integers(batch["row"]), ["row", *{*names} - {"row"}]))
         columns |= {"source": pa.repeat(source, len(batch)), "language": batch["language"]}
+        if "split" in columns:  # the rows of a test.csv state none
+            columns["split"] = pc.coalesce(columns["split"], parts_of(batch.input, batch["split"]))
         for name in self._query.columns:
             if name not in columns:
                 columns[name] = own().get(

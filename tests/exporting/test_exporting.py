@@ -14,7 +14,7 @@ from builders import check, cli, clip, everything_in, put, read_only
 from talkers import Said, checked, crowd, export, notes, parts_in, places, sizes, table
 
 from corpuslint import RunError, UsageError, load_report
-from corpuslint.exporting.request import Share, shares_in
+from corpuslint.exporting.request import Share, shares_in, written
 
 pytestmark = pytest.mark.slow
 
@@ -40,6 +40,8 @@ def test_shares_as_people_type_them(value):
 
 def test_shares_in_time():
     assert shares_in("dev=1.5 h,test=30min") == {"dev": Share(5400, True), "test": Share(1800, True)}
+    stored = "train=100h,dev=20min,test=0.1s,more=0.00001"
+    assert written(shares_in(stored)) == stored
 
 
 @pytest.mark.parametrize(
@@ -64,14 +66,15 @@ def test_bad_shares(value, said):
 
 def test_where_sees_the_report_and_the_inputs_own_columns():
     ours = [Said("ann", at, 0.5 + at / 10, more={"Loss": at * 3, "mismatch": 9 - at}) for at in range(6)]
-    report = checked(a=ours, b=[Said("bob", 100)])
+    report = checked(a=ours, b=[Said("bob", 100)], test=[Said("eve", 200)])
 
     def chosen(where):
         return [int(row["n"]) for row in parts_in(export(report, where=where))["train"]]
 
     assert chosen("loss < 10 and duration > 0.55") == [1, 2, 3]
-    assert "the rows of b.csv have no loss" in Path("set/README.md").read_text()
+    assert "the rows of b.csv, test.csv have no loss" in Path("set/README.md").read_text()
     assert chosen("mismatch > 7 or source == 'b.csv' or text == 'fo'") == [0, 1, 5, 100]
+    assert sizes(export(report, where="split != 'test'")) == {"train": 7}
     assert chosen(report.utterances.speaker == "bob") == [100]
     for where, said in (
         ("los < 3", "Did you mean 'loss'"),
@@ -138,16 +141,16 @@ def test_the_command_of_the_card_gives_the_same_bytes_and_ids_last():
         "a-s0-0_576febd1b90a",
         "x__img_src_x___31m_fe1e3bba352d",
     }
-    written, card = files_in("set"), Path("set/README.md").read_text()
+    first_bytes, card = files_in("set"), Path("set/README.md").read_text()
     assert re.search(r"\| `dev` +\| `dev.csv` +\| +2 \| +1.0 s \| +9.5% \| +1 \|", card)
     assert "\x1b" not in card
 
     command = shlex.split(re.search("^    corpuslint (.*)", card, re.MULTILINE)[1])
     result = cli(*command)
-    assert (result.returncode, files_in("DIR")) == (0, written)
+    assert (result.returncode, files_in("DIR")) == (0, first_bytes)
     assert "Train on DIR/train.csv" in result.stdout
     export(load_report("out"), split=SPLIT, where=f"speaker != {hostile!r}", seed=3)
-    assert files_in("set") == written
+    assert files_in("set") == first_bytes
     assert places(export(load_report("out"), "other", split=SPLIT, seed=4)) != places(first)
 
 
@@ -204,7 +207,7 @@ def test_it_has_the_reports_fixes_and_decisions_and_refuses_what_changed():
     assert [row["text"] for row in rows] == ["a b", "new", "do"]
 
     for path, how in (
-        (Path("set", rows[2]["path"]), "gone"),
+        (Path("out", rows[2]["path"]), "gone"),
         (Path("a-ann-0.wav"), "changed"),
         (Path("a.csv"), "changed"),
     ):
@@ -225,7 +228,8 @@ def test_rows_that_the_format_cannot_hold_are_listed_and_fail_the_run():
         ({"to": "excel"}, "--to must be one of csv, "),
         ({"hours": 0}, "--hours must be a number above 0"),
         ({"seed": -1}, "--seed must be a whole number"),
-        ({"sead": 1}, "Did you mean 'seed'"),
+        ({"sead": 1}, "^export has no option 'sead'. Did you mean 'seed'"),
+        ({"output": "memory://set"}, "a folder on this machine"),
     ):
         with pytest.raises(UsageError, match=said):
             export(load_report("out"), **options)

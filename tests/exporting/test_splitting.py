@@ -1,5 +1,6 @@
 """No two parts share a speaker, a recording or audio, and what cannot be done is said."""
 
+import os
 import shutil
 from collections import Counter
 from random import Random
@@ -78,11 +79,35 @@ def test_each_part_has_its_share_many_speakers_and_every_source_and_language():
 
 
 def test_a_name_is_one_speaker_in_any_input_and_spelling():
-    ours, theirs = crowd(10, 1, prefix="Ann Lee "), crowd(10, 1, 100, "ann_lee_")
+    names = "Ann Lee|ann_lee;0019|19;7|7.0;O'Brien|obrien;Bo.|bo;x|sp0.9-x;1-23|1_23;12-3|12.3;8|'8;É|e\u0301"
+    pairs = [each.split("|") for each in names.split(";")]
+    ours, theirs = ([Said(pair[side], 100 * side + at) for at, pair in enumerate(pairs)] for side in (0, 1))
     dataset = export(checked(a=ours, b=theirs), split="train=40,dev=30,test=30")
     where = places(dataset)
     assert [where[str(at)] for at in range(10)] == [where[str(100 + at)] for at in range(10)]
     assert sizes(dataset) == {"train": 8, "dev": 6, "test": 6}
+    assert [part["speakers"] for part in dataset.summary["parts"].values()] == [4, 3, 3]
+
+
+def test_a_recording_is_one_through_a_link_and_in_a_copy():
+    table("a/a.csv", [Said(f"a{at}", at, start=0) for at in range(5)])
+    os.symlink("a", "link")
+    shutil.copytree("a", "copy")
+    for folder, start in (("link", 1), ("copy", 2)):
+        table(f"{folder}/{folder}.csv", [Said(f"{folder}{at}", at, start=start) for at in range(5)])
+    report = check(["a/a.csv", "link/link.csv", "copy/copy.csv"], no_clean=True)
+    where = places(export(report, split="train=60,dev=20,test=20"))
+    assert all(
+        where[f"{1000 * at}"] == where[f"{1000 * at + 1}"] == where[f"{1000 * at + 2}"] for at in range(5)
+    )
+
+
+def test_a_dropped_copy_still_shows_that_two_names_are_one_speaker():
+    theirs = [Said(f"b{at // 2}", at + 100 * (at % 2)) for at in range(20)]
+    dataset = export(checked(options={"drop": "duplicate-audio"}, a=crowd(10), b=theirs), split=SPLIT)
+    where = places(dataset, "speaker")
+    assert [where[f"s{at}"] for at in range(10)] == [where[f"b{at}"] for at in range(10)]
+    assert sizes(dataset) == {"train": 24, "dev": 3, "test": 3}
 
 
 def test_altered_copies_stay_with_their_originals():
@@ -163,6 +188,14 @@ def test_what_cannot_be_kept_apart_is_said(rows, apart, said):
     assert said in notes(dataset)
 
 
+def test_a_test_set_of_new_voices_stays_so_where_dev_must_share_them():
+    train = [Said("ann", at) for at in range(19)]
+    dataset = export(checked(train=train, test=[Said("bob", 100)]), split=SPLIT)
+    assert places(dataset, "speaker") == {"ann": {"train", "dev"}, "bob": {"test"}}
+    grown = export(checked(train=[*train, *crowd(1, 4, 200)], test=[Said("bob", 100)], b=[Said("bob", 101)]))
+    assert places(grown, "speaker")["bob"] == {"test"}
+
+
 def test_three_speakers_miss_the_shares_and_leak_nothing():
     rows = [Said(name, at) for at, name in enumerate("aaaaabbbcc")]
     dataset = export(checked(a=rows), split=SPLIT)
@@ -196,6 +229,11 @@ def test_the_readings_of_a_sentence_stay_together_where_that_costs_nothing():
     rows = [Said("", at, 1, f"sentence number {words(at // 2)} here") for at in range(40)]
     dataset = export(checked(a=rows), split=SPLIT)
     assert (sizes(dataset), shared(dataset, "text")) == ({"train": 32, "dev": 4, "test": 4}, [])
+
+
+def test_each_word_of_a_closed_vocabulary_is_trained_on():
+    dataset = export(checked(a=[Said("", at, text=words(at % 10)) for at in range(50)]), split=SPLIT)
+    assert all("train" in parts for parts in places(dataset, "text").values())
 
 
 def test_a_growing_corpus_moves_no_row_and_changes_no_id():
@@ -234,4 +272,25 @@ def test_a_lone_speaker_stays_shared_when_others_arrive():
     grown = export(checked(a=alone, b=crowd(20, 1, 100)), split=SPLIT)
     assert {n: places(grown)[n] for n in before} == before
     assert (shared(grown, "speaker"), sizes(grown)) == (["ann"], {"train": 32, "dev": 4, "test": 4})
-    assert "the earlier export here had to share them" in notes(grown)
+    assert "the earlier export here had to. Their rows" in notes(grown)
+
+
+@pytest.mark.parametrize("start", [None, 0], ids=["clips", "one talk"])
+def test_no_row_moves_when_more_is_known_or_the_corpus_is_cut_anew(start):
+    def placed(path="a.csv", seconds=0.5, languages=("en",), **options):
+        rows = [
+            Said("", at, seconds) if start is None else Said("", 1, seconds, start=at) for at in range(20)
+        ]
+        rows = [row._replace(more={"lang": languages[at % len(languages)]}) for at, row in enumerate(rows)]
+        return places(export(check(table(path, rows), no_clean=True, **options), split=SPLIT))
+
+    before = placed(depth="header")
+    assert placed(depth="header", languages=("en", "fr", "de")) == before
+    assert placed("moved/a.csv") == before
+    assert placed("anew/a.csv", 0.6) == before
+
+
+def test_an_export_that_would_lose_most_of_training_is_refused():
+    export(checked(a=[Said("", at) for at in range(20)]), split=SPLIT)
+    with pytest.raises(UsageError, match="Most training rows of the earlier export in set"):
+        export(checked(a=[Said("ann", at) for at in range(20)]))
