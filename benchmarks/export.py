@@ -32,9 +32,9 @@ def table(corpus: Corpus, name: str, is_tied: bool) -> Path:
     return path
 
 
-def checked(work: Path, manifest: Path) -> Path:
+def checked(work: Path, manifest: Path, *flags: str) -> Path:
     if not (report := work / f"report-{manifest.parent.name}-{manifest.stem}").exists():
-        corpuslint(manifest, *LINKED, "--no-clean", "--cache-dir", work / "cache", "-o", report)
+        corpuslint(manifest, *flags, *LINKED, "--no-clean", "--cache-dir", work / "cache", "-o", report)
     return report
 
 
@@ -42,12 +42,15 @@ def main(work: Path, rows: int) -> None:
     corpus, dataset = Corpus(work, rows, POOL), work / "dataset"
     usual, tied = table(corpus, "speakers", False), table(corpus, "tied", True)
     reports = {manifest: checked(work, manifest) for manifest in (usual, tied)}
+    # Without their samples, the links count as different clips.
+    reports[corpus.csv] = checked(work, corpus.csv, "--depth", "header")
     script = baseline("split", usual, 1)
     print(f"pandas script: {script.seconds:.1f} s, {script.gigabytes:.2f} GB", flush=True)
     for name, manifest, flags, is_new in (
         ("split by speaker", usual, SPLIT, True),
         ("again to that folder, with a query", usual, (*SPLIT, "--where", "loss < 6"), False),
         ("a sample of 2 hours", usual, ("--hours", 2), True),
+        ("no speakers, so each row is a group", corpus.csv, SPLIT, True),
         ("every speaker shares clips with others", tied, SPLIT, True),
     ):
         if is_new:

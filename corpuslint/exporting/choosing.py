@@ -7,8 +7,8 @@ import numpy as np
 from corpuslint.errors import UsageError
 from corpuslint.exporting.account import ANEW, Account
 from corpuslint.exporting.copies import Copies
-from corpuslint.exporting.groups import FREE, OUT, Parts
-from corpuslint.exporting.history import History, State
+from corpuslint.exporting.groups import FREE, OUT, Parts, link_of, outranked
+from corpuslint.exporting.history import History, State, unmoved
 from corpuslint.exporting.pool import Pool
 from corpuslint.exporting.request import Request, Shares, written
 from corpuslint.exporting.sampling import sample
@@ -100,9 +100,26 @@ class Chooser:
         self._strata = self._corpus if self._strata.max() >= _MOST_STRATA else self._strata
 
     def choose(self, is_warned: Mask, state: State, history: History, copies: Copies) -> Choice:
-        parts, left_out = self._pool.given.copy(), dict[str, Mask]()
-        if shares := self._request.split:
-            parts, left_out, state, history = self._split(shares, history, copies)
+        layout, shares = self._layout, self._request.split
+        names, parts = layout.names[: layout.held_out + 1], self._pool.given.copy()
+        inside, for_text = parts <= layout.held_out, np.zeros(len(parts), bool)
+        history = history._replace(part=layout.earlier[history.part], earlier=layout.earlier[history.earlier])
+        if shares:
+            # A first split has to take its rows from training.
+            history = history if state.split else history.narrowed(history.part > 0)
+            parts[inside], for_text[inside], history = self._split(shares, names, inside, history, copies)
+            self._guard_others(parts, inside, copies)
+            state = State(split=written(shares), parts=names)
+        elif state.parts or parts[inside].any():
+            parts[inside], history = unmoved(self._pool.narrowed(inside), history)
+            state = State(parts=names)
+            if moved := int((parts != self._pool.given).sum()):
+                self._notes.append(
+                    f"The inputs have moved {count(moved, 'row')} between training and a held-out part since"
+                    " the"
+                    f" earlier export here. Those are held out as before, or else left out. {ANEW}"
+                )
+        left_out = {TIED: (parts == OUT) & ~for_text, SENTENCE: for_text}
         unsampled = np.zeros(len(parts), bool)
         if (seconds := self._request.training_seconds) and (training := parts == 0).any():
             pool, seed = self._pool.narrowed(training), self._request.seed
@@ -115,10 +132,10 @@ class Chooser:
         return Choice(np.where(unsampled, FREE, parts), left_out, unsampled, self._notes, state, history)
 
     def _split(
-        self, shares: Shares, history: History, copies: Copies
-    ) -> tuple[Parts, dict[str, Mask], State, History]:
-        layout, parts = self._layout, self._pool.given.copy()
-        names, inside = layout.names[: layout.held_out + 1], parts <= layout.held_out
+        self, shares: Shares, names: list[str], inside: Mask, history: History, copies: Copies
+    ) -> tuple[Parts, Mask, History]:
+        """Also returns the rows that are left out for their text."""
+        layout, parts = self._layout, self._pool.given
         if not (parts == 0).any():
             present = listed([layout.names[each] for each in np.unique(parts)])
             raise UsageError(
@@ -127,7 +144,6 @@ class Chooser:
             )
         pool, corpus, strata = self._pool.narrowed(inside), self._corpus[inside], self._strata[inside]
         is_closed = of_closed_vocabularies(pool, corpus)
-        history = history._replace(part=layout.earlier[history.part], earlier=layout.earlier[history.earlier])
         targets = self._targets(shares, names, pool)
 
         def split_after(history: History) -> Split:
@@ -148,14 +164,19 @@ class Chooser:
         final = np.where(sentences.left_out, OUT, split.parts)
         account = Account(pool, corpus, self._sources.corpora, names, split, self._is_timed)
         self._notes += account.sentences(sentences, final, strata, shares, targets)
-        if apart := [layout.names[each] for each in np.unique(parts[~inside])]:
-            self._notes.append(
-                f"The inputs' other splits stay as they are, and may share speakers: {listed(apart)}."
-            )
-        parts[inside] = final
-        left_out = {reason: np.zeros(len(parts), bool) for reason in (TIED, SENTENCE)}
-        left_out[TIED][inside], left_out[SENTENCE][inside] = split.parts == OUT, sentences.left_out
-        return parts, left_out, State(split=written(shares), parts=names), split.history
+        return final, sentences.left_out, split.history
+
+    def _guard_others(self, parts: Parts, inside: Mask, copies: Copies) -> None:
+        """People train on splits such as `other` too, so those lose what they share with a held-out part."""
+        if inside.all():
+            return
+        pool, as_training = self._pool, np.where(inside, parts, 0)
+        apart = listed([self._layout.names[each] for each in np.unique(parts[~inside])])
+        links = [link_of(each) for each in (pool.speaker, pool.recording, copies.audio_keys(pool.identity))]
+        parts[~inside & outranked(links, as_training)] = OUT
+        self._notes.append(
+            f"The inputs' other splits stay apart, without the speakers and audio that are held out: {apart}."
+        )
 
     def _targets(self, shares: Shares, names: list[str], pool: Pool) -> Numbers:
         """The shares are of the hours that are in no part but those which --split names."""

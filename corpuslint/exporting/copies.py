@@ -13,7 +13,7 @@ from corpuslint.exporting.groups import FREE
 from corpuslint.exporting.history import History
 from corpuslint.exporting.pool import pool_of, stems_of
 from corpuslint.pipeline.repair import repaired
-from corpuslint.schema.arrays import Mask, integers, mask, mask_at, taken
+from corpuslint.schema.arrays import Keys, Mask, integers, mask, mask_at, taken
 
 _RULES = ("leaked-audio", "duplicate-audio", "near-duplicate-audio")
 
@@ -21,6 +21,11 @@ _RULES = ("leaked-audio", "duplicate-audio", "near-duplicate-audio")
 class Copies(NamedTuple):
     altered: ConfirmedPairs | None
     dropped: History  # of rows without a part. A copy under another name shows that two speakers are one
+
+    def audio_keys(self, identities: Keys) -> Keys:
+        """Returns a key that exact and altered copies share."""
+        altered = self.altered.groups(identities) if self.altered else np.zeros_like(identities)
+        return np.where(altered != 0, altered, identities)
 
 
 def copies_in(workspace: Workspace, findings: pa.Table, kept: Mask) -> Copies:

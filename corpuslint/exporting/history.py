@@ -10,10 +10,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from corpuslint.errors import UsageError
-from corpuslint.exporting.groups import FREE, Parts
+from corpuslint.exporting.groups import FREE, OUT, Parts
+from corpuslint.exporting.pool import Pool, sums_before
 from corpuslint.outputs.names import EXPORT_STATE
 from corpuslint.outputs.spool import read_table, write_table
 from corpuslint.schema.arrays import Keys, Mask, integers
+from corpuslint.schema.keys import firsts, mix, positions_in
 from corpuslint.version import EXPORT_VERSION
 
 _STATE, _ROWS = f"{EXPORT_STATE}/state.json", f"{EXPORT_STATE}/rows"
@@ -22,8 +24,8 @@ _STATE, _ROWS = f"{EXPORT_STATE}/state.json", f"{EXPORT_STATE}/rows"
 class State(msgspec.Struct):
     version: int = EXPORT_VERSION
     card: str = ""  # the digest of the card as it was written
-    split: str = ""  # as --split takes it. Without one, nothing is remembered
-    parts: list[str] = []
+    split: str = ""  # as --split takes it
+    parts: list[str] = []  # none if nothing was held out, and then nothing is remembered
 
 
 class History(NamedTuple):
@@ -40,6 +42,11 @@ class History(NamedTuple):
     @classmethod
     def empty(cls) -> "History":
         return History._make(np.empty(0, kind) for kind in ("u8", "u8", "u8", "u8", "i2", "i2", "i1"))
+
+    @classmethod
+    def of(cls, pool: Pool, names: Keys, parts: Parts, earlier: Parts, shared: NDArray[np.int8]) -> "History":
+        recording = pool.recording * ~(pool.is_in_shard & (pool.sound != 0))
+        return History(pool.identity, names, pool.speaker, recording, parts, earlier, shared)
 
     def narrowed(self, rows: Mask) -> "History":
         return History._make(column[rows] for column in self)
@@ -58,13 +65,33 @@ class History(NamedTuple):
         return self._replace(part=self.earlier).narrowed(self.earlier != FREE)
 
 
+def names_of(pool: Pool) -> Keys:
+    """Rows with one stem, speaker and text are numbered in their order."""
+    names = mix(pool.stem, pool.speaker, pool.text)
+    return mix(names, sums_before(np.ones(len(names)), firsts(names), pool.start))
+
+
+def unmoved(pool: Pool, history: History) -> tuple[Parts, History]:
+    """Returns the parts that the inputs give, but for rows that a new release has moved to the other side."""
+
+    def part_among(entries: Mask) -> Parts:
+        places = positions_in(history.identity[entries], pool.identity)
+        return np.append(history.part[entries], np.int16(FREE))[places]
+
+    trained, held = part_among(history.part == 0) == 0, part_among(history.part > 0)
+    parts = np.where((pool.given == 0) & ~trained, np.maximum(held, 0), pool.given)
+    parts = np.where((pool.given > 0) & trained & (held == FREE), OUT, parts)
+    ours = History.of(pool, names_of(pool), parts, parts, np.zeros(len(parts), np.int8))
+    return parts, history.joined(ours.narrowed(~trained & (held == FREE)))
+
+
 def read_history(folder: Path, shown: str) -> tuple[State, History]:
     if not (folder / EXPORT_STATE).exists():
         return State(), History.empty()
     try:
         if json.loads(content := (folder / _STATE).read_bytes())["version"] > EXPORT_VERSION:
             raise UsageError(f"{shown} was written by a newer corpuslint. Upgrade to export there.")
-        if not (state := msgspec.json.decode(content, type=State)).split:
+        if not (state := msgspec.json.decode(content, type=State)).parts:
             return state, History.empty()
         table = read_table(folder / _ROWS)
         history = History._make(integers(table[name]) for name in History._fields)
@@ -81,5 +108,5 @@ def read_history(folder: Path, shown: str) -> tuple[State, History]:
 def write_history(folder: Path, state: State, history: History) -> None:
     (folder / EXPORT_STATE).mkdir()
     (folder / _STATE).write_bytes(msgspec.json.encode(state))
-    if state.split:
+    if state.parts:
         write_table(folder / _ROWS, pa.table(history._asdict()), compressed=True)

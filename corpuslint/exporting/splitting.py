@@ -20,11 +20,11 @@ from corpuslint.exporting.groups import (
     outranked,
     overlap_link,
 )
-from corpuslint.exporting.history import History
-from corpuslint.exporting.pool import Pool, sums_before
+from corpuslint.exporting.history import History, names_of
+from corpuslint.exporting.pool import Pool
 from corpuslint.rules.corpus import is_closed_vocabulary
-from corpuslint.schema.arrays import Keys, Mask, Numbers, Positions
-from corpuslint.schema.keys import count_distinct, firsts, mix, positions_in
+from corpuslint.schema.arrays import Mask, Numbers, Positions
+from corpuslint.schema.keys import count_distinct, positions_in
 
 STARVED = 0.25  # of its share
 _MOST_LOST_TO_TIES = 0.25  # of all hours
@@ -49,12 +49,6 @@ class Split(NamedTuple):
     history: History
 
 
-def _names_of(pool: Pool) -> Keys:
-    """Rows with one stem, speaker and text are numbered in their order."""
-    names = mix(pool.stem, pool.speaker, pool.text)
-    return mix(names, sums_before(np.ones(len(names)), firsts(names), pool.start))
-
-
 class Splitter:
     """It works on the rows of the pool and, after them, on rows that only tie others together.
 
@@ -63,7 +57,7 @@ class Splitter:
 
     def __init__(self, pool: Pool, strata: Positions, history: History, copies: Copies, seed: int) -> None:
         self._pool, self._seed, self._history = pool, seed, history
-        self._names, is_gone = _names_of(pool), positions_in(pool.identity, history.identity) < 0
+        self._names, is_gone = names_of(pool), positions_in(pool.identity, history.identity) < 0
         # Each row's place in the history: by its audio, and by that or else its name.
         self._entry = entry = positions_in(history.identity, pool.identity)
         self._known = np.where(entry < 0, positions_in(history.name * is_gone, self._names), entry)
@@ -71,11 +65,7 @@ class Splitter:
         self._seconds, self._strata = self._padded(pool.seconds), self._padded(strata)
         self._has_speaker = self._padded(pool.has_speaker)
         self._identity = np.append(pool.identity, gone.identity)
-        altered = copies.altered.groups(self._identity) if copies.altered else np.zeros_like(self._identity)
-        self._audio = [
-            link_of(np.where(altered != 0, altered, self._identity)),
-            link_of(self._padded(pool.hash)),
-        ]
+        self._audio = [link_of(copies.audio_keys(self._identity)), link_of(self._padded(pool.hash))]
         if is_gone.any():  # a name only ties, since a deeper check may show that the row cannot stay
             self._audio.append(link_of(np.append(self._names * (entry < 0), gone.name)))
         self._was_shared = np.append(np.append(history.shared, np.int8(0))[self._known], gone.shared)
@@ -100,7 +90,7 @@ class Splitter:
             (known == 0) & (given > 0), OUT, np.where(earlier > 0, earlier, np.maximum(earlier, given))
         )
         pins, tried = np.append(pins, self._gone.part), []
-        for shared in map(Shared, range(1 if len(self._history.part) else Shared.BOTH + 1)):
+        for shared in map(Shared, range(1 if (self._history.part == 0).any() else Shared.BOTH + 1)):
             parts, tied = self._attempt(shared, pins, targets)
             tried.append(
                 (self._faults(parts, targets).empty_parts, shared, parts, (tied >= 0) & (pins == FREE))
@@ -171,9 +161,8 @@ class Splitter:
         pool, flags = self._pool, self._was_shared[: len(earlier)].copy()
         for link, what in ((self._speaker, Shared.SPEAKERS), (self._recording, Shared.RECORDINGS)):
             flags[np.isin(link, link[outranked([link], parts)])[: len(earlier)]] |= what.value
-        recording = pool.recording * ~(pool.is_in_shard & (pool.sound != 0))
         parts = np.where(parts[: len(earlier)] >= 0, parts[: len(earlier)], earlier)
-        ours = History(pool.identity, self._names, pool.speaker, recording, parts, earlier, flags)
+        ours = History.of(pool, self._names, parts, earlier, flags)
         both = ours.joined(self._gone._replace(earlier=self._gone.part))
         return both.narrowed(both.part >= 0)
 

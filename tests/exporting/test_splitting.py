@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 import soundfile
-from builders import SAMPLES, check
+from builders import SAMPLES, check, everything_in
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from talkers import (
@@ -130,12 +130,12 @@ def test_held_out_rows_stay_so_and_their_speakers_join_them():
         train=crowd(20),
         valid=[Said("v", 100), Said("both", 101)],
         test=[Said("s0", 102), Said("both", 103)],
-        invalidated=[Said("s1", 104, more={"split": "invalidated"})],
+        invalidated=[Said(name, at, more={"split": "invalidated"}) for at, name in ((104, "i"), (105, "v"))],
     )
     dataset = export(report, split="train=80,test=20")
     where = {name: part for name, (part,) in places(dataset).items()}
     assert [where[each] for each in ("100", "101", "102", "103", "0", "1")] == ["dev", *["test"] * 5]
-    assert where["104"] == "invalidated"
+    assert (where["104"], "105" in where) == ("invalidated", False)
     assert sum(sizes(dataset).values()) == 45
     for said in (
         "there is also dev",
@@ -146,7 +146,7 @@ def test_held_out_rows_stay_so_and_their_speakers_join_them():
         assert said in notes(dataset)
 
     merged = export(report, "merged")
-    assert sizes(merged) == {"train": 40, "dev": 2, "test": 2, "invalidated": 1}
+    assert sizes(merged) == {"train": 40, "dev": 2, "test": 2, "invalidated": 2}
     assert "had the speaker of a held-out row. --split" in merged.summary["unchecked"][0]
     with pytest.raises(UsageError, match="all are of test"):
         export(report, "none", split=SPLIT, where="source == 'test.csv'")
@@ -294,3 +294,21 @@ def test_an_export_that_would_lose_most_of_training_is_refused():
     export(checked(a=[Said("", at) for at in range(20)]), split=SPLIT)
     with pytest.raises(UsageError, match="Most training rows of the earlier export in set"):
         export(checked(a=[Said("ann", at) for at in range(20)]))
+
+
+def test_a_new_release_with_other_splits_moves_no_row():
+    a, b, c, d, e = crowd(5, 1)
+    export(checked(train=[a, b], test=[c, d]))
+    report = checked(train=[a, c, e], test=[b, d])
+    dataset = export(report)
+    assert places(dataset) == {"0": {"train"}, "4": {"train"}, "2": {"test"}, "3": {"test"}}
+    assert [row["id"] for row in left_out(dataset)] == ["test-s1-1.wav"]
+    assert "moved 2 rows" in notes(dataset)
+    written = everything_in("set")
+    export(report)
+    assert everything_in("set") == written
+
+    split = export(report, split="dev=20,test=60")
+    assert sizes(split) == {"train": 1, "dev": 1, "test": 3}
+    assert places(split)["2"] == {"test"}
+    assert "had no --split" in notes(split)
