@@ -154,7 +154,9 @@ def numbers_in(column: pa.Array) -> Any:
     """The cells of a table are all text. One that is no number counts as absent."""
     if not pa.types.is_string(column.type):
         return numbers(column)
-    texts = pc.replace_substring(pc.utf8_trim_whitespace(pc.ascii_lower(column)), ",", ".")
+    texts = pc.replace_substring(
+        pc.utf8_trim_whitespace(pc.ascii_lower(pc.utf8_normalize(column, "NFKC"))), ",", "."
+    )
     words = pa.array(_WORDS.values(), pa.float64()).take(pc.index_in(texts, pa.array(_WORDS)))
     return np.where(present(words), numbers(words), parse_numbers(texts))
 
@@ -163,7 +165,7 @@ def _absent(column: pa.Array) -> Mask:
     """A loss that failed is written as nan."""
     if not pa.types.is_string(column.type):
         return mask(pc.is_null(column, nan_is_null=True))
-    return ~mask(pc.not_equal(pc.ascii_lower(column), "nan"))
+    return ~mask(pc.not_equal(pc.ascii_lower(pc.utf8_normalize(column, "NFKC")), "nan"))
 
 
 def _truths(value: Value, length: int) -> Mask:

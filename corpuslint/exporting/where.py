@@ -58,7 +58,7 @@ class Where:
             lacking = [source for source, names in stated.items() if name not in names]
             if len(lacking) == len(stated):
                 known = sorted({*UTTERANCES.names, "source", "language"}.union(*stated.values()))
-                hint = did_you_mean(name[:80], known) or " A text needs quotes."
+                hint = did_you_mean(name[:80], known) or " If it is a text, it needs quotes."
                 raise UsageError(
                     f"--where: neither the report nor an input has a column '{name[:80]}'.{hint}"
                 )

@@ -109,7 +109,12 @@ def write_dataset(workspace: Workspace, output: OutputDir, parts: Parts, names: 
     rows = pa.concat_tables(tables).to_pandas()
     rows["part"] = np.searchsorted(list(used), rows["part"])
     first = next(iter(written))
-    notes = [_about(each.split, note) for each, copy in written.items() for note in copy.notes]
+    uses = Counter(note for copy in written.values() for note in copy.notes)
+    notes = [
+        _about(each.split if uses[note] < len(written) else None, note)
+        for each, copy in written.items()
+        for note in copy.notes
+    ]
     notes += [_about(None, note) for number in inputs for note in copies.carrying_notes(number, first)]
     paths = {each.split: each.name for each in written if each.split} or dict(
         _shards(output.staged, list(used.values()))

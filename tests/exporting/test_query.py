@@ -19,7 +19,7 @@ FRAME = pd.DataFrame(
 )
 COLUMNS = {
     "duration": pa.array(FRAME["duration"], from_pandas=True),
-    "loss": pa.array(["9", " 10", "0,5", "n/a"]),  # as a table has it
+    "loss": pa.array(["９", " 10", "0,5", "n/a"]),  # as a table has it
     "speaker": pa.array(["ann", "bob and eve", None, "007"]),
     "ctc": pa.array(["inf", "NaN", "1", "Infinity"]),
     "kept": pa.array(FRAME["kept"]),
