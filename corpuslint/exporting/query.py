@@ -19,7 +19,7 @@ from corpuslint.schema.arrays import Mask, flat, mask, mask_at, numbers, parse_n
 Value = Any  # a column, a constant, or a list of constants
 
 _LONGEST, _DEEPEST = 1 << 20, 50
-_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`|[<>=!]=|<>|&&|\|\||\w+|\s+|.""")
+_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|`[^`]*`|[<>=!]=|<>|&&|\|\||\w+|\s+|.""")
 # As pandas and SQL spell them.
 _SPELLINGS = {"&": "and", "&&": "and", "|": "or", "||": "or", "~": "not", "=": "==", "<>": "!="}
 _SPELLINGS |= {word.lower(): word for word in ("and", "or", "not", "in", "is", "True", "False", "None")}

@@ -26,7 +26,9 @@ def read_summary(folder: Path) -> dict[str, Any]:
         if summary.get("command") == "segment":
             raise UsageError(f"{folder} holds segments, and no report. Check its {SEGMENTS_FILE} to get one.")
         if summary.get("command") == "export":
-            raise UsageError(f"{folder} holds an exported dataset, and no report. Check it to get one.")
+            raise UsageError(
+                f"{folder} holds an exported dataset, and no report. Check its parts to get one."
+            )
         version = int(summary["format_version"])
     except OSError:
         raise UsageError(f"{folder} holds no finished report: it has no readable summary.json.") from None

@@ -79,6 +79,7 @@ def test_other_spellings(text, rows):
         ("loss < @limit", "not a condition"),
         ("kept; 1", "not a condition"),
         ("", "not a condition"),
+        ("speaker == '" + "\\'" * 400_000, "not a condition"),
         ("(" * 5000 + "kept" + ")" * 5000, "not a condition"),
         ("not " * 100 + "kept", "nested over 50 deep"),
         ("duration", "true or false"),
