@@ -13,12 +13,7 @@ from corpuslint.cli.output import print_json, print_lines
 @click.option(
     "-o", "--output", metavar="DIR", required=True, help="A new folder, or that of an earlier export."
 )
-@click.option(
-    "--to",
-    metavar="FORMAT",
-    help="csv, deepspeech, kaldi, nemo, lhotse, huggingface, qwen3-asr or webdataset.  [default: that of the"
-    " check, or csv]",
-)
+@with_options("to")
 @click.option(
     "--split", metavar="SHARES", help="Shares of the hours, as in train=90,dev=5,test=5 or dev=10h."
 )
@@ -29,6 +24,8 @@ from corpuslint.cli.output import print_json, print_lines
 @with_options("output_paths", "workers", "no_progress", "format")
 def export_command(report: str, output: str, format: str | None, **flags: Any) -> int:
     """Write the kept rows of all inputs of a check as one dataset, with a data card.
+
+    Without --to, its format is the one that the check was given, or else csv.
 
     With --split, no two parts share a speaker, a recording or audio. Rows that were held out stay held out,
     and a later export to the same folder moves no row between training and a held-out part.

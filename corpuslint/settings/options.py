@@ -143,8 +143,7 @@ class Reading(Section, frozen=True):
     to: Annotated[
         Text | None,
         Flag(
-            "Write the copies as csv, deepspeech, kaldi, nemo, lhotse, huggingface, qwen3-asr or webdataset.",
-            "FORMAT",
+            "Write as csv, deepspeech, kaldi, nemo, lhotse, huggingface, qwen3-asr or webdataset.", "FORMAT"
         ),
     ] = None
     audio_root: Annotated[Text | None, Flag("Where relative audio paths start.", "DIR")] = None

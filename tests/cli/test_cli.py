@@ -142,7 +142,7 @@ def test_flags_override_the_config_file():
         ("allow-remote = true", "cannot be set in a file"),
         ('scheduler = "x"', "cannot be set in a file"),
         ("sample-rat = 1", "Did you mean 'sample-rate'"),
-        ('to = "nemoo"', "corpuslint.toml: 'to' must be one of deepspeech, huggingface, kaldi"),
+        ('to = "nemoo"', "corpuslint.toml: 'to' must be one of csv, deepspeech, huggingface, kaldi"),
         (
             'profile = { extends = "generic", manifest = "table" }',
             "nemo, qwen3-asr, webdataset, any, not 'table'",
