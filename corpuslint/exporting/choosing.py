@@ -116,8 +116,7 @@ class Chooser:
             if moved := int((parts != self._pool.given).sum()):
                 self._notes.append(
                     f"The inputs have moved {count(moved, 'row')} between training and a held-out part since"
-                    " the"
-                    f" earlier export here. Those are held out as before, or else left out. {ANEW}"
+                    f" the earlier export here. Those are held out as before, or else left out. {ANEW}"
                 )
         left_out = {TIED: (parts == OUT) & ~for_text, SENTENCE: for_text}
         unsampled = np.zeros(len(parts), bool)
@@ -172,7 +171,8 @@ class Chooser:
             return
         pool, as_training = self._pool, np.where(inside, parts, 0)
         apart = listed([self._layout.names[each] for each in np.unique(parts[~inside])])
-        links = [link_of(each) for each in (pool.speaker, pool.recording, copies.audio_keys(pool.identity))]
+        ties = (pool.speaker, pool.recording, pool.hash, copies.audio_keys(pool.identity))
+        links = [link_of(each) for each in ties]
         parts[~inside & outranked(links, as_training)] = OUT
         self._notes.append(
             f"The inputs' other splits stay apart, without the speakers and audio that are held out: {apart}."

@@ -14,7 +14,7 @@ from corpuslint.exporting.groups import FREE, OUT, Parts
 from corpuslint.exporting.pool import Pool, sums_before
 from corpuslint.outputs.names import EXPORT_STATE
 from corpuslint.outputs.spool import read_table, write_table
-from corpuslint.schema.arrays import Keys, Mask, integers
+from corpuslint.schema.arrays import Keys, Mask, Positions, integers
 from corpuslint.schema.keys import firsts, mix, positions_in
 from corpuslint.version import EXPORT_VERSION
 
@@ -60,9 +60,24 @@ class History(NamedTuple):
     def _beside(self, other: "History") -> Any:
         return zip(self, other, strict=True)
 
+    def entries_of(self, pool: Pool, names: Keys) -> "Entries":
+        is_gone = positions_in(pool.identity, self.identity) < 0
+        by_audio = positions_in(self.identity, pool.identity)
+        return Entries(
+            by_audio, np.where(by_audio < 0, positions_in(self.name * is_gone, names), by_audio), is_gone
+        )
+
     def undone(self) -> "History":
         """Returns it as the last export found it."""
         return self._replace(part=self.earlier).narrowed(self.earlier != FREE)
+
+
+class Entries(NamedTuple):
+    """Each row's place in the history, or -1."""
+
+    by_audio: Positions
+    known: Positions  # by its audio, or else by its name
+    is_gone: Mask  # for each entry: no row has its audio
 
 
 def names_of(pool: Pool) -> Keys:
@@ -73,15 +88,18 @@ def names_of(pool: Pool) -> Keys:
 
 def unmoved(pool: Pool, history: History) -> tuple[Parts, History]:
     """Returns the parts that the inputs give, but for rows that a new release has moved to the other side."""
+    names = names_of(pool)
+    known = history.entries_of(pool, names).known
+    identity = np.where(known < 0, pool.identity, np.append(history.identity, np.uint64(0))[known])
 
     def part_among(entries: Mask) -> Parts:
-        places = positions_in(history.identity[entries], pool.identity)
+        places = positions_in(history.identity[entries], identity)
         return np.append(history.part[entries], np.int16(FREE))[places]
 
     trained, held = part_among(history.part == 0) == 0, part_among(history.part > 0)
     parts = np.where((pool.given == 0) & ~trained, np.maximum(held, 0), pool.given)
     parts = np.where((pool.given > 0) & trained & (held == FREE), OUT, parts)
-    ours = History.of(pool, names_of(pool), parts, parts, np.zeros(len(parts), np.int8))
+    ours = History.of(pool, names, parts, parts, np.zeros(len(parts), np.int8))
     return parts, history.joined(ours.narrowed(~trained & (held == FREE)))
 
 

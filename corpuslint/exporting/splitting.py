@@ -57,17 +57,15 @@ class Splitter:
 
     def __init__(self, pool: Pool, strata: Positions, history: History, copies: Copies, seed: int) -> None:
         self._pool, self._seed, self._history = pool, seed, history
-        self._names, is_gone = names_of(pool), positions_in(pool.identity, history.identity) < 0
-        # Each row's place in the history: by its audio, and by that or else its name.
-        self._entry = entry = positions_in(history.identity, pool.identity)
-        self._known = np.where(entry < 0, positions_in(history.name * is_gone, self._names), entry)
+        self._names = names_of(pool)
+        self._entry, self._known, is_gone = history.entries_of(pool, self._names)
         self._gone = gone = history.narrowed(is_gone).joined(copies.dropped)
         self._seconds, self._strata = self._padded(pool.seconds), self._padded(strata)
         self._has_speaker = self._padded(pool.has_speaker)
         self._identity = np.append(pool.identity, gone.identity)
         self._audio = [link_of(copies.audio_keys(self._identity)), link_of(self._padded(pool.hash))]
         if is_gone.any():  # a name only ties, since a deeper check may show that the row cannot stay
-            self._audio.append(link_of(np.append(self._names * (entry < 0), gone.name)))
+            self._audio.append(link_of(np.append(self._names * (self._entry < 0), gone.name)))
         self._was_shared = np.append(np.append(history.shared, np.int8(0))[self._known], gone.shared)
         self._speaker = self._unless_shared("speaker", Shared.SPEAKERS)
         self._recording = self._unless_shared("recording", Shared.RECORDINGS)

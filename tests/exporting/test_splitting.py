@@ -312,3 +312,18 @@ def test_a_new_release_with_other_splits_moves_no_row():
     assert sizes(split) == {"train": 1, "dev": 1, "test": 3}
     assert places(split)["2"] == {"test"}
     assert "had no --split" in notes(split)
+
+
+def test_a_new_release_with_recoded_audio_and_other_splits_moves_no_row():
+    def release(first_sound):
+        return [
+            Said(f"s{at}", first_sound + at, text=words(at), more={"id": name})
+            for at, name in enumerate("abcd")
+        ]
+
+    a, b, c, d = release(0)
+    export(checked(train=[a, b], test=[c, d]))
+    a, b, c, d = release(100)
+    dataset = export(checked(train=[a, c], test=[b, d]))
+    assert places(dataset) == {"100": {"train"}, "102": {"test"}, "103": {"test"}}
+    assert [row["id"] for row in left_out(dataset)] == ["test-s1-101.wav"]
