@@ -84,7 +84,7 @@ def test_each_kind_of_copy_is_paired_with_its_original():
     said = report.findings[report.findings.rule == NEAR].set_index("id").message
     assert "comes 0.50 s later here" in said["padded.wav"]
     assert "comes 0.33 s earlier here" in said["trimmed.wav"]
-    assert said["32k.mp3"] == "Its audio is an altered copy of that at m.csv:2. Keep one of them."
+    assert said["vorbis.ogg"] == "Its audio is an altered copy of that at m.csv:4. Keep one of them."
 
 
 def test_a_leak_drops_the_training_row_and_drop_keeps_one_of_each_group():

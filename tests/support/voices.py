@@ -39,7 +39,7 @@ def recoded(samples, container, codec, bit_rate):
     file = io.BytesIO()
     with av.open(file, "w", format=container) as output:
         stream = output.add_stream(codec, rate=RATE, layout="mono")
-        stream.bit_rate = bit_rate
+        stream.codec_context.bit_rate = bit_rate
         frame = av.AudioFrame.from_ndarray(as_pcm(samples)[None], format="s16", layout="mono")
         frame.sample_rate = RATE
         output.mux(stream.encode(frame) + stream.encode(None))
