@@ -14,17 +14,18 @@ from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import UsageError, machine_errors
 from corpuslint.exporting.card import dataset_card
 from corpuslint.exporting.choosing import Chooser, layout_of
-from corpuslint.exporting.copies import copies_in
+from corpuslint.exporting.copies import copies_in, with_altered
 from corpuslint.exporting.drafting import Drafter, chosen_workspace, target_contexts
 from corpuslint.exporting.fates import Fates
 from corpuslint.exporting.history import History, State, read_history, write_history
 from corpuslint.exporting.query import Query
 from corpuslint.exporting.request import Request, shares_in
 from corpuslint.exporting.sources import read_other_columns, sources_of
-from corpuslint.exporting.summary import summary_of
+from corpuslint.exporting.summary import summary_of, unchecked
 from corpuslint.exporting.where import Where
 from corpuslint.exporting.writing import convert_audio, write_dataset
 from corpuslint.measure.children import Children, default_workers
+from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.runner import LocalRunner
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import CARD_FILE, EVIDENCE
@@ -84,10 +85,11 @@ class _Export:
         refuse_changes(watcher.changes(workspace, inputs) or watcher.changed_conversions(evidence))
         # Only audio that the dataset takes in can spoil it by changing meanwhile.
         with Watcher(children, timeout, self._targets[0].copy_format.holds_audio).watching(workspace, inputs):
-            self._write(workspace, watcher)
+            measurer = Measurer(runner, self.output.scratch, None, self._targets[0].options.running)
+            self._write(workspace, measurer, watcher)
         self.output.publish(with_copies=False)
 
-    def _write(self, workspace: Workspace, watcher: Watcher) -> None:
+    def _write(self, workspace: Workspace, measurer: Measurer, watcher: Watcher) -> None:
         output, (state, history) = self.output, self._earlier_export()
         layout = layout_of(self._evidence.inputs, self._request.split or {}, state.parts)
         records = read_other_columns(workspace, self._targets[0].options.reading)
@@ -102,6 +104,8 @@ class _Export:
         chooser = Chooser(pool.narrowed(fates.remaining()), self._sources, layout, self._request)
         findings = self._files.findings.read(["row", "rule", "severity", "fixed"])
         is_warned, copies = _warned(findings, len(kept)), copies_in(workspace, findings, kept)
+        if self._request.split:
+            copies = with_altered(copies, workspace, measurer, pool)
         choice = chooser.choose(is_warned[pool.row[usable]], state, history, copies)
         fates.follow(choice, usable)
 
@@ -109,7 +113,7 @@ class _Export:
         parts = fates.parts[chosen]
         rows = chosen_workspace(workspace, self._targets, pool, chosen, pa.array(layout.names).take(parts))
         if survey.needs_converting[chosen].any():
-            convert_audio(rows, output, watcher)
+            convert_audio(rows, output, measurer, watcher)
         dataset = write_dataset(rows, output, parts, layout.names)
         fates.refuse(with_columns(dataset.unfit, {"row": pool.row[chosen[integers(dataset.unfit["row"])]]}))
         fates.write_left_out(output.staged)
@@ -119,8 +123,9 @@ class _Export:
                 f"The audio of {count(converted, 'row')} was cut or converted to 16-bit mono WAV."
             )
         notes = [*choice.notes, *self._notes]
+        doubts = [*unchecked(self._report, bool(self._request.split)), *copies.doubts]
         summary = summary_of(
-            self._request, self._shown, self._report, self._sources, layout.names, fates, dataset, notes
+            self._request, self._shown, self._sources, layout.names, fates, dataset, notes, doubts
         )
         write_summary(output.staged, summary)
         with (output.staged / CARD_FILE).open("ab") as file:  # a format may have begun it

@@ -28,12 +28,12 @@ _STRAY_LETTERS = 0.002
 def summary_of(
     request: Request,
     shown: str,
-    report: Summary,
     sources: Sources,
     names: list[str],
     fates: Fates,
     dataset: Dataset,
     notes: list[str],
+    doubts: list[str],
 ) -> Summary:
     """`shown` is the report's folder, and `names` are those of the parts."""
     pool, exported = fates.pool, fates.remaining()
@@ -65,7 +65,7 @@ def summary_of(
             why: amount(rows) | {"example": fates.examples.get(why)} for why, rows in fates.left_out.items()
         },
         "notes": [*notes, *_differences(dataset, pool.input[exported], sources), *dataset.notes],
-        "unchecked": list(_unchecked(report, bool(request.split))),
+        "unchecked": doubts,
         "exit_status": int(bool(fates.examples)),
     }
 
@@ -137,13 +137,10 @@ def _differences(dataset: Dataset, inputs: NDArray[np.int32], sources: Sources) 
         yield f"The sample rates differ: {said}. export --sample-rate 16000 evens that out."
 
 
-def _unchecked(report: Summary, is_split: bool) -> Iterator[str]:
+def unchecked(report: Summary, is_split: bool) -> Iterator[str]:
     """Says which leaks may be there although no row shows them, and which the inputs' own splits have."""
-    settings = report["settings"]
-    if is_split and settings["depth"] in ("manifest", "header"):
+    if is_split and report["settings"]["depth"] in ("manifest", "header"):
         yield "Copies of a clip may be in two parts, since the check decoded no audio."
-    elif is_split and settings["depth"] != "listen":
-        yield "Altered copies of a clip may be in two parts. Only a check at --depth listen finds them."
     for rule, what in (
         ("leaked-audio", "audio"),
         ("leaked-speaker", "speaker"),

@@ -72,12 +72,9 @@ class Dataset(NamedTuple):
     notes: list[str]
 
 
-def convert_audio(workspace: Workspace, output: OutputDir, watcher: Watcher) -> None:
+def convert_audio(workspace: Workspace, output: OutputDir, measurer: Measurer, watcher: Watcher) -> None:
     """A format that points at its audio gets those files beside it. Any other takes them in."""
-    assert workspace.runner
-    context = workspace.contexts[0]
-    measurer = Measurer(workspace.runner, output.scratch, None, context.options.running)
-    folder = output.scratch if context.copy_format.embeds_audio else output.staged
+    folder = output.scratch if workspace.contexts[0].copy_format.embeds_audio else output.staged
     convert(workspace, measurer, folder / CONVERTED_AUDIO, watcher, earlier=output.path / CONVERTED_AUDIO)
 
 

@@ -3,11 +3,12 @@
 import os
 import shutil
 from collections import Counter
+from pathlib import Path
 from random import Random
 
 import pytest
 import soundfile
-from builders import SAMPLES, check, everything_in
+from builders import SAMPLES, check, clip, data_dir, everything_in, put
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from talkers import (
@@ -110,19 +111,53 @@ def test_a_dropped_copy_still_shows_that_two_names_are_one_speaker():
     assert sizes(dataset) == {"train": 24, "dev": 3, "test": 3}
 
 
-def test_altered_copies_stay_with_their_originals():
+def with_altered_copies(text_of, text_of_copy):
+    """Speaker b3 has a trimmed, quieter mp3 of the one clip of a3."""
     rows = ["path,text,speaker"]
-    for number, path in enumerate(sorted((SAMPLES / "listen/clips").iterdir())[:8]):
+    for at, path in enumerate(sorted((SAMPLES / "listen/clips").iterdir())[:8]):
         samples, rate = soundfile.read(path)
-        soundfile.write(f"{number}.wav", samples, rate)
-        soundfile.write(f"{number}.mp3", 0.5 * samples[rate // 10 :], rate)
-        rows += [f"{number}.wav,{words(number)},a{number}", f"{number}.mp3,{words(10 + number)},b{number}"]
-    with open("all.csv", "w") as file:
-        file.write("\n".join(rows))
-    dataset = export(check("all.csv", depth="listen", no_clean=True), split="train=50,dev=25,test=25")
+        soundfile.write(f"{at}.wav", samples, rate)
+        soundfile.write(f"{at}.mp3", 0.5 * samples[rate // 10 :], rate)
+        rows += [f"{at}.wav,{text_of(at)},a{at}", f"{at}.mp3,{text_of_copy(at)},b{at}"]
+    return put("all.csv", "\n".join(rows))
+
+
+def assert_copies_are_with_originals(dataset):
     where = places(dataset, "speaker")
     assert [where[f"a{number}"] for number in range(8)] == [where[f"b{number}"] for number in range(8)]
-    assert (len(dataset.parts), dataset.summary["unchecked"]) == (3, [])
+    assert len(dataset.parts) == 3
+
+
+@pytest.mark.parametrize("depth", ["decode", "listen"])
+def test_altered_copies_stay_with_their_originals(depth):
+    report = check(with_altered_copies(words, lambda at: words(10 + at)), depth=depth, no_clean=True)
+    before = everything_in("out")
+    dataset = export(report, split="train=50,dev=25,test=25")
+    assert_copies_are_with_originals(dataset)
+    assert (dataset.summary["unchecked"], everything_in("out")) == ([], before)
+
+
+def test_a_large_corpus_is_searched_where_clips_share_a_text(monkeypatch):
+    monkeypatch.setattr("corpuslint.exporting.copies._MOST_ROWS_SEARCHED", 10)
+    report = check(with_altered_copies(lambda _: "yes", lambda _: "Yes."), no_clean=True)
+    dataset = export(report, split="train=50,dev=25,test=25")
+    assert_copies_are_with_originals(dataset)
+    assert "only among clips that share a text" in dataset.summary["unchecked"][0]
+    searched = []
+    monkeypatch.setattr(
+        "corpuslint.exporting.copies.search_afterwards", lambda *given: searched.append(given)
+    )
+    export(checked("other", plain=crowd(6)), "second", split="train=50,test=50")
+    assert not searched
+
+
+def test_the_search_for_altered_copies_runs_no_command():
+    piped = f"touch {Path('ran').absolute()}; cat {clip('b.wav').resolve()} |"
+    report = check(data_dir("d", {"a": clip("a.wav").resolve(), "b": piped}), run_commands=True)
+    Path("ran").unlink()
+    dataset = export(report, "kaldi", split="train=50,test=50")
+    assert "Not searched for altered copies: 1 clip," in dataset.summary["unchecked"][0]
+    assert not Path("ran").exists()
 
 
 def test_held_out_rows_stay_so_and_their_speakers_join_them():

@@ -1,4 +1,4 @@
-"""Finding the clips that are near duplicates of each other, among all that were fingerprinted."""
+"""Finding the clips that are near duplicates of each other, during a check or from its evidence."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from corpuslint.measure.requests import audio_requests
 from corpuslint.measure.results import PLACE, Lookup, column_groups, unpacked
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.schema.arrays import (
+    Array,
     Keys,
     Mask,
     Numbers,
@@ -32,7 +33,7 @@ from corpuslint.schema.arrays import (
     taken,
 )
 from corpuslint.schema.columns import columns_of
-from corpuslint.schema.jobs import JobKind
+from corpuslint.schema.jobs import DECODING, JobKind
 from corpuslint.schema.keys import groups, mix
 
 _SECONDS_HELD = 6 * 3600  # of reduced audio: 170 MB
@@ -44,12 +45,17 @@ _COMPARING = JobKind(
 )
 
 
-class _Clips(NamedTuple):
+class Clips(NamedTuple):
     """One row stands for all with the same samples. Held-out ones come first, so that others meet them."""
 
     rows: Positions
     hashes: Keys
     seconds: Numbers
+
+
+class Found(NamedTuple):
+    pairs: pa.Table  # with the columns of `DuplicatePair`
+    lost: int  # suspects whose audio could not be opened
 
 
 class NearDuplicates(Step):
@@ -58,26 +64,15 @@ class NearDuplicates(Step):
         return batch.has("fingerprint") & batch.has("audio_hash")
 
     def run(self, workspace: Workspace) -> None:
-        evidence, measurer = workspace.evidence, self.measurer
-        clips = self._distinct_clips(workspace)
-        pairs = candidates(_fingerprints(evidence, clips.rows))
-        compared = _compared(workspace, measurer, clips, pairs)
-        if len((further := rivals(pairs, compared)).first):
-            pairs = Candidates(*map(np.concatenate, zip(pairs, further, strict=True)))
-            compared = pa.concat_tables([compared, _compared(workspace, measurer, clips, further)])
-        if lost := compared["shared"].null_count:
+        evidence, clips = workspace.evidence, self._distinct_clips(workspace)
+        pairs, lost = _confirmed(workspace, self.measurer, clips, _stored_fingerprints(evidence, clips.rows))
+        if lost:
             evidence.inputs[0].notes.append(
                 f"Not checked: {lost:,} suspected copies, whose audio could not be opened a second time."
             )
-        kept = are_duplicates(pairs, compared)
-        columns = {
-            "first": clips.hashes[pairs.first[kept]],
-            "second": clips.hashes[pairs.second[kept]],
-            "delay": numbers(compared["delay"])[kept],
-        }
-        evidence.analysed[self.name()].write_columns(0, int(kept.sum()), columns)
+        evidence.analysed[self.name()].write_columns(0, len(pairs), by_name(pairs))
 
-    def _distinct_clips(self, workspace: Workspace) -> _Clips:
+    def _distinct_clips(self, workspace: Workspace) -> Clips:
         count = workspace.evidence.row_count
         hashes, seconds, held_out = np.zeros(count, np.uint64), np.zeros(count), np.zeros(count, bool)
         for extent, batch, wanted in self.batches(workspace):
@@ -87,7 +82,17 @@ class NearDuplicates(Step):
         rows = np.argsort(~held_out, kind="stable")
         rows = rows[hashes[rows] != 0]
         rows = rows[groups(hashes[rows])[0]]
-        return _Clips(rows, hashes[rows], np.fmin(seconds[rows], MOST_COMPARED / LOW_RATE))
+        return Clips(rows, hashes[rows], seconds[rows])
+
+
+def search_afterwards(workspace: Workspace, measurer: Measurer, clips: Clips) -> Found:
+    """Fingerprints clips that a check has only decoded. Their rows must ascend, and need no command."""
+    kind = DECODING._replace(activity="fingerprinting", probes=(NearDuplicates.name(),))
+    answers = measurer.answer(kind, _requests(workspace.evidence, clips.rows)).table
+    has_print, unread = present(answers["fingerprint"]), int(present(answers["fault"]).sum())
+    clips, prints = Clips._make(each[has_print] for each in clips), answers["fingerprint"].filter(has_print)
+    pairs, lost = _confirmed(workspace, measurer, clips, _unpacked(prints))
+    return Found(pairs, lost + unread)
 
 
 def _by_batch(evidence: Evidence, rows: Positions) -> Iterator[tuple[int, Positions, Positions]]:
@@ -99,15 +104,36 @@ def _by_batch(evidence: Evidence, rows: Positions) -> Iterator[tuple[int, Positi
             yield extent.number, places, rows[places] - extent.first_row
 
 
-def _fingerprints(evidence: Evidence, rows: Positions) -> Fingerprints:
+def _unpacked(values: Array) -> Fingerprints:
+    return np.frombuffer(flat(values).buffers()[2] or b"", FINGERPRINT, len(values))
+
+
+def _stored_fingerprints(evidence: Evidence, rows: Positions) -> Fingerprints:
     prints = np.empty(len(rows), FINGERPRINT)
     for number, places, inside in _by_batch(evidence, rows):
-        values = flat(evidence.measured.read(number, ["fingerprint"])["fingerprint"]).take(inside)
-        prints[places] = np.frombuffer(values.buffers()[2], FINGERPRINT, len(places))
+        prints[places] = _unpacked(
+            evidence.measured.read(number, ["fingerprint"])["fingerprint"].take(inside)
+        )
     return prints
 
 
-def _compared(workspace: Workspace, measurer: Measurer, clips: _Clips, pairs: Candidates) -> pa.Table:
+def _confirmed(workspace: Workspace, measurer: Measurer, clips: Clips, prints: Fingerprints) -> Found:
+    pairs = candidates(prints)
+    del prints
+    compared = _compared(workspace, measurer, clips, pairs)
+    if len((further := rivals(pairs, compared)).first):
+        pairs = Candidates(*map(np.concatenate, zip(pairs, further, strict=True)))
+        compared = pa.concat_tables([compared, _compared(workspace, measurer, clips, further)])
+    kept = are_duplicates(pairs, compared)
+    columns = {
+        "first": clips.hashes[pairs.first[kept]],
+        "second": clips.hashes[pairs.second[kept]],
+        "delay": numbers(compared["delay"])[kept],
+    }
+    return Found(pa.table(columns), compared["shared"].null_count)
+
+
+def _compared(workspace: Workspace, measurer: Measurer, clips: Clips, pairs: Candidates) -> pa.Table:
     """Compares each pair. The cache knows clips by their samples, so it outlives a move."""
     known = column_groups(_COMPARING, measurer.cache_folder)[None]
     keys = mix(clips.hashes[pairs.first], clips.hashes[pairs.second], pairs.delay)
@@ -127,15 +153,15 @@ def _compared(workspace: Workspace, measurer: Measurer, clips: _Clips, pairs: Ca
     return pa.table(unpacked(parts, known.schema, len(keys)))
 
 
-def _rounds(clips: _Clips, pairs: Candidates, wanted: Positions) -> list[Positions]:
+def _rounds(clips: Clips, pairs: Candidates, wanted: Positions) -> list[Positions]:
     """Splits the pairs into rounds that fit in memory. A first clip is held once for all its partners."""
     first, second = pairs.first[wanted], pairs.second[wanted]
-    seconds = clips.seconds[second] + clips.seconds[first] * (np.diff(first, prepend=-1) != 0)
-    rounds = np.cumsum(seconds) // _SECONDS_HELD
+    held = np.fmin(clips.seconds, MOST_COMPARED / LOW_RATE)
+    rounds = np.cumsum(held[second] + held[first] * (np.diff(first, prepend=-1) != 0)) // _SECONDS_HELD
     return np.split(wanted, np.flatnonzero(np.diff(rounds)) + 1) if len(wanted) else []
 
 
-def _compare_round(workspace: Workspace, measurer: Measurer, clips: _Clips, pairs: Candidates) -> pa.Table:
+def _compare_round(workspace: Workspace, measurer: Measurer, clips: Clips, pairs: Candidates) -> pa.Table:
     rows, places = np.unique(clips.rows[np.stack([pairs.first, pairs.second], axis=1)], return_inverse=True)
     places = places.reshape(-1, 2)
     answers = measurer.answer(REDUCING, _requests(workspace.evidence, rows))
