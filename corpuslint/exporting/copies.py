@@ -68,6 +68,7 @@ def with_altered(copies: Copies, workspace: Workspace, measurer: Measurer, pool:
         rows = rows[groups(pool.sound[rows])[0]]
         clips = Clips(pool.row[rows], pool.sound[rows], (pool.end - pool.start)[rows])
         found = search_afterwards(workspace, measurer, clips)
+        measurer.runner.children.release_idle()  # the split needs their memory
         copies, lost = copies._replace(altered=ConfirmedPairs(found.pairs)), lost + found.lost
     if lost:
         doubts.append(
