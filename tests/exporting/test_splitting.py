@@ -362,3 +362,8 @@ def test_a_new_release_with_recoded_audio_and_other_splits_moves_no_row():
     dataset = export(checked(train=[a, c], test=[b, d]))
     assert places(dataset) == {"100": {"train"}, "102": {"test"}, "103": {"test"}}
     assert [row["id"] for row in left_out(dataset)] == ["test-s1-101.wav"]
+
+
+def test_clips_too_short_for_a_fingerprint_are_split_all_the_same():
+    dataset = export(checked(tiny=crowd(4, seconds=0.1, text="a")), split="train=50,test=50")
+    assert (sizes(dataset), dataset.summary["unchecked"]) == ({"train": 4, "test": 4}, [])
