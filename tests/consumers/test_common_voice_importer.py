@@ -19,5 +19,6 @@ def test_kept_and_converted_clips_are_imported(separator):
     check("cv/xx", profile=STRICT, fix=True)
     imported = recipes.prepare_commonvoice("out", "manifests", languages=["clean"], splits=["train"])
     recordings, supervisions = (imported["clean"]["train"][kind] for kind in ("recordings", "supervisions"))
-    heard = {each.text: recordings[each.recording_id].load_audio().shape for each in supervisions}
+    by_id = {each.id: each for each in recordings}  # a lazy set cannot be asked for an id
+    heard = {each.text: by_id[each.recording_id].load_audio().shape for each in supervisions}
     assert heard == {"a": (1, 8000), "b": (1, 16000)}
