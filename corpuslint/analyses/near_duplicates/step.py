@@ -46,7 +46,7 @@ _COMPARING = JobKind(
 
 
 class Clips(NamedTuple):
-    """One row stands for all with the same samples. Held-out ones come first, so that others meet them."""
+    """One row stands for all with the same samples."""
 
     rows: Positions
     hashes: Keys
@@ -73,6 +73,7 @@ class NearDuplicates(Step):
         evidence.analysed[self.name()].write_columns(0, len(pairs), by_name(pairs))
 
     def _distinct_clips(self, workspace: Workspace) -> Clips:
+        """Held-out ones come first, so that others meet them."""
         count = workspace.evidence.row_count
         hashes, seconds, held_out = np.zeros(count, np.uint64), np.zeros(count), np.zeros(count, bool)
         for extent, batch, wanted in self.batches(workspace):
