@@ -16,7 +16,7 @@ def read_bytes(path: str) -> int:
 def decode(path: str) -> int:
     import soundfile
 
-    return len(soundfile.read(path, dtype="int16" if path.endswith(".flac") else "float32")[0])
+    return len(soundfile.read(path, dtype="float32" if path.endswith(".mp3") else "int16")[0])
 
 
 def convert(path: str) -> int:
@@ -35,7 +35,8 @@ def lhotse(data_dir: str, workers: int) -> None:
     from lhotse import validate_recordings_and_supervisions
     from lhotse.kaldi import load_kaldi_data_dir
 
-    recordings, supervisions, _ = load_kaldi_data_dir(data_dir, 16000, num_jobs=workers)
+    rate = 48000 if "mp3" in Path(data_dir).parent.name else 16000
+    recordings, supervisions, _ = load_kaldi_data_dir(data_dir, rate, num_jobs=workers)
     validate_recordings_and_supervisions(recordings, supervisions, read_data=True)
 
 

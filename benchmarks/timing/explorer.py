@@ -1,17 +1,11 @@
-"""How quickly `corpuslint explore` answers on a large report, beside pandas doing the same in one run.
+"""How quickly `corpuslint explore` answers on a large report, beside pandas doing the same."""
 
-    python benchmarks/explorer.py WORK_DIR [ROWS]
-
-ROWS is 1,440,000 by default, for which WORK_DIR needs 3 GB. Nothing else should be running.
-"""
-
-import resource
 import shutil
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -23,6 +17,9 @@ from corpora import Corpus
 from playwright.sync_api import sync_playwright
 from processes import corpuslint
 
+from corpuslint import load_report
+from timing.table import Row, case
+
 _POOL, _ROWS_OF_A_SPEAKER, _CHARACTERS = 2000, 100, 70
 _LETTERS = (
     "абвгдеёжзийклмнопрстуфхцчшщыэюя",
@@ -30,6 +27,7 @@ _LETTERS = (
     "αάβγδεέζηήθιίκλμνξοόπρστυύφχψω",
     "abcçdefgğhıijklmnoöprsştuüvyz",
 )
+_ROWS, _DECIDED = 1_440_000, 50_000
 _PAUSE_SECONDS = 1.5  # as a person takes between two clicks
 _UNTIL_DRAWN = """async () => {
   do await new Promise(requestAnimationFrame); while (document.body.ariaBusy !== "false");
@@ -43,17 +41,8 @@ VIEWS: dict[str, tuple[dict[str, object], Callable[[pd.DataFrame], object]]] = {
         {"rule": "duplicate-audio"},
         lambda frame: frame[frame.rules.map(lambda rules: "duplicate-audio" in rules)],
     ),
-    "filter by speaker": ({"speaker": "speaker00123"}, lambda frame: frame[frame.speaker == "speaker00123"]),
-    "filter by a range": ({"duration": "4..6"}, lambda frame: frame[frame.duration.between(4, 6)]),
-    "sort by a measure": ({"sort": "-rms_db"}, lambda frame: frame.sort_values("rms_db")),
     "sort by transcript": ({"sort": "transcript"}, lambda frame: frame.sort_values("transcript")),
     "search for a word": ({"q": "ЁЖ"}, lambda frame: frame[frame.transcript.str.contains("ЁЖ", case=False)]),
-    "search, filter and sort": (
-        {"q": "ab", "duration": "3..", "sort": "-id"},
-        lambda frame: frame[
-            frame.transcript.str.contains("ab", case=False) & (frame.duration >= 3)
-        ].sort_values("id"),
-    ),
 }
 
 
@@ -81,7 +70,7 @@ def large_report(work: Path, rows: int) -> Path:
             print(name, words.strip().capitalize(), file=text)
             print(name, clips[row % _POOL], file=audio)
             print(name, speaker, file=speakers)
-    corpuslint(data, "--ignore", "conflicting-transcripts", "-o", report)
+    corpuslint("check", data, "--ignore", "conflicting-transcripts", "-o", report)
     return report
 
 
@@ -102,6 +91,9 @@ def explorer_seconds(report: Path) -> dict[str, float]:
     decisions = report.with_name("explore-decisions.csv")
     for path in decisions.parent.glob(f"{decisions.name}*"):  # with its history
         path.unlink()
+    decided = np.random.default_rng(0).choice(_ROWS, _DECIDED, replace=False).tolist()
+    for part, action in enumerate(("keep", "drop")):
+        load_report(report).decide(decided[part::2], action, decisions=decisions)
     command = [
         sys.executable,
         "-P",
@@ -143,15 +135,14 @@ def explorer_seconds(report: Path) -> dict[str, float]:
             page.evaluate(_UNTIL_DRAWN)
             seconds = {"first screen": time.perf_counter() - start}
             show({"q": "anything"})
-            seconds["ready to search"] = time.perf_counter() - start
             for name, (query, _) in VIEWS.items():
                 time.sleep(_PAUSE_SECONDS)
                 seconds[name] = _seconds(show, query)
                 assert page.locator("tbody tr").count(), name
             show({"decision": "unsettled"})
             time.sleep(_PAUSE_SECONDS)
-            seconds["decide, and show the next row"] = deciding()
-            seconds["edit, and judge the new text"] = deciding("Another text")
+            seconds[f"decide and show the next row, with {_DECIDED:,} decided"] = deciding()
+            seconds["edit a text and judge it"] = deciding("Another text")
             seconds["gigabytes"] = _peak_gigabytes(psutil.Process(server.pid))
             server.terminate()
     return seconds
@@ -162,15 +153,14 @@ def pandas_seconds(report: Path) -> dict[str, float]:
     start = time.perf_counter()
     frame = pd.read_parquet(report / "utterances.parquet")
     seconds = {"first screen": time.perf_counter() - start}
-    seconds |= {name: _seconds(view, frame) for name, (_, view) in VIEWS.items()}
-    return seconds | {"gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
+    return seconds | {name: _seconds(view, frame) for name, (_, view) in VIEWS.items()}
 
 
-if __name__ == "__main__":
-    (work := Path(sys.argv[1]).resolve()).mkdir(parents=True, exist_ok=True)
-    folder = large_report(work, int(sys.argv[2]) if sys.argv[2:] else 1_440_000)
+@case
+def explorer(work: Path) -> Iterator[Row]:
+    folder = large_report(work, _ROWS)
     ours, theirs = explorer_seconds(folder), pandas_seconds(folder)
-    print("| | Explorer | pandas | Ratio |\n|---|--:|--:|--:|")
-    for step, value in ours.items():
-        other = f"{theirs[step]:.2f} | {value / theirs[step]:.2f}" if step in theirs else " | "
-        print(f"| {step} | {value:.2f} | {other} |")
+    gigabytes = ours.pop("gigabytes")
+    for step, seconds in ours.items():
+        yield Row(f"1.44 million rows: {step}", seconds, "pandas" * (step in theirs), theirs.get(step, 0))
+    yield Row("its memory", gigabytes, unit="GB")

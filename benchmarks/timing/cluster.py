@@ -1,10 +1,4 @@
-"""Scaling on real scheduler and worker processes, and the share of the work that stays on the client.
-
-    python benchmarks/cluster.py WORK_DIR [FLAC_ROWS]
-
-WORK_DIR can be that of speed.py. FLAC_ROWS is 1,440,000 by default, as for WAV.
-Nothing else should be running.
-"""
+"""Scaling on real scheduler and worker processes, and the share of the work that stays on the client."""
 
 import contextlib
 import json
@@ -19,8 +13,9 @@ from typing import NamedTuple
 
 import distributed
 import psutil
-from corpora import LINKED, POOL, Corpus, repeated
-from speed import ENGLISH, WORKERS, check, summary
+from corpora import LINKED, Corpus
+
+from timing.table import ENGLISH, WORKERS, Row, case, check, summary
 
 
 class Shares(NamedTuple):
@@ -35,13 +30,9 @@ class Shares(NamedTuple):
     def total(self) -> float:
         return self.client + self.scheduler + self.workers
 
-    def speedup(self, cores: int) -> float:
-        """Amdahl's law, as if no worker ran while the client or the scheduler does."""
-        return self.total / (self.client + self.scheduler + self.workers / cores)
-
 
 @contextlib.contextmanager
-def cluster(workers: int) -> Iterator[tuple[str, list[psutil.Process]]]:
+def running(workers: int) -> Iterator[tuple[str, list[psutil.Process]]]:
     """Its address, and its processes, of which the first is the scheduler."""
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
 
@@ -67,7 +58,7 @@ def cpu_seconds(processes: list[psutil.Process]) -> list[float]:
 
 
 def shares(work: Path, manifest: Path, workers: int) -> Shares:
-    with cluster(workers) as (address, processes):
+    with running(workers) as (address, processes):
         before = cpu_seconds(processes)
         cost = check(work, manifest, *ENGLISH, *LINKED, "--scheduler", address)
         while any(process.children() for process in processes):
@@ -78,28 +69,9 @@ def shares(work: Path, manifest: Path, workers: int) -> Shares:
         )
 
 
-def main(work: Path, flac_rows: int) -> None:
-    wavs, flacs = Corpus(work, 120_000, POOL), Corpus(work, 60_000, 1000, "flac")
-    one, every = (shares(work, flacs.csv, workers).seconds for workers in (1, WORKERS))
-    print(
-        f"60,000 FLAC paths: {one:.1f} s on one worker, {every:.1f} s on {WORKERS}:"
-        f" {one / every:.2f} times as fast"
-    )
-    for name, corpus, rows in (("WAV", wavs, 1_440_000), ("FLAC", flacs, flac_rows)):
-        found = shares(work, repeated(corpus, rows), WORKERS)
-        print(
-            f"{rows:,} {name} rows: {found.seconds:.0f} s, and {found.total:.0f} s of CPU, of which"
-            f" the client has"
-            f" {found.client:.1f} s ({found.client / found.total:.2%}) and the scheduler"
-            f" {found.scheduler:.1f} s"
-            f" ({found.scheduler / found.total:.2%}). Estimated against one core:"
-            f" {found.speedup(16):.1f} times as"
-            f" fast on 16, {found.speedup(256):.0f} times on 256",
-            flush=True,
-        )
-
-
-if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
-        sys.exit(__doc__)
-    main(Path(sys.argv[1]).resolve(), int(sys.argv[2]) if sys.argv[2:] else 1_440_000)
+@case
+def cluster(work: Path) -> Iterator[Row]:
+    corpus = Corpus(work, 30_000, 30_000, "flac")
+    one, every = (shares(work, corpus.csv, workers) for workers in (1, WORKERS))
+    yield Row(f"30,000 FLAC files on {WORKERS} Dask workers", every.seconds, "one worker", one.seconds)
+    yield Row("the client's CPU time", every.client, "that of all processes", every.total)
