@@ -3,17 +3,17 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from corpuslint.decisions.file import Decision, Entry, Sheet, read_sheet
+from corpuslint.decisions.file import Decision, Entry, Rewritten, Sheet, read_sheet
 from corpuslint.decisions.matching import Finder, Found
 from corpuslint.decisions.rows import Subjects
 from corpuslint.errors import did_you_mean
 from corpuslint.outputs.evidence import UNAPPLIED, Evidence
-from corpuslint.schema.arrays import by_name, from_tuples, integers, schema_of, taken
+from corpuslint.schema.arrays import Positions, by_name, from_tuples, integers, schema_of, taken, with_columns
 from corpuslint.schema.columns import columns_of
 from corpuslint.schema.decisions import DROP, EDIT, EVERY_WARNING, KEEP, Reviewed, Unapplied
 from corpuslint.settings.options import Options
@@ -27,29 +27,61 @@ Line = tuple[int, Decision]
 class Settled(NamedTuple):
     rows: pa.Table  # `row`, ascending, and the columns of `Reviewed`
     unapplied: list[Unapplied]
-    entries_of: dict[int, list[Entry]]  # by row: all that are about it, applied or not
-    elsewhere: int  # how many lines are about inputs that the run has left out
+    links: Positions  # each row above each line that is about it, applied or not, in the order of both
+
+    def lines_about(self, row: int) -> list[int]:
+        return self.links[1, slice(*np.searchsorted(self.links[0], (row, row + 1)))].tolist()
+
+    def rows_in(self, lines: Any) -> Positions:
+        return self.links[0, np.isin(self.links[1], lines)]
+
+
+def _in_order(links: Positions) -> Positions:
+    return links[:, np.lexsort(links[::-1])]
 
 
 def settle(entries: Sequence[Entry], finder: Finder, rules: Collection[str]) -> Settled:
     """Works out what the decisions do to each row. `rules` are the names that a `keep` may accept."""
-    decided = [(entry, entry.decision) for entry in entries if entry.decision]
-    unapplied, lines_of, entries_of = [], defaultdict(list), defaultdict(list)
+    decided = [(entry.line, entry.decision) for entry in entries if entry.decision]
+    unapplied, lines_of, links = [], defaultdict(list), []
     found = finder.find([decision for _, decision in decided])
-    for (entry, decision), (rows, problem) in zip(decided, found, strict=True):
+    for (line, decision), (rows, problem) in zip(decided, found, strict=True):
         if problem := problem or _unknown_rule(decision, rules):
-            unapplied.append(Unapplied(entry.line, rows[0] if rows else None, problem))
+            unapplied.append(Unapplied(line, rows[0] if rows else None, problem))
         for row in rows:
-            entries_of[row].append(entry)
+            links.append((row, line))
             if not problem:
-                lines_of[row].append((entry.line, decision))
+                lines_of[row].append((line, decision))
     records = []
     for row, lines in sorted(lines_of.items()):
         overruled = dict(_overruled(lines)) if len(lines) > 1 else {}
         unapplied += [Unapplied(line, row, message) for line, message in overruled.items()]
         records.append((row, *_combined([each for each in lines if each[0] not in overruled])))
     unapplied.sort(key=lambda each: each.line)
-    return Settled(from_tuples(_SETTLED, records), unapplied, dict(entries_of), found.count(Found()))
+    return Settled(
+        from_tuples(_SETTLED, records), unapplied, _in_order(np.array(links, np.intp).reshape(-1, 2).T)
+    )
+
+
+def settle_again(earlier: Settled, new: Rewritten, finder: Finder, rules: Collection[str]) -> Settled:
+    """Gives what `settle` would for a rewritten sheet, and hands it only the lines near the change."""
+    entries = new.sheet.entries
+    moved = np.zeros(max(earlier.links[1].max(initial=0), *new.moves, 0) + 1, np.intp)  # 0 for a lost line
+    moved[list(new.moves)] = list(new.moves.values())
+    # A line without effect is always looked at again, since its message may name another line.
+    stayed = {*new.moves.values()} - {new.moves.get(each.line) for each in earlier.unapplied}
+    due = [entry for entry in entries if entry.line not in stayed]
+    found = finder.find([entry.decision for entry in due if entry.decision])
+    rows, lines = earlier.links[0], moved[earlier.links[1]]
+    is_near = np.isin(rows, [*rows[lines == 0], *(row for each in found for row in each.rows)])
+    while ((wider := np.isin(rows, rows[np.isin(lines, lines[is_near])])) != is_near).any():
+        is_near = wider  # a line that was typed may be about several rows
+    near = sorted({*lines[is_near].tolist(), *(entry.line for entry in due)} - {0})
+    part = settle(list(map(new.sheet.entry_at, near)), finder, rules)
+    others = earlier.rows.filter(~np.isin(integers(earlier.rows["row"]), rows[is_near]))
+    others = with_columns(others, {"decision_line": moved[integers(others["decision_line"])]})
+    links = np.concatenate([np.stack([rows, lines])[:, ~is_near], part.links], axis=1)
+    return Settled(pa.concat_tables([others, part.rows]).sort_by("row"), part.unapplied, _in_order(links))
 
 
 def _unknown_rule(decision: Decision, rules: Collection[str]) -> str:
@@ -113,7 +145,8 @@ def review(
     evidence: Evidence, decisions: Decisions, rules: Collection[str], is_provisional: bool = False
 ) -> None:
     """Replaces whatever decisions the evidence had. A provisional match, before measuring, may guess."""
-    settled = settle(decisions.sheet.entries, Finder(Subjects(evidence, is_provisional)), rules)
+    entries, finder = decisions.sheet.entries, Finder(Subjects(evidence, is_provisional))
+    settled = settle(entries, finder, rules)
     rows = integers(settled.rows["row"])
     for extent in evidence.extents:
         evidence.reviewed.path(extent.number).unlink(missing_ok=True)
@@ -126,5 +159,5 @@ def review(
     evidence.decisions = {
         "path": os.path.abspath(decisions.path),
         "digest": decisions.digest,
-        "elsewhere": settled.elsewhere,
+        "elsewhere": finder.find([entry.decision for entry in entries if entry.decision]).count(Found()),
     }

@@ -1,9 +1,10 @@
 """The file of decisions, as corpuslint writes it and as people and spreadsheets leave it."""
 
+import bisect
+import codecs
 import contextlib
 import csv
 import io
-import itertools
 import math
 import os
 import re
@@ -11,6 +12,8 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TextIO
+
+import msgspec
 
 from corpuslint.errors import UsageError, did_you_mean
 from corpuslint.formats.fields import plain_name
@@ -58,18 +61,23 @@ def with_warnings(cells: Cells, rules: Iterable[str]) -> Cells:
     return cells | {"seen": f"{cells['seen']} {_WARNINGS}{'+'.join(sorted(set(rules)))}"}
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, frozen=True, gc=False):  # each decision renumbers them all
     """An entry is one record. It has no decision while its action is blank."""
 
     line: int
     cells: Cells
     decision: Decision | None
+    text: str = ""  # of the record, or of its first line if that was read
 
 
 class Sheet(NamedTuple):
     columns: Sequence[str] = COLUMNS
     entries: Sequence[Entry] = ()
     title: Sequence[str] = ()  # the lines above the header
+    is_ours: bool = False  # each entry's text is known to be what `rewritten` would make of it
+
+    def entry_at(self, line: int) -> Entry:
+        return self.entries[bisect.bisect_left(self.entries, line, key=lambda entry: entry.line)]
 
 
 class _Fault(ValueError):
@@ -187,7 +195,7 @@ def _parsed(path: str, lines: list[str], start: int) -> Sheet:
             elif any(cell.strip() for cell in record[len(names) :]):
                 raise _Fault(f"it has more cells than the header. Put a text with '{delimiter}' in quotes.")
             elif cells := {name: unguarded(c) for name, c in zip(names, record, strict=False) if c.strip()}:
-                entries.append(Entry(line, cells, decision_in(cells)))
+                entries.append(Entry(line, cells, decision_in(cells), lines[line - 1]))
         except _Fault as fault:
             raise UsageError(f"{path}:{line}: {fault}") from None
     return Sheet(list(columns), entries, lines[:start])
@@ -231,22 +239,56 @@ def one_line(text: str) -> str:
     return " ".join(filter(None, map(str.strip, re.split(r"[\t\r\n]+", text))))
 
 
+def _as_csv(columns: Sequence[str], cells: Cells) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow([guarded(cells.get(name, "")) for name in columns])
+    return text.getvalue()[:-1]
+
+
 def write_records(file: TextIO, columns: Sequence[str], records: Iterable[Cells]) -> None:
     """Writes CSV. The caller puts a byte order mark first, or Excel assumes a legacy encoding."""
-    rows = ([guarded(cells.get(name, "")) for name in columns] for cells in records)
-    csv.writer(file, lineterminator="\n").writerows(itertools.chain([columns], rows))
+    csv.writer(file, lineterminator="\n").writerow(columns)
+    file.writelines(f"{_as_csv(columns, cells)}\n" for cells in records)
+
+
+class Rewritten(NamedTuple):
+    data: bytes
+    sheet: Sheet  # as reading `data` would give it
+    moves: dict[int, int]  # from the old line to the new, for each entry that says the same as before
+
+
+def rewritten(path: str, sheet: Sheet) -> Rewritten:
+    """Writes a sheet whose new entries have no line yet. Only a record whose text changes is parsed again."""
+    used = (name for entry in sheet.entries if not entry.line for name in entry.cells)
+    columns = list(dict.fromkeys([*sheet.columns, *COLUMNS, *used]))  # a restored line may have more
+    write_records(header := io.StringIO(), columns, ())
+    names = header.getvalue().split("\n")[:-1]
+    is_same_form = sheet.is_ours and columns == sheet.columns
+    fresh = {
+        place: text
+        for place, entry in enumerate(sheet.entries)
+        if not (is_same_form and entry.line) and (text := _as_csv(columns, entry.cells)) != entry.text
+    }
+    parsed = iter(_parsed(path, "\n".join([*names, *fresh.values()]).split("\n"), 0).entries)
+    line, entries, moves = len(sheet.title) + len(names) + 1, [], {}
+    for place, entry in enumerate(sheet.entries):
+        if place in fresh:
+            entry, text = next(parsed), fresh[place]
+        else:
+            moves[entry.line], text = line, entry.text
+        entries.append(Entry(line, entry.cells, entry.decision, text))
+        line += 1 + text.count("\n")
+    data = (
+        codecs.BOM_UTF8 + "\n".join([*sheet.title, *names, *(entry.text for entry in entries), ""]).encode()
+    )
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{path} would grow past {MAX_BYTES >> 20} MiB, the limit for a file of decisions.")
+    return Rewritten(data, Sheet(columns, entries, sheet.title, is_ours=True), moves)
 
 
 @contextlib.contextmanager
-def staged_sheet(path: Path, sheet: Sheet) -> Iterator[Path]:
+def staged_beside(path: Path, data: bytes) -> Iterator[Path]:
     """Gives a file on the disk that can take the place of `path`, which is thus whole at every moment."""
-    text = io.StringIO()
-    text.writelines(line + "\n" for line in sheet.title)
-    used = (name for entry in sheet.entries for name in entry.cells)  # a restored line may have more
-    columns = list(dict.fromkeys([*sheet.columns, *COLUMNS, *used]))
-    write_records(text, columns, (entry.cells for entry in sheet.entries))
-    if len(data := text.getvalue().encode("utf-8-sig")) > MAX_BYTES:
-        raise UsageError(f"{path} would grow past {MAX_BYTES >> 20} MiB, the limit for a file of decisions.")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}-") as scratch:
         with open(staged := Path(scratch, path.name), "wb") as file:
             file.write(data)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import filelock
 
-from corpuslint.decisions.applying import Settled, settle
-from corpuslint.decisions.file import COLUMNS, Cells, Entry, Sheet, read_sheet, staged_sheet
+from corpuslint.decisions.applying import Settled, settle, settle_again
+from corpuslint.decisions.file import COLUMNS, Cells, Entry, Sheet, read_sheet, rewritten, staged_beside
 from corpuslint.decisions.history import (
     DECLINE,
     OUTSIDE,
@@ -38,8 +38,11 @@ class State(NamedTuple):
     sheet: Sheet
     settled: Settled
 
+    def entries_of(self, row: int) -> list[Entry]:
+        return list(map(self.sheet.entry_at, self.settled.lines_about(row)))
+
     def lines_of(self, row: int) -> list[Cells]:
-        return [entry.cells for entry in self.settled.entries_of.get(row, ())]
+        return [entry.cells for entry in self.entries_of(row)]
 
 
 class Outcome(NamedTuple):
@@ -128,7 +131,8 @@ class Recorder:
         changed = {row: own for row, own in lines.items() if own != state.lines_of(row)}
         if changed:
             sheet, removed, added = _with_lines(state, changed, self._finder)
-            with staged_sheet(self.path, sheet) as staged:
+            new = rewritten(str(self.path), sheet)
+            with staged_beside(self.path, new.data) as staged:
                 digest = file_digest(str(staged))
                 change = Change.now(action, digest, removed=removed, added=added, **fields)
                 with self._history.adding(change, staged):
@@ -136,6 +140,7 @@ class Recorder:
                         raise Outdated(f"{self.path} was saved by another program just now. Try again.")
                     staged.replace(self.path)
             self._noted = digest
+            self._last = State(digest, new.sheet, settle_again(state.settled, new, self._finder, self._rules))
         return sorted(lines)
 
     def put_back(self, state: State, lines: Lines, action: str, **fields: Any) -> list[int]:
@@ -177,16 +182,10 @@ class Recorder:
 
 def _with_lines(state: State, lines: Lines, finder: Finder) -> tuple[Sheet, list[Cells], list[Cells]]:
     """Returns the new sheet, with the lines that have left it and those that are new."""
-    entries_of = state.settled.entries_of
-    gone = {entry.line for row in lines for entry in entries_of.get(row, ())}
+    gone = {line for row in lines for line in state.settled.lines_about(row)}
     # A line that was typed by hand may be about several rows, and must go on holding for the others.
-    shared = [
-        (row, entry)
-        for row, own in entries_of.items()
-        if row not in lines
-        for entry in own
-        if entry.line in gone
-    ]
+    others = sorted({*state.settled.rows_in(list(gone)).tolist()} - lines.keys())
+    shared = [(row, entry) for row in others for entry in state.entries_of(row) if entry.line in gone]
     keys = finder.cells_of(row for row, _ in shared)
     added = [entry.cells | keys[row] for row, entry in shared]
     added += [each for own in lines.values() for each in own]
@@ -195,7 +194,7 @@ def _with_lines(state: State, lines: Lines, finder: Finder) -> tuple[Sheet, list
     # In order of id, two people's lines seldom meet, so git merges them. Somebody's own order is left alone.
     if (ids := list(map(_id, state.sheet.entries))) == sorted(ids):
         entries.sort(key=_id)
-    removed = [entry.cells for entry in state.sheet.entries if entry.line in gone]
+    removed = [state.sheet.entry_at(line).cells for line in sorted(gone)]
     return state.sheet._replace(entries=entries), removed, added
 
 

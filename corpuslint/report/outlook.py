@@ -41,12 +41,20 @@ class Foreseen(NamedTuple):
     partner: int | None
 
 
+class _Effects(NamedTuple):
+    """This is what the decisions do to the stored findings, beside settling them."""
+
+    edits: dict[int, str | None]  # the texts that differ from those which the report was made with
+    ended: Positions  # the findings that drops end
+
+
 class Outlook:
     """An edit is judged at once by the rules that need only its row. It is trusted to mend the others."""
 
     def __init__(self, folder: Path, evidence: Evidence, rules: Mapping[str, Rule], custom: Iterable[Any]):
         self._files, self._evidence, self._rules, self._custom = ReportFiles(folder), evidence, rules, custom
         self._trials: dict[tuple[int, str | None], Trial | None] = {}
+        self._last: tuple[Settled, _Effects] | None = None
 
     @functools.cached_property
     def _stored(self) -> pa.Table:
@@ -59,6 +67,14 @@ class Outlook:
         table = pa.concat_tables([open_ones, _foreseen(self._files.accepted.read(["row", "rule"]), True)])
         of_review = mask(pc.is_in(table["rule"], pa.array([DROPPED_BY_REVIEW, UNAPPLIED_DECISION])))
         return table.filter(present(table["row"]) & ~of_review).combine_chunks()
+
+    @functools.cached_property
+    def _rows(self) -> Positions:
+        return integers(self._stored["row"])
+
+    @functools.cached_property
+    def _partners(self) -> Positions:
+        return integers(self._stored["partner"], -1)
 
     @functools.cached_property
     def _applied_edits(self) -> dict[int, str]:
@@ -74,10 +90,14 @@ class Outlook:
 
     def prepare(self) -> None:
         """Does now what would slow the first decision down."""
-        _ = self._stored, self._applied_edits
+        _ = self._rows, self._partners, self._applied_edits
+
+    def _effects(self, settled: Settled) -> _Effects:
+        if self._last is None or self._last[0] is not settled:
+            self._last = settled, _Effects(self._waiting_edits(settled), self._ended_by_drops(settled))
+        return self._last[1]
 
     def _waiting_edits(self, settled: Settled) -> dict[int, str | None]:
-        """Returns the texts that differ from those which the report was made with."""
         now, applied = _edits(settled.rows["edited_transcript"], settled.rows["row"]), self._applied_edits
         return {row: now.get(row) for row in now.keys() | applied.keys() if now.get(row) != applied.get(row)}
 
@@ -109,20 +129,18 @@ class Outlook:
         if not len(dropped):
             return dropped
         is_dropped = mask_at(self._evidence.row_count + 1, dropped)  # the last stands for no partner
-        rows, partners = integers(self._stored["row"]), integers(self._stored["partner"], -1)
-        at = np.flatnonzero(is_dropped[partners] & ~is_dropped[rows])
+        at = np.flatnonzero(is_dropped[self._partners])
+        at = at[~is_dropped[self._rows[at]]]
         names = pa.array([name for name, rule in self._rules.items() if rule.needs_partner], pa.string())
         rules = integers(pc.index_in(self._stored["rule"].take(at), names), -1)
-        first = np.unique(partners[at] * (len(names) + 1) + rules, return_index=True)[1]
+        first = np.unique(self._partners[at] * (len(names) + 1) + rules, return_index=True)[1]
         return at[first[rules[first] >= 0]]
 
-    def _findings(
-        self, settled: Settled, among: Mask, edits: dict[int, str | None], ended: Positions
-    ) -> pa.Table:
+    def _findings(self, settled: Settled, among: Mask) -> pa.Table:
         """Returns the findings that some rows will have."""
+        edits, ended = self._effects(settled)
         trials = self._trials_of({row: text for row, text in edits.items() if among[row]})
-        is_ended = mask_at(len(self._stored), ended)
-        table = self._stored.filter(among[integers(self._stored["row"])] & ~is_ended)
+        table = self._stored.take(np.setdiff1d(np.flatnonzero(among[self._rows]), ended, assume_unique=True))
         is_tried = np.isin(integers(table["row"]), list(trials))
         stored: dict[int, list[dict[str, Any]]] = {row: [] for row in trials}
         for each in table.filter(is_tried).to_pylist():
@@ -143,24 +161,20 @@ class Outlook:
     def of_rows(self, settled: Settled, rows: Iterable[int]) -> dict[int, list[Foreseen]]:
         found: dict[int, list[Foreseen]] = {row: [] for row in rows}
         among = mask_at(self._evidence.row_count, np.fromiter(found, np.intp))
-        table = self._findings(settled, among, self._waiting_edits(settled), self._ended_by_drops(settled))
-        for each in table.to_pylist():
+        for each in self._findings(settled, among).to_pylist():
             found[each["row"]].append(Foreseen(**each))
         return found
 
     def unsettled(self, settled: Settled) -> Mask:
         """Marks the rows that still need a person: for a finding, or for a line that has no effect."""
-        count, edits = self._evidence.row_count, self._waiting_edits(settled)
+        count, (edits, ended) = self._evidence.row_count, self._effects(settled)
         is_dropped = mask(pc.equal(settled.rows["decision"], DROP))
-        decided, ended = integers(settled.rows["row"]), self._ended_by_drops(settled)
-        partners = integers(self._stored["row"])[ended]
+        decided, partners = integers(settled.rows["row"]), self._rows[ended]
         touched = mask_at(count, decided, np.fromiter(edits, np.intp), partners)
-        table = self._findings(settled, touched & ~mask_at(count, decided[is_dropped]), edits, ended)
+        table = self._findings(settled, touched & ~mask_at(count, decided[is_dropped]))
         in_vain = np.array([each.row for each in settled.unapplied if each.row is not None], np.intp)
         still_open = integers(table["row"])[~mask(table["is_settled"])]
-        return (mask_at(count, integers(self._stored["row"])) & ~touched) | mask_at(
-            count, still_open, in_vain
-        )
+        return (mask_at(count, self._rows) & ~touched) | mask_at(count, still_open, in_vain)
 
 
 def _foreseen(findings: pa.Table, acceptable: Mask | bool, partners: Any = None) -> pa.Table:

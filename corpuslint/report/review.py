@@ -272,11 +272,11 @@ class Review:
 
 def _standing(state: State, rows: Iterable[int]) -> dict[int, list[tuple[Cells, Decision]]]:
     """Returns each row's lines that have an effect."""
-    unapplied, entries_of = {each.line for each in state.settled.unapplied}, state.settled.entries_of
+    unapplied = {each.line for each in state.settled.unapplied}
     return {
         row: [
             (each.cells, each.decision)
-            for each in entries_of.get(row, ())
+            for each in state.entries_of(row)
             if each.decision and each.line not in unapplied
         ]
         for row in rows
@@ -285,9 +285,7 @@ def _standing(state: State, rows: Iterable[int]) -> dict[int, list[tuple[Cells, 
 
 def _is_decided(state: State, row: int, standing: list[tuple[Cells, Decision]], action: str) -> bool:
     """Tells whether a row is decided. An edit counts even without effect, since it is somebody's work."""
-    has_edit = any(
-        each.decision and each.decision.transcript for each in state.settled.entries_of.get(row, ())
-    )
+    has_edit = any(each.decision and each.decision.transcript for each in state.entries_of(row))
     return has_edit or any(action != KEEP or each.action != KEEP for _, each in standing)
 
 

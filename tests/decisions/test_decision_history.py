@@ -9,10 +9,12 @@ import pytest
 from builders import check, check_texts, cli, clip, manifest, put, read_csv, rules_by_row
 
 from corpuslint import UsageError
+from corpuslint.report.review import Review, Seen
 
 pytestmark = pytest.mark.slow
 
 FILE, HISTORY = "corpuslint-decisions.csv", Path("corpuslint-decisions.csv.history")
+_TYPED = [("drop", "", ""), ("keep", "", ""), ("keep", "", "no-rule"), ("edit", "new", ""), ("", "", "")]
 
 
 def recorded(*columns):
@@ -247,3 +249,30 @@ def test_any_review_is_undone_step_by_step_and_its_queue_is_what_a_check_leaves(
         client.undo()
         assert read_csv(FILE) == state
     assert client.get("report")["undo"] is None
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_what_a_review_remembers_of_its_file_is_what_reading_it_gives(seed):
+    dice, names = random.Random(seed), [*"abcdef", "a", "a", "=g"]  # one line may be about three rows
+    for name in set(names):
+        clip(f"{name}.wav", seed=ord(name[-1]))
+    report = check(manifest("m.csv", [(f"{name}.wav", "some words") for name in names]), no_html=True)
+    typed = [
+        [f"{dice.choice([*names, 'nobody'])}.wav", *dice.choice(_TYPED), dice.choice(["", '" two\nlines"'])]
+        for _ in range(14)
+    ]
+    header = ["id", "action", "transcript", "rule", "mine"]
+    put(FILE, "A title\n" + "".join(f"{',;'[seed % 2].join(cells)}\n\n" for cells in [header, *typed]))
+    review = Review(report.directory, FILE)
+    for step in range(25):
+        rows, action = dice.sample(range(len(names)), dice.choice([1, 1, 3])), dice.choice(_TYPED)[0]
+        if action:
+            review.record(rows, action, transcript=f'-"{step}"' if action == "edit" else None)
+        else:
+            review.withdraw(rows, Seen())
+        remembered, read = review.state(), Review(report.directory, FILE).state()
+        for one, other in zip(remembered.sheet.entries, read.sheet.entries, strict=True):
+            assert (one.line, one.cells, one.decision) == (other.line, other.cells, other.decision)
+        assert remembered.settled.rows.to_pylist() == read.settled.rows.to_pylist()
+        assert remembered.settled.unapplied == read.settled.unapplied
+        assert remembered.settled.links.tolist() == read.settled.links.tolist()
