@@ -57,14 +57,16 @@ class Example(NamedTuple):
     neighbours: list[str | None]  # the text at each of OFFSETS
 
 
-class Lesson(NamedTuple):
-    """Without a teacher, a lesson trains the Gaussians. With one, it trains a network or tests them all."""
-
+class NetworkToTrain(NamedTuple):
     examples: str  # the path of their file
-    teacher: bytes = b""
-    fold: int = 0
-    progress: str = ""  # the path of a file that gets a byte for each percent
-    networks: tuple[bytes, ...] = ()
+    teacher: bytes
+    fold: int
+    progress: str  # the path of a file that gets a byte for each percent
+
+
+class NetworksToTest(NamedTuple):
+    examples: str
+    networks: list[bytes]  # one for each fold
 
 
 class TrainedModel(NamedTuple):

@@ -1,13 +1,19 @@
 """In the child: describing the clips of a sample, and learning from them."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
-from corpuslint.analyses.alignment import FRAMES_A_SECOND, NETWORKS, Example, Lesson, Sampled, TrainedModel
-from corpuslint.analyses.alignment.acoustic_model import AcousticModel
+from corpuslint.analyses.alignment import (
+    FRAMES_A_SECOND,
+    NETWORKS,
+    Example,
+    NetworksToTest,
+    NetworkToTrain,
+    Sampled,
+    TrainedModel,
+)
 from corpuslint.analyses.alignment.baum_welch import train_gaussians
 from corpuslint.analyses.alignment.mfcc import MfccExtractor
 from corpuslint.analyses.alignment.model import Model, fold_of, packed_fold, unpacked_fold
@@ -27,6 +33,8 @@ from corpuslint.schema.columns import Hash
 from corpuslint.schema.facts import AudioFacts
 from corpuslint.schema.jobs import Worker
 from corpuslint.storage.blob import Heartbeat
+
+T = TypeVar("T")
 
 _FEWEST_SECONDS_OF_SPEECH, _SECONDS_OF_SPEECH_FOR_NETWORKS = 25, 15 * 60
 # In frames, and in cells of one state at one frame: a little over one hour, and over four.
@@ -53,13 +61,16 @@ class _Extractor(Meter):
 class _Description(ClipProbe):
     Result, meter = _Result, _Extractor
 
+    @classmethod
+    def prepare(cls) -> None:
+        compile_ahead(MfccExtractor.__module__)  # every child samples, and few of them train
+
 
 class Sampler(Decoder):
     joins_runs = False
 
     def __init__(self, beat: Heartbeat) -> None:
         super().__init__(beat, _Description)
-        compile_ahead(__package__)
 
     def finish(self, results: list[Any]) -> list[list[Sampled]]:
         def sampled(answer: tuple[Any, ...]) -> Sampled:
@@ -69,51 +80,66 @@ class Sampler(Decoder):
         return [list(map(sampled, views)) for views in super().finish(results)]
 
 
-class Trainer(Worker):
-    """A trainer does one lesson for each item, which is the file that holds it."""
+class _Trainer(Worker):
+    """Each item is the path of a file that says what to do."""
 
     def __init__(self, beat: Heartbeat) -> None:
+        super().__init__(beat)
         compile_ahead(__package__)
-        self._beat = beat
 
+
+class GaussianTrainer(_Trainer):
     def work(self, item: str) -> list[TrainedModel]:
-        lesson = msgspec.msgpack.decode(Path(item).read_bytes(), type=Lesson)
-        examples = msgspec.msgpack.decode(Path(lesson.examples).read_bytes(), type=list[Example])
-        offered = utterances_of(examples)
-        distinct, rows = without_duplicates(offered), len(examples)
-        del examples
-        if not lesson.teacher:
-            return [self._gaussians(rows, offered, distinct)]
-        utterances = within_budget(distinct, *_BUDGET_OF_NETWORKS)
-        if lesson.networks:
-            return [
-                self._tested(list(map(unpacked_fold, lesson.networks)), utterances)._replace(is_network=True)
-            ]
-        return [self._network(lesson, Model.unpacked(lesson.teacher), utterances)]
-
-    def _gaussians(self, rows: int, offered: list[Utterance], distinct: list[Utterance]) -> TrainedModel:
+        rows, offered = _offered(_read(item, str))
+        distinct = without_duplicates(offered)
         utterances = within_budget(distinct, *_BUDGET_OF_GAUSSIANS)
         if len(offered) >= FEWEST_CLIPS and len({each.states.key for each in offered}) == 1:
-            return _amount(utterances, TrainedModel(fitting=0.0))  # there is nothing to shuffle
+            return [_amount(utterances, TrainedModel(fitting=0.0))]  # there is nothing to shuffle
         if len(utterances) < FEWEST_CLIPS or _seconds_of_speech(utterances) < _FEWEST_SECONDS_OF_SPEECH:
             duplicates = len(offered) - len(distinct)
-            return TrainedModel(unsuitable=rows - duplicates >= FEWEST_CLIPS > len(utterances))
-        learnt = self._tested(train_gaussians(utterances, self._beat), utterances)
+            return [TrainedModel(unsuitable=rows - duplicates >= FEWEST_CLIPS > len(utterances))]
+        learnt = self_tested(train_gaussians(utterances, self._beat), utterances, self._beat)
         seconds = _seconds_of_speech(within_budget(distinct, *_BUDGET_OF_NETWORKS))
-        return learnt._replace(can_teach=bool(learnt.model) and seconds >= _SECONDS_OF_SPEECH_FOR_NETWORKS)
+        can_teach = bool(learnt.model) and seconds >= _SECONDS_OF_SPEECH_FOR_NETWORKS
+        return [_amount(utterances, learnt._replace(can_teach=can_teach))]
 
-    def _network(self, lesson: Lesson, teacher: Model, utterances: list[Utterance]) -> TrainedModel:
-        others = [each for each in utterances if fold_of(each.speech, NETWORKS) != lesson.fold]
-        with open(lesson.progress, "wb", buffering=0) as file:
+
+class NetworkTrainer(_Trainer):
+    def work(self, item: str) -> list[TrainedModel]:
+        task = _read(item, NetworkToTrain)
+        others = [
+            each for each in _for_networks(task.examples) if fold_of(each.speech, NETWORKS) != task.fold
+        ]
+        teachers = Model.unpacked(task.teacher).folds
+        with open(task.progress, "wb", buffering=0) as file:
 
             def progress(share: float) -> None:
                 self._beat()
                 file.write(b"." * (round(100 * share) - file.tell()))
 
-            return TrainedModel(packed_fold(train_network(others, teacher.folds, progress)))
+            return [TrainedModel(packed_fold(train_network(others, teachers, progress)))]
 
-    def _tested(self, folds: Sequence[AcousticModel], utterances: list[Utterance]) -> TrainedModel:
-        return _amount(utterances, self_tested(folds, utterances, self._beat))
+
+class NetworkTester(_Trainer):
+    def work(self, item: str) -> list[TrainedModel]:
+        task = _read(item, NetworksToTest)
+        utterances = _for_networks(task.examples)
+        learnt = self_tested(list(map(unpacked_fold, task.networks)), utterances, self._beat)
+        return [_amount(utterances, learnt._replace(is_network=True))]
+
+
+def _read(path: str, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(Path(path).read_bytes(), type=kind)
+
+
+def _offered(path: str) -> tuple[int, list[Utterance]]:
+    """Counts the examples in a file, and gives those that can be learnt from."""
+    examples = _read(path, list[Example])
+    return len(examples), utterances_of(examples)
+
+
+def _for_networks(path: str) -> list[Utterance]:
+    return within_budget(without_duplicates(_offered(path)[1]), *_BUDGET_OF_NETWORKS)
 
 
 def _amount(utterances: list[Utterance], learnt: TrainedModel) -> TrainedModel:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -12,19 +11,17 @@ import xxhash
 
 from corpuslint.analyses.alignment import OFFSETS, THRESHOLD, Sampled, SkipReason, TrainedModel
 from corpuslint.analyses.alignment.language_groups import LanguageGroup
-from corpuslint.analyses.alignment.lessons import TRAINING, Tutor
-from corpuslint.analyses.alignment.model_cache import ModelCache
 from corpuslint.analyses.alignment.references import References
+from corpuslint.analyses.alignment.training import ModelCache, Training
 from corpuslint.engine.workspace import Workspace
 from corpuslint.formats.reading import Input
 from corpuslint.measure.measurer import Measurer
-from corpuslint.measure.versions import job_version
 from corpuslint.schema.arrays import Keys, Numbers, Positions, integers, present
 from corpuslint.schema.jobs import JobKind
 from corpuslint.schema.keys import keys, mix
 from corpuslint.schema.wording import count
 
-SAMPLING = JobKind("sample", "sampling", f"{__package__}.jobs:Sampler", Sampled)
+_SAMPLING = JobKind("sample", "sampling", f"{__package__}.jobs:Sampler", Sampled)
 
 _PERCENTILES = np.arange(0.5, 100)
 _WEAK, _FEWEST_PLANTED = 0.8, 15
@@ -36,7 +33,7 @@ _ROWS_FROM_EACH_INPUT = 20  # so that the voices of a small one are heard too
 _FEWEST_ROWS = 20
 
 
-def record(inputs: list[Input], group: LanguageGroup, rows: int, learnt: TrainedModel) -> None:
+def _record(inputs: list[Input], group: LanguageGroup, rows: int, learnt: TrainedModel) -> None:
     """Records the outcome of training in each input of the group, for the summary."""
     if learnt.fitting is None:
         return
@@ -86,19 +83,18 @@ def learn_models(
     references: References,
     language_groups: list[LanguageGroup],
     group_of_row: Positions,
-    measurer: Measurer,
-    tutor: Tutor,
+    training: Training,
 ) -> list[Outcome]:
     order = np.argsort(group_of_row, kind="stable")
     own_rows = np.split(order, np.searchsorted(group_of_row[order], np.arange(len(language_groups))))[1:]
     samples = {
         number: _sample(references, rows) for number, rows in enumerate(own_rows) if len(rows) >= _FEWEST_ROWS
     }
-    learnt = _learnt(references, samples, measurer, tutor)
+    learnt = _learnt(references, samples, training)
     outcomes = []
     for number, (group, rows) in enumerate(zip(language_groups, own_rows, strict=True)):
         own = learnt.get(number, TrainedModel())
-        record(workspace.evidence.inputs, group, len(rows), own)
+        _record(workspace.evidence.inputs, group, len(rows), own)
         if own.model:
             path = workspace.scratch / f"model-{xxhash.xxh3_64_hexdigest(own.model)}"
             path.write_bytes(own.model)
@@ -127,11 +123,12 @@ def _turns(key: np.ndarray) -> Positions:
 
 
 def _learnt(
-    references: References, samples: dict[int, Positions], measurer: Measurer, tutor: Tutor
+    references: References, samples: dict[int, Positions], training: Training
 ) -> dict[int, TrainedModel]:
-    cache = ModelCache(measurer.cache_folder, job_version(TRAINING))
+    measurer = training.measurer
+    cache = ModelCache(measurer.cache_folder)
     learnt: dict[int, TrainedModel] = {}
-    pending: dict[int, tuple[Keys, Path]] = {}
+    pending: dict[int, tuple[Keys, str]] = {}
     for number, rows, clips in _described(references, samples, measurer):
         texts = references.texts_at(rows, np.zeros_like(rows))
         utterances = mix(integers(clips["speech_key"]), keys(texts))
@@ -143,9 +140,9 @@ def _learnt(
         speech = (memoryview(each.as_buffer()) for each in clips["speech"])  # so that it is not copied
         examples = list(zip(speech, texts.to_pylist(), neighbours, strict=True))  # each is an `Example`
         (path := measurer.scratch / f"examples-{number}").write_bytes(msgspec.msgpack.encode(examples))
-        pending[number] = utterances, path
+        pending[number] = utterances, str(path)
     cache.forget_old()
-    for number, model in tutor.train({number: path for number, (_, path) in pending.items()}):
+    for number, model in training.models({number: path for number, (_, path) in pending.items()}):
         learnt[number] = model
         cache.add(pending[number][0], model)
     return learnt
@@ -158,7 +155,9 @@ def _described(
     ends = dict(zip(samples, np.cumsum(list(map(len, samples.values()))), strict=True))
     for _, numbers in itertools.groupby(samples, lambda number: ends[number] // _ROWS_AT_ONCE):
         some = {number: samples[number] for number in numbers}
-        table = measurer.answer(SAMPLING, [references.requests_at(np.concatenate(list(some.values())))]).table
+        table = measurer.answer(
+            _SAMPLING, [references.requests_at(np.concatenate(list(some.values())))]
+        ).table
         for number, rows in some.items():
             clips, table = table[: len(rows)], table[len(rows) :]
             yield number, rows[present(clips["speech"])], clips.filter(present(clips["speech"]))

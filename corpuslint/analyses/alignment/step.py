@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from corpuslint.analyses.alignment import SkipReason
 from corpuslint.analyses.alignment.audio_rules import Usual
 from corpuslint.analyses.alignment.language_groups import language_groups_of
-from corpuslint.analyses.alignment.lessons import Tutor
 from corpuslint.analyses.alignment.references import References
 from corpuslint.analyses.alignment.sampling import learn_models
 from corpuslint.analyses.alignment.shifts import find_shifts
+from corpuslint.analyses.alignment.training import Training
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.step import Step
 from corpuslint.engine.workspace import Workspace
@@ -30,8 +30,8 @@ class Listening(Step):
             return None
         references = self._references = References(workspace)
         groups, group_of_row = language_groups_of(references.subsets, references.subset_of_row)
-        tutor = Tutor(self.measurer, self.quiet_measurer(workspace), self.options.running.no_progress)
-        outcomes = learn_models(workspace, references, groups, group_of_row, self.measurer, tutor)
+        training = Training(self.measurer, self.quiet_measurer(workspace), self.options.running.no_progress)
+        outcomes = learn_models(workspace, references, groups, group_of_row, training)
         self._group_of_row = pa.array(group_of_row, mask=group_of_row < 0)
         self._models = pa.array([each.path for each in outcomes], pa.string())
         self._reasons = pa.array([each.skip_reason for each in outcomes], pa.string())
