@@ -7,6 +7,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpuslint.analyses.alignment.aligner import fits_of
 from corpuslint.analyses.alignment.gaussians import Gaussians
@@ -48,6 +49,8 @@ HABITS = {
 
 
 class _Pass(NamedTuple):
+    """The kernels take it as a plain tuple, which a signature can name."""
+
     scores: Floats  # of the best path to each frame and state, after REACH empty columns
     gaps: Floats  # of the best one that is in a gap at each frame, and left the text by each boundary
     steps: Floats
@@ -91,7 +94,7 @@ class GappedLattice:
             -self.tolls[order],
             transitions.visit[self.pauses[order]] - self.tolls[order],
         )
-        _advance(np.ascontiguousarray(self.fits[order, order]), self._passing[order].copy(), *own)
+        _advance(np.ascontiguousarray(self.fits[order, order]), self._passing[order].copy(), tuple(own))
         return own
 
     @functools.cached_property
@@ -111,7 +114,7 @@ class GappedLattice:
         """Gives the best path's state or GAP at each frame, and what each frame adds to its score."""
         path, scores = np.empty(len(self.fits), np.int32), np.empty(len(self.fits), np.float32)
         path[-1] = len(self.states) - REACH + self._forward.scores[-1, -REACH:].argmax()
-        _trace_back(path, scores, *self._forward)
+        _trace_back(path, scores, tuple(self._forward))
         return path, np.diff(scores, prepend=np.float32(0))
 
     def word_margins(self) -> Floats:
@@ -149,20 +152,12 @@ def _best_so_far(scores: Floats) -> Floats:
     return np.maximum.accumulate(np.maximum.accumulate(padded, axis=1), axis=0)
 
 
-_PASS = f"{_MATRIX}, {_MATRIX}, {_MATRIX}, int32[::1], {_FLOATS}, {_FLOATS}"
+_PASS = f"Tuple(({_MATRIX}, {_MATRIX}, {_MATRIX}, int32[::1], {_FLOATS}, {_FLOATS}))"
 
 
 @kernel(f"void({_MATRIX}, {_FLOATS}, {_PASS})")
-def _advance(
-    fits: Floats,
-    passing: Floats,
-    scores: Floats,
-    gaps: Floats,
-    steps: Floats,
-    pauses: Indices,
-    leaving: Floats,
-    landing: Floats,
-) -> None:
+def _advance(fits: Floats, passing: Floats, own: tuple[NDArray, ...]) -> None:
+    scores, gaps, steps, pauses, leaving, landing = own
     start_scores(fits, scores)
     for boundary in range(len(pauses)):
         gaps[0, boundary] = IMPOSSIBLE
@@ -178,17 +173,9 @@ def _advance(
 
 
 @kernel(f"void(int32[::1], {_FLOATS}, {_PASS})")
-def _trace_back(
-    path: Indices,
-    along: Floats,
-    scores: Floats,
-    gaps: Floats,
-    steps: Floats,
-    pauses: Indices,
-    leaving: Floats,
-    landing: Floats,
-) -> None:
+def _trace_back(path: Indices, along: Floats, own: tuple[NDArray, ...]) -> None:
     """Fills the path from its last state back, and the score along it."""
+    scores, gaps, steps, pauses, leaving, landing = own
     state, boundary = int(path[-1]), len(pauses) - 1
     for frame in range(len(path) - 1, 0, -1):
         row, in_gap = scores[frame - 1, REACH:], gaps[frame - 1]

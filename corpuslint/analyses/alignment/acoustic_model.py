@@ -82,17 +82,21 @@ def effects_of(
     return effects if prior is None else effects + prior
 
 
-@kernel("float32[:, ::1](float32[:, ::1], int32[:, ::1])")
 def summed(effects: Floats, rows: Indices) -> Floats:
     """Adds up, for each state, its rows of the effects."""
     sums = np.zeros((len(rows), effects.shape[1]), np.float32)
+    _sum(effects, rows, sums)
+    return sums
+
+
+@kernel("void(float32[:, ::1], int32[:, ::1], float32[:, ::1])")
+def _sum(effects: Floats, rows: Indices, sums: Floats) -> None:
     for state in range(len(rows)):
         total = sums[state]
         for trait in range(rows.shape[1]):
             effect = effects[rows[state, trait]]
             for i in range(len(effect)):
                 total[i] += effect[i]
-    return sums
 
 
 @kernel("void(int32[::1], float32[:, ::1], float32[:, ::1])")

@@ -72,7 +72,9 @@ class Landmarks(Meter):
 
     def _keep_best(self, low: Floats, end: int) -> None:
         ranks, centres = np.zeros(LANDMARKS), np.zeros(LANDMARKS, np.int64)
-        count = _choose_peaks(_loudness(low), _MARGIN if self._start else -_MARGIN, end, ranks, centres)
+        loudness, start = _loudness(low), _MARGIN if self._start else -_MARGIN
+        room = np.empty((3, len(loudness)), np.int64), np.zeros((2, len(loudness)))
+        count = _choose_peaks(loudness, start, end, *room, ranks, centres)
         times = [max(self._start + centre, 0) * 1000 // LOW_RATE for centre in centres.tolist()]
         found: list[_Landmark] = []
         for order, (size, first_bin) in enumerate(_SHAPES):
@@ -137,25 +139,29 @@ def _sum_down(samples: Samples, channels: int, rate: int, phase: int, low: Float
         start, before = end, after
 
 
-@kernel("float32[::1](float32[::1])")
 def _loudness(low: Floats) -> Floats:
-    steps = max(len(low) - 2, 0) // _STEP
-    power = np.zeros(steps + 2 * _BORDER, np.float32)
-    for i in range(steps):
+    loudness = np.zeros((4, max(len(low) - 2, 0) // _STEP + 2 * _BORDER), np.float32)
+    _smooth_power(low, loudness)
+    return loudness[-1]
+
+
+@kernel("void(float32[::1], float32[:, ::1])")
+def _smooth_power(low: Floats, stages: Floats) -> None:
+    """Fills the first row with the power at each step, and each other with a moving sum of the one before."""
+    power = stages[0]
+    for i in range(len(power) - 2 * _BORDER):
         total = np.float32(0)
         for j in range(_STEP):  # the difference takes out any offset and rumble
             change = low[np.uint64(i * _STEP + j + 2)] - low[np.uint64(i * _STEP + j)]
             total += change * change
         power[_BORDER + i] = total
-    for _ in range(3):
-        smooth = np.zeros(len(power), np.float32)
+    for stage in range(1, len(stages)):
+        power, smooth = stages[stage - 1], stages[stage]
         for i in range(len(power) - _SMOOTHING + 1):
             total = np.float32(0)
             for j in range(_SMOOTHING):
                 total += power[np.uint64(i + j)]
             smooth[np.uint64(i + _SMOOTHING // 2)] = total
-        power = smooth
-    return power
 
 
 @helper
@@ -169,23 +175,29 @@ def _room(loudness: Floats, peaks: NDArray[np.int64], place: int, way: int) -> i
     return _REACH
 
 
-@kernel("int64(float32[::1], int64, int64, float64[::1], int64[::1])")
+@kernel("int64(float32[::1], int64, int64, int64[:, ::1], float64[:, ::1], float64[::1], int64[::1])")
 def _choose_peaks(
-    loudness: Floats, start: int, end: int, ranks: NDArray[np.float64], centres: NDArray[np.int64]
+    loudness: Floats,
+    start: int,
+    end: int,
+    places: NDArray[np.int64],
+    scores: NDArray[np.float64],
+    ranks: NDArray[np.float64],
+    centres: NDArray[np.int64],
 ) -> int:
     """Fills in the best peaks between two samples, and returns how many there are.
 
     The first are those that tower over most. The rest go into the gaps between them, or a loud jingle would
-    take every landmark from the speech beside it.
+    take every landmark from the speech beside it. `places` and `scores` are room to work in.
     """
-    peaks, count, loudest = np.empty(len(loudness), np.int64), 0, np.float32(0)
+    peaks, samples, gaps, merits, firmness = places[0], places[1], places[2], scores[0], scores[1]
+    count, loudest = 0, np.float32(0)
     for i in range(1, len(loudness) - 1):
         if loudness[i - 1] < loudness[i] >= loudness[i + 1]:
             peaks[count], count, loudest = i, count + 1, max(loudest, loudness[i])
-    peaks, samples = peaks[:count], np.empty(count, np.int64)
-    merits, firmness = np.zeros(count), np.zeros(count)
+    peaks = peaks[:count]
     for place in range(count):
-        at = peaks[place]
+        at, gaps[place] = peaks[place], len(loudness)  # to the nearest peak that is chosen
         left, right = _room(loudness, peaks, place, -1), _room(loudness, peaks, place, 1)
         rise, fall = loudness[at] - loudness[at - 1], loudness[at] - loudness[at + 1]
         samples[place] = (at - _BORDER + rise / (rise + fall)) * _STEP  # the top of a parabola
@@ -196,7 +208,6 @@ def _choose_peaks(
         ):
             weight = np.sqrt(np.sqrt(np.sqrt(loudness[at])))
             merits[place], firmness[place] = left * right * weight, np.sqrt(min(left, right, _FIRM)) * weight
-    gaps = np.full(count, len(loudness))  # to the nearest peak that is chosen
     for slot in range(LANDMARKS):
         best, most = -1, 0.0
         for place in range(count):
