@@ -14,12 +14,11 @@ class Passage(NamedTuple):
 
     text: str
     start: float | None = None  # by the text's own clock, which may be wrong
-    end: float | None = None
     speaker: str | None = None
 
 
 class Recording(NamedTuple):
-    features: str  # the path of the file that `SpeechExtractor.save` wrote
+    features: str  # the path of the file that holds its `Speech`
     passages: Sequence[Passage]  # in the order in which they are spoken
 
 

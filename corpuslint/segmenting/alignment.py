@@ -14,8 +14,7 @@ from corpuslint.analyses.alignment.states import Indices, Mask
 from corpuslint.schema.arrays import Positions
 from corpuslint.segmenting.anchors import Anchor
 from corpuslint.segmenting.gaps import GAP, GappedLattice
-from corpuslint.segmenting.reading import Reading
-from corpuslint.segmenting.transcript import Transcript
+from corpuslint.segmenting.transcript import Reading, Transcript
 
 # Only so much is aligned on each side of an anchor. What lies further would have had anchors of its own.
 _REACH_FRAMES, _REACH_STATES = 3000, 2000
@@ -56,7 +55,7 @@ def align(
         if len(frames) < _FEWEST_FRAMES or not len(words):
             continue
         beat()
-        lattice = GappedLattice(model, reading.heard(model, frames), transcript, words, price)
+        lattice = GappedLattice(model, reading.speech.heard_by(model, frames), transcript, words, price)
         own, gains[frames] = lattice.best
         path[frames], is_speech[frames] = np.where(own == GAP, GAP, lattice.states[own]), lattice.is_speech
         word_margins[words] = lattice.word_margins()
@@ -75,6 +74,5 @@ def _within_reach(left: Anchor, right: Anchor, transcript: Transcript) -> tuple[
         return (places < places[:1] + reach) | (places > places[-1:] - reach)
 
     frames, words = np.arange(left.frame, right.frame), np.arange(left.boundary, right.boundary)
-    return frames[near_an_end(frames, _REACH_FRAMES)], words[
-        near_an_end(transcript.pauses[words], _REACH_STATES)
-    ]
+    is_near = near_an_end(frames, _REACH_FRAMES), near_an_end(transcript.pauses[words], _REACH_STATES)
+    return frames[is_near[0]], words[is_near[1]]

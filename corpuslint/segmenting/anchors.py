@@ -14,7 +14,7 @@ import numpy as np
 from corpuslint.analyses.alignment.gaussians import Gaussians
 from corpuslint.schema.arrays import Positions
 from corpuslint.segmenting.gaps import GAP, GappedLattice
-from corpuslint.segmenting.reading import Reading
+from corpuslint.segmenting.transcript import Reading
 
 _WINDOW = 600  # loud frames
 _SHARE_OF_SILENCE = 0.2  # so that no window is endless
@@ -113,7 +113,7 @@ def _first_match(
     beat: Callable[[], None],
 ) -> _Match | None:
     """Tries the tile at each place in turn, until one has more evidence than is needed."""
-    heard, transcript, best = reading.heard(model, window), reading.transcript, -math.inf
+    heard, transcript, best = reading.speech.heard_by(model, window), reading.transcript, -math.inf
 
     def lattice_of(words: Positions) -> GappedLattice:
         beat()
@@ -128,9 +128,8 @@ def _first_match(
         if (lattice := lattice_of(words)).score <= best:
             continue
         best = lattice.score
-        chance = lattice.fits[np.flatnonzero(heard.loud)[::_SAMPLED], ::_SAMPLED].std() * math.sqrt(
-            heard.loud.sum()
-        )
+        loud = np.flatnonzero(heard.loud)
+        chance = lattice.fits[loud[::_SAMPLED], ::_SAMPLED].std() * math.sqrt(len(loud))
         evidence = (best - lattice_of(words[::-1]).score) / chance
         if evidence > needed and (found := _anchored(lattice, window, words, evidence)):
             return found
@@ -160,9 +159,8 @@ def _heaviest_chain(matches: list[_Match]) -> list[Anchor]:
     boundaries = np.array([each.anchor.boundary for each in matches])
     totals, earlier = np.zeros(len(matches) + 1), [0]
     for place, each in enumerate(matches):
-        earlier.append(
-            int((totals[: place + 1] * np.append(True, boundaries[:place] < boundaries[place])).argmax())
-        )
+        may_precede = np.append(True, boundaries[:place] < boundaries[place])
+        earlier.append(int((totals[: place + 1] * may_precede).argmax()))
         totals[place + 1] = totals[earlier[-1]] + each.evidence
     chain, place = [], int(totals.argmax())
     while place:

@@ -15,7 +15,7 @@ from corpuslint.segmenting import Durations
 from corpuslint.segmenting.alignment import Alignment
 from corpuslint.segmenting.gaps import GAP
 from corpuslint.segmenting.layout import Break
-from corpuslint.segmenting.reading import Reading
+from corpuslint.segmenting.transcript import Reading
 
 _SURE_WORD, _SURE_WORD_BESIDE_DOUBT = 8, 25  # margins. Chance lets a wrong text fit for some words
 _SILENCE_IN_A_WORD, _FRAMES_OF_A_SIGN = 40, 35  # at most. A sign is a character of a number or of initials

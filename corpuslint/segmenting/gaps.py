@@ -17,7 +17,7 @@ from corpuslint.analyses.alignment.states import Indices
 from corpuslint.audio.kernels import kernel
 from corpuslint.schema.arrays import Positions
 from corpuslint.segmenting.layout import Break
-from corpuslint.segmenting.reading import Heard
+from corpuslint.segmenting.speech import Frames
 from corpuslint.segmenting.transcript import Transcript
 
 GAP = -1  # in a path
@@ -63,7 +63,7 @@ class GappedLattice:
     """This has the fit of some words, in any order, to some frames."""
 
     def __init__(
-        self, model: Gaussians, heard: Heard, transcript: Transcript, words: Positions, price: float
+        self, model: Gaussians, heard: Frames, transcript: Transcript, words: Positions, price: float
     ) -> None:
         """`price` is that of each frame of speech in a gap."""
         self.states = transcript.states_in(words)

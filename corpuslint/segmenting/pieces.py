@@ -13,9 +13,8 @@ from corpuslint.segmenting.alignment import Alignment, align
 from corpuslint.segmenting.anchors import anchors_of
 from corpuslint.segmenting.cuts import Cutter
 from corpuslint.segmenting.layout import unwrapped
-from corpuslint.segmenting.learning import model_of
-from corpuslint.segmenting.model import Model
-from corpuslint.segmenting.reading import Reading
+from corpuslint.segmenting.model import Model, model_of
+from corpuslint.segmenting.transcript import Reading
 
 _DOUBT, _PRICE = 3.0, 0.0  # stricter than in any round of learning
 _ENOUGH_FOUND = 0.7
@@ -23,9 +22,12 @@ _FRAMES_OF_A_STATE = (0.5, 4)  # beyond these, some speech is no attempt at some
 _FEWEST_CUES_FOR_A_DRIFT = 6
 
 
-def segment(model: bytes, recording: Recording, durations: Durations, beat: Callable[[], None]) -> Outcome:
+def segment(
+    model: bytes, recording: Recording, durations: Durations, beat: Callable[[], None], is_own: bool = False
+) -> Outcome:
+    """`is_own` says that the model has learnt from this recording alone."""
     outcome = _outcome(Model.unpacked(model), reading := Reading.of(recording), durations, beat)
-    if _share_found(outcome) >= _ENOUGH_FOUND:
+    if is_own or _share_found(outcome) >= _ENOUGH_FOUND:
         return outcome
     # It may be in another language than those that the model learnt from, or sound quite different.
     own = model_of([reading], beat)
@@ -46,10 +48,9 @@ def _outcome(model: Model, reading: Reading, durations: Durations, beat: Callabl
         return Outcome(list(_unaligned(reading)))
     alignment, (speech, transcript) = align(model.gaussians, reading, anchors, _PRICE, beat), reading
     cutter = Cutter(reading, alignment)
+    divider = _Divider(reading, alignment, cutter, durations)
     placed = []  # with the character at which each stands
-    for first, last, frames, mismatch, reason in _Ledger(reading, alignment, cutter, durations).parts(
-        model.scale
-    ):
+    for first, last, frames, mismatch, reason in divider.parts(model.scale):
         start, end = speech.time_of(frames).tolist() if frames else (None, None)
         place = int(transcript.words[first, 0] if first < last else transcript.splits[first])
         passage = transcript.passage_at(place) if first < last else None
@@ -80,7 +81,7 @@ class _Part(NamedTuple):
     reason: Reason | None = None
 
 
-class _Ledger(NamedTuple):
+class _Divider(NamedTuple):
     reading: Reading
     alignment: Alignment
     cutter: Cutter

@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +11,9 @@ from numpy.typing import ArrayLike
 from corpuslint.analyses.alignment.phones import pronunciation_of
 from corpuslint.analyses.alignment.states import TRAIT_VALUES, States, states_of
 from corpuslint.schema.arrays import Positions
-from corpuslint.segmenting import Passage
+from corpuslint.segmenting import Passage, Recording
 from corpuslint.segmenting.layout import Break, asides_in, break_of, syllable_starts, unwrapped
+from corpuslint.segmenting.speech import Speech
 from corpuslint.text.characters import is_unspaced
 
 FOLDS = 4
@@ -66,6 +68,17 @@ class Transcript:
         return np.append(states, self.pauses[words[-1] + 1])
 
 
+class Reading(NamedTuple):
+    """A reading is a recording with its text, as the aligner takes them."""
+
+    speech: Speech
+    transcript: Transcript
+
+    @classmethod
+    def of(cls, recording: Recording) -> "Reading":
+        return cls(Speech.load(recording.features), Transcript(recording.passages))
+
+
 def _cut(text: str, places: list[int]) -> list[str]:
     return [text[start:end] for start, end in itertools.pairwise([0, *places, len(text)])]
 
@@ -83,9 +96,8 @@ def _pronounced(text: str) -> tuple[Positions, States]:
     words -= np.searchsorted(syllables + np.arange(len(syllables)), words)
     states = states_of(pronunciation)
     folds = np.arange(len(states), dtype=np.int32) // _STATES_OF_A_FOLD + states.key % FOLDS
-    states.traits[:] += (
-        TRAIT_VALUES * (folds % FOLDS * ~states.is_pause)[:, None]
-    )  # all folds share the pause
+    folds = folds % FOLDS * ~states.is_pause  # all folds share the pause
+    states.traits[:] += TRAIT_VALUES * folds[:, None]
     return words, states
 
 

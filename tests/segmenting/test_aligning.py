@@ -12,7 +12,7 @@ from toy_speech import RATE, sentence, speech
 from toy_talks import talk
 
 from corpuslint.segmenting import Durations, Passage, Reason, Recording
-from corpuslint.segmenting.learning import learn
+from corpuslint.segmenting.model import learn
 from corpuslint.segmenting.pieces import segment
 from corpuslint.segmenting.speech import SpeechExtractor
 
@@ -29,8 +29,8 @@ def quietly():
 
 def features(path, samples, rate=RATE):
     (extractor := SpeechExtractor(rate, 1)).add(np.ascontiguousarray(samples))
-    extractor.save(path := str(path), quietly)
-    return path
+    path.write_bytes(extractor.finished(quietly).packed())
+    return str(path)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -157,8 +157,8 @@ def test_a_spoken_number_stays_in_its_segment(cut):
 
 def test_cues_give_their_offset_and_drift_and_no_segment_has_two_speakers(cut):
     cues = [
-        Passage(text, 1.03 * start + 5, 1.03 * end + 5, "AB"[place // 3 % 2])
-        for place, (start, end, text) in enumerate(TALK.sentences)
+        Passage(text, 1.03 * start + 5, "AB"[place // 3 % 2])
+        for place, (start, _, text) in enumerate(TALK.sentences)
     ]
     outcome = cut(cues, longest=30)
     assert words_kept(outcome) == len(TALK.words)

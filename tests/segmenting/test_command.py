@@ -214,7 +214,7 @@ def test_an_edited_text_decodes_nothing_and_stale_features_go():
     assert result.summary["work"] == {"decoded": 0, "learnt": 1, "aligned": 1}
     assert result.segments.text.str.isupper().all()
     assert sorted(path.suffix for path in Path("cut/.cache/segment").iterdir()) == [
-        ".heard",
+        ".extracted",
         ".model",
         ".npz",
         ".pieces",

@@ -116,7 +116,7 @@ def test_cues_are_gathered_by_recording_and_channel(given):
         "t/call.wav": ["first|third", "second"],
         "t/talk.wav": ["word0 word1 word2|word3|word4|word5|word6"],
     }
-    assert found["t/call.wav"][1][0][1:] == (2, 3, "bob")
+    assert found["t/call.wav"][1][0][1:] == (2, "bob")
 
 
 @pytest.mark.slow

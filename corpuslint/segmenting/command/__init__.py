@@ -10,12 +10,13 @@ from corpuslint.schema.jobs import CONVERTING, JobKind
 from corpuslint.segmenting import Durations
 
 
-class Order(NamedTuple):
-    """An order is what a child is to learn from or to cut. It names files, as a cluster needs."""
+class RecordingToCut(NamedTuple):
+    """It names files, as a cluster needs."""
 
-    recordings: list[str]  # each is a packed `Recording`
-    model: str = ""
-    durations: Durations | None = None
+    recording: str  # a packed `Recording`
+    model: str
+    durations: Durations
+    is_own: bool  # the model has learnt from it alone
 
 
 class Packed(NamedTuple):

@@ -1,7 +1,7 @@
 """In the child: the features of a recording, the model of a language, and the pieces of a recording."""
 
 import os
-import uuid
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,13 @@ from corpuslint.audio.facts import described, facts_by_header, failure
 from corpuslint.audio.kernels import compile_ahead, rounded
 from corpuslint.audio.recording import Decoded, decode, header_of
 from corpuslint.errors import RunError
-from corpuslint.outputs.spool import TEMPORARY
 from corpuslint.schema.facts import AudioFacts, AudioFault, Converted, Fault
 from corpuslint.schema.jobs import Worker
 from corpuslint.schema.locations import Conversion, Job
 from corpuslint.segmenting import LONGEST_HOURS, Recording
-from corpuslint.segmenting.command import Order, Packed
-from corpuslint.segmenting.command.shelf import fetched
-from corpuslint.segmenting.learning import learn
+from corpuslint.segmenting.command import Packed, RecordingToCut
+from corpuslint.segmenting.command.cache import fetched, read_record, write_whole
+from corpuslint.segmenting.model import learn
 from corpuslint.segmenting.pieces import segment
 from corpuslint.segmenting.speech import SpeechExtractor
 from corpuslint.storage import expect_jobs, open_location
@@ -49,19 +48,18 @@ class _Compiled(Worker):
 
 
 class _Sink:
-    def __init__(self, target: str, rate: int, channels: int, beat: Heartbeat) -> None:
-        self.draft, self._beat = f"{target}.{uuid.uuid4().hex}{TEMPORARY}", beat
-        self._extractor: SpeechExtractor | None = SpeechExtractor(rate, channels)
+    def __init__(self, beat: Heartbeat, position: int, header: Header, channels: int) -> None:
+        if (rate := header.sample_rate or 0) < LOWEST_RATE:
+            raise AudioFault(Fault.UNCHECKED, f"aligning needs a rate of {LOWEST_RATE} Hz, not {rate}")
+        self._extractor, self._beat = SpeechExtractor(rate, channels), beat
 
     def add(self, block: Block) -> None:
-        assert self._extractor
         block = block if block.flags.aligned else block.copy()
         self._extractor.add(block if block.itemsize == 2 else rounded(block))
 
     def close(self) -> None:
-        assert self._extractor
-        self._extractor.save(self.draft, self._beat)
-        self._extractor = None  # one file may have thousands of views
+        self.speech = self._extractor.finished(self._beat)
+        del self._extractor  # its bands are larger, and one file may have thousands of views
 
 
 class Extractor(_Compiled):
@@ -71,32 +69,23 @@ class Extractor(_Compiled):
         expect_jobs(items, self._beat)
 
     def work(self, item: Conversion) -> list[AudioFacts]:
-        (job, targets), header, made = item, None, list[_Sink]()
+        (job, targets), header = item, None
         if not os.path.isdir(folder := os.path.dirname(targets[0].wav_path)):
             raise RunError(f"A worker cannot see {folder}. Workers must share the cache dir.")
-
-        def make_sink(index: int, header: Header, channels: int) -> _Sink:
-            if (rate := header.sample_rate or 0) < LOWEST_RATE:
-                raise AudioFault(Fault.UNCHECKED, f"aligning needs a rate of {LOWEST_RATE} Hz, not {rate}")
-            made.append(_Sink(targets[index].wav_path, rate, channels, self._beat))
-            return made[-1]
-
         try:
             with open_location(job.location, self._beat) as blob:
                 header = header_of(blob, job.decoding)
                 if header.unsupported:
                     return facts_by_header(blob, header, job)
-                decoded = decode(blob, header, job.views, make_sink)
+                decoded = decode(blob, header, job.views, partial(_Sink, self._beat))
             answers = list(map(_within_the_limit, _facts(job, decoded)))
-            for sink, target, facts in zip(decoded.sinks, targets, answers, strict=True):
-                if not facts.fault:
-                    os.replace(sink.draft, target.wav_path)
-            return answers
         except AudioFault as problem:
             return [failure(header, problem, job)] * len(job.views)
-        finally:
-            for sink in made:
-                Path(sink.draft).unlink(missing_ok=True)
+        for sink, target, facts in zip(decoded.sinks, targets, answers, strict=True):
+            if not facts.fault:
+                self._beat()
+                write_whole(Path(target.wav_path), sink.speech.packed())
+        return answers
 
 
 def _within_the_limit(facts: AudioFacts) -> AudioFacts:
@@ -105,21 +94,18 @@ def _within_the_limit(facts: AudioFacts) -> AudioFacts:
     return facts._replace(fault=Fault.UNCHECKED.value, detail=f"aligning stops at {LONGEST_HOURS} hours")
 
 
-def _opened(path: str) -> tuple[Order, list[Recording]]:
-    order = msgspec.msgpack.decode(Path(path).read_bytes(), type=Order)
-    return order, [
-        msgspec.msgpack.decode(Path(each).read_bytes(), type=Recording) for each in order.recordings
-    ]
-
-
 class Learner(_Compiled):
+    """Each item is a file that lists those of the recordings to learn from."""
+
     def work(self, item: str) -> list[Packed]:
-        return [Packed(learn(_opened(item)[1], self._beat))]
+        return [
+            Packed(learn([read_record(each, Recording) for each in read_record(item, list[str])], self._beat))
+        ]
 
 
 class Aligner(_Compiled):
     def work(self, item: str) -> list[Packed]:
-        order, (recording,) = _opened(item)
-        assert order.durations
-        outcome = segment(fetched(Path(order.model)), recording, order.durations, self._beat)
+        task = read_record(item, RecordingToCut)
+        model, recording = fetched(Path(task.model)), read_record(task.recording, Recording)
+        outcome = segment(model, recording, task.durations, self._beat, task.is_own)
         return [Packed(msgspec.msgpack.encode(outcome, enc_hook=lambda number: number.item()))]

@@ -19,9 +19,9 @@ from corpuslint.pipeline.setup import Setup
 from corpuslint.rules import all_rules
 from corpuslint.schema.keys import count_distinct
 from corpuslint.segmenting.command.aligning import align
+from corpuslint.segmenting.command.cache import FileCache
 from corpuslint.segmenting.command.inputs import find_recordings
 from corpuslint.segmenting.command.rows import measure_lengths, sort_rows
-from corpuslint.segmenting.command.shelf import Shelf
 from corpuslint.segmenting.command.sources import Sources
 from corpuslint.segmenting.command.summary import summarize
 from corpuslint.segmenting.command.tables import before_rounding, write_tables
@@ -45,17 +45,17 @@ def run_segment(
         output.refuse_foreign()
         workspace = _read(run, setup)
         _refuse_unread_spans(workspace.evidence)
-        cache = measurer.cache_folder
-        shelf = Shelf((cache or output.scratch) / "segment", cache not in (None, output.path / CACHE))
+        folder = measurer.cache_folder
+        cache = FileCache((folder or output.scratch) / "segment", folder not in (None, output.path / CACHE))
         with run.watcher.watching(workspace, range(len(inputs))):
             measure_lengths(workspace, measurer)
             rows = sort_rows(workspace, measurer, output)
-            sources = Sources(workspace, rows, shelf)
-            work = align(sources, measurer, shelf, durations)
+            sources = Sources(workspace, rows, cache)
+            work = align(sources, measurer, cache, durations)
             tally = write_tables(workspace, rows, sources.to_cut, output)
             write_summary(output.staged, summarize(workspace.evidence, options, tally, work))
         output.publish_tables()
-        shelf.sweep(sources.units)
+        cache.sweep(sources.units)
 
 
 def _read(run: Run, setup: Setup) -> Workspace:

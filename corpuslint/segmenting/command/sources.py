@@ -27,7 +27,7 @@ from corpuslint.schema.keys import groups, keys, keys_of
 from corpuslint.schema.urls import is_url
 from corpuslint.segmenting import LEARNT_SECONDS, MOST_LEARNT_RECORDINGS, Passage, Recording
 from corpuslint.segmenting.command import EXTRACTING
-from corpuslint.segmenting.command.shelf import Shelf, key_of
+from corpuslint.segmenting.command.cache import FileCache, key_of
 from corpuslint.storage import files
 from corpuslint.text.captions import without_repeats
 
@@ -39,7 +39,7 @@ _RANK = ("file_key", "brevity", "row")
 Row = dict[str, Any]  # of the schema ROWS, with its `row` in the evidence and its `unit`
 
 
-class Heard(NamedTuple):
+class Extracted(NamedTuple):
     """This is what decoding found. `start` is where the first sample lies in its file."""
 
     start: float = 0
@@ -63,7 +63,7 @@ class Source:
     recording: Path  # in the scratch folder
     key: int  # of its audio and its text
     subset: Subset | None  # None if the text has no letters
-    heard: Heard = Heard()  # noqa: RUF009 - a tuple
+    audio: Extracted
     pieces: Path | None = None
 
 
@@ -76,8 +76,8 @@ def units_of(rows: pa.Table) -> Keys:
 class Sources:
     """`samples` has what teaches each language, and `languages` has the recordings of each to cut."""
 
-    def __init__(self, workspace: Workspace, rows: Spool, shelf: Shelf) -> None:
-        self._workspace, self._rows, self._shelf = workspace, rows, shelf
+    def __init__(self, workspace: Workspace, rows: Spool, cache: FileCache) -> None:
+        self._workspace, self._rows, self._cache = workspace, rows, cache
         self._letters = defaultdict[Subset, Counter[str]](Counter)
         self._version = worker_version(EXTRACTING), analysis_version("alignment"), code_digest(_EXTRACTOR)
         units = [np.empty(0, np.uint64)]
@@ -139,19 +139,25 @@ class Sources:
     def _source(self, rows: list[Row]) -> Source:
         first, is_timed = rows[0], rows[0]["cue_of"] is not None
         input = self._workspace.evidence.inputs[first["input"]]
-        audio = next((row for row in rows if row["path"]), first)  # a cue that has lost its times has none
+        own = next((row for row in rows if row["path"]), first)  # a cue that has lost its times has none
         passages = _in_order(rows, input) if is_timed else [Passage(first["text"], speaker=first["speaker"])]
         fields = ("path", "storage", "channel") + (() if is_timed else ("start", "end"))
-        stamp = _stamp(audio)
-        features = self._shelf.place(audio["unit"], "npz", stamp, self._version)
+        features = self._cache.place(own["unit"], "npz", _stamp(own), self._version)
         recording = self._workspace.scratch / f"recording-{first['row']}"
         recording.write_bytes(msgspec.msgpack.encode(Recording(str(features), passages)))
-        heard = Heard() if audio["path"] else Heard(reason=first["reason"], message=first["message"])
         return Source(
-            first["row"], audio["name"], audio["unit"], {name: audio[name] for name in fields},
-            audio["seconds"] or max(row["end"] or 0 for row in rows), first["is_cut"], features, recording,
-            key_of(features.name, passages), self._subset(first, passages), heard,
-        )  # fmt: skip
+            row=first["row"],
+            name=own["name"],
+            unit=own["unit"],
+            request={name: own[name] for name in fields},
+            seconds=own["seconds"] or max(row["end"] or 0 for row in rows),
+            is_cut=first["is_cut"],
+            features=features,
+            recording=recording,
+            key=key_of(features.name, passages),
+            subset=self._subset(first, passages),
+            audio=Extracted() if own["path"] else Extracted(reason=first["reason"], message=first["message"]),
+        )
 
     def _subset(self, row: Row, passages: list[Passage]) -> Subset | None:
         """A long text shows its own language, so one folder may hold several."""
@@ -181,7 +187,7 @@ def _in_order(cues: list[Row], input: Input) -> list[Passage]:
     if texts != written:
         input.notes.append(f"{input.given}: captions roll, so the words that a cue repeats count only once.")
     pairs = zip(texts, cues, strict=True)
-    return [Passage(text, cue["start"], cue["end"], cue["speaker"]) for text, cue in pairs if text]
+    return [Passage(text, cue["start"], cue["speaker"]) for text, cue in pairs if text]
 
 
 def _sample(members: list[Source]) -> list[Source]:

@@ -37,8 +37,8 @@ from corpuslint.schema.arrays import (
     with_columns,
 )
 from corpuslint.segmenting import Durations, Outcome, Passage, Piece, Reason, Recording
+from corpuslint.segmenting.command.cache import fetched, read_record
 from corpuslint.segmenting.command.rows import ROWS, milliseconds
-from corpuslint.segmenting.command.shelf import fetched
 from corpuslint.segmenting.command.sources import Row, Source
 from corpuslint.segmenting.command.summary import Tally, place_of
 
@@ -148,34 +148,34 @@ def _as_they_are(table: pa.Table) -> pa.Table:
 def _outcome(source: Source, passages: Sequence[Passage]) -> Outcome:
     if source.pieces:
         return msgspec.msgpack.decode(fetched(source.pieces), type=Outcome)
-    seconds, text = source.heard.seconds, " ".join(each.text for each in passages)
-    reason = cast(Reason, source.heard.reason or _NO_LETTERS)
+    seconds, text = source.audio.seconds, " ".join(each.text for each in passages)
+    reason = cast(Reason, source.audio.reason or _NO_LETTERS)
     return Outcome([Piece(seconds and 0.0, seconds, text, None, reason=reason)])
 
 
 def _tally_source(source: Source, outcome: Outcome, row: Row, input: Input, tally: Tally) -> None:
-    heard, path = source.heard, source.request["path"]
+    audio, path = source.audio, source.request["path"]
     name = input.shown(path) if path else row["source"]
-    tally.seconds += heard.seconds or 0
+    tally.seconds += audio.seconds or 0
     if not all(piece.reason for piece in outcome.pieces):
         tally.recordings += 1
         if outcome.timing:
-            tally.add_timing(row["source"], name, outcome.timing, heard.seconds or 0)
+            tally.add_timing(row["source"], name, outcome.timing, audio.seconds or 0)
     elif outcome.pieces:
         reason = str(max(outcome.pieces, key=lambda piece: len(piece.text)).reason)
-        why = heard.message or _WHY_NOTHING.get(reason, "No part of it could be kept.")
+        why = audio.message or _WHY_NOTHING.get(reason, "No part of it could be kept.")
         tally.add_loss(reason, name if source.request.get("start") is None else place_of(row), why)
 
 
 def _records(source: Source, table: pa.Table, position: int, input: Input, tally: Tally) -> Iterator[Row]:
     row = table.slice(position, 1).select(["source", "line", "language", "split"]).to_pylist()[0]
-    passages = msgspec.msgpack.decode(source.recording.read_bytes(), type=Recording).passages
-    outcome, heard = _outcome(source, passages), source.heard
+    passages = read_record(source.recording, Recording).passages
+    outcome, audio = _outcome(source, passages), source.audio
     _tally_source(source, outcome, row, input, tally)
     # Rounding must not take a segment out of its row's span, or past the end of its file.
-    first = math.ceil(1000 * heard.start - 1e-6) / 1000
-    last = math.floor(1000 * (heard.start + (heard.seconds or 0)) + 1e-6) / 1000
-    times = np.array([piece[:2] for piece in outcome.pieces], float).reshape(-1, 2) + heard.start
+    first = math.ceil(1000 * audio.start - 1e-6) / 1000
+    last = math.floor(1000 * (audio.start + (audio.seconds or 0)) + 1e-6) / 1000
+    times = np.array([piece[:2] for piece in outcome.pieces], float).reshape(-1, 2) + audio.start
     times = times.round(3).clip(first, last)
     suffixes = milliseconds(times[:, 0]).to_pylist()
     for piece, (start, end), suffix in zip(outcome.pieces, times.tolist(), suffixes, strict=True):

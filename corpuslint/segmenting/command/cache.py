@@ -6,13 +6,17 @@ import re
 import time
 import uuid
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
 import numpy as np
 import xxhash
 
 from corpuslint.errors import RunError
 from corpuslint.outputs.spool import TEMPORARY
 from corpuslint.schema.arrays import Keys
+
+T = TypeVar("T")
 
 _NAME = re.compile(r"([0-9a-f]{16})-[0-9a-f]{16}(\.[a-z]+)")
 _CHECKSUM_BYTES = 8
@@ -23,7 +27,7 @@ def key_of(*values: object) -> int:
     return xxhash.xxh3_64_intdigest(repr(values).encode())
 
 
-class Shelf:
+class FileCache:
     """A file's `unit` says what it is about, and the rest of its name which version of that."""
 
     def __init__(self, folder: Path, is_shared: bool) -> None:
@@ -52,10 +56,21 @@ class Shelf:
                     path.unlink(missing_ok=True)
 
 
-def store(path: Path, data: bytes) -> None:
+def read_record(path: Path | str, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(Path(path).read_bytes(), type=kind)
+
+
+def write_whole(path: Path, data: bytes) -> None:
     draft = Path(f"{path}.{uuid.uuid4().hex}{TEMPORARY}")
-    draft.write_bytes(xxhash.xxh3_64_digest(data) + data)
-    os.replace(draft, path)
+    try:
+        draft.write_bytes(data)
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def store(path: Path, data: bytes) -> None:
+    write_whole(path, xxhash.xxh3_64_digest(data) + data)
 
 
 def stored(path: Path) -> bytes | None:
