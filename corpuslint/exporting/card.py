@@ -6,9 +6,9 @@ from corpuslint.formats.roles import role_of
 from corpuslint.report.makeup import Makeup
 from corpuslint.report.views import words
 from corpuslint.report.views.card import as_card, how_checked, what_went_unchecked
-from corpuslint.report.views.card_figures import Figures, share
+from corpuslint.report.views.card_figures import Figures
 from corpuslint.report.views.markdown import code, prose, table
-from corpuslint.report.views.words import Summary
+from corpuslint.report.views.words import Summary, share
 from corpuslint.text.characters import visible
 
 

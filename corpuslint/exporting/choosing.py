@@ -1,18 +1,17 @@
-"""Which rows go into which part: the split and the sample, with a sentence for all that they could not do."""
+"""Which rows go into which part: the split, and the sample of --hours."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from corpuslint.errors import UsageError
-from corpuslint.exporting.account import ANEW, Account
-from corpuslint.exporting.copies import Copies
+from corpuslint.exporting.duplicates import Duplicates
 from corpuslint.exporting.groups import FREE, OUT, Parts, link_of, outranked
 from corpuslint.exporting.history import History, State, unmoved
-from corpuslint.exporting.pool import Pool
+from corpuslint.exporting.pool import Pool, lots, sums_before
 from corpuslint.exporting.request import Request, Shares, written
-from corpuslint.exporting.sampling import sample
 from corpuslint.exporting.sources import Sources
+from corpuslint.exporting.split_notes import ANEW, SplitNotes
 from corpuslint.exporting.splitting import (
     STARVED,
     Split,
@@ -23,12 +22,13 @@ from corpuslint.exporting.splitting import (
 from corpuslint.formats.reading import TRAIN, Input
 from corpuslint.formats.roles import DEV, TEST, names_of_parts, purpose_of, role_of
 from corpuslint.report.views.words import duration
-from corpuslint.schema.arrays import Mask, Numbers
-from corpuslint.schema.keys import mix
+from corpuslint.schema.arrays import Mask, Numbers, Positions
+from corpuslint.schema.keys import firsts, mix
 from corpuslint.schema.wording import count, listed
 
 TIED, SENTENCE = "tied-to-another-part", "held-out-sentence"
 _MOST_STRATA = 1000  # beyond that, the column of languages holds something else
+_NEARLY_ALL = 0.8  # if so much of a source has warnings, they are no reason to pass it over
 
 
 class Layout(NamedTuple):
@@ -63,9 +63,8 @@ def layout_of(inputs: list[Input], shares: Shares, earlier: list[str]) -> Layout
     )
     names = list(dict.fromkeys([TRAIN, *held_out, *stated]))
     numbers = [{name: names.index(part) for name, part in each.items()} for each in given]
-    return Layout(
-        names, len(held_out), numbers, np.array([*map(names.index, map(part_for, earlier)), FREE], np.int16)
-    )
+    renumbered = np.array([*map(names.index, map(part_for, earlier)), FREE], np.int16)
+    return Layout(names, len(held_out), numbers, renumbered)
 
 
 class Choice(NamedTuple):
@@ -91,15 +90,14 @@ class Chooser:
             how = "the shares are of rows" if unknown.all() else "each counted as one of the median length"
             self._notes.append(f"{count(unknown.sum(), 'row')} had no known length, so {how}.")
         usual = 1.0 if unknown.all() else np.median(pool.seconds[~unknown])
-        self._pool = pool._replace(
-            seconds=np.where(unknown, usual, pool.seconds)
-        ).with_copies_as_one_recording()
+        pool = pool._replace(seconds=np.where(unknown, usual, pool.seconds))
+        self._pool = pool.with_copies_as_one_recording()
         self._is_timed = not unknown.all()
         self._corpus = np.array(sources.corpus)[pool.input]
         self._strata = np.unique(mix(pool.language, self._corpus), return_inverse=True)[1]
         self._strata = self._corpus if self._strata.max() >= _MOST_STRATA else self._strata
 
-    def choose(self, is_warned: Mask, state: State, history: History, copies: Copies) -> Choice:
+    def choose(self, is_warned: Mask, state: State, history: History, duplicates: Duplicates) -> Choice:
         layout, shares = self._layout, self._request.split
         names, parts = layout.names[: layout.held_out + 1], self._pool.given.copy()
         inside, for_text = parts <= layout.held_out, np.zeros(len(parts), bool)
@@ -107,8 +105,8 @@ class Chooser:
         if shares:
             # A first split has to take its rows from training.
             history = history if state.split else history.narrowed(history.part > 0)
-            parts[inside], for_text[inside], history = self._split(shares, names, inside, history, copies)
-            self._guard_others(parts, inside, copies)
+            parts[inside], for_text[inside], history = self._split(shares, names, inside, history, duplicates)
+            self._guard_others(parts, inside, duplicates)
             state = State(split=written(shares), parts=names)
         elif state.parts or parts[inside].any():
             parts[inside], history = unmoved(self._pool.narrowed(inside), history)
@@ -122,7 +120,7 @@ class Chooser:
         unsampled = np.zeros(len(parts), bool)
         if (seconds := self._request.training_seconds) and (training := parts == 0).any():
             pool, seed = self._pool.narrowed(training), self._request.seed
-            unsampled[training] = ~sample(pool, self._strata[training], is_warned[training], seconds, seed)
+            unsampled[training] = ~_sample(pool, self._strata[training], is_warned[training], seconds, seed)
             if pool.seconds.sum() < seconds:
                 self._notes.append(
                     "The sample has all the training rows, which are only"
@@ -131,7 +129,7 @@ class Chooser:
         return Choice(np.where(unsampled, FREE, parts), left_out, unsampled, self._notes, state, history)
 
     def _split(
-        self, shares: Shares, names: list[str], inside: Mask, history: History, copies: Copies
+        self, shares: Shares, names: list[str], inside: Mask, history: History, duplicates: Duplicates
     ) -> tuple[Parts, Mask, History]:
         """Also returns the rows that are left out for their text."""
         layout, parts = self._layout, self._pool.given
@@ -147,7 +145,7 @@ class Chooser:
 
         def split_after(history: History) -> Split:
             worded = pool._replace(text=pool.text * ~is_closed)  # or a digit might be heard only in test
-            return Splitter(worded, strata, history, copies, self._request.seed).split(targets)
+            return Splitter(worded, strata, history, duplicates, self._request.seed).split(targets)
 
         # Where the last export comes out again, it is repeated, so that the card keeps its bytes.
         split = split_after(history.undone())
@@ -161,17 +159,17 @@ class Chooser:
             )
         sentences = held_out_sentences(pool, corpus, is_closed, split.parts)
         final = np.where(sentences.left_out, OUT, split.parts)
-        account = Account(pool, corpus, self._sources.corpora, names, split, self._is_timed)
-        self._notes += account.sentences(sentences, final, strata, shares, targets)
+        notes = SplitNotes(pool, corpus, self._sources.corpora, names, split, self._is_timed)
+        self._notes += notes.sentences(sentences, final, strata, shares, targets)
         return final, sentences.left_out, split.history
 
-    def _guard_others(self, parts: Parts, inside: Mask, copies: Copies) -> None:
+    def _guard_others(self, parts: Parts, inside: Mask, duplicates: Duplicates) -> None:
         """People train on splits such as `other` too, so those lose what they share with a held-out part."""
         if inside.all():
             return
         pool, as_training = self._pool, np.where(inside, parts, 0)
         apart = listed([self._layout.names[each] for each in np.unique(parts[~inside])])
-        ties = (pool.speaker, pool.recording, pool.hash, copies.audio_keys(pool.identity))
+        ties = (pool.speaker, pool.recording, pool.hash, duplicates.audio_keys(pool.identity))
         links = [link_of(each) for each in ties]
         parts[~inside & outranked(links, as_training)] = OUT
         self._notes.append(
@@ -188,3 +186,21 @@ class Chooser:
             held_out, all = (duration(each / 3600) for each in (targets[1:].sum(), total))
             raise UsageError(f"--split holds out {held_out}, and there are only {all} in all.")
         return targets
+
+
+def _sample(pool: Pool, strata: Positions, is_warned: Mask, seconds: float, seed: int) -> Mask:
+    """Takes from each source and language in proportion, and within it from each speaker in turn.
+
+    A smaller sample of the same rows and seed is a part of a larger one.
+    """
+    totals = np.bincount(strata, pool.seconds)[strata]
+    waits = is_warned & (np.bincount(strata, pool.seconds * is_warned)[strata] < _NEARLY_ALL * totals)
+    chance = lots(mix(pool.identity, pool.stem), seed)
+    voices = firsts(mix(pool.speaker * pool.has_speaker, 2 * strata + is_warned))
+    lot = 2 * strata + waits
+    before = sums_before(pool.seconds, lot, is_warned, sums_before(pool.seconds, voices, chance), chance)
+    order = np.lexsort((chance, before / np.bincount(lot, pool.seconds)[lot], waits))
+    chosen = np.zeros(len(order), bool)
+    chosen[order] = np.cumsum(pool.seconds[order]) - pool.seconds[order] / 2 <= seconds
+    chosen[order[:1]] = True
+    return chosen

@@ -63,9 +63,8 @@ class History(NamedTuple):
     def entries_of(self, pool: Pool, names: Keys) -> "Entries":
         is_gone = positions_in(pool.identity, self.identity) < 0
         by_audio = positions_in(self.identity, pool.identity)
-        return Entries(
-            by_audio, np.where(by_audio < 0, positions_in(self.name * is_gone, names), by_audio), is_gone
-        )
+        known = np.where(by_audio < 0, positions_in(self.name * is_gone, names), by_audio)
+        return Entries(by_audio, known, is_gone)
 
     def undone(self) -> "History":
         """Returns it as the last export found it."""

@@ -4,17 +4,36 @@ import ast
 import functools
 import operator
 import re
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.errors import UsageError, first_line
-from corpuslint.formats.fields import plain_name
-from corpuslint.formats.writers.carrying import JSON_TEXT, as_texts
-from corpuslint.schema.arrays import Mask, flat, mask, mask_at, numbers, parse_numbers, present
+from corpuslint.engine.batch import Batch
+from corpuslint.errors import UsageError, did_you_mean, first_line
+from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, plain_name
+from corpuslint.formats.roles import parts_of
+from corpuslint.formats.writers.carrying import JSON_TEXT, Values, as_texts
+from corpuslint.outputs.schemas import UTTERANCES
+from corpuslint.pipeline.carried import stated_columns
+from corpuslint.report.files import ReportFiles
+from corpuslint.schema.arrays import (
+    Array,
+    Mask,
+    by_name,
+    flat,
+    integers,
+    mask,
+    mask_at,
+    nullable,
+    numbers,
+    parse_numbers,
+    present,
+)
+from corpuslint.schema.wording import listed
 
 Value = Any  # a column, a constant, or a list of constants
 
@@ -35,6 +54,8 @@ _NEGATED = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
 _SUMS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Mod: np.mod}
 _SEARCHES = {"contains": pc.match_substring_regex, "startswith": pc.starts_with, "endswith": pc.ends_with}
 _WORDS = {"false": 0, "true": 1, "inf": np.inf, "infinity": np.inf, "-inf": -np.inf, "-infinity": -np.inf}
+_ALIASES = dict.fromkeys(TEXT_NAMES, "transcript") | dict.fromkeys(AUDIO_NAMES, "audio")
+_ALWAYS = {*UTTERANCES.names, *_ALIASES, "source", "language"}
 
 
 class _Unfit(Exception):
@@ -93,7 +114,7 @@ def _evaluated(node: ast.expr, value_of: Callable[[ast.expr], Value], length: in
         return _truths(value_of(node), length)
 
     def figures(node: ast.expr) -> Any:
-        return numbers_in(_as_column(value_of(node), length))
+        return _numbers_in(_as_column(value_of(node), length))
 
     match node:
         case ast.Constant(str() | int() | float() | None as constant):
@@ -131,7 +152,7 @@ def _called(name: str, column: pa.Array, arguments: list[Value]) -> pa.Array:
             is_list = pa.types.is_list(column.type)
             return pc.list_value_length(column) if is_list else pc.utf8_length(as_texts(column))
         case "abs", []:
-            return pa.array(abs(numbers_in(column)), from_pandas=True)
+            return pa.array(abs(_numbers_in(column)), from_pandas=True)
         case "lower", []:
             return pc.utf8_lower(as_texts(column))
         case "isna" | "isnull" | "notna" | "notnull", []:
@@ -150,7 +171,7 @@ def _as_column(value: Value, length: int) -> pa.Array:
     return value if isinstance(value, pa.Array) else pa.repeat(value, length)
 
 
-def numbers_in(column: pa.Array) -> Any:
+def _numbers_in(column: pa.Array) -> Any:
     """The cells of a table are all text. One that is no number counts as absent."""
     if not pa.types.is_string(column.type):
         return numbers(column)
@@ -172,9 +193,9 @@ def _truths(value: Value, length: int) -> Mask:
     column = _as_column(value, length)
     if pa.types.is_boolean(column.type) or pa.types.is_null(column.type):
         return mask(column)
-    if pa.types.is_nested(column.type) or not np.isin(numbers_in(column.drop_null()), (0, 1)).all():
+    if pa.types.is_nested(column.type) or not np.isin(_numbers_in(column.drop_null()), (0, 1)).all():
         raise _Unfit("it needs a condition that is true or false, such as duration < 20")
-    return numbers_in(column) == 1
+    return _numbers_in(column) == 1
 
 
 def _among(column: pa.Array, listed: list[Value]) -> Mask:
@@ -183,7 +204,7 @@ def _among(column: pa.Array, listed: list[Value]) -> Mask:
     found = _absent(column) & (None in listed)
     if texts:
         found |= mask(pc.is_in(as_texts(column), pa.array(texts, pa.string())))
-    return found | np.isin(numbers_in(column), figures) if figures else found
+    return found | np.isin(_numbers_in(column), figures) if figures else found
 
 
 def _compared(how: type[ast.cmpop], left: Value, right: Value, length: int) -> Mask:
@@ -203,10 +224,65 @@ def _compared(how: type[ast.cmpop], left: Value, right: Value, length: int) -> M
     are_texts = all(pa.types.is_string(each.type) for each in sides)
     if are_texts and (isinstance(left, str) or isinstance(right, str)):
         return mask(_ORDERS[how](*sides))
-    one, other = map(numbers_in, sides)
+    one, other = map(_numbers_in, sides)
     by_number = mask(_ORDERS[how](one, other))
     return (
         np.where(np.isnan(one) & np.isnan(other), mask(_ORDERS[how](*sides)), by_number)
         if are_texts
         else by_number
+    )
+
+
+class Where:
+    """This gives a query its columns: those of the report, then `source`, then the input's own."""
+
+    def __init__(self, query: Query, files: ReportFiles) -> None:
+        self._query, self._files, self._lock = query, files, threading.Lock()
+
+    def matches(self, batch: Batch, source: str) -> tuple[Mask, set[str]]:
+        """Also returns the names of the input's own columns, if the query had to look at those."""
+
+        @functools.cache
+        def own() -> Values:
+            stated = {
+                plain_name(name): each for name, each in stated_columns(batch.input, batch.table).items()
+            }
+            return {f"original_{name}": stated[name] for name in stated.keys() & _ALWAYS} | stated
+
+        with self._lock:
+            names = [name for name in self._query.columns if name in UTTERANCES.names]
+            columns = by_name(self._files.utterances_at(integers(batch["row"]), ["row", *{*names} - {"row"}]))
+        columns |= {"source": pa.repeat(source, len(batch)), "language": batch["language"]}
+        if "split" in columns:  # the rows of a test.csv state none
+            columns["split"] = pc.coalesce(columns["split"], parts_of(batch.input, batch["split"]))
+        for name in self._query.columns:
+            if name not in columns:
+                columns[name] = own().get(
+                    name, batch[_ALIASES[name]] if name in _ALIASES else pa.nulls(len(batch))
+                )
+            elif columns[name].null_count and name in own():
+                columns[name] = _filled(columns[name], own()[name])
+        return self._query.matches(columns, len(batch)), set(own()) if own.cache_info().currsize else set()
+
+    def notes(self, stated: Mapping[str, Collection[str]]) -> Iterator[str]:
+        """Refuses a column that no input has. `stated` has the own columns of each source."""
+        for name in (name for name in self._query.columns if name not in _ALWAYS):
+            lacking = [source for source, names in stated.items() if name not in names]
+            if len(lacking) == len(stated):
+                known = sorted({*UTTERANCES.names, "source", "language"}.union(*stated.values()))
+                hint = did_you_mean(name[:80], known) or " If it is a text, it needs quotes."
+                raise UsageError(
+                    f"--where: neither the report nor an input has a column '{name[:80]}'.{hint}"
+                )
+            if lacking:
+                yield f"--where: the rows of {listed(lacking)} have no {name[:80]}."
+
+
+def _filled(ours: Array, theirs: Array) -> Array:
+    """Where the check has measured nothing, such as a `mismatch`, the input's value is meant."""
+    if pa.types.is_nested(theirs.type):
+        return ours
+    texts = as_texts(flat(theirs))
+    return pc.coalesce(
+        ours, texts if ours.type == pa.string() else nullable(_numbers_in(texts), pa.float64())
     )

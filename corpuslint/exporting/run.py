@@ -14,15 +14,14 @@ from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import UsageError, machine_errors
 from corpuslint.exporting.card import dataset_card
 from corpuslint.exporting.choosing import Chooser, layout_of
-from corpuslint.exporting.copies import copies_in, with_altered
-from corpuslint.exporting.drafting import Drafter, chosen_workspace, target_contexts
-from corpuslint.exporting.fates import Fates
+from corpuslint.exporting.duplicates import duplicates_in, with_altered
 from corpuslint.exporting.history import History, State, read_history, write_history
-from corpuslint.exporting.query import Query
+from corpuslint.exporting.outcomes import Outcomes
+from corpuslint.exporting.query import Query, Where
 from corpuslint.exporting.request import Request, shares_in
 from corpuslint.exporting.sources import read_other_columns, sources_of
 from corpuslint.exporting.summary import summary_of, unchecked
-from corpuslint.exporting.where import Where
+from corpuslint.exporting.survey import Surveyor, chosen_workspace, target_contexts
 from corpuslint.exporting.writing import convert_audio, write_dataset
 from corpuslint.measure.children import Children, default_workers
 from corpuslint.measure.measurer import Measurer
@@ -94,38 +93,40 @@ class _Export:
         layout = layout_of(self._evidence.inputs, self._request.split or {}, state.parts)
         records = read_other_columns(workspace, self._targets[0].options.reading)
         kept = mask(self._files.utterances.read(["kept"])["kept"])
-        survey = Drafter(self._targets, layout.given, records, self._where).survey(workspace, kept)
+        survey = Surveyor(self._targets, layout.given, records, self._where).survey(workspace, kept)
         self._notes += self._where.notes(survey.stated) if isinstance(self._where, Where) else ()
-        pool, fates = survey.pool, Fates(survey.pool, self._files, str(self._request.to))
-        fates.pass_over("--where", ~survey.is_wanted)
-        fates.refuse(survey.unfit)
+        pool, outcomes = survey.pool, Outcomes(survey.pool, self._files, str(self._request.to))
+        outcomes.pass_over("--where", ~survey.is_wanted)
+        outcomes.refuse(survey.unfit)
 
-        usable = np.flatnonzero(fates.remaining())
-        chooser = Chooser(pool.narrowed(fates.remaining()), self._sources, layout, self._request)
+        usable = np.flatnonzero(outcomes.remaining())
+        chooser = Chooser(pool.narrowed(outcomes.remaining()), self._sources, layout, self._request)
         findings = self._files.findings.read(["row", "rule", "severity", "fixed"])
-        is_warned, copies = _warned(findings, len(kept)), copies_in(workspace, findings, kept)
+        is_warned, duplicates = _warned(findings, len(kept)), duplicates_in(workspace, findings, kept)
         if self._request.split:
-            copies = with_altered(copies, workspace, measurer, pool)
-        choice = chooser.choose(is_warned[pool.row[usable]], state, history, copies)
-        fates.follow(choice, usable)
+            duplicates = with_altered(duplicates, workspace, measurer, pool)
+        choice = chooser.choose(is_warned[pool.row[usable]], state, history, duplicates)
+        outcomes.follow(choice, usable)
 
-        chosen = np.flatnonzero(fates.remaining())
-        parts = fates.parts[chosen]
+        chosen = np.flatnonzero(outcomes.remaining())
+        parts = outcomes.parts[chosen]
         rows = chosen_workspace(workspace, self._targets, pool, chosen, pa.array(layout.names).take(parts))
         if survey.needs_converting[chosen].any():
             convert_audio(rows, output, measurer, watcher)
         dataset = write_dataset(rows, output, parts, layout.names)
-        fates.refuse(with_columns(dataset.unfit, {"row": pool.row[chosen[integers(dataset.unfit["row"])]]}))
-        fates.write_left_out(output.staged)
+        outcomes.refuse(
+            with_columns(dataset.unfit, {"row": pool.row[chosen[integers(dataset.unfit["row"])]]})
+        )
+        outcomes.write_left_out(output.staged)
 
-        if converted := int((survey.needs_converting & fates.remaining()).sum()):
+        if converted := int((survey.needs_converting & outcomes.remaining()).sum()):
             self._notes.append(
                 f"The audio of {count(converted, 'row')} was cut or converted to 16-bit mono WAV."
             )
         notes = [*choice.notes, *self._notes]
-        doubts = [*unchecked(self._report, bool(self._request.split)), *copies.doubts]
+        doubts = [*unchecked(self._report, bool(self._request.split)), *duplicates.doubts]
         summary = summary_of(
-            self._request, self._shown, self._sources, layout.names, fates, dataset, notes, doubts
+            self._request, self._shown, self._sources, layout.names, outcomes, dataset, notes, doubts
         )
         write_summary(output.staged, summary)
         with (output.staged / CARD_FILE).open("ab") as file:  # a format may have begun it

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.exporting.copies import Copies
 from corpuslint.exporting.dealing import Faults, deal, faults_of, groups_of
+from corpuslint.exporting.duplicates import Duplicates
 from corpuslint.exporting.groups import (
     FREE,
     OUT,
@@ -55,15 +55,17 @@ class Splitter:
     Those are the rows that only the history still has, and the copies that the check has dropped.
     """
 
-    def __init__(self, pool: Pool, strata: Positions, history: History, copies: Copies, seed: int) -> None:
+    def __init__(
+        self, pool: Pool, strata: Positions, history: History, duplicates: Duplicates, seed: int
+    ) -> None:
         self._pool, self._seed, self._history = pool, seed, history
         self._names = names_of(pool)
         self._entry, self._known, is_gone = history.entries_of(pool, self._names)
-        self._gone = gone = history.narrowed(is_gone).joined(copies.dropped)
+        self._gone = gone = history.narrowed(is_gone).joined(duplicates.dropped)
         self._seconds, self._strata = self._padded(pool.seconds), self._padded(strata)
         self._has_speaker = self._padded(pool.has_speaker)
         self._identity = np.append(pool.identity, gone.identity)
-        self._audio = [link_of(copies.audio_keys(self._identity)), link_of(self._padded(pool.hash))]
+        self._audio = [link_of(duplicates.audio_keys(self._identity)), link_of(self._padded(pool.hash))]
         if is_gone.any():  # a name only ties, since a deeper check may show that the row cannot stay
             self._audio.append(link_of(np.append(self._names * (self._entry < 0), gone.name)))
         self._was_shared = np.append(np.append(history.shared, np.int8(0))[self._known], gone.shared)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corpuslint.exporting.fates import Fates
+from corpuslint.exporting.outcomes import Outcomes
 from corpuslint.exporting.request import Request, written
 from corpuslint.exporting.sources import Sources
 from corpuslint.exporting.writing import Dataset
@@ -23,6 +23,7 @@ from corpuslint.version import __version__
 _WITHIN_WORDS = "'’ʼ-‐·[]<>_%&@#/"  # or spoken, so --normalize may leave them
 _MARKS_FOR_A_ROW = 0.1
 _STRAY_LETTERS = 0.002
+_LEAKS = {"leaked-audio": "audio", "leaked-speaker": "speaker", "leaked-transcript": "text"}
 
 
 def summary_of(
@@ -30,13 +31,13 @@ def summary_of(
     shown: str,
     sources: Sources,
     names: list[str],
-    fates: Fates,
+    outcomes: Outcomes,
     dataset: Dataset,
     notes: list[str],
     doubts: list[str],
 ) -> Summary:
     """`shown` is the report's folder, and `names` are those of the parts."""
-    pool, exported = fates.pool, fates.remaining()
+    pool, exported = outcomes.pool, outcomes.remaining()
 
     def amount(rows: Mask | Positions) -> dict[str, Any]:
         seconds = pool.seconds[rows]
@@ -56,29 +57,25 @@ def summary_of(
         "total": amount(np.ones_like(exported)),
         "exported": amount(exported),
         "parts": {
-            name: {"path": path} | part(np.flatnonzero(fates.parts == names.index(name)))
+            name: {"path": path} | part(np.flatnonzero(outcomes.parts == names.index(name)))
             for name, path in dataset.paths.items()
         },
         "train_on": dataset.train_on,
-        "not_chosen": {flag: amount(rows) for flag, rows in fates.not_chosen.items()},
+        "not_chosen": {flag: amount(rows) for flag, rows in outcomes.not_chosen.items()},
         "left_out": {
-            why: amount(rows) | {"example": fates.examples.get(why)} for why, rows in fates.left_out.items()
+            why: amount(rows) | {"example": outcomes.examples.get(why)}
+            for why, rows in outcomes.left_out.items()
         },
         "notes": [*notes, *_differences(dataset, pool.input[exported], sources), *dataset.notes],
         "unchecked": doubts,
-        "exit_status": int(bool(fates.examples)),
+        "exit_status": int(bool(outcomes.examples)),
     }
 
 
 def _command(request: Request, report: str) -> Iterator[str]:
     """Leaves out the dataset's folder, so that it has the same bytes wherever it is written."""
-    yield from (
-        "corpuslint",
-        "export",
-        os.path.basename(report) if os.path.isabs(report) else report,
-        "-o",
-        "DIR",
-    )
+    report = os.path.basename(report) if os.path.isabs(report) else report
+    yield from ("corpuslint", "export", report, "-o", "DIR")
     flags = {
         "to": request.to,
         "split": request.split and written(request.split),
@@ -140,12 +137,8 @@ def _differences(dataset: Dataset, inputs: NDArray[np.int32], sources: Sources) 
 def unchecked(report: Summary, is_split: bool) -> Iterator[str]:
     """Says which leaks may be there although no row shows them, and which the inputs' own splits have."""
     if is_split and report["settings"]["depth"] in ("manifest", "header"):
-        yield "Copies of a clip may be in two parts, since the check decoded no audio."
-    for rule, what in (
-        ("leaked-audio", "audio"),
-        ("leaked-speaker", "speaker"),
-        ("leaked-transcript", "text"),
-    ):
+        yield "Duplicates of a clip may be in two parts, since the check decoded no audio."
+    for rule, what in _LEAKS.items():
         if not is_split and (rows := report["by_rule"].get(rule, {}).get("kept", {}).get("utterances")):
             yield (
                 f"In the inputs' own splits, {count(rows, 'row')} had the {what} of a held-out row. --split"

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import NoRoomError, UsageError
-from corpuslint.exporting.drafting import UNFIT, unfit_for, unfit_rows
 from corpuslint.exporting.groups import Parts
 from corpuslint.exporting.pool import has_speaker, name_keys
+from corpuslint.exporting.survey import UNFIT, unfit_for, unfit_rows
 from corpuslint.formats.plan import plan_dataset
 from corpuslint.formats.reading import TRAIN
 from corpuslint.formats.roles import role_of
@@ -29,16 +29,7 @@ from corpuslint.pipeline.convert import CONVERTED_NAME, convert
 from corpuslint.pipeline.repair import repaired
 from corpuslint.pipeline.unchanged import Watcher
 from corpuslint.report.makeup import Makeup, Part, Vocabulary, reduced, traits_of
-from corpuslint.schema.arrays import (
-    Mask,
-    by_name,
-    integers,
-    mask,
-    mask_at,
-    present,
-    taken,
-    with_columns,
-)
+from corpuslint.schema.arrays import Mask, by_name, integers, mask, mask_at, present, taken, with_columns
 
 _DESCRIBED = [
     "speaker",
@@ -79,10 +70,8 @@ def convert_audio(workspace: Workspace, output: OutputDir, measurer: Measurer, w
 
 
 def write_dataset(workspace: Workspace, output: OutputDir, parts: Parts, names: list[str]) -> Dataset:
-    format, inputs = (
-        workspace.contexts[0].copy_format,
-        sorted({each.input for each in workspace.evidence.extents}),
-    )
+    format = workspace.contexts[0].copy_format
+    inputs = sorted({each.input for each in workspace.evidence.extents})
     used = {number: names[number] for number in np.unique(parts).tolist()}
     copies = Copies(workspace, output.staged, output.path, plan_dataset(inputs, format, used.values()))
     described = {number: Part(name, None) for number, name in used.items()}
@@ -113,9 +102,8 @@ def write_dataset(workspace: Workspace, output: OutputDir, parts: Parts, names: 
         for note in copy.notes
     ]
     notes += [_about(None, note) for number in inputs for note in copies.carrying_notes(number, first)]
-    paths = {each.split: each.name for each in written if each.split} or dict(
-        _shards(output.staged, list(used.values()))
-    )
+    paths = {each.split: each.name for each in written if each.split}
+    paths = paths or dict(_shards(output.staged, list(used.values())))
     loads = TRAIN in paths and all(copy.loads for copy in written.values())
     train_on = (written[first].for_training.strip("/") or first.name) if loads else None
     makeup = Makeup(list(described.values()), rows, True, Counter())

@@ -138,14 +138,14 @@ def test_altered_copies_stay_with_their_originals(depth):
 
 
 def test_a_large_corpus_is_searched_where_clips_share_a_text(monkeypatch):
-    monkeypatch.setattr("corpuslint.exporting.copies._MOST_ROWS_SEARCHED", 10)
+    monkeypatch.setattr("corpuslint.exporting.duplicates._MOST_ROWS_SEARCHED", 10)
     report = check(with_altered_copies(lambda _: "yes", lambda _: "Yes."), no_clean=True)
     dataset = export(report, split="train=50,dev=25,test=25")
     assert_copies_are_with_originals(dataset)
     assert "only among clips that share a text" in dataset.summary["unchecked"][0]
     searched = []
     monkeypatch.setattr(
-        "corpuslint.exporting.copies.search_afterwards", lambda *given: searched.append(given)
+        "corpuslint.exporting.duplicates.search_afterwards", lambda *given: searched.append(given)
     )
     export(checked("other", plain=crowd(6)), "second", split="train=50,test=50")
     assert not searched

@@ -11,9 +11,9 @@ from corpuslint.formats.roles import role_of
 from corpuslint.outputs.reports import read_summary
 from corpuslint.report.makeup import Makeup, makeup_of
 from corpuslint.report.views import words
-from corpuslint.report.views.card_figures import NOT_MEASURED, Figures, share
+from corpuslint.report.views.card_figures import NOT_MEASURED, Figures
 from corpuslint.report.views.markdown import code, prose, table
-from corpuslint.report.views.words import Summary
+from corpuslint.report.views.words import Summary, share
 from corpuslint.schema.urls import without_query
 from corpuslint.schema.wording import count
 

@@ -11,6 +11,7 @@ from corpuslint.formats.traits import TRAITS
 from corpuslint.report.makeup import Makeup, Vocabulary
 from corpuslint.report.views import words
 from corpuslint.report.views.markdown import code, table
+from corpuslint.report.views.words import share
 from corpuslint.schema.wording import count
 
 NOT_MEASURED, _UNKNOWN, _NONE = "not measured", "unknown", "–"
@@ -27,14 +28,6 @@ class _Line(NamedTuple):
     rows: Callable[[], pd.DataFrame]
     dropped: int
     vocabulary: Vocabulary
-
-
-def share(part: float, whole: float) -> str:
-    """Formats a share as a percentage, which is never rounded to none or to all."""
-    if not whole:
-        return _NONE
-    percent = 100 * part / whole
-    return "< 0.1%" if 0 < percent < 0.1 else "> 99.9%" if 99.9 < percent < 100 else f"{percent:.1f}%"
 
 
 def _audio(rows: pd.DataFrame) -> str:

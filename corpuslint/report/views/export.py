@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from corpuslint.outputs.names import CARD_FILE, UNEXPORTED_FILE
-from corpuslint.report.views.terminal import STYLES, line, some
+from corpuslint.report.views.terminal import STYLES, line, some, spaced
 from corpuslint.report.views.words import Summary, amount, duration
 from corpuslint.schema.wording import count
 
@@ -14,14 +14,13 @@ _MOST_LINES = 14  # of one kind
 
 
 def export_lines(summary: Summary, directory: str) -> list[Text]:
-    sections = [
-        some(list(_parts(summary)), _MOST_LINES),
-        some(list(_absent(summary, directory)), _MOST_LINES),
-        some(list(map(line, summary["notes"])), _MOST_LINES),
+    return spaced(
+        some(_parts(summary), _MOST_LINES),
+        some(_absent(summary, directory), _MOST_LINES),
+        some(map(line, summary["notes"]), _MOST_LINES),
         [line((each, STYLES["warning"])) for each in summary["unchecked"]],
-        list(_verdict(summary, directory)),
-    ]
-    return [each for section in sections if section for each in (Text(), *section)][1:]
+        _verdict(summary, directory),
+    )
 
 
 def _parts(summary: Summary) -> Iterator[Text]:

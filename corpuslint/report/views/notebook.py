@@ -1,7 +1,6 @@
 """One utterance in a notebook."""
 
 import contextlib
-import io
 import numbers
 import warnings
 from dataclasses import dataclass
@@ -18,10 +17,10 @@ from corpuslint.measure.children import Children
 from corpuslint.report.files import ReportFiles
 from corpuslint.report.views.alignment import Word, labels, placed_words, transcript_runs
 from corpuslint.report.views.markup import MAX_TRANSCRIPT, data_url, render
-from corpuslint.report.views.pictures import samples_in, spectrogram, spectrogram_png
+from corpuslint.report.views.pictures import Samples, samples_in, spectrogram, spectrogram_png
 from corpuslint.report.views.player import Player, playing_rate
 from corpuslint.report.views.plots import KEPT, NotebookFigure
-from corpuslint.report.views.words import Summary
+from corpuslint.report.views.words import Summary, missing_characters
 from corpuslint.text.characters import visible
 
 _LONGEST_SECONDS, _TIMEOUT_SECONDS = 60, 60
@@ -64,7 +63,7 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
         wav, caution = player.wav(utterance, rate, _LONGEST_SECONDS), player.change_in(utterance)
     if isinstance(wav, bytes) and not len(samples_in(wav)[0]):
         wav = "it has no samples"
-    missing = {entry["character"] for entry in summary["missing_characters"]}
+    missing = missing_characters(summary)
     words = placed_words(folder, summary, [utterance])[row]
     marks = {column for each in findings for column in each["marks"]}
     html = render(
@@ -91,23 +90,20 @@ def _player(wav: bytes, text: str, words: list[Word]) -> dict[str, Any]:
     samples, rate = samples_in(wav)
     return {
         "audio": data_url("audio/wav", wav),
-        "image": data_url("image/png", _picture(wav, words)),
+        "image": data_url("image/png", _picture(samples, rate, words)),
         "strip": words and data_url("image/png", spectrogram_png(samples, rate, _STRIP_SHAPE)),
         "timeline": words and {"seconds": len(samples) / rate, "labels": labels(text, words)},
     }
 
 
-def _picture(wav: bytes, words: list[Word]) -> bytes:
+def _picture(samples: Samples, rate: int, words: list[Word]) -> bytes:
     # librosa's downloader, which we never use, warns in a notebook that has no widgets.
     with warnings.catch_warnings(action="ignore", category=TqdmWarning):
-        import librosa
         from librosa.display import specshow, waveshow
 
-        floats, _ = librosa.load(io.BytesIO(wav), sr=None)
-    samples, rate = samples_in(wav)
     figure = NotebookFigure(figsize=(8, 3.4), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(1, 2))
-    waveshow(floats, sr=rate, axis="s", color=KEPT, ax=above)
+    waveshow(samples / np.float32(32768), sr=rate, axis="s", color=KEPT, ax=above)
     above.set(ylim=(-1.05, 1.05), xlabel="", ylabel="level")
     specshow(
         spectrogram(samples, rate, _SPECTROGRAM_SHAPE),

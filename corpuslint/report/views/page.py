@@ -16,6 +16,7 @@ from corpuslint.report.views.alignment import labels, placed_words, transcript_r
 from corpuslint.report.views.markup import data_url, render
 from corpuslint.report.views.pictures import samples_in, spectrogram_png
 from corpuslint.report.views.player import Player
+from corpuslint.report.views.words import Summary, missing_characters
 from corpuslint.settings.options import Options
 
 _SPECTROGRAM_SHAPE = 128, 480
@@ -32,7 +33,7 @@ def write_page(folder: Path, options: Options, children: Children) -> None:
     summary, files = read_summary(folder), ReportFiles(folder)
     examples = _examples(folder, summary, files)
     _add_players(examples, Player(folder, children, options.running.timeout))
-    missing = {entry["character"] for entry in summary["missing_characters"]}
+    missing = missing_characters(summary)
     for example in itertools.chain(*examples.values()):
         _add_words(example, missing)
     page = render(
@@ -47,7 +48,7 @@ def write_page(folder: Path, options: Options, children: Children) -> None:
     (folder / PAGE_FILE).write_text(page, "utf-8", "backslashreplace")
 
 
-def _examples(folder: Path, summary: dict[str, Any], files: ReportFiles) -> dict[str, list[Example]]:
+def _examples(folder: Path, summary: Summary, files: ReportFiles) -> dict[str, list[Example]]:
     worst = files.worst_findings(list(summary["by_rule"]), _EXAMPLES)
     positions = np.concatenate([np.empty(0, np.intp), *worst.values()])
     findings = files.whole_findings_at(positions)

@@ -77,9 +77,7 @@ class Player:
         if utterance["audio"] is None:
             return "it has no audio file to open"
         try:
-            job = (
-                self._converted(utterance) if utterance["original_audio"] else self._as_read(utterance["row"])
-            )
+            job = self._converted(utterance) if utterance["original_audio"] else self._as_read(utterance)
             if job.location.storage == COMMAND:
                 return "its audio comes from a command"
             if not self._allow_remote and _is_remote(job.location):
@@ -99,8 +97,8 @@ class Player:
         moved = self._folder.joinpath(*Path(utterance["audio"]).parts[-3:])
         return Job(Location(str(moved) if moved.exists() else utterance["audio"]))
 
-    def _as_read(self, row: int) -> Job:
-        evidence = Evidence.load(self._folder / EVIDENCE)
+    def _as_read(self, utterance: dict[str, Any]) -> Job:
+        evidence, row = Evidence.load(self._folder / EVIDENCE), utterance["row"]
         extent = evidence.extent_of(row)
         rows = evidence.rows.read(extent.number, list(AUDIO_JOB.values()))
         values = {field: rows[name][row - extent.first_row].as_py() for field, name in AUDIO_JOB.items()}

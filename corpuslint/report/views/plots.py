@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from corpuslint.analyses.alignment import THRESHOLD
 from corpuslint.errors import UsageError
 from corpuslint.report.files import ReportFiles
-from corpuslint.report.views.words import Summary
+from corpuslint.report.views.words import Summary, missing_characters
 from corpuslint.schema.wording import count
 from corpuslint.text.characters import code_point, script
 
@@ -55,7 +55,7 @@ def _sample_rates(axes: Axes, summary: Summary, files: ReportFiles) -> None:
 
 
 def _characters(axes: Axes, summary: Summary, files: ReportFiles) -> None:
-    missing = {entry["character"] for entry in summary["missing_characters"]}
+    missing = missing_characters(summary)
     counts = summary["characters"]
     shown = sorted(
         sorted(counts, key=lambda each: each not in missing)[:_MAX_CHARACTERS], key=lambda each: -counts[each]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from corpuslint.outputs.names import LEFT_OUT_FILE
-from corpuslint.report.views.terminal import STYLES, line, some
+from corpuslint.report.views.terminal import STYLES, line, some, spaced
 from corpuslint.report.views.words import Summary, duration
 from corpuslint.schema.wording import count
 
@@ -17,14 +17,13 @@ def segment_lines(summary: Summary, directory: str) -> list[Text]:
     timings = sorted(
         summary["cue_timing"], key=lambda each: -max(abs(each["offset"]), abs(each["offset_at_end"]))
     )
-    sections = [
-        list(_amounts(summary)),
-        list(_losses(summary)),
+    return spaced(
+        _amounts(summary),
+        _losses(summary),
         some([line((f"{each['file']}: ", "bold"), each["message"]) for each in timings], _MOST_LINES),
         some([line((note, "dim")) for note in summary["notes"]], _MOST_LINES),
-        list(_verdict(summary, directory)),
-    ]
-    return [each for section in sections if section for each in (Text(), *section)][1:]
+        _verdict(summary, directory),
+    )
 
 
 def _amounts(summary: Summary) -> Iterator[Text]:

@@ -20,9 +20,7 @@ _COLUMNS = (*COLUMNS[:4], "severity", "message", *COLUMNS[4:])
 
 def write_findings(file: TextIO, folder: Path, parts: Iterable[list[dict[str, Any]]]) -> int:
     """Returns the number of findings that were left out, as they are about no row that has an id."""
-    finder, left_out = Finder(Subjects(Evidence.load(folder / EVIDENCE))), 0
-
-    files = ReportFiles(folder)
+    finder, files, left_out = Finder(Subjects(Evidence.load(folder / EVIDENCE))), ReportFiles(folder), 0
 
     def records() -> Iterator[Cells]:
         nonlocal left_out

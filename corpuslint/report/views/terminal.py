@@ -1,7 +1,7 @@
 """The one-screen summary. Lines are rich `Text`, so nothing from a corpus is ever read as markup."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rich.text import Text
@@ -28,27 +28,32 @@ def _cropped(text: Text, width: int) -> Text:
     return text
 
 
-def some(lines: Sequence[Text], most: int, indent: str = "") -> list[Text]:
+def some(lines: Iterable[Text], most: int, indent: str = "") -> list[Text]:
+    lines = list(lines)
     if len(lines) <= most:
-        return list(lines)
+        return lines
     return [*lines[: most - 1], line((f"{indent}and {len(lines) - most + 1} more, in summary.json", "dim"))]
+
+
+def spaced(*sections: Iterable[Text]) -> list[Text]:
+    """Puts an empty line between the sections that have any."""
+    return [each for section in map(list, sections) if section for each in (Text(), *section)][1:]
 
 
 def summary_lines(summary: Summary, directory: str, width: int) -> list[Text]:
     unchecked = [line("  ", each) for each in words.unchecked_lines(summary)]
-    sections = [
-        some(list(_inputs(summary)), _MAX_INPUTS),
+    return spaced(
+        some(_inputs(summary), _MAX_INPUTS),
         some([line(("! ", STYLES["error"]), (alert, "bold")) for alert in summary["alerts"]], _MAX_NOTES),
-        list(_rules(summary, width)),
+        _rules(summary, width),
         [
             *_labels(summary),
             *([line(("Not checked", "bold")), *some(unchecked, _MAX_NOTES, "  ")] if unchecked else []),
             *some([line((note, "dim")) for note in summary["notes"]], _MAX_NOTES),
         ],
-        list(_news(summary, width)),
-        list(_verdict(summary, directory)),
-    ]
-    return [each for section in sections if section for each in (Text(), *section)][1:]
+        _news(summary, width),
+        _verdict(summary, directory),
+    )
 
 
 def _inputs(summary: Summary) -> Iterator[Text]:
@@ -87,11 +92,7 @@ def _rules(summary: Summary, width: int) -> Iterator[Text]:
 
 def _without_folders(example: dict[str, Any]) -> str:
     found = example["found"] or ""
-    return (
-        example["message"].replace(found, os.path.basename(found), 1)
-        if os.path.isabs(found)
-        else example["message"]
-    )
+    return example["message"].replace(found, os.path.basename(found) if os.path.isabs(found) else found, 1)
 
 
 def _labels(summary: Summary) -> Iterator[Text]:
@@ -138,13 +139,8 @@ def _copies(summary: Summary, directory: str) -> Iterator[str]:
 def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
     if decided := words.decisions_line(summary):
         yield line(decided)
-    style = (
-        STYLES["error"]
-        if words.error_count(summary)
-        else STYLES["warning"]
-        if summary["warnings"]
-        else "bold green"
-    )
+    worst = "error" if words.error_count(summary) else "warning" if summary["warnings"] else ""
+    style = STYLES.get(worst, "bold green")
     yield line((words.findings_line(summary), style), " ", (words.kept_line(summary), "bold"))
     if fixable := words.fixable_line(summary):
         yield line(fixable)

@@ -1,4 +1,4 @@
-"""The phrases that the terminal and the page share."""
+"""The phrases that the terminal, the page and the cards share."""
 
 from typing import Any
 
@@ -14,6 +14,14 @@ def duration(hours: float) -> str:
     if hours >= 1:
         return f"{hours:,.1f} h"
     return f"{hours * 60:.1f} min" if hours * 3600 >= 120 else f"{hours * 3600:.1f} s"
+
+
+def share(part: float, whole: float) -> str:
+    """Formats a share as a percentage, which is never rounded to none or to all."""
+    if not whole:
+        return "–"
+    percent = 100 * part / whole
+    return "< 0.1%" if 0 < percent < 0.1 else "> 99.9%" if 99.9 < percent < 100 else f"{percent:.1f}%"
 
 
 def amount(entry: dict[str, Any]) -> str:
@@ -117,6 +125,10 @@ def unchecked_lines(summary: Summary) -> list[str]:
             f"{', '.join(skipped) if len(skipped) <= _RULES_NAMED else f'{len(skipped)} rules'}: switched off"
         )
     return lines
+
+
+def missing_characters(summary: Summary) -> set[str]:
+    return {entry["character"] for entry in summary["missing_characters"]}
 
 
 def shown_character(character: str) -> str:

@@ -21,7 +21,7 @@ from corpuslint.schema.rows import batch_rows
 _COLUMNS = ["row", "manifest", "line", "id", "transcript"]
 
 
-class Fates:
+class Outcomes:
     def __init__(self, pool: Pool, files: ReportFiles, format: str) -> None:
         self.pool, self._files, self._format = pool, files, format
         self.parts = pool.given.copy()

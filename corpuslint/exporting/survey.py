@@ -20,8 +20,8 @@ from corpuslint.engine.prefixes import with_prefixes
 from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import UsageError
 from corpuslint.exporting.pool import Pool, pool_of, stems_of, sums_before
+from corpuslint.exporting.query import Where
 from corpuslint.exporting.request import Request
-from corpuslint.exporting.where import Where
 from corpuslint.formats.registry import all_formats
 from corpuslint.formats.roles import parts_of
 from corpuslint.outputs.evidence import Evidence, Extent
@@ -68,12 +68,9 @@ def target_contexts(
     changes |= {"profile": None if own or not target else target.profile, "sample_rate": request.sample_rate}
     setup = stored_setup(evidence, changes | {"fix": converts, "unsafe_fixes": converts, "drop": dropped}, ())
     severities = setup.context(evidence.inputs[0], sources[0]).profile.severity
-    only_warn = [
-        name
-        for name, rule in setup.rules.items()
-        if rule.severity == WARNING and severities.get(name) != ERROR
-    ]
-    only_warn = [name for name in only_warn if name != "unread-column"]  # for which --to refuses an input
+    only_warn = {name for name, rule in setup.rules.items() if rule.severity == WARNING}
+    only_warn -= {name for name in only_warn if severities.get(name) == ERROR}
+    only_warn -= {"unread-column"}  # for which --to refuses an input
     ignored = {*setup.options.selection.ignore, *only_warn} - {*dropped}
     setup.options = setup.options.replaced(ignore=tuple(ignored))
     # Kaldi dirs at 8 kHz stay so and take their settings along, unless other inputs are merged in.
@@ -96,19 +93,23 @@ def unfit_for(rows: Mask, rule: str, message: str) -> pa.Table:
     return pa.table([at, [rule] * len(at), [message] * len(at)], UNFIT)
 
 
+def _first_of_each(*unfit: pa.Table) -> pa.Table:
+    found = pa.concat_tables(unfit)
+    return found.take(groups(integers(found["row"]))[0])
+
+
 def unfit_rows(batch: Batch) -> pa.Table:
     """Returns the first error of each row that has one. The batch is repaired for its target."""
     drafts = joined_drafts(run_row_rules(batch))
     errors = drafts.filter(present(drafts["position"]) & open_errors(drafts))
-    tables = [pa.table([errors["position"].cast(pa.int64()), errors["rule"], errors["message"]], UNFIT)]
     name = batch.context.copy_format.name
     uncut = f"--to {name} can hold it only as a clip of its own, and none could be cut."
-    tables += [  # whatever rules are switched off
+    return _first_of_each(
+        pa.table([errors["position"].cast(pa.int64()), errors["rule"], errors["message"]], UNFIT),
+        # These hold whatever rules are switched off.
         unfit_for(~batch.has("audio") & ~batch.has("command"), _FORMAT, "It has no audio."),
         unfit_for(batch.needs_own_clip(), _FORMAT, uncut),
-    ]
-    found = pa.concat_tables(tables)
-    return found.take(groups(integers(found["row"]))[0])
+    )
 
 
 class Survey(NamedTuple):
@@ -121,7 +122,7 @@ class Survey(NamedTuple):
     stated: dict[str, set[str]]  # as `Where.notes` takes it
 
 
-class Drafter(NamedTuple):
+class Surveyor(NamedTuple):
     targets: list[Context]
     given: list[dict[str, int]]  # for each input, the part of each of its splits
     records: Spool
@@ -166,8 +167,7 @@ class Drafter(NamedTuple):
                     " clips, and this check decoded no audio. Check at --depth decode."
                 )
             converting[wanted] = trial.has("original_audio")
-            unfit = pa.concat_tables([_from_commands(table, converting[wanted] | uncut), unfit_rows(trial)])
-            unfit = unfit.take(groups(integers(unfit["row"]))[0])
+            unfit = _first_of_each(_from_commands(table, converting[wanted] | uncut), unfit_rows(trial))
             unfit = with_columns(unfit, {"row": table["row"].take(unfit["row"])})
         return Survey(pool, wanted, converting, unfit, {source: stated})
 
@@ -188,21 +188,21 @@ def _drafts(workspace: Workspace) -> Spool:
     return workspace.spool("drafts", BATCH, compressed=True)
 
 
-class Names(NamedTuple):
+class _Ids(NamedTuple):
     """An id is a row's stem, then a digest of that and its audio. Only the same again gets a number too."""
 
     digest: np.ndarray
     repeat: np.ndarray
 
     @classmethod
-    def of(cls, pool: Pool) -> "Names":
+    def of(cls, pool: Pool) -> "_Ids":
         zero = np.zeros(1, np.uint64)
         digest = mix(pool.identity, pool.stem, zero, zero) >> np.uint64(16)
         first = firsts(mix(pool.stem, digest))
         is_repeat = first != np.arange(len(first))
         return cls(digest, sums_before(np.ones(len(first)), first) if is_repeat.any() else is_repeat)
 
-    def ids(self, stems: pa.Array, rows: Positions) -> pa.Array:
+    def at(self, stems: pa.Array, rows: Positions) -> pa.Array:
         digits = pc.binary_slice(hexadecimal(pa.array(self.digest[rows])).cast(pa.binary()), 4, 16)
         ids = fill("{stem}_{digits}", stem=stems, digits=digits)
         if (repeat := self.repeat[rows]).any():
@@ -214,7 +214,7 @@ def chosen_workspace(
     workspace: Workspace, targets: list[Context], pool: Pool, chosen: Positions, parts: pa.Array
 ) -> Workspace:
     """`chosen` are places in the pool, which ascend, and `parts` has the name of the part of each."""
-    names, rows, evidence = Names.of(pool), pool.row[chosen], Evidence(workspace.scratch / "chosen")
+    unique, rows, evidence = _Ids.of(pool), pool.row[chosen], Evidence(workspace.scratch / "chosen")
     evidence.rows = Spool(evidence.folder, "rows", BATCH, compressed=True)
     new: dict[int, Extent] = {}
     for extent in workspace.evidence.extents:
@@ -232,7 +232,7 @@ def chosen_workspace(
             table = _drafts(workspace).read(old.number)
             if len(table) > extent.rows:
                 table = taken(table, np.searchsorted(integers(table["row"]), rows[extent.span]))
-            ids = names.ids(table["explicit_id"], chosen[extent.span])
+            ids = unique.at(table["explicit_id"], chosen[extent.span])
             evidence.rows.write(
                 extent.number, with_columns(table, {"explicit_id": ids, "split": parts[extent.span]})
             )

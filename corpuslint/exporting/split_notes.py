@@ -10,8 +10,7 @@ from corpuslint.exporting.groups import FREE, OUT, Parts, link_of, outranked
 from corpuslint.exporting.pool import Pool
 from corpuslint.exporting.request import Shares
 from corpuslint.exporting.splitting import Sentences, Shared, Split
-from corpuslint.report.views.card_figures import share
-from corpuslint.report.views.words import duration
+from corpuslint.report.views.words import duration, share
 from corpuslint.schema.arrays import Keys, Mask, Numbers, Positions
 from corpuslint.schema.keys import count_distinct
 from corpuslint.schema.wording import count, listed
@@ -19,7 +18,7 @@ from corpuslint.schema.wording import count, listed
 ANEW = "Export to a new folder to split anew."
 
 
-class Account(NamedTuple):
+class SplitNotes(NamedTuple):
     pool: Pool
     corpus: Positions
     corpora: list[str]

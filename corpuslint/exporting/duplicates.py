@@ -24,7 +24,7 @@ _RULES = ("leaked-audio", "duplicate-audio", "near-duplicate-audio")
 _MOST_ROWS_SEARCHED = 50_000  # beyond that, a second decoding would take many times the export
 
 
-class Copies(NamedTuple):
+class Duplicates(NamedTuple):
     altered: ConfirmedPairs | None
     dropped: History  # of rows without a part. A copy under another name shows that two speakers are one
     doubts: tuple[str, ...] = ()  # sentences about the clips that were not searched
@@ -35,7 +35,7 @@ class Copies(NamedTuple):
         return np.where(altered != 0, altered, identities)
 
 
-def copies_in(workspace: Workspace, findings: pa.Table, kept: Mask) -> Copies:
+def duplicates_in(workspace: Workspace, findings: pa.Table, kept: Mask) -> Duplicates:
     found = findings["row"].filter(mask(pc.is_in(findings["rule"], pa.array(_RULES)))).drop_null()
     is_dropped, dropped = mask_at(len(kept), integers(found)) & ~kept, History.empty()
     for extent in workspace.evidence.extents:
@@ -47,13 +47,13 @@ def copies_in(workspace: Workspace, findings: pa.Table, kept: Mask) -> Copies:
             dropped = dropped.joined(
                 History(pool.identity, name, pool.speaker, pool.recording, free, free, shared)
             )
-    return Copies(confirmed_pairs(workspace.evidence.corpus_tables()), dropped)
+    return Duplicates(confirmed_pairs(workspace.evidence.corpus_tables()), dropped)
 
 
-def with_altered(copies: Copies, workspace: Workspace, measurer: Measurer, pool: Pool) -> Copies:
+def with_altered(duplicates: Duplicates, workspace: Workspace, measurer: Measurer, pool: Pool) -> Duplicates:
     """Looks for the altered copies among the kept rows, unless the check did so or decoded nothing."""
-    if copies.altered is not None or not pool.sound.any():
-        return copies
+    if duplicates.altered is not None or not pool.sound.any():
+        return duplicates
     wanted, doubts = pool.sound != 0, []
     if len(wanted) > _MOST_ROWS_SEARCHED:  # a copy nearly always has the text of its original
         repeated = pool.text[(pool.text != 0) & (pool.sound != pool.sound[firsts(pool.text)])]
@@ -69,13 +69,13 @@ def with_altered(copies: Copies, workspace: Workspace, measurer: Measurer, pool:
         clips = Clips(pool.row[rows], pool.sound[rows], (pool.end - pool.start)[rows])
         found = search_afterwards(workspace, measurer, clips)
         measurer.runner.children.release_idle()  # the split needs their memory
-        copies, lost = copies._replace(altered=ConfirmedPairs(found.pairs)), lost + found.lost
+        duplicates, lost = duplicates._replace(altered=ConfirmedPairs(found.pairs)), lost + found.lost
     if lost:
         doubts.append(
             f"Not searched for altered copies: {count(lost, 'clip')}, whose audio comes from a command or"
             " could not be opened again. A check at --depth listen searches as it decodes."
         )
-    return copies._replace(doubts=tuple(doubts))
+    return duplicates._replace(doubts=tuple(doubts))
 
 
 def _need_a_shell(workspace: Workspace) -> Mask:
