@@ -68,9 +68,8 @@ def request_of(given: Mapping[str, Any]) -> Request:
         raise UsageError("Name the folder of the dataset with --output.")
     for name in stated.keys() - _TYPES.keys():
         raise UsageError(f"export has no option '{name}'.{did_you_mean(name, list(Request._fields))}")
-    request = Request(
-        **checked(stated, _TYPES, ""), split=None if split is None else shares_in(split), where=where
-    )
+    options = checked(stated, _TYPES, "")
+    request = Request(**options, split=None if split is None else shares_in(split) or None, where=where)
     if is_url(request.output):
         raise UsageError("--output must be a folder on this machine. Upload the dataset afterwards.")
     return request

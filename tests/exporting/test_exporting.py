@@ -64,6 +64,11 @@ def test_bad_shares(value, said):
         shares_in(value)
 
 
+def test_a_split_that_holds_nothing_out_is_no_part_of_the_cards_command():
+    report = checked(a=[Said("ann", 0), Said("bob", 1)])
+    assert export(report, split="dev=0").summary["made_by"] == "corpuslint export out -o DIR --to csv"
+
+
 def test_where_sees_the_report_and_the_inputs_own_columns():
     ours = [Said("ann", at, 0.5 + at / 10, more={"Loss": at * 3, "mismatch": 9 - at}) for at in range(6)]
     report = checked(a=ours, b=[Said("bob", 100)], test=[Said("eve", 200)])
