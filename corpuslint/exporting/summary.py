@@ -137,7 +137,7 @@ def _differences(dataset: Dataset, inputs: NDArray[np.int32], sources: Sources) 
 def unchecked(report: Summary, is_split: bool) -> Iterator[str]:
     """Says which leaks may be there although no row shows them, and which the inputs' own splits have."""
     if is_split and report["settings"]["depth"] in ("manifest", "header"):
-        yield "Duplicates of a clip may be in two parts, since the check decoded no audio."
+        yield "Copies of a clip may be in two parts, since the check decoded no audio."
     for rule, what in _LEAKS.items():
         if not is_split and (rows := report["by_rule"].get(rule, {}).get("kept", {}).get("utterances")):
             yield (

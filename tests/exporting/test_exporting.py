@@ -114,7 +114,10 @@ def test_without_lengths_the_shares_are_of_rows():
     report = read_only(table("a.csv", crowd(10)))
     dataset = export(report, split=SPLIT)
     assert sizes(dataset) == {"train": 16, "dev": 2, "test": 2}
-    assert "decoded no audio" in dataset.summary["unchecked"][0]
+    assert (
+        dataset.summary["unchecked"][0]
+        == "Copies of a clip may be in two parts, since the check decoded no audio."
+    )
     with pytest.raises(UsageError, match="hours are unknown"):
         export(report, hours=1)
 
