@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -10,15 +11,32 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from builders import check, check_texts, cli, listed_rules, manifest, put, read_only, spoken
+import toy_speech
+from builders import (
+    check,
+    check_texts,
+    cli,
+    clip,
+    jsonl,
+    listed_rules,
+    manifest,
+    put,
+    read_csv,
+    read_only,
+    spoken,
+)
 from stored_forms import every_form, made
+from talkers import Said, checked, crowd, export, left_out
+from toy_talks import subtitles, talk
 
 import corpuslint
+from corpuslint.segmenting import Reason
 
 pytestmark = pytest.mark.slow
 
 NAMES = tomllib.loads((Path(__file__).parent / "names.toml").read_text("utf-8"))
-NOT_IN_A_FILE = ("run_commands", "scheduler", "allow_remote")
+NOT_IN_A_FILE = ("run_commands", "scheduler", "allow_remote", "link")
+HELD_OUT = "the cat is on a mat ok now"
 QUICK = {"depth": "manifest", "no_html": True}
 
 
@@ -61,32 +79,55 @@ def test_reports_and_comparisons():
 
 
 def test_export():
-    result = corpuslint.check(spoken("m.csv", ["yes"]), no_progress=True, no_html=True).export("set")
+    names = NAMES["export"]
+    # One recording has a voice of dev and one of test, and a row for training has the text of a held-out one.
+    train = [*crowd(20), Said("ann", 900, start=0), Said("eve", 900, start=1), Said("s0", 901, 1, HELD_OUT)]
+    dev, test = [Said("ann", 902)], [Said("eve", 903, 1, HELD_OUT)]
+    report = checked(options={"depth": "header"}, train=train, dev=dev, test=test)
+    result = export(report, split="dev=10", where="row != 1", hours=0.002)
+    assert type(result) is corpuslint.Export
     assert_has_members(result, NAMES["Export"])
-    assert Path("set/train.csv").read_text().startswith("id,path,text,duration,source,split\n")
-    keys = "command corpuslint_version format made_by total exported parts train_on not_chosen left_out notes"
-    assert set(result.summary) >= {*keys.split(), "unchecked", "exit_status"}
-    assert set(result.summary["parts"]["train"]) >= {"path", "utterances", "hours", "speakers", "by_source"}
+    assert set(names["files"]) <= set(os.listdir("set"))
+    assert list(left_out(result)[0]) == names["left_out"]
+    assert_shaped(result.summary, names["summary"], "summary")
+    assert result.summary["left_out"].keys() == set(names["reasons"])
+    assert result.summary["not_chosen"].keys() == set(names["not_chosen"])
+
+
+def test_an_export_has_only_the_further_columns_that_the_input_states():
+    corpuslint.check(spoken("m.csv", ["yes"]), no_progress=True, no_html=True).export("set")
+    assert list(read_csv("set/train.csv")[0]) == NAMES["export"]["part"]
 
 
 def test_segments():
-    result = corpuslint.segment(spoken("m.csv", ["yes", ""]), no_progress=True)
-    assert (type(result), result.directory.name) == (corpuslint.Segments, "corpuslint-segments")
+    names, film = NAMES["segment"], talk(0, 12)
+    film.save("film.wav")
+    put("film.srt", subtitles(film.sentences))
+    clip("both.wav", 32000, channels=2)
+    put("m.csv", "path,text,speaker,language,split,channel\nboth.wav,yes,ann,en,dev,1\nabsent.wav,no,,,,0\n")
+    result = corpuslint.segment(["film.srt", "m.csv"], no_progress=True)
+    assert (type(result), result.directory.name) == (corpuslint.Segments, names["output"])
     assert_has_members(result, NAMES["Segments"])
+    assert set(names["files"]) <= set(os.listdir(result.directory))
+    assert (list(result.segments), list(result.left_out)) == (names["segments"], names["left_out"])
+    assert_shaped(result.summary, names["summary"], "summary")
+    assert set(names["reasons"]) <= set(Reason)
+
+
+def test_segments_have_only_the_further_columns_that_the_input_states():
+    result = corpuslint.segment(spoken("m.csv", ["yes", ""]), no_progress=True)
     assert list(result.segments) == ["id", "path", "start", "end", "text", "mismatch"]
     assert list(result.left_out) == ["path", "start", "end", "text", "reason"]
-    keys = {
-        "settings",
-        "inputs",
-        "recordings",
-        "passed_through",
-        "total",
-        "kept",
-        "left_out",
-        "lost",
-        "notes",
-    }
-    assert keys | {"cue_timing", "work", "next", "exit_status"} <= result.summary.keys()
+
+
+def test_listening():
+    rows = read_csv(toy_speech.corpus("m.csv", 30))
+    records = [{"path": row["wav_filename"], "text": row["transcript"], "language": "xx"} for row in rows]
+    report = check(jsonl("m.jsonl", records), depth="listen", no_html=True)
+    assert list(report.words(0)) == NAMES["listening"]["words"]
+    assert_shaped(
+        report.summary["by_input"]["m.jsonl"]["listening"], [NAMES["listening"]["model"]], "listening"
+    )
 
 
 @pytest.mark.parametrize("command", NAMES["commands"])
@@ -225,9 +266,9 @@ def test_summary_keys():
     put("dev.csv", "path,text,sentence\ntrain0.wav,yes,yes\nabsent.wav,no,no\n")
     inputs = ["train.csv", "dev.csv", manifest("test.csv", [("train1.wav", "no")])]
     put("corpuslint-decisions.csv", "id,action\n")
-    check(inputs[0])
+    train_on = check(inputs[0]).summary["train_on"]
     check(inputs, alphabet="en", lang="lang", ignore="mojibake", baseline="out")
-    summary = json.loads(Path("out/summary.json").read_bytes())
+    summary = json.loads(Path("out/summary.json").read_bytes()) | {"train_on": train_on}
     for entry in summary["by_input"].values():
         entry["train_on"] = entry["train_on"] or ""  # null where there is nothing to train on
     assert_shaped(summary, NAMES["summary"], "summary")
