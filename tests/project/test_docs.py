@@ -31,20 +31,24 @@ def text_of(name):
     return (ROOT / "docs" / name).read_text("utf-8")
 
 
+def name_of(page):
+    return "index" if page == ROOT / "docs/README.md" else page.stem
+
+
 def pages_with(language):
-    return [pytest.param(page, id=page.stem) for page in PAGES if code_blocks(page, language)]
+    return [pytest.param(page, id=name_of(page)) for page in PAGES if code_blocks(page, language)]
 
 
 @pytest.mark.parametrize("page", pages_with("console"))
 def test_commands_print_what_the_page_shows(page, request):
     shutil.copytree(SAMPLES, "data/samples")
-    if page.stem == "walkthrough":
-        shutil.copytree(request.getfixturevalue("corpora") / "common-voice-twi", "tw")
-        shutil.copytree(request.getfixturevalue("corpora") / "common-voice-6.1/rw", "rw")
     for block in code_blocks(page, "toml"):
         Path(re.match(r"# (\S+)", block)[1]).write_text(block, "utf-8")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for line, shown in COMMAND.findall("".join(code_blocks(page, "console"))):
+        # Fetched last, so that the examples on the samples run even where the published corpora are absent.
+        if "tw" in line.split() and not Path("tw").exists():
+            shutil.copytree(request.getfixturevalue("corpora") / "common-voice-twi", "tw")
         result = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8", env=environment)
         assert result.returncode == line.endswith("# exits with 1"), (line, result.stderr)
         assert shown.strip(".\n") or not result.stdout, f"{line}: show some of its output"
@@ -93,14 +97,29 @@ def test_the_help_names_every_target_of_to(command):
     ] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def anchors_of(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=name_of)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
+
+
+def test_the_index_lists_every_page():
+    listed = re.findall(r"\]\(([^)]+)\)", text_of("README.md"))
+    assert sorted([*listed, "README.md"]) == sorted(page.name for page in ROOT.glob("docs/*.md"))
 
 
 def test_the_examples_of_normalising_are_true():
-    examples = dict(re.findall(r"^\| `(.+)` \| `(.+)` \| [A-Z`].*\. \|$", text_of("text.md"), re.MULTILINE))
+    examples = dict(
+        re.findall(r"^\| `(.+)` \| `(.+)` \| [A-Z`].*\. \|$", text_of("cleaning.md"), re.MULTILINE)
+    )
     assert len(examples) > 5
     normalised = check_texts(examples, normalize="punctuation").utterances.transcript
     assert list(normalised) == list(examples.values())

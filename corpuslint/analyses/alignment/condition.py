@@ -129,7 +129,7 @@ def _hidden_db(voice: Floats, totals: Floats) -> float:
 def _speech_odds(voice: Floats, snr_db: float) -> float:
     """Weighs what tells a voice from noise and music, in the loud parts of the spectrum that outlast both.
 
-    The weights are those of a logistic regression. docs/audio-faults.md says on what.
+    The weights are those of a logistic regression. docs/methods.md says on what.
     """
     spectra = _log_spectra(voice, 1, 0.1)
     formants, partials, steps = spectra @ _FORMANTS, spectra @ _PARTIALS, spectra[1:] - spectra[:-1]
