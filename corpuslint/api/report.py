@@ -154,13 +154,12 @@ class Report:
 
     def compare(self, later: "Report") -> "Comparison":
         """What is new, resolved and unchanged in a later report."""
-        from corpuslint.report.compare import Side, compare
+        from corpuslint.report.compare import Comparison
+        from corpuslint.report.matching import Side
 
         if not isinstance(later, Report):
             raise UsageError(f"compare takes a Report, not {later!r}. Open a folder with load_report.")
-        return compare(
-            *(Side(each.directory, each.summary, each.utterances, each.findings) for each in (self, later))
-        )
+        return Comparison(*(Side(each.directory, each.summary, each._files) for each in (self, later)))
 
     def write_clean(
         self, where: Any, output: str | os.PathLike[str], *, keep_errors: bool = False

@@ -2,10 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
-
-import click
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -27,7 +25,25 @@ def print_lines(lines: Iterable["Text"]) -> None:
 
 
 def print_json(document: Any) -> None:
-    click.echo(json.dumps(document, indent=2))
+    """Prints an iterator as a list without holding it, if it is the document or one of its values."""
+    sys.stdout.writelines(_as_json(document, "\n"))
+    sys.stdout.write("\n")
+
+
+def _as_json(value: Any, margin: str) -> Iterator[str]:
+    if isinstance(value, Iterator):
+        items, brackets = (("", each) for each in value), "[]"
+    elif isinstance(value, dict) and any(isinstance(each, Iterator) for each in value.values()):
+        items, brackets = ((f"{json.dumps(name)}: ", each) for name, each in value.items()), "{}"
+    else:
+        yield json.dumps(value, indent=2).replace("\n", margin)
+        return
+    before = brackets[0]
+    for name, each in items:
+        yield f"{before}{margin}  {name}"
+        yield from _as_json(each, f"{margin}  ")
+        before = ","
+    yield margin + brackets[1] if before == "," else brackets
 
 
 def print_summary(report: "Report", directory: str) -> None:

@@ -96,7 +96,7 @@ def _print_findings(report: "Report", rule: str | None, format: str) -> None:
     parts = ReportFiles(report.directory).findings_with_transcripts(rule)
     findings = (finding for part in parts for finding in part)
     if format == "json":
-        print_json(list(findings))
+        print_json(findings)
     elif format == "text":
         between = "\n    " if sys.stdout.isatty() else "\t"  # a program gets one line for each finding
         print_lines(finding_with_text(finding, between) for finding in findings)

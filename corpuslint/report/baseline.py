@@ -1,19 +1,23 @@
 """`--baseline`, which counts only new findings, and all else that is added to a whole report."""
 
-import json
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.measure.children import Children
 from corpuslint.outputs.names import SUMMARY
 from corpuslint.outputs.reports import read_summary, write_summary
 from corpuslint.pipeline.summary import exit_status
+from corpuslint.report.files import ReportFiles
+from corpuslint.report.matching import Side, column_of, earlier_findings, matched_rows
 from corpuslint.report.views.page import write_page
+from corpuslint.schema.arrays import mask
 from corpuslint.schema.decisions import DROP
-from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.settings.options import Options
 
 _EXAMPLES = 20
@@ -51,20 +55,19 @@ def finisher(options: Options, children: Children) -> Callable[[Path], None]:
 def _news(baseline: Path, folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
     if not summary["errors"] and not summary["warnings"]:
         return {"errors": 0, "warnings": 0, "by_rule": {}, "examples": []}
-    from corpuslint.report.compare import Side, earlier_findings, matched_rows  # pandas is slow to load
-    from corpuslint.report.files import ReportFiles
-
-    old, new = Side.lean(baseline), Side.lean(folder)
-    earlier, findings = earlier_findings(old, new, matched_rows(old, new)), new.findings
-    was = old.findings["severity"].reindex(earlier).to_numpy(object, na_value="")
+    old, new = (
+        Side(baseline, read_summary(baseline), ReportFiles(baseline)),
+        Side(folder, summary, ReportFiles(folder)),
+    )
+    earlier = earlier_findings(old, new, matched_rows(old, new))
     # A warning that has become an error drops its row, which is news. A dropped row has been dealt with.
-    is_new = (earlier < 0) | ((was == WARNING) & (findings["severity"] == ERROR))
-    is_settled = findings["row"].isin(new.utterances.index[new.utterances["decision"].isin([DROP])])
-    news = findings[is_new & ~findings["fixed"] & ~is_settled].sort_values("severity", kind="stable")
-    examples = ReportFiles(folder).findings_at(news.index[:_EXAMPLES].to_numpy())
+    is_new = (earlier < 0) | (new.is_error & ~np.append(old.is_error, False)[earlier])
+    is_dropped = column_of(new.files.utterances, lambda each: mask(pc.equal(each, DROP)), "decision")
+    news = new.errors_first(is_new & ~new.is_fixed & ~np.append(is_dropped, False)[new.rows])
+    errors = int(np.count_nonzero(new.is_error[news]))
     return {
-        "errors": int((news["severity"] == ERROR).sum()),
-        "warnings": int((news["severity"] == WARNING).sum()),
-        "by_rule": json.loads(news["rule"].value_counts(sort=False).to_json()),
-        "examples": examples.select(_EXAMPLE_COLUMNS).to_pylist(),
+        "errors": errors,
+        "warnings": len(news) - errors,
+        "by_rule": new.by_rule(news),
+        "examples": new.files.findings_at(news[:_EXAMPLES]).select(_EXAMPLE_COLUMNS).to_pylist(),
     }

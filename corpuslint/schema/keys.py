@@ -94,6 +94,18 @@ def positions_in(known: Keys, wanted: Keys) -> Positions:
     return found
 
 
+def paired(known: Keys, wanted: Keys) -> Positions:
+    """Pairs the nth of each wanted key with the nth of that key among those known, or else with -1."""
+
+    def numbered(keys: Keys) -> Keys:
+        (order, ordered), nth = _sorted(keys), np.empty(len(keys), np.int64)
+        starts = _run_starts(ordered)
+        nth[order] = np.arange(len(keys)) - np.repeat(starts, np.diff(starts, append=len(keys)))
+        return mix(keys, nth)
+
+    return positions_in(numbered(known), numbered(wanted))
+
+
 def firsts(keys: Keys) -> Positions:
     """Returns where each key first occurs."""
     if count_distinct(keys) == len(keys):
@@ -121,13 +133,14 @@ def components(count: int, own: Positions, other: Positions) -> Positions:
     return roots
 
 
-def row_keys(rows: pa.Table, ids_are_unique: bool, with_end: bool = True) -> Keys:
-    """Makes each row's key from its id, and from its span and channel unless the ids are unique.
+def row_keys(rows: pa.Table, has_unique_id: Mask) -> tuple[Keys, Keys]:
+    """Makes each row's key from its id, and from its span and channel unless the id is unique.
 
-    `rows` are as read, so a fix changes no key. Neither does a row's position or its input's name.
+    The second key leaves out the end of the span. `rows` are as read, so a fix changes no key. Neither does
+    a row's position or its input's name.
     """
-    if ids_are_unique:
-        return keys(rows["id"])
+    ids, channel = keys(rows["id"]), integers(rows["channel"], -1)
     # In microseconds, so that 0.1 + 0.2 ends where 0.3 does.
     start, end = (np.rint(np.nan_to_num(numbers(rows[name])) * 1e6) + 0.0 for name in ("start", "end"))
-    return mix(keys(rows["id"]), start, end * with_end + 0.0, integers(rows["channel"], -1))
+    beginning = mix(ids, channel, start)
+    return np.where(has_unique_id, ids, mix(beginning, end)), np.where(has_unique_id, ids, beginning)

@@ -7,6 +7,8 @@ import shutil
 import pytest
 from builders import check, cli, clip, data_dir, jsonl, manifest, put, read_only
 
+from corpuslint.cli.output import print_json
+
 pytestmark = pytest.mark.slow
 
 SPANS = [
@@ -101,3 +103,13 @@ def test_whole_numbers_stay_whole_in_json_beside_a_row_that_lacks_them():
     check("m.csv", "after", max_duration=0.5)
     (row,) = json.loads(cli("compare", "before", "after", "--format", "json").stdout)["dropped"]
     assert {type(row[name]) for name in ("samples", "frames", "labels", "frames_needed")} == {int}
+
+
+@pytest.mark.parametrize("records", [[], [{"a": "é\n", "b": [1, {}]}], [{}, {"a": None}]])
+def test_json_that_is_printed_in_parts_is_what_the_library_prints(records, capsys):
+    for streamed, whole in (
+        (iter(records), records),
+        ({"n": {"m": 1}, "x": iter(records)}, {"n": {"m": 1}, "x": records}),
+    ):
+        print_json(streamed)
+        assert capsys.readouterr().out == json.dumps(whole, indent=2) + "\n"
