@@ -54,10 +54,14 @@ def preflight(words: list[str], given: dict[str, Any]) -> Preflight:
     if report:
         by_path = {os.path.realpath(path): entry for path, entry in report.summary["by_input"].items()}
         entries = {
-            flag: [by_path[os.path.realpath(path)] for path in paths] for flag, paths in usable.items()
+            flag: [by_path.get(os.path.realpath(path)) for path in paths] for flag, paths in usable.items()
         }
-        command.remarks += [*_batch_remarks(command, entries), *_decision_remarks(report.summary)]
-        clean = _pointed_at_copies(command, named, by_path, options.running.output)
+        # --train and --held-out may have taken the place of the command's own files.
+        checked = {flag: own for flag, own in entries.items() if all(own)}
+        command.remarks += [*_batch_remarks(command, checked), *_decision_remarks(report.summary)]
+        has_copies = not options.outcome.no_clean and options.reading.to in (None, "deepspeech")
+        if has_copies and checked == entries:
+            clean = _pointed_at_copies(command, named, by_path, options.running.output)
     return Preflight(command.release.name, command.why, command.remarks, options, report, clean)
 
 
@@ -166,7 +170,7 @@ def _check_scorer(command: Command) -> None:
             _exists(command, flag, path)
 
 
-def _batch_remarks(command: Command, entries: dict[str, list[dict[str, Any]]]) -> Iterator[Remark]:
+def _batch_remarks(command: Command, entries: dict[str, list[Any]]) -> Iterator[Remark]:
     """Warns of too few rows: an incomplete batch is dropped in training, and by 0.7.0 in dev and test."""
     for split in ("train", "dev", "test") if command.release.version == "0.7" else ("train",):
         size, limit = command.number(f"{split}_batch_size", 1), command.number(f"limit_{split}", 0)

@@ -116,3 +116,18 @@ def test_a_flag_file_sets_the_window_and_is_overridden_at_the_end():
         "--train_files",
         "out/clean/a.csv",
     ]
+
+
+@pytest.mark.parametrize(
+    ("options", "checked"),
+    [
+        ({"train": ["b.csv"]}, ["b.csv", "c.csv"]),
+        ({"held_out": ["d.csv"]}, ["a.csv", "b.csv", "d.csv"]),
+        ({"no_clean": True}, ["a.csv", "b.csv", "c.csv"]),
+        ({"to": "nemo", "depth": "decode"}, ["a.csv", "b.csv", "c.csv"]),
+    ],
+)
+def test_no_command_is_offered_unless_each_of_its_files_has_a_copy_that_it_reads(options, checked):
+    spoken("d.csv", ["a"])
+    result = run(BASE, **options)
+    assert (list(result.report.summary["by_input"]), result.command) == (checked, None)
