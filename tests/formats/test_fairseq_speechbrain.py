@@ -137,6 +137,13 @@ def test_speechbrain_spans_are_samples_at_each_files_own_rate():
     assert soundfile.info(copy[0]["wav"]).samplerate == 16000
 
 
+def test_speechbrain_columns_may_start_with_the_duration():
+    clip("a.wav", 32000)
+    report = check(put("m.csv", "duration,ID,wav,start,stop,wrd\n1.0,one,a.wav,8000,24000,yes\n"))
+    assert list(report.utterances.samples) == [24000 - 8000]
+    assert about_files(report) == []
+
+
 def test_speechbrain_seconds_under_the_same_names_are_not_taken_for_samples():
     report = read_only(put("m.csv", "ID,duration,wav,start,stop,wrd\na,1.5,$data_root/a.wav,1.25,2.75,yes\n"))
     assert about_files(report) == [("unread-column", "warning")]

@@ -55,6 +55,7 @@ from corpuslint.schema.arrays import Array, Mask, Numbers, are_whitespace, holds
 from corpuslint.settings.options import Reading
 
 _KEYS_KEPT = 1000
+_NESTED_STARTS = ("start", "start_time", "begin_time")
 _dumps = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -265,7 +266,8 @@ class JsonLines(Format):
         """Returns the greatest offset of each audio file that has one on any line."""
         starts: dict[str, float] = {}
         silent = reading._replace(problems=Problems(""), oddities=Oddities())
-        clues = ('"offset"',) if self.duration_cuts else ('"offset"', '"end"', '"end_time"')
+        keys = ("offset",) if self.duration_cuts else ("offset", *_NESTED_STARTS)
+        clues = [f'"{key}"' for key in keys]
         junk = Junk(file.shown)
         for block in file.blocks():
             if not holds_any(block.texts, clues):
@@ -287,7 +289,7 @@ class JsonLines(Format):
         lacks_start = np.isnan(offset) & table.where("offset")
         table.refuse_swapped(paths, texts, reading.dialect.audio[-1], reading.dialect.text[0])
         for at in np.flatnonzero(~np.isnan(offset) & ~(duration > 0)).tolist():
-            if offset[at] or last_starts()[paths[at].as_py()]:
+            if offset[at] or last_starts().get(paths[at].as_py()):
                 message = NO_END.format(start=offset[at], what="duration above 0")
                 if duration[at] == 0 and self.duration_cuts:  # which is how NeMo is asked for that
                     table.warnings[at] = message
@@ -350,7 +352,7 @@ def _nested_span(record: Record, audio: Any) -> dict[str, str]:
         return {}
     if "offset" in audio:
         return {"offset": "offset"} | ({"duration": "duration"} if "duration" in audio else {})
-    start = first_key(audio, ("start", "start_time", "begin_time"))
+    start = first_key(audio, _NESTED_STARTS)
     if start and "duration" in audio and not first_key(audio, END_NAMES):
         return {"offset": start, "duration": "duration"}
     return {"start": start, "end": first_key(audio, END_NAMES) or "end"} if start else {}

@@ -98,22 +98,15 @@ class SpeechBrainCsv(_SpeechBrain, Delimited):
     def layout(self, file: TextFile, options: Reading) -> Layout | None:
         if (layout := super().layout(file, options)) is None:
             return None
-        lines = file.head(layout.line + _RECORDS_SAMPLED)[layout.line :]
-        rows = [
-            row for line in lines if len(row := header_cells(line, layout.delimiter)) >= len(layout.columns)
-        ]
+        rows = [row for row in _first_rows(file, layout) if len(row) >= len(layout.columns)]
         paths = mapped(pa.array([row[layout.audio].strip() for row in rows], pa.string()), options)
         has_root = pc.any(pc.match_substring_regex(paths, _ROOT)).as_py()
-        is_own = find_name(layout.columns, ("wav",)) == layout.audio and find_name(
-            layout.columns, ("duration",)
-        )
+        has_duration = find_name(layout.columns, ("duration",)) is not None
+        is_own = has_duration and find_name(layout.columns, ("wav",)) == layout.audio
         return layout if has_root or (is_own and _counts_samples(layout.columns, rows)) else None
 
     def batches(self, input: Input, file: TextFile, layout: Layout) -> Iterator[Parsed]:
-        lines = file.head(layout.line + _RECORDS_SAMPLED)[layout.line :]
-        input.has_spans = _counts_samples(
-            layout.columns, [header_cells(each, layout.delimiter) for each in lines]
-        )
+        input.has_spans = _counts_samples(layout.columns, _first_rows(file, layout))
         return super().batches(input, file, layout)
 
     def inspect(self, input: Input, file: TextFile, layout: Layout, oddities: Oddities) -> None:
@@ -126,6 +119,11 @@ class SpeechBrainCsv(_SpeechBrain, Delimited):
         columns = list(destination.input.columns)
         columns[find_name(columns, (ID,)) or 0] = ID
         return _CsvWriter(destination, columns)
+
+
+def _first_rows(file: TextFile, layout: Layout) -> list[list[str]]:
+    lines = file.head(layout.line + _RECORDS_SAMPLED)[layout.line :]
+    return [header_cells(line, layout.delimiter) for line in lines]
 
 
 def _counts_samples(columns: tuple[str, ...], rows: list[list[str]]) -> bool:

@@ -32,6 +32,15 @@ def test_offset_and_duration_select_the_audio():
     assert rules_by_row(report) == [rules for _, _, rules in cases]
 
 
+@pytest.mark.parametrize("key", ["start", "start_time", "begin_time"])
+def test_a_nested_start_of_0_without_an_end_is_the_whole_file_unless_a_later_span_follows(key):
+    clip("a.wav", 32000), clip("b.wav", 32000)
+    spans = [{"path": "a.wav", key: 0}, {"path": "b.wav", key: 0}, {"path": "b.wav", key: 1, "duration": 0.5}]
+    report = check(jsonl("m.jsonl", [{"audio": span, "text": "yes"} for span in spans]))
+    assert errors(report) == [[], ["malformed-row"], []]
+    assert list(report.utterances.samples[::2]) == [32000, 8000]
+
+
 def test_every_bad_line_is_reported_by_number():
     good = '{"audio_filepath": "/a.wav",   "duration": 1, "text": "да", "extra": [1]}'
     lines = [
