@@ -5,7 +5,9 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -31,7 +33,7 @@ from corpuslint.formats.timed.recordings import (
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import Values
 from corpuslint.formats.writers.edits import Edits
-from corpuslint.schema.arrays import Array, as_text, is_blank
+from corpuslint.schema.arrays import Array, as_text, is_blank, lists_of, only
 from corpuslint.schema.rows import batch_rows
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
@@ -118,17 +120,18 @@ class TimedText(Format):
         }
         rows, root = map(_with_legible_names, reader.rows(forms)), os.path.join(input.root, "")
         while batch := list(itertools.islice(rows, batch_rows())):
-            shown = {text.path: input.shown(text.path) for text in {row.text for row in batch}}
+            cues, texts, _ = zip(*batch, strict=True)
+            shown = {text.path: input.shown(text.path) for text in set(texts)}
+            languages = {text: text.language for text in set(texts)}
             for position, (cue, text, _) in enumerate(batch):
                 if cue.problem:
                     place = {"position": position, "file": shown[text.path], "line": cue.line}
                     reader.problems.add(cue.problem.rule, cue.problem.message, **place)
-            cues, texts, _ = zip(*batch, strict=True)
+            is_valid = np.array([cue.problem is None for cue in cues])
             columns = {
-                name: [getattr(cue, name) for cue in cues]
+                name: list(map(attrgetter(name), cues))
                 for name in ("line", "start", "end", "speaker", "channel")
             }
-            languages = {text: text.language for text in set(texts)}
             columns |= {
                 "id": [(row.audio or row.text.path).removeprefix(root) for row in batch],
                 # A cue that has lost its times does not stand for the whole recording.
@@ -139,7 +142,7 @@ class TimedText(Format):
                 "language": list(map(languages.get, texts)),
                 "split": [splits.get(text.path) for text in texts],
                 "file": [shown[text.path] for text in texts],
-                "cells": [None if row.cue.problem else [row.text.path] for row in batch],
+                "cells": only(is_valid, lists_of([pa.array([text.path for text in texts])])),
             }
             table = self.rows(len(batch), {"relative": True, **columns})
             input.columns[4:] = [

@@ -6,6 +6,7 @@ cue's name or a whole cue with a mistyped time to the words of the cue before.
 
 import html
 import itertools
+import operator
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _MARKUP = re.compile(
 )
 _BREAK = re.compile(r"(?i)<br ?/?>|>>+")  # broadcasters mark a new speaker so
 _TURN = re.compile(r"(?m)^[-‐–—](?: |(?=[^\d\s-]))")  # and subtitlers so
+_MAY_BE_MARKED = re.compile(r"[<>&\\\u200e\u200f]")  # all markup holds one of these
 _ENTITY = re.compile(r"&#?\w{1,10};")
 _LABEL = re.compile(r"\[?([^\W\d][^:\[\]]{0,60})\]?: (.+)")
 _NUMBERED_SPEAKER = re.compile(r"(?i)speaker[ _]?\d+")
@@ -40,76 +42,102 @@ def parse_subtitles(text: str) -> Annotations:
     is_vtt = text.lstrip().startswith("WEBVTT")
     if not (blocks := list(_blocks(text.split("\n"), is_vtt))) and not is_vtt:
         raise Malformed("It has no line of times, such as 00:01:02,500 --> 00:01:04,000.")
-    unrolled = _unrolled(cues := list(_whole_cues(blocks)))
-    cues = [cue._replace(text=cue.text and on_one_line(cue.text)) for cue in unrolled or cues]
+    cues = list(_whole_cues(blocks))
+    unrolled = _unrolled(cues)
+    cues = [
+        cue._replace(text=on_one_line(cue.text)) if cue.text and "\n" in cue.text else cue
+        for cue in unrolled or cues
+    ]
     note = "captions roll, so the lines that a cue repeats from the one before were left out."
     return Annotations([Tier(_with_labels(cues))], notes=[note] if unrolled else [])
 
 
+def _is_timing(line: str) -> bool:
+    return bool(_LIKE_A_TIMING.match(line[:200]) or _TIMING.match(line))
+
+
 def _blocks(lines: list[str], is_vtt: bool) -> Iterator[_Block]:
     """Yields each timing line with its words, and the words of any cue that has lost that line."""
-    timings = [at for at, line in enumerate(lines) if _TIMING.match(line) or _LIKE_A_TIMING.match(line[:200])]
-    number = ""
+    timings = [at for at, line in enumerate(lines) if ":" in line and _is_timing(line)]
+    stripped, number = list(map(str.strip, lines)), ""
     for at, following in itertools.pairwise([-1, *timings, len(lines)]):
-        # YouTube starts a cue with a line of one space, which does not end it.
-        body = [lines[each].strip() if each > at + 1 else lines[each] for each in range(at + 1, following)]
+        if body := stripped[at + 1 : following]:
+            body[0] = lines[at + 1]  # YouTube starts a cue with a line of one space, which does not end it
         if body and following < len(lines):
-            name, is_apart = body[-1].strip(), at < 0 if len(body) < 2 else not body[-2].strip()
-            is_next = number.isdecimal() and name == str(int(number[-9:]) + 1)
-            if is_next or (is_apart and (is_vtt or name.isdecimal())):
+            name = stripped[following - 1]
+            is_apart = not stripped[following - 2] if len(body) > 1 else at < 0
+            is_name = is_apart and (is_vtt or name.isdecimal())
+            if is_name or (number.isdecimal() and name == str(int(number[-9:]) + 1)):
                 number = body.pop().strip()
-        own: list[str] = []
-        strays, line = [], at + 2
-        for is_filled, group in itertools.groupby(body, key=bool):
-            first, *others = paragraph = list(group)
-            is_late = at < 0 or any(map(str.strip, own))  # too late to be the first words of the cue
-            if line == at + 2 and at >= 0:
-                own += paragraph
-            elif not is_filled or not first.strip() or (is_vtt and _NO_CUE.match(first)):
-                pass
-            elif first.strip().isdecimal() and (others or is_late):
-                strays += [_Block(line, None, others)] if others else []
-            elif is_vtt and is_late:
-                strays.append(_Block(line, None, paragraph))
-            else:
-                own += paragraph
+        paragraphs = [list(group) for _, group in itertools.groupby(body, bool)]
+        own = paragraphs.pop(0) if paragraphs and at >= 0 else []
+        strays, line = [], at + 2 + len(own)
+        for paragraph in paragraphs:
+            if (first := paragraph[0].strip()) and not (is_vtt and _NO_CUE.match(paragraph[0])):
+                is_late = at < 0 or any(map(str.strip, own))  # too late to be the first words of the cue
+                if first.isdecimal() and (paragraph[1:] or is_late):
+                    strays += [_Block(line, None, paragraph[1:])] if paragraph[1:] else []
+                elif is_vtt and is_late:
+                    strays.append(_Block(line, None, paragraph))
+                else:
+                    own += paragraph
             line += len(paragraph)
         if at >= 0:
             yield _Block(at + 1, lines[at], own)
         yield from strays
 
 
-def _cue(block: _Block) -> Cue:
+def _without_markup(marked: str) -> tuple[str, str | None]:
+    """Returns the words, and the speaker if the voice tags name just one."""
     from pysubs2 import SSAEvent
-    from pysubs2.time import timestamp_to_ms
 
-    marked = "\n".join(block.lines)
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _MARKUP.sub("", marked))
     text = _BREAK.sub("\n", _MARKUP.sub("", text))  # some tools escape their tags
     if "\\" in text:
         text = SSAEvent(text=text).plaintext
-    text = "\n".join(" ".join(line.split()) for line in text.rstrip().split("\n"))
-    text = _TURN.sub("", text)
-    if block.timing is None:
-        return Cue(block.line, text=text, problem=Malformed("No line of times stands above it. Add one."))
-    if not (found := _TIMING.match(block.timing)):
-        message = f"Its times are {block.timing.strip()[:80]!r}, and not like 00:01:02.500 --> 00:01:04.000."
-        return Cue(block.line, text=text, problem=Malformed(message))
-    start, end = (timestamp_to_ms(found.groups("0")[at : at + 4]) / 1000 for at in (0, 4))
     voices = {html.unescape(name).strip() for name in _VOICE.findall(marked)}
-    return Cue(block.line, start, end, text, voices.pop() or None if len(voices) == 1 else None)
+    return text, voices.pop() or None if len(voices) == 1 else None
+
+
+def _cues(blocks: list[_Block]) -> Iterator[Cue]:
+    from pysubs2.time import timestamp_to_ms
+
+    for line, timing, lines in blocks:
+        text, speaker = "\n".join(lines), None
+        if _MAY_BE_MARKED.search(text):
+            text, speaker = _without_markup(text)
+        text = _TURN.sub("", "\n".join([" ".join(each.split()) for each in text.rstrip().split("\n")]))
+        if timing is None:
+            yield Cue(line, text=text, problem=Malformed("No line of times stands above it. Add one."))
+        elif found := _TIMING.match(timing):
+            times = found.groups("0")
+            yield Cue(
+                line, timestamp_to_ms(times[:4]) / 1000, timestamp_to_ms(times[4:]) / 1000, text, speaker
+            )
+        else:
+            message = f"Its times are {timing.strip()[:80]!r}, and not like 00:01:02.500 --> 00:01:04.000."
+            yield Cue(line, text=text, problem=Malformed(message))
 
 
 def _whole_cues(blocks: list[_Block]) -> Iterator[Cue]:
     """Whisper and stable-ts can show a sentence anew for each word, with that word highlighted."""
-    for _, group in itertools.groupby(zip(map(_cue, blocks), blocks, strict=True), lambda each: each[0].text):
-        cues, own = zip(*group, strict=True)
-        marked = {tuple(block.lines) for block in own if cues[1:] and _MARKUP.search("".join(block.lines))}
-        is_joined = len(marked) > 1 and not any(cue.problem for cue in cues)
-        if is_joined and all(0 <= b.start - a.end < _FLASH_SECONDS for a, b in itertools.pairwise(cues)):
+    done = 0
+    for _, group in itertools.groupby(_cues(blocks), operator.attrgetter("text")):
+        cues = list(group)
+        if len(cues) > 1 and _are_highlights(cues, blocks[done : done + len(cues)]):
             yield cues[0]._replace(end=cues[-1].end)
         else:
             yield from cues
+        done += len(cues)
+
+
+def _are_highlights(cues: list[Cue], blocks: list[_Block]) -> bool:
+    """Tells whether cues with one text are marked up differently, and follow each other without a pause."""
+    marked = {tuple(block.lines) for block in blocks if _MARKUP.search("".join(block.lines))}
+    return len(marked) > 1 and all(
+        one.end is not None and other.start is not None and 0 <= other.start - one.end < _FLASH_SECONDS
+        for one, other in itertools.pairwise(cues)
+    )
 
 
 def _unrolled(cues: list[Cue]) -> list[Cue] | None:
@@ -131,12 +159,17 @@ def _unrolled(cues: list[Cue]) -> list[Cue] | None:
 
 
 def _repeated_lines(before: list[str], lines: list[str]) -> int:
+    if not lines or lines[0] not in before:
+        return 0
     return next((count for count in (3, 2, 1) if len(lines) >= count and lines[:count] == before[-count:]), 0)
 
 
 def _with_labels(cues: list[Cue]) -> list[Cue]:
     """Zoom and WhisperX start every cue with its speaker's name and a colon."""
-    labels = [None if cue.speaker else _LABEL.fullmatch(cue.text or "") for cue in cues]
+    labels = [
+        _LABEL.fullmatch(cue.text) if cue.text and ": " in cue.text and not cue.speaker else None
+        for cue in cues
+    ]
     names = [each[1] for each in labels if each and each[1][0] == each[1][0].upper()]
     are_usual = len(names) >= 0.9 * len(cues) and len(set(names)) < len(names)
     speakers = {name for name in set(names) if are_usual or _NUMBERED_SPEAKER.fullmatch(name)}
