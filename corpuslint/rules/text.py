@@ -1,5 +1,7 @@
-"""Rules about what a transcript says, against the trainer's labels."""
+"""Rules about what a transcript says: against the labels, by itself, and against the rest of its corpus."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,15 +12,17 @@ from corpuslint.engine import needs
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.engine.fixes.text import text_fix
-from corpuslint.engine.hits import Hits, character_hits, hits
+from corpuslint.engine.hits import Hit, Hits, character_hits, hits, one_by_one
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.rules.alphabet_advice import advice, to_blame
 from corpuslint.schema.arrays import Mask, Positions, are_whitespace, fill, map_distinct, mask
 from corpuslint.schema.findings import ERROR, WARNING
 from corpuslint.text.census import Census
-from corpuslint.text.characters import describe, is_invisible, is_odd_space
+from corpuslint.text.characters import describe, is_invisible, is_odd_space, script
 from corpuslint.text.labels.tokenizers import PieceList, Tokenizer
+from corpuslint.text.markers import CLUES, SUSPECT, Marker, between_markers, has_words, markers_in
 from corpuslint.text.respelling import tidy_spaces
+from corpuslint.text.scripts import writing_system
 
 TEXT = Family("text", position=60)
 
@@ -27,6 +31,20 @@ _OCCURRENCES_EXAMINED, _CHARACTERS_NAMED = 12, 4
 # What pandas.read_csv takes for a missing value by default.
 _NA_WORDS = ("#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>",
              "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null")  # fmt: skip
+_SHOWN_CHARACTERS = 60
+# What an export writes for each letter that its encoding lacks. One ??? is how annotators say "unclear".
+_LOST_LETTERS = r"[?□]{4}|[?□]{2}\PL*\s\PL*[?□]|[?□]\PL*\s\PL*[?□]{2}|#{5}"
+_MARKS_AMONG_LETTERS = 8
+_CHARACTERS_FOR_RARITY = 2000
+_LARGE_SCRIPTS = ("CJK", "HANGUL", "HIRAGANA", "KATAKANA", "ETHIOPIC", "YI")
+# The odd characters of these rules' rows have been accounted for.
+_EXPLAINING = (
+    "compatibility-letter",
+    "variant-letter",
+    "special-token",
+    "leftover-markup",
+    "wordless-transcript",
+)
 
 
 @rule(TEXT, ERROR, needs=_NEEDS, if_nearly_all="The text may be in another column: see --text-column.")
@@ -235,3 +253,196 @@ def _unless_replaceable(census: Census, context: Context) -> pa.Array:
 @text_fix(unwanted_spelling, position=70, shortcut=_unless_replaceable)
 def _replace(text: str, context: Context) -> str:
     return context.respeller.replaced(text)
+
+
+def _unexplained(batch: Batch) -> Mask:
+    return batch.legible() & ~batch.failed("out-of-alphabet", "reserved-symbol")
+
+
+@rule(TEXT, WARNING, needs=_NEEDS)
+def special_token(batch: Batch) -> Iterator[Hits]:
+    """A transcript holds the tokenizer's word separator or one of its special tokens.
+
+    The tokenizer does not read it as text. A | typed for the danda trains as a space under a
+    wav2vec2 vocabulary, and </s> ends the sentence.
+
+    Remove it, or map it under [replacements] and pass --fix.
+    """
+    census, reserved = batch.census, batch.labels.reserved
+    possible = sorted((each for each in reserved if set(each) <= census.counts.keys()), key=len, reverse=True)
+    if not possible:
+        return
+    token = re.compile("|".join(map(re.escape, possible)))
+    suspect = census.holds({each[0] for each in possible}.__contains__) & _unexplained(batch)
+    message = "'{}' at column {} is {}, and does not train as text. Remove or replace it."
+    yield one_by_one(
+        Hit(
+            row,
+            message.format(match[0], match.start() + 1, reserved[match[0]]),
+            match[0],
+            None,
+            _columns(*match.span()),
+        )
+        for row, text in batch.texts(suspect)
+        if (match := token.search(text))
+    )
+
+
+def _columns(start: int, end: int) -> list[int]:
+    return list(range(start + 1, end + 1))
+
+
+def _is_meant(marker: Marker, batch: Batch) -> bool:
+    """Tells whether a marker is a known tag. A data dir's noise words are checked by --lang instead."""
+    context = batch.context
+    return marker.text in context.tags or (context.splits_words and marker.is_tag)
+
+
+@rule(TEXT, BY_PROFILE, needs=_NEEDS, if_nearly_all="The text may be in another column: see --text-column.")
+def leftover_markup(batch: Batch) -> Iterator[Hits]:
+    """A transcript holds HTML, subtitle markup, or a placeholder of a scorer or an annotator.
+
+    Nobody said &amp;, <i> or [music], and a subword model learns to write them. It is an error
+    where they are all that the transcript has. Tags that the tokenizer or the lexicon holds pass,
+    and so do the noise words of a Kaldi dir.
+
+    Remove the markup, or map it under [replacements] and pass --fix.
+    """
+    census = batch.census
+    if not (suspect := census.holds(CLUES.__contains__)).any():
+        return
+    suspect[suspect] = mask(pc.match_substring_regex(census.texts.filter(suspect), SUSPECT, ignore_case=True))
+    found: dict[str, list[Hit]] = {ERROR: [], WARNING: []}
+    for row, text in batch.texts(suspect & _unexplained(batch)):
+        strays = [each for each in markers_in(text) if not _is_meant(each, batch)]
+        if not strays or not has_words(text):
+            continue
+        kind, first, start = strays[0]
+        if any(map(has_words, between_markers(text, strays))) or any(each.may_hold_speech for each in strays):
+            severity, message = WARNING, f"'{first}' at column {start + 1} is {kind}. Remove it."
+        else:
+            severity = ERROR
+            message = f"'{text[:_SHOWN_CHARACTERS]}' is only {kind}, which no one spoke. Transcribe the clip."
+        found[severity].append(Hit(row, message, first, None, _columns(start, start + len(first))))
+    for severity, each in found.items():
+        yield one_by_one(each, severity)
+
+
+@rule(
+    TEXT,
+    BY_PROFILE,
+    needs=_NEEDS,
+    if_nearly_all="The manifest was saved in an encoding that lacks its letters. Export it again as UTF-8.",
+)
+def wordless_transcript(batch: Batch) -> Iterator[Hits]:
+    """A transcript has no letter or digit.
+
+    Scoring normalises it to nothing, and the model learns to answer speech with punctuation. It is
+    an error where an export has turned the letters into question marks, as in ?????? ???.
+
+    Transcribe the clip, or export the manifest again as UTF-8.
+    """
+    census = batch.census
+    pending = _unexplained(batch) & ~batch.reported("special-token", "leftover-markup")
+    letterless, destroyed = ~census.matches_any(str.isalpha) & pending, batch.none()
+    if census.counts.get("?", 0) >= _MARKS_AMONG_LETTERS:  # the export has spared Latin words
+        destroyed = pending & (census.count("?".__eq__) >= _MARKS_AMONG_LETTERS)
+        for row, text in batch.texts(destroyed):
+            lost = [word for word in text.split() if not word.strip("?,.!")]
+            marks = "".join(lost).count("?")
+            is_most = marks >= max(_MARKS_AMONG_LETTERS, sum(map(str.isalpha, text)))
+            destroyed[row] = "???" in text and len(lost) > 1 and is_most
+    if not (letterless | destroyed).any():
+        return
+    letterless &= census.holds(lambda each: not each.isspace())  # blank ones are empty-transcript's
+    rows, shown = np.flatnonzero(letterless), pc.utf8_slice_codeunits(census.texts, 0, _SHOWN_CHARACTERS)
+    destroyed[rows] = mask(pc.match_substring_regex(census.texts.take(rows), _LOST_LETTERS))
+    yield hits(
+        destroyed,
+        "'{found}' is what an export leaves of letters that it cannot write. Export it again as UTF-8.",
+        ERROR,
+        found=shown,
+    )
+    yield hits(
+        letterless & ~destroyed & ~census.matches_any(str.isalnum),
+        "'{found}' has no letter or digit. Transcribe the clip.",
+        WARNING,
+        found=shown,
+    )
+
+
+@rule(TEXT, WARNING, needs=_NEEDS, threshold=0.05, compares_text=True)
+def foreign_script(batch: Batch) -> Iterator[Hits]:
+    """A whole transcript is in another script than the rest of its input.
+
+    It is usually a transliteration, a translation or a row of another corpus. A script that more
+    than three rows and more than the threshold's share are written in counts as a second language,
+    and so does one that is mixed into a third of the rows.
+
+    Listen, and transcribe it in the corpus's script.
+    """
+    census, usual = batch.census, batch.norms.scripts
+    strays = usual.strays(batch.threshold("foreign-script"))
+    if not census.has(lambda each: writing_system(each) in strays):
+        return
+    native = census.matches_any(lambda each: writing_system(each) not in ("", *strays))
+    native |= batch.has("translated_into")
+    found = []
+    for row, text in batch.texts(
+        ~native & batch.legible() & ~batch.reported("out-of-alphabet", *_EXPLAINING)
+    ):
+        words = (word for each in between_markers(text, list(markers_in(text))) for word in each.split())
+        spoken = "".join(word for word in words if word not in batch.context.tags)
+        if name := next(filter(None, map(writing_system, spoken)), None):
+            message = (
+                f"It is written in {name} script, and its input in {usual.main}. Is it this clip's text?"
+            )
+            found.append(Hit(row, message, name, usual.main))
+    yield one_by_one(found)
+
+
+def _rare_characters(counts: Counter[str], share: float) -> set[str]:
+    total = counts.total()
+    if total < _CHARACTERS_FOR_RARITY:
+        return set()
+    scripts: Counter[str] = Counter()
+    for character, count in counts.items():
+        scripts[script(character)] += count
+
+    def is_expected(character: str) -> bool:
+        # A small corpus may have one q, and any Chinese corpus has thousands of rare characters.
+        basic = "a" <= character.lower() <= "z" or "а" <= character.lower() <= "я" or character in "ёЁ"
+        common_case = any(counts[other] > 1 for other in {character.lower(), character.upper()} - {character})
+        return common_case or (
+            (basic or script(character) in _LARGE_SCRIPTS) and scripts[script(character)] > total / 20
+        )
+
+    return {
+        each for each, count in counts.items() if count <= max(share * total, 1) and not is_expected(each)
+    }
+
+
+@rule(TEXT, WARNING, needs=_NEEDS, threshold=1e-5, compares_text=True)
+def rare_character(batch: Batch) -> Iterator[Hits]:
+    """A character occurs once, or in a smaller share of all text than the threshold.
+
+    It is usually a typo or a leftover of markup, and a model cannot learn a label that it hardly sees.
+
+    Correct the transcript, or map the character under [replacements] and pass --fix.
+    """
+    context = batch.context
+    counts = batch.norms.characters
+    rare = _rare_characters(counts, batch.threshold("rare-character"))
+    found = batch.census.find(
+        lambda each: each in rare and not (context.lacks(each) or is_invisible(each) or each.isspace()),
+        batch.legible() & ~batch.reported(*_EXPLAINING, "foreign-script"),
+    )
+    if len(found.rows):
+        times = map_distinct(
+            found.codes, lambda code: "once" if counts[chr(code)] == 1 else f"{counts[chr(code)]} times"
+        )
+        yield character_hits(
+            found,
+            "{character} at column {column} occurs only {times} in the corpus. Is it a typo?",
+            times=times,
+        )
