@@ -76,6 +76,10 @@ class Batch:
         column = self.table[name]
         return np.full(len(self), np.nan) if is_blank(column) else numbers(column)
 
+    def number_or(self, name: str, fallback: Numbers) -> Numbers:
+        """Returns a column as floats, with the fallback's where it is null."""
+        return np.where(self.has(name), self.number(name), fallback)
+
     def has(self, name: str) -> Mask:
         return present(self.table[name])
 
@@ -85,6 +89,9 @@ class Batch:
 
     def none(self) -> Mask:
         return np.zeros(len(self), bool)
+
+    def all_if(self, condition: object) -> Mask:
+        return np.full(len(self), bool(condition))
 
     def changed(self, values: Mapping[str, Any]) -> "Batch":
         """Returns the same rows with other values in some columns, before any rule has run."""
@@ -195,11 +202,9 @@ class Batch:
         is_one_channel = self.has("channel") & (self.number("channels") != 1)
         is_out_of_reach = self.has_no_bytes() if target.embeds_audio else self.has_no_file()
         if target.containers:
-            is_out_of_reach = is_out_of_reach | (
-                self.has("container") & ~self.equals("container", *target.containers)
-            )
+            is_out_of_reach |= self.has("container") & ~self.equals("container", *target.containers)
         if self.context.source:  # a check with --to refuses such a row as it reads it
-            is_out_of_reach = is_out_of_reach | mask(self["has_more_files"])
+            is_out_of_reach |= mask(self["has_more_files"])
         return self.intact & ((~is_whole & (not target.holds_spans)) | is_out_of_reach | is_one_channel)
 
     def counts(self) -> Counts:
@@ -219,9 +224,7 @@ def utterance_columns(batch: Batch, **verdict: object) -> pa.Table:
     columns = by_name(batch.table) | {name: hexadecimal(batch[name]) for name in _HASHES}
     columns |= {
         "manifest": batch.input.given,
-        "end": np.where(
-            batch.has("end"), batch.number("end"), batch.number("start") + batch.number("duration")
-        ),
+        "end": batch.number_or("end", batch.number("start") + batch.number("duration")),
         "audio_checked": pc.fill_null(batch["audio_checked"], "none"),
     }
     return conform(UTTERANCES, len(batch), columns | verdict)

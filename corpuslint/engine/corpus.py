@@ -31,12 +31,11 @@ from corpuslint.text.characters import JOINERS, is_punctuation
 from corpuslint.text.variants import folded
 
 LONGEST_SECONDS = 1e6
-CORPUS_KEY_TYPES = dict.fromkeys(
-    ("id_key", "text_key", "speaker_key", "hash", "source_hash", "place", "variant"), "u8"
-)
-CORPUS_KEY_TYPES |= {"line": "i4", "characters": "i4", "start": "f4", "end": "f4", "decoded": "?"}
-CORPUS_KEY_TYPES |= {"is_sentence": "?", "repeated_words": "u2", "role": "i1", "file": "u8", "effects": "u8"}
-CORPUS_KEY_TYPES |= {"purpose": "i1", "id_scope": "u8"}
+_HASHED = ("id_key", "id_scope", "text_key", "speaker_key", "hash", "source_hash", "place", "variant", "file")
+CORPUS_KEY_TYPES = dict.fromkeys((*_HASHED, "effects"), "u8") | {
+    "line": "i4", "characters": "i4", "repeated_words": "u2", "start": "f4", "end": "f4",
+    "role": "i1", "purpose": "i1", "decoded": "?", "is_sentence": "?",
+}  # fmt: skip
 _SILENT = JOINERS + "\u0640"  # the tatweel only stretches a word
 _ROLES, _PURPOSES = (None, TRAIN, HELD_OUT), (None, DEV, TEST)
 # Shorter texts, such as "thank you", recur in real speech. A byte count is fairer to Chinese.
@@ -90,12 +89,8 @@ def corpus_keys(batch: Batch) -> BatchKeys:
     # Where the samples come from, so that a clip matches itself even if it is absent or perturbed.
     origin = integers(batch["source_key"])
     says_nothing = mask(batch["constant"]) | (batch.number("samples") == 0) | batch.equals("fault", "empty")
-    start = np.where(
-        batch.has("source_start"), batch.number("source_start"), np.nan_to_num(batch.number("start"))
-    )
-    end = np.where(
-        batch.has("source_end"), batch.number("source_end"), np.fmin(batch.number("end"), LONGEST_SECONDS)
-    )
+    start = batch.number_or("source_start", np.nan_to_num(batch.number("start")))
+    end = batch.number_or("source_end", np.fmin(batch.number("end"), LONGEST_SECONDS))
     is_sentence = mask(pc.greater_equal(pc.utf8_length(texts), _SENTENCE_CHARACTERS))
     columns = {
         "id_key": keys(batch["explicit_id"]),
@@ -212,10 +207,10 @@ class Corpus:
         self.found, self.tables = {}, {}
 
 
-def matches(others: Positions, message: str) -> Matches:
+def matches(others: Positions, message: str, only_warns: bool = False) -> Matches:
     """Builds matches from each row's partner, which is -1 where it has none."""
     rows = np.flatnonzero(others >= 0)
-    return Matches(rows, others[rows], message)
+    return Matches(rows, others[rows], message, only_warns=only_warns)
 
 
 def furthest_so_far(ends: Numbers) -> Positions:

@@ -64,10 +64,8 @@ def _as_hits(verdicts: Any, index: Any, summary: str) -> Hits:
 
 def with_custom_rules(built_in: Mapping[str, Rule], extra: Iterable[Any]) -> dict[str, Rule]:
     """Returns the built-in rules, those of installed plug-ins, then the caller's."""
-    plugged = []
-    for entry in sorted(
-        importlib.metadata.entry_points(group=_ENTRY_POINT_GROUP), key=lambda entry: entry.name
-    ):
+    entries, plugged = importlib.metadata.entry_points(group=_ENTRY_POINT_GROUP), []
+    for entry in sorted(entries, key=lambda entry: entry.name):
         try:
             plugged.append(entry.load())
         except Exception as error:

@@ -45,9 +45,9 @@ def joined_drafts(drafts: list[pa.Table]) -> pa.Table:
 def hits_of(rule: Rule, subject: Any) -> list[Any]:
     try:
         return [found for check in rule.checks for found in check(subject) or () if len(found.rows)]
+    except MemoryError:
+        raise
     except Exception as error:
-        if isinstance(error, MemoryError):
-            raise
         raise BrokenRuleError(
             f"The rule '{rule.name}' is broken: {type(error).__name__}: {error}. That says nothing about the"
             " data."
@@ -114,9 +114,8 @@ def from_labels(contexts: list[Context]) -> pa.Table:
 def note_errors(batch: Batch, drafts: pa.Table) -> None:
     errors = drafts.filter(present(drafts["position"]) & open_errors(drafts))
     for name in pc.unique(errors["rule"]).to_pylist():
-        batch.errors.setdefault(name, batch.none())[
-            integers(errors["position"].filter(pc.equal(errors["rule"], name)))
-        ] = True
+        rows = integers(errors["position"].filter(pc.equal(errors["rule"], name)))
+        batch.errors.setdefault(name, batch.none())[rows] = True
 
 
 def run_rule(batch: Batch, name: str) -> list[Hits]:

@@ -84,10 +84,9 @@ class Hit(NamedTuple):
 
 
 def one_by_one(found: Iterable[Hit], severity: str | None = None) -> Hits:
-    rows, messages, founds, expecteds, marks = map(
-        list, list(zip(*found, strict=True)) or [()] * len(Hit._fields)
-    )
-    return Hits(np.array(rows, np.intp), messages, founds, expecteds, severity, marks=marks)
+    columns = list(zip(*found, strict=True)) or [()] * len(Hit._fields)
+    rows, messages, values, expected, marks = map(list, columns)
+    return Hits(np.array(rows, np.intp), messages, values, expected, severity, marks=marks)
 
 
 def comparing(where: Mask, template: str, severity: str | None = None, **values: Any) -> Hits:

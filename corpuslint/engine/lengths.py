@@ -43,9 +43,8 @@ def with_lengths(batch: Batch) -> Batch:
     audio, geometry = context.profile.audio, context.profile.geometry
     rate, samples = batch.number("sample_rate"), batch.number("measured_samples")
     if context.stops_at_declared_duration:
-        samples = np.where(
-            batch.has("cut"), np.minimum(samples, np.floor(batch.number("cut") * rate)), samples
-        )
+        cut = np.floor(batch.number("cut") * rate)
+        samples = np.where(batch.has("cut"), np.minimum(samples, cut), samples)
 
     span = np.fmin(batch.number("end"), batch.number("declared_recording_duration")) - batch.number("start")
     whole = np.where(batch.has("start"), np.nan, batch.number("declared_recording_duration"))
@@ -69,11 +68,8 @@ def with_lengths(batch: Batch) -> Batch:
 
     def frames(count: Numbers) -> Numbers:
         from_audio = geometry.frames(np.floor(count / speed + 0.5), audio.sample_rate)
-        return np.where(
-            by_features,
-            geometry.subsampled(np.floor(batch.number("feature_rows") / speed + 0.5)),
-            from_audio,
-        )
+        from_features = geometry.subsampled(np.floor(batch.number("feature_rows") / speed + 0.5))
+        return np.where(by_features, from_features, from_audio)
 
     loaded_frames = frames(as_loaded) if context.profile.labels.ctc else np.full(len(batch), np.nan)
     origin = pa.array(np.argmax([measured, by_features, by_declared], axis=0), mask=np.isnan(seconds))
@@ -88,7 +84,7 @@ def with_lengths(batch: Batch) -> Batch:
             "length_frames": loaded_frames,
             "resampled_frames": np.where(rate != audio.sample_rate, frames(at_trainer_rate), loaded_frames),
             "frames": np.where(by_declared, np.nan, loaded_frames),
-        },
+        }
     )
 
 

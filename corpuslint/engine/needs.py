@@ -15,20 +15,16 @@ NOT_LISTENED = "--depth listen would find wrong transcripts, faulty audio and al
 
 
 def _why_no_audio(batch: Batch, lacking: Mask) -> Lacks:
+    reading = batch.options.reading
     uninterpreted = batch.has("command") & ~batch.has("audio")
+    is_unsupported = batch.equals("fault", "unchecked")
     for reason, rows in (
         ("the audio is missing or damaged", ~batch.intact),
         ("there is no audio to open", ~batch.has("audio") & ~batch.has("command")),
-        (
-            f"--depth {batch.options.reading.depth} skips it",
-            ~batch.equals("fault", "unchecked") & ~uninterpreted & (not batch.options.reading.decodes),
-        ),
-        (
-            "a command was not run; --run-commands allows it",
-            uninterpreted & (not batch.options.reading.run_commands),
-        ),
+        (f"--depth {reading.depth} skips it", ~is_unsupported & ~uninterpreted & (not reading.decodes)),
+        ("a command was not run; --run-commands allows it", uninterpreted & (not reading.run_commands)),
         ("the audio was not opened, as unchecked-audio says", batch.equals("storage", UNOPENED)),
-        ("no decoder here supports the audio", batch.equals("fault", "unchecked")),
+        ("no decoder here supports the audio", is_unsupported),
         ("the span holds no audio", lacking),
     ):
         yield reason, lacking & rows
@@ -52,7 +48,7 @@ def signal(batch: Batch) -> Lacks:
 
 
 def listening(batch: Batch) -> Lacks:
-    yield NOT_LISTENED, ~batch.none() & (not batch.options.reading.listens)
+    yield NOT_LISTENED, batch.all_if(not batch.options.reading.listens)
     yield from signal(batch)
 
 
@@ -76,7 +72,7 @@ def labels(batch: Batch) -> Lacks:
 
 def alphabet(batch: Batch) -> Lacks:
     chosen = batch.options.trainer.bytes or batch.labels.path
-    yield "no --alphabet was given", ~batch.none() & (not chosen)
+    yield "no --alphabet was given", batch.all_if(not chosen)
 
 
 def value(column: str) -> Need:
@@ -119,5 +115,6 @@ def unchecked(batch: Batch) -> Counter[tuple[str, str]]:
         for need in rule.needs if batch.policy.runs(name) else ():
             for reason, rows, are_some in lacks(need):
                 counts[name, reason] += int((rows & ~counted).sum()) if are_some else 0
-                counted = counted | rows if are_some else counted
+                if are_some:
+                    counted |= rows
     return counts

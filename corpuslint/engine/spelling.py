@@ -63,10 +63,8 @@ def with_spelling(contexts: list[Context], batches: Iterable[tuple[int, pa.Table
             continue
         for language in languages:
             by_language[number, language].update(census.narrowed(mask(pc.equal(stated, language))).counts)
-    variants, shared = (
-        variants_by_input([Group(*key, each) for key, each in by_language.items()]),
-        corpus.adopted(),
-    )
+    variants = variants_by_input([Group(*key, each) for key, each in by_language.items()])
+    shared = corpus.adopted()
     return [
         replace(
             context,

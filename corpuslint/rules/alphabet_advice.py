@@ -101,7 +101,7 @@ def _why_it_stays(code: int) -> str | None:
 
 
 def _flags(census: Census, context: Context, lacking: Positions, rows: Positions) -> pa.Array:
-    """Names the flags that mend rows in which case, typography and punctuation are all that is wrong."""
+    """Names the flags that fix rows in which case, typography and punctuation are all that is wrong."""
     respeller = context.respeller
 
     def has(test: Callable[[str], object]) -> Mask:

@@ -139,7 +139,7 @@ def unchecked_audio(batch: Batch) -> Iterator[Hits]:
         yield hits(batch.has("command") & ~batch.has("audio"), message, found=batch["command"])
 
 
-def _unmended(batch: Batch) -> Mask:
+def _to_report(batch: Batch) -> Mask:
     """Marks the rows to report on. Under --fix, one that another error drops gets only that error."""
     return batch.intact & ~batch.has("foregone_rate")
 
@@ -153,7 +153,7 @@ def _must_be_upsampled(batch: Batch) -> Mask:
 
 
 def _with_advice(batch: Batch, rows: Mask, template: str, action: str, **values: Any) -> Hits:
-    """Makes errors that end with what would really mend each row. `action` is what a flag does to it."""
+    """Makes errors that end with what would really fix each row. `action` is what a flag does to it."""
     if not rows.any():
         return hits(rows, template)
     flag = "--fix" if batch.options.reading.decodes else "--fix at --depth decode"
@@ -171,11 +171,11 @@ def _with_advice(batch: Batch, rows: Mask, template: str, action: str, **values:
     return hits(rows, template + " {advice}", ERROR, advice=advice, trainer=trainer, **values)
 
 
-def _first_quirk(batch: Batch, texts: dict[Quirk, str], among: int) -> object:
-    quirks = integers(batch["quirks"]) & among
-    return map_distinct(
-        quirks, lambda flags: next((text for quirk, text in texts.items() if flags & quirk), None)
-    )
+def _first_quirk(batch: Batch, texts: dict[Quirk, str], among: int) -> Array:
+    def text_of(flags: int) -> str | None:
+        return next((text for quirk, text in texts.items() if flags & quirk), None)
+
+    return map_distinct(integers(batch["quirks"]) & among, text_of)
 
 
 def _refused(batch: Batch) -> int:
@@ -193,7 +193,7 @@ def unfinished_header(batch: Batch) -> Iterator[Hits]:
     Where it is an error, --fix rewrites the file with all its audio.
     """
     # What a command writes to a pipe never has its sizes.
-    checked = _unmended(batch) & ~(batch.has("command") & ~batch.has("audio"))
+    checked = _to_report(batch) & ~(batch.has("command") & ~batch.has("audio"))
     fatal = _first_quirk(batch, _UNFINISHED, _refused(batch))
     message = "Its WAV header {found}, so {trainer} loses audio."
     yield _with_advice(batch, checked & present(fatal), message, "rewrites the file", found=fatal)
@@ -213,9 +213,8 @@ def _share_loaded(batch: Batch, kinds: Array) -> Numbers:
     if decoder == "any":
         return np.ones(len(batch))
     # Our own FFmpeg has failed on these. It is not asked about compressed SPHERE.
-    fails_in_ffmpeg = (
-        batch.equals("fault", "unchecked") & (stated == 0) & ~batch.equals("container", "sphere")
-    )
+    fails_in_ffmpeg = batch.equals("fault", "unchecked") & (stated == 0)
+    fails_in_ffmpeg &= ~batch.equals("container", "sphere")
     if decoder == "torchcodec":
         is_refused = map_distinct(kinds, lambda kind: kind if re.search(_NOT_BY_TORCHCODEC, kind) else None)
         return np.where(fails_in_ffmpeg | present(is_refused), 0.0, 1.0)
@@ -258,7 +257,7 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
     --fix converts it to 16-bit WAV, and scales down floats that are on the scale of integers.
     """
     audio = batch.profile.audio
-    pending = batch.has("container") & _unmended(batch) & ~batch.failed("unfinished-header")
+    pending = batch.has("container") & _to_report(batch) & ~batch.failed("unfinished-header")
     kinds = fill("{container}/{codec}", container=batch["container"], codec=batch["codec"])
     share = _share_loaded(batch, kinds)
     refused = map_distinct(
@@ -309,11 +308,8 @@ def wrong_audio_format(batch: Batch) -> Iterator[Hits]:
             pending &= ~rows
 
     if audio.member_extensions and batch.has("member").any() and not batch.context.is_converted:
-        is_known = mask(
-            pc.match_substring_regex(
-                batch["member"], rf"\.({'|'.join(map(re.escape, audio.member_extensions))})$"
-            )
-        )
+        endings = "|".join(map(re.escape, audio.member_extensions))
+        is_known = mask(pc.match_substring_regex(batch["member"], rf"\.({endings})$"))
         rows = pending & batch.has("byte_offset") & batch.has("member") & ~is_known
         message = "{trainer} takes only members that end in {expected} for audio, and this is {found}."
         values = {"found": batch["member"], "expected": ", ".join(audio.member_extensions)}
@@ -360,16 +356,11 @@ def wrong_sample_rate(batch: Batch) -> Iterator[Hits]:
     A warning needs no action, and no fix acts on it. For an error, --fix resamples down and
     --unsafe-fixes up; or pass --sample-rate, if the trainer is set to the corpus's rate.
     """
-    audio, rate = batch.profile.audio, np.where(_unmended(batch), batch.number("sample_rate"), np.nan)
+    audio, rate = batch.profile.audio, np.where(_to_report(batch), batch.number("sample_rate"), np.nan)
     if audio.compare_with_corpus:
         usual = batch.norms.sample_rate or np.nan
-        yield hits(
-            abs(rate - usual) > 0,
-            "It is at {found} Hz, and most of the corpus at {expected} Hz.",
-            WARNING,
-            found=rate,
-            expected=usual,
-        )
+        message = "It is at {found} Hz, and most of the corpus at {expected} Hz."
+        yield hits(abs(rate - usual) > 0, message, WARNING, found=rate, expected=usual)
         return
     values: dict[str, Any] = {"found": rate, "expected": audio.sample_rate}
     resampled = resampled_by_trainer(audio, rate)
@@ -417,17 +408,16 @@ def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
     does not mix those that hold different speech.
     """
     audio, reads = batch.profile.audio, batch.context.trainer_format
-    channels = np.where(_unmended(batch) & ~batch.has("channel"), batch.number("channels"), np.nan)
+    channels = np.where(_to_report(batch) & ~batch.has("channel"), batch.number("channels"), np.nan)
     values: dict[str, Any] = {"found": channels, "expected": 1}
     is_segment = batch.has("start") | (batch.input.has_spans and batch.context.copy_format.cuts_only_mono)
-    fatal = (channels > 1) & (
-        (audio.channels == "mono") | (is_segment & bool(reads and reads.cuts_only_mono))
-    )
+    needs_mono = (audio.channels == "mono") | (is_segment & bool(reads and reads.cuts_only_mono))
+    fatal = (channels > 1) & needs_mono
     message = "It has {found} channels, but {trainer} needs {expected}."
     yield _with_advice(batch, fatal, message, "makes it mono", **values)
 
     if batch.context.format.ignores_channel and batch.has("source_channel").any():
-        unheeded = batch.has("source_channel") & (batch.number("channels") > 1) & _unmended(batch)
+        unheeded = batch.has("source_channel") & (batch.number("channels") > 1) & _to_report(batch)
         unheeded &= batch.has("channel") & ~batch.needs_own_clip()
         message = "It selects channel {found}, but the loader of this format gives all of them."
         chosen = batch.number("channel")
@@ -436,7 +426,7 @@ def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
         else:
             yield _with_advice(batch, unheeded, message, "extracts it", found=chosen)
 
-    cancels = mask(batch["channels_cancel"]) & _unmended(batch) & ~fatal
+    cancels = mask(batch["channels_cancel"]) & _to_report(batch) & ~fatal
     by_command = cancels & (batch.number("channels") == 1)
     message = "Its channels cancel each other, and its command averages them, which loses the speech."
     yield _with_advice(batch, by_command, message, "keeps one of them", **values)

@@ -51,17 +51,15 @@ def _sides(corpus: Corpus) -> tuple[Mask, Mask]:
 
 
 def _note_unchecked(corpus: Corpus, rule_name: str) -> None:
+    def note(reason: str, rows: Mask) -> None:
+        corpus.unchecked.append((rule_name, reason, int(rows.sum())))
+
     train, held_out = _sides(corpus)
-    apart = ~train & ~held_out
-    corpus.unchecked.append((rule_name, "its split is neither for training nor held out", int(apart.sum())))
+    note("its split is neither for training nor held out", ~train & ~held_out)
     if not held_out.any():
-        corpus.unchecked.append(
-            (rule_name, "no input is held out; name one with --held-out", int(train.sum()))
-        )
+        note("no input is held out; name one with --held-out", train)
     if not train.any():
-        corpus.unchecked.append(
-            (rule_name, "no input is for training; name one with --train", int(held_out.sum()))
-        )
+        note("no input is for training; name one with --train", held_out)
 
 
 class Leak(NamedTuple):
@@ -133,9 +131,7 @@ def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
     _note_unchecked(corpus, "leaked-audio")
     for leak in possible_leaks(corpus):
         message = f"Its audio is also {leak.where}, at {{other}}. {leak.advice}"
-        yield matches(same_audio(corpus, leak.rows, leak.others), message)._replace(
-            only_warns=leak.only_warns
-        )
+        yield matches(same_audio(corpus, leak.rows, leak.others), message, leak.only_warns)
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,), compares_text=True)
@@ -164,7 +160,7 @@ def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
 
 
 def _speakers(batch: Batch) -> needs.Lacks:
-    yield "the manifest names no speaker", ~batch.has("speaker") & ~batch.with_role(None)
+    yield _NO_SPEAKER, ~batch.has("speaker") & ~batch.with_role(None)
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(_speakers,))
@@ -182,7 +178,7 @@ def leaked_speaker(corpus: Corpus) -> Iterator[Matches]:
     yield matches(partners(key, train, key, held_out), "Its speaker is also held out, at {other}.")
     for tuning, testing in corpus.held_out_pairs():
         message = "Its speaker is also in another held-out set, at {other}."
-        yield matches(partners(key, tuning, key, testing), message)._replace(only_warns=True)
+        yield matches(partners(key, tuning, key, testing), message, only_warns=True)
 
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.signal,), compares_text=True, needs_partner=True)
@@ -215,14 +211,20 @@ def duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
     --drop duplicate-audio keeps the first that survives the other rules, or the held-out one.
     """
     key, among = corpus.audio_key()
-    yield repeats(
-        key, among, "Its audio is the same as at {other}.", corpus.originals_first("duplicate-audio")
-    )
+    ranks = corpus.originals_first("duplicate-audio")
+    yield repeats(key, among, "Its audio is the same as at {other}.", ranks)
 
 
 def _within_input(corpus: Corpus, rows: Positions, *keys: Keys) -> Keys:
     """Makes one key from several, which keeps inputs and speed-perturbed variants apart."""
     return mix(corpus.input[rows].astype(np.uint64), *(key[rows] for key in (corpus["variant"], *keys)))
+
+
+def _leave_unchecked(corpus: Corpus, rule_name: str, others: Positions, lacks_speaker: Mask) -> None:
+    """Takes back the matches that only a speaker could confirm."""
+    unknown = (others >= 0) & lacks_speaker
+    corpus.unchecked.append((rule_name, _NO_SPEAKER, int(unknown.sum())))
+    others[unknown] = -1
 
 
 def _overlaps(corpus: Corpus, rows: Positions, tolerance: float) -> tuple[Positions, Positions]:
@@ -258,9 +260,7 @@ def overlapping_segments(corpus: Corpus) -> Iterator[Matches]:
     later, earlier = _overlaps(corpus, rows, corpus.threshold("overlapping-segments"))
     others = np.full(len(among), -1)
     others[earlier[::-1]], others[later] = later[::-1], earlier
-    unknown = (others >= 0) & (corpus["speaker_key"] == 0)
-    corpus.unchecked.append(("overlapping-segments", _NO_SPEAKER, int(unknown.sum())))
-    others[unknown] = -1
+    _leave_unchecked(corpus, "overlapping-segments", others, corpus["speaker_key"] == 0)
     yield matches(others, "It overlaps another segment of its speaker, at {other}. Correct the times.")
 
 
@@ -285,9 +285,8 @@ def rolling_caption(corpus: Corpus) -> Iterator[Matches]:
     enough = np.select([in_a_run, is_common], [_WORDS_IN_A_RUN, _WORDS_IF_COMMON], _WORDS_ALONE)
     rows = rows[corpus["repeated_words"][rows] >= enough]
     rows = rows[~corpus.reported("overlapping-segments", "conflicting-transcripts")[rows]]
-    yield Matches(
-        rows, rows - 1, "It starts with the last words of the row before, at {other}. Were they said twice?"
-    )
+    message = "It starts with the last words of the row before, at {other}. Were they said twice?"
+    yield Matches(rows, rows - 1, message)
 
 
 def _recurring(corpus: Corpus, rows: Positions, source: Keys) -> Positions:
@@ -330,9 +329,6 @@ def repeated_transcript(corpus: Corpus) -> Iterator[Matches]:
     by_recording = _recurring(corpus, rows[corpus.is_span[rows]], corpus["place"])
     others = np.where(by_recording >= 0, by_recording, _recurring(corpus, rows, corpus["speaker_key"]))
     others[_is_scripted(corpus, others >= 0)[corpus.input]] = -1
-    unknown = (others >= 0) & (by_recording < 0) & (corpus["speaker_key"] == 0)
-    corpus.unchecked.append(("repeated-transcript", _NO_SPEAKER, int(unknown.sum())))
-    others[unknown] = -1
-    yield matches(
-        others, "Many clips of its speaker or recording have this sentence, as at {other}. Was it spoken?"
-    )
+    _leave_unchecked(corpus, "repeated-transcript", others, (by_recording < 0) & (corpus["speaker_key"] == 0))
+    message = "Many clips of its speaker or recording have this sentence, as at {other}. Was it spoken?"
+    yield matches(others, message)

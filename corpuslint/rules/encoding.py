@@ -101,11 +101,9 @@ def mojibake(batch: Batch) -> Iterator[Hits]:
         pairs = ((row, text, undo_mojibake(text)) for row, text in batch.texts(suspect))
         message = "It was decoded with the wrong codec, and probably reads '{}'. --unsafe-fixes restores it."
         yield one_by_one(
-            [
-                Hit(row, message.format(meant[:_SHOWN_CHARACTERS]), text, meant)
-                for row, text, meant in pairs
-                if meant != text
-            ]
+            Hit(row, message.format(meant[:_SHOWN_CHARACTERS]), text, meant)
+            for row, text, meant in pairs
+            if meant != text
         )
 
 
@@ -140,8 +138,11 @@ def invisible_character(batch: Batch) -> Iterator[Hits]:
     """
     census, is_fatal = batch.census, _is_fatal_invisible(batch)
     pending = batch.legible()
-    for severity, test in ((ERROR, is_fatal), (WARNING, lambda character: True)):
-        positions = census.positions(lambda character, test=test: is_invisible(character) and test(character))  # type: ignore[misc]
+    for severity, test in (
+        (ERROR, lambda each: is_invisible(each) and is_fatal(each)),
+        (WARNING, is_invisible),
+    ):
+        positions = census.positions(test)
         if len(positions) and census.has(JOINERS.__contains__):
             spelling = census.holds(uses_joiners)[census.rows_of(positions)]
             spelling &= np.isin(census.codes[positions], list(map(ord, JOINERS)))
@@ -165,10 +166,8 @@ def _are_stray(census: Census, positions: Positions) -> Mask:
 
 
 def _unless_stray(run: re.Match[str]) -> str:
-    before, after = (
-        run.string[run.start() - 1 : run.start()] or " ",
-        run.string[run.end() : run.end() + 1] or " ",
-    )
+    before = run.string[run.start() - 1 : run.start()] or " "
+    after = run.string[run.end() : run.end() + 1] or " "
     return "" if parts_words(before) or (parts_words(after) and not is_virama(before)) else NON_JOINER
 
 
@@ -180,24 +179,20 @@ def _may_be_a_letter(character: str) -> bool:
 def _invisible_remedy(code: int) -> str:
     if code in _MISREAD:
         return f"It is probably {_MISREAD[code]}, read with the wrong codec. --unsafe-fixes restores it."
-    return (
-        "It may be a letter, so no fix removes it. Retype it."
-        if _may_be_a_letter(chr(code))
-        else "--fix removes it."
-    )
+    if _may_be_a_letter(chr(code)):
+        return "It may be a letter, so no fix removes it. Retype it."
+    return "--fix removes it."
 
 
 @text_fix(
     invisible_character, position=20, unsafe=True, shortcut=only_with(lambda each: ord(each) in _MISREAD)
 )
 def _read_as_cp1252(text: str, context: Context) -> str:
-    return text if text.isascii() else text.translate(_MISREAD)
+    return text.translate(_MISREAD)
 
 
 @text_fix(invisible_character, position=21, shortcut=only_with(is_invisible))
 def _without_invisible(text: str, context: Context) -> str:
-    if text.isascii() and text.isprintable():
-        return text
     doomed = {each for each in set(text) if is_invisible(each) and ord(each) not in _MISREAD}
     if doomed & set(JOINERS) and any(map(uses_joiners, text)):
         doomed -= set(JOINERS)
@@ -221,9 +216,8 @@ def unnormalized_text(batch: Batch) -> Iterator[Hits]:
     found = []
     for row, text in batch.texts(may_differ_from_nfc(batch.census) & batch.legible()):
         if (normal := nfc(text)) != text:
-            at = next(
-                (index for index, pair in enumerate(zip(text, normal, strict=False)) if pair[0] != pair[1]), 0
-            )
+            pairs = enumerate(zip(text, normal, strict=False))
+            at = next((index for index, (old, new) in pairs if old != new), 0)
             points = " ".join(map(code_point, text[at : at + 2]))
             remedy = _unless_barred("--fix normalises it.", batch.context.respeller.normalized(text) != text)
             message = f"It is not in NFC: column {at + 1} has {points}. {remedy}"
@@ -235,7 +229,7 @@ def unnormalized_text(batch: Batch) -> Iterator[Hits]:
     unnormalized_text, position=40, shortcut=lambda census, _: census.unless(may_differ_from_nfc(census))
 )
 def _normalize(text: str, context: Context) -> str:
-    return text if text.isascii() else context.respeller.normalized(text)
+    return context.respeller.normalized(text)
 
 
 @rule(ENCODING, WARNING, needs=_NEEDS)
@@ -267,7 +261,7 @@ def compatibility_letter(batch: Batch) -> Iterator[Hits]:
 
 @text_fix(compatibility_letter, position=45, shortcut=only_with(may_be_compatibility_form))
 def _in_plain_forms(text: str, context: Context) -> str:
-    return text if text.isascii() else context.respeller.in_plain_forms(text)
+    return context.respeller.in_plain_forms(text)
 
 
 @rule(ENCODING, WARNING, needs=_NEEDS)
@@ -302,7 +296,7 @@ def mixed_script(batch: Batch) -> Iterator[Hits]:
     shortcut=lambda census, context: census.unless(scripts.may_mix_scripts(census, context.adopted)),
 )
 def _swap_lookalikes(text: str, context: Context) -> str:
-    return text if text.isascii() else scripts.swap_lookalikes(text, context.adopted)
+    return scripts.swap_lookalikes(text, context.adopted)
 
 
 def _is_variant(context: Context) -> Callable[[str], bool]:

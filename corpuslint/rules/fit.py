@@ -107,11 +107,7 @@ def too_short(batch: Batch) -> Iterator[Hits]:
     ):
         if (rows := rows & pending).any():
             pending &= ~rows
-            values: dict[str, Any] = {
-                "found": seconds,
-                "origin": _origin(batch),
-                "trainer": batch.profile.name,
-            }
+            values = {"found": seconds, "origin": _origin(batch), "trainer": batch.profile.name}
             values |= {"expected": limit} if limit else {}
             yield comparing(rows, "{found:3} s{origin} " + reason, level, **values)
 
@@ -220,10 +216,7 @@ def _left_to(batch: Batch, *rules: str) -> Mask:
 
 
 def _pace(batch: Batch) -> needs.Lacks:
-    yield (
-        f"an input needs {ROWS_FOR_PACE} rows to have a usual pace",
-        ~batch.none() & (batch.norms.pace is None),
-    )
+    yield f"an input needs {ROWS_FOR_PACE} rows to have a usual pace", batch.all_if(batch.norms.pace is None)
 
 
 @rule(

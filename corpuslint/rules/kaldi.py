@@ -75,24 +75,19 @@ def speaker_order(batch: Batch) -> None:
 
 
 def _recording_seconds(batch: Batch) -> Numbers:
-    measured = batch.number("recording_duration")
-    return np.where(
-        batch.has("recording_duration") | ~batch.intact, measured, batch.number("declared_recording_duration")
-    )
+    declared = np.where(batch.intact, batch.number("declared_recording_duration"), np.nan)
+    return batch.number_or("recording_duration", declared)
 
 
 def _small_overshoot(batch: Batch) -> Hits:
     limit, end = batch.number("recording_duration"), batch.number("end")
-    over = (
-        (end - limit > _ROUNDING) & (end - limit <= _MAX_OVERSHOOT + 1e-9) & (batch.number("start") < limit)
-    )
+    over = (end - limit > _ROUNDING) & (end - limit <= _MAX_OVERSHOOT + 1e-9)
+    over &= (batch.number("start") < limit) & ~batch.has("length")
     message = (
         "It ends at {found:2} s, a little past its recording's {expected:2} s, and is clipped there. --fix"
         " corrects it."
     )
-    return hits(
-        over & ~batch.has("length"), message, WARNING, found=end, expected=limit, at=batch["duration"]
-    )
+    return hits(over, message, WARNING, found=end, expected=limit, at=batch["duration"])
 
 
 def _lacks_its_channel(batch: Batch) -> Mask:
@@ -140,12 +135,7 @@ def invalid_segment(batch: Batch) -> Iterator[Hits]:
     start, end, limit = batch.number("start"), batch.number("end"), _recording_seconds(batch)
     kind = pc.if_else(batch.has("recording_duration"), "", "declared ")
     backwards = (start < 0) | (end <= start)
-    yield hits(
-        backwards,
-        "It runs from {found:2} s to {end:2} s. Correct the times.",
-        found=start,
-        end=end,
-    )
+    yield hits(backwards, "It runs from {found:2} s to {end:2} s. Correct the times.", found=start, end=end)
     late = (start >= limit) & ~backwards
     message = (
         "It starts at {found:2} s, but the {kind}length of its recording is {expected:2} s. Correct the"
@@ -160,12 +150,7 @@ def invalid_segment(batch: Batch) -> Iterator[Hits]:
     yield hits(overlong, message, found=end, expected=limit, kind=kind)
     channel, channels = batch.number("channel"), batch.number("channels")
     message = "It names channel {found}, counting from 0, but its recording has {channels}."
-    yield hits(
-        _lacks_its_channel(batch) & ~late & ~overlong,
-        message,
-        found=channel,
-        channels=channels,
-    )
+    yield hits(_lacks_its_channel(batch) & ~late & ~overlong, message, found=channel, channels=channels)
     yield _small_overshoot(batch)
 
 
@@ -194,9 +179,8 @@ def reserved_symbol(batch: Batch) -> Iterator[Hits]:
     """
     if batch.context.splits_words and batch.census.has("<#".__contains__):
         symbol = pc.struct_field(pc.extract_regex(batch.census.texts, _RESERVED), "symbol")
-        yield hits(
-            present(symbol), "The transcript holds {found}, which Kaldi reserves. Remove it.", found=symbol
-        )
+        message = "The transcript holds {found}, which Kaldi reserves. Remove it."
+        yield hits(present(symbol), message, found=symbol)
         empty = mask(pc.match_substring_regex(batch.census.texts, _EPSILON)) & ~present(symbol)
         message = "The transcript holds {found}, which Kaldi aligns as no word at all. Remove it."
         yield hits(empty, message, WARNING, found="<eps>")
@@ -227,7 +211,7 @@ def _frame_counts(batch: Batch) -> Iterator[Hits]:
     )
     yield hits(abs(rows - declared) > 0, message, about="declared_frames", found=declared, expected=rows)
     rate = batch.profile.audio.sample_rate
-    counted = np.where(batch.has("feature_rows"), rows, declared)
+    counted = batch.number_or("feature_rows", declared)
     if batch.profile.manifest == "kaldi" and not np.isnan(counted).all():
         from_audio = batch.profile.geometry.features(np.rint(batch.number("duration") * rate), rate)
         message = "Its features have {found} frames, but its audio gives {expected}. Make the features again."
@@ -249,10 +233,8 @@ def _cmvn_faults(batch: Batch) -> CmvnFaults:
 def _about_cmvn(batch: Batch, rows: Mask, problem: str, **values: Any) -> Hits:
     """Reports a fault of CMVN statistics. They are derived, so it costs the table and never the speaker."""
     message = f"The entry of {{speaker}} {problem}. The clean dir leaves cmvn.scp out."
-    found = hits(
-        _once_for_each_speaker(batch, rows), message, about="cmvn", speaker=batch["speaker"], **values
-    )
-    return replace(found, whole_file=True)
+    firsts = _once_for_each_speaker(batch, rows)
+    return replace(hits(firsts, message, about="cmvn", speaker=batch["speaker"], **values), whole_file=True)
 
 
 @rule(KALDI, ERROR, needs=(_features,), about="features")
@@ -264,12 +246,7 @@ def unreadable_features(batch: Batch) -> Iterator[Hits]:
     Make the features again with steps/make_mfcc.sh and steps/compute_cmvn_stats.sh.
     """
     message = "Its features in {found} cannot be read: {detail}. Make them again."
-    yield hits(
-        batch.has("feature_fault"),
-        message,
-        found=batch["features"],
-        detail=batch["feature_detail"],
-    )
+    yield hits(batch.has("feature_fault"), message, found=batch["features"], detail=batch["feature_detail"])
     cmvn = _cmvn_faults(batch)
     yield _about_cmvn(batch, cmvn.unreadable, "cannot be read: {detail}", detail=batch["cmvn_detail"])
     if usual := batch.norms.feature_columns:
@@ -277,12 +254,8 @@ def unreadable_features(batch: Batch) -> Iterator[Hits]:
         message = (
             "Its features have {found} columns, and most have {expected}. Make them again with one config."
         )
-        yield hits(
-            (abs(columns - usual) > 0) & (batch.number("feature_rows") > 0),
-            message,
-            found=columns,
-            expected=usual,
-        )
+        differs = (abs(columns - usual) > 0) & (batch.number("feature_rows") > 0)
+        yield hits(differs, message, found=columns, expected=usual)
         yield _about_cmvn(batch, cmvn.misshapen, f"is not a 2 x {usual + 1} matrix")
 
 
@@ -302,10 +275,7 @@ def non_finite_features(batch: Batch) -> Iterator[Hits]:
 
 
 def _lexicon(batch: Batch) -> needs.Lacks:
-    yield (
-        "no --lang was given",
-        ~batch.none() & (batch.context.lexicon is None and batch.context.splits_words),
-    )
+    yield "no --lang was given", batch.all_if(batch.context.lexicon is None and batch.context.splits_words)
 
 
 @rule(KALDI, WARNING, needs=(_lexicon,))
@@ -322,6 +292,5 @@ def out_of_vocabulary(batch: Batch) -> Iterator[Hits]:
         rows, first, counts = np.unique(owners, return_index=True, return_counts=True)
         lists = pa.ListArray.from_arrays(np.append(first, len(words)).astype(np.int32), words)
         shown = pc.binary_join(pc.list_slice(lists, 0, _WORDS_SHOWN), " ")
-        yield Hits(
-            rows, fill("The lexicon lacks {count} of its words: {words}", count=counts, words=shown), shown
-        )
+        message = fill("The lexicon lacks {count} of its words: {words}", count=counts, words=shown)
+        yield Hits(rows, message, shown)

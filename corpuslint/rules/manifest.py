@@ -22,6 +22,12 @@ from corpuslint.schema.keys import mix
 MANIFEST = Family("manifest", position=10)
 
 _LOSSY_SLACK_SECONDS = 0.1  # such a file's duration is an estimate
+_DISAGREEMENTS = {
+    "declared_size": "{found} bytes, but the file has {expected}",
+    "declared_rate": "{found} Hz, but the audio is at {expected} Hz",
+    "declared_duration": "{found:3} s, but the audio lasts {expected:3} s",
+    "declared_recording_duration": "{found:3} s, but the recording lasts {expected:3} s",
+}
 
 
 @rule(
@@ -56,7 +62,7 @@ def _has_unread_column(batch: Batch) -> bool:
 
 @conversion_terms(unread_column)
 def _only_what_is_understood(batch: Batch, terms: Terms) -> None:
-    terms.forbid(batch.none() | _has_unread_column(batch), "an unread column may select a part of it")
+    terms.forbid(batch.all_if(_has_unread_column(batch)), "an unread column may select a part of it")
     terms.forbid(mask(batch["has_more_files"]), "its row lists several files")
 
 
@@ -98,24 +104,17 @@ def _as_nemo_loads_it(batch: Batch) -> Iterator[Hits]:
     if profile.nemo_loader == "lhotse":
         message = "It lists several files, which {trainer} cannot load. Join them into one."
         yield hits(mask(batch["has_more_files"]), message, ERROR, trainer=profile.name)
+    if not profile.required_keys:
+        return
     pending = batch.has("cells")
-    stated = (
-        context.format.other_columns(batch.input, batch.table.filter(pending))
-        if profile.required_keys
-        else {}
-    )
+    stated = context.format.other_columns(batch.input, batch.table.filter(pending))
     rows = np.flatnonzero(pending)
     for key in profile.required_keys:
         has_key = mask_at(len(batch), rows[present(stated[key])]) if key in stated else batch.none()
         lacking = pending & ~has_key & ~(batch.has("language") & context.is_converted)
         remedy = "Give its input a language column." if context.is_converted else "Add it."
-        yield hits(
-            lacking,
-            f"It has no {{expected}}, without which {{trainer}} stops. {remedy}",
-            ERROR,
-            expected=key,
-            trainer=profile.name,
-        )
+        message = f"It has no {{expected}}, without which {{trainer}} stops. {remedy}"
+        yield hits(lacking, message, ERROR, expected=key, trainer=profile.name)
         pending = pending & ~lacking
 
 
@@ -163,11 +162,8 @@ def duplicate_id(corpus: Corpus) -> Iterator[Matches]:
     key = mix(corpus["id_key"], corpus.input.astype(np.int64))
     among = (corpus["id_key"] != 0) & corpus.standing
     must_be_unique = np.array([context.needs_unique_ids for context in corpus.contexts])[corpus.input]
-    clashes = repeats(
-        mix(key, corpus["id_scope"]),
-        among & must_be_unique,
-        "Its id is already used at {other}. Give it its own.",
-    )
+    message = "Its id is already used at {other}. Give it its own."
+    clashes = repeats(mix(key, corpus["id_scope"]), among & must_be_unique, message)
     yield clashes
     among[clashes.rows] = False
     message = "Its id is already used, for another text, at {other}."
@@ -195,42 +191,18 @@ def _true_declarations(batch: Batch) -> Iterator[Correction]:
     seconds = batch.number("measured_samples") / batch.number("sample_rate")
     # A segment's own overshoot is invalid-segment's business, as is a span that misses its recording.
     span = np.where(batch.has("length"), np.nan, batch.number("end") - batch.number("start"))
-    excused = (
-        (abs(batch.number("declared_duration") - span) <= slack) | (seconds == 0) | _has_unread_column(batch)
-    )
-    for column, what, measured, allowed, template in (
-        ("declared_size", "size", batch.number("file_size"), 0, "{found} bytes, but the file has {expected}"),
-        (
-            "declared_rate",
-            "rate",
-            batch.number("sample_rate"),
-            0,
-            "{found} Hz, but the audio is at {expected} Hz",
-        ),
-        (
-            "declared_duration",
-            "duration",
-            np.where(excused, np.nan, seconds),
-            slack,
-            "{found:3} s, but the audio lasts {expected:3} s",
-        ),
-        (
-            "declared_recording_duration",
-            "recording duration",
-            batch.number("recording_duration"),
-            slack,
-            "{found:3} s, but the recording lasts {expected:3} s",
-        ),
+    excused = (abs(batch.number("declared_duration") - span) <= slack) | (seconds == 0)
+    seconds = np.where(excused | _has_unread_column(batch), np.nan, seconds)
+    for column, measured, allowed in (
+        ("declared_size", batch.number("file_size"), 0),
+        ("declared_rate", batch.number("sample_rate"), 0),
+        ("declared_duration", seconds, slack),
+        ("declared_recording_duration", batch.number("recording_duration"), slack),
     ):
-        declared = batch.number(column)
+        declared, what = batch.number(column), column.removeprefix("declared_").replace("_", " ")
         wrong = (abs(declared - measured) > allowed) & batch.intact
-        found = hits(
-            wrong,
-            f"It declares {template}. --fix corrects it.",
-            about=column,
-            found=declared,
-            expected=measured,
-        )
+        message = f"It declares {_DISAGREEMENTS[column]}. --fix corrects it."
+        found = hits(wrong, message, about=column, found=declared, expected=measured)
         yield Correction(found, what, {column: measured[found.rows]})
 
 

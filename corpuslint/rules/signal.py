@@ -22,9 +22,8 @@ _UNSCALED_PEAK = 30  # which no gain that was merely too high reaches
 
 def _has_wild_samples(batch: Batch) -> Mask:
     peak = batch.number("peak")
-    return (peak > _LARGEST_INTEGER) | (
-        (peak > _WILD_PEAK) & (batch.number("clipped_fraction") < _FEW_SAMPLES)
-    )
+    is_stray = (peak > _WILD_PEAK) & (batch.number("clipped_fraction") < _FEW_SAMPLES)
+    return (peak > _LARGEST_INTEGER) | is_stray
 
 
 def has_integer_scale(batch: Batch) -> Mask:
@@ -52,11 +51,7 @@ def non_finite_audio(batch: Batch) -> Iterator[Hits]:
     Find the processing step that divided by zero, often a normaliser on silence, and export again.
     """
     count = batch.number("non_finite")
-    yield hits(
-        count > 0,
-        "{found} of its samples are NaN or infinite. Export it again.",
-        found=count,
-    )
+    yield hits(count > 0, "{found} of its samples are NaN or infinite. Export it again.", found=count)
     if (wild := _has_wild_samples(batch) & (count == 0)).any():
         peak = map_distinct(np.where(wild, batch.number("peak"), 0), "{:.3g}".format)
         yield hits(wild, "Its largest sample is {found} times full scale. Export it again.", found=peak)
@@ -77,17 +72,12 @@ def silent_audio(batch: Batch) -> Iterator[Hits]:
 
     Check the microphone, the channel or the segment times.
     """
-    silent = (
-        mask(batch["constant"])
-        & (batch.number("samples") > 1)
-        & ~batch.failed("non-finite-audio", "invalid-segment")
-    )
+    constant = mask(batch["constant"])
+    silent = constant & (batch.number("samples") > 1) & ~batch.failed("non-finite-audio", "invalid-segment")
     message = "All {seconds:2} s of it have one value, so nothing can be heard. Check the recording."
     yield hits(silent, message, seconds=batch.number("duration"))
     if batch.profile.audio.channels == "first":
-        unheard = (
-            mask(batch["first_channel_constant"]) & ~mask(batch["constant"]) & (batch.number("channels") > 1)
-        )
+        unheard = mask(batch["first_channel_constant"]) & ~constant & (batch.number("channels") > 1)
         message = "Its first channel is silent, and {trainer} uses only that one. Select the other."
         yield hits(unheard, message, trainer=batch.profile.name)
 
@@ -159,12 +149,8 @@ def clipped_audio(batch: Batch) -> Iterator[Hits]:
     """
     share, limit = batch.number("clipped_fraction"), batch.threshold("clipped-audio")
     message = "{found:2}% of its samples are at full scale, above {expected:2}%. Listen for distortion."
-    yield comparing(
-        (share > limit) & ~mask(batch["constant"]) & ~has_integer_scale(batch),
-        message,
-        found=100 * share,
-        expected=100 * limit,
-    )
+    clipped = (share > limit) & ~mask(batch["constant"]) & ~has_integer_scale(batch)
+    yield comparing(clipped, message, found=100 * share, expected=100 * limit)
 
 
 @rule(SIGNAL, WARNING, needs=_NEEDS, threshold=0.625, badness=lambda column: -column("bandwidth_hz"))
@@ -183,9 +169,4 @@ def upsampled_audio(batch: Batch) -> Iterator[Hits]:
         "Its spectrum ends at {found} Hz, though the trainer listens up to {expected} Hz. It was probably"
         " upsampled."
     )
-    yield hits(
-        edge < band * batch.threshold("upsampled-audio"),
-        message,
-        found=edge,
-        expected=band,
-    )
+    yield hits(edge < band * batch.threshold("upsampled-audio"), message, found=edge, expected=band)

@@ -21,7 +21,6 @@ from corpuslint.text.census import Census
 from corpuslint.text.characters import describe, is_invisible, is_odd_space, script
 from corpuslint.text.labels.tokenizers import PieceList, Tokenizer
 from corpuslint.text.markers import CLUES, SUSPECT, Marker, between_markers, has_words, markers_in
-from corpuslint.text.respelling import tidy_spaces
 from corpuslint.text.scripts import writing_system
 
 TEXT = Family("text", position=60)
@@ -56,11 +55,7 @@ def empty_transcript(batch: Batch) -> Iterator[Hits]:
     Transcribe the clip. For noise-only clips under a trainer that accepts them,
     pass --ignore empty-transcript.
     """
-    texts = batch["transcript"]
-    yield hits(
-        are_whitespace(texts),
-        "The transcript is empty. Transcribe the clip.",
-    )
+    yield hits(are_whitespace(batch["transcript"]), "The transcript is empty. Transcribe the clip.")
 
 
 @rule(TEXT, BY_PROFILE, needs=_NEEDS)
@@ -100,7 +95,7 @@ def stray_whitespace(batch: Batch) -> Iterator[Hits]:
 
 @text_fix(stray_whitespace, position=30, shortcut=lambda census, _: census.unless(census.untidy()))
 def _tidy(text: str, context: Context) -> str:
-    return tidy_spaces(text)
+    return " ".join(text.split())
 
 
 @rule(
@@ -127,20 +122,16 @@ def out_of_alphabet(batch: Batch) -> Iterator[Hits]:
     positions = census.positions(context.lacks)
     for other_rule, test in (("invisible-character", is_invisible), ("stray-whitespace", is_odd_space)):
         if (reported := batch.failed(other_rule)).any():
-            positions = positions[
-                ~(reported[census.rows_of(positions)] & np.isin(positions, census.positions(test)))
-            ]
+            is_reported = reported[census.rows_of(positions)] & np.isin(positions, census.positions(test))
+            positions = positions[~is_reported]
             by_ids &= ~reported
     if not pending.all():
         positions = positions[pending[census.rows_of(positions)]]
     if (rows := census.rows_with(positions)).any():
         yield _lacking(batch, positions) if batch.needs_messages else Hits(np.flatnonzero(rows), "")
     pending &= ~rows
-    yield hits(
-        pending & by_ids,
-        "The tokenizer gives its unknown id for part of the transcript.",
-        found=batch["transcript"],
-    )
+    message = "The tokenizer gives its unknown id for part of the transcript."
+    yield hits(pending & by_ids, message, found=batch["transcript"])
 
 
 def _lacking(batch: Batch, positions: Positions) -> Hits:
@@ -163,12 +154,12 @@ def _cannot_fit(batch: Batch) -> Mask:
 
 
 def _respell_at_once(census: Census, context: Context) -> pa.Array:
-    return context.respeller.fitted_at_once(census) if context.labels.restricts else census.texts
+    return context.respeller.fitted_at_once(census)
 
 
 @text_fix(out_of_alphabet, position=90, hopeless=_cannot_fit, shortcut=_respell_at_once)
 def _respell(text: str, context: Context) -> str:
-    return context.respeller.fitted(text) if context.labels.restricts else text
+    return context.respeller.fitted(text)
 
 
 def _listed(
@@ -187,9 +178,8 @@ def _listed(
     columns = pa.array(at - census.offsets[rows][owners] + 1)
     items = fill("{name} at column {column}", name=names, column=columns)
     bounds = np.searchsorted(owners, np.arange(len(rows) + 1)).astype(np.int32)
-    return pc.binary_join(pa.ListArray.from_arrays(bounds, items), ", "), pa.ListArray.from_arrays(
-        bounds, columns
-    )
+    listed = pc.binary_join(pa.ListArray.from_arrays(bounds, items), ", ")
+    return listed, pa.ListArray.from_arrays(bounds, columns)
 
 
 @rule(TEXT, BY_PROFILE)
@@ -234,12 +224,8 @@ def unwanted_spelling(batch: Batch) -> Iterator[Hits]:
     for old, new in batch.options.fixing.replacements.items():
         rows = pending & mask(pc.match_substring(batch.census.texts, old))
         pending &= ~rows
-        yield hits(
-            rows,
-            "It holds '{found}', which the config replaces with '{expected}'. --fix applies that.",
-            found=old,
-            expected=new,
-        )
+        message = "It holds '{found}', which the config replaces with '{expected}'. --fix applies that."
+        yield hits(rows, message, found=old, expected=new)
 
 
 def _unless_replaceable(census: Census, context: Context) -> pa.Array:
@@ -274,18 +260,13 @@ def special_token(batch: Batch) -> Iterator[Hits]:
         return
     token = re.compile("|".join(map(re.escape, possible)))
     suspect = census.holds({each[0] for each in possible}.__contains__) & _unexplained(batch)
-    message = "'{}' at column {} is {}, and does not train as text. Remove or replace it."
-    yield one_by_one(
-        Hit(
-            row,
-            message.format(match[0], match.start() + 1, reserved[match[0]]),
-            match[0],
-            None,
-            _columns(*match.span()),
-        )
-        for row, text in batch.texts(suspect)
-        if (match := token.search(text))
-    )
+    found = []
+    for row, text in batch.texts(suspect):
+        if match := token.search(text):
+            what = f"'{match[0]}' at column {match.start() + 1} is {reserved[match[0]]}"
+            message = f"{what}, and does not train as text. Remove or replace it."
+            found.append(Hit(row, message, match[0], None, _columns(*match.span())))
+    yield one_by_one(found)
 
 
 def _columns(start: int, end: int) -> list[int]:
@@ -357,18 +338,10 @@ def wordless_transcript(batch: Batch) -> Iterator[Hits]:
     letterless &= census.holds(lambda each: not each.isspace())  # blank ones are empty-transcript's
     rows, shown = np.flatnonzero(letterless), pc.utf8_slice_codeunits(census.texts, 0, _SHOWN_CHARACTERS)
     destroyed[rows] = mask(pc.match_substring_regex(census.texts.take(rows), _LOST_LETTERS))
-    yield hits(
-        destroyed,
-        "'{found}' is what an export leaves of letters that it cannot write. Export it again as UTF-8.",
-        ERROR,
-        found=shown,
-    )
-    yield hits(
-        letterless & ~destroyed & ~census.matches_any(str.isalnum),
-        "'{found}' has no letter or digit. Transcribe the clip.",
-        WARNING,
-        found=shown,
-    )
+    message = "'{found}' is what an export leaves of letters that it cannot write. Export it again as UTF-8."
+    yield hits(destroyed, message, ERROR, found=shown)
+    wordless = letterless & ~destroyed & ~census.matches_any(str.isalnum)
+    yield hits(wordless, "'{found}' has no letter or digit. Transcribe the clip.", WARNING, found=shown)
 
 
 @rule(TEXT, WARNING, needs=_NEEDS, threshold=0.05, compares_text=True)
@@ -387,10 +360,9 @@ def foreign_script(batch: Batch) -> Iterator[Hits]:
         return
     native = census.matches_any(lambda each: writing_system(each) not in ("", *strays))
     native |= batch.has("translated_into")
+    suspect = ~native & batch.legible() & ~batch.reported("out-of-alphabet", *_EXPLAINING)
     found = []
-    for row, text in batch.texts(
-        ~native & batch.legible() & ~batch.reported("out-of-alphabet", *_EXPLAINING)
-    ):
+    for row, text in batch.texts(suspect):
         words = (word for each in between_markers(text, list(markers_in(text))) for word in each.split())
         spoken = "".join(word for word in words if word not in batch.context.tags)
         if name := next(filter(None, map(writing_system, spoken)), None):
@@ -430,19 +402,14 @@ def rare_character(batch: Batch) -> Iterator[Hits]:
 
     Correct the transcript, or map the character under [replacements] and pass --fix.
     """
-    context = batch.context
-    counts = batch.norms.characters
+    context, counts = batch.context, batch.norms.characters
     rare = _rare_characters(counts, batch.threshold("rare-character"))
     found = batch.census.find(
         lambda each: each in rare and not (context.lacks(each) or is_invisible(each) or each.isspace()),
         batch.legible() & ~batch.reported(*_EXPLAINING, "foreign-script"),
     )
-    if len(found.rows):
-        times = map_distinct(
-            found.codes, lambda code: "once" if counts[chr(code)] == 1 else f"{counts[chr(code)]} times"
-        )
-        yield character_hits(
-            found,
-            "{character} at column {column} occurs only {times} in the corpus. Is it a typo?",
-            times=times,
-        )
+    times = map_distinct(
+        found.codes, lambda code: "once" if counts[chr(code)] == 1 else f"{counts[chr(code)]} times"
+    )
+    message = "{character} at column {column} occurs only {times} in the corpus. Is it a typo?"
+    yield character_hits(found, message, times=times)

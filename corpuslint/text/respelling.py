@@ -124,10 +124,6 @@ class Respeller:
         return only(~(unsure | doubtful), texts)
 
 
-def tidy_spaces(text: str) -> str:
-    return " ".join(text.split())
-
-
 def spelled(words: str) -> str:
     """Returns the letters apart, with a bar after each word, as fairseq and FLEURS list them."""
     return " ".join("|".join(words.split()) + "|")

@@ -18,7 +18,7 @@ _USE = re.compile(
     | (?P<comment>\#\ .*)
     | \.(?:runs|drops|severity)\(\s*(?P<any_rule>{_NAME})
     | \.(?:failed|reported|threshold)\((?P<rule>(?:\s*(?:{_NAME}|[*\w.]+),?)++)
-    | (?:\b(?:batch|table)\[|\.(?:number|has|equals|value)\(|\babout=)\s*(?P<column>{_NAME})
+    | (?:\b(?:batch|table)\[|\.(?:number|number_or|has|equals|value)\(|\babout=)\s*(?P<column>{_NAME})
     | \bcorpus\[(?P<key>{_NAME})
     | \bcolumn\((?P<public_column>{_NAME})""",
     re.MULTILINE | re.VERBOSE,

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpuslint.engine.context import Context
-from corpuslint.engine.fixes.text import MAX_PASSES, allowed_fixes, mend
+from corpuslint.engine.fixes.text import MAX_PASSES, allowed_fixes, text_changes
 from corpuslint.engine.policy import Policy
 from corpuslint.formats.reading import Input
 from corpuslint.rules import all_rules
@@ -110,7 +110,7 @@ def listed(changes):
 )
 @given(columns)
 def test_mending(context, texts):
-    changes, by_rule = mend(census_of(texts), context)
+    changes, by_rule = text_changes(census_of(texts), context)
     expected = [row_by_row(text, context) for text in texts]
     assert listed(changes) == {
         row: (texts[row], result) for row, (_, result) in enumerate(expected) if result != texts[row]

@@ -70,7 +70,7 @@ class AudioFix(NamedTuple):
 
 
 def audio_fix(rule: Rule, *, cuts_clips: bool = False) -> None:
-    """Declares that converting mends the rule's errors. With `cuts_clips` it also reports cuts for --to."""
+    """Declares that converting fixes the rule's errors. With `cuts_clips` it also reports cuts for --to."""
     attach(rule, AudioFix(cuts_clips))
 
 
@@ -95,10 +95,10 @@ class ConversionPlan(NamedTuple):
 def plan_conversions(batch: Batch) -> ConversionPlan:
     """Plans the conversions. Without --fix it only cuts the clips that --to needs, at their own rate."""
     fixes = fixes_of(batch.policy, AudioFix)
-    mended = [name for name, _ in fixes if batch.options.fixing.fix]
+    fixable = [name for name, _ in fixes if batch.options.fixing.fix]
     causes = [
         drafted(batch, name, found, fixed=True)
-        for name in mended
+        for name in fixable
         for found in run_rule(batch, name)
         if batch.policy.severity(name, found.severity) == ERROR
     ]
@@ -108,18 +108,18 @@ def plan_conversions(batch: Batch) -> ConversionPlan:
     for rule in batch.policy.rules.values():
         for condition in rule.terms:
             condition(batch, terms)
-    faulty, clips = batch.failed(*mended), batch.needs_own_clip() & terms.possible
+    faulty, clips = batch.failed(*fixable), batch.needs_own_clip() & terms.possible
     only_cut = Hits(np.flatnonzero(clips & ~faulty), "", about="start")
     causes += [drafted(batch, name, only_cut, fixed=True) for name, fix in fixes if fix.cuts_clips]
     obstacles = only(faulty | batch.needs_own_clip(), terms.obstacles)
     rates = np.where(
-        faulty if batch.context.source else bool(mended), terms.rates, batch.number("sample_rate")
+        faulty if batch.context.source else bool(fixable), terms.rates, batch.number("sample_rate")
     )
     return ConversionPlan(clips | (faulty & terms.possible), clips, rates, obstacles, joined_drafts(causes))
 
 
 def skip_conversion(batch: Batch, plan: ConversionPlan, rows: Mask) -> tuple[Batch, ConversionPlan]:
-    """Leaves the audio of these rows, but judges them without the faults that converting would mend."""
+    """Leaves the audio of these rows, but judges them without the faults that converting would fix."""
     batch = with_lengths(batch.changed({"foregone_rate": np.where(rows, plan.rates, np.nan)}))
     return batch, plan._replace(rows=plan.rows & ~rows, clips=plan.clips & ~rows)
 
@@ -157,14 +157,12 @@ def _failures(batch: Batch, plan: ConversionPlan, converted: pa.Table) -> Array:
     lost_db = np.where(batch.number("peak") < 2, batch.number("rms_db") - numbers(converted["rms_db"]), 0)
     allowed_db = np.where(mask(batch["channels_cancel"]), _MOST_LOST_DB_IF_CANCELLING, _MOST_LOST_DB)
     is_silenced = mask(converted["constant"]) & ~mask(batch["constant"])
+    is_unconverted = numbers(converted["sample_rate"]) != plan.rates
     failures = nulls(len(batch), pa.string())
     for rows, why in (
         (abs(lost_seconds) > _MOST_LOST_SECONDS, "the result would not have the length of the original"),
         (is_silenced | (lost_db > allowed_db), "the result would lose most of its sound"),
-        (
-            numbers(converted["sample_rate"]) != plan.rates,
-            "only `corpuslint check` converts audio, so run it again",
-        ),
+        (is_unconverted, "only `corpuslint check` converts audio, so run it again"),
         (present(converted["fault"]), converted["detail"]),
     ):
         failures = pc.if_else(rows & plan.rows, why, failures)
@@ -185,6 +183,7 @@ def with_converted_audio(
     def changed(name: str, new: Any, where: Mask = done) -> Any:
         return pc.if_else(where, pa.scalar(None, batch[name].type) if new is None else new, batch[name])
 
+    has_new_rate = done & batch.has("declared_rate")
     columns = {name: changed(name, converted[name]) for name in CONVERTED.names if name not in _OF_THE_SOURCE}
     columns |= {name: changed(name, None) for name in _OUTDATED}
     columns |= {name: changed(name, None, done & plan.clips) for name in _OF_A_RECORDING}
@@ -192,10 +191,8 @@ def with_converted_audio(
         "measured_samples": changed("measured_samples", converted["samples"]),
         "original_audio": changed("original_audio", pc.coalesce(batch["audio"], batch["command"])),
         "declared_size": changed("declared_size", converted["file_size"], done & batch.has("declared_size")),
-        "declared_rate": changed(
-            "declared_rate", converted["sample_rate"], done & batch.has("declared_rate")
-        ),
-        "redeclared": pc.or_(batch["redeclared"], pa.array(done & batch.has("declared_rate"))),
+        "declared_rate": changed("declared_rate", converted["sample_rate"], has_new_rate),
+        "redeclared": pc.or_(batch["redeclared"], pa.array(has_new_rate)),
     }
     causes = plan.causes.filter(done[integers(plan.causes["position"])])
     rows = integers(causes["position"])
@@ -206,9 +203,5 @@ def with_converted_audio(
         kind=format_names(batch).take(rows),
         **{name: batch[name].take(rows) for name in ("sample_rate", "channels")},
     )
-    outcome = {
-        "message": message,
-        "found": batch["audio"].take(rows),
-        "expected": converted["audio"].take(rows),
-    }
-    return with_lengths(batch.changed(columns)), [with_columns(causes, outcome)]
+    paths = {"found": batch["audio"].take(rows), "expected": converted["audio"].take(rows)}
+    return with_lengths(batch.changed(columns)), [with_columns(causes, paths | {"message": message})]

@@ -76,7 +76,7 @@ def text_fix(
     hopeless: Callable[[Batch], Mask] | None = None,
     shortcut: Shortcut | None = None,
 ) -> Callable[[Change], Change]:
-    """Decorates a function that returns the mended text, or the same text if it has nothing to mend.
+    """Decorates a function that returns the fixed text, or the same text if it has nothing to fix.
 
     It is tried on every row that any rule with a text fix has found, lower positions first. An `unsafe`
     one guesses, and needs --unsafe-fixes. Until one that `comes_first` is allowed, no other touches the
@@ -112,7 +112,7 @@ def allowed_fixes(context: Context) -> list[tuple[str, TextFix]]:
 
 def mended(census: Census, context: Context) -> pa.Array:
     """Returns what the allowed fixes make of each text."""
-    changes, _ = mend(census, context)
+    changes, _ = text_changes(census, context)
     return _placed(census.texts, changes.rows, changes.after)
 
 
@@ -120,7 +120,7 @@ def with_repaired_text(batch: Batch) -> tuple[Batch, list[pa.Table]]:
     if not len(batch) or batch.context.source or not (allowed := allowed_fixes(batch.context)):
         return batch, []
     wanted = _worth_trying(batch.for_verdicts(), allowed)
-    changes, by_rule = mend(batch.census.narrowed(wanted), batch.context)
+    changes, by_rule = text_changes(batch.census.narrowed(wanted), batch.context)
     rows = np.flatnonzero(wanted)
     drafts = [
         draft
@@ -168,7 +168,7 @@ def _drafts(batch: Batch, name: str, changes: Changes) -> list[pa.Table]:
     return drafts
 
 
-def mend(census: Census, context: Context) -> tuple[Changes, dict[str, Changes]]:
+def text_changes(census: Census, context: Context) -> tuple[Changes, dict[str, Changes]]:
     """Returns the changes in all, and those of each rule. No text is changed that would end up blank."""
     made = _passes(census, context)
     if not made:
@@ -202,9 +202,8 @@ def _passes(census: Census, context: Context) -> list[tuple[str, Changes]]:
 def _applied(fix: TextFix, census: Census, context: Context) -> pa.Array:
     texts = fix.shortcut(census, context) if fix.shortcut else pa.nulls(len(census.texts), pa.string())
     rows = np.flatnonzero(~present(texts))
-    return replace_at(
-        texts, rows, [fix.change(text, context) for text in census.texts.take(rows).to_pylist()]
-    )
+    changed = [fix.change(text, context) for text in census.texts.take(rows).to_pylist()]
+    return replace_at(texts, rows, changed)
 
 
 def _joined(parts: list[Changes]) -> Changes:

@@ -47,11 +47,7 @@ def with_corrected_values(batch: Batch) -> tuple[Batch, list[pa.Table]]:
             for column, true in values.items():
                 columns.setdefault(column, batch.number(column).copy())[found.rows] = true
             redeclared[found.rows] = True
-            message = fill(
-                "Its {what} was corrected from {old} to {new}.",
-                what=what,
-                old=found.found,
-                new=found.expected,
-            )
+            template = f"Its {what} was corrected from {{old}} to {{new}}."
+            message = fill(template, old=found.found, new=found.expected)
             drafts.append(drafted(batch, name, replace(found, message=message), fixed=True))
     return with_lengths(batch.changed(columns | {"redeclared": redeclared})) if drafts else batch, drafts
