@@ -103,12 +103,12 @@ def unreadable_audio(batch: Batch) -> Iterator[Hits]:
 def truncated_audio(batch: Batch) -> Iterator[Hits]:
     """The file ends before its audio does.
 
-    Most decoders return what is there without a word, and the model learns text that was never
-    heard. Segments that end before the cut are kept. It is only a warning if up to 75 ms are lacking
-    and the file does not end in speech. Some recorders leave out their last buffer.
+    Most decoders silently return what is there, and the model learns text that was never heard. Segments that
+    end before the cut are kept. Some recorders leave out their last buffer, so it is only a warning if at
+    most 75 ms are missing and the file does not end in speech.
 
-    Copy or download the file again. A warning needs no action, and a file that the trainer refuses
-    for its end gets a `wrong-audio-format` error, which --fix mends.
+    Copy or download the file again. A warning needs no action. If the trainer would refuse such a file, it
+    also gets a `wrong-audio-format` error, which --fix repairs.
     """
     yield _faulty(batch, Fault.TRUNCATED, "{found}: {detail}. Fetch it again.")
     message = "It is a few milliseconds shorter than its header says, which is too little to hold a word."
@@ -126,10 +126,10 @@ def _before_short_end(batch: Batch) -> Mask:
 
 @rule(AUDIO, WARNING)
 def unchecked_audio(batch: Batch) -> Iterator[Hits]:
-    """The audio may be sound, but nothing here can tell.
+    """The audio could not be checked, and may well be valid.
 
-    No decoder supports it, it is behind a URL, or its command is one that only a shell can interpret.
-    Declared durations stand in for the length rules.
+    No decoder supports it, it is behind a URL, or its command is one that only a shell can interpret. The
+    rules about length use its declared duration instead.
 
     Convert the file, or pass --allow-remote or --run-commands if you trust the corpus.
     """
@@ -349,12 +349,12 @@ def _warnings(
 def wrong_sample_rate(batch: Batch) -> Iterator[Hits]:
     """The sample rate is not the trainer's.
 
-    DeepSpeech trains on it unconverted, at the wrong speed; Kaldi skips it. Where the trainer
-    resamples it is a warning, given only once for a rate that most of an input has. `generic`
+    DeepSpeech trains on it unconverted, at the wrong speed; Kaldi skips it. Where the trainer resamples it is
+    a warning, and a rate that most clips of an input share is reported only once. The profile `generic`
     compares it with the corpus's most common rate.
 
-    A warning needs no action, and no fix acts on it. For an error, --fix resamples down and
-    --unsafe-fixes up; or pass --sample-rate, if the trainer is set to the corpus's rate.
+    A warning needs no action, and no fix applies to it. For an error, --fix downsamples and --unsafe-fixes
+    also upsamples. If the trainer is set to the corpus's rate, pass that as --sample-rate.
     """
     audio, rate = batch.profile.audio, np.where(_to_report(batch), batch.number("sample_rate"), np.nan)
     if audio.compare_with_corpus:
@@ -398,14 +398,14 @@ def _at_the_trainers_rate(batch: Batch, terms: Terms) -> None:
 def wrong_channel_count(batch: Batch) -> Iterator[Hits]:
     """The audio is not mono.
 
-    A few stereo clips in a mono corpus stop the trainer with an error that mentions neither
-    channels nor a file. Where the trainer mixes down or takes the first channel it is a warning,
-    given only once for a count that most of an input has. It stays an error if the channels are of
-    opposite sign, so that their average is silence or hiss.
-    A row that selects a channel passes, unless its format's loader would not heed that.
+    A few stereo clips in a mono corpus stop the trainer with an error that mentions neither channels nor a
+    file. Where the trainer mixes down or takes the first channel it is a warning, and a count that most clips
+    of an input share is reported only once. It stays an error if the channels are of opposite sign, so that
+    their average is silence or hiss. A row that selects a channel passes, unless the loader of its format
+    ignores the selection.
 
-    Where it is an error, --fix makes the audio mono. Of channels that cancel, it keeps one, and it
-    does not mix those that hold different speech.
+    Where it is an error, --fix makes the audio mono. If the channels cancel each other, it keeps only one. It
+    never mixes channels that hold different speech.
     """
     audio, reads = batch.profile.audio, batch.context.trainer_format
     channels = np.where(_to_report(batch) & ~batch.has("channel"), batch.number("channels"), np.nan)

@@ -120,13 +120,13 @@ def same_audio(corpus: Corpus, rows: Mask, others: Mask) -> Positions:
 def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
     """A training row has the audio of a held-out row.
 
-    The score is then a test of memory. Rows match by their decoded samples or by their place in
-    one file, so a FLAC copy, a speed-perturbed variant and an absent file all count. At --depth listen,
-    so does an altered copy, as near-duplicate-audio finds them. The training row is dropped, never the
-    held-out one. Audio that a dev set shares with a test set gives a warning, since tuning then flatters
-    the test score.
+    The score then measures what the model has memorised. Rows match by their decoded samples or by their
+    position in the same file, so a FLAC copy, a speed-perturbed variant and even a missing file all count. At
+    --depth listen, so do the altered copies that near-duplicate-audio finds. The training row is dropped,
+    never the held-out one. Audio that a dev set shares with a test set gives a warning, since tuning then
+    flatters the test score.
 
-    Train on the clean copy, and mend the split.
+    Train on the clean copy, and correct the split.
     """
     _note_unchecked(corpus, "leaked-audio")
     for leak in possible_leaks(corpus):
@@ -138,8 +138,8 @@ def leaked_audio(corpus: Corpus) -> Iterator[Matches]:
 def leaked_transcript(corpus: Corpus) -> Iterator[Matches]:
     """A training row has the transcript of a held-out row, with case, punctuation and variant letters aside.
 
-    The model learns the test sentences by heart, and the error rate looks better than it is. On a
-    closed vocabulary, such as digits, the summary has one note instead.
+    The model learns the test sentences by heart, and the error rate looks better than it is. On a closed
+    vocabulary, such as digits, shared transcripts are normal, so the summary has one note instead.
 
     Split by sentence, or pass --drop leaked-transcript.
     """
@@ -208,7 +208,8 @@ def duplicate_audio(corpus: Corpus) -> Iterator[Matches]:
     Copies give their clip more weight than the rest. A WAV and its FLAC copy match; speed-perturbed
     variants, empty audio and silence do not.
 
-    --drop duplicate-audio keeps the first that survives the other rules, or the held-out one.
+    --drop duplicate-audio keeps one copy: a held-out one if there is any, or else the first that no other
+    rule drops.
     """
     key, among = corpus.audio_key()
     ranks = corpus.originals_first("duplicate-audio")
@@ -268,9 +269,9 @@ def overlapping_segments(corpus: Corpus) -> Iterator[Matches]:
 def rolling_caption(corpus: Corpus) -> Iterator[Matches]:
     """A transcript starts by repeating the last words of the row before it.
 
-    Automatic captions show each line twice as they scroll, and it was spoken once. A model that is
-    trained on them learns to write words that it has not heard. Three words are enough where the
-    neighbouring rows do the same, four where a fiftieth of the input does, and seven elsewhere.
+    Automatic captions show each line twice as they scroll, and it was spoken once. A model that is trained on
+    them learns to write words that it has not heard. The rule needs seven repeated words, or four if 2% of
+    the input's rows repeat words, or three if a neighbouring row does.
 
     Remove the repeated words when you convert the captions, or pass --drop rolling-caption.
     """
@@ -310,7 +311,7 @@ def _is_scripted(corpus: Corpus, found: Mask) -> Mask:
 
 @rule(CORPUS, WARNING, corpus_scope=True, needs=(needs.transcript,), threshold=4, compares_text=True)
 def repeated_transcript(corpus: Corpus) -> Iterator[Matches]:
-    """One sentence is on many different clips of one speaker or recording: as many as the threshold.
+    """One speaker or recording has the same sentence on at least as many different clips as the threshold.
 
     A recogniser that is stuck, or that hears only music, writes the same sentence again and again.
     Short phrases pass, and so do prompts that many speakers read and inputs that consist of

@@ -73,10 +73,10 @@ def oversized_transcript(batch: Batch) -> Iterator[Hits]:
 def invalid_encoding(batch: Batch) -> Iterator[Hits]:
     """Text is not valid UTF-8, or holds U+FFFD where an earlier tool met such text.
 
-    One bad byte stops DeepSpeech and NeMo. A whole file in a legacy encoding is reported once and
-    loses no row; a stray row in a UTF-8 file is dropped.
+    One bad byte stops DeepSpeech and NeMo. A whole file in a legacy encoding is reported once and loses no
+    row. In a UTF-8 file, a row with invalid bytes is dropped.
 
-    Train on the clean copy, which is UTF-8, and retype the stray rows.
+    Train on the clean copy, which is UTF-8, and retype the dropped rows.
     """
     found = batch.census.find(REPLACEMENT.__eq__, ~batch.failed("invalid-encoding"))
     yield character_hits(
@@ -130,9 +130,9 @@ def _is_fatal_invisible(batch: Batch) -> Callable[[str], bool]:
 def invisible_character(batch: Batch) -> Iterator[Hits]:
     """A transcript holds a control, zero-width, private or unassigned character.
 
-    It splits one word into two that look alike. It is an error where the labels lack it or the
-    trainer refuses it. ZWNJ and ZWJ pass in the scripts that need them, such as Persian and Hindi,
-    but not a ZWNJ that is doubled or lies at the edge of a word, where it parts nothing.
+    It splits one word into two that look alike. It is an error where the labels lack it or the trainer
+    refuses it. ZWNJ and ZWJ pass in the scripts that need them, such as Persian and Hindi, but not a ZWNJ
+    that is doubled or lies at the edge of a word, where it has no effect.
 
     --fix removes it, unless it is private or unassigned and so may be a letter.
     """
@@ -268,9 +268,9 @@ def _in_plain_forms(text: str, context: Context) -> str:
 def mixed_script(batch: Batch) -> Iterator[Hits]:
     """A word mixes Latin letters with Cyrillic or Greek ones.
 
-    A Latin o in a Russian word looks right and is another label. Whole Latin words pass, and so do
-    scripts that mix by nature, such as Japanese. A letter that the corpus uses throughout, and not
-    in place of a look-alike that it also has, is part of its spelling.
+    A Latin o in a Russian word looks right and is another label. Whole Latin words pass, and so do scripts
+    that mix by nature, such as Japanese. A foreign letter also passes if the corpus uses it throughout and
+    hardly ever uses its native look-alike, since it is then part of the spelling.
 
     --unsafe-fixes swaps the look-alikes.
     """
@@ -309,9 +309,10 @@ def _is_variant(context: Context) -> Callable[[str], bool]:
 def variant_letter(batch: Batch) -> Iterator[Hits]:
     """A letter is written in another way than in most of the corpus.
 
-    Keyboards differ on the Arabic and the Persian yeh and kaf, and on Romanian s and t with a cedilla
-    or a comma, and Chinese may be Traditional among Simplified. The model then has two labels for one
-    sound. Only inputs in one language are compared, and Pashto's two kinds of yeh pass.
+    Some keyboards type the Arabic yeh and kaf and others the Persian ones. Romanian s and t may have a
+    cedilla or a comma, and a Chinese corpus may mix Traditional and Simplified characters. The model then has
+    two labels for one sound. Only inputs in the same language are compared, and Pashto's two kinds of yeh
+    pass.
 
     --unsafe-fixes writes the commoner form. To choose the other, map it under [replacements].
     """

@@ -161,8 +161,8 @@ def ctc_infeasible(batch: Batch) -> Iterator[Hits]:
     CTC needs a frame for each label and one more between equal neighbours. With fewer, the loss is
     infinite or the trainer stops with "Not enough time for target transition sequence".
 
-    Check that the transcript belongs to the clip. If many sound rows fail, use subword labels or
-    less subsampling.
+    Check that the transcript belongs to the clip. If many correct rows fail, use subword labels or less
+    subsampling.
     """
     frames, labels, needed = _frames(batch), batch.number("labels"), batch.number("frames_needed")
     rows = (frames < needed) & _judged(batch) & batch.legible() & (~batch.failed("too-short") | (frames == 0))
@@ -228,12 +228,13 @@ def _pace(batch: Batch) -> needs.Lacks:
     badness=lambda column: abs(np.log(column("labels") / column("duration") / 12)),
 )
 def implausible_speech_rate(batch: Batch) -> Iterator[Hits]:
-    """The audio is far too long or too short for its transcript, by the pace of its own input.
+    """The audio is far too long or too short for its transcript, compared with the usual speech rate of its
+    input.
 
-    The transcript may be cut, doubled, or shifted by a row, or the clip may be mostly silence. The
-    threshold counts robust standard deviations, so it suits Japanese and single digits alike. Up to four
-    words may have a few seconds of silence around them. A row is left to a rule of listening that names the
-    cause, unless only this one would drop it.
+    The transcript may be cut, doubled, or shifted by a row, or the clip may be mostly silence. The threshold
+    counts robust standard deviations, so it suits Japanese and single digits alike. A clip of up to four
+    words may have a few seconds of silence around them. If a rule of --depth listen names the cause, such as
+    long-silence, it reports the row instead, unless only this rule would drop it.
 
     Listen to the worst. A run of neighbouring rows means that the transcripts are shifted.
     """

@@ -46,8 +46,8 @@ def unsorted_table(batch: Batch) -> None:
 def unmatched_id(batch: Batch) -> None:
     """An id is in one table and not in another.
 
-    An utterance without text, speaker or audio is dropped. A gap or a surplus in any
-    other table costs no speech: the table is rebuilt or left out.
+    An utterance without text, speaker or audio is dropped. A missing or extra line in any other table drops
+    no utterance: the clean dir rebuilds that table or leaves it out.
 
     Add the missing line, or train on the clean dir.
     """
@@ -122,9 +122,9 @@ def _unplaced_spans(batch: Batch) -> Iterator[Hits]:
 def invalid_segment(batch: Batch) -> Iterator[Hits]:
     """A segment is malformed, or does not lie inside its recording.
 
-    Kaldi skips it with a line in a log that nobody reads, and NeMo raises. An end up to 0.5 s late,
-    an end of -1 and a channel field all work in Kaldi's tools, so they are warnings. In a table,
-    it is also a channel that the file lacks, or a span that has a length and no place in a longer recording.
+    Kaldi skips it with a line in a log that nobody reads, and NeMo raises. An end up to 0.5 s late, an end of
+    -1 and a channel field all work in Kaldi's tools, so they are warnings. In other formats, the rule also
+    finds a channel that the file lacks, and a span of a longer recording that has a duration but no start.
 
     Correct the times, or check that the recording is the right one.
     """
@@ -173,7 +173,7 @@ def reserved_symbol(batch: Batch) -> Iterator[Hits]:
     """A transcript holds <s>, </s>, #0 or <eps>.
 
     Kaldi's validator refuses the first three, and in training they give an empty graph that loses the
-    utterance. <eps> passes both, but stands for no word at all, so it is a warning.
+    utterance. <eps> passes the validator and trains, but stands for no word at all, so it is a warning.
 
     Remove the symbol; the language model adds sentence marks itself.
     """

@@ -38,8 +38,8 @@ _DISAGREEMENTS = {
 def malformed_row(batch: Batch) -> None:
     """A record cannot be split into its fields.
 
-    An unquoted comma silently cuts a transcript in DeepSpeech, an unclosed quote swallows the rows
-    after it, and a short row or bad JSON stops the trainer. Here it costs that one row.
+    An unquoted comma silently cuts a transcript in DeepSpeech, an unclosed quote swallows the rows after it,
+    and a short row or bad JSON stops the trainer. corpuslint drops only that one row.
 
     Repair the line, which `found` shows, or train on the clean copy.
     """
@@ -122,8 +122,8 @@ def _as_nemo_loads_it(batch: Batch) -> Iterator[Hits]:
 def skipped_row(batch: Batch) -> Iterator[Hits]:
     """A NeMo manifest marks the row with `_skipme`.
 
-    NeMo's Lhotse loader skips it without a word, while its classic loader and every other trainer
-    learn from it. The clean copy leaves it out, so that all of them get the same rows.
+    NeMo's Lhotse loader skips it silently, while its classic loader and every other trainer learn from it.
+    The clean copy leaves it out, so that all of them get the same rows.
 
     Remove the mark from a row that you want.
     """
@@ -136,9 +136,9 @@ def skipped_row(batch: Batch) -> Iterator[Hits]:
 def translated_text(batch: Batch) -> Iterator[Hits]:
     """A row's text is a translation, and the trainer takes it for a transcript.
 
-    A `target_lang` that differs from `source_lang` tells Canary to translate. Other models would learn
-    the text as what is said. Under `nemo-canary` and `generic` there is no finding. Under every profile,
-    such a text is not held to its speech, and may share its audio with the transcript.
+    A `target_lang` that differs from `source_lang` tells Canary to translate. Other models would learn the
+    text as what is said. Under `nemo-canary` and `generic` there is no finding. Under every profile, such a
+    text is not compared with the speech, and its row may share its audio with the row of the transcript.
 
     Pass --drop translated-text.
     """
@@ -153,9 +153,9 @@ def translated_text(batch: Batch) -> Iterator[Hits]:
 def duplicate_id(corpus: Corpus) -> Iterator[Matches]:
     """An explicit id occurs twice in one input, whose format or trainer looks rows up by it.
 
-    Such loaders keep one of the rows and lose the other, or refuse the file. The first one stays.
-    Elsewhere an id may name a sentence that several people read, as in FLEURS. It then gets a warning
-    only if its rows have different texts.
+    Such loaders keep one of the rows and lose the other, or refuse the file. The first row is kept. In other
+    formats an id may name a sentence that several people read, as in FLEURS. It then gets a warning only if
+    its rows have different texts.
 
     Give each row its own id.
     """

@@ -106,9 +106,9 @@ def has_distinct_channels(batch: Batch) -> Mask:
 def distinct_channels(batch: Batch) -> Iterator[Hits]:
     """The channels hold different speech, so their mix does not fit one transcript.
 
-    A call has one speaker on each channel. Their mix has words that the text lacks, and the first
-    channel alone may be the wrong one. The threshold is for how unlike their spectrograms are, from 0
-    to 1. A channel that is silent, or holds only steady noise, does not count.
+    A call has one speaker on each channel. Their mix has words that the text lacks, and the first channel
+    alone may be the wrong one. The threshold applies to the difference between the channels' spectrograms,
+    which runs from 0 to 1. A channel that is silent, or holds only steady noise, does not count.
 
     Name each row's channel in a `channel` column, counted from 0. No fix mixes such channels. If the
     text covers all of them, pass --threshold distinct-channels=1.
@@ -157,8 +157,8 @@ def clipped_audio(batch: Batch) -> Iterator[Hits]:
 def upsampled_audio(batch: Batch) -> Iterator[Hits]:
     """The spectrum is cut off below the threshold, as a share of the band that the trainer uses.
 
-    Telephone speech stored as 16 kHz has the right header and half the bandwidth. The rule looks
-    for a cliff, so a dull microphone passes, as does an mp3's low-pass above the trainer's band.
+    Telephone speech stored as 16 kHz has the right header and half the bandwidth. The rule looks for a sharp
+    drop in the spectrum, so a dull microphone passes, as does an mp3's low-pass above the trainer's band.
 
     Keep such audio only if the model must recognise it; otherwise pass --drop upsampled-audio.
     """

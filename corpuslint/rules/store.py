@@ -15,8 +15,9 @@ STORE = Family("store", position=15)
 def damaged_shard(batch: Batch) -> Iterator[Hits]:
     """A tar shard, a Parquet file or a part of one cannot be read.
 
-    A tar that was cut at a member's header ends without an error, and training silently goes on without
-    the rest. Other damage stops the trainer when it gets there. The rows that can be read are judged.
+    A tar that was cut at a member's header ends without an error, and training silently goes on without the
+    rest. Other damage stops the trainer when it gets there. The rows that can still be read are checked as
+    usual.
 
     Copy or download the file again. The clean copy holds what could be saved.
     """
@@ -38,7 +39,7 @@ def missing_shard(batch: Batch) -> None:
 def missing_transcript(batch: Batch) -> None:
     """A clip has no text file, member or line to go with it.
 
-    Loaders stop at such a sample, or skip it without a word.
+    Loaders stop at such a sample, or skip it silently.
 
     Add the text, or train on the clean copy.
     """
@@ -48,7 +49,7 @@ def missing_transcript(batch: Batch) -> None:
 def unlisted_audio(batch: Batch) -> None:
     """The store holds audio that its manifest does not name.
 
-    NeMo expects a tarred manifest and its shards to agree. Elsewhere the audio is never trained on.
+    NeMo expects a tarred manifest and its shards to agree. Other trainers never load that audio.
 
     Add the rows, or train on the clean copy, which leaves that audio out.
     """

@@ -198,8 +198,8 @@ def faulty_alphabet(batch: Batch) -> None:
 def na_like_transcript(batch: Batch) -> Iterator[Hits]:
     """A transcript in a table is a word that pandas reads as missing, such as null or nan.
 
-    It is a sound transcript: null is German for zero. But a script that loads the manifest with
-    pandas gets a float there.
+    The transcript is valid: null is German for zero. But a script that loads the manifest with pandas gets a
+    float there.
 
     Pass keep_default_na=False to pandas.read_csv.
     """
@@ -249,8 +249,8 @@ def _unexplained(batch: Batch) -> Mask:
 def special_token(batch: Batch) -> Iterator[Hits]:
     """A transcript holds the tokenizer's word separator or one of its special tokens.
 
-    The tokenizer does not read it as text. A | typed for the danda trains as a space under a
-    wav2vec2 vocabulary, and </s> ends the sentence.
+    The tokenizer does not read it as text. A | typed for the Devanagari full stop (danda) trains as a space
+    under a wav2vec2 vocabulary, and </s> ends the sentence.
 
     Remove it, or map it under [replacements] and pass --fix.
     """
@@ -348,9 +348,9 @@ def wordless_transcript(batch: Batch) -> Iterator[Hits]:
 def foreign_script(batch: Batch) -> Iterator[Hits]:
     """A whole transcript is in another script than the rest of its input.
 
-    It is usually a transliteration, a translation or a row of another corpus. A script that more
-    than three rows and more than the threshold's share are written in counts as a second language,
-    and so does one that is mixed into a third of the rows.
+    It is usually a transliteration, a translation or a row of another corpus. A script passes as a second
+    language if more than three rows, and a larger share of the rows than the threshold, are written in it. So
+    does a script that occurs in over a third of the rows.
 
     Listen, and transcribe it in the corpus's script.
     """
