@@ -9,8 +9,7 @@ from typing import Any
 
 
 def choose_library_settings() -> None:
-    """Sets two documented variables, unless the user has. They must be set before the libraries load."""
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # it gives memory back
+    """Sets a documented variable, unless the user has. It must be set before NumPy loads."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the decoder processes have the cores
 
 

@@ -141,7 +141,8 @@ class SndfileDecoder:
         with self._file as file:
             try:
                 while count := file.buffer_read_into(buffer, "int16" if short else "float32"):
-                    self.met_silence = self.met_silence or _has_silence(buffer[: count * channels])
+                    if self.header.container == "flac" and not self.met_silence:
+                        self.met_silence = _has_silence(buffer[: count * channels])
                     yield buffer[: count * channels]
             except soundfile.LibsndfileError as error:
                 raise DecodeError(error.error_string.removeprefix("Error : ")) from None

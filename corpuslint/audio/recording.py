@@ -228,9 +228,7 @@ def _decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: Sink
     failures: list[_Failure] = []
     for decoder in _decoders(blob, header, failures):
         decoded, failure = _route(blob, decoder, views, make_sink)
-        is_unverified = (
-            header.container == "flac" and isinstance(decoder, SndfileDecoder) and decoder.met_silence
-        )
+        is_unverified = isinstance(decoder, SndfileDecoder) and decoder.met_silence
         if is_unverified and (in_sequence := samples_in_sequence(blob)) is not None:
             # FFmpeg will tell whether that is a loss, or only an unusual stream.
             decoded.samples = min(decoded.samples, in_sequence)

@@ -30,6 +30,7 @@ class Candidate:
     def __init__(self, input: Input, options: Reading, scan: Scan = scan_here) -> None:
         self._input, self._options = input, options
         self.members = scan  # of each of some tar shards. In a check, the same pass measures their audio
+        self.of_routes = functools.cache(lambda function: function(self.routes))  # called once for each
 
     @functools.cached_property
     def text(self) -> TextFile:

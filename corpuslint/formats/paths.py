@@ -206,6 +206,7 @@ def routes_in(folder: str) -> list[str]:
         shards = (top + route for route in routes if route.endswith((*TAR_SUFFIXES, ".parquet", ".arrow")))
         routes += (path.removeprefix(top) for path in left_out_of_index(shards))
         routes.sort(key=lambda route: route.split("/"))
-    reports = {found[1] for found in map(_MARK_OF_A_REPORT.fullmatch, routes) if found}
-    ours = tuple(report + name for report in reports for name in _OF_A_REPORT)
-    return [route for route in routes if not route.startswith(ours) and not _CONVERTED.search(route)]
+    marks = (_MARK_OF_A_REPORT.fullmatch(route) for route in routes if "evidence/" in route)
+    if ours := tuple(mark[1] + name for mark in marks if mark for name in _OF_A_REPORT):
+        routes = [route for route in routes if not route.startswith(ours)]
+    return [route for route in routes if "audio/" not in route or not _CONVERTED.search(route)]

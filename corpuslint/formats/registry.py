@@ -36,9 +36,13 @@ def targets() -> list[str]:
     return sorted(name for name, format in all_formats().items() if format.suffix is not None)
 
 
+@functools.cache
+def shard_suffixes() -> tuple[str, ...]:
+    return tuple(each for format in all_formats().values() for each in format.shard_suffixes)
+
+
 def is_shard(path: str) -> bool:
-    name = files.name_of(path).lower()
-    return any(name.endswith(format.shard_suffixes) for format in all_formats().values())
+    return files.name_of(path).lower().endswith(shard_suffixes())
 
 
 def require_known_manifest(profile: Profile) -> None:

@@ -141,7 +141,7 @@ class Evidence:
             self.folder,
             folder,
             copy_function=shutil.copyfile,
-            ignore=shutil.ignore_patterns("outputs.json", MARKS_FILE, ACCEPTED_FILE),
+            ignore=shutil.ignore_patterns("outputs.json", "receipts", MARKS_FILE, ACCEPTED_FILE),
         )
         folder.chmod(0o755)
         copy = Evidence(folder)

@@ -17,6 +17,7 @@ CACHE, CONVERTED_AUDIO = ".cache", "audio"
 CARD_FILE, UNEXPORTED_FILE = "README.md", "left-out.tsv"  # a pattern for the parts of an export takes neither
 EXPORT_STATE = ".corpuslint-export"
 STAGING = ".corpuslint-staging"  # a name that nobody else uses, since a leftover is removed unseen
+_UNTIDY = frozenset(("", ".", ".."))
 
 
 def our_places(folder: Path, names: Iterable[object], anywhere: bool = False) -> list[str]:
@@ -26,15 +27,19 @@ def our_places(folder: Path, names: Iterable[object], anywhere: bool = False) ->
     """
 
     @functools.cache
-    def is_real(inner: str) -> bool:
-        return os.path.realpath(folder / inner) == str(folder / inner)
+    def is_ours(inner: str) -> bool:
+        parts = inner.split("/")
+        is_plain = "\0" not in inner and not _UNTIDY.intersection(parts)
+        is_in_place = is_plain and (anywhere or parts[0] in (CLEAN, EVIDENCE))
+        return is_in_place and os.path.realpath(folder / inner) == str(folder / inner)
 
-    return [
-        name
-        for name in names
-        if isinstance(name, str)
-        and (anywhere or name in (*TOP_FILES, *SEGMENT_FILES) or name.partition("/")[0] in (CLEAN, EVIDENCE))
-        and "\0" not in name
-        and not {"", ".", ".."} & set(name.split("/"))
-        and is_real(name.rpartition("/")[0])
-    ]
+    def is_place(name: str) -> bool:
+        inner, slash, last = name.rpartition("/")
+        if last in _UNTIDY or "\0" in last:
+            return False
+        if slash:
+            return is_ours(inner)
+        return is_real and (anywhere or name in (*TOP_FILES, *SEGMENT_FILES, CLEAN, EVIDENCE))
+
+    is_real = os.path.realpath(folder) == str(folder)
+    return [name for name in names if isinstance(name, str) and is_place(name)]

@@ -4,16 +4,18 @@ A ledger lists the files that earlier runs wrote, and only those are ever replac
 """
 
 import contextlib
+import functools
 import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.plan import splits_folder
 from corpuslint.formats.registry import all_formats
+from corpuslint.formats.writers.receipts import Receipts
 from corpuslint.outputs.names import (
     CLEAN,
     EVIDENCE,
@@ -27,6 +29,8 @@ from corpuslint.outputs.names import (
 from corpuslint.outputs.swap import finish_swap, locked, swap
 
 LEDGER = f"{EVIDENCE}/outputs.json"
+RECEIPTS = f"{EVIDENCE}/receipts"
+MOST_RENAMES = 256  # while they are done, the output dir has no report
 
 
 def files_under(folder: Path) -> list[str]:
@@ -45,9 +49,10 @@ def files_under(folder: Path) -> list[str]:
 def folders_of(names: set[str] | list[str]) -> list[str]:
     """Returns all the folders on the way to these files, each before those inside it."""
     found: set[str] = set()
-    for name in names:
-        while (name := name.rpartition("/")[0]) and name not in found:
+    for name in {name.rpartition("/")[0] for name in names}:
+        while name and name not in found:
             found.add(name)
+            name = name.rpartition("/")[0]
     return sorted(found)
 
 
@@ -94,6 +99,7 @@ class OutputDir:
         run = uuid.uuid4().hex[:8]  # a cluster's worker may still be writing for a run that has ended
         self.staged = self.path / STAGING / f"outputs-{run}"
         self.scratch = self.path / STAGING / f"scratch-{run}"
+        self._receipts = Receipts()
 
     @contextlib.contextmanager
     def opened(self) -> Iterator["OutputDir"]:
@@ -117,8 +123,16 @@ class OutputDir:
         finish_swap(self.path, anywhere=not self.copies_in)
         shutil.rmtree(self.path / STAGING, ignore_errors=True)
 
+    @functools.cached_property
     def written_earlier(self) -> set[str]:
         return _written_earlier(self.path)
+
+    def open_receipts(self, version: Callable[[], str], trusts_earlier: bool) -> Receipts:
+        """Gives what lets the copies' unchanged files stay. `version` gives that of the code."""
+        is_there = trusts_earlier and our_places(self.path, [RECEIPTS]) and (self.path / RECEIPTS).is_file()
+        earlier = (self.path / RECEIPTS).read_bytes() if is_there else b""
+        self._receipts = Receipts(self.staged / CLEAN, self.path / CLEAN, earlier, version)
+        return self._receipts
 
     def refuse_links(self, name: str) -> None:
         """Refuses a link in place of a folder that is written in place, or of one of its subfolders."""
@@ -133,13 +147,13 @@ class OutputDir:
 
     def replaced_by(self, copies: Iterable[str]) -> set[str]:
         """Returns the real paths that a run with these copies replaces or removes."""
-        names = (*_planned(copies), *self.written_earlier())
+        names = (*_planned(copies), *self.written_earlier)
         return {str(self.path), *(f"{self.path}/{name}" for name in names)}
 
     def refuse_foreign(self, copies: Iterable[str]) -> None:
         """Refuses early the foreign files that `publish` would refuse."""
         files = [name for name in _planned(copies) if not (self.path / name).is_dir()]
-        self._refuse_foreign(files, self.written_earlier())
+        self._refuse_foreign(files, self.written_earlier)
 
     def _refuse_foreign(self, names: list[str], ours: set[str]) -> None:
         top, our_folders = f"{self.path}/", set(folders_of(ours))
@@ -166,21 +180,45 @@ class OutputDir:
         )
 
     def has_copies(self) -> bool:
-        return any(name.startswith(self.copies_in) for name in self.written_earlier())
+        return any(name.startswith(self.copies_in) for name in self.written_earlier)
 
     def publish(self, with_copies: bool, keeps_old_copies: bool = False) -> None:
         """Publishes the staged files. `summary.json` is there only while the rest is whole and of one run."""
-        new, old = files_under(self.staged), self.written_earlier()
+        if not keeps_old_copies and (issued := self._receipts.issued()):
+            (self.staged / RECEIPTS).write_bytes(issued)
+        vars(self).pop("written_earlier", None)  # a link may have been put in its way since
+        new, old = files_under(self.staged), self.written_earlier
         self._refuse_foreign(new, old)
-        staying = {name for name in old if keeps_old_copies and name.startswith(f"{CLEAN}/")}
-        (self.staged / self.ledger).write_text(json.dumps(sorted({*new, *staying}), indent=0), "utf-8")
+        if keeps_old_copies:
+            staying = {name for name in old if name.startswith(f"{CLEAN}/")}
+        else:
+            staying = {f"{CLEAN}/{name}" for name in self._receipts.staying}.difference(new)
+        (self.staged / self.ledger).write_text(
+            json.dumps(sorted({*new, *staying}), separators=(",\n", ":")), "utf-8"
+        )
+        leaving, arriving = self._renames(old, staying, with_copies)
+        if not keeps_old_copies and staying and len(leaving) + len(arriving) > MOST_RENAMES:
+            leaving, arriving = self._renames(old, staying - set(self._linked(staying)), with_copies)
+        swap(self.path, self.staged, leaving, arriving, not self.copies_in)
+
+    def _linked(self, names: set[str]) -> Iterator[str]:
+        """Stages published files by links, where the disk has those, so that whole folders can be swapped."""
+        for folder in folders_of(names):
+            (self.staged / folder).mkdir(exist_ok=True)
+        with contextlib.suppress(OSError):
+            for name in names:
+                os.link(f"{self.path}/{name}", f"{self.staged}/{name}")
+                yield name
+
+    def _renames(self, old: set[str], staying: set[str], with_copies: bool) -> tuple[list[str], list[str]]:
+        """Returns what must leave, and what must arrive."""
         for folder, _, _ in os.walk(self.staged, topdown=False):
             _remove_if_empty(folder)
         if with_copies:
             (self.staged / CLEAN).mkdir(exist_ok=True)
         going = {*old, self.ledger} - staying
         leaving = _ours_in(self.path, "", going, {CLEAN, *folders_of(going)})[0]
-        swap(self.path, self.staged, leaving, list(self._arriving("", set(leaving))), not self.copies_in)
+        return leaving, list(self._arriving("", set(leaving)))
 
     def _arriving(self, prefix: str, leaving: set[str]) -> Iterator[str]:
         """Yields what must be moved in: whole folders, but for those that are there already and stay."""
@@ -222,6 +260,7 @@ class ExportDir(OutputDir):
     ledger = f"{EXPORT_STATE}/outputs.json"
     copies_in = ""
 
+    @functools.cached_property
     def written_earlier(self) -> set[str]:
         try:
             return set(our_places(self.path, json.loads((self.path / self.ledger).read_bytes()), True))
@@ -229,11 +268,11 @@ class ExportDir(OutputDir):
             return set()
 
     def replaced_by(self, copies: Iterable[str]) -> set[str]:
-        return {str(self.path), *(f"{self.path}/{name}" for name in self.written_earlier())}
+        return {str(self.path), *(f"{self.path}/{name}" for name in self.written_earlier)}
 
     def refuse_foreign(self, copies: Iterable[str] = ()) -> None:
         self.refuse_links(EXPORT_STATE)
-        if not self.written_earlier() and any(name[0] != "." for name in os.listdir(self.path)):
+        if not self.written_earlier and any(name[0] != "." for name in os.listdir(self.path)):
             raise UsageError(f"{self.given} holds files, and no export. Choose a new or an empty folder.")
 
 

@@ -26,6 +26,7 @@ from corpuslint.formats.writers.base import Destination, NeedsTheClient, Writer,
 from corpuslint.formats.writers.carrying import Carried
 from corpuslint.formats.writers.edits import Edits
 from corpuslint.formats.writers.exporter import SPLIT, Exporter
+from corpuslint.formats.writers.receipts import Receipts
 from corpuslint.outputs.evidence import Extent
 from corpuslint.pipeline.carried import carrying_notes, plan_carrying, with_carried_columns
 from corpuslint.pipeline.repair import edits_of
@@ -122,9 +123,17 @@ def planned_copies(workspace: Workspace, not_copied: Container[int] = ()) -> lis
 class Copies:
     """These are the clean copies of a run. A disk that is too full for them does not cost the report."""
 
-    def __init__(self, workspace: Workspace, staged: Path, final: Path, outputs: list[Output]) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        staged: Path,
+        final: Path,
+        outputs: list[Output],
+        receipts: Receipts | None = None,
+    ) -> None:
         """`staged` and `final` are their folder before and after publishing."""
         self._workspace, self._staged, self._final = workspace, staged, final
+        self._receipts = receipts or Receipts()
         self._unexpressed = defaultdict[Output, Counter[str]](Counter)
         self._written: dict[Output, Written] = {}
         self.no_room: str | None = None  # why there are none, if the disk is too full
@@ -144,6 +153,7 @@ class Copies:
             carried,
             first.profile.required_keys,
             output.is_merged,
+            self._receipts,
         )
         writer = all_formats()[output.format].writer(destination)
         assert isinstance(writer, Exporter) or len(output.inputs) == 1, "a clean copy has one input"

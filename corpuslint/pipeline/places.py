@@ -94,14 +94,14 @@ def protect(output: OutputDir, evidence: Evidence, named: Iterable[str]) -> None
     in_copies = (path for path in replaced if path.startswith(f"{output.path}/{output.copies_in}"))
     # Any clip may be a link to one of these. Otherwise its folder tells, which is far quicker.
     holds_audio = any(is_shard(path) or re.search(AUDIO_FILE, path) for path in in_copies)
-    at_risk = (replaced | set(map(os.path.dirname, replaced))) - {str(output.path)}
+    at_risk = (replaced | {path.rpartition("/")[0] for path in replaced}) - {str(output.path)}
     for paths in _files_of_rows(evidence):
         paths = pc.unique(paths.filter(pc.starts_with(paths, "/")))
-        if not holds_audio:
-            folders = pc.list_element(pc.split_pattern(paths, "/", max_splits=1, reverse=True), 0)
-            near = [each for each in pc.unique(folders).to_pylist() if not at_risk.isdisjoint(follow(each))]
-            paths = paths.filter(pc.is_in(folders, pa.array(near, pa.string())))
-        refuse_any(paths.to_pylist(), "{}, which a row uses")
+        folders = pc.list_element(pc.split_pattern(paths, "/", max_splits=1, reverse=True), 0)
+        near = [each for each in pc.unique(folders).to_pylist() if not at_risk.isdisjoint(follow(each))]
+        is_near = pc.is_in(folders, pa.array(near, pa.string()))
+        links = filter(os.path.islink, paths.filter(pc.invert(is_near)).to_pylist()) if holds_audio else ()
+        refuse_any([*paths.filter(is_near).to_pylist(), *links], "{}, which a row uses")
     if holds_audio:
         refuse_any(_mentioned(evidence), "{}, which a row uses")
 

@@ -15,6 +15,7 @@ from corpuslint.schema.arrays import present, with_columns
 from corpuslint.schema.findings import WARNING
 from corpuslint.schema.urls import hidden
 from corpuslint.settings.options import Reading
+from corpuslint.storage import files
 
 
 def read(inputs: list[Input], options: Reading, evidence: Evidence, scan: Scan, watcher: Watcher) -> None:
@@ -31,6 +32,7 @@ def read(inputs: list[Input], options: Reading, evidence: Evidence, scan: Scan, 
         input.root = hidden(input.root)
         settle_splits(input, splits)
         evidence.add(number, Parsed(problems=_about_the_whole(input).take()))
+    files.forget_walk()
     settle_roles(inputs)
     name_copies(inputs, options.to)
 

@@ -18,12 +18,13 @@ from corpuslint.engine.workspace import Workspace
 from corpuslint.errors import NoRoomError, UsageError
 from corpuslint.formats.discovery import find_inputs
 from corpuslint.formats.reading import Input
-from corpuslint.formats.registry import all_formats
+from corpuslint.formats.registry import shard_suffixes
 from corpuslint.measure.children import Children
 from corpuslint.measure.cluster import runner_for
 from corpuslint.measure.measurer import Measurer
 from corpuslint.measure.runner import LocalRunner
 from corpuslint.measure.tar_index import TarIndexer
+from corpuslint.measure.versions import package_version
 from corpuslint.outputs.evidence import Evidence
 from corpuslint.outputs.names import CACHE, CLEAN, CONVERTED_AUDIO, EVIDENCE
 from corpuslint.outputs.publish import OutputDir
@@ -134,9 +135,8 @@ def read_inputs(run: Run, setup: Setup) -> Workspace:
     # Listening needs a model before it decodes, so then shards are only listed here.
     kind = audio_job_kind(reading.depth) if reading.depth in BY_DEPTH and not reading.listens else None
     is_copied = not setup.options.outcome.no_clean
-    shards = tuple(each for format in all_formats().values() for each in format.shard_suffixes)
     # The rows of an Arrow file cannot be listed without its audio.
-    wanted_again = shards if is_copied or reading.listens else (".arrow",)
+    wanted_again = shard_suffixes() if is_copied or reading.listens else (".arrow",)
     fetched.current = fetched.Fetched.inside(run.output.scratch, wanted_again)
     read(run.inputs, reading, evidence, TarIndexer(run.measurer, kind).members, run.watcher)
     pa.default_memory_pool().release_unused()
@@ -172,7 +172,8 @@ def judge_and_write(
     workspace = replace(workspace, contexts=usual.with_norms(workspace.contexts))
     judgement = judge(workspace, usual.characters)
     outputs = planned_copies(workspace, not_copied or {})
-    copies = Copies(workspace, output.staged / CLEAN, output.path / CLEAN, outputs)
+    receipts = output.open_receipts(package_version, trusts_earlier=not setup.options.running.no_cache)
+    copies = Copies(workspace, output.staged / CLEAN, output.path / CLEAN, outputs, receipts)
     write(workspace, judgement, usual.corpus, opened, output.staged, copies, not_copied or {})
     setup.save_with(workspace.evidence)
     add_views(output.staged)

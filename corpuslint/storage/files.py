@@ -8,6 +8,7 @@ import functools
 import io
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO, NamedTuple
@@ -35,6 +36,11 @@ def forget() -> None:
     normalized_folder.cache_clear()
     local_copy.cache_clear()
     _downloads.cache_clear()
+    forget_walk()
+
+
+def forget_walk() -> None:
+    _walked.cache_clear()
 
 
 class Known(NamedTuple):
@@ -52,7 +58,7 @@ def know_only(known: Known) -> None:
 
 
 def name_of(path: str) -> str:
-    return os.path.basename(without_query(path))
+    return without_query(path).rpartition("/")[2]
 
 
 def _entry(url: str) -> Entry | None:
@@ -77,29 +83,35 @@ def exists(path: str) -> bool:
 
 
 def is_file(path: str) -> bool:
-    return bool((entry := _entry(path)) and not entry.is_folder) if is_url(path) else os.path.isfile(path)
+    return stamp_if_file(path) is not None
 
 
 def is_folder(path: str) -> bool:
     return bool((entry := _entry(path)) and entry.is_folder) if is_url(path) else os.path.isdir(path)
 
 
-def _size_and_version(path: str) -> tuple[int, int | None]:
-    if not is_url(path):
-        status = os.stat(path)
-        return status.st_size, status.st_mtime_ns
-    if (entry := _entry(path)) is None:
-        raise FileNotFoundError(2, "no such object", path)
-    return entry.size, entry.version
-
-
 def size_of(path: str) -> int:
-    return _size_and_version(path)[0]
+    return stamp(path)[0] or 0
 
 
 def stamp(path: str) -> list[int | None]:
     """Returns the size, and a number that changes with the content. A server may not give that one."""
-    return list(_size_and_version(path))
+    if not is_url(path):
+        status = os.stat(path)
+        return [status.st_size, status.st_mtime_ns]
+    if (entry := _entry(path)) is None:
+        raise FileNotFoundError(2, "no such object", path)
+    return [entry.size, entry.version]
+
+
+def stamp_if_file(path: str) -> tuple[int, int | None] | None:
+    if is_url(path):
+        return (entry.size, entry.version) if (entry := _entry(path)) and not entry.is_folder else None
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
 
 def resolved_folder(path: str) -> str:
@@ -142,30 +154,31 @@ def walk(folder: str) -> Iterator[str]:
 
     Names that start with a dot are skipped. Links are followed, but to no folder twice.
     """
-    return _walk_bucket(folder.rstrip("/")) if is_url(folder) else _walk_disk(folder)
+    return _walk_bucket(folder.rstrip("/")) if is_url(folder) else iter(_walked(os.path.realpath(folder)))
+
+
+@functools.lru_cache(maxsize=1)
+def _walked(top: str) -> list[str]:
+    """Each format looks through a folder in turn."""
+    return list(_walk_disk(top))
 
 
 def _walk_disk(top: str) -> Iterator[str]:
     seen: set[tuple[int, int]] = set()
-    pending = [("", True)]
+    pending = [""]  # the route of a folder ends in a slash
     while pending:
-        route, is_dir = pending.pop()
-        if not is_dir:
+        if (route := pending.pop()) and route[-1] != "/":
             yield route
             continue
         status = os.stat(path := os.path.join(top, route))
         if (status.st_dev, status.st_ino) not in seen:
             seen.add((status.st_dev, status.st_ino))
             with os.scandir(path) as entries:
-                found = [
-                    (
-                        os.path.join(route, each.name),
-                        os.path.isdir(each) if each.is_symlink() else each.is_dir(),
-                    )
-                    for each in entries
-                    if each.name[0] != "."
-                ]
-            pending += sorted(found, reverse=True)
+                are_folders = {
+                    each.name: os.path.isdir(each) if each.is_symlink() else each.is_dir() for each in entries
+                }
+            names = (name for name in sorted(are_folders, reverse=True) if name[0] != ".")
+            pending += [f"{route}{name}/" if are_folders[name] else route + name for name in names]
 
 
 def _walk_bucket(top: str) -> Iterator[str]:
@@ -191,7 +204,8 @@ def open_file(path: str, in_order: bool = False) -> BinaryIO:
 def read_range(path: str, offset: int, count: int) -> bytes:
     """Returns fewer bytes only where the file ends."""
     with open_file(path) as file:
-        file.seek(offset)
+        if offset:
+            file.seek(offset)
         return file.read(count)
 
 

@@ -19,7 +19,8 @@ from corpuslint.storage.files import read_range, size_of
 MAGIC = b"PAR1"
 _MAX_FOOTER_BYTES = 256 << 20
 _PAGE_HEADER_BYTES = 16 << 10
-_BUFFER_BYTES = 8 << 20  # behind a URL, each is one request
+# Behind a URL each buffer is one request. On a disk, a page that does not fit in one is copied once less.
+_REQUEST_BYTES, _BUFFER_BYTES = 8 << 20, 64 << 10
 # The kinds of value in Thrift's compact protocol, and the most of each that a footer may have.
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _STRUCT = *range(1, 10), 12
 _DELTA_ENCODINGS = (6, 7)  # of text, by their numbers in parquet.thrift
@@ -154,7 +155,8 @@ def has_checksums(path: str, column: StoredColumn) -> bool:
 
 def parquet_file(file: pa.NativeFile, footer: Footer, **options: Any) -> pq.ParquetFile:
     """Returns a reader that goes page by page, where Arrow would load each row group whole."""
-    options |= {"buffer_size": _BUFFER_BYTES, "pre_buffer": False, "page_checksum_verification": True}
+    size = _BUFFER_BYTES if isinstance(file, pa.OSFile) else _REQUEST_BYTES
+    options |= {"buffer_size": size, "pre_buffer": False, "page_checksum_verification": True}
     return pq.ParquetFile(file, metadata=footer.parsed, **options)
 
 

@@ -125,7 +125,7 @@ def test_without_room_for_the_copy_there_is_a_report_and_the_last_copy_stays(bui
         pytest.raises(CorpuslintError, match=r"--link.*--no-clean.*earlier run"),
     ):
         patch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
-        check("c", sample_rate=16000)
+        check("c", sample_rate=16000, no_cache=True)  # so that the copy is written again
     summary = load_report("out").summary
     assert (summary["settings"]["sample_rate"], summary["kept"]["utterances"], summary["train_on"]) == (
         16000,
@@ -246,8 +246,8 @@ def test_a_run_that_is_killed_while_it_publishes_leaves_one_whole_report(renames
 def test_the_renames_of_publishing_do_not_grow_with_the_copy(monkeypatch):
     renames, rename = [], os.rename
     monkeypatch.setattr(os, "rename", lambda *paths: (renames[-1].append(paths), rename(*paths)))
-    for count in (1, 2, 40):
+    for count in (1, 200, 600):
         renames.append([])
         check(folder_of_clips([f"w{number}" for number in range(count)]), depth="manifest")
+        assert len(everything_in("out/clean")) == 2 * count
     assert len(renames[1]) == len(renames[2]) > 0
-    assert len(os.listdir("out/clean/c")) == 80

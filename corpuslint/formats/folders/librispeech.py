@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
@@ -122,7 +121,7 @@ def _lines(
 
 class _Writer(FolderWriter):
     used = ("id", "transcript")
+    shares_text_files = True
 
-    def write_text(self, path: Path, kept: Kept) -> None:
-        with path.open("a", encoding="utf-8", newline="") as file:
-            file.write(f"{kept.row['id']} {kept.row['transcript']}\n")
+    def text_of(self, kept: Kept) -> str:
+        return f"{kept.row['id']} {kept.row['transcript']}\n"

@@ -23,10 +23,13 @@ from corpuslint.storage import files
 
 is_audio = re.compile(AUDIO_FILE).search
 _CHARACTERS_IN_A_BATCH = 1 << 22
+_COLUMNS = ("id", "line", "transcript", "explicit_id", "speaker", "split")  # of an entry, and of a row
 
 
 def stem_of(route: str) -> str:
-    return os.path.splitext(route)[0]
+    """Does as `os.path.splitext`, which takes several times as long."""
+    stem, _, ending = route.rpartition(".")
+    return stem if "/" not in ending and stem.rstrip(".")[-1:] not in "/" else route
 
 
 def folders_above(route: str) -> list[str]:
@@ -37,7 +40,7 @@ def folders_above(route: str) -> list[str]:
 
 def legible(route: str) -> str:
     """Escapes any bytes of a route that are not UTF-8."""
-    return os.fsencode(route).decode(errors="backslashreplace")
+    return route if route.isascii() else os.fsencode(route).decode(errors="backslashreplace")
 
 
 class Tree:
@@ -57,11 +60,11 @@ class Tree:
         return None
 
     def companions(self, stem: str) -> list[str]:
-        return [route for route in self._companions.get(stem, ()) if self._is_plain(route)]
+        return list(filter(self._is_plain, self._companions.get(stem, ())))
 
     def others(self) -> list[str]:
         """Returns files such as a licence, beside the clips or above them."""
-        folders = set(map(os.path.dirname, self._stems))
+        folders = {stem.rpartition("/")[0] for stem in self._stems}
         near = folders.union(*map(folders_above, folders))
         routes = (route for route in self._companions.get(None, ()) if os.path.dirname(route) in near)
         return list(filter(self._is_plain, routes))
@@ -145,14 +148,12 @@ class FolderFormat(Format):
                 if problem := entry.problem:
                     place = {"position": position, "file": shown + entry.file, "line": entry.line}
                     problems.add(problem.rule, problem.message, **place)
-            columns = {
-                name: [getattr(entry, name) for entry in batch]
-                for name in ("id", "line", "transcript", "explicit_id", "speaker", "split")
-            }
-            audio = pa.array([entry.audio for entry in batch], pa.string())
+            fields = dict(zip(Entry._fields, zip(*batch, strict=True), strict=True))
+            columns = {name: list(fields[name]) for name in _COLUMNS}
+            audio, texts = (pa.array(fields[name], pa.string()) for name in ("audio", "file"))
             columns |= {
                 "audio": pc.binary_join_element_wise(os.path.join(input.path, ""), audio, ""),
-                "file": [shown + entry.file for entry in batch],
+                "file": pc.binary_join_element_wise(shown, texts, ""),
                 "cells": [
                     None if each.problem else [each.audio, each.file, each.written, *each.companions]
                     for each in batch

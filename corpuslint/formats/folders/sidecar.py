@@ -1,10 +1,10 @@
 """Clips that each have a text file of the same name beside them, as the Montreal Forced Aligner reads."""
 
+import functools
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
 
 from corpuslint.formats.base import Candidate
 from corpuslint.formats.fields import VIDEO_EXTENSIONS, timed_form
@@ -30,7 +30,7 @@ from corpuslint.text.encodings import is_utf8, wide_encoding
 
 # In order of preference. The last two are those of LibriTTS.
 _TEXT_ENDINGS = (".lab", ".txt", ".normalized.txt", ".original.txt")
-TEXT_ENDING = re.compile(r"(?i)(\.lab|(\.normalized|\.original)?\.txt)$")
+TEXT_ENDING = re.compile(r"(?i)\.(lab|(normalized\.|original\.)?txt)$")
 _NO_TRANSCRIPT = re.compile(
     r"(?i)(readme|licen[cs]e|copying|copyright|notice|changelog|citation|authors|notes|requirements|speaker"
     r"|metadata|alphabet|lexicon|dictionary|vocab)(s|[-_. ][a-z_. -]*)?"
@@ -48,13 +48,13 @@ def partners_in(routes: list[str]) -> list[tuple[str, str | None, str | None]]:
     shared = {stem for stem, count in Counter(stems.values()).items() if count > 1}
     named = {TEXT_ENDING.sub("", route) for route in routes if not is_audio(route)} if shared else set()
     stems |= {route: route for route in named if stems.get(route) in shared}
-    choices: dict[str, list[tuple[int, str]]] = {}
+    choices: dict[str, tuple[int, str]] = {}
     for route in routes:
-        if ending := TEXT_ENDING.search(route):
-            stem = route[: ending.start()]
-            rank = _TEXT_ENDINGS.index(ending[0].lower())
-            choices.setdefault(stems.get(stem, stem), []).append((rank, route))  # a.wav.txt is a.wav's too
-    texts = {stem: min(each)[1] for stem, each in choices.items()}
+        if route not in stems and (ending := TEXT_ENDING.search(route)):
+            stem, choice = route[: ending.start()], (_TEXT_ENDINGS.index(ending[0].lower()), route)
+            stem = stems.get(stem, stem)  # a.wav.txt is a.wav's too
+            choices[stem] = min(choices[stem], choice) if stem in choices else choice
+    texts = {stem: route for stem, (_, route) in choices.items()}
     if lone := texts.keys() - stems.values():  # a video is the clip only of a text that has no other
         videos = (route for route in routes if route.lower().endswith(VIDEO_EXTENSIONS))
         stems |= {route: stem_of(route) for route in videos if stem_of(route) in lone}
@@ -65,7 +65,7 @@ def partners_in(routes: list[str]) -> list[tuple[str, str | None, str | None]]:
     found += [
         (stem, None, texts[stem]) for stem in lone if not _NO_TRANSCRIPT.fullmatch(os.path.basename(stem))
     ]
-    return sorted(found, key=lambda each: each[0].split("/"))
+    return sorted(found, key=lambda each: each[0].replace("/", "\0"))  # part by part
 
 
 class Sidecar(FolderFormat):
@@ -75,19 +75,21 @@ class Sidecar(FolderFormat):
     folder_hint = "a folder of clips beside .txt or .lab files"
 
     def inputs_in(self, folder: str) -> list[str]:
-        return [folder] if any(map(all, partners_in(routes_in(folder)))) else []
+        routes = routes_in(folder)
+        has_pairs = (any(map(all, partners_in(each))) for each in (routes[:_TEXTS_AT_ONCE], routes))
+        return [folder] if any(has_pairs) else []
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        routes = candidate.routes
-        partners = partners_in(routes)
-        pairs = [Entry(stem, audio, text) for stem, audio, text in partners if audio and text]
-        sample = pairs[:: len(pairs) // _TEXTS_SAMPLED + 1]
+        routes, partners = candidate.routes, candidate.of_routes(partners_in)
+        pairs = list(filter(all, partners))
+        sample = [Entry(*each) for each in pairs[:: len(pairs) // _TEXTS_SAMPLED + 1]]
         if not pairs or not self.claims(_with_texts(sample, input, options)):
             return None
         used = {route for _, *pair in partners for route in pair}
-        tree = Tree(input.path, (each for each in routes if each not in used), {each[0] for each in partners})
+        others = [each for each in routes if each not in used]
+        tree = Tree(input.path, others, {each[0] for each in partners})
         input.note_dialect(OtherFiles(tree.others()))
-        if timed := next(filter(timed_form, routes), None):
+        if timed := next(filter(timed_form, others), None):
             input.notes.append(
                 f"{input.given}: read the plain texts, not those such as {legible(timed)}. --text-column"
                 f" {timed_form(timed)} reads those."
@@ -102,27 +104,33 @@ class Sidecar(FolderFormat):
 
 
 def _entries(partners: list[tuple[str, str | None, str | None]], tree: Tree) -> Iterator[Entry]:
-    names = Counter(map(os.path.basename, {stem for stem, _, _ in partners}))
+    names = Counter(stem.rpartition("/")[2] for stem in {stem for stem, _, _ in partners})
     depth, splits = split_folders([stem for stem, audio, _ in partners if audio])
-    for stem, audio, text in partners:
-        *folders, name = stem.split("/")
+
+    @functools.cache
+    def speaker_and_split(folder: str) -> tuple[str | None, str | None]:
+        folders = folder.split("/")
         split = splits[folders.pop(depth)] if folders[depth:] and folders[depth] in splits else None
-        speaker = next((each for each in reversed(folders) if each.lower() not in _NO_SPEAKER), None)
-        entry = Entry(
-            name if names[name] == 1 else stem, audio, text or audio or "", speaker=speaker, split=split
-        )
-        if not audio:
-            message = "No audio file has its name. Add the clip, or move this file away."
-            yield entry._replace(problem=Malformed(message, "missing-audio"))
-        elif not text:
-            message = f"There is no {name}.txt or {name}.lab beside it. Add its transcript."
-            yield entry._replace(problem=Malformed(message, "missing-transcript"))
+        return next((each for each in reversed(folders) if each.lower() not in _NO_SPEAKER), None), split
+
+    for stem, audio, text in partners:
+        folder, _, name = stem.rpartition("/")
+        id, (speaker, split) = name if names[name] == 1 else stem, speaker_and_split(folder)
+        if audio and text:
+            yield Entry(id, audio, text, 1, None, "", stem, speaker, split, tree.companions(stem))
+            continue
+        if audio:
+            problem = (
+                f"There is no {name}.txt or {name}.lab beside it. Add its transcript.",
+                "missing-transcript",
+            )
         else:
-            yield entry._replace(line=1, explicit_id=stem, companions=tree.companions(stem))
+            problem = "No audio file has its name. Add the clip, or move this file away.", "missing-audio"
+        yield Entry(id, audio, text or audio or "", speaker=speaker, split=split, problem=Malformed(*problem))
 
 
 def _with_texts(entries: list[Entry], input: Input, options: Reading) -> Iterator[Entry]:
-    read = partial(_with_text, input=input, encoding=options.encoding)
+    read = functools.partial(_with_text, os.path.join(input.path, ""), input.is_to_be_cut, options.encoding)
     with run_threads(_REQUESTS_AT_ONCE) as pool:  # behind a URL, each text is a request to wait for
         for start in range(0, len(entries), _TEXTS_AT_ONCE):
             yield from (pool.map if is_url(input.path) else map)(
@@ -130,21 +138,21 @@ def _with_texts(entries: list[Entry], input: Input, options: Reading) -> Iterato
             )
 
 
-def _with_text(entry: Entry, input: Input, encoding: str | None) -> Entry:
-    if entry.problem and (entry.audio or not input.is_to_be_cut):  # `segment` lists the words that it loses
+def _with_text(folder: str, is_to_be_cut: bool, encoding: str | None, entry: Entry) -> Entry:
+    if entry.problem and (entry.audio or not is_to_be_cut):  # `segment` lists the words that it loses
         return entry
     try:
-        text = _text_in(os.path.join(input.path, entry.file), encoding)
+        text = _text_in(folder + entry.file, encoding)
     except Malformed as problem:
         return entry._replace(problem=entry.problem or problem)
-    lines = [line for line in re.split("[\r\n]+", text) if line.strip()]
+    lines = filter(str.strip, text.replace("\r", "\n").split("\n"))
     return entry._replace(transcript=" ".join(lines), written=text)
 
 
 def _text_in(path: str, encoding: str | None) -> str:
-    if not files.is_file(path):
+    if not (stamp := files.stamp_if_file(path)):
         raise Malformed("It is not a regular file, or is a link to nothing.", "missing-transcript")
-    if (size := files.size_of(path)) > _MAX_BYTES:
+    if (size := stamp[0]) > _MAX_BYTES:
         raise Malformed(f"It is over {_MAX_BYTES >> 20} MiB, the limit for a recording's text.")
     try:
         data = files.read_range(path, 0, size) if size else b""

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -68,13 +67,13 @@ class _Writer(FolderWriter):
     used = ("start", "end", "stop_sample", "sample_rate")
     cannot_express = ()
 
-    def write_text(self, path: Path, kept: Kept) -> None:
+    def text_of(self, kept: Kept) -> str:
         row, cells, edit = kept
         span = found[0] if (found := re.match(_SPAN, cells.written)) else ""
         words = cells.written.removeprefix(span) if edit.text is None else edit.text + "\n"
         if span and (edit.audio or edit.is_restated):
             span = "".join(f"{round(row[name] * row['sample_rate'])} " for name in ("start", "end"))
-        path.write_bytes((span + words).encode())
+        return span + words
 
     def rewritten(self, companion: str, row: Record) -> bytes | None:
         """The times of words and phones are in samples too."""

@@ -4,9 +4,8 @@ import functools
 import itertools
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -19,7 +18,7 @@ from corpuslint.formats.roles import with_role
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.formats.writers.edits import EDITS, Edit, Edits, converted_bytes, converted_name
-from corpuslint.schema.arrays import present
+from corpuslint.schema.arrays import flat, only, present
 from corpuslint.storage import files
 
 _SEPARATOR = re.compile(r'[\t,;|"\r\n\ufeff]')
@@ -149,16 +148,16 @@ class Kept(NamedTuple):
 class FolderWriter(Writer):
     """It writes only to routes that a listing of the input gave, never to a name out of a file."""
 
-    used: tuple[str, ...] = ()  # the columns that `write_text` and `rewritten` read
+    used: tuple[str, ...] = ()  # the columns that `text_of` and `rewritten` read
+    shares_text_files = False  # so each row adds to its file
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
         self._kept: list[pa.Table] = []
         self._files = self.input.dialect_as(OtherFiles)
 
-    def write_text(self, path: Path, kept: Kept) -> None:
-        text = kept.cells.written if kept.edit.text is None else kept.edit.text + "\n"
-        path.write_bytes(text.encode())
+    def text_of(self, kept: Kept) -> str:
+        return kept.cells.written if kept.edit.text is None else kept.edit.text + "\n"
 
     def rewritten(self, companion: str, row: Record) -> bytes | None:
         """Returns what the copy of that file holds, if converting the audio has made its content untrue."""
@@ -172,43 +171,45 @@ class FolderWriter(Writer):
 
     def close(self) -> Written:
         staged, input = self.destination.staged, self.input
-        sources = {f"{staged}/{route}": os.path.join(input.path, route) for route in self._files.others}
-        for name in self._files.above:
-            sources[str(self.destination.top / name)] = os.path.join(input.folder, name)
+        folder = os.path.join(input.path, "")
         is_converted = any(present(Edits.of(rows).audio).any() for rows in self._kept)
         names = _Names([each.cells for each in self._rows()] if is_converted else [], self._files.others)
+        sources: dict[str, str | bytes] = {}  # by route
         clips: dict[str, str] = {}
-        contents: dict[str, bytes | None] = {}
+        texts = defaultdict[str, list[str]](list)
         for kept in self._rows():
             cells, wav = kept.cells, kept.edit.audio
             audio, text = names.of(cells.audio, cells.file, self.destination.reads_flac) if wav else cells[:2]
             clips[cells.audio] = audio
-            # Before anything is linked, so that nothing is written through a link.
-            (staged / text).parent.mkdir(parents=True, exist_ok=True)
-            self.write_text(staged / text, kept)
+            texts[text].append(self.text_of(kept))
             if wav and not audio.lower().endswith(".wav"):
+                (staged / audio).parent.mkdir(parents=True, exist_ok=True)
                 (staged / audio).write_bytes(converted_bytes(wav, audio))
             else:
-                sources[f"{staged}/{audio}"] = wav or os.path.join(input.path, audio)
-            sources |= {f"{staged}/{route}": os.path.join(input.path, route) for route in cells.companions}
-            if wav:
-                contents |= {route: self.rewritten(route, kept.row) for route in cells.companions}
+                sources[audio] = wav or folder + audio
+            for route in cells.companions:
+                sources[route] = (wav and self.rewritten(route, kept.row)) or folder + route
+        for route, parts in texts.items():
+            sources[route] = ("".join(parts) if self.shares_text_files else parts[-1]).encode()
         lists = _FileLists(input.path, clips)
         for route in self._files.others:
-            if files.is_file(os.path.join(input.path, route)):
-                contents[route] = lists.filtered(route)
-        for route, content in contents.items():
-            if content is not None:
-                (staged / route).parent.mkdir(parents=True, exist_ok=True)
-                (staged / route).write_bytes(content)
-                del sources[f"{staged}/{route}"]
-        self.destination.place({to: path for to, path in sources.items() if files.is_file(path)})
-        folder = self._folder_for_training()
-        return Written(for_training=folder, has_splits_apart=bool(folder))
+            sources[route] = (files.is_file(folder + route) and lists.filtered(route)) or folder + route
+        above = {
+            str(self.destination.top / name): os.path.join(input.folder, name) for name in self._files.above
+        }
+        top = f"{staged}/"
+        self.destination.place(
+            {top + route: each for route, each in sources.items()} | above, skips_absent=True
+        )
+        training = self._folder_for_training()
+        return Written(for_training=training, has_splits_apart=bool(training))
 
     def _rows(self) -> Iterator[Kept]:
-        for row in (row for rows in self._kept for row in rows.to_pylist()):
-            yield Kept(row, FolderCells.of(row["cells"]), Edit.of(row))
+        for rows in self._kept:
+            # Most rows are unchanged, and making their edits into Python objects would be most of the work.
+            edits = only(Edits.of(rows).changed(), flat(rows[EDITS])).to_pylist()
+            for row, edit in zip(rows.drop_columns([EDITS, "split"]).to_pylist(), edits, strict=True):
+                yield Kept(row, FolderCells.of(row["cells"]), Edit(**edit) if edit else Edit())
 
     def _folder_for_training(self) -> str:
         """Returns the folder of the training split, if the other splits lie outside it."""

@@ -1,6 +1,5 @@
 """A copy that `datasets` loads. It refuses any name that leaves the folder, so each clip is put inside."""
 
-import contextlib
 import glob
 import os
 import re
@@ -189,7 +188,7 @@ class FolderWriter(Writer):
         routes = relative_to(paths, self.destination.final_folder, self.input.root).to_pylist()
         for name, route in zip(linked, routes, strict=True):
             up = "../" * name.count("/") if route[0] != "/" and not is_url(route) else ""
-            with contextlib.suppress(FileExistsError):  # another input has the clip
+            if not self.destination.receipts.is_taken(top / name):  # another input has the clip
                 os.symlink(up + route, f"{top}/{name}")
 
     def append(self, rendered: tuple[int, _Part]) -> None:

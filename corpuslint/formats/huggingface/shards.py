@@ -253,6 +253,7 @@ class ParquetShard(Shard):
             self.schema,
             compression=codecs,
             use_dictionary=repetitive,
+            write_statistics=repetitive,  # those of a clip would be two copies of it
             write_page_checksum=has_checksums(self.path, self._groups[0].columns[0]),
             # Spark writes its times so, and refuses the nanoseconds that Arrow makes of them.
             use_deprecated_int96_timestamps=any(each.physical_type == "INT96" for each in self._stored),

@@ -81,6 +81,7 @@ LINE, PATH, TEXT, CLIP = ".line", ".path", ".text", ".clip"  # the last is a WAV
 
 class Copied(NamedTuple):
     target: Path
+    place: Path  # where it can be read now
     rows: int
     is_untouched: bool
 
@@ -149,17 +150,19 @@ class DatasetWriter(ShardRewriter):
         whole = [path for writer in writers for path in writer.input.files]
         kept = [writer.input.files[number] for writer in writers for number in writer._changes]
         new_paths = dict(zip(kept, renumbered(kept, whole) if writers[0].input.folder else kept, strict=True))
-        copied: dict[str, Copied | None] = dict.fromkeys(whole)
-        shards = []
+        shards, rows = {}, {}
         for writer in writers:
             counts = writer.input.dialect_as(ShardCounts).counts
             for number, changes in writer._changes.items():
                 path = writer.input.files[number]
-                shard = writer._shard(path, counts[number], changes, new_paths[path])
-                copied[path] = Copied(shard.target, len(changes), bool(shard.same_as))
-                shards.append(shard)
-        writers[0].write(shards)
-        return copied
+                shards[path] = writer._shard(path, counts[number], changes, new_paths[path])
+                rows[path] = len(changes)
+        writers[0].write(list(shards.values()))
+        place_of = writers[0].destination.receipts.place_of
+        return dict.fromkeys(whole) | {
+            path: Copied(shard.target, place_of(shard.target), rows[path], bool(shard.same_as))
+            for path, shard in shards.items()
+        }
 
     def _shard(self, path: str, rows_before: int | None, changes: pa.Table, new_path: str) -> NewShard:
         """`rows_before` is None if the shard is damaged."""
@@ -167,9 +170,8 @@ class DatasetWriter(ShardRewriter):
         if len(changes) == rows_before and all(map(is_blank, changes.drop_columns([SHARD, LINE]).columns)):
             return NewShard(target, write, same_as=path)
         left = files.size_of(path) * len(changes) / (rows_before or len(changes))
-        return NewShard(
-            target, write, left + sum(map(os.path.getsize, changes[CLIP].drop_null().to_pylist()))
-        )
+        size = left + sum(map(os.path.getsize, changes[CLIP].drop_null().to_pylist()))
+        return NewShard(target, write, size, recipe=self.recipe(changes))
 
     def _write_shard(self, path: str, changes: pa.Table, target: Path) -> None:
         chosen = self.input.dialect_as(ShardColumns).chosen
@@ -300,7 +302,8 @@ def _copy_cards(destination: Destination, by_path: dict[str, Copied | None]) -> 
     for route in {route for split in layout.splits for route in split.files}:
         if (path := os.path.join(folder, route)) not in by_path:
             destination.place({str(top / route): path})
-            shards[route] = Copied(top / route, _rows_in(top / route), is_untouched=True)
+            copy_at = destination.receipts.place_of(top / route)
+            shards[route] = Copied(top / route, copy_at, _rows_in(copy_at), is_untouched=True)
 
     def left_of(split: Split) -> list[Copied]:
         return [shards[route] for route in split.files if route in shards]
@@ -351,13 +354,13 @@ def _correct_sizes(info: dict[str, Any], splits: Splits, adds: bool = True) -> N
         if shards := splits.get(name):
             entry, rows = dict(before.get(name, {"name": name})), sum(each.rows for each in shards)
             if entry.get("num_examples") != rows or not all(each.is_untouched for each in shards):
-                size = sum(open_shard(str(each.target)).unpacked_bytes() for each in shards)
+                size = sum(open_shard(str(each.place)).unpacked_bytes() for each in shards)
                 entry = {key: value for key, value in entry.items() if not str(key).endswith("shard_lengths")}
                 entry |= {"num_bytes": size, "num_examples": rows}
             after[name] = entry
     if after != before and (adds or before.keys() & splits.keys()):
         info["splits"] = after if isinstance(info["splits"], dict) else list(after.values())
-        stored = sum(each.target.stat().st_size for name in after for each in splits[name])
+        stored = sum(each.place.stat().st_size for name in after for each in splits[name])
         unpacked = sum(sum(listed(each.get("num_bytes"), int)) for each in after.values())
         sizes = {"download_size": stored, "dataset_size": unpacked, "size_in_bytes": stored + unpacked}
         info |= {key: size for key, size in sizes.items() if key in info}
@@ -391,7 +394,7 @@ def _correct_state(state: dict[str, Any], shards: list[Copied]) -> None:
     entries = [{"filename": each.target.name} for each in shards]
     if entries != state["_data_files"] or not all(each.is_untouched for each in shards):
         # `datasets` takes results from its cache by the fingerprint, which must not be the original's.
-        sizes = [(each.rows, each.target.stat().st_size) for each in shards]
+        sizes = [(each.rows, each.place.stat().st_size) for each in shards]
         fingerprint = xxhash.xxh64_hexdigest(repr((state.get("_fingerprint"), sizes)).encode())
         state |= {"_data_files": entries, "_fingerprint": fingerprint}
 

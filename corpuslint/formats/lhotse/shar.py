@@ -50,7 +50,8 @@ from corpuslint.storage import files
 RECORDING, FEATURES = "recording", "features"
 _MOST_SPLITS = 100  # a folder with more names is not searched for Shar folders
 _NO_AUDIO = CutAudio(unknown="its shard has no recording for it, and features are not opened")
-_NAME = re.compile(r"([^.]+)((?:\.[^.]+)*?)(\.(?i:jsonl|tar)(?i:\.gz)?)")
+_ENDING = re.compile(r"\.(?i:jsonl|tar)(?i:\.gz)?")
+_NAME = re.compile(rf"([^.]+)((?:\.[^.]+)*?)({_ENDING.pattern})")
 
 
 class SharName(NamedTuple):
@@ -104,7 +105,7 @@ class Layout:
 
 def layout_of(folder: str) -> Layout:
     """A manifest that has no shard's number, among files that have one, is no field."""
-    paths = [os.path.join(folder, name) for name in files.listing(folder or ".")]
+    paths = [os.path.join(folder, name) for name in filter(_ENDING.search, files.listing(folder or "."))]
     whole = Layout(paths)
     is_numbered = any(CUTS in each for shard, each in whole.paths.items() if shard)
     unnumbered = set(whole.paths.get("", {}).values()) if is_numbered else set()
@@ -420,7 +421,11 @@ class _Writer(ShardRewriter):
                     shards.append(NewShard(target, partial(_write_lines, lines)))
                 else:
                     same_as = path if len(rows) == whole[number] and not _changes(field, rows) else None
-                    shards.append(tar_shard(target, partial(self._pieces, path, field, rows), same_as))
+                    shards.append(
+                        tar_shard(
+                            target, partial(self._pieces, path, field, rows), same_as, self.recipe(rows)
+                        )
+                    )
         self.write(shards)
         lost = sum(int(mask(rows[".loses_features"]).sum()) for rows in kept.values())
         return Written(notes=features_note(lost))

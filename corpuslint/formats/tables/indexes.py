@@ -20,7 +20,6 @@ from corpuslint.formats.tables.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.tables.table import ColumnRoles, TextTable
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written
-from corpuslint.formats.writers.disk import new_place
 from corpuslint.formats.writers.edits import Edits, converted_bytes, converted_name
 from corpuslint.schema.arrays import Array, as_text, map_distinct, only, present, with_columns
 from corpuslint.settings.options import Reading
@@ -216,8 +215,9 @@ class _Writer(DelimitedWriter):
                 name = name if source == original else converted_name(name, self.destination.reads_flac)
                 if source == original or name.endswith(".wav"):
                     placed[str(folder / name)] = source
-                elif not (folder / name).exists():
-                    new_place(folder / name).write_bytes(converted_bytes(source, name))
+                elif not self.destination.receipts.is_taken(target := folder / name):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    target.write_bytes(converted_bytes(source, name))
         self.destination.place(placed)
         return Written()
 

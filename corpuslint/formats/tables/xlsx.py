@@ -4,7 +4,6 @@ import contextlib
 import functools
 import itertools
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -31,8 +30,7 @@ from corpuslint.text.spreadsheets import ERROR_VALUES
 _MAX_CELLS, _MAX_BYTES = 20_000_000, 1 << 30
 _CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br=["\']([A-Z]{1,3})([0-9]{1,10})["\'][^<>/]*>')
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si>.*?</(?:\w+:)?si>", re.DOTALL)
-_USE_OF_TEXT = re.compile(rb'\bt=["\']s["\'][^<>]*><(?:\w+:)?v>([0-9]{1,10})<')
-_ERROR_CELL = re.compile(rb'\st=["\']e["\']')
+_USE_OF_TEXT = re.compile(rb't=["\']s["\'][^<>]*><(?:\w+:)?v>([0-9]{1,10})<')
 _HEADER_SEARCH_ROWS = 50
 # XML cannot hold these, so Excel writes them, and what looks like its own escapes, as _x0001_.
 _NEEDS_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -76,28 +74,6 @@ def _refuse_too_large(path: str, shown: str) -> None:
         raise UsageError(f"{shown} is over the limit of {_MAX_CELLS:,} cells or 1 GiB. Save it as CSV UTF-8.")
 
 
-def _error_cells(path: str) -> dict[str, list[tuple[int, int, str]]]:
-    """calamine gives them as empty. openpyxl is far slower, so it reads only a workbook that has some."""
-    with zipfile.ZipFile(path) as archive:
-        parts = (archive.read(name) for name in archive.namelist() if name.endswith(".xml"))
-        if not any(map(_ERROR_CELL.search, parts)):
-            return {}
-    import openpyxl
-
-    found = {}
-    with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):  # about styles that it lacks
-        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # some programs state them wrongly
-            cells = (
-                cell for row in sheet.iter_rows() for cell in row if cell.data_type == "e" and cell.value
-            )
-            found[sheet.title] = [
-                (cell.row, cell.column, cell.value if cell.value in ERROR_VALUES else "#VALUE!")
-                for cell in cells
-            ]
-    return found
-
-
 def _sheets(input: Input) -> Iterator[tuple[str, Sheet]]:
     import python_calamine
 
@@ -105,20 +81,21 @@ def _sheets(input: Input) -> Iterator[tuple[str, Sheet]]:
         _refuse_too_large(path := files.local_copy(input.path), input.given)
         with open(path, "rb") as file:
             workbook = python_calamine.load_workbook(file)
-        errors = _error_cells(path)
         for name in workbook.sheet_names:
-            sheet: Sheet = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            for row, column, value in errors.get(name, ()):
-                sheet[row - 1][column - 1] = value
-            yield name, sheet
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            yield name, sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except (python_calamine.CalamineError, *_DAMAGE) as error:
         raise UsageError(f"{input.given} is a damaged or incomplete Excel workbook: {error}.") from None
 
 
 def _as_text(value: Any) -> str:
     """Writes a value as the sheet shows it, where a whole number has no point."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool):
         return str(value).upper()
+    if hasattr(value, "value"):  # a formula has failed
+        return str(value.value) if value.value in ERROR_VALUES else "#VALUE!"
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 

@@ -375,7 +375,7 @@ class _Writer(ShardRewriter):
         ending = files.name_of(self.input.files[0]).partition(".")[2]
         is_same = is_whole and not present(rows["wav"]).any() and path.endswith(ending)
         target = self.destination.staged.with_name(f"audio_{number}.{ending}")
-        return tar_shard(target, partial(self._pieces, rows), path if is_same else None)
+        return tar_shard(target, partial(self._pieces, rows), path if is_same else None, self.recipe(rows))
 
     def _pieces(self, rows: pa.Table) -> Iterator[Piece]:
         for (row, *_), wav in _by_member(rows.drop_columns("line")):

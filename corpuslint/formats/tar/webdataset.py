@@ -100,7 +100,7 @@ class _Exporter(ShardExporter):
         _, starts = np.unique((np.cumsum(sizes) - sizes) // _SHARD_BYTES, return_index=True)
         for number, (start, end) in enumerate(itertools.pairwise([*starts, len(rows)])):
             part, name = rows[start:end], f"{stem}-{number:06d}.tar"
-            with new_tar(new_place(self.destination.staged / name)) as write:
+            with new_tar(new_place(self.destination.staged / name, self.destination.receipts)) as write:
                 for (row, clip), others in zip(with_clips(part), carried_records(part), strict=True):
                     stated = {"id": row["explicit_id"] or row["id"]} | {name: row[name] for name in _STATED}
                     key = self.ids.take(_key_of(row), by_position=True)

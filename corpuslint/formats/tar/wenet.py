@@ -100,7 +100,7 @@ class _Writer(SampleWriter):
         is_plain = (
             not others and route_in(home, series[0]) is not None and not has_wildcards(pattern_of(series))
         )
-        if is_plain and not any(map(Path.exists, targets := super().targets(shards))):
+        if is_plain and not any(map(self.destination.receipts.is_taken, targets := super().targets(shards))):
             return targets
         folder = self.destination.staged.with_suffix(".shards")
         endings = (".tar.gz" if files.name_of(path).lower().endswith("gz") else ".tar" for path in shards)

@@ -68,19 +68,33 @@ def new_tar(target: Path) -> Iterator[Callable[[bytes], object]]:
         file.write(bytes(2 * BLOCK + -(file.tell() + 2 * BLOCK) % tarfile.RECORDSIZE))
 
 
-def tar_shard(target: Path, pieces: Callable[[], Iterable[Piece]], same_as: str | None) -> NewShard:
+def tar_shard(
+    target: Path, pieces: Callable[[], Iterable[Piece]], same_as: str | None, recipe: str
+) -> NewShard:
     """The pieces are made when they are needed, as those of all shards may not fit in memory."""
     size = 0 if same_as else sum(piece.end - piece.start + piece.growth for piece in pieces())
-    return NewShard(target, lambda target: _write(target, list(pieces())), size, same_as)
+    return NewShard(target, lambda target: _write(target, list(pieces())), size, same_as, recipe)
 
 
 def _write(target: Path, pieces: list[Piece]) -> None:
     with new_tar(target) as write, contextlib.closing(_Source()) as source:
         early = {piece: b"".join(source.chunks(piece)) for piece in _out_of_order(pieces)}
-        for piece in pieces:
+        for piece in pieces if early else _joined(pieces):
             chunks = [early.pop(piece)] if piece in early else source.chunks(piece)
             for chunk in [_changed(b"".join(chunks), piece.change)] if piece.change else chunks:
                 write(chunk)
+
+
+def _joined(pieces: list[Piece]) -> list[Piece]:
+    """Makes one piece of unchanged neighbours."""
+    joined = pieces[:1]
+    for piece in pieces[1:]:
+        last = joined[-1]
+        if (last.shard, last.end, last.change, piece.change) == (piece.shard, piece.start, None, None):
+            joined[-1] = Piece(last.shard, last.start, piece.end)
+        else:
+            joined.append(piece)
+    return joined
 
 
 def _out_of_order(pieces: list[Piece]) -> list[Piece]:
@@ -188,7 +202,12 @@ class SampleWriter(ShardRewriter):
     def _shard(self, number: int, rows: pa.Table, target: Path) -> NewShard:
         path, shard = self.input.files[number], self._dialect.shards[number]
         is_same = shard.is_sound and len(rows) == shard.samples and not mask(rows["is_changed"]).any()
-        return tar_shard(target, partial(self._pieces, path, shard.others, rows), path if is_same else None)
+        return tar_shard(
+            target,
+            partial(self._pieces, path, shard.others, rows),
+            path if is_same else None,
+            self.recipe(rows),
+        )
 
     def _pieces(self, path: str, others: list[Span], rows: pa.Table) -> Iterator[Piece]:
         waiting = [Piece(path, start, end) for start, end in reversed(others)]

@@ -15,6 +15,7 @@ from corpuslint.formats.reading import Input
 from corpuslint.formats.writers.carrying import Carried
 from corpuslint.formats.writers.disk import place_files
 from corpuslint.formats.writers.edits import SPAN
+from corpuslint.formats.writers.receipts import Receipts
 from corpuslint.schema.arrays import Array, Mask, flat, holds_any, mask, utf8_bytes
 from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Options
@@ -34,6 +35,7 @@ class Destination(NamedTuple):
     carried: tuple[Carried, ...] = ()  # under --to, the columns of each row's `others`
     required_keys: tuple[str, ...] = ()  # of the trainer's profile
     is_merged: bool = False  # as in the output plan
+    receipts: Receipts = Receipts()
 
     @property
     def reads_flac(self) -> bool:
@@ -59,9 +61,13 @@ class Destination(NamedTuple):
         route = route_in(self.input.folder or os.path.dirname(self.input.path), path)
         return self.top.joinpath(*([files.name_of(path)] if route is None else route))
 
-    def place(self, sources: Mapping[str, str], further_bytes: float = 0) -> None:
-        """Puts files into the copy as they are. `sources` is by target."""
-        place_files(sources, self.staged, self.options.outcome.link, further_bytes)
+    def place(
+        self, sources: Mapping[str, str | bytes], further_bytes: float = 0, skips_absent: bool = False
+    ) -> None:
+        """Puts files into the copy as they are. `sources` has a path or the content for each target."""
+        place_files(
+            sources, self.staged, self.options.outcome.link, further_bytes, self.receipts, skips_absent
+        )
 
     def name_of(self, staged: Path) -> str:
         """Returns a place under `top`, as `Written` names it."""

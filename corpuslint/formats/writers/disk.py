@@ -7,7 +7,10 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+import xxhash
+
 from corpuslint.errors import NoRoomError, UsageError
+from corpuslint.formats.writers.receipts import Receipts
 from corpuslint.schema.urls import is_url, run_threads
 from corpuslint.storage import files
 
@@ -26,9 +29,9 @@ def require_room(needed: float, place: Path, what: str = "The clean copy", advic
         )
 
 
-def new_place(target: Path) -> Path:
+def new_place(target: Path, receipts: Receipts) -> Path:
     """Refuses a shard's place if it is taken, since what is there may be a hard link to an input."""
-    if os.path.lexists(target):
+    if receipts.is_taken(target):
         raise UsageError(
             f"The copies of two inputs would both have a {target.name}. Check them in separate runs."
         )
@@ -40,34 +43,63 @@ _FICLONE = 0x40049409  # Linux's request to share a file's blocks until one side
 _COPIES_AT_ONCE = 4
 
 
-def place_files(sources: Mapping[str, str], folder: Path, link: bool, further_bytes: float = 0) -> None:
-    """`sources` is by target. Nothing is copied unless it all fits in `folder`, with `further_bytes`."""
-    for each in set(map(os.path.dirname, sources)):
-        os.makedirs(each, exist_ok=True)
-    refusing: set[int] = set()  # devices
-    copies, needed = list[tuple[str, str]](), further_bytes
-    for target, source in sources.items():
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(target)  # it may be a link to an input
-        if is_url(source):
-            needed += files.size_of(source)
-        elif link and _linked(source, target):
-            continue
-        elif (status := os.stat(source)).st_dev in refusing or not _cloned(source, target):
-            refusing.add(status.st_dev)
-            needed += status.st_size
-        else:
-            continue
-        copies.append((source, target))
-    require_room(needed, folder)
-    with run_threads(_COPIES_AT_ONCE) as pool:
-        size = -(-len(copies) // (16 * _COPIES_AT_ONCE)) or 1
-        list(pool.map(_copy_all, (copies[start : start + size] for start in range(0, len(copies), size))))
+def place_files(
+    sources: Mapping[str, str | bytes],
+    folder: Path,
+    link: bool,
+    further_bytes: float = 0,
+    receipts: Receipts | None = None,
+    skips_absent: bool = False,
+) -> None:
+    """`sources` has a path or the content for each target.
+
+    Nothing is copied unless it all fits in `folder`, with `further_bytes`.
+    """
+    recipes = {target: _recipe(source, link) for target, source in sources.items()}
+    known = {
+        target: recipe or "" for target, recipe in recipes.items() if recipe is not None or not skips_absent
+    }
+    with (receipts or Receipts()).writing(known) as due:
+        for each in {target.rpartition("/")[0] for target in due}:
+            os.makedirs(each, exist_ok=True)
+        refusing: set[int] = set()  # devices
+        copies, needed = list[tuple[str | bytes, str]](), further_bytes
+        for target in due:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(target)  # it may be a link to an input
+            if isinstance(source := sources[target], bytes):
+                pass  # texts fit in the spare bytes, or fail as any output does
+            elif is_url(source):
+                needed += files.size_of(source)
+            elif link and _linked(source, target):
+                continue
+            elif (status := os.stat(source)).st_dev in refusing or not _cloned(source, target):
+                refusing.add(status.st_dev)
+                needed += status.st_size
+            else:
+                continue
+            copies.append((source, target))
+        require_room(needed, folder)
+        with run_threads(_COPIES_AT_ONCE) as pool:
+            size = -(-len(copies) // (16 * _COPIES_AT_ONCE)) or 1
+            list(pool.map(_copy_all, (copies[start : start + size] for start in range(0, len(copies), size))))
 
 
-def _copy_all(copies: list[tuple[str, str]]) -> None:
+def _recipe(source: str | bytes, link: bool) -> str | None:
+    """It is None if there is no such file, and empty if its server does not tell when it changes."""
+    if isinstance(source, bytes):
+        return xxhash.xxh3_128_hexdigest(source)
+    stamp = files.stamp_if_file(source)
+    return None if stamp is None else "" if stamp[1] is None else f"{source}\0{stamp[0]} {stamp[1]} {link}"
+
+
+def _copy_all(copies: list[tuple[str | bytes, str]]) -> None:
     for source, target in copies:
-        files.copy_file(source, target)
+        if isinstance(source, bytes):
+            with open(target, "wb") as file:
+                file.write(source)
+        else:
+            files.copy_file(source, target)
 
 
 def _linked(source: str, target: str) -> bool:

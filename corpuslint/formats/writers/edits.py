@@ -20,16 +20,16 @@ TEXT, AUDIO, SPAN, DECLARED = "text", "audio", "span", "declared values"
 class Edit(NamedTuple):
     """The changes to one row. A value is None where the input's own still holds."""
 
-    text: str | None
-    audio: str | None  # the path of a mono WAV file, which takes the place of the whole recording
-    replaced_audio: str | None  # the path or the command of that recording
-    channel: int | None  # in the new file, for a row that names one
-    start: float | None  # in seconds
-    end: float | None
-    duration: float | None  # as the copy must declare it, for a row that declares one
-    rate: int | None  # likewise
-    is_restated: bool  # a declared value was wrong, so any that the format states must be the measured one
-    is_recut: bool  # the span selects other audio, unlike an end that was only clipped to its recording
+    text: str | None = None
+    audio: str | None = None  # the path of a mono WAV file, in place of the whole recording
+    replaced_audio: str | None = None  # the path or the command of that recording
+    channel: int | None = None  # in the new file, for a row that names one
+    start: float | None = None  # in seconds
+    end: float | None = None
+    duration: float | None = None  # as the copy must declare it, for a row that declares one
+    rate: int | None = None  # likewise
+    is_restated: bool = False  # a declared value was wrong, so the copy states only measured ones
+    is_recut: bool = False  # the span selects other audio, unlike an end clipped to its recording
 
     @classmethod
     def of(cls, row: dict[str, Any]) -> Self:

@@ -1,12 +1,15 @@
 """The copy of an input that is made of shards: the same shards, without the dropped rows."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
 from corpuslint.formats.writers.base import NO_ROWS, Destination, Writer, Written
 from corpuslint.formats.writers.disk import new_place
@@ -23,6 +26,7 @@ class NewShard(NamedTuple):
     write: Callable[[Path], object]
     size: float = 0  # roughly, in bytes
     same_as: str | None = None  # a shard with just this content, which is copied or linked instead
+    recipe: str = ""  # as `ShardRewriter.recipe` gives it. Without one, it is written in every run
 
 
 def by_shard(rows: pa.Table) -> dict[int, pa.Table]:
@@ -56,12 +60,31 @@ class ShardRewriter(Writer):
             return NO_ROWS
         return self.rewrite(by_shard(pa.concat_tables(self._kept, promote_options="default")))
 
+    def recipe(self, *rows: pa.Table) -> str:
+        """Sums up all that decides the content of a shard with these rendered rows."""
+        if any(version is None for _, version in self.input.stamps.values()):
+            return ""
+        digest = self._of_all_shards.copy()
+        for batch in (batch for table in rows for batch in table.combine_chunks().to_batches()):
+            digest.update(batch.serialize())
+        return digest.hexdigest()
+
+    @functools.cached_property
+    def _of_all_shards(self) -> xxhash.xxh3_128:
+        destination = self.destination
+        settings = destination.receipts.version(), destination.options.reading, destination.audio_formats
+        return xxhash.xxh3_128(ascii((*settings, replace(self.input, notes=[], listening=[]))).encode())
+
     def write(self, shards: Sequence[NewShard]) -> None:
         """Writes nothing unless all of them fit on the disk."""
+        receipts = self.destination.receipts
         for shard in shards:
-            new_place(shard.target).touch()
+            new_place(shard.target, receipts).touch()
+        for shard in shards:
+            shard.target.unlink()
         untouched = {str(shard.target): shard.same_as for shard in shards if shard.same_as}
-        changed = [shard for shard in shards if not shard.same_as]
-        self.destination.place(untouched, sum(shard.size for shard in changed))
-        with run_threads(min(os.cpu_count() or 1, self.shards_at_once)) as pool:
-            list(pool.map(lambda shard: shard.write(shard.target), changed))
+        changed = {str(shard.target): shard for shard in shards if not shard.same_as}
+        with receipts.writing({target: shard.recipe for target, shard in changed.items()}) as due:
+            self.destination.place(untouched, sum(changed[target].size for target in due))
+            with run_threads(min(os.cpu_count() or 1, self.shards_at_once)) as pool:
+                list(pool.map(lambda target: changed[target].write(Path(target)), due))
