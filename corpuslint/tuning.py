@@ -1,8 +1,10 @@
 """What the command line and the decoder children change in their whole processes.
 
-A trick stays only if it buys a tenth of a run, which `benchmarks/tuning.py` measures.
+A trick stays only if it buys a tenth of a run, which the benchmark `tuning` measures.
 """
 
+import atexit
+import gc
 import os
 import sys
 from typing import Any
@@ -11,6 +13,11 @@ from typing import Any
 def choose_library_settings() -> None:
     """Sets a documented variable, unless the user has. It must be set before NumPy loads."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the decoder processes have the cores
+
+
+def skip_last_collection() -> None:
+    """Saves about a tenth of a check of 29 rows, which Python would spend on freeing its modules at exit."""
+    atexit.register(gc.freeze)
 
 
 class _NoPandas:

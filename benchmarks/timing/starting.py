@@ -37,6 +37,13 @@ def _from_python(work: Path, python: Path | str = sys.executable) -> Cost:
     return cost._replace(seconds=float(cost.stdout))
 
 
+_TRICKS = {
+    "hide_pandas_from_arrow": _by_command,
+    "skip_last_collection": _by_command,
+    "hide_scipy_from_numba": _from_python,
+}
+
+
 @case
 def start(work: Path) -> Iterator[Row]:
     python = virtual_env(work / "installed", SAMPLES.parent.parent, afresh=True)
@@ -61,7 +68,7 @@ def tuning(work: Path) -> Iterator[Row]:
         with mock.patch.dict(os.environ, PYTHONPATH=str(site)):
             return side(work)
 
-    for trick, side in (("hide_pandas_from_arrow", _by_command), ("hide_scipy_from_numba", _from_python)):
+    for trick, side in _TRICKS.items():
         statements = ("pass", f"tuning.{trick} = lambda: None")
         ours, plain = medians(*(partial(timed, side, each) for each in statements), rounds=7)
         yield Row(f"29 rows with `{trick}`", ours, "without it", plain)

@@ -72,4 +72,5 @@ def main() -> NoReturn:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tuning.choose_library_settings()
+    tuning.skip_last_collection()
     sys.exit(_run())

@@ -88,13 +88,18 @@ def _sheets(input: Input) -> Iterator[tuple[str, Sheet]]:
         raise UsageError(f"{input.given} is a damaged or incomplete Excel workbook: {error}.") from None
 
 
+def _has_failed(value: Any) -> bool:
+    """Tells calamine's value for a failed formula, without importing that library."""
+    return hasattr(value, "value")
+
+
 def _as_text(value: Any) -> str:
     """Writes a value as the sheet shows it, where a whole number has no point."""
     if isinstance(value, str):
         return value
     if isinstance(value, bool):
         return str(value).upper()
-    if hasattr(value, "value"):  # a formula has failed
+    if _has_failed(value):
         return str(value.value) if value.value in ERROR_VALUES else "#VALUE!"
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
@@ -264,7 +269,7 @@ class _Writer(Writer):
 
         def cell_of(value: Any) -> Any:
             if not isinstance(value, str):
-                return value
+                return _as_text(value) if _has_failed(value) else value
             cell = WriteOnlyCell(sheet, _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value))
             if cell.data_type == "f":  # text that starts with = is no formula
                 cell.data_type = "s"

@@ -1,17 +1,21 @@
 """The templates, and transcripts with their offending characters marked."""
 
 import base64
+import contextlib
 import functools
 import itertools
+import os
 import re
 import unicodedata
 from collections.abc import Collection
 from typing import Any
 
 import jinja2
+from jinja2.bccache import Bucket
 
 from corpuslint.report.views import words
 from corpuslint.text.characters import JOINERS, code_point, is_invisible, is_odd_space, visible
+from corpuslint.version import __version__
 
 MAX_TRANSCRIPT = 500
 _VIRAMA = 9  # the combining class of the signs that fuse two consonants
@@ -74,10 +78,22 @@ def _as_text(value: Any) -> Any:
     return visible(value) if type(value) is str else "" if value is None else value
 
 
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Compiling the page is a tenth of a small check. Like bytecode, it is kept where it can be."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with contextlib.suppress(OSError):
+            os.makedirs(self.directory, exist_ok=True)
+            super().dump_bytecode(bucket)
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("corpuslint.report.views"),
+        bytecode_cache=_CompiledTemplates(
+            os.path.join(os.path.dirname(__file__), "__pycache__"), f"%s-{__version__}.jinja"
+        ),
         autoescape=True,
         finalize=_as_text,
         undefined=jinja2.StrictUndefined,
