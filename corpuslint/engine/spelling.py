@@ -12,8 +12,8 @@ from corpuslint.engine.context import Context
 from corpuslint.engine.prefixes import without_prefixes
 from corpuslint.schema.arrays import flat, mask
 from corpuslint.text.census import Census
+from corpuslint.text.confusables import adopted_letters, rows_mixing
 from corpuslint.text.normalizing import CASES, count_i_letters, is_turkic
-from corpuslint.text.scripts import adopted_letters, rows_mixing
 from corpuslint.text.variants import Group, variants_by_input
 
 SPELT_COLUMNS = ["transcript", "language", "translated_into"]

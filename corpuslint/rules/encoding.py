@@ -15,7 +15,7 @@ from corpuslint.engine.hits import Hit, Hits, character_hits, hits, one_by_one
 from corpuslint.engine.rule import BY_PROFILE, Family, rule
 from corpuslint.schema.arrays import Mask, Positions, map_distinct, mask
 from corpuslint.schema.findings import ERROR, WARNING
-from corpuslint.text import scripts
+from corpuslint.text import confusables
 from corpuslint.text.census import SPACE, Census
 from corpuslint.text.characters import (
     JOINERS,
@@ -29,7 +29,6 @@ from corpuslint.text.characters import (
     parts_words,
     uses_joiners,
 )
-from corpuslint.text.encodings import suspects, undo_mojibake
 from corpuslint.text.forms import (
     is_compatibility_form,
     may_be_compatibility_form,
@@ -37,6 +36,7 @@ from corpuslint.text.forms import (
     nfc,
     plain_form,
 )
+from corpuslint.text.mojibake import suspects, undo_mojibake
 from corpuslint.text.variants import is_kana_or_hangul
 
 ENCODING = Family("encoding", position=50)
@@ -275,14 +275,14 @@ def mixed_script(batch: Batch) -> Iterator[Hits]:
     --unsafe-fixes swaps the look-alikes.
     """
     census, adopted = batch.census, batch.context.adopted
-    rows = np.flatnonzero(scripts.may_mix_scripts(census, adopted) & batch.legible())
+    rows = np.flatnonzero(confusables.may_mix_scripts(census, adopted) & batch.legible())
     suspect = batch.none()
-    suspect[rows] = mask(pc.match_substring_regex(census.texts.take(rows), scripts.MIXED))
+    suspect[rows] = mask(pc.match_substring_regex(census.texts.take(rows), confusables.MIXED))
     found = []
     for row, text in batch.texts(suspect):
-        if intruder := scripts.first_intruder(text, adopted):
+        if intruder := confusables.first_intruder(text, adopted):
             word, letter, column = intruder
-            swapped = scripts.swap_lookalikes(word, adopted)
+            swapped = confusables.swap_lookalikes(word, adopted)
             remedy = "--unsafe-fixes swaps look-alikes." if swapped != word else "Retype the word."
             message = f"'{word[:_SHOWN_CHARACTERS]}' mixes scripts: column {column} is {describe(letter)}."
             found.append(Hit(row, f"{message} {remedy}", word, swapped, [column]))
@@ -293,10 +293,10 @@ def mixed_script(batch: Batch) -> Iterator[Hits]:
     mixed_script,
     position=80,
     unsafe=True,
-    shortcut=lambda census, context: census.unless(scripts.may_mix_scripts(census, context.adopted)),
+    shortcut=lambda census, context: census.unless(confusables.may_mix_scripts(census, context.adopted)),
 )
 def _swap_lookalikes(text: str, context: Context) -> str:
-    return scripts.swap_lookalikes(text, context.adopted)
+    return confusables.swap_lookalikes(text, context.adopted)
 
 
 def _is_variant(context: Context) -> Callable[[str], bool]:

@@ -77,10 +77,8 @@ def model_profile(name: str, folder: Path) -> dict[str, Any]:
         {"extends": _PROFILES[kind]} if kind in _PROFILES else _wav2vec2(config, preprocessor, path)
     )
     if kind == "whisper":
-        is_multilingual = (
-            _whole(path, "vocab_size", config.get("vocab_size", WHISPER_MULTILINGUAL_TOKENS))
-            >= WHISPER_MULTILINGUAL_TOKENS
-        )
+        tokens = _whole(path, "vocab_size", config.get("vocab_size", WHISPER_MULTILINGUAL_TOKENS))
+        is_multilingual = tokens >= WHISPER_MULTILINGUAL_TOKENS
         document["limits"] = {
             "max_duration": preprocessor.get("chunk_length", 30),
             "max_tokens": config.get("max_target_positions", 448),
@@ -130,9 +128,9 @@ def _wav2vec2(config: dict[str, Any], preprocessor: dict[str, Any], path: Path) 
     if config.get("add_adapter"):
         count = whole("num_adapter_layers", config.get("num_adapter_layers", 1 if layers else 3))
         layers += [(1, whole("adapter_stride", config.get("adapter_stride", 2)))] * min(count, 32)
+    subsampling = [{"kernel": kernel, "stride": stride} for kernel, stride in layers]
     return {
         "extends": base,
-        "frames": frames
-        | {"subsampling": [{"kernel": kernel, "stride": stride} for kernel, stride in layers]},
+        "frames": frames | {"subsampling": subsampling},
         "limits": {"min_samples": window + (mask_frames - 1) * stacking * hop},
     }

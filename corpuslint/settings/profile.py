@@ -90,9 +90,8 @@ class Geometry(Section, frozen=True):
 def _extensions(value: Any) -> dict[str, tuple[str, ...]]:
     """Reads a table of extensions, in which a single one need not be in a list."""
     try:
-        return {
-            key: converted(each, tuple[Text, ...]) for key, each in converted(value, dict[Text, Any]).items()
-        }
+        table = converted(value, dict[Text, Any])
+        return {key: converted(each, tuple[Text, ...]) for key, each in table.items()}
     except Expected:
         raise Expected("a table, each value a list of extensions") from None
 
@@ -194,9 +193,8 @@ def _resolved(written: Document, where: str, folder: Path, chain: tuple[Path, ..
     if (tokenizer := document.get("labels", {}).get("tokenizer")) and not is_hub_name(tokenizer, folder):
         document["labels"]["tokenizer"] = str((folder / tokenizer).resolve())
     if "extends" not in document:
-        if not {"hop", "hop_ms"} & document.get("frames", {}).keys() and document.get("labels", {}).get(
-            "ctc", True
-        ):
+        has_hop = {"hop", "hop_ms"} & document.get("frames", {}).keys()
+        if not has_hop and document.get("labels", {}).get("ctc", True):
             raise UsageError(
                 f"{where}: 'frames.hop_ms' is missing. Set it, or start from a profile with 'extends'."
             )

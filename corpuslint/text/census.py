@@ -94,9 +94,8 @@ class Census:
     def counts(self) -> dict[str, int]:
         if self.codes.itemsize == 1:  # counting pairs halves the work
             even = len(self.codes) & ~1
-            pairs = np.bincount(self.codes[:even].view(np.uint16), minlength=1 << 15).reshape(-1, 256)[
-                :, :128
-            ]
+            pairs = np.bincount(self.codes[:even].view(np.uint16), minlength=1 << 15)
+            pairs = pairs.reshape(128, 256)[:, :128]
             totals = pairs.sum(axis=0) + pairs.sum(axis=1) + np.bincount(self.codes[even:], minlength=128)
         else:
             totals = np.zeros(int(self.codes.max(initial=0)) + 1, np.intp)
@@ -145,11 +144,9 @@ class Census:
         return np.searchsorted(self.offsets, positions, "right") - 1
 
     def occurrences(self, positions: Positions, among: Mask | None = None) -> Occurrences:
-        bounds = (
-            np.searchsorted(positions, self.offsets)
-            if len(positions)
-            else np.zeros(len(self.offsets), np.intp)
-        )
+        if not len(positions):
+            return Occurrences(positions, positions, self.codes[:0], positions)
+        bounds = np.searchsorted(positions, self.offsets)
         counts = np.diff(bounds)
         rows = np.flatnonzero(counts if among is None else counts * among)
         first = positions[bounds[rows]]
@@ -165,11 +162,9 @@ class Census:
     def count(self, test: Callable[[str], object]) -> Positions:
         """Counts the characters in each row that pass the test."""
         flags = self._flags(self.codes, test)
-        return (
-            np.zeros(len(self.offsets) - 1, np.intp)
-            if flags is None
-            else np.diff(_counted(flags, self.offsets))
-        )
+        if flags is None:
+            return np.zeros(len(self.offsets) - 1, np.intp)
+        return np.diff(_counted(flags, self.offsets))
 
     def rows_with(self, positions: Positions) -> Mask:
         if len(positions) > (rows := len(self.offsets) - 1):

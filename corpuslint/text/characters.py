@@ -64,11 +64,8 @@ def is_virama(character: str) -> bool:
 def may_be_unnormalized(character: str) -> bool:
     """Returns false only if no text of such characters can differ from its NFC form."""
     is_jamo = "\u1100" <= character <= "\u11ff"
-    return (
-        is_jamo
-        or unicodedata.category(character)[0] == "M"
-        or not unicodedata.is_normalized("NFC", character)
-    )
+    is_mark = unicodedata.category(character)[0] == "M"
+    return is_jamo or is_mark or not unicodedata.is_normalized("NFC", character)
 
 
 @functools.cache

@@ -47,14 +47,15 @@ _PATTERNS = {
     ),
 }
 _QUOTATION = "<<[^<>]{1,200}>>"  # typed for guillemets
-_MARKER = re.compile("|".join([_QUOTATION, *(f"({each})" for each in _PATTERNS.values())]), re.IGNORECASE)
+# This and the patterns of events take milliseconds to compile, so `re` does that on their first use.
+_MARKER = "(?i)" + "|".join([_QUOTATION, *(f"({each})" for each in _PATTERNS.values())])
 # Every marker holds one of these, so most text needs no closer look.
 CLUES = "&<>{[\\#♪♫*%_(（【+"
 _CLUE = re.compile(f"[{re.escape(CLUES)}]")
 # For RE2: the column test that picks the rows worth it. Its automaton would not hold the counted repeats.
 SUSPECT = re.sub(r"\{\d+,\d{2,}\}", "*", "|".join(_PATTERNS.values()))
-_EVENT = re.compile(rf"(?:\b|_)(?:{_EVENTS})", re.IGNORECASE)
-_ASIDE = re.compile(rf"\W+(?:{_ASIDES})\W+", re.IGNORECASE)
+_EVENT = rf"(?i)(?:\b|_)(?:{_EVENTS})"
+_ASIDE = rf"(?i)\W+(?:{_ASIDES})\W+"
 _ENTITIES = {form for name in html.entities.html5 for form in (name, name.upper())}
 _WORDS_OF_AN_EVENT = 3
 _PUNCTUATION_TAG = re.compile("<(?:COMMA|PERIOD|QUESTIONMARK|EXCLAMATIONPOINT)>")  # GigaSpeech's
@@ -69,11 +70,8 @@ class Marker(NamedTuple):
     @property
     def is_tag(self) -> bool:
         """Tells whether it could be a word of a lexicon, as <unk> and [noise] are."""
-        return (
-            self.kind == PLACEHOLDER
-            and not _PUNCTUATION_TAG.fullmatch(self.text)
-            and bool(_ONE_WORD_TAG.fullmatch(self.text))
-        )
+        is_one_word = self.kind == PLACEHOLDER and bool(_ONE_WORD_TAG.fullmatch(self.text))
+        return is_one_word and not _PUNCTUATION_TAG.fullmatch(self.text)
 
     @property
     def may_hold_speech(self) -> bool:
@@ -82,8 +80,8 @@ class Marker(NamedTuple):
         is_code = text.startswith(("<", "+", "%")) and text.isascii() and " " not in text
         is_code &= not text.istitle()  # titles are bracketed too: <Parasite>, <기생충>
         bracketed = self.kind == PLACEHOLDER and not is_code and not text[0].isalpha()
-        names_an_event = len(text.split()) <= _WORDS_OF_AN_EVENT and _EVENT.search(text)
-        return bracketed and has_words(text) and not names_an_event and not _ASIDE.fullmatch(text)
+        names_an_event = len(text.split()) <= _WORDS_OF_AN_EVENT and re.search(_EVENT, text)
+        return bracketed and has_words(text) and not names_an_event and not re.fullmatch(_ASIDE, text)
 
 
 def has_words(text: str) -> bool:
@@ -95,7 +93,7 @@ def may_have_markers(text: str) -> bool:
 
 
 def markers_in(text: str) -> Iterator[Marker]:
-    for match in _MARKER.finditer(text) if may_have_markers(text) else ():
+    for match in re.finditer(_MARKER, text) if may_have_markers(text) else ():
         is_named_entity = match[0][0] == "&" and match[0][1] != "#"
         if match.lastindex and (not is_named_entity or match[0][1:] in _ENTITIES):
             yield Marker(list(_PATTERNS)[match.lastindex - 1], match[0], match.start())

@@ -14,7 +14,7 @@ import numpy as np
 
 from corpuslint.schema.arrays import Mask, Positions, mask_at
 from corpuslint.text.census import SPACE, Census
-from corpuslint.text.characters import character_name, is_punctuation, is_unspaced
+from corpuslint.text.characters import JOINERS, character_name, is_punctuation, is_unspaced
 from corpuslint.text.markers import CLUES, has_words, markers_in, may_have_markers
 
 APOSTROPHES, QUOTES, DASHES = "'’‘ʼ`´′‛", '"“”„‟«»″', "-‐‑‒–—―−"
@@ -57,7 +57,7 @@ def _runs(text: str) -> list[tuple[int, int]]:
 
 
 def _is_wordy(character: str) -> bool:
-    return unicodedata.category(character)[0] in "LMN" or character in "\u200c\u200d"
+    return unicodedata.category(character)[0] in "LMN" or character in JOINERS
 
 
 def is_hangul(character: str) -> bool:
@@ -66,7 +66,7 @@ def is_hangul(character: str) -> bool:
 
 
 @functools.cache
-def parts_words(mark: str) -> bool:
+def _ends_word(mark: str) -> bool:
     """Tells whether a mark ends a word with no space after it. Unknown marks, such as Catalan's ·, do not."""
     if mark in APOSTROPHES + ".":
         return False
@@ -87,7 +87,7 @@ def _belongs_to_word(text: str, start: int, end: int) -> bool:
         return False
     if marks in ".:" and before.islower() and after.isupper() and text[end + 1].islower():
         return False  # a sentence that lost the space after it
-    return not parts_words(marks) or (marks in QUOTES and "א" <= before <= "ת" and "א" <= after <= "ת")
+    return not _ends_word(marks) or (marks in QUOTES and "א" <= before <= "ת" and "א" <= after <= "ת")
 
 
 def _has_sign(text: str, start: int, end: int) -> bool:
@@ -219,7 +219,7 @@ def _marks(census: Census) -> _Marks:
     outer &= ~census.passing(after, str.isdigit)
     between = ~(follows_mark | precedes_mark | census.passing(marks, _DEPEND_ON_MORE.__contains__))
     between &= census.passing(before, _is_plain_letter) & census.passing(after, _is_plain_letter)
-    parts = census.passing(marks, lambda each: is_strippable(each) and parts_words(each))
+    parts = census.passing(marks, lambda each: is_strippable(each) and _ends_word(each))
     return _Marks(at, outer, between & parts, between & ~parts)
 
 

@@ -22,7 +22,8 @@ from corpuslint.text.punctuation import (
     without_punctuation,
 )
 
-_TYPOGRAPHY = {each: family for family in (APOSTROPHES, QUOTES, DASHES) for each in family}
+_TYPOGRAPHY = {each: list(family) for family in (APOSTROPHES, QUOTES, DASHES) for each in family}
+_TYPOGRAPHY["…"] = ["..."]
 _DOTLESS = {"I": "ı", "i": "İ"}
 _FINAL_SIGMA = re.compile(r"(?<=\w)Σ\b")
 
@@ -68,12 +69,7 @@ class Respeller:
         cases = [plain, plain.lower().replace("i\u0307", "i"), plain.upper(), plain.lower()]
         cases += _DOTLESS.get(character, "")
         decomposed = [unicodedata.normalize("NFD", each) for each in cases]
-        others = [
-            *cases,
-            *_TYPOGRAPHY.get(character, ""),
-            *decomposed,
-            *(["..."] if character == "…" else []),
-        ]
+        others = [*cases, *_TYPOGRAPHY.get(character, ()), *decomposed]
         return next((new for other in others if (new := self.replaced(other)) and self._fits(new)), None)
 
     def cannot_respell(self, character: str) -> bool:
@@ -81,6 +77,10 @@ class Respeller:
 
     def cannot_fit(self, character: str) -> bool:
         return self.cannot_respell(character) and not (self._strips and is_strippable(character))
+
+    def _dotless_pairs(self) -> dict[str, str]:
+        """Returns each of I and i that the labels have only in its other Turkic case."""
+        return {old: new for old, new in _DOTLESS.items() if self._lacks(old) and not self._lacks(new)}
 
     def fitted(self, text: str) -> str:
         """Respells a text with the labels, but only if all of it then fits."""
@@ -90,9 +90,7 @@ class Respeller:
         table = {ord(each): new for each in lacking if (new := self.stand_in(each))}
         fitted = without_punctuation(text, self.cannot_respell) if len(table) < len(lacking) else text
         if has_dotless_i(text, self._turkic):
-            table |= {
-                ord(old): new for old, new in _DOTLESS.items() if old in lacking and not self._lacks(new)
-            }
+            table |= {ord(old): new for old, new in self._dotless_pairs().items() if old in lacking}
         if "Σ" in lacking and not self._lacks("ς"):
             fitted = _FINAL_SIGMA.sub("ς", fitted)
         fitted = fitted.translate(table)
@@ -111,7 +109,7 @@ class Respeller:
         unsure = census.holds(
             lambda each: len(table.get(each, each)) > 1 or (each == "Σ" and self._lacks(each))
         )
-        dotted = {old for old, new in _DOTLESS.items() if self._lacks(old) and not self._lacks(new)}
+        dotted = self._dotless_pairs()
         if census.has(dotted.__contains__):
             unsure |= census.holds(dotted.__contains__) & may_have_dotless_i(census, self._turkic)
         fitted, doubtful = stripped(census, self.cannot_respell)

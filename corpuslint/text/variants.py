@@ -65,9 +65,8 @@ class Variants(NamedTuple):
     rarer_chinese: str | None = None
 
     def is_rarer(self, character: str) -> bool:
-        return character in self.letters or bool(
-            self.rarer_chinese and chinese_of(character) == self.rarer_chinese
-        )
+        is_rarer_chinese = self.rarer_chinese is not None and chinese_of(character) == self.rarer_chinese
+        return is_rarer_chinese or character in self.letters
 
     def unified(self, text: str) -> str:
         text = text.translate(str.maketrans(dict(self.letters)))
@@ -109,9 +108,8 @@ def _latin_script(group: Group) -> str | None:
     letters = "".join(_COMMA_OR_CEDILLA)
     if not _total(group.counts, letters + letters.upper()):
         return None
-    return (
-        "turkic" if _total(group.counts, "ğıİçəêýň") > _total(group.counts, "ă" + letters[2:]) else "romanian"
-    )
+    is_turkic = _total(group.counts, "ğıİçəêýň") > _total(group.counts, "ă" + letters[2:])
+    return "turkic" if is_turkic else "romanian"
 
 
 def _han_script(group: Group) -> str | None:

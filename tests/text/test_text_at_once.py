@@ -17,9 +17,9 @@ from corpuslint.settings.options import Options
 from corpuslint.settings.profile import load_profile
 from corpuslint.text.census import Census
 from corpuslint.text.characters import is_punctuation
-from corpuslint.text.encodings import suspects, undo_mojibake
 from corpuslint.text.forms import may_differ_from_nfc, nfc
 from corpuslint.text.labels.base import Labels
+from corpuslint.text.mojibake import suspects, undo_mojibake
 from corpuslint.text.punctuation import inner_marks, inseparable_marks, stripped, without_punctuation
 from corpuslint.text.variants import Variants
 

@@ -77,27 +77,25 @@ def _lint(text: str, labels: list[tuple[int, str]], reader: str) -> Iterator[Lab
     first_lines: dict[str, int] = {}
     for number, label in labels:
         if number == 1 and label.startswith("\ufeff"):
+            is_junk = label[1:2] in ("", "#")
             effect = (
                 "a junk label that shifts every id"
-                if label[1:2] in "#"
+                if is_junk
                 else f"a label that {label[1:]!r} never matches"
             )
-            yield LabelFault(
-                1, True, f"Its byte order mark makes line 1 {effect}. Save it as UTF-8 without a BOM."
-            )
+            message = f"Its byte order mark makes line 1 {effect}. Save it as UTF-8 without a BOM."
+            yield LabelFault(1, True, message)
         elif number == lost_line:
-            yield LabelFault(
-                number, True, f"DeepSpeech 0.7 loses {lines[-1]!r}: no newline follows it. Add one."
-            )
+            message = f"DeepSpeech 0.7 loses {lines[-1]!r}: no newline follows it. Add one."
+            yield LabelFault(number, True, message)
         elif any("\udc80" <= character <= "\udcff" for character in label):
             yield LabelFault(number, old, "This line is not valid UTF-8, so it can never match. Retype it.")
         elif not label:
             yield LabelFault(number, False, "In DeepSpeech 0.7 an empty line takes an id. Remove it.")
         elif len(label) > 1:
             message = f"The label {label!r} has {len(label)} code points, and text is matched one at a time"
-            yield LabelFault(
-                number, False, f"{message}, so it can never match. Keep one character on a line."
-            )
+            message += ", so it can never match. Keep one character on a line."
+            yield LabelFault(number, False, message)
         elif first_lines.setdefault(label, number) != number:
             effect = "Coqui aborts on it" if reader == "coqui" else "both count towards the alphabet's size"
             message = f"{describe(label)} repeats line {first_lines[label]}, and {effect}. Remove one."

@@ -120,24 +120,20 @@ class TokenizerJson(Tokenizer):
         super().__init__(path)
         library = _library(self.library, path)
         self._document, model = document, document["model"]
+        unpadded = document | {"padding": None, "truncation": None}
         try:
-            tokenizer = library.Tokenizer.from_str(
-                json.dumps(document | {"padding": None, "truncation": None})
-            )
+            tokenizer = library.Tokenizer.from_str(json.dumps(unpadded))
             # From version 1.0 on, only a compiled tokenizer encodes.
             self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         except Exception as error:  # the library raises nothing narrower
             raise UsageError(f"--tokenizer: {path} cannot be loaded: {error}") from None
-        unknown = (
-            self._tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
-        )
+        token = model.get("unk_token")
+        unknown = self._tokenizer.token_to_id(token) if token else model.get("unk_id")
         self.unknown_id = -1 if unknown is None else unknown
         added = document.get("added_tokens") or []
         self.tags = frozenset(each["content"] for each in added)
-        self.reserved = (
-            {"▁": _SEPARATOR} if "▁" in json.dumps(document.get("decoder"), ensure_ascii=False) else {}
-        )
-        self.reserved |= _reserved(self.tags, None)
+        has_separator = "▁" in json.dumps(document.get("decoder"), ensure_ascii=False)
+        self.reserved = _reserved(self.tags, "▁" if has_separator else None)
         self.reserved |= {each["content"]: _SPECIAL_TOKEN for each in added if each.get("special")}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -159,11 +155,9 @@ class TokenizerJson(Tokenizer):
         try:
             return [each.ids for each in self._tokenizer.encode_batch(texts, add_special_tokens=False)]
         except Exception:  # a model with no unknown token raises on unknown text
-            return (
-                [ids for text in texts for ids in self.encode([text])]
-                if len(texts) > 1
-                else [[self.unknown_id]]
-            )
+            if len(texts) > 1:
+                return [ids for text in texts for ids in self.encode([text])]
+            return [[self.unknown_id]]
 
 
 class CharacterTokens(Tokenizer):
@@ -181,9 +175,8 @@ class CharacterTokens(Tokenizer):
             self._ids[" "] = self._ids[space]
         self.tags = frozenset(filter(_SPECIAL.fullmatch, tokens))
         self.reserved = _reserved(self.tags, space)
-        longer = "|".join(
-            map(re.escape, sorted((token for token in self._ids if len(token) > 1), key=len, reverse=True))
-        )
+        longest_first = sorted((token for token in self._ids if len(token) > 1), key=len, reverse=True)
+        longer = "|".join(map(re.escape, longest_first))
         # A run of spaces is scanned once, from its start.
         before, after = (r"(?:(?<!\s)\s++)?", r"\s*") if absorbs_spaces else ("", "")
         self._token = re.compile(f"{before}({longer or '(?!)'}){after}|(.)", re.DOTALL)
@@ -208,9 +201,8 @@ class PieceList(Labels):
         self.reserved = _reserved(self.tags, "▁")
 
     def lacks(self, character: str) -> bool:
-        return self.restricts and not self._characters.issuperset(
-            character.upper() if self.upper_cases else character
-        )
+        spelt = character.upper() if self.upper_cases else character
+        return self.restricts and not self._characters.issuperset(spelt)
 
     def count(self, census: Census) -> None:
         return None
@@ -250,19 +242,11 @@ def _vocabulary(path: Path, vocabulary: dict[str, Any]) -> Labels:
 
 def _byte_level_bpe(vocabulary: dict[str, int], merges: list[str], config: dict[str, Any]) -> dict[str, Any]:
     """Joins the files in which transformers 4 saves a tokenizer such as Whisper's into a tokenizer.json."""
-    added = config.get("added_tokens_decoder")
-    splitter = {
-        "type": "ByteLevel",
-        "add_prefix_space": bool(config.get("add_prefix_space")),
-        "trim_offsets": True,
-    }
+    added, has_space = config.get("added_tokens_decoder"), bool(config.get("add_prefix_space"))
+    merges = [each for each in merges if not each.startswith("#version")]
     return {
-        "model": {
-            "type": "BPE",
-            "vocab": vocabulary,
-            "merges": [each for each in merges if not each.startswith("#version")],
-        },
-        "pre_tokenizer": splitter,
+        "model": {"type": "BPE", "vocab": vocabulary, "merges": merges},
+        "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": has_space, "trim_offsets": True},
         "added_tokens": [
             token | {"id": int(number)}
             for number, token in (added.items() if isinstance(added, dict) else ())
@@ -288,5 +272,5 @@ def _token_list(path: Path, subwords: type[SentencePiece]) -> Labels:
         raise UsageError(f"--tokenizer: {path} lists no tokens.")
     if all(len(token) == 1 or _SPECIAL.fullmatch(token) for token in tokens):
         return CharacterTokens(path, tokens, absorbs_spaces=False)
-    models = sorted(path.parent.glob("bpe.model"))
-    return subwords(models[0]) if models else PieceList(path, tokens, subwords.upper_cases)
+    model = path.with_name("bpe.model")
+    return subwords(model) if model.exists() else PieceList(path, tokens, subwords.upper_cases)
