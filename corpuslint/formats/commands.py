@@ -64,7 +64,7 @@ def _seconds(text: str) -> float:
     return 3600 * int(match[1] or 0) + 60 * int(match[2] or 0) + float(match[3])
 
 
-def _count(text: str, most: int = 1024) -> int:
+def _count(text: str | int, most: int = 1024) -> int:
     if not 0 < int(text) <= most:
         raise Opaque
     return int(text)
@@ -183,18 +183,14 @@ def _wav_copy(words: Iterator[str], chain: Chain) -> None:
     chain.offset = offset or chain.offset
 
 
+_FLAC_LETTERS = {"--decode": "d", "--stdout": "c", "--silent": "s", "--totally-silent": "s", "--force": "f"}
+
+
 def _flac(words: Iterator[str], chain: Chain) -> None:
-    long_options = {
-        "--decode": "d",
-        "--stdout": "c",
-        "--silent": "s",
-        "--totally-silent": "s",
-        "--force": "f",
-    }
     letters, files = "", []
     for word in words:
         if word.startswith("-") and word != "-":
-            letters += long_options[word] if word.startswith("--") else word[1:]
+            letters += _FLAC_LETTERS[word] if word.startswith("--") else word[1:]
         else:
             files.append(word)
     if not {"c", "d"} <= set(letters) <= set("cdsf"):
@@ -246,29 +242,24 @@ def _ffmpeg(words: Iterator[str], chain: Chain) -> None:
     name = "-" if options["-i"] in ("pipe:", "pipe:0") else options["-i"]
     if _only(outputs) not in ("-", "pipe:", "pipe:1") or options["-f"] != "wav" or re.match(r"\w+:", name):
         raise Opaque
-    before_input = {
-        flag in itertools.takewhile("-i".__ne__, options) for flag in options.keys() & {"-ss", "-t", "-to"}
-    }
-    if len(before_input) > 1:
+    times, before_input = (
+        options.keys() & {"-ss", "-t", "-to"},
+        set(itertools.takewhile("-i".__ne__, options)),
+    )
+    if times & before_input and times - before_input:
         raise Opaque  # the times then count from different places
     chain.read(name)
     chain.steps.append(effects.Opens("ffmpeg", ""))
     if name != "-":
         chain.decoding = Decoding(by_ffmpeg=True)
-    if options.keys() & {"-ss", "-t", "-to"}:
+    if times:
         start = _seconds(options.get("-ss", "0"))
-        end = (
-            start + _seconds(options["-t"])
-            if "-t" in options
-            else _seconds(options["-to"])
-            if "-to" in options
-            else None
-        )
-        chain.steps.append(effects.Trim(start, end))
+        if "-t" in options:
+            chain.steps.append(effects.Trim(start, start + _seconds(options["-t"])))
+        else:
+            chain.steps.append(effects.Trim(start, _seconds(options["-to"]) if "-to" in options else None))
     if "-map_channel" in options:
-        chain.steps.append(
-            effects.Pick(_count(str(int(options["-map_channel"].removeprefix("0.0.")) + 1)) - 1)
-        )
+        chain.steps.append(effects.Pick(_count(int(options["-map_channel"].removeprefix("0.0.")) + 1) - 1))
     if "-ac" in options:
         chain.steps.append(effects.Channels(_count(options["-ac"])))
     if "-ar" in options:
@@ -280,31 +271,19 @@ def _ffmpeg(words: Iterator[str], chain: Chain) -> None:
 # The options and effects of sox whose outcome follows from the source's header.
 _SOX_NEUTRAL = re.compile(r"-[qRDGS]|-V\d?|--no-dither|--guard|--no-show-progress")
 _SOX_FORMAT_OPTIONS = {
-    "-t": "type",
-    "-r": "rate",
-    "-b": "bits",
-    "-c": "channels",
-    "-e": "encoding",
-    "-v": "volume",
-}
-_SOX_FORMAT_OPTIONS |= {f"--{name}": name for name in _SOX_FORMAT_OPTIONS.values()} | {
-    "--vol": "volume",
-    "--endian": "endian",
-}
-_SOX_CONTAINERS = {"wav": "wav rf64", "wavpcm": "wav rf64", "flac": "flac", "sph": "sphere", "nist": "sphere"}
-_SOX_CONTAINERS |= {
-    "mp3": "mp3",
-    "ogg": "ogg",
-    "vorbis": "ogg",
-    "opus": "ogg",
-    "aiff": "aiff",
-    "aif": "aiff",
-    "au": "au",
-}
+    "-t": "type", "-r": "rate", "-b": "bits", "-c": "channels", "-e": "encoding", "-v": "volume",
+    "--vol": "volume", "--endian": "endian",
+}  # fmt: skip
+_SOX_FORMAT_OPTIONS |= {f"--{name}": name for name in _SOX_FORMAT_OPTIONS.values()}
+_SOX_CONTAINERS = {
+    "wav": "wav rf64", "wavpcm": "wav rf64", "flac": "flac", "sph": "sphere", "nist": "sphere", "mp3": "mp3",
+    "ogg": "ogg", "vorbis": "ogg", "opus": "ogg", "aiff": "aiff", "aif": "aiff", "au": "au",
+}  # fmt: skip
 _SOX_ENCODINGS = {"signed-integer": "s", "unsigned-integer": "u", "floating-point": "f"}
 _SOX_ENCODINGS |= {"mu-law": "mulaw", "u-law": "mulaw", "a-law": "alaw"}
 _SOX_EFFECTS = ("remix", "channels", "rate", "downsample", "trim", "speed", "vol", "gain", "norm", "dither")
 _SOX_ARGUMENT = re.compile(r"[-=+]?[\d.][\w.,:-]*|-[a-zA-Z]?|dB")
+_SOX_CHANNELS = re.compile(r"([1-9]\d*)?([,-]([1-9]\d*)?)*")  # that remix puts into one
 
 
 def _sox(words: Iterator[str], chain: Chain) -> None:
@@ -412,9 +391,7 @@ def _sox_steps(effect: str, arguments: list[str]) -> list[effects.Step]:
     if effect == "downsample":  # sox still writes the old rate, unless -r asks for another
         return [effects.Narrow(_count(arguments[0]) if arguments else 2)]
     if effect == "remix":
-        if not arguments or not all(
-            re.fullmatch(r"([1-9]\d*)?([,-]([1-9]\d*)?)*", each) for each in arguments
-        ):
+        if not arguments or not all(map(_SOX_CHANNELS.fullmatch, arguments)):
             raise Opaque
         if len(arguments) == 1 and arguments[0].isdigit():
             return [effects.Pick(_count(arguments[0]) - 1)]
@@ -423,10 +400,9 @@ def _sox_steps(effect: str, arguments: list[str]) -> list[effects.Step]:
     if effect == "trim":
         start, length = arguments if len(arguments) != 1 else (arguments[0], None)
         first = _seconds(start.removeprefix("="))
-        last = (
-            None if length is None else _seconds(length[1:]) if length[0] == "=" else first + _seconds(length)
-        )
-        return [effects.Trim(first, last)]
+        if length is None:
+            return [effects.Trim(first, None)]
+        return [effects.Trim(first, _seconds(length[1:]) if length[0] == "=" else first + _seconds(length))]
     if effect == "rate":
         rates = [each for each in arguments if not re.fullmatch("-[a-zA-Z]", each)]
         if len(rates) > 1:

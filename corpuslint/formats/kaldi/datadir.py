@@ -1,5 +1,6 @@
 """All the tables of a data dir, matched by id, with the faults that lie between them."""
 
+import copy
 import os
 
 import numpy as np
@@ -79,19 +80,13 @@ class DataDir:
             table = read_table(self._input, name, options, problems)
             if name != "utt2spk":
                 check_order(table, problems)
-            if (
-                name not in _ESSENTIAL
-                or problems is not self._problems
-                or (name == "feats.scp" and "wav.scp" in files)
-            ):
+            is_spare = problems is not self._problems or (name == "feats.scp" and "wav.scp" in files)
+            if is_spare or name not in _ESSENTIAL:
                 check_values(table, problems)
             if len(table.ids) or name not in ("text", "utt2spk", "spk2utt", "wav.scp"):
                 tables[name] = table
-        others = [
-            name
-            for name in files
-            if not keyed_by(name) and name not in CARRIED and name.isprintable() and name[0] != "."
-        ]
+        unknown = (name for name in files if not keyed_by(name) and name not in CARRIED)
+        others = [name for name in unknown if name.isprintable() and name[0] != "."]
         if others:
             self._input.notes.append(f"{self._input.given}: not checked or copied: {', '.join(others[:8])}.")
         return tables
@@ -99,11 +94,8 @@ class DataDir:
     def _settle_speakers(self) -> None:
         utt2spk, spk2utt = self.tables.get("utt2spk"), self.tables.pop("spk2utt", None)
         if utt2spk:
-            others = [
-                self.tables[name].ids for name in ("text", "segments", "wav.scp") if name in self.tables
-            ]
-            if others:
-                _unswap(utt2spk, others[0], self._problems)
+            if other := next(filter(None, map(self.tables.get, ("text", "segments", "wav.scp"))), None):
+                _unswap(utt2spk, other.ids, self._problems)
             check_order(utt2spk, self._problems)
         if utt2spk and spk2utt:
             _check_spk2utt(spk2utt, utt2spk, self._problems)
@@ -149,12 +141,10 @@ class DataDir:
         ids = pa.array([], pa.string())
         for name in self.essential:
             table = self.tables[name]
-            if self._kind(name) == UTTERANCE and not table.ids.equals(ids):
-                ids = (
-                    pa.concat_arrays([ids, table.ids.filter(pc.invert(pc.is_in(table.ids, ids)))])
-                    if len(ids)
-                    else table.ids
-                )
+            if self._kind(name) == UTTERANCE and not len(ids):
+                ids = table.ids
+            elif self._kind(name) == UTTERANCE and not table.ids.equals(ids):
+                ids = pa.concat_arrays([ids, table.ids.filter(pc.invert(pc.is_in(table.ids, ids)))])
         return ids
 
     def _match(self, kind: str, keys: pa.Array) -> None:
@@ -169,28 +159,14 @@ class DataDir:
             used = np.zeros(len(table.ids), bool)
             used[pc.drop_null(positions).to_numpy()] = True
             user = "no segment uses" if kind == RECORDING else "the other tables lack"
-            table.report(
-                self._problems,
-                "unmatched-id",
-                ~used,
-                f"It lists the {kind} {{id}}, which {user}. The clean dir leaves it out.",
-            )
+            message = f"It lists the {kind} {{id}}, which {user}. The clean dir leaves it out."
+            table.report(self._problems, "unmatched-id", ~used, message)
             if name not in self.essential and positions.null_count:
                 lacking = pc.unique(keys.filter(~present(positions) & present(keys) & self._is_whole(kind)))
-                remedy = (
-                    "The clean dir rebuilds the table if it can."
-                    if name in DERIVED
-                    else "The clean dir leaves the table out."
-                )
-                message = fill(f"It has no line for the {kind} {{id}}. {remedy}", id=lacking)
-                self._problems.add_many(
-                    "unmatched-id",
-                    len(lacking),
-                    message,
-                    file=table.file,
-                    line=_lines_for(lacking, table),
-                    found=lacking,
-                )
+                remedy = "rebuilds the table if it can" if name in DERIVED else "leaves the table out"
+                message = fill(f"It has no line for the {kind} {{id}}. The clean dir {remedy}.", id=lacking)
+                place = {"file": table.file, "line": _lines_for(lacking, table)}
+                self._problems.add_many("unmatched-id", len(lacking), message, found=lacking, **place)
 
     def _is_whole(self, kind: str) -> Mask:
         """Leaves out what is no speaker's id, but the value of a broken utt2spk line."""
@@ -212,14 +188,8 @@ def _expanded(spk2utt: IdTable) -> IdTable:
     """Turns spk2utt into an utt2spk."""
     listed = pc.ascii_split_whitespace(spk2utt.values)
     owners = pc.list_parent_indices(listed).to_numpy()
-    table = IdTable(
-        "utt2spk",
-        spk2utt.file,
-        listed.values,
-        spk2utt.ids.take(owners),
-        spk2utt.lines[owners],
-        spk2utt.invalid,
-    )
+    speakers, lines = spk2utt.ids.take(owners), spk2utt.lines[owners]
+    table = IdTable("utt2spk", spk2utt.file, listed.values, speakers, lines, spk2utt.invalid)
     if not (named := mask(pc.not_equal(table.ids, ""))).all():
         table.keep(np.flatnonzero(named))
     return table
@@ -234,22 +204,9 @@ def _unswap(utt2spk: IdTable, utterances: pa.Array, problems: Problems) -> None:
             "Its columns are swapped: each line gives the speaker, then the utterance. The clean dir swaps"
             " them back."
         )
-        problems.add(
-            "invalid-table",
-            message,
-            file=utt2spk.file,
-            line=1,
-            found="speaker utterance",
-            expected="utterance speaker",
-        )
+        orders = {"found": "speaker utterance", "expected": "utterance speaker"}
+        problems.add("invalid-table", message, file=utt2spk.file, line=1, **orders)
         utt2spk.ids, utt2spk.values, utt2spk.gaps = utt2spk.values, utt2spk.ids, None
-
-
-def _by_utterance(table: IdTable) -> IdTable:
-    copy = IdTable(**vars(table))
-    if first_descent(copy.ids) is not None:
-        copy.keep(pc.sort_indices(copy.ids).to_numpy().astype(np.intp))
-    return copy
 
 
 def _check_spk2utt(spk2utt: IdTable, utt2spk: IdTable, problems: Problems) -> None:
@@ -262,17 +219,11 @@ def _check_spk2utt(spk2utt: IdTable, utt2spk: IdTable, problems: Problems) -> No
         differs = ~mask(pc.equal(other.values.take(at), table.values))
         # A line with a wrong field count has its own finding, and a differing speaker is named once.
         differs &= ~is_not_one_word(other.values.take(at) if table is listed else table.values)
-        differs &= True if table is listed else ~mask(pc.is_valid(at))
-        table.report(
-            problems,
-            "unmatched-id",
-            differs,
-            f"{{id}} belongs to {{value}} here, but not in {where}. {rebuilt}",
-        )
-    same_line = np.diff(listed.lines) == 0
-    descends = (
-        same_line & mask(pc.less_equal(listed.ids[1:], listed.ids[:-1])) if len(listed.ids) > 1 else same_line
-    )
+        if table is utt2spk:
+            differs &= ~present(at)
+        message = f"{{id}} belongs to {{value}} here, but not in {where}. {rebuilt}"
+        table.report(problems, "unmatched-id", differs, message)
+    descends = (np.diff(listed.lines) == 0) & mask(pc.less_equal(listed.ids[1:], listed.ids[:-1]))
     if descends.any():
         at = int(np.argmax(descends)) + 1
         message = (
@@ -284,7 +235,9 @@ def _check_spk2utt(spk2utt: IdTable, utt2spk: IdTable, problems: Problems) -> No
 
 def _speaker_conflict(utt2spk: IdTable, problems: Problems) -> tuple[str, int] | None:
     """Returns why no valid dir has these ids, and the line that shows it."""
-    table = _by_utterance(utt2spk)
+    table = copy.copy(utt2spk)
+    if first_descent(table.ids) is not None:
+        table.keep(pc.sort_indices(table.ids).to_numpy().astype(np.intp))
     if not (single := ~is_not_one_word(table.values)).all():
         table.keep(np.flatnonzero(single))
     if (at := first_descent(table.values)) is not None:

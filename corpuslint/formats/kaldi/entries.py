@@ -38,6 +38,9 @@ Complain = Callable[[str, Mask, Any, str], None]
 _LIKELY_COMMAND = rf"^(\S*/)?({'|'.join(PROGRAMS)}|wav-reverberate|python3?|bash)\s"
 _SPECIAL = rf"\||:\d+$|^~|^-?$|{_LIKELY_COMMAND}"
 _ARCHIVE_ENTRY = r"^(?P<path>.*?)(?::(?P<offset>\d{1,15}))?(?:\[(?P<range>[^\[\]]*)\])?$"
+_LACKS_ITS_PIPE = (
+    "It looks like a command but does not end with |, so Kaldi takes it for a file name. Add the |."
+)
 _SHORTEST_SEGMENT = 0.1  # Kaldi skips this too
 _LHOTSE_ALLOWS = 0.0009  # a millisecond, less its own rounding to samples
 
@@ -120,21 +123,17 @@ def _wav_entry(value: str) -> _WavEntry:
         except Opaque:
             return _WavEntry()
         return _WavEntry(chain.source, chain.offset, packed(chain.steps), chain.decoding)
-    problem = None
     if not value:
-        problem = "The line has no value, which silently ends Kaldi's list there. Add the path."
-    elif value.startswith("~"):
-        problem = "The path starts with ~, which Kaldi does not expand. Write it in full."
-    elif value == "-":
-        problem = "The value - means standard input. Name a file."
-    elif "|" in value or (
-        re.match(_LIKELY_COMMAND, value) and re.search(r"\s-", value) and not os.path.exists(value)
-    ):
-        problem = (
-            "It looks like a command but does not end with |, so Kaldi takes it for a file name. Add the |."
+        return _WavEntry(
+            problem="The line has no value, which silently ends Kaldi's list there. Add the path."
         )
-    if problem:
-        return _WavEntry(problem=problem)
+    if value.startswith("~"):
+        return _WavEntry(problem="The path starts with ~, which Kaldi does not expand. Write it in full.")
+    if value == "-":
+        return _WavEntry(problem="The value - means standard input. Name a file.")
+    has_options = re.match(_LIKELY_COMMAND, value) and re.search(r"\s-", value)
+    if "|" in value or (has_options and not os.path.exists(value)):
+        return _WavEntry(problem=_LACKS_ITS_PIPE)
     path, offset = split_offset(value)
     return _WavEntry(path, offset if path != value else None)
 
@@ -209,22 +208,13 @@ def segment_entries(values: pa.Array, complain: Complain) -> tuple[dict[str, Any
             message = fill(template, fields=count + 1, start=texts[0], end=texts[1], channel=texts[2])
             complain("invalid-segment", rows, message, ERROR)
             broken |= rows
-    refused = "Kaldi's tools accept that, but its validator does not."
-    complain(
-        "invalid-segment",
-        open_ended & ~broken,
-        f"It ends at -1. {refused} The clean dir has the true end, where that is known.",
-        WARNING,
-    )
-    complain(
-        "invalid-segment",
-        (count == 4) & ~broken,
-        f"It has a channel field. {refused} The clean dir has a recording for each channel.",
-        WARNING,
-    )
-    unknown = np.where(broken, np.nan, 0)
-    return {
-        "start": start + unknown,
-        "end": np.where(open_ended, np.nan, end) + unknown,
-        "channel": channel + unknown,
-    }, broken
+    for rows, what, remedy in (
+        (open_ended, "It ends at -1", "the true end, where that is known"),
+        (count == 4, "It has a channel field", "a recording for each channel"),
+    ):
+        message = (
+            f"{what}. Kaldi's tools accept that, but its validator does not. The clean dir has {remedy}."
+        )
+        complain("invalid-segment", rows & ~broken, message, WARNING)
+    columns = {"start": start, "end": np.where(open_ended, np.nan, end), "channel": channel}
+    return {name: column + np.where(broken, np.nan, 0) for name, column in columns.items()}, broken

@@ -35,9 +35,8 @@ class MatrixReader(Worker):
                 matrix = _read_matrix(blob)
         except AudioFault as problem:
             cacheable &= problem.cacheable
-            return [MatrixFacts(fault=problem.fault.value, detail=problem.detail, cacheable=cacheable)] * len(
-                job.views
-            )
+            facts = MatrixFacts(fault=problem.fault.value, detail=problem.detail, cacheable=cacheable)
+            return [facts] * len(job.views)
         return [_describe(matrix, view.part, cacheable) for view in job.views]
 
 

@@ -26,16 +26,7 @@ from corpuslint.formats.kaldi.entries import (
 from corpuslint.formats.kaldi.tables import is_not_one_word
 from corpuslint.formats.paths import choose_root, is_relative, mapped, resolved
 from corpuslint.formats.reading import Input, Parsed, Problems
-from corpuslint.schema.arrays import (
-    Mask,
-    fill,
-    integers,
-    lists_of,
-    mask,
-    only,
-    parse_numbers,
-    present,
-)
+from corpuslint.schema.arrays import Mask, fill, integers, lists_of, mask, only, parse_numbers, present
 from corpuslint.schema.findings import ERROR
 from corpuslint.schema.rows import batch_rows
 from corpuslint.settings.options import Reading
@@ -46,33 +37,28 @@ _OPTION = re.compile(r"^\s*--([\w-]+)(?:=([^\s#]*))?", re.MULTILINE)
 
 
 def _config_in(folder: str) -> str | None:
-    return next(
-        (path for name in _CONFIGS if os.path.isfile(path := os.path.join(folder, "conf", name))), None
-    )
+    return next(filter(os.path.isfile, (os.path.join(folder, "conf", name) for name in _CONFIGS)), None)
 
 
-def choose_recipe_dir(input: Input, paths: pa.Array, options: Reading) -> None:
+def _choose_recipe_dir(input: Input, paths: pa.Array, options: Reading) -> None:
     ancestors = [str(folder) for folder in Path(input.path).parents]
     candidates = [*filter(None, [options.audio_root]), os.getcwd(), *ancestors, input.path]
     if is_relative(paths).any():
         input.root = choose_root(paths, candidates)
         input.notes.append(f"{input.given}: relative paths start at {input.root}.")
     else:
-        input.root = os.path.realpath(
-            next(filter(_config_in, candidates[: len(candidates) - len(ancestors) + 2]), candidates[0])
-        )
+        nearest = candidates[: len(candidates) - len(ancestors) + 2]
+        input.root = os.path.realpath(next(filter(_config_in, nearest), candidates[0]))
 
 
-def read_feature_settings(input: Input) -> None:
+def _read_feature_settings(input: Input) -> None:
     """Sets `input.recipe`: changes to the Kaldi profile, and where they came from."""
     path = _config_in(input.path) or _config_in(input.root)
     input.recipe = {"file": path, "changes": {}}
     if path is None:
         return
-    found = {
-        name.replace("_", "-"): value
-        for name, value in _OPTION.findall(Path(path).read_text("utf-8-sig", "replace"))
-    }
+    text = Path(path).read_text("utf-8-sig", "replace")
+    found = {name.replace("_", "-"): value for name, value in _OPTION.findall(text)}
 
     def number(name: str, least: float) -> float:
         try:
@@ -90,10 +76,8 @@ def read_feature_settings(input: Input) -> None:
     frames: dict[str, Any] = {}
     if "sample-frequency" in found:
         audio["sample_rate"] = round(number("sample-frequency", 1000))
-    if is_on("allow-downsample") or is_on("allow-upsample"):
-        audio["resample"] = (
-            "down" if not is_on("allow-upsample") else "always" if is_on("allow-downsample") else "up"
-        )
+    if ways := [way for way in ("down", "up") if is_on(f"allow-{way}sample")]:
+        audio["resample"] = "always" if len(ways) == 2 else ways[0]
     if "snip-edges" in found:
         frames["edges"] = "snip" if is_on("snip-edges") else "round"
     for name, key in (("frame-length", "window_ms"), ("frame-shift", "hop_ms")):
@@ -109,12 +93,11 @@ def read_data_dir(format: Format, input: Input, options: Reading) -> Iterator[Pa
     input.has_spans = "segments" in data.tables
     if input.has_spans:
         input.note_dialect(SegmentsDialect(_channel_mark(data)))
-    choose_recipe_dir(input, mapped(_sampled_paths(data), options, backslashes=False), options)
-    read_feature_settings(input)
+    _choose_recipe_dir(input, mapped(_sampled_paths(data), options, backslashes=False), options)
+    _read_feature_settings(input)
     if data.conflict and options.to not in (None, "kaldi"):  # the copy has no such order to keep
-        problems.add(
-            "speaker-order", data.conflict[0], file=data.tables["utt2spk"].file, line=data.conflict[1]
-        )
+        message, line = data.conflict
+        problems.add("speaker-order", message, file=data.tables["utt2spk"].file, line=line)
         data.conflict = None
     whole_file = problems.take()
     for start in range(0, len(data.ids), batch_rows()):
@@ -226,9 +209,8 @@ class _Utterances:
             if unknown.any():
                 message = fill("Its recording {id} is not in wav.scp. Add it there.", id=recordings)
                 self._complain("segments", "unmatched-id", unknown, message)
-        lacks = {name: ~rows for name, rows in has.items()} | dict.fromkeys(
-            data.absent, np.ones(len(self._ids), bool)
-        )
+        lacks = {name: ~rows for name, rows in has.items()}
+        lacks |= dict.fromkeys(data.absent, np.ones(len(self._ids), bool))
         unmatched = np.logical_or.reduce(list(lacks.values())) & ~self._rejected
         if not unmatched.any():
             return

@@ -58,11 +58,8 @@ class IdTable:
     gaps: pa.Array | None = None  # utt2spk only: each line after its id, as `sort -k2` sees it
 
     def keep(self, positions: Positions) -> None:
-        self.ids, self.values, self.lines = (
-            self.ids.take(positions),
-            self.values.take(positions),
-            self.lines[positions],
-        )
+        self.ids, self.values = self.ids.take(positions), self.values.take(positions)
+        self.lines = self.lines[positions]
         self.gaps = self.gaps and self.gaps.take(positions)
 
     def positions_of(self, ids: pa.Array) -> pa.Array:
@@ -100,9 +97,8 @@ def read_table(input: Input, name: str, options: Reading, problems: Problems) ->
     for block in file.blocks():
         pieces.append(piece := _split_block(name, shown, block, problems))
         # An id alone is an empty transcript.
-        entries = len(
-            pc.unique(piece.ids if name == "text" else piece.ids.filter(pc.not_equal(piece.values, "")))
-        )
+        filled = piece.ids if name == "text" else piece.ids.filter(pc.not_equal(piece.values, ""))
+        entries = len(pc.unique(filled))
         junk.count(len(block.texts) - entries, entries, "Each line needs an id of its own, and a value.")
     none = pa.array([], pa.string())
     table = IdTable(
@@ -123,54 +119,38 @@ def _split_block(name: str, shown: str, block: Lines, problems: Problems) -> IdT
     numbers = block.first + np.arange(len(lines), dtype=np.int32)
     started = pc.ascii_ltrim_whitespace(lines)
     blank = mask(pc.equal(started, ""))
-    problems.add_many(
-        "invalid-table",
-        int(blank.sum()),
-        "The line is blank. The clean dir leaves it out.",
-        file=shown,
-        line=numbers[blank],
-    )
+    message = "The line is blank. The clean dir leaves it out."
+    problems.add_many("invalid-table", int(blank.sum()), message, file=shown, line=numbers[blank])
     ids, values = split_first(started.filter(~blank) if blank.any() else started)
     gaps = None
     if name == "utt2spk":
-        plain = not holds_any(block.texts, "\t") and pc.sum(
-            pc.count_substring(block.texts, " ")
-        ).as_py() == len(ids)
-        rest = block.texts.filter(~blank)
-        gaps = (
-            pc.binary_join_element_wise(" ", values, "")
-            if plain
-            else pc.replace_substring_regex(rest, r"^\s*\S+", "", max_replacements=1)
-        )
+        if holds_any(block.texts, "\t") or pc.sum(pc.count_substring(block.texts, " ")).as_py() != len(ids):
+            gaps = pc.replace_substring_regex(block.texts.filter(~blank), r"^\s*\S+", "", max_replacements=1)
+        else:
+            gaps = pc.binary_join_element_wise(" ", values, "")
     return IdTable(name, shown, ids, values, numbers[~blank], block.invalid, gaps)
 
 
 def _report_layout(file: TextFile, table: IdTable, problems: Problems) -> None:
     def add(what: str, line: int = 1, **fields: Any) -> None:
-        problems.add(
-            "invalid-table", f"{what} The clean dir is written right.", file=table.file, line=line, **fields
-        )
+        message = f"{what} The clean dir is written right."
+        problems.add("invalid-table", message, file=table.file, line=line, **fields)
 
     if file.is_legacy:
         problems.add(
             "invalid-encoding", file.legacy_message(), file=table.file, found=file.encoding, expected="utf-8"
         )
     elif file.encoding != "utf-8" or file.gzipped:
-        add(
-            f"The file is {'gzipped' if file.gzipped else file.encoding[:6].upper()}, which Kaldi cannot"
-            " read."
-        )
+        form = "gzipped" if file.gzipped else file.encoding[:6].upper()
+        add(f"The file is {form}, which Kaldi cannot read.")
     if file.bom:
         add("A byte order mark becomes part of the first id, so Kaldi loses that line.")
     if file.cr_only:
         add("Lines end in a lone CR, so Kaldi sees a single line.")
     elif file.crlf_lines:
         severity = WARNING if table.name in _CRLF_IS_HARMLESS else ERROR
-        add(
-            f"{file.crlf_lines} lines end in CRLF; Kaldi wants LF alone.",
-            found=str(file.crlf_lines),
-            severity=severity,
-        )
+        count = str(file.crlf_lines)
+        add(f"{count} lines end in CRLF; Kaldi wants LF alone.", found=count, severity=severity)
     if not file.final_newline and not file.cr_only and len(table.lines):
         add("The last line has no newline, which Kaldi refuses.", int(table.lines[-1]))
 
@@ -217,15 +197,13 @@ def _matching(pattern: str) -> Callable[[pa.Array], Mask]:
 
 _DURATION = (_numbers_where(lambda value: value > 0), "one number of seconds above 0")
 _WARP = (_numbers_where(lambda value: (value > 0.5) & (value < 1.5)), "one number between 0.5 and 1.5")
+_COUNT = (_numbers_where(lambda value: (value > 0) & (value == np.floor(value))), "one whole number above 0")
 _VALUE_RULES = {
     "utt2dur": _DURATION,
     "reco2dur": _DURATION,
     "utt2warp": _WARP,
     "spk2warp": _WARP,
-    "utt2num_frames": (
-        _numbers_where(lambda value: (value > 0) & (value == np.floor(value))),
-        "one whole number above 0",
-    ),
+    "utt2num_frames": _COUNT,
     "spk2gender": (_matching("^[mf]$"), "m or f"),
     "reco2file_and_channel": (_matching(r"^\S+\s+[AB1]$"), "a file name, then channel A or B"),
 }
@@ -233,26 +211,15 @@ _VALUE_RULES = {
 
 def check_values(table: IdTable, problems: Problems) -> None:
     """Checks an optional table. A bad value becomes null, so the writer rebuilds or omits the table."""
-    sound = ~np.isin(table.lines, list(table.invalid))
-    table.report(problems, "invalid-encoding", ~sound, "The line of {id} is not valid UTF-8.")
+    usable = ~np.isin(table.lines, list(table.invalid))
+    table.report(problems, "invalid-encoding", ~usable, "The line of {id} is not valid UTF-8.")
     if table.name in _VALUE_RULES:
         test, wanted = _VALUE_RULES[table.name]
-        valid = test(table.values)
-        table.report(
-            problems,
-            "invalid-table",
-            sound & ~valid,
-            f"{{id}} has '{{value}}', but Kaldi needs {wanted}.",
-            expected=wanted,
-        )
-        sound &= valid
+        valid, message = test(table.values), f"{{id}} has '{{value}}', but Kaldi needs {wanted}."
+        table.report(problems, "invalid-table", usable & ~valid, message, expected=wanted)
+        usable &= valid
     if table.name == "reco2file_and_channel":
-        channel_1 = sound & mask(pc.ends_with(table.values, "1"))
-        table.report(
-            problems,
-            "invalid-table",
-            channel_1,
-            "{id} names channel 1; scoring expects A or B.",
-            severity=WARNING,
-        )
-    table.values = only(sound & present(table.values), table.values)
+        channel_1 = usable & mask(pc.ends_with(table.values, "1"))
+        message = "{id} names channel 1; scoring expects A or B."
+        table.report(problems, "invalid-table", channel_1, message, severity=WARNING)
+    table.values = only(usable & present(table.values), table.values)

@@ -98,9 +98,8 @@ def _channel_command(
 
 
 def _known_ends(rows: pa.Table) -> np.ndarray:
-    known = np.fmin(
-        numbers(rows["end"]), last_end(numbers(rows["start"]), numbers(rows["recording_duration"]))
-    )
+    latest = last_end(numbers(rows["start"]), numbers(rows["recording_duration"]))
+    known = np.fmin(numbers(rows["end"]), latest)
     return np.where(np.isfinite(known), known, numbers(rows["declared_recording_duration"]))
 
 
@@ -253,14 +252,12 @@ class KaldiWriter(Writer):
             ("utt2num_frames", "declared_frames", numbers(rows["feature_rows"]), 0),
         ):
             if name in values:
-                stale = (measured > 0) & (
-                    edits.is_restated | ~(np.abs(numbers(rows[declared]) - measured) <= tolerance)
-                )
+                agrees = np.abs(numbers(rows[declared]) - measured) <= tolerance
+                stale = (measured > 0) & (edits.is_restated | ~agrees)
                 if name == "reco2dur" and "segments" in values:  # no segment may end after it
                     stale |= overshoots(measured, numbers(rows[declared]) + 1e-9)
-                values[name] = (
-                    pc.if_else(stale, _seconds(measured), values[name]) if stale.any() else values[name]
-                )
+                if stale.any():
+                    values[name] = pc.if_else(stale, _seconds(measured), values[name])
 
     def _move_archives(self, rows: pa.Table, values: dict[str, Array]) -> None:
         options, root = self.destination.options, self.input.root
@@ -333,9 +330,8 @@ class KaldiWriter(Writer):
         assert first_descent(speakers) is None, "the reader rejects every row of a dir with this conflict"
         starts = np.flatnonzero(np.concatenate(([True], mask(pc.not_equal(speakers[1:], speakers[:-1])))))
         grouped = pa.ListArray.from_arrays(np.append(starts, len(speakers)).astype(np.int32), utterances)
-        (self._target / "spk2utt").write_bytes(
-            as_lines(" ", speakers.take(starts), pc.binary_join(grouped, " "))
-        )
+        lines = as_lines(" ", speakers.take(starts), pc.binary_join(grouped, " "))
+        (self._target / "spk2utt").write_bytes(lines)
 
     def _carry_settings(self) -> None:
         if self.destination.is_export and not self.destination.is_merged:
@@ -388,9 +384,8 @@ class KaldiExporter(Exporter, KaldiWriter):
             values[f"utt2{name}"] = only(mask(pc.not_equal(text, "")), text)
         if not any(input.has_spans for input in self.destination.sources):
             return ids, ids, values
-        recordings = fill(
-            "{stem}_{key}", stem=stems, key=pc.utf8_slice_codeunits(as_text(keys(rows["audio"])), -10)
-        )
+        digits = pc.utf8_slice_codeunits(as_text(keys(rows["audio"])), -10)
+        recordings = fill("{stem}_{digits}", stem=stems, digits=digits)
         start = np.nan_to_num(numbers(rows["start"]))
         end = np.where(present(rows["duration"]), start + numbers(rows["duration"]), numbers(rows["end"]))
         recording = numbers(rows["recording_duration"])
