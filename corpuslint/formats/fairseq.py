@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.fields import AUDIO_FILE, Oddities
+from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.paths import files_in, mapped, with_absolute_paths
 from corpuslint.formats.reading import SAMPLE_COLUMNS, USUAL_RATE, Input, Parsed, Problems
 from corpuslint.formats.tables.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.tables.table import Header, TextTable
-from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.textfile import Oddities, TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
 from corpuslint.formats.writers.carrying import Values, in_cells
 from corpuslint.formats.writers.edits import Edits
@@ -41,7 +41,6 @@ from corpuslint.schema.urls import is_url
 from corpuslint.schema.wording import count
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
-from corpuslint.storage.files import file_digest
 from corpuslint.text.respelling import spelled
 
 _WORDS, _LETTERS = "wrd", "ltr"
@@ -113,9 +112,8 @@ class Fairseq(Format):
             if not rows or "/" not in root:
                 return None
             raise UsageError(f"{input.given} is a fairseq manifest, and has no .wrd or .ltr file beside it.")
-        input.digests |= {
-            path: file_digest(path) for path in (_label_file(input.path, each) for each in kinds)
-        }
+        for kind in kinds:
+            input.digests[_label_file(input.path, kind)] = files.file_digest(_label_file(input.path, kind))
         root = mapped(pa.array([root and root.rstrip("/") + "/"]), options)[0].as_py()
         roots = [root] if is_url(root) else [root, os.path.join(os.getcwd(), root), os.path.join("..", root)]
         if options.audio_root and is_url(root):  # choosing between them would send requests
@@ -161,16 +159,12 @@ class Fairseq(Format):
         for position, (line, *labels) in enumerate(records):
             row, found = _ROW.fullmatch(line.text), dict(zip(input.columns, labels, strict=False))
             words, letters = found.get(_WORDS), found.get(_LETTERS)
-            text = words.text if words else letters and _unspelled(letters.text)
+            spelt = _unspelled(letters.text) if letters else ""
+            text = words.text if words else letters and spelt
             faults = list(_faults(line, found))
-            if (
-                words
-                and letters
-                and not faults
-                and (spelt := _unspelled(letters.text).split()) != words.text.split()
-            ):
+            if words and letters and not faults and spelt.split() != words.text.split():
                 message = "Its .ltr line, which fairseq trains on, {}. Make it again."
-                if hash(tuple(spelt)) in all_words():
+                if hash(tuple(spelt.split())) in all_words():
                     faults.append(("malformed-row", message.format("spells the .wrd line of another row")))
                 else:
                     place = {"position": position, "line": line.number, "found": letters.text[:300]}
@@ -196,11 +190,8 @@ class Fairseq(Format):
 
     def other_columns(self, input: Input, rows: pa.Table) -> Values:
         """The letters only spell the words."""
-        return in_cells(
-            rows["cells"],
-            input.columns,
-            [at for at, kind in enumerate(input.columns) if not at or kind == _LETTERS],
-        )
+        skipped = [at for at, kind in enumerate(input.columns) if not at or kind == _LETTERS]
+        return in_cells(rows["cells"], input.columns, skipped)
 
     def writer(self, destination: Destination) -> Writer:
         return _Writer(destination)
@@ -244,9 +235,8 @@ class _TableWriter(DelimitedWriter):
     def cells(self, rows: pa.Table) -> list[Array]:
         """`n_frames` counts samples, or else frames of 10 ms, which no conversion changes."""
         cells, at = super().cells(rows), self.input.columns.index("n_frames")
-        is_stale = present(Edits.of(rows).audio) & (
-            parse_numbers(cells[at]) > 1000 * numbers(rows["duration"])
-        )
+        counts_samples = parse_numbers(cells[at]) > 1000 * numbers(rows["duration"])
+        is_stale = present(Edits.of(rows).audio) & counts_samples
         cells[at] = pc.if_else(is_stale, as_text(rows["samples"]), cells[at])
         return cells
 
@@ -258,19 +248,19 @@ def _filled(file: TextFile) -> Mask:
 
 def _in_step(labels: dict[str, TextFile], clips: int, problems: Problems) -> dict[str, TextFile]:
     """Returns the files with a line for each clip. Of another, nothing tells where it went wrong."""
-    sound = {}
+    in_step = {}
     for kind, file in labels.items():
         filled = _filled(file)
         lines = len(np.trim_zeros(filled, "b"))
         if clips in (len(filled), lines):
-            sound[kind] = file
+            in_step[kind] = file
             continue
         message = (
             f"It has {count(lines, 'line')} for {count(clips, 'clip')}, so which line belongs to which clip"
             " is unknown, and none was used. Make it again."
         )
         problems.add("stale-metadata", message, file=file.shown, found=str(lines), expected=str(clips))
-    return sound
+    return in_step
 
 
 def _label(kind: str, labels: Mapping[str, _Line], words: str) -> str:

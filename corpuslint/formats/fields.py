@@ -1,4 +1,4 @@
-"""Column names as people write them, and the oddities that a trainer's reader refuses."""
+"""Column names as people write them, and what to say when one is missing."""
 
 import difflib
 import functools
@@ -7,9 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.reading import Input, Problems
-from corpuslint.formats.textfile import TextFile
-from corpuslint.schema.findings import TRAINER_ERROR
+from corpuslint.formats.reading import Input
 from corpuslint.schema.urls import without_query
 from corpuslint.settings.options import Reading
 from corpuslint.storage.status import AUDIO_EXTENSIONS
@@ -21,16 +19,8 @@ AUDIO_NAMES = (
     "audio_file_name",
 )  # fmt: skip
 TEXT_NAMES = (
-    "transcript",
-    "transcription",
-    "sentence",
-    "text",
-    "normalized_text",
-    "wrd",
-    "words",
-    "utterance",
-    "txt",
-)
+    "transcript", "transcription", "sentence", "text", "normalized_text", "wrd", "words", "utterance", "txt",
+)  # fmt: skip
 SPEAKER_NAMES = ("speaker", "speaker_id", "speaker_name", "client_id", "spk_id", "spk")
 # `source_lang` is what is spoken in the manifests of NeMo's multitask models.
 LANGUAGE_NAMES = (
@@ -166,28 +156,6 @@ def _is_path(value: Any) -> bool:
 
 def _is_words(value: Any) -> bool:
     return isinstance(value, str) and any(map(str.isalpha, value)) and not _is_path(value)
-
-
-class Oddities:
-    """Collects what is forgiven here but stops the format's own trainer. All of it makes one finding."""
-
-    def __init__(self) -> None:
-        self._first_lines: dict[str, int | None] = {}
-
-    def add(self, what: str, line: int | None = None) -> None:
-        self._first_lines.setdefault(what, line)
-
-    def report(self, file: TextFile, problems: Problems, trainer: str | None) -> None:
-        if file.is_legacy:
-            problems.add("invalid-encoding", file.legacy_message(), found=file.encoding, expected="utf-8")
-        elif file.encoding != "utf-8":
-            self.add(file.encoding[:6].upper())
-        if trainer and self._first_lines:
-            in_order = sorted(self._first_lines.items(), key=lambda item: (item[1] or 0, item[0]))
-            found = ", ".join(what + (f" (line {line})" if line else "") for what, line in in_order)
-            first_line = min(filter(None, self._first_lines.values()), default=1)
-            message = f"{trainer} cannot read this file as it is: {found}. Train on the clean copy."
-            problems.add("manifest-dialect", message, severity=TRAINER_ERROR, line=first_line, found=found)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -56,6 +56,10 @@ def parse_json(text: str) -> Any:
         return json.loads(text)
 
 
+def syntax_error(error: json.JSONDecodeError) -> str:
+    return f"{error.msg.lower().removesuffix(' at')} at column {error.colno}"
+
+
 def parse_record(line: str, place: str) -> Record:
     if line.count("[") + line.count("{") > MAX_NESTING:
         steps = (1 if mark in "[{" else -1 for mark in re.findall(r"[\[\]{}]", _STRING.sub("", line)))
@@ -64,13 +68,10 @@ def parse_record(line: str, place: str) -> Record:
     try:
         record = parse_json(line)
     except json.JSONDecodeError as error:
+        message = f"It is not valid JSON: {syntax_error(error)}."
         if error.msg == "Extra data":
-            raise Malformed(
-                f"More follows the object, at column {error.colno}. Put each on its own line."
-            ) from None
-        raise Malformed(
-            f"It is not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}."
-        ) from None
+            message = f"More follows the object, at column {error.colno}. Put each on its own line."
+        raise Malformed(message) from None
     except ValueError:
         raise Malformed("It holds a number too long to read.") from None
     if not isinstance(record, dict):

@@ -102,12 +102,9 @@ def name_splits(inputs: Collection[Input]) -> None:
     }
     with_training = {parent.parent for parent in parents.values() if plain_split(parent.name) == TRAIN}
     for input in inputs:
-        if (
-            not (input.role or input.split)
-            and input.path in parents
-            and parents[input.path].parent in with_training
-        ):
-            input.split = parents[input.path].name
+        parent = parents.get(input.path)
+        if parent and parent.parent in with_training and not (input.role or input.split):
+            input.split = parent.name
 
 
 def split_folders(routes: Collection[str]) -> tuple[int, dict[str, str]]:
@@ -120,10 +117,8 @@ def split_folders(routes: Collection[str]) -> tuple[int, dict[str, str]]:
         # One speaker may well be called Val or Dev, but not all of them, and none is called Test.
         are_telling = any(plain_split(name) for name in names if name not in ("Val", "val", "Dev"))
         if is_partitioned or roles >= {TRAIN, HELD_OUT} or (depth == 0 and None not in roles) or are_telling:
-            are_splits = (
-                name for name in names if name and (is_partitioned or TRAIN in roles or role_of(name))
-            )
-            return depth, {name: partition_in(name) or name for name in are_splits}
+            splits = (name for name in names if name and (is_partitioned or TRAIN in roles or role_of(name)))
+            return depth, {name: partition_in(name) or name for name in splits}
     return 0, {}
 
 
@@ -183,10 +178,8 @@ def names_of_parts(input: Input) -> list[str]:
 def _own_part(input: Input) -> str:
     if input.role is None:
         return input.splits[0] if input.splits else TRAIN
-    names = filter(None, (input.named, *input.splits))
-    return next(
-        (name for name in names if role_of(name) == input.role), TEST if input.role == HELD_OUT else TRAIN
-    )
+    names = (name for name in (input.named, *input.splits) if name and role_of(name) == input.role)
+    return next(names, TEST if input.role == HELD_OUT else TRAIN)
 
 
 def with_role(input: Input, splits: Array, role: str | None) -> Mask:

@@ -79,7 +79,6 @@ def left_out_of_index(paths: Iterable[str]) -> list[str]:
 
 
 def _unlisted(paths: Iterable[str]) -> list[str]:
-    """Years and speakers' numbers imply no other shard."""
     absent = []
     for series in in_series(paths):
         if not (parts := [each for path in series if (each := numbered(path))]):
@@ -94,10 +93,10 @@ def _unlisted(paths: Iterable[str]) -> list[str]:
             expected = range(min(have), max(have))
         else:
             continue
-        lacking = [first.named(number) for number in expected if number not in have]
+        lacking = [number for number in expected if number not in have]
         names = files.listing(os.path.dirname(first.before) or ".") if lacking else []
         there = {int(each.digits) for name in names if (each := numbered(name)) and _is_like(each, first)}
-        absent += [first.named(number) for number in expected if number not in have and number not in there]
+        absent += [first.named(number) for number in lacking if number not in there]
     return absent
 
 
@@ -112,9 +111,7 @@ def _is_counted(first: Numbered) -> bool:
 
 def renumbered(kept: Sequence[str], whole: Sequence[str]) -> list[str]:
     """Renames the shards that are left of `whole`, so that each series has no gap and a true total."""
-    starts = {
-        parts.series: parts for series in in_series(whole) if (parts := numbered(series[0])) is not None
-    }
+    starts = {parts.series: parts for series in in_series(whole) if (parts := numbered(series[0]))}
     new = {}
     for series in in_series(kept):
         parts = numbered(series[0])

@@ -42,9 +42,8 @@ def refuse_binary(head: bytes, path: str, shown: str, wanted: str) -> None:
     """Raises a UsageError that says what a file is, unless it starts like text."""
     controls = len(head) - len(head.translate(None, _CONTROLS))
     kind = known_impostor(head)
-    if head.startswith(b"PK\x03\x04") and (
-        b"[Content_Types]" in head or b"xl/" in head or path.endswith(".xlsx")
-    ):
+    is_zip = head.startswith(b"PK\x03\x04")
+    if is_zip and (b"[Content_Types]" in head or b"xl/" in head or path.endswith(".xlsx")):
         raise UsageError(f"{shown} is an Excel workbook (xlsx), not a {wanted}. Save it as CSV UTF-8.")
     if head.startswith(_AUDIO_MAGIC) and controls:
         kind = "an audio file"

@@ -1,4 +1,4 @@
-"""The one place where a manifest's bytes become numbered lines of UTF-8 text."""
+"""The one place where a manifest's bytes become numbered lines of UTF-8 text, and what is odd in them."""
 
 import codecs
 import gzip
@@ -14,8 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
+from corpuslint.formats.reading import Problems
 from corpuslint.formats.sniffing import count_byte, legacy_encoding, refuse_binary
 from corpuslint.schema.arrays import Positions
+from corpuslint.schema.findings import TRAINER_ERROR
 from corpuslint.schema.rows import batch_rows
 from corpuslint.storage import files
 from corpuslint.text.encodings import encoding_label, wide_encoding
@@ -69,9 +71,8 @@ class TextFile:
         if found := wide_encoding(head):
             self.encoding = encoding if encoding in ("utf-16-le", "utf-16-be") else found
         sample = head.decode(self.encoding, "replace")
-        self.cr_only = sample.count("\r") > 2 * sample.count("\n") + 1 or (
-            "\r" in sample and "\n" not in sample
-        )
+        returns, feeds = sample.count("\r"), sample.count("\n")
+        self.cr_only = returns > (2 * feeds + 1 if feeds else 0)
         if self.encoding == "utf-8":
             refuse_binary(head, path, shown, kind)
         self._refuse_too_large()
@@ -169,13 +170,12 @@ class TextFile:
         return b"\n".join(kept)[1:]
 
     def _too_long(self, line: int, start: bytes) -> UsageError:
-        kind = (
-            " It looks like one JSON array; write one object on each line." if start.startswith(b"[") else ""
+        message = (
+            f"{self.shown}:{line}: this line is over {self._max_line >> 20} MiB, the limit for a record."
         )
-        return UsageError(
-            f"{self.shown}:{line}: this line is over {self._max_line >> 20} MiB, the limit for a"
-            f" record.{kind}"
-        )
+        if start.startswith(b"["):
+            message += " It looks like one JSON array; write one object on each line."
+        return UsageError(message)
 
     def blocks(self) -> Iterator[Lines]:
         first, size, held = 1, batch_rows(), pa.array([], pa.binary())
@@ -224,3 +224,25 @@ def _decoded(first: int, lines: pa.Array) -> Lines:
                     " Retype the row, or pass --encoding if the whole file is in another encoding."
                 )
         return Lines(first, pa.array(texts, pa.string()), invalid)
+
+
+class Oddities:
+    """Collects what is forgiven here but stops the format's own trainer. All of it makes one finding."""
+
+    def __init__(self) -> None:
+        self._first_lines: dict[str, int | None] = {}
+
+    def add(self, what: str, line: int | None = None) -> None:
+        self._first_lines.setdefault(what, line)
+
+    def report(self, file: TextFile, problems: Problems, trainer: str | None) -> None:
+        if file.is_legacy:
+            problems.add("invalid-encoding", file.legacy_message(), found=file.encoding, expected="utf-8")
+        elif file.encoding != "utf-8":
+            self.add(file.encoding[:6].upper())
+        if trainer and self._first_lines:
+            in_order = sorted(self._first_lines.items(), key=lambda item: (item[1] or 0, item[0]))
+            found = ", ".join(what + (f" (line {line})" if line else "") for what, line in in_order)
+            first_line = min(filter(None, self._first_lines.values()), default=1)
+            message = f"{trainer} cannot read this file as it is: {found}. Train on the clean copy."
+            problems.add("manifest-dialect", message, severity=TRAINER_ERROR, line=first_line, found=found)

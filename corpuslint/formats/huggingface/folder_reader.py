@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.fields import Oddities, find_name, missing_column, plain_name
+from corpuslint.formats.fields import find_name, missing_column, plain_name
 from corpuslint.formats.huggingface.columns import (
     as_cells,
     is_bytes,
@@ -46,7 +46,7 @@ from corpuslint.formats.tables.table import (
     TextTable,
     changed_cells,
 )
-from corpuslint.formats.textfile import MAX_LINES, TextFile
+from corpuslint.formats.textfile import MAX_LINES, Oddities, TextFile
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written
 from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.schema.arrays import Array, flat, holds_any, integers, is_blank, nulls, only, with_columns

@@ -15,12 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.fields import AUDIO_NAMES, Oddities, find_name
+from corpuslint.formats.fields import AUDIO_NAMES, find_name
 from corpuslint.formats.json_records import MAX_NESTING, Record
 from corpuslint.formats.paths import mapped, resolved
 from corpuslint.formats.reading import Dialect, Input, Problems
 from corpuslint.formats.sniffing import head_of
-from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.textfile import Oddities, TextFile
 from corpuslint.schema.arrays import mask
 from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.urls import is_url

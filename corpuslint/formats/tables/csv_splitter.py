@@ -139,9 +139,8 @@ class RecordSplitter:
                 invalid = {line: why for line, why in block.invalid.items() if line > self._layout.line}
                 block = Lines(block.first + skip, block.texts[skip:], invalid)
             if held:
-                block = Lines(
-                    held.first, pa.concat_arrays([held.texts, block.texts]), held.invalid | block.invalid
-                )
+                texts = pa.concat_arrays([held.texts, block.texts])
+                block = Lines(held.first, texts, held.invalid | block.invalid)
             records, held = self._records(block, is_last=False)
             if len(records.lines):
                 yield records
@@ -172,7 +171,7 @@ class RecordSplitter:
         is_row[[line - block.first for line in block.invalid]] = False
         odd = [*np.flatnonzero(~is_row & mask(pc.not_equal(block.texts, ""))).tolist(), count]
         texts = block.texts.to_pylist() if odd[0] < count or self._later_names else []
-        mended: list[tuple[int, list[str] | None, BadRow | None]] = []
+        resplit: list[tuple[int, list[str] | None, BadRow | None]] = []
         index, held = 0, None
         # Under a later header with other names, no line is a row as it stands.
         while (index := index if self._later_names else odd[bisect.bisect_left(odd, index)]) < count:
@@ -187,21 +186,21 @@ class RecordSplitter:
             invalid = next(filter(None, map(block.invalid.get, range(line, line + used))), None)
             for row in self._rows(own, texts[index], line):
                 if isinstance(row, str):
-                    mended.append((index, None, BadRow(row, record=texts[index])))
+                    resplit.append((index, None, BadRow(row, record=texts[index])))
                 else:
                     fault = BadRow(invalid, "invalid-encoding", texts[index]) if invalid else None
-                    mended.append((index, row, fault))
+                    resplit.append((index, row, fault))
             is_row[index : index + used] = False
             index += used
         rows = np.flatnonzero(is_row)
         if len(rows) == count:
             return Records(block.first + rows, cells, {}), None
-        indices = np.array([index for index, *_ in mended], np.intp)
+        indices = np.array([index for index, *_ in resplit], np.intp)
         places = np.searchsorted(rows, indices)
-        cells = pa.concat_arrays([cells, pa.array([row for _, row, _ in mended], cells.type)])
-        cells = cells.take(np.insert(rows, places, count + np.arange(len(mended))))
-        positions = (places + np.arange(len(mended))).tolist()
-        faults = {at: fault for at, (*_, fault) in zip(positions, mended, strict=True) if fault}
+        cells = pa.concat_arrays([cells, pa.array([row for _, row, _ in resplit], cells.type)])
+        cells = cells.take(np.insert(rows, places, count + np.arange(len(resplit))))
+        positions = (places + np.arange(len(resplit))).tolist()
+        faults = {at: fault for at, (*_, fault) in zip(positions, resplit, strict=True) if fault}
         return Records(block.first + np.insert(rows, places, indices), cells, faults), held
 
     def _cells(self, record: str) -> list[str] | None:
@@ -262,14 +261,11 @@ class RecordSplitter:
             if text:
                 self._oddity("empty rows", line)
             return []
-        if (audio.lower() in self._names or not audio) and self._is_header(
-            names := [cell.strip().lower() for cell in cells]
-        ):
+        may_be_header = audio.lower() in self._names or not audio
+        if may_be_header and self._is_header(names := [cell.strip().lower() for cell in cells]):
             self._oddity("a repeated header", line)
-            same = "\0".join(names).rstrip("\0") == "\0".join(self._names).rstrip(
-                "\0"
-            )  # empty last cells aside
-            self._later_names = None if same else names
+            is_same = names[: filled_width(names)] == self._names[: filled_width(self._names)]
+            self._later_names = None if is_same else names
             self._inside_quote.cache_clear()
             return []
         if self._later_names:
@@ -281,12 +277,10 @@ class RecordSplitter:
         return [row]
 
     def _is_header(self, names: list[str]) -> bool:
-        layout = self._layout
-        return (
-            bool(self._names)
-            and self._names[layout.audio] in names
-            and (self._names[layout.text] in names or names.index(self._names[layout.audio]) == layout.audio)
-        )
+        if not self._names:
+            return False
+        audio, text = self._names[self._layout.audio], self._names[self._layout.text]
+        return audio in names and (text in names or names.index(audio) == self._layout.audio)
 
     def _rearranged(self, cells: list[str], names: list[str]) -> list[str] | str:
         """Puts a row under a later header in the order of the first."""
@@ -298,8 +292,7 @@ class RecordSplitter:
         return [by_name.get(name, "") for name in self._names]
 
     def _fitted(self, cells: list[str]) -> list[str] | str:
-        width = self._width
-        layout = self._layout
+        layout, width = self._layout, self._width
         # A blank surplus may be an empty last cell, pushed along by a stray delimiter in the text.
         harmless = len(cells) in (width, layout.full_width) or layout.text == width - 1
         if len(cells) >= width and harmless and not "".join(cells[width:]).strip():
@@ -307,12 +300,10 @@ class RecordSplitter:
         if layout.text_runs_on and len(cells) > width:
             separator = f"{layout.delimiter} " if layout.padded else layout.delimiter
             return [*cells[: width - 1], separator.join(cells[width - 1 :]).rstrip(separator)]
-        if 0 < self._layout.min_width <= len(cells) < width:
+        if 0 < layout.min_width <= len(cells) < width:
             return cells + [""] * (width - len(cells))
         remedy = (
-            f"Quote a cell that holds {self._layout.delimiter!r}."
-            if len(cells) > width
-            else "Complete the row."
+            f"Quote a cell that holds {layout.delimiter!r}." if len(cells) > width else "Complete the row."
         )
         fields = "1 field" if len(cells) == 1 else f"{len(cells)} fields"
         return f"It has {fields}, and the manifest has {width} columns. {remedy}"
@@ -345,9 +336,8 @@ def detect_quoting(file: TextFile, delimiter: str, audio: int, default: bool) ->
             for each in (f'"{_INSIDE}"', f'"{_INSIDE}', f'{_INSIDE}"')
         )
         is_audio = at - split.offsets.to_numpy()[owners] == audio
-        escapes += int(
-            np.count_nonzero(whole & (is_audio | mask(pc.greater(pc.count_substring(cells, '"'), 2))))
-        )
+        has_inner_quote = mask(pc.greater(pc.count_substring(cells, '"'), 2))
+        escapes += int(np.count_nonzero(whole & (is_audio | has_inner_quote)))
         # An open or closed half may be a quoted newline or delimiter: it counts for neither.
         strays += int(np.count_nonzero(~whole & ~((opening | closing) & default)))
         opens = mask_at(len(rows), owners[opening])

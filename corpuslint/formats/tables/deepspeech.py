@@ -2,16 +2,15 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpuslint.formats.fields import CHANNEL, SPAN_NAMES, Oddities, find_name, plain_name
+from corpuslint.formats.fields import CHANNEL, SPAN_NAMES, find_name, plain_name
 from corpuslint.formats.reading import Input
 from corpuslint.formats.tables.csv_splitter import Layout
 from corpuslint.formats.tables.delimited import CsvDialect, Delimited, DelimitedWriter
 from corpuslint.formats.tables.table import ColumnRoles, Header, TextTable
-from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.textfile import Oddities, TextFile
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import carried_texts
 from corpuslint.formats.writers.exporter import Exporter
@@ -36,11 +35,8 @@ class DeepSpeech(Delimited):
 
     def claims(self, header: Header) -> bool:
         # Its transcripts may be in a column named by --text-column, which the clean copy renames.
-        columns = header.columns
-        return plain_name(columns[header.audio]) == _AUDIO and find_name(columns, (_TEXT,)) in (
-            None,
-            header.text,
-        )
+        transcript = find_name(header.columns, (_TEXT,))
+        return plain_name(header.columns[header.audio]) == _AUDIO and transcript in (None, header.text)
 
     def fields(self, table: TextTable, input: Input) -> dict[str, Any]:
         sizes = table.named((_SIZE,))
@@ -75,25 +71,18 @@ class DeepSpeech(Delimited):
     def _reject_fatal_cells(self, table: TextTable) -> None:
         for index, name in enumerate(table.header.columns):
             column = table.column(index)
-            fatal = {
-                f"is over {_FIELD_LIMIT} characters long": mask(
-                    pc.greater(pc.utf8_length(column), _FIELD_LIMIT)
-                )
-            }
+            is_long = mask(pc.greater(pc.utf8_length(column), _FIELD_LIMIT))
+            fatal = {f"is over {_FIELD_LIMIT} characters long": is_long}
             if index != table.header.text:  # there the text rules report it, and --fix removes it
                 fatal["holds a NUL character"] = mask(pc.match_substring(column, "\0"))
             for what, rows in fatal.items():
-                for position in np.flatnonzero(rows).tolist():
-                    table.refuse_row(
-                        position, f"Its '{name}' cell {what}, which stops DeepSpeech's CSV reader."
-                    )
+                table.refuse(rows, f"Its '{name}' cell {what}, which stops DeepSpeech's CSV reader.")
 
     def writer(self, destination: Destination) -> Writer:
         input = destination.input
         if destination.is_export:
-            return _Exporter(
-                destination, [*_COLUMNS, *(each.name for each in destination.carried)], CsvDialect()
-            )
+            columns = [*_COLUMNS, *(each.name for each in destination.carried)]
+            return _Exporter(destination, columns, CsvDialect())
         columns = [plain_name(name) if plain_name(name) in _COLUMNS else name for name in input.columns]
         columns[input.dialect_as(ColumnRoles).text] = _TEXT
         return _Writer(destination, columns)
@@ -103,9 +92,8 @@ class _Writer(DelimitedWriter):
     def cells(self, rows: pa.Table) -> list[Array]:
         cells = super().cells(rows)
         if _SIZE in self._columns:
-            cells[self._columns.index(_SIZE)] = as_text(
-                pc.coalesce(rows["declared_size"], rows["file_size"], 0)
-            )
+            sizes = pc.coalesce(rows["declared_size"], rows["file_size"], 0)
+            cells[self._columns.index(_SIZE)] = as_text(sizes)
         return cells
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, Oddities, find_name, missing_column, plain_name
+from corpuslint.formats.fields import AUDIO_NAMES, TEXT_NAMES, find_name, missing_column, plain_name
 from corpuslint.formats.reading import Dialect, Input, Parsed, Problems
 from corpuslint.formats.tables.csv_splitter import (
     Layout,
@@ -21,7 +21,7 @@ from corpuslint.formats.tables.csv_splitter import (
     header_cells,
 )
 from corpuslint.formats.tables.table import ColumnRoles, Header, TableFormat, TextTable, changed_cells
-from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.textfile import Oddities, TextFile
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer, as_lines, csv_quoted
 from corpuslint.schema.arrays import Array
 from corpuslint.schema.findings import WARNING
@@ -73,9 +73,8 @@ class Delimited(TableFormat):
         if layout.quoted and layout.delimiter in "\t|":
             layout = self._with_quoting(file, layout, problems)
         delimiter = self.delimiter or layout.delimiter
-        input.note_dialect(
-            CsvDialect(delimiter, layout.quoted or delimiter != layout.delimiter, self.has_header)
-        )
+        is_quoted = layout.quoted or delimiter != layout.delimiter
+        input.note_dialect(CsvDialect(delimiter, is_quoted, self.has_header))
         input.note_dialect(ColumnRoles(layout.audio, layout.text))
         numbers_anywhere = functools.cache(functools.partial(_has_numbers, file, layout))
         for records in RecordSplitter(layout, oddities.add).split(file.blocks()):
@@ -152,11 +151,8 @@ class DelimitedWriter(FileWriter):
 
 def unreadable_header(file: TextFile, options: Reading) -> UsageError:
     """Says why no format took this file, judged from the line that looks most like a header."""
-    lines = [
-        line
-        for line in file.head(_HEADER_SEARCH_LINES)
-        if line.strip() and not line.lower().startswith("sep=")
-    ]
+    head = file.head(_HEADER_SEARCH_LINES)
+    lines = [line for line in head if line.strip() and not line.lower().startswith("sep=")]
 
     def cells(at: int, delimiter: str) -> list[str]:
         return [cell.strip() for cell in header_cells(lines[at], delimiter)] if at < len(lines) else []

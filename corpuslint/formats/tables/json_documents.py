@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.json_records import MAX_NESTING, missing_key
+from corpuslint.formats.json_records import MAX_NESTING, missing_key, syntax_error
 from corpuslint.formats.junk import Junk
 from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.tables.jsonl import JsonLines, JsonWriter
@@ -85,7 +85,7 @@ class Document(TextFile):
                 is_record = each.text[0] == "{" and '"' in each.text
                 junk.count(not is_record, is_record, "Each must be a JSON object with keys.")
         except json.JSONDecodeError as error:
-            why = f"{error.msg.lower().removesuffix(' at')} at column {error.colno}"
+            why = syntax_error(error)
             raise UsageError(f"{self.shown}:{error.lineno}: this is not valid JSON: {why}.") from None
         except RecursionError:
             raise UsageError(f"{self.shown} is nested over {MAX_NESTING} deep, the limit for JSON.") from None

@@ -19,7 +19,6 @@ from corpuslint.formats.fields import (
     FIELD_NAMES,
     RATE_NAMES,
     TEXT_NAMES,
-    Oddities,
     find_name,
     is_span,
     may_hold_span,
@@ -46,7 +45,7 @@ from corpuslint.formats.json_records import (
 from corpuslint.formats.junk import Junk
 from corpuslint.formats.reading import Dialect, Input, Parsed, Problems
 from corpuslint.formats.tables.table import MALFORMED, NO_END, NO_PATH, NO_START, Table
-from corpuslint.formats.textfile import Lines, TextFile
+from corpuslint.formats.textfile import Lines, Oddities, TextFile
 from corpuslint.formats.traits import Traits, traits_in_json
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer
 from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
@@ -111,9 +110,8 @@ class JsonTable(Table):
     def numbers(self, key: str) -> Numbers:
         if key not in self.keys:
             return np.full(len(self.records), np.nan)
-        values = np.array(
-            [each if type(each) is float else number_in(each) for each in self.values(key)], float
-        )
+        stated = [each if type(each) is float else number_in(each) for each in self.values(key)]
+        values = np.array(stated, float)
         return np.where(np.abs(values) < LARGEST_NUMBER, values, np.nan)
 
     def field(self, name: str) -> Array | Numbers | None:
@@ -231,15 +229,14 @@ class JsonLines(Format):
         """Returns the offsets, the durations and the channels, and notes other keys that may select audio."""
         offset, duration = table.numbers("offset"), table.numbers("duration")
         has_offset = table.where("offset", lambda value: value is not None)
-        table.refuse(has_offset & np.isnan(offset), lambda _: "Its offset is not a number of seconds.")
+        table.refuse(has_offset & np.isnan(offset), "Its offset is not a number of seconds.")
         has_ends = ~has_offset & table.where("end") & (not self.duration_cuts)
         if has_ends.any():
             start, end = table.numbers("start"), table.numbers("end")
             wants_start = table.where("start") | ("start" in reading.dialect.keys)
             if (lacks_start := has_ends & wants_start & np.isnan(start) & ~np.isnan(end)).any():
-                table.refuse(
-                    lacks_start & ~table.where("start", _is_time), lambda at: NO_START.format(end=end[at])
-                )
+                lacks_start &= ~table.where("start", _is_time)
+                table.refuse(lacks_start, lambda at: NO_START.format(end=end[at]))
             has_ends &= ~np.isnan(start)
             offset = np.where(has_ends, start, offset)
             duration = np.where(has_ends & ~np.isnan(end), end - start, duration)
@@ -255,12 +252,8 @@ class JsonLines(Format):
         for rows, keys in ((has_ends, suspects - {"start", "end"}), (~has_ends, suspects)):
             for at in np.flatnonzero(rows).tolist() if keys else ():
                 note_unread(table.records[at], keys.intersection(table.records[at]), reading.input)
-        sound = table.sound()
-        return (
-            np.where(sound, offset, np.nan),
-            np.where(sound, duration, np.nan),
-            np.where(sound, channel, np.nan),
-        )
+        offset, duration, channel = np.where(table.sound(), [offset, duration, channel], np.nan)
+        return offset, duration, channel
 
     def _last_starts(self, reading: Pass, file: TextFile) -> dict[str, float]:
         """Returns the greatest offset of each audio file that has one on any line."""
@@ -301,9 +294,8 @@ class JsonLines(Format):
             is_first = np.isnan(offset) & is_spanned & ~lacks_start
             offset = np.where(is_first, 0.0, offset)
             if is_first.any() and self.duration_cuts and not self.holds_audio:  # it would load the whole file
-                reading.oddities.add(
-                    "a span with no offset, in its Lhotse loader", table.first_line(is_first)
-                )
+                line = table.first_line(is_first)
+                reading.oddities.add("a span with no offset, in its Lhotse loader", line)
         table.report(reading.problems)
         whole, sound = np.isnan(offset), table.sound()
         length = np.where(duration > 0, duration, 0.0)  # NeMo reads to the end for 0

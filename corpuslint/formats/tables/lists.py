@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.errors import UsageError
-from corpuslint.formats.fields import AUDIO_FILE, AUDIO_NAMES, TEXT_NAMES, Oddities, find_name
+from corpuslint.formats.fields import AUDIO_FILE, AUDIO_NAMES, TEXT_NAMES, find_name
 from corpuslint.formats.reading import Dialect, Input
 from corpuslint.formats.tables.csv_splitter import Layout, filled_width, header_cells
 from corpuslint.formats.tables.delimited import Delimited, DelimitedWriter
 from corpuslint.formats.tables.table import MAX_COLUMNS, Header, TextTable
-from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.textfile import Oddities, TextFile
 from corpuslint.formats.writers.base import Destination, LinkedFolder, Writer
 from corpuslint.schema.arrays import Array, Numbers, mask, parse_numbers
 from corpuslint.settings.options import Reading
@@ -26,9 +26,8 @@ _SAMPLED_LINES = 200
 _LARGE = 300
 _NUMBER = re.compile(r"[-+]?[\d.]+")
 _SPELT_OUT = re.compile(r"^_ | \|( |$)")  # a column of phones or letters
-_LANGUAGE = re.compile(
-    r"(?i)[a-z]{2,3}([-_][a-z]{2,7}){0,2}|[a-z]+(ese|ish|[iem]an|ch|ic|indi)"
-)  # not an emotion
+# A code, or a name that cannot be that of an emotion.
+_LANGUAGE = re.compile(r"(?i)[a-z]{2,3}([-_][a-z]{2,7}){0,2}|[a-z]+(ese|ish|[iem]an|ch|ic|indi)")
 _LJSPEECH_COLUMNS = ("id", "text", "normalized_text")
 _Rows = list[list[str]]
 
@@ -111,9 +110,8 @@ class PathList(Delimited):
     def layout(self, file: TextFile, options: Reading) -> Layout | None:
         head = file.head(_SAMPLED_LINES)
         for delimiter in "|\t,;":
-            first = next(
-                (at for at, line in enumerate(head) if any(map(_is_audio, line.split(delimiter, 50)))), None
-            )
+            rows = (line.split(delimiter, 50) for line in head)
+            first = next((at for at, cells in enumerate(rows) if any(map(_is_audio, cells))), None)
             # What has several cells above the first row is a header, with names that are not known.
             if first is None or any(sum(map(bool, row)) > 1 for row in _split(head[:first], delimiter)):
                 continue
@@ -158,9 +156,8 @@ class PathList(Delimited):
 
     def _stated(self, file: TextFile, options: Reading, numbers: list[str], audio: int, text: int) -> int:
         choices = [number for number in numbers if number != numbers[audio]]
-        if options.audio_column not in (None, "path", numbers[audio]) or options.text_column not in (
-            None, "text", *choices,
-        ):  # fmt: skip
+        is_audio_known = options.audio_column in (None, "path", numbers[audio])
+        if not is_audio_known or options.text_column not in (None, "text", *choices):
             raise UsageError(
                 f"{file.shown} has no header. Its audio is in column {numbers[audio]}, and --text-column can"
                 f" be {' or '.join(choices)}."
@@ -224,9 +221,9 @@ class LJSpeech(Delimited):
     def layout(self, file: TextFile, options: Reading) -> Layout | None:
         rows = [line.split("|") for line in file.head(50) if line.strip()]
         fitting = [row for row in rows if len(row) in (2, 3) and re.fullmatch(r"[^,;\t]*\S", row[0])]
-        if 2 * len(fitting) <= len(rows) or (
-            len(rows[0]) > 1 and find_name(rows[0], AUDIO_NAMES + TEXT_NAMES) is not None
-        ):
+        if 2 * len(fitting) <= len(rows):
+            return None
+        if len(rows[0]) > 1 and find_name(rows[0], AUDIO_NAMES + TEXT_NAMES) is not None:  # a header
             return None
         columns = _LJSPEECH_COLUMNS[: Counter(map(len, fitting)).most_common(1)[0][0]]
         fitting = [row for row in fitting if len(row) == len(columns)]
@@ -276,9 +273,8 @@ class _LJSpeechWriter(DelimitedWriter):
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination, destination.input.columns)
-        by_name = (
-            not self.input.dialect_as(_PathStyle).has_paths or os.path.basename(self.input.root) == "wavs"
-        )
+        has_paths = self.input.dialect_as(_PathStyle).has_paths
+        by_name = not has_paths or os.path.basename(self.input.root) == "wavs"
         self._folder = LinkedFolder(destination, "wavs") if by_name else None
 
     def audio_paths(self, rows: pa.Table) -> Array:

@@ -41,13 +41,11 @@ def _found_at(written: str, input: Input, options: Reading, from_here_first: boo
     """Returns the file in the manifest's folder, or else from the working directory."""
     if options.map_path or "\\" in written:
         written = mapped(pa.array([written]), options)[0].as_py()
+    if "\0" in written:
+        return None
     roots = [os.path.dirname(input.path), input.dialect_as(_NeMoDialect).working_directory or input.root]
     for root in (options.audio_root, *(reversed(roots) if from_here_first else roots), input.root):
-        if (
-            root
-            and "\0" not in written
-            and os.path.isfile(path := os.path.join(root, os.path.expanduser(written)))
-        ):
+        if root and os.path.isfile(path := os.path.join(root, os.path.expanduser(written))):
             folder, name = os.path.split(path)
             return os.path.join(os.path.realpath(folder) if ".." in folder else os.path.abspath(folder), name)
     return None
@@ -64,6 +62,11 @@ def _found_row_by_row(batches: Iterator[Parsed], input: Input, options: Reading)
             for root in roots - {input.root}
         )
 
+    def found(path: str, under_root: str) -> str:
+        return _found_at(path, input, options) or (
+            os.path.expanduser(path) if path[:2] == "~/" else under_root
+        )
+
     for parsed in batches:
         rows = parsed.rows
         relative = mask(rows["relative"])
@@ -76,13 +79,7 @@ def _found_row_by_row(batches: Iterator[Parsed], input: Input, options: Reading)
                 elsewhere = list(filter(may_be_elsewhere, pc.unique(tops).drop_null().to_pylist()))
                 doubtful = at_home | mask(pc.is_in(tops, pa.array(elsewhere, pa.string())))
             places = np.flatnonzero(doubtful & relative)
-            paths = [
-                _found_at(path, input, options)
-                or (os.path.expanduser(path) if path.startswith("~/") else audio)
-                for path, audio in zip(
-                    *(rows[name].take(places).to_pylist() for name in ("id", "audio")), strict=True
-                )
-            ]
+            paths = list(map(found, *(rows[name].take(places).to_pylist() for name in ("id", "audio"))))
             columns = {"audio": replace_at(rows["audio"], places, paths), "relative": relative & ~at_home}
             parsed = parsed._replace(rows=with_columns(rows, columns))
         yield parsed
@@ -90,9 +87,8 @@ def _found_row_by_row(batches: Iterator[Parsed], input: Input, options: Reading)
 
 def _text_in(written: Any, reading: Pass, line: int) -> str:
     """Reads the transcript that `text_filepath` names. NeMo deletes its line ends."""
-    path = isinstance(written, str) and _found_at(
-        written, reading.input, reading.options, from_here_first=True
-    )
+    input, options = reading.input, reading.options
+    path = isinstance(written, str) and _found_at(written, input, options, from_here_first=True)
     if not path:
         raise Malformed(f"Its text_filepath, {str(written)[:200]}, is no file.")
     if not os.path.isfile(written):
@@ -152,11 +148,9 @@ class NeMo(JsonLines):
             except Malformed as problem:
                 table.refuse_row(at, problem.message, problem.rule)
         written, transcripts = table.checked_essentials(paths, texts)
+        lacks_duration = table.sound() & ~table.where("duration", is_number)
         for what, rows in (
-            (
-                "a duration that is missing or not a number",
-                table.sound() & ~table.where("duration", is_number),
-            ),
+            ("a duration that is missing or not a number", lacks_duration),
             ("backslashes in paths", mask(pc.match_substring(written, "\\"))),
             *((f"{what}, in its Lhotse loader", rows) for what, rows in _only_classic(table, has_lists)),
         ):
@@ -172,10 +166,8 @@ def _only_classic(table: JsonTable, has_lists: Mask) -> Iterator[tuple[str, Mask
     """Yields what only the classic loader reads, with the rows that have it."""
     if "audio_filename" in table.keys:
         names, paths = table.values("audio_filename"), table.values(_AUDIO)
-        yield (
-            "the key audio_filename",
-            np.array([name not in (None, path) for name, path in zip(names, paths, strict=True)]),
-        )
+        differs = [name not in (None, path) for name, path in zip(names, paths, strict=True)]
+        yield "the key audio_filename", np.array(differs)
     for key in table.keys.intersection(_CLASSIC_TEXTS):
         yield f"{key} without text", table.where(key) & ~table.where("text") & ~table.where(_ANSWER)
     yield "a list for a path", has_lists
@@ -183,10 +175,8 @@ def _only_classic(table: JsonTable, has_lists: Mask) -> Iterator[tuple[str, Mask
         yield f"a {key} in quotes", table.where(key, lambda value: isinstance(value, str))
     if "offset" in table.keys:
         yield "an offset in quotes", table.where("offset", lambda value: isinstance(value, str))
-        yield (
-            "a duration of 0 beside an offset",
-            table.where("offset", is_number) & (table.numbers("duration") == 0),
-        )
+        has_offset = table.where("offset", is_number)
+        yield "a duration of 0 beside an offset", has_offset & (table.numbers("duration") == 0)
 
 
 def has_misleading_rate(rows: pa.Table) -> Mask:
@@ -270,13 +260,8 @@ class OwnWriter(_NeMoWriter):
     def changes(self, records: list[Record], rows: pa.Table, paths: Array) -> list[Record]:
         changes = super().changes(records, rows, _joinable(paths, rows))
         keys = {key for key in set[str]().union(*records) if key.endswith(_PATH_ENDINGS)}
-        times = zip(
-            *(
-                rows[name].to_pylist()
-                for name in ("declared_duration", "length_seconds", "start", "transcript")
-            ),
-            strict=True,
-        )
+        names = ("declared_duration", "length_seconds", "start", "transcript")
+        times = zip(*(rows[name].to_pylist() for name in names), strict=True)
         for record, change, (declared, seconds, start, text) in zip(records, changes, times, strict=True):
             for key in keys.intersection(record).difference(change) if keys else ():
                 change[key] = self._moved(record[key], key)
@@ -324,16 +309,11 @@ def _joinable(paths: Array, rows: pa.Table) -> Array:
 
 class _Exporter(Exporter, _NeMoWriter):
     def lines(self, rows: pa.Table, files: dict[str, Array] | None = None) -> list[str]:
-        used = rows.select(
-            ["length_seconds", "transcript", "start", "speaker", "split", "language", "channels"]
-        ).to_pylist()
+        names = ["length_seconds", "transcript", "start", "speaker", "split", "language", "channels"]
+        used = rows.select(names).to_pylist()
         paths, lines = _joinable(self.audio_paths(rows), rows).to_pylist(), []
         for row, path, others in zip(used, paths, carried_records(rows), strict=True):
-            record = {
-                "audio_filepath": path,
-                **_duration(row["length_seconds"]),
-                "text": row["transcript"] or "",
-            }
+            record = {_AUDIO: path, **_duration(row["length_seconds"]), "text": row["transcript"] or ""}
             optional = {"offset": row["start"], "speaker": row["speaker"], "split": row["split"]}
             record |= {key: value for key, value in optional.items() if value is not None}
             record |= dict.fromkeys(self.destination.required_keys, row["language"])

@@ -16,20 +16,14 @@ from corpuslint.schema.arrays import Array, Numbers, as_text, nullable, numbers,
 from corpuslint.schema.wording import count
 from corpuslint.settings.options import Reading
 
+# Any name that is preferred to `path` or `text` would be read in its place.
+_AS_PATH, _AS_TEXT = AUDIO_NAMES[: AUDIO_NAMES.index("path") + 1], TEXT_NAMES[: TEXT_NAMES.index("text") + 1]
+
 
 class PlainCsv(Format):
     name = "csv"
     suffix = ".csv"
-    # Any name that is preferred to `path` or `text` would be read in its place.
-    own_columns: ClassVar = dict.fromkeys(
-        (
-            *AUDIO_NAMES[: AUDIO_NAMES.index("path") + 1],
-            *TEXT_NAMES[: TEXT_NAMES.index("text") + 1],
-            *SPAN_NAMES,
-            "duration",
-            CHANNEL,
-        )
-    )
+    own_columns: ClassVar = dict.fromkeys((*_AS_PATH, *_AS_TEXT, *SPAN_NAMES, "duration", CHANNEL))
     holds_spans = cuts_clips = read_by_pandas = True
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> None:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.fields import AUDIO_NAMES, CHANNEL, Oddities, find_name, missing_column
+from corpuslint.formats.fields import AUDIO_NAMES, CHANNEL, find_name, missing_column
 from corpuslint.formats.json_records import Record
 from corpuslint.formats.paths import mapped
 from corpuslint.formats.reading import SAMPLE_COLUMNS, USUAL_RATE, Input, Parsed, Problems
@@ -29,11 +29,11 @@ from corpuslint.formats.tables.table import (
     TextTable,
     changed_cells,
 )
-from corpuslint.formats.textfile import TextFile
+from corpuslint.formats.textfile import Oddities, TextFile
 from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
 from corpuslint.formats.writers.edits import Edits
-from corpuslint.schema.arrays import Array, as_text, flat, numbers, only, present, with_columns
+from corpuslint.schema.arrays import Array, Numbers, as_text, flat, numbers, only, present, with_columns
 from corpuslint.settings.options import Reading
 
 _ROOT = r"^(\$\w+|\{\w+\})[/\\]+"
@@ -68,20 +68,15 @@ class _SpeechBrain(TableFormat):
         table.understood |= {find_name(table.header.columns, (name,)) for name in _SPAN}
         start, stop = (_whole_numbers(table, name) for name in _SPAN)
         table.refuse(
-            np.isnan(start) != np.isnan(stop),
-            lambda _: "It has only one of start and stop. Fill in the other.",
+            np.isnan(start) != np.isnan(stop), "It has only one of start and stop. Fill in the other."
         )
         start[list(table.faults)] = stop[list(table.faults)] = np.nan
         # SpeechBrain reads to the end if the two are equal.
         stop = np.where(stop == start, np.nan, stop)
         start = np.where(np.isnan(stop) & (start == 0), np.nan, start)
         rate = _likely_rates(stop - start, duration)
-        return fields | {
-            "start_sample": start,
-            "stop_sample": stop,
-            "start": start / rate,
-            "end": stop / rate,
-        }
+        in_samples = {"start_sample": start, "stop_sample": stop}
+        return fields | in_samples | {"start": start / rate, "end": stop / rate}
 
 
 class SpeechBrainCsv(_SpeechBrain, Delimited):
@@ -132,12 +127,11 @@ def _counts_samples(columns: tuple[str, ...], rows: list[list[str]]) -> bool:
     if start is None or stop is None:
         return False
     stops = [row[stop].strip() for row in rows if len(row) > stop and row[stop].strip()]
-    return 2 * sum(bool(re.fullmatch(r"[0-9]+([.,]0+)?", each)) for each in stops) > len(stops) and any(
-        re.match(r"[0-9]{4}|0$", each) for each in stops
-    )
+    whole = sum(bool(re.fullmatch(r"[0-9]+([.,]0+)?", each)) for each in stops)
+    return 2 * whole > len(stops) and any(re.match(r"[0-9]{4}|0$", each) for each in stops)
 
 
-def _whole_numbers(table: TextTable, name: str) -> Any:
+def _whole_numbers(table: TextTable, name: str) -> Numbers:
     values, written = table.numbers((name,)), table.named((name,))
     assert written is not None
     is_whole = values % 1 == 0
@@ -148,7 +142,7 @@ def _whole_numbers(table: TextTable, name: str) -> Any:
     return values.copy()
 
 
-def _likely_rates(samples: Any, seconds: Any) -> Any:
+def _likely_rates(samples: Numbers, seconds: Numbers | None) -> Numbers | int:
     """Guesses each row's rate, for as long as its audio has not been opened."""
     if seconds is None:
         return USUAL_RATE
@@ -197,9 +191,8 @@ class SpeechBrainJson(_SpeechBrain):
             return None
         document = Document(input, options)
         first = JsonTable(document, next(document.blocks())).records[:_RECORDS_SAMPLED]
-        keys = list(dict.fromkeys(key for record in first for key in record if key.upper() != ID))[
-            :_KEYS_READ
-        ]
+        names = dict.fromkeys(key for record in first for key in record if key.upper() != ID)
+        keys = list(names)[:_KEYS_READ]
         if (header := self.header_of(keys, options)) is None:
             raise missing_column(input.given, keys, options, "key")
         input.columns = [*dict.fromkeys([*keys, *_SPAN]), ID, ""]
@@ -207,9 +200,8 @@ class SpeechBrainJson(_SpeechBrain):
         header = Header(tuple(input.columns), header.audio, header.text)
         self.note_columns(input, header, options)
         is_nested = any(isinstance(each.get(keys[header.audio]), dict) for each in first)
-        input.has_spans = is_nested or _counts_samples(
-            header.columns, [_cells(each, header) for each in first]
-        )
+        rows = [_cells(each, header) for each in first]
+        input.has_spans = is_nested or _counts_samples(header.columns, rows)
         return self.located(self._batches(input, document, header), input, options)
 
     def _batches(self, input: Input, document: Document, header: Header) -> Iterator[Parsed]:
@@ -231,10 +223,8 @@ class SpeechBrainJson(_SpeechBrain):
         yield Parsed(problems=problems.take())
 
     def other_columns(self, input: Input, rows: pa.Table) -> Values:
-        values, roles = (
-            in_records(parsed_records(_JsonCells.of(rows, input).record)),
-            input.dialect_as(ColumnRoles),
-        )
+        values = in_records(parsed_records(_JsonCells.of(rows, input).record))
+        roles = input.dialect_as(ColumnRoles)
         used = [input.columns[roles.audio], input.columns[roles.text]]
         return {ID: rows["id"]} | {name: each for name, each in values.items() if name not in used}
 
@@ -250,9 +240,8 @@ def _is_keyed_by_id(head: str, options: Reading) -> bool:
             values.extend(json.loads(each.text) for each in itertools.islice(members_of(head), 20))
     records = [each for each in values if isinstance(each, dict)]
     names = (options.audio_column,) if options.audio_column else AUDIO_NAMES
-    return 2 * len(records) > len(values) and 2 * sum(
-        find_name(list(each), names) is not None for each in records
-    ) > len(records)
+    with_audio = sum(find_name(list(each), names) is not None for each in records)
+    return 2 * len(records) > len(values) and 2 * with_audio > len(records)
 
 
 def _cells(record: Record, header: Header) -> list[str]:

@@ -100,14 +100,14 @@ class Table:
     def refuse_row(self, position: int, message: str, rule: str = MALFORMED) -> None:
         self.faults.setdefault(position, BadRow(message, rule, self.written(position)))
 
-    def refuse(self, rows: Mask, message: Callable[[int], str]) -> None:
+    def refuse(self, rows: Mask, message: str | Callable[[int], str]) -> None:
         for position in np.flatnonzero(rows).tolist():
-            self.refuse_row(position, message(position))
+            self.refuse_row(position, message if isinstance(message, str) else message(position))
 
     def checked_channels(self, values: Numbers, is_stated: Mask, written: Callable[[int], Any]) -> Numbers:
-        is_sound = (values >= 0) & (values < _MOST_CHANNELS) & (values % 1 == 0)
-        self.refuse(is_stated & ~is_sound, lambda at: _BAD_CHANNEL.format(value=written(at)))
-        return np.where(is_sound, values, np.nan)
+        is_valid = (values >= 0) & (values < _MOST_CHANNELS) & (values % 1 == 0)
+        self.refuse(is_stated & ~is_valid, lambda at: _BAD_CHANNEL.format(value=written(at)))
+        return np.where(is_valid, values, np.nan)
 
     def refuse_swapped(
         self, paths: Array, texts: Array, audio: str, text: str, has_names: bool = True
@@ -123,7 +123,7 @@ class Table:
         if has_names:
             flags = f"--audio-column {shlex.quote(text)} --text-column {shlex.quote(audio)}"
             message += f" If all rows are so, pass {flags}"
-        self.refuse(rows, lambda _: message)
+        self.refuse(rows, message)
         return rows
 
     def sound(self) -> Mask:
@@ -243,9 +243,7 @@ class TextTable(Table):
     def unread(self) -> list[str]:
         """Returns the columns that may select audio by what they hold, and that were not understood."""
         columns = enumerate(self.header.columns)
-        suspects = [
-            name for index, name in columns if index not in self.understood and may_select_audio(name)
-        ]
+        suspects = [name for at, name in columns if at not in self.understood and may_select_audio(name)]
         return [name.strip() for name in suspects[:MAX_UNREAD] if self._may_select(name)]
 
     def _may_select(self, name: str) -> bool:
@@ -280,9 +278,8 @@ class TableFormat(Format):
 
     def header_of(self, columns: Sequence[str], options: Reading, line: int = 0) -> Header | None:
         """Returns None unless these names include both an audio column and a transcript."""
-        audio = find_name(
-            columns, [options.audio_column] if options.audio_column else self.audio_choices(columns)
-        )
+        audio_names = [options.audio_column] if options.audio_column else self.audio_choices(columns)
+        audio = find_name(columns, audio_names)
         text = find_name(columns, [options.text_column] if options.text_column else self.text_names)
         if audio is None or text is None or audio == text:
             return None
@@ -317,7 +314,7 @@ class TableFormat(Format):
         input.note_unread(*table.unread())
         audio, text = (header.columns[index].strip() for index in (header.audio, header.text))
         swapped = table.refuse_swapped(written, texts, audio, text, self.has_header)
-        table.refuse(mask(pc.equal(written, "")), lambda _: NO_PATH)
+        table.refuse(mask(pc.equal(written, "")), NO_PATH)
         table.report(problems)
         sound = table.sound()
         malformed = np.array([at for at, fault in table.faults.items() if fault.rule == MALFORMED], np.intp)

@@ -28,10 +28,8 @@ def parse_elan(text: str) -> Annotations:
         document = ElementTree.fromstring(text.lstrip())
     except ElementTree.ParseError as error:
         raise Malformed(f"It is not valid XML: {error}.") from None
-    if document.find("HEADER[@TIME_UNITS]") not in (
-        None,
-        document.find("HEADER[@TIME_UNITS='milliseconds']"),
-    ):
+    header = document.find("HEADER[@TIME_UNITS]")
+    if header is not None and header.get("TIME_UNITS") != "milliseconds":
         raise Malformed("Its times are not in milliseconds. Save it again from ELAN.")
     times = {
         each.get("TIME_SLOT_ID"): _seconds(each.get("TIME_VALUE")) for each in document.iter("TIME_SLOT")

@@ -33,9 +33,9 @@ PARSERS = {
     "vtt": parse_subtitles,
     "srt": parse_subtitles,
 }
-# Every few lines of a sound file look so.
-_SOUND_LINES = {"elan": "<", "textgrid": '"', "stm": r"^\s*\S+\s+\S+\s+\S+\s+[\d.]+\s+[\d.]"}
-_SOUND_LINES |= dict.fromkeys(("vtt", "srt"), r"\d:\d.*>.*\d:\d")
+# Every few lines of a valid file look so.
+_TYPICAL_LINES = {"elan": "<", "textgrid": '"', "stm": r"^\s*\S+\s+\S+\s+\S+\s+[\d.]+\s+[\d.]"}
+_TYPICAL_LINES |= dict.fromkeys(("vtt", "srt"), r"\d:\d.*>.*\d:\d")
 _LANGUAGE = re.compile(r"([a-z]{2}|[a-z]{3}(?=-))(-[A-Za-z0-9]+)*")
 _MAX_BYTES, _MAX_TIERS = 1 << 28, 500
 _NAMES_LISTED = 8
@@ -80,7 +80,7 @@ class Reader:
     def __init__(self, input: Input, options: Reading, recordings: Recordings) -> None:
         self._input, self._options, self._recordings = input, options, recordings
         self.problems = Problems(input.given)
-        self._notes: dict[str, None] = {}
+        self._notes: list[str] = []
         self._taken: dict[str, None] = {}  # the names of tiers, in order
         self._left: dict[str, None] = {}
 
@@ -97,7 +97,7 @@ class Reader:
                 message = "No timed text has its name or links to it. Add its text, or move it away."
                 yield Row(Cue(None, problem=Malformed(message, "missing-transcript")), Text(audio, ""), audio)
         self._note_tiers()
-        self._input.notes += [f"{self._input.given}: {note}" for note in self._notes]
+        self._input.notes += [f"{self._input.given}: {note}" for note in dict.fromkeys(self._notes)]
 
     def _paired(self, path: str, form: str) -> Text:
         return Text(path, form, *self._recordings.of_text(stem_of(path), os.path.dirname(path)))
@@ -125,9 +125,9 @@ class Reader:
             chosen.append(best)
         if left := sorted({text.path for text in texts} - {text.path for text in chosen}):
             names = _listed([files.name_of(path) for path in left])
-            self._notes[
+            self._notes.append(
                 f"left out {names}, since one text is read for each recording. --text-column chooses."
-            ] = None
+            )
         return chosen
 
     def _rows_of(self, text: Text, used: set[str]) -> Iterator[Row]:
@@ -182,9 +182,9 @@ class Reader:
             for block in file.blocks():
                 if (size := size + block.texts.nbytes) > _MAX_BYTES:
                     raise UsageError(f"{shown} is over {_MAX_BYTES >> 20} MiB, the limit for timed text.")
-                sound = pc.sum(pc.match_substring_regex(block.texts, _SOUND_LINES[text.form])).as_py()
-                others = len(block.texts) - sound - int(are_whitespace(block.texts).sum())
-                junk.count(others, sound, f"They are not in the format {text.form}.")
+                typical = pc.sum(pc.match_substring_regex(block.texts, _TYPICAL_LINES[text.form])).as_py()
+                others = len(block.texts) - typical - int(are_whitespace(block.texts).sum())
+                junk.count(others, typical, f"They are not in the format {text.form}.")
                 pieces += block.texts.to_pylist()
                 invalid |= bool(block.invalid)
         except UsageError as error:
@@ -199,7 +199,7 @@ class Reader:
         return PARSERS[text.form]("\n".join(pieces)), invalid
 
     def _cues(self, annotations: Annotations, text: Text) -> list[Cue]:
-        self._notes |= dict.fromkeys(annotations.notes)
+        self._notes += annotations.notes
         tiers, wanted = annotations.tiers, self._options.text_column
         if len(tiers) == 1 and not tiers[0].name:
             chosen = list(tiers)
@@ -226,9 +226,8 @@ class Reader:
         left = [name for name in self._left if name not in self._taken]
         if self._taken:
             others = f", not {_listed(left)}. --text-column chooses" if left else ""
-            self._notes[
-                f"read the tier{'s' * (len(self._taken) > 1)} {_listed(list(self._taken))}{others}."
-            ] = None
+            noun = "tiers" if len(self._taken) > 1 else "tier"
+            self._notes.append(f"read the {noun} {_listed(list(self._taken))}{others}.")
         elif left and (wanted := self._options.text_column):
             raise UsageError(
                 f"{self._input.given} has no tier of intervals called '{wanted}'. It has {_listed(left)}."

@@ -46,9 +46,9 @@ def recordings_near(folder: str, stem: str = "") -> list[str]:
 
 def preference(path: str) -> int:
     ending = os.path.splitext(path)[1].lower()
-    return (
-        _PREFERRED.index(ending) if ending in _PREFERRED else len(_PREFERRED) + (ending in VIDEO_EXTENSIONS)
-    )
+    if ending in _PREFERRED:
+        return _PREFERRED.index(ending)
+    return len(_PREFERRED) + (ending in VIDEO_EXTENSIONS)
 
 
 class Recordings:
@@ -75,9 +75,8 @@ class Recordings:
         if beside := self._beside.get((folder, name_of(name))):
             return beside
         own = set(folder.split("/"))
-        apart = self._apart.get((name_of(name), self._twin(folder))) or self._apart.get(
-            (name_of(name), ""), []
-        )
+        stem = name_of(name)
+        apart = self._apart.get((stem, self._twin(folder))) or self._apart.get((stem, ""), [])
         likeness = {path: len(own.intersection(path.split("/"))) for path in apart}
         most = max(likeness.values(), default=0)
         best = [path for path in likeness if likeness[path] == most]

@@ -32,11 +32,10 @@ def parse_textgrid(text: str) -> Annotations:
                     " states, so the file is cut short or damaged."
                 )
             if tier["class"] == "IntervalTier":
+                first_lines = lines[at + 2 : at + 3 * stated : 3]
                 cues = [
                     Cue(line + 1, _seconds(start), _seconds(end), on_one_line(label))
-                    for (start, end, label), line in zip(
-                        entries, lines[at + 2 : at + 3 * stated : 3], strict=True
-                    )
+                    for (start, end, label), line in zip(entries, first_lines, strict=True)
                     if label not in _PAUSES
                 ]
                 tiers.append(Tier(cues, tier["name"]))

@@ -60,14 +60,7 @@ def spoken_tiers(tiers: Sequence[Tier]) -> list[Tier]:
         if any(cue.text for cue in tier.cues)
         and _NO_TRANSCRIPT not in (rank := _rank(tier.name), _rank(tier.kind))
     ]
-    ranked.sort(
-        key=lambda each: (
-            each[0],
-            each[1].parent is not None,
-            _holds_labels(each[1]),
-            not any(" " in (cue.text or "") for cue in each[1].cues),
-        )
-    )
+    ranked.sort(key=lambda each: (each[0], *_signs_of_a_layer(each[1])))
     best: dict[str | None, int] = {None: ranked[0][0]} if ranked else {}
     chosen: list[tuple[Tier, np.ndarray]] = []
     for rank, tier in ranked:
@@ -82,10 +75,10 @@ def spoken_tiers(tiers: Sequence[Tier]) -> list[Tier]:
     return [tier for tier in tiers if any(tier is each for each, _ in chosen)]
 
 
-def _holds_labels(tier: Tier) -> bool:
-    """A tier of speakers' names or of languages has a few values again and again."""
+def _signs_of_a_layer(tier: Tier) -> tuple[bool, bool, bool]:
+    """Tells whether it has a parent, repeats a few labels such as speakers' names, and has single words."""
     texts = [cue.text for cue in tier.cues if cue.text]
-    return 2 * len(set(texts)) <= len(texts)
+    return tier.parent is not None, 2 * len(set(texts)) <= len(texts), not any(" " in text for text in texts)
 
 
 def _person(tier: Tier) -> str | None:
@@ -107,9 +100,8 @@ def _are_layers(one: np.ndarray, other: np.ndarray) -> bool:
 
 
 def _spans(tier: Tier) -> np.ndarray:
-    return np.array([(cue.start, cue.end) for cue in tier.cues if cue.text and not cue.problem]).reshape(
-        -1, 2
-    )
+    spans = [(cue.start, cue.end) for cue in tier.cues if cue.text and not cue.problem]
+    return np.array(spans).reshape(-1, 2)
 
 
 def _are_among(times: np.ndarray, others: np.ndarray) -> np.ndarray:
