@@ -137,7 +137,10 @@ def read_inputs(run: Run, setup: Setup) -> Workspace:
     is_copied = not setup.options.outcome.no_clean
     # The rows of an Arrow file cannot be listed without its audio.
     wanted_again = shard_suffixes() if is_copied or reading.listens else (".arrow",)
-    fetched.current = fetched.Fetched.inside(run.output.scratch, wanted_again)
+    # Shards that are listened to and copied are read three times.
+    is_read_thrice = reading.listens and is_copied and not (reading.to or setup.options.fixing.fix)
+    share = fetched.LARGE_SHARE if is_read_thrice else fetched.SMALL_SHARE
+    fetched.current = fetched.Fetched.inside(run.output.scratch, wanted_again, share)
     read(run.inputs, reading, evidence, TarIndexer(run.measurer, kind).members, run.watcher)
     pa.default_memory_pool().release_unused()
     named = [each for each in (trainer.tokenizer, trainer.lang, setup.options.reviewing.decisions) if each]
@@ -149,7 +152,8 @@ def read_inputs(run: Run, setup: Setup) -> Workspace:
     contexts = setup.contexts(evidence)
     rereads = (each.converts_audio or (is_copied and each.copy_format.holds_audio) for each in contexts)
     if reading.listens or any(rereads):
-        fetched.current = fetched.current._replace(endings=("",))
+        share = share if all(each.copy_format.holds_audio for each in contexts) else fetched.SMALL_SHARE
+        fetched.current = fetched.current._replace(endings=("",), share=share)
     runner = _runner_of_rules(run.measurer.runner, setup, contexts)
     workspace = Workspace(evidence, contexts, run.output.scratch, runner)
     refuse_losing_columns(contexts)

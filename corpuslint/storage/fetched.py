@@ -11,7 +11,8 @@ import xxhash
 
 from corpuslint.schema.urls import without_query
 
-_SHARE_OF_THE_DISK = 0.1  # of what is free, so that the clean copy has its room
+# Of what is free on the disk. Bytes that a clean copy will hold anyway may have most of it, and make way.
+SMALL_SHARE, LARGE_SHARE = 0.1, 0.9
 
 
 class Fetched(NamedTuple):
@@ -19,11 +20,21 @@ class Fetched(NamedTuple):
 
     folder: Path | None = None
     endings: tuple[str, ...] = ()  # of the names of the objects that are kept
-    least_free_bytes: float = 0
+    free_at_first: int = 0
+    share: float = SMALL_SHARE
 
     @classmethod
-    def inside(cls, scratch: Path, endings: tuple[str, ...]) -> Self:
-        return cls(scratch / "fetched", endings, shutil.disk_usage(scratch).free * (1 - _SHARE_OF_THE_DISK))
+    def inside(cls, scratch: Path, endings: tuple[str, ...], share: float) -> Self:
+        return cls(scratch / "fetched", endings, shutil.disk_usage(scratch).free, share)
+
+    def make_way(self) -> bool:
+        """Drops what is kept, if there is any, and keeps no more."""
+        if not (self.folder and self.folder.is_dir()):
+            return False
+        shutil.rmtree(self.folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            self.folder.touch()  # a file in its place tells the other processes too
+        return True
 
     def _folder_of(self, url: str) -> Path | None:
         if self.folder and without_query(url).lower().endswith(self.endings):
@@ -47,7 +58,7 @@ class Fetched(NamedTuple):
             with contextlib.suppress(OSError):
                 for each in (folder.parent, folder):  # never the scratch folder, if the run has ended
                     each.mkdir(exist_ok=True)
-                if shutil.disk_usage(folder).free - len(data) > self.least_free_bytes:
+                if shutil.disk_usage(folder).free - len(data) > self.free_at_first * (1 - self.share):
                     with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
                         file.write(data)
                     os.replace(file.name, folder / f"{start}-{start + len(data)}")

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 import tars
 import web_server as web
@@ -61,6 +62,26 @@ def test_what_would_fill_the_disk_is_fetched_again(site, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=next(free, usage.free)))
     check(f"{site.url}/a.parquet")
     assert (len(stored("out/clean/a.parquet")), round(site.sent / size)) == (20, 2)
+
+
+@pytest.mark.parametrize(("room", "times"), [(100, 1), (1.5, 2)])
+def test_a_shard_that_is_listened_to_played_and_copied_is_fetched_at_most_twice(
+    site, monkeypatch, room, times
+):
+    rows = utterances(range(20))
+    size = shard("a.parquet", pa.concat_tables([rows, rows[:3]])).stat().st_size  # duplicates get players
+    usage = shutil.disk_usage(".")
+
+    def with_little_room(_):
+        kept = sum(path.stat().st_size for path in Path("out").glob("*/*/fetched/*/*"))
+        return usage._replace(free=int(room * size) - kept)
+
+    monkeypatch.setattr(shutil, "disk_usage", with_little_room)
+    monkeypatch.setattr("corpuslint.formats.writers.disk._SPARE_BYTES", 0)
+    check(f"{site.url}/a.parquet", depth="listen", no_html=times > 1)
+    assert len(stored("out/clean/a.parquet")) >= 20
+    assert round(site.sent / size) == times
+    assert times > 1 or "data:audio/wav" in Path("out/report.html").read_text()
 
 
 def test_an_arrow_file_behind_a_signed_url_is_read_by_its_footer(site, monkeypatch):

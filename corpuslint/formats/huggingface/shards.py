@@ -39,6 +39,7 @@ from corpuslint.storage.parquet import (
 
 CLIPS_AT_ONCE = 100  # as in the row groups that `datasets` writes
 PIECE_BYTES = 32 << 20
+VALUES_IN_A_PAGE = 8  # at least. Arrow's own 1,024 clips make pages that are far slower to write and to read
 SUFFIXES = (".parquet", ".arrow")
 _MAGICS = (MAGIC, FILE_MAGIC, STREAM_MAGIC)
 _HEAD_BYTES = 64
@@ -71,6 +72,10 @@ class Shard:
 
     def unpacked_bytes(self) -> int:
         raise NotImplementedError
+
+    def has_small_groups(self) -> bool:
+        """Tells whether reading it is known to take little memory."""
+        return False
 
     def parts(self, wanted: list[Column], content: Column | None) -> Iterator[Part | Damage]:
         """Yields the `wanted` columns of all rows, and where the audio in `content` lies."""
@@ -135,6 +140,9 @@ class ParquetShard(Shard):
 
     def unpacked_bytes(self) -> int:
         return sum(group.unpacked_size for group in self._groups)
+
+    def has_small_groups(self) -> bool:
+        return all(group.unpacked_size <= 2 * PIECE_BYTES for group in self._groups)
 
     def reader(self, file: pa.NativeFile, wanted: list[Column]) -> pq.ParquetFile:
         """It gives the `wanted` texts as dictionaries, which Arrow can unless they are delta-encoded.
@@ -248,12 +256,13 @@ class ParquetShard(Shard):
         codecs = {name: _CODECS.get(chunk.codec, "snappy") for name, chunk in stored}
         clips = {dotted(column) for column, kind in self._kinds.items() if is_bytes(kind)}
         repetitive = [name for name in self._names if name not in clips]
+        has_lists = any(each.max_repetition_level for each in self._stored)  # each item of which is a value
         return pq.ParquetWriter(
             target,
             self.schema,
             compression=codecs,
             use_dictionary=repetitive,
-            write_statistics=repetitive,  # those of a clip would be two copies of it
+            write_batch_size=VALUES_IN_A_PAGE if clips and not has_lists else None,
             write_page_checksum=has_checksums(self.path, self._groups[0].columns[0]),
             # Spark writes its times so, and refuses the nanoseconds that Arrow makes of them.
             use_deprecated_int96_timestamps=any(each.physical_type == "INT96" for each in self._stored),

@@ -1,11 +1,13 @@
 """Writing a dataset: the clean copy with its true cards, and --to huggingface in `push_to_hub`'s layout."""
 
+import contextlib
 import copy
 import glob
 import io
 import json
 import os
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import partial
@@ -48,6 +50,7 @@ from corpuslint.formats.huggingface.layout import DatasetLayout, Split, patterns
 from corpuslint.formats.huggingface.shards import (
     CLIPS_AT_ONCE,
     PIECE_BYTES,
+    VALUES_IN_A_PAGE,
     ArrowShard,
     Shard,
     open_shard,
@@ -92,7 +95,7 @@ Splits = dict[str, list[Copied]]
 class DatasetWriter(ShardRewriter):
     """The inputs of one folder are written together, as they share its cards and its series of shards."""
 
-    shards_at_once = 1  # each holds a row group in memory
+    _holding_a_large_group = threading.Lock()  # only one shard at a time may
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
@@ -177,7 +180,9 @@ class DatasetWriter(ShardRewriter):
         chosen = self.input.dialect_as(ShardColumns).chosen
         assert chosen
         try:
-            _rewrite(open_shard(path), chosen, changes, target)
+            shard = open_shard(path)
+            with contextlib.nullcontext() if shard.has_small_groups() else self._holding_a_large_group:
+                _rewrite(shard, chosen, changes, target)
         except ValueError as error:
             raise UsageError(
                 f"{self.input.shown(path)} is damaged where no rule looked, so it cannot be copied:"
@@ -457,7 +462,8 @@ class DatasetExporter(ShardExporter):
         while group is not None:
             shards.append(folder / f"{name}-{len(shards):05}")
             full = size + _SHARD_BYTES
-            with pq.ParquetWriter(shards[-1], self._schema, use_dictionary=["speaker_id"]) as writer:
+            options = {"use_dictionary": ["speaker_id"], "write_batch_size": VALUES_IN_A_PAGE}
+            with pq.ParquetWriter(shards[-1], self._schema, **options) as writer:
                 while group is not None and size < full:
                     writer.write_table(group)
                     size, group = size + group.nbytes, next(groups, None)

@@ -12,7 +12,7 @@ import xxhash
 from corpuslint.errors import NoRoomError, UsageError
 from corpuslint.formats.writers.receipts import Receipts
 from corpuslint.schema.urls import is_url, run_threads
-from corpuslint.storage import files
+from corpuslint.storage import fetched, files
 
 _SPARE_BYTES = 16 << 20
 
@@ -21,6 +21,8 @@ def require_room(needed: float, place: Path, what: str = "The clean copy", advic
     """`place` need not exist yet."""
     folder = next(each for each in (place, *place.parents) if each.is_dir())
     free = shutil.disk_usage(folder).free
+    if needed and needed + _SPARE_BYTES > free and fetched.current.make_way():
+        free = shutil.disk_usage(folder).free
     if needed and needed + _SPARE_BYTES > free:
         shown = str(folder).partition("/.corpuslint-staging")[0]
         raise NoRoomError(

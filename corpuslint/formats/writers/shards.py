@@ -17,6 +17,7 @@ from corpuslint.schema.arrays import integers
 from corpuslint.schema.urls import run_threads
 
 SHARD = ".shard"
+_SHARDS_AT_ONCE = 4
 
 
 class NewShard(NamedTuple):
@@ -41,8 +42,6 @@ class ShardRewriter(Writer):
 
     `render` returns a table with what the format needs of each row, and its shard's number in `SHARD`.
     """
-
-    shards_at_once = 4
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
@@ -86,5 +85,5 @@ class ShardRewriter(Writer):
         changed = {str(shard.target): shard for shard in shards if not shard.same_as}
         with receipts.writing({target: shard.recipe for target, shard in changed.items()}) as due:
             self.destination.place(untouched, sum(changed[target].size for target in due))
-            with run_threads(min(os.cpu_count() or 1, self.shards_at_once)) as pool:
+            with run_threads(min(os.cpu_count() or 1, _SHARDS_AT_ONCE)) as pool:
                 list(pool.map(lambda target: changed[target].write(Path(target)), due))

@@ -27,6 +27,8 @@ from corpuslint.schema.locations import (
     job_from,
 )
 from corpuslint.schema.urls import is_url, openable, secrets_in_use, secrets_of_report, using_secrets
+from corpuslint.storage import fetched
+from corpuslint.storage.files import Known
 
 _USUAL_RATE, _LOWEST_RATE, _HIGHEST_RATE = 16000, 8000, 48000
 _CHANGED = (
@@ -53,7 +55,10 @@ class Player:
     def __init__(self, folder: Path, children: Children, timeout: float, allow_remote: bool = True) -> None:
         self._folder, self._allow_remote = folder, allow_remote
         self._watcher = Watcher(children, timeout)
-        self._supervisor = Supervisor(children, CONVERTING, timeout, lambda _, why: [Converted(detail=why)])
+        known = Known(kept=fetched.current)  # the page is made within its run
+        self._supervisor = Supervisor(
+            children, CONVERTING, timeout, lambda _, why: [Converted(detail=why)], known
+        )
 
     def change_in(self, utterance: dict[str, Any]) -> str:
         """Returns a warning if a row's local audio file is no longer the one that was checked."""
