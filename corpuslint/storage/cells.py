@@ -97,7 +97,7 @@ def damage_as_value_error(path: str) -> Iterator[None]:
 
 
 def release_memory() -> None:
-    """Call it after each row group, or the gaps that those leave in the heap grow with the dataset."""
+    """Hands back what a large row group has taken, which the next one may not need."""
     pa.default_memory_pool().release_unused()
 
 

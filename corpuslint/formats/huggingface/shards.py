@@ -40,6 +40,7 @@ from corpuslint.storage.parquet import (
 CLIPS_AT_ONCE = 100  # as in the row groups that `datasets` writes
 PIECE_BYTES = 32 << 20
 VALUES_IN_A_PAGE = 8  # at least. Arrow's own 1,024 clips make pages that are far slower to write and to read
+_SMALL_GROUP_BYTES = 64 << 20
 SUFFIXES = (".parquet", ".arrow")
 _MAGICS = (MAGIC, FILE_MAGIC, STREAM_MAGIC)
 _HEAD_BYTES = 64
@@ -142,7 +143,7 @@ class ParquetShard(Shard):
         return sum(group.unpacked_size for group in self._groups)
 
     def has_small_groups(self) -> bool:
-        return all(group.unpacked_size <= 2 * PIECE_BYTES for group in self._groups)
+        return all(group.unpacked_size <= _SMALL_GROUP_BYTES for group in self._groups)
 
     def reader(self, file: pa.NativeFile, wanted: list[Column]) -> pq.ParquetFile:
         """It gives the `wanted` texts as dictionaries, which Arrow can unless they are delta-encoded.
@@ -233,7 +234,8 @@ class ParquetShard(Shard):
             for number, group in enumerate(self._groups):
                 if (wanted := kept[end : (end := end + group.rows)]).any():
                     yield from self._pieces_of(reader, number, wanted, content is not None)
-                    release_memory()
+                    if group.unpacked_size > _SMALL_GROUP_BYTES:
+                        release_memory()
 
     def _pieces_of(
         self, reader: pq.ParquetFile, number: int, kept: Mask, has_clips: bool
