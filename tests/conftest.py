@@ -29,6 +29,8 @@ collect_ignore = ["consumers"]  # they need the extra of that name, and run when
 
 
 def pytest_configure():
+    # Without bytecode, each of some thousand processes would spend a second on compiling the package.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     folder = os.environ.get("CORPUSLINT_CORPORA")
     if folder and not (ROOT / folder).is_dir():
         raise pytest.UsageError(f"CORPUSLINT_CORPORA names {ROOT / folder}, which is not a folder.")

@@ -105,7 +105,7 @@ def values_of(table: pa.Table | pa.RecordBatch, column: Column) -> pa.Array | pa
     """Returns a nested column, which is null also where a struct on the way to it is."""
     values = table[column[0]]
     for name in column[1:]:
-        values = pc.struct_field(values, values.type.get_field_index(name))
+        values = values.flatten()[values.type.get_field_index(name)]
     return values
 
 
