@@ -18,7 +18,7 @@ from corpuslint.text.labels.base import LabelCounts, Labels
 
 TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "tokenizer.model", "bpe.model", "tokens.txt")  # best first
 _TEXTS_AT_ONCE = 4096
-_HAN = re.compile("([\u4e00-\u9fff])")
+_HAN = "([\u4e00-\u9fff])"  # slow to compile, and only WeNet needs it
 _SPECIAL = re.compile(r"<.+>|\[.+\]|#\d+")
 # The unknown token, and the names of the CTC blank.
 _NO_LABELS = ("<unk>", "[UNK]", "<pad>", "[PAD]", "<blank>", "<blk>")
@@ -105,7 +105,7 @@ class WeNetPieces(SentencePiece):
     upper_cases = True
 
     def encode(self, texts: list[str]) -> list[list[int]]:
-        parts = [_HAN.split(text.upper()) for text in texts]
+        parts = list(map(re.compile(_HAN).split, map(str.upper, texts)))
         between = iter(super().encode([part for each in parts for part in each[::2]]))
         return [
             [id for at, part in enumerate(each) for id in ([-ord(part)] if at % 2 else next(between))]
