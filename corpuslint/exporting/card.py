@@ -66,5 +66,5 @@ def _making(summary: Summary, report: Summary) -> Iterator[str]:
     if absent := summary["not_chosen"] | summary["left_out"]:
         rows = ([code(why), *_cells(each, summary["total"])] for why, each in absent.items())
         yield table(["Not exported", "Rows", "Audio", "Share of those kept"], rows)
-    if said := [*summary["notes"], *summary["unchecked"]]:
+    if said := [*summary["notes"], *summary["caveats"]]:
         yield "\n".join(f"- {prose(each)}" for each in said)

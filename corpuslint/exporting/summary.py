@@ -60,14 +60,14 @@ def summary_of(
             name: {"path": path} | part(np.flatnonzero(outcomes.parts == names.index(name)))
             for name, path in dataset.paths.items()
         },
-        "train_on": dataset.train_on,
+        "train_on": [dataset.train_on] if dataset.train_on else [],
         "not_chosen": {flag: amount(rows) for flag, rows in outcomes.not_chosen.items()},
         "left_out": {
             why: amount(rows) | {"example": outcomes.examples.get(why)}
             for why, rows in outcomes.left_out.items()
         },
         "notes": [*notes, *_differences(dataset, pool.input[exported], sources), *dataset.notes],
-        "unchecked": doubts,
+        "caveats": doubts,
         "exit_status": int(bool(outcomes.examples)),
     }
 

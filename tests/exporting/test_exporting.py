@@ -115,7 +115,7 @@ def test_without_lengths_the_shares_are_of_rows():
     dataset = export(report, split=SPLIT)
     assert sizes(dataset) == {"train": 16, "dev": 2, "test": 2}
     assert (
-        dataset.summary["unchecked"][0]
+        dataset.summary["caveats"][0]
         == "Copies of a clip may be in two parts, since the check decoded no audio."
     )
     with pytest.raises(UsageError, match="hours are unknown"):

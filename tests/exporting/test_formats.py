@@ -65,7 +65,7 @@ def test_each_row_arrives_once_with_all_that_it_had(merged, to):
         for name, value in truth.columns.items() if to != "kaldi" else ():  # whose tables can have no gaps
             assert str(row.get(f"original_{name}", row.get(name))) == value, (row["text"], name)
     assert set(dataset.parts) == {"train", "dev", "test"}
-    assert dataset.directory / dataset.summary["train_on"] in (dataset.parts["train"], dataset.directory)
+    assert dataset.directory / dataset.summary["train_on"][0] in (dataset.parts["train"], dataset.directory)
     assert to != "kaldi" or all(map(kaldi_validator.is_valid, dataset.parts.values()))
     assert errors_in(dataset) == []
     assert everything_in(folder) == files

@@ -134,7 +134,7 @@ def test_altered_copies_stay_with_their_originals(depth):
     before = everything_in("out")
     dataset = export(report, split="train=50,dev=25,test=25")
     assert_copies_are_with_originals(dataset)
-    assert (dataset.summary["unchecked"], everything_in("out")) == ([], before)
+    assert (dataset.summary["caveats"], everything_in("out")) == ([], before)
 
 
 def test_a_large_corpus_is_searched_where_clips_share_a_text(monkeypatch):
@@ -142,7 +142,7 @@ def test_a_large_corpus_is_searched_where_clips_share_a_text(monkeypatch):
     report = check(with_altered_copies(lambda _: "yes", lambda _: "Yes."), no_clean=True)
     dataset = export(report, split="train=50,dev=25,test=25")
     assert_copies_are_with_originals(dataset)
-    assert "only among clips that share a text" in dataset.summary["unchecked"][0]
+    assert "only among clips that share a text" in dataset.summary["caveats"][0]
     searched = []
     monkeypatch.setattr(
         "corpuslint.exporting.duplicates.search_afterwards", lambda *given: searched.append(given)
@@ -156,7 +156,7 @@ def test_the_search_for_altered_copies_runs_no_command():
     report = check(data_dir("d", {"a": clip("a.wav").resolve(), "b": piped}), run_commands=True)
     Path("ran").unlink()
     dataset = export(report, "kaldi", split="train=50,test=50")
-    assert "Not searched for altered copies: 1 clip," in dataset.summary["unchecked"][0]
+    assert "Not searched for altered copies: 1 clip," in dataset.summary["caveats"][0]
     assert not Path("ran").exists()
 
 
@@ -182,7 +182,7 @@ def test_held_out_rows_stay_so_and_their_speakers_join_them():
 
     merged = export(report, "merged")
     assert sizes(merged) == {"train": 40, "dev": 2, "test": 2, "invalidated": 2}
-    assert "had the speaker of a held-out row. --split" in merged.summary["unchecked"][0]
+    assert "had the speaker of a held-out row. --split" in merged.summary["caveats"][0]
     with pytest.raises(UsageError, match="all are of test"):
         export(report, "none", split=SPLIT, where="source == 'test.csv'")
 
@@ -366,4 +366,4 @@ def test_a_new_release_with_recoded_audio_and_other_splits_moves_no_row():
 
 def test_clips_too_short_for_a_fingerprint_are_split_all_the_same():
     dataset = export(checked(tiny=crowd(4, seconds=0.1, text="a")), split="train=50,test=50")
-    assert (sizes(dataset), dataset.summary["unchecked"]) == ({"train": 4, "test": 4}, [])
+    assert (sizes(dataset), dataset.summary["caveats"]) == ({"train": 4, "test": 4}, [])

@@ -30,6 +30,7 @@ from talkers import Said, checked, crowd, export, left_out
 from toy_talks import subtitles, talk
 
 import corpuslint
+from corpuslint.formats.registry import all_formats
 from corpuslint.segmenting import Reason
 
 pytestmark = pytest.mark.slow
@@ -225,6 +226,11 @@ def test_profile_keys(corpus, key):
 def test_formats(name):
     given = put(*NAMES["formats"][name]).parts[0]
     assert read_only(given).summary["by_input"][given]["format"] == name
+
+
+def test_every_format_is_pinned():
+    pinned = {*NAMES["formats"], *NAMES["stored_forms"].values(), *NAMES["other_formats"]["names"]}
+    assert pinned == all_formats().keys()
 
 
 def test_formats_of_several_files():

@@ -18,7 +18,7 @@ def export_lines(summary: Summary, directory: str) -> list[Text]:
         some(_parts(summary), _MOST_LINES),
         some(_absent(summary, directory), _MOST_LINES),
         some(map(line, summary["notes"]), _MOST_LINES),
-        [line((each, STYLES["warning"])) for each in summary["unchecked"]],
+        [line((each, STYLES["warning"])) for each in summary["caveats"]],
         _verdict(summary, directory),
     )
 
@@ -50,7 +50,7 @@ def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
     yield line(
         (f"Exported {exported['utterances']:,} of {count(total['utterances'], 'kept row')}{hours}.", "bold")
     )
-    path = summary["train_on"]
+    path = next(iter(summary["train_on"]), None)
     where = (
         f"Dataset: {directory}" if path is None else f"Train on {os.path.join(directory, path).rstrip('/')}"
     )

@@ -34,7 +34,9 @@ def _amounts(summary: Summary) -> Iterator[Text]:
     for reason, amount in summary["left_out"].items():
         audio = duration(amount["hours"]) if amount["hours"] else "-"
         style = STYLES["error"] if reason in summary["lost"] else "bold"
-        yield line((f"{reason:{column}}", style), f" {amount['rows']:>9,} {audio:>9} {amount['words']:>11,}")
+        yield line(
+            (f"{reason:{column}}", style), f" {amount['utterances']:>9,} {audio:>9} {amount['words']:>11,}"
+        )
 
 
 def _losses(summary: Summary) -> Iterator[Text]:
@@ -49,7 +51,7 @@ def _losses(summary: Summary) -> Iterator[Text]:
 def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
     kept, total, passed = summary["kept"], summary["total"], summary["passed_through"]
     made = [
-        f"Cut {count(summary['recordings'], 'recording')} into {count(kept['rows'] - passed, 'segment')}."
+        f"Cut {count(summary['recordings'], 'recording')} into {count(kept['utterances'] - passed, 'segment')}."
     ]
     made = made * bool(summary["recordings"]) + [f"{count(passed, 'row')} fitted already."] * bool(passed)
     amounts = f"Kept {duration(kept['hours'])} of {duration(total['hours'])}"

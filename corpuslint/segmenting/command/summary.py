@@ -118,7 +118,7 @@ def _timing_in_words(timing: CueTiming, at_the_end: float) -> str:
 
 
 def _amount(amount: Any) -> dict[str, Any]:
-    return {"rows": int(amount[0]), "hours": round(float(amount[1]) / 3600, 6), "words": int(amount[2])}
+    return {"utterances": int(amount[0]), "hours": round(float(amount[1]) / 3600, 6), "words": int(amount[2])}
 
 
 def _notes(evidence: Evidence, tally: Tally) -> list[str]:
@@ -176,6 +176,6 @@ def summarize(evidence: Evidence, options: Options, tally: Tally, work: dict[str
         "cue_timing": tally.timings,
         "notes": notes,
         "work": work,
-        "next": _next_command(options, tally.has_urls) if kept["rows"] else None,
-        "exit_status": int(bool(tally.losses) or not kept["rows"]),
+        "next": _next_command(options, tally.has_urls) if kept["utterances"] else None,
+        "exit_status": int(bool(tally.losses) or not kept["utterances"]),
     }
