@@ -50,9 +50,8 @@ def _losses(summary: Summary) -> Iterator[Text]:
 
 def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
     kept, total, passed = summary["kept"], summary["total"], summary["passed_through"]
-    made = [
-        f"Cut {count(summary['recordings'], 'recording')} into {count(kept['utterances'] - passed, 'segment')}."
-    ]
+    cut = kept["utterances"] - passed
+    made = [f"Cut {count(summary['recordings'], 'recording')} into {count(cut, 'segment')}."]
     made = made * bool(summary["recordings"]) + [f"{count(passed, 'row')} fitted already."] * bool(passed)
     amounts = f"Kept {duration(kept['hours'])} of {duration(total['hours'])}"
     amounts += f", and {kept['words']:,} of {count(total['words'], 'word')}."

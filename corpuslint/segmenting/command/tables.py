@@ -48,7 +48,7 @@ _ROUNDING = 0.002  # what whole milliseconds and then whole samples may add to a
 _NO_LETTERS = "no-letters"
 _WHY_NOTHING = {
     Reason.WRONG_TEXT: "None of its text was found in it. The text may be that of another recording.",
-    Reason.UNSPOKEN: "No speech was found in it.",
+    Reason.UNSPOKEN: "No speech was found in it, or its text has no spoken words.",
     Reason.NO_PAUSE: "It has no pauses that suit the limits. Raise --max-duration, or lower --min-duration.",
     _NO_LETTERS: "Its text has no letters to align.",
 }
