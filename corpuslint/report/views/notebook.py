@@ -88,18 +88,19 @@ def utterance_view(folder: Path, files: ReportFiles, summary: Summary, wanted: i
 
 def _player(wav: bytes, text: str, words: list[Word]) -> dict[str, Any]:
     samples, rate = samples_in(wav)
+    # librosa's downloader, which we never use, warns in a notebook that has no widgets.
+    with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+        picture = _picture(samples, rate, words)
     return {
         "audio": data_url("audio/wav", wav),
-        "image": data_url("image/png", _picture(samples, rate, words)),
+        "image": data_url("image/png", picture),
         "strip": words and data_url("image/png", spectrogram_png(samples, rate, _STRIP_SHAPE)),
         "timeline": words and {"seconds": len(samples) / rate, "labels": labels(text, words)},
     }
 
 
 def _picture(samples: Samples, rate: int, words: list[Word]) -> bytes:
-    # librosa's downloader, which we never use, warns in a notebook that has no widgets.
-    with warnings.catch_warnings(action="ignore", category=TqdmWarning):
-        from librosa.display import specshow, waveshow
+    from librosa.display import specshow, waveshow
 
     figure = NotebookFigure(figsize=(8, 3.4), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(1, 2))
