@@ -188,11 +188,12 @@ class OutputDir:
             (self.staged / RECEIPTS).write_bytes(issued)
         vars(self).pop("written_earlier", None)  # a link may have been put in its way since
         new, old = files_under(self.staged), self.written_earlier
-        self._refuse_foreign(new, old)
         if keeps_old_copies:
             staying = {name for name in old if name.startswith(f"{CLEAN}/")}
         else:
             staying = {f"{CLEAN}/{name}" for name in self._receipts.staying}.difference(new)
+        # Files may seem to stay behind a link, from where no dropped one would be removed.
+        self._refuse_foreign([*new, *staying], old)
         (self.staged / self.ledger).write_text(
             json.dumps(sorted({*new, *staying}), separators=(",\n", ":")), "utf-8"
         )

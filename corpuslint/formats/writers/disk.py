@@ -7,10 +7,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-import xxhash
-
 from corpuslint.errors import NoRoomError, UsageError
-from corpuslint.formats.writers.receipts import Receipts
+from corpuslint.formats.writers.receipts import Receipts, recipe_of
 from corpuslint.schema.urls import is_url, run_threads
 from corpuslint.storage import fetched, files
 
@@ -57,7 +55,7 @@ def place_files(
 
     Nothing is copied unless it all fits in `folder`, with `further_bytes`.
     """
-    recipes = {target: _recipe(source, link) for target, source in sources.items()}
+    recipes = {target: recipe_of(source, link) for target, source in sources.items()}
     known = {
         target: recipe or "" for target, recipe in recipes.items() if recipe is not None or not skips_absent
     }
@@ -85,14 +83,6 @@ def place_files(
         with run_threads(_COPIES_AT_ONCE) as pool:
             size = -(-len(copies) // (16 * _COPIES_AT_ONCE)) or 1
             list(pool.map(_copy_all, (copies[start : start + size] for start in range(0, len(copies), size))))
-
-
-def _recipe(source: str | bytes, link: bool) -> str | None:
-    """It is None if there is no such file, and empty if its server does not tell when it changes."""
-    if isinstance(source, bytes):
-        return xxhash.xxh3_128_hexdigest(source)
-    stamp = files.stamp_if_file(source)
-    return None if stamp is None else "" if stamp[1] is None else f"{source}\0{stamp[0]} {stamp[1]} {link}"
 
 
 def _copy_all(copies: list[tuple[str | bytes, str]]) -> None:

@@ -7,6 +7,7 @@ and time once it was written. So it stays only if the recipe is the same and nob
 import contextlib
 import itertools
 import os
+import stat
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ import xxhash
 
 from corpuslint.schema.arrays import Keys
 from corpuslint.schema.keys import positions_in
+from corpuslint.schema.urls import is_url
+from corpuslint.storage import files
 
 _NONE = 0
 
@@ -32,7 +35,7 @@ class Receipts:
     ) -> None:
         self._staged, self._final = f"{staged}/", f"{final}/"
         self._earlier = np.frombuffer(earlier, np.uint64, len(earlier) // 8)
-        self._issued: list[Keys] = []
+        self._issued: dict[str, int] = {}  # by name
         self._is_in_use = staged is not None
         self.version = version  # of the code, for the recipe of a file that is no plain copy
         self.staying: set[str] = set()  # by name, from `final`
@@ -55,17 +58,37 @@ class Receipts:
         stays = np.zeros(len(names), bool)
         if len(self._earlier):
             found = _receipts(self._final, names, list(recipes.values()))
-            stays = (found != _NONE) & (positions_in(self._earlier, found) >= 0)
-            self._issued.append(found[stays])
+            # What another input has staged would be published in its place.
+            is_free = np.array([name not in self._issued or name in self.staying for name in names], bool)
+            stays = is_free & (found != _NONE) & (positions_in(self._earlier, found) >= 0)
+            self._issued.update(zip(names, found.tolist(), strict=True))
         due, names_due = (list(itertools.compress(each, (~stays).tolist())) for each in (recipes, names))
         self.staying.update(itertools.compress(names, stays.tolist()))
         self.staying.difference_update(names_due)
         yield due
         if self._is_in_use:
-            self._issued.append(_receipts(self._staged, names_due, [recipes[target] for target in due]))
+            written = _receipts(self._staged, names_due, [recipes[target] for target in due])
+            self._issued.update(zip(names_due, written.tolist(), strict=True))
 
     def issued(self) -> bytes:
-        return b"".join(each.tobytes() for each in self._issued)
+        return np.fromiter(self._issued.values(), np.uint64).tobytes()
+
+
+def recipe_of(source: str | bytes, link: bool) -> str | None:
+    """It is None if there is no such file, and empty if its server does not tell when it changes."""
+    if isinstance(source, bytes):
+        return xxhash.xxh3_128_hexdigest(source)
+    if is_url(source):
+        stamp = files.stamp_if_file(source)
+        return stamp and ("" if stamp[1] is None else f"{source}\0{stamp}")
+    try:
+        file = os.stat(source)
+    except (OSError, ValueError):
+        return None
+    # Files out of one archive may be alike in size and time. Making a link moves the time of the inode.
+    changed = "linked" if link else file.st_ctime_ns
+    recipe = f"{source}\0{file.st_ino} {file.st_size} {file.st_mtime_ns} {changed}"
+    return recipe if stat.S_ISREG(file.st_mode) else None
 
 
 def _receipts(folder: str, names: list[str], recipes: list[str]) -> Keys:

@@ -13,6 +13,7 @@ import xxhash
 
 from corpuslint.formats.writers.base import NO_ROWS, Destination, Writer, Written
 from corpuslint.formats.writers.disk import new_place
+from corpuslint.formats.writers.receipts import recipe_of
 from corpuslint.schema.arrays import integers
 from corpuslint.schema.urls import run_threads
 
@@ -59,12 +60,13 @@ class ShardRewriter(Writer):
             return NO_ROWS
         return self.rewrite(by_shard(pa.concat_tables(self._kept, promote_options="default")))
 
-    def recipe(self, *rows: pa.Table) -> str:
+    def recipe(self, rows: pa.Table) -> str:
         """Sums up all that decides the content of a shard with these rendered rows."""
         if any(version is None for _, version in self.input.stamps.values()):
             return ""
         digest = self._of_all_shards.copy()
-        for batch in (batch for table in rows for batch in table.combine_chunks().to_batches()):
+        digest.update(rows.schema.serialize())
+        for batch in rows.combine_chunks().to_batches():
             digest.update(batch.serialize())
         return digest.hexdigest()
 
@@ -72,7 +74,9 @@ class ShardRewriter(Writer):
     def _of_all_shards(self) -> xxhash.xxh3_128:
         destination = self.destination
         settings = destination.receipts.version(), destination.options.reading, destination.audio_formats
-        return xxhash.xxh3_128(ascii((*settings, replace(self.input, notes=[], listening=[]))).encode())
+        shards = [recipe_of(path, destination.options.outcome.link) for path in self.input.files]
+        input = replace(self.input, notes=[], listening=[])
+        return xxhash.xxh3_128(ascii((*settings, shards, input)).encode())
 
     def write(self, shards: Sequence[NewShard]) -> None:
         """Writes nothing unless all of them fit on the disk."""

@@ -7,7 +7,12 @@ from pathlib import Path
 import pytest
 import split_corpora
 import stored_forms
+import tars
 from builders import check, clip, everything_in, put
+
+from corpuslint import UsageError
+from corpuslint.formats.writers.disk import place_files
+from corpuslint.formats.writers.receipts import Receipts
 
 pytestmark = pytest.mark.slow
 
@@ -113,3 +118,47 @@ def test_a_run_without_copies_removes_those_that_had_stayed():
     check(input := folder())
     check(input, no_clean=True)
     assert not Path("out/clean").exists()
+
+
+def dated_alike(*paths):
+    """As an archive leaves its files."""
+    for path in paths:
+        os.utime(path, (1e9, 1e9))
+
+
+@pytest.mark.parametrize(("replace", "link"), [(os.replace, True), (shutil.copy2, False)])
+def test_a_clip_is_written_again_if_another_of_its_size_and_time_takes_its_place(replace, link):
+    put("c/1.txt", "yes")
+    dated_alike(clip("c/1.wav", seed=1), right := clip("right.wav", seed=2))
+    expected = right.read_bytes()
+    check("c", link=link)
+    replace(right, "c/1.wav")
+    check("c", link=link)
+    assert Path("out/clean/c/1.wav").read_bytes() == expected
+
+
+def test_so_is_a_shard_that_loses_a_row():
+    for seed in (1, 2):
+        kept = [("a.wav", tars.sound(seed)), ("a.txt", "yes")]
+        dated_alike(tars.shard("s.tar", [*kept, ("b.wav", tars.sound(3)), ("b.txt", "")]))
+        check("s.tar")
+        assert tars.unpacked("out/clean/s.tar") == tars.as_bytes(kept)
+
+
+def test_a_copy_that_was_moved_behind_a_link_is_refused_since_no_dropped_clip_would_leave_it():
+    input = folder()
+    os.rename("out/clean/c", "moved")
+    os.symlink("../../moved", "out/clean/c")
+    put("c/no/1.txt", "")
+    with pytest.raises(UsageError, match="out/clean/c was not written by corpuslint"):
+        check(input)
+
+
+def test_the_last_of_two_inputs_fills_a_place_that_they_share_in_every_run():
+    earlier = b""
+    for staged in map(Path, ("final", "staged")):
+        receipts = Receipts(staged, Path("final"), earlier)
+        for content in (b"first", b"the last"):
+            place_files({f"{staged}/a": content}, staged, False, receipts=receipts)
+        earlier = receipts.issued()
+        assert (staged / "a").read_bytes() == b"the last"
