@@ -8,7 +8,7 @@ import pytest
 from builders import ROOT, tool
 from explorers import exploring
 from hypothesis import HealthCheck, settings
-from warm_children import WarmChildren, close_spare
+from warm_children import close_spare, keep_warm
 
 settings.register_profile(
     "quick",
@@ -23,7 +23,7 @@ settings.load_profile("quick")
 NO_CORPORA = "CORPUSLINT_CORPORA does not name the folder of published corpora"
 
 # These folders test the decoder processes and what they remember, so each check there starts its own.
-COLD = ("measure", "storage", "outputs", "cli", "project", "released")
+COLD = ("measure", "storage")
 
 collect_ignore = ["consumers"]  # they need the extra of that name, and run when their folder is named
 
@@ -34,6 +34,12 @@ def pytest_configure():
     folder = os.environ.get("CORPUSLINT_CORPORA")
     if folder and not (ROOT / folder).is_dir():
         raise pytest.UsageError(f"CORPUSLINT_CORPORA names {ROOT / folder}, which is not a folder.")
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Some tests mostly wait, for a browser or before they try a server again."""
+    return (yield) + 1
 
 
 def skip_reason(report):
@@ -77,8 +83,7 @@ def _with_a_warm_child(request, monkeypatch):
     if request.path.parent.name in COLD:
         close_spare()
     else:
-        monkeypatch.setattr("corpuslint.api.check.Children", WarmChildren)
-        monkeypatch.setattr("corpuslint.exporting.run.Children", WarmChildren)
+        keep_warm(monkeypatch)
 
 
 @pytest.fixture

@@ -186,7 +186,8 @@ def test_retry_after_is_honoured(site, pauses, start, as_date):
             429, {"Retry-After": formatdate(time.time() + 41, usegmt=True) if as_date else "40"}
         )
 
-    site.slips(throttled, "m.csv", times=1)
+    # gcsfs asks for an object's details in two ways at once, and drops the slower request.
+    site.slips(throttled, "/download/storage/v1/b/d/o/m.csv" if start == "gs:/" else "m.csv", times=1)
     check(start.format(site.url) + "/d/m.csv", depth="manifest")
     assert pauses == [pytest.approx(41, abs=1)]
 
