@@ -17,6 +17,7 @@ from corpuslint.schema.arrays import Mask, mask, mask_at
 
 _LISTED = 20
 _OF_FINDINGS = ("new", "resolved", "unchanged")
+_FRAMES = (*_OF_FINDINGS, "dropped", "recovered")
 
 
 class _Part(NamedTuple):
@@ -55,7 +56,7 @@ class Comparison:
     Each frame loads on first use.
     """
 
-    new, resolved, unchanged, dropped, recovered = map(_frame, (*_OF_FINDINGS, "dropped", "recovered"))
+    new, resolved, unchanged, dropped, recovered = map(_frame, _FRAMES)
 
     def __init__(self, old: Side, new: Side) -> None:
         later_row = matched_rows(old, new)
@@ -72,21 +73,25 @@ class Comparison:
             "dropped": _Part(new, new.files.utterances, were_kept & ~is_kept),
             "recovered": _Part(new, new.files.utterances, were_dropped & is_kept),
         }
+        self._counts = {name: int(np.count_nonzero(part.chosen)) for name, part in self._parts.items()}
         self.hours_dropped: float = self._parts["dropped"].hours()
         self.hours_recovered: float = self._parts["recovered"].hours()
 
-    @property
+    @functools.cached_property
     def by_rule(self) -> pd.DataFrame:
         parts = {name: self._parts[name] for name in _OF_FINDINGS}
         counts = {name: pd.Series(each.side.by_rule(each.chosen), dtype=int) for name, each in parts.items()}
-        return pd.DataFrame(counts).fillna(0).astype(int).sort_index().rename_axis("rule")
+        frame = pd.DataFrame(counts).fillna(0).astype(int).sort_index()
+        return frame.set_axis(pd.Index(frame.index, str, name="rule"))  # also without any findings
 
-    def _count(self, name: str) -> int:
-        return int(np.count_nonzero(self._parts[name].chosen))
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a copy gets the frames themselves, since it cannot take the open files along."""
+        names = *_FRAMES, "by_rule", "hours_dropped", "hours_recovered", "_counts"
+        return {name: getattr(self, name) for name in names}
 
     def _headline(self) -> str:
-        dropped = amount({"utterances": self._count("dropped"), "hours": self.hours_dropped})
-        recovered = amount({"utterances": self._count("recovered"), "hours": self.hours_recovered})
+        dropped = amount({"utterances": self._counts["dropped"], "hours": self.hours_dropped})
+        recovered = amount({"utterances": self._counts["recovered"], "hours": self.hours_recovered})
         return f"Newly dropped: {dropped}. Recovered: {recovered}."
 
     def __repr__(self) -> str:
@@ -119,5 +124,5 @@ def change_lines(comparison: Comparison) -> Iterator[Text]:
         for rule, *counts in by_rule.itertuples():
             yield line((f"{rule:{column}}", "bold"), "".join(f" {count:>10,}" for count in counts))
         yield Text()
-    counts = ", ".join(f"{comparison._count(name):,} {name}" for name in _OF_FINDINGS)
+    counts = ", ".join(f"{comparison._counts[name]:,} {name}" for name in _OF_FINDINGS)
     yield line((f"Findings: {counts}. ", "bold"), comparison._headline())

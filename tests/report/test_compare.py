@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pickle
 import shutil
 
 import pytest
@@ -27,6 +28,21 @@ def changes(before, after):
 def test_reordering_the_spans_of_one_file_changes_nothing(order):
     before = read_only(jsonl("m.json", SPANS), output="before")
     assert changes(before, read_only(jsonl("m.json", order))) == (0, 0, 2, 0, 0)
+
+
+def test_a_pickled_comparison_outlives_its_reports():
+    before = read_only(jsonl("m.json", SPANS[:2]), output="before")
+    change = before.compare(read_only(jsonl("m.json", SPANS), output="after"))
+    stored = pickle.dumps(change)
+    shutil.rmtree("after")
+    loaded = pickle.loads(stored)
+    assert (list(loaded.new.row), list(loaded.unchanged.row), len(loaded.resolved)) == ([2], [1], 0)
+    assert (loaded.by_rule.new.sum(), loaded.hours_dropped, repr(loaded)) == (1, 0, repr(change))
+
+
+def test_the_rules_of_a_comparison_without_findings_are_still_text():
+    report = read_only(jsonl("m.json", SPANS[:1]))
+    assert list(report.compare(report).by_rule.index.str.upper()) == []
 
 
 def test_another_span_of_the_same_file_is_another_row():
