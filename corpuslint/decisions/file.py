@@ -239,16 +239,21 @@ def one_line(text: str) -> str:
     return " ".join(filter(None, map(str.strip, re.split(r"[\t\r\n]+", text))))
 
 
-def _as_csv(columns: Sequence[str], cells: Cells) -> str:
+def _guarded_row(columns: Sequence[str], cells: Cells) -> list[str]:
+    return [guarded(cells.get(name, "")) for name in columns]
+
+
+def _as_csv(row: Sequence[str]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerow([guarded(cells.get(name, "")) for name in columns])
-    return text.getvalue()[:-1]
+    csv.writer(text, lineterminator="\r\n").writerow(row)  # so that Python 3.11 quotes a lone CR too
+    return text.getvalue()[:-2]
 
 
 def write_records(file: TextIO, columns: Sequence[str], records: Iterable[Cells]) -> None:
     """Writes CSV. The caller puts a byte order mark first, or Excel assumes a legacy encoding."""
-    csv.writer(file, lineterminator="\n").writerow(columns)
-    file.writelines(f"{_as_csv(columns, cells)}\n" for cells in records)
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(_guarded_row(columns, cells) for cells in records)
 
 
 class Rewritten(NamedTuple):
@@ -261,13 +266,13 @@ def rewritten(path: str, sheet: Sheet) -> Rewritten:
     """Writes a sheet whose new entries have no line yet. Only a record whose text changes is parsed again."""
     used = (name for entry in sheet.entries if not entry.line for name in entry.cells)
     columns = list(dict.fromkeys([*sheet.columns, *COLUMNS, *used]))  # a restored line may have more
-    write_records(header := io.StringIO(), columns, ())
-    names = header.getvalue().split("\n")[:-1]
+    names = _as_csv(columns).split("\n")
     is_same_form = sheet.is_ours and columns == sheet.columns
     fresh = {
         place: text
         for place, entry in enumerate(sheet.entries)
-        if not (is_same_form and entry.line) and (text := _as_csv(columns, entry.cells)) != entry.text
+        if not (is_same_form and entry.line)
+        and (text := _as_csv(_guarded_row(columns, entry.cells))) != entry.text
     }
     parsed = iter(_parsed(path, "\n".join([*names, *fresh.values()]).split("\n"), 0).entries)
     line, entries, moves = len(sheet.title) + len(names) + 1, [], {}

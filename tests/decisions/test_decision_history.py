@@ -9,6 +9,7 @@ import pytest
 from builders import check, check_texts, cli, clip, manifest, put, read_csv, rules_by_row
 
 from corpuslint import UsageError
+from corpuslint.decisions.file import read_sheet
 from corpuslint.report.review import Review, Seen
 
 pytestmark = pytest.mark.slow
@@ -43,6 +44,12 @@ def test_the_history_has_every_line_that_was_replaced():
         ("outside", [["déjà"], []]),
         ("drop", [[], [None]]),
     ]
+
+
+def test_a_note_with_the_line_break_of_a_mac_survives_the_next_decision():
+    put(FILE, b'id,action,note\n0.wav,drop,"one\rtwo"\n')
+    check_texts("ab").decide(1, "drop")
+    assert [each.cells.get("note") for each in read_sheet(FILE).entries] == ["one\rtwo", None]
 
 
 def test_a_history_that_is_cut_or_spoilt_stops_nothing(explore):
