@@ -153,32 +153,25 @@ def _weakest(trebles: NDArray[np.int64]) -> int:
     return weakest
 
 
-@helper
-def _offer_block(samples: Samples, channels: int, frames: Samples, trebles: NDArray[np.int64]) -> None:
-    """Offers the frames of a block. They are counted from the clip's start, however the blocks fall."""
-    size, held = frames.shape[1], trebles[_FRAMES]
-    start = min(size - held, len(samples)) if held else 0
-    for i in range(start):
-        frames[_FRAMES, held + i] = samples[i]
-    if held + start == size:
-        _offer(frames[_FRAMES], channels, frames, trebles)
-    elif held:
-        trebles[_FRAMES] += start
-        return
-    end = len(samples) - (len(samples) - start) % size
-    _offer(samples[start:end], channels, frames, trebles)
-    trebles[_FRAMES] = len(samples) - end
-    for i in range(len(samples) - end):
-        frames[_FRAMES, i] = samples[np.uint64(end + i)]
-
-
 @kernel(f"void({SAMPLES}, {BOUNDS}, int64, int16[:, :, ::1], int64[:, ::1])")
 def _keep_brightest(
     samples: Samples, bounds: Bounds, channels: int, frames: Samples, trebles: NDArray[np.int64]
 ) -> None:
+    """Offers the frames of each block. They are counted from the clip's start, however the blocks fall."""
+    size = frames.shape[2]
     for block in range(len(bounds)):
-        clip = bounds[block, 0]
-        _offer_block(samples[bounds[block, 1] : bounds[block, 2]], channels, frames[clip], trebles[clip])
+        clip, start, stop = bounds[block, 0], bounds[block, 1], bounds[block, 2]
+        while start < stop:
+            held, count = trebles[clip, _FRAMES], (stop - start) // size * size
+            whole = samples[start : start + count]
+            if held or not count:
+                count, begun = min(size - held, stop - start), frames[clip, _FRAMES]
+                for i in range(count):
+                    begun[np.uint64(held + i)] = samples[np.uint64(start + i)]
+                trebles[clip, _FRAMES] = (held + count) % size
+                whole = begun[: (held + count) // size * size]
+            _offer(whole, channels, frames[clip], trebles[clip])  # each further call would be compiled anew
+            start += count
 
 
 def _bandwidths(power: Power, sample_rate: int) -> NDArray[np.float64]:
