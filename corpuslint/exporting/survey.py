@@ -76,10 +76,10 @@ def target_contexts(
     # Kaldi dirs at 8 kHz stay so and take their settings along, unless other inputs are merged in.
     recipe = evidence.inputs[0].recipe
     is_shared = all(
-        each.format == request.to and each.recipe.get("changes") == recipe.get("changes")
+        each.format == request.to and each.recipe and recipe and each.recipe.changes == recipe.changes
         for each in evidence.inputs
     )
-    recipe = recipe if is_shared and not setup.options.trainer.sample_rate else {}
+    recipe = recipe if is_shared and not setup.options.trainer.sample_rate else None
     # In a Kaldi dir, either every row is a segment or none is.
     all_spans = bool(target and target.cuts_only_mono) and any(each.has_spans for each in evidence.inputs)
     return [

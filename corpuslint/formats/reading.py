@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -14,6 +14,7 @@ from corpuslint.schema.arrays import Numbers, declared, numbers, schema_of, with
 from corpuslint.schema.columns import columns_of
 from corpuslint.schema.findings import DRAFT_COLUMNS, ERROR
 from corpuslint.schema.rows import READ_COLUMNS, batch_rows
+from corpuslint.settings.profile import Document
 
 TRAIN, HELD_OUT = "train", "held-out"
 MAX_UNREAD, _MAX_UNCARRIED = 20, 1000
@@ -29,6 +30,14 @@ class Dialect(msgspec.Struct):
 _D = TypeVar("_D", bound=Dialect)
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """The settings that the trainer of an input has beside it."""
+
+    file: str | None = None  # that states them. Without one, the trainer's defaults hold
+    changes: Document = field(default_factory=dict)  # to the trainer's profile
+
+
 @dataclass
 class Input:
     """One manifest or folder, and all that its writer needs to know of it. Stored with the evidence."""
@@ -41,7 +50,7 @@ class Input:
     root: str = ""  # where its relative paths start
     columns: list[str] = field(default_factory=list)  # the names of its rows' `cells`
     dialect: Mapping[str, object] = field(default_factory=dict)  # the stored fields of its `Dialect` records
-    recipe: dict[str, Any] = field(default_factory=dict)  # `changes` to its trainer's profile, from a `file`
+    recipe: Recipe | None = None
     digests: dict[str, str] = field(default_factory=dict)  # of the files that were read
     notes: list[str] = field(default_factory=list)
     has_spans: bool = False
@@ -61,6 +70,12 @@ class Input:
     missing: list[str] = field(default_factory=list)  # the shards that it ought to have too
     stamps: dict[str, list[int | None]] = field(default_factory=dict)  # of files too large for a digest
     listening: list[dict[str, Any]] = field(default_factory=list)  # the models that its rows taught
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        input, recipe = cls(**stored), stored.get("recipe")
+        input.recipe = Recipe(**recipe) if recipe else None
+        return input
 
     def shown(self, path: str) -> str:
         """Names one of its files by the route that the user typed."""

@@ -127,7 +127,7 @@ class Evidence:
             if description["evidence_version"] > EVIDENCE_VERSION:
                 raise UsageError(f"{folder} was written by a newer corpuslint. Upgrade to open it.")
             evidence = cls(upgraded_evidence(folder) if description["evidence_version"] == 1 else folder)
-            evidence.inputs = [Input(**input) for input in description["sources"]]
+            evidence.inputs = list(map(Input.from_stored, description["sources"]))
             evidence.extents = [Extent(*extent) for extent in description["pieces"]]
             evidence.settings = description["settings"]
             evidence.decisions = description.get("decisions", {})

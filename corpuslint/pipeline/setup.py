@@ -99,7 +99,7 @@ class Setup:
             loading = self._profile("whisper").audio
             profile = profile.overridden({"audio": {"decoder": loading.decoder, "refuses": loading.refuses}})
         if input.recipe and profile.manifest == form.name:
-            profile = profile.overridden(input.recipe["changes"])
+            profile = profile.overridden(input.recipe.changes)
         if trainer.sample_rate:
             profile = profile.overridden(
                 {"audio": {"sample_rate": trainer.sample_rate, "compare_with_corpus": False}}

@@ -10,7 +10,7 @@ import msgspec
 from corpuslint.formats.huggingface.cards import DICT, INFO, OLD_INFOS, README, infos_in, splits_in
 from corpuslint.formats.huggingface.columns import ShardCounts, audio_columns
 from corpuslint.formats.huggingface.layout import DatasetLayout, Split
-from corpuslint.formats.huggingface.shards import open_shard
+from corpuslint.formats.huggingface.shards import count_rows, open_shard
 from corpuslint.formats.patterns import common_start
 from corpuslint.formats.reading import HELD_OUT, TRAIN, Dialect, Found, Input, Problems
 from corpuslint.formats.roles import role_of, split_name
@@ -181,7 +181,7 @@ def report_cards(input: Input, problems: Problems) -> None:
         )
     counts = dict(zip(input.files, input.dialect_as(ShardCounts).counts, strict=True))
     for stated in waiting.stated_counts:
-        found = [counts[path] if path in counts else _rows_in(path) for path in map(path_of, stated.files)]
+        found = [counts[path] if path in counts else count_rows(path) for path in map(path_of, stated.files)]
         # A lost or damaged shard has a finding of its own, and explains the difference.
         rows = sum(filter(None, found))
         if None not in found and not (input.missing and found) and rows != stated.rows:
@@ -197,10 +197,3 @@ def report_cards(input: Input, problems: Problems) -> None:
                 found=None if stated.rows is None else str(stated.rows),
                 expected=str(rows),
             )
-
-
-def _rows_in(path: str) -> int | None:
-    try:
-        return open_shard(path).count()
-    except ValueError:
-        return None

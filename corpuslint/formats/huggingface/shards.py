@@ -375,3 +375,11 @@ def open_shard(path: str) -> Shard:
         if head.startswith(MAGIC if is_parquet else _MAGICS[1:]):
             raise
         raise ValueError(f"it is {describe_content(head)}" if head else "it is empty") from error
+
+
+def count_rows(path: str) -> int | None:
+    """Returns None for a damaged shard."""
+    try:
+        return open_shard(path).count()
+    except ValueError:
+        return None

@@ -53,6 +53,7 @@ from corpuslint.formats.huggingface.shards import (
     VALUES_IN_A_PAGE,
     ArrowShard,
     Shard,
+    count_rows,
     open_shard,
     with_values,
 )
@@ -308,7 +309,7 @@ def _copy_cards(destination: Destination, by_path: dict[str, Copied | None]) -> 
         if (path := os.path.join(folder, route)) not in by_path:
             destination.place({str(top / route): path})
             copy_at = destination.receipts.place_of(top / route)
-            shards[route] = Copied(top / route, copy_at, _rows_in(copy_at), is_untouched=True)
+            shards[route] = Copied(top / route, copy_at, count_rows(str(copy_at)) or 0, is_untouched=True)
 
     def left_of(split: Split) -> list[Copied]:
         return [shards[route] for route in split.files if route in shards]
@@ -342,13 +343,6 @@ def _copy_cards(destination: Destination, by_path: dict[str, Copied | None]) -> 
         (top / place).mkdir(parents=True, exist_ok=True)
         original = Path(files.local_copy(os.path.join(folder, route)))
         (top / route).write_bytes(original.read_bytes() if card == layout.cards[route] else card.encoded())
-
-
-def _rows_in(path: Path) -> int:
-    try:
-        return open_shard(str(path)).count()
-    except ValueError:
-        return 0
 
 
 def _correct_sizes(info: dict[str, Any], splits: Splits, adds: bool = True) -> None:

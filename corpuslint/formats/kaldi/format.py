@@ -104,7 +104,7 @@ class Kaldi(Format):
     def notes(self, input: Input, profile: Profile, options: Options) -> list[str]:
         if not input.recipe or profile.manifest != self.name:
             return []
-        audio, origin = profile.audio, input.recipe["file"] or "Kaldi's defaults"
+        audio, origin = profile.audio, input.recipe.file or "Kaldi's defaults"
         if options.trainer.sample_rate:
             origin = f"--sample-rate and {origin}"
         snips = str(profile.geometry.edges == "snip").lower()

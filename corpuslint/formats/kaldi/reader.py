@@ -25,7 +25,7 @@ from corpuslint.formats.kaldi.entries import (
 )
 from corpuslint.formats.kaldi.tables import is_not_one_word
 from corpuslint.formats.paths import choose_root, is_relative, mapped, resolved
-from corpuslint.formats.reading import Input, Parsed, Problems
+from corpuslint.formats.reading import Input, Parsed, Problems, Recipe
 from corpuslint.schema.arrays import Mask, fill, integers, lists_of, mask, only, parse_numbers, present
 from corpuslint.schema.findings import ERROR
 from corpuslint.schema.rows import batch_rows
@@ -51,12 +51,9 @@ def _choose_recipe_dir(input: Input, paths: pa.Array, options: Reading) -> None:
         input.root = os.path.realpath(next(filter(_config_in, nearest), candidates[0]))
 
 
-def _read_feature_settings(input: Input) -> None:
-    """Sets `input.recipe`: changes to the Kaldi profile, and where they came from."""
-    path = _config_in(input.path) or _config_in(input.root)
-    input.recipe = {"file": path, "changes": {}}
-    if path is None:
-        return
+def _recipe_of(input: Input) -> Recipe:
+    if (path := _config_in(input.path) or _config_in(input.root)) is None:
+        return Recipe()
     text = Path(path).read_text("utf-8-sig", "replace")
     found = {name.replace("_", "-"): value for name, value in _OPTION.findall(text)}
 
@@ -83,7 +80,7 @@ def _read_feature_settings(input: Input) -> None:
     for name, key in (("frame-length", "window_ms"), ("frame-shift", "hop_ms")):
         if name in found:
             frames[key] = number(name, 1)
-    input.recipe["changes"] = {"audio": audio, "frames": frames}
+    return Recipe(path, {"audio": audio, "frames": frames})
 
 
 def read_data_dir(format: Format, input: Input, options: Reading) -> Iterator[Parsed]:
@@ -94,7 +91,7 @@ def read_data_dir(format: Format, input: Input, options: Reading) -> Iterator[Pa
     if input.has_spans:
         input.note_dialect(SegmentsDialect(_channel_mark(data)))
     _choose_recipe_dir(input, mapped(_sampled_paths(data), options, backslashes=False), options)
-    _read_feature_settings(input)
+    input.recipe = _recipe_of(input)
     if data.conflict and options.to not in (None, "kaldi"):  # the copy has no such order to keep
         message, line = data.conflict
         problems.add("speaker-order", message, file=data.tables["utt2spk"].file, line=line)

@@ -26,7 +26,7 @@ from corpuslint.formats.kaldi.entries import (
 )
 from corpuslint.formats.kaldi.tables import RECORDING, SPEAKER, first_descent, keyed_by, split_first
 from corpuslint.formats.textfile import TextFile
-from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines
+from corpuslint.formats.writers.base import Destination, Writer, Written, as_lines, seconds_as_text
 from corpuslint.formats.writers.carrying import carried_texts
 from corpuslint.formats.writers.edits import Edits
 from corpuslint.formats.writers.exporter import Exporter
@@ -39,7 +39,6 @@ from corpuslint.schema.arrays import (
     integers,
     map_where,
     mask,
-    nullable,
     numbers,
     only,
     present,
@@ -52,10 +51,6 @@ from corpuslint.schema.rows import batch_rows
 _FEATURE_TABLES = ("feats.scp", "cmvn.scp", "vad.scp", "utt2num_frames")
 _MAKERS = {"feats.scp": "steps/make_mfcc.sh", "cmvn.scp": "steps/compute_cmvn_stats.sh"}
 _NO_LINE_LIMIT = 1 << 30
-
-
-def _seconds(values: np.ndarray) -> pa.Array:
-    return as_text(nullable(np.round(values, 6), pa.float64()))
 
 
 def _as_wav_entry(paths: Array) -> pa.Array:
@@ -209,13 +204,13 @@ class KaldiWriter(Writer):
         fields = pc.ascii_split_whitespace(values["segments"])
         recordings, start, end = (segment_field(fields, index) for index in range(3))
         edits = Edits.of(rows)
-        start = pc.coalesce(_seconds(numbers(edits.start)), start)
+        start = pc.coalesce(seconds_as_text(numbers(edits.start)), start)
         measured_end = ~present(rows["end"]) | edits.is_restated
         if self.destination.options.fixing.fix:  # even by less than the rounding that gets no finding
             measured_end |= overshoots(numbers(rows["end"]), numbers(rows["recording_duration"]))
         if measured_end.any():
             known = _known_ends(rows)
-            end = pc.if_else(measured_end & ~np.isnan(known), _seconds(known), end)
+            end = pc.if_else(measured_end & ~np.isnan(known), seconds_as_text(known), end)
         recordings = self._settle_channels(rows, values, recordings)
         values["segments"] = pc.binary_join_element_wise(recordings, start, end, " ")
         return recordings
@@ -257,7 +252,7 @@ class KaldiWriter(Writer):
                 if name == "reco2dur" and "segments" in values:  # no segment may end after it
                     stale |= overshoots(measured, numbers(rows[declared]) + 1e-9)
                 if stale.any():
-                    values[name] = pc.if_else(stale, _seconds(measured), values[name])
+                    values[name] = pc.if_else(stale, seconds_as_text(measured), values[name])
 
     def _move_archives(self, rows: pa.Table, values: dict[str, Array]) -> None:
         options, root = self.destination.options, self.input.root
@@ -341,7 +336,7 @@ class KaldiWriter(Writer):
             for file in sorted(original.rglob("*")) if original.is_dir() else [original]:
                 self._copy(file, self._target / file.relative_to(self.input.path))
         # The recipe's own settings go along, so that the copy is judged alike wherever it lies.
-        if config := self.input.recipe.get("file"):
+        if self.input.recipe and (config := self.input.recipe.file):
             self._copy(Path(config), self._target / "conf" / Path(config).name)
         elif self.destination.is_merged and (rate := self.destination.options.trainer.sample_rate):
             (self._target / "conf").mkdir()
@@ -377,7 +372,7 @@ class KaldiExporter(Exporter, KaldiWriter):
             "utt2spk": speakers,
             "text": pc.replace_substring_regex(pc.fill_null(rows["transcript"], ""), r"[\r\n]", " "),
             "wav.scp": _as_wav_entry(self.audio_paths(rows)),
-            "utt2dur": _seconds(numbers(rows["duration"])),
+            "utt2dur": seconds_as_text(numbers(rows["duration"])),
         }
         for name, column in carried_texts(rows).items():
             text = pc.utf8_trim_whitespace(pc.replace_substring_regex(column, r"[\p{Cc}\p{Zl}\p{Zp}]+", " "))
@@ -391,6 +386,6 @@ class KaldiExporter(Exporter, KaldiWriter):
         recording = numbers(rows["recording_duration"])
         end = np.where(overshoots(end, recording), last_end(start, recording), end)
         values["segments"] = pc.binary_join_element_wise(
-            recordings, _seconds(start), pc.fill_null(_seconds(end), "-1"), " "
+            recordings, seconds_as_text(start), pc.fill_null(seconds_as_text(end), "-1"), " "
         )
         return ids, recordings, values

@@ -252,7 +252,7 @@ class JsonLines(Format):
         for rows, keys in ((has_ends, suspects - {"start", "end"}), (~has_ends, suspects)):
             for at in np.flatnonzero(rows).tolist() if keys else ():
                 note_unread(table.records[at], keys.intersection(table.records[at]), reading.input)
-        offset, duration, channel = np.where(table.sound(), [offset, duration, channel], np.nan)
+        offset, duration, channel = np.where(table.valid(), [offset, duration, channel], np.nan)
         return offset, duration, channel
 
     def _last_starts(self, reading: Pass, file: TextFile) -> dict[str, float]:
@@ -276,7 +276,7 @@ class JsonLines(Format):
     def _rows(self, table: JsonTable, reading: Pass, last_starts: Callable[[], dict[str, float]]) -> pa.Table:
         paths, texts = self.essentials(table, reading)
         offset, duration, channel = self._selections(table, reading)
-        paths, texts = only(table.sound(), paths), only(table.sound(), texts)
+        paths, texts = only(table.valid(), paths), only(table.valid(), texts)
         reading.input.has_spans |= not np.isnan(offset).all()
         fields = table.fields("speaker", "language", "pred_text", "split", "explicit_id", "declared_rate")
         lacks_start = np.isnan(offset) & table.where("offset")
@@ -297,14 +297,14 @@ class JsonLines(Format):
                 line = table.first_line(is_first)
                 reading.oddities.add("a span with no offset, in its Lhotse loader", line)
         table.report(reading.problems)
-        whole, sound = np.isnan(offset), table.sound()
+        whole, valid = np.isnan(offset), table.valid()
         length = np.where(duration > 0, duration, 0.0)  # NeMo reads to the end for 0
         fields |= {
             "line": table.lines,
             "id": paths,
-            "audio": only(sound, paths),
-            "transcript": only(sound, texts),
-            "cells": only(sound, lists_of([table.texts])),
+            "audio": only(valid, paths),
+            "transcript": only(valid, texts),
+            "cells": only(valid, lists_of([table.texts])),
             "start": offset,
             "end": np.where(length > 0, offset + length, np.nan),
             "length": np.where(whole, np.nan, length),
@@ -314,8 +314,8 @@ class JsonLines(Format):
             "unplaced_length": np.where(lacks_start & (length > 0), length, np.nan),
         }
         if table.with_more_files:
-            fields["has_more_files"] = np.isin(np.arange(len(sound)), table.with_more_files)
-        return self.rows(len(sound), fields | self.further_columns(table))
+            fields["has_more_files"] = np.isin(np.arange(len(valid)), table.with_more_files)
+        return self.rows(len(valid), fields | self.further_columns(table))
 
     def further_columns(self, table: JsonTable) -> dict[str, Any]:
         return {}

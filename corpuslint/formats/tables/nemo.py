@@ -20,7 +20,7 @@ from corpuslint.formats.reading import SLACK_SECONDS, Dialect, Input, Parsed
 from corpuslint.formats.tables.jsonl import JsonLines, JsonTable, JsonWriter, Pass
 from corpuslint.formats.tables.table import NO_PATH
 from corpuslint.formats.textfile import MAX_RECORD_BYTES
-from corpuslint.formats.writers.base import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, NeedsLengths, Writer, Written
 from corpuslint.formats.writers.carrying import carried_records
 from corpuslint.formats.writers.exporter import Exporter
 from corpuslint.schema.arrays import Array, Mask, flat, mask, numbers, present, replace_at, with_columns
@@ -148,7 +148,7 @@ class NeMo(JsonLines):
             except Malformed as problem:
                 table.refuse_row(at, problem.message, problem.rule)
         written, transcripts = table.checked_essentials(paths, texts)
-        lacks_duration = table.sound() & ~table.where("duration", is_number)
+        lacks_duration = table.valid() & ~table.where("duration", is_number)
         for what, rows in (
             ("a duration that is missing or not a number", lacks_duration),
             ("backslashes in paths", mask(pc.match_substring(written, "\\"))),
@@ -221,26 +221,11 @@ def whole_seconds(duration: float) -> float:
     return round(duration + 5e-7, 6) if round(duration, 3) != duration else duration
 
 
-class _NeMoWriter(JsonWriter):
+class _NeMoWriter(NeedsLengths, JsonWriter):
     """NeMo reads a duration of 0 as "all of it" and filters by it as 0 s, so an unknown one is left out."""
 
-    _unknown = 0
-
-    def render(self, rows: Any) -> Any:
-        return super().render(rows), rows["length_seconds"].null_count
-
-    def append(self, rendered: Any) -> None:
-        super().append(rendered[0])
-        self._unknown += rendered[1]
-
-    def close(self) -> Written:
-        if not self._unknown:
-            return Written()
-        note = (
-            f"NeMo cannot load the copy, as the duration of {self._unknown:,} rows is unknown. --depth header"
-            " measures it."
-        )
-        return Written(False, (note,))
+    def about_unknown(self, rows: int) -> str:
+        return f"NeMo cannot load the copy, as the duration of {rows:,} rows is unknown."
 
 
 def _duration(seconds: float | None) -> Record:

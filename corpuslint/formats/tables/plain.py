@@ -1,6 +1,6 @@
 """The plain table of --to csv. It is read again as any other table is."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,10 +9,10 @@ from corpuslint.formats.base import Candidate, Format
 from corpuslint.formats.fields import AUDIO_NAMES, CHANNEL, SPAN_NAMES, TEXT_NAMES
 from corpuslint.formats.reading import Input
 from corpuslint.formats.tables.delimited import CsvDialect, DelimitedWriter
-from corpuslint.formats.writers.base import Destination, Writer, Written
+from corpuslint.formats.writers.base import Destination, NeedsLengths, Writer, seconds_as_text
 from corpuslint.formats.writers.carrying import carried_texts
 from corpuslint.formats.writers.exporter import Exporter
-from corpuslint.schema.arrays import Array, Numbers, as_text, nullable, numbers, present
+from corpuslint.schema.arrays import Array, numbers, present
 from corpuslint.schema.wording import count
 from corpuslint.settings.options import Reading
 
@@ -33,39 +33,28 @@ class PlainCsv(Format):
         return _Exporter(destination)
 
 
-def _seconds(values: Numbers) -> pa.Array:
-    return as_text(nullable(values.round(6), pa.float64()))
-
-
-class _Exporter(Exporter, DelimitedWriter):
-    _open_ends = 0
-
+class _Exporter(Exporter, NeedsLengths, DelimitedWriter):
     def __init__(self, destination: Destination) -> None:
         others = [each.name for each in destination.carried]
         span = ["start", "end"] * any(input.has_spans for input in destination.sources)
         columns = [*{"id"}.intersection(others), "path", *span, "text", "duration", *others]
         super().__init__(destination, list(dict.fromkeys(columns)), CsvDialect())
 
-    def render(self, rows: pa.Table) -> Any:
+    def count_unknown(self, rows: pa.Table) -> int:
         is_open = (numbers(rows["start"]) > 0) & ~present(rows["length_seconds"]) & ~present(rows["end"])
-        return super().render(rows), int(is_open.sum())
+        return int(is_open.sum())
 
-    def append(self, rendered: Any) -> None:
-        super().append(rendered[0])
-        self._open_ends += rendered[1]
-
-    def close(self) -> Written:
-        note = f"the end of {count(self._open_ends, 'segment')} is unknown. --depth header measures it."
-        return Written(False, (note,)) if self._open_ends else Written()
+    def about_unknown(self, rows: int) -> str:
+        return f"the end of {count(rows, 'segment')} is unknown."
 
     def cells(self, rows: pa.Table) -> list[Array]:
         start, seconds = numbers(rows["start"]), numbers(rows["length_seconds"])
         own = {
             # A spreadsheet would take such a name for a formula.
             "path": pc.replace_substring_regex(self.audio_paths(rows), r"^([\s=+\-@])", r"./\1"),
-            "start": _seconds(start),
-            "end": pc.coalesce(_seconds(start + seconds), _seconds(numbers(rows["end"]))),
+            "start": seconds_as_text(start),
+            "end": pc.coalesce(seconds_as_text(start + seconds), seconds_as_text(numbers(rows["end"]))),
             "text": rows["transcript"],
-            "duration": _seconds(seconds),
+            "duration": seconds_as_text(seconds),
         }
         return list(map((own | dict(carried_texts(rows))).__getitem__, self._columns))

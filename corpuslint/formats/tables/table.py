@@ -126,7 +126,7 @@ class Table:
         self.refuse(rows, message)
         return rows
 
-    def sound(self) -> Mask:
+    def valid(self) -> Mask:
         return ~mask_at(len(self.lines), np.array(list(self.faults), np.intp))
 
     def report(self, problems: Problems) -> None:
@@ -316,14 +316,14 @@ class TableFormat(Format):
         swapped = table.refuse_swapped(written, texts, audio, text, self.has_header)
         table.refuse(mask(pc.equal(written, "")), NO_PATH)
         table.report(problems)
-        sound = table.sound()
+        valid = table.valid()
         malformed = np.array([at for at, fault in table.faults.items() if fault.rule == MALFORMED], np.intp)
         # A row with bad bytes still has audio, unless they are in its path.
-        has_audio = sound | ~mask(pc.match_substring(written, "\\x")) if table.faults else sound
+        has_audio = valid | ~mask(pc.match_substring(written, "\\x")) if table.faults else valid
         fields |= {
             "audio": self.file_names(only(has_audio & ~swapped, written)),
-            "transcript": only(~mask_at(len(sound), malformed), texts),
-            "cells": only(sound, table.cells),
+            "transcript": only(~mask_at(len(valid), malformed), texts),
+            "cells": only(valid, table.cells),
         }
         return self.rows(len(written), fields)
 

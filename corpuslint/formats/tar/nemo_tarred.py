@@ -148,7 +148,7 @@ class NeMoTarred(NeMo):
         lists = table.where("audio_filepath", lambda path: isinstance(path, list))
         table.refuse(lists, lambda _: "It lists several files, which a tarred dataset cannot hold.")
         names, texts = super().essentials(table, reading)
-        if (unplaced := table.sound() & ~table.where("shard_id", lambda shard: type(shard) is int)).any():
+        if (unplaced := table.valid() & ~table.where("shard_id", lambda shard: type(shard) is int)).any():
             reading.oddities.add("no number for shard_id, in its Lhotse loader", table.first_line(unplaced))
         shards = [str(record.get("shard_id", "")).replace("/", "") for record in table.records]
         return pc.binary_join_element_wise(pa.array(shards, pa.string()), names, "/"), texts

@@ -16,7 +16,17 @@ from corpuslint.formats.writers.carrying import Carried
 from corpuslint.formats.writers.disk import place_files
 from corpuslint.formats.writers.edits import SPAN
 from corpuslint.formats.writers.receipts import Receipts
-from corpuslint.schema.arrays import Array, Mask, flat, holds_any, mask, utf8_bytes
+from corpuslint.schema.arrays import (
+    Array,
+    Mask,
+    Numbers,
+    as_text,
+    flat,
+    holds_any,
+    mask,
+    nullable,
+    utf8_bytes,
+)
 from corpuslint.schema.urls import is_url
 from corpuslint.settings.options import Options
 from corpuslint.storage import files
@@ -172,6 +182,34 @@ class FileWriter(Writer):
     def packed(self, data: bytes) -> bytes:
         is_gzip = self.destination.staged.suffix.lower() == ".gz"
         return gzip.compress(data, compresslevel=4, mtime=0) if is_gzip else data
+
+
+class NeedsLengths(Writer):
+    """Comes before the writer of a copy that is of no use while the length of a row is unknown."""
+
+    _unknown = 0
+
+    def count_unknown(self, rows: pa.Table) -> int:
+        return rows["length_seconds"].null_count
+
+    def about_unknown(self, rows: int) -> str:
+        raise NotImplementedError
+
+    def render(self, rows: pa.Table) -> Any:
+        return super().render(rows), self.count_unknown(rows)
+
+    def append(self, rendered: Any) -> None:
+        super().append(rendered[0])
+        self._unknown += rendered[1]
+
+    def close(self) -> Written:
+        if not self._unknown:
+            return super().close()
+        return Written(False, (f"{self.about_unknown(self._unknown)} --depth header measures it.",))
+
+
+def seconds_as_text(values: Numbers) -> pa.Array:
+    return as_text(nullable(values.round(6), pa.float64()))
 
 
 def as_lines(separator: str, *fields: Array) -> bytes:
