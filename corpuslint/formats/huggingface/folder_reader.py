@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import pyarrow.parquet as pq
 
 from corpuslint.errors import UsageError
 from corpuslint.formats.base import Candidate
-from corpuslint.formats.fields import find_name, missing_column, plain_name
+from corpuslint.formats.fields import find_name, missing_column
 from corpuslint.formats.huggingface.columns import (
     as_cells,
     is_bytes,
@@ -22,8 +21,9 @@ from corpuslint.formats.huggingface.columns import (
     reads_as_text,
     records_of,
 )
+from corpuslint.formats.huggingface.folder_metadata import CsvMetadata, JsonlMetadata, ParquetMetadata
 from corpuslint.formats.huggingface.folder_splits import NearbySplit, SkippedRows, SplitsBelow
-from corpuslint.formats.huggingface.folder_writer import FolderWriter, Metadata
+from corpuslint.formats.huggingface.folder_writer import FolderWriter
 from corpuslint.formats.huggingface.layout import (
     PARQUET,
     SPLIT_FOLDER,
@@ -36,20 +36,13 @@ from corpuslint.formats.huggingface.shards import ParquetShard
 from corpuslint.formats.paths import files_in
 from corpuslint.formats.reading import TRAIN, Found, Input, Parsed, Problems
 from corpuslint.formats.tables.csv_splitter import Layout
-from corpuslint.formats.tables.delimited import CsvDialect, Delimited, DelimitedWriter
-from corpuslint.formats.tables.jsonl import JsonDialect, JsonLines, JsonWriter, json_lines
-from corpuslint.formats.tables.table import (
-    ColumnRoles,
-    Header,
-    Records,
-    TableFormat,
-    TextTable,
-    changed_cells,
-)
+from corpuslint.formats.tables.delimited import Delimited
+from corpuslint.formats.tables.jsonl import JsonDialect, JsonLines
+from corpuslint.formats.tables.table import ColumnRoles, Header, Records, TableFormat, TextTable
 from corpuslint.formats.textfile import MAX_LINES, Oddities, TextFile
-from corpuslint.formats.writers.base import Destination, FileWriter, Writer, Written
+from corpuslint.formats.writers.base import Destination, Writer
 from corpuslint.formats.writers.carrying import Values, in_records, parsed_records
-from corpuslint.schema.arrays import Array, flat, holds_any, integers, is_blank, nulls, only, with_columns
+from corpuslint.schema.arrays import flat, holds_any, is_blank, nulls, only, with_columns
 from corpuslint.schema.findings import TRAINER_ERROR, WARNING
 from corpuslint.schema.rows import batch_rows
 from corpuslint.schema.urls import is_url
@@ -103,7 +96,7 @@ class HuggingFaceCsv(_MetadataTable, Delimited):
     def writer(self, destination: Destination) -> Writer:
         input = destination.input
         audio = input.columns[input.dialect_as(ColumnRoles).audio]
-        return FolderWriter(destination, _Csv(destination), _audio_first(audio, input.columns))
+        return FolderWriter(destination, CsvMetadata(destination), _audio_first(audio, input.columns))
 
 
 class HuggingFaceJsonl(JsonLines):
@@ -123,7 +116,7 @@ class HuggingFaceJsonl(JsonLines):
     def writer(self, destination: Destination) -> Writer:
         dialect = destination.input.dialect_as(JsonDialect)
         columns = _audio_first(dialect.audio[0], dialect.keys)
-        return FolderWriter(destination, _Jsonl(destination), columns)
+        return FolderWriter(destination, JsonlMetadata(destination), columns)
 
 
 def _described(batches: Iterator[Parsed], input: Input, columns: Sequence[str]) -> Iterator[Parsed]:
@@ -178,45 +171,6 @@ def _audio_first(audio: str, columns: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys((audio, *file_columns(columns))))
 
 
-class _Text(Metadata):
-    lines: FileWriter
-
-    def append(self, path: Path, encoded: bytes | None) -> None:
-        self.lines.append_to(path, encoded or b"")
-
-
-class _Csv(_Text):
-    lines: DelimitedWriter
-
-    def __init__(self, destination: Destination) -> None:
-        input = destination.input
-        dialect = CsvDialect() if is_metadata(input.path) else None
-        files = [name for name in file_columns(input.columns) if not name.endswith("file_name")]
-        header = [plain_name(name) if name in files else name for name in input.columns]
-        self.lines, self._columns = DelimitedWriter(destination, header, dialect), input.columns
-
-    def other_files(self, rows: pa.Table, column: str) -> list[Any]:
-        return list(pc.list_element(rows["cells"], self._columns.index(column)).to_pylist())
-
-    def encoded(self, rows: pa.Table, names: dict[str, Array]) -> bytes:
-        cells = zip(self._columns, self.lines.cells(rows), strict=True)
-        return self.lines.packed(self.lines.joined([names.get(column, each) for column, each in cells]))
-
-
-class _Jsonl(_Text):
-    lines: JsonWriter
-
-    def __init__(self, destination: Destination) -> None:
-        self.lines = JsonWriter(destination)
-
-    def other_files(self, rows: pa.Table, column: str) -> list[Any]:
-        values = (record.get(column) for record in parsed_records(json_lines(rows)))
-        return [value if isinstance(value, str) else None for value in values]
-
-    def encoded(self, rows: pa.Table, names: dict[str, Array]) -> bytes:
-        return self.lines.packed("".join(f"{line}\n" for line in self.lines.lines(rows, names)).encode())
-
-
 class HuggingFaceParquet(_MetadataTable):
     """Its rows are judged as text, and its copy takes the typed columns from the input."""
 
@@ -269,7 +223,7 @@ class HuggingFaceParquet(_MetadataTable):
         input = destination.input
         return FolderWriter(
             destination,
-            _Parquet(input),
+            ParquetMetadata(input),
             _audio_first(input.columns[input.dialect_as(ColumnRoles).audio], input.columns),
         )
 
@@ -299,35 +253,3 @@ def _cells_of(batch: pa.RecordBatch, input: Input) -> pa.ListArray:
     is_read = [reads_as_text(kinds[name,]) and not is_bytes(kinds[name,]) for name in batch.schema.names]
     columns = [column if read else blank for column, read in zip(batch.columns, is_read, strict=True)]
     return as_cells(columns, input.given).cast(pa.list_(pa.string()))
-
-
-class _Parquet(Metadata):
-    def __init__(self, input: Input) -> None:
-        self._input, self._files = input, dict[Path, pq.ParquetWriter]()
-        self._source = pq.ParquetFile(files.local_copy(input.path)).read()
-
-    def other_files(self, rows: pa.Table, column: str) -> list[Any]:
-        return list(pc.list_element(rows["cells"], self._input.columns.index(column)).to_pylist())
-
-    def encoded(self, rows: pa.Table, names: dict[str, Array]) -> pa.Table:
-        table, columns = self._source.take(integers(rows["line"]) - 1), self._input.columns
-        changes = changed_cells(rows, columns, self._input.dialect_as(ColumnRoles).text)
-        for index, values in (changes | {columns.index(name): each for name, each in names.items()}).items():
-            field = table.field(index)
-            if pa.types.is_integer(field.type):  # whole seconds may be corrected to a fraction
-                values = pc.round(values.cast(pa.float64()), round_mode="half_up")
-            wanted = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-            values = pc.coalesce(flat(values).cast(wanted), flat(table[index]).cast(wanted))
-            table = table.set_column(index, field, values.cast(field.type))
-        return table
-
-    def append(self, path: Path, encoded: pa.Table | None) -> None:
-        if path not in self._files:
-            self._files[path] = pq.ParquetWriter(path, self._source.schema)
-        if encoded is not None:
-            self._files[path].write_table(encoded)
-
-    def close(self) -> Written:
-        for file in self._files.values():
-            file.close()
-        return Written()

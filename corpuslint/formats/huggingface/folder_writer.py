@@ -4,17 +4,16 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.json
-import pyarrow.parquet as pq
 import xxhash
 
 from corpuslint.formats.fields import AUDIO_FILE
 from corpuslint.formats.huggingface.cards import DEFAULT_CONFIG, README, Card
+from corpuslint.formats.huggingface.folder_metadata import Metadata, make_agree
 from corpuslint.formats.huggingface.folder_splits import SplitsBelow, why_skipped
 from corpuslint.formats.huggingface.layout import (
     PARQUET,
@@ -31,33 +30,11 @@ from corpuslint.formats.textfile import MAX_RECORD_BYTES
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.formats.writers.edits import Edits
 from corpuslint.formats.writers.exporter import SPLIT
-from corpuslint.schema.arrays import Array, flat, taken
+from corpuslint.schema.arrays import flat, taken
 from corpuslint.schema.urls import is_url, without_query
 from corpuslint.storage import files
 
-_ROWS_GUESSED_FROM = 10_000
-
-
 _CONFIGS = re.compile(rb"^configs:.*\n(?:[- \r].*\n|\n)*+", re.MULTILINE)
-
-
-class Metadata:
-    """One kind of metadata file."""
-
-    def other_files(self, rows: pa.Table, column: str) -> list[str | None]:
-        """Returns what a further `*_file_name` column holds."""
-        raise NotImplementedError
-
-    def encoded(self, rows: pa.Table, names: dict[str, Array]) -> Any:
-        """Returns the rows, with these values in the columns that name files."""
-        raise NotImplementedError
-
-    def append(self, path: Path, encoded: Any) -> None:
-        """Starts the file if it is new."""
-        raise NotImplementedError
-
-    def close(self) -> Written:
-        return Written()
 
 
 class _Seen(NamedTuple):
@@ -238,7 +215,7 @@ class FolderWriter(Writer):
             for writer in writers:
                 copies[writer] = writer._as_loaded(copies[writer], is_whole)
             try:
-                if len(paths) < 2 or not _make_agree(paths):
+                if len(paths) < 2 or not make_agree(paths):
                     continue
                 note = "the copy's metadata is Parquet, as datasets needs the same types in all splits."
             except (pa.ArrowException, OverflowError) as error:
@@ -307,56 +284,3 @@ class FolderWriter(Writer):
         if input.folder and Path(input.path).is_relative_to(input.folder):
             return staged.parents[len(Path(input.path).relative_to(input.folder).parts) - 1]
         return staged.parents[self._is_a_split]
-
-
-def _loaded(path: Path, as_text: Sequence[str] = (), rows: int | None = None) -> pa.Table:
-    if path.suffix == ".parquet":
-        return pq.ParquetFile(path).read()
-    if path.suffix == ".jsonl":
-        return pyarrow.json.read_json(path, pyarrow.json.ReadOptions(block_size=4 * MAX_RECORD_BYTES))
-    import pandas as pd
-
-    frame = pd.read_csv(path, nrows=rows, converters=dict.fromkeys(as_text, str), low_memory=False)
-    return pa.Table.from_pandas(frame).replace_schema_metadata()
-
-
-def _is_filled(table: pa.Table, name: str) -> bool:
-    return name in table.column_names and table[name].null_count < len(table)
-
-
-def _common_type(tables: list[pa.Table], name: str) -> pa.DataType:
-    kinds = {table[name].type for table in tables if _is_filled(table, name)} or {pa.string()}
-    try:
-        schemas = [pa.schema({"": kind}) for kind in kinds]
-        kind = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-    except pa.ArrowException:
-        return pa.string()
-    return pa.string() if kind == pa.large_string() else kind
-
-
-def _make_agree(paths: list[Path]) -> bool:
-    """Whether these metadata files had to be replaced by Parquet ones with one schema.
-
-    Raises ArrowException or OverflowError if no type holds all the values of a column.
-    """
-    schemas = {path: _loaded(path, rows=_ROWS_GUESSED_FROM).schema for path in paths}
-    # Older versions of pyarrow cannot hash a schema that has metadata.
-    guesses = {(path.suffix, tuple(schema), str(schema.metadata)) for path, schema in schemas.items()}
-    if len(guesses) < 2:
-        return False
-    tables = list(map(_loaded, paths))
-    names = dict.fromkeys(name for table in tables for name in table.column_names)
-    kinds = {name: _common_type(tables, name) for name in names}
-    texts = [name for name, kind in kinds.items() if kind == pa.string()]
-    tables = [
-        pa.table({name: _column(table, name, kind) for name, kind in kinds.items()})
-        for table in (_loaded(path, texts) for path in paths)
-    ]
-    for path, table in zip(paths, tables, strict=True):
-        path.unlink()
-        pq.write_table(table, path.with_name(PARQUET))
-    return True
-
-
-def _column(table: pa.Table, name: str, kind: pa.DataType) -> pa.ChunkedArray | pa.Array:
-    return table[name].cast(kind) if _is_filled(table, name) else pa.nulls(len(table), kind)

@@ -30,6 +30,7 @@ from corpuslint.formats.huggingface.columns import (
     records_of,
 )
 from corpuslint.formats.huggingface.discovery import DatasetPart, inputs_of, report_cards
+from corpuslint.formats.huggingface.exporter import DatasetExporter
 from corpuslint.formats.huggingface.layout import split_named_by
 from corpuslint.formats.huggingface.shards import (
     SUFFIXES,
@@ -40,7 +41,7 @@ from corpuslint.formats.huggingface.shards import (
     is_columnar,
     open_shard,
 )
-from corpuslint.formats.huggingface.writer import DatasetExporter, DatasetWriter
+from corpuslint.formats.huggingface.writer import DatasetWriter
 from corpuslint.formats.paths import route_in, with_absolute_paths
 from corpuslint.formats.reading import SAMPLE_COLUMNS, USUAL_RATE, Found, Input, Parsed, Problems
 from corpuslint.formats.roles import partitions_in

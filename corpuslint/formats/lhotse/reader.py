@@ -276,7 +276,7 @@ def parsed(
     shown: str,
 ) -> Parsed:
     """`audio` is as written, and `cells` holds the record."""
-    fields, decodings, is_sound = [], {}, np.ones(len(records.lines), bool)
+    fields, decodings, is_valid = [], {}, np.ones(len(records.lines), bool)
     problems, is_doubted = Problems(shown), np.zeros(len(records.lines), bool)
     for position, (line, text) in enumerate(zip(records.lines, records.texts.to_pylist(), strict=True)):
         name = None
@@ -289,7 +289,7 @@ def parsed(
         except Malformed as problem:
             problems.add(problem.rule, problem.message, position=position, line=line, found=text[:300])
             fields.append((name, *_NOTHING[1:]))
-            is_sound[position] = False
+            is_valid[position] = False
             continue
         fields.append(_fields(name, utterance))
         if utterance.audio.decoding != _AS_IT_SAYS and not utterance.audio.unknown:
@@ -299,7 +299,7 @@ def parsed(
             problems.add(rule, message, severity=WARNING, position=position, line=line)
     columns = by_name(from_tuples(_FIELDS, fields))
     cells = pa.ListArray.from_arrays(np.arange(len(fields) + 1, dtype=np.int32), records.texts)
-    columns |= {"line": records.lines, "explicit_id": columns["id"], "cells": only(is_sound, cells)}
+    columns |= {"line": records.lines, "explicit_id": columns["id"], "cells": only(is_valid, cells)}
     columns["is_doubted"] = is_doubted
     if decodings:
         for at, name in enumerate(Decoding._fields):
@@ -395,12 +395,12 @@ class _Recordings:
 
     def joined(self, rows: pa.Table) -> pa.Table:
         """The recording becomes the second cell of each row."""
-        is_sound = present(rows["cells"])
+        is_valid = present(rows["cells"])
         places = np.zeros(len(rows), np.intp)
-        places[is_sound], self._asked = self._asked, []
-        known = pa.array(places, mask=~is_sound)
+        places[is_valid], self._asked = self._asked, []
+        known = pa.array(places, mask=~is_valid)
         cells = lists_of([records_of(rows), self._texts.take(known).cast(pa.string())])
-        return with_columns(rows, {"cells": only(is_sound, cells), "recording_id": self._names.take(known)})
+        return with_columns(rows, {"cells": only(is_valid, cells), "recording_id": self._names.take(known)})
 
     def report_unused(self, problems: Problems) -> None:
         unused = {

@@ -446,8 +446,8 @@ def test_to_huggingface_holds_whole_files_as_they_are_and_cuts_spans():
 
 
 def test_to_huggingface_starts_a_new_shard_when_one_is_full(monkeypatch):
-    monkeypatch.setattr("corpuslint.formats.huggingface.writer._SHARD_BYTES", 1)
-    monkeypatch.setattr("corpuslint.formats.huggingface.writer.CLIPS_AT_ONCE", 2)
+    monkeypatch.setattr("corpuslint.formats.huggingface.exporter._SHARD_BYTES", 1)
+    monkeypatch.setattr("corpuslint.formats.huggingface.exporter.CLIPS_AT_ONCE", 2)
     skim(spoken("test.csv", list("abc")), to="huggingface")
     shards = sorted(Path("out/clean/test/data").iterdir())
     assert [(path.name, len(stored(path))) for path in shards] == [
