@@ -24,7 +24,7 @@ from corpuslint.exporting.history import History, names_of
 from corpuslint.exporting.pool import Pool
 from corpuslint.rules.corpus import is_closed_vocabulary
 from corpuslint.schema.arrays import Mask, Numbers, Positions
-from corpuslint.schema.keys import count_distinct, positions_in
+from corpuslint.schema.keys import count_distinct, positions_in, split_into_runs
 
 STARVED = 0.25  # of its share
 _MOST_LOST_TO_TIES = 0.25  # of all hours
@@ -178,8 +178,8 @@ class Sentences(NamedTuple):
 def of_closed_vocabularies(pool: Pool, corpus: Positions) -> Mask:
     closed = np.zeros(len(corpus), bool)
     order = np.flatnonzero(pool.text)[np.argsort(corpus[pool.text != 0], kind="stable")]
-    for rows in np.split(order, np.flatnonzero(np.diff(corpus[order])) + 1):
-        closed[rows] = len(rows) and is_closed_vocabulary(pool.text[rows], pool.characters[rows])
+    for rows in split_into_runs(order, corpus[order]):
+        closed[rows] = is_closed_vocabulary(pool.text[rows], pool.characters[rows])
     return closed
 
 

@@ -15,7 +15,7 @@ from corpuslint.exporting.sources import Sources
 from corpuslint.exporting.writing import Dataset
 from corpuslint.report.views.words import Summary
 from corpuslint.schema.arrays import Mask, Positions
-from corpuslint.schema.keys import count_distinct
+from corpuslint.schema.keys import count_distinct, split_into_runs
 from corpuslint.schema.wording import count, listed
 from corpuslint.text.characters import is_punctuation
 from corpuslint.version import __version__
@@ -44,8 +44,8 @@ def summary_of(
         return {"utterances": len(seconds), "hours": round(float(np.nansum(seconds)) / 3600, 9)}
 
     def part(rows: Positions) -> dict[str, Any]:
-        of_inputs = np.split(rows, np.flatnonzero(np.diff(pool.input[rows])) + 1)
-        by_source = {sources.names[pool.input[own[0]]]: amount(own) for own in of_inputs if len(own)}
+        of_inputs = split_into_runs(rows, pool.input[rows])
+        by_source = {sources.names[pool.input[own[0]]]: amount(own) for own in of_inputs}
         speakers = count_distinct(pool.speaker[rows][pool.has_speaker[rows]])
         return amount(rows) | {"speakers": speakers, "by_source": by_source}
 

@@ -41,7 +41,7 @@ from corpuslint.schema.arrays import (
 from corpuslint.schema.columns import columns_of
 from corpuslint.schema.facts import Status
 from corpuslint.schema.jobs import FILE_STATUS
-from corpuslint.schema.keys import firsts, groups, keys, keys_of, mix
+from corpuslint.schema.keys import firsts, groups, keys, keys_of, mix, split_into_runs
 from corpuslint.schema.locations import AUDIO_JOB, REMOTE, UNOPENED, Decoding, Location, Target, View
 from corpuslint.schema.urls import SCHEME
 
@@ -52,7 +52,7 @@ NOT_ALLOWED = "a URL in a manifest is opened only with --allow-remote"
 
 def are_urls(paths: Array) -> Mask:
     if not holds_any(pc.fill_null(paths, ""), ":"):
-        return present(pa.nulls(len(paths)))
+        return np.zeros(len(paths), bool)
     return mask(pc.match_substring_regex(paths, SCHEME))
 
 
@@ -222,7 +222,7 @@ class Requests:
     def tables(self, plan: list[Positions]) -> Iterator[pa.Table]:
         """Yields the requests of each task's rows. Many are gathered at once, to read the spool seldom."""
         ends = np.cumsum([len(rows) for rows in plan]) // _ROWS_GATHERED_AT_ONCE
-        for group in np.split(np.arange(len(plan)), np.flatnonzero(np.diff(ends)) + 1) if plan else ():
+        for group in split_into_runs(np.arange(len(plan)), ends):
             wanted = np.concatenate([plan[index] for index in group])
             gathered, start = self.spool.rows_at(self.starts, wanted), 0
             gathered = gathered.append_column(SIZE, nullable(self.sizes[wanted], pa.int64()))

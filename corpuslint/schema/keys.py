@@ -53,6 +53,30 @@ def groups(key: NDArray[Any]) -> tuple[Positions, Positions]:
     return np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1)), group
 
 
+def rows_by_group(group: NDArray[Any], count: int) -> list[Positions]:
+    """Returns the rows of each of `count` numbered groups, ascending. A row of group -1 is in none."""
+    order = np.argsort(group, kind="stable")
+    return np.split(order, np.searchsorted(group[order], np.arange(count)))[1:]
+
+
+def split_into_runs(rows: Positions, values: NDArray[Any]) -> list[Positions]:
+    """Cuts `rows` wherever the next one has another value. No part is empty."""
+    return np.split(rows, _run_starts(values))[1:]
+
+
+def ranks_in_runs(values: NDArray[Any]) -> Positions:
+    """Counts, for each value, the equal ones directly before it."""
+    starts = _run_starts(values)
+    return np.arange(len(values)) - np.repeat(starts, np.diff(starts, append=len(values)))
+
+
+def ranks_in_groups(keys: NDArray[Any]) -> Positions:
+    """Counts, for each key, the equal ones anywhere before it."""
+    (order, ordered), ranks = _sorted(keys.astype(np.uint64, copy=False)), np.empty(len(keys), np.intp)
+    ranks[order] = ranks_in_runs(ordered)
+    return ranks
+
+
 def count_distinct(keys: NDArray[Any]) -> int:
     ordered = np.sort(keys)
     return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(keys))
@@ -76,7 +100,7 @@ def _sorted(keys: Keys) -> tuple[Positions, Keys]:
     return order, ordered
 
 
-def _run_starts(ordered: Keys) -> Positions:
+def _run_starts(ordered: NDArray[Any]) -> Positions:
     is_new = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
     return np.flatnonzero(is_new)
@@ -96,14 +120,7 @@ def positions_in(known: Keys, wanted: Keys) -> Positions:
 
 def paired(known: Keys, wanted: Keys) -> Positions:
     """Pairs the nth of each wanted key with the nth of that key among those known, or else with -1."""
-
-    def numbered(keys: Keys) -> Keys:
-        (order, ordered), nth = _sorted(keys), np.empty(len(keys), np.int64)
-        starts = _run_starts(ordered)
-        nth[order] = np.arange(len(keys)) - np.repeat(starts, np.diff(starts, append=len(keys)))
-        return mix(keys, nth)
-
-    return positions_in(numbered(known), numbered(wanted))
+    return positions_in(mix(known, ranks_in_groups(known)), mix(wanted, ranks_in_groups(wanted)))
 
 
 def firsts(keys: Keys) -> Positions:

@@ -20,6 +20,7 @@ from corpuslint.analyses.alignment.mfcc import Floats, with_deltas
 from corpuslint.analyses.alignment.model import packed_fold, unpacked_fold
 from corpuslint.analyses.alignment.states import TRAIT_VALUES, TRAITS
 from corpuslint.schema.arrays import Positions
+from corpuslint.schema.keys import split_into_runs
 from corpuslint.segmenting import LEARNT_SECONDS, Recording
 from corpuslint.segmenting.alignment import Alignment, align
 from corpuslint.segmenting.anchors import anchors_of
@@ -172,5 +173,5 @@ def _phrases(alignment: Alignment) -> Iterator[Positions]:
     gaps = np.cumsum(alignment.path == GAP)
     words = np.flatnonzero(alignment.word_margins > _SURE)
     starts = alignment.starts[words]
-    changes = np.flatnonzero(np.diff(gaps[starts.clip(max=len(gaps) - 1)] + starts // _PHRASE_FRAMES)) + 1
-    return (each for each in np.split(words, changes) if len(each) >= _FEWEST_WORDS)
+    phrases = gaps[starts.clip(max=len(gaps) - 1)] + starts // _PHRASE_FRAMES
+    return (each for each in split_into_runs(words, phrases) if len(each) >= _FEWEST_WORDS)

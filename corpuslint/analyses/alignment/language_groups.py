@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from corpuslint.schema.arrays import Array, Positions, flat, integers, map_distinct
-from corpuslint.schema.keys import groups
+from corpuslint.schema.keys import groups, rows_by_group
 from corpuslint.text.census import Census
 from corpuslint.text.scripts import main_scripts
 
@@ -47,10 +47,9 @@ def subsets_of(input: int, texts: Array, languages: Array) -> tuple[dict[Subset,
     first, group = groups(integers(labels.indices)[rows].astype(np.int64) * len(names) + script_of_row[rows])
     subset_of_row = np.full(len(texts), -1)
     subset_of_row[rows] = group
-    by_subset = np.split(rows[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
     subsets = {
         Subset(input, labels[row].as_py(), names[script_of_row[row]]): _letters(texts.take(own))
-        for row, own in zip(rows[first].tolist(), by_subset, strict=False)
+        for row, own in zip(rows[first].tolist(), rows_by_group(subset_of_row, len(first)), strict=True)
     }
     return subsets, subset_of_row
 

@@ -18,7 +18,7 @@ from corpuslint.formats.reading import Input
 from corpuslint.measure.measurer import Measurer
 from corpuslint.schema.arrays import Keys, Numbers, Positions, integers, present
 from corpuslint.schema.jobs import JobKind
-from corpuslint.schema.keys import keys, mix
+from corpuslint.schema.keys import keys, mix, ranks_in_groups, ranks_in_runs, rows_by_group
 from corpuslint.schema.wording import count
 
 _SAMPLING = JobKind("sample", "sampling", f"{__package__}.jobs:Sampler", Sampled)
@@ -85,8 +85,7 @@ def learn_models(
     group_of_row: Positions,
     training: Training,
 ) -> list[Outcome]:
-    order = np.argsort(group_of_row, kind="stable")
-    own_rows = np.split(order, np.searchsorted(group_of_row[order], np.arange(len(language_groups))))[1:]
+    own_rows = rows_by_group(group_of_row, len(language_groups))
     samples = {
         number: _sample(references, rows) for number, rows in enumerate(own_rows) if len(rows) >= _FEWEST_ROWS
     }
@@ -108,18 +107,12 @@ def learn_models(
 def _sample(references: References, rows: Positions) -> Positions:
     """Samples the rows with the lowest keys, so editing a few rows changes only as much of the sample."""
     rows = rows[np.lexsort((references.sample_keys[rows], references.recordings[rows]))]
-    rows = rows[np.argsort(_turns(references.recordings[rows]) // _ROWS_FROM_A_RECORDING, kind="stable")]
-    first_of_each = np.minimum(_turns(references.inputs_of(rows)), _ROWS_FROM_EACH_INPUT)
+    turns = ranks_in_runs(references.recordings[rows]) // _ROWS_FROM_A_RECORDING
+    rows = rows[np.argsort(turns, kind="stable")]
+    first_of_each = np.minimum(ranks_in_groups(references.inputs_of(rows)), _ROWS_FROM_EACH_INPUT)
     rows = rows[np.argsort(first_of_each, kind="stable")[:_SAMPLE_ROWS]]
     enough = np.searchsorted(np.cumsum(references.characters[rows]), _SAMPLE_CHARACTERS)
     return np.sort(rows[: max(int(enough) + 1, 3 * _FEWEST_ROWS)])
-
-
-def _turns(key: np.ndarray) -> Positions:
-    """Counts, for each key, the equal keys before it."""
-    order, turns = np.argsort(key, kind="stable"), np.empty(len(key), np.intp)
-    turns[order] = np.arange(len(key)) - np.searchsorted(key[order], key[order])
-    return turns
 
 
 def _learnt(

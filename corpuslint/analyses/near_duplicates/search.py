@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from corpuslint.analyses.near_duplicates import LANDMARKS, UNUSED
 from corpuslint.schema.arrays import Mask, Positions
+from corpuslint.schema.keys import ranks_in_runs
 
 Fingerprints = NDArray[Any]  # of FINGERPRINT
 
@@ -160,10 +161,8 @@ def _best_partners(second: NDArray[np.int32], fit: _Fit) -> Positions:
     likely = np.flatnonzero(fit.score)
     lists = second[likely].astype(np.int64) * 2 + fit.is_crowded[likely]
     order = np.argsort(lists << 16 | (0xFFFF - fit.score[likely]), kind="stable")
-    likely, lists = likely[order], lists[order]
-    starts = np.flatnonzero(np.diff(lists, prepend=-1))
-    ranks = np.arange(len(likely)) - np.repeat(starts, np.diff(starts, append=len(likely)))
+    likely, ranks = likely[order], ranks_in_runs(lists[order])
     kept = np.zeros(len(second), bool)
     kept[likely[ranks < np.where(fit.is_crowded[likely], _PARTNERS_IN_A_CROWD, _PARTNERS)]] = True
-    kept[np.minimum.reduceat(likely, starts)] = True
+    kept[np.minimum.reduceat(likely, np.flatnonzero(ranks == 0))] = True
     return np.flatnonzero(kept)

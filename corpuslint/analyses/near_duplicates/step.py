@@ -34,7 +34,7 @@ from corpuslint.schema.arrays import (
 )
 from corpuslint.schema.columns import columns_of
 from corpuslint.schema.jobs import DECODING, JobKind
-from corpuslint.schema.keys import groups, mix
+from corpuslint.schema.keys import groups, mix, split_into_runs
 
 _SECONDS_HELD = 6 * 3600  # of reduced audio: 170 MB
 _PAIRS_IN_TASK = 128
@@ -159,7 +159,7 @@ def _rounds(clips: Clips, pairs: Candidates, wanted: Positions) -> list[Position
     first, second = pairs.first[wanted], pairs.second[wanted]
     held = np.fmin(clips.seconds, MOST_COMPARED / LOW_RATE)
     rounds = np.cumsum(held[second] + held[first] * (np.diff(first, prepend=-1) != 0)) // _SECONDS_HELD
-    return np.split(wanted, np.flatnonzero(np.diff(rounds)) + 1) if len(wanted) else []
+    return split_into_runs(wanted, rounds)
 
 
 def _compare_round(workspace: Workspace, measurer: Measurer, clips: Clips, pairs: Candidates) -> pa.Table:

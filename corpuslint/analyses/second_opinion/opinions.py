@@ -15,6 +15,7 @@ from corpuslint.analyses.second_opinion.differences import differences, words_of
 from corpuslint.engine.batch import Batch
 from corpuslint.engine.context import Context
 from corpuslint.schema.arrays import Array, Mask, Numbers, flat, integers, is_blank, mask, only, present
+from corpuslint.schema.keys import rows_by_group
 from corpuslint.text.scripts import rows_by_script
 
 # It knows the language if this share of the rows have at most this error rate. The others may be wrong.
@@ -239,8 +240,7 @@ def opinions_by_group(batch: Batch) -> dict[str, Opinions]:
         opinions = _opinions(batch, prefix)
         rows = np.flatnonzero(batch.has(f"{prefix}asr_group") & (opinions.asked | opinions.tried))
         coded = pc.dictionary_encode(flat(batch[f"{prefix}asr_group"].take(rows)))
-        codes = coded.indices.to_numpy()
-        parts = np.split(rows[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes)))[:-1]
+        parts = (rows[each] for each in rows_by_group(coded.indices.to_numpy(), len(coded.dictionary)))
         for name, part in zip(coded.dictionary.to_pylist(), parts, strict=True):
             found[name] = Opinions._make(column[part] for column in opinions)
     return found

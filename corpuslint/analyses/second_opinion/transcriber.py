@@ -30,7 +30,7 @@ from corpuslint.outputs.cache import CACHE_KEYS, Cache
 from corpuslint.schema.arrays import Array, Keys, by_name, conform, flat, numbers, present, schema_of
 from corpuslint.schema.columns import columns_of
 from corpuslint.schema.jobs import CONVERTING
-from corpuslint.schema.keys import groups, keys_of, mix
+from corpuslint.schema.keys import groups, keys_of, mix, split_into_runs
 from corpuslint.schema.locations import AUDIO_JOB
 from corpuslint.settings.models import model_folder, quiet_hub
 
@@ -149,7 +149,7 @@ class Transcriber:
         done(len(rows) - len(new))
         seconds = np.cumsum((numbers(rows["samples"]) / numbers(rows["sample_rate"]))[new])
         turns = seconds // _SECONDS_AT_ONCE + np.arange(len(new)) // _ROWS_AT_ONCE
-        for some in np.split(new, np.flatnonzero(np.diff(turns)) + 1) if len(new) else ():
+        for some in split_into_runs(new, turns):
             with self._as_wav(rows.take(some), measurer, scratch) as paths, self._model.running():
                 own, heard = texts.take(some).to_pylist(), {}
                 for place, hearings in self._hear(paths, rows["language"].take(some).to_pylist()):
