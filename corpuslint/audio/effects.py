@@ -44,6 +44,7 @@ _MOST_GAIN = 1e9  # by which every sample is clipped
 _LEADING_TAG, _STALE_DATA_SIZE = Quirk.LEADING_TAG.value, Quirk.STALE_DATA_SIZE.value
 
 
+@functools.lru_cache(maxsize=64)
 def refusal(step: Opens, container: str, codec: str | None, quirks: int, joined: bool) -> str | None:
     """Says why the program fails on such a file, or loses some of it."""
     program, kind = step.program, format_name(container, codec)
@@ -76,9 +77,6 @@ def _decodes(step: Opens, container: str, codec: str | None) -> bool:
         case "wav-copy":
             return (container, codec) == ("wav", "pcm_s16")
     return True
-
-
-_refusal = functools.lru_cache(maxsize=64)(refusal)
 
 
 @dataclass(slots=True)
@@ -151,7 +149,7 @@ class EffectOutput:
 
     def _opens(self, step: effects.Opens) -> None:
         quirks = self.quirks | _LEADING_TAG * self.tagged
-        if why := _refusal(step, self.container, self.codec, quirks, self.joined):
+        if why := refusal(step, self.container, self.codec, quirks, self.joined):
             raise AudioFault(Fault.UNREADABLE, f"{why}. Change its command, or convert the file")
         # Every program stops at a stale size, so that quirk lives on in what it writes.
         self.quirks &= _STALE_DATA_SIZE

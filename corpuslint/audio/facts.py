@@ -12,17 +12,17 @@ from corpuslint.schema.locations import COMMAND, WHOLE, Job, View, job_of
 from corpuslint.storage import expect_jobs, open_location
 from corpuslint.storage.blob import Blob
 
-_HEADER_BYTES = 4096
+HEADER_BYTES = 4096
 
 
 class HeaderReader(Worker):
     def expect(self, items: list[str | Job]) -> None:
-        expect_jobs(items, self._beat, _HEADER_BYTES)
+        expect_jobs(items, self._beat, HEADER_BYTES)
 
     def work(self, item: str | Job, held: Blob | None = None) -> list[AudioFacts]:
         job, header = job_of(item), None
         try:
-            with held or open_location(job.location, self._beat, _HEADER_BYTES) as blob:
+            with held or open_location(job.location, self._beat, HEADER_BYTES) as blob:
                 header = header_of(blob, job.decoding)
                 return facts_by_header(blob, header, job)
         except AudioFault as problem:

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import struct
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,18 +11,16 @@ import soxr
 from corpuslint.audio.containers.header import Header
 from corpuslint.audio.decoders import Block
 from corpuslint.audio.effects import apply_effects
-from corpuslint.audio.facts import described, facts_by_header
+from corpuslint.audio.facts import HEADER_BYTES, described, facts_by_header
 from corpuslint.audio.recording import decode, header_of, source_span
 from corpuslint.schema.effects import Excerpt, Mix, Track, unpacked_mix
 from corpuslint.schema.facts import AudioFacts, AudioFault, Fault
 from corpuslint.schema.locations import REMOTE, Job, Location
 from corpuslint.schema.urls import is_url
 from corpuslint.storage import open_location
-from corpuslint.storage.blob import BUFFER_BYTES, Blob, Heartbeat
+from corpuslint.storage.blob import BUFFER_BYTES, Blob, Heartbeat, float_wav_header
 
 MOST_SAMPLES = 1 << 25  # over all channels, as a mix is rendered in memory
-_HEADER_BYTES = 4096
-_IEEE_FLOAT, _WIDTH = 3, 4
 _MOST_DB = 300
 
 
@@ -40,10 +37,8 @@ class _MixBlob(Blob):
     __slots__ = ("_bytes", "_mix", "_mixer")
 
     def __init__(self, mix: Mix, mixer: "_Mixer", beat: Heartbeat) -> None:
-        frame = _WIDTH * mix.channels
-        size = frame * mix.samples
-        layout = (16, _IEEE_FLOAT, mix.channels, mix.rate, mix.rate * frame % (1 << 32), frame, 8 * _WIDTH)
-        head = struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", 36 + size, b"WAVEfmt ", *layout, b"data", size)
+        size = np.float32().itemsize * mix.channels * mix.samples
+        head = float_wav_header(mix.rate, mix.channels, size)
         super().__init__(memoryview(head), len(head) + size, beat)
         self._mix, self._mixer, self._bytes = mix, mixer, b""
 
@@ -92,7 +87,7 @@ class _Mixer:
             if track.mix:
                 self.check_headers(track.mix)
             elif track.excerpt:
-                with self._opened(track.excerpt, _HEADER_BYTES) as opened:
+                with self._opened(track.excerpt, HEADER_BYTES) as opened:
                     _require_fit(facts_by_header(*opened)[0], track, mix)
 
     def render(self, mix: Mix) -> Block:

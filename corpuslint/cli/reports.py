@@ -13,6 +13,9 @@ from corpuslint.cli.output import print_json, print_lines, print_summary
 from corpuslint.errors import UsageError
 from corpuslint.schema.wording import count
 
+if TYPE_CHECKING:
+    from corpuslint.api.report import Report
+
 
 @click.command("explore")
 @click.argument("directory", metavar="DIR")
@@ -52,10 +55,6 @@ def compare_command(old: str, new: str, format: str | None) -> None:
 
     comparison = Report(old).compare(Report(new))
     return print_json(as_json(comparison)) if format == "json" else print_lines(change_lines(comparison))
-
-
-if TYPE_CHECKING:
-    from corpuslint.api.report import Report
 
 
 @click.command("report", short_help="Print a finished run's summary, findings or data card.")

@@ -12,6 +12,7 @@ from corpuslint.explorer.clips import LONGEST_SECONDS
 from corpuslint.explorer.deciding import Decided
 from corpuslint.explorer.listing import decisions_of
 from corpuslint.explorer.origins import Origin
+from corpuslint.explorer.selection import GRADES
 from corpuslint.explorer.session import Opened
 from corpuslint.explorer.tables import Tables
 from corpuslint.explorer.text import differences, sentence, shown
@@ -63,7 +64,7 @@ def _findings(tables: Tables, row: int) -> list[Record]:
         each | private[each["file_row_number"]] | {"grade": "fixed" if each["fixed"] else each["severity"]}
         for each in found
     ]
-    findings.sort(key=lambda each: ("error", "warning", "fixed").index(each["grade"]))
+    findings.sort(key=lambda each: GRADES.index(each["grade"]))
     settled = tables.records("SELECT * FROM accepted WHERE row = ? LIMIT ?", row, _MOST_FINDINGS)
     return findings + [each | {"grade": WARNING, "marks": [], "partner": None} for each in settled]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from corpuslint.schema.columns import Columns, Public, columns_of
 
 COMMAND = "command"  # the one storage that runs something, so only --run-commands may name it
-MIX = "mix"  # `address` is a packed `schema.mixes.Mix`
+MIX = "mix"  # `address` is a packed `schema.effects.Mix`
 REMOTE = "remote"  # given to the rows whose URL may be opened, once they are read
 UNOPENED = "unopened"  # the audio counts as unchecked, for the reason in `address`
 

@@ -1,13 +1,22 @@
 """The bytes of one recording, wherever they are stored."""
 
 import io
+import struct
 from collections.abc import Callable
 from typing import Any
 
 BUFFER_BYTES = 1 << 20
 _FURTHEST = 1 << 62  # a damaged header can send a decoder anywhere
+_IEEE_FLOAT = 3
 
 Heartbeat = Callable[[], None]
+
+
+def float_wav_header(rate: int, channels: int, size: int) -> bytes:
+    """Returns what makes `size` bytes of 32-bit floats a WAV file, for audio that is stored as no file."""
+    frame = 4 * channels
+    layout = (16, _IEEE_FLOAT, channels, rate, rate * frame % (1 << 32), frame, 32)
+    return struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", 36 + size, b"WAVEfmt ", *layout, b"data", size)
 
 
 class Blob:

@@ -7,7 +7,6 @@ import bisect
 import contextlib
 import io
 import re
-import struct
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any
@@ -20,7 +19,7 @@ from corpuslint.errors import RunError
 from corpuslint.schema.facts import AudioFault, Fault
 from corpuslint.schema.locations import Location
 from corpuslint.schema.urls import hidden, is_url
-from corpuslint.storage.blob import Blob, Heartbeat
+from corpuslint.storage.blob import Blob, Heartbeat, float_wav_header
 from corpuslint.storage.file import path_fault
 from corpuslint.storage.files import open_file
 
@@ -146,9 +145,7 @@ def _as_wav(cell: pa.StructScalar) -> bytes | None:
     values, rate = cell[SAMPLES].values, min(max(int(cell[RATE].as_py() or 0), 0), 1 << 28)
     silence, full = scale_of(values)
     samples = (values.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False) - silence) / full
-    size = samples.nbytes
-    fields = (b"RIFF", 36 + size, b"WAVEfmt ", 16, 3, 1, rate, 4 * rate, 4, 32, b"data", size)
-    return struct.pack("<4sI8sIHHIIHH4sI", *fields) + samples.tobytes()
+    return float_wav_header(rate, 1, samples.nbytes) + samples.tobytes()
 
 
 def _bytes_of(cell: pa.Scalar) -> bytes | None:
