@@ -78,6 +78,9 @@ def started(options: Options, client: Any) -> Iterator[Children]:
     ):
         if options.reading.depth in BY_DEPTH and client is None and not options.running.scheduler:
             children.start_one(BY_DEPTH[options.reading.depth])  # so that its imports overlap with ours
+        from corpuslint.settings.models import forget_models
+
+        forget_models()
         yield children
 
 

@@ -40,6 +40,7 @@ from corpuslint.rules import all_rules
 from corpuslint.schema.arrays import Mask, by_name, conform, present, taken
 from corpuslint.schema.keys import keys
 from corpuslint.schema.urls import secrets_of_report, using_secrets
+from corpuslint.settings.models import forget_models
 from corpuslint.settings.options import Options, Reading
 from corpuslint.storage.retrying import patience
 
@@ -47,6 +48,7 @@ from corpuslint.storage.retrying import patience
 def stored_setup(evidence: Evidence, changes: dict[str, Any], rules: Iterable[Any]) -> Setup:
     stored = Options().changed(evidence.settings["options"])
     patience.timeout = stored.running.timeout
+    forget_models()
     known = all_rules(rules)
     # A custom rule of the first run may not be at hand now.
     lists = {

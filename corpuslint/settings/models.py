@@ -45,21 +45,31 @@ def quiet_hub() -> Iterator[None]:
         log.setLevel(level)
 
 
+@functools.cache
+def _snapshot(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    with quiet_hub(), disable_progress_bars():
+        return Path(snapshot_download(name, allow_patterns=[*_SETTINGS, *TOKENIZER_FILES]))
+
+
+def forget_models() -> None:
+    """Starts a run, which asks the Hub once about each model, for its profile and its tokenizer alike."""
+    _snapshot.cache_clear()
+
+
 def model_folder(name: str, flag: str) -> Path:
     """Returns the folder itself, or one that is named by its commit and holds a model's small files."""
     if os.path.isdir(name):
         return Path(name)
     try:
-        from huggingface_hub import snapshot_download
-        from huggingface_hub.utils import disable_progress_bars
+        return _snapshot(name)
     except ImportError:
         raise UsageError(
             f"{flag}: {name} is no file or folder. To fetch it from Hugging Face, run `pip install"
             " huggingface_hub`."
         ) from None
-    try:
-        with quiet_hub(), disable_progress_bars():
-            return Path(snapshot_download(name, allow_patterns=[*_SETTINGS, *TOKENIZER_FILES]))
     except Exception as error:  # the client raises every kind
         raise UsageError(
             f"{flag}: {name} is no folder, and cannot be fetched from Hugging Face: {first_line(error)}."

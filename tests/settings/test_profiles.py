@@ -212,6 +212,16 @@ def test_a_model_folder_gives_geometry_rate_and_labels():
     assert errors(report) == [[], ["out-of-alphabet"]]
 
 
+def test_each_run_asks_the_hub_once_about_a_model(monkeypatch):
+    hub, asked = pytest.importorskip("huggingface_hub"), []
+    monkeypatch.setattr(hub, "snapshot_download", lambda name, **_: asked.append(name) or "model")
+    put("model/config.json", '{"conv_kernel": [10], "conv_stride": [5]}')
+    put("model/vocab.json", '{"<pad>": 0, "<unk>": 1, "|": 2, "a": 3}')
+    for runs in (1, 2):
+        report = check(manifest("m.csv", [(clip("a.wav"), "b")]), profile="owner/name")
+        assert (asked, errors(report)) == (["owner/name"] * runs, [["out-of-alphabet"]])
+
+
 @pytest.mark.parametrize(("tokens", "special"), [(51864, 3), (51866, 5)])
 def test_a_whisper_folder_gives_its_limits(tokens, special):
     put(
