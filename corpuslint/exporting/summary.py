@@ -60,7 +60,7 @@ def summary_of(
             name: {"path": path} | part(np.flatnonzero(outcomes.parts == names.index(name)))
             for name, path in dataset.paths.items()
         },
-        "train_on": [dataset.train_on] if dataset.train_on else [],
+        "train_on": [] if dataset.train_on is None else [dataset.train_on],  # "" is the dataset itself
         "not_chosen": {flag: amount(rows) for flag, rows in outcomes.not_chosen.items()},
         "left_out": {
             why: amount(rows) | {"example": outcomes.examples.get(why)}
