@@ -28,6 +28,8 @@ _WORST_COLUMNS = ["row", "manifest", "line", "id", "severity", "message", "trans
 # A Dask frame or an explorer reads its files later, so a temporary report must outlive its last reference.
 _read_later: list["Report"] = []
 
+_OF_PROBLEMS = ("duration", "kept", "rules")
+
 
 class Report:
     """Made by `check` and `load_report`. `summary` is summary.json, and `directory` the output dir."""
@@ -58,6 +60,12 @@ class Report:
     def findings(self) -> "pd.DataFrame":
         """One row for each finding. `row` joins it to `utterances`."""
         return self._files.findings.read().to_pandas()
+
+    def _columns(self, *names: str) -> "pd.DataFrame":
+        """Gives a frame with at least these columns of the utterances, without loading the others."""
+        return (
+            self.utterances if "utterances" in vars(self) else self._files.utterances.read(names).to_pandas()
+        )
 
     def to_dask(self, table: str = "utterances") -> Any:
         """`utterances` or `findings` as a Dask frame, for reports too large for memory."""
@@ -110,14 +118,16 @@ class Report:
         """Rows, hours and findings for each speaker, the worst first."""
         from corpuslint.report.frames import problems_by
 
-        return problems_by(self.utterances, self.utterances["speaker"])
+        rows = self._columns("speaker", *_OF_PROBLEMS)
+        return problems_by(rows, rows["speaker"])
 
     def by_folder(self) -> "pd.DataFrame":
         """Rows, hours and findings for each folder of audio, the worst first."""
         from corpuslint.report.frames import problems_by
 
-        paths = self.utterances["original_audio"].fillna(self.utterances["audio"])
-        return problems_by(self.utterances, paths.map(os.path.dirname, na_action="ignore").rename("folder"))
+        rows = self._columns("audio", "original_audio", *_OF_PROBLEMS)
+        paths = rows["original_audio"].fillna(rows["audio"])
+        return problems_by(rows, paths.map(os.path.dirname, na_action="ignore").rename("folder"))
 
     def plot(self, kind: str) -> "Figure":
         """A figure: durations, sample_rates, characters, hours_lost, ctc, mismatch or word_mismatch."""
@@ -218,7 +228,7 @@ class Report:
         from corpuslint.report.frames import is_one_row, named_rows
 
         review = self._review(decisions)
-        chosen, replace = named_rows(self.utterances, rows), replace or is_one_row(rows)
+        chosen, replace = named_rows(self._columns("id"), rows), replace or is_one_row(rows)
         change = review.record(chosen, action, transcript=transcript, rule=rule, note=note, replace=replace)
         if change.left_alone:
             message = f"Nothing was recorded for {count(change.left_alone, 'row')} with another decision."

@@ -17,7 +17,6 @@ _JOINING_RANGES = ((0x600, 0xDFF), (0x1000, 0x109F), (0x1780, 0x18AF), (0xFB50, 
 _CONTROL_NAMES = {"\0": "NUL", "\t": "TAB", "\n": "LINE FEED", "\r": "CARRIAGE RETURN", "\x1b": "ESCAPE"}
 _UNSPACED_SCRIPTS = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", "BOPOMOFO",
                      "YI ", "THAI", "LAO", "KHMER", "MYANMAR", "TAI ", "NEW TAI", "JAVANESE")  # fmt: skip
-_PLAIN = re.compile(r"[ -~]*")
 
 
 class Translation(dict[int, str | None]):
@@ -100,7 +99,7 @@ def _acts_on_its_surroundings(character: str) -> bool:
 
 def visible(text: str) -> str:
     """Spells out the characters that could move a cursor, reorder a line or hide."""
-    if _PLAIN.fullmatch(text):
+    if text.isprintable():
         return text
     return "".join(f"<{code_point(each)}>" if _acts_on_its_surroundings(each) else each for each in text)
 
