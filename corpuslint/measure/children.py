@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ _ENVIRONMENT = dict.fromkeys(
 )
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _POLL_SECONDS = 0.1
+_WAIT_SECONDS = 0.02  # for a busy child, before another is started
 _START_SECONDS = 300  # it may have to compile, on a slow shared disk
 _NOT_STARTED = -1
 
@@ -98,6 +100,7 @@ def _search_path() -> list[str]:
 
 class Child:
     def __init__(self) -> None:
+        self.started = time.monotonic()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the child
         lifeline, self._lifeline = os.pipe()
         with tempfile.TemporaryFile() as page:
@@ -205,7 +208,7 @@ class Children:
     def __init__(self) -> None:
         self._idle: list[Child] = []
         self._busy: set[Child] = set()
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._closed = False
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -221,8 +224,10 @@ class Children:
     def borrow(self) -> Iterator[Child]:
         """A child that failed in any way is ended instead of returned."""
         with self._lock:
+            self._lock.wait_for(lambda: self._idle or not self._busy, _WAIT_SECONDS)
             if self._closed:
                 raise RunError("The run was stopped.")
+            self._idle.sort(key=lambda child: child.started)  # the oldest has loaded the most
             child = self._idle.pop(0) if self._idle else Child()
             self._busy.add(child)
         reusable = False
@@ -235,6 +240,7 @@ class Children:
                 reusable &= not self._closed
                 if reusable:
                     self._idle.append(child)
+                self._lock.notify()
             if not reusable:
                 child.close()
 
