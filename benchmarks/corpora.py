@@ -112,6 +112,15 @@ def evict(paths: Iterable[str | Path]) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+def warm(paths: Iterable[str | Path]) -> None:
+    """Brings these files' contents into the page cache."""
+    buffer = bytearray(1 << 20)
+    for path in filter(os.path.isfile, paths):
+        with open(path, "rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+
+
 def long_recording(work: Path) -> Path:
     """A Kaldi dir of 5,000 segments, all in one FLAC file of 3 hours."""
     folder, count, hours = work / "segments", 5000, 3

@@ -63,7 +63,7 @@ def virtual_env(folder: Path, *packages: object, afresh: bool = False) -> Path:
         shutil.rmtree(folder, ignore_errors=True)
     if not (folder / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "-q", *map(str, packages)], check=True)
+        subprocess.run([folder / "bin/pip", "install", "-qq", *map(str, packages)], check=True)
         (folder / "ready").touch()
     return folder / "bin/python"
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from corpora import LINKED, POOL, Corpus
+from corpora import LINKED, POOL, Corpus, warm
+from processes import Cost
 
 from timing import storing
 from timing.manifests import Manifests
@@ -31,7 +32,12 @@ def forms(work: Path) -> Iterator[Row]:
     """Takes the CPU time of 100 rows off that of 40,000, so that starting does not hide what a row costs."""
     many, few = Corpus(work, 40_000, POOL), Corpus(work, 100, POOL)
     inputs = [(many.csv, few.csv), *((form(many), form(few)) for form in FORMS.values())]
-    sides = (partial(check, work, path, *ENGLISH, *LINKED, "--no-clean") for pair in inputs for path in pair)
+
+    def side(path: Path) -> Cost:
+        warm([*many.paths.read_text().splitlines()[:POOL], path, *path.rglob("*")])
+        return check(work, path, *ENGLISH, *LINKED, "--no-clean")
+
+    sides = (partial(side, path) for pair in inputs for path in pair)
     seconds = medians(*sides, of="cpu_seconds")
     plain, *others = (
         1e6 * (more - fewer) / (many.rows - few.rows)

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
-from corpora import LINKED, POOL, SAMPLES, Corpus
+from corpora import LINKED, POOL, SAMPLES, Corpus, warm
 from processes import Cost, run, virtual_env
 
 from timing import storing
@@ -23,6 +23,7 @@ def shards(work: Path) -> Iterator[Row]:
     python = virtual_env(work / "datasets", "datasets", "soundfile", "webdataset")
     for (name, form), library in zip(_SHARDS.items(), ("webdataset", "datasets"), strict=True):
         side = partial(check, work, form(corpus), *ENGLISH, *LINKED, "--no-clean")
+        warm(form(corpus).rglob("*"))
         ours, theirs = medians(side, partial(baseline, library, form(corpus), python))
         yield Row(f"40,000 WAV clips in {name}", ours, f"a decoding loop over `{library}`", theirs)
 
@@ -39,6 +40,7 @@ def copy(work: Path) -> Iterator[Row]:
 
     for name, form in {"clips beside their texts": storing.beside_texts, **_SHARDS}.items():
         side = partial(check, work, folder := form(corpus, is_faulty=True), *flags)
+        warm(folder.rglob("*"))
         cost = side()
         assert summary(work)["kept"]["utterances"] == corpus.rows * 0.99
         whole, without, plain = medians(side, partial(side, "--no-clean"), partial(by_cp, folder))

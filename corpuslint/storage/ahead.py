@@ -18,7 +18,8 @@ class Ahead(Generic[Key, Answer]):
     """Calls `ask`. Once calls take over `slow` seconds, threads ask for the keys that are expected next.
 
     There are enough of them for an answer every eighth of that time, up to `most`. Where calls are quick,
-    as on a local disk, no thread starts. Threads call `ask_aside`, if that has to differ.
+    as on a local disk, no thread starts. Threads call `ask_aside`, if that has to differ. `allowance` gives
+    the seconds that an answer may take on top, for its size.
     """
 
     def __init__(
@@ -27,7 +28,9 @@ class Ahead(Generic[Key, Answer]):
         slow: float,
         most: int = _FEWEST,
         ask_aside: Callable[[Key], Answer] | None = None,
+        allowance: Callable[[Answer], float] = lambda answer: 0,
     ) -> None:
+        self._allowance = allowance
         self._ask, self._ask_aside, self._slow, self._most = ask, ask_aside or ask, slow, most
         self._backlog = _BACKLOG if slow else 1  # of keys for each thread
         self._slow_calls = self._depth = self._threads = 0
@@ -49,11 +52,13 @@ class Ahead(Generic[Key, Answer]):
 
     def __call__(self, key: Key) -> Answer:
         if not self._depth:
-            start = perf_counter()
+            start, allowed = perf_counter(), self._slow
             try:
-                return self._ask(key)
+                answer = self._ask(key)
+                allowed += self._allowance(answer)
+                return answer
             finally:
-                if (seconds := perf_counter() - start) > self._slow:
+                if (seconds := perf_counter() - start) > allowed:
                     self._note_slow(key, seconds)
                 else:
                     self._slow_calls = 0

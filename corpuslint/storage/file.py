@@ -15,7 +15,8 @@ from corpuslint.storage.blob import BUFFER_BYTES, Blob, BlobFile, Heartbeat
 
 # It starts on a page. AMD processors copy far more slowly to just after one, where malloc may put it.
 _buffer = memoryview(mmap.mmap(-1, BUFFER_BYTES, mmap.MAP_PRIVATE))
-_SLOW_SECONDS = 400e-6  # to open a file and read its start
+# Opening a file and reading its start takes less than this from the system's cache, and more from a disk.
+_SLOW_SECONDS, _SECONDS_FOR_A_BYTE = 60e-6, 0.3e-9
 _FLAGS = os.O_RDONLY | os.O_NONBLOCK  # never waits on a FIFO
 _Request = tuple[Location, Heartbeat, int]
 
@@ -111,13 +112,16 @@ class _Opener:
     """Threads do as little as they can, because each of their calls takes the GIL from the decoding."""
 
     def __init__(self) -> None:
-        self.ahead = Ahead(self._here, slow=_SLOW_SECONDS, most=32, ask_aside=self._aside)
+        self.ahead = Ahead(self._here, _SLOW_SECONDS, 32, self._aside, self._allowance)
         self._reads_are_slow = False
+
+    def _allowance(self, opened: Blob | int) -> float:
+        return 0 if isinstance(opened, int) else len(opened.head) * _SECONDS_FOR_A_BYTE
 
     def _here(self, request: _Request) -> Blob | int:
         descriptor, start = _descriptor(request[0]), perf_counter()
         blob = _blob_of(descriptor, *request)
-        self._reads_are_slow = perf_counter() - start > _SLOW_SECONDS / 2
+        self._reads_are_slow = perf_counter() - start > _SLOW_SECONDS / 2 + self._allowance(blob)
         return blob
 
     def _aside(self, request: _Request) -> int:
@@ -125,9 +129,11 @@ class _Opener:
         descriptor = _descriptor(location)
         if self._reads_are_slow:
             with contextlib.suppress(OSError):  # it only fills the system's cache, and is met again
-                os.pread(
-                    descriptor, min(prefetch, location.byte_count or prefetch), location.byte_offset or 0
-                )
+                offset, count = location.byte_offset or 0, min(prefetch, location.byte_count or prefetch)
+                if hasattr(os, "posix_fadvise"):  # which macOS lacks
+                    os.posix_fadvise(descriptor, offset, count, os.POSIX_FADV_WILLNEED)
+                else:
+                    os.pread(descriptor, count, offset)
         return descriptor
 
 
@@ -151,7 +157,7 @@ def read_start(path: str, target: memoryview) -> int:
             os.close(descriptor)
     except OSError:
         return 0
-    if perf_counter() - start > _SLOW_SECONDS:
+    if perf_counter() - start > _SLOW_SECONDS + count * _SECONDS_FOR_A_BYTE:
         _files.doubt()
     return count
 
