@@ -175,9 +175,11 @@ def _walk_disk(top: str) -> Iterator[str]:
             seen.add((status.st_dev, status.st_ino))
             with os.scandir(path) as entries:
                 are_folders = {
-                    each.name: os.path.isdir(each) if each.is_symlink() else each.is_dir() for each in entries
+                    each.name: os.path.isdir(each) if each.is_symlink() else each.is_dir()
+                    for each in entries
+                    if each.name[0] != "."
                 }
-            names = (name for name in sorted(are_folders, reverse=True) if name[0] != ".")
+            names = sorted(are_folders, reverse=True)
             pending += [f"{route}{name}/" if are_folders[name] else route + name for name in names]
 
 
@@ -204,8 +206,7 @@ def open_file(path: str, in_order: bool = False) -> BinaryIO:
 def read_range(path: str, offset: int, count: int) -> bytes:
     """Returns fewer bytes only where the file ends."""
     with open_file(path) as file:
-        if offset:
-            file.seek(offset)
+        file.seek(offset)
         return file.read(count)
 
 
