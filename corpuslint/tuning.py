@@ -9,14 +9,17 @@ import os
 import sys
 from typing import Any
 
+is_command_line = False  # otherwise the process belongs to the caller of the Python API
+
 
 def choose_library_settings() -> None:
     """Sets a documented variable, unless the user has. It must be set before NumPy loads."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the decoder processes have the cores
 
 
-def skip_last_collection() -> None:
-    """Saves about a tenth of a check of 29 rows, which Python would spend on freeing its modules at exit."""
+def collect_garbage_seldom() -> None:
+    """Saves over a tenth of a check of 29 rows, in which Python would search its modules for cycles."""
+    gc.set_threshold(30_000)
     atexit.register(gc.freeze)
 
 

@@ -39,7 +39,7 @@ def _from_python(work: Path, python: Path | str = sys.executable) -> Cost:
 
 _TRICKS = {
     "hide_pandas_from_arrow": _by_command,
-    "skip_last_collection": _by_command,
+    "collect_garbage_seldom": _by_command,
     "hide_scipy_from_numba": _from_python,
 }
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from corpuslint import tuning
 from corpuslint.api.report import Report
 from corpuslint.errors import UsageError, machine_errors
 from corpuslint.measure.children import Children, default_workers
@@ -78,6 +79,8 @@ def started(options: Options, client: Any) -> Iterator[Children]:
     ):
         if options.reading.depth in BY_DEPTH and client is None and not options.running.scheduler:
             children.start_one(BY_DEPTH[options.reading.depth])  # so that its imports overlap with ours
+        if tuning.is_command_line:
+            tuning.hide_pandas_from_arrow()
         from corpuslint.settings.models import forget_models
 
         forget_models()

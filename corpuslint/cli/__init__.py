@@ -71,6 +71,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    tuning.is_command_line = True
     tuning.choose_library_settings()
-    tuning.skip_last_collection()
+    tuning.collect_garbage_seldom()
     sys.exit(_run())

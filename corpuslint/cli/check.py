@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from corpuslint import tuning
 from corpuslint.cli.options import given, naming_the_config, with_options
 from corpuslint.cli.output import print_json, print_summary
 
@@ -21,7 +20,6 @@ def check_command(inputs: tuple[str, ...], **flags: Any) -> int:
     TextGrid, ELAN, STM), or shards (tar, Parquet, Arrow) as a folder, a glob or 'train-{000..127}.tar'.
     It may be a URL.
     """
-    tuning.hide_pandas_from_arrow()
     from corpuslint.api.check import check
     from corpuslint.settings.config import resolve_options
 

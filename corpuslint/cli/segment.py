@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from corpuslint import tuning
 from corpuslint.cli.options import Decorator, given, naming_the_config, with_options
 from corpuslint.cli.output import print_json, print_lines
 from corpuslint.settings.config import SEGMENT_DEFAULTS, SEGMENT_FLAGS, segment_options
@@ -30,7 +29,6 @@ def segment_command(inputs: tuple[str, ...], **flags: Any) -> int:
     `check` reads. Rows that fit already pass through. It writes segments.csv, which `check` reads, and
     left-out.csv, with the speech and the text that are in no segment. Nothing is downloaded.
     """
-    tuning.hide_pandas_from_arrow()
     from corpuslint.api.segment import segment
     from corpuslint.report.views.segments import segment_lines
 

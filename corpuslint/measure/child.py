@@ -44,6 +44,7 @@ def _die_with_parent(lifeline: int) -> None:
 
 def serve(progress_descriptor: int, lifeline: int) -> None:
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
+    tuning.collect_garbage_seldom()
     tuning.hide_scipy_from_numba()
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a decoder prints must not reach the replies

@@ -38,7 +38,8 @@ _ENVIRONMENT = dict.fromkeys(
 )
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _POLL_SECONDS = 0.1
-_WAIT_SECONDS = 0.02  # for a busy child, before another is started
+# How long a job waits for a busy child before another is started. For a brief one that seldom pays.
+_WAIT_SECONDS, _BRIEF_JOB_WAIT_SECONDS = 0.02, 0.5
 _START_SECONDS = 300  # it may have to compile, on a slow shared disk
 _NOT_STARTED = -1
 
@@ -221,10 +222,11 @@ class Children:
         self._idle[-1].prepare(kind)
 
     @contextlib.contextmanager
-    def borrow(self) -> Iterator[Child]:
+    def borrow(self, is_brief: bool) -> Iterator[Child]:
         """A child that failed in any way is ended instead of returned."""
         with self._lock:
-            self._lock.wait_for(lambda: self._idle or not self._busy, _WAIT_SECONDS)
+            seconds = _BRIEF_JOB_WAIT_SECONDS if is_brief else _WAIT_SECONDS
+            self._lock.wait_for(lambda: self._idle or not self._busy, seconds)
             if self._closed:
                 raise RunError("The run was stopped.")
             self._idle.sort(key=lambda child: child.started)  # the oldest has loaded the most

@@ -12,6 +12,7 @@ from corpuslint.storage.files import Known
 from corpuslint.storage.retrying import attempts
 
 _FAILED_STARTS = 3
+_FEW_FILES = 500
 
 
 class Supervisor:
@@ -44,7 +45,7 @@ class Supervisor:
         return results
 
     def _ask(self, kind: JobKind, items: list[Any]) -> list[Any]:
-        with self._children.borrow() as child:
+        with self._children.borrow(is_brief=kind == FILE_STATUS and len(items) < _FEW_FILES) as child:
             return child.ask(kind, items, self._timeout, self._known)
 
     def _settle(self, item: Any, failure: ChildFailure) -> Any:

@@ -41,10 +41,11 @@ def spectrogram(samples: Samples, rate: int, shape: tuple[int, int]) -> NDArray[
     is_inside = (places >= 0) & (places < len(samples))
     frames = np.zeros(places.shape, np.float32)
     frames[is_inside] = samples[places[is_inside]]
-    frames *= np.hanning(width) / 32768
+    frames *= (np.hanning(width) / 32768).astype(np.float32)
     size = 2 * bands * -(-width // (2 * bands))
-    power = np.abs(np.fft.rfft(frames, size)[:, 1:]) ** 2
-    decibels = 10 * np.log10(power.reshape(columns, bands, -1).mean(axis=2).T + 1e-20)
+    # With a norm, NumPy stays in single precision.
+    power = np.abs(np.fft.rfft(frames, size, norm="ortho")[:, 1:]) ** 2
+    decibels = 10 * np.log10(np.einsum("cbs->bc", power.reshape(columns, bands, -1)) * 2 * bands + 1e-20)
     return np.clip(1 + (decibels - max(decibels.max(), _FAINTEST_TOP_DB)) / _RANGE_DB, 0, 1)
 
 
