@@ -42,7 +42,7 @@ def shard_suffixes() -> tuple[str, ...]:
 
 
 def is_shard(path: str) -> bool:
-    return files.name_of(path).lower().endswith(shard_suffixes())
+    return files.has_ending(path, shard_suffixes())
 
 
 def require_known_manifest(profile: Profile) -> None:

@@ -95,12 +95,13 @@ def protect(output: OutputDir, evidence: Evidence, named: Iterable[str]) -> None
     # Any clip may be a link to one of these. Otherwise its folder tells, which is far quicker.
     holds_audio = any(is_shard(path) or re.search(AUDIO_FILE, path) for path in in_copies)
     at_risk = (replaced | {path.rpartition("/")[0] for path in replaced}) - {str(output.path)}
+    is_link = _link_finder()
     for paths in _files_of_rows(evidence):
         paths = pc.unique(paths.filter(pc.starts_with(paths, "/")))
         folders = pc.list_element(pc.split_pattern(paths, "/", max_splits=1, reverse=True), 0)
         near = [each for each in pc.unique(folders).to_pylist() if not at_risk.isdisjoint(follow(each))]
         is_near = pc.is_in(folders, pa.array(near, pa.string()))
-        links = filter(os.path.islink, paths.filter(pc.invert(is_near)).to_pylist()) if holds_audio else ()
+        links = filter(is_link, paths.filter(pc.invert(is_near)).to_pylist()) if holds_audio else ()
         refuse_any([*paths.filter(is_near).to_pylist(), *links], "{}, which a row uses")
     if holds_audio:
         refuse_any(_mentioned(evidence), "{}, which a row uses")
@@ -122,6 +123,20 @@ def _mentioned(evidence: Evidence) -> Iterator[str]:
             words = {word for text in texts.to_pylist() for word in re.split(r"""[\s"'|=,]""", text)}
             for path in (word for word in words if f"/{CLEAN}/" in word):
                 yield from (os.path.join(start, path) for start in ("", input.root))
+
+
+def _link_finder() -> Callable[[str], bool]:
+    """Lists each folder once, which is far quicker than asking about each file."""
+
+    @functools.cache
+    def has_links(folder: str) -> bool:
+        try:
+            with os.scandir(folder or "/") as entries:
+                return any(map(os.DirEntry.is_symlink, entries))
+        except (OSError, ValueError):  # a file may be opened in a folder that cannot be listed
+            return True
+
+    return lambda path: has_links(path.rpartition("/")[0]) and os.path.islink(path)
 
 
 def _follower() -> _Follow:

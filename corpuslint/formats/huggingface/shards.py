@@ -345,7 +345,7 @@ class ArrowShard(Shard):
 
 
 def has_suffix(path: str) -> bool:
-    return files.name_of(path).lower().endswith(SUFFIXES)
+    return files.has_ending(path, SUFFIXES)
 
 
 def _head(path: str) -> bytes:
@@ -365,9 +365,7 @@ def is_columnar(path: str) -> bool:
 
 def open_shard(path: str) -> Shard:
     """Raises ValueError, which says what is wrong with it."""
-    is_parquet = (
-        files.name_of(path).lower().endswith(".parquet") if has_suffix(path) else MAGIC in _head(path)
-    )
+    is_parquet = files.has_ending(path, ".parquet") if has_suffix(path) else MAGIC in _head(path)
     try:
         return ParquetShard(path) if is_parquet else ArrowShard(path)
     except ValueError as error:

@@ -37,7 +37,7 @@ _STRAY_CLIPS = 20
 
 
 def is_tar(path: str) -> bool:
-    return files.name_of(path).lower().endswith(TAR_SUFFIXES)
+    return files.has_ending(path, TAR_SUFFIXES)
 
 
 def _split_of(path: str) -> str | None:

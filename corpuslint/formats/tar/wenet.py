@@ -43,7 +43,7 @@ class WeNetShards(Format):
         return [path] if files.is_file(path) and _is_list(TextFile(path, path, "latin-1")) else []
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        is_named_so = files.name_of(input.path).lower().endswith((".list", ".lst", ".txt"))
+        is_named_so = files.has_ending(input.path, (".list", ".lst", ".txt"))
         if not is_named_so or not files.is_file(input.path) or not _is_list(candidate.text):
             return None
         problems = Problems(input.given)
@@ -103,7 +103,7 @@ class _Writer(SampleWriter):
         if is_plain and not any(map(self.destination.receipts.is_taken, targets := super().targets(shards))):
             return targets
         folder = self.destination.staged.with_suffix(".shards")
-        endings = (".tar.gz" if files.name_of(path).lower().endswith("gz") else ".tar" for path in shards)
+        endings = (".tar.gz" if files.has_ending(path, "gz") else ".tar" for path in shards)
         return [folder / f"shards_{number:09d}{ending}" for number, ending in enumerate(endings)]
 
     def finished(self, targets: list[Path]) -> Written:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpuslint.formats.base import Candidate, Format
-from corpuslint.formats.fields import timed_form
+from corpuslint.formats.fields import TIMED_FILE, timed_form
 from corpuslint.formats.folders.reader import is_audio, legible
 from corpuslint.formats.folders.sidecar import partners_in
 from corpuslint.formats.json_records import Malformed
@@ -51,9 +51,13 @@ _PLAIN = ("txt", "lab")
 _FILES_SAMPLED = 8
 
 
+def _forms_of(routes: list[str]) -> dict[str, str | None]:
+    return {route: timed_form(route) for route in filter(TIMED_FILE.search, routes)}
+
+
 def form_of_folder(folder: str, routes: list[str], wanted: str | None = None) -> str | None:
     """Returns the commonest. Beside clips that have a text each, a TextGrid is an aligner's output."""
-    if not (forms := {route: form for route in routes if (form := timed_form(route))}):
+    if not (forms := _forms_of(routes)):
         return None
     counts = Counter(forms.values())
     pairs = [(stem, audio) for stem, audio, text in partners_in(routes) if audio and text]
@@ -76,7 +80,8 @@ def _have_several_cues(paths: list[str]) -> bool:
 
 def _form_of(input: Input, candidate: Candidate, options: Reading) -> str | None:
     if not files.is_file(input.path):
-        return form_of_folder(input.path, candidate.routes, options.text_column)
+        has_any = candidate.of_routes(_forms_of)  # each form asks
+        return form_of_folder(input.path, candidate.routes, options.text_column) if has_any else None
     by_content = (form for form, opening in _OPENINGS.items() if re.match(opening, candidate.head))
     return next(by_content, timed_form(files.name_of(input.path)))
 
