@@ -29,6 +29,7 @@ Chunks = Generator[pa.Array, None, None]  # the values of a column, a few rows a
 SAMPLES, RATE = "array", "sampling_rate"  # the fields of decoded audio, as `datasets` names them
 TOO_FEW_ROWS = "it has fewer rows than it declares"
 _AHEAD_BYTES = 8 << 20
+_KEPT_BYTES = 96 << 20  # for the next row group, since the system must clear memory that it hands out anew
 _NOT_IMPLEMENTED = re.compile(r"(?i)not (yet )?implemented|\bNYI\b")
 # Arrow says so too of two things that the formats forbid, and that no writer can have meant.
 _FORBIDDEN = re.compile("only plain dictionary encoding|Integers with less than 8 bits")
@@ -190,9 +191,11 @@ _open = _Open()
 
 def close_cursor() -> None:
     if _open.cursor:
+        is_large = pa.total_allocated_bytes() > _KEPT_BYTES
         _open.cursor.chunks.close()
         _open.cursor = None
-        release_memory()
+        if is_large:
+            release_memory()
 
 
 def cell_blob(location: Location, beat: Heartbeat, read_column: Callable[[str, str], Chunks]) -> Blob:
