@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import shutil
 from collections import Counter
@@ -9,6 +10,8 @@ from builders import ROOT, tool
 from explorers import exploring
 from hypothesis import HealthCheck, settings
 from warm_children import close_spare, keep_warm
+
+from corpuslint import tuning
 
 settings.register_profile(
     "quick",
@@ -31,9 +34,15 @@ collect_ignore = ["consumers"]  # they need the extra of that name, and run when
 def pytest_configure():
     # Without bytecode, each of some thousand processes would spend a second on compiling the package.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    tuning.choose_library_settings()  # for the processes that the tests start
+    tuning.collect_garbage_seldom()
     folder = os.environ.get("CORPUSLINT_CORPORA")
     if folder and not (ROOT / folder).is_dir():
         raise pytest.UsageError(f"CORPUSLINT_CORPORA names {ROOT / folder}, which is not a folder.")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would search all the tests and their libraries
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
@@ -104,11 +113,12 @@ def sabotage(monkeypatch):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    tool("chromium", "--version")
+    # The shell opens a page four times as fast, having no window to draw.
+    program = shutil.which("chromium-headless-shell") or "chromium"
+    tool(program, "--version")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-quic"]
-        )
+        flags = ["--disable-quic", "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI"]
+        browser = playwright.chromium.launch(executable_path=shutil.which(program), args=flags)
         yield browser
         browser.close()
 

@@ -16,6 +16,7 @@ _RESONANCES = {
 }  # fmt: skip
 
 
+@functools.cache
 def sentence(number, words=6):
     dice = np.random.default_rng([number, 1])
     syllables = [consonant + vowel for consonant in LETTERS[5:] for vowel in LETTERS[:5]]
