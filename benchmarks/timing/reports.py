@@ -47,3 +47,11 @@ def api(work: Path) -> Iterator[Row]:
         yield Row(f"1.44 million rows: {name}", cost.seconds, against, loading.seconds)
     card = corpuslint("report", folder, "--format", "markdown")
     yield Row("1.44 million rows: the data card", card.seconds, against, loading.seconds)
+    for form in ("text", "json", "csv"):
+        command = (
+            f"'{sys.executable}' -P -m corpuslint report '{folder}' --rule duplicate-audio --format {form}"
+        )
+        cost = run("sh", "-c", f"{command} > /dev/null")
+        yield Row(
+            f"`report --rule` with 1.44 million findings, as {form}", cost.seconds, against, loading.seconds
+        )

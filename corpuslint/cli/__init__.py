@@ -70,6 +70,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(write_through=False)  # PYTHONUNBUFFERED would cost a system call for each line
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tuning.is_command_line = True
     tuning.choose_library_settings()

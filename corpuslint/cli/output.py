@@ -25,25 +25,28 @@ def print_lines(lines: Iterable["Text"]) -> None:
 
 
 def print_json(document: Any) -> None:
-    """Prints an iterator as a list without holding it, if it is the document or one of its values."""
+    """Prints an iterator as a list without holding it, if it is the document or one of its values.
+
+    Each of its items takes one line, which is also several times as fast as indenting it.
+    """
     sys.stdout.writelines(_as_json(document, "\n"))
     sys.stdout.write("\n")
 
 
 def _as_json(value: Any, margin: str) -> Iterator[str]:
     if isinstance(value, Iterator):
-        items, brackets = (("", each) for each in value), "[]"
+        before = "["
+        for each in value:
+            yield f"{before}{margin}  {json.dumps(each)}"
+            before = ","
+        yield f"{margin}]" if before == "," else "[]"
     elif isinstance(value, dict) and any(isinstance(each, Iterator) for each in value.values()):
-        items, brackets = ((f"{json.dumps(name)}: ", each) for name, each in value.items()), "{}"
+        for number, (name, each) in enumerate(value.items()):
+            yield f"{',' if number else '{'}{margin}  {json.dumps(name)}: "
+            yield from _as_json(each, f"{margin}  ")
+        yield margin + "}"
     else:
         yield json.dumps(value, indent=2).replace("\n", margin)
-        return
-    before = brackets[0]
-    for name, each in items:
-        yield f"{before}{margin}  {name}"
-        yield from _as_json(each, f"{margin}  ")
-        before = ","
-    yield margin + brackets[1] if before == "," else brackets
 
 
 def print_summary(report: "Report", directory: str) -> None:

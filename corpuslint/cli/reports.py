@@ -88,7 +88,7 @@ def report_command(directory: str, rule: str | None, format: str) -> None:
 def _print_findings(report: "Report", rule: str | None, format: str) -> None:
     from corpuslint.report.files import ReportFiles
     from corpuslint.report.views.sheet import write_findings
-    from corpuslint.report.views.terminal import finding_with_text
+    from corpuslint.report.views.terminal import finding_for_a_person, finding_for_a_program
 
     if rule is not None:
         _explain_absence(report, rule)
@@ -96,9 +96,10 @@ def _print_findings(report: "Report", rule: str | None, format: str) -> None:
     findings = (finding for part in parts for finding in part)
     if format == "json":
         print_json(findings)
+    elif format == "text" and sys.stdout.isatty():
+        print_lines(map(finding_for_a_person, findings))
     elif format == "text":
-        between = "\n    " if sys.stdout.isatty() else "\t"  # a program gets one line for each finding
-        print_lines(finding_with_text(finding, between) for finding in findings)
+        sys.stdout.writelines(map(finding_for_a_program, findings))
     elif left_out := write_findings(sys.stdout, report.directory, parts):
         click.echo(
             f"Left out: {count(left_out, 'finding')} about whole files or rows without an id.", err=True

@@ -302,7 +302,8 @@ class Finder:
     def cells_of(self, rows: Iterable[int]) -> dict[int, Cells]:
         """Returns the cells that will find each row again, and none for a row without an id."""
         subjects = {row: each for row, each in self.subjects.at(rows).items() if each.id}
-        named = self.subjects.called(each.id or "" for each in subjects.values() if not each.is_numbered)
+        ids = (each.id or "" for each in subjects.values() if not each.is_numbered)
+        named = self.subjects.called(ids, known=subjects)
         alike = self.subjects.holding(
             Content(each.text, each.audio, each.line) for each in subjects.values() if each.is_numbered
         )

@@ -164,12 +164,16 @@ class Subjects:
         parts = (self._evidence.rows.read(each.number, ["id"])["id"] for each in self._evidence.extents)
         return _Index(np.concatenate([np.empty(0, np.uint64), *map(_loose_keys, parts)]))
 
-    def called(self, ids: Iterable[str]) -> dict[str, list[Subject]]:
-        """Finds the rows with each id, or failing that, those that a spreadsheet would give that id."""
+    def called(self, ids: Iterable[str], known: dict[int, Subject] | None = None) -> dict[str, list[Subject]]:
+        """Finds the rows with each id, or failing that, those that a spreadsheet would give that id.
+
+        The `known` rows need not be read again.
+        """
         if not (names := list(set(ids))):
             return {}
         found = [each.tolist() for each in self._ids.rows_with(_loose_keys(pa.array(names, pa.string())))]
-        subjects = self.at(row for each in found for row in each)
+        known = known or {}
+        subjects = known | self.at(row for each in found for row in each if row not in known)
         alike = ([subjects[row] for row in each] for each in found)
         return {
             name: [each for each in candidates if each.id == name] or candidates

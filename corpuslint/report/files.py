@@ -57,9 +57,9 @@ class ReportFiles:
     def findings_with_transcripts(self, rule: str | None) -> Iterator[list[dict[str, Any]]]:
         for table in self.findings_of(rule):
             rows = integers(table["row"].drop_null())
-            texts = _take(self.utterances, rows, ["transcript"])["transcript"].to_pylist()
-            text_of = dict(zip(rows.tolist(), texts, strict=True))
-            yield [each | {"transcript": text_of.get(each["row"])} for each in table.to_pylist()]
+            texts = _take(self.utterances, rows, ["transcript"])["transcript"]
+            places = pc.index_in(table["row"], pa.array(rows, table["row"].type))
+            yield table.append_column("transcript", texts.take(places)).to_pylist()
 
     def worst_findings(self, rules: list[str], count: int) -> dict[str, Positions]:
         """Ranks places in findings.parquet: errors first, then by the rule's own measure, then in order."""

@@ -122,10 +122,12 @@ def test_whole_numbers_stay_whole_in_json_beside_a_row_that_lacks_them():
 
 
 @pytest.mark.parametrize("records", [[], [{"a": "é\n", "b": [1, {}]}], [{}, {"a": None}]])
-def test_json_that_is_printed_in_parts_is_what_the_library_prints(records, capsys):
+def test_json_that_is_printed_in_parts_is_whole_and_has_a_line_for_each_record(records, capsys):
     for streamed, whole in (
         (iter(records), records),
         ({"n": {"m": 1}, "x": iter(records)}, {"n": {"m": 1}, "x": records}),
     ):
         print_json(streamed)
-        assert capsys.readouterr().out == json.dumps(whole, indent=2) + "\n"
+        printed = capsys.readouterr().out
+        assert json.loads(printed) == whole and printed.isascii()
+        assert {*map(json.dumps, records)} <= {line.strip(" ,") for line in printed.splitlines()}

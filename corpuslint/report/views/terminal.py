@@ -148,18 +148,28 @@ def _verdict(summary: Summary, directory: str) -> Iterator[Text]:
     yield line("   ".join([*_copies(summary, directory), f"Report: {report}"]))
 
 
-def finding_line(finding: dict[str, Any]) -> Text:
+def _about(finding: dict[str, Any]) -> list[tuple[str, str]]:
     is_fixed = finding.get("fixed", False)
-    return line(
+    return [
         (f"{words.place(finding)}: ", "bold"),
         (finding["rule"], STYLES["fixed" if is_fixed else finding["severity"]]),
-        " (fixed)" if is_fixed else "",
-        f": {finding['message']}",
-    )
+        (f"{' (fixed)' * is_fixed}: {finding['message']}", ""),
+    ]
 
 
-def finding_with_text(finding: dict[str, Any], between: str) -> Text:
-    if finding["row"] is None:
-        return finding_line(finding)
-    cells = line((finding["id"] or "", "dim")), line(finding["transcript"] or "")
-    return Text(between).join([finding_line(finding), *cells])
+def finding_line(finding: dict[str, Any]) -> Text:
+    return line(*_about(finding))
+
+
+def _cells(finding: dict[str, Any]) -> list[tuple[str, str]]:
+    return [] if finding["row"] is None else [(finding["id"] or "", "dim"), (finding["transcript"] or "", "")]
+
+
+def finding_for_a_person(finding: dict[str, Any]) -> Text:
+    return Text("\n    ").join([finding_line(finding), *map(line, _cells(finding))])
+
+
+def finding_for_a_program(finding: dict[str, Any]) -> str:
+    """Gives one line, with tabs before the id and the transcript."""
+    cells = ["".join([text for text, _ in _about(finding)]), *(text for text, _ in _cells(finding))]
+    return "\t".join(map(visible, cells)) + "\n"
