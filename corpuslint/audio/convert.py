@@ -122,6 +122,8 @@ class _ClipWriter:
 
 
 class Converter(Worker):
+    decode = staticmethod(decode)
+
     def expect(self, items: list[Conversion]) -> None:
         expect_jobs(items, self._beat)
 
@@ -144,9 +146,9 @@ class Converter(Worker):
                 header = header_of(blob, job.decoding)
                 if header.unsupported:
                     return [Converted(Fault.UNCHECKED.value, header.unsupported)] * len(targets)
-                decoded = decode(blob, header, job.views, make_writer)
+                decoded = self.decode(blob, header, job.views, make_writer)
                 if any(chosen := [writer.better_channels for writer in decoded.sinks]):
-                    decoded = decode(blob, header, job.views, make_writer)
+                    decoded = self.decode(blob, header, job.views, make_writer)
             outcomes = self.outcomes(job, decoded)
             for writer, target, outcome in zip(decoded.sinks, targets, outcomes, strict=True):
                 if not outcome.fault:

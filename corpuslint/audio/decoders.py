@@ -3,7 +3,7 @@
 import functools
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from corpuslint.audio.containers.header import Header, PcmLayout
 from corpuslint.storage.blob import BUFFER_BYTES, Blob
 
 Block = NDArray[Any]  # interleaved samples, int16 or float32
+Blocks = Generator[Block, None, None]
 
 _BLOCK_SAMPLES = 1 << 19
 _SUBTYPES = {"PCM_16": "pcm_s16", "PCM_24": "pcm_s24", "PCM_32": "pcm_s32", "ULAW": "mulaw"}
@@ -49,14 +50,23 @@ def buffered_pcm(blob: Blob, header: Header) -> Block | None:
 
 class PcmDecoder:
     name = "the PCM reader"
+    estimate = None  # its header has the length
 
     def __init__(self, blob: Blob, header: Header) -> None:
         self._blob = blob
         self.header = header
+        assert header.pcm
+        self._first = header.pcm
 
-    def blocks(self) -> Iterator[Block]:
-        assert self.header.pcm
-        for layout in (self.header.pcm, *self.header.later_pcm):
+    def seek(self, sample: int) -> int:
+        """Returns the sample that the blocks will start at, which may be an earlier one."""
+        first, frame = self._first, self._first.width * (self.header.channels or 1)
+        sample = min(sample, first.size // frame)
+        self._first = first._replace(start=first.start + sample * frame, size=first.size - sample * frame)
+        return sample
+
+    def blocks(self) -> Blocks:
+        for layout in (self._first, *self.header.later_pcm):
             yield from self._blocks_of(layout)
 
     def _blocks_of(self, layout: PcmLayout) -> Iterator[Block]:
@@ -134,7 +144,14 @@ class SndfileDecoder:
         except soundfile.LibsndfileError as error:
             raise DecodeError(error.error_string) from None
 
-    def blocks(self) -> Iterator[Block]:
+    def seek(self, sample: int) -> int:
+        try:
+            return soundfile.SoundFile.seek(self._file, sample)
+        except soundfile.LibsndfileError as error:
+            self._file.close()
+            raise DecodeError(error.error_string) from None
+
+    def blocks(self) -> Blocks:
         short = self.header.codec in _SHORT_CODECS
         channels = self._file.channels
         buffer = (_short_block if short else _float_block)[: _BLOCK_SAMPLES - _BLOCK_SAMPLES % channels]

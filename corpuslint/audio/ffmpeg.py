@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from corpuslint.audio.containers.header import Header
-from corpuslint.audio.decoders import Block, DecodeError, Gap, Unsupported
+from corpuslint.audio.decoders import Block, Blocks, DecodeError, Gap, Unsupported
 from corpuslint.storage.blob import Blob, BlobFile
 
 _FORMATS = {"rf64": "wav", "webm": "matroska", "sphere": "nistsphere", "svx": "iff"}
@@ -75,7 +75,11 @@ class FfmpegDecoder:
         if header.container in _STORED_LENGTH and self._stream.duration:
             header.samples = round(self._stream.duration * self._stream.time_base * context.sample_rate)
 
-    def blocks(self) -> Iterator[Block]:
+    def seek(self, sample: int) -> int:
+        """Stays at the start, since a container's times need not agree with the count of its samples."""
+        return 0
+
+    def blocks(self) -> Blocks:
         import av
 
         pending: list[Block] = []

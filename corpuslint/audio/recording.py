@@ -38,7 +38,7 @@ from corpuslint.schema.locations import WHOLE, Decoding, View
 from corpuslint.storage.blob import Blob
 
 _DECODERS_DIFFER_SECONDS = 0.08  # in how much of a lossy codec's padding they keep
-_Decoder = SndfileDecoder | FfmpegDecoder
+Decoder = SndfileDecoder | FfmpegDecoder
 _Failure = tuple[str, DecodeError]  # with the decoder's name
 
 
@@ -67,18 +67,20 @@ class Whole(Generic[S]):
 class Spans(Generic[S]):
     """Sinks open when the decoder reaches their span and close after it, so few are open at once."""
 
-    def __init__(self, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S]) -> None:
+    def __init__(
+        self, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S], position: int = 0
+    ) -> None:
         self._header, self._make_sink = header, make_sink
         self._spans = [source_span(header, view) for view in views]
         self._waiting = sorted(range(len(views)), key=lambda index: -self._spans[index][0])
         self._open: list[int] = []
         self._sinks: dict[int, S] = {}
-        self._position = 0
+        self.position = position  # of the next block
 
     def add(self, block: Block) -> None:
         frames = block.reshape(-1, self._header.channels or 1)
-        start, end = self._position, self._position + len(frames)
-        self._position = end
+        start, end = self.position, self.position + len(frames)
+        self.position = end
         active, self._open = self._open, []
         while active or (self._waiting and self._spans[self._waiting[-1]][0] < end):
             index = active.pop() if active else self._start_next()
@@ -91,6 +93,9 @@ class Spans(Generic[S]):
                 self._open.append(index)
             else:
                 self._sinks[index].close()
+
+    def are_done(self) -> bool:
+        return not (self._open or self._waiting)
 
     def _start_next(self) -> int:
         index = self._waiting.pop()
@@ -131,7 +136,7 @@ class Decoded(Generic[S]):
 
 
 class _Attempt(NamedTuple, Generic[S]):
-    decoder: _Decoder
+    decoder: Decoder
     decoded: Decoded[S]
     failure: DecodeError | None
 
@@ -166,7 +171,7 @@ def _require_within_limits(blob: Blob, header: Header) -> None:
             raise too_much_audio(rate, channels, blob.size)
 
 
-def _decoders(blob: Blob, header: Header, failures: list[_Failure]) -> Iterator[_Decoder]:
+def opened_decoders(blob: Blob, header: Header, failures: list[_Failure]) -> Iterator[Decoder]:
     """Yields each decoder that opens the file, in order of preference. The others add to `failures`."""
     for decoder_type in (FfmpegDecoder,) if header.needs_ffmpeg else (SndfileDecoder, FfmpegDecoder):
         size = header.size
@@ -186,7 +191,7 @@ def completed_header(blob: Blob, header: Header) -> Header:
     if header.samples is not None or header.unsupported:
         return header
     failures: list[_Failure] = []
-    for decoder in _decoders(blob, header, failures):
+    for decoder in opened_decoders(blob, header, failures):
         # Without a Xing tag the decoder only guesses an mp3's length; its frames have been counted.
         counted, estimate = header.at_least_samples, decoder.estimate or 0
         is_guess = counted and not counted <= estimate <= counted + 8 * 1152
@@ -226,7 +231,7 @@ def _decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: Sink
         return _route(blob, PcmDecoder(blob, header), views, make_sink)[0]
     attempts: list[_Attempt[S]] = []
     failures: list[_Failure] = []
-    for decoder in _decoders(blob, header, failures):
+    for decoder in opened_decoders(blob, header, failures):
         decoded, failure = _route(blob, decoder, views, make_sink)
         is_unverified = isinstance(decoder, SndfileDecoder) and decoder.met_silence
         if is_unverified and (in_sequence := samples_in_sequence(blob)) is not None:
@@ -250,7 +255,7 @@ def _decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: Sink
     return best.decoded
 
 
-def _decoding_damage(furthest: _Attempt[S], first: _Decoder) -> Damage:
+def _decoding_damage(furthest: _Attempt[S], first: Decoder) -> Damage:
     decoder, decoded, failure = furthest
     rate, declared = decoded.header.sample_rate or 1, decoded.header.samples
     place = f"{decoder.name} failed after {decoded.samples / rate:.2f} s"
@@ -277,7 +282,7 @@ def _cannot_open(blob: Blob, header: Header, failures: list[_Failure]) -> AudioF
 
 
 def _route(
-    blob: Blob, decoder: _Decoder | PcmDecoder, views: tuple[View, ...], make_sink: SinkMaker[S]
+    blob: Blob, decoder: Decoder | PcmDecoder, views: tuple[View, ...], make_sink: SinkMaker[S]
 ) -> tuple[Decoded[S], DecodeError | None]:
     header = decoder.header
     assert header.sample_rate and header.channels

@@ -22,7 +22,7 @@ from corpuslint.explorer.tables import Tables
 from corpuslint.measure.children import Children
 from corpuslint.outputs.reports import read_summary, summary_stamp
 from corpuslint.outputs.schemas import UTTERANCES
-from corpuslint.schema.jobs import CONVERTING
+from corpuslint.schema.jobs import PLAYING
 
 
 class Replaced(CorpuslintError):
@@ -84,7 +84,7 @@ class Session:
                 tempfile.TemporaryDirectory(prefix="corpuslint-", ignore_cleanup_errors=True)
             )
             self._children = stack.enter_context(contextlib.closing(Children()))
-            self._children.start_one(CONVERTING)
+            self._children.start_one(PLAYING)
             self._opened = self._open(desk, secrets.token_hex(8))
             stack.callback(lambda: self._opened.close())
             self._stack = stack.pop_all()

@@ -63,6 +63,7 @@ READING = JobKind("read", "reading", "corpuslint.measure.child:PlainReader", Non
 HEADERS = JobKind("header", "headers", "corpuslint.audio.facts:HeaderReader", AudioFacts)
 DECODING = JobKind("decode", "decoding", "corpuslint.measure.decoding:Decoder", AudioFacts)
 CONVERTING = JobKind("convert", "converting", "corpuslint.audio.convert:Converter", Converted, cached=False)
+PLAYING = CONVERTING._replace(worker="corpuslint.audio.excerpts:Excerpter")
 BY_DEPTH = {"header": HEADERS, "decode": DECODING, "listen": DECODING}
 
 LISTING = JobKind("list", "listing", "corpuslint.measure.tar_worker:Lister", AudioFacts, lists_members=True)

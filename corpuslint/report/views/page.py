@@ -22,7 +22,7 @@ from corpuslint.settings.options import Options
 _SPECTROGRAM_SHAPE = 128, 480
 _EXAMPLES, _PLAYERS, _PLAYERS_FOR_A_RULE = 25, 20, 3
 _PLAYED_SECONDS, _PLAYED_RATE = 8, 16000
-_LATEST_START = 600  # reaching a later segment means decoding all that comes before it
+_LATEST_START = 600  # FFmpeg reaches a later segment only by decoding all that comes before it
 _MAX_MESSAGE = 600
 _BINS = 36
 

@@ -14,7 +14,7 @@ from corpuslint.outputs.names import EVIDENCE
 from corpuslint.pipeline.unchanged import Watcher
 from corpuslint.schema.effects import unpacked_mix
 from corpuslint.schema.facts import Converted
-from corpuslint.schema.jobs import CONVERTING
+from corpuslint.schema.jobs import PLAYING
 from corpuslint.schema.locations import (
     AUDIO_JOB,
     COMMAND,
@@ -57,7 +57,7 @@ class Player:
         self._watcher = Watcher(children, timeout)
         known = Known(kept=fetched.current)  # the page is made within its run
         self._supervisor = Supervisor(
-            children, CONVERTING, timeout, lambda _, why: [Converted(detail=why)], known
+            children, PLAYING, timeout, lambda _, why: [Converted(detail=why)], known
         )
 
     def change_in(self, utterance: dict[str, Any]) -> str:
