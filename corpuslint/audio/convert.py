@@ -28,6 +28,11 @@ _LEAST, _LARGEST = 1e-30, 1e30  # between these, sums and scaling stay inside 32
 _AUDIBLE = 0.003  # of full scale
 
 
+class _Unsynced(soundfile.SoundFile):
+    def flush(self) -> None:
+        """soundfile otherwise waits for the disk as it closes each file. A later run checks their sizes."""
+
+
 class _ClipWriter:
     """This collects the converted samples first, since only their peak says how they must be scaled.
 
@@ -112,9 +117,7 @@ class _ClipWriter:
     def _write(self, scale: float) -> None:
         os.makedirs(os.path.dirname(self.draft), exist_ok=True)
         try:
-            with soundfile.SoundFile(
-                self.draft, "w", self._target.wav_rate, 1, "PCM_16", format="WAV"
-            ) as out:
+            with _Unsynced(self.draft, "w", self._target.wav_rate, 1, "PCM_16", format="WAV") as out:
                 for block in self._blocks():
                     out.write(np.rint(block * scale).clip(-32768, 32767).astype(np.int16))
         except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write
