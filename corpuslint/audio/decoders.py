@@ -3,7 +3,7 @@
 import functools
 import io
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from corpuslint.audio.containers.header import Header, PcmLayout
 from corpuslint.storage.blob import BUFFER_BYTES, Blob
 
 Block = NDArray[Any]  # interleaved samples, int16 or float32
-Blocks = Generator[Block, None, None]
 
 _BLOCK_SAMPLES = 1 << 19
 _SUBTYPES = {"PCM_16": "pcm_s16", "PCM_24": "pcm_s24", "PCM_32": "pcm_s32", "ULAW": "mulaw"}
@@ -65,7 +64,7 @@ class PcmDecoder:
         self._first = first._replace(start=first.start + sample * frame, size=first.size - sample * frame)
         return sample
 
-    def blocks(self) -> Blocks:
+    def blocks(self) -> Iterator[Block]:
         for layout in (self._first, *self.header.later_pcm):
             yield from self._blocks_of(layout)
 
@@ -151,7 +150,7 @@ class SndfileDecoder:
             self._file.close()
             raise DecodeError(error.error_string) from None
 
-    def blocks(self) -> Blocks:
+    def blocks(self) -> Iterator[Block]:
         short = self.header.codec in _SHORT_CODECS
         channels = self._file.channels
         buffer = (_short_block if short else _float_block)[: _BLOCK_SAMPLES - _BLOCK_SAMPLES % channels]

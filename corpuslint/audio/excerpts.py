@@ -10,9 +10,9 @@ from corpuslint.audio.recording import (
     Decoder,
     S,
     SinkMaker,
-    Spans,
     decode,
     opened_decoders,
+    route,
     source_span,
 )
 from corpuslint.schema.locations import View
@@ -40,17 +40,11 @@ def _inside(
     """Gives up if a view passes the decoder's end, where another decoder may find more."""
     header = decoder.header
     firsts, lasts, _ = zip(*(source_span(header, view) for view in views), strict=True)
-    if max(lasts) > (header.samples or decoder.estimate or 0):
+    if (stop := max(lasts)) > (header.samples or decoder.estimate or 0):
         return None
     start = min(firsts) - _LEAD_SECONDS * (header.sample_rate or 0)
-    spans = Spans(header, views, make_sink, decoder.seek(start) if start > 0 else 0)
-    with contextlib.closing(decoder.blocks()) as blocks:
-        for block in blocks:
-            spans.add(block)
-            blob.beat()
-            if spans.are_done():
-                return Decoded(header, spans.position, spans.close(), None)
-    return None
+    decoded, _ = route(blob, decoder, views, make_sink, decoder.seek(start) if start > 0 else 0, stop)
+    return decoded if decoded.samples >= stop else None
 
 
 class Excerpter(Converter):

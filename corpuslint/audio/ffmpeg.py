@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from corpuslint.audio.containers.header import Header
-from corpuslint.audio.decoders import Block, Blocks, DecodeError, Gap, Unsupported
+from corpuslint.audio.decoders import Block, DecodeError, Gap, Unsupported
 from corpuslint.storage.blob import Blob, BlobFile
 
 _FORMATS = {"rf64": "wav", "webm": "matroska", "sphere": "nistsphere", "svx": "iff"}
@@ -79,7 +79,7 @@ class FfmpegDecoder:
         """Stays at the start, since a container's times need not agree with the count of its samples."""
         return 0
 
-    def blocks(self) -> Blocks:
+    def blocks(self) -> Iterator[Block]:
         import av
 
         pending: list[Block] = []

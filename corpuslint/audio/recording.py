@@ -68,19 +68,19 @@ class Spans(Generic[S]):
     """Sinks open when the decoder reaches their span and close after it, so few are open at once."""
 
     def __init__(
-        self, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S], position: int = 0
+        self, header: Header, views: tuple[View, ...], make_sink: SinkMaker[S], position: int
     ) -> None:
         self._header, self._make_sink = header, make_sink
         self._spans = [source_span(header, view) for view in views]
         self._waiting = sorted(range(len(views)), key=lambda index: -self._spans[index][0])
         self._open: list[int] = []
         self._sinks: dict[int, S] = {}
-        self.position = position  # of the next block
+        self._position = position
 
     def add(self, block: Block) -> None:
         frames = block.reshape(-1, self._header.channels or 1)
-        start, end = self.position, self.position + len(frames)
-        self.position = end
+        start, end = self._position, self._position + len(frames)
+        self._position = end
         active, self._open = self._open, []
         while active or (self._waiting and self._spans[self._waiting[-1]][0] < end):
             index = active.pop() if active else self._start_next()
@@ -93,9 +93,6 @@ class Spans(Generic[S]):
                 self._open.append(index)
             else:
                 self._sinks[index].close()
-
-    def are_done(self) -> bool:
-        return not (self._open or self._waiting)
 
     def _start_next(self) -> int:
         index = self._waiting.pop()
@@ -228,11 +225,11 @@ def _decode(blob: Blob, header: Header, views: tuple[View, ...], make_sink: Sink
             sink.add(samples)
             sink.close()
             return Decoded(header, len(samples) // (header.channels or 1), [sink], header.damage)
-        return _route(blob, PcmDecoder(blob, header), views, make_sink)[0]
+        return route(blob, PcmDecoder(blob, header), views, make_sink)[0]
     attempts: list[_Attempt[S]] = []
     failures: list[_Failure] = []
     for decoder in opened_decoders(blob, header, failures):
-        decoded, failure = _route(blob, decoder, views, make_sink)
+        decoded, failure = route(blob, decoder, views, make_sink)
         is_unverified = isinstance(decoder, SndfileDecoder) and decoder.met_silence
         if is_unverified and (in_sequence := samples_in_sequence(blob)) is not None:
             # FFmpeg will tell whether that is a loss, or only an unusual stream.
@@ -281,20 +278,28 @@ def _cannot_open(blob: Blob, header: Header, failures: list[_Failure]) -> AudioF
     return AudioFault(Fault.UNREADABLE, f"{name} cannot open this {header.container} file ({error})")
 
 
-def _route(
-    blob: Blob, decoder: Decoder | PcmDecoder, views: tuple[View, ...], make_sink: SinkMaker[S]
+def route(
+    blob: Blob,
+    decoder: Decoder | PcmDecoder,
+    views: tuple[View, ...],
+    make_sink: SinkMaker[S],
+    start: int = 0,
+    stop: float = math.inf,
 ) -> tuple[Decoded[S], DecodeError | None]:
+    """Hands each block to its views' sinks, from the sample `start` until the block with `stop`."""
     header = decoder.header
     assert header.sample_rate and header.channels
-    router = Whole(header, make_sink) if is_whole(header, views) else Spans(header, views, make_sink)
+    router = Whole(header, make_sink) if is_whole(header, views) else Spans(header, views, make_sink, start)
     most = most_samples(header.sample_rate, header.channels, blob.size)
-    samples, failure = 0, None
+    samples, failure = start, None
     try:
         for block in decoder.blocks():
             if (samples := samples + len(block) // header.channels) > most:
                 raise too_much_audio(header.sample_rate, header.channels, blob.size)
             router.add(block)
             blob.beat()
+            if samples >= stop:
+                break
     except DecodeError as error:
         failure = error
     return Decoded(header, samples, router.close(), header.damage), failure
