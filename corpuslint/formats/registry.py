@@ -14,7 +14,7 @@ from corpuslint.formats.reading import Input, Parsed
 from corpuslint.formats.tables.delimited import unreadable_header
 from corpuslint.formats.writers.base import Destination, FileWriter, Writer
 from corpuslint.schema.plugins import declared_in, import_all
-from corpuslint.schema.urls import is_url
+from corpuslint.schema.urls import has_ending, is_url
 from corpuslint.settings.options import Reading
 from corpuslint.settings.profile import Profile
 from corpuslint.storage import files
@@ -42,7 +42,7 @@ def shard_suffixes() -> tuple[str, ...]:
 
 
 def is_shard(path: str) -> bool:
-    return files.has_ending(path, shard_suffixes())
+    return has_ending(path, shard_suffixes())
 
 
 def require_known_manifest(profile: Profile) -> None:

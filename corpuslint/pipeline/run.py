@@ -79,9 +79,8 @@ def run_check(
             if any(context.converts_audio for context in workspace.contexts):
                 convert(workspace, run.measurer, run.output.path / CONVERTED_AUDIO)
             pa.default_memory_pool().release_unused()
-            fetched.current = fetched.current._replace(
-                share=fetched.SMALL_SHARE
-            )  # the copy is the last to read
+            # The copy is the last to read.
+            fetched.current = fetched.current._replace(share=fetched.SMALL_SHARE)
             no_room = judge_and_write(workspace, setup, run.output, opened, add_views)
         publish(run.output, options, no_room)
 

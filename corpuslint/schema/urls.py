@@ -70,6 +70,11 @@ def without_query(path: str) -> str:
     return path.partition("?")[0] if is_on_web(path) else path
 
 
+def has_ending(path: str, endings: str | tuple[str, ...]) -> bool:
+    """Ignores letter case, and the query of a URL."""
+    return (without_query(path) if "?" in path else path).lower().endswith(endings)
+
+
 def escaped(route: str) -> str:
     """Escapes a file's path for use in a URL. A query such as ?key=value stays one."""
     named = _NAME_LIKE_A_QUERY.search(route)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import xxhash
 
-from corpuslint.schema.urls import without_query
+from corpuslint.schema.urls import has_ending
 
 # Of what is free on the disk. Bytes that a clean copy will hold anyway may have most of it, and make way.
 SMALL_SHARE, LARGE_SHARE = 0.1, 0.9
@@ -37,7 +37,7 @@ class Fetched(NamedTuple):
         return True
 
     def _folder_of(self, url: str) -> Path | None:
-        if self.folder and without_query(url).lower().endswith(self.endings):
+        if self.folder and has_ending(url, self.endings):
             return self.folder / xxhash.xxh3_128_hexdigest(url.encode(errors="surrogatepass"))
         return None
 

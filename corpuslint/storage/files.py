@@ -61,11 +61,6 @@ def name_of(path: str) -> str:
     return without_query(path).rpartition("/")[2]
 
 
-def has_ending(path: str, endings: str | tuple[str, ...]) -> bool:
-    """Ignores letter case, and the query of a URL."""
-    return (without_query(path) if "?" in path else path).lower().endswith(endings)
-
-
 def _entry(url: str) -> Entry | None:
     url = url.rstrip("/")
     folder, name = os.path.split(url)

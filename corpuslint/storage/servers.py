@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 import xxhash
 
 from corpuslint.errors import UsageError
-from corpuslint.schema.urls import escaped, hidden, without_query
+from corpuslint.schema.urls import escaped, has_ending, hidden
 
 _WEB_PAGE = "the server sent a web page in place of the file"
 _CONTENT_RANGE = re.compile(r"bytes[ =](\d+)-(\d+)/(\d+|\*)")
@@ -297,7 +297,7 @@ class Web(System):
         reply, is_folder = sync(system.loop, ask)
         # A page that is stored under a clip's name comes with the type of that name, or as a range.
         is_page = reply.status != 206 and _is_html(reply) and _MARKUP.match(reply.body)
-        if is_page and not is_folder and not without_query(self._url).lower().endswith((".html", ".htm")):
+        if is_page and not is_folder and not has_ending(self._url, (".html", ".htm")):
             raise BadReply(_WEB_PAGE)
         return reply, is_folder
 

@@ -16,7 +16,7 @@ from corpuslint.audio.containers.impostors import describe_content, known_impost
 from corpuslint.formats.huggingface.columns import dotted, is_bytes, is_text, kinds_in, without_views
 from corpuslint.schema.arrays import Array, Mask, flat, present
 from corpuslint.schema.rows import batch_rows
-from corpuslint.schema.urls import is_url
+from corpuslint.schema.urls import has_ending, is_url
 from corpuslint.storage import files
 from corpuslint.storage.arrow import FILE_MAGIC, STREAM_MAGIC, arrow_address, read_schema, record_batches
 from corpuslint.storage.cells import (
@@ -345,7 +345,7 @@ class ArrowShard(Shard):
 
 
 def has_suffix(path: str) -> bool:
-    return files.has_ending(path, SUFFIXES)
+    return has_ending(path, SUFFIXES)
 
 
 def _head(path: str) -> bytes:
@@ -365,7 +365,7 @@ def is_columnar(path: str) -> bool:
 
 def open_shard(path: str) -> Shard:
     """Raises ValueError, which says what is wrong with it."""
-    is_parquet = files.has_ending(path, ".parquet") if has_suffix(path) else MAGIC in _head(path)
+    is_parquet = has_ending(path, ".parquet") if has_suffix(path) else MAGIC in _head(path)
     try:
         return ParquetShard(path) if is_parquet else ArrowShard(path)
     except ValueError as error:

@@ -26,6 +26,7 @@ from corpuslint.formats.writers.disk import new_place
 from corpuslint.formats.writers.exporter import EXTENSIONS, SIZE, ShardExporter, with_clips
 from corpuslint.schema.arrays import numbers
 from corpuslint.schema.facts import AUDIO_MEMBERS, TAR_SUFFIXES, ending_of
+from corpuslint.schema.urls import has_ending
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 from corpuslint.storage.tar import BLOCK
@@ -37,7 +38,7 @@ _STRAY_CLIPS = 20
 
 
 def is_tar(path: str) -> bool:
-    return files.has_ending(path, TAR_SUFFIXES)
+    return has_ending(path, TAR_SUFFIXES)
 
 
 def _split_of(path: str) -> str | None:

@@ -20,7 +20,7 @@ from corpuslint.formats.tar.writer import SampleWriter
 from corpuslint.formats.textfile import TextFile
 from corpuslint.formats.writers.base import Destination, Writer, Written
 from corpuslint.schema.findings import WARNING
-from corpuslint.schema.urls import hidden, is_url
+from corpuslint.schema.urls import has_ending, hidden, is_url
 from corpuslint.settings.options import Reading
 from corpuslint.storage import files
 
@@ -43,7 +43,7 @@ class WeNetShards(Format):
         return [path] if files.is_file(path) and _is_list(TextFile(path, path, "latin-1")) else []
 
     def read(self, input: Input, candidate: Candidate, options: Reading) -> Iterator[Parsed] | None:
-        is_named_so = files.has_ending(input.path, (".list", ".lst", ".txt"))
+        is_named_so = has_ending(input.path, (".list", ".lst", ".txt"))
         if not is_named_so or not files.is_file(input.path) or not _is_list(candidate.text):
             return None
         problems = Problems(input.given)
@@ -103,7 +103,7 @@ class _Writer(SampleWriter):
         if is_plain and not any(map(self.destination.receipts.is_taken, targets := super().targets(shards))):
             return targets
         folder = self.destination.staged.with_suffix(".shards")
-        endings = (".tar.gz" if files.has_ending(path, "gz") else ".tar" for path in shards)
+        endings = (".tar.gz" if has_ending(path, "gz") else ".tar" for path in shards)
         return [folder / f"shards_{number:09d}{ending}" for number, ending in enumerate(endings)]
 
     def finished(self, targets: list[Path]) -> Written:
